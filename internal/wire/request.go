@@ -1,0 +1,119 @@
+package wire
+
+import (
+	"encoding/json"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// MetadataEdit sets and removes labels, or annotations, of one object.
+type MetadataEdit struct {
+	Object api.Key           `json:"object"`
+	Set    map[string]string `json:"set,omitempty"`
+	Remove []string          `json:"remove,omitempty"`
+	// Overwrite allows Set to replace another value.
+	Overwrite bool `json:"overwrite,omitempty"`
+}
+
+// Verdict is the planner's answer to an event. With Problems the change was refused and nothing was stored.
+type Verdict struct {
+	// Change is the number of the change or, if nothing changed, of the last one before it.
+	Change   ChangeNumber `json:"change,omitempty"`
+	Results  []Result     `json:"results,omitempty"`
+	Problems []Problem    `json:"problems,omitempty"`
+}
+
+// ChangeNumber counts accepted changes, from 1.
+type ChangeNumber uint64
+
+// Result says what a change did to one object.
+type Result struct {
+	Object api.Key `json:"object"`
+	Effect Effect  `json:"effect"`
+}
+
+// Effect is what happened to an object, in kubectl's words.
+type Effect string
+
+// The effects.
+const (
+	Created    Effect = "created"
+	Configured Effect = "configured"
+	Unchanged  Effect = "unchanged"
+	Deleted    Effect = "deleted"
+	Pruned     Effect = "pruned"
+	NotFound   Effect = "not found"
+)
+
+// Problem is one reason to refuse a change.
+type Problem struct {
+	Object  api.Key `json:"object,omitzero"`
+	Field   string  `json:"field,omitempty"`
+	Message string  `json:"message"`
+}
+
+// Freshness says how new the answer to a query must be.
+type Freshness struct {
+	// Change holds the answer until that change is planned. Zero means every change stored so far.
+	Change ChangeNumber `json:"change,omitempty"`
+	// After holds the answer, for a few seconds at most, until the status has moved on from an earlier answer.
+	After Position `json:"after,omitzero"`
+}
+
+// Position is how far a status replica has read the streams.
+type Position struct {
+	Desired  uint64 `json:"desired"`
+	Outcomes uint64 `json:"outcomes"`
+}
+
+// ListQuery asks for objects of one kind. Empty fields select everything.
+type ListQuery struct {
+	Freshness
+
+	Kind      api.Kind `json:"kind"`
+	Namespace string   `json:"namespace,omitempty"`
+	Name      string   `json:"name,omitempty"`
+	Selector  string   `json:"selector,omitempty"`
+}
+
+// Listing answers a ListQuery, ordered by namespace and name.
+type Listing struct {
+	Position Position          `json:"position"`
+	Items    []json.RawMessage `json:"items"`
+}
+
+// ProgressQuery asks how far the fleet, or one change, has come.
+type ProgressQuery struct {
+	Freshness
+
+	// Objects narrows the question to the work that these objects, or Freshness.Change, bear on.
+	Objects         []api.Key `json:"objects,omitempty"`
+	ClusterSelector string    `json:"clusterSelector,omitempty"`
+	SkipUnreachable bool      `json:"skipUnreachable,omitempty"`
+}
+
+// Progress answers a ProgressQuery.
+type Progress struct {
+	Position Position `json:"position"`
+	// Done is true once all that is wanted is Provisioned and all removals are over.
+	Done bool `json:"done"`
+	// Clusters counts the clusters in question, and Skipped those left out as unreachable.
+	Clusters int `json:"clusters"`
+	Skipped  int `json:"skipped,omitempty"`
+	// Units counts the units in question, and Provisioned those that are done.
+	Units       int `json:"units"`
+	Provisioned int `json:"provisioned"`
+	// Outstanding names what is not done, worst first, up to a limit; More counts the rest.
+	Outstanding []Outstanding `json:"outstanding,omitempty"`
+	More        int           `json:"more,omitempty"`
+	// Unmatched lists the profiles among ProgressQuery.Objects that no cluster gets.
+	Unmatched []api.Key `json:"unmatched,omitempty"`
+}
+
+// Outstanding is a unit that is not done. Without a unit name it speaks for a whole profile, and without a
+// profile for the cluster.
+type Outstanding struct {
+	Cluster api.Key        `json:"cluster"`
+	Profile api.Key        `json:"profile,omitzero"`
+	Unit    api.UnitStatus `json:"unit"`
+}

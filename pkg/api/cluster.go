@@ -1,0 +1,75 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Cluster is a SveltosCluster: a Kubernetes cluster that profiles can select.
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   ClusterSpec   `json:"spec"`
+	Status ClusterStatus `json:"status,omitzero"`
+}
+
+// ClusterSpec says how to reach a cluster, and when.
+type ClusterSpec struct {
+	KubeconfigName              string            `json:"kubeconfigName,omitempty"`
+	KubeconfigKeyName           string            `json:"kubeconfigKeyName,omitempty"`
+	Paused                      bool              `json:"paused,omitempty"`
+	ActiveWindow                *ActiveWindow     `json:"activeWindow,omitempty"`
+	Data                        map[string]string `json:"data,omitempty"`
+	ConsecutiveFailureThreshold int               `json:"consecutiveFailureThreshold,omitempty"`
+	TokenRequestRenewalOption   *TokenRenewal     `json:"tokenRequestRenewalOption,omitempty"`
+}
+
+// ActiveWindow is the time in which a cluster takes work, as two five-field cron expressions in UTC.
+type ActiveWindow struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// TokenRenewal has Tender replace a cluster's token before it expires.
+type TokenRenewal struct {
+	RenewTokenRequestInterval metav1.Duration `json:"renewTokenRequestInterval"`
+	TokenDuration             metav1.Duration `json:"tokenDuration,omitzero"`
+	SANamespace               string          `json:"saNamespace,omitempty"`
+	SAName                    string          `json:"saName,omitempty"`
+	KubeconfigKeyName         string          `json:"kubeconfigKeyName,omitempty"`
+}
+
+// KubeconfigSecret is the key of the Secret that holds the cluster's kubeconfig.
+func (c *Cluster) KubeconfigSecret() Key {
+	name := c.Spec.KubeconfigName
+	if name == "" {
+		name = c.Name + "-sveltos-kubeconfig"
+	}
+	return Key{Kind: KindSecret, Namespace: c.Namespace, Name: name}
+}
+
+// ConnectionStatus is what the probes say of a cluster. It is empty until they have a verdict.
+type ConnectionStatus string
+
+// The connection states.
+const (
+	ConnectionHealthy ConnectionStatus = "Healthy"
+	ConnectionDown    ConnectionStatus = "Down"
+)
+
+// ClusterStatus is what Tender knows of a cluster.
+type ClusterStatus struct {
+	// Ready is true from the first time that the cluster answered.
+	Ready              bool             `json:"ready,omitempty"`
+	Version            string           `json:"version,omitempty"`
+	ConnectionStatus   ConnectionStatus `json:"connectionStatus,omitempty"`
+	ConnectionFailures int              `json:"connectionFailures,omitempty"`
+	FailureMessage     string           `json:"failureMessage,omitempty"`
+	// LastSeenTime is set while the cluster does not answer.
+	LastSeenTime                 metav1.Time `json:"lastSeenTime,omitzero"`
+	NextPause                    metav1.Time `json:"nextPause,omitzero"`
+	NextUnpause                  metav1.Time `json:"nextUnpause,omitzero"`
+	LastReconciledTokenRequestAt metav1.Time `json:"lastReconciledTokenRequestAt,omitzero"`
+	CredentialExpiryTime         metav1.Time `json:"credentialExpiryTime,omitzero"`
+	// Warning tells of a credential that expires soon or could not be renewed.
+	Warning  string `json:"warning,omitempty"`
+	Profiles Counts `json:"profiles,omitzero"`
+}
