@@ -27,4 +27,4 @@ const (
 )
 
 // SecretTypeProfile is the type that a Secret needs before a profile may deploy its content.
-const SecretTypeProfile = "addons.projectsveltos.io/cluster-profile" //nolint:gosec // The name of a type.
+const SecretTypeProfile = "addons.projectsveltos.io/cluster-profile"
