@@ -1,0 +1,95 @@
+package document
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxSearchedText bounds the text in which a syntax error is located by parsing it again.
+const maxSearchedText = 2 << 20
+
+var (
+	jsonStart = regexp.MustCompile(`^[\s\[]*(\{\s*)?"`)
+	yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+)
+
+// parse returns the root of each document in a text.
+func parse(text string) ([]*yaml.Node, error) {
+	var jsonErr error
+	if start := strings.TrimLeft(text, " \t\n"); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+		var roots []*yaml.Node
+		if roots, jsonErr = parseJSON(text); jsonErr == nil {
+			return roots, nil
+		}
+	}
+	roots, err := parseYAML(text)
+	switch {
+	case err == nil:
+		return roots, nil
+	case jsonErr != nil && jsonStart.MatchString(text) && !strings.Contains(text, "\n---"):
+		return nil, jsonErr
+	}
+	return nil, explainYAML(text, err)
+}
+
+func parseYAML(text string) ([]*yaml.Node, error) {
+	// The parser refuses this directive, though it reads what follows.
+	if rest, found := strings.CutPrefix(text, "%YAML 1.2"); found {
+		text = rest
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var roots []*yaml.Node
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		roots = append(roots, document.Content...)
+	}
+}
+
+// explainYAML gives a syntax error its true line. The parser names the start of the enclosing block, or no line.
+func explainYAML(text string, err error) error {
+	parts := yamlError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return errors.New("invalid YAML")
+	}
+	line, _ := strconv.Atoi(parts[1])
+	if len(text) <= maxSearchedText {
+		line = firstFailingLine(text, err)
+	}
+	problem := parts[2]
+	switch {
+	case strings.HasPrefix(problem, "unknown anchor"):
+		// The name may be a password that begins with a star.
+		problem = "an alias names no anchor; quote text that begins with *"
+	case strings.Contains(problem, "cannot start any token"):
+		problem += "; indent with spaces, not tabs, and quote text that begins with @, ` or %"
+	case strings.Contains(problem, "expected key"), strings.Contains(problem, "expected '-'"),
+		strings.Contains(problem, "values are not allowed"):
+		problem += "; check the indentation and the quotes"
+	}
+	return &lineError{max(line, 1), "invalid YAML: " + problem}
+}
+
+// firstFailingLine finds the fewest lines from the start of the text that fail in the same way as the whole.
+func firstFailingLine(text string, whole error) int {
+	var ends []int
+	end := 0
+	for line := range strings.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	return 1 + sort.Search(len(ends)-1, func(i int) bool {
+		_, err := parseYAML(text[:ends[i]])
+		return err != nil && err.Error() == whole.Error()
+	})
+}
