@@ -1,0 +1,89 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// ErrNoBlob says that the store lacks a blob, or holds it damaged.
+var ErrNoBlob = errors.New("the store lacks content")
+
+// PutBlobs stores content under its digest. Storing it again does no harm.
+func (b *Bus) PutBlobs(ctx context.Context, blobs ...[]byte) error {
+	var messages []Message
+	for _, data := range blobs {
+		digest := wire.Sum(data)
+		pieces := max(1, (len(data)+largestBody-1)/largestBody)
+		// Piece 0 goes last, so that a blob which has it is whole.
+		for i := pieces - 1; i >= 0; i-- {
+			m := b.envelope(ctx, wire.BlobSubject(digest, i), wire.TypeBlob, "application/octet-stream")
+			m.Set("pieces", strconv.Itoa(pieces))
+			m.Data = data[i*largestBody : min(len(data), (i+1)*largestBody)]
+			messages = append(messages, m)
+		}
+	}
+	return b.Publish(ctx, messages...)
+}
+
+// Blob fetches content and checks it against its digest.
+func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
+	if len(digest.Bytes()) != 32 {
+		return nil, fmt.Errorf("%w: %q is no digest", ErrNoBlob, digest)
+	}
+	stream, err := b.blobStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var data []byte
+	for i, pieces := 0, 1; i < pieces; i++ {
+		piece, err := stream.GetLastMsgForSubject(ctx, wire.BlobSubject(digest, i))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil, fmt.Errorf("%w %s", ErrNoBlob, digest)
+		} else if err != nil {
+			return nil, fmt.Errorf("fetch content %s: %w", digest, err)
+		}
+		pieces, _ = strconv.Atoi(piece.Header.Get("ce-pieces"))
+		data = append(data, piece.Data...)
+	}
+	if wire.Sum(data) != digest {
+		return nil, fmt.Errorf("%w %s: what it holds is damaged", ErrNoBlob, digest)
+	}
+	return slices.Clip(data), nil
+}
+
+// StoredBlobs lists the blobs that are whole.
+func (b *Bus) StoredBlobs(ctx context.Context) (map[wire.Digest]bool, error) {
+	stream, err := b.stream(ctx, Blobs)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(wire.BlobSubject("*", 0)))
+	if err != nil {
+		return nil, fmt.Errorf("list stored content: %w", err)
+	}
+	stored := make(map[wire.Digest]bool, len(info.State.Subjects))
+	for subject := range info.State.Subjects {
+		stored[wire.Digest(strings.Split(subject, ".")[2])] = true
+	}
+	return stored, nil
+}
+
+// blobStream saves a lookup on each fetch.
+func (b *Bus) blobStream(ctx context.Context) (jetstream.Stream, error) {
+	if known := b.blobs.Load(); known != nil {
+		return *known, nil
+	}
+	stream, err := b.stream(ctx, Blobs)
+	if err == nil {
+		b.blobs.Store(&stream)
+	}
+	return stream, err
+}

@@ -1,0 +1,98 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// Cache keeps blobs that were used lately, decoded, and fetches each once however many ask. Callers share the values
+// and must not change them.
+type Cache[T any] struct {
+	bus    *Bus
+	decode func([]byte) (T, error)
+	budget int
+	flight singleflight.Group
+
+	// Two generations make a least-recently-used cache with no list: when the young one is full, the old one goes.
+	mu         sync.Mutex
+	young, old map[wire.Digest]cached[T]
+	youngBytes int
+}
+
+type cached[T any] struct {
+	value T
+	size  int
+}
+
+// NewCache returns a cache for about budget bytes of blobs.
+func NewCache[T any](b *Bus, budget int, decode func([]byte) (T, error)) *Cache[T] {
+	return &Cache[T]{bus: b, decode: decode, budget: budget, young: map[wire.Digest]cached[T]{}}
+}
+
+// Raw is the decoder of a cache that holds bytes.
+func Raw(data []byte) ([]byte, error) { return data, nil }
+
+// JSON is the decoder of a cache that holds structs.
+func JSON[T any](data []byte) (*T, error) {
+	value := new(T)
+	return value, json.Unmarshal(data, value)
+}
+
+// Unstructured is the decoder of a cache that holds objects as maps, with whole numbers as int64.
+func Unstructured(data []byte) (map[string]any, error) {
+	var object map[string]any
+	return object, kjson.Unmarshal(data, &object)
+}
+
+// Get returns the value of a blob.
+func (c *Cache[T]) Get(ctx context.Context, digest wire.Digest) (T, error) {
+	if value, ok := c.lookUp(digest); ok {
+		return value, nil
+	}
+	value, err, _ := c.flight.Do(string(digest), func() (any, error) {
+		// Others may be waiting for this fetch, so one caller's going away must not end it.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+		defer cancel()
+		data, err := c.bus.Blob(ctx, digest)
+		if err != nil {
+			return nil, err
+		}
+		value, err := c.decode(data)
+		if err != nil {
+			return nil, fmt.Errorf("read content %s: %w", digest, err)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.keep(digest, cached[T]{value, len(data)})
+		return value, nil
+	})
+	typed, _ := value.(T)
+	return typed, err
+}
+
+func (c *Cache[T]) lookUp(digest wire.Digest) (T, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry, ok := c.young[digest]
+	if !ok {
+		if entry, ok = c.old[digest]; ok {
+			c.keep(digest, entry)
+		}
+	}
+	return entry.value, ok
+}
+
+func (c *Cache[T]) keep(digest wire.Digest, entry cached[T]) {
+	if c.youngBytes+entry.size > c.budget/2 {
+		c.old, c.young, c.youngBytes = c.young, map[wire.Digest]cached[T]{}, 0
+	}
+	c.young[digest] = entry
+	c.youngBytes += entry.size
+}

@@ -1,0 +1,73 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Delivery is an event that waits for its answer. Err is set if its body could not be had.
+type Delivery struct {
+	Message
+	Err error
+	raw jetstream.Msg
+}
+
+// Done drops the event from its stream.
+func (d Delivery) Done(ctx context.Context) error {
+	if err := d.raw.DoubleAck(ctx); err != nil {
+		return fmt.Errorf("acknowledge the event on %s: %w", d.Subject, err)
+	}
+	return nil
+}
+
+// TakeEvents sends the events, in order and one at a time, until ctx ends or another caller takes them over. An event
+// that was delivered to an earlier caller and is not Done comes again at once.
+func (b *Bus) TakeEvents(ctx context.Context, name string, to chan<- Delivery) error {
+	consumer, err := b.replaceEventConsumer(ctx, name)
+	if err != nil {
+		return fmt.Errorf("take over the events: %w", err)
+	}
+	events, err := consumer.Messages(jetstream.PullMaxMessages(16))
+	if err != nil {
+		return fmt.Errorf("read the events: %w", err)
+	}
+	defer events.Stop()
+	for {
+		raw, err := events.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return fmt.Errorf("read the events: %w", err)
+		}
+		m, err := b.inbound(ctx, raw.Subject(), raw.Headers(), raw.Data())
+		if err != nil && !errors.Is(err, ErrNoBlob) {
+			return err
+		}
+		select {
+		case to <- Delivery{Message: m, Err: err, raw: raw}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (b *Bus) replaceEventConsumer(ctx context.Context, name string) (jetstream.Consumer, error) {
+	stream, err := b.stream(ctx, Events)
+	if err != nil {
+		return nil, err
+	}
+	earlier := stream.ConsumerNames(ctx)
+	for old := range earlier.Name() {
+		if err := stream.DeleteConsumer(ctx, old); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return nil, err
+		}
+	}
+	if err := earlier.Err(); err != nil {
+		return nil, err
+	}
+	return stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1, AckWait: 10 * time.Second,
+	})
+}

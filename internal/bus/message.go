@@ -1,0 +1,112 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// largestBody leaves room for headers within NATS's default limit of 1 MiB.
+const largestBody = 900 << 10
+
+// farewellLife is how long a message that tells of a deletion is kept, for readers that were away.
+const farewellLife = 7 * 24 * time.Hour
+
+// Message is a CloudEvent in the binary mode of the NATS binding: attributes are headers that start with ce-.
+type Message struct {
+	Subject string
+	Data    []byte
+	// Sequence is the place of a message that was read from a stream.
+	Sequence uint64
+	header   nats.Header
+}
+
+// Compose makes a message that continues the trace in ctx.
+func Compose[T any](ctx context.Context, b *Bus, subject string, t wire.Type, body T) Message {
+	m := b.envelope(ctx, subject, t, "application/json")
+	m.Data = wire.Canonical(body)
+	return m
+}
+
+func (b *Bus) envelope(ctx context.Context, subject string, t wire.Type, contentType string) Message {
+	m := Message{Subject: subject, header: nats.Header{}}
+	m.Set("specversion", "1.0")
+	m.Set("type", string(t))
+	m.Set("source", b.source)
+	m.Set("id", nuid.Next())
+	m.Set("datacontenttype", contentType)
+	propagation.TraceContext{}.Inject(ctx, m)
+	return m
+}
+
+// Decode reads the body of a message. Unknown fields are skipped, so services can be upgraded one at a time.
+func Decode[T any](m Message) (*T, error) {
+	body := new(T)
+	if err := json.Unmarshal(m.Data, body); err != nil {
+		return nil, fmt.Errorf("read the message on %s: %w", m.Subject, err)
+	}
+	return body, nil
+}
+
+// Type is the event's type.
+func (m Message) Type() wire.Type { return wire.Type(m.Get("type")) }
+
+// Get returns an attribute.
+func (m Message) Get(attribute string) string { return m.header.Get("ce-" + attribute) }
+
+// Set sets an attribute.
+func (m Message) Set(attribute, value string) { m.header.Set("ce-"+attribute, value) }
+
+// Keys lists the attributes of the trace context. With Get and Set it makes a Message a carrier for one.
+func (Message) Keys() []string { return propagation.TraceContext{}.Fields() }
+
+// Trace is the trace that the message belongs to.
+func (m Message) Trace() trace.SpanContext {
+	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), m))
+}
+
+// VerdictSubject is where the planner answers this event.
+func (m Message) VerdictSubject() string { return wire.VerdictSubject(m.Get("source"), m.Get("id")) }
+
+// Farewell marks a message that tells of a deletion, so that its stream drops it in time.
+func (m Message) Farewell() Message {
+	m.header.Set(jetstream.MsgTTLHeader, farewellLife.String())
+	return m
+}
+
+// outbound puts a body that is too large into a blob, and names that in the dataref attribute.
+func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
+	out := &nats.Msg{Subject: m.Subject, Header: make(nats.Header, len(m.header)+4), Data: m.Data}
+	for name, values := range m.header {
+		out.Header[name] = values
+	}
+	if len(m.Data) > largestBody {
+		if err := b.PutBlobs(ctx, m.Data); err != nil {
+			return nil, err
+		}
+		out.Header.Set("ce-dataref", string(wire.Sum(m.Data)))
+		out.Data = nil
+	}
+	return out, nil
+}
+
+// inbound undoes outbound.
+func (b *Bus) inbound(ctx context.Context, subject string, header nats.Header, data []byte) (Message, error) {
+	m := Message{Subject: subject, header: header, Data: data}
+	ref := m.Get("dataref")
+	if ref == "" {
+		return m, nil
+	}
+	var err error
+	m.Data, err = b.Blob(ctx, wire.Digest(ref))
+	return m, err
+}

@@ -1,0 +1,86 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+)
+
+const (
+	// A batch shares one sync to disk. The server takes 1,000 messages in one unless told otherwise.
+	batchMessages = 1000
+	batchBytes    = 8 << 20
+
+	storeTimeout = 10 * time.Second
+
+	// errCodeWrongLastSequenceReplicated is what a replicated stream may answer in place of 10071.
+	errCodeWrongLastSequenceReplicated jetstream.ErrorCode = 10164
+)
+
+// ErrOvertaken says that somebody else has written to a stream since Append's caller did.
+var ErrOvertaken = errors.New("another writer has the stream")
+
+// Publish stores messages of one stream, in order, and returns once they are on disk. After an error, any number of
+// the first ones may be stored.
+func (b *Bus) Publish(ctx context.Context, messages ...Message) error {
+	_, err := b.store(ctx, nil, messages)
+	return err
+}
+
+// Append is Publish for a stream's only writer: it stores nothing unless the stream's last message is number last.
+// It returns the new last number.
+func (b *Bus) Append(ctx context.Context, last uint64, messages ...Message) (uint64, error) {
+	last, err := b.store(ctx, &last, messages)
+	var refusal *jetstream.APIError
+	if errors.As(err, &refusal) && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+		refusal.ErrorCode == errCodeWrongLastSequenceReplicated) {
+		return 0, ErrOvertaken
+	}
+	return last, err
+}
+
+func (b *Bus) store(ctx context.Context, expected *uint64, messages []Message) (last uint64, err error) {
+	if expected != nil {
+		last = *expected
+	}
+	for len(messages) > 0 {
+		var batch []*nats.Msg
+		for size := 0; len(messages) > 0 && len(batch) < batchMessages && size < batchBytes; messages = messages[1:] {
+			out, err := b.outbound(ctx, messages[0])
+			if err != nil {
+				return 0, err
+			}
+			batch, size = append(batch, out), size+len(out.Data)
+		}
+		if expected != nil {
+			batch[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last, 10))
+		}
+		if last, err = b.storeBatch(ctx, batch); err != nil {
+			return 0, fmt.Errorf("store %s: %w", batch[0].Subject, err)
+		}
+	}
+	return last, nil
+}
+
+func (b *Bus) storeBatch(ctx context.Context, batch []*nats.Msg) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if len(batch) == 1 {
+		ack, err := b.js.PublishMsg(ctx, batch[0])
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, b.js, batch)
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
+}

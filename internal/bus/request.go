@@ -1,0 +1,112 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// Attributes of an answer, which comes in as many pieces as it needs.
+const (
+	attributeMore    = "more"
+	attributeFailure = "failure"
+)
+
+// Refusal is an error that the other side of a request sent back.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Send passes a message to whoever listens now. Nothing is stored.
+func (b *Bus) Send(m Message) error {
+	for {
+		piece := m.Data[:min(len(m.Data), largestBody)]
+		m.Data = m.Data[len(piece):]
+		if m.header.Del("ce-" + attributeMore); len(m.Data) > 0 {
+			m.Set(attributeMore, "true")
+		}
+		if err := b.conn.PublishMsg(&nats.Msg{Subject: m.Subject, Header: m.header, Data: piece}); err != nil {
+			return fmt.Errorf("send to %s: %w", m.Subject, err)
+		}
+		if len(m.Data) == 0 {
+			return nil
+		}
+	}
+}
+
+// Await listens on a subject, calls trigger, and returns the first whole message that Send passes there.
+func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() error) (*T, error) {
+	sub, err := b.conn.SubscribeSync(subject)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	if err := errors.Join(sub.SetPendingLimits(-1, -1), trigger()); err != nil {
+		return nil, err
+	}
+	for whole := (Message{Subject: subject}); ; {
+		piece, err := sub.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, err
+		}
+		whole.header, whole.Data = piece.Header, append(whole.Data, piece.Data...)
+		if whole.Get(attributeFailure) != "" {
+			return nil, Refusal(whole.Data)
+		}
+		if whole.Get(attributeMore) == "" {
+			return Decode[T](whole)
+		}
+	}
+}
+
+// Ask sends a query and waits for its answer.
+func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Query) (*Answer, error) {
+	inbox := b.conn.NewInbox()
+	return Await[Answer](ctx, b, inbox, func() error {
+		out, err := b.outbound(ctx, Compose(ctx, b, subject, wire.TypeQuery, query))
+		if err != nil {
+			return err
+		}
+		out.Reply = inbox
+		return b.conn.PublishMsg(out)
+	})
+}
+
+// Serve answers queries, sharing them with the other replicas, until ctx ends. Each runs in a goroutine of its own.
+func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answer func(context.Context, Query) (Answer, error)) error {
+	respond := func(raw *nats.Msg) (Message, error) {
+		m, err := b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
+		if err != nil {
+			return m, err
+		}
+		query, err := Decode[Query](m)
+		if err != nil {
+			return m, err
+		}
+		result, err := answer(ctx, *query)
+		return Compose(ctx, b, raw.Reply, wire.TypeResponse, result), err
+	}
+	sub, err := b.conn.QueueSubscribe(subject, "tender", func(raw *nats.Msg) {
+		go func() {
+			reply, err := respond(raw)
+			if ctx.Err() != nil {
+				return
+			}
+			if err != nil {
+				reply = b.envelope(ctx, raw.Reply, wire.TypeResponse, "text/plain")
+				reply.Set(attributeFailure, "true")
+				reply.Data = []byte(err.Error())
+			}
+			_ = b.Send(reply) // The asker times out and asks again.
+		}()
+	})
+	if err != nil {
+		return fmt.Errorf("listen on %s: %w", subject, err)
+	}
+	context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
+	return b.conn.Flush()
+}

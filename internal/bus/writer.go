@@ -1,0 +1,87 @@
+package bus
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// Writer stores messages of one stream in the order in which they were queued. Those queued while a write is under
+// way share the next one, and so one sync to disk.
+type Writer struct {
+	bus  *Bus
+	log  *slog.Logger
+	wake chan struct{}
+
+	mu     sync.Mutex
+	queue  []Message
+	stored Receipt
+}
+
+// Receipt is closed once the messages that it was given for are on disk.
+type Receipt chan struct{}
+
+// Wait returns nil once the messages are on disk.
+func (r Receipt) Wait(ctx context.Context) error {
+	select {
+	case <-r:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// NewWriter returns a writer, which stores nothing until it runs.
+func NewWriter(b *Bus, log *slog.Logger) *Writer {
+	return &Writer{bus: b, log: log, wake: make(chan struct{}, 1), stored: make(Receipt)}
+}
+
+// Queue never blocks. Its receipt also covers all that was queued before.
+func (w *Writer) Queue(messages ...Message) Receipt {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queue = append(w.queue, messages...)
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+	return w.stored
+}
+
+// Run writes until ctx ends. A failed write is tried again, which is safe since each subject keeps its last message.
+func (w *Writer) Run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.wake:
+		}
+		w.mu.Lock()
+		batch, receipt := w.queue, w.stored
+		w.queue, w.stored = nil, make(Receipt)
+		w.mu.Unlock()
+		if Persist(ctx, w.log, "store outcomes", func() error { return w.bus.Publish(ctx, batch...) }) != nil {
+			return
+		}
+		close(receipt)
+	}
+}
+
+// Persist calls try until it succeeds or ctx ends, and logs the first failure.
+func Persist(ctx context.Context, log *slog.Logger, doing string, try func() error) error {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		err := try()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if pause == 50*time.Millisecond {
+			log.Warn("the store failed; trying again", "doing", doing, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}

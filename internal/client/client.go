@@ -1,0 +1,121 @@
+// Package client asks Tender for changes and for status, over NATS.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// ErrUnavailable says that a service did not answer. Asking again later may work.
+var ErrUnavailable = errors.New("no answer")
+
+const (
+	verdictTimeout = 30 * time.Second
+	queryTimeout   = 10 * time.Second
+)
+
+// Client is safe for concurrent use.
+type Client struct{ bus *bus.Bus }
+
+// New returns a client on a connection that the caller closes.
+func New(conn *nats.Conn) (*Client, error) {
+	b, err := bus.New(conn, "client")
+	return &Client{bus: b}, err
+}
+
+type list[T any] struct {
+	metav1.TypeMeta
+	Items []T `json:"items"`
+}
+
+func listOf[T any](items []T) list[T] {
+	return list[T]{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: items}
+}
+
+// Apply stores objects as one change. With a selector in prune, it also deletes the other objects that match it.
+func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) (wire.Verdict, error) {
+	event := compose(ctx, c, wire.TypeApply, listOf(objects))
+	if prune != "" {
+		event.Set(wire.ExtensionPrune, prune)
+	}
+	return c.submit(ctx, event)
+}
+
+// Delete deletes objects as one change.
+func (c *Client) Delete(ctx context.Context, keys []api.Key) (wire.Verdict, error) {
+	heads := make([]metav1.PartialObjectMetadata, len(keys))
+	for i, key := range keys {
+		heads[i].TypeMeta, heads[i].Namespace, heads[i].Name = key.Kind.TypeMeta(), key.Namespace, key.Name
+	}
+	return c.submit(ctx, compose(ctx, c, wire.TypeDelete, listOf(heads)))
+}
+
+// Label edits the labels of one object.
+func (c *Client) Label(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
+	return c.submit(ctx, compose(ctx, c, wire.TypeLabel, edit))
+}
+
+// Annotate edits the annotations of one object.
+func (c *Client) Annotate(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
+	return c.submit(ctx, compose(ctx, c, wire.TypeAnnotate, edit))
+}
+
+// List returns objects, with their status.
+func (c *Client) List(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+	return ask[wire.Listing](ctx, c, wire.ListSubject, query)
+}
+
+// Progress says what is not done yet.
+func (c *Client) Progress(ctx context.Context, query wire.ProgressQuery) (wire.Progress, error) {
+	return ask[wire.Progress](ctx, c, wire.ProgressSubject, query)
+}
+
+func compose[T any](ctx context.Context, c *Client, t wire.Type, body T) bus.Message {
+	return bus.Compose(bus.WithTrace(ctx), c.bus, wire.EventSubject(t), t, body)
+}
+
+func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, error) {
+	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
+	defer cancel()
+	stored := false
+	verdict, err := bus.Await[wire.Verdict](ctx, c.bus, event.VerdictSubject(), func() error {
+		err := c.bus.Publish(ctx, event)
+		stored = err == nil
+		return err
+	})
+	switch {
+	case err == nil:
+		return *verdict, nil
+	case stored:
+		return wire.Verdict{}, fmt.Errorf("%w from the planner: the change is queued, and is checked and carried out when a planner runs", ErrUnavailable)
+	case errors.Is(err, jetstream.ErrNoStreamResponse):
+		return wire.Verdict{}, fmt.Errorf("%w: this NATS server holds no Tender; start one with `tender up` or `tender run planner`", ErrUnavailable)
+	}
+	return wire.Verdict{}, fmt.Errorf("%w from the store, so the change may or may not be queued: %w", ErrUnavailable, err)
+}
+
+func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
+	asking, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	answer, err := bus.Ask[Answer](asking, c.bus, subject, query)
+	var refusal bus.Refusal
+	switch {
+	case err == nil:
+		return *answer, nil
+	case errors.As(err, &refusal):
+		return none, err
+	case ctx.Err() != nil:
+		return none, ctx.Err()
+	}
+	return none, fmt.Errorf("%w from the status service: start it with `tender up` or `tender run status`", ErrUnavailable)
+}

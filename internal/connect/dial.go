@@ -1,0 +1,110 @@
+// Package connect finds Tender's NATS server and connects to it.
+package connect
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Options say where NATS is. With no URL it is the embedded server of Home.
+type Options struct {
+	Home        string
+	URL         string
+	Credentials string
+	Token       string
+	TLSCA       string
+	TLSCert     string
+	TLSKey      string
+}
+
+// Dial connects, and keeps reconnecting for as long as the connection is open.
+func Dial(o Options) (*nats.Conn, error) {
+	if o.URL == "" {
+		return dialHome(o)
+	}
+	conn, err := nats.Connect(o.URL, o.natsOptions()...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", withoutCredentials(o.URL), err)
+	}
+	return conn, nil
+}
+
+func dialHome(o Options) (*nats.Conn, error) {
+	home, err := FindHome(o.Home)
+	if err != nil {
+		return nil, err
+	}
+	if o.URL, err = home.read("url"); err != nil {
+		return nil, err
+	}
+	if o.Token == "" && o.Credentials == "" {
+		if o.Token, err = home.read("token"); err != nil {
+			return nil, err
+		}
+	}
+	notRunning := fmt.Errorf("no Tender is running in %s: start one with `tender up`, or name another with --home or --nats", home)
+	if o.URL == "" {
+		return nil, notRunning
+	}
+	conn, err := nats.Connect(o.URL, append(o.natsOptions(), nats.SetCustomDialer(homeDialer{home}))...)
+	var unreachable *net.OpError
+	switch {
+	case errors.Is(err, nats.ErrNoServers), errors.As(err, &unreachable):
+		return nil, notRunning
+	case err != nil:
+		return nil, fmt.Errorf("cannot connect to the Tender of %s: %w", home, err)
+	}
+	return conn, nil
+}
+
+// homeDialer follows an embedded server that restarts on another port.
+type homeDialer struct{ home Home }
+
+func (d homeDialer) Dial(network, _ string) (net.Conn, error) {
+	address, err := d.home.read("url")
+	if err != nil || address == "" {
+		return nil, nats.ErrNoServers
+	}
+	return net.DialTimeout(network, strings.TrimPrefix(address, "nats://"), dialTimeout)
+}
+
+const dialTimeout = 5 * time.Second
+
+func (o Options) natsOptions() []nats.Option {
+	options := []nats.Option{
+		nats.Name("tender"), nats.Timeout(dialTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
+		nats.PingInterval(10 * time.Second), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		// A write that waited for a reconnect could land long after its sender gave it up.
+		nats.ReconnectBufSize(-1),
+	}
+	if o.Credentials != "" {
+		options = append(options, nats.UserCredentials(o.Credentials))
+	}
+	if o.Token != "" {
+		options = append(options, nats.Token(o.Token))
+	}
+	if o.TLSCA != "" {
+		options = append(options, nats.RootCAs(o.TLSCA))
+	}
+	if o.TLSCert != "" || o.TLSKey != "" {
+		options = append(options, nats.ClientCert(o.TLSCert, o.TLSKey))
+	}
+	return options
+}
+
+func withoutCredentials(urls string) string {
+	var hosts []string
+	for address := range strings.SplitSeq(urls, ",") {
+		if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil && parsed.Host != "" {
+			address = parsed.Host
+		}
+		hosts = append(hosts, address[strings.LastIndex(address, "@")+1:])
+	}
+	return strings.Join(hosts, ",")
+}

@@ -1,0 +1,74 @@
+package connect
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Home is the folder that holds the embedded store, the admin token and where to connect.
+type Home string
+
+// FindHome returns the folder that was asked for, or else tender under the user's state directory.
+func FindHome(asked string) (Home, error) {
+	if asked != "" {
+		return Home(asked), nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
+		return Home(filepath.Join(state, "tender")), nil
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("set TENDER_HOME: %w", err)
+	}
+	return Home(filepath.Join(user, ".local", "state", "tender")), nil
+}
+
+// Path is the place of a file in the folder.
+func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
+
+// Create makes the folder, and makes it private if it exists.
+func (h Home) Create() error {
+	if err := errors.Join(os.MkdirAll(string(h), 0o700), os.Chmod(string(h), 0o700)); err != nil {
+		return fmt.Errorf("make TENDER_HOME: %w", err)
+	}
+	return nil
+}
+
+// EnsureToken returns the admin token, which it makes on the first start.
+func (h Home) EnsureToken() (string, error) {
+	token, err := h.read("token")
+	if err != nil || token != "" {
+		return token, err
+	}
+	token = rand.Text()
+	return token, h.write("token", token)
+}
+
+// SetURL records where the embedded server listens.
+func (h Home) SetURL(url string) error { return h.write("url", url) }
+
+// ForgetURL records that it listens no more.
+func (h Home) ForgetURL() { _ = os.Remove(h.Path("url")) }
+
+// read returns "" for a file that does not exist.
+func (h Home) read(name string) (string, error) {
+	data, err := os.ReadFile(h.Path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(data)), err
+}
+
+// write replaces a file whole, so that no reader sees half of it.
+func (h Home) write(name, text string) error {
+	draft := h.Path(name + ".new")
+	if err := os.WriteFile(draft, []byte(text+"\n"), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, h.Path(name))
+}

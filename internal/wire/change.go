@@ -1,0 +1,82 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Change is one accepted change of the desired state. The changes, in order, are the state.
+type Change struct {
+	Number ChangeNumber `json:"number"`
+	Time   time.Time    `json:"time"`
+	// Snapshot says that Put is the whole state, so that earlier changes can go.
+	Snapshot bool      `json:"snapshot,omitempty"`
+	Put      []Record  `json:"put,omitempty"`
+	Delete   []api.Key `json:"delete,omitempty"`
+	// Answer is kept so that the event, if it comes again after a crash, is answered and not carried out twice.
+	Answer Answer `json:"answer,omitzero"`
+}
+
+// Answer is a verdict and where it went.
+type Answer struct {
+	Subject string  `json:"subject"`
+	Verdict Verdict `json:"verdict"`
+}
+
+// Record is a stored object, and what the planner remembers of it.
+type Record struct {
+	Object json.RawMessage `json:"object"`
+	Memory
+}
+
+// Memory is what the next change of an object must know of the earlier ones.
+type Memory struct {
+	// AppliedLabels and AppliedAnnotations are the keys that the last apply set. The next may remove only these.
+	AppliedLabels      []string `json:"appliedLabels,omitempty"`
+	AppliedAnnotations []string `json:"appliedAnnotations,omitempty"`
+	// Renewed is set on a Secret into which Tender wrote a new kubeconfig.
+	Renewed *Renewed `json:"renewed,omitempty"`
+	// Frozen is the spec that a paused profile had when it was paused.
+	Frozen *api.ProfileSpec `json:"frozen,omitempty"`
+}
+
+// Renewed tells Tender's own kubeconfig in a Secret from the user's.
+type Renewed struct {
+	Key  string    `json:"key"`
+	Time time.Time `json:"time"`
+	// Applied is the digest of the data as the user gave it. Applying that again keeps the renewal.
+	Applied Digest `json:"applied"`
+}
+
+// Renewal offers a cluster's kubeconfig with a new token.
+type Renewal struct {
+	Cluster api.Key `json:"cluster"`
+	// Replaces is the kubeconfig that the token was asked for with. If the user has changed it since, theirs stays.
+	Replaces   Digest `json:"replaces"`
+	Kubeconfig []byte `json:"kubeconfig"`
+}
+
+// Mark says that the plans of every change up to Change are published.
+type Mark struct {
+	Epoch  Epoch        `json:"epoch"`
+	Change ChangeNumber `json:"change"`
+}
+
+// Epoch counts the times that a planner has taken the lead.
+type Epoch uint64
+
+// Source is the last fetch of a chart, repository or URL.
+type Source struct {
+	// ID is the digest of what was asked for, credentials included.
+	ID Digest `json:"id"`
+	// Owner is the GitRepository or OCIRepository, if one describes the source.
+	Owner    api.Key   `json:"owner,omitzero"`
+	Revision string    `json:"revision,omitempty"`
+	Blob     Digest    `json:"blob,omitempty"`
+	Failure  string    `json:"failure,omitempty"`
+	Time     time.Time `json:"time"`
+	// Gone says that nothing uses the source any more.
+	Gone bool `json:"gone,omitempty"`
+}

@@ -1,0 +1,41 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+)
+
+// Digest is a SHA-256 sum in hexadecimal.
+type Digest string
+
+// Sum is the digest of some bytes, and their name as a blob.
+func Sum(data []byte) Digest {
+	sum := sha256.Sum256(data)
+	return Digest(hex.EncodeToString(sum[:]))
+}
+
+// Canonical is the JSON of a value, which is the same for equal values: maps are sorted, and structs keep their
+// order. A field added to a type that is digested must be left out when empty, or every unit would seem changed.
+func Canonical[T any](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("a %T holds something that is not JSON: %v", value, err))
+	}
+	return data
+}
+
+// digestScheme versions DigestOf. Changing it makes every deployer look at every unit again.
+const digestScheme = "tender/1\n"
+
+// DigestOf is the digest of a value's meaning, the same in every process and release.
+func DigestOf[T any](value T) Digest {
+	return Sum(append([]byte(digestScheme), Canonical(value)...))
+}
+
+// Bytes is the sum itself.
+func (d Digest) Bytes() []byte {
+	sum, _ := hex.DecodeString(string(d))
+	return sum
+}

@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Outcome is what last happened to one unit on one cluster, and the record of what it has there.
+type Outcome struct {
+	Cluster     api.Key   `json:"cluster"`
+	Incarnation types.UID `json:"incarnation"`
+	Profile     api.Key   `json:"profile"`
+	Unit        UnitID    `json:"unit"`
+
+	// Inputs is what the unit was asked to be. The state and message count only while that is still wanted.
+	Inputs  Inputs    `json:"inputs"`
+	State   api.State `json:"state"`
+	Message string    `json:"message,omitempty"`
+	Time    time.Time `json:"time"`
+	// Attempts counts the failures in a row. A failure with no NextRetry lasts until the inputs change.
+	Attempts  int       `json:"attempts,omitempty"`
+	NextRetry time.Time `json:"nextRetry,omitzero"`
+
+	// Applied is the digest of what was last rendered and applied whole. It is cleared before the next write.
+	Applied Digest `json:"applied,omitempty"`
+	// Objects is all that the unit may have made. It is recorded before the first write.
+	Objects []Holding     `json:"objects,omitempty"`
+	Release *ReleaseState `json:"release,omitempty"`
+	Drift   api.Drift     `json:"drift,omitzero"`
+	Preview *Preview      `json:"preview,omitempty"`
+}
+
+// Inputs identifies what is asked of a unit.
+type Inputs struct {
+	Unit Digest `json:"unit,omitempty"`
+	View Digest `json:"view,omitempty"`
+	// Leaving asks for the unit's removal, and LeaveInPlace for its add-ons to stay even so.
+	Leaving      bool `json:"leaving,omitempty"`
+	LeaveInPlace bool `json:"leaveInPlace,omitempty"`
+	DryRun       bool `json:"dryRun,omitempty"`
+}
+
+// ObjectID is the identity of an object on a cluster, whatever its version.
+type ObjectID struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// String is the form for messages, such as "Deployment web/api".
+func (id ObjectID) String() string {
+	return api.Key{Kind: api.Kind(id.Kind), Namespace: id.Namespace, Name: id.Name}.String()
+}
+
+// ReleaseID stands for a Helm release among objects, so that one set of rules settles who owns either.
+func ReleaseID(namespace, name string) ObjectID {
+	return ObjectID{Group: "helm.sh", Kind: "Release", Namespace: namespace, Name: name}
+}
+
+// IsRelease reports whether the ID stands for a Helm release.
+func (id ObjectID) IsRelease() bool { return id == ReleaseID(id.Namespace, id.Name) }
+
+// Holding is an object that a unit answers for.
+type Holding struct {
+	ObjectID
+	Version string `json:"version,omitempty"`
+	// Stale says that the unit no longer wants the object, and has yet to remove it.
+	Stale bool `json:"stale,omitempty"`
+	// Former is the mark of the unit that the object came from, which it carries until it is written again.
+	Former Owner `json:"former,omitempty"`
+}
+
+// Owner is the mark by which an object on a cluster tells whose it is.
+type Owner string
+
+// ReleaseState describes the deployed revision of a release.
+type ReleaseState struct {
+	Revision   int    `json:"revision"`
+	Chart      Digest `json:"chart"`
+	Values     Digest `json:"values"`
+	Version    string `json:"version"`
+	AppVersion string `json:"appVersion,omitempty"`
+	Icon       string `json:"icon,omitempty"`
+}
+
+// Preview is what a unit in DryRun would do.
+type Preview struct {
+	Release *api.ReleaseReport   `json:"release,omitempty"`
+	Objects []api.ResourceReport `json:"objects,omitempty"`
+}

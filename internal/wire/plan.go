@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Plan is all that one cluster is to have and to lose. It is one message, so no deployer sees half a change.
+type Plan struct {
+	Cluster api.Key `json:"cluster"`
+	// Incarnation is the UID of the SveltosCluster. One that is deleted and made again starts with no record.
+	Incarnation types.UID    `json:"incarnation"`
+	Shard       Shard        `json:"shard"`
+	Version     PlanVersion  `json:"version"`
+	Epoch       Epoch        `json:"epoch"`
+	Change      ChangeNumber `json:"change"`
+	// Gone says that the cluster was deleted: its work ends and nothing is uninstalled.
+	Gone bool `json:"gone,omitempty"`
+	// Paused is the reason why the cluster takes no work, if there is one.
+	Paused string `json:"paused,omitempty"`
+	// Probed says that the plan was made knowing the cluster's version, which selectors and templates may read.
+	Probed bool   `json:"probed,omitempty"`
+	Access Access `json:"access"`
+	// Jobs are in dependency order: prerequisites first.
+	Jobs []Job `json:"jobs,omitempty"`
+}
+
+// PlanVersion counts the plans of one cluster.
+type PlanVersion uint64
+
+// Access says how to reach a cluster.
+type Access struct {
+	Kubeconfig Digest `json:"kubeconfig,omitempty"`
+	// Problem says why there is no kubeconfig.
+	Problem          string            `json:"problem,omitempty"`
+	FailureThreshold int               `json:"failureThreshold"`
+	Renewal          *api.TokenRenewal `json:"renewal,omitempty"`
+	RenewedAt        time.Time         `json:"renewedAt,omitzero"`
+}
+
+// Job is what one profile wants on one cluster.
+type Job struct {
+	Profile api.Key `json:"profile"`
+	// Generation is the version of the plan in which the job's work last changed, and Change what caused that.
+	Generation PlanVersion  `json:"generation"`
+	Change     ChangeNumber `json:"change"`
+	// Revision is the blob of the job's Revision. It is empty while a first deployment waits for its turn.
+	Revision Digest `json:"revision,omitempty"`
+	// View is the blob of the cluster as templates see it, if the revision has any.
+	View      Digest    `json:"view,omitempty"`
+	DependsOn []api.Key `json:"dependsOn,omitempty"`
+	// Leaving makes the job a tombstone: the profile is deleted or no longer wants the cluster.
+	Leaving bool `json:"leaving,omitempty"`
+	// LeaveInPlace says that the add-ons stay when the profile leaves.
+	LeaveInPlace bool `json:"leaveInPlace,omitempty"`
+	DryRun       bool `json:"dryRun,omitempty"`
+	// Pinned says that later edits do not reach the job, as OneTime asks.
+	Pinned bool `json:"pinned,omitempty"`
+	// Paused is the reason why the job does nothing, if there is one.
+	Paused string `json:"paused,omitempty"`
+	// Held says that a newer revision waits for one of maxUpdate's slots, and Slot that the job has one.
+	Held bool `json:"held,omitempty"`
+	Slot bool `json:"slot,omitempty"`
+}
+
+// Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.
+func (j *Job) Awaited() bool { return j.Leaving || j.Slot }

@@ -1,0 +1,40 @@
+package wire
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Report is what a deployer says of a cluster as a whole.
+type Report struct {
+	Cluster     api.Key   `json:"cluster"`
+	Incarnation types.UID `json:"incarnation"`
+	// Plan is the last plan taken up. No work for an older one starts after this report.
+	Plan       PlanVersion `json:"plan"`
+	Connection Connection  `json:"connection"`
+	// Finished gives, for each awaited job that is done, the generation at which it is.
+	Finished map[api.Key]PlanVersion `json:"finished,omitempty"`
+	// Gone says that the cluster is forgotten.
+	Gone bool `json:"gone,omitempty"`
+}
+
+// Connection is what the probes found.
+type Connection struct {
+	// Kubeconfig is the one that the last probe used.
+	Kubeconfig Digest `json:"kubeconfig,omitempty"`
+	// Reachable says that the last probe succeeded.
+	Reachable bool   `json:"reachable,omitempty"`
+	Version   string `json:"version,omitempty"`
+	// Identity is the UID of kube-system, which tells a rebuilt cluster from the one before.
+	Identity types.UID `json:"identity,omitempty"`
+	Failures int       `json:"failures,omitempty"`
+	Message  string    `json:"message,omitempty"`
+	// LastSeen is the last answer before the report was written. Answers alone cause no new report.
+	LastSeen time.Time `json:"lastSeen,omitzero"`
+	// Expiry is when the credential ends, if it says so, and RenewalFailure why it could not be renewed.
+	Expiry         time.Time `json:"expiry,omitzero"`
+	RenewalFailure string    `json:"renewalFailure,omitempty"`
+}

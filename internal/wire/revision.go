@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"cmp"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Revision is a profile with its references resolved and its content pinned by digest. It travels as a blob, which
+// all clusters that resolve the profile alike share.
+type Revision struct {
+	Settings
+	// Units are in list order within each feature.
+	Units []Unit `json:"units,omitempty"`
+
+	ContinueOnError    bool        `json:"continueOnError,omitempty"`
+	ContinueOnConflict bool        `json:"continueOnConflict,omitempty"`
+	MaxFailures        int         `json:"maxFailures,omitempty"`
+	RepairDrift        bool        `json:"repairDrift,omitempty"`
+	Reloader           bool        `json:"reloader,omitempty"`
+	PreDeleteChecks    []api.Check `json:"preDeleteChecks,omitempty"`
+	PostDeleteChecks   []api.Check `json:"postDeleteChecks,omitempty"`
+	// Resources are the blobs of the objects that templates and Lua see, by identifier.
+	Resources map[string]Digest `json:"resources,omitempty"`
+	// Uses lists the stored objects that the revision was made from, or would be if they existed.
+	Uses []api.Key `json:"uses,omitempty"`
+}
+
+// Settings are the parts of a revision that are an input of each of its units.
+type Settings struct {
+	Tier             int32                `json:"tier"`
+	Patches          []api.Patch          `json:"patches,omitempty"`
+	PatchesFrom      []Content            `json:"patchesFrom,omitempty"`
+	DriftExclusions  []api.DriftExclusion `json:"driftExclusions,omitempty"`
+	ExtraLabels      map[string]string    `json:"extraLabels,omitempty"`
+	ExtraAnnotations map[string]string    `json:"extraAnnotations,omitempty"`
+}
+
+// UnitID names a unit within its profile.
+type UnitID struct {
+	Feature api.Feature `json:"feature"`
+	Name    string      `json:"name"`
+}
+
+func (id UnitID) String() string { return string(id.Feature) + "/" + id.Name }
+
+// Compare orders units by feature and name.
+func (id UnitID) Compare(other UnitID) int {
+	return cmp.Or(cmp.Compare(id.Feature, other.Feature), cmp.Compare(id.Name, other.Name))
+}
+
+// Unit is the smallest thing with a status of its own. One of Release, Manifests and Checks is set.
+type Unit struct {
+	ID UnitID `json:"id"`
+	// Digest covers all the unit's inputs but the cluster's view.
+	Digest Digest `json:"digest,omitempty"`
+	// Templated says that the view is an input too.
+	Templated bool `json:"templated,omitempty"`
+	// Hold is set while the planner cannot resolve the unit. What the unit has deployed stays as it is.
+	Hold *Hold `json:"hold,omitempty"`
+
+	Release   *Release    `json:"release,omitempty"`
+	Manifests *Manifests  `json:"manifests,omitempty"`
+	Checks    []api.Check `json:"checks,omitempty"`
+}
+
+// Hold says why a unit cannot be worked on.
+type Hold struct {
+	// State is Pending while a source is fetched, and else Failed.
+	State   api.State `json:"state"`
+	Message string    `json:"message"`
+	// Retried says that the planner tries again by itself.
+	Retried bool `json:"retried,omitempty"`
+	// Unnamed says that even the unit's name could not be rendered, so it may be any of the profile's earlier units.
+	Unnamed bool `json:"unnamed,omitempty"`
+}
+
+// Release is a Helm unit.
+type Release struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Uninstall bool   `json:"uninstall,omitempty"`
+	// Chart is the blob of the chart's archive.
+	Chart      Digest          `json:"chart,omitempty"`
+	Origin     ChartOrigin     `json:"origin,omitzero"`
+	Values     string          `json:"values,omitempty"`
+	ValuesFrom []Content       `json:"valuesFrom,omitempty"`
+	Options    api.HelmOptions `json:"options,omitzero"`
+}
+
+// ChartOrigin says where a chart came from, for status. It is no input of the unit.
+type ChartOrigin struct {
+	URL        string `json:"url,omitempty"`
+	Repository string `json:"repository,omitempty"`
+	Name       string `json:"name,omitempty"`
+	Version    string `json:"version,omitempty"`
+}
+
+// Manifests is an entry of policyRefs or kustomizationRefs.
+type Manifests struct {
+	// Content has no blob if the reference is optional and missing.
+	Content               Content        `json:"content"`
+	Path                  string         `json:"path,omitempty"`
+	Tier                  int32          `json:"tier"`
+	Force                 bool           `json:"force,omitempty"`
+	SkipNamespaceCreation bool           `json:"skipNamespaceCreation,omitempty"`
+	Subresources          []string       `json:"subresources,omitempty"`
+	Kustomization         *Kustomization `json:"kustomization,omitempty"`
+}
+
+// Kustomization says how to build a tree.
+type Kustomization struct {
+	Components      []string          `json:"components,omitempty"`
+	TargetNamespace string            `json:"targetNamespace,omitempty"`
+	Values          map[string]string `json:"values,omitempty"`
+	ValuesFrom      []Content         `json:"valuesFrom,omitempty"`
+}
+
+// Content is the files of one source.
+type Content struct {
+	// Source is the object that they came from. For a remoteURL its kind is KindURL and its name the address.
+	Source api.Key `json:"source"`
+	// Blob is a tar archive if Tree is set, and else a JSON map of keys to bytes.
+	Blob     Digest `json:"blob,omitempty"`
+	Tree     bool   `json:"tree,omitempty"`
+	Template bool   `json:"template,omitempty"`
+	Lua      bool   `json:"lua,omitempty"`
+}
+
+// KindURL stands for the kind of a remoteURL.
+const KindURL api.Kind = "URL"

@@ -1,0 +1,106 @@
+// Package wire holds the subjects and messages through which Tender's services talk.
+package wire
+
+import (
+	"fmt"
+	"hash/fnv"
+	"strconv"
+	"strings"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Partitions is the number of parts that the clusters of a shard are hashed into.
+const Partitions = 256
+
+// DefaultShard serves the clusters that have no shard key.
+const DefaultShard Shard = "default"
+
+// Shard names the workers that serve the clusters with one shard key.
+type Shard string
+
+// Subjects with one message or one request, and filters over the families of subjects.
+const (
+	AllEvents   = "tender.event.>"
+	AllChanges  = "tender.change.*"
+	AllPlans    = "tender.plan.>"
+	AllSources  = "tender.source.*"
+	AllOutcomes = "tender.outcome.>"
+	AllReports  = "tender.report.>"
+	AllBlobs    = "tender.blob.>"
+
+	MarkSubject     = "tender.mark"
+	ListSubject     = "tender.query.list"
+	ProgressSubject = "tender.query.progress"
+)
+
+// Partition is the part of its shard that a cluster belongs to. It never changes.
+func Partition(cluster api.Key) int {
+	h := fnv.New32a()
+	h.Write([]byte(cluster.Path()))
+	// FNV's low bits depend on the low bits of the input alone.
+	return int((h.Sum32() ^ h.Sum32()>>16) % Partitions)
+}
+
+// EventSubject is where events of a type are sent, such as tender.event.object.apply.
+func EventSubject(t Type) string {
+	return "tender.event." + strings.TrimSuffix(strings.TrimPrefix(string(t), "dev.tender."), ".v1")
+}
+
+// VerdictSubject is where the planner answers the event with this source and ID.
+func VerdictSubject(source, id string) string {
+	return "tender.verdict." + string(Sum([]byte(source + "\x00" + id)))
+}
+
+// AliveSubject is where the one active replica of a service answers.
+func AliveSubject(service string) string { return "tender.alive." + service }
+
+// ChangeSubject holds one change.
+func ChangeSubject(n ChangeNumber) string {
+	return "tender.change." + strconv.FormatUint(uint64(n), 10)
+}
+
+// SourceSubject holds the last fetch of one source.
+func SourceSubject(id Digest) string { return "tender.source." + string(id) }
+
+// PlanSubject holds a cluster's plan.
+func PlanSubject(shard Shard, cluster api.Key) string {
+	return fmt.Sprintf("tender.plan.%s.%d.%s", token(string(shard)), Partition(cluster), token(cluster.Path()))
+}
+
+// ReportSubject holds a cluster's report.
+func ReportSubject(cluster api.Key) string {
+	return fmt.Sprintf("tender.report.%d.%s", Partition(cluster), token(cluster.Path()))
+}
+
+// OutcomeSubject holds a unit's last outcome.
+func OutcomeSubject(cluster, profile api.Key, unit UnitID) string {
+	return fmt.Sprintf("tender.outcome.%d.%s.%s.%s",
+		Partition(cluster), token(cluster.Path()), token(profile.Path()), token(unit.String()))
+}
+
+// BlobSubject holds one piece of a blob.
+func BlobSubject(d Digest, piece int) string { return fmt.Sprintf("tender.blob.%s.%d", d, piece) }
+
+// token makes one subject token of any text, and different tokens of different texts. Ordinary names stay
+// readable. Nothing reads a name back from a subject: messages carry them whole.
+func token(text string) string {
+	const longest = 80
+	exact := text != "" && len(text) <= longest
+	readable := strings.Map(func(r rune) rune {
+		switch {
+		case r >= 'a' && r <= 'z', r >= 'A' && r <= 'Z', r >= '0' && r <= '9', r == '-':
+			return r
+		case r == '/':
+			return '_'
+		case r == '.':
+			return '~'
+		}
+		exact = false
+		return '-'
+	}, text)
+	if exact {
+		return readable
+	}
+	return readable[:min(len(readable), longest/2)] + "=" + string(Sum([]byte(text))[:32])
+}

@@ -1,0 +1,34 @@
+package wire
+
+// Type is the CloudEvents type of a message.
+type Type string
+
+// Events that ask for a change.
+const (
+	// TypeApply carries one object or a List, as JSON or YAML.
+	TypeApply Type = "dev.tender.object.apply.v1"
+	// TypeDelete carries the same, of which only kinds and names are read.
+	TypeDelete Type = "dev.tender.object.delete.v1"
+	// TypeLabel and TypeAnnotate carry a MetadataEdit.
+	TypeLabel    Type = "dev.tender.object.label.v1"
+	TypeAnnotate Type = "dev.tender.object.annotate.v1"
+	// TypeRenew carries a Renewal.
+	TypeRenew Type = "dev.tender.credential.renew.v1"
+)
+
+// ExtensionPrune, on an apply event, is a label selector: objects that match it and are not in the event are deleted.
+const ExtensionPrune = "prune"
+
+// Messages between the services, each named after the struct that it carries.
+const (
+	TypeVerdict  Type = "dev.tender.verdict.give.v1"
+	TypeChange   Type = "dev.tender.change.commit.v1"
+	TypeMark     Type = "dev.tender.mark.set.v1"
+	TypeSource   Type = "dev.tender.source.pin.v1"
+	TypePlan     Type = "dev.tender.plan.set.v1"
+	TypeOutcome  Type = "dev.tender.outcome.record.v1"
+	TypeReport   Type = "dev.tender.report.record.v1"
+	TypeBlob     Type = "dev.tender.blob.put.v1"
+	TypeQuery    Type = "dev.tender.status.ask.v1"
+	TypeResponse Type = "dev.tender.status.answer.v1"
+)
