@@ -1,0 +1,47 @@
+package admission
+
+import (
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func (r *review) checkCluster(spec *api.ClusterSpec) {
+	at := field.NewPath("spec")
+	r.checkName(at.Child("kubeconfigName"), spec.KubeconfigName)
+	r.checkDataKey(at.Child("kubeconfigKeyName"), spec.KubeconfigKeyName)
+	if spec.ConsecutiveFailureThreshold < 0 {
+		r.refuse(at.Child("consecutiveFailureThreshold"), "must not be negative")
+	}
+	if window := spec.ActiveWindow; window != nil {
+		r.checkCron(at.Child("activeWindow", "from"), window.From)
+		r.checkCron(at.Child("activeWindow", "to"), window.To)
+	}
+	if renewal := spec.TokenRequestRenewalOption; renewal != nil {
+		at := at.Child("tokenRequestRenewalOption")
+		if renewal.RenewTokenRequestInterval.Duration == 0 {
+			r.refuse(at.Child("renewTokenRequestInterval"), "is required, and must be more than 0s")
+		}
+		r.checkNamespace(at.Child("saNamespace"), renewal.SANamespace)
+		r.checkName(at.Child("saName"), renewal.SAName)
+		r.checkDataKey(at.Child("kubeconfigKeyName"), renewal.KubeconfigKeyName)
+	}
+}
+
+func (r *review) checkCron(at *field.Path, expression string) {
+	// The parser would also take a time zone and @every, and panics on a time zone alone.
+	if len(strings.Fields(expression)) != 5 || strings.ContainsAny(expression, "=@") {
+		r.refuse(at, `must be a cron expression of five fields, in UTC, such as "0 20 * * 5"`)
+		return
+	}
+	schedule, err := cron.ParseStandard(expression)
+	if err != nil {
+		r.refuse(at, "is not a cron expression: %v", err)
+	} else if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
+		r.refuse(at, "names a day that does not exist")
+	}
+}

@@ -1,0 +1,54 @@
+package admission
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func (r *review) checkConfigMap(configMap *corev1.ConfigMap) {
+	binary := field.NewPath("binaryData")
+	r.checkSize(checkData(r, field.NewPath("data"), configMap.Data) + checkData(r, binary, configMap.BinaryData))
+	for _, key := range slices.Sorted(maps.Keys(configMap.BinaryData)) {
+		if _, both := configMap.Data[key]; both {
+			r.refuse(binary.Key(key), "is also a key of data")
+		}
+	}
+}
+
+// checkSecret also folds stringData into data and sets the type, as an API server does.
+func (r *review) checkSecret(secret *corev1.Secret) {
+	for key := range secret.StringData {
+		delete(secret.Data, key)
+	}
+	r.checkSize(checkData(r, field.NewPath("data"), secret.Data) + checkData(r, field.NewPath("stringData"), secret.StringData))
+	for key, value := range secret.StringData {
+		if secret.Data == nil {
+			secret.Data = make(map[string][]byte, len(secret.StringData))
+		}
+		secret.Data[key] = []byte(value)
+	}
+	secret.StringData = nil
+	secret.Type = cmp.Or(secret.Type, corev1.SecretTypeOpaque)
+}
+
+// checkData checks the keys and returns the size of the values.
+func checkData[V string | []byte](r *review, at *field.Path, data map[string]V) (size int) {
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if key == "" {
+			r.refuse(at, "has an empty key")
+		}
+		r.checkDataKey(at.Key(key), key)
+		size += len(data[key])
+	}
+	return size
+}
+
+func (r *review) checkSize(size int) {
+	if size > corev1.MaxSecretSize {
+		r.refuse(nil, "holds %d bytes, and the limit is 1 MiB (%d); split it, or use a GitRepository, an OCIRepository or a remoteURL", size, corev1.MaxSecretSize)
+	}
+}

@@ -1,0 +1,140 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func storedKinds() []api.Kind {
+	return []api.Kind{
+		api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindConfigMap, api.KindSecret,
+		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository,
+	}
+}
+
+// laterKinds are real kinds of Sveltos, Flux, Fleet and Cluster API, which must not be taken for misspellings.
+func laterKinds() []api.Kind {
+	return []api.Kind{
+		"ClusterGroup", "ClusterSet", "Set", "ClusterPromotion", "EventSource", "EventTrigger", "EventReport",
+		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
+		"Techsupport", "Snapshot", "SveltosLicense", "Bucket", "HelmRepository", "HelmChart", "Cluster",
+	}
+}
+
+// kindProblem says why a kind cannot be applied, or returns "".
+func kindProblem(kind api.Kind, content map[string]any) string {
+	switch {
+	case slices.Contains(storedKinds(), kind):
+		return ""
+	case kind == "":
+		if written := nearest("kind", slices.Sorted(maps.Keys(content))); written != "" && written != "kind" {
+			return fmt.Sprintf("is required; is %q a misspelling of it?", written)
+		}
+		return "is required"
+	case kind.APIVersion() != "":
+		return "Tender reports this kind, so it cannot be applied or deleted"
+	case slices.Contains(laterKinds(), kind):
+		return notSupported(string(kind))
+	}
+	if near := nearest(kind, storedKinds()); near != "" {
+		return fmt.Sprintf("unknown kind; did you mean %q?", near)
+	}
+	return "Tender does not store this kind; to deploy it, put it in a ConfigMap and name that in a profile's policyRefs"
+}
+
+func groupOf(apiVersion string) string {
+	if group, _, found := strings.Cut(apiVersion, "/"); found {
+		return group
+	}
+	return ""
+}
+
+func servesVersion(kind api.Kind, apiVersion string) bool {
+	current := kind.APIVersion()
+	group := groupOf(current)
+	switch kind {
+	case api.KindClusterProfile, api.KindProfile, api.KindCluster:
+		return apiVersion == current || apiVersion == group+"/v1alpha1"
+	case api.KindGitRepository, api.KindOCIRepository:
+		return apiVersion == current || apiVersion == group+"/v1beta2" || apiVersion == group+"/v1beta1"
+	default:
+		return apiVersion == current
+	}
+}
+
+// convertVersion rewrites a document of an older version as the current one. It replaces the maps that it changes.
+func (r *review) convertVersion(content map[string]any) {
+	written, _ := content["apiVersion"].(string)
+	content["apiVersion"] = r.key.Kind.APIVersion()
+	spec, ok := content["spec"].(map[string]any)
+	if !ok {
+		return
+	}
+	spec = maps.Clone(spec)
+	content["spec"] = spec
+	if r.key.Kind == api.KindGitRepository && written != r.key.Kind.APIVersion() {
+		// Flux filled this in, and ignored it.
+		delete(spec, "gitImplementation")
+	}
+	text, isText := spec["clusterSelector"].(string)
+	if !isText || r.key.Kind != api.KindClusterProfile && r.key.Kind != api.KindProfile {
+		return
+	}
+	delete(spec, "clusterSelector")
+	at := field.NewPath("spec", "clusterSelector")
+	if !strings.HasSuffix(written, "/v1alpha1") {
+		r.refuse(at, "is a string only in v1alpha1; write it as a map with matchLabels or matchExpressions")
+	} else if selector, err := selectorFromString(text); err != nil {
+		r.refuse(at, "is not a label selector: %v", err)
+	} else if len(selector) > 0 {
+		spec["clusterSelector"] = selector
+	}
+}
+
+func selectorFromString(text string) (map[string]any, error) {
+	requirements, err := labels.ParseToRequirements(text)
+	if err != nil {
+		return nil, err
+	}
+	selector := map[string]any{}
+	matchLabels := map[string]any{}
+	var expressions []any
+	for _, requirement := range requirements {
+		var values []any
+		for _, value := range requirement.Values().List() {
+			values = append(values, value)
+		}
+		var operator metav1.LabelSelectorOperator
+		switch requirement.Operator() {
+		case selection.Equals, selection.DoubleEquals:
+			if _, taken := matchLabels[requirement.Key()]; !taken {
+				matchLabels[requirement.Key()] = values[0]
+				selector["matchLabels"] = matchLabels
+				continue
+			}
+			operator = metav1.LabelSelectorOpIn
+		case selection.In:
+			operator = metav1.LabelSelectorOpIn
+		case selection.NotIn, selection.NotEquals:
+			operator = metav1.LabelSelectorOpNotIn
+		case selection.Exists:
+			operator = metav1.LabelSelectorOpExists
+		case selection.DoesNotExist:
+			operator = metav1.LabelSelectorOpDoesNotExist
+		default:
+			return nil, fmt.Errorf("clusters cannot be selected with %s", requirement.Operator())
+		}
+		expressions = append(expressions, map[string]any{"key": requirement.Key(), "operator": string(operator), "values": values})
+		selector["matchExpressions"] = expressions
+	}
+	return selector, nil
+}
