@@ -129,3 +129,21 @@ type Content struct {
 
 // KindURL stands for the kind of a remoteURL.
 const KindURL api.Kind = "URL"
+
+// Names of the units that stand for a feature's checks.
+const (
+	PreDeployChecks  = "preDeployChecks"
+	ValidateHealths  = "validateHealths"
+	PreDeleteChecks  = "preDeleteChecks"
+	PostDeleteChecks = "postDeleteChecks"
+)
+
+// ChecksOf returns the checks that belong to one feature.
+func ChecksOf(all []api.Check, feature api.Feature) (checks []api.Check) {
+	for _, check := range all {
+		if check.FeatureID == feature {
+			checks = append(checks, check)
+		}
+	}
+	return checks
+}

@@ -1,0 +1,104 @@
+// Package catalog folds changes into the objects that they leave stored.
+package catalog
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Entry is a stored object. Nobody changes one: a change brings a new entry.
+type Entry struct {
+	Object api.Object
+	wire.Memory
+}
+
+// Record is the entry as it travels.
+func (e *Entry) Record() wire.Record {
+	return wire.Record{Object: wire.Canonical(e.Object), Memory: e.Memory}
+}
+
+// Catalog is the desired state after some change. The zero value is empty. It is not safe for concurrent use.
+//
+// A stored ClusterSummary holds nothing but the annotations that a user put on that summary.
+type Catalog struct {
+	number  wire.ChangeNumber
+	entries map[api.Kind]map[api.Key]*Entry
+}
+
+// Number is that of the last change folded in.
+func (c *Catalog) Number() wire.ChangeNumber { return c.number }
+
+// Fold takes in a change and returns the keys that it touched. A change that was seen before touches none.
+func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
+	if change.Number <= c.number {
+		return nil, nil
+	}
+	put := make([]*Entry, len(change.Put))
+	for i, record := range change.Put {
+		object, err := api.Decode(record.Object)
+		if err != nil {
+			return nil, fmt.Errorf("read change %d: %w", change.Number, err)
+		}
+		put[i] = &Entry{Object: object, Memory: record.Memory}
+	}
+	touched := slices.Clone(change.Delete)
+	if change.Snapshot {
+		touched = c.Keys()
+	}
+	for _, key := range touched {
+		delete(c.entries[key.Kind], key)
+	}
+	if c.entries == nil {
+		c.entries = map[api.Kind]map[api.Key]*Entry{}
+	}
+	for _, entry := range put {
+		key := api.KeyOf(entry.Object)
+		if c.entries[key.Kind] == nil {
+			c.entries[key.Kind] = map[api.Key]*Entry{}
+		}
+		c.entries[key.Kind][key] = entry
+		touched = append(touched, key)
+	}
+	c.number = change.Number
+	slices.SortFunc(touched, api.Key.Compare)
+	return slices.Compact(touched), nil
+}
+
+// Get returns nil for an object that is not stored.
+func (c *Catalog) Get(key api.Key) *Entry { return c.entries[key.Kind][key] }
+
+// All yields the entries of the given kinds, in no order.
+func (c *Catalog) All(kinds ...api.Kind) iter.Seq2[api.Key, *Entry] {
+	return func(yield func(api.Key, *Entry) bool) {
+		for _, kind := range kinds {
+			for key, entry := range c.entries[kind] {
+				if !yield(key, entry) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Keys lists every stored object, in order.
+func (c *Catalog) Keys() []api.Key {
+	var keys []api.Key
+	for _, entries := range c.entries {
+		keys = slices.AppendSeq(keys, maps.Keys(entries))
+	}
+	slices.SortFunc(keys, api.Key.Compare)
+	return keys
+}
+
+// Lookup returns the stored object as its own type, such as *api.Profile, or nil.
+func Lookup[T api.Object](c *Catalog, key api.Key) (object T) {
+	if entry := c.Get(key); entry != nil {
+		object, _ = entry.Object.(T)
+	}
+	return object
+}

@@ -1,0 +1,156 @@
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// gate is what keeps a unit from its turn. The zero value is open.
+type gate struct {
+	state   api.State
+	message string
+}
+
+func pending(format string, args ...any) gate {
+	return gate{api.StatePending, fmt.Sprintf(format, args...)}
+}
+
+func blocked(format string, args ...any) gate {
+	return gate{api.StateBlocked, fmt.Sprintf(format, args...)}
+}
+
+// Obstacle says why the cluster as a whole takes no work, or "" if it does.
+func (f Facts) Obstacle() string {
+	switch known := f.Report != nil && f.Report.Incarnation == f.Plan.Incarnation; {
+	case f.Plan.Paused != "":
+		return f.Plan.Paused
+	case f.Plan.Access.Problem != "":
+		return f.Plan.Access.Problem
+	case !known:
+		return "no deployer has reported on the cluster yet"
+	case !f.Report.Connection.Reachable && f.Report.Connection.Message != "":
+		return "the cluster is unreachable: " + f.Report.Connection.Message
+	case !f.Report.Connection.Reachable || !f.Plan.Probed:
+		return "the cluster has not been probed yet"
+	}
+	return ""
+}
+
+// jobGate is closed by what stops a whole job, its dependencies apart.
+func (f Facts) jobGate(pair *Pair) gate {
+	switch reason := cmp.Or(pair.Job.Paused, f.Obstacle()); {
+	case reason != "":
+		return pending("%s", reason)
+	case pair.Revision == nil && pair.Job.Revision != "":
+		return pending("the store has not given the profile's revision %.12s", pair.Job.Revision)
+	}
+	return gate{}
+}
+
+func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
+	job := pair.Job
+	order := awaitPrerequisites(pair, byProfile)
+	closed := cmp.Or(f.jobGate(pair), order)
+	if pair.Missing {
+		closed = order
+	}
+	if pair.Revision != nil {
+		for i := range pair.Revision.Units {
+			spec := &pair.Revision.Units[i]
+			inputs := wire.Inputs{Unit: spec.Digest, DryRun: job.DryRun}
+			if spec.Templated {
+				inputs.View = job.View
+			}
+			pair.Units = append(pair.Units, f.unit(pair, spec.ID, spec, inputs))
+		}
+		takeTurns(pair.Units, pair.Revision, closed)
+		dropped := f.leftovers(pair, wire.Inputs{Leaving: true, DryRun: job.DryRun})
+		for i := range dropped {
+			dropped[i].admit(cmp.Or(closed, awaitSuccessors(dropped[i].ID.Feature, pair.Units)))
+		}
+		pair.Units = append(pair.Units, dropped...)
+	}
+	f.sumUp(pair, api.StateProvisioned)
+	switch {
+	case pair.Missing:
+		pair.hold(order)
+	case job.Held:
+		pair.hold(cmp.Or(f.jobGate(pair), pending("waits for its turn under maxUpdate")))
+	case pair.Revision == nil:
+		pair.hold(cmp.Or(closed, pending("has no revision yet")))
+	case len(pair.Units) == 0 && order != gate{}:
+		pair.hold(order)
+	case job.DryRun:
+		pair.State = Worse(pair.State, api.StatePending)
+	}
+	pair.Ready = pair.Done && !job.DryRun && pair.WaitsFor == api.Key{}
+}
+
+func awaitPrerequisites(pair *Pair, byProfile map[api.Key]*Pair) (closed gate) {
+	for _, key := range pair.Job.DependsOn {
+		switch prerequisite := byProfile[key]; {
+		case prerequisite == nil || prerequisite.Job.Leaving:
+			pair.WaitsFor, pair.Missing = key, true
+			return blocked("waits for %s, which does not exist", key)
+		case prerequisite.Ready || pair.Job.DryRun || closed != gate{}:
+		case prerequisite.Job.DryRun:
+			pair.WaitsFor, closed = key, blocked("waits for %s, which is in DryRun", key)
+		default:
+			pair.WaitsFor, closed = key, blocked("waits for %s", key)
+		}
+	}
+	return closed
+}
+
+// awaitSuccessors lets what is new in a list be tried before what was dropped from it goes.
+func awaitSuccessors(feature api.Feature, wanted []Unit) gate {
+	for i := range wanted {
+		switch u := &wanted[i]; {
+		case u.ID.Feature != feature || u.Done || u.Spec.Checks != nil:
+		case u.Spec.Hold != nil && u.Spec.Hold.Unnamed:
+			return blocked("is kept while %s has no name, since the two may be the same", u.ID.Name)
+		case !u.failing() && u.Status.State != api.StateBlocked:
+			return pending("is removed after %s", u.ID.Name)
+		}
+	}
+	return gate{}
+}
+
+// leftovers returns the units that have a record and are not among the pair's units yet.
+func (f Facts) leftovers(pair *Pair, inputs wire.Inputs) (units []Unit) {
+	recorded := f.Outcomes[pair.Job.Profile]
+	var ids []wire.UnitID
+	for id := range maps.Keys(recorded) {
+		if recorded[id].Incarnation == f.Plan.Incarnation && !slices.ContainsFunc(pair.Units, func(u Unit) bool { return u.ID == id }) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, wire.UnitID.Compare)
+	for _, id := range ids {
+		units = append(units, f.unit(pair, id, nil, inputs))
+	}
+	return units
+}
+
+// sumUp derives the pair's state from its units'.
+func (f Facts) sumUp(pair *Pair, best api.State) {
+	pair.State, pair.Done = best, true
+	for i := range pair.Units {
+		if u := &pair.Units[i]; !u.Done {
+			pair.State, pair.Done = Worse(pair.State, u.Status.State), false
+		}
+	}
+	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.
+	if pair.Done && (f.Report == nil || f.Report.Plan < pair.Job.Generation) {
+		pair.hold(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
+	}
+}
+
+func (p *Pair) hold(closed gate) {
+	p.State, p.Message, p.Done = Worse(p.State, closed.state), closed.message, false
+}

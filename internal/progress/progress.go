@@ -1,0 +1,127 @@
+// Package progress says where the work on one cluster stands. The deployer reads from it what may run, and the status
+// service what to show, so the two cannot disagree. It does no I/O.
+package progress
+
+import (
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Outcomes holds the last outcome of each unit of one cluster, by profile. It has none that is Removed.
+type Outcomes map[api.Key]map[wire.UnitID]*wire.Outcome
+
+// Record takes an outcome in. One that is Removed ends the unit's record.
+func (o Outcomes) Record(outcome *wire.Outcome) {
+	if outcome.State == api.StateRemoved {
+		if delete(o[outcome.Profile], outcome.Unit); len(o[outcome.Profile]) == 0 {
+			delete(o, outcome.Profile)
+		}
+		return
+	}
+	if o[outcome.Profile] == nil {
+		o[outcome.Profile] = map[wire.UnitID]*wire.Outcome{}
+	}
+	o[outcome.Profile][outcome.Unit] = outcome
+}
+
+// Facts is all that is known of one cluster.
+type Facts struct {
+	Plan *wire.Plan
+	// Revision returns nil for a revision that is not at hand, which leaves its job Pending.
+	Revision func(wire.Digest) *wire.Revision
+	// Outcomes and Report may be nil or of another incarnation, which counts as none.
+	Outcomes Outcomes
+	Report   *wire.Report
+}
+
+// Pair is one profile on one cluster.
+type Pair struct {
+	Job *wire.Job
+	// Revision is nil while a first deployment waits for its turn.
+	Revision *wire.Revision
+	// Units are the wanted ones in list order, and then those that leave.
+	Units []Unit
+	// State is that of the worst unit, or Removed for a withdrawal that is over.
+	State api.State
+	// Message gives a reason that is no single unit's.
+	Message string
+	// Done says that nothing is left to do: all is Provisioned, or withdrawn, or in DryRun reported.
+	Done bool
+	// Ready says that the pair and all its prerequisites are Provisioned as now wanted, so dependents may start.
+	Ready bool
+	// WaitsFor is the first prerequisite that is not ready or, for a withdrawal, a dependent that is still there.
+	WaitsFor api.Key
+	// Missing says that WaitsFor does not exist.
+	Missing bool
+}
+
+// Unit is one unit of a pair.
+type Unit struct {
+	ID wire.UnitID
+	// Spec is nil for a unit that its profile no longer lists.
+	Spec   *wire.Unit
+	Inputs wire.Inputs
+	// Outcome is the last one, which may be for other inputs, or nil.
+	Outcome *wire.Outcome
+	Status  api.UnitStatus
+	Done    bool
+	// Turn says that the unit is not done and nothing else comes first.
+	Turn bool
+	// Lasting says that the unit has failed and only a change can help.
+	Lasting bool
+}
+
+// Current reports whether the last outcome is for what is asked now.
+func (u *Unit) Current() bool { return u.Outcome != nil && u.Outcome.Inputs == u.Inputs }
+
+// Assess returns a pair for each job of the plan, in the plan's order.
+func Assess(f Facts) []Pair {
+	if f.Report != nil && f.Report.Incarnation != f.Plan.Incarnation {
+		f.Report = nil
+	}
+	pairs := make([]Pair, len(f.Plan.Jobs))
+	byProfile := make(map[api.Key]*Pair, len(pairs))
+	for i := range pairs {
+		job := &f.Plan.Jobs[i]
+		pairs[i].Job, byProfile[job.Profile] = job, &pairs[i]
+		if job.Revision != "" {
+			pairs[i].Revision = f.Revision(job.Revision)
+		}
+	}
+	for i := range pairs {
+		if pair := &pairs[i]; !pair.Job.Leaving {
+			f.assessLive(pair, byProfile)
+		}
+	}
+	// Dependents come later in a plan, so going backwards meets them first.
+	neededBy := map[api.Key]api.Key{}
+	for i := range slices.Backward(pairs) {
+		pair := &pairs[i]
+		if pair.Job.Leaving {
+			f.assessLeaving(pair, neededBy[pair.Job.Profile])
+		}
+		if pair.State == api.StateRemoved || pair.Job.DryRun && len(f.Outcomes[pair.Job.Profile]) == 0 {
+			continue
+		}
+		for _, prerequisite := range pair.Job.DependsOn {
+			neededBy[prerequisite] = pair.Job.Profile
+		}
+	}
+	return pairs
+}
+
+// severity lists the states from the best to the worst.
+var severity = []api.State{
+	api.StateRemoved, api.StateProvisioned, api.StatePending, api.StateBlocked, api.StateRemoving,
+	api.StateProvisioning, api.StateConflict, api.StateFailed,
+}
+
+// Worse returns the worse of two states.
+func Worse(a, b api.State) api.State {
+	if slices.Index(severity, b) > slices.Index(severity, a) {
+		return b
+	}
+	return a
+}

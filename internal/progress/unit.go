@@ -1,0 +1,102 @@
+package progress
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Messages that Sveltos's users know.
+const (
+	messageDryRun    = "mode is DryRun. Nothing is reconciled"
+	messageExhausted = "the maximum number of consecutive errors has been reached"
+)
+
+// unit gives a unit the state of its own outcome, before order is looked at.
+func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
+	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
+	if outcome := f.Outcomes[pair.Job.Profile][id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
+		u.Outcome, u.Status.Drift = outcome, outcome.Drift
+		if outcome.Release != nil {
+			u.Status.Revision = outcome.Release.Revision
+		}
+	}
+	if spec != nil && spec.Hold != nil {
+		u.Status.State, u.Status.Message = spec.Hold.State, spec.Hold.Message
+		u.Lasting = spec.Hold.State == api.StateFailed && !spec.Hold.Retried
+		return u
+	}
+	if !u.Current() {
+		return u
+	}
+	o := u.Outcome
+	u.Status.State, u.Status.Message, u.Status.Attempts = o.State, o.Message, o.Attempts
+	u.Status.LastTransitionTime = metav1.NewTime(o.Time)
+	switch {
+	case o.State == api.StateProvisioned && inputs.DryRun:
+		u.Done, u.Status.State, u.Status.Message = true, api.StatePending, messageDryRun
+	case o.State == api.StateProvisioned:
+		u.Done = true
+	case o.State != api.StateFailed:
+	case o.NextRetry.IsZero():
+		u.Lasting = true
+	case exhausted(pair.Revision, &u):
+		u.Lasting, u.Status.Message = true, messageExhausted+": "+o.Message
+	case o.NextRetry.After(o.Time):
+		u.Status.NextRetryTime = metav1.NewTime(o.NextRetry)
+	}
+	return u
+}
+
+// exhausted is derived and not recorded, so that raising the limit resumes the work.
+func exhausted(revision *wire.Revision, u *Unit) bool {
+	limited := !u.Inputs.Leaving && !u.Inputs.DryRun && u.Spec.Checks == nil && revision.MaxFailures > 0
+	return limited && u.Outcome.Attempts >= revision.MaxFailures
+}
+
+// failing is true during a retry too, so that the units behind do not flap.
+func (u *Unit) failing() bool {
+	return u.Status.State == api.StateFailed || u.Status.State == api.StateConflict || u.Status.Attempts > 0
+}
+
+// admit gives the unit its turn, or the reason why it has none. A unit's own failure says more than any such reason.
+func (u *Unit) admit(closed gate) {
+	switch {
+	case u.Done, u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving:
+	case closed == gate{}:
+		u.Turn = true
+	case u.Status.State == api.StateFailed || u.Status.State == api.StateConflict:
+		u.Status.NextRetryTime = metav1.Time{}
+	default:
+		u.Status.State, u.Status.Message = closed.state, closed.message
+	}
+}
+
+// takeTurns goes through each feature's list in order. Features do not wait for each other.
+func takeTurns(units []Unit, revision *wire.Revision, closed gate) {
+	next := map[api.Feature]gate{}    // What holds back the feature's next unit.
+	anyOpen := map[api.Feature]gate{} // What holds back its health checks, which no continueOnError gets past.
+	for i := range units {
+		u, feature := &units[i], units[i].ID.Feature
+		if u.ID.Name == wire.ValidateHealths && u.Spec.Checks != nil {
+			next[feature] = anyOpen[feature]
+		}
+		if u.admit(cmp.Or(closed, next[feature])); u.Done {
+			continue
+		}
+		behind, passable := pending("waits for %s", u.ID.Name), u.Inputs.DryRun
+		switch {
+		case u.Status.State == api.StateConflict:
+			behind, passable = blocked("waits for %s, which is in conflict", u.ID.Name), passable || revision.ContinueOnConflict
+		case u.failing():
+			behind, passable = blocked("waits for %s, which has failed", u.ID.Name), passable || revision.ContinueOnError
+		}
+		anyOpen[feature] = cmp.Or(anyOpen[feature], behind)
+		if !passable || u.Spec.Checks != nil {
+			next[feature] = cmp.Or(next[feature], behind)
+		}
+	}
+}
