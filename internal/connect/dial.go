@@ -35,6 +35,23 @@ func Dial(o Options) (*nats.Conn, error) {
 	return conn, nil
 }
 
+// DialInProcess connects to a server in the same process.
+func DialInProcess(server nats.InProcessConnProvider, token string) (*nats.Conn, error) {
+	conn, err := nats.Connect("", append(Options{Token: token}.natsOptions(), nats.InProcessServer(server))...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the embedded NATS: %w", err)
+	}
+	return conn, nil
+}
+
+// Reachable is the host:port at which this host reaches a listener, which may listen on every address.
+func Reachable(listener net.Addr) string {
+	if tcp, ok := listener.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprintf("127.0.0.1:%d", tcp.Port)
+	}
+	return listener.String()
+}
+
 func dialHome(o Options) (*nats.Conn, error) {
 	home, err := FindHome(o.Home)
 	if err != nil {

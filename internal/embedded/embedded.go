@@ -1,0 +1,143 @@
+// Package embedded runs a NATS server with JetStream inside the process.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/connect"
+)
+
+// startTimeout covers only the opening of the port: the store has been read by then.
+const startTimeout = time.Minute
+
+// Config says where the server keeps its data and where it listens.
+type Config struct {
+	Home connect.Home
+	// Listen is host:port. Port 0 picks a free one, and an empty Listen a free one on loopback.
+	Listen string
+	Log    *slog.Logger
+}
+
+// Server is a running NATS server that owns its home.
+type Server struct {
+	nats   *server.Server
+	lock   *flock.Flock
+	home   connect.Home
+	token  string
+	url    string
+	closed sync.Once
+}
+
+// Start returns once the server takes connections and its home says where.
+func Start(config Config) (*Server, error) {
+	host, port, err := splitAddress(config.Listen)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.Home.Create(); err != nil {
+		return nil, err
+	}
+	s := &Server{home: config.Home, lock: flock.New(config.Home.Path("lock"))}
+	if locked, err := s.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", s.home, err)
+	} else if !locked {
+		return nil, fmt.Errorf("another `tender up` is running in %s: stop it, or name another folder with --home", s.home)
+	}
+	if err := s.serve(host, port, config.Log); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) serve(host string, port int, log *slog.Logger) (err error) {
+	if s.token, err = s.home.EnsureToken(); err != nil {
+		return fmt.Errorf("make the admin token: %w", err)
+	}
+	// The server reports a port that is taken only after it has read its store, and only as text.
+	if err := checkPort(host, port); err != nil {
+		return err
+	}
+	if port == 0 {
+		port = server.RANDOM_PORT
+	}
+	s.nats, err = server.NewServer(&server.Options{
+		ServerName: "tender", Host: host, Port: port, Authorization: s.token, NoSigs: true,
+		JetStream: true, StoreDir: s.home.Path("store"), SyncAlways: true, DisableJetStreamBanner: true,
+		// A loaded machine must not make a good token look like none.
+		AuthTimeout: 10,
+	})
+	if err != nil {
+		return fmt.Errorf("set up NATS: %w", err)
+	}
+	logger := newLogger(log)
+	s.nats.SetLogger(logger, false, false)
+	s.nats.Start()
+	if err := logger.fatal(); err != nil {
+		return fmt.Errorf("start NATS: %w", err)
+	}
+	if !s.nats.ReadyForConnections(startTimeout) {
+		return fmt.Errorf("start NATS: it takes no connections after %s", startTimeout)
+	}
+	s.url = "nats://" + connect.Reachable(s.nats.Addr())
+	if err := s.home.SetURL(s.url); err != nil {
+		return fmt.Errorf("record the address: %w", err)
+	}
+	return nil
+}
+
+// URL is where clients on this host connect.
+func (s *Server) URL() string { return s.url }
+
+// Home is the folder that the server owns.
+func (s *Server) Home() connect.Home { return s.home }
+
+// Connect opens a connection that needs no socket. The caller closes it.
+func (s *Server) Connect() (*nats.Conn, error) { return connect.DialInProcess(s.nats, s.token) }
+
+// Close stops the server and frees its home. A second call does nothing.
+func (s *Server) Close() {
+	s.closed.Do(func() {
+		s.home.ForgetURL()
+		if s.nats != nil {
+			s.nats.Shutdown()
+			s.nats.WaitForShutdown()
+		}
+		_ = s.lock.Unlock() // The lock ends with the process at the latest.
+	})
+}
+
+func splitAddress(address string) (host string, port int, err error) {
+	if address == "" {
+		return "127.0.0.1", 0, nil
+	}
+	host, digits, splitErr := net.SplitHostPort(address)
+	number, parseErr := strconv.ParseUint(digits, 10, 16)
+	if splitErr != nil || parseErr != nil {
+		return "", 0, fmt.Errorf("NATS cannot listen on %q: write host:port, such as 127.0.0.1:4222", address)
+	}
+	return host, int(number), nil
+}
+
+func checkPort(host string, port int) error {
+	address := net.JoinHostPort(host, strconv.Itoa(port))
+	listener, err := net.Listen("tcp", address)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("NATS cannot listen on %s: the port is in use; name another with --nats-listen", address)
+	case err != nil:
+		return fmt.Errorf("NATS cannot listen on %s: %w", address, err)
+	}
+	return listener.Close()
+}
