@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -33,6 +34,8 @@ type Bus struct {
 	js     jetstream.JetStream
 	source string
 	blobs  atomic.Pointer[jetstream.Stream]
+	// batches holds a place for each batch that is under way.
+	batches *semaphore.Weighted
 }
 
 // New returns a bus whose messages name the service as their source.
@@ -41,7 +44,7 @@ func New(conn *nats.Conn, service string) (*Bus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Bus{conn: conn, js: js, source: "/tender/" + service}, nil
+	return &Bus{conn: conn, js: js, source: "/tender/" + service, batches: semaphore.NewWeighted(openBatches)}, nil
 }
 
 // Open is New for a service: it also makes the streams that are missing.

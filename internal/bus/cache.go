@@ -48,7 +48,8 @@ func JSON[T any](data []byte) (*T, error) {
 // Unstructured is the decoder of a cache that holds objects as maps, with whole numbers as int64.
 func Unstructured(data []byte) (map[string]any, error) {
 	var object map[string]any
-	return object, kjson.Unmarshal(data, &object)
+	err := kjson.Unmarshal(data, &object)
+	return object, err
 }
 
 // Get returns the value of a blob.

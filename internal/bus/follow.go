@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -92,10 +93,22 @@ func (b *Bus) deliver(ctx context.Context, r *Reader, raw jetstream.Msg) (caught
 	if err != nil {
 		return false, fmt.Errorf("read stream %s: %w", r.Stream, err)
 	}
-	m, err := b.inbound(ctx, raw.Subject(), raw.Headers(), raw.Data())
+	m, err := b.delivered(ctx, raw)
 	if err != nil {
 		return false, err
 	}
 	m.Sequence, r.handled = meta.Sequence.Stream, meta.Sequence.Consumer
 	return meta.NumPending == 0, r.Handle(m)
+}
+
+// delivered is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.
+func (b *Bus) delivered(ctx context.Context, raw jetstream.Msg) (m Message, err error) {
+	_ = Persist(ctx, slog.New(slog.DiscardHandler), "fetch a body", func() error {
+		m, err = b.inbound(ctx, raw.Subject(), raw.Headers(), raw.Data())
+		if errors.Is(err, ErrNoBlob) || b.conn.IsClosed() {
+			return nil
+		}
+		return err
+	})
+	return m, err
 }

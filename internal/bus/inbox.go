@@ -41,7 +41,7 @@ func (b *Bus) TakeEvents(ctx context.Context, name string, to chan<- Delivery) e
 		if err != nil {
 			return fmt.Errorf("read the events: %w", err)
 		}
-		m, err := b.inbound(ctx, raw.Subject(), raw.Headers(), raw.Data())
+		m, err := b.delivered(ctx, raw)
 		if err != nil && !errors.Is(err, ErrNoBlob) {
 			return err
 		}

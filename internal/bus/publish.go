@@ -16,6 +16,8 @@ const (
 	// A batch shares one sync to disk. The server takes 1,000 messages in one unless told otherwise.
 	batchMessages = 1000
 	batchBytes    = 8 << 20
+	// The server refuses more than 50 unfinished batches on one stream, from all its writers together.
+	openBatches = 4
 
 	storeTimeout = 10 * time.Second
 
@@ -69,6 +71,12 @@ func (b *Bus) store(ctx context.Context, expected *uint64, messages []Message) (
 }
 
 func (b *Bus) storeBatch(ctx context.Context, batch []*nats.Msg) (uint64, error) {
+	if len(batch) > 1 {
+		if err := b.batches.Acquire(ctx, 1); err != nil {
+			return 0, err
+		}
+		defer b.batches.Release(1)
+	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	if len(batch) == 1 {
