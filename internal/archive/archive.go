@@ -1,0 +1,52 @@
+// Package archive reads and writes trees of files as tar archives, in memory and within bounds.
+package archive
+
+import (
+	"fmt"
+	"path"
+	"strings"
+)
+
+// The bounds of one tree. What a link leads to counts again.
+const (
+	MaxFiles = 50_000
+	MaxBytes = 100 << 20
+
+	maxPathLength = 1024
+)
+
+// File is a regular file. Path is relative and separated by slashes.
+type File struct {
+	Path string
+	Data []byte
+}
+
+// Quota counts the entries of a tree against MaxFiles and MaxBytes. The zero value is ready.
+type Quota struct {
+	files int
+	bytes int64
+}
+
+// Add counts one more entry, before it is read, and fails if the tree would be too large.
+func (q *Quota) Add(size int64) error {
+	if q.files++; q.files > MaxFiles {
+		return fmt.Errorf("the tree has more than %d files", MaxFiles)
+	}
+	if size > MaxBytes-q.bytes {
+		return fmt.Errorf("the tree is larger than %d MiB unpacked", MaxBytes>>20)
+	}
+	q.bytes += size
+	return nil
+}
+
+// Clean gives the shortest form of a path in a tree, "." for its root, and refuses one that leaves it.
+func Clean(name string) (string, error) {
+	if len(name) > maxPathLength {
+		return "", fmt.Errorf("path %.60q... is longer than %d bytes", name, maxPathLength)
+	}
+	cleaned := path.Clean(name)
+	if path.IsAbs(cleaned) || cleaned == ".." || strings.HasPrefix(cleaned, "../") {
+		return "", fmt.Errorf("path %q leads out of the tree", name)
+	}
+	return cleaned, nil
+}

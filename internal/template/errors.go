@@ -1,0 +1,92 @@
+package template
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/template/guard"
+)
+
+// lineError is a failure told without the data that caused it. It wraps nothing, for the same reason.
+type lineError struct {
+	name    string
+	line    int
+	message string
+}
+
+func (e *lineError) Error() string {
+	if e.line == 0 {
+		return fmt.Sprintf("template %s: %s", e.name, e.message)
+	}
+	return fmt.Sprintf("template %s, line %d: %s", e.name, e.line, e.message)
+}
+
+// text/template has no structured errors, so its wording is taken apart here and pinned by tests.
+var (
+	located   = regexp.MustCompile(`(?s)^template: \(root\):(\d+)(?::\d+)?: (?:executing ".*?" at <(.*?)>: )?(.*)$`)
+	calling   = regexp.MustCompile(`(?s)^error calling (\w+): (.*)$`)
+	fieldPath = regexp.MustCompile(`^[$.][\w.]*$`)
+)
+
+func explain(name string, err error) *lineError {
+	var known *lineError
+	if errors.As(err, &known) {
+		return &lineError{name: name, line: known.line, message: known.message}
+	}
+	parts := located.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return &lineError{name: name, message: reason(err, "cannot be rendered")}
+	}
+	line, _ := strconv.Atoi(parts[1])
+	where, message := parts[2], strings.ReplaceAll(parts[3], rootName+":", "line ")
+
+	switch call := calling.FindStringSubmatch(message); {
+	case call != nil && strings.HasPrefix(call[1], "_"):
+		message = reason(err, "cannot be rendered")
+	case call != nil && isBuiltIn(call[1]):
+		message = call[1] + ": " + withoutValues(call[2])
+	case call != nil:
+		message = call[1] + ": " + reason(err, "an argument is not valid (it is not shown, since it may be secret)")
+	case fieldPath.MatchString(where):
+		message = where + ": " + withoutValues(message)
+	default:
+		message = withoutValues(message)
+	}
+	return &lineError{name: name, line: line, message: message}
+}
+
+// reason returns the words of an error that is known to quote no data, and otherwise the fallback.
+func reason(err error, fallback string) string {
+	var (
+		safe  guard.Error
+		fault runtime.Error
+	)
+	switch {
+	case errors.As(err, &safe):
+		return safe.Error()
+	case errors.As(err, &fault):
+		return strings.TrimPrefix(fault.Error(), "runtime error: ")
+	}
+	return fallback
+}
+
+// withoutValues rewords those of text/template's own messages that print a value.
+func withoutValues(message string) string {
+	for start, instead := range map[string]string{
+		"range can't iterate over": "range needs a list, a map or a whole number",
+		"can't use ":               "range over a number gives only one variable",
+		"if/with can't use":        "the value is neither true nor false",
+		"non-comparable type":      "lists and maps cannot be compared",
+		"index out of range":       "index out of range",
+		"invalid slice index":      "invalid slice index",
+	} {
+		if strings.HasPrefix(message, start) {
+			return instead
+		}
+	}
+	return message
+}

@@ -1,0 +1,136 @@
+package template
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/template/guard"
+)
+
+// The limits of one render.
+const (
+	maxTime   = 10 * time.Second
+	maxOutput = 16 << 20
+	maxMemory = 128 << 20
+	// maxSteps counts the turns of loops and the calls of templates.
+	maxSteps = 1_000_000
+	maxDepth = 100
+	// maxBlocks and maxActions bound the parser's stack and the size of its tree.
+	maxBlocks  = 5_000
+	maxActions = 100_000
+)
+
+// run is one render, of one text or of several that see each other's edits.
+type run struct {
+	environment
+	budget *guard.Budget
+	// owned says that root is a copy, which functions may edit.
+	owned        bool
+	steps, depth int
+}
+
+func newRun(env environment) *run {
+	limits := guard.Limits{Time: maxTime, Value: maxOutput, Total: maxMemory}
+	return &run{environment: env, budget: guard.NewBudget(limits)}
+}
+
+func (r *run) render(name, text string) (string, error) {
+	p, err := compileCached(text)
+	if err != nil {
+		return "", explain(name, err)
+	}
+	out, err := r.execute(p, text)
+	if err != nil {
+		return "", explain(name, err)
+	}
+	return out, nil
+}
+
+func (r *run) execute(p *program, text string) (string, error) {
+	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure}
+	inOrder := func(a, b string) int { return cmp.Compare(p.calls[a], p.calls[b]) }
+	for _, name := range slices.SortedFunc(maps.Keys(p.calls), inOrder) {
+		if isBuiltIn(name) {
+			continue
+		}
+		fn := r.function(name, p)
+		if fn == nil {
+			line := 1 + strings.Count(text[:p.calls[name]], "\n")
+			return "", &lineError{line: line, message: fmt.Sprintf("function %q is not defined here", name)}
+		}
+		funcs[name] = r.budget.Wrap(name, fn)
+		if edits(name) && !r.owned {
+			r.root, r.owned = deepCopy(r.root), true
+		}
+	}
+	t := template.New(rootName).Option("missingkey=error").Funcs(funcs)
+	for name, tree := range p.trees {
+		if _, err := t.AddParseTree(name, tree); err != nil {
+			return "", err
+		}
+	}
+	var out output
+	if err := t.Execute(&out, r.root); err != nil {
+		return "", err
+	}
+	return out.text.String(), nil
+}
+
+func (r *run) step() (string, error) {
+	if r.steps++; r.steps > maxSteps {
+		return "", guard.Errorf("loops and template calls took more than the limit of %d steps", maxSteps)
+	}
+	return "", r.budget.CheckTime()
+}
+
+func (r *run) enter() (string, error) {
+	if r.depth++; r.depth > maxDepth {
+		return "", guard.Errorf("templates call each other deeper than the limit of %d", maxDepth)
+	}
+	return r.step()
+}
+
+func (r *run) leave() string {
+	r.depth--
+	return ""
+}
+
+// measure passes on a value that is about to be printed, if it can be.
+func (r *run) measure(value reflect.Value) (reflect.Value, error) {
+	if value.IsValid() {
+		if _, err := r.budget.Measure(value.Interface()); err != nil {
+			return value, err
+		}
+	}
+	return value, r.budget.CheckTime()
+}
+
+var blockStart = regexp.MustCompile(`\{\{-?\s*(?:else\s+)?(?:if|with|range|block)\b`)
+
+// checkBlocks refuses text on which the parser, which recurses for each block, could run out of stack.
+func checkBlocks(text string) error {
+	actions := strings.Count(text, "{{")
+	if actions > maxActions {
+		return guard.Errorf("has more than the limit of %d actions", maxActions)
+	}
+	if actions > maxBlocks && len(blockStart.FindAllStringIndex(text, maxBlocks+1)) > maxBlocks {
+		return guard.Errorf("has more than the limit of %d blocks", maxBlocks)
+	}
+	return nil
+}
+
+type output struct{ text strings.Builder }
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.text.Len()+len(p) > maxOutput {
+		return 0, guard.Errorf("the output is larger than the limit of %d MiB", maxOutput>>20)
+	}
+	return o.text.Write(p)
+}

@@ -1,0 +1,110 @@
+// Package template renders the Go templates of profiles, with Sveltos's variables and functions.
+//
+// Every function is safe for concurrent use, leaves its arguments unchanged, cannot reach the host and stops at fixed
+// limits. Errors give the name and the line, and quote no data.
+package template
+
+import (
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Scope is what a template of a profile sees, as decoded JSON.
+type Scope struct {
+	Cluster map[string]any
+	// Resources are the objects of templateResourceRefs, by identifier.
+	Resources map[string]map[string]any
+}
+
+// Has reports whether text holds an action.
+func Has(text string) bool { return strings.Contains(text, "{{") }
+
+// Render renders content, values or a patch: the cluster, the resources and every function are there.
+func Render(name, text string, s Scope) (string, error) {
+	if !Has(text) {
+		return text, nil
+	}
+	return newRun(fullContext(s)).render(name, text)
+}
+
+// RenderName renders the name or namespace in a reference. It sees the cluster only, and no random or clock function.
+func RenderName(name, text string, cluster map[string]any) (string, error) {
+	if !Has(text) {
+		return text, nil
+	}
+	root := clusterNames(cluster)
+	root["Cluster"] = cluster
+	return newRun(environment{root: root, identity: true}).render(name, text)
+}
+
+// Substitute renders an object that Kustomize built, with vars as the root.
+func Substitute(name, text string, vars map[string]string) (string, error) {
+	if !Has(text) {
+		return text, nil
+	}
+	return newRun(environment{root: vars}).render(name, text)
+}
+
+// environment is what one kind of text is rendered with.
+type environment struct {
+	root any
+	// full offers getResource and its group.
+	full bool
+	// identity refuses the functions whose result changes from call to call.
+	identity bool
+}
+
+const resourcesVariable = "MgmtResources"
+
+func fullContext(s Scope) environment {
+	return environment{full: true, root: map[string]any{
+		"Cluster":         s.Cluster,
+		resourcesVariable: s.Resources,
+		// Only Cluster API's clusters have these two.
+		"InfrastructureProvider": map[string]any(nil),
+		"KubeadmControlPlane":    map[string]any(nil),
+	}}
+}
+
+func clusterNames(cluster map[string]any) map[string]any {
+	object := unstructured.Unstructured{Object: cluster}
+	return map[string]any{"ClusterName": object.GetName(), "ClusterNamespace": object.GetNamespace()}
+}
+
+// deepCopy copies the maps and lists of a value that is known not to hold itself.
+func deepCopy[T any](value T) T {
+	var copied any
+	switch v := any(value).(type) {
+	case map[string]any:
+		copied = copyMap(v)
+	case map[string]map[string]any:
+		copied = copyMap(v)
+	case map[string]string:
+		copied = maps.Clone(v)
+	case []any:
+		copied = copyList(v)
+	case []string:
+		copied = copyList(v)
+	default:
+		return value
+	}
+	return copied.(T)
+}
+
+func copyMap[V any](m map[string]V) map[string]V {
+	copied := maps.Clone(m)
+	for key, value := range m {
+		copied[key] = deepCopy(value)
+	}
+	return copied
+}
+
+func copyList[V any](list []V) []V {
+	copied := list[:0:0]
+	for _, value := range list {
+		copied = append(copied, deepCopy(value))
+	}
+	return copied
+}
