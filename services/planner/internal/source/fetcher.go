@@ -1,0 +1,140 @@
+// Package source fetches charts, URLs, Git repositories and OCI artifacts, in memory and within bounds.
+//
+// It reads no file and no credential of the host. Errors hold no password, token or query string.
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
+)
+
+const (
+	// maxDownload bounds a chart, the body of a URL, and the layers of an artifact together.
+	maxDownload = 100 << 20
+	// defaultTimeout ends a fetch whose caller and spec set no earlier end.
+	defaultTimeout = 5 * time.Minute
+
+	cachedIndexes = 128
+	cachedETags   = 4096
+)
+
+// ErrNotFound says that the server answered, and has no such repository, chart, version, reference or file.
+var ErrNotFound = errors.New("not found")
+
+// Artifact is the content of a source at one revision.
+type Artifact struct {
+	// Revision is a chart's version (with @digest in a registry), ref@sha1:commit for Git, tag@digest for an OCI
+	// artifact, and the digest of the content for an HTTP URL.
+	Revision string
+	// Data is a chart's .tgz, or else the source's files as archive.Unpack reads them.
+	Data []byte
+	// Unchanged says that the known revision is current. Data is then empty.
+	Unchanged bool
+}
+
+// Fetcher fetches sources. It is safe for concurrent use.
+type Fetcher struct {
+	// mu makes finding or adding an index one step.
+	mu      sync.Mutex
+	indexes *lru.Cache
+	// parsing is held while an index is parsed, which bounds the memory that this takes.
+	parsing gate
+	etags   *lru.Cache
+}
+
+// NewFetcher returns a fetcher with empty caches.
+func NewFetcher() *Fetcher {
+	return &Fetcher{indexes: lru.New(cachedIndexes), parsing: newGate(), etags: lru.New(cachedETags)}
+}
+
+// Fetch returns a source's current content. knownRevision is empty, or what an equal request gave before.
+func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) (Artifact, error) {
+	if err := req.validate(); err != nil {
+		return Artifact{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, req.timeout())
+	defer cancel()
+
+	var (
+		artifact Artifact
+		err      error
+	)
+	switch {
+	case req.Chart != nil:
+		artifact, err = f.fetchChart(ctx, *req.Chart, req.Access, knownRevision)
+	case req.URL != nil:
+		artifact, err = f.fetchURL(ctx, req.URL.URL, req.Access, knownRevision)
+	case req.Git != nil:
+		artifact, err = fetchGit(ctx, req.Git, req.Access, knownRevision)
+	default:
+		artifact, err = fetchOCI(ctx, req.OCI, req.Access, knownRevision)
+	}
+	if err == nil {
+		return artifact, nil
+	}
+	// A connection that the context closed fails in many ways, none of which names the cause.
+	if ctx.Err() != nil {
+		err = fmt.Errorf("the server did not finish answering: %w", ctx.Err())
+	}
+	return Artifact{}, redact(fmt.Errorf("%s: %w", req.describe(), err), req.Access)
+}
+
+func (r Request) timeout() time.Duration {
+	var asked *metav1.Duration
+	switch {
+	case r.Git != nil:
+		asked = r.Git.Timeout
+	case r.OCI != nil:
+		asked = r.OCI.Timeout
+	}
+	if asked != nil && asked.Duration > 0 {
+		return asked.Duration
+	}
+	return defaultTimeout
+}
+
+func (r Request) describe() string {
+	switch {
+	case r.Chart != nil:
+		return fmt.Sprintf("chart %s in %s", r.Chart.Name, showURL(r.Chart.RepositoryURL))
+	case r.URL != nil:
+		return showURL(r.URL.URL)
+	case r.Git != nil:
+		return "Git repository " + showURL(r.Git.URL)
+	}
+	return "OCI repository " + showURL(r.OCI.URL)
+}
+
+func unchanged(revision string) Artifact { return Artifact{Revision: revision, Unchanged: true} }
+
+// cacheKey keeps what one set of credentials could read from those who show another.
+type cacheKey [sha256.Size]byte
+
+func keyOf(address string, access Access) cacheKey {
+	encoded, _ := json.Marshal(Request{URL: &URLRequest{URL: address}, Access: access}) // Strings and bytes always encode.
+	return sha256.Sum256(encoded)
+}
+
+// gate is a lock for which one waits no longer than a context lasts.
+type gate chan struct{}
+
+func newGate() gate { return make(gate, 1) }
+
+func (g gate) enter(ctx context.Context) error {
+	select {
+	case g <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (g gate) leave() { <-g }

@@ -1,0 +1,135 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/storage/memory"
+)
+
+// The bounds of what a Git server sends, which includes the files that are then ignored.
+const (
+	maxPack         = 200 << 20
+	maxPackUnpacked = 500 << 20
+	maxPackObjects  = 500_000
+)
+
+func downloadPack(ctx context.Context, remote gitRemote, offered *capability.List, want gitWant) (*memory.Storage, error) {
+	request := packp.NewUploadPackRequestFromCapabilities(offered)
+	request.Wants = want.tips
+	request.Capabilities.Delete(capability.ThinPack)
+	if !want.history && offered.Supports(capability.Shallow) {
+		request.Depth = packp.DepthCommits(1)
+		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+			return nil, err
+		}
+	}
+	var encoded bytes.Buffer
+	if err := errors.Join(request.UploadRequest.Encode(&encoded), pktline.NewEncoder(&encoded).EncodeString("done\n")); err != nil {
+		return nil, err
+	}
+	answer, err := remote.upload(ctx, encoded.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+
+	pack, err := readPack(request, answer)
+	if err != nil {
+		// Git has only these words for a commit that it lacks.
+		if strings.Contains(err.Error(), "not our ref") {
+			return nil, fmt.Errorf("commit %s: %w", want.commit, ErrNotFound)
+		}
+		return nil, err
+	}
+	if err := checkPackSize(pack, maxPackUnpacked); err != nil {
+		return nil, err
+	}
+	store := memory.NewStorage()
+	if err := packfile.UpdateObjectStorage(store, bytes.NewReader(pack)); err != nil {
+		return nil, damagedPack(err)
+	}
+	return store, nil
+}
+
+func readPack(request *packp.UploadPackRequest, answer io.Reader) ([]byte, error) {
+	response := packp.NewUploadPackResponse(request)
+	if err := response.Decode(io.NopCloser(io.LimitReader(answer, 2*maxPack))); err != nil {
+		return nil, err
+	}
+	switch {
+	case request.Capabilities.Supports(capability.Sideband64k):
+		return readAtMost(sideband.NewDemuxer(sideband.Sideband64k, response), maxPack)
+	case request.Capabilities.Supports(capability.Sideband):
+		return readAtMost(sideband.NewDemuxer(sideband.Sideband, response), maxPack)
+	}
+	return readAtMost(response, maxPack)
+}
+
+func damagedPack(err error) error { return fmt.Errorf("the server sent a damaged pack: %w", err) }
+
+// checkPackSize adds up what the objects of a pack will take, without keeping any.
+func checkPackSize(pack []byte, limit uint64) error {
+	scanner := packfile.NewScanner(bytes.NewReader(pack))
+	_, objects, err := scanner.Header()
+	if err != nil {
+		return damagedPack(err)
+	}
+	if objects > maxPackObjects {
+		return fmt.Errorf("the repository has more than %d objects", maxPackObjects)
+	}
+	left := limit
+	spend := func(size uint64) error {
+		if size > left {
+			return fmt.Errorf("the repository is larger than %d MiB unpacked", limit>>20)
+		}
+		left -= size
+		return nil
+	}
+	for range objects {
+		header, err := scanner.NextObjectHeader()
+		if err != nil {
+			return damagedPack(err)
+		}
+		if err := spend(uint64(header.Length)); err != nil {
+			return err
+		}
+		var start deltaStart
+		if _, _, err := scanner.NextObject(&start); err != nil {
+			return damagedPack(err)
+		}
+		if header.Type.IsDelta() {
+			if err := spend(start.resultSize()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// deltaStart keeps the first bytes of an object, where a delta gives the sizes of its base and its result.
+type deltaStart struct {
+	bytes [2 * binary.MaxVarintLen64]byte
+	n     int
+}
+
+func (d *deltaStart) Write(p []byte) (int, error) {
+	d.n += copy(d.bytes[d.n:], p)
+	return len(p), nil
+}
+
+func (d *deltaStart) resultSize() uint64 {
+	_, skip := binary.Uvarint(d.bytes[:])
+	size, _ := binary.Uvarint(d.bytes[max(skip, 0):])
+	return size
+}

@@ -1,0 +1,118 @@
+package source
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	"github.com/tenderfleet/tender/internal/archive"
+)
+
+func findCommit(store *memory.Storage, prefix string) (*object.Commit, error) {
+	var found []plumbing.Hash
+	for hash := range store.Commits {
+		if strings.HasPrefix(hash.String(), prefix) {
+			found = append(found, hash)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return nil, fmt.Errorf("commit %s: %w", prefix, ErrNotFound)
+	case 1:
+		return object.GetCommit(store, found[0])
+	}
+	return nil, fmt.Errorf("%d commits begin with %s: give the whole hash", len(found), prefix)
+}
+
+// commitFiles returns the files of a commit that are not ignored. Submodules, and links to nothing among those files,
+// are left out.
+func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string) ([]archive.File, error) {
+	walk := treeWalk{store: store}
+	if err := walk.list(".", commit.TreeHash); err != nil {
+		return nil, err
+	}
+	ruleFiles, err := walk.read(func(name string) bool { return path.Base(name) == sourceIgnoreFile })
+	if err != nil {
+		return nil, err
+	}
+	rules := sourceRules(ruleFiles, ignore)
+	return walk.read(func(name string) bool { return !rules.ignores(name) })
+}
+
+type treeWalk struct {
+	store *memory.Storage
+	// blobs have their whole path for a name.
+	blobs   []object.TreeEntry
+	visited int
+}
+
+func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
+	tree, err := object.GetTree(w.store, hash)
+	if err != nil {
+		return fmt.Errorf("folder %s: %w", folder, err)
+	}
+	for _, entry := range tree.Entries {
+		// A few trees that hold each other many times make a vast one.
+		if w.visited++; w.visited > maxPackObjects {
+			return fmt.Errorf("there are more than %d files and folders", maxPackObjects)
+		}
+		if entry.Name, err = archive.Clean(folder + "/" + entry.Name); err != nil {
+			return err
+		}
+		switch entry.Mode {
+		case filemode.Submodule:
+		case filemode.Dir:
+			if err := w.list(entry.Name, entry.Hash); err != nil {
+				return err
+			}
+		default:
+			w.blobs = append(w.blobs, entry)
+		}
+	}
+	return nil
+}
+
+func (w *treeWalk) read(wanted func(name string) bool) ([]archive.File, error) {
+	var (
+		entries []archive.Entry
+		quota   archive.Quota
+	)
+	for _, blob := range w.blobs {
+		if !wanted(blob.Name) {
+			continue
+		}
+		data, err := w.readBlob(blob.Hash, &quota)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", blob.Name, err)
+		}
+		entry := archive.Entry{File: archive.File{Path: blob.Name, Data: data}}
+		if blob.Mode == filemode.Symlink {
+			entry.Link, entry.Data = string(data), nil
+		}
+		entries = append(entries, entry)
+	}
+	files, _, err := archive.Resolve(entries)
+	return files, err
+}
+
+func (w *treeWalk) readBlob(hash plumbing.Hash, quota *archive.Quota) ([]byte, error) {
+	blob, err := w.store.EncodedObject(plumbing.BlobObject, hash)
+	if err != nil {
+		return nil, err
+	}
+	if err := quota.Add(blob.Size()); err != nil {
+		return nil, fmt.Errorf("%w: leave out what is not needed with spec.ignore", err)
+	}
+	content, err := blob.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(content)
+}

@@ -1,0 +1,156 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+)
+
+const (
+	maxManifest = 4 << 20
+	maxTags     = 100_000
+
+	chartMediaType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	legacyChartMediaType = "application/tar+gzip"
+)
+
+// registry is one repository of an OCI registry.
+type registry struct {
+	repository *remote.Repository
+	client     *http.Client
+	// reference is the tag or digest that the address named, if any.
+	reference string
+}
+
+func openRegistry(address *url.URL, access Access) (*registry, error) {
+	repository, err := remote.NewRepository(address.Host + strings.ReplaceAll(strings.TrimRight(address.Path, "/"), "+", "_"))
+	if err != nil {
+		return nil, err
+	}
+	credential, err := access.credential(address)
+	if err != nil {
+		return nil, err
+	}
+	client, err := newHTTPClient(access)
+	if err != nil {
+		return nil, err
+	}
+	repository.PlainHTTP = access.PlainHTTP
+	repository.Client = &auth.Client{
+		Client:     client,
+		Header:     http.Header{"User-Agent": {userAgent}},
+		Cache:      auth.NewCache(),
+		Credential: auth.StaticCredential(address.Host, credential),
+	}
+	return &registry{repository: repository, client: client, reference: repository.Reference.Reference}, nil
+}
+
+func (r *registry) close() { r.client.CloseIdleConnections() }
+
+// A tag cannot hold a plus sign, so Helm and Flux write an underscore.
+func tagOf(version string) string { return strings.ReplaceAll(version, "+", "_") }
+func versionOf(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
+
+func (r *registry) resolve(ctx context.Context, reference string) (ocispec.Descriptor, error) {
+	manifest, err := r.repository.Resolve(ctx, reference)
+	if err != nil {
+		return manifest, fmt.Errorf("%s: %w", reference, registryError(err))
+	}
+	return manifest, nil
+}
+
+// pickTag returns the highest version in a range, among the tags that filter matches.
+func (r *registry) pickTag(ctx context.Context, wanted string, filter *regexp.Regexp) (string, error) {
+	var (
+		versions []string
+		seen     int
+	)
+	err := r.repository.Tags(ctx, "", func(tags []string) error {
+		if seen += max(len(tags), 1); seen > maxTags {
+			return fmt.Errorf("there are more than %d", maxTags)
+		}
+		for _, tag := range tags {
+			if filter == nil || filter.MatchString(tag) {
+				versions = append(versions, versionOf(tag))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("listing tags: %w", registryError(err))
+	}
+	version, err := pickVersion(wanted, versions)
+	return tagOf(version), err
+}
+
+func (r *registry) layers(ctx context.Context, descriptor ocispec.Descriptor) ([]ocispec.Descriptor, error) {
+	data, err := r.read(ctx, descriptor, maxManifest)
+	if err != nil {
+		return nil, err
+	}
+	var manifest ocispec.Manifest
+	if json.Unmarshal(data, &manifest) != nil || len(manifest.Layers) == 0 {
+		return nil, fmt.Errorf("%s has no layers: its media type is %s", descriptor.Digest, descriptor.MediaType)
+	}
+	return manifest.Layers, nil
+}
+
+// read checks what it downloads against its digest.
+func (r *registry) read(ctx context.Context, descriptor ocispec.Descriptor, limit int) ([]byte, error) {
+	if err := descriptor.Digest.Validate(); err != nil {
+		return nil, fmt.Errorf("the manifest: %w", err)
+	}
+	if descriptor.Size > int64(limit) {
+		return nil, tooLarge(limit)
+	}
+	data, err := content.FetchAll(ctx, r.repository, descriptor)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", descriptor.Digest, registryError(err))
+	}
+	return data, nil
+}
+
+func (r *registry) chart(ctx context.Context, manifest ocispec.Descriptor) ([]byte, error) {
+	layers, err := r.layers(ctx, manifest)
+	if err != nil {
+		return nil, err
+	}
+	for _, layer := range layers {
+		if layer.MediaType == chartMediaType || layer.MediaType == legacyChartMediaType {
+			data, err := r.read(ctx, layer, maxDownload)
+			if err != nil {
+				return nil, err
+			}
+			return asChart(data)
+		}
+	}
+	return nil, errors.New("not a chart: no layer has the media type " + chartMediaType)
+}
+
+// registryError drops the body of an answer, which may repeat credentials.
+func registryError(err error) error {
+	var answer *errcode.ErrorResponse
+	switch {
+	case errors.Is(err, errdef.ErrNotFound):
+		return ErrNotFound
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		return statusError(http.StatusUnauthorized)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the registry speaks plain HTTP: allow that with plainHTTP, or with insecure in an OCIRepository")
+	case errors.As(err, &answer):
+		return statusError(answer.StatusCode)
+	}
+	return err
+}

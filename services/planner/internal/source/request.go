@@ -1,0 +1,84 @@
+package source
+
+import (
+	"errors"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Request names one remote source. Exactly one of Chart, URL, Git and OCI is set.
+type Request struct {
+	Chart  *ChartRequest          `json:"chart,omitempty"`
+	URL    *URLRequest            `json:"url,omitempty"`
+	Git    *api.GitRepositorySpec `json:"git,omitempty"`
+	OCI    *api.OCIRepositorySpec `json:"oci,omitempty"`
+	Access Access                 `json:"access,omitzero"`
+}
+
+// ChartRequest names a chart in an http(s) or oci repository.
+type ChartRequest struct {
+	RepositoryURL string `json:"repositoryURL"`
+	// Name has no repository name in front.
+	Name string `json:"name"`
+	// Version is exact or a range. Empty means the latest release.
+	Version string `json:"version,omitempty"`
+	// PassCredentialsAll sends an HTTP repository's credentials to every host that it points to.
+	PassCredentialsAll bool `json:"passCredentialsAll,omitempty"`
+}
+
+// URLRequest names manifests or a tar archive at an http(s) or oci address.
+type URLRequest struct {
+	URL string `json:"url"`
+}
+
+// Access is how to reach a source and what to show it.
+type Access struct {
+	Username string `json:"username,omitempty"`
+	// Password is also the passphrase of Identity.
+	Password string `json:"password,omitempty"`
+	// Token is a bearer token, and wins over the other credentials.
+	Token string `json:"token,omitempty"`
+	// DockerConfig is a config.json with an entry for the source's host.
+	DockerConfig []byte `json:"dockerConfig,omitempty"`
+
+	CA         []byte `json:"ca,omitempty"`
+	ClientCert []byte `json:"clientCert,omitempty"`
+	ClientKey  []byte `json:"clientKey,omitempty"`
+
+	// Identity is a private SSH key.
+	Identity   []byte `json:"identity,omitempty"`
+	KnownHosts []byte `json:"knownHosts,omitempty"`
+
+	// Insecure accepts any TLS certificate. It does not affect SSH.
+	Insecure bool `json:"insecure,omitempty"`
+	// PlainHTTP reaches a registry without TLS.
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+}
+
+// Floating reports whether the same request can give other content later.
+func (r Request) Floating() bool {
+	switch {
+	case r.Chart != nil:
+		return exactVersion(r.Chart.Version) == nil
+	case r.Git != nil:
+		return r.Git.Ref.Commit == ""
+	case r.OCI != nil:
+		return r.OCI.Ref.Digest == ""
+	case r.URL != nil:
+		return !pinnedByDigest.MatchString(r.URL.URL)
+	}
+	return false
+}
+
+func (r Request) validate() error {
+	named := 0
+	for _, set := range []bool{r.Chart != nil, r.URL != nil, r.Git != nil, r.OCI != nil} {
+		if set {
+			named++
+		}
+	}
+	if named != 1 {
+		return errors.New("a request must name exactly one of a chart, a URL, a Git repository and an OCI repository")
+	}
+	return nil
+}

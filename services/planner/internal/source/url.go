@@ -1,0 +1,88 @@
+package source
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+
+	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/document"
+)
+
+// contentFile names a body that is no archive.
+const contentFile = "content.yaml"
+
+// validator is the ETag under which a server last gave a revision.
+type validator struct{ etag, revision string }
+
+func (f *Fetcher) fetchURL(ctx context.Context, address string, access Access, known string) (Artifact, error) {
+	u, err := parseURL(address, "https", "http", "oci")
+	if err != nil {
+		return Artifact{}, err
+	}
+	// A remoteURL's caFile wins over its insecureSkipTLSVerify.
+	access.Insecure = access.Insecure && len(access.CA) == 0
+	if u.Scheme == "oci" {
+		return fetchOCIURL(ctx, u, access, known)
+	}
+	return f.fetchHTTP(ctx, u, access, known)
+}
+
+func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, access Access, known string) (Artifact, error) {
+	s, err := openSite(u, access, false)
+	if err != nil {
+		return Artifact{}, err
+	}
+	defer s.close()
+
+	key, etag := keyOf(u.String(), access), ""
+	if last, ok := f.etags.Get(key); ok && last.(validator).revision == known {
+		etag = last.(validator).etag
+	}
+	got, err := s.get(ctx, s.home, etag, maxDownload)
+	if err != nil {
+		return Artifact{}, err
+	}
+	if got.notModified {
+		return unchanged(known), nil
+	}
+	files, err := filesOf(got.body, contentFile)
+	if err != nil {
+		return Artifact{}, err
+	}
+	// The digest is that of the packed files, so a tar that is only made anew is no change.
+	data, err := archive.PackInOrder(files)
+	if err != nil {
+		return Artifact{}, err
+	}
+	revision := fmt.Sprintf("sha256:%x", sha256.Sum256(data))
+	f.etags.Add(key, validator{etag: got.etag, revision: revision})
+	if revision == known {
+		return unchanged(known), nil
+	}
+	return Artifact{Revision: revision, Data: data}, nil
+}
+
+// filesOf returns the files of a tar archive, or any other body as one file. Both may be gzipped.
+func filesOf(body []byte, name string) ([]archive.File, error) {
+	if archive.Is(body) {
+		return archive.Unpack(body)
+	}
+	if unzipped, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
+		if body, err = readAtMost(unzipped, archive.MaxBytes); err != nil {
+			return nil, err
+		}
+	}
+	return []archive.File{{Path: name, Data: body}}, nil
+}
+
+// asText undoes what an editor adds to a text file, and leaves anything else for its parser to refuse.
+func asText(data []byte) []byte {
+	if text, err := document.Text(data); err == nil {
+		return []byte(text)
+	}
+	return data
+}
