@@ -1,0 +1,25 @@
+PACKAGES := ./... ./test/...
+export TENDER_TEST_BINARY := $(CURDIR)/bin/tender
+
+.PHONY: build test lint vet bench demo
+
+build:
+	go build -o bin/tender ./cmd/tender
+
+# One package at a time: several start control planes. The end-to-end tests run a binary that Go's test cache cannot see.
+test: build
+	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
+
+lint:
+	linter="$$(go run ./test/cmd/tool golangci-lint)" && "$$linter" run $(PACKAGES)
+
+vet:
+	go vet $(PACKAGES)
+
+bench: build
+	go build -o bin/bench ./test/bench
+	bin/bench $(BENCHFLAGS)
+
+demo: build
+	go build -o bin/demo ./test/cmd/demo
+	exec bin/demo $(if $(filter-out 0,$(ONCE)),-once) examples/demo
