@@ -52,7 +52,10 @@ func (r *run) function(name string, p *program) any {
 	return r.resourceFunction(name)
 }
 
-func refuse(why guard.Error) any {
+// refusal stands in for a function that may not be called. Its arguments are not the real one's, so no budget wraps it.
+type refusal func(...any) (string, error)
+
+func refuse(why guard.Error) refusal {
 	return func(...any) (string, error) { return "", why }
 }
 

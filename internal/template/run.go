@@ -65,7 +65,10 @@ func (r *run) execute(p *program, text string) (string, error) {
 			line := 1 + strings.Count(text[:p.calls[name]], "\n")
 			return "", &lineError{line: line, message: fmt.Sprintf("function %q is not defined here", name)}
 		}
-		funcs[name] = r.budget.Wrap(name, fn)
+		if _, refused := fn.(refusal); !refused {
+			fn = r.budget.Wrap(name, fn)
+		}
+		funcs[name] = fn
 		if edits(name) && !r.owned {
 			r.root, r.owned = deepCopy(r.root), true
 		}
