@@ -1,0 +1,4 @@
+image: registry.example/webapp
+replicas: 1
+database: ""
+site: ""
