@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var (
+		files      fileFlags
+		waiting    waitFlags
+		prune, yes bool
+		selector   string
+	)
+	cmd := &cobra.Command{
+		Use:     "apply -f FILE|DIR|-",
+		Short:   "Store objects as one change",
+		Long:    "Store objects as one change. If any document is invalid, nothing is stored.",
+		Example: "  tender apply -f profiles/ --wait\n  tender apply -R -f fleet/ --prune -l team=platform",
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch selector = strings.TrimSpace(selector); {
+			case prune && selector == "":
+				return errors.New("--prune needs -l, to say which objects it may delete")
+			case !prune && cmd.Flags().Changed("selector"):
+				return errors.New("-l says what --prune may delete, and means nothing without it")
+			case !prune:
+				selector = ""
+			}
+			if err := checkSelector(selector); err != nil {
+				return err
+			}
+			admitted, err := files.admit(cmd)
+			if err != nil {
+				return err
+			}
+			return a.withClient(func(c *client.Client) error {
+				if prune && !yes && a.canAsk() {
+					if err := a.confirmPrune(cmd.Context(), c, admitted, selector); err != nil {
+						return err
+					}
+				}
+				return a.apply(cmd.Context(), c, admitted, selector, waiting)
+			})
+		},
+	}
+	files.register(cmd)
+	waiting.register(cmd)
+	cmd.Flags().BoolVar(&prune, "prune", false, "delete the stored objects that match -l and are not in the files")
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "label selector for --prune")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "prune without asking on a terminal")
+	return cmd
+}
+
+func (a *app) apply(ctx context.Context, c *client.Client, admitted []admission.Admitted, prune string, waiting waitFlags) error {
+	objects := make([]api.Object, len(admitted))
+	for i, each := range admitted {
+		objects[i] = each.Object
+	}
+	verdict, err := c.Apply(ctx, objects, prune)
+	if err = errors.Join(err, refusal(verdict, admitted)); err != nil {
+		return err
+	}
+	for _, result := range verdict.Results {
+		fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)
+	}
+	return a.awaitChange(ctx, c, verdict, waiting)
+}
+
+func (a *app) confirmPrune(ctx context.Context, c *client.Client, kept []admission.Admitted, selector string) error {
+	var doomed []api.Key
+	for _, r := range resources() {
+		if r.reported {
+			continue
+		}
+		matching, err := listKeys(ctx, c, wire.ListQuery{Kind: r.kind, Selector: selector})
+		if err != nil {
+			return err
+		}
+		doomed = append(doomed, matching...)
+	}
+	keep := make(map[api.Key]bool, len(kept))
+	for _, each := range kept {
+		keep[api.KeyOf(each.Object)] = true
+	}
+	return a.confirmDeletion(ctx, slices.DeleteFunc(doomed, func(key api.Key) bool { return keep[key] }))
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// waitFlags say whether a command that makes a change waits for its work.
+type waitFlags struct {
+	wait            bool
+	timeout         time.Duration
+	skipUnreachable bool
+}
+
+func (w *waitFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&w.wait, "wait", false, "wait until the work of this change is done on every cluster")
+	w.registerLimits(cmd)
+}
+
+func (w *waitFlags) registerLimits(cmd *cobra.Command) {
+	addDuration(cmd, &w.timeout, "timeout", 5*time.Minute, 0, "how long to wait; 0 looks once")
+	cmd.Flags().BoolVar(&w.skipUnreachable, "skip-unreachable", false, "do not wait for clusters that do not answer")
+}
+
+// refusal is the error for a verdict with problems, which it places in the documents that they came from.
+func refusal(verdict wire.Verdict, sent []admission.Admitted) error {
+	if len(verdict.Problems) == 0 {
+		return nil
+	}
+	origins := make(map[api.Key]document.Origin, len(sent))
+	for _, each := range sent {
+		origins[api.KeyOf(each.Object)] = each.Origin
+	}
+	problems := make(admission.Problems, len(verdict.Problems))
+	for i, p := range verdict.Problems {
+		problems[i] = admission.Problem{Origin: origins[p.Object], Object: p.Object, Field: p.Field, Message: p.Message}
+	}
+	return listProblems(problems)
+}
+
+// awaitChange waits, if the flags ask for it, for the work that an accepted change bears on.
+func (a *app) awaitChange(ctx context.Context, c *client.Client, verdict wire.Verdict, flags waitFlags) error {
+	if !flags.wait || len(verdict.Results) == 0 {
+		return nil
+	}
+	query := wire.ProgressQuery{SkipUnreachable: flags.skipUnreachable}
+	for _, result := range verdict.Results {
+		query.Objects = append(query.Objects, result.Object)
+		// If nothing changed, the verdict's number is that of somebody else's change.
+		if result.Effect != wire.Unchanged && result.Effect != wire.NotFound {
+			query.Change = verdict.Change
+		}
+	}
+	return a.await(ctx, c, query, flags.timeout)
+}
+
+// canAsk reports whether a person is there to answer a question.
+func (a *app) canAsk() bool {
+	_, typed := terminalOf(a.stdin)
+	_, seen := terminalOf(a.rawStdout)
+	return typed && seen
+}
+
+// confirmDeletion asks before objects go that the user has selected but not named.
+func (a *app) confirmDeletion(ctx context.Context, keys []api.Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	for _, key := range keys {
+		fmt.Fprintln(a.stdout, " ", key)
+	}
+	fmt.Fprintf(a.stdout, "Delete %s? [y/N] ", count(len(keys), "object"))
+	answered := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // No answer is a no.
+		answered <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answered:
+		if answer != "y" && answer != "yes" {
+			return errors.New("nothing was changed")
+		}
+		return nil
+	}
+}

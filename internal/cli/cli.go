@@ -1,0 +1,110 @@
+// Package cli is the tender command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/connect"
+)
+
+// exitInterrupted is what a shell reports for a command that SIGINT ended.
+const exitInterrupted = 130
+
+// app is one run of the command.
+type app struct {
+	stdin io.Reader
+	// stdout and stderr let no control character through. Only the live progress writes to rawStdout.
+	stdout, stderr io.Writer
+	rawStdout      io.Writer
+	connection     connect.Options
+}
+
+// Main runs the command and returns its exit code.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: inertWriter{stdout}, stderr: inertWriter{stderr}, rawStdout: stdout}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...))
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		fmt.Fprintln(a.stderr, "interrupted")
+		return exitInterrupted
+	default:
+		fmt.Fprintln(a.stderr, "error:", strings.TrimSpace(err.Error()))
+		return 1
+	}
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tender",
+		Short: "Keep add-ons deployed on a fleet of Kubernetes clusters",
+		Long: "Tender keeps Helm charts, manifests and Kustomize trees deployed on every cluster that a profile selects.\n\n" +
+			"Each flag has a variable: --nats-token is TENDER_NATS_TOKEN. The flag wins.",
+		Example: "  tender up\n" +
+			"  tender cluster add prod --kubeconfig prod.yaml --label env=prod\n" +
+			"  tender apply -f profiles/ --wait\n" +
+			"  tender get units -A",
+		Version:           buildVersion(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd.Flags()) },
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetVersionTemplate(versionLine())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.connection.Home, "home", "", "folder of the embedded store and its token (default: tender in the user's state directory)")
+	flags.StringVar(&a.connection.URL, "nats", "", "URL of a NATS server or cluster, in place of the embedded one")
+	flags.StringVar(&a.connection.Credentials, "nats-creds", "", "NATS credentials file")
+	flags.StringVar(&a.connection.Token, "nats-token", "", "NATS token")
+	flags.StringVar(&a.connection.TLSCA, "nats-ca", "", "file of the CA that signed the NATS server's certificate")
+	flags.StringVar(&a.connection.TLSCert, "nats-cert", "", "client certificate file for NATS")
+	flags.StringVar(&a.connection.TLSKey, "nats-key", "", "client key file for NATS")
+	root.AddCommand(
+		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
+		a.metadataCommand(labelling), a.metadataCommand(annotating),
+		a.getCommand(), a.waitCommand(), a.validateCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+// withClient connects for as long as use runs.
+func (a *app) withClient(use func(*client.Client) error) error {
+	conn, err := connect.Dial(a.connection)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	c, err := client.New(conn)
+	if err != nil {
+		return err
+	}
+	return use(c)
+}
+
+// arguments checks their number, and answers a wrong one with the command's form. A negative most is no limit.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		usage := cmd.Parent().CommandPath() + " " + cmd.Use
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; usage: %s", usage)
+		case most >= 0 && len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], usage)
+		}
+		return nil
+	}
+}

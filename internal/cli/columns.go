@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func readiness(conditions []metav1.Condition) metav1.Condition {
+	return *cmp.Or(meta.FindStatusCondition(conditions, api.ConditionReady), &metav1.Condition{})
+}
+
+func share(counts api.Counts) string { return fmt.Sprintf("%d/%d", counts.Provisioned, counts.Total) }
+
+func profileTable() table {
+	return tableOf("NAME CLUSTERS STATE AGE MODE+ SELECTOR+ DEPENDS-ON+ MESSAGE", func(p *api.Profile, now time.Time) []string {
+		ready := readiness(p.Status.Conditions)
+		selector := ""
+		if p.Spec.ClusterSelector != nil {
+			selector = metav1.FormatLabelSelector(p.Spec.ClusterSelector)
+		}
+		return []string{
+			p.Name, share(p.Status.Clusters), ready.Reason, age(p.CreationTimestamp, now),
+			string(cmp.Or(p.Spec.SyncMode, api.SyncContinuous)), selector, strings.Join(p.Spec.DependsOn, ","),
+			cmp.Or(p.Status.SuspensionReason, ready.Message),
+		}
+	})
+}
+
+func clusterTable() table {
+	return tableOf("NAME READY VERSION CONNECTION PROFILES AGE SHARD+ EXPIRES+ MESSAGE", func(c *api.Cluster, now time.Time) []string {
+		status := c.Status
+		connection := string(status.ConnectionStatus)
+		var notes []string
+		if c.Spec.Paused {
+			notes = append(notes, "paused")
+		} else if status.NextUnpause.Before(&status.NextPause) {
+			notes = append(notes, "paused until "+timestamp(status.NextUnpause))
+		}
+		if !status.LastSeenTime.IsZero() {
+			notes = append(notes, "last seen "+age(status.LastSeenTime, now)+" ago")
+		}
+		if status.Warning != "" {
+			notes = append(notes, status.Warning)
+		}
+		if status.FailureMessage != "" {
+			notes = append(notes, status.FailureMessage)
+			if status.ConnectionStatus != api.ConnectionDown {
+				connection = "Unreachable"
+			}
+		}
+		return []string{
+			c.Name, strconv.FormatBool(status.Ready), status.Version, connection, share(status.Profiles), age(c.CreationTimestamp, now),
+			c.Annotations[api.AnnotationShardKey], timestamp(status.CredentialExpiryTime), strings.Join(notes, "; "),
+		}
+	})
+}
+
+func configMapTable() table {
+	return tableOf("NAME DATA AGE", func(c *corev1.ConfigMap, now time.Time) []string {
+		return []string{c.Name, strconv.Itoa(len(c.Data) + len(c.BinaryData)), age(c.CreationTimestamp, now)}
+	})
+}
+
+func secretTable() table {
+	return tableOf("NAME TYPE DATA AGE", func(s *corev1.Secret, now time.Time) []string {
+		return []string{s.Name, string(s.Type), strconv.Itoa(len(s.Data)), age(s.CreationTimestamp, now)}
+	})
+}
+
+func namespaceTable() table {
+	return tableOf("NAME AGE", func(n *corev1.Namespace, now time.Time) []string {
+		return []string{n.Name, age(n.CreationTimestamp, now)}
+	})
+}
+
+const sourceHeadings = "NAME URL READY REVISION AGE MESSAGE"
+
+func gitTable() table {
+	return tableOf(sourceHeadings, func(r *api.GitRepository, now time.Time) []string {
+		return sourceRow(r, r.Spec.URL, r.Status, now)
+	})
+}
+
+func ociTable() table {
+	return tableOf(sourceHeadings, func(r *api.OCIRepository, now time.Time) []string {
+		return sourceRow(r, r.Spec.URL, r.Status, now)
+	})
+}
+
+func sourceRow(source api.Object, address string, status api.SourceStatus, now time.Time) []string {
+	// A token may stand in the place of a user's name too, so both go.
+	if parsed, err := url.Parse(address); err == nil {
+		parsed.User, parsed.RawQuery = nil, ""
+		address = parsed.String()
+	}
+	ready := readiness(status.Conditions)
+	return []string{source.GetName(), address, string(ready.Status), status.Revision, age(source.GetCreationTimestamp(), now), ready.Message}
+}

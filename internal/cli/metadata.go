@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// metadataVerb is what tells label from annotate.
+type metadataVerb struct {
+	name, done, noun, example string
+	send                      func(*client.Client, context.Context, wire.MetadataEdit) (wire.Verdict, error)
+	// onSummaries says that a ClusterSummary takes the edit, though it is a report.
+	onSummaries bool
+}
+
+var (
+	labelling = metadataVerb{
+		name: "label", done: "labeled", noun: "labels", send: (*client.Client).Label,
+		example: "  tender label cluster prod env=prod canary- --overwrite",
+	}
+	annotating = metadataVerb{
+		name: "annotate", done: "annotated", noun: "annotations", send: (*client.Client).Annotate, onSummaries: true,
+		example: "  tender annotate clustersummary ingress-sveltos-prod cluster.x-k8s.io/paused=true",
+	}
+)
+
+func (a *app) metadataCommand(verb metadataVerb) *cobra.Command {
+	var (
+		namespace namespaceFlag
+		waiting   waitFlags
+		overwrite bool
+	)
+	cmd := &cobra.Command{
+		Use:               verb.name + " KIND NAME KEY=VALUE... KEY-...",
+		Short:             "Set or remove " + verb.noun + " of an object",
+		Example:           verb.example,
+		Args:              arguments(2, -1),
+		ValidArgsFunction: a.completeTargets,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			edit, err := verb.parse(args, namespace.name())
+			if err != nil {
+				return err
+			}
+			edit.Overwrite = overwrite
+			return a.withClient(func(c *client.Client) error { return a.editMetadata(cmd.Context(), c, verb, edit, waiting) })
+		},
+	}
+	namespace.register(cmd)
+	waiting.register(cmd)
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace a value that is set already")
+	return cmd
+}
+
+func (verb metadataVerb) parse(args []string, namespace string) (edit wire.MetadataEdit, err error) {
+	naming := 2
+	if strings.Contains(args[0], "/") {
+		naming = 1
+	}
+	targets, err := parseTargets(args[:naming])
+	switch {
+	case err != nil:
+		return edit, err
+	case len(targets) != 1 || len(args) == naming:
+		return edit, fmt.Errorf("name one object, and then at least one KEY=VALUE or KEY- to %s it with", verb.name)
+	}
+	t := targets[0]
+	if t.reported && (!verb.onSummaries || t.kind != api.KindClusterSummary) {
+		return edit, fmt.Errorf("%s are reports, and take no %s; %s the profile or the cluster", t.plural(), verb.noun, verb.name)
+	}
+	edit = wire.MetadataEdit{Object: t.key(namespace), Set: map[string]string{}}
+	for _, arg := range args[naming:] {
+		if key, value, sets := strings.Cut(arg, "="); sets && key != "" {
+			edit.Set[key] = value
+		} else if key, removes := strings.CutSuffix(arg, "-"); removes && !sets && key != "" {
+			edit.Remove = append(edit.Remove, key)
+		} else {
+			return edit, fmt.Errorf("%q is neither KEY=VALUE nor KEY-", arg)
+		}
+	}
+	for _, key := range edit.Remove {
+		if _, both := edit.Set[key]; both {
+			return edit, fmt.Errorf("%q cannot be both set and removed", key)
+		}
+	}
+	return edit, nil
+}
+
+func (a *app) editMetadata(ctx context.Context, c *client.Client, verb metadataVerb, edit wire.MetadataEdit, waiting waitFlags) error {
+	key := edit.Object
+	// Only the status service knows which summaries there are.
+	if key.Kind == api.KindClusterSummary && len(edit.Set) > 0 {
+		found, err := listKeys(ctx, c, wire.ListQuery{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+		if err != nil {
+			return err
+		} else if len(found) == 0 {
+			return notFound(key)
+		}
+	}
+	verdict, err := verb.send(c, ctx, edit)
+	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+		return err
+	}
+	is := func(effect wire.Effect) bool {
+		return slices.Contains(verdict.Results, wire.Result{Object: key, Effect: effect})
+	}
+	switch {
+	case is(wire.NotFound):
+		return notFound(key)
+	case is(wire.Unchanged):
+		fmt.Fprintln(a.stdout, shortName(key), wire.Unchanged)
+	default:
+		fmt.Fprintln(a.stdout, shortName(key), verb.done)
+	}
+	return a.awaitChange(ctx, c, verdict, waiting)
+}

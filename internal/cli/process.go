@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/health"
+)
+
+// process runs services side by side. The first that fails ends them all.
+type process struct {
+	services []service
+	flags    serviceFlags
+	log      *slog.Logger
+	stdout   io.Writer
+	// starting counts the services that are not ready yet, and one more for the process itself.
+	starting atomic.Int32
+}
+
+func (a *app) newProcess(names []string, flags serviceFlags) (*process, error) {
+	services, unknown := findServices(names)
+	log, err := flags.logger(a.stderr)
+	return &process{services: services, flags: flags, log: log, stdout: a.stdout}, errors.Join(unknown, err)
+}
+
+// run prints the announcement, with the URLs and that of HTTP, once all services are ready. It returns nil when ctx ends.
+func (p *process) run(ctx context.Context, dial func() (*nats.Conn, error), httpAddress, announcement string, urls ...string) error {
+	var listener net.Listener
+	if httpAddress != "" {
+		var err error
+		if listener, err = listenHTTP(httpAddress); err != nil {
+			return err
+		}
+		defer listener.Close()
+		urls = append(urls, "http://"+connect.Reachable(listener.Addr()))
+	}
+	if len(urls) > 0 {
+		announcement += ": " + strings.Join(urls, " ")
+	}
+	conns := make([]*nats.Conn, max(1, len(p.services)))
+	for i := range conns {
+		conn, err := dial()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		conns[i] = conn
+	}
+	err := p.supervise(ctx, conns, listener, announcement)
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener net.Listener, announcement string) error {
+	// With the streams in place, changes queue up even while no service runs.
+	if _, err := bus.Open(ctx, conns[0], "process"); err != nil {
+		return err
+	}
+	p.starting.Store(int32(len(p.services)) + 1)
+	ready := func() {
+		if p.starting.Add(-1) == 0 {
+			fmt.Fprintln(p.stdout, announcement)
+		}
+	}
+	group, running := errgroup.WithContext(ctx)
+	for i, s := range p.services {
+		w := wiring{serviceFlags: p.flags, conn: conns[i], log: p.log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener}
+		group.Go(func() error { return runService(running, s, w) })
+	}
+	if listener != nil && !slices.ContainsFunc(p.services, func(s service) bool { return s.name == gatewayService }) {
+		routes := health.Routes(func(context.Context) error {
+			if p.starting.Load() > 0 {
+				return errors.New("starting")
+			}
+			return health.Connected(conns[0])
+		})
+		group.Go(func() error { return health.Serve(running, listener, routes) })
+	}
+	ready()
+	<-running.Done()
+	return group.Wait()
+}
+
+func runService(ctx context.Context, s service, w wiring) error {
+	w.conn.SetDisconnectErrHandler(func(_ *nats.Conn, err error) {
+		if err != nil && ctx.Err() == nil {
+			w.log.Warn("lost the connection to NATS; reconnecting", "error", err)
+		}
+	})
+	w.conn.SetReconnectHandler(func(*nats.Conn) { w.log.Info("connected to NATS again") })
+	// The client gives up only when its credentials are refused, and a service cannot go on without them.
+	serving, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	w.conn.SetClosedHandler(func(conn *nats.Conn) { stop(fmt.Errorf("NATS closed the connection: %w", conn.LastError())) })
+
+	err := s.run(serving, w)
+	switch {
+	case ctx.Err() != nil:
+		w.log.Debug("stopped", "error", err)
+		return nil
+	case serving.Err() != nil:
+		err = context.Cause(serving)
+	case err == nil:
+		err = errors.New("it stopped by itself")
+	}
+	return fmt.Errorf("%s: %s", s.name, oneLine(err.Error()))
+}
+
+func listenHTTP(address string) (net.Listener, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, fmt.Errorf("HTTP cannot listen on %q: write host:port, such as 127.0.0.1:8080", address)
+	}
+	listener, err := net.Listen("tcp", address)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("HTTP cannot listen on %s: the port is in use; name another with --http", address)
+	case err != nil:
+		return nil, fmt.Errorf("HTTP cannot listen on %s: %w", address, err)
+	}
+	return listener, nil
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/embedded"
+)
+
+func (a *app) upCommand() *cobra.Command {
+	var (
+		flags                    serviceFlags
+		httpAddress, natsAddress string
+		names                    []string
+	)
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run NATS and all the services in one process",
+		Long:  "Run an embedded NATS server and the services in one process, in the foreground. The data is kept in --home.",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.connection.URL != "" {
+				return errors.New("`tender up` runs its own NATS server; with --nats or TENDER_NATS, start each service with `tender run SERVICE`")
+			}
+			if !slices.Contains(names, gatewayService) && !given(cmd, "http") {
+				httpAddress = ""
+			}
+			p, err := a.newProcess(names, flags)
+			if err != nil {
+				return err
+			}
+			home, err := connect.FindHome(a.connection.Home)
+			if err != nil {
+				return err
+			}
+			server, err := embedded.Start(embedded.Config{Home: home, Listen: natsAddress, Log: p.log})
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			return p.run(cmd.Context(), server.Connect, httpAddress, "Tender is ready", server.URL())
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&httpAddress, "http", "127.0.0.1:8080", "host:port for HTTP; port 0 picks a free one")
+	cmd.Flags().StringVar(&natsAddress, "nats-listen", "127.0.0.1:4222", "host:port for NATS; port 0 picks a free one")
+	cmd.Flags().StringSliceVar(&names, "services", serviceNames(), `the services to run; "" runs only NATS`)
+	return cmd
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var flags serviceFlags
+	var httpAddress string
+	cmd := &cobra.Command{
+		Use:       "run SERVICE",
+		Short:     "Run one service",
+		Long:      fmt.Sprintf("Run one of the services %v, on the NATS server of --home or --nats.", serviceNames()),
+		Args:      arguments(1, 1),
+		ValidArgs: serviceNames(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := a.newProcess(args, flags)
+			if err != nil {
+				return err
+			}
+			dial := func() (*nats.Conn, error) { return connect.Dial(a.connection) }
+			return p.run(cmd.Context(), dial, httpAddress, args[0]+" is ready")
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&httpAddress, "http", "", "host:port for /healthz and /readyz (default: no port is opened)")
+	return cmd
+}

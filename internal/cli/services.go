@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/services/gateway"
+)
+
+// service is one of the parts that `up` and `run` start.
+type service struct {
+	name string
+	run  func(context.Context, wiring) error
+}
+
+// wiring is all that a service may be given.
+type wiring struct {
+	serviceFlags
+	conn     *nats.Conn
+	log      *slog.Logger
+	ready    func()
+	listener net.Listener
+}
+
+const gatewayService = "gateway"
+
+func services() []service {
+	return []service{
+		{gatewayService, func(ctx context.Context, w wiring) error {
+			return gateway.Run(ctx, gateway.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Listener: w.listener})
+		}},
+	}
+}
+
+// serviceFlags are the settings of the services.
+type serviceFlags struct {
+	fetchTimeout, retryBase, probeInterval time.Duration
+	allowExec                              []string
+	logFlags
+}
+
+func (f *serviceFlags) register(cmd *cobra.Command) {
+	addDuration(cmd, &f.fetchTimeout, "fetch-timeout", time.Minute, time.Millisecond, "planner: how long the fetch of a chart or source may take")
+	addDuration(cmd, &f.retryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
+	addDuration(cmd, &f.probeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")
+	cmd.Flags().StringSliceVar(&f.allowExec, "allow-exec", nil, "deployer: a credential plugin that kubeconfigs may run; may be repeated")
+	f.logFlags.register(cmd)
+}
+
+func serviceNames() (names []string) {
+	for _, s := range services() {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+// findServices returns each named service once.
+func findServices(names []string) ([]service, error) {
+	for i, name := range names {
+		if names[i] = strings.TrimSpace(name); !slices.Contains(serviceNames(), names[i]) {
+			return nil, fmt.Errorf("unknown service %q; use one of %s", name, strings.Join(serviceNames(), ", "))
+		}
+	}
+	return slices.DeleteFunc(services(), func(s service) bool { return !slices.Contains(names, s.name) }), nil
+}

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	var files fileFlags
+	var output format
+	cmd := &cobra.Command{
+		Use:   "validate -f FILE|DIR|-",
+		Short: "Check documents as apply would, with no server",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			admitted, err := files.admit(cmd)
+			if err != nil {
+				return err
+			}
+			items := make([]item, len(admitted))
+			for i, each := range admitted {
+				items[i] = item{key: api.KeyOf(each.Object), json: wire.Canonical(each.Object)}
+			}
+			if !output.tabular() {
+				return output.printList(a.stdout, items)
+			}
+			for _, each := range items {
+				fmt.Fprintln(a.stdout, shortName(each.key), "is valid")
+			}
+			return nil
+		},
+	}
+	files.register(cmd)
+	output.register(cmd, "print the objects as Tender reads them: json, yaml or name")
+	return cmd
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var flags waitFlags
+	var selector string
+	cmd := &cobra.Command{
+		Use:   "wait [--timeout D] [-l CLUSTERS] [--skip-unreachable]",
+		Short: "Wait until the fleet has all that it should, and nothing else",
+		Long:  "Exit with 0 once all that is wanted is Provisioned and all removals are done; else with 1, naming what is not.",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkSelector(selector); err != nil {
+				return err
+			}
+			query := wire.ProgressQuery{ClusterSelector: selector, SkipUnreachable: flags.skipUnreachable}
+			return a.withClient(func(c *client.Client) error { return a.await(cmd.Context(), c, query, flags.timeout) })
+		},
+	}
+	flags.registerLimits(cmd)
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "wait only for the clusters that match this label selector")
+	return cmd
+}
+
+// await follows the progress until all is done or the time is over. It outlasts a restart of the server.
+func (a *app) await(ctx context.Context, c *client.Client, query wire.ProgressQuery, timeout time.Duration) error {
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	view := newProgressView(a.stdout, a.rawStdout)
+	var last *wire.Progress
+	var failure error
+	// The first question has no limit of ours, so that even the shortest wait can say where things stand.
+	for asking, pace := ctx, (pacer{stderr: a.stderr}); ; asking = limited {
+		progress, err := c.Progress(asking, query)
+		switch {
+		case err == nil && progress.Done:
+			view.clear()
+			a.printDone(progress, time.Since(began))
+			return nil
+		case err == nil:
+			last, failure, query.After = &progress, nil, progress.Position
+			view.show(progress)
+		case asking.Err() == nil:
+			failure = err
+			view.clear()
+		}
+		if !pace.next(limited, err) {
+			break
+		}
+	}
+	view.clear()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if last == nil {
+		return failure
+	}
+	lines := append([]string{fmt.Sprintf("not done after %s: %s", timeout, tally(*last))}, outstandingLines(*last, len(last.Outstanding))...)
+	return errors.Join(errors.New(strings.Join(lines, "\n")), failure)
+}
+
+func (a *app) printDone(progress wire.Progress, took time.Duration) {
+	for _, profile := range progress.Unmatched {
+		fmt.Fprintf(a.stderr, "warning: %s matches no cluster\n", profile)
+	}
+	fmt.Fprintf(a.stdout, "Done in %s: %s\n", took.Round(10*time.Millisecond), tally(progress))
+}
+
+// pacer spaces questions that the status service answers as soon as anything happens.
+type pacer struct {
+	stderr  io.Writer
+	failing bool
+}
+
+const (
+	// breath lets a burst of events share one answer.
+	breath     = 25 * time.Millisecond
+	retryPause = 250 * time.Millisecond
+)
+
+// next reports whether to ask again, after a question that ended with err.
+func (p *pacer) next(ctx context.Context, err error) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	pause := breath
+	if err != nil {
+		if pause = retryPause; !p.failing {
+			fmt.Fprintf(p.stderr, "warning: %s; still trying\n", oneLine(err.Error()))
+		}
+	}
+	p.failing = err != nil
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
