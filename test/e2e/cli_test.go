@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"bufio"
 	"strings"
 	"testing"
 
+	"github.com/creack/pty"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/pkg/api"
@@ -55,12 +57,14 @@ func TestLabelsAndAnnotationsSetAnotherWayStay(t *testing.T) {
 func TestApplyWaitCoversItsOwnChangeInPlainLines(t *testing.T) {
 	f := newFleet(t)
 	c := f.addCluster("edge", bare)
-	out := f.fail(chartProfile(release{name: "bad", values: "fail: no such disk"}, "maxConsecutiveFailures: 1"), "apply", "-f", "-", "--wait", timeoutFlag())
-	f.mentions(out, "bad", "edge", "no such disk")
+	bad := chartProfile(release{name: "bad", values: "fail: no such disk"}, "maxConsecutiveFailures: 1")
+	f.apply(bad)
+	c.awaitUnit("bad", releaseUnit("bad"), api.StateFailed)
+	f.mentions(f.fail(bad, "apply", "-f", "-", "--wait", "--timeout=1s"), "bad", "edge", "no such disk")
 
 	r := f.try(addon("good", "1", everywhere), "apply", "-f", "-", "--wait", timeoutFlag())
 	equal(f, "exit code beside another change's failure", r.code, 0)
-	f.mentions(r.String(), "good", "Provisioned")
+	f.mentions(r.String(), "good", "1 of 1")
 	f.omits(r.String(), "\x1b", "\r")
 	c.want(values{"good": "1"})
 
@@ -68,6 +72,40 @@ func TestApplyWaitCoversItsOwnChangeInPlainLines(t *testing.T) {
 	equal(f, "exit code of wait", waited.code, 1)
 	f.mentions(waited.String(), "bad", "edge", "no such disk")
 	f.wait("-l", "env=elsewhere")
+}
+
+func TestApplyWaitShowsLiveProgressOnATerminal(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", workloads)
+	file := f.file("web.yaml", chartProfile(release{name: "web", values: "gate: start", more: waiting}))
+	cmd := f.tender.Command(t.Context(), "apply", "-f", file, "--wait", timeoutFlag())
+	cmd.Env = append(cmd.Env, "TERM=xterm")
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 160})
+	f.must(err)
+	defer terminal.Close()
+
+	// The gate opens only once the terminal has shown what waits at it.
+	var screen strings.Builder
+	for lines := bufio.NewScanner(terminal); lines.Scan(); {
+		screen.WriteString(lines.Text())
+		if missing(lines.Text(), f.ns+"/web", "Provisioning") == nil {
+			c.open("start")
+		}
+	}
+	f.must(cmd.Wait())
+	f.mentions(screen.String(), "0 of 1", "\x1b[", "1 of 1")
+}
+
+func TestFlagsHaveVariables(t *testing.T) {
+	f := newFleet(t)
+	f.apply(namespacedProfile("team", "db"), namespacedProfile("other", "web"))
+	withVariable := func(args ...string) string {
+		cmd := f.tender.Command(t.Context(), args...)
+		cmd.Env = append(cmd.Env, "TENDER_NAMESPACE=team")
+		return execute(cmd, "").String()
+	}
+	f.mentions(withVariable("get", "profiles"), "db")
+	f.mentions(withVariable("get", "profiles", "-n", "other"), "web")
 }
 
 func TestApplyWaitNeverSeesTheLastSuccess(t *testing.T) {

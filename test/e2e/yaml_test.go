@@ -118,7 +118,7 @@ func TestFilesOfOneNameInTwoFoldersBothApply(t *testing.T) {
 	f.file("tree/a/x.yaml", addon("one", "1", everywhere))
 	f.file("tree/b/x.yaml", addon("two", "2", everywhere))
 	f.file("tree/README.md", "Not: a: manifest")
-	f.run("apply", "-f", f.tender.Dir+"/files/tree", "--wait", timeoutFlag())
+	f.run("apply", "-R", "-f", f.tender.Dir+"/files/tree", "--wait", timeoutFlag())
 	c.want(values{"one": "1", "two": "2"})
 }
 
