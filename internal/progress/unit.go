@@ -26,6 +26,7 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	}
 	if spec != nil && spec.Hold != nil {
 		u.Status.State, u.Status.Message = spec.Hold.State, spec.Hold.Message
+		u.Done = spec.Hold.State == api.StateProvisioned
 		u.Lasting = spec.Hold.State == api.StateFailed && !spec.Hold.Retried
 		return u
 	}

@@ -44,7 +44,9 @@ type Memory struct {
 
 // Renewed tells Tender's own kubeconfig in a Secret from the user's.
 type Renewed struct {
-	Key  string    `json:"key"`
+	Key string `json:"key"`
+	// From is the cluster's kubeconfigKeyName at the time. Naming another key sets the renewal aside.
+	From string    `json:"from,omitempty"`
 	Time time.Time `json:"time"`
 	// Applied is the digest of the data as the user gave it. Applying that again keeps the renewal.
 	Applied Digest `json:"applied"`

@@ -66,7 +66,7 @@ type Unit struct {
 
 // Hold says why a unit cannot be worked on.
 type Hold struct {
-	// State is Pending while a source is fetched, and else Failed.
+	// State is Pending while a source is fetched, Provisioned if an optional one cannot be, and else Failed.
 	State   api.State `json:"state"`
 	Message string    `json:"message"`
 	// Retried says that the planner tries again by itself.

@@ -49,7 +49,7 @@ func EventSubject(t Type) string {
 
 // VerdictSubject is where the planner answers the event with this source and ID.
 func VerdictSubject(source, id string) string {
-	return "tender.verdict." + string(Sum([]byte(source + "\x00" + id)))
+	return "tender.verdict." + string(Sum([]byte(source+"\x00"+id)))
 }
 
 // AliveSubject is where the one active replica of a service answers.

@@ -1,0 +1,149 @@
+package change
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Apply stores the objects of an event. With a selector in prune it deletes the other objects that match it.
+func (d *Draft) Apply(data []byte, prune string) {
+	docs, ok := d.read(data)
+	if !ok {
+		return
+	}
+	admitted, err := admission.Admit(docs, "")
+	if err != nil {
+		d.refuseAll(err)
+		return
+	}
+	applied := make(map[api.Key]bool, len(admitted))
+	for _, each := range admitted {
+		key := api.KeyOf(each.Object)
+		applied[key] = true
+		d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
+	}
+	if prune != "" {
+		d.prune(prune, applied)
+	}
+}
+
+// Delete deletes the objects that an event names.
+func (d *Draft) Delete(data []byte) {
+	docs, ok := d.read(data)
+	if !ok {
+		return
+	}
+	keys, err := admission.Identify(docs, "")
+	if err != nil {
+		d.refuseAll(err)
+	}
+	for _, key := range keys {
+		if d.stored.Get(key) == nil {
+			d.report(key, wire.NotFound)
+		} else {
+			d.Forget(key)
+			d.report(key, wire.Deleted)
+		}
+	}
+}
+
+// Forget deletes one stored object.
+func (d *Draft) Forget(key api.Key) {
+	entry := d.stored.Get(key)
+	if entry == nil || d.deleted[key] {
+		return
+	}
+	if _, isProfile := entry.Object.(*api.Profile); isProfile {
+		for _, pause := range []string{api.AnnotationProfilePaused, api.AnnotationPaused} {
+			if _, paused := entry.Object.GetAnnotations()[pause]; paused {
+				d.Refuse(key, "", "is paused, so it cannot be deleted; remove its annotation %s first", pause)
+			}
+		}
+	}
+	d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
+}
+
+func (d *Draft) read(data []byte) ([]document.Document, bool) {
+	docs, err := document.Read("the event", data)
+	switch {
+	case err != nil:
+		d.Refuse(api.Key{}, "", "%v", err)
+	case len(docs) == 0:
+		d.Refuse(api.Key{}, "", "the event holds no object")
+	}
+	return docs, len(d.verdict.Problems) == 0
+}
+
+func (d *Draft) refuseAll(err error) {
+	var problems admission.Problems
+	if !errors.As(err, &problems) {
+		d.Refuse(api.Key{}, "", "%v", err)
+	}
+	for _, problem := range problems {
+		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
+	}
+}
+
+// prune looks where kubectl does: at cluster-scoped objects and in the namespaces that the change visits. Clusters
+// often share labels with their profiles, so they are pruned only by a change that itself holds a cluster.
+func (d *Draft) prune(text string, applied map[api.Key]bool) {
+	selector, err := labels.Parse(text)
+	if err != nil || selector.Empty() {
+		d.Refuse(api.Key{}, wire.ExtensionPrune, "%q is not a label selector", text)
+		return
+	}
+	visited, hasCluster := map[string]bool{"": true}, false
+	for key := range applied {
+		visited[key.Namespace], hasCluster = true, hasCluster || key.Kind == api.KindCluster
+	}
+	for _, key := range d.stored.Keys() {
+		spared := applied[key] || !visited[key.Namespace] || key.Kind == api.KindClusterSummary || key.Kind == api.KindCluster && !hasCluster
+		if !spared && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
+			d.Forget(key)
+			d.report(key, wire.Pruned)
+		}
+	}
+}
+
+// merge makes the entry of an applied object: what the user wrote, and what was set in other ways.
+func merge(object api.Object, old *catalog.Entry) *catalog.Entry {
+	entry := &catalog.Entry{Object: object}
+	entry.AppliedLabels = slices.Sorted(maps.Keys(object.GetLabels()))
+	entry.AppliedAnnotations = slices.Sorted(maps.Keys(object.GetAnnotations()))
+	if old != nil {
+		object.SetLabels(threeWay(old.Object.GetLabels(), old.AppliedLabels, object.GetLabels()))
+		object.SetAnnotations(threeWay(old.Object.GetAnnotations(), old.AppliedAnnotations, object.GetAnnotations()))
+	}
+	switch object := object.(type) {
+	case *api.Cluster:
+		if old != nil {
+			object.Status = old.Object.(*api.Cluster).Status
+		}
+		keepClusterLabels(object)
+	case *corev1.Secret:
+		if old != nil {
+			keepRenewal(entry, old)
+		}
+	}
+	return entry
+}
+
+func threeWay(stored map[string]string, lastApplied []string, applied map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, stored)
+	for _, key := range lastApplied {
+		delete(merged, key)
+	}
+	maps.Copy(merged, applied)
+	return merged
+}

@@ -1,0 +1,147 @@
+// Package change decides what an event does to the stored objects. It does no I/O.
+package change
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Draft is a change in the making. It leaves its catalog as it is.
+type Draft struct {
+	stored  *catalog.Catalog
+	change  wire.Change
+	put     map[api.Key]*catalog.Entry
+	deleted map[api.Key]bool
+	verdict wire.Verdict
+}
+
+// New starts the change that would follow the catalog's last.
+func New(stored *catalog.Catalog, now time.Time) *Draft {
+	return &Draft{
+		stored: stored, change: wire.Change{Number: stored.Number() + 1, Time: now.UTC()},
+		put: map[api.Key]*catalog.Entry{}, deleted: map[api.Key]bool{},
+	}
+}
+
+// Finish checks the draft against the whole. The change is nil if it is refused or would change nothing.
+func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
+	d.refuseCycle()
+	switch {
+	case len(d.verdict.Problems) > 0:
+		return nil, wire.Verdict{Problems: d.verdict.Problems}
+	case len(d.change.Put)+len(d.change.Delete) == 0:
+		d.verdict.Change = d.stored.Number()
+		return nil, d.verdict
+	}
+	d.verdict.Change = d.change.Number
+	return &d.change, d.verdict
+}
+
+// Refuse adds a reason to refuse the whole change.
+func (d *Draft) Refuse(object api.Key, field, format string, args ...any) {
+	d.verdict.Problems = append(d.verdict.Problems, wire.Problem{Object: object, Field: field, Message: fmt.Sprintf(format, args...)})
+}
+
+func (d *Draft) refuseCycle() {
+	var changed []api.Key
+	for _, result := range d.verdict.Results {
+		if entry := d.put[result.Object]; entry != nil {
+			changed = append(changed, result.Object)
+		}
+	}
+	cycle := admission.FindCycle(changed, func(key api.Key) []api.Key {
+		entry := d.put[key]
+		if entry == nil && !d.deleted[key] {
+			entry = d.stored.Get(key)
+		}
+		if entry != nil {
+			if profile, ok := entry.Object.(*api.Profile); ok {
+				return admission.Prerequisites(profile)
+			}
+		}
+		return nil
+	})
+	if cycle != nil {
+		problem := admission.CycleProblem(cycle)
+		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
+	}
+}
+
+// store gives a new entry the fields that Tender keeps, and puts it in the change unless it equals the stored one.
+func (d *Draft) store(entry *catalog.Entry) wire.Effect {
+	object, key := entry.Object, api.KeyOf(entry.Object)
+	old, effect := d.stored.Get(key), wire.Created
+	freeze(entry, old)
+	if old == nil {
+		object.SetUID(uuid.NewUUID())
+		object.SetCreationTimestamp(metav1.NewTime(d.change.Time))
+		object.SetGeneration(1)
+	} else {
+		object.SetUID(old.Object.GetUID())
+		object.SetCreationTimestamp(old.Object.GetCreationTimestamp())
+		object.SetGeneration(old.Object.GetGeneration())
+		object.SetResourceVersion(old.Object.GetResourceVersion())
+		if bytes.Equal(wire.Canonical(entry.Record()), wire.Canonical(old.Record())) {
+			return wire.Unchanged
+		}
+		if effect = wire.Configured; !bytes.Equal(substance(object), substance(old.Object)) {
+			object.SetGeneration(object.GetGeneration() + 1)
+		}
+	}
+	object.SetResourceVersion(strconv.FormatUint(uint64(d.change.Number), 10))
+	d.put[key], d.change.Put = entry, append(d.change.Put, entry.Record())
+	return effect
+}
+
+func (d *Draft) report(key api.Key, effect wire.Effect) {
+	d.verdict.Results = append(d.verdict.Results, wire.Result{Object: key, Effect: effect})
+}
+
+// freeze keeps, for as long as a profile is paused, the spec that it had before.
+func freeze(entry, old *catalog.Entry) {
+	profile, ok := entry.Object.(*api.Profile)
+	if !ok {
+		return
+	}
+	_, paused := profile.Annotations[api.AnnotationProfilePaused]
+	switch {
+	case !paused:
+		entry.Frozen = nil
+	case old == nil:
+		entry.Frozen = &profile.Spec
+	case old.Frozen != nil:
+		entry.Frozen = old.Frozen
+	default:
+		entry.Frozen = &old.Object.(*api.Profile).Spec
+	}
+}
+
+// substance is an object without its labels, annotations and status: what its generation counts.
+func substance(object api.Object) []byte {
+	bare := clone(&catalog.Entry{Object: object}).Object
+	bare.SetLabels(nil)
+	bare.SetAnnotations(nil)
+	if cluster, ok := bare.(*api.Cluster); ok {
+		cluster.Status = api.ClusterStatus{}
+	}
+	return wire.Canonical(bare)
+}
+
+func clone(entry *catalog.Entry) *catalog.Entry {
+	object, err := api.Decode(wire.Canonical(entry.Object))
+	if err != nil {
+		panic(fmt.Sprintf("%s cannot be read back: %v", api.KeyOf(entry.Object), err))
+	}
+	return &catalog.Entry{Object: object, Memory: entry.Memory}
+}

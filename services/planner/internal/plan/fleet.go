@@ -1,0 +1,200 @@
+// Package plan decides what each cluster is to have and to lose, from the stored objects, the last plans and the
+// deployers' reports. It does no I/O, and the same inputs give the same plans.
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// Fleet holds the plans, and knows which of them an event puts in doubt.
+type Fleet struct {
+	stored   *catalog.Catalog
+	resolver *resolve.Resolver
+
+	profiles map[api.Key]*profile
+	plans    map[api.Key]*wire.Plan
+	reports  map[api.Key]*wire.Report
+	spreads  map[api.Key]*spread
+	// secrets gives each cluster's kubeconfig Secret, and edges the next turn of its active window.
+	secrets map[api.Key]api.Key
+	edges   map[api.Key]time.Time
+
+	dirty   map[api.Key]bool
+	granted map[pair]bool
+}
+
+// Update is a plan to publish.
+type Update struct {
+	Plan *wire.Plan
+	// Previous is nil for a cluster that had no plan.
+	Previous *wire.Plan
+}
+
+// NewFleet takes up where the last plans left off. Its first Replan looks at every cluster.
+func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, last map[api.Key]*wire.Plan) *Fleet {
+	f := &Fleet{
+		stored: stored, resolver: resolver,
+		profiles: map[api.Key]*profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
+		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
+	}
+	for key, plan := range last {
+		if !plan.Gone {
+			f.put(key, plan)
+			f.dirty[key] = true
+		}
+	}
+	for key := range stored.All(api.KindCluster) {
+		f.dirty[key] = true
+	}
+	for key, entry := range stored.All(api.KindClusterProfile, api.KindProfile) {
+		f.profiles[key] = newProfile(entry)
+	}
+	return f
+}
+
+// Touch notes that stored objects, or the sources behind resolve.SourceKeys, have changed.
+func (f *Fleet) Touch(keys ...api.Key) {
+	secrets := map[api.Key]bool{}
+	for _, key := range keys {
+		f.resolver.Invalidate(key, f.dirty)
+		switch key.Kind {
+		case api.KindCluster:
+			f.dirty[key] = true
+		case api.KindClusterProfile, api.KindProfile:
+			f.touchProfile(key)
+		case api.KindSecret:
+			secrets[key] = true
+		case api.KindClusterSummary:
+			for _, cluster := range f.clustersOfSummary(key) {
+				f.dirty[cluster] = true
+			}
+		default:
+		}
+	}
+	if len(secrets) == 0 {
+		return
+	}
+	for cluster, secret := range f.secrets {
+		if secrets[secret] {
+			f.dirty[cluster] = true
+		}
+	}
+}
+
+func (f *Fleet) touchProfile(key api.Key) {
+	if s := f.spreads[key]; s != nil {
+		for cluster := range s.concerned {
+			f.dirty[cluster] = true
+		}
+	}
+	entry := f.stored.Get(key)
+	if entry == nil {
+		delete(f.profiles, key)
+		return
+	}
+	p := newProfile(entry)
+	f.profiles[key] = p
+	for cluster, entry := range f.stored.All(api.KindCluster) {
+		if p.matches(cluster, entry.Object) {
+			f.dirty[cluster] = true
+		}
+	}
+}
+
+// HasSummary reports whether some job has a ClusterSummary of this key.
+func (f *Fleet) HasSummary(key api.Key) bool { return len(f.clustersOfSummary(key)) > 0 }
+
+func (f *Fleet) clustersOfSummary(key api.Key) (clusters []api.Key) {
+	for cluster, plan := range f.plans {
+		if cluster.Namespace == key.Namespace && strings.HasSuffix(key.Name, cluster.Name) &&
+			slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return catalog.SummaryKey(job.Profile, cluster) == key }) {
+			clusters = append(clusters, cluster)
+		}
+	}
+	return clusters
+}
+
+// Hear takes in a deployer's report.
+func (f *Fleet) Hear(report *wire.Report) {
+	if report.Gone {
+		delete(f.reports, report.Cluster)
+		return
+	}
+	if f.reports[report.Cluster] = report; len(report.Finished) > 0 && f.plans[report.Cluster] != nil {
+		f.dirty[report.Cluster] = true
+	}
+}
+
+func (f *Fleet) report(cluster api.Key) *wire.Report {
+	report, plan := f.reports[cluster], f.plans[cluster]
+	if report == nil || plan == nil || report.Incarnation != plan.Incarnation {
+		return nil
+	}
+	return report
+}
+
+// NextEdge is when the next active window opens or closes, or zero.
+func (f *Fleet) NextEdge() (next time.Time) {
+	for _, edge := range f.edges {
+		if next.IsZero() || edge.Before(next) {
+			next = edge
+		}
+	}
+	return next
+}
+
+// Replan returns the plans that differ from the last ones. Cause is the change that led to this, or zero.
+func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause wire.ChangeNumber) []Update {
+	for cluster, edge := range f.edges {
+		if !now.Before(edge) {
+			f.dirty[cluster] = true
+		}
+	}
+	previous := map[api.Key]*wire.Plan{}
+	for first := true; first || len(f.dirty) > 0; first = false {
+		for cluster := range f.dirty {
+			if _, seen := previous[cluster]; !seen {
+				previous[cluster] = f.plans[cluster]
+			}
+			f.put(cluster, f.draft(cluster, previous[cluster], now))
+		}
+		clear(f.dirty)
+		f.grantSlots()
+	}
+	clear(f.granted)
+	f.resolver.Sweep()
+
+	var updates []Update
+	for _, cluster := range slices.SortedFunc(maps.Keys(previous), api.Key.Compare) {
+		last, next := previous[cluster], f.plans[cluster]
+		if last == nil && next == nil {
+			continue
+		}
+		if next == nil {
+			next = &wire.Plan{Cluster: cluster, Incarnation: last.Incarnation, Shard: last.Shard, Gone: true}
+		}
+		if stamp(next, last, epoch, f.stored.Number(), cause) {
+			updates = append(updates, Update{Plan: next, Previous: last})
+		}
+	}
+	return updates
+}
+
+func (f *Fleet) put(cluster api.Key, plan *wire.Plan) {
+	if old := f.plans[cluster]; old != nil {
+		f.count(old, -1)
+		delete(f.plans, cluster)
+	}
+	if plan != nil {
+		f.plans[cluster] = plan
+		f.count(plan, 1)
+	}
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// drafting is the making of one cluster's jobs.
+type drafting struct {
+	*Fleet
+	key      api.Key
+	cluster  *api.Cluster
+	last     map[api.Key]wire.Job
+	finished map[api.Key]wire.PlanVersion
+	jobs     map[api.Key]*wire.Job
+	view     wire.Digest
+}
+
+func (f *Fleet) draftJobs(cluster *api.Cluster, last []wire.Job) []wire.Job {
+	d := drafting{Fleet: f, key: api.KeyOf(cluster), cluster: cluster, last: map[api.Key]wire.Job{}, jobs: map[api.Key]*wire.Job{}}
+	if report := f.report(d.key); report != nil {
+		d.finished = report.Finished
+	}
+	for _, job := range last {
+		d.last[job.Profile] = job
+	}
+	for key, p := range f.profiles {
+		had, has := d.last[key]
+		if p.frozen && has && !had.Leaving || !p.frozen && p.matches(d.key, cluster) {
+			d.want(p, false)
+		}
+	}
+	d.withdraw(last)
+	return ordered(d.jobs)
+}
+
+// want gives a profile a job, and pulls its prerequisites in. Those that only a DryRun needs are DryRun too.
+func (d *drafting) want(p *profile, dryRun bool) {
+	dryRun = dryRun || p.spec.SyncMode == api.SyncDryRun
+	if known := d.jobs[p.key]; known != nil && (dryRun || !known.DryRun) {
+		return
+	}
+	job := d.liveJob(p, dryRun)
+	d.jobs[p.key] = job
+	for _, key := range job.DependsOn {
+		if prerequisite := d.profiles[key]; prerequisite != nil {
+			d.want(prerequisite, dryRun)
+		}
+	}
+}
+
+func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
+	last := d.last[p.key]
+	if last.Leaving {
+		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Leaving: true}
+	}
+	job := &wire.Job{
+		Profile: p.key, DependsOn: p.prerequisites, DryRun: dryRun, Paused: d.pauseOf(p.key),
+		LeaveInPlace: p.spec.StopMatchingBehavior == api.LeavePolicies,
+	}
+	oneTime, paced := p.spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.spec, 1) > 0
+	busy := last.Slot && d.finished[p.key] != last.Generation
+	if oneTime && last.Pinned {
+		job.Revision, job.View, job.DependsOn, job.Pinned, job.Slot = last.Revision, last.View, last.DependsOn, true, paced && busy
+		return job
+	}
+
+	resolved := d.resolver.Resolve(p.key, p.spec, d.cluster)
+	job.Revision = resolved.Revision
+	if resolved.Templated {
+		job.View = d.clusterView()
+	}
+	if paced {
+		// Leaving DryRun deploys as much as a new revision does.
+		changed := resolved.Revision != last.Revision || last.DryRun
+		job.Slot = busy || changed && d.granted[pair{p.key, d.key}]
+		job.Held = changed && !job.Slot
+	}
+	if job.Held {
+		// The old revision goes on as it was, and still needs its own prerequisites.
+		job.Revision, job.View, job.DryRun = last.Revision, last.View, last.DryRun
+		job.DependsOn = slices.Clone(job.DependsOn)
+		for _, key := range last.DependsOn {
+			if !slices.Contains(job.DependsOn, key) && d.profiles[key] != nil {
+				job.DependsOn = append(job.DependsOn, key)
+			}
+		}
+	}
+	// A revision that lacks something, or was rendered before the first probe, is not the one to keep for good.
+	job.Pinned = oneTime && !job.Held && !dryRun && resolved.Complete && d.cluster.Status.Ready
+	return job
+}
+
+// withdraw makes a tombstone of each job that is no longer wanted, and drops those that the deployer has finished.
+func (d *drafting) withdraw(last []wire.Job) {
+	// What a dependent in DryRun passes on to the prerequisites that were only there for it.
+	inherited := map[api.Key]wire.Job{}
+	for _, old := range slices.Backward(last) {
+		if d.jobs[old.Profile] != nil || old.Leaving && d.finished[old.Profile] == old.Generation {
+			continue
+		}
+		job := &wire.Job{
+			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: old.DependsOn,
+			Leaving: true, Paused: d.pauseOf(old.Profile),
+		}
+		if p := d.profiles[old.Profile]; p == nil {
+			// DryRun promises to remove nothing, and deleting the profile does not take that back.
+			job.LeaveInPlace = old.LeaveInPlace || old.DryRun
+		} else {
+			from := inherited[old.Profile]
+			job.DryRun = p.spec.SyncMode == api.SyncDryRun || old.DryRun && from.DryRun
+			job.LeaveInPlace = p.spec.StopMatchingBehavior == api.LeavePolicies ||
+				old.DryRun && from.LeaveInPlace || old.Leaving && !old.DryRun && old.LeaveInPlace
+		}
+		if d.jobs[old.Profile] = job; old.DryRun {
+			for _, key := range job.DependsOn {
+				inherited[key] = *job
+			}
+		}
+	}
+}
+
+func (d *drafting) pauseOf(key api.Key) string {
+	if p := d.profiles[key]; p != nil && p.paused {
+		return string(key.Kind) + " is paused"
+	}
+	if summary := d.stored.Get(catalog.SummaryKey(key, d.key)); summary != nil {
+		if _, paused := summary.Object.GetAnnotations()[api.AnnotationPaused]; paused {
+			return "ClusterSummary is paused"
+		}
+	}
+	return ""
+}
+
+func (d *drafting) clusterView() wire.Digest {
+	if d.view == "" {
+		d.view = d.resolver.View(d.cluster)
+	}
+	return d.view
+}
+
+// ordered puts prerequisites first. Admission refuses cycles, but a job that keeps an old dependsOn can still close
+// one; the edge that does is dropped, and the edges of live jobs are looked at first.
+func ordered(jobs map[api.Key]*wire.Job) []wire.Job {
+	keys := slices.SortedFunc(maps.Keys(jobs), api.Key.Compare)
+	result := make([]wire.Job, 0, len(jobs))
+	open := make(map[api.Key]bool, len(jobs))
+	var visit func(api.Key)
+	visit = func(key api.Key) {
+		if _, seen := open[key]; seen || jobs[key] == nil {
+			return
+		}
+		job := *jobs[key]
+		open[key], job.DependsOn = true, nil
+		for _, prerequisite := range jobs[key].DependsOn {
+			if !open[prerequisite] {
+				job.DependsOn = append(job.DependsOn, prerequisite)
+				visit(prerequisite)
+			}
+		}
+		open[key], result = false, append(result, job)
+	}
+	for _, leaving := range []bool{false, true} {
+		for _, key := range keys {
+			if jobs[key].Leaving == leaving {
+				visit(key)
+			}
+		}
+	}
+	return result
+}

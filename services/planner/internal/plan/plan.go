@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// draft returns nil for a cluster that is deleted.
+func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
+	f.resolver.Release(key)
+	delete(f.edges, key)
+	cluster := catalog.Lookup[*api.Cluster](f.stored, key)
+	if cluster == nil {
+		delete(f.secrets, key)
+		return nil
+	}
+	f.secrets[key] = cluster.KubeconfigSecret()
+	plan := &wire.Plan{
+		Cluster: key, Incarnation: cluster.UID, Probed: cluster.Status.Ready, Access: f.resolver.Access(cluster),
+		Shard: cmp.Or(wire.Shard(cluster.Annotations[api.AnnotationShardKey]), wire.DefaultShard),
+	}
+	window := catalog.WindowAt(cluster.Spec.ActiveWindow, now)
+	if edge := window.NextEdge(); !edge.IsZero() {
+		f.edges[key] = edge
+	}
+	switch _, annotated := cluster.Annotations[api.AnnotationPaused]; {
+	case cluster.Spec.Paused || annotated:
+		plan.Paused = "Cluster is paused"
+	case !window.Open:
+		plan.Paused = "Cluster is paused until its active window opens"
+	}
+	var lastJobs []wire.Job
+	if last != nil && last.Incarnation == plan.Incarnation {
+		lastJobs = last.Jobs
+	}
+	plan.Jobs = f.draftJobs(cluster, lastJobs)
+	return plan
+}
+
+// stamp numbers a plan and its jobs, and reports whether it differs from the last.
+func stamp(next, last *wire.Plan, epoch wire.Epoch, change, cause wire.ChangeNumber) bool {
+	if last == nil {
+		last = &wire.Plan{}
+	}
+	before := make(map[api.Key]wire.Job, len(last.Jobs))
+	if last.Incarnation == next.Incarnation {
+		for _, job := range last.Jobs {
+			before[job.Profile] = job
+		}
+	}
+	for i := range next.Jobs {
+		job, old := &next.Jobs[i], before[next.Jobs[i].Profile]
+		job.Generation, job.Change = old.Generation, old.Change
+		if old.Generation == 0 || !sameWork(job, &old) {
+			job.Generation, job.Change = last.Version+1, cmp.Or(cause, old.Change, change)
+		} else if job.Held != old.Held || job.Paused != old.Paused {
+			job.Change = cmp.Or(cause, old.Change)
+		}
+	}
+	next.Version, next.Epoch, next.Change = last.Version, last.Epoch, last.Change
+	if bytes.Equal(wire.Canonical(next), wire.Canonical(last)) {
+		return false
+	}
+	next.Version, next.Epoch, next.Change = last.Version+1, epoch, change
+	return true
+}
+
+func sameWork(a, b *wire.Job) bool {
+	return a.Revision == b.Revision && a.View == b.View && a.DryRun == b.DryRun && slices.Equal(a.DependsOn, b.DependsOn) &&
+		a.Leaving == b.Leaving && (!a.Leaving || a.LeaveInPlace == b.LeaveInPlace)
+}

@@ -1,0 +1,84 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// RenewedKey is where in its Secret a renewed kubeconfig goes, unless the cluster names another key.
+const RenewedKey = "re-kubeconfig"
+
+const defaultFailureThreshold = 3
+
+// View pins the cluster as templates see it.
+func (r *Resolver) View(cluster *api.Cluster) wire.Digest { return r.blob(viewOf(cluster)) }
+
+// viewOf leaves out what changes with a pause, so that pausing renders nothing again.
+func viewOf(cluster *api.Cluster) []byte {
+	view := *cluster
+	view.ResourceVersion, view.Generation, view.Spec.Paused = "", 0, false
+	return wire.Canonical(view)
+}
+
+// Access says how a deployer reaches the cluster.
+func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
+	access := wire.Access{
+		FailureThreshold: cmp.Or(cluster.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold),
+		Renewal:          cluster.Spec.TokenRequestRenewalOption,
+	}
+	kubeconfig, err := Kubeconfig(r.stored, cluster)
+	if err != nil {
+		access.Problem = err.Error()
+		return access
+	}
+	access.Kubeconfig = r.blob(kubeconfig)
+	if renewed := renewal(r.stored, cluster); renewed != nil {
+		access.RenewedAt = renewed.Time
+	}
+	return access
+}
+
+// Kubeconfig returns the kubeconfig that is in force for a cluster.
+func Kubeconfig(stored *catalog.Catalog, cluster *api.Cluster) ([]byte, error) {
+	key := cluster.KubeconfigSecret()
+	secret := catalog.Lookup[*corev1.Secret](stored, key)
+	if secret == nil {
+		return nil, fmt.Errorf("%s, which is to hold the cluster's kubeconfig, does not exist", key)
+	}
+	present := slices.Sorted(maps.Keys(secret.Data))
+	var candidates []string
+	switch renewed := renewal(stored, cluster); {
+	case renewed != nil:
+		candidates = []string{renewed.Key}
+	case cluster.Spec.KubeconfigKeyName != "":
+		candidates = []string{cluster.Spec.KubeconfigKeyName}
+	case len(present) == 1:
+		candidates = present
+	default:
+		candidates = []string{RenewedKey, "kubeconfig", "value"}
+	}
+	for _, name := range candidates {
+		if len(secret.Data[name]) > 0 {
+			return secret.Data[name], nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no kubeconfig under %s; its keys are [%s], and spec.kubeconfigKeyName picks one",
+		key, strings.Join(candidates, " or "), strings.Join(present, " "))
+}
+
+func renewal(stored *catalog.Catalog, cluster *api.Cluster) *wire.Renewed {
+	renewed := stored.Get(cluster.KubeconfigSecret()).Renewed
+	if renewed == nil || renewed.From != cluster.Spec.KubeconfigKeyName {
+		return nil
+	}
+	return renewed
+}

@@ -1,0 +1,118 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// treeKey is where a ConfigMap or Secret holds a Kustomize tree.
+const treeKey = "kustomize.tar.gz"
+
+func (r *resolution) policy(index int) (wire.Unit, error) {
+	unit, object, err := r.manifests(r.spec.PolicyRefs[index].Reference)
+	if err != nil || object == nil {
+		return unit, err
+	}
+	m := unit.Manifests
+	if !m.Content.Tree {
+		m.Content = r.dataContent(object)
+	}
+	m.Subresources = strings.FieldsFunc(object.GetAnnotations()[api.AnnotationSubresources], func(c rune) bool { return c == ',' || c == ' ' })
+	unit.Templated = m.Content.Template || m.Content.Lua
+	return unit, nil
+}
+
+func (r *resolution) kustomization(index int) (wire.Unit, error) {
+	ref := r.spec.KustomizationRefs[index]
+	unit, object, err := r.manifests(ref.Reference)
+	if unit.ID.Name == "" {
+		return unit, err
+	}
+	if ref.TargetNamespace != "" {
+		unit.ID.Name += "@" + ref.TargetNamespace
+	}
+	m := unit.Manifests
+	if object != nil && !m.Content.Tree {
+		m.Content = r.treeContent(object)
+	}
+	m.Content.Template, m.Content.Lua = false, false
+	k := &wire.Kustomization{TargetNamespace: ref.TargetNamespace, Values: ref.Values}
+	for i, component := range ref.Components {
+		rendered, errRender := r.renderText(fmt.Sprintf("components[%d]", i), component)
+		k.Components, err = append(k.Components, rendered), cmp.Or(err, errRender)
+	}
+	var errValues error
+	k.ValuesFrom, errValues = r.valuesFrom(ref.ValuesFrom)
+	m.Kustomization = k
+	unit.Templated = anyTemplate(k.ValuesFrom) || slices.ContainsFunc(slices.Collect(maps.Values(k.Values)), template.Has)
+	return unit, cmp.Or(err, errValues)
+}
+
+// treeContent takes the archive in a ConfigMap or Secret or, if there is none, its keys as the files of one folder.
+func (r *resolution) treeContent(object api.Object) wire.Content {
+	var packed []byte
+	switch object := object.(type) {
+	case *corev1.ConfigMap:
+		packed = object.BinaryData[treeKey]
+	case *corev1.Secret:
+		packed = object.Data[treeKey]
+	}
+	if packed == nil {
+		return r.dataContent(object)
+	}
+	return wire.Content{Source: api.KeyOf(object), Blob: r.blob(packed), Tree: true}
+}
+
+// manifests names the unit of a reference and pins what is remote. It also returns the object referred to, if any.
+func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Object, err error) {
+	key := api.Key{Kind: wire.KindURL}
+	if ref.RemoteURL != nil {
+		key.Name = withoutSecrets(ref.RemoteURL.URL)
+	} else if key, err = r.locate(ref.Kind, ref.Namespace, ref.Name); err != nil {
+		return unit, nil, err
+	}
+	folder, err := r.renderText("path", ref.Path)
+	if err != nil {
+		return unit, nil, err
+	}
+	m := &wire.Manifests{
+		Content: wire.Content{Source: key}, Path: strings.TrimPrefix(path.Clean(folder), "/"),
+		Tier: tier(ref.Tier), Force: ref.Force, SkipNamespaceCreation: ref.SkipNamespaceCreation,
+	}
+	unit.Manifests, unit.ID.Name = m, string(key.Kind)+"/"+key.Path()
+	if m.Path == "." || m.Path == "" {
+		m.Path = ""
+	} else {
+		unit.ID.Name += ":" + m.Path
+	}
+
+	if remote := ref.RemoteURL; remote != nil {
+		m.Content.Tree, m.Content.Template, unit.Templated = true, remote.Template, remote.Template
+		m.Content.Blob, err = r.remoteURL(remote)
+		if failed := new(unfetched); ref.Optional && errors.As(err, &failed) && failed.state == api.StateFailed {
+			// An address that does not answer is not an empty one, so what it supplied stays.
+			err = &unfetched{api.StateProvisioned, "optional, and left as it is: " + failed.message}
+		}
+		return unit, nil, err
+	}
+	if object, err = r.offered(key, ref.Optional); object == nil {
+		return unit, nil, err
+	}
+	if key.Kind == api.KindGitRepository || key.Kind == api.KindOCIRepository {
+		m.Content = annotated(object)
+		m.Content.Tree = true
+		m.Content.Blob, err = r.repository(object)
+	}
+	return unit, object, err
+}

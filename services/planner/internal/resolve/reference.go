@@ -1,0 +1,151 @@
+package resolve
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// clusterView makes the result this cluster's own.
+func (r *resolution) clusterView() map[string]any {
+	if r.view == nil {
+		r.view = asMap(viewOf(r.cluster))
+		r.memo.scope.namespace, r.memo.scope.name = r.cluster.Namespace, r.cluster.Name
+		r.memo.reads = append(r.memo.reads, api.KeyOf(r.cluster))
+	}
+	return r.view
+}
+
+func (r *resolution) templateScope() template.Scope {
+	return template.Scope{Cluster: r.clusterView(), Resources: r.resources}
+}
+
+func (r *resolution) renderText(field, text string) (string, error) {
+	if !template.Has(text) {
+		return text, nil
+	}
+	return template.Render(field, text, r.templateScope())
+}
+
+func (r *resolution) renderName(field, text string) (string, error) {
+	if !template.Has(text) {
+		return text, nil
+	}
+	return template.RenderName(field, text, r.clusterView())
+}
+
+// locate gives the key that a reference means. A Profile reads only its own namespace, whatever is written.
+func (r *resolution) locate(kind api.Kind, namespace, name string) (key api.Key, err error) {
+	key.Kind, key.Namespace = kind, r.profile.Namespace
+	if key.Name, err = r.renderName("the name of a "+string(kind), name); err != nil {
+		return key, err
+	}
+	switch {
+	case !kind.Namespaced() && key.Namespace != "":
+		return key, fmt.Errorf("a Profile cannot read %s %s, which is outside its namespace", kind, key.Name)
+	case !kind.Namespaced() || key.Namespace != "":
+		return key, nil
+	}
+	if key.Namespace, err = r.renderName("the namespace of a "+string(kind), namespace); key.Namespace == "" {
+		key.Namespace, r.memo.scope.namespace = r.cluster.Namespace, r.cluster.Namespace
+	}
+	return key, err
+}
+
+// get returns nil for an object that is not stored. Either way the result now depends on it.
+func (r *resolution) get(key api.Key) api.Object {
+	r.revision.Uses = append(r.revision.Uses, key)
+	if entry := r.stored.Get(key); entry != nil {
+		return entry.Object
+	}
+	return nil
+}
+
+func missing(key api.Key) error {
+	return fmt.Errorf("Referenced resource: %s does not exist", key) //nolint:staticcheck // Sveltos's words.
+}
+
+// offered returns an object whose content profiles may deploy, or nil if it is optional and missing.
+func (r *resolution) offered(key api.Key, optional bool) (api.Object, error) {
+	object := r.get(key)
+	if secret, ok := object.(*corev1.Secret); ok && secret.Type != api.SecretTypeProfile {
+		// Counting it as missing would prune what an optional one supplied, for a slip of the type.
+		return nil, fmt.Errorf("%s has type %s, and a profile may read it only with type %s", key, secret.Type, api.SecretTypeProfile)
+	}
+	if object == nil && !optional {
+		return nil, missing(key)
+	}
+	return object, nil
+}
+
+func (r *resolution) valuesFrom(refs []api.ValueFrom) (contents []wire.Content, failure error) {
+	for _, ref := range refs {
+		key, err := r.locate(ref.Kind, ref.Namespace, ref.Name)
+		var object api.Object
+		if err == nil {
+			object, err = r.offered(key, ref.Optional)
+		}
+		if failure = cmp.Or(failure, err); object != nil {
+			contents = append(contents, r.dataContent(object))
+		}
+	}
+	return contents, failure
+}
+
+// dataContent pins the keys of a ConfigMap or Secret.
+func (r *resolution) dataContent(object api.Object) wire.Content {
+	content := annotated(object)
+	if content.Blob = r.content[content.Source]; content.Blob == "" {
+		content.Blob = r.blob(wire.Canonical(textOf(object)))
+		r.content[content.Source] = content.Blob
+	}
+	return content
+}
+
+func annotated(object api.Object) wire.Content {
+	content := wire.Content{Source: api.KeyOf(object)}
+	_, content.Template = object.GetAnnotations()[api.AnnotationTemplate]
+	_, content.Lua = object.GetAnnotations()[api.AnnotationLua]
+	content.Lua = content.Lua && !content.Template
+	return content
+}
+
+func textOf(object api.Object) map[string][]byte {
+	data := map[string][]byte{}
+	switch object := object.(type) {
+	case *corev1.Secret:
+		for key, value := range object.Data {
+			data[key] = value
+		}
+	case *corev1.ConfigMap:
+		for key, value := range object.Data {
+			data[key] = []byte(value)
+		}
+		// kubectl files text in UTF-16 under binaryData.
+		for key, value := range object.BinaryData {
+			if bytes.HasPrefix(value, []byte{0xFF, 0xFE}) || bytes.HasPrefix(value, []byte{0xFE, 0xFF}) {
+				data[key] = value
+			}
+		}
+	}
+	return data
+}
+
+// secret returns the Secret of a credential, whatever its type.
+func (r *resolution) secret(namespace, name string) (*corev1.Secret, error) {
+	key, err := r.locate(api.KindSecret, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	secret, ok := r.get(key).(*corev1.Secret)
+	if !ok {
+		return nil, missing(key)
+	}
+	return secret, nil
+}

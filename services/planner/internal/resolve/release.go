@@ -1,0 +1,150 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+const longestReleaseName = 53
+
+func (r *resolution) release(index int) (unit wire.Unit, err error) {
+	entry, err := r.renderChart(r.spec.HelmCharts[index])
+	if entry.ReleaseName == "" {
+		return unit, err
+	}
+	unit.ID.Name = entry.ReleaseNamespace + "/" + entry.ReleaseName
+	unit.Release = &wire.Release{Namespace: entry.ReleaseNamespace, Name: entry.ReleaseName, Options: entry.Options}
+	if unit.Release.Uninstall = entry.HelmChartAction == api.HelmUninstall; err != nil || unit.Release.Uninstall {
+		return unit, err
+	}
+	release := unit.Release
+	release.Values = entry.Values
+	var errValues, errChart error
+	release.ValuesFrom, errValues = r.valuesFrom(entry.ValuesFrom)
+	release.Chart, release.Origin, errChart = r.chart(entry)
+	unit.Templated = template.Has(release.Values) || anyTemplate(release.ValuesFrom)
+	return unit, cmp.Or(errValues, errChart)
+}
+
+// renderChart returns an entry with no release name if even that cannot be had.
+func (r *resolution) renderChart(entry api.HelmChart) (api.HelmChart, error) {
+	rest := entry
+	if rest.Values = ""; !template.Has(string(wire.Canonical(rest))) {
+		return entry, nil
+	}
+	named, err := template.RenderChart(api.HelmChart{ReleaseName: entry.ReleaseName, ReleaseNamespace: entry.ReleaseNamespace}, r.templateScope())
+	switch {
+	case err != nil:
+		return api.HelmChart{}, err
+	case len(named.ReleaseName) > longestReleaseName || len(validation.IsDNS1123Subdomain(named.ReleaseName)) > 0:
+		return api.HelmChart{}, fmt.Errorf("releaseName renders as %q, which is not a name that Helm allows", named.ReleaseName)
+	case len(validation.IsDNS1123Label(named.ReleaseNamespace)) > 0:
+		return api.HelmChart{}, fmt.Errorf("releaseNamespace renders as %q, which is not the name of a namespace", named.ReleaseNamespace)
+	}
+	rendered, err := template.RenderChart(entry, r.templateScope())
+	if err != nil {
+		return named, err
+	}
+	return rendered, nil
+}
+
+func (r *resolution) chart(entry api.HelmChart) (wire.Digest, wire.ChartOrigin, error) {
+	scheme, rest, _ := strings.Cut(entry.RepositoryURL, "://")
+	switch strings.ToLower(scheme) {
+	case "gitrepository":
+		return r.chartInTree(api.KindGitRepository, rest, entry)
+	case "ocirepository":
+		return r.chartInTree(api.KindOCIRepository, rest, entry)
+	}
+	request := &source.ChartRequest{
+		RepositoryURL: entry.RepositoryURL, Name: strings.TrimPrefix(entry.ChartName, entry.RepositoryName+"/"),
+		Version: entry.ChartVersion, PassCredentialsAll: entry.Options.PassCredentialsAll,
+	}
+	origin := wire.ChartOrigin{URL: withoutSecrets(entry.RepositoryURL), Repository: entry.RepositoryName, Name: entry.ChartName, Version: entry.ChartVersion}
+	access, err := r.registryAccess(entry.RegistryCredentialsConfig)
+	if err != nil {
+		return "", origin, err
+	}
+	what := fmt.Sprintf("chart %s %s from %s", request.Name, request.Version, origin.URL)
+	pin, err := r.fetched(what, Want{Request: &source.Request{Chart: request, Access: access}})
+	if err != nil {
+		return "", origin, err
+	}
+	origin.Version, _, _ = strings.Cut(pin.Revision, "@")
+	return pin.Blob, origin, nil
+}
+
+func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmChart) (wire.Digest, wire.ChartOrigin, error) {
+	origin := wire.ChartOrigin{URL: entry.RepositoryURL}
+	namespace, rest, _ := strings.Cut(address, "/")
+	name, path, _ := strings.Cut(rest, "/")
+	key, err := r.locate(kind, namespace, name)
+	if err != nil {
+		return "", origin, err
+	}
+	object := r.get(key)
+	if object == nil {
+		return "", origin, missing(key)
+	}
+	tree, err := r.repository(object)
+	if err != nil {
+		return "", origin, err
+	}
+	pack := &Pack{Tree: tree, Path: path, UpdateDependencies: entry.Options.DependencyUpdate}
+	pin, err := r.fetched(fmt.Sprintf("the chart at %q in %s", path, key), Want{Pack: pack})
+	if err != nil {
+		return "", origin, err
+	}
+	return pin.Blob, origin, nil
+}
+
+func (r *resolution) registryAccess(config *api.RegistryCredentials) (access source.Access, err error) {
+	if config == nil {
+		return access, nil
+	}
+	access.Insecure, access.PlainHTTP = config.InsecureSkipTLSVerify, config.PlainHTTP
+	if ref := config.CA; ref != nil {
+		secret, err := r.secret(ref.Namespace, ref.Name)
+		if err != nil {
+			return access, err
+		}
+		if access.CA = secret.Data["ca.crt"]; len(access.CA) == 0 {
+			return access, fmt.Errorf("%s has no key ca.crt", api.KeyOf(secret))
+		}
+	}
+	ref := config.Credentials
+	if ref == nil {
+		return access, nil
+	}
+	secret, err := r.secret(ref.Namespace, ref.Name)
+	if err != nil {
+		return access, err
+	}
+	access.Username, access.Password = line(secret.Data["username"]), line(secret.Data["password"])
+	if access.Username == "" {
+		access.DockerConfig = dockerConfig(secret, config.Key)
+	}
+	if access.Username == "" && access.DockerConfig == nil {
+		return access, fmt.Errorf("%s has neither the keys username and password nor a Docker config under %s",
+			api.KeyOf(secret), cmp.Or(config.Key, corev1.DockerConfigJsonKey))
+	}
+	return access, nil
+}
+
+func dockerConfig(secret *corev1.Secret, key string) []byte {
+	if key == "" && len(secret.Data) == 1 {
+		for _, only := range secret.Data {
+			return only
+		}
+	}
+	return secret.Data[cmp.Or(key, corev1.DockerConfigJsonKey)]
+}

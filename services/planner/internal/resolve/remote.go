@@ -1,0 +1,160 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+// Want asks for a source. One of Request and Pack is set.
+type Want struct {
+	Request *source.Request `json:"request,omitempty"`
+	Pack    *Pack           `json:"pack,omitempty"`
+	// Owner is the GitRepository or OCIRepository, if one describes the source.
+	Owner api.Key `json:"owner,omitzero"`
+
+	// These say when to fetch and not what, so they are no part of the ID. Zero means the default.
+	Interval  time.Duration `json:"-"`
+	Timeout   time.Duration `json:"-"`
+	Suspended bool          `json:"-"`
+}
+
+// Pack asks for the chart in a folder of a tree.
+type Pack struct {
+	Tree               wire.Digest `json:"tree"`
+	Path               string      `json:"path"`
+	UpdateDependencies bool        `json:"updateDependencies,omitempty"`
+}
+
+// ID covers the credentials too, so that no profile gets content through another's.
+func (w Want) ID() wire.Digest { return wire.DigestOf(w) }
+
+// SourceKey stands for a source among the things that results are made from.
+func SourceKey(id wire.Digest) api.Key { return api.Key{Kind: "Source", Name: string(id)} }
+
+// unfetched is the error of a source that has no content now, and is being asked again.
+type unfetched struct {
+	state   api.State
+	message string
+}
+
+func (u *unfetched) Error() string { return u.message }
+
+func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
+	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
+	switch pin := r.pins.Want(want); {
+	case want.Suspended && (pin == nil || pin.Blob == ""):
+		return nil, fmt.Errorf("%s is suspended and has not been fetched as it is now", what)
+	case pin == nil:
+		return nil, &unfetched{api.StatePending, "fetching " + what}
+	case pin.Failure != "" && !want.Suspended:
+		return nil, &unfetched{api.StateFailed, fmt.Sprintf("cannot fetch %s: %s", what, pin.Failure)}
+	default:
+		return pin, nil
+	}
+}
+
+func (r *resolution) remoteURL(remote *api.RemoteURL) (wire.Digest, error) {
+	var access source.Access
+	if ref := remote.SecretRef; ref != nil {
+		key, err := r.locate(api.KindSecret, ref.Namespace, ref.Name)
+		if err != nil {
+			return "", err
+		}
+		secret, err := r.offered(key, false)
+		if err != nil {
+			return "", err
+		}
+		access = accessIn(secret.(*corev1.Secret))
+	}
+	access.Insecure, access.PlainHTTP = remote.InsecureSkipTLSVerify && len(access.CA) == 0, remote.PlainHTTP
+	request := &source.Request{URL: &source.URLRequest{URL: remote.URL}, Access: access}
+	pin, err := r.fetched(withoutSecrets(remote.URL), Want{Request: request, Interval: duration(remote.Interval)})
+	if err != nil {
+		return "", err
+	}
+	return pin.Blob, nil
+}
+
+// repository returns the tree of a GitRepository or an OCIRepository.
+func (r *resolution) repository(object api.Object) (wire.Digest, error) {
+	want := Want{Owner: api.KeyOf(object), Request: &source.Request{}}
+	var common *api.SourceSpec
+	var certificates *corev1.LocalObjectReference
+	switch object := object.(type) {
+	case *api.GitRepository:
+		spec := object.Spec
+		want.Request.Git, common = &spec, &spec.SourceSpec
+	case *api.OCIRepository:
+		spec := object.Spec
+		want.Request.OCI, common, certificates = &spec, &spec.SourceSpec, spec.CertSecretRef
+	default:
+		return "", fmt.Errorf("%s is not a repository", want.Owner)
+	}
+	want.Interval, want.Timeout, want.Suspended = duration(common.Interval), duration(common.Timeout), common.Suspend
+	common.Interval, common.Timeout, common.Suspend = nil, nil, false
+
+	access := &want.Request.Access
+	if ref := common.SecretRef; ref != nil {
+		secret, err := r.secret(want.Owner.Namespace, ref.Name)
+		if err != nil {
+			return "", err
+		}
+		*access = accessIn(secret)
+	}
+	if certificates != nil {
+		secret, err := r.secret(want.Owner.Namespace, certificates.Name)
+		if err != nil {
+			return "", err
+		}
+		tls := accessIn(secret)
+		access.CA, access.ClientCert, access.ClientKey = tls.CA, tls.ClientCert, tls.ClientKey
+	}
+	access.PlainHTTP = want.Request.OCI != nil && want.Request.OCI.Insecure
+	pin, err := r.fetched(want.Owner.String(), want)
+	if err != nil {
+		return "", err
+	}
+	return pin.Blob, nil
+}
+
+// accessIn reads the keys that Sveltos and Flux give meaning to.
+func accessIn(secret *corev1.Secret) source.Access {
+	first := func(keys ...string) []byte {
+		for _, key := range keys {
+			if len(secret.Data[key]) > 0 {
+				return secret.Data[key]
+			}
+		}
+		return nil
+	}
+	return source.Access{
+		Username: line(first("username")), Password: line(first("password")), Token: line(first("token", "bearerToken")),
+		DockerConfig: first(corev1.DockerConfigJsonKey), Identity: first("identity"), KnownHosts: first("known_hosts"),
+		CA: first("ca.crt", "caFile"), ClientCert: first("tls.crt", "certFile"), ClientKey: first("tls.key", "keyFile"),
+	}
+}
+
+// line drops the line end that a credential gets from the file it was saved in.
+func line(value []byte) string { return strings.TrimRight(string(value), "\r\n") }
+
+// withoutSecrets drops the parts of an address that may hold a credential.
+func withoutSecrets(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "an invalid URL"
+	}
+	parsed.User, parsed.RawQuery, parsed.Fragment = nil, "", ""
+	return parsed.String()
+}
+
+func duration(d *metav1.Duration) time.Duration { return cmp.Or(d, &metav1.Duration{}).Duration }

@@ -1,0 +1,161 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const defaultTier = 100
+
+// resolution is the making of one result.
+type resolution struct {
+	*Resolver
+	profile api.Key
+	spec    *api.ProfileSpec
+	cluster *api.Cluster
+
+	memo      *memo
+	revision  wire.Revision
+	view      map[string]any
+	resources map[string]map[string]any
+	// shared is a fault that holds every unit, and sharedTemplates says that every unit is rendered.
+	shared          error
+	sharedTemplates bool
+	taken           map[wire.UnitID]int
+}
+
+func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *resolution {
+	return &resolution{
+		Resolver: r, profile: profile, spec: spec, cluster: cluster, taken: map[wire.UnitID]int{},
+		memo: &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
+	}
+}
+
+func (r *resolution) run() *memo {
+	spec := r.spec
+	r.revision = wire.Revision{
+		Settings: wire.Settings{
+			Tier: tier(spec.Tier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
+			ExtraLabels: spec.ExtraLabels, ExtraAnnotations: spec.ExtraAnnotations,
+		},
+		ContinueOnError: spec.ContinueOnError, ContinueOnConflict: spec.ContinueOnConflict, MaxFailures: int(spec.MaxConsecutiveFailures),
+		RepairDrift: spec.SyncMode == api.SyncDriftDetection, Reloader: spec.Reloader,
+		PreDeleteChecks: spec.PreDeleteChecks, PostDeleteChecks: spec.PostDeleteChecks,
+	}
+	errResources := r.templateResources()
+	var errPatches error
+	r.revision.PatchesFrom, errPatches = r.valuesFrom(spec.PatchesFrom)
+	r.shared = cmp.Or(errResources, errPatches)
+	r.sharedTemplates = anyTemplate(r.revision.PatchesFrom) || slices.ContainsFunc(spec.Patches, func(p api.Patch) bool { return template.Has(p.Patch) })
+
+	r.addFeature(api.FeatureHelm, len(spec.HelmCharts), r.release)
+	r.addFeature(api.FeatureResources, len(spec.PolicyRefs), r.policy)
+	r.addFeature(api.FeatureKustomize, len(spec.KustomizationRefs), r.kustomization)
+
+	slices.SortFunc(r.revision.Uses, api.Key.Compare)
+	r.revision.Uses = slices.Compact(r.revision.Uses)
+	r.memo.reads = append(r.memo.reads, r.revision.Uses...)
+	r.memo.Revision = r.blob(wire.Canonical(r.revision))
+	return r.memo
+}
+
+// addFeature adds the units of one list between its checks. The entry function leaves the name empty if it has none.
+func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int) (wire.Unit, error)) {
+	if entries == 0 {
+		return
+	}
+	units := make([]wire.Unit, entries)
+	for i := range units {
+		unit, err := entry(i)
+		unit.ID.Feature = feature
+		units[i] = r.seal(unit, i, cmp.Or(r.shared, err))
+	}
+	r.addChecks(wire.UnitID{Feature: feature, Name: wire.PreDeployChecks}, r.spec.PreDeployChecks, units)
+	r.revision.Units = append(r.revision.Units, units...)
+	r.addChecks(wire.UnitID{Feature: feature, Name: wire.ValidateHealths}, r.spec.ValidateHealths, units)
+}
+
+// seal gives a unit a name of its own, and either its digest or its hold.
+func (r *resolution) seal(unit wire.Unit, index int, err error) wire.Unit {
+	unnamed := unit.ID.Name == ""
+	if unnamed {
+		unit.ID.Name = fmt.Sprintf("%s[%d]", listName(unit.ID.Feature), index)
+	}
+	r.taken[unit.ID]++
+	if n := r.taken[unit.ID]; n > 1 {
+		if unit.Release != nil {
+			unit.Release, err = nil, fmt.Errorf("the release %s is listed twice", unit.ID.Name)
+		}
+		unit.ID.Name = fmt.Sprintf("%s#%d", unit.ID.Name, n)
+	}
+	if err != nil {
+		unit.Hold = &wire.Hold{State: api.StateFailed, Message: err.Error(), Unnamed: unnamed}
+		if waiting := new(unfetched); errors.As(err, &waiting) {
+			unit.Hold.State, unit.Hold.Retried = waiting.state, true
+		}
+		r.memo.Complete = false
+		return unit
+	}
+	unit.Templated = unit.Templated || r.sharedTemplates
+	r.memo.Templated = r.memo.Templated || unit.Templated
+	unit.Digest = digestOf(unit, &r.revision)
+	return unit
+}
+
+func digestOf(unit wire.Unit, revision *wire.Revision) wire.Digest {
+	inputs := struct {
+		Unit      wire.Unit              `json:"unit"`
+		Settings  wire.Settings          `json:"settings"`
+		Resources map[string]wire.Digest `json:"resources,omitempty"`
+	}{Unit: unit, Settings: revision.Settings}
+	if unit.Templated {
+		inputs.Resources = revision.Resources
+	}
+	if unit.Release != nil {
+		release := *unit.Release
+		release.Origin, inputs.Unit.Release = wire.ChartOrigin{}, &release
+	}
+	return wire.DigestOf(inputs)
+}
+
+// addChecks makes a unit of a feature's checks, which is due again whenever one of the guarded units is.
+func (r *resolution) addChecks(id wire.UnitID, all []api.Check, guarded []wire.Unit) {
+	unit := wire.Unit{ID: id, Checks: wire.ChecksOf(all, id.Feature)}
+	if len(unit.Checks) == 0 {
+		return
+	}
+	digests := []wire.Digest{wire.DigestOf(unit)}
+	for _, each := range guarded {
+		digests, unit.Templated = append(digests, each.Digest), unit.Templated || each.Templated
+	}
+	unit.Digest = wire.DigestOf(digests)
+	r.revision.Units = append(r.revision.Units, unit)
+}
+
+func listName(feature api.Feature) string {
+	switch feature {
+	case api.FeatureHelm:
+		return "helmCharts"
+	case api.FeatureKustomize:
+		return "kustomizationRefs"
+	default:
+		return "policyRefs"
+	}
+}
+
+func tier(given *int32) int32 {
+	if given == nil {
+		return defaultTier
+	}
+	return *given
+}
+
+func anyTemplate(contents []wire.Content) bool {
+	return slices.ContainsFunc(contents, func(c wire.Content) bool { return c.Template })
+}

@@ -1,0 +1,145 @@
+// Package resolve turns a profile into a revision: its references looked up, and its content pinned by digest.
+// It does no I/O. What it needs fetched or stored, it lists for its caller.
+package resolve
+
+import (
+	"maps"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Result is a profile as one cluster gets it.
+type Result struct {
+	Revision wire.Digest
+	// Templated says that some unit is rendered with the cluster's view.
+	Templated bool
+	// Complete says that no unit is on hold.
+	Complete bool
+}
+
+// Pins gives the last fetch of a source, or nil if there has been none, and hears which sources are wanted.
+type Pins interface {
+	Want(Want) *wire.Source
+}
+
+// Resolver remembers each result with what it was made from, so that a change costs only what it touches. A result
+// that did not look at its cluster serves the whole fleet.
+type Resolver struct {
+	stored *catalog.Catalog
+	pins   Pins
+
+	results map[scope]*memo
+	readers map[api.Key]map[*memo]bool
+	held    map[api.Key][]*memo
+	idle    map[*memo]bool
+	content map[api.Key]wire.Digest
+	blobs   map[wire.Digest][]byte
+}
+
+// scope is the clusters that a result holds for: all, those of a namespace, or one.
+type scope struct {
+	profile         api.Key
+	namespace, name string
+}
+
+type memo struct {
+	Result
+	scope    scope
+	reads    []api.Key
+	clusters map[api.Key]bool
+}
+
+// New returns a resolver over a catalog. The caller tells it of each change with Invalidate.
+func New(stored *catalog.Catalog, pins Pins) *Resolver {
+	return &Resolver{
+		stored: stored, pins: pins,
+		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, held: map[api.Key][]*memo{}, idle: map[*memo]bool{},
+		content: map[api.Key]wire.Digest{}, blobs: map[wire.Digest][]byte{},
+	}
+}
+
+// Resolve returns the result for a cluster, which holds on to it until Release.
+func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) Result {
+	m := r.lookUp(profile, cluster)
+	if m == nil {
+		m = newResolution(r, profile, spec, cluster).run()
+		r.results[m.scope] = m
+		for _, key := range m.reads {
+			if r.readers[key] == nil {
+				r.readers[key] = map[*memo]bool{}
+			}
+			r.readers[key][m] = true
+		}
+	}
+	if key := api.KeyOf(cluster); !m.clusters[key] {
+		m.clusters[key], r.held[key] = true, append(r.held[key], m)
+	}
+	return m.Result
+}
+
+func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
+	for _, s := range []scope{{profile, "", ""}, {profile, cluster.Namespace, ""}, {profile, cluster.Namespace, cluster.Name}} {
+		if m := r.results[s]; m != nil {
+			return m
+		}
+	}
+	return nil
+}
+
+// Release lets go of a cluster's results, before it is planned again or forgotten.
+func (r *Resolver) Release(cluster api.Key) {
+	for _, m := range r.held[cluster] {
+		if delete(m.clusters, cluster); len(m.clusters) == 0 {
+			r.idle[m] = true
+		}
+	}
+	delete(r.held, cluster)
+}
+
+// Sweep forgets the results that no cluster holds.
+func (r *Resolver) Sweep() {
+	for m := range r.idle {
+		if len(m.clusters) == 0 {
+			r.forget(m)
+		}
+	}
+	clear(r.idle)
+}
+
+// Invalidate forgets what was made from an object or a SourceKey, and adds the clusters that held it to dirty.
+func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
+	delete(r.content, key)
+	for m := range r.readers[key] {
+		maps.Copy(dirty, m.clusters)
+		r.forget(m)
+	}
+}
+
+// InUse reports whether any result was made from an object or a SourceKey.
+func (r *Resolver) InUse(key api.Key) bool { return len(r.readers[key]) > 0 }
+
+func (r *Resolver) forget(m *memo) {
+	if r.results[m.scope] == m {
+		delete(r.results, m.scope)
+	}
+	for _, key := range m.reads {
+		if delete(r.readers[key], m); len(r.readers[key]) == 0 {
+			delete(r.readers, key)
+		}
+	}
+}
+
+// TakeBlobs returns the content that results have named since the last call. It must be stored before they are used.
+func (r *Resolver) TakeBlobs() map[wire.Digest][]byte {
+	taken := r.blobs
+	r.blobs = map[wire.Digest][]byte{}
+	return taken
+}
+
+func (r *Resolver) blob(data []byte) wire.Digest {
+	digest := wire.Sum(data)
+	r.blobs[digest] = data
+	return digest
+}

@@ -1,0 +1,78 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// templateResources pins the objects of templateResourceRefs.
+func (r *resolution) templateResources() (failure error) {
+	for _, ref := range r.spec.TemplateResourceRefs {
+		object, err := r.templateResource(ref)
+		if failure = cmp.Or(failure, err); object == nil {
+			continue
+		}
+		if r.resources == nil {
+			r.resources, r.revision.Resources = map[string]map[string]any{}, map[string]wire.Digest{}
+		}
+		r.resources[ref.Identifier], r.revision.Resources[ref.Identifier] = object, r.blob(wire.Canonical(object))
+	}
+	return failure
+}
+
+func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]any, error) {
+	kind := api.Kind(ref.Resource.Kind)
+	if kind == api.KindClusterSummary || groupOf(kind.APIVersion()) != groupOf(ref.Resource.APIVersion) || api.New(kind) == nil {
+		// Even an optional one is an error: the object may well exist where Tender cannot see it.
+		return nil, fmt.Errorf("templateResourceRefs %s: Tender stores no %s of %s", ref.Identifier, kind, ref.Resource.APIVersion)
+	}
+	key, err := r.locate(kind, ref.Resource.Namespace, ref.Resource.Name)
+	if err != nil {
+		return nil, err
+	}
+	stored := r.get(key)
+	switch {
+	case stored == nil && ref.Optional:
+		return nil, nil
+	case stored == nil:
+		return nil, missing(key)
+	}
+	object := asMap(wire.Canonical(stored))
+	unstructured.RemoveNestedField(object, "metadata", "resourceVersion")
+	if len(ref.WatchFields) > 0 {
+		return onlyFields(object, ref.WatchFields), nil
+	}
+	if ref.IgnoreStatusChanges {
+		delete(object, "status")
+	}
+	return object, nil
+}
+
+// onlyFields keeps the given dotted paths, and what names the object.
+func onlyFields(object map[string]any, paths []string) map[string]any {
+	kept := map[string]any{}
+	for _, path := range append([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, paths...) {
+		steps := strings.Split(strings.TrimPrefix(path, "."), ".")
+		if value, found, _ := unstructured.NestedFieldNoCopy(object, steps...); found {
+			_ = unstructured.SetNestedField(kept, value, steps...) // Every parent is a map, as in the original.
+		}
+	}
+	return kept
+}
+
+func groupOf(apiVersion string) string {
+	return schema.FromAPIVersionAndKind(apiVersion, "").Group
+}
+
+func asMap(encoded []byte) (object map[string]any) {
+	_ = kjson.Unmarshal(encoded, &object) // It is the JSON of a struct.
+	return object
+}

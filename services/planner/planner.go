@@ -1,0 +1,66 @@
+// Package planner is the only writer of the desired state. It takes events, commits them as numbered changes, and
+// publishes for each cluster a plan of what it is to have.
+package planner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+const service = "planner"
+
+// standbyInterval is how often a replica that does not lead asks whether another still does.
+const standbyInterval = 500 * time.Millisecond
+
+// Config is what a planner needs. Only Conn is required.
+type Config struct {
+	Conn *nats.Conn
+	Log  *slog.Logger
+	// Ready is called once, when the planner leads or stands by.
+	Ready func()
+	// FetchTimeout ends the fetch of one source. The default is a minute.
+	FetchTimeout time.Duration
+	// RetryBase is the wait after a first failed fetch. It doubles up to a minute. The default is a second.
+	RetryBase time.Duration
+}
+
+// Run leads whenever no other planner does, until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.FetchTimeout, config.RetryBase = cmp.Or(config.FetchTimeout, time.Minute), cmp.Or(config.RetryBase, time.Second)
+	if config.Ready == nil {
+		config.Ready = func() {}
+	}
+	config.Ready = sync.OnceFunc(config.Ready)
+	b, err := bus.Open(ctx, config.Conn, service)
+	if err != nil {
+		return err
+	}
+	fetcher := source.NewFetcher()
+	for lastFailure := ""; ; {
+		// Taking over wrongly is safe: the store refuses the writes of whoever led before.
+		if b.Presence(ctx, service) == bus.Present {
+			config.Ready()
+		} else if err := lead(ctx, config, b, fetcher); ctx.Err() == nil && err.Error() != lastFailure {
+			if lastFailure = err.Error(); errors.Is(err, bus.ErrOvertaken) {
+				config.Log.Info("another planner leads")
+			} else {
+				config.Log.Warn("the planner starts again from the store", "error", err)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(standbyInterval):
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+const (
+	defaultInterval  = 5 * time.Minute
+	shortestInterval = time.Second
+)
+
+// sources fetches each remote source once for the fleet, in the background, and pins it by digest.
+type sources struct {
+	config  Config
+	bus     *bus.Bus
+	fetcher *source.Fetcher
+	group   *errgroup.Group
+	tracked map[wire.Digest]*tracked
+	results chan fetchResult
+}
+
+type tracked struct {
+	// want is nil for a pin from the store that nothing has asked for yet.
+	want *resolve.Want
+	pin  *wire.Source
+	// due is zero if no fetch is to come.
+	due      time.Time
+	fetching bool
+	failures int
+}
+
+type fetchResult struct {
+	of  *tracked
+	pin wire.Source
+}
+
+func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgroup.Group) *sources {
+	return &sources{config: config, bus: b, fetcher: fetcher, group: group, tracked: map[wire.Digest]*tracked{}, results: make(chan fetchResult)}
+}
+
+func (s *sources) restore(pin *wire.Source) {
+	if delete(s.tracked, pin.ID); !pin.Gone {
+		s.tracked[pin.ID] = &tracked{pin: pin}
+	}
+}
+
+// Want implements resolve.Pins.
+func (s *sources) Want(want resolve.Want) *wire.Source {
+	id := want.ID()
+	t := s.tracked[id]
+	if t == nil {
+		t = &tracked{}
+		s.tracked[id] = t
+	}
+	want.Interval = max(cmp.Or(want.Interval, defaultInterval), shortestInterval)
+	switch old := t.want; {
+	case old == nil && (t.pin == nil || t.pin.Failure != "" || floating(want)):
+		t.due = time.Now()
+	case old != nil && want.Owner == (api.Key{}) && old.Interval < want.Interval:
+		want.Interval = old.Interval // Profiles share an address, and the shortest interval serves them all.
+	case old != nil && want.Interval < old.Interval && floating(want):
+		t.due = time.Now()
+	}
+	t.want = &want
+	return t.pin
+}
+
+func floating(want resolve.Want) bool { return want.Request != nil && want.Request.Floating() }
+
+// refresh fetches a repository at once when its document is touched, as annotating it does in Flux.
+func (s *sources) refresh(touched []api.Key) {
+	for _, t := range s.tracked {
+		if t.want != nil && t.want.Owner != (api.Key{}) && slices.Contains(touched, t.want.Owner) {
+			t.due = time.Now()
+		}
+	}
+}
+
+// sweep forgets the sources that nothing uses, and returns those that had a pin.
+func (s *sources) sweep(inUse func(wire.Digest) bool) (unpinned []wire.Digest) {
+	for id, t := range s.tracked {
+		if inUse(id) {
+			continue
+		}
+		if delete(s.tracked, id); t.pin != nil {
+			unpinned = append(unpinned, id)
+		}
+	}
+	return unpinned
+}
+
+// start begins the fetches that are due, and returns when the next one is.
+func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
+	for id, t := range s.tracked {
+		switch {
+		case t.fetching || t.due.IsZero() || t.want.Suspended:
+		case t.due.After(now):
+			next = earliest(next, t.due)
+		default:
+			t.fetching, t.due = true, time.Time{}
+			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
+			s.group.Go(func() error {
+				pin := s.fetch(ctx, want, last)
+				if ctx.Err() == nil {
+					select {
+					case s.results <- fetchResult{t, pin}:
+					case <-ctx.Done():
+					}
+				}
+				return nil
+			})
+		}
+	}
+	return next
+}
+
+// fetch returns the last pin brought up to date. A failure keeps the last content beside it.
+func (s *sources) fetch(ctx context.Context, want resolve.Want, pin wire.Source) wire.Source {
+	timeout := cmp.Or(want.Timeout, s.config.FetchTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	artifact, err := s.download(limited, want, pin.Revision)
+	if err == nil && !artifact.Unchanged && wire.Sum(artifact.Data) != pin.Blob {
+		err = s.bus.PutBlobs(ctx, artifact.Data)
+	}
+	switch {
+	case err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
+		pin.Failure = fmt.Sprintf("no answer within the deadline of %s", timeout)
+	case err != nil:
+		pin.Failure = err.Error()
+	case artifact.Unchanged:
+		pin.Failure = ""
+	default:
+		pin.Failure, pin.Revision, pin.Blob = "", artifact.Revision, wire.Sum(artifact.Data)
+	}
+	return pin
+}
+
+func (s *sources) download(ctx context.Context, want resolve.Want, known string) (artifact source.Artifact, err error) {
+	if want.Request != nil {
+		return s.fetcher.Fetch(ctx, *want.Request, known)
+	}
+	tree, err := s.bus.Blob(ctx, want.Pack.Tree)
+	if err == nil {
+		artifact.Data, err = s.fetcher.PackChart(ctx, tree, want.Pack.Path, want.Pack.UpdateDependencies)
+	}
+	return artifact, err
+}
+
+// finish schedules the next fetch, and returns the pin if it is news.
+func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
+	t, pin := result.of, result.pin
+	t.fetching = false
+	if s.tracked[pin.ID] != t {
+		return nil
+	}
+	if pin.Failure != "" {
+		t.failures++
+		t.due = earliest(t.due, now.Add(min(backoff.After(t.failures, s.config.RetryBase), t.want.Interval)))
+	} else if t.failures = 0; floating(*t.want) {
+		t.due = earliest(t.due, now.Add(t.want.Interval))
+	}
+	if t.pin != nil && *t.pin == pin {
+		return nil
+	}
+	if pin.Time = now.UTC(); pin.Failure != "" {
+		s.config.Log.Warn("a source cannot be fetched", "error", pin.Failure)
+	}
+	t.pin = &pin
+	return t.pin
+}

@@ -1,0 +1,187 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+// term is one spell of leading. Any error ends it, and the next starts from what the store holds, so memory and
+// store never part for long. One goroutine owns it.
+type term struct {
+	Config
+	bus *bus.Bus
+
+	// last is the sequence number of the stream's last message. Every write is conditional on it.
+	last uint64
+	mark wire.Mark
+	// answered is the last event that made a change, in case it is delivered again.
+	answered wire.Answer
+	// logged is the size of the changes since the last snapshot, and snapshot that one's size.
+	logged, snapshot int
+
+	stored   catalog.Catalog
+	blobs    map[wire.Digest]bool
+	sources  *sources
+	resolver *resolve.Resolver
+	fleet    *plan.Fleet
+}
+
+// lead always returns an error.
+func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetcher) error {
+	withdraw, err := b.Announce(service)
+	if err != nil {
+		return err
+	}
+	defer withdraw()
+	group, ctx := errgroup.WithContext(ctx)
+	t := &term{Config: config, bus: b, sources: newSources(config, b, fetcher, group)}
+	group.Go(func() error {
+		if err := t.load(ctx); err != nil {
+			return err
+		}
+		events, reports := make(chan bus.Delivery), make(chan *wire.Report, 1024)
+		group.Go(func() error { return b.TakeEvents(ctx, service+"-"+nuid.Next(), events) })
+		group.Go(func() error { return followReports(ctx, b, reports) })
+		config.Ready()
+		return t.serve(ctx, events, reports)
+	})
+	return group.Wait()
+}
+
+// load reads the whole state before it plans anything, and claims the stream with a new epoch.
+func (t *term) load(ctx context.Context) (err error) {
+	plans := map[api.Key]*wire.Plan{}
+	t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: func(m bus.Message) error { return t.restore(m, plans) }})
+	if err != nil {
+		return err
+	}
+	t.mark.Epoch++
+	if err := t.append(ctx, t.markMessage(ctx)); err != nil {
+		return err
+	}
+	if t.blobs, err = t.bus.StoredBlobs(ctx); err != nil {
+		return err
+	}
+	t.resolver = resolve.New(&t.stored, t.sources)
+	t.fleet = plan.NewFleet(&t.stored, t.resolver, plans)
+	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
+	var cause wire.ChangeNumber
+	if t.mark.Change < t.stored.Number() {
+		cause = t.stored.Number()
+	}
+	return t.replan(ctx, cause)
+}
+
+func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
+	switch m.Type() {
+	case wire.TypeChange:
+		return bus.Handle(m, func(c *wire.Change) error {
+			// Planning from part of the changes would take what the missing ones stored for deleted.
+			if !c.Snapshot && c.Number != t.stored.Number()+1 {
+				return fmt.Errorf("the store lacks change %d, so nothing is planned", t.stored.Number()+1)
+			}
+			_, err := t.fold(c, len(m.Data))
+			return err
+		})
+	case wire.TypePlan:
+		return bus.Handle(m, func(p *wire.Plan) error { plans[p.Cluster] = p; return nil })
+	case wire.TypeSource:
+		return bus.Handle(m, func(s *wire.Source) error { t.sources.restore(s); return nil })
+	case wire.TypeMark:
+		return bus.Handle(m, func(mark *wire.Mark) error {
+			if t.mark = *mark; mark.Change > t.stored.Number() {
+				return fmt.Errorf("the store lacks change %d, so nothing is planned", mark.Change)
+			}
+			return nil
+		})
+	default:
+		return nil
+	}
+}
+
+func followReports(ctx context.Context, b *bus.Bus, to chan<- *wire.Report) error {
+	return b.Follow(ctx, bus.Reader{Stream: bus.Outcomes, Subjects: []string{wire.AllReports}, Handle: func(m bus.Message) error {
+		return bus.Handle(m, func(report *wire.Report) error {
+			select {
+			case to <- report:
+			case <-ctx.Done():
+			}
+			return nil
+		})
+	}})
+}
+
+func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan *wire.Report) (err error) {
+	for err == nil {
+		var due <-chan time.Time
+		if next := earliest(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()); !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case event := <-events:
+			err = t.answer(ctx, event)
+		case report := <-reports:
+			err = t.hear(ctx, report, reports)
+		case result := <-t.sources.results:
+			err = t.pin(ctx, result)
+		case <-due:
+			err = t.replan(ctx, 0)
+		}
+	}
+	return err
+}
+
+// hear takes in all the reports that wait, so that a fleet's first probes make few changes.
+func (t *term) hear(ctx context.Context, first *wire.Report, more chan *wire.Report) error {
+	latest := map[api.Key]*wire.Report{first.Cluster: first}
+	for range len(more) {
+		report := <-more
+		latest[report.Cluster] = report
+	}
+	draft := change.New(&t.stored, time.Now())
+	for _, report := range latest {
+		t.fleet.Hear(report)
+		draft.Observe(report)
+	}
+	if observed, _ := draft.Finish(); observed != nil {
+		if err := t.commit(ctx, observed); err != nil {
+			return err
+		}
+	}
+	return t.replan(ctx, 0)
+}
+
+func (t *term) pin(ctx context.Context, result fetchResult) error {
+	pin := t.sources.finish(result, time.Now())
+	if pin == nil {
+		return nil
+	}
+	if err := t.append(ctx, bus.Compose(ctx, t.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin)); err != nil {
+		return err
+	}
+	t.fleet.Touch(resolve.SourceKey(pin.ID))
+	return t.replan(ctx, 0)
+}
+
+// earliest passes over zero times.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
