@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/services/gateway"
+	"github.com/tenderfleet/tender/services/status"
 )
 
 // service is one of the parts that `up` and `run` start.
@@ -34,6 +35,9 @@ const gatewayService = "gateway"
 
 func services() []service {
 	return []service{
+		{"status", func(ctx context.Context, w wiring) error {
+			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready})
+		}},
 		{gatewayService, func(ctx context.Context, w wiring) error {
 			return gateway.Run(ctx, gateway.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Listener: w.listener})
 		}},

@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const (
+	defaultFailureThreshold = 3
+	expiryNotice            = 24 * time.Hour
+)
+
+func (m *member) status(now time.Time) api.ClusterStatus {
+	stored, connection := m.object.Status, m.connection()
+	window := catalog.WindowAt(m.object.Spec.ActiveWindow, now)
+	status := api.ClusterStatus{
+		Version:              cmp.Or(connection.Version, stored.Version),
+		ConnectionFailures:   connection.Failures,
+		NextPause:            metav1.NewTime(window.NextPause),
+		NextUnpause:          metav1.NewTime(window.NextUnpause),
+		CredentialExpiryTime: metav1.NewTime(connection.Expiry),
+		Warning:              credentialWarning(connection, m.object.Spec.TokenRequestRenewalOption != nil, now),
+	}
+	status.Ready = stored.Ready || connection.Reachable || status.Version != ""
+	if !connection.Reachable {
+		status.FailureMessage, status.LastSeenTime = connection.Message, metav1.NewTime(connection.LastSeen)
+	}
+	if m.plan != nil {
+		status.FailureMessage = cmp.Or(m.plan.Access.Problem, status.FailureMessage)
+		status.LastReconciledTokenRequestAt = metav1.NewTime(m.plan.Access.RenewedAt)
+	}
+	switch {
+	case connection.Failures >= cmp.Or(m.object.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold):
+		status.ConnectionStatus = api.ConnectionDown
+	case status.Ready && m.report != nil:
+		status.ConnectionStatus = api.ConnectionHealthy
+	}
+	for pair := range m.present() {
+		countPair(&status.Profiles, pair.State)
+	}
+	return status
+}
+
+func credentialWarning(connection wire.Connection, renews bool, now time.Time) string {
+	expiry := connection.Expiry.UTC().Format(time.RFC3339)
+	warning := ""
+	switch left := connection.Expiry.Sub(now); {
+	case connection.Expiry.IsZero():
+	case left <= 0:
+		warning = "the credential expired at " + expiry
+	case connection.RenewalFailure != "", left <= expiryNotice && !renews:
+		warning = "the credential expires at " + expiry
+	}
+	if connection.RenewalFailure != "" {
+		return cmp.Or(warning, "the credential may expire") + ", and its renewal fails: " + connection.RenewalFailure
+	}
+	return warning
+}
+
+// unreachable says that the kubeconfig now wanted was tried and failed, or that there is none.
+func (m *member) unreachable() bool {
+	if m.plan == nil {
+		return false
+	}
+	connection := m.connection()
+	return m.plan.Access.Problem != "" || !connection.Reachable && connection.Message != "" && !m.untried()
+}
+
+// untried says that the last probe was made with an earlier kubeconfig.
+func (m *member) untried() bool {
+	probed := m.connection().Kubeconfig
+	return probed != "" && probed != m.plan.Access.Kubeconfig
+}

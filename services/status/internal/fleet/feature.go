@@ -1,0 +1,114 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+var features = []api.Feature{api.FeatureResources, api.FeatureHelm, api.FeatureKustomize}
+
+func featureSummaries(pair *progress.Pair) (summaries []api.FeatureSummary, kinds []api.FeatureKinds) {
+	for _, feature := range features {
+		var units []*progress.Unit
+		for i := range pair.Units {
+			if pair.Units[i].ID.Feature == feature {
+				units = append(units, &pair.Units[i])
+			}
+		}
+		if units == nil {
+			continue
+		}
+		summaries = append(summaries, featureSummary(feature, pair, units))
+		if deployed := deployedKinds(units); deployed != nil {
+			kinds = append(kinds, api.FeatureKinds{FeatureID: feature, DeployedGroupVersionKind: deployed})
+		}
+	}
+	return summaries, kinds
+}
+
+func featureSummary(feature api.Feature, pair *progress.Pair, units []*progress.Unit) api.FeatureSummary {
+	summary := api.FeatureSummary{FeatureID: feature, Status: featureStatus(pair, units)}
+	inputs := make([]wire.Inputs, len(units))
+	var failures []string
+	for i, u := range units {
+		inputs[i] = u.Inputs
+		if failing(u.Status) {
+			failures = append(failures, u.ID.Name+": "+u.Status.Message)
+			summary.ConsecutiveFailures = max(summary.ConsecutiveFailures, u.Status.Attempts)
+		}
+		if o := u.Outcome; o != nil && o.State != api.StateProvisioning && o.State != api.StateRemoving {
+			summary.LastAppliedTime = later(summary.LastAppliedTime, metav1.NewTime(o.Time))
+		}
+	}
+	summary.Hash, summary.FailureMessage = wire.DigestOf(inputs).Bytes(), strings.Join(failures, "; ")
+	summary.ResourceSummaryDeployed = summary.Status == api.FeatureProvisioned && pair.Revision != nil && pair.Revision.RepairDrift
+	return summary
+}
+
+func featureStatus(pair *progress.Pair, units []*progress.Unit) api.FeatureStatus {
+	some := func(test func(*progress.Unit) bool) bool { return slices.ContainsFunc(units, test) }
+	switch {
+	case some(func(u *progress.Unit) bool { return u.Status.State == api.StateFailed && !u.Lasting }):
+		return api.FeatureFailed
+	case some(func(u *progress.Unit) bool { return u.Lasting || u.Status.State == api.StateConflict }):
+		return api.FeatureFailedNonRetriable
+	case pair.Job.Leaving:
+		return api.FeatureRemoving
+	// A message of the pair's own says that what its units show is not all that is wanted.
+	case pair.Message != "", some(func(u *progress.Unit) bool { return u.Status.State != api.StateProvisioned }):
+		return api.FeatureProvisioning
+	}
+	return api.FeatureProvisioned
+}
+
+func deployedKinds(units []*progress.Unit) (kinds []string) {
+	for _, u := range units {
+		if u.Outcome == nil {
+			continue
+		}
+		for _, held := range u.Outcome.Objects {
+			if !held.IsRelease() {
+				kinds = append(kinds, held.Kind+"."+held.Version+"."+held.Group)
+			}
+		}
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
+}
+
+// releaseName tells a release from a list of checks, whose name has no slash.
+func releaseName(id wire.UnitID) (namespace, name string, isRelease bool) {
+	namespace, name, isRelease = strings.Cut(id.Name, "/")
+	return namespace, name, isRelease && id.Feature == api.FeatureHelm
+}
+
+func chartOrigin(u *progress.Unit) wire.ChartOrigin {
+	if u.Spec == nil || u.Spec.Release == nil {
+		return wire.ChartOrigin{}
+	}
+	return u.Spec.Release.Origin
+}
+
+func releaseSummary(u *progress.Unit) (api.HelmReleaseSummary, bool) {
+	namespace, name, isRelease := releaseName(u.ID)
+	origin := chartOrigin(u)
+	summary := api.HelmReleaseSummary{
+		ReleaseName: name, ReleaseNamespace: namespace, Status: "Managing", State: u.Status.State,
+		ChartName: origin.Name, RepositoryName: origin.Repository, RepoURL: origin.URL, ChartVersion: origin.Version,
+	}
+	if u.Status.State == api.StateConflict {
+		summary.Status, summary.ConflictMessage = "Conflict", u.Status.Message
+	} else if failing(u.Status) {
+		summary.FailureMessage = u.Status.Message
+	}
+	if u.Outcome != nil && u.Outcome.Release != nil {
+		summary.ValuesHash = u.Outcome.Release.Values.Bytes()
+	}
+	return summary, isRelease
+}

@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// configuration goes by the outcomes and not the plan, so it also has what no job accounts for. It is nil for a
+// cluster that has nothing, or that the query does not want.
+func (m *member) configuration(q filter) *api.ClusterConfiguration {
+	key := catalog.ConfigurationKey(m.key)
+	c := &api.ClusterConfiguration{TypeMeta: api.KindClusterConfiguration.TypeMeta(), ObjectMeta: m.head(key)}
+	if !q.names(key) || !q.selects(c) {
+		return nil
+	}
+	status := &c.Status
+	for _, profile := range slices.SortedFunc(maps.Keys(m.outcomes), api.Key.Compare) {
+		switch deployed := m.inventory(profile); {
+		case deployed == nil:
+		case profile.Kind == api.KindProfile:
+			status.ProfileResources = append(status.ProfileResources, api.ProfileResources{ProfileName: profile.Name, Features: deployed})
+		default:
+			status.ClusterProfileResources = append(status.ClusterProfileResources, api.ProfileResources{ClusterProfileName: profile.Name, Features: deployed})
+		}
+	}
+	if status.ProfileResources == nil && status.ClusterProfileResources == nil {
+		return nil
+	}
+	return c
+}
+
+func (m *member) inventory(profile api.Key) (deployed []api.FeatureInventory) {
+	outcomes := m.outcomes[profile]
+	units := slices.SortedFunc(maps.Keys(outcomes), wire.UnitID.Compare)
+	for _, feature := range features {
+		inventory := api.FeatureInventory{FeatureID: feature}
+		for _, id := range units {
+			switch o := outcomes[id]; {
+			case id.Feature != feature || o.Incarnation != m.object.UID:
+			case feature != api.FeatureHelm:
+				inventory.Resources = append(inventory.Resources, resources(o)...)
+			case o.Release != nil && slices.ContainsFunc(o.Objects, wire.Holding.IsRelease):
+				inventory.Charts = append(inventory.Charts, m.chart(o))
+			}
+		}
+		if inventory.Resources != nil || inventory.Charts != nil {
+			deployed = append(deployed, inventory)
+		}
+	}
+	return deployed
+}
+
+// appliedAt is zero unless the outcome is that of a real, whole apply.
+func appliedAt(o *wire.Outcome) metav1.Time {
+	if o.State != api.StateProvisioned || o.Inputs.DryRun {
+		return metav1.Time{}
+	}
+	return metav1.NewTime(o.Time)
+}
+
+func resources(o *wire.Outcome) (objects []api.Resource) {
+	for _, held := range o.Objects {
+		objects = append(objects, api.Resource{
+			Group: held.Group, Version: held.Version, Kind: held.Kind, Namespace: held.Namespace, Name: held.Name,
+			LastAppliedTime: appliedAt(o), DeploymentType: api.DeploymentRemote,
+		})
+	}
+	return objects
+}
+
+func (m *member) chart(o *wire.Outcome) api.Chart {
+	namespace, name, _ := releaseName(o.Unit)
+	chart := api.Chart{
+		ReleaseName: name, Namespace: namespace, LastAppliedTime: appliedAt(o),
+		ChartVersion: o.Release.Version, AppVersion: o.Release.AppVersion, Icon: o.Release.Icon,
+	}
+	for pair := range m.present() {
+		for i := range pair.Units {
+			if pair.Units[i].Outcome == o {
+				chart.RepoURL = chartOrigin(&pair.Units[i]).URL
+			}
+		}
+	}
+	return chart
+}

@@ -1,0 +1,89 @@
+package fleet
+
+import (
+	"maps"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const clusterType = "Sveltos"
+
+// labelValue makes a label value of a name. A long one keeps its start and ends in a hash of the whole.
+func labelValue(name string) string {
+	const hashLength = 10
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	start := strings.TrimRight(name[:validation.LabelValueMaxLength-hashLength-1], "-.")
+	return start + "-" + string(wire.Sum([]byte(name))[:hashLength])
+}
+
+// head is the metadata that all of a cluster's reports share.
+func (m *member) head(key api.Key) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: key.Namespace, Name: key.Name, CreationTimestamp: m.object.CreationTimestamp,
+		Labels: map[string]string{api.LabelClusterName: labelValue(m.key.Name), api.LabelClusterType: clusterType},
+	}
+}
+
+// pairHead is the metadata of a ClusterSummary or ClusterReport, if the query wants it.
+func (f *Fleet) pairHead(q filter, m *member, profileKey api.Key) (head metav1.ObjectMeta, wanted bool) {
+	key := catalog.SummaryKey(profileKey, m.key)
+	if q.Kind == api.KindClusterReport {
+		key = catalog.ReportKey(profileKey, m.key)
+	}
+	if !q.names(key) {
+		return head, false
+	}
+	head = m.head(key)
+	if profileKey.Kind == api.KindProfile {
+		head.Labels[api.LabelProfileName] = labelValue(profileKey.Name)
+	} else {
+		head.Labels[api.LabelClusterProfileName] = labelValue(profileKey.Name)
+	}
+	if profile := catalog.Lookup[*api.Profile](&f.catalog, profileKey); profile != nil {
+		head.Labels, head.Annotations = merged(profile.Labels, head.Labels), profile.Annotations
+		head.Generation, head.CreationTimestamp = profile.Generation, later(head.CreationTimestamp, profile.CreationTimestamp)
+		head.OwnerReferences = []metav1.OwnerReference{{APIVersion: profile.APIVersion, Kind: profile.Kind, Name: profile.Name, UID: profile.UID}}
+	}
+	if own := f.catalog.Get(key); own != nil {
+		head.Annotations = merged(head.Annotations, own.Object.GetAnnotations())
+	}
+	return head, q.selects(&head)
+}
+
+func merged(under, over map[string]string) map[string]string {
+	both := make(map[string]string, len(under)+len(over))
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
+}
+
+func later(a, b metav1.Time) metav1.Time {
+	if b.After(a.Time) {
+		return b
+	}
+	return a
+}
+
+// observedGeneration is an object's generation once its plans are in, and else none.
+func (f *Fleet) observedGeneration(key api.Key, generation int64) int64 {
+	if f.unplanned[key] != 0 {
+		return 0
+	}
+	return generation
+}
+
+// readyCondition makes the one condition that a status has.
+func readyCondition(status metav1.ConditionStatus, reason, message string, generation int64, since metav1.Time) []metav1.Condition {
+	return []metav1.Condition{{
+		Type: api.ConditionReady, Status: status, Reason: reason, Message: message,
+		ObservedGeneration: generation, LastTransitionTime: since,
+	}}
+}

@@ -1,0 +1,63 @@
+// Package status answers questions about the fleet. It stores nothing: each replica folds the streams for itself.
+package status
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+const serviceName = "status"
+
+// Config is what the status service needs.
+type Config struct {
+	Conn *nats.Conn
+	Log  *slog.Logger
+	// Ready, if set, is called once when the streams are read and queries are answered.
+	Ready func()
+}
+
+// Run serves until ctx ends, and then returns nil.
+func Run(ctx context.Context, config Config) error {
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		b, err := bus.Open(running, config.Conn, serviceName)
+		if err != nil {
+			return err
+		}
+		r := newReplica(b, config.Log)
+		group.Go(func() error { return r.follow(running, bus.Desired, &r.position.Desired) })
+		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.position.Outcomes) })
+		return r.serve(running, config.Ready)
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// serve joins the queue group only once the streams are read, so that a new replica delays no answer.
+func (r *replica) serve(ctx context.Context, ready func()) error {
+	if !r.await(ctx, func() bool { return r.loaded == 2 }) {
+		return ctx.Err()
+	}
+	if err := errors.Join(bus.Serve(ctx, r.bus, wire.ListSubject, r.list), bus.Serve(ctx, r.bus, wire.ProgressSubject, r.progress)); err != nil {
+		return err
+	}
+	withdraw, err := r.bus.Announce(serviceName)
+	if err != nil {
+		return err
+	}
+	defer withdraw()
+	if ready != nil {
+		ready()
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
