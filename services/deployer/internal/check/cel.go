@@ -1,0 +1,108 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// The limits of one rule on one object. The cost is the one that an API server allows a rule of a CRD.
+const (
+	maxRuleCost = 1_000_000
+	maxRuleTime = 10 * time.Second
+
+	objectVariable = "resource"
+)
+
+var environment = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable(objectVariable, cel.DynType)) })
+
+type rule struct {
+	name    string
+	program cel.Program
+}
+
+func compileRules(specs []api.CELRule) ([]rule, error) {
+	rules := make([]rule, len(specs))
+	for i, spec := range specs {
+		env, err := environment()
+		if err != nil {
+			return nil, err
+		}
+		checked, issues := env.Compile(spec.Rule)
+		if issues.Err() != nil {
+			first := issues.Errors()[0]
+			return nil, fmt.Errorf("CEL rule %s, line %d: %s", spec.Name, max(first.Location.Line(), 1), first.Message)
+		}
+		if result := checked.OutputType(); !result.IsAssignableType(cel.BoolType) {
+			return nil, notBoolean(spec.Name, result.String())
+		}
+		rules[i].name = spec.Name
+		if rules[i].program, err = env.Program(checked, cel.CostLimit(maxRuleCost), cel.InterruptCheckFrequency(100)); err != nil {
+			return nil, fmt.Errorf("CEL rule %s: %w", spec.Name, err)
+		}
+	}
+	return rules, nil
+}
+
+func notBoolean(rule, got string) error {
+	return fmt.Errorf("CEL rule %s must give true or false, not a value of type %s", rule, got)
+}
+
+// runRules passes if any rule is true. Otherwise it fails with a rule's fault, or with the verdict and each rule's reason.
+func (c *Check) runRules(ctx context.Context, verdict string, object map[string]any) error {
+	if len(c.rules) == 0 {
+		return nil
+	}
+	var (
+		reasons []string
+		faults  []error
+	)
+	for _, r := range c.rules {
+		holds, stumbled, fault := r.run(ctx, object)
+		switch {
+		case holds:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case fault != nil:
+			faults = append(faults, fault)
+		case stumbled == nil:
+			reasons = append(reasons, fmt.Sprintf("CEL rule %s is false", r.name))
+		case c.spec.Kind == "Secret":
+			// CEL's errors can quote a value.
+			reasons = append(reasons, fmt.Sprintf("CEL rule %s cannot be evaluated", r.name))
+		default:
+			reasons = append(reasons, fmt.Sprintf("CEL rule %s: %.200s", r.name, stumbled))
+		}
+	}
+	if len(faults) > 0 {
+		return &FaultError{Err: faults[0]}
+	}
+	return fmt.Errorf("%s: %s", verdict, strings.Join(reasons, "; "))
+}
+
+// run tells an object on which the rule stumbled, as over a missing field, from a fault of the rule.
+func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumbled, fault error) {
+	ctx, cancel := context.WithTimeout(ctx, maxRuleTime)
+	defer cancel()
+	result, _, err := r.program.ContextEval(ctx, map[string]any{objectVariable: object})
+	var overspent interpreter.EvalCancelledError
+	switch {
+	case errors.As(err, &overspent), err != nil && ctx.Err() != nil:
+		return false, nil, fmt.Errorf("CEL rule %s takes more than the limit of %d steps or %s", r.name, maxRuleCost, maxRuleTime)
+	case err != nil:
+		return false, err, nil
+	case result.Type() != types.BoolType:
+		return false, nil, notBoolean(r.name, result.Type().TypeName())
+	}
+	return result == types.True, nil, nil
+}

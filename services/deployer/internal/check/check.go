@@ -1,0 +1,140 @@
+// Package check judges objects and metrics by a profile's checks. The caller lists the objects.
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/script"
+)
+
+// Phase is when a check runs. It decides what finding no object means.
+type Phase int
+
+// The phases.
+const (
+	// Deploy fails a check that finds no object.
+	Deploy Phase = iota + 1
+	// Delete passes it.
+	Delete
+)
+
+// FaultError says that the check itself is wrong, so that waiting will not make it pass.
+type FaultError struct{ Err error }
+
+func (e *FaultError) Error() string { return e.Err.Error() }
+func (e *FaultError) Unwrap() error { return e.Err }
+
+// Check is a compiled check. It is safe for concurrent use.
+type Check struct {
+	spec     api.Check
+	selector labels.Selector
+	script   *script.Program
+	rules    []rule
+}
+
+// Compile prepares a check. Its error is a *FaultError.
+func Compile(c api.Check) (*Check, error) {
+	compiled := &Check{spec: c}
+	var err error
+	if compiled.selector, err = compileFilters(c.LabelFilters); err == nil {
+		compiled.rules, err = compileRules(c.EvaluateCEL)
+	}
+	if err == nil && strings.TrimSpace(c.Script) != "" {
+		compiled.script, err = script.Compile(c.Name, c.Script)
+	}
+	if err != nil {
+		return nil, failed(c, &FaultError{Err: err})
+	}
+	return compiled, nil
+}
+
+func compileFilters(filters []api.LabelFilter) (labels.Selector, error) {
+	operators := map[api.LabelOperation]selection.Operator{
+		api.LabelEqual: selection.Equals, api.LabelDifferent: selection.NotEquals,
+		api.LabelHas: selection.Exists, api.LabelDoesNotHave: selection.DoesNotExist,
+	}
+	selector := labels.NewSelector()
+	for i, filter := range filters {
+		var values []string
+		if filter.Operation == api.LabelEqual || filter.Operation == api.LabelDifferent {
+			values = []string{filter.Value}
+		}
+		requirement, err := labels.NewRequirement(filter.Key, operators[filter.Operation], values)
+		if err != nil {
+			return nil, fmt.Errorf("labelFilters[%d]: %w", i, err)
+		}
+		selector = selector.Add(*requirement)
+	}
+	return selector, nil
+}
+
+// Selector picks the objects that the check is about.
+func (c *Check) Selector() labels.Selector { return c.selector }
+
+// Judge returns nil if every object that Selector matches passes both the script and the rules, and otherwise the
+// first failure. That is a *FaultError if the check is at fault, and the context's error if it ended.
+func (c *Check) Judge(ctx context.Context, objects []*unstructured.Unstructured, metrics map[string]float64, phase Phase) error {
+	if c.spec.Kind == "" {
+		return failed(c.spec, c.runScript(ctx, "the metrics are not healthy", nil, metrics))
+	}
+	found := false
+	for _, object := range objects {
+		if !c.selector.Matches(labels.Set(object.GetLabels())) {
+			continue
+		}
+		found = true
+		verdict := fmt.Sprintf("resource %s %s is not healthy", c.spec.Kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
+		err := c.runScript(ctx, verdict, object.Object, metrics)
+		if err == nil {
+			err = c.runRules(ctx, verdict, object.Object)
+		}
+		if err != nil {
+			return failed(c.spec, err)
+		}
+	}
+	if !found && phase != Delete {
+		return failed(c.spec, fmt.Errorf("validateHealth: %s did not fetch any resource", c.spec.Name))
+	}
+	return nil
+}
+
+// runScript fails with the verdict and the script's reason.
+func (c *Check) runScript(ctx context.Context, verdict string, object map[string]any, metrics map[string]float64) error {
+	if c.script == nil {
+		return nil
+	}
+	health, err := c.script.Judge(ctx, object, metrics)
+	var failure *script.Error
+	switch {
+	case errors.As(err, &failure) && failure.Raised:
+		// Scripts commonly stumble over a status that a new object does not have yet.
+		return fmt.Errorf("%s: %w", verdict, err)
+	case failure != nil:
+		return &FaultError{Err: err}
+	case err != nil, health.Healthy:
+		return err
+	case health.Message == "":
+		return errors.New(verdict)
+	}
+	return fmt.Errorf("%s: %s", verdict, health.Message)
+}
+
+// failed names the check in front of an error, and passes nil on.
+func failed(c api.Check, err error) error {
+	if err == nil {
+		return nil
+	}
+	const format = "health check '%s' for feature %s failed: %w"
+	if fault := (*FaultError)(nil); errors.As(err, &fault) {
+		return &FaultError{Err: fmt.Errorf(format, c.Name, c.FeatureID, fault.Err)}
+	}
+	return fmt.Errorf(format, c.Name, c.FeatureID, err)
+}

@@ -1,0 +1,172 @@
+// Package pattern matches Lua 5.1's patterns. Unlike gopher-lua's matcher, it can be stopped while it backtracks.
+package pattern
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	maxLength   = 16 << 10
+	maxCaptures = 32
+)
+
+// Pattern is a compiled pattern.
+type Pattern struct {
+	// Anchored says that it begins with ^.
+	Anchored bool
+	items    []item
+	captures int
+}
+
+type kind int
+
+const (
+	single kind = iota
+	openCapture
+	closeCapture
+	positionCapture
+	backReference
+	balanced
+	frontier
+	endOfText
+)
+
+type item struct {
+	kind kind
+	set  byteSet
+	// repeat is one of * + - ?, or zero.
+	repeat  byte
+	capture int
+	// pair holds the two ends of a balanced item.
+	pair string
+}
+
+// Compile parses a pattern. Its errors do not quote it.
+func Compile(source string) (*Pattern, error) {
+	if len(source) > maxLength {
+		return nil, fmt.Errorf("the pattern is longer than %d KiB", maxLength>>10)
+	}
+	var c compiler
+	c.rest, c.Anchored = strings.CutPrefix(source, "^")
+	for c.rest != "" {
+		next, err := c.item()
+		if err != nil {
+			return nil, fmt.Errorf("malformed pattern: %w", err)
+		}
+		c.items = append(c.items, next)
+	}
+	if len(c.open) > 0 {
+		return nil, errors.New("malformed pattern: a capture is not closed")
+	}
+	return &c.Pattern, nil
+}
+
+type compiler struct {
+	Pattern
+	rest string
+	// open lists the captures that have begun and not ended.
+	open []int
+}
+
+func (c *compiler) take(prefix string) (found bool) {
+	c.rest, found = strings.CutPrefix(c.rest, prefix)
+	return found
+}
+
+func (c *compiler) item() (item, error) {
+	switch {
+	case c.take("("):
+		return c.beginCapture()
+	case c.take(")"):
+		if len(c.open) == 0 {
+			return item{}, errors.New("a ) closes no capture")
+		}
+		last := c.open[len(c.open)-1]
+		c.open = c.open[:len(c.open)-1]
+		return item{kind: closeCapture, capture: last}, nil
+	case c.rest == "$":
+		c.rest = ""
+		return item{kind: endOfText}, nil
+	case c.take("%b"):
+		if len(c.rest) < 2 {
+			return item{}, errors.New("%b needs two characters")
+		}
+		pair := c.rest[:2]
+		c.rest = c.rest[2:]
+		return item{kind: balanced, pair: pair}, nil
+	case c.take("%f["):
+		set, err := c.brackets()
+		return item{kind: frontier, set: set}, err
+	case len(c.rest) > 1 && c.rest[0] == '%' && c.rest[1]-'0' <= 9:
+		capture := int(c.rest[1]) - '1'
+		if c.rest = c.rest[2:]; capture < 0 || capture >= c.captures || slices.Contains(c.open, capture) {
+			return item{}, errors.New("invalid capture index")
+		}
+		return item{kind: backReference, capture: capture}, nil
+	}
+	return c.single()
+}
+
+func (c *compiler) beginCapture() (item, error) {
+	if c.captures++; c.captures > maxCaptures {
+		return item{}, errors.New("too many captures")
+	}
+	if c.take(")") {
+		return item{kind: positionCapture, capture: c.captures - 1}, nil
+	}
+	c.open = append(c.open, c.captures-1)
+	return item{kind: openCapture, capture: c.captures - 1}, nil
+}
+
+func (c *compiler) single() (next item, err error) {
+	switch {
+	case c.take("."):
+		next.set = byteSet{}.inverse()
+	case c.take("["):
+		next.set, err = c.brackets()
+	default:
+		next.set, err = c.character()
+	}
+	if c.rest != "" && strings.Contains("*+-?", c.rest[:1]) {
+		next.repeat, c.rest = c.rest[0], c.rest[1:]
+	}
+	return next, err
+}
+
+// character reads a plain character, an escaped one or a class such as %d.
+func (c *compiler) character() (byteSet, error) {
+	escaped := c.take("%")
+	if c.rest == "" {
+		return byteSet{}, errors.New("it ends with %")
+	}
+	b := c.rest[0]
+	c.rest = c.rest[1:]
+	if class, isClass := classes[b]; escaped && isClass {
+		return class, nil
+	}
+	return spans(string([]byte{b, b})), nil
+}
+
+// brackets reads a set, after its [.
+func (c *compiler) brackets() (byteSet, error) {
+	var set byteSet
+	negated := c.take("^")
+	for first := true; first || !c.take("]"); first = false {
+		if len(c.rest) > 2 && c.rest[0] != '%' && c.rest[1] == '-' && c.rest[2] != ']' {
+			set, c.rest = set.union(spans(c.rest[:1]+c.rest[2:3])), c.rest[3:]
+			continue
+		}
+		one, err := c.character()
+		if err != nil {
+			return set, errors.New("a ] is missing")
+		}
+		set = set.union(one)
+	}
+	if negated {
+		set = set.inverse()
+	}
+	return set, nil
+}

@@ -1,0 +1,71 @@
+// Package script runs users' Lua: scripts that generate resources, and those of health checks.
+//
+// Every run has a fresh state, cannot reach the host and stops at fixed limits. Errors give the name and the line. When
+// a script was given a Secret, they hold no text that it computed.
+package script
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// Generate calls a script's evaluate with the objects of templateResourceRefs, and returns the YAML or JSON that it made.
+func Generate(ctx context.Context, name, code string, resources map[string]map[string]any) (string, error) {
+	p, err := Compile(name, code)
+	if err != nil || strings.TrimSpace(p.code) == "" {
+		return "", err
+	}
+	r := p.start(ctx, slices.ContainsFunc(slices.Collect(maps.Values(resources)), mayBeSecret))
+	defer r.close()
+
+	input := toLua(r.state, resources)
+	r.state.SetGlobal("resources", input)
+	result, err := r.evaluate("resources", input)
+	if err != nil {
+		return "", err
+	}
+	switch text := result.RawGetString("resources").(type) {
+	case lua.LString:
+		return string(text), nil
+	case *lua.LNilType:
+		return "", nil
+	default:
+		return "", p.fault("the field resources must be a string of YAML or JSON, not a " + text.Type().String())
+	}
+}
+
+// Health is what a check's script says of an object.
+type Health struct {
+	Healthy bool
+	Message string
+}
+
+// Judge calls a check's evaluate with an object, which is nil for a check of metrics alone.
+func (p *Program) Judge(ctx context.Context, object map[string]any, metrics map[string]float64) (Health, error) {
+	r := p.start(ctx, object != nil && mayBeSecret(object))
+	defer r.close()
+
+	input := lua.LNil
+	if object != nil {
+		input = toLua(r.state, object)
+	}
+	r.state.SetGlobal("metrics", toLua(r.state, metrics))
+	result, err := r.evaluate("obj", input)
+	if err != nil {
+		return Health{}, err
+	}
+	healthy := result.RawGetString("healthy")
+	if healthy != lua.LNil && healthy.Type() != lua.LTBool {
+		return Health{}, p.fault("the field healthy must be true or false, not a " + healthy.Type().String())
+	}
+	return Health{Healthy: healthy == lua.LTrue, Message: r.shown(lua.LVAsString(result.RawGetString("message")))}, nil
+}
+
+// mayBeSecret is true of an object without a kind too, since watchFields can have removed it.
+func mayBeSecret(object map[string]any) bool {
+	return object["kind"] == "Secret" || object["kind"] == nil
+}
