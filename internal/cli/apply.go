@@ -89,9 +89,6 @@ func (a *app) confirmPrune(ctx context.Context, c *client.Client, kept []admissi
 		}
 		doomed = append(doomed, matching...)
 	}
-	keep := make(map[api.Key]bool, len(kept))
-	for _, each := range kept {
-		keep[api.KeyOf(each.Object)] = true
-	}
-	return a.confirmDeletion(ctx, slices.DeleteFunc(doomed, func(key api.Key) bool { return keep[key] }))
+	prunable := admission.Prunable(kept)
+	return a.confirmDeletion(ctx, slices.DeleteFunc(doomed, func(key api.Key) bool { return !prunable(key) }))
 }

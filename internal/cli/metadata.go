@@ -95,30 +95,14 @@ func (verb metadataVerb) parse(args []string, namespace string) (edit wire.Metad
 }
 
 func (a *app) editMetadata(ctx context.Context, c *client.Client, verb metadataVerb, edit wire.MetadataEdit, waiting waitFlags) error {
-	key := edit.Object
-	// Only the status service knows which summaries there are.
-	if key.Kind == api.KindClusterSummary && len(edit.Set) > 0 {
-		found, err := listKeys(ctx, c, wire.ListQuery{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
-		if err != nil {
-			return err
-		} else if len(found) == 0 {
-			return notFound(key)
-		}
-	}
 	verdict, err := verb.send(c, ctx, edit)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}
-	is := func(effect wire.Effect) bool {
-		return slices.Contains(verdict.Results, wire.Result{Object: key, Effect: effect})
+	effect := verb.done
+	if slices.Contains(verdict.Results, wire.Result{Object: edit.Object, Effect: wire.Unchanged}) {
+		effect = string(wire.Unchanged)
 	}
-	switch {
-	case is(wire.NotFound):
-		return notFound(key)
-	case is(wire.Unchanged):
-		fmt.Fprintln(a.stdout, shortName(key), wire.Unchanged)
-	default:
-		fmt.Fprintln(a.stdout, shortName(key), verb.done)
-	}
+	fmt.Fprintln(a.stdout, shortName(edit.Object), effect)
 	return a.awaitChange(ctx, c, verdict, waiting)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/services/gateway"
+	"github.com/tenderfleet/tender/services/planner"
 	"github.com/tenderfleet/tender/services/status"
 )
 
@@ -35,6 +36,9 @@ const gatewayService = "gateway"
 
 func services() []service {
 	return []service{
+		{"planner", func(ctx context.Context, w wiring) error {
+			return planner.Run(ctx, planner.Config{Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.fetchTimeout, RetryBase: w.retryBase})
+		}},
 		{"status", func(ctx context.Context, w wiring) error {
 			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready})
 		}},

@@ -54,11 +54,7 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 func (r *replica) fold(m bus.Message) error {
 	switch m.Type() {
 	case wire.TypeChange:
-		change, err := bus.Decode[wire.Change](m)
-		if err != nil {
-			return err
-		}
-		return r.fleet.Change(change)
+		return bus.Handle(m, r.fleet.Change)
 	case wire.TypeMark:
 		return pass(m, r.fleet.Mark)
 	case wire.TypePlan:
@@ -75,11 +71,7 @@ func (r *replica) fold(m bus.Message) error {
 }
 
 func pass[T any](m bus.Message, to func(*T)) error {
-	body, err := bus.Decode[T](m)
-	if err == nil {
-		to(body)
-	}
-	return err
+	return bus.Handle(m, func(body *T) error { to(body); return nil })
 }
 
 // update makes a change under the lock and wakes those who wait.
