@@ -17,6 +17,8 @@ const maxSearchedText = 2 << 20
 var (
 	jsonStart = regexp.MustCompile(`^[\s\[]*(\{\s*)?"`)
 	yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	// The --- that must follow a directive tells it from a line of a quoted string.
+	versionDirective = regexp.MustCompile(`(?m)^%YAML 1\.2(.*\n(?:(?:[%#].*)?\n)*---)`)
 )
 
 // parse returns the root of each document in a text.
@@ -40,8 +42,8 @@ func parse(text string) ([]*yaml.Node, error) {
 
 func parseYAML(text string) ([]*yaml.Node, error) {
 	// The parser refuses this directive, though it reads what follows.
-	if rest, found := strings.CutPrefix(text, "%YAML 1.2"); found {
-		text = rest
+	if strings.Contains(text, "%YAML 1.2") {
+		text = versionDirective.ReplaceAllString(text, "%YAML 1.1$1")
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var roots []*yaml.Node
