@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,8 +105,9 @@ func (f *format) print(w io.Writer, one item) (err error) {
 	case formatName:
 		text = []byte(shortName(one.key) + "\n")
 	case formatYAML:
-		// The converter reads JSON as YAML, which allows no raw control character.
-		text, err = yaml.JSONToYAML([]byte(inert(string(one.json))))
+		// The converter reads JSON as YAML, which allows neither control characters nor these two in the raw.
+		escaped := spellOut(string(one.json), func(r rune) bool { return unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF })
+		text, err = yaml.JSONToYAML([]byte(escaped))
 	default:
 		text, err = json.MarshalIndent(one.json, "", "    ")
 		text = append(text, '\n')

@@ -107,6 +107,16 @@ func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, e
 func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
 	asking, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	// The answer to a question that was open when the connection broke never comes.
+	broken := c.bus.Conn().StatusChanged(nats.RECONNECTING)
+	defer c.bus.Conn().RemoveStatusListener(broken)
+	go func() {
+		select {
+		case <-broken:
+			cancel()
+		case <-asking.Done():
+		}
+	}()
 	answer, err := bus.Ask[Answer](asking, c.bus, subject, query)
 	var refusal bus.Refusal
 	switch {
@@ -116,6 +126,8 @@ func ask[Answer, Query any](ctx context.Context, c *Client, subject string, quer
 		return none, err
 	case ctx.Err() != nil:
 		return none, ctx.Err()
+	case !c.bus.Conn().IsConnected():
+		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
 	}
 	return none, fmt.Errorf("%w from the status service: start it with `tender up` or `tender run status`", ErrUnavailable)
 }

@@ -1,0 +1,48 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func wantUnavailable(t *testing.T, err error, text string) {
+	t.Helper()
+	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want no answer and %q", err, text)
+	}
+}
+
+func TestEachMissingPartIsNamed(t *testing.T) {
+	server := embeddedtest.Start(t)
+	c, err := client.New(embeddedtest.Connect(t, server))
+	if err != nil {
+		t.Fatal(err)
+	}
+	keys := []api.Key{{Kind: api.KindClusterProfile, Name: "web"}}
+	_, err = c.Delete(t.Context(), keys)
+	wantUnavailable(t, err, "holds no Tender")
+	_, err = c.List(t.Context(), wire.ListQuery{})
+	wantUnavailable(t, err, "tender run status")
+
+	b, err := bus.Open(t.Context(), embeddedtest.Connect(t, server), "status")
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = bus.Serve(t.Context(), b, wire.ListSubject, func(context.Context, wire.ListQuery) (wire.Listing, error) {
+		server.Close()
+		return wire.Listing{}, nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = c.List(t.Context(), wire.ListQuery{})
+	wantUnavailable(t, err, "the connection to NATS is lost")
+}

@@ -1,0 +1,148 @@
+package status_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/embedded"
+	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/status"
+)
+
+// store is a real server, to which the test writes as the other services do.
+type store struct {
+	*testing.T
+	server *embedded.Server
+	bus    *bus.Bus
+	client *client.Client
+}
+
+func newStore(t *testing.T) *store {
+	s := &store{T: t, server: embeddedtest.Start(t)}
+	conn := embeddedtest.Connect(t, s.server)
+	var err error
+	s.bus, err = bus.Open(t.Context(), conn, "test")
+	s.ok(err)
+	s.client, err = client.New(conn)
+	s.ok(err)
+	return s
+}
+
+func (s *store) ok(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *store) startReplica() {
+	ctx, stop := context.WithCancel(s.Context())
+	ready, ended := make(chan struct{}), make(chan error, 1)
+	config := status.Config{Conn: embeddedtest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
+	go func() { ended <- status.Run(ctx, config) }()
+	select {
+	case <-ready:
+	case err := <-ended:
+		s.Fatalf("the replica did not start: %v", err)
+	}
+	s.Cleanup(func() { stop(); s.ok(<-ended) })
+}
+
+func write[T any](s *store, subject string, t wire.Type, body T) {
+	s.Helper()
+	s.ok(s.bus.Publish(s.Context(), bus.Compose(s.Context(), s.bus, subject, t, body)))
+}
+
+func (s *store) commit(number wire.ChangeNumber, object api.Object) {
+	write(s, wire.ChangeSubject(number), wire.TypeChange, wire.Change{Number: number, Put: []wire.Record{{Object: wire.Canonical(object)}}})
+}
+
+func (s *store) mark(number wire.ChangeNumber) {
+	write(s, wire.MarkSubject, wire.TypeMark, wire.Mark{Change: number})
+}
+
+func (s *store) progress(freshness wire.Freshness) wire.Progress {
+	s.Helper()
+	progress, err := s.client.Progress(s.Context(), wire.ProgressQuery{Freshness: freshness})
+	s.ok(err)
+	return progress
+}
+
+func named(kind api.Kind, name string) api.Object {
+	object := api.New(kind)
+	object.SetName(name)
+	return object
+}
+
+func TestEveryReplicaAnswersWithAllThatWasStored(t *testing.T) {
+	s := newStore(t)
+	for number := wire.ChangeNumber(1); number <= 20; number++ {
+		if number%8 == 1 {
+			s.startReplica()
+		}
+		s.commit(number, named(api.KindNamespace, fmt.Sprint("n", number)))
+		s.mark(number)
+		listing, err := s.client.List(t.Context(), wire.ListQuery{Kind: api.KindNamespace})
+		if s.ok(err); len(listing.Items) != int(number) {
+			t.Fatalf("%d objects after change %d", len(listing.Items), number)
+		}
+	}
+}
+
+func TestAnUnplannedChangeIsListedButNotDone(t *testing.T) {
+	s := newStore(t)
+	s.startReplica()
+	s.commit(1, named(api.KindClusterProfile, "app"))
+	listing, err := s.client.List(t.Context(), wire.ListQuery{Kind: api.KindClusterProfile})
+	if s.ok(err); len(listing.Items) != 1 || s.progress(wire.Freshness{}).Done {
+		t.Errorf("listed %s, or called it done", listing.Items)
+	}
+	go s.mark(1)
+	if !s.progress(wire.Freshness{Change: 1}).Done {
+		t.Error("a query for a change did not wait for its mark")
+	}
+}
+
+func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
+	s := newStore(t)
+	cluster, profile := named(api.KindCluster, "prod"), api.Key{Kind: api.KindClusterProfile, Name: "app"}
+	key, unit := api.KeyOf(cluster), wire.UnitID{Feature: api.FeatureResources, Name: "a"}
+	revision := wire.Canonical(wire.Revision{Units: []wire.Unit{{ID: unit, Digest: "wanted"}}})
+	s.ok(s.bus.PutBlobs(t.Context(), revision))
+	s.commit(1, cluster)
+	jobs := []wire.Job{{Profile: profile, Revision: wire.Sum(revision)}}
+	write(s, wire.PlanSubject(wire.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key, Probed: true, Jobs: jobs})
+	s.mark(1)
+	write(s, wire.ReportSubject(key), wire.TypeReport, wire.Report{Cluster: key, Connection: wire.Connection{Reachable: true}})
+	// Neither a message that cannot be read nor a last one that is gone may stall a replica.
+	subject := wire.OutcomeSubject(key, profile, unit)
+	write(s, subject, wire.TypeOutcome, "unreadable")
+	write(s, "tender.report.0.gone", wire.TypeReport, wire.Report{})
+	s.ok(s.bus.Purge(t.Context(), bus.Outcomes, "tender.report.0.gone", 0))
+	s.startReplica()
+
+	before := s.progress(wire.Freshness{})
+	if before.Done || before.Units != 1 {
+		t.Fatalf("before the outcome: %+v", before)
+	}
+	go write(s, subject, wire.TypeOutcome, wire.Outcome{Cluster: key, Profile: profile, Unit: unit, Inputs: wire.Inputs{Unit: "wanted"}, State: api.StateProvisioned})
+	if after := s.progress(wire.Freshness{After: before.Position}); !after.Done {
+		t.Errorf("the long poll did not wait for the outcome: %+v", after)
+	}
+}
+
+func TestAChangeThatCannotBeReadEndsTheService(t *testing.T) {
+	s := newStore(t)
+	write(s, wire.ChangeSubject(1), wire.TypeChange, "unreadable")
+	err := status.Run(t.Context(), status.Config{Conn: s.bus.Conn(), Log: slog.New(slog.DiscardHandler)})
+	if err == nil || !strings.Contains(err.Error(), "tender.change.1") {
+		t.Errorf("got %v", err)
+	}
+}
