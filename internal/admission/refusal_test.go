@@ -71,7 +71,7 @@ func TestMisspeltFieldsGetOneHint(t *testing.T) {
 		{chart("options: {wiat: true}"), `spec.helmCharts[0].options.wiat: unknown field; did you mean "wait"?`},
 		{policy(`remoteUrl: {url: "https://a.invalid"}`), `spec.policyRefs[0].remoteUrl: unknown field; did you mean "remoteURL"?`},
 		{profile("clusterSelector: {env: prod}"), "spec.clusterSelector.env: unknown field; use one of matchExpressions, matchLabels"},
-		{renamed(profile(""), "nmae: x"), `metadata.nmae: unknown field; did you mean "name"?`},
+		{renamed(profile(""), "Name: x"), `metadata.Name: unknown field; did you mean "name"?`},
 		{profile("syncMode: continuous"), `spec.syncMode: unknown value "continuous"; did you mean "Continuous"?`},
 		{profile("stopMatchingBehavior: Keep"), `spec.stopMatchingBehavior: unknown value "Keep"; use one of WithdrawPolicies, LeavePolicies`},
 	})

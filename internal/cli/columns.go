@@ -58,6 +58,9 @@ func clusterTable() table {
 				connection = "Unreachable"
 			}
 		}
+		if connection == "" {
+			notes = append(notes, "not probed yet")
+		}
 		return []string{
 			c.Name, strconv.FormatBool(status.Ready), status.Version, connection, share(status.Profiles), age(c.CreationTimestamp, now),
 			c.Annotations[api.AnnotationShardKey], timestamp(status.CredentialExpiryTime), strings.Join(notes, "; "),

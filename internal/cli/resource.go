@@ -96,7 +96,7 @@ func parseTargets(args []string) (targets []target, err error) {
 		case strings.Contains(name, "/"):
 			return nil, fmt.Errorf("%q is no name; give the namespace with -n", name)
 		case name == "" && (named || len(args) > 1):
-			return nil, fmt.Errorf("%q lacks a name; write KIND NAME... or KIND/NAME...", pair)
+			return nil, fmt.Errorf("%q lacks a name; write KIND NAME or KIND/NAME", pair)
 		}
 		r, err := findResource(kind)
 		if err != nil {

@@ -69,7 +69,16 @@ func explainYAML(text string, err error) error {
 		line = firstFailingLine(text, err)
 	}
 	problem := parts[2]
+	// A fault in one line often shows only in the next.
+	lines := strings.Split(text, "\n")
+	near := strings.Join(lines[min(max(line-2, 0), len(lines)):min(max(line, 1), len(lines))], "\n")
 	switch {
+	case strings.Contains(near, "\u00a0"):
+		problem += "; this line or the one above has a no-break space, as text from a web page often does"
+	case strings.Contains("\n"+near, "\n```"):
+		problem += "; remove the ``` lines of Markdown"
+	case strings.HasPrefix(strings.TrimSpace(text), "//"):
+		problem += "; JSON has no comments, and those of YAML begin with #"
 	case strings.HasPrefix(problem, "unknown anchor"):
 		// The name may be a password that begins with a star.
 		problem = "an alias names no anchor; quote text that begins with *"
