@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,15 +25,14 @@ func (s *survey) checkInputs(k *types.Kustomization, folder string) error {
 	for _, patch := range k.PatchesStrategicMerge {
 		if isInline(string(patch)) {
 			inline = append(inline, string(patch))
+			// Kustomize reports one that is no object as a missing file of that name.
+			s.secrets = append(s.secrets, "patch="+path.Clean(string(patch)))
 		} else {
 			yamlFiles = append(yamlFiles, string(patch))
 		}
 	}
 	for _, patch := range inline {
-		if err := refuseRemote(patch); err != nil {
-			return err
-		}
-		if _, err := document.Read("inline patch", []byte(patch)); err != nil {
+		if _, err := readInline("inline patch", patch); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ import (
 const maxKustomizations = 1000
 
 // remote matches all that Kustomize would download or clone.
-var remote = regexp.MustCompile(`(?i)^(https?:|git::|github\.com[/:]|[a-z+]+://|[^/]*@.*[/:])`)
+var remote = regexp.MustCompile(`(?is)^(https?:|git::|github\.com[/:]|[a-z+]+://|[a-z0-9-]+@.*[/:])`)
 
 // survey follows every reference of a kustomization before Kustomize does, since Kustomize cannot be told to stay off
 // the network. On the way it brings YAML files into UTF-8, and finds their faults by file and line.
@@ -30,7 +30,7 @@ type survey struct {
 	visited int
 	// ownSchema says that a kustomization has the field openapi.
 	ownSchema bool
-	// secrets are the inputs of Secret generators.
+	// secrets are texts that no error may repeat, as key=value.
 	secrets []string
 }
 
@@ -124,7 +124,7 @@ func (s *survey) follow(k *types.Kustomization, via []string, use purpose) error
 	for _, plugin := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		var err error
 		if isInline(plugin) {
-			err = checkPlugins(document.Read("inline plugin", []byte(plugin)))
+			err = checkPlugins(readInline("inline plugin", plugin))
 		} else {
 			err = s.include(plugin, via, forPlugins)
 		}
@@ -165,7 +165,7 @@ func (s *survey) locate(folder, reference string) (string, error) {
 	return name, nil
 }
 
-var userOrQuery = regexp.MustCompile(`[^/]*@|\?.*`)
+var userOrQuery = regexp.MustCompile(`(?s)[^/]*@|[?\s].*`)
 
 func refuseRemote(reference string) error {
 	if !remote.MatchString(reference) {
@@ -173,6 +173,14 @@ func refuseRemote(reference string) error {
 	}
 	return fmt.Errorf("%s is remote, and remote bases and files are not supported: copy it into the source, or make it a source of its own",
 		userOrQuery.ReplaceAllString(reference, ""))
+}
+
+// readInline parses YAML in a field. What Kustomize cannot use there it takes for a path, so that must not be remote.
+func readInline(name, text string) ([]document.Document, error) {
+	if err := refuseRemote(text); err != nil {
+		return nil, err
+	}
+	return document.Read(name, []byte(text))
 }
 
 // isInline tells YAML from a path, in the fields that take either.

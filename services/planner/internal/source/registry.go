@@ -35,7 +35,7 @@ type registry struct {
 }
 
 func openRegistry(address *url.URL, access Access) (*registry, error) {
-	repository, err := remote.NewRepository(address.Host + strings.ReplaceAll(strings.TrimRight(address.Path, "/"), "+", "_"))
+	repository, err := remote.NewRepository(address.Host + "/" + tagOf(strings.Trim(address.Path, "/")))
 	if err != nil {
 		return nil, err
 	}
