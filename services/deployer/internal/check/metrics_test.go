@@ -36,7 +36,7 @@ func TestQueryMetrics(t *testing.T) {
 	var path, authorization string
 	c := querying(t, func(w http.ResponseWriter, r *http.Request) {
 		path, authorization = r.URL.Path, r.Header.Get("Authorization")
-		io.WriteString(w, map[string]string{`s{a="b&c"} + 1`: scalar, `v{a="b&c"} + 1`: vector(`{"metric":{},"value":[1,"0.25"]}`)}[r.FormValue("query")])
+		_, _ = io.WriteString(w, map[string]string{`s{a="b&c"} + 1`: scalar, `v{a="b&c"} + 1`: vector(`{"metric":{},"value":[1,"0.25"]}`)}[r.FormValue("query")])
 	}, "s", "v")
 	c.MetricSource.URL += "/prom/"
 	for _, want := range []struct {
@@ -71,7 +71,7 @@ func TestAnswersThatAreNoValue(t *testing.T) {
 	} {
 		_, err := QueryMetrics(t.Context(), querying(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(answer.status)
-			io.WriteString(w, answer.body)
+			_, _ = io.WriteString(w, answer.body)
 		}, "q"), nil)
 		if err == nil || !strings.HasPrefix(err.Error(), prefix+"metric query q: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
@@ -82,7 +82,7 @@ func TestAnswersThatAreNoValue(t *testing.T) {
 func TestCredentialsStayOnTheServer(t *testing.T) {
 	other := querying(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "" {
-			io.WriteString(w, scalar)
+			_, _ = io.WriteString(w, scalar)
 		}
 	})
 	c := querying(t, http.RedirectHandler(other.MetricSource.URL, http.StatusFound).ServeHTTP, "q")

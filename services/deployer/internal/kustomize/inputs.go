@@ -19,10 +19,10 @@ func (s *survey) checkInputs(k *types.Kustomization, folder string) error {
 		yamlFiles = append(yamlFiles, replacement.Path)
 	}
 	var inline []string
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Users' files still have it.
 		yamlFiles, inline = append(yamlFiles, patch.Path), append(inline, patch.Patch)
 	}
-	for _, patch := range k.PatchesStrategicMerge {
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // Users' files still have it.
 		if isInline(string(patch)) {
 			inline = append(inline, string(patch))
 			// Kustomize reports one that is no object as a missing file of that name.

@@ -12,6 +12,8 @@ import (
 	"github.com/Masterminds/sprig/v3"
 	lua "github.com/yuin/gopher-lua"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
 func (r *run) jsonModule() map[string]any {
@@ -97,17 +99,17 @@ func (r *run) stringsModule() map[string]any {
 	}
 	return map[string]any{
 		"Compare": strings.Compare, "Count": strings.Count, "EqualFold": strings.EqualFold,
-		"Contains": strings.Contains, "ContainsAny": strings.ContainsAny, "ContainsFunc": strings.ContainsFunc, "ContainsRune": strings.ContainsRune,
+		"Contains": strings.Contains, "ContainsAny": withSet(r, strings.ContainsAny), "ContainsFunc": strings.ContainsFunc, "ContainsRune": strings.ContainsRune,
 		"Cut": strings.Cut, "CutPrefix": strings.CutPrefix, "CutSuffix": strings.CutSuffix,
 		"HasPrefix": strings.HasPrefix, "HasSuffix": strings.HasSuffix,
-		"Index": strings.Index, "IndexAny": strings.IndexAny, "IndexByte": strings.IndexByte, "IndexFunc": strings.IndexFunc, "IndexRune": strings.IndexRune,
-		"LastIndex": strings.LastIndex, "LastIndexAny": strings.LastIndexAny, "LastIndexByte": strings.LastIndexByte, "LastIndexFunc": strings.LastIndexFunc,
+		"Index": strings.Index, "IndexAny": withSet(r, strings.IndexAny), "IndexByte": strings.IndexByte, "IndexFunc": strings.IndexFunc, "IndexRune": strings.IndexRune,
+		"LastIndex": strings.LastIndex, "LastIndexAny": withSet(r, strings.LastIndexAny), "LastIndexByte": strings.LastIndexByte, "LastIndexFunc": strings.LastIndexFunc,
 		"Join": r.join, "Map": strings.Map, "Repeat": r.repeat,
 		"Replace": replace, "ReplaceAll": func(text, old, with string) string { return replace(text, old, with, -1) },
 		"ToLower": strings.ToLower, "ToTitle": strings.ToTitle, "ToUpper": strings.ToUpper,
 		"Title": strings.Title, //nolint:staticcheck // Scripts expect this very function.
-		"Trim":  strings.Trim, "TrimFunc": strings.TrimFunc, "TrimSpace": strings.TrimSpace, "TrimPrefix": strings.TrimPrefix, "TrimSuffix": strings.TrimSuffix,
-		"TrimLeft": strings.TrimLeft, "TrimLeftFunc": strings.TrimLeftFunc, "TrimRight": strings.TrimRight, "TrimRightFunc": strings.TrimRightFunc,
+		"Trim":  withSet(r, strings.Trim), "TrimFunc": strings.TrimFunc, "TrimSpace": strings.TrimSpace, "TrimPrefix": strings.TrimPrefix, "TrimSuffix": strings.TrimSuffix,
+		"TrimLeft": withSet(r, strings.TrimLeft), "TrimLeftFunc": strings.TrimLeftFunc, "TrimRight": withSet(r, strings.TrimRight), "TrimRightFunc": strings.TrimRightFunc,
 
 		"Fields": func(text string) []string { return strings.Fields(r.divisible(text, "")) },
 		"FieldsFunc": func(text string, isGap func(rune) bool) []string {
@@ -117,6 +119,17 @@ func (r *run) stringsModule() map[string]any {
 		"SplitAfter":  func(text, at string) []string { return strings.SplitAfter(r.divisible(text, at), at) },
 		"SplitN":      func(text, at string, n int) []string { return strings.SplitN(r.divisible(text, at), at, n) },
 		"SplitAfterN": func(text, at string, n int) []string { return strings.SplitAfterN(r.divisible(text, at), at, n) },
+	}
+}
+
+// withSet guards a function that reads a whole set of characters for each one of a text, and cannot be interrupted.
+func withSet[Result any](r *run, function func(text, set string) Result) func(text, set string) Result {
+	const maxComparisons = 1e9
+	return func(text, set string) Result {
+		if float64(len(text))*float64(len(set)) > maxComparisons {
+			r.require(guard.Error("the arguments are too large to finish in time"))
+		}
+		return function(text, set)
 	}
 }
 

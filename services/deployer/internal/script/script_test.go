@@ -186,6 +186,7 @@ func TestLimits(t *testing.T) {
 		large + `string.format(("%[1]s"):rep(99), s)`:                                  tooBig,
 		large + `strings.ReplaceAll(s, "x", s)`:                                        tooBig,
 		large + `strings.Split(s .. s, "")`:                                            tooBig,
+		large + `strings.IndexAny(s, s)`:                                               "too large to finish in time",
 		`sprig.indent(2^40, "a")`:                                                      tooBig,
 		`local t = {} for i = 1, 60 do t = {t, t} end json.encode(t)`:                  tooBig,
 		large + `local t = {} for i = 1, 1000 do t[i] = s .. i end`:                    tooMuch,

@@ -112,9 +112,9 @@ func TestHTTPSProxy(t *testing.T) {
 		defer upstream.Close()
 		client, _, _ := http.NewResponseController(w).Hijack()
 		defer client.Close()
-		io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go io.Copy(client, upstream)
-		io.Copy(upstream, client)
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(client, upstream) }()
+		_, _ = io.Copy(upstream, client)
 	}))
 	for name, value := range map[string]string{"HTTPS_PROXY": proxy.URL, "https_proxy": proxy.URL, "NO_PROXY": "", "no_proxy": ""} {
 		t.Setenv(name, value)

@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"errors"
 	"net/http"
 	"net/http/cgi"
 	"os"
@@ -108,9 +107,7 @@ func TestGitReferences(t *testing.T) {
 				gitAt(address, api.GitRef{Branch: "none"}), gitAt(address, api.GitRef{Tag: "none"}), gitAt(address, api.GitRef{SemVer: "2.x"}),
 				gitAt(address, api.GitRef{Commit: strings.Repeat("1", 40)}), gitAt(address+"none", api.GitRef{}),
 			} {
-				if err := wantFailure(t, with(req, access), "Git repository "); !errors.Is(err, ErrNotFound) {
-					t.Errorf("%+v: %v is not ErrNotFound", req.Git.Ref, err)
-				}
+				wantNotFound(t, with(req, access), "Git repository ")
 			}
 		}
 	}

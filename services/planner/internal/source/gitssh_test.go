@@ -44,9 +44,9 @@ func (r *repository) serveSSH(hostKeys ...ssh.Signer) (address string, access Ac
 			cmd := exec.CommandContext(session.Context(), "git", "upload-pack", session.Command()[1])
 			cmd.Env, cmd.Stdout, cmd.Stderr = gitEnvironment, session, session.Stderr()
 			stdin := must(cmd.StdinPipe())
-			go io.Copy(stdin, session)
+			go func() { _, _ = io.Copy(stdin, session) }()
 			if cmd.Run() != nil {
-				session.Exit(1)
+				_ = session.Exit(1)
 			}
 		},
 	}
@@ -54,7 +54,7 @@ func (r *repository) serveSSH(hostKeys ...ssh.Signer) (address string, access Ac
 		server.AddHostKey(hostKey)
 	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	r.t.Cleanup(func() { server.Close() })
 	host := listener.Addr().String()
 	return "ssh://git@" + host + r.folder, Access{Identity: user.pem, KnownHosts: key{Signer: hostKeys[0]}.knownAs(host)}, user

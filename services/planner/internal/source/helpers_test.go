@@ -3,6 +3,7 @@ package source
 import (
 	"crypto/sha256"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -69,11 +70,18 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
-func wantFailure(t *testing.T, req Request, part string) error {
+func wantFailure(t *testing.T, req Request, part string) {
 	t.Helper()
 	_, err := NewFetcher().Fetch(t.Context(), req, "")
 	wantError(t, err, part)
-	return err
+}
+
+func wantNotFound(t *testing.T, req Request, part string) {
+	t.Helper()
+	_, err := NewFetcher().Fetch(t.Context(), req, "")
+	if wantError(t, err, part); !errors.Is(err, ErrNotFound) {
+		t.Errorf("%v is not ErrNotFound", err)
+	}
 }
 
 // server records the requests that it gets.
@@ -130,7 +138,7 @@ func (s *server) serveFile(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("If-None-Match") == etag:
 		w.WriteHeader(http.StatusNotModified)
 	default:
-		w.Write(data)
+		_, _ = w.Write(data)
 	}
 }
 
@@ -161,5 +169,5 @@ func guarded(next http.Handler) http.Handler {
 }
 
 func text(body string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, body) })
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
 }

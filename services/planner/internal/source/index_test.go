@@ -52,7 +52,8 @@ func largeIndex(charts, versions int) []byte {
 
 func parseWhole(data []byte) (index, error) {
 	var whole struct{ Entries index }
-	return whole.Entries, yaml.Unmarshal(data, &whole)
+	err := yaml.Unmarshal(data, &whole)
+	return whole.Entries, err
 }
 
 func TestParsingInPiecesEqualsParsingWhole(t *testing.T) {

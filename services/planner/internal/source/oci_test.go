@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -69,9 +68,7 @@ func TestOCIReferences(t *testing.T) {
 	for _, req := range []Request{
 		ociAt(address, api.OCIRef{Tag: "none"}), ociAt(address, api.OCIRef{SemVer: "2.x"}), ociAt(address+"/none", api.OCIRef{SemVer: "*"}),
 	} {
-		if err := wantFailure(t, req, address); !errors.Is(err, ErrNotFound) {
-			t.Errorf("%v is not ErrNotFound", err)
-		}
+		wantNotFound(t, req, address)
 	}
 	wantFailure(t, ociAt(address+":latest", api.OCIRef{}), "use ref")
 	wantFailure(t, urlAt(address), "plainHTTP")
@@ -118,7 +115,7 @@ func TestLayersAreCheckedAndBounded(t *testing.T) {
 	push(t, serve(t, handler), "config", "latest", layer{data: []byte("a")})
 	s := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, "/blobs/") {
-			io.WriteString(w, "b")
+			_, _ = io.WriteString(w, "b")
 		} else {
 			handler.ServeHTTP(w, r)
 		}

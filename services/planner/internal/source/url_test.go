@@ -19,7 +19,7 @@ import (
 func gzipped(data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	w.Write(data)
+	_, _ = w.Write(data)
 	w.Close()
 	return out.Bytes()
 }
@@ -70,9 +70,7 @@ func TestPollingAURL(t *testing.T) {
 
 func TestURLFailures(t *testing.T) {
 	s := serve(t, nil)
-	if err := wantFailure(t, urlAt(s.URL+"/gone?token="+testPassword), s.URL+"/gone: not found"); !errors.Is(err, ErrNotFound) {
-		t.Errorf("%v is not ErrNotFound", err)
-	}
+	wantNotFound(t, urlAt(s.URL+"/gone?token="+testPassword), s.URL+"/gone: not found")
 	whole := tarOf("a.yaml", strings.Repeat("abc", 1000))
 	s.put("/cut", whole[:len(whole)-6])
 	wantFailure(t, urlAt(s.URL+"/cut"), "damaged")
@@ -89,8 +87,10 @@ func TestURLFailures(t *testing.T) {
 			http.Redirect(w, r, "file://"+t.TempDir(), http.StatusFound)
 		},
 	} {
-		if err := wantFailure(t, urlAt(serve(t, handler).URL), want); errors.Is(err, ErrNotFound) {
+		if _, err := NewFetcher().Fetch(t.Context(), urlAt(serve(t, handler).URL), ""); errors.Is(err, ErrNotFound) {
 			t.Errorf("%v counts as ErrNotFound", err)
+		} else {
+			wantError(t, err, want)
 		}
 	}
 	_, err := readAtMost(bytes.NewReader(make([]byte, 1<<20+1)), 1<<20)

@@ -130,7 +130,7 @@ func (c *compiler) single() (next item, err error) {
 	default:
 		next.set, err = c.character()
 	}
-	if c.rest != "" && strings.Contains("*+-?", c.rest[:1]) {
+	if c.rest != "" && strings.ContainsAny(c.rest[:1], "*+-?") {
 		next.repeat, c.rest = c.rest[0], c.rest[1:]
 	}
 	return next, err
