@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/gateway"
 	"github.com/tenderfleet/tender/services/planner"
 	"github.com/tenderfleet/tender/services/status"
@@ -38,6 +39,11 @@ func services() []service {
 	return []service{
 		{"planner", func(ctx context.Context, w wiring) error {
 			return planner.Run(ctx, planner.Config{Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.fetchTimeout, RetryBase: w.retryBase})
+		}},
+		{"deployer", func(ctx context.Context, w wiring) error {
+			return deployer.Run(ctx, deployer.Config{
+				Conn: w.conn, Log: w.log, Ready: w.ready, ProbeInterval: w.probeInterval, RetryBase: w.retryBase, AllowExec: w.allowExec,
+			})
 		}},
 		{"status", func(ctx context.Context, w wiring) error {
 			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready})

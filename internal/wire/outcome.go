@@ -72,6 +72,13 @@ type Holding struct {
 	Stale bool `json:"stale,omitempty"`
 	// Former is the mark of the unit that the object came from, which it carries until it is written again.
 	Former Owner `json:"former,omitempty"`
+	// Defines is the kind of a CustomResourceDefinition, as Kind.group.
+	Defines string `json:"defines,omitempty"`
+	// Fields sums up which fields were Tender's after its last write. Whoever changes one takes it over.
+	Fields string `json:"fields,omitempty"`
+	// Mounts are a workload's ConfigMap and Secret volumes, and Mounted sums up their content as its pods know it.
+	Mounts  []ObjectID `json:"mounts,omitempty"`
+	Mounted Digest     `json:"mounted,omitempty"`
 }
 
 // Owner is the mark by which an object on a cluster tells whose it is.

@@ -64,6 +64,9 @@ type Job struct {
 	// Held says that a newer revision waits for one of maxUpdate's slots, and Slot that the job has one.
 	Held bool `json:"held,omitempty"`
 	Slot bool `json:"slot,omitempty"`
+	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
+	Next     Digest `json:"next,omitempty"`
+	NextView Digest `json:"nextView,omitempty"`
 }
 
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.

@@ -26,14 +26,12 @@ func (d *Draft) Apply(data []byte, prune string) {
 		d.refuseAll(err)
 		return
 	}
-	applied := make(map[api.Key]bool, len(admitted))
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
-		applied[key] = true
 		d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
 	}
 	if prune != "" {
-		d.prune(prune, applied)
+		d.prune(prune, admission.Prunable(admitted))
 	}
 }
 
@@ -94,21 +92,14 @@ func (d *Draft) refuseAll(err error) {
 	}
 }
 
-// prune looks where kubectl does: at cluster-scoped objects and in the namespaces that the change visits. Clusters
-// often share labels with their profiles, so they are pruned only by a change that itself holds a cluster.
-func (d *Draft) prune(text string, applied map[api.Key]bool) {
+func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 	selector, err := labels.Parse(text)
 	if err != nil || selector.Empty() {
 		d.Refuse(api.Key{}, wire.ExtensionPrune, "%q is not a label selector", text)
 		return
 	}
-	visited, hasCluster := map[string]bool{"": true}, false
-	for key := range applied {
-		visited[key.Namespace], hasCluster = true, hasCluster || key.Kind == api.KindCluster
-	}
 	for _, key := range d.stored.Keys() {
-		spared := applied[key] || !visited[key.Namespace] || key.Kind == api.KindClusterSummary || key.Kind == api.KindCluster && !hasCluster
-		if !spared && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
+		if prunable(key) && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
 			d.Forget(key)
 			d.report(key, wire.Pruned)
 		}

@@ -82,6 +82,7 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	}
 	if job.Held {
 		// The old revision goes on as it was, and still needs its own prerequisites.
+		job.Next, job.NextView = job.Revision, job.View
 		job.Revision, job.View, job.DryRun = last.Revision, last.View, last.DryRun
 		job.DependsOn = slices.Clone(job.DependsOn)
 		for _, key := range last.DependsOn {

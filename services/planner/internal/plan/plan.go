@@ -59,7 +59,7 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change, cause wire.ChangeNum
 		job.Generation, job.Change = old.Generation, old.Change
 		if old.Generation == 0 || !sameWork(job, &old) {
 			job.Generation, job.Change = last.Version+1, cmp.Or(cause, old.Change, change)
-		} else if job.Held != old.Held || job.Paused != old.Paused {
+		} else if job.Next != old.Next || job.Paused != old.Paused {
 			job.Change = cmp.Or(cause, old.Change)
 		}
 	}

@@ -1,0 +1,172 @@
+// Package actor runs the work of one cluster: it holds the cluster's plan, record and client, and is its only writer.
+package actor
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/drift"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+	"github.com/tenderfleet/tender/services/deployer/internal/work"
+)
+
+// Settings are the operator's choices.
+type Settings struct {
+	ProbeInterval, RetryBase time.Duration
+	AllowExec                []string
+}
+
+// Shared is what all the actors of one worker have in common.
+type Shared struct {
+	Settings
+	bus       *bus.Bus
+	writer    *bus.Writer
+	logger    *slog.Logger
+	content   *work.Content
+	revisions *bus.Cache[*wire.Revision]
+	slots     slots
+}
+
+// NewShared returns the common parts. The caller runs the writer.
+func NewShared(settings Settings, b *bus.Bus, writer *bus.Writer, log *slog.Logger) *Shared {
+	return &Shared{
+		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
+		revisions: bus.NewCache(b, 16<<20, bus.JSON[wire.Revision]), slots: newSlots(slotsPerWorker()),
+	}
+}
+
+// Record is what the store holds of a cluster from earlier work.
+type Record struct {
+	Outcomes progress.Outcomes
+	Report   *wire.Report
+}
+
+// Actor serves one cluster.
+type Actor struct {
+	*Shared
+	key     api.Key
+	log     *slog.Logger
+	client  *kube.Client
+	monitor *drift.Monitor
+	heavy   slots
+	wake    chan struct{}
+	// background holds every goroutine that the actor starts.
+	background sync.WaitGroup
+
+	// mu guards the rest. Messages are queued under it, so the store sees the record change in the order that it did.
+	mu      sync.Mutex
+	offered *offer
+	ended   bool
+	adopted
+	link
+
+	outcomes progress.Outcomes
+	report   wire.Report
+	reported wire.Digest
+	stored   bus.Receipt
+
+	// pairs and units are the assessment. It is stale once the record or the plan has changed.
+	pairs []progress.Pair
+	units map[ledger.Key]standing
+	stale bool
+
+	runs   map[ledger.Key]*run
+	memory map[ledger.Key]*memory
+	// rendered holds what units that are not done turned out to want, under the plan in force.
+	rendered map[renderKey]*ledger.Wants
+	// epoch moves on whenever a conflict or a held removal may have come to an end.
+	epoch uint64
+}
+
+type offer struct {
+	plan  *wire.Plan
+	trace trace.SpanContext
+}
+
+// standing is a unit with its pair.
+type standing struct {
+	pair *progress.Pair
+	*progress.Unit
+}
+
+// New returns an actor that takes up where the record leaves off.
+func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
+	a := &Actor{
+		Shared: shared, key: key, log: shared.logger.With("cluster", key.Path()), heavy: newSlots(slotsPerCluster), wake: make(chan struct{}, 1),
+		outcomes: record.Outcomes, runs: map[ledger.Key]*run{}, memory: map[ledger.Key]*memory{}, epoch: 1,
+	}
+	if a.outcomes == nil {
+		a.outcomes = progress.Outcomes{}
+	}
+	if record.Report != nil {
+		a.report, a.reported = *record.Report, wire.DigestOf(*record.Report)
+	}
+	var err error
+	a.client, err = kube.New(a.doubtConnection)
+	a.monitor = drift.New(a.client, a.log, a.poke)
+	return a, err
+}
+
+// Offer hands over the cluster's newest plan. It returns false if the actor has ended, and another must take it.
+func (a *Actor) Offer(plan *wire.Plan, from trace.SpanContext) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.offered = &offer{plan, from}
+	a.poke()
+	return !a.ended
+}
+
+func (a *Actor) poke() {
+	select {
+	case a.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends or the cluster is deleted. When it returns, no request to the cluster is under way.
+func (a *Actor) Run(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer a.client.Close()
+	defer a.monitor.Wait()
+	defer a.background.Wait()
+	defer cancel()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.wake:
+		case <-timer.C:
+		}
+		if !a.takeOffer(ctx) {
+			return
+		}
+		if next := a.step(ctx, time.Now()); !next.IsZero() {
+			timer.Reset(time.Until(next))
+		}
+	}
+}
+
+// alarm is the earliest time at which something is due.
+type alarm struct{ now, next time.Time }
+
+// due reports whether a time has come, and else sets the alarm for it.
+func (al *alarm) due(at time.Time) bool {
+	if !at.After(al.now) {
+		return true
+	}
+	if al.next.IsZero() || at.Before(al.next) {
+		al.next = at
+	}
+	return false
+}

@@ -1,0 +1,146 @@
+package actor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+)
+
+// calmProbes spaces out the probes that failing requests ask for.
+const calmProbes = 500 * time.Millisecond
+
+// link is the state of the connection to the cluster.
+type link struct {
+	// verified says that this process has reached the cluster with the kubeconfig in force, and knows which it is.
+	verified bool
+	// unusable is what is wrong with the kubeconfig.
+	unusable error
+	// stopProbe is set while a probe is under way.
+	stopProbe         context.CancelFunc
+	probed, nextProbe time.Time
+	lastSeen          time.Time
+	failures          int
+	reconnected       time.Time
+	renewing          bool
+	nextRenewal       time.Time
+	renewalFailures   int
+}
+
+// relink switches to the plan's kubeconfig, and has it probed at once.
+func (a *Actor) relink() {
+	if a.stopProbe != nil {
+		a.stopProbe()
+	}
+	a.link = link{renewing: a.renewing, lastSeen: a.lastSeen, failures: a.report.Connection.Failures, reconnected: a.reconnected}
+	if a.unusable = a.client.Use(a.kubeconfig, a.AllowExec); a.plan.Access.Problem != "" {
+		a.unusable = errors.New(a.plan.Access.Problem)
+	}
+}
+
+// doubtConnection has the cluster probed soon.
+func (a *Actor) doubtConnection() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if soon := a.probed.Add(calmProbes); a.verified && soon.Before(a.nextProbe) {
+		a.nextProbe = soon
+		a.poke()
+	}
+}
+
+func (a *Actor) tendLink(ctx context.Context, al *alarm) {
+	if a.unusable != nil {
+		// No probe can help, so the cluster is down at once.
+		a.failures = max(a.failures, a.plan.Access.FailureThreshold)
+		a.lost(a.unusable)
+		return
+	}
+	if a.stopProbe == nil && al.due(a.nextProbe) {
+		probing, stop := context.WithCancel(ctx)
+		a.stopProbe = stop
+		a.background.Go(func() {
+			defer stop()
+			seen, err := a.client.Probe(probing)
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			if probing.Err() == nil && a.plan != nil {
+				a.concludeProbe(seen, err, time.Now())
+			}
+		})
+	}
+	a.tendToken(ctx, al)
+}
+
+func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
+	defer a.poke()
+	a.stopProbe, a.probed = nil, now
+	if err != nil {
+		a.failures++
+		a.nextProbe = now.Add(min(a.ProbeInterval, backoff.After(a.failures, a.RetryBase)))
+		a.lost(err)
+		return
+	}
+	last := a.report.Connection
+	if last.Identity != "" && seen.Identity != "" && last.Identity != seen.Identity {
+		a.startOver()
+	}
+	if !last.Reachable {
+		a.reconnected = now
+		a.log.Info("the cluster answers", "version", seen.Version)
+	}
+	a.verified, a.failures, a.lastSeen, a.nextProbe, a.stale = true, 0, now, now.Add(a.ProbeInterval), true
+	next := wire.Connection{
+		Kubeconfig: a.plan.Access.Kubeconfig, Reachable: true, Version: seen.Version, Identity: cmp.Or(seen.Identity, last.Identity),
+		LastSeen: last.LastSeen, Expiry: a.client.Lifetime().Expiry,
+	}
+	if next.Kubeconfig == last.Kubeconfig && a.plan.Access.Renewal != nil {
+		next.RenewalFailure = last.RenewalFailure
+	}
+	if next != last {
+		next.LastSeen = now.UTC()
+	}
+	a.report.Connection = next
+}
+
+// lost ends the work under way. Once the cluster counts as down, further failures cause no more reports.
+func (a *Actor) lost(cause error) {
+	c := &a.report.Connection
+	if c.Reachable || c.Failures == 0 {
+		a.log.Warn("the cluster cannot be reached", "error", cause)
+	}
+	if a.unusable != nil || c.Reachable || c.Failures < a.plan.Access.FailureThreshold || c.Kubeconfig != a.plan.Access.Kubeconfig {
+		c.Kubeconfig, c.Reachable, c.Failures, c.Message = a.plan.Access.Kubeconfig, false, a.failures, shorten(cause.Error())
+		if c.Expiry = a.client.Lifetime().Expiry; !a.lastSeen.IsZero() {
+			c.LastSeen = a.lastSeen.UTC()
+		}
+	}
+	a.verified, a.stale = false, true
+	for _, r := range a.runs {
+		r.cancel()
+	}
+}
+
+// startOver has a rebuilt cluster get everything again. The lists of objects stay: a restored cluster may hold some.
+func (a *Actor) startOver() {
+	a.log.Info("the cluster has been rebuilt, and gets everything again")
+	a.client.Forget()
+	for _, r := range a.runs {
+		r.cancel()
+	}
+	for profile, units := range a.outcomes {
+		for id := range units {
+			a.amend(ledger.Key{Profile: profile, Unit: id}, func(o *wire.Outcome) {
+				o.Inputs, o.State, o.Message, o.Applied, o.Release = wire.Inputs{}, api.StatePending, "", "", nil
+				for i := range o.Objects {
+					o.Objects[i].Fields, o.Objects[i].Mounted = "", ""
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package actor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+	"github.com/tenderfleet/tender/services/deployer/internal/work"
+)
+
+func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[wire.ObjectID]string, err error) {
+	var ousted []*run
+	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+		ruling := ledger.Claim(me, others, claim.Wanted)
+		if len(ruling.Render) > 0 {
+			return ruling.Render
+		}
+		conflicts = map[wire.ObjectID]string{}
+		for id, owner := range ruling.Conflicts {
+			conflicts[id] = conflictMessage(id, owner)
+		}
+		if !claim.DryRun && !claim.Adds {
+			r.learnWants(claim.Wanted)
+		}
+		if !claim.DryRun && (len(conflicts) == 0 || claim.Partial) {
+			ousted = r.transfer(ruling.Transfers)
+			r.recordClaim(claim, conflicts)
+		}
+		return nil
+	})
+	// What has changed hands is not touched before its last owner has let go. That owner is cancelled and cannot
+	// claim any more, so the two never wait for each other.
+	for _, other := range ousted {
+		<-other.done
+	}
+	return conflicts, err
+}
+
+func (r *run) recordClaim(claim work.Claim, conflicts map[wire.ObjectID]string) {
+	free := slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.Holding) bool { return conflicts[h.ObjectID] != "" })
+	r.amend(r.key, func(o *wire.Outcome) {
+		r.begin(o, api.StateProvisioning)
+		o.Objects = hold(o.Objects, free, claim.Adds)
+	})
+	// Health was judged of what is about to be replaced.
+	if health := r.outcomes[r.key.Profile][wire.UnitID{Feature: r.key.Unit.Feature, Name: wire.ValidateHealths}]; health != nil {
+		r.drop(health)
+	}
+	r.poke()
+}
+
+func conflictMessage(id wire.ObjectID, owner *ledger.Party) string {
+	if id.IsRelease() {
+		return fmt.Sprintf("cannot manage chart %s/%s: %s is managing it, at tier %d", id.Namespace, id.Name, owner.Profile, owner.Tier)
+	}
+	return fmt.Sprintf("cannot deploy %s: %s is deploying it from %s, at tier %d", id, owner.Profile, owner.Unit.Name, owner.Tier)
+}
+
+func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
+	if !slices.ContainsFunc(r.Outcome().Objects, func(h wire.Holding) bool { return h.Stale }) {
+		return result, ctx.Err()
+	}
+	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+		me.Wants = ledger.WantsOf(me.Holdings)
+		disposal := ledger.Dispose(me, others, slices.DeleteFunc(slices.Clone(me.Holdings), func(h wire.Holding) bool { return !h.Stale }))
+		if len(disposal.Render) > 0 {
+			return disposal.Render
+		}
+		r.transfer(disposal.Transfers)
+		for _, h := range disposal.Abandon {
+			r.log.Info("left in place, since it holds objects that are still wanted", "object", h.String())
+			r.amend(r.key, func(o *wire.Outcome) { o.Objects = without(o.Objects, h.ObjectID) })
+		}
+		result = work.Disposal{Delete: disposal.Delete, Held: disposal.Held}
+		return nil
+	})
+	return result, err
+}
+
+func (r *run) Foresee(ctx context.Context, unwanted []wire.Holding) (result work.Disposal, err error) {
+	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+		kept := slices.Clone(me.Holdings)
+		for _, h := range unwanted {
+			kept = without(kept, h.ObjectID)
+		}
+		me.Wants, me.Release = ledger.WantsOf(kept), wire.ObjectID{}
+		disposal := ledger.Dispose(me, others, unwanted)
+		result = work.Disposal{Delete: disposal.Delete, Held: disposal.Held}
+		return disposal.Render
+	})
+	return result, err
+}
+
+func without(holdings []wire.Holding, id wire.ObjectID) []wire.Holding {
+	return slices.DeleteFunc(holdings, func(h wire.Holding) bool { return h.ObjectID == id })
+}
+
+// transfer records each heir before its giver, so that a crash between the two forgets nothing. It cancels, and
+// returns, the other runs that may be writing what has moved.
+func (r *run) transfer(transfers []ledger.Transfer) (ousted []*run) {
+	byHeir, byGiver := map[ledger.Key][]ledger.Transfer{}, map[ledger.Key][]ledger.Transfer{}
+	for _, t := range transfers {
+		byHeir[t.To], byGiver[t.From] = append(byHeir[t.To], t), append(byGiver[t.From], t)
+	}
+	for heir, received := range byHeir {
+		r.amend(heir, func(o *wire.Outcome) { receive(o, received) })
+	}
+	for giver, given := range byGiver {
+		r.amend(giver, func(o *wire.Outcome) { give(o, given) })
+		clashes := slices.ContainsFunc(given, func(t ledger.Transfer) bool { return t.Ousts || t.Holding.IsRelease() })
+		if other := r.runs[giver]; other != nil && other != r && clashes {
+			other.cancel()
+			ousted = append(ousted, other)
+		}
+	}
+	if len(transfers) > 0 {
+		r.epoch++
+		r.poke()
+	}
+	return ousted
+}
+
+func receive(o *wire.Outcome, transfers []ledger.Transfer) {
+	for _, t := range transfers {
+		h := t.Holding
+		h.Former = cmp.Or(h.Former, apply.OwnerOf(t.From.Profile, t.From.Unit))
+		if at := slices.IndexFunc(o.Objects, func(held wire.Holding) bool { return held.ObjectID == h.ObjectID }); at >= 0 {
+			o.Objects[at].Former = h.Former
+			continue
+		}
+		// The heir's own claim says what it wants. Until then only a container on its way out counts as stale.
+		h.Stale = t.Leaves
+		o.Objects = append(o.Objects, h)
+	}
+}
+
+func give(o *wire.Outcome, transfers []ledger.Transfer) {
+	for _, t := range transfers {
+		if o.Objects = without(o.Objects, t.Holding.ObjectID); t.Holding.IsRelease() {
+			o.Release = nil
+		}
+		if t.Holding.Stale {
+			continue
+		}
+		if o.Applied = ""; o.State == api.StateProvisioned || t.Ousts {
+			o.State, o.Message, o.Attempts = api.StatePending, "", 0
+		}
+	}
+}

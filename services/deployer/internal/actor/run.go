@@ -1,0 +1,166 @@
+package actor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+	"github.com/tenderfleet/tender/services/deployer/internal/work"
+)
+
+// run is a task under way, and that task's books.
+type run struct {
+	*Actor
+	key    ledger.Key
+	task   *work.Task
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+	// troubles and lastMessage are as they were when the run began.
+	troubles    int64
+	lastMessage string
+	// begun says that the unit is on record as Provisioning or Removing.
+	begun bool
+
+	slotMu  sync.Mutex
+	release func()
+}
+
+func (r *run) Outcome() wire.Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.outcome(r.key)
+}
+
+func (r *run) Amend(change func(*wire.Outcome)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.amend(r.key, change)
+}
+
+func (r *run) Sync(ctx context.Context) error {
+	r.mu.Lock()
+	stored := r.stored
+	r.mu.Unlock()
+	if stored == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return stored.Wait(ctx)
+}
+
+// mayBegin looks once more, since a pause or a prerequisite's change may have come while the unit was rendered.
+func (r *run) mayBegin() error {
+	if r.assess(); r.ctx.Err() == nil && !r.begun && !r.task.Upkeep && !r.task.Inputs.DryRun {
+		if u, listed := r.units[r.key]; !listed || !u.Turn {
+			r.cancel()
+		}
+	}
+	return r.ctx.Err()
+}
+
+// begin puts the unit on record as under way, so that an attempt that dies is never taken for the success before it.
+func (r *run) begin(o *wire.Outcome, state api.State) {
+	r.address(o)
+	if r.begun = true; o.Attempts == 0 {
+		o.Message = ""
+	}
+	o.State, o.Applied, o.NextRetry = state, "", time.Time{}
+}
+
+func (r *run) Withdraw(context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.mayBegin(); err != nil {
+		return err
+	}
+	r.amend(r.key, func(o *wire.Outcome) {
+		r.begin(o, api.StateRemoving)
+		for i := range o.Objects {
+			o.Objects[i].Stale = true
+		}
+	})
+	r.poke()
+	return nil
+}
+
+// Waiting keeps the last error through a retry.
+func (r *run) Waiting(message string) {
+	r.rest()
+	r.Amend(func(o *wire.Outcome) {
+		if r.ctx.Err() == nil && r.begun && o.Attempts == 0 {
+			o.Message = shorten(message)
+		}
+	})
+}
+
+func (r *run) Unhealthy(message string) {
+	r.rest()
+	r.Amend(func(o *wire.Outcome) {
+		if r.ctx.Err() != nil {
+			return
+		}
+		r.address(o)
+		if o.Message = shorten(message); o.State != api.StateFailed || o.NextRetry.IsZero() {
+			// A retry that is always due: whoever takes the cluster over goes on watching.
+			o.State, o.NextRetry = api.StateFailed, time.Now().UTC()
+		}
+	})
+}
+
+// Exert takes a slot of the cluster and one of the worker. It gives the worker's back after a second: work that takes
+// longer is waiting for its cluster, and must not hold up the others.
+func (r *run) Exert(ctx context.Context) error {
+	r.rest()
+	ofCluster, err := r.heavy.take(ctx)
+	if err != nil {
+		return err
+	}
+	ofWorker, err := r.slots.take(ctx)
+	if err != nil {
+		ofCluster()
+		return err
+	}
+	forfeit := time.AfterFunc(time.Second, ofWorker)
+	r.slotMu.Lock()
+	defer r.slotMu.Unlock()
+	r.release = func() { forfeit.Stop(); ofWorker(); ofCluster() }
+	return nil
+}
+
+func (r *run) rest() {
+	r.slotMu.Lock()
+	defer r.slotMu.Unlock()
+	if r.release != nil {
+		r.release()
+		r.release = nil
+	}
+}
+
+// hold merges what a unit now wants into its record, in the order of writing.
+func hold(held, wanted []wire.Holding, adds bool) []wire.Holding {
+	at := make(map[wire.ObjectID]int, len(held))
+	for i, h := range held {
+		at[h.ObjectID] = i
+	}
+	result := make([]wire.Holding, 0, len(wanted))
+	for _, h := range wanted {
+		if i, had := at[h.ObjectID]; had {
+			if h.Former, h.Fields = held[i].Former, held[i].Fields; slices.Equal(h.Mounts, held[i].Mounts) {
+				h.Mounted = held[i].Mounted
+			}
+			delete(at, h.ObjectID)
+		}
+		result = append(result, h)
+	}
+	for _, h := range held {
+		if _, unwanted := at[h.ObjectID]; unwanted {
+			h.Stale = h.Stale || !adds
+			result = append(result, h)
+		}
+	}
+	return result
+}

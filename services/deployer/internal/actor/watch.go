@@ -1,0 +1,148 @@
+package actor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/drift"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+)
+
+const (
+	// fightAfter is how many repairs of one object in quick succession mean that something else insists on it.
+	fightAfter = 20
+	// fightEnds is the quiet, beyond the wait that a fight imposes, after which the count starts again.
+	fightEnds = 10 * time.Second
+
+	unwatchedPrefix = "drift cannot be watched: "
+)
+
+// watched is what the watches have told of one unit.
+type watched struct {
+	// sighted waits to be compared with the record, which is right only once the unit's own writes are over.
+	sighted   map[wire.ObjectID]drift.Sighting
+	remounted bool
+	fights    map[wire.ObjectID]fight
+}
+
+type fight struct {
+	repairs   int
+	notBefore time.Time
+}
+
+// tendWatches has the monitor watch what the jobs ask, and passes its news on to the units.
+func (a *Actor) tendWatches(ctx context.Context) {
+	interests := map[wire.ObjectID]drift.Interest{}
+	news := a.monitor.Take()
+	// While it is only a new kubeconfig that awaits its probe, the watches stay.
+	open := a.facts().Obstacle() == "" && (a.verified || !a.lastSeen.IsZero())
+	for key, u := range a.units {
+		revision := u.pair.Revision
+		if !open || u.Outcome == nil || u.Inputs.Leaving || u.Inputs.DryRun || u.pair.Job.Paused != "" || !revision.RepairDrift && !revision.Reloader {
+			if m := a.memory[key]; m != nil {
+				m.watched = watched{}
+			}
+			continue
+		}
+		m, trouble := a.remember(key), ""
+		for _, h := range u.Outcome.Objects {
+			if h.Stale || h.IsRelease() || !u.Done && h.Fields == "" {
+				continue
+			}
+			if revision.RepairDrift {
+				interests[h.ObjectID] = drift.Interest{APIVersion: h.Version, AnyChange: interests[h.ObjectID].AnyChange}
+				if sighting, seen := news[h.ObjectID]; seen {
+					m.sight(h.ObjectID, sighting)
+				}
+				trouble = max(trouble, a.monitor.Trouble(schema.GroupKind{Group: h.Group, Kind: h.Kind}))
+			}
+			for _, mount := range h.Mounts {
+				if _, seen := news[mount]; revision.Reloader {
+					interests[mount], m.remounted = drift.Interest{APIVersion: "v1", AnyChange: true}, m.remounted || seen
+				}
+			}
+		}
+		a.showUnwatched(key, u, trouble)
+	}
+	a.monitor.Watch(ctx, interests)
+	a.assess()
+}
+
+// showUnwatched says so in the status if the cluster does not let Tender watch.
+func (a *Actor) showUnwatched(key ledger.Key, u standing, trouble string) {
+	if trouble != "" {
+		trouble = shorten(fmt.Sprint(unwatchedPrefix, trouble))
+	}
+	if shown := u.Outcome.Message; u.Done && a.runs[key] == nil && shown != trouble && (shown == "" || strings.HasPrefix(shown, unwatchedPrefix)) {
+		a.amend(key, func(o *wire.Outcome) { o.Message = trouble })
+	}
+}
+
+func (w *watched) sight(id wire.ObjectID, sighting drift.Sighting) {
+	if w.sighted == nil {
+		w.sighted = map[wire.ObjectID]drift.Sighting{}
+	}
+	w.sighted[id] = sighting
+}
+
+// needsUpkeep drops the sightings that agree with the record of a unit that is done, and reports whether any is left.
+func (w *watched) needsUpkeep(u standing, al *alarm) (due bool) {
+	for id, sighting := range w.sighted {
+		fields := sighting.Plain
+		if u.ID.Feature == api.FeatureHelm {
+			fields = sighting.Helm
+		}
+		at := slices.IndexFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.ObjectID == id })
+		if at < 0 || !u.pair.Revision.RepairDrift || fields != "" && fields == u.Outcome.Objects[at].Fields {
+			delete(w.sighted, id)
+		} else if al.due(w.fights[id].notBefore) {
+			due = true
+		}
+	}
+	return due || w.remounted
+}
+
+func (w *watched) takeSuspicions(now time.Time) (suspects []wire.ObjectID, remounted bool) {
+	for id := range w.sighted {
+		if !w.fights[id].notBefore.After(now) {
+			suspects = append(suspects, id)
+			delete(w.sighted, id)
+		}
+	}
+	remounted, w.remounted = w.remounted, false
+	return suspects, remounted
+}
+
+func (w *watched) suspectAgain(suspects []wire.ObjectID, remounted bool) {
+	for _, id := range suspects {
+		w.sight(id, drift.Sighting{})
+	}
+	w.remounted = w.remounted || remounted
+}
+
+// noteRepairs slows down the repairs of an object that something else keeps changing back.
+func (w *watched) noteRepairs(repaired []wire.ObjectID, now time.Time) {
+	for id, f := range w.fights {
+		if now.Sub(f.notBefore) > fightEnds {
+			delete(w.fights, id)
+		}
+	}
+	for _, id := range repaired {
+		f := fight{repairs: w.fights[id].repairs + 1, notBefore: now}
+		if f.repairs >= fightAfter {
+			f.notBefore = now.Add(backoff.After(f.repairs-fightAfter+1, time.Second))
+		}
+		if w.fights == nil {
+			w.fights = map[wire.ObjectID]fight{}
+		}
+		w.fights[id] = f
+	}
+}

@@ -1,0 +1,73 @@
+package apply
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/patch"
+)
+
+// adapt returns what to send: the wanted object, with the live values of the fields that are others' to set.
+func (w *Writer) adapt(item *Item) (*kube.Object, error) {
+	excluded, err := patch.Excluded(item.Wanted, w.Exclusions)
+	if err != nil || item.Live == nil {
+		return item.Wanted, fault.Lasting(err)
+	}
+	excluded = append(excluded, controlled(item)...)
+	wasFound := isNamespace(kube.IDOf(item.Wanted)) && found(item.Live)
+	if len(excluded) == 0 && !wasFound {
+		return item.Wanted, nil
+	}
+	wanted := item.Wanted.DeepCopy()
+	patch.Keep(wanted, item.Live, excluded)
+	if wasFound {
+		Stamp(wanted, nil, map[string]string{annotationFound: "true"})
+	}
+	return wanted, nil
+}
+
+// controlled lists the fields that a controller has taken over, and would take back if they were written.
+func controlled(item *Item) (pointers []string) {
+	wanted := item.Wanted.Object
+	if _, set, _ := unstructured.NestedFieldNoCopy(wanted, "spec", "replicas"); set && autoscaled(item.Live) {
+		pointers = append(pointers, "/spec/replicas")
+	}
+	if wanted["aggregationRule"] != nil && wanted["rules"] != nil {
+		pointers = append(pointers, "/rules")
+	}
+	injected := func(object map[string]any, at string, path ...string) {
+		// No certificate is this short, so the value only stands in for one.
+		if bundle, set, _ := unstructured.NestedString(object, path...); set && len(bundle) < 64 {
+			pointers = append(pointers, at+"/"+strings.Join(path, "/"))
+		}
+	}
+	injected(wanted, "", "spec", "caBundle")
+	injected(wanted, "", "spec", "conversion", "webhook", "clientConfig", "caBundle")
+	webhooks, _ := wanted["webhooks"].([]any)
+	for i, webhook := range webhooks {
+		fields, _ := webhook.(map[string]any)
+		injected(fields, fmt.Sprintf("/webhooks/%d", i), "clientConfig", "caBundle")
+	}
+	return pointers
+}
+
+// autoscaled tells an autoscaler from a person: both use the scale subresource, but a person through kubectl or k9s.
+func autoscaled(live *kube.Object) bool {
+	for _, entry := range live.GetManagedFields() {
+		byHand := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "k9s"
+		if entry.Subresource == "scale" && !byHand {
+			return true
+		}
+	}
+	return false
+}
+
+// Yields reports whether some of an item's fields are others' to set.
+func (w *Writer) Yields(item *Item) bool {
+	adapted, err := w.adapt(item)
+	return err == nil && adapted != item.Wanted
+}

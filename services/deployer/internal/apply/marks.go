@@ -1,0 +1,127 @@
+package apply
+
+import (
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// The field managers are Sveltos's and Helm's, so that what either has written passes over field by field.
+const (
+	ManagerPlain = "application/apply-patch"
+	ManagerHelm  = "helm"
+)
+
+const (
+	sveltos = "projectsveltos.io/"
+
+	annotationOwner = "tender.dev/owner"
+	// annotationFound is on a Namespace that was there before a unit named it.
+	annotationFound = "tender.dev/found"
+	annotationHash  = sveltos + "hash"
+
+	annotationRelease          = "meta.helm.sh/release-name"
+	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
+	annotationResourcePolicy   = "helm.sh/resource-policy"
+)
+
+// Provenance is what the marks of a plain object tell.
+type Provenance struct {
+	Cluster, Profile, Source api.Key
+	Unit                     wire.UnitID
+	Tier, ReferenceTier      int32
+}
+
+// OwnerOf is the mark of a unit's objects. For a release it leaves the profile out, so that one can pass it on whole.
+func OwnerOf(profile api.Key, unit wire.UnitID) wire.Owner {
+	if unit.Feature == api.FeatureHelm {
+		return wire.Owner(unit.String())
+	}
+	return wire.Owner(profile.String() + ", " + unit.String())
+}
+
+// Marked reports whether a live object carries an owner's mark.
+func Marked(live metav1.Object, owner wire.Owner) bool {
+	a := live.GetAnnotations()
+	release := wire.UnitID{Feature: api.FeatureHelm, Name: a[annotationReleaseNamespace] + "/" + a[annotationRelease]}
+	return owner != "" && (wire.Owner(a[annotationOwner]) == owner || OwnerOf(api.Key{}, release) == owner)
+}
+
+// ReleaseOf is the namespace/name of the release that an object is marked for, or "".
+func ReleaseOf(o metav1.Object) string {
+	if a := o.GetAnnotations(); a[annotationRelease] != "" {
+		return a[annotationReleaseNamespace] + "/" + a[annotationRelease]
+	}
+	return ""
+}
+
+// Mark puts Sveltos's marks and Tender's own on a plain object.
+func Mark(o *kube.Object, p Provenance) {
+	hash := wire.Sum(wire.Canonical(o.Object))
+	Stamp(o, map[string]string{sveltos + "reason": string(p.Unit.Feature)}, map[string]string{
+		annotationOwner: string(OwnerOf(p.Profile, p.Unit)), annotationHash: "sha256:" + string(hash),
+		sveltos + "owner-kind": string(p.Profile.Kind), sveltos + "owner-name": p.Profile.Name,
+		sveltos + "owner-tier":     strconv.Itoa(int(p.Tier)),
+		sveltos + "reference-kind": string(p.Source.Kind), sveltos + "reference-namespace": p.Source.Namespace,
+		sveltos + "reference-name": p.Source.Name, sveltos + "reference-tier": strconv.Itoa(int(p.ReferenceTier)),
+		sveltos + "clustersummary": "sveltos-" + p.Cluster.Namespace + "-" + p.Cluster.Name,
+		sveltos + "deploymenttype": string(api.DeploymentRemote),
+	})
+}
+
+// MarkForRelease puts Helm's marks on an object.
+func MarkForRelease(o *kube.Object, namespace, name string) {
+	Stamp(o, map[string]string{"app.kubernetes.io/managed-by": "Helm"}, map[string]string{annotationRelease: name, annotationReleaseNamespace: namespace})
+}
+
+// Stamp adds labels and annotations, replacing equal keys.
+func Stamp(o *kube.Object, labels, annotations map[string]string) {
+	with := func(old, added map[string]string) map[string]string {
+		all := maps.Clone(added)
+		maps.Copy(all, old)
+		maps.Copy(all, added)
+		return all
+	}
+	if len(labels) > 0 {
+		o.SetLabels(with(o.GetLabels(), labels))
+	}
+	if len(annotations) > 0 {
+		o.SetAnnotations(with(o.GetAnnotations(), annotations))
+	}
+}
+
+// isOwnership tells the annotations that LeavePolicies strips.
+func isOwnership(annotation string) bool {
+	return annotation == annotationOwner || strings.HasPrefix(annotation, sveltos+"owner-") || strings.HasPrefix(annotation, sveltos+"reference-")
+}
+
+// found reports whether a live Namespace was made by somebody else, or bare.
+func found(live *kube.Object) bool {
+	a := live.GetAnnotations()
+	return a[annotationFound] != "" || a[annotationOwner] == "" && a[sveltos+"owner-name"] == "" && a[annotationRelease] == ""
+}
+
+// Fields sums up which fields of a live object are a manager's. Whoever changes or removes one takes it from the
+// manager, so the sum tells of drift from the metadata alone, and not of defaults or of what others add.
+func Fields(live metav1.Object, manager string) string {
+	var sets []byte
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == manager && entry.Subresource == "" && entry.FieldsV1 != nil {
+			// Encoders order the keys differently, so the set is brought into one form.
+			var set fieldSet
+			_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set)
+			sets = append(sets, wire.Canonical(set)...)
+		}
+	}
+	return string(wire.Sum(sets)[:16])
+}
+
+// fieldSet is the tree of a managedFields entry.
+type fieldSet map[string]fieldSet

@@ -1,0 +1,157 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// removalPatience is how long one attempt waits for finalizers, before it says which ones it waits for.
+const removalPatience = 30 * time.Second
+
+// Remover takes one unit's objects off a cluster. It touches only what still carries the unit's mark.
+type Remover struct {
+	Cluster     *kube.Client
+	Owner       wire.Owner
+	Propagation metav1.DeletionPropagation
+	// Waiting, if set, has the remover wait until each object is gone. It is told of each wait.
+	Waiting func(message string)
+}
+
+// Remove deletes custom resources first, while their operator may still be there, and CRDs and Namespaces last.
+// It returns the objects that the unit need no longer answer for, also with an error.
+func (r *Remover) Remove(ctx context.Context, holdings []wire.Holding) (settled []wire.ObjectID, err error) {
+	var waves [3][]wire.Holding
+	for _, h := range slices.Backward(holdings) {
+		wave := 1
+		if h.Defines != "" || isNamespace(h.ObjectID) {
+			wave = 2
+		} else if strings.Contains(h.Group, ".") && !strings.HasSuffix(h.Group, ".k8s.io") {
+			wave = 0
+		}
+		waves[wave] = append(waves[wave], h)
+	}
+	var mu sync.Mutex
+	var lingering []*kube.Object
+	for wave, holdings := range waves {
+		err = each(holdings, func(h wire.Holding) error {
+			left, err := r.remove(ctx, h)
+			if err != nil {
+				return fmt.Errorf("delete %s: %w", h.ObjectID, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if left != nil && r.Waiting != nil && !isNamespace(h.ObjectID) {
+				lingering = append(lingering, left)
+			} else {
+				settled = append(settled, h.ObjectID)
+			}
+			return nil
+		})
+		for err == nil && len(lingering) > 0 {
+			o := lingering[0]
+			r.Waiting(fmt.Sprintf("waits for %s to go, with the finalizers [%s]", kube.IDOf(o), strings.Join(o.GetFinalizers(), " ")))
+			if err = AwaitGone(ctx, r.Cluster, o, removalPatience); err == nil {
+				settled, lingering = append(settled, kube.IDOf(o)), lingering[1:]
+			} else {
+				err = fmt.Errorf("%s %w", kube.IDOf(o), err)
+			}
+		}
+		// A custom resource may itself be waiting for a workload of the next wave.
+		if err != nil && (wave > 0 || len(lingering) == 0 || ctx.Err() != nil) {
+			break
+		}
+	}
+	return settled, err
+}
+
+// remove returns the object if it may outlive its deletion.
+func (r *Remover) remove(ctx context.Context, h wire.Holding) (left *kube.Object, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := r.Cluster.Live(ctx, h)
+		if err != nil || live == nil || !r.Removes(h, live) {
+			return err
+		}
+		objects, err := r.Cluster.For(ctx, live)
+		if err != nil {
+			return err
+		}
+		propagation := cmp.Or(r.Propagation, metav1.DeletePropagationBackground)
+		if live.GetDeletionTimestamp() == nil {
+			if err := deleteExactly(ctx, objects, live, propagation); err != nil {
+				return err
+			}
+		}
+		if h.Defines != "" {
+			r.Cluster.Forget()
+		}
+		if len(live.GetFinalizers()) > 0 || h.Defines != "" || propagation == metav1.DeletePropagationForeground {
+			left = live
+		}
+		return nil
+	})
+	return left, err
+}
+
+// Removes reports whether Remove would delete a live object.
+func (r *Remover) Removes(h wire.Holding, live *kube.Object) bool {
+	kept := ReleaseOf(live) != "" && strings.EqualFold(strings.TrimSpace(live.GetAnnotations()[annotationResourcePolicy]), "keep")
+	return (Marked(live, r.Owner) || Marked(live, h.Former)) && !kept && (!isNamespace(h.ObjectID) || !found(live))
+}
+
+// deleteExactly deletes the object that was read, and not one that has been changed or made again since.
+func deleteExactly(ctx context.Context, objects dynamic.ResourceInterface, live *kube.Object, propagation metav1.DeletionPropagation) error {
+	err := objects.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		PropagationPolicy: &propagation,
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Disown strips the marks of ownership from objects, and leaves them.
+func (r *Remover) Disown(ctx context.Context, holdings []wire.Holding) error {
+	return each(holdings, func(h wire.Holding) error {
+		live, err := r.Cluster.Live(ctx, h)
+		if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, h.Former) {
+			return err
+		}
+		var stripped metadataPatch
+		stripped.Metadata.Annotations = map[string]*string{}
+		for key := range live.GetAnnotations() {
+			if isOwnership(key) {
+				stripped.Metadata.Annotations[key] = nil
+			}
+		}
+		objects, err := r.Cluster.For(ctx, live)
+		if err == nil && len(stripped.Metadata.Annotations) > 0 {
+			_, err = objects.Patch(ctx, h.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
+		}
+		return nil
+	})
+}
+
+// metadataPatch is a merge patch in which nil removes a key.
+type metadataPatch struct {
+	Metadata struct {
+		Annotations map[string]*string `json:"annotations"`
+	} `json:"metadata"`
+}

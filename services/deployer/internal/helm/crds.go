@@ -1,0 +1,60 @@
+package helm
+
+import (
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// prepare writes the chart's crds folders if asked, and then learns what the cluster serves. As with Helm, such CRDs
+// belong to no release and are never removed.
+func (s *session) prepare(loaded *chart.Chart, writeCRDs, overwrite bool) error {
+	if writeCRDs && len(loaded.CRDObjects()) > 0 {
+		if err := s.writeCRDs(overwrite); err != nil {
+			return err
+		}
+	}
+	return s.learnCapabilities()
+}
+
+func (s *session) writeCRDs(overwrite bool) error {
+	// Dropping the subcharts that the values switch off edits a chart, so this takes one of its own.
+	loaded, err := s.load()
+	if err != nil {
+		return err
+	}
+	if err := chartutil.ProcessDependenciesWithMerge(loaded, s.Values); err != nil {
+		return err
+	}
+	var objects []*kube.Object
+	for _, file := range loaded.CRDObjects() {
+		inFile, err := read(file.Filename, string(file.File.Data))
+		if err != nil {
+			return err
+		}
+		objects = append(objects, inFile...)
+	}
+	if objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace); err != nil {
+		return err
+	}
+	items, err := apply.Observe(s.ctx, s.Cluster, objects)
+	if err != nil {
+		return err
+	}
+	var due []*apply.Item
+	for _, item := range items {
+		if item.Live == nil || overwrite {
+			due = append(due, item)
+		} else if apply.Condition(item.Live, "Established") == nil {
+			if err := apply.AwaitServed(s.ctx, s.Cluster, item.Live); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.Books.Sync(s.ctx); err != nil {
+		return err
+	}
+	return s.Writer().Write(s.ctx, due)
+}

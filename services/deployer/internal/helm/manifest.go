@@ -1,0 +1,147 @@
+package helm
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/release"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+func read(name, manifest string) ([]*kube.Object, error) {
+	docs, err := document.Read(name, []byte(manifest))
+	objects := make([]*kube.Object, len(docs))
+	for i, doc := range docs {
+		objects[i] = &kube.Object{Object: doc.Content}
+	}
+	return objects, err
+}
+
+// objects reads and places a manifest. Helm hands the same text over several times, so it is read once.
+func (s *session) objects(manifest string) ([]*kube.Object, error) {
+	if objects, known := s.parsed[manifest]; known {
+		return objects, nil
+	}
+	objects, err := read("the chart's output", manifest)
+	if err == nil {
+		objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace)
+	}
+	if err == nil {
+		s.parsed[manifest] = objects
+	}
+	return objects, err
+}
+
+// storedObjects returns a revision's objects as they are written. Their kinds need not be served any more.
+func (s *session) storedObjects(rel *release.Release) ([]*kube.Object, error) {
+	objects, err := s.objects(rel.Manifest)
+	if err != nil {
+		return nil, fmt.Errorf("read the manifest of revision %d: %w", rel.Version, err)
+	}
+	for _, o := range objects {
+		apply.MarkForRelease(o, s.Namespace, s.Name)
+	}
+	return objects, nil
+}
+
+// formerObjects lists what the last deployed revision, and each attempt since, may have made.
+func (s *session) formerObjects() (former []wire.Holding, err error) {
+	for _, rel := range slices.Backward(s.records.history) {
+		if rel.Info.Status == release.StatusUninstalled {
+			break
+		}
+		objects, err := s.storedObjects(rel)
+		if err != nil {
+			return nil, err
+		}
+		if former = append(former, apply.Holdings(objects)...); rel.Info.Status == release.StatusDeployed {
+			break
+		}
+	}
+	return former, nil
+}
+
+// finished applies the profile's patches to what Helm rendered, and returns the manifest to store.
+func (s *session) finished(manifest string) (string, []*kube.Object, error) {
+	objects, err := read("the chart's output", manifest)
+	if err == nil {
+		objects, err = s.Finish(objects)
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	if s.Alters {
+		var text bytes.Buffer
+		for _, o := range objects {
+			encoded, err := yaml.Marshal(o.Object)
+			if err != nil {
+				return "", nil, err
+			}
+			text.WriteString("---\n")
+			text.Write(encoded)
+		}
+		manifest = text.String()
+	}
+	if objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace); err != nil {
+		return "", nil, err
+	}
+	for _, o := range objects {
+		if o.GetName() == "" {
+			return "", nil, fmt.Errorf("a %s of the chart has no metadata.name", o.GetKind())
+		}
+		apply.MarkForRelease(o, s.Namespace, s.Name)
+	}
+	s.parsed[manifest] = objects
+	return manifest, objects, nil
+}
+
+// gate is Helm's post-renderer: the one call that comes after rendering and before the first write.
+type gate struct {
+	*session
+	former        []wire.Holding
+	takeOwnership bool
+}
+
+// Run implements postrender.PostRenderer.
+func (g *gate) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
+	manifest, objects, err := g.finished(rendered.String())
+	if err == nil {
+		err = g.admit(objects)
+	}
+	return bytes.NewBufferString(manifest), g.fail(err)
+}
+
+// admit puts the objects on record and makes Helm's check of ownership, which here also knows of inheritance.
+func (g *gate) admit(objects []*kube.Object) error {
+	if err := g.Books.Want(g.ctx, apply.Holdings(objects), g.former); err != nil {
+		return err
+	}
+	if err := apply.Served(g.ctx, g.Cluster, objects); err != nil {
+		return err
+	}
+	items, err := apply.Observe(g.ctx, g.Cluster, objects)
+	if err != nil {
+		return err
+	}
+	g.observed = map[wire.ObjectID]*apply.Item{}
+	for _, item := range items {
+		id := kube.IDOf(item.Wanted)
+		if g.observed[id] = item; item.Live == nil || g.takeOwnership || g.Books.Inherited(item.Live) {
+			continue
+		}
+		switch owner := apply.ReleaseOf(item.Live); {
+		case owner == g.Namespace+"/"+g.Name:
+		case owner != "":
+			return fmt.Errorf("%s exists and cannot be imported into the release: it belongs to the release %s; takeOwnership would take it", id, owner)
+		case !slices.ContainsFunc(g.former, func(h wire.Holding) bool { return h.ObjectID == id }):
+			return fmt.Errorf("%s exists and cannot be imported into the release: it lacks Helm's ownership metadata; takeOwnership would take it", id)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,175 @@
+// Package helm installs, upgrades and uninstalls ordinary Helm releases. It is the only package that imports Helm.
+//
+// Helm renders, orders hooks and keeps its records. Every request to the cluster is Tender's own, so that it can be
+// cancelled, is on record before it is sent, and deletes only what nothing else wants.
+package helm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"strings"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/storage"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+const (
+	defaultTimeout = 5 * time.Minute
+	defaultHistory = 2
+)
+
+// Release is one release on one cluster, and what is wanted of it.
+type Release struct {
+	Cluster         *kube.Client
+	Books           Books
+	Namespace, Name string
+	Options         api.HelmOptions
+	Exclusions      []api.DriftExclusion
+
+	// The rest is not needed to uninstall.
+	Chart  *Archive
+	Values map[string]any
+	// Digest covers the chart, the values and all that Finish does.
+	Digest wire.Digest
+	// Finish gets the rendered objects, and Alters says whether it may change them.
+	Finish func([]*kube.Object) ([]*kube.Object, error)
+	Alters bool
+	// Conceal returns the deployed and the wanted values as a diff may show them.
+	Conceal func(deployed, wanted map[string]any) (before, after map[string]any)
+	// Failures counts the attempts that failed in a row.
+	Failures int
+}
+
+// Books is the unit's record of what the release has on the cluster.
+type Books interface {
+	// Want records the release's objects, and those of its earlier revisions, which are stale unless wanted.
+	Want(ctx context.Context, wanted, former []wire.Holding) error
+	// Sync returns once all that is recorded is on disk. It comes before any write.
+	Sync(ctx context.Context) error
+	// Inherited reports whether a live object carries the mark of a unit that passed it on to this one.
+	Inherited(live *kube.Object) bool
+	// Written records the state in which items were left.
+	Written(items []*apply.Item)
+	// Prune deletes the stale objects, as far as nothing else wants them.
+	Prune(ctx context.Context) error
+	// Discard makes objects stale and prunes them.
+	Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error
+	// Waiting says that the work has nothing to do but wait, and for what.
+	Waiting(message string)
+}
+
+// session is one action on a release. Helm's interfaces take no context, so it carries one.
+type session struct {
+	*Release
+	ctx     context.Context
+	config  *action.Configuration
+	records *records
+	// observed is the live state of the release's objects, from the check before the first write.
+	observed map[wire.ObjectID]*apply.Item
+	parsed   map[string][]*kube.Object
+	// cause is the first error of the session's own. Helm passes only its text on, and sometimes not that.
+	cause error
+	// deadline ends all the waits of an install or upgrade together.
+	deadline time.Time
+	lingers  map[wire.ObjectID]*kube.Object
+}
+
+// silenceHelm stops Helm's warnings on the standard logger, which quote values.
+var silenceHelm = sync.OnceFunc(func() { log.SetOutput(io.Discard) })
+
+func (r *Release) open(ctx context.Context) (*session, error) {
+	silenceHelm()
+	s := &session{Release: r, ctx: ctx, parsed: map[string][]*kube.Object{}, lingers: map[wire.ObjectID]*kube.Object{}}
+	s.records = newRecords(s)
+	s.config = &action.Configuration{
+		RESTClientGetter: lookups{r.Cluster.Bound(ctx)}, KubeClient: cluster{s}, Releases: storage.Init(s.records),
+		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },
+	}
+	s.config.Releases.MaxHistory = s.maxHistory()
+	s.restartClock()
+	return s, s.records.load()
+}
+
+func (s *session) restartClock() { s.deadline = time.Now().Add(s.timeout()) }
+
+func (s *session) timeout() time.Duration {
+	if t := s.Options.Timeout; t != nil && t.Duration > 0 {
+		return t.Duration
+	}
+	return defaultTimeout
+}
+
+func (s *session) maxHistory() int {
+	if asked := s.Options.UpgradeOptions.MaxHistory; asked != nil {
+		return max(1, int(*asked))
+	}
+	return defaultHistory
+}
+
+func (s *session) learnCapabilities() error {
+	version, served, err := s.Cluster.Served(s.ctx)
+	s.config.Capabilities = &chartutil.Capabilities{
+		KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor},
+		APIVersions: served, HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
+	}
+	return err
+}
+
+// Writer is how the release's objects are written.
+func (r *Release) Writer() *apply.Writer {
+	return &apply.Writer{Cluster: r.Cluster, Manager: apply.ManagerHelm, Exclusions: r.Exclusions, Lenient: r.Options.DisableOpenAPIValidation}
+}
+
+// fail notes an error on its way into Helm.
+func (s *session) fail(err error) error {
+	if s.cause == nil {
+		s.cause = err
+	}
+	return err
+}
+
+// explain gives Helm's error its cause back.
+func (s *session) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case s.cause == nil:
+		return errors.New(strings.TrimSpace(err.Error()))
+	case strings.Contains(err.Error(), "post render"), !strings.Contains(err.Error(), s.cause.Error()):
+		return s.cause
+	}
+	return caused{err.Error(), s.cause}
+}
+
+type caused struct {
+	text  string
+	cause error
+}
+
+func (c caused) Error() string { return c.text }
+func (c caused) Unwrap() error { return c.cause }
+
+// lookups serves the lookup function of templates. With capabilities given and CRDs applied here, Helm needs no more.
+type lookups struct{ config *rest.Config }
+
+func (l lookups) ToRESTConfig() (*rest.Config, error) { return l.config, nil }
+
+func (lookups) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookups) ToRESTMapper() (meta.RESTMapper, error) { return nil, errors.ErrUnsupported }

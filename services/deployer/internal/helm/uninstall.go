@@ -1,0 +1,52 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// Installed is a release as it was found, before it is uninstalled.
+type Installed struct {
+	session *session
+	// Exists is false if there is nothing to uninstall. Ours says that Tender made or adopted the release.
+	Exists, Ours bool
+	// Objects are those of every revision that may have left some.
+	Objects []wire.Holding
+}
+
+// Find reads the release's records.
+func (r *Release) Find(ctx context.Context) (*Installed, error) {
+	s, err := r.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, last := &Installed{session: s}, s.records.last()
+	if last == nil || last.Info.Status == release.StatusUninstalled && r.Options.UninstallOptions.KeepHistory {
+		return found, nil
+	}
+	found.Exists, found.Ours = true, last.Labels[labelDigest] != ""
+	found.Objects, err = s.formerObjects()
+	return found, err
+}
+
+// Uninstall runs the hooks, has the books discard the objects, and ends the release's records.
+func (i *Installed) Uninstall() error {
+	i.session.restartClock()
+	return i.session.explain(i.session.uninstall(i.session.Options.UninstallOptions.KeepHistory))
+}
+
+func (s *session) uninstall(keepHistory bool) error {
+	o := s.Options.UninstallOptions
+	uninstall := action.NewUninstall(s.config)
+	uninstall.KeepHistory, uninstall.DisableHooks = keepHistory, s.Options.DisableHooks || o.DisableHooks
+	uninstall.DeletionPropagation, uninstall.Timeout = cmp.Or(o.DeletionPropagation, "background"), s.timeout()
+	if _, err := uninstall.Run(s.Name); err != nil {
+		return err
+	}
+	return s.cause // Helm passes over a record that it could not write.
+}

@@ -1,0 +1,149 @@
+// Package kube talks to one managed cluster.
+package kube
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// Object is a Kubernetes object of any kind.
+type Object = unstructured.Unstructured
+
+const (
+	// requestsAtOnce bounds the load on one API server. Watches and probes do not count.
+	requestsAtOnce = 16
+	// requestTimeout is the API server's own, so only a server that has stopped answering runs into it.
+	requestTimeout = time.Minute
+)
+
+// Client is safe for concurrent use. Its kubeconfig can be replaced at any time, and the next request uses the new one.
+type Client struct {
+	target   atomic.Pointer[target]
+	turns    chan struct{}
+	troubled func()
+	troubles atomic.Int64
+
+	dynamic  *dynamic.DynamicClient
+	metadata metadata.Interface
+	core     *corev1.CoreV1Client
+	catalog  catalog
+}
+
+// target is where requests go, and with which credentials.
+type target struct {
+	base      *url.URL
+	transport http.RoundTripper
+	config    *rest.Config
+}
+
+// New returns a client with no kubeconfig yet. It calls troubled when a request gets no answer, or is not let in.
+func New(troubled func()) (*Client, error) {
+	c := &Client{turns: make(chan struct{}, requestsAtOnce), troubled: troubled}
+	config, client := c.restConfig(), &http.Client{Transport: c}
+	var errs [3]error
+	c.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, client)
+	c.metadata, errs[1] = metadata.NewForConfigAndClient(config, client)
+	c.core, errs[2] = corev1.NewForConfigAndClient(config, client)
+	return c, errors.Join(errs[:]...)
+}
+
+// restConfig names a stand-in for the host, which RoundTrip replaces.
+func (c *Client) restConfig() *rest.Config {
+	return &rest.Config{Host: "http://cluster", UserAgent: "tender", QPS: -1, WarningHandler: rest.NoWarnings{}}
+}
+
+// Bound returns a config for libraries that take no context. Their requests end with ctx.
+func (c *Client) Bound(ctx context.Context) *rest.Config {
+	config := c.restConfig()
+	config.Transport = roundTripper(func(r *http.Request) (*http.Response, error) { return c.RoundTrip(r.WithContext(ctx)) })
+	return config
+}
+
+// Core is the typed client of the core API group.
+func (c *Client) Core() corev1.CoreV1Interface { return c.core }
+
+// Troubles counts the requests that got no answer, or were not let in.
+func (c *Client) Troubles() int64 { return c.troubles.Load() }
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.target.Swap(nil).close() }
+
+func (t *target) close() {
+	if t != nil {
+		utilnet.CloseIdleConnectionsFor(t.transport)
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+type probing struct{}
+
+// RoundTrip implements http.RoundTripper.
+func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
+	asked := request.Context()
+	probe := asked.Value(probing{}) != nil
+	ctx, cancel := asked, context.CancelFunc(func() {})
+	if !probe && request.URL.Query().Get("watch") != "true" {
+		select {
+		case c.turns <- struct{}{}:
+			defer func() { <-c.turns }()
+		case <-asked.Done():
+		}
+		ctx, cancel = context.WithTimeout(asked, requestTimeout)
+	}
+	response, err := c.send(request.WithContext(ctx))
+	if !probe && asked.Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
+		c.troubles.Add(1)
+		c.troubled()
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	response.Body = cancelOnClose{response.Body, cancel}
+	return response, nil
+}
+
+// send changes the request, which must be a copy.
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	to, err := c.target.Load(), request.Context().Err()
+	if err == nil && to == nil {
+		err = errors.New("the cluster has no usable kubeconfig")
+	}
+	if err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, err
+	}
+	address := *request.URL
+	address.Scheme, address.Host, address.RawPath = to.base.Scheme, to.base.Host, ""
+	address.Path = strings.TrimSuffix(to.base.Path, "/") + address.Path
+	request.URL, request.Host = &address, ""
+	return to.transport.RoundTrip(request)
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (b cancelOnClose) Close() error {
+	defer b.cancel()
+	return b.ReadCloser.Close()
+}

@@ -1,0 +1,151 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+)
+
+// ErrUnserved says that the cluster has answered that it lacks a kind. A failed lookup is never this error.
+var ErrUnserved = errors.New("the cluster does not serve")
+
+// Resource is how a kind is reached.
+type Resource struct {
+	schema.GroupVersionResource
+	Namespaced bool
+}
+
+// catalog remembers what a cluster serves. It asks for one group at a time, and again whenever a kind is missing.
+type catalog struct {
+	mu        sync.Mutex
+	version   version.Info
+	resources map[schema.GroupVersionKind]Resource
+	// served is the whole list, which only charts need.
+	served []string
+	// forgotten counts the calls of Forget, so that a list asked for before one is not kept after it.
+	forgotten int
+	// asking lets one lookup answer all that wait for the same thing.
+	asking sync.Mutex
+}
+
+func (k *catalog) sawVersion(info version.Info) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	// Others add CRDs too, so the whole list lasts only from one probe to the next.
+	k.version, k.served = info, nil
+}
+
+func (k *catalog) lookUp(kind schema.GroupVersionKind) (Resource, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	resource, ok := k.resources[kind]
+	return resource, ok
+}
+
+func (k *catalog) learn(list *metav1.APIResourceList) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.resources == nil {
+		k.resources = map[schema.GroupVersionKind]Resource{}
+	}
+	gv, _ := schema.ParseGroupVersion(list.GroupVersion)
+	for _, r := range list.APIResources {
+		if !strings.Contains(r.Name, "/") {
+			k.resources[gv.WithKind(r.Kind)] = Resource{gv.WithResource(r.Name), r.Namespaced}
+		}
+	}
+}
+
+// Forget drops what is known of the cluster's kinds, as after a change to a CRD.
+func (c *Client) Forget() {
+	c.catalog.mu.Lock()
+	defer c.catalog.mu.Unlock()
+	c.catalog.resources, c.catalog.served = nil, nil
+	c.catalog.forgotten++
+}
+
+// Resource looks a kind up in exactly its version.
+func (c *Client) Resource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	if resource, ok := c.catalog.lookUp(kind); ok {
+		return resource, nil
+	}
+	c.catalog.asking.Lock()
+	defer c.catalog.asking.Unlock()
+	if resource, ok := c.catalog.lookUp(kind); ok {
+		return resource, nil
+	}
+	path := "/apis/" + kind.GroupVersion().String()
+	if kind.Group == "" {
+		path = "/api/" + kind.Version
+	}
+	var list metav1.APIResourceList
+	if err := c.getJSON(ctx, path, &list); err != nil && !apierrors.IsNotFound(err) {
+		return Resource{}, fmt.Errorf("look up the kind %s in %s: %w", kind.Kind, kind.GroupVersion(), err)
+	}
+	c.catalog.learn(&list)
+	if resource, ok := c.catalog.lookUp(kind); ok {
+		return resource, nil
+	}
+	return Resource{}, fmt.Errorf("%w the kind %s in %s", ErrUnserved, kind.Kind, kind.GroupVersion())
+}
+
+// AnyResource is Resource, but falls back to the other versions of the kind's group.
+func (c *Client) AnyResource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	resource, unserved := c.Resource(ctx, kind)
+	if !errors.Is(unserved, ErrUnserved) || kind.Group == "" {
+		return resource, unserved
+	}
+	var group metav1.APIGroup
+	if err := c.getJSON(ctx, "/apis/"+kind.Group, &group); err != nil && !apierrors.IsNotFound(err) {
+		return Resource{}, fmt.Errorf("look up the API group %s: %w", kind.Group, err)
+	}
+	for _, served := range group.Versions {
+		if resource, err := c.Resource(ctx, kind.GroupKind().WithVersion(served.Version)); !errors.Is(err, ErrUnserved) {
+			return resource, err
+		}
+	}
+	return Resource{}, unserved
+}
+
+// Served returns the cluster's version, and each of its group/version and group/version/Kind.
+func (c *Client) Served(ctx context.Context) (version.Info, []string, error) {
+	k := &c.catalog
+	k.asking.Lock()
+	defer k.asking.Unlock()
+	k.mu.Lock()
+	info, served, forgotten := k.version, k.served, k.forgotten
+	k.mu.Unlock()
+	if served != nil {
+		return info, served, nil
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(c.Bound(ctx))
+	if err != nil {
+		return info, nil, err
+	}
+	// One broken aggregated API must not stop every chart.
+	_, lists, err := client.ServerGroupsAndResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return info, nil, fmt.Errorf("list the cluster's APIs: %w", err)
+	}
+	for _, list := range lists {
+		k.learn(list)
+		served = append(served, list.GroupVersion)
+		for _, r := range list.APIResources {
+			served = append(served, list.GroupVersion+"/"+r.Kind)
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.forgotten == forgotten {
+		k.served = served
+	}
+	return info, served, nil
+}

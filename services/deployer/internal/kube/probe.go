@@ -1,0 +1,72 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/version"
+)
+
+const probeTimeout = 10 * time.Second
+
+// Sighting is a cluster's answer to a probe.
+type Sighting struct {
+	Version string
+	// Identity is the UID of kube-system, or empty if that may not be read.
+	Identity types.UID
+}
+
+// Probe asks the cluster what it is. It does not queue behind other requests.
+func (c *Client) Probe(ctx context.Context) (Sighting, error) {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, probing{}, true), probeTimeout)
+	defer cancel()
+	var info version.Info
+	if err := c.getJSON(ctx, "/version", &info); err != nil {
+		return Sighting{}, plain(ctx, err)
+	}
+	if info.GitVersion == "" {
+		return Sighting{}, errors.New("the address is not that of a Kubernetes API server")
+	}
+	c.catalog.sawVersion(info)
+	seen := Sighting{Version: info.GitVersion}
+	switch system, err := c.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{}); {
+	case err == nil:
+		seen.Identity = system.UID
+	case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
+		return Sighting{}, plain(ctx, err)
+	}
+	return seen, nil
+}
+
+func (c *Client) getJSON(ctx context.Context, path string, into any) error {
+	result := c.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
+	data, err := result.Raw()
+	if err != nil {
+		return result.Error()
+	}
+	if json.Unmarshal(data, into) != nil {
+		return fmt.Errorf("the answer to %s is not that of a Kubernetes API server", path)
+	}
+	return nil
+}
+
+// plain drops the stand-in address from an error.
+func plain(ctx context.Context, err error) error {
+	var failed *url.Error
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("no answer within %s", probeTimeout)
+	case apierrors.IsUnauthorized(err):
+		return errors.New("the cluster does not accept the kubeconfig's credentials (Unauthorized)")
+	case errors.As(err, &failed):
+		return failed.Err
+	}
+	return err
+}

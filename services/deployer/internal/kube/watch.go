@@ -1,0 +1,134 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	pageSize = 500
+	// calmRewatch spaces out the watches of a server that ends each at once.
+	calmRewatch = 250 * time.Millisecond
+)
+
+// Follower hears what becomes of a set of objects. A function that returns true ends the following.
+type Follower struct {
+	// Listing is called before the objects are listed, which may be more than once, and Listed after.
+	Listing func()
+	Listed  func() (stop bool)
+	// Seen gets each object of a listing, and then each change.
+	Seen func(object metav1.Object, gone bool) (stop bool)
+}
+
+type listWatcher[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// FollowMetadata follows the metadata of every object of a resource. It returns nil only if the follower stops it.
+func (c *Client) FollowMetadata(ctx context.Context, resource Resource, f Follower) error {
+	return follow(ctx, c.metadata.Resource(resource.GroupVersionResource), metav1.ListOptions{}, f)
+}
+
+// Until calls done with the selected objects, in order, at first and after each change, until it returns true.
+func (c *Client) Until(ctx context.Context, resource Resource, namespace string, selector metav1.ListOptions, done func([]*Object) bool) error {
+	objects, listed := map[string]*Object{}, false
+	judge := func() bool {
+		var all []*Object
+		for _, key := range slices.Sorted(maps.Keys(objects)) {
+			all = append(all, objects[key])
+		}
+		return done(all)
+	}
+	return follow(ctx, c.In(resource, namespace), selector, Follower{
+		Listing: func() { clear(objects); listed = false },
+		Listed:  func() bool { listed = true; return judge() },
+		Seen: func(object metav1.Object, gone bool) bool {
+			key := object.GetNamespace() + "/" + object.GetName()
+			if delete(objects, key); !gone {
+				objects[key] = object.(*Object)
+			}
+			return listed && judge()
+		},
+	})
+}
+
+// UntilOne is Until for one object, which done gets as nil while there is none.
+func (c *Client) UntilOne(ctx context.Context, o *Object, done func(live *Object) bool) error {
+	resource, err := c.Resource(ctx, o.GroupVersionKind())
+	if err != nil {
+		return err
+	}
+	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", o.GetName()).String()}
+	return c.Until(ctx, resource, o.GetNamespace(), named, func(objects []*Object) bool { return done(append(objects, nil)[0]) })
+}
+
+func follow[L runtime.Object](ctx context.Context, source listWatcher[L], selector metav1.ListOptions, f Follower) error {
+	for version := ""; ; {
+		var stop bool
+		var err error
+		if version == "" {
+			if version, err = list(ctx, source, selector, f); err != nil || f.Listed() {
+				return err
+			}
+		}
+		calm := time.After(calmRewatch)
+		version, stop, err = watchFrom(ctx, source, selector, version, f)
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsTimeout(err) {
+			version = ""
+		} else if stop || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-calm:
+		}
+	}
+}
+
+func list[L runtime.Object](ctx context.Context, source listWatcher[L], options metav1.ListOptions, f Follower) (version string, err error) {
+	f.Listing()
+	for options.Limit = pageSize; ; {
+		page, err := source.List(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			f.Seen(item.(metav1.Object), false)
+			return nil
+		})
+		head := any(page).(metav1.ListInterface)
+		if options.Continue = head.GetContinue(); err != nil || options.Continue == "" {
+			return head.GetResourceVersion(), err
+		}
+	}
+}
+
+func watchFrom[L runtime.Object](ctx context.Context, source listWatcher[L], options metav1.ListOptions, version string, f Follower) (last string, stop bool, err error) {
+	options.ResourceVersion, options.AllowWatchBookmarks = version, true
+	watcher, err := source.Watch(ctx, options)
+	if err != nil {
+		return version, false, err
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
+			return version, false, apierrors.FromObject(event.Object)
+		}
+		object := event.Object.(metav1.Object)
+		if version = object.GetResourceVersion(); event.Type != watch.Bookmark && f.Seen(object, event.Type == watch.Deleted) {
+			return version, true, nil
+		}
+	}
+	return version, false, ctx.Err()
+}

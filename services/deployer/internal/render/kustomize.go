@@ -1,0 +1,78 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/kustomize"
+)
+
+func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objects []*kube.Object, err error) {
+	m := r.unit.Manifests
+	variables, err := r.variables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	built, err := kustomize.Build(files, m.Path, m.Kustomization.Components)
+	if err != nil {
+		return nil, verdict(began, fmt.Errorf("%s: %w", m.Content.Source, err))
+	}
+	for _, o := range built {
+		name := fmt.Sprintf("%s, built %s %s", m.Content.Source, o.GetKind(), o.GetName())
+		encoded, err := yaml.Marshal(o.Object)
+		text := string(encoded)
+		if began = time.Now(); err == nil && len(variables) > 0 {
+			text, err = template.Substitute(name, text, variables)
+		}
+		if err != nil {
+			return nil, verdict(began, err)
+		}
+		read, err := r.read(name, text)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, read...)
+	}
+	if namespace := m.Kustomization.TargetNamespace; namespace != "" {
+		for _, o := range objects {
+			o.SetNamespace(namespace)
+		}
+	}
+	return objects, nil
+}
+
+// variables gathers the substitutions in Sveltos's order: values, the valuesFrom that are templates, and the others.
+func (r *Rendering) variables(ctx context.Context) (variables map[string]string, err error) {
+	k := r.unit.Manifests.Kustomization
+	variables = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(k.Values)) {
+		if variables[name], err = r.template("values."+name, k.Values[name]); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range templatesFirst(k.ValuesFrom, true) {
+		files, err := r.files(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if _, variables[file.Path], err = r.text(c, file); err != nil {
+				return nil, err
+			}
+			if c.Source.Kind == api.KindSecret {
+				r.secrets.Add(variables[file.Path])
+			}
+		}
+	}
+	return variables, nil
+}

@@ -1,0 +1,109 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/script"
+)
+
+// Objects renders an entry of policyRefs or kustomizationRefs.
+func (r *Rendering) Objects(ctx context.Context) ([]*kube.Object, error) {
+	m := r.unit.Manifests
+	if m.Content.Blob == "" {
+		return nil, nil
+	}
+	files, err := r.files(ctx, m.Content)
+	if err != nil {
+		return nil, err
+	}
+	build := r.plain
+	if m.Kustomization != nil {
+		build = r.kustomized
+	}
+	objects, err := build(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	if m.Content.Source.Kind == api.KindSecret {
+		for _, o := range objects {
+			r.secrets.Add(payload(o.Object))
+		}
+	}
+	return r.Finish(objects)
+}
+
+func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []*kube.Object, err error) {
+	m := r.unit.Manifests
+	if m.Content.Tree {
+		files = slices.DeleteFunc(slices.Clone(files), func(file archive.File) bool { return !isManifest(m, file.Path) })
+		if len(files) == 0 {
+			// More likely a slip than a wish to remove all that the source deployed.
+			return nil, fault.Lasting(fmt.Errorf("%s has no manifests under the path %q", m.Content.Source, "/"+m.Path))
+		}
+	}
+	for _, file := range files {
+		name, text, err := r.text(m.Content, file)
+		if err != nil {
+			return nil, err
+		}
+		if m.Content.Lua && strings.TrimSpace(text) != "" {
+			began := time.Now()
+			if text, err = script.Generate(ctx, name, text, r.scope.Resources); err != nil {
+				return nil, verdict(began, err)
+			}
+			name = "the output of " + name
+		}
+		read, err := r.read(name, text)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, read...)
+	}
+	return objects, nil
+}
+
+func isManifest(m *wire.Manifests, file string) bool {
+	if m.Path != "" && file != m.Path && !strings.HasPrefix(file, m.Path+"/") {
+		return false
+	}
+	name, extension := path.Base(file), strings.ToLower(path.Ext(file))
+	if m.Content.Source.Kind == wire.KindURL {
+		return !strings.HasPrefix(name, "._") && (extension == ".yaml" || extension == ".yml" || extension == ".json")
+	}
+	hidden := strings.HasPrefix(name, ".") && extension != ".yaml" && extension != ".yml"
+	return !hidden && extension != ".md" && name != "LICENSE" && name != "README"
+}
+
+func (r *Rendering) read(name, text string) (objects []*kube.Object, err error) {
+	docs, err := document.Read(name, []byte(text))
+	if err != nil {
+		return nil, fault.Lasting(err)
+	}
+	for _, doc := range docs {
+		document.StripServerFields(doc.Content)
+		if len(r.unit.Manifests.Subresources) == 0 {
+			delete(doc.Content, "status")
+		}
+		o := &kube.Object{Object: doc.Content}
+		if err = apply.Identifiable(o); err == nil && o.GetName() == "" {
+			err = fmt.Errorf("a %s has no metadata.name; generateName would make a new object on every pass", o.GetKind())
+		}
+		if err != nil {
+			return nil, fault.Lasting(fmt.Errorf("%s: %w", doc.Origin, err))
+		}
+		objects = append(objects, o)
+	}
+	return objects, nil
+}

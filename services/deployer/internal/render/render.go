@@ -1,0 +1,219 @@
+// Package render turns a unit's pinned content into objects, or into a chart's values, for one cluster.
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/patch"
+	"github.com/tenderfleet/tender/services/deployer/internal/redact"
+)
+
+// Store holds decoded content for all clusters.
+type Store struct {
+	keys    *bus.Cache[[]archive.File]
+	trees   *bus.Cache[tree]
+	objects *bus.Cache[map[string]any]
+}
+
+// tree keeps a fault of the archive apart from one of the store.
+type tree struct {
+	files []archive.File
+	err   error
+}
+
+// NewStore returns a store that fetches from the bus.
+func NewStore(b *bus.Bus) *Store {
+	return &Store{
+		keys: bus.NewCache(b, 16<<20, decodeKeys),
+		trees: bus.NewCache(b, 64<<20, func(data []byte) (tree, error) {
+			files, err := archive.Unpack(data)
+			return tree{files, err}, nil
+		}),
+		objects: bus.NewCache(b, 4<<20, bus.Unstructured),
+	}
+}
+
+func decodeKeys(data []byte) (files []archive.File, err error) {
+	var keys map[string][]byte
+	err = json.Unmarshal(data, &keys)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		files = append(files, archive.File{Path: key, Data: keys[key]})
+	}
+	return files, err
+}
+
+// Rendering is the making of one unit for one cluster.
+type Rendering struct {
+	store    *Store
+	revision *wire.Revision
+	unit     *wire.Unit
+	secrets  *redact.Set
+	scope    template.Scope
+	// Patches are rendered, and in the order in which they apply.
+	Patches []patch.Named
+}
+
+// Begin loads what templates see and renders the patches. Every secret value that it or the rendering meets goes
+// into secrets.
+func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.Unit, view wire.Digest, secrets *redact.Set) (r *Rendering, err error) {
+	r = &Rendering{store: s, revision: revision, unit: unit, secrets: secrets}
+	if unit.Templated {
+		if r.scope.Cluster, err = s.objects.Get(ctx, view); err != nil {
+			return nil, err
+		}
+		r.scope.Resources = map[string]map[string]any{}
+		for id, digest := range revision.Resources {
+			if r.scope.Resources[id], err = s.objects.Get(ctx, digest); err != nil {
+				return nil, err
+			}
+			r.noteSecret(&kube.Object{Object: r.scope.Resources[id]})
+		}
+	}
+	return r, r.renderPatches(ctx)
+}
+
+func (r *Rendering) noteSecret(o *kube.Object) {
+	if apply.IsSecret(o) {
+		r.secrets.AddEncoded(o.Object["data"])
+		r.secrets.Add(o.Object["stringData"])
+	}
+}
+
+func (r *Rendering) renderPatches(ctx context.Context) error {
+	for i, inline := range r.revision.Patches {
+		named := patch.Named{Source: fmt.Sprintf("patches[%d]", i), Patch: inline}
+		var err error
+		if named.Patch.Patch, err = r.template(named.Source, inline.Patch); err != nil {
+			return err
+		}
+		r.Patches = append(r.Patches, named)
+	}
+	return r.eachText(ctx, templatesFirst(r.revision.PatchesFrom, true), func(source api.Key, name, text string) error {
+		named, err := patch.Parse(name, []byte(text))
+		if r.Patches = append(r.Patches, named); source.Kind == api.KindSecret {
+			docs, _ := document.Read(name, []byte(named.Patch.Patch)) // Applying the patch reports its faults.
+			for _, doc := range docs {
+				r.secrets.Add(payload(doc.Content))
+			}
+		}
+		return fault.Lasting(err)
+	})
+}
+
+// payload leaves out the parts of a manifest or patch that only say what it is about.
+func payload(content map[string]any) map[string]any {
+	content = maps.Clone(content)
+	for _, field := range []string{"apiVersion", "kind", "metadata", "op", "path"} {
+		delete(content, field)
+	}
+	return content
+}
+
+// Finish applies the profile's patches, labels and annotations.
+func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
+	for _, o := range objects {
+		r.noteSecret(o)
+	}
+	objects, err := patch.Apply(objects, r.Patches, patch.Options{SkipAbsentRemove: r.unit.Release == nil})
+	if err != nil {
+		return nil, fault.Lasting(err)
+	}
+	for _, o := range objects {
+		if err := apply.Identifiable(o); err != nil {
+			return nil, fault.Lasting(err)
+		}
+		r.noteSecret(o)
+		apply.Stamp(o, r.revision.ExtraLabels, r.revision.ExtraAnnotations)
+	}
+	return objects, nil
+}
+
+// Alters reports whether Finish may change anything.
+func (r *Rendering) Alters() bool {
+	return len(r.Patches)+len(r.revision.ExtraLabels)+len(r.revision.ExtraAnnotations) > 0
+}
+
+func (r *Rendering) template(name, text string) (string, error) {
+	began := time.Now()
+	rendered, err := template.Render(name, text, r.scope)
+	return rendered, verdict(began, err)
+}
+
+// verdict makes an error last, unless it took so long that a busy machine may be the cause.
+func verdict(began time.Time, err error) error {
+	if time.Since(began) > 500*time.Millisecond {
+		return err
+	}
+	return fault.Lasting(err)
+}
+
+// templatesFirst orders contents by whether they are templates, and keeps the list's order otherwise.
+func templatesFirst(contents []wire.Content, first bool) (ordered []wire.Content) {
+	for _, templates := range []bool{first, !first} {
+		for _, c := range contents {
+			if c.Template == templates {
+				ordered = append(ordered, c)
+			}
+		}
+	}
+	return ordered
+}
+
+func (r *Rendering) files(ctx context.Context, c wire.Content) ([]archive.File, error) {
+	if !c.Tree {
+		return r.store.keys.Get(ctx, c.Blob)
+	}
+	t, err := r.store.trees.Get(ctx, c.Blob)
+	if t.err != nil {
+		return nil, fault.Lasting(fmt.Errorf("%s: %w", c.Source, t.err))
+	}
+	return t.files, err
+}
+
+// eachText visits every key of some ConfigMaps and Secrets, rendered if its object says so.
+func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit func(source api.Key, name, text string) error) error {
+	for _, c := range contents {
+		files, err := r.files(ctx, c)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			name, text, err := r.text(c, file)
+			if err == nil {
+				err = visit(c.Source, name, text)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// text returns a file's name for messages, and its text, rendered if its source says so.
+func (r *Rendering) text(c wire.Content, file archive.File) (name, text string, err error) {
+	if name = fmt.Sprintf("%s, key %s", c.Source, file.Path); c.Tree {
+		name = fmt.Sprintf("%s, file %s", c.Source, file.Path)
+	}
+	if text, err = document.Text(file.Data); err != nil {
+		return name, "", fault.Lasting(fmt.Errorf("%s: %w", name, err))
+	}
+	if c.Template {
+		text, err = r.template(name, text)
+	}
+	return name, text, err
+}

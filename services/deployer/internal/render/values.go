@@ -1,0 +1,51 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
+)
+
+// Values merges a release's values in Sveltos's order: inline, then valuesFrom, then the valuesFrom that are templates.
+func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
+	release, merged := r.unit.Release, map[string]any{}
+	add := func(source api.Key, name, text string) error {
+		values, err := document.ReadMap(name, []byte(text))
+		if merge(merged, values); source.Kind == api.KindSecret {
+			r.secrets.Add(values)
+		}
+		return fault.Lasting(err)
+	}
+	began := time.Now()
+	inline, err := template.RenderValues("values", release.Values, r.scope)
+	if err != nil {
+		return nil, verdict(began, err)
+	}
+	if err := add(api.Key{}, "values", inline); err != nil {
+		return nil, err
+	}
+	if err := r.eachText(ctx, templatesFirst(release.ValuesFrom, false), add); err != nil {
+		return nil, err
+	}
+	// Charts are written for Helm's own reader, to which every number is a float.
+	var values map[string]any
+	return values, json.Unmarshal(wire.Canonical(merged), &values)
+}
+
+// merge joins maps deeply, and replaces all else.
+func merge(into, from map[string]any) {
+	for key, value := range from {
+		below, wasMap := into[key].(map[string]any)
+		if above, isMap := value.(map[string]any); wasMap && isMap {
+			merge(below, above)
+		} else {
+			into[key] = value
+		}
+	}
+}

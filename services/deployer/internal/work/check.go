@@ -1,0 +1,127 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/check"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// metricInterval paces the checks that query metrics, which cannot be watched.
+const metricInterval = 2 * time.Second
+
+func (t *Task) check(ctx context.Context, checks []api.Check) error {
+	switch {
+	case t.Inputs.DryRun:
+		return nil // Nothing is deployed for the checks to look at.
+	case t.Inputs.Leaving:
+		return t.checkDeletion(ctx, checks)
+	}
+	return t.awaitChecks(ctx, checks, check.Deploy)
+}
+
+func (t *Task) checkDeletion(ctx context.Context, checks []api.Check) error {
+	return t.awaitChecks(ctx, checks, check.Delete)
+}
+
+// awaitChecks returns once each check has passed, in order, however long that takes.
+func (t *Task) awaitChecks(ctx context.Context, checks []api.Check, phase check.Phase) error {
+	for _, spec := range checks {
+		compiled, err := check.Compile(spec)
+		if err != nil {
+			return fault.Lasting(err)
+		}
+		for passed := false; !passed; {
+			if passed, err = t.watchCheck(ctx, spec, compiled, phase); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// watchCheck judges on every change until the check passes, or until its metrics are old.
+func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.Check, phase check.Phase) (passed bool, err error) {
+	watching := ctx
+	metrics, err := t.metrics(ctx, spec)
+	if err != nil {
+		return false, err
+	}
+	if len(spec.MetricQueries) > 0 {
+		var cancel context.CancelFunc
+		watching, cancel = context.WithTimeout(ctx, metricInterval)
+		defer cancel()
+	}
+	var failure error
+	judge := func(objects []*kube.Object) bool {
+		for _, o := range objects {
+			t.noteSecret(o)
+		}
+		if failure = cmp.Or(unobserved(spec, objects, phase), compiled.Judge(ctx, objects, metrics, phase)); failure != nil {
+			t.Books.Unhealthy(t.secrets.Mask(failure.Error()))
+		}
+		return failure == nil
+	}
+	if spec.Kind == "" {
+		if !judge(nil) {
+			<-watching.Done()
+		}
+		return failure == nil, ctx.Err()
+	}
+	resource, err := t.Client.AnyResource(ctx, schema.GroupVersionKind{Group: spec.Group, Version: cmp.Or(spec.Version, "v1"), Kind: spec.Kind})
+	if err == nil {
+		err = t.Client.Until(watching, resource, spec.Namespace, metav1.ListOptions{LabelSelector: compiled.Selector().String()}, judge)
+	}
+	switch {
+	case err == nil, errors.Is(err, kube.ErrUnserved), apierrors.IsNotFound(err):
+		return true, nil
+	case watching.Err() != nil:
+		return false, ctx.Err()
+	}
+	return false, fmt.Errorf("check %q: %w", spec.Name, err)
+}
+
+func (t *Task) noteSecret(o *kube.Object) {
+	if o.GetKind() == string(api.KindSecret) {
+		t.secrets.AddEncoded(o.Object["data"])
+	}
+}
+
+// unobserved keeps a check from passing on the status of the generation before the one just written.
+func unobserved(spec api.Check, objects []*kube.Object, phase check.Phase) error {
+	for _, o := range objects {
+		seen, has, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
+		if phase == check.Deploy && has && seen < o.GetGeneration() {
+			return fmt.Errorf("health check '%s' for feature %s failed: resource %s is not healthy: its controller has not seen its last change",
+				spec.Name, spec.FeatureID, kube.IDOf(o))
+		}
+	}
+	return nil
+}
+
+func (t *Task) metrics(ctx context.Context, spec api.Check) (map[string]float64, error) {
+	if len(spec.MetricQueries) == 0 {
+		return nil, nil
+	}
+	var credentials map[string][]byte
+	if spec.MetricSource != nil && spec.MetricSource.SecretRef != nil {
+		ref := spec.MetricSource.SecretRef
+		secret, err := t.Client.Core().Secrets(cmp.Or(ref.Namespace, metav1.NamespaceDefault)).Get(ctx, ref.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("check %q: read the metric source's Secret: %w", spec.Name, err)
+		}
+		credentials = secret.Data
+	}
+	return check.QueryMetrics(ctx, spec, credentials)
+}

@@ -1,0 +1,118 @@
+package work
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+func (t *Task) renderManifests(ctx context.Context) ([]*kube.Object, error) {
+	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := rendering.Objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if objects, err = apply.Place(ctx, t.Client, objects, metav1.NamespaceDefault); err != nil {
+		return nil, err
+	}
+	m := t.Spec.Manifests
+	for _, o := range objects {
+		apply.Mark(o, apply.Provenance{
+			Cluster: t.Cluster, Profile: t.Profile, Source: m.Content.Source, Unit: t.ID, Tier: t.Revision.Tier, ReferenceTier: m.Tier,
+		})
+	}
+	return objects, nil
+}
+
+func (t *Task) manifestWriter() *apply.Writer {
+	m := t.Spec.Manifests
+	writer := &apply.Writer{
+		Cluster: t.Client, Manager: apply.ManagerPlain, Force: m.Force, CreateNamespace: !m.SkipNamespaceCreation,
+		Subresources: m.Subresources, ContinueOnError: t.Revision.ContinueOnError,
+	}
+	if t.Revision.RepairDrift || t.Inputs.DryRun {
+		writer.Exclusions = t.Revision.DriftExclusions
+	}
+	return writer
+}
+
+func (t *Task) deployManifests(ctx context.Context) error {
+	objects, err := t.renderManifests(ctx)
+	if err != nil {
+		return err
+	}
+	digest := wire.DigestOf(struct {
+		Objects      []*kube.Object `json:"objects"`
+		Subresources []string       `json:"subresources,omitempty"`
+	}{objects, t.Spec.Manifests.Subresources})
+	if t.Books.Outcome().Applied == digest {
+		return nil
+	}
+	wanted := apply.Holdings(objects)
+	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: wanted, Partial: t.Revision.ContinueOnConflict})
+	if err != nil {
+		return err
+	}
+	if len(conflicts) == 0 || t.Revision.ContinueOnConflict {
+		objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return conflicts[kube.IDOf(o)] != "" })
+		if err := t.write(ctx, objects); err != nil {
+			return err
+		}
+	}
+	if len(conflicts) > 0 {
+		return firstConflict(wanted, conflicts)
+	}
+	t.applied(ctx, digest)
+	return nil
+}
+
+// applied records a success, unless the work was cut short because another unit took something over.
+func (t *Task) applied(ctx context.Context, digest wire.Digest) {
+	t.Books.Amend(func(o *wire.Outcome) {
+		if ctx.Err() == nil {
+			o.Applied = digest
+		}
+	})
+}
+
+// write applies the objects that are not as they were last written.
+func (t *Task) write(ctx context.Context, objects []*kube.Object) error {
+	items, err := apply.Observe(ctx, t.Client, objects)
+	if err != nil {
+		return err
+	}
+	writer, last := t.manifestWriter(), byID(t.Books.Outcome().Objects)
+	items = slices.DeleteFunc(items, func(item *apply.Item) bool {
+		return len(writer.Subresources) == 0 && apply.Untouched(item, last[kube.IDOf(item.Wanted)])
+	})
+	if err := t.Books.Sync(ctx); err != nil {
+		return err
+	}
+	defer t.written(items)
+	return writer.Write(ctx, items)
+}
+
+func firstConflict(wanted []wire.Holding, conflicts map[wire.ObjectID]string) error {
+	first := wanted[slices.IndexFunc(wanted, func(h wire.Holding) bool { return conflicts[h.ObjectID] != "" })]
+	if len(conflicts) > 1 {
+		return Conflict(fmt.Sprintf("%s (and %d more)", conflicts[first.ObjectID], len(conflicts)-1))
+	}
+	return Conflict(conflicts[first.ObjectID])
+}
+
+func byID(holdings []wire.Holding) map[wire.ObjectID]wire.Holding {
+	index := make(map[wire.ObjectID]wire.Holding, len(holdings))
+	for _, h := range holdings {
+		index[h.ObjectID] = h
+	}
+	return index
+}

@@ -1,0 +1,137 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// preview records what the unit would do. It takes nothing over and writes nothing.
+func (t *Task) preview(ctx context.Context) (err error) {
+	var preview wire.Preview
+	if t.ID.Feature == api.FeatureHelm {
+		preview.Release, err = t.previewRelease(ctx)
+	} else {
+		preview.Objects, err = t.previewManifests(ctx)
+	}
+	t.Books.Amend(func(o *wire.Outcome) {
+		if o.Preview = &preview; err != nil {
+			o.Preview = nil
+		}
+	})
+	return err
+}
+
+func (t *Task) previewRelease(ctx context.Context) (*api.ReleaseReport, error) {
+	held := t.releaseHolding()
+	report := &api.ReleaseReport{ChartName: held.Name, ReleaseNamespace: held.Namespace, Action: api.ActionNone}
+	if t.Inputs.Leaving {
+		disposal, err := t.Books.Foresee(ctx, []wire.Holding{held})
+		if len(disposal.Delete) > 0 && !t.Inputs.LeaveInPlace {
+			report.Action = api.ActionDelete
+		}
+		return report, err
+	}
+	var conflict Conflict
+	if err := t.claimRelease(ctx, Claim{DryRun: true}); errors.As(err, &conflict) {
+		report.Action, report.Message = api.ActionConflict, string(conflict)
+		return report, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if t.Spec.Release.Uninstall {
+		found, err := t.release().Find(ctx)
+		if err == nil && found.Exists {
+			report.Action = api.ActionDelete
+		}
+		return report, err
+	}
+	release, err := t.wantedRelease(ctx)
+	if err == nil {
+		err = t.Books.Exert(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	*report, err = release.Preview(ctx)
+	report.Message = t.secrets.Mask(report.Message)
+	return report, err
+}
+
+func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceReport, err error) {
+	var objects []*kube.Object
+	if !t.Inputs.Leaving {
+		if objects, err = t.renderManifests(ctx); err != nil {
+			return nil, err
+		}
+		if reports, err = t.previewWrites(ctx, objects); err != nil {
+			return nil, err
+		}
+	}
+	wanted := byID(apply.Holdings(objects))
+	unwanted := slices.DeleteFunc(t.Books.Outcome().Objects, func(h wire.Holding) bool {
+		_, stays := wanted[h.ObjectID]
+		return stays || t.Inputs.LeaveInPlace
+	})
+	disposal, err := t.Books.Foresee(ctx, unwanted)
+	if err != nil {
+		return nil, err
+	}
+	for _, h := range disposal.Delete {
+		live, err := t.Client.Live(ctx, h)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
+		}
+		if live != nil && t.remover().Removes(h, live) {
+			reports = append(reports, api.ResourceReport{Resource: resourceOf(h), Action: api.ActionDelete})
+		}
+	}
+	return reports, nil
+}
+
+func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (reports []api.ResourceReport, err error) {
+	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: apply.Holdings(objects), DryRun: true})
+	if err != nil {
+		return nil, err
+	}
+	items, err := apply.Observe(ctx, t.Client, objects)
+	if err != nil {
+		return nil, err
+	}
+	writer := t.manifestWriter()
+	for _, item := range items {
+		h := apply.HoldingOf(item.Wanted)
+		report := api.ResourceReport{Resource: resourceOf(h), Action: api.ActionConflict, Message: conflicts[h.ObjectID]}
+		if report.Message == "" {
+			report.Action, report.Message = t.previewWrite(ctx, writer, item)
+		}
+		reports = append(reports, report)
+	}
+	return reports, ctx.Err()
+}
+
+func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *apply.Item) (api.Action, string) {
+	predicted, err := writer.Predict(ctx, item)
+	switch {
+	case errors.Is(err, kube.ErrUnserved) && item.Live == nil:
+		return api.ActionCreate, err.Error() + " yet"
+	case err != nil:
+		return api.ActionError, t.secrets.Mask(err.Error())
+	case item.Live == nil:
+		return api.ActionCreate, ""
+	}
+	if diff := apply.Diff(item.Live, predicted, &t.secrets); diff != "" {
+		return api.ActionUpdate, t.secrets.Mask(diff)
+	}
+	return api.ActionNone, ""
+}
+
+func resourceOf(h wire.Holding) api.Resource {
+	return api.Resource{Group: h.Group, Version: h.Version, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
+}

@@ -1,0 +1,84 @@
+package work
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// Manager is the field manager of a feature's objects.
+func Manager(feature api.Feature) string {
+	if feature == api.FeatureHelm {
+		return apply.ManagerHelm
+	}
+	return apply.ManagerPlain
+}
+
+func (t *Task) remover() *apply.Remover {
+	return &apply.Remover{Cluster: t.Client, Owner: apply.OwnerOf(t.Profile, t.ID)}
+}
+
+// amendHoldings changes each of the unit's holdings in place.
+func (t *Task) amendHoldings(change func(*wire.Holding)) {
+	t.Books.Amend(func(o *wire.Outcome) {
+		for i := range o.Objects {
+			change(&o.Objects[i])
+		}
+	})
+}
+
+// written records the fields of the items that were written.
+func (t *Task) written(items []*apply.Item) {
+	fields := map[wire.ObjectID]string{}
+	for _, item := range items {
+		if item.Written {
+			fields[kube.IDOf(item.Wanted)] = apply.Fields(item.Live, Manager(t.ID.Feature))
+		}
+	}
+	t.amendHoldings(func(h *wire.Holding) {
+		if sum, written := fields[h.ObjectID]; written {
+			h.Fields, h.Former = sum, ""
+		}
+	})
+}
+
+// addStale puts objects on record as the unit's to remove. With force, that goes for those it wants too.
+func (t *Task) addStale(objects []wire.Holding, force bool) {
+	t.Books.Amend(func(o *wire.Outcome) {
+		at := map[wire.ObjectID]int{}
+		for i, h := range o.Objects {
+			at[h.ObjectID] = i
+		}
+		for _, h := range objects {
+			if i, held := at[h.ObjectID]; held {
+				o.Objects[i].Stale = o.Objects[i].Stale || force
+			} else {
+				h.Stale, at[h.ObjectID] = true, len(o.Objects)
+				o.Objects = append(o.Objects, h)
+			}
+		}
+	})
+}
+
+func (t *Task) forget(gone func(wire.Holding) bool) {
+	t.Books.Amend(func(o *wire.Outcome) { o.Objects = slices.DeleteFunc(o.Objects, gone) })
+}
+
+// prune deletes the stale objects, the release itself apart, and says why if some must stay for now.
+func (t *Task) prune(ctx context.Context, remover *apply.Remover) (held string, err error) {
+	disposal, err := t.Books.Dispose(ctx)
+	due := slices.DeleteFunc(disposal.Delete, func(h wire.Holding) bool { return h.IsRelease() })
+	if err != nil || len(due) == 0 {
+		return disposal.Held, err
+	}
+	if err := t.Books.Sync(ctx); err != nil {
+		return "", err
+	}
+	settled, err := remover.Remove(ctx, due)
+	t.forget(func(h wire.Holding) bool { return h.Stale && slices.Contains(settled, h.ObjectID) })
+	return disposal.Held, err
+}

@@ -1,0 +1,155 @@
+package work
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/helm"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+)
+
+// release has all that it takes to find and to uninstall the unit's release.
+func (t *Task) release() *helm.Release {
+	r := &helm.Release{Cluster: t.Client, Books: releaseBooks{t}, Exclusions: t.Revision.DriftExclusions}
+	r.Namespace, r.Name, _ = strings.Cut(t.ID.Name, "/")
+	if t.Spec != nil && t.Spec.Release != nil {
+		r.Options = t.Spec.Release.Options
+	}
+	return r
+}
+
+func (t *Task) releaseHolding() wire.Holding {
+	namespace, name, _ := strings.Cut(t.ID.Name, "/")
+	return wire.Holding{ObjectID: wire.ReleaseID(namespace, name)}
+}
+
+func (t *Task) wantedRelease(ctx context.Context) (*helm.Release, error) {
+	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets)
+	if err != nil {
+		return nil, err
+	}
+	r := t.release()
+	if r.Values, err = rendering.Values(ctx); err != nil {
+		return nil, err
+	}
+	if r.Chart, err = t.charts.Get(ctx, t.Spec.Release.Chart); err != nil {
+		return nil, err
+	}
+	r.Finish, r.Alters, r.Conceal = rendering.Finish, rendering.Alters(), t.secrets.Conceal
+	// Options and the names of sources are left out: changing only those upgrades nothing.
+	inputs := struct {
+		Chart       wire.Digest       `json:"chart"`
+		Values      map[string]any    `json:"values"`
+		Patches     []api.Patch       `json:"patches,omitempty"`
+		Labels      map[string]string `json:"labels,omitempty"`
+		Annotations map[string]string `json:"annotations,omitempty"`
+	}{Chart: t.Spec.Release.Chart, Values: r.Values, Labels: t.Revision.ExtraLabels, Annotations: t.Revision.ExtraAnnotations}
+	for _, named := range rendering.Patches {
+		inputs.Patches = append(inputs.Patches, named.Patch)
+	}
+	r.Digest = wire.DigestOf(inputs)
+	return r, nil
+}
+
+// claimRelease comes before even a look at the release: only its one owner may take a pending revision for dead.
+func (t *Task) claimRelease(ctx context.Context, claim Claim) error {
+	claim.Wanted = append([]wire.Holding{t.releaseHolding()}, claim.Wanted...)
+	conflicts, err := t.Books.Claim(ctx, claim)
+	if err == nil && len(conflicts) > 0 {
+		return firstConflict(claim.Wanted, conflicts)
+	}
+	return err
+}
+
+func (t *Task) deployRelease(ctx context.Context) error {
+	if t.Spec.Release.Uninstall {
+		return t.keepUninstalled(ctx)
+	}
+	release, err := t.wantedRelease(ctx)
+	last := t.Books.Outcome()
+	if err != nil || last.Applied == release.Digest {
+		return err
+	}
+	if last.Inputs == t.Inputs {
+		release.Failures = last.Attempts
+	}
+	if err := t.claimRelease(ctx, Claim{Adds: true}); err != nil {
+		return err
+	}
+	if err := t.Books.Exert(ctx); err != nil {
+		return err
+	}
+	deployed, err := release.Deploy(ctx)
+	t.Books.Amend(func(o *wire.Outcome) {
+		switch {
+		case deployed == nil:
+			return
+		case err == nil:
+			deployed.Chart = t.Spec.Release.Chart
+		case o.Release != nil:
+			deployed.Chart = o.Release.Chart
+		}
+		o.Release = deployed
+	})
+	if err == nil {
+		t.applied(ctx, release.Digest)
+	}
+	return err
+}
+
+// keepUninstalled goes on holding the release's name, so that no other profile installs it behind this one's back.
+func (t *Task) keepUninstalled(ctx context.Context) error {
+	digest := wire.DigestOf(api.HelmUninstall)
+	if t.Books.Outcome().Applied == digest {
+		return nil
+	}
+	if err := t.claimRelease(ctx, Claim{}); err != nil {
+		return err
+	}
+	if err := t.uninstall(ctx, true); err != nil {
+		return err
+	}
+	t.applied(ctx, digest)
+	return nil
+}
+
+// releaseBooks is the unit's record as Helm's actions use it.
+type releaseBooks struct{ *Task }
+
+func (b releaseBooks) Want(ctx context.Context, wanted, former []wire.Holding) error {
+	if err := b.claimRelease(ctx, Claim{Wanted: wanted}); err != nil {
+		return err
+	}
+	b.addStale(former, false)
+	return nil
+}
+
+func (b releaseBooks) Sync(ctx context.Context) error { return b.Books.Sync(ctx) }
+
+func (b releaseBooks) Waiting(message string) { b.Books.Waiting(b.secrets.Mask(message)) }
+
+func (b releaseBooks) Written(items []*apply.Item) { b.written(items) }
+
+func (b releaseBooks) Inherited(live *kube.Object) bool {
+	id := kube.IDOf(live)
+	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.Holding) bool { return h.ObjectID == id && apply.Marked(live, h.Former) })
+}
+
+func (b releaseBooks) Prune(ctx context.Context) error {
+	_, err := b.prune(ctx, b.remover())
+	return err
+}
+
+func (b releaseBooks) Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error {
+	b.addStale(objects, true)
+	remover := b.remover()
+	remover.Propagation, remover.Waiting = propagation, b.Waiting
+	_, err := b.prune(ctx, remover)
+	return err
+}

@@ -1,0 +1,184 @@
+// Package work does what one unit needs on one cluster: it deploys, removes, checks, previews or repairs it.
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
+	"github.com/tenderfleet/tender/services/deployer/internal/helm"
+	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/redact"
+	"github.com/tenderfleet/tender/services/deployer/internal/render"
+)
+
+// Content is the decoded content that all clusters share.
+type Content struct {
+	store  *render.Store
+	charts *bus.Cache[*helm.Archive]
+}
+
+// NewContent returns caches over the bus.
+func NewContent(b *bus.Bus) *Content {
+	return &Content{store: render.NewStore(b), charts: bus.NewCache(b, 16<<20, helm.Unpack)}
+}
+
+// Books is a unit's record, kept by the one that knows all the units of its cluster.
+type Books interface {
+	// Outcome returns a copy of the record.
+	Outcome() wire.Outcome
+	// Amend changes the record. It does not wait for the disk.
+	Amend(func(*wire.Outcome))
+	// Sync returns once all that is recorded is on disk.
+	Sync(ctx context.Context) error
+	// Claim puts objects on record as the unit's, and the unit as Provisioning. It returns, for each that belongs to
+	// another unit, a message that says so; and then records nothing, unless the claim is partial.
+	Claim(ctx context.Context, claim Claim) (conflicts map[wire.ObjectID]string, err error)
+	// Withdraw puts the unit on record as Removing, and all that it holds as stale.
+	Withdraw(ctx context.Context) error
+	// Dispose passes the stale objects that others want on to them, and returns those that may be deleted.
+	Dispose(ctx context.Context) (Disposal, error)
+	// Foresee is Dispose for the given objects, with nothing recorded.
+	Foresee(ctx context.Context, unwanted []wire.Holding) (Disposal, error)
+	// Exert waits for one of the slots that bound heavy work, and Waiting gives it back and says what is awaited.
+	Exert(ctx context.Context) error
+	Waiting(message string)
+	// Unhealthy shows that a check fails, while it goes on watching.
+	Unhealthy(message string)
+}
+
+// Claim is what a unit wants to hold.
+type Claim struct {
+	Wanted []wire.Holding
+	// Adds says that the unit wants these beside its other holdings, which otherwise turn stale.
+	Adds bool
+	// Partial takes what is free even if something is not.
+	Partial bool
+	// DryRun only asks.
+	DryRun bool
+}
+
+// Disposal is the objects that a unit may delete.
+type Disposal struct {
+	Delete []wire.Holding
+	// Held says why others stay for now.
+	Held string
+}
+
+// Conflict is the error of a unit that wants what another owns.
+type Conflict string
+
+func (c Conflict) Error() string { return string(c) }
+
+// Held is the error of a removal that must wait.
+type Held string
+
+func (h Held) Error() string { return string(h) }
+
+// Task is one spell of work on one unit.
+type Task struct {
+	*Content
+	Client *kube.Client
+	Books  Books
+
+	Cluster, Profile api.Key
+	ID               wire.UnitID
+	Revision         *wire.Revision
+	// Spec is nil for a unit that its profile no longer lists.
+	Spec   *wire.Unit
+	View   wire.Digest
+	Inputs wire.Inputs
+	// Withdrawal says that the whole profile leaves the cluster.
+	Withdrawal bool
+	// Upkeep says that the unit is deployed as wanted, and needs only pruning, repairs or restarts.
+	Upkeep bool
+	// Suspects are objects that may have drifted, and Remounted says that what its workloads mount may have changed.
+	Suspects  []wire.ObjectID
+	Remounted bool
+
+	// Repaired lists the objects that had drifted, and Note is the message of a success.
+	Repaired []wire.ObjectID
+	Note     string
+
+	secrets redact.Set
+}
+
+// Run does the work. Its error holds no secret value.
+func (t *Task) Run(ctx context.Context) error {
+	err := guarded(func() error { return t.run(ctx) })
+	if err == nil || errors.As(err, new(Conflict)) || errors.As(err, new(Held)) {
+		return err
+	}
+	masked := errors.New(t.secrets.Mask(err.Error()))
+	if fault.IsLasting(err) {
+		return fault.Lasting(masked)
+	}
+	return masked
+}
+
+// guarded keeps a library's panic over one odd chart or manifest from stopping the whole fleet.
+func guarded(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			debug.PrintStack()
+			err = fmt.Errorf("a fault in Tender, with its stack in the deployer's log: %v", cause)
+		}
+	}()
+	return work()
+}
+
+func (t *Task) run(ctx context.Context) (err error) {
+	switch {
+	case t.Spec != nil && t.Spec.Checks != nil:
+		return t.check(ctx, t.Spec.Checks)
+	case t.Inputs.DryRun:
+		return t.preview(ctx)
+	case t.Inputs.Leaving:
+		return t.remove(ctx)
+	case t.Upkeep:
+	case t.Spec.Release != nil:
+		err = t.deployRelease(ctx)
+	default:
+		err = t.deployManifests(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if t.Note, err = t.prune(ctx, t.remover()); err != nil {
+		return err
+	}
+	if err := t.repair(ctx); err != nil {
+		return err
+	}
+	return t.reload(ctx)
+}
+
+// Wants renders the unit and writes nothing.
+func (t *Task) Wants(ctx context.Context) (wanted []wire.Holding, err error) {
+	err = guarded(func() error {
+		objects, err := t.render(ctx)
+		wanted = apply.Holdings(objects)
+		return err
+	})
+	return wanted, err
+}
+
+func (t *Task) render(ctx context.Context) ([]*kube.Object, error) {
+	switch {
+	case t.Spec.Release == nil:
+		return t.renderManifests(ctx)
+	case t.Spec.Release.Uninstall:
+		return nil, nil
+	}
+	release, err := t.wantedRelease(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return release.Render(ctx)
+}
