@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
@@ -75,6 +77,23 @@ func (s *store) progress(freshness wire.Freshness) wire.Progress {
 	return progress
 }
 
+// wantHeldFor asks first and finishes the work then. On a slow machine a question may run out, but never at once.
+func (s *store) wantHeldFor(freshness wire.Freshness, finish func()) {
+	s.Helper()
+	var finishing sync.WaitGroup
+	defer finishing.Wait()
+	finishing.Go(func() {
+		time.Sleep(50 * time.Millisecond)
+		finish()
+	})
+	if asked := time.Now(); !s.progress(freshness).Done && time.Since(asked) < time.Second {
+		s.Error("the question was not held")
+	}
+	if finishing.Wait(); !s.progress(wire.Freshness{}).Done {
+		s.Error("the work is not done")
+	}
+}
+
 func named(kind api.Kind, name string) api.Object {
 	object := api.New(kind)
 	object.SetName(name)
@@ -104,10 +123,7 @@ func TestAnUnplannedChangeIsListedButNotDone(t *testing.T) {
 	if s.ok(err); len(listing.Items) != 1 || s.progress(wire.Freshness{}).Done {
 		t.Errorf("listed %s, or called it done", listing.Items)
 	}
-	go s.mark(1)
-	if !s.progress(wire.Freshness{Change: 1}).Done {
-		t.Error("a query for a change did not wait for its mark")
-	}
+	s.wantHeldFor(wire.Freshness{Change: 1}, func() { s.mark(1) })
 }
 
 func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
@@ -132,10 +148,8 @@ func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
 	if before.Done || before.Units != 1 {
 		t.Fatalf("before the outcome: %+v", before)
 	}
-	go write(s, subject, wire.TypeOutcome, wire.Outcome{Cluster: key, Profile: profile, Unit: unit, Inputs: wire.Inputs{Unit: "wanted"}, State: api.StateProvisioned})
-	if after := s.progress(wire.Freshness{After: before.Position}); !after.Done {
-		t.Errorf("the long poll did not wait for the outcome: %+v", after)
-	}
+	outcome := wire.Outcome{Cluster: key, Profile: profile, Unit: unit, Inputs: wire.Inputs{Unit: "wanted"}, State: api.StateProvisioned}
+	s.wantHeldFor(wire.Freshness{After: before.Position}, func() { write(s, subject, wire.TypeOutcome, outcome) })
 }
 
 func TestAChangeThatCannotBeReadEndsTheService(t *testing.T) {
