@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/tenderfleet/tender/internal/patch"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
-	"github.com/tenderfleet/tender/services/deployer/internal/patch"
 )
 
 // adapt returns what to send: the wanted object, with the live values of the fields that are others' to set.

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/kustomize"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
-	"github.com/tenderfleet/tender/services/deployer/internal/kustomize"
 )
 
 func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objects []*kube.Object, err error) {

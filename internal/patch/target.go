@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tenderfleet/tender/internal/kustomize"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/kustomize"
 )
 
 // Matches reports whether an object meets every field of a target. A nil target matches all.

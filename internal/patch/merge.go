@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tenderfleet/tender/services/deployer/internal/kustomize"
+	"github.com/tenderfleet/tender/internal/kustomize"
 )
 
 func compileMerge(content map[string]any, t *target) (edit, error) {
