@@ -4,39 +4,39 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/test/fixture"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
 func TestSilentClustersDelayNoOther(t *testing.T) {
 	f := newFleet(t)
 	silent, healthy := f.addProxiedCluster("silent", spare), f.addCluster("healthy", bare)
-	f.deploy(addon("first", "1", everywhere))
-	silent.proxy.Set(sandbox.Hang)
-	// More silent clusters than any pool of workers that clusters might share.
-	documents := []string{silent.secret()}
+	// They fall silent after their first probe, so Tender starts work on all of them: hundreds of requests that never
+	// end, more than any pool that clusters might share.
+	var documents []string
 	for i := range 48 {
-		documents = append(documents, sveltosCluster("default", fmt.Sprint("silent-", i), "kubeconfigName: silent-sveltos-kubeconfig"))
+		documents = append(documents, sveltosCluster("default", fmt.Sprint("also-silent-", i), "kubeconfigName: silent-sveltos-kubeconfig"))
 	}
 	f.apply(documents...)
-	f.eventually(func() error { return unless(silent.proxy.Accepted() > 1, "the silent clusters were not called") })
-
-	f.apply(deepGraph(), chartProfile(release{name: "chart"}))
 	f.eventually(func() error {
-		return unless(len(healthy.values()) == 44, "the healthy cluster has %d of 44", len(healthy.values()))
+		unready := slices.DeleteFunc(list[api.Cluster](f, "sveltoscluster"), func(c api.Cluster) bool { return c.Status.Ready })
+		return unless(len(unready) == 0, "%d clusters are not ready", len(unready))
 	})
-	// Had the healthy cluster waited for the silent one, a request to that would have run out of time by now.
-	for _, each := range list[api.ClusterSummary](f, "clustersummary", "-l", api.LabelClusterName+"=silent") {
-		for _, unit := range each.Status.Units {
-			equal(f, "failures of "+unit.Name+" on the silent cluster", unit.Attempts, 0)
-		}
-	}
+	silent.proxy.Set(sandbox.Hang)
 
+	f.run("label", "sveltoscluster", "healthy", "answers=yes")
+	f.apply(deepGraph(), chartProfile(release{name: "chart"}))
+	f.wait("-l", "answers")
+	equal(f, "on the healthy cluster", healthy.values().names(), sorted(append(fixture.DeepGraph().Names(), "chart")))
+	counts := get[api.Profile](f, "clusterprofile", "chart").Status.Clusters
+	equal(f, "matching and provisioned clusters", []int{counts.Total, counts.Provisioned}, []int{50, 1})
 }
 
 func TestUnreachableClusterStillMatchesAndCatchesUp(t *testing.T) {

@@ -28,7 +28,7 @@ func (f *fleet) changeWhileDead(documents ...string) {
 	f.restart()
 }
 
-func TestKilledInstallIsUpgradedNotUninstalled(t *testing.T) {
+func TestKilledInstallIsRepeatedWithNoUninstall(t *testing.T) {
 	f := newFleet(t)
 	c := f.addCluster("a", workloads)
 	c.stall("value: 1", 1, "pending-install")
@@ -36,8 +36,7 @@ func TestKilledInstallIsUpgradedNotUninstalled(t *testing.T) {
 	c.open("start")
 	f.start()
 	f.wait()
-	equal(f, "revision 2", c.history("web")[2], "deployed")
-	f.omits(c.helm("history", "web"), "pending")
+	equal(f, "history", c.history("web"), history{1: "failed", 2: "deployed"})
 	c.want(values{"web": "1"})
 	c.wantNoDeletes("configmaps")
 	c.wantNoDeletes("deployments")

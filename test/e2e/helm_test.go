@@ -199,7 +199,7 @@ func TestReleaseRecordOverOneMiBFailsWithItsSize(t *testing.T) {
 	f.apply(chartProfile(release{name: "web", chart: "heavy"}))
 	s := c.awaitUnit("web", releaseUnit("web"), api.StateFailed)
 	equal(f, "status", s.feature(api.FeatureHelm).Status, api.FeatureFailedNonRetriable)
-	if message := s.unit(releaseUnit("web")).Message; !regexp.MustCompile(`1\.\d+ ?Mi?B|1[,\d]{6,8} bytes|1\d{3} KiB`).MatchString(message) {
+	if message := s.unit(releaseUnit("web")).Message; !regexp.MustCompile(`[12]\d{6} bytes`).MatchString(message) {
 		t.Errorf("want the record's size in: %s", message)
 	}
 	c.want(values{})
