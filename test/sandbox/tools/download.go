@@ -23,6 +23,7 @@ func fromURL(tool Tool, version, url string) source {
 		if err != nil {
 			return err
 		}
+		want, _, _ = bytes.Cut(want, []byte(" ")) // The file's name may follow.
 		if sum := sha256.Sum256(program); hex.EncodeToString(sum[:]) != string(bytes.TrimSpace(want)) {
 			return fmt.Errorf("%s does not match its published checksum", url)
 		}

@@ -18,11 +18,12 @@ const (
 	linterVersion   = "2.12.2"
 	kwokVersion     = "v0.8.0"
 	helmVersion     = "v3.22.1"
+	composeVersion  = "5.5.1"
 	setupEnvtest    = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22"
 )
 
 // sourceOf prefers conda-forge, whose builds install in seconds, when conda names a client for it.
-func sourceOf(tool Tool, conda string) (source, error) {
+func sourceOf(ctx context.Context, tool Tool, conda string) (source, error) {
 	condaPackages := map[Tool]string{
 		Etcd:              "etcd=3.4",
 		APIServer:         "kubernetes-server=" + kubernetesMinor,
@@ -31,6 +32,7 @@ func sourceOf(tool Tool, conda string) (source, error) {
 		Kubectl:           "kubernetes-client=" + kubernetesMinor,
 		Helm:              "kubernetes-helm=4",
 		Linter:            "golangci-lint=" + linterVersion,
+		Compose:           "docker-compose=" + composeVersion,
 	}
 	if spec, ok := condaPackages[tool]; ok && conda != "" {
 		return fromConda(conda, spec), nil
@@ -42,6 +44,12 @@ func sourceOf(tool Tool, conda string) (source, error) {
 		return fromGo(tool, "helm.sh/helm/v3/cmd/helm", helmVersion), nil
 	case Linter:
 		return fromGo(tool, "github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v"+linterVersion), nil
+	case NATS:
+		return fromDependency(ctx, tool, "github.com/nats-io/nats-server/v2")
+	case Compose:
+		machine := strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH)
+		url := fmt.Sprintf("https://github.com/docker/compose/releases/download/v%s/%s-%s-%s", composeVersion, tool, runtime.GOOS, machine)
+		return fromURL(tool, "v"+composeVersion, url), nil
 	case Etcd, APIServer, Kubectl:
 		return source{name: "envtest-" + kubernetesMinor, install: installEnvtest}, nil
 	case ControllerManager, Scheduler:
@@ -77,6 +85,21 @@ func fromGo(tool Tool, pkg, version string) source {
 		_, err := output(cmd)
 		return err
 	}}
+}
+
+// fromDependency builds the command at the root of a module that the checkout requires, at the version that it requires.
+func fromDependency(ctx context.Context, tool Tool, module string) (source, error) {
+	version, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Version}}", module))
+	return source{name: string(tool) + "-" + string(bytes.TrimSpace(version)), install: func(ctx context.Context, dir string) error {
+		_, err := output(exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(dir, "bin", string(tool)), module))
+		return err
+	}}, err
+}
+
+// Checkout is the root of the checkout that the working directory is in.
+func Checkout(ctx context.Context) (string, error) {
+	dir, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tenderfleet/tender"))
+	return string(bytes.TrimSpace(dir)), err
 }
 
 func installEnvtest(ctx context.Context, dir string) error {

@@ -24,6 +24,8 @@ const (
 	Helm              Tool = "helm"
 	Kwok              Tool = "kwok"
 	Linter            Tool = "golangci-lint"
+	Compose           Tool = "docker-compose"
+	NATS              Tool = "nats-server"
 )
 
 // Box is a cache of installed programs, which several processes may share.
@@ -57,7 +59,7 @@ func (b Box) Path(ctx context.Context, tool Tool) (string, error) {
 			return filepath.Abs(path)
 		}
 	}
-	from, err := sourceOf(tool, findConda())
+	from, err := sourceOf(ctx, tool, findConda())
 	if err != nil {
 		return "", err
 	}
