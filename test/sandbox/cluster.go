@@ -107,6 +107,8 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *Cluster) error {
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
 		// A pod would otherwise be refused until a controller has made its namespace's default account.
 		"--disable-admission-plugins=ServiceAccount",
+		// etcd 3.4 cannot serve streaming lists, and with them on, every watch from no resource version fails. kwok's are such.
+		"--feature-gates=WatchList=false",
 		"--audit-policy-file="+s.path("audit-policy.yaml"), "--audit-log-path="+c.Audit.path, "--audit-log-maxsize=100000")
 	if err != nil {
 		return err

@@ -137,13 +137,8 @@ func (s *Sandbox) run(ctx context.Context, tool tools.Tool, owner string, args .
 	}
 	cmd := exec.Command(path, args...)
 	// Without the user's environment and home, no program picks up settings meant for a real cluster.
-	cmd.Env = []string{
-		"HOME=" + s.Dir,
-		// etcd 3.4 otherwise refuses to start on Arm.
-		"ETCD_UNSUPPORTED_ARCH=arm64",
-		// etcd 3.4 cannot serve streaming lists. kwok's watches would all fail, and it would poll ever more slowly.
-		"KUBE_FEATURE_WatchListClient=false",
-	}
+	// etcd 3.4 refuses to start on Arm without the last variable.
+	cmd.Env = []string{"HOME=" + s.Dir, "ETCD_UNSUPPORTED_ARCH=arm64"}
 	process, err := StartProcess(cmd, s.path(owner+"-"+string(tool)+".log"))
 	if err != nil {
 		return nil, err
