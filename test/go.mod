@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/creack/pty v1.1.24
+	github.com/google/go-containerregistry v0.22.1
 	github.com/tenderfleet/tender v0.0.0
 	golang.org/x/sync v0.25.0
 	helm.sh/helm/v3 v3.22.1
