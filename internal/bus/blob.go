@@ -38,7 +38,7 @@ func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
 	if len(digest.Bytes()) != 32 {
 		return nil, fmt.Errorf("%w: %q is no digest", ErrNoBlob, digest)
 	}
-	stream, err := b.blobStream(ctx)
+	stream, err := b.knownStream(ctx, Blobs)
 	if err != nil {
 		return nil, err
 	}
@@ -74,16 +74,4 @@ func (b *Bus) StoredBlobs(ctx context.Context) (map[wire.Digest]bool, error) {
 		stored[wire.Digest(strings.Split(subject, ".")[2])] = true
 	}
 	return stored, nil
-}
-
-// blobStream saves a lookup on each fetch.
-func (b *Bus) blobStream(ctx context.Context) (jetstream.Stream, error) {
-	if known := b.blobs.Load(); known != nil {
-		return *known, nil
-	}
-	stream, err := b.stream(ctx, Blobs)
-	if err == nil {
-		b.blobs.Store(&stream)
-	}
-	return stream, err
 }

@@ -9,20 +9,28 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
 )
+
+// askTimeout bounds a request that is tried again, so that one lost with a NATS node costs little.
+const askTimeout = 2 * time.Second
 
 // Reader says what to read from a stream and what to do with it. Its functions are called one at a time.
 type Reader struct {
 	Stream Stream
 	// Subjects filter the stream. None means all.
 	Subjects []string
+	// Witness, if set, is a subject among them that was written after all else that must be loaded.
+	Witness string
 	// Handle gets each message in order. An error ends the reading.
 	Handle func(Message) error
 	// Loaded, if set, is called once, when all that was stored has been handled. It gets the stream's last sequence
 	// number from before the reading began.
 	Loaded func(last uint64)
 
-	handled uint64
+	// position is the sequence of the last message handled, and failure what Handle ended the reading with.
+	position uint64
+	failure  error
 }
 
 // Load reads what is stored and returns the stream's last sequence number from before the reading began.
@@ -40,65 +48,136 @@ func (b *Bus) Load(ctx context.Context, r Reader) (last uint64, err error) {
 	return last, nil
 }
 
-// Follow reads what is stored and then all that comes, across reconnects, until ctx ends. It always returns an error.
+// Follow reads what is stored and then all that comes, until ctx ends. It goes on from where it was after a reconnect
+// or the loss of a NATS node. It always returns an error.
 func (b *Bus) Follow(ctx context.Context, r Reader) error {
-	stream, err := b.stream(ctx, r.Stream)
+	for {
+		err := b.read(ctx, &r)
+		switch {
+		case r.failure != nil:
+			return r.failure
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case b.conn.IsClosed(), errors.Is(err, errRewound), errors.Is(err, jetstream.ErrStreamNotFound) && !b.Clustered():
+			return fmt.Errorf("read stream %s: %w", r.Stream, err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+var errRewound = errors.New("the stream has lost messages that were already read")
+
+// read follows the stream through one consumer.
+func (b *Bus) read(ctx context.Context, r *Reader) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	broken := b.conn.StatusChanged(nats.RECONNECTING)
+	defer b.conn.RemoveStatusListener(broken)
+	go func() {
+		select {
+		case <-broken:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
+	stream, consumer, err := b.consume(ctx, r)
 	if err != nil {
 		return err
 	}
-	last := stream.CachedInfo().State.LastSeq
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		FilterSubjects: r.Subjects, InactiveThreshold: 30 * time.Second,
-	})
+	defer func() {
+		// No answer is awaited: the server drops an idle consumer in time anyway.
+		_ = b.conn.PublishRequest(fmt.Sprintf("$JS.API.CONSUMER.DELETE.%s.%s", r.Stream, consumer.CachedInfo().Name), b.conn.NewInbox(), nil)
+	}()
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(8<<20), jetstream.PullHeartbeat(time.Second), jetstream.WithMessagesErrOnMissingHeartbeat(true))
 	if err != nil {
-		return fmt.Errorf("read stream %s: %w", r.Stream, err)
-	}
-	caughtUp := consumer.CachedInfo().NumPending == 0
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8 << 20))
-	if err != nil {
-		return fmt.Errorf("read stream %s: %w", r.Stream, err)
+		return err
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 
-	for loading := r.Loaded != nil; ctx.Err() == nil; {
-		if loading && caughtUp {
-			loading = false
-			r.Loaded(last)
-			continue
+	// A consumer may sit on a replica that lags, so only the stream's leader can say when all has been read.
+	var through, delivered uint64
+	if r.Loaded != nil {
+		if through, err = r.lastStored(ctx, stream); err != nil {
+			return err
+		}
+	}
+	for pending := consumer.CachedInfo().NumPending; ; {
+		if r.Loaded != nil && pending == 0 && r.position >= through {
+			loaded := r.Loaded
+			r.Loaded = nil
+			loaded(stream.CachedInfo().State.LastSeq)
 		}
 		var options []jetstream.NextOpt
-		if loading {
-			options = append(options, jetstream.NextMaxWait(time.Second))
+		if r.Loaded != nil {
+			// What was pending may expire before it is read. Beginning again finds that out.
+			options = append(options, jetstream.NextMaxWait(askTimeout))
 		}
 		raw, err := messages.Next(options...)
-		switch {
-		case errors.Is(err, nats.ErrTimeout):
-			// The messages that were pending may have expired since.
-			info, err := consumer.Info(ctx)
-			caughtUp = err == nil && info.NumPending == 0 && info.Delivered.Consumer <= r.handled
-		case err != nil && ctx.Err() == nil:
-			return fmt.Errorf("read stream %s: %w", r.Stream, err)
-		case err == nil:
-			if caughtUp, err = b.deliver(ctx, &r, raw); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
+		}
+		meta, err := raw.Metadata()
+		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+			return errors.New("a message was lost on the way")
+		}
+		m, err := b.delivered(ctx, raw)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if m.Sequence = meta.Sequence.Stream; err == nil {
+			err = r.Handle(m)
+		}
+		if r.position, pending, r.failure = m.Sequence, meta.NumPending, err; err != nil {
+			return err
 		}
 	}
-	return ctx.Err()
 }
 
-func (b *Bus) deliver(ctx context.Context, r *Reader, raw jetstream.Msg) (caughtUp bool, err error) {
-	meta, err := raw.Metadata()
+func (b *Bus) consume(ctx context.Context, r *Reader) (jetstream.Stream, jetstream.Consumer, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	stream, err := b.stream(ctx, r.Stream)
 	if err != nil {
-		return false, fmt.Errorf("read stream %s: %w", r.Stream, err)
+		return nil, nil, err
 	}
-	m, err := b.delivered(ctx, raw)
-	if err != nil {
-		return false, err
+	if stream.CachedInfo().State.LastSeq < r.position && !b.Clustered() {
+		return nil, nil, errRewound
 	}
-	m.Sequence, r.handled = meta.Sequence.Stream, meta.Sequence.Consumer
-	return meta.NumPending == 0, r.Handle(m)
+	config := jetstream.ConsumerConfig{
+		Name: nuid.Next(), AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
+		InactiveThreshold: 30 * time.Second, FilterSubjects: r.Subjects,
+	}
+	if r.position > 0 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, r.position+1
+	}
+	consumer, err := stream.CreateConsumer(ctx, config)
+	return stream, consumer, err
+}
+
+// lastStored is the sequence of the last message that the reader is to get, or zero.
+func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (through uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	subjects := r.Subjects
+	if r.Witness != "" {
+		subjects = []string{r.Witness}
+	} else if len(subjects) == 0 {
+		subjects = []string{">"}
+	}
+	for _, subject := range subjects {
+		switch last, err := stream.GetLastMsgForSubject(ctx, subject); {
+		case err == nil:
+			through = max(through, last.Sequence)
+		case !errors.Is(err, jetstream.ErrMsgNotFound):
+			return 0, err
+		}
+	}
+	return through, nil
 }
 
 // delivered is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.

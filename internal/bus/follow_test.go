@@ -76,8 +76,8 @@ func TestFollowingAndWritingOutliveARestartOfTheServer(t *testing.T) {
 	expect(t, seen, "1", "2", "loaded")
 
 	server.Close()
-	writer := bus.NewWriter(b, slog.New(slog.DiscardHandler))
-	background(t, writer.Run)
+	writer := bus.NewWriter(b, slog.New(slog.DiscardHandler), wire.FenceSubject("test"))
+	background(t, func(ctx context.Context) { _ = writer.Run(ctx) })
 	receipt := writer.Queue(changes(t, b, 3, 3)...)
 	t.Cleanup(must(embedded.Start(embedded.Config{Home: server.Home()}))(t).Close)
 	receive(t, receipt)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,10 +19,21 @@ type Delivery struct {
 
 // Done drops the event from its stream.
 func (d Delivery) Done(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
+	defer cancel()
 	if err := d.raw.DoubleAck(ctx); err != nil {
 		return fmt.Errorf("acknowledge the event on %s: %w", d.Subject, err)
 	}
 	return nil
+}
+
+// Submit stores an event. On a NATS cluster it tries until ctx ends, and the stream keeps one copy of all the tries.
+func (b *Bus) Submit(ctx context.Context, event Message) error {
+	event.header.Set(jetstream.MsgIDHeader, event.VerdictSubject())
+	if !b.Clustered() {
+		return b.Publish(ctx, event)
+	}
+	return Persist(ctx, slog.New(slog.DiscardHandler), "store an event", func() error { return b.Publish(ctx, event) })
 }
 
 // TakeEvents sends the events, in order and one at a time, until ctx ends or another caller takes them over. An event
@@ -31,7 +43,7 @@ func (b *Bus) TakeEvents(ctx context.Context, name string, to chan<- Delivery) e
 	if err != nil {
 		return fmt.Errorf("take over the events: %w", err)
 	}
-	events, err := consumer.Messages(jetstream.PullMaxMessages(16))
+	events, err := consumer.Messages(jetstream.PullMaxMessages(16), jetstream.PullHeartbeat(time.Second), jetstream.WithMessagesErrOnMissingHeartbeat(true))
 	if err != nil {
 		return fmt.Errorf("read the events: %w", err)
 	}
@@ -54,6 +66,8 @@ func (b *Bus) TakeEvents(ctx context.Context, name string, to chan<- Delivery) e
 }
 
 func (b *Bus) replaceEventConsumer(ctx context.Context, name string) (jetstream.Consumer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
+	defer cancel()
 	stream, err := b.stream(ctx, Events)
 	if err != nil {
 		return nil, err

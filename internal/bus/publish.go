@@ -25,32 +25,36 @@ const (
 	errCodeWrongLastSequenceReplicated jetstream.ErrorCode = 10164
 )
 
-// ErrOvertaken says that somebody else has written to a stream since Append's caller did.
+// ErrOvertaken says that somebody else has written first, so that the condition of a write does not hold.
 var ErrOvertaken = errors.New("another writer has the stream")
 
 // Publish stores messages of one stream, in order, and returns once they are on disk. After an error, any number of
 // the first ones may be stored.
 func (b *Bus) Publish(ctx context.Context, messages ...Message) error {
-	_, err := b.store(ctx, nil, messages)
+	_, err := b.storeIf(ctx, messages, nil)
 	return err
 }
 
 // Append is Publish for a stream's only writer: it stores nothing unless the stream's last message is number last.
 // It returns the new last number.
 func (b *Bus) Append(ctx context.Context, last uint64, messages ...Message) (uint64, error) {
-	last, err := b.store(ctx, &last, messages)
-	var refusal *jetstream.APIError
-	if errors.As(err, &refusal) && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
-		refusal.ErrorCode == errCodeWrongLastSequenceReplicated) {
-		return 0, ErrOvertaken
+	if len(messages) == 0 {
+		return last, nil
 	}
-	return last, err
+	return b.storeIf(ctx, messages, func(first *nats.Msg, stored uint64) {
+		first.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(max(last, stored), 10))
+	})
 }
 
-func (b *Bus) store(ctx context.Context, expected *uint64, messages []Message) (last uint64, err error) {
-	if expected != nil {
-		last = *expected
-	}
+func overtaken(err error) bool {
+	var refusal *jetstream.APIError
+	return errors.As(err, &refusal) &&
+		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeWrongLastSequenceReplicated)
+}
+
+// storeIf lets condition, if there is one, put its headers on the first message of each batch. It also gets the
+// sequence number of the batch before.
+func (b *Bus) storeIf(ctx context.Context, messages []Message, condition func(first *nats.Msg, stored uint64)) (last uint64, err error) {
 	for len(messages) > 0 {
 		var batch []*nats.Msg
 		for size := 0; len(messages) > 0 && len(batch) < batchMessages && size < batchBytes; messages = messages[1:] {
@@ -60,10 +64,12 @@ func (b *Bus) store(ctx context.Context, expected *uint64, messages []Message) (
 			}
 			batch, size = append(batch, out), size+len(out.Data)
 		}
-		if expected != nil {
-			batch[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(last, 10))
+		if condition != nil {
+			condition(batch[0], last)
 		}
-		if last, err = b.storeBatch(ctx, batch); err != nil {
+		if last, err = b.storeBatch(ctx, batch); overtaken(err) {
+			return 0, ErrOvertaken
+		} else if err != nil {
 			return 0, fmt.Errorf("store %s: %w", batch[0].Subject, err)
 		}
 	}
@@ -77,7 +83,11 @@ func (b *Bus) storeBatch(ctx context.Context, batch []*nats.Msg) (uint64, error)
 		}
 		defer b.batches.Release(1)
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	timeout := storeTimeout
+	if b.Clustered() {
+		timeout /= 2 // A write that went to a node as it died is never answered.
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if len(batch) == 1 {
 		ack, err := b.js.PublishMsg(ctx, batch[0])

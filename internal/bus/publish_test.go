@@ -116,14 +116,14 @@ func TestPurgeDropsOnlyEarlierMessagesOfTheSubject(t *testing.T) {
 
 func TestAReceiptCoversAllThatWasQueuedBefore(t *testing.T) {
 	b := open(t)
-	writer := bus.NewWriter(b, slog.New(slog.DiscardHandler))
+	writer := bus.NewWriter(b, slog.New(slog.DiscardHandler), wire.FenceSubject("test"))
 	early := writer.Queue(changes(t, b, 1, 1)...)
 	ended, end := context.WithCancel(t.Context())
 	end()
 	if early.Wait(ended) == nil {
 		t.Fatal("a receipt was closed before the writer ran")
 	}
-	background(t, writer.Run)
+	background(t, func(ctx context.Context) { _ = writer.Run(ctx) })
 	for _, m := range changes(t, b, 2, 200) {
 		writer.Queue(m)
 	}

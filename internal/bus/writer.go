@@ -2,9 +2,13 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Writer stores messages of one stream in the order in which they were queued. Those queued while a write is under
@@ -13,6 +17,8 @@ type Writer struct {
 	bus  *Bus
 	log  *slog.Logger
 	wake chan struct{}
+	// fence is a subject of the stream. Once it has a message, the store takes none of this writer's.
+	fence string
 
 	mu     sync.Mutex
 	queue  []Message
@@ -32,9 +38,9 @@ func (r Receipt) Wait(ctx context.Context) error {
 	}
 }
 
-// NewWriter returns a writer, which stores nothing until it runs.
-func NewWriter(b *Bus, log *slog.Logger) *Writer {
-	return &Writer{bus: b, log: log, wake: make(chan struct{}, 1), stored: make(Receipt)}
+// NewWriter returns a writer of the Outcomes stream, which stores nothing until it runs.
+func NewWriter(b *Bus, log *slog.Logger, fence string) *Writer {
+	return &Writer{bus: b, log: log, fence: fence, wake: make(chan struct{}, 1), stored: make(Receipt)}
 }
 
 // Queue never blocks. Its receipt also covers all that was queued before.
@@ -49,28 +55,51 @@ func (w *Writer) Queue(messages ...Message) Receipt {
 	return w.stored
 }
 
-// Run writes until ctx ends. A failed write is tried again, which is safe since each subject keeps its last message.
-func (w *Writer) Run(ctx context.Context) {
+// Run writes until ctx ends, or returns ErrOvertaken once it is fenced. A failed write is tried again, which is safe
+// since each subject keeps its last message.
+func (w *Writer) Run(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return ctx.Err()
 		case <-w.wake:
 		}
 		w.mu.Lock()
 		batch, receipt := w.queue, w.stored
 		w.queue, w.stored = nil, make(Receipt)
 		w.mu.Unlock()
-		if Persist(ctx, w.log, "store outcomes", func() error { return w.bus.Publish(ctx, batch...) }) != nil {
-			return
+		if err := w.write(ctx, batch); err != nil {
+			return err
 		}
 		close(receipt)
 	}
 }
 
+func (w *Writer) write(ctx context.Context, messages []Message) error {
+	fenced := false
+	err := Persist(ctx, w.log, "store outcomes", func() error {
+		_, err := w.bus.storeIf(ctx, messages, func(first *nats.Msg, _ uint64) {
+			first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+			first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
+		})
+		if errors.Is(err, ErrOvertaken) {
+			// A replicated stream also gives this answer while an earlier try is still under way.
+			if fence, _ := w.bus.Last(ctx, Outcomes, w.fence); fence.Sequence != 0 {
+				fenced = true
+				return nil
+			}
+		}
+		return err
+	})
+	if fenced {
+		return ErrOvertaken
+	}
+	return err
+}
+
 // Persist calls try until it succeeds or ctx ends, and logs the first failure.
 func Persist(ctx context.Context, log *slog.Logger, doing string, try func() error) error {
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return err

@@ -37,7 +37,7 @@ func profileTable() table {
 }
 
 func clusterTable() table {
-	return tableOf("NAME READY VERSION CONNECTION PROFILES AGE SHARD+ EXPIRES+ MESSAGE", func(c *api.Cluster, now time.Time) []string {
+	return tableOf("NAME READY VERSION CONNECTION PROFILES AGE SHARD+ WORKER+ EXPIRES+ MESSAGE", func(c *api.Cluster, now time.Time) []string {
 		status := c.Status
 		connection := string(status.ConnectionStatus)
 		var notes []string
@@ -54,7 +54,7 @@ func clusterTable() table {
 		}
 		if status.FailureMessage != "" {
 			notes = append(notes, status.FailureMessage)
-			if status.ConnectionStatus != api.ConnectionDown {
+			if status.ConnectionStatus != api.ConnectionDown && status.ConnectionFailures > 0 {
 				connection = "Unreachable"
 			}
 		}
@@ -63,7 +63,7 @@ func clusterTable() table {
 		}
 		return []string{
 			c.Name, strconv.FormatBool(status.Ready), status.Version, connection, share(status.Profiles), age(c.CreationTimestamp, now),
-			c.Annotations[api.AnnotationShardKey], timestamp(status.CredentialExpiryTime), strings.Join(notes, "; "),
+			c.Annotations[api.AnnotationShardKey], status.Worker, timestamp(status.CredentialExpiryTime), strings.Join(notes, "; "),
 		}
 	})
 }

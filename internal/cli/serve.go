@@ -43,6 +43,8 @@ func (a *app) upCommand() *cobra.Command {
 				return err
 			}
 			defer server.Close()
+			// The lock on the home shows that the worker of an earlier `up` on this store is dead.
+			p.flags.seat = "up"
 			return p.run(cmd.Context(), server.Connect, httpAddress, "Tender is ready", server.URL())
 		},
 	}

@@ -43,6 +43,7 @@ func services() []service {
 		{"deployer", func(ctx context.Context, w wiring) error {
 			return deployer.Run(ctx, deployer.Config{
 				Conn: w.conn, Log: w.log, Ready: w.ready, ProbeInterval: w.probeInterval, RetryBase: w.retryBase, AllowExec: w.allowExec,
+				ShardKey: w.shardKey, Seat: w.seat, Concurrency: int(w.concurrency), Grace: w.shutdownGrace,
 			})
 		}},
 		{"status", func(ctx context.Context, w wiring) error {
@@ -57,7 +58,12 @@ func services() []service {
 // serviceFlags are the settings of the services.
 type serviceFlags struct {
 	fetchTimeout, retryBase, probeInterval time.Duration
-	allowExec                              []string
+	shutdownGrace                          time.Duration
+	concurrency                            uint16
+	shardKey                               string
+	// seat is no flag: only `up` knows that it is alone.
+	seat      string
+	allowExec []string
 	logFlags
 }
 
@@ -65,6 +71,9 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.fetchTimeout, "fetch-timeout", time.Minute, time.Millisecond, "planner: how long the fetch of a chart or source may take")
 	addDuration(cmd, &f.retryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
 	addDuration(cmd, &f.probeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")
+	addDuration(cmd, &f.shutdownGrace, "shutdown-grace", 30*time.Second, time.Millisecond, "deployer: how long running work may go on when the worker stops or its cluster moves")
+	cmd.Flags().Uint16Var(&f.concurrency, "concurrency", 64, "deployer: how many units the worker works on at once, not counting those that wait")
+	cmd.Flags().StringVar(&f.shardKey, "shard-key", "", "deployer: serve the clusters annotated with this key (default: those that have none)")
 	cmd.Flags().StringSliceVar(&f.allowExec, "allow-exec", nil, "deployer: a credential plugin that kubeconfigs may run; may be repeated")
 	f.logFlags.register(cmd)
 }

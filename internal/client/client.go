@@ -80,6 +80,11 @@ func (c *Client) Progress(ctx context.Context, query wire.ProgressQuery) (wire.P
 	return ask[wire.Progress](ctx, c, wire.ProgressSubject, query)
 }
 
+// Workers says who serves the fleet.
+func (c *Client) Workers(ctx context.Context) (wire.Workers, error) {
+	return ask[wire.Workers](ctx, c, wire.WorkersSubject, wire.WorkersQuery{})
+}
+
 func compose[T any](ctx context.Context, c *Client, t wire.Type, body T) bus.Message {
 	return bus.Compose(bus.WithTrace(ctx), c.bus, wire.EventSubject(t), t, body)
 }
@@ -89,7 +94,7 @@ func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, e
 	defer cancel()
 	stored := false
 	verdict, err := bus.Await[wire.Verdict](ctx, c.bus, event.VerdictSubject(), func() error {
-		err := c.bus.Publish(ctx, event)
+		err := c.bus.Submit(ctx, event)
 		stored = err == nil
 		return err
 	})

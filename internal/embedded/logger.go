@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 )
 
@@ -40,7 +41,15 @@ func (l *logger) Fatalf(format string, args ...any) {
 }
 
 func (l *logger) Errorf(format string, args ...any)  { l.write(slog.LevelError, format, args) }
-func (l *logger) Warnf(format string, args ...any)   { l.write(slog.LevelWarn, format, args) }
 func (l *logger) Noticef(format string, args ...any) { l.write(slog.LevelDebug, format, args) }
 func (*logger) Debugf(string, ...any)                {}
 func (*logger) Tracef(string, ...any)                {}
+
+// Warnf passes over the store's rebuilding of its indexes, which follows every kill and needs no action.
+func (l *logger) Warnf(format string, args ...any) {
+	if strings.Contains(format, "is outdated") {
+		l.write(slog.LevelDebug, format, args)
+	} else {
+		l.write(slog.LevelWarn, format, args)
+	}
+}

@@ -31,6 +31,8 @@ func (f Facts) Obstacle() string {
 		return f.Plan.Paused
 	case f.Plan.Access.Problem != "":
 		return f.Plan.Access.Problem
+	case f.Unserved:
+		return NoWorker(f.Plan.Shard)
 	case !known:
 		return "no deployer has reported on the cluster yet"
 	case !f.Report.Connection.Reachable && f.Report.Connection.Message != "":
@@ -39,6 +41,14 @@ func (f Facts) Obstacle() string {
 		return "the cluster has not been probed yet"
 	}
 	return ""
+}
+
+// NoWorker says that a shard has no worker, and how to start one.
+func NoWorker(shard wire.Shard) string {
+	if shard == wire.DefaultShard {
+		return "the shard default has no worker; start one with `tender run deployer`"
+	}
+	return fmt.Sprintf("the shard %s has no worker; start one with `tender run deployer --shard-key %[1]s`", shard)
 }
 
 // jobGate is closed by what stops a whole job, its dependencies apart.

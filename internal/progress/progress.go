@@ -34,6 +34,8 @@ type Facts struct {
 	// Outcomes and Report may be nil or of another incarnation, which counts as none.
 	Outcomes Outcomes
 	Report   *wire.Report
+	// Unserved says that the cluster's shard has no worker.
+	Unserved bool
 }
 
 // Pair is one profile on one cluster.

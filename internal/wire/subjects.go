@@ -27,10 +27,15 @@ const (
 	AllSources  = "tender.source.*"
 	AllOutcomes = "tender.outcome.>"
 	AllReports  = "tender.report.>"
+	AllWorkers  = "tender.worker.*"
+	AllClaims   = "tender.claim.>"
+	AllFences   = "tender.fence.*"
+	AllLeases   = "tender.lease.*"
 	AllBlobs    = "tender.blob.>"
 
 	MarkSubject     = "tender.mark"
 	ListSubject     = "tender.query.list"
+	WorkersSubject  = "tender.query.workers"
 	ProgressSubject = "tender.query.progress"
 )
 
@@ -66,6 +71,28 @@ func SourceSubject(id Digest) string { return "tender.source." + string(id) }
 // PlanSubject holds a cluster's plan.
 func PlanSubject(shard Shard, cluster api.Key) string {
 	return fmt.Sprintf("tender.plan.%s.%d.%s", token(string(shard)), Partition(cluster), token(cluster.Path()))
+}
+
+// ShardPlans filters the plans of one shard.
+func ShardPlans(shard Shard) string { return "tender.plan." + token(string(shard)) + ".>" }
+
+// WorkerSubject holds a worker's entry in the roster.
+func WorkerSubject(id WorkerID) string { return "tender.worker." + token(string(id)) }
+
+// FenceSubject has a message once the store is to refuse a worker's writes.
+func FenceSubject(id WorkerID) string { return "tender.fence." + token(string(id)) }
+
+// LeaseSubject holds the lease of a worker, or of a service's lead.
+func LeaseSubject(name string) string { return "tender.lease." + token(name) }
+
+// ClaimSubject holds a cluster's claim.
+func ClaimSubject(cluster api.Key) string {
+	return fmt.Sprintf("tender.claim.%d.%s", Partition(cluster), token(cluster.Path()))
+}
+
+// RecordSubjects filter a cluster's outcomes and report.
+func RecordSubjects(cluster api.Key) []string {
+	return []string{fmt.Sprintf("tender.outcome.%d.%s.>", Partition(cluster), token(cluster.Path())), ReportSubject(cluster)}
 }
 
 // ReportSubject holds a cluster's report.

@@ -70,6 +70,8 @@ type ClusterStatus struct {
 	LastReconciledTokenRequestAt metav1.Time `json:"lastReconciledTokenRequestAt,omitzero"`
 	CredentialExpiryTime         metav1.Time `json:"credentialExpiryTime,omitzero"`
 	// Warning tells of a credential that expires soon or could not be renewed.
-	Warning  string `json:"warning,omitempty"`
+	Warning string `json:"warning,omitempty"`
+	// Worker is the one that serves the cluster now, if any does.
+	Worker   string `json:"worker,omitempty"`
 	Profiles Counts `json:"profiles,omitzero"`
 }

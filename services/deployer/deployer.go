@@ -1,27 +1,37 @@
-// Package deployer carries plans out on the clusters, with one actor for each, and records every unit's outcome.
+// Package deployer is a worker: it claims its share of a shard's clusters, carries their plans out with one actor for
+// each, and records every unit's outcome.
 package deployer
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
+	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/services/deployer/internal/actor"
+	"github.com/tenderfleet/tender/internal/wire"
 )
-
-const service = "deployer"
 
 // Config is what a deployer needs. Only Conn is required.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
-	// Ready is called once, when the deployer serves or stands by.
+	// Ready is called once, when the worker has joined.
 	Ready func()
+	// ShardKey has the worker serve the clusters annotated with it. Without one it serves those that have none.
+	ShardKey string
+	// Seat, if set, promises that every earlier worker with the same seat is dead, so that its lease is not waited out.
+	Seat string
+	// Concurrency is how many units the worker works on at once, not counting those that wait. The default is 64.
+	Concurrency int
+	// Grace is how long running work may go on when its cluster moves away or the worker stops. The default is 30 seconds.
+	Grace time.Duration
 	// ProbeInterval is how often each cluster is asked for its version. The default is a minute.
 	ProbeInterval time.Duration
 	// RetryBase is the wait after a unit's first failure. It doubles up to a minute. The default is a second.
@@ -30,30 +40,34 @@ type Config struct {
 	AllowExec []string
 }
 
-// Run serves every cluster whenever no other deployer does, until ctx ends.
+// Run serves until ctx ends. It then hands its clusters over, each as soon as its running work is finished.
 func Run(ctx context.Context, config Config) error {
-	config.Log = cmp.Or(config.Log, slog.Default())
+	config.Log, config.Seat = cmp.Or(config.Log, slog.Default()), cmp.Or(config.Seat, rand.Text())
+	config.Concurrency, config.Grace = cmp.Or(config.Concurrency, 64), cmp.Or(config.Grace, 30*time.Second)
+	config.ProbeInterval, config.RetryBase = cmp.Or(config.ProbeInterval, time.Minute), cmp.Or(config.RetryBase, time.Second)
 	if config.Ready == nil {
 		config.Ready = func() {}
 	}
 	config.Ready = sync.OnceFunc(config.Ready)
-	settings := actor.Settings{
-		ProbeInterval: cmp.Or(config.ProbeInterval, time.Minute), RetryBase: cmp.Or(config.RetryBase, time.Second), AllowExec: config.AllowExec,
-	}
-	b, err := bus.Open(ctx, config.Conn, service)
+	b, err := bus.Open(ctx, config.Conn, "deployer")
 	if err != nil {
 		return err
 	}
-	for {
-		if b.Presence(ctx, service) != bus.Absent {
-			config.Ready()
-		} else if err := serve(ctx, config, settings, b); ctx.Err() == nil {
-			config.Log.Warn("the deployer starts again from the store", "error", err)
+	for lastFailure := ""; ; {
+		self := wire.Worker{ID: newID(), Shard: cmp.Or(wire.Shard(config.ShardKey), wire.DefaultShard), Seat: config.Seat, Joined: time.Now().UTC()}
+		if err := work(ctx, config, b, self); ctx.Err() == nil && err.Error() != lastFailure {
+			lastFailure = err.Error()
+			config.Log.Warn("the worker joins again", "error", err)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(500 * time.Millisecond):
+		case <-time.After(250 * time.Millisecond):
 		}
 	}
+}
+
+func newID() wire.WorkerID {
+	host, _ := os.Hostname()
+	return wire.WorkerID(cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:8]))
 }

@@ -46,6 +46,14 @@ func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (wire.
 	return progress, err
 }
 
+func (r *replica) workers(ctx context.Context, query wire.WorkersQuery) (workers wire.Workers, err error) {
+	_, err = r.read(ctx, query.Freshness, func() error {
+		workers = r.fleet.Workers()
+		return nil
+	})
+	return workers, err
+}
+
 // read calls answer, under the lock, once the fold is as fresh as asked.
 func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer func() error) (wire.Position, error) {
 	asked := time.Now()

@@ -65,6 +65,10 @@ func (r *replica) fold(m bus.Message) error {
 		return pass(m, r.fleet.Outcome)
 	case wire.TypeReport:
 		return pass(m, r.fleet.Report)
+	case wire.TypeWorker:
+		return pass(m, r.fleet.Worker)
+	case wire.TypeClaim:
+		return pass(m, r.fleet.Claim)
 	default:
 		return nil // A newer service may write more than this one reads.
 	}

@@ -47,7 +47,11 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 	if !r.await(ctx, func() bool { return r.loaded == 2 }) {
 		return ctx.Err()
 	}
-	if err := errors.Join(bus.Serve(ctx, r.bus, wire.ListSubject, r.list), bus.Serve(ctx, r.bus, wire.ProgressSubject, r.progress)); err != nil {
+	err := errors.Join(
+		bus.Serve(ctx, r.bus, wire.ListSubject, r.list), bus.Serve(ctx, r.bus, wire.ProgressSubject, r.progress),
+		bus.Serve(ctx, r.bus, wire.WorkersSubject, r.workers),
+	)
+	if err != nil {
 		return err
 	}
 	withdraw, err := r.bus.Announce(serviceName)

@@ -22,6 +22,7 @@ import (
 // Settings are the operator's choices.
 type Settings struct {
 	ProbeInterval, RetryBase time.Duration
+	Concurrency              int
 	AllowExec                []string
 }
 
@@ -33,14 +34,24 @@ type Shared struct {
 	logger    *slog.Logger
 	content   *work.Content
 	revisions *bus.Cache[*wire.Revision]
-	slots     slots
+	lease     Lease
+	// busy bounds the units that are worked on, and computing the Helm actions among them.
+	busy, computing slots
+}
+
+// Lease is the worker's right to send requests to its clusters.
+type Lease interface {
+	Fresh() bool
+	// Permit returns nil once the lease is fresh.
+	Permit(context.Context) error
 }
 
 // NewShared returns the common parts. The caller runs the writer.
-func NewShared(settings Settings, b *bus.Bus, writer *bus.Writer, log *slog.Logger) *Shared {
+func NewShared(settings Settings, b *bus.Bus, writer *bus.Writer, lease Lease, log *slog.Logger) *Shared {
 	return &Shared{
 		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
-		revisions: bus.NewCache(b, 16<<20, bus.JSON[wire.Revision]), slots: newSlots(slotsPerWorker()),
+		revisions: bus.NewCache(b, 16<<20, bus.JSON[wire.Revision]), lease: lease,
+		busy: newSlots(settings.Concurrency), computing: newSlots(helmPerWorker()),
 	}
 }
 
@@ -57,15 +68,16 @@ type Actor struct {
 	log     *slog.Logger
 	client  *kube.Client
 	monitor *drift.Monitor
-	heavy   slots
-	wake    chan struct{}
+	// ownBusy and ownComputing are the cluster's shares of the worker's slots.
+	ownBusy, ownComputing slots
+	wake                  chan struct{}
 	// background holds every goroutine that the actor starts.
 	background sync.WaitGroup
 
 	// mu guards the rest. Messages are queued under it, so the store sees the record change in the order that it did.
-	mu      sync.Mutex
-	offered *offer
-	ended   bool
+	mu       sync.Mutex
+	offered  *offer
+	draining bool
 	adopted
 	link
 
@@ -101,7 +113,8 @@ type standing struct {
 // New returns an actor that takes up where the record leaves off.
 func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 	a := &Actor{
-		Shared: shared, key: key, log: shared.logger.With("cluster", key.Path()), heavy: newSlots(slotsPerCluster), wake: make(chan struct{}, 1),
+		Shared: shared, key: key, log: shared.logger.With("cluster", key.Path()), wake: make(chan struct{}, 1),
+		ownBusy: newSlots(unitsPerCluster), ownComputing: newSlots(helmPerCluster),
 		outcomes: record.Outcomes, runs: map[ledger.Key]*run{}, memory: map[ledger.Key]*memory{}, epoch: 1,
 	}
 	if a.outcomes == nil {
@@ -111,18 +124,31 @@ func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 		a.report, a.reported = *record.Report, wire.DigestOf(*record.Report)
 	}
 	var err error
-	a.client, err = kube.New(a.doubtConnection)
+	a.client, err = kube.New(a.lease.Permit, a.doubtConnection)
 	a.monitor = drift.New(a.client, a.log, a.poke)
 	return a, err
 }
 
-// Offer hands over the cluster's newest plan. It returns false if the actor has ended, and another must take it.
-func (a *Actor) Offer(plan *wire.Plan, from trace.SpanContext) bool {
+// Offer hands over the cluster's newest plan.
+func (a *Actor) Offer(plan *wire.Plan, from trace.SpanContext) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.offered = &offer{plan, from}
 	a.poke()
-	return !a.ended
+}
+
+// Drain has Run return once the units that are being written are finished. No other starts.
+func (a *Actor) Drain() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.draining = true
+	a.poke()
+}
+
+func (a *Actor) drained() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.draining && len(a.runs) == 0
 }
 
 func (a *Actor) poke() {
@@ -132,8 +158,9 @@ func (a *Actor) poke() {
 	}
 }
 
-// Run works until ctx ends or the cluster is deleted. When it returns, no request to the cluster is under way.
-func (a *Actor) Run(ctx context.Context) {
+// Run works until ctx ends, the actor is drained, or the cluster is deleted and so forgotten. When it returns, no
+// request to the cluster is under way.
+func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer a.client.Close()
 	defer a.monitor.Wait()
@@ -144,15 +171,18 @@ func (a *Actor) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return false
 		case <-a.wake:
 		case <-timer.C:
 		}
-		if !a.takeOffer(ctx) {
-			return
+		if gone, err := a.takeOffer(ctx); gone || err != nil {
+			return gone
 		}
 		if next := a.step(ctx, time.Now()); !next.IsZero() {
 			timer.Reset(time.Until(next))
+		}
+		if a.drained() {
+			return false
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (a *Actor) tendLink(ctx context.Context, al *alarm) {
 		a.stopProbe = stop
 		a.background.Go(func() {
 			defer stop()
-			seen, err := a.client.Probe(probing)
+			seen, err := a.probe(probing)
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			if probing.Err() == nil && a.plan != nil {
@@ -75,6 +75,18 @@ func (a *Actor) tendLink(ctx context.Context, al *alarm) {
 		})
 	}
 	a.tendToken(ctx, al)
+}
+
+// probe does not blame the cluster for the time that the worker spends without its lease.
+func (a *Actor) probe(ctx context.Context) (kube.Sighting, error) {
+	for {
+		if err := a.lease.Permit(ctx); err != nil {
+			return kube.Sighting{}, err
+		}
+		if seen, err := a.client.Probe(ctx); err == nil || a.lease.Fresh() {
+			return seen, err
+		}
+	}
 }
 
 func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {

@@ -22,11 +22,11 @@ type adopted struct {
 	kubeconfig []byte
 }
 
-// takeOffer adopts the newest plan, once all of it is at hand. It returns false if the actor is to end.
-func (a *Actor) takeOffer(ctx context.Context) bool {
+// takeOffer adopts the newest plan, once all of it is at hand.
+func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 	var taken *offer
 	var next adopted
-	err := bus.Persist(ctx, a.log, "fetch a plan's revisions", func() (err error) {
+	err = bus.Persist(ctx, a.log, "fetch a plan's revisions", func() (err error) {
 		a.mu.Lock()
 		taken = a.offered
 		a.mu.Unlock()
@@ -36,7 +36,7 @@ func (a *Actor) takeOffer(ctx context.Context) bool {
 		return err
 	})
 	if err != nil || taken == nil {
-		return err == nil
+		return false, err
 	}
 	if a.report.Incarnation != next.plan.Incarnation || next.plan.Gone {
 		a.endRuns()
@@ -51,8 +51,8 @@ func (a *Actor) takeOffer(ctx context.Context) bool {
 	a.adopted, a.stale = next, true
 	a.forgetOtherIncarnations()
 	if next.plan.Gone {
-		a.plan, a.ended = nil, a.offered == nil
-		return !a.ended
+		a.plan = nil
+		return true, nil
 	}
 	a.report.Plan = next.plan.Version
 	a.epoch++
@@ -61,7 +61,7 @@ func (a *Actor) takeOffer(ctx context.Context) bool {
 		a.relink()
 	}
 	a.cancelOutdated()
-	return true
+	return false, nil
 }
 
 func (a *Actor) fetch(ctx context.Context, o *offer) (next adopted, err error) {
@@ -147,7 +147,7 @@ func (a *Actor) step(ctx context.Context, now time.Time) time.Time {
 	a.cancelOutdated()
 	a.tendWatches(ctx)
 	// A plan that is on its way may take back what this one asks.
-	if a.verified && a.offered == nil {
+	if a.verified && a.offered == nil && !a.draining {
 		a.schedule(ctx, al)
 	}
 	a.reportFinished()

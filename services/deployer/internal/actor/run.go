@@ -25,9 +25,12 @@ type run struct {
 	lastMessage string
 	// begun says that the unit is on record as Provisioning or Removing.
 	begun bool
+	// watching says that it waits for a check, which may take for ever.
+	watching bool
 
-	slotMu  sync.Mutex
-	release func()
+	exerted  bool
+	slotMu   sync.Mutex
+	releases []func()
 }
 
 func (r *run) Outcome() wire.Outcome {
@@ -103,41 +106,13 @@ func (r *run) Unhealthy(message string) {
 		if r.ctx.Err() != nil {
 			return
 		}
+		r.watching = true
 		r.address(o)
 		if o.Message = shorten(message); o.State != api.StateFailed || o.NextRetry.IsZero() {
 			// A retry that is always due: whoever takes the cluster over goes on watching.
 			o.State, o.NextRetry = api.StateFailed, time.Now().UTC()
 		}
 	})
-}
-
-// Exert takes a slot of the cluster and one of the worker. It gives the worker's back after a second: work that takes
-// longer is waiting for its cluster, and must not hold up the others.
-func (r *run) Exert(ctx context.Context) error {
-	r.rest()
-	ofCluster, err := r.heavy.take(ctx)
-	if err != nil {
-		return err
-	}
-	ofWorker, err := r.slots.take(ctx)
-	if err != nil {
-		ofCluster()
-		return err
-	}
-	forfeit := time.AfterFunc(time.Second, ofWorker)
-	r.slotMu.Lock()
-	defer r.slotMu.Unlock()
-	r.release = func() { forfeit.Stop(); ofWorker(); ofCluster() }
-	return nil
-}
-
-func (r *run) rest() {
-	r.slotMu.Lock()
-	defer r.slotMu.Unlock()
-	if r.release != nil {
-		r.release()
-		r.release = nil
-	}
 }
 
 // hold merges what a unit now wants into its record, in the order of writing.

@@ -40,6 +40,8 @@ func (a *Actor) cancelOutdated() {
 	for key, r := range a.runs {
 		u, listed := a.units[key]
 		switch {
+		case a.draining && !r.task.Upkeep && (!r.begun || r.watching):
+			r.cancel()
 		case listed && !u.Inputs.Leaving && u.Spec.Hold != nil:
 		case !listed && r.task.Inputs.Leaving && !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Profile == key.Profile && !job.Leaving }):
 			// It has let go of its last object, and is about to say so.
@@ -106,7 +108,11 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	task.Books, a.runs[key] = r, r
 	a.background.Go(func() {
 		defer r.cancel()
-		r.finish(task.Run(r.ctx))
+		err := r.occupy(r.ctx, r.ownBusy, r.busy, busyPatience)
+		if err == nil {
+			err = task.Run(r.ctx)
+		}
+		r.finish(err)
 	})
 }
 

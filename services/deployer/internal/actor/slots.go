@@ -4,12 +4,58 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"time"
 )
 
-// slotsPerCluster and slotsPerWorker bound how many Helm actions compute at once, and so the worker's memory.
-const slotsPerCluster = 4
+// These bound what one cluster is asked at once, and how many Helm actions compute at once, and so the worker's memory.
+const (
+	unitsPerCluster = 16
+	helmPerCluster  = 4
+)
 
-func slotsPerWorker() int { return 4 * runtime.GOMAXPROCS(0) }
+func helmPerWorker() int { return 4 * runtime.GOMAXPROCS(0) }
+
+// Work that has had a worker's slot for this long is waiting for its cluster, and must not hold up the others.
+const (
+	busyPatience      = 3 * time.Second
+	computingPatience = time.Second
+)
+
+// Exert implements work.Books.
+func (r *run) Exert(ctx context.Context) error {
+	if r.exerted {
+		return nil
+	}
+	r.exerted = true
+	return r.occupy(ctx, r.ownComputing, r.computing, computingPatience)
+}
+
+// occupy takes a slot of the cluster and then one of the worker, until the run rests.
+func (r *run) occupy(ctx context.Context, cluster, worker slots, patience time.Duration) error {
+	ofCluster, err := cluster.take(ctx)
+	if err != nil {
+		return err
+	}
+	ofWorker, err := worker.take(ctx)
+	if err != nil {
+		ofCluster()
+		return err
+	}
+	forfeit := time.AfterFunc(patience, ofWorker)
+	r.slotMu.Lock()
+	defer r.slotMu.Unlock()
+	r.releases = append(r.releases, func() { forfeit.Stop(); ofWorker(); ofCluster() })
+	return nil
+}
+
+func (r *run) rest() {
+	r.slotMu.Lock()
+	defer r.slotMu.Unlock()
+	for _, release := range r.releases {
+		release()
+	}
+	r.releases = nil
+}
 
 type slots chan struct{}
 

@@ -65,7 +65,7 @@ func (a *Actor) renew(ctx context.Context, kubeconfig []byte, access wire.Access
 	}
 	renewal := wire.Renewal{Cluster: a.key, Replaces: access.Kubeconfig, Kubeconfig: renewed}
 	event := bus.Compose(ctx, a.bus, wire.EventSubject(wire.TypeRenew), wire.TypeRenew, renewal)
-	verdict, err := bus.Await[wire.Verdict](ctx, a.bus, event.VerdictSubject(), func() error { return a.bus.Publish(ctx, event) })
+	verdict, err := bus.Await[wire.Verdict](ctx, a.bus, event.VerdictSubject(), func() error { return a.bus.Submit(ctx, event) })
 	switch {
 	case err != nil:
 		return errors.New("no planner has stored the new token")

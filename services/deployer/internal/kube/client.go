@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,6 +34,7 @@ const (
 type Client struct {
 	target   atomic.Pointer[target]
 	turns    chan struct{}
+	permit   func(context.Context) error
 	troubled func()
 	troubles atomic.Int64
 
@@ -49,9 +51,10 @@ type target struct {
 	config    *rest.Config
 }
 
-// New returns a client with no kubeconfig yet. It calls troubled when a request gets no answer, or is not let in.
-func New(troubled func()) (*Client, error) {
-	c := &Client{turns: make(chan struct{}, requestsAtOnce), troubled: troubled}
+// New returns a client with no kubeconfig yet. Every request waits for permit, as the last thing before it is sent.
+// The client calls troubled when a request gets no answer, or is not let in.
+func New(permit func(context.Context) error, troubled func()) (*Client, error) {
+	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, troubled: troubled}
 	config, client := c.restConfig(), &http.Client{Transport: c}
 	var errs [3]error
 	c.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, client)
@@ -121,7 +124,8 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // send changes the request, which must be a copy.
 func (c *Client) send(request *http.Request) (*http.Response, error) {
-	to, err := c.target.Load(), request.Context().Err()
+	err := cmp.Or(c.permit(request.Context()), request.Context().Err())
+	to := c.target.Load()
 	if err == nil && to == nil {
 		err = errors.New("the cluster has no usable kubeconfig")
 	}

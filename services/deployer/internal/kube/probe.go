@@ -36,7 +36,8 @@ func (c *Client) Probe(ctx context.Context) (Sighting, error) {
 	}
 	c.catalog.sawVersion(info)
 	seen := Sighting{Version: info.GitVersion}
-	switch system, err := c.core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{}); {
+	var system metav1.PartialObjectMetadata
+	switch err := c.getJSON(ctx, "/api/v1/namespaces/"+metav1.NamespaceSystem, &system); {
 	case err == nil:
 		seen.Identity = system.UID
 	case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
@@ -46,7 +47,11 @@ func (c *Client) Probe(ctx context.Context) (Sighting, error) {
 }
 
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {
-	result := c.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
+	request := c.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json")
+	if ctx.Value(probing{}) != nil {
+		request.MaxRetries(0) // client-go would sit out a reset connection for ten seconds.
+	}
+	result := request.Do(ctx)
 	data, err := result.Raw()
 	if err != nil {
 		return result.Error()

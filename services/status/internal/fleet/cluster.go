@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -30,6 +31,9 @@ func (m *member) status(now time.Time) api.ClusterStatus {
 	status.Ready = stored.Ready || connection.Reachable || status.Version != ""
 	if !connection.Reachable {
 		status.FailureMessage, status.LastSeenTime = connection.Message, metav1.NewTime(connection.LastSeen)
+	}
+	if status.Worker = string(m.worker); m.unserved {
+		status.FailureMessage = progress.NoWorker(m.plan.Shard)
 	}
 	if m.plan != nil {
 		status.FailureMessage = cmp.Or(m.plan.Access.Problem, status.FailureMessage)

@@ -23,6 +23,10 @@ type Fleet struct {
 	dirty     map[api.Key]bool
 	// sources are those that a GitRepository or OCIRepository owns.
 	sources map[wire.Digest]*wire.Source
+	workers map[wire.WorkerID]*wire.Worker
+	// staff counts the workers of each shard.
+	staff  map[wire.Shard]int
+	claims map[api.Key]wire.WorkerID
 }
 
 // record is what the streams say of one cluster, which may be of several incarnations.
@@ -38,6 +42,7 @@ func New() *Fleet {
 	return &Fleet{
 		unplanned: map[api.Key]wire.ChangeNumber{}, clusters: map[api.Key]*record{},
 		dirty: map[api.Key]bool{}, sources: map[wire.Digest]*wire.Source{},
+		workers: map[wire.WorkerID]*wire.Worker{}, staff: map[wire.Shard]int{}, claims: map[api.Key]wire.WorkerID{},
 	}
 }
 
@@ -106,7 +111,7 @@ func (f *Fleet) Assess(revision func(wire.Digest) *wire.Revision) {
 		case planless:
 			r.pairs = nil
 		default:
-			r.pairs = progress.Assess(progress.Facts{Plan: r.plan, Revision: revision, Outcomes: r.outcomes, Report: r.report})
+			r.pairs = progress.Assess(progress.Facts{Plan: r.plan, Revision: revision, Outcomes: r.outcomes, Report: r.report, Unserved: f.staff[r.plan.Shard] == 0})
 		}
 		if !slices.ContainsFunc(r.pairs, func(p progress.Pair) bool { return p.Revision == nil && p.Job.Revision != "" }) {
 			delete(f.dirty, key)
@@ -132,6 +137,9 @@ type member struct {
 	key    api.Key
 	object *api.Cluster
 	record
+	// worker is empty if none serves the cluster, and unserved says that its whole shard has none.
+	worker   wire.WorkerID
+	unserved bool
 }
 
 // members yields the stored clusters of a namespace, or of all, in no order.
@@ -153,7 +161,10 @@ func (f *Fleet) member(key api.Key, object *api.Cluster) *member {
 	}
 	m.outcomes = r.outcomes
 	if r.plan != nil && !r.plan.Gone && r.plan.Incarnation == object.UID {
-		m.plan, m.pairs = r.plan, r.pairs
+		m.plan, m.pairs, m.unserved = r.plan, r.pairs, f.staff[r.plan.Shard] == 0
+	}
+	if f.workers[f.claims[key]] != nil {
+		m.worker = f.claims[key]
 	}
 	if r.report != nil && !r.report.Gone && r.report.Incarnation == object.UID {
 		m.report = r.report

@@ -111,7 +111,7 @@ func (m *member) obstacle() string {
 	if m.plan == nil {
 		return "the cluster has no plan yet"
 	}
-	return progress.Facts{Plan: m.plan, Report: m.report}.Obstacle()
+	return progress.Facts{Plan: m.plan, Report: m.report, Unserved: m.unserved}.Obstacle()
 }
 
 func pending(cluster api.Key, message string) wire.Outstanding {

@@ -25,7 +25,9 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	return &world{Fleet: fleet.New(), t: t, revisions: map[wire.Digest]*wire.Revision{}}
+	w := &world{Fleet: fleet.New(), t: t, revisions: map[wire.Digest]*wire.Revision{}}
+	w.Worker(&wire.Worker{ID: "only", Shard: wire.DefaultShard})
+	return w
 }
 
 func clusterKey(name string) api.Key {
@@ -104,7 +106,7 @@ func leaving(job wire.Job) wire.Job {
 }
 
 func planOf(cluster string, jobs ...wire.Job) *wire.Plan {
-	return &wire.Plan{Cluster: clusterKey(cluster), Incarnation: types.UID(cluster), Version: 1, Probed: true, Jobs: jobs}
+	return &wire.Plan{Cluster: clusterKey(cluster), Incarnation: types.UID(cluster), Shard: wire.DefaultShard, Version: 1, Probed: true, Jobs: jobs}
 }
 
 func reportOf(cluster string, connection wire.Connection) *wire.Report {

@@ -1,0 +1,63 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Replacing makes storing the message, and the rest of its batch, conditional on the last message of its subject
+// having this sequence number. Zero means that there is none. If not, Publish returns ErrOvertaken.
+func (m Message) Replacing(sequence uint64) Message {
+	m.header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(sequence, 10))
+	return m
+}
+
+// Swap stores a few messages that are Replacing others, all or none, and returns the last one's sequence number.
+func (b *Bus) Swap(ctx context.Context, messages ...Message) (uint64, error) {
+	return b.storeIf(ctx, messages, nil)
+}
+
+// Last asks a stream's leader for the last message of a subject. With none, the message's Sequence is zero.
+func (b *Bus) Last(ctx context.Context, name Stream, subject string) (Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	stream, err := b.knownStream(ctx, name)
+	if err != nil {
+		return Message{}, err
+	}
+	raw, err := stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Message{Subject: subject}, nil
+	} else if err != nil {
+		return Message{}, fmt.Errorf("read %s: %w", subject, err)
+	}
+	m, err := b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
+	m.Sequence = raw.Sequence
+	return m, err
+}
+
+// LastOf is Last with the body decoded. With no message the body is the zero value.
+func LastOf[T any](ctx context.Context, b *Bus, name Stream, subject string) (body T, sequence uint64, err error) {
+	m, err := b.Last(ctx, name, subject)
+	if err != nil || m.Sequence == 0 {
+		return body, 0, err
+	}
+	err = Handle(m, func(decoded *T) error { body = *decoded; return nil })
+	return body, m.Sequence, err
+}
+
+// knownStream saves a lookup on each read.
+func (b *Bus) knownStream(ctx context.Context, name Stream) (jetstream.Stream, error) {
+	if known, ok := b.streams.Load(name); ok {
+		return known.(jetstream.Stream), nil
+	}
+	stream, err := b.stream(ctx, name)
+	if err == nil {
+		b.streams.Store(name, stream)
+	}
+	return stream, err
+}

@@ -1,0 +1,134 @@
+// Package roster keeps track of which workers are alive, through leases.
+package roster
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+const (
+	renewInterval = time.Second
+	// leaseLife counts from when a renewal was sent. Others wait for margin more, from when they saw it.
+	leaseLife = 4 * time.Second
+	margin    = 500 * time.Millisecond
+	// lookInterval paces the looks at a lease that may have run out.
+	lookInterval = 250 * time.Millisecond
+)
+
+// ErrLost says that a lease was revoked, or lost with the store's memory.
+var ErrLost = errors.New("the lease is lost")
+
+// Lease is the right to act under a name, for as long as it is renewed.
+type Lease struct {
+	bus          *bus.Bus
+	name, holder string
+	sequence     uint64
+
+	mu   sync.Mutex
+	sent time.Time
+	// renewed is closed at the next renewal.
+	renewed chan struct{}
+}
+
+// take starts a lease in place of the message with the given sequence number.
+func take(ctx context.Context, b *bus.Bus, name, holder string, replacing uint64) (*Lease, error) {
+	l := &Lease{bus: b, name: name, holder: holder, sequence: replacing, renewed: make(chan struct{})}
+	return l, l.renew(ctx)
+}
+
+func (l *Lease) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseLife/2)
+	defer cancel()
+	sent := time.Now()
+	sequence, err := l.bus.Swap(ctx, leaseMessage(ctx, l.bus, l.name, l.holder).Replacing(l.sequence))
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.renewed)
+	l.sequence, l.sent, l.renewed = sequence, sent, make(chan struct{})
+	return nil
+}
+
+func leaseMessage(ctx context.Context, b *bus.Bus, name, holder string) bus.Message {
+	// A lease that nobody ends, as of a worker that died while it joined, is dropped in time like any farewell.
+	return bus.Compose(ctx, b, wire.LeaseSubject(name), wire.TypeLease, wire.Lease{Holder: holder}).Farewell()
+}
+
+// Keep renews the lease until ctx ends or it returns ErrLost. While the store does not answer, it goes on trying.
+func (l *Lease) Keep(ctx context.Context) error {
+	for pause := renewInterval; ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		if pause = renewInterval; l.renew(ctx) == nil {
+			continue
+		}
+		pause = lookInterval
+		switch stored, sequence, err := bus.LastOf[wire.Lease](ctx, l.bus, bus.Leases, wire.LeaseSubject(l.name)); {
+		case errors.Is(err, jetstream.ErrStreamNotFound) && !l.bus.Clustered():
+			return ErrLost
+		case err != nil:
+		case stored.Holder != l.holder:
+			return ErrLost
+		default:
+			l.sequence = sequence // A renewal was stored, and its answer was lost.
+		}
+	}
+}
+
+// Fresh reports whether nobody else can have taken the lease over. The wall clock is asked too, since the monotonic
+// one stands still while a machine sleeps.
+func (l *Lease) Fresh() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.sent) < leaseLife && time.Since(l.sent.Round(0)) < leaseLife
+}
+
+// Permit returns nil once the lease is fresh.
+func (l *Lease) Permit(ctx context.Context) error {
+	for {
+		l.mu.Lock()
+		renewed := l.renewed
+		l.mu.Unlock()
+		if l.Fresh() {
+			return nil
+		}
+		select {
+		case <-renewed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// vigil watches somebody else's lease. It needs no common clock: a renewal is sent before it is seen.
+type vigil struct {
+	sequence uint64
+	since    time.Time
+}
+
+// look reads a lease, and reports whether it has not been renewed for longer than it lasts. A store that does not
+// answer starts the count again, so that an outage does not cost every worker its lease.
+func (v *vigil) look(ctx context.Context, b *bus.Bus, name string) (lease wire.Lease, lapsed bool, err error) {
+	asked := time.Now()
+	lease, sequence, err := bus.LastOf[wire.Lease](ctx, b, bus.Leases, wire.LeaseSubject(name))
+	if err != nil {
+		*v = vigil{}
+		return lease, false, err
+	}
+	if v.since.IsZero() || v.sequence != sequence {
+		*v = vigil{sequence, time.Now()}
+	}
+	return lease, asked.Sub(v.since) > leaseLife+margin, nil
+}

@@ -1,0 +1,122 @@
+package deployer
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/placement"
+)
+
+// claim is a cluster's claim as last seen. The zero value stands for none.
+type claim struct {
+	wire.Claim
+	sequence uint64
+}
+
+// planHead is all that a worker keeps of the plans of clusters that it does not serve.
+type planHead struct {
+	Cluster  api.Key    `json:"cluster"`
+	Shard    wire.Shard `json:"shard"`
+	Gone     bool       `json:"gone"`
+	sequence uint64
+}
+
+func (w *worker) followRoster(ctx context.Context) error {
+	return w.bus.Follow(ctx, bus.Reader{
+		Stream: bus.Outcomes, Subjects: []string{wire.AllWorkers, wire.AllClaims}, Loaded: w.loaded,
+		Handle: func(m bus.Message) error {
+			if m.Type() == wire.TypeWorker {
+				return bus.Handle(m, func(entry *wire.Worker) error { return w.noteWorker(ctx, *entry) })
+			}
+			return bus.Handle(m, func(c *wire.Claim) error {
+				w.mu.Lock()
+				defer w.mu.Unlock()
+				if m.Sequence > w.claims[c.Cluster].sequence {
+					w.claims[c.Cluster] = claim{*c, m.Sequence}
+					w.unsettle(c.Cluster)
+				}
+				return nil
+			})
+		},
+	})
+}
+
+func (w *worker) noteWorker(ctx context.Context, entry wire.Worker) error {
+	w.mu.Lock()
+	if delete(w.roster, entry.ID); !entry.Gone {
+		w.roster[entry.ID] = entry
+	}
+	w.spread()
+	w.mu.Unlock()
+	switch {
+	case entry.ID == w.id && entry.Gone:
+		return roster.ErrLost
+	case entry.ID != w.id && entry.Seat == w.Seat && !entry.Gone:
+		_ = roster.Retire(ctx, w.bus, entry) // Otherwise its lease runs out.
+	}
+	return nil
+}
+
+// spread places the shard's partitions anew, and has every cluster looked at.
+func (w *worker) spread() {
+	if w.loading > 0 {
+		return
+	}
+	var workers []wire.WorkerID
+	for id, entry := range w.roster {
+		if entry.Shard == w.shard && !entry.Draining && (id != w.id || !w.draining) {
+			workers = append(workers, id)
+		}
+	}
+	w.owners = placement.Spread(workers)
+	for cluster := range w.plans {
+		w.unsettle(cluster)
+	}
+}
+
+func (w *worker) loaded(uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.loading--; w.loading == 0 {
+		w.spread()
+		w.Ready()
+	}
+}
+
+func (w *worker) unsettle(cluster api.Key) {
+	w.unsettled[cluster] = true
+	w.poke()
+}
+
+func (w *worker) followPlans(ctx context.Context) error {
+	return w.bus.Follow(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard)}, Loaded: w.loaded, Handle: w.notePlan})
+}
+
+// notePlan passes a plan to its cluster's actor, unless that has had a later one.
+func (w *worker) notePlan(m bus.Message) error {
+	head := planHead{sequence: m.Sequence}
+	if err := json.Unmarshal(m.Data, &head); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if head.sequence < w.plans[head.Cluster].sequence {
+		return nil
+	}
+	w.plans[head.Cluster] = head
+	s := w.serving[head.Cluster]
+	switch {
+	case s == nil:
+		w.unsettle(head.Cluster)
+	case head.Shard != w.shard:
+		s.stop()
+	case s.confirmed && head.sequence > s.offered:
+		s.offered = head.sequence
+		return bus.Handle(m, func(plan *wire.Plan) error { s.actor.Offer(plan, m.Trace()); return nil })
+	}
+	return nil
+}

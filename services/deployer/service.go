@@ -1,0 +1,89 @@
+package deployer
+
+import (
+	"context"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/actor"
+)
+
+// service is a worker's serving of one cluster, from its claim to its release.
+type service struct {
+	actor *actor.Actor
+	stop  context.CancelFunc
+	// confirmed says that the stream's leader has given the plan. Until then the worker's own reader may be behind
+	// what the cluster's last worker had, and its plans would revive old jobs.
+	confirmed bool
+	offered   uint64
+	draining  bool
+	released  chan struct{}
+}
+
+// drain lets running work finish, for the grace at most.
+func (s *service) drain(grace time.Duration) {
+	if !s.draining {
+		s.draining = true
+		s.actor.Drain()
+		time.AfterFunc(grace, s.stop)
+	}
+}
+
+// serve starts the actor of a cluster whose claim has the given sequence number.
+func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record actor.Record) error {
+	a, err := actor.New(w.shared, cluster, record)
+	if err != nil {
+		return err
+	}
+	serving, stop := context.WithCancel(ctx)
+	s := &service{actor: a, stop: stop, released: make(chan struct{})}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.serving[cluster], w.claims[cluster] = s, claim{wire.Claim{Cluster: cluster, Worker: w.id}, claimed}
+	w.unsettle(cluster)
+	w.actors.Go(func() {
+		defer close(s.released)
+		forgotten := w.confirmPlan(serving, cluster, s) == nil && a.Run(serving)
+		stop()
+		// The release follows the last outcome through the same writer, so the next worker finds them all.
+		release := wire.Claim{Cluster: cluster, Gone: forgotten}
+		_ = w.writer.Queue(w.claimMessage(ctx, release)).Wait(ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.claims[cluster].sequence == claimed {
+			w.claims[cluster] = claim{release, claimed}
+		}
+		delete(w.serving, cluster)
+		w.unsettle(cluster)
+	})
+	return nil
+}
+
+// confirmPlan gives the actor its first plan.
+func (w *worker) confirmPlan(ctx context.Context, cluster api.Key, s *service) error {
+	for ctx.Err() == nil {
+		var m bus.Message
+		err := bus.Persist(ctx, w.Log, "read a plan", func() (err error) {
+			m, err = w.bus.Last(ctx, bus.Desired, wire.PlanSubject(w.shard, cluster))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		w.mu.Lock()
+		if m.Sequence == 0 {
+			delete(w.plans, cluster) // It told of a deletion or a move, and has expired.
+			s.stop()
+		}
+		// A plan that came meanwhile was not offered, so it must be read too.
+		s.confirmed = m.Sequence != 0 && m.Sequence >= w.plans[cluster].sequence
+		confirmed := s.confirmed
+		w.mu.Unlock()
+		if confirmed {
+			return w.notePlan(m)
+		}
+	}
+	return ctx.Err()
+}

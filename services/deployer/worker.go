@@ -1,0 +1,117 @@
+package deployer
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/actor"
+	"github.com/tenderfleet/tender/services/deployer/internal/placement"
+)
+
+// flushTimeout is how long a worker that stops waits for its last messages to be stored.
+const flushTimeout = 3 * time.Second
+
+// worker is one spell under one lease.
+type worker struct {
+	Config
+	id     wire.WorkerID
+	shard  wire.Shard
+	bus    *bus.Bus
+	writer *bus.Writer
+	shared *actor.Shared
+	wake   chan struct{}
+	actors sync.WaitGroup
+
+	mu       sync.Mutex
+	draining bool
+	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
+	loading int
+	roster  map[wire.WorkerID]wire.Worker
+	owners  placement.Owners
+	claims  map[api.Key]claim
+	plans   map[api.Key]planHead
+	serving map[api.Key]*service
+	// unsettled holds the clusters that may have to be claimed or given up.
+	unsettled map[api.Key]bool
+}
+
+// work joins, and serves until stop ends or the lease is lost. It always returns an error.
+func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) error {
+	lease, err := roster.Join(stop, b, self)
+	if err != nil {
+		return err
+	}
+	w := &worker{
+		Config: config, id: self.ID, shard: self.Shard, bus: b, writer: bus.NewWriter(b, config.Log, wire.FenceSubject(self.ID)), wake: make(chan struct{}, 1), loading: 2,
+		roster: map[wire.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
+		serving: map[api.Key]*service{}, unsettled: map[api.Key]bool{},
+	}
+	settings := actor.Settings{ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency}
+	w.shared = actor.NewShared(settings, b, w.writer, lease, config.Log)
+	config.Log.Info("the worker has joined", "worker", self.ID, "shard", self.Shard)
+
+	// The work outlives stop, for as long as the handover takes.
+	group, ctx := errgroup.WithContext(context.WithoutCancel(stop))
+	group.Go(func() error { return lease.Keep(ctx) })
+	group.Go(func() error { return w.writer.Run(ctx) })
+	group.Go(func() error { return roster.Reap(ctx, b, config.Log) })
+	group.Go(func() error { return w.followRoster(ctx) })
+	group.Go(func() error { return w.followPlans(ctx) })
+	group.Go(func() error { return w.settle(ctx) })
+	group.Go(func() error {
+		select {
+		case <-ctx.Done():
+		case <-stop.Done():
+			w.drain(ctx, self, lease)
+		}
+		return context.Canceled
+	})
+	err = group.Wait()
+	w.actors.Wait()
+	if errors.Is(err, bus.ErrOvertaken) {
+		err = roster.ErrLost
+	}
+	// If this fails, the lease runs out, or the seat's next worker does it.
+	_ = roster.Retire(context.WithoutCancel(stop), b, self)
+	return err
+}
+
+// drain returns once every cluster is handed over, or cannot be.
+func (w *worker) drain(ctx context.Context, self wire.Worker, lease *roster.Lease) {
+	w.mu.Lock()
+	w.draining, self.Draining = true, true
+	w.writer.Queue(roster.Entry(ctx, w.bus, self))
+	w.spread()
+	var ends []chan struct{}
+	for _, s := range w.serving {
+		s.drain(w.Grace)
+		ends = append(ends, s.released)
+	}
+	w.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, w.Grace+flushTimeout)
+	defer cancel()
+	for len(ends) > 0 && lease.Fresh() && ctx.Err() == nil {
+		select {
+		case <-ends[0]:
+			ends = ends[1:]
+		case <-ctx.Done():
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func (w *worker) poke() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,73 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// Worker takes in an entry of the roster.
+func (f *Fleet) Worker(worker *wire.Worker) {
+	served := f.staff[worker.Shard] > 0
+	if f.workers[worker.ID] != nil {
+		delete(f.workers, worker.ID)
+		f.staff[worker.Shard]--
+	}
+	if !worker.Gone {
+		f.workers[worker.ID] = worker
+		f.staff[worker.Shard]++
+	}
+	if served == (f.staff[worker.Shard] > 0) {
+		return
+	}
+	for key, r := range f.clusters {
+		if r.plan != nil && r.plan.Shard == worker.Shard {
+			f.dirty[key] = true
+		}
+	}
+}
+
+// Claim takes in a cluster's claim.
+func (f *Fleet) Claim(claim *wire.Claim) {
+	if delete(f.claims, claim.Cluster); claim.Worker != "" {
+		f.claims[claim.Cluster] = claim.Worker
+	}
+}
+
+// Workers says who serves how much.
+func (f *Fleet) Workers() wire.Workers {
+	byWorker, byShard := map[wire.WorkerID]wire.Load{}, map[wire.Shard]wire.Load{}
+	for m := range f.members("") {
+		if m.plan == nil {
+			continue
+		}
+		backlog := 0
+		for pair := range m.present() {
+			for i := range pair.Units {
+				if !pair.Units[i].Done {
+					backlog++
+				}
+			}
+		}
+		add := func(load wire.Load) wire.Load {
+			return wire.Load{Clusters: load.Clusters + 1, Backlog: load.Backlog + backlog}
+		}
+		byWorker[m.worker], byShard[m.plan.Shard] = add(byWorker[m.worker]), add(byShard[m.plan.Shard])
+	}
+	answer := wire.Workers{Items: []wire.WorkerLoad{}, Shards: []wire.ShardLoad{}}
+	for id, w := range f.workers {
+		answer.Items = append(answer.Items, wire.WorkerLoad{Name: id, Shard: w.Shard, Joined: w.Joined, Draining: w.Draining, Load: byWorker[id]})
+		if _, listed := byShard[w.Shard]; !listed {
+			byShard[w.Shard] = wire.Load{}
+		}
+	}
+	for shard, load := range byShard {
+		answer.Shards = append(answer.Shards, wire.ShardLoad{Name: shard, Workers: f.staff[shard], Load: load})
+	}
+	slices.SortFunc(answer.Items, func(a, b wire.WorkerLoad) int {
+		return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Name, b.Name))
+	})
+	slices.SortFunc(answer.Shards, func(a, b wire.ShardLoad) int { return cmp.Compare(a.Name, b.Name) })
+	return answer
+}
