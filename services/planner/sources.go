@@ -177,7 +177,7 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	if t.pin != nil && *t.pin == pin {
 		return nil
 	}
-	if pin.Time = now.UTC(); pin.Failure != "" {
+	if pin.Time = now.UTC(); pin.Failure != "" && !t.want.Confidential {
 		s.config.Log.Warn("a source cannot be fetched", "error", pin.Failure)
 	}
 	t.pin = &pin

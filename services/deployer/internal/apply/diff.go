@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
-	"github.com/tenderfleet/tender/services/deployer/internal/redact"
 )
 
 const longestDiff = 16 << 10
@@ -85,6 +85,9 @@ func Diff(live, predicted *kube.Object, secrets *redact.Set) string {
 			old[key] = "***"
 		}
 		return DiffYAML(before, after)
+	}
+	if live.GetAnnotations()[MarkConfidential] != "" {
+		before = redact.Former(before, after)
 	}
 	return DiffYAML(secrets.Conceal(before, after))
 }

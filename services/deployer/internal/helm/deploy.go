@@ -81,6 +81,7 @@ func (s *session) keep(adopt bool) error {
 		last.Labels = map[string]string{}
 	}
 	last.Labels[labelDigest], last.Labels[labelAdopted] = s.label(), revisionOf(last)
+	s.markConfidential(last.Labels)
 	return s.config.Releases.Update(last)
 }
 
@@ -88,7 +89,15 @@ func (s *session) labels() map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, s.Options.Labels)
 	labels[labelDigest] = s.label()
+	s.markConfidential(labels)
 	return labels
+}
+
+// markConfidential marks for good, since Helm carries labels over to later revisions, as reuseValues does values.
+func (s *session) markConfidential(labels map[string]string) {
+	if s.Confidential {
+		labels[apply.MarkConfidential] = "true"
+	}
 }
 
 func (s *session) install(loaded *chart.Chart) error {

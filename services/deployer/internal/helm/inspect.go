@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -87,7 +88,11 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 	case sameValues(deployed.Config, r.Values):
 		report.Action, report.Message = api.ActionUpgrade, "The version and values stay; the chart's files, the patches or the release's state differ"
 	default:
-		report.Action, report.Message = api.ActionUpdateValues, apply.DiffYAML(r.Conceal(deployed.Config, r.Values))
+		before := deployed.Config
+		if deployed.Labels[apply.MarkConfidential] != "" {
+			before = redact.Former(before, r.Values)
+		}
+		report.Action, report.Message = api.ActionUpdateValues, apply.DiffYAML(r.Conceal(before, r.Values))
 	}
 	_, err = s.render(loaded)
 	return report, err

@@ -50,6 +50,8 @@ type Release struct {
 	Alters bool
 	// Conceal returns the deployed and the wanted values as a diff may show them.
 	Conceal func(deployed, wanted map[string]any) (before, after map[string]any)
+	// Confidential says that some of the values come from a Secret.
+	Confidential bool
 	// Failures counts the attempts that failed in a row.
 	Failures int
 }

@@ -26,6 +26,9 @@ func (t *Task) renderManifests(ctx context.Context) ([]*kube.Object, error) {
 	}
 	m := t.Spec.Manifests
 	for _, o := range objects {
+		if !apply.IsSecret(o) && t.secrets.Holds(o.Object) {
+			apply.Stamp(o, nil, map[string]string{apply.MarkConfidential: "true"})
+		}
 		apply.Mark(o, apply.Provenance{
 			Cluster: t.Cluster, Profile: t.Profile, Source: m.Content.Source, Unit: t.ID, Tier: t.Revision.Tier, ReferenceTier: m.Tier,
 		})

@@ -42,6 +42,7 @@ func (t *Task) wantedRelease(ctx context.Context) (*helm.Release, error) {
 		return nil, err
 	}
 	r.Finish, r.Alters, r.Conceal = rendering.Finish, rendering.Alters(), t.secrets.Conceal
+	r.Confidential = t.secrets.Holds(r.Values)
 	// Options and the names of sources are left out: changing only those upgrades nothing.
 	inputs := struct {
 		Chart       wire.Digest       `json:"chart"`

@@ -8,13 +8,13 @@ import (
 	"runtime/debug"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
-	"github.com/tenderfleet/tender/services/deployer/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/render"
 )
 

@@ -59,6 +59,11 @@ func (r *resolution) kustomization(index int) (wire.Unit, error) {
 	return unit, cmp.Or(err, errValues)
 }
 
+// hasSecretPath tells a unit whose deployer must be given the Secrets, to keep their values out of its errors.
+func (r *resolution) hasSecretPath(m *wire.Manifests) bool {
+	return m != nil && (r.secrets.Holds(m.Path) || m.Kustomization != nil && r.secrets.Holds(strings.Join(m.Kustomization.Components, " ")))
+}
+
 // treeContent takes the archive in a ConfigMap or Secret or, if there is none, its keys as the files of one folder.
 func (r *resolution) treeContent(object api.Object) wire.Content {
 	var packed []byte
@@ -94,7 +99,7 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	if m.Path == "." || m.Path == "" {
 		m.Path = ""
 	} else {
-		unit.ID.Name += ":" + m.Path
+		unit.ID.Name += ":" + r.shown(ref.Path, m.Path)
 	}
 
 	if remote := ref.RemoteURL; remote != nil {

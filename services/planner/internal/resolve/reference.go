@@ -33,6 +33,14 @@ func (r *resolution) renderText(field, text string) (string, error) {
 	return template.Render(field, text, r.templateScope())
 }
 
+// shown is a rendered field as status may show it.
+func (r *resolution) shown(written, rendered string) string {
+	if !template.Has(written) {
+		return rendered
+	}
+	return r.secrets.Mask(rendered)
+}
+
 func (r *resolution) renderName(field, text string) (string, error) {
 	if !template.Has(text) {
 		return text, nil

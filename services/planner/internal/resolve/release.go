@@ -31,6 +31,9 @@ func (r *resolution) release(index int) (unit wire.Unit, err error) {
 	var errValues, errChart error
 	release.ValuesFrom, errValues = r.valuesFrom(entry.ValuesFrom)
 	release.Chart, release.Origin, errChart = r.chart(entry)
+	written, origin := r.spec.HelmCharts[index], &release.Origin
+	origin.URL, origin.Name = r.shown(written.RepositoryURL, origin.URL), r.shown(written.ChartName, origin.Name)
+	origin.Repository, origin.Version = r.shown(written.RepositoryName, origin.Repository), r.shown(written.ChartVersion, origin.Version)
 	unit.Templated = template.Has(release.Values) || anyTemplate(release.ValuesFrom)
 	return unit, cmp.Or(errValues, errChart)
 }

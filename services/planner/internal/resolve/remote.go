@@ -26,6 +26,8 @@ type Want struct {
 	Interval  time.Duration `json:"-"`
 	Timeout   time.Duration `json:"-"`
 	Suspended bool          `json:"-"`
+	// Confidential says that a template has put a Secret's value into the address, which a failure would quote.
+	Confidential bool `json:"-"`
 }
 
 // Pack asks for the chart in a folder of a tree.
@@ -51,6 +53,7 @@ func (u *unfetched) Error() string { return u.message }
 
 func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
 	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
+	want.Confidential = r.secrets.Holds(what)
 	switch pin := r.pins.Want(want); {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
 		return nil, fmt.Errorf("%s is suspended and has not been fetched as it is now", what)

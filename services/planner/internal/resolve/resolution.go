@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -24,6 +25,8 @@ type resolution struct {
 	revision  wire.Revision
 	view      map[string]any
 	resources map[string]map[string]any
+	// secrets has the values that templates can put into a version, a path or a name.
+	secrets redact.Set
 	// shared is a fault that holds every unit, and sharedTemplates says that every unit is rendered.
 	shared          error
 	sharedTemplates bool
@@ -95,14 +98,14 @@ func (r *resolution) seal(unit wire.Unit, index int, err error) wire.Unit {
 		unit.ID.Name = fmt.Sprintf("%s#%d", unit.ID.Name, n)
 	}
 	if err != nil {
-		unit.Hold = &wire.Hold{State: api.StateFailed, Message: err.Error(), Unnamed: unnamed}
+		unit.Hold = &wire.Hold{State: api.StateFailed, Message: r.secrets.Mask(err.Error()), Unnamed: unnamed}
 		if waiting := new(unfetched); errors.As(err, &waiting) {
 			unit.Hold.State, unit.Hold.Retried = waiting.state, true
 		}
 		r.memo.Complete = false
 		return unit
 	}
-	unit.Templated = unit.Templated || r.sharedTemplates
+	unit.Templated = unit.Templated || r.sharedTemplates || r.hasSecretPath(unit.Manifests)
 	r.memo.Templated = r.memo.Templated || unit.Templated
 	unit.Digest = digestOf(unit, &r.revision)
 	return unit

@@ -20,6 +20,9 @@ func (r *resolution) templateResources() (failure error) {
 		if failure = cmp.Or(failure, err); object == nil {
 			continue
 		}
+		if api.Kind(ref.Resource.Kind) == api.KindSecret {
+			r.secrets.AddEncoded(object["data"])
+		}
 		if r.resources == nil {
 			r.resources, r.revision.Resources = map[string]map[string]any{}, map[string]wire.Digest{}
 		}

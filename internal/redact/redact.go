@@ -111,7 +111,7 @@ func (s *Set) Conceal(before, after map[string]any) (old, next map[string]any) {
 			}
 			continue
 		}
-		if !s.holdsSecret(value) {
+		if !s.Holds(value) {
 			continue
 		}
 		if next[key] = "***"; had {
@@ -123,7 +123,8 @@ func (s *Set) Conceal(before, after map[string]any) (old, next map[string]any) {
 	return old, next
 }
 
-func (s *Set) holdsSecret(value any) (found bool) {
+// Holds reports whether decoded JSON has a secret value in it.
+func (s *Set) Holds(value any) (found bool) {
 	walk(value, func(text string) {
 		masked := s.Mask(text)
 		s.mu.Lock()
@@ -132,4 +133,34 @@ func (s *Set) holdsSecret(value any) (found bool) {
 		found = found || known || masked != text
 	})
 	return found
+}
+
+// Former hides all of a document that its next state does not repeat. It is for one that was made with secret values
+// which no set knows any more.
+func Former(before, after map[string]any) map[string]any {
+	old := make(map[string]any, len(before))
+	for key, was := range before {
+		old[key] = former(was, after[key])
+	}
+	return old
+}
+
+func former(before, after any) any {
+	switch was := before.(type) {
+	case map[string]any:
+		next, _ := after.(map[string]any)
+		return Former(was, next)
+	case []any:
+		next, _ := after.([]any)
+		old := make([]any, len(was))
+		copy(old, next)
+		for i := range old {
+			old[i] = former(was[i], old[i])
+		}
+		return old
+	}
+	if before == after {
+		return before
+	}
+	return "***"
 }
