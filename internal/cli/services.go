@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/gateway"
 	"github.com/tenderfleet/tender/services/planner"
+	"github.com/tenderfleet/tender/services/sharder"
 	"github.com/tenderfleet/tender/services/status"
 )
 
@@ -49,6 +50,9 @@ func services() []service {
 		{"status", func(ctx context.Context, w wiring) error {
 			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready})
 		}},
+		{"sharder", func(ctx context.Context, w wiring) error {
+			return sharder.Run(ctx, sharder.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Deployments: w.shards})
+		}},
 		{gatewayService, func(ctx context.Context, w wiring) error {
 			return gateway.Run(ctx, gateway.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Listener: w.listener})
 		}},
@@ -61,6 +65,7 @@ type serviceFlags struct {
 	shutdownGrace                          time.Duration
 	concurrency                            uint16
 	shardKey                               string
+	shards                                 sharder.Deployments
 	// seat is no flag: only `up` knows that it is alone.
 	seat      string
 	allowExec []string
@@ -75,6 +80,12 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Uint16Var(&f.concurrency, "concurrency", 64, "deployer: how many units the worker works on at once, not counting those that wait")
 	cmd.Flags().StringVar(&f.shardKey, "shard-key", "", "deployer: serve the clusters annotated with this key (default: those that have none)")
 	cmd.Flags().StringSliceVar(&f.allowExec, "allow-exec", nil, "deployer: a credential plugin that kubeconfigs may run; may be repeated")
+	cmd.Flags().StringVar(&f.shards.Image, "image", "", "sharder: keep a Deployment of workers with this image for each shard key in use")
+	cmd.Flags().StringVar(&f.shards.Kubeconfig, "kubeconfig", "", "sharder: the cluster for those Deployments (default: the one that it runs in)")
+	cmd.Flags().StringVar(&f.shards.Namespace, "namespace", "", "sharder: their namespace (default: that of the kubeconfig, or its own)")
+	cmd.Flags().StringVar(&f.shards.Patches, "shard-components-config", "", "sharder: a ConfigMap in that namespace with patches for them")
+	cmd.Flags().StringVar(&f.shards.NATS, "worker-nats", "", "sharder: the URL at which their workers reach NATS (default: its own, without credentials)")
+	cmd.Flags().StringVar(&f.shards.Secret, "worker-secret", "", "sharder: a Secret in that namespace with the workers' variables, such as TENDER_NATS_TOKEN")
 	f.logFlags.register(cmd)
 }
 

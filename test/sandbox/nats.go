@@ -63,10 +63,9 @@ func (n *NATS) start(ctx context.Context, program, dir string) (err error) {
 		return err
 	}
 	n.Nodes = nil
-	for _, name := range []string{"nats-1", "nats-2", "nats-3"} {
-		n.Nodes = append(n.Nodes, &NATSNode{
-			Name: name, Address: freeAddress(), route: freeAddress(), monitor: freeAddress(), dir: filepath.Join(dir, name),
-		})
+	for ports := range slices.Chunk(FreeAddresses(9), 3) {
+		name := fmt.Sprint("nats-", len(n.Nodes)+1)
+		n.Nodes = append(n.Nodes, &NATSNode{Name: name, Address: ports[0], route: ports[1], monitor: ports[2], dir: filepath.Join(dir, name)})
 	}
 	defer func() {
 		if err != nil {
@@ -82,6 +81,16 @@ func (n *NATS) start(ctx context.Context, program, dir string) (err error) {
 		}
 	}
 	return n.Await(ctx)
+}
+
+// FreeAddresses returns different loopback addresses on which nothing listens.
+func FreeAddresses(count int) (addresses []string) {
+	for len(addresses) < count {
+		if address := freeAddress(); !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }
 
 // prepare gives a node a folder that stands in for its container's file system.

@@ -1,0 +1,57 @@
+package shard
+
+import (
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const (
+	clustersPerReplica = 500
+	maxReplicas        = 10
+)
+
+// Census folds changes into the number of clusters with each shard key. The zero value is empty.
+type Census struct {
+	stored catalog.Catalog
+	keys   map[api.Key]wire.Shard
+	counts map[wire.Shard]int
+}
+
+// Fold takes in a change.
+func (c *Census) Fold(change *wire.Change) error {
+	touched, err := c.stored.Fold(change)
+	if c.keys == nil {
+		c.keys, c.counts = map[api.Key]wire.Shard{}, map[wire.Shard]int{}
+	}
+	for _, object := range touched {
+		if key, had := c.keys[object]; had {
+			delete(c.keys, object)
+			if c.counts[key]--; c.counts[key] == 0 {
+				delete(c.counts, key)
+			}
+		}
+		if cluster := catalog.Lookup[*api.Cluster](&c.stored, object); cluster != nil {
+			if key := wire.Shard(cluster.Annotations[api.AnnotationShardKey]); key != "" && key != wire.DefaultShard {
+				c.keys[object] = key
+				c.counts[key]++
+			}
+		}
+	}
+	return err
+}
+
+// Blank reports that no change was ever stored. That is how a lost store looks, so it is no reason to remove anything.
+func (c *Census) Blank() bool { return c.stored.Number() == 0 }
+
+// Sizes has the number of workers that each key in use calls for. The default shard is not among them.
+func (c *Census) Sizes() Sizes {
+	sizes := Sizes{}
+	for key, clusters := range c.counts {
+		sizes[key] = int32(min((clusters+clustersPerReplica-1)/clustersPerReplica, maxReplicas))
+	}
+	return sizes
+}
+
+// Sizes has a number of workers for each shard.
+type Sizes map[wire.Shard]int32
