@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -168,4 +169,54 @@ func TestLeavingDriftModeStopsTheWatches(t *testing.T) {
 
 	f.deploy(web(driftMode))
 	c.await(values{"web": "one"})
+}
+
+func TestDriftModeUndoesTheHelmCommand(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	byHand := func(value string) {
+		c.helm("upgrade", "--install", "web", f.repo.URL()+"/app-1.0.0.tgz", "--create-namespace", "--disable-openapi-validation", "--set", "value="+value)
+	}
+	byHand("one")
+	f.deploy(chartProfile(release{name: "web", values: "value: one"}, driftMode))
+	c.settle()
+	c.setValue("web", "edited")
+	c.await(values{"web": "one"})
+	equal(f, "history of an adopted release", c.history("web"), history{1: "deployed"})
+
+	byHand("upgraded")
+	c.awaitSummary("web", func(s summary) error {
+		return unless(s.unit(releaseUnit("web")).Revision == 3 && s.State == api.StateProvisioned, "want revision 3, got %+v", s.Units)
+	})
+	c.want(values{"web": "one"})
+	f.mentions(c.helm("get", "values", "web"), "value: one")
+
+	byHand("one")
+	c.setValue("web", "edited")
+	c.await(values{"web": "one"})
+	equal(f, "a revision by hand that is as wanted", c.history("web")[4], "deployed")
+}
+
+func TestDriftModeBringsBackANamespaceAndADefinition(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", workloads)
+	f.deploy(source("plain", widgetDefinition(""), widget("custom"), configMap("plain", "one"), "{apiVersion: v1, kind: Secret, metadata: {namespace: $NS, name: key}, stringData: {key: one}}"),
+		chartProfile(release{name: "web"}, driftMode, policyRefs("plain")))
+	awaitField := func(object, field, want string) {
+		t.Helper()
+		f.eventually(func() error {
+			raw, err := c.Client.CoreV1().RESTClient().Get().AbsPath(f.expand(object)).DoRaw(t.Context())
+			return cmp.Or(err, missing(string(raw), `"`+field+`":"`+want+`"`))
+		})
+	}
+	const custom = "/apis/$NS.example.com/v1/namespaces/$NS/widgets/custom"
+	c.kubectl("", "patch", "secret", "key", "-p", `{"stringData": {"key": "two"}}`)
+	awaitField("/api/v1/namespaces/$NS/secrets/key", "key", base64.StdEncoding.EncodeToString([]byte("one")))
+	c.kubectl("", "delete", "crd", "widgets."+f.ns+".example.com")
+	awaitField(custom, "name", "custom")
+	c.kubectl("", "delete", "namespace", f.ns)
+	c.await(values{"plain": "one", "web": "default"})
+	awaitField(custom, "name", "custom")
+	f.wait()
+	equal(f, "history", c.history("web"), history{1: "deployed"})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/drift"
+	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
@@ -54,6 +55,14 @@ func (a *Actor) tendWatches(ctx context.Context) {
 		}
 		m, trouble := a.remember(key), ""
 		for _, h := range u.Outcome.Objects {
+			if h.IsRelease() && revision.RepairDrift && u.Outcome.Release != nil {
+				// The helm command writes as Tender's own field manager, so only the release's record tells of it.
+				record := helm.RecordOf(h.ObjectID, u.Outcome.Release.Revision)
+				interests[record] = drift.Interest{APIVersion: "v1", AnyChange: true}
+				if _, seen := news[record]; seen {
+					m.sight(h.ObjectID, drift.Sighting{})
+				}
+			}
 			if h.Stale || h.IsRelease() || !u.Done && h.Fields == "" {
 				continue
 			}

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -48,21 +52,44 @@ func (s *session) render(loaded *chart.Chart) ([]*kube.Object, error) {
 	return objects, err
 }
 
-// Stored returns the objects of the deployed revision.
-func (r *Release) Stored(ctx context.Context) ([]*kube.Object, error) {
+// Stored returns the objects of a revision that is still the deployed one. It lets a helm command finish first.
+func (r *Release) Stored(ctx context.Context, revision int) ([]*kube.Object, error) {
 	s, err := r.open(ctx)
+	for looks := 1; err == nil && s.inOtherHands(); looks++ {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(min(backoff.After(looks, 100*time.Millisecond), time.Second)):
+			err = s.records.load()
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	rel := s.deployedRevision()
-	if rel == nil {
+	if rel == nil || rel.Version != revision {
 		return nil, ErrNotDeployed
 	}
 	return s.storedObjects(rel)
 }
 
-// ErrNotDeployed says that the release has no deployed revision.
-var ErrNotDeployed = errors.New("the release is no longer deployed")
+// inOtherHands takes an action for dead once it has had the release's timeout, by its own clock or by the session's.
+func (s *session) inOtherHands() bool {
+	last := s.records.last()
+	if last == nil || !last.Info.Status.IsPending() && last.Info.Status != release.StatusUninstalling {
+		return false
+	}
+	sinceBegun := min(time.Since(last.Info.LastDeployed.Time), time.Since(last.Info.Deleted.Time))
+	return sinceBegun < s.timeout() && time.Now().Before(s.deadline)
+}
+
+// RecordOf is the Secret that holds a revision. Helm writes to it when it replaces or uninstalls the revision.
+func RecordOf(id wire.ObjectID, revision int) wire.ObjectID {
+	return wire.ObjectID{Kind: string(api.KindSecret), Namespace: id.Namespace, Name: recordKey(&release.Release{Name: id.Name, Version: revision})}
+}
+
+// ErrNotDeployed says that a revision has been replaced or uninstalled.
+var ErrNotDeployed = errors.New("the revision is no longer deployed")
 
 // Preview says what Deploy would do, and writes nothing.
 func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {

@@ -18,16 +18,19 @@ import (
 // repair writes the suspects again that have drifted, and no other object. A release gets no new revision by it.
 func (t *Task) repair(ctx context.Context) error {
 	drifted, err := t.confirm(ctx)
-	if err != nil || len(drifted) == 0 {
+	if err != nil || len(drifted) == 0 && !slices.ContainsFunc(t.Suspects, wire.ObjectID.IsRelease) {
 		return err
 	}
 	objects, writer, err := t.asDeployed(ctx)
 	if errors.Is(err, helm.ErrNotDeployed) {
-		// Somebody uninstalled it, which only an install repairs.
+		// Somebody uninstalled, upgraded or rolled back the release, which only Helm repairs.
 		t.Books.Amend(func(o *wire.Outcome) { o.Applied = "" })
 		t.noteRepair(t.releaseHolding().ObjectID)
-		return t.deployRelease(ctx)
-	} else if err != nil {
+		if err = t.deployRelease(ctx); err == nil {
+			return t.repair(ctx) // A revision that was just as wanted is kept, and has repaired nothing.
+		}
+	}
+	if err != nil {
 		return err
 	}
 	for _, o := range objects {
@@ -44,7 +47,7 @@ func (t *Task) repair(ctx context.Context) error {
 func (t *Task) confirm(ctx context.Context) (map[wire.ObjectID]*kube.Object, error) {
 	drifted := map[wire.ObjectID]*kube.Object{}
 	for _, h := range t.Books.Outcome().Objects {
-		if h.Stale || !slices.Contains(t.Suspects, h.ObjectID) {
+		if h.Stale || h.IsRelease() || !slices.Contains(t.Suspects, h.ObjectID) {
 			continue
 		}
 		switch live, err := t.Client.Live(ctx, h); {
@@ -69,8 +72,11 @@ func (t *Task) asDeployed(ctx context.Context) ([]*kube.Object, *apply.Writer, e
 		objects, err := t.renderManifests(ctx)
 		return objects, t.manifestWriter(), err
 	}
-	release := t.release()
-	objects, err := release.Stored(ctx)
+	release, deployed := t.release(), t.Books.Outcome().Release
+	if deployed == nil {
+		return nil, nil, nil
+	}
+	objects, err := release.Stored(ctx, deployed.Revision)
 	for _, o := range objects {
 		t.noteSecret(o)
 	}
