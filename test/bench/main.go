@@ -60,7 +60,8 @@ func run(ctx context.Context, runs int, only string) (err error) {
 		releasesWorkload("25 releases in one profile", chart, repository.URL(), 1),
 		releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount),
 	}, func(w workload) bool { return !strings.Contains(w.name, only) })
-	if len(workloads) == 0 {
+	withUpkeep := strings.Contains(upkeepName, only)
+	if len(workloads) == 0 && !withUpkeep {
 		return fmt.Errorf("no workload's name has %q", only)
 	}
 
@@ -85,5 +86,8 @@ func run(ctx context.Context, runs int, only string) (err error) {
 	}
 	fmt.Printf("\n%d API servers and Tender on %d cores (%s/%s). Medians of %d runs; the highest peak of memory.\n\n",
 		clusterCount, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runs)
-	return report(os.Stdout, results)
+	if err := report(os.Stdout, results); err != nil || !withUpkeep {
+		return err
+	}
+	return b.reportUpkeep(ctx, os.Stdout, chart, runs)
 }

@@ -106,3 +106,12 @@ func TestNoChangeOfModeWritesAnything(t *testing.T) {
 	f.withdraw("web")
 	c.want(values{})
 }
+
+func TestDryRunReportFollowsTheCluster(t *testing.T) {
+	f := newFleet(t, "--probe-interval=1s")
+	c := f.addCluster("a", bare)
+	f.deploy(addon("web", "one", everywhere, dryRun))
+	c.awaitReport("web", actions{"web": api.ActionCreate})
+	f.deploy(source("other", configMap("web", "other")), profile("other", everywhere, policyRefs("other")))
+	c.awaitReport("web", actions{"web": api.ActionConflict})
+}

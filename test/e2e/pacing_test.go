@@ -136,3 +136,12 @@ func TestPauseAnnotations(t *testing.T) {
 	f.run("annotate", "clusterprofile", "web", api.AnnotationPaused+"-")
 	a.await(values{})
 }
+
+func TestClusterThatDiesUnnoticedDoesNotStallTheRollout(t *testing.T) {
+	f := newFleet(t)
+	down, up := f.addProxiedCluster("a", bare), f.addCluster("b", spare)
+	f.deploy(addon("web", "one", everywhere, "maxUpdate: 1"))
+	down.proxy.Set(sandbox.Refuse)
+	f.apply(source("web", configMap("web", "two")))
+	up.await(values{"web": "two"})
+}

@@ -1,8 +1,13 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
+	"unicode/utf16"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -57,4 +62,41 @@ func TestPostRenderStrategyDecidesWhetherHooksArePatched(t *testing.T) {
 		"combined": "patched", "combined-pre-install": "patched", "separate": "patched", "separate-pre-install": "patched",
 		"nohooks": "patched", "nohooks-pre-install": "hook",
 	})
+}
+
+func TestPatchesValuesScriptsAndTreesAsSavedEqualTheCleanOnes(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	web := func(saved func(string) string) string {
+		secret := func(name, text string) string {
+			return fmt.Sprintf("apiVersion: v1\nkind: Secret\ntype: %s\nmetadata: {name: %s}\ndata: {file: %s}\n",
+				api.SecretTypeProfile, name, base64.StdEncoding.EncodeToString([]byte(saved(f.expand(text)))))
+		}
+		return join(secret("values", "value: |\n  two\n  lines\n"), secret("patch", "target:\n  name: patched\npatch: |\n  - op: replace\n    path: /data/value\n    value: patched\n"),
+			annotated(api.AnnotationLua, secret("script", "function evaluate()\n return {resources = [[\n"+configMap("patched", "")+"]]}\nend\n")),
+			f.treeSource("tree", tree{"kustomization.yaml": saved("resources:\n- all.yaml\n"), "all.yaml": saved(f.expand(join(configMap("built", "1"), configMap("built-too", "1"))))}),
+			profile("web", everywhere, "patchesFrom: [{kind: Secret, name: patch}]", "policyRefs: [{kind: Secret, name: script}]", kustomizationRef("tree", ""),
+				helmCharts(release{name: "chart", more: "valuesFrom: [{kind: Secret, name: values}]"})))
+	}
+	f.deploy(web(func(clean string) string { return clean }))
+	c.want(values{"chart": "two\nlines\n", "patched": "patched", "built": "1", "built-too": "1"})
+	deployed := time.Now()
+	windows := func(clean string) string { return "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n") }
+	f.deploy(web(windows))
+	f.deploy(web(func(clean string) string {
+		wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(windows(clean))))
+		return string(wide)
+	}))
+	c.wantNoWrites(deployed)
+}
+
+func TestSubresourcesAndSkipNamespaceCreation(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	f.apply(strings.Replace(source("web", workload("Deployment", "web", "", "")+"status: {collisionCount: 7}"), "metadata: {", "metadata: {annotations: {"+api.AnnotationSubresources+": status}, ", 1),
+		profile("web", everywhere, "policyRefs: [{kind: ConfigMap, name: web, skipNamespaceCreation: true}]"))
+	c.awaitUnit("web", sourceUnit("web"), api.StateFailed, f.ns, "not found")
+	c.create()
+	f.wait()
+	equal(f, "status", c.deployment("web").Status.CollisionCount, new(int32(7)))
 }

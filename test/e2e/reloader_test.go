@@ -41,3 +41,18 @@ func TestReloaderRestartsWhatMountsAChange(t *testing.T) {
 		f.start()
 	}, "secretive")
 }
+
+func TestReloaderAddsNoRestartToANewMount(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	web := func(mounted string) string {
+		return join(source("web", configMap(mounted, mounted), workload("Deployment", "web", "", "volumes: [{name: v, configMap: {name: "+mounted+"}}]")),
+			profile("web", everywhere, "reloader: true", policyRefs("web")))
+	}
+	f.deploy(web("first"))
+	f.deploy(web("second"))
+	c.settle()
+	equal(f, "generation", c.deployment("web").Generation, 2)
+	c.setValue("second", "edited")
+	f.eventually(func() error { return unless(c.deployment("web").Generation == 3, "want a restart") })
+}

@@ -229,3 +229,20 @@ func TestSourcesGoThroughHTTPSProxy(t *testing.T) {
 		"policyRefs: [{remoteURL: {url: 'https://sources.invalid/a.yaml', insecureSkipTLSVerify: true}}]"))
 	c.want(values{"web": "default", "page": "1"})
 }
+
+func TestSuspendedRepositoryKeepsItsContent(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	repo := f.newGit()
+	repo.commit(tree{"a.yaml": configMap("web", "one")})
+	url := f.serveHTTP(repo).URL + sandbox.GitPath
+	f.deploy(fluxSource("GitRepository", "platform", url), profile("web", everywhere, "policyRefs: [{kind: GitRepository, name: platform}]"))
+	f.deploy(fluxSource("GitRepository", "platform", url, "suspend: true", "interval: 100ms"))
+	repo.commit(tree{"a.yaml": configMap("web", "two")})
+	f.restart()
+	c.settle()
+	f.wait()
+	c.want(values{"web": "one"})
+	f.apply(fluxSource("GitRepository", "platform", url))
+	c.await(values{"web": "two"})
+}

@@ -105,3 +105,17 @@ func TestBadTemplateOrScriptFailsItsUnitAlone(t *testing.T) {
 	c.awaitUnit("web", releaseUnit("chart"), api.StateBlocked, "helmCharts[0]")
 	c.await(values{"bad": "1", "good": "2", "chart": "default"})
 }
+
+func TestInlineValuesShiftAndWatchFieldsTrim(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare, "--label", "zone=north")
+	f.publish("nested", tree{"templates/a.yaml": rendering("{{ toJson .Values.outer | quote }}")})
+	f.deploy(sourceOfFiles("settings", tree{"kept": "1", "dropped": "2"}),
+		chartProfile(release{name: "web", chart: "nested", values: "outer:\n  zone: {{ .MgmtResources.self.metadata.labels.zone }}\n{{- toYaml .MgmtResources.settings.data | nindent 4 }}\n"},
+			`templateResourceRefs:
+- {identifier: settings, resource: {apiVersion: v1, kind: ConfigMap, name: settings}, watchFields: [data.kept]}
+- {identifier: self, resource: {apiVersion: lib.projectsveltos.io/v1beta1, kind: SveltosCluster, name: "{{ .ClusterName }}"}, ignoreStatusChanges: true}`))
+	c.want(values{"web": `{"kept":"1","zone":"north"}`})
+	f.run("label", "sveltoscluster", "a", "zone=south", "--overwrite", "--wait", timeoutFlag())
+	c.want(values{"web": `{"kept":"1","zone":"south"}`})
+}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -71,6 +72,13 @@ func (g *Git) Commit(files map[string]string) (string, error) {
 
 // Downloads counts the requests for content so far. A look at the branches and tags is none.
 func (g *Git) Downloads() int { return int(g.downloads.Load()) }
+
+// UploadPack is what an SSH server runs for a client that fetches.
+func (g *Git) UploadPack(ctx context.Context) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, g.backend.Path, "upload-pack", g.folder)
+	cmd.Env = g.backend.Env
+	return cmd
+}
 
 // ServeHTTP speaks Git's smart protocol.
 func (g *Git) ServeHTTP(w http.ResponseWriter, request *http.Request) {

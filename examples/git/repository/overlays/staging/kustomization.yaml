@@ -1,0 +1,6 @@
+namespace: git
+resources: [../../base]
+configMapGenerator:
+- name: settings
+  behavior: merge
+  literals: [logLevel=debug]

@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {namespace: remote-url, name: settings}
+data:
+  release: v1
