@@ -1,4 +1,6 @@
 PACKAGES := ./... ./test/...
+# Property tests draw the same cases on every run, unless given another seed.
+export RAPID_SEED ?= 1
 export TENDER_TEST_BINARY := $(CURDIR)/bin/tender
 
 .PHONY: build test lint vet bench demo

@@ -34,6 +34,9 @@ func newProgressView(stdout, rawStdout io.Writer) progressView {
 }
 
 func tally(p wire.Progress) string {
+	if p.Done && p.Units+p.Skipped == 0 {
+		return "nothing is left to deploy or remove"
+	}
 	text := fmt.Sprintf("%d of %s done on %s", p.Provisioned, count(p.Units, "unit"), count(p.Clusters, "cluster"))
 	if p.Skipped > 0 {
 		text += fmt.Sprintf(", %d skipped as unreachable", p.Skipped)

@@ -57,7 +57,7 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 		case u.failing():
 			closed = blocked("waits for %s, which has failed", u.ID.Name)
 		default:
-			closed = pending("is removed after %s", u.ID.Name)
+			closed = pending("waits for %s", u.ID.Name)
 		}
 	}
 	f.sumUp(pair, api.StateRemoved)

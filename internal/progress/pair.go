@@ -24,6 +24,8 @@ func blocked(format string, args ...any) gate {
 	return gate{api.StateBlocked, fmt.Sprintf(format, args...)}
 }
 
+var awaitingSlot = pending("waits for its turn under maxUpdate")
+
 // Obstacle says why the cluster as a whole takes no work, or "" if it does.
 func (f Facts) Obstacle() string {
 	switch known := f.Report != nil && f.Report.Incarnation == f.Plan.Incarnation; {
@@ -56,6 +58,8 @@ func (f Facts) jobGate(pair *Pair) gate {
 	switch reason := cmp.Or(pair.Job.Paused, f.Obstacle()); {
 	case reason != "":
 		return pending("%s", reason)
+	case pair.Job.Parked || f.Report.Returns(pair.Job):
+		return awaitingSlot
 	case pair.Revision == nil && pair.Job.Revision != "":
 		return pending("the store has not given the profile's revision %.12s", pair.Job.Revision)
 	}
@@ -90,7 +94,7 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 	case pair.Missing:
 		pair.hold(order)
 	case job.Held:
-		pair.hold(cmp.Or(f.jobGate(pair), pending("waits for its turn under maxUpdate")))
+		pair.hold(cmp.Or(f.jobGate(pair), awaitingSlot))
 	case pair.Revision == nil:
 		pair.hold(cmp.Or(closed, pending("has no revision yet")))
 	case len(pair.Units) == 0 && order != gate{}:
@@ -121,7 +125,11 @@ func awaitPrerequisites(pair *Pair, byProfile map[api.Key]*Pair) (closed gate) {
 func awaitSuccessors(feature api.Feature, wanted []Unit) gate {
 	for i := range wanted {
 		switch u := &wanted[i]; {
-		case u.ID.Feature != feature || u.Done || u.Spec.Checks != nil:
+		case u.ID.Feature != feature || u.Done:
+		case u.Spec.Checks != nil:
+			if u.ID.Name == wire.PreDeployChecks {
+				return blocked("waits for %s", u.ID.Name)
+			}
 		case u.Spec.Hold != nil && u.Spec.Hold.Unnamed:
 			return blocked("is kept while %s has no name, since the two may be the same", u.ID.Name)
 		case !u.failing() && u.Status.State != api.StateBlocked:

@@ -52,6 +52,8 @@ type Job struct {
 	// View is the blob of the cluster as templates see it, if the revision has any.
 	View      Digest    `json:"view,omitempty"`
 	DependsOn []api.Key `json:"dependsOn,omitempty"`
+	// Unordered are prerequisites that the job keeps on the cluster but does not wait for, since that would close a cycle.
+	Unordered []api.Key `json:"unordered,omitempty"`
 	// Leaving makes the job a tombstone: the profile is deleted or no longer wants the cluster.
 	Leaving bool `json:"leaving,omitempty"`
 	// LeaveInPlace says that the add-ons stay when the profile leaves.
@@ -64,6 +66,10 @@ type Job struct {
 	// Held says that a newer revision waits for one of maxUpdate's slots, and Slot that the job has one.
 	Held bool `json:"held,omitempty"`
 	Slot bool `json:"slot,omitempty"`
+	// Granted is the version of the plan that gave the job its slot.
+	Granted PlanVersion `json:"granted,omitempty"`
+	// Parked says that a held job gave its slot back before it began, so that not even Revision may run.
+	Parked bool `json:"parked,omitempty"`
 	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
 	Next     Digest `json:"next,omitempty"`
 	NextView Digest `json:"nextView,omitempty"`

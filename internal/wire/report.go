@@ -17,8 +17,15 @@ type Report struct {
 	Connection Connection  `json:"connection"`
 	// Finished gives, for each awaited job that is done, the generation at which it is.
 	Finished map[api.Key]PlanVersion `json:"finished,omitempty"`
+	// Returned gives the Granted of each job whose cluster proved unreachable before it could use its slot.
+	Returned map[api.Key]PlanVersion `json:"returned,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
+}
+
+// Returns reports whether the deployer gives the job's slot back. The report may be nil.
+func (r *Report) Returns(job *Job) bool {
+	return r != nil && job.Slot && r.Returned[job.Profile] == job.Granted && job.Granted != 0
 }
 
 // Connection is what the probes found.

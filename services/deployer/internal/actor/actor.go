@@ -91,6 +91,9 @@ type Actor struct {
 	units map[ledger.Key]standing
 	stale bool
 
+	// granted holds the slots of maxUpdate that wait for a probe.
+	granted map[api.Key]wire.PlanVersion
+
 	runs   map[ledger.Key]*run
 	memory map[ledger.Key]*memory
 	// rendered holds what units that are not done turned out to want, under the plan in force.

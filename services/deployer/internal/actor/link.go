@@ -58,6 +58,7 @@ func (a *Actor) tendLink(ctx context.Context, al *alarm) {
 	if a.unusable != nil {
 		// No probe can help, so the cluster is down at once.
 		a.failures = max(a.failures, a.plan.Access.FailureThreshold)
+		a.settleGrants(false)
 		a.lost(a.unusable)
 		return
 	}
@@ -92,6 +93,7 @@ func (a *Actor) probe(ctx context.Context) (kube.Sighting, error) {
 func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
 	defer a.poke()
 	a.stopProbe, a.probed = nil, now
+	a.settleGrants(err == nil)
 	if err != nil {
 		a.failures++
 		a.nextProbe = now.Add(min(a.ProbeInterval, backoff.After(a.failures, a.RetryBase)))

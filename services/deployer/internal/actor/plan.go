@@ -54,6 +54,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 		a.plan = nil
 		return true, nil
 	}
+	a.noteGrants()
 	a.report.Plan = next.plan.Version
 	a.epoch++
 	a.keepRendered()
@@ -147,7 +148,7 @@ func (a *Actor) step(ctx context.Context, now time.Time) time.Time {
 	a.cancelOutdated()
 	a.tendWatches(ctx)
 	// A plan that is on its way may take back what this one asks.
-	if a.verified && a.offered == nil && !a.draining {
+	if a.verified && len(a.granted) == 0 && a.offered == nil && !a.draining {
 		a.schedule(ctx, al)
 	}
 	a.reportFinished()

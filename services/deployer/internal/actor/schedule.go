@@ -42,7 +42,7 @@ func (a *Actor) cancelOutdated() {
 		switch {
 		case a.draining && !r.task.Upkeep && (!r.begun || r.watching):
 			r.cancel()
-		case listed && !u.Inputs.Leaving && u.Spec.Hold != nil:
+		case listed && !u.Inputs.Leaving && u.Spec.Hold != nil && !r.task.Inputs.Leaving && u.Inputs.DryRun == r.task.Inputs.DryRun:
 		case !listed && r.task.Inputs.Leaving && !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Profile == key.Profile && !job.Leaving }):
 			// It has let go of its last object, and is about to say so.
 		case !listed, u.Inputs != r.task.Inputs, u.Spec != nil && u.Spec.Checks != nil && !u.Turn:

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/kustomize"
 	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
@@ -23,7 +24,7 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 		return nil, err
 	}
 	began := time.Now()
-	built, err := kustomize.Build(files, m.Path, m.Kustomization.Components)
+	built, err := r.store.build(m, files)
 	if err != nil {
 		return nil, verdict(began, fmt.Errorf("%s: %w", m.Content.Source, err))
 	}
@@ -49,6 +50,22 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 		}
 	}
 	return objects, nil
+}
+
+// build returns objects that all clusters share.
+func (s *Store) build(m *wire.Manifests, files []archive.File) ([]*kube.Object, error) {
+	key := string(wire.DigestOf(append([]string{string(m.Content.Blob), m.Path}, m.Kustomization.Components...)))
+	built, err, _ := s.building.Do(key, func() (any, error) {
+		if known, ok := s.builds.Get(key); ok {
+			return known, nil
+		}
+		objects, err := kustomize.Build(files, m.Path, m.Kustomization.Components)
+		if err == nil {
+			s.builds.Add(key, objects)
+		}
+		return objects, err
+	})
+	return built.([]*kube.Object), err
 }
 
 // variables gathers the substitutions in Sveltos's order: values, the valuesFrom that are templates, and the others.

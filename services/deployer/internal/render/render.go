@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+	"k8s.io/utils/lru"
+
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/document"
@@ -27,6 +30,9 @@ type Store struct {
 	keys    *bus.Cache[[]archive.File]
 	trees   *bus.Cache[tree]
 	objects *bus.Cache[map[string]any]
+	// builds keeps what Kustomize made, which is the same for every cluster.
+	builds   *lru.Cache
+	building singleflight.Group
 }
 
 // tree keeps a fault of the archive apart from one of the store.
@@ -44,6 +50,7 @@ func NewStore(b *bus.Bus) *Store {
 			return tree{files, err}, nil
 		}),
 		objects: bus.NewCache(b, 4<<20, bus.Unstructured),
+		builds:  lru.New(64),
 	}
 }
 

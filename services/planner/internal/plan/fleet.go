@@ -128,7 +128,7 @@ func (f *Fleet) Hear(report *wire.Report) {
 		delete(f.reports, report.Cluster)
 		return
 	}
-	if f.reports[report.Cluster] = report; len(report.Finished) > 0 && f.plans[report.Cluster] != nil {
+	if f.reports[report.Cluster] = report; len(report.Finished)+len(report.Returned) > 0 && f.plans[report.Cluster] != nil {
 		f.dirty[report.Cluster] = true
 	}
 }

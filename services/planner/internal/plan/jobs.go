@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -12,18 +11,18 @@ import (
 // drafting is the making of one cluster's jobs.
 type drafting struct {
 	*Fleet
-	key      api.Key
-	cluster  *api.Cluster
-	last     map[api.Key]wire.Job
-	finished map[api.Key]wire.PlanVersion
-	jobs     map[api.Key]*wire.Job
-	view     wire.Digest
+	key     api.Key
+	cluster *api.Cluster
+	last    map[api.Key]wire.Job
+	heard   wire.Report
+	jobs    map[api.Key]*wire.Job
+	view    wire.Digest
 }
 
 func (f *Fleet) draftJobs(cluster *api.Cluster, last []wire.Job) []wire.Job {
 	d := drafting{Fleet: f, key: api.KeyOf(cluster), cluster: cluster, last: map[api.Key]wire.Job{}, jobs: map[api.Key]*wire.Job{}}
 	if report := f.report(d.key); report != nil {
-		d.finished = report.Finished
+		d.heard = *report
 	}
 	for _, job := range last {
 		d.last[job.Profile] = job
@@ -35,7 +34,7 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, last []wire.Job) []wire.Job {
 		}
 	}
 	d.withdraw(last)
-	return ordered(d.jobs)
+	return d.ordered()
 }
 
 // want gives a profile a job, and pulls its prerequisites in. Those that only a DryRun needs are DryRun too.
@@ -55,6 +54,7 @@ func (d *drafting) want(p *profile, dryRun bool) {
 
 func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	last := d.last[p.key]
+	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	if last.Leaving {
 		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Leaving: true}
 	}
@@ -63,9 +63,13 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 		LeaveInPlace: p.spec.StopMatchingBehavior == api.LeavePolicies,
 	}
 	oneTime, paced := p.spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.spec, 1) > 0
-	busy := last.Slot && d.finished[p.key] != last.Generation
-	if oneTime && last.Pinned {
-		job.Revision, job.View, job.DependsOn, job.Pinned, job.Slot = last.Revision, last.View, last.DependsOn, true, paced && busy
+	parked := last.Parked || d.heard.Returns(&last)
+	busy := paced && last.Slot && !parked && d.heard.Finished[p.key] != last.Generation
+	if busy {
+		job.Granted = last.Granted
+	}
+	if oneTime && last.Pinned && !parked {
+		job.Revision, job.View, job.DependsOn, job.Pinned, job.Slot = last.Revision, last.View, last.DependsOn, true, busy
 		return job
 	}
 
@@ -76,14 +80,17 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	}
 	if paced {
 		// Leaving DryRun deploys as much as a new revision does.
-		changed := resolved.Revision != last.Revision || last.DryRun
+		changed := resolved.Revision != last.Revision || last.DryRun || parked
 		job.Slot = busy || changed && d.granted[pair{p.key, d.key}]
 		job.Held = changed && !job.Slot
+		job.Parked = job.Held && parked
 	}
 	if job.Held {
-		// The old revision goes on as it was, and still needs its own prerequisites.
 		job.Next, job.NextView = job.Revision, job.View
 		job.Revision, job.View, job.DryRun = last.Revision, last.View, last.DryRun
+	}
+	if job.Held || dryRun {
+		// What is deployed stays as it is, and still needs its own prerequisites.
 		job.DependsOn = slices.Clone(job.DependsOn)
 		for _, key := range last.DependsOn {
 			if !slices.Contains(job.DependsOn, key) && d.profiles[key] != nil {
@@ -99,9 +106,9 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 // withdraw makes a tombstone of each job that is no longer wanted, and drops those that the deployer has finished.
 func (d *drafting) withdraw(last []wire.Job) {
 	// What a dependent in DryRun passes on to the prerequisites that were only there for it.
-	inherited := map[api.Key]wire.Job{}
+	staysDry, spared := map[api.Key]bool{}, map[api.Key]bool{}
 	for _, old := range slices.Backward(last) {
-		if d.jobs[old.Profile] != nil || old.Leaving && d.finished[old.Profile] == old.Generation {
+		if d.jobs[old.Profile] != nil || old.Leaving && d.heard.Finished[old.Profile] == old.Generation {
 			continue
 		}
 		job := &wire.Job{
@@ -112,15 +119,14 @@ func (d *drafting) withdraw(last []wire.Job) {
 			// DryRun promises to remove nothing, and deleting the profile does not take that back.
 			job.LeaveInPlace = old.LeaveInPlace || old.DryRun
 		} else {
-			from := inherited[old.Profile]
-			job.DryRun = p.spec.SyncMode == api.SyncDryRun || old.DryRun && from.DryRun
+			job.DryRun = p.spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.Leaving) && staysDry[old.Profile]
 			job.LeaveInPlace = p.spec.StopMatchingBehavior == api.LeavePolicies ||
-				old.DryRun && from.LeaveInPlace || old.Leaving && !old.DryRun && old.LeaveInPlace
+				old.DryRun && spared[old.Profile] || old.Leaving && old.LeaveInPlace
 		}
-		if d.jobs[old.Profile] = job; old.DryRun {
-			for _, key := range job.DependsOn {
-				inherited[key] = *job
-			}
+		d.jobs[old.Profile] = job
+		for _, key := range job.DependsOn {
+			staysDry[key] = staysDry[key] || job.DryRun
+			spared[key] = spared[key] || old.DryRun && !job.DryRun && job.LeaveInPlace
 		}
 	}
 }
@@ -142,35 +148,4 @@ func (d *drafting) clusterView() wire.Digest {
 		d.view = d.resolver.View(d.cluster)
 	}
 	return d.view
-}
-
-// ordered puts prerequisites first. Admission refuses cycles, but a job that keeps an old dependsOn can still close
-// one; the edge that does is dropped, and the edges of live jobs are looked at first.
-func ordered(jobs map[api.Key]*wire.Job) []wire.Job {
-	keys := slices.SortedFunc(maps.Keys(jobs), api.Key.Compare)
-	result := make([]wire.Job, 0, len(jobs))
-	open := make(map[api.Key]bool, len(jobs))
-	var visit func(api.Key)
-	visit = func(key api.Key) {
-		if _, seen := open[key]; seen || jobs[key] == nil {
-			return
-		}
-		job := *jobs[key]
-		open[key], job.DependsOn = true, nil
-		for _, prerequisite := range jobs[key].DependsOn {
-			if !open[prerequisite] {
-				job.DependsOn = append(job.DependsOn, prerequisite)
-				visit(prerequisite)
-			}
-		}
-		open[key], result = false, append(result, job)
-	}
-	for _, leaving := range []bool{false, true} {
-		for _, key := range keys {
-			if jobs[key].Leaving == leaving {
-				visit(key)
-			}
-		}
-	}
-	return result
 }

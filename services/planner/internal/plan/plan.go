@@ -57,6 +57,9 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change, cause wire.ChangeNum
 	for i := range next.Jobs {
 		job, old := &next.Jobs[i], before[next.Jobs[i].Profile]
 		job.Generation, job.Change = old.Generation, old.Change
+		if job.Slot && job.Granted == 0 {
+			job.Granted = last.Version + 1
+		}
 		if old.Generation == 0 || !sameWork(job, &old) {
 			job.Generation, job.Change = last.Version+1, cmp.Or(cause, old.Change, change)
 		} else if job.Next != old.Next || job.Paused != old.Paused {
@@ -73,5 +76,5 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change, cause wire.ChangeNum
 
 func sameWork(a, b *wire.Job) bool {
 	return a.Revision == b.Revision && a.View == b.View && a.DryRun == b.DryRun && slices.Equal(a.DependsOn, b.DependsOn) &&
-		a.Leaving == b.Leaving && (!a.Leaving || a.LeaveInPlace == b.LeaveInPlace)
+		a.Parked == b.Parked && a.Leaving == b.Leaving && (!a.Leaving || a.LeaveInPlace == b.LeaveInPlace)
 }

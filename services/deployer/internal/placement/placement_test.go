@@ -1,0 +1,39 @@
+package placement_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/deployer/internal/placement"
+)
+
+func TestSharesAreEvenAndAJoinMovesLittle(t *testing.T) {
+	for seed := range 20 {
+		workers := []wire.WorkerID{wire.WorkerID(fmt.Sprint("first", seed))}
+		for n := 1; n < 10; n++ {
+			before := placement.Spread(workers)
+			workers = append(workers, wire.WorkerID(fmt.Sprint("worker", seed, n)))
+			after := placement.Spread(workers)
+			shares, moved := map[wire.WorkerID]int{}, 0
+			for partition, owner := range after {
+				if shares[owner]++; owner != before[partition] {
+					moved++
+				}
+			}
+			fair := wire.Partitions / (n + 1)
+			for _, worker := range workers {
+				if shares[worker] != fair && shares[worker] != fair+1 {
+					t.Fatalf("the shares are %v", shares)
+				}
+			}
+			if moved > fair+wire.Partitions/10 {
+				t.Errorf("a worker joining %d moved %d partitions, for a share of %d", n, moved, fair)
+			}
+			if slices.Reverse(workers); placement.Spread(workers) != after {
+				t.Fatal("the order of the roster matters")
+			}
+		}
+	}
+}
