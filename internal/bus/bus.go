@@ -4,6 +4,7 @@ package bus
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -30,19 +31,34 @@ func New(conn *nats.Conn, service string) (*Bus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	return &Bus{conn: conn, js: js, source: "/tender/" + service, batches: semaphore.NewWeighted(openBatches)}, nil
+	b := &Bus{conn: conn, js: js, source: "/tender/" + service, batches: semaphore.NewWeighted(openBatches)}
+	b.Clustered() // Only a connected client can tell, and the first failure may come before the first question.
+	return b, nil
 }
 
 // Conn is the connection underneath.
 func (b *Bus) Conn() *nats.Conn { return b.conn }
 
-// LastSequence is the number of the last message that a stream has taken.
-func (b *Bus) LastSequence(ctx context.Context, name Stream) (uint64, error) {
-	stream, err := b.stream(ctx, name)
-	if err != nil {
-		return 0, err
+// LastSequence is the number of the last message that a stream has taken. On a NATS cluster it tries until ctx ends,
+// since nobody answers while the stream has no leader.
+func (b *Bus) LastSequence(ctx context.Context, name Stream) (last uint64, err error) {
+	try := func(ctx context.Context) error {
+		stream, err := b.stream(ctx, name)
+		if err == nil {
+			last = stream.CachedInfo().State.LastSeq
+		}
+		return err
 	}
-	return stream.CachedInfo().State.LastSeq, nil
+	if !b.Clustered() {
+		err = try(ctx)
+		return last, err
+	}
+	err = Persist(ctx, slog.New(slog.DiscardHandler), "look up a stream", func() error {
+		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		defer cancel()
+		return try(ctx)
+	})
+	return last, err
 }
 
 // Purge drops the messages on a subject, or a filter of subjects, that come before a sequence number.

@@ -21,6 +21,9 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// ErrBehind is the refusal of a replica that could not catch up with the store in time. Another try may work.
+const ErrBehind Refusal = "the status service cannot catch up with the store; try again"
+
 // Send passes a message to whoever listens now. Nothing is stored.
 func (b *Bus) Send(m Message) error {
 	for {

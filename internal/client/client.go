@@ -19,9 +19,13 @@ import (
 // ErrUnavailable says that a service did not answer. Asking again later may work.
 var ErrUnavailable = errors.New("no answer")
 
+var errNoStatus = fmt.Errorf("%w from the status service: start it with `tender up` or `tender run status`", ErrUnavailable)
+
 const (
 	verdictTimeout = 30 * time.Second
 	queryTimeout   = 10 * time.Second
+	// failoverTimeout is how long a question is asked again on a NATS cluster.
+	failoverTimeout = 30 * time.Second
 )
 
 // Client is safe for concurrent use.
@@ -109,7 +113,23 @@ func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, e
 	return wire.Verdict{}, fmt.Errorf("%w from the store, so the change may or may not be queued: %w", ErrUnavailable, err)
 }
 
-func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
+// ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
+func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (Answer, error) {
+	for limit := time.Now().Add(failoverTimeout); ; {
+		answer, err := askOnce[Answer](ctx, c, subject, query)
+		passing := errors.Is(err, ErrUnavailable) || errors.Is(err, bus.ErrBehind)
+		if !passing || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return answer, ctx.Err()
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
 	asking, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// The answer to a question that was open when the connection broke never comes.
@@ -133,6 +153,8 @@ func ask[Answer, Query any](ctx context.Context, c *Client, subject string, quer
 		return none, ctx.Err()
 	case !c.bus.Conn().IsConnected():
 		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
+	case errors.Is(err, nats.ErrNoResponders):
+		return none, errNoStatus
 	}
-	return none, fmt.Errorf("%w from the status service: start it with `tender up` or `tender run status`", ErrUnavailable)
+	return none, fmt.Errorf("%w from the status service in time", ErrUnavailable)
 }

@@ -76,15 +76,15 @@ func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer fun
 // catchUp waits for all that the streams hold now.
 func (r *replica) catchUp(ctx context.Context) error {
 	desired, err := r.bus.LastSequence(ctx, bus.Desired)
-	if err != nil {
+	var outcomes uint64
+	if err == nil {
+		outcomes, err = r.bus.LastSequence(ctx, bus.Outcomes)
+	}
+	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	outcomes, err := r.bus.LastSequence(ctx, bus.Outcomes)
-	if err != nil {
-		return err
-	}
-	if !r.await(ctx, func() bool { return r.position.Desired > desired && r.position.Outcomes > outcomes }) {
-		return errors.New("the status service is behind the store; try again")
+	if err != nil || !r.await(ctx, func() bool { return r.position.Desired > desired && r.position.Outcomes > outcomes }) {
+		return bus.ErrBehind
 	}
 	return nil
 }
