@@ -1,0 +1,92 @@
+{{/* The fields of every pod's spec. */}}
+{{- define "tender.pod" -}}
+# Kubernetes would add variables that start with TENDER_, as those of the flags do.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+{{- include "tender.placement" . }}
+{{- end }}
+
+{{- define "tender.placement" -}}
+{{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" }}
+{{- with $value }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "tender.confined" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "tender.terminationGrace" -}}
+terminationGracePeriodSeconds: {{ add .Values.deployer.shutdownGraceSeconds 15 }}
+{{- end }}
+
+{{- define "tender.graceFlag" -}}
+--shutdown-grace={{ int .Values.deployer.shutdownGraceSeconds }}s
+{{- end }}
+
+{{/* The fields of every container that runs the services. */}}
+{{- define "tender.container" -}}
+image: {{ .Values.image | quote }}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+{{ include "tender.confined" . }}
+startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150}
+livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
+{{- end }}
+
+{{- define "tender.sharderFlags" -}}
+- --image={{ .Values.image }}
+- --namespace={{ .Release.Namespace }}
+- --shard-components-config={{ include "tender.name" . }}-shard-patches
+- --worker-nats={{ include "tender.natsURL" . }}
+- --worker-secret={{ include "tender.natsSecret" . }}
+{{- end }}
+
+{{- define "tender.volumeClaim" -}}
+metadata: {name: data}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: {{ .Values.storage.size }}}}
+  {{- with .Values.storage.className }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+{{- end }}
+
+{{/* These take a list of the root and a component. */}}
+{{- define "tender.podMetadata" -}}
+labels: {{- include "tender.selector" . | nindent 2 }}
+{{- with (first .).Values.podAnnotations }}
+annotations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "tender.spread" -}}
+topologySpreadConstraints:
+- maxSkew: 1
+  topologyKey: kubernetes.io/hostname
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector:
+    matchLabels: {{- include "tender.selector" . | nindent 6 }}
+{{- end }}
+
+{{- define "tender.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "tender.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "tender.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,55 @@
+{{- if eq .Values.mode "services" }}
+{{- range $service := list "planner" "deployer" "status" "gateway" "sharder" }}
+{{- $self := list $ $service }}
+{{- $values := index $.Values $service }}
+{{- $keepsShards := and (eq $service "sharder") $.Values.shards.enabled }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "tender.metadata" $self | nindent 2 }}
+spec:
+  {{- if not (kindIs "invalid" $values.replicas) }}
+  replicas: {{ int $values.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "tender.selector" $self | nindent 6 }}
+  template:
+    metadata: {{- include "tender.podMetadata" $self | nindent 6 }}
+    spec:
+      {{- include "tender.pod" $ | nindent 6 }}
+      {{- include "tender.spread" $self | nindent 6 }}
+      {{- if eq $service "deployer" }}
+      {{- include "tender.terminationGrace" $ | nindent 6 }}
+      {{- end }}
+      automountServiceAccountToken: {{ $keepsShards }}
+      {{- if $keepsShards }}
+      serviceAccountName: {{ include "tender.name" $ }}-sharder
+      {{- end }}
+      containers:
+      - name: {{ $service }}
+        {{- include "tender.container" $ | nindent 8 }}
+        args:
+        - run
+        - {{ $service }}
+        - --http=0.0.0.0:8080
+        {{- if eq $service "deployer" }}
+        - {{ include "tender.graceFlag" $ }}
+        {{- else if $keepsShards }}
+        {{- include "tender.sharderFlags" $ | nindent 8 }}
+        {{- end }}
+        envFrom: [{secretRef: {name: {{ include "tender.natsSecret" $ | quote }}}}]
+        env:
+        - {name: TENDER_NATS, value: {{ include "tender.natsURL" $ | quote }}}
+        {{- range $.Values.env }}
+        - {{ toJson . }}
+        {{- end }}
+        ports: [{name: http, containerPort: 8080}]
+        resources: {{ toJson $values.resources }}
+        volumeMounts: [{name: tmp, mountPath: /tmp}, {name: nats, mountPath: /etc/tender/nats, readOnly: true}]
+      volumes:
+      - {name: tmp, emptyDir: {}}
+      - {name: nats, secret: {secretName: {{ include "tender.natsSecret" $ | quote }}}}
+---
+{{ include "tender.budget" $self }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,73 @@
+# allInOne: one pod runs NATS and every service, on a volume.
+# services: each service has its own Deployment, on a NATS cluster.
+mode: allInOne
+
+# Build it from deploy/Dockerfile, and push it where the nodes can pull it.
+image: tender:latest
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# These reach every pod of Tender's, the shards' workers too. Each flag has a variable: TENDER_ALLOW_EXEC is --allow-exec.
+env: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+
+# The volume of the all-in-one pod, or of each NATS node.
+storage:
+  size: 10Gi
+  className: ""
+
+allInOne:
+  resources:
+    requests: {cpu: 200m, memory: 256Mi}
+    limits: {memory: 2Gi}
+
+planner:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2Gi}
+# The workers of the clusters that have no shard key. The shards' workers get the same resources and grace.
+deployer:
+  # null leaves the number to an autoscaler.
+  replicas: 2
+  # How long a worker that is stopped may finish what it has begun.
+  shutdownGraceSeconds: 30
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+status:
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+gateway:
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 256Mi}
+sharder:
+  replicas: 2
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 1Gi}
+
+shards:
+  # Keep a Deployment of workers for each shard key in use. Without it, Tender gets no access to this cluster.
+  enabled: true
+  # Patches for those Deployments. Each value is {patch, target}, as a map or as text. They apply in the order of their keys.
+  patches: {}
+
+nats:
+  # With mode: services, a NATS cluster of your own, version 2.12 or later. Without it the chart runs three nodes.
+  url: ""
+  # A Secret with the credentials: its keys become variables, such as TENDER_NATS_TOKEN, and files in /etc/tender/nats.
+  # Without it the chart makes a token.
+  existingSecret: ""
+  # A Secret whose key "password" the chart's nodes show each other. Without it the chart makes one.
+  existingRouteSecret: ""
+  image: nats:2.15.3-alpine
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}

@@ -1,0 +1,190 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/test/sandbox"
+	"github.com/tenderfleet/tender/test/sandbox/tools"
+)
+
+const tenderChart = "../../deploy/chart"
+
+// installTender installs the release tender where the strictest pod security holds, and waits for its simulated pods.
+func (f *fleet) installTender(volumes int, values string) *cluster {
+	f.t.Helper()
+	host := f.newShardHost(workloads)
+	host.kubectl("", "label", "namespace", f.ns, "pod-security.kubernetes.io/enforce=restricted")
+	for i := range volumes {
+		host.kubectl(document("v1", "PersistentVolume", fmt.Sprint("name: $NS-", i), []string{
+			"{storageClassName: $NS, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /unused}}",
+		}), "create", "-f", "-")
+	}
+	host.helm("install", "tender", tenderChart, "--set", "storage.className="+f.ns, "--values", f.file("values.yaml", values))
+	f.eventually(func() error {
+		for line := range strings.Lines(host.kubectl("", "get", "deployments,statefulsets", "--no-headers")) {
+			if ready, wanted, _ := strings.Cut(strings.Fields(line)[1], "/"); ready != wanted {
+				return fmt.Errorf("not ready: %s", line)
+			}
+		}
+		return nil
+	})
+	return host
+}
+
+func (c *cluster) podsOf(component string) []corev1.Pod {
+	c.f.t.Helper()
+	pods, err := c.Client.CoreV1().Pods(c.f.ns).List(c.f.t.Context(), metav1.ListOptions{
+		LabelSelector: "app.kubernetes.io/instance=tender,app.kubernetes.io/component=" + component,
+	})
+	c.f.must(err)
+	return pods.Items
+}
+
+// wantEndpoints waits until a Service leads to that many pods, on that port.
+func (c *cluster) wantEndpoints(service string, pods int, port string) {
+	c.f.t.Helper()
+	c.f.eventually(func() error {
+		got := c.kubectl("", "get", "endpointslices", "-l", "kubernetes.io/service-name="+service, "-o", "jsonpath={..ports[*].port} {..targetRef.kind}")
+		return unless(got == port+strings.Repeat(" Pod", pods), "endpoints of %s: %s", service, got)
+	})
+}
+
+// deployThroughAShard runs the worker that the sharder asks for, and has it deploy a profile.
+func (c *cluster) deployThroughAShard(natsAddress string, want shards) {
+	f := c.f
+	f.t.Helper()
+	f.useNATS("nats://"+natsAddress, c.secretData("tender-nats")["TENDER_NATS_TOKEN"])
+	target := f.addCluster("a", bare)
+	f.run("annotate", "sveltoscluster", "a", api.AnnotationShardKey+"=north")
+	c.awaitShards(want)
+	c.kubectl("", "rollout", "status", "deployment/tender-deployer-north", timeoutFlag())
+
+	worker := c.newLocalPod("north", c.shardDeployments()["north"].Spec.Template.Spec)
+	worker.start("tender-nats:4222", natsAddress)
+	worker.awaitProbes()
+	f.deploy(addon("web", "1", everywhere))
+	target.want(values{"web": "1"})
+}
+
+func TestChartAllInOne(t *testing.T) {
+	f := newStoppedFleet(t)
+	host := f.installTender(1, `
+imagePullSecrets: [{name: pull}]
+env: [{name: TENDER_CONCURRENCY, value: "8"}]
+deployer: {resources: {limits: {memory: 3Gi}}}
+shards:
+  patches:
+    replicas: {patch: "spec: {replicas: 2}", target: {name: addon-controller-north}}
+    stray: "{patch: 'spec: {replicas: 5}', target: {name: none}}"
+`)
+	host.wantEndpoints("tender-nats", 1, "4222")
+	host.wantEndpoints("tender-gateway", 1, "8080")
+	pod := host.newLocalPod("all", host.podsOf("all")[0].Spec)
+	pod.start()
+	pod.awaitProbes()
+	host.deployThroughAShard(pod.addresses[4222], shards{"north": "2 3Gi pull"})
+	f.mentions(host.kubectl("", "get", "deployment/tender-deployer-north", "-o", "yaml"), "TENDER_CONCURRENCY")
+	host.awaitShardEvent("tender-shard-patches", "UnmatchedPatch", `patch "stray"`)
+	f.run("annotate", "sveltoscluster", "a", api.AnnotationShardKey+"-")
+	host.awaitShards(shards{})
+	host.wantRoleFits("tender-sharder")
+
+	secret := host.secretData("tender-nats")
+	host.helm("upgrade", "tender", tenderChart, "--reuse-values")
+	equal(f, "the token after an upgrade", host.secretData("tender-nats"), secret)
+}
+
+// wantRoleFits fails the test unless the account has used all that its Role allows, and has been refused nothing.
+func (c *cluster) wantRoleFits(name string) {
+	f := c.f
+	f.t.Helper()
+	role, err := c.Client.RbacV1().Roles(f.ns).Get(f.t.Context(), name, metav1.GetOptions{})
+	f.must(err)
+	var requests sandbox.Requests
+	f.eventually(func() error {
+		requests, err = c.Audit.By("system:serviceaccount:" + f.ns + ":" + name)
+		f.must(err)
+		for _, rule := range role.Rules {
+			for _, verb := range rule.Verbs {
+				// An apply that creates needs both verbs, and is recorded as a patch.
+				used := requests.On(rule.Resources[0]).Succeeded()
+				if !slices.ContainsFunc(used, func(r sandbox.Request) bool { return r.Verb == verb || verb == "create" && r.Code == 201 }) {
+					return fmt.Errorf("the Role allows %s on %s, which was never used", verb, rule.Resources)
+				}
+			}
+		}
+		return nil
+	})
+	if refused := requests.Where(func(r sandbox.Request) bool { return r.Code == 403 }); len(refused) > 0 {
+		f.t.Errorf("the Role lacks something:\n%s", refused)
+	}
+}
+
+func TestChartServices(t *testing.T) {
+	f := newStoppedFleet(t)
+	host := f.installTender(3, "mode: services")
+	host.wantEndpoints("tender-nats", 3, "4222")
+	host.wantEndpoints("tender-nats-routes", 3, "6222")
+	host.wantEndpoints("tender-gateway", 2, "8080")
+	f.eventually(func() error {
+		got := host.kubectl("", "get", "pdb", "-o", "jsonpath={range .items[*]}{.metadata.name}={.status.expectedPods} {end}")
+		return missing(got, "deployer=2", "gateway=2", "nats=3", "planner=2", "sharder=2", "status=2")
+	})
+
+	var nodes, services []*localPod
+	var routes []string
+	for _, pod := range host.podsOf("nats") {
+		node := host.newLocalPod(pod.Name, pod.Spec)
+		nodes, routes = append(nodes, node), append(routes, pod.Spec.Hostname+"."+pod.Spec.Subdomain+":6222", node.addresses[6222])
+	}
+	for _, node := range nodes {
+		node.start(routes...)
+	}
+	for _, node := range nodes {
+		node.awaitProbes()
+	}
+	for _, name := range []string{"planner", "deployer", "status", "sharder", "gateway"} {
+		service := host.newLocalPod(name, host.podsOf(name)[0].Spec)
+		// The sharder's flags keep the Service's name, for the workers.
+		service.start("--worker-nats=nats://tender-nats:4222", "--worker-nats=nats://tender-nats:4222", "tender-nats:4222", nodes[0].addresses[4222])
+		services = append(services, service)
+	}
+	for _, service := range services {
+		service.awaitProbes()
+	}
+	host.deployThroughAShard(nodes[1].addresses[4222], shards{"north": "1 1Gi"})
+}
+
+func TestChartValues(t *testing.T) {
+	f := newStoppedFleet(t)
+	helm, err := suite.box.Tools.Path(t.Context(), tools.Helm)
+	f.must(err)
+	render := func(values string) result {
+		cmd := exec.CommandContext(t.Context(), helm, "template", "tender", tenderChart, "--kube-version=1.34.0", "--values=-")
+		cmd.Env = []string{"HOME=" + f.tender.Dir}
+		return execute(cmd, values)
+	}
+	for values, cause := range map[string]string{
+		"mode: both":                           "mode",
+		"deployer: {replica: 3}":               "replica",
+		"shards: {patches: {a: {target: {}}}}": "patch",
+		"nats: {url: 'nats://a'}":              "mode: services",
+		"{mode: services, nats: {url: 'a'}}":   "nats.existingSecret",
+		"{mode: services, nats: {url: 'b@a'}}": "credentials in it",
+	} {
+		r := render(values)
+		equal(f, "exit code for "+values, r.code, 1)
+		f.mentions(r.stderr, cause)
+	}
+	r := render("{mode: services, nats: {url: 'tls://mine:4222', existingSecret: mine}, shards: {enabled: false}}")
+	f.mentions(r.String(), "tls://mine:4222", `secretRef: {name: "mine"}`)
+	f.omits(r.String(), "StatefulSet", "kind: Secret", "kind: Role", "automountServiceAccountToken: true", "--image")
+}
