@@ -195,6 +195,11 @@ func TestDriftModeUndoesTheHelmCommand(t *testing.T) {
 	c.setValue("web", "edited")
 	c.await(values{"web": "one"})
 	equal(f, "a revision by hand that is as wanted", c.history("web")[4], "deployed")
+
+	f.deploy(chartProfile(release{name: "web", values: "value: two"}, driftMode))
+	c.helm("rollback", "web", "4")
+	f.eventually(func() error { return unless(c.history("web")[7] == "deployed", "history: %v", c.history("web")) })
+	c.want(values{"web": "two"})
 }
 
 func TestDriftModeBringsBackANamespaceAndADefinition(t *testing.T) {
