@@ -93,7 +93,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	}
 	configs := []jetstream.StreamConfig{
 		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, Retention: jetstream.WorkQueuePolicy},
-		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.MarkSubject),
+		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.MarkSubject, wire.NeedsSubject),
 		latest(Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences),
 		latest(Blobs, wire.AllBlobs),
 		leases,

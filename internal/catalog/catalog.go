@@ -28,6 +28,7 @@ func (e *Entry) Record() wire.Record {
 type Catalog struct {
 	number  wire.ChangeNumber
 	entries map[api.Kind]map[api.Key]*Entry
+	notes   map[api.Key]wire.Note
 }
 
 // Number is that of the last change folded in.
@@ -48,13 +49,18 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 	}
 	touched := slices.Clone(change.Delete)
 	if change.Snapshot {
-		touched = c.Keys()
+		touched = slices.AppendSeq(c.Keys(), maps.Keys(c.notes))
 	}
 	for _, key := range touched {
 		delete(c.entries[key.Kind], key)
+		delete(c.notes, key)
 	}
 	if c.entries == nil {
-		c.entries = map[api.Kind]map[api.Key]*Entry{}
+		c.entries, c.notes = map[api.Kind]map[api.Key]*Entry{}, map[api.Key]wire.Note{}
+	}
+	for _, note := range change.Notes {
+		delete(c.entries[note.Key.Kind], note.Key)
+		c.notes[note.Key], touched = note, append(touched, note.Key)
 	}
 	for _, entry := range put {
 		key := api.KeyOf(entry.Object)
@@ -62,6 +68,7 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 			c.entries[key.Kind] = map[api.Key]*Entry{}
 		}
 		c.entries[key.Kind][key] = entry
+		delete(c.notes, key)
 		touched = append(touched, key)
 	}
 	c.number = change.Number
@@ -71,6 +78,22 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 
 // Get returns nil for an object that is not stored.
 func (c *Catalog) Get(key api.Key) *Entry { return c.entries[key.Kind][key] }
+
+// Note returns what the bridge has said of an object that is not stored.
+func (c *Catalog) Note(key api.Key) (note wire.Note, noted bool) {
+	note, noted = c.notes[key]
+	return note, noted
+}
+
+// Notes lists them all, in order.
+func (c *Catalog) Notes() []wire.Note {
+	return slices.SortedFunc(maps.Values(c.notes), func(a, b wire.Note) int { return a.Key.Compare(b.Key) })
+}
+
+// Clusters yields the clusters of both kinds, in no order.
+func (c *Catalog) Clusters() iter.Seq2[api.Key, *Entry] {
+	return c.All(api.KindCluster, api.KindCAPICluster)
+}
 
 // All yields the entries of the given kinds, in no order.
 func (c *Catalog) All(kinds ...api.Kind) iter.Seq2[api.Key, *Entry] {

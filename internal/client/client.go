@@ -64,6 +64,11 @@ func (c *Client) Delete(ctx context.Context, keys []api.Key) (wire.Verdict, erro
 	return c.submit(ctx, compose(ctx, c, wire.TypeDelete, listOf(heads)))
 }
 
+// Sync passes on a bridge's news.
+func (c *Client) Sync(ctx context.Context, news wire.Sync) (wire.Verdict, error) {
+	return c.submit(ctx, compose(ctx, c, wire.TypeSync, news))
+}
+
 // Label edits the labels of one object.
 func (c *Client) Label(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
 	return c.submit(ctx, compose(ctx, c, wire.TypeLabel, edit))

@@ -15,6 +15,8 @@ type Change struct {
 	Snapshot bool      `json:"snapshot,omitempty"`
 	Put      []Record  `json:"put,omitempty"`
 	Delete   []api.Key `json:"delete,omitempty"`
+	// Notes replace the objects of their keys. A later Put or Delete of the key ends a note.
+	Notes []Note `json:"notes,omitempty"`
 	// Answer is kept so that the event, if it comes again after a crash, is answered and not carried out twice.
 	Answer Answer `json:"answer,omitzero"`
 }
@@ -36,6 +38,8 @@ type Memory struct {
 	// AppliedLabels and AppliedAnnotations are the keys that the last apply set. The next may remove only these.
 	AppliedLabels      []string `json:"appliedLabels,omitempty"`
 	AppliedAnnotations []string `json:"appliedAnnotations,omitempty"`
+	// Origin is set on an object that belongs to the bridge.
+	Origin *Origin `json:"origin,omitempty"`
 	// Renewed is set on a Secret into which Tender wrote a new kubeconfig.
 	Renewed *Renewed `json:"renewed,omitempty"`
 	// Frozen is the spec that a paused profile had when it was paused.
@@ -50,6 +54,8 @@ type Renewed struct {
 	Time time.Time `json:"time"`
 	// Applied is the digest of the data as the user gave it. Applying that again keeps the renewal.
 	Applied Digest `json:"applied"`
+	// Superseded is the digest of the data before this renewal, which a bridge may have yet to write back.
+	Superseded Digest `json:"superseded,omitempty"`
 }
 
 // Renewal offers a cluster's kubeconfig with a new token.

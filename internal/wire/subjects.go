@@ -34,6 +34,7 @@ const (
 	AllBlobs    = "tender.blob.>"
 
 	MarkSubject     = "tender.mark"
+	NeedsSubject    = "tender.needs"
 	ListSubject     = "tender.query.list"
 	WorkersSubject  = "tender.query.workers"
 	ProgressSubject = "tender.query.progress"

@@ -12,12 +12,17 @@ const (
 	// TypeLabel and TypeAnnotate carry a MetadataEdit.
 	TypeLabel    Type = "dev.tender.object.label.v1"
 	TypeAnnotate Type = "dev.tender.object.annotate.v1"
+	// TypeSync carries a Sync.
+	TypeSync Type = "dev.tender.object.sync.v1"
 	// TypeRenew carries a Renewal.
 	TypeRenew Type = "dev.tender.credential.renew.v1"
 )
 
 // ExtensionPrune, on an apply event, is a label selector: objects that match it and are not in the event are deleted.
 const ExtensionPrune = "prune"
+
+// ExtensionForce, on an apply or delete event, takes objects from the bridge.
+const ExtensionForce = "force"
 
 // Messages between the services, each named after the struct that it carries.
 const (
@@ -32,6 +37,7 @@ const (
 	TypeFence    Type = "dev.tender.worker.fence.v1"
 	TypeClaim    Type = "dev.tender.claim.set.v1"
 	TypeLease    Type = "dev.tender.lease.renew.v1"
+	TypeNeeds    Type = "dev.tender.needs.set.v1"
 	TypeBlob     Type = "dev.tender.blob.put.v1"
 	TypeQuery    Type = "dev.tender.status.ask.v1"
 	TypeResponse Type = "dev.tender.status.answer.v1"

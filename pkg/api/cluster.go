@@ -72,6 +72,10 @@ type ClusterStatus struct {
 	// Warning tells of a credential that expires soon or could not be renewed.
 	Warning string `json:"warning,omitempty"`
 	// Worker is the one that serves the cluster now, if any does.
-	Worker   string `json:"worker,omitempty"`
-	Profiles Counts `json:"profiles,omitzero"`
+	Worker             string             `json:"worker,omitempty"`
+	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
+	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+	// ClusterAPI is set on a Cluster API Cluster.
+	ClusterAPI *ClusterAPI `json:"clusterAPI,omitempty"`
+	Profiles   Counts      `json:"profiles,omitzero"`
 }

@@ -37,8 +37,11 @@ type KustomizationRef struct {
 // DeploymentType says which cluster gets the objects of a reference.
 type DeploymentType string
 
-// DeploymentRemote, the default, is the cluster that the profile matched.
-const DeploymentRemote DeploymentType = "Remote"
+// Remote, the default, is the cluster that the profile matched. Local is the management cluster.
+const (
+	DeploymentRemote DeploymentType = "Remote"
+	DeploymentLocal  DeploymentType = "Local"
+)
 
 // RemoteURL is content at an HTTP or OCI address.
 type RemoteURL struct {

@@ -41,7 +41,11 @@ func (k Kind) APIVersion() string {
 		return "config.projectsveltos.io/v1beta1"
 	case KindCluster:
 		return "lib.projectsveltos.io/v1beta1"
-	case KindGitRepository, KindOCIRepository:
+	case KindCAPICluster:
+		return "cluster.x-k8s.io/v1beta2"
+	case KindResource:
+		return "tender.dev/v1"
+	case KindGitRepository, KindOCIRepository, KindBucket:
 		return "source.toolkit.fluxcd.io/v1"
 	case KindConfigMap, KindSecret, KindNamespace:
 		return "v1"
@@ -69,8 +73,12 @@ func New(kind Kind) Object {
 	switch kind {
 	case KindClusterProfile, KindProfile:
 		return &Profile{TypeMeta: head}
-	case KindCluster:
+	case KindCluster, KindCAPICluster:
 		return &Cluster{TypeMeta: head}
+	case KindBucket:
+		return &Bucket{TypeMeta: head}
+	case KindResource:
+		return &WrappedResource{TypeMeta: head}
 	case KindConfigMap:
 		return &corev1.ConfigMap{TypeMeta: head}
 	case KindSecret:

@@ -80,6 +80,8 @@ type OCILayerSelector struct {
 
 // SourceStatus is the result of the last fetch.
 type SourceStatus struct {
+	// Artifact is set if Flux has published one, which Tender then fetches in place of the source.
+	Artifact   *Artifact          `json:"artifact,omitempty"`
 	Revision   string             `json:"revision,omitempty"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }

@@ -1,0 +1,54 @@
+package wire
+
+import (
+	"encoding/json"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Sync is a bridge's news of its management cluster. Unlike an apply it is not refused whole: its Verdict has Problems
+// for the objects that keep their stored version, beside the Change and Results of the rest.
+type Sync struct {
+	Put []Mirrored `json:"put,omitempty"`
+	// Absent lists needed objects that the management cluster has said do not exist.
+	Absent []api.Key `json:"absent,omitempty"`
+	// Delete drops the bridge's objects and notes. A needed object is then awaited again, and not taken for absent.
+	Delete []api.Key `json:"delete,omitempty"`
+}
+
+// Mirrored is one object of the management cluster.
+type Mirrored struct {
+	// Key is the object's own, or for any other kind the ResourceKey by which it is needed.
+	Key api.Key `json:"key"`
+	// Object is as the API server gave it, status included.
+	Object json.RawMessage `json:"object"`
+	// Infrastructure and ControlPlane are the objects that a Cluster API Cluster refers to.
+	Infrastructure json.RawMessage `json:"infrastructure,omitempty"`
+	ControlPlane   json.RawMessage `json:"controlPlane,omitempty"`
+	Origin         Origin          `json:"origin"`
+}
+
+// Origin is stored with each object that belongs to the bridge, for the bridge to read back.
+type Origin struct {
+	// Home identifies where the object lived: the management cluster and, for a custom resource, the CRD. Its absence
+	// from another home is no deletion.
+	Home string `json:"home"`
+	// Generation is the object's in the management cluster, and Content a digest of what the bridge sent.
+	Generation int64  `json:"generation,omitempty"`
+	Content    Digest `json:"content,omitempty"`
+}
+
+// Note stands in the place of an object of the management cluster that is not stored.
+type Note struct {
+	Key api.Key `json:"key"`
+	// Refused says that it is a profile that exists and was never accepted. Otherwise the object is absent.
+	Refused bool `json:"refused,omitempty"`
+	// Releases are those that the refused profile names. What it has deployed is left alone.
+	Releases []ObjectID `json:"releases,omitempty"`
+}
+
+// Needs lists the objects that the bridge's profiles refer to, on any cluster. A unit is Pending until each of its own
+// is stored or noted as absent. Kubeconfig Secrets are not listed.
+type Needs struct {
+	Keys []api.Key `json:"keys,omitempty"`
+}

@@ -1,0 +1,64 @@
+package api
+
+import (
+	"encoding/json"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Kinds that only the bridge brings, from a management cluster.
+const (
+	// KindCAPICluster is a Cluster API Cluster. Tender holds it as a Cluster that has a ClusterAPI.
+	KindCAPICluster Kind = "Cluster"
+	KindBucket      Kind = "Bucket"
+	// KindResource wraps an object of any other kind, for templateResourceRefs.
+	KindResource Kind = "Resource"
+)
+
+// ManagementCluster is the cluster that gets what has deploymentType Local.
+func ManagementCluster() Key { return Key{Kind: KindCluster, Namespace: "mgmt", Name: "mgmt"} }
+
+// ClusterAPI is what templates see of a Cluster API Cluster.
+type ClusterAPI struct {
+	Cluster        json.RawMessage `json:"cluster"`
+	Infrastructure json.RawMessage `json:"infrastructure,omitempty"`
+	ControlPlane   json.RawMessage `json:"controlPlane,omitempty"`
+}
+
+// Bucket is a source of Flux's that Tender knows only by its artifact.
+type Bucket struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Status SourceStatus `json:"status,omitzero"`
+}
+
+// Artifact is a source's content as Flux's source controller serves it.
+type Artifact struct {
+	URL      string `json:"url"`
+	Revision string `json:"revision,omitempty"`
+	Digest   string `json:"digest,omitempty"`
+}
+
+// WrappedResource is an object of the management cluster, named by its ResourceKey.
+type WrappedResource struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Object json.RawMessage `json:"object"`
+}
+
+// ResourceKey names an object of any kind. The namespace is as referred to, and means nothing if the kind has none.
+func ResourceKey(kind schema.GroupVersionKind, namespace, name string) Key {
+	return Key{Kind: KindResource, Namespace: namespace, Name: kind.Kind + "." + kind.Version + "." + kind.Group + ":" + name}
+}
+
+// Resource undoes ResourceKey.
+func (k Key) Resource() (kind schema.GroupVersionKind, name string) {
+	dotted, name, _ := strings.Cut(k.Name, ":")
+	kind.Kind, dotted, _ = strings.Cut(dotted, ".")
+	kind.Version, kind.Group, _ = strings.Cut(dotted, ".")
+	return kind, name
+}
