@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -89,4 +90,17 @@ func TestContinueOnConflictAndReferenceTiers(t *testing.T) {
 		"policyRefs: [{kind: ConfigMap, name: first, tier: 1}, {kind: ConfigMap, name: second}]"))
 	c.awaitUnit("web", sourceUnit("second"), api.StateConflict, "first")
 	c.await(values{"shared": "owner", "after": "first"})
+}
+
+func TestProfileCompetesAndInheritsFromAnOwnerThatLeavesInPlace(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	f.deploy(rival("owner", "stopMatchingBehavior: LeavePolicies"))
+	f.apply(strings.Replace(rival("team"), "kind: ClusterProfile", "kind: Profile", 1))
+	c.awaitConflict("team", "owner")
+	f.withdraw("owner")
+	f.wait()
+	c.want(wonBy("team"))
+	f.run("delete", "profile", "team", "--yes", "--wait", timeoutFlag())
+	c.want(values{})
 }

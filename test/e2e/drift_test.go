@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/test/sandbox"
 )
 
 const driftMode = "syncMode: ContinuousWithDriftDetection"
@@ -224,4 +225,25 @@ func TestDriftModeBringsBackANamespaceAndADefinition(t *testing.T) {
 	awaitField(custom, "name", "custom")
 	f.wait()
 	equal(f, "history", c.history("web"), history{1: "deployed"})
+}
+
+func TestDriftIsRepairedAfterAnOutageAndATakeover(t *testing.T) {
+	f := newFleet(t, "--probe-interval=300ms")
+	c := f.addProxiedCluster("a", bare)
+	f.deploy(rival("first", driftMode))
+	c.proxy.Set(sandbox.Refuse)
+	c.awaitConnection(api.ConnectionDown)
+	c.setValue("chart", "edited")
+	c.deleteMap("plain")
+	c.proxy.Set(sandbox.Pass)
+	c.await(wonBy("first"))
+
+	f.deploy(rival("second", driftMode, "tier: 1"))
+	c.awaitConflict("first", "second")
+	before := time.Now()
+	c.setValue("chart", "edited")
+	c.setValue("plain", "edited")
+	c.await(wonBy("second"))
+	c.settle()
+	equal(f, "writes", sorted(c.writes().Since(before).Names()), []string{"chart", "plain"})
 }
