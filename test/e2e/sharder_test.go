@@ -151,8 +151,9 @@ func TestShardPatches(t *testing.T) {
 	host.awaitShards(patched)
 	equal(f, "writes under a bad patch", len(host.writes().On("deployments").Since(since)), 0)
 
-	host.setShardPatches(map[string]string{"memory": northMemoryPatch})
+	host.setShardPatches(map[string]string{"memory": northMemoryPatch, "strategy": "patch: 'spec: {strategy: {type: Recreate}}'"})
 	host.awaitShards(shards{"north": "1 2Gi", "south": "1 1Gi"})
+	equal(f, "strategy", host.shardDeployments()["north"].Spec.Strategy.Type, appsv1.RecreateDeploymentStrategyType)
 	host.kubectl("", "delete", "configmap", "patches")
 	host.awaitShards(shards{"north": "1 1Gi", "south": "1 1Gi"})
 }

@@ -10,3 +10,6 @@
 {{- if and .Values.shards.patches (not .Values.shards.enabled) }}
 {{- fail "shards.patches needs shards.enabled" }}
 {{- end }}
+{{- if and (include "tender.ownNATS" .) (not (.Files.Get "nats.conf" | contains "jetstream")) }}
+{{- fail "the chart's nats.conf is a symbolic link that was not kept; copy deploy/nats/nats.conf over it" }}
+{{- end }}

@@ -78,6 +78,11 @@ func (w Workers) deployment(key wire.Shard, replicas int32) (*unstructured.Unstr
 		Spec: appsv1.DeploymentSpec{
 			Replicas: &replicas,
 			Selector: &metav1.LabelSelector{MatchLabels: selector(key)},
+			// Spelt out so that the sharder owns it: a default would stay, and bar a patch from choosing Recreate.
+			Strategy: appsv1.DeploymentStrategy{
+				Type:          appsv1.RollingUpdateDeploymentStrategyType,
+				RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromString("25%")), MaxSurge: new(intstr.FromString("25%"))},
+			},
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: w.pod(key)},
 		},
 	})

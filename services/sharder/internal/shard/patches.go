@@ -73,6 +73,9 @@ func applyPatch(named patch.Named, key wire.Shard, d *unstructured.Unstructured)
 	}
 	patched := results[0].DeepCopy()
 	dropSveltosInit(patched)
+	if strategy, _, _ := unstructured.NestedString(patched.Object, "spec", "strategy", "type"); strategy == string(appsv1.RecreateDeploymentStrategyType) {
+		unstructured.RemoveNestedField(patched.Object, "spec", "strategy", "rollingUpdate")
+	}
 	if err = checkPatched(d, patched, key); err == nil {
 		err = mark(patched, key)
 	}
