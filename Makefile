@@ -3,7 +3,7 @@ PACKAGES := ./... ./test/...
 export RAPID_SEED ?= 1
 export TENDER_TEST_BINARY := $(CURDIR)/bin/tender
 
-.PHONY: build test lint vet bench demo
+.PHONY: build test chaos lint vet bench demo
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -11,6 +11,10 @@ build:
 # One package at a time: several start control planes. The end-to-end tests run a binary that Go's test cache cannot see.
 test: build
 	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
+
+chaos: build
+	go test ./test/chaos -count 1 -timeout 2h -v -faults $(or $(FAULTS),200) -seed $(or $(SEED),0)
+	go test ./test/fault -count 1 -run NATSOutage -outage 1m
 
 lint:
 	linter="$$(go run ./test/cmd/tool golangci-lint)" && "$$linter" run $(PACKAGES)

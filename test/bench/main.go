@@ -60,8 +60,8 @@ func run(ctx context.Context, runs int, only string) (err error) {
 		releasesWorkload("25 releases in one profile", chart, repository.URL(), 1),
 		releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount),
 	}, func(w workload) bool { return !strings.Contains(w.name, only) })
-	withUpkeep := strings.Contains(upkeepName, only)
-	if len(workloads) == 0 && !withUpkeep {
+	withUpkeep, withWorkers := strings.Contains(upkeepName, only), strings.Contains(workersName, only)
+	if len(workloads) == 0 && !withUpkeep && !withWorkers {
 		return fmt.Errorf("no workload's name has %q", only)
 	}
 
@@ -86,8 +86,11 @@ func run(ctx context.Context, runs int, only string) (err error) {
 	}
 	fmt.Printf("\n%d API servers and Tender on %d cores (%s/%s). Medians of %d runs; the highest peak of memory.\n\n",
 		clusterCount, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runs)
-	if err := report(os.Stdout, results); err != nil || !withUpkeep {
-		return err
+	if err = report(os.Stdout, results); err == nil && withUpkeep {
+		err = b.reportUpkeep(ctx, os.Stdout, chart, runs)
 	}
-	return b.reportUpkeep(ctx, os.Stdout, chart, runs)
+	if err == nil && withWorkers {
+		err = b.reportWorkers(ctx, os.Stdout, runs)
+	}
+	return err
 }
