@@ -49,10 +49,11 @@ func (r *review) checkChartLocation(at *field.Path, chart api.HelmChart) {
 	r.required(address, chart.RepositoryURL)
 	scheme, rest, _ := strings.Cut(chart.RepositoryURL, "://")
 	switch strings.ToLower(scheme) {
-	case "bucket":
-		r.unsupported(address, bucketSources)
-		return
-	case "gitrepository", "ocirepository":
+	case "gitrepository", "ocirepository", "bucket":
+		if strings.EqualFold(scheme, "bucket") && !r.mirrored {
+			r.unsupported(address, bucketSources)
+			return
+		}
 		if namespace, name, _ := strings.Cut(rest, "/"); !isTemplate(rest) && (namespace == "" || name == "") {
 			r.refuse(address, "must have the form %s://namespace/name/path", scheme)
 		}

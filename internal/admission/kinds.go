@@ -26,7 +26,7 @@ func laterKinds() []api.Kind {
 	return []api.Kind{
 		"ClusterGroup", "ClusterSet", "Set", "ClusterPromotion", "EventSource", "EventTrigger", "EventReport",
 		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
-		"Techsupport", "Snapshot", "SveltosLicense", "Bucket", "HelmRepository", "HelmChart", "Cluster",
+		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}
 }
 
@@ -40,7 +40,9 @@ func kindProblem(kind api.Kind, content map[string]any) string {
 			return fmt.Sprintf("is required; is %q a misspelling of it?", written)
 		}
 		return "is required"
-	case kind.APIVersion() != "":
+	case kind == api.KindCAPICluster || kind == api.KindBucket:
+		return notSupported(string(kind) + ", unless the bridge finds it in a management cluster")
+	case kind.APIVersion() != "" && kind != api.KindResource:
 		return "Tender reports this kind, so it cannot be applied or deleted"
 	case slices.Contains(laterKinds(), kind):
 		return notSupported(string(kind))

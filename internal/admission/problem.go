@@ -49,6 +49,8 @@ type review struct {
 	origin   document.Origin
 	key      api.Key
 	problems Problems
+	// mirrored is set for an object of a management cluster.
+	mirrored bool
 	// unreadable holds the paths that were misspelt or of the wrong type. To call them missing too would be noise.
 	unreadable map[string]bool
 }

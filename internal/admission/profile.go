@@ -86,13 +86,13 @@ func (r *review) checkSelector(at *field.Path, selector *metav1.LabelSelector) {
 
 // checkClusterRef also completes the reference's kind and version.
 func (r *review) checkClusterRef(at *field.Path, ref *corev1.ObjectReference) {
-	if ref.Kind == "Cluster" || groupOf(ref.APIVersion) == "cluster.x-k8s.io" {
-		r.unsupported(at, "Cluster API clusters; register the cluster as a SveltosCluster")
-		return
+	kind := api.KindCluster
+	if api.Kind(ref.Kind) == api.KindCAPICluster || ref.Kind == "" && groupOf(ref.APIVersion) == groupOf(api.KindCAPICluster.APIVersion()) {
+		kind = api.KindCAPICluster
 	}
-	oneOf(r, at.Child("kind"), api.Kind(ref.Kind), api.KindCluster)
-	r.checkGroup(at.Child("apiVersion"), ref.APIVersion, api.KindCluster)
-	ref.Kind, ref.APIVersion = string(api.KindCluster), api.KindCluster.APIVersion()
+	oneOf(r, at.Child("kind"), api.Kind(ref.Kind), api.KindCluster, api.KindCAPICluster)
+	r.checkGroup(at.Child("apiVersion"), ref.APIVersion, kind)
+	ref.Kind, ref.APIVersion = string(kind), kind.APIVersion()
 	r.required(at.Child("name"), ref.Name)
 	r.checkName(at.Child("name"), ref.Name)
 	if r.key.Kind == api.KindClusterProfile {
@@ -112,6 +112,12 @@ func (r *review) checkTemplateResources(list *field.Path, refs []api.TemplateRes
 		r.required(list.Index(i).Child("identifier"), ref.Identifier)
 		at := list.Index(i).Child("resource")
 		r.required(at.Child("kind"), ref.Resource.Kind)
+		if r.mirrored {
+			// Any kind will do, and some have names that others may not.
+			r.required(at.Child("apiVersion"), ref.Resource.APIVersion)
+			r.required(at.Child("name"), ref.Resource.Name)
+			continue
+		}
 		r.checkObjectName(at, ref.Resource.Namespace, ref.Resource.Name)
 		switch kind := api.Kind(ref.Resource.Kind); {
 		case slices.Contains(storedKinds(), kind):
@@ -119,7 +125,7 @@ func (r *review) checkTemplateResources(list *field.Path, refs []api.TemplateRes
 		case kind == "", kind.APIVersion() == "" && !slices.Contains(laterKinds(), kind) && nearest(kind, storedKinds()) != "":
 			oneOf(r, at.Child("kind"), kind, storedKinds()...)
 		default:
-			r.unsupported(at.Child("kind"), string(kind)+" in templates, which can read "+join(storedKinds()))
+			r.unsupported(at.Child("kind"), string(kind)+" in templates, unless the profile comes through the bridge; others can read "+join(storedKinds()))
 		}
 	}
 	distinct(r, list, refs, "identifier", func(ref api.TemplateResourceRef) string { return ref.Identifier })

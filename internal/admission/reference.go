@@ -9,7 +9,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-const bucketSources = "Bucket sources"
+const bucketSources = "Bucket sources, unless Flux serves them and the profile comes through the bridge"
 
 func (r *review) checkPolicyRefs(list *field.Path, refs []api.PolicyRef) {
 	for i, ref := range refs {
@@ -42,23 +42,19 @@ func (r *review) contentOf(ref api.Reference) string {
 	folder := path.Clean("/" + ref.Path)
 	switch {
 	case ref.RemoteURL != nil && ref.RemoteURL.URL != "":
-		return fmt.Sprintf("%q %q", ref.RemoteURL.URL, folder)
+		return fmt.Sprintf("%t %q %q", ref.DeploymentType == api.DeploymentLocal, ref.RemoteURL.URL, folder)
 	case ref.Name == "":
 		return ""
 	case r.key.Kind == api.KindProfile:
 		// A Profile reads its own namespace, whatever is written.
 		ref.Namespace = ""
 	}
-	return fmt.Sprintf("%s %q %q %q", ref.Kind, ref.Namespace, ref.Name, folder)
+	return fmt.Sprintf("%t %s %q %q %q", ref.DeploymentType == api.DeploymentLocal, ref.Kind, ref.Namespace, ref.Name, folder)
 }
 
 func (r *review) checkReference(at *field.Path, ref api.Reference) {
 	r.checkTier(at.Child("tier"), ref.Tier)
-	if ref.DeploymentType == "Local" {
-		r.unsupported(at.Child("deploymentType"), "Local; register the management cluster and select it like any other")
-	} else {
-		oneOf(r, at.Child("deploymentType"), ref.DeploymentType, api.DeploymentRemote)
-	}
+	oneOf(r, at.Child("deploymentType"), ref.DeploymentType, api.DeploymentRemote, api.DeploymentLocal)
 	switch remote := ref.RemoteURL; {
 	case remote != nil && ref.Kind != "":
 		r.refuse(at, "has both kind and remoteURL; keep one")
@@ -71,8 +67,10 @@ func (r *review) checkReference(at *field.Path, ref api.Reference) {
 		if !r.unreadable[at.Child("remoteURL").String()] {
 			r.refuse(at.Child("kind"), "is required, unless there is a remoteURL")
 		}
-	case ref.Kind == "Bucket":
+	case ref.Kind == api.KindBucket && !r.mirrored:
 		r.unsupported(at.Child("kind"), bucketSources)
+	case ref.Kind == api.KindBucket:
+		r.checkObjectName(at, ref.Namespace, ref.Name)
 	default:
 		oneOf(r, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository)
 		r.checkObjectName(at, ref.Namespace, ref.Name)

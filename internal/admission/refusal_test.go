@@ -110,8 +110,6 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		{chart("provenanceVerification: {a: b}"), "spec.helmCharts[0].provenanceVerification"},
 		{editedChart("https:", "bucket:"), "spec.helmCharts[0].repositoryURL"},
 		{policy("kind: Bucket, name: a"), "spec.policyRefs[0].kind"},
-		{policy("kind: Secret, name: a, deploymentType: Local"), "spec.policyRefs[0].deploymentType"},
-		{profile("clusterRefs: [{kind: Cluster, name: a}]"), "spec.clusterRefs[0]"},
 		{profile("templateResourceRefs: [{identifier: a, resource: {kind: Node, name: a}}]"), "spec.templateResourceRefs[0].resource.kind"},
 		{git("recurseSubmodules: true"), "spec.recurseSubmodules"},
 		{git("provider: github"), "spec.provider"},

@@ -17,10 +17,10 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var (
-		files      fileFlags
-		waiting    waitFlags
-		prune, yes bool
-		selector   string
+		files             fileFlags
+		waiting           waitFlags
+		prune, yes, force bool
+		selector          string
 	)
 	cmd := &cobra.Command{
 		Use:     "apply -f FILE|DIR|-",
@@ -45,6 +45,7 @@ func (a *app) applyCommand() *cobra.Command {
 				return err
 			}
 			return a.withClient(func(c *client.Client) error {
+				c.Force = force
 				if prune && !yes && a.canAsk() {
 					if err := a.confirmPrune(cmd.Context(), c, admitted, selector); err != nil {
 						return err
@@ -59,6 +60,7 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&prune, "prune", false, "delete the stored objects that match -l and are not in the files")
 	cmd.Flags().StringVarP(&selector, "selector", "l", "", "label selector for --prune")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "prune without asking on a terminal")
+	cmd.Flags().BoolVar(&force, "force", false, "take over objects that belong to the bridge")
 	return cmd
 }
 

@@ -16,9 +16,9 @@ import (
 
 type deleteFlags struct {
 	fileFlags
-	waiting                  waitFlags
-	selector                 string
-	all, yes, ignoreNotFound bool
+	waiting                         waitFlags
+	selector                        string
+	all, yes, force, ignoreNotFound bool
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -44,6 +44,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.all, "all", false, "delete all objects of the kind in the namespace")
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "delete what -l or --all selects without asking on a terminal")
 	cmd.Flags().BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed even if an object does not exist")
+	cmd.Flags().BoolVar(&flags.force, "force", false, "delete objects that belong to the bridge too")
 	return cmd
 }
 
@@ -99,6 +100,7 @@ func (a *app) delete(ctx context.Context, c *client.Client, keys []api.Key, sele
 			return err
 		}
 	}
+	c.Force = flags.force
 	verdict, err := c.Delete(ctx, keys)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err

@@ -29,6 +29,7 @@ func resources() []resource {
 		{api.KindClusterProfile, []string{"clusterprofiles", "clusterprofile", "cp"}, false, profileTable()},
 		{api.KindProfile, []string{"profiles", "profile", "prof"}, false, profileTable()},
 		{api.KindCluster, []string{"sveltosclusters", "sveltoscluster", "clusters", "cluster", "sc"}, false, clusterTable()},
+		{api.KindCAPICluster, []string{"capiclusters", "capicluster"}, true, clusterTable()},
 		{api.KindConfigMap, []string{"configmaps", "configmap", "cm"}, false, configMapTable()},
 		{api.KindSecret, []string{"secrets", "secret"}, false, secretTable()},
 		{api.KindNamespace, []string{"namespaces", "namespace", "ns"}, false, namespaceTable()},

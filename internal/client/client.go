@@ -29,7 +29,11 @@ const (
 )
 
 // Client is safe for concurrent use.
-type Client struct{ bus *bus.Bus }
+type Client struct {
+	bus *bus.Bus
+	// Force lets Apply and Delete take objects from the bridge.
+	Force bool
+}
 
 // New returns a client on a connection that the caller closes.
 func New(conn *nats.Conn) (*Client, error) {
@@ -101,6 +105,9 @@ func compose[T any](ctx context.Context, c *Client, t wire.Type, body T) bus.Mes
 func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
 	defer cancel()
+	if c.Force {
+		event.Set(wire.ExtensionForce, "true")
+	}
 	stored := false
 	verdict, err := bus.Await[wire.Verdict](ctx, c.bus, event.VerdictSubject(), func() error {
 		err := c.bus.Submit(ctx, event)

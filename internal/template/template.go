@@ -58,13 +58,20 @@ type environment struct {
 
 const resourcesVariable = "MgmtResources"
 
+// Under these keys a Cluster API Cluster brings along the objects that it refers to.
+const (
+	InfrastructureKey = "tender.dev/infrastructure"
+	ControlPlaneKey   = "tender.dev/controlPlane"
+)
+
 func fullContext(s Scope) environment {
+	infrastructure, _ := s.Cluster[InfrastructureKey].(map[string]any)
+	controlPlane, _ := s.Cluster[ControlPlaneKey].(map[string]any)
+	cluster := maps.Clone(s.Cluster)
+	delete(cluster, InfrastructureKey)
+	delete(cluster, ControlPlaneKey)
 	return environment{full: true, root: map[string]any{
-		"Cluster":         s.Cluster,
-		resourcesVariable: s.Resources,
-		// Only Cluster API's clusters have these two.
-		"InfrastructureProvider": map[string]any(nil),
-		"KubeadmControlPlane":    map[string]any(nil),
+		"Cluster": cluster, resourcesVariable: s.Resources, "InfrastructureProvider": infrastructure, "KubeadmControlPlane": controlPlane,
 	}}
 }
 

@@ -24,6 +24,10 @@ type Plan struct {
 	// Probed says that the plan was made knowing the cluster's version, which selectors and templates may read.
 	Probed bool   `json:"probed,omitempty"`
 	Access Access `json:"access"`
+	// Management is the kubeconfig of the management cluster, if a job is Local.
+	Management Digest `json:"management,omitempty"`
+	// Refused lists the management cluster's profiles that Tender could not take in. What they own is left alone.
+	Refused []Note `json:"refused,omitempty"`
 	// Jobs are in dependency order: prerequisites first.
 	Jobs []Job `json:"jobs,omitempty"`
 }
@@ -59,6 +63,8 @@ type Job struct {
 	// LeaveInPlace says that the add-ons stay when the profile leaves.
 	LeaveInPlace bool `json:"leaveInPlace,omitempty"`
 	DryRun       bool `json:"dryRun,omitempty"`
+	// Local says that the job has, or has had, a unit for the management cluster.
+	Local bool `json:"local,omitempty"`
 	// Pinned says that later edits do not reach the job, as OneTime asks.
 	Pinned bool `json:"pinned,omitempty"`
 	// Paused is the reason why the job does nothing, if there is one.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -43,6 +44,17 @@ type UnitID struct {
 }
 
 func (id UnitID) String() string { return string(id.Feature) + "/" + id.Name }
+
+// LocalSuffix ends the name of a unit whose objects go to the management cluster.
+const LocalSuffix = " (Local)"
+
+// DeploymentType tells by the name alone, since a unit that its profile has dropped has nothing else.
+func (id UnitID) DeploymentType() api.DeploymentType {
+	if strings.Contains(id.Name, LocalSuffix) {
+		return api.DeploymentLocal
+	}
+	return api.DeploymentRemote
+}
 
 // Compare orders units by feature and name.
 func (id UnitID) Compare(other UnitID) int {

@@ -71,7 +71,7 @@ func SourceSubject(id Digest) string { return "tender.source." + string(id) }
 
 // PlanSubject holds a cluster's plan.
 func PlanSubject(shard Shard, cluster api.Key) string {
-	return fmt.Sprintf("tender.plan.%s.%d.%s", token(string(shard)), Partition(cluster), token(cluster.Path()))
+	return fmt.Sprintf("tender.plan.%s.%d.%s", token(string(shard)), Partition(cluster), clusterToken(cluster))
 }
 
 // ShardPlans filters the plans of one shard.
@@ -88,27 +88,35 @@ func LeaseSubject(name string) string { return "tender.lease." + token(name) }
 
 // ClaimSubject holds a cluster's claim.
 func ClaimSubject(cluster api.Key) string {
-	return fmt.Sprintf("tender.claim.%d.%s", Partition(cluster), token(cluster.Path()))
+	return fmt.Sprintf("tender.claim.%d.%s", Partition(cluster), clusterToken(cluster))
 }
 
 // RecordSubjects filter a cluster's outcomes and report.
 func RecordSubjects(cluster api.Key) []string {
-	return []string{fmt.Sprintf("tender.outcome.%d.%s.>", Partition(cluster), token(cluster.Path())), ReportSubject(cluster)}
+	return []string{fmt.Sprintf("tender.outcome.%d.%s.>", Partition(cluster), clusterToken(cluster)), ReportSubject(cluster)}
 }
 
 // ReportSubject holds a cluster's report.
 func ReportSubject(cluster api.Key) string {
-	return fmt.Sprintf("tender.report.%d.%s", Partition(cluster), token(cluster.Path()))
+	return fmt.Sprintf("tender.report.%d.%s", Partition(cluster), clusterToken(cluster))
 }
 
 // OutcomeSubject holds a unit's last outcome.
 func OutcomeSubject(cluster, profile api.Key, unit UnitID) string {
 	return fmt.Sprintf("tender.outcome.%d.%s.%s.%s",
-		Partition(cluster), token(cluster.Path()), token(profile.Path()), token(unit.String()))
+		Partition(cluster), clusterToken(cluster), token(profile.Path()), token(unit.String()))
 }
 
 // BlobSubject holds one piece of a blob.
 func BlobSubject(d Digest, piece int) string { return fmt.Sprintf("tender.blob.%s.%d", d, piece) }
+
+// clusterToken keeps a Cluster API Cluster apart from a SveltosCluster of the same name.
+func clusterToken(cluster api.Key) string {
+	if cluster.Kind == api.KindCAPICluster {
+		return token("capi/" + cluster.Path())
+	}
+	return token(cluster.Path())
+}
 
 // token makes one subject token of any text, and different tokens of different texts. Ordinary names stay
 // readable. Nothing reads a name back from a subject: messages carry them whole.

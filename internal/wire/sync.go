@@ -41,8 +41,9 @@ type Origin struct {
 // Note stands in the place of an object of the management cluster that is not stored.
 type Note struct {
 	Key api.Key `json:"key"`
-	// Refused says that it is a profile that exists and was never accepted. Otherwise the object is absent.
-	Refused bool `json:"refused,omitempty"`
+	// Refused says that the object exists and was never accepted, for Reason. Otherwise it is absent.
+	Refused bool   `json:"refused,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 	// Releases are those that the refused profile names. What it has deployed is left alone.
 	Releases []ObjectID `json:"releases,omitempty"`
 }

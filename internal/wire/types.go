@@ -18,10 +18,10 @@ const (
 	TypeRenew Type = "dev.tender.credential.renew.v1"
 )
 
-// ExtensionPrune, on an apply event, is a label selector: objects that match it and are not in the event are deleted.
+// ExtensionPrune is a label selector on an apply event: objects that match it and are not in the event are deleted.
 const ExtensionPrune = "prune"
 
-// ExtensionForce, on an apply or delete event, takes objects from the bridge.
+// ExtensionForce lets an apply or delete event take objects from the bridge.
 const ExtensionForce = "force"
 
 // Messages between the services, each named after the struct that it carries.

@@ -37,7 +37,7 @@ type KustomizationRef struct {
 // DeploymentType says which cluster gets the objects of a reference.
 type DeploymentType string
 
-// Remote, the default, is the cluster that the profile matched. Local is the management cluster.
+// The deployment types. Remote, the default, is the cluster that the profile matched. Local is the management cluster.
 const (
 	DeploymentRemote DeploymentType = "Remote"
 	DeploymentLocal  DeploymentType = "Local"

@@ -58,7 +58,10 @@ func (t *term) decide(event bus.Delivery) (*wire.Change, wire.Verdict) {
 }
 
 func (t *term) carryOut(event bus.Message, draft *change.Draft) error {
+	draft.Force = event.Get(wire.ExtensionForce) == "true"
 	switch event.Type() {
+	case wire.TypeSync:
+		return bus.Handle(event, func(news *wire.Sync) error { draft.Sync(*news); return nil })
 	case wire.TypeApply:
 		draft.Apply(event.Data, event.Get(wire.ExtensionPrune))
 	case wire.TypeDelete:

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -62,6 +63,10 @@ func (t *term) replan(ctx context.Context, cause wire.ChangeNumber) error {
 	for _, id := range t.sources.sweep(func(id wire.Digest) bool { return t.resolver.InUse(resolve.SourceKey(id)) }) {
 		messages = append(messages, bus.Compose(ctx, t.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).Farewell())
 	}
+	if needs, fresh := t.resolver.Needs(); fresh && !slices.Equal(needs, t.needs.Keys) {
+		t.needs.Keys = needs
+		messages = append(messages, bus.Compose(ctx, t.bus, wire.NeedsSubject, wire.TypeNeeds, t.needs))
+	}
 	if t.mark.Change < t.stored.Number() {
 		t.mark.Change = t.stored.Number()
 		messages = append(messages, t.markMessage(ctx))
@@ -110,7 +115,7 @@ func (t *term) tidy(ctx context.Context, updates []plan.Update) error {
 	}
 	next, _ := draft.Finish()
 	if next == nil && t.logged > max(smallestLog, 2*t.snapshot) {
-		next = &wire.Change{Number: t.stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Answer: t.answered}
+		next = &wire.Change{Number: t.stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: t.stored.Notes(), Answer: t.answered}
 		for _, key := range t.stored.Keys() {
 			next.Put = append(next.Put, t.stored.Get(key).Record())
 		}

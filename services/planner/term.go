@@ -25,8 +25,9 @@ type term struct {
 	bus *bus.Bus
 
 	// last is the sequence number of the stream's last message. Every write is conditional on it.
-	last uint64
-	mark wire.Mark
+	last  uint64
+	mark  wire.Mark
+	needs wire.Needs
 	// answered is the last event that made a change, in case it is delivered again.
 	answered wire.Answer
 	// logged is the size of the changes since the last snapshot, and snapshot that one's size.
@@ -100,6 +101,8 @@ func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
 		return bus.Handle(m, func(p *wire.Plan) error { plans[p.Cluster] = p; return nil })
 	case wire.TypeSource:
 		return bus.Handle(m, func(s *wire.Source) error { t.sources.restore(s); return nil })
+	case wire.TypeNeeds:
+		return bus.Handle(m, func(needs *wire.Needs) error { t.needs = *needs; return nil })
 	case wire.TypeMark:
 		return bus.Handle(m, func(mark *wire.Mark) error {
 			if t.mark = *mark; mark.Change > t.stored.Number() {

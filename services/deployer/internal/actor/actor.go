@@ -79,6 +79,7 @@ type Actor struct {
 	offered  *offer
 	draining bool
 	adopted
+	management
 	link
 
 	outcomes progress.Outcomes
@@ -166,6 +167,7 @@ func (a *Actor) poke() {
 func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer a.client.Close()
+	defer a.closeManagement()
 	defer a.monitor.Wait()
 	defer a.background.Wait()
 	defer cancel()

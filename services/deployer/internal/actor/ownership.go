@@ -16,7 +16,7 @@ import (
 func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[wire.ObjectID]string, err error) {
 	var ousted []*run
 	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
-		ruling := ledger.Claim(me, others, claim.Wanted)
+		ruling := ledger.Claim(me, others, claim.Wanted, claim.Marked)
 		if len(ruling.Render) > 0 {
 			return ruling.Render
 		}
@@ -55,10 +55,36 @@ func (r *run) recordClaim(claim work.Claim, conflicts map[wire.ObjectID]string) 
 }
 
 func conflictMessage(id wire.ObjectID, owner *ledger.Party) string {
+	if owner.Unit.Name == "" {
+		return fmt.Sprintf("%s is left to %s, which Tender has refused", id, owner.Profile)
+	}
 	if id.IsRelease() {
 		return fmt.Sprintf("cannot manage chart %s/%s: %s is managing it, at tier %d", id.Namespace, id.Name, owner.Profile, owner.Tier)
 	}
 	return fmt.Sprintf("cannot deploy %s: %s is deploying it from %s, at tier %d", id, owner.Profile, owner.Unit.Name, owner.Tier)
+}
+
+func (r *run) Rivals() (rivals work.Rivals) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.assess()
+	for key, u := range r.units {
+		if key.Unit != r.key.Unit {
+			continue
+		}
+		if u.Outcome != nil && len(u.Outcome.Objects) > 0 {
+			return work.Rivals{}
+		}
+		if key != r.key && !u.Inputs.Leaving && u.Spec.Release != nil && !u.Spec.Release.Uninstall {
+			rivals.Tasks = append(rivals.Tasks, r.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View))
+		}
+	}
+	for _, note := range r.plan.Refused {
+		if slices.ContainsFunc(note.Releases, func(id wire.ObjectID) bool { return id.Namespace+"/"+id.Name == r.key.Unit.Name }) {
+			rivals.Refused = note.Key
+		}
+	}
+	return rivals
 }
 
 func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {

@@ -87,6 +87,9 @@ func (r *run) decideOnce(decide func(*ledger.Party, []*ledger.Party) []*ledger.P
 			me = party
 			return
 		}
+		if party.Unit.DeploymentType() != r.key.Unit.DeploymentType() {
+			return // Its objects are on another cluster.
+		}
 		if others = append(others, party); party.Wants == nil {
 			toRender[party] = func() *work.Task { return r.newTask(party.Key, revision, spec, view) }
 		}
@@ -108,6 +111,9 @@ func (r *run) decideOnce(decide func(*ledger.Party, []*ledger.Party) []*ledger.P
 			}
 		}
 	}
+	for _, note := range r.plan.Refused {
+		others = append(others, &ledger.Party{Key: ledger.Key{Profile: note.Key}, Passive: true, Wants: &ledger.Wants{}})
+	}
 	for _, party := range decide(me, others) {
 		tasks = append(tasks, toRender[party]())
 	}
@@ -128,7 +134,7 @@ func (r *run) partyOf(u standing) *ledger.Party {
 	switch {
 	case u.Inputs.DryRun:
 		// It keeps what it has, and takes nothing.
-		party.Leaving, party.Wants, party.Release = false, ledger.WantsOf(party.Holdings), wire.ObjectID{}
+		party.Passive, party.Leaving, party.Wants, party.Release = true, false, ledger.WantsOf(party.Holdings), wire.ObjectID{}
 		for id := range party.Wants.Objects {
 			if id.IsRelease() {
 				party.Release = id

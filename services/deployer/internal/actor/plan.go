@@ -16,10 +16,11 @@ import (
 
 // adopted is the plan in force, with all that it names.
 type adopted struct {
-	plan       *wire.Plan
-	trace      trace.SpanContext
-	revision   map[wire.Digest]*wire.Revision
-	kubeconfig []byte
+	plan     *wire.Plan
+	trace    trace.SpanContext
+	revision map[wire.Digest]*wire.Revision
+	// kubeconfig is the cluster's own, and managementKubeconfig serves its Local units.
+	kubeconfig, managementKubeconfig []byte
 }
 
 // takeOffer adopts the newest plan, once all of it is at hand.
@@ -61,12 +62,15 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 	if last.plan == nil || last.plan.Incarnation != next.plan.Incarnation || last.plan.Access.Kubeconfig != next.plan.Access.Kubeconfig {
 		a.relink()
 	}
+	if last.plan == nil || last.plan.Management != next.plan.Management {
+		a.relinkManagement()
+	}
 	a.cancelOutdated()
 	return false, nil
 }
 
 func (a *Actor) fetch(ctx context.Context, o *offer) (next adopted, err error) {
-	next = adopted{plan: o.plan, trace: o.trace, revision: map[wire.Digest]*wire.Revision{}, kubeconfig: a.kubeconfig}
+	next = adopted{plan: o.plan, trace: o.trace, revision: map[wire.Digest]*wire.Revision{}}
 	for _, job := range o.plan.Jobs {
 		for _, digest := range []wire.Digest{job.Revision, job.Next} {
 			if next.revision[digest] = a.revision[digest]; digest != "" && next.revision[digest] == nil {
@@ -76,12 +80,22 @@ func (a *Actor) fetch(ctx context.Context, o *offer) (next adopted, err error) {
 			}
 		}
 	}
-	if digest := o.plan.Access.Kubeconfig; digest == "" {
-		next.kubeconfig = nil
-	} else if digest != wire.Sum(next.kubeconfig) {
-		next.kubeconfig, err = a.bus.Blob(ctx, digest)
+	if next.kubeconfig, err = a.fetchUnless(ctx, o.plan.Access.Kubeconfig, a.kubeconfig); err != nil {
+		return next, err
 	}
+	next.managementKubeconfig, err = a.fetchUnless(ctx, o.plan.Management, a.managementKubeconfig)
 	return next, err
+}
+
+// fetchUnless returns a blob, which may be the one at hand.
+func (a *Actor) fetchUnless(ctx context.Context, digest wire.Digest, atHand []byte) ([]byte, error) {
+	switch digest {
+	case "":
+		return nil, nil
+	case wire.Sum(atHand):
+		return atHand, nil
+	}
+	return a.bus.Blob(ctx, digest)
 }
 
 // endRuns returns once no unit is worked on.

@@ -90,7 +90,11 @@ func (a *Actor) isDue(key ledger.Key, u standing, al *alarm) bool {
 }
 
 func (a *Actor) newTask(key ledger.Key, revision *wire.Revision, spec *wire.Unit, view wire.Digest) *work.Task {
-	return &work.Task{Content: a.content, Client: a.client, Cluster: a.key, Profile: key.Profile, ID: key.Unit, Revision: revision, Spec: spec, View: view}
+	client := a.client
+	if key.Unit.DeploymentType() == api.DeploymentLocal {
+		client = a.managementClient()
+	}
+	return &work.Task{Content: a.content, Client: client, Cluster: a.key, Profile: key.Profile, ID: key.Unit, Revision: revision, Spec: spec, View: view}
 }
 
 func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.Time) {

@@ -47,7 +47,7 @@ func (a *Actor) tendWatches(ctx context.Context) {
 	open := a.facts().Obstacle() == "" && (a.verified || !a.lastSeen.IsZero())
 	for key, u := range a.units {
 		revision := u.pair.Revision
-		if !open || u.Outcome == nil || u.Inputs.Leaving || u.Inputs.DryRun || u.pair.Job.Paused != "" || !revision.RepairDrift && !revision.Reloader {
+		if !open || u.Outcome == nil || u.ID.DeploymentType() == api.DeploymentLocal || u.Inputs.Leaving || u.Inputs.DryRun || u.pair.Job.Paused != "" || !revision.RepairDrift && !revision.Reloader {
 			if m := a.memory[key]; m != nil {
 				m.watched = watched{}
 			}

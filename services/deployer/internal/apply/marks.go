@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -58,6 +59,16 @@ func Marked(live metav1.Object, owner wire.Owner) bool {
 	return owner != "" && (wire.Owner(a[annotationOwner]) == owner || OwnerOf(api.Key{}, release) == owner)
 }
 
+// ProfileOf is the profile that a plain object is marked for, by Tender or by Sveltos. A Profile is in its cluster's namespace.
+func ProfileOf(o metav1.Object, clusterNamespace string) api.Key {
+	a := o.GetAnnotations()
+	profile := api.Key{Kind: api.Kind(a[sveltos+"owner-kind"]), Name: a[sveltos+"owner-name"]}
+	if profile.Kind == api.KindProfile {
+		profile.Namespace, profile.Name = clusterNamespace, strings.TrimPrefix(profile.Name, clusterNamespace+"/")
+	}
+	return profile
+}
+
 // ReleaseOf is the namespace/name of the release that an object is marked for, or "".
 func ReleaseOf(o metav1.Object) string {
 	if a := o.GetAnnotations(); a[annotationRelease] != "" {
@@ -75,8 +86,8 @@ func Mark(o *kube.Object, p Provenance) {
 		sveltos + "owner-tier":     strconv.Itoa(int(p.Tier)),
 		sveltos + "reference-kind": string(p.Source.Kind), sveltos + "reference-namespace": p.Source.Namespace,
 		sveltos + "reference-name": p.Source.Name, sveltos + "reference-tier": strconv.Itoa(int(p.ReferenceTier)),
-		sveltos + "clustersummary": "sveltos-" + p.Cluster.Namespace + "-" + p.Cluster.Name,
-		sveltos + "deploymenttype": string(api.DeploymentRemote),
+		sveltos + "clustersummary": strings.ToLower(catalog.ClusterType(p.Cluster)) + "-" + p.Cluster.Namespace + "-" + p.Cluster.Name,
+		sveltos + "deploymenttype": string(p.Unit.DeploymentType()),
 	})
 }
 

@@ -26,6 +26,7 @@ const removalPatience = 30 * time.Second
 type Remover struct {
 	Cluster     *kube.Client
 	Owner       wire.Owner
+	Share       Share
 	Propagation metav1.DeletionPropagation
 	// Waiting, if set, has the remover wait until each object is gone. It is told of each wait.
 	Waiting func(message string)
@@ -82,12 +83,18 @@ func (r *Remover) Remove(ctx context.Context, holdings []wire.Holding) (settled 
 func (r *Remover) remove(ctx context.Context, h wire.Holding) (left *kube.Object, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := r.Cluster.Live(ctx, h)
-		if err != nil || live == nil || !r.Removes(h, live) {
+		if err != nil || live == nil {
 			return err
 		}
 		objects, err := r.Cluster.For(ctx, live)
 		if err != nil {
 			return err
+		}
+		if !r.Removes(h, live) {
+			if shares, _ := r.Share.holders(live); shares {
+				return r.Share.giveUp(ctx, objects, live)
+			}
+			return nil
 		}
 		propagation := cmp.Or(r.Propagation, metav1.DeletePropagationBackground)
 		if live.GetDeletionTimestamp() == nil {
@@ -109,7 +116,10 @@ func (r *Remover) remove(ctx context.Context, h wire.Holding) (left *kube.Object
 // Removes reports whether Remove would delete a live object.
 func (r *Remover) Removes(h wire.Holding, live *kube.Object) bool {
 	kept := ReleaseOf(live) != "" && strings.EqualFold(strings.TrimSpace(live.GetAnnotations()[annotationResourcePolicy]), "keep")
-	return (Marked(live, r.Owner) || Marked(live, h.Former)) && !kept && (!isNamespace(h.ObjectID) || !found(live))
+	shares, shared := r.Share.holders(live)
+	// What other clusters' units keep in a Namespace or CRD of the management cluster is not known here.
+	kept = kept || shared || r.Share != Share{} && IsContainer(live)
+	return (shares || Marked(live, r.Owner) || Marked(live, h.Former)) && !kept && (!isNamespace(h.ObjectID) || !found(live))
 }
 
 // deleteExactly deletes the object that was read, and not one that has been changed or made again since.
@@ -152,6 +162,7 @@ func (r *Remover) Disown(ctx context.Context, holdings []wire.Holding) error {
 // metadataPatch is a merge patch in which nil removes a key.
 type metadataPatch struct {
 	Metadata struct {
-		Annotations map[string]*string `json:"annotations"`
+		Annotations     map[string]*string `json:"annotations"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
 	} `json:"metadata"`
 }

@@ -14,9 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/util/csaupgrade"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -42,6 +40,7 @@ type Writer struct {
 	Lenient         bool
 	CreateNamespace bool
 	Subresources    []string
+	Share           Share
 	// ContinueOnError goes on to the objects after one that failed.
 	ContinueOnError bool
 }
@@ -152,6 +151,9 @@ func (w *Writer) write(ctx context.Context, item *Item) error {
 	if err != nil {
 		return err
 	}
+	if err := w.Share.take(ctx, objects, live); err != nil {
+		return err
+	}
 	item.Live, item.Written = live, true
 	for _, subresource := range w.Subresources {
 		_, err := objects.Patch(ctx, wanted.GetName(), types.ApplyPatchType, wire.Canonical(wanted.Object), w.options(), subresource)
@@ -179,8 +181,7 @@ func (w *Writer) send(ctx context.Context, objects dynamic.ResourceInterface, wa
 		return objects.Update(ctx, wanted, metav1.UpdateOptions{FieldManager: w.Manager, FieldValidation: options.FieldValidation})
 	}
 	if live != nil {
-		// Fields that the same manager wrote without server-side apply would otherwise never be removed.
-		upgrade, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(w.Manager), w.Manager)
+		upgrade, err := w.inheritFields(live)
 		if err == nil && upgrade != nil {
 			_, err = objects.Patch(ctx, name, types.JSONPatchType, upgrade, metav1.PatchOptions{})
 		}

@@ -36,8 +36,7 @@ func (s *session) deploy() error {
 	if err != nil {
 		return err
 	}
-	next := s.nextStep(s.records.history, loaded.Metadata)
-	switch next {
+	switch s.nextStep(s.records.history, loaded.Metadata) {
 	case stepUnlock:
 		err = s.unlock()
 	case stepFinishUninstall:
@@ -47,7 +46,11 @@ func (s *session) deploy() error {
 	if err != nil {
 		return err
 	}
-	switch next = s.nextStep(s.records.history, loaded.Metadata); next {
+	next, err := s.decide(loaded)
+	if err != nil {
+		return err
+	}
+	switch next {
 	case stepInstall:
 		err = s.install(loaded)
 	case stepUpgrade:

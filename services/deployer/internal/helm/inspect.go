@@ -103,7 +103,11 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 		return report, err
 	}
 	report.ChartVersion = loaded.Metadata.Version
-	switch next, deployed := s.nextStep(s.records.history, loaded.Metadata), s.deployedRevision(); {
+	next, err := s.decide(loaded)
+	if err != nil {
+		return report, err
+	}
+	switch deployed := s.deployedRevision(); {
 	case next == stepNone || next == stepAdopt:
 		report.Action, report.Message = api.ActionNone, "Already managing this helm release and specified version already installed"
 		return report, nil

@@ -114,7 +114,7 @@ func (r *records) Delete(key string) (*release.Release, error) {
 	}
 	s := r.secrets.session
 	if err = s.Books.Sync(s.ctx); err == nil {
-		err = r.secrets.SecretInterface.Delete(s.ctx, key, metav1.DeleteOptions{})
+		err = r.secrets.Delete(s.ctx, key, metav1.DeleteOptions{})
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, s.fail(err)

@@ -48,6 +48,8 @@ type Release struct {
 	// Finish gets the rendered objects, and Alters says whether it may change them.
 	Finish func([]*kube.Object) ([]*kube.Object, error)
 	Alters bool
+	// Stamp is the part of Finish that adds the extra labels and annotations.
+	Stamp func([]*kube.Object)
 	// Conceal returns the deployed and the wanted values as a diff may show them.
 	Conceal func(deployed, wanted map[string]any) (before, after map[string]any)
 	// Confidential says that some of the values come from a Secret.

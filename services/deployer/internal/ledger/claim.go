@@ -1,6 +1,9 @@
 package ledger
 
-import "github.com/tenderfleet/tender/internal/wire"
+import (
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
 
 // Ruling answers a claim. It stands only if Render is empty.
 type Ruling struct {
@@ -14,9 +17,10 @@ type Ruling struct {
 // Claim decides which of the wanted objects a unit may have. An owner keeps what it still wants, unless the claimant's
 // tier is strictly lower. As in Sveltos, a chart's objects are in conflict with no other unit's; Helm's own check
 // keeps two releases apart.
-func Claim(claimant *Party, others []*Party, wanted []wire.Holding) Ruling {
+func Claim(claimant *Party, others []*Party, wanted []wire.Holding, marked map[wire.ObjectID]api.Key) Ruling {
 	ruling := Ruling{Conflicts: map[wire.ObjectID]*Party{}}
 	asked := WantsOf(wanted).Objects
+	ruling.deferToMarks(claimant, others, marked)
 	for _, owner := range others {
 		for _, h := range owner.Holdings {
 			if !asked[h.ObjectID] {
@@ -49,4 +53,32 @@ func everything(from, to *Party, ousts bool) []Transfer {
 		transfers[i] = Transfer{From: from.Key, To: to.Key, Holding: h, Ousts: ousts}
 	}
 	return transfers
+}
+
+// deferToMarks leaves an object that is on nobody's record to the profile that it is marked for, if that still wants it.
+func (r *Ruling) deferToMarks(claimant *Party, others []*Party, marked map[wire.ObjectID]api.Key) {
+	if len(marked) == 0 {
+		return
+	}
+	recorded := map[wire.ObjectID]bool{}
+	for _, party := range append([]*Party{claimant}, others...) {
+		for _, h := range party.Holdings {
+			recorded[h.ObjectID] = true
+		}
+	}
+	for _, other := range others {
+		for id, profile := range marked {
+			if recorded[id] || profile != other.Profile || profile == claimant.Profile || other.Leaving || compareRank(claimant, other) < 0 {
+				continue
+			}
+			wanted, known := other.wants(id)
+			if !known && !other.isHelm() {
+				r.Render = append(r.Render, other)
+				break
+			}
+			if other.Passive || id.IsRelease() && wanted || !id.IsRelease() && !other.isHelm() && (wanted || other.Wants.Doubt != 0) {
+				r.Conflicts[id] = other
+			}
+		}
+	}
 }

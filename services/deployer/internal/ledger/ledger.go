@@ -26,6 +26,8 @@ type Party struct {
 	Holdings            []wire.Holding
 	// Leaving says that the unit wants nothing, and Upcoming that it is part of a revision that maxUpdate holds back.
 	Leaving, Upcoming bool
+	// Passive says that the unit takes nothing, as in DryRun, and that what is marked for its profile is to stay so.
+	Passive bool
 	// Release is what a Helm unit wants in any case. It is zero if the name cannot be rendered.
 	Release wire.ObjectID
 	// Wants is nil until the unit has been rendered.

@@ -89,7 +89,7 @@ func TestClaim(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ruling := ledger.Claim(party("me", "", c.wants), []*ledger.Party{c.owner}, holdings(c.wants))
+			ruling := ledger.Claim(party("me", "", c.wants), []*ledger.Party{c.owner}, holdings(c.wants), nil)
 			words := describe(ruling.Render, ruling.Transfers)
 			for id := range ruling.Conflicts {
 				words = append(words, "conflict "+id.Name)
@@ -98,6 +98,26 @@ func TestClaim(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestWhatIsOnNoRecordStaysWithTheProfileThatItIsMarkedFor(t *testing.T) {
+	passive := func(p *ledger.Party) { p.Passive = true }
+	for name, c := range map[string]struct {
+		me, marked *ledger.Party
+		conflict   bool
+	}{
+		"it wants it":             {party("me", "", "map"), party("marked", "", "map"), true},
+		"it may want it":          {party("me", "", "map"), party("marked", "", "", broken), true},
+		"it was refused":          {party("me", "", "map"), party("marked", "", "", passive), true},
+		"it wants it no more":     {party("me", "", "map"), party("marked", "", "other"), false},
+		"it has the higher tier":  {party("me", "", "map"), party("marked", "", "map", weaker), false},
+		"the record says another": {party("me", "map", "map"), party("marked", "", "map"), false},
+	} {
+		ruling := ledger.Claim(c.me, []*ledger.Party{c.marked}, holdings("map"), map[wire.ObjectID]api.Key{things["map"].ObjectID: c.marked.Profile})
+		if conflict := len(ruling.Conflicts) > 0; conflict != c.conflict {
+			t.Errorf("%s: the ruling is %+v", name, ruling)
+		}
 	}
 }
 

@@ -144,9 +144,16 @@ func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 			return nil, fault.Lasting(err)
 		}
 		r.noteSecret(o)
+	}
+	r.Stamp(objects)
+	return objects, nil
+}
+
+// Stamp adds the profile's extra labels and annotations.
+func (r *Rendering) Stamp(objects []*kube.Object) {
+	for _, o := range objects {
 		apply.Stamp(o, r.revision.ExtraLabels, r.revision.ExtraAnnotations)
 	}
-	return objects, nil
 }
 
 // Alters reports whether Finish may change anything.

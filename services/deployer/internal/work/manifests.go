@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -26,6 +27,9 @@ func (t *Task) renderManifests(ctx context.Context) ([]*kube.Object, error) {
 	}
 	m := t.Spec.Manifests
 	for _, o := range objects {
+		if t.isLocal() && t.Profile.Namespace != "" && o.GetNamespace() != t.Profile.Namespace {
+			return nil, fault.Lasting(fmt.Errorf("%s: profile can only deploy resource in same namespace in the management cluster", kube.IDOf(o)))
+		}
 		if !apply.IsSecret(o) && t.secrets.Holds(o.Object) {
 			apply.Stamp(o, nil, map[string]string{apply.MarkConfidential: "true"})
 		}
@@ -40,7 +44,7 @@ func (t *Task) manifestWriter() *apply.Writer {
 	m := t.Spec.Manifests
 	writer := &apply.Writer{
 		Cluster: t.Client, Manager: apply.ManagerPlain, Force: m.Force, CreateNamespace: !m.SkipNamespaceCreation,
-		Subresources: m.Subresources, ContinueOnError: t.Revision.ContinueOnError,
+		Subresources: m.Subresources, ContinueOnError: t.Revision.ContinueOnError, Share: t.share(),
 	}
 	if t.Revision.RepairDrift || t.Inputs.DryRun {
 		writer.Exclusions = t.Revision.DriftExclusions
@@ -60,14 +64,18 @@ func (t *Task) deployManifests(ctx context.Context) error {
 	if t.Books.Outcome().Applied == digest {
 		return nil
 	}
+	items, err := apply.Observe(ctx, t.Client, objects)
+	if err != nil {
+		return err
+	}
 	wanted := apply.Holdings(objects)
-	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: wanted, Partial: t.Revision.ContinueOnConflict})
+	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: wanted, Marked: t.markedFor(items), Partial: t.Revision.ContinueOnConflict})
 	if err != nil {
 		return err
 	}
 	if len(conflicts) == 0 || t.Revision.ContinueOnConflict {
-		objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return conflicts[kube.IDOf(o)] != "" })
-		if err := t.write(ctx, objects); err != nil {
+		items = slices.DeleteFunc(items, func(item *apply.Item) bool { return conflicts[kube.IDOf(item.Wanted)] != "" })
+		if err := t.write(ctx, items); err != nil {
 			return err
 		}
 	}
@@ -88,14 +96,10 @@ func (t *Task) applied(ctx context.Context, digest wire.Digest) {
 }
 
 // write applies the objects that are not as they were last written.
-func (t *Task) write(ctx context.Context, objects []*kube.Object) error {
-	items, err := apply.Observe(ctx, t.Client, objects)
-	if err != nil {
-		return err
-	}
+func (t *Task) write(ctx context.Context, items []*apply.Item) error {
 	writer, last := t.manifestWriter(), byID(t.Books.Outcome().Objects)
 	items = slices.DeleteFunc(items, func(item *apply.Item) bool {
-		return len(writer.Subresources) == 0 && apply.Untouched(item, last[kube.IDOf(item.Wanted)])
+		return len(writer.Subresources) == 0 && !t.isLocal() && apply.Untouched(item, last[kube.IDOf(item.Wanted)])
 	})
 	if err := t.Books.Sync(ctx); err != nil {
 		return err

@@ -38,21 +38,27 @@ func (t *Task) previewRelease(ctx context.Context) (*api.ReleaseReport, error) {
 		}
 		return report, err
 	}
-	var conflict Conflict
-	if err := t.claimRelease(ctx, Claim{DryRun: true}); errors.As(err, &conflict) {
+	release, claim := t.release(), Claim{DryRun: true}
+	var err error
+	if !t.Spec.Release.Uninstall {
+		if release, err = t.wantedRelease(ctx); err == nil {
+			claim.Marked, err = t.incumbent(ctx, release)
+		}
+	}
+	if err == nil {
+		err = t.claimRelease(ctx, claim)
+	}
+	if conflict := Conflict(""); errors.As(err, &conflict) {
 		report.Action, report.Message = api.ActionConflict, string(conflict)
 		return report, nil
-	} else if err != nil {
-		return nil, err
 	}
-	if t.Spec.Release.Uninstall {
-		found, err := t.release().Find(ctx)
+	if err == nil && t.Spec.Release.Uninstall {
+		found, err := release.Find(ctx)
 		if err == nil && found.Exists {
 			report.Action = api.ActionDelete
 		}
 		return report, err
 	}
-	release, err := t.wantedRelease(ctx)
 	if err == nil {
 		err = t.Books.Exert(ctx)
 	}
@@ -96,11 +102,11 @@ func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceRepo
 }
 
 func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (reports []api.ResourceReport, err error) {
-	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: apply.Holdings(objects), DryRun: true})
+	items, err := apply.Observe(ctx, t.Client, objects)
 	if err != nil {
 		return nil, err
 	}
-	items, err := apply.Observe(ctx, t.Client, objects)
+	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: apply.Holdings(objects), Marked: t.markedFor(items), DryRun: true})
 	if err != nil {
 		return nil, err
 	}

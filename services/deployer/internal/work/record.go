@@ -19,7 +19,16 @@ func Manager(feature api.Feature) string {
 }
 
 func (t *Task) remover() *apply.Remover {
-	return &apply.Remover{Cluster: t.Client, Owner: apply.OwnerOf(t.Profile, t.ID)}
+	return &apply.Remover{Cluster: t.Client, Owner: apply.OwnerOf(t.Profile, t.ID), Share: t.share()}
+}
+
+func (t *Task) isLocal() bool { return t.ID.DeploymentType() == api.DeploymentLocal }
+
+func (t *Task) share() apply.Share {
+	if t.isLocal() {
+		return apply.Share(t.Cluster)
+	}
+	return apply.Share{}
 }
 
 // amendHoldings changes each of the unit's holdings in place.

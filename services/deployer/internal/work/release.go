@@ -41,7 +41,7 @@ func (t *Task) wantedRelease(ctx context.Context) (*helm.Release, error) {
 	if r.Chart, err = t.charts.Get(ctx, t.Spec.Release.Chart); err != nil {
 		return nil, err
 	}
-	r.Finish, r.Alters, r.Conceal = rendering.Finish, rendering.Alters(), t.secrets.Conceal
+	r.Finish, r.Stamp, r.Alters, r.Conceal = rendering.Finish, rendering.Stamp, rendering.Alters(), t.secrets.Conceal
 	r.Confidential = t.secrets.Holds(r.Values)
 	// Options and the names of sources are left out: changing only those upgrades nothing.
 	inputs := struct {
@@ -80,7 +80,11 @@ func (t *Task) deployRelease(ctx context.Context) error {
 	if last.Inputs == t.Inputs {
 		release.Failures = last.Attempts
 	}
-	if err := t.claimRelease(ctx, Claim{Adds: true}); err != nil {
+	marked, err := t.incumbent(ctx, release)
+	if err != nil {
+		return err
+	}
+	if err := t.claimRelease(ctx, Claim{Adds: true, Marked: marked}); err != nil {
 		return err
 	}
 	if err := t.Books.Exert(ctx); err != nil {

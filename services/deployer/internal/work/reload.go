@@ -17,7 +17,7 @@ const restartPatch = `{"spec":{"template":{"metadata":{"annotations":{"tender.de
 
 // reload restarts the workloads whose mounted ConfigMaps or Secrets have changed since their pods were made.
 func (t *Task) reload(ctx context.Context) error {
-	if !t.Revision.Reloader {
+	if !t.Revision.Reloader || t.isLocal() {
 		return nil
 	}
 	for _, h := range t.Books.Outcome().Objects {

@@ -40,6 +40,8 @@ type Books interface {
 	// Claim puts objects on record as the unit's, and the unit as Provisioning. It returns, for each that belongs to
 	// another unit, a message that says so; and then records nothing, unless the claim is partial.
 	Claim(ctx context.Context, claim Claim) (conflicts map[wire.ObjectID]string, err error)
+	// Rivals has none once the unit's release is on any unit's record.
+	Rivals() Rivals
 	// Withdraw puts the unit on record as Removing, and all that it holds as stale.
 	Withdraw(ctx context.Context) error
 	// Dispose passes the stale objects that others want on to them, and returns those that may be deleted.
@@ -56,6 +58,8 @@ type Books interface {
 // Claim is what a unit wants to hold.
 type Claim struct {
 	Wanted []wire.Holding
+	// Marked gives the profile whose an object seems to be on the cluster.
+	Marked map[wire.ObjectID]api.Key
 	// Adds says that the unit wants these beside its other holdings, which otherwise turn stale.
 	Adds bool
 	// Partial takes what is free even if something is not.
@@ -81,9 +85,12 @@ type Held string
 
 func (h Held) Error() string { return string(h) }
 
+var errNoManagement = fmt.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig", api.ManagementCluster())
+
 // Task is one spell of work on one unit.
 type Task struct {
 	*Content
+	// Client is the management cluster's for a unit that is Local, and nil if there is none.
 	Client *kube.Client
 	Books  Books
 
@@ -135,6 +142,8 @@ func guarded(work func() error) (err error) {
 
 func (t *Task) run(ctx context.Context) (err error) {
 	switch {
+	case t.Client == nil:
+		return errNoManagement
 	case t.Spec != nil && t.Spec.Checks != nil:
 		return t.check(ctx, t.Spec.Checks)
 	case t.Inputs.DryRun:
@@ -171,6 +180,8 @@ func (t *Task) Wants(ctx context.Context) (wanted []wire.Holding, err error) {
 
 func (t *Task) render(ctx context.Context) ([]*kube.Object, error) {
 	switch {
+	case t.Client == nil:
+		return nil, errNoManagement
 	case t.Spec.Release == nil:
 		return t.renderManifests(ctx)
 	case t.Spec.Release.Uninstall:

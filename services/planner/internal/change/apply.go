@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -23,12 +24,14 @@ func (d *Draft) Apply(data []byte, prune string) {
 	}
 	admitted, err := admission.Admit(docs, "")
 	if err != nil {
-		d.refuseAll(err)
+		d.refuseAll(api.Key{}, err)
 		return
 	}
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
-		d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
+		if d.mayEdit(key) {
+			d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
+		}
 	}
 	if prune != "" {
 		d.prune(prune, admission.Prunable(admitted))
@@ -43,32 +46,33 @@ func (d *Draft) Delete(data []byte) {
 	}
 	keys, err := admission.Identify(docs, "")
 	if err != nil {
-		d.refuseAll(err)
+		d.refuseAll(api.Key{}, err)
 	}
 	for _, key := range keys {
 		if d.stored.Get(key) == nil {
 			d.report(key, wire.NotFound)
-		} else {
-			d.Forget(key)
+		} else if d.mayEdit(key) && d.Forget(key) {
 			d.report(key, wire.Deleted)
 		}
 	}
 }
 
-// Forget deletes one stored object.
-func (d *Draft) Forget(key api.Key) {
+// Forget deletes one stored object, and reports whether it did.
+func (d *Draft) Forget(key api.Key) bool {
 	entry := d.stored.Get(key)
 	if entry == nil || d.deleted[key] {
-		return
+		return false
 	}
 	if _, isProfile := entry.Object.(*api.Profile); isProfile {
 		for _, pause := range []string{api.AnnotationProfilePaused, api.AnnotationPaused} {
 			if _, paused := entry.Object.GetAnnotations()[pause]; paused {
 				d.Refuse(key, "", "is paused, so it cannot be deleted; remove its annotation %s first", pause)
+				return false
 			}
 		}
 	}
 	d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
+	return true
 }
 
 func (d *Draft) read(data []byte) ([]document.Document, bool) {
@@ -82,13 +86,14 @@ func (d *Draft) read(data []byte) ([]document.Document, bool) {
 	return docs, len(d.verdict.Problems) == 0
 }
 
-func (d *Draft) refuseAll(err error) {
+// refuseAll blames the given object, or without one those that the problems name.
+func (d *Draft) refuseAll(object api.Key, err error) {
 	var problems admission.Problems
 	if !errors.As(err, &problems) {
-		d.Refuse(api.Key{}, "", "%v", err)
+		d.Refuse(object, "", "%v", err)
 	}
 	for _, problem := range problems {
-		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
+		d.Refuse(cmp.Or(object, problem.Object), problem.Field, "%s", problem.Message)
 	}
 }
 
@@ -99,7 +104,7 @@ func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 		return
 	}
 	for _, key := range d.stored.Keys() {
-		if prunable(key) && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
+		if prunable(key) && !d.isBridged(key) && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
 			d.Forget(key)
 			d.report(key, wire.Pruned)
 		}
@@ -118,7 +123,8 @@ func merge(object api.Object, old *catalog.Entry) *catalog.Entry {
 	switch object := object.(type) {
 	case *api.Cluster:
 		if old != nil {
-			object.Status = old.Object.(*api.Cluster).Status
+			probed := old.Object.(*api.Cluster).Status
+			object.Status.Ready, object.Status.Version = probed.Ready, probed.Version
 		}
 		keepClusterLabels(object)
 	case *corev1.Secret:

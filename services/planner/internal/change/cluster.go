@@ -24,7 +24,7 @@ func (d *Draft) Observe(report *wire.Report) {
 	}
 	entry := clone(d.stored.Get(report.Cluster))
 	cluster := entry.Object.(*api.Cluster)
-	cluster.Status = api.ClusterStatus{Ready: true, Version: seen}
+	cluster.Status.Ready, cluster.Status.Version = true, seen
 	keepClusterLabels(cluster)
 	d.store(entry)
 }
@@ -55,7 +55,7 @@ func (d *Draft) Renew(renewal wire.Renewal) {
 	}
 	entry.Renewed = &wire.Renewed{
 		Key:  cmp.Or(cluster.Spec.TokenRequestRenewalOption.KubeconfigKeyName, resolve.RenewedKey),
-		From: cluster.Spec.KubeconfigKeyName, Time: d.change.Time, Applied: applied,
+		From: cluster.Spec.KubeconfigKeyName, Time: d.change.Time, Applied: applied, Superseded: wire.DigestOf(secret.Data),
 	}
 	secret.Data[entry.Renewed.Key] = renewal.Kubeconfig
 	d.report(api.KeyOf(secret), d.store(entry))
@@ -67,7 +67,7 @@ func keepRenewal(entry, old *catalog.Entry) {
 		return
 	}
 	secret, stored := entry.Object.(*corev1.Secret), old.Object.(*corev1.Secret)
-	if given := wire.DigestOf(secret.Data); given == old.Renewed.Applied || given == wire.DigestOf(stored.Data) {
+	if given := wire.DigestOf(secret.Data); given == old.Renewed.Applied || given == old.Renewed.Superseded || given == wire.DigestOf(stored.Data) {
 		secret.Data, entry.Renewed = maps.Clone(stored.Data), old.Renewed
 	}
 }

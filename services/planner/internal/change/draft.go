@@ -19,6 +19,10 @@ import (
 
 // Draft is a change in the making. It leaves its catalog as it is.
 type Draft struct {
+	// Force lets an apply or delete take objects from the bridge.
+	Force bool
+	// partial says that a refusal concerns only its own object.
+	partial bool
 	stored  *catalog.Catalog
 	change  wire.Change
 	put     map[api.Key]*catalog.Entry
@@ -36,11 +40,13 @@ func New(stored *catalog.Catalog, now time.Time) *Draft {
 
 // Finish checks the draft against the whole. The change is nil if it is refused or would change nothing.
 func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
-	d.refuseCycle()
+	if !d.partial {
+		d.refuseCycle()
+	}
 	switch {
-	case len(d.verdict.Problems) > 0:
+	case len(d.verdict.Problems) > 0 && !d.partial:
 		return nil, wire.Verdict{Problems: d.verdict.Problems}
-	case len(d.change.Put)+len(d.change.Delete) == 0:
+	case len(d.change.Put)+len(d.change.Delete)+len(d.change.Notes) == 0:
 		d.verdict.Change = d.stored.Number()
 		return nil, d.verdict
 	}
@@ -60,7 +66,14 @@ func (d *Draft) refuseCycle() {
 			changed = append(changed, result.Object)
 		}
 	}
-	cycle := admission.FindCycle(changed, func(key api.Key) []api.Key {
+	if cycle := d.findCycle(changed); cycle != nil {
+		problem := admission.CycleProblem(cycle)
+		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
+	}
+}
+
+func (d *Draft) findCycle(from []api.Key) []api.Key {
+	return admission.FindCycle(from, func(key api.Key) []api.Key {
 		entry := d.put[key]
 		if entry == nil && !d.deleted[key] {
 			entry = d.stored.Get(key)
@@ -72,10 +85,6 @@ func (d *Draft) refuseCycle() {
 		}
 		return nil
 	})
-	if cycle != nil {
-		problem := admission.CycleProblem(cycle)
-		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
-	}
 }
 
 // store gives a new entry the fields that Tender keeps, and puts it in the change unless it equals the stored one.

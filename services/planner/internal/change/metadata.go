@@ -54,6 +54,9 @@ func (d *Draft) editable(key api.Key) *catalog.Entry {
 		d.Refuse(key, "", "not found")
 		return nil
 	}
+	if !d.mayEdit(key) {
+		return nil
+	}
 	return clone(old)
 }
 
@@ -74,7 +77,7 @@ func (d *Draft) edited(edit wire.MetadataEdit, field string, old map[string]stri
 
 func (d *Draft) storeEdited(entry *catalog.Entry) {
 	if err := admission.ValidateMetadata(entry.Object); err != nil {
-		d.refuseAll(err)
+		d.refuseAll(api.Key{}, err)
 		return
 	}
 	effect := d.store(entry)

@@ -27,6 +27,9 @@ type Fleet struct {
 	secrets map[api.Key]api.Key
 	edges   map[api.Key]time.Time
 
+	// refused holds the notes of the profiles that the bridge could not have stored.
+	refused []wire.Note
+
 	dirty   map[api.Key]bool
 	granted map[pair]bool
 }
@@ -51,12 +54,13 @@ func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, last map[api.
 			f.dirty[key] = true
 		}
 	}
-	for key := range stored.All(api.KindCluster) {
+	for key := range stored.Clusters() {
 		f.dirty[key] = true
 	}
 	for key, entry := range stored.All(api.KindClusterProfile, api.KindProfile) {
 		f.profiles[key] = newProfile(entry)
 	}
+	f.refused = refusedProfiles(stored)
 	return f
 }
 
@@ -66,7 +70,7 @@ func (f *Fleet) Touch(keys ...api.Key) {
 	for _, key := range keys {
 		f.resolver.Invalidate(key, f.dirty)
 		switch key.Kind {
-		case api.KindCluster:
+		case api.KindCluster, api.KindCAPICluster:
 			f.dirty[key] = true
 		case api.KindClusterProfile, api.KindProfile:
 			f.touchProfile(key)
@@ -79,6 +83,7 @@ func (f *Fleet) Touch(keys ...api.Key) {
 		default:
 		}
 	}
+	f.touchManagement(keys, secrets)
 	if len(secrets) == 0 {
 		return
 	}
@@ -102,7 +107,7 @@ func (f *Fleet) touchProfile(key api.Key) {
 	}
 	p := newProfile(entry)
 	f.profiles[key] = p
-	for cluster, entry := range f.stored.All(api.KindCluster) {
+	for cluster, entry := range f.stored.Clusters() {
 		if p.matches(cluster, entry.Object) {
 			f.dirty[cluster] = true
 		}

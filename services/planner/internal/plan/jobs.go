@@ -56,10 +56,10 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	last := d.last[p.key]
 	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	if last.Leaving {
-		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Leaving: true}
+		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Leaving: true}
 	}
 	job := &wire.Job{
-		Profile: p.key, DependsOn: p.prerequisites, DryRun: dryRun, Paused: d.pauseOf(p.key),
+		Profile: p.key, DependsOn: p.prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.key),
 		LeaveInPlace: p.spec.StopMatchingBehavior == api.LeavePolicies,
 	}
 	oneTime, paced := p.spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.spec, 1) > 0
@@ -74,7 +74,7 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	}
 
 	resolved := d.resolver.Resolve(p.key, p.spec, d.cluster)
-	job.Revision = resolved.Revision
+	job.Revision, job.Local = resolved.Revision, job.Local || resolved.Local
 	if resolved.Templated {
 		job.View = d.clusterView()
 	}
@@ -113,7 +113,7 @@ func (d *drafting) withdraw(last []wire.Job) {
 		}
 		job := &wire.Job{
 			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: old.DependsOn,
-			Leaving: true, Paused: d.pauseOf(old.Profile),
+			Leaving: true, Local: old.Local, Paused: d.pauseOf(old.Profile),
 		}
 		if p := d.profiles[old.Profile]; p == nil {
 			// DryRun promises to remove nothing, and deleting the profile does not take that back.

@@ -38,7 +38,7 @@ func newProfile(entry *catalog.Entry) *profile {
 	}
 	for _, ref := range p.spec.ClusterRefs {
 		namespace := cmp.Or(p.key.Namespace, ref.Namespace, metav1.NamespaceDefault)
-		p.named[api.Key{Kind: api.KindCluster, Namespace: namespace, Name: ref.Name}] = true
+		p.named[api.Key{Kind: api.Kind(ref.Kind), Namespace: namespace, Name: ref.Name}] = true
 	}
 	return p
 }

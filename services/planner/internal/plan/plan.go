@@ -40,6 +40,7 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 		lastJobs = last.Jobs
 	}
 	plan.Jobs = f.draftJobs(cluster, lastJobs)
+	f.addManagement(plan)
 	return plan
 }
 

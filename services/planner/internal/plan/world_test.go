@@ -21,13 +21,16 @@ type failer interface {
 
 // world is a planner without its store, and plays the deployers.
 type world struct {
-	t       failer
-	now     time.Time
-	stored  catalog.Catalog
-	fleet   *plan.Fleet
-	plans   map[api.Key]*wire.Plan
-	reports map[api.Key]*wire.Report
-	updates []plan.Update
+	t        failer
+	now      time.Time
+	stored   catalog.Catalog
+	fleet    *plan.Fleet
+	plans    map[api.Key]*wire.Plan
+	reports  map[api.Key]*wire.Report
+	updates  []plan.Update
+	resolver *resolve.Resolver
+	blobs    map[wire.Digest][]byte
+	needs    []api.Key
 }
 
 type noPins struct{}
@@ -36,13 +39,15 @@ func (noPins) Want(resolve.Want) *wire.Source { return nil }
 
 func newWorld(t failer) *world {
 	w := &world{t: t, now: time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC), plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}}
+	w.blobs = map[wire.Digest][]byte{}
 	w.restart()
 	return w
 }
 
 // restart begins a new term from the stored objects, plans and reports alone.
 func (w *world) restart() {
-	w.fleet = plan.NewFleet(&w.stored, resolve.New(&w.stored, noPins{}), maps.Clone(w.plans))
+	w.resolver = resolve.New(&w.stored, noPins{})
+	w.fleet = plan.NewFleet(&w.stored, w.resolver, maps.Clone(w.plans))
 	for _, report := range w.reports {
 		w.fleet.Hear(report)
 	}
@@ -51,6 +56,10 @@ func (w *world) restart() {
 
 func (w *world) replan(cause wire.ChangeNumber) {
 	w.updates = w.fleet.Replan(w.now, 1, cause)
+	maps.Copy(w.blobs, w.resolver.TakeBlobs())
+	if needs, fresh := w.resolver.Needs(); fresh {
+		w.needs = needs
+	}
 	for _, update := range w.updates {
 		w.plans[update.Plan.Cluster] = update.Plan
 	}

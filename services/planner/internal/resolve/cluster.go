@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -24,6 +25,11 @@ func (r *Resolver) View(cluster *api.Cluster) wire.Digest { return r.blob(viewOf
 
 // viewOf leaves out what changes with a pause, so that pausing renders nothing again.
 func viewOf(cluster *api.Cluster) []byte {
+	if capi := cluster.Status.ClusterAPI; capi != nil {
+		view := asMap(capi.Cluster)
+		view[template.InfrastructureKey], view[template.ControlPlaneKey] = asMap(capi.Infrastructure), asMap(capi.ControlPlane)
+		return wire.Canonical(view)
+	}
 	view := *cluster
 	view.ResourceVersion, view.Generation, view.Spec.Paused = "", 0, false
 	return wire.Canonical(view)

@@ -102,6 +102,10 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 		unit.ID.Name += ":" + r.shown(ref.Path, m.Path)
 	}
 
+	if ref.DeploymentType == api.DeploymentLocal {
+		unit.ID.Name += wire.LocalSuffix
+	}
+
 	if remote := ref.RemoteURL; remote != nil {
 		m.Content.Tree, m.Content.Template, unit.Templated = true, remote.Template, remote.Template
 		m.Content.Blob, err = r.remoteURL(remote)
@@ -114,7 +118,7 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	if object, err = r.offered(key, ref.Optional); object == nil {
 		return unit, nil, err
 	}
-	if key.Kind == api.KindGitRepository || key.Kind == api.KindOCIRepository {
+	if key.Kind != api.KindConfigMap && key.Kind != api.KindSecret {
 		m.Content = annotated(object)
 		m.Content.Tree = true
 		m.Content.Blob, err = r.repository(object)

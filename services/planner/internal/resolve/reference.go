@@ -16,7 +16,7 @@ import (
 func (r *resolution) clusterView() map[string]any {
 	if r.view == nil {
 		r.view = asMap(viewOf(r.cluster))
-		r.memo.scope.namespace, r.memo.scope.name = r.cluster.Namespace, r.cluster.Name
+		r.memo.scope.namespace, r.memo.scope.cluster = r.cluster.Namespace, api.KeyOf(r.cluster)
 		r.memo.reads = append(r.memo.reads, api.KeyOf(r.cluster))
 	}
 	return r.view
@@ -66,22 +66,16 @@ func (r *resolution) locate(kind api.Kind, namespace, name string) (key api.Key,
 	return key, err
 }
 
-// get returns nil for an object that is not stored. Either way the result now depends on it.
-func (r *resolution) get(key api.Key) api.Object {
-	r.revision.Uses = append(r.revision.Uses, key)
-	if entry := r.stored.Get(key); entry != nil {
-		return entry.Object
-	}
-	return nil
-}
-
 func missing(key api.Key) error {
-	return fmt.Errorf("Referenced resource: %s does not exist", key) //nolint:staticcheck // Sveltos's words.
+	return fmt.Errorf("Referenced resource: %s does not exist", describe(key)) //nolint:staticcheck // Sveltos's words.
 }
 
 // offered returns an object whose content profiles may deploy, or nil if it is optional and missing.
 func (r *resolution) offered(key api.Key, optional bool) (api.Object, error) {
-	object := r.get(key)
+	object, err := r.get(key)
+	if err != nil {
+		return nil, err
+	}
 	if secret, ok := object.(*corev1.Secret); ok && secret.Type != api.SecretTypeProfile {
 		// Counting it as missing would prune what an optional one supplied, for a slip of the type.
 		return nil, fmt.Errorf("%s has type %s, and a profile may read it only with type %s", key, secret.Type, api.SecretTypeProfile)
@@ -151,9 +145,10 @@ func (r *resolution) secret(namespace, name string) (*corev1.Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret, ok := r.get(key).(*corev1.Secret)
+	object, err := r.get(key)
+	secret, ok := object.(*corev1.Secret)
 	if !ok {
-		return nil, missing(key)
+		return nil, cmp.Or(err, missing(key))
 	}
 	return secret, nil
 }

@@ -65,6 +65,8 @@ func (r *resolution) chart(entry api.HelmChart) (wire.Digest, wire.ChartOrigin, 
 	switch strings.ToLower(scheme) {
 	case "gitrepository":
 		return r.chartInTree(api.KindGitRepository, rest, entry)
+	case "bucket":
+		return r.chartInTree(api.KindBucket, rest, entry)
 	case "ocirepository":
 		return r.chartInTree(api.KindOCIRepository, rest, entry)
 	}
@@ -94,9 +96,9 @@ func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmCh
 	if err != nil {
 		return "", origin, err
 	}
-	object := r.get(key)
+	object, err := r.get(key)
 	if object == nil {
-		return "", origin, missing(key)
+		return "", origin, cmp.Or(err, missing(key))
 	}
 	tree, err := r.repository(object)
 	if err != nil {

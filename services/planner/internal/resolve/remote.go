@@ -88,20 +88,27 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (wire.Digest, error) {
 	return pin.Blob, nil
 }
 
-// repository returns the tree of a GitRepository or an OCIRepository.
+// repository returns the tree of a GitRepository, an OCIRepository or a Bucket.
 func (r *resolution) repository(object api.Object) (wire.Digest, error) {
 	want := Want{Owner: api.KeyOf(object), Request: &source.Request{}}
 	var common *api.SourceSpec
 	var certificates *corev1.LocalObjectReference
+	var artifact *api.Artifact
 	switch object := object.(type) {
 	case *api.GitRepository:
 		spec := object.Spec
-		want.Request.Git, common = &spec, &spec.SourceSpec
+		want.Request.Git, common, artifact = &spec, &spec.SourceSpec, object.Status.Artifact
 	case *api.OCIRepository:
 		spec := object.Spec
-		want.Request.OCI, common, certificates = &spec, &spec.SourceSpec, spec.CertSecretRef
-	default:
-		return "", fmt.Errorf("%s is not a repository", want.Owner)
+		want.Request.OCI, common, certificates, artifact = &spec, &spec.SourceSpec, spec.CertSecretRef, object.Status.Artifact
+	case *api.Bucket:
+		artifact = object.Status.Artifact
+	}
+	if artifact != nil {
+		want.Request = &source.Request{URL: &source.URLRequest{URL: artifact.URL, Digest: artifact.Digest}}
+		return r.tree(want)
+	} else if common == nil {
+		return "", fmt.Errorf("%s has no artifact yet, and Tender cannot fetch it without Flux's source controller", want.Owner)
 	}
 	want.Interval, want.Timeout, want.Suspended = duration(common.Interval), duration(common.Timeout), common.Suspend
 	common.Interval, common.Timeout, common.Suspend = nil, nil, false
@@ -123,6 +130,10 @@ func (r *resolution) repository(object api.Object) (wire.Digest, error) {
 		access.CA, access.ClientCert, access.ClientKey = tls.CA, tls.ClientCert, tls.ClientKey
 	}
 	access.PlainHTTP = want.Request.OCI != nil && want.Request.OCI.Insecure
+	return r.tree(want)
+}
+
+func (r *resolution) tree(want Want) (wire.Digest, error) {
 	pin, err := r.fetched(want.Owner.String(), want)
 	if err != nil {
 		return "", err

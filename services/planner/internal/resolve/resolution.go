@@ -20,6 +20,8 @@ type resolution struct {
 	profile api.Key
 	spec    *api.ProfileSpec
 	cluster *api.Cluster
+	// bridged says that the profile comes from a management cluster.
+	bridged bool
 
 	memo      *memo
 	revision  wire.Revision
@@ -35,7 +37,7 @@ type resolution struct {
 
 func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *resolution {
 	return &resolution{
-		Resolver: r, profile: profile, spec: spec, cluster: cluster, taken: map[wire.UnitID]int{},
+		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: r.stored.Get(profile).Origin != nil, taken: map[wire.UnitID]int{},
 		memo: &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
 	}
 }
@@ -79,6 +81,9 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 		unit.ID.Feature = feature
 		units[i] = r.seal(unit, i, cmp.Or(r.shared, err))
 	}
+	// As in Sveltos, what goes to the management cluster comes first.
+	slices.SortStableFunc(units, func(a, b wire.Unit) int { return cmp.Compare(a.ID.DeploymentType(), b.ID.DeploymentType()) })
+	r.memo.Local = r.memo.Local || units[0].ID.DeploymentType() == api.DeploymentLocal
 	r.addChecks(wire.UnitID{Feature: feature, Name: wire.PreDeployChecks}, r.spec.PreDeployChecks, units)
 	r.revision.Units = append(r.revision.Units, units...)
 	r.addChecks(wire.UnitID{Feature: feature, Name: wire.ValidateHealths}, r.spec.ValidateHealths, units)

@@ -17,6 +17,8 @@ type Result struct {
 	Templated bool
 	// Complete says that no unit is on hold.
 	Complete bool
+	// Local says that some unit is for the management cluster.
+	Local bool
 }
 
 // Pins gives the last fetch of a source, or nil if there has been none, and hears which sources are wanted.
@@ -36,18 +38,23 @@ type Resolver struct {
 	idle    map[*memo]bool
 	content map[api.Key]wire.Digest
 	blobs   map[wire.Digest][]byte
+	// needs counts the results that read each object of the management cluster.
+	needs      map[api.Key]int
+	needsMoved bool
 }
 
 // scope is the clusters that a result holds for: all, those of a namespace, or one.
 type scope struct {
-	profile         api.Key
-	namespace, name string
+	profile   api.Key
+	namespace string
+	cluster   api.Key
 }
 
 type memo struct {
 	Result
 	scope    scope
 	reads    []api.Key
+	needs    []api.Key
 	clusters map[api.Key]bool
 }
 
@@ -56,7 +63,7 @@ func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	return &Resolver{
 		stored: stored, pins: pins,
 		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, held: map[api.Key][]*memo{}, idle: map[*memo]bool{},
-		content: map[api.Key]wire.Digest{}, blobs: map[wire.Digest][]byte{},
+		content: map[api.Key]wire.Digest{}, blobs: map[wire.Digest][]byte{}, needs: map[api.Key]int{}, needsMoved: true,
 	}
 }
 
@@ -66,6 +73,7 @@ func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.
 	if m == nil {
 		m = newResolution(r, profile, spec, cluster).run()
 		r.results[m.scope] = m
+		r.countNeeds(m, 1)
 		for _, key := range m.reads {
 			if r.readers[key] == nil {
 				r.readers[key] = map[*memo]bool{}
@@ -80,7 +88,7 @@ func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.
 }
 
 func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
-	for _, s := range []scope{{profile, "", ""}, {profile, cluster.Namespace, ""}, {profile, cluster.Namespace, cluster.Name}} {
+	for _, s := range []scope{{profile: profile}, {profile: profile, namespace: cluster.Namespace}, {profile, cluster.Namespace, api.KeyOf(cluster)}} {
 		if m := r.results[s]; m != nil {
 			return m
 		}
@@ -123,6 +131,7 @@ func (r *Resolver) InUse(key api.Key) bool { return len(r.readers[key]) > 0 }
 func (r *Resolver) forget(m *memo) {
 	if r.results[m.scope] == m {
 		delete(r.results, m.scope)
+		r.countNeeds(m, -1)
 	}
 	for _, key := range m.reads {
 		if delete(r.readers[key], m); len(r.readers[key]) == 0 {

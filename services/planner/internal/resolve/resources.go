@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,22 +34,36 @@ func (r *resolution) templateResources() (failure error) {
 
 func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]any, error) {
 	kind := api.Kind(ref.Resource.Kind)
-	if kind == api.KindClusterSummary || groupOf(kind.APIVersion()) != groupOf(ref.Resource.APIVersion) || api.New(kind) == nil {
+	native := slices.Contains(nativeKinds(r.bridged), kind) && groupOf(kind.APIVersion()) == groupOf(ref.Resource.APIVersion)
+	switch {
+	case !native && !r.bridged:
 		// Even an optional one is an error: the object may well exist where Tender cannot see it.
-		return nil, fmt.Errorf("templateResourceRefs %s: Tender stores no %s of %s", ref.Identifier, kind, ref.Resource.APIVersion)
+		return nil, fmt.Errorf("templateResourceRefs %s: Tender stores no %s of %s; only a profile that comes through the bridge can read one",
+			ref.Identifier, kind, ref.Resource.APIVersion)
+	case !native:
+		kind = api.KindResource
 	}
 	key, err := r.locate(kind, ref.Resource.Namespace, ref.Resource.Name)
 	if err != nil {
 		return nil, err
 	}
-	stored := r.get(key)
+	if !native {
+		key = api.ResourceKey(ref.Resource.GroupVersionKind(), key.Namespace, key.Name)
+	}
+	stored, err := r.get(key)
 	switch {
-	case stored == nil && ref.Optional:
-		return nil, nil
+	case err != nil, stored == nil && ref.Optional:
+		return nil, err
 	case stored == nil:
 		return nil, missing(key)
 	}
 	object := asMap(wire.Canonical(stored))
+	if wrapped, ok := stored.(*api.WrappedResource); ok {
+		object = asMap(wrapped.Object)
+	}
+	if namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace"); r.profile.Namespace != "" && namespace != r.profile.Namespace {
+		return nil, fmt.Errorf("a Profile cannot read %s %s, which is outside its namespace", ref.Resource.Kind, describe(key).Name)
+	}
 	unstructured.RemoveNestedField(object, "metadata", "resourceVersion")
 	if len(ref.WatchFields) > 0 {
 		return onlyFields(object, ref.WatchFields), nil
@@ -57,6 +72,16 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 		delete(object, "status")
 	}
 	return object, nil
+}
+
+// nativeKinds are read as Tender stores them. The bridge's profiles get the others whole from the management cluster;
+// not so profiles and clusters, whose status there would change with every render that it caused.
+func nativeKinds(bridged bool) []api.Kind {
+	kinds := []api.Kind{api.KindConfigMap, api.KindSecret, api.KindCluster, api.KindClusterProfile, api.KindProfile}
+	if bridged {
+		return kinds
+	}
+	return append(kinds, api.KindNamespace, api.KindGitRepository, api.KindOCIRepository)
 }
 
 // onlyFields keeps the given dotted paths, and what names the object.

@@ -71,7 +71,7 @@ func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) 
 	case req.Chart != nil:
 		artifact, err = f.fetchChart(ctx, *req.Chart, req.Access, knownRevision)
 	case req.URL != nil:
-		artifact, err = f.fetchURL(ctx, req.URL.URL, req.Access, knownRevision)
+		artifact, err = f.fetchURL(ctx, *req.URL, req.Access, knownRevision)
 	case req.Git != nil:
 		artifact, err = fetchGit(ctx, req.Git, req.Access, knownRevision)
 	default:

@@ -29,6 +29,8 @@ type ChartRequest struct {
 // URLRequest names manifests or a tar archive at an http(s) or oci address.
 type URLRequest struct {
 	URL string `json:"url"`
+	// Digest, as sha256:HEX, is what the body of an HTTP address must be.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Access is how to reach a source and what to show it.
@@ -64,6 +66,8 @@ func (r Request) Floating() bool {
 		return r.Git.Ref.Commit == ""
 	case r.OCI != nil:
 		return r.OCI.Ref.Digest == ""
+	case r.URL != nil && r.URL.Digest != "":
+		return false
 	case r.URL != nil:
 		return !pinnedByDigest.MatchString(r.URL.URL)
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
@@ -18,8 +19,8 @@ const contentFile = "content.yaml"
 // validator is the ETag under which a server last gave a revision.
 type validator struct{ etag, revision string }
 
-func (f *Fetcher) fetchURL(ctx context.Context, address string, access Access, known string) (Artifact, error) {
-	u, err := parseURL(address, "https", "http", "oci")
+func (f *Fetcher) fetchURL(ctx context.Context, request URLRequest, access Access, known string) (Artifact, error) {
+	u, err := parseURL(request.URL, "https", "http", "oci")
 	if err != nil {
 		return Artifact{}, err
 	}
@@ -28,10 +29,10 @@ func (f *Fetcher) fetchURL(ctx context.Context, address string, access Access, k
 	if u.Scheme == "oci" {
 		return fetchOCIURL(ctx, u, access, known)
 	}
-	return f.fetchHTTP(ctx, u, access, known)
+	return f.fetchHTTP(ctx, u, request.Digest, access, known)
 }
 
-func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, access Access, known string) (Artifact, error) {
+func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, digest string, access Access, known string) (Artifact, error) {
 	s, err := openSite(u, access, false)
 	if err != nil {
 		return Artifact{}, err
@@ -48,6 +49,9 @@ func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, access Access, know
 	}
 	if got.notModified {
 		return unchanged(known), nil
+	}
+	if sum := fmt.Sprintf("sha256:%x", sha256.Sum256(got.body)); strings.HasPrefix(digest, "sha256:") && sum != digest {
+		return Artifact{}, fmt.Errorf("the download has the digest %s, not %s", sum, digest)
 	}
 	files, err := filesOf(got.body, contentFile)
 	if err != nil {

@@ -51,6 +51,20 @@ func (m *member) status(now time.Time) api.ClusterStatus {
 	return status
 }
 
+// addClusterCondition calls a cluster Ready while it is served and answers, whatever its add-ons do.
+func (f *Fleet) addClusterCondition(cluster *api.Cluster) {
+	status := &cluster.Status
+	ready, reason, since := metav1.ConditionTrue, "Reachable", cluster.CreationTimestamp
+	switch {
+	case status.FailureMessage != "":
+		ready, reason, since = metav1.ConditionFalse, "Unreachable", later(since, status.LastSeenTime)
+	case status.ConnectionStatus == "":
+		ready, reason = metav1.ConditionUnknown, "NotProbed"
+	}
+	status.ObservedGeneration = f.observedGeneration(api.KeyOf(cluster), cluster.Generation)
+	status.Conditions = readyCondition(ready, reason, status.FailureMessage, status.ObservedGeneration, since)
+}
+
 func credentialWarning(connection wire.Connection, renews bool, now time.Time) string {
 	expiry := connection.Expiry.UTC().Format(time.RFC3339)
 	warning := ""

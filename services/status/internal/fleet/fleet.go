@@ -145,7 +145,7 @@ type member struct {
 // members yields the stored clusters of a namespace, or of all, in no order.
 func (f *Fleet) members(namespace string) iter.Seq[*member] {
 	return func(yield func(*member) bool) {
-		for key, entry := range f.catalog.All(api.KindCluster) {
+		for key, entry := range f.catalog.Clusters() {
 			if (namespace == "" || key.Namespace == namespace) && !yield(f.member(key, entry.Object.(*api.Cluster))) {
 				return
 			}

@@ -68,7 +68,7 @@ func resources(o *wire.Outcome) (objects []api.Resource) {
 	for _, held := range o.Objects {
 		objects = append(objects, api.Resource{
 			Group: held.Group, Version: held.Version, Kind: held.Kind, Namespace: held.Namespace, Name: held.Name,
-			LastAppliedTime: appliedAt(o), DeploymentType: api.DeploymentRemote,
+			LastAppliedTime: appliedAt(o), DeploymentType: o.Unit.DeploymentType(),
 		})
 	}
 	return objects

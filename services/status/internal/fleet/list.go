@@ -73,6 +73,7 @@ func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
 		case *api.Cluster:
 			cluster := *stored
 			cluster.Status = f.member(key, stored).status(now)
+			f.addClusterCondition(&cluster)
 			objects = append(objects, &cluster)
 		case *api.GitRepository:
 			repository := *stored

@@ -84,7 +84,10 @@ func TestAClustersStatus(t *testing.T) {
 			cluster.Spec = c.spec
 			w.put(cluster)
 			w.Report(reportOf("prod", c.connection))
-			same(t, get[*api.Cluster](w, api.KindCluster, "prod").Status, c.want)
+			status := get[*api.Cluster](w, api.KindCluster, "prod").Status
+			same(t, status.Conditions[0].Status == metav1.ConditionTrue, c.connection.Reachable)
+			status.Conditions, status.ObservedGeneration = nil, 0
+			same(t, status, c.want)
 		})
 	}
 }
@@ -96,7 +99,9 @@ func TestAClusterThatIsMadeAgainStartsWithNothing(t *testing.T) {
 	again := object[*api.Cluster](clusterKey("prod"))
 	again.UID = "again"
 	w.put(again)
-	same(t, get[*api.Cluster](w, api.KindCluster, "prod").Status, api.ClusterStatus{})
+	status := get[*api.Cluster](w, api.KindCluster, "prod").Status
+	same(t, status.Conditions[0].Reason, "NotProbed")
+	same(t, status, api.ClusterStatus{ObservedGeneration: 1, Conditions: status.Conditions})
 	same(t, len(w.list(wire.ListQuery{Kind: api.KindClusterSummary}))+len(w.list(wire.ListQuery{Kind: api.KindClusterConfiguration})), 0)
 }
 

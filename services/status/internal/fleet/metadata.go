@@ -12,8 +12,6 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-const clusterType = "Sveltos"
-
 // labelValue makes a label value of a name. A long one keeps its start and ends in a hash of the whole.
 func labelValue(name string) string {
 	const hashLength = 10
@@ -28,7 +26,7 @@ func labelValue(name string) string {
 func (m *member) head(key api.Key) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, CreationTimestamp: m.object.CreationTimestamp,
-		Labels: map[string]string{api.LabelClusterName: labelValue(m.key.Name), api.LabelClusterType: clusterType},
+		Labels: map[string]string{api.LabelClusterName: labelValue(m.key.Name), api.LabelClusterType: catalog.ClusterType(m.key)},
 	}
 }
 

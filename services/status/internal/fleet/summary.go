@@ -14,7 +14,7 @@ func (f *Fleet) summary(head metav1.ObjectMeta, m *member, pair *progress.Pair) 
 	profile := pair.Job.Profile
 	s := &api.ClusterSummary{
 		TypeMeta: api.KindClusterSummary.TypeMeta(), ObjectMeta: head,
-		Spec: api.ClusterSummarySpec{ClusterNamespace: m.key.Namespace, ClusterName: m.key.Name, ClusterType: clusterType, Profile: profile},
+		Spec: api.ClusterSummarySpec{ClusterNamespace: m.key.Namespace, ClusterName: m.key.Name, ClusterType: catalog.ClusterType(m.key), Profile: profile},
 		Status: api.ClusterSummaryStatus{
 			ObservedGeneration: f.observedGeneration(profile, head.Generation),
 			State:              pair.State,

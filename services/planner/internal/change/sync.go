@@ -1,0 +1,120 @@
+package change
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Sync takes in a bridge's news. An object that is refused keeps its stored version, and holds up no other.
+func (d *Draft) Sync(news wire.Sync) {
+	d.partial = true
+	for _, key := range news.Delete {
+		if _, noted := d.stored.Note(key); noted && !d.deleted[key] {
+			d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
+		} else if d.isBridged(key) && d.Forget(key) {
+			d.report(key, wire.Deleted)
+		}
+	}
+	for _, key := range news.Absent {
+		if isReference(key.Kind) && (d.stored.Get(key) == nil || d.isBridged(key)) {
+			d.note(wire.Note{Key: key})
+		}
+	}
+	var keys []api.Key
+	for _, m := range news.Put {
+		if entry := d.admitMirrored(m); entry != nil && d.put[m.Key] == nil {
+			d.put[m.Key], keys = entry, append(keys, m.Key)
+		}
+	}
+	// Only what has changed can have closed a cycle, so refusing that opens it again.
+	for cycle := d.findCycle(keys); cycle != nil; cycle = d.findCycle(keys) {
+		at := slices.IndexFunc(cycle, func(key api.Key) bool { return d.put[key] != nil && d.dependsAnew(key) })
+		if at < 0 {
+			break
+		}
+		problem := admission.CycleProblem(slices.Concat(cycle[at:], cycle[1:at+1]))
+		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
+		delete(d.put, problem.Object)
+	}
+	for _, key := range keys {
+		if entry := d.put[key]; entry != nil {
+			d.report(key, d.store(entry))
+		}
+	}
+	d.noteRefusals(news.Put)
+}
+
+func isReference(kind api.Kind) bool {
+	return slices.Contains([]api.Kind{api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository, api.KindBucket, api.KindResource}, kind)
+}
+
+func (d *Draft) isBridged(key api.Key) bool {
+	entry := d.stored.Get(key)
+	return entry != nil && entry.Origin != nil
+}
+
+// mayEdit keeps the command line off the bridge's objects, which the management cluster would only set back.
+func (d *Draft) mayEdit(key api.Key) bool {
+	if d.isBridged(key) && !d.Force {
+		d.Refuse(key, "", "belongs to the bridge, so change it in the management cluster; if it is gone from there for good, apply or delete it with --force")
+		return false
+	}
+	return true
+}
+
+func (d *Draft) admitMirrored(m wire.Mirrored) *catalog.Entry {
+	old := d.stored.Get(m.Key)
+	if old != nil && old.Origin == nil {
+		d.Refuse(m.Key, "", "was applied with the tender command or an event, so the bridge leaves it alone; rename one of the two, or delete that one")
+		return nil
+	}
+	object, err := admission.AdmitMirrored(m)
+	if err != nil {
+		d.refuseAll(m.Key, err)
+		return nil
+	}
+	entry := merge(object, old)
+	entry.Origin = &m.Origin
+	return entry
+}
+
+func (d *Draft) dependsAnew(key api.Key) bool {
+	old := catalog.Lookup[*api.Profile](d.stored, key)
+	return old == nil || !slices.Equal(old.Spec.DependsOn, d.put[key].Object.(*api.Profile).Spec.DependsOn)
+}
+
+// noteRefusals records the refused objects that have no stored version. A unit that needs one can then say why it
+// lacks it, and no other profile adopts what such a profile has deployed.
+func (d *Draft) noteRefusals(sent []wire.Mirrored) {
+	for _, m := range sent {
+		at := slices.IndexFunc(d.verdict.Problems, func(p wire.Problem) bool { return p.Object == m.Key })
+		if at < 0 || d.stored.Get(m.Key) != nil {
+			continue
+		}
+		problem := d.verdict.Problems[at]
+		note := wire.Note{Key: m.Key, Refused: true, Reason: strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")}
+		var profile struct {
+			Spec struct {
+				HelmCharts []struct{ ReleaseNamespace, ReleaseName string }
+			}
+		}
+		_ = json.Unmarshal(m.Object, &profile) // It is refused, so it is read as far as it goes.
+		for _, chart := range profile.Spec.HelmCharts {
+			note.Releases = append(note.Releases, wire.ReleaseID(chart.ReleaseNamespace, chart.ReleaseName))
+		}
+		d.note(note)
+	}
+}
+
+func (d *Draft) note(note wire.Note) {
+	if old, noted := d.stored.Note(note.Key); !noted || d.deleted[note.Key] || !reflect.DeepEqual(old, note) {
+		d.change.Notes = append(d.change.Notes, note)
+	}
+}

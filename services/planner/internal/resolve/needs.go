@@ -1,0 +1,57 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// get returns nil for an object that does not exist. Either way the result now depends on it.
+//
+// What a profile of the bridge refers to may exist and not be carried over yet. Taking that for absent would prune what
+// an optional reference supplies, so it is awaited until the bridge has said.
+func (r *resolution) get(key api.Key) (api.Object, error) {
+	r.revision.Uses = append(r.revision.Uses, key)
+	entry := r.stored.Get(key)
+	carried := r.bridged && key.Kind != api.KindCluster && key.Kind != api.KindClusterProfile && key.Kind != api.KindProfile
+	if carried && (entry == nil || entry.Origin != nil) {
+		r.memo.needs = append(r.memo.needs, key)
+	}
+	switch note, noted := r.stored.Note(key); {
+	case entry != nil:
+		return entry.Object, nil
+	case note.Refused:
+		return nil, fmt.Errorf("%s of the management cluster is refused: %s", describe(key), note.Reason)
+	case carried && !noted:
+		return nil, &unfetched{api.StatePending, fmt.Sprintf("waits for the bridge to read %s from the management cluster", describe(key))}
+	}
+	return nil, nil
+}
+
+// describe names a wrapped object as its user does.
+func describe(key api.Key) api.Key {
+	if key.Kind == api.KindResource {
+		kind, name := key.Resource()
+		key.Kind, key.Name = api.Kind(kind.Kind), name
+	}
+	return key
+}
+
+func (r *Resolver) countNeeds(m *memo, sign int) {
+	for _, key := range m.needs {
+		if r.needs[key] += sign; r.needs[key] == 0 {
+			delete(r.needs, key)
+		}
+		r.needsMoved = true
+	}
+}
+
+// Needs lists what the bridge's profiles refer to. If that cannot have changed since the last call, fresh is false.
+func (r *Resolver) Needs() (keys []api.Key, fresh bool) {
+	if fresh, r.needsMoved = r.needsMoved, false; fresh {
+		keys = slices.SortedFunc(maps.Keys(r.needs), api.Key.Compare)
+	}
+	return keys, fresh
+}
