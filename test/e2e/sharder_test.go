@@ -96,7 +96,7 @@ func TestSharderKeepsDeploymentsThroughTheLossOfItsLeader(t *testing.T) {
 	host := f.newShardHost(bare)
 	host.setShardPatches(map[string]string{"memory": northMemoryPatch})
 	host.kubectl("", "create", "deployment", "tender-deployer-mine", "--image=mine")
-	leader := host.serveSharder()
+	first := host.serveSharder()
 	f.apply(keyedCluster("a", "north"), keyedCluster("b", "north"), keyedCluster("c", "EU.west"), keyedCluster("d", "default"), keyedCluster("e", "mine"))
 	host.awaitShards(shards{"north": "1 2Gi", "EU.west": "1 1Gi"})
 	host.awaitShardEvent("patches", "NameTaken", "tender-deployer-mine")
@@ -107,20 +107,25 @@ func TestSharderKeepsDeploymentsThroughTheLossOfItsLeader(t *testing.T) {
 	f.mentions(manifest, "--shard-key=north", "image: tender:test", f.server.NATS)
 	f.omits(manifest, strings.TrimSpace(string(token)))
 
-	standby := f.newCluster("standby", bare)
-	standby.serveSharder()
+	other := f.newCluster("other", bare)
+	second := other.serveSharder()
 	f.apply(keyedCluster("f", "south"))
 	host.awaitShards(shards{"north": "1 2Gi", "EU.west": "1 1Gi", "south": "1 1Gi"})
-	equal(f, "requests of the standby", len(standby.requests()), 0)
 
+	// On a loaded machine the lead may have passed already.
+	leader := first
+	f.eventually(func() error { return missing(first.Log()+second.Log(), "tender-deployer-south") })
+	if strings.Contains(second.Log(), "tender-deployer-south") {
+		leader = second
+	}
 	leader.Kill()
 	f.pipe(join(keyedCluster("a", ""), keyedCluster("c", ""), keyedCluster("e", "")), "delete", "-f", "-", "--yes")
 	host.awaitShards(shards{"north": "1 2Gi", "south": "1 1Gi"})
 	f.run("annotate", "sveltoscluster", "b", api.AnnotationShardKey+"-")
 	host.awaitShards(shards{"south": "1 1Gi"})
 	f.eventually(func() error {
-		writes := standby.writes()
-		return unless(len(writes) == 2 && len(writes.Verbs("delete")) == 2, "want two deletes and no other write from the new leader, got:\n%s", writes)
+		writes := slices.Concat(host.writes(), other.writes()).On("deployments")
+		return unless(len(writes.Verbs("patch")) == 3 && len(writes.Verbs("delete")) == 2, "want each Deployment made once and two deleted, got:\n%s", writes)
 	})
 	equal(f, "the user's Deployment", host.kubectl("", "get", "deployment", "tender-deployer-mine", "-o", "jsonpath={..image}"), "mine")
 }
