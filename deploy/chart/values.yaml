@@ -53,8 +53,26 @@ sharder:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 1Gi}
 
+# The bridge makes this cluster the management cluster: profiles and clusters are then applied with kubectl.
+bridge:
+  enabled: false
+  # Install and upgrade the CRDs with the release. An uninstall leaves them.
+  crds: true
+  # Make this cluster the target mgmt/mgmt, which deploymentType: Local needs. This binds the bridge to cluster-admin.
+  registerManagementCluster: true
+  # Without that binding: more RBAC rules, to read what templateResourceRefs names.
+  extraRules: []
+  # Take only the clusters with these labels, and leave the others to Sveltos.
+  clusterSelector: ""
+  # Write ClusterSummaries and ClusterConfigurations.
+  summaries: true
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
 shards:
-  # Keep a Deployment of workers for each shard key in use. Without it, Tender gets no access to this cluster.
+  # Keep a Deployment of workers for each shard key in use. Without it and the bridge, Tender gets no access to this cluster.
   enabled: true
   # Patches for those Deployments. Each value is {patch, target}, as a map or as text. They apply in the order of their keys.
   patches: {}

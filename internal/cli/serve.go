@@ -27,6 +27,9 @@ func (a *app) upCommand() *cobra.Command {
 			if a.connection.URL != "" {
 				return errors.New("`tender up` runs its own NATS server; with --nats or TENDER_NATS, start each service with `tender run SERVICE`")
 			}
+			if !given(cmd, "services") && flags.bridge.Kubeconfig == "" {
+				names = slices.DeleteFunc(names, func(name string) bool { return name == bridgeService })
+			}
 			if !slices.Contains(names, gatewayService) && !given(cmd, "http") {
 				httpAddress = ""
 			}
@@ -51,7 +54,7 @@ func (a *app) upCommand() *cobra.Command {
 	flags.register(cmd)
 	cmd.Flags().StringVar(&httpAddress, "http", "127.0.0.1:8080", "host:port for HTTP; port 0 picks a free one")
 	cmd.Flags().StringVar(&natsAddress, "nats-listen", "127.0.0.1:4222", "host:port for NATS; port 0 picks a free one")
-	cmd.Flags().StringSliceVar(&names, "services", serviceNames(), `the services to run; "" runs only NATS`)
+	cmd.Flags().StringSliceVar(&names, "services", serviceNames(), `the services to run; "" runs only NATS, and the default has the bridge only with --kubeconfig`)
 	return cmd
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/tenderfleet/tender/services/bridge"
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/gateway"
 	"github.com/tenderfleet/tender/services/planner"
@@ -34,7 +35,10 @@ type wiring struct {
 	listener net.Listener
 }
 
-const gatewayService = "gateway"
+const (
+	bridgeService  = "bridge"
+	gatewayService = "gateway"
+)
 
 func services() []service {
 	return []service{
@@ -51,7 +55,14 @@ func services() []service {
 			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready})
 		}},
 		{"sharder", func(ctx context.Context, w wiring) error {
+			// In `up`, a --kubeconfig without an --image is meant for the bridge alone.
+			if w.shards.Image != "" || w.seat == "" {
+				w.shards.Kubeconfig = w.bridge.Kubeconfig
+			}
 			return sharder.Run(ctx, sharder.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Deployments: w.shards})
+		}},
+		{bridgeService, func(ctx context.Context, w wiring) error {
+			return bridge.Run(ctx, bridge.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Settings: w.bridge})
 		}},
 		{gatewayService, func(ctx context.Context, w wiring) error {
 			return gateway.Run(ctx, gateway.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Listener: w.listener})
@@ -66,6 +77,7 @@ type serviceFlags struct {
 	concurrency                            uint16
 	shardKey                               string
 	shards                                 sharder.Deployments
+	bridge                                 bridge.Settings
 	// seat is no flag: only `up` knows that it is alone.
 	seat      string
 	allowExec []string
@@ -81,11 +93,17 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.shardKey, "shard-key", "", "deployer: serve the clusters annotated with this key (default: those that have none)")
 	cmd.Flags().StringSliceVar(&f.allowExec, "allow-exec", nil, "deployer: a credential plugin that kubeconfigs may run; may be repeated")
 	cmd.Flags().StringVar(&f.shards.Image, "image", "", "sharder: keep a Deployment of workers with this image for each shard key in use")
-	cmd.Flags().StringVar(&f.shards.Kubeconfig, "kubeconfig", "", "sharder: the cluster for those Deployments (default: the one that it runs in)")
 	cmd.Flags().StringVar(&f.shards.Namespace, "namespace", "", "sharder: their namespace (default: that of the kubeconfig, or its own)")
 	cmd.Flags().StringVar(&f.shards.Patches, "shard-components-config", "", "sharder: a ConfigMap in that namespace with patches for them")
 	cmd.Flags().StringVar(&f.shards.NATS, "worker-nats", "", "sharder: the URL at which their workers reach NATS (default: its own, without credentials)")
 	cmd.Flags().StringVar(&f.shards.Secret, "worker-secret", "", "sharder: a Secret in that namespace with the workers' variables, such as TENDER_NATS_TOKEN")
+	cmd.Flags().StringVar(&f.bridge.Kubeconfig, "kubeconfig", "", "bridge, sharder: the management cluster, which also gets those Deployments (default: the one that it runs in)")
+	cmd.Flags().StringVar(&f.bridge.ClusterSelector, "cluster-selector", "", "bridge: take only the clusters with these labels, and leave the others to Sveltos")
+	cmd.Flags().StringVar(&f.bridge.OnboardAnnotation, "capi-onboard-annotation", "", "bridge: take only the Cluster API Clusters that have this annotation")
+	cmd.Flags().BoolVar(&f.bridge.Register, "register-management-cluster", true, "bridge: make the management cluster the target mgmt/mgmt, with the bridge's own credentials")
+	cmd.Flags().BoolVar(&f.bridge.Summaries, "summaries", true, "bridge: write ClusterSummaries and ClusterConfigurations")
+	addDuration(cmd, &f.bridge.Settle, "settle", 50*time.Millisecond, time.Millisecond, "bridge: how long edits must have paused before they become a change")
+	addDuration(cmd, &f.bridge.SettleDeletions, "settle-deletions", 2*time.Second, time.Millisecond, "bridge: the same for deletions")
 	f.logFlags.register(cmd)
 }
 

@@ -27,6 +27,11 @@ labels:
 {{- .Values.nats.existingSecret | default (print (include "tender.name" .) "-nats") -}}
 {{- end }}
 
+{{/* A pod has one account, so the all-in-one pod's bridge shares the sharder's. */}}
+{{- define "tender.bridgeAccount" -}}
+{{- include "tender.name" . }}-{{ and (eq .Values.mode "allInOne") .Values.shards.enabled | ternary "sharder" "bridge" -}}
+{{- end }}
+
 {{/* Not empty if the chart runs a NATS cluster. */}}
 {{- define "tender.ownNATS" -}}
 {{- if and (eq .Values.mode "services") (not .Values.nats.url) }}true{{ end -}}

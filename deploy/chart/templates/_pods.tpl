@@ -53,6 +53,12 @@ readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeout
 - --worker-secret={{ include "tender.natsSecret" . }}
 {{- end }}
 
+{{- define "tender.bridgeFlags" -}}
+- --register-management-cluster={{ .Values.bridge.registerManagementCluster }}
+- --summaries={{ .Values.bridge.summaries }}
+- {{ print "--cluster-selector=" .Values.bridge.clusterSelector | quote }}
+{{- end }}
+
 {{- define "tender.volumeClaim" -}}
 metadata: {name: data}
 spec:

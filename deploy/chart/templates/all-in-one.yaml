@@ -13,9 +13,11 @@ spec:
     spec:
       {{- include "tender.pod" . | nindent 6 }}
       {{- include "tender.terminationGrace" . | nindent 6 }}
-      automountServiceAccountToken: {{ .Values.shards.enabled }}
+      automountServiceAccountToken: {{ or .Values.shards.enabled .Values.bridge.enabled }}
       {{- if .Values.shards.enabled }}
       serviceAccountName: {{ include "tender.name" . }}-sharder
+      {{- else if .Values.bridge.enabled }}
+      serviceAccountName: {{ include "tender.bridgeAccount" . }}
       {{- end }}
       initContainers:
       # The embedded server takes its token from its home. Workers and users take it from the Secret.
@@ -39,6 +41,10 @@ spec:
         - {{ include "tender.graceFlag" . }}
         {{- if .Values.shards.enabled }}
         {{- include "tender.sharderFlags" . | nindent 8 }}
+        {{- end }}
+        - --services=planner,deployer,status,sharder,gateway{{ if .Values.bridge.enabled }},bridge{{ end }}
+        {{- if .Values.bridge.enabled }}
+        {{- include "tender.bridgeFlags" . | nindent 8 }}
         {{- end }}
         env:
         - {name: TENDER_HOME, value: /data/home}

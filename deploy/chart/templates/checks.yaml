@@ -13,3 +13,6 @@
 {{- if and (include "tender.ownNATS" .) (not (.Files.Get "nats.conf" | contains "jetstream")) }}
 {{- fail "the chart's nats.conf is a symbolic link that was not kept; copy deploy/nats/nats.conf over it" }}
 {{- end }}
+{{- if and .Values.bridge.enabled .Values.bridge.crds (not (.Files.Glob "definitions/*.yaml")) }}
+{{- fail "the chart's definitions is a symbolic link that was not kept; copy deploy/crds over it" }}
+{{- end }}

@@ -1,8 +1,9 @@
 {{- if eq .Values.mode "services" }}
-{{- range $service := list "planner" "deployer" "status" "gateway" "sharder" }}
+{{- range $service := list "planner" "deployer" "status" "gateway" "sharder" (ternary "bridge" "" .Values.bridge.enabled) | compact }}
 {{- $self := list $ $service }}
 {{- $values := index $.Values $service }}
 {{- $keepsShards := and (eq $service "sharder") $.Values.shards.enabled }}
+{{- $hasAccount := or $keepsShards (eq $service "bridge") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -21,9 +22,9 @@ spec:
       {{- if eq $service "deployer" }}
       {{- include "tender.terminationGrace" $ | nindent 6 }}
       {{- end }}
-      automountServiceAccountToken: {{ $keepsShards }}
-      {{- if $keepsShards }}
-      serviceAccountName: {{ include "tender.name" $ }}-sharder
+      automountServiceAccountToken: {{ $hasAccount }}
+      {{- if $hasAccount }}
+      serviceAccountName: {{ include "tender.name" $ }}-{{ $service }}
       {{- end }}
       containers:
       - name: {{ $service }}
@@ -34,6 +35,8 @@ spec:
         - --http=0.0.0.0:8080
         {{- if eq $service "deployer" }}
         - {{ include "tender.graceFlag" $ }}
+        {{- else if eq $service "bridge" }}
+        {{- include "tender.bridgeFlags" $ | nindent 8 }}
         {{- else if $keepsShards }}
         {{- include "tender.sharderFlags" $ | nindent 8 }}
         {{- end }}

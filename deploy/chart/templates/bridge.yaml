@@ -1,0 +1,49 @@
+{{- if .Values.bridge.enabled }}
+{{- $account := include "tender.bridgeAccount" . }}
+{{- $role := printf "%s-bridge:%s" (include "tender.name" .) .Release.Namespace }}
+{{- if hasSuffix "-bridge" $account }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "tender.metadata" (list . "bridge") | nindent 2 }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: {{ quote $role }}}
+rules:
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, update]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [config.projectsveltos.io], resources: [clusterprofiles, profiles], verbs: [get, list, watch, update]}
+- {apiGroups: [config.projectsveltos.io], resources: [clustersummaries, clusterconfigurations, clusterreports], verbs: [get, list, watch, create, update, delete]}
+- apiGroups: [config.projectsveltos.io]
+  resources: [clusterprofiles/status, profiles/status, clustersummaries/status, clusterconfigurations/status, clusterreports/status]
+  verbs: [update]
+- {apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters, sveltosclusters/status], verbs: [get, list, watch, update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [eventsources, eventtriggers], verbs: [list, watch]}
+- {apiGroups: [fleet.cattle.io], resources: [clustergroups], verbs: [list, watch]}
+- apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, source.toolkit.fluxcd.io]
+  resources: ["*"]
+  verbs: [get, list, watch]
+{{- range .Values.bridge.extraRules }}
+- {{ toJson . }}
+{{- end }}
+{{- range $binding, $bound := dict $role $role (print $role ":admin") (ternary "cluster-admin" "" .Values.bridge.registerManagementCluster) }}
+{{- if $bound }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: {{ quote $binding }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $bound }}}
+subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $.Release.Namespace }}}]
+{{- end }}
+{{- end }}
+{{- if .Values.bridge.crds }}
+{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
+---
+{{ merge (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) ($.Files.Get $path | fromYaml) | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}

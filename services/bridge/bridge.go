@@ -1,0 +1,158 @@
+// Package bridge carries the objects of a management cluster into Tender, and their status back.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/services/bridge/internal/desired"
+	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+	"github.com/tenderfleet/tender/services/bridge/internal/outbound"
+)
+
+const serviceName = "bridge"
+
+// Config is what the bridge needs.
+type Config struct {
+	Conn *nats.Conn
+	Log  *slog.Logger
+	// Ready, if set, is called once when the bridge has begun. It waits neither for the lead nor for Kubernetes.
+	Ready func()
+	Settings
+
+	// ReadOnly keeps the bridge from writing to the management cluster.
+	ReadOnly bool
+	// Edit, if set, may change a copy of each object before it is sent.
+	Edit func(*unstructured.Unstructured)
+	// Observe, if set, is called after each look at the management cluster, one call at a time.
+	Observe func(Report)
+}
+
+// Settings are the operator's choices.
+type Settings struct {
+	// Kubeconfig is a file. Without one, the bridge must run in a pod.
+	Kubeconfig string
+	// ClusterSelector, if set, leaves the other clusters to a Sveltos that still runs.
+	ClusterSelector string
+	// OnboardAnnotation, if set, is one that a Cluster API Cluster must have.
+	OnboardAnnotation string
+	// Register makes the management cluster a target, with the bridge's own credentials.
+	Register bool
+	// Summaries has ClusterSummaries and ClusterConfigurations written.
+	Summaries bool
+	// Settle and SettleDeletions are how long edits and deletions must have paused before they are sent.
+	Settle, SettleDeletions time.Duration
+}
+
+// Report says how far Tender has taken the management cluster in.
+type Report = inbound.Report
+
+// Run serves until ctx ends, and then returns nil.
+func Run(ctx context.Context, config Config) error {
+	if err := run(ctx, config); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func run(ctx context.Context, config Config) (err error) {
+	l := leader{Config: config, scope: management.Scope{Onboard: config.OnboardAnnotation}}
+	if l.scope.Selector, err = labels.Parse(config.ClusterSelector); err != nil {
+		return fmt.Errorf("--cluster-selector %q is not a label selector: %w", config.ClusterSelector, err)
+	}
+	if l.kubernetes, err = management.LoadConfig(config.Kubeconfig); err != nil {
+		return err
+	}
+	if l.bus, err = bus.Open(ctx, config.Conn, serviceName); err != nil {
+		return err
+	}
+	if l.tender, err = client.New(config.Conn); err != nil {
+		return err
+	}
+	if config.Ready != nil {
+		config.Ready()
+	}
+	return roster.Lead(ctx, l.bus, config.Log, serviceName, func() {}, l.lead)
+}
+
+// leader is what a replica needs while it holds the lease.
+type leader struct {
+	Config
+	scope      management.Scope
+	kubernetes *rest.Config
+	bus        *bus.Bus
+	tender     *client.Client
+}
+
+func (l leader) lead(ctx context.Context, permit func(context.Context) error) error {
+	mayWrite := permit
+	if l.ReadOnly {
+		mayWrite = func(context.Context) error { return errors.New("the bridge is read-only") }
+	}
+	for {
+		cluster, err := management.Connect(ctx, l.kubernetes, mayWrite, l.Log, func(err error) {
+			if l.Observe != nil {
+				l.Observe(Report{Unread: []error{err}})
+			}
+		})
+		if err != nil {
+			return err
+		}
+		if err := l.serve(ctx, cluster, permit); !errors.Is(err, management.ErrReplaced) {
+			return err
+		}
+		l.Log.Warn("another management cluster answers now; what it lacks is kept")
+	}
+}
+
+// serve starts from nothing, so that it never acts on what it knew of another cluster or before another replica led.
+func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit func(context.Context) error) error {
+	l.Log.Info("watching the management cluster", "server", l.kubernetes.Host)
+	carry, write := make(alarm, 1), make(alarm, 1)
+	store := desired.NewFollower(func() { carry.ring(); write.ring() })
+	view := management.NewView(cluster, l.Summaries, func(role management.Role) {
+		if write.ring(); role == management.Carried {
+			carry.ring()
+		}
+	})
+	group, ctx := errgroup.WithContext(ctx)
+	references := management.NewReferences(view, carry.ring)
+	carrier := &inbound.Carrier{
+		Log: l.Log, Tender: l.tender, Permit: permit, Store: store, Cluster: cluster, View: view, References: references,
+		Scope: l.scope, Register: l.Register, ReadOnly: l.ReadOnly, Edit: l.Edit, Observe: l.Observe,
+		Settle: l.Settle, SettleDeletions: l.SettleDeletions, Refused: write.ring,
+	}
+	reporter := &outbound.Reporter{
+		Log: l.Log, Tender: l.tender, Store: store, Cluster: cluster, View: view,
+		Scope: l.scope, Summaries: l.Summaries, ReadOnly: l.ReadOnly, Refusals: carrier.Refusals,
+	}
+	group.Go(func() error { return store.Follow(ctx, l.bus, l.Log) })
+	group.Go(func() error { return view.Run(ctx) })
+	group.Go(func() error { defer references.Wait(); return carrier.Run(ctx, carry) })
+	group.Go(func() error { return reporter.Run(ctx, write) })
+	group.Go(func() error { return reporter.Listen(ctx, write.ring) })
+	return group.Wait()
+}
+
+// alarm wakes one loop. Rings that come while the loop is busy count as one.
+type alarm chan struct{}
+
+func (a alarm) ring() {
+	select {
+	case a <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,104 @@
+package inbound
+
+import (
+	"encoding/base64"
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+)
+
+// ownHome is the home of the objects that the bridge makes up itself.
+const ownHome = "bridge"
+
+// The fields in which a Cluster API Cluster names its parts.
+const (
+	infrastructureRef = "infrastructureRef"
+	controlPlaneRef   = "controlPlaneRef"
+)
+
+// clusters yields those that are to be stored.
+func (w *world) clusters() iter.Seq2[api.Key, *management.Object] {
+	return func(yield func(api.Key, *management.Object) bool) {
+		for _, kind := range []api.Kind{api.KindCluster, api.KindCAPICluster} {
+			for key, cluster := range w.lists[kind].Objects {
+				if w.scope.Has(cluster) && !cluster.Deleting() && w.begun(key, cluster) && !yield(key, cluster) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// begun reports whether a cluster has, or once had, a control plane.
+func (w *world) begun(key api.Key, cluster *management.Object) bool {
+	if key.Kind != api.KindCAPICluster || w.stored.Origin(key) != nil {
+		return true
+	}
+	initialised, _, _ := unstructured.NestedBool(cluster.Object, "status", "initialization", "controlPlaneInitialized")
+	conditions, _, _ := unstructured.NestedSlice(cluster.Object, "status", "conditions")
+	return initialised || slices.ContainsFunc(conditions, func(item any) bool {
+		condition, _ := item.(map[string]any)
+		return condition["type"] == "ControlPlaneInitialized" && condition["status"] == "True"
+	})
+}
+
+// cluster is the step that stores a cluster, once all that goes with it has been read.
+func (w *world) cluster(key api.Key, cluster *management.Object, home management.Home) (step, bool) {
+	s := putStep(key, cluster, home.ID)
+	secret := w.found[management.RefTo(kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName")))]
+	complete := w.begun(key, cluster) && (secret.Known || w.stored.Origin(key) != nil)
+	part := func(field string) *management.Object {
+		ref, has := partOf(cluster, field)
+		found := w.found[ref]
+		if complete = complete && (!has || found.Known); found.Object != nil {
+			s.origin.Content = wire.Sum([]byte(s.origin.Content + found.Object.Content))
+		}
+		return found.Object
+	}
+	s.infrastructure, s.controlPlane = part(infrastructureRef), part(controlPlaneRef)
+	return s, complete
+}
+
+func partOf(cluster *management.Object, field string) (ref management.Ref, has bool) {
+	ref = management.Ref{
+		Kind:      schema.GroupVersionKind{Group: cluster.Text("spec", field, "apiGroup"), Kind: cluster.Text("spec", field, "kind")},
+		Namespace: cluster.GetNamespace(), Name: cluster.Text("spec", field, "name"),
+	}
+	return ref, ref.Name != ""
+}
+
+func kubeconfigSecret(key api.Key, named string) api.Key {
+	if key.Kind == api.KindCAPICluster {
+		named = key.Name + "-kubeconfig"
+	}
+	cluster := api.Cluster{Spec: api.ClusterSpec{KubeconfigName: named}}
+	cluster.Namespace, cluster.Name = key.Namespace, key.Name
+	return cluster.KubeconfigSecret()
+}
+
+// registration is the steps that make the management cluster a target. They never replace a cluster that somebody else
+// has registered: its labels would go, and with them its add-ons.
+func (w *world) registration() []step {
+	key := api.ManagementCluster()
+	list, entry := w.lists[key.Kind], w.stored.Entries[key]
+	taken := list.Objects[key] != nil || entry != nil && (entry.Origin == nil || entry.Origin.Home != ownHome)
+	if !w.register || w.kubeconfig == nil || !list.Known || taken {
+		return nil
+	}
+	invent := func(key api.Key, field string, value map[string]any) step {
+		object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": key.Kind.APIVersion(), "kind": string(key.Kind), field: value}}
+		object.SetNamespace(key.Namespace)
+		object.SetName(key.Name)
+		return putStep(key, management.NewObject(object), ownHome)
+	}
+	return []step{
+		invent(key, "spec", map[string]any{}),
+		invent(kubeconfigSecret(key, ""), "data", map[string]any{"kubeconfig": base64.StdEncoding.EncodeToString(w.kubeconfig)}),
+	}
+}

@@ -1,0 +1,70 @@
+package inbound
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+)
+
+// Refusal is the planner's no to one object.
+type Refusal struct {
+	// Object is the version that was refused, or nil for one that is gone.
+	Object   *management.Object
+	Problems []wire.Problem
+
+	step fingerprint
+	// at is the store's last change at the time. A later one may have ended a cycle, or given the object up.
+	at wire.ChangeNumber
+}
+
+// Message joins the problems.
+func (r Refusal) Message() string {
+	parts := make([]string, len(r.Problems))
+	for i, problem := range r.Problems {
+		parts[i] = strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Refusals has the refusals that still hold. Nobody changes one.
+type Refusals map[api.Key]Refusal
+
+// sift drops the steps that would be refused again, and the refusals whose steps are no longer wanted.
+func (r Refusals) sift(steps []step, now wire.ChangeNumber) (open []step, holding Refusals) {
+	holding = Refusals{}
+	for _, s := range steps {
+		if refusal, refused := r[s.key]; refused && refusal.step == s.fingerprint() {
+			if holding[s.key], s.pace = refusal, chore; refusal.at >= now {
+				continue
+			}
+		}
+		open = append(open, s)
+	}
+	return open, holding
+}
+
+// after takes in the verdict on some steps.
+func (r Refusals) after(steps []step, problems []wire.Problem, at wire.ChangeNumber) Refusals {
+	next, about := Refusals{}, map[api.Key][]wire.Problem{}
+	maps.Copy(next, r)
+	for _, problem := range problems {
+		about[problem.Object] = append(about[problem.Object], problem)
+	}
+	for _, s := range steps {
+		if delete(next, s.key); about[s.key] != nil {
+			next[s.key] = Refusal{Object: s.object, Problems: about[s.key], step: s.fingerprint(), at: at}
+		}
+	}
+	return next
+}
+
+func (r Refusals) problems() (all []wire.Problem) {
+	for _, key := range slices.SortedFunc(maps.Keys(r), api.Key.Compare) {
+		all = append(all, r[key].Problems...)
+	}
+	return all
+}

@@ -1,0 +1,92 @@
+package management
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+)
+
+// mapping is where a kind is served. Without a resource or an error, it is not.
+type mapping struct {
+	resource   schema.GroupVersionResource
+	namespaced bool
+	err        error
+
+	// edition is the View's at the time. Discovery lags behind the CRDs, so a miss is also asked again when it is due.
+	edition, misses int
+	due             time.Time
+}
+
+// renewed returns the mapping itself while it holds.
+func (m *mapping) renewed(ctx context.Context, v *View, kind schema.GroupVersionKind) *mapping {
+	edition := v.currentEdition()
+	same := m != nil && m.edition == edition
+	if same && (m.due.IsZero() || time.Now().Before(m.due)) {
+		return m
+	}
+	next := &mapping{edition: edition}
+	if err := v.cluster.discover(ctx, kind, next); err != nil {
+		next.err = fmt.Errorf("look up the kind %s: %w", kind.GroupKind(), err)
+	}
+	if next.resource.Empty() {
+		if next.misses = 1; same {
+			next.misses += m.misses
+		}
+		next.due = time.Now().Add(backoff.After(next.misses, 250*time.Millisecond))
+	}
+	return next
+}
+
+// discover takes a kind without a version from the first one that has it, in the server's order of preference.
+func (c *Cluster) discover(ctx context.Context, kind schema.GroupVersionKind, into *mapping) error {
+	for _, part := range []string{kind.Group, kind.Version} {
+		if part != "" && validation.IsDNS1123Subdomain(part) != nil {
+			return nil
+		}
+	}
+	root, versions := "/api/", []metav1.GroupVersionForDiscovery{{Version: kind.Version}}
+	if kind.Group != "" {
+		root = "/apis/" + kind.Group + "/"
+	}
+	if kind.Version == "" && kind.Group != "" {
+		group, err := readDiscovery[metav1.APIGroup](ctx, c, root)
+		if versions = group.Versions; err != nil {
+			return err
+		}
+	}
+	for _, version := range versions {
+		served, err := readDiscovery[metav1.APIResourceList](ctx, c, root+version.Version)
+		if err != nil {
+			return err
+		}
+		for _, resource := range served.APIResources {
+			if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
+				into.resource = schema.GroupVersionResource{Group: kind.Group, Version: version.Version, Resource: resource.Name}
+				into.namespaced = resource.Namespaced
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// readDiscovery returns an empty document for what is not served.
+func readDiscovery[T metav1.APIGroup | metav1.APIResourceList](ctx context.Context, c *Cluster, path string) (document T, err error) {
+	data, err := c.discovery.Get().AbsPath(strings.TrimSuffix(path, "/")).Timeout(RequestTimeout).DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return document, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &document)
+	}
+	return document, err
+}

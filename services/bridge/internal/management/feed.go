@@ -1,0 +1,132 @@
+package management
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/pager"
+)
+
+const listTimeout = 2 * time.Minute
+
+// detail is how much of a resource a feed reads.
+type detail int
+
+const (
+	wholeObjects detail = iota
+	metadataOnly
+	// changesOnly lists nothing, and watches metadata.
+	changesOnly
+)
+
+// feed lists and watches one resource. An informer would not do: it goes on serving its cache when it has lost the
+// server, and resumes a watch on a cluster that has been rebuilt.
+type feed struct {
+	resource schema.GroupVersionResource
+	detail   detail
+	// listed gets a list only if it is complete.
+	listed  func([]metav1.Object)
+	changed func(object metav1.Object, deleted bool)
+	// broken says that nothing is known until the next list.
+	broken func(error)
+}
+
+// follow runs a feed until ctx ends or the cluster is replaced.
+func (c *Cluster) follow(ctx context.Context, f feed) error {
+	for failures := 1; ; failures++ {
+		began := time.Now()
+		err := c.listAndWatch(ctx, f)
+		if ctx.Err() != nil || errors.Is(err, ErrReplaced) {
+			return errors.Join(ctx.Err(), err)
+		}
+		f.broken(fmt.Errorf("watch %s: %w", f.resource.GroupResource(), err))
+		if time.Since(began) > listTimeout {
+			failures = 1
+		}
+		// A new CRD takes a moment to be served, and an old watch may expire.
+		if failures == 4 {
+			c.log.Warn("cannot watch the management cluster; trying again", "resource", f.resource.GroupResource().String(), "error", err)
+		}
+		Sleep(ctx, Pause(failures))
+	}
+}
+
+func (c *Cluster) listAndWatch(ctx context.Context, f feed) error {
+	version, objects, err := c.list(ctx, f)
+	if err == nil {
+		err = c.checkIdentity(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for f.listed(objects); err == nil; {
+		if version, err = c.watch(ctx, f, version); err == nil {
+			err = c.checkIdentity(ctx)
+		}
+	}
+	return err
+}
+
+func (c *Cluster) list(ctx context.Context, f feed) (version string, objects []metav1.Object, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		if f.detail == wholeObjects {
+			return c.Objects.Resource(f.resource).List(ctx, options)
+		}
+		return c.metadata.Resource(f.resource).List(ctx, options)
+	}
+	var list runtime.Object
+	if f.detail == changesOnly {
+		list, err = page(ctx, metav1.ListOptions{Limit: 1})
+	} else {
+		list, _, err = pager.New(page).List(ctx, metav1.ListOptions{})
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	head, err := meta.ListAccessor(list)
+	if err != nil {
+		return "", nil, err
+	}
+	err = meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
+		objects = append(objects, item.(metav1.Object))
+		return nil
+	})
+	return head.GetResourceVersion(), objects, err
+}
+
+// watch returns the version to go on from when the server has ended the watch in good order.
+func (c *Cluster) watch(ctx context.Context, f feed, version string) (string, error) {
+	open := c.metadata.Resource(f.resource).Watch
+	if f.detail == wholeObjects {
+		open = c.Objects.Resource(f.resource).Watch
+	}
+	began := time.Now()
+	events, err := open(ctx, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true})
+	if err != nil {
+		return "", err
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		object, isObject := event.Object.(metav1.Object)
+		if event.Type == watch.Error || !isObject {
+			return "", apierrors.FromObject(event.Object)
+		}
+		if version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+			f.changed(object, event.Type == watch.Deleted)
+		}
+	}
+	if time.Since(began) < time.Second {
+		return "", errors.New("the watch ended at once")
+	}
+	return version, nil
+}

@@ -1,0 +1,78 @@
+package management
+
+import (
+	"maps"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Object is one version of an object of the management cluster. Nobody changes one.
+type Object struct {
+	*unstructured.Unstructured
+	// Content is a digest of all in it that Tender can care about. No write of the bridge's status moves it.
+	Content wire.Digest
+}
+
+// NewObject takes the object over.
+func NewObject(u *unstructured.Unstructured) *Object {
+	u.SetManagedFields(nil)
+	content := maps.Clone(u.Object)
+	metadata, _ := content["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata)
+	delete(metadata, "resourceVersion")
+	delete(metadata, "finalizers")
+	content["metadata"] = metadata
+	status, _ := content["status"].(map[string]any)
+	switch group := u.GroupVersionKind().Group; {
+	case group == "source.toolkit.fluxcd.io":
+		content["status"] = status["artifact"]
+	case strings.HasSuffix(group, ".projectsveltos.io") && KindNamed(api.Kind(u.GetKind())).Role != 0:
+		// A template may read these kinds too, and would be rendered again for the status of its own deployment.
+		content["status"] = status["version"]
+	}
+	return &Object{Unstructured: u, Content: wire.DigestOf(content)}
+}
+
+// Deleting reports whether only finalizers keep the object.
+func (o *Object) Deleting() bool { return o.GetDeletionTimestamp() != nil }
+
+// Text is the string at a path, or "".
+func (o *Object) Text(path ...string) string {
+	text, _, _ := unstructured.NestedString(o.Object, path...)
+	return text
+}
+
+// Annotated reports whether the object has the annotation, with any value.
+func Annotated(o metav1.Object, annotation string) bool {
+	_, has := o.GetAnnotations()[annotation]
+	return has
+}
+
+// Paused reports whether a profile has an annotation that holds its deletion back.
+func Paused(profile metav1.Object) bool {
+	return Annotated(profile, api.AnnotationProfilePaused) || Annotated(profile, api.AnnotationPaused)
+}
+
+// Scope says which clusters are Tender's. The zero value has all.
+type Scope struct {
+	Selector labels.Selector
+	// Onboard, if set, is an annotation that a Cluster API Cluster must have.
+	Onboard string
+}
+
+// Shared reports whether a Sveltos serves the other clusters.
+func (s Scope) Shared() bool { return s.Selector != nil && !s.Selector.Empty() }
+
+// Has reports whether the cluster is Tender's.
+func (s Scope) Has(cluster *Object) bool {
+	if s.Onboard != "" && api.Kind(cluster.GetKind()) == api.KindCAPICluster && !Annotated(cluster, s.Onboard) {
+		return false
+	}
+	return !s.Shared() || s.Selector.Matches(labels.Set(cluster.GetLabels()))
+}

@@ -1,0 +1,201 @@
+package management
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// List is all the objects of one kind.
+type List struct {
+	// Known says that Objects is complete. It is also true, with no Home.ID, if the kind has no CRD.
+	Known bool
+	// Err says why it is not known. It is nil during the first reading.
+	Err     error
+	Home    Home
+	Objects map[api.Key]*Object
+}
+
+// Lists has a List for each kind.
+type Lists map[api.Kind]List
+
+// Get returns nil for an object that does not exist, or whose list is not known.
+func (l Lists) Get(key api.Key) *Object { return l[key.Kind].Objects[key] }
+
+// Loading reports whether some kind has not been tried yet.
+func (l Lists) Loading() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(l)), func(list List) bool { return !list.Known && list.Err == nil })
+}
+
+// View watches the CRDs, and each of Kinds while it has one.
+type View struct {
+	cluster *Cluster
+	kinds   []Kind
+	changed func(Role)
+	feeds   sync.WaitGroup
+	// replaced gets ErrReplaced from any feed.
+	replaced chan error
+
+	mu sync.Mutex
+	// definitions is nil while the CRDs are not known, and unread then says why.
+	definitions map[string]definition
+	unread      error
+	// edition counts the changes of CRDs.
+	edition int
+	watched map[api.Kind]*watched
+}
+
+type watched struct {
+	List
+	stop context.CancelFunc
+}
+
+// NewView returns one that calls changed with the role of each kind that has news. The call must not block.
+func NewView(cluster *Cluster, summaries bool, changed func(Role)) *View {
+	kinds := slices.DeleteFunc(Kinds(), func(k Kind) bool {
+		return !summaries && (k.Name == api.KindClusterSummary || k.Name == api.KindClusterConfiguration)
+	})
+	return &View{cluster: cluster, kinds: kinds, changed: changed, replaced: make(chan error, 1), watched: map[api.Kind]*watched{}}
+}
+
+// Run watches until ctx ends or the cluster is replaced.
+func (v *View) Run(ctx context.Context) error {
+	defer v.feeds.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	update := func(change func()) {
+		v.update(Carried, func() { change(); v.edition++; v.adjust(ctx) })
+	}
+	v.start(ctx, &v.feeds, feed{
+		resource: definitions(), detail: metadataOnly,
+		listed: func(crds []metav1.Object) {
+			update(func() {
+				v.definitions, v.unread = map[string]definition{}, nil
+				for _, crd := range crds {
+					v.definitions[crd.GetName()] = definitionOf(crd)
+				}
+			})
+		},
+		changed: func(crd metav1.Object, deleted bool) {
+			update(func() {
+				if v.definitions[crd.GetName()] = definitionOf(crd); deleted {
+					delete(v.definitions, crd.GetName())
+				}
+			})
+		},
+		broken: func(err error) { v.update(Carried, func() { v.definitions, v.unread = nil, err }) },
+	})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-v.replaced:
+		return err
+	}
+}
+
+func (v *View) start(ctx context.Context, feeds *sync.WaitGroup, f feed) {
+	feeds.Go(func() {
+		if err := v.cluster.follow(ctx, f); errors.Is(err, ErrReplaced) {
+			select {
+			case v.replaced <- err:
+			default:
+			}
+		}
+	})
+}
+
+func (v *View) update(role Role, change func()) {
+	defer v.changed(role)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	change()
+}
+
+// adjust starts anew on each kind whose CRD has come, gone or been made again.
+func (v *View) adjust(ctx context.Context) {
+	for _, kind := range v.kinds {
+		crd, defined := v.definitions[kind.Resource.GroupResource().String()]
+		home := v.cluster.home(kind.Resource.GroupResource(), crd)
+		if old := v.watched[kind.Name]; old != nil && old.Home.ID == home.ID {
+			old.Home = home
+			continue
+		} else if old != nil {
+			old.stop()
+			delete(v.watched, kind.Name)
+		}
+		if defined {
+			v.watched[kind.Name] = v.watch(ctx, kind, home)
+		}
+	}
+}
+
+func (v *View) watch(ctx context.Context, kind Kind, home Home) *watched {
+	w := &watched{List: List{Home: home}}
+	ctx, w.stop = context.WithCancel(ctx)
+	take := func(item metav1.Object) (api.Key, *Object) {
+		return api.Key{Kind: kind.Name, Namespace: item.GetNamespace(), Name: item.GetName()}, NewObject(item.(*unstructured.Unstructured))
+	}
+	v.start(ctx, &v.feeds, feed{
+		resource: kind.Resource,
+		listed: func(items []metav1.Object) {
+			objects := make(map[api.Key]*Object, len(items))
+			for _, item := range items {
+				key, object := take(item)
+				objects[key] = object
+			}
+			v.update(kind.Role, func() { w.Known, w.Err, w.Objects = true, nil, objects })
+		},
+		changed: func(item metav1.Object, deleted bool) {
+			key, object := take(item)
+			v.update(kind.Role, func() {
+				if w.Objects[key] = object; deleted {
+					delete(w.Objects, key)
+				}
+			})
+		},
+		broken: func(err error) { v.update(kind.Role, func() { w.Known, w.Err, w.Objects = false, err, nil }) },
+	})
+	return w
+}
+
+// Lists copies what is known of the kinds that have one of the roles.
+func (v *View) Lists(roles ...Role) Lists {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	lists := Lists{}
+	for _, kind := range v.kinds {
+		switch w := v.watched[kind.Name]; {
+		case !slices.Contains(roles, kind.Role):
+		case v.definitions == nil:
+			lists[kind.Name] = List{Err: v.unread}
+		case w == nil:
+			lists[kind.Name] = List{Known: true}
+		default:
+			list := w.List
+			list.Objects = maps.Clone(list.Objects)
+			lists[kind.Name] = list
+		}
+	}
+	return lists
+}
+
+// home is not known while the CRDs are not.
+func (v *View) home(resource schema.GroupResource) (home Home, known bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.cluster.home(resource, v.definitions[resource.String()]), v.definitions != nil
+}
+
+func (v *View) currentEdition() int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.edition
+}

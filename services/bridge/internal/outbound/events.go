@@ -1,0 +1,85 @@
+package outbound
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+)
+
+const longestEventMessage = 1024
+
+// warning is an Event to be.
+type warning struct {
+	about           corev1.ObjectReference
+	generation      int64
+	reason, message string
+}
+
+func warn(about *unstructured.Unstructured, reason, message string) warning {
+	return warning{
+		about: corev1.ObjectReference{
+			APIVersion: about.GetAPIVersion(), Kind: about.GetKind(), Namespace: about.GetNamespace(), Name: about.GetName(), UID: about.GetUID(),
+		},
+		generation: about.GetGeneration(), reason: reason, message: message,
+	}
+}
+
+// warnings lists what no status tells of.
+func (w *world) warnings() (warnings []warning) {
+	for _, refusal := range w.refusals {
+		if refusal.Object != nil && refusal.Object.GetUID() != "" {
+			warnings = append(warnings, warn(refusal.Object.Unstructured, reasonRefused, refusal.Message()))
+		}
+	}
+	for kind, list := range w.lists {
+		if management.KindNamed(kind).Role != management.Unserved {
+			continue
+		}
+		for _, object := range list.Objects {
+			once := warn(object.Unstructured, "NotSupported", fmt.Sprintf("not supported yet: Tender does nothing for a %s", kind))
+			once.generation = 0
+			warnings = append(warnings, once)
+		}
+	}
+	return warnings
+}
+
+// failure is the warning that goes with a status, if it tells of one.
+func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
+	ready := readyOf(status)
+	return warn(about, ready.Reason, ready.Message), slices.Contains([]string{string(api.StateFailed), string(api.StateConflict), reasonUnreachable}, ready.Reason)
+}
+
+// announce names the Event after its content, so that the next leader does not repeat it.
+func (r *Reporter) announce(ctx context.Context, w warning) error {
+	ctx, cancel := context.WithTimeout(ctx, management.RequestTimeout)
+	defer cancel()
+	sum, now := wire.Sum(fmt.Append(nil, w.about.UID, w.generation, w.reason, w.message)), metav1.Now()
+	event, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
+		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta:     metav1.ObjectMeta{Name: management.Manager + "." + string(sum[:20])},
+		InvolvedObject: w.about, Type: corev1.EventTypeWarning, Reason: w.reason,
+		Message: strings.ToValidUTF8(w.message[:min(len(w.message), longestEventMessage)], ""),
+		Source:  corev1.EventSource{Component: management.Manager}, Count: 1, FirstTimestamp: now, LastTimestamp: now,
+	})
+	if err == nil {
+		events := r.Cluster.Objects.Resource(corev1.SchemeGroupVersion.WithResource("events")).Namespace(cmp.Or(w.about.Namespace, metav1.NamespaceDefault))
+		_, err = events.Create(ctx, &unstructured.Unstructured{Object: event}, metav1.CreateOptions{})
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return fmt.Errorf("create an Event: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package outbound
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+)
+
+// Reasons of a Ready condition that the bridge gives itself.
+const (
+	reasonRefused     = "Refused"
+	reasonPaused      = "Paused"
+	reasonConnected   = "Connected"
+	reasonUnreachable = "Unreachable"
+)
+
+// owners lists the writes to profiles and SveltosClusters.
+func (w *world) owners(now time.Time) (writes []write) {
+	deployed := map[api.Key]bool{}
+	for key, summary := range w.status {
+		if key.Kind == api.KindClusterSummary {
+			deployed[profileOf(summary)] = true
+		}
+	}
+	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster} {
+		list := w.lists[kind]
+		for key, live := range list.Objects {
+			next := write{key: key, live: live}
+			switch {
+			case kind != api.KindCluster:
+				w.profile(&next, list.Home, deployed[key], now)
+			case !w.scope.Has(live):
+			case live.Deleting():
+				next.object = without(live, isSveltos)
+			default:
+				next.status = w.ownStatus(key, live, now)
+			}
+			if next, needed := next.trimmed(); needed {
+				writes = append(writes, next)
+			}
+		}
+	}
+	return writes
+}
+
+func (w *world) profile(next *write, home management.Home, deployed bool, now time.Time) {
+	key, live := next.key, next.live
+	stored := w.stored.Origin(key) != nil
+	switch {
+	case !live.Deleting():
+		if stored && !slices.Contains(live.GetFinalizers(), finalizer) {
+			next.object = live.DeepCopy()
+			next.object.SetFinalizers(append(live.GetFinalizers(), finalizer))
+		}
+		next.status = w.ownStatus(key, live, now)
+	case home.Closing, w.stored.Foreign(key), !stored && !deployed:
+		next.object = without(live, func(name string) bool { return name == finalizer || isSveltos(name) && !w.scope.Shared() })
+	case stored && management.Paused(live):
+		next.status = withReady(statusOf(live), live, reasonPaused, "the deletion waits until the pause annotation is removed", now)
+	default:
+		next.status = withReady(statusOf(live), live, string(api.StateRemoving), "the add-ons are being withdrawn; the ClusterSummaries say from where", now)
+	}
+	if next.status != nil && w.scope.Shared() {
+		// The rest of it is Sveltos's working memory.
+		ours := next.status
+		next.status = statusOf(live)
+		maps.DeleteFunc(ours, func(field string, _ any) bool {
+			return !slices.Contains([]string{"observedGeneration", "clusters", "conditions"}, field)
+		})
+		maps.Copy(next.status, ours)
+	}
+}
+
+// ownStatus is nil while Tender has no word on this version of the object.
+func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) fields {
+	origin, listed := w.stored.Origin(key), w.status[key]
+	if origin == nil {
+		listed = nil
+	}
+	status := statusOf(listed)
+	if refusal := w.refusals[key]; refusal.Object != nil && refusal.Object.Content == live.Content {
+		if listed == nil {
+			status = statusOf(live)
+		}
+		return withReady(status, live, reasonRefused, refusal.Message(), now)
+	}
+	if listed == nil || origin.Content != live.Content || listed.GetResourceVersion() != w.stored.Entries[key].Object.GetResourceVersion() {
+		return nil
+	}
+	if key.Kind == api.KindCluster {
+		return clusterStatus(status, listed, live, now)
+	}
+	if readyOf(status).Status == metav1.ConditionUnknown {
+		return nil
+	}
+	observe(status, live.GetGeneration())
+	return status
+}
+
+func clusterStatus(status fields, listed, live *management.Object, now time.Time) fields {
+	failure, connection := listed.Text("status", "failureMessage"), api.ConnectionStatus(listed.Text("status", "connectionStatus"))
+	switch {
+	case failure == "" && connection == "":
+		// Until the first probe, what Sveltos found is the best there is.
+		return nil
+	case readyOf(status).Type != "":
+		observe(status, live.GetGeneration())
+		return status
+	case failure == "" && connection == api.ConnectionHealthy:
+		return withReady(status, live, reasonConnected, "", now)
+	}
+	return withReady(status, live, reasonUnreachable, cmp.Or(failure, "the cluster does not answer"), now)
+}
+
+// withReady sets the status's one condition, which keeps its time while it says the same.
+func withReady(status fields, live *management.Object, reason, message string, now time.Time) fields {
+	ready := metav1.ConditionFalse
+	if reason == reasonConnected {
+		ready = metav1.ConditionTrue
+	}
+	if old := readyOf(statusOf(live)); old.Status == ready && !old.LastTransitionTime.IsZero() {
+		now = old.LastTransitionTime.Time
+	}
+	status["conditions"] = []any{fields{
+		"type": api.ConditionReady, "status": string(ready), "reason": reason, "message": message, "lastTransitionTime": now.UTC().Format(time.RFC3339),
+	}}
+	observe(status, live.GetGeneration())
+	return status
+}

@@ -1,0 +1,181 @@
+package outbound
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+)
+
+// reports lists the writes to ClusterSummaries, ClusterReports and ClusterConfigurations.
+func (w *world) reports() (writes []write) {
+	add := func(next write, wanted bool) {
+		if next, needed := next.trimmed(); wanted && needed {
+			writes = append(writes, next)
+		}
+	}
+	inUse := map[api.Key]bool{}
+	for key, listed := range w.status {
+		if management.KindNamed(key.Kind).Role == management.Reported {
+			add(w.report(key, listed))
+			inUse[clusterOf(listed)] = true
+		}
+	}
+	for _, summary := range w.lists[api.KindClusterSummary].Objects {
+		inUse[clusterOf(summary)] = true
+	}
+	for _, kind := range []api.Kind{api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration} {
+		for key, live := range w.lists[kind].Objects {
+			switch cluster := w.lists.Get(clusterOf(live)); {
+			case cluster != nil && !w.scope.Has(cluster), cluster == nil && w.scope.Shared() && !w.known[key]:
+			case live.Deleting():
+				add(write{key: key, live: live, object: without(live, isSveltos)}, true)
+			case w.status[key] == nil && (kind != api.KindClusterConfiguration || !inUse[clusterOf(live)]):
+				add(write{key: key, live: live, remove: true}, w.obsolete(key, live))
+			}
+		}
+	}
+	return writes
+}
+
+// serves reports whether a listed report belongs in the management cluster.
+func (w *world) serves(listed *management.Object) bool {
+	key := clusterOf(listed)
+	cluster := w.lists.Get(key)
+	if w.stored.Origin(key) == nil || w.stored.Foreign(profileOf(listed)) || !w.lists[key.Kind].Known {
+		return false
+	}
+	return cluster == nil && key == api.ManagementCluster() || cluster != nil && w.scope.Has(cluster) && !cluster.Deleting()
+}
+
+func (w *world) report(key api.Key, listed *management.Object) (write, bool) {
+	list, profileKey := w.lists[key.Kind], profileOf(listed)
+	next := write{key: key, live: list.Objects[key], status: statusOf(listed)}
+	profile := w.lists.Get(profileKey)
+	if !list.Known || list.Home.ID == "" || !w.serves(listed) || readyOf(next.status).Status == metav1.ConditionUnknown {
+		return next, false
+	}
+	if next.live == nil {
+		next.object = &unstructured.Unstructured{Object: fields{"apiVersion": listed.GetAPIVersion(), "kind": listed.GetKind()}}
+		next.object.SetNamespace(key.Namespace)
+		next.object.SetName(key.Name)
+		w.dress(next.object, listed, profile, w.storedPause(key))
+		// The garbage collector would delete what has lost its owner.
+		return next, !list.Home.Closing && (key.Kind == api.KindClusterConfiguration || profile != nil && !profile.Deleting())
+	}
+	observe(next.status, next.live.GetGeneration())
+	// A live Sveltos keeps all but the status up to date, in its own way.
+	if !w.scope.Shared() {
+		next.object = next.live.DeepCopy()
+		w.dress(next.object, listed, profile, w.userPause(key, next.live))
+	}
+	return next, !next.live.Deleting()
+}
+
+// dress gives a report its spec and metadata.
+func (w *world) dress(object *unstructured.Unstructured, listed, profile *management.Object, paused bool) {
+	labels := map[string]string{}
+	maps.Copy(labels, object.GetLabels())
+	maps.Copy(labels, listed.GetLabels())
+	object.SetLabels(labels)
+	if profile == nil || profile.Deleting() {
+		return
+	}
+	object.Object["spec"] = listed.Object["spec"]
+	if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == profile.GetUID() }) {
+		object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: profile.GetAPIVersion(), Kind: profile.GetKind(), Name: profile.GetName(), UID: profile.GetUID()}})
+	}
+	// The pause annotation is not inherited, so that on a summary it is always the user's.
+	annotations, own := map[string]string{}, object.GetAnnotations()[api.AnnotationPaused]
+	maps.Copy(annotations, listed.GetAnnotations())
+	if delete(annotations, api.AnnotationPaused); paused {
+		annotations[api.AnnotationPaused] = own
+	}
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	object.SetAnnotations(annotations)
+}
+
+// obsolete reports whether Tender's silence on a report means that there is none. At a takeover it does not yet.
+func (w *world) obsolete(key api.Key, live *management.Object) bool {
+	clusterKey, profileKey := clusterOf(live), profileOf(live)
+	if !w.lists[clusterKey.Kind].Known || w.stored.Notes[profileKey].Refused {
+		return false
+	}
+	cluster, entry := w.lists.Get(clusterKey), w.stored.Entries[clusterKey]
+	switch {
+	case entry == nil:
+		return cluster == nil || cluster.Deleting()
+	case entry.Origin == nil:
+		return false
+	case w.known[key]:
+		return true
+	}
+	probed := entry.Object.(*api.Cluster).Status.Version != ""
+	if key.Kind == api.KindClusterConfiguration {
+		return probed
+	}
+	profile, origin := w.lists.Get(profileKey), w.stored.Origin(profileKey)
+	if profile == nil || profile.Deleting() {
+		return w.lists[profileKey.Kind].Known && origin == nil
+	}
+	return probed && origin != nil && origin.Content == profile.Content
+}
+
+// pauses lists the edits that take users' pause annotations from the summaries into Tender.
+func (w *world) pauses() (edits []wire.MetadataEdit) {
+	for key, live := range w.lists[api.KindClusterSummary].Objects {
+		switch listed, paused := w.status[key], w.userPause(key, live); {
+		case listed == nil || paused == w.storedPause(key) || !w.serves(listed):
+		case paused:
+			edits = append(edits, wire.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true})
+		default:
+			edits = append(edits, wire.MetadataEdit{Object: key, Remove: []string{api.AnnotationPaused}})
+		}
+	}
+	return edits
+}
+
+func (w *world) storedPause(key api.Key) bool {
+	entry := w.stored.Entries[key]
+	return entry != nil && management.Annotated(entry.Object, api.AnnotationPaused)
+}
+
+// userPause tells a summary's own pause from one that Sveltos has copied from the profile.
+func (w *world) userPause(key api.Key, live *management.Object) bool {
+	profile := w.lists.Get(profileOf(live))
+	inherited := profile != nil && management.Annotated(profile, api.AnnotationPaused) && (live.Text("spec", "profile") == "" || w.scope.Shared())
+	return management.Annotated(live, api.AnnotationPaused) && (!inherited || w.storedPause(key))
+}
+
+// clusterOf reads a report of Tender's or of Sveltos's.
+func clusterOf(report *management.Object) api.Key {
+	key := api.Key{Kind: api.KindCluster, Namespace: report.GetNamespace(), Name: report.Text("spec", "clusterName")}
+	clusterType := cmp.Or(report.Text("spec", "clusterType"), report.GetLabels()[api.LabelClusterType])
+	if api.Kind(report.GetKind()) == api.KindClusterConfiguration {
+		clusterType, key.Name, _ = strings.Cut(report.GetName(), "--")
+	}
+	if strings.EqualFold(clusterType, "capi") {
+		key.Kind = api.KindCAPICluster
+	}
+	return key
+}
+
+// profileOf is the zero key for a ClusterConfiguration.
+func profileOf(report *management.Object) (key api.Key) {
+	if api.Kind(report.GetKind()) == api.KindClusterConfiguration || key.UnmarshalText([]byte(report.Text("spec", "profile"))) == nil {
+		return key
+	}
+	if name := report.GetLabels()[api.LabelProfileName]; name != "" {
+		return api.Key{Kind: api.KindProfile, Namespace: report.GetNamespace(), Name: name}
+	}
+	return api.Key{Kind: api.KindClusterProfile, Name: report.GetLabels()[api.LabelClusterProfileName]}
+}

@@ -1,0 +1,133 @@
+package outbound
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
+)
+
+const writesAtOnce = 8
+
+// writeAll makes the writes that are due, and returns the time of the next and the first new failure.
+func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Time, err error) {
+	var group errgroup.Group
+	group.SetLimit(writesAtOnce)
+	var mu sync.Mutex
+	for _, w := range writes {
+		mu.Lock()
+		last := r.attempts[w.key]
+		at, ever := last.earliest(w)
+		waits := time.Now().Before(at)
+		if waits {
+			again = management.Sooner(again, at)
+		}
+		mu.Unlock()
+		if waits || !ever {
+			continue
+		}
+		group.Go(func() error {
+			next := attempt{wanted: w.digest()}
+			err := r.write(ctx, w, &next)
+			mu.Lock()
+			defer mu.Unlock()
+			// Somebody else was quicker, and the watch will tell what they did.
+			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && w.live != nil {
+				next.wanted, next.replaced, err = "", append(next.replaced, w.version(), next.result), nil
+				again = management.Sooner(again, time.Now().Add(watchLag))
+			} else if err != nil {
+				next.failures, err = last.failures+1, fmt.Errorf("write %s: %w", w.key, err)
+				again = management.Sooner(again, time.Now().Add(time.Second))
+			}
+			next.time = time.Now()
+			if r.attempts[w.key] = next; next.failures > 1 {
+				return nil
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	return again, err
+}
+
+func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, management.RequestTimeout)
+	defer cancel()
+	kind := management.KindNamed(w.key.Kind)
+	objects := r.Cluster.Objects.Resource(kind.Resource).Namespace(w.key.Namespace)
+	var current *unstructured.Unstructured
+	record.result = w.version()
+	switch {
+	case w.remove:
+		record.replaced = []string{w.version()}
+		return objects.Delete(ctx, w.key.Name, *metav1.NewRVDeletionPrecondition(w.version()))
+	case w.live == nil:
+		current, err = objects.Create(ctx, w.object, metav1.CreateOptions{})
+		if apierrors.IsNotFound(err) && w.key.Namespace == api.ManagementCluster().Namespace && r.createNamespace(ctx, w.key.Namespace) == nil {
+			current, err = objects.Create(ctx, w.object, metav1.CreateOptions{})
+		}
+	case w.object != nil:
+		current, err = objects.Update(ctx, w.object, metav1.UpdateOptions{})
+	default:
+		current = w.live.DeepCopy()
+	}
+	if err != nil {
+		return err
+	}
+	if record.moveTo(current); w.status == nil {
+		return nil
+	}
+	if kind.Role == management.Reported {
+		observe(w.status, current.GetGeneration())
+	}
+	before, _, _ := unstructured.NestedMap(current.Object, "status")
+	if same(before, w.status) {
+		return nil
+	}
+	current.Object["status"] = w.status
+	if current, err = objects.UpdateStatus(ctx, current, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	record.moveTo(current)
+	if event, failed := failure(current, w.status); failed && event.message != readyOf(before).Message {
+		return r.announce(ctx, event)
+	}
+	return nil
+}
+
+func (a *attempt) moveTo(object *unstructured.Unstructured) {
+	if version := object.GetResourceVersion(); version != a.result {
+		a.replaced, a.result = append(a.replaced, a.result), version
+	}
+}
+
+// createNamespace makes room for the reports on a cluster that the bridge has registered itself.
+func (r *Reporter) createNamespace(ctx context.Context, name string) error {
+	namespace := &unstructured.Unstructured{Object: fields{"apiVersion": "v1", "kind": "Namespace", "metadata": fields{"name": name}}}
+	if _, err := r.Cluster.Objects.Resource(management.Namespaces()).Create(ctx, namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
+}
+
+// announceAll creates each warning's Event once.
+func (r *Reporter) announceAll(ctx context.Context, warnings []warning) (failure error) {
+	told := make(map[warning]bool, len(warnings))
+	for _, w := range warnings {
+		if told[w] = r.told[w]; !told[w] && failure == nil {
+			err := r.announce(ctx, w)
+			told[w], failure = err == nil, errors.Join(failure, err)
+		}
+	}
+	r.told = told
+	return failure
+}
