@@ -43,5 +43,11 @@ func (b *Bus) Announce(service string) (withdraw func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("announce the %s: %w", service, err)
 	}
-	return func() { _ = sub.Unsubscribe() }, b.conn.Flush()
+	withdraw = func() { _ = sub.Unsubscribe() }
+	if err := b.conn.Flush(); err != nil {
+		// The subscription would come back with the connection, and answer for a replica that does nothing.
+		withdraw()
+		return nil, fmt.Errorf("announce the %s: %w", service, err)
+	}
+	return withdraw, nil
 }

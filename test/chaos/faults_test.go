@@ -73,8 +73,10 @@ func (f fault) String() string { return fmt.Sprintf("%s %s for %s", f.kind, f.ta
 
 // choose picks a fault that is brief, or else outlasts a lease.
 func (c *crew) choose(ctx context.Context, random *rand.Rand) (f fault) {
+	long := 6 * time.Second
 	switch dice := random.IntN(20); {
 	case dice == 0:
+		long = 15 * time.Second // It also outlasts every timeout on a request to NATS.
 		f = c.killNodes(ctx, "all of NATS", c.NATS.Nodes...)
 	case dice < 4:
 		node := pick(random, c.NATS.Nodes)
@@ -84,7 +86,7 @@ func (c *crew) choose(ctx context.Context, random *rand.Rand) (f fault) {
 	default:
 		f = c.harm(ctx, random, pick(random, c.seats[len(c.seats)-3:]))
 	}
-	f.lasts = pick(random, []time.Duration{0, 6 * time.Second}) + time.Duration(random.IntN(1500))*time.Millisecond
+	f.lasts = pick(random, []time.Duration{0, long}) + time.Duration(random.IntN(1500))*time.Millisecond
 	return f
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var outage = flag.Duration("outage", 10*time.Second, "how long all of NATS stays down; a worker's lease lasts 4s")
+var outage = flag.Duration("outage", 15*time.Second, "how long all of NATS stays down; the default outlasts a lease and every request's timeout")
 
 func TestKillingAnyNATSNodeLosesNothing(t *testing.T) {
 	f := newFleet(t, "planner", "planner", "status", "status", "deployer", "deployer")
