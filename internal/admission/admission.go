@@ -97,6 +97,8 @@ func (r *review) admit(doc document.Document, defaultNamespace string) api.Objec
 		r.checkProfile(&object.Spec)
 	case *api.Cluster:
 		r.checkCluster(&object.Spec)
+	case *api.ClusterGroup:
+		r.checkSelector(field.NewPath("spec", "selector"), object.Spec.Selector)
 	case *api.GitRepository:
 		r.checkGit(&object.Spec)
 	case *api.OCIRepository:

@@ -17,14 +17,14 @@ import (
 func storedKinds() []api.Kind {
 	return []api.Kind{
 		api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindConfigMap, api.KindSecret,
-		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository,
+		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository, api.KindClusterGroup,
 	}
 }
 
 // laterKinds are real kinds of Sveltos, Flux, Fleet and Cluster API, which must not be taken for misspellings.
 func laterKinds() []api.Kind {
 	return []api.Kind{
-		"ClusterGroup", "ClusterSet", "Set", "ClusterPromotion", "EventSource", "EventTrigger", "EventReport",
+		"ClusterSet", "Set", "ClusterPromotion", "EventSource", "EventTrigger", "EventReport",
 		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
 		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}

@@ -68,6 +68,13 @@ func clusterTable() table {
 	})
 }
 
+func groupTable() table {
+	return tableOf("NAME CLUSTERS-READY BUNDLES-READY AGE MESSAGE", func(g *api.ClusterGroup, now time.Time) []string {
+		display := g.Status.Display
+		return []string{g.Name, display.ReadyClusters, display.ReadyBundles, age(g.CreationTimestamp, now), readiness(g.Status.Conditions).Message}
+	})
+}
+
 func configMapTable() table {
 	return tableOf("NAME DATA AGE", func(c *corev1.ConfigMap, now time.Time) []string {
 		return []string{c.Name, strconv.Itoa(len(c.Data) + len(c.BinaryData)), age(c.CreationTimestamp, now)}

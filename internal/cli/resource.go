@@ -30,6 +30,7 @@ func resources() []resource {
 		{api.KindProfile, []string{"profiles", "profile", "prof"}, false, profileTable()},
 		{api.KindCluster, []string{"sveltosclusters", "sveltoscluster", "clusters", "cluster", "sc"}, false, clusterTable()},
 		{api.KindCAPICluster, []string{"capiclusters", "capicluster"}, true, clusterTable()},
+		{api.KindClusterGroup, []string{"clustergroups", "clustergroup", "groups", "group"}, false, groupTable()},
 		{api.KindConfigMap, []string{"configmaps", "configmap", "cm"}, false, configMapTable()},
 		{api.KindSecret, []string{"secrets", "secret"}, false, secretTable()},
 		{api.KindNamespace, []string{"namespaces", "namespace", "ns"}, false, namespaceTable()},

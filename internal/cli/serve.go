@@ -41,7 +41,7 @@ func (a *app) upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			server, err := embedded.Start(embedded.Config{Home: home, Listen: natsAddress, Log: p.log})
+			server, err := embedded.Start(embedded.Config{Home: home, Listen: natsAddress, Token: a.connection.Token, Log: p.log})
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -39,13 +40,13 @@ func (h Home) Create() error {
 	return nil
 }
 
-// EnsureToken returns the admin token, which it makes on the first start.
-func (h Home) EnsureToken() (string, error) {
+// EnsureToken returns the admin token: the given one, which it then keeps, or the one that it made on the first start.
+func (h Home) EnsureToken(given string) (string, error) {
 	token, err := h.read("token")
-	if err != nil || token != "" {
+	if err != nil || token != "" && (given == "" || given == token) {
 		return token, err
 	}
-	token = rand.Text()
+	token = cmp.Or(given, rand.Text())
 	return token, h.write("token", token)
 }
 

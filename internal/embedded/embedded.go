@@ -26,7 +26,9 @@ type Config struct {
 	Home connect.Home
 	// Listen is host:port. Port 0 picks a free one, and an empty Listen a free one on loopback.
 	Listen string
-	Log    *slog.Logger
+	// Token, if set, replaces the home's admin token.
+	Token string
+	Log   *slog.Logger
 }
 
 // Server is a running NATS server that owns its home.
@@ -54,15 +56,15 @@ func Start(config Config) (*Server, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another `tender up` is running in %s: stop it, or name another folder with --home", s.home)
 	}
-	if err := s.serve(host, port, config.Log); err != nil {
+	if err := s.serve(host, port, config); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) serve(host string, port int, log *slog.Logger) (err error) {
-	if s.token, err = s.home.EnsureToken(); err != nil {
+func (s *Server) serve(host string, port int, config Config) (err error) {
+	if s.token, err = s.home.EnsureToken(config.Token); err != nil {
 		return fmt.Errorf("make the admin token: %w", err)
 	}
 	// The server reports a port that is taken only after it has read its store, and only as text.
@@ -81,7 +83,7 @@ func (s *Server) serve(host string, port int, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("set up NATS: %w", err)
 	}
-	logger := newLogger(log)
+	logger := newLogger(config.Log)
 	s.nats.SetLogger(logger, false, false)
 	s.nats.Start()
 	if err := logger.fatal(); err != nil {

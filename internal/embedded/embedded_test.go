@@ -2,6 +2,7 @@ package embedded_test
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,5 +77,22 @@ func TestAStoppedServerSaysHowToStartIt(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "start one with `tender up`") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestAGivenTokenReplacesTheHomesOwn(t *testing.T) {
+	first := embeddedtest.Start(t)
+	first.Close()
+	server, err := embedded.Start(embedded.Config{Home: first.Home(), Token: "chosen", Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	for _, options := range []connect.Options{{URL: server.URL(), Token: "chosen"}, {Home: string(server.Home())}} {
+		conn, err := connect.Dial(options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		conn.Close()
 	}
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,11 @@ const (
 	// KindResource wraps an object of any other kind, for templateResourceRefs.
 	KindResource Kind = "Resource"
 )
+
+// Carried reports whether the bridge brings objects of the kind only when something refers to them.
+func (k Kind) Carried() bool {
+	return slices.Contains([]Kind{KindConfigMap, KindSecret, KindGitRepository, KindOCIRepository, KindBucket, KindResource}, k)
+}
 
 // ManagementCluster is the cluster that gets what has deploymentType Local.
 func ManagementCluster() Key { return Key{Kind: KindCluster, Namespace: "mgmt", Name: "mgmt"} }

@@ -20,6 +20,7 @@ const (
 	KindClusterProfile Kind = "ClusterProfile"
 	KindProfile        Kind = "Profile"
 	KindCluster        Kind = "SveltosCluster"
+	KindClusterGroup   Kind = "ClusterGroup"
 	KindConfigMap      Kind = "ConfigMap"
 	KindSecret         Kind = "Secret"
 	KindNamespace      Kind = "Namespace"
@@ -41,6 +42,8 @@ func (k Kind) APIVersion() string {
 		return "config.projectsveltos.io/v1beta1"
 	case KindCluster:
 		return "lib.projectsveltos.io/v1beta1"
+	case KindClusterGroup:
+		return "fleet.cattle.io/v1alpha1"
 	case KindCAPICluster:
 		return "cluster.x-k8s.io/v1beta2"
 	case KindResource:
@@ -75,6 +78,8 @@ func New(kind Kind) Object {
 		return &Profile{TypeMeta: head}
 	case KindCluster, KindCAPICluster:
 		return &Cluster{TypeMeta: head}
+	case KindClusterGroup:
+		return &ClusterGroup{TypeMeta: head}
 	case KindBucket:
 		return &Bucket{TypeMeta: head}
 	case KindResource:

@@ -23,7 +23,7 @@ func (d *Draft) Sync(news wire.Sync) {
 		}
 	}
 	for _, key := range news.Absent {
-		if isReference(key.Kind) && (d.stored.Get(key) == nil || d.isBridged(key)) {
+		if key.Kind.Carried() && (d.stored.Get(key) == nil || d.isBridged(key)) {
 			d.note(wire.Note{Key: key})
 		}
 	}
@@ -49,10 +49,6 @@ func (d *Draft) Sync(news wire.Sync) {
 		}
 	}
 	d.noteRefusals(news.Put)
-}
-
-func isReference(kind api.Kind) bool {
-	return slices.Contains([]api.Kind{api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository, api.KindBucket, api.KindResource}, kind)
 }
 
 func (d *Draft) isBridged(key api.Key) bool {

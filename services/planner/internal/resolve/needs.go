@@ -15,7 +15,7 @@ import (
 func (r *resolution) get(key api.Key) (api.Object, error) {
 	r.revision.Uses = append(r.revision.Uses, key)
 	entry := r.stored.Get(key)
-	carried := r.bridged && key.Kind != api.KindCluster && key.Kind != api.KindClusterProfile && key.Kind != api.KindProfile
+	carried := r.bridged && key.Kind.Carried()
 	if carried && (entry == nil || entry.Origin != nil) {
 		r.memo.needs = append(r.memo.needs, key)
 	}

@@ -77,7 +77,7 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 // nativeKinds are read as Tender stores them. The bridge's profiles get the others whole from the management cluster;
 // not so profiles and clusters, whose status there would change with every render that it caused.
 func nativeKinds(bridged bool) []api.Kind {
-	kinds := []api.Kind{api.KindConfigMap, api.KindSecret, api.KindCluster, api.KindClusterProfile, api.KindProfile}
+	kinds := []api.Kind{api.KindConfigMap, api.KindSecret, api.KindCluster, api.KindClusterProfile, api.KindProfile, api.KindClusterGroup}
 	if bridged {
 		return kinds
 	}

@@ -75,6 +75,10 @@ func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
 			cluster.Status = f.member(key, stored).status(now)
 			f.addClusterCondition(&cluster)
 			objects = append(objects, &cluster)
+		case *api.ClusterGroup:
+			group := *stored
+			group.Status = f.groupStatus(stored)
+			objects = append(objects, &group)
 		case *api.GitRepository:
 			repository := *stored
 			repository.Status = f.sourceStatus(stored)

@@ -1,0 +1,131 @@
+package planner_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner"
+)
+
+type bench struct {
+	t   *testing.T
+	ctx context.Context
+	bus *bus.Bus
+}
+
+func newBench(t *testing.T) *bench {
+	t.Helper()
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	b, err := bus.Open(ctx, embeddedtest.Connect(t, embeddedtest.Start(t)), "test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &bench{t, ctx, b}
+}
+
+// start runs a planner until the function that it returns is called.
+func (b *bench) start(log slog.Handler) (stop func()) {
+	ctx, cancel := context.WithCancel(b.ctx)
+	done := make(chan error, 1)
+	go func() { done <- planner.Run(ctx, planner.Config{Conn: b.bus.Conn(), Log: slog.New(log)}) }()
+	return func() {
+		if cancel(); <-done != nil {
+			b.t.Error("the planner failed")
+		}
+	}
+}
+
+func (b *bench) event(name, value string) bus.Message {
+	object := api.New(api.KindConfigMap).(*corev1.ConfigMap)
+	object.Name, object.Data = name, map[string]string{"key": value}
+	return bus.Compose(b.ctx, b.bus, wire.EventSubject(wire.TypeApply), wire.TypeApply, object)
+}
+
+func (b *bench) send(event bus.Message) *wire.Verdict {
+	b.t.Helper()
+	verdict, err := bus.Await[wire.Verdict](b.ctx, b.bus, event.VerdictSubject(), func() error { return b.bus.Publish(b.ctx, event) })
+	if err != nil || len(verdict.Problems) > 0 {
+		b.t.Fatalf("%v, %+v", err, verdict)
+	}
+	return verdict
+}
+
+func TestAnEventThatComesAgainAfterARestartGetsItsFirstVerdict(t *testing.T) {
+	b := newBench(t)
+	stop, event := b.start(slog.DiscardHandler), b.event("a", "1")
+	first := b.send(event)
+	stop()
+	defer b.start(slog.DiscardHandler)()
+	if again := b.send(event); fmt.Sprint(again) != fmt.Sprint(first) || again.Results[0].Effect != wire.Created {
+		t.Errorf("the verdicts are %+v and %+v", first, again)
+	}
+}
+
+func TestALongLogIsFoldedAndLosesNothing(t *testing.T) {
+	b := newBench(t)
+	stop := b.start(slog.DiscardHandler)
+	b.send(b.event("first", "kept"))
+	const edits = 12
+	for i := range edits {
+		b.send(b.event("large", fmt.Sprint(i, strings.Repeat("x", 500<<10))))
+	}
+	stop()
+	defer b.start(slog.DiscardHandler)()
+	if verdict := b.send(b.event("first", "kept")); verdict.Results[0].Effect != wire.Unchanged {
+		t.Errorf("after a restart the first object is %s", verdict.Results[0].Effect)
+	}
+
+	var stored catalog.Catalog
+	changes := 0
+	_, err := b.bus.Load(b.ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.AllChanges}, Handle: func(m bus.Message) error {
+		changes++
+		return bus.Handle(m, func(c *wire.Change) error { _, err := stored.Fold(c); return err })
+	}})
+	if err != nil || changes >= edits || len(stored.Keys()) != 2 {
+		t.Errorf("%d changes are left, which store %v (%v)", changes, stored.Keys(), err)
+	}
+}
+
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	select {
+	case l <- string(line):
+	default:
+	}
+	return len(line), nil
+}
+
+func TestAStoreThatLacksAChangeIsNotPlannedFrom(t *testing.T) {
+	b := newBench(t)
+	stop := b.start(slog.DiscardHandler)
+	b.send(b.event("a", "1"))
+	b.send(b.event("b", "1"))
+	stop()
+	if err := b.bus.Purge(b.ctx, bus.Desired, wire.ChangeSubject(1), 0); err != nil {
+		t.Fatal(err)
+	}
+	log := make(lines, 1)
+	defer b.start(slog.NewTextHandler(log, nil))()
+	select {
+	case line := <-log:
+		if !strings.Contains(line, "the store lacks change 1, so nothing is planned") {
+			t.Errorf("the planner says %s", line)
+		}
+	case <-b.ctx.Done():
+		t.Error("the planner says nothing")
+	}
+}
