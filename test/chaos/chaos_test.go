@@ -46,7 +46,7 @@ func TestChaos(t *testing.T) {
 	}
 	t.Logf("seed %d", *seed)
 	r := newRun(t)
-	r.send(r.editor.seed())
+	r.send(r.firstEdit())
 	for _, c := range r.clusters {
 		group := pick(r.random, groups)
 		c.groups[group] = true

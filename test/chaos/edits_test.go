@@ -32,8 +32,8 @@ type editor struct {
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// seed makes the first edit: a few profiles at once.
-func (e editor) seed() edit {
+// firstEdit adds a few profiles at once.
+func (e editor) firstEdit() edit {
 	for range mostProfiles / 2 {
 		e.addProfile()
 	}
