@@ -11,7 +11,8 @@ import (
 
 // Messages that Sveltos's users know.
 const (
-	messageDryRun    = "mode is DryRun. Nothing is reconciled"
+	// MessageDryRun is that of a unit whose report is made.
+	MessageDryRun    = "mode is DryRun. Nothing is reconciled"
 	messageExhausted = "the maximum number of consecutive errors has been reached"
 )
 
@@ -38,7 +39,7 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	u.Status.LastTransitionTime = metav1.NewTime(o.Time)
 	switch {
 	case o.State == api.StateProvisioned && inputs.DryRun:
-		u.Done, u.Status.State, u.Status.Message = true, api.StatePending, messageDryRun
+		u.Done, u.Status.State, u.Status.Message = true, api.StatePending, MessageDryRun
 	case o.State == api.StateProvisioned:
 		u.Done = true
 	case o.State != api.StateFailed:

@@ -38,6 +38,8 @@ type Config struct {
 	RetryBase time.Duration
 	// AllowExec lists the commands that kubeconfigs may run for their credentials.
 	AllowExec []string
+	// ReadOnly lets no request out but reads and dry runs, whatever the profiles say.
+	ReadOnly bool
 }
 
 // Run serves until ctx ends. It then hands its clusters over, each as soon as its running work is finished.

@@ -54,7 +54,9 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 		roster: map[wire.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
 		serving: map[api.Key]*service{}, unsettled: map[api.Key]bool{},
 	}
-	settings := actor.Settings{ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency}
+	settings := actor.Settings{
+		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency, ReadOnly: config.ReadOnly,
+	}
 	w.shared = actor.NewShared(settings, b, w.writer, lease, config.Log)
 	config.Log.Info("the worker has joined", "worker", self.ID, "shard", self.Shard)
 

@@ -24,6 +24,7 @@ type Settings struct {
 	ProbeInterval, RetryBase time.Duration
 	Concurrency              int
 	AllowExec                []string
+	ReadOnly                 bool
 }
 
 // Shared is what all the actors of one worker have in common.
@@ -129,6 +130,7 @@ func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 	}
 	var err error
 	a.client, err = kube.New(a.lease.Permit, a.doubtConnection)
+	a.client.ReadOnly = a.ReadOnly
 	a.monitor = drift.New(a.client, a.log, a.poke)
 	return a, err
 }

@@ -13,6 +13,8 @@ func (a *Actor) relinkManagement() {
 		var err error
 		if a.local, err = kube.New(a.lease.Permit, func() {}); err != nil {
 			a.local = nil
+		} else {
+			a.local.ReadOnly = a.ReadOnly
 		}
 	}
 	a.localUsable = a.local != nil && a.local.Use(a.managementKubeconfig, a.AllowExec) == nil

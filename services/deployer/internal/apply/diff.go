@@ -86,7 +86,8 @@ func Diff(live, predicted *kube.Object, secrets *redact.Set) string {
 		}
 		return DiffYAML(before, after)
 	}
-	if live.GetAnnotations()[MarkConfidential] != "" {
+	// Sveltos does not say what it has made with a Secret's values.
+	if a := live.GetAnnotations(); a[MarkConfidential] != "" || a[annotationHash] != "" && a[annotationOwner] == "" {
 		before = redact.Former(before, after)
 	}
 	return DiffYAML(secrets.Conceal(before, after))
@@ -110,7 +111,7 @@ func unmarked(o *kube.Object) map[string]any {
 		return isOwnership(key) || strings.HasPrefix(key, "tender.dev/") || key == "kubectl.kubernetes.io/last-applied-configuration" ||
 			key == annotationHash || key == sveltos+"clustersummary" || key == sveltos+"deploymenttype"
 	})
-	delete(labels, sveltos+"reason")
+	maps.DeleteFunc(labels, func(key, _ string) bool { return isOwnership(key) || key == sveltos+"reason" })
 	bare.SetAnnotations(nil)
 	bare.SetLabels(nil)
 	Stamp(bare, labels, annotations)

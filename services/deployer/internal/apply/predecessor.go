@@ -20,12 +20,18 @@ func (w *Writer) inheritFields(live *kube.Object) ([]byte, error) {
 	}
 	predecessors, entries := sets.New(w.Manager), live.GetManagedFields()
 	for i, entry := range entries {
-		if entry.Manager == w.Manager || entry.Manager == sibling || entry.Subresource != "" || entry.FieldsV1 == nil {
+		if entry.Manager == w.Manager || entry.Subresource != "" || entry.FieldsV1 == nil {
 			continue
 		}
 		var set fieldSet
 		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set)
-		if _, wroteMark := set["f:metadata"]["f:annotations"]["f:"+mark]; wroteMark {
+		wrote := func(annotation string) bool {
+			_, has := set["f:metadata"]["f:annotations"]["f:"+annotation]
+			return has
+		}
+		// Sveltos adds extra labels to a release by applying each whole object again, without a plain object's marks.
+		relabelled := entry.Manager == ManagerPlain && !wrote(annotationHash)
+		if relabelled || entry.Manager != sibling && wrote(mark) {
 			// The library merges only updates into an apply.
 			predecessors.Insert(entry.Manager)
 			entries[i].Operation = metav1.ManagedFieldsOperationUpdate

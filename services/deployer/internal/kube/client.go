@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
@@ -32,6 +33,9 @@ const (
 
 // Client is safe for concurrent use. Its kubeconfig can be replaced at any time, and the next request uses the new one.
 type Client struct {
+	// ReadOnly refuses all but reads and dry runs. It is set before the first request.
+	ReadOnly bool
+
 	target   atomic.Pointer[target]
 	turns    chan struct{}
 	permit   func(context.Context) error
@@ -98,6 +102,9 @@ type probing struct{}
 
 // RoundTrip implements http.RoundTripper.
 func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
+	if c.ReadOnly && request.Method != http.MethodGet && request.URL.Query().Get("dryRun") != metav1.DryRunAll {
+		return nil, unsent(request, errors.New("the deployer is read-only"))
+	}
 	asked := request.Context()
 	probe := asked.Value(probing{}) != nil
 	ctx, cancel := asked, context.CancelFunc(func() {})
@@ -130,16 +137,21 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 		err = errors.New("the cluster has no usable kubeconfig")
 	}
 	if err != nil {
-		if request.Body != nil {
-			_ = request.Body.Close()
-		}
-		return nil, err
+		return nil, unsent(request, err)
 	}
 	address := *request.URL
 	address.Scheme, address.Host, address.RawPath = to.base.Scheme, to.base.Host, ""
 	address.Path = strings.TrimSuffix(to.base.Path, "/") + address.Path
 	request.URL, request.Host = &address, ""
 	return to.transport.RoundTrip(request)
+}
+
+// unsent closes the body, as a RoundTripper must.
+func unsent(request *http.Request, why error) error {
+	if request.Body != nil {
+		_ = request.Body.Close()
+	}
+	return why
 }
 
 type cancelOnClose struct {

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -68,5 +71,31 @@ func TestTheNextRequestUsesTheNewKubeconfigAndNeedsAPermit(t *testing.T) {
 	permit = errors.New("no lease")
 	if _, err := client.Probe(t.Context()); !errors.Is(err, permit) || len(requests) > 0 {
 		t.Errorf("without a permit, %d requests were sent, and the error is %v", len(requests), err)
+	}
+}
+
+func TestAReadOnlyClientSendsOnlyReadsAndDryRuns(t *testing.T) {
+	requests := make(chan string, 8)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests <- r.Method + " " + r.URL.RawQuery
+		w.WriteHeader(http.StatusNotFound)
+	}))
+	defer server.Close()
+	client := newClient(t, new(error))
+	client.ReadOnly = true
+	if err := client.Use(kubeconfig(fmt.Sprintf("server: '%s', insecure-skip-tls-verify: true", server.URL), "token: t"), nil); err != nil {
+		t.Fatal(err)
+	}
+	namespaces := client.Core().Namespaces()
+	_, created := namespaces.Create(t.Context(), &corev1.Namespace{}, metav1.CreateOptions{})
+	for _, err := range []error{created, namespaces.Delete(t.Context(), "a", metav1.DeleteOptions{})} {
+		if !strings.Contains(fmt.Sprint(err), "read-only") {
+			t.Errorf("a write ends with %v", err)
+		}
+	}
+	_, _ = namespaces.Get(t.Context(), "a", metav1.GetOptions{})
+	_, _ = namespaces.Create(t.Context(), &corev1.Namespace{}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if len(requests) != 2 || <-requests != "GET " || <-requests != "POST dryRun=All" {
+		t.Error("want one read and one dry run to be sent, and nothing else")
 	}
 }

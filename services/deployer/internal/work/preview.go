@@ -95,7 +95,7 @@ func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceRepo
 			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
 		}
 		if live != nil && t.remover().Removes(h, live) {
-			reports = append(reports, api.ResourceReport{Resource: resourceOf(h), Action: api.ActionDelete})
+			reports = append(reports, api.ResourceReport{Resource: t.resourceOf(h), Action: api.ActionDelete})
 		}
 	}
 	return reports, nil
@@ -113,7 +113,7 @@ func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (repor
 	writer := t.manifestWriter()
 	for _, item := range items {
 		h := apply.HoldingOf(item.Wanted)
-		report := api.ResourceReport{Resource: resourceOf(h), Action: api.ActionConflict, Message: conflicts[h.ObjectID]}
+		report := api.ResourceReport{Resource: t.resourceOf(h), Action: api.ActionConflict, Message: conflicts[h.ObjectID]}
 		if report.Message == "" {
 			report.Action, report.Message = t.previewWrite(ctx, writer, item)
 		}
@@ -138,6 +138,10 @@ func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *app
 	return api.ActionNone, ""
 }
 
-func resourceOf(h wire.Holding) api.Resource {
-	return api.Resource{Group: h.Group, Version: h.Version, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
+func (t *Task) resourceOf(h wire.Holding) api.Resource {
+	resource := api.Resource{Group: h.Group, Version: h.Version, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
+	if t.isLocal() {
+		resource.DeploymentType = api.DeploymentLocal
+	}
+	return resource
 }
