@@ -102,7 +102,7 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	ready, settled := c.settling.ripe(steps, time.Now())
 	again = management.Sooner(again, settled)
 
-	trouble := errors.Join(c.send(ctx, ready), c.writeBack(ctx, &w))
+	trouble := errors.Join(c.send(ctx, ready, w.stored.Number), c.writeBack(ctx, &w))
 	if trouble != nil {
 		c.failures++
 		again = management.Sooner(again, time.Now().Add(management.Pause(c.failures)))
@@ -144,6 +144,9 @@ func (c *Carrier) tell(report Report, trouble error, w *world) {
 		warned[message] = warned[message] || err != nil
 	}
 	warn("cannot pass changes on; trying again", trouble)
+	if kept := w.stranded(); len(kept) > 0 {
+		warn("keeping what was lost with its CRD or its cluster; apply it again, or use `tender delete --force`", fmt.Errorf("%d missing, such as %s", len(kept), kept[0]))
+	}
 	for _, found := range w.found {
 		warn("cannot read an object that is referred to; trying again", found.Err)
 	}
@@ -152,7 +155,7 @@ func (c *Carrier) tell(report Report, trouble error, w *world) {
 	}
 }
 
-func (c *Carrier) send(ctx context.Context, steps []step) error {
+func (c *Carrier) send(ctx context.Context, steps []step, basis wire.ChangeNumber) error {
 	steps, doubt := c.confirmed(ctx, steps)
 	if len(steps) == 0 {
 		return doubt
@@ -164,7 +167,9 @@ func (c *Carrier) send(ctx context.Context, steps []step) error {
 	if err != nil {
 		return err
 	}
-	c.sent = max(c.sent, verdict.Change)
+	if c.sent = max(c.sent, verdict.Change); verdict.Change <= basis {
+		verdict.Problems = withIgnored(verdict.Problems, steps)
+	}
 	before := c.Refusals()
 	refusals := before.after(steps, verdict.Problems, max(c.sent, c.Store.State().Number))
 	for key, refusal := range refusals {
@@ -174,11 +179,6 @@ func (c *Carrier) send(ctx context.Context, steps []step) error {
 	}
 	c.refusals.Store(&refusals)
 	c.Refused()
-	for _, problem := range verdict.Problems {
-		if _, placed := refusals[problem.Object]; !placed {
-			return fmt.Errorf("the planner refused the whole change: %s", problem.Message)
-		}
-	}
 	return doubt
 }
 

@@ -130,6 +130,17 @@ func (w *world) missing(key api.Key, list management.List) (step, bool) {
 	return step{key: key, action: drop, pace: removal, home: list.Home}, meant
 }
 
+// stranded lists the profiles and clusters that are missing from another home than their own, in order.
+func (w *world) stranded() (keys []api.Key) {
+	for key, entry := range w.stored.Entries {
+		if list := w.lists[key.Kind]; entry.Origin != nil && list.Known && list.Objects[key] == nil && entry.Origin.Home != list.Home.ID && entry.Origin.Home != ownHome {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, api.Key.Compare)
+	return keys
+}
+
 // used has the objects that something refers to. The value is true for those that units wait for.
 func (w *world) used() map[api.Key]bool {
 	used := map[api.Key]bool{}

@@ -62,6 +62,22 @@ func (r Refusals) after(steps []step, problems []wire.Problem, at wire.ChangeNum
 	return next
 }
 
+// withIgnored gives a problem to each step of a sync that changed nothing, lest it be sent without end.
+func withIgnored(problems []wire.Problem, steps []step) []wire.Problem {
+	message, named := "the planner took no notice of it", map[api.Key]bool{}
+	for _, problem := range problems {
+		if named[problem.Object] = true; problem.Object == (api.Key{}) {
+			message = problem.Message
+		}
+	}
+	for _, s := range steps {
+		if !named[s.key] {
+			problems = append(problems, wire.Problem{Object: s.key, Message: message})
+		}
+	}
+	return problems
+}
+
 func (r Refusals) problems() (all []wire.Problem) {
 	for _, key := range slices.SortedFunc(maps.Keys(r), api.Key.Compare) {
 		all = append(all, r[key].Problems...)

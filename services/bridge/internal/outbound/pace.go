@@ -24,6 +24,8 @@ type attempt struct {
 	replaced []string
 	result   string
 	failures int
+	// warned is the last failure that became an Event, which a retry does not repeat.
+	warned warning
 }
 
 func (w write) digest() wire.Digest {

@@ -36,7 +36,7 @@ func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Tim
 			continue
 		}
 		group.Go(func() error {
-			next := attempt{wanted: w.digest()}
+			next := attempt{wanted: w.digest(), warned: last.warned}
 			err := r.write(ctx, w, &next)
 			mu.Lock()
 			defer mu.Unlock()
@@ -98,7 +98,8 @@ func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err err
 		return err
 	}
 	record.moveTo(current)
-	if event, failed := failure(current, w.status); failed && event.message != readyOf(before).Message {
+	if event, failed := failure(current, w.status); failed && event != record.warned {
+		record.warned = event
 		return r.announce(ctx, event)
 	}
 	return nil
