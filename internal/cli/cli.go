@@ -76,7 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
-		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.versionCommand(),
+		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
 	)
 	return root
 }
