@@ -46,9 +46,11 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 	pair.Units = slices.Concat(before, removals, after)
 
 	closed := f.jobGate(pair)
-	if neededBy != (api.Key{}) && len(removals) > 0 && !job.DryRun {
+	// It waits even with nothing to remove, or its own prerequisites would leave ahead of the dependent.
+	if neededBy != (api.Key{}) && !job.DryRun {
 		pair.WaitsFor, closed = neededBy, cmp.Or(closed, blocked("stays while %s depends on it", neededBy))
 	}
+	stays := closed
 	for i := range pair.Units {
 		u := &pair.Units[i]
 		u.admit(closed)
@@ -64,6 +66,8 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 	switch {
 	case pair.Revision == nil && job.Revision != "":
 		pair.hold(f.jobGate(pair))
+	case pair.WaitsFor != api.Key{} && pair.Done:
+		pair.hold(stays)
 	case job.DryRun && len(pair.Units) > 0:
 		pair.State = Worse(pair.State, api.StatePending)
 	}

@@ -97,8 +97,15 @@ func Assess(f Facts) []Pair {
 			f.assessLive(pair, byProfile)
 		}
 	}
-	// Dependents come later in a plan, so going backwards meets them first.
 	neededBy := map[api.Key]api.Key{}
+	for i := range pairs {
+		for _, former := range pairs[i].Job.Formerly {
+			if !pairs[i].Ready {
+				neededBy[former] = pairs[i].Job.Profile
+			}
+		}
+	}
+	// Dependents come later in a plan, so going backwards meets them first.
 	for i := range slices.Backward(pairs) {
 		pair := &pairs[i]
 		if pair.Job.Leaving {

@@ -151,6 +151,21 @@ func TestAssess(t *testing.T) {
 				}
 			}
 		}, "base Blocked, a=Blocked (stays while ClusterProfile app depends on it) | app Pending, b=Pending*, a=Pending (waits for b)"},
+		"a profile with nothing of its own keeps its place in the order": {func(s *scene) {
+			for _, profile := range [][]string{{"base", "a"}, {"umbrella", "", "base"}, {"app", "a", "umbrella"}} {
+				job, _ := s.job(profile[0], profile[1], profile[2:]...)
+				job.Leaving = true
+			}
+			s.outcome("base", "a", "new", done)
+			s.outcome("app", "a", "new", done)
+		}, "base Blocked, a=Blocked (stays while ClusterProfile umbrella depends on it) | umbrella Blocked stays while ClusterProfile app depends on it | app Pending, a=Pending*"},
+		"a dropped prerequisite waits for the revision without it": {func(s *scene) {
+			job, _ := s.job("app", "a")
+			job.Formerly = []api.Key{key("base")}
+			job, _ = s.job("base", "a")
+			job.Leaving = true
+			s.outcome("base", "a", "new", done)
+		}, "app Pending, a=Pending* | base Blocked, a=Blocked (stays while ClusterProfile app depends on it)"},
 		"checks stand around a withdrawal": {func(s *scene) {
 			job, r := s.job("p", "a")
 			checks := []api.Check{{FeatureID: api.FeatureHelm}}

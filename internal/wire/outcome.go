@@ -70,6 +70,10 @@ type Holding struct {
 	Version string `json:"version,omitempty"`
 	// Stale says that the unit no longer wants the object, and has yet to remove it.
 	Stale bool `json:"stale,omitempty"`
+	// StaleSince is the change that made it so.
+	StaleSince ChangeNumber `json:"staleSince,omitempty"`
+	// Spared is set on a Namespace or CRD that holds what LeavePolicies has left. It is never deleted.
+	Spared bool `json:"spared,omitempty"`
 	// Former is the mark of the unit that the object came from, which it carries until it is written again.
 	Former Owner `json:"former,omitempty"`
 	// Defines is the kind of a CustomResourceDefinition, as Kind.group.

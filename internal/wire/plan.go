@@ -58,6 +58,8 @@ type Job struct {
 	DependsOn []api.Key `json:"dependsOn,omitempty"`
 	// Unordered are prerequisites that the job keeps on the cluster but does not wait for, since that would close a cycle.
 	Unordered []api.Key `json:"unordered,omitempty"`
+	// Formerly are prerequisites that the job has dropped and that leave, once it is deployed without them.
+	Formerly []api.Key `json:"formerly,omitempty"`
 	// Leaving makes the job a tombstone: the profile is deleted or no longer wants the cluster.
 	Leaving bool `json:"leaving,omitempty"`
 	// LeaveInPlace says that the add-ons stay when the profile leaves.
@@ -76,6 +78,8 @@ type Job struct {
 	Granted PlanVersion `json:"granted,omitempty"`
 	// Parked says that a held job gave its slot back before it began, so that not even Revision may run.
 	Parked bool `json:"parked,omitempty"`
+	// Untried is set on a tombstone whose Revision was never released to the cluster, as in DryRun.
+	Untried bool `json:"untried,omitempty"`
 	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
 	Next     Digest `json:"next,omitempty"`
 	NextView Digest `json:"nextView,omitempty"`

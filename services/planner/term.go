@@ -53,9 +53,9 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 		if err := t.load(ctx); err != nil {
 			return err
 		}
-		events, reports := make(chan bus.Delivery), make(chan *wire.Report, 1024)
+		events, reports := make(chan bus.Delivery), make(chan hearsay, 1024)
 		group.Go(func() error { return b.TakeEvents(ctx, service+"-"+nuid.Next(), events) })
-		group.Go(func() error { return followReports(ctx, b, reports) })
+		group.Go(func() error { return listen(ctx, b, reports) })
 		config.Ready()
 		return t.serve(ctx, events, reports)
 	})
@@ -115,19 +115,7 @@ func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
 	}
 }
 
-func followReports(ctx context.Context, b *bus.Bus, to chan<- *wire.Report) error {
-	return b.Follow(ctx, bus.Reader{Stream: bus.Outcomes, Subjects: []string{wire.AllReports}, Handle: func(m bus.Message) error {
-		return bus.Handle(m, func(report *wire.Report) error {
-			select {
-			case to <- report:
-			case <-ctx.Done():
-			}
-			return nil
-		})
-	}})
-}
-
-func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan *wire.Report) (err error) {
+func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan hearsay) (err error) {
 	for err == nil {
 		var due <-chan time.Time
 		if next := earliest(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()); !next.IsZero() {
@@ -150,11 +138,18 @@ func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports ch
 }
 
 // hear takes in all the reports that wait, so that a fleet's first probes make few changes.
-func (t *term) hear(ctx context.Context, first *wire.Report, more chan *wire.Report) error {
-	latest := map[api.Key]*wire.Report{first.Cluster: first}
+func (t *term) hear(ctx context.Context, first hearsay, more chan hearsay) error {
+	latest := map[api.Key]*wire.Report{}
+	take := func(news hearsay) {
+		if news.report != nil {
+			latest[news.report.Cluster] = news.report
+		} else {
+			t.fleet.Serve(news.served)
+		}
+	}
+	take(first)
 	for range len(more) {
-		report := <-more
-		latest[report.Cluster] = report
+		take(<-more)
 	}
 	draft := change.New(&t.stored, time.Now())
 	for _, report := range latest {

@@ -100,6 +100,7 @@ func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
 		a.lost(err)
 		return
 	}
+	a.liftDoubts()
 	last := a.report.Connection
 	if last.Identity != "" && seen.Identity != "" && last.Identity != seen.Identity {
 		a.startOver()

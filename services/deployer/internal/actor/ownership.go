@@ -92,6 +92,14 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 		return result, ctx.Err()
 	}
 	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+		r.amend(r.key, func(o *wire.Outcome) {
+			for i := range o.Objects {
+				if h := &o.Objects[i]; h.Stale {
+					h.StaleSince = cmp.Or(h.StaleSince, me.Change)
+				}
+			}
+		})
+		me.Holdings = r.outcome(r.key).Objects
 		me.Wants = ledger.WantsOf(me.Holdings)
 		disposal := ledger.Dispose(me, others, slices.DeleteFunc(slices.Clone(me.Holdings), func(h wire.Holding) bool { return !h.Stale }))
 		if len(disposal.Render) > 0 {
@@ -102,7 +110,7 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 			r.log.Info("left in place, since it holds objects that are still wanted", "object", h.String())
 			r.amend(r.key, func(o *wire.Outcome) { o.Objects = without(o.Objects, h.ObjectID) })
 		}
-		result = work.Disposal{Delete: disposal.Delete, Held: disposal.Held}
+		r.deleting, result = slices.Clone(disposal.Delete), work.Disposal{Delete: disposal.Delete, Held: disposal.Held}
 		return nil
 	})
 	return result, err
@@ -122,6 +130,22 @@ func (r *run) Foresee(ctx context.Context, unwanted []wire.Holding) (result work
 	return result, err
 }
 
+// spareContainers keeps other units from deleting the Namespaces and CRDs of objects that are about to be on no record.
+func (r *run) spareContainers(left []wire.Holding) {
+	for profile, units := range r.outcomes {
+		for id := range units {
+			if id.DeploymentType() != r.key.Unit.DeploymentType() {
+				continue
+			}
+			r.amend(ledger.Key{Profile: profile, Unit: id}, func(o *wire.Outcome) {
+				for i, h := range o.Objects {
+					o.Objects[i].Spared = h.Spared || slices.ContainsFunc(left, func(in wire.Holding) bool { return ledger.Contains(h, in.ObjectID) })
+				}
+			})
+		}
+	}
+}
+
 func without(holdings []wire.Holding, id wire.ObjectID) []wire.Holding {
 	return slices.DeleteFunc(holdings, func(h wire.Holding) bool { return h.ObjectID == id })
 }
@@ -138,8 +162,7 @@ func (r *run) transfer(transfers []ledger.Transfer) (ousted []*run) {
 	}
 	for giver, given := range byGiver {
 		r.amend(giver, func(o *wire.Outcome) { give(o, given) })
-		clashes := slices.ContainsFunc(given, func(t ledger.Transfer) bool { return t.Ousts || t.Holding.IsRelease() })
-		if other := r.runs[giver]; other != nil && other != r && clashes {
+		if other := r.runs[giver]; other != nil && other != r && slices.ContainsFunc(given, other.mayBeWriting) {
 			other.cancel()
 			ousted = append(ousted, other)
 		}
@@ -151,6 +174,10 @@ func (r *run) transfer(transfers []ledger.Transfer) (ousted []*run) {
 	return ousted
 }
 
+func (r *run) mayBeWriting(t ledger.Transfer) bool {
+	return t.Ousts || t.Holding.IsRelease() || slices.ContainsFunc(r.deleting, func(h wire.Holding) bool { return h.ObjectID == t.Holding.ObjectID })
+}
+
 func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 	for _, t := range transfers {
 		h := t.Holding
@@ -160,7 +187,11 @@ func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 			continue
 		}
 		// The heir's own claim says what it wants. Until then only a container on its way out counts as stale.
-		h.Stale = t.Leaves
+		if h.Stale = t.Leaves; !h.Stale {
+			// Should the heir's edit be undone before it runs, it must still find out that it holds too much.
+			h.StaleSince = 0
+			unsettle(o, false)
+		}
 		o.Objects = append(o.Objects, h)
 	}
 }
@@ -170,11 +201,15 @@ func give(o *wire.Outcome, transfers []ledger.Transfer) {
 		if o.Objects = without(o.Objects, t.Holding.ObjectID); t.Holding.IsRelease() {
 			o.Release = nil
 		}
-		if t.Holding.Stale {
-			continue
+		if !t.Holding.Stale {
+			unsettle(o, t.Ousts)
 		}
-		if o.Applied = ""; o.State == api.StateProvisioned || t.Ousts {
-			o.State, o.Message, o.Attempts = api.StatePending, "", 0
-		}
+	}
+}
+
+// unsettle has a unit run again, whose holdings are no longer what it applied.
+func unsettle(o *wire.Outcome, ousted bool) {
+	if o.Applied = ""; o.State == api.StateProvisioned || ousted {
+		o.State, o.Message, o.Attempts = api.StatePending, "", 0
 	}
 }

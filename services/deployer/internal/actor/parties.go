@@ -47,6 +47,14 @@ func (r *run) learnWants(wanted []wire.Holding) {
 	r.noteRendered(key, ledger.WantsOf(wanted))
 }
 
+// liftDoubts has the units that could not be rendered tried again. A chart may have lacked only another's CRDs.
+func (a *Actor) liftDoubts() {
+	before := len(a.rendered)
+	if maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Doubt != 0 }); len(a.rendered) < before {
+		a.epoch++
+	}
+}
+
 // consult calls decide, under the lock, until it needs no more parties rendered. Rendering is done without the lock.
 func (r *run) consult(ctx context.Context, decide func(me *ledger.Party, others []*ledger.Party) (render []*ledger.Party)) error {
 	for {

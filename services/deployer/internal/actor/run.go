@@ -25,6 +25,8 @@ type run struct {
 	lastMessage string
 	// begun says that the unit is on record as Provisioning or Removing.
 	begun bool
+	// deleting holds what the run was last allowed to delete.
+	deleting []wire.Holding
 	// watching says that it waits for a check, which may take for ever.
 	watching bool
 
@@ -86,6 +88,9 @@ func (r *run) Withdraw(context.Context) error {
 			o.Objects[i].Stale = true
 		}
 	})
+	if r.task.Inputs.LeaveInPlace {
+		r.spareContainers(r.outcome(r.key).Objects)
+	}
 	r.poke()
 	return nil
 }
@@ -124,7 +129,7 @@ func hold(held, wanted []wire.Holding, adds bool) []wire.Holding {
 	result := make([]wire.Holding, 0, len(wanted))
 	for _, h := range wanted {
 		if i, had := at[h.ObjectID]; had {
-			if h.Former, h.Fields = held[i].Former, held[i].Fields; slices.Equal(h.Mounts, held[i].Mounts) {
+			if h.Former, h.Fields, h.Spared = held[i].Former, held[i].Fields, held[i].Spared; slices.Equal(h.Mounts, held[i].Mounts) {
 				h.Mounted = held[i].Mounted
 			}
 			delete(at, h.ObjectID)

@@ -137,6 +137,9 @@ func (r *run) finish(err error) {
 		m.epoch = 0
 		return
 	}
+	if err == nil && r.begun && !r.task.Inputs.Leaving {
+		r.liftDoubts()
+	}
 	before := r.outcome(r.key)
 	log := r.log.With("profile", r.key.Profile.Path(), "unit", r.key.Unit.String())
 	for _, id := range r.task.Repaired {

@@ -33,21 +33,21 @@ type Remover struct {
 }
 
 // Remove deletes custom resources first, while their operator may still be there, and CRDs and Namespaces last.
-// It returns the objects that the unit need no longer answer for, also with an error.
-func (r *Remover) Remove(ctx context.Context, holdings []wire.Holding) (settled []wire.ObjectID, err error) {
-	var waves [3][]wire.Holding
-	for _, h := range slices.Backward(holdings) {
-		wave := 1
-		if h.Defines != "" || isNamespace(h.ObjectID) {
-			wave = 2
-		} else if strings.Contains(h.Group, ".") && !strings.HasSuffix(h.Group, ".k8s.io") {
-			wave = 0
-		}
-		waves[wave] = append(waves[wave], h)
-	}
+// A wave may wait for long, so it asks due before each which objects may go now. It returns the objects that the unit
+// need no longer answer for, also with an error.
+func (r *Remover) Remove(ctx context.Context, due func() ([]wire.Holding, error)) (settled []wire.ObjectID, err error) {
 	var mu sync.Mutex
 	var lingering []*kube.Object
-	for wave, holdings := range waves {
+	var all []wire.Holding
+	for wave, fresh := 0, false; wave <= lastWave; wave++ {
+		if !fresh {
+			if all, err = due(); err != nil {
+				break
+			}
+		}
+		holdings := slices.DeleteFunc(slices.Clone(all), func(h wire.Holding) bool { return waveOf(h) != wave })
+		fresh = len(holdings) == 0
+		slices.Reverse(holdings)
 		err = each(holdings, func(h wire.Holding) error {
 			left, err := r.remove(ctx, h)
 			if err != nil {
@@ -62,6 +62,9 @@ func (r *Remover) Remove(ctx context.Context, holdings []wire.Holding) (settled 
 			}
 			return nil
 		})
+		if err != nil {
+			break
+		}
 		for err == nil && len(lingering) > 0 {
 			o := lingering[0]
 			r.Waiting(fmt.Sprintf("waits for %s to go, with the finalizers [%s]", kube.IDOf(o), strings.Join(o.GetFinalizers(), " ")))
@@ -72,11 +75,23 @@ func (r *Remover) Remove(ctx context.Context, holdings []wire.Holding) (settled 
 			}
 		}
 		// A custom resource may itself be waiting for a workload of the next wave.
-		if err != nil && (wave > 0 || len(lingering) == 0 || ctx.Err() != nil) {
+		if err != nil && (wave > 0 || ctx.Err() != nil) {
 			break
 		}
 	}
 	return settled, err
+}
+
+const lastWave = 2
+
+func waveOf(h wire.Holding) int {
+	switch {
+	case h.Defines != "" || isNamespace(h.ObjectID):
+		return lastWave
+	case strings.Contains(h.Group, ".") && !strings.HasSuffix(h.Group, ".k8s.io"):
+		return 0
+	}
+	return 1
 }
 
 // remove returns the object if it may outlive its deletion.
@@ -137,26 +152,31 @@ func deleteExactly(ctx context.Context, objects dynamic.ResourceInterface, live 
 // Disown strips the marks of ownership from objects, and leaves them.
 func (r *Remover) Disown(ctx context.Context, holdings []wire.Holding) error {
 	return each(holdings, func(h wire.Holding) error {
-		live, err := r.Cluster.Live(ctx, h)
-		if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, h.Former) {
-			return err
-		}
-		var stripped metadataPatch
-		stripped.Metadata.Annotations = map[string]*string{}
-		for key := range live.GetAnnotations() {
-			if isOwnership(key) {
-				stripped.Metadata.Annotations[key] = nil
-			}
-		}
-		objects, err := r.Cluster.For(ctx, live)
-		if err == nil && len(stripped.Metadata.Annotations) > 0 {
-			_, err = objects.Patch(ctx, h.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
-		}
-		return nil
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.disown(ctx, h) })
 	})
+}
+
+// disown fails if the object has changed since it was read: the marks may be an heir's by then.
+func (r *Remover) disown(ctx context.Context, h wire.Holding) error {
+	live, err := r.Cluster.Live(ctx, h)
+	if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, h.Former) {
+		return err
+	}
+	var stripped metadataPatch
+	stripped.Metadata.Annotations, stripped.Metadata.ResourceVersion = map[string]*string{}, live.GetResourceVersion()
+	for key := range live.GetAnnotations() {
+		if isOwnership(key) {
+			stripped.Metadata.Annotations[key] = nil
+		}
+	}
+	objects, err := r.Cluster.For(ctx, live)
+	if err == nil && len(stripped.Metadata.Annotations) > 0 {
+		_, err = objects.Patch(ctx, h.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
+	}
+	return nil
 }
 
 // metadataPatch is a merge patch in which nil removes a key.

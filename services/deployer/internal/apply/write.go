@@ -57,7 +57,12 @@ func Observe(ctx context.Context, cluster *kube.Client, objects []*kube.Object) 
 	for i, o := range objects {
 		items[i] = &Item{Wanted: o}
 	}
-	return items, each(items, func(item *Item) (err error) {
+	return items, Refresh(ctx, cluster, items)
+}
+
+// Refresh reads the live state of items again.
+func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
+	return each(items, func(item *Item) (err error) {
 		if item.Live, err = cluster.Live(ctx, HoldingOf(item.Wanted)); err != nil {
 			return fmt.Errorf("read %s: %w", kube.IDOf(item.Wanted), err)
 		}

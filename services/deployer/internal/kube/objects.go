@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,9 @@ func (c *Client) For(ctx context.Context, o *Object) (dynamic.ResourceInterface,
 	if err != nil {
 		return nil, err
 	}
+	if resource.Namespaced != (o.GetNamespace() != "") {
+		return nil, fmt.Errorf("the kind %s has been defined meanwhile", o.GetKind())
+	}
 	return c.In(resource, o.GetNamespace()), nil
 }
 
@@ -48,6 +52,10 @@ func (c *Client) Live(ctx context.Context, h wire.Holding) (*Object, error) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
+		}
+		// While its kind was unknown, a cluster-scoped object went on record with a namespace. That entry is no object.
+		if resource.Namespaced != (h.Namespace != "") {
+			return nil, nil
 		}
 		live, err := c.In(resource, h.Namespace).Get(ctx, h.Name, metav1.GetOptions{})
 		if !apierrors.IsNotFound(err) {

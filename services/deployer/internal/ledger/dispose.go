@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -77,23 +78,22 @@ func mayInherit(other, giver *Party, h wire.Holding) bool {
 	case h.IsRelease():
 		return other.isHelm() && other.Release == wire.ObjectID{} && other.Wants != nil && other.Wants.Doubt != 0
 	case other.Wants.Doubt == Broken:
-		return !other.isHelm() && !giver.isHelm() || other.Change >= giver.Change
+		return !other.isHelm() && !giver.isHelm() || other.Change >= cmp.Or(h.StaleSince, giver.Change)
 	}
 	return other.Wants.Doubt == Fetching
 }
 
 // settleContainer keeps a Namespace or CRD from taking other objects along.
 func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding) {
-	if h.Defines == "" && (h.Group != "" || h.Kind != "Namespace") {
+	switch {
+	case h.Spared:
+		d.Abandon = append(d.Abandon, h)
+		return
+	case h.Defines == "" && !isNamespace(h):
 		d.Delete = append(d.Delete, h)
 		return
 	}
-	contains := func(id wire.ObjectID) bool {
-		if h.Defines != "" {
-			return h.Defines == schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()
-		}
-		return id.Namespace == h.Name
-	}
+	contains := func(id wire.ObjectID) bool { return Contains(h, id) }
 	var last *Party
 	for _, party := range append(slices.Clone(others), giver) {
 		if wantsAny(party, contains) {
@@ -110,6 +110,13 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding
 	}
 	// What is still in it is on its way out too, and the unit that takes that off takes the container after it.
 	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Holding: h, Leaves: true})
+}
+
+func isNamespace(h wire.Holding) bool { return h.Group == "" && h.Kind == "Namespace" }
+
+// Contains reports whether deleting a holding would delete another object with it.
+func Contains(h wire.Holding, id wire.ObjectID) bool {
+	return isNamespace(h) && id.Namespace == h.Name || h.Defines != "" && h.Defines == schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()
 }
 
 func wantsAny(party *Party, such func(wire.ObjectID) bool) bool {

@@ -160,6 +160,14 @@ func TestDispose(t *testing.T) {
 	}
 }
 
+func TestALaterEditOfTheGiverDoesNotEndAHold(t *testing.T) {
+	unwanted := holdings("map")
+	unwanted[0].StaleSince = 1
+	if d := ledger.Dispose(party("me", "map", ""), []*ledger.Party{party("b", "", "", otherChart, broken, earlier)}, unwanted); d.Held == "" {
+		t.Errorf("the disposal is %+v", d)
+	}
+}
+
 func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 	some := rapid.Custom(func(t *rapid.T) string {
 		return strings.Join(rapid.SliceOfDistinct(rapid.SampledFrom([]string{"map", "other", "space", "crd", "widget", "release"}), rapid.ID).Draw(t, "things"), " ")

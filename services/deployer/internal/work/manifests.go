@@ -98,6 +98,11 @@ func (t *Task) applied(ctx context.Context, digest wire.Digest) {
 // write applies the objects that are not as they were last written.
 func (t *Task) write(ctx context.Context, items []*apply.Item) error {
 	writer, last := t.manifestWriter(), byID(t.Books.Outcome().Objects)
+	// What was inherited has been read while its last owner could still be deleting it.
+	inherited := slices.DeleteFunc(slices.Clone(items), func(item *apply.Item) bool { return last[kube.IDOf(item.Wanted)].Former == "" })
+	if err := apply.Refresh(ctx, t.Client, inherited); err != nil {
+		return err
+	}
 	items = slices.DeleteFunc(items, func(item *apply.Item) bool {
 		return len(writer.Subresources) == 0 && !t.isLocal() && apply.Untouched(item, last[kube.IDOf(item.Wanted)])
 	})

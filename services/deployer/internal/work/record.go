@@ -79,15 +79,14 @@ func (t *Task) forget(gone func(wire.Holding) bool) {
 
 // prune deletes the stale objects, the release itself apart, and says why if some must stay for now.
 func (t *Task) prune(ctx context.Context, remover *apply.Remover) (held string, err error) {
-	disposal, err := t.Books.Dispose(ctx)
-	due := slices.DeleteFunc(disposal.Delete, func(h wire.Holding) bool { return h.IsRelease() })
-	if err != nil || len(due) == 0 {
-		return disposal.Held, err
-	}
-	if err := t.Books.Sync(ctx); err != nil {
-		return "", err
-	}
-	settled, err := remover.Remove(ctx, due)
+	settled, err := remover.Remove(ctx, func() ([]wire.Holding, error) {
+		disposal, err := t.Books.Dispose(ctx)
+		due := slices.DeleteFunc(disposal.Delete, func(h wire.Holding) bool { return h.IsRelease() })
+		if held = disposal.Held; err != nil || len(due) == 0 {
+			return nil, err
+		}
+		return due, t.Books.Sync(ctx)
+	})
 	t.forget(func(h wire.Holding) bool { return h.Stale && slices.Contains(settled, h.ObjectID) })
-	return disposal.Held, err
+	return held, err
 }

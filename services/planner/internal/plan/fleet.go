@@ -23,6 +23,7 @@ type Fleet struct {
 	plans    map[api.Key]*wire.Plan
 	reports  map[api.Key]*wire.Report
 	spreads  map[api.Key]*spread
+	served   map[wire.Shard]bool
 	// secrets gives each cluster's kubeconfig Secret, and edges the next turn of its active window.
 	secrets map[api.Key]api.Key
 	edges   map[api.Key]time.Time

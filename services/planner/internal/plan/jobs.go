@@ -15,14 +15,16 @@ type drafting struct {
 	cluster *api.Cluster
 	last    map[api.Key]wire.Job
 	heard   wire.Report
-	jobs    map[api.Key]*wire.Job
-	view    wire.Digest
+	// deserted says that the cluster's shard has no worker.
+	deserted bool
+	jobs     map[api.Key]*wire.Job
+	view     wire.Digest
 }
 
-func (f *Fleet) draftJobs(cluster *api.Cluster, last []wire.Job) []wire.Job {
+func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Job) []wire.Job {
 	d := drafting{Fleet: f, key: api.KeyOf(cluster), cluster: cluster, last: map[api.Key]wire.Job{}, jobs: map[api.Key]*wire.Job{}}
 	if report := f.report(d.key); report != nil {
-		d.heard = *report
+		d.heard, d.deserted = *report, !f.isServed(shard)
 	}
 	for _, job := range last {
 		d.last[job.Profile] = job
@@ -30,10 +32,11 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, last []wire.Job) []wire.Job {
 	for key, p := range f.profiles {
 		had, has := d.last[key]
 		if p.frozen && has && !had.Leaving || !p.frozen && p.matches(d.key, cluster) {
-			d.want(p, false)
+			d.want(p, p.frozen && had.DryRun && !p.matches(d.key, cluster))
 		}
 	}
 	d.withdraw(last)
+	d.noteFormerPrerequisites()
 	return d.ordered()
 }
 
@@ -56,14 +59,14 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	last := d.last[p.key]
 	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	if last.Leaving {
-		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Leaving: true}
+		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Parked: last.Untried, Leaving: true}
 	}
 	job := &wire.Job{
 		Profile: p.key, DependsOn: p.prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.key),
 		LeaveInPlace: p.spec.StopMatchingBehavior == api.LeavePolicies,
 	}
 	oneTime, paced := p.spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.spec, 1) > 0
-	parked := last.Parked || d.heard.Returns(&last)
+	parked := last.Parked || d.heard.Returns(&last) || d.deserted && last.Slot && last.Granted > d.heard.Plan
 	busy := paced && last.Slot && !parked && d.heard.Finished[p.key] != last.Generation
 	if busy {
 		job.Granted = last.Granted
@@ -112,7 +115,8 @@ func (d *drafting) withdraw(last []wire.Job) {
 			continue
 		}
 		job := &wire.Job{
-			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: old.DependsOn,
+			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
+			Untried: old.Untried || old.Parked || old.DryRun && !old.Leaving,
 			Leaving: true, Local: old.Local, Paused: d.pauseOf(old.Profile),
 		}
 		if p := d.profiles[old.Profile]; p == nil {
@@ -128,6 +132,19 @@ func (d *drafting) withdraw(last []wire.Job) {
 			staysDry[key] = staysDry[key] || job.DryRun
 			spared[key] = spared[key] || old.DryRun && !job.DryRun && job.LeaveInPlace
 		}
+	}
+}
+
+// noteFormerPrerequisites lets a job hold back the removal of what its deployed revision may still need.
+func (d *drafting) noteFormerPrerequisites() {
+	for key, job := range d.jobs {
+		last := d.last[key]
+		for _, former := range slices.Concat(last.DependsOn, last.Unordered, last.Formerly) {
+			if tombstone := d.jobs[former]; !job.Leaving && !job.DryRun && tombstone != nil && tombstone.Leaving && !slices.Contains(job.DependsOn, former) {
+				job.Formerly = append(job.Formerly, former)
+			}
+		}
+		slices.SortFunc(job.Formerly, api.Key.Compare)
 	}
 }
 

@@ -89,10 +89,22 @@ func (f *Fleet) grantSlots() {
 	}
 }
 
+// Serve takes in which shards have a worker. Until it is called, all count as served.
+func (f *Fleet) Serve(shards map[wire.Shard]bool) {
+	f.served = shards
+	for cluster, plan := range f.plans {
+		if !shards[plan.Shard] && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Slot }) {
+			f.dirty[cluster] = true
+		}
+	}
+}
+
+func (f *Fleet) isServed(shard wire.Shard) bool { return f.served == nil || f.served[shard] }
+
 // canStart keeps a slot from a job that could only sit on it.
 func (f *Fleet) canStart(at pair) bool {
 	plan, report := f.plans[at.cluster], f.report(at.cluster)
-	if plan.Paused != "" || !plan.Probed || plan.Access.Problem != "" || report == nil || !report.Connection.Reachable {
+	if plan.Paused != "" || !f.isServed(plan.Shard) || !plan.Probed || plan.Access.Problem != "" || report == nil || !report.Connection.Reachable {
 		return false
 	}
 	heldUp := map[api.Key]bool{}

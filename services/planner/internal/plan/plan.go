@@ -39,7 +39,7 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 	if last != nil && last.Incarnation == plan.Incarnation {
 		lastJobs = last.Jobs
 	}
-	plan.Jobs = f.draftJobs(cluster, lastJobs)
+	plan.Jobs = f.draftJobs(cluster, plan.Shard, lastJobs)
 	f.addManagement(plan)
 	return plan
 }

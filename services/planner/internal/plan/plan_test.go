@@ -58,12 +58,15 @@ func TestWhatLeaves(t *testing.T) {
 		"another dependent keeps it": {
 			[]string{app(onProd), profile("base"), profile("other", onProd, "dependsOn: [base]")}, nil, []string{app()}, "base app[leaving] other",
 		},
-		"each has its own stop behaviour":        {[]string{app(onProd), profile("base", leave)}, []string{app()}, nil, "base[leaving,in place] app[leaving]"},
-		"a deleted profile's is remembered":      {[]string{app(onProd, leave), profile("base")}, nil, []string{app()}, "base[leaving] app[leaving,in place]"},
-		"a deleted prerequisite is still named":  {[]string{app(onProd), profile("base")}, nil, []string{profile("base")}, "base[leaving] app"},
-		"DryRun only reports":                    {[]string{app(onProd, dry), profile("base")}, []string{app(dry)}, nil, "base[leaving,dry] app[leaving,dry]"},
-		"DryRun and unmatched in one change":     {[]string{app(onProd), profile("base")}, []string{app(dry)}, nil, "base[leaving,dry] app[leaving,dry]"},
-		"DryRun drops a prerequisite":            {[]string{app(onProd), profile("base")}, []string{profile("app", onProd, dry)}, nil, "base[dry] app[dry]"},
+		"each has its own stop behaviour":       {[]string{app(onProd), profile("base", leave)}, []string{app()}, nil, "base[leaving,in place] app[leaving]"},
+		"a deleted profile's is remembered":     {[]string{app(onProd, leave), profile("base")}, nil, []string{app()}, "base[leaving] app[leaving,in place]"},
+		"a deleted prerequisite is still named": {[]string{app(onProd), profile("base")}, nil, []string{profile("base")}, "base[leaving] app"},
+		"DryRun only reports":                   {[]string{app(onProd, dry), profile("base")}, []string{app(dry)}, nil, "base[leaving,dry] app[leaving,dry]"},
+		"DryRun and unmatched in one change":    {[]string{app(onProd), profile("base")}, []string{app(dry)}, nil, "base[leaving,dry] app[leaving,dry]"},
+		"DryRun drops a prerequisite":           {[]string{app(onProd), profile("base")}, []string{profile("app", onProd, dry)}, nil, "base[dry] app[dry]"},
+		"pausing what only a DryRun needs": {
+			[]string{app(onProd, dry), profile("base")}, []string{annotated(profile("base"), "profile.projectsveltos.io/paused")}, nil, "base[dry] app[dry]",
+		},
 		"deleting a DryRun removes nothing":      {[]string{app(onProd, dry), profile("base")}, nil, []string{app()}, "base[leaving,in place] app[leaving,in place]"},
 		"a paused profile keeps its clusters":    {[]string{app(onProd), profile("base")}, []string{annotated(profile("app"), "profile.projectsveltos.io/paused")}, nil, "base app"},
 		"OneTime keeps the prerequisites it had": {[]string{app(onProd, "syncMode: OneTime"), profile("base")}, []string{profile("app", onProd, "syncMode: OneTime")}, nil, "base app[pinned]"},
@@ -188,6 +191,27 @@ func TestASlotThatIsGivenBackGoesToAnotherCluster(t *testing.T) {
 	}
 	w.report("b", true, "app")
 	w.expect("a", "app[slot,pinned]", "b", "app[pinned]")
+}
+
+func TestAShardWithNoWorkerHoldsNoSlot(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a", "b")
+	w.apply(annotated(cluster("a", "env: prod", ""), api.AnnotationShardKey), profile("app", onProd, "maxUpdate: 1"))
+	w.expect("a", "app[slot]", "b", "app[held]")
+	w.fleet.Serve(map[wire.Shard]bool{wire.DefaultShard: true})
+	w.replan(0)
+	w.expect("a", "app[held]", "b", "app[slot]")
+}
+
+func TestARevisionThatWasOnlyPreviewedIsPacedAfterAWithdrawal(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a", "b")
+	w.apply(profile("app", onProd, "maxUpdate: 1", "syncMode: DryRun"))
+	w.apply(profile("app", "maxUpdate: 1", "syncMode: DryRun"))
+	w.apply(profile("app", onProd, "maxUpdate: 1"))
+	if w.expect("a", "app[slot]", "b", "app[held]"); !w.job("b", "app").Parked {
+		t.Fatal("the held cluster may run the previewed revision")
+	}
 }
 
 func TestNoSlotGoesToAJobBehindAHeldPrerequisite(t *testing.T) {
