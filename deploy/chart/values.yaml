@@ -58,6 +58,8 @@ bridge:
   enabled: false
   # Install and upgrade the CRDs with the release. An uninstall leaves them.
   crds: true
+  # The same for the CRD of ClusterGroups. Leave it off where Rancher Fleet runs.
+  clusterGroupCRD: false
   # Make this cluster the target mgmt/mgmt, which deploymentType: Local needs. This binds the bridge to cluster-admin.
   registerManagementCluster: true
   # Without that binding: more RBAC rules, to read what templateResourceRefs names.

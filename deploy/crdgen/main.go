@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +27,11 @@ func write(folder string) error {
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(folder, r.plural+".yaml"), content, 0o644); err != nil {
+		path := filepath.Join(folder, r.plural+".yaml")
+		if r.borrowed() {
+			path = filepath.Join(folder, "fleet", r.plural+".yaml")
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
 			return err
 		}
 	}

@@ -10,13 +10,14 @@ import (
 func contents(t *testing.T, folder string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		content, err := fs.ReadFile(os.DirFS(folder), entry.Name())
-		if files[entry.Name()] = string(content); err != nil {
-			t.Fatal(err)
+	err := fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
-	}
+		content, err := fs.ReadFile(os.DirFS(folder), path)
+		files[path] = string(content)
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

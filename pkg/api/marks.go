@@ -28,3 +28,6 @@ const (
 
 // SecretTypeProfile is the type that a Secret needs before a profile may deploy its content.
 const SecretTypeProfile = "addons.projectsveltos.io/cluster-profile"
+
+// LabelOwnCRD marks a CRD that is Tender's although its kind is not, so that the bridge may write its objects' status.
+const LabelOwnCRD = "tender.dev/own-crd"

@@ -38,7 +38,7 @@ func crdsUpgradeSveltosInPlace(f *fleet, h *hub) {
 			sveltosDefinition(config, "ClusterSummary", "clustersummaries", "Namespaced", oldIsStored),
 			sveltosDefinition("lib.projectsveltos.io", "SveltosCluster", "sveltosclusters", "Namespaced", oldIsStored))
 	}
-	h.do("wait", "--for=condition=Established", "crd", "--all", timeoutFlag())
+	h.awaitCRDs()
 	h.apply(sveltosSummary("old", "a"), sveltosCluster("default", "a", "consecutiveFailureThreshold: 3", "pullMode: true", "readinessChecks: [{name: up, condition: lua}]"),
 		profile("old", "syncMode: OneTime", "tier: 7", "stopMatchingBehavior: LeavePolicies", "setRefs: [some]",
 			"validateHealths: [{name: job, featureID: Helm, jobCheck: {timeout: 5m}}]",
@@ -48,7 +48,7 @@ func crdsUpgradeSveltosInPlace(f *fleet, h *hub) {
 	before := objects()
 
 	h.do("apply", "--server-side", "--force-conflicts", "-f", crdFolder)
-	h.do("wait", "--for=condition=Established", "crd", "--all", timeoutFlag())
+	h.awaitCRDs()
 	h.awaitText("get clusterprofiles", "REASON")
 	equal(f, "the objects after the upgrade", objects(), before)
 	f.mentions(before, "jobCheck", "signatureVerification", "pullMode", "dependenciesHash")
@@ -90,7 +90,7 @@ func selectorLeavesTheRestAlone(f *fleet, h *hub) {
 
 // chartRoleRenewsAndRidesOutFaults runs the bridge of the chart, with its narrow role, behind a proxy.
 func chartRoleRenewsAndRidesOutFaults(f *fleet, h *hub) {
-	h.helm("install", "tender", tenderChart, "--create-namespace", "--take-ownership", "--set", "mode=services,bridge.enabled=true,bridge.registerManagementCluster=false")
+	h.helm("install", "tender", tenderChart, "--create-namespace", "--take-ownership", "--set", "mode=services,bridge.enabled=true,bridge.clusterGroupCRD=true,bridge.registerManagementCluster=false")
 	proxy, err := sandbox.NewProxy(h.Address)
 	f.must(err)
 	f.t.Cleanup(proxy.Close)
@@ -108,7 +108,9 @@ func chartRoleRenewsAndRidesOutFaults(f *fleet, h *hub) {
 		seen[string(fromHub[corev1.Secret](h, "secret", "a-sveltos-kubeconfig").Data["re-kubeconfig"])] = true
 		return unless(len(seen) > 2, "two renewed tokens were not written back")
 	})
-	h.apply(sveltosCluster("default", "a"))
+	h.apply(sveltosCluster("default", "a"), sveltosCluster("default", "keyless"))
+	h.awaitEvent("keyless", "Warning", "keyless-sveltos-kubeconfig")
+	h.do("delete", "sveltoscluster", "keyless")
 	h.awaitNames("clustersummaries")
 	h.stopBridge()
 	h.startBridge()
@@ -142,7 +144,7 @@ func lossRemovesNothing(f *fleet, h *hub) {
 	// Our finalizer must not keep the CRD from going.
 	h.do("delete", "crd", "clusterprofiles.config.projectsveltos.io", timeoutFlag())
 	h.do("apply", "--server-side", "-f", crdFolder+"/clusterprofiles.yaml")
-	h.do("wait", "--for=condition=Established", "crd", "--all", timeoutFlag())
+	h.awaitCRDs()
 	h.settle(c)
 	c.wantNoWrites(deployed)
 	f.mentions(h.bridge.Log(), "such as ClusterProfile web", "--force")

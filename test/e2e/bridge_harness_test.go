@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -83,8 +84,24 @@ func (h *hub) installCRDs() {
 	h.f.t.Helper()
 	if h.do("get", "crd", "clusterprofiles.config.projectsveltos.io", "--ignore-not-found") == "" {
 		h.do("apply", "--server-side", "-f", crdFolder)
-		h.do("wait", "--for=condition=Established", "crd", "--all", timeoutFlag())
+		h.awaitCRDs()
 	}
+}
+
+// awaitCRDs waits until discovery has them all, which is a little later than their being established.
+func (h *hub) awaitCRDs() {
+	h.f.t.Helper()
+	names := strings.Fields(h.do("get", "crd", "-o", "jsonpath={.items[*].metadata.name}"))
+	h.f.eventually(func() error {
+		_, lists, err := h.Client.Discovery().ServerGroupsAndResources()
+		served := ""
+		for _, list := range lists {
+			for _, resource := range list.APIResources {
+				served += " " + resource.Name + "." + list.GroupVersion
+			}
+		}
+		return errors.Join(err, missing(served, names...))
+	})
 }
 
 // define installs a stand-in for somebody else's CRD, with no schema.
@@ -95,7 +112,6 @@ func (h *hub) define(apiVersion, kind, plural string) {
 		"group: " + group, "scope: Namespaced", "names: {kind: " + kind + ", plural: " + plural + "}",
 		"versions: [{name: " + version + ", served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]",
 	}))
-	h.do("wait", "--for=condition=Established", "crd/"+plural+"."+group, timeoutFlag())
 }
 
 // startBridge runs one beside the fleet's Tender, with no mgmt/mgmt unless the flags ask for it.

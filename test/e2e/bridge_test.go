@@ -23,8 +23,8 @@ func graphThroughKubectl(f *fleet, h *hub) {
 	h.apply(deepGraph())
 	h.do("wait", "--for=condition=Ready", "clusterprofile/root-1", timeoutFlag())
 	f.eventually(func() error {
-		table := h.do("get", "clusterprofiles")
-		return unless(strings.Count(table, " Provisioned ") == len(names), "not all are done:\n%s", table)
+		table := h.do("get", "clusterprofiles,clustersummaries")
+		return unless(strings.Count(table, " Provisioned ") == 2*len(names), "not all are done:\n%s", table)
 	})
 	equal(f, "what was written", sorted(c.applied(start)), names)
 	f.wantPrerequisitesFirst("deployment", c.applied(start))
@@ -186,6 +186,8 @@ func clusterAPIIsFoundLate(f *fleet, h *hub) {
 	h.define("infrastructure.cluster.x-k8s.io/v1beta7", "ToyCluster", "toyclusters")
 	h.define("source.toolkit.fluxcd.io/v1", "Bucket", "buckets")
 	h.define("fleet.cattle.io/v1alpha1", "ClusterGroup", "clustergroups")
+	h.define("lib.projectsveltos.io/v1beta1", "EventSource", "eventsources")
+	h.awaitCRDs()
 	c := f.newCluster("a", spare)
 	capi := func(initialised bool, spec ...string) string {
 		return document("cluster.x-k8s.io/v1beta2", "Cluster", "namespace: default, name: a, labels: {env: test}", append(spec,
@@ -198,8 +200,9 @@ func clusterAPIIsFoundLate(f *fleet, h *hub) {
 	h.apply(capi(false), toy("north"), credentials("a-kubeconfig", "value", c.kubeconfig()),
 		document("source.toolkit.fluxcd.io/v1", "Bucket", "namespace: default, name: files", nil)+
 			fmt.Sprintf("status: {artifact: {url: %q, revision: one, digest: 'sha256:%x'}}", f.serveHTTP(newPage(string(tarball))).URL+"/a.tar.gz", sha256.Sum256(tarball)),
-		document("fleet.cattle.io/v1alpha1", "ClusterGroup", "namespace: default, name: group", nil))
-	h.awaitEvent("group", "not supported yet")
+		document("fleet.cattle.io/v1alpha1", "ClusterGroup", "namespace: default, name: group", []string{"selector: {}"}),
+		document("lib.projectsveltos.io/v1beta1", "EventSource", "namespace: default, name: events", nil))
+	h.awaitEvent("events", "not supported yet")
 	equal(f, "requests before the control plane is initialised", c.requests().String(), "")
 
 	h.deploy("web", capi(true))
@@ -207,6 +210,10 @@ func clusterAPIIsFoundLate(f *fleet, h *hub) {
 	h.awaitNames("clustersummaries,clusterconfigurations", "web-capi-a", "capi--a")
 	h.apply(capi(false), toy("south"))
 	c.await(values{"web": "v9 south", "bucket": "one"})
+	f.mentions(f.run("get", "clustergroups"), "group")
+	equal(f, "writes to Rancher's groups", h.requests().On("clustergroups").Writes().String(), "")
+	h.do("apply", "--server-side", "--force-conflicts", "-f", crdFolder+"/fleet")
+	h.awaitText("get clustergroups", "BUNDLES-READY", "1/1")
 	h.apply(capi(true, "paused: true"))
 	h.awaitText("get clustersummary web-capi-a -o yaml", "reconciliationSuspended: true")
 

@@ -23,7 +23,8 @@ rules:
   verbs: [update]
 - {apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters, sveltosclusters/status], verbs: [get, list, watch, update]}
 - {apiGroups: [lib.projectsveltos.io], resources: [eventsources, eventtriggers], verbs: [list, watch]}
-- {apiGroups: [fleet.cattle.io], resources: [clustergroups], verbs: [list, watch]}
+- {apiGroups: [fleet.cattle.io], resources: [clustergroups], verbs: [get, list, watch]}
+- {apiGroups: [fleet.cattle.io], resources: [clustergroups/status], verbs: [update]}
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, source.toolkit.fluxcd.io]
   resources: ["*"]
   verbs: [get, list, watch]
@@ -40,8 +41,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote
 subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $.Release.Namespace }}}]
 {{- end }}
 {{- end }}
-{{- if .Values.bridge.crds }}
-{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
+{{- range $path, $_ := .Files.Glob "definitions/**.yaml" }}
+{{- if contains "/fleet/" $path | ternary $.Values.bridge.clusterGroupCRD $.Values.bridge.crds }}
 ---
 {{ merge (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) ($.Files.Get $path | fromYaml) | toYaml }}
 {{- end }}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // RequestTimeout bounds a request for one object.
@@ -122,10 +123,12 @@ type Home struct {
 	ID string
 	// Closing says that the CRD is being deleted, and takes its objects along.
 	Closing bool
+	// Own says that the CRD has api.LabelOwnCRD.
+	Own bool
 }
 
 func (c *Cluster) home(resource schema.GroupResource, crd definition) Home {
-	return Home{Resource: resource, ID: string(c.id + "/" + crd.uid), Closing: crd.closing}
+	return Home{Resource: resource, ID: string(c.id + "/" + crd.uid), Closing: crd.closing, Own: crd.own}
 }
 
 // Stands asks the server whether the home is still as it was seen. Watches lag behind each other, so objects may be
@@ -148,10 +151,10 @@ func (c *Cluster) Stands(ctx context.Context, home Home) (bool, error) {
 
 // definition is what matters of a CRD. The zero value stands for none.
 type definition struct {
-	uid     types.UID
-	closing bool
+	uid          types.UID
+	closing, own bool
 }
 
 func definitionOf(crd metav1.Object) definition {
-	return definition{uid: crd.GetUID(), closing: crd.GetDeletionTimestamp() != nil}
+	return definition{uid: crd.GetUID(), closing: crd.GetDeletionTimestamp() != nil, own: crd.GetLabels()[api.LabelOwnCRD] == "true"}
 }

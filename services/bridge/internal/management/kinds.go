@@ -37,10 +37,10 @@ func Kinds() []Kind {
 		{api.KindProfile, config("profiles"), Carried},
 		{api.KindCluster, lib("sveltosclusters"), Carried},
 		{api.KindCAPICluster, schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: "clusters"}, Carried},
+		{api.KindClusterGroup, schema.GroupVersionResource{Group: "fleet.cattle.io", Version: "v1alpha1", Resource: "clustergroups"}, Carried},
 		{api.KindClusterSummary, config("clustersummaries"), Reported},
 		{api.KindClusterConfiguration, config("clusterconfigurations"), Reported},
 		{api.KindClusterReport, config("clusterreports"), Reported},
-		{"ClusterGroup", schema.GroupVersionResource{Group: "fleet.cattle.io", Version: "v1alpha1", Resource: "clustergroups"}, Unserved},
 		{"EventSource", lib("eventsources"), Unserved},
 		{"EventTrigger", lib("eventtriggers"), Unserved},
 	}

@@ -2,7 +2,6 @@ package management
 
 import (
 	"maps"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,10 +28,10 @@ func NewObject(u *unstructured.Unstructured) *Object {
 	delete(metadata, "finalizers")
 	content["metadata"] = metadata
 	status, _ := content["status"].(map[string]any)
-	switch group := u.GroupVersionKind().Group; {
+	switch group, kind := u.GroupVersionKind().Group, KindNamed(api.Kind(u.GetKind())); {
 	case group == "source.toolkit.fluxcd.io":
 		content["status"] = status["artifact"]
-	case strings.HasSuffix(group, ".projectsveltos.io") && KindNamed(api.Kind(u.GetKind())).Role != 0:
+	case kind.Role != 0 && kind.Resource.Group == group && kind.Name != api.KindCAPICluster:
 		// A template may read these kinds too, and would be rendered again for the status of its own deployment.
 		content["status"] = status["version"]
 	}

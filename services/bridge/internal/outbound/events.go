@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,7 +58,8 @@ func (w *world) warnings() (warnings []warning) {
 // failure is the warning that goes with a status, if it tells of one.
 func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
 	ready := readyOf(status)
-	return warn(about, ready.Reason, ready.Message), slices.Contains([]string{string(api.StateFailed), string(api.StateConflict), reasonUnreachable}, ready.Reason)
+	failed := ready.Reason == string(api.StateFailed) || ready.Reason == string(api.StateConflict) || status["failureMessage"] != nil
+	return warn(about, ready.Reason, ready.Message), failed && ready.Reason != reasonRefused
 }
 
 // announce names the Event after its content, so that the next leader does not repeat it.

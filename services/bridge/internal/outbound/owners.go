@@ -1,7 +1,6 @@
 package outbound
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -14,13 +13,11 @@ import (
 
 // Reasons of a Ready condition that the bridge gives itself.
 const (
-	reasonRefused     = "Refused"
-	reasonPaused      = "Paused"
-	reasonConnected   = "Connected"
-	reasonUnreachable = "Unreachable"
+	reasonRefused = "Refused"
+	reasonPaused  = "Paused"
 )
 
-// owners lists the writes to profiles and SveltosClusters.
+// owners lists the writes to profiles, SveltosClusters and ClusterGroups.
 func (w *world) owners(now time.Time) (writes []write) {
 	deployed := map[api.Key]bool{}
 	for key, summary := range w.status {
@@ -28,14 +25,15 @@ func (w *world) owners(now time.Time) (writes []write) {
 			deployed[profileOf(summary)] = true
 		}
 	}
-	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster} {
+	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindClusterGroup} {
 		list := w.lists[kind]
 		for key, live := range list.Objects {
 			next := write{key: key, live: live}
 			switch {
-			case kind != api.KindCluster:
+			case management.IsProfile(kind):
 				w.profile(&next, list.Home, deployed[key], now)
-			case !w.scope.Has(live):
+			// Under another CRD, a group's status is Rancher's.
+			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
 			case live.Deleting():
 				next.object = without(live, isSveltos)
 			default:
@@ -62,9 +60,9 @@ func (w *world) profile(next *write, home management.Home, deployed bool, now ti
 	case home.Closing, w.stored.Foreign(key), !stored && !deployed:
 		next.object = without(live, func(name string) bool { return name == finalizer || isSveltos(name) && !w.scope.Shared() })
 	case stored && management.Paused(live):
-		next.status = withReady(statusOf(live), live, reasonPaused, "the deletion waits until the pause annotation is removed", now)
+		next.status = unready(statusOf(live), live, reasonPaused, "the deletion waits until the pause annotation is removed", now)
 	default:
-		next.status = withReady(statusOf(live), live, string(api.StateRemoving), "the add-ons are being withdrawn; the ClusterSummaries say from where", now)
+		next.status = unready(statusOf(live), live, string(api.StateRemoving), "the add-ons are being withdrawn; the ClusterSummaries say from where", now)
 	}
 	if next.status != nil && w.scope.Shared() {
 		// The rest of it is Sveltos's working memory.
@@ -88,14 +86,12 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 		if listed == nil {
 			status = statusOf(live)
 		}
-		return withReady(status, live, reasonRefused, refusal.Message(), now)
+		return unready(status, live, reasonRefused, refusal.Message(), now)
 	}
 	if listed == nil || origin.Content != live.Content || listed.GetResourceVersion() != w.stored.Entries[key].Object.GetResourceVersion() {
 		return nil
 	}
-	if key.Kind == api.KindCluster {
-		return clusterStatus(status, listed, live, now)
-	}
+	// Unplanned or unprobed: until there is a verdict, the last one stands, which may be Sveltos's.
 	if readyOf(status).Status == metav1.ConditionUnknown {
 		return nil
 	}
@@ -103,27 +99,9 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 	return status
 }
 
-func clusterStatus(status fields, listed, live *management.Object, now time.Time) fields {
-	failure, connection := listed.Text("status", "failureMessage"), api.ConnectionStatus(listed.Text("status", "connectionStatus"))
-	switch {
-	case failure == "" && connection == "":
-		// Until the first probe, what Sveltos found is the best there is.
-		return nil
-	case readyOf(status).Type != "":
-		observe(status, live.GetGeneration())
-		return status
-	case failure == "" && connection == api.ConnectionHealthy:
-		return withReady(status, live, reasonConnected, "", now)
-	}
-	return withReady(status, live, reasonUnreachable, cmp.Or(failure, "the cluster does not answer"), now)
-}
-
-// withReady sets the status's one condition, which keeps its time while it says the same.
-func withReady(status fields, live *management.Object, reason, message string, now time.Time) fields {
-	ready := metav1.ConditionFalse
-	if reason == reasonConnected {
-		ready = metav1.ConditionTrue
-	}
+// unready sets the status's one condition, which keeps its time while it stays false.
+func unready(status fields, live *management.Object, reason, message string, now time.Time) fields {
+	const ready = metav1.ConditionFalse
 	if old := readyOf(statusOf(live)); old.Status == ready && !old.LastTransitionTime.IsZero() {
 		now = old.LastTransitionTime.Time
 	}

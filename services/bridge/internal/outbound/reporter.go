@@ -106,6 +106,9 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 	}
 	kinds := []api.Kind{api.KindCluster, api.KindClusterProfile, api.KindProfile, api.KindClusterReport}
 	owners := r.View.Lists(management.Carried)
+	if owners[api.KindClusterGroup].Home.Own {
+		kinds = append(kinds, api.KindClusterGroup)
+	}
 	if r.Summaries {
 		kinds = append(kinds, api.KindClusterConfiguration, api.KindClusterSummary)
 	} else if anyDeleting(owners) {
