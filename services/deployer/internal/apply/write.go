@@ -2,15 +2,11 @@
 package apply
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,7 +14,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -68,44 +63,6 @@ func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
 		}
 		return nil
 	})
-}
-
-// each works on all, a few at a time, and reports the errors in their order.
-func each[T any](all []T, work func(T) error) error {
-	if len(all) == 1 {
-		return work(all[0])
-	}
-	errs := make([]error, len(all))
-	var group errgroup.Group
-	group.SetLimit(objectsAtOnce)
-	for i, one := range all {
-		group.Go(func() error { errs[i] = work(one); return nil })
-	}
-	_ = group.Wait()
-	return join(errs)
-}
-
-// join keeps a message short, and lasts only if a retry could cure none of the errors.
-func join(errs []error) error {
-	const most = 3
-	var texts []string
-	lasting := true
-	for _, err := range errs {
-		if err != nil {
-			texts, lasting = append(texts, err.Error()), lasting && fault.IsLasting(err)
-		}
-	}
-	switch {
-	case len(texts) <= 1:
-		return cmp.Or(errs...)
-	case len(texts) > most:
-		texts = append(texts[:most], fmt.Sprintf("and %d more", len(texts)-most))
-	}
-	err := errors.New(strings.Join(texts, "; "))
-	if !lasting {
-		return err
-	}
-	return fault.Lasting(err)
 }
 
 // Write applies the items in order, neighbours of one kind side by side, and updates their Live.
@@ -204,65 +161,4 @@ func (w *Writer) send(ctx context.Context, objects dynamic.ResourceInterface, wa
 		return objects.Patch(ctx, name, types.MergePatchType, wire.Canonical(wanted.Object), options)
 	}
 	return applied, err
-}
-
-// recreate answers the refusal of a change to an object that exists.
-func (w *Writer) recreate(ctx context.Context, objects dynamic.ResourceInterface, item *Item, refusal error) (*kube.Object, error) {
-	_, asked := item.Wanted.GetAnnotations()[api.AnnotationForceRecreate]
-	switch {
-	case IsContainer(item.Wanted):
-		return nil, refusal
-	case !w.Force && !asked && isImmutable(refusal):
-		return nil, fault.Lasting(fmt.Errorf("%w; to have the object deleted and made again, use force: the field of a policyRefs or kustomizationRefs entry, or the annotation %s on the object", refusal, api.AnnotationForceRecreate))
-	case !w.Force && !asked:
-		return nil, refusal
-	}
-	// The server validates before it finds the name taken, so an object that is simply wrong does not cost the old one.
-	_, err := objects.Create(ctx, item.Wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
-		return nil, err
-	}
-	if err := deleteExactly(ctx, objects, item.Live, metav1.DeletePropagationBackground); err != nil {
-		return nil, err
-	}
-	if err := AwaitGone(ctx, w.Cluster, item.Live, settleTimeout); err != nil {
-		return nil, err
-	}
-	return w.send(ctx, objects, item.Wanted, nil)
-}
-
-// isImmutable matches the wordings of the API server, which has no code for this.
-func isImmutable(err error) bool {
-	for _, words := range []string{"immutable", "may not change", "cannot change", "updates to statefulset spec", "updates to parameters are forbidden"} {
-		if strings.Contains(err.Error(), words) {
-			return true
-		}
-	}
-	return false
-}
-
-func lacksNamespace(err error) bool {
-	var status apierrors.APIStatus
-	return apierrors.IsNotFound(err) && errors.As(err, &status) && status.Status().Details != nil && status.Status().Details.Kind == "namespaces"
-}
-
-// InNamespace runs a creation, and once more after making the namespace if that was what it lacked.
-func InNamespace(ctx context.Context, cluster *kube.Client, namespace string, create func() error) error {
-	err := create()
-	if !lacksNamespace(err) {
-		return err
-	}
-	if err := EnsureNamespace(ctx, cluster, namespace); err != nil {
-		return err
-	}
-	return create()
-}
-
-// EnsureNamespace makes a bare namespace, which no unit answers for and none removes.
-func EnsureNamespace(ctx context.Context, cluster *kube.Client, name string) error {
-	_, err := cluster.Core().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("make the namespace %s: %w", name, err)
-	}
-	return nil
 }
