@@ -20,7 +20,7 @@ const (
 
 	addedLatency = 50 * time.Millisecond
 	// With this little concurrency the workers wait for the network, and not for the few cores that they share here.
-	workerConcurrency = 2
+	workerConcurrency = 1
 	scaledClusters    = 256
 	leastSpeedUp      = 3
 
