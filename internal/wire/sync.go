@@ -12,6 +12,8 @@ type Sync struct {
 	Put []Mirrored `json:"put,omitempty"`
 	// Absent lists needed objects that the management cluster has said do not exist.
 	Absent []api.Key `json:"absent,omitempty"`
+	// Paused lists ClusterSummaries that are paused before their jobs exist, as at a takeover from Sveltos.
+	Paused []api.Key `json:"paused,omitempty"`
 	// Delete drops the bridge's objects and notes. A needed object is then awaited again, and not taken for absent.
 	Delete []api.Key `json:"delete,omitempty"`
 }

@@ -170,6 +170,19 @@ func onlyReferencesAreCarried(f *fleet, h *hub) {
 	h.do("annotate", "clustersummary", "web-sveltos-a", api.AnnotationPaused+"-")
 	c.await(values{"web": "green"})
 
+	h.stopBridge()
+	h.apply(addon("late", "one", everywhere), `apiVersion: config.projectsveltos.io/v1beta1
+kind: ClusterSummary
+metadata:
+  name: late-sveltos-a
+  labels: {projectsveltos.io/cluster-profile-name: late}
+  annotations: {cluster.x-k8s.io/paused: "true"}
+spec: {clusterNamespace: default, clusterName: a, clusterType: Sveltos}`)
+	h.startBridge()
+	h.awaitText("get clustersummary late-sveltos-a -o yaml", "reconciliationSuspended: true")
+	h.settle(c)
+	c.want(values{"web": "green"})
+
 	h.apply(source("trial", configMap("trial", "one")), namespacedProfile("default", "trial", everywhere, dryRun, policyRefs("trial")))
 	h.awaitText("get clusterreports -o yaml", "p--trial--sveltos--a", "action: Create")
 	h.do("delete", "profile", "trial", timeoutFlag())

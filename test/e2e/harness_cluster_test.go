@@ -188,7 +188,8 @@ func (c *cluster) open(gate string) {
 // kubectl runs in the test's namespace as an administrator whom the audit log leaves out. It must succeed.
 func (c *cluster) kubectl(stdin string, args ...string) string {
 	c.f.t.Helper()
-	return c.tool(tools.Kubectl, stdin, args)
+	// Before 1.33, kubectl takes YAML that begins with a brace for JSON.
+	return c.tool(tools.Kubectl, "# YAML\n"+stdin, args)
 }
 
 // helm is as kubectl.

@@ -146,7 +146,9 @@ func TestInstallOptions(t *testing.T) {
 	c := f.addCluster("a", bare)
 	f.apply(chartProfile(withOptions(release{name: "web"}, "installOptions: {createNamespace: false}")))
 	c.awaitUnit("web", releaseUnit("web"), api.StateFailed, f.ns, "not found")
+	f.withdraw("web") // A retry could otherwise slip in between the namespace and its objects.
 	c.create(configMap("web", "by hand"), configMap("later", "by hand"))
+	f.apply(chartProfile(release{name: "web"}))
 	c.awaitUnit("web", releaseUnit("web"), api.StateFailed, "takeOwnership")
 	const taking = "installOptions: {takeOwnership: true}, uninstallOptions: {keepHistory: true}"
 	f.deploy(chartProfile(withOptions(release{name: "web"}, taking)))

@@ -21,6 +21,9 @@ import (
 // credentialInterval is how often the files with the bridge's own credentials are read.
 const credentialInterval = 10 * time.Second
 
+// loadingInterval paces the looks while the summaries are first read, which rings no alarm here.
+const loadingInterval = 50 * time.Millisecond
+
 // Report says how far Tender has taken the management cluster in.
 type Report struct {
 	// Problems are the reasons for all the refusals that hold now.
@@ -86,6 +89,9 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	if w.stored == nil || w.stored.Number < c.sent || w.lists.Loading() {
 		return time.Time{}
 	}
+	if w.summaries = c.View.Lists(management.Reported); w.summaries.Loading() {
+		return time.Now().Add(loadingInterval)
+	}
 	var report Report
 	if c.Register {
 		var err error
@@ -102,7 +108,7 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	ready, settled := c.settling.ripe(steps, time.Now())
 	again = management.Sooner(again, settled)
 
-	trouble := errors.Join(c.send(ctx, ready, w.stored.Number), c.writeBack(ctx, &w))
+	trouble := errors.Join(c.send(ctx, ready, &w), c.writeBack(ctx, &w))
 	if trouble != nil {
 		c.failures++
 		again = management.Sooner(again, time.Now().Add(management.Pause(c.failures)))
@@ -155,7 +161,7 @@ func (c *Carrier) tell(report Report, trouble error, w *world) {
 	}
 }
 
-func (c *Carrier) send(ctx context.Context, steps []step, basis wire.ChangeNumber) error {
+func (c *Carrier) send(ctx context.Context, steps []step, w *world) error {
 	steps, doubt := c.confirmed(ctx, steps)
 	if len(steps) == 0 {
 		return doubt
@@ -163,11 +169,15 @@ func (c *Carrier) send(ctx context.Context, steps []step, basis wire.ChangeNumbe
 	if err := c.Permit(ctx); err != nil {
 		return err
 	}
-	verdict, err := c.Tender.Sync(ctx, c.news(steps))
+	news := c.news(steps)
+	if !c.ReadOnly { // A rehearsal wants to see what the pause holds back.
+		news.Paused = w.firstPauses(steps)
+	}
+	verdict, err := c.Tender.Sync(ctx, news)
 	if err != nil {
 		return err
 	}
-	if c.sent = max(c.sent, verdict.Change); verdict.Change <= basis {
+	if c.sent = max(c.sent, verdict.Change); verdict.Change <= w.stored.Number {
 		verdict.Problems = withIgnored(verdict.Problems, steps)
 	}
 	before := c.Refusals()

@@ -56,9 +56,10 @@ func (s step) fingerprint() fingerprint { return fingerprint{s.action, s.origin}
 // world is all that the steps follow from.
 type world struct {
 	stored *desired.State
-	lists  management.Lists
-	found  map[management.Ref]management.Found
-	scope  management.Scope
+	// lists has the kinds that are carried, and summaries those that are reported.
+	lists, summaries management.Lists
+	found            map[management.Ref]management.Found
+	scope            management.Scope
 	// register asks for the management cluster as a target. Its kubeconfig is nil if it could not be read.
 	register   bool
 	kubeconfig []byte

@@ -22,7 +22,7 @@ func (w *world) owners(now time.Time) (writes []write) {
 	deployed := map[api.Key]bool{}
 	for key, summary := range w.status {
 		if key.Kind == api.KindClusterSummary {
-			deployed[profileOf(summary)] = true
+			deployed[management.ProfileOf(summary)] = true
 		}
 	}
 	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindClusterGroup} {

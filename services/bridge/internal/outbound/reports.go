@@ -1,10 +1,8 @@
 package outbound
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,19 +23,19 @@ func (w *world) reports() (writes []write) {
 	for key, listed := range w.status {
 		if management.KindNamed(key.Kind).Role == management.Reported {
 			add(w.report(key, listed))
-			inUse[clusterOf(listed)] = true
+			inUse[management.ClusterOf(listed)] = true
 		}
 	}
 	for _, summary := range w.lists[api.KindClusterSummary].Objects {
-		inUse[clusterOf(summary)] = true
+		inUse[management.ClusterOf(summary)] = true
 	}
 	for _, kind := range []api.Kind{api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration} {
 		for key, live := range w.lists[kind].Objects {
-			switch cluster := w.lists.Get(clusterOf(live)); {
+			switch cluster := w.lists.Get(management.ClusterOf(live)); {
 			case cluster != nil && !w.scope.Has(cluster), cluster == nil && w.scope.Shared() && !w.known[key]:
 			case live.Deleting():
 				add(write{key: key, live: live, object: without(live, isSveltos)}, true)
-			case w.status[key] == nil && (kind != api.KindClusterConfiguration || !inUse[clusterOf(live)]):
+			case w.status[key] == nil && (kind != api.KindClusterConfiguration || !inUse[management.ClusterOf(live)]):
 				add(write{key: key, live: live, remove: true}, w.obsolete(key, live))
 			}
 		}
@@ -47,16 +45,16 @@ func (w *world) reports() (writes []write) {
 
 // serves reports whether a listed report belongs in the management cluster.
 func (w *world) serves(listed *management.Object) bool {
-	key := clusterOf(listed)
+	key := management.ClusterOf(listed)
 	cluster := w.lists.Get(key)
-	if w.stored.Origin(key) == nil || w.stored.Foreign(profileOf(listed)) || !w.lists[key.Kind].Known {
+	if w.stored.Origin(key) == nil || w.stored.Foreign(management.ProfileOf(listed)) || !w.lists[key.Kind].Known {
 		return false
 	}
 	return cluster == nil && key == api.ManagementCluster() || cluster != nil && w.scope.Has(cluster) && !cluster.Deleting()
 }
 
 func (w *world) report(key api.Key, listed *management.Object) (write, bool) {
-	list, profileKey := w.lists[key.Kind], profileOf(listed)
+	list, profileKey := w.lists[key.Kind], management.ProfileOf(listed)
 	next := write{key: key, live: list.Objects[key], status: statusOf(listed)}
 	profile := w.lists.Get(profileKey)
 	if !list.Known || list.Home.ID == "" || !w.serves(listed) || readyOf(next.status).Status == metav1.ConditionUnknown {
@@ -106,7 +104,7 @@ func (w *world) dress(object *unstructured.Unstructured, listed, profile *manage
 
 // obsolete reports whether Tender's silence on a report means that there is none. At a takeover it does not yet.
 func (w *world) obsolete(key api.Key, live *management.Object) bool {
-	clusterKey, profileKey := clusterOf(live), profileOf(live)
+	clusterKey, profileKey := management.ClusterOf(live), management.ProfileOf(live)
 	if !w.lists[clusterKey.Kind].Known || w.stored.Notes[profileKey].Refused {
 		return false
 	}
@@ -151,31 +149,7 @@ func (w *world) storedPause(key api.Key) bool {
 
 // userPause tells a summary's own pause from one that Sveltos has copied from the profile.
 func (w *world) userPause(key api.Key, live *management.Object) bool {
-	profile := w.lists.Get(profileOf(live))
+	profile := w.lists.Get(management.ProfileOf(live))
 	inherited := profile != nil && management.Annotated(profile, api.AnnotationPaused) && (live.Text("spec", "profile") == "" || w.scope.Shared())
 	return management.Annotated(live, api.AnnotationPaused) && (!inherited || w.storedPause(key))
-}
-
-// clusterOf reads a report of Tender's or of Sveltos's.
-func clusterOf(report *management.Object) api.Key {
-	key := api.Key{Kind: api.KindCluster, Namespace: report.GetNamespace(), Name: report.Text("spec", "clusterName")}
-	clusterType := cmp.Or(report.Text("spec", "clusterType"), report.GetLabels()[api.LabelClusterType])
-	if api.Kind(report.GetKind()) == api.KindClusterConfiguration {
-		clusterType, key.Name, _ = strings.Cut(report.GetName(), "--")
-	}
-	if strings.EqualFold(clusterType, "capi") {
-		key.Kind = api.KindCAPICluster
-	}
-	return key
-}
-
-// profileOf is the zero key for a ClusterConfiguration.
-func profileOf(report *management.Object) (key api.Key) {
-	if api.Kind(report.GetKind()) == api.KindClusterConfiguration || key.UnmarshalText([]byte(report.Text("spec", "profile"))) == nil {
-		return key
-	}
-	if name := report.GetLabels()[api.LabelProfileName]; name != "" {
-		return api.Key{Kind: api.KindProfile, Namespace: report.GetNamespace(), Name: name}
-	}
-	return api.Key{Kind: api.KindClusterProfile, Name: report.GetLabels()[api.LabelClusterProfileName]}
 }

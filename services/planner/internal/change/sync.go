@@ -27,6 +27,11 @@ func (d *Draft) Sync(news wire.Sync) {
 			d.note(wire.Note{Key: key})
 		}
 	}
+	for _, key := range news.Paused {
+		if key.Kind == api.KindClusterSummary && d.stored.Get(key) == nil {
+			d.Annotate(wire.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}}, func(api.Key) bool { return true })
+		}
+	}
 	var keys []api.Key
 	for _, m := range news.Put {
 		if entry := d.admitMirrored(m); entry != nil && d.put[m.Key] == nil {
