@@ -12,7 +12,7 @@ type Sync struct {
 	Put []Mirrored `json:"put,omitempty"`
 	// Absent lists needed objects that the management cluster has said do not exist.
 	Absent []api.Key `json:"absent,omitempty"`
-	// Paused lists ClusterSummaries that are paused before their jobs exist, as at a takeover from Sveltos.
+	// Paused lists ClusterSummaries to pause with the same change. Their jobs need not exist yet.
 	Paused []api.Key `json:"paused,omitempty"`
 	// Delete drops the bridge's objects and notes. A needed object is then awaited again, and not taken for absent.
 	Delete []api.Key `json:"delete,omitempty"`
@@ -48,6 +48,8 @@ type Note struct {
 	Reason  string `json:"reason,omitempty"`
 	// Releases are those that the refused profile names. What it has deployed is left alone.
 	Releases []ObjectID `json:"releases,omitempty"`
+	// Sources are its policyRefs and kustomizationRefs, as written.
+	Sources []string `json:"sources,omitempty"`
 }
 
 // Needs lists the objects that the bridge's profiles refer to, on any cluster. A unit is Pending until each of its own

@@ -134,6 +134,7 @@ func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit f
 		Log: l.Log, Tender: l.tender, Permit: permit, Store: store, Cluster: cluster, View: view, References: references,
 		Scope: l.scope, Register: l.Register, ReadOnly: l.ReadOnly, Edit: l.Edit, Observe: l.Observe,
 		Settle: l.Settle, SettleDeletions: l.SettleDeletions, Refused: write.ring,
+		PlannerAnswers: func(ctx context.Context) bool { return l.bus.Presence(ctx, "planner") == bus.Present },
 	}
 	reporter := &outbound.Reporter{
 		Log: l.Log, Tender: l.tender, Store: store, Cluster: cluster, View: view,

@@ -16,6 +16,9 @@ type comparison struct {
 }
 
 func report(out io.Writer, results []comparison) error {
+	if len(results) == 0 {
+		return nil
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "WORKLOAD\tCLIENT\tTIME\tRANGE\tREQUESTS\tWRITES\tRATIO\tMEMORY")
 	for _, r := range results {

@@ -137,6 +137,13 @@ func refusalsBlockNothingElse(f *fleet, h *hub) {
 	h.do("annotate", "clusterprofile", "db", api.AnnotationProfilePaused+"-")
 	h.awaitNames("clusterprofiles", "mine", "web")
 	c.want(values{"web": "two"})
+
+	h.stopBridge()
+	h.apply(addon("web", "two", everywhere, leavesInPlace))
+	h.do("delete", "clusterprofile", "web", "--wait=false")
+	h.startBridge()
+	h.awaitNames("clusterprofiles", "mine")
+	c.want(values{"web": "two"})
 }
 
 func onlyReferencesAreCarried(f *fleet, h *hub) {

@@ -36,13 +36,15 @@ type Report struct {
 
 // Carrier sends the differences to the planner.
 type Carrier struct {
-	Log        *slog.Logger
-	Tender     *client.Client
-	Permit     func(context.Context) error
-	Store      *desired.Follower
-	Cluster    *management.Cluster
-	View       *management.View
-	References *management.References
+	Log    *slog.Logger
+	Tender *client.Client
+	Permit func(context.Context) error
+	// PlannerAnswers is asked before news is sent.
+	PlannerAnswers func(context.Context) bool
+	Store          *desired.Follower
+	Cluster        *management.Cluster
+	View           *management.View
+	References     *management.References
 
 	Scope                   management.Scope
 	Register, ReadOnly      bool
@@ -105,7 +107,7 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	w.lists = c.View.Lists(management.Carried)
 	steps, holding := c.Refusals().sift(w.difference(), w.stored.Number)
 	c.refusals.Store(&holding)
-	ready, settled := c.settling.ripe(steps, time.Now())
+	ready, settled := c.settling.ripe(w.sendable(steps), time.Now())
 	again = management.Sooner(again, settled)
 
 	trouble := errors.Join(c.send(ctx, ready, &w), c.writeBack(ctx, &w))
@@ -169,9 +171,13 @@ func (c *Carrier) send(ctx context.Context, steps []step, w *world) error {
 	if err := c.Permit(ctx); err != nil {
 		return err
 	}
+	// Queued news would be carried out when a planner returns, even if the user has undone it by then.
+	if !c.PlannerAnswers(ctx) {
+		return errors.New("no planner answers")
+	}
 	news := c.news(steps)
 	if !c.ReadOnly { // A rehearsal wants to see what the pause holds back.
-		news.Paused = w.firstPauses(steps)
+		news.Paused = w.unheardPauses(steps)
 	}
 	verdict, err := c.Tender.Sync(ctx, news)
 	if err != nil {

@@ -108,8 +108,7 @@ func putStep(key api.Key, object *management.Object, home string) step {
 func (w *world) present(key api.Key, object *management.Object, home management.Home) (step, bool) {
 	ours := w.stored.Origin(key) != nil
 	_, noted := w.stored.Notes[key]
-	// A pause holds a deletion back, so the store must hear of its beginning and its end first.
-	held := ours && management.IsProfile(key.Kind) && (management.Paused(object) || management.Paused(w.stored.Entries[key].Object))
+	held := ours && management.IsProfile(key.Kind) && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
 	switch {
 	case home.Closing:
 		return step{}, false
@@ -119,6 +118,14 @@ func (w *world) present(key api.Key, object *management.Object, home management.
 		return w.cluster(key, object, home)
 	}
 	return putStep(key, object, home.ID), true
+}
+
+// precedesDeletion reports whether the store must hear of a profile's last version before its deletion: it is or was
+// paused, or it has just asked for its add-ons to be left.
+func precedesDeletion(live *management.Object, stored *api.Profile) bool {
+	return management.Paused(live) || management.Paused(stored) ||
+		live.Text("spec", "stopMatchingBehavior") == string(api.LeavePolicies) && stored.Spec.StopMatchingBehavior != api.LeavePolicies ||
+		live.Text("spec", "syncMode") == string(api.SyncDryRun) && stored.Spec.SyncMode != api.SyncDryRun
 }
 
 // missing is the step for a profile or cluster that is stored or noted, and not listed.

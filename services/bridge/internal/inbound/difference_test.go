@@ -113,6 +113,7 @@ func TestDifference(t *testing.T) {
 		"a deletion in a new home":     {func(w *world) { w.set(web, deleting); w.stored.Origin(web).Home = "old" }, "drop web slowly"},
 		"a deletion while paused":      {func(w *world) { w.set(web, paused); w.store(web, paused) }, ""},
 		"the end of that pause":        {func(w *world) { w.set(web, deleting); w.store(web, paused) }, "put web"},
+		"a last wish to leave all":     {func(w *world) { w.set(web, deleting+", spec: {stopMatchingBehavior: LeavePolicies}") }, "put web"},
 		"the command line's own":       {func(w *world) { w.lose(web, true, here); w.stored.Entries[web].Origin = nil }, ""},
 		"a refused profile goes": {func(w *world) {
 			w.lose(web, true, here)
@@ -177,6 +178,26 @@ func TestNoFaultRemovesAnything(t *testing.T) {
 			t.Fatal(describe(steps))
 		}
 	})
+}
+
+func TestHalfOfACommitIsNotSent(t *testing.T) {
+	for _, unread := range []api.Key{edge, content} {
+		w := inSync()
+		w.set(web, "spec: {clusterSelector: {matchLabels: {env: new}}}")
+		whole := describe(w.sendable(w.difference()))
+		if w.lose(unread, false, here); whole != "put web" || len(w.sendable(w.difference())) > 0 {
+			t.Errorf("got %q, and without %s %q", whole, unread, describe(w.sendable(w.difference())))
+		}
+	}
+}
+
+func TestAPauseGoesWithTheEditThatItHoldsBack(t *testing.T) {
+	w, key := inSync(), catalog.SummaryKey(web, edge)
+	summary := object(key, "metadata: {annotations: {"+api.AnnotationPaused+": x}}, spec: {clusterName: edge, profile: ClusterProfile/web}")
+	w.summaries = management.Lists{key.Kind: {Known: true, Objects: map[api.Key]*management.Object{key: summary}}}
+	if w.set(web, "spec: {tier: 1}"); !slices.Equal(w.unheardPauses(w.difference()), []api.Key{key}) {
+		t.Errorf("got %v", w.unheardPauses(w.difference()))
+	}
 }
 
 func TestARotatedTokenIsSentAgain(t *testing.T) {

@@ -20,6 +20,7 @@ const (
 // owners lists the writes to profiles, SveltosClusters and ClusterGroups.
 func (w *world) owners(now time.Time) (writes []write) {
 	deployed := map[api.Key]bool{}
+	maps.Copy(deployed, w.shadowed)
 	for key, summary := range w.status {
 		if key.Kind == api.KindClusterSummary {
 			deployed[management.ProfileOf(summary)] = true
@@ -61,6 +62,8 @@ func (w *world) profile(next *write, home management.Home, deployed bool, now ti
 		next.object = without(live, func(name string) bool { return name == finalizer || isSveltos(name) && !w.scope.Shared() })
 	case stored && management.Paused(live):
 		next.status = unready(statusOf(live), live, reasonPaused, "the deletion waits until the pause annotation is removed", now)
+	case stored && w.refusals[key].Object != nil && w.refusals[key].Object.Content == live.Content:
+		next.status = unready(statusOf(live), live, reasonRefused, "the deletion waits: "+w.refusals[key].Message(), now)
 	default:
 		next.status = unready(statusOf(live), live, string(api.StateRemoving), "the add-ons are being withdrawn; the ClusterSummaries say from where", now)
 	}
@@ -95,8 +98,22 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 	if readyOf(status).Status == metav1.ConditionUnknown {
 		return nil
 	}
+	if management.IsProfile(key.Kind) && readyOf(status).Reason == "NoClusters" && w.clustersAwaited() {
+		return nil
+	}
 	observe(status, live.GetGeneration())
 	return status
+}
+
+// clustersAwaited reports whether some SveltosCluster has yet to get into Tender, so that "no cluster matches" may be false.
+func (w *world) clustersAwaited() bool {
+	list := w.lists[api.KindCluster]
+	for key, cluster := range list.Objects {
+		if _, noted := w.stored.Notes[key]; !noted && w.stored.Entries[key] == nil && w.scope.Has(cluster) && !cluster.Deleting() {
+			return true
+		}
+	}
+	return !list.Known
 }
 
 // unready sets the status's one condition, which keeps its time while it stays false.

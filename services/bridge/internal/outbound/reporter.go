@@ -100,7 +100,7 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 // read returns nil while there is nothing to go by. Each part is at least as new as the one before it, so that no profile
 // is Ready ahead of its summaries, or released before its withdrawal shows.
 func (r *Reporter) read(ctx context.Context) (*world, error) {
-	w := &world{stored: r.Store.State(), status: map[api.Key]*management.Object{}, scope: r.Scope, known: r.known}
+	w := &world{stored: r.Store.State(), status: map[api.Key]*management.Object{}, scope: r.Scope, known: r.known, shadowed: map[api.Key]bool{}}
 	if w.stored == nil {
 		return nil, nil
 	}
@@ -123,6 +123,9 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 			object := &management.Object{Unstructured: &unstructured.Unstructured{}}
 			if err := object.UnmarshalJSON(item); err != nil {
 				return nil, fmt.Errorf("read a %s: %w", kind, err)
+			}
+			if namesake := w.status[api.KeyOf(object)]; namesake != nil && kind == api.KindClusterSummary {
+				w.shadowed[management.ProfileOf(namesake)] = true
 			}
 			w.status[api.KeyOf(object)] = object
 		}

@@ -65,6 +65,11 @@ func (w *world) report(key api.Key, listed *management.Object) (write, bool) {
 		next.object.SetNamespace(key.Namespace)
 		next.object.SetName(key.Name)
 		w.dress(next.object, listed, profile, w.storedPause(key))
+		if w.storedPause(key) && profile != nil && profile.Deleting() {
+			// A deletion in the foreground has taken the summary, and only on that can the user end the pause.
+			next.object.SetOwnerReferences(nil)
+			return next, !list.Home.Closing
+		}
 		// The garbage collector would delete what has lost its owner.
 		return next, !list.Home.Closing && (key.Kind == api.KindClusterConfiguration || profile != nil && !profile.Deleting())
 	}

@@ -25,7 +25,9 @@ type world struct {
 	stored *desired.State
 	lists  management.Lists
 	// status has what the status service lists, which is at least as new as stored.
-	status   map[api.Key]*management.Object
+	status map[api.Key]*management.Object
+	// shadowed has the profiles of summaries whose name another pair's has taken in status.
+	shadowed map[api.Key]bool
 	refusals inbound.Refusals
 	scope    management.Scope
 	// known has the reports that the status service has listed at some time, and that still exist.

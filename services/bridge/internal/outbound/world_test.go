@@ -103,7 +103,17 @@ func TestWrites(t *testing.T) {
 		}, "summary:Provisioned summary:update"},
 		"a profile's status":             {func(w *world) { w.status[web] = object(web, ready) }, "web:Provisioned"},
 		"is not that of an earlier spec": {func(w *world) { w.status[web], w.stored.Origin(web).Content = object(web, ready), "old" }, ""},
-		"a deletion is not sent yet":     {func(w *world) { w.set(web, beingDeleted) }, "web:Removing"},
+		"no cluster matches, but one is on its way": {func(w *world) {
+			w.status[web] = object(web, "status: {conditions: [{type: Ready, status: 'True', reason: NoClusters}]}")
+			delete(w.stored.Entries, edge)
+		}, ""},
+		"a paused summary outlives a deletion in the foreground": {func(w *world) {
+			list(w)
+			clear(w.lists[summary.Kind].Objects)
+			w.set(web, beingDeleted)
+			w.stored.Entries[summary] = &catalog.Entry{Object: object(summary, "metadata: {"+pause+"}")}
+		}, "summary:Provisioned summary:create web:Removing"},
+		"a deletion is not sent yet": {func(w *world) { w.set(web, beingDeleted) }, "web:Removing"},
 		"a withdrawal is under way": {func(w *world) {
 			w.set(web, beingDeleted)
 			delete(w.stored.Entries, web)

@@ -1,7 +1,6 @@
 package change
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,10 +14,11 @@ import (
 // Sync takes in a bridge's news. An object that is refused keeps its stored version, and holds up no other.
 func (d *Draft) Sync(news wire.Sync) {
 	d.partial = true
+	refused := d.refusedProfiles(news)
 	for _, key := range news.Delete {
 		if _, noted := d.stored.Note(key); noted && !d.deleted[key] {
 			d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
-		} else if d.isBridged(key) && d.Forget(key) {
+		} else if d.isBridged(key) && !d.awaitsHeir(key, refused) && d.Forget(key) {
 			d.report(key, wire.Deleted)
 		}
 	}
@@ -28,8 +28,8 @@ func (d *Draft) Sync(news wire.Sync) {
 		}
 	}
 	for _, key := range news.Paused {
-		if key.Kind == api.KindClusterSummary && d.stored.Get(key) == nil {
-			d.Annotate(wire.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}}, func(api.Key) bool { return true })
+		if key.Kind == api.KindClusterSummary {
+			d.Annotate(wire.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true}, func(api.Key) bool { return true })
 		}
 	}
 	var keys []api.Key
@@ -100,16 +100,8 @@ func (d *Draft) noteRefusals(sent []wire.Mirrored) {
 			continue
 		}
 		problem := d.verdict.Problems[at]
-		note := wire.Note{Key: m.Key, Refused: true, Reason: strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")}
-		var profile struct {
-			Spec struct {
-				HelmCharts []struct{ ReleaseNamespace, ReleaseName string }
-			}
-		}
-		_ = json.Unmarshal(m.Object, &profile) // It is refused, so it is read as far as it goes.
-		for _, chart := range profile.Spec.HelmCharts {
-			note.Releases = append(note.Releases, wire.ReleaseID(chart.ReleaseNamespace, chart.ReleaseName))
-		}
+		note := claimsOf(m.Key, m.Object)
+		note.Refused, note.Reason = true, strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")
 		d.note(note)
 	}
 }

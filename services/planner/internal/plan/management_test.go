@@ -86,6 +86,30 @@ func TestAnInvalidObjectOfTheBridgeBlocksNoOther(t *testing.T) {
 	}
 }
 
+func TestARenameWithASlipRemovesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a")
+	old := []api.Key{{Kind: api.KindClusterProfile, Name: "old"}}
+	w.sync(wire.Sync{Put: mirrored(t, profile("old", onProd, uses("content")))})
+	for _, news := range []wire.Sync{{Delete: old, Put: mirrored(t, profile("new", onProd, uses("content"), "teir: 1"))}, {Delete: old}} {
+		if refusals := w.sync(news); !strings.Contains(refusals, "old: ClusterProfile new names the same add-ons") {
+			t.Errorf("the refusals are %q", refusals)
+		}
+		w.expect("a", "old")
+	}
+	w.sync(wire.Sync{Delete: old, Put: mirrored(t, profile("new", onProd, uses("content")))})
+	w.expect("a", "new old[leaving]")
+}
+
+func TestAnyProfileKeepsWhatTheBridgeHasBrought(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a")
+	w.sync(wire.Sync{Put: mirrored(t, configMap("content", "1"))})
+	if w.apply(profile("mine", onProd, uses("content"))); fmt.Sprint(w.needs) != "[ConfigMap default/content]" {
+		t.Errorf("the needs are %v", w.needs)
+	}
+}
+
 func TestAReferenceIsAbsentOnlyOnceTheBridgeSaysSo(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a")

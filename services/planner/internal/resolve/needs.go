@@ -16,7 +16,8 @@ func (r *resolution) get(key api.Key) (api.Object, error) {
 	r.revision.Uses = append(r.revision.Uses, key)
 	entry := r.stored.Get(key)
 	carried := r.bridged && key.Kind.Carried()
-	if carried && (entry == nil || entry.Origin != nil) {
+	// Any profile keeps an object of the bridge's there, or it would be dropped while it exists.
+	if carried && entry == nil || key.Kind.Carried() && entry != nil && entry.Origin != nil {
 		r.memo.needs = append(r.memo.needs, key)
 	}
 	switch note, noted := r.stored.Note(key); {

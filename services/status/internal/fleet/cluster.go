@@ -53,12 +53,12 @@ func (m *member) status(now time.Time) api.ClusterStatus {
 
 // addClusterCondition calls a cluster Ready while it is served and answers, whatever its add-ons do.
 func (f *Fleet) addClusterCondition(cluster *api.Cluster) {
-	status := &cluster.Status
+	status, m := &cluster.Status, f.member(api.KeyOf(cluster), cluster)
 	ready, reason, since := metav1.ConditionTrue, "Reachable", cluster.CreationTimestamp
 	switch {
 	case status.FailureMessage != "":
 		ready, reason, since = metav1.ConditionFalse, "Unreachable", later(since, status.LastSeenTime)
-	case status.ConnectionStatus == "":
+	case status.ConnectionStatus == "", m.plan != nil && m.untried():
 		ready, reason = metav1.ConditionUnknown, "NotProbed"
 	}
 	status.ObservedGeneration = f.observedGeneration(api.KeyOf(cluster), cluster.Generation)

@@ -1,0 +1,78 @@
+package change
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// claimsOf lists what a profile names. It may be invalid, so it is read as far as it goes.
+func claimsOf(key api.Key, profile json.RawMessage) wire.Note {
+	type reference struct {
+		Kind, Namespace, Name, Path string
+		RemoteURL                   struct{ URL string }
+	}
+	var read struct {
+		Spec struct {
+			HelmCharts                    []struct{ ReleaseNamespace, ReleaseName string }
+			PolicyRefs, KustomizationRefs []reference
+		}
+	}
+	_ = json.Unmarshal(profile, &read)
+	note := wire.Note{Key: key}
+	for _, chart := range read.Spec.HelmCharts {
+		note.Releases = append(note.Releases, wire.ReleaseID(chart.ReleaseNamespace, chart.ReleaseName))
+	}
+	for _, ref := range slices.Concat(read.Spec.PolicyRefs, read.Spec.KustomizationRefs) {
+		note.Sources = append(note.Sources, fmt.Sprint(ref))
+	}
+	return note
+}
+
+// refusedProfiles lists the profiles that will stand refused after some news.
+func (d *Draft) refusedProfiles(news wire.Sync) (refused []wire.Note) {
+	if len(news.Delete) == 0 {
+		return nil
+	}
+	superseded := slices.Clone(news.Delete)
+	for _, m := range news.Put {
+		if m.Key.Kind != api.KindClusterProfile && m.Key.Kind != api.KindProfile {
+			continue
+		}
+		superseded = append(superseded, m.Key)
+		if _, err := admission.AdmitMirrored(m); err != nil {
+			refused = append(refused, claimsOf(m.Key, m.Object))
+		}
+	}
+	for _, note := range d.stored.Notes() {
+		if note.Refused && !slices.Contains(superseded, note.Key) {
+			refused = append(refused, note)
+		}
+	}
+	return refused
+}
+
+// awaitsHeir refuses to delete a profile whose add-ons a refused one names: that is a rename with a slip in it.
+func (d *Draft) awaitsHeir(key api.Key, refused []wire.Note) bool {
+	profile := catalog.Lookup[*api.Profile](d.stored, key)
+	if profile == nil {
+		return false
+	}
+	own := claimsOf(key, wire.Canonical(profile))
+	for _, heir := range refused {
+		if overlap(own.Releases, heir.Releases) || overlap(own.Sources, heir.Sources) {
+			d.Refuse(key, "", "%s names the same add-ons and is refused; mend or delete it", heir.Key)
+			return true
+		}
+	}
+	return false
+}
+
+func overlap[T comparable](a, b []T) bool {
+	return slices.ContainsFunc(a, func(each T) bool { return slices.Contains(b, each) })
+}
