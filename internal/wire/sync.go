@@ -46,6 +46,8 @@ type Note struct {
 	// Refused says that the object exists and was never accepted, for Reason. Otherwise it is absent.
 	Refused bool   `json:"refused,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	// Since is the change in which it was first refused.
+	Since ChangeNumber `json:"since,omitempty"`
 	// Releases are those that the refused profile names. What it has deployed is left alone.
 	Releases []ObjectID `json:"releases,omitempty"`
 	// Sources are its policyRefs and kustomizationRefs, as written.

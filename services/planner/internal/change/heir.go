@@ -1,9 +1,11 @@
 package change
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -12,7 +14,7 @@ import (
 )
 
 // claimsOf lists what a profile names. It may be invalid, so it is read as far as it goes.
-func claimsOf(key api.Key, profile json.RawMessage) wire.Note {
+func (d *Draft) claimsOf(key api.Key, profile json.RawMessage) wire.Note {
 	type reference struct {
 		Kind, Namespace, Name, Path string
 		RemoteURL                   struct{ URL string }
@@ -24,7 +26,8 @@ func claimsOf(key api.Key, profile json.RawMessage) wire.Note {
 		}
 	}
 	_ = json.Unmarshal(profile, &read)
-	note := wire.Note{Key: key}
+	earlier, _ := d.stored.Note(key)
+	note := wire.Note{Key: key, Since: cmp.Or(earlier.Since, d.change.Number)}
 	for _, chart := range read.Spec.HelmCharts {
 		note.Releases = append(note.Releases, wire.ReleaseID(chart.ReleaseNamespace, chart.ReleaseName))
 	}
@@ -46,7 +49,7 @@ func (d *Draft) refusedProfiles(news wire.Sync) (refused []wire.Note) {
 		}
 		superseded = append(superseded, m.Key)
 		if _, err := admission.AdmitMirrored(m); err != nil {
-			refused = append(refused, claimsOf(m.Key, m.Object))
+			refused = append(refused, d.claimsOf(m.Key, m.Object))
 		}
 	}
 	for _, note := range d.stored.Notes() {
@@ -63,9 +66,11 @@ func (d *Draft) awaitsHeir(key api.Key, refused []wire.Note) bool {
 	if profile == nil {
 		return false
 	}
-	own := claimsOf(key, wire.Canonical(profile))
+	own := d.claimsOf(key, wire.Canonical(profile))
+	storedAt, _ := strconv.ParseUint(profile.ResourceVersion, 10, 64)
 	for _, heir := range refused {
-		if overlap(own.Releases, heir.Releases) || overlap(own.Sources, heir.Sources) {
+		// One that was refused already when this profile came is its rival, and not its heir.
+		if heir.Since > wire.ChangeNumber(storedAt) && (overlap(own.Releases, heir.Releases) || overlap(own.Sources, heir.Sources)) {
 			d.Refuse(key, "", "%s names the same add-ons and is refused; mend or delete it", heir.Key)
 			return true
 		}

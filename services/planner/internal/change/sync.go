@@ -100,7 +100,7 @@ func (d *Draft) noteRefusals(sent []wire.Mirrored) {
 			continue
 		}
 		problem := d.verdict.Problems[at]
-		note := claimsOf(m.Key, m.Object)
+		note := d.claimsOf(m.Key, m.Object)
 		note.Refused, note.Reason = true, strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")
 		d.note(note)
 	}

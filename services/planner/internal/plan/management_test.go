@@ -101,6 +101,15 @@ func TestARenameWithASlipRemovesNothing(t *testing.T) {
 	w.expect("a", "new old[leaving]")
 }
 
+func TestARefusedRivalHoldsNoDeletionUp(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a")
+	rival := mirrored(t, profile("rival", onProd, uses("content"), "teir: 1"))
+	w.sync(wire.Sync{Put: append(mirrored(t, profile("loser", onProd, uses("content"))), rival...)})
+	w.sync(wire.Sync{Delete: []api.Key{{Kind: api.KindClusterProfile, Name: "loser"}}, Put: rival})
+	w.expect("a", "loser[leaving]")
+}
+
 func TestAnyProfileKeepsWhatTheBridgeHasBrought(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a")
