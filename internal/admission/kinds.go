@@ -88,7 +88,7 @@ func (r *review) convertVersion(content map[string]any) {
 		delete(spec, "gitImplementation")
 	}
 	text, isText := spec["clusterSelector"].(string)
-	if !isText || r.key.Kind != api.KindClusterProfile && r.key.Kind != api.KindProfile {
+	if !isText || !r.key.Kind.IsProfile() {
 		return
 	}
 	delete(spec, "clusterSelector")

@@ -19,6 +19,10 @@ type Stream string
 const (
 	// Events holds requests for changes until the planner has answered them.
 	Events Stream = "TENDER_EVENTS"
+	// Verdicts holds the answers to events, which also tell an event that comes again.
+	Verdicts Stream = "TENDER_VERDICTS"
+	// Notices holds what Tender tells other systems.
+	Notices Stream = "TENDER_NOTICES"
 	// Desired holds all that the planner writes. It is one stream so that one compare-and-set fences it all.
 	Desired Stream = "TENDER_DESIRED"
 	// Outcomes holds all that deployers write, and the fences that stop them.
@@ -31,6 +35,8 @@ const (
 
 const (
 	clusterReplicas = 3
+	noticeLife      = 7 * 24 * time.Hour
+	mostNotices     = 100_000
 	// clusterPatience is how long a service waits at its start for a NATS cluster to form.
 	clusterPatience = 2 * time.Minute
 )
@@ -91,9 +97,16 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 		// An idle fleet then writes nothing to disk. Replicas that restart must remember a revocation, so they use it.
 		leases.Storage = jetstream.MemoryStorage
 	}
+	verdicts := latest(Verdicts, wire.AllVerdicts)
+	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = wire.VerdictLife, wire.MostVerdicts, false
 	configs := []jetstream.StreamConfig{
 		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, Retention: jetstream.WorkQueuePolicy},
-		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.MarkSubject, wire.NeedsSubject),
+		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject),
+		verdicts,
+		{
+			Name: string(Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,
+			MaxAge: noticeLife, MaxMsgs: mostNotices, AllowAtomicPublish: true,
+		},
 		latest(Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences),
 		latest(Blobs, wire.AllBlobs),
 		leases,

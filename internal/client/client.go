@@ -83,19 +83,28 @@ func (c *Client) Annotate(ctx context.Context, edit wire.MetadataEdit) (wire.Ver
 	return c.submit(ctx, compose(ctx, c, wire.TypeAnnotate, edit))
 }
 
+// Send sends an event of any of Tender's types, with extension attributes, and waits for its verdict.
+func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, extensions map[string]string) (wire.Verdict, error) {
+	event := compose(ctx, c, t, body)
+	for name, value := range extensions {
+		event.Set(name, value)
+	}
+	return c.submit(ctx, event)
+}
+
 // List returns objects, with their status.
 func (c *Client) List(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
-	return ask[wire.Listing](ctx, c, wire.ListSubject, query)
+	return Ask(ctx, c, wire.AskList, query)
 }
 
 // Progress says what is not done yet.
 func (c *Client) Progress(ctx context.Context, query wire.ProgressQuery) (wire.Progress, error) {
-	return ask[wire.Progress](ctx, c, wire.ProgressSubject, query)
+	return Ask(ctx, c, wire.AskProgress, query)
 }
 
 // Workers says who serves the fleet.
 func (c *Client) Workers(ctx context.Context) (wire.Workers, error) {
-	return ask[wire.Workers](ctx, c, wire.WorkersSubject, wire.WorkersQuery{})
+	return Ask(ctx, c, wire.AskWorkers, wire.WorkersQuery{})
 }
 
 func compose[T any](ctx context.Context, c *Client, t wire.Type, body T) bus.Message {
@@ -125,10 +134,10 @@ func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, e
 	return wire.Verdict{}, fmt.Errorf("%w from the store, so the change may or may not be queued: %w", ErrUnavailable, err)
 }
 
-// ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
-func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (Answer, error) {
+// Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
+func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Question[Query, Answer], query Query) (Answer, error) {
 	for limit := time.Now().Add(failoverTimeout); ; {
-		answer, err := askOnce[Answer](ctx, c, subject, query)
+		answer, err := askOnce[Answer](ctx, c, question.Subject(), query)
 		passing := errors.Is(err, ErrUnavailable) || errors.Is(err, bus.ErrBehind)
 		if !passing || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
 			return answer, err

@@ -36,7 +36,7 @@ func TestEachMissingPartIsNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = bus.Serve(t.Context(), b, wire.ListSubject, func(context.Context, wire.ListQuery) (wire.Listing, error) {
+	err = bus.Serve(t.Context(), b, wire.AskList.Subject(), func(context.Context, wire.ListQuery) (wire.Listing, error) {
 		server.Close()
 		return wire.Listing{}, nil
 	})

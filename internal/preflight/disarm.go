@@ -20,7 +20,7 @@ const notePaused = "is paused, so its writes wait until the pause ends"
 // disarm turns a profile to DryRun, and takes from it or from a cluster all that would write or hold a report up.
 func disarm(object *unstructured.Unstructured) (made change) {
 	key := api.KeyOf(object)
-	isProfile := key.Kind == api.KindClusterProfile || key.Kind == api.KindProfile
+	isProfile := key.Kind.IsProfile()
 	if !isProfile && key.Kind != api.KindCluster && key.Kind != api.KindCAPICluster || object.GetAPIVersion() != key.Kind.APIVersion() {
 		return made
 	}

@@ -15,42 +15,20 @@ type MetadataEdit struct {
 	Overwrite bool `json:"overwrite,omitempty"`
 }
 
-// Verdict is the planner's answer to an event. With Problems the change was refused and nothing was stored.
-type Verdict struct {
-	// Change is the number of the change or, if nothing changed, of the last one before it.
-	Change   ChangeNumber `json:"change,omitempty"`
-	Results  []Result     `json:"results,omitempty"`
-	Problems []Problem    `json:"problems,omitempty"`
+// ClusterLabels sets and removes labels of one cluster, replacing other values.
+type ClusterLabels struct {
+	// Namespace is "default" if it is left out.
+	Namespace string            `json:"namespace,omitempty"`
+	Name      string            `json:"name"`
+	Set       map[string]string `json:"set,omitempty"`
+	Remove    []string          `json:"remove,omitempty"`
 }
 
-// ChangeNumber counts accepted changes, from 1.
-type ChangeNumber uint64
-
-// Result says what a change did to one object.
-type Result struct {
-	Object api.Key `json:"object"`
-	Effect Effect  `json:"effect"`
-}
-
-// Effect is what happened to an object, in kubectl's words.
-type Effect string
-
-// The effects.
-const (
-	Created    Effect = "created"
-	Configured Effect = "configured"
-	Unchanged  Effect = "unchanged"
-	Deleted    Effect = "deleted"
-	Pruned     Effect = "pruned"
-	NotFound   Effect = "not found"
+// The questions about objects and their work.
+var (
+	AskList     = Question[ListQuery, Listing]{"objects", api.RoleViewer, "Objects of one kind, with their status"}
+	AskProgress = Question[ProgressQuery, Progress]{"progress", api.RoleViewer, "What is not done yet, in the fleet or of one change"}
 )
-
-// Problem is one reason to refuse a change.
-type Problem struct {
-	Object  api.Key `json:"object,omitzero"`
-	Field   string  `json:"field,omitempty"`
-	Message string  `json:"message"`
-}
 
 // Freshness says how new the answer to a query must be.
 type Freshness struct {

@@ -22,6 +22,8 @@ type Shard string
 // Subjects with one message or one request, and filters over the families of subjects.
 const (
 	AllEvents   = "tender.event.>"
+	AllVerdicts = "tender.verdict.*"
+	AllNotices  = "tender.notice.>"
 	AllChanges  = "tender.change.*"
 	AllPlans    = "tender.plan.>"
 	AllSources  = "tender.source.*"
@@ -33,11 +35,10 @@ const (
 	AllLeases   = "tender.lease.*"
 	AllBlobs    = "tender.blob.>"
 
-	MarkSubject     = "tender.mark"
-	NeedsSubject    = "tender.needs"
-	ListSubject     = "tender.query.list"
-	WorkersSubject  = "tender.query.workers"
-	ProgressSubject = "tender.query.progress"
+	MarkSubject   = "tender.mark"
+	NeedsSubject  = "tender.needs"
+	TokensSubject = "tender.tokens"
+	IntakeSubject = "tender.intake"
 )
 
 // Partition is the part of its shard that a cluster belongs to. It never changes.
@@ -51,6 +52,27 @@ func Partition(cluster api.Key) int {
 // EventSubject is where events of a type are sent, such as tender.event.object.apply.
 func EventSubject(t Type) string {
 	return "tender.event." + strings.TrimSuffix(strings.TrimPrefix(string(t), "dev.tender."), ".v1")
+}
+
+const fromSender = "tender.event.from."
+
+// SentBy is the subject on which an event of a token's is stored, if it was sent to tender.event.<rest>. Only the
+// gateway and NATS itself can put an event there, so the subject proves the sender.
+func SentBy(sender Sender, rest string) string {
+	if sender == "" {
+		return "tender.event." + rest
+	}
+	return fromSender + string(sender) + "." + rest
+}
+
+// SenderOf undoes SentBy, and returns the subject as it was sent.
+func SenderOf(subject string) (Sender, string) {
+	rest, proven := strings.CutPrefix(subject, fromSender)
+	if !proven {
+		return "", subject
+	}
+	name, rest, _ := strings.Cut(rest, ".")
+	return Sender(name), SentBy("", rest)
 }
 
 // VerdictSubject is where the planner answers the event with this source and ID.

@@ -12,6 +12,8 @@ const (
 	// TypeLabel and TypeAnnotate carry a MetadataEdit.
 	TypeLabel    Type = "dev.tender.object.label.v1"
 	TypeAnnotate Type = "dev.tender.object.annotate.v1"
+	// TypeClusterLabel carries ClusterLabels.
+	TypeClusterLabel Type = "dev.tender.cluster.label.v1"
 	// TypeSync carries a Sync.
 	TypeSync Type = "dev.tender.object.sync.v1"
 	// TypeRenew carries a Renewal.
@@ -38,6 +40,8 @@ const (
 	TypeClaim    Type = "dev.tender.claim.set.v1"
 	TypeLease    Type = "dev.tender.lease.renew.v1"
 	TypeNeeds    Type = "dev.tender.needs.set.v1"
+	TypeTokens   Type = "dev.tender.tokens.set.v1"
+	TypeIntake   Type = "dev.tender.intake.set.v1"
 	TypeBlob     Type = "dev.tender.blob.put.v1"
 	TypeQuery    Type = "dev.tender.status.ask.v1"
 	TypeResponse Type = "dev.tender.status.answer.v1"

@@ -37,6 +37,9 @@ type Lease struct {
 	Holder string `json:"holder,omitempty"`
 }
 
+// AskWorkers is the question about workers.
+var AskWorkers = Question[WorkersQuery, Workers]{"workers", api.RoleViewer, "The workers and shards, with their clusters and backlog"}
+
 // WorkersQuery asks who serves the fleet.
 type WorkersQuery struct{ Freshness }
 

@@ -46,7 +46,7 @@ func (k Kind) APIVersion() string {
 		return "fleet.cattle.io/v1alpha1"
 	case KindCAPICluster:
 		return "cluster.x-k8s.io/v1beta2"
-	case KindResource:
+	case KindResource, KindToken:
 		return "tender.dev/v1"
 	case KindGitRepository, KindOCIRepository, KindBucket:
 		return "source.toolkit.fluxcd.io/v1"
@@ -57,7 +57,16 @@ func (k Kind) APIVersion() string {
 }
 
 // Namespaced reports whether objects of the kind live in a namespace.
-func (k Kind) Namespaced() bool { return k != KindClusterProfile && k != KindNamespace }
+func (k Kind) Namespaced() bool {
+	switch k {
+	case KindClusterProfile, KindNamespace, KindToken:
+		return false
+	}
+	return true
+}
+
+// IsProfile reports whether the kind is ClusterProfile or Profile.
+func (k Kind) IsProfile() bool { return k == KindClusterProfile || k == KindProfile }
 
 // TypeMeta is the head of a document of this kind.
 func (k Kind) TypeMeta() metav1.TypeMeta {
@@ -80,6 +89,8 @@ func New(kind Kind) Object {
 		return &Cluster{TypeMeta: head}
 	case KindClusterGroup:
 		return &ClusterGroup{TypeMeta: head}
+	case KindToken:
+		return &Token{TypeMeta: head}
 	case KindBucket:
 		return &Bucket{TypeMeta: head}
 	case KindResource:

@@ -48,8 +48,8 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 		return ctx.Err()
 	}
 	err := errors.Join(
-		bus.Serve(ctx, r.bus, wire.ListSubject, r.list), bus.Serve(ctx, r.bus, wire.ProgressSubject, r.progress),
-		bus.Serve(ctx, r.bus, wire.WorkersSubject, r.workers),
+		bus.Serve(ctx, r.bus, wire.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, wire.AskProgress.Subject(), r.progress),
+		bus.Serve(ctx, r.bus, wire.AskWorkers.Subject(), r.workers),
 	)
 	if err != nil {
 		return err

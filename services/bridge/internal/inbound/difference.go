@@ -108,7 +108,7 @@ func putStep(key api.Key, object *management.Object, home string) step {
 func (w *world) present(key api.Key, object *management.Object, home management.Home) (step, bool) {
 	ours := w.stored.Origin(key) != nil
 	_, noted := w.stored.Notes[key]
-	held := ours && management.IsProfile(key.Kind) && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
+	held := ours && key.Kind.IsProfile() && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
 	switch {
 	case home.Closing:
 		return step{}, false

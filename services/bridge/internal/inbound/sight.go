@@ -22,7 +22,7 @@ func (w *world) halfBlind() bool {
 	// Any profile may be another's heir, and any summary may be paused.
 	for _, lists := range []management.Lists{w.lists, w.summaries} {
 		for kind, list := range lists {
-			if !list.Known && (management.IsProfile(kind) || kind == api.KindClusterSummary) {
+			if !list.Known && (kind.IsProfile() || kind == api.KindClusterSummary) {
 				return true
 			}
 		}

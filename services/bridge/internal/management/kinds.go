@@ -73,8 +73,5 @@ func definitions() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 }
 
-// IsProfile is true for both kinds of profile.
-func IsProfile(kind api.Kind) bool { return kind == api.KindClusterProfile || kind == api.KindProfile }
-
 // IsCluster is true for both kinds of cluster.
 func IsCluster(kind api.Kind) bool { return kind == api.KindCluster || kind == api.KindCAPICluster }

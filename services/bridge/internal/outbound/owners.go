@@ -31,7 +31,7 @@ func (w *world) owners(now time.Time) (writes []write) {
 		for key, live := range list.Objects {
 			next := write{key: key, live: live}
 			switch {
-			case management.IsProfile(kind):
+			case kind.IsProfile():
 				w.profile(&next, list.Home, deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
 			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
@@ -98,7 +98,7 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 	if readyOf(status).Status == metav1.ConditionUnknown {
 		return nil
 	}
-	if management.IsProfile(key.Kind) && readyOf(status).Reason == "NoClusters" && w.clustersAwaited() {
+	if key.Kind.IsProfile() && readyOf(status).Reason == "NoClusters" && w.clustersAwaited() {
 		return nil
 	}
 	observe(status, live.GetGeneration())

@@ -44,7 +44,7 @@ func (d *Draft) refusedProfiles(news wire.Sync) (refused []wire.Note) {
 	}
 	superseded := slices.Clone(news.Delete)
 	for _, m := range news.Put {
-		if m.Key.Kind != api.KindClusterProfile && m.Key.Kind != api.KindProfile {
+		if !m.Key.Kind.IsProfile() {
 			continue
 		}
 		superseded = append(superseded, m.Key)

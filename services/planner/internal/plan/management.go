@@ -10,7 +10,7 @@ import (
 )
 
 func isProfile(key api.Key) bool {
-	return key.Kind == api.KindClusterProfile || key.Kind == api.KindProfile
+	return key.Kind.IsProfile()
 }
 
 func hasLocal(jobs []wire.Job) bool {

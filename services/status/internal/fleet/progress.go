@@ -37,7 +37,7 @@ func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 		}
 	}
 	for _, key := range query.Objects {
-		if (key.Kind == api.KindClusterProfile || key.Kind == api.KindProfile) && f.catalog.Get(key) != nil && !matched[key] {
+		if key.Kind.IsProfile() && f.catalog.Get(key) != nil && !matched[key] {
 			p.Unmatched = append(p.Unmatched, key)
 		}
 	}

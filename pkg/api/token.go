@@ -1,0 +1,55 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// KindToken is the kind of a Token.
+const KindToken Kind = "Token"
+
+// Token is a credential for HTTP and NATS. Tender keeps only the digest of its secret.
+type Token struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec TokenSpec `json:"spec"`
+}
+
+// Role is what the holder of a token may do.
+type Role string
+
+// The roles.
+const (
+	// RoleAdmin may do everything.
+	RoleAdmin Role = "admin"
+	// RoleViewer reads everything but Secrets and tokens.
+	RoleViewer Role = "viewer"
+	// RolePublisher sends events, and learns what became of its own.
+	RolePublisher Role = "publisher"
+)
+
+// TokenSpec says who may do what.
+type TokenSpec struct {
+	Role Role `json:"role"`
+	// SHA256 is the sum of the token's text, in hexadecimal.
+	SHA256 string `json:"sha256"`
+	// Objects lets a publisher send the events that change stored objects.
+	Objects *ObjectGrant `json:"objects,omitempty"`
+	// EventsPerSecond is the lasting rate. Ten seconds' worth may come at once. The default is 100, and none for an admin.
+	EventsPerSecond int `json:"eventsPerSecond,omitempty"`
+}
+
+// ObjectGrant names the objects that a publisher may change: those of one of the kinds, in one of the namespaces.
+// A kind that has no namespace needs only to be among the kinds.
+type ObjectGrant struct {
+	Kinds      []Kind   `json:"kinds"`
+	Namespaces []string `json:"namespaces,omitempty"`
+}
+
+const defaultEventsPerSecond = 100
+
+// Rate is how many events a second the token may send, or 0 for any number.
+func (s *TokenSpec) Rate() int {
+	if s.EventsPerSecond == 0 && s.Role != RoleAdmin {
+		return defaultEventsPerSecond
+	}
+	return s.EventsPerSecond
+}
