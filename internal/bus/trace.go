@@ -7,13 +7,26 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// WithTrace starts a trace unless ctx has one, so that all the messages of one change share a trace ID.
+// WithTrace gives ctx a trace ID unless it has one, so that all the messages and log lines of one change share it
+// even where no span is recorded.
 func WithTrace(ctx context.Context) context.Context {
 	if trace.SpanContextFromContext(ctx).IsValid() {
 		return ctx
 	}
-	var ids trace.SpanContextConfig
-	rand.Read(ids.TraceID[:])
-	rand.Read(ids.SpanID[:])
-	return trace.ContextWithSpanContext(ctx, trace.NewSpanContext(ids))
+	var id trace.TraceID
+	rand.Read(id[:])
+	return trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: standIn(id)}))
+}
+
+// IsStandIn reports whether WithTrace made the span up. Unlike a span that was not sampled, it tells of no decision.
+func IsStandIn(span trace.SpanContext) bool {
+	return span.IsValid() && !span.IsSampled() && span.SpanID() == standIn(span.TraceID())
+}
+
+// standIn mixes both halves, since some tracers give a real root span one half of the trace's ID.
+func standIn(id trace.TraceID) (span trace.SpanID) {
+	for i := range span {
+		span[i] = ^(id[i] ^ id[len(span)+i])
+	}
+	return span
 }

@@ -1,0 +1,106 @@
+// Package telemetry starts spans and makes metrics. Where they go travels in the context, so that each service of one
+// process has a name of its own. With a bare context all calls work, and nothing is recorded.
+package telemetry
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/tenderfleet/tender/internal/bus"
+)
+
+// The attributes that spans of several services have.
+const (
+	Cluster attribute.Key = "tender.cluster"
+	Profile attribute.Key = "tender.profile"
+	Unit    attribute.Key = "tender.unit"
+	Change  attribute.Key = "tender.change"
+)
+
+type tracerKey struct{}
+
+// WithTracer has the spans under ctx recorded.
+func WithTracer(ctx context.Context, tracer trace.Tracer) context.Context {
+	return context.WithValue(ctx, tracerKey{}, tracer)
+}
+
+// Span is a trace.Span whose End takes the error of the work.
+type Span struct{ trace.Span }
+
+// End marks the span as failed unless err is nil. The error's text is exported, so it must hold no secret.
+func (s Span) End(err error) {
+	if err != nil && s.IsRecording() {
+		s.SetStatus(codes.Error, err.Error())
+	}
+	s.Span.End()
+}
+
+// Start begins a span in the trace of ctx, or a new trace if there is none.
+func Start(ctx context.Context, name string, attributes ...attribute.KeyValue) (context.Context, Span) {
+	return StartWith(ctx, name, trace.WithAttributes(attributes...))
+}
+
+// StartWith is Start with OpenTelemetry's options.
+func StartWith(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, Span) {
+	tracer, on := ctx.Value(tracerKey{}).(trace.Tracer)
+	if !on {
+		return ctx, Span{noop.Span{}}
+	}
+	if parent := trace.SpanContextFromContext(ctx); bus.IsStandIn(parent) {
+		// Its sender records nothing. The ID stays, but this span is the root, and so is sampled as one.
+		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: parent.TraceID()}))
+	}
+	ctx, span := tracer.Start(ctx, name, options...)
+	return ctx, Span{span}
+}
+
+// Step begins a span only within a trace that is being recorded. It is for code that also runs when no change asks.
+func Step(ctx context.Context, name string, attributes ...attribute.KeyValue) (context.Context, Span) {
+	if !Sampled(ctx) {
+		return ctx, Span{noop.Span{}}
+	}
+	return Start(ctx, name, attributes...)
+}
+
+// Elapsed records a step that began earlier and ends now.
+func Elapsed(ctx context.Context, name string, began time.Time, attributes ...attribute.KeyValue) {
+	if Sampled(ctx) {
+		_, span := StartWith(ctx, name, trace.WithTimestamp(began), trace.WithAttributes(attributes...))
+		span.End(nil)
+	}
+}
+
+// Sampled reports whether ctx is within a trace that is being recorded.
+func Sampled(ctx context.Context) bool { return trace.SpanContextFromContext(ctx).IsSampled() }
+
+// Continue puts ctx into the trace of a message. With an invalid parent, it leaves the trace that it was in.
+func Continue(ctx context.Context, parent trace.SpanContext) context.Context {
+	return trace.ContextWithRemoteSpanContext(ctx, parent)
+}
+
+// Traceparent is the W3C form of the span in ctx, or "".
+func Traceparent(ctx context.Context) string {
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier.Get("traceparent")
+}
+
+// Parse undoes Traceparent. What is malformed gives an invalid context, as the W3C asks.
+func Parse(traceparent, tracestate string) trace.SpanContext {
+	carrier := propagation.MapCarrier{"traceparent": traceparent, "tracestate": tracestate}
+	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
+}
+
+// TraceID is the ID of the trace in ctx, or "". Logs give it as trace_id.
+func TraceID(ctx context.Context) string {
+	if span := trace.SpanContextFromContext(ctx); span.HasTraceID() {
+		return span.TraceID().String()
+	}
+	return ""
+}
