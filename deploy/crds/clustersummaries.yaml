@@ -181,6 +181,55 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     feature:
                       type: string
+                    health:
+                      properties:
+                        message:
+                          type: string
+                        ready:
+                          type: integer
+                        state:
+                          type: string
+                        unready:
+                          items:
+                            properties:
+                              group:
+                                type: string
+                              kind:
+                                type: string
+                              message:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              state:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    history:
+                      items:
+                        properties:
+                          change:
+                            type: integer
+                          message:
+                            type: string
+                          repeats:
+                            type: integer
+                          revision:
+                            type: integer
+                          state:
+                            type: string
+                          time:
+                            format: date-time
+                            type: string
+                          traceID:
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     lastTransitionTime:
                       format: date-time
                       type: string
@@ -194,6 +243,8 @@ spec:
                     revision:
                       type: integer
                     state:
+                      type: string
+                    traceID:
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

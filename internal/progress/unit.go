@@ -21,6 +21,7 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
 	if outcome := f.Outcomes[pair.Job.Profile][id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
 		u.Outcome, u.Status.Drift = outcome, outcome.Drift
+		u.Status.History, u.Status.Health = outcome.History, f.health(outcome, inputs)
 		if outcome.Release != nil {
 			u.Status.Revision = outcome.Release.Revision
 		}
@@ -36,7 +37,7 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	}
 	o := u.Outcome
 	u.Status.State, u.Status.Message, u.Status.Attempts = o.State, o.Message, o.Attempts
-	u.Status.LastTransitionTime = metav1.NewTime(o.Time)
+	u.Status.LastTransitionTime, u.Status.TraceID = metav1.NewTime(o.Time), o.TraceID
 	switch {
 	case o.State == api.StateProvisioned && inputs.DryRun:
 		u.Done, u.Status.State, u.Status.Message = true, api.StatePending, MessageDryRun

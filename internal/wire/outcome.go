@@ -31,6 +31,13 @@ type Outcome struct {
 	Release *ReleaseState `json:"release,omitempty"`
 	Drift   api.Drift     `json:"drift,omitzero"`
 	Preview *Preview      `json:"preview,omitempty"`
+
+	// Change asked for Inputs, and TraceID names its trace.
+	Change  ChangeNumber `json:"change,omitempty"`
+	TraceID string       `json:"traceID,omitempty"`
+	// Health and History are as in api.UnitStatus. They are replaced and never edited, so copies may share them.
+	Health  *api.Health      `json:"health,omitempty"`
+	History []api.Conclusion `json:"history,omitempty"`
 }
 
 // Inputs identifies what is asked of a unit.
@@ -102,4 +109,9 @@ type ReleaseState struct {
 type Preview struct {
 	Release *api.ReleaseReport   `json:"release,omitempty"`
 	Objects []api.ResourceReport `json:"objects,omitempty"`
+}
+
+// Health tells of the object in a unit's health.
+func (id ObjectID) Health(state api.HealthState, message string) api.ObjectHealth {
+	return api.ObjectHealth{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, State: state, Message: message}
 }

@@ -67,6 +67,12 @@ type UnitStatus struct {
 	NextRetryTime      metav1.Time `json:"nextRetryTime,omitzero"`
 	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
 	Drift              Drift       `json:"drift,omitzero"`
+	// Health says whether the unit's objects are ready now. It is absent in DryRun, and until something is deployed.
+	Health *Health `json:"health,omitempty"`
+	// TraceID names the trace of the change that last gave the unit work.
+	TraceID string `json:"traceID,omitempty"`
+	// History has the last few conclusions, newest first. It is empty while a first success is all that there is to tell.
+	History []Conclusion `json:"history,omitempty"`
 }
 
 // Drift records the repairs of objects that somebody else changed.
