@@ -77,6 +77,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
+		a.tokenCommand(),
 	)
 	return root
 }

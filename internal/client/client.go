@@ -3,6 +3,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -23,7 +24,6 @@ var errNoStatus = fmt.Errorf("%w from the status service: start it with `tender 
 
 const (
 	verdictTimeout = 30 * time.Second
-	queryTimeout   = 10 * time.Second
 	// failoverTimeout is how long a question is asked again on a NATS cluster.
 	failoverTimeout = 30 * time.Second
 )
@@ -94,6 +94,9 @@ func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, exte
 
 // List returns objects, with their status.
 func (c *Client) List(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+	if query.Kind.Confidential() {
+		return Ask(ctx, c, wire.AskSecrets, query)
+	}
 	return Ask(ctx, c, wire.AskList, query)
 }
 
@@ -136,8 +139,17 @@ func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, e
 
 // Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
 func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Question[Query, Answer], query Query) (Answer, error) {
+	return ask[Answer](ctx, c, question.Subject(), question.Describe().Timeout(), query)
+}
+
+// Relay asks on behalf of a sender, and leaves the answer as it came.
+func Relay(ctx context.Context, c *Client, question wire.Description, sender wire.Sender, query any) (json.RawMessage, error) {
+	return ask[json.RawMessage](ctx, c, question.SubjectFor(sender), question.Timeout(), query)
+}
+
+func ask[Answer, Query any](ctx context.Context, c *Client, subject string, timeout time.Duration, query Query) (Answer, error) {
 	for limit := time.Now().Add(failoverTimeout); ; {
-		answer, err := askOnce[Answer](ctx, c, question.Subject(), query)
+		answer, err := askOnce[Answer](ctx, c, subject, timeout, query)
 		passing := errors.Is(err, ErrUnavailable) || errors.Is(err, bus.ErrBehind)
 		if !passing || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
 			return answer, err
@@ -150,8 +162,8 @@ func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Questi
 	}
 }
 
-func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
-	asking, cancel := context.WithTimeout(ctx, queryTimeout)
+func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, timeout time.Duration, query Query) (none Answer, err error) {
+	asking, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The answer to a question that was open when the connection broke never comes.
 	broken := c.bus.Conn().StatusChanged(nats.RECONNECTING)

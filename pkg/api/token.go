@@ -53,3 +53,6 @@ func (s *TokenSpec) Rate() int {
 	}
 	return s.EventsPerSecond
 }
+
+// Confidential reports whether only an admin may read objects of the kind. A wrapped resource may hold anything.
+func (k Kind) Confidential() bool { return k == KindSecret || k == KindToken || k == KindResource }

@@ -6,12 +6,19 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/health"
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
 )
+
+// largestRequest leaves room for the largest data in base64, and the attributes around it.
+const largestRequest = wire.LargestChange/3*4 + 1<<20
 
 // Config is what the gateway needs.
 type Config struct {
@@ -21,6 +28,14 @@ type Config struct {
 	Ready func()
 	// Listener is closed when Run returns.
 	Listener net.Listener
+	// RootToken, if set, is an admin's without being stored.
+	RootToken string
+}
+
+type gateway struct {
+	bus    *bus.Bus
+	client *client.Client
+	ring   *tokens.Ring
 }
 
 // Run serves until ctx ends.
@@ -33,18 +48,34 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	routes := health.Routes(func(ctx context.Context) error {
-		if err := health.Connected(config.Conn); err != nil {
-			return err
-		}
-		if b.Presence(ctx, "status") != bus.Present {
-			return errors.New("no status service answers")
-		}
-		return nil
-	})
+	g := &gateway{bus: b, ring: tokens.NewRing(b, config.RootToken)}
+	if g.client, err = client.New(config.Conn); err != nil {
+		return err
+	}
 	config.Log.Debug("serving HTTP", "address", config.Listener.Addr().String())
 	if config.Ready != nil {
 		config.Ready()
 	}
-	return health.Serve(ctx, config.Listener, routes)
+	return health.Serve(ctx, config.Listener, g.routes())
+}
+
+func (g *gateway) routes() *http.ServeMux {
+	routes := health.Routes(g.ready)
+	routes.Handle("/api/v1/whoami", g.guarded(whoami, http.MethodGet))
+	for _, question := range wire.Questions() {
+		routes.Handle("/api/v1/"+question.Name, g.guarded(g.ask(question), http.MethodGet, http.MethodPost))
+	}
+	routes.Handle("/api/", g.guarded(noSuchQuestion))
+	routes.Handle("/", http.NotFoundHandler())
+	return routes
+}
+
+func (g *gateway) ready(ctx context.Context) error {
+	if err := health.Connected(g.bus.Conn()); err != nil {
+		return err
+	}
+	if g.bus.Presence(ctx, "status") != bus.Present {
+		return errors.New("no status service answers")
+	}
+	return nil
 }

@@ -1,0 +1,70 @@
+package admission
+
+import (
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const mostEventsPerSecond = 1_000_000
+
+// reservedSenders are the words by which the history tells of changes that no token made.
+func reservedSenders() []string {
+	return []string{"admin", "root", "tender", "bridge", "planner", "deployer", "trigger", "listener"}
+}
+
+func (r *review) checkToken(spec *api.TokenSpec) {
+	name, at := field.NewPath("metadata", "name"), field.NewPath("spec")
+	switch {
+	case slices.Contains(reservedSenders(), r.key.Name):
+		r.refuse(name, "%q stands for a part of Tender in the history; choose another", r.key.Name)
+	case len(validation.IsDNS1123Subdomain(r.key.Name)) == 0 && len(validation.IsDNS1123Label(r.key.Name)) > 0:
+		r.refuse(name, "a token's name has at most 63 characters, and no dot")
+	}
+	r.required(at.Child("role"), string(spec.Role))
+	oneOf(r, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RolePublisher)
+	// The value is never quoted: it may be the secret itself, pasted by mistake.
+	if sum, err := hex.DecodeString(spec.SHA256); err != nil || len(sum) != 32 {
+		r.refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
+	}
+	spec.SHA256 = strings.ToLower(spec.SHA256)
+	switch {
+	case spec.EventsPerSecond < 0 || spec.EventsPerSecond > mostEventsPerSecond:
+		r.refuse(at.Child("eventsPerSecond"), "must be from 1 to %d", mostEventsPerSecond)
+	case spec.EventsPerSecond != 0 && spec.Role == api.RoleViewer:
+		r.refuse(at.Child("eventsPerSecond"), "means nothing for a viewer, which sends no events")
+	}
+	if spec.Objects != nil && spec.Role != api.RolePublisher {
+		r.refuse(at.Child("objects"), "is only for a publisher")
+	} else if spec.Objects != nil {
+		r.checkGrant(at.Child("objects"), spec.Objects)
+	}
+}
+
+func (r *review) checkGrant(at *field.Path, grant *api.ObjectGrant) {
+	if len(grant.Kinds) == 0 {
+		r.refuse(at.Child("kinds"), "is required")
+	}
+	grantable := slices.DeleteFunc(storedKinds(), func(kind api.Kind) bool { return kind == api.KindToken })
+	for i, kind := range grant.Kinds {
+		at := at.Child("kinds").Index(i)
+		switch {
+		case kind == api.KindToken:
+			r.refuse(at, "Token cannot be granted: whoever stores a token can make an admin")
+		case slices.Contains(grantable, kind) && kind.Namespaced() && len(grant.Namespaces) == 0:
+			r.refuse(at, "a %s lives in a namespace, and the grant names none", kind)
+		default:
+			r.required(at, string(kind))
+			oneOf(r, at, kind, grantable...)
+		}
+	}
+	for i, namespace := range grant.Namespaces {
+		r.required(at.Child("namespaces").Index(i), namespace)
+		r.checkNamespace(at.Child("namespaces").Index(i), namespace)
+	}
+}

@@ -1,0 +1,105 @@
+// Package tokens makes the secrets of tokens, and tells whose a secret is.
+package tokens
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// ErrUnknown says that a secret is no token's.
+var ErrUnknown = errors.New("the token is unknown, or was revoked")
+
+// Holder is whoever has shown a secret. The holder of the root token has no name.
+type Holder struct {
+	Name wire.Sender
+	api.TokenSpec
+}
+
+// NewSecret makes the text of a token. Its prefix lets scanners find one that has leaked.
+func NewSecret(name string) string { return "tender_" + name + "_" + strings.ToLower(rand.Text()) }
+
+// Digest is what Tender keeps of a secret.
+func Digest(secret string) string { return string(wire.Sum([]byte(secret))) }
+
+// Ring knows the root token and the stored ones. It is safe for concurrent use.
+type Ring struct {
+	bus  *bus.Bus
+	root string
+
+	mu       sync.Mutex
+	stored   wire.Tokens
+	sequence uint64
+	// read is when the last reading of the store began, and failure what came of it.
+	read    time.Time
+	failure error
+}
+
+// NewRing returns a ring. With an empty root, only stored tokens count.
+func NewRing(b *bus.Bus, root string) *Ring {
+	if root != "" {
+		root = Digest(root)
+	}
+	return &Ring{bus: b, root: root}
+}
+
+// Identify goes by what the store holds now, so a token works as soon as it is made and fails as soon as it is revoked.
+func (r *Ring) Identify(ctx context.Context, secret string) (Holder, error) {
+	if secret == "" {
+		return Holder{}, ErrUnknown
+	}
+	digest := []byte(Digest(secret))
+	if subtle.ConstantTimeCompare(digest, []byte(r.root)) == 1 {
+		return Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}, nil
+	}
+	stored, err := r.current(ctx)
+	if err != nil {
+		return Holder{}, err
+	}
+	holder, err := Holder{}, ErrUnknown
+	for _, name := range slices.Sorted(maps.Keys(stored.Items)) {
+		if spec := stored.Items[name]; subtle.ConstantTimeCompare(digest, []byte(spec.SHA256)) == 1 {
+			holder, err = Holder{Name: name, TokenSpec: spec}, nil
+		}
+	}
+	return holder, err
+}
+
+// current lets callers that wait together share a reading, so a flood of wrong secrets costs the store one at a time.
+func (r *Ring) current(ctx context.Context) (wire.Tokens, error) {
+	asked := time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.read.After(asked) {
+		r.read = time.Now()
+		r.failure = r.refresh(context.WithoutCancel(ctx))
+	}
+	return r.stored, r.failure
+}
+
+func (r *Ring) refresh(ctx context.Context) error {
+	m, err := r.bus.Last(ctx, bus.Desired, wire.TokensSubject)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound), err == nil && m.Sequence == 0:
+		r.stored, r.sequence = wire.Tokens{}, 0
+		return nil
+	case err != nil, m.Sequence == r.sequence:
+		return err
+	}
+	return bus.Handle(m, func(stored *wire.Tokens) error {
+		r.stored, r.sequence = *stored, m.Sequence
+		return nil
+	})
+}

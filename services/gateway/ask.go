@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"reflect"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/params"
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// largestViewersQuery is less than what NATS carries in one message, so that no viewer's query is stored as a blob.
+const largestViewersQuery = 512 << 10
+
+// ask passes a question on, and its answer back.
+func (g *gateway) ask(question wire.Description) handler {
+	return func(w http.ResponseWriter, r *http.Request, holder tokens.Holder) error {
+		if !question.Allows(holder.Role) {
+			return refuse(wire.Forbidden, "%s", question.Forbids(holder.Role))
+		}
+		query := reflect.New(question.Query).Interface()
+		if err := readQuery(w, r, holder.Role, query); err != nil {
+			return err
+		}
+		if list, ok := query.(*wire.ListQuery); ok && list.Kind.Confidential() && holder.Role != api.RoleAdmin {
+			return refuse(wire.Forbidden, "only an admin may read a %s", list.Kind)
+		}
+		answer, err := client.Relay(r.Context(), g.client, question, holder.Name, query)
+		if refusal, refused := errors.AsType[bus.Refusal](err); refused && refusal != bus.ErrBehind {
+			return refuse(wire.Invalid, "%s", refusal)
+		} else if err != nil {
+			return err
+		}
+		respond(w, http.StatusOK, answer)
+		return nil
+	}
+}
+
+func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any) error {
+	if r.Method == http.MethodGet {
+		if err := params.Decode(r.URL.RawQuery, query); err != nil {
+			return refuse(wire.Malformed, "%v", err)
+		}
+		return nil
+	}
+	if r.URL.RawQuery != "" {
+		return refuse(wire.Malformed, "a POST has its whole query in the body")
+	}
+	largest := int64(largestViewersQuery)
+	if role == api.RoleAdmin {
+		largest = largestRequest
+	}
+	body, err := readBody(w, r, largest)
+	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(query); err != nil {
+		return refuse(wire.Malformed, "the query cannot be read: %v", err)
+	} else if decoder.More() {
+		return refuse(wire.Malformed, "the body has more than one JSON value")
+	}
+	return nil
+}
+
+var byteOrderMark = []byte("\uFEFF")
+
+func noSuchQuestion(_ http.ResponseWriter, r *http.Request, _ tokens.Holder) error {
+	return refuse(wire.Unknown, "there is nothing at %q; /api/v1/openapi.json lists the routes", r.URL.Path)
+}

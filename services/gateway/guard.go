@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// handler serves the holder of a token. If it returns an error, it has written nothing but headers.
+type handler func(http.ResponseWriter, *http.Request, tokens.Holder) error
+
+// guarded lets through only requests that have a good token and one of the methods.
+func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		holder, err := g.identify(w, r)
+		if err == nil && methods != nil && !slices.Contains(methods, r.Method) {
+			w.Header().Set("Allow", strings.Join(methods, ", "))
+			err = refuse(wire.Malformed, "use %s here", strings.Join(methods, " or ")).withStatus(http.StatusMethodNotAllowed)
+		}
+		if err == nil {
+			err = serve(w, r, holder)
+		}
+		if err != nil {
+			fail(w, err)
+		}
+	}
+}
+
+func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (tokens.Holder, error) {
+	problem := "a token is needed, in the header Authorization: Bearer TOKEN"
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		holder, err := g.ring.Identify(r.Context(), strings.TrimSpace(secret))
+		if err == nil {
+			return holder, nil
+		} else if !errors.Is(err, tokens.ErrUnknown) {
+			return holder, fmt.Errorf("the token cannot be checked now: %w", err)
+		}
+		problem = err.Error()
+	}
+	w.Header().Set("WWW-Authenticate", `Bearer realm="tender"`)
+	return tokens.Holder{}, refuse(wire.Unauthorized, "%s", problem)
+}
+
+func whoami(w http.ResponseWriter, _ *http.Request, holder tokens.Holder) error {
+	identity := wire.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects}
+	if holder.Role != api.RoleViewer {
+		identity.EventsPerSecond = holder.Rate()
+	}
+	respond(w, http.StatusOK, identity)
+	return nil
+}

@@ -1,0 +1,85 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// failure is an error that the caller is told of as it is.
+type failure struct {
+	status int
+	wire.Failure
+}
+
+func (f *failure) Error() string { return f.Message }
+
+func refuse(reason wire.Refusal, format string, args ...any) *failure {
+	return &failure{statusOf(reason), wire.Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+}
+
+func (f *failure) withStatus(status int) *failure {
+	f.status = status
+	return f
+}
+
+func statusOf(reason wire.Refusal) int {
+	switch reason {
+	case wire.Malformed:
+		return http.StatusBadRequest
+	case wire.Unauthorized:
+		return http.StatusUnauthorized
+	case wire.Forbidden:
+		return http.StatusForbidden
+	case wire.Unknown:
+		return http.StatusNotFound
+	case wire.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case wire.TooFrequent:
+		return http.StatusTooManyRequests
+	case wire.Unavailable:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusUnprocessableEntity
+	}
+}
+
+// fail takes any error that is no failure for a part of Tender that did not answer.
+func fail(w http.ResponseWriter, err error) {
+	var f *failure
+	if !errors.As(err, &f) {
+		f = refuse(wire.Unavailable, "%v", err)
+		w.Header().Set("Retry-After", "1")
+	}
+	respond(w, f.status, f.Failure)
+}
+
+func respond[Body any](w http.ResponseWriter, status int, body Body) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
+}
+
+// readBody refuses a body that says it is too large before it reads any of it.
+func readBody(w http.ResponseWriter, r *http.Request, largest int64) ([]byte, error) {
+	tooLarge := refuse(wire.TooLarge, "the request's body is over the limit of %d bytes", largest)
+	if r.ContentLength > largest {
+		return nil, tooLarge
+	}
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, refuse(wire.Malformed, "the body has the Content-Encoding %q; send it as it is", encoding).withStatus(http.StatusUnsupportedMediaType)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largest))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, refuse(wire.Malformed, "the request's body cannot be read: %v", err)
+	}
+	return body, nil
+}

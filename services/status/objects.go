@@ -1,0 +1,92 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// list is open to viewers.
+func (r *replica) list(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+	if query.Kind.Confidential() {
+		return wire.Listing{}, fmt.Errorf("only an admin may read a %s, by asking for %q", query.Kind, wire.AskSecrets.Name)
+	}
+	return r.listAny(ctx, query)
+}
+
+func (r *replica) listSecrets(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+	query.Kind = cmp.Or(query.Kind, api.KindSecret)
+	return r.listAny(ctx, query)
+}
+
+func (r *replica) listAny(ctx context.Context, query wire.ListQuery) (listing wire.Listing, err error) {
+	if query.Kind == "" {
+		return listing, errors.New("kind is required, such as ClusterProfile")
+	}
+	listing.Position, err = r.read(ctx, query.Freshness, func() error {
+		if query.Change > r.fleet.Planned() {
+			return fmt.Errorf("change %d is not planned yet", query.Change)
+		}
+		objects, err := r.fleet.List(query, time.Now())
+		if err != nil {
+			return err
+		}
+		listing.Total = len(objects)
+		objects, listing.Continue, err = pageOf(objects, query.Limit, query.Continue)
+		listing.Items = make([]json.RawMessage, len(objects))
+		for i, object := range objects {
+			listing.Items[i] = wire.Canonical(object)
+		}
+		return err
+	})
+	return listing, err
+}
+
+// bookmark is where a page ended. It names an object, so that others may come and go between two pages.
+type bookmark struct {
+	Namespace string `json:"s,omitempty"`
+	Name      string `json:"n"`
+	// Seen counts the objects of this name that were sent: two summaries can have one name.
+	Seen int `json:"c"`
+}
+
+// firstAt is the index of the first object that does not come before the bookmark's name.
+func (b bookmark) firstAt(sorted []api.Object) int {
+	first, _ := slices.BinarySearchFunc(sorted, b, compareToBookmark)
+	return first
+}
+
+func compareToBookmark(o api.Object, b bookmark) int {
+	return cmp.Or(cmp.Compare(o.GetNamespace(), b.Namespace), cmp.Compare(o.GetName(), b.Name))
+}
+
+func pageOf(sorted []api.Object, limit int, from string) (page []api.Object, next string, err error) {
+	if limit < 0 {
+		return nil, "", errors.New("limit cannot be negative")
+	}
+	start := 0
+	if from != "" {
+		var mark bookmark
+		if text, err := base64.RawURLEncoding.DecodeString(from); err != nil || json.Unmarshal(text, &mark) != nil {
+			return nil, "", errors.New("continue is not that of an earlier answer")
+		}
+		for start = mark.firstAt(sorted); mark.Seen > 0 && start < len(sorted) && compareToBookmark(sorted[start], mark) == 0; start++ {
+			mark.Seen--
+		}
+	}
+	if limit == 0 || limit >= len(sorted)-start {
+		return sorted[start:], "", nil
+	}
+	end := start + limit
+	mark := bookmark{Namespace: sorted[end-1].GetNamespace(), Name: sorted[end-1].GetName()}
+	mark.Seen = end - mark.firstAt(sorted)
+	return sorted[start:end], base64.RawURLEncoding.EncodeToString(wire.Canonical(mark)), nil
+}
