@@ -99,6 +99,8 @@ func (r *review) admit(doc document.Document, defaultNamespace string) api.Objec
 		r.checkCluster(&object.Spec)
 	case *api.ClusterGroup:
 		r.checkSelector(field.NewPath("spec", "selector"), object.Spec.Selector)
+	case *api.Token:
+		r.checkToken(&object.Spec)
 	case *api.GitRepository:
 		r.checkGit(&object.Spec)
 	case *api.OCIRepository:

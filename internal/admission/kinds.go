@@ -17,7 +17,7 @@ import (
 func storedKinds() []api.Kind {
 	return []api.Kind{
 		api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindConfigMap, api.KindSecret,
-		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository, api.KindClusterGroup,
+		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository, api.KindClusterGroup, api.KindToken,
 	}
 }
 

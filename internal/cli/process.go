@@ -23,10 +23,11 @@ import (
 
 // process runs services side by side. The first that fails ends them all.
 type process struct {
-	services []service
-	flags    serviceFlags
-	log      *slog.Logger
-	stdout   io.Writer
+	services   []service
+	flags      serviceFlags
+	log        *slog.Logger
+	stdout     io.Writer
+	connection connect.Options
 	// starting counts the services that are not ready yet, and one more for the process itself.
 	starting atomic.Int32
 }
@@ -34,7 +35,7 @@ type process struct {
 func (a *app) newProcess(names []string, flags serviceFlags) (*process, error) {
 	services, unknown := findServices(names)
 	log, err := flags.logger(a.stderr)
-	return &process{services: services, flags: flags, log: log, stdout: a.stdout}, errors.Join(unknown, err)
+	return &process{services: services, flags: flags, log: log, stdout: a.stdout, connection: a.connection}, errors.Join(unknown, err)
 }
 
 // run prints the announcement, with the URLs and that of HTTP, once all services are ready. It returns nil when ctx ends.
@@ -72,6 +73,10 @@ func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 	if _, err := bus.Open(ctx, conns[0], "process"); err != nil {
 		return err
 	}
+	rootToken, err := connect.RootToken(p.connection)
+	if err != nil {
+		return err
+	}
 	p.starting.Store(int32(len(p.services)) + 1)
 	ready := func() {
 		if p.starting.Add(-1) == 0 {
@@ -80,7 +85,7 @@ func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 	}
 	group, running := errgroup.WithContext(ctx)
 	for i, s := range p.services {
-		w := wiring{serviceFlags: p.flags, conn: conns[i], log: p.log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener}
+		w := wiring{serviceFlags: p.flags, conn: conns[i], log: p.log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
 		group.Go(func() error { return runService(running, s, w) })
 	}
 	if listener != nil && !slices.ContainsFunc(p.services, func(s service) bool { return s.name == gatewayService }) {

@@ -36,6 +36,7 @@ func resources() []resource {
 		{api.KindNamespace, []string{"namespaces", "namespace", "ns"}, false, namespaceTable()},
 		{api.KindGitRepository, []string{"gitrepositories", "gitrepository", "gitrepo"}, false, gitTable()},
 		{api.KindOCIRepository, []string{"ocirepositories", "ocirepository", "ocirepo"}, false, ociTable()},
+		{api.KindToken, []string{"tokens", "token"}, false, tokenTable()},
 		{api.KindClusterSummary, []string{"clustersummaries", "clustersummary", "summaries", "summary", "cs"}, true, summaryTable()},
 		{api.KindClusterSummary, []string{"units", "unit"}, true, unitTable()},
 		{api.KindClusterConfiguration, []string{"clusterconfigurations", "clusterconfiguration", "cc"}, true, configurationTable()},

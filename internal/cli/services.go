@@ -33,6 +33,8 @@ type wiring struct {
 	log      *slog.Logger
 	ready    func()
 	listener net.Listener
+	// rootToken is the one that the process shows NATS.
+	rootToken string
 }
 
 const (
@@ -65,7 +67,7 @@ func services() []service {
 			return bridge.Run(ctx, bridge.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Settings: w.bridge})
 		}},
 		{gatewayService, func(ctx context.Context, w wiring) error {
-			return gateway.Run(ctx, gateway.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Listener: w.listener})
+			return gateway.Run(ctx, gateway.Config{Conn: w.conn, Log: w.log, Ready: w.ready, Listener: w.listener, RootToken: w.rootToken})
 		}},
 	}
 }

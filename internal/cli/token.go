@@ -92,7 +92,7 @@ func grantOf(kinds, namespaces []string) *api.ObjectGrant {
 }
 
 func admitToken(token *api.Token) error {
-	docs, err := document.Parse("", wire.Canonical(token))
+	docs, err := document.Read("", wire.Canonical(token))
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,18 @@ func Dial(o Options) (*nats.Conn, error) {
 	return conn, nil
 }
 
+// RootToken is the token that Dial would show, or "" if it would show other credentials.
+func RootToken(o Options) (string, error) {
+	if o.URL != "" || o.Token != "" || o.Credentials != "" {
+		return o.Token, nil
+	}
+	home, err := FindHome(o.Home)
+	if err != nil {
+		return "", err
+	}
+	return home.read("token")
+}
+
 // DialInProcess connects to a server in the same process.
 func DialInProcess(server nats.InProcessConnProvider, token string) (*nats.Conn, error) {
 	conn, err := nats.Connect("", append(Options{Token: token}.natsOptions(), nats.InProcessServer(server))...)

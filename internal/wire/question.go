@@ -10,7 +10,7 @@ import (
 type Question[Query, Answer any] struct {
 	// Name is the last token of the subject, and the last element of the route under /api/v1.
 	Name string
-	// Role is the least that may ask: an admin, or also a viewer.
+	// Role may ask, and so may an admin.
 	Role    api.Role
 	Summary string
 }
@@ -36,6 +36,7 @@ func (q Question[Query, Answer]) describe() Description {
 func Questions() []Description {
 	return []Description{
 		AskList.describe(),
+		AskSecrets.describe(),
 		AskProgress.describe(),
 		AskWorkers.describe(),
 	}

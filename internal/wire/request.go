@@ -27,6 +27,7 @@ type ClusterLabels struct {
 // The questions about objects and their work.
 var (
 	AskList     = Question[ListQuery, Listing]{"objects", api.RoleViewer, "Objects of one kind, with their status"}
+	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects of a kind that only an admin may read: Secret (the default), Token or Resource"}
 	AskProgress = Question[ProgressQuery, Progress]{"progress", api.RoleViewer, "What is not done yet, in the fleet or of one change"}
 )
 
@@ -40,8 +41,7 @@ type Freshness struct {
 
 // Position is how far a status replica has read the streams.
 type Position struct {
-	Desired  uint64 `json:"desired"`
-	Outcomes uint64 `json:"outcomes"`
+	Desired, Outcomes uint64
 }
 
 // ListQuery asks for objects of one kind. Empty fields select everything.
@@ -52,12 +52,20 @@ type ListQuery struct {
 	Namespace string   `json:"namespace,omitempty"`
 	Name      string   `json:"name,omitempty"`
 	Selector  string   `json:"selector,omitempty"`
+	// Limit is the most objects in one answer. Without it there is one answer with all.
+	Limit int `json:"limit,omitempty"`
+	// Continue, from an earlier answer, asks for the next page.
+	Continue string `json:"continue,omitempty"`
 }
 
 // Listing answers a ListQuery, ordered by namespace and name.
 type Listing struct {
 	Position Position          `json:"position"`
 	Items    []json.RawMessage `json:"items"`
+	// Total counts the objects of all pages.
+	Total int `json:"total"`
+	// Continue is set if there is another page.
+	Continue string `json:"continue,omitempty"`
 }
 
 // ProgressQuery asks how far the fleet, or one change, has come.

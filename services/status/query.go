@@ -2,9 +2,7 @@ package status
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -20,21 +18,6 @@ const (
 
 // plannerGrace is how long a query waits for plans before it asks whether a planner runs at all.
 const plannerGrace = 200 * time.Millisecond
-
-func (r *replica) list(ctx context.Context, query wire.ListQuery) (listing wire.Listing, err error) {
-	listing.Position, err = r.read(ctx, query.Freshness, func() error {
-		if query.Change > r.fleet.Planned() {
-			return fmt.Errorf("change %d is not planned yet", query.Change)
-		}
-		objects, err := r.fleet.List(query, time.Now())
-		listing.Items = make([]json.RawMessage, len(objects))
-		for i, object := range objects {
-			listing.Items[i] = wire.Canonical(object)
-		}
-		return err
-	})
-	return listing, err
-}
 
 func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (wire.Progress, error) {
 	var progress wire.Progress
