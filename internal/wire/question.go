@@ -39,5 +39,10 @@ func Questions() []Description {
 		AskSecrets.describe(),
 		AskProgress.describe(),
 		AskWorkers.describe(),
+		AskOverview.describe(),
+		AskMatrix.describe(),
+		AskGraph.describe(),
+		AskExplanation.describe(),
+		AskNames.describe(),
 	}
 }
