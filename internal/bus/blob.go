@@ -61,16 +61,12 @@ func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
 
 // StoredBlobs lists the blobs that are whole.
 func (b *Bus) StoredBlobs(ctx context.Context) (map[wire.Digest]bool, error) {
-	stream, err := b.stream(ctx, Blobs)
+	subjects, err := b.Subjects(ctx, Blobs, wire.BlobSubject("*", 0))
 	if err != nil {
 		return nil, err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(wire.BlobSubject("*", 0)))
-	if err != nil {
-		return nil, fmt.Errorf("list stored content: %w", err)
-	}
-	stored := make(map[wire.Digest]bool, len(info.State.Subjects))
-	for subject := range info.State.Subjects {
+	stored := map[wire.Digest]bool{}
+	for subject := range subjects {
 		stored[wire.Digest(strings.Split(subject, ".")[2])] = true
 	}
 	return stored, nil

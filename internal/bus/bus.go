@@ -4,9 +4,12 @@ package bus
 import (
 	"context"
 	"fmt"
+	"iter"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -71,6 +74,21 @@ func (b *Bus) Purge(ctx context.Context, name Stream, subject string, before uin
 		return fmt.Errorf("purge %s: %w", subject, err)
 	}
 	return nil
+}
+
+// Subjects lists those that match a filter and have a message.
+func (b *Bus) Subjects(ctx context.Context, name Stream, filter string) (iter.Seq[string], error) {
+	stream, err := b.stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, fmt.Errorf("list the subjects of %s: %w", name, err)
+	}
+	return maps.Keys(info.State.Subjects), nil
 }
 
 func (b *Bus) stream(ctx context.Context, name Stream) (jetstream.Stream, error) {

@@ -28,6 +28,8 @@ type Reader struct {
 	// number from before the reading began.
 	Loaded func(last uint64)
 
+	// bodyless, if set, gets a message whose large body is lost, which otherwise ends the reading.
+	bodyless func(Message, error) error
 	// position is the sequence of the last message handled, and failure what Handle ended the reading with.
 	position uint64
 	failure  error
@@ -129,8 +131,10 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if m.Sequence = meta.Sequence.Stream; err == nil {
+		if m.Sequence, m.Time = meta.Sequence.Stream, meta.Timestamp; err == nil {
 			err = r.Handle(m)
+		} else if r.bodyless != nil && errors.Is(err, ErrNoBlob) {
+			err = r.bodyless(m, err)
 		}
 		if r.position, pending, r.failure = m.Sequence, meta.NumPending, err; err != nil {
 			return err

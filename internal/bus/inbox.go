@@ -5,83 +5,88 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// Delivery is an event that waits for its answer. Err is set if its body could not be had.
+// Delivery is a message of the Events stream, which anybody may have sent.
 type Delivery struct {
 	Message
-	Err error
-	raw jetstream.Msg
+	// lost is set if its body could not be had.
+	lost error
 }
 
-// Done drops the event from its stream.
-func (d Delivery) Done(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
-	defer cancel()
-	if err := d.raw.DoubleAck(ctx); err != nil {
-		return fmt.Errorf("acknowledge the event on %s: %w", d.Subject, err)
+// Event reads the message in either mode. With an error it may still return as much as it could read.
+func (d Delivery) Event() (*event.Event, error) {
+	sender, _ := wire.SenderOf(d.Subject)
+	switch binary := cloudevent.IsBinary(d.header); {
+	case binary && d.referred != "" && sender != "":
+		// Any stored content could then be passed off as the sender's data.
+		e, err := cloudevent.Binary(d.header, nil)
+		return e, errors.Join(err, errors.New("dataref is not followed; send the data itself"))
+	case binary:
+		e, err := cloudevent.Binary(d.header, d.Data)
+		return e, errors.Join(err, d.lost)
+	case d.lost != nil:
+		return nil, d.lost
 	}
-	return nil
+	return cloudevent.Structured(d.Data)
 }
 
 // Submit stores an event. On a NATS cluster it tries until ctx ends, and the stream keeps one copy of all the tries.
 func (b *Bus) Submit(ctx context.Context, event Message) error {
-	event.header.Set(jetstream.MsgIDHeader, event.VerdictSubject())
 	if !b.Clustered() {
 		return b.Publish(ctx, event)
 	}
+	event.header.Set(jetstream.MsgIDHeader, nuid.Next())
 	return Persist(ctx, slog.New(slog.DiscardHandler), "store an event", func() error { return b.Publish(ctx, event) })
 }
 
-// TakeEvents sends the events, in order and one at a time, until ctx ends or another caller takes them over. An event
-// that was delivered to an earlier caller and is not Done comes again at once.
-func (b *Bus) TakeEvents(ctx context.Context, name string, to chan<- Delivery) error {
-	consumer, err := b.replaceEventConsumer(ctx, name)
+// Forward stores an event for its sender, who is taken to have sent it to wire.EventSubject of its type.
+func (b *Bus) Forward(ctx context.Context, sender wire.Sender, e *event.Event) error {
+	data, err := e.MarshalJSON()
 	if err != nil {
-		return fmt.Errorf("take over the events: %w", err)
+		return fmt.Errorf("encode the event: %w", err)
 	}
-	events, err := consumer.Messages(jetstream.PullMaxMessages(16), jetstream.PullHeartbeat(time.Second), jetstream.WithMessagesErrOnMissingHeartbeat(true))
+	_, rest, _ := strings.Cut(wire.EventSubject(wire.Type(e.Type())), ".event.")
+	return b.Submit(ctx, Message{Subject: wire.SentBy(sender, rest), Data: data, header: nats.Header{"Content-Type": {event.ApplicationCloudEventsJSON}}})
+}
+
+// Backlog describes the Events stream.
+type Backlog struct {
+	// Created tells the stream from an earlier one, whose sequence numbers say nothing of this one.
+	Created time.Time
+	Last    uint64
+}
+
+// Backlog looks the Events stream up.
+func (b *Bus) Backlog(ctx context.Context) (Backlog, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	stream, err := b.stream(ctx, Events)
 	if err != nil {
-		return fmt.Errorf("read the events: %w", err)
+		return Backlog{}, err
 	}
-	defer events.Stop()
-	for {
-		raw, err := events.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return fmt.Errorf("read the events: %w", err)
-		}
-		m, err := b.delivered(ctx, raw)
-		if err != nil && !errors.Is(err, ErrNoBlob) {
-			return err
-		}
+	return Backlog{Created: stream.CachedInfo().Created.UTC(), Last: stream.CachedInfo().State.LastSeq}, nil
+}
+
+// FollowEvents sends the events after a sequence number, in order, until ctx ends. They stay stored until purged.
+func (b *Bus) FollowEvents(ctx context.Context, after uint64, to chan<- Delivery) error {
+	send := func(m Message, lost error) error {
 		select {
-		case to <- Delivery{Message: m, Err: err, raw: raw}:
+		case to <- Delivery{m, lost}:
+			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-}
-
-func (b *Bus) replaceEventConsumer(ctx context.Context, name string) (jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
-	defer cancel()
-	stream, err := b.stream(ctx, Events)
-	if err != nil {
-		return nil, err
-	}
-	earlier := stream.ConsumerNames(ctx)
-	for old := range earlier.Name() {
-		if err := stream.DeleteConsumer(ctx, old); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-			return nil, err
-		}
-	}
-	if err := earlier.Err(); err != nil {
-		return nil, err
-	}
-	return stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: name, AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 1, AckWait: 10 * time.Second,
-	})
+	return b.Follow(ctx, Reader{Stream: Events, position: after, bodyless: send, Handle: func(m Message) error { return send(m, nil) }})
 }

@@ -3,76 +3,90 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-func take(t *testing.T, b *bus.Bus, name string) (<-chan bus.Delivery, <-chan error) {
-	deliveries, ended := make(chan bus.Delivery), make(chan error, 1)
-	background(t, func(ctx context.Context) { ended <- b.TakeEvents(ctx, name, deliveries) })
-	return deliveries, ended
+func eventsAfter(t *testing.T, b *bus.Bus, sequence uint64) <-chan bus.Delivery {
+	deliveries := make(chan bus.Delivery)
+	background(t, func(ctx context.Context) { _ = b.FollowEvents(ctx, sequence, deliveries) })
+	return deliveries
 }
 
 func event(t *testing.T, b *bus.Bus, body []byte) bus.Message {
 	return bus.Compose(t.Context(), b, wire.EventSubject(wire.TypeApply), wire.TypeApply, body)
 }
 
-func TestAnEventThatIsNotDoneGoesToTheNextTaker(t *testing.T) {
+func TestEventsAreFollowedFromWhereTheLastReaderStopped(t *testing.T) {
 	b := open(t)
 	bodies := [][]byte{noise(5), noise(2 << 20), noise(5)}
 	for _, body := range bodies {
-		check(t, b.Publish(t.Context(), event(t, b, body)))
+		check(t, b.Submit(t.Context(), event(t, b, body)))
 	}
-	first, ended := take(t, b, "first")
-	done := receive(t, first)
-	wantBody(t, done.Message, bodies[0])
-	check(t, done.Done(t.Context()))
-	wantBody(t, receive(t, first).Message, bodies[1])
-
-	second, _ := take(t, b, "second")
+	first := receive(t, eventsAfter(t, b, 0))
+	wantBody(t, first.Message, bodies[0])
+	rest := eventsAfter(t, b, first.Sequence)
 	for _, body := range bodies[1:] {
-		delivery := receive(t, second)
-		wantBody(t, delivery.Message, body)
-		check(t, delivery.Done(t.Context()))
-	}
-	if err := receive(t, ended); err == nil || errors.Is(err, context.Canceled) {
-		t.Errorf("the first taker ended with %v", err)
+		wantBody(t, receive(t, rest).Message, body)
 	}
 }
 
 func TestAnEventWithALostBodyDoesNotBlockTheRest(t *testing.T) {
 	b := open(t)
 	lost := event(t, b, nil)
+	lost.Data = nil
 	lost.Set("dataref", string(wire.Sum([]byte("lost"))))
 	check(t, b.Publish(t.Context(), lost))
-	deliveries, _ := take(t, b, "taker")
-	if err := receive(t, deliveries).Err; !errors.Is(err, bus.ErrNoBlob) {
+	check(t, b.Publish(t.Context(), event(t, b, []byte("next"))))
+	deliveries := eventsAfter(t, b, 0)
+	if _, err := receive(t, deliveries).Event(); !errors.Is(err, bus.ErrNoBlob) {
 		t.Errorf("got %v", err)
 	}
+	wantBody(t, receive(t, deliveries).Message, []byte("next"))
 }
 
-func TestAnEventWithoutHeadersIsDelivered(t *testing.T) {
+func TestATokenCannotPassStoredContentOffAsItsData(t *testing.T) {
 	b := open(t)
-	check(t, b.Conn().Publish(wire.EventSubject(wire.TypeApply), []byte("bare")))
-	deliveries, _ := take(t, b, "taker")
-	if got := receive(t, deliveries); string(got.Data) != "bare" || got.Type() != "" {
-		t.Errorf("got %q of type %q", got.Data, got.Type())
+	check(t, b.PutBlobs(t.Context(), []byte("secret")))
+	m := event(t, b, nil)
+	m.Subject, m.Data = wire.SentBy("ci", "x"), nil
+	m.Set("dataref", string(wire.Sum([]byte("secret"))))
+	check(t, b.Publish(t.Context(), m))
+	if e, err := receive(t, eventsAfter(t, b, 0)).Event(); err == nil || len(e.Data()) > 0 {
+		t.Errorf("got %v, %v", e, err)
 	}
 }
 
-func TestTakingEventsOutlivesARestartOfTheServer(t *testing.T) {
+func TestAForwardedEventKeepsItsSenderAndALargeBody(t *testing.T) {
+	b := open(t)
+	large := strings.Repeat("x", 2<<20)
+	sent := must(cloudevent.Structured([]byte(`{"specversion":"1.0","id":"1","source":"s","type":"from.admin.a b..>","n":1,"data":"` + large + `"}`)))(t)
+	for i, sender := range []wire.Sender{"ci", ""} {
+		check(t, b.Forward(t.Context(), sender, sent))
+		delivery := receive(t, eventsAfter(t, b, uint64(i)))
+		got := must(delivery.Event())(t)
+		if proven, _ := wire.SenderOf(delivery.Subject); proven != sender || string(cloudevent.Text(got)) != large || got.Extensions()["n"] != int32(1) {
+			t.Errorf("%d bytes and %v came on %s", len(got.Data()), got.Extensions(), delivery.Subject)
+		}
+	}
+}
+
+func TestFollowingEventsOutlivesARestartOfTheServer(t *testing.T) {
 	server := embeddedtest.Start(t)
 	conn := must(connect.Dial(connect.Options{Home: string(server.Home())}))(t)
 	t.Cleanup(conn.Close)
 	b := must(bus.Open(t.Context(), conn, "test"))(t)
-	deliveries, _ := take(t, b, "taker")
+	deliveries := eventsAfter(t, b, 0)
 	check(t, b.Publish(t.Context(), event(t, b, []byte("before"))))
-	check(t, receive(t, deliveries).Done(t.Context()))
+	wantBody(t, receive(t, deliveries).Message, []byte("before"))
+	before := must(b.Backlog(t.Context()))(t)
 
 	server.Close()
 	server = must(embedded.Start(embedded.Config{Home: server.Home()}))(t)
@@ -80,4 +94,7 @@ func TestTakingEventsOutlivesARestartOfTheServer(t *testing.T) {
 	sender := must(bus.New(embeddedtest.Connect(t, server), "sender"))(t)
 	check(t, sender.Publish(t.Context(), event(t, b, []byte("after"))))
 	wantBody(t, receive(t, deliveries).Message, []byte("after"))
+	if after := must(sender.Backlog(t.Context()))(t); !after.Created.Equal(before.Created) || after.Last != 2 {
+		t.Errorf("the stream was %v and is %v", before, after)
+	}
 }

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -25,8 +26,11 @@ const farewellLife = 7 * 24 * time.Hour
 type Message struct {
 	Subject string
 	Data    []byte
-	// Sequence is the place of a message that was read from a stream.
+	// Sequence is the place of a message that was read from a stream, and Time when a followed one was stored.
 	Sequence uint64
+	Time     time.Time
+	// referred is the blob that held its body, if one did.
+	referred wire.Digest
 	header   nats.Header
 }
 
@@ -62,6 +66,9 @@ func (m Message) Type() wire.Type { return wire.Type(m.Get("type")) }
 
 // Get returns an attribute.
 func (m Message) Get(attribute string) string { return m.header.Get("ce-" + attribute) }
+
+// Header returns a header that is no attribute.
+func (m Message) Header(name string) string { return m.header.Get(name) }
 
 // Set sets an attribute.
 func (m Message) Set(attribute, value string) { m.header.Set("ce-"+attribute, value) }
@@ -102,11 +109,13 @@ func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
 // inbound undoes outbound.
 func (b *Bus) inbound(ctx context.Context, subject string, header nats.Header, data []byte) (Message, error) {
 	m := Message{Subject: subject, header: header, Data: data}
-	ref := m.Get("dataref")
-	if ref == "" {
+	// Other systems use the attribute too, for addresses.
+	ref := wire.Digest(m.Get("dataref"))
+	if len(data) > 0 || len(ref.Bytes()) != sha256.Size {
 		return m, nil
 	}
 	var err error
-	m.Data, err = b.Blob(ctx, wire.Digest(ref))
+	m.referred = ref
+	m.Data, err = b.Blob(ctx, ref)
 	return m, err
 }

@@ -41,7 +41,7 @@ func (b *Bus) Send(m Message) error {
 	}
 }
 
-// Await listens on a subject, calls trigger, and returns the first whole message that Send passes there.
+// Await listens on a subject, calls trigger, and returns the first whole message that is sent or stored there.
 func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() error) (*T, error) {
 	sub, err := b.conn.SubscribeSync(subject)
 	if err != nil {
@@ -61,6 +61,9 @@ func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() er
 			return nil, Refusal(whole.Data)
 		}
 		if whole.Get(attributeMore) == "" {
+			if whole, err = b.inbound(ctx, subject, whole.header, whole.Data); err != nil {
+				return nil, err
+			}
 			return Decode[T](whole)
 		}
 	}

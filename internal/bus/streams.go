@@ -35,6 +35,7 @@ const (
 
 const (
 	clusterReplicas = 3
+	mostEvents      = 1_000_000
 	noticeLife      = 7 * 24 * time.Hour
 	mostNotices     = 100_000
 	// clusterPatience is how long a service waits at its start for a NATS cluster to form.
@@ -100,7 +101,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	verdicts := latest(Verdicts, wire.AllVerdicts)
 	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = wire.VerdictLife, wire.MostVerdicts, false
 	configs := []jetstream.StreamConfig{
-		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, Retention: jetstream.WorkQueuePolicy},
+		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, MaxMsgs: mostEvents, Discard: jetstream.DiscardNew},
 		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject),
 		verdicts,
 		{

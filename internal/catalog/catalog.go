@@ -79,6 +79,9 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 // Get returns nil for an object that is not stored.
 func (c *Catalog) Get(key api.Key) *Entry { return c.entries[key.Kind][key] }
 
+// Count is the number of stored objects of a kind.
+func (c *Catalog) Count(kind api.Kind) int { return len(c.entries[kind]) }
+
 // Note returns what the bridge has said of an object that is not stored.
 func (c *Catalog) Note(key api.Key) (note wire.Note, noted bool) {
 	note, noted = c.notes[key]

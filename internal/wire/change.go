@@ -17,8 +17,18 @@ type Change struct {
 	Delete   []api.Key `json:"delete,omitempty"`
 	// Notes replace the objects of their keys. A later Put or Delete of the key ends a note.
 	Notes []Note `json:"notes,omitempty"`
-	// Answer is kept so that the event, if it comes again after a crash, is answered and not carried out twice.
-	Answer Answer `json:"answer,omitzero"`
+	// Author names the token of the event that made the change, and Source is that event's. Tender's own have neither.
+	Author string `json:"author,omitempty"`
+	Source string `json:"source,omitempty"`
+}
+
+// Intake says how far the events are answered. It is stored together with their changes.
+type Intake struct {
+	// Stream is when the Events stream was made, and Event the last sequence number answered in it.
+	Stream time.Time `json:"stream"`
+	Event  uint64    `json:"event"`
+	// Answers are those of the last batch, in case the planner dies before it has given them.
+	Answers []Answer `json:"answers,omitempty"`
 }
 
 // Answer is a verdict and where it went.

@@ -51,6 +51,9 @@ type Job struct {
 	// Generation is the version of the plan in which the job's work last changed, and Change what caused that.
 	Generation PlanVersion  `json:"generation"`
 	Change     ChangeNumber `json:"change"`
+	// Trace is the traceparent of that change, and Since when the job got its work.
+	Trace string    `json:"trace,omitempty"`
+	Since time.Time `json:"since,omitzero"`
 	// Revision is the blob of the job's Revision. It is empty while a first deployment waits for its turn.
 	Revision Digest `json:"revision,omitempty"`
 	// View is the blob of the cluster as templates see it, if the revision has any.

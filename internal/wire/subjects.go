@@ -49,9 +49,19 @@ func Partition(cluster api.Key) int {
 	return int((h.Sum32() ^ h.Sum32()>>16) % Partitions)
 }
 
-// EventSubject is where events of a type are sent, such as tender.event.object.apply.
+// EventSubject is where events of a type are sent: tender.event.object.apply, or for another system's type such as
+// com.example.order, tender.event.other.com.example.order.
 func EventSubject(t Type) string {
-	return "tender.event." + strings.TrimSuffix(strings.TrimPrefix(string(t), "dev.tender."), ".v1")
+	rest := "other." + string(t)
+	if t.IsTenders() && !strings.HasPrefix(string(t), "dev.tender.from.") {
+		rest = strings.TrimSuffix(strings.TrimPrefix(string(t), "dev.tender."), ".v1")
+	}
+	const mostTokens = 12
+	tokens := strings.SplitN(rest, ".", mostTokens)
+	for i := range tokens {
+		tokens[i] = token(tokens[i])
+	}
+	return SentBy("", strings.Join(tokens, "."))
 }
 
 const fromSender = "tender.event.from."

@@ -1,7 +1,20 @@
 package wire
 
+import "strings"
+
 // Type is the CloudEvents type of a message.
 type Type string
+
+// IsTenders reports whether the type is Tender's own, known or not. Any other goes to the triggers.
+func (t Type) IsTenders() bool { return strings.HasPrefix(string(t), "dev.tender.") }
+
+// Largest is how many bytes of data an event of the type may have.
+func (t Type) Largest() int {
+	if t.IsTenders() {
+		return LargestChange
+	}
+	return LargestForeignEvent
+}
 
 // Events that ask for a change.
 const (

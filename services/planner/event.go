@@ -1,79 +1,147 @@
 package planner
 
 import (
-	"context"
-	"time"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
 
-	"go.opentelemetry.io/otel/trace"
+	"github.com/cloudevents/sdk-go/v2/event"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
 
-// answer carries an event out. It is dropped from its stream only after its change is stored and planned.
-func (t *term) answer(ctx context.Context, event bus.Delivery) error {
-	ctx = bus.WithTrace(trace.ContextWithRemoteSpanContext(ctx, event.Trace()))
-	answer := wire.Answer{Subject: event.VerdictSubject()}
-	var accepted *wire.Change
-	if answer.Subject == t.answered.Subject {
-		answer = t.answered
-	} else {
-		accepted, answer.Verdict = t.decide(event)
+// request is an event, and who sent it where.
+type request struct {
+	*event.Event
+	sender  wire.Sender
+	subject string
+	// token is nil if the sender's is revoked.
+	token *api.TokenSpec
+}
+
+func (t *term) tokenOf(sender wire.Sender) *api.TokenSpec {
+	if sender == "" {
+		return &api.TokenSpec{Role: api.RoleAdmin}
 	}
-	var err error
-	if accepted == nil {
-		// Even a refusal must come from the planner that leads, and only a write proves that.
-		err = t.append(ctx, t.markMessage(ctx))
-	} else {
-		accepted.Answer = answer
-		err = t.commit(ctx, accepted)
+	if token := catalog.Lookup[*api.Token](&t.stored, api.Key{Kind: api.KindToken, Name: string(sender)}); token != nil {
+		return &token.Spec
 	}
-	if err != nil {
-		return err
+	return nil
+}
+
+func (r request) kind() wire.Type { return wire.Type(r.Type()) }
+
+// asks reports whether an admin has set a switch among the extensions. Nobody else can.
+func (r request) asks(extension string) bool {
+	return r.token != nil && r.token.Role == api.RoleAdmin && cloudevent.Extension(r.Event, extension) == "true"
+}
+
+// author is how history names the sender.
+func (r request) author() string {
+	switch {
+	case r.sender != "":
+		return string(r.sender)
+	case r.kind() == wire.TypeSync:
+		return "bridge"
 	}
-	if err := t.bus.Send(bus.Compose(ctx, t.bus, answer.Subject, wire.TypeVerdict, answer.Verdict)); err != nil {
-		return err
+	return "admin"
+}
+
+func refuse(refusal wire.Refusal, format string, args ...any) wire.Verdict {
+	return wire.Verdict{Refusal: refusal, Problems: []wire.Problem{{Message: fmt.Sprintf(format, args...)}}}
+}
+
+// decide returns the change that an event makes, if any, and changes nothing itself.
+func (t *term) decide(r request, draft *change.Draft) (*wire.Change, wire.Verdict) {
+	if r.token == nil {
+		return nil, refuse(wire.Forbidden, "the token %s does not exist", r.sender)
 	}
+	var problem string
+	if draft.Grant, problem = change.GrantOf(r.token, r.kind()); problem != "" {
+		return nil, refuse(wire.Forbidden, "%s", problem)
+	}
+	if largest := r.kind().Largest(); len(r.Data()) > largest {
+		return nil, refuse(wire.TooLarge, "the event has %d bytes of data, and one of its type may have %d", len(r.Data()), largest)
+	}
+	draft.Force = r.asks(wire.ExtensionForce)
+	if err := t.carryOut(r, draft); err != nil {
+		draft.Refuse(api.Key{}, "data", "%v", err)
+	}
+	if problems := draft.Forbidden(); problems != nil {
+		return nil, wire.Verdict{Refusal: wire.Forbidden, Problems: problems}
+	}
+	accepted, verdict := draft.Finish()
 	if accepted != nil {
-		t.Log.Info("change accepted", "change", accepted.Number, "stored", len(accepted.Put), "deleted", len(accepted.Delete))
-		if err := t.replan(ctx, accepted.Number); err != nil {
-			return err
+		accepted.Author, accepted.Source = r.author(), r.Source()
+	} else if len(verdict.Problems) > 0 && r.kind() != wire.TypeSync && len(verdict.Results) == 0 {
+		verdict.Refusal = wire.Invalid
+	}
+	return accepted, verdict
+}
+
+func (t *term) carryOut(r request, draft *change.Draft) error {
+	switch r.kind() {
+	case wire.TypeApply:
+		draft.Apply(cloudevent.Text(r.Event), cloudevent.Extension(r.Event, wire.ExtensionPrune))
+	case wire.TypeDelete:
+		draft.Delete(cloudevent.Text(r.Event))
+	case wire.TypeLabel:
+		return fromUser(r, draft.Label)
+	case wire.TypeAnnotate:
+		return fromUser(r, func(edit wire.MetadataEdit) { draft.Annotate(edit, t.fleet.HasSummary) })
+	case wire.TypeClusterLabel:
+		return fromUser(r, func(labels wire.ClusterLabels) { labelCluster(draft, labels) })
+	case wire.TypeSync:
+		return fromService(r, draft.Sync)
+	case wire.TypeRenew:
+		return fromService(r, draft.Renew)
+	default:
+		if r.kind().IsTenders() {
+			draft.Refuse(api.Key{}, "type", "Tender has no event of type %q", r.Type())
+		} else {
+			draft.Trigger(r.subject, r.Event)
 		}
 	}
-	return event.Done(ctx)
+	return nil
 }
 
-func (t *term) decide(event bus.Delivery) (*wire.Change, wire.Verdict) {
-	draft := change.New(&t.stored, time.Now())
-	err := event.Err
-	if err == nil {
-		err = t.carryOut(event.Message, draft)
-	}
-	if err != nil {
-		draft.Refuse(api.Key{}, "", "%v", err)
-	}
-	return draft.Finish()
-}
-
-func (t *term) carryOut(event bus.Message, draft *change.Draft) error {
-	draft.Force = event.Get(wire.ExtensionForce) == "true"
-	switch event.Type() {
-	case wire.TypeSync:
-		return bus.Handle(event, func(news *wire.Sync) error { draft.Sync(*news); return nil })
-	case wire.TypeApply:
-		draft.Apply(event.Data, event.Get(wire.ExtensionPrune))
-	case wire.TypeDelete:
-		draft.Delete(event.Data)
-	case wire.TypeLabel:
-		return bus.Handle(event, func(edit *wire.MetadataEdit) error { draft.Label(*edit); return nil })
-	case wire.TypeAnnotate:
-		return bus.Handle(event, func(edit *wire.MetadataEdit) error { draft.Annotate(*edit, t.fleet.HasSummary); return nil })
-	case wire.TypeRenew:
-		return bus.Handle(event, func(renewal *wire.Renewal) error { draft.Renew(*renewal); return nil })
+func labelCluster(draft *change.Draft, labels wire.ClusterLabels) {
+	switch {
+	case labels.Name == "":
+		draft.Refuse(api.Key{}, "data.name", "is required")
+	case len(labels.Set)+len(labels.Remove) == 0:
+		draft.Refuse(api.Key{}, "data", "needs labels to set or to remove")
 	default:
-		draft.Refuse(api.Key{}, "type", "Tender has no use for an event of type %q", event.Type())
+		cluster := api.Key{Kind: api.KindCluster, Namespace: cmp.Or(labels.Namespace, metav1.NamespaceDefault), Name: labels.Name}
+		draft.Label(wire.MetadataEdit{Object: cluster, Set: labels.Set, Remove: labels.Remove, Overwrite: true})
 	}
+}
+
+// fromUser refuses fields that it does not know, since they are slips.
+func fromUser[T any](r request, use func(T)) error {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(cloudevent.Text(r.Event), []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	var body T
+	if err := decoder.Decode(&body); err != nil {
+		return fmt.Errorf("is not the JSON of a %s: %s", r.Type(), strings.TrimPrefix(err.Error(), "json: "))
+	}
+	use(body)
+	return nil
+}
+
+// fromService skips such fields, since they come from a newer release.
+func fromService[T any](r request, use func(T)) error {
+	var body T
+	if err := json.Unmarshal(r.Data(), &body); err != nil {
+		return err
+	}
+	use(body)
 	return nil
 }

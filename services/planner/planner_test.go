@@ -69,6 +69,7 @@ func TestAnEventThatComesAgainAfterARestartGetsItsFirstVerdict(t *testing.T) {
 	first := b.send(event)
 	stop()
 	defer b.start(slog.DiscardHandler)()
+	first.Repeated = true
 	if again := b.send(event); fmt.Sprint(again) != fmt.Sprint(first) || again.Results[0].Effect != wire.Created {
 		t.Errorf("the verdicts are %+v and %+v", first, again)
 	}

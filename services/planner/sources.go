@@ -109,7 +109,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 		switch {
 		case t.fetching || t.due.IsZero() || t.want.Suspended:
 		case t.due.After(now):
-			next = earliest(next, t.due)
+			next = sooner(next, t.due)
 		default:
 			t.fetching, t.due = true, time.Time{}
 			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
@@ -170,9 +170,9 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	}
 	if pin.Failure != "" {
 		t.failures++
-		t.due = earliest(t.due, now.Add(min(backoff.After(t.failures, s.config.RetryBase), t.want.Interval)))
+		t.due = sooner(t.due, now.Add(min(backoff.After(t.failures, s.config.RetryBase), t.want.Interval)))
 	} else if t.failures = 0; floating(*t.want) {
-		t.due = earliest(t.due, now.Add(t.want.Interval))
+		t.due = sooner(t.due, now.Add(t.want.Interval))
 	}
 	if t.pin != nil && *t.pin == pin {
 		return nil

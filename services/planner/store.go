@@ -6,16 +6,33 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/planner/internal/change"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
-	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
 // smallestLog is how much the changes may weigh before a snapshot is worth it, however small the state.
 const smallestLog = 4 << 20
+
+// earlyPlans is how many plans share the sync of their changes. Verdicts do not wait for the others.
+const earlyPlans = 500
+
+// outbox holds what is decided and not stored yet. Nobody hears of it before flush.
+type outbox struct {
+	changes     []bus.Message
+	changeBytes int
+	// derived is what follows from the changes, plans above all.
+	derived []bus.Message
+	answers []wire.Answer
+	// lastEvent is the sequence number of the last event judged, or zero.
+	lastEvent uint64
+	// ended lists the summaries whose jobs are gone.
+	ended []api.Key
+}
+
+func (o *outbox) answer(subject string, verdict wire.Verdict) {
+	o.answers = slices.DeleteFunc(o.answers, func(a wire.Answer) bool { return a.Subject == subject })
+	o.answers = append(o.answers, wire.Answer{Subject: subject, Verdict: verdict})
+}
 
 func (t *term) append(ctx context.Context, messages ...bus.Message) (err error) {
 	t.last, err = t.bus.Append(ctx, t.last, messages...)
@@ -26,55 +43,56 @@ func (t *term) markMessage(ctx context.Context) bus.Message {
 	return bus.Compose(ctx, t.bus, wire.MarkSubject, wire.TypeMark, t.mark)
 }
 
-// commit stores a change and then takes it in.
+// commit takes a change in, and puts it in the outbox.
 func (t *term) commit(ctx context.Context, c *wire.Change) error {
 	m := bus.Compose(ctx, t.bus, wire.ChangeSubject(c.Number), wire.TypeChange, c)
-	if err := t.append(ctx, m); err != nil {
-		return err
-	}
+	t.outbox.changes, t.outbox.changeBytes = append(t.outbox.changes, m), t.outbox.changeBytes+len(m.Data)
 	touched, err := t.fold(c, len(m.Data))
-	if !c.Snapshot {
-		t.fleet.Touch(touched...)
-		t.sources.refresh(touched)
+	t.fleet.Touch(touched...)
+	t.sources.refresh(touched)
+	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindToken }) {
+		t.listTokens(ctx)
 	}
 	return err
 }
 
 func (t *term) fold(c *wire.Change, size int) ([]api.Key, error) {
-	if c.Answer.Subject != "" {
-		t.answered = c.Answer
-	}
 	if t.logged += size; c.Snapshot {
 		t.logged, t.snapshot = 0, size
 	}
 	return t.stored.Fold(c)
 }
 
-// replan publishes the plans that have changed, after the content that they name and before the mark.
-func (t *term) replan(ctx context.Context, cause wire.ChangeNumber) error {
-	updates := t.fleet.Replan(time.Now(), t.mark.Epoch, cause)
+// flush empties the outbox. Content goes before the plans that name it, and the mark after them. Changes and the
+// record of their events are one atomic batch, so an event has its effect once.
+func (t *term) flush(ctx context.Context) error {
+	o := t.outbox
+	t.outbox = outbox{}
 	if err := t.storeBlobs(ctx); err != nil {
 		return err
 	}
-	var messages []bus.Message
-	for _, update := range updates {
-		messages = append(messages, t.planMessages(ctx, update)...)
+	first := o.changes
+	if o.lastEvent != 0 {
+		// This write also proves that the verdicts come from the planner that leads.
+		t.intake.Event, t.intake.Answers = o.lastEvent, o.answers
+		first = append(first, bus.Compose(ctx, t.bus, wire.IntakeSubject, wire.TypeIntake, t.intake))
+		t.purgeAt = sooner(t.purgeAt, time.Now().Add(purgeDelay))
 	}
-	for _, id := range t.sources.sweep(func(id wire.Digest) bool { return t.resolver.InUse(resolve.SourceKey(id)) }) {
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).Farewell())
-	}
-	if needs, fresh := t.resolver.Needs(); fresh && !slices.Equal(needs, t.needs.Keys) {
-		t.needs.Keys = needs
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.NeedsSubject, wire.TypeNeeds, t.needs))
-	}
-	if t.mark.Change < t.stored.Number() {
-		t.mark.Change = t.stored.Number()
-		messages = append(messages, t.markMessage(ctx))
-	}
-	if err := t.append(ctx, messages...); err != nil {
+	rest := append(o.derived, t.closingMessages(ctx)...)
+	early := min(len(rest), earlyPlans)
+	if err := t.append(ctx, append(first, rest[:early]...)...); err != nil {
 		return err
 	}
-	return t.tidy(ctx, updates)
+	if err := t.storeVerdicts(ctx, o.answers); err != nil {
+		return err
+	}
+	if o.lastEvent != 0 && len(o.changes) > 0 {
+		t.Log.Info("change accepted", "change", t.stored.Number(), "changes", len(o.changes))
+	}
+	if err := t.append(ctx, rest[early:]...); err != nil {
+		return err
+	}
+	return t.tidy(ctx, o.ended)
 }
 
 func (t *term) storeBlobs(ctx context.Context) error {
@@ -87,49 +105,24 @@ func (t *term) storeBlobs(ctx context.Context) error {
 	return t.bus.PutBlobs(ctx, fresh...)
 }
 
-// planMessages also tells the shard that a cluster leaves.
-func (t *term) planMessages(ctx context.Context, update plan.Update) (messages []bus.Message) {
-	p := update.Plan
-	if last := update.Previous; last != nil && last.Shard != p.Shard {
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.PlanSubject(last.Shard, p.Cluster), wire.TypePlan, p).Farewell())
-	}
-	m := bus.Compose(ctx, t.bus, wire.PlanSubject(p.Shard, p.Cluster), wire.TypePlan, p)
-	if p.Gone {
-		m = m.Farewell()
-	}
-	return append(messages, m)
-}
-
-// tidy drops the annotations of summaries that have ended, and folds a long log of changes into one.
-func (t *term) tidy(ctx context.Context, updates []plan.Update) error {
-	draft := change.New(&t.stored, time.Now())
-	for _, update := range updates {
-		if update.Previous == nil {
-			continue
-		}
-		for _, job := range update.Previous.Jobs {
-			if key := catalog.SummaryKey(job.Profile, update.Plan.Cluster); t.stored.Get(key) != nil && !t.fleet.HasSummary(key) {
-				draft.Forget(key)
-			}
-		}
-	}
-	next, _ := draft.Finish()
-	if next == nil && t.logged > max(smallestLog, 2*t.snapshot) {
-		next = &wire.Change{Number: t.stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: t.stored.Notes(), Answer: t.answered}
-		for _, key := range t.stored.Keys() {
-			next.Put = append(next.Put, t.stored.Get(key).Record())
-		}
-	}
-	if next == nil {
+// compact folds a long log of changes into one.
+func (t *term) compact(ctx context.Context) error {
+	if t.logged <= max(smallestLog, 2*t.snapshot) {
 		return nil
 	}
-	if err := t.commit(ctx, next); err != nil {
+	snapshot := &wire.Change{Number: t.stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: t.stored.Notes()}
+	for _, key := range t.stored.Keys() {
+		snapshot.Put = append(snapshot.Put, t.stored.Get(key).Record())
+	}
+	m := bus.Compose(ctx, t.bus, wire.ChangeSubject(snapshot.Number), wire.TypeChange, snapshot)
+	// It says what is known already, so it is not read back.
+	if _, err := t.stored.Fold(&wire.Change{Number: snapshot.Number}); err != nil {
 		return err
 	}
-	sequence := t.last
+	t.logged, t.snapshot, t.mark.Change = 0, len(m.Data), snapshot.Number
 	// The mark must follow the snapshot before the older changes go: a reader checks it against what it has read.
-	if err := t.replan(ctx, 0); err != nil || !next.Snapshot {
+	if err := t.append(ctx, m, t.markMessage(ctx)); err != nil {
 		return err
 	}
-	return t.bus.Purge(ctx, bus.Desired, wire.AllChanges, sequence)
+	return t.bus.Purge(ctx, bus.Desired, wire.AllChanges, t.last-1)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -25,11 +24,17 @@ type term struct {
 	bus *bus.Bus
 
 	// last is the sequence number of the stream's last message. Every write is conditional on it.
-	last  uint64
-	mark  wire.Mark
-	needs wire.Needs
-	// answered is the last event that made a change, in case it is delivered again.
-	answered wire.Answer
+	last   uint64
+	mark   wire.Mark
+	needs  wire.Needs
+	outbox outbox
+
+	intake   wire.Intake
+	answered answered
+	rates    rates
+	// purgeAt is when the events that are answered go, or zero.
+	purgeAt time.Time
+
 	// logged is the size of the changes since the last snapshot, and snapshot that one's size.
 	logged, snapshot int
 
@@ -48,13 +53,14 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	}
 	defer withdraw()
 	group, ctx := errgroup.WithContext(ctx)
-	t := &term{Config: config, bus: b, sources: newSources(config, b, fetcher, group)}
+	t := &term{Config: config, bus: b, rates: rates{}, sources: newSources(config, b, fetcher, group)}
 	group.Go(func() error {
 		if err := t.load(ctx); err != nil {
 			return err
 		}
-		events, reports := make(chan bus.Delivery), make(chan hearsay, 1024)
-		group.Go(func() error { return b.TakeEvents(ctx, service+"-"+nuid.Next(), events) })
+		events, reports := make(chan bus.Delivery, batchEvents), make(chan hearsay, 1024)
+		answered := t.intake.Event
+		group.Go(func() error { return b.FollowEvents(ctx, answered, events) })
 		group.Go(func() error { return listen(ctx, b, reports) })
 		config.Ready()
 		return t.serve(ctx, events, reports)
@@ -76,14 +82,18 @@ func (t *term) load(ctx context.Context) (err error) {
 	if t.blobs, err = t.bus.StoredBlobs(ctx); err != nil {
 		return err
 	}
+	if err := t.resumeIntake(ctx); err != nil {
+		return err
+	}
 	t.resolver = resolve.New(&t.stored, t.sources)
 	t.fleet = plan.NewFleet(&t.stored, t.resolver, plans)
 	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
-	var cause wire.ChangeNumber
+	var cause *wire.Change
 	if t.mark.Change < t.stored.Number() {
-		cause = t.stored.Number()
+		cause = &wire.Change{Number: t.stored.Number()}
 	}
-	return t.replan(ctx, cause)
+	t.replan(ctx, cause)
+	return t.flush(ctx)
 }
 
 func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
@@ -101,6 +111,8 @@ func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
 		return bus.Handle(m, func(p *wire.Plan) error { plans[p.Cluster] = p; return nil })
 	case wire.TypeSource:
 		return bus.Handle(m, func(s *wire.Source) error { t.sources.restore(s); return nil })
+	case wire.TypeIntake:
+		return bus.Handle(m, func(intake *wire.Intake) error { t.intake = *intake; return nil })
 	case wire.TypeNeeds:
 		return bus.Handle(m, func(needs *wire.Needs) error { t.needs = *needs; return nil })
 	case wire.TypeMark:
@@ -118,20 +130,23 @@ func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
 func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan hearsay) (err error) {
 	for err == nil {
 		var due <-chan time.Time
-		if next := earliest(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()); !next.IsZero() {
+		if next := sooner(sooner(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()), t.purgeAt); !next.IsZero() {
 			due = time.After(time.Until(next))
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case event := <-events:
-			err = t.answer(ctx, event)
+			err = t.take(ctx, event, events)
 		case report := <-reports:
 			err = t.hear(ctx, report, reports)
 		case result := <-t.sources.results:
 			err = t.pin(ctx, result)
 		case <-due:
-			err = t.replan(ctx, 0)
+			err = t.settle(ctx)
+		}
+		if err == nil {
+			err = t.purge(ctx, time.Now())
 		}
 	}
 	return err
@@ -161,7 +176,7 @@ func (t *term) hear(ctx context.Context, first hearsay, more chan hearsay) error
 			return err
 		}
 	}
-	return t.replan(ctx, 0)
+	return t.settle(ctx)
 }
 
 func (t *term) pin(ctx context.Context, result fetchResult) error {
@@ -169,15 +184,13 @@ func (t *term) pin(ctx context.Context, result fetchResult) error {
 	if pin == nil {
 		return nil
 	}
-	if err := t.append(ctx, bus.Compose(ctx, t.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin)); err != nil {
-		return err
-	}
+	t.outbox.derived = append(t.outbox.derived, bus.Compose(ctx, t.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin))
 	t.fleet.Touch(resolve.SourceKey(pin.ID))
-	return t.replan(ctx, 0)
+	return t.settle(ctx)
 }
 
-// earliest passes over zero times.
-func earliest(a, b time.Time) time.Time {
+// sooner passes over zero times.
+func sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
 	}

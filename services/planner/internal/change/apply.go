@@ -104,7 +104,7 @@ func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 		return
 	}
 	for _, key := range d.stored.Keys() {
-		if prunable(key) && !d.isBridged(key) && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
+		if prunable(key) && d.Grant.allows(key) && !d.isBridged(key) && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
 			d.Forget(key)
 			d.report(key, wire.Pruned)
 		}

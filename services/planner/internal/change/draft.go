@@ -21,6 +21,8 @@ import (
 type Draft struct {
 	// Force lets an apply or delete take objects from the bridge.
 	Force bool
+	// Grant bounds what a prune may delete, and decides what is Forbidden.
+	Grant Grant
 	// partial says that a refusal concerns only its own object.
 	partial bool
 	stored  *catalog.Catalog

@@ -19,7 +19,7 @@ type Fleet struct {
 	stored   *catalog.Catalog
 	resolver *resolve.Resolver
 
-	profiles map[api.Key]*profile
+	profiles map[api.Key]*catalog.Profile
 	plans    map[api.Key]*wire.Plan
 	reports  map[api.Key]*wire.Report
 	spreads  map[api.Key]*spread
@@ -46,7 +46,7 @@ type Update struct {
 func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, last map[api.Key]*wire.Plan) *Fleet {
 	f := &Fleet{
 		stored: stored, resolver: resolver,
-		profiles: map[api.Key]*profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
+		profiles: map[api.Key]*catalog.Profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
 		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
 	}
 	for key, plan := range last {
@@ -59,7 +59,7 @@ func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, last map[api.
 		f.dirty[key] = true
 	}
 	for key, entry := range stored.All(api.KindClusterProfile, api.KindProfile) {
-		f.profiles[key] = newProfile(entry)
+		f.profiles[key] = catalog.NewProfile(entry)
 	}
 	f.refused = refusedProfiles(stored)
 	return f
@@ -106,10 +106,10 @@ func (f *Fleet) touchProfile(key api.Key) {
 		delete(f.profiles, key)
 		return
 	}
-	p := newProfile(entry)
+	p := catalog.NewProfile(entry)
 	f.profiles[key] = p
 	for cluster, entry := range f.stored.Clusters() {
-		if p.matches(cluster, entry.Object) {
+		if p.Matches(cluster, entry.Object) {
 			f.dirty[cluster] = true
 		}
 	}
@@ -157,8 +157,15 @@ func (f *Fleet) NextEdge() (next time.Time) {
 	return next
 }
 
-// Replan returns the plans that differ from the last ones. Cause is the change that led to this, or zero.
-func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause wire.ChangeNumber) []Update {
+// Cause is what led to a Replan. The zero value stands for news that is no user's change.
+type Cause struct {
+	Change wire.ChangeNumber
+	// Trace is the change's traceparent.
+	Trace string
+}
+
+// Replan returns the plans that differ from the last ones.
+func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) []Update {
 	for cluster, edge := range f.edges {
 		if !now.Before(edge) {
 			f.dirty[cluster] = true
@@ -187,7 +194,7 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause wire.ChangeNumber)
 		if next == nil {
 			next = &wire.Plan{Cluster: cluster, Incarnation: last.Incarnation, Shard: last.Shard, Gone: true}
 		}
-		if stamp(next, last, epoch, f.stored.Number(), cause) {
+		if stamp(next, last, epoch, f.stored.Number(), cause, now) {
 			updates = append(updates, Update{Plan: next, Previous: last})
 		}
 	}

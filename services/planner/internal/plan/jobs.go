@@ -31,8 +31,8 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 	}
 	for key, p := range f.profiles {
 		had, has := d.last[key]
-		if p.frozen && has && !had.Leaving || !p.frozen && p.matches(d.key, cluster) {
-			d.want(p, p.frozen && had.DryRun && !p.matches(d.key, cluster))
+		if p.Frozen && has && !had.Leaving || !p.Frozen && p.Matches(d.key, cluster) {
+			d.want(p, p.Frozen && had.DryRun && !p.Matches(d.key, cluster))
 		}
 	}
 	d.withdraw(last)
@@ -41,13 +41,13 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 }
 
 // want gives a profile a job, and pulls its prerequisites in. Those that only a DryRun needs are DryRun too.
-func (d *drafting) want(p *profile, dryRun bool) {
-	dryRun = dryRun || p.spec.SyncMode == api.SyncDryRun
-	if known := d.jobs[p.key]; known != nil && (dryRun || !known.DryRun) {
+func (d *drafting) want(p *catalog.Profile, dryRun bool) {
+	dryRun = dryRun || p.Spec.SyncMode == api.SyncDryRun
+	if known := d.jobs[p.Key]; known != nil && (dryRun || !known.DryRun) {
 		return
 	}
 	job := d.liveJob(p, dryRun)
-	d.jobs[p.key] = job
+	d.jobs[p.Key] = job
 	for _, key := range job.DependsOn {
 		if prerequisite := d.profiles[key]; prerequisite != nil {
 			d.want(prerequisite, dryRun)
@@ -55,19 +55,19 @@ func (d *drafting) want(p *profile, dryRun bool) {
 	}
 }
 
-func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
-	last := d.last[p.key]
+func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
+	last := d.last[p.Key]
 	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	if last.Leaving {
 		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Parked: last.Untried, Leaving: true}
 	}
 	job := &wire.Job{
-		Profile: p.key, DependsOn: p.prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.key),
-		LeaveInPlace: p.spec.StopMatchingBehavior == api.LeavePolicies,
+		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.Key),
+		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies,
 	}
-	oneTime, paced := p.spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.spec, 1) > 0
+	oneTime, paced := p.Spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.Spec, 1) > 0
 	parked := last.Parked || d.heard.Returns(&last) || d.deserted && last.Slot && last.Granted > d.heard.Plan
-	busy := paced && last.Slot && !parked && d.heard.Finished[p.key] != last.Generation
+	busy := paced && last.Slot && !parked && d.heard.Finished[p.Key] != last.Generation
 	if busy {
 		job.Granted = last.Granted
 	}
@@ -76,7 +76,7 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 		return job
 	}
 
-	resolved := d.resolver.Resolve(p.key, p.spec, d.cluster)
+	resolved := d.resolver.Resolve(p.Key, p.Spec, d.cluster)
 	job.Revision, job.Local = resolved.Revision, job.Local || resolved.Local
 	if resolved.Templated {
 		job.View = d.clusterView()
@@ -84,7 +84,7 @@ func (d *drafting) liveJob(p *profile, dryRun bool) *wire.Job {
 	if paced {
 		// Leaving DryRun deploys as much as a new revision does.
 		changed := resolved.Revision != last.Revision || last.DryRun || parked
-		job.Slot = busy || changed && d.granted[pair{p.key, d.key}]
+		job.Slot = busy || changed && d.granted[pair{p.Key, d.key}]
 		job.Held = changed && !job.Slot
 		job.Parked = job.Held && parked
 	}
@@ -123,8 +123,8 @@ func (d *drafting) withdraw(last []wire.Job) {
 			// DryRun promises to remove nothing, and deleting the profile does not take that back.
 			job.LeaveInPlace = old.LeaveInPlace || old.DryRun
 		} else {
-			job.DryRun = p.spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.Leaving) && staysDry[old.Profile]
-			job.LeaveInPlace = p.spec.StopMatchingBehavior == api.LeavePolicies ||
+			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.Leaving) && staysDry[old.Profile]
+			job.LeaveInPlace = p.Spec.StopMatchingBehavior == api.LeavePolicies ||
 				old.DryRun && spared[old.Profile] || old.Leaving && old.LeaveInPlace
 		}
 		d.jobs[old.Profile] = job
@@ -149,7 +149,7 @@ func (d *drafting) noteFormerPrerequisites() {
 }
 
 func (d *drafting) pauseOf(key api.Key) string {
-	if p := d.profiles[key]; p != nil && p.paused {
+	if p := d.profiles[key]; p != nil && p.Paused {
 		return string(key.Kind) + " is paused"
 	}
 	if summary := d.stored.Get(catalog.SummaryKey(key, d.key)); summary != nil {

@@ -44,7 +44,7 @@ func (d *drafting) breakCycles(keys []api.Key) {
 		switch {
 		case d.jobs[from].Leaving:
 			return 0
-		case !slices.Contains(d.profiles[from].prerequisites, to):
+		case !slices.Contains(d.profiles[from].Prerequisites, to):
 			return 1
 		}
 		return 2

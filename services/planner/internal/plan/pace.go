@@ -76,7 +76,7 @@ func (f *Fleet) grantSlots() {
 		if len(s.held) == 0 || p == nil {
 			continue
 		}
-		free := slotsOf(p.spec, s.live) - s.slots
+		free := slotsOf(p.Spec, s.live) - s.slots
 		if free <= 0 {
 			continue
 		}

@@ -44,8 +44,11 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 	return plan
 }
 
+// afterthought is how long after a change new work, from a fetch or a first probe, still counts as part of it.
+const afterthought = 2 * time.Minute
+
 // stamp numbers a plan and its jobs, and reports whether it differs from the last.
-func stamp(next, last *wire.Plan, epoch wire.Epoch, change, cause wire.ChangeNumber) bool {
+func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, cause Cause, now time.Time) bool {
 	if last == nil {
 		last = &wire.Plan{}
 	}
@@ -57,14 +60,20 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change, cause wire.ChangeNum
 	}
 	for i := range next.Jobs {
 		job, old := &next.Jobs[i], before[next.Jobs[i].Profile]
-		job.Generation, job.Change = old.Generation, old.Change
+		job.Generation, job.Change, job.Trace, job.Since = old.Generation, old.Change, old.Trace, old.Since
 		if job.Slot && job.Granted == 0 {
 			job.Granted = last.Version + 1
 		}
-		if old.Generation == 0 || !sameWork(job, &old) {
-			job.Generation, job.Change = last.Version+1, cmp.Or(cause, old.Change, change)
-		} else if job.Next != old.Next || job.Paused != old.Paused {
-			job.Change = cmp.Or(cause, old.Change)
+		anew := old.Generation == 0 || !sameWork(job, &old)
+		if anew {
+			job.Generation, job.Change = last.Version+1, cmp.Or(old.Change, change)
+		}
+		switch {
+		case !anew && job.Next == old.Next && job.Paused == old.Paused:
+		case cause.Change != 0:
+			job.Change, job.Trace, job.Since = cause.Change, cause.Trace, now.UTC().Truncate(time.Millisecond)
+		case !old.Held && now.Sub(old.Since) > afterthought:
+			job.Trace, job.Since = "", now.UTC().Truncate(time.Millisecond)
 		}
 	}
 	next.Version, next.Epoch, next.Change = last.Version, last.Epoch, last.Change

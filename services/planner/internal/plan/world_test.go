@@ -55,7 +55,7 @@ func (w *world) restart() {
 }
 
 func (w *world) replan(cause wire.ChangeNumber) {
-	w.updates = w.fleet.Replan(w.now, 1, cause)
+	w.updates = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause})
 	maps.Copy(w.blobs, w.resolver.TakeBlobs())
 	if needs, fresh := w.resolver.Needs(); fresh {
 		w.needs = needs

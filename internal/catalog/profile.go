@@ -1,0 +1,53 @@
+package catalog
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Profile is a stored profile as it is in force.
+type Profile struct {
+	Key           api.Key
+	Spec          *api.ProfileSpec
+	Prerequisites []api.Key
+	// Selector matches nothing if the spec has none, and Named holds the clusters of its clusterRefs.
+	Selector labels.Selector
+	Named    map[api.Key]bool
+	// Frozen keeps the profile on the clusters that it has, and Paused stops its work there.
+	Frozen, Paused bool
+}
+
+// NewProfile reads the entry of a ClusterProfile or Profile.
+func NewProfile(entry *Entry) *Profile {
+	object := *entry.Object.(*api.Profile)
+	if entry.Frozen != nil {
+		object.Spec = *entry.Frozen
+	}
+	p := &Profile{
+		Key: api.KeyOf(&object), Spec: &object.Spec, Prerequisites: admission.Prerequisites(&object),
+		Selector: labels.Nothing(), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
+	}
+	_, p.Paused = object.Annotations[api.AnnotationPaused]
+	// An empty selector matches no cluster, unlike elsewhere in Kubernetes.
+	if selector, err := metav1.LabelSelectorAsSelector(p.Spec.ClusterSelector); err == nil && !selector.Empty() {
+		p.Selector = selector
+	}
+	for _, ref := range p.Spec.ClusterRefs {
+		namespace := cmp.Or(p.Key.Namespace, ref.Namespace, metav1.NamespaceDefault)
+		p.Named[api.Key{Kind: api.Kind(ref.Kind), Namespace: namespace, Name: ref.Name}] = true
+	}
+	return p
+}
+
+// Matches reports whether the profile itself asks for a cluster.
+func (p *Profile) Matches(key api.Key, cluster api.Object) bool {
+	if p.Key.Namespace != "" && p.Key.Namespace != key.Namespace {
+		return false
+	}
+	return p.Named[key] || p.Selector.Matches(labels.Set(cluster.GetLabels()))
+}

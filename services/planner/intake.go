@@ -1,0 +1,149 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+)
+
+// Events that wait together are judged one by one and stored with one sync. A batch ends at the first of these.
+const (
+	batchEvents = 256
+	batchBytes  = 4 << 20
+	batchTime   = 50 * time.Millisecond
+)
+
+// purgeDelay is how long events stay in their stream after their verdicts, so that one purge serves many.
+const purgeDelay = time.Second
+
+// take judges an event and those that wait behind it.
+func (t *term) take(ctx context.Context, next bus.Delivery, more <-chan bus.Delivery) error {
+	for began, taken := time.Now(), 1; ; taken++ {
+		if err := t.judge(ctx, next); err != nil {
+			return err
+		}
+		if len(more) == 0 || taken == batchEvents || t.outbox.changeBytes > batchBytes || time.Since(began) > batchTime {
+			return t.flush(ctx)
+		}
+		next = <-more
+	}
+}
+
+// judge puts an event's change, plans and verdict in the outbox.
+func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
+	var r request
+	var unreadable error
+	r.sender, r.subject = wire.SenderOf(delivery.Subject)
+	r.Event, unreadable = delivery.Event()
+	r.token = t.tokenOf(r.sender)
+	ctx = bus.WithTrace(trace.ContextWithRemoteSpanContext(ctx, traceOf(r, delivery)))
+
+	subject := wire.VerdictSubject(t.intake.Stream.String(), strconv.FormatUint(delivery.Sequence, 10))
+	if r.Event != nil && r.ID() != "" {
+		subject = wire.VerdictSubject(r.Source(), r.ID())
+	}
+	admitted, told := t.rates.allow(r.sender, r.token, delivery.Time)
+	if told {
+		verdict, err := t.earlierVerdict(ctx, subject)
+		switch {
+		case err != nil:
+			return err
+		case verdict.Repeated:
+		case !admitted:
+			verdict = r.sign(ctx, refuse(wire.TooFrequent, "the token %s may send %d events a second", r.sender, r.token.Rate()))
+		case unreadable != nil:
+			verdict = r.sign(ctx, refuse(wire.Malformed, "%v", unreadable))
+		default:
+			if verdict, err = t.admit(ctx, r); err != nil {
+				return err
+			}
+		}
+		t.outbox.answer(subject, verdict)
+	}
+	t.outbox.lastEvent = delivery.Sequence
+	return nil
+}
+
+func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
+	accepted, verdict := t.decide(r, change.New(&t.stored, time.Now()))
+	if accepted == nil {
+		return r.sign(ctx, verdict), nil
+	}
+	if err := t.commit(ctx, accepted); err != nil {
+		return verdict, err
+	}
+	t.replan(ctx, accepted)
+	return r.sign(ctx, verdict), nil
+}
+
+// sign says in a verdict which event it is for.
+func (r request) sign(ctx context.Context, verdict wire.Verdict) wire.Verdict {
+	verdict.Sender, verdict.Time, verdict.TraceID = r.sender, time.Now().UTC(), trace.SpanContextFromContext(ctx).TraceID().String()
+	if r.Event != nil {
+		verdict.Source, verdict.ID, verdict.Type = clip(r.Source()), clip(r.ID()), wire.Type(clip(r.Type()))
+	}
+	return verdict
+}
+
+// clip shortens what is refused for its length.
+func clip(attribute string) string {
+	return attribute[:min(len(attribute), cloudevent.LongestAttribute)]
+}
+
+// traceOf prefers the event's own trace context to that of the message which carried it.
+func traceOf(r request, delivery bus.Delivery) trace.SpanContext {
+	carrier := propagation.MapCarrier{}
+	for _, field := range delivery.Keys() {
+		if carrier[field] = delivery.Header(field); r.Event != nil {
+			carrier[field] = cmp.Or(cloudevent.Extension(r.Event, field), carrier[field])
+		}
+	}
+	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
+}
+
+// resumeIntake finishes what the last planner may have left between storing a batch and answering it.
+func (t *term) resumeIntake(ctx context.Context) error {
+	backlog, err := t.bus.Backlog(ctx)
+	if err != nil {
+		return err
+	}
+	if !backlog.Created.Equal(t.intake.Stream) || backlog.Last < t.intake.Event {
+		t.intake.Stream, t.intake.Event = backlog.Created, 0
+	}
+	if err := t.loadAnswered(ctx); err != nil {
+		return err
+	}
+	var owed []wire.Answer
+	for _, answer := range t.intake.Answers {
+		stored, err := t.storedVerdict(ctx, answer.Subject)
+		if err != nil {
+			return err
+		}
+		if stored.Time.Before(answer.Verdict.Time) && time.Since(answer.Verdict.Time) < wire.VerdictLife {
+			owed = append(owed, answer)
+		}
+	}
+	t.purgeAt = time.Now()
+	return t.storeVerdicts(ctx, owed)
+}
+
+// purge drops the events that are answered, which may hold Secrets.
+func (t *term) purge(ctx context.Context, now time.Time) error {
+	if t.purgeAt.IsZero() || now.Before(t.purgeAt) {
+		return nil
+	}
+	// A purge up to the first sequence number would be taken for one of everything.
+	if t.purgeAt = (time.Time{}); t.intake.Event == 0 {
+		return nil
+	}
+	return t.bus.Purge(ctx, bus.Events, "", t.intake.Event+1)
+}

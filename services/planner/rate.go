@@ -1,0 +1,35 @@
+package planner
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// burstSeconds is how many seconds' worth of events a token may send at once.
+const burstSeconds = 10
+
+// rates holds each token to its rate, by the times at which its events were stored. So a backlog is no flood.
+type rates map[wire.Sender]*allowance
+
+type allowance struct{ events, refusals *rate.Limiter }
+
+// allow reports whether an event is within its token's rate, and whether it gets a verdict at all. Verdicts for all of
+// a flood would push those out by which other senders' repeats are known.
+func (r rates) allow(sender wire.Sender, token *api.TokenSpec, stored time.Time) (admitted, told bool) {
+	if token == nil || token.Rate() == 0 {
+		delete(r, sender)
+		return true, true
+	}
+	limit, burst := rate.Limit(token.Rate()), token.Rate()*burstSeconds
+	a := r[sender]
+	if a == nil || a.events.Limit() != limit {
+		a = &allowance{rate.NewLimiter(limit, burst), rate.NewLimiter(limit, burst)}
+		r[sender] = a
+	}
+	admitted = a.events.AllowN(stored, 1)
+	return admitted, admitted || a.refusals.AllowN(stored, 1)
+}
