@@ -37,6 +37,14 @@ func (r *replica) workers(ctx context.Context, query wire.WorkersQuery) (workers
 	return workers, err
 }
 
+func (r *replica) names(ctx context.Context, query wire.NamesQuery) (names wire.Names, err error) {
+	_, err = r.read(ctx, query.Freshness, func() (err error) {
+		names, err = r.fleet.Names(query)
+		return err
+	})
+	return names, err
+}
+
 // read calls answer, under the lock, once the fold is as fresh as asked.
 func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer func() error) (wire.Position, error) {
 	asked := time.Now()
