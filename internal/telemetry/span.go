@@ -4,6 +4,7 @@ package telemetry
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -11,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
+	"k8s.io/utils/lru"
 
 	"github.com/tenderfleet/tender/internal/bus"
 )
@@ -23,11 +25,24 @@ const (
 	Change  attribute.Key = "tender.change"
 )
 
-type tracerKey struct{}
+// longestError keeps a batch of failed spans within what collectors take.
+const longestError = 2000
+
+type recorderKey struct{}
+
+type recorder struct {
+	tracer trace.Tracer
+	budget
+}
+
+func recorderOf(ctx context.Context) (*recorder, bool) {
+	r, on := ctx.Value(recorderKey{}).(*recorder)
+	return r, on
+}
 
 // WithTracer has the spans under ctx recorded.
 func WithTracer(ctx context.Context, tracer trace.Tracer) context.Context {
-	return context.WithValue(ctx, tracerKey{}, tracer)
+	return context.WithValue(ctx, recorderKey{}, &recorder{tracer, budget{traces: lru.New(rememberedTraces)}})
 }
 
 // Span is a trace.Span whose End takes the error of the work.
@@ -36,7 +51,9 @@ type Span struct{ trace.Span }
 // End marks the span as failed unless err is nil. The error's text is exported, so it must hold no secret.
 func (s Span) End(err error) {
 	if err != nil && s.IsRecording() {
-		s.SetStatus(codes.Error, err.Error())
+		// One string that is not UTF-8 would cost the whole batch.
+		text := err.Error()
+		s.SetStatus(codes.Error, strings.ToValidUTF8(text[:min(len(text), longestError)], "?"))
 	}
 	s.Span.End()
 }
@@ -48,21 +65,25 @@ func Start(ctx context.Context, name string, attributes ...attribute.KeyValue) (
 
 // StartWith is Start with OpenTelemetry's options.
 func StartWith(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, Span) {
-	tracer, on := ctx.Value(tracerKey{}).(trace.Tracer)
+	r, on := recorderOf(ctx)
 	if !on {
 		return ctx, Span{noop.Span{}}
 	}
-	if parent := trace.SpanContextFromContext(ctx); bus.IsStandIn(parent) {
+	switch parent := trace.SpanContextFromContext(ctx); {
+	case parent.IsSampled() && !r.spend(parent.TraceID(), takeSpan):
+		return Muted(ctx), Span{noop.Span{}}
+	case bus.IsStandIn(parent):
 		// Its sender records nothing. The ID stays, but this span is the root, and so is sampled as one.
 		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: parent.TraceID()}))
 	}
-	ctx, span := tracer.Start(ctx, name, options...)
+	ctx, span := r.tracer.Start(ctx, name, options...)
 	return ctx, Span{span}
 }
 
 // Step begins a span only within a trace that is being recorded. It is for code that also runs when no change asks.
+// Work that outlives the span that it began in has no more steps recorded.
 func Step(ctx context.Context, name string, attributes ...attribute.KeyValue) (context.Context, Span) {
-	if !Sampled(ctx) {
+	if !Open(ctx) {
 		return ctx, Span{noop.Span{}}
 	}
 	return Start(ctx, name, attributes...)
@@ -74,6 +95,20 @@ func Elapsed(ctx context.Context, name string, began time.Time, attributes ...at
 		_, span := StartWith(ctx, name, trace.WithTimestamp(began), trace.WithAttributes(attributes...))
 		span.End(nil)
 	}
+}
+
+// Failure records a step that has failed and that had no span, as the trace's budget allowed none.
+func Failure(ctx context.Context, name string, began time.Time, err error, attributes ...attribute.KeyValue) {
+	if r, on := recorderOf(ctx); on && Sampled(ctx) && r.spend(trace.SpanContextFromContext(ctx).TraceID(), takeFailure) {
+		_, span := r.tracer.Start(ctx, name, trace.WithTimestamp(began), trace.WithAttributes(attributes...))
+		Span{span}.End(err)
+	}
+}
+
+// Open reports whether ctx is within a span that is being recorded and that is not known to have ended.
+func Open(ctx context.Context) bool {
+	span := trace.SpanFromContext(ctx)
+	return span.IsRecording() || span.SpanContext().IsSampled() && span.SpanContext().IsRemote()
 }
 
 // Sampled reports whether ctx is within a trace that is being recorded.
