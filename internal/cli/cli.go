@@ -79,6 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
 		a.tokenCommand(),
 	)
+	a.traceChanges(root)
 	return root
 }
 

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/telemetry"
 )
 
 type logFlags struct{ logLevel, logFormat string }
@@ -23,9 +25,9 @@ func (f *logFlags) logger(to io.Writer) (*slog.Logger, error) {
 	options := &slog.HandlerOptions{Level: level}
 	switch f.logFormat {
 	case "text":
-		return slog.New(slog.NewTextHandler(to, options)), nil
+		return slog.New(telemetry.Correlate(slog.NewTextHandler(to, options))), nil
 	case "json":
-		return slog.New(slog.NewJSONHandler(to, options)), nil
+		return slog.New(telemetry.Correlate(slog.NewJSONHandler(to, options))), nil
 	}
 	return nil, fmt.Errorf("unknown --log-format %q; use text or json", f.logFormat)
 }

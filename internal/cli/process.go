@@ -19,6 +19,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/health"
+	"github.com/tenderfleet/tender/internal/telemetry/export"
 )
 
 // process runs services side by side. The first that fails ends them all.
@@ -28,6 +29,7 @@ type process struct {
 	log        *slog.Logger
 	stdout     io.Writer
 	connection connect.Options
+	exporter   *export.Exporter
 	// starting counts the services that are not ready yet, and one more for the process itself.
 	starting atomic.Int32
 }
@@ -61,7 +63,12 @@ func (p *process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 		defer conn.Close()
 		conns[i] = conn
 	}
-	err := p.supervise(ctx, conns, listener, announcement)
+	ctx, err := p.observe(ctx)
+	if err != nil {
+		return err
+	}
+	defer p.exporter.Close()
+	err = p.supervise(ctx, conns, listener, announcement)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -86,7 +93,7 @@ func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 	group, running := errgroup.WithContext(ctx)
 	for i, s := range p.services {
 		w := wiring{serviceFlags: p.flags, conn: conns[i], log: p.log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
-		group.Go(func() error { return runService(running, s, w) })
+		group.Go(func() error { return runService(p.exporter.For(running, s.name, len(p.services) == 1), s, w) })
 	}
 	if listener != nil && !slices.ContainsFunc(p.services, func(s service) bool { return s.name == gatewayService }) {
 		routes := health.Routes(func(context.Context) error {

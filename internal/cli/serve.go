@@ -77,6 +77,6 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVar(&httpAddress, "http", "", "host:port for /healthz and /readyz (default: no port is opened)")
+	cmd.Flags().StringVar(&httpAddress, "http", "", "host:port for /healthz, /readyz and /metrics (default: no port is opened)")
 	return cmd
 }

@@ -81,8 +81,9 @@ type serviceFlags struct {
 	shards                                 sharder.Deployments
 	bridge                                 bridge.Settings
 	// seat is no flag: only `up` knows that it is alone.
-	seat      string
-	allowExec []string
+	seat              string
+	allowExec         []string
+	metricsPerCluster bool
 	logFlags
 }
 
@@ -106,6 +107,7 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.bridge.Summaries, "summaries", true, "bridge: write ClusterSummaries and ClusterConfigurations")
 	addDuration(cmd, &f.bridge.Settle, "settle", 50*time.Millisecond, time.Millisecond, "bridge: how long edits must have paused before they become a change")
 	addDuration(cmd, &f.bridge.SettleDeletions, "settle-deletions", 2*time.Second, time.Millisecond, "bridge: the same for deletions")
+	cmd.Flags().BoolVar(&f.metricsPerCluster, "metrics-per-cluster", false, "deployer: give its metrics a label for each cluster, which multiplies their series")
 	f.logFlags.register(cmd)
 }
 

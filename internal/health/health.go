@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/telemetry"
 )
 
 const (
@@ -40,9 +42,15 @@ func Connected(conn *nats.Conn) error {
 	return nil
 }
 
-// Serve answers requests until ctx ends, and closes the listener.
+// Serve answers requests until ctx ends, and closes the listener. It adds /metrics, and gives each request the values of ctx.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", telemetry.Handler(ctx))
+	routes.Handle("/", handler)
+	server := &http.Server{
+		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/telemetry/export"
+)
+
+// errCommandFailed stands for a command's error in its span, since the text may quote the user's files.
+var errCommandFailed = errors.New("the command failed")
+
+// traceChanges gives each command that makes a change a span, below that of TRACEPARENT if there is one.
+func (a *app) traceChanges(cmd *cobra.Command) {
+	for _, each := range cmd.Commands() {
+		a.traceChanges(each)
+	}
+	changing := []string{"apply", "delete", "label", "annotate", "add", "approve", "rollback", "retry", "pause", "resume"}
+	run := cmd.RunE
+	if run == nil || !slices.Contains(changing, cmd.Name()) {
+		return
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := telemetry.Continue(cmd.Context(), telemetry.Parse(os.Getenv("TRACEPARENT"), os.Getenv("TRACESTATE")))
+		exporter, err := export.Start(ctx, buildVersion(), slog.New(slog.DiscardHandler))
+		if err != nil {
+			fmt.Fprintln(a.stderr, "warning: this command records no span:", err)
+		}
+		defer exporter.Close()
+		ctx, span := telemetry.Start(exporter.For(ctx, "cli", true), cmd.CommandPath())
+		cmd.SetContext(ctx)
+		if err = run(cmd, args); err != nil {
+			span.End(errCommandFailed)
+		} else {
+			span.End(nil)
+		}
+		return err
+	}
+}
+
+// observe sets up the metrics and traces of a process that runs services. The caller closes p.exporter.
+func (p *process) observe(ctx context.Context) (_ context.Context, err error) {
+	ctx = telemetry.WithMetrics(ctx, p.flags.metricsPerCluster)
+	running := telemetry.Gauge(ctx, "service_info", "1 for each service that the process runs.", "service", "version")
+	for _, s := range p.services {
+		running.WithLabelValues(s.name, buildVersion()).Set(1)
+	}
+	p.exporter, err = export.Start(ctx, buildVersion(), p.log)
+	return ctx, err
+}
