@@ -54,7 +54,7 @@ func Identify(docs []document.Document, defaultNamespace string) ([]api.Key, err
 	var keys []api.Key
 	seen := make(map[api.Key]bool, len(docs))
 	for _, doc := range docs {
-		r := review{origin: doc.Origin}
+		r := review{origin: doc.Origin, deleting: true}
 		if r.identify(doc.Content, defaultNamespace) {
 			r.checkKey()
 		}
@@ -101,6 +101,12 @@ func (r *review) admit(doc document.Document, defaultNamespace string) api.Objec
 		r.checkSelector(field.NewPath("spec", "selector"), object.Spec.Selector)
 	case *api.Token:
 		r.checkToken(&object.Spec)
+	case *api.EventSource:
+		r.checkEventSource(&object.Spec)
+	case *api.EventTrigger:
+		r.checkTrigger(&object.Spec)
+	case *api.WebhookSink:
+		r.checkSink(&object.Spec)
 	case *api.GitRepository:
 		r.checkGit(&object.Spec)
 	case *api.OCIRepository:
@@ -141,7 +147,7 @@ func (r *review) identify(content map[string]any, defaultNamespace string) bool 
 	apiVersion, _ := content["apiVersion"].(string)
 	r.key.Kind = api.Kind(kind)
 	r.key.Name, _ = metadata["name"].(string)
-	if problem := kindProblem(r.key.Kind, content); problem != "" {
+	if problem := kindProblem(r.key.Kind, content); problem != "" && (!r.deleting || r.key.Kind != api.KindEventRecord) {
 		r.refuse(field.NewPath("kind"), "%s", problem)
 		return false
 	}

@@ -17,14 +17,15 @@ import (
 func storedKinds() []api.Kind {
 	return []api.Kind{
 		api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindConfigMap, api.KindSecret,
-		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository, api.KindClusterGroup, api.KindToken,
+		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository, api.KindClusterGroup,
+		api.KindEventSource, api.KindEventTrigger, api.KindWebhookSink, api.KindToken,
 	}
 }
 
 // laterKinds are real kinds of Sveltos, Flux, Fleet and Cluster API, which must not be taken for misspellings.
 func laterKinds() []api.Kind {
 	return []api.Kind{
-		"ClusterSet", "Set", "ClusterPromotion", "EventSource", "EventTrigger", "EventReport",
+		"ClusterSet", "Set", "ClusterPromotion", "EventReport",
 		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
 		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}
@@ -40,6 +41,8 @@ func kindProblem(kind api.Kind, content map[string]any) string {
 			return fmt.Sprintf("is required; is %q a misspelling of it?", written)
 		}
 		return "is required"
+	case kind == api.KindEventRecord:
+		return "Tender makes this kind from events, so it can be deleted but not applied"
 	case kind == api.KindCAPICluster || kind == api.KindBucket:
 		return notSupported(string(kind) + ", unless the bridge finds it in a management cluster")
 	case kind.APIVersion() != "" && kind != api.KindResource:
@@ -64,7 +67,7 @@ func servesVersion(kind api.Kind, apiVersion string) bool {
 	current := kind.APIVersion()
 	group := groupOf(current)
 	switch kind {
-	case api.KindClusterProfile, api.KindProfile, api.KindCluster:
+	case api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindEventSource:
 		return apiVersion == current || apiVersion == group+"/v1alpha1"
 	case api.KindGitRepository, api.KindOCIRepository:
 		return apiVersion == current || apiVersion == group+"/v1beta2" || apiVersion == group+"/v1beta1"

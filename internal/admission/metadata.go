@@ -35,7 +35,7 @@ func (r *review) checkMetadata(o api.Object) {
 	labels := field.NewPath("metadata", "labels")
 	r.checkLabels(labels, o.GetLabels())
 	r.checkAnnotations(field.NewPath("metadata", "annotations"), o.GetAnnotations())
-	if _, isProfile := o.(*api.Profile); !isProfile {
+	if kind := api.KeyOf(o).Kind; !kind.IsProfile() && kind != api.KindEventTrigger {
 		return
 	}
 	// To pass over these would deploy a tenant's profile with the administrator's rights.

@@ -51,6 +51,8 @@ type review struct {
 	problems Problems
 	// mirrored is set for an object of a management cluster.
 	mirrored bool
+	// deleting is set for a document that only names an object.
+	deleting bool
 	// unreadable holds the paths that were misspelt or of the wrong type. To call them missing too would be noise.
 	unreadable map[string]bool
 }

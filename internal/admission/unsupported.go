@@ -12,6 +12,13 @@ func laterFields(structure reflect.Type) map[string]string {
 	switch structure {
 	case reflect.TypeFor[api.ProfileSpec]():
 		return map[string]string{"setRefs": "choosing clusters through a ClusterSet or Set"}
+	case reflect.TypeFor[api.EventSourceSpec]():
+		return map[string]string{
+			"resourceSelectors":   "resourceSelectors, which make events of Kubernetes resources; use messagingMatchCriteria",
+			"aggregatedSelection": "aggregatedSelection, which narrows resourceSelectors",
+		}
+	case reflect.TypeFor[api.EventTriggerSpec]():
+		return map[string]string{"clusterSetRefs": "choosing source clusters through a ClusterSet"}
 	case reflect.TypeFor[api.HelmChart]():
 		return map[string]string{
 			"signatureVerification":  "checking a chart's signature",

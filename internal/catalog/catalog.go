@@ -29,6 +29,7 @@ type Catalog struct {
 	number  wire.ChangeNumber
 	entries map[api.Kind]map[api.Key]*Entry
 	notes   map[api.Key]wire.Note
+	linked  map[api.Key]map[api.Key]struct{}
 }
 
 // Number is that of the last change folded in.
@@ -52,22 +53,20 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 		touched = slices.AppendSeq(c.Keys(), maps.Keys(c.notes))
 	}
 	for _, key := range touched {
-		delete(c.entries[key.Kind], key)
+		c.remove(key)
 		delete(c.notes, key)
 	}
 	if c.entries == nil {
 		c.entries, c.notes = map[api.Kind]map[api.Key]*Entry{}, map[api.Key]wire.Note{}
+		c.linked = map[api.Key]map[api.Key]struct{}{}
 	}
 	for _, note := range change.Notes {
-		delete(c.entries[note.Key.Kind], note.Key)
+		c.remove(note.Key)
 		c.notes[note.Key], touched = note, append(touched, note.Key)
 	}
 	for _, entry := range put {
 		key := api.KeyOf(entry.Object)
-		if c.entries[key.Kind] == nil {
-			c.entries[key.Kind] = map[api.Key]*Entry{}
-		}
-		c.entries[key.Kind][key] = entry
+		c.put(key, entry)
 		delete(c.notes, key)
 		touched = append(touched, key)
 	}

@@ -54,6 +54,19 @@ type Memory struct {
 	Renewed *Renewed `json:"renewed,omitempty"`
 	// Frozen is the spec that a paused profile had when it was paused.
 	Frozen *api.ProfileSpec `json:"frozen,omitempty"`
+	// Generated is set on an object that a trigger made, and on its EventRecord.
+	Generated *Generated `json:"generated,omitempty"`
+	// Links are the objects, stored or not, whose change bears on this one. The catalog finds it by each.
+	Links []api.Key `json:"links,omitempty"`
+}
+
+// Generated says where an object comes from.
+type Generated struct {
+	// Trigger and Record name an EventTrigger and an EventRecord.
+	Trigger string `json:"trigger"`
+	Record  string `json:"record"`
+	// Bridged says that the trigger belongs to the bridge.
+	Bridged bool `json:"bridged,omitempty"`
 }
 
 // Renewed tells Tender's own kubeconfig in a Secret from the user's.

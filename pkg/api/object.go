@@ -40,13 +40,13 @@ func (k Kind) APIVersion() string {
 	switch k {
 	case KindClusterProfile, KindProfile, KindClusterSummary, KindClusterConfiguration, KindClusterReport:
 		return "config.projectsveltos.io/v1beta1"
-	case KindCluster:
+	case KindCluster, KindEventSource, KindEventTrigger:
 		return "lib.projectsveltos.io/v1beta1"
 	case KindClusterGroup:
 		return "fleet.cattle.io/v1alpha1"
 	case KindCAPICluster:
 		return "cluster.x-k8s.io/v1beta2"
-	case KindResource, KindToken:
+	case KindResource, KindEventRecord, KindWebhookSink, KindListener, KindToken:
 		return "tender.dev/v1"
 	case KindGitRepository, KindOCIRepository, KindBucket:
 		return "source.toolkit.fluxcd.io/v1"
@@ -59,7 +59,7 @@ func (k Kind) APIVersion() string {
 // Namespaced reports whether objects of the kind live in a namespace.
 func (k Kind) Namespaced() bool {
 	switch k {
-	case KindClusterProfile, KindNamespace, KindToken:
+	case KindClusterProfile, KindNamespace, KindEventSource, KindEventTrigger, KindEventRecord, KindWebhookSink, KindListener, KindToken:
 		return false
 	}
 	return true
@@ -91,6 +91,16 @@ func New(kind Kind) Object {
 		return &ClusterGroup{TypeMeta: head}
 	case KindToken:
 		return &Token{TypeMeta: head}
+	case KindEventSource:
+		return &EventSource{TypeMeta: head}
+	case KindEventTrigger:
+		return &EventTrigger{TypeMeta: head}
+	case KindEventRecord:
+		return &EventRecord{TypeMeta: head}
+	case KindWebhookSink:
+		return &WebhookSink{TypeMeta: head}
+	case KindListener:
+		return &Listener{TypeMeta: head}
 	case KindBucket:
 		return &Bucket{TypeMeta: head}
 	case KindResource:

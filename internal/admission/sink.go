@@ -1,0 +1,29 @@
+package admission
+
+import (
+	"cmp"
+	"net/url"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// checkSink also completes the namespace of its Secret.
+func (r *review) checkSink(spec *api.WebhookSinkSpec) {
+	at := field.NewPath("spec")
+	r.required(at.Child("url"), spec.URL)
+	r.checkURL(at.Child("url"), spec.URL, "https", "http")
+	if address, err := url.Parse(spec.URL); err == nil && address.User != nil {
+		r.refuse(at.Child("url"), "must not hold a user or password, which every viewer could read; the receiver checks the signature instead")
+	}
+	for i, pattern := range spec.Types {
+		r.required(at.Child("types").Index(i), pattern)
+	}
+	ref := &spec.SecretRef
+	ref.Namespace = cmp.Or(ref.Namespace, metav1.NamespaceDefault)
+	r.required(at.Child("secretRef", "name"), ref.Name)
+	r.checkName(at.Child("secretRef", "name"), ref.Name)
+	r.checkNamespace(at.Child("secretRef", "namespace"), ref.Namespace)
+}

@@ -1,0 +1,42 @@
+package api
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// KindWebhookSink is the kind of a WebhookSink.
+const KindWebhookSink Kind = "WebhookSink"
+
+// WebhookSink gets Tender's notices over HTTP.
+type WebhookSink struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   WebhookSinkSpec   `json:"spec"`
+	Status WebhookSinkStatus `json:"status,omitzero"`
+}
+
+// WebhookSinkSpec says which notices go where.
+type WebhookSinkSpec struct {
+	URL string `json:"url"`
+	// Types are CloudEvents types, in which * stands for any text. Without any, the sink gets every notice.
+	Types []string `json:"types,omitempty"`
+	// SecretRef names a Secret with the signing key under "secret" and, if the server needs one, a CA under "ca.crt".
+	SecretRef corev1.SecretReference `json:"secretRef"`
+}
+
+// WebhookSinkStatus says how far delivery has come.
+type WebhookSinkStatus struct {
+	// Delivered counts the notices that the sink took, and Dropped those that it refused for good.
+	Delivered        int         `json:"delivered"`
+	Dropped          int         `json:"dropped,omitempty"`
+	LastDeliveryTime metav1.Time `json:"lastDeliveryTime,omitzero"`
+	LastDeliveredID  string      `json:"lastDeliveredID,omitempty"`
+	LastError        string      `json:"lastError,omitempty"`
+	LastErrorTime    metav1.Time `json:"lastErrorTime,omitzero"`
+	// Failures counts the failed attempts at the notice whose turn it is.
+	Failures      int                `json:"failures,omitempty"`
+	NextRetryTime metav1.Time        `json:"nextRetryTime,omitzero"`
+	Conditions    []metav1.Condition `json:"conditions,omitempty"`
+}

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Kinds that turn events into profiles.
+const (
+	KindEventSource  Kind = "EventSource"
+	KindEventTrigger Kind = "EventTrigger"
+	// KindEventRecord is made by Tender. Users may delete one.
+	KindEventRecord Kind = "EventRecord"
+)
+
+// AnnotationInstantiate has the content of a ConfigMap or Secret rendered with the event, when a trigger refers to it.
+const AnnotationInstantiate = "projectsveltos.io/instantiate"
+
+// LabelEventTrigger names the trigger of a generated object or an EventRecord.
+const LabelEventTrigger = "eventtrigger.lib.projectsveltos.io/eventtriggername"
+
+// SveltosNamespace holds the ConfigMaps and Secrets that triggers generate, and the Secret that configures listeners.
+const SveltosNamespace = "projectsveltos"
+
+// EventSource says which events count.
+type EventSource struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec EventSourceSpec `json:"spec"`
+}
+
+// EventSourceSpec matches an event if any of its criteria does.
+type EventSourceSpec struct {
+	MessagingMatchCriteria []MessagingMatchCriteria `json:"messagingMatchCriteria,omitempty"`
+	// CollectResources has no bearing on CloudEvents, as in Sveltos.
+	CollectResources bool `json:"collectResources,omitempty"`
+}
+
+// MessagingMatchCriteria match an event if all their fields do. Each is a regular expression, and is not anchored.
+type MessagingMatchCriteria struct {
+	// Subject is the NATS subject.
+	Subject           string `json:"subject,omitempty"`
+	CloudEventSource  string `json:"cloudEventSource,omitempty"`
+	CloudEventType    string `json:"cloudEventType,omitempty"`
+	CloudEventSubject string `json:"cloudEventSubject,omitempty"`
+}
+
+// EventTrigger turns the events of an EventSource into ClusterProfiles.
+type EventTrigger struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   EventTriggerSpec   `json:"spec"`
+	Status EventTriggerStatus `json:"status,omitzero"`
+}
+
+// EventTriggerSpec is a profile whose clusters, names and values may come from an event.
+type EventTriggerSpec struct {
+	// SourceClusterSelector picks the clusters for each of which an event counts. An empty one picks none. Without it
+	// an event counts once, for no cluster.
+	SourceClusterSelector *metav1.LabelSelector `json:"sourceClusterSelector,omitempty"`
+	EventSourceName       string                `json:"eventSourceName"`
+	// OneForEvent makes a profile for each source and subject, and not one for all. It cannot be changed.
+	OneForEvent bool `json:"oneForEvent,omitempty"`
+	// CloudEventAction is a template that gives Create, the default, or Delete.
+	CloudEventAction string `json:"cloudEventAction,omitempty"`
+	// With neither of the two destinations, a profile is for its source cluster.
+	DestinationClusterSelector *metav1.LabelSelector   `json:"destinationClusterSelector,omitempty"`
+	DestinationCluster         *corev1.ObjectReference `json:"destinationCluster,omitempty"`
+	ProfileNameFormat          string                  `json:"profileNameFormat,omitempty"`
+	ConfigMapGenerator         []Generator             `json:"configMapGenerator,omitempty"`
+	SecretGenerator            []Generator             `json:"secretGenerator,omitempty"`
+
+	// ProfileSpec has neither ClusterSelector nor ClusterRefs here.
+	ProfileSpec `json:",inline"`
+}
+
+// Generator names a ConfigMap or Secret to render with the event, and the copy to store.
+type Generator struct {
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	NameFormat string `json:"nameFormat"`
+	Optional   bool   `json:"optional,omitempty"`
+}
+
+// EventTriggerStatus says where a trigger listens, and what it has made.
+type EventTriggerStatus struct {
+	ObservedGeneration             int64                    `json:"observedGeneration,omitempty"`
+	MatchingClusters               []corev1.ObjectReference `json:"matchingClusters,omitempty"`
+	DestinationMatchingClusterRefs []corev1.ObjectReference `json:"destinationMatchingClusterRefs,omitempty"`
+	ClusterInfo                    []SourceClusterInfo      `json:"clusterInfo,omitempty"`
+	// Records counts the trigger's EventRecords, Profiles those that have a profile, and Failed those that cannot be rendered.
+	Records    int                `json:"records"`
+	Profiles   int                `json:"profiles"`
+	Failed     int                `json:"failed"`
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SourceClusterInfo says whether events count for a source cluster. It says nothing of the add-ons.
+type SourceClusterInfo struct {
+	Cluster corev1.ObjectReference `json:"cluster"`
+	// Hash is a digest of the EventSource in force.
+	Hash           []byte `json:"hash"`
+	Status         State  `json:"status,omitempty"`
+	FailureMessage string `json:"failureMessage,omitempty"`
+}
+
+// EventRecord is what one generated profile is rendered from. Deleting it forgets its events and removes the profile.
+type EventRecord struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec   EventRecordSpec   `json:"spec"`
+	Status EventRecordStatus `json:"status,omitzero"`
+}
+
+// EventRecordSpec holds events for one trigger and source cluster.
+type EventRecordSpec struct {
+	Trigger string `json:"trigger"`
+	Cluster Key    `json:"cluster,omitzero"`
+	// Events has the last of each source and subject, in their order. With oneForEvent there is one.
+	Events []RecordedEvent `json:"events"`
+}
+
+// RecordedEvent is a CloudEvent and its identity.
+type RecordedEvent struct {
+	Source  string `json:"source"`
+	Subject string `json:"subject,omitempty"`
+	// CloudEvent is in structured mode. Listings leave its data out, which may be secret.
+	CloudEvent json.RawMessage `json:"cloudEvent"`
+}
+
+// EventRecordStatus says what came of the events.
+type EventRecordStatus struct {
+	// Generated lists the profile, and then its ConfigMaps and Secrets.
+	Generated []Key `json:"generated,omitempty"`
+	// FailureMessage says why the last rendering failed. What was generated before it stays.
+	FailureMessage string `json:"failureMessage,omitempty"`
+	// Dormant says that the cluster does not match the trigger now.
+	Dormant bool `json:"dormant,omitempty"`
+}
