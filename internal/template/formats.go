@@ -6,6 +6,8 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tenderfleet/tender/internal/template/seal"
 )
 
 // formatFunctions convert to and from text. As in Helm and Sveltos, none of them fails the template.
@@ -23,7 +25,7 @@ func toYAML(value any) string {
 	if err != nil {
 		return ""
 	}
-	return strings.TrimSuffix(string(data), "\n")
+	return seal.Requote(strings.TrimSuffix(string(data), "\n"))
 }
 
 func toJSON(value any) string {

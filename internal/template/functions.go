@@ -19,7 +19,7 @@ var library = sync.OnceValue(func() map[string]any {
 	maps.Copy(funcs, formatFunctions())
 	maps.Copy(funcs, map[string]any{
 		// These are built in, and listed so that the budget can wrap them.
-		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
+		"print": fmt.Sprint, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 		// Sprig's come in a random order, which would make each render look like a change.
 		"keys": sortedKeys, "values": sortedValues,
@@ -28,6 +28,7 @@ var library = sync.OnceValue(func() map[string]any {
 		funcs[name] = mergeCopies(funcs[name].(func(map[string]any, ...map[string]any) any))
 		funcs["must"+strings.ToUpper(name[:1])+name[1:]] = funcs[name]
 	}
+	carriers(funcs)
 	return funcs
 })
 
@@ -46,10 +47,16 @@ func (r *run) function(name string, p *program) any {
 			return "", guard.Error("the template gave up (a computed message is not shown, since it may hold secret data)")
 		}
 	}
-	if fn := library()[name]; fn != nil || !r.full {
+	if fn := library()[name]; fn != nil {
 		return fn
 	}
-	return r.resourceFunction(name)
+	switch {
+	case r.event:
+		return r.objectFunction(name)
+	case r.full:
+		return r.resourceFunction(name)
+	}
+	return nil
 }
 
 // refusal stands in for a function that may not be called. Its arguments are not the real one's, so no budget wraps it.

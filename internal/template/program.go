@@ -17,6 +17,7 @@ const (
 	funcEnter   = "_enter"
 	funcLeave   = "_leave"
 	funcMeasure = "_measure"
+	funcOpen    = "_open"
 )
 
 // program is a parsed template. It never changes, so runs share it.
@@ -110,18 +111,31 @@ func (p *program) instrumentPipe(pipe *parse.PipeNode) {
 		for _, arg := range cmd.Args {
 			p.instrumentArgument(arg)
 		}
-		// eq and ne print what they cannot compare, and being built in they cannot be wrapped.
-		if id, ok := cmd.Args[0].(*parse.IdentifierNode); ok && (id.Ident == "eq" || id.Ident == "ne") {
+		for _, function := range preparations(cmd) {
 			if i > 0 {
-				commands = append(commands, command(cmd.Pos, funcMeasure))
+				commands = append(commands, command(cmd.Pos, function))
 			}
 			for j, arg := range cmd.Args[1:] {
-				cmd.Args[j+1] = pipeline(command(arg.Position(), funcMeasure, arg))
+				cmd.Args[j+1] = pipeline(command(arg.Position(), function, arg))
 			}
 		}
 		commands = append(commands, cmd)
 	}
 	pipe.Cmds = commands
+}
+
+// preparations lists what the arguments of a built-in function go through, since it cannot be wrapped.
+func preparations(cmd *parse.CommandNode) []string {
+	if id, ok := cmd.Args[0].(*parse.IdentifierNode); ok {
+		switch id.Ident {
+		case "eq", "ne":
+			// These print what they cannot compare.
+			return []string{funcMeasure, funcOpen}
+		case "lt", "le", "gt", "ge", "len":
+			return []string{funcOpen}
+		}
+	}
+	return nil
 }
 
 func (p *program) instrumentArgument(arg parse.Node) {

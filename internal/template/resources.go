@@ -33,22 +33,16 @@ func (r *run) resource(id string) map[string]any {
 	return resources[id]
 }
 
-func (r *run) cleaned(id string) map[string]any {
-	object := r.resource(id)
+func (r *run) cleaned(id string) map[string]any { return withoutServerFields(r.resource(id)) }
+
+func withoutServerFields(object map[string]any) map[string]any {
 	for _, field := range []string{"managedFields", "resourceVersion", "uid"} {
 		unstructured.RemoveNestedField(object, "metadata", field)
 	}
 	return object
 }
 
-func (r *run) getField(id, path string) any {
-	value, found, err := unstructured.NestedFieldNoCopy(r.resource(id), strings.Split(path, ".")...)
-	if err != nil || !found {
-		return ""
-	}
-	r.mustFit(value)
-	return deepCopy(value)
-}
+func (r *run) getField(id, path string) any { return r.fieldOf(r.resource(id), path) }
 
 func (r *run) resourceYAML(object map[string]any) string {
 	if object == nil {

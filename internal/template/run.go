@@ -54,7 +54,10 @@ func (r *run) render(name, text string) (string, error) {
 }
 
 func (r *run) execute(p *program, text string) (string, error) {
-	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure}
+	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure, funcOpen: opened}
+	if r.event {
+		funcs["index"] = index
+	}
 	inOrder := func(a, b string) int { return cmp.Compare(p.calls[a], p.calls[b]) }
 	for _, name := range slices.SortedFunc(maps.Keys(p.calls), inOrder) {
 		if isBuiltIn(name) {
@@ -66,7 +69,7 @@ func (r *run) execute(p *program, text string) (string, error) {
 			return "", &lineError{line: line, message: fmt.Sprintf("function %q is not defined here", name)}
 		}
 		if _, refused := fn.(refusal); !refused {
-			fn = r.budget.Wrap(name, fn)
+			fn = r.keepSealed(name, r.budget.Wrap(name, fn))
 		}
 		funcs[name] = fn
 		if edits(name) && !r.owned {

@@ -54,6 +54,8 @@ type environment struct {
 	full bool
 	// identity refuses the functions whose result changes from call to call.
 	identity bool
+	// event says that root holds an event.
+	event bool
 }
 
 const resourcesVariable = "MgmtResources"
@@ -91,6 +93,8 @@ func deepCopy[T any](value T) T {
 	case map[string]string:
 		copied = maps.Clone(v)
 	case []any:
+		copied = copyList(v)
+	case []map[string]any:
 		copied = copyList(v)
 	case []string:
 		copied = copyList(v)
