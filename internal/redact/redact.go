@@ -74,6 +74,13 @@ func (s *Set) add(text string) {
 	}
 }
 
+// Empty reports whether no value has been added.
+func (s *Set) Empty() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.values) == 0
+}
+
 // Mask replaces each secret value in a text.
 func (s *Set) Mask(text string) string {
 	s.mu.Lock()

@@ -40,7 +40,11 @@ type Lease struct {
 // take starts a lease in place of the message with the given sequence number.
 func take(ctx context.Context, b *bus.Bus, name, holder string, replacing uint64) (*Lease, error) {
 	l := &Lease{bus: b, name: name, holder: holder, sequence: replacing, renewed: make(chan struct{})}
-	return l, l.renew(ctx)
+	if err := l.renew(ctx); err != nil {
+		return l, err
+	}
+	count(ctx, leaseTaken)
+	return l, nil
 }
 
 func (l *Lease) renew(ctx context.Context) error {
@@ -77,9 +81,11 @@ func (l *Lease) Keep(ctx context.Context) error {
 		pause = lookInterval
 		switch stored, sequence, err := bus.LastOf[wire.Lease](ctx, l.bus, bus.Leases, wire.LeaseSubject(l.name)); {
 		case errors.Is(err, jetstream.ErrStreamNotFound) && !l.bus.Clustered():
+			count(ctx, leaseLost)
 			return ErrLost
 		case err != nil:
 		case stored.Holder != l.holder:
+			count(ctx, leaseLost)
 			return ErrLost
 		default:
 			l.sequence = sequence // A renewal was stored, and its answer was lost.

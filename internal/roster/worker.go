@@ -126,6 +126,7 @@ func (r *reaper) look(ctx context.Context, vigils map[wire.WorkerID]*vigil) {
 			_, err := r.bus.Swap(swapping, leaseMessage(ctx, r.bus, string(id), "").Replacing(vigils[id].sequence))
 			cancel()
 			if revoked = err == nil; revoked {
+				count(ctx, leaseRevoked)
 				r.log.Warn("a worker's lease has run out", "worker", id, "shard", worker.Shard)
 			}
 		}
