@@ -21,6 +21,18 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+const failureNotFound = "notfound"
+
+// absence is a refusal that wrapped wire.ErrNotFound.
+type absence struct{ Refusal }
+
+func (a absence) Unwrap() []error { return []error{a.Refusal, wire.ErrNotFound} }
+
+type subjectKey struct{}
+
+// AskedOn is the subject of the query that a function of Serve's is answering.
+func AskedOn(ctx context.Context) string { return ctx.Value(subjectKey{}).(string) }
+
 // ErrBehind is the refusal of a replica that could not catch up with the store in time. Another try may work.
 const ErrBehind Refusal = "the status service cannot catch up with the store; try again"
 
@@ -57,7 +69,9 @@ func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() er
 			return nil, err
 		}
 		whole.header, whole.Data = piece.Header, append(whole.Data, piece.Data...)
-		if whole.Get(attributeFailure) != "" {
+		if failure := whole.Get(attributeFailure); failure == failureNotFound {
+			return nil, absence{Refusal(whole.Data)}
+		} else if failure != "" {
 			return nil, Refusal(whole.Data)
 		}
 		if whole.Get(attributeMore) == "" {
@@ -93,7 +107,7 @@ func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answe
 		if err != nil {
 			return m, err
 		}
-		result, err := answer(ctx, *query)
+		result, err := answer(context.WithValue(ctx, subjectKey{}, raw.Subject), *query)
 		return Compose(ctx, b, raw.Reply, wire.TypeResponse, result), err
 	}
 	sub, err := b.conn.QueueSubscribe(subject, "tender", func(raw *nats.Msg) {
@@ -104,7 +118,9 @@ func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answe
 			}
 			if err != nil {
 				reply = b.envelope(ctx, raw.Reply, wire.TypeResponse, "text/plain")
-				reply.Set(attributeFailure, "true")
+				if reply.Set(attributeFailure, "true"); errors.Is(err, wire.ErrNotFound) {
+					reply.Set(attributeFailure, failureNotFound)
+				}
 				reply.Data = []byte(err.Error())
 			}
 			_ = b.Send(reply) // The asker times out and asks again.

@@ -55,15 +55,9 @@ func (a *app) awaitChange(ctx context.Context, c *client.Client, verdict wire.Ve
 	if !flags.wait || len(verdict.Results) == 0 {
 		return nil
 	}
-	query := wire.ProgressQuery{SkipUnreachable: flags.skipUnreachable}
-	for _, result := range verdict.Results {
-		query.Objects = append(query.Objects, result.Object)
-		// If nothing changed, the verdict's number is that of somebody else's change.
-		if result.Effect != wire.Unchanged && result.Effect != wire.NotFound {
-			query.Change = verdict.Change
-		}
-	}
-	return a.await(ctx, c, query, flags.timeout)
+	return a.follow(ctx, flags.timeout, func(ctx context.Context, after wire.Position) (wire.Progress, error) {
+		return c.Rollout(ctx, verdict, after, flags.skipUnreachable)
+	})
 }
 
 // canAsk reports whether a person is there to answer a question.

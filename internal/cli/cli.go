@@ -56,7 +56,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:           buildVersion(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd.Flags()) },
+		PersistentPreRunE: a.readSettings,
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
@@ -67,6 +67,9 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.connection.Home, "home", "", "folder of the embedded store and its token (default: tender in the user's state directory)")
+	flags.StringVar(&a.connection.Server, "server", "", "URL of a gateway, through which commands then go in place of NATS")
+	flags.StringVar(&a.connection.Bearer, "token", "", "token for the gateway or for NATS, as made by tender token create")
+	flags.StringVar(&a.connection.CA, "ca", "", "file of the CA that signed the certificate of the gateway, or of NATS")
 	flags.StringVar(&a.connection.URL, "nats", "", "URL of a NATS server or cluster, in place of the embedded one")
 	flags.StringVar(&a.connection.Credentials, "nats-creds", "", "NATS credentials file")
 	flags.StringVar(&a.connection.Token, "nats-token", "", "NATS token")
@@ -85,16 +88,25 @@ func (a *app) rootCommand() *cobra.Command {
 
 // withClient connects for as long as use runs.
 func (a *app) withClient(use func(*client.Client) error) error {
-	conn, err := connect.Dial(a.connection)
+	c, err := client.Dial(a.connection)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	c, err := client.New(conn)
-	if err != nil {
-		return err
-	}
+	defer c.Close()
 	return use(c)
+}
+
+// readSettings fills the flags from the variables. A flag that names NATS wins over a variable that names a gateway.
+func (a *app) readSettings(cmd *cobra.Command, _ []string) error {
+	flags := cmd.Flags()
+	if flags.Changed("server") && flags.Changed("nats") {
+		return errors.New("give --server or --nats, not both")
+	}
+	err := readVariables(flags)
+	if !flags.Changed("server") && (flags.Changed("nats") || flags.Changed("home")) {
+		a.connection.Server = ""
+	}
+	return err
 }
 
 // arguments checks their number, and answers a wrong one with the command's form. A negative most is no limit.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -29,6 +30,7 @@ type process struct {
 	log        *slog.Logger
 	stdout     io.Writer
 	connection connect.Options
+	tls        *tls.Config
 	exporter   *export.Exporter
 	// starting counts the services that are not ready yet, and one more for the process itself.
 	starting atomic.Int32
@@ -37,7 +39,8 @@ type process struct {
 func (a *app) newProcess(names []string, flags serviceFlags) (*process, error) {
 	services, unknown := findServices(names)
 	log, err := flags.logger(a.stderr)
-	return &process{services: services, flags: flags, log: log, stdout: a.stdout, connection: a.connection}, errors.Join(unknown, err)
+	secure, unusable := flags.listening.TLS()
+	return &process{tls: secure, services: services, flags: flags, log: log, stdout: a.stdout, connection: a.connection}, errors.Join(unknown, err, unusable)
 }
 
 // run prints the announcement, with the URLs and that of HTTP, once all services are ready. It returns nil when ctx ends.
@@ -45,11 +48,15 @@ func (p *process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 	var listener net.Listener
 	if httpAddress != "" {
 		var err error
-		if listener, err = listenHTTP(httpAddress); err != nil {
+		if listener, err = p.listenHTTP(httpAddress); err != nil {
 			return err
 		}
 		defer listener.Close()
-		urls = append(urls, "http://"+connect.Reachable(listener.Addr()))
+		scheme := "http://"
+		if p.tls != nil {
+			scheme, listener = "https://", tls.NewListener(listener, p.tls)
+		}
+		urls = append(urls, scheme+connect.Reachable(listener.Addr()))
 	}
 	if len(urls) > 0 {
 		announcement += ": " + strings.Join(urls, " ")
@@ -95,7 +102,7 @@ func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 		w := wiring{serviceFlags: p.flags, conn: conns[i], log: p.log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
 		group.Go(func() error { return runService(p.exporter.For(running, s.name, len(p.services) == 1), s, w) })
 	}
-	if listener != nil && !slices.ContainsFunc(p.services, func(s service) bool { return s.name == gatewayService }) {
+	if listener != nil && !p.hasGateway() {
 		routes := health.Routes(func(context.Context) error {
 			if p.starting.Load() > 0 {
 				return errors.New("starting")
@@ -134,9 +141,17 @@ func runService(ctx context.Context, s service, w wiring) error {
 	return fmt.Errorf("%s: %s", s.name, oneLine(err.Error()))
 }
 
-func listenHTTP(address string) (net.Listener, error) {
+func (p *process) hasGateway() bool {
+	return slices.ContainsFunc(p.services, func(s service) bool { return s.name == gatewayService })
+}
+
+func (p *process) listenHTTP(address string) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("HTTP cannot listen on %q: write host:port, such as 127.0.0.1:8080", address)
+	}
+	// Probes and metrics carry no token.
+	if err := p.flags.listening.Check("HTTP", address); err != nil && p.hasGateway() {
+		return nil, err
 	}
 	listener, err := net.Listen("tcp", address)
 	switch {

@@ -3,7 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -16,6 +18,7 @@ func (a *app) upCommand() *cobra.Command {
 	var (
 		flags                    serviceFlags
 		httpAddress, natsAddress string
+		key                      storeKeyFlags
 		names                    []string
 	)
 	cmd := &cobra.Command{
@@ -41,7 +44,14 @@ func (a *app) upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			server, err := embedded.Start(embedded.Config{Home: home, Listen: natsAddress, Token: a.connection.Token, Log: p.log})
+			storeKey, err := key.read()
+			if natsAddress != "" {
+				err = errors.Join(err, flags.listening.Check("NATS", natsAddress))
+			}
+			if err != nil {
+				return err
+			}
+			server, err := embedded.Start(embedded.Config{Home: home, Listen: natsAddress, Token: a.connection.Token, StoreKey: storeKey, TLS: p.tls, Log: p.log})
 			if err != nil {
 				return err
 			}
@@ -52,10 +62,33 @@ func (a *app) upCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().StringVar(&key.text, "store-key", "", "key that encrypts the store; use its variable, since others can see a command line (default: store-key in --home)")
+	cmd.Flags().StringVar(&key.file, "store-key-file", "", "file with that key")
 	cmd.Flags().StringVar(&httpAddress, "http", "127.0.0.1:8080", "host:port for HTTP; port 0 picks a free one")
 	cmd.Flags().StringVar(&natsAddress, "nats-listen", "127.0.0.1:4222", "host:port for NATS; port 0 picks a free one")
 	cmd.Flags().StringSliceVar(&names, "services", serviceNames(), `the services to run; "" runs only NATS, and the default has the bridge only with --kubeconfig`)
 	return cmd
+}
+
+// storeKeyFlags name a key that is kept outside the home.
+type storeKeyFlags struct{ text, file string }
+
+// read drops what an editor adds to a file, so that a key is the same however it is given.
+func (f storeKeyFlags) read() (string, error) {
+	if f.file == "" {
+		return strings.TrimSpace(f.text), nil
+	} else if f.text != "" {
+		return "", errors.New("give --store-key or --store-key-file, not both")
+	}
+	content, err := os.ReadFile(f.file)
+	if err != nil {
+		return "", fmt.Errorf("read --store-key-file: %w", err)
+	}
+	key := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
+	if key == "" {
+		return "", fmt.Errorf("--store-key-file: %s is empty", f.file)
+	}
+	return key, nil
 }
 
 func (a *app) runCommand() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/tenderfleet/tender/internal/listen"
 	"github.com/tenderfleet/tender/services/bridge"
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/gateway"
@@ -84,6 +85,7 @@ type serviceFlags struct {
 	seat              string
 	allowExec         []string
 	metricsPerCluster bool
+	listening         listen.Options
 	logFlags
 }
 
@@ -108,6 +110,9 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.bridge.Settle, "settle", 50*time.Millisecond, time.Millisecond, "bridge: how long edits must have paused before they become a change")
 	addDuration(cmd, &f.bridge.SettleDeletions, "settle-deletions", 2*time.Second, time.Millisecond, "bridge: the same for deletions")
 	cmd.Flags().BoolVar(&f.metricsPerCluster, "metrics-per-cluster", false, "deployer: give its metrics a label for each cluster, which multiplies their series")
+	cmd.Flags().StringVar(&f.listening.CertFile, "tls-cert", "", "certificate file for HTTP and the embedded NATS; it is read again when it changes")
+	cmd.Flags().StringVar(&f.listening.KeyFile, "tls-key", "", "key file of --tls-cert")
+	cmd.Flags().BoolVar(&f.listening.AllowPlaintext, "allow-plaintext", false, "let the gateway and the embedded NATS listen beyond loopback without TLS")
 	f.logFlags.register(cmd)
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -24,7 +26,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		Args:  arguments(0, 0),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+	cmd.AddCommand(a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand(), a.tokenAccountCommand())
 	return cmd
 }
 
@@ -45,7 +47,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			if token.Spec.Role == "" {
 				return errors.New("say what the token may do: --role admin, viewer or publisher")
 			}
-			secret := tokens.NewSecret(args[0])
+			secret := connect.NewSecret(args[0])
 			token.Name, token.Spec.SHA256, token.Spec.Objects = args[0], tokens.Digest(secret), grantOf(kinds, namespaces)
 			if err := admitToken(&token); err != nil {
 				return err
@@ -132,6 +134,30 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 			return a.withClient(func(c *client.Client) error { return a.delete(cmd.Context(), c, keys, nil, deleteFlags{}) })
 		},
 	}
+}
+
+func (a *app) tokenAccountCommand() *cobra.Command {
+	var role, home string
+	cmd := &cobra.Command{
+		Use:   "nats-account --role viewer|publisher",
+		Short: "Print the account that gives a token its role on a NATS server of your own",
+		Long: "Read a token's secret from standard input, and print its account for the accounts block of a NATS configuration.\n" +
+			"The embedded server and the gateway need none.",
+		Example: "  tender token create ci --role publisher > ci.token\n  tender token nats-account --role publisher < ci.token >> tokens.conf",
+		Args:    arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			secret, err := io.ReadAll(io.LimitReader(a.stdin, 1024))
+			if err != nil {
+				return err
+			}
+			text, err := tokens.AccountConfig(strings.TrimSpace(string(secret)), api.Role(role), home)
+			fmt.Fprint(a.stdout, text)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&role, "role", "", "the role that the token was made with")
+	cmd.Flags().StringVar(&home, "tender-account", "TENDER", "the account that holds Tender's streams")
+	return cmd
 }
 
 func tokenTable() table {

@@ -35,8 +35,16 @@ func (a *app) waitCommand() *cobra.Command {
 	return cmd
 }
 
-// await follows the progress until all is done or the time is over. It outlasts a restart of the server.
 func (a *app) await(ctx context.Context, c *client.Client, query wire.ProgressQuery, timeout time.Duration) error {
+	return a.follow(ctx, timeout, func(ctx context.Context, after wire.Position) (wire.Progress, error) {
+		query.After = after
+		return c.Progress(ctx, query)
+	})
+}
+
+// follow shows the progress until all is done or the time is over. It outlasts a restart of the server.
+func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(context.Context, wire.Position) (wire.Progress, error)) error {
+	var position wire.Position
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -45,15 +53,18 @@ func (a *app) await(ctx context.Context, c *client.Client, query wire.ProgressQu
 	var failure error
 	// The first question has no limit of ours, so that even the shortest wait can say where things stand.
 	for asking, pace := ctx, (pacer{stderr: a.stderr}); ; asking = limited {
-		progress, err := c.Progress(asking, query)
+		progress, err := ask(asking, position)
 		switch {
 		case err == nil && progress.Done:
 			view.clear()
 			a.printDone(progress, time.Since(began))
 			return nil
 		case err == nil:
-			last, failure, query.After = &progress, nil, progress.Position
+			last, failure, position = &progress, nil, progress.Position
 			view.show(progress)
+		case errors.Is(err, client.ErrDenied):
+			view.clear()
+			return err
 		case asking.Err() == nil:
 			failure = err
 			view.clear()

@@ -24,7 +24,7 @@ func (a *app) watch(ctx context.Context, c *client.Client, t target, flags getFl
 		items, position, err := list(ctx, c, query)
 		switch {
 		case ctx.Err() != nil:
-		case err != nil && w.known == nil:
+		case err != nil && w.known == nil, errors.Is(err, client.ErrDenied):
 			return err
 		case err == nil:
 			query.After = position

@@ -1,15 +1,10 @@
-// Package client asks Tender for changes and for status, over NATS.
+// Package client asks Tender for changes and for status, over NATS or through a gateway.
 package client
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -17,20 +12,12 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// ErrUnavailable says that a service did not answer. Asking again later may work.
-var ErrUnavailable = errors.New("no answer")
-
-var errNoStatus = fmt.Errorf("%w from the status service: start it with `tender up` or `tender run status`", ErrUnavailable)
-
-const (
-	verdictTimeout = 30 * time.Second
-	// failoverTimeout is how long a question is asked again on a NATS cluster.
-	failoverTimeout = 30 * time.Second
-)
-
 // Client is safe for concurrent use.
 type Client struct {
-	bus *bus.Bus
+	// A client has either a bus, on which it has a login, or a remote.
+	bus    *bus.Bus
+	login  login
+	remote *remote
 	// Force lets Apply and Delete take objects from the bridge.
 	Force bool
 }
@@ -52,11 +39,11 @@ func listOf[T any](items []T) list[T] {
 
 // Apply stores objects as one change. With a selector in prune, it also deletes the other objects that match it.
 func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) (wire.Verdict, error) {
-	event := compose(ctx, c, wire.TypeApply, listOf(objects))
+	extensions := map[string]string{}
 	if prune != "" {
-		event.Set(wire.ExtensionPrune, prune)
+		extensions[wire.ExtensionPrune] = prune
 	}
-	return c.submit(ctx, event)
+	return Send(ctx, c, wire.TypeApply, listOf(objects), extensions)
 }
 
 // Delete deletes objects as one change.
@@ -65,31 +52,22 @@ func (c *Client) Delete(ctx context.Context, keys []api.Key) (wire.Verdict, erro
 	for i, key := range keys {
 		heads[i].TypeMeta, heads[i].Namespace, heads[i].Name = key.Kind.TypeMeta(), key.Namespace, key.Name
 	}
-	return c.submit(ctx, compose(ctx, c, wire.TypeDelete, listOf(heads)))
+	return Send(ctx, c, wire.TypeDelete, listOf(heads), nil)
 }
 
 // Sync passes on a bridge's news.
 func (c *Client) Sync(ctx context.Context, news wire.Sync) (wire.Verdict, error) {
-	return c.submit(ctx, compose(ctx, c, wire.TypeSync, news))
+	return Send(ctx, c, wire.TypeSync, news, nil)
 }
 
 // Label edits the labels of one object.
 func (c *Client) Label(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
-	return c.submit(ctx, compose(ctx, c, wire.TypeLabel, edit))
+	return Send(ctx, c, wire.TypeLabel, edit, nil)
 }
 
 // Annotate edits the annotations of one object.
 func (c *Client) Annotate(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
-	return c.submit(ctx, compose(ctx, c, wire.TypeAnnotate, edit))
-}
-
-// Send sends an event of any of Tender's types, with extension attributes, and waits for its verdict.
-func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, extensions map[string]string) (wire.Verdict, error) {
-	event := compose(ctx, c, t, body)
-	for name, value := range extensions {
-		event.Set(name, value)
-	}
-	return c.submit(ctx, event)
+	return Send(ctx, c, wire.TypeAnnotate, edit, nil)
 }
 
 // List returns objects, with their status.
@@ -110,84 +88,20 @@ func (c *Client) Workers(ctx context.Context) (wire.Workers, error) {
 	return Ask(ctx, c, wire.AskWorkers, wire.WorkersQuery{})
 }
 
-func compose[T any](ctx context.Context, c *Client, t wire.Type, body T) bus.Message {
-	return bus.Compose(bus.WithTrace(ctx), c.bus, wire.EventSubject(t), t, body)
-}
-
-func (c *Client) submit(ctx context.Context, event bus.Message) (wire.Verdict, error) {
-	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
-	defer cancel()
-	if c.Force {
-		event.Set(wire.ExtensionForce, "true")
+// Rollout says how far the work of an accepted change is. Unlike Progress, it is open to a publisher.
+func (c *Client) Rollout(ctx context.Context, verdict wire.Verdict, after wire.Position, skipUnreachable bool) (wire.Progress, error) {
+	query := wire.ReceiptQuery{Source: verdict.Source, ID: verdict.ID, After: after, Patience: wire.Patience{SkipUnreachable: skipUnreachable}}
+	receipt, err := Ask(ctx, c, wire.AskReceipt, query)
+	if err == nil && receipt.State == wire.EventPending {
+		// A verdict is heard a moment before it is stored.
+		query.Wait = 1
+		receipt, err = Ask(ctx, c, wire.AskReceipt, query)
 	}
-	stored := false
-	verdict, err := bus.Await[wire.Verdict](ctx, c.bus, event.VerdictSubject(), func() error {
-		err := c.bus.Submit(ctx, event)
-		stored = err == nil
-		return err
-	})
 	switch {
-	case err == nil:
-		return *verdict, nil
-	case stored:
-		return wire.Verdict{}, fmt.Errorf("%w from the planner: the change is queued, and is checked and carried out when a planner runs", ErrUnavailable)
-	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		return wire.Verdict{}, fmt.Errorf("%w: this NATS server holds no Tender; start one with `tender up` or `tender run planner`", ErrUnavailable)
+	case err != nil:
+		return wire.Progress{}, err
+	case receipt.Rollout == nil:
+		return wire.Progress{}, passing("the store does not have the change's verdict")
 	}
-	return wire.Verdict{}, fmt.Errorf("%w from the store, so the change may or may not be queued: %w", ErrUnavailable, err)
-}
-
-// Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
-func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Question[Query, Answer], query Query) (Answer, error) {
-	return ask[Answer](ctx, c, question.Subject(), question.Describe().Timeout(), query)
-}
-
-// Relay asks on behalf of a sender, and leaves the answer as it came.
-func Relay(ctx context.Context, c *Client, question wire.Description, sender wire.Sender, query any) (json.RawMessage, error) {
-	return ask[json.RawMessage](ctx, c, question.SubjectFor(sender), question.Timeout(), query)
-}
-
-func ask[Answer, Query any](ctx context.Context, c *Client, subject string, timeout time.Duration, query Query) (Answer, error) {
-	for limit := time.Now().Add(failoverTimeout); ; {
-		answer, err := askOnce[Answer](ctx, c, subject, timeout, query)
-		passing := errors.Is(err, ErrUnavailable) || errors.Is(err, bus.ErrBehind)
-		if !passing || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
-			return answer, err
-		}
-		select {
-		case <-ctx.Done():
-			return answer, ctx.Err()
-		case <-time.After(250 * time.Millisecond):
-		}
-	}
-}
-
-func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, timeout time.Duration, query Query) (none Answer, err error) {
-	asking, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	// The answer to a question that was open when the connection broke never comes.
-	broken := c.bus.Conn().StatusChanged(nats.RECONNECTING)
-	defer c.bus.Conn().RemoveStatusListener(broken)
-	go func() {
-		select {
-		case <-broken:
-			cancel()
-		case <-asking.Done():
-		}
-	}()
-	answer, err := bus.Ask[Answer](asking, c.bus, subject, query)
-	var refusal bus.Refusal
-	switch {
-	case err == nil:
-		return *answer, nil
-	case errors.As(err, &refusal):
-		return none, err
-	case ctx.Err() != nil:
-		return none, ctx.Err()
-	case !c.bus.Conn().IsConnected():
-		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
-	case errors.Is(err, nats.ErrNoResponders):
-		return none, errNoStatus
-	}
-	return none, fmt.Errorf("%w from the status service in time", ErrUnavailable)
+	return *receipt.Rollout, nil
 }

@@ -2,6 +2,7 @@
 package connect
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -21,6 +22,9 @@ type Options struct {
 	TLSCA       string
 	TLSCert     string
 	TLSKey      string
+
+	// Server, Bearer and CA are for the command line: a gateway to use in place of NATS, a token for either, and its CA.
+	Server, Bearer, CA string
 }
 
 // Dial connects, and keeps reconnecting for as long as the connection is open.
@@ -81,7 +85,12 @@ func dialHome(o Options) (*nats.Conn, error) {
 	if o.URL == "" {
 		return nil, notRunning
 	}
-	conn, err := nats.Connect(o.URL, append(o.natsOptions(), nats.SetCustomDialer(homeDialer{home}))...)
+	options := append(o.natsOptions(), nats.SetCustomDialer(homeDialer{home}))
+	if strings.HasPrefix(o.URL, "tls://") {
+		// The home says which certificate the server has, which is more than a CA could.
+		options = append(options, nats.Secure(&tls.Config{InsecureSkipVerify: true, VerifyConnection: home.checkPin})) //nolint:gosec
+	}
+	conn, err := nats.Connect(o.URL, options...)
 	var unreachable *net.OpError
 	switch {
 	case errors.Is(err, nats.ErrNoServers), errors.As(err, &unreachable):
@@ -100,7 +109,8 @@ func (d homeDialer) Dial(network, _ string) (net.Conn, error) {
 	if err != nil || address == "" {
 		return nil, nats.ErrNoServers
 	}
-	return net.DialTimeout(network, strings.TrimPrefix(address, "nats://"), dialTimeout)
+	_, address, _ = strings.Cut(address, "://")
+	return net.DialTimeout(network, address, dialTimeout)
 }
 
 const dialTimeout = 5 * time.Second
@@ -116,7 +126,7 @@ func (o Options) natsOptions() []nats.Option {
 		options = append(options, nats.UserCredentials(o.Credentials))
 	}
 	if o.Token != "" {
-		options = append(options, nats.Token(o.Token))
+		options = append(options, login(o.Token)...)
 	}
 	if o.TLSCA != "" {
 		options = append(options, nats.RootCAs(o.TLSCA))

@@ -3,6 +3,8 @@ package connect
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -49,6 +51,42 @@ func (h Home) EnsureToken(given string) (string, error) {
 	token = cmp.Or(given, rand.Text())
 	return token, h.write("token", token)
 }
+
+// StoreKey is the key that the home keeps for its store, or "".
+func (h Home) StoreKey() (string, error) { return h.read("store-key") }
+
+// SetStoreKey returns once the key is on disk.
+func (h Home) SetStoreKey(key string) error {
+	if err := h.write("store-key", key); err != nil {
+		return err
+	}
+	// The store is synced with each write, and would be lost without its key.
+	for _, path := range []string{h.Path("store-key"), string(h)} {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Pin records the certificate that the embedded server shows.
+func (h Home) Pin(certificate []byte) error {
+	return h.write("certificate-sha256", fingerprint(certificate))
+}
+
+func (h Home) checkPin(state tls.ConnectionState) error {
+	pinned, err := h.read("certificate-sha256")
+	if err == nil && pinned != fingerprint(state.PeerCertificates[0].Raw) {
+		return errors.New("the server's certificate is not the one that the home names")
+	}
+	return err
+}
+
+func fingerprint(certificate []byte) string { return fmt.Sprintf("%x", sha256.Sum256(certificate)) }
 
 // SetURL records where the embedded server listens.
 func (h Home) SetURL(url string) error { return h.write("url", url) }

@@ -2,6 +2,8 @@
 package embedded
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/tokens"
 )
 
 // startTimeout covers only the opening of the port: the store has been read by then.
@@ -28,12 +31,18 @@ type Config struct {
 	Listen string
 	// Token, if set, replaces the home's admin token.
 	Token string
-	Log   *slog.Logger
+	// StoreKey, if set, encrypts the store in place of the home's key.
+	StoreKey string
+	// TLS, if set, is required of every client. Its certificate comes from GetCertificate.
+	TLS *tls.Config
+	Log *slog.Logger
 }
 
 // Server is a running NATS server that owns its home.
 type Server struct {
 	nats   *server.Server
+	gate   *gate
+	stop   context.CancelFunc
 	lock   *flock.Flock
 	home   connect.Home
 	token  string
@@ -74,17 +83,28 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	if port == 0 {
 		port = server.RANDOM_PORT
 	}
+	key, err := storeKey(s.home, config.StoreKey)
+	if err != nil {
+		return err
+	}
+	logger := newLogger(config.Log)
+	s.gate = &gate{root: s.token, log: logger.log, guests: map[uint64]tokens.Holder{}}
+	s.gate.ctx, s.stop = context.WithCancel(context.Background())
 	s.nats, err = server.NewServer(&server.Options{
-		ServerName: "tender", Host: host, Port: port, Authorization: s.token, NoSigs: true,
+		ServerName: "tender", Host: host, Port: port, CustomClientAuthentication: s.gate, NoSigs: true,
 		JetStream: true, StoreDir: s.home.Path("store"), SyncAlways: true, DisableJetStreamBanner: true,
+		JetStreamKey: key, JetStreamCipher: server.AES, TLSConfig: pinning(config.TLS, s.home),
 		// A loaded machine must not make a good token look like none.
-		AuthTimeout: 10,
+		AuthTimeout: 10, TLSTimeout: 10,
 	})
 	if err != nil {
 		return fmt.Errorf("set up NATS: %w", err)
 	}
-	logger := newLogger(config.Log)
+	s.gate.nats = s.nats
 	s.nats.SetLogger(logger, false, false)
+	// A client that comes back at once must wait for the gate to open, and not be told that its token is bad.
+	s.gate.mu.Lock()
+	defer s.gate.mu.Unlock()
 	s.nats.Start()
 	if err := logger.fatal(); err != nil {
 		return fmt.Errorf("start NATS: %w", err)
@@ -92,7 +112,12 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	if !s.nats.ReadyForConnections(startTimeout) {
 		return fmt.Errorf("start NATS: it takes no connections after %s", startTimeout)
 	}
-	s.url = "nats://" + connect.Reachable(s.nats.Addr())
+	if err := s.gate.open(); err != nil {
+		return fmt.Errorf("open NATS to tokens: %w", err)
+	}
+	if s.url = "nats://" + connect.Reachable(s.nats.Addr()); config.TLS != nil {
+		s.url = "tls://" + connect.Reachable(s.nats.Addr())
+	}
 	if err := s.home.SetURL(s.url); err != nil {
 		return fmt.Errorf("record the address: %w", err)
 	}
@@ -112,6 +137,10 @@ func (s *Server) Connect() (*nats.Conn, error) { return connect.DialInProcess(s.
 func (s *Server) Close() {
 	s.closed.Do(func() {
 		s.home.ForgetURL()
+		if s.gate != nil {
+			s.stop()
+			s.gate.close()
+		}
 		if s.nats != nil {
 			s.nats.Shutdown()
 			s.nats.WaitForShutdown()

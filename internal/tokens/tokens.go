@@ -3,12 +3,10 @@ package tokens
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -28,8 +26,10 @@ type Holder struct {
 	api.TokenSpec
 }
 
-// NewSecret makes the text of a token. Its prefix lets scanners find one that has leaked.
-func NewSecret(name string) string { return "tender_" + name + "_" + strings.ToLower(rand.Text()) }
+// Equal compares two secrets in constant time. An empty one equals nothing.
+func Equal(a, b string) bool {
+	return a != "" && subtle.ConstantTimeCompare([]byte(Digest(a)), []byte(Digest(b))) == 1
+}
 
 // Digest is what Tender keeps of a secret.
 func Digest(secret string) string { return string(wire.Sum([]byte(secret))) }
@@ -49,9 +49,6 @@ type Ring struct {
 
 // NewRing returns a ring. With an empty root, only stored tokens count.
 func NewRing(b *bus.Bus, root string) *Ring {
-	if root != "" {
-		root = Digest(root)
-	}
 	return &Ring{bus: b, root: root}
 }
 
@@ -60,14 +57,14 @@ func (r *Ring) Identify(ctx context.Context, secret string) (Holder, error) {
 	if secret == "" {
 		return Holder{}, ErrUnknown
 	}
-	digest := []byte(Digest(secret))
-	if subtle.ConstantTimeCompare(digest, []byte(r.root)) == 1 {
+	if Equal(secret, r.root) {
 		return Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}, nil
 	}
-	stored, err := r.current(ctx)
+	stored, err := r.Stored(ctx)
 	if err != nil {
 		return Holder{}, err
 	}
+	digest := []byte(Digest(secret))
 	holder, err := Holder{}, ErrUnknown
 	for _, name := range slices.Sorted(maps.Keys(stored.Items)) {
 		if spec := stored.Items[name]; subtle.ConstantTimeCompare(digest, []byte(spec.SHA256)) == 1 {
@@ -77,8 +74,9 @@ func (r *Ring) Identify(ctx context.Context, secret string) (Holder, error) {
 	return holder, err
 }
 
-// current lets callers that wait together share a reading, so a flood of wrong secrets costs the store one at a time.
-func (r *Ring) current(ctx context.Context) (wire.Tokens, error) {
+// Stored returns what the store holds now. Callers that wait together share a reading, so a flood of wrong secrets costs
+// the store one at a time.
+func (r *Ring) Stored(ctx context.Context) (wire.Tokens, error) {
 	asked := time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()

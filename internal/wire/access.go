@@ -2,7 +2,6 @@ package wire
 
 import (
 	"errors"
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -73,16 +72,19 @@ func (d Description) SubjectFor(sender Sender) string {
 
 const usualTimeout = 10 * time.Second
 
-// Slow is a query whose answer may take longer than ten seconds. Timeout must work on the zero value.
+// Slow is a query whose answer may take longer than ten seconds.
 type Slow interface{ Timeout() time.Duration }
 
-// Timeout is how long an asker waits for the answer.
-func (d Description) Timeout() time.Duration {
-	if slow, ok := reflect.New(d.Query).Interface().(Slow); ok {
+// TimeoutOf is how long an asker waits for the answer to a query.
+func TimeoutOf(query any) time.Duration {
+	if slow, ok := query.(Slow); ok {
 		return slow.Timeout()
 	}
 	return usualTimeout
 }
+
+// ErrNotFound, wrapped in a service's refusal, says that the query names something that does not exist.
+var ErrNotFound = errors.New("not found")
 
 // Describe is the question for code that handles them all alike.
 func (q Question[Query, Answer]) Describe() Description { return q.describe() }

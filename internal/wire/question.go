@@ -37,6 +37,7 @@ func Questions() []Description {
 	return []Description{
 		AskList.describe(),
 		AskSecrets.describe(),
+		AskReceipt.describe(),
 		AskProgress.describe(),
 		AskWorkers.describe(),
 		AskOverview.describe(),

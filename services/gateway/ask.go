@@ -31,10 +31,17 @@ func (g *gateway) ask(question wire.Description) handler {
 		if list, ok := query.(*wire.ListQuery); ok && list.Kind.Confidential() && holder.Role != api.RoleAdmin {
 			return refuse(wire.Forbidden, "only an admin may read a %s", list.Kind)
 		}
-		answer, err := client.Relay(r.Context(), g.client, question, holder.Name, query)
-		if refusal, refused := errors.AsType[bus.Refusal](err); refused && refusal != bus.ErrBehind {
+		asker := holder.Name
+		if holder.Role == api.RoleAdmin {
+			asker = ""
+		}
+		answer, err := client.Relay(r.Context(), g.client, question, asker, query)
+		switch refusal, refused := errors.AsType[bus.Refusal](err); {
+		case errors.Is(err, wire.ErrNotFound):
+			return refuse(wire.Unknown, "%s", refusal)
+		case refused && refusal != bus.ErrBehind:
 			return refuse(wire.Invalid, "%s", refusal)
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		respond(w, http.StatusOK, answer)

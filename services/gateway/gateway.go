@@ -36,6 +36,9 @@ type gateway struct {
 	bus    *bus.Bus
 	client *client.Client
 	ring   *tokens.Ring
+	rates  rates
+	// running ends when the gateway stops, and with it every wait.
+	running context.Context
 }
 
 // Run serves until ctx ends.
@@ -48,7 +51,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	g := &gateway{bus: b, ring: tokens.NewRing(b, config.RootToken)}
+	g := &gateway{bus: b, ring: tokens.NewRing(b, config.RootToken), running: ctx}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
 	}
@@ -61,6 +64,7 @@ func Run(ctx context.Context, config Config) error {
 
 func (g *gateway) routes() *http.ServeMux {
 	routes := health.Routes(g.ready)
+	routes.Handle("/events", g.guarded(g.postEvents, http.MethodPost))
 	routes.Handle("/api/v1/whoami", g.guarded(whoami, http.MethodGet))
 	for _, question := range wire.Questions() {
 		routes.Handle("/api/v1/"+question.Name, g.guarded(g.ask(question), http.MethodGet, http.MethodPost))

@@ -50,7 +50,7 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 	err := errors.Join(
 		bus.Serve(ctx, r.bus, wire.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, wire.AskProgress.Subject(), r.progress),
 		bus.Serve(ctx, r.bus, wire.AskWorkers.Subject(), r.workers), bus.Serve(ctx, r.bus, wire.AskNames.Subject(), r.names),
-		bus.Serve(ctx, r.bus, wire.AskSecrets.Subject(), r.listSecrets),
+		bus.Serve(ctx, r.bus, wire.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
 	)
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func (f *Fleet) keys(kinds []api.Kind) iter.Seq[api.Key] {
 func (f *Fleet) unknown(key api.Key) error {
 	names, _ := f.Names(wire.NamesQuery{Kinds: []api.Kind{key.Kind}, Name: key.Name})
 	if near := slices.Concat(names.Exact, names.Similar); len(near) > 0 {
-		return fmt.Errorf("%s not found; did you mean %q?", key, near[0].Path())
+		return fmt.Errorf("%s %w; did you mean %q?", key, wire.ErrNotFound, near[0].Path())
 	}
-	return fmt.Errorf("%s not found", key)
+	return fmt.Errorf("%s %w", key, wire.ErrNotFound)
 }

@@ -1,0 +1,82 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// failoverTimeout is how long a question is asked again on a NATS cluster.
+const failoverTimeout = 30 * time.Second
+
+// Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
+func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Question[Query, Answer], query Query) (none Answer, err error) {
+	switch role, described := c.login.confined, question.Describe(); {
+	case c.remote != nil:
+		return askRemote[Answer](ctx, c.remote, described, query)
+	case role != "" && !described.Allows(role):
+		// NATS would refuse it too, but not in an answer.
+		return none, lasting(described.Forbids(role))
+	}
+	return ask[Answer](ctx, c, question.Subject(), query)
+}
+
+// Relay asks over NATS on behalf of a sender, and leaves the answer as it came.
+func Relay(ctx context.Context, c *Client, question wire.Description, sender wire.Sender, query any) (json.RawMessage, error) {
+	return ask[json.RawMessage](ctx, c, question.SubjectFor(sender), query)
+}
+
+func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (Answer, error) {
+	for limit := time.Now().Add(failoverTimeout); ; {
+		answer, err := askOnce[Answer](ctx, c, subject, query)
+		mayPass := errors.Is(err, ErrUnavailable) || errors.Is(err, bus.ErrBehind)
+		if !mayPass || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return answer, ctx.Err()
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
+	asking, cancel := context.WithTimeout(ctx, wire.TimeoutOf(query))
+	defer cancel()
+	// The answer to a question that was open when the connection broke never comes.
+	conn := c.bus.Conn()
+	broken := conn.StatusChanged(nats.RECONNECTING)
+	defer conn.RemoveStatusListener(broken)
+	go func() {
+		select {
+		case <-broken:
+			cancel()
+		case <-asking.Done():
+		}
+	}()
+	answer, err := bus.Ask[Answer](asking, c.bus, subject, query)
+	var refusal bus.Refusal
+	switch {
+	case err == nil:
+		return *answer, nil
+	case errors.As(err, &refusal):
+		return none, err
+	case ctx.Err() != nil:
+		return none, ctx.Err()
+	case conn.IsClosed() && errors.Is(conn.LastError(), nats.ErrAuthorization):
+		return none, lasting("NATS takes the token no more")
+	case !conn.IsConnected():
+		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
+	case errors.Is(err, nats.ErrNoResponders):
+		return none, errNoStatus
+	}
+	return none, fmt.Errorf("%w from the status service in time", ErrUnavailable)
+}

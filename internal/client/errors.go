@@ -1,0 +1,44 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+var (
+	// ErrUnavailable says that a service did not answer. Asking again later may work.
+	ErrUnavailable = errors.New("no answer")
+	// ErrDenied says that nothing will work with this token, or at this address.
+	ErrDenied = errors.New("denied")
+
+	errNoStatus = fmt.Errorf("%w from the status service: start it with `tender up` or `tender run status`", ErrUnavailable)
+	errQueued   = fmt.Errorf("%w from the planner: the change is queued, and is checked and carried out when a planner runs", ErrUnavailable)
+)
+
+// These are errors that come as whole sentences.
+type (
+	passing string
+	lasting string
+	absent  string
+)
+
+func (e passing) Error() string { return string(e) }
+func (passing) Unwrap() error   { return ErrUnavailable }
+
+func (e lasting) Error() string { return string(e) }
+func (lasting) Unwrap() error   { return ErrDenied }
+
+func (e absent) Error() string   { return string(e) }
+func (e absent) Unwrap() []error { return []error{bus.Refusal(e), wire.ErrNotFound} }
+
+func notStored(err error) error {
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return fmt.Errorf("%w: this NATS server holds no Tender; start one with `tender up` or `tender run planner`", ErrUnavailable)
+	}
+	return fmt.Errorf("%w from the store, so the change may or may not be queued: %w", ErrUnavailable, err)
+}

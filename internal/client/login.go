@@ -1,0 +1,118 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// login is who a client is on NATS. The zero value is the root.
+type login struct {
+	name wire.Sender
+	// confined is the role of a token that has an account of its own.
+	confined api.Role
+}
+
+// Dial connects through the gateway if the options name one, and else to NATS. The caller closes the client.
+func Dial(o connect.Options) (*Client, error) {
+	if o.Server != "" {
+		r, err := newRemote(o)
+		return &Client{remote: r}, err
+	}
+	if o.Token = cmp.Or(strings.TrimSpace(o.Bearer), o.Token); o.URL != "" {
+		o.TLSCA = cmp.Or(o.TLSCA, o.CA)
+	}
+	conn, err := connect.Dial(o)
+	if err != nil {
+		return nil, err
+	}
+	c, err := New(conn)
+	if err == nil && conn.Opts.Token != "" && connect.NameIn(conn.Opts.Token) == "" && o.Bearer == "" {
+		return c, nil // It is the root token.
+	}
+	if err == nil {
+		c.login, err = askLogin(conn)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close ends a client that Dial has made.
+func (c *Client) Close() {
+	if c.remote != nil {
+		c.remote.http.CloseIdleConnections()
+	} else {
+		c.bus.Conn().Close()
+	}
+}
+
+func askLogin(conn *nats.Conn) (login, error) {
+	reply, err := conn.Request(tokens.UserInfoSubject, nil, 5*time.Second)
+	if err != nil && !strings.HasPrefix(conn.Opts.User, connect.TokenPrefix) {
+		return login{}, nil // A server need not tell its own users.
+	}
+	var info struct {
+		Data struct{ User, Account string }
+	}
+	if err == nil {
+		err = json.Unmarshal(reply.Data, &info)
+	}
+	if err != nil {
+		return login{}, fmt.Errorf("ask NATS what the token may do: %w", err)
+	}
+	name, isToken := strings.CutPrefix(info.Data.User, connect.TokenPrefix)
+	if !isToken {
+		return login{}, nil
+	}
+	l := login{name: wire.Sender(name)}
+	for _, role := range []api.Role{api.RoleViewer, api.RolePublisher} {
+		if info.Data.Account == tokens.CellOf(l.name, role).Account {
+			l.confined = role
+		}
+	}
+	return l, nil
+}
+
+// largestConfined is the most data that a publisher can send over NATS, where it cannot store a blob.
+const largestConfined = 850 << 10
+
+// submitConfined asks the status service for the verdict, which a publisher cannot hear.
+func (c *Client) submitConfined(ctx context.Context, e *event.Event) (wire.Verdict, error) {
+	switch {
+	case c.login.confined != api.RolePublisher:
+		return wire.Verdict{}, lasting(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
+	case len(e.Data()) > largestConfined:
+		return wire.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), largestConfined)
+	}
+	if err := c.bus.Forward(ctx, "", e); err != nil {
+		return wire.Verdict{}, notStored(err)
+	}
+	query := wire.ReceiptQuery{Source: e.Source(), ID: e.ID(), Patience: wire.Patience{Until: wire.StageVerdict, Wait: 5}}
+	for {
+		receipt, err := Ask(ctx, c, wire.AskReceipt, query)
+		switch {
+		case receipt.Verdict != nil:
+			return *receipt.Verdict, nil
+		case ctx.Err() != nil:
+			return wire.Verdict{}, errQueued
+		case err != nil && !errors.Is(err, bus.ErrBehind):
+			return wire.Verdict{}, fmt.Errorf("the change is queued, but its verdict is unknown: %w", err)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+const verdictTimeout = 30 * time.Second
+
+// Send sends an event of any of Tender's types, with extension attributes, and waits for its verdict.
+func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, extensions map[string]string) (wire.Verdict, error) {
+	ctx = bus.WithTrace(ctx)
+	attributes := propagation.MapCarrier{}
+	if maps.Copy(attributes, extensions); c.Force {
+		attributes[wire.ExtensionForce] = "true"
+	}
+	if c.remote != nil {
+		return c.remote.submit(ctx, structured(ctx, t, wire.Canonical(body), attributes))
+	}
+	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
+	defer cancel()
+	if c.login.name == "" {
+		m := bus.Compose(ctx, c.bus, wire.EventSubject(t), t, body)
+		for name, value := range attributes {
+			m.Set(name, value)
+		}
+		return c.awaitVerdict(ctx, m.VerdictSubject(), func() error { return c.bus.Submit(ctx, m) })
+	}
+	e := structured(ctx, t, wire.Canonical(body), attributes)
+	if c.login.confined != "" {
+		return c.submitConfined(ctx, e)
+	}
+	return c.awaitVerdict(ctx, wire.VerdictSubject(e.Source(), e.ID()), func() error { return c.bus.Forward(ctx, c.login.name, e) })
+}
+
+// structured makes an event for a stored token to send, whose large data the planner takes in no other mode.
+func structured(ctx context.Context, t wire.Type, data []byte, attributes propagation.MapCarrier) *event.Event {
+	e := event.New()
+	e.SetSource("/tender/client")
+	e.SetID(rand.Text())
+	e.SetType(string(t))
+	e.SetDataContentType(event.ApplicationJSON)
+	e.DataEncoded = data
+	propagation.TraceContext{}.Inject(ctx, attributes)
+	for name, value := range attributes {
+		e.SetExtension(name, value)
+	}
+	return &e
+}
+
+func (c *Client) awaitVerdict(ctx context.Context, subject string, store func() error) (wire.Verdict, error) {
+	stored := false
+	verdict, err := bus.Await[wire.Verdict](ctx, c.bus, subject, func() error {
+		err := store()
+		stored = err == nil
+		return err
+	})
+	switch {
+	case err == nil:
+		return *verdict, nil
+	case stored:
+		return wire.Verdict{}, errQueued
+	}
+	return wire.Verdict{}, notStored(err)
+}

@@ -1,0 +1,45 @@
+package tokens
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// bcryptReads is how much of a password bcrypt reads. The random part of a secret lies within it.
+const bcryptReads = 72
+
+// AccountConfig writes a token's Cell for the accounts block of a NATS server, in which home is Tender's own account.
+func AccountConfig(secret string, role api.Role, home string) (string, error) {
+	name := connect.NameIn(secret)
+	switch {
+	case name == "":
+		return "", errors.New("this is no secret that `tender token create` has printed")
+	case role != api.RoleViewer && role != api.RolePublisher:
+		return "", errors.New("the role must be viewer or publisher; an admin logs in as a user of Tender's own account")
+	}
+	// A secret is too random to guess, so a costly hash would only slow each login.
+	password, err := bcrypt.GenerateFromPassword([]byte(secret[:min(len(secret), bcryptReads)]), bcrypt.MinCost)
+	if err != nil {
+		return "", err
+	}
+	cell := CellOf(wire.Sender(name), role)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%q {\n  users: [{\n    user: %q\n    password: %q\n", cell.Account, connect.TokenPrefix+name, password)
+	fmt.Fprintf(&text, "    permissions: {\n      publish: %s\n      subscribe: %s\n    }\n  }]\n  imports: [\n", quoted(cell.Publishable()), quoted(cell.Subscribable()))
+	for _, door := range cell.Doors {
+		fmt.Fprintf(&text, "    {service: {account: %q, subject: %q}, to: %q}\n", home, door.Remote, door.Local)
+	}
+	for _, subject := range cell.Heard {
+		fmt.Fprintf(&text, "    {stream: {account: %q, subject: %q}}\n", home, subject)
+	}
+	return text.String() + "  ]\n}\n", nil
+}
+
+func quoted(subjects []string) string { return `["` + strings.Join(subjects, `", "`) + `"]` }

@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+const (
+	storeTimeout = 15 * time.Second
+	// These hold for a request that names no wait.
+	verdictWait = 10 * time.Second
+	rolloutWait = 5 * time.Minute
+	// plannerGrace is how long such a request waits for verdicts before it asks whether a planner runs at all.
+	plannerGrace = 200 * time.Millisecond
+)
+
+// deliver stores the events in order, and waits for as much as patience asks. It fails only if one may not be stored.
+func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []parcel, patience wire.Patience) ([]wire.Receipt, error) {
+	receipts := make([]wire.Receipt, len(parcels))
+	var listeners sync.WaitGroup
+	listening, stop := context.WithCancel(ctx)
+	defer listeners.Wait()
+	defer stop()
+	for i, p := range parcels {
+		if receipts[i] = firstReceipt(p); p.refusal != nil {
+			continue
+		}
+		var err error
+		if patience.Until == wire.StageStored {
+			err = g.store(ctx, sender, p.event)
+		} else {
+			stored := make(chan error, 2)
+			listeners.Go(func() { g.storeAndListen(listening, sender, p.event, stored, &receipts[i]) })
+			err = <-stored
+		}
+		if err != nil {
+			return nil, fmt.Errorf("event %d of %d may not be stored, and none after it is; it is safe to send all again: %w", i+1, len(parcels), err)
+		}
+	}
+
+	wait := time.Duration(patience.Wait) * time.Second
+	if patience.Until == wire.StageRollout {
+		wait = cmp.Or(wait, rolloutWait)
+	}
+	limit := time.Now().Add(cmp.Or(wait, verdictWait))
+	defer time.AfterFunc(time.Until(limit), stop).Stop()
+	defer context.AfterFunc(g.running, stop)()
+	if wait == 0 {
+		defer time.AfterFunc(plannerGrace, func() {
+			if g.bus.Presence(listening, "planner") == bus.Absent {
+				stop()
+			}
+		}).Stop()
+	}
+	listeners.Wait()
+	for i := range receipts {
+		if patience.Until == wire.StageRollout && receipts[i].State == wire.EventAccepted {
+			g.awaitRollout(listening, sender, &receipts[i], patience.SkipUnreachable)
+		}
+	}
+	return receipts, nil
+}
+
+func firstReceipt(p parcel) wire.Receipt {
+	receipt := wire.Receipt{State: wire.EventPending}
+	if p.event != nil && max(len(p.event.Source()), len(p.event.ID())) <= cloudevent.LongestAttribute {
+		receipt.Source, receipt.ID = p.event.Source(), p.event.ID()
+	}
+	if p.refusal != nil {
+		receipt.State, receipt.Reason, receipt.Message = wire.EventRefused, p.refusal.Reason, p.refusal.Message
+	}
+	return receipt
+}
+
+func (g *gateway) store(ctx context.Context, sender wire.Sender, e *event.Event) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return g.bus.Forward(ctx, sender, e)
+}
+
+// storeAndListen first tells stored whether the event is, and then fills the receipt if a verdict comes in time.
+func (g *gateway) storeAndListen(ctx context.Context, sender wire.Sender, e *event.Event, stored chan<- error, receipt *wire.Receipt) {
+	verdict, err := bus.Await[wire.Verdict](ctx, g.bus, wire.VerdictSubject(e.Source(), e.ID()), func() error {
+		err := g.store(ctx, sender, e)
+		stored <- err
+		return err
+	})
+	switch {
+	case err != nil:
+		stored <- err // It is read only if the event never got as far as the store.
+	case verdict.Sender != sender:
+		receipt.State, receipt.Reason, receipt.Message = wire.EventRefused, wire.Forbidden, "another token has sent an event with this source and id"
+	default:
+		*receipt = verdict.Receipt()
+	}
+}
+
+// awaitRollout keeps the receipt up to date until the rollout is done or ctx ends. It outlasts a restart of the status service.
+func (g *gateway) awaitRollout(ctx context.Context, sender wire.Sender, receipt *wire.Receipt, skipUnreachable bool) {
+	query := wire.ReceiptQuery{Source: receipt.Source, ID: receipt.ID, Patience: wire.Patience{SkipUnreachable: skipUnreachable}}
+	for ctx.Err() == nil && receipt.State != wire.EventDone {
+		latest, err := client.Ask(ctx, g.client, wire.AskReceipt, query)
+		// Each later question is held for a while. The first is not, so that even a short wait says where things stand.
+		if query.Wait = 1; err == nil && latest.Rollout != nil && latest.Verdict.Sender == sender {
+			receipt.State, receipt.Rollout = latest.State, latest.Rollout
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(plannerGrace):
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/params"
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// longestWait is in seconds.
+const longestWait = 3600
+
+// postEvents stores events, and answers with what became of them. One that is refused holds up no other.
+func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) error {
+	if holder.Role != api.RoleAdmin && holder.Role != api.RolePublisher {
+		return refuse(wire.Forbidden, "a %s's token cannot send events", holder.Role)
+	}
+	var patience wire.Patience
+	if err := cmp.Or(params.Decode(r.URL.RawQuery, &patience), patience.Validate(longestWait)); err != nil {
+		return refuse(wire.Malformed, "%v", err)
+	}
+	// A request costs one event before it is read, so that a flood of bad ones is cheap too.
+	if allowed, retryAfter := g.rates.take(holder, 1, time.Now()); allowed == 0 {
+		return tooFrequent(w, holder, retryAfter)
+	}
+	parcels, batch, err := readEvents(w, r, holder)
+	if err != nil {
+		return err
+	}
+	allowed, retryAfter := g.rates.take(holder, max(0, len(parcels)-1), time.Now())
+	for i := range parcels {
+		if p := &parcels[i]; p.refusal == nil && i > allowed {
+			p.refusal = tooFrequent(w, holder, retryAfter)
+		} else if p.refusal == nil {
+			adoptTrace(p.event, r.Header)
+		}
+	}
+	receipts, err := g.deliver(r.Context(), holder.Name, parcels, patience)
+	if err != nil {
+		return err
+	}
+	answer(w, receipts, batch, patience.Until)
+	return nil
+}
+
+func tooFrequent(w http.ResponseWriter, holder tokens.Holder, retryAfter int) *failure {
+	w.Header().Set("Retry-After", strconv.Itoa(retryAfter))
+	return refuse(wire.TooFrequent, "the token %s may send %d events a second", holder.Name, holder.Rate())
+}
+
+// adoptTrace gives the request's trace context to an event that has none of its own.
+func adoptTrace(e *event.Event, header http.Header) {
+	if cloudevent.Extension(e, "traceparent") != "" {
+		return
+	}
+	for _, field := range (propagation.TraceContext{}).Fields() {
+		if value := header.Get(field); value != "" && len(value) <= cloudevent.LongestAttribute {
+			e.SetExtension(field, value)
+		}
+	}
+}
+
+// answer has the status of the first refusal, or 202 if an event has not come as far as was asked.
+func answer(w http.ResponseWriter, receipts []wire.Receipt, batch bool, until wire.Stage) {
+	status, whole := http.StatusOK, wire.Receipts{Items: receipts}
+	if i := slices.IndexFunc(receipts, func(r wire.Receipt) bool { return r.State == wire.EventRefused }); i >= 0 {
+		status, whole.Reason = statusOf(receipts[i].Reason), receipts[i].Reason
+		whole.Message = fmt.Sprintf("event %d of %d: %s", i+1, len(receipts), receipts[i].Message)
+	} else if slices.ContainsFunc(receipts, func(r wire.Receipt) bool { return !reached(r, until) }) {
+		status = http.StatusAccepted
+	}
+	if status == http.StatusTooManyRequests && w.Header().Get("Retry-After") == "" {
+		w.Header().Set("Retry-After", "1")
+	}
+	if batch {
+		respond(w, status, whole)
+		return
+	}
+	if only := receipts[0]; only.State != wire.EventRefused {
+		w.Header().Set("Location", "/api/v1/"+wire.AskReceipt.Name+"?"+url.Values{"source": {only.Source}, "id": {only.ID}}.Encode())
+	}
+	respond(w, status, receipts[0])
+}
+
+func reached(receipt wire.Receipt, until wire.Stage) bool {
+	return receipt.State != wire.EventPending && (receipt.State != wire.EventAccepted || until != wire.StageRollout)
+}

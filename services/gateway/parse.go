@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"mime"
+	"net/http"
+	"strings"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const (
+	mostInBatch = 1000
+	// largestPlainRequest holds for a token that cannot send objects.
+	largestPlainRequest = 8 << 20
+	// attributeRoom is what a structured event may need beyond twice its data.
+	attributeRoom = 64 << 10
+)
+
+// parcel is one event of a request. With a refusal, the event is as much as could be read, or nil.
+type parcel struct {
+	event   *event.Event
+	refusal *failure
+}
+
+func sendsObjects(holder tokens.Holder) bool {
+	return holder.Role == api.RoleAdmin || holder.Objects != nil
+}
+
+// readEvents reads any of the three modes of the HTTP binding.
+func readEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) (parcels []parcel, batch bool, err error) {
+	largest := int64(largestPlainRequest)
+	if sendsObjects(holder) {
+		largest = largestRequest
+	}
+	body, err := readBody(w, r, largest)
+	if err != nil {
+		return nil, false, err
+	}
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // A bad one is named below, if it matters.
+	switch {
+	case mediaType == event.ApplicationCloudEventsBatchJSON:
+		parcels, err = readBatch(body, holder)
+		return parcels, true, err
+	case cloudevent.IsBinary(r.Header):
+		return []parcel{readBinary(r.Header, body, holder)}, false, nil
+	case strings.HasPrefix(mediaType, "application/cloudevents") && mediaType != event.ApplicationCloudEventsJSON:
+		return nil, false, refuse(wire.Malformed, "of the event formats Tender reads only JSON, and not %.100s", mediaType).withStatus(http.StatusUnsupportedMediaType)
+	}
+	return []parcel{readStructured(body, holder)}, false, nil
+}
+
+func readBatch(body []byte, holder tokens.Holder) (parcels []parcel, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
+	if opening, _ := decoder.Token(); opening != json.Delim('[') {
+		return nil, refuse(wire.Malformed, "a batch is a JSON array of events")
+	}
+	for decoder.More() {
+		var item json.RawMessage
+		if err := decoder.Decode(&item); err != nil {
+			return nil, refuse(wire.Malformed, "the batch is not JSON at its event %d: %v", len(parcels)+1, err)
+		} else if len(parcels) == mostInBatch {
+			return nil, refuse(wire.TooLarge, "a batch may have %d events", mostInBatch)
+		}
+		parcels = append(parcels, readStructured(item, holder))
+	}
+	if closing, _ := decoder.Token(); closing != json.Delim(']') || decoder.More() {
+		return nil, refuse(wire.Malformed, "the batch is cut short, or something follows it")
+	}
+	return parcels, nil
+}
+
+func readStructured(text []byte, holder tokens.Holder) parcel {
+	e, err := cloudevent.Structured(text)
+	if err != nil {
+		return parcel{e, refuse(wire.Malformed, "%v", err)}
+	}
+	return measure(e, len(text), holder)
+}
+
+func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
+	e, err := cloudevent.Binary(header, body)
+	if err != nil {
+		return parcel{e, refuse(wire.Malformed, "%v", err)}
+	}
+	// The SDK writes data of a JSON type into a structured event unchecked, where it could add attributes.
+	e.DataBase64 = e.DataContentType() != event.ApplicationJSON || !json.Valid(body)
+	if len(body) == 0 {
+		e.DataEncoded, e.DataBase64 = nil, false
+	}
+	size := len(body)
+	for name := range e.Extensions() {
+		size += len(name) + len(cloudevent.Extension(e, name))
+	}
+	return measure(e, size, holder)
+}
+
+// measure keeps what the planner would refuse for its size out of the store.
+func measure(e *event.Event, size int, holder tokens.Holder) parcel {
+	largest, holds := wire.Type(e.Type()).Largest(), "one of its type"
+	if !sendsObjects(holder) && largest > wire.LargestForeignEvent {
+		largest, holds = wire.LargestForeignEvent, "one from a token with no grant for objects"
+	}
+	switch {
+	case len(e.Data()) > largest:
+		return parcel{e, refuse(wire.TooLarge, "the event has %d bytes of data, and %s may have %d", len(e.Data()), holds, largest)}
+	case size > 2*largest+attributeRoom:
+		return parcel{e, refuse(wire.TooLarge, "the event has %d bytes with its attributes, and %s may have %d", size, holds, 2*largest+attributeRoom)}
+	}
+	return parcel{event: e}
+}

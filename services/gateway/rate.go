@@ -1,0 +1,43 @@
+package gateway
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// burstSeconds is how many seconds' worth of events a token may send at once.
+const burstSeconds = 10
+
+// rates keeps a flood out of the store. Each gateway counts for itself, and the planner for all.
+type rates struct {
+	mu       sync.Mutex
+	limiters map[wire.Sender]*rate.Limiter
+}
+
+// take returns how many of the events the holder may send now, and in how many seconds it may send the rest, or as
+// many of them as may come at once.
+func (r *rates) take(holder tokens.Holder, events int, now time.Time) (allowed, retryAfter int) {
+	limit := holder.Rate()
+	if limit == 0 {
+		return events, 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	limiter := r.limiters[holder.Name]
+	if limiter == nil || limiter.Limit() != rate.Limit(limit) {
+		limiter = rate.NewLimiter(rate.Limit(limit), limit*burstSeconds)
+		if r.limiters == nil {
+			r.limiters = map[wire.Sender]*rate.Limiter{}
+		}
+		r.limiters[holder.Name] = limiter
+	}
+	allowed = max(0, min(events, int(limiter.TokensAt(now))))
+	limiter.AllowN(now, allowed)
+	return allowed, min(burstSeconds, int(math.Ceil(float64(events-allowed)/float64(limit))))
+}

@@ -1,0 +1,94 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// rolloutBreath lets a burst of outcomes share one look at a rollout.
+const rolloutBreath = 25 * time.Millisecond
+
+// serveReceipts answers an admin on the question's subject, and each publisher on its own.
+func (r *replica) serveReceipts(ctx context.Context) error {
+	question := wire.AskReceipt.Describe()
+	return errors.Join(bus.Serve(ctx, r.bus, question.Subject, r.receipt), bus.Serve(ctx, r.bus, question.SubjectFor("*"), r.receipt))
+}
+
+func (r *replica) receipt(ctx context.Context, query wire.ReceiptQuery) (wire.Receipt, error) {
+	if err := query.Validate(); err != nil {
+		return wire.Receipt{}, err
+	}
+	limit := time.Now().Add(time.Duration(query.Wait) * time.Second)
+	asker := wire.Sender(strings.TrimPrefix(strings.TrimPrefix(bus.AskedOn(ctx), wire.AskReceipt.Subject()), "."))
+	verdict, err := r.awaitVerdict(ctx, query, asker, limit)
+	if verdict == nil {
+		return wire.Receipt{Source: query.Source, ID: query.ID, State: wire.EventPending}, err
+	}
+	receipt := verdict.Receipt()
+	if receipt.State == wire.EventRefused || query.Until != "" && query.Until != wire.StageRollout {
+		return receipt, nil
+	}
+	work := verdict.Work()
+	work.SkipUnreachable, work.After = query.SkipUnreachable, query.After
+	receipt.Rollout, err = r.awaitRollout(ctx, work, limit)
+	if err == nil && receipt.Rollout.Done {
+		receipt.State = wire.EventDone
+	}
+	return receipt, err
+}
+
+// awaitVerdict returns nil if the asker has no verdict by the limit. Another's is as good as none.
+func (r *replica) awaitVerdict(ctx context.Context, query wire.ReceiptQuery, asker wire.Sender, limit time.Time) (*wire.Verdict, error) {
+	subject := wire.VerdictSubject(query.Source, query.ID)
+	own := func(verdict *wire.Verdict) bool { return asker == "" || verdict.Sender == asker }
+	waiting, cancel := context.WithDeadline(ctx, limit)
+	defer cancel()
+	var found *wire.Verdict
+	var failure error
+	look := func() error {
+		var stored wire.Verdict
+		var sequence uint64
+		if stored, sequence, failure = bus.LastOf[wire.Verdict](ctx, r.bus, bus.Verdicts, subject); sequence != 0 && own(&stored) {
+			found = &stored
+		}
+		if found != nil || failure != nil {
+			cancel()
+		}
+		return nil
+	}
+	// A verdict that was passed on just before the subscription may be stored only after the look, so look again in time.
+	for first := true; found == nil && failure == nil && (first || waiting.Err() == nil); first = false {
+		round, end := context.WithTimeout(waiting, time.Second)
+		heard, err := bus.Await[wire.Verdict](round, r.bus, subject, look)
+		if err == nil && own(heard) {
+			found = heard
+		} else if err != nil && round.Err() == nil {
+			failure = err
+		}
+		end()
+	}
+	if failure != nil {
+		r.log.Debug("cannot read a verdict", "error", failure)
+		return nil, bus.ErrBehind
+	}
+	return found, nil
+}
+
+func (r *replica) awaitRollout(ctx context.Context, work wire.ProgressQuery, limit time.Time) (*wire.Progress, error) {
+	if len(work.Objects) == 0 {
+		return &wire.Progress{Done: true}, nil
+	}
+	for {
+		progress, err := r.progress(ctx, work)
+		if err != nil || progress.Done || !time.Now().Before(limit) {
+			return &progress, err
+		}
+		work.After = progress.Position
+		time.Sleep(rolloutBreath)
+	}
+}
