@@ -28,10 +28,11 @@ type Failure struct {
 	Message string  `json:"message"`
 }
 
-// Reasons that only a Failure has.
+// Reasons that only the gateway gives.
 const (
 	Unauthorized Refusal = "Unauthorized"
 	Unknown      Refusal = "NotFound"
+	Taken        Refusal = "Conflict"
 	Unavailable  Refusal = "Unavailable"
 )
 

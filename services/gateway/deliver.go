@@ -99,7 +99,7 @@ func (g *gateway) storeAndListen(ctx context.Context, sender wire.Sender, e *eve
 	case err != nil:
 		stored <- err // It is read only if the event never got as far as the store.
 	case verdict.Sender != sender:
-		receipt.State, receipt.Reason, receipt.Message = wire.EventRefused, wire.Forbidden, "another token has sent an event with this source and id"
+		receipt.State, receipt.Reason, receipt.Message = wire.EventRefused, wire.Taken, "that source and id were used by another sender"
 	default:
 		*receipt = verdict.Receipt()
 	}

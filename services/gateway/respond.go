@@ -37,6 +37,8 @@ func statusOf(reason wire.Refusal) int {
 		return http.StatusForbidden
 	case wire.Unknown:
 		return http.StatusNotFound
+	case wire.Taken:
+		return http.StatusConflict
 	case wire.TooLarge:
 		return http.StatusRequestEntityTooLarge
 	case wire.TooFrequent:
