@@ -18,6 +18,7 @@ const (
 	linterVersion   = "2.12.2"
 	kwokVersion     = "v0.8.0"
 	helmVersion     = "v3.22.1"
+	natsCLIVersion  = "v0.5.0"
 	composeVersion  = "5.5.1"
 	setupEnvtest    = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22"
 )
@@ -44,6 +45,8 @@ func sourceOf(ctx context.Context, tool Tool, conda string) (source, error) {
 		return fromGo(tool, "helm.sh/helm/v3/cmd/helm", helmVersion), nil
 	case Linter:
 		return fromGo(tool, "github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v"+linterVersion), nil
+	case NATSClient:
+		return fromGo(tool, "github.com/nats-io/natscli/nats", natsCLIVersion), nil
 	case NATS:
 		return fromDependency(ctx, tool, "github.com/nats-io/nats-server/v2")
 	case Compose:

@@ -26,6 +26,7 @@ const (
 	Linter            Tool = "golangci-lint"
 	Compose           Tool = "docker-compose"
 	NATS              Tool = "nats-server"
+	NATSClient        Tool = "nats"
 )
 
 // Box is a cache of installed programs, which several processes may share.
