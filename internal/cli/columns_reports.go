@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +34,7 @@ func summaryTable() table {
 }
 
 func unitTable() table {
-	headings := strings.Fields("CLUSTER PROFILE FEATURE UNIT STATE REVISION+ ATTEMPTS+ REPAIRS+ AGE MESSAGE")
+	headings := strings.Fields("CLUSTER PROFILE FEATURE UNIT STATE HEALTH REVISION+ ATTEMPTS+ REPAIRS+ TRACE+ AGE MESSAGE")
 	return table{headings, func(object api.Object, now time.Time) (rows [][]string) {
 		s := object.(*api.ClusterSummary)
 		units := s.Status.Units
@@ -42,9 +43,13 @@ func unitTable() table {
 			units = []api.UnitStatus{{State: s.Status.State, Message: readiness(s.Status.Conditions).Message}}
 		}
 		for _, u := range units {
+			health := cmp.Or(u.Health, &api.Health{})
+			if u.State == api.StateProvisioned {
+				u.Message = cmp.Or(u.Message, health.Message)
+			}
 			rows = append(rows, []string{
-				s.Spec.ClusterName, s.Spec.Profile.Path(), string(u.Feature), u.Name, string(u.State),
-				nonZero(u.Revision), nonZero(u.Attempts), nonZero(u.Drift.Repairs), age(u.LastTransitionTime, now), u.Message,
+				s.Spec.ClusterName, s.Spec.Profile.Path(), string(u.Feature), u.Name, string(u.State), string(health.State),
+				nonZero(u.Revision), nonZero(u.Attempts), nonZero(u.Drift.Repairs), u.TraceID, age(u.LastTransitionTime, now), u.Message,
 			})
 		}
 		return rows

@@ -34,16 +34,20 @@ func TenderBinary(ctx context.Context, dir string) (string, error) {
 type Tender struct {
 	Binary string
 	Dir    string
+	// Env holds more variables for its runs.
+	Env []string
 }
 
 // Home is the value of TENDER_HOME.
 func (t Tender) Home() string { return filepath.Join(t.Dir, "home") }
 
-// Command prepares a run of the binary that no TENDER_ variable of the caller's reaches.
+// Command prepares a run of the binary that no TENDER_ or OTEL_ variable of the caller's reaches.
 func (t Tender) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Binary, args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TENDER_") })
-	cmd.Env = append(cmd.Env, "TENDER_HOME="+t.Home())
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "TENDER_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "TRACEPARENT=")
+	})
+	cmd.Env = append(append(cmd.Env, "TENDER_HOME="+t.Home()), t.Env...)
 	return cmd
 }
 
