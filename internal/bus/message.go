@@ -19,8 +19,8 @@ import (
 // largestBody leaves room for headers within NATS's default limit of 1 MiB.
 const largestBody = 900 << 10
 
-// farewellLife is how long a message that tells of a deletion is kept, for readers that were away.
-const farewellLife = 7 * 24 * time.Hour
+// FarewellLife is how long a message that tells of a deletion is kept, for readers that were away.
+const FarewellLife = 7 * 24 * time.Hour
 
 // Message is a CloudEvent in the binary mode of the NATS binding: attributes are headers that start with ce-.
 type Message struct {
@@ -86,7 +86,7 @@ func (m Message) VerdictSubject() string { return wire.VerdictSubject(m.Get("sou
 
 // Farewell marks a message that tells of a deletion, so that its stream drops it in time.
 func (m Message) Farewell() Message {
-	m.header.Set(jetstream.MsgTTLHeader, farewellLife.String())
+	m.header.Set(jetstream.MsgTTLHeader, FarewellLife.String())
 	return m
 }
 

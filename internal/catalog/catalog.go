@@ -40,6 +40,15 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 	if change.Number <= c.number {
 		return nil, nil
 	}
+	put, err := Entries(change)
+	if err != nil {
+		return nil, err
+	}
+	return c.FoldEntries(change, put), nil
+}
+
+// Entries reads the objects that a change stores.
+func Entries(change *wire.Change) ([]*Entry, error) {
 	put := make([]*Entry, len(change.Put))
 	for i, record := range change.Put {
 		object, err := api.Decode(record.Object)
@@ -48,6 +57,11 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 		}
 		put[i] = &Entry{Object: object, Memory: record.Memory}
 	}
+	return put, nil
+}
+
+// FoldEntries is Fold for the next change, whose Entries are at hand.
+func (c *Catalog) FoldEntries(change *wire.Change, put []*Entry) []api.Key {
 	touched := slices.Clone(change.Delete)
 	if change.Snapshot {
 		touched = slices.AppendSeq(c.Keys(), maps.Keys(c.notes))
@@ -72,7 +86,7 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 	}
 	c.number = change.Number
 	slices.SortFunc(touched, api.Key.Compare)
-	return slices.Compact(touched), nil
+	return slices.Compact(touched)
 }
 
 // Get returns nil for an object that is not stored.

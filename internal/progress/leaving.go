@@ -45,7 +45,7 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 	}
 	pair.Units = slices.Concat(before, removals, after)
 
-	closed := f.jobGate(pair)
+	closed := cmp.Or(withheld(job), f.jobGate(pair))
 	// It waits even with nothing to remove, or its own prerequisites would leave ahead of the dependent.
 	if neededBy != (api.Key{}) && !job.DryRun {
 		pair.WaitsFor, closed = neededBy, cmp.Or(closed, blocked("stays while %s depends on it", neededBy))

@@ -26,6 +26,14 @@ func blocked(format string, args ...any) gate {
 
 var awaitingSlot = pending("waits for its turn under maxUpdate")
 
+// withheld is closed for the removals of a job that wait for approval.
+func withheld(job *wire.Job) gate {
+	if job.Withheld == 0 {
+		return gate{}
+	}
+	return blocked("its removal is held by the removal limit, until `tender approve`")
+}
+
 // Obstacle says why the cluster as a whole takes no work, or "" if it does.
 func (f Facts) Obstacle() string {
 	switch known := f.Report != nil && f.Report.Incarnation == f.Plan.Incarnation; {
@@ -83,9 +91,16 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 			pair.Units = append(pair.Units, f.unit(pair, spec.ID, spec, inputs))
 		}
 		takeTurns(pair.Units, pair.Revision, closed)
+		for i := range pair.Units {
+			// One that is still listed, but is now to uninstall or has lost its content, removes as much.
+			if u := &pair.Units[i]; job.Withheld != 0 && u.Turn && !u.Spec.Deploys() && u.Outcome != nil && len(u.Outcome.Objects) > 0 {
+				u.Turn = false
+				u.admit(withheld(job))
+			}
+		}
 		dropped := f.leftovers(pair, wire.Inputs{Leaving: true, DryRun: job.DryRun})
 		for i := range dropped {
-			dropped[i].admit(cmp.Or(closed, awaitSuccessors(dropped[i].ID.Feature, pair.Units)))
+			dropped[i].admit(cmp.Or(withheld(job), closed, awaitSuccessors(dropped[i].ID.Feature, pair.Units)))
 		}
 		pair.Units = append(pair.Units, dropped...)
 	}
@@ -160,7 +175,7 @@ func (f Facts) sumUp(pair *Pair, best api.State) {
 	pair.State, pair.Done = best, true
 	for i := range pair.Units {
 		if u := &pair.Units[i]; !u.Done {
-			pair.State, pair.Done = Worse(pair.State, u.Status.State), false
+			pair.State, pair.Done, pair.Failing = Worse(pair.State, u.Status.State), false, pair.Failing || u.failing()
 		}
 	}
 	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.

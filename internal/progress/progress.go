@@ -51,6 +51,8 @@ type Pair struct {
 	Message string
 	// Done says that nothing is left to do: all is Provisioned, or withdrawn, or in DryRun reported.
 	Done bool
+	// Failing says that a unit has failed, and may be being tried again.
+	Failing bool
 	// Ready says that the pair and all its prerequisites are Provisioned as now wanted, so dependents may start.
 	Ready bool
 	// WaitsFor is the first prerequisite that is not ready or, for a withdrawal, a dependent that is still there.
@@ -73,6 +75,8 @@ type Unit struct {
 	Turn bool
 	// Lasting says that the unit has failed and only a change can help.
 	Lasting bool
+	// Retried says that it has failed, and that a user has since asked for another try.
+	Retried bool
 }
 
 // Current reports whether the last outcome is for what is asked now.

@@ -35,6 +35,9 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	if !u.Current() {
 		return u
 	}
+	if u.Retried = u.Outcome.State == api.StateFailed && u.Outcome.Retry < pair.Job.Retry; u.Retried {
+		return u
+	}
 	o := u.Outcome
 	u.Status.State, u.Status.Message, u.Status.Attempts = o.State, o.Message, o.Attempts
 	u.Status.LastTransitionTime, u.Status.TraceID = metav1.NewTime(o.Time), o.TraceID

@@ -18,8 +18,9 @@ type Change struct {
 	// Notes replace the objects of their keys. A later Put or Delete of the key ends a note.
 	Notes []Note `json:"notes,omitempty"`
 	// Author names the token of the event that made the change, and Source is that event's. Tender's own have neither.
-	Author string `json:"author,omitempty"`
-	Source string `json:"source,omitempty"`
+	Author   string   `json:"author,omitempty"`
+	Source   string   `json:"source,omitempty"`
+	Steering Steering `json:"steering,omitzero"`
 }
 
 // Intake says how far the events are answered. It is stored together with their changes.
@@ -52,6 +53,8 @@ type Memory struct {
 	Origin *Origin `json:"origin,omitempty"`
 	// Renewed is set on a Secret into which Tender wrote a new kubeconfig.
 	Renewed *Renewed `json:"renewed,omitempty"`
+	// Rollback is set on a profile from a rollback until it is next applied.
+	Rollback *Rollback `json:"rollback,omitempty"`
 	// Frozen is the spec that a paused profile had when it was paused.
 	Frozen *api.ProfileSpec `json:"frozen,omitempty"`
 	// Generated is set on an object that a trigger made, and on its EventRecord.

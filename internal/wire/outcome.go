@@ -23,6 +23,8 @@ type Outcome struct {
 	// Attempts counts the failures in a row. A failure with no NextRetry lasts until the inputs change.
 	Attempts  int       `json:"attempts,omitempty"`
 	NextRetry time.Time `json:"nextRetry,omitzero"`
+	// Retry is the job's when the unit last ran.
+	Retry ChangeNumber `json:"retry,omitempty"`
 
 	// Applied is the digest of what was last rendered and applied whole. It is cleared before the next write.
 	Applied Digest `json:"applied,omitempty"`

@@ -24,6 +24,10 @@ type Plan struct {
 	// Probed says that the plan was made knowing the cluster's version, which selectors and templates may read.
 	Probed bool   `json:"probed,omitempty"`
 	Access Access `json:"access"`
+	// Withdrew is when the cluster last lost an add-on with no approval, which counts against the removal limit.
+	Withdrew time.Time `json:"withdrew,omitzero"`
+	// Retry is the last change that asked for the cluster to be probed at once.
+	Retry ChangeNumber `json:"retry,omitempty"`
 	// Management is the kubeconfig of the management cluster, if a job is Local.
 	Management Digest `json:"management,omitempty"`
 	// Refused lists the management cluster's profiles that Tender could not take in. What they own is left alone.
@@ -83,6 +87,12 @@ type Job struct {
 	Parked bool `json:"parked,omitempty"`
 	// Untried is set on a tombstone whose Revision was never released to the cluster, as in DryRun.
 	Untried bool `json:"untried,omitempty"`
+	// Withheld is the change since which the job's removals wait for approval.
+	Withheld ChangeNumber `json:"withheld,omitempty"`
+	// Kept is an earlier revision whose add-ons the job has not been cleared to remove.
+	Kept Digest `json:"kept,omitempty"`
+	// Retry is the last change that asked for the job's failed units to be tried at once.
+	Retry ChangeNumber `json:"retry,omitempty"`
 	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
 	Next     Digest `json:"next,omitempty"`
 	NextView Digest `json:"nextView,omitempty"`

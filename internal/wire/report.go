@@ -19,6 +19,8 @@ type Report struct {
 	Finished map[api.Key]PlanVersion `json:"finished,omitempty"`
 	// Returned gives the Granted of each job whose cluster proved unreachable before it could use its slot.
 	Returned map[api.Key]PlanVersion `json:"returned,omitempty"`
+	// Failing lists the profiles that have a failed unit.
+	Failing []api.Key `json:"failing,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
 }

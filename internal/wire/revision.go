@@ -76,6 +76,23 @@ type Unit struct {
 	Checks    []api.Check `json:"checks,omitempty"`
 }
 
+// noKeys is the content of a ConfigMap or Secret that holds nothing.
+var noKeys = Sum([]byte("{}"))
+
+// Deploys reports whether the unit is an add-on, and neither a list of checks nor a wish to have nothing.
+func (u Unit) Deploys() bool {
+	switch {
+	case u.Hold != nil:
+		return true
+	case u.Release != nil:
+		return !u.Release.Uninstall
+	}
+	return u.Manifests != nil && u.Manifests.Content.Blob != "" && u.Manifests.Content.Blob != noKeys
+}
+
+// Unnamed reports whether the unit's ID only stands in for one that cannot be rendered.
+func (u Unit) Unnamed() bool { return u.Hold != nil && u.Hold.Unnamed }
+
 // Hold says why a unit cannot be worked on.
 type Hold struct {
 	// State is Pending while a source is fetched, Provisioned if an optional one cannot be, and else Failed.

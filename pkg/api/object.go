@@ -46,7 +46,7 @@ func (k Kind) APIVersion() string {
 		return "fleet.cattle.io/v1alpha1"
 	case KindCAPICluster:
 		return "cluster.x-k8s.io/v1beta2"
-	case KindResource, KindEventRecord, KindWebhookSink, KindListener, KindToken:
+	case KindResource, KindEventRecord, KindWebhookSink, KindListener, KindPause, KindToken:
 		return "tender.dev/v1"
 	case KindGitRepository, KindOCIRepository, KindBucket:
 		return "source.toolkit.fluxcd.io/v1"
@@ -59,7 +59,7 @@ func (k Kind) APIVersion() string {
 // Namespaced reports whether objects of the kind live in a namespace.
 func (k Kind) Namespaced() bool {
 	switch k {
-	case KindClusterProfile, KindNamespace, KindEventSource, KindEventTrigger, KindEventRecord, KindWebhookSink, KindListener, KindToken:
+	case KindClusterProfile, KindNamespace, KindEventSource, KindEventTrigger, KindEventRecord, KindWebhookSink, KindListener, KindPause, KindToken:
 		return false
 	}
 	return true
@@ -89,6 +89,8 @@ func New(kind Kind) Object {
 		return &Cluster{TypeMeta: head}
 	case KindClusterGroup:
 		return &ClusterGroup{TypeMeta: head}
+	case KindPause:
+		return &Pause{TypeMeta: head}
 	case KindToken:
 		return &Token{TypeMeta: head}
 	case KindEventSource:

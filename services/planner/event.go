@@ -3,6 +3,7 @@ package planner
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -59,7 +60,7 @@ func refuse(refusal wire.Refusal, format string, args ...any) wire.Verdict {
 }
 
 // decide returns the change that an event makes, if any, and changes nothing itself.
-func (t *term) decide(r request, draft *change.Draft) (*wire.Change, wire.Verdict) {
+func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (*wire.Change, wire.Verdict) {
 	if r.token == nil {
 		return nil, refuse(wire.Forbidden, "the token %s does not exist", r.sender)
 	}
@@ -71,7 +72,7 @@ func (t *term) decide(r request, draft *change.Draft) (*wire.Change, wire.Verdic
 		return nil, refuse(wire.TooLarge, "the event has %d bytes of data, and one of its type may have %d", len(r.Data()), largest)
 	}
 	draft.Force = r.asks(wire.ExtensionForce)
-	if err := t.carryOut(r, draft); err != nil {
+	if err := t.carryOut(ctx, r, draft); err != nil {
 		draft.Refuse(api.Key{}, "data", "%v", err)
 	}
 	if problems := draft.Forbidden(); problems != nil {
@@ -79,14 +80,14 @@ func (t *term) decide(r request, draft *change.Draft) (*wire.Change, wire.Verdic
 	}
 	accepted, verdict := draft.Finish()
 	if accepted != nil {
-		accepted.Author, accepted.Source = r.author(), r.Source()
+		accepted.Author, accepted.Source, accepted.Steering.Approves = r.author(), r.Source(), r.asks(wire.ExtensionApprove)
 	} else if len(verdict.Problems) > 0 && r.kind() != wire.TypeSync && len(verdict.Results) == 0 {
 		verdict.Refusal = wire.Invalid
 	}
 	return accepted, verdict
 }
 
-func (t *term) carryOut(r request, draft *change.Draft) error {
+func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) error {
 	switch r.kind() {
 	case wire.TypeApply:
 		draft.Apply(cloudevent.Text(r.Event), cloudevent.Extension(r.Event, wire.ExtensionPrune))
@@ -98,6 +99,20 @@ func (t *term) carryOut(r request, draft *change.Draft) error {
 		return fromUser(r, func(edit wire.MetadataEdit) { draft.Annotate(edit, t.fleet.HasSummary) })
 	case wire.TypeClusterLabel:
 		return fromUser(r, func(labels wire.ClusterLabels) { labelCluster(draft, labels) })
+	case wire.TypePause:
+		return fromUser(r, func(pause wire.PauseRequest) {
+			if t.known(draft, pause.Scope) {
+				draft.Pause(pause, r.author())
+			}
+		})
+	case wire.TypeResume:
+		return fromUser(r, draft.Resume)
+	case wire.TypeRetry:
+		return fromUser(r, func(scope api.Scope) { t.retry(draft, scope) })
+	case wire.TypeApprove:
+		return fromUser(r, func(approval wire.Approval) { t.approve(draft, approval) })
+	case wire.TypeRollback:
+		return fromUser(r, func(request wire.RollbackRequest) { t.rollback(ctx, draft, request) })
 	case wire.TypeSync:
 		return fromService(r, draft.Sync)
 	case wire.TypeRenew:

@@ -1,16 +1,16 @@
 package planner
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"time"
 
-	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
@@ -45,7 +45,16 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 	r.sender, r.subject = wire.SenderOf(delivery.Subject)
 	r.Event, unreadable = delivery.Event()
 	r.token = t.tokenOf(r.sender)
-	ctx = bus.WithTrace(trace.ContextWithRemoteSpanContext(ctx, traceOf(r, delivery)))
+	// A rollback reads what earlier changes have stored, and an approval must be told from them after a crash.
+	if unreadable == nil && (r.kind() == wire.TypeRollback || r.asks(wire.ExtensionApprove)) {
+		if err := t.flush(ctx); err != nil {
+			return err
+		}
+	}
+	ctx = telemetry.Continue(ctx, traceOf(r, delivery))
+	ctx, span := telemetry.Start(ctx, "admit", attribute.Float64("tender.queued_seconds", time.Since(delivery.Time).Seconds()))
+	defer span.End(nil)
+	ctx = bus.WithTrace(ctx)
 
 	subject := wire.VerdictSubject(t.intake.Stream.String(), strconv.FormatUint(delivery.Sequence, 10))
 	if r.Event != nil && r.ID() != "" {
@@ -68,26 +77,31 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 			}
 		}
 		t.outbox.answer(subject, verdict)
+		t.measures.judged(span, verdict)
+	} else {
+		t.measures.judged(span, wire.Verdict{Refusal: wire.TooFrequent})
 	}
 	t.outbox.lastEvent = delivery.Sequence
 	return nil
 }
 
 func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
-	accepted, verdict := t.decide(r, change.New(&t.stored, time.Now()))
+	accepted, verdict := t.decide(ctx, r, change.New(&t.stored, time.Now()))
 	if accepted == nil {
 		return r.sign(ctx, verdict), nil
 	}
 	if err := t.commit(ctx, accepted); err != nil {
 		return verdict, err
 	}
-	t.replan(ctx, accepted)
+	if withdrawal := t.replan(ctx, accepted); withdrawal.Held {
+		verdict.Held = withdrawal.Clusters
+	}
 	return r.sign(ctx, verdict), nil
 }
 
 // sign says in a verdict which event it is for.
 func (r request) sign(ctx context.Context, verdict wire.Verdict) wire.Verdict {
-	verdict.Sender, verdict.Time, verdict.TraceID = r.sender, time.Now().UTC(), trace.SpanContextFromContext(ctx).TraceID().String()
+	verdict.Sender, verdict.Time, verdict.TraceID = r.sender, time.Now().UTC(), telemetry.TraceID(ctx)
 	if r.Event != nil {
 		verdict.Source, verdict.ID, verdict.Type = clip(r.Source()), clip(r.ID()), wire.Type(clip(r.Type()))
 	}
@@ -101,13 +115,12 @@ func clip(attribute string) string {
 
 // traceOf prefers the event's own trace context to that of the message which carried it.
 func traceOf(r request, delivery bus.Delivery) trace.SpanContext {
-	carrier := propagation.MapCarrier{}
-	for _, field := range delivery.Keys() {
-		if carrier[field] = delivery.Header(field); r.Event != nil {
-			carrier[field] = cmp.Or(cloudevent.Extension(r.Event, field), carrier[field])
+	if r.Event != nil {
+		if own := telemetry.Parse(cloudevent.Extension(r.Event, "traceparent"), cloudevent.Extension(r.Event, "tracestate")); own.IsValid() {
+			return own
 		}
 	}
-	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
+	return telemetry.Parse(delivery.Header("traceparent"), delivery.Header("tracestate"))
 }
 
 // resumeIntake finishes what the last planner may have left between storing a batch and answering it.

@@ -18,6 +18,9 @@ import (
 
 const service = "planner"
 
+// DefaultRemovalLimit is that of Config.RemovalLimit.
+const DefaultRemovalLimit = 20
+
 // standbyInterval is how often a replica that does not lead asks whether another still does.
 const standbyInterval = 500 * time.Millisecond
 
@@ -31,12 +34,16 @@ type Config struct {
 	FetchTimeout time.Duration
 	// RetryBase is the wait after a first failed fetch. It doubles up to a minute. The default is a second.
 	RetryBase time.Duration
+	// RemovalLimit is how many clusters may lose add-ons within ten minutes with no approval. The default is 20, and
+	// a negative one holds nothing.
+	RemovalLimit *int
 }
 
 // Run leads whenever no other planner does, until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.FetchTimeout, config.RetryBase = cmp.Or(config.FetchTimeout, time.Minute), cmp.Or(config.RetryBase, time.Second)
+	config.RemovalLimit = cmp.Or(config.RemovalLimit, new(DefaultRemovalLimit))
 	if config.Ready == nil {
 		config.Ready = func() {}
 	}

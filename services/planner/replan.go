@@ -5,10 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
@@ -17,14 +19,20 @@ import (
 )
 
 // replan puts the plans that have changed in the outbox. The change that led to this may be nil.
-func (t *term) replan(ctx context.Context, c *wire.Change) {
+func (t *term) replan(ctx context.Context, c *wire.Change) plan.Withdrawal {
 	var cause plan.Cause
 	if c != nil {
-		carrier := propagation.MapCarrier{}
-		propagation.TraceContext{}.Inject(ctx, carrier)
-		cause = plan.Cause{Change: c.Number, Trace: carrier["traceparent"]}
+		cause = plan.Cause{Change: c.Number, Trace: telemetry.Traceparent(ctx), Approves: c.Steering.Approves}
 	}
-	for _, update := range t.fleet.Replan(time.Now(), t.mark.Epoch, cause) {
+	t.sources.asking = trace.SpanContextFromContext(ctx)
+	_, span := telemetry.Step(ctx, "plan")
+	updates, withdrawal := t.fleet.Replan(time.Now(), t.mark.Epoch, cause)
+	span.SetAttributes(attribute.Int("tender.clusters", len(updates)))
+	defer span.End(nil)
+	if withdrawal.Held {
+		t.Log.WarnContext(ctx, "removals are held until `tender approve`", "change", t.stored.Number(), "clusters", withdrawal.Clusters)
+	}
+	for _, update := range updates {
 		t.outbox.derived = append(t.outbox.derived, t.planMessages(ctx, update)...)
 		if update.Previous == nil || t.stored.Count(api.KindClusterSummary) == 0 {
 			continue
@@ -35,6 +43,7 @@ func (t *term) replan(ctx context.Context, c *wire.Change) {
 			}
 		}
 	}
+	return withdrawal
 }
 
 // settle replans for a cause that is no user's change.
@@ -78,8 +87,7 @@ func (t *term) listTokens(ctx context.Context) {
 	for key, entry := range t.stored.All(api.KindToken) {
 		tokens.Items[wire.Sender(key.Name)] = entry.Object.(*api.Token).Spec
 	}
-	m := bus.Compose(ctx, t.bus, wire.TokensSubject, wire.TypeTokens, tokens)
-	t.outbox.changes, t.outbox.changeBytes = append(t.outbox.changes, m), t.outbox.changeBytes+len(m.Data)
+	t.outbox.record(bus.Compose(ctx, t.bus, wire.TokensSubject, wire.TypeTokens, tokens))
 }
 
 // tidy drops the annotations of summaries that have ended, and then compacts the log if it is time.

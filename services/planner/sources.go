@@ -8,10 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -31,6 +34,8 @@ type sources struct {
 	group   *errgroup.Group
 	tracked map[wire.Digest]*tracked
 	results chan fetchResult
+	// asking is the trace of the change that is being planned.
+	asking trace.SpanContext
 }
 
 type tracked struct {
@@ -41,11 +46,14 @@ type tracked struct {
 	due      time.Time
 	fetching bool
 	failures int
+	// asked is the trace of the change that waits for the next fetch, if one does.
+	asked trace.SpanContext
 }
 
 type fetchResult struct {
-	of  *tracked
-	pin wire.Source
+	of    *tracked
+	pin   wire.Source
+	asked trace.SpanContext
 }
 
 func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgroup.Group) *sources {
@@ -69,7 +77,7 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 	want.Interval = max(cmp.Or(want.Interval, defaultInterval), shortestInterval)
 	switch old := t.want; {
 	case old == nil && (t.pin == nil || t.pin.Failure != "" || floating(want)):
-		t.due = time.Now()
+		t.due, t.asked = time.Now(), s.asking
 	case old != nil && want.Owner == (api.Key{}) && old.Interval < want.Interval:
 		want.Interval = old.Interval // Profiles share an address, and the shortest interval serves them all.
 	case old != nil && want.Interval < old.Interval && floating(want):
@@ -86,6 +94,23 @@ func (s *sources) refresh(touched []api.Key) {
 	for _, t := range s.tracked {
 		if t.want != nil && t.want.Owner != (api.Key{}) && slices.Contains(touched, t.want.Owner) {
 			t.due = time.Now()
+		}
+	}
+}
+
+// last is a source's last fetch, or nil.
+func (s *sources) last(id wire.Digest) *wire.Source {
+	if t := s.tracked[id]; t != nil {
+		return t.pin
+	}
+	return nil
+}
+
+// retry fetches at once those that have failed.
+func (s *sources) retry() {
+	for _, t := range s.tracked {
+		if t.want != nil && t.failures > 0 {
+			t.due, t.failures = time.Now(), 0
 		}
 	}
 }
@@ -112,12 +137,14 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 			next = sooner(next, t.due)
 		default:
 			t.fetching, t.due = true, time.Time{}
+			asked := t.asked
+			t.asked = trace.SpanContext{}
 			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
 			s.group.Go(func() error {
-				pin := s.fetch(ctx, want, last)
+				pin := s.fetch(telemetry.Continue(ctx, asked), want, last)
 				if ctx.Err() == nil {
 					select {
-					case s.results <- fetchResult{t, pin}:
+					case s.results <- fetchResult{t, pin, asked}:
 					case <-ctx.Done():
 					}
 				}
@@ -130,6 +157,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 
 // fetch returns the last pin brought up to date. A failure keeps the last content beside it.
 func (s *sources) fetch(ctx context.Context, want resolve.Want, pin wire.Source) wire.Source {
+	ctx, span := telemetry.Step(ctx, "fetch")
 	timeout := cmp.Or(want.Timeout, s.config.FetchTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -147,6 +175,10 @@ func (s *sources) fetch(ctx context.Context, want resolve.Want, pin wire.Source)
 	default:
 		pin.Failure, pin.Revision, pin.Blob = "", artifact.Revision, wire.Sum(artifact.Data)
 	}
+	if span.SetAttributes(attribute.String("tender.revision", pin.Revision), attribute.Int("tender.bytes", len(artifact.Data))); err != nil {
+		err = errors.New("the source cannot be fetched") // The cause may quote a confidential address.
+	}
+	span.End(err)
 	return pin
 }
 
@@ -161,7 +193,7 @@ func (s *sources) download(ctx context.Context, want resolve.Want, known string)
 	return artifact, err
 }
 
-// finish schedules the next fetch, and returns the pin if it is news.
+// finish schedules the next fetch, and returns the pin if it is news. The caller puts that in force.
 func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	t, pin := result.of, result.pin
 	t.fetching = false
@@ -180,6 +212,5 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	if pin.Time = now.UTC(); pin.Failure != "" && !t.want.Confidential {
 		s.config.Log.Warn("a source cannot be fetched", "error", pin.Failure)
 	}
-	t.pin = &pin
-	return t.pin
+	return &pin
 }

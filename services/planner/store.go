@@ -2,12 +2,15 @@ package planner
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/history"
 )
 
 // smallestLog is how much the changes may weigh before a snapshot is worth it, however small the state.
@@ -29,6 +32,10 @@ type outbox struct {
 	ended []api.Key
 }
 
+func (o *outbox) record(m bus.Message) {
+	o.changes, o.changeBytes = append(o.changes, m), o.changeBytes+len(m.Data)
+}
+
 func (o *outbox) answer(subject string, verdict wire.Verdict) {
 	o.answers = slices.DeleteFunc(o.answers, func(a wire.Answer) bool { return a.Subject == subject })
 	o.answers = append(o.answers, wire.Answer{Subject: subject, Verdict: verdict})
@@ -45,22 +52,24 @@ func (t *term) markMessage(ctx context.Context) bus.Message {
 
 // commit takes a change in, and puts it in the outbox.
 func (t *term) commit(ctx context.Context, c *wire.Change) error {
+	put, err := catalog.Entries(c)
+	if err != nil {
+		return err
+	}
 	m := bus.Compose(ctx, t.bus, wire.ChangeSubject(c.Number), wire.TypeChange, c)
-	t.outbox.changes, t.outbox.changeBytes = append(t.outbox.changes, m), t.outbox.changeBytes+len(m.Data)
-	touched, err := t.fold(c, len(m.Data))
+	t.outbox.record(m)
+	t.logged += len(m.Data)
+	t.books.Change(c, put)
+	touched := t.stored.FoldEntries(c, put)
 	t.fleet.Touch(touched...)
-	t.sources.refresh(touched)
+	t.fleet.Steer(c.Number, c.Steering)
+	if t.sources.refresh(touched); c.Steering.Retry != nil {
+		t.sources.retry()
+	}
 	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindToken }) {
 		t.listTokens(ctx)
 	}
-	return err
-}
-
-func (t *term) fold(c *wire.Change, size int) ([]api.Key, error) {
-	if t.logged += size; c.Snapshot {
-		t.logged, t.snapshot = 0, size
-	}
-	return t.stored.Fold(c)
+	return nil
 }
 
 // flush empties the outbox. Content goes before the plans that name it, and the mark after them. Changes and the
@@ -68,7 +77,12 @@ func (t *term) fold(c *wire.Change, size int) ([]api.Key, error) {
 func (t *term) flush(ctx context.Context) error {
 	o := t.outbox
 	t.outbox = outbox{}
-	if err := t.storeBlobs(ctx); err != nil {
+	if t.revisions.failure != nil {
+		return t.revisions.failure
+	}
+	histories, blobs := t.books.Take()
+	maps.Copy(blobs, t.resolver.TakeBlobs())
+	if err := t.storeBlobs(ctx, blobs); err != nil {
 		return err
 	}
 	first := o.changes
@@ -76,9 +90,10 @@ func (t *term) flush(ctx context.Context) error {
 		// This write also proves that the verdicts come from the planner that leads.
 		t.intake.Event, t.intake.Answers = o.lastEvent, o.answers
 		first = append(first, bus.Compose(ctx, t.bus, wire.IntakeSubject, wire.TypeIntake, t.intake))
+		t.measures.answered.Store(o.lastEvent)
 		t.purgeAt = sooner(t.purgeAt, time.Now().Add(purgeDelay))
 	}
-	rest := append(o.derived, t.closingMessages(ctx)...)
+	rest := slices.Concat(t.historyMessages(ctx, histories), o.derived, t.closingMessages(ctx))
 	early := min(len(rest), earlyPlans)
 	if err := t.append(ctx, append(first, rest[:early]...)...); err != nil {
 		return err
@@ -95,9 +110,20 @@ func (t *term) flush(ctx context.Context) error {
 	return t.tidy(ctx, o.ended)
 }
 
-func (t *term) storeBlobs(ctx context.Context) error {
+func (t *term) historyMessages(ctx context.Context, histories []*wire.History) (messages []bus.Message) {
+	for _, h := range histories {
+		m := bus.Compose(ctx, t.bus, wire.HistorySubject(h.Profile), wire.TypeHistory, h)
+		if history.Deleted(h) {
+			m = m.Farewell()
+		}
+		messages = append(messages, m)
+	}
+	return messages
+}
+
+func (t *term) storeBlobs(ctx context.Context, blobs map[wire.Digest][]byte) error {
 	var fresh [][]byte
-	for digest, data := range t.resolver.TakeBlobs() {
+	for digest, data := range blobs {
 		if !t.blobs[digest] {
 			t.blobs[digest], fresh = true, append(fresh, data)
 		}
@@ -110,15 +136,14 @@ func (t *term) compact(ctx context.Context) error {
 	if t.logged <= max(smallestLog, 2*t.snapshot) {
 		return nil
 	}
+	t.books.Forget(time.Now().Add(-bus.FarewellLife))
 	snapshot := &wire.Change{Number: t.stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: t.stored.Notes()}
 	for _, key := range t.stored.Keys() {
 		snapshot.Put = append(snapshot.Put, t.stored.Get(key).Record())
 	}
 	m := bus.Compose(ctx, t.bus, wire.ChangeSubject(snapshot.Number), wire.TypeChange, snapshot)
 	// It says what is known already, so it is not read back.
-	if _, err := t.stored.Fold(&wire.Change{Number: snapshot.Number}); err != nil {
-		return err
-	}
+	t.stored.FoldEntries(&wire.Change{Number: snapshot.Number}, nil)
 	t.logged, t.snapshot, t.mark.Change = 0, len(m.Data), snapshot.Number
 	// The mark must follow the snapshot before the older changes go: a reader checks it against what it has read.
 	if err := t.append(ctx, m, t.markMessage(ctx)); err != nil {

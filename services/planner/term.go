@@ -2,16 +2,17 @@ package planner
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
@@ -32,17 +33,23 @@ type term struct {
 	intake   wire.Intake
 	answered answered
 	rates    rates
+	measures *measures
 	// purgeAt is when the events that are answered go, or zero.
 	purgeAt time.Time
 
 	// logged is the size of the changes since the last snapshot, and snapshot that one's size.
 	logged, snapshot int
 
-	stored   catalog.Catalog
-	blobs    map[wire.Digest]bool
-	sources  *sources
-	resolver *resolve.Resolver
-	fleet    *plan.Fleet
+	stored    catalog.Catalog
+	blobs     map[wire.Digest]bool
+	sources   *sources
+	resolver  *resolve.Resolver
+	revisions *revisions
+	fleet     *plan.Fleet
+	books     *history.Books
+
+	// errands are run between events.
+	errands chan func()
 }
 
 // lead always returns an error.
@@ -53,78 +60,23 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	}
 	defer withdraw()
 	group, ctx := errgroup.WithContext(ctx)
-	t := &term{Config: config, bus: b, rates: rates{}, sources: newSources(config, b, fetcher, group)}
+	t := &term{Config: config, bus: b, rates: rates{}, errands: make(chan func()), sources: newSources(config, b, fetcher, group)}
 	group.Go(func() error {
 		if err := t.load(ctx); err != nil {
 			return err
 		}
 		events, reports := make(chan bus.Delivery, batchEvents), make(chan hearsay, 1024)
 		answered := t.intake.Event
+		t.measures = newMeasures(ctx, b, answered)
 		group.Go(func() error { return b.FollowEvents(ctx, answered, events) })
 		group.Go(func() error { return listen(ctx, b, reports) })
+		if err := t.answerQuestions(ctx); err != nil {
+			return err
+		}
 		config.Ready()
 		return t.serve(ctx, events, reports)
 	})
 	return group.Wait()
-}
-
-// load reads the whole state before it plans anything, and claims the stream with a new epoch.
-func (t *term) load(ctx context.Context) (err error) {
-	plans := map[api.Key]*wire.Plan{}
-	t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: func(m bus.Message) error { return t.restore(m, plans) }})
-	if err != nil {
-		return err
-	}
-	t.mark.Epoch++
-	if err := t.append(ctx, t.markMessage(ctx)); err != nil {
-		return err
-	}
-	if t.blobs, err = t.bus.StoredBlobs(ctx); err != nil {
-		return err
-	}
-	if err := t.resumeIntake(ctx); err != nil {
-		return err
-	}
-	t.resolver = resolve.New(&t.stored, t.sources)
-	t.fleet = plan.NewFleet(&t.stored, t.resolver, plans)
-	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
-	var cause *wire.Change
-	if t.mark.Change < t.stored.Number() {
-		cause = &wire.Change{Number: t.stored.Number()}
-	}
-	t.replan(ctx, cause)
-	return t.flush(ctx)
-}
-
-func (t *term) restore(m bus.Message, plans map[api.Key]*wire.Plan) error {
-	switch m.Type() {
-	case wire.TypeChange:
-		return bus.Handle(m, func(c *wire.Change) error {
-			// Planning from part of the changes would take what the missing ones stored for deleted.
-			if !c.Snapshot && c.Number != t.stored.Number()+1 {
-				return fmt.Errorf("the store lacks change %d, so nothing is planned", t.stored.Number()+1)
-			}
-			_, err := t.fold(c, len(m.Data))
-			return err
-		})
-	case wire.TypePlan:
-		return bus.Handle(m, func(p *wire.Plan) error { plans[p.Cluster] = p; return nil })
-	case wire.TypeSource:
-		return bus.Handle(m, func(s *wire.Source) error { t.sources.restore(s); return nil })
-	case wire.TypeIntake:
-		return bus.Handle(m, func(intake *wire.Intake) error { t.intake = *intake; return nil })
-	case wire.TypeNeeds:
-		return bus.Handle(m, func(needs *wire.Needs) error { t.needs = *needs; return nil })
-	case wire.TypeMark:
-		return bus.Handle(m, func(mark *wire.Mark) error {
-			if t.mark = *mark; mark.Change > t.stored.Number() {
-				return fmt.Errorf("the store lacks change %d, so nothing is planned", mark.Change)
-			}
-			return nil
-		})
-	default:
-		return nil
-	}
 }
 
 func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan hearsay) (err error) {
@@ -142,6 +94,8 @@ func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports ch
 			err = t.hear(ctx, report, reports)
 		case result := <-t.sources.results:
 			err = t.pin(ctx, result)
+		case errand := <-t.errands:
+			errand()
 		case <-due:
 			err = t.settle(ctx)
 		}
@@ -184,6 +138,9 @@ func (t *term) pin(ctx context.Context, result fetchResult) error {
 	if pin == nil {
 		return nil
 	}
+	ctx = telemetry.Continue(ctx, result.asked)
+	t.books.Fetch(pin)
+	result.of.pin = pin
 	t.outbox.derived = append(t.outbox.derived, bus.Compose(ctx, t.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin))
 	t.fleet.Touch(resolve.SourceKey(pin.ID))
 	return t.settle(ctx)

@@ -31,6 +31,11 @@ type Fleet struct {
 	// refused holds the notes of the profiles that the bridge could not have stored.
 	refused []wire.Note
 
+	pauses map[api.Scope]string
+	guard  guard
+
+	// These last until the next Replan.
+	retries map[api.Scope]wire.ChangeNumber
 	dirty   map[api.Key]bool
 	granted map[pair]bool
 }
@@ -43,16 +48,21 @@ type Update struct {
 }
 
 // NewFleet takes up where the last plans left off. Its first Replan looks at every cluster.
-func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, last map[api.Key]*wire.Plan) *Fleet {
+func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, last map[api.Key]*wire.Plan) *Fleet {
 	f := &Fleet{
 		stored: stored, resolver: resolver,
 		profiles: map[api.Key]*catalog.Profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
 		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
+		pauses: pausesIn(stored), retries: map[api.Scope]wire.ChangeNumber{},
+		guard: guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[wire.Digest]*wire.Revision{}},
 	}
 	for key, plan := range last {
 		if !plan.Gone {
 			f.put(key, plan)
 			f.dirty[key] = true
+		}
+		if !plan.Withdrew.IsZero() {
+			f.guard.withdrew[key] = plan.Withdrew
 		}
 	}
 	for key := range stored.Clusters() {
@@ -75,6 +85,8 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			f.dirty[key] = true
 		case api.KindClusterProfile, api.KindProfile:
 			f.touchProfile(key)
+		case api.KindPause:
+			f.touchPauses()
 		case api.KindSecret:
 			secrets[key] = true
 		case api.KindClusterSummary:
@@ -95,12 +107,16 @@ func (f *Fleet) Touch(keys ...api.Key) {
 	}
 }
 
-func (f *Fleet) touchProfile(key api.Key) {
-	if s := f.spreads[key]; s != nil {
+func (f *Fleet) touchConcerned(profile api.Key) {
+	if s := f.spreads[profile]; s != nil {
 		for cluster := range s.concerned {
 			f.dirty[cluster] = true
 		}
 	}
+}
+
+func (f *Fleet) touchProfile(key api.Key) {
+	f.touchConcerned(key)
 	entry := f.stored.Get(key)
 	if entry == nil {
 		delete(f.profiles, key)
@@ -162,10 +178,12 @@ type Cause struct {
 	Change wire.ChangeNumber
 	// Trace is the change's traceparent.
 	Trace string
+	// Approves says that the removals which the change causes need no further approval.
+	Approves bool
 }
 
 // Replan returns the plans that differ from the last ones.
-func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) []Update {
+func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, Withdrawal) {
 	for cluster, edge := range f.edges {
 		if !now.Before(edge) {
 			f.dirty[cluster] = true
@@ -182,6 +200,16 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) []Update {
 		clear(f.dirty)
 		f.grantSlots()
 	}
+	var drafts []*wire.Plan
+	for cluster := range previous {
+		if f.guard.holding[cluster] {
+			drafts = append(drafts, f.plans[cluster])
+		}
+	}
+	withdrawal := f.guard.judge(drafts, cause.Approves, f.stored.Number(), now)
+	f.guard.approvals = nil
+	clear(f.guard.revisions)
+	clear(f.retries)
 	clear(f.granted)
 	f.resolver.Sweep()
 
@@ -198,7 +226,7 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) []Update {
 			updates = append(updates, Update{Plan: next, Previous: last})
 		}
 	}
-	return updates
+	return updates, withdrawal
 }
 
 func (f *Fleet) put(cluster api.Key, plan *wire.Plan) {
@@ -210,4 +238,5 @@ func (f *Fleet) put(cluster api.Key, plan *wire.Plan) {
 		f.plans[cluster] = plan
 		f.count(plan, 1)
 	}
+	f.guard.note(cluster, plan)
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -37,7 +38,12 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 	}
 	d.withdraw(last)
 	d.noteFormerPrerequisites()
-	return d.ordered()
+	jobs := d.ordered()
+	for i := range jobs {
+		jobs[i].Retry = max(d.last[jobs[i].Profile].Retry, f.retries[api.Scope{Profile: jobs[i].Profile, Cluster: d.key}])
+	}
+	f.guard.withhold(d.key, jobs, d.last)
+	return jobs
 }
 
 // want gives a profile a job, and pulls its prerequisites in. Those that only a DryRun needs are DryRun too.
@@ -59,7 +65,7 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	last := d.last[p.Key]
 	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	if last.Leaving {
-		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Parked: last.Untried, Leaving: true}
+		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Parked: last.Untried, Pinned: last.Pinned, Leaving: true}
 	}
 	job := &wire.Job{
 		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.Key),
@@ -151,6 +157,9 @@ func (d *drafting) noteFormerPrerequisites() {
 func (d *drafting) pauseOf(key api.Key) string {
 	if p := d.profiles[key]; p != nil && p.Paused {
 		return string(key.Kind) + " is paused"
+	}
+	if reason := cmp.Or(d.pauses[api.Scope{Profile: key}], d.pauses[api.Scope{Profile: key, Cluster: d.key}]); reason != "" || d.stored.Count(api.KindClusterSummary) == 0 {
+		return reason
 	}
 	if summary := d.stored.Get(catalog.SummaryKey(key, d.key)); summary != nil {
 		if _, paused := summary.Object.GetAnnotations()[api.AnnotationPaused]; paused {

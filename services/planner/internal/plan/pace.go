@@ -80,7 +80,16 @@ func (f *Fleet) grantSlots() {
 		if free <= 0 {
 			continue
 		}
+		// A cluster on which the profile has failed has the most to gain.
+		var failed, others []api.Key
 		for _, cluster := range slices.SortedFunc(maps.Keys(s.held), api.Key.Compare) {
+			if f.fails(pair{key, cluster}) {
+				failed = append(failed, cluster)
+			} else {
+				others = append(others, cluster)
+			}
+		}
+		for _, cluster := range append(failed, others...) {
 			if at := (pair{key, cluster}); free > 0 && !f.granted[at] && f.canStart(at) {
 				f.granted[at], f.dirty[cluster] = true, true
 				free--

@@ -32,13 +32,16 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 	switch _, annotated := cluster.Annotations[api.AnnotationPaused]; {
 	case cluster.Spec.Paused || annotated:
 		plan.Paused = "Cluster is paused"
+	case f.pauses[api.Scope{}] != "" || f.pauses[api.Scope{Cluster: key}] != "":
+		plan.Paused = cmp.Or(f.pauses[api.Scope{}], f.pauses[api.Scope{Cluster: key}])
 	case !window.Open:
 		plan.Paused = "Cluster is paused until its active window opens"
 	}
 	var lastJobs []wire.Job
 	if last != nil && last.Incarnation == plan.Incarnation {
-		lastJobs = last.Jobs
+		lastJobs, plan.Withdrew, plan.Retry = last.Jobs, last.Withdrew, last.Retry
 	}
+	plan.Retry = max(plan.Retry, f.retries[api.Scope{Cluster: key}])
 	plan.Jobs = f.draftJobs(cluster, plan.Shard, lastJobs)
 	f.addManagement(plan)
 	return plan
@@ -69,7 +72,7 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, ca
 			job.Generation, job.Change = last.Version+1, cmp.Or(old.Change, change)
 		}
 		switch {
-		case !anew && job.Next == old.Next && job.Paused == old.Paused:
+		case !anew && job.Next == old.Next && job.Paused == old.Paused && job.Withheld == old.Withheld && job.Retry == old.Retry:
 		case cause.Change != 0:
 			job.Change, job.Trace, job.Since = cause.Change, cause.Trace, now.UTC().Truncate(time.Millisecond)
 		case !old.Held && now.Sub(old.Since) > afterthought:

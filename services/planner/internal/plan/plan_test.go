@@ -288,11 +288,11 @@ func TestPlansDoNotDependOnRestarts(t *testing.T) {
 						}
 					}
 				}
-				kept := w.fleet
+				fleet, resolver := w.fleet, w.resolver
 				if w.restart(); len(w.updates) > 0 {
 					t.Fatalf("a restart changed\n%s to\n%s", wire.Canonical(w.updates[0].Previous), wire.Canonical(w.updates[0].Plan))
 				}
-				w.fleet = kept
+				w.fleet, w.resolver = fleet, resolver
 			},
 		})
 	})

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"strings"
@@ -31,6 +32,10 @@ type world struct {
 	resolver *resolve.Resolver
 	blobs    map[wire.Digest][]byte
 	needs    []api.Key
+	limit    int
+	// approves is sent with each change, and withdrawal is the guard's word on the last.
+	approves   bool
+	withdrawal plan.Withdrawal
 }
 
 type noPins struct{}
@@ -39,7 +44,7 @@ func (noPins) Want(resolve.Want) *wire.Source { return nil }
 
 func newWorld(t failer) *world {
 	w := &world{t: t, now: time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC), plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}}
-	w.blobs = map[wire.Digest][]byte{}
+	w.blobs, w.limit = map[wire.Digest][]byte{}, 20
 	w.restart()
 	return w
 }
@@ -47,15 +52,24 @@ func newWorld(t failer) *world {
 // restart begins a new term from the stored objects, plans and reports alone.
 func (w *world) restart() {
 	w.resolver = resolve.New(&w.stored, noPins{})
-	w.fleet = plan.NewFleet(&w.stored, w.resolver, maps.Clone(w.plans))
+	w.fleet = plan.NewFleet(&w.stored, w.resolver, plan.Guard{Limit: w.limit, Revision: w.revision}, maps.Clone(w.plans))
 	for _, report := range w.reports {
 		w.fleet.Hear(report)
 	}
 	w.replan(0)
 }
 
+func (w *world) revision(digest wire.Digest) *wire.Revision {
+	maps.Copy(w.blobs, w.resolver.TakeBlobs())
+	revision := new(wire.Revision)
+	if err := json.Unmarshal(w.blobs[digest], revision); err != nil {
+		w.t.Fatalf("the revision %s: %v", digest, err)
+	}
+	return revision
+}
+
 func (w *world) replan(cause wire.ChangeNumber) {
-	w.updates = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause})
+	w.updates, w.withdrawal = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause, Approves: w.approves})
 	maps.Copy(w.blobs, w.resolver.TakeBlobs())
 	if needs, fresh := w.resolver.Needs(); fresh {
 		w.needs = needs
@@ -76,6 +90,7 @@ func (w *world) try(edit func(*change.Draft)) []wire.Problem {
 			w.t.Fatalf("%v", err)
 		}
 		w.fleet.Touch(touched...)
+		w.fleet.Steer(accepted.Number, accepted.Steering)
 		w.replan(accepted.Number)
 	}
 	return verdict.Problems
@@ -174,7 +189,7 @@ func (w *world) jobs(cluster string) string {
 			set  bool
 		}{
 			{"leaving", job.Leaving}, {"in place", job.Leaving && job.LeaveInPlace}, {"dry", job.DryRun},
-			{"held", job.Held}, {"slot", job.Slot}, {"pinned", job.Pinned}, {"paused", job.Paused != ""},
+			{"held", job.Held}, {"slot", job.Slot}, {"pinned", job.Pinned}, {"paused", job.Paused != ""}, {"withheld", job.Withheld != 0},
 		} {
 			if flag.set {
 				flags = append(flags, flag.name)

@@ -20,6 +20,11 @@ func (r *resolution) get(key api.Key) (api.Object, error) {
 	if carried && entry == nil || key.Kind.Carried() && entry != nil && entry.Origin != nil {
 		r.memo.needs = append(r.memo.needs, key)
 	}
+	if kept, inForce := KeptObject(r.stored, r.rollback, key); inForce && kept.Object == nil {
+		return nil, nil
+	} else if inForce {
+		return api.Decode(kept.Object)
+	}
 	switch note, noted := r.stored.Note(key); {
 	case entry != nil:
 		return entry.Object, nil

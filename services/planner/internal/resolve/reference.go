@@ -103,7 +103,9 @@ func (r *resolution) valuesFrom(refs []api.ValueFrom) (contents []wire.Content, 
 // dataContent pins the keys of a ConfigMap or Secret.
 func (r *resolution) dataContent(object api.Object) wire.Content {
 	content := annotated(object)
-	if content.Blob = r.content[content.Source]; content.Blob == "" {
+	if _, kept := KeptObject(r.stored, r.rollback, content.Source); kept {
+		content.Blob = r.blob(wire.Canonical(textOf(object)))
+	} else if content.Blob = r.content[content.Source]; content.Blob == "" {
 		content.Blob = r.blob(wire.Canonical(textOf(object)))
 		r.content[content.Source] = content.Blob
 	}

@@ -54,7 +54,7 @@ func (u *unfetched) Error() string { return u.message }
 func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
 	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
 	want.Confidential = r.secrets.Holds(what)
-	switch pin := r.pins.Want(want); {
+	switch pin := KeptSource(r.rollback, want.ID(), r.pins.Want(want)); {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
 		return nil, fmt.Errorf("%s is suspended and has not been fetched as it is now", what)
 	case pin == nil:

@@ -21,7 +21,8 @@ type resolution struct {
 	spec    *api.ProfileSpec
 	cluster *api.Cluster
 	// bridged says that the profile comes from a management cluster.
-	bridged bool
+	bridged  bool
+	rollback *wire.Rollback
 
 	memo      *memo
 	revision  wire.Revision
@@ -38,7 +39,8 @@ type resolution struct {
 func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *resolution {
 	return &resolution{
 		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: r.stored.Get(profile).Origin != nil, taken: map[wire.UnitID]int{},
-		memo: &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
+		rollback: r.stored.Get(profile).Rollback,
+		memo:     &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
 	}
 }
 

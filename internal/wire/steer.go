@@ -1,0 +1,73 @@
+package wire
+
+import "github.com/tenderfleet/tender/pkg/api"
+
+// Events that steer the work and change none of the user's objects. They are an admin's.
+const (
+	// TypePause carries a PauseRequest, and TypeResume the api.Scope of one.
+	TypePause  Type = "dev.tender.work.pause.v1"
+	TypeResume Type = "dev.tender.work.resume.v1"
+	// TypeRetry carries an api.Scope.
+	TypeRetry Type = "dev.tender.work.retry.v1"
+	// TypeApprove carries an Approval.
+	TypeApprove Type = "dev.tender.removal.approve.v1"
+)
+
+// ExtensionApprove, on an admin's event, approves the removals that this event causes, however many.
+const ExtensionApprove = "approve"
+
+// Effects of steering.
+const (
+	Paused   Effect = "paused"
+	Resumed  Effect = "resumed"
+	Retried  Effect = "retried"
+	Approved Effect = "approved"
+)
+
+// PauseRequest asks that no work start within a scope.
+type PauseRequest struct {
+	api.Scope
+	Reason string `json:"reason,omitempty"`
+}
+
+// Approval releases the held removals within a scope.
+type Approval struct {
+	api.Scope
+	// Through, if set, leaves those held that a later change caused.
+	Through ChangeNumber `json:"through,omitempty"`
+}
+
+// Steering is the part of a change that acts on plans, and not on objects.
+type Steering struct {
+	// Approves says that the change's own removals are approved.
+	Approves bool      `json:"approves,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
+	// Retry lists the pairs to try again now. One with no profile is a cluster to probe.
+	Retry []api.Scope `json:"retry,omitempty"`
+}
+
+// AskRemovals is the question about held removals.
+var AskRemovals = Question[RemovalsQuery, Removals]{"removals", api.RoleViewer, "The removals that wait for approval"}
+
+// RemovalsQuery asks for the held removals within a scope.
+type RemovalsQuery struct{ api.Scope }
+
+// Removals answers a RemovalsQuery.
+type Removals struct {
+	// Clusters counts those that would lose something.
+	Clusters int `json:"clusters"`
+	// Through is what an Approval of just these removals has.
+	Through ChangeNumber `json:"through,omitempty"`
+	Items   []Removal    `json:"items"`
+}
+
+// Removal is what one change of one profile would take off clusters.
+type Removal struct {
+	Profile api.Key      `json:"profile"`
+	Change  ChangeNumber `json:"change"`
+	// Units are the add-ons, on any of the clusters.
+	Units    []UnitID `json:"units"`
+	Clusters int      `json:"clusters"`
+	// Examples are the first few clusters.
+	Examples []api.Key `json:"examples"`
+}

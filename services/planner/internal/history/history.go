@@ -1,0 +1,212 @@
+// Package history keeps the versions of profiles, and works out what it takes to go back to one. It does no I/O.
+package history
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// Books holds every profile's history.
+type Books struct {
+	stored   *catalog.Catalog
+	resolver *resolve.Resolver
+	// pin gives the last fetch of a source, or nil.
+	pin       func(wire.Digest) *wire.Source
+	histories map[api.Key]*wire.History
+
+	changed map[api.Key]*wire.History
+	blobs   map[wire.Digest][]byte
+}
+
+// New takes up the stored histories.
+func New(stored *catalog.Catalog, resolver *resolve.Resolver, pin func(wire.Digest) *wire.Source, histories map[api.Key]*wire.History) *Books {
+	return &Books{stored: stored, resolver: resolver, pin: pin, histories: histories, changed: map[api.Key]*wire.History{}, blobs: map[wire.Digest][]byte{}}
+}
+
+// step is the end of one version and the beginning of the next.
+type step struct {
+	next   wire.Version
+	former wire.Former
+	// edited lists the content that has changed.
+	edited []api.Key
+}
+
+type steps map[api.Key]*step
+
+func (s steps) of(profile api.Key) *step {
+	if s[profile] == nil {
+		s[profile] = &step{former: wire.Former{Objects: map[api.Key]wire.Digest{}, Sources: map[wire.Digest]wire.Source{}}}
+	}
+	return s[profile]
+}
+
+// Change records the versions that a change makes. It must come before the catalog and the resolver hear of it.
+func (b *Books) Change(c *wire.Change, put []*catalog.Entry) {
+	due := steps{}
+	for _, key := range c.Delete {
+		b.object(due, key, nil)
+	}
+	for _, entry := range put {
+		b.object(due, api.KeyOf(entry.Object), entry)
+	}
+	for profile, s := range due {
+		s.next.Change, s.next.Author, s.next.Source, s.next.Time = c.Number, c.Author, c.Source, c.Time
+		b.append(profile, s)
+	}
+}
+
+func (b *Books) object(due steps, key api.Key, next *catalog.Entry) {
+	old := b.stored.Get(key)
+	if key.Kind.IsProfile() {
+		if cause := causeOf(old, next); cause != "" {
+			s := due.of(key)
+			if s.next.Cause = cause; next != nil {
+				s.next.Object = b.blob(wire.Canonical(next.Object))
+			}
+			reading := b.resolver.Readers(key)[key]
+			b.keep(key, s, reading.Objects, reading.Sources)
+		}
+		return
+	}
+	if !resolve.IsContent(key) || !b.resolver.InUse(key) {
+		return
+	}
+	for profile, reading := range b.resolver.Readers(key) {
+		if _, kept := resolve.KeptObject(b.stored, b.rollbackOf(profile), key); kept || old == nil || next == nil || !sameContent(old.Object, next.Object) {
+			s := due.of(profile)
+			s.edited = append(s.edited, key)
+			b.keep(profile, s, []api.Key{key}, reading.Sources)
+		}
+	}
+}
+
+// causeOf is empty if nothing has changed that a rollback would bring back.
+func causeOf(old, next *catalog.Entry) string {
+	switch {
+	case old == nil && next == nil:
+		return ""
+	case next == nil:
+		return "deleted"
+	case next.Rollback != nil && (old == nil || !bytes.Equal(wire.Canonical(old.Rollback), wire.Canonical(next.Rollback))):
+		return fmt.Sprint("rolled back to ", next.Rollback.To)
+	case old == nil:
+		return "created"
+	case !bytes.Equal(wire.Canonical(old.Object.(*api.Profile).Spec), wire.Canonical(next.Object.(*api.Profile).Spec)):
+		return "spec changed"
+	case old.Rollback != nil && next.Rollback == nil:
+		return "applied again"
+	}
+	return ""
+}
+
+func sameContent(a, b api.Object) bool {
+	marks := func(o api.Object) [3]bool {
+		_, template := o.GetAnnotations()[api.AnnotationTemplate]
+		_, lua := o.GetAnnotations()[api.AnnotationLua]
+		return [...]bool{template, lua, o.GetAnnotations()[api.AnnotationSubresources] != ""}
+	}
+	return a.GetGeneration() == b.GetGeneration() && marks(a) == marks(b)
+}
+
+// Fetch records the versions that new content of a source makes. It must come before the pin is replaced.
+func (b *Books) Fetch(pin *wire.Source) {
+	for profile, reading := range b.resolver.Readers(resolve.SourceKey(pin.ID)) {
+		rollback := b.rollbackOf(profile)
+		seen, next := resolve.KeptSource(rollback, pin.ID, b.pin(pin.ID)), resolve.KeptSource(rollback, pin.ID, pin)
+		if seen == nil || seen.Blob == "" || seen.Blob == next.Blob || next.Revision == "" {
+			continue
+		}
+		s := steps{}.of(profile)
+		s.next.Time, s.next.Cause = pin.Time, "fetched "+pin.Revision
+		if pin.Owner != (api.Key{}) {
+			s.next.Cause += " of " + pin.Owner.String()
+		}
+		s.next.Object = b.blob(wire.Canonical(b.stored.Get(profile).Object))
+		b.keep(profile, s, nil, reading.Sources)
+		b.append(profile, s)
+	}
+}
+
+func (b *Books) rollbackOf(profile api.Key) *wire.Rollback {
+	if entry := b.stored.Get(profile); entry != nil {
+		return entry.Rollback
+	}
+	return nil
+}
+
+// keep records content as a profile sees it now.
+func (b *Books) keep(profile api.Key, s *step, objects []api.Key, sources []wire.Digest) {
+	rollback := b.rollbackOf(profile)
+	for _, key := range objects {
+		if s.former.Objects[key] = ""; b.seen(rollback, key) != nil {
+			s.former.Objects[key] = b.blob(b.seen(rollback, key))
+		}
+	}
+	for _, id := range sources {
+		if pin := resolve.KeptSource(rollback, id, b.pin(id)); pin != nil && pin.Blob != "" {
+			s.former.Sources[id] = wire.Source{ID: id, Owner: pin.Owner, Revision: pin.Revision, Blob: pin.Blob}
+		}
+	}
+}
+
+func (b *Books) seen(rollback *wire.Rollback, key api.Key) []byte {
+	if kept, inForce := resolve.KeptObject(b.stored, rollback, key); inForce {
+		return kept.Object
+	} else if entry := b.stored.Get(key); entry != nil {
+		return wire.Canonical(entry.Object)
+	}
+	return nil
+}
+
+func (b *Books) append(profile api.Key, s *step) {
+	if s.next.Cause == "" {
+		s.next.Object = b.blob(wire.Canonical(b.stored.Get(profile).Object))
+		if s.next.Cause = slices.MinFunc(s.edited, api.Key.Compare).String(); len(s.edited) > 1 {
+			s.next.Cause += fmt.Sprintf(" and %d more", len(s.edited)-1)
+		}
+		s.next.Cause += " changed"
+	}
+	var versions []wire.Version
+	if s.next.Number = 1; b.histories[profile] != nil {
+		versions = b.histories[profile].Versions
+		versions = slices.Clone(versions[max(0, len(versions)-wire.MostVersions+1):])
+		last := &versions[len(versions)-1]
+		if s.next.Number = last.Number + 1; len(s.former.Objects)+len(s.former.Sources) > 0 {
+			last.Former = b.blob(wire.Canonical(s.former))
+		}
+	}
+	b.histories[profile] = &wire.History{Profile: profile, Versions: append(versions, s.next)}
+	b.changed[profile] = b.histories[profile]
+}
+
+func (b *Books) blob(data []byte) wire.Digest {
+	digest := wire.Sum(data)
+	b.blobs[digest] = data
+	return digest
+}
+
+// Take returns the histories that have changed since the last call, and the content that must be stored before them.
+func (b *Books) Take() (histories []*wire.History, blobs map[wire.Digest][]byte) {
+	histories, blobs = slices.Collect(maps.Values(b.changed)), b.blobs
+	clear(b.changed)
+	b.blobs = map[wire.Digest][]byte{}
+	return histories, blobs
+}
+
+// Deleted reports whether a history ends with its profile's deletion.
+func Deleted(h *wire.History) bool { return h.Versions[len(h.Versions)-1].Object == "" }
+
+// Forget drops the histories of the profiles that were deleted before a time.
+func (b *Books) Forget(before time.Time) {
+	maps.DeleteFunc(b.histories, func(_ api.Key, h *wire.History) bool {
+		return Deleted(h) && h.Versions[len(h.Versions)-1].Time.Before(before)
+	})
+}

@@ -1,0 +1,200 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// removalWindow is how long a cluster counts against the limit after it lost an add-on.
+const removalWindow = 10 * time.Minute
+
+// unjudged marks a removal as held until all the clusters of a Replan are drafted and can be counted.
+const unjudged wire.ChangeNumber = math.MaxUint64
+
+// Guard holds removals that would reach too many clusters.
+type Guard struct {
+	// Limit is how many clusters may lose add-ons within ten minutes with no approval. A negative one holds nothing.
+	Limit int
+	// Revision returns a revision that a plan names or has named.
+	Revision func(wire.Digest) *wire.Revision
+}
+
+// guard is a Guard with what it has counted.
+type guard struct {
+	Guard
+	// withdrew has the clusters that may have lost something within the window, and holding those with a held removal.
+	withdrew map[api.Key]time.Time
+	holding  map[api.Key]bool
+
+	// These last for one Replan.
+	approvals []wire.Approval
+	revisions map[wire.Digest]*wire.Revision
+}
+
+func (g *guard) note(cluster api.Key, plan *wire.Plan) {
+	delete(g.holding, cluster)
+	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld != 0 }) {
+		g.holding[cluster] = true
+	}
+}
+
+func (g *guard) revision(digest wire.Digest) *wire.Revision {
+	if digest != "" && g.revisions[digest] == nil {
+		g.revisions[digest] = g.Revision(digest)
+	}
+	return cmp.Or(g.revisions[digest], &wire.Revision{})
+}
+
+// target is the revision that a job is on its way to.
+func target(job *wire.Job) wire.Digest { return cmp.Or(job.Next, job.Revision) }
+
+// deployed is the revision whose add-ons a job has not been cleared to remove.
+func deployed(job *wire.Job) wire.Digest {
+	if job.Kept != "" || job.DryRun || job.Leaving {
+		return job.Kept
+	}
+	return target(job)
+}
+
+// losses lists the add-ons of a revision that a job no longer wants, and no other job on the cluster wants either.
+func (g *guard) losses(from wire.Digest, job *wire.Job, wanted func() map[wire.UnitID]bool) (lost []wire.UnitID) {
+	var now []wire.Unit
+	if !job.Leaving {
+		now = g.revision(target(job)).Units
+	}
+	for _, unit := range g.revision(from).Units {
+		stays := func(u wire.Unit) bool {
+			return u.ID == unit.ID && u.Deploys() || u.ID.Feature == unit.ID.Feature && u.Unnamed()
+		}
+		if unit.Deploys() && !unit.Unnamed() && !slices.ContainsFunc(now, stays) && !wanted()[unit.ID] {
+			lost = append(lost, unit.ID)
+		}
+	}
+	return lost
+}
+
+// wantedBy returns a function for the add-ons that some job wants. It is seldom called, and works only once.
+func (g *guard) wantedBy(jobs []wire.Job) func() map[wire.UnitID]bool {
+	var wanted map[wire.UnitID]bool
+	return func() map[wire.UnitID]bool {
+		if wanted != nil {
+			return wanted
+		}
+		wanted = map[wire.UnitID]bool{}
+		for i := range jobs {
+			if job := &jobs[i]; !job.Leaving && !job.DryRun {
+				for _, unit := range g.revision(target(job)).Units {
+					wanted[unit.ID] = wanted[unit.ID] || unit.Deploys()
+				}
+			}
+		}
+		return wanted
+	}
+}
+
+// withhold marks each job of a draft that takes an add-on off the cluster.
+func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire.Job) {
+	wanted := g.wantedBy(jobs)
+	for i := range jobs {
+		job, old := &jobs[i], last[jobs[i].Profile]
+		from := deployed(&old)
+		switch {
+		case from == "", job.Leaving && job.LeaveInPlace:
+		case job.DryRun:
+			job.Kept = from
+		case !job.Leaving && from == target(job):
+		case len(g.losses(from, job, wanted)) == 0:
+			if !job.Leaving && slices.ContainsFunc(g.revision(target(job)).Units, wire.Unit.Unnamed) {
+				job.Kept = from // What it drops shows only once every unit has its name.
+			}
+		case old.Withheld == 0 || !slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):
+			job.Withheld, job.Kept = cmp.Or(old.Withheld, unjudged), from
+			// Undoing the change must leave a OneTime job as it was.
+			job.Pinned = job.Pinned || job.Leaving && old.Pinned
+		}
+	}
+}
+
+func approves(a wire.Approval, cluster api.Key, job *wire.Job) bool {
+	return job.Withheld != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.Withheld <= a.Through)
+}
+
+// judge holds or releases, all together, the removals that are new in some drafts.
+func (g *guard) judge(drafts []*wire.Plan, approved bool, change wire.ChangeNumber, now time.Time) (outcome Withdrawal) {
+	drafts = slices.DeleteFunc(drafts, func(plan *wire.Plan) bool {
+		return !slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld == unjudged })
+	})
+	if outcome.Clusters = len(drafts); len(drafts) == 0 {
+		return outcome
+	}
+	maps.DeleteFunc(g.withdrew, func(_ api.Key, at time.Time) bool { return now.Sub(at) >= removalWindow })
+	count := len(g.holding)
+	for cluster := range g.withdrew {
+		if !g.holding[cluster] {
+			count++
+		}
+	}
+	outcome.Held = !approved && g.Limit >= 0 && count > g.Limit
+	for _, plan := range drafts {
+		for i := range plan.Jobs {
+			switch job := &plan.Jobs[i]; {
+			case job.Withheld != unjudged:
+			case outcome.Held:
+				job.Withheld = change
+			default:
+				job.Withheld, job.Kept, job.Pinned = 0, "", job.Pinned && !job.Leaving
+			}
+		}
+		if g.note(plan.Cluster, plan); !outcome.Held && !approved {
+			plan.Withdrew = now.UTC().Truncate(time.Second)
+			g.withdrew[plan.Cluster] = plan.Withdrew
+		}
+	}
+	return outcome
+}
+
+// Withdrawal is what the guard made of one Replan.
+type Withdrawal struct {
+	// Clusters counts those that are to lose an add-on, and Held says that they wait for approval.
+	Clusters int
+	Held     bool
+}
+
+// mostExamples is how many clusters a held removal names.
+const mostExamples = 5
+
+// Removals lists the held removals that an approval would release.
+func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
+	defer clear(f.guard.revisions)
+	all := wire.Removals{Items: []wire.Removal{}}
+	for _, cluster := range slices.SortedFunc(maps.Keys(f.guard.holding), api.Key.Compare) {
+		jobs, counted := f.plans[cluster].Jobs, false
+		wanted := f.guard.wantedBy(jobs)
+		for i := range jobs {
+			job := &jobs[i]
+			if !approves(approval, cluster, job) {
+				continue
+			}
+			at := slices.IndexFunc(all.Items, func(r wire.Removal) bool { return r.Profile == job.Profile && r.Change == job.Withheld })
+			if at < 0 {
+				at, all.Items = len(all.Items), append(all.Items, wire.Removal{Profile: job.Profile, Change: job.Withheld})
+			}
+			item := &all.Items[at]
+			if item.Clusters++; len(item.Examples) < mostExamples {
+				item.Examples = append(item.Examples, cluster)
+			}
+			item.Units = slices.Compact(slices.SortedFunc(slices.Values(append(item.Units, f.guard.losses(job.Kept, job, wanted)...)), wire.UnitID.Compare))
+			all.Through, counted = max(all.Through, job.Withheld), true
+		}
+		if counted {
+			all.Clusters++
+		}
+	}
+	return all
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Steer has the next Replan carry out the approvals and retries of a change.
+func (f *Fleet) Steer(number wire.ChangeNumber, steering wire.Steering) {
+	if approval := steering.Approval; approval != nil {
+		f.guard.approvals = append(f.guard.approvals, *approval)
+		maps.Copy(f.dirty, f.guard.holding)
+	}
+	for _, scope := range steering.Retry {
+		f.retries[scope], f.dirty[scope.Cluster] = number, true
+	}
+}
+
+// Failing lists what has failed within a scope: pairs, and with no profile the clusters that do not answer.
+func (f *Fleet) Failing(scope api.Scope) (failing []api.Scope) {
+	for _, cluster := range slices.SortedFunc(maps.Keys(f.plans), api.Key.Compare) {
+		report := f.report(cluster)
+		if report == nil {
+			continue
+		}
+		concerned := scope.Profile == api.Key{} && scope.Covers(api.Key{}, cluster)
+		for _, job := range f.plans[cluster].Jobs {
+			if !scope.Covers(job.Profile, cluster) {
+				continue
+			}
+			if concerned = true; slices.Contains(report.Failing, job.Profile) {
+				failing = append(failing, api.Scope{Profile: job.Profile, Cluster: cluster})
+			}
+		}
+		if concerned && report.Connection.Failures > 0 {
+			failing = append(failing, api.Scope{Cluster: cluster})
+		}
+	}
+	return failing
+}
+
+// Knows reports whether a profile is stored, or has a job or a dependent on some cluster.
+func (f *Fleet) Knows(profile api.Key) bool {
+	return f.profiles[profile] != nil || f.spreads[profile] != nil
+}
+
+func (f *Fleet) fails(at pair) bool {
+	report := f.report(at.cluster)
+	return report != nil && slices.Contains(report.Failing, at.profile)
+}
+
+// pausesIn gives each paused scope the reason that status shows.
+func pausesIn(stored *catalog.Catalog) map[api.Scope]string {
+	pauses := map[api.Scope]string{}
+	for _, entry := range stored.All(api.KindPause) {
+		spec := entry.Object.(*api.Pause).Spec
+		if pauses[spec.Scope] = spec.Scope.String() + " is paused by " + spec.By; spec.Reason != "" {
+			pauses[spec.Scope] += ": " + spec.Reason
+		}
+	}
+	return pauses
+}
+
+// touchPauses marks the clusters on which a pause has begun or ended.
+func (f *Fleet) touchPauses() {
+	before := f.pauses
+	f.pauses = pausesIn(f.stored)
+	for _, scopes := range []map[api.Scope]string{before, f.pauses} {
+		for scope := range scopes {
+			switch {
+			case before[scope] == f.pauses[scope]:
+			case scope.Cluster != api.Key{}:
+				f.dirty[scope.Cluster] = true
+			case scope.Profile != api.Key{}:
+				f.touchConcerned(scope.Profile)
+			default:
+				for cluster := range f.plans {
+					f.dirty[cluster] = true
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// ResourceVersion is that of a stored object, or "" if there is none.
+func ResourceVersion(stored *catalog.Catalog, key api.Key) string {
+	if entry := stored.Get(key); entry != nil {
+		return entry.Object.GetResourceVersion()
+	}
+	return ""
+}
+
+// KeptObject returns what a profile's rollback puts in the place of a stored object, if it still does.
+func KeptObject(stored *catalog.Catalog, rollback *wire.Rollback, key api.Key) (kept wire.KeptObject, inForce bool) {
+	if rollback != nil {
+		kept, inForce = rollback.Objects[key]
+	}
+	return kept, inForce && kept.Over == ResourceVersion(stored, key)
+}
+
+// KeptSource returns the pin that a profile sees, given the source's last fetch, which may be nil.
+func KeptSource(rollback *wire.Rollback, id wire.Digest, last *wire.Source) *wire.Source {
+	if rollback == nil {
+		return last
+	}
+	if kept, has := rollback.Sources[id]; has && (kept.Over == "" || last == nil || last.Blob == "" || last.Blob == kept.Over) {
+		return &kept.Source
+	}
+	return last
+}
+
+// Reading is what one profile's results were made from.
+type Reading struct {
+	Objects []api.Key
+	Sources []wire.Digest
+}
+
+// Readers gives, for each profile with a result that was made from an object or a SourceKey, all that those results read.
+func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
+	reads := map[api.Key]map[api.Key]bool{}
+	for m := range r.readers[key] {
+		if reads[m.scope.profile] == nil {
+			reads[m.scope.profile] = map[api.Key]bool{}
+		}
+		for _, read := range m.reads {
+			reads[m.scope.profile][read] = true
+		}
+	}
+	readings := make(map[api.Key]Reading, len(reads))
+	for profile, keys := range reads {
+		var reading Reading
+		for _, key := range slices.SortedFunc(maps.Keys(keys), api.Key.Compare) {
+			if id := wire.Digest(key.Name); key == SourceKey(id) {
+				reading.Sources = append(reading.Sources, id)
+			} else if IsContent(key) {
+				reading.Objects = append(reading.Objects, key)
+			}
+		}
+		readings[profile] = reading
+	}
+	return readings
+}
+
+// IsContent tells what a profile refers to from the profiles and clusters themselves, which no rollback brings back.
+func IsContent(key api.Key) bool {
+	return !key.Kind.IsProfile() && key.Kind != api.KindCluster && key.Kind != api.KindCAPICluster
+}
+
+// Holders adds the clusters whose results were made from an object to a set, as Invalidate would.
+func (r *Resolver) Holders(key api.Key, clusters map[api.Key]bool) {
+	for m := range r.readers[key] {
+		maps.Copy(clusters, m.clusters)
+	}
+}
+
+// Untaken returns content that TakeBlobs has yet to return, or nil.
+func (r *Resolver) Untaken(digest wire.Digest) []byte { return r.blobs[digest] }

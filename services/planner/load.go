@@ -1,0 +1,104 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/history"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// loading is what a term reads from the store for its parts to take up.
+type loading struct {
+	*term
+	plans     map[api.Key]*wire.Plan
+	histories map[api.Key]*wire.History
+	// steered has the changes that act on plans, in case the last planner died before it had published those.
+	steered []*wire.Change
+}
+
+// load reads the whole state before it plans anything, and claims the stream with a new epoch.
+func (t *term) load(ctx context.Context) (err error) {
+	l := &loading{term: t, plans: map[api.Key]*wire.Plan{}, histories: map[api.Key]*wire.History{}}
+	if t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: l.restore}); err != nil {
+		return err
+	}
+	t.mark.Epoch++
+	if err := t.append(ctx, t.markMessage(ctx)); err != nil {
+		return err
+	}
+	if t.blobs, err = t.bus.StoredBlobs(ctx); err != nil {
+		return err
+	}
+	if err := t.resumeIntake(ctx); err != nil {
+		return err
+	}
+	t.resolver = resolve.New(&t.stored, t.sources)
+	t.revisions = &revisions{resolver: t.resolver, cache: bus.NewCache(t.bus, revisionBudget, bus.JSON[wire.Revision])}
+	t.fleet = plan.NewFleet(&t.stored, t.resolver, plan.Guard{Limit: *t.RemovalLimit, Revision: t.revisions.in(ctx)}, l.plans)
+	t.books = history.New(&t.stored, t.resolver, t.sources.last, l.histories)
+	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
+	t.replan(ctx, l.unplanned())
+	return t.flush(ctx)
+}
+
+// unplanned stands for the changes whose plans are not all published, or is nil.
+func (l *loading) unplanned() *wire.Change {
+	if l.mark.Change == l.stored.Number() {
+		return nil
+	}
+	cause := &wire.Change{Number: l.stored.Number()}
+	for _, c := range l.steered {
+		if c.Number > l.mark.Change {
+			l.fleet.Steer(c.Number, c.Steering)
+			// One change's approval does not cover another's removals.
+			cause.Steering.Approves = c.Steering.Approves && cause.Number == l.mark.Change+1
+		}
+	}
+	return cause
+}
+
+func (l *loading) restore(m bus.Message) error {
+	switch m.Type() {
+	case wire.TypeChange:
+		return bus.Handle(m, func(c *wire.Change) error { return l.restoreChange(c, len(m.Data)) })
+	case wire.TypePlan:
+		return bus.Handle(m, func(p *wire.Plan) error { l.plans[p.Cluster] = p; return nil })
+	case wire.TypeHistory:
+		return bus.Handle(m, func(h *wire.History) error { l.histories[h.Profile] = h; return nil })
+	case wire.TypeSource:
+		return bus.Handle(m, func(s *wire.Source) error { l.sources.restore(s); return nil })
+	case wire.TypeIntake:
+		return bus.Handle(m, func(intake *wire.Intake) error { l.intake = *intake; return nil })
+	case wire.TypeNeeds:
+		return bus.Handle(m, func(needs *wire.Needs) error { l.needs = *needs; return nil })
+	case wire.TypeMark:
+		return bus.Handle(m, func(mark *wire.Mark) error {
+			if l.mark = *mark; mark.Change > l.stored.Number() {
+				return fmt.Errorf("the store lacks change %d, so nothing is planned", mark.Change)
+			}
+			return nil
+		})
+	default:
+		return nil
+	}
+}
+
+func (l *loading) restoreChange(c *wire.Change, size int) error {
+	// Planning from part of the changes would take what the missing ones stored for deleted.
+	if !c.Snapshot && c.Number != l.stored.Number()+1 {
+		return fmt.Errorf("the store lacks change %d, so nothing is planned", l.stored.Number()+1)
+	}
+	if l.logged += size; c.Snapshot {
+		l.logged, l.snapshot = 0, size
+	}
+	if s := c.Steering; s.Approves || s.Approval != nil || s.Retry != nil {
+		l.steered = append(l.steered, &wire.Change{Number: c.Number, Steering: s})
+	}
+	_, err := l.stored.Fold(c)
+	return err
+}

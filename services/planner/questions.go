@@ -1,0 +1,33 @@
+package planner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// answerQuestions serves those that only the leader can answer, until ctx ends.
+func (t *term) answerQuestions(ctx context.Context) error {
+	return errors.Join(
+		bus.Serve(ctx, t.bus, wire.AskRemovals.Subject(), func(ctx context.Context, query wire.RemovalsQuery) (wire.Removals, error) {
+			return between(ctx, t, func() (wire.Removals, error) { return t.fleet.Removals(wire.Approval{Scope: query.Scope}), nil })
+		}),
+		bus.Serve(ctx, t.bus, wire.AskHistory.Subject(), func(ctx context.Context, query wire.HistoryQuery) (wire.Versions, error) {
+			return between(ctx, t, func() (wire.Versions, error) { return t.books.Versions(query, t.blobsIn(ctx)) })
+		}),
+	)
+}
+
+// between has the term's own goroutine call look, when all that it has decided is stored.
+func between[T any](ctx context.Context, t *term, look func() (T, error)) (answer T, err error) {
+	done := make(chan struct{})
+	select {
+	case t.errands <- func() { defer close(done); answer, err = look() }:
+		<-done
+		return answer, err
+	case <-ctx.Done():
+		return answer, ctx.Err()
+	}
+}

@@ -1,0 +1,37 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+const revisionBudget = 8 << 20
+
+// revisions gives the guard what it compares. After a failure, nothing that was planned may be published.
+type revisions struct {
+	resolver *resolve.Resolver
+	cache    *bus.Cache[*wire.Revision]
+	failure  error
+}
+
+func (r *revisions) in(ctx context.Context) func(wire.Digest) *wire.Revision {
+	return func(digest wire.Digest) (revision *wire.Revision) {
+		var err error
+		if data := r.resolver.Untaken(digest); data != nil {
+			revision, err = bus.JSON[wire.Revision](data)
+		} else if r.failure == nil {
+			revision, err = r.cache.Get(ctx, digest)
+		}
+		if errors.Is(err, bus.ErrNoBlob) {
+			// No later try would find it, so it counts as having had something to lose.
+			return &wire.Revision{Units: []wire.Unit{{ID: wire.UnitID{Name: "(unknown)"}, Hold: &wire.Hold{}}}}
+		}
+		r.failure = cmp.Or(r.failure, err)
+		return revision
+	}
+}

@@ -1,0 +1,76 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/history"
+)
+
+// known refuses a scope with a name that Tender has never heard, which would otherwise seem to have worked.
+func (t *term) known(draft *change.Draft, scope api.Scope) bool {
+	switch none := (api.Key{}); {
+	case scope.Profile != none && !t.fleet.Knows(scope.Profile):
+		draft.Refuse(scope.Profile, "", "is no profile that Tender has")
+	case scope.Cluster != none && catalog.Lookup[*api.Cluster](&t.stored, scope.Cluster) == nil:
+		draft.Refuse(scope.Cluster, "", "is no cluster that Tender has")
+	default:
+		return true
+	}
+	return false
+}
+
+func (t *term) retry(draft *change.Draft, scope api.Scope) {
+	if !t.known(draft, scope) {
+		return
+	}
+	failing := t.fleet.Failing(scope)
+	var results []wire.Result
+	for _, each := range failing {
+		key := each.Cluster
+		if each.Profile != (api.Key{}) {
+			key = catalog.SummaryKey(each.Profile, each.Cluster)
+		}
+		results = append(results, wire.Result{Object: key, Effect: wire.Retried})
+	}
+	draft.Steer(wire.Steering{Retry: failing}, results)
+}
+
+func (t *term) approve(draft *change.Draft, approval wire.Approval) {
+	if !t.known(draft, approval.Scope) {
+		return
+	}
+	removals := t.fleet.Removals(approval)
+	var results []wire.Result
+	for _, removal := range removals.Items {
+		results = append(results, wire.Result{Object: removal.Profile, Effect: wire.Approved})
+	}
+	approval.Through = removals.Through
+	draft.Steer(wire.Steering{Approval: &approval}, results)
+}
+
+func (t *term) rollback(ctx context.Context, draft *change.Draft, request wire.RollbackRequest) {
+	earlier, content, err := t.books.Back(request, t.blobsIn(ctx))
+	if err != nil && !errors.As(err, new(history.Refused)) {
+		err = fmt.Errorf("cannot be rolled back: %w", err)
+	}
+	if err != nil {
+		draft.Refuse(request.Profile, "", "%v", err)
+		return
+	}
+	draft.Rollback(earlier, content)
+}
+
+func (t *term) blobsIn(ctx context.Context) history.Blobs {
+	return func(digest wire.Digest) ([]byte, error) {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		return t.bus.Blob(ctx, digest)
+	}
+}
