@@ -93,3 +93,10 @@ func (r *review) checkGenerators(list *field.Path, generators []api.Generator) {
 	}
 	distinct(r, list, generators, "nameFormat", func(generator api.Generator) string { return generator.NameFormat })
 }
+
+// IsName reports whether an object could have the key's name and namespace.
+func IsName(key api.Key) bool {
+	r := review{key: key}
+	r.checkKey()
+	return len(r.problems) == 0
+}

@@ -29,7 +29,7 @@ func (d *Draft) Apply(data []byte, prune string) {
 	}
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
-		if d.mayEdit(key) {
+		if d.mayEdit(key) && d.mayReplace(each.Object) {
 			d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
 		}
 	}
@@ -51,7 +51,7 @@ func (d *Draft) Delete(data []byte) {
 	for _, key := range keys {
 		if d.stored.Get(key) == nil {
 			d.report(key, wire.NotFound)
-		} else if d.mayEdit(key) && d.Forget(key) {
+		} else if (key.Kind == api.KindEventRecord || d.mayEdit(key)) && d.Forget(key) {
 			d.report(key, wire.Deleted)
 		}
 	}
@@ -104,7 +104,8 @@ func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 		return
 	}
 	for _, key := range d.stored.Keys() {
-		if prunable(key) && d.Grant.allows(key) && !d.isBridged(key) && selector.Matches(labels.Set(d.stored.Get(key).Object.GetLabels())) {
+		entry := d.stored.Get(key)
+		if prunable(key) && d.Grant.allows(key) && entry.Origin == nil && entry.Generated == nil && selector.Matches(labels.Set(entry.Object.GetLabels())) {
 			d.Forget(key)
 			d.report(key, wire.Pruned)
 		}

@@ -30,6 +30,8 @@ type Draft struct {
 	put     map[api.Key]*catalog.Entry
 	deleted map[api.Key]bool
 	verdict wire.Verdict
+	// generating is nil unless the draft bears on a trigger.
+	generating *generation
 }
 
 // New starts the change that would follow the catalog's last.
@@ -44,6 +46,9 @@ func New(stored *catalog.Catalog, now time.Time) *Draft {
 func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
 	if !d.partial {
 		d.refuseCycle()
+	}
+	if d.partial || len(d.verdict.Problems) == 0 {
+		d.regenerate()
 	}
 	switch {
 	case len(d.verdict.Problems) > 0 && !d.partial:

@@ -67,11 +67,14 @@ func (d *Draft) mayEdit(key api.Key) bool {
 		d.Refuse(key, "", "belongs to the bridge, so change it in the management cluster; if it is gone from there for good, apply or delete it with --force")
 		return false
 	}
-	return true
+	return !d.refuseGenerated(key)
 }
 
 func (d *Draft) admitMirrored(m wire.Mirrored) *catalog.Entry {
 	old := d.stored.Get(m.Key)
+	if d.refuseGenerated(m.Key) {
+		return nil
+	}
 	if old != nil && old.Origin == nil {
 		d.Refuse(m.Key, "", "was applied with the tender command or an event, so the bridge leaves it alone; rename one of the two, or delete that one")
 		return nil
@@ -79,6 +82,9 @@ func (d *Draft) admitMirrored(m wire.Mirrored) *catalog.Entry {
 	object, err := admission.AdmitMirrored(m)
 	if err != nil {
 		d.refuseAll(m.Key, err)
+		return nil
+	}
+	if !d.mayReplace(object) {
 		return nil
 	}
 	entry := merge(object, old)

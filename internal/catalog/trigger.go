@@ -1,0 +1,45 @@
+package catalog
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// SourceClusters returns the test of whether a trigger's events count for a cluster, or for nil, which stands for none.
+func SourceClusters(t *api.EventTrigger) func(*api.Cluster) bool {
+	selector, err := metav1.LabelSelectorAsSelector(t.Spec.SourceClusterSelector)
+	if err != nil || selector.Empty() {
+		selector = labels.Nothing()
+	}
+	return func(cluster *api.Cluster) bool {
+		if cluster == nil {
+			return t.Spec.SourceClusterSelector == nil
+		}
+		return selector.Matches(labels.Set(cluster.Labels))
+	}
+}
+
+// EventScope is what a trigger's templates see of a source cluster, which may be nil.
+func EventScope(cluster *api.Cluster) template.EventScope {
+	if cluster == nil {
+		return template.NewEventScope(nil)
+	}
+	return template.NewEventScope(asMap(View(cluster)))
+}
+
+// EventSourceName is the name of a trigger's EventSource for a source cluster, which may be nil.
+func EventSourceName(t *api.EventTrigger, cluster *api.Cluster) (string, error) {
+	if !template.Has(t.Spec.EventSourceName) {
+		return t.Spec.EventSourceName, nil
+	}
+	return EventScope(cluster).RenderName("eventSourceName", t.Spec.EventSourceName)
+}
+
+func asMap(encoded []byte) (object map[string]any) {
+	_ = kjson.Unmarshal(encoded, &object) // It is the JSON of a struct.
+	return object
+}

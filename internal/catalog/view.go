@@ -1,0 +1,19 @@
+package catalog
+
+import (
+	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// View is a cluster as templates see it. It leaves out what changes with a pause, so that pausing renders nothing again.
+func View(cluster *api.Cluster) []byte {
+	if capi := cluster.Status.ClusterAPI; capi != nil {
+		view := asMap(capi.Cluster)
+		view[template.InfrastructureKey], view[template.ControlPlaneKey] = asMap(capi.Infrastructure), asMap(capi.ControlPlane)
+		return wire.Canonical(view)
+	}
+	view := *cluster
+	view.ResourceVersion, view.Generation, view.Spec.Paused = "", 0, false
+	return wire.Canonical(view)
+}
