@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/kustomize"
 	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -87,7 +88,7 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 				return nil, err
 			}
 			if c.Source.Kind == api.KindSecret {
-				r.secrets.Add(variables[file.Path])
+				r.secrets.Add(seal.Open(variables[file.Path]))
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/patch"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -114,7 +115,7 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 		if r.Patches = append(r.Patches, named); source.Kind == api.KindSecret {
 			docs, _ := document.Read(name, []byte(named.Patch.Patch)) // Applying the patch reports its faults.
 			for _, doc := range docs {
-				r.secrets.Add(payload(doc.Content))
+				r.secrets.Add(payload(seal.OpenParsed(doc.Content)))
 			}
 		}
 		return fault.Lasting(err)
@@ -140,6 +141,9 @@ func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 		return nil, fault.Lasting(err)
 	}
 	for _, o := range objects {
+		if len(r.Patches) > 0 {
+			o.Object = seal.OpenParsed(o.Object)
+		}
 		if err := apply.Identifiable(o); err != nil {
 			return nil, fault.Lasting(err)
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"github.com/tenderfleet/tender/internal/template/seal"
 )
 
 // openLibraries offers what Sveltos does, less all that reaches the host or runs code that Compile has not seen.
@@ -89,7 +91,7 @@ func base64Encode(text string) (string, error) {
 	if text == "" {
 		return "", errEmptyInput
 	}
-	return base64.StdEncoding.EncodeToString([]byte(text)), nil
+	return base64.StdEncoding.EncodeToString([]byte(seal.Open(text))), nil
 }
 
 func base64Decode(text string) (string, error) {

@@ -292,8 +292,12 @@ func TestATriggerOfTheBridgeWaitsForItsTemplates(t *testing.T) {
 // Whatever the order of edits and events, the result is that of the last template on the last events.
 func TestRenderingByIncrementsEqualsAFreshStart(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		spec := func(n int) string { return eventTrigger(onHubs + "oneForEvent: true, " + closing + withKit + fmt.Sprint(", tier: ", n)) }
-		text := func(n int) string { return kit(fmt.Sprint(n, "-{{ .CloudEvent.data }}-{{ .Cluster.metadata.labels.n }}")) }
+		spec := func(n int) string {
+			return eventTrigger(onHubs + "oneForEvent: true, " + closing + withKit + fmt.Sprint(", tier: ", n))
+		}
+		text := func(n int) string {
+			return kit(fmt.Sprint(n, "-{{ .CloudEvent.data }}-{{ .Cluster.metadata.labels.n }}"))
+		}
 		labelled := func(n int) string { return hub("h", fmt.Sprintf("role: hub, 'n': '%d'", n)) }
 		makers := []func(int) string{spec, text, labelled}
 		documents, last := []string{spec(1), text(1), labelled(1), billing}, map[string]string{}

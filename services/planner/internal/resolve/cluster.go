@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -21,19 +20,7 @@ const RenewedKey = "re-kubeconfig"
 const defaultFailureThreshold = 3
 
 // View pins the cluster as templates see it.
-func (r *Resolver) View(cluster *api.Cluster) wire.Digest { return r.blob(viewOf(cluster)) }
-
-// viewOf leaves out what changes with a pause, so that pausing renders nothing again.
-func viewOf(cluster *api.Cluster) []byte {
-	if capi := cluster.Status.ClusterAPI; capi != nil {
-		view := asMap(capi.Cluster)
-		view[template.InfrastructureKey], view[template.ControlPlaneKey] = asMap(capi.Infrastructure), asMap(capi.ControlPlane)
-		return wire.Canonical(view)
-	}
-	view := *cluster
-	view.ResourceVersion, view.Generation, view.Spec.Paused = "", 0, false
-	return wire.Canonical(view)
-}
+func (r *Resolver) View(cluster *api.Cluster) wire.Digest { return r.blob(catalog.View(cluster)) }
 
 // Access says how a deployer reaches the cluster.
 func (r *Resolver) Access(cluster *api.Cluster) wire.Access {

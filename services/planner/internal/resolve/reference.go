@@ -7,7 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -15,7 +17,7 @@ import (
 // clusterView makes the result this cluster's own.
 func (r *resolution) clusterView() map[string]any {
 	if r.view == nil {
-		r.view = asMap(viewOf(r.cluster))
+		r.view = asMap(catalog.View(r.cluster))
 		r.memo.scope.namespace, r.memo.scope.cluster = r.cluster.Namespace, api.KeyOf(r.cluster)
 		r.memo.reads = append(r.memo.reads, api.KeyOf(r.cluster))
 	}
@@ -151,6 +153,13 @@ func (r *resolution) secret(namespace, name string) (*corev1.Secret, error) {
 	secret, ok := object.(*corev1.Secret)
 	if !ok {
 		return nil, cmp.Or(err, missing(key))
+	}
+	if r.stored.Get(key).Generated != nil {
+		// A credential is used as it is, with no parser after which its text would be opened.
+		secret = secret.DeepCopy()
+		for name, value := range secret.Data {
+			secret.Data[name] = []byte(seal.Open(string(value)))
+		}
 	}
 	return secret, nil
 }

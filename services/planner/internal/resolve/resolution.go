@@ -38,7 +38,7 @@ type resolution struct {
 
 func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *resolution {
 	return &resolution{
-		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: r.stored.Get(profile).Origin != nil, taken: map[wire.UnitID]int{},
+		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: isBridged(r.stored.Get(profile)), taken: map[wire.UnitID]int{},
 		rollback: r.stored.Get(profile).Rollback,
 		memo:     &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
 	}

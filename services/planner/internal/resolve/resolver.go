@@ -41,6 +41,8 @@ type Resolver struct {
 	// needs counts the results that read each object of the management cluster.
 	needs      map[api.Key]int
 	needsMoved bool
+	// templates has the needs of each EventTrigger and EventRecord.
+	templates map[api.Key]*memo
 }
 
 // scope is the clusters that a result holds for: all, those of a namespace, or one.
@@ -60,11 +62,15 @@ type memo struct {
 
 // New returns a resolver over a catalog. The caller tells it of each change with Invalidate.
 func New(stored *catalog.Catalog, pins Pins) *Resolver {
-	return &Resolver{
-		stored: stored, pins: pins,
+	r := &Resolver{
+		stored: stored, pins: pins, templates: map[api.Key]*memo{},
 		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, held: map[api.Key][]*memo{}, idle: map[*memo]bool{},
 		content: map[api.Key]wire.Digest{}, blobs: map[wire.Digest][]byte{}, needs: map[api.Key]int{}, needsMoved: true,
 	}
+	for key := range stored.All(api.KindEventTrigger, api.KindEventRecord) {
+		r.followTemplates(key)
+	}
+	return r
 }
 
 // Resolve returns the result for a cluster, which holds on to it until Release.
@@ -119,6 +125,7 @@ func (r *Resolver) Sweep() {
 // Invalidate forgets what was made from an object or a SourceKey, and adds the clusters that held it to dirty.
 func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
 	delete(r.content, key)
+	r.followTemplates(key)
 	for m := range r.readers[key] {
 		maps.Copy(dirty, m.clusters)
 		r.forget(m)

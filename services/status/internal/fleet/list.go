@@ -88,7 +88,7 @@ func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
 			repository.Status = f.sourceStatus(stored)
 			objects = append(objects, &repository)
 		default:
-			objects = append(objects, stored)
+			objects = append(objects, f.eventObject(stored))
 		}
 	}
 	return objects

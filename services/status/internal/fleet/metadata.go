@@ -2,31 +2,18 @@ package fleet
 
 import (
 	"maps"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
-
-// labelValue makes a label value of a name. A long one keeps its start and ends in a hash of the whole.
-func labelValue(name string) string {
-	const hashLength = 10
-	if len(name) <= validation.LabelValueMaxLength {
-		return name
-	}
-	start := strings.TrimRight(name[:validation.LabelValueMaxLength-hashLength-1], "-.")
-	return start + "-" + string(wire.Sum([]byte(name))[:hashLength])
-}
 
 // head is the metadata that all of a cluster's reports share.
 func (m *member) head(key api.Key) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, CreationTimestamp: m.object.CreationTimestamp,
-		Labels: map[string]string{api.LabelClusterName: labelValue(m.key.Name), api.LabelClusterType: catalog.ClusterType(m.key)},
+		Labels: map[string]string{api.LabelClusterName: catalog.LabelValue(m.key.Name), api.LabelClusterType: catalog.ClusterType(m.key)},
 	}
 }
 
@@ -41,9 +28,9 @@ func (f *Fleet) pairHead(q filter, m *member, profileKey api.Key) (head metav1.O
 	}
 	head = m.head(key)
 	if profileKey.Kind == api.KindProfile {
-		head.Labels[api.LabelProfileName] = labelValue(profileKey.Name)
+		head.Labels[api.LabelProfileName] = catalog.LabelValue(profileKey.Name)
 	} else {
-		head.Labels[api.LabelClusterProfileName] = labelValue(profileKey.Name)
+		head.Labels[api.LabelClusterProfileName] = catalog.LabelValue(profileKey.Name)
 	}
 	if profile := catalog.Lookup[*api.Profile](&f.catalog, profileKey); profile != nil {
 		head.Labels, head.Annotations = merged(profile.Labels, head.Labels), profile.Annotations
