@@ -62,6 +62,9 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 	if last.plan == nil || last.plan.Incarnation != next.plan.Incarnation || last.plan.Access.Kubeconfig != next.plan.Access.Kubeconfig {
 		a.relink()
 	}
+	if last.plan != nil && last.plan.Retry != next.plan.Retry {
+		a.nextProbe = time.Time{}
+	}
 	if last.plan == nil || last.plan.Management != next.plan.Management {
 		a.relinkManagement()
 	}

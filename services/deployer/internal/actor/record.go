@@ -74,16 +74,19 @@ func (a *Actor) tidy() {
 	a.assess()
 }
 
-// reportFinished tells the planner of the tombstones and the slots of maxUpdate that it can let go.
+// reportFinished tells the planner of the tombstones and the slots of maxUpdate that it can let go, and of what fails.
 func (a *Actor) reportFinished() {
 	a.assess()
 	busy := map[api.Key]bool{}
 	for key := range a.runs {
 		busy[key.Profile] = true
 	}
-	a.report.Finished = nil
+	a.report.Finished, a.report.Failing = nil, nil
 	for _, pair := range a.pairs {
 		job := pair.Job
+		if pair.Failing {
+			a.report.Failing = append(a.report.Failing, job.Profile)
+		}
 		if job.Awaited() && pair.Done && !busy[job.Profile] && job.Leaving == (pair.State == api.StateRemoved) {
 			if a.report.Finished == nil {
 				a.report.Finished = map[api.Key]wire.PlanVersion{}

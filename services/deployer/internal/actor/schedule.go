@@ -76,7 +76,7 @@ func (a *Actor) isDue(key ledger.Key, u standing, al *alarm) bool {
 		return (stale || u.Outcome.Message != "") && m.epoch != a.epoch || m.needsUpkeep(u, al)
 	case !u.Turn || u.Lasting:
 		return false
-	case !u.Current():
+	case !u.Current(), u.Retried:
 		return true
 	}
 	switch o := u.Outcome; o.State {
@@ -107,7 +107,7 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	task.Inputs, task.Withdrawal, task.Upkeep = u.Inputs, u.pair.Job.Leaving, u.Done
 	task.Suspects, task.Remounted = m.takeSuspicions(now)
 	r := &run{Actor: a, key: key, task: task, done: make(chan struct{}), troubles: a.client.Troubles()}
-	r.lastMessage = a.outcome(key).Message
+	r.lastMessage, r.retry = a.outcome(key).Message, u.pair.Job.Retry
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	task.Books, a.runs[key] = r, r
 	a.background.Go(func() {
@@ -188,6 +188,9 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 func (r *run) address(o *wire.Outcome) {
 	if o.Inputs != r.task.Inputs {
 		o.Inputs, o.Message, o.Attempts, o.NextRetry = r.task.Inputs, "", 0, time.Time{}
+	}
+	if o.Retry < r.retry {
+		o.Retry, o.Attempts = r.retry, 0
 	}
 	if !o.Inputs.DryRun {
 		o.Preview = nil
