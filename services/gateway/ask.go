@@ -79,6 +79,13 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 
 var byteOrderMark = []byte("\uFEFF")
 
+func document(content json.RawMessage) handler {
+	return func(w http.ResponseWriter, _ *http.Request, _ tokens.Holder) error {
+		respond(w, http.StatusOK, content)
+		return nil
+	}
+}
+
 func noSuchQuestion(_ http.ResponseWriter, r *http.Request, _ tokens.Holder) error {
 	return refuse(wire.Unknown, "there is nothing at %q; /api/v1/openapi.json lists the routes", r.URL.Path)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/contract"
 	"github.com/tenderfleet/tender/internal/health"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -66,6 +67,8 @@ func (g *gateway) routes() *http.ServeMux {
 	routes := health.Routes(g.ready)
 	routes.Handle("/events", g.guarded(g.postEvents, http.MethodPost))
 	routes.Handle("/api/v1/whoami", g.guarded(whoami, http.MethodGet))
+	routes.Handle("/api/v1/openapi.json", g.guarded(document(contract.OpenAPI), http.MethodGet))
+	routes.Handle("/api/v1/asyncapi.json", g.guarded(document(contract.AsyncAPI), http.MethodGet))
 	for _, question := range wire.Questions() {
 		routes.Handle("/api/v1/"+question.Name, g.guarded(g.ask(question), http.MethodGet, http.MethodPost))
 	}

@@ -1,0 +1,22 @@
+package wire
+
+import "reflect"
+
+// EventDescription is a type of event for code that handles them all alike.
+type EventDescription struct {
+	Type    Type
+	Summary string
+	// Data is nil for a type that carries documents.
+	Data reflect.Type
+}
+
+// Events lists the types that users may send. The contract is made from it.
+func Events() []EventDescription {
+	return []EventDescription{
+		{TypeApply, "Store objects as one change. A publisher needs a grant.", nil},
+		{TypeDelete, "Delete objects, of which only kinds and names are read, as one change. A publisher needs a grant.", nil},
+		{TypeLabel, "Edit an object's labels. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
+		{TypeAnnotate, "Edit an object's annotations. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
+		{TypeClusterLabel, "Set and remove a cluster's labels. Any publisher may.", reflect.TypeFor[ClusterLabels]()},
+	}
+}
