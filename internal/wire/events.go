@@ -1,6 +1,10 @@
 package wire
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
 
 // EventDescription is a type of event for code that handles them all alike.
 type EventDescription struct {
@@ -18,5 +22,9 @@ func Events() []EventDescription {
 		{TypeLabel, "Edit an object's labels. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
 		{TypeAnnotate, "Edit an object's annotations. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
 		{TypeClusterLabel, "Set and remove a cluster's labels. Any publisher may.", reflect.TypeFor[ClusterLabels]()},
+		{TypePause, "Start no work within a scope. For admins.", reflect.TypeFor[PauseRequest]()},
+		{TypeResume, "End the pause of a scope. For admins.", reflect.TypeFor[api.Scope]()},
+		{TypeRetry, "Try failed units again now. For admins.", reflect.TypeFor[api.Scope]()},
+		{TypeApprove, "Release held removals. For admins.", reflect.TypeFor[Approval]()},
 	}
 }

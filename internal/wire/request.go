@@ -48,7 +48,8 @@ type Position struct {
 type ListQuery struct {
 	Freshness
 
-	Kind      api.Kind `json:"kind"`
+	// Kind is required, except where the question has a default.
+	Kind      api.Kind `json:"kind,omitempty"`
 	Namespace string   `json:"namespace,omitempty"`
 	Name      string   `json:"name,omitempty"`
 	Selector  string   `json:"selector,omitempty"`
