@@ -48,6 +48,9 @@ func WithTracer(ctx context.Context, tracer trace.Tracer) context.Context {
 // Span is a trace.Span whose End takes the error of the work.
 type Span struct{ trace.Span }
 
+// None is a span that records nothing.
+func None() Span { return Span{noop.Span{}} }
+
 // End marks the span as failed unless err is nil. The error's text is exported, so it must hold no secret.
 func (s Span) End(err error) {
 	if err != nil && s.IsRecording() {
@@ -67,11 +70,11 @@ func Start(ctx context.Context, name string, attributes ...attribute.KeyValue) (
 func StartWith(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, Span) {
 	r, on := recorderOf(ctx)
 	if !on {
-		return ctx, Span{noop.Span{}}
+		return ctx, None()
 	}
 	switch parent := trace.SpanContextFromContext(ctx); {
 	case parent.IsSampled() && !r.spend(parent.TraceID(), takeSpan):
-		return Muted(ctx), Span{noop.Span{}}
+		return Muted(ctx), None()
 	case bus.IsStandIn(parent):
 		// Its sender records nothing. The ID stays, but this span is the root, and so is sampled as one.
 		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: parent.TraceID()}))
@@ -84,7 +87,7 @@ func StartWith(ctx context.Context, name string, options ...trace.SpanStartOptio
 // Work that outlives the span that it began in has no more steps recorded.
 func Step(ctx context.Context, name string, attributes ...attribute.KeyValue) (context.Context, Span) {
 	if !Open(ctx) {
-		return ctx, Span{noop.Span{}}
+		return ctx, None()
 	}
 	return Start(ctx, name, attributes...)
 }

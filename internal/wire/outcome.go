@@ -40,6 +40,8 @@ type Outcome struct {
 	// Health and History are as in api.UnitStatus. They are replaced and never edited, so copies may share them.
 	Health  *api.Health      `json:"health,omitempty"`
 	History []api.Conclusion `json:"history,omitempty"`
+	// Confidential says that the unit was made with a Secret's values, which the status of its objects may quote.
+	Confidential bool `json:"confidential,omitempty"`
 }
 
 // Inputs identifies what is asked of a unit.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/actor"
@@ -43,8 +44,11 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 	defer w.mu.Unlock()
 	w.serving[cluster], w.claims[cluster] = s, claim{wire.Claim{Cluster: cluster, Worker: w.id}, claimed}
 	w.unsettle(cluster)
+	claims := telemetry.Counter(ctx, "claim_changes_total", "Clusters that this worker has claimed or released.", "event")
+	claims.WithLabelValues("claimed").Inc()
 	w.actors.Go(func() {
 		defer close(s.released)
+		defer claims.WithLabelValues("released").Inc()
 		forgotten := w.confirmPlan(serving, cluster, s) == nil && a.Run(serving)
 		stop()
 		// The release follows the last outcome through the same writer, so the next worker finds them all.

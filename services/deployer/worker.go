@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/actor"
@@ -57,7 +58,13 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	settings := actor.Settings{
 		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency, ReadOnly: config.ReadOnly,
 	}
-	w.shared = actor.NewShared(settings, b, w.writer, lease, config.Log)
+	w.shared = actor.NewShared(stop, settings, b, w.writer, lease, config.Log)
+	defer w.shared.Close()
+	defer telemetry.Observe(stop, "clusters_served", "Clusters that this worker holds the claim of.", nil, func(report telemetry.Report) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		report(float64(len(w.serving)))
+	})()
 	config.Log.Info("the worker has joined", "worker", self.ID, "shard", self.Shard)
 
 	// The work outlives stop, for as long as the handover takes.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/progress"
@@ -38,6 +39,9 @@ type Shared struct {
 	lease     Lease
 	// busy bounds the units that are worked on, and computing the Helm actions among them.
 	busy, computing slots
+	fleetMeters     meters
+	ownTraces       *rate.Limiter
+	managementWatch managementWatch
 }
 
 // Lease is the worker's right to send requests to its clusters.
@@ -47,12 +51,13 @@ type Lease interface {
 	Permit(context.Context) error
 }
 
-// NewShared returns the common parts. The caller runs the writer.
-func NewShared(settings Settings, b *bus.Bus, writer *bus.Writer, lease Lease, log *slog.Logger) *Shared {
+// NewShared returns the common parts. The caller runs the writer, and calls Close once the actors have ended.
+func NewShared(ctx context.Context, settings Settings, b *bus.Bus, writer *bus.Writer, lease Lease, log *slog.Logger) *Shared {
 	return &Shared{
 		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
 		revisions: bus.NewCache(b, 16<<20, bus.JSON[wire.Revision]), lease: lease,
 		busy: newSlots(settings.Concurrency), computing: newSlots(helmPerWorker()),
+		fleetMeters: newMeters(ctx), ownTraces: rate.NewLimiter(ownTracesPerSecond, ownTracesAtOnce),
 	}
 }
 
@@ -65,10 +70,12 @@ type Record struct {
 // Actor serves one cluster.
 type Actor struct {
 	*Shared
-	key     api.Key
-	log     *slog.Logger
-	client  *kube.Client
-	monitor *drift.Monitor
+	key      api.Key
+	log      *slog.Logger
+	client   *kube.Client
+	monitor  *drift.Monitor
+	observer *drift.Observer
+	meters   meters
 	// ownBusy and ownComputing are the cluster's shares of the worker's slots.
 	ownBusy, ownComputing slots
 	wake                  chan struct{}
@@ -95,6 +102,9 @@ type Actor struct {
 
 	// granted holds the slots of maxUpdate that wait for a probe.
 	granted map[api.Key]wire.PlanVersion
+
+	// rollouts holds the jobs that have not been done since they got their work.
+	rollouts map[api.Key]*rollout
 
 	runs   map[ledger.Key]*run
 	memory map[ledger.Key]*memory
@@ -130,8 +140,10 @@ func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 	}
 	var err error
 	a.client, err = kube.New(a.lease.Permit, a.doubtConnection)
-	a.client.ReadOnly = a.ReadOnly
-	a.monitor = drift.New(a.client, a.log, a.poke)
+	a.meters = shared.fleetMeters.of(key)
+	a.client.ReadOnly, a.client.Meter = a.ReadOnly, a.meters.forRequests()
+	a.monitor = drift.New(a.client, a.log)
+	a.observer = a.monitor.Observer(a.poke)
 	return a, err
 }
 
@@ -168,9 +180,12 @@ func (a *Actor) poke() {
 // request to the cluster is under way.
 func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 	ctx, cancel := context.WithCancel(ctx)
+	defer a.fleetMeters.forget(a.key)
+	defer a.closeRollouts()
 	defer a.client.Close()
 	defer a.closeManagement()
 	defer a.monitor.Wait()
+	defer a.observer.Watch(nil)
 	defer a.background.Wait()
 	defer cancel()
 	timer := time.NewTimer(0)

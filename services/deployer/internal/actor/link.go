@@ -152,6 +152,7 @@ func (a *Actor) startOver() {
 		for id := range units {
 			a.amend(ledger.Key{Profile: profile, Unit: id}, func(o *wire.Outcome) {
 				o.Inputs, o.State, o.Message, o.Applied, o.Release = wire.Inputs{}, api.StatePending, "", "", nil
+				o.Health = nil
 				for i := range o.Objects {
 					o.Objects[i].Fields, o.Objects[i].Mounted = "", ""
 				}

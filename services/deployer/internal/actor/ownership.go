@@ -107,7 +107,7 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 		}
 		r.transfer(disposal.Transfers)
 		for _, h := range disposal.Abandon {
-			r.log.Info("left in place, since it holds objects that are still wanted", "object", h.String())
+			r.logOf(r.key, r.traceID).Info("left in place, since it holds objects that are still wanted", "object", h.String())
 			r.amend(r.key, func(o *wire.Outcome) { o.Objects = without(o.Objects, h.ObjectID) })
 		}
 		r.deleting, result = slices.Clone(disposal.Delete), work.Disposal{Delete: disposal.Delete, Held: disposal.Held}

@@ -56,6 +56,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 		return true, nil
 	}
 	a.noteGrants()
+	a.noteRollouts(ctx, last.plan)
 	a.report.Plan = next.plan.Version
 	a.epoch++
 	a.keepRendered()
@@ -163,7 +164,9 @@ func (a *Actor) step(ctx context.Context, now time.Time) time.Time {
 	a.tendLink(ctx, al)
 	a.tidy()
 	a.cancelOutdated()
-	a.tendWatches(ctx)
+	a.tendWatches()
+	a.tendHealth(al)
+	a.tendRollouts(al)
 	// A plan that is on its way may take back what this one asks.
 	if a.verified && len(a.granted) == 0 && a.offered == nil && !a.draining {
 		a.schedule(ctx, al)

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
@@ -33,6 +32,7 @@ func (a *Actor) amend(key ledger.Key, change func(*wire.Outcome)) {
 	}
 	if o.State != before.State || o.Inputs != before.Inputs || !o.NextRetry.Equal(before.NextRetry) || o.Time.IsZero() {
 		o.Time = time.Now().UTC()
+		o.History = chronicle(&before, &o)
 	}
 	a.put(&o)
 }
@@ -42,16 +42,13 @@ func (a *Actor) drop(o *wire.Outcome) {
 }
 
 func (a *Actor) put(o *wire.Outcome) {
+	last := a.outcomes[o.Profile][o.Unit]
 	a.outcomes.Record(o)
-	m := bus.Compose(a.traced(), a.bus, wire.OutcomeSubject(a.key, o.Profile, o.Unit), wire.TypeOutcome, o)
+	m := bus.Compose(a.traceOf(o, last == nil || last.State != o.State), a.bus, wire.OutcomeSubject(a.key, o.Profile, o.Unit), wire.TypeOutcome, o)
 	if o.State == api.StateRemoved {
 		m = m.Farewell()
 	}
 	a.stored, a.stale = a.writer.Queue(m), true
-}
-
-func (a *Actor) traced() context.Context {
-	return trace.ContextWithRemoteSpanContext(context.Background(), a.trace)
 }
 
 // tidy drops the records that hold nothing and that no job has a use for. One that holds something and has no job
@@ -102,7 +99,7 @@ func (a *Actor) publishReport() {
 	if digest == a.reported {
 		return
 	}
-	m := bus.Compose(a.traced(), a.bus, wire.ReportSubject(a.key), wire.TypeReport, a.report)
+	m := bus.Compose(telemetry.Muted(telemetry.Continue(context.Background(), a.trace)), a.bus, wire.ReportSubject(a.key), wire.TypeReport, a.report)
 	if a.report.Gone {
 		m = m.Farewell()
 	}

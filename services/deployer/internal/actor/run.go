@@ -31,6 +31,7 @@ type run struct {
 	deleting []wire.Holding
 	// watching says that it waits for a check, which may take for ever.
 	watching bool
+	attempt
 
 	exerted  bool
 	slotMu   sync.Mutex
@@ -76,6 +77,7 @@ func (r *run) begin(o *wire.Outcome, state api.State) {
 		o.Message = ""
 	}
 	o.State, o.Applied, o.NextRetry = state, "", time.Time{}
+	o.Confidential = o.Confidential || r.task.Confidential()
 }
 
 func (r *run) Withdraw(context.Context) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+	"github.com/tenderfleet/tender/services/deployer/internal/readiness"
 	"github.com/tenderfleet/tender/services/deployer/internal/work"
 )
 
@@ -24,6 +25,7 @@ type memory struct {
 	epoch uint64
 	ran   time.Time
 	watched
+	damper readiness.Damper
 }
 
 func (a *Actor) remember(key ledger.Key) *memory {
@@ -108,8 +110,8 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	task.Suspects, task.Remounted = m.takeSuspicions(now)
 	r := &run{Actor: a, key: key, task: task, done: make(chan struct{}), troubles: a.client.Troubles()}
 	r.lastMessage, r.retry = a.outcome(key).Message, u.pair.Job.Retry
-	r.ctx, r.cancel = context.WithCancel(ctx)
-	task.Books, a.runs[key] = r, r
+	r.ctx, r.cancel = context.WithCancel(r.startSpan(ctx, u, now))
+	task.Books, task.Wrote, a.runs[key] = r, r.wrote, r
 	a.background.Go(func() {
 		defer r.cancel()
 		err := r.occupy(r.ctx, r.ownBusy, r.busy, busyPatience)
@@ -127,7 +129,7 @@ func (r *run) finish(err error) {
 	defer r.mu.Unlock()
 	defer r.poke()
 	defer close(r.done)
-	delete(r.runs, r.key)
+	defer delete(r.runs, r.key)
 	m := r.remember(r.key)
 	m.noteRepairs(r.task.Repaired, time.Now())
 	if err != nil || r.ctx.Err() != nil {
@@ -135,14 +137,16 @@ func (r *run) finish(err error) {
 	}
 	if r.ctx.Err() != nil {
 		m.epoch = 0
+		r.abandonSpan("the work was cut short")
 		return
 	}
 	if err == nil && r.begun && !r.task.Inputs.Leaving {
 		r.liftDoubts()
 	}
 	before := r.outcome(r.key)
-	log := r.log.With("profile", r.key.Profile.Path(), "unit", r.key.Unit.String())
+	log := r.logOf(r.key, r.traceID)
 	for _, id := range r.task.Repaired {
+		r.meters.repairs.WithLabelValues().Inc()
 		log.Info("drift repaired", "object", id.String())
 	}
 	if err == nil && r.task.Inputs.Leaving && !r.task.Inputs.DryRun && (r.task.Spec == nil || r.task.Spec.Checks == nil) {
@@ -151,10 +155,12 @@ func (r *run) finish(err error) {
 			r.drop(&before)
 			log.Info("unit removed")
 		}
+		r.endSpan(api.StateRemoved, nil)
 		return
 	}
-	r.amend(r.key, func(o *wire.Outcome) { r.conclude(o, err) })
-	if after := r.outcome(r.key); !r.task.Inputs.DryRun && (after.Message != r.lastMessage || after.State != before.State && err == nil) {
+	r.amend(r.key, func(o *wire.Outcome) { r.conclude(o, err); r.concludeHealth(o) })
+	after := r.outcome(r.key)
+	if r.endSpan(after.State, err); !r.task.Inputs.DryRun && (after.Message != r.lastMessage || after.State != before.State && err == nil) {
 		log.Info("unit changed state", "state", after.State, "message", after.Message)
 	}
 }
@@ -188,6 +194,10 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 func (r *run) address(o *wire.Outcome) {
 	if o.Inputs != r.task.Inputs {
 		o.Inputs, o.Message, o.Attempts, o.NextRetry = r.task.Inputs, "", 0, time.Time{}
+		o.Change, o.TraceID = r.change, r.traceID
+	} else if r.rollout != nil && o.State == api.StateFailed {
+		// A later change, such as a retry, has asked for the same again.
+		o.Change, o.TraceID = r.change, r.traceID
 	}
 	if o.Retry < r.retry {
 		o.Retry, o.Attempts = r.retry, 0
@@ -197,9 +207,11 @@ func (r *run) address(o *wire.Outcome) {
 	}
 }
 
-func shorten(message string) string {
-	if len(message) <= longestMessage {
+func shorten(message string) string { return cut(message, longestMessage) }
+
+func cut(message string, longest int) string {
+	if len(message) <= longest {
 		return message
 	}
-	return strings.ToValidUTF8(message[:longestMessage], "") + "..."
+	return strings.ToValidUTF8(message[:longest], "") + "..."
 }

@@ -1,13 +1,10 @@
 package actor
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -39,51 +36,72 @@ type fight struct {
 	notBefore time.Time
 }
 
-// tendWatches has the monitor watch what the jobs ask, and passes its news on to the units.
-func (a *Actor) tendWatches(ctx context.Context) {
-	interests := map[wire.ObjectID]drift.Interest{}
-	news := a.monitor.Take()
-	// While it is only a new kubeconfig that awaits its probe, the watches stay.
-	open := a.facts().Obstacle() == "" && (a.verified || !a.lastSeen.IsZero())
+// interests is what is to be watched on one cluster.
+type interests map[wire.ObjectID]drift.Interest
+
+func (w interests) add(id wire.ObjectID, interest drift.Interest) { w[id] = interest.With(w[id]) }
+
+// mayWatch stays true while it is only a new kubeconfig that awaits its probe.
+func (a *Actor) mayWatch() bool {
+	return a.facts().Obstacle() == "" && (a.verified || !a.lastSeen.IsZero())
+}
+
+// tendWatches has the monitors watch what the jobs ask, and passes their news on to the units.
+func (a *Actor) tendWatches() {
+	own, local, open := interests{}, interests{}, a.mayWatch()
+	news := a.observer.Take()
 	for key, u := range a.units {
-		revision := u.pair.Revision
-		if !open || u.Outcome == nil || u.ID.DeploymentType() == api.DeploymentLocal || u.Inputs.Leaving || u.Inputs.DryRun || u.pair.Job.Paused != "" || !revision.RepairDrift && !revision.Reloader {
-			if m := a.memory[key]; m != nil {
-				m.watched = watched{}
-			}
-			continue
+		revision, watched, isLocal := u.pair.Revision, open && u.hasHealth(), u.ID.DeploymentType() == api.DeploymentLocal
+		if watched && isLocal {
+			local.wantReadiness(u)
+		} else if watched {
+			own.wantReadiness(u)
 		}
-		m, trouble := a.remember(key), ""
-		for _, h := range u.Outcome.Objects {
-			if h.IsRelease() && revision.RepairDrift && u.Outcome.Release != nil {
-				// The helm command writes as Tender's own field manager, so only the release's record tells of it.
-				record := helm.RecordOf(h.ObjectID, u.Outcome.Release.Revision)
-				interests[record] = drift.Interest{APIVersion: "v1", AnyChange: true}
-				if _, seen := news[record]; seen {
-					m.sight(h.ObjectID, drift.Sighting{})
-				}
-			}
-			if h.Stale || h.IsRelease() || !u.Done && h.Fields == "" {
-				continue
-			}
-			if revision.RepairDrift {
-				interests[h.ObjectID] = drift.Interest{APIVersion: h.Version, AnyChange: interests[h.ObjectID].AnyChange}
-				if sighting, seen := news[h.ObjectID]; seen {
-					m.sight(h.ObjectID, sighting)
-				}
-				trouble = max(trouble, a.monitor.Trouble(schema.GroupKind{Group: h.Group, Kind: h.Kind}))
-			}
-			for _, mount := range h.Mounts {
-				if _, seen := news[mount]; revision.Reloader {
-					interests[mount], m.remounted = drift.Interest{APIVersion: "v1", AnyChange: true}, m.remounted || seen
-				}
-			}
+		if watched && !isLocal && u.pair.Job.Paused == "" && (revision.RepairDrift || revision.Reloader) {
+			a.wantDrift(key, u, own, news)
+		} else if m := a.memory[key]; m != nil {
+			m.forgetSightings()
 		}
-		a.showUnwatched(key, u, trouble)
 	}
-	a.monitor.Watch(ctx, interests)
+	a.observer.Watch(own)
+	a.watchManagement(local)
 	a.assess()
 }
+
+// wantDrift adds the objects that the unit repairs or reloads for, and hands it the news of them.
+func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map[wire.ObjectID]drift.Sighting) {
+	m, revision, trouble := a.remember(key), u.pair.Revision, ""
+	for _, h := range u.Outcome.Objects {
+		if h.IsRelease() && revision.RepairDrift && u.Outcome.Release != nil {
+			// The helm command writes as Tender's own field manager, so only the release's record tells of it.
+			record := helm.RecordOf(h.ObjectID, u.Outcome.Release.Revision)
+			wanted.add(record, drift.Interest{APIVersion: "v1", AnyChange: true, Label: helm.RecordLabel})
+			if _, seen := news[record]; seen {
+				m.sight(h.ObjectID, drift.Sighting{})
+			}
+		}
+		if h.Stale || h.IsRelease() || !u.Done && h.Fields == "" {
+			continue
+		}
+		if revision.RepairDrift {
+			// An object with a readiness is read if its watch does not show it, so a label that it lacks comes to light.
+			wanted.add(h.ObjectID, drift.Interest{APIVersion: h.Version, Drift: true, Label: wanted[h.ObjectID].Label})
+			if sighting, seen := news[h.ObjectID]; seen {
+				m.sight(h.ObjectID, sighting)
+			}
+			trouble = max(trouble, a.observer.Trouble(h.ObjectID))
+		}
+		for _, mount := range h.Mounts {
+			if _, seen := news[mount]; revision.Reloader {
+				wanted.add(mount, drift.Interest{APIVersion: "v1", AnyChange: true})
+				m.remounted = m.remounted || seen
+			}
+		}
+	}
+	a.showUnwatched(key, u, trouble)
+}
+
+func (w *watched) forgetSightings() { *w = watched{} }
 
 // showUnwatched says so in the status if the cluster does not let Tender watch.
 func (a *Actor) showUnwatched(key ledger.Key, u standing, trouble string) {

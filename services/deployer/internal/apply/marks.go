@@ -23,6 +23,9 @@ const (
 const (
 	sveltos = "projectsveltos.io/"
 
+	labelReason    = sveltos + "reason"
+	labelManagedBy = "app.kubernetes.io/managed-by"
+
 	annotationOwner = "tender.dev/owner"
 	// annotationFound is on a Namespace that was there before a unit named it.
 	annotationFound = "tender.dev/found"
@@ -80,7 +83,7 @@ func ReleaseOf(o metav1.Object) string {
 // Mark puts Sveltos's marks and Tender's own on a plain object.
 func Mark(o *kube.Object, p Provenance) {
 	hash := wire.Sum(wire.Canonical(o.Object))
-	Stamp(o, map[string]string{sveltos + "reason": string(p.Unit.Feature)}, map[string]string{
+	Stamp(o, map[string]string{labelReason: string(p.Unit.Feature)}, map[string]string{
 		annotationOwner: string(OwnerOf(p.Profile, p.Unit)), annotationHash: "sha256:" + string(hash),
 		sveltos + "owner-kind": string(p.Profile.Kind), sveltos + "owner-name": p.Profile.Name,
 		sveltos + "owner-tier":     strconv.Itoa(int(p.Tier)),
@@ -93,7 +96,15 @@ func Mark(o *kube.Object, p Provenance) {
 
 // MarkForRelease puts Helm's marks on an object.
 func MarkForRelease(o *kube.Object, namespace, name string) {
-	Stamp(o, map[string]string{"app.kubernetes.io/managed-by": "Helm"}, map[string]string{annotationRelease: name, annotationReleaseNamespace: namespace})
+	Stamp(o, map[string]string{labelManagedBy: "Helm"}, map[string]string{annotationRelease: name, annotationReleaseNamespace: namespace})
+}
+
+// LabelOf selects the objects that Mark or MarkForRelease has marked for a feature.
+func LabelOf(feature api.Feature) string {
+	if feature == api.FeatureHelm {
+		return labelManagedBy + "=Helm"
+	}
+	return labelReason
 }
 
 // Stamp adds labels and annotations, replacing equal keys.

@@ -1,19 +1,15 @@
-// Package drift watches the metadata of deployed objects, with one watch for each kind.
+// Package drift watches deployed objects for drift and for readiness, with one watch for each kind.
 package drift
 
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -28,183 +24,140 @@ type Sighting struct {
 // Interest says how an object is watched.
 type Interest struct {
 	APIVersion string
-	// AnyChange asks to hear of every write, and not only of those that take a field from Tender.
-	AnyChange bool
+	// Drift asks for a sighting of each write that takes a field from Tender, and AnyChange for one of every write.
+	Drift, AnyChange bool
+	// Readiness asks for a verdict, which takes whole objects and not only their metadata.
+	Readiness bool
+	// Label, if set, is a selector that the object should match. The watch may then leave out all that do not.
+	Label string
 }
 
-// Monitor is safe for concurrent use.
+// With asks for all that either interest does.
+func (i Interest) With(other Interest) Interest {
+	if other == (Interest{}) {
+		return i
+	}
+	if i.Label != other.Label {
+		i.Label = ""
+	}
+	i.Drift, i.AnyChange, i.Readiness = i.Drift || other.Drift, i.AnyChange || other.AnyChange, i.Readiness || other.Readiness
+	return i
+}
+
+func (i Interest) sighted() bool { return i.Drift || i.AnyChange }
+
+// Monitor holds the watches on one cluster. It and its observers are safe for concurrent use.
 type Monitor struct {
 	client *kube.Client
 	log    *slog.Logger
-	notify func()
 	group  sync.WaitGroup
 
-	mu        sync.Mutex
-	interests map[wire.ObjectID]Interest
-	watches   map[schema.GroupKind]*watch
-	last      map[wire.ObjectID]Sighting
-	news      map[wire.ObjectID]Sighting
+	mu      sync.Mutex
+	watches map[schema.GroupKind]*watch
 }
 
-type watch struct {
-	stop context.CancelFunc
-	// trouble is why the kind cannot be watched, if it cannot.
-	trouble string
+// New returns a monitor that watches nothing yet.
+func New(client *kube.Client, log *slog.Logger) *Monitor {
+	return &Monitor{client: client, log: log}
 }
 
-// New returns a monitor that calls notify, which must not block, whenever Take has something.
-func New(client *kube.Client, log *slog.Logger, notify func()) *Monitor {
-	return &Monitor{client: client, log: log, notify: notify}
+// Wait returns once the watches have ended, as each does when its last observer lets go of it.
+func (m *Monitor) Wait() { m.group.Wait() }
+
+// Observer is one user of a monitor.
+type Observer struct {
+	m      *Monitor
+	notify func()
+
+	// The monitor's lock guards the rest.
+	interests  map[wire.ObjectID]Interest
+	last, news map[wire.ObjectID]Sighting
 }
 
-// Watch replaces the set of objects. Each that is new to it is sighted once, whether it changes or not.
-func (m *Monitor) Watch(ctx context.Context, interests map[wire.ObjectID]Interest) {
+// Observer returns one that calls notify, which must not block, whenever it has something new to tell.
+func (m *Monitor) Observer(notify func()) *Observer { return &Observer{m: m, notify: notify} }
+
+func kindOf(id wire.ObjectID) schema.GroupKind {
+	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
+}
+
+// Watch replaces the observer's set of objects. Each that is new to it and is watched for drift is sighted once, whether
+// it changes or not.
+func (o *Observer) Watch(interests map[wire.ObjectID]Interest) {
+	m := o.m
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(interests)+len(m.interests) == 0 {
+	if len(interests)+len(o.interests) == 0 {
 		return
 	}
-	if m.watches == nil {
-		m.watches, m.last = map[schema.GroupKind]*watch{}, map[wire.ObjectID]Sighting{}
-	}
-	versions := map[schema.GroupKind]string{}
+	changed := map[*watch]bool{}
 	for id, interest := range interests {
-		kind := schema.GroupKind{Group: id.Group, Kind: id.Kind}
-		if versions[kind] = interest.APIVersion; m.watches[kind] != nil && m.interests[id] != interest {
-			delete(m.last, id)
-			m.tell(id, Sighting{})
+		before, had := o.interests[id]
+		if had && before == interest {
+			continue
+		}
+		w := m.watchOf(id, interest.APIVersion)
+		if changed[w] = true; !had {
+			w.observers[id] = append(w.observers[id], o)
+		}
+		w.wanted = w.wanted.covering(id, interest)
+		if delete(o.last, id); w.stop != nil && interest.sighted() {
+			o.tell(id, Sighting{})
 		}
 	}
-	for id := range m.last {
+	for id := range o.interests {
 		if _, stays := interests[id]; !stays {
-			delete(m.last, id)
+			w := m.watches[kindOf(id)]
+			if w.observers[id] = slices.DeleteFunc(w.observers[id], func(each *Observer) bool { return each == o }); len(w.observers[id]) == 0 {
+				delete(w.observers, id)
+				w.forgetUnlessSeen(id)
+			}
+			changed[w] = true
+			delete(o.last, id)
 		}
 	}
-	m.interests = interests
-	for kind, w := range m.watches {
-		if _, needed := versions[kind]; !needed {
-			w.stop()
-			delete(m.watches, kind)
-		}
+	o.interests = interests
+	for w := range changed {
+		w.adjust()
 	}
-	for kind, version := range versions {
-		if m.watches[kind] == nil {
-			watching, stop := context.WithCancel(ctx)
-			w := &watch{stop: stop}
-			m.watches[kind] = w
-			m.group.Go(func() { m.keepWatching(watching, w, kind.WithVersion(version)) })
-		}
+}
+
+func (m *Monitor) watchOf(id wire.ObjectID, version string) *watch {
+	if m.watches == nil {
+		m.watches = map[schema.GroupKind]*watch{}
 	}
+	kind := kindOf(id)
+	if m.watches[kind] == nil {
+		w := &watch{m: m, kind: kind.WithVersion(version), observers: map[wire.ObjectID][]*Observer{}, objects: map[name]judged{}}
+		w.life, w.end = context.WithCancel(context.Background())
+		m.watches[kind] = w
+	}
+	return m.watches[kind]
 }
 
 // Take returns the last sighting of each object that has changed since the call before.
-func (m *Monitor) Take() map[wire.ObjectID]Sighting {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	news := m.news
-	m.news = nil
+func (o *Observer) Take() map[wire.ObjectID]Sighting {
+	o.m.mu.Lock()
+	defer o.m.mu.Unlock()
+	news := o.news
+	o.news = nil
 	return news
 }
 
-// Trouble says why a kind cannot be watched, or "".
-func (m *Monitor) Trouble(kind schema.GroupKind) string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if w := m.watches[kind]; w != nil {
-		return w.trouble
+// Trouble says why the cluster does not let an object's kind be watched, or "".
+func (o *Observer) Trouble(id wire.ObjectID) string {
+	o.m.mu.Lock()
+	defer o.m.mu.Unlock()
+	if w := o.m.watches[kindOf(id)]; w != nil && w.trouble.forbidden {
+		return w.trouble.message
 	}
 	return ""
 }
 
-// Wait returns once the watches have ended with their context.
-func (m *Monitor) Wait() { m.group.Wait() }
-
-func (m *Monitor) keepWatching(ctx context.Context, w *watch, kind schema.GroupVersionKind) {
-	for failures := 1; ; failures++ {
-		resource, err := m.client.AnyResource(ctx, kind)
-		if err == nil {
-			err = m.client.FollowMetadata(ctx, resource, m.follower(kind.GroupKind(), func() { failures = 1; m.setTrouble(w, nil) }))
-		}
-		if ctx.Err() != nil {
-			return
-		}
-		if apierrors.IsForbidden(err) {
-			m.setTrouble(w, err)
-		}
-		m.log.Debug("a watch for drift ended", "kind", kind.GroupKind(), "error", err)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(backoff.After(failures, 250*time.Millisecond)):
-		}
+func (o *Observer) tell(id wire.ObjectID, sighting Sighting) {
+	if o.news == nil {
+		o.news = map[wire.ObjectID]Sighting{}
 	}
-}
-
-func (m *Monitor) setTrouble(w *watch, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if w.trouble = ""; err != nil {
-		w.trouble = err.Error()
-	}
-	m.notify()
-}
-
-func (m *Monitor) follower(kind schema.GroupKind, listed func()) kube.Follower {
-	// missing holds the objects that a listing has yet to show.
-	var missing map[wire.ObjectID]bool
-	return kube.Follower{
-		Listing: func() {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			missing = map[wire.ObjectID]bool{}
-			for id := range m.interests {
-				if id.Group == kind.Group && id.Kind == kind.Kind {
-					missing[id] = true
-				}
-			}
-		},
-		Seen: func(object metav1.Object, gone bool) bool {
-			id := wire.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-			if delete(missing, id); gone {
-				object = nil
-			}
-			m.sight(id, object)
-			return false
-		},
-		Listed: func() bool {
-			for id := range missing {
-				m.sight(id, nil)
-			}
-			listed()
-			return false
-		},
-	}
-}
-
-func (m *Monitor) sight(id wire.ObjectID, object metav1.Object) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	interest, watched := m.interests[id]
-	if !watched {
-		return
-	}
-	var now Sighting
-	if object != nil {
-		now.Plain, now.Helm = apply.Fields(object, apply.ManagerPlain), apply.Fields(object, apply.ManagerHelm)
-		if interest.AnyChange {
-			now.Version = object.GetResourceVersion()
-		}
-	}
-	if last, seen := m.last[id]; !seen || last != now {
-		m.last[id] = now
-		m.tell(id, now)
-	}
-}
-
-func (m *Monitor) tell(id wire.ObjectID, sighting Sighting) {
-	if m.news == nil {
-		m.news = map[wire.ObjectID]Sighting{}
-	}
-	m.news[id] = sighting
-	m.notify()
+	o.news[id] = sighting
+	o.notify()
 }

@@ -83,6 +83,9 @@ func (s *session) inOtherHands() bool {
 	return sinceBegun < s.timeout() && time.Now().Before(s.deadline)
 }
 
+// RecordLabel selects the Secrets that hold revisions.
+const RecordLabel = "owner=helm"
+
 // RecordOf is the Secret that holds a revision. Helm writes to it when it replaces or uninstalls the revision.
 func RecordOf(id wire.ObjectID, revision int) wire.ObjectID {
 	return wire.ObjectID{Kind: string(api.KindSecret), Namespace: id.Namespace, Name: recordKey(&release.Release{Name: id.Name, Version: revision})}

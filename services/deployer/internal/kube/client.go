@@ -35,6 +35,8 @@ const (
 type Client struct {
 	// ReadOnly refuses all but reads and dry runs. It is set before the first request.
 	ReadOnly bool
+	// Meter is set before the first request too.
+	Meter Meter
 
 	target   atomic.Pointer[target]
 	turns    chan struct{}
@@ -143,7 +145,7 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 	address.Scheme, address.Host, address.RawPath = to.base.Scheme, to.base.Host, ""
 	address.Path = strings.TrimSuffix(to.base.Path, "/") + address.Path
 	request.URL, request.Host = &address, ""
-	return to.transport.RoundTrip(request)
+	return c.Meter.send(to.transport, request)
 }
 
 // unsent closes the body, as a RoundTripper must.

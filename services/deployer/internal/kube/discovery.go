@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -21,6 +22,8 @@ var ErrUnserved = errors.New("the cluster does not serve")
 type Resource struct {
 	schema.GroupVersionResource
 	Namespaced bool
+	// HasStatus says that the kind has a status subresource.
+	HasStatus bool
 }
 
 // catalog remembers what a cluster serves. It asks for one group at a time, and again whenever a kind is missing.
@@ -57,9 +60,15 @@ func (k *catalog) learn(list *metav1.APIResourceList) {
 		k.resources = map[schema.GroupVersionKind]Resource{}
 	}
 	gv, _ := schema.ParseGroupVersion(list.GroupVersion)
+	hasStatus := map[string]bool{}
+	for _, r := range list.APIResources {
+		if name, is := strings.CutSuffix(r.Name, "/status"); is {
+			hasStatus[name] = true
+		}
+	}
 	for _, r := range list.APIResources {
 		if !strings.Contains(r.Name, "/") {
-			k.resources[gv.WithKind(r.Kind)] = Resource{gv.WithResource(r.Name), r.Namespaced}
+			k.resources[gv.WithKind(r.Kind)] = Resource{gv.WithResource(r.Name), r.Namespaced, hasStatus[r.Name]}
 		}
 	}
 }
@@ -70,6 +79,13 @@ func (c *Client) Forget() {
 	defer c.catalog.mu.Unlock()
 	c.catalog.resources, c.catalog.served = nil, nil
 	c.catalog.forgotten++
+}
+
+// ForgetKind has one kind looked up again.
+func (c *Client) ForgetKind(kind schema.GroupKind) {
+	c.catalog.mu.Lock()
+	defer c.catalog.mu.Unlock()
+	maps.DeleteFunc(c.catalog.resources, func(known schema.GroupVersionKind, _ Resource) bool { return known.GroupKind() == kind })
 }
 
 // Resource looks a kind up in exactly its version.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ import (
 
 const (
 	pageSize = 500
+	// wholePageSize is smaller, since a worker that starts lists on all its clusters at once.
+	wholePageSize = 100
 	// calmRewatch spaces out the watches of a server that ends each at once.
 	calmRewatch = 250 * time.Millisecond
 )
@@ -27,6 +30,8 @@ type Follower struct {
 	Listed  func() (stop bool)
 	// Seen gets each object of a listing, and then each change.
 	Seen func(object metav1.Object, gone bool) (stop bool)
+	// Watching, if set, is called whenever the cluster has granted a watch.
+	Watching func()
 }
 
 type listWatcher[L runtime.Object] interface {
@@ -34,9 +39,15 @@ type listWatcher[L runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// FollowMetadata follows the metadata of every object of a resource. It returns nil only if the follower stops it.
-func (c *Client) FollowMetadata(ctx context.Context, resource Resource, f Follower) error {
-	return follow(ctx, c.metadata.Resource(resource.GroupVersionResource), metav1.ListOptions{}, f)
+// FollowMetadata follows the metadata of the selected objects. It returns nil only if the follower stops it.
+func (c *Client) FollowMetadata(ctx context.Context, resource Resource, selector metav1.ListOptions, f Follower) error {
+	return follow(ctx, c.metadata.Resource(resource.GroupVersionResource), selector, f)
+}
+
+// Follow is FollowMetadata for whole objects, in one namespace or in all with "".
+func (c *Client) Follow(ctx context.Context, resource Resource, namespace string, selector metav1.ListOptions, f Follower) error {
+	selector.Limit = wholePageSize
+	return follow(ctx, c.In(resource, namespace), selector, f)
 }
 
 // Until calls done with the selected objects, in order, at first and after each change, until it returns true.
@@ -98,7 +109,7 @@ func follow[L runtime.Object](ctx context.Context, source listWatcher[L], select
 
 func list[L runtime.Object](ctx context.Context, source listWatcher[L], options metav1.ListOptions, f Follower) (version string, err error) {
 	f.Listing()
-	for options.Limit = pageSize; ; {
+	for options.Limit = cmp.Or(options.Limit, pageSize); ; {
 		page, err := source.List(ctx, options)
 		if err != nil {
 			return "", err
@@ -115,12 +126,15 @@ func list[L runtime.Object](ctx context.Context, source listWatcher[L], options 
 }
 
 func watchFrom[L runtime.Object](ctx context.Context, source listWatcher[L], options metav1.ListOptions, version string, f Follower) (last string, stop bool, err error) {
-	options.ResourceVersion, options.AllowWatchBookmarks = version, true
+	options.ResourceVersion, options.AllowWatchBookmarks, options.Limit = version, true, 0
 	watcher, err := source.Watch(ctx, options)
 	if err != nil {
 		return version, false, err
 	}
 	defer watcher.Stop()
+	if f.Watching != nil {
+		f.Watching()
+	}
 	for event := range watcher.ResultChan() {
 		if event.Type == watch.Error {
 			return version, false, apierrors.FromObject(event.Object)

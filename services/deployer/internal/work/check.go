@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/check"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
@@ -36,7 +37,13 @@ func (t *Task) checkDeletion(ctx context.Context, checks []api.Check) error {
 }
 
 // awaitChecks returns once each check has passed, in order, however long that takes.
-func (t *Task) awaitChecks(ctx context.Context, checks []api.Check, phase check.Phase) error {
+func (t *Task) awaitChecks(ctx context.Context, checks []api.Check, phase check.Phase) (err error) {
+	if len(checks) == 0 {
+		return nil
+	}
+	ctx, end := step(ctx, "check")
+	defer end(&err)
+	ctx = telemetry.Muted(ctx) // A check may ask again and again.
 	for _, spec := range checks {
 		compiled, err := check.Compile(spec)
 		if err != nil {

@@ -13,7 +13,9 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
-func (t *Task) renderManifests(ctx context.Context) ([]*kube.Object, error) {
+func (t *Task) renderManifests(ctx context.Context) (_ []*kube.Object, err error) {
+	ctx, end := step(ctx, "render")
+	defer end(&err)
 	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets)
 	if err != nil {
 		return nil, err
@@ -52,7 +54,7 @@ func (t *Task) manifestWriter() *apply.Writer {
 	return writer
 }
 
-func (t *Task) deployManifests(ctx context.Context) error {
+func (t *Task) deployManifests(ctx context.Context) (err error) {
 	objects, err := t.renderManifests(ctx)
 	if err != nil {
 		return err
@@ -64,6 +66,8 @@ func (t *Task) deployManifests(ctx context.Context) error {
 	if t.Books.Outcome().Applied == digest {
 		return nil
 	}
+	ctx, end := step(ctx, "apply")
+	defer end(&err)
 	items, err := apply.Observe(ctx, t.Client, objects)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/readiness"
 )
 
 // Manager is the field manager of a feature's objects.
@@ -43,7 +44,11 @@ func (t *Task) amendHoldings(change func(*wire.Holding)) {
 // written records the fields of the items that were written.
 func (t *Task) written(items []*apply.Item) {
 	fields := map[wire.ObjectID]string{}
+	var judged []*kube.Object
 	for _, item := range items {
+		if item.Written && readiness.Applies(kube.IDOf(item.Wanted)) {
+			judged = append(judged, item.Live)
+		}
 		if item.Written {
 			fields[kube.IDOf(item.Wanted)] = apply.Fields(item.Live, Manager(t.ID.Feature))
 		}
@@ -53,6 +58,9 @@ func (t *Task) written(items []*apply.Item) {
 			h.Fields, h.Former = sum, ""
 		}
 	})
+	if t.Wrote != nil && len(judged) > 0 {
+		t.Wrote(judged)
+	}
 }
 
 // addStale puts objects on record as the unit's to remove. With force, that goes for those it wants too.

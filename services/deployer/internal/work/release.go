@@ -29,7 +29,9 @@ func (t *Task) releaseHolding() wire.Holding {
 	return wire.Holding{ObjectID: wire.ReleaseID(namespace, name)}
 }
 
-func (t *Task) wantedRelease(ctx context.Context) (*helm.Release, error) {
+func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
+	ctx, end := step(ctx, "render")
+	defer end(&err)
 	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,9 @@ func (t *Task) deployRelease(ctx context.Context) error {
 	if err := t.Books.Exert(ctx); err != nil {
 		return err
 	}
-	deployed, err := release.Deploy(ctx)
+	deploying, end := step(ctx, "helm")
+	deployed, err := release.Deploy(deploying)
+	end(&err)
 	t.Books.Amend(func(o *wire.Outcome) {
 		switch {
 		case deployed == nil:

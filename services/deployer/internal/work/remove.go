@@ -10,7 +10,9 @@ import (
 
 func everything(wire.Holding) bool { return true }
 
-func (t *Task) remove(ctx context.Context) error {
+func (t *Task) remove(ctx context.Context) (err error) {
+	ctx, end := step(ctx, "remove")
+	defer end(&err)
 	if err := t.Books.Withdraw(ctx); err != nil {
 		return err
 	}

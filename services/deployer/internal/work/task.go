@@ -93,6 +93,8 @@ type Task struct {
 	// Client is the management cluster's for a unit that is Local, and nil if there is none.
 	Client *kube.Client
 	Books  Books
+	// Wrote, if set, gets the objects with a readiness as the cluster has returned them, once they are on record as written.
+	Wrote func([]*kube.Object)
 
 	Cluster, Profile api.Key
 	ID               wire.UnitID
@@ -128,6 +130,9 @@ func (t *Task) Run(ctx context.Context) error {
 	}
 	return masked
 }
+
+// Confidential reports whether the work has come across the values of a Secret.
+func (t *Task) Confidential() bool { return !t.secrets.Empty() }
 
 // guarded keeps a library's panic over one odd chart or manifest from stopping the whole fleet.
 func guarded(work func() error) (err error) {

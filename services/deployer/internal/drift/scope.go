@@ -1,0 +1,31 @@
+package drift
+
+import "github.com/tenderfleet/tender/internal/wire"
+
+// scope is how much of a kind a watch takes in. It only widens, and so a watch starts again a few times at most.
+type scope struct {
+	set bool
+	// whole asks for objects, and not only their metadata.
+	whole bool
+	// namespace and label narrow the watch unless they are empty.
+	namespace, label string
+}
+
+// covering returns the narrowest scope that has all of s, and the object.
+func (s scope) covering(id wire.ObjectID, interest Interest) scope {
+	needed := scope{set: true, whole: interest.Readiness, label: interest.Label}
+	// Metadata is cheap, and not worth a second start when the next namespace comes.
+	if needed.whole {
+		needed.namespace = id.Namespace
+	}
+	if !s.set {
+		return needed
+	}
+	if s.whole = s.whole || needed.whole; s.namespace != needed.namespace {
+		s.namespace = ""
+	}
+	if s.label != needed.label {
+		s.label = ""
+	}
+	return s
+}
