@@ -108,7 +108,7 @@ func TestHealthSharesTheDriftWatches(t *testing.T) {
 	c.open("first")
 	f.deploy(chartProfile(release{name: "web", values: "{gate: first}"}, driftMode))
 	c.awaitHealth("web", web, api.HealthReady)
-	c.scale("web", "by-hand", 3)
+	c.scale("web", "kubectl", 3)
 	c.awaitRepairs("web", web, 1)
 
 	f.deploy(chartProfile(release{name: "web", values: "{gate: second}"}, driftMode))
