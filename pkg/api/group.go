@@ -30,6 +30,9 @@ type ClusterGroupStatus struct {
 	Conditions       []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// ConditionProcessed is the type of the condition that says whether a group's selector could be read.
+const ConditionProcessed = "Processed"
+
 // BundleState is the state of a profile on a cluster, in Fleet's words.
 type BundleState string
 
@@ -39,6 +42,7 @@ const (
 	BundleWaitApplied BundleState = "WaitApplied"
 	BundleOutOfSync   BundleState = "OutOfSync"
 	BundlePending     BundleState = "Pending"
+	BundleNotReady    BundleState = "NotReady"
 )
 
 // BundleSummary counts the members' profiles by state.
@@ -49,6 +53,7 @@ type BundleSummary struct {
 	WaitApplied  int `json:"waitApplied,omitempty"`
 	OutOfSync    int `json:"outOfSync,omitempty"`
 	Pending      int `json:"pending,omitempty"`
+	NotReady     int `json:"notReady,omitempty"`
 	// NonReadyResources lists those of the first clusters that have any, until there are ten.
 	NonReadyResources []NonReadyBundle `json:"nonReadyResources,omitempty"`
 }
@@ -58,10 +63,42 @@ type NonReadyBundle struct {
 	Name        string      `json:"name"`
 	BundleState BundleState `json:"bundleState"`
 	Message     string      `json:"message,omitempty"`
+	// ModifiedStatus and NonReadyStatus have the first ten objects that are missing, and that are not ready.
+	ModifiedStatus []ModifiedObject `json:"modifiedStatus,omitempty"`
+	NonReadyStatus []NonReadyObject `json:"nonReadyStatus,omitempty"`
 }
 
-// ResourceCounts counts the members' objects. One is ready when its unit is Provisioned, and else waits to be applied.
-// Tender does not follow their health, so the other counts are zero.
+// BundleObject names an object on a cluster.
+type BundleObject struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// ModifiedObject is an object that is not as it was applied.
+type ModifiedObject struct {
+	BundleObject `json:",inline"`
+
+	Missing bool `json:"missing,omitempty"`
+}
+
+// NonReadyObject is an object that is applied and not ready.
+type NonReadyObject struct {
+	BundleObject `json:",inline"`
+
+	Summary ObjectSummary `json:"summary"`
+}
+
+// ObjectSummary says what an object is doing.
+type ObjectSummary struct {
+	State         string   `json:"state"`
+	Transitioning bool     `json:"transitioning,omitempty"`
+	Message       []string `json:"message,omitempty"`
+}
+
+// ResourceCounts counts objects. Those of a Provisioned unit go by their live health, and others wait to be applied.
+// Orphaned ones are wanted no more, and are not among DesiredReady. Modified is zero: drift is repaired or not watched.
 type ResourceCounts struct {
 	DesiredReady int `json:"desiredReady"`
 	Ready        int `json:"ready"`

@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -19,14 +18,34 @@ const (
 // plannerGrace is how long a query waits for plans before it asks whether a planner runs at all.
 const plannerGrace = 200 * time.Millisecond
 
-func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (wire.Progress, error) {
-	var progress wire.Progress
-	position, err := r.read(ctx, query.Freshness, func() (err error) {
-		progress, err = r.fleet.Progress(query)
-		return err
-	})
-	progress.Position = position
-	return progress, err
+func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (answer wire.Progress, err error) {
+	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Progress, query, &answer)
+	return answer, err
+}
+
+func (r *replica) overview(ctx context.Context, query wire.OverviewQuery) (answer wire.Overview, err error) {
+	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Overview, query, &answer)
+	return answer, err
+}
+
+func (r *replica) matrix(ctx context.Context, query wire.MatrixQuery) (answer wire.Matrix, err error) {
+	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Matrix, query, &answer)
+	return answer, err
+}
+
+func (r *replica) graph(ctx context.Context, query wire.GraphQuery) (answer wire.Graph, err error) {
+	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Graph, query, &answer)
+	return answer, err
+}
+
+func (r *replica) explanation(ctx context.Context, query wire.ExplanationQuery) (answer wire.Explanation, err error) {
+	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Explain, query, &answer)
+	return answer, err
+}
+
+func (r *replica) names(ctx context.Context, query wire.NamesQuery) (answer wire.Names, err error) {
+	_, err = ask(ctx, r, query.Freshness, r.fleet.Names, query, &answer)
+	return answer, err
 }
 
 func (r *replica) workers(ctx context.Context, query wire.WorkersQuery) (workers wire.Workers, err error) {
@@ -37,16 +56,16 @@ func (r *replica) workers(ctx context.Context, query wire.WorkersQuery) (workers
 	return workers, err
 }
 
-func (r *replica) names(ctx context.Context, query wire.NamesQuery) (names wire.Names, err error) {
-	_, err = r.read(ctx, query.Freshness, func() (err error) {
-		names, err = r.fleet.Names(query)
+// ask is read for a question that one method of the fleet answers.
+func ask[Query, Answer any](ctx context.Context, r *replica, freshness wire.Freshness, method func(Query) (Answer, error), query Query, into *Answer) (wire.Position, error) {
+	return r.read(ctx, freshness, func() (err error) {
+		*into, err = method(query)
 		return err
 	})
-	return names, err
 }
 
 // read calls answer, under the lock, once the fold is as fresh as asked.
-func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer func() error) (wire.Position, error) {
+func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer func() error) (position wire.Position, err error) {
 	asked := time.Now()
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
 	defer cancel()
@@ -59,9 +78,10 @@ func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer fun
 	r.awaitPlans(ctx, freshness.Change, asked.Add(plannerLimit))
 
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.fleet.Assess(r.fetcher(ctx))
-	return r.position, answer()
+	r.fleet.Retry()
+	r.mu.Unlock()
+	r.assessed(ctx, func() { position, err = r.position, answer() })
+	return position, err
 }
 
 // catchUp waits for all that the streams hold now.
@@ -103,21 +123,3 @@ func (r *replica) awaitUntil(ctx context.Context, limit time.Time, condition fun
 	return r.await(ctx, condition)
 }
 
-// fetcher asks for each revision once, and for none after the store has failed: the lock is held meanwhile.
-func (r *replica) fetcher(ctx context.Context) func(wire.Digest) *wire.Revision {
-	fetched := map[wire.Digest]*wire.Revision{}
-	storeFailed := false
-	return func(digest wire.Digest) *wire.Revision {
-		revision, tried := fetched[digest]
-		if tried || storeFailed {
-			return revision
-		}
-		revision, err := r.revisions.Get(ctx, digest)
-		if err != nil {
-			storeFailed = !errors.Is(err, bus.ErrNoBlob)
-			r.log.Debug("cannot fetch a revision", "digest", digest, "error", err)
-		}
-		fetched[digest] = revision
-		return revision
-	}
-}

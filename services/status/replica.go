@@ -37,8 +37,13 @@ func newReplica(b *bus.Bus, log *slog.Logger) *replica {
 func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) error {
 	return r.bus.Follow(ctx, bus.Reader{
 		Stream: stream,
-		Handle: func(m bus.Message) (err error) {
-			r.update(func() { *next, err = max(*next, m.Sequence+1), r.fold(m) })
+		Handle: func(m bus.Message) error {
+			fold, err := r.decode(ctx, m)
+			r.update(func() {
+				if *next = max(*next, m.Sequence+1); fold != nil {
+					err = fold()
+				}
+			})
 			// Without a change, every later answer would be wrong. Any other message is replaced by the next of its kind.
 			if err != nil && m.Type() != wire.TypeChange {
 				r.log.Warn("skipped a message that cannot be read", "error", err)
@@ -51,14 +56,24 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 	})
 }
 
-func (r *replica) fold(m bus.Message) error {
+// decode does all that needs no lock, and returns the rest: nothing, for a message that is not folded.
+func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error, err error) {
 	switch m.Type() {
 	case wire.TypeChange:
-		return bus.Handle(m, r.fleet.Change)
+		change, err := bus.Decode[wire.Change](m)
+		if err != nil {
+			return nil, err
+		}
+		return func() error { return r.fleet.Change(change) }, nil
+	case wire.TypePlan:
+		plan, err := bus.Decode[wire.Plan](m)
+		if err != nil {
+			return nil, err
+		}
+		r.prefetch(ctx, plan)
+		return func() error { r.fleet.Plan(plan); return nil }, nil
 	case wire.TypeMark:
 		return pass(m, r.fleet.Mark)
-	case wire.TypePlan:
-		return pass(m, r.fleet.Plan)
 	case wire.TypeSource:
 		return pass(m, r.fleet.Source)
 	case wire.TypeOutcome:
@@ -70,12 +85,16 @@ func (r *replica) fold(m bus.Message) error {
 	case wire.TypeClaim:
 		return pass(m, r.fleet.Claim)
 	default:
-		return nil // A newer service may write more than this one reads.
+		return nil, nil // A newer service may write more than this one reads.
 	}
 }
 
-func pass[T any](m bus.Message, to func(*T)) error {
-	return bus.Handle(m, func(body *T) error { to(body); return nil })
+func pass[T any](m bus.Message, to func(*T)) (func() error, error) {
+	body, err := bus.Decode[T](m)
+	if err != nil {
+		return nil, err
+	}
+	return func() error { to(body); return nil }, nil
 }
 
 // update makes a change under the lock and wakes those who wait.

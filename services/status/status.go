@@ -34,6 +34,7 @@ func Run(ctx context.Context, config Config) error {
 		r := newReplica(b, config.Log)
 		group.Go(func() error { return r.follow(running, bus.Desired, &r.position.Desired) })
 		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.position.Outcomes) })
+		group.Go(func() error { return r.keepAssessed(running) })
 		return r.serve(running, config.Ready)
 	})
 	if err := group.Wait(); ctx.Err() == nil {
@@ -47,10 +48,13 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 	if !r.await(ctx, func() bool { return r.loaded == 2 }) {
 		return ctx.Err()
 	}
+	r.assessed(ctx, func() {})
 	err := errors.Join(
 		bus.Serve(ctx, r.bus, wire.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, wire.AskProgress.Subject(), r.progress),
 		bus.Serve(ctx, r.bus, wire.AskWorkers.Subject(), r.workers), bus.Serve(ctx, r.bus, wire.AskNames.Subject(), r.names),
 		bus.Serve(ctx, r.bus, wire.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
+		bus.Serve(ctx, r.bus, wire.AskOverview.Subject(), r.overview), bus.Serve(ctx, r.bus, wire.AskMatrix.Subject(), r.matrix),
+		bus.Serve(ctx, r.bus, wire.AskGraph.Subject(), r.graph), bus.Serve(ctx, r.bus, wire.AskExplanation.Subject(), r.explanation),
 	)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ const (
 	expiryNotice            = 24 * time.Hour
 )
 
-func (m *member) status(now time.Time) api.ClusterStatus {
+func (f *Fleet) clusterStatus(m *member, now time.Time) api.ClusterStatus {
 	stored, connection := m.object.Status, m.connection()
 	window := catalog.WindowAt(m.object.Spec.ActiveWindow, now)
 	status := api.ClusterStatus{
@@ -32,7 +32,7 @@ func (m *member) status(now time.Time) api.ClusterStatus {
 	if !connection.Reachable {
 		status.FailureMessage, status.LastSeenTime = connection.Message, metav1.NewTime(connection.LastSeen)
 	}
-	if status.Worker = string(m.worker); m.unserved {
+	if status.Worker = string(f.worker(m)); m.unserved {
 		status.FailureMessage = progress.NoWorker(m.plan.Shard)
 	}
 	if m.plan != nil {
@@ -40,20 +40,18 @@ func (m *member) status(now time.Time) api.ClusterStatus {
 		status.LastReconciledTokenRequestAt = metav1.NewTime(m.plan.Access.RenewedAt)
 	}
 	switch {
-	case connection.Failures >= cmp.Or(m.object.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold):
+	case m.down():
 		status.ConnectionStatus = api.ConnectionDown
 	case status.Ready && m.report != nil:
 		status.ConnectionStatus = api.ConnectionHealthy
 	}
-	for pair := range m.present() {
-		countPair(&status.Profiles, pair.State)
-	}
+	status.Profiles = m.work.counts(pairsIn)
 	return status
 }
 
 // addClusterCondition calls a cluster Ready while it is served and answers, whatever its add-ons do.
 func (f *Fleet) addClusterCondition(cluster *api.Cluster) {
-	status, m := &cluster.Status, f.member(api.KeyOf(cluster), cluster)
+	status, m := &cluster.Status, f.clusters[api.KeyOf(cluster)]
 	ready, reason, since := metav1.ConditionTrue, "Reachable", cluster.CreationTimestamp
 	switch {
 	case status.FailureMessage != "":
@@ -88,6 +86,14 @@ func (m *member) unreachable() bool {
 	}
 	connection := m.connection()
 	return m.plan.Access.Problem != "" || !connection.Reachable && connection.Message != "" && !m.untried()
+}
+
+func (m *member) whyUnreachable() string {
+	return cmp.Or(m.plan.Access.Problem, m.connection().Message)
+}
+
+func (m *member) down() bool {
+	return m.connection().Failures >= cmp.Or(m.object.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold)
 }
 
 // untried says that the last probe was made with an earlier kubeconfig.

@@ -2,47 +2,52 @@
 package fleet
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Fleet is all that the streams have said. Taking a message in costs the same however large the fleet is; the work is
-// left for Assess, which must come before a query. It is not safe for concurrent use.
+// Fleet is all that the streams have said, and its totals. A message only marks what it touches. Assess brings the
+// totals up to date, and must come before a query. It is not safe for concurrent use.
 type Fleet struct {
 	catalog catalog.Catalog
 	planned wire.ChangeNumber
 	// unplanned has the last change of each object whose plans are yet to come.
 	unplanned map[api.Key]wire.ChangeNumber
-	clusters  map[api.Key]*record
-	dirty     map[api.Key]bool
 	// sources are those that a GitRepository or OCIRepository owns.
 	sources map[wire.Digest]*wire.Source
 	workers map[wire.WorkerID]*wire.Worker
 	// staff counts the workers of each shard.
 	staff  map[wire.Shard]int
 	claims map[api.Key]wire.WorkerID
-}
 
-// record is what the streams say of one cluster, which may be of several incarnations.
-type record struct {
-	plan     *wire.Plan
-	report   *wire.Report
-	outcomes progress.Outcomes
-	pairs    []progress.Pair
+	clusters map[api.Key]*member
+	// ordered has the stored clusters. It is nil from when one comes or goes until the next query.
+	ordered []*member
+	// queue has the clusters to assess, and lacking those that were assessed without one of their revisions.
+	queue   []*member
+	lacking set
+	// revisions are those that some job has.
+	revisions map[wire.Digest]*heldRevision
+	pools     pools
+
+	total sum
+	// troubled has the clusters with marks of their own.
+	troubled set
+	profiles map[api.Key]*reach
+	groups   map[api.Key]*group
 }
 
 // New returns a fleet that has heard nothing.
 func New() *Fleet {
 	return &Fleet{
-		unplanned: map[api.Key]wire.ChangeNumber{}, clusters: map[api.Key]*record{},
-		dirty: map[api.Key]bool{}, sources: map[wire.Digest]*wire.Source{},
+		unplanned: map[api.Key]wire.ChangeNumber{}, sources: map[wire.Digest]*wire.Source{},
 		workers: map[wire.WorkerID]*wire.Worker{}, staff: map[wire.Shard]int{}, claims: map[api.Key]wire.WorkerID{},
+		clusters: map[api.Key]*member{}, lacking: set{}, troubled: set{}, revisions: map[wire.Digest]*heldRevision{},
+		profiles: map[api.Key]*reach{}, groups: map[api.Key]*group{},
 	}
 }
 
@@ -55,12 +60,27 @@ func (f *Fleet) Planned() wire.ChangeNumber { return f.planned }
 // Change takes in a change. Changes must come in order.
 func (f *Fleet) Change(change *wire.Change) error {
 	touched, err := f.catalog.Fold(change)
-	if change.Number > f.planned {
-		for _, key := range touched {
+	for _, key := range touched {
+		if change.Number > f.planned {
 			f.unplanned[key] = change.Number
+		}
+		switch key.Kind {
+		case api.KindCluster, api.KindCAPICluster:
+			f.storeCluster(key)
+		case api.KindClusterGroup:
+			f.storeGroup(key)
+		default:
 		}
 	}
 	return err
+}
+
+func (f *Fleet) storeCluster(key api.Key) {
+	m, object := f.touch(key), catalog.Lookup[*api.Cluster](&f.catalog, key)
+	if m.object == nil || object == nil || m.object.UID != object.UID {
+		m.due.all, f.ordered = true, nil
+	}
+	m.object, m.due.groups = object, true
 }
 
 // Mark takes in the planner's mark.
@@ -80,112 +100,37 @@ func (f *Fleet) Source(source *wire.Source) {
 
 // Plan takes in a plan, unless it has a later one: a cluster that changed its shard has plans on two subjects.
 func (f *Fleet) Plan(plan *wire.Plan) {
-	r := f.touch(plan.Cluster)
-	if r.plan == nil || r.plan.Incarnation != plan.Incarnation || r.plan.Version <= plan.Version {
-		r.plan = plan
+	m := f.touch(plan.Cluster)
+	if last := m.heard.plan; last == nil || last.Incarnation != plan.Incarnation || last.Version <= plan.Version {
+		m.heard.plan, m.due.all = f.pools.plan(plan), true
 	}
 }
 
 // Outcome takes in a unit's outcome.
-func (f *Fleet) Outcome(outcome *wire.Outcome) { f.touch(outcome.Cluster).outcomes.Record(outcome) }
+func (f *Fleet) Outcome(outcome *wire.Outcome) {
+	m := f.touch(outcome.Cluster)
+	m.outcomes.record(outcome, &f.pools)
+	if at, planned := f.position(m, outcome.Profile); !planned || m.withdrawing {
+		m.due.all = true
+	} else if !slices.Contains(m.due.cells, at) {
+		m.due.cells = append(m.due.cells, at)
+	}
+}
 
 // Report takes in a cluster's report.
-func (f *Fleet) Report(report *wire.Report) { f.touch(report.Cluster).report = report }
-
-func (f *Fleet) touch(key api.Key) *record {
-	if f.clusters[key] == nil {
-		f.clusters[key] = &record{outcomes: progress.Outcomes{}}
-	}
-	f.dirty[key] = true
-	return f.clusters[key]
+func (f *Fleet) Report(report *wire.Report) {
+	m := f.touch(report.Cluster)
+	m.heard.report, m.due.all = report, true
 }
 
-// Assess works out the clusters that messages have touched. A cluster for which revision returns nil is tried again
-// the next time.
-func (f *Fleet) Assess(revision func(wire.Digest) *wire.Revision) {
-	for key := range f.dirty {
-		r := f.clusters[key]
-		switch planless := r.plan == nil || r.plan.Gone; {
-		case planless && r.report != nil && r.report.Gone:
-			f.forget(key, r)
-		case planless:
-			r.pairs = nil
-		default:
-			r.pairs = progress.Assess(progress.Facts{Plan: r.plan, Revision: revision, Outcomes: r.outcomes, Report: r.report, Unserved: f.staff[r.plan.Shard] == 0})
-		}
-		if !slices.ContainsFunc(r.pairs, func(p progress.Pair) bool { return p.Revision == nil && p.Job.Revision != "" }) {
-			delete(f.dirty, key)
-		}
+func (f *Fleet) touch(key api.Key) *member {
+	m := f.clusters[key]
+	if m == nil {
+		m = &member{key: key}
+		f.clusters[key] = m
 	}
-}
-
-// forget drops a deleted cluster, but not what a new one of its name has done ahead of its plan.
-func (f *Fleet) forget(key api.Key, r *record) {
-	for profile, units := range r.outcomes {
-		maps.DeleteFunc(units, func(_ wire.UnitID, o *wire.Outcome) bool { return o.Incarnation == r.report.Incarnation })
-		if len(units) == 0 {
-			delete(r.outcomes, profile)
-		}
-	}
-	if r.plan, r.report, r.pairs = nil, nil, nil; len(r.outcomes) == 0 {
-		delete(f.clusters, key)
-	}
-}
-
-// member is a stored cluster, with as much of its record as is of its incarnation.
-type member struct {
-	key    api.Key
-	object *api.Cluster
-	record
-	// worker is empty if none serves the cluster, and unserved says that its whole shard has none.
-	worker   wire.WorkerID
-	unserved bool
-}
-
-// members yields the stored clusters of a namespace, or of all, in no order.
-func (f *Fleet) members(namespace string) iter.Seq[*member] {
-	return func(yield func(*member) bool) {
-		for key, entry := range f.catalog.Clusters() {
-			if (namespace == "" || key.Namespace == namespace) && !yield(f.member(key, entry.Object.(*api.Cluster))) {
-				return
-			}
-		}
-	}
-}
-
-func (f *Fleet) member(key api.Key, object *api.Cluster) *member {
-	m := &member{key: key, object: object}
-	r := f.clusters[key]
-	if r == nil {
-		return m
-	}
-	m.outcomes = r.outcomes
-	if r.plan != nil && !r.plan.Gone && r.plan.Incarnation == object.UID {
-		m.plan, m.pairs, m.unserved = r.plan, r.pairs, f.staff[r.plan.Shard] == 0
-	}
-	if f.workers[f.claims[key]] != nil {
-		m.worker = f.claims[key]
-	}
-	if r.report != nil && !r.report.Gone && r.report.Incarnation == object.UID {
-		m.report = r.report
+	if !m.due.queued {
+		m.due.queued, f.queue = true, append(f.queue, m)
 	}
 	return m
-}
-
-// present yields the cluster's pairs but those whose withdrawal is over.
-func (m *member) present() iter.Seq[*progress.Pair] {
-	return func(yield func(*progress.Pair) bool) {
-		for i := range m.pairs {
-			if m.pairs[i].State != api.StateRemoved && !yield(&m.pairs[i]) {
-				return
-			}
-		}
-	}
-}
-
-func (m *member) connection() wire.Connection {
-	if m.report == nil {
-		return wire.Connection{}
-	}
-	return m.report.Connection
 }

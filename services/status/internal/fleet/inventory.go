@@ -13,15 +13,15 @@ import (
 
 // configuration goes by the outcomes and not the plan, so it also has what no job accounts for. It is nil for a
 // cluster that has nothing, or that the query does not want.
-func (m *member) configuration(q filter) *api.ClusterConfiguration {
+func (f *Fleet) configuration(m *member, q filter) *api.ClusterConfiguration {
 	key := catalog.ConfigurationKey(m.key)
 	c := &api.ClusterConfiguration{TypeMeta: api.KindClusterConfiguration.TypeMeta(), ObjectMeta: m.head(key)}
 	if !q.names(key) || !q.selects(c) {
 		return nil
 	}
-	status := &c.Status
-	for _, profile := range slices.SortedFunc(maps.Keys(m.outcomes), api.Key.Compare) {
-		switch deployed := m.inventory(profile); {
+	status, outcomes := &c.Status, m.outcomes.unpack(m.key)
+	for _, profile := range slices.SortedFunc(maps.Keys(outcomes), api.Key.Compare) {
+		switch deployed := f.inventory(m, outcomes[profile]); {
 		case deployed == nil:
 		case profile.Kind == api.KindProfile:
 			status.ProfileResources = append(status.ProfileResources, api.ProfileResources{ProfileName: profile.Name, Features: deployed})
@@ -35,8 +35,7 @@ func (m *member) configuration(q filter) *api.ClusterConfiguration {
 	return c
 }
 
-func (m *member) inventory(profile api.Key) (deployed []api.FeatureInventory) {
-	outcomes := m.outcomes[profile]
+func (f *Fleet) inventory(m *member, outcomes map[wire.UnitID]*wire.Outcome) (deployed []api.FeatureInventory) {
 	units := slices.SortedFunc(maps.Keys(outcomes), wire.UnitID.Compare)
 	for _, feature := range features {
 		inventory := api.FeatureInventory{FeatureID: feature}
@@ -46,7 +45,7 @@ func (m *member) inventory(profile api.Key) (deployed []api.FeatureInventory) {
 			case feature != api.FeatureHelm:
 				inventory.Resources = append(inventory.Resources, resources(o)...)
 			case o.Release != nil && slices.ContainsFunc(o.Objects, wire.Holding.IsRelease):
-				inventory.Charts = append(inventory.Charts, m.chart(o))
+				inventory.Charts = append(inventory.Charts, f.chart(m, o))
 			}
 		}
 		if inventory.Resources != nil || inventory.Charts != nil {
@@ -74,16 +73,18 @@ func resources(o *wire.Outcome) (objects []api.Resource) {
 	return objects
 }
 
-func (m *member) chart(o *wire.Outcome) api.Chart {
+func (f *Fleet) chart(m *member, o *wire.Outcome) api.Chart {
 	namespace, name, _ := releaseName(o.Unit)
 	chart := api.Chart{
 		ReleaseName: name, Namespace: namespace, LastAppliedTime: appliedAt(o),
 		ChartVersion: o.Release.Version, AppVersion: o.Release.AppVersion, Icon: o.Release.Icon,
 	}
-	for pair := range m.present() {
-		for i := range pair.Units {
-			if pair.Units[i].Outcome == o {
-				chart.RepoURL = chartOrigin(&pair.Units[i]).URL
+	if at, planned := f.position(m, o.Profile); planned {
+		if revision := f.heldRevision(m.cells[at].job.Revision); revision != nil {
+			for _, u := range revision.Units {
+				if u.ID == o.Unit && u.Release != nil {
+					chart.RepoURL = u.Release.Origin.URL
+				}
 			}
 		}
 	}

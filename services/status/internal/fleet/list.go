@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -57,22 +59,18 @@ func (f *Fleet) List(query wire.ListQuery, now time.Time) ([]api.Object, error) 
 }
 
 func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
-	var reaches map[api.Key]*reach
 	for key, entry := range f.catalog.All(q.Kind) {
 		if !q.names(key) || !q.selects(entry.Object) {
 			continue
 		}
 		switch stored := entry.Object.(type) {
 		case *api.Profile:
-			if reaches == nil {
-				reaches = f.reaches()
-			}
 			profile := *stored
-			profile.Status = f.profileStatus(stored, cmp.Or(reaches[key], &reach{}))
+			profile.Status = f.profileStatus(stored, q.Brief)
 			objects = append(objects, &profile)
 		case *api.Cluster:
 			cluster := *stored
-			cluster.Status = f.member(key, stored).status(now)
+			cluster.Status = f.clusterStatus(f.clusters[key], now)
 			f.addClusterCondition(&cluster)
 			objects = append(objects, &cluster)
 		case *api.ClusterGroup:
@@ -96,26 +94,35 @@ func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
 
 // reported goes through the clusters in order, since two pairs can have one name.
 func (f *Fleet) reported(q filter) (objects []api.Object) {
-	for _, m := range f.sortedMembers(q.Namespace) {
+	for _, m := range f.members() {
+		// The name of each of these kinds ends in its cluster's.
+		if q.Namespace != "" && q.Namespace != m.key.Namespace || q.Name != "" && !strings.HasSuffix(q.Name, m.key.Name) {
+			continue
+		}
 		if q.Kind == api.KindClusterConfiguration {
-			if configuration := m.configuration(q); configuration != nil {
+			if configuration := f.configuration(m, q); configuration != nil {
 				objects = append(objects, configuration)
 			}
 			continue
 		}
-		for pair := range m.present() {
-			switch head, wanted := f.pairHead(q, m, pair.Job.Profile); {
-			case !wanted:
-			case q.Kind == api.KindClusterSummary:
-				objects = append(objects, f.summary(head, m, pair))
-			case pair.Job.DryRun:
-				objects = append(objects, report(head, m, pair))
+		var pairs []progress.Pair
+		for at, c := range m.present() {
+			if q.Kind == api.KindClusterReport && !c.job.DryRun {
+				continue
+			}
+			head, wanted := f.pairHead(q, m, c.job.Profile)
+			if !wanted {
+				continue
+			}
+			if pairs == nil {
+				pairs = f.pairs(m)
+			}
+			if q.Kind == api.KindClusterSummary {
+				objects = append(objects, f.summary(head, m, &pairs[at]))
+			} else {
+				objects = append(objects, report(head, m, &pairs[at]))
 			}
 		}
 	}
 	return objects
-}
-
-func (f *Fleet) sortedMembers(namespace string) []*member {
-	return slices.SortedFunc(f.members(namespace), func(a, b *member) int { return a.key.Compare(b.key) })
 }

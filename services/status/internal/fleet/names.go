@@ -58,7 +58,12 @@ func (f *Fleet) Names(query wire.NamesQuery) (wire.Names, error) {
 func (f *Fleet) keys(kinds []api.Kind) iter.Seq[api.Key] {
 	return func(yield func(api.Key) bool) {
 		for key := range f.catalog.All(kinds...) {
-			if key.Kind != api.KindSecret && key.Kind != api.KindToken && !yield(key) {
+			if !key.Kind.Confidential() && !yield(key) {
+				return
+			}
+		}
+		for key := range f.profiles {
+			if slices.Contains(kinds, key.Kind) && f.catalog.Get(key) == nil && !yield(key) {
 				return
 			}
 		}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,6 +15,17 @@ import (
 
 const mostOutstanding = 50
 
+// backlog is a cluster's part of a Progress.
+type backlog struct {
+	cluster *member
+	places  []int
+	all     bool
+	// note is a line about the cluster as a whole.
+	note string
+	// open counts the lines of each urgency, the note included.
+	open [urgencies]int32
+}
+
 // Progress says what is not done. It leaves the answer's position to the caller.
 func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 	selector, err := parseSelector(query.ClusterSelector)
@@ -21,73 +33,125 @@ func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 		return wire.Progress{}, err
 	}
 	var p wire.Progress
-	if change := cmp.Or(query.Change, f.Stored()); f.planned < change {
-		p.Outstanding = append(p.Outstanding, pending(api.Key{}, fmt.Sprintf("no planner has planned change %d yet", change)))
-	}
-	scope := newScope(query)
-	matched := map[api.Key]bool{}
-	for _, m := range f.sortedMembers("") {
-		for i := range m.pairs {
-			if job := m.pairs[i].Job; !job.Leaving && scope.named[job.Profile] {
-				matched[job.Profile] = true
-			}
-		}
+	scope := f.newScope(query)
+	var backlogs []backlog
+	for _, m := range f.members() {
 		if selector.Matches(labels.Set(m.object.Labels)) || !f.settled(m) && mayMatchLater(selector, m) {
-			f.addCluster(&p, m, scope, query.SkipUnreachable)
+			if b := f.addCluster(&p, m, scope, query.SkipUnreachable); b.open != [urgencies]int32{} {
+				backlogs = append(backlogs, b)
+			}
 		}
 	}
 	for _, key := range query.Objects {
-		if key.Kind.IsProfile() && f.catalog.Get(key) != nil && !matched[key] {
+		if key.Kind.IsProfile() && f.catalog.Get(key) != nil && f.reachOrNone(key).tally[stayingPairs] == 0 {
 			p.Unmatched = append(p.Unmatched, key)
 		}
 	}
+	for rank := range counter(urgencies) {
+		if change := cmp.Or(query.Change, f.Stored()); rank == urgencyOfNotes && f.planned < change {
+			list(&p, 1, func() []wire.Outstanding {
+				return []wire.Outstanding{pending(api.Key{}, fmt.Sprintf("no planner has planned change %d yet", change))}
+			})
+		}
+		for i := range backlogs {
+			list(&p, int(backlogs[i].open[rank]), func() []wire.Outstanding { return f.outstanding(&backlogs[i], rank) })
+		}
+	}
 	p.Done = len(p.Outstanding) == 0
-	p.Outstanding, p.More = worstFirst(p.Outstanding)
 	return p, nil
 }
 
-func (f *Fleet) addCluster(p *wire.Progress, m *member, scope scope, skipUnreachable bool) {
-	pairs := scope.pairs(m)
-	asked := scope.covers(m) || len(pairs) > 0
+// list adds some lines, and spells them out only while there is room for them.
+func list(p *wire.Progress, count int, lines func() []wire.Outstanding) {
+	listed := min(count, mostOutstanding-len(p.Outstanding))
+	if p.More += count - listed; listed > 0 {
+		spelt := lines()
+		p.Outstanding = append(p.Outstanding, spelt[:min(listed, len(spelt))]...)
+	}
+}
+
+func (f *Fleet) addCluster(p *wire.Progress, m *member, scope *scope, skipUnreachable bool) backlog {
+	b := backlog{cluster: m}
+	b.places, b.all = scope.cells(m)
+	asked := len(b.places) > 0 || b.all && (len(m.cells) > 0 || scope.covers(m))
 	// Selectors may match a cluster once its version is known. One that is known not to answer holds up only its own work.
 	unsettled := !f.settled(m) && (asked || !m.unreachable())
 	switch {
 	case !asked && !unsettled:
-		return
+		return b
 	case skipUnreachable && m.unreachable():
 		p.Skipped++
-		return
-	}
-	if asked {
+		return b
+	case asked:
 		p.Clusters++
 	}
-	var open []wire.Outstanding
-	for _, pair := range pairs {
-		open = append(open, addPair(p, m.key, pair)...)
-	}
-	// One line says why a cluster takes no work, in place of a line for each of its units.
-	if obstacle := m.obstacle(); obstacle != "" && (unsettled || len(open) > 0) {
-		open = slices.DeleteFunc(open, func(o wire.Outstanding) bool { return o.Unit.Message == obstacle })
-		open = slices.Insert(open, 0, pending(m.key, obstacle))
-	} else if unsettled {
-		open = append(open, pending(m.key, "the last probe of the cluster has not been planned for yet"))
-	}
-	p.Outstanding = append(p.Outstanding, open...)
-}
-
-func addPair(p *wire.Progress, cluster api.Key, pair *progress.Pair) (open []wire.Outstanding) {
-	p.Units += len(pair.Units)
-	for i := range pair.Units {
-		if u := &pair.Units[i]; u.Done {
-			p.Provisioned++
-		} else {
-			open = append(open, wire.Outstanding{Cluster: cluster, Profile: pair.Job.Profile, Unit: u.Status})
+	t := &m.work
+	if !b.all {
+		t = new(tally)
+		for _, at := range b.places {
+			t.add(m.cells[at].tally, +1)
 		}
 	}
-	if !pair.Done && open == nil {
-		open = append(open, wire.Outstanding{Cluster: cluster, Profile: pair.Job.Profile, Unit: api.UnitStatus{State: pair.State, Message: pair.Message}})
+	p.Units, p.Provisioned = p.Units+t.get(awaitedUnits), p.Provisioned+t.get(doneUnits)
+	b.open = [urgencies]int32(t[openAt:])
+	// One line says why a cluster takes no work, in place of a line for each of its units.
+	if unsettled || t[obstructed] > 0 || b.open != [urgencies]int32{} {
+		b.note = m.obstacle()
 	}
-	return open
+	if b.note == "" && unsettled {
+		b.note = "the last probe of the cluster has not been planned for yet"
+	}
+	if b.note != "" {
+		b.open[urgencyOfNotes]++
+	}
+	return b
+}
+
+// outstanding spells out a cluster's lines of one urgency.
+func (f *Fleet) outstanding(b *backlog, rank counter) (lines []wire.Outstanding) {
+	m := b.cluster
+	if rank == urgencyOfNotes {
+		return []wire.Outstanding{pending(m.key, b.note)}
+	}
+	pairs, obstacle := f.pairs(m), m.obstacle()
+	for at := range pairs {
+		if !b.all && !slices.Contains(b.places, at) {
+			continue
+		}
+		for status := range undone(&pairs[at]) {
+			if counterOf(status, obstacle) == openAt+rank {
+				lines = append(lines, wire.Outstanding{Cluster: m.key, Profile: pairs[at].Job.Profile, Unit: *status})
+			}
+		}
+	}
+	return lines
+}
+
+// undone yields the units that are not done or, if the pair has none and is not done, one with no name.
+func undone(pair *progress.Pair) iter.Seq[*api.UnitStatus] {
+	return func(yield func(*api.UnitStatus) bool) {
+		some := false
+		for i := range pair.Units {
+			if u := &pair.Units[i]; !u.Done {
+				if some = true; !yield(&u.Status) {
+					return
+				}
+			}
+		}
+		if !some && !pair.Done {
+			yield(&api.UnitStatus{State: pair.State, Message: pair.Message})
+		}
+	}
+}
+
+func (t *tally) countProgress(m *member, pair *progress.Pair) {
+	for i := range pair.Units {
+		t[awaitedUnits]++
+		t.countIf(doneUnits, pair.Units[i].Done)
+	}
+	for status := range undone(pair) {
+		t[counterOf(status, m.obstacle())]++
+	}
 }
 
 // settled says that the cluster's plan was made knowing all that the probes have found.
@@ -118,28 +182,26 @@ func pending(cluster api.Key, message string) wire.Outstanding {
 	return wire.Outstanding{Cluster: cluster, Unit: api.UnitStatus{State: api.StatePending, Message: message}}
 }
 
-// urgency puts causes before what only waits for them. An entry without a profile is always a cause.
-func urgency(o wire.Outstanding) int {
-	switch {
-	case failing(o.Unit):
-		return 0
-	case o.Profile == api.Key{}:
-		return 1
-	case o.Unit.State == api.StateProvisioning, o.Unit.State == api.StateRemoving:
-		return 2
-	case o.Unit.State == api.StateBlocked:
-		return 3
-	}
-	return 4
-}
+// The urgencies put causes before what only waits for them. A note about a whole cluster is always a cause.
+const (
+	urgencyOfFailures = iota
+	urgencyOfNotes
+	urgencyOfWork
+	urgencyOfBlocked
+	urgencyOfPending
+	urgencies
+)
 
-func worstFirst(all []wire.Outstanding) (worst []wire.Outstanding, more int) {
-	for rank := 0; len(worst) < min(len(all), mostOutstanding); rank++ {
-		for i := range all {
-			if len(worst) < mostOutstanding && urgency(all[i]) == rank {
-				worst = append(worst, all[i])
-			}
-		}
+func counterOf(status *api.UnitStatus, obstacle string) counter {
+	switch {
+	case obstacle != "" && status.Message == obstacle:
+		return obstructed
+	case failing(*status):
+		return openAt + urgencyOfFailures
+	case status.State == api.StateProvisioning, status.State == api.StateRemoving:
+		return openAt + urgencyOfWork
+	case status.State == api.StateBlocked:
+		return openAt + urgencyOfBlocked
 	}
-	return worst, len(all) - len(worst)
+	return openAt + urgencyOfPending
 }

@@ -4,68 +4,99 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // scope is the work that a ProgressQuery asks about.
 type scope struct {
+	fleet *Fleet
 	// named is empty for the whole fleet.
 	named  map[api.Key]bool
 	change wire.ChangeNumber
-	// uses remembers, for the revisions that many clusters share, whether they use a named object.
+	// uses has the revisions that use a named object.
 	uses map[wire.Digest]bool
+	// profiles are those of which some pair may be asked about, and everyProfile says that all are named.
+	profiles     []*reach
+	everyProfile bool
+	summaries    bool
 }
 
-func newScope(query wire.ProgressQuery) scope {
-	s := scope{named: make(map[api.Key]bool, len(query.Objects)), change: query.Change, uses: map[wire.Digest]bool{}}
+func (f *Fleet) newScope(query wire.ProgressQuery) *scope {
+	s := &scope{fleet: f, named: make(map[api.Key]bool, len(query.Objects)), change: query.Change, uses: map[wire.Digest]bool{}, everyProfile: true}
 	for _, key := range query.Objects {
-		s.named[key] = true
+		s.named[key], s.summaries = true, s.summaries || key.Kind == api.KindClusterSummary
+	}
+	if len(s.named) == 0 {
+		return s
+	}
+	for key, r := range f.profiles {
+		asked := s.named[key] || s.summaries || s.change != 0 && r.changes[s.change] > 0
+		for digest := range r.revisions {
+			// A revision that cannot be read may use anything.
+			if revision := f.heldRevision(digest); revision == nil && digest != "" || revision != nil && slices.ContainsFunc(revision.Uses, s.names) {
+				s.uses[digest], asked = true, true
+			}
+		}
+		if s.everyProfile = s.everyProfile && s.named[key]; asked {
+			s.profiles = append(s.profiles, r)
+		}
 	}
 	return s
 }
 
-// covers reports whether all of the cluster is asked about.
-func (s scope) covers(m *member) bool {
+func (s *scope) names(key api.Key) bool { return s.named[key] }
+
+// covers reports whether the cluster itself is asked about.
+func (s *scope) covers(m *member) bool {
 	return len(s.named) == 0 || s.named[m.key] || s.named[m.object.KubeconfigSecret()]
 }
 
-// pairs returns the cluster's pairs that are asked about, with their prerequisites, in the plan's order.
-func (s scope) pairs(m *member) (pairs []*progress.Pair) {
-	whole := s.covers(m)
-	// For each prerequisite, whether a dependent that stays needs it.
-	needed := map[api.Key]bool{}
+// need is why a cell is asked about.
+type need uint8
+
+const (
+	unneeded need = iota
+	// neededIfLeaving is for a prerequisite of one that leaves, which is no concern of it if it stays.
+	neededIfLeaving
+	needed
+)
+
+// cells returns the places of the cluster's cells that are asked about, with their prerequisites, unless all are.
+func (s *scope) cells(m *member) (places []int, all bool) {
+	if s.everyProfile || s.covers(m) {
+		return nil, true
+	}
+	var needs []need
+	for _, r := range s.profiles {
+		if at, has := r.positions[m]; has && s.bearsOn(m.key, m.cells[at].job) {
+			if needs == nil {
+				needs = make([]need, len(m.cells))
+			}
+			needs[at] = needed
+		}
+	}
 	// Dependents come later in a plan, so going backwards meets them first.
-	for i := range slices.Backward(m.pairs) {
-		pair := &m.pairs[i]
-		// A prerequisite that stays is no concern of a dependent that leaves.
-		forGood, pulled := needed[pair.Job.Profile]
-		if !whole && !forGood && (!pulled || !pair.Job.Leaving) && !s.bearsOn(m.key, pair) {
+	for at := range slices.Backward(needs) {
+		if needs[at] == unneeded || needs[at] == neededIfLeaving && !m.cells[at].job.Leaving {
 			continue
 		}
-		pairs = append(pairs, pair)
-		for _, prerequisite := range pair.Job.DependsOn {
-			needed[prerequisite] = needed[prerequisite] || !pair.Job.Leaving
+		places = append(places, at)
+		job, passed := m.cells[at].job, needed
+		if job.Leaving {
+			passed = neededIfLeaving
+		}
+		for _, key := range job.DependsOn {
+			if prerequisite, has := s.fleet.position(m, key); has {
+				needs[prerequisite] = max(needs[prerequisite], passed)
+			}
 		}
 	}
-	slices.Reverse(pairs)
-	return pairs
+	slices.Reverse(places)
+	return places, false
 }
 
-func (s scope) bearsOn(cluster api.Key, pair *progress.Pair) bool {
-	job := pair.Job
-	switch {
-	case s.named[job.Profile], s.change != 0 && job.Change == s.change, s.named[catalog.SummaryKey(job.Profile, cluster)]:
-		return true
-	case pair.Revision == nil:
-		// A revision that cannot be read may use anything.
-		return job.Revision != ""
-	}
-	uses, known := s.uses[job.Revision]
-	if !known {
-		uses = slices.ContainsFunc(pair.Revision.Uses, func(key api.Key) bool { return s.named[key] })
-		s.uses[job.Revision] = uses
-	}
-	return uses
+func (s *scope) bearsOn(cluster api.Key, job *wire.Job) bool {
+	return s.change != 0 && job.Change == s.change || s.named[job.Profile] || s.uses[job.Revision] ||
+		s.summaries && s.named[catalog.SummaryKey(job.Profile, cluster)]
 }

@@ -137,8 +137,7 @@ func TestARevisionThatWasMissingIsAskedForAgain(t *testing.T) {
 	same(t, w.summary("app-sveltos-prod").State, api.StatePending)
 	w.revisions[job.Revision] = revision
 	same(t, w.summary("app-sveltos-prod").State, api.StateProvisioned)
-	w.Assess(func(wire.Digest) *wire.Revision {
-		t.Error("a cluster that nothing touched was assessed again")
-		return nil
-	})
+	if w.Retry(); w.Behind() {
+		t.Error("a cluster that nothing touched is to be assessed again")
+	}
 }

@@ -65,26 +65,6 @@ func (f *Fleet) orUnplanned(v verdict, profile api.Key) verdict {
 	return v
 }
 
-func countPair(counts *api.Counts, state api.State) {
-	counts.Total++
-	switch state {
-	case api.StateProvisioned:
-		counts.Provisioned++
-	case api.StateProvisioning:
-		counts.Provisioning++
-	case api.StateBlocked:
-		counts.Blocked++
-	case api.StateFailed:
-		counts.Failed++
-	case api.StateConflict:
-		counts.Conflict++
-	case api.StateRemoving:
-		counts.Removing++
-	default:
-		counts.Pending++
-	}
-}
-
 // failing is true during a retry too, which keeps its last error.
 func failing(status api.UnitStatus) bool {
 	return status.State == api.StateFailed || status.State == api.StateConflict ||

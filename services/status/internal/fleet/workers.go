@@ -21,9 +21,9 @@ func (f *Fleet) Worker(worker *wire.Worker) {
 	if served == (f.staff[worker.Shard] > 0) {
 		return
 	}
-	for key, r := range f.clusters {
-		if r.plan != nil && r.plan.Shard == worker.Shard {
-			f.dirty[key] = true
+	for key, m := range f.clusters {
+		if plan := m.heard.plan; plan != nil && plan.Shard == worker.Shard {
+			f.touch(key).due.all = true
 		}
 	}
 }
@@ -38,22 +38,15 @@ func (f *Fleet) Claim(claim *wire.Claim) {
 // Workers says who serves how much.
 func (f *Fleet) Workers() wire.Workers {
 	byWorker, byShard := map[wire.WorkerID]wire.Load{}, map[wire.Shard]wire.Load{}
-	for m := range f.members("") {
+	for _, m := range f.members() {
 		if m.plan == nil {
 			continue
 		}
-		backlog := 0
-		for pair := range m.present() {
-			for i := range pair.Units {
-				if !pair.Units[i].Done {
-					backlog++
-				}
-			}
-		}
+		worker, backlog := f.worker(m), m.work.get(awaitedUnits)-m.work.get(doneUnits)
 		add := func(load wire.Load) wire.Load {
 			return wire.Load{Clusters: load.Clusters + 1, Backlog: load.Backlog + backlog}
 		}
-		byWorker[m.worker], byShard[m.plan.Shard] = add(byWorker[m.worker]), add(byShard[m.plan.Shard])
+		byWorker[worker], byShard[m.plan.Shard] = add(byWorker[worker]), add(byShard[m.plan.Shard])
 	}
 	answer := wire.Workers{Items: []wire.WorkerLoad{}, Shards: []wire.ShardLoad{}}
 	for id, w := range f.workers {

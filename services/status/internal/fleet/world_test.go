@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -145,7 +146,8 @@ func (w *world) done(cluster, profile, unit string) {
 }
 
 func (w *world) assess() {
-	w.Assess(func(digest wire.Digest) *wire.Revision { return w.revisions[digest] })
+	w.Retry()
+	w.Assess(math.MaxInt, func(digest wire.Digest) *wire.Revision { return w.revisions[digest] })
 }
 
 func (w *world) list(query wire.ListQuery) []api.Object {
