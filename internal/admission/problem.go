@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/spelling"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -84,20 +84,7 @@ func (r *review) unsupported(at *field.Path, what string) {
 func notSupported(what string) string { return "not supported yet: " + what }
 
 // nearest returns the candidate that a word is most likely a misspelling of, or "" if none is close.
-func nearest[S ~string](word S, candidates []S) S {
-	var best S
-	lower := strings.ToLower(string(word))
-	limit := max(2, len(word)/3) + 1
-	for _, candidate := range candidates {
-		if len(word) > 2*len(candidate)+2 {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(lower, strings.ToLower(string(candidate))); distance < min(limit, len(candidate)) {
-			best, limit = candidate, distance
-		}
-	}
-	return best
-}
+func nearest[S ~string](word S, candidates []S) S { return spelling.Nearest(word, candidates) }
 
 // suggest names the nearest candidate or, failing that, all of them.
 func suggest[S ~string](word S, candidates []S) string {

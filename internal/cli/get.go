@@ -68,7 +68,7 @@ func kindsHelp() string {
 }
 
 func (f *getFlags) query(t target) wire.ListQuery {
-	query := wire.ListQuery{Kind: t.kind, Name: t.name, Selector: f.selector}
+	query := wire.ListQuery{Kind: t.kind, Name: t.name, Selector: f.selector, Brief: f.output.tabular()}
 	if !f.allNamespaces {
 		query.Namespace = t.key(f.namespace.name()).Namespace
 	}
@@ -95,7 +95,7 @@ func (a *app) get(ctx context.Context, c *client.Client, targets []target, flags
 			return err
 		}
 		if len(items) == 0 && t.name != "" && !flags.optional {
-			missing = errors.Join(missing, notFound(t.key(flags.query(t).Namespace)))
+			missing = errors.Join(missing, notFoundNear(ctx, c, t.key(flags.query(t).Namespace)))
 		}
 		all = append(all, items...)
 		if last := len(sections) - 1; last >= 0 && sections[last].plural() == t.plural() {

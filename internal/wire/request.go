@@ -53,6 +53,8 @@ type ListQuery struct {
 	Namespace string   `json:"namespace,omitempty"`
 	Name      string   `json:"name,omitempty"`
 	Selector  string   `json:"selector,omitempty"`
+	// Brief leaves out the matchingClusters of profiles, which grow with the fleet.
+	Brief bool `json:"brief,omitempty"`
 	// Limit is the most objects in one answer. Without it there is one answer with all.
 	Limit int `json:"limit,omitempty"`
 	// Continue, from an earlier answer, asks for the next page.

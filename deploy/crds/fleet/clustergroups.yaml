@@ -137,11 +137,55 @@ spec:
                           type: string
                         message:
                           type: string
+                        modifiedStatus:
+                          items:
+                            properties:
+                              apiVersion:
+                                type: string
+                              kind:
+                                type: string
+                              missing:
+                                type: boolean
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
                         name:
                           type: string
+                        nonReadyStatus:
+                          items:
+                            properties:
+                              apiVersion:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              summary:
+                                properties:
+                                  message:
+                                    items:
+                                      type: string
+                                    type: array
+                                  state:
+                                    type: string
+                                  transitioning:
+                                    type: boolean
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
+                  notReady:
+                    type: integer
                   outOfSync:
                     type: integer
                   pending:
