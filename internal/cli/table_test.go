@@ -35,10 +35,10 @@ func TestAWatchPrintsOnlyTheUnitThatMoved(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	const want = `CLUSTER   PROFILE   FEATURE   UNIT        STATE          AGE   MESSAGE
-prod      web       Helm      db/pg       Provisioned    -
-prod      web       Helm      web/nginx   Provisioning   -
-prod      web       Helm      web/nginx   Failed         -
+	const want = `CLUSTER   PROFILE   FEATURE   UNIT        STATE          HEALTH   AGE   MESSAGE
+prod      web       Helm      db/pg       Provisioned    -        -
+prod      web       Helm      web/nginx   Provisioning   -        -
+prod      web       Helm      web/nginx   Failed         -        -
 `
 	if printed.String() != want {
 		t.Errorf("got\n%s", printed.String())

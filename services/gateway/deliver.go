@@ -85,7 +85,10 @@ func firstReceipt(p parcel) wire.Receipt {
 func (g *gateway) store(ctx context.Context, sender wire.Sender, e *event.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	return g.bus.Forward(ctx, sender, e)
+	span := receive(ctx, sender, e)
+	err := g.bus.Forward(ctx, sender, e)
+	span.End(err)
+	return err
 }
 
 // storeAndListen first tells stored whether the event is, and then fills the receipt if a verdict comes in time.
