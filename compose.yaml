@@ -20,12 +20,16 @@ x-nats: &nats
 x-nats-environment: &nats-environment
   NATS_TOKEN: '"${TENDER_NATS_TOKEN:?set it to a long random text of letters and digits}"'
   NATS_ROUTE_PASSWORD: '"${NATS_ROUTE_PASSWORD:?set it to a long random text of letters and digits}"'
+  NATS_STORE_KEY: '"${NATS_STORE_KEY:-}"'
   NATS_ROUTES: >-
     ["nats://route:${NATS_ROUTE_PASSWORD}@nats-1:6222",
     "nats://route:${NATS_ROUTE_PASSWORD}@nats-2:6222",
     "nats://route:${NATS_ROUTE_PASSWORD}@nats-3:6222"]
 
-x-nats-configuration: &nats-configuration ./deploy/nats/nats.conf:/etc/nats/nats.conf:ro
+x-nats-configuration:
+- &nats-configuration ./deploy/nats/nats.conf:/etc/nats/nats.conf:ro
+- &nats-tls ./deploy/nats/tls.conf:/etc/nats/tls.conf:ro
+- &nats-tokens ./deploy/nats/tokens.conf:/etc/nats/tokens.conf:ro
 
 x-tender: &tender
   build: {context: ., dockerfile: deploy/Dockerfile}
@@ -46,17 +50,17 @@ services:
   nats-1:
     <<: *nats
     environment: {<<: *nats-environment, NATS_NAME: nats-1}
-    volumes: [*nats-configuration, "nats-1:/data"]
+    volumes: [*nats-configuration, *nats-tls, *nats-tokens, "nats-1:/data"]
     ports: ["127.0.0.1:4222:4222"]
   nats-2:
     <<: *nats
     environment: {<<: *nats-environment, NATS_NAME: nats-2}
-    volumes: [*nats-configuration, "nats-2:/data"]
+    volumes: [*nats-configuration, *nats-tls, *nats-tokens, "nats-2:/data"]
     ports: ["127.0.0.1:4223:4222"]
   nats-3:
     <<: *nats
     environment: {<<: *nats-environment, NATS_NAME: nats-3}
-    volumes: [*nats-configuration, "nats-3:/data"]
+    volumes: [*nats-configuration, *nats-tls, *nats-tokens, "nats-3:/data"]
     ports: ["127.0.0.1:4224:4222"]
 
   planner:
@@ -80,7 +84,8 @@ services:
     scale: 2
   gateway:
     <<: *tender
-    command: [run, gateway, --http, "0.0.0.0:8080"]
+    # The port is published on loopback only.
+    command: [run, gateway, --http, "0.0.0.0:8080", --allow-plaintext]
     ports: ["127.0.0.1:8080:8080"]
 
 volumes:

@@ -14,4 +14,5 @@ COPY --from=build /tender /usr/local/bin/tender
 USER 65532:65532
 ENV HOME=/tmp TENDER_HOME=/data/home
 ENTRYPOINT ["tender"]
+# This needs TENDER_TLS_CERT and TENDER_TLS_KEY, or TENDER_ALLOW_PLAINTEXT=true.
 CMD ["up", "--http=0.0.0.0:8080", "--nats-listen=0.0.0.0:4222"]

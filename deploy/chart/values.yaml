@@ -17,6 +17,13 @@ tolerations: []
 storage:
   size: 10Gi
   className: ""
+  # A Secret whose "key", of letters and digits, encrypts the store. Without it the all-in-one pod keeps a key on its volume,
+  # and the NATS nodes do not encrypt. Set it before the first install, and never change it.
+  keySecret: ""
+
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt, for the gateway and the chart's NATS. Without it both speak in the clear.
+  existingSecret: ""
 
 allInOne:
   resources:
@@ -87,6 +94,8 @@ nats:
   existingSecret: ""
   # A Secret whose key "password" the chart's nodes show each other. Without it the chart makes one.
   existingRouteSecret: ""
+  # The accounts of viewers and publishers on the chart's nodes, as `tender token nats-account` prints them.
+  tokenAccounts: ""
   image: nats:2.15.3-alpine
   resources:
     requests: {cpu: 100m, memory: 256Mi}

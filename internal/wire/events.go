@@ -25,6 +25,7 @@ func Events() []EventDescription {
 		{TypePause, "Start no work within a scope. For admins.", reflect.TypeFor[PauseRequest]()},
 		{TypeResume, "End the pause of a scope. For admins.", reflect.TypeFor[api.Scope]()},
 		{TypeRetry, "Try failed units again now. For admins.", reflect.TypeFor[api.Scope]()},
+		{TypeRollback, "Give a profile an earlier revision. For admins.", reflect.TypeFor[RollbackRequest]()},
 		{TypeApprove, "Release held removals. For admins.", reflect.TypeFor[Approval]()},
 	}
 }

@@ -35,14 +35,16 @@ terminationGracePeriodSeconds: {{ add .Values.deployer.shutdownGraceSeconds 15 }
 --shutdown-grace={{ int .Values.deployer.shutdownGraceSeconds }}s
 {{- end }}
 
-{{/* The fields of every container that runs the services. */}}
+{{/* The fields of every container that runs the services. It takes a list of the root and a component. */}}
 {{- define "tender.container" -}}
-image: {{ .Values.image | quote }}
-imagePullPolicy: {{ .Values.imagePullPolicy }}
-{{ include "tender.confined" . }}
-startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150}
-livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
-readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
+{{- $root := first . }}
+{{- $scheme := include "tender.servesTLS" . | empty | ternary "HTTP" "HTTPS" -}}
+image: {{ $root.Values.image | quote }}
+imagePullPolicy: {{ $root.Values.imagePullPolicy }}
+{{ include "tender.confined" $root }}
+startupProbe: {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150}
+livenessProbe: {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+readinessProbe: {httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}, periodSeconds: 5, timeoutSeconds: 5}
 {{- end }}
 
 {{- define "tender.sharderFlags" -}}

@@ -33,11 +33,12 @@ spec:
         volumeMounts: [{name: data, mountPath: /data}]
       containers:
       - name: tender
-        {{- include "tender.container" . | nindent 8 }}
+        {{- include "tender.container" $self | nindent 8 }}
         args:
         - up
         - --http=0.0.0.0:8080
         - --nats-listen=0.0.0.0:4222
+        {{- include "tender.listenFlags" . | nindent 8 }}
         - {{ include "tender.graceFlag" . }}
         {{- if .Values.shards.enabled }}
         {{- include "tender.sharderFlags" . | nindent 8 }}
@@ -48,13 +49,16 @@ spec:
         {{- end }}
         env:
         - {name: TENDER_HOME, value: /data/home}
+        {{- with .Values.storage.keySecret }}
+        - {name: TENDER_STORE_KEY, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: key}}}
+        {{- end }}
         {{- range .Values.env }}
         - {{ toJson . }}
         {{- end }}
         ports: [{name: http, containerPort: 8080}, {name: nats, containerPort: 4222}]
         resources: {{ toJson .Values.allInOne.resources }}
-        volumeMounts: [{name: data, mountPath: /data}, {name: tmp, mountPath: /tmp}]
-      volumes: [{name: tmp, emptyDir: {}}]
+        volumeMounts: [{name: data, mountPath: /data}, {name: tmp, mountPath: /tmp}{{ if .Values.tls.existingSecret }}, {{ include "tender.tlsMount" . }}{{ end }}]
+      volumes: [{name: tmp, emptyDir: {}}{{ if .Values.tls.existingSecret }}, {{ include "tender.tlsVolume" $self }}{{ end }}]
   volumeClaimTemplates:
   - {{- include "tender.volumeClaim" . | nindent 4 }}
 {{- end }}

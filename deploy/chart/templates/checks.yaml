@@ -13,6 +13,15 @@
 {{- if and (include "tender.ownNATS" .) (not (.Files.Get "nats.conf" | contains "jetstream")) }}
 {{- fail "the chart's nats.conf is a symbolic link that was not kept; copy deploy/nats/nats.conf over it" }}
 {{- end }}
+{{- if and (include "tender.ownNATS" .) (not (.Files.Get "tls.conf" | contains "cert_file")) }}
+{{- fail "the chart's tls.conf is a symbolic link that was not kept; copy deploy/nats/tls.conf over it" }}
+{{- end }}
+{{- if and .Values.nats.tokenAccounts (not (include "tender.ownNATS" .)) }}
+{{- fail "nats.tokenAccounts is for the chart's three NATS nodes; the all-in-one pod knows its tokens by itself" }}
+{{- end }}
+{{- if and .Values.storage.keySecret .Values.nats.url }}
+{{- fail "storage.keySecret cannot encrypt a NATS of your own; give that a key in its jetstream block" }}
+{{- end }}
 {{- if and .Values.bridge.enabled .Values.bridge.crds (not (.Files.Glob "definitions/*.yaml")) }}
 {{- fail "the chart's definitions is a symbolic link that was not kept; copy deploy/crds over it" }}
 {{- end }}

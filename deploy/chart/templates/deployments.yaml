@@ -4,6 +4,7 @@
 {{- $values := index $.Values $service }}
 {{- $keepsShards := and (eq $service "sharder") $.Values.shards.enabled }}
 {{- $hasAccount := or $keepsShards (eq $service "bridge") }}
+{{- $hasTLS := or (include "tender.natsTLS" $) (include "tender.servesTLS" $self) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -28,13 +29,15 @@ spec:
       {{- end }}
       containers:
       - name: {{ $service }}
-        {{- include "tender.container" $ | nindent 8 }}
+        {{- include "tender.container" $self | nindent 8 }}
         args:
         - run
         - {{ $service }}
         - --http=0.0.0.0:8080
         {{- if eq $service "deployer" }}
         - {{ include "tender.graceFlag" $ }}
+        {{- else if eq $service "gateway" }}
+        {{- include "tender.listenFlags" $ | nindent 8 }}
         {{- else if eq $service "bridge" }}
         {{- include "tender.bridgeFlags" $ | nindent 8 }}
         {{- else if $keepsShards }}
@@ -43,15 +46,21 @@ spec:
         envFrom: [{secretRef: {name: {{ include "tender.natsSecret" $ | quote }}}}]
         env:
         - {name: TENDER_NATS, value: {{ include "tender.natsURL" $ | quote }}}
+        {{- if include "tender.natsTLS" $ }}
+        - {{ include "tender.caVariable" $ }}
+        {{- end }}
         {{- range $.Values.env }}
         - {{ toJson . }}
         {{- end }}
         ports: [{name: http, containerPort: 8080}]
         resources: {{ toJson $values.resources }}
-        volumeMounts: [{name: tmp, mountPath: /tmp}, {name: nats, mountPath: /etc/tender/nats, readOnly: true}]
+        volumeMounts: [{name: tmp, mountPath: /tmp}, {name: nats, mountPath: /etc/tender/nats, readOnly: true}{{ if $hasTLS }}, {{ include "tender.tlsMount" $ }}{{ end }}]
       volumes:
       - {name: tmp, emptyDir: {}}
       - {name: nats, secret: {secretName: {{ include "tender.natsSecret" $ | quote }}}}
+      {{- if $hasTLS }}
+      - {{ include "tender.tlsVolume" $self }}
+      {{- end }}
 ---
 {{ include "tender.budget" $self }}
 {{- end }}

@@ -8,8 +8,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "tender.metadata" $self | nindent 2 }}
-data:
-  nats.conf: {{ .Files.Get "nats.conf" | quote }}
+data: {{- include "tender.natsConfiguration" . | nindent 2 }}
 ---
 apiVersion: v1
 kind: Service
@@ -34,7 +33,7 @@ spec:
     metadata:
       labels: {{- include "tender.selector" $self | nindent 8 }}
       annotations:
-        tender.dev/configuration: {{ .Files.Get "nats.conf" | sha256sum | quote }}
+        tender.dev/configuration: {{ include "tender.natsConfiguration" . | sha256sum | quote }}
     spec:
       {{- include "tender.pod" . | nindent 6 }}
       {{- include "tender.spread" $self | nindent 6 }}
@@ -52,6 +51,10 @@ spec:
           valueFrom: {secretKeyRef: {name: {{ include "tender.natsSecret" . | quote }}, key: TENDER_NATS_TOKEN}}
         - name: PASSWORD
           valueFrom: {secretKeyRef: {name: {{ .Values.nats.existingRouteSecret | default (print $name "-routes") | quote }}, key: password}}
+        {{- with .Values.storage.keySecret }}
+        - {name: KEY, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: key}}}
+        {{- end }}
+        - {name: NATS_STORE_KEY, value: '"{{ if .Values.storage.keySecret }}$(KEY){{ end }}"'}
         - {name: NATS_NAME, value: '"$(NATS_POD)"'}
         - {name: NATS_TOKEN, value: '"$(TOKEN)"'}
         - {name: NATS_ROUTE_PASSWORD, value: '"$(PASSWORD)"'}
@@ -63,8 +66,8 @@ spec:
         livenessProbe: {exec: {command: [{{ $get }}, "http://127.0.0.1:8222/healthz?js-enabled-only=true"]}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
         readinessProbe: {exec: {command: [{{ $get }}, "http://127.0.0.1:8222/healthz?js-server-only=true"]}, periodSeconds: 5, timeoutSeconds: 5}
         resources: {{ toJson .Values.nats.resources }}
-        volumeMounts: [{name: data, mountPath: /data}, {name: configuration, mountPath: /etc/nats, readOnly: true}]
-      volumes: [{name: configuration, configMap: {name: {{ $name }}}}]
+        volumeMounts: [{name: data, mountPath: /data}, {name: configuration, mountPath: /etc/nats, readOnly: true}{{ if .Values.tls.existingSecret }}, {{ include "tender.tlsMount" . }}{{ end }}]
+      volumes: [{name: configuration, configMap: {name: {{ $name }}}}{{ if .Values.tls.existingSecret }}, {{ include "tender.tlsVolume" $self }}{{ end }}]
   volumeClaimTemplates:
   - {{- include "tender.volumeClaim" . | nindent 4 }}
 ---

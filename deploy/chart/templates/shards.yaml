@@ -11,12 +11,21 @@ spec:
     spec:
       {{- include "tender.terminationGrace" . | nindent 6 }}
       {{- include "tender.placement" . | nindent 6 }}
+      {{- if include "tender.natsTLS" . }}
+      volumes: [{{ include "tender.tlsVolume" (list . "deployer") }}]
+      {{- end }}
       containers:
       - name: controller
         imagePullPolicy: {{ .Values.imagePullPolicy }}
         resources: {{ toJson (merge (dict "$patch" "replace") (.Values.deployer.resources | default dict)) }}
+        {{- if include "tender.natsTLS" . }}
+        volumeMounts: [{{ include "tender.tlsMount" . }}]
+        {{- end }}
         env:
         - {name: TENDER_SHUTDOWN_GRACE, value: {{ int .Values.deployer.shutdownGraceSeconds }}s}
+        {{- if include "tender.natsTLS" . }}
+        - {{ include "tender.caVariable" . }}
+        {{- end }}
         {{- range .Values.env }}
         - {{ toJson . }}
         {{- end }}
