@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +29,10 @@ func (f *fleet) installTender(volumes int, values string) *cluster {
 			"{storageClassName: $NS, capacity: {storage: 10Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /unused}}",
 		}), "create", "-f", "-")
 	}
+	certificate := f.t.TempDir()
+	f.must(sandbox.WriteCertificate(certificate))
+	host.kubectl("", "create", "secret", "generic", "certificate", "--from-file", certificate)
+	host.kubectl("", "create", "secret", "generic", "store", "--from-literal", "key=1"+rand.Text())
 	host.helm("install", "tender", tenderChart, "--set", "storage.className="+f.ns, "--values", f.file("values.yaml", values))
 	f.eventually(func() error {
 		for line := range strings.Lines(host.kubectl("", "get", "deployments,statefulsets", "--no-headers")) {
@@ -130,7 +136,8 @@ func (c *cluster) wantRoleFits(name string) {
 
 func TestChartServices(t *testing.T) {
 	f := newStoppedFleet(t)
-	host := f.installTender(3, "mode: services")
+	host := f.installTender(3, "{mode: services, tls: {existingSecret: certificate}, storage: {keySecret: store}}")
+	f.tender.Env = []string{"TENDER_NATS_CA=" + f.file("ca.crt", host.secretData("certificate")["ca.crt"])}
 	host.wantEndpoints("tender-nats", 3, "4222")
 	host.wantEndpoints("tender-nats-routes", 3, "6222")
 	host.wantEndpoints("tender-gateway", 2, "8080")
@@ -161,6 +168,12 @@ func TestChartServices(t *testing.T) {
 		service.awaitProbes()
 	}
 	host.deployThroughAShard(nodes[1].addresses[4222], shards{"north": "1 1Gi"})
+
+	sealed, err := filepath.Glob(filepath.Join(nodes[0].folder("data"), "jetstream", "TENDER", "streams", "TENDER_DESIRED", "meta.key"))
+	f.must(err)
+	equal(f, "keys of the encrypted stream", len(sealed), 1)
+	f.tender.Env = nil
+	f.mentions(f.fail("", "workers"), "certificate")
 }
 
 func TestChartValues(t *testing.T) {
@@ -176,6 +189,7 @@ func TestChartValues(t *testing.T) {
 		"mode: both":                           "mode",
 		"deployer: {replica: 3}":               "replica",
 		"shards: {patches: {a: {target: {}}}}": "patch",
+		"nats: {tokenAccounts: a}":             "three NATS nodes",
 		"nats: {url: 'nats://a'}":              "mode: services",
 		"{mode: services, nats: {url: 'a'}}":   "nats.existingSecret",
 		"{mode: services, nats: {url: 'b@a'}}": "credentials in it",
@@ -184,6 +198,8 @@ func TestChartValues(t *testing.T) {
 		equal(f, "exit code for "+values, r.code, 1)
 		f.mentions(r.stderr, cause)
 	}
+	f.mentions(render("").stdout, "--allow-plaintext")
+	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", `tokens.conf: "token-viewer-a`)
 	r := render("{mode: services, nats: {url: 'tls://mine:4222', existingSecret: mine}, shards: {enabled: false}}")
 	f.mentions(r.String(), "tls://mine:4222", `secretRef: {name: "mine"}`)
 	f.omits(r.String(), "StatefulSet", "kind: Secret", "kind: Role", "automountServiceAccountToken: true", "--image")

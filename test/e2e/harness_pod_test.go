@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"fmt"
 	"maps"
 	"net/http"
@@ -89,10 +90,16 @@ func (p *localPod) folder(volume string) string {
 
 func (p *localPod) fillVolumes(local *strings.Replacer) {
 	for _, volume := range p.spec.Volumes {
-		if volume.ConfigMap == nil {
-			continue
+		var files map[string]string
+		if volume.ConfigMap != nil {
+			files = p.host.configMap(volume.ConfigMap.Name).Data
+		} else if secret := volume.Secret; secret != nil {
+			files = p.host.secretData(secret.SecretName)
+			maps.DeleteFunc(files, func(name, _ string) bool {
+				return secret.Items != nil && !slices.ContainsFunc(secret.Items, func(item corev1.KeyToPath) bool { return item.Key == name })
+			})
 		}
-		for name, content := range p.host.configMap(volume.ConfigMap.Name).Data {
+		for name, content := range files {
 			p.host.f.must(os.WriteFile(filepath.Join(p.folder(volume.Name), name), []byte(local.Replace(content)), 0o600))
 		}
 	}
@@ -147,16 +154,18 @@ func (p *localPod) accountKubeconfig() string {
 func (p *localPod) awaitProbes() {
 	p.host.f.t.Helper()
 	container := p.spec.Containers[0]
+	// A kubelet checks no certificate.
+	kubelet := &http.Client{Timeout: *patience, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		var url string
 		if get := probe.HTTPGet; get != nil {
 			port := slices.IndexFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == get.Port.StrVal })
-			url = "http://" + p.addresses[container.Ports[port].ContainerPort] + get.Path
+			url = strings.ToLower(string(get.Scheme)) + "://" + p.addresses[container.Ports[port].ContainerPort] + get.Path
 		} else {
 			url = strings.Replace(probe.Exec.Command[len(probe.Exec.Command)-1], "127.0.0.1:8222", p.addresses[8222], 1)
 		}
 		p.host.f.awaitProcess(p.process, func() error {
-			response, err := (&http.Client{Timeout: *patience}).Get(url)
+			response, err := kubelet.Get(url)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tenderfleet/tender/test/sandbox/tools"
 )
@@ -156,6 +157,19 @@ func (n *NATS) Await(ctx context.Context) error {
 			continue
 		}
 		if err := node.awaitHealth(ctx, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SetTokenAccounts replaces each node's tokens.conf, and tells it to reload. It does not wait for that.
+func (n *NATS) SetTokenAccounts(accounts string) error {
+	for _, node := range n.Nodes {
+		if err := os.WriteFile(filepath.Join(node.dir, "tokens.conf"), []byte(accounts), 0o600); err != nil {
+			return err
+		}
+		if err := syscall.Kill(node.PID(), syscall.SIGHUP); err != nil {
 			return err
 		}
 	}

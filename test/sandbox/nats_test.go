@@ -39,7 +39,7 @@ func greet(t *testing.T, address, token string) string {
 	defer connection.Close()
 	lines := bufio.NewScanner(connection)
 	lines.Scan()
-	fmt.Fprintf(connection, "CONNECT {\"verbose\": false, \"auth_token\": %q}\r\nPING\r\n", token)
+	fmt.Fprintf(connection, "CONNECT {\"verbose\": false, \"user\": \"tender\", \"pass\": %q}\r\nPING\r\n", token)
 	lines.Scan()
 	return lines.Text()
 }

@@ -90,7 +90,7 @@ func (t Tender) Serve(ctx context.Context, args ...string) (*Server, error) {
 	}
 	return &Server{
 		Process: process,
-		NATS:    string(regexp.MustCompile(`nats://\S+`).Find(line)),
-		HTTP:    string(regexp.MustCompile(`http://\S+`).Find(line)),
+		NATS:    string(regexp.MustCompile(`(nats|tls)://\S+`).Find(line)),
+		HTTP:    string(regexp.MustCompile(`https?://\S+`).Find(line)),
 	}, nil
 }
