@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -55,22 +56,26 @@ func Durations(ctx context.Context, name, help string, labels ...string) *promet
 type Report func(value float64, labels ...string)
 
 // Observe has read called at each scrape, from any goroutine, for the gauge tender_<name>, until stop is called.
+// A later call for the same name takes the gauge over.
 func Observe(ctx context.Context, name, help string, labels []string, read func(Report)) (stop func()) {
-	gauge := &observed{prometheus.NewDesc(namespace+"_"+name, help, labels, nil), read}
-	registry := metricsOf(ctx).registry
-	registry.MustRegister(gauge)
-	return func() { registry.Unregister(gauge) }
+	gauge := register(ctx, &observed{description: prometheus.NewDesc(namespace+"_"+name, help, labels, nil)})
+	gauge.read.Store(&read)
+	return func() { gauge.read.CompareAndSwap(&read, nil) }
 }
 
 type observed struct {
 	description *prometheus.Desc
-	read        func(Report)
+	read        atomic.Pointer[func(Report)]
 }
 
 func (o *observed) Describe(to chan<- *prometheus.Desc) { to <- o.description }
 
 func (o *observed) Collect(to chan<- prometheus.Metric) {
-	o.read(func(value float64, labels ...string) {
+	read := o.read.Load()
+	if read == nil {
+		return
+	}
+	(*read)(func(value float64, labels ...string) {
 		metric, err := prometheus.NewConstMetric(o.description, prometheus.GaugeValue, value, labels...)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(o.description, err)

@@ -151,10 +151,14 @@ func (ss Spans) Where(keep func(Span) bool) Spans {
 }
 
 // In keeps the spans of one trace.
-func (ss Spans) In(trace string) Spans { return ss.Where(func(s Span) bool { return s.Trace == trace }) }
+func (ss Spans) In(trace string) Spans {
+	return ss.Where(func(s Span) bool { return s.Trace == trace })
+}
 
 // Named keeps the spans with that name.
-func (ss Spans) Named(name string) Spans { return ss.Where(func(s Span) bool { return s.Name == name }) }
+func (ss Spans) Named(name string) Spans {
+	return ss.Where(func(s Span) bool { return s.Name == name })
+}
 
 // Paths gives each span as the names from its root down, such as "job > unit". A parent that is absent shows as its ID.
 func (ss Spans) Paths() []string {

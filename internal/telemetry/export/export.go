@@ -42,13 +42,13 @@ func Start(ctx context.Context, version string, log *slog.Logger) (*Exporter, er
 	if over == off {
 		return &Exporter{}, err
 	}
-	if err := checkSampler(log); err != nil {
-		return &Exporter{}, fmt.Errorf("OTEL_TRACES_SAMPLER or OTEL_TRACES_SAMPLER_ARG: %w", err)
-	}
 	process, err := resource.New(ctx, resource.WithHost(), resource.WithTelemetrySDK(),
 		resource.WithAttributes(attribute.String("service.version", version), attribute.String("service.instance.id", rand.Text())), resource.WithFromEnv())
 	if err != nil {
 		return &Exporter{}, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	}
+	if err := checkSampler(log); err != nil {
+		return &Exporter{}, fmt.Errorf("OTEL_TRACES_SAMPLER or OTEL_TRACES_SAMPLER_ARG: %w", err)
 	}
 	// A batch is not tried again: that would hold up an exit, and the newer spans.
 	var client sdk.SpanExporter
