@@ -122,4 +122,3 @@ func (r *replica) awaitUntil(ctx context.Context, limit time.Time, condition fun
 	defer cancel()
 	return r.await(ctx, condition)
 }
-

@@ -55,6 +55,9 @@ func (f *Fleet) Assess(pairs int, revisions Revisions) {
 			m.own = own
 			f.countOwn(m, +1)
 		}
+		if due.all || due.groups {
+			f.overhear(m)
+		}
 		if m.object == nil && m.heard.plan == nil && m.heard.report == nil && len(m.outcomes) == 0 {
 			delete(f.clusters, m.key)
 		}
@@ -69,7 +72,7 @@ func (f *Fleet) assessCells(m *member, due []int) (assessed int) {
 		due = slices.DeleteFunc(due, func(other int) bool { return other == at })
 		wasReady := m.cells[at].ready
 		f.replace(m, at, f.newCell(m, f.pair(m, at)))
-		if m.cells[at].ready == wasReady {
+		if f.overhearCell(m, at); m.cells[at].ready == wasReady {
 			continue
 		}
 		for later := at + 1; later < len(m.cells); later++ {

@@ -183,6 +183,7 @@ func (f *Fleet) ownShare(m *member) (own share) {
 	}
 	if m.unreachable() {
 		t[unreachableClusters]++
+		t.countIf(falteringClusters, m.connection().Failures > 0 && !m.down())
 		add(wire.FindingUnreachable, m.whyUnreachable())
 	}
 	if m.plan != nil && m.plan.Paused != "" {

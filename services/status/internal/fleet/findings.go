@@ -35,7 +35,7 @@ func (f *Fleet) findings(s *sum, limit int, of api.Key) (listed []wire.Finding, 
 			more[kind] = rest
 		}
 		for _, e := range entries {
-			found := wire.Finding{Kind: kind, Message: e.words(e.pattern), ClusterCount: len(e.clusters), ProfileCount: len(e.profiles)}
+			found := wire.Finding{Kind: kind, Message: wordsOf(e.messages, e.pattern), ClusterCount: len(e.clusters), ProfileCount: len(e.profiles)}
 			found.Profiles, _ = cut(slices.SortedFunc(maps.Keys(e.profiles), api.Key.Compare), mostNamed)
 			for _, m := range first(f, mostExamples, e.clusters) {
 				found.Examples = append(found.Examples, m.example(cause{kind, e.pattern}, of))

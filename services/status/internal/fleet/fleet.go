@@ -39,6 +39,7 @@ type Fleet struct {
 	troubled set
 	profiles map[api.Key]*reach
 	groups   map[api.Key]*group
+	herald   *herald
 }
 
 // New returns a fleet that has heard nothing.

@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/spelling"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/status/internal/wording"
 )
 
 // longestInMatrix is the most bytes of a cell's message.
@@ -56,7 +57,7 @@ func (f *Fleet) Matrix(query wire.MatrixQuery) (wire.Matrix, error) {
 		for _, c := range m.present() {
 			if column, shown := columns[c.job.Profile]; shown {
 				row.Cells[column] = c.matrixCell()
-				row.Cells[column].Message = shorten(row.Cells[column].Message, longestInMatrix)
+				row.Cells[column].Message = wording.Shorten(row.Cells[column].Message, longestInMatrix)
 			}
 		}
 		matrix.Rows = append(matrix.Rows, row)
@@ -72,13 +73,6 @@ func readContinue(text string) (after api.Key, err error) {
 		return after, errors.New("continue is not that of an earlier answer")
 	}
 	return after, nil
-}
-
-func shorten(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
 func (c *cell) matrixCell() wire.MatrixCell {

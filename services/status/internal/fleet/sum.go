@@ -97,10 +97,10 @@ func (found *finding) count(m *member, each mark, sign int) {
 	}
 }
 
-// words are those of the marks if they all have the same, and else the pattern.
-func (found *finding) words(pattern string) string {
-	if len(found.messages) == 1 {
-		for message := range found.messages {
+// wordsOf is the message if there is only one, and else the pattern.
+func wordsOf(messages multiset[string], pattern string) string {
+	if len(messages) == 1 {
+		for message := range messages {
 			return message
 		}
 	}

@@ -53,6 +53,8 @@ const (
 	unknownObjects
 	orphanedObjects
 	unreachableClusters
+	// falteringClusters have failed a probe, and are not down yet.
+	falteringClusters
 	pausedClusters
 	counters
 )

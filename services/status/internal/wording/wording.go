@@ -1,0 +1,32 @@
+// Package wording keeps what the status service says short.
+package wording
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Shorten cuts text after some bytes, between two characters.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+// Summary makes one line of a statement and its reason, if it has one.
+func Summary(statement, reason string) string {
+	const longest = 300
+	if reason != "" {
+		statement += ": " + reason
+	}
+	return Shorten(strings.Join(strings.Fields(statement), " "), longest)
+}
+
+// OneOrMany is the name of the only one, or else such as "3 clusters".
+func OneOrMany(count int, first, plural string) string {
+	if count == 1 {
+		return first
+	}
+	return strconv.Itoa(count) + " " + plural
+}
