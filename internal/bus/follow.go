@@ -20,6 +20,8 @@ type Reader struct {
 	Stream Stream
 	// Subjects filter the stream. None means all.
 	Subjects []string
+	// After, if set, skips the messages up to this sequence number.
+	After uint64
 	// Witness, if set, is a subject among them that was written after all else that must be loaded.
 	Witness string
 	// Handle gets each message in order. An error ends the reading.
@@ -53,7 +55,7 @@ func (b *Bus) Load(ctx context.Context, r Reader) (last uint64, err error) {
 // Follow reads what is stored and then all that comes, until ctx ends. It goes on from where it was after a reconnect
 // or the loss of a NATS node. It always returns an error.
 func (b *Bus) Follow(ctx context.Context, r Reader) error {
-	for {
+	for r.position = r.After; ; {
 		err := b.read(ctx, &r)
 		switch {
 		case r.failure != nil:

@@ -23,6 +23,8 @@ const (
 	Verdicts Stream = "TENDER_VERDICTS"
 	// Notices holds what Tender tells other systems.
 	Notices Stream = "TENDER_NOTICES"
+	// Told holds what the notices have said so far.
+	Told Stream = "TENDER_TOLD"
 	// Desired holds all that the planner writes. It is one stream so that one compare-and-set fences it all.
 	Desired Stream = "TENDER_DESIRED"
 	// Outcomes holds all that deployers write, and the fences that stop them.
@@ -109,6 +111,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 			MaxAge: noticeLife, MaxMsgs: mostNotices, AllowAtomicPublish: true,
 		},
 		latest(Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences),
+		latest(Told, wire.AllTold),
 		latest(Blobs, wire.AllBlobs),
 		leases,
 	}

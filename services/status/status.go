@@ -1,4 +1,5 @@
-// Package status answers questions about the fleet. It stores nothing: each replica folds the streams for itself.
+// Package status answers questions about the fleet. Each replica folds the streams for itself, and one
+// publishes the notices.
 package status
 
 import (
@@ -35,6 +36,10 @@ func Run(ctx context.Context, config Config) error {
 		group.Go(func() error { return r.follow(running, bus.Desired, &r.position.Desired) })
 		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.position.Outcomes) })
 		group.Go(func() error { return r.keepAssessed(running) })
+		if !r.await(running, func() bool { return r.loaded == 2 }) {
+			return running.Err()
+		}
+		group.Go(func() error { return r.tell(running) })
 		return r.serve(running, config.Ready)
 	})
 	if err := group.Wait(); ctx.Err() == nil {
@@ -43,11 +48,8 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-// serve joins the queue group only once the streams are read, so that a new replica delays no answer.
+// serve joins the queue group only once all that was read is assessed, so that a new replica delays no answer.
 func (r *replica) serve(ctx context.Context, ready func()) error {
-	if !r.await(ctx, func() bool { return r.loaded == 2 }) {
-		return ctx.Err()
-	}
 	r.assessed(ctx, func() {})
 	err := errors.Join(
 		bus.Serve(ctx, r.bus, wire.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, wire.AskProgress.Subject(), r.progress),
