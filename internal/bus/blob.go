@@ -46,7 +46,7 @@ func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
 	for i, pieces := 0, 1; i < pieces; i++ {
 		piece, err := stream.GetLastMsgForSubject(ctx, wire.BlobSubject(digest, i))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil, fmt.Errorf("%w %s", ErrNoBlob, digest)
+			return b.borrow(ctx, digest)
 		} else if err != nil {
 			return nil, fmt.Errorf("fetch content %s: %w", digest, err)
 		}

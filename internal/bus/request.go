@@ -85,14 +85,21 @@ func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() er
 
 // Ask sends a query and waits for its answer.
 func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Query) (*Answer, error) {
+	m := Compose(ctx, b, subject, wire.TypeQuery, query)
+	if len(m.Data) > largestBody {
+		// A question stores nothing, however large.
+		digest := wire.Sum(m.Data)
+		end, err := b.Lend(map[wire.Digest][]byte{digest: m.Data})
+		if err != nil {
+			return nil, err
+		}
+		defer end()
+		m.Set("dataref", string(digest))
+		m.Data = nil
+	}
 	inbox := b.conn.NewInbox()
 	return Await[Answer](ctx, b, inbox, func() error {
-		out, err := b.outbound(ctx, Compose(ctx, b, subject, wire.TypeQuery, query))
-		if err != nil {
-			return err
-		}
-		out.Reply = inbox
-		return b.conn.PublishMsg(out)
+		return b.conn.PublishMsg(&nats.Msg{Subject: subject, Reply: inbox, Header: m.header, Data: m.Data})
 	})
 }
 

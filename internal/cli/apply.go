@@ -17,10 +17,10 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var (
-		files             fileFlags
-		waiting           waitFlags
-		prune, yes, force bool
-		selector          string
+		files    fileFlags
+		changing changeFlags
+		pruning  pruneFlags
+		force    bool
 	)
 	cmd := &cobra.Command{
 		Use:     "apply -f FILE|DIR|-",
@@ -29,15 +29,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Example: "  tender apply -f profiles/ --wait\n  tender apply -R -f fleet/ --prune -l team=platform",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch selector = strings.TrimSpace(selector); {
-			case prune && selector == "":
-				return errors.New("--prune needs -l, to say which objects it may delete")
-			case !prune && cmd.Flags().Changed("selector"):
-				return errors.New("-l says what --prune may delete, and means nothing without it")
-			case !prune:
-				selector = ""
-			}
-			if err := checkSelector(selector); err != nil {
+			selector, err := pruning.read(cmd)
+			if err != nil {
 				return err
 			}
 			admitted, err := files.admit(cmd)
@@ -46,37 +39,63 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			return a.withClient(func(c *client.Client) error {
 				c.Force = force
-				if prune && !yes && a.canAsk() {
+				if selector != "" && !changing.yes && a.canAsk() {
 					if err := a.confirmPrune(cmd.Context(), c, admitted, selector); err != nil {
 						return err
 					}
 				}
-				return a.apply(cmd.Context(), c, admitted, selector, waiting)
+				return a.apply(cmd.Context(), c, admitted, selector, changing)
 			})
 		},
 	}
 	files.register(cmd)
-	waiting.register(cmd)
-	cmd.Flags().BoolVar(&prune, "prune", false, "delete the stored objects that match -l and are not in the files")
-	cmd.Flags().StringVarP(&selector, "selector", "l", "", "label selector for --prune")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "prune without asking on a terminal")
+	changing.register(cmd)
+	pruning.register(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "take over objects that belong to the bridge")
 	return cmd
 }
 
-func (a *app) apply(ctx context.Context, c *client.Client, admitted []admission.Admitted, prune string, waiting waitFlags) error {
+// pruneFlags say which objects an apply deletes.
+type pruneFlags struct {
+	prune    bool
+	selector string
+}
+
+func (f *pruneFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.prune, "prune", false, "delete the stored objects that match -l and are not in the files")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "label selector for --prune")
+}
+
+// read returns "" if nothing is to be pruned.
+func (f *pruneFlags) read(cmd *cobra.Command) (string, error) {
+	switch selector := strings.TrimSpace(f.selector); {
+	case f.prune && selector == "":
+		return "", errors.New("--prune needs -l, to say which objects it may delete")
+	case f.prune:
+		return selector, checkSelector(selector)
+	case cmd.Flags().Changed("selector"):
+		return "", errors.New("-l says what --prune may delete, and means nothing without it")
+	}
+	return "", nil
+}
+
+func objectsOf(admitted []admission.Admitted) []api.Object {
 	objects := make([]api.Object, len(admitted))
 	for i, each := range admitted {
 		objects[i] = each.Object
 	}
-	verdict, err := c.Apply(ctx, objects, prune)
+	return objects
+}
+
+func (a *app) apply(ctx context.Context, c *client.Client, admitted []admission.Admitted, prune string, flags changeFlags) error {
+	verdict, err := a.send(ctx, c, client.Applying(objectsOf(admitted), prune), flags.yes)
 	if err = errors.Join(err, refusal(verdict, admitted)); err != nil {
 		return err
 	}
 	for _, result := range verdict.Results {
 		fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)
 	}
-	return a.awaitChange(ctx, c, verdict, waiting)
+	return a.awaitChange(ctx, c, verdict, flags.waitFlags)
 }
 
 func (a *app) confirmPrune(ctx context.Context, c *client.Client, kept []admission.Admitted, selector string) error {

@@ -34,6 +34,17 @@ func (w *waitFlags) registerLimits(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&w.skipUnreachable, "skip-unreachable", false, "do not wait for clusters that do not answer")
 }
 
+// changeFlags are those of a command whose change may remove add-ons.
+type changeFlags struct {
+	waitFlags
+	yes bool
+}
+
+func (f *changeFlags) register(cmd *cobra.Command) {
+	f.waitFlags.register(cmd)
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "ask nothing on a terminal, and approve removals beyond the removal limit")
+}
+
 // refusal is the error for a verdict with problems, which it places in the documents that they came from.
 func refusal(verdict wire.Verdict, sent []admission.Admitted) error {
 	if len(verdict.Problems) == 0 {
@@ -75,7 +86,12 @@ func (a *app) confirmDeletion(ctx context.Context, keys []api.Key) error {
 	for _, key := range keys {
 		fmt.Fprintln(a.stdout, " ", key)
 	}
-	fmt.Fprintf(a.stdout, "Delete %s? [y/N] ", count(len(keys), "object"))
+	return a.confirm(ctx, "Delete "+count(len(keys), "object"))
+}
+
+// confirm returns an error unless the answer to a question is yes.
+func (a *app) confirm(ctx context.Context, question string) error {
+	fmt.Fprintf(a.stdout, "%s? [y/N] ", question)
 	answered := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // No answer is a no.

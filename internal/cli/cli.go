@@ -31,14 +31,19 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	a := &app{stdin: stdin, stdout: inertWriter{stdout}, stderr: inertWriter{stderr}, rawStdout: stdout}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
-	switch err := root.ExecuteContext(ctx); {
+	switch cmd, err := root.ExecuteContextC(ctx); {
 	case err == nil:
 		return 0
+	case errors.Is(err, errDiffers):
+		return 1
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		fmt.Fprintln(a.stderr, "interrupted")
 		return exitInterrupted
 	default:
 		fmt.Fprintln(a.stderr, "error:", strings.TrimSpace(err.Error()))
+		if cmd != nil && cmd.Name() == planCommandName {
+			return exitPlanFailed
+		}
 		return 1
 	}
 }
@@ -80,6 +85,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
+		a.planCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.tokenCommand(),
 	)
 	a.traceChanges(root)

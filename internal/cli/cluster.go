@@ -29,7 +29,7 @@ type clusterFlags struct {
 	createServiceAccount bool
 	tokenDuration        time.Duration
 	renewInterval        time.Duration
-	waiting              waitFlags
+	changing             changeFlags
 }
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func (a *app) clusterCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return a.addCluster(cmd.Context(), args[0], flags) },
 	}
 	flags.namespace.register(add)
-	flags.waiting.register(add)
+	flags.changing.register(add)
 	add.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: the one that kubectl uses)")
 	add.Flags().StringVar(&flags.context, "context", "", "context of the kubeconfig (default: its current one)")
 	add.Flags().StringSliceVar(&flags.labels, "label", nil, "KEY=VALUE for profiles to select by; may be repeated")
@@ -104,7 +104,7 @@ func (a *app) addCluster(ctx context.Context, name string, flags clusterFlags) e
 			fmt.Fprintf(a.stderr, "warning: the kubeconfig runs %[1]q, which the deployer refuses unless it has --allow-exec %[1]q; "+
 				"--create-service-account needs no command\n", command)
 		}
-		return a.apply(ctx, c, admitted, "", flags.waiting)
+		return a.apply(ctx, c, admitted, "", flags.changing)
 	})
 }
 

@@ -16,9 +16,9 @@ import (
 
 type deleteFlags struct {
 	fileFlags
-	waiting                         waitFlags
-	selector                        string
-	all, yes, force, ignoreNotFound bool
+	changing                   changeFlags
+	selector                   string
+	all, force, ignoreNotFound bool
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -39,10 +39,9 @@ func (a *app) deleteCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	flags.waiting.register(cmd)
+	flags.changing.register(cmd)
 	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "delete the objects of the kind that match this label selector")
 	cmd.Flags().BoolVar(&flags.all, "all", false, "delete all objects of the kind in the namespace")
-	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "delete what -l or --all selects without asking on a terminal")
 	cmd.Flags().BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed even if an object does not exist")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "delete objects that belong to the bridge too")
 	return cmd
@@ -95,13 +94,13 @@ func (a *app) delete(ctx context.Context, c *client.Client, keys []api.Key, sele
 		fmt.Fprintln(a.stderr, "No resources found.")
 		return nil
 	}
-	if selections != nil && !flags.yes && a.canAsk() {
+	if selections != nil && !flags.changing.yes && a.canAsk() {
 		if err := a.confirmDeletion(ctx, keys); err != nil {
 			return err
 		}
 	}
 	c.Force = flags.force
-	verdict, err := c.Delete(ctx, keys)
+	verdict, err := a.send(ctx, c, client.Deleting(keys), flags.changing.yes)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}
@@ -113,5 +112,5 @@ func (a *app) delete(ctx context.Context, c *client.Client, keys []api.Key, sele
 			missing = errors.Join(missing, notFound(result.Object))
 		}
 	}
-	return errors.Join(missing, a.awaitChange(ctx, c, verdict, flags.waiting))
+	return errors.Join(missing, a.awaitChange(ctx, c, verdict, flags.changing.waitFlags))
 }

@@ -17,18 +17,18 @@ import (
 // metadataVerb is what tells label from annotate.
 type metadataVerb struct {
 	name, done, noun, example string
-	send                      func(*client.Client, context.Context, wire.MetadataEdit) (wire.Verdict, error)
+	event                     wire.Type
 	// onSummaries says that a ClusterSummary takes the edit, though it is a report.
 	onSummaries bool
 }
 
 var (
 	labelling = metadataVerb{
-		name: "label", done: "labeled", noun: "labels", send: (*client.Client).Label,
+		name: "label", done: "labeled", noun: "labels", event: wire.TypeLabel,
 		example: "  tender label cluster prod env=prod canary- --overwrite",
 	}
 	annotating = metadataVerb{
-		name: "annotate", done: "annotated", noun: "annotations", send: (*client.Client).Annotate, onSummaries: true,
+		name: "annotate", done: "annotated", noun: "annotations", event: wire.TypeAnnotate, onSummaries: true,
 		example: "  tender annotate clustersummary ingress-sveltos-prod cluster.x-k8s.io/paused=true",
 	}
 )
@@ -36,7 +36,7 @@ var (
 func (a *app) metadataCommand(verb metadataVerb) *cobra.Command {
 	var (
 		namespace namespaceFlag
-		waiting   waitFlags
+		changing  changeFlags
 		overwrite bool
 	)
 	cmd := &cobra.Command{
@@ -51,11 +51,11 @@ func (a *app) metadataCommand(verb metadataVerb) *cobra.Command {
 				return err
 			}
 			edit.Overwrite = overwrite
-			return a.withClient(func(c *client.Client) error { return a.editMetadata(cmd.Context(), c, verb, edit, waiting) })
+			return a.withClient(func(c *client.Client) error { return a.editMetadata(cmd.Context(), c, verb, edit, changing) })
 		},
 	}
 	namespace.register(cmd)
-	waiting.register(cmd)
+	changing.register(cmd)
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace a value that is set already")
 	return cmd
 }
@@ -94,8 +94,8 @@ func (verb metadataVerb) parse(args []string, namespace string) (edit wire.Metad
 	return edit, nil
 }
 
-func (a *app) editMetadata(ctx context.Context, c *client.Client, verb metadataVerb, edit wire.MetadataEdit, waiting waitFlags) error {
-	verdict, err := verb.send(c, ctx, edit)
+func (a *app) editMetadata(ctx context.Context, c *client.Client, verb metadataVerb, edit wire.MetadataEdit, flags changeFlags) error {
+	verdict, err := a.send(ctx, c, client.NewRequest(verb.event, edit), flags.yes)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}
@@ -104,5 +104,5 @@ func (a *app) editMetadata(ctx context.Context, c *client.Client, verb metadataV
 		effect = string(wire.Unchanged)
 	}
 	fmt.Fprintln(a.stdout, shortName(edit.Object), effect)
-	return a.awaitChange(ctx, c, verdict, waiting)
+	return a.awaitChange(ctx, c, verdict, flags.waitFlags)
 }

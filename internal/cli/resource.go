@@ -36,6 +36,7 @@ func resources() []resource {
 		{api.KindNamespace, []string{"namespaces", "namespace", "ns"}, false, namespaceTable()},
 		{api.KindGitRepository, []string{"gitrepositories", "gitrepository", "gitrepo"}, false, gitTable()},
 		{api.KindOCIRepository, []string{"ocirepositories", "ocirepository", "ocirepo"}, false, ociTable()},
+		{api.KindPause, []string{"pauses", "pause"}, true, pauseTable()},
 		{api.KindToken, []string{"tokens", "token"}, false, tokenTable()},
 		{api.KindEventSource, []string{"eventsources", "eventsource"}, false, eventSourceTable()},
 		{api.KindEventTrigger, []string{"eventtriggers", "eventtrigger", "triggers", "trigger"}, false, eventTriggerTable()},

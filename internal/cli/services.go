@@ -46,7 +46,9 @@ const (
 func services() []service {
 	return []service{
 		{"planner", func(ctx context.Context, w wiring) error {
-			return planner.Run(ctx, planner.Config{Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.fetchTimeout, RetryBase: w.retryBase})
+			return planner.Run(ctx, planner.Config{
+				Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.fetchTimeout, RetryBase: w.retryBase, RemovalLimit: &w.removalLimit,
+			})
 		}},
 		{"deployer", func(ctx context.Context, w wiring) error {
 			return deployer.Run(ctx, deployer.Config{
@@ -78,6 +80,7 @@ type serviceFlags struct {
 	fetchTimeout, retryBase, probeInterval time.Duration
 	shutdownGrace                          time.Duration
 	concurrency                            uint16
+	removalLimit                           int
 	shardKey                               string
 	shards                                 sharder.Deployments
 	bridge                                 bridge.Settings
@@ -91,6 +94,7 @@ type serviceFlags struct {
 
 func (f *serviceFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.fetchTimeout, "fetch-timeout", time.Minute, time.Millisecond, "planner: how long the fetch of a chart or source may take")
+	cmd.Flags().IntVar(&f.removalLimit, "removal-limit", planner.DefaultRemovalLimit, "planner: how many clusters may lose add-ons within ten minutes before removals wait for approval; -1 for any number")
 	addDuration(cmd, &f.retryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
 	addDuration(cmd, &f.probeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")
 	addDuration(cmd, &f.shutdownGrace, "shutdown-grace", 30*time.Second, time.Millisecond, "deployer: how long running work may go on when the worker stops or its cluster moves")

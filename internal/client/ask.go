@@ -75,6 +75,8 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 		return none, lasting("NATS takes the token no more")
 	case !conn.IsConnected():
 		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
+	case wire.IsPlanners(subject):
+		return none, fmt.Errorf("%w from the planner: if none runs, start one with `tender up` or `tender run planner`", ErrUnavailable)
 	case errors.Is(err, nats.ErrNoResponders):
 		return none, errNoStatus
 	}

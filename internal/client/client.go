@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/nats-io/nats.go"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -28,31 +27,14 @@ func New(conn *nats.Conn) (*Client, error) {
 	return &Client{bus: b}, err
 }
 
-type list[T any] struct {
-	metav1.TypeMeta
-	Items []T `json:"items"`
-}
-
-func listOf[T any](items []T) list[T] {
-	return list[T]{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: items}
-}
-
-// Apply stores objects as one change. With a selector in prune, it also deletes the other objects that match it.
+// Apply stores objects as one change.
 func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) (wire.Verdict, error) {
-	extensions := map[string]string{}
-	if prune != "" {
-		extensions[wire.ExtensionPrune] = prune
-	}
-	return Send(ctx, c, wire.TypeApply, listOf(objects), extensions)
+	return c.Do(ctx, Applying(objects, prune), false)
 }
 
 // Delete deletes objects as one change.
 func (c *Client) Delete(ctx context.Context, keys []api.Key) (wire.Verdict, error) {
-	heads := make([]metav1.PartialObjectMetadata, len(keys))
-	for i, key := range keys {
-		heads[i].TypeMeta, heads[i].Namespace, heads[i].Name = key.Kind.TypeMeta(), key.Namespace, key.Name
-	}
-	return Send(ctx, c, wire.TypeDelete, listOf(heads), nil)
+	return c.Do(ctx, Deleting(keys), false)
 }
 
 // Sync passes on a bridge's news.

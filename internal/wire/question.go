@@ -39,6 +39,9 @@ func Questions() []Description {
 		AskSecrets.describe(),
 		AskReceipt.describe(),
 		AskProgress.describe(),
+		AskForecast.Describe(),
+		AskRemovals.Describe(),
+		AskHistory.Describe(),
 		AskWorkers.describe(),
 		AskOverview.describe(),
 		AskMatrix.describe(),
@@ -46,4 +49,9 @@ func Questions() []Description {
 		AskExplanation.describe(),
 		AskNames.describe(),
 	}
+}
+
+// IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
+func IsPlanners(subject string) bool {
+	return subject == AskForecast.Subject() || subject == AskRemovals.Subject() || subject == AskHistory.Subject()
 }

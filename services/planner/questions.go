@@ -11,6 +11,7 @@ import (
 // answerQuestions serves those that only the leader can answer, until ctx ends.
 func (t *term) answerQuestions(ctx context.Context) error {
 	return errors.Join(
+		bus.Serve(ctx, t.bus, wire.AskForecast.Subject(), t.forecast),
 		bus.Serve(ctx, t.bus, wire.AskRemovals.Subject(), func(ctx context.Context, query wire.RemovalsQuery) (wire.Removals, error) {
 			return between(ctx, t, func() (wire.Removals, error) { return t.fleet.Removals(wire.Approval{Scope: query.Scope}), nil })
 		}),

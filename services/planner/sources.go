@@ -141,7 +141,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 			t.asked = trace.SpanContext{}
 			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
 			s.group.Go(func() error {
-				pin := s.fetch(telemetry.Continue(ctx, asked), want, last)
+				pin := s.fetch(telemetry.Continue(ctx, asked), shelf{s.bus.PutBlobs, s.bus.Blob}, want, last)
 				if ctx.Err() == nil {
 					select {
 					case s.results <- fetchResult{t, pin, asked}:
@@ -155,15 +155,21 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 	return next
 }
 
+// shelf is where fetched content is kept.
+type shelf struct {
+	put func(context.Context, ...[]byte) error
+	get func(context.Context, wire.Digest) ([]byte, error)
+}
+
 // fetch returns the last pin brought up to date. A failure keeps the last content beside it.
-func (s *sources) fetch(ctx context.Context, want resolve.Want, pin wire.Source) wire.Source {
+func (s *sources) fetch(ctx context.Context, on shelf, want resolve.Want, pin wire.Source) wire.Source {
 	ctx, span := telemetry.Step(ctx, "fetch")
 	timeout := cmp.Or(want.Timeout, s.config.FetchTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	artifact, err := s.download(limited, want, pin.Revision)
+	artifact, err := s.download(limited, on, want, pin.Revision)
 	if err == nil && !artifact.Unchanged && wire.Sum(artifact.Data) != pin.Blob {
-		err = s.bus.PutBlobs(ctx, artifact.Data)
+		err = on.put(ctx, artifact.Data)
 	}
 	switch {
 	case err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
@@ -182,11 +188,11 @@ func (s *sources) fetch(ctx context.Context, want resolve.Want, pin wire.Source)
 	return pin
 }
 
-func (s *sources) download(ctx context.Context, want resolve.Want, known string) (artifact source.Artifact, err error) {
+func (s *sources) download(ctx context.Context, on shelf, want resolve.Want, known string) (artifact source.Artifact, err error) {
 	if want.Request != nil {
 		return s.fetcher.Fetch(ctx, *want.Request, known)
 	}
-	tree, err := s.bus.Blob(ctx, want.Pack.Tree)
+	tree, err := on.get(ctx, want.Pack.Tree)
 	if err == nil {
 		artifact.Data, err = s.fetcher.PackChart(ctx, tree, want.Pack.Path, want.Pack.UpdateDependencies)
 	}

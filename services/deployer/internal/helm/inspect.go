@@ -123,8 +123,7 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 		report.Action, report.Message = api.ActionUpgrade, "The version and values stay; the chart's files, the patches or the release's state differ"
 	default:
 		before := deployed.Config
-		// Of somebody else's release it is not known which values came from a Secret.
-		if deployed.Labels[apply.MarkConfidential] != "" || deployed.Labels[labelDigest] == "" {
+		if s.deployedInConfidence() {
 			before = redact.Former(before, r.Values)
 		}
 		report.Action, report.Message = api.ActionUpdateValues, apply.DiffYAML(r.Conceal(before, r.Values))

@@ -3,8 +3,6 @@ package work
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -80,23 +78,12 @@ func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceRepo
 			return nil, err
 		}
 	}
-	wanted := byID(apply.Holdings(objects))
-	unwanted := slices.DeleteFunc(t.Books.Outcome().Objects, func(h wire.Holding) bool {
-		_, stays := wanted[h.ObjectID]
-		return stays || t.Inputs.LeaveInPlace
-	})
-	disposal, err := t.Books.Foresee(ctx, unwanted)
+	doomed, err := t.doomed(ctx, apply.Holdings(objects))
 	if err != nil {
 		return nil, err
 	}
-	for _, h := range disposal.Delete {
-		live, err := t.Client.Live(ctx, h)
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
-		}
-		if live != nil && t.remover().Removes(h, live) {
-			reports = append(reports, api.ResourceReport{Resource: t.resourceOf(h), Action: api.ActionDelete})
-		}
+	for _, h := range doomed {
+		reports = append(reports, api.ResourceReport{Resource: t.resourceOf(h), Action: api.ActionDelete})
 	}
 	return reports, nil
 }

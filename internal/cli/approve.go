@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+type approveFlags struct {
+	scopeFlags
+	waiting   waitFlags
+	yes, list bool
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	flags := approveFlags{scopeFlags: scopeFlags{optional: true}}
+	cmd := &cobra.Command{
+		Use:   "approve [PROFILE [CLUSTER] | profile NAME | cluster NAME]",
+		Short: "Let held removals go ahead",
+		Long: "Show the removals that the removal limit holds, and let them go ahead. With no argument it covers the fleet.\n" +
+			"To cancel them instead, undo the change that caused them.",
+		Example: "  tender approve --list\n  tender approve ingress --wait",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withClient(func(c *client.Client) error { return a.approve(cmd.Context(), c, args, flags) })
+		},
+	}
+	flags.register(cmd)
+	flags.waiting.register(cmd)
+	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "approve without asking on a terminal")
+	cmd.Flags().BoolVar(&flags.list, "list", false, "only show what is held")
+	return cmd
+}
+
+func (a *app) approve(ctx context.Context, c *client.Client, args []string, flags approveFlags) error {
+	held, err := client.Ask(ctx, c, wire.AskRemovals, wire.RemovalsQuery{})
+	if err != nil {
+		return err
+	}
+	var profiles []api.Key
+	for _, removal := range held.Items {
+		profiles = append(profiles, removal.Profile)
+	}
+	scope, err := flags.read(args, flags.finding(ctx, c, profiles...))
+	if err == nil && scope != (api.Scope{}) {
+		held, err = client.Ask(ctx, c, wire.AskRemovals, wire.RemovalsQuery{Scope: scope})
+	}
+	switch {
+	case err != nil:
+		return err
+	case held.Clusters == 0:
+		fmt.Fprintln(a.stdout, "No removal is held.")
+		return nil
+	}
+	if err := a.printRemovals(held); err != nil || flags.list {
+		return err
+	}
+	if !flags.yes && a.canAsk() {
+		if err := a.confirm(ctx, "Remove these from "+count(held.Clusters, "cluster")); err != nil {
+			return err
+		}
+	}
+	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeApprove, wire.Approval{Scope: scope, Through: held.Through}), false)
+	switch err = errors.Join(err, refusal(verdict, nil)); {
+	case err != nil:
+		return err
+	case len(verdict.Results) == 0:
+		fmt.Fprintln(a.stdout, "They were approved or cancelled meanwhile.")
+	default:
+		fmt.Fprintln(a.stdout, "approved the removals on", count(held.Clusters, "cluster"))
+	}
+	return a.awaitChange(ctx, c, verdict, flags.waiting)
+}
+
+func (a *app) printRemovals(held wire.Removals) error {
+	rows := [][]string{{"PROFILE", "CHANGE", "CLUSTERS", "UNITS", "ON"}}
+	for _, removal := range held.Items {
+		var units []string
+		for _, unit := range removal.Units {
+			units = append(units, unit.String())
+		}
+		rows = append(rows, []string{
+			spell(removal.Profile), fmt.Sprint(removal.Change), strconv.Itoa(removal.Clusters),
+			clip(oneLine(strings.Join(units, ", ")), narrowCell), spellSome(removal.Examples, removal.Clusters, 3),
+		})
+	}
+	return new(aligner).print(a.stdout, rows)
+}
+
+// send carries a request out. If its removals would be held, a person at the terminal is asked first.
+func (a *app) send(ctx context.Context, c *client.Client, request client.Request, yes bool) (wire.Verdict, error) {
+	if !yes && a.canAsk() {
+		// Whoever cannot have a forecast is still guarded: the planner holds the removals.
+		if forecast, err := c.Foresee(ctx, request, false); err == nil && forecast.Held {
+			a.printLosses(forecast)
+			if err := a.confirm(ctx, "This withdraws add-ons from "+count(forecast.Losing, "cluster")+", which is beyond the removal limit. Go ahead"); err != nil {
+				return wire.Verdict{}, err
+			}
+			yes = true
+		}
+	}
+	verdict, err := c.Do(ctx, request, yes)
+	if verdict.Held > 0 {
+		fmt.Fprintf(a.stderr, "warning: this withdraws add-ons from %s, which is beyond the removal limit.\n"+
+			"The removals are held until an admin runs `tender approve`; undoing the change cancels them.\n", count(verdict.Held, "cluster"))
+	}
+	return verdict, err
+}
+
+func (a *app) printLosses(forecast wire.Forecast) {
+	var losses []string
+	clusters := map[string]int{}
+	for _, group := range forecast.Groups {
+		for _, step := range group.Steps {
+			if step.Move != wire.Lose {
+				continue
+			}
+			loss := oneLine(step.Unit.String()) + " of " + spell(step.Profile)
+			if clusters[loss] == 0 {
+				losses = append(losses, loss)
+			}
+			clusters[loss] += len(group.Clusters)
+		}
+	}
+	for _, loss := range losses {
+		fmt.Fprintf(a.stdout, "  %s leaves %s\n", loss, count(clusters[loss], "cluster"))
+	}
+}

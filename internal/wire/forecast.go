@@ -1,0 +1,117 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// AskForecast is the question of what an event would do. It is an admin's, since a template can read any Secret.
+var AskForecast = Question[ForecastQuery, Forecast]{"plan", api.RoleAdmin, "What an event would do, with nothing stored or written"}
+
+// ForecastQuery describes an event.
+type ForecastQuery struct {
+	// Type is that of an apply if it is left out.
+	Type Type `json:"type,omitempty"`
+	// Data is the event's, as text.
+	Data string `json:"data"`
+	// Prune and Force are the extensions of those names.
+	Prune string `json:"prune,omitempty"`
+	Force bool   `json:"force,omitempty"`
+	// Diffs asks each cluster for a dry run.
+	Diffs bool `json:"diffs,omitempty"`
+}
+
+// ForecastTime is how long fetches and dry runs may take together, and TrialTime the dry run on one cluster.
+const (
+	ForecastTime = 3 * time.Minute
+	TrialTime    = time.Minute
+)
+
+// Timeout implements Slow.
+func (ForecastQuery) Timeout() time.Duration { return ForecastTime + 30*time.Second }
+
+// Forecast answers a ForecastQuery.
+type Forecast struct {
+	// Results and Problems are those of the verdict that the event would get.
+	Results  []Result  `json:"results,omitempty"`
+	Problems []Problem `json:"problems,omitempty"`
+	// Losing counts the clusters that would lose an add-on, and Held says that this would wait for approval.
+	Losing int  `json:"losing,omitempty"`
+	Held   bool `json:"held,omitempty"`
+	// Groups are the clusters with the same steps, the largest first.
+	Groups []ForecastGroup `json:"groups,omitempty"`
+	// Diffs has each unified diff once.
+	Diffs []string `json:"diffs,omitempty"`
+}
+
+// ForecastGroup is what would happen on some clusters.
+type ForecastGroup struct {
+	Clusters []api.Key `json:"clusters"`
+	// Note says why the steps would wait, or have no diffs.
+	Note string `json:"note,omitempty"`
+	// Steps are in an order in which they could run. Those of independent profiles run side by side.
+	Steps []Step `json:"steps,omitempty"`
+}
+
+// Move is what a step does with its unit.
+type Move string
+
+// The moves.
+const (
+	Gain   Move = "gain"
+	Update Move = "change"
+	Lose   Move = "lose"
+	// Leave ends Tender's care of the unit, and removes nothing.
+	Leave Move = "leave"
+	// HandOver passes the unit to another profile that wants the same.
+	HandOver Move = "hand over"
+)
+
+// Step is one unit's part in a forecast.
+type Step struct {
+	Profile api.Key `json:"profile"`
+	Unit    UnitID  `json:"unit"`
+	Move    Move    `json:"move"`
+	// After lists the profiles that come first.
+	After []api.Key `json:"after,omitempty"`
+	// Note says what the step would wait for, and Failure why it would fail.
+	Note    string `json:"note,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	// Objects are those that the dry run found to change.
+	Objects []ObjectStep `json:"objects,omitempty"`
+}
+
+// Fails reports whether the step, or one of its objects, would fail.
+func (s Step) Fails() bool {
+	return s.Failure != "" || slices.ContainsFunc(s.Objects, func(o ObjectStep) bool { return o.Action == api.ActionError || o.Action == api.ActionConflict })
+}
+
+// ObjectStep is what would happen to one object.
+type ObjectStep struct {
+	ObjectID
+	// Action is Create, Update, Delete, Conflict or Error.
+	Action  api.Action `json:"action"`
+	Message string     `json:"message,omitempty"`
+	// Diff counts in the forecast's Diffs, from 1.
+	Diff int `json:"diff,omitempty"`
+	// Destructive is set on the deletion of a Namespace, a CRD or a volume, which takes data along.
+	Destructive bool `json:"destructive,omitempty"`
+}
+
+// TrialSubject is where a worker answers a Trial.
+func TrialSubject(id WorkerID) string { return "tender.trial." + token(string(id)) }
+
+// Trial asks a cluster's worker for a dry run of steps, under a plan that is not published. The answer is the steps
+// with their objects, each with its diff as its Message.
+type Trial struct {
+	Plan  Plan   `json:"plan"`
+	Steps []Step `json:"steps"`
+}
+
+// AllLoans filters the subjects of LoanSubject.
+const AllLoans = "tender.loan.*"
+
+// LoanSubject is where content that is not stored may be had from whoever has it.
+func LoanSubject(d Digest) string { return "tender.loan." + string(d) }

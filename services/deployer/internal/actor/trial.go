@@ -1,0 +1,64 @@
+package actor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+)
+
+// Try adds to each step what a dry run finds. The actor's own work goes on meanwhile, and nothing is recorded.
+func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]wire.Step, error) {
+	double, err := a.double(trial.Plan)
+	if err != nil {
+		return nil, err
+	}
+	if double.adopted, err = double.fetch(ctx, &offer{plan: &trial.Plan}); err != nil {
+		return nil, fmt.Errorf("the worker cannot read the plan: %w", err)
+	}
+	double.assess()
+	for i := range trial.Steps {
+		step := &trial.Steps[i]
+		key := ledger.Key{Profile: step.Profile, Unit: step.Unit}
+		u, listed := double.units[key]
+		if !listed || u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving || u.pair.Revision == nil {
+			continue
+		}
+		r := &run{Actor: double, key: key, task: double.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View)}
+		r.task.Books, r.task.Inputs, r.task.Withdrawal = r, u.Inputs, u.pair.Job.Leaving
+		r.task.Inputs.DryRun = true
+		r.ctx, r.cancel = context.WithCancel(ctx)
+		if step.Objects, err = r.task.Foretell(r.ctx); err != nil {
+			step.Failure = shorten(err.Error())
+		}
+		r.rest()
+		r.cancel()
+	}
+	return trial.Steps, ctx.Err()
+}
+
+// double is an actor that never runs, with a copy of the record and a writer that stores nothing.
+func (a *Actor) double(plan wire.Plan) (*Actor, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.verified || a.report.Incarnation != plan.Incarnation {
+		return nil, errors.New("the cluster does not answer")
+	}
+	shared := Shared{
+		Settings: a.Settings, bus: a.bus, writer: bus.NewWriter(a.bus, a.log, ""), logger: a.logger,
+		content: a.content, revisions: a.revisions, lease: a.lease, busy: a.busy, computing: a.computing,
+	}
+	double := &Actor{
+		Shared: &shared, key: a.key, log: a.log, client: a.client, management: a.management, adopted: a.adopted,
+		ownBusy: a.ownBusy, ownComputing: a.ownComputing, outcomes: progress.Outcomes{}, report: a.report, stale: true,
+	}
+	for profile, units := range a.outcomes {
+		double.outcomes[profile] = maps.Clone(units)
+	}
+	return double, nil
+}

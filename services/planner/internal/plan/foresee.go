@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// Snapshot is a fleet at one moment, about to hear of a change. It shares nothing that the fleet will alter.
+type Snapshot struct {
+	plans   map[api.Key]*wire.Plan
+	reports map[api.Key]*wire.Report
+	secrets map[api.Key]api.Key
+	served  map[wire.Shard]bool
+	touched []api.Key
+	readers map[api.Key]bool
+}
+
+// Snapshot leaves the fleet as it is.
+func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
+	s := Snapshot{
+		plans: maps.Clone(f.plans), reports: maps.Clone(f.reports), secrets: maps.Clone(f.secrets), served: f.served,
+		touched: touched, readers: map[api.Key]bool{},
+	}
+	for _, key := range touched {
+		f.resolver.Holders(key, s.readers)
+	}
+	return s
+}
+
+// Prospect is what a change would do to one cluster.
+type Prospect struct {
+	// Plan has each job at the revision that it is on its way to.
+	Plan *wire.Plan
+	// New says that the cluster has no plan yet.
+	New   bool
+	Steps []wire.Step
+}
+
+// Foresee plans the change, which the catalog has taken in. It looks only at the clusters that the change touches.
+func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, now time.Time) ([]Prospect, Withdrawal) {
+	f := NewFleet(stored, resolver, limit, s.plans)
+	f.reports, f.secrets, f.served, f.dirty = s.reports, maps.Clone(s.secrets), s.served, maps.Clone(s.readers)
+	f.Touch(s.touched...)
+	updates, withdrawal := f.Replan(now, 0, Cause{Change: stored.Number()})
+	var prospects []Prospect
+	for _, update := range updates {
+		prospect := Prospect{Plan: update.Plan, New: update.Previous == nil}
+		if prospect.Steps = f.guard.steps(update); len(prospect.Steps) == 0 && !update.Plan.Gone {
+			continue
+		}
+		for i := range prospect.Plan.Jobs {
+			if job := &prospect.Plan.Jobs[i]; job.Held {
+				job.Revision, job.View, job.Next, job.NextView = job.Next, job.NextView, "", ""
+			}
+		}
+		prospects = append(prospects, prospect)
+	}
+	return prospects, withdrawal
+}
+
+// steps has what is deployed with prerequisites first, and then the withdrawals with dependents first.
+func (g *guard) steps(update Update) (steps []wire.Step) {
+	last := map[api.Key]wire.Job{}
+	if update.Previous != nil && update.Previous.Incarnation == update.Plan.Incarnation {
+		for _, job := range update.Previous.Jobs {
+			last[job.Profile] = job
+		}
+	}
+	jobs := update.Plan.Jobs
+	wanted := g.wantedBy(jobs)
+	var withdrawals []wire.Step
+	for i := range jobs {
+		job, old := &jobs[i], last[jobs[i].Profile]
+		if job.DryRun || job.Generation == old.Generation && job.Next == old.Next && job.NextView == old.NextView {
+			continue
+		}
+		own := g.jobSteps(job, &old, wanted)
+		for j := range own {
+			own[j].Profile, own[j].Note = job.Profile, cmp.Or(own[j].Note, noteOn(job, own[j].Move, jobs))
+			if !job.Leaving {
+				own[j].After = job.DependsOn
+			}
+		}
+		if job.Leaving {
+			withdrawals = append(withdrawals, own...)
+		} else {
+			steps = append(steps, own...)
+		}
+	}
+	slices.Reverse(withdrawals)
+	return append(steps, withdrawals...)
+}
+
+func (g *guard) jobSteps(job, old *wire.Job, wanted func() map[wire.UnitID]bool) (steps []wire.Step) {
+	before := g.revision(deployed(old)).Units
+	var now []wire.Unit
+	if !job.Leaving {
+		now = g.revision(target(job)).Units
+	}
+	for _, unit := range now {
+		step := wire.Step{Unit: unit.ID, Move: wire.Update}
+		switch at := slices.IndexFunc(before, func(u wire.Unit) bool { return u.ID == unit.ID }); {
+		case unit.Checks != nil:
+			continue
+		case at >= 0 && before[at].Digest == unit.Digest && sameHold(before[at].Hold, unit.Hold) && (!unit.Templated || targetView(job) == targetView(old)):
+			continue
+		case !unit.Deploys() && (unit.Release != nil || at >= 0 && before[at].Deploys()):
+			step.Move = wire.Lose
+		case !unit.Deploys():
+			continue
+		case at < 0 || !before[at].Deploys():
+			step.Move = wire.Gain
+		}
+		if unit.Hold != nil && unit.Hold.State == api.StateFailed {
+			step.Failure = unit.Hold.Message
+		} else if unit.Hold != nil {
+			step.Note = unit.Hold.Message
+		}
+		steps = append(steps, step)
+	}
+	for _, unit := range before {
+		listed := func(u wire.Unit) bool { return u.ID == unit.ID || u.ID.Feature == unit.ID.Feature && u.Unnamed() }
+		switch {
+		case !unit.Deploys() || unit.Unnamed() || slices.ContainsFunc(now, listed):
+		case wanted()[unit.ID]:
+			steps = append(steps, wire.Step{Unit: unit.ID, Move: wire.HandOver})
+		case job.Leaving && job.LeaveInPlace:
+			steps = append(steps, wire.Step{Unit: unit.ID, Move: wire.Leave})
+		default:
+			steps = append(steps, wire.Step{Unit: unit.ID, Move: wire.Lose})
+		}
+	}
+	return steps
+}
+
+func sameHold(a, b *wire.Hold) bool { return a == b || a != nil && b != nil && *a == *b }
+
+func targetView(job *wire.Job) wire.Digest {
+	if job.Held {
+		return job.NextView
+	}
+	return job.View
+}
+
+// noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else.
+func noteOn(job *wire.Job, move wire.Move, jobs []wire.Job) string {
+	for _, key := range job.DependsOn {
+		if !job.Leaving && !slices.ContainsFunc(jobs, func(other wire.Job) bool { return other.Profile == key && !other.Leaving }) {
+			return "waits for " + key.String() + ", which does not exist"
+		}
+	}
+	if job.Withheld != 0 && move == wire.Lose {
+		return "waits for approval"
+	}
+	return job.Paused
+}

@@ -1,0 +1,96 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
+)
+
+// trialsAtOnce bounds the clusters that are asked for a dry run at one time.
+const trialsAtOnce = 32
+
+// tryAll has each cluster's worker add the objects to its steps.
+func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []wire.ForecastGroup) error {
+	end, err := r.bus.Lend(r.content)
+	if err != nil {
+		return err
+	}
+	defer end()
+	var group errgroup.Group
+	group.SetLimit(trialsAtOnce)
+	for i, prospect := range prospects {
+		if prospect.Plan.Gone {
+			continue
+		}
+		group.Go(func() error {
+			if steps, why := r.try(ctx, prospect); why == "" {
+				groups[i].Steps = steps
+			} else {
+				groups[i].Note = "no dry run: " + why
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect) (steps []wire.Step, whyNot string) {
+	if prospect.New {
+		return nil, "the cluster is new"
+	}
+	ctx, cancel := context.WithTimeout(ctx, wire.TrialTime)
+	defer cancel()
+	claim, _, err := bus.LastOf[wire.Claim](ctx, r.bus, bus.Outcomes, wire.ClaimSubject(prospect.Plan.Cluster))
+	if err == nil && claim.Worker == "" {
+		return nil, "no worker serves the cluster"
+	}
+	var tried *[]wire.Step
+	if err == nil {
+		tried, err = bus.Ask[[]wire.Step](ctx, r.bus, wire.TrialSubject(claim.Worker), wire.Trial{Plan: *prospect.Plan, Steps: prospect.Steps})
+	}
+	switch refusal, refused := errors.AsType[bus.Refusal](err); {
+	case err == nil:
+		return *tried, ""
+	case refused:
+		return nil, string(refusal)
+	}
+	return nil, "the cluster's worker did not answer in time"
+}
+
+// gather joins the clusters that fare alike, and numbers the diffs.
+func gather(single []wire.ForecastGroup) (groups []wire.ForecastGroup, diffs []string) {
+	places := map[wire.Digest]int{}
+	for _, group := range single {
+		fate := wire.DigestOf(wire.ForecastGroup{Note: group.Note, Steps: group.Steps})
+		if at, seen := places[fate]; seen {
+			groups[at].Clusters = append(groups[at].Clusters, group.Clusters...)
+		} else {
+			places[fate], groups = len(groups), append(groups, group)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b wire.ForecastGroup) int { return len(b.Clusters) - len(a.Clusters) })
+	numbers := map[string]int{}
+	for _, group := range groups {
+		for _, step := range group.Steps {
+			for i := range step.Objects {
+				object := &step.Objects[i]
+				if object.Message == "" || object.Action != api.ActionCreate && object.Action != api.ActionUpdate {
+					continue
+				}
+				if numbers[object.Message] == 0 {
+					diffs = append(diffs, object.Message)
+					numbers[object.Message] = len(diffs)
+				}
+				object.Diff, object.Message = numbers[object.Message], ""
+			}
+		}
+	}
+	return groups, diffs
+}
