@@ -8,7 +8,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -60,7 +59,7 @@ func (a *Actor) noteRollouts(ctx context.Context, last *wire.Plan) {
 	for _, job := range a.plan.Jobs {
 		old, going := before[job.Profile], ended[job.Profile]
 		if old == nil || old.Generation != job.Generation || old.Trace != job.Trace {
-			a.rollouts[job.Profile] = &rollout{cause: bus.WithTrace(telemetry.Continue(ctx, telemetry.Parse(job.Trace, ""))), since: job.Since}
+			a.rollouts[job.Profile] = &rollout{cause: telemetry.Continue(ctx, telemetry.Parse(job.Trace, "")), since: job.Since}
 		} else if going != nil {
 			a.rollouts[job.Profile] = going
 			delete(ended, job.Profile)

@@ -34,9 +34,6 @@ type attempt struct {
 // startSpan puts the run into the trace of its change or, if that did not cause it, into one of its own.
 func (r *run) startSpan(ctx context.Context, u standing, now time.Time) context.Context {
 	cause, going := telemetry.Parse(u.pair.Job.Trace, ""), r.rollouts[r.key.Profile]
-	if going != nil {
-		cause = trace.SpanContextFromContext(going.cause)
-	}
 	r.attempt = attempt{change: u.pair.Job.Change, traceID: telemetry.TraceID(telemetry.Continue(ctx, cause)), began: now, span: telemetry.None()}
 	if u.Current() && u.Outcome.State == api.StateFailed {
 		r.meters.retries.WithLabelValues().Inc()

@@ -1,0 +1,66 @@
+package status
+
+import (
+	"context"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// foldSpan is recorded for an outcome that has just been written, and whose worker has asked for that.
+func foldSpan(ctx context.Context, m bus.Message, replayed bool) telemetry.Span {
+	if replayed || m.Type() != wire.TypeOutcome {
+		return telemetry.None()
+	}
+	_, span := telemetry.Step(telemetry.Continue(ctx, m.Trace()), "fold")
+	return span
+}
+
+// observe reports the fleet's totals at each scrape, until ctx ends.
+func (r *replica) observe(ctx context.Context) {
+	gauge := func(name, help string, labels []string, read func(telemetry.Report)) {
+		context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
+			// The totals lag by one assessment at most, and a scrape must not wait for a busy fleet to stand still.
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			read(report)
+		}))
+	}
+	gauge("units", "Units, by state.", []string{"state"}, func(report telemetry.Report) {
+		_, work := r.fleet.Totals()
+		reportEach(report, map[api.State]int{
+			api.StatePending: work.Units.Pending, api.StateBlocked: work.Units.Blocked, api.StateProvisioning: work.Units.Provisioning,
+			api.StateProvisioned: work.Units.Provisioned, api.StateFailed: work.Units.Failed, api.StateConflict: work.Units.Conflict,
+			api.StateRemoving: work.Units.Removing,
+		})
+	})
+	gauge("units_by_health", "Provisioned units, by whether their objects are ready. NotReady includes Missing.", []string{"health"}, func(report telemetry.Report) {
+		_, work := r.fleet.Totals()
+		reportEach(report, map[api.HealthState]int{api.HealthReady: work.Health.Ready, api.HealthNotReady: work.Health.NotReady, api.HealthUnknown: work.Health.Unknown})
+	})
+	gauge("clusters", "Clusters, by phase.", []string{"phase"}, func(report telemetry.Report) {
+		clusters, _ := r.fleet.Totals()
+		reportEach(report, map[wire.Phase]int{
+			wire.PhaseReady: clusters.Ready, wire.PhaseNotReady: clusters.NotReady, wire.PhaseProgressing: clusters.Progressing, wire.PhaseFailed: clusters.Failed,
+		})
+	})
+	gauge("clusters_unreachable", "Clusters that do not answer.", nil, func(report telemetry.Report) {
+		clusters, _ := r.fleet.Totals()
+		report(float64(clusters.Unreachable))
+	})
+	gauge("backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report) {
+		backlog := map[wire.Shard]int{wire.DefaultShard: 0}
+		for _, shard := range r.fleet.Workers().Shards {
+			backlog[shard.Shard] = shard.Backlog
+		}
+		reportEach(report, backlog)
+	})
+}
+
+func reportEach[Label ~string](report telemetry.Report, counts map[Label]int) {
+	for label, count := range counts {
+		report(float64(count), string(label))
+	}
+}
