@@ -35,9 +35,11 @@ func newReplica(b *bus.Bus, log *slog.Logger) *replica {
 
 // follow folds one stream, and keeps next at the sequence that it is to read next.
 func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) error {
+	replaying := true
 	return r.bus.Follow(ctx, bus.Reader{
 		Stream: stream,
 		Handle: func(m bus.Message) error {
+			defer foldSpan(ctx, m, replaying).End(nil)
 			fold, err := r.decode(ctx, m)
 			r.update(func() {
 				if *next = max(*next, m.Sequence+1); fold != nil {
@@ -52,7 +54,7 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 			return err
 		},
 		// The stream's last message may have expired, so its sequence comes only this way.
-		Loaded: func(last uint64) { r.update(func() { *next, r.loaded = max(*next, last+1), r.loaded+1 }) },
+		Loaded: func(last uint64) { r.update(func() { *next, r.loaded, replaying = max(*next, last+1), r.loaded+1, false }) },
 	})
 }
 

@@ -51,6 +51,7 @@ func Run(ctx context.Context, config Config) error {
 // serve joins the queue group only once all that was read is assessed, so that a new replica delays no answer.
 func (r *replica) serve(ctx context.Context, ready func()) error {
 	r.assessed(ctx, func() {})
+	r.observe(ctx)
 	err := errors.Join(
 		bus.Serve(ctx, r.bus, wire.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, wire.AskProgress.Subject(), r.progress),
 		bus.Serve(ctx, r.bus, wire.AskWorkers.Subject(), r.workers), bus.Serve(ctx, r.bus, wire.AskNames.Subject(), r.names),

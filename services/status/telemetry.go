@@ -53,7 +53,7 @@ func (r *replica) observe(ctx context.Context) {
 	gauge("backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report) {
 		backlog := map[wire.Shard]int{wire.DefaultShard: 0}
 		for _, shard := range r.fleet.Workers().Shards {
-			backlog[shard.Shard] = shard.Backlog
+			backlog[shard.Name] = shard.Backlog
 		}
 		reportEach(report, backlog)
 	})
