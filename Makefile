@@ -3,7 +3,7 @@ PACKAGES := ./... ./test/...
 export RAPID_SEED ?= 1
 export TENDER_TEST_BINARY := $(CURDIR)/bin/tender
 
-.PHONY: build test chaos lint vet bench demo
+.PHONY: alerts build test chaos lint vet bench demo
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -21,6 +21,10 @@ lint:
 
 vet:
 	go vet $(PACKAGES)
+
+alerts:
+	promtool check rules deploy/monitoring/alerts.yaml
+	promtool test rules deploy/monitoring/alerts_test.yaml
 
 bench: build
 	go build -o bin/bench ./test/bench

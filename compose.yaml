@@ -41,6 +41,7 @@ x-tender: &tender
   environment:
     TENDER_NATS: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
     TENDER_NATS_TOKEN: ${TENDER_NATS_TOKEN}
+    OTEL_EXPORTER_OTLP_ENDPOINT: http://traces:4318
   depends_on:
     nats-1: {condition: service_healthy}
     nats-2: {condition: service_healthy}
@@ -65,28 +66,37 @@ services:
 
   planner:
     <<: *tender
-    command: [run, planner]
+    command: [run, planner, --http, "0.0.0.0:8080"]
     scale: 2
   deployer:
     <<: *tender
-    command: [run, deployer]
+    command: [run, deployer, --http, "0.0.0.0:8080"]
     scale: 2
     # Longer than --shutdown-grace, in which a worker finishes what it has begun.
     stop_grace_period: 45s
   status:
     <<: *tender
-    command: [run, status]
+    command: [run, status, --http, "0.0.0.0:8080"]
     scale: 2
   # With no Kubernetes to run workers on, a sharder only retires dead ones.
   sharder:
     <<: *tender
-    command: [run, sharder]
+    command: [run, sharder, --http, "0.0.0.0:8080"]
     scale: 2
   gateway:
     <<: *tender
     # The port is published on loopback only.
     command: [run, gateway, --http, "0.0.0.0:8080", --allow-plaintext]
     ports: ["127.0.0.1:8080:8080"]
+
+  # The trace viewer is on port 16686, and the CLI sends its spans to 4318. It keeps them in memory, and starts empty when that is full.
+  traces:
+    image: jaegertracing/jaeger:2.10.0
+    restart: unless-stopped
+    mem_limit: 1g
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    ports: ["127.0.0.1:16686:16686", "127.0.0.1:4318:4318"]
 
 volumes:
   nats-1:

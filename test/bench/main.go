@@ -61,8 +61,8 @@ func run(ctx context.Context, runs int, only string) (err error) {
 		releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount),
 	}, func(w workload) bool { return !strings.Contains(w.name, only) })
 	withUpkeep, withWorkers := strings.Contains(upkeepName, only), strings.Contains(workersName, only)
-	withBridge := strings.Contains(bridgeName, only)
-	if len(workloads) == 0 && !withUpkeep && !withWorkers && !withBridge {
+	withBridge, withTracing := strings.Contains(bridgeName, only), strings.Contains(tracingName, only)
+	if len(workloads) == 0 && !withUpkeep && !withWorkers && !withBridge && !withTracing {
 		return fmt.Errorf("no workload's name has %q", only)
 	}
 
@@ -89,6 +89,9 @@ func run(ctx context.Context, runs int, only string) (err error) {
 		clusterCount, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runs)
 	if err = report(os.Stdout, results); err == nil && withUpkeep {
 		err = b.reportUpkeep(ctx, os.Stdout, chart, runs)
+	}
+	if err == nil && withTracing {
+		err = b.reportTracing(ctx, os.Stdout, releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount), runs)
 	}
 	if err == nil && withBridge {
 		err = b.reportBridge(ctx, os.Stdout, runs)

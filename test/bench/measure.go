@@ -21,6 +21,8 @@ type bench struct {
 	box    *sandbox.Sandbox
 	binary string
 	trials int
+	// env holds more variables for the Tender of runTender.
+	env []string
 }
 
 // sample is what one run cost.
@@ -112,7 +114,7 @@ func (b *bench) runBaseline(ctx context.Context, w workload, name string) (began
 
 // runTender times tender apply --wait, from the start of the CLI to its exit, against a Tender that has only its clusters.
 func (b *bench) runTender(ctx context.Context, w workload, name string) (began time.Time, cost sample, err error) {
-	tender := sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, name)}
+	tender := sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, name), Env: b.env}
 	if err := os.Mkdir(tender.Dir, 0o700); err != nil {
 		return began, cost, err
 	}

@@ -59,20 +59,29 @@ func TestComposeCommandsDeployAProfile(t *testing.T) {
 		t.Error("a service with a container name or a published port cannot be scaled")
 	}
 
+	// A collector of the test's own stands in for the viewer's image.
+	collector, err := sandbox.NewCollector()
+	f.must(err)
+	t.Cleanup(collector.Close)
+	const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT"
+
 	var processes []*sandbox.Process
 	for name, service := range nats.Compose {
 		for _, port := range service.Ports {
 			equal(f, "the address of a port of "+name, port.HostIP, "127.0.0.1")
 		}
-		if strings.HasPrefix(name, "nats-") {
+		if strings.HasPrefix(name, "nats-") || name == "traces" {
 			continue
 		}
+		equal(f, "the collector of "+name, service.Environment[endpoint], "http://traces:4318")
+		delete(service.Environment, endpoint)
+		environment := append(nats.Localize(service.Environment), collector.Variables(sandbox.OTLPOverHTTP)...)
 		command := []string{suite.binary}
 		for _, argument := range service.Command {
 			command = append(command, strings.Replace(argument, "0.0.0.0:8080", "127.0.0.1:0", 1))
 		}
 		for replica := range max(service.Scale, 1) {
-			processes = append(processes, f.launch(fmt.Sprint(name, replica), command, nats.Localize(service.Environment)))
+			processes = append(processes, f.launch(fmt.Sprint(name, replica), command, environment))
 		}
 	}
 	for _, process := range processes {
@@ -87,4 +96,5 @@ func TestComposeCommandsDeployAProfile(t *testing.T) {
 		f.must(process.Stop())
 		f.omits(process.Log(), nats.Token)
 	}
+	f.wantPaths(collector.Spans(), "admit > job > unit > helm")
 }
