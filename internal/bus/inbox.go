@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -52,6 +53,11 @@ func (b *Bus) Submit(ctx context.Context, event Message) error {
 
 // Forward stores an event for its sender, who is taken to have sent it to wire.EventSubject of its type.
 func (b *Bus) Forward(ctx context.Context, sender wire.Sender, e *event.Event) error {
+	// The SDK writes data of a JSON type as it is, so what is not JSON could add attributes.
+	if len(e.Data()) > 0 && !json.Valid(e.Data()) {
+		e = new(e.Clone())
+		e.DataBase64 = true
+	}
 	data, err := e.MarshalJSON()
 	if err != nil {
 		return fmt.Errorf("encode the event: %w", err)

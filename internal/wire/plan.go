@@ -89,8 +89,8 @@ type Job struct {
 	Untried bool `json:"untried,omitempty"`
 	// Withheld is the change since which the job's removals wait for approval.
 	Withheld ChangeNumber `json:"withheld,omitempty"`
-	// Kept is an earlier revision whose add-ons the job has not been cleared to remove.
-	Kept Digest `json:"kept,omitempty"`
+	// Kept lists earlier revisions whose add-ons the job has not been cleared to remove.
+	Kept []Digest `json:"kept,omitempty"`
 	// Retry is the last change that asked for the job's failed units to be tried at once.
 	Retry ChangeNumber `json:"retry,omitempty"`
 	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.

@@ -43,6 +43,7 @@ func TestBridge(t *testing.T) {
 		{"capi", clusterAPIIsFoundLate},
 		{"cutover", selectorLeavesTheRestAlone},
 		{"chart", chartRoleRenewsAndRidesOutFaults},
+		{"steering", steeringOutlastsTheBridge},
 		{"loss", lossRemovesNothing},
 	} {
 		if !t.Run(scenario.name, func(t *testing.T) {

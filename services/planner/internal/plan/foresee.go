@@ -99,7 +99,7 @@ func (g *guard) steps(update Update) (steps []wire.Step) {
 }
 
 func (g *guard) jobSteps(job, old *wire.Job, wanted func() map[wire.UnitID]bool) (steps []wire.Step) {
-	before := g.revision(deployed(old)).Units
+	before := g.units(deployed(old))
 	var now []wire.Unit
 	if !job.Leaving {
 		now = g.revision(target(job)).Units

@@ -54,12 +54,25 @@ func (g *guard) revision(digest wire.Digest) *wire.Revision {
 // target is the revision that a job is on its way to.
 func target(job *wire.Job) wire.Digest { return cmp.Or(job.Next, job.Revision) }
 
-// deployed is the revision whose add-ons a job has not been cleared to remove.
-func deployed(job *wire.Job) wire.Digest {
-	if job.Kept != "" || job.DryRun || job.Leaving {
+// deployed lists the revisions whose add-ons a job has not been cleared to remove, from the latest.
+func deployed(job *wire.Job) []wire.Digest {
+	if job.DryRun || job.Leaving || target(job) == "" || slices.Contains(job.Kept, target(job)) {
 		return job.Kept
 	}
-	return target(job)
+	return append([]wire.Digest{target(job)}, job.Kept...)
+}
+
+// units lists those of some revisions. Of two with one ID it has the first.
+func (g *guard) units(revisions []wire.Digest) (units []wire.Unit) {
+	for _, digest := range revisions {
+		earlier := units
+		for _, unit := range g.revision(digest).Units {
+			if !slices.ContainsFunc(earlier, func(u wire.Unit) bool { return u.ID == unit.ID }) {
+				units = append(units, unit)
+			}
+		}
+	}
+	return units
 }
 
 // losses lists the add-ons of a revision that a job no longer wants, and no other job on the cluster wants either.
@@ -103,18 +116,29 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 	wanted := g.wantedBy(jobs)
 	for i := range jobs {
 		job, old := &jobs[i], last[jobs[i].Profile]
-		from := deployed(&old)
-		switch {
-		case from == "", job.Leaving && job.LeaveInPlace:
-		case job.DryRun:
-			job.Kept = from
-		case !job.Leaving && from == target(job):
-		case len(g.losses(from, job, wanted)) == 0:
-			if !job.Leaving && slices.ContainsFunc(g.revision(target(job)).Units, wire.Unit.Unnamed) {
-				job.Kept = from // What it drops shows only once every unit has its name.
+		if job.Leaving && job.LeaveInPlace {
+			continue
+		}
+		if job.DryRun {
+			job.Kept = deployed(&old)
+			continue
+		}
+		losing := false
+		for _, from := range deployed(&old) {
+			switch {
+			case !job.Leaving && from == target(job):
+			case len(g.losses(from, job, wanted)) > 0:
+				job.Kept, losing = append(job.Kept, from), true
+			case !job.Leaving && slices.ContainsFunc(g.revision(target(job)).Units, wire.Unit.Unnamed):
+				job.Kept = append(job.Kept, from) // What it drops shows only once every unit has its name.
 			}
-		case old.Withheld == 0 || !slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):
-			job.Withheld, job.Kept = cmp.Or(old.Withheld, unjudged), from
+		}
+		switch {
+		case !losing:
+		case slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):
+			job.Kept = nil
+		default:
+			job.Withheld = cmp.Or(old.Withheld, unjudged)
 			// Undoing the change must leave a OneTime job as it was.
 			job.Pinned = job.Pinned || job.Leaving && old.Pinned
 		}
@@ -148,7 +172,7 @@ func (g *guard) judge(drafts []*wire.Plan, approved bool, change wire.ChangeNumb
 			case outcome.Held:
 				job.Withheld = change
 			default:
-				job.Withheld, job.Kept, job.Pinned = 0, "", job.Pinned && !job.Leaving
+				job.Withheld, job.Kept, job.Pinned = 0, nil, job.Pinned && !job.Leaving
 			}
 		}
 		if g.note(plan.Cluster, plan); !outcome.Held && !approved {
@@ -189,7 +213,11 @@ func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
 			if item.Clusters++; len(item.Examples) < mostExamples {
 				item.Examples = append(item.Examples, cluster)
 			}
-			item.Units = slices.Compact(slices.SortedFunc(slices.Values(append(item.Units, f.guard.losses(job.Kept, job, wanted)...)), wire.UnitID.Compare))
+			for _, from := range job.Kept {
+				item.Units = append(item.Units, f.guard.losses(from, job, wanted)...)
+			}
+			slices.SortFunc(item.Units, wire.UnitID.Compare)
+			item.Units = slices.Compact(item.Units)
 			all.Through, counted = max(all.Through, job.Withheld), true
 		}
 		if counted {

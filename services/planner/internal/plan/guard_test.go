@@ -1,0 +1,172 @@
+package plan_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
+)
+
+const usesBoth = "policyRefs: [{kind: ConfigMap, name: one, optional: true}, {kind: ConfigMap, name: two}]"
+
+// guarded has the profile web on three clusters, and a limit of two.
+func guarded(t failer, spec ...string) *world {
+	w := newWorld(t)
+	w.limit = 2
+	w.restart()
+	w.addClusters("a", "b", "c")
+	w.apply(configMap("one", "1"), configMap("two", "1"), profile("web", append(spec, onProd, usesBoth)...))
+	return w
+}
+
+func (w *world) approve(approval wire.Approval) {
+	w.t.Helper()
+	w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []wire.Result{{}}) })
+}
+
+func TestWhatCountsAsAWithdrawal(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*world)
+		held bool
+	}{
+		"a deleted profile":              {func(w *world) { w.delete(profile("web")) }, true},
+		"a slip in the selector":         {func(w *world) { w.apply(profile("web", usesBoth)) }, true},
+		"a dropped entry":                {func(w *world) { w.apply(profile("web", onProd, uses("two"))) }, true},
+		"a dropped entry, paced":         {func(w *world) { w.apply(profile("web", onProd, uses("two"), "maxUpdate: 1")) }, true},
+		"an optional source that goes":   {func(w *world) { w.delete(configMap("one", "")) }, true},
+		"an emptied source":              {func(w *world) { w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: two}}") }, true},
+		"a required source that goes":    {func(w *world) { w.delete(configMap("two", "")) }, false},
+		"new content":                    {func(w *world) { w.apply(configMap("two", "2")) }, false},
+		"deleted clusters":               {func(w *world) { w.delete(cluster("a", "", ""), cluster("b", "", ""), cluster("c", "", "")) }, false},
+		"a rename":                       {func(w *world) { w.apply(profile("web"), profile("new", onProd, usesBoth)) }, false},
+		"a rename that drops an entry":   {func(w *world) { w.apply(profile("web"), profile("new", onProd, uses("two"))) }, true},
+		"a rename into DryRun":           {func(w *world) { w.apply(profile("web"), profile("new", onProd, usesBoth, "syncMode: DryRun")) }, true},
+		"add-ons that are left in place": {func(w *world) { w.apply(profile("web", "stopMatchingBehavior: LeavePolicies")) }, false},
+		"an entry dropped in DryRun":     {func(w *world) { w.apply(profile("web", onProd, uses("two"), "syncMode: DryRun")) }, false},
+		"leaving DryRun without it": {func(w *world) {
+			w.apply(profile("web", onProd, uses("two"), "syncMode: DryRun"))
+			w.apply(profile("web", onProd, uses("two")))
+		}, true},
+		"an entry dropped behind a name that cannot be rendered": {func(w *world) {
+			w.apply(profile("web", onProd, uses("'{{ .Cluster.none.none }}'")))
+			w.apply(profile("web", onProd, uses("two")))
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := guarded(t)
+			c.edit(w)
+			want := plan.Withdrawal{}
+			if c.held {
+				want = plan.Withdrawal{Clusters: 3, Held: true}
+			}
+			if w.withdrawal != want {
+				t.Errorf("got %+v, want %+v", w.withdrawal, want)
+			}
+			if w.restart(); len(w.updates) > 0 || w.fleet.Removals(wire.Approval{}).Clusters != want.Clusters {
+				t.Errorf("after a restart %d plans changed, and these are held: %+v", len(w.updates), w.fleet.Removals(wire.Approval{}))
+			}
+		})
+	}
+}
+
+func TestSmallChangesAddUpWithinTenMinutes(t *testing.T) {
+	for wait, want := range map[time.Duration]string{9 * time.Minute: "web[leaving,withheld]", 10 * time.Minute: "web[leaving]"} {
+		w := guarded(t)
+		w.apply(cluster("a", "", ""))
+		w.report("a", true, "web")
+		w.apply(cluster("b", "", ""))
+		w.now = w.now.Add(wait)
+		w.restart()
+		w.apply(cluster("c", "", ""))
+		w.expect("a", "", "b", "web[leaving]", "c", want)
+	}
+}
+
+func TestAnApprovalCoversOnlyWhatItWasGivenFor(t *testing.T) {
+	w := guarded(t)
+	w.apply(configMap("three", "1"), profile("db", onProd, uses("three")), profile("dns", onProd, "policyRefs: [{kind: ConfigMap, name: four}]"))
+	w.delete(profile("web"))
+	seen := w.fleet.Removals(wire.Approval{})
+	w.delete(profile("db"))
+	w.approves = true
+	w.delete(profile("dns"))
+	w.approves = false
+	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
+	w.approve(wire.Approval{Through: seen.Through, Scope: api.Scope{Cluster: clusterKey("a")}})
+	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving]", "b", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
+}
+
+func TestUndoingAHeldRemovalLeavesAOneTimeJobAsItWas(t *testing.T) {
+	w := guarded(t, "syncMode: OneTime")
+	pinned := w.job("a", "web").Revision
+	w.apply(configMap("two", "2"), profile("web", usesBoth, "syncMode: OneTime"))
+	w.apply(profile("web", onProd, usesBoth, "syncMode: OneTime"))
+	if w.expect("a", "web[pinned]"); w.job("a", "web").Revision != pinned {
+		t.Error("the job got the later content")
+	}
+}
+
+func TestAFailedClusterGetsTheFirstSlot(t *testing.T) {
+	w := guarded(t)
+	w.reports[clusterKey("c")].Failing = []api.Key{w.job("c", "web").Profile}
+	w.apply(configMap("two", "2"), profile("web", onProd, usesBoth, "maxUpdate: 1"))
+	w.expect("a", "web[held]", "b", "web[held]", "c", "web[slot]")
+}
+
+// With no approval, and no time passing, no run of edits and restarts takes add-ons off more clusters than the limit.
+func TestNoEditsGetPastTheLimit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := guarded(t)
+		pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
+		has, lost := map[api.Key]map[wire.UnitID]bool{}, map[api.Key]bool{}
+		t.Repeat(map[string]func(*rapid.T){
+			"label":   func(*rapid.T) { w.apply(cluster(pick("a", "b", "c"), pick("env: prod", ""), "")) },
+			"delete":  func(*rapid.T) { w.delete(profile(pick("web", "db"))) },
+			"restart": func(*rapid.T) { w.restart() },
+			"profile": func(*rapid.T) {
+				w.apply(profile(pick("web", "db"), pick(onProd, onProd, "tier: 5"), pick(usesBoth, uses("one"), uses("two")), "syncMode: "+pick("Continuous", "Continuous", "OneTime")))
+			},
+			"": func(*rapid.T) {
+				for key, p := range w.plans {
+					now := w.kept(p)
+					for unit := range has[key] {
+						lost[key] = lost[key] || !now[unit]
+					}
+					has[key] = now
+				}
+				if count := strings.Count(fmt.Sprint(lost), "true"); count > w.limit {
+					t.Fatalf("%d clusters have lost an add-on", count)
+				}
+			},
+		})
+	})
+}
+
+// kept is the add-ons that a deployer leaves on a cluster under a plan.
+func (w *world) kept(p *wire.Plan) map[wire.UnitID]bool {
+	units := map[wire.UnitID]bool{}
+	for _, job := range p.Jobs {
+		if !job.Leaving {
+			w.addUnits(units, job.Revision)
+		}
+		for _, digest := range job.Kept {
+			if job.Withheld != 0 {
+				w.addUnits(units, digest)
+			}
+		}
+	}
+	return units
+}
+
+func (w *world) addUnits(units map[wire.UnitID]bool, digest wire.Digest) {
+	for _, unit := range w.revision(digest).Units {
+		units[unit.ID] = true
+	}
+}
