@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -19,7 +20,9 @@ func (r *review) checkSink(spec *api.WebhookSinkSpec) {
 		r.refuse(at.Child("url"), "must not hold a user or password, which every viewer could read; the receiver checks the signature instead")
 	}
 	for i, pattern := range spec.Types {
-		r.required(at.Child("types").Index(i), pattern)
+		if _, err := wire.NoticeTypes([]string{pattern}); err != nil {
+			r.refuse(at.Child("types").Index(i), "%v", err)
+		}
 	}
 	ref := &spec.SecretRef
 	ref.Namespace = cmp.Or(ref.Namespace, metav1.NamespaceDefault)

@@ -1,7 +1,22 @@
 package wire
 
+import "github.com/tenderfleet/tender/pkg/api"
+
 // HeardPrefix, and then the subject on the user's own server, is where a listener stores an event.
 const HeardPrefix = "tender.event.heard."
 
 // ExtensionSubscription is set by a listener to the subject that it subscribed to, which may have wildcards.
 const ExtensionSubscription = "natssubscription"
+
+// ListenersSubject holds the state of the listeners, as a message of TypeListeners.
+const (
+	ListenersSubject      = "tender.listeners"
+	TypeListeners    Type = "dev.tender.listeners.set.v1"
+)
+
+// Listeners is how the listeners fare, by name.
+type Listeners struct {
+	// Version is the resourceVersion of the Secret that they were started from.
+	Version string                        `json:"version"`
+	Items   map[string]api.ListenerStatus `json:"items,omitempty"`
+}

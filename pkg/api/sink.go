@@ -17,10 +17,15 @@ type WebhookSink struct {
 	Status WebhookSinkStatus `json:"status,omitzero"`
 }
 
+// Secret is the key of the sink's Secret.
+func (s *WebhookSink) Secret() Key {
+	return Key{Kind: KindSecret, Namespace: s.Spec.SecretRef.Namespace, Name: s.Spec.SecretRef.Name}
+}
+
 // WebhookSinkSpec says which notices go where.
 type WebhookSinkSpec struct {
 	URL string `json:"url"`
-	// Types are CloudEvents types, in which * stands for any text. Without any, the sink gets every notice.
+	// Types are such as dev.tender.unit.failed.v1, unit.failed or unit.*. Without any, the sink gets every notice.
 	Types []string `json:"types,omitempty"`
 	// SecretRef names a Secret with the signing key under "secret" and, if the server needs one, a CA under "ca.crt".
 	SecretRef corev1.SecretReference `json:"secretRef"`

@@ -14,13 +14,17 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// eventObject adds the status to a trigger, and takes the data out of a record. It returns any other object as it is.
+// eventObject adds the status to a trigger or sink, and takes the data out of a record. It returns any other object as it is.
 func (f *Fleet) eventObject(stored api.Object) api.Object {
 	switch stored := stored.(type) {
 	case *api.EventTrigger:
 		t := *stored
 		t.Status = f.triggerStatus(stored)
 		return &t
+	case *api.WebhookSink:
+		sink := *stored
+		sink.Status = f.sinkStatus(stored)
+		return &sink
 	case *api.EventRecord:
 		record := *stored
 		record.Spec.Events = slices.Clone(record.Spec.Events)

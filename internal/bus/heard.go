@@ -1,0 +1,51 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// Heard makes the message that stores an event from a user's own NATS server. It is stored with an admin's rights,
+// so an event of one of Tender's own types is an error.
+func Heard(raw *nats.Msg, subscription string) (Message, error) {
+	wildcard := slices.ContainsFunc(strings.Split(raw.Subject, "."), func(token string) bool { return token == "" || token == "*" || token == ">" })
+	if wildcard || len(raw.Subject) > cloudevent.LongestAttribute {
+		return Message{}, errors.New("the subject is too long, or has a wildcard")
+	}
+	read := cloudevent.Structured
+	if cloudevent.IsBinary(raw.Header) {
+		read = func(data []byte) (*event.Event, error) { return cloudevent.Binary(raw.Header, data) }
+	}
+	e, err := read(raw.Data)
+	if err != nil {
+		return Message{}, err
+	}
+	if len(e.Data()) > wire.LargestForeignEvent {
+		return Message{}, fmt.Errorf("the event has %d bytes of data, and may have %d", len(e.Data()), wire.LargestForeignEvent)
+	}
+	// The SDK would write data that is called JSON as it is, valid or not.
+	e.DataBase64 = true
+	e.SetExtension(wire.ExtensionSubscription, subscription)
+	data, err := e.MarshalJSON()
+	if err == nil {
+		// What counts is the type that the planner will read.
+		e, err = cloudevent.Structured(data)
+	}
+	switch {
+	case err != nil:
+		return Message{}, err
+	case wire.Type(e.Type()).IsTenders():
+		return Message{}, fmt.Errorf("%.100s is a type of Tender's own, which needs a token", e.Type())
+	case len(data) > largestBody:
+		return Message{}, errors.New("the event's attributes are too large")
+	}
+	return Message{Subject: wire.HeardPrefix + raw.Subject, Data: data, header: nats.Header{"Content-Type": {event.ApplicationCloudEventsJSON}}}, nil
+}

@@ -1,0 +1,52 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// After returns a reader that begins after a sequence number.
+func (r Reader) After(sequence uint64) Reader {
+	r.position = sequence
+	return r
+}
+
+// Notice is a message of the Notices stream in structured mode.
+func (m Message) Notice() wire.NoticeEvent {
+	at, err := time.Parse(time.RFC3339Nano, m.Get("time"))
+	if err != nil {
+		at = m.Time.UTC()
+	}
+	return wire.NoticeEvent{
+		SpecVersion: m.Get("specversion"), ID: m.Get("id"), Source: m.Get("source"), Type: m.Type(), Subject: m.Get("subject"), Time: at,
+		DataContentType: m.Get("datacontenttype"), Traceparent: m.Get("traceparent"), Data: m.Data,
+	}
+}
+
+// LastNoticeBefore is the sequence after which every notice was stored at or after a time.
+func (b *Bus) LastNoticeBefore(ctx context.Context, at time.Time) (uint64, error) {
+	stream, err := b.stream(ctx, Notices)
+	if err != nil {
+		return 0, err
+	}
+	state := stream.CachedInfo().State
+	low, high := max(state.FirstSeq, 1)-1, state.LastSeq
+	for low < high {
+		middle := (low + high + 1) / 2
+		switch m, err := stream.GetMsg(ctx, middle); {
+		case errors.Is(err, jetstream.ErrMsgNotFound), err == nil && m.Time.Before(at):
+			low = middle
+		case err != nil:
+			return 0, fmt.Errorf("search the notices: %w", err)
+		default:
+			high = middle - 1
+		}
+	}
+	return low, nil
+}

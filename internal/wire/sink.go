@@ -1,0 +1,28 @@
+package wire
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// AllSinks filters the messages of TypeSink.
+const (
+	AllSinks      = "tender.sink.*"
+	TypeSink Type = "dev.tender.sink.set.v1"
+)
+
+// SinkSubject holds a sink's progress.
+func SinkSubject(name string) string { return "tender.sink." + token(name) }
+
+// Sink is how far delivery to a WebhookSink has come.
+type Sink struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid"`
+	// Through is the sequence of the last notice that is done with.
+	Through uint64 `json:"through"`
+	// Version names the sink's spec and Secret at the last attempt. With another, no back-off is waited out.
+	Version string                `json:"version,omitempty"`
+	Status  api.WebhookSinkStatus `json:"status"`
+	Gone    bool                  `json:"gone,omitempty"`
+}

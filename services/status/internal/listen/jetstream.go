@@ -1,0 +1,96 @@
+package listen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+)
+
+// consumerName is Tender's own, so that a Sveltos beside it loses no message.
+const consumerName = "tender"
+
+// consume reads each stream by itself, so that one that is missing holds up no other.
+func (l *listener) consume(ctx context.Context, conn *nats.Conn) error {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	faults := newFaults(len(l.config.Streams), func(err error) {
+		if err == nil {
+			l.board.set(l.name, reasonListening, nil)
+		} else {
+			l.board.set(l.name, reasonFailing, err)
+		}
+	})
+	var group errgroup.Group
+	for i, s := range l.config.Streams {
+		group.Go(func() error {
+			for failures := 1; ; failures++ {
+				err := l.read(ctx, js, s, func() { failures = 1; faults.set(i, nil) })
+				if ctx.Err() != nil {
+					return ctx.Err()
+				}
+				faults.set(i, fmt.Errorf("stream %s: %w", s.Name, err))
+				select {
+				case <-ctx.Done():
+				case <-time.After(min(backoff.After(failures, 100*time.Millisecond), 5*time.Second)):
+				}
+			}
+		})
+	}
+	return group.Wait()
+}
+
+// read acknowledges a message only once it is stored. It always returns an error.
+func (l *listener) read(ctx context.Context, js jetstream.JetStream, s stream, reading func()) error {
+	consumer, err := consumerOf(ctx, js, s)
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(2), jetstream.PullHeartbeat(5*time.Second))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for reading(); ; {
+		m, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		subscription := s.Name
+		if at := slices.IndexFunc(s.Subjects, func(filter string) bool { return server.SubjectMatchesFilter(m.Subject(), filter) }); at >= 0 {
+			subscription = s.Subjects[at]
+		}
+		if err := l.store(ctx, &nats.Msg{Subject: m.Subject(), Header: m.Headers(), Data: m.Data()}, subscription); err != nil {
+			return errors.Join(err, m.Nak())
+		}
+		if err := m.Ack(); err != nil {
+			return err
+		}
+	}
+}
+
+// consumerOf keeps where a consumer that exists begins, which is the operator's to choose.
+func consumerOf(ctx context.Context, js jetstream.JetStream, s stream) (jetstream.Consumer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	config := jetstream.ConsumerConfig{Durable: consumerName, AckWait: 10 * time.Second}
+	if existing, err := js.Consumer(ctx, s.Name, consumerName); err == nil {
+		config = existing.CachedInfo().Config
+	} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, err
+	}
+	// With one message under way, one that comes again cannot pass a later one.
+	config.AckPolicy, config.MaxAckPending = jetstream.AckExplicitPolicy, 1
+	config.FilterSubject, config.FilterSubjects = "", s.Subjects
+	return js.CreateOrUpdateConsumer(ctx, s.Name, config)
+}

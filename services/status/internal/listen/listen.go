@@ -1,0 +1,144 @@
+package listen
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Run listens as the Secret says, and stores how that goes, until ctx ends. It calls permit before it stores an event.
+func Run(ctx context.Context, b *bus.Bus, log *slog.Logger, secret *corev1.Secret, permit func(context.Context) error) {
+	board := newBoard(secret.ResourceVersion, log)
+	parts, err := parse(secret)
+	if err != nil {
+		board.set(core, reasonInvalid, err)
+	}
+	var listeners sync.WaitGroup
+	defer listeners.Wait()
+	for name, part := range parts {
+		board.update(name, func(status *api.ListenerStatus) { status.URL, status.Subjects = part.shownURL(), part.shownSubjects() })
+		l := &listener{name: name, config: part, bus: b, log: log.With("listener", name), board: board, permit: permit}
+		listeners.Go(func() { l.run(ctx) })
+	}
+	board.publish(ctx, b)
+}
+
+type listener struct {
+	name   string
+	config *configuration
+	bus    *bus.Bus
+	log    *slog.Logger
+	board  *board
+	permit func(context.Context) error
+}
+
+// run begins anew after any fault, so that a first connection and a later one take the same path.
+func (l *listener) run(ctx context.Context) {
+	options, err := l.config.options(l.name)
+	if err != nil {
+		l.board.set(l.name, reasonInvalid, err)
+		return
+	}
+	for failures := 1; ; failures++ {
+		began := time.Now()
+		if err = l.session(ctx, options); ctx.Err() != nil {
+			return
+		}
+		if l.board.set(l.name, reasonFailing, err); time.Since(began) > time.Minute {
+			failures = 1
+		}
+		// Core NATS keeps nothing for one who is away, so the wait stays short.
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(backoff.After(failures, 100*time.Millisecond), 5*time.Second)):
+		}
+	}
+}
+
+// session serves one connection, and always returns an error.
+func (l *listener) session(ctx context.Context, options []nats.Option) error {
+	connected, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	conn, err := nats.Connect(l.config.URL, append(options,
+		nats.Name("tender"), nats.NoReconnect(), nats.PingInterval(10*time.Second),
+		nats.ClosedHandler(func(*nats.Conn) { end(errors.New("the connection was lost")) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrSlowConsumer) {
+				l.board.drop(l.name, errors.New("messages came faster than they could be stored, and some were lost; use JetStream"))
+			}
+		}),
+	)...)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if l.name == core {
+		err = l.subscribe(ctx, connected, conn)
+	} else {
+		err = l.consume(connected, conn)
+	}
+	if connected.Err() != nil {
+		return context.Cause(connected)
+	}
+	return err
+}
+
+// subscribe stores what has come even once the connection is lost.
+func (l *listener) subscribe(ctx, connected context.Context, conn *nats.Conn) error {
+	// One channel keeps the order across subjects.
+	messages := make(chan *nats.Msg, 8192)
+	for _, subject := range l.config.Subjects {
+		if _, err := conn.ChanSubscribe(subject, messages); err != nil {
+			return err
+		}
+	}
+	// The server's refusal of a subject comes ahead of its answer to the flush.
+	if err := errors.Join(conn.Flush(), conn.LastError()); err != nil {
+		return err
+	}
+	l.board.set(l.name, reasonListening, nil)
+	for {
+		select {
+		case m := <-messages:
+			if err := l.store(ctx, m, m.Sub.Subject); err != nil {
+				return err
+			}
+		case <-connected.Done():
+			if len(messages) == 0 || ctx.Err() != nil {
+				return connected.Err()
+			}
+		}
+	}
+}
+
+// store returns nil once a message is stored, or dropped for good.
+func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string) error {
+	// On Tender's own server, a wide subscription would hear what it has itself caused.
+	for _, own := range []string{"tender.", "$", nats.InboxPrefix} {
+		if strings.HasPrefix(raw.Subject, own) {
+			return nil
+		}
+	}
+	m, err := bus.Heard(raw, subscription)
+	if err != nil {
+		l.board.drop(l.name, err)
+		return nil
+	}
+	return bus.Persist(ctx, l.log, "store an event that a listener heard", func() error {
+		if err := l.permit(ctx); err != nil {
+			return err
+		}
+		return l.bus.Submit(ctx, m)
+	})
+}

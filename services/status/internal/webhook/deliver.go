@@ -1,0 +1,166 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+const (
+	firstRetry = time.Second
+	// patience is how long one notice may hold up those behind it, which the stream does not keep for ever.
+	patience = 3 * 24 * time.Hour
+	// lastWords bounds the write of a delivery that is told to stop.
+	lastWords = 2 * time.Second
+)
+
+// Courier delivers to sinks. It calls Permit before each request and each write.
+type Courier struct {
+	Bus    *bus.Bus
+	Log    *slog.Logger
+	Permit func(context.Context) error
+}
+
+// delivery is the work for one version of one sink.
+type delivery struct {
+	Courier
+	endpoint *endpoint
+	types    []wire.Type
+	state    wire.Sink
+	// unsaved says that state is ahead of the store.
+	unsaved bool
+}
+
+// Deliver sends a sink its notices, in order and each at least once, until ctx ends. For a target that fails its
+// Check it returns at once, and the notices wait.
+func (c Courier) Deliver(ctx context.Context, target Target) {
+	endpoint, err := newEndpoint(target)
+	if err != nil {
+		return
+	}
+	defer endpoint.client.CloseIdleConnections()
+	c.Log = c.Log.With("sink", target.Sink.Name)
+	d := &delivery{Courier: c, endpoint: endpoint}
+	d.types, _ = wire.NoticeTypes(target.Sink.Spec.Types) // Admission has checked them.
+	_ = bus.Persist(ctx, c.Log, "read the notices for a sink", func() error {
+		if err := d.resume(ctx, target); err != nil {
+			return err
+		}
+		handle := func(m bus.Message) error { return d.deliver(ctx, m) }
+		return c.Bus.Follow(ctx, bus.Reader{Stream: bus.Notices, Handle: handle}.After(d.state.Through))
+	})
+	// What the filter has passed over must not come after all when the filter is widened.
+	if d.unsaved {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+		defer cancel()
+		_ = d.save(ctx)
+	}
+}
+
+// Forget drops the progress of a sink that is deleted.
+func (c Courier) Forget(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	// If this fails, a later sink of the name still tells the progress from its own by the UID.
+	_ = c.Bus.Publish(ctx, bus.Compose(ctx, c.Bus, wire.SinkSubject(name), wire.TypeSink, wire.Sink{Name: name, Gone: true}).Farewell())
+}
+
+func (d *delivery) resume(ctx context.Context, target Target) error {
+	sink := target.Sink
+	state, _, err := bus.LastOf[wire.Sink](ctx, d.Bus, bus.Outcomes, wire.SinkSubject(sink.Name))
+	if err != nil {
+		return err
+	}
+	last, err := d.Bus.LastSequence(ctx, bus.Notices)
+	if state.UID != sink.UID {
+		state = wire.Sink{Name: sink.Name, UID: sink.UID}
+	}
+	// A stream that was made again counts from the start.
+	if err == nil && (state.Through == 0 || state.Through > last) {
+		state.Through, err = d.Bus.LastNoticeBefore(ctx, sink.CreationTimestamp.Time)
+	}
+	if state.Version != target.Version() {
+		state.Version, state.Status.NextRetryTime = target.Version(), metav1.Time{}
+	}
+	if err == nil {
+		d.state = state
+	}
+	return err
+}
+
+// deliver returns once the notice is done with, or ctx ends.
+func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
+	status := &d.state.Status
+	if !slices.Contains(d.types, m.Type()) || !json.Valid(m.Data) {
+		d.state.Through, status.Failures, status.NextRetryTime, d.unsaved = m.Sequence, 0, metav1.Time{}, true
+		return nil
+	}
+	for d.state.Through < m.Sequence {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Until(status.NextRetryTime.Time)):
+		}
+		if err := d.Permit(ctx); err != nil {
+			return err
+		}
+		err := d.endpoint.post(ctx, m.Notice())
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		d.note(m, err, time.Now())
+		if err := bus.Persist(ctx, d.Log, "store a sink's progress", func() error { return d.save(ctx) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// note takes in the result of an attempt.
+func (d *delivery) note(m bus.Message, err error, now time.Time) {
+	status := &d.state.Status
+	refused, answered := errors.AsType[*refusal](err)
+	if d.unsaved = true; err != nil {
+		status.LastError, status.LastErrorTime = fmt.Sprintf("%.500s", err), metav1.NewTime(now)
+	}
+	switch {
+	case err == nil:
+		if status.Failures > 0 {
+			d.Log.Info("a sink takes notices again")
+		}
+		status.Delivered, status.LastDeliveryTime, status.LastDeliveredID = status.Delivered+1, metav1.NewTime(now), m.Get("id")
+	case answered && refused.final(), now.Sub(m.Time) > patience:
+		status.Dropped++
+		d.Log.Warn("gave up on a notice for a sink", "id", m.Get("id"), "error", err)
+	default:
+		if status.Failures++; status.Failures == 1 {
+			d.Log.Warn("cannot deliver to a sink; trying again", "error", err)
+		}
+		wait := backoff.After(status.Failures, firstRetry)
+		if answered {
+			wait = max(wait, refused.retryAfter)
+		}
+		status.NextRetryTime = metav1.NewTime(now.Add(wait))
+		return
+	}
+	d.state.Through, status.Failures, status.NextRetryTime = m.Sequence, 0, metav1.Time{}
+}
+
+func (d *delivery) save(ctx context.Context) error {
+	err := d.Permit(ctx)
+	if err == nil {
+		err = d.Bus.Publish(ctx, bus.Compose(ctx, d.Bus, wire.SinkSubject(d.state.Name), wire.TypeSink, d.state))
+	}
+	d.unsaved = err != nil
+	return err
+}
