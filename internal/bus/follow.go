@@ -133,7 +133,7 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if m.Sequence, m.Time = meta.Sequence.Stream, meta.Timestamp; err == nil {
+		if m.Sequence, m.Time, m.Pending = meta.Sequence.Stream, meta.Timestamp, meta.NumPending; err == nil {
 			err = r.Handle(m)
 		} else if r.bodyless != nil && errors.Is(err, ErrNoBlob) {
 			err = r.bodyless(m, err)

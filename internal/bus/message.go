@@ -29,6 +29,8 @@ type Message struct {
 	// Sequence is the place of a message that was read from a stream, and Time when a followed one was stored.
 	Sequence uint64
 	Time     time.Time
+	// Pending counts the messages that its reader was yet to get.
+	Pending uint64
 	// referred is the blob that held its body, if one did.
 	referred wire.Digest
 	header   nats.Header

@@ -11,12 +11,6 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// After returns a reader that begins after a sequence number.
-func (r Reader) After(sequence uint64) Reader {
-	r.position = sequence
-	return r
-}
-
 // Notice is a message of the Notices stream in structured mode.
 func (m Message) Notice() wire.NoticeEvent {
 	at, err := time.Parse(time.RFC3339Nano, m.Get("time"))

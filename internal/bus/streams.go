@@ -110,7 +110,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 			Name: string(Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,
 			MaxAge: noticeLife, MaxMsgs: mostNotices, AllowAtomicPublish: true,
 		},
-		latest(Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences),
+		latest(Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences, wire.AllSinks, wire.ListenersSubject),
 		latest(Told, wire.AllTold),
 		latest(Blobs, wire.AllBlobs),
 		leases,

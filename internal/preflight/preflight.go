@@ -83,7 +83,9 @@ func (r *rehearsal) services(ctx context.Context, conn *nats.Conn, log *slog.Log
 		func(ready func()) error {
 			return planner.Run(ctx, planner.Config{Conn: conn, Log: log, Ready: ready, FetchTimeout: time.Minute, RetryBase: seldom})
 		},
-		func(ready func()) error { return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: ready}) },
+		func(ready func()) error {
+			return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: ready, Rehearsal: true})
+		},
 		func(ready func()) error {
 			return deployer.Run(ctx, deployer.Config{
 				Conn: conn, Log: log, Ready: ready, ReadOnly: true, AllowExec: r.AllowExec,

@@ -48,6 +48,7 @@ func Questions() []Description {
 		AskGraph.describe(),
 		AskExplanation.describe(),
 		AskNames.describe(),
+		AskNotices.describe(),
 	}
 }
 

@@ -113,7 +113,7 @@ func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (wir
 	defer poll.Stop()
 	errEnough := errors.New("the page is full")
 	err := f.bus.Follow(reading, bus.Reader{
-		Stream: bus.Notices, Subjects: f.subjects,
+		Stream: bus.Notices, Subjects: f.subjects, After: after,
 		Handle: func(m bus.Message) error {
 			if position, left = m.Sequence, m.Pending; json.Valid(m.Data) {
 				list.Items = append(list.Items, m.Notice())
@@ -130,7 +130,7 @@ func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (wir
 				stop()
 			}
 		},
-	}.After(after))
+	})
 	if !loaded && !errors.Is(err, errEnough) {
 		return list, fmt.Errorf("read the notices: %w", err)
 	}

@@ -29,7 +29,7 @@ func (r relays) none() bool { return len(r.sinks) == 0 && r.listener == nil }
 // nextRelays waits for a change after the given one. It returns false if ctx ends first.
 func (r *replica) nextRelays(ctx context.Context, after wire.ChangeNumber) (next relays, ok bool) {
 	ok = r.await(ctx, func() bool {
-		if r.loaded < 2 || r.fleet.Stored() <= after {
+		if r.fleet.Stored() <= after {
 			return false
 		}
 		next = relays{change: r.fleet.Stored(), sinks: r.fleet.Sinks(), listener: r.fleet.ListenerSecret()}

@@ -54,7 +54,9 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 			return err
 		},
 		// The stream's last message may have expired, so its sequence comes only this way.
-		Loaded: func(last uint64) { r.update(func() { *next, r.loaded, replaying = max(*next, last+1), r.loaded+1, false }) },
+		Loaded: func(last uint64) {
+			r.update(func() { *next, r.loaded, replaying = max(*next, last+1), r.loaded+1, false })
+		},
 	})
 }
 
@@ -84,6 +86,10 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error,
 		return pass(m, r.fleet.Report)
 	case wire.TypeWorker:
 		return pass(m, r.fleet.Worker)
+	case wire.TypeSink:
+		return pass(m, r.fleet.Sink)
+	case wire.TypeListeners:
+		return pass(m, r.fleet.Listeners)
 	case wire.TypeClaim:
 		return pass(m, r.fleet.Claim)
 	default:

@@ -22,6 +22,8 @@ type Config struct {
 	Log  *slog.Logger
 	// Ready, if set, is called once when the streams are read and queries are answered.
 	Ready func()
+	// Rehearsal keeps the service from webhooks and users' NATS servers.
+	Rehearsal bool
 }
 
 // Run serves until ctx ends, and then returns nil.
@@ -40,6 +42,9 @@ func Run(ctx context.Context, config Config) error {
 			return running.Err()
 		}
 		group.Go(func() error { return r.tell(running) })
+		if !config.Rehearsal {
+			group.Go(func() error { return r.relay(running) })
+		}
 		return r.serve(running, config.Ready)
 	})
 	if err := group.Wait(); ctx.Err() == nil {
@@ -58,6 +63,7 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 		bus.Serve(ctx, r.bus, wire.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
 		bus.Serve(ctx, r.bus, wire.AskOverview.Subject(), r.overview), bus.Serve(ctx, r.bus, wire.AskMatrix.Subject(), r.matrix),
 		bus.Serve(ctx, r.bus, wire.AskGraph.Subject(), r.graph), bus.Serve(ctx, r.bus, wire.AskExplanation.Subject(), r.explanation),
+		bus.Serve(ctx, r.bus, wire.AskNotices.Subject(), r.listNotices),
 	)
 	if err != nil {
 		return err

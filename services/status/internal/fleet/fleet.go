@@ -13,6 +13,7 @@ import (
 // Fleet is all that the streams have said, and its totals. A message only marks what it touches. Assess brings the
 // totals up to date, and must come before a query. It is not safe for concurrent use.
 type Fleet struct {
+	relayed relayed
 	catalog catalog.Catalog
 	planned wire.ChangeNumber
 	// unplanned has the last change of each object whose plans are yet to come.

@@ -46,6 +46,8 @@ func (f *Fleet) List(query wire.ListQuery, now time.Time) ([]api.Object, error) 
 	switch query.Kind {
 	case api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration:
 		objects = f.reported(q)
+	case api.KindListener:
+		objects = f.listeners(q)
 	default:
 		if query.Kind.APIVersion() == "" {
 			return nil, fmt.Errorf("unknown kind %q", query.Kind)

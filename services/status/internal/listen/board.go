@@ -71,7 +71,9 @@ func (b *board) set(name, reason string, err error) {
 }
 
 func (b *board) drop(name string, why error) {
-	b.update(name, func(status *api.ListenerStatus) { status.Dropped, status.LastDrop = status.Dropped+1, fmt.Sprintf("%.300s", why) })
+	b.update(name, func(status *api.ListenerStatus) {
+		status.Dropped, status.LastDrop = status.Dropped+1, fmt.Sprintf("%.300s", why)
+	})
 }
 
 // publish stores the state as it changes, until ctx ends. A flood of bad messages makes few writes.

@@ -57,7 +57,7 @@ func (c Courier) Deliver(ctx context.Context, target Target) {
 			return err
 		}
 		handle := func(m bus.Message) error { return d.deliver(ctx, m) }
-		return c.Bus.Follow(ctx, bus.Reader{Stream: bus.Notices, Handle: handle}.After(d.state.Through))
+		return c.Bus.Follow(ctx, bus.Reader{Stream: bus.Notices, After: d.state.Through, Handle: handle})
 	})
 	// What the filter has passed over must not come after all when the filter is widened.
 	if d.unsaved {
