@@ -197,7 +197,9 @@ func TestUnitKeepsItsLastConclusions(t *testing.T) {
 	f.deploy(chartProfile(release{name: "web"}))
 	first := c.summary("web").unit(web).TraceID
 	f.apply(chartProfile(release{name: "web", values: "{port: 70000}"}))
-	c.awaitSummary("web", func(s summary) error { return unless(s.unit(web).Attempts >= 3, "want three failures, got %+v", s.Units) })
+	c.awaitSummary("web", func(s summary) error {
+		return unless(s.unit(web).Attempts >= 3, "want three failures, got %+v", s.Units)
+	})
 	f.deploy(chartProfile(release{name: "web", values: "{value: mended}"}))
 
 	unit := c.summary("web").unit(web)

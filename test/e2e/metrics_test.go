@@ -98,7 +98,7 @@ func TestMetricsTellOfTheFleet(t *testing.T) {
 	f := newFleet(t)
 	c := f.addCluster("a", workloads)
 	f.deploy(addon("web", "1", everywhere, driftMode), chartProfile(release{name: "unready", values: "{gate: never}"}))
-	f.apply(chartProfile(release{name: "broken", values: "{fail: no}"}, "maxConsecutiveFailures: 3"), chartProfile(release{name: "refused", values: "{port: 70000}"}, "maxConsecutiveFailures: 3"),
+	f.apply(chartProfile(release{name: "broken", values: "{fail: never}"}, "maxConsecutiveFailures: 3"), chartProfile(release{name: "refused", values: "{port: 70000}"}, "maxConsecutiveFailures: 3"),
 		addon("behind", "1", everywhere, dependsOn("refused")))
 	c.awaitUnit("refused", releaseUnit("refused"), api.StateFailed, "maximum")
 	c.setValue("web", "edited")
