@@ -2,6 +2,7 @@ package progress
 
 import (
 	"cmp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,6 +20,7 @@ const (
 // unit gives a unit the state of its own outcome, before order is looked at.
 func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
 	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
+	u.Status.TraceID = traceID(pair.Job)
 	if outcome := f.Outcomes[pair.Job.Profile][id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
 		u.Outcome, u.Status.Drift = outcome, outcome.Drift
 		u.Status.History, u.Status.Health = outcome.History, f.health(outcome, inputs)
@@ -55,6 +57,13 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 		u.Status.NextRetryTime = metav1.NewTime(o.NextRetry)
 	}
 	return u
+}
+
+// traceID is the second field of the job's traceparent. It stands for a unit that has no outcome of this work yet.
+func traceID(job *wire.Job) string {
+	_, rest, _ := strings.Cut(job.Trace, "-")
+	id, _, _ := strings.Cut(rest, "-")
+	return id
 }
 
 // exhausted is derived and not recorded, so that raising the limit resumes the work.
