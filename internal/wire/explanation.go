@@ -67,7 +67,8 @@ type Blocker struct {
 	Message  string    `json:"message,omitempty"`
 	Attempts int       `json:"attempts,omitempty"`
 	// Lasting says that it has failed and is not tried again by itself.
-	Lasting bool `json:"lasting,omitempty"`
+	Lasting bool   `json:"lasting,omitempty"`
+	TraceID string `json:"traceID,omitempty"`
 }
 
 // UnitDetail is a unit's status, with what it has on the cluster.

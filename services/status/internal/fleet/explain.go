@@ -81,7 +81,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 		}
 		if u != nil && (!stopped || failing(u.Status)) {
 			step.Unit, step.Attempts, step.Lasting = u.ID, u.Status.Attempts, u.Lasting
-			e.NextRetry = u.Status.NextRetryTime.Time
+			step.TraceID, e.NextRetry = u.Status.TraceID, u.Status.NextRetryTime.Time
 		}
 		e.Blockers = append(e.Blockers, step)
 		if reason := cmp.Or(pair.Job.Paused, obstacle); reason != "" && reason != step.Message && !step.Lasting {
