@@ -49,6 +49,10 @@ func resources() []resource {
 		}},
 		{api.KindClusterConfiguration, "clusterconfigurations", false, []column{age}},
 		{api.KindClusterReport, "clusterreports", false, append(pair, age)},
+		{api.KindEventSource, "eventsources", true, []column{age}},
+		{api.KindEventTrigger, "eventtriggers", true, []column{
+			text("Source", ".spec.eventSourceName"), ready("Ready", "status"), ready("Reason", "reason"), count("Profiles", ".status.profiles"), age, message,
+		}},
 		{api.KindClusterGroup, "clustergroups", true, []column{
 			text("Clusters-Ready", ".status.display.readyClusters"), text("Bundles-Ready", ".status.display.readyBundles"), ready("Status", "message"),
 		}},

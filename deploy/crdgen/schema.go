@@ -102,7 +102,7 @@ func defaults() map[string]any {
 	return map[string]any{
 		"syncMode": api.SyncContinuous, "stopMatchingBehavior": api.WithdrawPolicies, "tier": 100,
 		"deploymentType": api.DeploymentRemote, "helmChartAction": api.HelmInstall,
-		"createNamespace": true, "replace": true, "maxHistory": 2, "consecutiveFailureThreshold": 3,
+		"createNamespace": true, "replace": true, "maxHistory": 2, "consecutiveFailureThreshold": 3, "cloudEventAction": "Create",
 	}
 }
 

@@ -21,6 +21,9 @@ const AnnotationInstantiate = "projectsveltos.io/instantiate"
 // LabelEventTrigger names the trigger of a generated object or an EventRecord.
 const LabelEventTrigger = "eventtrigger.lib.projectsveltos.io/eventtriggername"
 
+// ReasonRenderFailed is why a trigger is not Ready while one of its records cannot be rendered.
+const ReasonRenderFailed = "RenderFailed"
+
 // SveltosNamespace holds the ConfigMaps and Secrets that triggers generate, and the Secret that configures listeners.
 const SveltosNamespace = "projectsveltos"
 

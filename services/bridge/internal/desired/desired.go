@@ -34,6 +34,14 @@ func (s *State) Origin(key api.Key) *wire.Origin {
 // Foreign reports whether the object belongs to the command line.
 func (s *State) Foreign(key api.Key) bool { return s.Entries[key] != nil && s.Origin(key) == nil }
 
+// Author is the trigger that generated an object, or else the object itself.
+func (s *State) Author(key api.Key) api.Key {
+	if entry := s.Entries[key]; entry != nil && entry.Generated != nil {
+		return api.Key{Kind: api.KindEventTrigger, Name: entry.Generated.Trigger}
+	}
+	return key
+}
+
 // Follower is safe for concurrent use.
 type Follower struct {
 	changed func()

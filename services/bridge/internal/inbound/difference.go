@@ -156,6 +156,9 @@ func (w *world) used() map[api.Key]bool {
 		if cluster, ok := entry.Object.(*api.Cluster); ok && entry.Origin != nil {
 			used[kubeconfigSecret(key, cluster.Spec.KubeconfigName)] = false
 		}
+		if key.Kind == api.KindEventSource && entry.Origin != nil {
+			used[api.ListenerSecret()] = false
+		}
 	}
 	for key, cluster := range w.clusters() {
 		used[kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName"))] = false

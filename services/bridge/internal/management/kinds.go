@@ -17,8 +17,6 @@ const (
 	Carried Role = iota + 1
 	// Reported objects are written by the bridge.
 	Reported
-	// Unserved objects get an Event that says so.
-	Unserved
 )
 
 // Kind is a custom resource that is watched whenever its CRD exists.
@@ -38,11 +36,11 @@ func Kinds() []Kind {
 		{api.KindCluster, lib("sveltosclusters"), Carried},
 		{api.KindCAPICluster, schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: "clusters"}, Carried},
 		{api.KindClusterGroup, schema.GroupVersionResource{Group: "fleet.cattle.io", Version: "v1alpha1", Resource: "clustergroups"}, Carried},
+		{api.KindEventSource, lib("eventsources"), Carried},
+		{api.KindEventTrigger, lib("eventtriggers"), Carried},
 		{api.KindClusterSummary, config("clustersummaries"), Reported},
 		{api.KindClusterConfiguration, config("clusterconfigurations"), Reported},
 		{api.KindClusterReport, config("clusterreports"), Reported},
-		{"EventSource", lib("eventsources"), Unserved},
-		{"EventTrigger", lib("eventtriggers"), Unserved},
 	}
 }
 

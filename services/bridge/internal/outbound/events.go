@@ -42,23 +42,14 @@ func (w *world) warnings() (warnings []warning) {
 			warnings = append(warnings, warn(refusal.Object.Unstructured, reasonRefused, refusal.Message()))
 		}
 	}
-	for kind, list := range w.lists {
-		if management.KindNamed(kind).Role != management.Unserved {
-			continue
-		}
-		for _, object := range list.Objects {
-			once := warn(object.Unstructured, "NotSupported", fmt.Sprintf("not supported yet: Tender does nothing for a %s", kind))
-			once.generation = 0
-			warnings = append(warnings, once)
-		}
-	}
 	return warnings
 }
 
 // failure is the warning that goes with a status, if it tells of one.
 func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
 	ready := readyOf(status)
-	failed := ready.Reason == string(api.StateFailed) || ready.Reason == string(api.StateConflict) || status["failureMessage"] != nil
+	failed := ready.Reason == string(api.StateFailed) || ready.Reason == string(api.StateConflict) || ready.Reason == api.ReasonRenderFailed ||
+		status["failureMessage"] != nil
 	return warn(about, ready.Reason, ready.Message), failed && ready.Reason != reasonRefused
 }
 

@@ -17,7 +17,7 @@ const (
 	reasonPaused  = "Paused"
 )
 
-// owners lists the writes to profiles, SveltosClusters and ClusterGroups.
+// owners lists the writes to profiles, SveltosClusters, ClusterGroups and EventTriggers.
 func (w *world) owners(now time.Time) (writes []write) {
 	deployed := map[api.Key]bool{}
 	maps.Copy(deployed, w.shadowed)
@@ -26,7 +26,7 @@ func (w *world) owners(now time.Time) (writes []write) {
 			deployed[management.ProfileOf(summary)] = true
 		}
 	}
-	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindClusterGroup} {
+	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindClusterGroup, api.KindEventTrigger} {
 		list := w.lists[kind]
 		for key, live := range list.Objects {
 			next := write{key: key, live: live}
@@ -35,6 +35,8 @@ func (w *world) owners(now time.Time) (writes []write) {
 				w.profile(&next, list.Home, deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
 			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
+			// A live Sveltos keeps a trigger's status as its working memory.
+			case kind == api.KindEventTrigger && w.scope.Shared():
 			case live.Deleting():
 				next.object = without(live, isSveltos)
 			default:

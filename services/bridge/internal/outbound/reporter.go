@@ -109,6 +109,9 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 	if owners[api.KindClusterGroup].Home.Own {
 		kinds = append(kinds, api.KindClusterGroup)
 	}
+	if len(owners[api.KindEventTrigger].Objects) > 0 {
+		kinds = append(kinds, api.KindEventTrigger)
+	}
 	if r.Summaries {
 		kinds = append(kinds, api.KindClusterConfiguration, api.KindClusterSummary)
 	} else if anyDeleting(owners) {
@@ -130,7 +133,7 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 			w.status[api.KeyOf(object)] = object
 		}
 	}
-	w.lists, w.refusals = r.View.Lists(management.Reported, management.Unserved), r.Refusals()
+	w.lists, w.refusals = r.View.Lists(management.Reported), r.Refusals()
 	maps.Copy(w.lists, owners)
 	return w, nil
 }

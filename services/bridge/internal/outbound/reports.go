@@ -47,7 +47,7 @@ func (w *world) reports() (writes []write) {
 func (w *world) serves(listed *management.Object) bool {
 	key := management.ClusterOf(listed)
 	cluster := w.lists.Get(key)
-	if w.stored.Origin(key) == nil || w.stored.Foreign(management.ProfileOf(listed)) || !w.lists[key.Kind].Known {
+	if w.stored.Origin(key) == nil || w.stored.Foreign(w.stored.Author(management.ProfileOf(listed))) || !w.lists[key.Kind].Known {
 		return false
 	}
 	return cluster == nil && key == api.ManagementCluster() || cluster != nil && w.scope.Has(cluster) && !cluster.Deleting()
@@ -56,7 +56,8 @@ func (w *world) serves(listed *management.Object) bool {
 func (w *world) report(key api.Key, listed *management.Object) (write, bool) {
 	list, profileKey := w.lists[key.Kind], management.ProfileOf(listed)
 	next := write{key: key, live: list.Objects[key], status: statusOf(listed)}
-	profile := w.lists.Get(profileKey)
+	// A generated profile is not in the management cluster, so its trigger owns its reports.
+	profile := w.lists.Get(w.stored.Author(profileKey))
 	if !list.Known || list.Home.ID == "" || !w.serves(listed) || readyOf(next.status).Status == metav1.ConditionUnknown {
 		return next, false
 	}

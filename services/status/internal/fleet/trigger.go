@@ -59,7 +59,7 @@ func (f *Fleet) triggerStatus(t *api.EventTrigger) api.EventTriggerStatus {
 	ready, reason, message := metav1.ConditionFalse, "", ""
 	switch {
 	case firstFailed != nil:
-		reason = "RenderFailed"
+		reason = api.ReasonRenderFailed
 		message = fmt.Sprintf("%d of %d cannot be rendered; EventRecord %s: %s", status.Failed, status.Records, firstFailed.Name, firstFailed.Status.FailureMessage)
 	case deaf != nil:
 		reason, message = "NoEventSource", deaf.Error()
