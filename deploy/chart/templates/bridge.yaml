@@ -21,8 +21,8 @@ rules:
 - apiGroups: [config.projectsveltos.io]
   resources: [clusterprofiles/status, profiles/status, clustersummaries/status, clusterconfigurations/status, clusterreports/status]
   verbs: [update]
-- {apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters, sveltosclusters/status], verbs: [get, list, watch, update]}
-- {apiGroups: [lib.projectsveltos.io], resources: [eventsources, eventtriggers], verbs: [list, watch]}
+- {apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters, sveltosclusters/status, eventtriggers, eventtriggers/status], verbs: [get, list, watch, update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [eventsources], verbs: [get, list, watch]}
 - {apiGroups: [fleet.cattle.io], resources: [clustergroups], verbs: [get, list, watch]}
 - {apiGroups: [fleet.cattle.io], resources: [clustergroups/status], verbs: [update]}
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, source.toolkit.fluxcd.io]
