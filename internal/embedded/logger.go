@@ -47,7 +47,7 @@ func (*logger) Tracef(string, ...any)                {}
 
 // Warnf passes over the store's rebuilding of its indexes, which follows every kill and needs no action.
 func (l *logger) Warnf(format string, args ...any) {
-	if strings.Contains(format, "is outdated") {
+	if strings.Contains(format, "outdated") || strings.Contains(fmt.Sprintf(format, args...), "prior state file") {
 		l.write(slog.LevelDebug, format, args)
 	} else {
 		l.write(slog.LevelWarn, format, args)

@@ -71,7 +71,7 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(query); err != nil {
 		return refuse(wire.Malformed, "the query cannot be read: %v", err)
-	} else if decoder.More() {
+	} else if !atEnd(decoder) {
 		return refuse(wire.Malformed, "the body has more than one JSON value")
 	}
 	return nil

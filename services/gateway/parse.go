@@ -3,6 +3,8 @@ package gateway
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"mime"
 	"net/http"
 	"strings"
@@ -70,10 +72,15 @@ func readBatch(body []byte, holder tokens.Holder) (parcels []parcel, err error) 
 		}
 		parcels = append(parcels, readStructured(item, holder))
 	}
-	if closing, _ := decoder.Token(); closing != json.Delim(']') || decoder.More() {
+	if closing, _ := decoder.Token(); closing != json.Delim(']') || !atEnd(decoder) {
 		return nil, refuse(wire.Malformed, "the batch is cut short, or something follows it")
 	}
 	return parcels, nil
+}
+
+func atEnd(decoder *json.Decoder) bool {
+	_, err := decoder.Token()
+	return errors.Is(err, io.EOF)
 }
 
 func readStructured(text []byte, holder tokens.Holder) parcel {

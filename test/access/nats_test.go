@@ -1,0 +1,205 @@
+package access
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/test/sandbox"
+)
+
+func (s *site) dial(secret string) (*nats.Conn, error) {
+	name := "tender"
+	if secret != s.root {
+		name = "token-" + secret[strings.LastIndex(secret, "_")+1:]
+	}
+	conn, err := nats.Connect(s.server.NATS, nats.UserInfo(name, secret), nats.Timeout(patience), nats.NoReconnect(),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	if err == nil {
+		s.Cleanup(conn.Close)
+	}
+	return conn, err
+}
+
+func (s *site) connect(secret string) *nats.Conn { s.Helper(); return get(s.dial(secret))(s) }
+
+// wantDenied wants NATS to refuse what was just done with the subject.
+func (s *site) wantDenied(conn *nats.Conn, subject string) {
+	s.Helper()
+	s.must(conn.Flush())
+	if err := conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
+		s.Errorf("%s is not refused: %v", subject, err)
+	}
+}
+
+func (s *site) request(conn *nats.Conn, subject, body string) string {
+	s.Helper()
+	return string(get(conn.Request(subject, []byte(body), patience))(s).Data)
+}
+
+func (s *site) verdictOn(conn *nats.Conn, id string) string {
+	s.Helper()
+	answer := get(conn.Request("tender.query.receipt", fmt.Appendf(nil, `{"source":"/test","id":%q,"until":"verdict","wait":80}`, id), patience))(s)
+	s.must(s.contract.Message(answer))
+	return string(answer.Data)
+}
+
+var (
+	// Jobs travel in plans.
+	forgeries = []string{
+		"tender.plan.default.1.forged", "tender.outcome.1.forged.web.unit", "tender.report.1.forged", "tender.change.forged",
+		"tender.verdict.forged", "tender.notice.forged", "tender.blob.forged.0", "tender.lease.forged",
+	}
+	storeRequests = []string{
+		"$JS.API.STREAM.NAMES", "$JS.API.STREAM.MSG.GET.TENDER_DESIRED", "$JS.API.DIRECT.GET.TENDER_DESIRED", "$JS.API.CONSUMER.CREATE.TENDER_DESIRED",
+		"$JS.API.STREAM.PURGE.TENDER_EVENTS", "tender.tokens", "tender.query.secrets", "tender.query.receipt.ci",
+	}
+)
+
+// checkRoles wants the publishers ci, which is granted, and plain, and the viewer wall.
+func (s *site) checkRoles(ciToken, plainToken, viewerToken string) {
+	root, ci, plain, viewer := s.connect(s.root), s.connect(ciToken), s.connect(plainToken), s.connect(viewerToken)
+	witness := get(root.SubscribeSync("tender.>"))(s)
+	s.must(root.Flush())
+	overheard := []*nats.Subscription{get(plain.SubscribeSync("_INBOX.>"))(s), get(viewer.SubscribeSync("_INBOX.>"))(s)}
+	s.admin().pipe(secret, "apply -f -")
+	s.admin().run("get secrets -A -o json")
+	s.mentions(s.request(ci, "tender.event.object.apply", event("1", applyType, configMap("shop", "a", "1"))), "TENDER_EVENTS")
+	s.mentions(s.verdictOn(ci, "1"), `"Accepted"`, `"sender":"ci"`)
+	s.must(errors.Join(plain.Flush(), viewer.Flush()))
+	for _, sub := range overheard {
+		count, _, _ := sub.Pending()
+		equal(s, "answers overheard", count, 0)
+	}
+
+	for _, conn := range []*nats.Conn{plain, viewer} {
+		for _, subject := range append(forgeries, storeRequests...) {
+			s.must(conn.PublishRequest(subject, "_INBOX.mine", []byte("{}")))
+			s.wantDenied(conn, subject)
+		}
+		for _, subject := range []string{">", "tender.>", "tender.change.*", "tender.event.>", "tender.verdict.*", "tender.query.objects"} {
+			get(conn.SubscribeSync(subject))(s)
+			s.wantDenied(conn, subject)
+		}
+	}
+	s.must(viewer.Publish("tender.event.x", nil))
+	s.wantDenied(viewer, "tender.event.x")
+	s.must(plain.Publish("tender.query.objects", nil))
+	s.wantDenied(plain, "tender.query.objects")
+	s.mentions(s.request(viewer, "tender.query.objects", `{"kind":"ConfigMap"}`), `"name":"a"`)
+	s.mentions(s.request(viewer, "tender.query.objects", `{"kind":"Secret"}`), "only an admin")
+
+	// The store and the services answer to whatever subject a request names.
+	for i, subject := range forgeries {
+		s.must(plain.PublishRequest("tender.event.x", subject, []byte(event(fmt.Sprint("reply", i), "com.example", "{}"))))
+		s.must(viewer.PublishRequest("tender.query.workers", subject, []byte("{}")))
+	}
+	for header, value := range map[string]string{"Nats-Rollup": "all", "Nats-TTL": "1s", "Nats-Batch-Id": "mine", "Nats-Schedule": "@every 1s"} {
+		m := &nats.Msg{Subject: "tender.event.x", Data: []byte(event(header, "com.example", "{}")), Header: nats.Header{header: {value}}}
+		s.mentions(string(get(plain.RequestMsg(m, patience))(s).Data), `"error"`)
+	}
+
+	s.request(plain, "tender.event.from.ci.object.apply", event("2", applyType, configMap("shop", "a", "forged")))
+	s.mentions(s.verdictOn(plain, "2"), `"Forbidden"`, `"sender":"plain"`)
+	s.mentions(s.request(plain, "tender.query.receipt", `{"source":"/test","id":"1"}`), `"Pending"`)
+	equal(s, "the value", s.value("a"), "1")
+
+	notices := get(viewer.SubscribeSync("tender.notice.test"))(s)
+	s.must(viewer.Flush())
+	s.eventually("a notice to reach the viewer", func() bool {
+		s.request(root, "tender.notice.test", "{}")
+		count, _, _ := notices.Pending()
+		return count > 0
+	})
+	replies := 0
+	for m := get(witness.NextMsg(patience))(s); m.Subject != "tender.notice.test"; m = get(witness.NextMsg(patience))(s) {
+		if strings.Contains(m.Subject, "forged") {
+			s.Errorf("a message has reached %s", m.Subject)
+		} else if m.Subject == "tender.event.from.plain.x" {
+			replies++
+		}
+	}
+	equal(s, "the witness has seen the publisher's requests", replies >= len(forgeries), true)
+}
+
+func TestRolesOnTheEmbeddedServer(t *testing.T) {
+	s := newSite(t)
+	ci, plain, viewer, admin := s.token("ci", granted), s.token("plain", "publisher"), s.token("wall", "viewer"), s.token("ops", "admin")
+	s.checkRoles(ci, plain, viewer)
+
+	kept, revoked, replaced, demoted := s.connect(viewer), s.connect(ci), s.connect(plain), s.connect(admin)
+	s.mentions(s.request(demoted, "$JS.API.STREAM.NAMES", ""), "TENDER_DESIRED")
+	s.admin().run("token revoke ci")
+	s.token("plain", "publisher --replace")
+	s.admin().pipe(strings.Replace(s.admin().run("get token ops -o yaml"), "role: admin", "role: viewer", 1), "apply -f -")
+	s.eventually("the connections to end", func() bool { return revoked.IsClosed() && replaced.IsClosed() && demoted.IsClosed() })
+	s.must(kept.Flush())
+	for _, ended := range []string{ci, plain} {
+		if _, err := s.dial(ended); !errors.Is(err, nats.ErrAuthorization) {
+			t.Errorf("an ended token logs in: %v", err)
+		}
+	}
+
+	s.server.Kill()
+	s.up()
+	demoted = s.connect(admin)
+	s.must(demoted.Publish("tender.query.secrets", nil))
+	s.wantDenied(demoted, "tender.query.secrets")
+}
+
+func TestRolesOnANATSCluster(t *testing.T) {
+	s := newStoppedSite(t)
+	cluster := get(sandbox.StartNATS(t.Context(), s.tender.Dir))(s)
+	t.Cleanup(func() {
+		if cluster.Close(); t.Failed() {
+			t.Log(cluster.Nodes[1].Log())
+		}
+	})
+	s.root, s.tender.Env = cluster.Token, []string{"TENDER_NATS=" + cluster.Nodes[0].URL(), "TENDER_NATS_TOKEN=" + cluster.Token}
+	for _, service := range []string{"planner", "status", "gateway"} {
+		s.server = s.keep(s.tender.Serve(t.Context(), "run", service, "--http=127.0.0.1:0"))
+	}
+	s.server.NATS = cluster.Nodes[1].URL()
+	s.fetchContract()
+
+	// The longest name makes a secret that is longer than bcrypt reads.
+	ci, plain, viewer := s.token("ci", granted), s.token("plain", "publisher"), s.token(strings.Repeat("w", 63), "viewer")
+	s.want(s.ask(viewer, "whoami"), http.StatusOK)
+	accounts := s.admin().pipe(plain, "token nats-account --role publisher") + s.admin().pipe(viewer, "token nats-account --role viewer")
+	s.must(cluster.SetTokenAccounts(accounts + s.admin().pipe(ci+"\r\n", "token nats-account --role publisher")))
+	s.eventually("the reload", func() bool {
+		for _, node := range cluster.Nodes {
+			conn, err := nats.Connect(node.URL(), nats.UserInfo("token-ci", ci))
+			if err != nil {
+				return false
+			}
+			conn.Close()
+		}
+		// The node must also have learnt again from the others who listens where.
+		return s.tenderAnswers(ci) && s.tenderAnswers(viewer)
+	})
+	s.checkRoles(ci, plain, viewer)
+	s.mentions(s.overNATS(ci).pipe(configMap("shop", "b", ""), "apply -f - --wait"), "configmap/b created", "Done")
+	s.overNATS(viewer).fail("", "get secrets", "only an admin")
+
+	conn := s.connect(ci)
+	s.admin().run("token revoke ci")
+	s.request(conn, "tender.event.x", event("late", "com.example", "{}"))
+	s.mentions(s.verdictOn(conn, "late"), "Forbidden")
+	s.must(cluster.SetTokenAccounts(accounts))
+	s.eventually("the connection to end", conn.IsClosed)
+}
+
+func (s *site) tenderAnswers(secret string) bool {
+	conn, subject := s.connect(secret), "tender.query.workers"
+	if strings.HasSuffix(secret, "_ci") {
+		subject = "tender.query.receipt"
+	}
+	_, err := conn.Request(subject, []byte("{}"), patience/10)
+	s.Log("DBG", subject, err)
+	return err == nil
+}
