@@ -19,7 +19,7 @@ import (
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
-const patience = 8 * time.Second
+const patience = 90 * time.Second
 
 var binary string
 

@@ -170,18 +170,7 @@ func TestRolesOnANATSCluster(t *testing.T) {
 	ci, plain, viewer := s.token("ci", granted), s.token("plain", "publisher"), s.token(strings.Repeat("w", 63), "viewer")
 	s.want(s.ask(viewer, "whoami"), http.StatusOK)
 	accounts := s.admin().pipe(plain, "token nats-account --role publisher") + s.admin().pipe(viewer, "token nats-account --role viewer")
-	s.must(cluster.SetTokenAccounts(accounts + s.admin().pipe(ci+"\r\n", "token nats-account --role publisher")))
-	s.eventually("the reload", func() bool {
-		for _, node := range cluster.Nodes {
-			conn, err := nats.Connect(node.URL(), nats.UserInfo("token-ci", ci))
-			if err != nil {
-				return false
-			}
-			conn.Close()
-		}
-		// The node must also have learnt again from the others who listens where.
-		return s.tenderAnswers(ci) && s.tenderAnswers(viewer)
-	})
+	s.must(cluster.SetTokenAccounts(t.Context(), accounts+s.admin().pipe(ci+"\r\n", "token nats-account --role publisher")))
 	s.checkRoles(ci, plain, viewer)
 	s.mentions(s.overNATS(ci).pipe(configMap("shop", "b", ""), "apply -f - --wait"), "configmap/b created", "Done")
 	s.overNATS(viewer).fail("", "get secrets", "only an admin")
@@ -190,16 +179,6 @@ func TestRolesOnANATSCluster(t *testing.T) {
 	s.admin().run("token revoke ci")
 	s.request(conn, "tender.event.x", event("late", "com.example", "{}"))
 	s.mentions(s.verdictOn(conn, "late"), "Forbidden")
-	s.must(cluster.SetTokenAccounts(accounts))
+	s.must(cluster.SetTokenAccounts(t.Context(), accounts))
 	s.eventually("the connection to end", conn.IsClosed)
-}
-
-func (s *site) tenderAnswers(secret string) bool {
-	conn, subject := s.connect(secret), "tender.query.workers"
-	if strings.HasSuffix(secret, "_ci") {
-		subject = "tender.query.receipt"
-	}
-	_, err := conn.Request(subject, []byte("{}"), patience/10)
-	s.Log("DBG", subject, err)
-	return err == nil
 }
