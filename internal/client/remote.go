@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -128,34 +129,43 @@ func askRemote[Answer, Query any](ctx context.Context, r *remote, question wire.
 // resendPause spaces the tries of an event that the gateway could not take.
 const resendPause = 500 * time.Millisecond
 
-// submit sends the event again while a gateway that is there cannot take it, which has no second effect.
+// submit sends the event again while the gateway cannot take it or its answer is lost, which has no second effect.
 func (r *remote) submit(ctx context.Context, e *event.Event) (wire.Verdict, error) {
 	body, err := e.MarshalJSON()
 	if err != nil {
 		return wire.Verdict{}, err
 	}
-	query := fmt.Sprint("wait=", int(verdictTimeout.Seconds()))
-	for limit := time.Now().Add(verdictTimeout); ; {
-		sending, cancel := context.WithTimeout(ctx, 4*verdictTimeout)
-		got, err := r.post(sending, "events", query, event.ApplicationCloudEventsJSON, body)
-		if cancel(); err != nil {
-			return wire.Verdict{}, err
-		}
-		var receipt wire.Receipt
-		readable := json.Unmarshal(got.body, &receipt) == nil
+	for limit, first := time.Now().Add(verdictTimeout), true; ; first = false {
+		verdict, err := r.submitOnce(ctx, body)
+		network, _ := errors.AsType[*net.OpError](err)
 		switch {
-		case readable && receipt.Verdict != nil && receipt.Reason != wire.TooFrequent:
-			return *receipt.Verdict, nil
-		case readable && receipt.State == wire.EventPending:
-			return wire.Verdict{}, errQueued
-		}
-		if err = r.failure(got); !errors.Is(err, ErrUnavailable) || time.Now().After(limit) {
-			return wire.Verdict{}, err
+		case !errors.Is(err, ErrUnavailable), errors.Is(err, errQueued), first && network != nil && network.Op == "dial":
+			return verdict, err
+		case time.Now().After(limit):
+			return verdict, fmt.Errorf("the change may or may not be queued: %w", err)
 		}
 		select {
 		case <-ctx.Done():
-			return wire.Verdict{}, ctx.Err()
+			return verdict, ctx.Err()
 		case <-time.After(resendPause):
 		}
 	}
+}
+
+func (r *remote) submitOnce(ctx context.Context, body []byte) (wire.Verdict, error) {
+	// A large change takes its time on a slow line.
+	ctx, cancel := context.WithTimeout(ctx, 5*verdictTimeout)
+	defer cancel()
+	got, err := r.post(ctx, "events", fmt.Sprint("wait=", int(verdictTimeout.Seconds())), event.ApplicationCloudEventsJSON, body)
+	if err != nil {
+		return wire.Verdict{}, err
+	}
+	var receipt wire.Receipt
+	switch readable := json.Unmarshal(got.body, &receipt) == nil; {
+	case readable && receipt.Verdict != nil && receipt.Reason != wire.TooFrequent:
+		return *receipt.Verdict, nil
+	case readable && receipt.State == wire.EventPending:
+		return wire.Verdict{}, errQueued
+	}
+	return wire.Verdict{}, r.failure(got)
 }

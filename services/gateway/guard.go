@@ -6,11 +6,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
+
+const bodyTimeout = 2 * time.Minute
 
 // handler serves the holder of a token. If it returns an error, it has written nothing but headers.
 type handler func(http.ResponseWriter, *http.Request, tokens.Holder) error
@@ -18,6 +21,10 @@ type handler func(http.ResponseWriter, *http.Request, tokens.Holder) error
 // guarded lets through only requests that have a good token and one of the methods.
 func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength != 0 {
+			// The server reads the rest of a body even after a refusal. Every writer here takes a deadline.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+		}
 		holder, err := g.identify(w, r)
 		if err == nil && methods != nil && !slices.Contains(methods, r.Method) {
 			w.Header().Set("Allow", strings.Join(methods, ", "))

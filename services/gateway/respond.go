@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -83,5 +84,6 @@ func readBody(w http.ResponseWriter, r *http.Request, largest int64) ([]byte, er
 	} else if err != nil {
 		return nil, refuse(wire.Malformed, "the request's body cannot be read: %v", err)
 	}
-	return body, nil
+	// The deadline would also end a long wait for the answer.
+	return body, http.NewResponseController(w).SetReadDeadline(time.Time{})
 }

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tenderfleet/tender/test/sandbox/tools"
@@ -62,6 +65,23 @@ func TestAWrongServerIsNamed(t *testing.T) {
 	s.elsewhere().fail("", "wait --server "+s.server.HTTP, "TENDER_TOKEN")
 	ci.run("wait --server " + s.server.HTTP + "/")
 	s.elsewhere("TENDER_SERVER=" + other.URL).run("wait --home " + s.tender.Home())
+}
+
+func TestAChangeWhoseAnswerIsLostIsMadeOnce(t *testing.T) {
+	s := newSite(t)
+	var lost atomic.Bool
+	proxy := httputil.NewSingleHostReverseProxy(get(url.Parse(s.server.HTTP))(s))
+	front := httptest.NewServer(http.StripPrefix("/tender", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if lost.CompareAndSwap(false, true) {
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		proxy.ServeHTTP(w, r)
+	})))
+	defer front.Close()
+	s.mentions(s.overHTTP(s.root).pipe(configMap("shop", "a", "1"), "apply -f - --server "+front.URL+"/tender"), "configmap/a created")
+	front.Close()
+	s.overHTTP(s.root).fail(secret, "apply -f - --server "+front.URL, "connection refused")
 }
 
 func TestExamples(t *testing.T) {

@@ -1,0 +1,31 @@
+package gateway
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func TestARateAllowsABurstAndThenItsPace(t *testing.T) {
+	var r rates
+	ci := tokens.Holder{Name: "ci", TokenSpec: api.TokenSpec{Role: api.RolePublisher, EventsPerSecond: 2}}
+	admin := tokens.Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}
+	began := time.Now()
+	for i, step := range []struct {
+		holder                              tokens.Holder
+		second, events, allowed, retryAfter int
+	}{
+		{ci, 0, 25, 20, 3},
+		{ci, 0, 1, 0, 1},
+		{admin, 0, 5000, 5000, 0},
+		{ci, 3, 5, 5, 0},
+		{ci, 100, 1000, 20, 10},
+	} {
+		allowed, retryAfter := r.take(step.holder, step.events, began.Add(time.Duration(step.second)*time.Second))
+		if allowed != step.allowed || retryAfter != step.retryAfter {
+			t.Errorf("step %d: %d now and more in %d s, want %d and %d", i, allowed, retryAfter, step.allowed, step.retryAfter)
+		}
+	}
+}
