@@ -27,7 +27,7 @@ type ClusterLabels struct {
 // The questions about objects and their work.
 var (
 	AskList     = Question[ListQuery, Listing]{"objects", api.RoleViewer, "Objects of one kind, with their status"}
-	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects of a kind that only an admin may read: Secret (the default), Token or Resource"}
+	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects of a kind that only an admin may read: Secret (the default), Token, WebhookSink or Resource"}
 	AskProgress = Question[ProgressQuery, Progress]{"progress", api.RoleViewer, "What is not done yet, in the fleet or of one change"}
 )
 

@@ -54,5 +54,8 @@ func (s *TokenSpec) Rate() int {
 	return s.EventsPerSecond
 }
 
-// Confidential reports whether only an admin may read objects of the kind. A wrapped resource may hold anything.
-func (k Kind) Confidential() bool { return k == KindSecret || k == KindToken || k == KindResource }
+// Confidential reports whether only an admin may read objects of the kind. A wrapped resource may hold anything, and a
+// webhook's URL is often its credential.
+func (k Kind) Confidential() bool {
+	return k == KindSecret || k == KindToken || k == KindResource || k == KindWebhookSink
+}

@@ -23,7 +23,7 @@ func TestEachRouteKeepsToItsRole(t *testing.T) {
 		s.want(s.ask("", name), http.StatusUnauthorized)
 		equal(s, "a publisher may ask for "+name, s.ask(publisher, name).StatusCode != http.StatusForbidden, name == "receipt" || slices.Contains(forAll, name))
 	}
-	for _, question := range []string{"secrets", "receipt", "objects?kind=Secret", "objects?kind=Token", "objects?kind=Resource"} {
+	for _, question := range []string{"secrets", "receipt", "objects?kind=Secret", "objects?kind=Token", "objects?kind=Resource", "objects?kind=WebhookSink"} {
 		s.want(s.ask(viewer, question), http.StatusForbidden, "admin")
 	}
 	s.want(s.call(viewer, http.MethodPost, "/api/v1/objects", `{"KIND":"Secret"}`), http.StatusForbidden)
