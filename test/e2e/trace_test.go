@@ -162,7 +162,7 @@ func TestTraceOfAFailingFanOutIsBounded(t *testing.T) {
 	f.deploy(others...)
 	f.wait()
 	// The API server quotes the Secret's value in its refusal.
-	f.apply(secretSource("secret", "apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: default, name: $NS, labels: {password: 'hunter2 hunter2'}}"),
+	f.apply(secretSource("secret", "apiVersion: v1\nkind: Service\nmetadata: {namespace: default, name: $NS}\nspec: {type: ExternalName, externalName: hunter2_hunter2}"),
 		profile("web", everywhere, "policyRefs: [{kind: Secret, namespace: default, name: secret}]"))
 	f.eventually(func() error {
 		late := slices.DeleteFunc(list[api.ClusterSummary](f, "clustersummary"), func(s api.ClusterSummary) bool {
@@ -174,14 +174,14 @@ func TestTraceOfAFailingFanOutIsBounded(t *testing.T) {
 	f.stopAll()
 
 	spans := collector.Spans().In(trace)
-	failed := spans.Named("unit").Where(func(s sandbox.Span) bool { return s.Failed && strings.Contains(s.Error, "Invalid value") })
+	failed := spans.Named("unit").Where(func(s sandbox.Span) bool { return s.Failed && strings.Contains(s.Error, `Invalid value: "***"`) })
 	equal(f, "jobs", len(spans.Named("job")), detailed)
 	equal(f, "writes", len(spans.Named("PATCH")), detailed*attempts)
 	equal(f, "failed attempts", len(failed), clusters*attempts)
 	equal(f, "clusters with a failure", len(distinct(failed, func(s sandbox.Span) string { return s.Attributes["tender.cluster"] })), clusters)
 	late := collector.Spans().Named("unit").Where(func(s sandbox.Span) bool { return s.Parent == "" && slices.Contains(s.Links, trace) })
 	equal(f, "a late retry links to the change", len(late) > 0, true)
-	f.omits(collector.Spans().String(), "hunter2")
+	equal(f, "spans with the Secret's value", collector.Spans().Where(func(s sandbox.Span) bool { return strings.Contains(fmt.Sprint(s), "hunter2") }).String(), "")
 }
 
 func TestTracingNeverStopsWork(t *testing.T) {

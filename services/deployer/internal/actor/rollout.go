@@ -58,11 +58,13 @@ func (a *Actor) noteRollouts(ctx context.Context, last *wire.Plan) {
 	a.rollouts = map[api.Key]*rollout{}
 	for _, job := range a.plan.Jobs {
 		old, going := before[job.Profile], ended[job.Profile]
-		if old == nil || old.Generation != job.Generation || old.Trace != job.Trace {
-			a.rollouts[job.Profile] = &rollout{cause: telemetry.Continue(ctx, telemetry.Parse(job.Trace, "")), since: job.Since}
-		} else if going != nil {
+		switch sameCause := old != nil && old.Trace == job.Trace && old.Since.Equal(job.Since); {
+		case sameCause && going != nil:
+			// One change may take several plans, as when a chart is fetched or a slot of maxUpdate comes free.
 			a.rollouts[job.Profile] = going
 			delete(ended, job.Profile)
+		case !sameCause || old.Generation != job.Generation:
+			a.rollouts[job.Profile] = &rollout{cause: telemetry.Continue(ctx, telemetry.Parse(job.Trace, "")), since: job.Since}
 		}
 	}
 	for _, r := range ended {
@@ -130,7 +132,8 @@ func (a *Actor) moves(pair *progress.Pair, r *rollout) bool {
 	for i := range pair.Units {
 		u := &pair.Units[i]
 		running := a.runs[ledger.Key{Profile: pair.Job.Profile, Unit: u.ID}]
-		if running != nil && running.rollout == r || u.Turn && !u.Lasting && !stuck(u) && r.takes(u) {
+		fetching := u.Spec != nil && u.Spec.Hold != nil && u.Spec.Hold.State == api.StatePending
+		if fetching || running != nil && running.rollout == r || u.Turn && !u.Lasting && !stuck(u) && r.takes(u) {
 			return true
 		}
 	}
