@@ -23,6 +23,7 @@ func (r *replica) keepAssessed(ctx context.Context) error {
 	for r.await(ctx, func() bool { return r.loaded == 2 && r.fleet.Behind() }) {
 		select {
 		case <-ctx.Done():
+			return ctx.Err()
 		case <-time.After(gathering):
 			r.assessed(ctx, func() {})
 		}
