@@ -16,7 +16,6 @@ func (f *fleet) plan(code int, documents string, flags ...string) string {
 	if r.code != code {
 		f.t.Fatalf("tender plan: exit code %d, want %d\n%s", r.code, code, r)
 	}
-	f.t.Log(r)
 	return r.String()
 }
 
@@ -80,6 +79,7 @@ func TestPlanMasksSecretsAndMarksWhatTakesDataAlong(t *testing.T) {
 	shown := f.plan(1, web("first-horse"))
 	f.deploy(web("first-horse"))
 	shown += f.plan(1, web("second-horse", secret("more", "third-horse")))
+	f.omits(shown, "-null")
 	f.mentions(shown, "create Secret", "update Secret", "(changed)", "update ConfigMap")
 	f.omits(shown, "-horse", "Zmlyc3QtaG9yc2", "c2Vjb25kLWhvcnNl", "dGhpcmQtaG9yc2")
 

@@ -138,7 +138,7 @@ func steeringOutlastsTheBridge(f *fleet, h *hub) {
 	printed := f.try("", "rollback", "web")
 	f.mentions(printed.stderr, "belongs to the bridge, so nothing was changed")
 	f.run("pause", "web")
-	h.kubectl(printed.stdout, "apply", "-f", "-")
+	h.apply(printed.stdout)
 	c.awaitUnit("web", sourceUnit("web"), api.StatePending, "is paused by admin")
 	h.bridge.Kill()
 	h.startBridge()

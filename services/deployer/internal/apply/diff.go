@@ -97,6 +97,9 @@ func Diff(live, predicted *kube.Object, secrets *redact.Set) string {
 func DiffYAML(before, after map[string]any) string {
 	old, _ := yaml.Marshal(before) // Both came from JSON.
 	next, _ := yaml.Marshal(after)
+	if len(before) == 0 {
+		old = nil
+	}
 	_, text, _ := bytes.Cut(diff.Diff("deployed", old, "proposed", next), []byte("\n"))
 	if len(text) > longestDiff {
 		return string(text[:bytes.LastIndexByte(text[:longestDiff], '\n')+1]) + "(the diff is cut short)\n"

@@ -54,6 +54,20 @@ func (b *Books) Back(request wire.RollbackRequest, blobs Blobs) (*api.Profile, *
 			content.Objects[key] = kept
 		}
 	}
+	// What a rollback that is in force keeps, and has not changed since, was so then too.
+	if current := b.rollbackOf(request.Profile); current != nil {
+		for key := range current.Objects {
+			kept, inForce := resolve.KeptObject(b.stored, current, key)
+			if _, recorded := then.Objects[key]; inForce && !recorded {
+				content.Objects[key] = kept
+			}
+		}
+		for id, kept := range current.Sources {
+			if _, recorded := then.Sources[id]; !recorded && resolve.KeptSource(current, id, b.pin(id)).Blob == kept.Blob {
+				then.Sources[id] = kept.Source
+			}
+		}
+	}
 	for id, source := range then.Sources {
 		switch now := b.pin(id); {
 		case now == nil:

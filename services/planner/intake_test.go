@@ -1,0 +1,192 @@
+package planner_test
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const edge = `{"apiVersion":"lib.projectsveltos.io/v1beta1","kind":"SveltosCluster","metadata":{"name":"edge"}}`
+
+func structured(id string, t wire.Type, data string) string {
+	return fmt.Sprintf(`{"specversion":"1.0","source":"test","id":%q,"type":%q,"data":%s}`, id, t, data)
+}
+
+func labelling(id, value string) string {
+	return structured(id, wire.TypeClusterLabel, `{"name":"edge","set":{"n":"`+value+`"}}`)
+}
+
+func token(name, spec string) string {
+	return fmt.Sprintf(`{"apiVersion":"tender.dev/v1","kind":"Token","metadata":{"name":%q},"spec":{"sha256":%q,%s}}`, name, wire.Sum([]byte(name)), spec)
+}
+
+func (b *bench) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// store puts a message in the Events stream as it is.
+func (b *bench) store(sender wire.Sender, message string) {
+	b.t.Helper()
+	js, err := jetstream.New(b.bus.Conn())
+	b.must(err)
+	_, err = js.PublishMsg(b.ctx, &nats.Msg{Subject: wire.SentBy(sender, "test"), Data: []byte(message)})
+	b.must(err)
+}
+
+func (b *bench) verdictOf(id string, send func()) wire.Verdict {
+	b.t.Helper()
+	verdict, err := bus.Await[wire.Verdict](b.ctx, b.bus, wire.VerdictSubject("test", id), func() error { send(); return nil })
+	b.must(err)
+	return *verdict
+}
+
+func (b *bench) ask(sender wire.Sender, id string, t wire.Type, data string) wire.Verdict {
+	b.t.Helper()
+	return b.verdictOf(id, func() { b.store(sender, structured(id, t, data)) })
+}
+
+// labels lists the values that the cluster's label has had, in order.
+func (b *bench) labels() (values []string) {
+	b.t.Helper()
+	var stored catalog.Catalog
+	_, err := b.bus.Load(b.ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.AllChanges}, Handle: func(m bus.Message) error {
+		return bus.Handle(m, func(c *wire.Change) error {
+			touched, err := stored.Fold(c)
+			if len(touched) == 1 && touched[0].Kind == api.KindCluster && stored.Get(touched[0]).Object.GetLabels()["n"] != "" {
+				values = append(values, stored.Get(touched[0]).Object.GetLabels()["n"])
+			}
+			return err
+		})
+	}})
+	b.must(err)
+	return values
+}
+
+func TestEventsSentWhileThePlannerIsAwayAreTakenInOrderAndOnce(t *testing.T) {
+	b := newBench(t)
+	b.store("", structured("edge", wire.TypeApply, edge))
+	var want []string
+	for i := range 600 {
+		want = append(want, fmt.Sprint(i))
+		b.store("", labelling(want[i], want[i]))
+		if i%100 == 50 {
+			b.store("", "no event")
+			b.store("", labelling(want[i-1], "repeat within a batch"))
+			b.store("", labelling("0", "repeat"))
+		}
+	}
+	var stop func()
+	b.verdictOf("599", func() { stop = b.start(slog.DiscardHandler) })
+	stop()
+
+	b.store("", labelling("7", "repeat"))
+	b.store("", labelling("last", "last"))
+	b.verdictOf("last", func() { stop = b.start(slog.DiscardHandler) })
+	defer stop()
+	if got := strings.Join(b.labels(), " "); got != strings.Join(append(want, "last"), " ") {
+		t.Errorf("the label has been %s", got)
+	}
+}
+
+func TestAVerdictThatACrashHeldBackIsGivenByTheNextPlanner(t *testing.T) {
+	b := newBench(t)
+	stop := b.start(slog.DiscardHandler)
+	first := b.ask("", "edge", wire.TypeApply, edge)
+	stop()
+	b.must(b.bus.Purge(b.ctx, bus.Verdicts, wire.AllVerdicts, 0))
+	again := b.verdictOf("edge", func() { stop = b.start(slog.DiscardHandler) })
+	defer stop()
+	if fmt.Sprint(again) != fmt.Sprint(first) {
+		t.Errorf("the verdicts are %+v and %+v", first, again)
+	}
+}
+
+func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
+	b := newBench(t)
+	defer b.start(slog.DiscardHandler)()
+	grant := `"role":"publisher","objects":{"kinds":["ConfigMap"],"namespaces":["team"]}`
+	for i, data := range []string{edge, token("ci", grant), token("billing", `"role":"publisher"`), token("eyes", `"role":"viewer"`)} {
+		if verdict := b.ask("", fmt.Sprint(i), wire.TypeApply, data); verdict.Refusal != "" {
+			t.Fatal(verdict)
+		}
+	}
+	configMap := func(namespace string) string {
+		return `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a","namespace":"` + namespace + `"}}`
+	}
+	for _, c := range []struct {
+		sender  wire.Sender
+		t       wire.Type
+		data    string
+		refusal wire.Refusal
+		cause   string
+	}{
+		{"", "", `{}`, wire.Malformed, "type is required"},
+		{"", "dev.tender.object.aply.v1", `{}`, wire.Invalid, "no event of type"},
+		{"", wire.TypeClusterLabel, `{"name":"edge","labels":{}}`, wire.Invalid, `unknown field "labels"`},
+		{"", wire.TypeClusterLabel, `{"name":"edge"}`, wire.Invalid, "needs labels"},
+		{"", wire.TypeClusterLabel, `{"name":"absent","set":{"a":"b"}}`, wire.Invalid, "not found"},
+		{"", wire.TypeClusterLabel, `{"name":"edge","set":{"a":"b\nc: d"}}`, wire.Invalid, "label value"},
+		{"", wire.TypePause, `{"profile":"ClusterProfile/absent"}`, wire.Invalid, "no profile"},
+		{"", "com.example.large", `"` + strings.Repeat("x", wire.LargestForeignEvent) + `"`, wire.TooLarge, "may have 262144"},
+		{"gone", "com.example.any", `{}`, wire.Forbidden, "does not exist"},
+		{"eyes", "com.example.any", `{}`, wire.Forbidden, "viewer"},
+		{"billing", wire.TypeApply, configMap("team"), wire.Forbidden, "no grant"},
+		{"ci", wire.TypeApply, configMap("other"), wire.Forbidden, "outside"},
+		{"ci", wire.TypeDelete, configMap("other"), wire.Forbidden, "outside"},
+		{"ci", wire.TypeApply, token("ci", `"role":"admin"`), wire.Forbidden, "outside"},
+		{"ci", wire.TypeLabel, `{"object":"Secret/team/absent","set":{"a":"b"}}`, wire.Forbidden, "outside"},
+		{"ci", wire.TypeClusterLabel, `{"name":"edge","set":{"a":"b"}}`, wire.Forbidden, "outside"},
+		{"ci", wire.TypeSync, `{}`, wire.Forbidden, "only an admin"},
+		{"ci", wire.TypeApprove, `{}`, wire.Forbidden, "only an admin"},
+	} {
+		if verdict := b.ask(c.sender, "same", c.t, c.data); verdict.Refusal != c.refusal || !strings.Contains(fmt.Sprint(verdict.Problems), c.cause) {
+			t.Errorf("%s sends %s %.80s: got %s %v, want %s with %q", c.sender, c.t, c.data, verdict.Refusal, verdict.Problems, c.refusal, c.cause)
+		}
+	}
+	if verdict := b.ask("ci", "same", wire.TypeApply, configMap("team")); verdict.Repeated || len(verdict.Results) != 1 || verdict.Sender != "ci" {
+		t.Errorf("within its grant: %+v", verdict)
+	}
+	// Nobody's refusal may take the place of the verdict by which a repeat is known.
+	if verdict := b.ask("eyes", "same", wire.TypeApply, edge); !verdict.Repeated || verdict.Sender != "ci" {
+		t.Errorf("another sender's event of that ID: %+v", verdict)
+	}
+}
+
+func TestAFloodIsRefusedAndHoldsUpNoOtherSender(t *testing.T) {
+	b := newBench(t)
+	b.store("", structured("edge", wire.TypeApply, edge))
+	b.store("", structured("token", wire.TypeApply, token("loud", `"role":"publisher","eventsPerSecond":1`)))
+	const flood = 300
+	for i := range flood {
+		b.store("loud", labelling(fmt.Sprint(i), fmt.Sprint(i)))
+	}
+	b.store("", labelling("quiet", "quiet"))
+	var stop func()
+	b.verdictOf("quiet", func() { stop = b.start(slog.DiscardHandler) })
+	defer stop()
+	refusals := 0
+	_, err := b.bus.Load(b.ctx, bus.Reader{Stream: bus.Verdicts, Handle: func(m bus.Message) error {
+		return bus.Handle(m, func(verdict *wire.Verdict) error {
+			if verdict.Refusal == wire.TooFrequent {
+				refusals++
+			}
+			return nil
+		})
+	}})
+	b.must(err)
+	if labels := b.labels(); len(labels) <= 10 || len(labels)+refusals > flood/2 || refusals < 10 || labels[len(labels)-1] != "quiet" {
+		t.Errorf("%d were refused, and the label has been %v", refusals, labels)
+	}
+}
