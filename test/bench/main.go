@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -45,6 +46,40 @@ func main() {
 	}
 }
 
+// section is one part of the benchmarks, which -only can pick by its name.
+type section struct {
+	name string
+	// planes says that it needs the API servers, which would only disturb the others.
+	planes bool
+	report func(ctx context.Context, out io.Writer, runs int) error
+}
+
+func (b *bench) sections(chart sandbox.Chart, repository string) []section {
+	comparing := func(w workload) section {
+		return section{w.name, true, func(ctx context.Context, out io.Writer, runs int) error {
+			fmt.Fprintln(os.Stderr, "Measuring:", w.name)
+			result, err := b.compare(ctx, w, runs)
+			if err != nil {
+				return err
+			}
+			return report(out, []comparison{result})
+		}}
+	}
+	separate := releasesWorkload("25 releases in 25 profiles", chart, repository, releaseCount)
+	return []section{
+		{intakeName, false, b.reportIntake},
+		comparing(graphWorkload()),
+		comparing(releasesWorkload("25 releases in one profile", chart, repository, 1)),
+		comparing(separate),
+		{upkeepName, true, func(ctx context.Context, out io.Writer, runs int) error { return b.reportUpkeep(ctx, out, chart, runs) }},
+		{tracingName, true, func(ctx context.Context, out io.Writer, runs int) error {
+			return b.reportTracing(ctx, out, separate, runs)
+		}},
+		{bridgeName, true, b.reportBridge},
+		{workersName, true, b.reportWorkers},
+	}
+}
+
 func run(ctx context.Context, runs int, only string) (err error) {
 	chart, err := sandbox.LoadChart(chartFiles, "chart")
 	if err != nil {
@@ -55,49 +90,41 @@ func run(ctx context.Context, runs int, only string) (err error) {
 		return err
 	}
 	defer repository.Close()
-	workloads := slices.DeleteFunc([]workload{
-		graphWorkload(),
-		releasesWorkload("25 releases in one profile", chart, repository.URL(), 1),
-		releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount),
-	}, func(w workload) bool { return !strings.Contains(w.name, only) })
-	withUpkeep, withWorkers := strings.Contains(upkeepName, only), strings.Contains(workersName, only)
-	withBridge, withTracing := strings.Contains(bridgeName, only), strings.Contains(tracingName, only)
-	if len(workloads) == 0 && !withUpkeep && !withWorkers && !withBridge && !withTracing {
+	b := &bench{}
+	sections := slices.DeleteFunc(b.sections(chart, repository.URL()), func(s section) bool { return !strings.Contains(s.name, only) })
+	if len(sections) == 0 {
 		return fmt.Errorf("no workload's name has %q", only)
 	}
+	if b.dir, err = os.MkdirTemp("", "tender-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	if b.binary, err = sandbox.TenderBinary(ctx, b.dir); err != nil {
+		return err
+	}
+	defer func() {
+		if b.box != nil {
+			err = errors.Join(err, b.box.Close())
+		}
+	}()
+	fmt.Printf("%d cores (%s/%s). Medians of %d runs; the highest peak of memory.\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runs)
+	for _, s := range sections {
+		if s.planes && b.box == nil {
+			if b.box, err = startPlanes(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.report(ctx, os.Stdout, runs); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
 
+func startPlanes(ctx context.Context) (*sandbox.Sandbox, error) {
 	clusters := make([]sandbox.ClusterOptions, clusterCount)
 	for i := range clusters {
 		clusters[i].Name = fmt.Sprint("cluster-", i+1)
 	}
-	b := &bench{}
-	if b.box, err = sandbox.Start(ctx, clusters...); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, b.box.Close()) }()
-	if b.binary, err = sandbox.TenderBinary(ctx, b.box.Dir); err != nil {
-		return err
-	}
-	results := make([]comparison, len(workloads))
-	for i, w := range workloads {
-		fmt.Fprintln(os.Stderr, "Measuring:", w.name)
-		if results[i], err = b.compare(ctx, w, runs); err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
-		}
-	}
-	fmt.Printf("\n%d API servers and Tender on %d cores (%s/%s). Medians of %d runs; the highest peak of memory.\n\n",
-		clusterCount, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runs)
-	if err = report(os.Stdout, results); err == nil && withUpkeep {
-		err = b.reportUpkeep(ctx, os.Stdout, chart, runs)
-	}
-	if err == nil && withTracing {
-		err = b.reportTracing(ctx, os.Stdout, releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount), runs)
-	}
-	if err == nil && withBridge {
-		err = b.reportBridge(ctx, os.Stdout, runs)
-	}
-	if err == nil && withWorkers {
-		err = b.reportWorkers(ctx, os.Stdout, runs)
-	}
-	return err
+	return sandbox.Start(ctx, clusters...)
 }

@@ -19,6 +19,7 @@ import (
 
 type bench struct {
 	box    *sandbox.Sandbox
+	dir    string
 	binary string
 	trials int
 	// env holds more variables for the Tender of runTender.
