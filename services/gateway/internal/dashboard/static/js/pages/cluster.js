@@ -1,0 +1,43 @@
+import {h} from '../dom.js';
+import {kindOf, pathOf, spell} from '../keys.js';
+import {card, columns, facts, heading, unplanned} from '../parts/basics.js';
+import {commands} from '../parts/copy.js';
+import {bannerExtras, banners, troubles} from '../parts/findings.js';
+import {groupsCard, labelLinks, profilesCard} from '../parts/lists.js';
+import {ratio} from '../parts/totals.js';
+import {linkTo} from '../route.js';
+import {badge, stateOfCluster} from '../states.js';
+
+function view({path}, answer, extras) {
+  const {cluster, pairs, units, objects} = answer;
+  return [
+    heading(kindOf(path), spell(path), [badge(stateOfCluster(cluster)), cluster.paused && badge('Paused')],
+      h('a.button', {href: linkTo('graph', {cluster: path})}, 'Its graph')),
+    unplanned(answer),
+    banners(answer, extras),
+    columns([troubles(answer), profilesCard(answer)], [
+      card('About', '', facts(
+        ['Namespace', pathOf(path).split('/')[0]],
+        ['Kubernetes', cluster.version],
+        ['Labels', labelLinks(cluster.labels)],
+        ['Shard', cluster.shard],
+        ['Worker', cluster.worker && h('a', {href: linkTo('workers')}, cluster.worker)],
+        ['Profiles', [ratio(pairs.provisioned, pairs.total), ' provisioned']],
+        ['Units', [ratio(units.provisioned, units.total), ' provisioned']],
+        ['Objects', objects.desiredReady && [ratio(objects.ready, objects.desiredReady), ' ready']])),
+      groupsCard(answer),
+      card('Commands', '', commands(
+        (cluster.unreachable || cluster.phase === 'Failed') && ['Try again now', 'retry', 'cluster', path],
+        !cluster.paused && ['Start no more work here', 'pause', 'cluster', path],
+        ['This page in a terminal', 'status', 'cluster', path])),
+    ]),
+  ];
+}
+
+export const cluster = {
+  title: ({path}) => spell(path),
+  question: 'overview',
+  query: ({path}) => ({of: path, limit: 300}),
+  extras: (_, answer) => bannerExtras(answer),
+  view,
+};

@@ -1,0 +1,50 @@
+import {h} from '../dom.js';
+import {count, number, when} from '../format.js';
+import {card, columns, empty, heading, unplanned} from '../parts/basics.js';
+import {command} from '../parts/copy.js';
+import {bannerExtras, banners, troubles} from '../parts/findings.js';
+import {groupsCard, profilesCard} from '../parts/lists.js';
+import {totals} from '../parts/totals.js';
+import {linkTo} from '../route.js';
+import {mark} from '../states.js';
+
+const noticeStates = {
+  'unit.failed': 'Failed', 'unit.recovered': 'Ready', 'profile.ready': 'Ready', 'profile.completed': 'Ready', 'drift.repaired': 'Progressing',
+  'cluster.down': 'Unreachable', 'cluster.up': 'Ready', 'change.refused': 'NotReady', 'removal.held': 'Held',
+};
+
+function headline({total, ready, unreachable}) {
+  if (!total) return 'Welcome to Tender';
+  if (ready < total) return `${number(ready)} of ${count(total, 'cluster')} ${ready === 1 || total === 1 ? 'is' : 'are'} ready`;
+  if (unreachable) return `${number(unreachable)} of ${count(total, 'cluster')} cannot be reached`;
+  return total === 1 ? 'The cluster is ready' : `All ${number(total)} clusters are ready`;
+}
+
+function notice({id, type, time, data}) {
+  const about = data.profile ?? data.units?.[0]?.profile ?? (data.clusterCount === 1 && data.clusters[0]);
+  return h('li', {key: id}, mark(noticeStates[type.replace(/^dev\.tender\.|\.v\d+$/g, '')] ?? 'Unknown'),
+    h('div', h(about ? 'a.summary' : 'p.summary', {href: about && linkTo(about), title: data.summary}, data.summary), h('small', when(time))));
+}
+
+function noticesCard(notices) {
+  return notices !== undefined && card('Recent notices', '', notices?.items?.length
+    ? h('ol.timeline', notices.items.toReversed().map(notice))
+    : notices ? empty('Nothing has happened lately', 'Failures, recoveries and finished rollouts appear here.') : empty('The notices cannot be read now'));
+}
+
+const firstCluster = () => h('section.card', empty('No clusters yet', 'Register one, and it appears here at once.',
+  command('cluster', 'add', 'prod', '--kubeconfig', 'prod.yaml', '--label', 'env=prod')));
+
+export const overview = {
+  title: () => 'Overview',
+  question: 'overview',
+  query: () => ({limit: 50}),
+  extras: (_, answer) => ({notices: {last: 6}, ...bannerExtras(answer)}),
+  view: (_, answer, extras) => [
+    heading('Fleet', headline(answer.clusters)),
+    unplanned(answer),
+    banners(answer, extras),
+    answer.clusters.total ? totals(answer) : firstCluster(),
+    columns([answer.clusters.total > 0 && troubles(answer), profilesCard(answer)], [groupsCard(answer), noticesCard(extras.notices)]),
+  ],
+};

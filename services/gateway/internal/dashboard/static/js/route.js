@@ -1,0 +1,28 @@
+// All that a page shows is in the address's fragment, so every view is a link.
+
+import {queryString} from './api.js';
+import {nounOf, unitName} from './keys.js';
+
+function decode(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+export function currentRoute() {
+  const [, encoded, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  const path = decode(encoded).replace(/\/$/, '');
+  return {path, page: nounOf(path) ?? (path || 'overview'), query: Object.fromEntries(new URLSearchParams(search))};
+}
+
+export const linkTo = (path, query = {}) => `#/${path.split('/').map(encodeURIComponent).join('/')}${queryString(query)}`;
+
+export const linkToUnits = (profile, cluster, unit) => linkTo('units', {profile, cluster, unit: unit && unitName(unit)});
+
+// refine changes the query of this page, with no entry in the browser's history.
+export function refine(changes) {
+  const {path, query} = currentRoute();
+  location.replace(linkTo(path, {...query, ...changes}));
+}

@@ -1,0 +1,52 @@
+// The token stays in this tab's storage, or in the browser's if the user asks. Open tabs share it, and a sign-out.
+
+import {ask} from './api.js';
+import {forBrowser, forTab} from './storage.js';
+
+const tabs = new BroadcastChannel('tender.session');
+let changed = () => {};
+
+// ended says why the user is signed out, if it was not by choice.
+export const session = {token: forTab.get('token') ?? forBrowser.get('token'), identity: null, ended: ''};
+
+function adopt(token, ended = '') {
+  Object.assign(session, {token, identity: null, ended});
+  forTab.set('token', token);
+  changed();
+  if (token) identify(token);
+}
+
+async function identify(token) {
+  const identity = await ask(token, 'whoami').catch(() => null); // The page's own question reports a failure.
+  if (session.token === token) session.identity = identity;
+  changed();
+}
+
+export function openSession(onChange) {
+  changed = onChange;
+  tabs.onmessage = ({data}) => {
+    if (data.wanted && session.token) tabs.postMessage({token: session.token});
+    else if (data.token && !session.token) adopt(data.token);
+    else if (data.over && data.over === session.token) adopt(null, data.ended);
+  };
+  if (session.token) identify(session.token);
+  else tabs.postMessage({wanted: true});
+}
+
+export async function signIn(text, remember) {
+  const token = text.trim().replace(/^Bearer\s+/i, '');
+  if (!/^[!-~]+$/.test(token)) throw new Error('That is not a token: one has no spaces, and only ASCII characters.');
+  const {role} = await ask(token, 'whoami').catch(failure => {
+    throw new Error(failure.status === 401 ? 'Tender does not know this token. It may have been revoked.' : `The token cannot be checked: ${failure.message}.`);
+  });
+  if (role === 'publisher') throw new Error('This is a publisher’s token, which cannot read. Use a viewer’s.');
+  forBrowser.set('token', remember && token);
+  tabs.postMessage({token});
+  adopt(token);
+}
+
+export function signOut(ended = '') {
+  tabs.postMessage({over: session.token, ended});
+  if (forBrowser.get('token') === session.token) forBrowser.set('token', null);
+  adopt(null, ended);
+}
