@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/health"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/services/gateway/internal/dashboard"
 )
 
 // largestRequest leaves room for the largest data in base64, and the attributes around it.
@@ -73,7 +74,7 @@ func (g *gateway) routes() *http.ServeMux {
 		routes.Handle("/api/v1/"+question.Name, g.guarded(g.ask(question), http.MethodGet, http.MethodPost))
 	}
 	routes.Handle("/api/", g.guarded(noSuchQuestion))
-	routes.Handle("/", http.NotFoundHandler())
+	routes.Handle("/", dashboard.Handler())
 	return routes
 }
 
