@@ -41,6 +41,7 @@ func TestBridge(t *testing.T) {
 		{"refusals", refusalsBlockNothingElse},
 		{"references", onlyReferencesAreCarried},
 		{"capi", clusterAPIIsFoundLate},
+		{"triggers", triggersListenThroughTheBridge},
 		{"cutover", selectorLeavesTheRestAlone},
 		{"chart", chartRoleRenewsAndRidesOutFaults},
 		{"steering", steeringOutlastsTheBridge},

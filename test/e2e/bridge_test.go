@@ -206,7 +206,6 @@ func clusterAPIIsFoundLate(f *fleet, h *hub) {
 	h.define("infrastructure.cluster.x-k8s.io/v1beta7", "ToyCluster", "toyclusters")
 	h.define("source.toolkit.fluxcd.io/v1", "Bucket", "buckets")
 	h.define("fleet.cattle.io/v1alpha1", "ClusterGroup", "clustergroups")
-	h.define("lib.projectsveltos.io/v1beta1", "EventSource", "eventsources")
 	h.awaitCRDs()
 	c := f.newCluster("a", spare)
 	capi := func(initialised bool, spec ...string) string {
@@ -220,9 +219,7 @@ func clusterAPIIsFoundLate(f *fleet, h *hub) {
 	h.apply(capi(false), toy("north"), credentials("a-kubeconfig", "value", c.kubeconfig()),
 		document("source.toolkit.fluxcd.io/v1", "Bucket", "namespace: default, name: files", nil)+
 			fmt.Sprintf("status: {artifact: {url: %q, revision: one, digest: 'sha256:%x'}}", f.serveHTTP(newPage(string(tarball))).URL+"/a.tar.gz", sha256.Sum256(tarball)),
-		document("fleet.cattle.io/v1alpha1", "ClusterGroup", "namespace: default, name: group", []string{"selector: {}"}),
-		document("lib.projectsveltos.io/v1beta1", "EventSource", "namespace: default, name: events", nil))
-	h.awaitEvent("events", "not supported yet")
+		document("fleet.cattle.io/v1alpha1", "ClusterGroup", "namespace: default, name: group", []string{"selector: {}"}))
 	equal(f, "requests before the control plane is initialised", c.requests().String(), "")
 
 	h.deploy("web", capi(true))

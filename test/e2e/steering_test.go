@@ -12,7 +12,9 @@ import (
 func TestEachScopeIsPausedAndResumedByItself(t *testing.T) {
 	f := newFleet(t)
 	a, b := f.addCluster("a", bare), f.addCluster("b", spare)
-	both := func(value string) string { return join(addon("web", value, everywhere), addon("db", value, everywhere)) }
+	both := func(value string) string {
+		return join(addon("web", value, everywhere), addon("db", value, everywhere))
+	}
 	f.deploy(both("1"))
 	f.mentions(f.fail("", "pause"), "--all")
 	f.mentions(f.fail("", "pause", "wbe"), `did you mean "web"`)

@@ -1,0 +1,111 @@
+package status_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/status"
+)
+
+// relayStore is a store whose test plays the planner, and may stop replicas.
+type relayStore struct {
+	*store
+	number wire.ChangeNumber
+}
+
+func newRelayStore(t *testing.T) *relayStore {
+	t.Parallel()
+	return &relayStore{store: newStore(t)}
+}
+
+func (s *relayStore) start() (stop func()) {
+	ctx, cancel := context.WithCancel(s.Context())
+	ready, ended := make(chan struct{}), make(chan error, 1)
+	config := status.Config{Conn: embeddedtest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
+	go func() { ended <- status.Run(ctx, config) }()
+	select {
+	case <-ready:
+	case err := <-ended:
+		s.Fatalf("the replica did not start: %v", err)
+	}
+	stop = sync.OnceFunc(func() { cancel(); s.ok(<-ended) })
+	s.Cleanup(stop)
+	return stop
+}
+
+func (s *relayStore) apply(documents ...string) {
+	s.Helper()
+	docs, err := document.Read("test", []byte(strings.Join(documents, "\n---\n")))
+	s.ok(err)
+	admitted, err := admission.Admit(docs, "")
+	s.ok(err)
+	var change wire.Change
+	for _, each := range admitted {
+		each.Object.SetUID("same")
+		each.Object.SetGeneration(int64(s.number + 1))
+		each.Object.SetResourceVersion(fmt.Sprint(s.number + 1))
+		change.Put = append(change.Put, wire.Record{Object: wire.Canonical(each.Object)})
+	}
+	s.change(change)
+}
+
+func (s *relayStore) change(change wire.Change) {
+	s.number++
+	change.Number = s.number
+	write(s.store, wire.ChangeSubject(s.number), wire.TypeChange, change)
+	s.mark(s.number)
+}
+
+func (s *relayStore) eventually(describe func() string, parts ...string) string {
+	s.Helper()
+	for limit := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		text, all := describe(), true
+		for _, part := range parts {
+			all = all && strings.Contains(text, part)
+		}
+		if all {
+			return text
+		}
+		if time.Now().After(limit) {
+			s.Fatalf("got %s\nwant %q", text, parts)
+		}
+	}
+}
+
+// awaitStatus waits until the statuses of a kind, as JSON, have all the parts.
+func (s *relayStore) awaitStatus(kind api.Kind, name string, parts ...string) string {
+	s.Helper()
+	return s.eventually(func() (text string) {
+		listing, err := s.client.List(s.Context(), wire.ListQuery{Kind: kind, Name: name})
+		s.ok(err)
+		for _, item := range listing.Items {
+			var object struct{ Status json.RawMessage }
+			s.ok(json.Unmarshal(item, &object))
+			text += string(object.Status)
+		}
+		return text
+	}, parts...)
+}
+
+func (s *relayStore) notify(t wire.Type, summaries ...string) {
+	for _, summary := range summaries {
+		write(s.store, wire.NoticeSubject(t), t, wire.Notice{Summary: summary})
+	}
+}
+
+func summaryOf(notice wire.NoticeEvent) string {
+	var body wire.Notice
+	_ = json.Unmarshal(notice.Data, &body)
+	return body.Summary
+}
