@@ -14,6 +14,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
+const screenBlockers = 12
+
 func (a *app) explainCommand() *cobra.Command {
 	var namespace namespaceFlag
 	var output format
@@ -130,8 +132,12 @@ func (p *page) blockers(e wire.Explanation) {
 	}
 	p.gap()
 	last := len(e.Blockers) - 1
-	for _, b := range e.Blockers[:last] {
+	shown := p.room(last, screenBlockers)
+	for _, b := range e.Blockers[:shown] {
 		p.line(0, "%s", blockerWords(b))
+	}
+	if shown < last {
+		p.line(0, "and so on through %d more, which -o wide lists", last-shown)
 	}
 	cause := e.Blockers[last]
 	if last == 0 {
@@ -140,6 +146,9 @@ func (p *page) blockers(e wire.Explanation) {
 		p.sentence(0, "First cause: %s", blockerWords(cause))
 	}
 	failed := "It has failed " + count(cause.Attempts, "time")
+	if cause.Attempts == 1 {
+		failed = "It has failed once"
+	}
 	switch wait := e.NextRetry.Sub(p.now); {
 	case cause.Lasting && cause.Attempts > 0:
 		p.sentence(0, "%s, and is not tried again until an edit or `tender retry`.", failed)

@@ -44,7 +44,7 @@ func (s *store) ok(err error) {
 	}
 }
 
-func (s *store) startReplica() {
+func (s *store) startReplica() (end func()) {
 	ctx, stop := context.WithCancel(s.Context())
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	config := status.Config{Conn: embeddedtest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
@@ -54,7 +54,9 @@ func (s *store) startReplica() {
 	case err := <-ended:
 		s.Fatalf("the replica did not start: %v", err)
 	}
-	s.Cleanup(func() { stop(); s.ok(<-ended) })
+	end = sync.OnceFunc(func() { stop(); s.ok(<-ended) })
+	s.Cleanup(end)
+	return end
 }
 
 func write[T any](s *store, subject string, t wire.Type, body T) {

@@ -37,7 +37,7 @@ func (f *Fleet) match(key api.Key, m *member) wire.Match {
 	case match.Matches:
 		match.Reason = "the cluster's labels meet its clusterSelector"
 	case unmet > 0:
-		match.Reason = fmt.Sprintf("the cluster's labels fail %d of %d in its clusterSelector", unmet, len(requirements))
+		match.Reason = fmt.Sprintf("the cluster's labels fail %d of %d terms of its clusterSelector", unmet, len(requirements))
 	case p.Spec.ClusterSelector != nil:
 		match.Reason = "its clusterSelector is empty, which matches no cluster"
 	default:
