@@ -68,6 +68,7 @@ func (b *bench) sections(chart sandbox.Chart, repository string) []section {
 	separate := releasesWorkload("25 releases in 25 profiles", chart, repository, releaseCount)
 	return []section{
 		{intakeName, false, b.reportIntake},
+		{statusName, false, b.reportStatus},
 		comparing(graphWorkload()),
 		comparing(releasesWorkload("25 releases in one profile", chart, repository, 1)),
 		comparing(separate),

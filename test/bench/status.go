@@ -90,7 +90,7 @@ func sampled(runs int, measure func() (time.Duration, error)) (samples []sample,
 }
 
 func (b *bench) withStatusRig(ctx context.Context, clusters int, use func(*statusRig) error) error {
-	rig := &statusRig{tender: sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, fmt.Sprint(statusName, clusters))}}
+	rig := &statusRig{tender: sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.dir, fmt.Sprint(statusName, clusters))}}
 	if err := os.Mkdir(rig.tender.Dir, 0o700); err != nil {
 		return err
 	}
