@@ -112,6 +112,13 @@ func TestQuotedEventTextIsRightInAnEmbeddedFile(t *testing.T) {
 	})
 }
 
+func TestAMapInThePlaceOfAStringAddsNoField(t *testing.T) {
+	got := deployed(t, "v:\n- {{ $x }}\n- {{ lower (print $x) }}", map[string]any{"x": map[string]any{"a": "", "b": "c"}})
+	if want := []any{"map[a: b:c]", "map[a: b:c]"}; !reflect.DeepEqual(got["v"], want) {
+		t.Errorf("got %#v", got)
+	}
+}
+
 // Whatever a function makes of an event's text, the fields around it stay as they are.
 func TestNoFunctionLetsEventTextOut(t *testing.T) {
 	const attempt = "a\"'\nextra: {{ fail `evaluated` }}\n---\nb: c"

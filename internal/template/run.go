@@ -114,6 +114,9 @@ func (r *run) measure(value reflect.Value) (reflect.Value, error) {
 		if _, err := r.budget.Measure(value.Interface()); err != nil {
 			return value, err
 		}
+		if r.event {
+			value = withFlatMaps(value)
+		}
 	}
 	return value, r.budget.CheckTime()
 }

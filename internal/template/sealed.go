@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/template/seal"
@@ -113,6 +114,19 @@ func opened(value reflect.Value) reflect.Value {
 		}
 	}
 	return value
+}
+
+var printedMap = regexp.MustCompile(`map\[.*\]`)
+
+// withFlatMaps keeps a map that an event has in the place of a string from reading as YAML. Go prints one with an
+// empty value as map[a: b:c].
+func withFlatMaps(value reflect.Value) reflect.Value {
+	text := fmt.Sprint(value.Interface())
+	flat := printedMap.ReplaceAllStringFunc(text, strings.NewReplacer(": ", seal.Text(":")+" ").Replace)
+	if flat == text {
+		return value
+	}
+	return reflect.ValueOf(flat)
 }
 
 // carriers replaces those of the functions that carry text which must know a little of seals.

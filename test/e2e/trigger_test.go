@@ -137,7 +137,7 @@ func TestTriggerExamples(t *testing.T) {
 	f.restart()
 	f.deploy(strings.Replace(trigger, "data.seats", "data.seats | add 1", 1))
 	equal(f, "seats", c.configMap("tenant-acme").Data["seats"], "26")
-	f.deploy(strings.Replace(trigger, "data.seats", "data.chairs", 1))
+	f.mentions(f.fail(strings.Replace(trigger, "data.seats", "data.chairs", 1), "apply", "-f", "-", "--wait"), "warning: EventTrigger tenants", "chairs")
 	f.mentions(f.run("get", "eventtriggers", "-o", "wide"), "RenderFailed", `no entry for key "chairs"`)
 	equal(f, "seats", c.configMap("tenant-acme").Data["seats"], "26")
 	f.run("delete", "eventrecords", "-l", api.LabelEventTrigger+"=tenants", "--yes", "--wait", timeoutFlag())

@@ -18,7 +18,7 @@ import (
 
 type store struct {
 	catalog.Catalog
-	t *testing.T
+	t testing.TB
 }
 
 // do returns the verdict as text.

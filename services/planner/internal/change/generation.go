@@ -110,7 +110,6 @@ func currentAs[T api.Object](g *generation, key api.Key) (object T) {
 
 // commit puts what was staged in the change. The verdict names the profiles, by which a sender waits for its rollout.
 func (g *generation) commit() {
-	const mostProblems = 10
 	effects, touched := map[api.Key]wire.Effect{}, map[string]bool{}
 	keys := slices.SortedFunc(maps.Keys(g.staged), api.Key.Compare)
 	for _, key := range keys {
@@ -126,8 +125,8 @@ func (g *generation) commit() {
 	}
 	for _, key := range keys {
 		switch entry, effect := g.staged[key], effects[key]; {
-		case key.Kind == api.KindEventRecord && g.heard[key] && g.failed[key] && len(g.verdict.Problems) < mostProblems:
-			g.Refuse(triggerKey(entry.Generated.Trigger), "", "%s", entry.Object.(*api.EventRecord).Status.FailureMessage)
+		case g.failed[key]:
+			g.tellFailure(entry.Object.(*api.EventRecord))
 		case !key.Kind.IsProfile(), effect == "":
 		case effect != wire.Unchanged:
 			g.report(key, effect)
@@ -136,6 +135,19 @@ func (g *generation) commit() {
 		case g.heard[api.Key{Kind: api.KindEventRecord, Name: entry.Generated.Record}]:
 			g.report(key, effect)
 		}
+	}
+}
+
+// tellFailure makes a problem of what the sender's own event ran into, and a warning of what an edit has broken.
+func (g *generation) tellFailure(record *api.EventRecord) {
+	const most = 10
+	list := &g.verdict.Warnings
+	if g.heard[api.KeyOf(record)] {
+		list = &g.verdict.Problems
+	}
+	failure := wire.Problem{Object: triggerKey(record.Spec.Trigger), Message: record.Status.FailureMessage}
+	if len(*list) < most && !slices.Contains(*list, failure) {
+		*list = append(*list, failure)
 	}
 }
 

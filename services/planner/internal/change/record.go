@@ -108,6 +108,9 @@ func (g *generation) admit(record *catalog.Entry, objects []api.Object) error {
 		}
 		objects[i] = admitted
 		key := api.KeyOf(admitted)
+		if key == api.ListenerSecret() {
+			return fmt.Errorf("%s says where Tender listens, so no event may make it", key)
+		}
 		if other := g.current(key); other != nil && (other.Generated == nil || other.Generated.Record != record.Generated.Record) {
 			record.Links = append(record.Links, key)
 			if other.Generated == nil {

@@ -70,6 +70,9 @@ func (s *store) step(edit func(*change.Draft)) string {
 	for _, problem := range verdict.Problems {
 		lines = append(lines, "problem: "+problem.Message)
 	}
+	for _, warning := range verdict.Warnings {
+		lines = append(lines, "warning: "+warning.Message)
+	}
 	return hashes.ReplaceAllString(strings.Join(lines, "; "), "")
 }
 
@@ -160,7 +163,7 @@ func TestOnlyIntentRemovesAGeneratedProfile(t *testing.T) {
 	const fault = `template ConfigMap default/kit, key k, line 1: .CloudEvent.data.plan: map has no entry for key "plan"`
 	same(t, s.send("changed", "acme", `{}`), "problem: "+fault)
 	same(t, s.generated(), "t-acme; space-acme=gold; failed: "+fault)
-	same(t, s.remove(kit("")), "kit deleted")
+	same(t, s.remove(kit("")), "kit deleted; warning: policyRefs[0]: ConfigMap default/kit does not exist")
 	same(t, s.generated(), "t-acme; space-acme=gold; failed: policyRefs[0]: ConfigMap default/kit does not exist")
 	same(t, s.remove(billing), "billing deleted")
 	same(t, s.apply(kit("mended")), "kit created; t-acme configured")
@@ -247,6 +250,9 @@ func TestGeneratorsAndOptionalReferences(t *testing.T) {
 	same(t, spec.PolicyRefs[0].Name+" "+spec.PolicyRefs[1].Namespace+" "+spec.PatchesFrom[0].Namespace, "g-a default projectsveltos")
 	s.apply(strings.Replace(kit("{{ .CloudEvent.subject }}"), "name: kit", "name: late", 1))
 	same(t, s.profile("t-a").Spec.PolicyRefs[1].Namespace, "projectsveltos")
+
+	s.apply(eventTrigger(onHubs + perTenant + "secretGenerator: [{name: key, nameFormat: '{{ .CloudEvent.subject }}'}]"))
+	same(t, s.send("opened", "sveltos-nats", `1`), "problem: Secret projectsveltos/sveltos-nats says where Tender listens, so no event may make it")
 }
 
 func TestEachClusterMayHaveItsOwnEventSource(t *testing.T) {
@@ -332,4 +338,51 @@ func TestRenderingByIncrementsEqualsAFreshStart(t *testing.T) {
 			same(t, string(wire.Canonical(s.profile(key.Name).Spec)), string(wire.Canonical(entry.Object.(*api.Profile).Spec)))
 		}
 	})
+}
+
+func TestWhatATriggerCannotDoIsRefusedByName(t *testing.T) {
+	s := &store{t: t}
+	for document, cause := range map[string]string{
+		strings.Replace(billing, "spec: {", "spec: {resourceSelectors: [{kind: Pod}], ", 1): "not supported yet: resourceSelectors",
+		strings.Replace(billing, "tenants", "'('", 1): "missing closing )",
+		eventTrigger(onHubs + "clusterSetRefs: [a]"): "not supported yet: choosing source clusters through a ClusterSet",
+		eventTrigger(onHubs + "clusterSelector: {}"): "a trigger has sourceClusterSelector",
+		eventTrigger(onHubs + "cloudEventAction: delete"): `did you mean "Delete"?`,
+		eventTrigger(withKit): "there is no source cluster to stand in",
+		"{apiVersion: tender.dev/v1, kind: EventRecord, metadata: {name: a}}": "can be deleted but not applied",
+	} {
+		if got := s.apply(document); !strings.Contains(got, cause) {
+			t.Errorf("%s\ngot %s, want %s", document, got, cause)
+		}
+	}
+}
+
+func BenchmarkTriggers(b *testing.B) {
+	const size = 10_000
+	s := &store{t: b}
+	documents := []string{billing, kit("{{ .CloudEvent.data }}"), hub("h", "role: hub"), eventTrigger(onHubs + perTenant + withKit)}
+	s.apply(documents...)
+	for i := range size {
+		s.send("opened", fmt.Sprint(i), "1")
+		documents = append(documents, hub(fmt.Sprint("c", i), ""))
+	}
+	s.apply(documents...)
+	label := func(value string) {
+		key := api.Key{Kind: api.KindCluster, Namespace: "default", Name: "c1"}
+		s.step(func(d *change.Draft) { d.Label(wire.MetadataEdit{Object: key, Set: map[string]string{"n": value}, Overwrite: true}) })
+	}
+	for _, each := range []struct {
+		name string
+		run  func(value string)
+	}{
+		{"label", label},
+		{"event", func(value string) { s.send("changed", "1", value) }},
+		{"template", func(value string) { s.apply(kit(value + "{{ .CloudEvent.data }}")) }},
+	} {
+		b.Run(each.name, func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				each.run(fmt.Sprint(i))
+			}
+		})
+	}
 }

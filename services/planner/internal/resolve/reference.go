@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/template"
-	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -154,12 +153,5 @@ func (r *resolution) secret(namespace, name string) (*corev1.Secret, error) {
 	if !ok {
 		return nil, cmp.Or(err, missing(key))
 	}
-	if r.stored.Get(key).Generated != nil {
-		// A credential is used as it is, with no parser after which its text would be opened.
-		secret = secret.DeepCopy()
-		for name, value := range secret.Data {
-			secret.Data[name] = []byte(seal.Open(string(value)))
-		}
-	}
-	return secret, nil
+	return r.credential(secret), nil
 }

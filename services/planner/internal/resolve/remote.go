@@ -77,7 +77,7 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (wire.Digest, error) {
 		if err != nil {
 			return "", err
 		}
-		access = accessIn(secret.(*corev1.Secret))
+		access = accessIn(r.credential(secret.(*corev1.Secret)))
 	}
 	access.Insecure, access.PlainHTTP = remote.InsecureSkipTLSVerify && len(access.CA) == 0, remote.PlainHTTP
 	request := &source.Request{URL: &source.URLRequest{URL: remote.URL}, Access: access}

@@ -3,7 +3,10 @@ package resolve
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/trigger"
 )
@@ -11,6 +14,18 @@ import (
 // isBridged reports whether an object comes from a management cluster, itself or through its trigger.
 func isBridged(entry *catalog.Entry) bool {
 	return entry.Origin != nil || entry.Generated != nil && entry.Generated.Bridged
+}
+
+// credential opens an event's text in a generated Secret that is used as it is, with no parser after which to do that.
+func (r *Resolver) credential(secret *corev1.Secret) *corev1.Secret {
+	if r.stored.Get(api.KeyOf(secret)).Generated == nil {
+		return secret
+	}
+	secret = secret.DeepCopy()
+	for name, value := range secret.Data {
+		secret.Data[name] = []byte(seal.Open(string(value)))
+	}
+	return secret
 }
 
 // followTemplates counts what an EventTrigger or an EventRecord reads among the needs.
