@@ -63,6 +63,12 @@ func refusal(verdict wire.Verdict, sent []admission.Admitted) error {
 
 // awaitChange waits, if the flags ask for it, for the work that an accepted change bears on.
 func (a *app) awaitChange(ctx context.Context, c *client.Client, verdict wire.Verdict, flags waitFlags) error {
+	for _, warning := range verdict.Warnings {
+		fmt.Fprintf(a.stderr, "warning: %s: %s\n", warning.Object, oneLine(warning.Message))
+	}
+	if flags.wait && len(verdict.Warnings) > 0 {
+		return errors.New("the change is stored, but some generated profiles stay as they were; see `tender get eventrecords`")
+	}
 	if !flags.wait || len(verdict.Results) == 0 {
 		return nil
 	}

@@ -31,6 +31,8 @@ type Verdict struct {
 
 	Refusal  Refusal   `json:"refusal,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
+	// Warnings name the triggers that cannot render their events after this change, and so keep their earlier profiles.
+	Warnings []Problem `json:"warnings,omitempty"`
 }
 
 // Refusal is the kind of reason for which an event was refused.

@@ -344,12 +344,12 @@ func TestWhatATriggerCannotDoIsRefusedByName(t *testing.T) {
 	s := &store{t: t}
 	for document, cause := range map[string]string{
 		strings.Replace(billing, "spec: {", "spec: {resourceSelectors: [{kind: Pod}], ", 1): "not supported yet: resourceSelectors",
-		strings.Replace(billing, "tenants", "'('", 1): "missing closing )",
-		eventTrigger(onHubs + "clusterSetRefs: [a]"): "not supported yet: choosing source clusters through a ClusterSet",
-		eventTrigger(onHubs + "clusterSelector: {}"): "a trigger has sourceClusterSelector",
-		eventTrigger(onHubs + "cloudEventAction: delete"): `did you mean "Delete"?`,
-		eventTrigger(withKit): "there is no source cluster to stand in",
-		"{apiVersion: tender.dev/v1, kind: EventRecord, metadata: {name: a}}": "can be deleted but not applied",
+		strings.Replace(billing, "tenants", "'('", 1):                                       "missing closing )",
+		eventTrigger(onHubs + "clusterSetRefs: [a]"):                                        "not supported yet: choosing source clusters through a ClusterSet",
+		eventTrigger(onHubs + "clusterSelector: {}"):                                        "a trigger has sourceClusterSelector",
+		eventTrigger(onHubs + "cloudEventAction: delete"):                                   `did you mean "Delete"?`,
+		eventTrigger(withKit):                                                               "there is no source cluster to stand in",
+		"{apiVersion: tender.dev/v1, kind: EventRecord, metadata: {name: a}}":               "can be deleted but not applied",
 	} {
 		if got := s.apply(document); !strings.Contains(got, cause) {
 			t.Errorf("%s\ngot %s, want %s", document, got, cause)
@@ -369,7 +369,9 @@ func BenchmarkTriggers(b *testing.B) {
 	s.apply(documents...)
 	label := func(value string) {
 		key := api.Key{Kind: api.KindCluster, Namespace: "default", Name: "c1"}
-		s.step(func(d *change.Draft) { d.Label(wire.MetadataEdit{Object: key, Set: map[string]string{"n": value}, Overwrite: true}) })
+		s.step(func(d *change.Draft) {
+			d.Label(wire.MetadataEdit{Object: key, Set: map[string]string{"n": value}, Overwrite: true})
+		})
 	}
 	for _, each := range []struct {
 		name string
