@@ -96,3 +96,41 @@ func TestAGivenTokenReplacesTheHomesOwn(t *testing.T) {
 		conn.Close()
 	}
 }
+
+func TestAStoreInTheClearIsKeptAndEncrypted(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	home, text := connect.Home(t.TempDir()), []byte("correct-horse-battery-staple")
+	plain, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: home.Path("store")})
+	check(err)
+	plain.Start()
+	conn, err := connect.DialInProcess(plain, "")
+	check(err)
+	b, err := bus.Open(t.Context(), conn, "test")
+	check(err)
+	check(b.PutBlobs(t.Context(), text))
+	conn.Close()
+	plain.Shutdown()
+	plain.WaitForShutdown()
+	inTheClear := func() bool {
+		content, err := os.ReadFile(home.Path("store/jetstream/$G/streams/TENDER_BLOBS/msgs/1.blk"))
+		check(err)
+		return bytes.Contains(content, text)
+	}
+	before := inTheClear()
+
+	running, err := embedded.Start(embedded.Config{Home: home})
+	check(err)
+	defer running.Close()
+	b, err = bus.New(embeddedtest.Connect(t, running), "test")
+	check(err)
+	_, err = b.Blob(t.Context(), wire.Sum(text))
+	check(err)
+	if !before || inTheClear() {
+		t.Errorf("in the clear: %v before, %v after", before, inTheClear())
+	}
+}

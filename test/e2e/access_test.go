@@ -45,7 +45,7 @@ func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
 		return join(secretSource("vault", "{apiVersion: v1, kind: Secret, metadata: {namespace: $NS, name: db}, stringData: {password: "+value+"}}"),
 			profile("vault", everywhere, dependsOn("web"), "policyRefs: [{kind: Secret, namespace: default, name: vault}]"))
 	}
-	f.pipe(join(addon("web", "1", everywhere, "syncMode: ContinuousWithDriftDetection"), vault(password), chartProfile(release{name: "db"}, everywhere)),
+	f.pipe(join(addon("web", "1", everywhere, "syncMode: ContinuousWithDriftDetection"), vault(password), chartProfile(release{name: "db"})),
 		append(apply, "--wait", timeoutFlag())...)
 	c.want(values{"web": "1", "db": "default"})
 	hear("profile.ready")
