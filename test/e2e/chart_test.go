@@ -198,6 +198,7 @@ func TestChartValues(t *testing.T) {
 		equal(f, "exit code for "+values, r.code, 1)
 		f.mentions(r.stderr, cause)
 	}
+	f.mentions(render("{tls: {existingSecret: a}, storage: {keySecret: b}}").stdout, "--tls-key=", "scheme: HTTPS", "TENDER_STORE_KEY")
 	f.mentions(render("").stdout, "--allow-plaintext")
 	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", `tokens.conf: "token-viewer-a`)
 	r := render("{mode: services, nats: {url: 'tls://mine:4222', existingSecret: mine}, shards: {enabled: false}}")
