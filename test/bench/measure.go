@@ -32,6 +32,8 @@ type sample struct {
 	requests, writes int
 	// peakMiB is Tender's resident memory at its highest, or 0 where the system does not tell.
 	peakMiB int
+	// cpu is what Tender has used since its start, or 0 likewise.
+	cpu time.Duration
 }
 
 // contender does a workload as the user of that name, in the namespace of that name, and says when it began.
@@ -132,7 +134,7 @@ func (b *bench) runTender(ctx context.Context, w workload, name string) (began t
 	input := strings.Join(w.documents(name), "\n---\n")
 	began = time.Now()
 	err = command(ctx, tender, input, "apply", "-f", "-", "--wait", "--timeout=5m")
-	return began, sample{elapsed: time.Since(began), peakMiB: peakMiB(server.PID())}, err
+	return began, sample{elapsed: time.Since(began), peakMiB: peakMiB(server.PID()), cpu: cpuTime(server.PID())}, err
 }
 
 func addCluster(ctx context.Context, tender sandbox.Tender, cluster *sandbox.Cluster, user string) error {

@@ -1,10 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/tenderfleet/tender/test/sandbox"
 )
@@ -46,8 +52,27 @@ func (b *bench) reportTracing(ctx context.Context, out io.Writer, w workload, ru
 	}
 	cost := 100 * (median(samples[true]).elapsed.Seconds()/median(samples[false]).elapsed.Seconds() - 1)
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nWORKLOAD\tTRACING\tTIME\tRANGE\tREQUESTS\tWRITES\tSPANS\tCOST")
-	fmt.Fprintf(table, "%s\toff\t%s\t\t\n", w.name, columns(samples[false]))
-	fmt.Fprintf(table, "\ton\t%s\t%d\t%+.1f%% %s\n", columns(samples[true]), len(spans)/(runs+1), cost, verdict(cost, tracingLimit))
+	fmt.Fprintln(table, "\nWORKLOAD\tTRACING\tTIME\tRANGE\tREQUESTS\tWRITES\tCPU\tSPANS\tCOST")
+	fmt.Fprintf(table, "%s\toff\t%s\t%s\t\t\n", w.name, columns(samples[false]), medianCPU(samples[false]))
+	fmt.Fprintf(table, "\ton\t%s\t%s\t%d\t%+.1f%% %s\n", columns(samples[true]), medianCPU(samples[true]), len(spans)/(runs+1), cost, verdict(cost, tracingLimit))
 	return table.Flush()
+}
+
+// medianCPU is steadier than the time, most of which is the API servers'.
+func medianCPU(samples []sample) string {
+	sorted := slices.SortedFunc(slices.Values(samples), func(a, b sample) int { return cmp.Compare(a.cpu, b.cpu) })
+	return fmt.Sprintf("%.2f s", sorted[len(sorted)/2].cpu.Seconds())
+}
+
+// cpuTime adds up utime and stime, which /proc gives in hundredths of a second.
+func cpuTime(pid int) (used time.Duration) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	if fields := strings.Fields(afterName); len(fields) > 12 {
+		for _, field := range fields[11:13] {
+			ticks, _ := strconv.Atoi(field)
+			used += time.Duration(ticks) * 10 * time.Millisecond
+		}
+	}
+	return used
 }
