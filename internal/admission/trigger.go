@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/document"
@@ -13,8 +14,8 @@ import (
 
 // AdmitGenerated is Admit for an object that a trigger made. A trigger of the bridge's may ask what the bridge's profiles may.
 func AdmitGenerated(object api.Object, bridged bool) (api.Object, error) {
-	content, err := document.ReadMap(api.KeyOf(object).String(), wire.Canonical(object))
-	if err != nil {
+	var content map[string]any
+	if err := kjson.Unmarshal(wire.Canonical(object), &content); err != nil {
 		return nil, err
 	}
 	r := review{mirrored: bridged}

@@ -33,13 +33,15 @@ func (g *generation) render(key api.Key) {
 	entry := &catalog.Entry{Object: &record}
 	entry.Generated = &wire.Generated{Trigger: t.Name, Record: key.Name, Bridged: owner.Origin != nil}
 	if entry.Links = []api.Key{api.KeyOf(t)}; cluster != nil {
-		entry.Links = append(entry.Links, source, withClusters(t.Name))
+		entry.Links = append(entry.Links, source)
 	}
 	g.staged[key] = entry
 	record.Status = api.EventRecordStatus{Dormant: !catalog.SourceClusters(t)(cluster)}
 	var objects []api.Object
 	var err error
-	if !record.Status.Dormant {
+	if record.Status.Dormant {
+		entry.Links = append(entry.Links, dormant(t, record.Spec.Events[0]))
+	} else {
 		objects, err = trigger.Render(t, cluster, &record, func(key api.Key) (*catalog.Entry, error) { return g.read(entry, key) })
 	}
 	if err == nil {

@@ -43,34 +43,32 @@ func (d *Draft) Trigger(natsSubject string, e *event.Event) {
 
 // hearers lists the clusters for which an event counts. The zero key stands for none.
 func (d *Draft) hearers(t *api.EventTrigger, sources map[string]bool, e api.RecordedEvent) (clusters []api.Key) {
-	if t.Spec.SourceClusterSelector == nil {
+	if isSource := catalog.SourceClusters(t); isSource(nil) {
 		clusters = append(clusters, api.Key{})
+	} else {
+		for key, entry := range d.stored.Clusters() {
+			if isSource(entry.Object.(*api.Cluster)) {
+				clusters = append(clusters, key)
+			}
+		}
 	}
-	isSource := catalog.SourceClusters(t)
 	// A dormant record is kept up to date, or it would wake with an event that has been superseded.
-	hasRecord := func(key api.Key) bool { return d.stored.Get(trigger.RecordKey(t, key, e)) != nil }
-	if t.Spec.SourceClusterSelector != nil && hasRecord(api.Key{}) {
-		clusters = append(clusters, api.Key{})
+	for _, key := range d.stored.Linked(dormant(t, e)) {
+		clusters = append(clusters, catalog.Lookup[*api.EventRecord](d.stored, key).Spec.Cluster)
 	}
-	if t.Spec.SourceClusterSelector == nil && !d.stored.AnyLinked(withClusters(t.Name)) {
-		return clusters
-	}
-	for key, entry := range d.stored.Clusters() {
-		cluster := entry.Object.(*api.Cluster)
-		if !isSource(cluster) && (!d.stored.AnyLinked(key) || !hasRecord(key)) {
-			continue
-		}
-		// A name that cannot be rendered shows in the trigger's status, and is no fault of this sender's.
-		if name, err := catalog.EventSourceName(t, cluster); err == nil && sources[name] {
-			clusters = append(clusters, key)
-		}
-	}
-	slices.SortFunc(clusters, api.Key.Compare)
-	return clusters
+	// A name that cannot be rendered shows in the trigger's status, and is no fault of this sender's.
+	return slices.DeleteFunc(clusters, func(key api.Key) bool {
+		name, err := catalog.EventSourceName(t, catalog.Lookup[*api.Cluster](d.stored, key))
+		return err != nil || !sources[name]
+	})
 }
 
-// withClusters is linked to by those of a trigger's records that have a cluster, so that a trigger with none scans no fleet.
-func withClusters(name string) api.Key { return api.Key{Kind: api.KindCluster, Name: name} }
+// dormant is what the dormant records that an event belongs in link to. No object has such a key.
+func dormant(t *api.EventTrigger, e api.RecordedEvent) api.Key {
+	key := trigger.RecordKey(t, api.Key{}, e)
+	key.Namespace = "dormant"
+	return key
+}
 
 // limits bound what events can make one trigger keep.
 type limits struct{ records, bytes, recordBytes int }
