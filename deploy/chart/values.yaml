@@ -53,7 +53,8 @@ gateway:
   replicas: 2
   resources:
     requests: {cpu: 20m, memory: 64Mi}
-    limits: {memory: 256Mi}
+    # The largest event takes several times its 64 MiB on its way through.
+    limits: {memory: 1Gi}
 sharder:
   replicas: 2
   resources:

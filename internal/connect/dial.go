@@ -88,7 +88,7 @@ func dialHome(o Options) (*nats.Conn, error) {
 	options := append(o.natsOptions(), nats.SetCustomDialer(homeDialer{home}))
 	if strings.HasPrefix(o.URL, "tls://") {
 		// The home says which certificate the server has, which is more than a CA could.
-		options = append(options, nats.Secure(&tls.Config{InsecureSkipVerify: true, VerifyConnection: home.checkPin})) //nolint:gosec
+		options = append(options, nats.Secure(&tls.Config{InsecureSkipVerify: true, VerifyConnection: home.checkPin}))
 	}
 	conn, err := nats.Connect(o.URL, options...)
 	var unreachable *net.OpError

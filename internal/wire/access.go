@@ -84,7 +84,7 @@ func TimeoutOf(query any) time.Duration {
 	return usualTimeout
 }
 
-// ErrNotFound, wrapped in a service's refusal, says that the query names something that does not exist.
+// ErrNotFound is wrapped in a service's refusal of a query that names something which does not exist.
 var ErrNotFound = errors.New("not found")
 
 // Describe is the question for code that handles them all alike.

@@ -43,7 +43,7 @@ func (p Patience) Validate(longest int) error {
 	return nil
 }
 
-// LongestReceiptWait, in seconds, is less than the two minutes for which NATS keeps the way back to another account open.
+// LongestReceiptWait is in seconds, and less than the two minutes for which NATS keeps the way back to another account open.
 const LongestReceiptWait = 100
 
 // ReceiptQuery asks about one event. By default the answer comes at once, and tells of the rollout too.

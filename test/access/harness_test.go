@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -161,7 +162,7 @@ func (u user) run(line string) string { u.site.Helper(); return u.pipe("", line)
 func (u user) fail(stdin, line, cause string) {
 	u.site.Helper()
 	stdout, stderr, err := u.try(stdin, line)
-	if exit, ended := err.(*exec.ExitError); !ended || exit.ExitCode() != 1 || !strings.Contains(stderr, cause) { //nolint:errorlint
+	if exit, ended := errors.AsType[*exec.ExitError](err); !ended || exit.ExitCode() != 1 || !strings.Contains(stderr, cause) {
 		u.site.Errorf("tender %s: %v, want %q\n%.1000s%.1000s", line, err, cause, stdout, stderr)
 	}
 }
@@ -200,8 +201,10 @@ func (s *site) call(token, method, path, body string, headers ...string) reply {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	r := reply{Response: get(http.DefaultClient.Do(request))(s)}
-	text := get(s.contract.Response(r.Response))(s)
+	response, err := http.DefaultClient.Do(request)
+	s.must(err)
+	defer response.Body.Close()
+	r, text := reply{Response: response}, get(s.contract.Response(response))(s)
 	if r.text = string(text); strings.HasPrefix(path, "/events") || strings.Contains(path, "receipt") {
 		s.must(json.Unmarshal(text, &r.receipt))
 		s.must(json.Unmarshal(text, &struct{ Items *[]receipt }{&r.Items}))
