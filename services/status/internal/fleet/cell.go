@@ -72,6 +72,7 @@ func (t *tally) countPair(pair *progress.Pair) {
 	}
 	t[pairsIn.state(pair.State)]++
 	t.countIf(stayingPairs, !job.Leaving)
+	t.countIf(wantedPairs, !job.Leaving && !job.DryRun)
 	t.countIf(heldPairs, job.Withheld != 0)
 	if job.DryRun {
 		t[dryRunPairs]++

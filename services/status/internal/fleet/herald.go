@@ -175,7 +175,7 @@ func (f *Fleet) completions(now time.Time) (letters []wire.Letter) {
 		r := f.reachOrNone(key)
 		pairs, t := r.tally.counts(pairsIn), topic{kind: wire.TypeProfileReady, profile: key}
 		// Until a change is planned, some clusters may have its plan while the others still look ready without.
-		if f.planned < f.Stored() || h.batches[t] != nil || pairs.Provisioned < r.tally.get(stayingPairs) {
+		if f.planned < f.Stored() || h.batches[t] != nil || pairs.Provisioned < r.tally.get(wantedPairs) {
 			continue
 		}
 		if delete(h.rolling, key); pairs.Provisioned == 0 {

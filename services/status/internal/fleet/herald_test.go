@@ -152,6 +152,19 @@ func TestEachKindOfNotice(t *testing.T) {
 	w.want("removals of ClusterProfile app from fleet/oslo wait for `tender approve`")
 }
 
+func TestADryRunIsNoNewsAndHoldsNoneUp(t *testing.T) {
+	w := newTeller(newWorld(t))
+	previewed := w.job("app", "a")
+	previewed.DryRun = true
+	w.add("riga", previewed)
+	failure := outcomeOf("riga", "app", "a", api.StateFailed)
+	failure.Inputs.DryRun = true
+	w.Outcome(failure)
+	w.add("oslo", w.job("app", "a"))
+	w.done("oslo", "app", "a")
+	w.want("ClusterProfile app is ready on fleet/oslo", "ClusterProfile app is ready on all its clusters (1)")
+}
+
 func TestWhatHappensWhileNobodyTellsIsToldLater(t *testing.T) {
 	w := newTeller(newWorld(t))
 	w.add("oslo", w.job("app", "a"), w.job("dns", "d"))

@@ -38,7 +38,9 @@ const (
 	awaitedUnits
 	doneUnits
 	bundles
+	// stayingPairs are not leaving, and wantedPairs are not in DryRun either.
 	stayingPairs
+	wantedPairs
 	notReadyPairs
 	dryRunPairs
 	heldPairs

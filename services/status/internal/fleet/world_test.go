@@ -21,11 +21,11 @@ var now = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 // world plays the planner and the deployer.
 type world struct {
 	*fleet.Fleet
-	t         *testing.T
+	t         testing.TB
 	revisions map[wire.Digest]*wire.Revision
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	w := &world{Fleet: fleet.New(), t: t, revisions: map[wire.Digest]*wire.Revision{}}
 	w.Worker(&wire.Worker{ID: "only", Shard: wire.DefaultShard})
 	return w
@@ -181,7 +181,7 @@ func (w *world) progress(query wire.ProgressQuery) wire.Progress {
 }
 
 // same compares as JSON, which is how users see it.
-func same[T any](t *testing.T, got, want T) {
+func same[T any](t testing.TB, got, want T) {
 	t.Helper()
 	if got, want := string(wire.Canonical(got)), string(wire.Canonical(want)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
