@@ -35,15 +35,15 @@ func (r *replica) listAny(ctx context.Context, query wire.ListQuery) (listing wi
 		if query.Change > r.fleet.Planned() {
 			return fmt.Errorf("change %d is not planned yet", query.Change)
 		}
-		objects, err := r.fleet.List(query, time.Now())
+		entries, err := r.fleet.List(query, time.Now())
 		if err != nil {
 			return err
 		}
-		listing.Total = len(objects)
-		objects, listing.Continue, err = pageOf(objects, query.Limit, query.Continue)
-		listing.Items = make([]json.RawMessage, len(objects))
-		for i, object := range objects {
-			listing.Items[i] = wire.Canonical(object)
+		listing.Total = len(entries)
+		entries, listing.Continue, err = pageOf(entries, query.Limit, query.Continue)
+		listing.Items = make([]json.RawMessage, len(entries))
+		for i, entry := range entries {
+			listing.Items[i] = wire.Canonical(r.fleet.Object(entry))
 		}
 		return err
 	})
@@ -58,17 +58,22 @@ type bookmark struct {
 	Seen int `json:"c"`
 }
 
+type listed interface {
+	GetNamespace() string
+	GetName() string
+}
+
 // firstAt is the index of the first object that does not come before the bookmark's name.
-func (b bookmark) firstAt(sorted []api.Object) int {
+func firstAt[T listed](sorted []T, b bookmark) int {
 	first, _ := slices.BinarySearchFunc(sorted, b, compareToBookmark)
 	return first
 }
 
-func compareToBookmark(o api.Object, b bookmark) int {
+func compareToBookmark[T listed](o T, b bookmark) int {
 	return cmp.Or(cmp.Compare(o.GetNamespace(), b.Namespace), cmp.Compare(o.GetName(), b.Name))
 }
 
-func pageOf(sorted []api.Object, limit int, from string) (page []api.Object, next string, err error) {
+func pageOf[T listed](sorted []T, limit int, from string) (page []T, next string, err error) {
 	if limit < 0 {
 		return nil, "", errors.New("limit cannot be negative")
 	}
@@ -78,7 +83,7 @@ func pageOf(sorted []api.Object, limit int, from string) (page []api.Object, nex
 		if text, err := base64.RawURLEncoding.DecodeString(from); err != nil || json.Unmarshal(text, &mark) != nil {
 			return nil, "", errors.New("continue is not that of an earlier answer")
 		}
-		for start = mark.firstAt(sorted); mark.Seen > 0 && start < len(sorted) && compareToBookmark(sorted[start], mark) == 0; start++ {
+		for start = firstAt(sorted, mark); mark.Seen > 0 && start < len(sorted) && compareToBookmark(sorted[start], mark) == 0; start++ {
 			mark.Seen--
 		}
 	}
@@ -87,6 +92,6 @@ func pageOf(sorted []api.Object, limit int, from string) (page []api.Object, nex
 	}
 	end := start + limit
 	mark := bookmark{Namespace: sorted[end-1].GetNamespace(), Name: sorted[end-1].GetName()}
-	mark.Seen = end - mark.firstAt(sorted)
+	mark.Seen = end - firstAt(sorted, mark)
 	return sorted[start:end], base64.RawURLEncoding.EncodeToString(wire.Canonical(mark)), nil
 }

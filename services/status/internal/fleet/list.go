@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -35,17 +34,49 @@ func parseSelector(text string) (labels.Selector, error) {
 	return selector, nil
 }
 
-// List returns objects with their status, ordered by namespace and name. They share memory with the fleet.
-func (f *Fleet) List(query wire.ListQuery, now time.Time) ([]api.Object, error) {
+// Entry is an object in a list. That of a pair is worked out only if it is on the page that is sent.
+type Entry struct {
+	namespace, name string
+	object          api.Object
+
+	kind    api.Kind
+	cluster *member
+	at      int
+}
+
+// GetNamespace is the object's.
+func (e *Entry) GetNamespace() string { return e.namespace }
+
+// GetName is the object's.
+func (e *Entry) GetName() string { return e.name }
+
+// Object returns an entry's object with its status. It shares memory with the fleet, which must not have changed since.
+func (f *Fleet) Object(e *Entry) api.Object {
+	if e.object != nil {
+		return e.object
+	}
+	pair := f.pair(e.cluster, e.at)
+	head := f.pairHead(pairKey(e.kind, pair.Job.Profile, e.cluster.key), e.cluster, pair.Job.Profile)
+	if e.kind == api.KindClusterReport {
+		return report(head, e.cluster, pair)
+	}
+	return f.summary(head, e.cluster, pair)
+}
+
+// List returns entries, ordered by namespace and name.
+func (f *Fleet) List(query wire.ListQuery, now time.Time) ([]*Entry, error) {
 	selector, err := parseSelector(query.Selector)
 	if err != nil {
 		return nil, err
 	}
 	q := filter{query, selector}
+	var entries []*Entry
 	var objects []api.Object
 	switch query.Kind {
-	case api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration:
-		objects = f.reported(q)
+	case api.KindClusterSummary, api.KindClusterReport:
+		entries = f.pairEntries(q)
+	case api.KindClusterConfiguration:
+		objects = f.configurations(q)
 	case api.KindListener:
 		objects = f.listeners(q)
 	default:
@@ -54,10 +85,18 @@ func (f *Fleet) List(query wire.ListQuery, now time.Time) ([]api.Object, error) 
 		}
 		objects = f.stored(q, now)
 	}
-	slices.SortStableFunc(objects, func(a, b api.Object) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	for _, o := range objects {
+		entries = append(entries, &Entry{namespace: o.GetNamespace(), name: o.GetName(), object: o})
+	}
+	slices.SortFunc(entries, func(a, b *Entry) int {
+		order := cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
+		// Two pairs can have one name.
+		if order == 0 && a.cluster != nil {
+			order = cmp.Or(byName(a.cluster, b.cluster), a.at-b.at)
+		}
+		return order
 	})
-	return objects, nil
+	return entries, nil
 }
 
 func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
@@ -94,37 +133,34 @@ func (f *Fleet) stored(q filter, now time.Time) (objects []api.Object) {
 	return objects
 }
 
-// reported goes through the clusters in order, since two pairs can have one name.
-func (f *Fleet) reported(q filter) (objects []api.Object) {
+// mayName spares the look at most clusters: the name of what is reported of one ends in its own.
+func (q filter) mayName(m *member) bool {
+	return (q.Namespace == "" || q.Namespace == m.key.Namespace) && (q.Name == "" || strings.HasSuffix(q.Name, m.key.Name))
+}
+
+func (f *Fleet) configurations(q filter) (objects []api.Object) {
 	for _, m := range f.members() {
-		// The name of each of these kinds ends in its cluster's.
-		if q.Namespace != "" && q.Namespace != m.key.Namespace || q.Name != "" && !strings.HasSuffix(q.Name, m.key.Name) {
+		if !q.mayName(m) {
 			continue
 		}
-		if q.Kind == api.KindClusterConfiguration {
-			if configuration := f.configuration(m, q); configuration != nil {
-				objects = append(objects, configuration)
-			}
-			continue
-		}
-		var pairs []progress.Pair
-		for at, c := range m.present() {
-			if q.Kind == api.KindClusterReport && !c.job.DryRun {
-				continue
-			}
-			head, wanted := f.pairHead(q, m, c.job.Profile)
-			if !wanted {
-				continue
-			}
-			if pairs == nil {
-				pairs = f.pairs(m)
-			}
-			if q.Kind == api.KindClusterSummary {
-				objects = append(objects, f.summary(head, m, &pairs[at]))
-			} else {
-				objects = append(objects, report(head, m, &pairs[at]))
-			}
+		if configuration := f.configuration(m, q); configuration != nil {
+			objects = append(objects, configuration)
 		}
 	}
 	return objects
+}
+
+func (f *Fleet) pairEntries(q filter) (entries []*Entry) {
+	for _, m := range f.members() {
+		if !q.mayName(m) || q.Kind == api.KindClusterReport && m.work[dryRunPairs] == 0 {
+			continue
+		}
+		for at, c := range m.present() {
+			key := pairKey(q.Kind, c.job.Profile, m.key)
+			if q.names(key) && (q.Kind == api.KindClusterSummary || c.job.DryRun) && (q.selector.Empty() || q.selects(new(f.pairHead(key, m, c.job.Profile)))) {
+				entries = append(entries, &Entry{namespace: key.Namespace, name: key.Name, kind: q.Kind, cluster: m, at: at})
+			}
+		}
+	}
+	return entries
 }

@@ -17,16 +17,16 @@ func (m *member) head(key api.Key) metav1.ObjectMeta {
 	}
 }
 
-// pairHead is the metadata of a ClusterSummary or ClusterReport, if the query wants it.
-func (f *Fleet) pairHead(q filter, m *member, profileKey api.Key) (head metav1.ObjectMeta, wanted bool) {
-	key := catalog.SummaryKey(profileKey, m.key)
-	if q.Kind == api.KindClusterReport {
-		key = catalog.ReportKey(profileKey, m.key)
+func pairKey(kind api.Kind, profile, cluster api.Key) api.Key {
+	if kind == api.KindClusterReport {
+		return catalog.ReportKey(profile, cluster)
 	}
-	if !q.names(key) {
-		return head, false
-	}
-	head = m.head(key)
+	return catalog.SummaryKey(profile, cluster)
+}
+
+// pairHead is the metadata of a ClusterSummary or ClusterReport.
+func (f *Fleet) pairHead(key api.Key, m *member, profileKey api.Key) metav1.ObjectMeta {
+	head := m.head(key)
 	if profileKey.Kind == api.KindProfile {
 		head.Labels[api.LabelProfileName] = catalog.LabelValue(profileKey.Name)
 	} else {
@@ -40,7 +40,7 @@ func (f *Fleet) pairHead(q filter, m *member, profileKey api.Key) (head metav1.O
 	if own := f.catalog.Get(key); own != nil {
 		head.Annotations = merged(head.Annotations, own.Object.GetAnnotations())
 	}
-	return head, q.selects(&head)
+	return head
 }
 
 func merged(under, over map[string]string) map[string]string {

@@ -209,7 +209,7 @@ func (w *world) totals() string {
 	add(w.Graph(wire.GraphQuery{}))
 	add(w.Progress(about(profileKey("dns"))))
 	add(w.Workers(), nil)
-	add(w.List(wire.ListQuery{Kind: api.KindClusterGroup}, now))
+	add(w.list(wire.ListQuery{Kind: api.KindClusterGroup}), nil)
 	return text.String() + w.everything()
 }
 

@@ -150,11 +150,14 @@ func (w *world) assess() {
 	w.Assess(math.MaxInt, func(digest wire.Digest) *wire.Revision { return w.revisions[digest] })
 }
 
-func (w *world) list(query wire.ListQuery) []api.Object {
+func (w *world) list(query wire.ListQuery) (objects []api.Object) {
 	w.t.Helper()
 	w.assess()
-	objects, err := w.List(query, now)
+	entries, err := w.List(query, now)
 	w.ok(err)
+	for _, entry := range entries {
+		objects = append(objects, w.Object(entry))
+	}
 	return objects
 }
 
