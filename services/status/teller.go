@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -60,7 +61,7 @@ func (t *teller) run(ctx context.Context) error {
 		outbox.Verdicts = 0 // The stream was made anew.
 	}
 	t.refused = refusals.New(outbox.Verdicts)
-	t.assessed(ctx, func() { t.fleet.StartTelling(told, outbox.Rolling) })
+	t.update(func() { t.fleet.StartTelling(told, outbox.Rolling) })
 	defer t.update(t.fleet.StopTelling)
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -112,11 +113,15 @@ func (t *teller) keepTelling(ctx context.Context) error {
 		}
 		var round fleet.Round
 		var outbox wire.Outbox
-		t.assessed(ctx, func() {
-			now := time.Now()
-			seen, round = t.position, t.fleet.Tell(now)
-			outbox = wire.Outbox{Letters: append(round.Letters, t.refused.Due(now)...), Verdicts: t.refused.Told(), Rolling: t.fleet.Rolling()}
-		})
+		for done := false; !done; runtime.Gosched() {
+			t.assessed(ctx, func() {
+				now := time.Now()
+				if round, done = t.fleet.Tell(slice, now); done {
+					seen, outbox.Letters = t.position, append(round.Letters, t.refused.Due(now)...)
+					outbox.Verdicts, outbox.Rolling = t.refused.Told(), t.fleet.Rolling()
+				}
+			})
+		}
 		if len(outbox.Letters) == 0 {
 			continue
 		}

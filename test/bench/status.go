@@ -38,7 +38,8 @@ type statusRig struct {
 	tender          sandbox.Tender
 	status, gateway *sandbox.Server
 	token           string
-	startup         time.Duration
+	// startup is the time until the status service answers, and startupWork its processor time until then.
+	startup, startupWork time.Duration
 	// written counts the outcomes of the fold's runs.
 	written int
 }
@@ -73,7 +74,8 @@ func (b *bench) reportStatus(ctx context.Context, out io.Writer, runs int) error
 		ratio := median(large).elapsed.Seconds() / median(small).elapsed.Seconds()
 		fmt.Fprintf(table, "\nProcessor time for one outcome\t%s, and %s at %d clusters: %.2f times %s\n",
 			median(large).elapsed, median(small).elapsed, smallFleet, ratio, verdict(ratio, foldLimit))
-		fmt.Fprintf(table, "The service's start\t%.1f s\nIts peak of memory\t%d MiB\n", rig.startup.Seconds(), peakMiB(rig.status.PID()))
+		fmt.Fprintf(table, "The service's start\t%.1f s, with %.1f s of processor time\nIts peak of memory\t%d MiB\n",
+			rig.startup.Seconds(), rig.startupWork.Seconds(), peakMiB(rig.status.PID()))
 		return nil
 	})
 }
@@ -122,6 +124,9 @@ func (b *bench) withStatusRig(ctx context.Context, clusters int, use func(*statu
 	}
 	defer rig.status.Kill()
 	rig.startup = time.Since(began)
+	if rig.startupWork, err = processorTime(rig.status.PID()); err != nil {
+		return err
+	}
 	if rig.gateway, err = rig.tender.Serve(ctx, "run", "gateway", "--http", "127.0.0.1:0"); err != nil {
 		return err
 	}

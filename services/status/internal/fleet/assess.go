@@ -38,25 +38,25 @@ func (f *Fleet) Assess(pairs int, revisions Revisions) {
 	for ; pairs > 0 && len(f.queue) > 0; pairs-- {
 		m := f.queue[0]
 		f.queue[0], f.queue = nil, f.queue[1:]
-		due := m.due
-		m.due.queued, m.due.all, m.due.groups, m.due.cells = false, false, false, nil
+		todo := m.due
+		m.due = due{}
 
-		if due.groups {
+		if todo.groups {
 			f.regroup(m)
 		}
-		if due.all {
+		if todo.all {
 			f.assessAll(m, revisions)
-			pairs -= len(m.cells)
 		} else {
-			pairs -= f.assessCells(m, due.cells)
+			pairs -= f.assessCells(m, todo.cells)
 		}
 		if own := f.ownShare(m); !own.equal(m.own) {
 			f.countOwn(m, -1)
 			m.own = own
 			f.countOwn(m, +1)
 		}
-		if due.all || due.groups {
+		if todo.all || todo.groups || todo.news {
 			f.overhear(m)
+			pairs -= len(m.cells)
 		}
 		if m.object == nil && m.heard.plan == nil && m.heard.report == nil && len(m.outcomes) == 0 {
 			delete(f.clusters, m.key)

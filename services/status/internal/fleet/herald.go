@@ -24,6 +24,8 @@ type herald struct {
 	told    map[api.Key]*wire.ToldCluster
 	rolling map[api.Key]bool
 	batches map[topic]*batch
+	// draft is the round that is being made, if any.
+	draft *draft
 }
 
 // batch has the clusters that had news of a topic. Whether they still have is seen when it is due.
@@ -35,22 +37,14 @@ type batch struct {
 	first, last time.Time
 }
 
-// Round is some notices, and the record of having told them.
-type Round struct {
-	// Letters have no ID yet.
-	Letters []wire.Letter
-	// Told has the partitions that have changed. Nobody edits them.
-	Told map[int]wire.Told
-}
-
-// StartTelling makes news of all that differs from what was told, and of all that will. The fleet must be assessed.
+// StartTelling makes news of all that differs from what was told, and of all that will.
 func (f *Fleet) StartTelling(told map[api.Key]*wire.ToldCluster, rolling []api.Key) {
 	f.herald = &herald{told: told, rolling: map[api.Key]bool{}, batches: map[topic]*batch{}}
 	for _, key := range rolling {
 		f.herald.rolling[key] = true
 	}
 	for _, m := range f.members() {
-		f.overhear(m)
+		f.touch(m.key).due.news = true
 	}
 }
 
@@ -85,43 +79,6 @@ func (h *herald) gather(m *member, it item) {
 	known := len(b.clusters) + len(b.profiles)
 	b.clusters[m], b.profiles[it.profile] = struct{}{}, true
 	b.grown = b.grown || len(b.clusters)+len(b.profiles) > known
-}
-
-// Tell returns the notices that are due, and counts them as told. The fleet must be assessed.
-func (f *Fleet) Tell(now time.Time) Round {
-	h := f.herald
-	topics, clusters := f.dueTopics(now), set{}
-	stories := make(map[topic]*story, len(topics))
-	for _, t := range topics {
-		maps.Copy(clusters, h.batches[t].clusters)
-		delete(h.batches, t)
-		stories[t] = newStory()
-	}
-	round := Round{Told: map[int]wire.Told{}}
-	for _, m := range slices.SortedFunc(maps.Keys(clusters), byName) {
-		var items []item
-		for _, it := range f.news(m) {
-			if s := stories[it.topic]; s != nil {
-				s.add(m, it)
-				items = append(items, it)
-			}
-		}
-		if items != nil {
-			h.told[m.key] = f.afterTelling(m, items)
-			round.Told[wire.Partition(m.key)] = wire.Told{Clusters: map[api.Key]*wire.ToldCluster{}}
-		}
-	}
-	for _, t := range topics {
-		if s := stories[t]; s.affected.ClusterCount > 0 {
-			if round.Letters = append(round.Letters, s.letter(t, now)); t.kind == wire.TypeProfileReady {
-				h.rolling[t.profile] = true
-			}
-		}
-	}
-	if round.Letters = append(round.Letters, f.completions(now)...); round.Letters != nil {
-		f.record(&round)
-	}
-	return round
 }
 
 // dueTopics are in the order of wire.Notices, so that a recovery comes before the readiness that follows from it.
@@ -166,42 +123,6 @@ func (f *Fleet) expectsMore(t topic, b *batch) bool {
 		}
 	}
 	return f.planned < f.Stored()
-}
-
-// completions tells of the rolling profiles that have come to their end.
-func (f *Fleet) completions(now time.Time) (letters []wire.Letter) {
-	h := f.herald
-	for _, key := range slices.SortedFunc(maps.Keys(h.rolling), api.Key.Compare) {
-		r := f.reachOrNone(key)
-		pairs, t := r.tally.counts(pairsIn), topic{kind: wire.TypeProfileReady, profile: key}
-		// Until a change is planned, some clusters may have its plan while the others still look ready without.
-		if f.planned < f.Stored() || h.batches[t] != nil || pairs.Provisioned < r.tally.get(wantedPairs) {
-			continue
-		}
-		if delete(h.rolling, key); pairs.Provisioned == 0 {
-			continue
-		}
-		s := newStory()
-		for _, m := range first(f, len(r.positions), r.positions) {
-			if c := &m.cells[r.positions[m]]; c.state == api.StateProvisioned {
-				s.add(m, item{job: c.job})
-			}
-		}
-		t.kind = wire.TypeProfileCompleted
-		letters = append(letters, s.letter(t, now))
-	}
-	return letters
-}
-
-// record fills the changed partitions, and leaves out the clusters that are gone.
-func (f *Fleet) record(round *Round) {
-	for key, told := range f.herald.told {
-		if m := f.clusters[key]; m == nil || m.object == nil {
-			delete(f.herald.told, key)
-		} else if partition, changed := round.Told[wire.Partition(key)]; changed {
-			partition.Clusters[key] = told
-		}
-	}
 }
 
 // Rolling lists the profiles that were told to be ready on some clusters, and not since on all.

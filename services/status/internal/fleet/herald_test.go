@@ -36,15 +36,18 @@ func (t *teller) restart() {
 		t.ok(json.Unmarshal(data, &partition))
 		maps.Copy(told, partition.Clusters)
 	}
-	t.assess()
 	t.StartTelling(told, t.rolling)
+	t.assess()
 }
 
 // after lets some time pass, and returns the summaries of the notices.
 func (t *teller) after(duration time.Duration) (summaries []string) {
 	t.assess()
 	for end := t.clock.Add(duration); t.clock.Before(end); t.clock = t.clock.Add(250 * time.Millisecond) {
-		round := t.Tell(t.clock)
+		round, done := t.Tell(1, t.clock)
+		for !done {
+			round, done = t.Tell(1, t.clock)
+		}
 		for partition, told := range round.Told {
 			t.stored[partition] = wire.Canonical(told)
 		}

@@ -43,8 +43,8 @@ type member struct {
 
 // due is what the next assessment of a cluster has to look at.
 type due struct {
-	queued, all, groups bool
-	cells               []int
+	queued, all, groups, news bool
+	cells                     []int
 }
 
 func (m *member) connection() wire.Connection {

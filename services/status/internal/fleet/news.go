@@ -46,7 +46,7 @@ func (f *Fleet) news(m *member) []item {
 		return nil
 	}
 	told := f.herald.toldOf(m)
-	items := f.clusterNews(m, told)
+	items := slices.Grow(f.clusterNews(m, told), len(m.cells))
 	for at := range m.cells {
 		items = f.appendCellNews(items, m, at, told)
 	}
