@@ -2,7 +2,7 @@ package wire
 
 import "github.com/tenderfleet/tender/pkg/api"
 
-// HeardPrefix, and then the subject on the user's own server, is where a listener stores an event.
+// HeardPrefix begins the subject on which a listener stores an event. The subject on the user's own server follows.
 const HeardPrefix = "tender.event.heard."
 
 // ExtensionSubscription is set by a listener to the subject that it subscribed to, which may have wildcards.

@@ -61,8 +61,9 @@ func (k Kind) Namespaced() bool {
 	switch k {
 	case KindClusterProfile, KindNamespace, KindEventSource, KindEventTrigger, KindEventRecord, KindWebhookSink, KindListener, KindPause, KindToken:
 		return false
+	default:
+		return true
 	}
-	return true
 }
 
 // IsProfile reports whether the kind is ClusterProfile or Profile.

@@ -23,7 +23,7 @@ func (s *relayStore) notices(query wire.NoticesQuery) (text string, list wire.No
 
 func TestNoticesAreFilteredPagedAndFollowed(t *testing.T) {
 	s := newRelayStore(t)
-	s.start()
+	s.startReplica()
 	want := func(query wire.NoticesQuery, want string) wire.NoticeList {
 		t.Helper()
 		got, list := s.notices(query)

@@ -67,8 +67,8 @@ func TestAListenerHandsOnOnlyOtherSystemsEvents(t *testing.T) {
 	s := newRelayStore(t)
 	options := server.Options{Username: "ann", Password: "hunter2"}
 	theirs, conn := s.theirs(options.Clone(), nats.UserInfo("ann", "hunter2"))
-	s.start()
-	s.start()
+	s.startReplica()
+	s.startReplica()
 	const config = "\uFEFF" + `{"nats": {"configuration": {"url": %q, "%s": ["orders.>"], "authorization": {"user": {"user": "ann", "password": %q}}}}}` + "\r\n"
 	s.listenOn(config, theirs.ClientURL(), "subject", "hunter2")
 	s.awaitStatus(api.KindListener, "", "Invalid", `unknown field \"subject\"`)
@@ -111,7 +111,7 @@ func TestAJetStreamMessageIsAcknowledgedOnlyOnceStored(t *testing.T) {
 		_, err := js.Publish(t.Context(), subject, structuredEvent("placed", n))
 		s.ok(err)
 	}
-	stop := s.start()
+	stop := s.startReplica()
 	s.listenOn(`{"jetstream": {"configuration": {"url": %q, "streams": [{"name": "ORDERS", "subjects": ["orders.eu.*"]}], "authorization": {"token": "open"}}}}`, theirs.ClientURL())
 	s.awaitStatus(api.KindListener, "jetstream", "stream ORDERS", "stream not found")
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"orders.>"}})
@@ -132,7 +132,7 @@ func TestAJetStreamMessageIsAcknowledgedOnlyOnceStored(t *testing.T) {
 	send("orders.eu.2", 4)
 	s.eventually(progress, "delivered 3, unacknowledged 1")
 	stop()
-	s.start()
+	s.startReplica()
 	s.eventually(s.heard, "[orders.eu.1 orders.eu.* placed 3; orders.eu.2 orders.eu.* placed 4]")
 	s.eventually(progress, "delivered 4, unacknowledged 0")
 }
@@ -151,7 +151,7 @@ func TestAListenerShowsItsCertificate(t *testing.T) {
 	}
 	both := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: roots, ClientAuth: tls.RequireAnyClientCert, MinVersion: tls.VersionTLS12}
 	theirs, _ := s.theirs(&server.Options{TLS: true, TLSConfig: both, TLSTimeout: 30}, nats.Secure(both))
-	s.start()
+	s.startReplica()
 	const config = `{"nats": {"configuration": {"url": %q, "subjects": ["a"], "authorization": {"rootCA": %q%s}}}}`
 	certificate := encoded("CERTIFICATE", pair.Certificate[0])
 	s.listenOn(config, theirs.ClientURL(), certificate, "")

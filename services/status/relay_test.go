@@ -1,24 +1,19 @@
 package status_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/document"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/status"
 )
 
-// relayStore is a store whose test plays the planner, and may stop replicas.
+// relayStore is a store whose test plays the planner.
 type relayStore struct {
 	*store
 	number wire.ChangeNumber
@@ -27,21 +22,6 @@ type relayStore struct {
 func newRelayStore(t *testing.T) *relayStore {
 	t.Parallel()
 	return &relayStore{store: newStore(t)}
-}
-
-func (s *relayStore) start() (stop func()) {
-	ctx, cancel := context.WithCancel(s.Context())
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	config := status.Config{Conn: embeddedtest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
-	go func() { ended <- status.Run(ctx, config) }()
-	select {
-	case <-ready:
-	case err := <-ended:
-		s.Fatalf("the replica did not start: %v", err)
-	}
-	stop = sync.OnceFunc(func() { cancel(); s.ok(<-ended) })
-	s.Cleanup(stop)
-	return stop
 }
 
 func (s *relayStore) apply(documents ...string) {

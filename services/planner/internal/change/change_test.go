@@ -21,10 +21,10 @@ type store struct {
 	t testing.TB
 }
 
-// do returns the verdict as text.
-func (s *store) do(edit func(*change.Draft)) string {
+// carryOut returns the verdict, and its results as text.
+func (s *store) carryOut(edit func(*change.Draft)) (wire.Verdict, []string) {
 	s.t.Helper()
-	draft, before := change.New(&s.Catalog, time.Now()), s.Number()
+	draft := change.New(&s.Catalog, time.Now())
 	edit(draft)
 	accepted, verdict := draft.Finish()
 	if accepted != nil {
@@ -36,6 +36,14 @@ func (s *store) do(edit func(*change.Draft)) string {
 	for _, result := range verdict.Results {
 		lines = append(lines, fmt.Sprint(result.Object.Name, " ", result.Effect))
 	}
+	return verdict, lines
+}
+
+// do returns the verdict as text.
+func (s *store) do(edit func(*change.Draft)) string {
+	s.t.Helper()
+	before := s.Number()
+	verdict, lines := s.carryOut(edit)
 	for _, problem := range verdict.Problems {
 		if lines = append(lines, "refused: "+problem.Message); s.Number() != before {
 			s.t.Errorf("a refused change was stored")

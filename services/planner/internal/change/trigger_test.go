@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	corev1 "k8s.io/api/core/v1"
@@ -55,18 +54,7 @@ var hashes = regexp.MustCompile(`-[0-9a-f]{16}(-[0-9a-f]{8})?`)
 // step is do for changes that may be stored in part, with the hashes taken out of names.
 func (s *store) step(edit func(*change.Draft)) string {
 	s.t.Helper()
-	draft := change.New(&s.Catalog, time.Now())
-	edit(draft)
-	accepted, verdict := draft.Finish()
-	if accepted != nil {
-		if _, err := s.Fold(accepted); err != nil {
-			s.t.Fatal(err)
-		}
-	}
-	var lines []string
-	for _, result := range verdict.Results {
-		lines = append(lines, fmt.Sprint(result.Object.Name, " ", result.Effect))
-	}
+	verdict, lines := s.carryOut(edit)
 	for _, problem := range verdict.Problems {
 		lines = append(lines, "problem: "+problem.Message)
 	}

@@ -56,7 +56,8 @@ func (f *Fleet) triggerStatus(t *api.EventTrigger) api.EventTriggerStatus {
 			}
 		}
 	}
-	ready, reason, message := metav1.ConditionFalse, "", ""
+	var reason, message string
+	ready := metav1.ConditionFalse
 	switch {
 	case firstFailed != nil:
 		reason = api.ReasonRenderFailed
