@@ -41,12 +41,14 @@ const failing = state => state === 'Failed' || state === 'Conflict';
 
 // stateOf is the one word for a matrix's cell, an explanation, or a profile's overview.
 export function stateOf({state, missing, held, paused, notReady, dryRun, clusters}) {
+  // A profile's overview counts clusters, where the others say yes or no.
+  const everywhere = n => n && (!clusters || n === clusters.total);
   if (missing) return 'Missing';
   if (failing(state)) return state;
   if (held) return 'Held';
-  if (paused && state !== 'Provisioned') return 'Paused';
+  if (everywhere(paused) && state !== 'Provisioned') return 'Paused';
   if (state === 'Provisioned' && notReady) return 'NotReady';
-  if (state === 'Provisioned' && dryRun && (!clusters || dryRun === clusters.total)) return 'DryRun';
+  if (state === 'Provisioned' && everywhere(dryRun)) return 'DryRun';
   return state ?? 'Unused';
 }
 

@@ -1,5 +1,6 @@
 import {h} from '../dom.js';
 import {kindOf, pathOf, spell} from '../keys.js';
+import {allLabels} from '../labels.js';
 import {card, columns, facts, heading, unplanned} from '../parts/basics.js';
 import {commands} from '../parts/copy.js';
 import {bannerExtras, banners, troubles} from '../parts/findings.js';
@@ -19,7 +20,7 @@ function view({path}, answer, extras) {
       card('About', '', facts(
         ['Namespace', pathOf(path).split('/')[0]],
         ['Kubernetes', cluster.version],
-        ['Labels', labelLinks(cluster.labels)],
+        ['Labels', labelLinks(allLabels(cluster))],
         ['Shard', cluster.shard],
         ['Worker', cluster.worker && h('a', {href: linkTo('workers')}, cluster.worker)],
         ['Profiles', [ratio(pairs.provisioned, pairs.total), ' provisioned']],

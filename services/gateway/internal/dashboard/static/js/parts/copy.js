@@ -1,5 +1,5 @@
 import {h, repaint} from '../dom.js';
-import {shellLine} from '../format.js';
+import {joined, shellLine} from '../format.js';
 
 let copied = null;
 
@@ -19,8 +19,9 @@ async function copy(button, text) {
   }, 1500);
 }
 
+// Each word is a box of its own, so that no line ends at a hyphen within one.
 export function copyable(text) {
-  return h('span.copyable', h('code', text),
+  return h('span.copyable', h('code', joined(text.split(' ').map(word => h('span', word)), ' ')),
     h('button.quiet', {'aria-label': `Copy ${text}`, onclick: event => copy(event.currentTarget, text)}, copied === text ? 'Copied' : 'Copy'));
 }
 

@@ -1,7 +1,7 @@
 // Troubles, and the holds and pauses that wait for a person.
 
 import {h} from '../dom.js';
-import {count, joined, number, when} from '../format.js';
+import {count, number, when} from '../format.js';
 import {nounOf, unitName} from '../keys.js';
 import {linkTo, linkToUnits} from '../route.js';
 import {badge, mark} from '../states.js';
@@ -51,14 +51,18 @@ function pausedBanner(overview, listing) {
   const pauses = listing?.items.filter(bears) ?? [];
   const resume = ({metadata, spec}) => h('div.advice', {key: metadata.name},
     command('resume', ...(spec.profile || spec.cluster ? scope(spec) : ['--all'])),
-    h('span.muted', joined([spec.by && `paused by ${spec.by}`, when(metadata.creationTimestamp)])));
+    h('span.muted', 'ends the pause that began ', when(metadata.creationTimestamp), '.'));
   return paused.length > 0 && banner('Paused', 'Work is paused',
     paused.slice(0, mostPauses).map(finding => h('div', {key: finding.message}, h('p.said', finding.message), reach(finding))),
     pauses.slice(0, mostPauses).map(resume),
     Math.max(paused.length, pauses.length) > mostPauses && h('div.advice', command('get', 'pauses'), h('span.muted', 'lists them all.')));
 }
 
-export const banners = (overview, extras) => [heldBanner(overview, extras.removals), pausedBanner(overview, extras.objects)];
+export const banners = (overview, extras) => h('div.banners', heldBanner(overview, extras.removals), pausedBanner(overview, extras.objects));
+
+// pattern sets off the placeholders that stand for what differs between clusters.
+const pattern = finding => finding.clusterCount === 1 ? finding.message
+  : finding.message.split(/(<(?:cluster|address|n)>)/).map((part, i) => i % 2 ? h('var', part) : part);
 
 const hasBanner = kind => kind === 'Held' || kind === 'Paused';
 
@@ -66,9 +70,9 @@ export function troubles(overview) {
   const found = overview.findings.filter(({kind}) => !hasBanner(kind));
   const more = Object.entries(overview.more?.findings ?? {}).reduce((sum, [kind, n]) => hasBanner(kind) ? sum : sum + n, 0);
   const item = finding => h('li', {key: finding.kind + finding.message},
-    h('div.lead', badge(finding.kind), h('b', count(finding.clusterCount, 'cluster'))),
-    h('div', message(finding.message), reach(finding)));
-  return card('Needs attention', found.length > 0 && 'Like failures are grouped',
+    h('div.lead', badge(finding.kind), !overview.cluster && h('b', count(finding.clusterCount, 'cluster'))),
+    h('div', message(pattern(finding)), reach(finding)));
+  return card('Needs attention', found.length > 0 && !overview.cluster && 'Like failures are grouped',
     found.length ? h('ul.rows.findings', found.map(item)) : empty([mark('Ready'), 'Nothing is failing']),
     more > 0 && h('footer', `And ${number(more)} more, each on fewer clusters. A group, a profile or a cluster shows its own.`));
 }

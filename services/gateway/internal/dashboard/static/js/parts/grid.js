@@ -2,6 +2,7 @@
 
 import {h} from '../dom.js';
 import {spell} from '../keys.js';
+import {ownLabels} from '../labels.js';
 import {linkToUnits} from '../route.js';
 import {drawing, mark, shapeOf, stateOf, stateOfCluster, toneOf, wordFor} from '../states.js';
 import {link} from './basics.js';
@@ -30,7 +31,7 @@ export function grid({profiles, rows}) {
   const line = row => h('tr', {key: row.cluster},
     h('th', {scope: 'row'}, h('span.named', mark(stateOfCluster(row)), link(row.cluster), row.paused && mark('Paused'))),
     row.cells.map((cell, i) => cellOf(cell, profiles[i], row.cluster)),
-    h('td.labels', Object.entries(row.labels ?? {}).map(([name, value]) => `${name}=${value}`).join('  ')));
+    h('td.labels', ownLabels(row).join('  ')));
   return h('div.scroll.grid', h('table', {class: profiles.length > 10 ? 'dense' : '', onkeydown},
     h('thead', h('tr', h('th', {scope: 'col'}, 'Cluster'), profiles.map(key => h('th.profile', {key, scope: 'col'}, link(key))), h('th.labels', {scope: 'col'}, 'Labels'))),
     h('tbody', rows.map(line))));

@@ -2,8 +2,9 @@
 
 import {h} from '../dom.js';
 import {number} from '../format.js';
+import {ownLabels} from '../labels.js';
 import {linkTo, linkToUnits} from '../route.js';
-import {badge, mark, stateOf, stateOfCluster} from '../states.js';
+import {badge, mark, stateOf, stateOfCluster, wordFor} from '../states.js';
 import {card, empty, link, message, row, table} from './basics.js';
 import {command} from './copy.js';
 import {bar, clusterShares, exceptions, ratio, workShares} from './totals.js';
@@ -12,15 +13,14 @@ const tag = text => h('span.tag', text);
 
 // profileTags tell what a profile's state does not.
 export function profileTags(profile) {
-  const state = stateOf(profile);
+  const state = stateOf(profile), total = profile.clusters?.total ?? 1;
+  const also = (other, n) => n > 0 && state !== other && (n < total ? tag(`${wordFor(other).toLowerCase()} on ${number(n)}`) : badge(other));
   return h('span.badges',
     profile.deleted && tag('deleted'), profile.leaving && tag('leaving'), profile.rolledBack && tag(`rolled back to ${profile.rolledBack}`),
-    profile.held > 0 && state !== 'Held' && badge('Held'), profile.paused > 0 && state !== 'Paused' && badge('Paused'),
-    profile.dryRun > 0 && state !== 'DryRun' && badge('DryRun'));
+    also('Held', profile.held), also('Paused', profile.paused), also('DryRun', profile.dryRun));
 }
 
-export function labelLinks(labels = {}) {
-  const terms = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+export function labelLinks(terms) {
   return terms.length > 0 && h('span.badges', terms.map(selector => h('a.tag', {key: selector, href: linkTo('matrix', {selector})}, selector)));
 }
 
@@ -53,9 +53,10 @@ export function clustersCard(matrix, filter, none) {
   const item = r => {
     const cell = filter.profile && r.cells[0];
     return cell
-      ? row(r.cluster, link(r.cluster, linkToUnits(filter.profile, r.cluster)), badge(stateOf(cell)), message(cell.message) || labelLinks(r.labels))
-      : row(r.cluster, link(r.cluster), badge(stateOfCluster(r)), labelLinks(r.labels));
+      ? row(r.cluster, link(r.cluster, linkToUnits(filter.profile, r.cluster)), badge(stateOf(cell)), message(cell.message) || labelLinks(ownLabels(r)))
+      : row(r.cluster, link(r.cluster), badge(stateOfCluster(r)), labelLinks(ownLabels(r)));
   };
   return matrix && card('Clusters', matrix.total > 0 && h('a', {href: linkTo('matrix', filter)}, `All ${number(matrix.total)} in the matrix`),
-    matrix.total ? table(['Cluster', 'State', filter.profile ? 'Reason or labels' : 'Labels'], matrix.rows.map(item)) : none);
+    matrix.total ? table(['Cluster', 'State', filter.profile ? 'Reason or labels' : 'Labels'], matrix.rows.map(item)) : none,
+    matrix.continue && h('footer', `These are the first ${matrix.rows.length} by name. Each figure at the top leads to the clusters that it counts.`));
 }

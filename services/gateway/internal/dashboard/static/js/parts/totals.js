@@ -33,7 +33,7 @@ export function totals({clusters, pairs, units, objects}, filter = {}) {
     bar(shares),
     h('p.sums',
       h('span', ratio(clusters.ready, clusters.total), ' clusters ready'),
-      h('span', ratio(pairs.provisioned, pairs.total), ' profiles on clusters provisioned'),
+      !filter.profile && h('span', ratio(pairs.provisioned, pairs.total), ' profiles on clusters provisioned'),
       h('span', ratio(units.provisioned, units.total), ' units provisioned'),
       objects.desiredReady > 0 && h('span', ratio(objects.ready, objects.desiredReady), ' objects ready')));
 }
