@@ -68,7 +68,7 @@ func run(ctx context.Context, example string, once bool) (err error) {
 		return err
 	}
 	defer server.Kill()
-	fmt.Printf("Tender is up at %s.\n", server.HTTP)
+	fmt.Printf("Tender is up, with its dashboard at %s.\n", server.HTTP)
 
 	if err := shell.show(ctx, strings.Split(tour, "\n")...); err != nil {
 		return fmt.Errorf("%w\nTender's log:\n%s", err, server.Log())
@@ -77,16 +77,20 @@ func run(ctx context.Context, example string, once bool) (err error) {
 		fmt.Println("\nRun make demo without ONCE=1 to keep the clusters, and look further with tender, kubectl and helm.")
 		return nil
 	}
-	fmt.Printf(invitation, shell.setup, box.Dir)
+	token, err := tender.Command(ctx, "token", "create", "dashboard", "--role", "viewer").Output()
+	if err != nil {
+		return fmt.Errorf("make a token for the dashboard: %w", err)
+	}
+	fmt.Printf(invitation, shell.setup, box.Dir, server.HTTP, strings.TrimSpace(string(token)))
 	<-ctx.Done()
 	return nil
 }
 
-const tour = `tender cluster add staging --kubeconfig kubeconfig --context staging --label env=staging
-tender cluster add prod-eu --kubeconfig kubeconfig --context prod-eu --label env=production
-tender cluster add prod-us --kubeconfig kubeconfig --context prod-us --label env=production
+const tour = `tender cluster add staging --kubeconfig kubeconfig --context staging --label env=staging --label region=eu
+tender cluster add prod-eu --kubeconfig kubeconfig --context prod-eu --label env=production --label region=eu
+tender cluster add prod-us --kubeconfig kubeconfig --context prod-us --label env=production --label region=us
 tender apply -f profiles --wait --timeout 5m
-tender get clusterprofiles
+tender status
 tender get units
 helm --kube-context prod-eu list --all-namespaces
 kubectl --context prod-eu get pods --all-namespaces`
@@ -99,11 +103,15 @@ To look further, in another terminal:
   kubectl --context staging get all -n shop
   helm --kube-context staging history storefront -n shop
 
-To change something:
+To change something, and watch it in the dashboard:
 
   tender label sveltoscluster staging env=production --overwrite   # staging gets monitoring too
   tender apply -f '%s/profiles' --wait   # after you edit a file there
   tender delete clusterprofile shop --wait   # the database leaves after it
+
+The dashboard is at %s. Sign in with this viewer's token:
+
+  %s
 
 Press Ctrl-C to stop everything.
 `

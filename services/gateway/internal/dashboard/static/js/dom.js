@@ -62,19 +62,20 @@ function place(parent, node, next) {
   if (focused) focused.focus({preventScroll: true});
 }
 
-function update(element, {attributes, children}, svg) {
+function update(element, description, svg) {
+  if (element[drawn]?.description === description) return;
+  const {attributes, children} = description;
   patch(element, children, svg); // First, since a select takes no value without its option.
-  const before = element[drawn].attributes ?? {};
+  const before = element[drawn].description?.attributes ?? {};
   for (const name in before) if (!(name in attributes)) assign(element, name, undefined);
   for (const name in attributes) if (attributes[name] !== before[name]) assign(element, name, attributes[name]);
-  element[drawn].attributes = attributes;
+  element[drawn].description = description;
 }
 
 function assign(element, name, value) {
   if (name === 'key') return;
   if (name.startsWith('on')) element[name] = value;
-  else if (name === 'value' && 'selectionStart' in element) element.value === value || (element.value = value ?? '');
-  else if (name === 'value' && element.localName === 'select') element.value = value ?? '';
+  else if (name === 'value' && element.matches('input, select')) element.value = value ?? '';
   else if (name.startsWith('--')) element.style.setProperty(name, value ?? '');
   else if (value === undefined || value === false) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? '' : name === 'title' ? legible(value) : value);

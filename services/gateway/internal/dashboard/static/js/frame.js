@@ -38,7 +38,7 @@ export function frame(route, feed, content) {
         h('button.quiet', {title: 'Keyboard shortcuts', 'aria-label': 'Keyboard shortcuts', onclick: showShortcuts}, '?'),
         h('button.quiet', {id: 'sign-out', title: identity ? `Signed in as ${identity.name ?? 'root'} (${identity.role})` : undefined, onclick: () => signOut()}, 'Sign out'))),
     h('div.alerts', {role: 'alert'}, feed?.lost && lostNote(feed)),
-    h('main', {key: route.path, tabindex: -1, 'aria-busy': String(Boolean(feed && !feed.heard))}, content),
+    h('main', {key: route.place, tabindex: -1, 'aria-busy': String(Boolean(feed && !feed.heard))}, content),
     shortcutsDialog(),
   ];
 }

@@ -56,7 +56,7 @@ function open() {
     changed: repaint,
     unauthorized: () => signOut('Your token is no longer accepted. It may have been revoked.'),
   });
-  if (former.route?.path !== route.path) scrollTo(0, 0);
+  if (former.route?.place !== route.place) scrollTo(0, 0);
   else if (feed && former.feed && page.controls) Object.assign(feed, {answer: former.feed.answer, extras: former.feed.extras}); // No blink while filtering.
   followVisibility();
   repaint();

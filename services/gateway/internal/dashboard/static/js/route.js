@@ -14,15 +14,19 @@ function decode(text) {
 export function currentRoute() {
   const [, encoded, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
   const path = decode(encoded).replace(/\/$/, '');
-  return {path, page: nounOf(path) ?? (path || 'overview'), query: Object.fromEntries(new URLSearchParams(search))};
+  const page = nounOf(path) ?? (path || 'overview');
+  // place changes when the reader goes somewhere else, which filtering is not.
+  return {path, page, place: page === 'matrix' ? path : location.hash, query: Object.fromEntries(new URLSearchParams(search))};
 }
 
 export const linkTo = (path, query = {}) => `#/${path.split('/').map(encodeURIComponent).join('/')}${queryString(query)}`;
 
 export const linkToUnits = (profile, cluster, unit) => linkTo('units', {profile, cluster, unit: unit && unitName(unit)});
 
-// refine changes the query of this page, with no entry in the browser's history.
+// refine changes the query of this page, with no entry in the browser's history. The browser's own event would come
+// later, and put back a field in which more has been typed since.
 export function refine(changes) {
   const {path, query} = currentRoute();
-  location.replace(linkTo(path, {...query, ...changes}));
+  history.replaceState(null, '', linkTo(path, {...query, ...changes}));
+  dispatchEvent(new Event('hashchange'));
 }

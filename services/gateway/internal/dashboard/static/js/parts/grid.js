@@ -27,7 +27,15 @@ function cellOf(cell, profile, cluster) {
   return h('td', {key: profile}, h('a.cell', {class: toneOf(state), href: linkToUnits(profile, cluster), tabindex: -1, title}, drawing(shapeOf(state))));
 }
 
-export function grid({profiles, rows}) {
+// The table is large, so it is described once for each answer.
+const described = new WeakMap();
+
+export function grid(matrix) {
+  if (!described.has(matrix)) described.set(matrix, describe(matrix));
+  return described.get(matrix);
+}
+
+function describe({profiles, rows}) {
   const line = row => h('tr', {key: row.cluster},
     h('th', {scope: 'row'}, h('span.named', mark(stateOfCluster(row)), link(row.cluster), row.paused && mark('Paused'))),
     row.cells.map((cell, i) => cellOf(cell, profiles[i], row.cluster)),
