@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 
 	"github.com/chromedp/chromedp"
 )
@@ -39,10 +40,10 @@ func Start(ctx context.Context) (context.Context, func(), error) {
 		// Nor may it look any name up.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, closeBrowser := chromedp.NewContext(ctx)
-	stop := func() {
+	stop := sync.OnceFunc(func() {
 		closeBrowser()
 		release()
-	}
+	})
 	if err := chromedp.Do(ctx); err != nil {
 		stop()
 		return nil, nil, fmt.Errorf("start %s: %w", path, err)
