@@ -6,7 +6,7 @@ import "testing"
 func TestDecisions(t *testing.T) {
 	f := newFleet(t)
 	p := f.open(f.server.HTTP, "")
-	p.eval(`Promise.all(['feed', 'format', 'layout', 'states', 'dom'].map(async name => window[name] = await import('./js/' + name + '.js')))`)
+	p.eval(`Promise.all(['feed', 'format', 'layout', 'states', 'dom'].map(async name => window[name] = await import('./js/' + name + '.js'))).then(() => {})`)
 	for expression, value := range map[string]string{
 		`[0, 400, 2900].map(gap => feed.nextGap(gap, 20))`: "250,600,3000",
 		`feed.nextGap(3000, 4000)`:                         "250",
