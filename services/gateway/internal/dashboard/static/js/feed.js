@@ -26,7 +26,7 @@ function pause(milliseconds, signal) {
 
 export class Feed {
   answer = null;
-  // extras has an answer by question, or null for one that has failed.
+  // extras has the last answer by question, or null for one that has only failed.
   extras = {};
   // refusal says why the question has no answer, and lost why none comes now.
   refusal = null;
@@ -85,7 +85,7 @@ export class Feed {
       ask(token, question, query, signal).catch(() => null).then(answer => {
         if (signal.aborted) return;
         asking.delete(question);
-        this.extras[question] = answer;
+        this.extras[question] = answer ?? this.extras[question] ?? null;
         changed();
       });
     }
