@@ -66,11 +66,12 @@ func TestOutagesBehindAProxy(t *testing.T) {
 	p.signIn(f.viewer)
 	p.see(card("Versions"), "cannot be read now")
 	p.see(".connection", "Live")
+	p.see(card("Clusters"), "aPending")
 
 	front.failing.Store(new(""))
 	f.apply(bareCluster("b", "env: edge"))
 	p.see(".alerts", "Connection lost", "This page is as of")
-	p.see(card("Clusters"), "env=edge")
+	p.see(card("Clusters"), "aPending")
 
 	f.apply(bareCluster("c", "env: edge"))
 	front.failing.Store(nil)

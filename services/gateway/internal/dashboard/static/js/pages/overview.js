@@ -8,8 +8,10 @@ import {totals} from '../parts/totals.js';
 import {linkTo} from '../route.js';
 import {mark} from '../states.js';
 
+const mostNotices = 6;
+
 const noticeStates = {
-  'unit.failed': 'Failed', 'unit.recovered': 'Ready', 'profile.ready': 'Ready', 'profile.completed': 'Ready', 'drift.repaired': 'Progressing',
+  'unit.failed': 'Failed', 'unit.recovered': 'Ready', 'profile.completed': 'Ready', 'drift.repaired': 'Progressing',
   'cluster.down': 'Unreachable', 'cluster.up': 'Ready', 'change.refused': 'NotReady', 'removal.held': 'Held',
 };
 
@@ -27,8 +29,10 @@ function notice({id, type, time, data}) {
 }
 
 function noticesCard(notices) {
-  return notices !== undefined && card('Recent notices', '', notices?.items?.length
-    ? h('ol.timeline', notices.items.toReversed().map(notice))
+  // A rollout is told of once, when it is complete.
+  const shown = notices?.items?.filter(({type}) => type !== 'dev.tender.profile.ready.v1').slice(-mostNotices);
+  return notices !== undefined && card('Recent notices', '', shown?.length
+    ? h('ol.timeline', shown.toReversed().map(notice))
     : notices ? empty('Nothing has happened lately', 'Failures, recoveries and finished rollouts appear here.') : empty('The notices cannot be read now'));
 }
 
@@ -39,7 +43,7 @@ export const overview = {
   title: () => 'Overview',
   question: 'overview',
   query: () => ({limit: 50}),
-  extras: (_, answer) => ({notices: {last: 6}, ...bannerExtras(answer)}),
+  extras: (_, answer) => ({notices: {last: 8 * mostNotices}, ...bannerExtras(answer)}),
   view: (_, answer, extras) => [
     heading('Fleet', headline(answer.clusters)),
     unplanned(answer),
