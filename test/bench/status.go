@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/test/browser"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
@@ -59,7 +60,16 @@ func (b *bench) reportStatus(ctx context.Context, out io.Writer, runs int) error
 		table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 		defer table.Flush()
 		fmt.Fprintln(table, "QUESTION\tTIME\tSLOWEST")
-		for _, question := range rig.questions(ctx) {
+		tab, closeBrowser, err := browser.Start(ctx)
+		if err != nil {
+			return err
+		}
+		defer closeBrowser()
+		pages, err := rig.pages(tab)
+		if err != nil {
+			return err
+		}
+		for _, question := range append(rig.questions(ctx), pages...) {
 			samples, err := sampled(runs, question.time)
 			if err != nil {
 				return fmt.Errorf("%s: %w", question.name, err)
@@ -67,6 +77,7 @@ func (b *bench) reportStatus(ctx context.Context, out io.Writer, runs int) error
 			ms := median(samples).elapsed.Seconds() * 1000
 			fmt.Fprintf(table, "%s\t%.0f ms %s\t%d ms\n", question.name, ms, verdict(ms, answerLimitMS), slices.MaxFunc(samples, byTime).elapsed.Milliseconds())
 		}
+		closeBrowser() // Its polls would count as the cost of the fold.
 		large, err := sampled(runs, func() (time.Duration, error) { return rig.fold(ctx) })
 		if err != nil {
 			return err
