@@ -166,13 +166,15 @@ func triggersListenThroughTheBridge(f *fleet, h *hub) {
 		eventSource("{subject: '^tenants.>$'}"), tenantTrigger(policyRefs("kit")), kit(""),
 		document("lib.projectsveltos.io/v1beta1", "EventSource", "name: pods", []string{"resourceSelectors: [{group: '', version: v1, kind: Pod}]"}))
 	h.awaitEvent("pods", "not supported yet: resourceSelectors")
+	rehearsed := h.preflight()
+	f.mentions(rehearsed.String(), "EventSource pods: spec.resourceSelectors", "1 refusal, 0 unserved kinds")
 	h.do("wait", "--for=condition=Ready", "eventtrigger/tenants", timeoutFlag())
 	f.eventually(func() error { return missing(f.run("get", "listeners"), "Listening") })
 	opened, err := f.tenantEvent("opened", "acme", map[string]string{"plan": "gold"}).MarshalJSON()
 	f.must(err)
 	f.must(conn.Publish("tenants.eu", opened))
 	c.await(values{"tenant": "gold"})
-	h.awaitText("get clustersummary tenant-acme-sveltos-a -o yaml", "kind: EventTrigger", "state: Provisioned")
+	h.awaitText("get clustersummaries -o yaml", "name: tenant-acme-sveltos-a", "kind: EventTrigger", "state: Provisioned")
 	h.awaitText("get eventtrigger tenants -o yaml", "profiles: 1", "status: Provisioned")
 
 	h.apply(kit("plan-"))
