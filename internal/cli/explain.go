@@ -177,10 +177,12 @@ func blockerWords(b wire.Blocker) string {
 	if b.Unit.Name != "" {
 		who = b.Unit.Name + " of " + who
 	}
-	if b.State == api.StateFailed {
+	switch b.State {
+	case api.StateFailed:
 		state = "has Failed"
-	} else if b.State == api.StateConflict {
+	case api.StateConflict:
 		state = "is in Conflict"
+	default:
 	}
 	return joinSome(": ", who+" "+state, b.Message)
 }

@@ -222,7 +222,7 @@ func readyShare(p wire.ProfileOverview) string {
 }
 
 func profileFigures(p wire.ProfileOverview) string {
-	if p.DryRun == p.Clusters.Pending && p.DryRun == p.Clusters.Total {
+	if min(p.DryRun, p.Clusters.Pending) == p.Clusters.Total {
 		return ""
 	}
 	return joinSome(", ", undone(p.Clusters), figures(figure{p.NotReady, "not ready"}))

@@ -117,7 +117,7 @@ func (t *teller) keepTelling(ctx context.Context) error {
 			t.assessed(ctx, func() {
 				now := time.Now()
 				if round, done = t.fleet.Tell(slice, now); done {
-					seen, outbox.Letters = t.position, append(round.Letters, t.refused.Due(now)...)
+					seen, outbox.Letters = t.position, slices.Concat(round.Letters, t.refused.Due(now))
 					outbox.Verdicts, outbox.Rolling = t.refused.Told(), t.fleet.Rolling()
 				}
 			})

@@ -3,7 +3,6 @@ package fleet
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -170,7 +169,7 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 			pair.Withheld = it.job.Withheld
 		case wire.TypeDriftRepaired:
 			drift := m.drift(it.profile)
-			pair.Repairs, pair.Repaired = drift.Repairs, drift.LastRepairTime.Time.In(time.UTC)
+			pair.Repairs, pair.Repaired = drift.Repairs, drift.LastRepairTime.UTC()
 		default:
 			pair.Failures = slices.DeleteFunc(slices.Clone(pair.Failures), func(known wire.ToldFailure) bool { return known.Unit == it.unit })
 			if it.topic.kind == wire.TypeUnitFailed {
