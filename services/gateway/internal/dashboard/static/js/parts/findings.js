@@ -14,12 +14,14 @@ const ofKind = (overview, kind) => overview.findings.filter(finding => finding.k
 
 const exampleLink = ({cluster, profile, unit}) => link(cluster, profile ? linkToUnits(profile, cluster, unit) : linkTo(cluster));
 
+const isGroup = ({of}) => Boolean(of) && nounOf(of) === 'group';
+
 // scopeOf is the profile or the cluster that an overview is narrowed to.
 const scopeOf = ({of}) => of && nounOf(of) !== 'group' ? {[nounOf(of)]: of} : {};
 
 // bannerExtras are the questions that add detail to the banners. The planner answers one, and may be down.
 export const bannerExtras = overview => ({
-  removals: ofKind(overview, 'Held').length > 0 && nounOf(overview.of ?? '') !== 'group' && scopeOf(overview),
+  removals: ofKind(overview, 'Held').length > 0 && !isGroup(overview) && scopeOf(overview),
   objects: ofKind(overview, 'Paused').length > 0 && {kind: 'Pause', limit: 200},
 });
 
@@ -40,14 +42,16 @@ function heldBanner(overview, removals) {
     some(examples.map(cluster => exampleLink({cluster, profile})), clusters), '.');
   return held.length > 0 && banner('Held', removals?.clusters ? `Removals from ${count(removals.clusters, 'cluster')} wait for approval` : 'Removals wait for approval',
     removals?.items?.length ? removals.items.slice(0, 10).map(removal) : held.map(reach),
-    h('div.advice', command('approve', ...scope(scopeOf(overview))), h('span.muted', 'lets them go ahead. Undoing the change cancels them.')));
+    h('div.advice', command('approve', ...scope(scopeOf(overview))),
+      h('span.muted', `lets them go ahead${isGroup(overview) ? ', with any outside this group' : ''}. Undoing the change cancels them.`)));
 }
 
 function pausedBanner(overview, listing) {
   const paused = ofKind(overview, 'Paused'), here = scopeOf(overview);
   const profiles = new Set(overview.profiles.map(({profile}) => profile));
+  const clusters = new Set(paused.flatMap(finding => finding.examples.map(({cluster}) => cluster)));
   const bears = ({spec}) => ['profile', 'cluster'].every(noun => !spec[noun] || !here[noun] || spec[noun] === here[noun]) &&
-    (!spec.profile || !overview.of || profiles.has(spec.profile));
+    (!overview.of || (!spec.profile || profiles.has(spec.profile)) && (!spec.cluster || clusters.has(spec.cluster)));
   const pauses = listing?.items.filter(bears) ?? [];
   const resume = ({metadata, spec}) => h('div.advice', {key: metadata.name},
     command('resume', ...(spec.profile || spec.cluster ? scope(spec) : ['--all'])),

@@ -58,5 +58,5 @@ export function clustersCard(matrix, filter, none) {
   };
   return matrix && card('Clusters', matrix.total > 0 && h('a', {href: linkTo('matrix', filter)}, `All ${number(matrix.total)} in the matrix`),
     matrix.total ? table(['Cluster', 'State', filter.profile ? 'Reason or labels' : 'Labels'], matrix.rows.map(item)) : none,
-    matrix.continue && h('footer', `These are the first ${matrix.rows.length} by name. Each figure at the top leads to the clusters that it counts.`));
+    matrix.continue && h('footer', `These are the first ${matrix.rows.length} by name. Each figure at the top leads to the clusters with that state.`));
 }
