@@ -99,4 +99,9 @@ type Job struct {
 }
 
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.
-func (j *Job) Awaited() bool { return j.Leaving || j.Slot }
+func (j *Job) Awaited() bool { return j.Leaving || j.Slot || j.HandsOver() }
+
+// HandsOver reports whether a job that stays has dropped add-ons for another to take, and may still hold them.
+func (j *Job) HandsOver() bool {
+	return len(j.Kept) > 0 && j.Withheld == 0 && !j.Leaving && !j.DryRun && !j.Held
+}

@@ -36,6 +36,8 @@ type Verdict struct {
 	// Repeated says that the event had been accepted before, and had no second effect.
 	Repeated bool   `json:"repeated,omitempty"`
 	TraceID  string `json:"traceID,omitempty"`
+	// Held counts the clusters on which the event's removals wait for an admin's approval.
+	Held int `json:"held,omitempty"`
 }
 
 // Result says what an event did to one object.

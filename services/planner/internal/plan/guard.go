@@ -17,6 +17,9 @@ const removalWindow = 10 * time.Minute
 // unjudged marks a removal as held until all the clusters of a Replan are drafted and can be counted.
 const unjudged wire.ChangeNumber = math.MaxUint64
 
+// widened marks, until then, a held removal that has come to take more. No earlier approval may cover that.
+const widened = unjudged - 1
+
 // Guard holds removals that would reach too many clusters.
 type Guard struct {
 	// Limit is how many clusters may lose add-ons within ten minutes with no approval. A negative one holds nothing.
@@ -82,10 +85,11 @@ func (g *guard) losses(from wire.Digest, job *wire.Job, wanted func() map[wire.U
 		now = g.revision(target(job)).Units
 	}
 	for _, unit := range g.revision(from).Units {
-		stays := func(u wire.Unit) bool {
-			return u.ID == unit.ID && u.Deploys() || u.ID.Feature == unit.ID.Feature && u.Unnamed()
+		stays := slices.ContainsFunc(now, func(u wire.Unit) bool { return u.ID.Feature == unit.ID.Feature && u.Unnamed() })
+		if at := slices.IndexFunc(now, func(u wire.Unit) bool { return u.ID == unit.ID }); at >= 0 {
+			stays = now[at].Deploys()
 		}
-		if unit.Deploys() && !unit.Unnamed() && !slices.ContainsFunc(now, stays) && !wanted()[unit.ID] {
+		if unit.Deploys() && !unit.Unnamed() && !stays && !wanted()[unit.ID] {
 			lost = append(lost, unit.ID)
 		}
 	}
@@ -116,10 +120,7 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 	wanted := g.wantedBy(jobs)
 	for i := range jobs {
 		job, old := &jobs[i], last[jobs[i].Profile]
-		if job.Leaving && job.LeaveInPlace {
-			continue
-		}
-		if job.DryRun {
+		if job.DryRun || job.Leaving && job.LeaveInPlace {
 			job.Kept = deployed(&old)
 			continue
 		}
@@ -129,20 +130,41 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 			case !job.Leaving && from == target(job):
 			case len(g.losses(from, job, wanted)) > 0:
 				job.Kept, losing = append(job.Kept, from), true
+			case len(g.losses(from, job, nothingWanted)) > 0:
+				job.Kept = append(job.Kept, from) // Its heir may go before it has taken over, and this job would then remove it.
 			case !job.Leaving && slices.ContainsFunc(g.revision(target(job)).Units, wire.Unit.Unnamed):
 				job.Kept = append(job.Kept, from) // What it drops shows only once every unit has its name.
 			}
 		}
 		switch {
 		case !losing:
+			continue
+		case old.Withheld != 0 && g.takesMore(job, &old, wanted, g.wantedBy(slices.Collect(maps.Values(last)))):
+			job.Withheld = widened
 		case slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):
 			job.Kept = nil
+			continue
 		default:
 			job.Withheld = cmp.Or(old.Withheld, unjudged)
-			// Undoing the change must leave a OneTime job as it was.
-			job.Pinned = job.Pinned || job.Leaving && old.Pinned
 		}
+		// Undoing the change must leave a OneTime job as it was.
+		job.Pinned = job.Pinned || job.Leaving && old.Pinned
 	}
+}
+
+func nothingWanted() map[wire.UnitID]bool { return nil }
+
+// allLosses may list an add-on more than once.
+func (g *guard) allLosses(job *wire.Job, wanted func() map[wire.UnitID]bool) (lost []wire.UnitID) {
+	for _, from := range job.Kept {
+		lost = append(lost, g.losses(from, job, wanted)...)
+	}
+	return lost
+}
+
+func (g *guard) takesMore(job, old *wire.Job, wanted, wantedBefore func() map[wire.UnitID]bool) bool {
+	before := g.allLosses(old, wantedBefore)
+	return slices.ContainsFunc(g.allLosses(job, wanted), func(id wire.UnitID) bool { return !slices.Contains(before, id) })
 }
 
 func approves(a wire.Approval, cluster api.Key, job *wire.Job) bool {
@@ -152,7 +174,7 @@ func approves(a wire.Approval, cluster api.Key, job *wire.Job) bool {
 // judge holds or releases, all together, the removals that are new in some drafts.
 func (g *guard) judge(drafts []*wire.Plan, approved bool, change wire.ChangeNumber, now time.Time) (outcome Withdrawal) {
 	drafts = slices.DeleteFunc(drafts, func(plan *wire.Plan) bool {
-		return !slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld == unjudged })
+		return !slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld >= widened })
 	})
 	if outcome.Clusters = len(drafts); len(drafts) == 0 {
 		return outcome
@@ -164,18 +186,20 @@ func (g *guard) judge(drafts []*wire.Plan, approved bool, change wire.ChangeNumb
 			count++
 		}
 	}
-	outcome.Held = !approved && g.Limit >= 0 && count > g.Limit
+	over := !approved && g.Limit >= 0 && count > g.Limit
 	for _, plan := range drafts {
+		released := false
 		for i := range plan.Jobs {
 			switch job := &plan.Jobs[i]; {
-			case job.Withheld != unjudged:
-			case outcome.Held:
-				job.Withheld = change
+			case job.Withheld < widened:
+			// A change's approval covers what was held before it only if it would have removed that too.
+			case over, job.Withheld == widened && (!approved || !job.Leaving):
+				job.Withheld, outcome.Held = change, true
 			default:
-				job.Withheld, job.Kept, job.Pinned = 0, nil, job.Pinned && !job.Leaving
+				job.Withheld, job.Kept, job.Pinned, released = 0, nil, job.Pinned && !job.Leaving, true
 			}
 		}
-		if g.note(plan.Cluster, plan); !outcome.Held && !approved {
+		if g.note(plan.Cluster, plan); released && !approved {
 			plan.Withdrew = now.UTC().Truncate(time.Second)
 			g.withdrew[plan.Cluster] = plan.Withdrew
 		}
@@ -213,9 +237,7 @@ func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
 			if item.Clusters++; len(item.Examples) < mostExamples {
 				item.Examples = append(item.Examples, cluster)
 			}
-			for _, from := range job.Kept {
-				item.Units = append(item.Units, f.guard.losses(from, job, wanted)...)
-			}
+			item.Units = append(item.Units, f.guard.allLosses(job, wanted)...)
 			slices.SortFunc(item.Units, wire.UnitID.Compare)
 			item.Units = slices.Compact(item.Units)
 			all.Through, counted = max(all.Through, job.Withheld), true

@@ -36,12 +36,20 @@ func TestWhatCountsAsAWithdrawal(t *testing.T) {
 		edit func(*world)
 		held bool
 	}{
-		"a deleted profile":              {func(w *world) { w.delete(profile("web")) }, true},
-		"a slip in the selector":         {func(w *world) { w.apply(profile("web", usesBoth)) }, true},
-		"a dropped entry":                {func(w *world) { w.apply(profile("web", onProd, uses("two"))) }, true},
-		"a dropped entry, paced":         {func(w *world) { w.apply(profile("web", onProd, uses("two"), "maxUpdate: 1")) }, true},
-		"an optional source that goes":   {func(w *world) { w.delete(configMap("one", "")) }, true},
-		"an emptied source":              {func(w *world) { w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: two}}") }, true},
+		"a deleted profile":            {func(w *world) { w.delete(profile("web")) }, true},
+		"a slip in the selector":       {func(w *world) { w.apply(profile("web", usesBoth)) }, true},
+		"a dropped entry":              {func(w *world) { w.apply(profile("web", onProd, uses("two"))) }, true},
+		"a dropped entry, paced":       {func(w *world) { w.apply(profile("web", onProd, uses("two"), "maxUpdate: 1")) }, true},
+		"an optional source that goes": {func(w *world) { w.delete(configMap("one", "")) }, true},
+		"an emptied source":            {func(w *world) { w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: two}}") }, true},
+		"a source with a blank key":    {func(w *world) { w.apply(configMap("two", "# Source: none\r\n---\n \n")) }, true},
+		"an emptied source beside a name that cannot be rendered": {func(w *world) {
+			w.apply(configMap("two", ""), profile("web", onProd, "policyRefs: [{kind: ConfigMap, name: two}, {kind: ConfigMap, name: '{{ .Cluster.none.none }}'}]"))
+		}, true},
+		"an entry dropped on the way back from LeavePolicies": {func(w *world) {
+			w.apply(profile("web", usesBoth, "stopMatchingBehavior: LeavePolicies"))
+			w.apply(profile("web", onProd, uses("two")))
+		}, true},
 		"a required source that goes":    {func(w *world) { w.delete(configMap("two", "")) }, false},
 		"new content":                    {func(w *world) { w.apply(configMap("two", "2")) }, false},
 		"deleted clusters":               {func(w *world) { w.delete(cluster("a", "", ""), cluster("b", "", ""), cluster("c", "", "")) }, false},
@@ -101,6 +109,50 @@ func TestAnApprovalCoversOnlyWhatItWasGivenFor(t *testing.T) {
 	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
 	w.approve(wire.Approval{Through: seen.Through, Scope: api.Scope{Cluster: clusterKey("a")}})
 	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving]", "b", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
+}
+
+func TestAnApprovalDoesNotCoverWhatAHeldRemovalHasGrownBy(t *testing.T) {
+	w := guarded(t)
+	w.apply(profile("web", onProd, uses("two")))
+	seen := w.fleet.Removals(wire.Approval{})
+	if w.delete(profile("web")); w.withdrawal != (plan.Withdrawal{Clusters: 3, Held: true}) {
+		t.Errorf("the deletion's sender is told %+v", w.withdrawal)
+	}
+	w.approve(wire.Approval{Through: seen.Through})
+	w.expect("a", "web[leaving,withheld]")
+	w.approve(wire.Approval{Through: w.fleet.Removals(wire.Approval{}).Through})
+	w.expect("a", "web[leaving]")
+}
+
+func TestAnApprovedChangeReleasesEarlierRemovalsOnlyIfItMakesThemToo(t *testing.T) {
+	for want, edit := range map[string]func(*world){
+		"web[withheld]": func(w *world) { w.apply(configMap("two", "")) },
+		"web[leaving]":  func(w *world) { w.delete(profile("web")) },
+	} {
+		w := guarded(t)
+		w.apply(profile("web", onProd, uses("two")))
+		w.approves = true
+		edit(w)
+		w.expect("a", want)
+	}
+}
+
+// The cluster a finishes the handover, and b does not. There it is the giver that would remove the add-on.
+func TestAGiverIsHeldIfItsHeirGoesBeforeTheHandover(t *testing.T) {
+	for _, c := range []struct{ giver, finished, unfinished string }{
+		{profile("web"), "new[leaving,withheld]", "new[leaving,withheld] web[leaving,withheld]"},
+		{profile("web", onProd, uses("two")), "new[leaving,withheld] web", "new[leaving,withheld] web[withheld]"},
+	} {
+		w := guarded(t)
+		w.apply(c.giver, profile("new", onProd, usesBoth))
+		if job := w.job("a", "web"); !job.Awaited() {
+			t.Fatal("no deployer would report the end of the handover")
+		}
+		w.report("a", true, "web")
+		w.restart()
+		w.delete(profile("new"))
+		w.expect("a", c.finished, "b", c.unfinished)
+	}
 }
 
 func TestUndoingAHeldRemovalLeavesAOneTimeJobAsItWas(t *testing.T) {

@@ -28,6 +28,9 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 		d.heard, d.deserted = *report, !f.isServed(shard)
 	}
 	for _, job := range last {
+		if job.HandsOver() && d.heard.Finished[job.Profile] == job.Generation {
+			job.Kept = nil
+		}
 		d.last[job.Profile] = job
 	}
 	for key, p := range f.profiles {

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -26,11 +27,26 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 	}
 	m := unit.Manifests
 	if !m.Content.Tree {
-		m.Content = r.dataContent(object)
+		if m.Content = r.dataContent(object); holdsNothing(object, m.Content) {
+			m.Content.Blob = r.blob(wire.Canonical(map[string][]byte{})) // The removal limit knows this one for empty.
+		}
 	}
 	m.Subresources = strings.FieldsFunc(object.GetAnnotations()[api.AnnotationSubresources], func(c rune) bool { return c == ',' || c == ' ' })
 	unit.Templated = m.Content.Template || m.Content.Lua
 	return unit, nil
+}
+
+// holdsNothing reports whether every key is blank, as when the command that was to fill it has failed.
+func holdsNothing(object api.Object, content wire.Content) bool {
+	for _, value := range textOf(object) {
+		for line := range bytes.Lines(bytes.TrimPrefix(value, []byte("\uFEFF"))) {
+			line = bytes.TrimSpace(line)
+			if comment := !content.Template && !content.Lua && bytes.HasPrefix(line, []byte("#")); len(line) > 0 && !comment && string(line) != "---" {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (r *resolution) kustomization(index int) (wire.Unit, error) {
