@@ -29,6 +29,9 @@ const MostVersions = 20
 type History struct {
 	Profile  api.Key   `json:"profile"`
 	Versions []Version `json:"versions"`
+	// Bridged and Trigger say whose the profile was, once it is deleted.
+	Bridged bool   `json:"bridged,omitempty"`
+	Trigger string `json:"trigger,omitempty"`
 }
 
 // VersionNumber counts a profile's versions, from 1.

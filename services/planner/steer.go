@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (t *term) rollback(ctx context.Context, draft *change.Draft, request wire.R
 	if err != nil && !errors.As(err, new(history.Refused)) {
 		err = fmt.Errorf("cannot be rolled back: %w", err)
 	}
-	if err != nil {
+	if err = cmp.Or(t.books.Revivable(request.Profile), err); err != nil {
 		draft.Refuse(request.Profile, "", "%v", err)
 		return
 	}

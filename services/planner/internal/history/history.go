@@ -185,6 +185,11 @@ func (b *Books) append(profile api.Key, s *step) {
 	}
 	b.histories[profile] = &wire.History{Profile: profile, Versions: append(versions, s.next)}
 	b.changed[profile] = b.histories[profile]
+	if h, last := b.histories[profile], b.stored.Get(profile); Deleted(h) {
+		if h.Bridged = last.Origin != nil; last.Generated != nil {
+			h.Trigger = last.Generated.Trigger
+		}
+	}
 }
 
 func (b *Books) blob(data []byte) wire.Digest {
