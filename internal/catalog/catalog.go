@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -47,13 +48,16 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 	return c.FoldEntries(change, put), nil
 }
 
+// ErrUnreadable says that a change holds what is no object of Tender's.
+var ErrUnreadable = errors.New("cannot be read")
+
 // Entries reads the objects that a change stores.
 func Entries(change *wire.Change) ([]*Entry, error) {
 	put := make([]*Entry, len(change.Put))
 	for i, record := range change.Put {
 		object, err := api.Decode(record.Object)
 		if err != nil {
-			return nil, fmt.Errorf("read change %d: %w", change.Number, err)
+			return nil, fmt.Errorf("change %d %w: %w", change.Number, ErrUnreadable, err)
 		}
 		put[i] = &Entry{Object: object, Memory: record.Memory}
 	}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"mime"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ func Structured(data []byte) (*event.Event, error) {
 	// The SDK's parser passes over what follows an event, and panics on some of version 0.3.
 	var head struct {
 		SpecVersion json.RawMessage `json:"specversion"`
+		ContentType json.RawMessage `json:"datacontenttype"`
 	}
 	switch err := json.Unmarshal(data, &head); {
 	case errors.As(err, new(*json.UnmarshalTypeError)):
@@ -35,10 +37,30 @@ func Structured(data []byte) (*event.Event, error) {
 		return nil, versionError(string(head.SpecVersion))
 	}
 	e := new(event.Event)
+	if jsonSuffix.Match(head.ContentType) {
+		data = encodeData(data)
+	}
 	if err := unmarshal(data, e); err != nil {
-		return nil, fmt.Errorf("the event cannot be read: %.300s", strings.TrimSpace(err.Error()))
+		// The parser goes on to quote the text around the fault, which may be a Secret's.
+		cause, _, _ := strings.Cut(err.Error(), ", error found in #")
+		return nil, fmt.Errorf("the event cannot be read: %.300s", strings.TrimSpace(cause))
 	}
 	return e, validate(e)
+}
+
+var jsonSuffix = regexp.MustCompile(`(?i)^"[^;]*\+json\s*[;"]`)
+
+// encodeData moves JSON data to data_base64. The format lets a type such as application/ld+json have it inline, and
+// the SDK does not.
+func encodeData(message []byte) []byte {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(message, &fields) != nil || len(fields["data"]) == 0 || fields["data"][0] == '"' {
+		return message
+	}
+	fields["data_base64"], _ = json.Marshal([]byte(fields["data"])) // Bytes always have a JSON form.
+	delete(fields, "data")
+	encoded, _ := json.Marshal(fields) // They were JSON a moment ago.
+	return encoded
 }
 
 func unmarshal(data []byte, e *event.Event) (err error) {
@@ -108,6 +130,8 @@ func set(context *event.EventContextV1, name, value string) error {
 		return context.SetDataContentType(value)
 	case "dataschema":
 		return context.SetDataSchema(value)
+	case "data":
+		return errors.New("is no attribute; the data is the message's body")
 	case "time":
 		at, err := types.ParseTime(value)
 		return errors.Join(err, context.SetTime(at))
@@ -131,6 +155,10 @@ func validate(e *event.Event) error {
 		case len(attribute.value) > LongestAttribute:
 			problems = append(problems, fmt.Sprintf("%s is longer than %d bytes", attribute.name, LongestAttribute))
 		}
+	}
+	// An event is passed on with its time in UTC.
+	if year := e.Time().UTC().Year(); year < 0 || year > 9999 {
+		problems = append(problems, "time is outside the years 0 to 9999")
 	}
 	if given := e.DataContentType(); given != "" {
 		if _, _, err := mime.ParseMediaType(given); err != nil {

@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -60,7 +63,14 @@ func refuse(refusal wire.Refusal, format string, args ...any) wire.Verdict {
 }
 
 // decide returns the change that an event makes, if any, and changes nothing itself.
-func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (*wire.Change, wire.Verdict) {
+func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (accepted *wire.Change, verdict wire.Verdict) {
+	// The event would be waiting for the next planner too, and for each after that.
+	defer func() {
+		if recover() != nil {
+			t.Log.ErrorContext(ctx, "an event has met a fault in Tender", "type", r.Type(), "stack", string(debug.Stack()))
+			accepted, verdict = nil, refuse(wire.Invalid, "the event has met a fault in Tender, which the planner's log describes")
+		}
+	}()
 	if r.token == nil {
 		return nil, refuse(wire.Forbidden, "the token %s does not exist", r.sender)
 	}
@@ -78,7 +88,7 @@ func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (*wir
 	if problems := draft.Forbidden(); problems != nil {
 		return nil, wire.Verdict{Refusal: wire.Forbidden, Problems: problems}
 	}
-	accepted, verdict := draft.Finish()
+	accepted, verdict = draft.Finish()
 	if accepted != nil {
 		accepted.Author, accepted.Source, accepted.Steering.Approves = r.author(), r.Source(), r.asks(wire.ExtensionApprove)
 	} else if len(verdict.Problems) > 0 && r.kind() != wire.TypeSync && len(verdict.Results) == 0 {
@@ -146,6 +156,9 @@ func fromUser[T any](r request, use func(T)) error {
 	var body T
 	if err := decoder.Decode(&body); err != nil {
 		return fmt.Errorf("is not the JSON of a %s: %s", r.Type(), strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("has more than one JSON value; send an event for each")
 	}
 	use(body)
 	return nil

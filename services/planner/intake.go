@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -46,7 +48,7 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 	r.Event, unreadable = delivery.Event()
 	r.token = t.tokenOf(r.sender)
 	// A rollback reads what earlier changes have stored, and an approval must be told from them after a crash.
-	if unreadable == nil && (r.kind() == wire.TypeRollback || r.asks(wire.ExtensionApprove)) {
+	if unreadable == nil && (r.kind() == wire.TypeRollback || r.kind() == wire.TypeApprove || r.asks(wire.ExtensionApprove)) {
 		if err := t.flush(ctx); err != nil {
 			return err
 		}
@@ -90,7 +92,9 @@ func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
 	if accepted == nil {
 		return r.sign(ctx, verdict), nil
 	}
-	if err := t.commit(ctx, accepted); err != nil {
+	if err := t.commit(ctx, accepted); errors.Is(err, catalog.ErrUnreadable) {
+		return r.sign(ctx, refuse(wire.Invalid, "the event would store an object that cannot be read back")), nil
+	} else if err != nil {
 		return verdict, err
 	}
 	if withdrawal := t.replan(ctx, accepted); withdrawal.Held {

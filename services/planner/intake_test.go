@@ -138,6 +138,7 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 		{"", wire.TypeClusterLabel, `{"name":"edge"}`, wire.Invalid, "needs labels"},
 		{"", wire.TypeClusterLabel, `{"name":"absent","set":{"a":"b"}}`, wire.Invalid, "not found"},
 		{"", wire.TypeClusterLabel, `{"name":"edge","set":{"a":"b\nc: d"}}`, wire.Invalid, "label value"},
+		{"", wire.TypeClusterLabel, `"{\"name\":\"edge\",\"set\":{\"a\":\"b\"}} {}"`, wire.Invalid, "more than one JSON value"},
 		{"", wire.TypePause, `{"profile":"ClusterProfile/absent"}`, wire.Invalid, "no profile"},
 		{"", "com.example.large", `"` + strings.Repeat("x", wire.LargestForeignEvent) + `"`, wire.TooLarge, "may have 262144"},
 		{"gone", "com.example.any", `{}`, wire.Forbidden, "does not exist"},
@@ -161,6 +162,32 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 	// Nobody's refusal may take the place of the verdict by which a repeat is known.
 	if verdict := b.ask("eyes", "same", wire.TypeApply, edge); !verdict.Repeated || verdict.Sender != "ci" {
 		t.Errorf("another sender's event of that ID: %+v", verdict)
+	}
+}
+
+// Go reads JSON to a depth of 10,000, and a record and its change add some levels to the data's.
+func TestDeepDataStopsNeitherThisPlannerNorTheNext(t *testing.T) {
+	b := newBench(t)
+	stop := b.start(slog.DiscardHandler)
+	const head = `{"apiVersion":"lib.projectsveltos.io/v1beta1","metadata":{"name":"all"},`
+	for i, data := range []string{
+		head + `"kind":"EventSource","spec":{"messagingMatchCriteria":[{"cloudEventSource":"test"}]}}`,
+		head + `"kind":"EventTrigger","spec":{"eventSourceName":"all","destinationClusterSelector":{"matchLabels":{"a":"b"}}}}`,
+	} {
+		if verdict := b.ask("", fmt.Sprint(i), wire.TypeApply, data); verdict.Refusal != "" {
+			t.Fatal(verdict)
+		}
+	}
+	for depth := 9990; depth < 10_000; depth++ {
+		verdict := b.ask("", "deep", "com.example.deep", strings.Repeat("[", depth)+strings.Repeat("]", depth))
+		if verdict.Refusal != wire.Invalid || !strings.Contains(fmt.Sprint(verdict.Problems), "levels deep") {
+			t.Fatalf("%d levels: %+v", depth, verdict)
+		}
+	}
+	stop()
+	defer b.start(slog.DiscardHandler)()
+	if verdict := b.ask("", "deep", "com.example.deep", `[[{"a":[]}]]`); len(verdict.Results) != 1 {
+		t.Errorf("the next event: %+v", verdict)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +21,9 @@ import (
 
 const labelPrefix = "eventtrigger.lib.projectsveltos.io/"
 
+// deepestData is far from the depth at which a record, or the change around it, could not be read back.
+const deepestData = 500
+
 // Keep returns an event as a record holds it, and as templates see it.
 func Keep(e *event.Event) (api.RecordedEvent, error) {
 	head := event.Event{Context: e.Context}
@@ -32,9 +37,13 @@ func Keep(e *event.Event) (api.RecordedEvent, error) {
 	}
 	media := strings.ToLower(e.DataMediaType())
 	isJSON := strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
+	var parsed any
 	switch data := []byte(strings.TrimPrefix(string(e.Data()), "\uFEFF")); {
 	case len(data) == 0:
-	case (isJSON || media == "") && json.Unmarshal(data, new(any)) == nil:
+	case (isJSON || media == "") && json.Unmarshal(data, &parsed) == nil:
+		if depthOf(parsed) > deepestData {
+			return api.RecordedEvent{}, fmt.Errorf("is nested more than %d levels deep", deepestData)
+		}
 		fields["data"] = data
 	case isJSON:
 		return api.RecordedEvent{}, errors.New("is not JSON, though its datacontenttype says so")
@@ -44,6 +53,22 @@ func Keep(e *event.Event) (api.RecordedEvent, error) {
 		fields["data_base64"] = wire.Canonical(e.Data())
 	}
 	return api.RecordedEvent{Source: e.Source(), Subject: e.Subject(), CloudEvent: wire.Canonical(fields)}, nil
+}
+
+func depthOf(value any) (depth int) {
+	var children []any
+	switch value := value.(type) {
+	case map[string]any:
+		children = slices.Collect(maps.Values(value))
+	case []any:
+		children = value
+	default:
+		return 0
+	}
+	for _, child := range children {
+		depth = max(depth, depthOf(child))
+	}
+	return depth + 1
 }
 
 func decode(e api.RecordedEvent) (fields map[string]any) {
