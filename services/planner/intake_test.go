@@ -165,6 +165,19 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 	}
 }
 
+func TestARefusalQuotesNoAnnotationThatItsHearersMayNotRead(t *testing.T) {
+	b := newBench(t)
+	defer b.start(slog.DiscardHandler)()
+	b.ask("", "token", wire.TypeApply, token("ci", `"role":"publisher","objects":{"kinds":["ConfigMap"],"namespaces":["default"]}`))
+	for kind, sender := range map[string]wire.Sender{"Secret": "", "ConfigMap": "ci"} {
+		b.ask("", kind, wire.TypeApply, `{"apiVersion":"v1","kind":"`+kind+`","metadata":{"name":"a","annotations":{"k":"hunter2"}}}`)
+		said := fmt.Sprint(b.ask(sender, "edit", wire.TypeAnnotate, `{"object":"`+kind+`/default/a","set":{"k":"v"}}`).Problems)
+		if !strings.Contains(said, "already has a value") || strings.Contains(said, "hunter2") {
+			t.Errorf("%s: %s", kind, said)
+		}
+	}
+}
+
 // Go reads JSON to a depth of 10,000, and a record and its change add some levels to the data's.
 func TestDeepDataStopsNeitherThisPlannerNorTheNext(t *testing.T) {
 	b := newBench(t)

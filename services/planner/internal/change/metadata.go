@@ -65,7 +65,11 @@ func (d *Draft) edited(edit wire.MetadataEdit, field string, old map[string]stri
 	maps.Copy(result, old)
 	for _, key := range slices.Sorted(maps.Keys(edit.Set)) {
 		if value, set := old[key]; set && value != edit.Set[key] && !edit.Overwrite {
-			d.Refuse(edit.Object, field, "%s already has a value (%s); use --overwrite to replace it", key, value)
+			// Viewers hear of refusals, and a publisher may read nothing.
+			if value = " (" + value + ")"; d.Grant != nil || edit.Object.Kind.Confidential() {
+				value = ""
+			}
+			d.Refuse(edit.Object, field, "%s already has a value%s; use --overwrite to replace it", key, value)
 		}
 		result[key] = edit.Set[key]
 	}
