@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -10,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/test/fixture"
+	"github.com/tenderfleet/tender/test/sandbox"
 )
 
 const everywhere = "clusterSelector: {matchLabels: {env: bench}}"
@@ -28,7 +29,7 @@ func configMap(namespace, name, content string) string {
 func graphWorkload() workload {
 	graph := fixture.DeepGraph()
 	return workload{
-		name: "graph of 42 profiles", baseline: "client-go", limit: 10, configMaps: len(graph),
+		name: "graph of 42 profiles", configMaps: len(graph),
 		documents: func(namespace string) (documents []string) {
 			for _, name := range graph.Names() {
 				spec := []string{"dependsOn: [" + strings.Join(graph[name], ", ") + "]", "policyRefs: [{kind: ConfigMap, name: " + name + "}]"}
@@ -39,16 +40,35 @@ func graphWorkload() workload {
 			}
 			return documents
 		},
-		prepare: func(config *rest.Config, namespace string) (func(context.Context) error, error) {
-			client, err := kubernetes.NewForConfig(config)
-			if err != nil {
-				return nil, err
-			}
-			// This opens the connection, as Tender's first probe does.
-			_, err = client.Discovery().ServerVersion()
+		baselines: []baseline{{"client-go", 3, func(_ context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
+			client, err := connectedClient(cluster, namespace)
 			return func(ctx context.Context) error { return applyGraph(ctx, client, namespace, graph) }, err
+		}}},
+		figures: func(c comparison) []figure {
+			return []figure{{"Requests for each object", float64(median(c.tender).requests) / float64(clusterCount*len(graph)), 3}}
 		},
 	}
+}
+
+// connectedClient has a connection of its own, which is open, as Tender's is after its first probe.
+func connectedClient(cluster *sandbox.Cluster, user string) (*kubernetes.Clientset, error) {
+	config, err := restConfigOf(cluster, user)
+	if err != nil {
+		return nil, err
+	}
+	// With a proxy function client-go neither shares the transport nor keeps it for ever.
+	config.Proxy = http.ProxyFromEnvironment
+	client, err := kubernetes.NewForConfig(config)
+	if err == nil {
+		_, err = client.Discovery().ServerVersion()
+	}
+	return client, err
+}
+
+func applyConfigMap(ctx context.Context, client kubernetes.Interface, namespace, name, content string) error {
+	_, err := client.CoreV1().ConfigMaps(namespace).Patch(ctx, name, types.ApplyPatchType,
+		[]byte(configMap(namespace, name, content)), metav1.PatchOptions{FieldManager: "bench"})
+	return err
 }
 
 // applyGraph writes each ConfigMap the moment that its prerequisites are written.
@@ -64,9 +84,7 @@ func applyGraph(ctx context.Context, client kubernetes.Interface, namespace stri
 			for _, prerequisite := range prerequisites {
 				<-done[prerequisite]
 			}
-			_, err := client.CoreV1().ConfigMaps(namespace).Patch(ctx, name, types.ApplyPatchType,
-				[]byte(configMap(namespace, name, "text")), metav1.PatchOptions{FieldManager: "bench"})
-			return err
+			return applyConfigMap(ctx, client, namespace, name, "text")
 		})
 	}
 	return group.Wait()

@@ -10,32 +10,15 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
-	"strings"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
 const clusterCount = 4
 
-// workload is one job, done both ways.
-type workload struct {
-	name, baseline string
-	// limit is how many times the baseline's time Tender may take.
-	limit float64
-	// configMaps is how many ConfigMaps a finished run has left in its namespace on each cluster.
-	configMaps int
-	// documents is what Tender is given.
-	documents func(namespace string) []string
-	// prepare readies the baseline for one cluster. Only the function that it returns is timed.
-	prepare func(config *rest.Config, namespace string) (func(context.Context) error, error)
-}
-
 func main() {
 	runs := flag.Int("runs", 5, "how many runs each median is taken from")
-	only := flag.String("only", "", "run only the workloads whose name has this text")
+	only := flag.String("only", "", "run only the workloads whose name has one of these comma-separated texts")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, max(*runs, 1), *only)
@@ -54,24 +37,17 @@ type section struct {
 	report func(ctx context.Context, out io.Writer, runs int) error
 }
 
-func (b *bench) sections(chart sandbox.Chart, repository string) []section {
-	comparing := func(w workload) section {
-		return section{w.name, true, func(ctx context.Context, out io.Writer, runs int) error {
-			fmt.Fprintln(os.Stderr, "Measuring:", w.name)
-			result, err := b.compare(ctx, w, runs)
-			if err != nil {
-				return err
-			}
-			return report(out, []comparison{result})
-		}}
-	}
-	separate := releasesWorkload("25 releases in 25 profiles", chart, repository, releaseCount)
+func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []section {
+	separate := b.releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount)
 	return []section{
 		{intakeName, false, b.reportIntake},
 		{statusName, false, b.reportStatus},
-		comparing(graphWorkload()),
-		comparing(releasesWorkload("25 releases in one profile", chart, repository, 1)),
-		comparing(separate),
+		comparing(graphWorkload(), b.compare),
+		comparing(b.releasesWorkload("25 releases in one profile", chart, repository.URL(), 1), b.compare),
+		comparing(separate, b.compare),
+		b.valuesSection(chart, repository.URL()),
+		b.registeredSection(),
+		comparing(b.largeWorkload(repository), b.compare),
 		{upkeepName, true, func(ctx context.Context, out io.Writer, runs int) error { return b.reportUpkeep(ctx, out, chart, runs) }},
 		{tracingName, true, func(ctx context.Context, out io.Writer, runs int) error {
 			return b.reportTracing(ctx, out, separate, runs)
@@ -92,9 +68,9 @@ func run(ctx context.Context, runs int, only string) (err error) {
 	}
 	defer repository.Close()
 	b := &bench{}
-	sections := slices.DeleteFunc(b.sections(chart, repository.URL()), func(s section) bool { return !strings.Contains(s.name, only) })
-	if len(sections) == 0 {
-		return fmt.Errorf("no workload's name has %q", only)
+	sections, err := pick(b.sections(chart, repository), only)
+	if err != nil {
+		return err
 	}
 	if b.dir, err = os.MkdirTemp("", "tender-bench-"); err != nil {
 		return err

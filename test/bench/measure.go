@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,50 +29,76 @@ type bench struct {
 
 // sample is what one run cost.
 type sample struct {
-	elapsed          time.Duration
+	// elapsed ends with the answer to the last write, and ended when the client has returned.
+	elapsed, ended   time.Duration
 	requests, writes int
 	// peakMiB is Tender's resident memory at its highest, or 0 where the system does not tell.
 	peakMiB int
-	// cpu is what Tender has used since its start, or 0 likewise.
+	// cpu is what Tender has used in the run, or 0 likewise.
 	cpu time.Duration
 }
 
 // contender does a workload as the user of that name, in the namespace of that name, and says when it began.
 type contender func(ctx context.Context, w workload, name string) (began time.Time, cost sample, err error)
 
-// compare takes turns, so that a change in the machine's load meets both. A first round warms the API servers.
+// compare takes turns, so that a change in the machine's load meets all. A first round warms the API servers.
 func (b *bench) compare(ctx context.Context, w workload, runs int) (comparison, error) {
-	result := comparison{workload: w}
+	result := comparison{workload: w, bare: make([][]sample, len(w.baselines))}
 	for round := range runs + 1 {
-		bare, err := b.trial(ctx, w, b.runBaseline)
-		if err != nil {
-			return result, fmt.Errorf("%s: %w", w.baseline, err)
+		for i, base := range w.baselines {
+			if round == 0 && i > 0 {
+				break
+			}
+			bare, err := b.trial(ctx, w, b.bare(base))
+			if err != nil {
+				return result, fmt.Errorf("%s: %w", base.name, err)
+			}
+			if round > 0 {
+				result.bare[i] = append(result.bare[i], bare)
+			}
 		}
 		tender, err := b.trial(ctx, w, b.runTender)
 		if err != nil {
 			return result, err
 		}
 		if round > 0 {
-			result.bare, result.tender = append(result.bare, bare), append(result.tender, tender)
+			result.tender = append(result.tender, tender)
 		}
 	}
 	return result, nil
 }
 
-func (b *bench) trial(ctx context.Context, w workload, run contender) (sample, error) {
+// planes are the API servers that a workload runs on.
+func (b *bench) planes(w workload) []*sandbox.Cluster {
+	if w.alone {
+		return b.box.Clusters[:1]
+	}
+	return b.box.Clusters
+}
+
+// newTrial makes a namespace on each API server, and returns its name.
+func (b *bench) newTrial(ctx context.Context) (string, error) {
 	b.trials++
 	name := fmt.Sprint("trial-", b.trials)
 	for _, cluster := range b.box.Clusters {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		if _, err := cluster.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
-			return sample{}, err
+			return name, err
 		}
+	}
+	return name, nil
+}
+
+func (b *bench) trial(ctx context.Context, w workload, run contender) (sample, error) {
+	name, err := b.newTrial(ctx)
+	if err != nil {
+		return sample{}, err
 	}
 	began, cost, err := run(ctx, w, name)
 	if err != nil {
 		return cost, err
 	}
-	for _, cluster := range b.box.Clusters {
+	for _, cluster := range b.planes(w) {
 		made, err := cluster.Client.CoreV1().ConfigMaps(name).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return cost, err
@@ -79,70 +106,107 @@ func (b *bench) trial(ctx context.Context, w workload, run contender) (sample, e
 		if len(made.Items) != w.configMaps {
 			return cost, fmt.Errorf("%s has %d of %d ConfigMaps", cluster.Name, len(made.Items), w.configMaps)
 		}
-		requests, err := cluster.Audit.By(name)
-		if err != nil {
-			return cost, err
+		if w.after != nil {
+			if err := w.after(ctx, cluster, name); err != nil {
+				return cost, err
+			}
 		}
-		cost.requests += len(requests.Since(began))
-		cost.writes += len(requests.Since(began).Writes())
 	}
-	return cost, nil
+	_, err = b.audit(name, began, &cost)
+	return cost, err
 }
 
-func (b *bench) runBaseline(ctx context.Context, w workload, name string) (began time.Time, cost sample, err error) {
-	var work []func(context.Context) error
+// audit completes a sample from the API servers' logs, and returns the user's requests in that run.
+func (b *bench) audit(user string, began time.Time, cost *sample) (all sandbox.Requests, err error) {
 	for _, cluster := range b.box.Clusters {
-		access, err := cluster.User(name)
+		requests, err := cluster.Audit.By(user)
 		if err != nil {
-			return began, cost, err
+			return nil, err
 		}
-		config, err := access.REST()
-		if err != nil {
-			return began, cost, err
-		}
-		prepared, err := w.prepare(config, name)
-		if err != nil {
-			return began, cost, err
-		}
-		work = append(work, prepared)
+		all = append(all, requests.Since(began)...)
 	}
+	writes := all.Writes()
+	if len(writes) == 0 {
+		return nil, fmt.Errorf("%s has written nothing", user)
+	}
+	last := slices.MaxFunc(writes, func(a, b sandbox.Request) int { return a.Answered.Compare(b.Answered) })
+	cost.elapsed, cost.requests, cost.writes = last.Answered.Sub(began), len(all), len(writes)
+	return all, nil
+}
+
+// bare runs a baseline on all the workload's API servers at once.
+func (b *bench) bare(base baseline) contender {
+	return func(ctx context.Context, w workload, name string) (began time.Time, cost sample, err error) {
+		var jobs []job
+		for _, cluster := range b.planes(w) {
+			prepared, err := base.prepare(ctx, cluster, name)
+			if err != nil {
+				return began, cost, err
+			}
+			jobs = append(jobs, prepared)
+		}
+		return timeJobs(ctx, jobs)
+	}
+}
+
+func timeJobs(ctx context.Context, jobs []job) (began time.Time, cost sample, err error) {
 	began = time.Now()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, each := range work {
+	for _, each := range jobs {
 		group.Go(func() error { return each(ctx) })
 	}
 	err = group.Wait()
-	return began, sample{elapsed: time.Since(began)}, err
+	return began, sample{ended: time.Since(began)}, err
 }
 
-// runTender times tender apply --wait, from the start of the CLI to its exit, against a Tender that has only its clusters.
+// running is a tender up and its CLI.
+type running struct {
+	sandbox.Tender
+	*sandbox.Server
+}
+
+// startTender starts a Tender that has only the clusters, and reaches them as the user of that name.
+func (b *bench) startTender(ctx context.Context, name string, clusters []*sandbox.Cluster) (r running, err error) {
+	r.Tender = sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, name), Env: b.env}
+	if err := os.Mkdir(r.Dir, 0o700); err != nil {
+		return r, err
+	}
+	if r.Server, err = r.Up(ctx); err != nil {
+		return r, err
+	}
+	for _, cluster := range clusters {
+		if err := addCluster(ctx, r.Tender, cluster, name); err != nil {
+			r.Kill()
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+// deploy times tender apply --wait from the start of the CLI.
+func (r running) deploy(ctx context.Context, documents []string) (began time.Time, cost sample, err error) {
+	input, before := strings.Join(documents, "\n---\n"), cpuTime(r.PID())
+	began = time.Now()
+	err = command(ctx, r.Tender, input, "apply", "-f", "-", "--wait", "--timeout=5m")
+	return began, sample{ended: time.Since(began), peakMiB: peakMiB(r.PID()), cpu: cpuTime(r.PID()) - before}, err
+}
+
 func (b *bench) runTender(ctx context.Context, w workload, name string) (began time.Time, cost sample, err error) {
-	tender := sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, name), Env: b.env}
-	if err := os.Mkdir(tender.Dir, 0o700); err != nil {
-		return began, cost, err
-	}
-	server, err := tender.Up(ctx)
-	if err != nil {
-		return began, cost, err
-	}
-	defer server.Kill()
-	for _, cluster := range b.box.Clusters {
-		if err := addCluster(ctx, tender, cluster, name); err != nil {
+	if w.before != nil {
+		if err := w.before(name); err != nil {
 			return began, cost, err
 		}
 	}
-	input := strings.Join(w.documents(name), "\n---\n")
-	began = time.Now()
-	err = command(ctx, tender, input, "apply", "-f", "-", "--wait", "--timeout=5m")
-	return began, sample{elapsed: time.Since(began), peakMiB: peakMiB(server.PID()), cpu: cpuTime(server.PID())}, err
+	tender, err := b.startTender(ctx, name, b.planes(w))
+	if err != nil {
+		return began, cost, err
+	}
+	defer tender.Kill()
+	return tender.deploy(ctx, w.documents(name))
 }
 
 func addCluster(ctx context.Context, tender sandbox.Tender, cluster *sandbox.Cluster, user string) error {
-	access, err := cluster.User(user)
-	if err != nil {
-		return err
-	}
-	kubeconfig, err := access.Kubeconfig()
+	kubeconfig, err := kubeconfigOf(cluster, user)
 	if err != nil {
 		return err
 	}
@@ -163,9 +227,11 @@ func command(ctx context.Context, tender sandbox.Tender, input string, args ...s
 }
 
 // peakMiB reads /proc, because on Linux a child's rusage starts from its parent's size.
-func peakMiB(pid int) int {
+func peakMiB(pid int) int { return statusMiB(pid, "VmHWM") }
+
+func statusMiB(pid int, field string) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	found := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
+	found := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status)
 	if found == nil {
 		return 0
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v3/pkg/action"
+	helmchart "helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -28,31 +29,56 @@ const releaseCount = 25
 //go:embed chart
 var chartFiles embed.FS
 
-// releasesWorkload splits the releases into lists. Lists run side by side, and each one in order, in both contenders.
-func releasesWorkload(name string, chart sandbox.Chart, repository string, listCount int) workload {
-	var releases []string
+func releaseNames() (names []string) {
 	for i := range releaseCount {
-		releases = append(releases, fmt.Sprint("service-", i+1))
+		names = append(names, fmt.Sprint("service-", i+1))
 	}
-	lists := slices.Collect(slices.Chunk(releases, releaseCount/listCount))
-	return workload{
-		name: name, baseline: "Helm's SDK", limit: 2, configMaps: releaseCount,
+	return names
+}
+
+// helmChart is an entry of a profile's helmCharts.
+func helmChart(repository string, chart sandbox.ChartMetadata, namespace, release, values string) string {
+	return fmt.Sprintf("{repositoryURL: %q, repositoryName: bench, chartName: %s, chartVersion: %s, releaseNamespace: %s, releaseName: %s, values: %q}",
+		repository, chart.Name, chart.Version, namespace, release, values)
+}
+
+func helmProfile(name string, entries ...string) string {
+	return profile(name, everywhere, "helmCharts: ["+strings.Join(entries, ", ")+"]")
+}
+
+// releasesWorkload splits the releases into lists. Lists run side by side, and each one in order, in all contenders.
+func (b *bench) releasesWorkload(name string, chart sandbox.Chart, repository string, listCount int) workload {
+	lists := slices.Collect(slices.Chunk(releaseNames(), releaseCount/listCount))
+	w := workload{
+		name: name, configMaps: releaseCount,
 		documents: func(namespace string) (documents []string) {
 			for _, list := range lists {
 				var entries []string
 				for _, release := range list {
-					entries = append(entries, fmt.Sprintf("{repositoryURL: %q, repositoryName: bench, chartName: %s, chartVersion: %s, releaseNamespace: %s, releaseName: %s}",
-						repository, chart.Metadata.Name, chart.Metadata.Version, namespace, release))
+					entries = append(entries, helmChart(repository, chart.Metadata, namespace, release, ""))
 				}
-				documents = append(documents, profile(list[0], everywhere, "helmCharts: ["+strings.Join(entries, ", ")+"]"))
+				documents = append(documents, helmProfile(list[0], entries...))
 			}
 			return documents
 		},
-		prepare: func(config *rest.Config, namespace string) (func(context.Context) error, error) {
-			helm, err := newBareHelm(config, namespace, chart)
+		baselines: []baseline{{"Helm's SDK", 1.25, func(_ context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
+			helm, err := newBareHelm(cluster, namespace, chart)
 			return func(context.Context) error { return helm.installAll(lists) }, err
+		}}},
+		figures: func(c comparison) []figure {
+			return []figure{
+				{"Requests", float64(median(c.tender).requests), float64(median(c.bare[0]).requests)},
+				{"Peak memory in MiB", float64(c.peakMiB()), 200},
+			}
 		},
 	}
+	if listCount == 1 {
+		// One command for each API server is four at a time.
+		w.baselines = append(w.baselines, baseline{"helm", 1, func(ctx context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
+			return b.helmInstalls(ctx, cluster, namespace, chart, lists[0]...)
+		}})
+	}
+	return w
 }
 
 // bareHelm is Helm's SDK at its fastest: the chart in memory, discovery and capabilities read beforehand, no rate
@@ -66,7 +92,11 @@ type bareHelm struct {
 	capabilities *chartutil.Capabilities
 }
 
-func newBareHelm(config *rest.Config, namespace string, chart sandbox.Chart) (*bareHelm, error) {
+func newBareHelm(cluster *sandbox.Cluster, namespace string, chart sandbox.Chart) (*bareHelm, error) {
+	config, err := restConfigOf(cluster, namespace)
+	if err != nil {
+		return nil, err
+	}
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
@@ -99,19 +129,35 @@ func (h *bareHelm) installAll(lists [][]string) error {
 	return group.Wait()
 }
 
-func (h *bareHelm) install(release string) error {
+// begin gives an action what it needs. Helm edits the chart, so each has its own.
+func (h *bareHelm) begin() (*action.Configuration, *helmchart.Chart, error) {
+	config := &action.Configuration{Capabilities: h.capabilities}
+	if err := config.Init(h, h.namespace, "secret", func(string, ...any) {}); err != nil {
+		return nil, nil, err
+	}
 	chart, err := loader.LoadArchive(bytes.NewReader(h.archive))
+	return config, chart, err
+}
+
+func (h *bareHelm) install(release string) error {
+	config, chart, err := h.begin()
 	if err != nil {
 		return err
 	}
-	var config action.Configuration
-	if err := config.Init(h, h.namespace, "secret", func(string, ...any) {}); err != nil {
-		return err
-	}
-	config.Capabilities = h.capabilities
-	install := action.NewInstall(&config)
+	install := action.NewInstall(config)
 	install.ReleaseName, install.Namespace, install.DisableOpenAPIValidation = release, h.namespace, true
 	_, err = install.Run(chart, nil)
+	return err
+}
+
+func (h *bareHelm) upgrade(release string, values map[string]any) error {
+	config, chart, err := h.begin()
+	if err != nil {
+		return err
+	}
+	upgrade := action.NewUpgrade(config)
+	upgrade.Namespace, upgrade.DisableOpenAPIValidation = h.namespace, true
+	_, err = upgrade.Run(release, chart, values)
 	return err
 }
 

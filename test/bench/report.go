@@ -8,29 +8,37 @@ import (
 	"text/tabwriter"
 )
 
-const memoryLimitMiB = 250
-
 type comparison struct {
 	workload
-	bare, tender []sample
+	// bare has the samples of each baseline.
+	bare   [][]sample
+	tender []sample
+	// found holds the figures that came of the runs themselves.
+	found []figure
 }
 
-func report(out io.Writer, results []comparison) error {
-	if len(results) == 0 {
-		return nil
-	}
+func report(out io.Writer, c comparison) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "WORKLOAD\tCLIENT\tTIME\tRANGE\tREQUESTS\tWRITES\tRATIO\tMEMORY")
-	for _, r := range results {
-		fmt.Fprintf(table, "%s\t%s\t%s\t\t\n", r.name, r.baseline, columns(r.bare))
-		ratio := median(r.tender).elapsed.Seconds() / median(r.bare).elapsed.Seconds()
-		memory := "unknown"
-		if peak := slices.MaxFunc(r.tender, func(a, b sample) int { return cmp.Compare(a.peakMiB, b.peakMiB) }).peakMiB; peak > 0 {
-			memory = fmt.Sprintf("%d MiB %s", peak, verdict(float64(peak), memoryLimitMiB))
-		}
-		fmt.Fprintf(table, "\tTender\t%s\t%.1f %s\t%s\n", columns(r.tender), ratio, verdict(ratio, r.limit), memory)
+	fmt.Fprintf(table, "\n%s\tTO LAST WRITE\tRANGE\tREQUESTS\tWRITES\tTO RETURN\tCPU\tPEAK\tTENDER'S RATIO\n", c.name)
+	fmt.Fprintf(table, "  Tender\t%s\t%.3f s\t%s\t%d MiB\t\n", columns(c.tender), median(c.tender).ended.Seconds(), medianCPU(c.tender), c.peakMiB())
+	for i, base := range c.baselines {
+		bare := median(c.bare[i])
+		ratio := median(c.tender).elapsed.Seconds() / bare.elapsed.Seconds()
+		fmt.Fprintf(table, "  %s\t%s\t%.3f s\t\t\t%.2f %s\n", base.name, columns(c.bare[i]), bare.ended.Seconds(), ratio, verdict(ratio, base.limit))
+	}
+	figures := c.found
+	if c.figures != nil {
+		figures = append(figures, c.figures(c)...)
+	}
+	for _, f := range figures {
+		fmt.Fprintf(table, "  %s: %.4g %s\n", f.name, f.value, verdict(f.value, f.limit))
 	}
 	return table.Flush()
+}
+
+// peakMiB is the highest of Tender's runs.
+func (c comparison) peakMiB() int {
+	return slices.MaxFunc(c.tender, func(a, b sample) int { return cmp.Compare(a.peakMiB, b.peakMiB) }).peakMiB
 }
 
 func byTime(a, b sample) int { return cmp.Compare(a.elapsed, b.elapsed) }
@@ -41,7 +49,7 @@ func median(samples []sample) sample {
 
 func columns(samples []sample) string {
 	middle := median(samples)
-	return fmt.Sprintf("%.2f s\t%.2f-%.2f\t%d\t%d", middle.elapsed.Seconds(),
+	return fmt.Sprintf("%.3f s\t%.2f-%.2f\t%d\t%d", middle.elapsed.Seconds(),
 		slices.MinFunc(samples, byTime).elapsed.Seconds(), slices.MaxFunc(samples, byTime).elapsed.Seconds(), middle.requests, middle.writes)
 }
 

@@ -33,6 +33,8 @@ type Request struct {
 	Name      string
 	Code      int
 	Received  time.Time
+	// Answered is when the answer was complete, or for a watch when it began.
+	Answered time.Time
 }
 
 // AuditLog reads an API server's audit log. It is safe for concurrent use.
@@ -79,6 +81,7 @@ func (l *AuditLog) readOn() error {
 			ObjectRef                struct{ Resource, Namespace, Name string }
 			ResponseStatus           struct{ Code int }
 			RequestReceivedTimestamp time.Time
+			StageTimestamp           time.Time
 		}
 		if err := json.Unmarshal(line, &event); err != nil {
 			return err
@@ -91,7 +94,7 @@ func (l *AuditLog) readOn() error {
 		l.byUser[user] = append(l.byUser[user], Request{
 			User: user, Verb: event.Verb, URI: event.RequestURI, Code: event.ResponseStatus.Code,
 			Resource: event.ObjectRef.Resource, Namespace: event.ObjectRef.Namespace, Name: event.ObjectRef.Name,
-			Received: event.RequestReceivedTimestamp,
+			Received: event.RequestReceivedTimestamp, Answered: event.StageTimestamp,
 		})
 	}
 	return nil
