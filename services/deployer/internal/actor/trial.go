@@ -57,6 +57,7 @@ func (a *Actor) double(plan wire.Plan) (*Actor, error) {
 		Shared: &shared, key: a.key, log: a.log, client: a.client, management: a.management, adopted: a.adopted,
 		ownBusy: a.ownBusy, ownComputing: a.ownComputing, outcomes: progress.Outcomes{}, report: a.report, stale: true,
 	}
+	double.report.Returned = maps.Clone(a.report.Returned) // The actor's next probe may add to it.
 	for profile, units := range a.outcomes {
 		double.outcomes[profile] = maps.Clone(units)
 	}
