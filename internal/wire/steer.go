@@ -13,7 +13,7 @@ const (
 	TypeApprove Type = "dev.tender.removal.approve.v1"
 )
 
-// ExtensionApprove, on an admin's event, approves the removals that this event causes, however many.
+// ExtensionApprove approves the removals that an admin's event causes, however many.
 const ExtensionApprove = "approve"
 
 // Effects of steering.

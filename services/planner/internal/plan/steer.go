@@ -58,7 +58,7 @@ func pausesIn(stored *catalog.Catalog) map[api.Scope]string {
 	pauses := map[api.Scope]string{}
 	for _, entry := range stored.All(api.KindPause) {
 		spec := entry.Object.(*api.Pause).Spec
-		if pauses[spec.Scope] = spec.Scope.String() + " is paused by " + spec.By; spec.Reason != "" {
+		if pauses[spec.Scope] = spec.String() + " is paused by " + spec.By; spec.Reason != "" {
 			pauses[spec.Scope] += ": " + spec.Reason
 		}
 	}
