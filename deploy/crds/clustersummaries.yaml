@@ -209,27 +209,6 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    history:
-                      items:
-                        properties:
-                          change:
-                            type: integer
-                          message:
-                            type: string
-                          repeats:
-                            type: integer
-                          revision:
-                            type: integer
-                          state:
-                            type: string
-                          time:
-                            format: date-time
-                            type: string
-                          traceID:
-                            type: string
-                        type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                      type: array
                     lastTransitionTime:
                       format: date-time
                       type: string

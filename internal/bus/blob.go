@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -18,7 +17,16 @@ var ErrNoBlob = errors.New("the store lacks content")
 
 // PutBlobs stores content under its digest. Storing it again does no harm.
 func (b *Bus) PutBlobs(ctx context.Context, blobs ...[]byte) error {
-	var messages []Message
+	return b.Publish(ctx, b.blobMessages(ctx, blobs...)...)
+}
+
+// putBody stores the body of a message, with a note by which its collector finds that message.
+func (b *Bus) putBody(ctx context.Context, m Message) error {
+	holder := Compose(ctx, b, wire.HolderSubject(wire.Sum(m.Data), m.Subject), wire.TypeBlob, m.Subject)
+	return b.Publish(ctx, append([]Message{holder}, b.blobMessages(ctx, m.Data)...)...)
+}
+
+func (b *Bus) blobMessages(ctx context.Context, blobs ...[]byte) (messages []Message) {
 	for _, data := range blobs {
 		digest := wire.Sum(data)
 		pieces := max(1, (len(data)+largestBody-1)/largestBody)
@@ -30,7 +38,7 @@ func (b *Bus) PutBlobs(ctx context.Context, blobs ...[]byte) error {
 			messages = append(messages, m)
 		}
 	}
-	return b.Publish(ctx, messages...)
+	return messages
 }
 
 // Blob fetches content and checks it against its digest.
@@ -67,7 +75,8 @@ func (b *Bus) StoredBlobs(ctx context.Context) (map[wire.Digest]bool, error) {
 	}
 	stored := map[wire.Digest]bool{}
 	for subject := range subjects {
-		stored[wire.Digest(strings.Split(subject, ".")[2])] = true
+		digest, _ := wire.BlobOf(subject)
+		stored[digest] = true
 	}
 	return stored, nil
 }

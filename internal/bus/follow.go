@@ -15,6 +15,12 @@ import (
 // askTimeout bounds a request that is tried again, so that one lost with a NATS node costs little.
 const askTimeout = 2 * time.Second
 
+// A reader asks for this much at a time. With a limit of bytes alone, the client makes room for a million messages.
+const (
+	pullMessages = 2000
+	pullBytes    = 2 << 20
+)
+
 // Reader says what to read from a stream and what to do with it. Its functions are called one at a time.
 type Reader struct {
 	Stream Stream
@@ -96,7 +102,7 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		// No answer is awaited: the server drops an idle consumer in time anyway.
 		_ = b.conn.PublishRequest(fmt.Sprintf("$JS.API.CONSUMER.DELETE.%s.%s", r.Stream, consumer.CachedInfo().Name), b.conn.NewInbox(), nil)
 	}()
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8<<20), jetstream.PullHeartbeat(time.Second), jetstream.WithMessagesErrOnMissingHeartbeat(true))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(pullMessages, pullBytes), jetstream.PullHeartbeat(time.Second), jetstream.WithMessagesErrOnMissingHeartbeat(true))
 	if err != nil {
 		return err
 	}

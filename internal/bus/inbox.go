@@ -94,5 +94,5 @@ func (b *Bus) FollowEvents(ctx context.Context, after uint64, to chan<- Delivery
 			return ctx.Err()
 		}
 	}
-	return b.Follow(ctx, Reader{Stream: Events, position: after, bodyless: send, Handle: func(m Message) error { return send(m, nil) }})
+	return b.Follow(ctx, Reader{Stream: Events, After: after, bodyless: send, Handle: func(m Message) error { return send(m, nil) }})
 }

@@ -99,7 +99,7 @@ func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
 		out.Header[name] = values
 	}
 	if len(m.Data) > largestBody {
-		if err := b.PutBlobs(ctx, m.Data); err != nil {
+		if err := b.putBody(ctx, m); err != nil {
 			return nil, err
 		}
 		out.Header.Set("ce-dataref", string(wire.Sum(m.Data)))

@@ -16,6 +16,7 @@ const (
 	// A batch shares one sync to disk. The server takes 1,000 messages in one unless told otherwise.
 	batchMessages = 1000
 	batchBytes    = 8 << 20
+	fewestBatched = 8
 	// The server refuses more than 50 unfinished batches on one stream, from all its writers together.
 	openBatches = 4
 
@@ -31,7 +32,19 @@ var ErrOvertaken = errors.New("another writer has the stream")
 // Publish stores messages of one stream, in order, and returns once they are on disk. After an error, any number of
 // the first ones may be stored.
 func (b *Bus) Publish(ctx context.Context, messages ...Message) error {
-	_, err := b.storeIf(ctx, messages, nil)
+	return b.storeInOrder(ctx, messages, nil)
+}
+
+// storeInOrder is storeIf for messages that need not be stored together. A lone server stages each batch in a store of
+// its own, which costs more than the syncs of a few single messages.
+func (b *Bus) storeInOrder(ctx context.Context, messages []Message, condition func(first *nats.Msg, stored uint64)) (err error) {
+	step := len(messages)
+	if step < fewestBatched && !b.Clustered() {
+		step = 1
+	}
+	for ; len(messages) > 0 && err == nil; messages = messages[step:] {
+		_, err = b.storeIf(ctx, messages[:step], condition)
+	}
 	return err
 }
 

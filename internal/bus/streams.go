@@ -104,7 +104,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = wire.VerdictLife, wire.MostVerdicts, false
 	configs := []jetstream.StreamConfig{
 		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, MaxMsgs: mostEvents, Discard: jetstream.DiscardNew},
-		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories, wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject),
+		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories, wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.CondemnedSubject),
 		verdicts,
 		{
 			Name: string(Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,

@@ -78,7 +78,7 @@ func (w *Writer) Run(ctx context.Context) error {
 func (w *Writer) write(ctx context.Context, messages []Message) error {
 	fenced := false
 	err := Persist(ctx, w.log, "store outcomes", func() error {
-		_, err := w.bus.storeIf(ctx, messages, func(first *nats.Msg, _ uint64) {
+		err := w.bus.storeInOrder(ctx, messages, func(first *nats.Msg, _ uint64) {
 			first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 			first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
 		})

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -125,24 +124,17 @@ func (a *app) unitHistory(ctx context.Context, c *client.Client, profileName, cl
 	if err != nil {
 		return err
 	}
-	key := catalog.SummaryKey(versions.Profile, cluster)
-	items, _, err := list(ctx, c, wire.ListQuery{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+	explanation, err := client.Ask(ctx, c, wire.AskExplanation, wire.ExplanationQuery{Profile: versions.Profile, Cluster: cluster})
+	if err == nil && len(explanation.Units) == 0 {
+		err = fmt.Errorf("%s has no unit on %s; `tender explain` says why", versions.Profile, cluster)
+	}
 	if err != nil {
 		return err
 	}
-	for _, each := range items {
-		object, err := api.Decode(each.json)
-		if err != nil {
-			return err
-		}
-		if summary := object.(*api.ClusterSummary); summary.Spec.Profile == versions.Profile {
-			return a.printConclusions(summary.Status.Units, flags.output)
-		}
-	}
-	return fmt.Errorf("%s is not on %s; `tender explain` says why", versions.Profile, cluster)
+	return a.printConclusions(explanation.Units, flags.output)
 }
 
-func (a *app) printConclusions(units []api.UnitStatus, output format) error {
+func (a *app) printConclusions(units []wire.UnitDetail, output format) error {
 	rows := [][]string{{"UNIT", "TIME", "STATE", "TIMES", "REVISION", "TRACE", "MESSAGE"}}
 	for i := range units {
 		u := &units[i]
@@ -164,7 +156,7 @@ func (a *app) printConclusions(units []api.UnitStatus, output format) error {
 		}
 	}
 	if !output.tabular() {
-		return output.print(a.stdout, item{json: wire.Canonical(map[string][]api.UnitStatus{"items": units})})
+		return output.print(a.stdout, item{json: wire.Canonical(map[string][]wire.UnitDetail{"items": units})})
 	}
 	return new(aligner).print(a.stdout, rows)
 }

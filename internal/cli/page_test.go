@@ -50,7 +50,7 @@ func TestTextStaysTextInEveryPage(t *testing.T) {
 		explanation := wire.Explanation{
 			Profile: key, Cluster: key, PulledInBy: [][]api.Key{{key}}, Blockers: []wire.Blocker{{Message: text}, {Profile: key, Message: text}},
 			Match: wire.Match{Reason: text, Requirements: []wire.Requirement{{Term: text, Value: &text}}},
-			Units: []wire.UnitDetail{{UnitStatus: api.UnitStatus{Name: text, Message: text, History: []api.Conclusion{{Message: text}}}, Objects: []wire.ObjectID{{Name: text}}}},
+			Units: []wire.UnitDetail{{History: []api.Conclusion{{Message: text}}, UnitStatus: api.UnitStatus{Name: text, Message: text}, Objects: []wire.ObjectID{{Name: text}}}},
 		}
 		return fmt.Sprint(draw((*page).overview, overviewWith(text), true), draw((*page).explanation, explanation, true),
 			draw((*page).tree, graph, true), draw((*page).mermaid, graph, true), draw((*page).dot, graph, true))

@@ -48,6 +48,7 @@ func services() []service {
 		{"planner", func(ctx context.Context, w wiring) error {
 			return planner.Run(ctx, planner.Config{
 				Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.fetchTimeout, RetryBase: w.retryBase, RemovalLimit: &w.removalLimit,
+				CollectInterval: w.collectInterval,
 			})
 		}},
 		{"deployer", func(ctx context.Context, w wiring) error {
@@ -78,6 +79,7 @@ func services() []service {
 // serviceFlags are the settings of the services.
 type serviceFlags struct {
 	fetchTimeout, retryBase, probeInterval time.Duration
+	collectInterval                        time.Duration
 	shutdownGrace                          time.Duration
 	concurrency                            uint16
 	removalLimit                           int
@@ -95,6 +97,7 @@ type serviceFlags struct {
 func (f *serviceFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.fetchTimeout, "fetch-timeout", time.Minute, time.Millisecond, "planner: how long the fetch of a chart or source may take")
 	cmd.Flags().IntVar(&f.removalLimit, "removal-limit", planner.DefaultRemovalLimit, "planner: how many clusters may lose add-ons within ten minutes before removals wait for approval; -1 for any number")
+	addDuration(cmd, &f.collectInterval, "collect-interval", 2*time.Minute, time.Second, "planner: the time between two looks for unused content, which goes at the second")
 	addDuration(cmd, &f.retryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
 	addDuration(cmd, &f.probeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")
 	addDuration(cmd, &f.shutdownGrace, "shutdown-grace", 30*time.Second, time.Millisecond, "deployer: how long running work may go on when the worker stops or its cluster moves")

@@ -23,7 +23,7 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	u.Status.TraceID = traceID(pair.Job)
 	if outcome := f.Outcomes[pair.Job.Profile][id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
 		u.Outcome, u.Status.Drift = outcome, outcome.Drift
-		u.Status.History, u.Status.Health = outcome.History, f.health(outcome, inputs)
+		u.Status.Health = f.health(outcome, inputs)
 		if outcome.Release != nil {
 			u.Status.Revision = outcome.Release.Revision
 		}

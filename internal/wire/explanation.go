@@ -75,6 +75,8 @@ type Blocker struct {
 type UnitDetail struct {
 	api.UnitStatus
 
+	// History has the last few conclusions, newest first. It is empty while a first success is all that there is to tell.
+	History []api.Conclusion `json:"history,omitempty"`
 	// Leaving says that the unit is to be removed.
 	Leaving bool        `json:"leaving,omitempty"`
 	Chart   ChartOrigin `json:"chart,omitzero"`

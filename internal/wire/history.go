@@ -60,6 +60,17 @@ type Former struct {
 	Sources map[Digest]Source  `json:"sources,omitempty"`
 }
 
+// Blobs lists those that it names.
+func (f *Former) Blobs() (blobs []Digest) {
+	for _, digest := range f.Objects {
+		blobs = append(blobs, digest)
+	}
+	for _, source := range f.Sources {
+		blobs = append(blobs, source.Blob)
+	}
+	return blobs
+}
+
 // Rollback is the content that one profile sees in place of what is stored.
 type Rollback struct {
 	To      VersionNumber          `json:"to"`

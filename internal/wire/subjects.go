@@ -128,6 +128,9 @@ func RecordSubjects(cluster api.Key) []string {
 	return []string{fmt.Sprintf("tender.outcome.%d.%s.>", Partition(cluster), clusterToken(cluster)), ReportSubject(cluster)}
 }
 
+// RecordOf is the part of an outcome's or a report's subject that tells its cluster from the others.
+func RecordOf(subject string) string { return strings.SplitN(subject, ".", 5)[3] }
+
 // ReportSubject holds a cluster's report.
 func ReportSubject(cluster api.Key) string {
 	return fmt.Sprintf("tender.report.%d.%s", Partition(cluster), clusterToken(cluster))
@@ -138,9 +141,6 @@ func OutcomeSubject(cluster, profile api.Key, unit UnitID) string {
 	return fmt.Sprintf("tender.outcome.%d.%s.%s.%s",
 		Partition(cluster), clusterToken(cluster), token(profile.Path()), token(unit.String()))
 }
-
-// BlobSubject holds one piece of a blob.
-func BlobSubject(d Digest, piece int) string { return fmt.Sprintf("tender.blob.%s.%d", d, piece) }
 
 // clusterToken keeps a Cluster API Cluster apart from a SveltosCluster of the same name.
 func clusterToken(cluster api.Key) string {

@@ -71,8 +71,6 @@ type UnitStatus struct {
 	Health *Health `json:"health,omitempty"`
 	// TraceID names the trace of the change that last gave the unit work.
 	TraceID string `json:"traceID,omitempty"`
-	// History has the last few conclusions, newest first. It is empty while a first success is all that there is to tell.
-	History []Conclusion `json:"history,omitempty"`
 }
 
 // Drift records the repairs of objects that somebody else changed.

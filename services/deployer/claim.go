@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/actor"
@@ -144,8 +143,10 @@ func (w *worker) refresh(ctx context.Context, failed []claim) {
 // loadRecords reads up to the worker's own claims, which come after all that the clusters' last workers stored.
 func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key]actor.Record, error) {
 	reader := bus.Reader{Stream: bus.Outcomes, Witness: wire.ClaimSubject(replaced[0].Cluster)}
+	clusters := map[string]api.Key{}
 	for _, c := range replaced {
 		if c.sequence != 0 && !c.Gone {
+			clusters[wire.RecordOf(wire.ReportSubject(c.Cluster))] = c.Cluster
 			reader.Subjects = append(reader.Subjects, wire.RecordSubjects(c.Cluster)...)
 		}
 	}
@@ -162,15 +163,9 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 				return nil
 			})
 		case wire.TypeOutcome:
-			return bus.Handle(m, func(o *wire.Outcome) error {
-				record := records[o.Cluster]
-				if record.Outcomes == nil {
-					record.Outcomes = progress.Outcomes{}
-				}
-				record.Outcomes.Record(o)
-				records[o.Cluster] = record
-				return nil
-			})
+			cluster := clusters[wire.RecordOf(m.Subject)]
+			records[cluster] = actor.Record{Outcomes: append(records[cluster].Outcomes, m.Data), Report: records[cluster].Report}
+			return nil
 		default:
 			return nil
 		}

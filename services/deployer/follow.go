@@ -116,7 +116,7 @@ func (w *worker) notePlan(m bus.Message) error {
 		s.stop()
 	case s.confirmed && head.sequence > s.offered:
 		s.offered = head.sequence
-		return bus.Handle(m, func(plan *wire.Plan) error { s.actor.Offer(plan, m.Trace()); return nil })
+		s.actor.Offer(m.Data, m.Trace())
 	}
 	return nil
 }

@@ -57,6 +57,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	}
 	settings := actor.Settings{
 		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency, ReadOnly: config.ReadOnly,
+		Transport: config.Transport,
 	}
 	w.shared = actor.NewShared(stop, settings, b, w.writer, lease, config.Log)
 	defer w.shared.Close()

@@ -115,12 +115,10 @@ func (r *rehearsal) foresee(ctx context.Context, fetch bool) ([]plan.Prospect, p
 func (r *rehearsal) fetchMissing(ctx context.Context) {
 	var mu sync.Mutex
 	shelf := shelf{
-		put: func(_ context.Context, blobs ...[]byte) error {
+		put: func(_ context.Context, data []byte) error {
 			mu.Lock()
 			defer mu.Unlock()
-			for _, data := range blobs {
-				r.content[wire.Sum(data)] = data
-			}
+			r.content[wire.Sum(data)] = data
 			return nil
 		},
 		get: func(ctx context.Context, digest wire.Digest) ([]byte, error) {

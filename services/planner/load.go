@@ -34,6 +34,9 @@ func (t *term) load(ctx context.Context) (err error) {
 	if t.blobs, err = t.bus.StoredBlobs(ctx); err != nil {
 		return err
 	}
+	for _, digest := range t.collection.condemned {
+		delete(t.blobs, digest)
+	}
 	if err := t.resumeIntake(ctx); err != nil {
 		return err
 	}
@@ -74,6 +77,8 @@ func (l *loading) restore(m bus.Message) error {
 		return bus.Handle(m, func(s *wire.Source) error { l.sources.restore(s); return nil })
 	case wire.TypeIntake:
 		return bus.Handle(m, func(intake *wire.Intake) error { l.intake = *intake; return nil })
+	case wire.TypeCondemned:
+		return bus.Handle(m, func(c *wire.Condemned) error { l.collection.condemned = c.Blobs; return nil })
 	case wire.TypeNeeds:
 		return bus.Handle(m, func(needs *wire.Needs) error { l.needs = *needs; return nil })
 	case wire.TypeMark:

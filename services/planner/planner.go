@@ -34,6 +34,8 @@ type Config struct {
 	FetchTimeout time.Duration
 	// RetryBase is the wait after a first failed fetch. It doubles up to a minute. The default is a second.
 	RetryBase time.Duration
+	// CollectInterval is the time between two looks for unused content, which goes at the second. The default is two minutes.
+	CollectInterval time.Duration
 	// RemovalLimit is how many clusters may lose add-ons within ten minutes with no approval. The default is 20, and
 	// a negative one holds nothing.
 	RemovalLimit *int
@@ -43,7 +45,7 @@ type Config struct {
 func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.FetchTimeout, config.RetryBase = cmp.Or(config.FetchTimeout, time.Minute), cmp.Or(config.RetryBase, time.Second)
-	config.RemovalLimit = cmp.Or(config.RemovalLimit, new(DefaultRemovalLimit))
+	config.RemovalLimit, config.CollectInterval = cmp.Or(config.RemovalLimit, new(DefaultRemovalLimit)), cmp.Or(config.CollectInterval, 2*time.Minute)
 	if config.Ready == nil {
 		config.Ready = func() {}
 	}

@@ -19,9 +19,10 @@ import (
 )
 
 type bench struct {
-	t   *testing.T
-	ctx context.Context
-	bus *bus.Bus
+	t               *testing.T
+	ctx             context.Context
+	bus             *bus.Bus
+	collectInterval time.Duration
 }
 
 func newBench(t *testing.T) *bench {
@@ -33,14 +34,16 @@ func newBench(t *testing.T) *bench {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &bench{t, ctx, b}
+	return &bench{t: t, ctx: ctx, bus: b}
 }
 
 // start runs a planner until the function that it returns is called.
 func (b *bench) start(log slog.Handler) (stop func()) {
 	ctx, cancel := context.WithCancel(b.ctx)
 	done := make(chan error, 1)
-	go func() { done <- planner.Run(ctx, planner.Config{Conn: b.bus.Conn(), Log: slog.New(log)}) }()
+	go func() {
+		done <- planner.Run(ctx, planner.Config{Conn: b.bus.Conn(), Log: slog.New(log), CollectInterval: b.collectInterval})
+	}()
 	return func() {
 		if cancel(); <-done != nil {
 			b.t.Error("the planner failed")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -46,6 +47,8 @@ type tracked struct {
 	due      time.Time
 	fetching bool
 	failures int
+	// landing is the content that a fetch is storing, and that no pin names yet.
+	landing atomic.Pointer[wire.Digest]
 	// asked is the trace of the change that waits for the next fetch, if one does.
 	asked trace.SpanContext
 }
@@ -141,7 +144,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 			t.asked = trace.SpanContext{}
 			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
 			s.group.Go(func() error {
-				pin := s.fetch(telemetry.Continue(ctx, asked), shelf{s.bus.PutBlobs, s.bus.Blob}, want, last)
+				pin := s.fetch(telemetry.Continue(ctx, asked), s.storeFor(t), want, last)
 				if ctx.Err() == nil {
 					select {
 					case s.results <- fetchResult{t, pin, asked}:
@@ -157,8 +160,31 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 
 // shelf is where fetched content is kept.
 type shelf struct {
-	put func(context.Context, ...[]byte) error
+	put func(context.Context, []byte) error
 	get func(context.Context, wire.Digest) ([]byte, error)
+}
+
+func (s *sources) storeFor(t *tracked) shelf {
+	return shelf{get: s.bus.Blob, put: func(ctx context.Context, data []byte) error {
+		t.landing.Store(new(wire.Sum(data)))
+		return s.bus.PutBlobs(ctx, data)
+	}}
+}
+
+// blobs lists the content that the sources have or are about to have.
+func (s *sources) blobs() (blobs []wire.Digest) {
+	for _, t := range s.tracked {
+		if t.pin != nil {
+			blobs = append(blobs, t.pin.Blob)
+		}
+		if landing := t.landing.Load(); landing != nil {
+			blobs = append(blobs, *landing)
+		}
+		if t.want != nil && t.want.Pack != nil {
+			blobs = append(blobs, t.want.Pack.Tree)
+		}
+	}
+	return blobs
 }
 
 // fetch returns the last pin brought up to date. A failure keeps the last content beside it.

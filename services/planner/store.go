@@ -94,6 +94,7 @@ func (t *term) flush(ctx context.Context) error {
 		t.purgeAt = sooner(t.purgeAt, time.Now().Add(purgeDelay))
 	}
 	rest := slices.Concat(t.historyMessages(ctx, histories), o.derived, t.closingMessages(ctx))
+	t.collection.stirred = t.collection.stirred || len(first)+len(rest) > 0
 	early := min(len(rest), earlyPlans)
 	if err := t.append(ctx, append(first, rest[:early]...)...); err != nil {
 		return err
@@ -124,7 +125,7 @@ func (t *term) historyMessages(ctx context.Context, histories []*wire.History) (
 func (t *term) storeBlobs(ctx context.Context, blobs map[wire.Digest][]byte) error {
 	var fresh [][]byte
 	for digest, data := range blobs {
-		if !t.blobs[digest] {
+		if t.collection.named[digest] = true; !t.blobs[digest] {
 			t.blobs[digest], fresh = true, append(fresh, data)
 		}
 	}
@@ -136,7 +137,6 @@ func (t *term) compact(ctx context.Context) error {
 	if t.logged <= max(smallestLog, 2*t.snapshot) {
 		return nil
 	}
-	t.books.Forget(time.Now().Add(-bus.FarewellLife))
 	snapshot := &wire.Change{Number: t.stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: t.stored.Notes()}
 	for _, key := range t.stored.Keys() {
 		snapshot.Put = append(snapshot.Put, t.stored.Get(key).Record())

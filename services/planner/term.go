@@ -48,6 +48,9 @@ type term struct {
 	fleet     *plan.Fleet
 	books     *history.Books
 
+	collection collection
+	// failure, if an errand has set it, ends the term.
+	failure error
 	// errands are run between events.
 	errands chan func()
 }
@@ -60,7 +63,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	}
 	defer withdraw()
 	group, ctx := errgroup.WithContext(ctx)
-	t := &term{Config: config, bus: b, rates: rates{}, errands: make(chan func()), sources: newSources(config, b, fetcher, group)}
+	t := &term{Config: config, bus: b, rates: rates{}, collection: collection{named: map[wire.Digest]bool{}, stirred: true}, errands: make(chan func()), sources: newSources(config, b, fetcher, group)}
 	group.Go(func() error {
 		if err := t.load(ctx); err != nil {
 			return err
@@ -70,6 +73,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 		t.measures = newMeasures(ctx, b, answered)
 		group.Go(func() error { return b.FollowEvents(ctx, answered, events) })
 		group.Go(func() error { return listen(ctx, b, reports) })
+		group.Go(func() error { return t.collect(ctx) })
 		if err := t.answerQuestions(ctx); err != nil {
 			return err
 		}
@@ -96,6 +100,7 @@ func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports ch
 			err = t.pin(ctx, result)
 		case errand := <-t.errands:
 			errand()
+			err = t.failure
 		case <-due:
 			err = t.settle(ctx)
 		}
@@ -140,7 +145,7 @@ func (t *term) pin(ctx context.Context, result fetchResult) error {
 	}
 	ctx = telemetry.Continue(ctx, result.asked)
 	t.books.Fetch(pin)
-	result.of.pin = pin
+	result.of.pin, t.collection.named[pin.Blob] = pin, true
 	t.outbox.derived = append(t.outbox.derived, bus.Compose(ctx, t.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin))
 	t.fleet.Touch(resolve.SourceKey(pin.ID))
 	return t.settle(ctx)

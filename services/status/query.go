@@ -18,8 +18,17 @@ const (
 // plannerGrace is how long a query waits for plans before it asks whether a planner runs at all.
 const plannerGrace = 200 * time.Millisecond
 
+// progress gives whoever follows a rollout a twentieth of the time at most. The rollout needs the rest.
 func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (answer wire.Progress, err error) {
-	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Progress, query, &answer)
+	if query.After != (wire.Position{}) {
+		time.Sleep(min(20*time.Duration(r.progressCost.Load()), time.Second))
+	}
+	answer.Position, err = r.read(ctx, query.Freshness, func() (err error) {
+		began := time.Now()
+		answer, err = r.fleet.Progress(query)
+		r.progressCost.Store(int64(time.Since(began)))
+		return err
+	})
 	return answer, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -18,6 +19,8 @@ type replica struct {
 	bus       *bus.Bus
 	log       *slog.Logger
 	revisions *bus.Cache[*wire.Revision]
+	// progressCost is how long the last answer to a ProgressQuery took.
+	progressCost atomic.Int64
 
 	mu    sync.Mutex
 	fleet *fleet.Fleet

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -99,7 +100,7 @@ func TestHealthFollowsWorkloads(t *testing.T) {
 	c.kubectl("", "delete", "deployment", "web")
 	c.awaitHealth("web", web, api.HealthMissing, "Deployment "+f.ns+"/web: it does not exist")
 	c.wantNoWrites(deployed)
-	equal(f, "history after a first success", c.summary("web").unit(web).History, nil)
+	equal(f, "history after a first success", len(c.pastOf("web").History), 1)
 }
 
 func TestHealthSharesTheDriftWatches(t *testing.T) {
@@ -191,6 +192,20 @@ func TestHealthIsUnknownWithoutAWatch(t *testing.T) {
 	equal(f, "last outcome once the cluster is away", f.lastOutcome(), stored)
 }
 
+// past is a unit as tender history shows it.
+type past struct {
+	api.UnitStatus
+	History []api.Conclusion
+}
+
+// pastOf is that of a profile's first unit.
+func (c *cluster) pastOf(profile string) past {
+	c.f.t.Helper()
+	var units struct{ Items []past }
+	c.f.must(json.Unmarshal([]byte(c.f.run("history", profile, c.name, "-o", "json")), &units))
+	return units.Items[0]
+}
+
 func TestUnitKeepsItsLastConclusions(t *testing.T) {
 	f := newFleet(t)
 	c, web := f.addCluster("a", bare), releaseUnit("web")
@@ -202,7 +217,7 @@ func TestUnitKeepsItsLastConclusions(t *testing.T) {
 	})
 	f.deploy(chartProfile(release{name: "web", values: "{value: mended}"}))
 
-	unit := c.summary("web").unit(web)
+	unit := c.pastOf("web")
 	var states []api.State
 	for _, each := range unit.History {
 		states = append(states, each.State)

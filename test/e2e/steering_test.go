@@ -72,7 +72,7 @@ func TestRetryTriesWhatWasGivenUpOn(t *testing.T) {
 }
 
 func TestRollbackTakesOneProfileBackWithItsContent(t *testing.T) {
-	f := newFleet(t)
+	f := newFleet(t, "--collect-interval=1s")
 	c := f.addCluster("a", bare)
 	shared := func(value string) string { return source("values", "value: "+value) }
 	using := func(name string, spec ...string) string {
@@ -111,7 +111,7 @@ func TestRollbackTakesOneProfileBackWithItsContent(t *testing.T) {
 }
 
 func TestRollbackKeepsAFetchedSourceUntilItMovesOn(t *testing.T) {
-	f := newFleet(t)
+	f := newFleet(t, "--collect-interval=1s")
 	c := f.addCluster("a", bare)
 	repo := f.newGit()
 	commit := func(value string) string { return repo.commit(tree{"a.yaml": configMap("web", value)}) }

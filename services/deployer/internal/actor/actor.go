@@ -4,7 +4,9 @@ package actor
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -26,6 +28,7 @@ type Settings struct {
 	Concurrency              int
 	AllowExec                []string
 	ReadOnly                 bool
+	Transport                http.RoundTripper
 }
 
 // Shared is what all the actors of one worker have in common.
@@ -39,6 +42,7 @@ type Shared struct {
 	lease     Lease
 	// busy bounds the units that are worked on, and computing the Helm actions among them.
 	busy, computing slots
+	turns           slots
 	fleetMeters     meters
 	ownTraces       *rate.Limiter
 	managementWatch managementWatch
@@ -56,15 +60,9 @@ func NewShared(ctx context.Context, settings Settings, b *bus.Bus, writer *bus.W
 	return &Shared{
 		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
 		revisions: bus.NewCache(b, 16<<20, bus.JSON[wire.Revision]), lease: lease,
-		busy: newSlots(settings.Concurrency), computing: newSlots(helmPerWorker()),
+		busy: newSlots(settings.Concurrency), computing: newSlots(helmPerWorker()), turns: newSlots(max(fewestTurns, 2*settings.Concurrency)),
 		fleetMeters: newMeters(ctx), ownTraces: rate.NewLimiter(ownTracesPerSecond, ownTracesAtOnce),
 	}
-}
-
-// Record is what the store holds of a cluster from earlier work.
-type Record struct {
-	Outcomes progress.Outcomes
-	Report   *wire.Report
 }
 
 // Actor serves one cluster.
@@ -79,6 +77,11 @@ type Actor struct {
 	// ownBusy and ownComputing are the cluster's shares of the worker's slots.
 	ownBusy, ownComputing slots
 	wake                  chan struct{}
+	// roused says that a wake is for more than the connection, and drain is closed by Drain.
+	roused atomic.Bool
+	drain  chan struct{}
+	// sighted says that a watch has news.
+	sighted atomic.Bool
 	// background holds every goroutine that the actor starts.
 	background sync.WaitGroup
 
@@ -89,16 +92,14 @@ type Actor struct {
 	adopted
 	management
 	link
+	sleep
 
 	outcomes progress.Outcomes
 	report   wire.Report
-	reported wire.Digest
+	reported wire.Report
 	stored   bus.Receipt
 
-	// pairs and units are the assessment. It is stale once the record or the plan has changed.
-	pairs []progress.Pair
-	units map[ledger.Key]standing
-	stale bool
+	assessment
 
 	// granted holds the slots of maxUpdate that wait for a probe.
 	granted map[api.Key]wire.PlanVersion
@@ -112,46 +113,42 @@ type Actor struct {
 	rendered map[renderKey]*ledger.Wants
 	// epoch moves on whenever a conflict or a held removal may have come to an end.
 	epoch uint64
+	// stepped is the epoch at the last step. watching says that it left watches, and traced that a job has a span.
+	stepped          uint64
+	watching, traced bool
 }
 
 type offer struct {
-	plan  *wire.Plan
+	plan  packed
 	trace trace.SpanContext
-}
-
-// standing is a unit with its pair.
-type standing struct {
-	pair *progress.Pair
-	*progress.Unit
 }
 
 // New returns an actor that takes up where the record leaves off.
 func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 	a := &Actor{
-		Shared: shared, key: key, log: shared.logger.With("cluster", key.Path()), wake: make(chan struct{}, 1),
+		Shared: shared, key: key, log: shared.logger.With("cluster", key.Path()), wake: make(chan struct{}, 1), drain: make(chan struct{}),
 		ownBusy: newSlots(unitsPerCluster), ownComputing: newSlots(helmPerCluster),
-		outcomes: record.Outcomes, runs: map[ledger.Key]*run{}, memory: map[ledger.Key]*memory{}, epoch: 1,
-	}
-	if a.outcomes == nil {
-		a.outcomes = progress.Outcomes{}
+		sleep: sleep{asleep: true, packedOutcomes: pack(record.Outcomes...)}, runs: map[ledger.Key]*run{}, memory: map[ledger.Key]*memory{}, epoch: 1,
 	}
 	if record.Report != nil {
-		a.report, a.reported = *record.Report, wire.DigestOf(*record.Report)
+		a.report = *record.Report
+		a.noteReported()
 	}
 	var err error
 	a.client, err = kube.New(a.lease.Permit, a.doubtConnection)
 	a.meters = shared.fleetMeters.of(key)
-	a.client.ReadOnly, a.client.Meter = a.ReadOnly, a.meters.forRequests()
+	a.client.ReadOnly, a.client.Meter, a.client.Transport = a.ReadOnly, a.meters.forRequests(), a.Transport
 	a.monitor = drift.New(a.client, a.log)
-	a.observer = a.monitor.Observer(a.poke)
+	a.observer = a.monitor.Observer(a.sight)
 	return a, err
 }
 
-// Offer hands over the cluster's newest plan.
-func (a *Actor) Offer(plan *wire.Plan, from trace.SpanContext) {
+// Offer hands over the JSON of the cluster's newest plan.
+func (a *Actor) Offer(plan []byte, from trace.SpanContext) {
+	offered := &offer{pack(plan), from}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.offered = &offer{plan, from}
+	a.offered = offered
 	a.poke()
 }
 
@@ -159,7 +156,10 @@ func (a *Actor) Offer(plan *wire.Plan, from trace.SpanContext) {
 func (a *Actor) Drain() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.draining = true
+	if !a.draining {
+		a.draining = true
+		close(a.drain)
+	}
 	a.poke()
 }
 
@@ -170,6 +170,17 @@ func (a *Actor) drained() bool {
 }
 
 func (a *Actor) poke() {
+	a.roused.Store(true)
+	a.nudge()
+}
+
+func (a *Actor) sight() {
+	a.sighted.Store(true)
+	a.poke()
+}
+
+// nudge is poke for news that concerns only the connection.
+func (a *Actor) nudge() {
 	select {
 	case a.wake <- struct{}{}:
 	default:
@@ -190,6 +201,8 @@ func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 	defer cancel()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	var t turn
+	defer t.give()
 	for {
 		select {
 		case <-ctx.Done():
@@ -197,15 +210,46 @@ func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 		case <-a.wake:
 		case <-timer.C:
 		}
-		if gone, err := a.takeOffer(ctx); gone || err != nil {
-			return gone
+		next, dozing := a.doze(ctx, time.Now())
+		if !dozing {
+			if a.drainedAsleep() || !a.awaitTurn(ctx, &t) {
+				return false
+			}
+			a.roused.Store(false)
+			if gone, err := a.takeOffer(ctx); gone || err != nil {
+				a.complain(ctx, err)
+				return gone
+			}
+			var busy bool
+			if next, busy = a.step(ctx, time.Now()); !busy {
+				t.give()
+			}
 		}
-		if next := a.step(ctx, time.Now()); !next.IsZero() {
+		if !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 		if a.drained() {
 			return false
 		}
+	}
+}
+
+func (a *Actor) drainedAsleep() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.draining && a.asleep
+}
+
+// complain waits a while, since the cluster is claimed again as soon as its actor has ended.
+func (a *Actor) complain(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	a.log.Error("the cluster cannot be served", "error", err)
+	select {
+	case <-ctx.Done():
+	case <-a.drain:
+	case <-time.After(a.ProbeInterval):
 	}
 }
 

@@ -45,7 +45,7 @@ func (a *Actor) observerOf(unit wire.UnitID) *drift.Observer {
 // tendHealth writes the health that has changed, once the damper lets it.
 func (a *Actor) tendHealth(al *alarm) {
 	open := a.mayWatch()
-	for key, u := range a.units {
+	for key, u := range a.attendedUnits() {
 		// A first deployment's health is written with its conclusion.
 		if !open || !u.hasHealth() || u.Outcome.Health == nil && a.runs[key] != nil {
 			continue

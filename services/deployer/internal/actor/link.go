@@ -91,7 +91,12 @@ func (a *Actor) probe(ctx context.Context) (kube.Sighting, error) {
 }
 
 func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
-	defer a.poke()
+	verified, connection, epoch, granted := a.verified, a.report.Connection, a.epoch, len(a.granted)
+	defer func() {
+		if a.nudge(); a.verified != verified || a.report.Connection != connection || a.epoch != epoch || granted > 0 {
+			a.poke()
+		}
+	}()
 	a.stopProbe, a.probed = nil, now
 	a.settleGrants(err == nil)
 	if err != nil {
@@ -103,6 +108,9 @@ func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
 	a.liftDoubts()
 	last := a.report.Connection
 	if last.Identity != "" && seen.Identity != "" && last.Identity != seen.Identity {
+		if a.awaken() != nil {
+			return // The actor meets the same error, and ends.
+		}
 		a.startOver()
 	}
 	if !last.Reachable {

@@ -66,7 +66,7 @@ func (a *Actor) relinkManagement() {
 		return
 	}
 	if monitor := a.managementMonitor(a.managementKubeconfig); monitor != nil && a.localObserver == nil {
-		a.localObserver = monitor.Observer(a.poke)
+		a.localObserver = monitor.Observer(a.sight)
 	}
 }
 

@@ -15,7 +15,16 @@ import (
 
 func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[wire.ObjectID]string, err error) {
 	var ousted []*run
-	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+	// What is marked for nobody can be had from its holder alone.
+	var contested func(wire.Holding) bool
+	if len(claim.Marked) == 0 {
+		names := map[string]bool{}
+		for _, h := range claim.Wanted {
+			names[h.Name] = true
+		}
+		contested = func(h wire.Holding) bool { return names[h.Name] }
+	}
+	err = r.consult(ctx, contested, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		ruling := ledger.Claim(me, others, claim.Wanted, claim.Marked)
 		if len(ruling.Render) > 0 {
 			return ruling.Render
@@ -91,7 +100,7 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 	if !slices.ContainsFunc(r.Outcome().Objects, func(h wire.Holding) bool { return h.Stale }) {
 		return result, ctx.Err()
 	}
-	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		r.amend(r.key, func(o *wire.Outcome) {
 			for i := range o.Objects {
 				if h := &o.Objects[i]; h.Stale {
@@ -117,7 +126,7 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 }
 
 func (r *run) Foresee(ctx context.Context, unwanted []wire.Holding) (result work.Disposal, err error) {
-	err = r.consult(ctx, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
+	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		kept := slices.Clone(me.Holdings)
 		for _, h := range unwanted {
 			kept = without(kept, h.ObjectID)

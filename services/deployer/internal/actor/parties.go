@@ -3,6 +3,7 @@ package actor
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -56,9 +57,10 @@ func (a *Actor) liftDoubts() {
 }
 
 // consult calls decide, under the lock, until it needs no more parties rendered. Rendering is done without the lock.
-func (r *run) consult(ctx context.Context, decide func(me *ledger.Party, others []*ledger.Party) (render []*ledger.Party)) error {
+// With only, it leaves out the other parties that hold nothing of that kind.
+func (r *run) consult(ctx context.Context, only func(wire.Holding) bool, decide func(me *ledger.Party, others []*ledger.Party) (render []*ledger.Party)) error {
 	for {
-		tasks, err := r.decideOnce(decide)
+		tasks, err := r.decideOnce(only, decide)
 		if err != nil || len(tasks) == 0 {
 			return err
 		}
@@ -81,7 +83,7 @@ func (r *run) consult(ctx context.Context, decide func(me *ledger.Party, others 
 	}
 }
 
-func (r *run) decideOnce(decide func(*ledger.Party, []*ledger.Party) []*ledger.Party) (tasks []*work.Task, err error) {
+func (r *run) decideOnce(only func(wire.Holding) bool, decide func(*ledger.Party, []*ledger.Party) []*ledger.Party) (tasks []*work.Task, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.mayBegin(); err != nil {
@@ -105,9 +107,14 @@ func (r *run) decideOnce(decide func(*ledger.Party, []*ledger.Party) []*ledger.P
 	for i := range r.pairs {
 		pair := &r.pairs[i]
 		for j := range pair.Units {
-			if u := (standing{pair, &pair.Units[j]}); u.Spec == nil || u.Spec.Checks == nil {
+			u := standing{pair, &pair.Units[j]}
+			concerned := only == nil || u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, only) || u.ID == r.key.Unit && pair.Job.Profile == r.key.Profile
+			if concerned && (u.Spec == nil || u.Spec.Checks == nil) {
 				add(r.partyOf(u), pair.Revision, u.Spec, pair.Job.View)
 			}
+		}
+		if only != nil {
+			continue
 		}
 		if next := r.revision[pair.Job.Next]; next != nil {
 			for j := range next.Units {

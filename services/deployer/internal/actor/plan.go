@@ -9,9 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 // adopted is the plan in force, with all that it names.
@@ -25,15 +23,26 @@ type adopted struct {
 
 // takeOffer adopts the newest plan, once all of it is at hand.
 func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
+	a.mu.Lock()
+	err = a.awaken()
+	if a.mu.Unlock(); err != nil {
+		return false, err
+	}
 	var taken *offer
 	var next adopted
 	err = bus.Persist(ctx, a.log, "fetch a plan's revisions", func() (err error) {
 		a.mu.Lock()
 		taken = a.offered
 		a.mu.Unlock()
-		if taken != nil {
-			next, err = a.fetch(ctx, taken)
+		if taken == nil {
+			return nil
 		}
+		var plan *wire.Plan
+		if err := unpack(taken.plan, func(read *wire.Plan) { plan = read }); err != nil {
+			return err
+		}
+		next, err = a.fetch(ctx, plan)
+		next.trace = taken.trace
 		return err
 	})
 	if err != nil || taken == nil {
@@ -49,7 +58,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 		a.offered = nil
 	}
 	last := a.adopted
-	a.adopted, a.stale = next, true
+	a.adopted, a.packedPlan, a.stale = next, taken.plan, true
 	a.forgetOtherIncarnations()
 	if next.plan.Gone {
 		a.plan = nil
@@ -73,9 +82,9 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 	return false, nil
 }
 
-func (a *Actor) fetch(ctx context.Context, o *offer) (next adopted, err error) {
-	next = adopted{plan: o.plan, trace: o.trace, revision: map[wire.Digest]*wire.Revision{}}
-	for _, job := range o.plan.Jobs {
+func (a *Actor) fetch(ctx context.Context, plan *wire.Plan) (next adopted, err error) {
+	next = adopted{plan: plan, revision: map[wire.Digest]*wire.Revision{}}
+	for _, job := range plan.Jobs {
 		for _, digest := range []wire.Digest{job.Revision, job.Next} {
 			if next.revision[digest] = a.revision[digest]; digest != "" && next.revision[digest] == nil {
 				if next.revision[digest], err = a.revisions.Get(ctx, digest); err != nil {
@@ -84,10 +93,10 @@ func (a *Actor) fetch(ctx context.Context, o *offer) (next adopted, err error) {
 			}
 		}
 	}
-	if next.kubeconfig, err = a.fetchUnless(ctx, o.plan.Access.Kubeconfig, a.kubeconfig); err != nil {
+	if next.kubeconfig, err = a.fetchUnless(ctx, plan.Access.Kubeconfig, a.kubeconfig); err != nil {
 		return next, err
 	}
-	next.managementKubeconfig, err = a.fetchUnless(ctx, o.plan.Management, a.managementKubeconfig)
+	next.managementKubeconfig, err = a.fetchUnless(ctx, plan.Management, a.managementKubeconfig)
 	return next, err
 }
 
@@ -134,43 +143,37 @@ func (a *Actor) forgetOtherIncarnations() {
 	}
 }
 
-func (a *Actor) facts() progress.Facts {
-	return progress.Facts{Plan: a.plan, Outcomes: a.outcomes, Report: &a.report, Revision: func(d wire.Digest) *wire.Revision { return a.revision[d] }}
-}
-
-// assess brings pairs and units up to date.
-func (a *Actor) assess() {
-	if !a.stale {
-		return
-	}
-	a.pairs, a.stale = progress.Assess(a.facts()), false
-	a.units = make(map[ledger.Key]standing, len(a.units))
-	for i := range a.pairs {
-		pair := &a.pairs[i]
-		for j := range pair.Units {
-			a.units[ledger.Key{Profile: pair.Job.Profile, Unit: pair.Units[j].ID}] = standing{pair, &pair.Units[j]}
-		}
-	}
-}
-
-// step starts all that is due, and returns when to look again at the latest.
-func (a *Actor) step(ctx context.Context, now time.Time) time.Time {
+// step starts all that is due. It returns when to look again at the latest, and whether the cluster needs its turn still.
+func (a *Actor) step(ctx context.Context, now time.Time) (next time.Time, busy bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.plan == nil {
-		return time.Time{}
+		return time.Time{}, false
 	}
-	al := &alarm{now: now}
-	a.tendLink(ctx, al)
+	al, overall := &alarm{now: now}, &alarm{now: now}
+	a.tendLink(ctx, overall)
+	a.assess()
+	overdue := !a.workAt.IsZero() && !a.workAt.After(now)
+	if a.all = a.sighted.Swap(false) || a.all || overdue || a.stepped != a.epoch || a.traced; !a.all {
+		al.next = a.workAt // The units that are passed over may still be due then.
+	}
+	a.stepped = a.epoch
 	a.tidy()
 	a.cancelOutdated()
 	a.tendWatches()
 	a.tendHealth(al)
 	a.tendRollouts(al)
 	// A plan that is on its way may take back what this one asks.
-	if a.verified && len(a.granted) == 0 && a.offered == nil && !a.draining {
+	open := a.verified && len(a.granted) == 0 && a.offered == nil && !a.draining
+	if open {
 		a.schedule(ctx, al)
 	}
 	a.reportFinished()
-	return al.next
+	a.changed, a.all = nil, !open
+	if a.workAt, a.sleepAt = al.next, (time.Time{}); len(a.runs) == 0 {
+		a.sleepAt = now.Add(linger)
+	}
+	overall.due(a.workAt)
+	overall.due(a.sleepAt)
+	return overall.next, a.isBusy()
 }

@@ -2,6 +2,7 @@ package actor
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -26,15 +27,29 @@ func (a *Actor) outcome(key ledger.Key) wire.Outcome {
 
 // amend changes a unit's record and queues it for the store, unless nothing changed.
 func (a *Actor) amend(key ledger.Key, change func(*wire.Outcome)) {
+	if o := a.amended(key, change); o != nil {
+		a.put(o)
+	}
+}
+
+// amended returns nil if nothing changed.
+func (a *Actor) amended(key ledger.Key, change func(*wire.Outcome)) *wire.Outcome {
 	before, o := a.outcome(key), a.outcome(key)
-	if change(&o); reflect.DeepEqual(before, o) {
-		return
+	if change(&o); reflect.DeepEqual(&before, &o) {
+		return nil
 	}
 	if o.State != before.State || o.Inputs != before.Inputs || !o.NextRetry.Equal(before.NextRetry) || o.Time.IsZero() {
 		o.Time = time.Now().UTC()
 		o.History = chronicle(&before, &o)
 	}
-	a.put(&o)
+	return &o
+}
+
+// keep changes the record in memory alone.
+func (a *Actor) keep(o *wire.Outcome) {
+	a.outcomes.Record(o)
+	a.packedOutcomes = nil
+	a.noteMoved(o.Profile)
 }
 
 func (a *Actor) drop(o *wire.Outcome) {
@@ -43,29 +58,40 @@ func (a *Actor) drop(o *wire.Outcome) {
 
 func (a *Actor) put(o *wire.Outcome) {
 	last := a.outcomes[o.Profile][o.Unit]
-	a.outcomes.Record(o)
+	a.keep(o)
+	if r := a.runs[ledger.Key{Profile: o.Profile, Unit: o.Unit}]; r != nil {
+		r.noted = false
+	}
 	m := bus.Compose(a.traceOf(o, last == nil || last.State != o.State), a.bus, wire.OutcomeSubject(a.key, o.Profile, o.Unit), wire.TypeOutcome, o)
 	if o.State == api.StateRemoved {
 		m = m.Farewell()
 	}
-	a.stored, a.stale = a.writer.Queue(m), true
+	a.stored = a.writer.Queue(m)
 }
 
 // tidy drops the records that hold nothing and that no job has a use for. One that holds something and has no job
 // is an orphan, and stays.
 func (a *Actor) tidy() {
 	a.assess()
-	for profile, units := range a.outcomes {
-		for id, o := range units {
-			key := ledger.Key{Profile: profile, Unit: id}
-			if u, listed := a.units[key]; len(o.Objects) == 0 && a.runs[key] == nil && (!listed || u.Spec == nil) {
+	unused := func(key ledger.Key) bool {
+		u, listed := a.units[key]
+		return a.runs[key] == nil && (!listed || u.Spec == nil)
+	}
+	sweep := func(units map[wire.UnitID]*wire.Outcome) {
+		for _, o := range units {
+			if len(o.Objects) == 0 && unused(ledger.Key{Profile: o.Profile, Unit: o.Unit}) {
 				a.drop(o)
 			}
 		}
 	}
-	for key := range a.memory {
-		if _, listed := a.units[key]; !listed && a.runs[key] == nil {
-			delete(a.memory, key)
+	if a.all {
+		for _, units := range a.outcomes {
+			sweep(units)
+		}
+		maps.DeleteFunc(a.memory, func(key ledger.Key, _ *memory) bool { return a.units[key].Unit == nil && a.runs[key] == nil })
+	} else {
+		for _, pair := range a.changed {
+			sweep(a.outcomes[pair.Job.Profile])
 		}
 	}
 	a.assess()
@@ -74,17 +100,22 @@ func (a *Actor) tidy() {
 // reportFinished tells the planner of the tombstones and the slots of maxUpdate that it can let go, and of what fails.
 func (a *Actor) reportFinished() {
 	a.assess()
-	busy := map[api.Key]bool{}
-	for key := range a.runs {
-		busy[key.Profile] = true
+	busy := func(profile api.Key) bool {
+		for key := range a.runs {
+			if key.Profile == profile {
+				return true
+			}
+		}
+		return false
 	}
 	a.report.Finished, a.report.Failing = nil, nil
-	for _, pair := range a.pairs {
+	for i := range a.pairs {
+		pair := &a.pairs[i]
 		job := pair.Job
 		if pair.Failing {
 			a.report.Failing = append(a.report.Failing, job.Profile)
 		}
-		if job.Awaited() && pair.Done && !busy[job.Profile] && job.Leaving == (pair.State == api.StateRemoved) {
+		if job.Awaited() && pair.Done && !busy(job.Profile) && job.Leaving == (pair.State == api.StateRemoved) {
 			if a.report.Finished == nil {
 				a.report.Finished = map[api.Key]wire.PlanVersion{}
 			}
@@ -95,13 +126,31 @@ func (a *Actor) reportFinished() {
 }
 
 func (a *Actor) publishReport() {
-	digest := wire.DigestOf(a.report)
-	if digest == a.reported {
+	if sameReport(&a.report, &a.reported) {
 		return
 	}
 	m := bus.Compose(telemetry.Muted(telemetry.Continue(context.Background(), a.trace)), a.bus, wire.ReportSubject(a.key), wire.TypeReport, a.report)
 	if a.report.Gone {
 		m = m.Farewell()
 	}
-	a.reported, a.stored = digest, a.writer.Queue(m)
+	a.noteReported()
+	a.stored = a.writer.Queue(m)
+}
+
+func (a *Actor) noteReported() {
+	a.reported = a.report
+	a.reported.Returned = maps.Clone(a.report.Returned)
+}
+
+// sameReport takes an empty map for none, as JSON does.
+func sameReport(a, b *wire.Report) bool {
+	if !maps.Equal(a.Finished, b.Finished) || !maps.Equal(a.Returned, b.Returned) || !slices.Equal(a.Failing, b.Failing) {
+		return false
+	}
+	x, y := a.Connection, b.Connection
+	if !x.LastSeen.Equal(y.LastSeen) || !x.Expiry.Equal(y.Expiry) {
+		return false
+	}
+	x.LastSeen, x.Expiry = y.LastSeen, y.Expiry
+	return x == y && a.Cluster == b.Cluster && a.Incarnation == b.Incarnation && a.Plan == b.Plan && a.Gone == b.Gone
 }

@@ -74,19 +74,19 @@ func (a *Actor) noteRollouts(ctx context.Context, last *wire.Plan) {
 
 // tendRollouts opens and closes the jobs' spans, and times the jobs that are done.
 func (a *Actor) tendRollouts(al *alarm) {
-	if len(a.rollouts) == 0 {
+	if a.traced = false; len(a.rollouts) == 0 {
 		return
 	}
-	moving := map[api.Key]bool{}
 	// A job waits for earlier ones, and a withdrawal for later ones.
-	for i := range a.pairs {
-		if !a.pairs[i].Job.Leaving {
-			a.tendRollout(&a.pairs[i], moving, al)
+	pairs := a.attended()
+	for _, pair := range pairs {
+		if !pair.Job.Leaving {
+			a.tendRollout(pair, al)
 		}
 	}
-	for i := range slices.Backward(a.pairs) {
-		if a.pairs[i].Job.Leaving {
-			a.tendRollout(&a.pairs[i], moving, al)
+	for _, pair := range slices.Backward(pairs) {
+		if pair.Job.Leaving {
+			a.tendRollout(pair, al)
 		}
 	}
 	if len(a.rollouts) == 0 {
@@ -94,7 +94,7 @@ func (a *Actor) tendRollouts(al *alarm) {
 	}
 }
 
-func (a *Actor) tendRollout(pair *progress.Pair, moving map[api.Key]bool, al *alarm) {
+func (a *Actor) tendRollout(pair *progress.Pair, al *alarm) {
 	job := pair.Job
 	r := a.rollouts[job.Profile]
 	if r == nil {
@@ -109,7 +109,8 @@ func (a *Actor) tendRollout(pair *progress.Pair, moving map[api.Key]bool, al *al
 	}
 	r.worked = true
 	firstProbe := !a.verified && a.failures == 0
-	moves := firstProbe || moving[pair.WaitsFor] || a.moves(pair, r)
+	awaited := a.rollouts[pair.WaitsFor]
+	moves := firstProbe || awaited != nil && awaited.ctx != nil || a.moves(pair, r)
 	if r.ctx == nil && job.Trace != "" && (moves || !r.spanned) && !r.overdue && al.now.Sub(r.since) < traceLife {
 		r.open(a.key, job, al.now)
 	}
@@ -121,7 +122,7 @@ func (a *Actor) tendRollout(pair *progress.Pair, moving map[api.Key]bool, al *al
 		moves, r.overdue = false, true
 		a.abandonSpans(job.Profile)
 	}
-	if moving[job.Profile] = moves; !moves {
+	if a.traced = a.traced || moves && telemetry.Sampled(r.ctx); !moves {
 		message, failure := verdictOn(pair)
 		r.close(al.now, failure, stateKey.String(string(pair.State)), messageKey.String(message))
 	}

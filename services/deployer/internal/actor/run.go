@@ -33,6 +33,10 @@ type run struct {
 	watching bool
 	attempt
 
+	// noted says that the record has a change that is not queued for the store, and resting that the run has given its
+	// slots back to wait.
+	noted, resting bool
+
 	exerted  bool
 	slotMu   sync.Mutex
 	releases []func()
@@ -50,8 +54,35 @@ func (r *run) Amend(change func(*wire.Outcome)) {
 	r.amend(r.key, change)
 }
 
+func (r *run) Note(change func(*wire.Outcome)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if o := r.amended(r.key, change); o != nil {
+		r.keep(o)
+		r.noted = true
+	}
+}
+
+func (r *run) queueNotes() {
+	if o := r.outcomes[r.key.Profile][r.key.Unit]; r.noted && o != nil {
+		r.put(o)
+	}
+}
+
+// wait is rest for a run that goes on.
+func (r *run) wait() {
+	r.rest()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.resting {
+		r.resting = true
+		r.poke()
+	}
+}
+
 func (r *run) Sync(ctx context.Context) error {
 	r.mu.Lock()
+	r.queueNotes()
 	stored := r.stored
 	r.mu.Unlock()
 	if stored == nil || ctx.Err() != nil {
@@ -101,7 +132,7 @@ func (r *run) Withdraw(context.Context) error {
 
 // Waiting keeps the last error through a retry.
 func (r *run) Waiting(message string) {
-	r.rest()
+	r.wait()
 	r.Amend(func(o *wire.Outcome) {
 		if r.ctx.Err() == nil && r.begun && o.Attempts == 0 {
 			o.Message = shorten(message)
@@ -110,12 +141,13 @@ func (r *run) Waiting(message string) {
 }
 
 func (r *run) Unhealthy(message string) {
-	r.rest()
+	r.wait()
 	r.Amend(func(o *wire.Outcome) {
 		if r.ctx.Err() != nil {
 			return
 		}
 		r.watching = true
+		r.poke()
 		r.address(o)
 		if o.Message = shorten(message); o.State != api.StateFailed || o.NextRetry.IsZero() {
 			// A retry that is always due: whoever takes the cluster over goes on watching.

@@ -54,14 +54,12 @@ func (a *Actor) cancelOutdated() {
 }
 
 func (a *Actor) schedule(ctx context.Context, al *alarm) {
-	open := a.facts().Obstacle() == ""
-	for i := range a.pairs {
-		pair := &a.pairs[i]
-		for j := range pair.Units {
-			u, key := standing{pair, &pair.Units[j]}, ledger.Key{Profile: pair.Job.Profile, Unit: pair.Units[j].ID}
-			if open && pair.Job.Paused == "" && a.runs[key] == nil && a.isDue(key, u, al) {
-				a.start(ctx, key, u, al.now)
-			}
+	if a.facts().Obstacle() != "" {
+		return
+	}
+	for key, u := range a.attendedUnits() {
+		if u.pair.Job.Paused == "" && (u.Turn || u.Done) && a.runs[key] == nil && a.isDue(key, u, al) {
+			a.start(ctx, key, u, al.now)
 		}
 	}
 }
@@ -74,8 +72,7 @@ func (a *Actor) isDue(key ledger.Key, u standing, al *alarm) bool {
 	case u.Done && u.Inputs.DryRun:
 		return m.epoch != a.epoch || al.due(m.ran.Add(a.ProbeInterval))
 	case u.Done:
-		stale := slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.Stale })
-		return (stale || u.Outcome.Message != "") && m.epoch != a.epoch || m.needsUpkeep(u, al)
+		return hasLeftovers(u.Outcome) && m.epoch != a.epoch || m.needsUpkeep(u, al)
 	case !u.Turn || u.Lasting:
 		return false
 	case !u.Current(), u.Retried:
@@ -130,6 +127,8 @@ func (r *run) finish(err error) {
 	defer r.poke()
 	defer close(r.done)
 	defer delete(r.runs, r.key)
+	defer r.queueNotes()
+	r.noteMoved(r.key.Profile)
 	m := r.remember(r.key)
 	m.noteRepairs(r.task.Repaired, time.Now())
 	if err != nil || r.ctx.Err() != nil {

@@ -65,8 +65,10 @@ func newSlots(n int) slots { return make(slots, n) }
 func (s slots) take(ctx context.Context) (release func(), err error) {
 	select {
 	case s <- struct{}{}:
-		return sync.OnceFunc(func() { <-s }), nil
+		return s.releaser(), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
+
+func (s slots) releaser() func() { return sync.OnceFunc(func() { <-s }) }

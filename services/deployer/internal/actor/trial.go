@@ -18,7 +18,7 @@ func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]wire.Step, error) 
 	if err != nil {
 		return nil, err
 	}
-	if double.adopted, err = double.fetch(ctx, &offer{plan: &trial.Plan}); err != nil {
+	if double.adopted, err = double.fetch(ctx, &trial.Plan); err != nil {
 		return nil, fmt.Errorf("the worker cannot read the plan: %w", err)
 	}
 	double.assess()
@@ -49,13 +49,17 @@ func (a *Actor) double(plan wire.Plan) (*Actor, error) {
 	if !a.verified || a.report.Incarnation != plan.Incarnation {
 		return nil, errors.New("the cluster does not answer")
 	}
+	if err := a.awaken(); err != nil {
+		return nil, err
+	}
+	defer a.poke() // So that it falls asleep again.
 	shared := Shared{
 		Settings: a.Settings, bus: a.bus, writer: bus.NewWriter(a.bus, a.log, ""), logger: a.logger,
 		content: a.content, revisions: a.revisions, lease: a.lease, busy: a.busy, computing: a.computing,
 	}
 	double := &Actor{
 		Shared: &shared, key: a.key, log: a.log, client: a.client, management: a.management, adopted: a.adopted,
-		ownBusy: a.ownBusy, ownComputing: a.ownComputing, outcomes: progress.Outcomes{}, report: a.report, stale: true,
+		ownBusy: a.ownBusy, ownComputing: a.ownComputing, outcomes: progress.Outcomes{}, report: a.report, assessment: assessment{stale: true},
 	}
 	double.report.Returned = maps.Clone(a.report.Returned) // The actor's next probe may add to it.
 	for profile, units := range a.outcomes {

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/drift"
 	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+	"github.com/tenderfleet/tender/services/deployer/internal/readiness"
 )
 
 const (
@@ -48,6 +49,9 @@ func (a *Actor) mayWatch() bool {
 
 // tendWatches has the monitors watch what the jobs ask, and passes their news on to the units.
 func (a *Actor) tendWatches() {
+	if !a.all && !a.watching && !a.anyToWatch() {
+		return
+	}
 	own, local, open := interests{}, interests{}, a.mayWatch()
 	news := a.observer.Take()
 	for key, u := range a.units {
@@ -63,9 +67,20 @@ func (a *Actor) tendWatches() {
 			m.forgetSightings()
 		}
 	}
+	a.watching = len(own)+len(local) > 0
 	a.observer.Watch(own)
 	a.watchManagement(local)
 	a.assess()
+}
+
+func (a *Actor) anyToWatch() bool {
+	for _, u := range a.attendedUnits() {
+		if u.hasHealth() && (u.pair.Revision.RepairDrift || u.pair.Revision.Reloader ||
+			slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return readiness.Applies(h.ObjectID) })) {
+			return true
+		}
+	}
+	return false
 }
 
 // wantDrift adds the objects that the unit repairs or reloads for, and hands it the news of them.

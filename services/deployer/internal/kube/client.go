@@ -35,8 +35,9 @@ const (
 type Client struct {
 	// ReadOnly refuses all but reads and dry runs. It is set before the first request.
 	ReadOnly bool
-	// Meter is set before the first request too.
-	Meter Meter
+	// Meter is set before the first request too, and so is Transport, which if set replaces the kubeconfig's.
+	Meter     Meter
+	Transport http.RoundTripper
 
 	target   atomic.Pointer[target]
 	turns    chan struct{}
@@ -145,7 +146,7 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 	address.Scheme, address.Host, address.RawPath = to.base.Scheme, to.base.Host, ""
 	address.Path = strings.TrimSuffix(to.base.Path, "/") + address.Path
 	request.URL, request.Host = &address, ""
-	return c.Meter.send(to.transport, request)
+	return c.Meter.send(cmp.Or(c.Transport, to.transport), request)
 }
 
 // unsent closes the body, as a RoundTripper must.

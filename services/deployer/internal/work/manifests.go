@@ -92,7 +92,7 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 
 // applied records a success, unless the work was cut short because another unit took something over.
 func (t *Task) applied(ctx context.Context, digest wire.Digest) {
-	t.Books.Amend(func(o *wire.Outcome) {
+	t.Books.Note(func(o *wire.Outcome) {
 		if ctx.Err() == nil {
 			o.Applied = digest
 		}

@@ -53,9 +53,11 @@ func (t *Task) written(items []*apply.Item) {
 			fields[kube.IDOf(item.Wanted)] = apply.Fields(item.Live, Manager(t.ID.Feature))
 		}
 	}
-	t.amendHoldings(func(h *wire.Holding) {
-		if sum, written := fields[h.ObjectID]; written {
-			h.Fields, h.Former = sum, ""
+	t.Books.Note(func(o *wire.Outcome) {
+		for i := range o.Objects {
+			if sum, written := fields[o.Objects[i].ObjectID]; written {
+				o.Objects[i].Fields, o.Objects[i].Former = sum, ""
+			}
 		}
 	})
 	if t.Wrote != nil && len(judged) > 0 {
@@ -95,6 +97,8 @@ func (t *Task) prune(ctx context.Context, remover *apply.Remover) (held string, 
 		}
 		return due, t.Books.Sync(ctx)
 	})
-	t.forget(func(h wire.Holding) bool { return h.Stale && slices.Contains(settled, h.ObjectID) })
+	if len(settled) > 0 {
+		t.forget(func(h wire.Holding) bool { return h.Stale && slices.Contains(settled, h.ObjectID) })
+	}
 	return held, err
 }

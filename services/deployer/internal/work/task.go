@@ -35,6 +35,8 @@ type Books interface {
 	Outcome() wire.Outcome
 	// Amend changes the record. It does not wait for the disk.
 	Amend(func(*wire.Outcome))
+	// Note is Amend for what a crash may lose. It is stored along with the next change.
+	Note(func(*wire.Outcome))
 	// Sync returns once all that is recorded is on disk.
 	Sync(ctx context.Context) error
 	// Claim puts objects on record as the unit's, and the unit as Provisioning. It returns, for each that belongs to

@@ -4,6 +4,7 @@ package history
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -204,6 +205,19 @@ func (b *Books) Take() (histories []*wire.History, blobs map[wire.Digest][]byte)
 	clear(b.changed)
 	b.blobs = map[wire.Digest][]byte{}
 	return histories, blobs
+}
+
+// All yields every version of every profile.
+func (b *Books) All() iter.Seq[wire.Version] {
+	return func(yield func(wire.Version) bool) {
+		for _, h := range b.histories {
+			for _, version := range h.Versions {
+				if !yield(version) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Deleted reports whether a history ends with its profile's deletion.

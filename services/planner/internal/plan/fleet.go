@@ -163,6 +163,9 @@ func (f *Fleet) report(cluster api.Key) *wire.Report {
 	return report
 }
 
+// Plans lists them all. The fleet never changes one.
+func (f *Fleet) Plans() []*wire.Plan { return slices.Collect(maps.Values(f.plans)) }
+
 // NextEdge is when the next active window opens or closes, or zero.
 func (f *Fleet) NextEdge() (next time.Time) {
 	for _, edge := range f.edges {

@@ -4,6 +4,7 @@ package resolve
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -152,6 +153,14 @@ func (r *Resolver) TakeBlobs() map[wire.Digest][]byte {
 	taken := r.blobs
 	r.blobs = map[wire.Digest][]byte{}
 	return taken
+}
+
+// Remembered lists the content and the revisions that later results may name without handing them over again.
+func (r *Resolver) Remembered() (content, revisions []wire.Digest) {
+	for _, m := range r.results {
+		revisions = append(revisions, m.Revision)
+	}
+	return slices.Collect(maps.Values(r.content)), revisions
 }
 
 func (r *Resolver) blob(data []byte) wire.Digest {

@@ -38,6 +38,7 @@ func unitDetail(u *progress.Unit) wire.UnitDetail {
 	if u.Outcome == nil {
 		return detail
 	}
+	detail.History = u.Outcome.History
 	for _, h := range u.Outcome.Objects {
 		if h.IsRelease() {
 			continue

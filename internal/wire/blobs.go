@@ -1,0 +1,73 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// BlobSubject holds one piece of a blob.
+func BlobSubject(d Digest, piece int) string { return fmt.Sprintf("tender.blob.%s.%d", d, piece) }
+
+const holderPrefix = "for-"
+
+// HolderSubject holds the subject of a message whose body is a blob.
+func HolderSubject(d Digest, holder string) string {
+	return fmt.Sprintf("tender.blob.%s.%s%.16s", d, holderPrefix, Sum([]byte(holder)))
+}
+
+// BlobOf undoes BlobSubject and HolderSubject.
+func BlobOf(subject string) (d Digest, isHolder bool) {
+	digest, rest, _ := strings.Cut(strings.TrimPrefix(subject, "tender.blob."), ".")
+	return Digest(digest), strings.HasPrefix(rest, holderPrefix)
+}
+
+// CondemnedSubject holds the last Condemned, which has the type TypeCondemned.
+const (
+	CondemnedSubject      = "tender.condemned"
+	TypeCondemned    Type = "dev.tender.blob.condemn.v1"
+)
+
+// Condemned lists blobs that a planner may drop at any moment, even once it is deposed. Whoever needs one stores it again.
+type Condemned struct {
+	Blobs []Digest `json:"blobs"`
+}
+
+// Blobs lists those that the plan names, apart from its revisions.
+func (p *Plan) Blobs() []Digest {
+	blobs := []Digest{p.Access.Kubeconfig, p.Management}
+	for i := range p.Jobs {
+		blobs = append(blobs, p.Jobs[i].View, p.Jobs[i].NextView)
+	}
+	return blobs
+}
+
+// Revisions lists those that the plan names.
+func (p *Plan) Revisions() (revisions []Digest) {
+	for i := range p.Jobs {
+		revisions = append(append(revisions, p.Jobs[i].Revision, p.Jobs[i].Next), p.Jobs[i].Kept...)
+	}
+	return revisions
+}
+
+// Blobs lists those that the revision names.
+func (r *Revision) Blobs() (blobs []Digest) {
+	contents := slices.Clone(r.PatchesFrom)
+	for _, digest := range r.Resources {
+		blobs = append(blobs, digest)
+	}
+	for _, unit := range r.Units {
+		if release := unit.Release; release != nil {
+			blobs, contents = append(blobs, release.Chart), append(contents, release.ValuesFrom...)
+		}
+		if manifests := unit.Manifests; manifests != nil {
+			if contents = append(contents, manifests.Content); manifests.Kustomization != nil {
+				contents = append(contents, manifests.Kustomization.ValuesFrom...)
+			}
+		}
+	}
+	for _, content := range contents {
+		blobs = append(blobs, content.Blob)
+	}
+	return blobs
+}

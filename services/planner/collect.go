@@ -1,0 +1,158 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// collection is the term's side of the collecting of blobs.
+type collection struct {
+	// named has the content that was to be stored since the last round began, whether it was there already or not.
+	named map[wire.Digest]bool
+	// stirred says that something was stored since then, so that content may have fallen out of use.
+	stirred bool
+	// condemned is what may still be dropped, by this planner or an earlier one.
+	condemned []wire.Digest
+}
+
+// roots is what the term refers to, at one moment.
+type roots struct {
+	plans []*wire.Plan
+	// blobs name nothing else, unlike revisions and formers.
+	blobs, revisions, formers []wire.Digest
+}
+
+// collect drops the blobs that two rounds in a row find unused, until ctx ends. So a worker that lags has a round's time.
+func (t *term) collect(ctx context.Context) error {
+	var last bus.Inventory
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(t.CollectInterval):
+		}
+		var err error
+		if last, err = t.collectOnce(ctx, last); errors.Is(err, bus.ErrOvertaken) {
+			return err
+		} else if err != nil && ctx.Err() == nil {
+			t.Log.Warn("unused content cannot be collected", "error", err)
+		}
+	}
+}
+
+// collectOnce returns what it has found unused and left for the next round.
+func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Inventory, error) {
+	r, err := between(ctx, t, func() (*roots, error) {
+		if !t.collection.stirred && len(last.Loose) == 0 {
+			return nil, nil
+		}
+		maps.DeleteFunc(last.Loose, func(digest wire.Digest, _ bool) bool { return t.collection.named[digest] })
+		t.collection.named, t.collection.stirred = map[wire.Digest]bool{}, false
+		return t.roots(), nil
+	})
+	if r == nil {
+		return bus.Inventory{}, err
+	}
+	now, err := t.bus.Inventory(ctx)
+	if err == nil {
+		err = t.spare(ctx, r, now.Loose)
+	}
+	if err != nil {
+		return bus.Inventory{}, err
+	}
+	doomed, err := between(ctx, t, func() ([]wire.Digest, error) {
+		return t.condemn(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest wire.Digest) bool { return !now.Loose[digest] }))
+	})
+	for _, digest := range doomed {
+		if delete(now.Loose, digest); err == nil {
+			err = t.bus.DropBlob(ctx, digest, last.Through)
+		}
+	}
+	return now, err
+}
+
+func (t *term) roots() *roots {
+	r := &roots{plans: t.fleet.Plans()}
+	r.blobs, r.revisions = t.resolver.Remembered()
+	r.blobs = append(r.blobs, t.sources.blobs()...)
+	for _, entry := range t.stored.All(api.KindClusterProfile, api.KindProfile) {
+		if entry.Rollback != nil {
+			for _, kept := range entry.Rollback.Sources {
+				r.blobs = append(r.blobs, kept.Blob)
+			}
+		}
+	}
+	t.books.Forget(time.Now().Add(-bus.FarewellLife))
+	for version := range t.books.All() {
+		r.blobs, r.formers = append(r.blobs, version.Object), append(r.formers, version.Former)
+	}
+	return r
+}
+
+// spare takes out of loose all that the roots lead to.
+func (t *term) spare(ctx context.Context, r *roots, loose map[wire.Digest]bool) error {
+	keep := func(blobs ...wire.Digest) {
+		for _, digest := range blobs {
+			delete(loose, digest)
+		}
+	}
+	keep(r.blobs...)
+	for _, plan := range r.plans {
+		keep(plan.Blobs()...)
+		r.revisions = append(r.revisions, plan.Revisions()...)
+	}
+	return errors.Join(
+		follow(ctx, t.bus, r.revisions, keep, (*wire.Revision).Blobs),
+		follow(ctx, t.bus, r.formers, keep, (*wire.Former).Blobs),
+	)
+}
+
+// follow keeps some blobs, and those that they name.
+func follow[T any](ctx context.Context, b *bus.Bus, digests []wire.Digest, keep func(...wire.Digest), named func(*T) []wire.Digest) error {
+	seen := map[wire.Digest]bool{"": true}
+	for _, digest := range digests {
+		if seen[digest] {
+			continue
+		}
+		seen[digest] = true
+		data, err := b.Blob(ctx, digest)
+		if err != nil {
+			return err
+		}
+		value, err := bus.JSON[T](data)
+		if err != nil {
+			return err
+		}
+		keep(append(named(value), digest)...)
+	}
+	return nil
+}
+
+// condemn runs on the term's goroutine. Dropping a blob cannot be made conditional on leading, so it is announced first.
+func (t *term) condemn(ctx context.Context, unused []wire.Digest) ([]wire.Digest, error) {
+	for _, digest := range t.sources.blobs() {
+		t.collection.named[digest] = true
+	}
+	unused = slices.DeleteFunc(unused, func(digest wire.Digest) bool { return t.collection.named[digest] })
+	if len(unused) == 0 {
+		return nil, nil
+	}
+	for _, digest := range unused {
+		delete(t.blobs, digest)
+	}
+	// What an earlier planner has condemned stays on the list for one more round, in case that one wakes.
+	condemned := wire.Condemned{Blobs: slices.Concat(unused, t.collection.condemned)}
+	if err := t.append(ctx, bus.Compose(ctx, t.bus, wire.CondemnedSubject, wire.TypeCondemned, condemned)); err != nil {
+		t.failure = err
+		return nil, err
+	}
+	t.collection.condemned = nil
+	return unused, nil
+}
