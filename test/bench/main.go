@@ -17,12 +17,20 @@ import (
 const clusterCount = 4
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == simulatorCommand {
+		exitIf(runSimulator())
+		return
+	}
 	runs := flag.Int("runs", 5, "how many runs each median is taken from")
 	only := flag.String("only", "", "run only the workloads whose name has one of these comma-separated texts")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, max(*runs, 1), *only)
 	stop()
+	exitIf(err)
+}
+
+func exitIf(err error) {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
@@ -42,6 +50,9 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 	return []section{
 		{intakeName, false, b.reportIntake},
 		{statusName, false, b.reportStatus},
+		{scaleName, false, b.reportScale},
+		{growthName, false, b.reportGrowth},
+		{soakName, false, b.reportSoak},
 		comparing(graphWorkload(), b.compare),
 		comparing(b.releasesWorkload("25 releases in one profile", chart, repository.URL(), 1), b.compare),
 		comparing(separate, b.compare),
