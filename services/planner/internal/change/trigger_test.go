@@ -376,3 +376,25 @@ func BenchmarkTriggers(b *testing.B) {
 		})
 	}
 }
+
+func TestDataTooDeepToBeReadBackIsRefused(t *testing.T) {
+	s := tenants(t)
+	nested := func(levels int) string {
+		return `{"x": ` + strings.Repeat("[", levels-1) + strings.Repeat("]", levels-1) + `, "x": "]]", "plan": "tin"}`
+	}
+	for _, levels := range []int{501, 9_998, 10_000} {
+		same(t, s.send("changed", "acme", nested(levels)), "problem: is nested more than 500 levels deep")
+	}
+	same(t, s.send("changed", "acme", nested(500)), "t-acme configured")
+}
+
+func TestASubjectThatIsNotUTF8IsStillOneIdentity(t *testing.T) {
+	s := &store{t: t}
+	s.apply(billing, eventTrigger(everywhere+`oneForEvent: true, `+closing+withKit), kit("{{ .CloudEvent.data.plan }}"))
+	for _, plan := range []string{"gold", "tin"} {
+		s.send("opened", "caf\xe9", `{"plan": "`+plan+`"}`)
+		same(t, s.generated(), "space-caf; space-caf="+plan)
+	}
+	s.send("closed", "caf\xe9", `{}`)
+	same(t, s.generated(), "")
+}

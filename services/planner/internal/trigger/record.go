@@ -1,11 +1,11 @@
 package trigger
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,11 +37,10 @@ func Keep(e *event.Event) (api.RecordedEvent, error) {
 	}
 	media := strings.ToLower(e.DataMediaType())
 	isJSON := strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
-	var parsed any
 	switch data := []byte(strings.TrimPrefix(string(e.Data()), "\uFEFF")); {
 	case len(data) == 0:
-	case (isJSON || media == "") && json.Unmarshal(data, &parsed) == nil:
-		if depthOf(parsed) > deepestData {
+	case (isJSON || media == "") && json.Unmarshal(data, new(any)) == nil:
+		if depthOf(data) > deepestData {
 			return api.RecordedEvent{}, fmt.Errorf("is nested more than %d levels deep", deepestData)
 		}
 		fields["data"] = data
@@ -52,23 +51,23 @@ func Keep(e *event.Event) (api.RecordedEvent, error) {
 	default:
 		fields["data_base64"] = wire.Canonical(e.Data())
 	}
-	return api.RecordedEvent{Source: e.Source(), Subject: e.Subject(), CloudEvent: wire.Canonical(fields)}, nil
+	// The store gives back bytes that are not UTF-8 as U+FFFD, and the identity's next event must still find this one.
+	return api.RecordedEvent{Source: string([]rune(e.Source())), Subject: string([]rune(e.Subject())), CloudEvent: wire.Canonical(fields)}, nil
 }
 
-func depthOf(value any) (depth int) {
-	var children []any
-	switch value := value.(type) {
-	case map[string]any:
-		children = slices.Collect(maps.Values(value))
-	case []any:
-		children = value
-	default:
-		return 0
+// depthOf reads the text, since the parsed value has only the last of a key that is given twice.
+func depthOf(valid []byte) (most int) {
+	tokens := json.NewDecoder(bytes.NewReader(valid))
+	for level := 0; ; most = max(most, level) {
+		switch token, err := tokens.Token(); {
+		case err != nil:
+			return most
+		case token == json.Delim('['), token == json.Delim('{'):
+			level++
+		case token == json.Delim(']'), token == json.Delim('}'):
+			level--
+		}
 	}
-	for _, child := range children {
-		depth = max(depth, depthOf(child))
-	}
-	return depth + 1
 }
 
 func decode(e api.RecordedEvent) (fields map[string]any) {
