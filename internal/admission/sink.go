@@ -17,7 +17,7 @@ func (r *review) checkSink(spec *api.WebhookSinkSpec) {
 	r.required(at.Child("url"), spec.URL)
 	r.checkURL(at.Child("url"), spec.URL, "https", "http")
 	if address, err := url.Parse(spec.URL); err == nil && address.User != nil {
-		r.refuse(at.Child("url"), "must not hold a user or password, which every viewer could read; the receiver checks the signature instead")
+		r.refuse(at.Child("url"), "must not hold a user or password; the receiver checks the signature instead")
 	}
 	for i, pattern := range spec.Types {
 		if _, err := wire.NoticeTypes([]string{pattern}); err != nil {

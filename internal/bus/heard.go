@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,11 +13,19 @@ import (
 )
 
 // Heard makes the message that stores an event from a user's own NATS server. It is stored with an admin's rights,
-// so an event of one of Tender's own types is an error.
-func Heard(raw *nats.Msg, subscription string) (Message, error) {
+// so an event of one of Tender's own types is refused. The verdict is nil unless it refuses.
+func Heard(raw *nats.Msg, subscription string) (Message, *wire.Verdict) {
+	var e *event.Event
+	refuse := func(refusal wire.Refusal, format string, args ...any) (Message, *wire.Verdict) {
+		verdict := &wire.Verdict{Refusal: refusal, Problems: []wire.Problem{{Message: fmt.Sprintf("%.500s", fmt.Sprintf(format, args...))}}}
+		if refusal != wire.Malformed {
+			verdict.Source, verdict.ID, verdict.Type = e.Source(), e.ID(), wire.Type(e.Type())
+		}
+		return Message{}, verdict
+	}
 	wildcard := slices.ContainsFunc(strings.Split(raw.Subject, "."), func(token string) bool { return token == "" || token == "*" || token == ">" })
 	if wildcard || len(raw.Subject) > cloudevent.LongestAttribute {
-		return Message{}, errors.New("the subject is too long, or has a wildcard")
+		return refuse(wire.Malformed, "the subject is too long, or has a wildcard")
 	}
 	read := cloudevent.Structured
 	if cloudevent.IsBinary(raw.Header) {
@@ -26,10 +33,10 @@ func Heard(raw *nats.Msg, subscription string) (Message, error) {
 	}
 	e, err := read(raw.Data)
 	if err != nil {
-		return Message{}, err
+		return refuse(wire.Malformed, "%v", err)
 	}
 	if len(e.Data()) > wire.LargestForeignEvent {
-		return Message{}, fmt.Errorf("the event has %d bytes of data, and may have %d", len(e.Data()), wire.LargestForeignEvent)
+		return refuse(wire.TooLarge, "the event has %d bytes of data, and may have %d", len(e.Data()), wire.LargestForeignEvent)
 	}
 	// The SDK would write data that is called JSON as it is, valid or not.
 	e.DataBase64 = true
@@ -41,11 +48,11 @@ func Heard(raw *nats.Msg, subscription string) (Message, error) {
 	}
 	switch {
 	case err != nil:
-		return Message{}, err
+		return refuse(wire.Malformed, "%v", err)
 	case wire.Type(e.Type()).IsTenders():
-		return Message{}, fmt.Errorf("%.100s is a type of Tender's own, which needs a token", e.Type())
+		return refuse(wire.Forbidden, "%.100s is a type of Tender's own, which needs a token", e.Type())
 	case len(data) > largestBody:
-		return Message{}, errors.New("the event's attributes are too large")
+		return refuse(wire.TooLarge, "the event's attributes are too large")
 	}
 	return Message{Subject: wire.HeardPrefix + raw.Subject, Data: data, header: nats.Header{"Content-Type": {event.ApplicationCloudEventsJSON}}}, nil
 }

@@ -42,9 +42,14 @@ func (t *term) tokenOf(sender wire.Sender) *api.TokenSpec {
 
 func (r request) kind() wire.Type { return wire.Type(r.Type()) }
 
+// heard reports whether the event came through a listener. It is stored with an admin's rights, and its sender has none.
+func (r request) heard() bool {
+	return r.sender == "" && strings.HasPrefix(r.subject, wire.HeardPrefix)
+}
+
 // asks reports whether an admin has set a switch among the extensions. Nobody else can.
 func (r request) asks(extension string) bool {
-	return r.token != nil && r.token.Role == api.RoleAdmin && cloudevent.Extension(r.Event, extension) == "true"
+	return r.token != nil && r.token.Role == api.RoleAdmin && !r.heard() && cloudevent.Extension(r.Event, extension) == "true"
 }
 
 // author is how history names the sender.
@@ -54,6 +59,8 @@ func (r request) author() string {
 		return string(r.sender)
 	case r.kind() == wire.TypeSync:
 		return "bridge"
+	case r.heard():
+		return "listener"
 	}
 	return "admin"
 }

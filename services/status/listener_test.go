@@ -59,6 +59,12 @@ func (s *relayStore) heard() string {
 	return "[" + strings.Join(lines, "; ") + "]"
 }
 
+func (s *relayStore) noticed() (bodies string) {
+	_, err := s.bus.Load(s.Context(), bus.Reader{Stream: bus.Notices, Handle: func(m bus.Message) error { bodies += string(m.Data); return nil }})
+	s.ok(err)
+	return bodies
+}
+
 func structuredEvent(eventType string, data int) []byte {
 	return fmt.Appendf(nil, `{"specversion": "1.0", "id": "%d", "source": "shop", "type": %q, "data":%[1]d}`, data, eventType)
 }
@@ -89,6 +95,8 @@ func TestAListenerHandsOnOnlyOtherSystemsEvents(t *testing.T) {
 	const first = "[orders.eu orders.> placed 2; orders.us orders.> binary " + rewriting
 	s.eventually(s.heard, first+"]")
 	s.awaitStatus(api.KindListener, "nats", `"dropped":2`, "a type of Tender's own")
+	s.eventually(s.noticed, "as Malformed: Listener nats: subject orders.eu: the message has no ce-specversion header")
+	s.eventually(s.noticed, "as Forbidden: Listener nats: subject orders.eu: "+string(wire.TypeDelete)+" is a type of Tender's own")
 
 	options.Port = theirs.Addr().(*net.TCPAddr).Port
 	theirs.Shutdown()
@@ -112,6 +120,8 @@ func TestAJetStreamMessageIsAcknowledgedOnlyOnceStored(t *testing.T) {
 		s.ok(err)
 	}
 	stop := s.startReplica()
+	s.listenOn(`{"jetstream": {"configuration": {"url": %q, "streams": [{"name": "ORDERS", "subjects": ["a"]}, {"name": "ORDERS"}]}}}`, theirs.ClientURL())
+	s.awaitStatus(api.KindListener, "jetstream", "Invalid", "twice")
 	s.listenOn(`{"jetstream": {"configuration": {"url": %q, "streams": [{"name": "ORDERS", "subjects": ["orders.eu.*"]}], "authorization": {"token": "open"}}}}`, theirs.ClientURL())
 	s.awaitStatus(api.KindListener, "jetstream", "stream ORDERS", "stream not found")
 	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "ORDERS", Subjects: []string{"orders.>"}})

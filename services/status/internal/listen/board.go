@@ -70,7 +70,7 @@ func (b *board) set(name, reason string, err error) {
 	})
 }
 
-func (b *board) drop(name string, why error) {
+func (b *board) drop(name, why string) {
 	b.update(name, func(status *api.ListenerStatus) {
 		status.Dropped, status.LastDrop = status.Dropped+1, fmt.Sprintf("%.300s", why)
 	})

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -102,6 +103,12 @@ func (c *configuration) options(name string) ([]nats.Option, error) {
 		return nil, errors.New("needs subjects, and has no streams")
 	case name == jetStream && len(c.Streams) == 0:
 		return nil, errors.New("needs streams")
+	}
+	// Two entries would take the stream's one consumer from each other.
+	for i, s := range c.Streams {
+		if slices.ContainsFunc(c.Streams[:i], func(earlier stream) bool { return earlier.Name == s.Name }) {
+			return nil, fmt.Errorf("names the stream %.100q twice; list all its subjects in one entry", s.Name)
+		}
 	}
 	auth := c.Authorization
 	var options []nats.Option

@@ -2,17 +2,21 @@ package listen
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -27,7 +31,7 @@ func Run(ctx context.Context, b *bus.Bus, log *slog.Logger, secret *corev1.Secre
 	defer listeners.Wait()
 	for name, part := range parts {
 		board.update(name, func(status *api.ListenerStatus) { status.URL, status.Subjects = part.shownURL(), part.shownSubjects() })
-		l := &listener{name: name, config: part, bus: b, log: log.With("listener", name), board: board, permit: permit}
+		l := &listener{name: name, config: part, bus: b, log: log.With("listener", name), board: board, permit: permit, refusals: rate.NewLimiter(refusalRate, refusalBurst)}
 		listeners.Go(func() { l.run(ctx) })
 	}
 	board.publish(ctx, b)
@@ -40,7 +44,14 @@ type listener struct {
 	log    *slog.Logger
 	board  *board
 	permit func(context.Context) error
+	// refusals keeps a flood of bad messages from pushing out the verdicts by which repeats are known.
+	refusals *rate.Limiter
 }
+
+const (
+	refusalRate  rate.Limit = 0.1
+	refusalBurst            = 100
+)
 
 // run begins anew after any fault, so that a first connection and a later one take the same path.
 func (l *listener) run(ctx context.Context) {
@@ -75,7 +86,8 @@ func (l *listener) session(ctx context.Context, options []nats.Option) error {
 		nats.ClosedHandler(func(*nats.Conn) { end(errors.New("the connection was lost")) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrSlowConsumer) {
-				l.board.drop(l.name, errors.New("messages came faster than they could be stored, and some were lost; use JetStream"))
+				const lost = "messages came faster than they could be stored, and some were lost; use JetStream"
+				_ = l.drop(connected, wire.Verdict{Refusal: wire.TooFrequent, Problems: []wire.Problem{{Message: lost}}}) // It fails only as the session ends.
 			}
 		}),
 	)...)
@@ -130,15 +142,28 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 			return nil
 		}
 	}
-	m, err := bus.Heard(raw, subscription)
-	if err != nil {
-		l.board.drop(l.name, err)
-		return nil
+	m, refusal := bus.Heard(raw, subscription)
+	if refusal != nil {
+		refusal.Problems[0].Field = fmt.Sprintf("subject %.100s", raw.Subject)
+		return l.drop(ctx, *refusal)
 	}
 	return bus.Persist(ctx, l.log, "store an event that a listener heard", func() error {
 		if err := l.permit(ctx); err != nil {
 			return err
 		}
 		return l.bus.Submit(ctx, m)
+	})
+}
+
+// drop counts a message, and stores its refusal as a verdict, of which the teller makes a notice.
+func (l *listener) drop(ctx context.Context, refusal wire.Verdict) error {
+	if l.board.drop(l.name, refusal.Problems[0].Message); !l.refusals.Allow() {
+		return nil
+	}
+	refusal.Time, refusal.Problems[0].Object = time.Now().UTC(), api.Key{Kind: api.KindListener, Name: l.name}
+	// The event's own subject may hold the verdict of one that was accepted.
+	subject := wire.VerdictSubject(l.name, rand.Text())
+	return bus.Persist(ctx, l.log, "store a listener's refusal", func() error {
+		return l.bus.Publish(ctx, bus.Compose(ctx, l.bus, subject, wire.TypeVerdict, refusal))
 	})
 }

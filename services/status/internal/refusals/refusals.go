@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/wording"
 )
 
@@ -83,6 +84,8 @@ func abridged(v wire.Verdict) wire.Verdict {
 	v.Problems = slices.Clone(v.Problems[:min(len(v.Problems), mostProblems)])
 	for i := range v.Problems {
 		p := &v.Problems[i]
+		p.Object.Kind = api.Kind(wording.Shorten(string(p.Object.Kind), longestText))
+		p.Object.Namespace, p.Object.Name = wording.Shorten(p.Object.Namespace, longestText), wording.Shorten(p.Object.Name, longestText)
 		p.Field, p.Message = wording.Shorten(p.Field, longestText), wording.Shorten(p.Message, longestText)
 	}
 	return v

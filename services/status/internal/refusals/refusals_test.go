@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/refusals"
 )
 
@@ -38,6 +39,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 
 func TestAFloodMakesFewNoticesAndLosesNoCount(t *testing.T) {
 	verdict := wire.Verdict{Refusal: wire.Malformed, ID: strings.Repeat("x", 1<<16), Problems: make([]wire.Problem, 100)}
+	verdict.Problems[0].Object = api.Key{Kind: api.KindSecret, Name: verdict.ID}
 	for _, gap := range []time.Duration{10 * time.Millisecond, 2 * time.Second} {
 		heap, sent := refusals.New(0), 0
 		var letters []wire.Letter
@@ -49,7 +51,7 @@ func TestAFloodMakesFewNoticesAndLosesNoCount(t *testing.T) {
 			letters = append(letters, heap.Due(start.Add(passed))...)
 		}
 		for i, notice := range read(t, letters) {
-			if sent -= notice.EventCount; len(letters[i].Body) > 10<<10 {
+			if sent -= notice.EventCount; len(letters[i].Body) > 16<<10 {
 				t.Errorf("a notice of %d bytes", len(letters[i].Body))
 			}
 		}
