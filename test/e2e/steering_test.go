@@ -144,7 +144,7 @@ func steeringOutlastsTheBridge(f *fleet, h *hub) {
 	c.awaitUnit("web", sourceUnit("web"), api.StatePending, "is paused by admin")
 	h.bridge.Kill()
 	h.startBridge()
-	h.awaitUnit("web", sourceUnit("web"), api.StatePending, "is paused by admin")
+	h.awaitUnit("web-sveltos-a", sourceUnit("web"), api.StatePending, "is paused by admin")
 	c.want(values{"web": "two"})
 	f.run("resume", "web")
 	c.await(values{"web": "one"})
