@@ -30,9 +30,10 @@ func Canonical[T any](value T) []byte {
 const digestScheme = "tender/1\n"
 
 // DigestOf is the digest of a value's meaning, the same in every process and release.
-func DigestOf[T any](value T) Digest {
-	return Sum(append([]byte(digestScheme), Canonical(value)...))
-}
+func DigestOf[T any](value T) Digest { return DigestOfCanonical(Canonical(value)) }
+
+// DigestOfCanonical is DigestOf for a value whose Canonical is at hand.
+func DigestOfCanonical(data []byte) Digest { return Sum(append([]byte(digestScheme), data...)) }
 
 // Bytes is the sum itself.
 func (d Digest) Bytes() []byte {

@@ -18,10 +18,10 @@ const (
 // plannerGrace is how long a query waits for plans before it asks whether a planner runs at all.
 const plannerGrace = 200 * time.Millisecond
 
-// progress gives whoever follows a rollout a twentieth of the time at most. The rollout needs the rest.
+// progress gives whoever follows a rollout a twentieth of the time, where an answer takes long. The rollout needs the rest.
 func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (answer wire.Progress, err error) {
 	if query.After != (wire.Position{}) {
-		time.Sleep(min(20*time.Duration(r.progressCost.Load()), time.Second))
+		time.Sleep(min(20*(time.Duration(r.progressCost.Load())-time.Millisecond), time.Second))
 	}
 	answer.Position, err = r.read(ctx, query.Freshness, func() (err error) {
 		began := time.Now()

@@ -45,7 +45,7 @@ func newCrew(ctx context.Context, fleet *sandbox.Fleet) (*crew, error) {
 // fill tries again as a supervisor would: a service does not start while all of NATS is down.
 func (c *crew) fill(ctx context.Context, s *seat) error {
 	return persist(ctx, func() (err error) {
-		if s.member, err = c.Start(ctx, s.service, "--shard-key="+s.shard, "--retry-base=200ms"); err == nil {
+		if s.member, err = c.Start(ctx, s.service, "--shard-key="+s.shard, "--retry-base=200ms", "--collect-interval=1s"); err == nil {
 			c.shards.Store(s.member.User, s.shard)
 		}
 		return err

@@ -40,6 +40,8 @@ type run struct {
 	exerted  bool
 	slotMu   sync.Mutex
 	releases []func()
+	// leaveWorker gives back the last of the worker's slots that the run took.
+	leaveWorker func()
 }
 
 func (r *run) Outcome() wire.Outcome {

@@ -36,16 +36,34 @@ func (r *run) occupy(ctx context.Context, cluster, worker slots, patience time.D
 	if err != nil {
 		return err
 	}
-	ofWorker, err := worker.take(ctx)
+	r.hold(ofCluster)
+	return r.occupyWorker(ctx, worker, patience)
+}
+
+func (r *run) occupyWorker(ctx context.Context, worker slots, patience time.Duration) error {
+	release, err := worker.take(ctx)
 	if err != nil {
-		ofCluster()
 		return err
 	}
-	forfeit := time.AfterFunc(patience, ofWorker)
+	forfeit := time.AfterFunc(patience, release)
+	r.hold(func() { forfeit.Stop(); release() })
+	r.leaveWorker = release
+	return nil
+}
+
+func (r *run) hold(release func()) {
 	r.slotMu.Lock()
 	defer r.slotMu.Unlock()
-	r.releases = append(r.releases, func() { forfeit.Stop(); ofWorker(); ofCluster() })
-	return nil
+	r.releases = append(r.releases, release)
+}
+
+// SyncAside implements work.Books.
+func (r *run) SyncAside(ctx context.Context) error {
+	r.leaveWorker()
+	if err := r.Sync(ctx); err != nil {
+		return err
+	}
+	return r.occupyWorker(ctx, r.busy, busyPatience)
 }
 
 func (r *run) rest() {

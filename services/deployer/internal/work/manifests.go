@@ -13,6 +13,9 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
+// lightUnit is the size below which a unit's objects take so little memory that it may wait without a slot.
+const lightUnit = 8 << 10
+
 func (t *Task) renderManifests(ctx context.Context) (_ []*kube.Object, err error) {
 	ctx, end := step(ctx, "render")
 	defer end(&err)
@@ -59,10 +62,14 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	digest := wire.DigestOf(struct {
+	rendered := wire.Canonical(struct {
 		Objects      []*kube.Object `json:"objects"`
 		Subresources []string       `json:"subresources,omitempty"`
 	}{objects, t.Spec.Manifests.Subresources})
+	digest, sync := wire.DigestOfCanonical(rendered), t.Books.Sync
+	if len(rendered) < lightUnit {
+		sync = t.Books.SyncAside
+	}
 	if t.Books.Outcome().Applied == digest {
 		return nil
 	}
@@ -79,7 +86,7 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	}
 	if len(conflicts) == 0 || t.Revision.ContinueOnConflict {
 		items = slices.DeleteFunc(items, func(item *apply.Item) bool { return conflicts[kube.IDOf(item.Wanted)] != "" })
-		if err := t.write(ctx, items); err != nil {
+		if err := t.write(ctx, items, sync); err != nil {
 			return err
 		}
 	}
@@ -100,7 +107,7 @@ func (t *Task) applied(ctx context.Context, digest wire.Digest) {
 }
 
 // write applies the objects that are not as they were last written.
-func (t *Task) write(ctx context.Context, items []*apply.Item) error {
+func (t *Task) write(ctx context.Context, items []*apply.Item, sync func(context.Context) error) error {
 	writer, last := t.manifestWriter(), byID(t.Books.Outcome().Objects)
 	// What was inherited has been read while its last owner could still be deleting it.
 	inherited := slices.DeleteFunc(slices.Clone(items), func(item *apply.Item) bool { return last[kube.IDOf(item.Wanted)].Former == "" })
@@ -110,7 +117,7 @@ func (t *Task) write(ctx context.Context, items []*apply.Item) error {
 	items = slices.DeleteFunc(items, func(item *apply.Item) bool {
 		return len(writer.Subresources) == 0 && !t.isLocal() && apply.Untouched(item, last[kube.IDOf(item.Wanted)])
 	})
-	if err := t.Books.Sync(ctx); err != nil {
+	if err := sync(ctx); err != nil {
 		return err
 	}
 	defer t.written(items)

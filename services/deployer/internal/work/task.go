@@ -39,6 +39,8 @@ type Books interface {
 	Note(func(*wire.Outcome))
 	// Sync returns once all that is recorded is on disk.
 	Sync(ctx context.Context) error
+	// SyncAside is Sync with the unit's slot given back meanwhile, so that more units share the next write to disk.
+	SyncAside(ctx context.Context) error
 	// Claim puts objects on record as the unit's, and the unit as Provisioning. It returns, for each that belongs to
 	// another unit, a message that says so; and then records nothing, unless the claim is partial.
 	Claim(ctx context.Context, claim Claim) (conflicts map[wire.ObjectID]string, err error)

@@ -49,6 +49,9 @@ func (f *Fleet) Assess(pairs int, revisions Revisions) {
 		} else {
 			pairs -= f.assessCells(m, todo.cells)
 		}
+		if delete(f.unprobed, m); m.object != nil && !m.probed() {
+			f.unprobed.count(m, +1)
+		}
 		if own := f.ownShare(m); !own.equal(m.own) {
 			f.countOwn(m, -1)
 			m.own = own

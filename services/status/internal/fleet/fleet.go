@@ -38,6 +38,8 @@ type Fleet struct {
 	total sum
 	// troubled has the clusters with marks of their own.
 	troubled set
+	// unprobed has the stored clusters whose plans were made without all that the probes have found.
+	unprobed set
 	profiles map[api.Key]*reach
 	groups   map[api.Key]*group
 	herald   *herald
@@ -48,7 +50,7 @@ func New() *Fleet {
 	return &Fleet{
 		unplanned: map[api.Key]wire.ChangeNumber{}, sources: map[wire.Digest]*wire.Source{},
 		workers: map[wire.WorkerID]*wire.Worker{}, staff: map[wire.Shard]int{}, claims: map[api.Key]wire.WorkerID{},
-		clusters: map[api.Key]*member{}, lacking: set{}, troubled: set{}, revisions: map[wire.Digest]*heldRevision{},
+		clusters: map[api.Key]*member{}, lacking: set{}, troubled: set{}, unprobed: set{}, revisions: map[wire.Digest]*heldRevision{},
 		profiles: map[api.Key]*reach{}, groups: map[api.Key]*group{},
 	}
 }

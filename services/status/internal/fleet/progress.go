@@ -35,7 +35,7 @@ func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 	var p wire.Progress
 	scope := f.newScope(query)
 	var backlogs []backlog
-	for _, m := range f.members() {
+	for _, m := range scope.members() {
 		if selector.Matches(labels.Set(m.object.Labels)) || !f.settled(m) && mayMatchLater(selector, m) {
 			if b := f.addCluster(&p, m, scope, query.SkipUnreachable); b.open != [urgencies]int32{} {
 				backlogs = append(backlogs, b)
@@ -155,8 +155,10 @@ func (t *tally) countProgress(m *member, pair *progress.Pair) {
 }
 
 // settled says that the cluster's plan was made knowing all that the probes have found.
-func (f *Fleet) settled(m *member) bool {
-	if m.plan == nil || !m.plan.Probed || f.unplanned[m.key] != 0 {
+func (f *Fleet) settled(m *member) bool { return f.unplanned[m.key] == 0 && m.probed() }
+
+func (m *member) probed() bool {
+	if m.plan == nil || !m.plan.Probed {
 		return false
 	}
 	version := m.connection().Version

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -46,6 +47,39 @@ func (f *Fleet) newScope(query wire.ProgressQuery) *scope {
 }
 
 func (s *scope) names(key api.Key) bool { return s.named[key] }
+
+// members returns, in order, at least the clusters that are asked about or not settled. A change to a few clusters
+// then costs the same in a fleet of any size.
+func (s *scope) members() []*member {
+	f, found, elsewhere := s.fleet, maps.Clone(s.fleet.unprobed), 0
+	if len(s.named) == 0 || len(s.uses) > 0 || s.everyProfile {
+		return f.members()
+	}
+	for _, r := range s.profiles {
+		elsewhere += r.changes[s.change]
+	}
+	for key := range s.named {
+		m := f.clusters[key]
+		if m == nil || m.object == nil {
+			return f.members()
+		}
+		found.count(m, +1)
+		for i := range m.cells {
+			if m.cells[i].job.Change == s.change {
+				elsewhere--
+			}
+		}
+	}
+	if elsewhere != 0 {
+		return f.members()
+	}
+	for key := range f.unplanned {
+		if m := f.clusters[key]; m != nil && m.object != nil {
+			found.count(m, +1)
+		}
+	}
+	return slices.SortedFunc(maps.Keys(found), byName)
+}
 
 // covers reports whether the cluster itself is asked about.
 func (s *scope) covers(m *member) bool {
