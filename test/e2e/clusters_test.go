@@ -58,8 +58,10 @@ func TestUnreachableClusterStillMatchesAndCatchesUp(t *testing.T) {
 	lost.want(values{"web": "1", "old": "1"})
 	equal(f, "matching clusters", len(get[api.Profile](f, "clusterprofile", "web").Status.MatchingClusters), 2)
 	f.mentions(f.fail("", "wait", "--timeout=1s"), "lost")
+	f.awaitNotice("cluster.down", "lost went down")
 
 	lost.proxy.Set(sandbox.Pass)
+	f.awaitNotice("cluster.up", "lost came back")
 	lost.await(values{"web": "2"})
 	back := lost.awaitConnection(api.ConnectionHealthy).Status
 	if back.FailureMessage != "" || back.ConnectionFailures != 0 {

@@ -24,6 +24,7 @@ func TestMassRemovalIsHeldUntilApprovedOrUndone(t *testing.T) {
 	f.restart()
 	f.inOrder(f.run("approve", "--list"), "base", "2", "Resources/ConfigMap/default/base", "a, b", "web", "Helm/$NS/web-chart")
 	f.mentions(f.run("status"), "tender approve")
+	f.awaitNotice("removal.held", "2 clusters")
 	f.deploy(all)
 	equal(f, "after the undoing", f.run("approve"), "No removal is held.\n")
 	b.settle()

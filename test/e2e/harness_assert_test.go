@@ -72,3 +72,12 @@ func (f *fleet) omits(text string, parts ...string) {
 		}
 	}
 }
+
+// awaitNotice waits until tender events shows a notice of a type, with some text in its summary.
+func (f *fleet) awaitNotice(noticeType, text string) {
+	f.t.Helper()
+	f.eventually(func() error {
+		shown := f.run("events", "--type", noticeType)
+		return unless(strings.Contains(shown, text), "no notice %s says %q:\n%s", noticeType, text, shown)
+	})
+}
