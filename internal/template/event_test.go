@@ -21,7 +21,7 @@ func awkwardText() *rapid.Generator[string] {
 	piece := rapid.SampledFrom([]string{
 		"\n", "\r\n", "\n---\n", "---", "...", "-", "- ", ": ", ":", " #", "#", " ", "  ", "\t", `"`, "'", `\`, `\n`, "`", "{{", "}}", "{", "}", "[", "]", ",",
 		"{{ .Cluster.metadata.name }}", `{{ fail "evaluated" }}`, "${HOME}", "&a ", "*a", "<<", "!!binary ", "? ", "|", ">", "%", "%s", "@", "=", "~",
-		"\nextra: field\n", "\u0085", "\u2028", "\ufeff", "\x00", "\x7f", "é", "😀", "word", "k", "/",
+		"\nextra: field\n", "\u0085", "\u2028", "\ufeff", "\x00", "\x7f", "é", "😀", "\U0010fe41", "\U0010ff01", "word", "k", "/",
 	})
 	return rapid.Map(rapid.SliceOfN(piece, 1, 6), func(pieces []string) string { return strings.Join(pieces, "") })
 }
@@ -192,7 +192,7 @@ func TestEventTextPassesLaterStagesUnevaluated(t *testing.T) {
 		x := awkwardText().Draw(t, "x")
 		sealed, _ := withData(map[string]any{"x": x}).Render("t", "{{ .CloudEvent.data.x }}")
 		values, errValues := template.RenderValues("values", "v: "+sealed+"\nw: {{`{{ 1 }}`}}\n", template.Scope{})
-		substituted, errSubstituted := template.Substitute("built", "v: '{{ .X }}'\nw: 1\n", map[string]string{"X": sealed})
+		substituted, errSubstituted := template.Substitute("built", "v: '{{ .X }}'\nw: 1\n", map[string]string{"X": sealed}, template.Scope{})
 		if errValues != nil || errSubstituted != nil {
 			t.Fatal(errValues, errSubstituted)
 		}
@@ -210,9 +210,11 @@ func TestEventTextPassesLaterStagesUnevaluated(t *testing.T) {
 }
 
 func TestACopiedSecretIsOpened(t *testing.T) {
-	binary := encoded("\xff" + seal.Text(" "))
-	got := seal.OpenParsed(map[string]any{"kind": "Secret", "data": map[string]any{"text": encoded(seal.Text("p@ss: w")), "binary": binary}})
-	if want := map[string]any{"text": encoded("p@ss: w"), "binary": binary}; !reflect.DeepEqual(got["data"], want) {
+	sealed, binary, own := encoded(seal.Text("p@ss: w")), encoded("\xff"+seal.Text(" ")), encoded("\U0010fe41")
+	known := seal.Encoded{}
+	known.Add(map[string]any{"text": sealed, "binary": binary})
+	got := known.Open(map[string]any{"kind": "Secret", "data": map[string]any{"text": sealed, "binary": binary, "own": own}})
+	if want := map[string]any{"text": encoded("p@ss: w"), "binary": binary, "own": own}; !reflect.DeepEqual(got["data"], want) {
 		t.Errorf("got %v, want %v", got["data"], want)
 	}
 }

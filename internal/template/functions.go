@@ -19,7 +19,7 @@ var library = sync.OnceValue(func() map[string]any {
 	maps.Copy(funcs, formatFunctions())
 	maps.Copy(funcs, map[string]any{
 		// These are built in, and listed so that the budget can wrap them.
-		"print": fmt.Sprint, "println": fmt.Sprintln,
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 		// Sprig's come in a random order, which would make each render look like a change.
 		"keys": sortedKeys, "values": sortedValues,
@@ -28,6 +28,12 @@ var library = sync.OnceValue(func() map[string]any {
 		funcs[name] = mergeCopies(funcs[name].(func(map[string]any, ...map[string]any) any))
 		funcs["must"+strings.ToUpper(name[:1])+name[1:]] = funcs[name]
 	}
+	return funcs
+})
+
+// sealedLibrary is library for the runs that may meet an event's text.
+var sealedLibrary = sync.OnceValue(func() map[string]any {
+	funcs := maps.Clone(library())
 	carriers(funcs)
 	return funcs
 })
@@ -47,7 +53,11 @@ func (r *run) function(name string, p *program) any {
 			return "", guard.Error("the template gave up (a computed message is not shown, since it may hold secret data)")
 		}
 	}
-	if fn := library()[name]; fn != nil {
+	funcs := sealedLibrary
+	if r.unsealed {
+		funcs = library
+	}
+	if fn := funcs()[name]; fn != nil {
 		return fn
 	}
 	switch {

@@ -54,7 +54,7 @@ func (r *run) render(name, text string) (string, error) {
 }
 
 func (r *run) execute(p *program, text string) (string, error) {
-	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure, funcOpen: opened}
+	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure, funcOpen: r.opened}
 	if r.event {
 		funcs["index"] = index
 	}

@@ -46,7 +46,7 @@ func handlingOf(name string) handling {
 // keepSealed returns a function of fn's type that gives the right result for sealed text, and lets none of it out.
 func (r *run) keepSealed(name string, fn any) any {
 	how := handlingOf(name)
-	if how == carries {
+	if how == carries || r.unsealed {
 		return fn
 	}
 	target := reflect.ValueOf(fn)
@@ -107,8 +107,8 @@ func changed(value reflect.Value, change func(string) string) reflect.Value {
 }
 
 // opened passes on an argument of a built-in function that compares or counts.
-func opened(value reflect.Value) reflect.Value {
-	if value.IsValid() {
+func (r *run) opened(value reflect.Value) reflect.Value {
+	if value.IsValid() && !r.unsealed {
 		if text, isText := value.Interface().(string); isText {
 			return reflect.ValueOf(seal.Open(text))
 		}

@@ -16,6 +16,8 @@ type Scope struct {
 	Cluster map[string]any
 	// Resources are the objects of templateResourceRefs, by identifier.
 	Resources map[string]map[string]any
+	// Unsealed says that no event's text is about, so that a character which looks like a seal is the user's own.
+	Unsealed bool
 }
 
 // Has reports whether text holds an action.
@@ -39,12 +41,12 @@ func RenderName(name, text string, cluster map[string]any) (string, error) {
 	return newRun(environment{root: root, identity: true}).render(name, text)
 }
 
-// Substitute renders an object that Kustomize built, with vars as the root.
-func Substitute(name, text string, vars map[string]string) (string, error) {
+// Substitute renders an object that Kustomize built, with vars as the root and nothing of the scope in sight.
+func Substitute(name, text string, vars map[string]string, s Scope) (string, error) {
 	if !Has(text) {
 		return text, nil
 	}
-	return newRun(environment{root: vars}).render(name, text)
+	return newRun(environment{root: vars, unsealed: s.Unsealed}).render(name, text)
 }
 
 // environment is what one kind of text is rendered with.
@@ -56,6 +58,8 @@ type environment struct {
 	identity bool
 	// event says that root holds an event.
 	event bool
+	// unsealed is as in Scope.
+	unsealed bool
 }
 
 const resourcesVariable = "MgmtResources"
@@ -72,7 +76,7 @@ func fullContext(s Scope) environment {
 	cluster := maps.Clone(s.Cluster)
 	delete(cluster, InfrastructureKey)
 	delete(cluster, ControlPlaneKey)
-	return environment{full: true, root: map[string]any{
+	return environment{full: true, unsealed: s.Unsealed, root: map[string]any{
 		"Cluster": cluster, resourcesVariable: s.Resources, "InfrastructureProvider": infrastructure, "KubeadmControlPlane": controlPlane,
 	}}
 }

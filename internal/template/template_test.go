@@ -229,11 +229,11 @@ func TestRenderName(t *testing.T) {
 
 func TestSubstitute(t *testing.T) {
 	vars := map[string]string{"Zone": "a"}
-	if got, err := Substitute("o", `{{ .Zone | upper }}[{{ index . "Other" }}]`, vars); err != nil || got != "A[]" {
+	if got, err := Substitute("o", `{{ .Zone | upper }}[{{ index . "Other" }}]`, vars, Scope{}); err != nil || got != "A[]" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	_, err := Substitute("o", `{{ .Other | default "x" }}`, vars)
+	_, err := Substitute("o", `{{ .Other | default "x" }}`, vars, Scope{})
 	wantError(t, err, `no entry for key "Other"`)
-	_, err = Substitute("o", `{{ copy "a" }}`, vars)
+	_, err = Substitute("o", `{{ copy "a" }}`, vars, Scope{})
 	wantError(t, err, "not defined here")
 }

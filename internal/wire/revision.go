@@ -23,6 +23,8 @@ type Revision struct {
 	PostDeleteChecks   []api.Check `json:"postDeleteChecks,omitempty"`
 	// Resources are the blobs of the objects that templates and Lua see, by identifier.
 	Resources map[string]Digest `json:"resources,omitempty"`
+	// Sealed says that a trigger made the profile or something that it reads, which may then hold an event's sealed text.
+	Sealed bool `json:"sealed,omitempty"`
 	// Uses lists the stored objects that the revision was made from, or would be if they existed.
 	Uses []api.Key `json:"uses,omitempty"`
 }

@@ -68,7 +68,7 @@ func TestEventTextStaysTextOnEveryPath(t *testing.T) {
 	f := newFleet(t)
 	c := f.addCluster("a", bare)
 	const (
-		text = "x\"' # {{ .Cluster.metadata.name }} ${HOME} &a *a \\n ]]\n  added: field\n---\n" +
+		text = "x\"' # {{ .Cluster.metadata.name }} ${HOME} &a *a \\n \U0010fe41 ]]\n  added: field\n---\n" +
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: added}}\n"
 		x    = "{{ .CloudEvent.data.text }}"
 		head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: $NS, name: "
@@ -98,9 +98,31 @@ func TestEventTextStaysTextOnEveryPath(t *testing.T) {
 	equal(f, "the Secret", string(secret.Data["value"]), text)
 	f.omits(f.run("get", "eventrecords", "-o", "yaml"), "HOME")
 
+	// A user's profile gets the real text of what a trigger has made.
+	reader := profile("reader", everywhere, policyRefs("reader"),
+		"templateResourceRefs: [{identifier: made, resource: {apiVersion: v1, kind: Secret, namespace: projectsveltos, name: made-acme}}]")
+	f.deploy(reader, templated(source("reader", head+"reader}\ndata:\n  value: "+`{{ index (getResource "made").data "content.yaml" | b64dec }}`,
+		"apiVersion: v1\nkind: Secret\nmetadata: {namespace: $NS, name: copied}\ndata: {{ toJson (getResource \"made\").data }}")))
+	equal(f, "the reader's value", c.configMap("reader").Data["value"], text)
+	secret, err = c.Client.CoreV1().Secrets(f.ns).Get(t.Context(), "copied", metav1.GetOptions{})
+	f.must(err)
+	equal(f, "the copied Secret", string(secret.Data["content.yaml"]), text)
+	f.run("delete", "clusterprofile", "reader", "--wait", timeoutFlag())
+
 	f.publishEvent(f.tenantEvent("closed", "acme", nil))
 	c.want(values{})
 	f.omits(f.run("get", "eventrecords,clusterprofiles,configmaps,secrets", "-A"), "acme")
+}
+
+func TestAUsersOwnPrivateUseCharactersAreLeftAlone(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	const text, escaped = "a\U0010fe41\U0010fe0a\U0010ff00b", `"a\U0010fe41\U0010fe0a\U0010ff00b"`
+	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: $NS, name: "
+	f.deploy(source("plain", head+"plain}\ndata: {value: "+escaped+"}"),
+		templated(source("rendered", head+"rendered}\ndata:\n  value: {{ "+escaped+" | b64enc | b64dec | indent 0 | quote }}")),
+		profile("own", everywhere, policyRefs("plain", "rendered"), helmCharts(release{name: "chart", values: "value: " + escaped})))
+	c.want(values{"plain": text, "rendered": text, "chart": text})
 }
 
 func TestTriggerExamples(t *testing.T) {

@@ -126,3 +126,21 @@ func Relax(text string) string {
 	}
 	return string(runes)
 }
+
+// Shield seals only the characters that look like seals, so that text which is open already comes through Open again.
+func Shield(text string) string {
+	if !Holds(text) {
+		return text
+	}
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if isSeal(r) {
+			out.WriteString(Text(text[:size]))
+		} else {
+			out.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}

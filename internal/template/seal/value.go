@@ -1,6 +1,7 @@
 package seal
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -80,11 +81,6 @@ func OpenParsed(content map[string]any) map[string]any {
 	if withinFields(content) {
 		content = eachField(content, openScalar)
 	}
-	// A template may have copied a generated Secret, without decoding it.
-	if data, ok := content["data"].(map[string]any); ok && content["kind"] == "Secret" {
-		content = maps.Clone(content)
-		content["data"] = eachField(data, openBase64)
-	}
 	return content
 }
 
@@ -94,10 +90,24 @@ func openScalar(text string) string {
 	return Open(strings.TrimRight(body, string(indented)) + text[len(body):])
 }
 
-// openBase64 leaves binary data alone, in which a seal's bytes would be chance.
-func openBase64(encoded string) string {
-	if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil && Holds(string(decoded)) && utf8.Valid(decoded) {
-		return base64.StdEncoding.EncodeToString([]byte(Open(string(decoded))))
+// Encoded has the sealed values of Secrets in base64, each with its open form. A template may copy one without decoding
+// it, and no other base64 is known to hold seals.
+type Encoded map[string]string
+
+// Add takes the data of a Secret. It passes over binary data, in which a seal's bytes would be chance.
+func (e Encoded) Add(data map[string]any) {
+	for _, value := range data {
+		encoded, _ := value.(string)
+		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil && Holds(string(decoded)) && utf8.Valid(decoded) {
+			e[encoded] = base64.StdEncoding.EncodeToString([]byte(Open(string(decoded))))
+		}
 	}
-	return encoded
+}
+
+// Open is OpenParsed, and opens those values too.
+func (e Encoded) Open(content map[string]any) map[string]any {
+	if len(e) > 0 {
+		content = eachField(content, func(text string) string { return cmp.Or(e[text], text) })
+	}
+	return OpenParsed(content)
 }

@@ -34,7 +34,7 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 		encoded, err := yaml.Marshal(o.Object)
 		text := string(encoded)
 		if began = time.Now(); err == nil && len(variables) > 0 {
-			text, err = template.Substitute(name, text, variables)
+			text, err = template.Substitute(name, text, variables, r.scope)
 		}
 		if err != nil {
 			return nil, verdict(began, err)
@@ -88,7 +88,7 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 				return nil, err
 			}
 			if c.Source.Kind == api.KindSecret {
-				r.secrets.Add(seal.Open(variables[file.Path]))
+				r.secrets.Add([]any{variables[file.Path], seal.Open(variables[file.Path])})
 			}
 		}
 	}

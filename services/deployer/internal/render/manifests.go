@@ -10,7 +10,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
-	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -97,7 +96,7 @@ func (r *Rendering) read(name, text string) (objects []*kube.Object, err error) 
 		if len(r.unit.Manifests.Subresources) == 0 {
 			delete(doc.Content, "status")
 		}
-		o := &kube.Object{Object: seal.OpenParsed(doc.Content)}
+		o := &kube.Object{Object: r.open(doc.Content)}
 		if err = apply.Identifiable(o); err == nil && o.GetName() == "" {
 			err = fmt.Errorf("a %s has no metadata.name; generateName would make a new object on every pass", o.GetKind())
 		}

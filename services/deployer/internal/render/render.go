@@ -71,6 +71,7 @@ type Rendering struct {
 	unit     *wire.Unit
 	secrets  *redact.Set
 	scope    template.Scope
+	encoded  seal.Encoded
 	// Patches are rendered, and in the order in which they apply.
 	Patches []patch.Named
 }
@@ -78,7 +79,7 @@ type Rendering struct {
 // Begin loads what templates see and renders the patches. Every secret value that it or the rendering meets goes
 // into secrets.
 func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.Unit, view wire.Digest, secrets *redact.Set) (r *Rendering, err error) {
-	r = &Rendering{store: s, revision: revision, unit: unit, secrets: secrets}
+	r = &Rendering{store: s, revision: revision, unit: unit, secrets: secrets, encoded: seal.Encoded{}, scope: template.Scope{Unsealed: !revision.Sealed}}
 	if unit.Templated {
 		if r.scope.Cluster, err = s.objects.Get(ctx, view); err != nil {
 			return nil, err
@@ -88,7 +89,13 @@ func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.U
 			if r.scope.Resources[id], err = s.objects.Get(ctx, digest); err != nil {
 				return nil, err
 			}
-			r.noteSecret(&kube.Object{Object: r.scope.Resources[id]})
+			resource := &kube.Object{Object: r.scope.Resources[id]}
+			r.noteSecret(resource)
+			// watchFields may have left out the labels, and the kind.
+			if data, has := resource.Object["data"].(map[string]any); has && revision.Sealed {
+				r.encoded.Add(data)
+				r.noteSecret(&kube.Object{Object: r.open(resource.Object)})
+			}
 		}
 	}
 	return r, r.renderPatches(ctx)
@@ -115,11 +122,19 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 		if r.Patches = append(r.Patches, named); source.Kind == api.KindSecret {
 			docs, _ := document.Read(name, []byte(named.Patch.Patch)) // Applying the patch reports its faults.
 			for _, doc := range docs {
-				r.secrets.Add(payload(seal.OpenParsed(doc.Content)))
+				r.secrets.Add(payload(r.open(doc.Content)))
 			}
 		}
 		return fault.Lasting(err)
 	})
+}
+
+// open gives an event's text back, once no parser will read it again. Other profiles' content is left as it is.
+func (r *Rendering) open(content map[string]any) map[string]any {
+	if !r.revision.Sealed {
+		return content
+	}
+	return r.encoded.Open(content)
 }
 
 // payload leaves out the parts of a manifest or patch that only say what it is about.
@@ -133,16 +148,20 @@ func payload(content map[string]any) map[string]any {
 
 // Finish applies the profile's patches, labels and annotations.
 func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
+	// The objects are open already, and what patches bring is not.
+	reopen := r.revision.Sealed && len(r.Patches) > 0
 	for _, o := range objects {
-		r.noteSecret(o)
+		if r.noteSecret(o); reopen && seal.Within(o.Object) {
+			o.Object = seal.Each(o.Object, seal.Shield).(map[string]any)
+		}
 	}
 	objects, err := patch.Apply(objects, r.Patches, patch.Options{SkipAbsentRemove: r.unit.Release == nil})
 	if err != nil {
 		return nil, fault.Lasting(err)
 	}
 	for _, o := range objects {
-		if len(r.Patches) > 0 {
-			o.Object = seal.OpenParsed(o.Object)
+		if reopen {
+			o.Object = r.open(o.Object)
 		}
 		if err := apply.Identifiable(o); err != nil {
 			return nil, fault.Lasting(err)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/template"
-	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
@@ -18,7 +17,7 @@ func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 	release, merged := r.unit.Release, map[string]any{}
 	add := func(source api.Key, name, text string) error {
 		values, err := document.ReadMap(name, []byte(text))
-		values = seal.OpenParsed(values)
+		values = r.open(values)
 		if merge(merged, values); source.Kind == api.KindSecret {
 			r.secrets.Add(values)
 		}

@@ -12,7 +12,11 @@ import (
 //
 // What a profile of the bridge refers to may exist and not be carried over yet. Taking that for absent would prune what
 // an optional reference supplies, so it is awaited until the bridge has said.
-func (r *resolution) get(key api.Key) (api.Object, error) {
+func (r *resolution) get(key api.Key) (object api.Object, err error) {
+	// The label also tells a copy that only a rollback still keeps.
+	defer func() {
+		r.revision.Sealed = r.revision.Sealed || object != nil && object.GetLabels()[api.LabelEventTrigger] != ""
+	}()
 	r.revision.Uses = append(r.revision.Uses, key)
 	entry := r.stored.Get(key)
 	carried := r.bridged && key.Kind.Carried()

@@ -54,6 +54,7 @@ func (r *resolution) run() *memo {
 		ContinueOnError: spec.ContinueOnError, ContinueOnConflict: spec.ContinueOnConflict, MaxFailures: int(spec.MaxConsecutiveFailures),
 		RepairDrift: spec.SyncMode == api.SyncDriftDetection, Reloader: spec.Reloader,
 		PreDeleteChecks: spec.PreDeleteChecks, PostDeleteChecks: spec.PostDeleteChecks,
+		Sealed: r.stored.Get(r.profile).Generated != nil,
 	}
 	errResources := r.templateResources()
 	var errPatches error
