@@ -45,7 +45,7 @@ type Client struct {
 	troubled func()
 	troubles atomic.Int64
 
-	dynamic  *dynamic.DynamicClient
+	untyped  *rest.RESTClient
 	metadata metadata.Interface
 	core     *corev1.CoreV1Client
 	catalog  catalog
@@ -64,7 +64,7 @@ func New(permit func(context.Context) error, troubled func()) (*Client, error) {
 	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, troubled: troubled}
 	config, client := c.restConfig(), &http.Client{Transport: c}
 	var errs [3]error
-	c.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, client)
+	c.untyped, errs[0] = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), client)
 	c.metadata, errs[1] = metadata.NewForConfigAndClient(config, client)
 	c.core, errs[2] = corev1.NewForConfigAndClient(config, client)
 	return c, errors.Join(errs[:]...)
@@ -111,7 +111,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	asked := request.Context()
 	probe := asked.Value(probing{}) != nil
 	ctx, cancel := asked, context.CancelFunc(func() {})
-	if !probe && request.URL.Query().Get("watch") != "true" {
+	if !probe && !isWatch(request) {
 		select {
 		case c.turns <- struct{}{}:
 			defer func() { <-c.turns }()
@@ -130,6 +130,10 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
 	return response, nil
+}
+
+func isWatch(request *http.Request) bool {
+	return request.Method == http.MethodGet && request.URL.RawQuery != "" && request.URL.Query().Get("watch") == "true"
 }
 
 // send changes the request, which must be a copy.

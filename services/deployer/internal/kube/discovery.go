@@ -26,6 +26,23 @@ type Resource struct {
 	HasStatus bool
 }
 
+// universal has the kinds that no API server works without, so that no cluster need be asked for them.
+var universal = map[schema.GroupVersionKind]Resource{
+	coreV1.WithKind("ConfigMap"):      {GroupVersionResource: coreV1.WithResource("configmaps"), Namespaced: true},
+	coreV1.WithKind("Secret"):         {GroupVersionResource: coreV1.WithResource("secrets"), Namespaced: true},
+	coreV1.WithKind("ServiceAccount"): {GroupVersionResource: coreV1.WithResource("serviceaccounts"), Namespaced: true},
+	coreV1.WithKind("Namespace"):      {GroupVersionResource: coreV1.WithResource("namespaces"), HasStatus: true},
+}
+
+var coreV1 = schema.GroupVersion{Version: "v1"}
+
+func pathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.String()
+}
+
 // catalog remembers what a cluster serves. It asks for one group at a time, and again whenever a kind is missing.
 type catalog struct {
 	mu        sync.Mutex
@@ -47,6 +64,9 @@ func (k *catalog) sawVersion(info version.Info) {
 }
 
 func (k *catalog) lookUp(kind schema.GroupVersionKind) (Resource, bool) {
+	if resource, ok := universal[kind]; ok {
+		return resource, true
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	resource, ok := k.resources[kind]
@@ -98,12 +118,8 @@ func (c *Client) Resource(ctx context.Context, kind schema.GroupVersionKind) (Re
 	if resource, ok := c.catalog.lookUp(kind); ok {
 		return resource, nil
 	}
-	path := "/apis/" + kind.GroupVersion().String()
-	if kind.Group == "" {
-		path = "/api/" + kind.Version
-	}
 	var list metav1.APIResourceList
-	if err := c.getJSON(ctx, path, &list); err != nil && !apierrors.IsNotFound(err) {
+	if err := c.getJSON(ctx, pathOf(kind.GroupVersion()), &list); err != nil && !apierrors.IsNotFound(err) {
 		return Resource{}, fmt.Errorf("look up the kind %s in %s: %w", kind.Kind, kind.GroupVersion(), err)
 	}
 	c.catalog.learn(&list)

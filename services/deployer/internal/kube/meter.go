@@ -26,7 +26,7 @@ type Meter struct {
 // send gives a request a span if the work that sends it has one. The request must be a copy.
 func (m Meter) send(to http.RoundTripper, request *http.Request) (*http.Response, error) {
 	method := request.Method
-	if request.URL.Query().Get("watch") == "true" {
+	if isWatch(request) {
 		method = "WATCH"
 	}
 	span, began := startSpan(method, request), time.Now()
