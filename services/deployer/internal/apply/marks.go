@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -138,6 +139,18 @@ func found(live *kube.Object) bool {
 // manager, so the sum tells of drift from the metadata alone, and not of defaults or of what others add.
 func Fields(live metav1.Object, manager string) string {
 	var sets []byte
+	if whole, is := live.(*kube.Object); is {
+		// The accessor would convert every entry by reflection, and encode its set.
+		entries, _, _ := unstructured.NestedFieldNoCopy(whole.Object, "metadata", "managedFields")
+		list, _ := entries.([]any)
+		for _, entry := range list {
+			fields, _ := entry.(map[string]any)
+			if subresource, _ := fields["subresource"].(string); fields["manager"] == manager && subresource == "" && fields["fieldsV1"] != nil {
+				sets = append(sets, wire.Canonical(fields["fieldsV1"])...)
+			}
+		}
+		return string(wire.Sum(sets)[:16])
+	}
 	for _, entry := range live.GetManagedFields() {
 		if entry.Manager == manager && entry.Subresource == "" && entry.FieldsV1 != nil {
 			// Encoders order the keys differently, so the set is brought into one form.

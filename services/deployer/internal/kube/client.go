@@ -29,6 +29,8 @@ const (
 	requestsAtOnce = 16
 	// requestTimeout is the API server's own, so only a server that has stopped answering runs into it.
 	requestTimeout = time.Minute
+	// standIn is the address of every request, until RoundTrip replaces it.
+	standIn = "http://cluster"
 )
 
 // Client is safe for concurrent use. Its kubeconfig can be replaced at any time, and the next request uses the new one.
@@ -45,7 +47,8 @@ type Client struct {
 	troubled func()
 	troubles atomic.Int64
 
-	untyped  *rest.RESTClient
+	plain    *http.Client
+	dynamic  *dynamic.DynamicClient
 	metadata metadata.Interface
 	core     *corev1.CoreV1Client
 	catalog  catalog
@@ -64,15 +67,15 @@ func New(permit func(context.Context) error, troubled func()) (*Client, error) {
 	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, troubled: troubled}
 	config, client := c.restConfig(), &http.Client{Transport: c}
 	var errs [3]error
-	c.untyped, errs[0] = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), client)
+	c.plain = client
+	c.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, client)
 	c.metadata, errs[1] = metadata.NewForConfigAndClient(config, client)
 	c.core, errs[2] = corev1.NewForConfigAndClient(config, client)
 	return c, errors.Join(errs[:]...)
 }
 
-// restConfig names a stand-in for the host, which RoundTrip replaces.
 func (c *Client) restConfig() *rest.Config {
-	return &rest.Config{Host: "http://cluster", UserAgent: "tender", QPS: -1, WarningHandler: rest.NoWarnings{}}
+	return &rest.Config{Host: standIn, UserAgent: "tender", QPS: -1, WarningHandler: rest.NoWarnings{}}
 }
 
 // Bound returns a config for libraries that take no context. Their requests end with ctx.

@@ -1,83 +1,129 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
+	"path"
 	"strconv"
+	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
 
-var errNoObject = errors.New("the answer is not a Kubernetes object")
+// longestComplaint bounds what an error quotes of an answer that is not the API server's.
+const longestComplaint = 2048
 
-// direct is the dynamic client with cheaper forms of the two verbs that every object needs. That client decodes each
-// answer several times over, and finds its options by reflection.
+var (
+	errNoObject = errors.New("the answer is not a Kubernetes object")
+	// errUnusual has the dynamic client take a request over: it refuses bad names, and retries.
+	errUnusual = errors.New("the request is for the dynamic client")
+)
+
+// direct is the dynamic client with its own forms of the two verbs that every object needs, at a third of the cost.
+// That client builds each address several times, and decodes each answer several times.
 type direct struct {
 	dynamic.ResourceInterface
-	client    rest.Interface
+	client    *http.Client
 	resource  Resource
 	namespace string
 }
 
 func (d direct) Get(ctx context.Context, name string, options metav1.GetOptions, subresources ...string) (*Object, error) {
-	request := d.client.Get()
-	if options.ResourceVersion != "" {
-		request.Param("resourceVersion", options.ResourceVersion)
+	if options.ResourceVersion == "" {
+		if object, err := d.send(ctx, http.MethodGet, name, subresources, nil, "", nil); !errors.Is(err, errUnusual) {
+			return object, err
+		}
 	}
-	return d.send(ctx, request, name, subresources)
+	return d.ResourceInterface.Get(ctx, name, options, subresources...)
 }
 
 func (d direct) Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*Object, error) {
-	request := d.client.Patch(kind).Body(patch)
-	for _, stage := range options.DryRun {
-		request.Param("dryRun", stage)
-	}
+	query := url.Values{"dryRun": options.DryRun}
 	if options.FieldManager != "" {
-		request.Param("fieldManager", options.FieldManager)
+		query.Set("fieldManager", options.FieldManager)
 	}
 	if options.FieldValidation != "" {
-		request.Param("fieldValidation", options.FieldValidation)
+		query.Set("fieldValidation", options.FieldValidation)
 	}
 	if options.Force != nil {
-		request.Param("force", strconv.FormatBool(*options.Force))
+		query.Set("force", strconv.FormatBool(*options.Force))
 	}
-	return d.send(ctx, request, name, subresources)
+	if object, err := d.send(ctx, http.MethodPatch, name, subresources, query, kind, bytes.NewReader(patch)); !errors.Is(err, errUnusual) {
+		return object, err
+	}
+	return d.ResourceInterface.Patch(ctx, name, kind, patch, options, subresources...)
 }
 
-func (d direct) send(ctx context.Context, request *rest.Request, name string, subresources []string) (*Object, error) {
-	if problems := rest.IsValidPathSegmentName(d.namespace); len(problems) > 0 {
-		return nil, fmt.Errorf("invalid namespace %q: %v", d.namespace, problems)
+func (d direct) send(ctx context.Context, method, name string, subresources []string, query url.Values, kind types.PatchType, body io.Reader) (*Object, error) {
+	if name == "" || len(rest.IsValidPathSegmentName(name))+len(rest.IsValidPathSegmentName(d.namespace)) > 0 {
+		return nil, errUnusual
 	}
-	if name == "" {
-		return nil, errors.New("name is required")
-	} else if problems := rest.IsValidPathSegmentName(name); len(problems) > 0 {
-		return nil, fmt.Errorf("invalid resource name %q: %v", name, problems)
-	}
-	path := pathOf(d.resource.GroupVersion())
-	if d.namespace != "" {
-		path += "/namespaces/" + d.namespace
-	}
-	request.AbsPath(append([]string{path, d.resource.Resource, name}, subresources...)...)
-	var code int
-	result := request.Do(ctx).StatusCode(&code)
-	body, err := result.Raw()
+	request, err := http.NewRequestWithContext(ctx, method, standIn, body)
 	if err != nil {
-		var status metav1.Status
-		if code == http.StatusNotFound && utiljson.Unmarshal(body, &status) == nil && status.Kind == "Status" && status.Status == metav1.StatusFailure {
-			return nil, &apierrors.StatusError{ErrStatus: status}
+		return nil, err
+	}
+	parent := pathOf(d.resource.GroupVersion())
+	if d.namespace != "" {
+		parent += "/namespaces/" + d.namespace
+	}
+	request.URL.Path, request.URL.RawQuery = path.Join(parent, d.resource.Resource, name, path.Join(subresources...)), query.Encode()
+	if request.Header.Set("Accept", "application/json"); kind != "" {
+		request.Header.Set("Content-Type", string(kind))
+	}
+	response, err := d.client.Do(request)
+	if err != nil {
+		if method == http.MethodGet && (utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)) {
+			return nil, errUnusual
 		}
-		return nil, result.Error()
+		return nil, err
+	}
+	answer, err := io.ReadAll(response.Body)
+	if _ = response.Body.Close(); err != nil {
+		return nil, fmt.Errorf("read the answer: %w", err)
+	}
+	if response.StatusCode/100 != 2 {
+		return nil, refusal(ctx, method, response, answer)
 	}
 	object := &Object{}
-	if utiljson.Unmarshal(body, &object.Object) != nil || object.GetKind() == "" {
+	if utiljson.Unmarshal(answer, &object.Object) != nil || object.GetKind() == "" {
 		return nil, errNoObject
 	}
 	return object, nil
+}
+
+// refusal gives the error that client-go would. If the server asks for a pause, it makes that.
+func refusal(ctx context.Context, method string, response *http.Response, answer []byte) error {
+	code := response.StatusCode
+	if code == http.StatusTooManyRequests || code >= http.StatusInternalServerError {
+		if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+			select {
+			case <-time.After(time.Duration(seconds) * time.Second):
+				return errUnusual
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	var status metav1.Status
+	if utiljson.Unmarshal(answer, &status) == nil && status.Status == metav1.StatusFailure {
+		return &apierrors.StatusError{ErrStatus: status}
+	}
+	message := "unknown"
+	if media := response.Header.Get("Content-Type"); media == "" || strings.HasPrefix(media, "text/") {
+		message = strings.TrimSpace(string(answer[:min(len(answer), longestComplaint)]))
+	}
+	return apierrors.NewGenericServerResponse(code, method, schema.GroupResource{}, "", message, 0, true)
 }

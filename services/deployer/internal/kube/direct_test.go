@@ -34,6 +34,9 @@ func answering(t testing.TB, answer func(*http.Request) (code int, body string))
 	c.target.Store(&target{base: &url.URL{}, transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		code, body := answer(r)
 		header := http.Header{"Content-Type": {"text/plain"}}
+		if code == http.StatusTooManyRequests {
+			header.Set("Retry-After", "0")
+		}
 		if strings.HasPrefix(body, "{") {
 			header.Set("Content-Type", "application/json")
 		}
@@ -60,7 +63,7 @@ func TestGetAndPatchAreThoseOfTheDynamicClient(t *testing.T) {
 		},
 	}
 	for body, code := range map[string]int{
-		someObject: 200, noObject: 404, "404 page not found": 404, `{"error":"no route"}`: 404,
+		someObject: 200, noObject: 404, "404 page not found": 404, `{"error":"no route"}`: 404, "bad gateway\n": 502,
 		strings.NewReplacer("NotFound", "Forbidden", "404", "403").Replace(noObject): 403,
 	} {
 		var sent string
@@ -82,6 +85,21 @@ func TestGetAndPatchAreThoseOfTheDynamicClient(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAThrottledPatchIsSentAgain(t *testing.T) {
+	var bodies []string
+	c := answering(t, func(r *http.Request) (int, string) {
+		body, _ := io.ReadAll(r.Body)
+		if bodies = append(bodies, string(body)); len(bodies) < 3 {
+			return http.StatusTooManyRequests, "later"
+		}
+		return http.StatusOK, someObject
+	})
+	_, err := c.In(configMaps, "space").Patch(t.Context(), "a", types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
+	if err != nil || fmt.Sprint(bodies) != "[{} {} {}]" {
+		t.Errorf("sent %v, and got %v", bodies, err)
 	}
 }
 

@@ -29,7 +29,7 @@ func (c *Client) In(resource Resource, namespace string) dynamic.ResourceInterfa
 	if !resource.Namespaced {
 		namespace = ""
 	}
-	return direct{dynamic.New(c.untyped).Resource(resource.GroupVersionResource).Namespace(namespace), c.untyped, resource, namespace}
+	return direct{c.dynamic.Resource(resource.GroupVersionResource).Namespace(namespace), c.plain, resource, namespace}
 }
 
 // For gives access to an object and its like.
