@@ -4,6 +4,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,17 +74,28 @@ func (w *Writer) Write(ctx context.Context, items []*Item) error {
 		for n < len(items) && items[n].Wanted.GetKind() == items[0].Wanted.GetKind() {
 			n++
 		}
-		err := each(items[:n], func(item *Item) error {
-			if err := w.write(ctx, item); err != nil {
-				return fmt.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
-			}
-			return nil
-		})
+		err := w.writeNeighbours(ctx, items[:n])
 		if errs, items = append(errs, err), items[n:]; err != nil && !w.ContinueOnError {
 			break
 		}
 	}
 	return join(errs)
+}
+
+// writeNeighbours waits for CRDs only when all are written, since by then most are served.
+func (w *Writer) writeNeighbours(ctx context.Context, items []*Item) error {
+	named := func(item *Item, err error) error {
+		if err != nil {
+			return fmt.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
+		}
+		return nil
+	}
+	err := each(items, func(item *Item) error { return named(item, w.write(ctx, item)) })
+	crds := slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return !item.Written || !isCRD(item.Live) })
+	if len(crds) == 0 {
+		return err
+	}
+	return join([]error{err, each(crds, func(item *Item) error { return named(item, AwaitServed(ctx, w.Cluster, item.Live)) })})
 }
 
 func (w *Writer) write(ctx context.Context, item *Item) error {
@@ -124,7 +136,7 @@ func (w *Writer) write(ctx context.Context, item *Item) error {
 			return fmt.Errorf("subresource %s: %w", subresource, err)
 		}
 	}
-	return AwaitServed(ctx, w.Cluster, live)
+	return nil
 }
 
 func (w *Writer) options() metav1.PatchOptions {

@@ -145,7 +145,7 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 	}
 	writer := c.Writer()
 	writer.Replace = replace
-	err = writer.Write(c.ctx, items)
+	err = writer.Write(c.ctx, c.changed(items))
 	for i, item := range items {
 		if item.Live != nil {
 			if target[i].Object = item.Live; absent[i] {

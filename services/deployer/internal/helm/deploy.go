@@ -140,6 +140,11 @@ func (s *session) upgrade(loaded *chart.Chart) error {
 	if err != nil {
 		return err
 	}
+	if !u.Force {
+		if err := s.noteStanding(); err != nil {
+			return err
+		}
+	}
 	if err := s.prepare(loaded, u.UpgradeCRDs && !o.SkipCRDs, true); err != nil {
 		return err
 	}

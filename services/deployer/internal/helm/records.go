@@ -22,10 +22,14 @@ import (
 // failureGrace lets work that was cut short still record that its revision failed.
 const failureGrace = 3 * time.Second
 
+// recordField is the key of a revision in its Secret.
+const recordField = "release"
+
 // records is Helm's Secret storage for one release, read once. Helm asks for the history many times in an action.
 type records struct {
 	driver.Driver
 	secrets secrets
+	encoder encoder
 	// history is what the cluster holds, oldest first.
 	history []*release.Release
 }
@@ -89,8 +93,17 @@ func (r *records) Query(labels map[string]string) (found []*release.Release, err
 	return found, nil
 }
 
+// fits is false of a record that is left to Helm's driver, which compresses harder.
+func fits(secret *corev1.Secret) bool { return len(secret.Data[recordField]) <= corev1.MaxSecretSize }
+
 func (r *records) Create(key string, rel *release.Release) error {
-	if err := r.Driver.Create(key, rel); err != nil {
+	secret, err := r.encoder.secret(key, rel, "createdAt")
+	if err != nil || !fits(secret) {
+		err = r.Driver.Create(key, rel)
+	} else if _, err = r.secrets.Create(r.secrets.session.ctx, secret, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+		err = driver.ErrReleaseExists
+	}
+	if err != nil {
 		return err
 	}
 	r.history = append(r.history, snapshot(rel))
@@ -98,7 +111,13 @@ func (r *records) Create(key string, rel *release.Release) error {
 }
 
 func (r *records) Update(key string, rel *release.Release) error {
-	if err := r.Driver.Update(key, rel); err != nil {
+	secret, err := r.encoder.secret(key, rel, "modifiedAt")
+	if err != nil || !fits(secret) {
+		err = r.Driver.Update(key, rel)
+	} else {
+		_, err = r.secrets.Update(r.secrets.session.ctx, secret, metav1.UpdateOptions{})
+	}
+	if err != nil {
 		return err
 	}
 	if at := r.index(key); at >= 0 {
@@ -136,7 +155,7 @@ func (c secrets) List(_ context.Context, options metav1.ListOptions) (*corev1.Se
 
 func (c secrets) Create(_ context.Context, secret *corev1.Secret, options metav1.CreateOptions) (created *corev1.Secret, err error) {
 	s := c.session
-	if size := len(secret.Data["release"]); size > corev1.MaxSecretSize {
+	if size := len(secret.Data[recordField]); size > corev1.MaxSecretSize {
 		return nil, s.fail(fault.Lasting(fmt.Errorf(
 			"the release's record takes %d bytes, and the Secret that Helm keeps it in holds 1 MiB (%d); the chart or its values must get smaller", size, corev1.MaxSecretSize)))
 	}

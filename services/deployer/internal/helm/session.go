@@ -66,6 +66,8 @@ type Books interface {
 	Sync(ctx context.Context) error
 	// Inherited reports whether a live object carries the mark of a unit that passed it on to this one.
 	Inherited(live *kube.Object) bool
+	// Intact reports whether a live object's fields are the release's just as after its last write.
+	Intact(live *kube.Object) bool
 	// Written records the state in which items were left.
 	Written(items []*apply.Item)
 	// Prune deletes the stale objects, as far as nothing else wants them.
@@ -84,6 +86,8 @@ type session struct {
 	records *records
 	// observed is the live state of the release's objects, from the check before the first write.
 	observed map[wire.ObjectID]*apply.Item
+	// standing has the objects of the deployed revision, until an upgrade has written its own.
+	standing map[wire.ObjectID]*kube.Object
 	parsed   map[string][]*kube.Object
 	// cause is the first error of the session's own. Helm passes only its text on, and sometimes not that.
 	cause error

@@ -150,6 +150,11 @@ func (b releaseBooks) Inherited(live *kube.Object) bool {
 	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.Holding) bool { return h.ObjectID == id && apply.Marked(live, h.Former) })
 }
 
+func (b releaseBooks) Intact(live *kube.Object) bool {
+	id, fields := kube.IDOf(live), apply.Fields(live, apply.ManagerHelm)
+	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.Holding) bool { return h.ObjectID == id && h.Fields == fields && h.Former == "" })
+}
+
 func (b releaseBooks) Prune(ctx context.Context) error {
 	_, err := b.prune(ctx, b.remover())
 	return err
