@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	_ "github.com/tenderfleet/tender/cmd/tender/internal/headstart"
 	"github.com/tenderfleet/tender/internal/cli"
 )
 

@@ -13,8 +13,8 @@ func TestUpgradeWritesOnlyWhatDiffersOnTheCluster(t *testing.T) {
 		return chartProfile(release{name: "web", values: "{extra: [edited, deleted], " + values + "}"})
 	}
 	f.deploy(at("port: 80"))
-	c.kubectl("patch", "configmap", "edited", "--patch", `{"data": {"value": "by hand"}}`)
-	c.kubectl("delete", "configmap", "deleted")
+	c.kubectl("", "patch", "configmap", "edited", "--patch", `{"data": {"value": "by hand"}}`)
+	c.kubectl("", "delete", "configmap", "deleted")
 	before := time.Now()
 
 	f.deploy(at("port: 81"))
