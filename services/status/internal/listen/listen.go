@@ -49,8 +49,8 @@ type listener struct {
 }
 
 const (
-	refusalRate  rate.Limit = 0.1
-	refusalBurst            = 100
+	refusalRate  = 0.1
+	refusalBurst = 100
 )
 
 // run begins anew after any fault, so that a first connection and a later one take the same path.
