@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,8 +35,30 @@ type sample struct {
 	requests, writes int
 	// peakMiB is Tender's resident memory at its highest, or 0 where the system does not tell.
 	peakMiB int
-	// cpu is what Tender has used in the run, or 0 likewise.
-	cpu time.Duration
+	// cpu is what tender up or a baseline in this process has used in the run, or 0 likewise. commandCPU is that of the
+	// commands that were run, and serverCPU that of the API servers and etcd.
+	cpu, commandCPU, serverCPU time.Duration
+}
+
+// timed runs work, of which the process pid does the client's part.
+func (b *bench) timed(pid int, work func() error) (began time.Time, cost sample, err error) {
+	used := func() (s sample) {
+		for _, server := range b.box.PIDs() {
+			s.serverCPU += cpuTime(server)
+		}
+		var children syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &children)
+		s.cpu, s.commandCPU = cpuTime(pid), time.Duration(children.Utime.Nano()+children.Stime.Nano())
+		return s
+	}
+	before := used()
+	began = time.Now()
+	err = work()
+	ended, after := time.Since(began), used()
+	return began, sample{
+		ended: ended, peakMiB: peakMiB(pid),
+		cpu: after.cpu - before.cpu, commandCPU: after.commandCPU - before.commandCPU, serverCPU: after.serverCPU - before.serverCPU,
+	}, err
 }
 
 // contender does a workload as the user of that name, in the namespace of that name, and says when it began.
@@ -145,18 +168,18 @@ func (b *bench) bare(base baseline) contender {
 			}
 			jobs = append(jobs, prepared)
 		}
-		return timeJobs(ctx, jobs)
+		return b.timeJobs(ctx, jobs)
 	}
 }
 
-func timeJobs(ctx context.Context, jobs []job) (began time.Time, cost sample, err error) {
-	began = time.Now()
-	group, ctx := errgroup.WithContext(ctx)
-	for _, each := range jobs {
-		group.Go(func() error { return each(ctx) })
-	}
-	err = group.Wait()
-	return began, sample{ended: time.Since(began)}, err
+func (b *bench) timeJobs(ctx context.Context, jobs []job) (began time.Time, cost sample, err error) {
+	return b.timed(os.Getpid(), func() error {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, each := range jobs {
+			group.Go(func() error { return each(ctx) })
+		}
+		return group.Wait()
+	})
 }
 
 // running is a tender up and its CLI.
@@ -184,11 +207,9 @@ func (b *bench) startTender(ctx context.Context, name string, clusters []*sandbo
 }
 
 // deploy times tender apply --wait from the start of the CLI.
-func (r running) deploy(ctx context.Context, documents []string) (began time.Time, cost sample, err error) {
-	input, before := strings.Join(documents, "\n---\n"), cpuTime(r.PID())
-	began = time.Now()
-	err = command(ctx, r.Tender, input, "apply", "-f", "-", "--wait", "--timeout=5m")
-	return began, sample{ended: time.Since(began), peakMiB: peakMiB(r.PID()), cpu: cpuTime(r.PID()) - before}, err
+func (b *bench) deploy(ctx context.Context, r running, documents []string) (began time.Time, cost sample, err error) {
+	input := strings.Join(documents, "\n---\n")
+	return b.timed(r.PID(), func() error { return command(ctx, r.Tender, input, "apply", "-f", "-", "--wait", "--timeout=5m") })
 }
 
 func (b *bench) runTender(ctx context.Context, w workload, name string) (began time.Time, cost sample, err error) {
@@ -202,7 +223,7 @@ func (b *bench) runTender(ctx context.Context, w workload, name string) (began t
 		return began, cost, err
 	}
 	defer tender.Kill()
-	return tender.deploy(ctx, w.documents(name))
+	return b.deploy(ctx, tender, w.documents(name))
 }
 
 func addCluster(ctx context.Context, tender sandbox.Tender, cluster *sandbox.Cluster, user string) error {

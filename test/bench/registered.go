@@ -72,7 +72,7 @@ func (b *bench) writeSites(ctx context.Context, _ workload, name string) (began 
 	}); err != nil {
 		return began, cost, err
 	}
-	return timeJobs(ctx, []job{func(ctx context.Context) error {
+	return b.timeJobs(ctx, []job{func(ctx context.Context) error {
 		return eachSite(func(n int) error { return applyConfigMap(ctx, clients[n], name, registeredName(n), registeredName(n)) })
 	}})
 }
@@ -105,14 +105,14 @@ func (b *bench) deploySites(ctx context.Context, name string) (began time.Time, 
 	}
 	defer tender.Kill()
 	empty := statusMiB(tender.PID(), "VmRSS")
-	if _, _, err := tender.deploy(ctx, clusters); err != nil {
+	if _, _, err := b.deploy(ctx, tender, clusters); err != nil {
 		return began, cost, 0, err
 	}
 	if err := b.awaitProbes(ctx, name); err != nil {
 		return began, cost, 0, err
 	}
 	const site = "{{ .Cluster.metadata.name }}"
-	began, cost, err = tender.deploy(ctx, []string{
+	began, cost, err = b.deploy(ctx, tender, []string{
 		profile("site", everywhere, "policyRefs: [{kind: ConfigMap, name: site}]"),
 		fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: site, annotations: {projectsveltos.io/template: ok}}, data: {content: %q}}", configMap(name, site, site)),
 	})

@@ -19,12 +19,12 @@ type comparison struct {
 
 func report(out io.Writer, c comparison) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\n%s\tTO LAST WRITE\tRANGE\tREQUESTS\tWRITES\tTO RETURN\tCPU\tPEAK\tTENDER'S RATIO\n", c.name)
-	fmt.Fprintf(table, "  Tender\t%s\t%.3f s\t%s\t%d MiB\t\n", columns(c.tender), median(c.tender).ended.Seconds(), medianCPU(c.tender), c.peakMiB())
+	fmt.Fprintf(table, "\n%s\tTO LAST WRITE\tRANGE\tREQUESTS\tWRITES\tTO RETURN\tCPU: CLIENT\tCOMMANDS\tSERVERS\tPEAK\tTENDER'S RATIO\n", c.name)
+	fmt.Fprintf(table, "  Tender\t%s\t%s\t%d MiB\t\n", columns(c.tender), costs(median(c.tender)), c.peakMiB())
 	for i, base := range c.baselines {
 		bare := median(c.bare[i])
 		ratio := median(c.tender).elapsed.Seconds() / bare.elapsed.Seconds()
-		fmt.Fprintf(table, "  %s\t%s\t%.3f s\t\t\t%.2f %s\n", base.name, columns(c.bare[i]), bare.ended.Seconds(), ratio, verdict(ratio, base.limit))
+		fmt.Fprintf(table, "  %s\t%s\t%s\t\t%.2f %s\n", base.name, columns(c.bare[i]), costs(bare), ratio, verdict(ratio, base.limit))
 	}
 	figures := c.found
 	if c.figures != nil {
@@ -34,6 +34,10 @@ func report(out io.Writer, c comparison) error {
 		fmt.Fprintf(table, "  %s: %.4g %s\n", f.name, f.value, verdict(f.value, f.limit))
 	}
 	return table.Flush()
+}
+
+func costs(s sample) string {
+	return fmt.Sprintf("%.3f s\t%.2f s\t%.2f s\t%.2f s", s.ended.Seconds(), s.cpu.Seconds(), s.commandCPU.Seconds(), s.serverCPU.Seconds())
 }
 
 // peakMiB is the highest of Tender's runs.

@@ -40,7 +40,7 @@ func (b *bench) valuesSection(chart sandbox.Chart, repository string) section {
 			}
 			return []string{helmProfile("services", entries...)}
 		}
-		if _, _, err := tender.deploy(ctx, documents("")); err != nil {
+		if _, _, err := b.deploy(ctx, tender, documents("")); err != nil {
 			return result, err
 		}
 		strays := 0
@@ -50,7 +50,7 @@ func (b *bench) valuesSection(chart sandbox.Chart, repository string) section {
 			if err != nil {
 				return result, err
 			}
-			began, cost, err := tender.deploy(ctx, documents("image: "+image))
+			began, cost, err := b.deploy(ctx, tender, documents("image: "+image))
 			if err != nil {
 				return result, err
 			}
@@ -82,7 +82,7 @@ func (b *bench) installBare(ctx context.Context, chart sandbox.Chart) (name stri
 		}
 		helms, jobs = append(helms, helm), append(jobs, func(context.Context) error { return helm.installAll([][]string{releaseNames()}) })
 	}
-	_, _, err = timeJobs(ctx, jobs)
+	_, _, err = b.timeJobs(ctx, jobs)
 	return name, helms, err
 }
 
@@ -91,7 +91,7 @@ func (b *bench) upgradeBare(ctx context.Context, name string, helms []*bareHelm,
 	for _, helm := range helms {
 		jobs = append(jobs, func(context.Context) error { return helm.upgrade(editedRelease, map[string]any{"image": image}) })
 	}
-	began, cost, err := timeJobs(ctx, jobs)
+	began, cost, err := b.timeJobs(ctx, jobs)
 	if err == nil {
 		_, err = b.audit(name, began, &cost)
 	}
