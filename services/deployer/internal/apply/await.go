@@ -45,7 +45,11 @@ func AwaitServed(ctx context.Context, cluster *kube.Client, crd *kube.Object) er
 	defer cluster.Forget()
 	established := func(live *kube.Object) bool { return live != nil && Condition(live, "Established") != nil }
 	if !established(crd) {
-		if err := cluster.UntilOne(ctx, crd, established); err != nil {
+		live, err := cluster.Live(ctx, HoldingOf(crd))
+		if err == nil && !established(live) {
+			err = cluster.UntilOne(ctx, crd, established)
+		}
+		if err != nil {
 			return fmt.Errorf("is not established: %w", err)
 		}
 	}

@@ -82,7 +82,7 @@ func (w *Writer) Write(ctx context.Context, items []*Item) error {
 	return join(errs)
 }
 
-// writeNeighbours waits for CRDs only when all are written, since by then most are served.
+// writeNeighbours waits for CRDs only when all are written.
 func (w *Writer) writeNeighbours(ctx context.Context, items []*Item) error {
 	named := func(item *Item, err error) error {
 		if err != nil {
@@ -95,7 +95,10 @@ func (w *Writer) writeNeighbours(ctx context.Context, items []*Item) error {
 	if len(crds) == 0 {
 		return err
 	}
-	return join([]error{err, each(crds, func(item *Item) error { return named(item, AwaitServed(ctx, w.Cluster, item.Live)) })})
+	await := func(item *Item) error { return named(item, AwaitServed(ctx, w.Cluster, item.Live)) }
+	// The server establishes them in turn, so after the last one the others need no watch, whose events are large.
+	last := len(crds) - 1
+	return join([]error{err, await(crds[last]), each(crds[:last], await)})
 }
 
 func (w *Writer) write(ctx context.Context, item *Item) error {

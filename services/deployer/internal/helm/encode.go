@@ -21,6 +21,9 @@ import (
 // compression takes a fraction of the time of Helm's level 9, for a record that is a little larger.
 const compression = 4
 
+// roomy is a size that leaves room in a Secret, after base64, for a revision's info.
+const roomy = corev1.MaxSecretSize*3/4 - 16<<10
+
 // gzipHeader says deflate, and nothing else (RFC 1952).
 const gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 
@@ -60,12 +63,22 @@ func (e *encoder) encode(rel *release.Release) ([]byte, error) {
 	// The two objects become one. Neither is empty, since a revision has its info and its name.
 	head, rest[0] = head[:len(head)-1], ','
 	if !bytes.Equal(rest, e.rest) {
-		e.rest, e.packedRest = rest, deflate(rest, (*flate.Writer).Close)
+		if e.rest, e.packedRest = rest, deflate(rest, (*flate.Writer).Close); len(e.packedRest) > roomy {
+			e.packedRest = deflateHard(rest)
+		}
 	}
 	packed := slices.Concat([]byte(gzipHeader), deflate(head, (*flate.Writer).Flush), e.packedRest)
 	packed = binary.LittleEndian.AppendUint32(packed, crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, rest))
 	packed = binary.LittleEndian.AppendUint32(packed, uint32(len(head)+len(rest)))
 	return base64.StdEncoding.AppendEncode(nil, packed), nil
+}
+
+func deflateHard(data []byte) []byte {
+	var packed bytes.Buffer
+	writer, _ := flate.NewWriter(&packed, flate.BestCompression)
+	_, _ = writer.Write(data)
+	_ = writer.Close()
+	return packed.Bytes()
 }
 
 // deflate cannot fail, since it writes to memory.

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -36,10 +37,14 @@ func TestARecordIsWhatHelmWouldStore(t *testing.T) {
 		Config: map[string]any{"port": 80.0}, Manifest: "kind: Service", Hooks: []*release.Hook{{Name: "job"}},
 	}
 	var e encoder
-	for _, edit := range []func(){
+	for i, edit := range []func(){
 		func() { rel.SetStatus(release.StatusPendingInstall, "begun") },
 		func() { rel.SetStatus(release.StatusDeployed, "done") },
 		func() { rel.Hooks[0].LastRun.Phase = release.HookPhaseSucceeded },
+		func() {
+			rel.Chart.Files[0].Data = make([]byte, roomy)
+			_, _ = rand.NewChaCha8([32]byte{}).Read(rel.Chart.Files[0].Data)
+		},
 	} {
 		edit()
 		ours, helms := &shelf{}, &shelf{}
@@ -52,7 +57,7 @@ func TestARecordIsWhatHelmWouldStore(t *testing.T) {
 		}
 		got, err := driver.NewSecrets(ours).Get("key")
 		if want, _ := driver.NewSecrets(helms).Get("key"); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("Helm reads %+v, %v; want %+v", got, err, want)
+			t.Errorf("after %d edits Helm reads another release, or none: %v", i+1, err)
 		}
 		for _, secret := range []*corev1.Secret{ours.secret, helms.secret} {
 			secret.Data[recordField], secret.Labels["createdAt"] = nil, strings.Repeat("0", len(secret.Labels["createdAt"]))

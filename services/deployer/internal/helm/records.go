@@ -93,7 +93,7 @@ func (r *records) Query(labels map[string]string) (found []*release.Release, err
 	return found, nil
 }
 
-// fits is false of a record that is left to Helm's driver, which compresses harder.
+// fits is false of a record that is left to Helm's driver, which may get it a few bytes smaller.
 func fits(secret *corev1.Secret) bool { return len(secret.Data[recordField]) <= corev1.MaxSecretSize }
 
 func (r *records) Create(key string, rel *release.Release) error {
