@@ -166,9 +166,13 @@ func (w *Writer) send(ctx context.Context, objects dynamic.ResourceInterface, wa
 			return nil, fmt.Errorf("take over its fields: %w", err)
 		}
 	}
-	applied, err := objects.Patch(ctx, name, types.ApplyPatchType, wire.Canonical(wanted.Object), options)
+	// Server-side apply refuses an unknown field whatever it is told. Strict would only have the server parse the body a
+	// second time, for duplicate keys, which an encoded map cannot have.
+	once := options
+	once.FieldValidation = metav1.FieldValidationIgnore
+	applied, err := objects.Patch(ctx, name, types.ApplyPatchType, wire.Canonical(wanted.Object), once)
 	if err != nil && w.Lenient && strings.Contains(err.Error(), "field not declared in schema") {
-		// Server-side apply refuses an unknown field whatever it is told, and the older verbs do not.
+		// The older verbs can drop such a field.
 		if live == nil {
 			return objects.Create(ctx, wanted, metav1.CreateOptions{FieldManager: w.Manager, FieldValidation: options.FieldValidation})
 		}
