@@ -3,6 +3,7 @@ package deployer
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -11,8 +12,13 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/actor"
 )
 
-// claimsAtOnce share one write, and one reading of their records.
-const claimsAtOnce = 128
+const (
+	// claimsAtOnce share one write, and claimsInWave one reading of their records.
+	claimsAtOnce = 128
+	claimsInWave = 20_000
+	// mostFiltered is how many clusters' records are picked out by the server. For more, reading all costs it less.
+	mostFiltered = 128
+)
 
 // settle claims and gives up clusters, as the roster, the claims and the plans change.
 func (w *worker) settle(ctx context.Context) error {
@@ -26,13 +32,13 @@ func (w *worker) settle(ctx context.Context) error {
 		if len(wanted) == 0 {
 			continue
 		}
-		if err := w.acquire(ctx, wanted); err != nil {
+		if failed, err := w.acquire(ctx, wanted); err != nil {
 			w.Log.Debug("clusters will be claimed again", "error", err)
 			select {
 			case <-ctx.Done():
 			case <-time.After(100 * time.Millisecond):
 			}
-			w.refresh(ctx, wanted)
+			w.refresh(ctx, failed)
 		}
 	}
 }
@@ -52,7 +58,7 @@ func (w *worker) review() (wanted []claim) {
 		return nil
 	}
 	for cluster := range w.unsettled {
-		if len(wanted) == claimsAtOnce {
+		if len(wanted) == claimsInWave {
 			w.poke()
 			break
 		}
@@ -71,30 +77,43 @@ func (w *worker) review() (wanted []claim) {
 	return wanted
 }
 
-// acquire replaces the claims, all or none, and starts an actor on each cluster's record.
-func (w *worker) acquire(ctx context.Context, wanted []claim) error {
+// acquire replaces the claims, and starts an actor on each cluster's record. With an error, it returns those that it has not.
+func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, failure error) {
+	var sequences []uint64
+	for batch := range slices.Chunk(wanted, claimsAtOnce) {
+		var last uint64
+		if last, failure = w.replace(ctx, batch); failure != nil {
+			break
+		}
+		for i := range batch {
+			// The messages of a batch have consecutive numbers.
+			sequences = append(sequences, last-uint64(len(batch)-1-i))
+		}
+	}
+	claimed := wanted[:len(sequences)]
+	records, err := w.loadRecords(ctx, claimed)
+	if err != nil {
+		return wanted, err
+	}
+	for i, c := range claimed {
+		if err := w.serve(ctx, c.Cluster, sequences[i], records[c.Cluster]); err != nil {
+			return wanted[i:], err
+		}
+		delete(records, c.Cluster)
+	}
+	return wanted[len(claimed):], failure
+}
+
+// replace takes all the claims or none, and returns the last one's sequence number.
+func (w *worker) replace(ctx context.Context, wanted []claim) (uint64, error) {
 	if err := w.confirmVoid(ctx, wanted); err != nil {
-		return err
+		return 0, err
 	}
 	messages := make([]bus.Message, len(wanted))
 	for i, c := range wanted {
 		messages[i] = w.claimMessage(ctx, wire.Claim{Cluster: c.Cluster, Worker: w.id}).Replacing(c.sequence)
 	}
-	sequence, err := w.bus.Swap(ctx, messages...)
-	if err != nil {
-		return err
-	}
-	records, err := w.loadRecords(ctx, wanted)
-	if err != nil {
-		return err
-	}
-	for i, c := range wanted {
-		// The messages of a batch have consecutive numbers.
-		if err := w.serve(ctx, c.Cluster, sequence-uint64(len(wanted)-1-i), records[c.Cluster]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.bus.Swap(ctx, messages...)
 }
 
 func (w *worker) claimMessage(ctx context.Context, c wire.Claim) bus.Message {
@@ -142,7 +161,7 @@ func (w *worker) refresh(ctx context.Context, failed []claim) {
 
 // loadRecords reads up to the worker's own claims, which come after all that the clusters' last workers stored.
 func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key]actor.Record, error) {
-	reader := bus.Reader{Stream: bus.Outcomes, Witness: wire.ClaimSubject(replaced[0].Cluster)}
+	reader := bus.Reader{Stream: bus.Outcomes}
 	clusters := map[string]api.Key{}
 	for _, c := range replaced {
 		if c.sequence != 0 && !c.Gone {
@@ -150,25 +169,29 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 			reader.Subjects = append(reader.Subjects, wire.RecordSubjects(c.Cluster)...)
 		}
 	}
-	if len(reader.Subjects) == 0 {
+	if len(clusters) == 0 {
 		return nil, nil
+	} else if len(clusters) > mostFiltered {
+		reader.Subjects = []string{wire.AllOutcomes, wire.AllReports}
 	}
+	reader.Witness = wire.ClaimSubject(replaced[len(replaced)-1].Cluster)
 	reader.Subjects = append(reader.Subjects, reader.Witness)
 	records := map[api.Key]actor.Record{}
-	reader.Handle = func(m bus.Message) error {
-		switch m.Type() {
-		case wire.TypeReport:
-			return bus.Handle(m, func(report *wire.Report) error {
-				records[report.Cluster] = actor.Record{Outcomes: records[report.Cluster].Outcomes, Report: report}
-				return nil
-			})
-		case wire.TypeOutcome:
-			cluster := clusters[wire.RecordOf(m.Subject)]
-			records[cluster] = actor.Record{Outcomes: append(records[cluster].Outcomes, m.Data), Report: records[cluster].Report}
-			return nil
-		default:
+	reader.Handle = func(m bus.Message) (err error) {
+		cluster, wanted := clusters[wire.RecordOf(m.Subject)]
+		if !wanted {
 			return nil
 		}
+		record := records[cluster]
+		switch m.Type() {
+		case wire.TypeReport:
+			record.Report, err = bus.Decode[wire.Report](m)
+		case wire.TypeOutcome:
+			record.Outcomes = append(record.Outcomes, m.Data)
+		default:
+		}
+		records[cluster] = record
+		return err
 	}
 	_, err := w.bus.Load(ctx, reader)
 	return records, err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 const (
@@ -78,6 +79,9 @@ func (f *simulatedFleet) timeLabels(ctx context.Context) (time.Duration, error) 
 
 // timeRestart kills the simulator, and ends once the next has answered for the whole fleet and accepted a change.
 func (f *simulatedFleet) timeRestart(ctx context.Context, run *scaleRun) error {
+	if err := f.awaitQuiet(ctx); err != nil {
+		return err
+	}
 	before, err := f.streams(ctx)
 	if err != nil {
 		return err
@@ -89,9 +93,18 @@ func (f *simulatedFleet) timeRestart(ctx context.Context, run *scaleRun) error {
 	if err := f.awaitQuiet(ctx); err != nil {
 		return err
 	}
-	after, err := f.streams(ctx)
-	// The new planner's mark is all that it may have written.
-	run.republished = after[string(bus.Desired)].LastSeq - before[string(bus.Desired)].LastSeq - 1
+	b, err := bus.New(f.conn, "bench")
+	if err == nil {
+		_, err = b.Load(ctx, bus.Reader{
+			Stream: bus.Desired, Subjects: []string{wire.AllPlans, wire.MarkSubject}, After: before[string(bus.Desired)].LastSeq,
+			Handle: func(m bus.Message) error {
+				if m.Type() == wire.TypePlan {
+					run.republished++
+				}
+				return nil
+			},
+		})
+	}
 	run.peakMiB = max(run.peakMiB, peakMiB(f.server.PID()))
 	if err == nil {
 		_, _, err = f.vitals(ctx, "restart")

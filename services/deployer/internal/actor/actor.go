@@ -80,6 +80,7 @@ type Actor struct {
 	// roused says that a wake is for more than the connection, and drain is closed by Drain.
 	roused atomic.Bool
 	drain  chan struct{}
+	turn   turn
 	// sighted says that a watch has news.
 	sighted atomic.Bool
 	// background holds every goroutine that the actor starts.
@@ -201,8 +202,7 @@ func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 	defer cancel()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var t turn
-	defer t.give()
+	defer a.turn.end()
 	for {
 		select {
 		case <-ctx.Done():
@@ -212,7 +212,7 @@ func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 		}
 		next, dozing := a.doze(ctx, time.Now())
 		if !dozing {
-			if a.drainedAsleep() || !a.awaitTurn(ctx, &t) {
+			if a.drainedAsleep() || !a.awaitTurn(ctx) {
 				return false
 			}
 			a.roused.Store(false)
@@ -222,7 +222,7 @@ func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 			}
 			var busy bool
 			if next, busy = a.step(ctx, time.Now()); !busy {
-				t.give()
+				a.turn.end()
 			}
 		}
 		if !next.IsZero() {
@@ -242,7 +242,7 @@ func (a *Actor) drainedAsleep() bool {
 
 // complain waits a while, since the cluster is claimed again as soon as its actor has ended.
 func (a *Actor) complain(ctx context.Context, err error) {
-	if err == nil || ctx.Err() != nil {
+	if a.turn.end(); err == nil || ctx.Err() != nil {
 		return
 	}
 	a.log.Error("the cluster cannot be served", "error", err)

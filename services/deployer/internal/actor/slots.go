@@ -45,9 +45,9 @@ func (r *run) occupyWorker(ctx context.Context, worker slots, patience time.Dura
 	if err != nil {
 		return err
 	}
-	forfeit := time.AfterFunc(patience, release)
-	r.hold(func() { forfeit.Stop(); release() })
-	r.leaveWorker = release
+	forfeit := time.AfterFunc(patience, func() { release(); r.turn.forfeit() })
+	r.leaveWorker = func() { forfeit.Stop(); release() }
+	r.hold(r.leaveWorker)
 	return nil
 }
 

@@ -2,18 +2,26 @@ package actor
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
-// fewestTurns is how many clusters of a worker may have work that waits for a slot, if its concurrency is low.
-const fewestTurns = 128
+const (
+	// fewestTurns is how many clusters of a worker may have work that waits for a slot, if its concurrency is low.
+	fewestTurns = 128
+	// longestTurn keeps clusters with much to do from holding up the others.
+	longestTurn = 30 * time.Second
+)
 
 // turn is a cluster's leave to start work. Without it, a change to a whole fleet would start a goroutine for each unit.
-type turn struct{ end func() }
+type turn struct {
+	// release is nil while the cluster has none.
+	release atomic.Pointer[func()]
+}
 
 // awaitTurn returns false if the actor is to end instead. It sleeps while it waits.
-func (a *Actor) awaitTurn(ctx context.Context, t *turn) bool {
-	if t.end != nil {
+func (a *Actor) awaitTurn(ctx context.Context) bool {
+	if a.turn.release.Load() != nil {
 		return true
 	}
 	select {
@@ -32,16 +40,21 @@ func (a *Actor) awaitTurn(ctx context.Context, t *turn) bool {
 		}
 	}
 	release := a.turns.releaser()
-	forfeit := time.AfterFunc(busyPatience, release)
-	t.end = func() { forfeit.Stop(); release() }
+	limit := time.AfterFunc(longestTurn, release)
+	a.turn.release.Store(new(func() { limit.Stop(); release() }))
 	return true
 }
 
-func (t *turn) give() {
-	if t.end != nil {
-		t.end()
-		t.end = nil
+// forfeit lets another cluster have a turn, while this one goes on with what it has to do.
+func (t *turn) forfeit() {
+	if release := t.release.Load(); release != nil {
+		(*release)()
 	}
+}
+
+func (t *turn) end() {
+	t.forfeit()
+	t.release.Store(nil)
 }
 
 // isBusy reports whether any run has a slot or waits for one.
