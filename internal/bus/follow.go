@@ -117,7 +117,8 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		}
 	}
 	for pending := consumer.CachedInfo().NumPending; ; {
-		if r.Loaded != nil && pending == 0 && r.position >= through {
+		// Behind a witness, others may go on writing for ever.
+		if r.Loaded != nil && (pending == 0 || r.Witness != "" && through > 0) && r.position >= through {
 			loaded := r.Loaded
 			r.Loaded = nil
 			loaded(stream.CachedInfo().State.LastSeq)
