@@ -10,6 +10,7 @@ import (
 	"io"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,9 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
+
+// triggerTime is how long the triggers may take for one event.
+const triggerTime = 5 * time.Second
 
 // request is an event, and who sent it where.
 type request struct {
@@ -138,6 +142,8 @@ func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) err
 		if r.kind().IsTenders() {
 			draft.Refuse(api.Key{}, "type", "Tender has no event of type %q", r.Type())
 		} else {
+			limit := time.Now().Add(triggerTime)
+			draft.Overdue = func() bool { return time.Now().After(limit) }
 			draft.Trigger(r.subject, r.Event)
 		}
 	}

@@ -23,6 +23,8 @@ type Draft struct {
 	Force bool
 	// Grant bounds what a prune may delete, and decides what is Forbidden.
 	Grant Grant
+	// Overdue, if set, reports that triggers have had their time for the event.
+	Overdue func() bool
 	// partial says that a refusal concerns only its own object.
 	partial bool
 	stored  *catalog.Catalog

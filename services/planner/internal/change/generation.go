@@ -21,6 +21,8 @@ type generation struct {
 	failed map[api.Key]bool
 	// moved has the generated objects that came or went in this round.
 	moved map[api.Key]bool
+	// bytes is the size of what has been rendered.
+	bytes int
 }
 
 func (d *Draft) generation() *generation {
@@ -56,6 +58,9 @@ func (d *Draft) regenerate() {
 	const rounds = 4
 	for round := 0; round < rounds && len(g.due) > 0; round++ {
 		for _, key := range slices.SortedFunc(maps.Keys(g.due), api.Key.Compare) {
+			if g.overspent() {
+				return
+			}
 			g.render(key)
 		}
 		clear(g.due)
@@ -68,6 +73,23 @@ func (d *Draft) regenerate() {
 		clear(g.moved)
 	}
 	g.commit()
+}
+
+// overspent refuses another system's event whole once it has cost too much, since all other events wait for it.
+func (g *generation) overspent() bool {
+	if g.Overdue == nil || !g.partial {
+		return g.Overdue != nil
+	}
+	switch {
+	case g.Overdue():
+		g.Refuse(api.Key{}, "", "the triggers take too long to render the event; give them fewer source clusters, or simpler templates")
+	case g.bytes > triggerLimits.bytes:
+		g.Refuse(api.Key{}, "", "the triggers make more than %d MiB of the event, which is the limit", triggerLimits.bytes>>20)
+	default:
+		return false
+	}
+	g.partial = false
+	return true
 }
 
 // bearsOnRendering passes over a pause of a cluster, and what a bridge has sent again as it was.

@@ -55,6 +55,9 @@ func (g *generation) render(key api.Key) {
 	}
 	for _, object := range objects {
 		made := api.KeyOf(object)
+		if g.Overdue != nil {
+			g.bytes += len(wire.Canonical(object))
+		}
 		if g.current(made) == nil {
 			g.moved[made] = true
 		}

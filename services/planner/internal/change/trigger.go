@@ -80,6 +80,9 @@ func (g *generation) record(t *api.EventTrigger, clusters []api.Key, e api.Recor
 	next := make(map[api.Key]*api.EventRecord, len(clusters))
 	added, grown := 0, 0
 	for _, cluster := range clusters {
+		if g.overspent() {
+			return nil
+		}
 		key := trigger.RecordKey(t, cluster, e)
 		old := catalog.Lookup[*api.EventRecord](g.stored, key)
 		// An action that cannot be rendered fails the record in its turn.

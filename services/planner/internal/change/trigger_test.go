@@ -398,3 +398,23 @@ func TestASubjectThatIsNotUTF8IsStillOneIdentity(t *testing.T) {
 	s.send("closed", "caf\xe9", `{}`)
 	same(t, s.generated(), "")
 }
+
+func TestAnEventThatCostsTooMuchIsRefusedWhole(t *testing.T) {
+	s := &store{t: t}
+	s.apply(billing, eventTrigger(onHubs+`oneForEvent: true, `+withKit), kit("{{ repeat 100 .CloudEvent.data.plan }}"), hub("a", "role: hub"), hub("b", "role: hub"))
+	within := func(looks int) string {
+		return s.step(func(d *change.Draft) {
+			d.Overdue = func() bool { looks--; return looks < 0 }
+			d.Trigger("tender.event.tenants", tenantEvent("opened", "acme", `{"plan": "gold"}`))
+		})
+	}
+	// Time may run out at any of the two records, or at any of their two renderings.
+	for looks := range 4 {
+		same(t, within(looks), "problem: the triggers take too long to render the event; give them fewer source clusters, or simpler templates")
+	}
+	change.LowerLimits(t, 100, 1000, 1000)
+	same(t, within(100), "problem: the triggers make more than 0 MiB of the event, which is the limit")
+	if s.Count(api.KindEventRecord) > 0 || s.generated() != "" {
+		t.Errorf("the event has left %s", s.generated())
+	}
+}
