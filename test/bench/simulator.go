@@ -103,7 +103,8 @@ const (
 )
 
 func (simulatedClusters) RoundTrip(request *http.Request) (*http.Response, error) {
-	code, body := http.StatusOK, ""
+	var body string
+	code := http.StatusOK
 	switch address := request.URL.Path; {
 	case request.Method == http.MethodPatch:
 		sent, err := io.ReadAll(request.Body)

@@ -71,6 +71,7 @@ func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
 		request.Header.Set("Authorization", "Bearer "+token)
 		response, err := http.DefaultClient.Do(request)
 		f.must(err)
+		defer response.Body.Close()
 		body, err := spec.Response(response)
 		f.must(err)
 		f.must(unless(response.StatusCode == http.StatusOK, "%s: %s", path, body))
