@@ -43,14 +43,13 @@ type sample struct {
 // timed runs work, of which the process pid does the client's part.
 func (b *bench) timed(pid int, work func() error) (began time.Time, cost sample, err error) {
 	used := func() (s sample) {
-		for _, server := range b.box.PIDs() {
-			s.serverCPU += cpuTime(server)
-		}
+		s.serverCPU = b.serverCPU()
 		var children syscall.Rusage
 		_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &children)
 		s.cpu, s.commandCPU = cpuTime(pid), time.Duration(children.Utime.Nano()+children.Stime.Nano())
 		return s
 	}
+	b.awaitCalm()
 	before := used()
 	began = time.Now()
 	err = work()
@@ -59,6 +58,24 @@ func (b *bench) timed(pid int, work func() error) (began time.Time, cost sample,
 		ended: ended, peakMiB: peakMiB(pid),
 		cpu: after.cpu - before.cpu, commandCPU: after.commandCPU - before.commandCPU, serverCPU: after.serverCPU - before.serverCPU,
 	}, err
+}
+
+func (b *bench) serverCPU() (used time.Duration) {
+	for _, server := range b.box.PIDs() {
+		used += cpuTime(server)
+	}
+	return used
+}
+
+// awaitCalm gives the servers a few seconds to finish what the last run has left them, such as the schemas of its CRDs.
+func (b *bench) awaitCalm() {
+	const look = 100 * time.Millisecond
+	for range 50 {
+		before := b.serverCPU()
+		if time.Sleep(look); b.serverCPU()-before <= look/10 {
+			return
+		}
+	}
 }
 
 // contender does a workload as the user of that name, in the namespace of that name, and says when it began.
