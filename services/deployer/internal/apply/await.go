@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -53,23 +54,41 @@ func AwaitServed(ctx context.Context, cluster *kube.Client, crd *kube.Object) er
 			return fmt.Errorf("is not established: %w", err)
 		}
 	}
+	kind, served := servedKind(crd)
+	if !served {
+		return nil
+	}
+	// Discovery follows the condition by some milliseconds, and has no watch.
+	pace := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Steps: 12}
+	return wait.ExponentialBackoffWithContext(ctx, pace, func(ctx context.Context) (bool, error) {
+		_, err := cluster.Resource(ctx, kind)
+		if errors.Is(err, kube.ErrUnserved) {
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+// servedKind is a CRD's kind in the last version that it serves, if it serves any.
+func servedKind(crd *kube.Object) (kind schema.GroupVersionKind, served bool) {
 	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
 	list, _ := versions.([]any)
 	for _, version := range slices.Backward(list) {
 		if fields, _ := version.(map[string]any); fields["served"] == true {
-			// Discovery follows the condition by some milliseconds, and has no watch.
-			kind := definedBy(crd).WithVersion(fmt.Sprint(fields["name"]))
-			pace := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 2, Steps: 12}
-			return wait.ExponentialBackoffWithContext(ctx, pace, func(ctx context.Context) (bool, error) {
-				_, err := cluster.Resource(ctx, kind)
-				if errors.Is(err, kube.ErrUnserved) {
-					return false, nil
-				}
-				return true, err
-			})
+			return definedBy(crd).WithVersion(fmt.Sprint(fields["name"])), true
 		}
 	}
-	return nil
+	return kind, false
+}
+
+// isListed reports whether discovery has a CRD, as it has only those that are established.
+func isListed(ctx context.Context, cluster *kube.Client, crd *kube.Object) bool {
+	kind, served := servedKind(crd)
+	if !served {
+		return false
+	}
+	resource, err := cluster.Resource(ctx, kind)
+	return err == nil && resource.GroupResource().String() == crd.GetName()
 }
 
 // Condition returns the condition of a type if it is true, and else nil.

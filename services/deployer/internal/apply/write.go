@@ -96,9 +96,12 @@ func (w *Writer) writeNeighbours(ctx context.Context, items []*Item) error {
 		return err
 	}
 	await := func(item *Item) error { return named(item, AwaitServed(ctx, w.Cluster, item.Live)) }
-	// The server establishes them in turn, so after the last one the others need no watch, whose events are large.
+	// The server establishes them in turn, so after the last one discovery tells of most, and none of those need be read.
 	last := len(crds) - 1
-	return join([]error{err, await(crds[last]), each(crds[:last], await)})
+	err = join([]error{err, await(crds[last])})
+	defer w.Cluster.Forget()
+	unlisted := slices.DeleteFunc(crds[:last], func(item *Item) bool { return isListed(ctx, w.Cluster, item.Live) })
+	return join([]error{err, each(unlisted, await)})
 }
 
 func (w *Writer) write(ctx context.Context, item *Item) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart"
@@ -17,14 +18,21 @@ import (
 
 // Archive is a chart's files, which all clusters share.
 type Archive struct {
-	files []*loader.BufferedFile
-	err   error
+	files  []*loader.BufferedFile
+	err    error
+	packed func() packedFiles
 }
 
 // Unpack reads a chart's archive. A fault in it shows when the chart is used, as a lasting error.
 func Unpack(data []byte) (*Archive, error) {
 	files, err := loader.LoadArchiveFiles(bytes.NewReader(data))
-	return &Archive{files, err}, nil
+	return &Archive{files, err, sync.OnceValue(func() packedFiles {
+		loaded, err := loader.LoadFiles(files)
+		if err != nil {
+			return packedFiles{}
+		}
+		return packFiles(loaded.Files)
+	})}, nil
 }
 
 // load makes a chart for one action, since Helm edits the one that it is given.

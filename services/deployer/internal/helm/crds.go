@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"sync"
+
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
@@ -56,5 +58,9 @@ func (s *session) writeCRDs(overwrite bool) error {
 	if err := s.Books.Sync(s.ctx); err != nil {
 		return err
 	}
+	// The server takes its time over CRDs, in which the record can be readied.
+	var packing sync.WaitGroup
+	defer packing.Wait()
+	packing.Go(func() { s.Chart.packed() })
 	return s.Writer().Write(s.ctx, due)
 }

@@ -3,6 +3,7 @@ package helm
 import (
 	"bytes"
 	"compress/flate"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
@@ -13,9 +14,12 @@ import (
 	"sync"
 	"time"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // compression takes a fraction of the time of Helm's level 9, for a record that is a little larger.
@@ -35,7 +39,11 @@ var compressors = sync.Pool{New: func() any {
 
 // encoder makes the Secrets that Helm's driver would. Helm stores a revision several times with only its info
 // changed, so the rest, which has the whole chart, is compressed once.
-type encoder struct{ rest, packedRest []byte }
+type encoder struct {
+	// archive is nil where no chart is wanted.
+	archive          *Archive
+	rest, packedRest []byte
+}
 
 // secret gives the time of writing to the label that stamp names.
 func (e *encoder) secret(key string, rel *release.Release, stamp string) (*corev1.Secret, error) {
@@ -63,8 +71,8 @@ func (e *encoder) encode(rel *release.Release) ([]byte, error) {
 	// The two objects become one. Neither is empty, since a revision has its info and its name.
 	head, rest[0] = head[:len(head)-1], ','
 	if !bytes.Equal(rest, e.rest) {
-		if e.rest, e.packedRest = rest, deflate(rest, (*flate.Writer).Close); len(e.packedRest) > roomy {
-			e.packedRest = deflateHard(rest)
+		if e.rest, e.packedRest = rest, e.pack(rest, rel.Chart); len(e.packedRest) > roomy {
+			e.packedRest = deflateHard(rest, (*flate.Writer).Close)
 		}
 	}
 	packed := slices.Concat([]byte(gzipHeader), deflate(head, (*flate.Writer).Flush), e.packedRest)
@@ -73,11 +81,33 @@ func (e *encoder) encode(rel *release.Release) ([]byte, error) {
 	return base64.StdEncoding.AppendEncode(nil, packed), nil
 }
 
-func deflateHard(data []byte) []byte {
+// packedFiles is the part of a record that holds a chart's other files, such as its CRDs.
+type packedFiles struct {
+	sum    [sha256.Size]byte
+	blocks []byte
+}
+
+func packFiles(files []*chart.File) packedFiles {
+	text := wire.Canonical(files)
+	return packedFiles{sha256.Sum256(text), deflateHard(text, (*flate.Writer).Flush)}
+}
+
+// pack takes the chart's files from the archive, where they are compressed once for all clusters.
+func (e *encoder) pack(rest []byte, c *chart.Chart) []byte {
+	if e.archive != nil && c != nil && len(c.Files) > 0 {
+		text, shared := wire.Canonical(c.Files), e.archive.packed()
+		if before, after, found := bytes.Cut(rest, text); found && sha256.Sum256(text) == shared.sum {
+			return slices.Concat(deflate(before, (*flate.Writer).Flush), shared.blocks, deflate(after, (*flate.Writer).Close))
+		}
+	}
+	return deflate(rest, (*flate.Writer).Close)
+}
+
+func deflateHard(data []byte, end func(*flate.Writer) error) []byte {
 	var packed bytes.Buffer
 	writer, _ := flate.NewWriter(&packed, flate.BestCompression)
 	_, _ = writer.Write(data)
-	_ = writer.Close()
+	_ = end(writer)
 	return packed.Bytes()
 }
 

@@ -36,7 +36,8 @@ func TestARecordIsWhatHelmWouldStore(t *testing.T) {
 		Chart:  &chart.Chart{Metadata: &chart.Metadata{Name: "web"}, Files: []*chart.File{{Name: "f", Data: []byte(strings.Repeat("text ", 50_000))}}},
 		Config: map[string]any{"port": 80.0}, Manifest: "kind: Service", Hooks: []*release.Hook{{Name: "job"}},
 	}
-	var e encoder
+	shared := packFiles(rel.Chart.Files)
+	e := encoder{archive: &Archive{packed: func() packedFiles { return shared }}}
 	for i, edit := range []func(){
 		func() { rel.SetStatus(release.StatusPendingInstall, "begun") },
 		func() { rel.SetStatus(release.StatusDeployed, "done") },

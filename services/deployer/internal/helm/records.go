@@ -36,7 +36,7 @@ type records struct {
 
 func newRecords(s *session) *records {
 	bound := secrets{s.Cluster.Core().Secrets(s.Namespace), s}
-	return &records{Driver: driver.NewSecrets(bound), secrets: bound}
+	return &records{Driver: driver.NewSecrets(bound), secrets: bound, encoder: encoder{archive: s.Chart}}
 }
 
 func (r *records) load() (err error) {
