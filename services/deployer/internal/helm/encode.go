@@ -25,8 +25,8 @@ import (
 // compression takes a fraction of the time of Helm's level 9, for a record that is a little larger.
 const compression = 4
 
-// roomy is a size that leaves room in a Secret, after base64, for a revision's info.
-const roomy = corev1.MaxSecretSize*3/4 - 16<<10
+// room is what a Secret holds after base64, less gzip's header and trailer.
+const room = corev1.MaxSecretSize*3/4 - 18
 
 // gzipHeader says deflate, and nothing else (RFC 1952).
 const gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
@@ -70,12 +70,13 @@ func (e *encoder) encode(rel *release.Release) ([]byte, error) {
 	}
 	// The two objects become one. Neither is empty, since a revision has its info and its name.
 	head, rest[0] = head[:len(head)-1], ','
+	packedHead := deflate(head, (*flate.Writer).Flush)
 	if !bytes.Equal(rest, e.rest) {
-		if e.rest, e.packedRest = rest, e.pack(rest, rel.Chart); len(e.packedRest) > roomy {
+		if e.rest, e.packedRest = rest, e.pack(rest, rel.Chart); len(packedHead)+len(e.packedRest) > room {
 			e.packedRest = deflateHard(rest, (*flate.Writer).Close)
 		}
 	}
-	packed := slices.Concat([]byte(gzipHeader), deflate(head, (*flate.Writer).Flush), e.packedRest)
+	packed := slices.Concat([]byte(gzipHeader), packedHead, e.packedRest)
 	packed = binary.LittleEndian.AppendUint32(packed, crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, rest))
 	packed = binary.LittleEndian.AppendUint32(packed, uint32(len(head)+len(rest)))
 	return base64.StdEncoding.AppendEncode(nil, packed), nil

@@ -43,7 +43,7 @@ func TestARecordIsWhatHelmWouldStore(t *testing.T) {
 		func() { rel.SetStatus(release.StatusDeployed, "done") },
 		func() { rel.Hooks[0].LastRun.Phase = release.HookPhaseSucceeded },
 		func() {
-			rel.Chart.Files[0].Data = make([]byte, roomy)
+			rel.Chart.Files[0].Data = make([]byte, room)
 			_, _ = rand.NewChaCha8([32]byte{}).Read(rel.Chart.Files[0].Data)
 		},
 	} {
