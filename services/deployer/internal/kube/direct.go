@@ -32,7 +32,7 @@ var (
 	errUnusual = errors.New("the request is for the dynamic client")
 )
 
-// direct is the dynamic client with its own forms of the two verbs that every object needs, at a third of the cost.
+// direct is the dynamic client with its own forms of the two verbs that every object needs, at half the cost.
 // That client builds each address several times, and decodes each answer several times.
 type direct struct {
 	dynamic.ResourceInterface
