@@ -1,5 +1,5 @@
 // Package chaos mixes random edits with random faults, and holds what the clusters go through against a model.
-// See docs/testing.md.
+// See docs/contributing.md.
 package chaos
 
 import (

@@ -1,4 +1,4 @@
-// Package e2e tests the tender binary from outside, against real API servers. See docs/testing.md.
+// Package e2e tests the tender binary from outside, against real API servers. See docs/contributing.md.
 package e2e
 
 import (

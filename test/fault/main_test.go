@@ -1,5 +1,5 @@
 // Package fault tests Tender as separate processes on a NATS cluster, while they die, freeze and lose their connections.
-// See docs/testing.md.
+// See docs/contributing.md.
 package fault
 
 import (
