@@ -21,6 +21,25 @@ func (b *Bus) Swap(ctx context.Context, messages ...Message) (uint64, error) {
 	return b.storeIf(ctx, messages, nil)
 }
 
+func (m Message) replaces() string { return m.header.Get(jetstream.ExpectedLastSubjSeqHeader) }
+
+// swapEach stores those messages of the Outcomes stream that nothing has overtaken, with one sync if that is all of them.
+func (b *Bus) swapEach(ctx context.Context, messages []Message) error {
+	_, err := b.Swap(ctx, messages...)
+	if !errors.Is(err, ErrOvertaken) {
+		return err
+	}
+	if half := len(messages) / 2; half > 0 {
+		return errors.Join(b.swapEach(ctx, messages[:half]), b.swapEach(ctx, messages[half:]))
+	}
+	// A replicated stream also gives this answer while an earlier try is still under way.
+	last, err := b.Last(ctx, Outcomes, messages[0].Subject)
+	if err == nil && strconv.FormatUint(last.Sequence, 10) == messages[0].replaces() {
+		return ErrOvertaken
+	}
+	return err
+}
+
 // Last asks a stream's leader for the last message of a subject. With none, the message's Sequence is zero.
 func (b *Bus) Last(ctx context.Context, name Stream, subject string) (Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)

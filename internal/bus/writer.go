@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,7 +44,8 @@ func NewWriter(b *Bus, log *slog.Logger, fence string) *Writer {
 	return &Writer{bus: b, log: log, fence: fence, wake: make(chan struct{}, 1), stored: make(Receipt)}
 }
 
-// Queue never blocks. Its receipt also covers all that was queued before.
+// Queue never blocks. Its receipt also covers all that was queued before. A message that is Replacing another waits
+// until the others of its write are on disk, and is dropped if it is overtaken.
 func (w *Writer) Queue(messages ...Message) Receipt {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -68,7 +70,17 @@ func (w *Writer) Run(ctx context.Context) error {
 		batch, receipt := w.queue, w.stored
 		w.queue, w.stored = nil, make(Receipt)
 		w.mu.Unlock()
+		var swaps []Message
+		batch = slices.DeleteFunc(batch, func(m Message) bool {
+			if m.replaces() != "" {
+				swaps = append(swaps, m)
+			}
+			return m.replaces() != ""
+		})
 		if err := w.write(ctx, batch); err != nil {
+			return err
+		}
+		if err := Persist(ctx, w.log, "release claims", func() error { return w.bus.swapEach(ctx, swaps) }); err != nil {
 			return err
 		}
 		close(receipt)

@@ -51,9 +51,10 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 		defer claims.WithLabelValues("released").Inc()
 		forgotten := w.confirmPlan(serving, cluster, s) == nil && a.Run(serving)
 		stop()
-		// The release follows the last outcome through the same writer, so the next worker finds them all.
+		// The release follows the last outcome through the same writer, so the next worker finds them all. It is
+		// conditional, since a write whose answer was lost is tried again when that worker may have the cluster.
 		release := wire.Claim{Cluster: cluster, Gone: forgotten}
-		_ = w.writer.Queue(w.claimMessage(ctx, release)).Wait(ctx)
+		_ = w.writer.Queue(w.claimMessage(ctx, release).Replacing(claimed)).Wait(ctx)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.claims[cluster].sequence == claimed {
