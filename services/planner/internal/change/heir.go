@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -37,18 +36,31 @@ func (d *Draft) claimsOf(key api.Key, profile json.RawMessage) wire.Note {
 	return note
 }
 
-// refusedProfiles lists the profiles that will stand refused after some news.
-func (d *Draft) refusedProfiles(news wire.Sync) (refused []wire.Note) {
-	if len(news.Delete) == 0 {
+// spareForHeirs takes back the deletions that must wait, and returns the others.
+func (d *Draft) spareForHeirs(gone []api.Key, news wire.Sync) []api.Key {
+	if len(gone) == 0 {
 		return nil
 	}
+	refused := d.refusedProfiles(news)
+	gone = slices.DeleteFunc(gone, func(key api.Key) bool {
+		if d.awaitsHeir(key, refused) {
+			delete(d.deleted, key)
+		}
+		return !d.deleted[key]
+	})
+	d.change.Delete = slices.DeleteFunc(d.change.Delete, func(key api.Key) bool { return !d.deleted[key] })
+	return gone
+}
+
+// refusedProfiles lists the profiles that will stand refused after some news.
+func (d *Draft) refusedProfiles(news wire.Sync) (refused []wire.Note) {
 	superseded := slices.Clone(news.Delete)
 	for _, m := range news.Put {
 		if !m.Key.Kind.IsProfile() {
 			continue
 		}
 		superseded = append(superseded, m.Key)
-		if _, err := admission.AdmitMirrored(m); err != nil {
+		if d.put[m.Key] == nil {
 			refused = append(refused, d.claimsOf(m.Key, m.Object))
 		}
 	}

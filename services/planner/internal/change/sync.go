@@ -14,12 +14,12 @@ import (
 // Sync takes in a bridge's news. An object that is refused keeps its stored version, and holds up no other.
 func (d *Draft) Sync(news wire.Sync) {
 	d.partial = true
-	refused := d.refusedProfiles(news)
+	var gone []api.Key
 	for _, key := range news.Delete {
 		if _, noted := d.stored.Note(key); noted && !d.deleted[key] {
 			d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
-		} else if d.isBridged(key) && !d.awaitsHeir(key, refused) && d.Forget(key) {
-			d.report(key, wire.Deleted)
+		} else if d.isBridged(key) && d.Forget(key) {
+			gone = append(gone, key)
 		}
 	}
 	for _, key := range news.Absent {
@@ -38,7 +38,24 @@ func (d *Draft) Sync(news wire.Sync) {
 			d.put[m.Key], keys = entry, append(keys, m.Key)
 		}
 	}
-	// Only what has changed can have closed a cycle, so refusing that opens it again.
+	// A profile that stays for its heir's sake may close a cycle, and one that is refused for a cycle may be an heir.
+	for before := -1; before != len(gone); gone = d.spareForHeirs(gone, news) {
+		before = len(gone)
+		d.refuseEachCycle(keys)
+	}
+	for _, key := range gone {
+		d.report(key, wire.Deleted)
+	}
+	for _, key := range keys {
+		if entry := d.put[key]; entry != nil {
+			d.report(key, d.store(entry))
+		}
+	}
+	d.noteRefusals(news.Put)
+}
+
+// refuseEachCycle takes profiles out of the draft. Only what has changed can have closed a cycle, so that opens it again.
+func (d *Draft) refuseEachCycle(keys []api.Key) {
 	for cycle := d.findCycle(keys); cycle != nil; cycle = d.findCycle(keys) {
 		at := slices.IndexFunc(cycle, func(key api.Key) bool { return d.put[key] != nil && d.dependsAnew(key) })
 		if at < 0 {
@@ -48,12 +65,6 @@ func (d *Draft) Sync(news wire.Sync) {
 		d.Refuse(problem.Object, problem.Field, "%s", problem.Message)
 		delete(d.put, problem.Object)
 	}
-	for _, key := range keys {
-		if entry := d.put[key]; entry != nil {
-			d.report(key, d.store(entry))
-		}
-	}
-	d.noteRefusals(news.Put)
 }
 
 func (d *Draft) isBridged(key api.Key) bool {

@@ -101,6 +101,19 @@ func TestARenameWithASlipRemovesNothing(t *testing.T) {
 	w.expect("a", "new old[leaving]")
 }
 
+func TestARenameThatClosesACycleRemovesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a")
+	old := []api.Key{{Kind: api.KindClusterProfile, Name: "old"}}
+	w.sync(wire.Sync{Put: mirrored(t, profile("old", onProd, uses("content")), profile("app", "dependsOn: [new]"))})
+	for _, news := range []wire.Sync{{Delete: old, Put: mirrored(t, profile("new", onProd, uses("content"), "dependsOn: [app]"))}, {Delete: old}} {
+		if refusals := w.sync(news); !strings.Contains(refusals, "old: ClusterProfile new names the same add-ons") {
+			t.Errorf("the refusals are %q", refusals)
+		}
+		w.expect("a", "old")
+	}
+}
+
 func TestARefusedRivalHoldsNoDeletionUp(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a")
