@@ -75,7 +75,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.connection.Server, "server", "", "URL of a gateway, through which commands then go in place of NATS")
 	flags.StringVar(&a.connection.Bearer, "token", "", "token for the gateway or for NATS, as made by tender token create")
 	flags.StringVar(&a.connection.CA, "ca", "", "file of the CA that signed the certificate of the gateway, or of NATS")
-	flags.StringVar(&a.connection.URL, "nats", "", "URL of a NATS server or cluster, in place of the embedded one")
+	flags.StringVar(&a.connection.URL, "nats", "", "URL of a NATS server, or several separated by commas, in place of the embedded one")
 	flags.StringVar(&a.connection.Credentials, "nats-creds", "", "NATS credentials file")
 	flags.StringVar(&a.connection.Token, "nats-token", "", "NATS token")
 	flags.StringVar(&a.connection.TLSCA, "nats-ca", "", "file of the CA that signed the NATS server's certificate")
@@ -90,6 +90,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.tokenCommand(), a.eventsCommand(),
 	)
 	a.traceChanges(root)
+	a.addCompletions(root)
 	return root
 }
 

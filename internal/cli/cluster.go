@@ -35,7 +35,7 @@ type clusterFlags struct {
 func (a *app) clusterCommand() *cobra.Command {
 	var flags clusterFlags
 	add := &cobra.Command{
-		Use:   "add NAME --kubeconfig FILE",
+		Use:   "add NAME [--kubeconfig FILE] [--context CONTEXT]",
 		Short: "Register a cluster",
 		Long: "Check the connection, then store a SveltosCluster and a Secret with its kubeconfig.\n" +
 			"Only the chosen context is stored, with the files that it names inlined.",
@@ -53,7 +53,7 @@ func (a *app) clusterCommand() *cobra.Command {
 		"use the kubeconfig once to make a cluster-admin ServiceAccount, whose token Tender stores and renews")
 	addDuration(add, &flags.connectTimeout, "connect-timeout", 15*time.Second, time.Millisecond, "how long each request to the cluster may take")
 	addDuration(add, &flags.tokenDuration, "token-duration", 48*time.Hour, 10*time.Minute, "how long each of the ServiceAccount's tokens is to last")
-	addDuration(add, &flags.renewInterval, "renew-interval", time.Hour, time.Second, "how often to renew the ServiceAccount's token")
+	addDuration(add, &flags.renewInterval, "renew-interval", time.Hour, time.Second, "how often to renew the ServiceAccount's token; cut to a third of the time that the cluster grants")
 
 	cmd := &cobra.Command{
 		Use:   "cluster add NAME",

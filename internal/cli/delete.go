@@ -27,9 +27,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		Use:   "delete (-f FILE|DIR|- | KIND NAME... | KIND -l SELECTOR | KIND --all)",
 		Short: "Delete objects as one change",
 		Long: "Delete objects as one change. A deleted profile's add-ons leave its clusters, unless it says LeavePolicies.\n" +
-			"A deleted cluster is forgotten and keeps what it has.",
-		Example:           "  tender delete clusterprofile ingress --wait\n  tender delete -f profiles/",
-		ValidArgsFunction: a.completeTargets,
+			"A deleted cluster is forgotten and keeps what it has. With -l and --all it asks first on a terminal.",
+		Example: "  tender delete clusterprofile ingress --wait\n  tender delete -f profiles/",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			keys, selections, err := flags.targets(cmd, args)
 			if err != nil {
@@ -42,7 +41,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	flags.changing.register(cmd)
 	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "delete the objects of the kind that match this label selector")
 	cmd.Flags().BoolVar(&flags.all, "all", false, "delete all objects of the kind in the namespace")
-	cmd.Flags().BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed even if an object does not exist")
+	cmd.Flags().BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed even if an object does not exist; the others are deleted either way")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "delete objects that belong to the bridge too")
 	return cmd
 }

@@ -36,10 +36,10 @@ func (a *app) eventsCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&follow, "follow", "f", false, "go on showing notices as they come")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on showing notices as they come; none is missed over a restart of the server")
 	flags.StringVar(&query.Since, "since", "", "show all notices since a duration ago (2h), or since a time in RFC 3339")
-	flags.IntVar(&query.Last, "last", 50, "show only so many of the newest; 0 shows all")
-	flags.StringSliceVar(&query.Types, "type", nil, "show only these types, such as unit.failed or 'cluster.*'")
+	flags.IntVar(&query.Last, "last", 50, "show only so many of the newest, up to 1000; 0 shows all")
+	flags.StringSliceVar(&query.Types, "type", nil, "show only these types, such as unit.failed or 'cluster.*'; may be repeated")
 	output.register(cmd, "json, for one CloudEvent on each line (default: a table)")
 	return cmd
 }

@@ -24,9 +24,8 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Say why a cluster has a profile or not, and what that waits for",
 		Long: "Say why a profile matches a cluster or does not, which profiles pull it in, and what it waits for, down to the first cause.\n\n" +
 			"Each argument is NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME.",
-		Example:           "  tender explain ingress eu-1\n  tender explain team-a/app team-a/eu-1 -o wide",
-		Args:              arguments(2, 2),
-		ValidArgsFunction: a.completeNouns(aProfile, aCluster),
+		Example: "  tender explain ingress eu-1\n  tender explain team-a/app team-a/eu-1 -o wide",
+		Args:    arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := output.refuseName(); err != nil {
 				return err

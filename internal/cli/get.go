@@ -24,11 +24,13 @@ type getFlags struct {
 func (a *app) getCommand() *cobra.Command {
 	var flags getFlags
 	cmd := &cobra.Command{
-		Use:               "get KIND [NAME...]",
-		Short:             "Show objects and their status",
-		Long:              "Show objects and their status.\n\nKinds:\n" + kindsHelp(),
-		Example:           "  tender get clusterprofiles\n  tender get units -A -w\n  tender get cs ingress-sveltos-prod -o yaml",
-		ValidArgsFunction: a.completeTargets,
+		Use:   "get KIND [NAME...]",
+		Short: "Show objects and their status",
+		Long: "Show objects and their status. KIND/NAME and KIND,KIND work too. JSON and YAML show a Secret's data; tables never do.\n\n" +
+			"Units are the summaries, with one row for each unit; their names, labels, JSON and YAML are those of the summaries.\n" +
+			"With -w, quick changes may collapse into the last, and a deleted object prints as deleted, or with a deletionTimestamp.\n\n" +
+			"Kinds:\n" + kindsHelp(),
+		Example: "  tender get clusterprofiles\n  tender get units -A -w\n  tender get cs ingress-sveltos-prod -o yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("say what to get: %s", strings.Join(plurals(), ", "))
@@ -49,7 +51,7 @@ func (a *app) getCommand() *cobra.Command {
 		},
 	}
 	flags.namespace.register(cmd)
-	flags.output.register(cmd, "json, yaml, wide or name")
+	flags.output.register(cmd, "json, yaml, name, or wide for more columns and whole messages")
 	cmd.Flags().BoolVarP(&flags.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "label selector")
 	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "go on to print each change")

@@ -21,9 +21,8 @@ func (a *app) graphCommand() *cobra.Command {
 		Short: "Print the profiles' dependencies and states as a tree, Mermaid or DOT",
 		Long: "Print the profiles' dependencies and states, in the fleet or on one cluster.\n\n" +
 			"A tree has each profile above its prerequisites. In Mermaid and DOT an arrow leads from a prerequisite to its dependent.",
-		Example:           "  tender graph\n  tender graph eu-1\n  tender graph -o dot | dot -Tsvg > fleet.svg",
-		Args:              arguments(0, 1),
-		ValidArgsFunction: a.completeNouns(aCluster),
+		Example: "  tender graph\n  tender graph eu-1\n  tender graph -o dot | dot -Tsvg > fleet.svg",
+		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			draw, as := drawings[output], format(output)
 			switch {
@@ -47,8 +46,6 @@ func (a *app) graphCommand() *cobra.Command {
 	}
 	namespace.registerOptional(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "tree", "tree, mermaid, dot, json or yaml")
-	// It fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"tree", "mermaid", "dot", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

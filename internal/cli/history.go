@@ -42,7 +42,7 @@ func (a *app) historyCommand() *cobra.Command {
 			})
 		},
 	}
-	flags.namespace.register(cmd)
+	flags.namespace.registerOptional(cmd)
 	flags.output.register(cmd, "json, yaml or wide")
 	cmd.Flags().Uint32Var(&flags.version, "show", 0, "print this version of the profile, with the content in which it differs from now")
 	return cmd

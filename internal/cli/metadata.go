@@ -40,11 +40,11 @@ func (a *app) metadataCommand(verb metadataVerb) *cobra.Command {
 		overwrite bool
 	)
 	cmd := &cobra.Command{
-		Use:               verb.name + " KIND NAME KEY=VALUE... KEY-...",
-		Short:             "Set or remove " + verb.noun + " of an object",
-		Example:           verb.example,
-		Args:              arguments(2, -1),
-		ValidArgsFunction: a.completeTargets,
+		Use:     verb.name + " KIND NAME KEY=VALUE... KEY-...",
+		Short:   "Set or remove " + verb.noun + " of an object",
+		Long:    "Set or remove " + verb.noun + " of an object. KEY=VALUE sets one, and KEY- removes it.",
+		Example: verb.example,
+		Args:    arguments(2, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			edit, err := verb.parse(args, namespace.name())
 			if err != nil {

@@ -63,8 +63,6 @@ var formatNames = []string{string(formatJSON), string(formatYAML), string(format
 
 func (f *format) register(cmd *cobra.Command, usage string) {
 	cmd.Flags().VarP(f, "output", "o", usage)
-	// It fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formatNames, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *format) Set(text string) error {

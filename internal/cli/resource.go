@@ -1,16 +1,10 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/spf13/cobra"
-
-	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -121,24 +115,3 @@ func shortName(key api.Key) string {
 }
 
 func notFound(key api.Key) error { return fmt.Errorf("%s not found", key) }
-
-// completeTargets offers kinds, and then the names that the server has.
-func (a *app) completeTargets(cmd *cobra.Command, args []string, _ string) (words []string, _ cobra.ShellCompDirective) {
-	if len(args) == 0 {
-		return plurals(), cobra.ShellCompDirectiveNoFileComp
-	}
-	// A shell has no place for errors: on any of them there is nothing to offer.
-	if r, err := findResource(args[0]); err == nil && readVariables(cmd.Flags()) == nil {
-		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
-		defer cancel()
-		namespace := namespaceFlag(cmd.Flag("namespace").Value.String())
-		_ = a.withClient(func(c *client.Client) error {
-			keys, err := listKeys(ctx, c, wire.ListQuery{Kind: r.kind, Namespace: target{resource: r}.key(namespace.name()).Namespace})
-			for _, key := range keys {
-				words = append(words, key.Name)
-			}
-			return err
-		})
-	}
-	return words, cobra.ShellCompDirectiveNoFileComp
-}

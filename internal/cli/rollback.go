@@ -31,7 +31,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	flags.namespace.register(cmd)
+	flags.namespace.registerOptional(cmd)
 	cmd.Flags().Uint32Var(&flags.to, "to", 0, "a version that tender history lists (default: the one before the last)")
 	return cmd
 }

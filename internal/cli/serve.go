@@ -64,7 +64,7 @@ func (a *app) upCommand() *cobra.Command {
 	flags.register(cmd)
 	cmd.Flags().StringVar(&key.text, "store-key", "", "key that encrypts the store; use its variable, since others can see a command line (default: store-key in --home)")
 	cmd.Flags().StringVar(&key.file, "store-key-file", "", "file with that key")
-	cmd.Flags().StringVar(&httpAddress, "http", "127.0.0.1:8080", "host:port for HTTP; port 0 picks a free one")
+	cmd.Flags().StringVar(&httpAddress, "http", "127.0.0.1:8080", "host:port for HTTP; port 0 picks a free one, and without the gateway none is opened by default")
 	cmd.Flags().StringVar(&natsAddress, "nats-listen", "127.0.0.1:4222", "host:port for NATS; port 0 picks a free one")
 	cmd.Flags().StringSliceVar(&names, "services", serviceNames(), `the services to run; "" runs only NATS, and the default has the bridge only with --kubeconfig`)
 	return cmd
@@ -97,7 +97,7 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:       "run SERVICE",
 		Short:     "Run one service",
-		Long:      fmt.Sprintf("Run one of the services %v, on the NATS server of --home or --nats.", serviceNames()),
+		Long:      fmt.Sprintf("Run one service on the NATS server of --home or --nats: %s.", strings.Join(serviceNames(), ", ")),
 		Args:      arguments(1, 1),
 		ValidArgs: serviceNames(),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -110,6 +110,6 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVar(&httpAddress, "http", "", "host:port for /healthz, /readyz and /metrics (default: no port is opened)")
+	cmd.Flags().StringVar(&httpAddress, "http", "", "host:port for the gateway, /healthz, /readyz and /metrics (default: no port is opened)")
 	return cmd
 }

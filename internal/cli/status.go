@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,9 +23,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show the fleet, or one profile, cluster or group, on one screen",
 		Long: "Show the fleet on one screen, with like failures grouped. KIND is profile, cluster or group.\n\n" +
 			"It exits with 0 whatever the fleet's state. `tender wait` is the one for scripts.",
-		Example:           "  tender status\n  tender status profile ingress\n  tender status cluster prod/eu-1\n  tender status group europe -o json",
-		Args:              arguments(0, 2),
-		ValidArgsFunction: a.completeSubject,
+		Example: "  tender status\n  tender status profile ingress\n  tender status cluster prod/eu-1\n  tender status group europe -o json",
+		Args:    arguments(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what, name, err := parseSubject(args)
 			if err := errors.Join(err, output.refuseName()); err != nil {
@@ -107,25 +105,4 @@ func parseSubject(args []string) (what noun, name string, err error) {
 		return what, "", fmt.Errorf("unknown kind %q; did you mean %q?", word, near)
 	}
 	return what, "", fmt.Errorf("%q is none of profile, cluster and group; write, for one, `tender status profile NAME`", word)
-}
-
-func (a *app) completeSubject(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	if len(args) == 0 {
-		return []string{aProfile.word, aCluster.word, aGroup.word}, cobra.ShellCompDirectiveNoFileComp
-	}
-	at := slices.IndexFunc(subjects(), func(n noun) bool { _, known := n.kindOf(args[0]); return known })
-	if at < 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return a.completeNouns(subjects()[at])(cmd, args[1:], typed)
-}
-
-// completeNouns offers names for arguments that are of these nouns, in order.
-func (a *app) completeNouns(nouns ...noun) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
-		if len(args) < len(nouns) {
-			words, _ = a.completeTargets(cmd, []string{string(nouns[len(args)].kinds[0])}, typed)
-		}
-		return words, cobra.ShellCompDirectiveNoFileComp
-	}
 }

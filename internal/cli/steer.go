@@ -25,7 +25,7 @@ type scopeFlags struct {
 }
 
 func (f *scopeFlags) register(cmd *cobra.Command) {
-	f.namespace.register(cmd)
+	f.namespace.registerOptional(cmd)
 	cmd.Flags().BoolVar(&f.all, "all", false, "the whole fleet")
 	cmd.Args = arguments(0, 2)
 }

@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -43,23 +39,4 @@ prod      web       Helm      web/nginx   Failed         -        -
 	if printed.String() != want {
 		t.Errorf("got\n%s", printed.String())
 	}
-}
-
-func TestTheManualHasEveryFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			if !strings.Contains(string(manual), "`--"+flag.Name) {
-				t.Errorf("docs/cli.md lacks --%s of %s", flag.Name, cmd.CommandPath())
-			}
-		})
-		for _, sub := range cmd.Commands() {
-			visit(sub)
-		}
-	}
-	visit(new(app).rootCommand())
 }

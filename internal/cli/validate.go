@@ -15,6 +15,7 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE|DIR|-",
 		Short: "Check documents as apply would, with no server",
+		Long:  "Check documents as apply would, with no server. It cannot see stored objects, so it misses a cycle that runs through one.",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			admitted, err := files.admit(cmd)
