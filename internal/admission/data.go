@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 func (r *review) checkConfigMap(configMap *corev1.ConfigMap) {
@@ -48,7 +50,7 @@ func checkData[V string | []byte](r *review, at *field.Path, data map[string]V) 
 }
 
 func (r *review) checkSize(size int) {
-	if size > corev1.MaxSecretSize {
-		r.refuse(nil, "holds %d bytes, and the limit is 1 MiB (%d); split it, or use a GitRepository, an OCIRepository or a remoteURL", size, corev1.MaxSecretSize)
+	if size > limits.DataBytes {
+		r.refuse(nil, "holds %d bytes, and the limit is %d MiB (%d); split it, or use a GitRepository, an OCIRepository or a remoteURL", size, limits.DataBytes>>20, limits.DataBytes)
 	}
 }

@@ -5,14 +5,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
-)
 
-// The bounds of one tree. What a link leads to counts again.
-const (
-	MaxFiles = 50_000
-	MaxBytes = 100 << 20
-
-	maxPathLength = 1024
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 // File is a regular file. Path is relative and separated by slashes.
@@ -21,7 +15,7 @@ type File struct {
 	Data []byte
 }
 
-// Quota counts the entries of a tree against MaxFiles and MaxBytes. The zero value is ready.
+// Quota counts the entries of a tree against limits.TreeFiles and limits.TreeBytes. The zero value is ready.
 type Quota struct {
 	files int
 	bytes int64
@@ -29,11 +23,11 @@ type Quota struct {
 
 // Add counts one more entry, before it is read, and fails if the tree would be too large.
 func (q *Quota) Add(size int64) error {
-	if q.files++; q.files > MaxFiles {
-		return fmt.Errorf("the tree has more than %d files", MaxFiles)
+	if q.files++; q.files > limits.TreeFiles {
+		return fmt.Errorf("the tree has more than %d files", limits.TreeFiles)
 	}
-	if size > MaxBytes-q.bytes {
-		return fmt.Errorf("the tree is larger than %d MiB unpacked", MaxBytes>>20)
+	if size > limits.TreeBytes-q.bytes {
+		return fmt.Errorf("the tree is larger than %d MiB unpacked", limits.TreeBytes>>20)
 	}
 	q.bytes += size
 	return nil
@@ -41,8 +35,8 @@ func (q *Quota) Add(size int64) error {
 
 // Clean gives the shortest form of a path in a tree, "." for its root, and refuses one that leaves it.
 func Clean(name string) (string, error) {
-	if len(name) > maxPathLength {
-		return "", fmt.Errorf("path %.60q... is longer than %d bytes", name, maxPathLength)
+	if len(name) > limits.PathBytes {
+		return "", fmt.Errorf("path %.60q... is longer than %d bytes", name, limits.PathBytes)
 	}
 	cleaned := path.Clean(name)
 	if path.IsAbs(cleaned) || cleaned == ".." || strings.HasPrefix(cleaned, "../") {

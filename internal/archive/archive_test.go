@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 type member struct {
@@ -90,11 +92,11 @@ func TestUnpackRefuses(t *testing.T) {
 	badSum[len(badSum)-6]++
 
 	var huge bytes.Buffer
-	if err := tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "big", Size: MaxBytes + 1}); err != nil {
+	if err := tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "big", Size: limits.TreeBytes + 1}); err != nil {
 		t.Fatal(err)
 	}
 	manyCopies := []member{file("f", strings.Repeat("x", 1<<20))}
-	for i := range MaxBytes >> 20 {
+	for i := range limits.TreeBytes >> 20 {
 		manyCopies = append(manyCopies, symlink(fmt.Sprint("l", i), "f"))
 	}
 	fanOut := []member{file("d0/f", "")}

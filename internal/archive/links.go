@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 // maxHops is how many links may lie on the way to one file.
@@ -89,7 +91,7 @@ func (t *tree) follow(name string) (string, bool) {
 		steps = steps[1:]
 		link := t.entries[next].Link
 		switch {
-		case next == "..", path.IsAbs(link), len(link) > maxPathLength, hops > maxHops:
+		case next == "..", path.IsAbs(link), len(link) > limits.PathBytes, hops > maxHops:
 			return "", false
 		case link == "":
 			at = next

@@ -10,12 +10,14 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 const (
 	blockSize = 512
 	// maxStream leaves room for headers and padding, which no file's size accounts for.
-	maxStream = MaxBytes + MaxFiles*4*blockSize
+	maxStream = limits.TreeBytes + limits.TreeFiles*4*blockSize
 
 	gzipMagic        = "\x1f\x8b"
 	appleDoubleMagic = "\x00\x05\x16\x07"
@@ -46,7 +48,7 @@ func Unpack(data []byte) ([]File, error) {
 	limited := &io.LimitedReader{R: stream, N: maxStream}
 	entries, err := readEntries(limited)
 	if limited.N == 0 {
-		return nil, fmt.Errorf("the archive is larger than %d MiB unpacked", MaxBytes>>20)
+		return nil, fmt.Errorf("the archive is larger than %d MiB unpacked", limits.TreeBytes>>20)
 	}
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -24,7 +25,7 @@ func Heard(raw *nats.Msg, subscription string) (Message, *wire.Verdict) {
 		return Message{}, verdict
 	}
 	wildcard := slices.ContainsFunc(strings.Split(raw.Subject, "."), func(token string) bool { return token == "" || token == "*" || token == ">" })
-	if wildcard || len(raw.Subject) > cloudevent.LongestAttribute {
+	if wildcard || len(raw.Subject) > limits.AttributeBytes {
 		return refuse(wire.Malformed, "the subject is too long, or has a wildcard")
 	}
 	read := cloudevent.Structured
@@ -35,8 +36,8 @@ func Heard(raw *nats.Msg, subscription string) (Message, *wire.Verdict) {
 	if err != nil {
 		return refuse(wire.Malformed, "%v", err)
 	}
-	if len(e.Data()) > wire.LargestForeignEvent {
-		return refuse(wire.TooLarge, "the event has %d bytes of data, and may have %d", len(e.Data()), wire.LargestForeignEvent)
+	if len(e.Data()) > limits.ForeignEventBytes {
+		return refuse(wire.TooLarge, "the event has %d bytes of data, and may have %d", len(e.Data()), limits.ForeignEventBytes)
 	}
 	// The SDK would write data that is called JSON as it is, valid or not.
 	e.DataBase64 = true

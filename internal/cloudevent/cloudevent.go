@@ -15,10 +15,9 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/cloudevents/sdk-go/v2/types"
-)
 
-// LongestAttribute keeps verdicts and notices, which quote attributes, small.
-const LongestAttribute = 1024
+	"github.com/tenderfleet/tender/internal/limits"
+)
 
 // Structured reads an event in the JSON format.
 func Structured(data []byte) (*event.Event, error) {
@@ -152,8 +151,8 @@ func validate(e *event.Event) error {
 		switch {
 		case strings.TrimSpace(attribute.value) == "" && attribute.name != "subject":
 			problems = append(problems, attribute.name+" is required")
-		case len(attribute.value) > LongestAttribute:
-			problems = append(problems, fmt.Sprintf("%s is longer than %d bytes", attribute.name, LongestAttribute))
+		case len(attribute.value) > limits.AttributeBytes:
+			problems = append(problems, fmt.Sprintf("%s is longer than %d bytes", attribute.name, limits.AttributeBytes))
 		}
 	}
 	// An event is passed on with its time in UTC.

@@ -15,10 +15,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 )
-
-// maxKustomizations counts a base each time it is used, since it is built each time.
-const maxKustomizations = 1000
 
 // remote matches all that Kustomize would download or clone.
 var remote = regexp.MustCompile(`(?is)^(https?:|git::|github\.com[/:]|[a-z+]+://|[a-z0-9-]+@.*[/:])`)
@@ -93,8 +91,8 @@ func (s *survey) visit(folder string, via []string, use purpose) error {
 	if slices.Contains(via, folder) {
 		return fmt.Errorf("kustomizations include each other: %s", strings.Join(append(via, folder), " -> "))
 	}
-	if s.visited++; s.visited > maxKustomizations {
-		return fmt.Errorf("the build includes more than %d kustomizations", maxKustomizations)
+	if s.visited++; s.visited > limits.Kustomizations {
+		return fmt.Errorf("the build includes more than %d kustomizations", limits.Kustomizations)
 	}
 	k, file, err := s.read(folder)
 	if err != nil {

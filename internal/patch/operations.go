@@ -10,10 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 )
-
-// maxObject ends a patch that doubles an object with each copy.
-const maxObject = 16 << 20
 
 var errAbsent = errors.New("the path does not exist")
 
@@ -121,8 +119,8 @@ func (op operation) apply(data []byte) (patched []byte, err error) {
 		return nil, errors.New("the object has another value")
 	case err != nil:
 		return nil, errAbsent
-	case len(patched) > maxObject:
-		return nil, fmt.Errorf("the object would be larger than %d MiB", maxObject>>20)
+	case len(patched) > limits.PatchedBytes:
+		return nil, fmt.Errorf("the object would be larger than %d MiB", limits.PatchedBytes>>20)
 	}
 	return patched, nil
 }

@@ -9,22 +9,9 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-	"time"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/template/guard"
-)
-
-// The limits of one render.
-const (
-	maxTime   = 10 * time.Second
-	maxOutput = 16 << 20
-	maxMemory = 128 << 20
-	// maxSteps counts the turns of loops and the calls of templates.
-	maxSteps = 1_000_000
-	maxDepth = 100
-	// maxBlocks and maxActions bound the parser's stack and the size of its tree.
-	maxBlocks  = 5_000
-	maxActions = 100_000
 )
 
 // run is one render, of one text or of several that see each other's edits.
@@ -37,8 +24,8 @@ type run struct {
 }
 
 func newRun(env environment) *run {
-	limits := guard.Limits{Time: maxTime, Value: maxOutput, Total: maxMemory}
-	return &run{environment: env, budget: guard.NewBudget(limits)}
+	bounds := guard.Limits{Time: limits.TemplateTime, Value: limits.TemplateOutput, Total: limits.TemplateMemory}
+	return &run{environment: env, budget: guard.NewBudget(bounds)}
 }
 
 func (r *run) render(name, text string) (string, error) {
@@ -90,15 +77,15 @@ func (r *run) execute(p *program, text string) (string, error) {
 }
 
 func (r *run) step() (string, error) {
-	if r.steps++; r.steps > maxSteps {
-		return "", guard.Errorf("loops and template calls took more than the limit of %d steps", maxSteps)
+	if r.steps++; r.steps > limits.TemplateSteps {
+		return "", guard.Errorf("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
 	}
 	return "", r.budget.CheckTime()
 }
 
 func (r *run) enter() (string, error) {
-	if r.depth++; r.depth > maxDepth {
-		return "", guard.Errorf("templates call each other deeper than the limit of %d", maxDepth)
+	if r.depth++; r.depth > limits.TemplateDepth {
+		return "", guard.Errorf("templates call each other deeper than the limit of %d", limits.TemplateDepth)
 	}
 	return r.step()
 }
@@ -126,11 +113,11 @@ var blockStart = regexp.MustCompile(`\{\{-?\s*(?:else\s+)?(?:if|with|range|block
 // checkBlocks refuses text on which the parser, which recurses for each block, could run out of stack.
 func checkBlocks(text string) error {
 	actions := strings.Count(text, "{{")
-	if actions > maxActions {
-		return guard.Errorf("has more than the limit of %d actions", maxActions)
+	if actions > limits.TemplateActions {
+		return guard.Errorf("has more than the limit of %d actions", limits.TemplateActions)
 	}
-	if actions > maxBlocks && len(blockStart.FindAllStringIndex(text, maxBlocks+1)) > maxBlocks {
-		return guard.Errorf("has more than the limit of %d blocks", maxBlocks)
+	if actions > limits.TemplateBlocks && len(blockStart.FindAllStringIndex(text, limits.TemplateBlocks+1)) > limits.TemplateBlocks {
+		return guard.Errorf("has more than the limit of %d blocks", limits.TemplateBlocks)
 	}
 	return nil
 }
@@ -138,8 +125,8 @@ func checkBlocks(text string) error {
 type output struct{ text strings.Builder }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.text.Len()+len(p) > maxOutput {
-		return 0, guard.Errorf("the output is larger than the limit of %d MiB", maxOutput>>20)
+	if o.text.Len()+len(p) > limits.TemplateOutput {
+		return 0, guard.Errorf("the output is larger than the limit of %d MiB", limits.TemplateOutput>>20)
 	}
 	return o.text.Write(p)
 }

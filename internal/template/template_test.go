@@ -10,6 +10,7 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
@@ -154,8 +155,8 @@ func TestLimits(t *testing.T) {
 		cyclic + `{{ eq $d $d }}`:                                                    "holds itself",
 		cyclic + `{{ $d | ne (list) }}`:                                              "holds itself",
 		`{{ $d := dict }}{{ merge $d (dict "x" $d) $d | len }}{{ $_ := set (getResource "Login") "x" . }}{{ copy "Login" }}`: "holds itself",
-		strings.Repeat("{{if 1}}", maxBlocks+1): "blocks",
-		strings.Repeat("{{1}}", maxActions+1):   "actions",
+		strings.Repeat("{{if 1}}", limits.TemplateBlocks+1):                                                                  "blocks",
+		strings.Repeat("{{1}}", limits.TemplateActions+1):                                                                    "actions",
 	} {
 		t.Run(fmt.Sprintf("%.90s", template), func(t *testing.T) {
 			_, err := Render("t", template, testScope())
@@ -167,12 +168,12 @@ func TestLimits(t *testing.T) {
 func TestEndlessLoopsStop(t *testing.T) {
 	const endless = `{{ range 9999999999999 }}{{ end }}`
 	r := newRun(fullContext(Scope{}))
-	r.steps = maxSteps - 1000
+	r.steps = limits.TemplateSteps - 1000
 	_, err := r.render("t", endless)
 	wantError(t, err, "line 1: loops and template calls took more than the limit of 1000000 steps")
 
 	r = newRun(fullContext(Scope{}))
-	r.budget = guard.NewBudget(guard.Limits{Time: time.Millisecond, Value: maxOutput, Total: maxMemory})
+	r.budget = guard.NewBudget(guard.Limits{Time: time.Millisecond, Value: limits.TemplateOutput, Total: limits.TemplateMemory})
 	_, err = r.render("t", endless)
 	wantError(t, err, "longer than the limit of 1ms")
 }

@@ -1,6 +1,10 @@
 package wire
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/limits"
+)
 
 // Type is the CloudEvents type of a message.
 type Type string
@@ -13,7 +17,7 @@ func (t Type) Largest() int {
 	if t.IsTenders() {
 		return LargestChange
 	}
-	return LargestForeignEvent
+	return limits.ForeignEventBytes
 }
 
 // Events that ask for a change.

@@ -53,8 +53,6 @@ const (
 const (
 	// LargestChange holds for Tender's own types.
 	LargestChange = 64 << 20
-	// LargestForeignEvent holds for the others, of which triggers keep a copy.
-	LargestForeignEvent = 256 << 10
 )
 
 // An accepted event is remembered for VerdictLife, unless MostVerdicts others come sooner.

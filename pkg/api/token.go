@@ -1,6 +1,10 @@
 package api
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/limits"
+)
 
 // KindToken is the kind of a Token.
 const KindToken Kind = "Token"
@@ -44,12 +48,10 @@ type ObjectGrant struct {
 	Namespaces []string `json:"namespaces,omitempty"`
 }
 
-const defaultEventsPerSecond = 100
-
 // Rate is how many events a second the token may send, or 0 for any number.
 func (s *TokenSpec) Rate() int {
 	if s.EventsPerSecond == 0 && s.Role != RoleAdmin {
-		return defaultEventsPerSecond
+		return limits.EventsPerSecond
 	}
 	return s.EventsPerSecond
 }

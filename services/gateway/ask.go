@@ -9,14 +9,12 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
-
-// largestViewersQuery is less than what NATS carries in one message, so that no viewer's query is stored as a blob.
-const largestViewersQuery = 512 << 10
 
 // ask passes a question on, and its answer back.
 func (g *gateway) ask(question wire.Description) handler {
@@ -59,7 +57,7 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 	if r.URL.RawQuery != "" {
 		return refuse(wire.Malformed, "a POST has its whole query in the body")
 	}
-	largest := int64(largestViewersQuery)
+	largest := int64(limits.QueryBytes)
 	if role == api.RoleAdmin {
 		largest = largestRequest
 	}

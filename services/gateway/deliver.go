@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -73,7 +73,7 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 
 func firstReceipt(p parcel) wire.Receipt {
 	receipt := wire.Receipt{State: wire.EventPending}
-	if p.event != nil && max(len(p.event.Source()), len(p.event.ID())) <= cloudevent.LongestAttribute {
+	if p.event != nil && max(len(p.event.Source()), len(p.event.ID())) <= limits.AttributeBytes {
 		receipt.Source, receipt.ID = p.event.Source(), p.event.ID()
 	}
 	if p.refusal != nil {

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -66,7 +67,7 @@ func adoptTrace(e *event.Event, header http.Header) {
 		return
 	}
 	for _, field := range (propagation.TraceContext{}).Fields() {
-		if value := header.Get(field); value != "" && len(value) <= cloudevent.LongestAttribute {
+		if value := header.Get(field); value != "" && len(value) <= limits.AttributeBytes {
 			e.SetExtension(field, value)
 		}
 	}

@@ -12,18 +12,14 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-const (
-	mostInBatch = 1000
-	// largestPlainRequest holds for a token that cannot send objects.
-	largestPlainRequest = 8 << 20
-	// attributeRoom is what a structured event may need beyond twice its data.
-	attributeRoom = 64 << 10
-)
+// attributeRoom is what a structured event may need beyond twice its data.
+const attributeRoom = 64 << 10
 
 // parcel is one event of a request. With a refusal, the event is as much as could be read, or nil.
 type parcel struct {
@@ -37,7 +33,7 @@ func sendsObjects(holder tokens.Holder) bool {
 
 // readEvents reads any of the three modes of the HTTP binding.
 func readEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) (parcels []parcel, batch bool, err error) {
-	largest := int64(largestPlainRequest)
+	largest := int64(limits.PlainBatchBytes)
 	if sendsObjects(holder) {
 		largest = largestRequest
 	}
@@ -67,8 +63,8 @@ func readBatch(body []byte, holder tokens.Holder) (parcels []parcel, err error) 
 		var item json.RawMessage
 		if err := decoder.Decode(&item); err != nil {
 			return nil, refuse(wire.Malformed, "the batch is not JSON at its event %d: %v", len(parcels)+1, err)
-		} else if len(parcels) == mostInBatch {
-			return nil, refuse(wire.TooLarge, "a batch may have %d events", mostInBatch)
+		} else if len(parcels) == limits.BatchEvents {
+			return nil, refuse(wire.TooLarge, "a batch may have %d events", limits.BatchEvents)
 		}
 		parcels = append(parcels, readStructured(item, holder))
 	}
@@ -111,8 +107,8 @@ func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
 // measure keeps what the planner would refuse for its size out of the store.
 func measure(e *event.Event, size int, holder tokens.Holder) parcel {
 	largest, holds := wire.Type(e.Type()).Largest(), "one of its type"
-	if !sendsObjects(holder) && largest > wire.LargestForeignEvent {
-		largest, holds = wire.LargestForeignEvent, "one from a token with no grant for objects"
+	if !sendsObjects(holder) && largest > limits.ForeignEventBytes {
+		largest, holds = limits.ForeignEventBytes, "one from a token with no grant for objects"
 	}
 	switch {
 	case len(e.Data()) > largest:

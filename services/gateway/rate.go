@@ -7,12 +7,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 )
-
-// burstSeconds is how many seconds' worth of events a token may send at once.
-const burstSeconds = 10
 
 // rates keeps a flood out of the store. Each gateway counts for itself, and the planner for all.
 type rates struct {
@@ -31,7 +29,7 @@ func (r *rates) take(holder tokens.Holder, events int, now time.Time) (allowed, 
 	defer r.mu.Unlock()
 	limiter := r.limiters[holder.Name]
 	if limiter == nil || limiter.Limit() != rate.Limit(limit) {
-		limiter = rate.NewLimiter(rate.Limit(limit), limit*burstSeconds)
+		limiter = rate.NewLimiter(rate.Limit(limit), limit*limits.BurstSeconds)
 		if r.limiters == nil {
 			r.limiters = map[wire.Sender]*rate.Limiter{}
 		}
@@ -39,5 +37,5 @@ func (r *rates) take(holder tokens.Holder, events int, now time.Time) (allowed, 
 	}
 	allowed = max(0, min(events, int(limiter.TokensAt(now))))
 	limiter.AllowN(now, allowed)
-	return allowed, min(burstSeconds, int(math.Ceil(float64(events-allowed)/float64(limit))))
+	return allowed, min(limits.BurstSeconds, int(math.Ceil(float64(events-allowed)/float64(limit))))
 }

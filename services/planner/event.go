@@ -17,13 +17,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
-
-// triggerTime is how long the triggers may take for one event.
-const triggerTime = 5 * time.Second
 
 // request is an event, and who sent it where.
 type request struct {
@@ -142,7 +140,7 @@ func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) err
 		if r.kind().IsTenders() {
 			draft.Refuse(api.Key{}, "type", "Tender has no event of type %q", r.Type())
 		} else {
-			limit := time.Now().Add(triggerTime)
+			limit := time.Now().Add(limits.TriggerTime)
 			draft.Overdue = func() bool { return time.Now().After(limit) }
 			draft.Trigger(r.subject, r.Event)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/cloudevent"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
@@ -114,7 +115,7 @@ func (r request) sign(ctx context.Context, verdict wire.Verdict) wire.Verdict {
 
 // clip shortens what is refused for its length.
 func clip(attribute string) string {
-	return attribute[:min(len(attribute), cloudevent.LongestAttribute)]
+	return attribute[:min(len(attribute), limits.AttributeBytes)]
 }
 
 // traceOf prefers the event's own trace context to that of the message which carried it.

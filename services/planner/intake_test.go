@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -140,7 +141,7 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 		{"", wire.TypeClusterLabel, `{"name":"edge","set":{"a":"b\nc: d"}}`, wire.Invalid, "label value"},
 		{"", wire.TypeClusterLabel, `"{\"name\":\"edge\",\"set\":{\"a\":\"b\"}} {}"`, wire.Invalid, "more than one JSON value"},
 		{"", wire.TypePause, `{"profile":"ClusterProfile/absent"}`, wire.Invalid, "no profile"},
-		{"", "com.example.large", `"` + strings.Repeat("x", wire.LargestForeignEvent) + `"`, wire.TooLarge, "may have 262144"},
+		{"", "com.example.large", `"` + strings.Repeat("x", limits.ForeignEventBytes) + `"`, wire.TooLarge, "may have 262144"},
 		{"gone", "com.example.any", `{}`, wire.Forbidden, "does not exist"},
 		{"eyes", "com.example.any", `{}`, wire.Forbidden, "viewer"},
 		{"billing", wire.TypeApply, configMap("team"), wire.Forbidden, "no grant"},

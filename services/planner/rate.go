@@ -5,12 +5,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
-
-// burstSeconds is how many seconds' worth of events a token may send at once.
-const burstSeconds = 10
 
 // rates holds each token to its rate, by the times at which its events were stored. So a backlog is no flood.
 type rates map[wire.Sender]*allowance
@@ -24,7 +22,7 @@ func (r rates) allow(sender wire.Sender, token *api.TokenSpec, stored time.Time)
 		delete(r, sender)
 		return true, true
 	}
-	limit, burst := rate.Limit(token.Rate()), token.Rate()*burstSeconds
+	limit, burst := rate.Limit(token.Rate()), token.Rate()*limits.BurstSeconds
 	a := r[sender]
 	if a == nil || a.events.Limit() != limit {
 		a = &allowance{rate.NewLimiter(limit, burst), rate.NewLimiter(limit, burst)}

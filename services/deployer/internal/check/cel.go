@@ -6,22 +6,16 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// The limits of one rule on one object. The cost is the one that an API server allows a rule of a CRD.
-const (
-	maxRuleCost = 1_000_000
-	maxRuleTime = 10 * time.Second
-
-	objectVariable = "resource"
-)
+const objectVariable = "resource"
 
 var environment = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable(objectVariable, cel.DynType)) })
 
@@ -46,7 +40,7 @@ func compileRules(specs []api.CELRule) ([]rule, error) {
 			return nil, notBoolean(spec.Name, result.String())
 		}
 		rules[i].name = spec.Name
-		if rules[i].program, err = env.Program(checked, cel.CostLimit(maxRuleCost), cel.InterruptCheckFrequency(100)); err != nil {
+		if rules[i].program, err = env.Program(checked, cel.CostLimit(limits.RuleCost), cel.InterruptCheckFrequency(100)); err != nil {
 			return nil, fmt.Errorf("CEL rule %s: %w", spec.Name, err)
 		}
 	}
@@ -92,13 +86,13 @@ func (c *Check) runRules(ctx context.Context, verdict string, object map[string]
 
 // run tells an object on which the rule stumbled, as over a missing field, from a fault of the rule.
 func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumbled, fault error) {
-	ctx, cancel := context.WithTimeout(ctx, maxRuleTime)
+	ctx, cancel := context.WithTimeout(ctx, limits.RuleTime)
 	defer cancel()
 	result, _, err := r.program.ContextEval(ctx, map[string]any{objectVariable: object})
 	var overspent interpreter.EvalCancelledError
 	switch {
 	case errors.As(err, &overspent), err != nil && ctx.Err() != nil:
-		return false, nil, fmt.Errorf("CEL rule %s takes more than the limit of %d steps or %s", r.name, maxRuleCost, maxRuleTime)
+		return false, nil, fmt.Errorf("CEL rule %s takes more than the limit of %d steps or %s", r.name, limits.RuleCost, limits.RuleTime)
 	case err != nil:
 		return false, err, nil
 	case result.Type() != types.BoolType:

@@ -11,15 +11,13 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const (
 	defaultQueryPath = "/api/v1/query"
-	maxQueryTime     = 30 * time.Second
-	maxAnswer        = 4 << 20
 	maxRedirects     = 10
 )
 
@@ -38,7 +36,7 @@ func QueryMetrics(ctx context.Context, c api.Check, secret map[string][]byte) (m
 }
 
 func queryMetric(ctx context.Context, source *api.MetricSource, query string, secret map[string][]byte) (float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, maxQueryTime)
+	ctx, cancel := context.WithTimeout(ctx, limits.MetricTime)
 	defer cancel()
 	req, err := newQuery(ctx, source, query, secret)
 	if err != nil {
@@ -55,14 +53,14 @@ func queryMetric(ctx context.Context, source *api.MetricSource, query string, se
 	defer res.Body.Close()
 
 	var got answer
-	err = json.NewDecoder(io.LimitReader(res.Body, maxAnswer)).Decode(&got)
+	err = json.NewDecoder(io.LimitReader(res.Body, limits.MetricBytes)).Decode(&got)
 	switch {
 	case err == nil && got.ErrorType == "bad_data":
 		return 0, fmt.Errorf("the query is not valid: %.200s", got.Error)
 	case res.StatusCode != http.StatusOK:
 		return 0, fmt.Errorf("%s answered HTTP %d %s", req.URL.Host, res.StatusCode, http.StatusText(res.StatusCode))
 	case err != nil, got.Status != "success":
-		return 0, fmt.Errorf("the answer is not a Prometheus result of at most %d MiB", maxAnswer>>20)
+		return 0, fmt.Errorf("the answer is not a Prometheus result of at most %d MiB", limits.MetricBytes>>20)
 	}
 	return got.Data.value()
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -65,7 +66,7 @@ func TestAnswersThatAreNoValue(t *testing.T) {
 		"gave a matrix":          {http.StatusOK, strings.Replace(vector(), "vector", "matrix", 1)},
 		"not a number":           {http.StatusOK, vector(`{"histogram":[]}`)},
 		"not a Prometheus":       {http.StatusOK, "<html>"},
-		"at most 4 MiB":          {http.StatusOK, strings.Repeat(" ", maxAnswer) + scalar},
+		"at most 4 MiB":          {http.StatusOK, strings.Repeat(" ", limits.MetricBytes) + scalar},
 		"HTTP 401":               {http.StatusUnauthorized, "hunter2 is wrong"},
 		"not valid: parse error": {http.StatusBadRequest, `{"status":"error","errorType":"bad_data","error":"parse error"}`},
 	} {

@@ -11,10 +11,10 @@ import (
 	"github.com/yuin/gopher-lua/parse"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 const (
-	maxCode = 1 << 20
 	// maxSyntaxDepth keeps the compiler, which recurses, from running out of stack.
 	maxSyntaxDepth = 5000
 	// concatFunction does the work of the operator "..". No identifier can hide it.
@@ -34,8 +34,8 @@ func Compile(name, code string) (*Program, error) {
 	if p.code, err = document.Text([]byte(code)); err != nil {
 		return nil, p.fault(err.Error())
 	}
-	if len(p.code) > maxCode {
-		return nil, p.fault(fmt.Sprintf("is longer than the limit of %d MiB", maxCode>>20))
+	if len(p.code) > limits.LuaCode {
+		return nil, p.fault(fmt.Sprintf("is longer than the limit of %d MiB", limits.LuaCode>>20))
 	}
 	chunk, err := parse.Parse(strings.NewReader(p.code), chunkName)
 	if err != nil {

@@ -4,23 +4,17 @@ import (
 	"context"
 	"errors"
 	"math"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
-// The limits of one run.
 const (
-	maxTime   = 10 * time.Second
-	maxMemory = 128 << 20
-	// maxValue bounds one string, and so the output, and what one call of a library takes or gives.
-	maxValue = 16 << 20
-	maxCalls = 200
 	// maxStack counts the arguments and locals of all calls together.
 	maxStack = 1 << 16
-	maxList  = 1 << 20
+	maxList  = limits.LuaListItems + 1
 )
 
 func init() {
@@ -42,11 +36,11 @@ func (p *Program) start(ctx context.Context, secret bool) *run {
 	const firstStack = 256
 	r := &run{program: p, secret: secret}
 	r.state = lua.NewState(lua.Options{
-		SkipOpenLibs: true, CallStackSize: maxCalls,
+		SkipOpenLibs: true, CallStackSize: limits.LuaDepth,
 		RegistrySize: firstStack, RegistryGrowStep: firstStack, RegistryMaxSize: maxStack,
 	})
 	// The watch counts the memory that is kept, so the budget need not add up all that was ever made.
-	r.budget = guard.NewBudget(guard.Limits{Time: maxTime, Value: maxValue, Total: math.MaxInt})
+	r.budget = guard.NewBudget(guard.Limits{Time: limits.LuaTime, Value: limits.LuaValue, Total: math.MaxInt})
 	r.watch = newWatch(ctx, r.state, r.budget)
 	r.openLibraries()
 	r.state.SetContext(r.watch)

@@ -9,6 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
@@ -195,7 +196,7 @@ func TestLimits(t *testing.T) {
 		`local t while true do t = {next = t} end`:                                     tooMuch,
 		`local function f() return 1 + f() end f()`:                                    "stack overflow",
 		"return " + strings.Repeat("not ", 10_000) + "1":                               "nested too deeply",
-		strings.Repeat(" ", maxCode):                                                   "limit of 1 MiB",
+		strings.Repeat(" ", limits.LuaCode):                                            "limit of 1 MiB",
 	})
 	// Garbage, and many references to one string, count for nothing.
 	wantValues(t, map[string]string{
@@ -213,7 +214,7 @@ func TestTimeRunsOut(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := p.start(t.Context(), false)
-		*r.budget = *guard.NewBudget(guard.Limits{Time: 20 * time.Millisecond, Value: maxValue})
+		*r.budget = *guard.NewBudget(guard.Limits{Time: 20 * time.Millisecond, Value: limits.LuaValue})
 		var failure *Error
 		if _, err := r.evaluate("obj", lua.LNil); !errors.As(err, &failure) || failure.Raised || !strings.Contains(err.Error(), "longer than the limit of 20ms") {
 			t.Errorf("%s: got %v, want the limit", body, err)

@@ -7,14 +7,15 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
 const (
-	// stepsPerLook is few, since a few instructions can make a value of maxValue.
+	// stepsPerLook is few, since a few instructions can make a value of limits.LuaValue.
 	stepsPerLook = 32
 	// allocationsPerCount is how much the process may allocate before a script's memory is counted again.
-	allocationsPerCount = maxMemory / 2
+	allocationsPerCount = limits.LuaMemory / 2
 )
 
 // watch keeps a run to its limits of time and memory. gopher-lua has no hooks, but it asks its context for Done before
@@ -62,8 +63,8 @@ func (w *watch) look() error {
 	}
 	// What the process allocates says only when to count. The verdict rests on the script's own values.
 	if w.allocations() > w.nextCountAt {
-		if !holdsAtMost(w.state, maxMemory) {
-			return guard.Errorf("used more than the limit of %d MiB of memory", maxMemory>>20)
+		if !holdsAtMost(w.state, limits.LuaMemory) {
+			return guard.Errorf("used more than the limit of %d MiB of memory", limits.LuaMemory>>20)
 		}
 		w.nextCountAt = w.allocations() + allocationsPerCount
 	}

@@ -5,6 +5,6 @@ import "testing"
 // LowerLimits makes a trigger's bounds small enough to reach, for one test.
 func LowerLimits(t *testing.T, records, bytes, recordBytes int) {
 	before := triggerLimits
-	triggerLimits = limits{records, bytes, recordBytes}
+	triggerLimits = bounds{records, bytes, recordBytes}
 	t.Cleanup(func() { triggerLimits = before })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/trigger"
@@ -70,10 +71,10 @@ func dormant(t *api.EventTrigger, e api.RecordedEvent) api.Key {
 	return key
 }
 
-// limits bound what events can make one trigger keep.
-type limits struct{ records, bytes, recordBytes int }
+// bounds limit what events can make one trigger keep.
+type bounds struct{ records, bytes, recordBytes int }
 
-var triggerLimits = limits{records: 10_000, bytes: 64 << 20, recordBytes: 1 << 20}
+var triggerLimits = bounds{records: limits.TriggerRecords, bytes: limits.TriggerBytes, recordBytes: limits.RecordBytes}
 
 // record stores an event for all of a trigger's clusters, or for none.
 func (g *generation) record(t *api.EventTrigger, clusters []api.Key, e api.RecordedEvent) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 func (f *Fetcher) fetchChart(ctx context.Context, chart ChartRequest, access Access, known string) (Artifact, error) {
@@ -85,7 +86,7 @@ func downloadChart(ctx context.Context, s *site, address *url.URL, access Access
 	if address.Scheme == "oci" {
 		return downloadLinkedChart(ctx, s, address, access, version)
 	}
-	got, err := s.get(ctx, address, "", maxDownload)
+	got, err := s.get(ctx, address, "", limits.DownloadBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 type dependency struct {
@@ -50,8 +51,8 @@ func (p *packer) missingDependencies(ctx context.Context, chart metadata, files 
 }
 
 func (p *packer) dependency(ctx context.Context, dep dependency, via []string) ([]byte, error) {
-	if p.packed++; p.packed > maxPackedCharts {
-		return nil, fmt.Errorf("the chart has more than %d dependencies", maxPackedCharts)
+	if p.packed++; p.packed > limits.Dependencies {
+		return nil, fmt.Errorf("the chart has more than %d dependencies", limits.Dependencies)
 	}
 	folder, local := strings.CutPrefix(dep.Repository, "file://")
 	switch {

@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// maxDownload bounds a chart, the body of a URL, and the layers of an artifact together.
-	maxDownload = 100 << 20
 	// defaultTimeout ends a fetch whose caller and spec set no earlier end.
 	defaultTimeout = 5 * time.Minute
 

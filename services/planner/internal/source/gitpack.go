@@ -15,13 +15,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/storage/memory"
-)
 
-// The bounds of what a Git server sends, which includes the files that are then ignored.
-const (
-	maxPack         = 200 << 20
-	maxPackUnpacked = 500 << 20
-	maxPackObjects  = 500_000
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 func downloadPack(ctx context.Context, remote gitRemote, offered *capability.List, want gitWant) (*memory.Storage, error) {
@@ -52,7 +47,7 @@ func downloadPack(ctx context.Context, remote gitRemote, offered *capability.Lis
 		}
 		return nil, err
 	}
-	if err := checkPackSize(pack, maxPackUnpacked); err != nil {
+	if err := checkPackSize(pack, limits.GitUnpackedBytes); err != nil {
 		return nil, err
 	}
 	store := memory.NewStorage()
@@ -64,16 +59,16 @@ func downloadPack(ctx context.Context, remote gitRemote, offered *capability.Lis
 
 func readPack(request *packp.UploadPackRequest, answer io.Reader) ([]byte, error) {
 	response := packp.NewUploadPackResponse(request)
-	if err := response.Decode(io.NopCloser(io.LimitReader(answer, 2*maxPack))); err != nil {
+	if err := response.Decode(io.NopCloser(io.LimitReader(answer, 2*limits.GitPackBytes))); err != nil {
 		return nil, err
 	}
 	switch {
 	case request.Capabilities.Supports(capability.Sideband64k):
-		return readAtMost(sideband.NewDemuxer(sideband.Sideband64k, response), maxPack)
+		return readAtMost(sideband.NewDemuxer(sideband.Sideband64k, response), limits.GitPackBytes)
 	case request.Capabilities.Supports(capability.Sideband):
-		return readAtMost(sideband.NewDemuxer(sideband.Sideband, response), maxPack)
+		return readAtMost(sideband.NewDemuxer(sideband.Sideband, response), limits.GitPackBytes)
 	}
-	return readAtMost(response, maxPack)
+	return readAtMost(response, limits.GitPackBytes)
 }
 
 func damagedPack(err error) error { return fmt.Errorf("the server sent a damaged pack: %w", err) }
@@ -85,8 +80,8 @@ func checkPackSize(pack []byte, limit uint64) error {
 	if err != nil {
 		return damagedPack(err)
 	}
-	if objects > maxPackObjects {
-		return fmt.Errorf("the repository has more than %d objects", maxPackObjects)
+	if objects > limits.GitObjects {
+		return fmt.Errorf("the repository has more than %d objects", limits.GitObjects)
 	}
 	left := limit
 	spend := func(size uint64) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 
 	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 func findCommit(store *memory.Storage, prefix string) (*object.Commit, error) {
@@ -59,8 +60,8 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 	}
 	for _, entry := range tree.Entries {
 		// A few trees that hold each other many times make a vast one.
-		if w.visited++; w.visited > maxPackObjects {
-			return fmt.Errorf("there are more than %d files and folders", maxPackObjects)
+		if w.visited++; w.visited > limits.GitObjects {
+			return fmt.Errorf("there are more than %d files and folders", limits.GitObjects)
 		}
 		if entry.Name, err = archive.Clean(folder + "/" + entry.Name); err != nil {
 			return err

@@ -8,14 +8,12 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
-const (
-	// indexPiece is about how much YAML is parsed at once. Its tree takes some twenty times that.
-	indexPiece = 64 << 10
-	// maxWholeIndex bounds an index whose layout allows no parsing in pieces.
-	maxWholeIndex = 32 << 20
-)
+// indexPiece is about how much YAML is parsed at once. Its tree takes some twenty times that.
+const indexPiece = 64 << 10
 
 var errNoIndex = errors.New("not the index of a chart repository")
 
@@ -53,8 +51,8 @@ func parseIndex(data []byte) (index, error) {
 		if x, ok := parseInPieces(data); ok {
 			return x, nil
 		}
-		if len(data) > maxWholeIndex {
-			return nil, fmt.Errorf("%w, or in a layout that is read only up to %d MiB", errNoIndex, maxWholeIndex>>20)
+		if len(data) > limits.WholeIndexBytes {
+			return nil, fmt.Errorf("%w, or in a layout that is read only up to %d MiB", errNoIndex, limits.WholeIndexBytes>>20)
 		}
 		// The parser's words may quote the page, which is not known to be public.
 		if yaml.Unmarshal(data, &whole) != nil {
@@ -123,7 +121,7 @@ func (p *pieces) add(line []byte, indent int, isItem bool) bool {
 
 func (p *pieces) flush() bool {
 	var parsed index
-	if len(p.piece) > maxWholeIndex || yaml.Unmarshal(p.piece, &parsed) != nil {
+	if len(p.piece) > limits.WholeIndexBytes || yaml.Unmarshal(p.piece, &parsed) != nil {
 		return false
 	}
 	for name, entries := range parsed {

@@ -5,13 +5,12 @@ import (
 	"crypto/sha256"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
-const (
-	maxIndex = 200 << 20
-	// maxIndexAge bounds how long the links of a cached index are trusted.
-	maxIndexAge = 10 * time.Minute
-)
+// maxIndexAge bounds how long the links of a cached index are trusted.
+const maxIndexAge = 10 * time.Minute
 
 // indexSnapshot is an index as its server gave it at one time. It never changes.
 type indexSnapshot struct {
@@ -74,7 +73,7 @@ func (f *Fetcher) loadIndex(ctx context.Context, s *site, last *indexSnapshot) (
 	if last != nil {
 		next = *last
 	}
-	got, err := s.get(ctx, s.home.JoinPath("index.yaml"), next.etag, maxIndex)
+	got, err := s.get(ctx, s.home.JoinPath("index.yaml"), next.etag, limits.IndexBytes)
 	if err != nil {
 		return nil, err
 	}

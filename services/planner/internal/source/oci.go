@@ -12,6 +12,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -142,10 +143,10 @@ func (r *registry) files(ctx context.Context, layers []ocispec.Descriptor) ([]ar
 		places     = map[string]int{}
 	)
 	for i, layer := range layers {
-		if downloaded += layer.Size; downloaded > maxDownload {
-			return nil, tooLarge(maxDownload)
+		if downloaded += layer.Size; downloaded > limits.DownloadBytes {
+			return nil, tooLarge(limits.DownloadBytes)
 		}
-		data, err := r.read(ctx, layer, maxDownload)
+		data, err := r.read(ctx, layer, limits.DownloadBytes)
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,7 @@ import (
 	"oras.land/oras-go/v2"
 	"oras.land/oras-go/v2/registry/remote"
 
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -121,7 +122,7 @@ func TestLayersAreCheckedAndBounded(t *testing.T) {
 		}
 	}))
 	wantFailure(t, ociAt("oci://"+s.host()+"/config", api.OCIRef{}), "mismatched digest")
-	_, err := new(registry).files(t.Context(), []ocispec.Descriptor{{Size: maxDownload + 1}})
+	_, err := new(registry).files(t.Context(), []ocispec.Descriptor{{Size: limits.DownloadBytes + 1}})
 	wantError(t, err, "limit of 100 MiB")
 }
 

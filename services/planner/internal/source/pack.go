@@ -13,11 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/archive"
 )
 
-const (
-	chartFile = "Chart.yaml"
-	// maxPackedCharts bounds a chart together with all its dependencies.
-	maxPackedCharts = 200
-)
+const chartFile = "Chart.yaml"
 
 // PackChart makes a chart's .tgz from a folder of a fetched tree, or returns the .tgz that the path names. Dependencies
 // that charts/ lacks are added: file:// ones from the tree, and remote ones, without credentials, if updateDependencies

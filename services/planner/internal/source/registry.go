@@ -16,12 +16,11 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 const (
-	maxManifest = 4 << 20
-	maxTags     = 100_000
-
 	chartMediaType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	legacyChartMediaType = "application/tar+gzip"
 )
@@ -78,8 +77,8 @@ func (r *registry) pickTag(ctx context.Context, wanted string, filter *regexp.Re
 		seen     int
 	)
 	err := r.repository.Tags(ctx, "", func(tags []string) error {
-		if seen += max(len(tags), 1); seen > maxTags {
-			return fmt.Errorf("there are more than %d", maxTags)
+		if seen += max(len(tags), 1); seen > limits.Tags {
+			return fmt.Errorf("there are more than %d", limits.Tags)
 		}
 		for _, tag := range tags {
 			if filter == nil || filter.MatchString(tag) {
@@ -96,7 +95,7 @@ func (r *registry) pickTag(ctx context.Context, wanted string, filter *regexp.Re
 }
 
 func (r *registry) layers(ctx context.Context, descriptor ocispec.Descriptor) ([]ocispec.Descriptor, error) {
-	data, err := r.read(ctx, descriptor, maxManifest)
+	data, err := r.read(ctx, descriptor, limits.ManifestBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +128,7 @@ func (r *registry) chart(ctx context.Context, manifest ocispec.Descriptor) ([]by
 	}
 	for _, layer := range layers {
 		if layer.MediaType == chartMediaType || layer.MediaType == legacyChartMediaType {
-			data, err := r.read(ctx, layer, maxDownload)
+			data, err := r.read(ctx, layer, limits.DownloadBytes)
 			if err != nil {
 				return nil, err
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 // contentFile names a body that is no archive.
@@ -43,7 +44,7 @@ func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, digest string, acce
 	if last, ok := f.etags.Get(key); ok && last.(validator).revision == known {
 		etag = last.(validator).etag
 	}
-	got, err := s.get(ctx, s.home, etag, maxDownload)
+	got, err := s.get(ctx, s.home, etag, limits.DownloadBytes)
 	if err != nil {
 		return Artifact{}, err
 	}
@@ -76,7 +77,7 @@ func filesOf(body []byte, name string) ([]archive.File, error) {
 		return archive.Unpack(body)
 	}
 	if unzipped, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
-		if body, err = readAtMost(unzipped, archive.MaxBytes); err != nil {
+		if body, err = readAtMost(unzipped, limits.TreeBytes); err != nil {
 			return nil, err
 		}
 	}

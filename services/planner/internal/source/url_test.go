@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 func gzipped(data []byte) []byte {
@@ -80,7 +82,7 @@ func TestURLFailures(t *testing.T) {
 		"HTTP 304":   func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotModified) },
 		"breaks off": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "10") },
 		"limit of 100 MiB": func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Length", strconv.Itoa(maxDownload+1))
+			w.Header().Set("Content-Length", strconv.Itoa(limits.DownloadBytes+1))
 		},
 		"more than 10 redirects": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/again", http.StatusFound) },
 		"unsupported protocol": func(w http.ResponseWriter, r *http.Request) {

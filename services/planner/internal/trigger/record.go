@@ -15,14 +15,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const labelPrefix = "eventtrigger.lib.projectsveltos.io/"
-
-// deepestData is far from the depth at which a record, or the change around it, could not be read back.
-const deepestData = 500
 
 // Keep returns an event as a record holds it, and as templates see it.
 func Keep(e *event.Event) (api.RecordedEvent, error) {
@@ -40,8 +38,8 @@ func Keep(e *event.Event) (api.RecordedEvent, error) {
 	switch data := []byte(strings.TrimPrefix(string(e.Data()), "\uFEFF")); {
 	case len(data) == 0:
 	case (isJSON || media == "") && json.Unmarshal(data, new(any)) == nil:
-		if depthOf(data) > deepestData {
-			return api.RecordedEvent{}, fmt.Errorf("is nested more than %d levels deep", deepestData)
+		if depthOf(data) > limits.EventDepth {
+			return api.RecordedEvent{}, fmt.Errorf("is nested more than %d levels deep", limits.EventDepth)
 		}
 		fields["data"] = data
 	case isJSON:

@@ -1,0 +1,163 @@
+// Package limits holds the bounds on what users and other systems hand to Tender.
+//
+// The table in docs/limits.md is made from the comments here, by `go test ./internal/limits -update`.
+package limits
+
+import "time"
+
+const (
+	kiB = 1 << 10
+	miB = 1 << 20
+)
+
+// A file of YAML or JSON
+const (
+	// FileBytes is its size
+	FileBytes = 64 * miB
+	// FileValues is its keys, values, maps and lists
+	FileValues = 2_000_000
+	// FileDepth is its levels of nesting
+	FileDepth = 500
+	// AliasBytes is what aliases add, with each value counted as its text and 128 bytes
+	AliasBytes = 32 * miB
+)
+
+// A change
+const (
+	// ChangeBytes is its size, as files and as the data of its event
+	ChangeBytes = 64 * miB
+	// ChangeObjects is its objects
+	ChangeObjects = 50_000
+	// DataBytes is the data of one ConfigMap or Secret, as in Kubernetes
+	DataBytes = 1 * miB
+	// ConfinedChangeBytes is its size from a publisher over NATS
+	ConfinedChangeBytes = 850 * kiB
+	// Problems is the problems that a refusal lists
+	Problems = 1_000
+)
+
+// Events
+const (
+	// ForeignEventBytes is the data of another system's type, or from a publisher with no grant
+	ForeignEventBytes = 256 * kiB
+	// AttributeBytes is each of `id`, `source`, `type` and `subject`
+	AttributeBytes = 1 * kiB
+	// BatchEvents is the events in a batch
+	BatchEvents = 1_000
+	// PlainBatchBytes is a batch from a publisher with no grant
+	PlainBatchBytes = 8 * miB
+	// EventsPerSecond is a publisher's events in a second, unless its token says otherwise
+	EventsPerSecond = 100
+	// BurstSeconds is the seconds' worth of that rate which may come at once
+	BurstSeconds = 10
+	// QueuedEvents is the events that wait for the planner
+	QueuedEvents = 1_000_000
+	// QueuedEventsOfToken is those of one token, with `tender up`
+	QueuedEventsOfToken = 100_000
+)
+
+// A question
+const (
+	// QueryBytes is its body, unless it is an admin's
+	QueryBytes = 512 * kiB
+)
+
+// A trigger
+const (
+	// TriggerRecords is its records
+	TriggerRecords = 10_000
+	// TriggerBytes is the events that it keeps, and what all triggers render for one event
+	TriggerBytes = 64 * miB
+	// RecordBytes is the events in one record, without `oneForEvent`
+	RecordBytes = 1 * miB
+	// EventDepth is the levels of nesting of an event's JSON data
+	EventDepth = 500
+	// TriggerTime is the time of all triggers for one event
+	TriggerTime = 5 * time.Second
+)
+
+// A chart or source
+const (
+	// DownloadBytes is a chart, a URL's body, or an artifact's layers, as downloaded
+	DownloadBytes = 100 * miB
+	// TreeBytes is its files, unpacked, with what a link leads to counted again
+	TreeBytes = 100 * miB
+	// TreeFiles is the number of its files
+	TreeFiles = 50_000
+	// PathBytes is a file's path
+	PathBytes = 1 * kiB
+	// Dependencies is the dependencies packed into a chart
+	Dependencies = 200
+	// IndexBytes is a chart index
+	IndexBytes = 200 * miB
+	// WholeIndexBytes is a chart index in flow style or with anchors
+	WholeIndexBytes = 32 * miB
+	// GitPackBytes is what a Git server sends, ignored files included
+	GitPackBytes = 200 * miB
+	// GitUnpackedBytes is the same, unpacked
+	GitUnpackedBytes = 500 * miB
+	// GitObjects is the objects in it
+	GitObjects = 500_000
+	// Tags is the tags in a registry's repository
+	Tags = 100_000
+	// ManifestBytes is an artifact's manifest
+	ManifestBytes = 4 * miB
+	// Kustomizations is the kustomizations in one build, with a base counted at each use
+	Kustomizations = 1_000
+	// PatchedBytes is an object after a patch
+	PatchedBytes = 16 * miB
+)
+
+// A template
+const (
+	// TemplateOutput is its output, or any one value
+	TemplateOutput = 16 * miB
+	// TemplateMemory is all results of its functions
+	TemplateMemory = 128 * miB
+	// TemplateTime is its time
+	TemplateTime = 10 * time.Second
+	// TemplateSteps is its turns of loops and calls of templates
+	TemplateSteps = 1_000_000
+	// TemplateDepth is its depth of calls
+	TemplateDepth = 100
+	// TemplateActions is its actions
+	TemplateActions = 100_000
+	// TemplateBlocks is its blocks
+	TemplateBlocks = 5_000
+)
+
+// A Lua script
+const (
+	// LuaCode is its code
+	LuaCode = 1 * miB
+	// LuaValue is its output, or any one value
+	LuaValue = 16 * miB
+	// LuaMemory is about what it holds at one time
+	LuaMemory = 128 * miB
+	// LuaTime is its time
+	LuaTime = 10 * time.Second
+	// LuaDepth is its depth of calls
+	LuaDepth = 200
+	// LuaListItems is the items in a list
+	LuaListItems = 1_048_575
+)
+
+// A check
+const (
+	// RuleCost is the cost of one CEL rule on one object, as for a CRD's rule
+	RuleCost = 1_000_000
+	// RuleTime is the time of that rule
+	RuleTime = 10 * time.Second
+	// MetricBytes is the answer to one metric query
+	MetricBytes = 4 * miB
+	// MetricTime is the time of that query
+	MetricTime = 30 * time.Second
+)
+
+// The disk of `tender up`
+const (
+	// DiskReserve is the free space below which changes are refused
+	DiskReserve = 256 * miB
+	// DiskToStart is the free space below which it does not start
+	DiskToStart = 32 * miB
+)
