@@ -8,8 +8,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge"
 )
 
 // Findings is what a takeover would meet and do.
@@ -54,7 +54,7 @@ func (f *Findings) Clear() bool {
 
 // snapshot is all that the findings follow from. Its methods do no I/O.
 type snapshot struct {
-	intake    bridge.Report
+	intake    rehearsal.Intake
 	changes   map[api.Key]change
 	clusters  []api.Cluster
 	summaries []api.ClusterSummary

@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/embedded"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/services/bridge"
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/planner"
@@ -53,7 +54,7 @@ func Run(ctx context.Context, config Config) (findings *Findings, err error) {
 		return nil, err
 	}
 
-	r := &rehearsal{Config: config}
+	r := &trial{Config: config}
 	running, stop := context.WithCancelCause(ctx)
 	var services sync.WaitGroup
 	defer services.Wait()
@@ -74,7 +75,8 @@ func Run(ctx context.Context, config Config) (findings *Findings, err error) {
 	return findings, err
 }
 
-func (r *rehearsal) services(ctx context.Context, conn *nats.Conn, log *slog.Logger) []func(ready func()) error {
+func (r *trial) services(ctx context.Context, conn *nats.Conn, log *slog.Logger) []func(ready func()) error {
+	ctx = rehearsal.On(ctx, rehearsal.Stage{ReadOnly: true, Edit: r.edit, Observe: func(intake rehearsal.Intake) { r.intake.Store(&intake) }})
 	settings := r.Bridge
 	settings.Summaries, settings.Settle, settings.SettleDeletions = false, 50*time.Millisecond, 50*time.Millisecond
 	// One look at each cluster and one attempt at each unit are enough.
@@ -84,7 +86,7 @@ func (r *rehearsal) services(ctx context.Context, conn *nats.Conn, log *slog.Log
 			return planner.Run(ctx, planner.Config{Conn: conn, Log: log, Ready: ready, FetchTimeout: time.Minute, RetryBase: seldom})
 		},
 		func(ready func()) error {
-			return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: ready, Rehearsal: true})
+			return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: ready})
 		},
 		func(ready func()) error {
 			return deployer.Run(ctx, deployer.Config{
@@ -93,10 +95,7 @@ func (r *rehearsal) services(ctx context.Context, conn *nats.Conn, log *slog.Log
 			})
 		},
 		func(ready func()) error {
-			return bridge.Run(ctx, bridge.Config{
-				Conn: conn, Log: log, Ready: ready, Settings: settings, ReadOnly: true, Edit: r.edit,
-				Observe: func(report bridge.Report) { r.intake.Store(&report) },
-			})
+			return bridge.Run(ctx, bridge.Config{Conn: conn, Log: log, Ready: ready, Settings: settings})
 		},
 	}
 }

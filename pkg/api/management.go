@@ -2,11 +2,8 @@ package api
 
 import (
 	"encoding/json"
-	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Kinds that only the bridge brings, from a management cluster.
@@ -17,11 +14,6 @@ const (
 	// KindResource wraps an object of any other kind, for templateResourceRefs.
 	KindResource Kind = "Resource"
 )
-
-// Carried reports whether the bridge brings objects of the kind only when something refers to them.
-func (k Kind) Carried() bool {
-	return slices.Contains([]Kind{KindConfigMap, KindSecret, KindGitRepository, KindOCIRepository, KindBucket, KindResource}, k)
-}
 
 // ManagementCluster is the cluster that gets what has deploymentType Local.
 func ManagementCluster() Key { return Key{Kind: KindCluster, Namespace: "mgmt", Name: "mgmt"} }
@@ -48,23 +40,10 @@ type Artifact struct {
 	Digest   string `json:"digest,omitempty"`
 }
 
-// WrappedResource is an object of the management cluster, named by its ResourceKey.
+// WrappedResource is an object of the management cluster, named Kind.version.group:name.
 type WrappedResource struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
 	Object json.RawMessage `json:"object"`
-}
-
-// ResourceKey names an object of any kind. The namespace is as referred to, and means nothing if the kind has none.
-func ResourceKey(kind schema.GroupVersionKind, namespace, name string) Key {
-	return Key{Kind: KindResource, Namespace: namespace, Name: kind.Kind + "." + kind.Version + "." + kind.Group + ":" + name}
-}
-
-// Resource undoes ResourceKey.
-func (k Key) Resource() (kind schema.GroupVersionKind, name string) {
-	dotted, name, _ := strings.Cut(k.Name, ":")
-	kind.Kind, dotted, _ = strings.Cut(dotted, ".")
-	kind.Version, kind.Group, _ = strings.Cut(dotted, ".")
-	return kind, name
 }

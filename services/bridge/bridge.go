@@ -2,6 +2,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
@@ -25,20 +26,13 @@ import (
 
 const serviceName = "bridge"
 
-// Config is what the bridge needs.
+// Config is what the bridge needs. Only Conn is required.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
 	// Ready, if set, is called once when the bridge has begun. It waits neither for the lead nor for Kubernetes.
 	Ready func()
 	Settings
-
-	// ReadOnly keeps the bridge from writing to the management cluster.
-	ReadOnly bool
-	// Edit, if set, may change a copy of each object before it is sent.
-	Edit func(*unstructured.Unstructured)
-	// Observe, if set, is called after each look at the management cluster, one call at a time.
-	Observe func(Report)
 }
 
 // Settings are the operator's choices.
@@ -53,15 +47,15 @@ type Settings struct {
 	Register bool
 	// Summaries has ClusterSummaries and ClusterConfigurations written.
 	Summaries bool
-	// Settle and SettleDeletions are how long edits and deletions must have paused before they are sent.
+	// Settle and SettleDeletions are how long edits and deletions must have paused before they are sent. The
+	// defaults are 50 milliseconds and two seconds, so that the two halves of a rename make one change.
 	Settle, SettleDeletions time.Duration
 }
 
-// Report says how far Tender has taken the management cluster in.
-type Report = inbound.Report
-
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.Settle, config.SettleDeletions = cmp.Or(config.Settle, 50*time.Millisecond), cmp.Or(config.SettleDeletions, 2*time.Second)
 	if err := run(ctx, config); ctx.Err() == nil {
 		return err
 	}
@@ -69,7 +63,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func run(ctx context.Context, config Config) (err error) {
-	l := leader{Config: config, scope: management.Scope{Onboard: config.OnboardAnnotation}}
+	l := leader{Config: config, Stage: rehearsal.StageOf(ctx), scope: management.Scope{Onboard: config.OnboardAnnotation}}
 	if l.scope.Selector, err = labels.Parse(config.ClusterSelector); err != nil {
 		return fmt.Errorf("--cluster-selector %q is not a label selector: %w", config.ClusterSelector, err)
 	}
@@ -91,6 +85,7 @@ func run(ctx context.Context, config Config) (err error) {
 // leader is what a replica needs while it holds the lease.
 type leader struct {
 	Config
+	rehearsal.Stage
 	scope      management.Scope
 	kubernetes *rest.Config
 	bus        *bus.Bus
@@ -105,7 +100,7 @@ func (l leader) lead(ctx context.Context, permit func(context.Context) error) er
 	for {
 		cluster, err := management.Connect(ctx, l.kubernetes, mayWrite, l.Log, func(err error) {
 			if l.Observe != nil {
-				l.Observe(Report{Unread: []error{err}})
+				l.Observe(rehearsal.Intake{Unread: []error{err}})
 			}
 		})
 		if err != nil {

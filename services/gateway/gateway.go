@@ -2,6 +2,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -22,7 +23,7 @@ import (
 // largestRequest leaves room for the largest data in base64, and the attributes around it.
 const largestRequest = wire.LargestChange/3*4 + 1<<20
 
-// Config is what the gateway needs.
+// Config is what the gateway needs. Only Conn and Listener are required.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
@@ -45,6 +46,7 @@ type gateway struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
 	if config.Listener == nil {
 		return errors.New("it needs an address: give one with --http")
 	}

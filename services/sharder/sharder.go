@@ -2,6 +2,7 @@
 package sharder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -22,7 +23,7 @@ import (
 
 const serviceName = "sharder"
 
-// Config is what the sharder needs.
+// Config is what the sharder needs. Only Conn is required.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
@@ -33,6 +34,7 @@ type Config struct {
 
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
 	if err := run(ctx, config); ctx.Err() == nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,23 +12,23 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
 const serviceName = "status"
 
-// Config is what the status service needs.
+// Config is what the status service needs. Only Conn is required.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
 	// Ready, if set, is called once when the streams are read and queries are answered.
 	Ready func()
-	// Rehearsal keeps the service from webhooks and users' NATS servers.
-	Rehearsal bool
 }
 
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config Config) error {
+	config.Log = cmp.Or(config.Log, slog.Default())
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		b, err := bus.Open(running, config.Conn, serviceName)
@@ -42,7 +43,7 @@ func Run(ctx context.Context, config Config) error {
 			return running.Err()
 		}
 		group.Go(func() error { return r.tell(running) })
-		if !config.Rehearsal {
+		if !rehearsal.StageOf(ctx).ReadOnly {
 			group.Go(func() error { return r.relay(running) })
 		}
 		return r.serve(running, config.Ready)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
@@ -23,16 +24,6 @@ const credentialInterval = 10 * time.Second
 
 // loadingInterval paces the looks while the summaries are first read, which rings no alarm here.
 const loadingInterval = 50 * time.Millisecond
-
-// Report says how far Tender has taken the management cluster in.
-type Report struct {
-	// Problems are the reasons for all the refusals that hold now.
-	Problems []wire.Problem
-	// Unread says what could not be read. It is tried again.
-	Unread []error
-	// InSync says that all has been read, that all but the refused is stored and planned, and that no need is unanswered.
-	InSync bool
-}
 
 // Carrier sends the differences to the planner.
 type Carrier struct {
@@ -51,7 +42,7 @@ type Carrier struct {
 	Settle, SettleDeletions time.Duration
 	// Edit and Observe may be nil.
 	Edit    func(*unstructured.Unstructured)
-	Observe func(Report)
+	Observe func(rehearsal.Intake)
 	// Refused is called when Refusals has news.
 	Refused func()
 
@@ -94,7 +85,7 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	if w.summaries = c.View.Lists(management.Reported); w.summaries.Loading() {
 		return time.Now().Add(loadingInterval)
 	}
-	var report Report
+	var report rehearsal.Intake
 	if c.Register {
 		var err error
 		if w.kubeconfig, err = c.Cluster.Kubeconfig(); err != nil {
@@ -143,7 +134,7 @@ func (w *world) unread() (failures []error, complete bool) {
 }
 
 // tell logs each trouble once while it lasts. The watches log their own, and an outage is not told once for each object.
-func (c *Carrier) tell(report Report, trouble error, w *world) {
+func (c *Carrier) tell(report rehearsal.Intake, trouble error, w *world) {
 	warned := map[string]bool{}
 	warn := func(message string, err error) {
 		if err != nil && !warned[message] && !c.warned[message] {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -29,7 +30,7 @@ type Ref struct {
 func RefTo(key api.Key) Ref {
 	ref := Ref{Kind: schema.FromAPIVersionAndKind(key.Kind.APIVersion(), string(key.Kind)), Namespace: key.Namespace, Name: key.Name}
 	if key.Kind == api.KindResource {
-		ref.Kind, ref.Name = key.Resource()
+		ref.Kind, ref.Name = wire.ResourceOf(key)
 	} else if ref.Kind.Group != "" {
 		ref.Kind.Version = ""
 	}

@@ -23,7 +23,7 @@ func (d *Draft) Sync(news wire.Sync) {
 		}
 	}
 	for _, key := range news.Absent {
-		if key.Kind.Carried() && (d.stored.Get(key) == nil || d.isBridged(key)) {
+		if wire.Carried(key.Kind) && (d.stored.Get(key) == nil || d.isBridged(key)) {
 			d.note(wire.Note{Key: key})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -19,9 +20,9 @@ func (r *resolution) get(key api.Key) (object api.Object, err error) {
 	}()
 	r.revision.Uses = append(r.revision.Uses, key)
 	entry := r.stored.Get(key)
-	carried := r.bridged && key.Kind.Carried()
+	carried := r.bridged && wire.Carried(key.Kind)
 	// Any profile keeps an object of the bridge's there, or it would be dropped while it exists.
-	if carried && entry == nil || key.Kind.Carried() && entry != nil && entry.Origin != nil {
+	if carried && entry == nil || wire.Carried(key.Kind) && entry != nil && entry.Origin != nil {
 		r.memo.needs = append(r.memo.needs, key)
 	}
 	if kept, inForce := KeptObject(r.stored, r.rollback, key); inForce && kept.Object == nil {
@@ -43,7 +44,7 @@ func (r *resolution) get(key api.Key) (object api.Object, err error) {
 // describe names a wrapped object as its user does.
 func describe(key api.Key) api.Key {
 	if key.Kind == api.KindResource {
-		kind, name := key.Resource()
+		kind, name := wire.ResourceOf(key)
 		key.Kind, key.Name = api.Kind(kind.Kind), name
 	}
 	return key

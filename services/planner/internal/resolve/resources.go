@@ -48,7 +48,7 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 		return nil, err
 	}
 	if !native {
-		key = api.ResourceKey(ref.Resource.GroupVersionKind(), key.Namespace, key.Name)
+		key = wire.ResourceKey(ref.Resource.GroupVersionKind(), key.Namespace, key.Name)
 	}
 	stored, err := r.get(key)
 	switch {

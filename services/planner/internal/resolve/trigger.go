@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/template/seal"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/trigger"
 )
@@ -47,7 +48,7 @@ func (r *Resolver) followTemplates(key api.Key) {
 	}
 	needs := slices.DeleteFunc(slices.Clone(reads), func(read api.Key) bool {
 		stored := r.stored.Get(read)
-		return !read.Kind.Carried() || stored == nil && !isBridged(entry) || stored != nil && stored.Origin == nil
+		return !wire.Carried(read.Kind) || stored == nil && !isBridged(entry) || stored != nil && stored.Origin == nil
 	})
 	if len(needs) > 0 {
 		r.templates[key] = &memo{needs: needs}

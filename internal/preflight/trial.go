@@ -16,23 +16,23 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge"
 )
 
 const lookInterval = 200 * time.Millisecond
 
-// rehearsal is what the services tell while they run.
-type rehearsal struct {
+// trial is what the services tell while they run.
+type trial struct {
 	Config
-	intake atomic.Pointer[bridge.Report]
+	intake atomic.Pointer[rehearsal.Intake]
 
 	mu      sync.Mutex
 	changes map[api.Key]change
 }
 
-func (r *rehearsal) edit(object *unstructured.Unstructured) {
+func (r *trial) edit(object *unstructured.Unstructured) {
 	made := disarm(object)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -47,7 +47,7 @@ func (r *rehearsal) edit(object *unstructured.Unstructured) {
 }
 
 // observe looks until all is reported or the time is over.
-func (r *rehearsal) observe(ctx context.Context, conn *nats.Conn) (*Findings, error) {
+func (r *trial) observe(ctx context.Context, conn *nats.Conn) (*Findings, error) {
 	unserved, err := unservedKinds(ctx, r.Bridge.Kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("read the management cluster: %w", err)
@@ -79,7 +79,7 @@ func (r *rehearsal) observe(ctx context.Context, conn *nats.Conn) (*Findings, er
 }
 
 // look reads each thing after what leads to it, and stops at the first that is not final unless it is the last look.
-func (r *rehearsal) look(ctx context.Context, tender *client.Client, last bool) (seen snapshot, complete bool, err error) {
+func (r *trial) look(ctx context.Context, tender *client.Client, last bool) (seen snapshot, complete bool, err error) {
 	if intake := r.intake.Load(); intake != nil {
 		seen.intake = *intake
 	}
