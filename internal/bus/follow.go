@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // askTimeout bounds a request that is tried again, so that one lost with a NATS node costs little.
@@ -71,10 +73,7 @@ func (b *Bus) Follow(ctx context.Context, r Reader) error {
 		case b.conn.IsClosed(), errors.Is(err, errRewound), errors.Is(err, jetstream.ErrStreamNotFound) && !b.Clustered():
 			return fmt.Errorf("read stream %s: %w", r.Stream, err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(100 * time.Millisecond):
-		}
+		_ = clock.Sleep(ctx, 100*time.Millisecond)
 	}
 }
 

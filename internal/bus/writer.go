@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // Writer stores messages of one stream in the order in which they were queued. Those queued while a write is under
@@ -119,10 +121,8 @@ func Persist(ctx context.Context, log *slog.Logger, doing string, try func() err
 		if pause == 50*time.Millisecond {
 			log.Warn("the store failed; trying again", "doing", doing, "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, pause) != nil {
 			return err
-		case <-time.After(pause):
 		}
 	}
 }

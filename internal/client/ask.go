@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -40,10 +41,8 @@ func ask[Answer, Query any](ctx context.Context, c *Client, subject string, quer
 		if !mayPass || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
 			return answer, err
 		}
-		select {
-		case <-ctx.Done():
-			return answer, ctx.Err()
-		case <-time.After(250 * time.Millisecond):
+		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
+			return answer, err
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -144,10 +145,8 @@ func (r *remote) submit(ctx context.Context, e *event.Event) (wire.Verdict, erro
 		case time.Now().After(limit):
 			return verdict, fmt.Errorf("the change may or may not be queued: %w", err)
 		}
-		select {
-		case <-ctx.Done():
-			return verdict, ctx.Err()
-		case <-time.After(resendPause):
+		if err := clock.Sleep(ctx, resendPause); err != nil {
+			return verdict, err
 		}
 	}
 }

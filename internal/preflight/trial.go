@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -59,10 +60,7 @@ func (r *trial) observe(ctx context.Context, conn *nats.Conn) (*Findings, error)
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	for {
-		select {
-		case <-limited.Done():
-		case <-time.After(lookInterval):
-		}
+		_ = clock.Sleep(limited, lookInterval)
 		last := limited.Err() != nil
 		seen, complete, err := r.look(ctx, tender, last)
 		if err != nil {

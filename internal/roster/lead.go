@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // leaveTimeout bounds the last words of a process that stops.
@@ -34,10 +35,8 @@ func Lead(ctx context.Context, b *bus.Bus, log *slog.Logger, name string, standb
 				log.Debug("leads no more", "lease", name)
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(2 * lookInterval):
+		if err := clock.Sleep(ctx, 2*lookInterval); err != nil {
+			return err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -70,10 +71,8 @@ func leaseMessage(ctx context.Context, b *bus.Bus, name, holder string) bus.Mess
 // Keep renews the lease until ctx ends or it returns ErrLost. While the store does not answer, it goes on trying.
 func (l *Lease) Keep(ctx context.Context) error {
 	for pause := renewInterval; ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 		if pause = renewInterval; l.renew(ctx) == nil {
 			continue

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -64,10 +65,8 @@ func Run(ctx context.Context, config Config) error {
 			lastFailure = err.Error()
 			config.Log.Warn("the worker joins again", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, 250*time.Millisecond) != nil {
 			return nil
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

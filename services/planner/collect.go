@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -33,10 +34,8 @@ type roots struct {
 func (t *term) collect(ctx context.Context) error {
 	var last bus.Inventory
 	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(t.CollectInterval):
+		if err := clock.Sleep(ctx, t.CollectInterval); err != nil {
+			return err
 		}
 		var err error
 		if last, err = t.collectOnce(ctx, last); errors.Is(err, bus.ErrOvertaken) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -137,7 +138,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 		switch {
 		case t.fetching || t.due.IsZero() || t.want.Suspended:
 		case t.due.After(now):
-			next = sooner(next, t.due)
+			next = clock.Sooner(next, t.due)
 		default:
 			t.fetching, t.due = true, time.Time{}
 			asked := t.asked
@@ -234,9 +235,9 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	}
 	if pin.Failure != "" {
 		t.failures++
-		t.due = sooner(t.due, now.Add(min(backoff.After(t.failures, s.config.RetryBase), t.want.Interval)))
+		t.due = clock.Sooner(t.due, now.Add(min(backoff.After(t.failures, s.config.RetryBase), t.want.Interval)))
 	} else if t.failures = 0; floating(*t.want) {
-		t.due = sooner(t.due, now.Add(t.want.Interval))
+		t.due = clock.Sooner(t.due, now.Add(t.want.Interval))
 	}
 	if t.pin != nil && *t.pin == pin {
 		return nil

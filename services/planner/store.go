@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
@@ -91,7 +92,7 @@ func (t *term) flush(ctx context.Context) error {
 		t.intake.Event, t.intake.Answers = o.lastEvent, o.answers
 		first = append(first, bus.Compose(ctx, t.bus, wire.IntakeSubject, wire.TypeIntake, t.intake))
 		t.measures.answered.Store(o.lastEvent)
-		t.purgeAt = sooner(t.purgeAt, time.Now().Add(purgeDelay))
+		t.purgeAt = clock.Sooner(t.purgeAt, time.Now().Add(purgeDelay))
 	}
 	rest := slices.Concat(t.historyMessages(ctx, histories), o.derived, t.closingMessages(ctx))
 	t.collection.stirred = t.collection.stirred || len(first)+len(rest) > 0

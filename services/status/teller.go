@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -106,10 +107,8 @@ func (t *teller) hear(m bus.Message) error {
 func (t *teller) keepTelling(ctx context.Context) error {
 	var seen wire.Position
 	for t.await(ctx, func() bool { return t.position != seen || t.fleet.HasNews() || t.refused.Waiting() }) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(glance):
+		if err := clock.Sleep(ctx, glance); err != nil {
+			return err
 		}
 		var round fleet.Round
 		var outbox wire.Outbox

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
@@ -66,7 +67,7 @@ func (c *Carrier) Refusals() Refusals {
 func (c *Carrier) Run(ctx context.Context, woken <-chan struct{}) error {
 	c.settling = settling{edit: c.Settle, removal: c.SettleDeletions}
 	for {
-		again := management.Sooner(c.look(ctx), time.Now().Add(credentialInterval))
+		again := clock.Sooner(c.look(ctx), time.Now().Add(credentialInterval))
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -99,12 +100,12 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	steps, holding := c.Refusals().sift(w.difference(), w.stored.Number)
 	c.refusals.Store(&holding)
 	ready, settled := c.settling.ripe(w.sendable(steps), time.Now())
-	again = management.Sooner(again, settled)
+	again = clock.Sooner(again, settled)
 
 	trouble := errors.Join(c.send(ctx, ready, &w), c.writeBack(ctx, &w))
 	if trouble != nil {
 		c.failures++
-		again = management.Sooner(again, time.Now().Add(management.Pause(c.failures)))
+		again = clock.Sooner(again, time.Now().Add(management.Pause(c.failures)))
 	} else if c.failures = 0; len(ready) > 0 {
 		again = time.Now()
 	}

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -59,7 +60,7 @@ func Connect(ctx context.Context, own *rest.Config, mayWrite func(context.Contex
 		if failed(err); failures == 1 {
 			log.Warn("cannot read the management cluster; trying again", "error", err)
 		}
-		Sleep(ctx, Pause(failures))
+		_ = clock.Sleep(ctx, Pause(failures))
 	}
 }
 
@@ -85,14 +86,6 @@ func (g gate) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // Pause is the wait after some failures in a row.
 func Pause(failures int) time.Duration { return backoff.After(min(failures, 8), 100*time.Millisecond) }
-
-// Sleep ends early with ctx.
-func Sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
 
 func (c *Cluster) head(ctx context.Context, resource schema.GroupVersionResource, name string) (*metav1.PartialObjectMetadata, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)

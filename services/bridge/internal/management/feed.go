@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 const listTimeout = 2 * time.Minute
@@ -55,7 +57,7 @@ func (c *Cluster) follow(ctx context.Context, f feed) error {
 		if failures == 4 {
 			c.log.Warn("cannot watch the management cluster; trying again", "resource", f.resource.GroupResource().String(), "error", err)
 		}
-		Sleep(ctx, Pause(failures))
+		_ = clock.Sleep(ctx, Pause(failures))
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -86,7 +87,7 @@ func (r *References) Read(ctx context.Context, refs []Ref) (found map[Ref]Found,
 		m := mappings[ref.Kind]
 		if m == nil {
 			m = r.mappings[ref.Kind].renewed(ctx, r.view, ref.Kind)
-			mappings[ref.Kind], again = m, Sooner(again, m.due)
+			mappings[ref.Kind], again = m, clock.Sooner(again, m.due)
 		}
 		at := location{resource: m.resource, name: ref.Name}
 		if m.namespaced {
@@ -109,17 +110,9 @@ func (r *References) Read(ctx context.Context, refs []Ref) (found map[Ref]Found,
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ref, at := range places {
-		found[ref], again = r.held[at].Found, Sooner(again, r.held[at].due)
+		found[ref], again = r.held[at].Found, clock.Sooner(again, r.held[at].due)
 	}
 	return found, again
-}
-
-// Sooner is the earlier of two times, of which zero means never.
-func Sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // stale holds on to exactly these places, and returns those to read. Each has its home from before the reading, so that
@@ -222,6 +215,6 @@ func (r *References) start(ctx context.Context, resource schema.GroupVersionReso
 			}
 		},
 	})
-	Sleep(waiting, time.Second)
+	_ = clock.Sleep(waiting, time.Second)
 	return stop
 }

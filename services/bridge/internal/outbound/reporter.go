@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
@@ -49,11 +50,11 @@ func (r *Reporter) Listen(ctx context.Context, moved func()) error {
 	for ctx.Err() == nil {
 		listing, err := r.Tender.List(ctx, query)
 		if err != nil {
-			management.Sleep(ctx, time.Second)
+			_ = clock.Sleep(ctx, time.Second)
 		} else if listing.Position != query.After {
 			query.After = listing.Position
 			moved()
-			management.Sleep(ctx, gathering)
+			_ = clock.Sleep(ctx, gathering)
 		}
 	}
 	return ctx.Err()
@@ -72,7 +73,7 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 		case <-time.After(time.Until(again)):
 		}
 		// A large fleet takes long to list, and the status service has other callers.
-		management.Sleep(ctx, max(gathering, min(2*reading, progressInterval)))
+		_ = clock.Sleep(ctx, max(gathering, min(2*reading, progressInterval)))
 		select {
 		case <-woken:
 		default:
@@ -83,7 +84,7 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 		if reading = time.Since(began); w != nil {
 			var next time.Time
 			next, err = r.pass(ctx, w)
-			again = management.Sooner(again, next)
+			again = clock.Sooner(again, next)
 		}
 		if err == nil || ctx.Err() != nil {
 			failures = 0
@@ -93,7 +94,7 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 		if failures++; failures == 1 && w != nil || failures == 4 && w == nil {
 			r.Log.Warn("cannot bring the status in the management cluster up to date; trying again", "error", err)
 		}
-		again = management.Sooner(again, time.Now().Add(management.Pause(failures)))
+		again = clock.Sooner(again, time.Now().Add(management.Pause(failures)))
 	}
 }
 
@@ -159,7 +160,7 @@ func (r *Reporter) pass(ctx context.Context, w *world) (again time.Time, failure
 	}
 	for _, writes := range [][]write{w.reports(), w.owners(time.Now())} {
 		next, err := r.writeAll(ctx, writes)
-		again, failure = management.Sooner(again, next), errors.Join(failure, err)
+		again, failure = clock.Sooner(again, next), errors.Join(failure, err)
 	}
 	r.remember(w)
 	return again, errors.Join(failure, r.announceAll(ctx, w.warnings()))

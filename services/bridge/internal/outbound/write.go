@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
@@ -29,7 +30,7 @@ func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Tim
 		at, ever := last.earliest(w)
 		waits := time.Now().Before(at)
 		if waits {
-			again = management.Sooner(again, at)
+			again = clock.Sooner(again, at)
 		}
 		mu.Unlock()
 		if waits || !ever {
@@ -43,10 +44,10 @@ func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Tim
 			// Somebody else was quicker, and the watch will tell what they did.
 			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && w.live != nil {
 				next.wanted, next.replaced, err = "", append(next.replaced, w.version(), next.result), nil
-				again = management.Sooner(again, time.Now().Add(watchLag))
+				again = clock.Sooner(again, time.Now().Add(watchLag))
 			} else if err != nil {
 				next.failures, err = last.failures+1, fmt.Errorf("write %s: %w", w.key, err)
-				again = management.Sooner(again, time.Now().Add(time.Second))
+				again = clock.Sooner(again, time.Now().Add(time.Second))
 			}
 			next.time = time.Now()
 			if r.attempts[w.key] = next; next.failures > 1 {

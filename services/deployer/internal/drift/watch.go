@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -108,10 +109,8 @@ func (w *watch) keepFollowing(ctx context.Context, s scope) {
 			}
 		})
 		w.m.log.Debug("a watch ended", "kind", w.kind.GroupKind(), "error", err)
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, backoff.After(failures, 250*time.Millisecond)) != nil {
 			return
-		case <-time.After(backoff.After(failures, 250*time.Millisecond)):
 		}
 	}
 }

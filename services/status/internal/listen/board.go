@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -90,10 +91,7 @@ func (b *board) publish(ctx context.Context, to *bus.Bus) {
 		_ = bus.Persist(ctx, b.log, "store the listeners' state", func() error {
 			return to.Publish(ctx, bus.Compose(ctx, to, wire.ListenersSubject, wire.TypeListeners, state))
 		})
-		select {
-		case <-ctx.Done():
-		case <-time.After(250 * time.Millisecond):
-		}
+		_ = clock.Sleep(ctx, 250*time.Millisecond)
 	}
 }
 

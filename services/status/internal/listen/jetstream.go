@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // consumerName is Tender's own, so that a Sveltos beside it loses no message.
@@ -40,10 +41,7 @@ func (l *listener) consume(ctx context.Context, conn *nats.Conn) error {
 					return ctx.Err()
 				}
 				faults.set(i, fmt.Errorf("stream %s: %w", s.Name, err))
-				select {
-				case <-ctx.Done():
-				case <-time.After(min(backoff.After(failures, 100*time.Millisecond), 5*time.Second)):
-				}
+				_ = clock.Sleep(ctx, min(backoff.After(failures, 100*time.Millisecond), 5*time.Second))
 			}
 		})
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -69,10 +70,8 @@ func (l *listener) run(ctx context.Context) {
 			failures = 1
 		}
 		// Core NATS keeps nothing for one who is away, so the wait stays short.
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, min(backoff.After(failures, 100*time.Millisecond), 5*time.Second)) != nil {
 			return
-		case <-time.After(min(backoff.After(failures, 100*time.Millisecond), 5*time.Second)):
 		}
 	}
 }

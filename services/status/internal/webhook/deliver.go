@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -106,10 +107,8 @@ func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
 		return nil
 	}
 	for d.state.Through < m.Sequence {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Until(status.NextRetryTime.Time)):
+		if err := clock.Sleep(ctx, time.Until(status.NextRetryTime.Time)); err != nil {
+			return err
 		}
 		if err := d.Permit(ctx); err != nil {
 			return err

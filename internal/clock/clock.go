@@ -1,0 +1,25 @@
+// Package clock has what every loop needs that waits for a time.
+package clock
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep returns nil after the pause, or the error of ctx once that has ended.
+func Sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
+	}
+}
+
+// Sooner returns the earlier of two times. A zero time stands for never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
