@@ -3,7 +3,13 @@ PACKAGES := ./... ./test/...
 export RAPID_SEED ?= 1
 export TENDER_TEST_BINARY := $(CURDIR)/bin/tender
 
-.PHONY: alerts build test chaos lint vet bench demo
+# What `make dist` builds, and where.
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --exclude '*' --dirty))
+DIST := dist
+DIST_BUILD := CGO_ENABLED=0 go build -trimpath
+
+.PHONY: alerts build test chaos lint vet bench demo dist
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -33,3 +39,6 @@ bench: build
 demo: build
 	go build -o bin/demo ./test/cmd/demo
 	exec bin/demo $(if $(filter-out 0,$(ONCE)),-once) examples/demo
+
+dist:
+	BUILD='$(DIST_BUILD)' deploy/dist '$(DIST)' '$(VERSION)' $(PLATFORMS)

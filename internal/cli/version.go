@@ -8,7 +8,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// release is set by the linker, in deploy/dist and the Dockerfile.
+var release string
+
+// buildVersion falls back on what Go records: the module's version under `go install`, or the commit of a checkout.
 func buildVersion() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
