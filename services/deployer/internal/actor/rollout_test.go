@@ -20,7 +20,7 @@ func waitingJob(t *testing.T, now time.Time) (*Actor, func() []string) {
 	spans := tracetest.NewSpanRecorder()
 	ctx := telemetry.WithTracer(context.Background(), sdk.NewTracerProvider(sdk.WithSpanProcessor(spans)).Tracer(t.Name()))
 	change, _ := telemetry.Start(ctx, "change")
-	a := &Actor{meters: newMeters(ctx), link: link{verified: true}}
+	a := &Actor{meters: newMeters(ctx), link: link{verified: true}, assessment: assessment{all: true}}
 	a.plan = &wire.Plan{Jobs: []wire.Job{{Profile: api.Key{Name: "web"}, Generation: 1, Trace: telemetry.Traceparent(change), Since: now}}}
 	a.pairs = []progress.Pair{{Job: &a.plan.Jobs[0], State: api.StatePending, Units: []progress.Unit{{Turn: true}}}}
 	a.noteRollouts(ctx, nil)
