@@ -36,9 +36,6 @@ func NewCache[T any](b *Bus, budget int, decode func([]byte) (T, error)) *Cache[
 	return &Cache[T]{bus: b, decode: decode, budget: budget, young: map[wire.Digest]cached[T]{}}
 }
 
-// Raw is the decoder of a cache that holds bytes.
-func Raw(data []byte) ([]byte, error) { return data, nil }
-
 // JSON is the decoder of a cache that holds structs.
 func JSON[T any](data []byte) (*T, error) {
 	value := new(T)

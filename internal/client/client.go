@@ -32,11 +32,6 @@ func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) 
 	return c.Do(ctx, Applying(objects, prune), false)
 }
 
-// Delete deletes objects as one change.
-func (c *Client) Delete(ctx context.Context, keys []api.Key) (wire.Verdict, error) {
-	return c.Do(ctx, Deleting(keys), false)
-}
-
 // Sync passes on a bridge's news.
 func (c *Client) Sync(ctx context.Context, news wire.Sync) (wire.Verdict, error) {
 	return Send(ctx, c, wire.TypeSync, news, nil)

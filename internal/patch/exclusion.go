@@ -33,13 +33,6 @@ func Excluded(o *unstructured.Unstructured, exclusions []api.DriftExclusion) ([]
 	return pointers, nil
 }
 
-// Remove drops the fields at the pointers, in place. Absent ones are skipped, and indexes mean the lists as they were.
-func Remove(o *unstructured.Unstructured, pointers []string) {
-	for _, steps := range slices.Backward(inOrder(pointers)) {
-		without(o.Object, steps)
-	}
-}
-
 // Keep gives wanted, in place, live's value at each pointer, and drops the field where live has none. It creates the
 // maps on the way, but no list and no item that only holds the field.
 func Keep(wanted, live *unstructured.Unstructured, pointers []string) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -23,7 +25,7 @@ func TestExcluded(t *testing.T) {
 	}
 }
 
-func TestRemove(t *testing.T) {
+func TestKeepDropsWhatLiveLacks(t *testing.T) {
 	const given = "{a: {b/c: 1, d~1: 2}, l: [0, 1, {k: 2}, 3, 4, 5, 6, 7, 8, 9, 10]}"
 	for want, pointers := range map[string][]string{
 		"{a: {}}":                        {"/a/b~1c", "/a/d~01", "/l"},
@@ -31,7 +33,7 @@ func TestRemove(t *testing.T) {
 		given:                            {"/x/z", "/l/11", "/l/-1", "/l/-", "/l/0/k", "a", ""},
 	} {
 		o := objects(t, given)[0]
-		if Remove(o, pointers); !reflect.DeepEqual(o, objects(t, want)[0]) {
+		if Keep(o, &unstructured.Unstructured{}, pointers); !reflect.DeepEqual(o, objects(t, want)[0]) {
 			t.Errorf("%q: got %v, want %s", pointers, o.Object, want)
 		}
 	}
@@ -61,7 +63,7 @@ func TestKeep(t *testing.T) {
 func TestKeepSharesNothingWithLive(t *testing.T) {
 	wanted, live := objects(t, settings)[0], objects(t, pods)[0]
 	Keep(wanted, live, []string{"/spec"})
-	if Remove(wanted, []string{"/spec/replicas"}); !reflect.DeepEqual(live, objects(t, pods)[0]) {
+	if Keep(wanted, &unstructured.Unstructured{}, []string{"/spec/replicas"}); !reflect.DeepEqual(live, objects(t, pods)[0]) {
 		t.Errorf("live became %v", live)
 	}
 }
