@@ -1,0 +1,88 @@
+package actor
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
+)
+
+// drawActor gives a reachable cluster some jobs that share one revision of two units.
+func drawActor(t *rapid.T) *Actor {
+	revision := &wire.Revision{}
+	for _, name := range []string{"first", "second"} {
+		revision.Units = append(revision.Units, wire.Unit{ID: wire.UnitID{Feature: api.FeatureResources, Name: name}, Digest: "now"})
+	}
+	plan := &wire.Plan{Cluster: api.Key{Kind: api.KindCluster, Name: "edge"}, Incarnation: "1", Version: 1, Probed: true}
+	for i := range rapid.IntRange(1, 5).Draw(t, "jobs") {
+		job := wire.Job{Profile: api.Key{Kind: api.KindClusterProfile, Name: fmt.Sprint("p", i)}, Revision: "r", Generation: 1}
+		job.Leaving = rapid.IntRange(0, 9).Draw(t, "leaving") == 9
+		for _, earlier := range plan.Jobs {
+			if rapid.Bool().Draw(t, "depends") {
+				job.DependsOn = append(job.DependsOn, earlier.Profile)
+			}
+		}
+		plan.Jobs = append(plan.Jobs, job)
+	}
+	return &Actor{
+		adopted:  adopted{plan: plan, revision: map[wire.Digest]*wire.Revision{"r": revision}},
+		sleep:    sleep{packedPlan: pack(wire.Canonical(plan))},
+		outcomes: progress.Outcomes{}, assessment: assessment{stale: true},
+		report: wire.Report{Incarnation: "1", Plan: 1, Connection: wire.Connection{Reachable: true}},
+	}
+}
+
+// A step that passed over a pair which has moved would leave its units waiting for ever.
+func TestAStepLooksAtEveryPairThatHasMoved(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a := drawActor(t)
+		jobs, record := a.plan.Jobs, progress.Outcomes{}
+		whole := a.facts()
+		whole.Outcomes = record
+		before := progress.Assess(whole)
+		for range 40 {
+			for range rapid.IntRange(1, 2).Draw(t, "outcomes") {
+				o := &wire.Outcome{
+					Cluster: a.plan.Cluster, Incarnation: "1", Profile: rapid.SampledFrom(jobs).Draw(t, "job").Profile, Inputs: wire.Inputs{Unit: "now"},
+					Unit:    wire.UnitID{Feature: api.FeatureResources, Name: rapid.SampledFrom([]string{"first", "second", "dropped"}).Draw(t, "unit")},
+					State:   rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateRemoved, api.StateFailed}).Draw(t, "state"),
+					Objects: []wire.Holding{{ObjectID: wire.ObjectID{Kind: "ConfigMap", Name: "held"}}},
+				}
+				a.keep(o)
+				record.Record(o)
+			}
+			if rapid.IntRange(0, 9).Draw(t, "sleeps") == 9 {
+				a.fallAsleep()
+				if err := a.awaken(); err != nil {
+					t.Fatal(err)
+				}
+			}
+			a.assess()
+			want, units := progress.Assess(whole), 0
+			for i := range want {
+				if got := wire.Canonical(a.pairs[i]); !bytes.Equal(got, wire.Canonical(want[i])) {
+					t.Fatalf("the pair is %s, want %s", got, wire.Canonical(want[i]))
+				}
+				if !bytes.Equal(wire.Canonical(before[i]), wire.Canonical(want[i])) && !slices.Contains(a.attended(), &a.pairs[i]) {
+					t.Fatalf("%s has moved, and is passed over", jobs[i].Profile)
+				}
+				for j, u := range want[i].Units {
+					if units++; a.units[ledger.Key{Profile: jobs[i].Profile, Unit: u.ID}].Unit != &a.pairs[i].Units[j] {
+						t.Fatalf("%s of %s is not found by its key", u.ID.Name, jobs[i].Profile)
+					}
+				}
+			}
+			if units != len(a.units) {
+				t.Fatalf("%d units are found by their keys, of %d", len(a.units), units)
+			}
+			before, a.changed, a.all = want, nil, false
+		}
+	})
+}
