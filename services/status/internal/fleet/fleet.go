@@ -1,4 +1,3 @@
-// Package fleet folds changes, plans and outcomes into status. It does no I/O and reads no clock.
 package fleet
 
 import (
