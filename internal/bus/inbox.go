@@ -45,10 +45,28 @@ func (d Delivery) Event() (*event.Event, error) {
 // Submit stores an event. On a NATS cluster it tries until ctx ends, and the stream keeps one copy of all the tries.
 func (b *Bus) Submit(ctx context.Context, event Message) error {
 	if !b.Clustered() {
-		return b.Publish(ctx, event)
+		return b.submitOnce(ctx, event)
 	}
 	event.header.Set(jetstream.MsgIDHeader, nuid.Next())
 	return Persist(ctx, slog.New(slog.DiscardHandler), "store an event", func() error { return b.Publish(ctx, event) })
+}
+
+// submitOnce returns NoRoom for an event that the store has refused.
+func (b *Bus) submitOnce(ctx context.Context, event Message) error {
+	// A large body goes first, into a stream that refuses nothing.
+	if len(event.Data) > largestBody {
+		if err := b.checkRoom(ctx); err != nil {
+			return err
+		}
+	}
+	err := b.Publish(ctx, event)
+	// NATS does not answer a write that fails, and may have stored it all the same.
+	if errors.Is(err, context.DeadlineExceeded) {
+		if cause := b.checkRoom(context.WithoutCancel(ctx)); cause != nil {
+			return errors.New(cause.Error())
+		}
+	}
+	return asNoRoom(err)
 }
 
 // Forward stores an event for its sender, who is taken to have sent it to wire.EventSubject of its type.

@@ -84,8 +84,15 @@ func (p *process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 
 func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener net.Listener, announcement string) error {
 	// With the streams in place, changes queue up even while no service runs.
-	if _, err := bus.Open(ctx, conns[0], "process"); err != nil {
+	b, err := bus.Open(ctx, conns[0], "process")
+	if err != nil {
 		return err
+	}
+	// On a NATS cluster a replica that lags may answer, so there the services go on checking and say what they find.
+	if !b.Clustered() {
+		if err := b.Verify(ctx); err != nil {
+			return err
+		}
 	}
 	rootToken, err := connect.RootToken(p.connection)
 	if err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -51,14 +52,15 @@ func (a *app) upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			server, err := embedded.Start(embedded.Config{Home: home, Listen: natsAddress, Token: a.connection.Token, StoreKey: storeKey, TLS: p.tls, Log: p.log})
-			if err != nil {
-				return err
-			}
-			defer server.Close()
+			config := embedded.Config{Home: home, Listen: natsAddress, Token: a.connection.Token, StoreKey: storeKey, TLS: p.tls, Log: p.log}
 			// The lock on the home shows that the worker of an earlier `up` on this store is dead.
 			p.flags.seat = "up"
-			return p.run(cmd.Context(), server.Connect, httpAddress, "Tender is ready", server.URL())
+			for {
+				if err := p.runEmbedded(cmd.Context(), config, httpAddress); !errors.Is(err, errRestart) {
+					return err
+				}
+				p.log.Warn("the disk takes writes again, so Tender starts anew from what is stored")
+			}
 		},
 	}
 	flags.register(cmd)
@@ -68,6 +70,32 @@ func (a *app) upCommand() *cobra.Command {
 	cmd.Flags().StringVar(&natsAddress, "nats-listen", "127.0.0.1:4222", "host:port for NATS; port 0 picks a free one")
 	cmd.Flags().StringSliceVar(&names, "services", serviceNames(), `the services to run; "" runs only NATS, and the default has the bridge only with --kubeconfig`)
 	return cmd
+}
+
+var errRestart = errors.New("the store must be opened anew")
+
+// runEmbedded is run with a NATS server of the process's own.
+func (p *process) runEmbedded(ctx context.Context, config embedded.Config, httpAddress string) error {
+	server, err := embedded.Start(config)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		select {
+		case <-running.Done():
+		case <-server.NeedsRestart():
+			stop(errRestart)
+			server.Close() // The worker would otherwise wait out its grace for writes that cannot succeed.
+		}
+	}()
+	err = p.run(running, server.Connect, httpAddress, "Tender is ready", server.URL())
+	if ctx.Err() == nil && errors.Is(context.Cause(running), errRestart) {
+		return errRestart
+	}
+	return err
 }
 
 // storeKeyFlags name a key that is kept outside the home.

@@ -36,7 +36,12 @@ func (lasting) Unwrap() error   { return ErrDenied }
 func (e absent) Error() string   { return string(e) }
 func (e absent) Unwrap() []error { return []error{bus.Refusal(e), wire.ErrNotFound} }
 
+func refusedForRoom(cause string) error { return errors.New("the change is refused: " + cause) }
+
 func notStored(err error) error {
+	if errors.As(err, new(bus.NoRoom)) {
+		return refusedForRoom(err.Error())
+	}
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		return fmt.Errorf("%w: this NATS server holds no Tender; start one with `tender up` or `tender run planner`", ErrUnavailable)
 	}

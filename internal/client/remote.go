@@ -104,6 +104,8 @@ func (r *remote) failure(got response) error {
 		return absent(failure.Message)
 	case wire.Unavailable, wire.TooFrequent:
 		return passing(failure.Message)
+	case wire.StoreFull:
+		return refusedForRoom(failure.Message)
 	case wire.Unauthorized, wire.Forbidden:
 		return lasting(failure.Message)
 	default:

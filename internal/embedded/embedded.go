@@ -2,11 +2,13 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"strconv"
 	"sync"
@@ -18,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
 )
 
@@ -36,12 +39,18 @@ type Config struct {
 	// TLS, if set, is required of every client. Its certificate comes from GetCertificate.
 	TLS *tls.Config
 	Log *slog.Logger
+
+	// Tests set these in place of the disk's free space and limits.QueuedEventsOfToken.
+	free       func(dir string) uint64
+	mostQueued uint64
 }
 
 // Server is a running NATS server that owns its home.
 type Server struct {
 	nats   *server.Server
 	gate   *gate
+	warden *warden
+	rounds sync.WaitGroup
 	stop   context.CancelFunc
 	lock   *flock.Flock
 	home   connect.Home
@@ -73,6 +82,12 @@ func Start(config Config) (*Server, error) {
 }
 
 func (s *Server) serve(host string, port int, config Config) (err error) {
+	if config.free == nil {
+		config.free = freeSpace
+	}
+	if err := checkRoomToStart(s.home, storeSpace(s.home, config.free)); err != nil {
+		return err
+	}
 	if s.token, err = s.home.EnsureToken(config.Token); err != nil {
 		return fmt.Errorf("make the admin token: %w", err)
 	}
@@ -88,12 +103,18 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 		return err
 	}
 	logger := newLogger(config.Log)
+	stored, err := inspect(s.home, key, logger.log)
+	if err != nil {
+		return err
+	}
 	s.gate = &gate{root: s.token, log: logger.log, guests: map[uint64]tokens.Holder{}}
 	s.gate.ctx, s.stop = context.WithCancel(context.Background())
 	s.nats, err = server.NewServer(&server.Options{
 		ServerName: "tender", Host: host, Port: port, CustomClientAuthentication: s.gate, NoSigs: true,
 		JetStream: true, StoreDir: s.home.Path("store"), SyncAlways: true, DisableJetStreamBanner: true,
 		JetStreamKey: key, JetStreamCipher: server.AES, TLSConfig: pinning(config.TLS, s.home),
+		// The default is a share of what is free at the start, and would outlast a full disk.
+		JetStreamMaxStore: math.MaxInt64 / 2,
 		// A loaded machine must not make a good token look like none.
 		AuthTimeout: 10, TLSTimeout: 10,
 	})
@@ -115,6 +136,9 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	if err := s.gate.open(); err != nil {
 		return fmt.Errorf("open NATS to tokens: %w", err)
 	}
+	if err := s.startWarden(config, logger, stored); err != nil {
+		return err
+	}
 	if s.url = "nats://" + connect.Reachable(s.nats.Addr()); config.TLS != nil {
 		s.url = "tls://" + connect.Reachable(s.nats.Addr())
 	}
@@ -123,6 +147,31 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	}
 	return nil
 }
+
+func (s *Server) startWarden(config Config, logger *logger, stored extents) error {
+	opened, err := extentsOf(s.nats)
+	if err != nil {
+		return err
+	}
+	if err := checkOpened(s.home, stored, opened); err != nil {
+		return err
+	}
+	door, err := newDoor(s.nats.GlobalAccount(), s.gate.conn)
+	if err != nil {
+		return fmt.Errorf("listen for refused events: %w", err)
+	}
+	s.warden = &warden{
+		nats: s.nats, bus: s.gate.bus, home: s.home, door: door, logger: logger, free: config.free,
+		mostQueued: cmp.Or(config.mostQueued, limits.QueuedEventsOfToken), restart: make(chan struct{}), seen: opened,
+	}
+	s.warden.round(s.gate.ctx)
+	s.rounds.Go(func() { s.warden.run(s.gate.ctx) })
+	return nil
+}
+
+// NeedsRestart is closed when a write has failed and the disk takes writes again. NATS does not until it is started
+// anew, and its readers may have seen what was never stored, so they must start anew too.
+func (s *Server) NeedsRestart() <-chan struct{} { return s.warden.restart }
 
 // URL is where clients on this host connect.
 func (s *Server) URL() string { return s.url }
@@ -139,11 +188,15 @@ func (s *Server) Close() {
 		s.home.ForgetURL()
 		if s.gate != nil {
 			s.stop()
+			s.rounds.Wait()
 			s.gate.close()
 		}
 		if s.nats != nil {
+			written, err := extentsOf(s.nats)
 			s.nats.Shutdown()
-			s.nats.WaitForShutdown()
+			if s.nats.WaitForShutdown(); err == nil && s.warden != nil {
+				s.warden.note(written)
+			}
 		}
 		_ = s.lock.Unlock() // The lock ends with the process at the latest.
 	})

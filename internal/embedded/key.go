@@ -47,7 +47,7 @@ func storeKey(home connect.Home, given string) (key string, err error) {
 		if err != nil {
 			return "", fmt.Errorf("read the store: %w", err)
 		}
-		if unseal(key, path.Base(path.Dir(file)), content) == nil {
+		if _, err := unseal(key, path.Base(path.Dir(file)), content); err == nil {
 			return key, nil
 		}
 	}
@@ -57,21 +57,20 @@ func storeKey(home connect.Home, given string) (key string, err error) {
 	return key, nil
 }
 
-// unseal opens a stream's own key as NATS does with the AES cipher.
-func unseal(key, stream string, sealed []byte) error {
+// unseal opens the own key of a stream or block as NATS does with the AES cipher.
+func unseal(key, owner string, sealed []byte) ([]byte, error) {
 	derived := hmac.New(sha256.New, []byte(key))
-	derived.Write([]byte(server.DEFAULT_GLOBAL_ACCOUNT + stream))
+	derived.Write([]byte(server.DEFAULT_GLOBAL_ACCOUNT + owner))
 	block, err := aes.NewCipher(derived.Sum(nil))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	gcm, err := cipher.NewGCMWithNonceSize(block, block.BlockSize())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(sealed) < gcm.NonceSize() {
-		return errors.New("the file is cut short")
+		return nil, errors.New("the file is cut short")
 	}
-	_, err = gcm.Open(nil, sealed[:gcm.NonceSize()], sealed[gcm.NonceSize():], nil)
-	return err
+	return gcm.Open(nil, sealed[:gcm.NonceSize()], sealed[gcm.NonceSize():], nil)
 }

@@ -4,21 +4,26 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync/atomic"
 )
 
-// logger passes the NATS server's log on, and keeps the fault that ended its start.
+// logger passes the NATS server's log on, and keeps the faults that it tells of in no other way.
 type logger struct {
-	log   *slog.Logger
+	log *slog.Logger
+	// fault is what ended the start.
 	fault atomic.Pointer[error]
+	// writeFault is the cause of the first write that failed, at which writeFailed is closed.
+	writeFault  atomic.Pointer[string]
+	writeFailed chan struct{}
 }
 
 func newLogger(log *slog.Logger) *logger {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return &logger{log: log}
+	return &logger{log: log, writeFailed: make(chan struct{})}
 }
 
 func (l *logger) fatal() error {
@@ -29,8 +34,21 @@ func (l *logger) fatal() error {
 }
 
 func (l *logger) write(level slog.Level, format string, args []any) {
+	if level >= slog.LevelWarn {
+		l.noteWriteFault(fmt.Sprintf(format, args...))
+	}
 	if ctx := context.Background(); l.log.Enabled(ctx, level) {
 		l.log.Log(ctx, level, "the NATS server reports", "text", fmt.Sprintf(format, args...))
+	}
+}
+
+// lastingWriteFault matches what NATS logs when a stream, or all of them, takes no more writes.
+var lastingWriteFault = regexp.MustCompile(`^(Filestore \[\w+\] Critical write error|JetStream stream '.*' critical write error|File ?system permission denied)`)
+
+func (l *logger) noteWriteFault(text string) {
+	cause := strings.TrimSpace(text[strings.LastIndex(text, ":")+1:])
+	if lastingWriteFault.MatchString(text) && l.writeFault.CompareAndSwap(nil, &cause) {
+		close(l.writeFailed)
 	}
 }
 

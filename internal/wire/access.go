@@ -34,6 +34,7 @@ const (
 	Unknown      Refusal = "NotFound"
 	Taken        Refusal = "Conflict"
 	Unavailable  Refusal = "Unavailable"
+	StoreFull    Refusal = "StoreFull"
 )
 
 // MarshalText gives a form that fits in a URL. Callers treat it as opaque.

@@ -39,6 +39,8 @@ const (
 	NeedsSubject  = "tender.needs"
 	TokensSubject = "tender.tokens"
 	IntakeSubject = "tender.intake"
+	// RoomSubject is where the embedded server says whether it takes events.
+	RoomSubject = "tender.room"
 )
 
 // Partition is the part of its shard that a cluster belongs to. It never changes.

@@ -82,8 +82,8 @@ type Unit struct {
 type Error struct {
 	// StatusCode is the response's. It is 200 for a refusal that a wait has learnt of.
 	StatusCode int
-	// Reason is Malformed, Unauthorized, Forbidden, Conflict, TooLarge, Invalid, TooFrequent or Unavailable. It is empty
-	// if something else has answered in the gateway's place.
+	// Reason is Malformed, Unauthorized, Forbidden, Conflict, TooLarge, Invalid, TooFrequent, Unavailable or StoreFull.
+	// It is empty if something else has answered in the gateway's place.
 	Reason  string
 	Message string
 	// RetryAfter is set if sending again then may work.

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -43,7 +44,12 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 			listeners.Go(func() { g.storeAndListen(listening, sender, p.event, stored, &receipts[i]) })
 			err = <-stored
 		}
-		if err != nil {
+		switch full := errors.As(err, new(bus.NoRoom)); {
+		case full && i == 0:
+			return nil, refuse(wire.StoreFull, "%v", err)
+		case full:
+			return nil, refuse(wire.StoreFull, "event %d of %d is not stored, and none after it is: %v", i+1, len(parcels), err)
+		case err != nil:
 			return nil, fmt.Errorf("event %d of %d may not be stored, and none after it is; it is safe to send all again: %w", i+1, len(parcels), err)
 		}
 	}

@@ -46,6 +46,8 @@ func statusOf(reason wire.Refusal) int {
 		return http.StatusTooManyRequests
 	case wire.Unavailable:
 		return http.StatusServiceUnavailable
+	case wire.StoreFull:
+		return http.StatusInsufficientStorage
 	default:
 		return http.StatusUnprocessableEntity
 	}

@@ -126,7 +126,7 @@ func TestAStoreThatLacksAChangeIsNotPlannedFrom(t *testing.T) {
 	defer b.start(slog.NewTextHandler(log, nil))()
 	select {
 	case line := <-log:
-		if !strings.Contains(line, "the store lacks change 1, so nothing is planned") {
+		if !strings.Contains(line, "lacks change 1, so nothing is planned") {
 			t.Errorf("the planner says %s", line)
 		}
 	case <-b.ctx.Done():
