@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -21,6 +22,14 @@ import (
 type Admitted struct {
 	Origin document.Origin
 	Object api.Object
+}
+
+// CheckCount refuses more documents than one change may have.
+func CheckCount(docs []document.Document) error {
+	if len(docs) > limits.ChangeObjects {
+		return fmt.Errorf("the change has more than the limit of %d objects; split it into several", limits.ChangeObjects)
+	}
+	return nil
 }
 
 // Admit checks the documents of one change and returns their objects in the same order, or Problems with everything
@@ -40,10 +49,12 @@ func Admit(docs []document.Document, defaultNamespace string) ([]Admitted, error
 				admitted = append(admitted, Admitted{Origin: doc.Origin, Object: object})
 			}
 		}
-		problems = append(problems, r.problems...)
+		if problems = append(problems, r.problems...); len(problems) > limits.Problems {
+			break
+		}
 	}
 	if problems = append(problems, cycleProblems(admitted)...); len(problems) > 0 {
-		return nil, problems
+		return nil, problems.abridged()
 	}
 	return admitted, nil
 }
@@ -62,10 +73,12 @@ func Identify(docs []document.Document, defaultNamespace string) ([]api.Key, err
 			seen[r.key] = true
 			keys = append(keys, r.key)
 		}
-		problems = append(problems, r.problems...)
+		if problems = append(problems, r.problems...); len(problems) > limits.Problems {
+			break
+		}
 	}
 	if len(problems) > 0 {
-		return nil, problems
+		return nil, problems.abridged()
 	}
 	return keys, nil
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/spelling"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -44,6 +45,14 @@ func (p Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// abridged keeps a refusal from outgrowing what it refuses.
+func (p Problems) abridged() Problems {
+	if len(p) <= limits.Problems {
+		return p
+	}
+	return append(p[:limits.Problems-1], Problem{Message: "there are more problems, which are not listed"})
+}
+
 // review gathers the problems of one document.
 type review struct {
 	origin   document.Origin
@@ -58,6 +67,9 @@ type review struct {
 }
 
 func (r *review) refuse(at *field.Path, format string, args ...any) {
+	if len(r.problems) > limits.Problems {
+		return
+	}
 	path := ""
 	if at != nil {
 		path = at.String()
@@ -74,7 +86,9 @@ func (r *review) markUnreadable(at *field.Path) {
 	if r.unreadable == nil {
 		r.unreadable = map[string]bool{}
 	}
-	r.unreadable[at.String()] = true
+	if len(r.problems) <= limits.Problems {
+		r.unreadable[at.String()] = true
+	}
 }
 
 func (r *review) unsupported(at *field.Path, what string) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 var manifestExtensions = []string{"yaml", "yml", "json"}
@@ -48,15 +49,27 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 		return nil, errors.New("name a file, a folder or - with -f")
 	}
 	var faults []error
+	room := limits.ChangeBytes
 	seen := map[string]bool{}
 	for _, path := range f.paths {
 		files, err := f.expand(path)
 		faults = append(faults, err)
 		for _, file := range files {
-			if !seen[filepath.Clean(file)] {
-				seen[filepath.Clean(file)] = true
-				more, err := readFile(file, cmd.InOrStdin())
-				docs, faults = append(docs, more...), append(faults, err)
+			if seen[filepath.Clean(file)] {
+				continue
+			}
+			seen[filepath.Clean(file)] = true
+			name, data, err := readFile(file, cmd.InOrStdin(), room+1)
+			if room -= len(data); room < 0 {
+				return nil, fmt.Errorf("%s takes the change beyond the limit of %d MiB; split it into several", name, limits.ChangeBytes>>20)
+			} else if err != nil {
+				faults = append(faults, cannotRead(name, err))
+				continue
+			}
+			more, err := document.Read(name, data)
+			docs, faults = append(docs, more...), append(faults, err)
+			if err := admission.CheckCount(docs); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -103,19 +116,19 @@ func (f *fileFlags) expand(path string) (files []string, err error) {
 	return files, nil
 }
 
-func readFile(name string, stdin io.Reader) ([]document.Document, error) {
-	var data []byte
-	var err error
-	if name == "-" {
-		name = "stdin"
-		data, err = io.ReadAll(stdin)
-	} else {
-		data, err = os.ReadFile(name)
+// readFile stops at a number of bytes, since a pipe or a device may have no end.
+func readFile(path string, stdin io.Reader, most int) (name string, data []byte, err error) {
+	name, from := "stdin", stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return path, nil, err
+		}
+		defer file.Close()
+		name, from = path, file
 	}
-	if err != nil {
-		return nil, cannotRead(name, err)
-	}
-	return document.Read(name, data)
+	data, err = io.ReadAll(io.LimitReader(from, int64(most)))
+	return name, data, err
 }
 
 func cannotRead(name string, err error) error {

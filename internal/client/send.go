@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"time"
 
@@ -17,24 +18,29 @@ const verdictTimeout = 30 * time.Second
 
 // Send sends an event of any of Tender's types, with extension attributes, and waits for its verdict.
 func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, extensions map[string]string) (wire.Verdict, error) {
+	data := wire.Canonical(body)
+	if len(data) > t.Largest() {
+		return wire.Verdict{}, fmt.Errorf("the change has %d bytes as JSON, and the limit is %d MiB; split it into several", len(data), t.Largest()>>20)
+	}
 	ctx = bus.WithTrace(ctx)
 	attributes := propagation.MapCarrier{}
 	if maps.Copy(attributes, extensions); c.Force {
 		attributes[wire.ExtensionForce] = "true"
 	}
 	if c.remote != nil {
-		return c.remote.submit(ctx, structured(ctx, t, wire.Canonical(body), attributes))
+		return c.remote.submit(ctx, structured(ctx, t, data, attributes))
 	}
 	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
 	defer cancel()
 	if c.login.name == "" {
-		m := bus.Compose(ctx, c.bus, wire.EventSubject(t), t, body)
+		m := bus.Compose(ctx, c.bus, wire.EventSubject(t), t, struct{}{})
+		m.Data = data
 		for name, value := range attributes {
 			m.Set(name, value)
 		}
 		return c.awaitVerdict(ctx, m.VerdictSubject(), func() error { return c.bus.Submit(ctx, m) })
 	}
-	e := structured(ctx, t, wire.Canonical(body), attributes)
+	e := structured(ctx, t, data, attributes)
 	if c.login.confined != "" {
 		return c.submitConfined(ctx, e)
 	}

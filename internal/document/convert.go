@@ -8,17 +8,21 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 const (
-	maxDepth = 500
-	// maxAliasBytes bounds what aliases may add to one file, with each value counted as its text and nodeBytes.
-	maxAliasBytes = 32 << 20
-	nodeBytes     = 128
+	// nodeBytes is what a value weighs besides its text.
+	nodeBytes = 128
+	// Each duplicate has a path of its own, so one long key could otherwise be copied without end.
+	mostDuplicates = 20
+	longestStep    = 253
 )
 
 // converter turns parsed nodes into JSON values.
 type converter struct {
+	values      tally
 	depth       int
 	openAliases int
 	aliasBytes  int
@@ -38,10 +42,10 @@ func (c *converter) enter(node *yaml.Node) error {
 		c.aliasBytes += nodeBytes + len(node.Value)
 	}
 	switch {
-	case c.depth >= maxDepth:
-		return &lineError{node.Line, fmt.Sprintf("nested more than %d levels deep, or an anchor contains itself", maxDepth)}
-	case c.aliasBytes > maxAliasBytes:
-		return &lineError{node.Line, fmt.Sprintf("aliases expand to more than %d MiB", maxAliasBytes>>20)}
+	case c.depth >= limits.FileDepth:
+		return &lineError{node.Line, tooDeep + ", or an anchor contains itself"}
+	case c.aliasBytes > limits.AliasBytes:
+		return &lineError{node.Line, fmt.Sprintf("aliases expand to more than %d MiB", limits.AliasBytes>>20)}
 	case node.Kind == yaml.AliasNode:
 		c.openAliases++
 	}
@@ -101,6 +105,10 @@ func (c *converter) mapping(node *yaml.Node) (map[string]any, error) {
 			if err != nil {
 				return nil, err
 			}
+			// Maps that merge each other copy their keys at each level.
+			if err := c.values.add(len(merged), pair[0].Line); err != nil {
+				return nil, err
+			}
 			if inherited == nil {
 				inherited = make(map[string]bool, len(merged))
 			}
@@ -117,7 +125,7 @@ func (c *converter) mapping(node *yaml.Node) (map[string]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, seen := fields[key]; seen && !inherited[key] {
+		if _, seen := fields[key]; seen && !inherited[key] && len(c.duplicates) < mostDuplicates {
 			c.duplicates = append(c.duplicates, Duplicate{Path: c.pathTo(key), Line: pair[0].Line})
 		}
 		delete(inherited, key)
@@ -175,8 +183,8 @@ func (c *converter) pathTo(key string) string {
 		if at.index >= 0 {
 			fmt.Fprintf(&path, "[%d]", at.index)
 		} else {
-			path.WriteString("." + at.key)
+			fmt.Fprintf(&path, ".%.*s", longestStep, at.key)
 		}
 	}
-	return strings.TrimPrefix(path.String()+"."+key, ".")
+	return strings.TrimPrefix(fmt.Sprintf("%s.%.*s", &path, longestStep, key), ".")
 }

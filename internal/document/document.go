@@ -31,7 +31,7 @@ type Document struct {
 	// Content holds only nil, bool, int64, float64, string, []any and map[string]any, and shares no map or list
 	// with any other value.
 	Content map[string]any
-	// Duplicates lists the keys that were written twice. Content has the last value of each.
+	// Duplicates lists the first keys that were written twice. Content has the last value of each.
 	Duplicates []Duplicate
 }
 
@@ -46,7 +46,7 @@ type Duplicate struct {
 // a List or SomethingList object, a bare list of objects, and a bare list of strings that each hold manifests.
 // Scalars resolve as in kubectl, so yes is a boolean and a date is a string.
 func Read(file string, data []byte) ([]Document, error) {
-	text, err := Text(data)
+	text, err := boundedText(data)
 	if err != nil {
 		return nil, inFile(file, err)
 	}
@@ -67,15 +67,15 @@ func ReadMap(file string, data []byte) (map[string]any, error) {
 }
 
 func readMap(data []byte) (map[string]any, error) {
-	text, err := Text(data)
-	if err != nil {
-		return nil, err
-	}
-	roots, err := parse(text)
+	text, err := boundedText(data)
 	if err != nil {
 		return nil, err
 	}
 	var values converter
+	roots, err := parse(text, &values.values)
+	if err != nil {
+		return nil, err
+	}
 	var content map[string]any
 	for _, root := range roots {
 		value, err := values.convert(root)

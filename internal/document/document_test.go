@@ -155,7 +155,7 @@ func TestFaultsNameTheirLineAndQuoteNothing(t *testing.T) {
 		"{\"a\": 1\n\"b\": \"hunter2\"}":   "invalid JSON: check the commas",
 		"- |\n  a: 1\n  b: *hunter2":       "line 3: invalid YAML",
 		"a: &x [*x]":                       "an anchor contains itself",
-		`{"a":` + strings.Repeat("[", 600): "invalid JSON",
+		`{"a":` + strings.Repeat("[", 600): "nested more than 500 levels",
 		bomb:                               "aliases expand to more than 32 MiB",
 	} {
 		_, err := document.Read("f.yaml", []byte(text))

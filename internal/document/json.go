@@ -8,11 +8,13 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
 
 // parseJSON reads JSON values that follow one another. The YAML parser cannot stand in for it: it knows neither
 // such streams nor surrogate pairs.
-func parseJSON(text string) ([]*yaml.Node, error) {
+func parseJSON(text string, values *tally) ([]*yaml.Node, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var stream yaml.Node
@@ -33,6 +35,11 @@ func parseJSON(text string) ([]*yaml.Node, error) {
 		case token == json.Delim('}'), token == json.Delim(']'):
 			open = open[:len(open)-1]
 			continue
+		}
+		if err := values.add(1, line); err != nil {
+			return nil, err
+		} else if len(open) > limits.FileDepth {
+			return nil, &lineError{line, tooDeep}
 		}
 		node := jsonNode(token)
 		node.Line = line

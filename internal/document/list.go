@@ -2,11 +2,17 @@ package document
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tenderfleet/tender/internal/limits"
 )
+
+// parserBytes is as much text as takes the time that setting a parser up does.
+const parserBytes = 256
 
 // collector gathers the objects of one file and unpacks the lists that hold them.
 type collector struct {
@@ -14,13 +20,15 @@ type collector struct {
 
 	file      string
 	documents []Document
+	// embedded weighs the strings that were read as manifests.
+	embedded int
 }
 
 // itemType is what the items of a list such as ConfigMapList are, unless they say so themselves.
 type itemType struct{ apiVersion, kind string }
 
 func (c *collector) addText(text string) error {
-	roots, err := parse(text)
+	roots, err := parse(text, &c.values)
 	if err != nil {
 		return err
 	}
@@ -39,6 +47,9 @@ func (c *collector) add(node *yaml.Node, implied itemType) error {
 	defer c.leave(node)
 	if node.Kind == yaml.AliasNode {
 		return c.add(node.Alias, implied)
+	}
+	if c.openAliases > 0 {
+		c.aliasBytes += len(node.Content) // Each look for a list's items reads all the keys.
 	}
 	if items, itemsAre, isList := listItems(node); isList {
 		return c.add(items, itemsAre)
@@ -88,6 +99,10 @@ func (c *collector) addEmbedded(node *yaml.Node) error {
 			*line = 0
 		}
 		*line += node.Line
+	}
+	// Strings within strings, and aliases of them, are parsed again each time.
+	if c.embedded += len(node.Value) + parserBytes; c.embedded > limits.FileBytes {
+		return &lineError{node.Line, fmt.Sprintf("the manifests within strings come to more than %d MiB", limits.FileBytes>>20)}
 	}
 	first := len(c.documents)
 	err := c.addText(node.Value)

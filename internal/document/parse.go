@@ -22,38 +22,50 @@ var (
 )
 
 // parse returns the root of each document in a text.
-func parse(text string) ([]*yaml.Node, error) {
+func parse(text string, values *tally) ([]*yaml.Node, error) {
 	var jsonErr error
 	if start := strings.TrimLeft(text, " \t\n"); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
 		var roots []*yaml.Node
-		if roots, jsonErr = parseJSON(text); jsonErr == nil {
-			return roots, nil
+		counted := *values
+		if roots, jsonErr = parseJSON(text, &counted); jsonErr == nil || counted.exceeded() {
+			*values = counted
+			return roots, jsonErr
 		}
 	}
-	roots, err := parseYAML(text)
+	roots, err := parseYAML(text, values)
 	switch {
-	case err == nil:
-		return roots, nil
+	case err == nil, values.exceeded():
+		return roots, err
+	case strings.Contains(err.Error(), "exceeded max depth"):
+		return nil, errors.New(tooDeep)
 	case jsonErr != nil && jsonStart.MatchString(text) && !strings.Contains(text, "\n---"):
 		return nil, jsonErr
 	}
 	return nil, explainYAML(text, err)
 }
 
-func parseYAML(text string) ([]*yaml.Node, error) {
+func parseYAML(text string, values *tally) ([]*yaml.Node, error) {
 	// The parser refuses this directive, though it reads what follows.
 	if strings.Contains(text, "%YAML 1.2") {
 		text = versionDirective.ReplaceAllString(text, "%YAML 1.1$1")
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	feed := &feed{text: text, values: *values}
+	decoder := yaml.NewDecoder(feed)
 	var roots []*yaml.Node
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
+		} else if feed.refusal != nil {
+			*values = feed.values
+			return nil, feed.refusal
 		} else if err != nil {
 			return nil, err
 		}
+		if err := values.add(countNodes(&document)-1, document.Line); err != nil {
+			return nil, err
+		}
+		feed.values = *values
 		roots = append(roots, document.Content...)
 	}
 }
@@ -70,8 +82,14 @@ func explainYAML(text string, err error) error {
 	}
 	problem := parts[2]
 	// A fault in one line often shows only in the next.
-	lines := strings.Split(text, "\n")
-	near := strings.Join(lines[min(max(line-2, 0), len(lines)):min(max(line, 1), len(lines))], "\n")
+	near, number := "", 0
+	for each := range strings.Lines(text) {
+		if number++; number > max(line, 1) {
+			break
+		} else if number >= line-1 {
+			near += each
+		}
+	}
 	switch {
 	case strings.Contains(near, "\u00a0"):
 		problem += "; this line or the one above has a no-break space, as text from a web page often does"
@@ -100,7 +118,7 @@ func firstFailingLine(text string, whole error) int {
 		ends = append(ends, end)
 	}
 	return 1 + sort.Search(len(ends)-1, func(i int) bool {
-		_, err := parseYAML(text[:ends[i]])
+		_, err := parseYAML(text[:ends[i]], new(tally))
 		return err != nil && err.Error() == whole.Error()
 	})
 }

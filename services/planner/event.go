@@ -101,7 +101,7 @@ func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (acce
 	if accepted != nil {
 		accepted.Author, accepted.Source, accepted.Steering.Approves = r.author(), r.Source(), r.asks(wire.ExtensionApprove)
 	} else if len(verdict.Problems) > 0 && r.kind() != wire.TypeSync && len(verdict.Results) == 0 {
-		verdict.Refusal = wire.Invalid
+		verdict.Refusal = cmp.Or(verdict.Refusal, wire.Invalid)
 	}
 	return accepted, verdict
 }

@@ -83,6 +83,10 @@ func (d *Draft) read(data []byte) ([]document.Document, bool) {
 	case len(docs) == 0:
 		d.Refuse(api.Key{}, "", "the event holds no object")
 	}
+	if err := admission.CheckCount(docs); err != nil {
+		d.verdict.Refusal = wire.TooLarge
+		d.Refuse(api.Key{}, "", "%v", err)
+	}
 	return docs, len(d.verdict.Problems) == 0
 }
 
