@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -55,7 +56,7 @@ func Open(ctx context.Context, conn *nats.Conn, service string) (*Bus, error) {
 		if err == nil {
 			return b, nil
 		}
-		if ctx.Err() != nil || conn.IsClosed() || time.Now().After(limit) || conn.IsConnected() && !b.Clustered() {
+		if ctx.Err() != nil || errors.Is(err, ErrFormat) || conn.IsClosed() || time.Now().After(limit) || conn.IsConnected() && !b.Clustered() {
 			return nil, err
 		}
 		select {
@@ -77,12 +78,15 @@ func (b *Bus) Clustered() bool {
 func (b *Bus) EnsureStreams(ctx context.Context) error {
 	for _, config := range streamConfigs(b.Clustered()) {
 		ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
-		_, err := b.js.Stream(ctx, config.Name)
+		stream, err := b.js.Stream(ctx, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			_, err = b.js.CreateStream(ctx, config)
+			stream, err = b.js.CreateStream(ctx, config)
 		}
 		if cancel(); err != nil {
 			return fmt.Errorf("open stream %s: %w", config.Name, err)
+		}
+		if err := checkFormat(stream); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -102,9 +106,13 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	}
 	verdicts := latest(Verdicts, wire.AllVerdicts)
 	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = wire.VerdictLife, wire.MostVerdicts, false
+	desired := latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories,
+		wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.CondemnedSubject, wire.RestoreSubject)
+	desired.Metadata = map[string]string{formatKey: strconv.Itoa(wire.Format)}
+	// The stream with the format comes first, so that nothing is made in a newer store.
 	configs := []jetstream.StreamConfig{
+		desired,
 		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, MaxMsgs: mostEvents, Discard: jetstream.DiscardNew},
-		latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories, wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.CondemnedSubject),
 		verdicts,
 		{
 			Name: string(Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,

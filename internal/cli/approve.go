@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,9 +25,11 @@ func (a *app) approveCommand() *cobra.Command {
 	flags := approveFlags{scopeFlags: scopeFlags{optional: true}}
 	cmd := &cobra.Command{
 		Use:   "approve [PROFILE [CLUSTER] | profile NAME | cluster NAME]",
-		Short: "Let held removals go ahead",
+		Short: "Let held removals, and units that wait since a restore, go ahead",
 		Long: "Show the removals that the removal limit holds, and let them go ahead. With no argument it covers the fleet.\n" +
-			"To cancel them instead, undo the change that caused them.",
+			"To cancel them instead, undo the change that caused them.\n\n" +
+			"After `tender restore` it also shows the units that differ from the backup, and takes them back to it. To keep one\n" +
+			"as it is on its cluster, apply the YAML that it has there.",
 		Example: "  tender approve --list\n  tender approve ingress --wait",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withClient(func(c *client.Client) error { return a.approve(cmd.Context(), c, args, flags) })
@@ -52,6 +55,9 @@ func (a *app) approve(ctx context.Context, c *client.Client, args []string, flag
 	if err == nil && scope != (api.Scope{}) {
 		held, err = client.Ask(ctx, c, wire.AskRemovals, wire.RemovalsQuery{Scope: scope})
 	}
+	if held.Uncompared > 0 {
+		fmt.Fprintf(a.stderr, "warning: more may come from %s yet to be compared with the restored backup.\n", count(held.Uncompared, "cluster"))
+	}
 	switch {
 	case err != nil:
 		return err
@@ -62,19 +68,23 @@ func (a *app) approve(ctx context.Context, c *client.Client, args []string, flag
 	if err := a.printRemovals(held); err != nil || flags.list {
 		return err
 	}
+	question, approved := "Remove these from ", "approved the removals on"
+	if slices.ContainsFunc(held.Items, func(r wire.Removal) bool { return r.Reason != "" }) {
+		question, approved = "Remove these, or take them back to the backup, on ", "approved what waited on"
+	}
 	if !flags.yes && a.canAsk() {
-		if err := a.confirm(ctx, "Remove these from "+count(held.Clusters, "cluster")); err != nil {
+		if err := a.confirm(ctx, question+count(held.Clusters, "cluster")); err != nil {
 			return err
 		}
 	}
-	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeApprove, wire.Approval{Scope: scope, Through: held.Through}), false)
+	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeApprove, wire.Approval{Scope: scope, Through: held.Through, Clusters: held.Clusters}), false)
 	switch err = errors.Join(err, refusal(verdict, nil)); {
 	case err != nil:
 		return err
 	case len(verdict.Results) == 0:
 		fmt.Fprintln(a.stdout, "They were approved or cancelled meanwhile.")
 	default:
-		fmt.Fprintln(a.stdout, "approved the removals on", count(held.Clusters, "cluster"))
+		fmt.Fprintln(a.stdout, approved, count(held.Clusters, "cluster"))
 	}
 	return a.awaitChange(ctx, c, verdict, flags.waiting)
 }
@@ -91,7 +101,13 @@ func (a *app) printRemovals(held wire.Removals) error {
 			clip(oneLine(strings.Join(units, ", ")), narrowCell), spellSome(removal.Examples, removal.Clusters, 3),
 		})
 	}
-	return new(aligner).print(a.stdout, rows)
+	err := new(aligner).print(a.stdout, rows)
+	for _, removal := range held.Items {
+		if removal.Reason != "" {
+			fmt.Fprintf(a.stdout, "%s on %s: %s\n", spell(removal.Profile), spell(removal.Examples[0]), oneLine(removal.Reason))
+		}
+	}
+	return err
 }
 
 // send carries a request out. If its removals would be held, a person at the terminal is asked first.

@@ -26,7 +26,12 @@ func (p *page) overview(o wire.Overview) {
 	}
 	p.heading(o)
 	for _, f := range o.Findings {
-		if f.Kind == wire.FindingHeld {
+		if f.Kind == wire.FindingHeld && f.Message == wire.MessageDiverged {
+			p.gap()
+			p.sentence(0, "!! UNITS DIFFER FROM THE RESTORED BACKUP on %s: %s", count(f.ClusterCount, "cluster"), someOf(f.Profiles, screenNames, f.ProfileCount))
+			p.sentence(0, "!! Applying what the clusters have now keeps them. `tender approve` takes them back to the backup.")
+			p.gap()
+		} else if f.Kind == wire.FindingHeld {
 			p.gap()
 			p.sentence(0, "!! REMOVALS ARE HELD on %s: %s", count(f.ClusterCount, "cluster"), someOf(f.Profiles, screenNames, f.ProfileCount))
 			p.sentence(0, "!! `tender approve` lets them go ahead. Undoing the change cancels them.")

@@ -49,6 +49,8 @@ func (f Facts) Obstacle() string {
 		return "the cluster is unreachable: " + f.Report.Connection.Message
 	case !f.Report.Connection.Reachable || !f.Plan.Probed:
 		return "the cluster has not been probed yet"
+	case f.Plan.AwaitsSurvey(f.Report):
+		return "the cluster is being compared with the restored backup"
 	}
 	return ""
 }
@@ -176,10 +178,11 @@ func (f Facts) sumUp(pair *Pair, best api.State) {
 	for i := range pair.Units {
 		if u := &pair.Units[i]; !u.Done {
 			pair.State, pair.Done, pair.Failing = Worse(pair.State, u.Status.State), false, pair.Failing || u.failing()
+			pair.Diverged = pair.Diverged || u.Diverged
 		}
 	}
 	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.
-	if pair.Done && (f.Report == nil || f.Report.Plan < pair.Job.Generation) {
+	if pair.Done && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsSurvey(f.Report)) {
 		pair.hold(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
 	}
 }

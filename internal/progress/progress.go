@@ -53,6 +53,8 @@ type Pair struct {
 	Done bool
 	// Failing says that a unit has failed, and may be being tried again.
 	Failing bool
+	// Diverged says that a unit waits for approval since a restore.
+	Diverged bool
 	// Ready says that the pair and all its prerequisites are Provisioned as now wanted, so dependents may start.
 	Ready bool
 	// WaitsFor is the first prerequisite that is not ready or, for a withdrawal, a dependent that is still there.
@@ -77,6 +79,8 @@ type Unit struct {
 	Lasting bool
 	// Retried says that it has failed, and that a user has since asked for another try.
 	Retried bool
+	// Diverged says that it waits for approval since a restore.
+	Diverged bool
 }
 
 // Current reports whether the last outcome is for what is asked now.

@@ -28,6 +28,10 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 			u.Status.Revision = outcome.Release.Revision
 		}
 	}
+	if reason := f.divergence(pair.Job, id); reason != "" {
+		u.Diverged, u.Status.State, u.Status.Message = true, api.StateBlocked, "waits for `tender approve`: "+reason
+		return u
+	}
 	if spec != nil && spec.Hold != nil {
 		u.Status.State, u.Status.Message = spec.Hold.State, spec.Hold.Message
 		u.Done = spec.Hold.State == api.StateProvisioned
@@ -59,6 +63,19 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	return u
 }
 
+// divergence says why a unit waits since a restore, or "".
+func (f Facts) divergence(job *wire.Job, id wire.UnitID) string {
+	if f.Report == nil || job.DryRun || f.Plan.AwaitsSurvey(f.Report) {
+		return ""
+	}
+	for _, d := range f.Report.Diverged {
+		if d.Profile == job.Profile && d.Unit == id {
+			return d.Reason
+		}
+	}
+	return ""
+}
+
 // traceID is the second field of the job's traceparent. It stands for a unit that has no outcome of this work yet.
 func traceID(job *wire.Job) string {
 	_, rest, _ := strings.Cut(job.Trace, "-")
@@ -80,7 +97,7 @@ func (u *Unit) failing() bool {
 // admit gives the unit its turn, or the reason why it has none. A unit's own failure says more than any such reason.
 func (u *Unit) admit(closed gate) {
 	switch {
-	case u.Done, u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving:
+	case u.Done, u.Diverged, u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving:
 	case closed == gate{}:
 		u.Turn = true
 	case u.Status.State == api.StateFailed || u.Status.State == api.StateConflict:

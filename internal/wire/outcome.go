@@ -91,6 +91,8 @@ type Holding struct {
 	Defines string `json:"defines,omitempty"`
 	// Fields sums up which fields were Tender's after its last write. Whoever changes one takes it over.
 	Fields string `json:"fields,omitempty"`
+	// Hash begins the mark of content that a plain object was last written with. After a restore it shows what has moved on.
+	Hash string `json:"hash,omitempty"`
 	// Mounts are a workload's ConfigMap and Secret volumes, and Mounted sums up their content as its pods know it.
 	Mounts  []ObjectID `json:"mounts,omitempty"`
 	Mounted Digest     `json:"mounted,omitempty"`

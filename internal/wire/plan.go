@@ -32,6 +32,8 @@ type Plan struct {
 	Management Digest `json:"management,omitempty"`
 	// Refused lists the management cluster's profiles that Tender could not take in. What they own is left alone.
 	Refused []Note `json:"refused,omitempty"`
+	// Restored is that of the last restore that brought the plan back.
+	Restored Restoration `json:"restored,omitzero"`
 	// Jobs are in dependency order: prerequisites first.
 	Jobs []Job `json:"jobs,omitempty"`
 }
@@ -89,6 +91,8 @@ type Job struct {
 	Untried bool `json:"untried,omitempty"`
 	// Withheld is the change since which the job's removals wait for approval.
 	Withheld ChangeNumber `json:"withheld,omitempty"`
+	// Approved is the last change that released the job's units which had diverged from a backup.
+	Approved ChangeNumber `json:"approved,omitempty"`
 	// Kept lists earlier revisions whose add-ons the job has not been cleared to remove.
 	Kept []Digest `json:"kept,omitempty"`
 	// Retry is the last change that asked for the job's failed units to be tried at once.

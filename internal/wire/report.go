@@ -21,6 +21,9 @@ type Report struct {
 	Returned map[api.Key]PlanVersion `json:"returned,omitempty"`
 	// Failing lists the profiles that have a failed unit.
 	Failing []api.Key `json:"failing,omitempty"`
+	// Surveyed is the change of the last restore that the cluster was compared with, and Diverged what waits since.
+	Surveyed ChangeNumber `json:"surveyed,omitempty"`
+	Diverged []Divergence `json:"diverged,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
 }

@@ -35,6 +35,8 @@ type Approval struct {
 	api.Scope
 	// Through, if set, leaves those held that a later change caused.
 	Through ChangeNumber `json:"through,omitempty"`
+	// Clusters, if set, has the approval refused if it would reach more than so many.
+	Clusters int `json:"clusters,omitempty"`
 }
 
 // Steering is the part of a change that acts on plans, and not on objects.
@@ -59,6 +61,8 @@ type Removals struct {
 	// Through is what an Approval of just these removals has.
 	Through ChangeNumber `json:"through,omitempty"`
 	Items   []Removal    `json:"items"`
+	// Uncompared counts the clusters that have yet to be compared with a restored backup, and may add to the list.
+	Uncompared int `json:"uncompared,omitempty"`
 }
 
 // Removal is what one change of one profile would take off clusters.
@@ -70,4 +74,6 @@ type Removal struct {
 	Clusters int      `json:"clusters"`
 	// Examples are the first few clusters.
 	Examples []api.Key `json:"examples"`
+	// Reason is set if the units wait since a restore, and may be written as well as removed. It is that of the first.
+	Reason string `json:"reason,omitempty"`
 }

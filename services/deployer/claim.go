@@ -54,7 +54,7 @@ func (w *worker) isMine(cluster api.Key) bool {
 func (w *worker) review() (wanted []claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.loading > 0 {
+	if w.loading > 0 || w.restoring {
 		return nil
 	}
 	for cluster := range w.unsettled {

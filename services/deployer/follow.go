@@ -93,7 +93,23 @@ func (w *worker) unsettle(cluster api.Key) {
 }
 
 func (w *worker) followPlans(ctx context.Context) error {
-	return w.bus.Follow(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard)}, Loaded: w.loaded, Handle: w.notePlan})
+	return w.bus.Follow(ctx, bus.Reader{
+		Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard), wire.RestoreSubject}, Loaded: w.loaded,
+		Handle: func(m bus.Message) error {
+			if m.Subject == wire.RestoreSubject {
+				return bus.Handle(m, w.noteRestore)
+			}
+			return w.notePlan(m)
+		},
+	})
+}
+
+func (w *worker) noteRestore(restore *wire.Restore) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.restoring = !restore.Done
+	w.poke()
+	return nil
 }
 
 // notePlan passes a plan to its cluster's actor, unless that has had a later one.

@@ -33,6 +33,8 @@ type worker struct {
 
 	mu       sync.Mutex
 	draining bool
+	// restoring says that a backup is being restored, or was cut short.
+	restoring bool
 	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
 	loading int
 	roster  map[wire.WorkerID]wire.Worker

@@ -49,6 +49,13 @@ func (t *term) load(ctx context.Context) (err error) {
 	return t.flush(ctx)
 }
 
+// yieldToRestore ends the term as soon as a restore begins. An idle planner would not notice that it is fenced.
+func yieldToRestore(ctx context.Context, b *bus.Bus, after uint64) error {
+	return b.Follow(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.RestoreSubject}, After: after, Handle: func(bus.Message) error {
+		return bus.ErrRestoring
+	}})
+}
+
 // unplanned stands for the changes whose plans are not all published, or is nil.
 func (l *loading) unplanned() *wire.Change {
 	if l.mark.Change == l.stored.Number() {
@@ -81,6 +88,13 @@ func (l *loading) restore(m bus.Message) error {
 		return bus.Handle(m, func(c *wire.Condemned) error { l.collection.condemned = c.Blobs; return nil })
 	case wire.TypeNeeds:
 		return bus.Handle(m, func(needs *wire.Needs) error { l.needs = *needs; return nil })
+	case wire.TypeRestore:
+		return bus.Handle(m, func(restore *wire.Restore) error {
+			if !restore.Done {
+				return bus.ErrRestoring
+			}
+			return nil
+		})
 	case wire.TypeMark:
 		return bus.Handle(m, func(mark *wire.Mark) error {
 			if l.mark = *mark; mark.Change > l.stored.Number() {

@@ -62,6 +62,9 @@ func Run(ctx context.Context, config Config) error {
 		} else if err := lead(ctx, config, b, fetcher); ctx.Err() == nil && err.Error() != lastFailure {
 			if lastFailure = err.Error(); errors.Is(err, bus.ErrOvertaken) {
 				config.Log.Info("another planner leads")
+			} else if errors.Is(err, bus.ErrRestoring) {
+				config.Log.Warn("the planner stands by", "reason", err)
+				config.Ready()
 			} else {
 				config.Log.Warn("the planner starts again from the store", "error", err)
 			}

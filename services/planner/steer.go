@@ -48,6 +48,11 @@ func (t *term) approve(draft *change.Draft, approval wire.Approval) {
 		return
 	}
 	removals := t.fleet.Removals(approval)
+	// After a restore the list grows with no new change, as one cluster after another is compared.
+	if approval.Clusters != 0 && removals.Clusters > approval.Clusters {
+		draft.Refuse(api.Key{}, "", "%d clusters wait by now, and the approval is for %d; look again", removals.Clusters, approval.Clusters)
+		return
+	}
 	var results []wire.Result
 	for _, removal := range removals.Items {
 		results = append(results, wire.Result{Object: removal.Profile, Effect: wire.Approved})

@@ -69,11 +69,12 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 			return err
 		}
 		events, reports := make(chan bus.Delivery, batchEvents), make(chan hearsay, 1024)
-		answered := t.intake.Event
+		answered, loaded := t.intake.Event, t.last
 		t.measures = newMeasures(ctx, b, answered)
 		group.Go(func() error { return b.FollowEvents(ctx, answered, events) })
 		group.Go(func() error { return listen(ctx, b, reports) })
 		group.Go(func() error { return t.collect(ctx) })
+		group.Go(func() error { return yieldToRestore(ctx, b, loaded) })
 		if err := t.answerQuestions(ctx); err != nil {
 			return err
 		}

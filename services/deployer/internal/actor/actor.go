@@ -101,6 +101,7 @@ type Actor struct {
 	stored   bus.Receipt
 
 	assessment
+	surveying surveying
 
 	// granted holds the slots of maxUpdate that wait for a probe.
 	granted map[api.Key]wire.PlanVersion

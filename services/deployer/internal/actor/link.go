@@ -153,6 +153,7 @@ func (a *Actor) lost(cause error) {
 func (a *Actor) startOver() {
 	a.log.Info("the cluster has been rebuilt, and gets everything again")
 	a.client.Forget()
+	a.setDiverged(nil)
 	for _, r := range a.runs {
 		r.cancel()
 	}
@@ -162,7 +163,7 @@ func (a *Actor) startOver() {
 				o.Inputs, o.State, o.Message, o.Applied, o.Release = wire.Inputs{}, api.StatePending, "", "", nil
 				o.Health = nil
 				for i := range o.Objects {
-					o.Objects[i].Fields, o.Objects[i].Mounted = "", ""
+					o.Objects[i].Fields, o.Objects[i].Hash, o.Objects[i].Mounted = "", "", ""
 				}
 			})
 		}

@@ -158,6 +158,7 @@ func (a *Actor) step(ctx context.Context, now time.Time) (next time.Time, busy b
 		al.next = a.workAt // The units that are passed over may still be due then.
 	}
 	a.stepped = a.epoch
+	a.tendSurvey(ctx, al)
 	a.tidy()
 	a.cancelOutdated()
 	a.tendWatches()
@@ -175,5 +176,5 @@ func (a *Actor) step(ctx context.Context, now time.Time) (next time.Time, busy b
 	}
 	overall.due(a.workAt)
 	overall.due(a.sleepAt)
-	return overall.next, a.isBusy()
+	return overall.next, a.isBusy() || a.surveying.underWay != nil
 }

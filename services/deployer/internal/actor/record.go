@@ -147,6 +147,9 @@ func sameReport(a, b *wire.Report) bool {
 	if !maps.Equal(a.Finished, b.Finished) || !maps.Equal(a.Returned, b.Returned) || !slices.Equal(a.Failing, b.Failing) {
 		return false
 	}
+	if a.Surveyed != b.Surveyed || !slices.Equal(a.Diverged, b.Diverged) {
+		return false
+	}
 	x, y := a.Connection, b.Connection
 	if !x.LastSeen.Equal(y.LastSeen) || !x.Expiry.Equal(y.Expiry) {
 		return false

@@ -167,7 +167,7 @@ func hold(held, wanted []wire.Holding, adds bool) []wire.Holding {
 	result := make([]wire.Holding, 0, len(wanted))
 	for _, h := range wanted {
 		if i, had := at[h.ObjectID]; had {
-			if h.Former, h.Fields, h.Spared = held[i].Former, held[i].Fields, held[i].Spared; slices.Equal(h.Mounts, held[i].Mounts) {
+			if h.Former, h.Fields, h.Hash, h.Spared = held[i].Former, held[i].Fields, held[i].Hash, held[i].Spared; slices.Equal(h.Mounts, held[i].Mounts) {
 				h.Mounted = held[i].Mounted
 			}
 			delete(at, h.ObjectID)

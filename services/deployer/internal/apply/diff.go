@@ -46,7 +46,11 @@ func Same(a, b *kube.Object) bool { return reflect.DeepEqual(substance(a), subst
 
 // Untouched reports whether a plain object is as its unit last wrote it, and is wanted just so.
 func Untouched(item *Item, last wire.Holding) bool {
-	if item.Live == nil || item.Live.GetDeletionTimestamp() != nil || last.Fields != Fields(item.Live, ManagerPlain) {
+	return markedAsWanted(item) && last.Fields == Fields(item.Live, ManagerPlain)
+}
+
+func markedAsWanted(item *Item) bool {
+	if item.Live == nil || item.Live.GetDeletionTimestamp() != nil {
 		return false
 	}
 	live := item.Live.GetAnnotations()
@@ -112,7 +116,7 @@ func unmarked(o *kube.Object) map[string]any {
 	annotations, labels := bare.GetAnnotations(), bare.GetLabels()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		return isOwnership(key) || strings.HasPrefix(key, "tender.dev/") || key == "kubectl.kubernetes.io/last-applied-configuration" ||
-			key == annotationHash || key == sveltos+"clustersummary" || key == sveltos+"deploymenttype"
+			key == annotationHash || key == annotationCluster || key == sveltos+"deploymenttype"
 	})
 	maps.DeleteFunc(labels, func(key, _ string) bool { return isOwnership(key) || key == sveltos+"reason" })
 	bare.SetAnnotations(nil)

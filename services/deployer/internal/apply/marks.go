@@ -29,8 +29,9 @@ const (
 
 	annotationOwner = "tender.dev/owner"
 	// annotationFound is on a Namespace that was there before a unit named it.
-	annotationFound = "tender.dev/found"
-	annotationHash  = sveltos + "hash"
+	annotationFound   = "tender.dev/found"
+	annotationHash    = sveltos + "hash"
+	annotationCluster = sveltos + "clustersummary"
 
 	annotationRelease          = "meta.helm.sh/release-name"
 	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
@@ -90,9 +91,13 @@ func Mark(o *kube.Object, p Provenance) {
 		sveltos + "owner-tier":     strconv.Itoa(int(p.Tier)),
 		sveltos + "reference-kind": string(p.Source.Kind), sveltos + "reference-namespace": p.Source.Namespace,
 		sveltos + "reference-name": p.Source.Name, sveltos + "reference-tier": strconv.Itoa(int(p.ReferenceTier)),
-		sveltos + "clustersummary": strings.ToLower(catalog.ClusterType(p.Cluster)) + "-" + p.Cluster.Namespace + "-" + p.Cluster.Name,
+		annotationCluster:          clusterMark(p.Cluster),
 		sveltos + "deploymenttype": string(p.Unit.DeploymentType()),
 	})
+}
+
+func clusterMark(cluster api.Key) string {
+	return strings.ToLower(catalog.ClusterType(cluster)) + "-" + cluster.Namespace + "-" + cluster.Name
 }
 
 // MarkForRelease puts Helm's marks on an object.

@@ -31,7 +31,9 @@ const (
 	stepFinishUninstall
 )
 
-func (r *Release) label() string { return string(r.Digest[:32]) }
+func (r *Release) label() string { return labelOf(r.Digest) }
+
+func labelOf(inputs wire.Digest) string { return string(inputs[:32]) }
 
 func (r *Release) nextStep(history []*release.Release, wanted *chart.Metadata) step {
 	if len(history) == 0 {

@@ -121,7 +121,8 @@ func (t *Task) write(ctx context.Context, items []*apply.Item, sync func(context
 		return err
 	}
 	defer t.written(items)
-	return writer.Write(ctx, items)
+	// What the record does not know as written may be just as wanted even so, after a restore or the loss of the store.
+	return writer.Write(ctx, writer.Adopt(ctx, items, func(item *apply.Item) bool { return last[kube.IDOf(item.Wanted)].Hash != apply.Hash(item.Live) }))
 }
 
 func firstConflict(wanted []wire.Holding, conflicts map[wire.ObjectID]string) error {

@@ -43,20 +43,20 @@ func (t *Task) amendHoldings(change func(*wire.Holding)) {
 
 // written records the fields of the items that were written.
 func (t *Task) written(items []*apply.Item) {
-	fields := map[wire.ObjectID]string{}
+	written := map[wire.ObjectID]wire.Holding{}
 	var judged []*kube.Object
 	for _, item := range items {
 		if item.Written && readiness.Applies(kube.IDOf(item.Wanted)) {
 			judged = append(judged, item.Live)
 		}
 		if item.Written {
-			fields[kube.IDOf(item.Wanted)] = apply.Fields(item.Live, Manager(t.ID.Feature))
+			written[kube.IDOf(item.Wanted)] = wire.Holding{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live)}
 		}
 	}
 	t.Books.Note(func(o *wire.Outcome) {
 		for i := range o.Objects {
-			if sum, written := fields[o.Objects[i].ObjectID]; written {
-				o.Objects[i].Fields, o.Objects[i].Former = sum, ""
+			if h, is := written[o.Objects[i].ObjectID]; is {
+				o.Objects[i].Fields, o.Objects[i].Hash, o.Objects[i].Former = h.Fields, h.Hash, ""
 			}
 		}
 	})

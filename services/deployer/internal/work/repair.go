@@ -53,7 +53,7 @@ func (t *Task) confirm(ctx context.Context) (map[wire.ObjectID]*kube.Object, err
 		switch live, err := t.Client.Live(ctx, h); {
 		case err != nil:
 			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
-		case live == nil && h.Group == "batch" && h.Kind == "Job":
+		case live == nil && isJob(h):
 			// It has run and was cleaned up. Making it again would run it again, without end.
 		case live == nil, live.GetDeletionTimestamp() == nil && !ignoresDrift(live) && apply.Fields(live, Manager(t.ID.Feature)) != h.Fields:
 			drifted[h.ObjectID] = live
@@ -61,6 +61,8 @@ func (t *Task) confirm(ctx context.Context) (map[wire.ObjectID]*kube.Object, err
 	}
 	return drifted, nil
 }
+
+func isJob(h wire.Holding) bool { return h.Group == "batch" && h.Kind == "Job" }
 
 func ignoresDrift(o *kube.Object) bool {
 	_, ignores := o.GetAnnotations()[api.AnnotationIgnoreDrift]
@@ -86,16 +88,17 @@ func (t *Task) asDeployed(ctx context.Context) ([]*kube.Object, *apply.Writer, e
 }
 
 func (t *Task) repairOne(ctx context.Context, writer *apply.Writer, item *apply.Item) error {
-	differs := true
+	differs, lost := true, true
 	if item.Live != nil {
 		// If the dry run is refused, the write says why.
 		predicted, err := writer.Predict(ctx, item)
 		differs = err != nil || !apply.Same(item.Live, predicted)
+		lost = differs || apply.Fields(item.Live, writer.Manager) != apply.Fields(predicted, writer.Manager)
 	}
 	items := []*apply.Item{item}
 	defer t.written(items)
 	// Where no field is another's to set, a write takes back the ones that were lost, or their next change would go unseen.
-	if !differs && writer.Yields(item) {
+	if !lost || !differs && writer.Yields(item) {
 		item.Written = true
 		return nil
 	}

@@ -221,30 +221,48 @@ const mostExamples = 5
 func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
 	defer clear(f.guard.revisions)
 	all := wire.Removals{Items: []wire.Removal{}}
-	for _, cluster := range slices.SortedFunc(maps.Keys(f.guard.holding), api.Key.Compare) {
+	for cluster, plan := range f.plans {
+		if plan.AwaitsSurvey(f.report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
+			all.Uncompared++
+		}
+	}
+	for _, cluster := range slices.SortedFunc(maps.Keys(f.waiting()), api.Key.Compare) {
 		jobs, counted := f.plans[cluster].Jobs, false
 		wanted := f.guard.wantedBy(jobs)
 		for i := range jobs {
-			job := &jobs[i]
-			if !approves(approval, cluster, job) {
-				continue
+			job, report := &jobs[i], f.surveyed(cluster)
+			if approves(approval, cluster, job) {
+				list(&all, cluster, wire.Removal{Profile: job.Profile, Change: job.Withheld, Units: f.guard.allLosses(job, wanted)})
+				counted = true
 			}
-			at := slices.IndexFunc(all.Items, func(r wire.Removal) bool { return r.Profile == job.Profile && r.Change == job.Withheld })
-			if at < 0 {
-				at, all.Items = len(all.Items), append(all.Items, wire.Removal{Profile: job.Profile, Change: job.Withheld})
+			if units := diverged(approval, report, job); len(units) > 0 {
+				removal := wire.Removal{Profile: job.Profile, Change: report.Surveyed, Reason: units[0].Reason}
+				for _, d := range units {
+					removal.Units = append(removal.Units, d.Unit)
+				}
+				list(&all, cluster, removal)
+				counted = true
 			}
-			item := &all.Items[at]
-			if item.Clusters++; len(item.Examples) < mostExamples {
-				item.Examples = append(item.Examples, cluster)
-			}
-			item.Units = append(item.Units, f.guard.allLosses(job, wanted)...)
-			slices.SortFunc(item.Units, wire.UnitID.Compare)
-			item.Units = slices.Compact(item.Units)
-			all.Through, counted = max(all.Through, job.Withheld), true
 		}
 		if counted {
 			all.Clusters++
 		}
 	}
 	return all
+}
+
+// list merges what waits on one cluster into the item of its profile and change.
+func list(all *wire.Removals, cluster api.Key, one wire.Removal) {
+	at := slices.IndexFunc(all.Items, func(r wire.Removal) bool {
+		return r.Profile == one.Profile && r.Change == one.Change && (r.Reason == "") == (one.Reason == "")
+	})
+	if at < 0 {
+		at, all.Items = len(all.Items), append(all.Items, one)
+	}
+	item := &all.Items[at]
+	if item.Clusters++; len(item.Examples) < mostExamples {
+		item.Examples = append(item.Examples, cluster)
+	}
+	item.Units = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(item.Units, one.Units)), wire.UnitID.Compare))
+	all.Through = max(all.Through, one.Change)
 }

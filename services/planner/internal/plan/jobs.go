@@ -44,6 +44,7 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 	jobs := d.ordered()
 	for i := range jobs {
 		jobs[i].Retry = max(d.last[jobs[i].Profile].Retry, f.retries[api.Scope{Profile: jobs[i].Profile, Cluster: d.key}])
+		jobs[i].Approved = d.approval(jobs[i].Profile)
 	}
 	f.guard.withhold(d.key, jobs, d.last)
 	return jobs

@@ -39,7 +39,7 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 	}
 	var lastJobs []wire.Job
 	if last != nil && last.Incarnation == plan.Incarnation {
-		lastJobs, plan.Withdrew, plan.Retry = last.Jobs, last.Withdrew, last.Retry
+		lastJobs, plan.Withdrew, plan.Retry, plan.Restored = last.Jobs, last.Withdrew, last.Retry, last.Restored
 	}
 	plan.Retry = max(plan.Retry, f.retries[api.Scope{Cluster: key}])
 	plan.Jobs = f.draftJobs(cluster, plan.Shard, lastJobs)
@@ -72,7 +72,7 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, ca
 			job.Generation, job.Change = last.Version+1, cmp.Or(old.Change, change)
 		}
 		switch {
-		case !anew && job.Next == old.Next && job.Paused == old.Paused && job.Withheld == old.Withheld && job.Retry == old.Retry:
+		case !anew && job.Next == old.Next && job.Paused == old.Paused && job.Withheld == old.Withheld && job.Retry == old.Retry && job.Approved == old.Approved:
 		case cause.Change != 0:
 			job.Change, job.Trace, job.Since = cause.Change, cause.Trace, now.UTC().Truncate(time.Millisecond)
 		case !old.Held && now.Sub(old.Since) > afterthought:

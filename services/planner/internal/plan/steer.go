@@ -13,7 +13,7 @@ import (
 func (f *Fleet) Steer(number wire.ChangeNumber, steering wire.Steering) {
 	if approval := steering.Approval; approval != nil {
 		f.guard.approvals = append(f.guard.approvals, *approval)
-		maps.Copy(f.dirty, f.guard.holding)
+		maps.Copy(f.dirty, f.waiting())
 	}
 	for _, scope := range steering.Retry {
 		f.retries[scope], f.dirty[scope.Cluster] = number, true

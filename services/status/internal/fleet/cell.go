@@ -73,7 +73,7 @@ func (t *tally) countPair(pair *progress.Pair) {
 	t[pairsIn.state(pair.State)]++
 	t.countIf(stayingPairs, !job.Leaving)
 	t.countIf(wantedPairs, !job.Leaving && !job.DryRun)
-	t.countIf(heldPairs, job.Withheld != 0)
+	t.countIf(heldPairs, job.Withheld != 0 || pair.Diverged)
 	if job.DryRun {
 		t[dryRunPairs]++
 		return
@@ -145,6 +145,9 @@ func (f *Fleet) marksOf(m *member, pair *progress.Pair) (marks []mark) {
 	}
 	if job.Withheld != 0 {
 		add(wire.FindingHeld, wire.UnitID{}, messageHeld)
+	}
+	if pair.Diverged {
+		add(wire.FindingHeld, wire.UnitID{}, wire.MessageDiverged)
 	}
 	if job.Paused != "" && job.Paused != m.plan.Paused {
 		add(wire.FindingPaused, wire.UnitID{}, job.Paused)

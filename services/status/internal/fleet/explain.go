@@ -68,7 +68,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 			step.Message = "is in DryRun, so nothing is deployed"
 		}
 		// These come before order, so a prerequisite is not what the pair waits for now.
-		stopped := obstacle != "" && !pair.Missing || pair.Job.Paused != "" && !pair.Missing || pair.Job.Withheld != 0
+		stopped := obstacle != "" && !pair.Missing || pair.Job.Paused != "" && !pair.Missing || pair.Job.Withheld != 0 || pair.Diverged
 		if next, has := f.position(m, pair.WaitsFor); pair.WaitsFor != (api.Key{}) && !stopped {
 			if pair.Done || u != nil && failing(u.Status) {
 				step.Message = "waits for " + pair.WaitsFor.String()
@@ -80,7 +80,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 			e.Blockers = append(e.Blockers, wire.Blocker{Profile: pair.WaitsFor, Message: f.whyMissing(pair.WaitsFor)})
 			return
 		}
-		if u != nil && (!stopped || failing(u.Status)) {
+		if u != nil && (!stopped || u.Diverged || failing(u.Status)) {
 			step.Unit, step.Attempts, step.Lasting = u.ID, u.Status.Attempts, u.Lasting
 			step.TraceID, e.NextRetry = u.Status.TraceID, u.Status.NextRetryTime.Time
 		}

@@ -78,7 +78,7 @@ func readContinue(text string) (after api.Key, err error) {
 func (c *cell) matrixCell() wire.MatrixCell {
 	return wire.MatrixCell{
 		State: c.state, Message: c.reason(), NotReady: c.tally[notReadyPairs] > 0, DryRun: c.job.DryRun,
-		Leaving: c.job.Leaving, Held: c.job.Withheld != 0, Paused: c.tally[pausedPairs] > 0,
+		Leaving: c.job.Leaving, Held: c.tally[heldPairs] > 0, Paused: c.tally[pausedPairs] > 0,
 	}
 }
 

@@ -37,9 +37,10 @@ function banner(state, title, ...body) {
 
 function heldBanner(overview, removals) {
   const held = ofKind(overview, 'Held');
-  const removal = ({profile, change, units, clusters, examples}) => h('p',
-    `Change ${change} takes `, h('b', some(units.slice(0, 3).map(unitName), units.length)), ' of ', link(profile), ' off ',
-    some(examples.map(cluster => exampleLink({cluster, profile})), clusters), '.');
+  const removal = ({profile, change, units, clusters, examples, reason}) => h('p',
+    reason ? 'The restored backup would change or remove ' : `Change ${change} takes `,
+    h('b', some(units.slice(0, 3).map(unitName), units.length)), ' of ', link(profile), reason ? ' on ' : ' off ',
+    some(examples.map(cluster => exampleLink({cluster, profile})), clusters), reason ? `: ${reason}.` : '.');
   return held.length > 0 && banner('Held', removals?.clusters ? `Removals from ${count(removals.clusters, 'cluster')} wait for approval` : 'Removals wait for approval',
     removals?.items?.length ? removals.items.slice(0, 10).map(removal) : held.map(reach),
     h('div.advice', command('approve', ...scope(scopeOf(overview))),

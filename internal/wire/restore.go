@@ -1,0 +1,50 @@
+package wire
+
+import "github.com/tenderfleet/tender/pkg/api"
+
+// Format is the version of all that is stored and backed up. It rises only when an older release would misread
+// something, which it would not an added field.
+const Format = 1
+
+// RestoreSubject holds the last Restore, which has the type TypeRestore.
+const (
+	RestoreSubject      = "tender.restore"
+	TypeRestore    Type = "dev.tender.store.restore.v1"
+)
+
+// Restore comes before all that a backup brings into a store, and again after it.
+type Restore struct {
+	// Backup is the ID of the backup.
+	Backup string `json:"backup"`
+	// Done says that the store is whole. Until then nothing is planned, and no cluster is claimed.
+	Done bool `json:"done,omitempty"`
+}
+
+// Restoration says that a plan has come from a backup, and that its cluster may have moved on since.
+type Restoration struct {
+	// Change is the one that the restore made, and Plan the version that the backup had.
+	Change ChangeNumber `json:"change"`
+	Plan   PlanVersion  `json:"plan"`
+}
+
+// Predates reports whether a user has changed the job's work since the restore.
+func (r Restoration) Predates(job *Job) bool { return job.Generation > r.Plan && job.Change > r.Change }
+
+// AwaitsSurvey reports whether the cluster has yet to be compared with a restored plan. The report may be nil.
+func (p *Plan) AwaitsSurvey(report *Report) bool {
+	return p.Restored.Change != 0 && (report == nil || report.Surveyed < p.Restored.Change)
+}
+
+// MessageDiverged is that of the FindingHeld for units that wait since a restore.
+const MessageDiverged = "units differ from the restored backup, and wait for approval"
+
+// Divergence is a unit that waits for approval after a restore.
+type Divergence struct {
+	Profile api.Key `json:"profile"`
+	Unit    UnitID  `json:"unit"`
+	Reason  string  `json:"reason"`
+	// Inputs is what the cluster was compared with, and Paced says that maxUpdate still held that back. When either
+	// changes, it is compared again.
+	Inputs Inputs `json:"inputs"`
+	Paced  bool   `json:"paced,omitempty"`
+}

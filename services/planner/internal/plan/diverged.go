@@ -1,0 +1,53 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// diverged lists the units of a job that wait since a restore, if an approval would release them. The report may be nil.
+func diverged(approval wire.Approval, report *wire.Report, job *wire.Job) (units []wire.Divergence) {
+	if report == nil || job.DryRun && !job.Held || job.Approved > report.Surveyed ||
+		!approval.Covers(job.Profile, report.Cluster) || approval.Through != 0 && approval.Through < report.Surveyed {
+		return nil
+	}
+	for _, d := range report.Diverged {
+		if d.Profile == job.Profile {
+			units = append(units, d)
+		}
+	}
+	return units
+}
+
+// surveyed is the cluster's report, unless what that says of diverged units has itself come from a backup.
+func (f *Fleet) surveyed(cluster api.Key) *wire.Report {
+	if report := f.report(cluster); report != nil && !f.plans[cluster].AwaitsSurvey(report) {
+		return report
+	}
+	return nil
+}
+
+// waiting has the clusters on which something may wait for approval.
+func (f *Fleet) waiting() map[api.Key]bool {
+	clusters := map[api.Key]bool{}
+	for cluster := range f.guard.holding {
+		clusters[cluster] = true
+	}
+	for cluster, report := range f.reports {
+		if len(report.Diverged) > 0 && f.surveyed(cluster) != nil {
+			clusters[cluster] = true
+		}
+	}
+	return clusters
+}
+
+// approval is what a job has as Approved.
+func (d *drafting) approval(profile api.Key) wire.ChangeNumber {
+	last := d.last[profile]
+	if slices.ContainsFunc(d.guard.approvals, func(a wire.Approval) bool { return len(diverged(a, d.surveyed(d.key), &last)) > 0 }) {
+		return d.stored.Number()
+	}
+	return last.Approved
+}

@@ -1,0 +1,56 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+)
+
+func TestAnApprovalCoversOnlyWhatWasFoundToDiverge(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a", "b", "unseen")
+	w.apply(profile("web", "clusterSelector: {matchLabels: {env: prod}}"), profile("db", "clusterSelector: {matchLabels: {env: prod}}"))
+	restored, web := w.stored.Number(), w.job("a", "web").Profile
+	for cluster, p := range w.plans {
+		p.Restored = wire.Restoration{Change: restored, Plan: p.Version}
+		w.reports[cluster].Surveyed, w.reports[cluster].Diverged = restored, []wire.Divergence{{Profile: web, Reason: "moved"}}
+	}
+	// What its report says is left from the restore before.
+	w.reports[clusterKey("unseen")].Surveyed--
+	w.restart()
+	approve := func(approval wire.Approval) {
+		w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []wire.Result{{}}) })
+	}
+	want := func(clusters int, approved ...string) {
+		t.Helper()
+		if got := w.fleet.Removals(wire.Approval{}); got.Clusters != clusters || got.Uncompared != 1 || clusters > 0 && got.Items[0].Reason != "moved" {
+			t.Errorf("got %+v, want %d clusters to wait and one to be compared", got, clusters)
+		}
+		count := 0
+		for _, p := range w.plans {
+			for _, job := range p.Jobs {
+				if job.Approved > restored {
+					count++
+				}
+			}
+		}
+		for _, cluster := range approved {
+			if w.job(cluster, "web").Approved <= restored {
+				t.Errorf("web is not approved on %s", cluster)
+			}
+		}
+		if count != len(approved) {
+			t.Errorf("%d jobs are approved, want web on %v", count, approved)
+		}
+	}
+	want(2)
+	approve(wire.Approval{Through: restored - 1})
+	want(2)
+	approve(wire.Approval{Scope: api.Scope{Cluster: clusterKey("a")}})
+	want(1, "a")
+	approve(wire.Approval{})
+	w.restart()
+	want(0, "a", "b")
+}
