@@ -87,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
 		a.planCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),
-		a.tokenCommand(), a.eventsCommand(),
+		a.tokenCommand(), a.eventsCommand(), a.backupCommand(), a.restoreCommand(),
 	)
 	a.traceChanges(root)
 	a.addCompletions(root)

@@ -32,6 +32,18 @@ func Dial(o connect.Options) (*Client, error) {
 		r, err := newRemote(o)
 		return &Client{remote: r}, err
 	}
+	c, err := dialNATS(o)
+	if err != nil || c.login.confined != "" {
+		return c, err
+	}
+	if err := c.bus.Usable(context.Background()); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func dialNATS(o connect.Options) (*Client, error) {
 	if o.Token = cmp.Or(strings.TrimSpace(o.Bearer), o.Token); o.URL != "" {
 		o.TLSCA = cmp.Or(o.TLSCA, o.CA)
 	}
@@ -40,10 +52,7 @@ func Dial(o connect.Options) (*Client, error) {
 		return nil, err
 	}
 	c, err := New(conn)
-	if err == nil && conn.Opts.Token != "" && connect.NameIn(conn.Opts.Token) == "" && o.Bearer == "" {
-		return c, nil // It is the root token.
-	}
-	if err == nil {
+	if isRoot := conn.Opts.Token != "" && connect.NameIn(conn.Opts.Token) == "" && o.Bearer == ""; err == nil && !isRoot {
 		c.login, err = askLogin(conn)
 	}
 	if err != nil {

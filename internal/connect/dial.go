@@ -27,6 +27,9 @@ type Options struct {
 	Server, Bearer, CA string
 }
 
+// ErrNotRunning says that nothing serves a home.
+var ErrNotRunning = errors.New("no Tender is running")
+
 // Dial connects, and keeps reconnecting for as long as the connection is open.
 func Dial(o Options) (*nats.Conn, error) {
 	if o.URL == "" {
@@ -81,7 +84,7 @@ func dialHome(o Options) (*nats.Conn, error) {
 			return nil, err
 		}
 	}
-	notRunning := fmt.Errorf("no Tender is running in %s: start one with `tender up`, or name another with --home or --nats", home)
+	notRunning := fmt.Errorf("%w in %s: start one with `tender up`, or name another with --home or --nats", ErrNotRunning, home)
 	if o.URL == "" {
 		return nil, notRunning
 	}

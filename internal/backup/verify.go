@@ -1,0 +1,76 @@
+package backup
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// File is a backup that has been read to its end and found whole.
+type File struct {
+	Summary
+	id     string
+	source io.ReadSeeker
+	keys   Keys
+	// plans counts each cluster's. One that has changed during the backup has several, maybe in different shards.
+	plans map[api.Key]int
+}
+
+// Verify reads all of a backup, which keys open if it is encrypted. Its errors begin with "it".
+func Verify(source io.ReadSeeker, keys Keys) (*File, error) {
+	f := &File{source: source, keys: keys, plans: map[api.Key]int{}}
+	// Damage garbles entries before gzip's sum tells of it, and that is the better reason.
+	var unusable error
+	h, e, err := f.read(func(next entry) error {
+		if unusable == nil {
+			unusable = f.check(next)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	f.id, f.Summary = h.ID, summaryOf(h, e)
+	return f, unusable
+}
+
+func (f *File) read(each func(entry) error) (head, end, error) {
+	if _, err := f.source.Seek(0, io.SeekStart); err != nil {
+		return head{}, end{}, fmt.Errorf("it cannot be read: %w", err)
+	}
+	plain, err := decrypt(f.source, f.keys)
+	if err != nil {
+		return head{}, end{}, err
+	}
+	return read(plain, each)
+}
+
+func (f *File) check(next entry) (err error) {
+	switch shelf, isMessage := shelves[next.Kind]; {
+	case next.Kind == kindPlan:
+		var plan wire.Plan
+		err = json.Unmarshal(next.Body, &plan)
+		f.plans[plan.Cluster]++
+	case isMessage:
+		_, err = shelf.place(next.Body)
+	case next.Kind == kindBlob:
+		_, err = bus.JSON[[]byte](next.Body)
+	case next.Kind == kindNote:
+		_, err = bus.JSON[wire.Note](next.Body)
+	case next.Kind == kindObject:
+		record, unreadable := bus.JSON[wire.Record](next.Body)
+		_, err = api.Decode(record.Object)
+		err = errors.Join(unreadable, err)
+	default:
+		return fmt.Errorf("it has an entry of the kind %.100q, which %w", next.Kind, errUnknown)
+	}
+	if err != nil {
+		return fmt.Errorf("it has a %s entry that this release of Tender cannot read: %w", next.Kind, err)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/test/sandbox"
+)
+
+const repairing = "syncMode: ContinuousWithDriftDetection"
+
+// addOwnCluster is addCluster under a name that no other test has. A restore finds objects by the names in their marks.
+func (f *fleet) addOwnCluster(on plane) *cluster {
+	f.t.Helper()
+	return f.addCluster(f.ns, on)
+}
+
+func (f *fleet) backUp(flags ...string) (file string) {
+	f.t.Helper()
+	file = filepath.Join(f.tender.Dir, "fleet.backup")
+	f.run(append([]string{"backup", file}, flags...)...)
+	return file
+}
+
+// loseStore kills Tender and deletes its home.
+func (f *fleet) loseStore() (lost time.Time) {
+	f.t.Helper()
+	f.server.Kill()
+	f.must(os.RemoveAll(f.tender.Home()))
+	return time.Now()
+}
+
+func TestRestoreWritesNothingToAClusterInSync(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	dice := join(templated(source("dice", renderedMap("dice", "{{ randAlpha 12 }}"))), profile("dice", everywhere, policyRefs("dice")))
+	f.deploy(f.allFeatures("web", "0", repairing), addon("once", "1", everywhere, "syncMode: OneTime"), addon("calm", "1", everywhere), dice)
+	f.deploy(f.allFeatures("web", "1", repairing), source("once", configMap("once", "2")))
+	f.run("pause", "calm")
+	f.apply(source("calm", configMap("calm", "2")))
+	viewer := strings.TrimSpace(f.run("token", "create", "wall", "--role", "viewer"))
+	f.awaitNotice("profile.completed", "web")
+	f.mentions(f.fail("", "backup", "-", "--token", viewer), "only an admin")
+	want, history, file := c.values(), f.run("history", "web", "-o", "json"), f.backUp()
+
+	lost := f.loseStore()
+	f.repo.SetHanging(true)
+	f.start()
+	f.mentions(f.run("restore", file), "restored change", "1 cluster")
+	c.settle()
+	c.wantNoWrites(lost)
+	c.want(want)
+	equal(f, "what waits", f.run("approve", "--list"), "No removal is held.\n")
+	equal(f, "history", f.run("history", "web", "-o", "json"), history)
+	f.mentions(f.run("get", "clusterprofiles", "--token", viewer), "dice")
+	f.mentions(f.fail("", "restore", file), "not empty", "Nothing was changed")
+
+	// The pause, the earlier version, its chart and the record of what is deployed have all come along.
+	f.run("resume", "calm")
+	f.awaitNotice("profile.completed", "calm")
+	f.omits(f.run("events"), "dice", "once")
+	f.run("rollback", "web", "--wait", timeoutFlag())
+	equal(f, "the release after a rollback", c.values()["web-chart"], "0")
+	f.withdraw("web", "dice")
+	c.want(values{"once": "1", "calm": "2"})
+}
+
+func TestAnOldBackupWaitsForApproval(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	grown := func(names ...string) string {
+		var maps []string
+		for _, name := range names {
+			maps = append(maps, configMap(name, "1"))
+		}
+		return join(source("grown", maps...), profile("grown", everywhere, policyRefs("grown")))
+	}
+	back, shrunk := addon("back", "1", everywhere), join(source("shrunk", configMap("stays", "1"), configMap("goes", "1")), profile("shrunk", everywhere, policyRefs("shrunk")))
+	f.deploy(f.allFeatures("web", "1", repairing), f.allFeatures("kept", "1"), grown("first"), back, shrunk, addon("gone", "1", everywhere), addon("late", "1", everywhere))
+	f.run("pause", "cluster", c.name)
+	f.run("delete", "clusterprofile", "back")
+	f.apply(source("shrunk", configMap("stays", "1")), source("late", configMap("late", "2")))
+	file := f.backUp()
+
+	f.apply(back, shrunk, source("late", configMap("late", "1")))
+	f.run("resume", "cluster", c.name)
+	f.apply(f.allFeatures("web", "2", repairing), f.allFeatures("kept", "2"), grown("first", "second"), addon("new", "1", everywhere))
+	f.withdraw("gone")
+	f.wait()
+	want := c.values()
+
+	lost := f.loseStore()
+	f.run("restore", file)
+	f.start()
+	c.awaitUnit("web", releaseUnit("web-chart"), api.StateBlocked, "has changed since the backup", "tender approve")
+	c.awaitUnit("web", sourceUnit("web-plain"), api.StateBlocked, "web-plain has changed since the backup")
+	c.awaitUnit("grown", sourceUnit("grown"), api.StateBlocked, "second has been added since the backup")
+	c.awaitUnit("gone", sourceUnit("gone"), api.StateBlocked, "gone has been removed")
+	c.awaitUnit("back", sourceUnit("back"), api.StateBlocked, "back was yet to be removed")
+	c.awaitUnit("shrunk", sourceUnit("shrunk"), api.StateBlocked, "goes was yet to be removed")
+	f.mentions(f.run("status"), "DIFFER FROM THE RESTORED BACKUP on 1 cluster")
+	f.mentions(f.run("explain", "grown", c.name), "second has been added", "tender approve")
+	f.restart()
+
+	// An update that was pending, and that nothing has overtaken, needs no approval.
+	f.run("resume", "cluster", c.name)
+	want["late"] = "2"
+	c.await(want)
+	f.deploy(f.allFeatures("kept", "2"), back)
+	c.settle()
+	equal(f, "writes", c.writes().Since(lost).Names(), []string{"late"})
+	listed := f.run("approve", "--list")
+	f.mentions(listed, "Helm/"+f.ns+"/web-chart", "Kustomize/", "grown", "gone", "shrunk")
+	f.omits(listed, "kept", "ConfigMap/default/back")
+
+	f.run("approve", "grown", "--wait", timeoutFlag())
+	delete(want, "second")
+	c.want(want)
+	f.run("approve", "--wait", timeoutFlag())
+	f.wait()
+	c.want(values{
+		"web-chart": "1", "web-plain": "1", "web-built": "1", "kept-chart": "2", "kept-plain": "2", "kept-built": "2",
+		"first": "1", "back": "1", "stays": "1", "gone": "1", "late": "2", "new": "1",
+	})
+}
+
+func TestTheSameYAMLAdoptsAllWithNoBackup(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	all := join(f.allFeatures("web", "1", repairing), f.allFeatures("db", "1"), addon("edited", "1", everywhere),
+		source("workload", workload("Deployment", "api", "", "")), profile("workload", everywhere, policyRefs("workload")))
+	f.deploy(all)
+
+	lost := f.loseStore()
+	c.kubectl("", "patch", "configmap", "edited", "-p", `{"data": {"value": "by hand"}}`)
+	f.start()
+	c.add()
+	f.deploy(all)
+	c.settle()
+	equal(f, "writes", c.writes().Since(lost).Names(), []string{"edited"})
+	equal(f, "revisions", c.history("web-chart"), history{1: "deployed"})
+
+	want := c.values()
+	c.kubectl("", "patch", "configmap", "web-chart", "-p", `{"data": {"value": "drifted"}}`)
+	c.await(want)
+	f.withdraw("web", "db")
+	c.want(values{"edited": "1"})
+}
+
+func TestOneProcessGrowsIntoANATSCluster(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	f.deploy(f.allFeatures("web", "1"))
+	f.must(f.server.Stop())
+	stopped, passphrase := time.Now(), f.file("passphrase", "correct horse\n")
+	file := f.backUp("--passphrase-file", passphrase)
+
+	nats, err := sandbox.StartNATS(t.Context(), f.tender.Dir)
+	f.must(err)
+	t.Cleanup(nats.Close)
+	f.tender.Env = []string{"TENDER_NATS=" + nats.URL(), "TENDER_NATS_TOKEN=" + nats.Token}
+	for _, service := range []string{"planner", "status", "deployer"} {
+		f.serve(service)
+	}
+	f.run("restore", file, "--passphrase-file", passphrase)
+	f.wait()
+	if len(c.requests().Since(stopped).On("configmaps").Verbs("list")) == 0 {
+		t.Error("tender wait has ended before the cluster was looked at")
+	}
+	c.wantNoWrites(stopped)
+	f.mentions(f.run("restore", "--check", f.backUp()), "the backup is whole", "1 cluster")
+	f.withdraw("web")
+	c.want(values{})
+}
