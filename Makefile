@@ -9,7 +9,7 @@ VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || e
 DIST := dist
 DIST_BUILD := CGO_ENABLED=0 go build -trimpath
 
-.PHONY: alerts build test chaos lint vet bench demo dist
+.PHONY: alerts build test chaos fuzz lint vet bench demo dist
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -21,6 +21,12 @@ test: build
 chaos: build
 	go test ./test/chaos -count 1 -timeout 2h -v -faults $(or $(FAULTS),200) -seed $(or $(SEED),0)
 	go test ./test/fault -count 1 -run NATSOutage -outage 1m
+
+# Go fuzzes one target at a time.
+fuzz:
+	grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' internal services | while IFS=': ' read -r file _ target; do \
+		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FUZZTIME),20s) -fuzzminimizetime 2s $(FUZZFLAGS) || exit; \
+	done
 
 lint:
 	linter="$$(go run ./test/cmd/tool golangci-lint)" && "$$linter" run $(PACKAGES)
