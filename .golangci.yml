@@ -62,7 +62,7 @@ linters:
           allow: [github.com/tenderfleet/tender/services/status]
           deny: *services
         shared-code-imports-no-service:
-          files: ["**/internal/**", "!**/services/**", "!**/internal/cli/**", "!**/internal/preflight/**", "!**/test/**"]
+          files: ["**/internal/**", "!**/services/**", "!**/internal/cli/**", "!**/internal/host/**", "!**/internal/preflight/**", "!**/test/**"]
           deny: *services
         public-packages-stand-alone:
           files: ["**/pkg/api/**", "**/pkg/client/**", "!$test"]

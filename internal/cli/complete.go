@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/host"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -100,7 +101,7 @@ func (a *app) flagSuggester(flag *pflag.Flag) suggester {
 	case "log-format":
 		return oneOf("text", "json")
 	case "services":
-		return oneOf(serviceNames()...)
+		return oneOf(host.Names()...)
 	case "namespace":
 		return a.suggestNamespaces
 	case "context":

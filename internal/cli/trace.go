@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,15 +42,4 @@ func (a *app) traceChanges(cmd *cobra.Command) {
 		}
 		return err
 	}
-}
-
-// observe sets up the metrics and traces of a process that runs services. The caller closes p.exporter.
-func (p *process) observe(ctx context.Context) (_ context.Context, err error) {
-	ctx = telemetry.WithMetrics(ctx, p.flags.metricsPerCluster)
-	running := telemetry.Gauge(ctx, "service_info", "1 for each service that the process runs.", "service", "version")
-	for _, s := range p.services {
-		running.WithLabelValues(s.name, buildVersion()).Set(1)
-	}
-	p.exporter, err = export.Start(ctx, buildVersion(), p.log)
-	return ctx, err
 }

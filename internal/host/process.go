@@ -1,4 +1,5 @@
-package cli
+// Package host runs services in one process, for `tender up` and `tender run`.
+package host
 
 import (
 	"context"
@@ -20,31 +21,50 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/health"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/telemetry/export"
 )
 
-// process runs services side by side. The first that fails ends them all.
-type process struct {
-	services   []service
-	flags      serviceFlags
-	log        *slog.Logger
-	stdout     io.Writer
-	connection connect.Options
-	tls        *tls.Config
-	exporter   *export.Exporter
+// Config is what a process needs.
+type Config struct {
+	Settings
+	Connection connect.Options
+	Log        *slog.Logger
+	// Stdout gets one line, when all is ready.
+	Stdout  io.Writer
+	Version string
+}
+
+// Process runs services side by side. The first that fails ends them all.
+type Process struct {
+	Config
+	services []service
+	seat     string
+	tls      *tls.Config
+	exporter *export.Exporter
 	// starting counts the services that are not ready yet, and one more for the process itself.
 	starting atomic.Int32
 }
 
-func (a *app) newProcess(names []string, flags serviceFlags) (*process, error) {
+// New checks the names and the settings, and starts nothing.
+func New(names []string, config Config) (*Process, error) {
 	services, unknown := findServices(names)
-	log, err := flags.logger(a.stderr)
-	secure, unusable := flags.listening.TLS()
-	return &process{tls: secure, services: services, flags: flags, log: log, stdout: a.stdout, connection: a.connection}, errors.Join(unknown, err, unusable)
+	secure, unusable := config.Listening.TLS()
+	return &Process{Config: config, services: services, tls: secure}, errors.Join(unknown, unusable)
+}
+
+// Run serves on a NATS server that runs elsewhere, until ctx ends.
+func (p *Process) Run(ctx context.Context, httpAddress string) error {
+	var names []string
+	for _, s := range p.services {
+		names = append(names, s.name)
+	}
+	dial := func() (*nats.Conn, error) { return connect.Dial(p.Connection) }
+	return p.run(ctx, dial, httpAddress, strings.Join(names, ", ")+" is ready")
 }
 
 // run prints the announcement, with the URLs and that of HTTP, once all services are ready. It returns nil when ctx ends.
-func (p *process) run(ctx context.Context, dial func() (*nats.Conn, error), httpAddress, announcement string, urls ...string) error {
+func (p *Process) run(ctx context.Context, dial func() (*nats.Conn, error), httpAddress, announcement string, urls ...string) error {
 	var listener net.Listener
 	if httpAddress != "" {
 		var err error
@@ -82,7 +102,7 @@ func (p *process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 	return err
 }
 
-func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener net.Listener, announcement string) error {
+func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener net.Listener, announcement string) error {
 	// With the streams in place, changes queue up even while no service runs.
 	b, err := bus.Open(ctx, conns[0], "process")
 	if err != nil {
@@ -94,19 +114,19 @@ func (p *process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 			return err
 		}
 	}
-	rootToken, err := connect.RootToken(p.connection)
+	rootToken, err := connect.RootToken(p.Connection)
 	if err != nil {
 		return err
 	}
 	p.starting.Store(int32(len(p.services)) + 1)
 	ready := func() {
 		if p.starting.Add(-1) == 0 {
-			fmt.Fprintln(p.stdout, announcement)
+			fmt.Fprintln(p.Stdout, announcement)
 		}
 	}
 	group, running := errgroup.WithContext(ctx)
 	for i, s := range p.services {
-		w := wiring{serviceFlags: p.flags, conn: conns[i], log: p.log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
+		w := wiring{Settings: p.Settings, seat: p.seat, conn: conns[i], log: p.Log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
 		group.Go(func() error { return runService(p.exporter.For(running, s.name, len(p.services) == 1), s, w) })
 	}
 	if listener != nil && !p.hasGateway() {
@@ -145,19 +165,19 @@ func runService(ctx context.Context, s service, w wiring) error {
 	case err == nil:
 		err = errors.New("it stopped by itself")
 	}
-	return fmt.Errorf("%s: %s", s.name, oneLine(err.Error()))
+	return fmt.Errorf("%s: %s", s.name, strings.Join(strings.Fields(err.Error()), " "))
 }
 
-func (p *process) hasGateway() bool {
-	return slices.ContainsFunc(p.services, func(s service) bool { return s.name == gatewayService })
+func (p *Process) hasGateway() bool {
+	return slices.ContainsFunc(p.services, func(s service) bool { return s.name == Gateway })
 }
 
-func (p *process) listenHTTP(address string) (net.Listener, error) {
+func (p *Process) listenHTTP(address string) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("HTTP cannot listen on %q: write host:port, such as 127.0.0.1:8080", address)
 	}
 	// Probes and metrics carry no token.
-	if err := p.flags.listening.Check("HTTP", address); err != nil && p.hasGateway() {
+	if err := p.Listening.Check("HTTP", address); err != nil && p.hasGateway() {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", address)
@@ -168,4 +188,15 @@ func (p *process) listenHTTP(address string) (net.Listener, error) {
 		return nil, fmt.Errorf("HTTP cannot listen on %s: %w", address, err)
 	}
 	return listener, nil
+}
+
+// observe sets up the metrics and traces of a process that runs services. The caller closes p.exporter.
+func (p *Process) observe(ctx context.Context) (_ context.Context, err error) {
+	ctx = telemetry.WithMetrics(ctx, p.MetricsPerCluster)
+	running := telemetry.Gauge(ctx, "service_info", "1 for each service that the process runs.", "service", "version")
+	for _, s := range p.services {
+		running.WithLabelValues(s.name, p.Version).Set(1)
+	}
+	p.exporter, err = export.Start(ctx, p.Version, p.Log)
+	return ctx, err
 }
