@@ -90,7 +90,7 @@ func (r *trial) services(ctx context.Context, conn *nats.Conn, log *slog.Logger)
 		},
 		func(ready func()) error {
 			return deployer.Run(ctx, deployer.Config{
-				Conn: conn, Log: log, Ready: ready, ReadOnly: true, AllowExec: r.AllowExec,
+				Conn: conn, Log: log, Ready: ready, AllowExec: r.AllowExec,
 				ProbeInterval: seldom, RetryBase: seldom, Grace: time.Millisecond,
 			})
 		},

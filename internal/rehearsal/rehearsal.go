@@ -4,6 +4,7 @@ package rehearsal
 
 import (
 	"context"
+	"net/http"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -14,6 +15,8 @@ import (
 type Stage struct {
 	// ReadOnly lets no request out to any cluster but reads and dry runs, and none to webhooks or users' NATS servers.
 	ReadOnly bool
+	// Clusters, if set, takes the deployer's requests in place of the clusters.
+	Clusters http.RoundTripper
 	// Edit, if set, may change a copy of each object before the bridge sends it.
 	Edit func(*unstructured.Unstructured)
 	// Observe, if set, is called after each of the bridge's looks at the management cluster, one call at a time.

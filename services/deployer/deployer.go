@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -40,10 +39,6 @@ type Config struct {
 	RetryBase time.Duration
 	// AllowExec lists the commands that kubeconfigs may run for their credentials.
 	AllowExec []string
-	// ReadOnly lets no request out but reads and dry runs, whatever the profiles say.
-	ReadOnly bool
-	// Transport, if set, takes every request in place of the clusters. It is for simulations.
-	Transport http.RoundTripper
 }
 
 // Run serves until ctx ends. It then hands its clusters over, each as soon as its running work is finished.

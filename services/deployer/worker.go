@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -57,9 +58,10 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 		roster: map[wire.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
 		serving: map[api.Key]*service{}, unsettled: map[api.Key]bool{},
 	}
+	stage := rehearsal.StageOf(stop)
 	settings := actor.Settings{
-		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency, ReadOnly: config.ReadOnly,
-		Transport: config.Transport,
+		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency,
+		ReadOnly: stage.ReadOnly, Transport: stage.Clusters,
 	}
 	w.shared = actor.NewShared(stop, settings, b, w.writer, lease, config.Log)
 	defer w.shared.Close()

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/embedded"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/planner"
 	"github.com/tenderfleet/tender/services/status"
@@ -48,7 +49,7 @@ func runSimulator() error {
 			return planner.Run(ctx, planner.Config{Conn: conn, Log: log, Ready: starting.Done, RemovalLimit: new(-1)})
 		},
 		func(conn *nats.Conn) error {
-			return deployer.Run(ctx, deployer.Config{Conn: conn, Log: log, Ready: starting.Done, Seat: "up", Transport: simulatedClusters{}})
+			return deployer.Run(rehearsal.On(ctx, rehearsal.Stage{Clusters: simulatedClusters{}}), deployer.Config{Conn: conn, Log: log, Ready: starting.Done, Seat: "up"})
 		},
 		func(conn *nats.Conn) error {
 			return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: starting.Done})
