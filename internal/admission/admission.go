@@ -178,7 +178,7 @@ func (r *review) identify(content map[string]any, defaultNamespace string) bool 
 		}
 		r.refuse(field.NewPath("apiVersion"), "%s; use %s", problem, r.key.Kind.APIVersion())
 		// An object of another group that merely shares the kind's name has no fields worth checking.
-		return apiVersion == "" || groupOf(apiVersion) == groupOf(r.key.Kind.APIVersion())
+		return apiVersion == "" || GroupOf(apiVersion) == GroupOf(r.key.Kind.APIVersion())
 	}
 	return true
 }

@@ -56,7 +56,8 @@ func kindProblem(kind api.Kind, content map[string]any) string {
 	return "Tender does not store this kind; to deploy it, put it in a ConfigMap and name that in a profile's policyRefs"
 }
 
-func groupOf(apiVersion string) string {
+// GroupOf is the group of an apiVersion, which is empty for the core group.
+func GroupOf(apiVersion string) string {
 	if group, _, found := strings.Cut(apiVersion, "/"); found {
 		return group
 	}
@@ -65,7 +66,7 @@ func groupOf(apiVersion string) string {
 
 func servesVersion(kind api.Kind, apiVersion string) bool {
 	current := kind.APIVersion()
-	group := groupOf(current)
+	group := GroupOf(current)
 	switch kind {
 	case api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindEventSource:
 		return apiVersion == current || apiVersion == group+"/v1alpha1"

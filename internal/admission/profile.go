@@ -87,7 +87,7 @@ func (r *review) checkSelector(at *field.Path, selector *metav1.LabelSelector) {
 // checkClusterRef also completes the reference's kind and version.
 func (r *review) checkClusterRef(at *field.Path, ref *corev1.ObjectReference) {
 	kind := api.KindCluster
-	if api.Kind(ref.Kind) == api.KindCAPICluster || ref.Kind == "" && groupOf(ref.APIVersion) == groupOf(api.KindCAPICluster.APIVersion()) {
+	if api.Kind(ref.Kind) == api.KindCAPICluster || ref.Kind == "" && GroupOf(ref.APIVersion) == GroupOf(api.KindCAPICluster.APIVersion()) {
 		kind = api.KindCAPICluster
 	}
 	oneOf(r, at.Child("kind"), api.Kind(ref.Kind), api.KindCluster, api.KindCAPICluster)
@@ -102,7 +102,7 @@ func (r *review) checkClusterRef(at *field.Path, ref *corev1.ObjectReference) {
 }
 
 func (r *review) checkGroup(at *field.Path, apiVersion string, kind api.Kind) {
-	if apiVersion != "" && groupOf(apiVersion) != groupOf(kind.APIVersion()) {
+	if apiVersion != "" && GroupOf(apiVersion) != GroupOf(kind.APIVersion()) {
 		r.refuse(at, "%q is not a version of %s; use %s", apiVersion, kind, kind.APIVersion())
 	}
 }

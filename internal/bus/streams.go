@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -59,10 +60,7 @@ func Open(ctx context.Context, conn *nats.Conn, service string) (*Bus, error) {
 		if ctx.Err() != nil || errors.Is(err, ErrFormat) || conn.IsClosed() || time.Now().After(limit) || conn.IsConnected() && !b.Clustered() {
 			return nil, err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(250 * time.Millisecond):
-		}
+		_ = clock.Sleep(ctx, 250*time.Millisecond)
 	}
 }
 

@@ -28,7 +28,7 @@ func EventScope(cluster *api.Cluster) template.EventScope {
 	if cluster == nil {
 		return template.NewEventScope(nil)
 	}
-	return template.NewEventScope(asMap(View(cluster)))
+	return template.NewEventScope(AsMap(View(cluster)))
 }
 
 // EventSourceName is the name of a trigger's EventSource for a source cluster, which may be nil.
@@ -39,7 +39,8 @@ func EventSourceName(t *api.EventTrigger, cluster *api.Cluster) (string, error) 
 	return EventScope(cluster).RenderName("eventSourceName", t.Spec.EventSourceName)
 }
 
-func asMap(encoded []byte) (object map[string]any) {
+// AsMap decodes the JSON of an object as templates see it, with whole numbers as int64.
+func AsMap(encoded []byte) (object map[string]any) {
 	_ = kjson.Unmarshal(encoded, &object) // It is the JSON of a struct.
 	return object
 }

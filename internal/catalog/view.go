@@ -9,8 +9,8 @@ import (
 // View is a cluster as templates see it. It leaves out what changes with a pause, so that pausing renders nothing again.
 func View(cluster *api.Cluster) []byte {
 	if capi := cluster.Status.ClusterAPI; capi != nil {
-		view := asMap(capi.Cluster)
-		view[template.InfrastructureKey], view[template.ControlPlaneKey] = asMap(capi.Infrastructure), asMap(capi.ControlPlane)
+		view := AsMap(capi.Cluster)
+		view[template.InfrastructureKey], view[template.ControlPlaneKey] = AsMap(capi.Infrastructure), AsMap(capi.ControlPlane)
 		return wire.Canonical(view)
 	}
 	view := *cluster

@@ -67,6 +67,9 @@ func (id ObjectID) String() string {
 	return api.Key{Kind: api.Kind(id.Kind), Namespace: id.Namespace, Name: id.Name}.String()
 }
 
+// IsNamespace reports whether the object is a Namespace.
+func (id ObjectID) IsNamespace() bool { return id.Group == "" && id.Kind == string(api.KindNamespace) }
+
 // ReleaseID stands for a Helm release among objects, so that one set of rules settles who owns either.
 func ReleaseID(namespace, name string) ObjectID {
 	return ObjectID{Group: "helm.sh", Kind: "Release", Namespace: namespace, Name: name}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/actor"
@@ -34,10 +35,7 @@ func (w *worker) settle(ctx context.Context) error {
 		}
 		if failed, err := w.acquire(ctx, wanted); err != nil {
 			w.Log.Debug("clusters will be claimed again", "error", err)
-			select {
-			case <-ctx.Done():
-			case <-time.After(100 * time.Millisecond):
-			}
+			_ = clock.Sleep(ctx, 100*time.Millisecond)
 			w.refresh(ctx, failed)
 		}
 	}

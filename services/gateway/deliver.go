@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -124,9 +125,6 @@ func (g *gateway) awaitRollout(ctx context.Context, sender wire.Sender, receipt 
 			receipt.State, receipt.Rollout = latest.State, latest.Rollout
 			continue
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(plannerGrace):
-		}
+		_ = clock.Sleep(ctx, plannerGrace)
 	}
 }

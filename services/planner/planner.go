@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -69,10 +70,8 @@ func Run(ctx context.Context, config Config) error {
 				config.Log.Warn("the planner starts again from the store", "error", err)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, standbyInterval) != nil {
 			return nil
-		case <-time.After(standbyInterval):
 		}
 	}
 }

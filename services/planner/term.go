@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -87,7 +88,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan hearsay) (err error) {
 	for err == nil {
 		var due <-chan time.Time
-		if next := sooner(sooner(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()), t.purgeAt); !next.IsZero() {
+		if next := clock.Sooner(clock.Sooner(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()), t.purgeAt); !next.IsZero() {
 			due = time.After(time.Until(next))
 		}
 		select {
@@ -150,12 +151,4 @@ func (t *term) pin(ctx context.Context, result fetchResult) error {
 	t.outbox.derived = append(t.outbox.derived, bus.Compose(ctx, t.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin))
 	t.fleet.Touch(resolve.SourceKey(pin.ID))
 	return t.settle(ctx)
-}
-
-// sooner passes over zero times.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

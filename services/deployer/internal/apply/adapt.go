@@ -18,7 +18,7 @@ func (w *Writer) adapt(item *Item) (*kube.Object, error) {
 		return item.Wanted, fault.Lasting(err)
 	}
 	excluded = append(excluded, controlled(item)...)
-	wasFound := isNamespace(kube.IDOf(item.Wanted)) && found(item.Live)
+	wasFound := kube.IDOf(item.Wanted).IsNamespace() && found(item.Live)
 	if len(excluded) == 0 && !wasFound {
 		return item.Wanted, nil
 	}

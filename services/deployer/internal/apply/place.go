@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -111,7 +112,7 @@ func rank(o *kube.Object) int {
 	switch {
 	case isCRD(o):
 		return 0
-	case isNamespace(kube.IDOf(o)):
+	case kube.IDOf(o).IsNamespace():
 		return 1
 	}
 	return 2
@@ -123,7 +124,13 @@ func IsContainer(o *kube.Object) bool { return rank(o) < 2 }
 // IsSecret reports whether the object is a core Secret.
 func IsSecret(o *kube.Object) bool { return o.GetKind() == "Secret" && o.GetAPIVersion() == "v1" }
 
-func isNamespace(id wire.ObjectID) bool { return id.Group == "" && id.Kind == "Namespace" }
+// NoteSecret has a Secret's values masked from now on. It passes over any other object.
+func NoteSecret(secrets *redact.Set, o *kube.Object) {
+	if IsSecret(o) {
+		secrets.AddEncoded(o.Object["data"])
+		secrets.Add(o.Object["stringData"])
+	}
+}
 
 func isCRD(o *kube.Object) bool {
 	return o.GetKind() == "CustomResourceDefinition" && strings.HasPrefix(o.GetAPIVersion(), "apiextensions.k8s.io/")

@@ -55,7 +55,7 @@ func (r *Remover) Remove(ctx context.Context, due func() ([]wire.Holding, error)
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if left != nil && r.Waiting != nil && !isNamespace(h.ObjectID) {
+			if left != nil && r.Waiting != nil && !h.IsNamespace() {
 				lingering = append(lingering, left)
 			} else {
 				settled = append(settled, h.ObjectID)
@@ -86,7 +86,7 @@ const lastWave = 2
 
 func waveOf(h wire.Holding) int {
 	switch {
-	case h.Defines != "" || isNamespace(h.ObjectID):
+	case h.Defines != "" || h.IsNamespace():
 		return lastWave
 	case strings.Contains(h.Group, ".") && !strings.HasSuffix(h.Group, ".k8s.io"):
 		return 0
@@ -134,7 +134,7 @@ func (r *Remover) Removes(h wire.Holding, live *kube.Object) bool {
 	shares, shared := r.Share.holders(live)
 	// What other clusters' units keep in a Namespace or CRD of the management cluster is not known here.
 	kept = kept || shared || r.Share != Share{} && IsContainer(live)
-	return (shares || Marked(live, r.Owner) || Marked(live, h.Former)) && !kept && (!isNamespace(h.ObjectID) || !found(live))
+	return (shares || Marked(live, r.Owner) || Marked(live, h.Former)) && !kept && (!h.IsNamespace() || !found(live))
 }
 
 // deleteExactly deletes the object that was read, and not one that has been changed or made again since.

@@ -89,7 +89,7 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding
 	case h.Spared:
 		d.Abandon = append(d.Abandon, h)
 		return
-	case h.Defines == "" && !isNamespace(h):
+	case h.Defines == "" && !h.IsNamespace():
 		d.Delete = append(d.Delete, h)
 		return
 	}
@@ -112,11 +112,9 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding
 	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Holding: h, Leaves: true})
 }
 
-func isNamespace(h wire.Holding) bool { return h.Group == "" && h.Kind == "Namespace" }
-
 // Contains reports whether deleting a holding would delete another object with it.
 func Contains(h wire.Holding, id wire.ObjectID) bool {
-	return isNamespace(h) && id.Namespace == h.Name || h.Defines != "" && h.Defines == schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()
+	return h.IsNamespace() && id.Namespace == h.Name || h.Defines != "" && h.Defines == schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()
 }
 
 func wantsAny(party *Party, such func(wire.ObjectID) bool) bool {

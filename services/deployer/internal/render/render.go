@@ -90,22 +90,15 @@ func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.U
 				return nil, err
 			}
 			resource := &kube.Object{Object: r.scope.Resources[id]}
-			r.noteSecret(resource)
+			apply.NoteSecret(r.secrets, resource)
 			// watchFields may have left out the labels, and the kind.
 			if data, has := resource.Object["data"].(map[string]any); has && revision.Sealed {
 				r.encoded.Add(data)
-				r.noteSecret(&kube.Object{Object: r.open(resource.Object)})
+				apply.NoteSecret(r.secrets, &kube.Object{Object: r.open(resource.Object)})
 			}
 		}
 	}
 	return r, r.renderPatches(ctx)
-}
-
-func (r *Rendering) noteSecret(o *kube.Object) {
-	if apply.IsSecret(o) {
-		r.secrets.AddEncoded(o.Object["data"])
-		r.secrets.Add(o.Object["stringData"])
-	}
 }
 
 func (r *Rendering) renderPatches(ctx context.Context) error {
@@ -151,7 +144,7 @@ func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 	// The objects are open already, and what patches bring is not.
 	reopen := r.revision.Sealed && len(r.Patches) > 0
 	for _, o := range objects {
-		if r.noteSecret(o); reopen && seal.Within(o.Object) {
+		if apply.NoteSecret(r.secrets, o); reopen && seal.Within(o.Object) {
 			o.Object = seal.Each(o.Object, seal.Shield).(map[string]any)
 		}
 	}
@@ -166,7 +159,7 @@ func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 		if err := apply.Identifiable(o); err != nil {
 			return nil, fault.Lasting(err)
 		}
-		r.noteSecret(o)
+		apply.NoteSecret(r.secrets, o)
 	}
 	r.Stamp(objects)
 	return objects, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/check"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -73,7 +74,7 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 	var failure error
 	judge := func(objects []*kube.Object) bool {
 		for _, o := range objects {
-			t.noteSecret(o)
+			apply.NoteSecret(&t.secrets, o)
 		}
 		if failure = cmp.Or(unobserved(spec, objects, phase), compiled.Judge(ctx, objects, metrics, phase)); failure != nil {
 			t.Books.Unhealthy(t.secrets.Mask(failure.Error()))
@@ -97,12 +98,6 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 		return false, ctx.Err()
 	}
 	return false, fmt.Errorf("check %q: %w", spec.Name, err)
-}
-
-func (t *Task) noteSecret(o *kube.Object) {
-	if o.GetKind() == string(api.KindSecret) {
-		t.secrets.AddEncoded(o.Object["data"])
-	}
 }
 
 // unobserved keeps a check from passing on the status of the generation before the one just written.

@@ -80,7 +80,7 @@ func (t *Task) asDeployed(ctx context.Context) ([]*kube.Object, *apply.Writer, e
 	}
 	objects, err := release.Stored(ctx, deployed.Revision)
 	for _, o := range objects {
-		t.noteSecret(o)
+		apply.NoteSecret(&t.secrets, o)
 	}
 	writer := release.Writer()
 	writer.CreateNamespace = true

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,15 +16,13 @@ import (
 // RenewedKey is where in its Secret a renewed kubeconfig goes, unless the cluster names another key.
 const RenewedKey = "re-kubeconfig"
 
-const defaultFailureThreshold = 3
-
 // View pins the cluster as templates see it.
 func (r *Resolver) View(cluster *api.Cluster) wire.Digest { return r.blob(catalog.View(cluster)) }
 
 // Access says how a deployer reaches the cluster.
 func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
 	access := wire.Access{
-		FailureThreshold: cmp.Or(cluster.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold),
+		FailureThreshold: catalog.FailureThreshold(cluster),
 		Renewal:          cluster.Spec.TokenRequestRenewalOption,
 	}
 	kubeconfig, err := Kubeconfig(r.stored, cluster)

@@ -16,7 +16,7 @@ import (
 // clusterView makes the result this cluster's own.
 func (r *resolution) clusterView() map[string]any {
 	if r.view == nil {
-		r.view = asMap(catalog.View(r.cluster))
+		r.view = catalog.AsMap(catalog.View(r.cluster))
 		r.memo.scope.namespace, r.memo.scope.cluster = r.cluster.Namespace, api.KeyOf(r.cluster)
 		r.memo.reads = append(r.memo.reads, api.KeyOf(r.cluster))
 	}

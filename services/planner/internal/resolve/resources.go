@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -34,7 +34,7 @@ func (r *resolution) templateResources() (failure error) {
 
 func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]any, error) {
 	kind := api.Kind(ref.Resource.Kind)
-	native := slices.Contains(nativeKinds(r.bridged), kind) && groupOf(kind.APIVersion()) == groupOf(ref.Resource.APIVersion)
+	native := slices.Contains(nativeKinds(r.bridged), kind) && admission.GroupOf(kind.APIVersion()) == admission.GroupOf(ref.Resource.APIVersion)
 	switch {
 	case !native && !r.bridged:
 		// Even an optional one is an error: the object may well exist where Tender cannot see it.
@@ -57,9 +57,9 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 	case stored == nil:
 		return nil, missing(key)
 	}
-	object := asMap(wire.Canonical(stored))
+	object := catalog.AsMap(wire.Canonical(stored))
 	if wrapped, ok := stored.(*api.WrappedResource); ok {
-		object = asMap(wrapped.Object)
+		object = catalog.AsMap(wrapped.Object)
 	}
 	if namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace"); r.profile.Namespace != "" && namespace != r.profile.Namespace {
 		return nil, fmt.Errorf("a Profile cannot read %s %s, which is outside its namespace", ref.Resource.Kind, describe(key).Name)
@@ -94,13 +94,4 @@ func onlyFields(object map[string]any, paths []string) map[string]any {
 		}
 	}
 	return kept
-}
-
-func groupOf(apiVersion string) string {
-	return schema.FromAPIVersionAndKind(apiVersion, "").Group
-}
-
-func asMap(encoded []byte) (object map[string]any) {
-	_ = kjson.Unmarshal(encoded, &object) // It is the JSON of a struct.
-	return object
 }

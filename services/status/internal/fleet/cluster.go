@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	defaultFailureThreshold = 3
-	expiryNotice            = 24 * time.Hour
+	expiryNotice = 24 * time.Hour
 )
 
 func (f *Fleet) clusterStatus(m *member, now time.Time) api.ClusterStatus {
@@ -93,7 +92,7 @@ func (m *member) whyUnreachable() string {
 }
 
 func (m *member) down() bool {
-	return m.connection().Failures >= cmp.Or(m.object.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold)
+	return m.connection().Failures >= catalog.FailureThreshold(m.object)
 }
 
 // untried says that the last probe was made with an earlier kubeconfig.
