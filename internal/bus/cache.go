@@ -2,12 +2,10 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -37,17 +35,10 @@ func NewCache[T any](b *Bus, budget int, decode func([]byte) (T, error)) *Cache[
 }
 
 // JSON is the decoder of a cache that holds structs.
-func JSON[T any](data []byte) (*T, error) {
-	value := new(T)
-	return value, json.Unmarshal(data, value)
-}
+func JSON[T any](data []byte) (*T, error) { return wire.Decode[T](data) }
 
 // Unstructured is the decoder of a cache that holds objects as maps, with whole numbers as int64.
-func Unstructured(data []byte) (map[string]any, error) {
-	var object map[string]any
-	err := kjson.Unmarshal(data, &object)
-	return object, err
-}
+func Unstructured(data []byte) (map[string]any, error) { return wire.DecodeUnstructured(data) }
 
 // Get returns the value of a blob.
 func (c *Cache[T]) Get(ctx context.Context, digest wire.Digest) (T, error) {

@@ -3,7 +3,6 @@ package bus
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -56,8 +55,8 @@ func (b *Bus) envelope(ctx context.Context, subject string, t wire.Type, content
 
 // Decode reads the body of a message. Unknown fields are skipped, so services can be upgraded one at a time.
 func Decode[T any](m Message) (*T, error) {
-	body := new(T)
-	if err := json.Unmarshal(m.Data, body); err != nil {
+	body, err := wire.Decode[T](m.Data)
+	if err != nil {
 		return nil, fmt.Errorf("read the message on %s: %w", m.Subject, err)
 	}
 	return body, nil

@@ -2,17 +2,22 @@ package actor
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // packed is JSON values, compressed.
 type packed []byte
 
 func pack[Value ~[]byte](values ...Value) packed {
-	var whole []byte
+	size := len(values)
+	for _, value := range values {
+		size += len(value)
+	}
+	whole := make([]byte, 0, size)
 	for _, value := range values {
 		whole = append(append(whole, value...), 0) // No JSON has this byte.
 	}
@@ -24,8 +29,8 @@ func unpack[T any](p packed, each func(*T)) error {
 	for len(whole) > 0 && err == nil {
 		var data []byte
 		data, whole, _ = bytes.Cut(whole, []byte{0})
-		value := new(T)
-		if err = json.Unmarshal(data, value); err == nil {
+		var value *T
+		if value, err = wire.Decode[T](data); err == nil {
 			each(value)
 		}
 	}

@@ -11,16 +11,18 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // longestComplaint bounds what an error quotes of an answer that is not the API server's.
@@ -31,6 +33,8 @@ var (
 	// errUnusual has the dynamic client take a request over: it refuses bad names, and retries.
 	errUnusual = errors.New("the request is for the dynamic client")
 )
+
+var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // direct is the dynamic client with its own forms of the two verbs that every object needs, at half the cost.
 // That client builds each address several times, and decodes each answer several times.
@@ -90,15 +94,19 @@ func (d direct) send(ctx context.Context, method, name string, subresources []st
 		}
 		return nil, err
 	}
-	answer, err := io.ReadAll(response.Body)
+	buffer := answers.Get().(*bytes.Buffer)
+	defer answers.Put(buffer)
+	buffer.Reset()
+	_, err = buffer.ReadFrom(response.Body)
 	if _ = response.Body.Close(); err != nil {
 		return nil, fmt.Errorf("read the answer: %w", err)
 	}
+	answer := buffer.Bytes()
 	if response.StatusCode/100 != 2 {
 		return nil, refusal(ctx, method, response, answer)
 	}
 	object := &Object{}
-	if utiljson.Unmarshal(answer, &object.Object) != nil || object.GetKind() == "" {
+	if object.Object, err = wire.DecodeUnstructured(answer); err != nil || object.GetKind() == "" {
 		return nil, errNoObject
 	}
 	return object, nil
@@ -117,9 +125,8 @@ func refusal(ctx context.Context, method string, response *http.Response, answer
 			}
 		}
 	}
-	var status metav1.Status
-	if utiljson.Unmarshal(answer, &status) == nil && status.Status == metav1.StatusFailure {
-		return &apierrors.StatusError{ErrStatus: status}
+	if status, err := wire.Decode[metav1.Status](answer); err == nil && status.Status == metav1.StatusFailure {
+		return &apierrors.StatusError{ErrStatus: *status}
 	}
 	message := "unknown"
 	if media := response.Header.Get("Content-Type"); media == "" || strings.HasPrefix(media, "text/") {

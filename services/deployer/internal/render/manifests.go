@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -86,8 +88,32 @@ func isManifest(m *wire.Manifests, file string) bool {
 	return !hidden && extension != ".md" && name != "LICENSE" && name != "README"
 }
 
+// parse is document.Read. The caller owns the result.
+func (s *Store) parse(name, text string) ([]document.Document, error) {
+	const longestKept = 8 << 10
+	if len(text) > longestKept {
+		return document.Read(name, []byte(text))
+	}
+	key := [2]string{name, text}
+	kept, found := s.parsed.Get(key)
+	if !found {
+		docs, err := document.Read(name, []byte(text))
+		// Aliases can make much of a short text.
+		if err != nil || strings.Contains(text, "&") {
+			return docs, err
+		}
+		s.parsed.Add(key, docs)
+		kept = docs
+	}
+	docs := slices.Clone(kept.([]document.Document))
+	for i := range docs {
+		docs[i].Content = runtime.DeepCopyJSON(docs[i].Content)
+	}
+	return docs, nil
+}
+
 func (r *Rendering) read(name, text string) (objects []*kube.Object, err error) {
-	docs, err := document.Read(name, []byte(text))
+	docs, err := r.store.parse(name, text)
 	if err != nil {
 		return nil, fault.Lasting(err)
 	}

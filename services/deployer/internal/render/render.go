@@ -34,6 +34,8 @@ type Store struct {
 	// builds keeps what Kustomize made, which is the same for every cluster.
 	builds   *lru.Cache
 	building singleflight.Group
+	// parsed keeps the documents of short texts, which most clusters get alike.
+	parsed *lru.Cache
 }
 
 // tree keeps a fault of the archive apart from one of the store.
@@ -52,6 +54,7 @@ func NewStore(b *bus.Bus) *Store {
 		}),
 		objects: bus.NewCache(b, 4<<20, bus.Unstructured),
 		builds:  lru.New(64),
+		parsed:  lru.New(256),
 	}
 }
 

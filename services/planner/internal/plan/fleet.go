@@ -34,6 +34,8 @@ type Fleet struct {
 	pauses map[api.Scope]string
 	guard  guard
 
+	jobLists wire.JobPool
+
 	// These last until the next Replan.
 	retries map[api.Scope]wire.ChangeNumber
 	dirty   map[api.Key]bool
@@ -228,6 +230,7 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, 
 		if stamp(next, last, epoch, f.stored.Number(), cause, now) {
 			updates = append(updates, Update{Plan: next, Previous: last})
 		}
+		next.Jobs = f.jobLists.Share(next.Jobs, slices.Clip)
 	}
 	return updates, withdrawal
 }

@@ -55,6 +55,7 @@ func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, l
 		if prospect.Steps = f.guard.steps(update); len(prospect.Steps) == 0 && !update.Plan.Gone {
 			continue
 		}
+		prospect.Plan.Jobs = slices.Clone(prospect.Plan.Jobs) // Like clusters share theirs.
 		for i := range prospect.Plan.Jobs {
 			if job := &prospect.Plan.Jobs[i]; job.Held {
 				job.Revision, job.View, job.Next, job.NextView = job.Next, job.NextView, "", ""

@@ -16,6 +16,7 @@ type pools struct {
 	tallies  pool[tally, *tally]
 	// outcomes has the last few that each unit had, the latest first.
 	outcomes pool[wire.ProfileUnit, []*wire.Outcome]
+	jobLists wire.JobPool
 }
 
 type pool[Key comparable, Value any] map[Key]Value
@@ -75,17 +76,22 @@ func (p *pools) outcome(o *wire.Outcome) *wire.Outcome {
 	return o
 }
 
-// plan returns a copy with no spare room, whose jobs share their words with those of other clusters.
 func (p *pools) plan(plan *wire.Plan) *wire.Plan {
 	shared := *plan
-	shared.Jobs = slices.Clone(plan.Jobs)
-	for i := range shared.Jobs {
-		job := &shared.Jobs[i]
+	shared.Jobs = p.jobLists.Share(plan.Jobs, p.jobs)
+	return &shared
+}
+
+// jobs returns a copy with no spare room, which shares its words with other clusters' jobs.
+func (p *pools) jobs(jobs []wire.Job) []wire.Job {
+	jobs = slices.Clone(jobs)
+	for i := range jobs {
+		job := &jobs[i]
 		job.Profile, job.Revision, job.View, job.Trace = p.key(job.Profile), pooled(p, job.Revision), pooled(p, job.View), p.text(job.Trace)
 		job.DependsOn = slices.Clone(job.DependsOn)
 		for j, key := range job.DependsOn {
 			job.DependsOn[j] = p.key(key)
 		}
 	}
-	return &shared
+	return jobs
 }
