@@ -26,6 +26,8 @@ type bench struct {
 	trials int
 	// env holds more variables for the Tender of runTender.
 	env []string
+	// scaled is what the workload scale has measured, if it has run.
+	scaled size
 }
 
 // sample is what one run cost.

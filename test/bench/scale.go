@@ -16,10 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-const (
-	scaleName  = "scale"
-	growthName = "growth"
-)
+const scaleName = "scale"
 
 var (
 	scaleClusters = flag.Int("scale-clusters", 10_000, "how many clusters the workload scale simulates")
@@ -30,7 +27,8 @@ var (
 type scaleRun struct {
 	registration, rollout, processor, bare time.Duration
 	label, restart                         time.Duration
-	peakMiB, messages                      int
+	rolloutMiB, peakMiB, messages          int
+	diskBytes                              int64
 	idleShare                              float64
 	idleGrowth                             int64
 	republished                            uint64
@@ -57,7 +55,7 @@ func (f *simulatedFleet) rollOut(ctx context.Context) (run scaleRun, err error) 
 		return run, err
 	}
 	run.rollout, err = timed(func() error { return f.deploy(ctx) })
-	run.processor, run.peakMiB = f.processorTime(), peakMiB(f.server.PID())
+	run.processor, run.rolloutMiB, run.diskBytes = f.processorTime(), peakMiB(f.server.PID()), f.diskBytes()
 	if err == nil {
 		_, _, err = f.vitals(ctx, fmt.Sprintf("rollout-%dx%d", f.clusters, f.profiles))
 	}
@@ -105,7 +103,7 @@ func (f *simulatedFleet) timeRestart(ctx context.Context, run *scaleRun) error {
 			},
 		})
 	}
-	run.peakMiB = max(run.peakMiB, peakMiB(f.server.PID()))
+	run.peakMiB = max(run.rolloutMiB, peakMiB(f.server.PID()))
 	if err == nil {
 		_, _, err = f.vitals(ctx, "restart")
 	}
@@ -199,6 +197,7 @@ func (b *bench) reportScale(ctx context.Context, out io.Writer, runs int) error 
 			return err
 		}
 	}
+	b.scaled = sizeOf(large, all)
 	seconds := func(of func(scaleRun) time.Duration) float64 { return medianOf(all, of).Seconds() }
 	whole, bare := seconds(func(r scaleRun) time.Duration { return r.registration + r.rollout }), seconds(func(r scaleRun) time.Duration { return r.bare })
 	label, smallLabel := seconds(func(r scaleRun) time.Duration { return r.label }), medianOf(small, time.Duration.Seconds)
@@ -210,6 +209,7 @@ func (b *bench) reportScale(ctx context.Context, out io.Writer, runs int) error 
 	fmt.Fprintf(table, "From an empty store to all Provisioned\t%.1f s %s, of which %.1f s to register the clusters\n",
 		whole, verdict(whole, 120), seconds(func(r scaleRun) time.Duration { return r.registration }))
 	fmt.Fprintf(table, "Bare JetStream, for as many messages\t%.1f s for %d; Tender takes %.1f times that\n", bare, medianOf(all, func(r scaleRun) int { return r.messages }), whole/bare)
+	fmt.Fprintf(table, "Processor time, and the store\t%.1f s, %d MiB\n", seconds(func(r scaleRun) time.Duration { return r.processor }), b.scaled.diskMiB)
 	fmt.Fprintf(table, "Peak of memory\t%d MiB %s\n", memory, verdict(float64(memory), 3072))
 	fmt.Fprintf(table, "One cluster's label\t%.1f ms, and %.1f ms at %d clusters: %.2f times %s\n", 1000*label, 1000*smallLabel, smallFleet, label/smallLabel, verdict(label/smallLabel, 2))
 	fmt.Fprintf(table, "Restart after a kill\t%.1f s %s, and at most %d plans published again\n",
@@ -217,24 +217,4 @@ func (b *bench) reportScale(ctx context.Context, out io.Writer, runs int) error 
 	fmt.Fprintf(table, "Idle for %s\t%.1f%% of a core %s, and at most %d bytes more on disk\n",
 		*idleWatch, idle, verdict(idle, 5), slices.MaxFunc(all, func(a, b scaleRun) int { return cmp.Compare(a.idleGrowth, b.idleGrowth) }).idleGrowth)
 	return table.Flush()
-}
-
-// reportGrowth shows whether time and memory grow faster than the work.
-func (b *bench) reportGrowth(ctx context.Context, out io.Writer, runs int) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nSIMULATED FLEET\tREGISTRATION\tFOR A CLUSTER\tROLLOUT\tFOR A UNIT\tMEMORY")
-	defer table.Flush()
-	for _, s := range []shape{{100, 50, false}, {1000, 50, false}, {1000, 2, false}, {10_000, 2, false}, {100_000, 2, false}, {4, 100, true}, {4, 1000, true}} {
-		fmt.Fprintln(os.Stderr, "Measuring:", growthName, s)
-		all := make([]scaleRun, runs)
-		for i := range all {
-			if err := b.withSimulatedFleet(ctx, s, func(f *simulatedFleet) (err error) { all[i], err = f.rollOut(ctx); return err }); err != nil {
-				return fmt.Errorf("%s: %w", s, err)
-			}
-		}
-		registration, rollout := medianOf(all, func(r scaleRun) time.Duration { return r.registration }), medianOf(all, func(r scaleRun) time.Duration { return r.rollout })
-		fmt.Fprintf(table, "%s\t%.1f s\t%d µs\t%.1f s\t%d µs\t%d MiB\n", s, registration.Seconds(), registration.Microseconds()/int64(s.clusters),
-			rollout.Seconds(), rollout.Microseconds()/int64(s.clusters*s.profiles), medianOf(all, func(r scaleRun) int { return r.peakMiB }))
-	}
-	return nil
 }

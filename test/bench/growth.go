@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"text/tabwriter"
+	"time"
+)
+
+const growthName = "growth"
+
+var plotFile = flag.String("plot", "", "where the workload growth draws time and memory against the fleet's size, as SVG")
+
+// size holds the medians of a fleet's way from an empty store to all Provisioned.
+type size struct {
+	shape
+	registration, rollout, processor time.Duration
+	peakMiB, diskMiB                 int
+}
+
+func sizeOf(s shape, runs []scaleRun) size {
+	return size{
+		shape:        s,
+		registration: medianOf(runs, func(r scaleRun) time.Duration { return r.registration }),
+		rollout:      medianOf(runs, func(r scaleRun) time.Duration { return r.rollout }),
+		processor:    medianOf(runs, func(r scaleRun) time.Duration { return r.processor }),
+		peakMiB:      medianOf(runs, func(r scaleRun) int { return r.rolloutMiB }),
+		diskMiB:      medianOf(runs, func(r scaleRun) int { return int(r.diskBytes >> 20) }),
+	}
+}
+
+// reportGrowth shows whether time and memory grow faster than the work.
+func (b *bench) reportGrowth(ctx context.Context, out io.Writer, runs int) error {
+	var sizes []size
+	for _, s := range []shape{{100, 50, false}, {1000, 50, false}, {1000, 2, false}, {10_000, 2, false}, {100_000, 2, false}, {4, 100, true}, {4, 1000, true}} {
+		fmt.Fprintln(os.Stderr, "Measuring:", growthName, s)
+		all := make([]scaleRun, runs)
+		for i := range all {
+			if err := b.withSimulatedFleet(ctx, s, func(f *simulatedFleet) (err error) { all[i], err = f.rollOut(ctx); return err }); err != nil {
+				return fmt.Errorf("%s: %w", s, err)
+			}
+			fmt.Fprintf(os.Stderr, "  %+v\n", all[i])
+		}
+		sizes = append(sizes, sizeOf(s, all))
+	}
+	if b.scaled.clusters > sizes[1].clusters {
+		sizes = slices.Insert(sizes, 2, b.scaled)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "\nSIMULATED FLEET\tREGISTRATION\tFOR A CLUSTER\tROLLOUT\tFOR A UNIT\tPROCESSOR\tMEMORY\tDISK")
+	for _, s := range sizes {
+		fmt.Fprintf(table, "%s\t%.1f s\t%d µs\t%.1f s\t%d µs\t%.1f s\t%d MiB\t%d MiB\n", s.shape, s.registration.Seconds(), s.registration.Microseconds()/int64(s.clusters),
+			s.rollout.Seconds(), s.rollout.Microseconds()/int64(s.clusters*s.profiles), s.processor.Seconds(), s.peakMiB, s.diskMiB)
+	}
+	if err := table.Flush(); err != nil || *plotFile == "" {
+		return err
+	}
+	return os.WriteFile(*plotFile, plot(sizes), 0o644)
+}
