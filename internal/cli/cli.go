@@ -91,7 +91,20 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	a.traceChanges(root)
 	a.addCompletions(root)
+	addCompletionCommand(root)
 	return root
+}
+
+// addCompletionCommand makes cobra's refuse an unknown shell, for which it would print its help into an eval.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	// The line above has added it.
+	cmd, _, _ := root.Find([]string{"completion"})
+	cmd.Use = "completion (bash | zsh | fish | powershell)"
+	cmd.Short = "Print a shell's script for completing commands, flags, kinds and names"
+	cmd.Long = cmd.Short + ". `tender completion SHELL --help` says how to load it."
+	cmd.Args = arguments(0, 0)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }
 
 // withClient connects for as long as use runs.

@@ -133,11 +133,18 @@ func (v *lineView) show(p wire.Progress) {
 	}
 	for i, o := range p.Outstanding {
 		failed := o.Unit.State == api.StateFailed || o.Unit.State == api.StateConflict
-		if line := describe(o); !v.said[line] && (failed || stalled && i < liveLines) {
+		if line := describe(o); !v.said[line] && !v.retriesSaidFailure(o) && (failed || stalled && i < liveLines) {
 			v.said[line] = true
 			fmt.Fprintln(v.out, line)
 		}
 	}
+}
+
+// retriesSaidFailure is needed since a unit keeps its last error during a retry.
+func (v *lineView) retriesSaidFailure(o wire.Outstanding) bool {
+	retrying := o.Unit.State == api.StateProvisioning
+	o.Unit.State = api.StateFailed
+	return retrying && v.said[describe(o)]
 }
 
 func (*lineView) clear() {}

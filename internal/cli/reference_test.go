@@ -46,7 +46,6 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 }
 
 func reference(root *cobra.Command) string {
-	root.InitDefaultCompletionCmd()
 	commands := documented(root)
 	var page strings.Builder
 	page.WriteString(strings.ReplaceAll(referenceHead, "~", "`") + "\n| Command | Does |\n|---|---|\n")
@@ -55,7 +54,7 @@ func reference(root *cobra.Command) string {
 	}
 	page.WriteString("\n## Flags of every command\n" + flagTable(flagRows(root)))
 	for i, cmd := range commands {
-		fmt.Fprintf(&page, "\n## %s\n\n`%s %s`\n\n%s\n", cmd.CommandPath(), cmd.Parent().CommandPath(), usageOf(cmd), markdown(strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short+"."))))
+		fmt.Fprintf(&page, "\n## %s\n\n`%s %s`\n\n%s\n", cmd.CommandPath(), cmd.Parent().CommandPath(), cmd.Use, markdown(cmp.Or(cmd.Long, cmd.Short+".")))
 		if cmd.Example != "" {
 			fmt.Fprintf(&page, "\n```sh%s\n```\n", strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n"))
 		}
@@ -74,14 +73,6 @@ func documented(parent *cobra.Command) (commands []*cobra.Command) {
 		}
 	}
 	return commands
-}
-
-func usageOf(cmd *cobra.Command) string {
-	var choices []string
-	for _, each := range cmd.Commands() {
-		choices = append(choices, each.Name())
-	}
-	return strings.TrimSpace(cmd.Use + " " + strings.Join(choices, "|"))
 }
 
 func anchorOf(cmd *cobra.Command) string { return strings.ReplaceAll(cmd.CommandPath(), " ", "-") }

@@ -21,7 +21,7 @@ import (
 
 func (a *app) tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "token",
+		Use:   "token (create | list | revoke | nats-account)",
 		Short: "Make, list and revoke the tokens for HTTP and NATS",
 		Args:  arguments(0, 0),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
