@@ -169,24 +169,25 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 	}
 	if len(clusters) == 0 {
 		return nil, nil
-	} else if len(clusters) > mostFiltered {
-		reader.Subjects = []string{wire.AllOutcomes, wire.AllReports}
 	}
 	reader.Witness = wire.ClaimSubject(replaced[len(replaced)-1].Cluster)
-	reader.Subjects = append(reader.Subjects, reader.Witness)
+	if reader.Subjects = append(reader.Subjects, reader.Witness); len(clusters) > mostFiltered {
+		reader.Subjects = nil
+	}
 	records := map[api.Key]actor.Record{}
 	reader.Handle = func(m bus.Message) (err error) {
+		if t := m.Type(); t != wire.TypeReport && t != wire.TypeOutcome {
+			return nil
+		}
 		cluster, wanted := clusters[wire.RecordOf(m.Subject)]
 		if !wanted {
 			return nil
 		}
 		record := records[cluster]
-		switch m.Type() {
-		case wire.TypeReport:
+		if m.Type() == wire.TypeReport {
 			record.Report, err = bus.Decode[wire.Report](m)
-		case wire.TypeOutcome:
+		} else {
 			record.Outcomes = append(record.Outcomes, m.Data)
-		default:
 		}
 		records[cluster] = record
 		return err

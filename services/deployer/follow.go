@@ -2,7 +2,6 @@ package deployer
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/roster"
@@ -114,16 +113,17 @@ func (w *worker) noteRestore(restore *wire.Restore) error {
 
 // notePlan passes a plan to its cluster's actor, unless that has had a later one.
 func (w *worker) notePlan(m bus.Message) error {
-	head := planHead{sequence: m.Sequence}
-	if err := json.Unmarshal(m.Data, &head); err != nil {
+	head, err := bus.Decode[planHead](m)
+	if err != nil {
 		return err
 	}
+	head.sequence = m.Sequence
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if head.sequence < w.plans[head.Cluster].sequence {
 		return nil
 	}
-	w.plans[head.Cluster] = head
+	w.plans[head.Cluster] = *head
 	s := w.serving[head.Cluster]
 	switch {
 	case s == nil:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -115,7 +116,21 @@ func (p *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	p.must(chromedp.Do(ctx, actions...))
 }
 
-func (p *tab) press(keys string) { p.Helper(); p.do(chromedp.KeyEvent(keys)) }
+// press sends a key's text with its keydown, as a keyboard does. chromedp sends it apart, where preventDefault cannot stop it.
+func (p *tab) press(keys string) {
+	p.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		if events[1].Type == kb.KeyChar {
+			events[0].Text = events[1].Text
+			events = slices.Delete(events, 1, 2)
+		}
+		for _, event := range events {
+			_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, *event)
+			p.must(err)
+		}
+	}
+}
 
 func (p *tab) click(selector string) {
 	p.Helper()

@@ -160,6 +160,7 @@ func TestKeyboardAlone(t *testing.T) {
 	p.see(".grid", "gamma", "second")
 	p.press("f" + strings.Repeat(kb.Tab, 7)) // Past four more filters and two profiles.
 	p.want(focused, "SveltosCluster/default/alpha")
+	p.want(`document.querySelector('.filters input').value`, "")
 	p.press(kb.ArrowRight + kb.ArrowDown)
 	p.want(focused, "first on gamma")
 	p.press(kb.Enter)

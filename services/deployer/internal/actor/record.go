@@ -34,13 +34,16 @@ func (a *Actor) amend(key ledger.Key, change func(*wire.Outcome)) {
 
 // amended returns nil if nothing changed.
 func (a *Actor) amended(key ledger.Key, change func(*wire.Outcome)) *wire.Outcome {
-	before, o := a.outcome(key), a.outcome(key)
-	if change(&o); reflect.DeepEqual(&before, &o) {
+	before, o := a.outcomes[key.Profile][key.Unit], a.outcome(key)
+	if before == nil {
+		before = new(o)
+	}
+	if change(&o); o.State == before.State && o.Applied == before.Applied && reflect.DeepEqual(before, &o) {
 		return nil
 	}
 	if o.State != before.State || o.Inputs != before.Inputs || !o.NextRetry.Equal(before.NextRetry) || o.Time.IsZero() {
 		o.Time = time.Now().UTC()
-		o.History = chronicle(&before, &o)
+		o.History = chronicle(before, &o)
 	}
 	return &o
 }

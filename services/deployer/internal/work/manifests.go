@@ -62,10 +62,15 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	// An Object's own encoder would give the same, at twice the cost.
+	var contents []map[string]any
+	for _, o := range objects {
+		contents = append(contents, o.Object)
+	}
 	rendered := wire.Canonical(struct {
-		Objects      []*kube.Object `json:"objects"`
-		Subresources []string       `json:"subresources,omitempty"`
-	}{objects, t.Spec.Manifests.Subresources})
+		Objects      []map[string]any `json:"objects"`
+		Subresources []string         `json:"subresources,omitempty"`
+	}{contents, t.Spec.Manifests.Subresources})
 	digest, sync := wire.DigestOfCanonical(rendered), t.Books.Sync
 	if len(rendered) < lightUnit {
 		sync = t.Books.SyncAside

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
@@ -80,7 +81,8 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, ca
 		}
 	}
 	next.Version, next.Epoch, next.Change = last.Version, last.Epoch, last.Change
-	if bytes.Equal(wire.Canonical(next), wire.Canonical(last)) {
+	// The JSON decides, where an empty list is none. It costs the most, and is seldom needed.
+	if reflect.DeepEqual(next, last) || len(next.Jobs) == len(last.Jobs) && bytes.Equal(wire.Canonical(next), wire.Canonical(last)) {
 		return false
 	}
 	next.Version, next.Epoch, next.Change = last.Version+1, epoch, change
