@@ -113,6 +113,8 @@ type Actor struct {
 	memory map[ledger.Key]*memory
 	// rendered holds what units that are not done turned out to want, under the plan in force.
 	rendered map[renderKey]*ledger.Wants
+	// doubting says that some of them may be in doubt.
+	doubting bool
 	// epoch moves on whenever a conflict or a held removal may have come to an end.
 	epoch uint64
 	// stepped is the epoch at the last step. watching says that it left watches, and traced that a job has a span.

@@ -25,6 +25,10 @@ type assessment struct {
 	// a withdrawal looks at the whole plan.
 	places     map[api.Key]int
 	dependents map[api.Key][]api.Key
+	// holders has the pair that holds, or has held, objects of a name, or nil if several have.
+	holders map[string]*progress.Pair
+	// fickle says that some unit is or was a check or a removal, which outcomes alone can call off.
+	fickle bool
 }
 
 // standing is a unit with its pair.
@@ -58,7 +62,10 @@ func (a *Actor) noteMoved(profile api.Key) {
 }
 
 func (a *Actor) assessAll() {
-	a.assessment = assessment{pairs: progress.Assess(a.facts()), units: make(map[ledger.Key]standing, len(a.plan.Jobs)), all: true}
+	a.assessment = assessment{
+		pairs: progress.Assess(a.facts()), all: true,
+		units: make(map[ledger.Key]standing, len(a.plan.Jobs)), holders: make(map[string]*progress.Pair, len(a.plan.Jobs)),
+	}
 	if !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Leaving }) {
 		a.places, a.dependents = make(map[api.Key]int, len(a.pairs)), map[api.Key][]api.Key{}
 	}
@@ -97,8 +104,36 @@ func (a *Actor) reassess(pair *progress.Pair) {
 
 func (a *Actor) index(pair *progress.Pair) {
 	for i := range pair.Units {
-		a.units[ledger.Key{Profile: pair.Job.Profile, Unit: pair.Units[i].ID}] = standing{pair, &pair.Units[i]}
+		u := &pair.Units[i]
+		a.units[ledger.Key{Profile: pair.Job.Profile, Unit: u.ID}] = standing{pair, u}
+		if a.fickle = a.fickle || u.Inputs.Leaving || u.Spec.Checks != nil; u.Outcome != nil {
+			for j := range u.Outcome.Objects {
+				a.noteHolder(u.Outcome.Objects[j].Name, pair)
+			}
+		}
 	}
+}
+
+func (a *Actor) noteHolder(name string, pair *progress.Pair) {
+	if holder, held := a.holders[name]; !held {
+		a.holders[name] = pair
+	} else if holder != pair {
+		a.holders[name] = nil
+	}
+}
+
+// concernedBy lists the pairs that may hold objects of some names, and a unit's own. With no names, it lists all.
+func (a *Actor) concernedBy(key ledger.Key, names map[string]bool) []progress.Pair {
+	at, placed := a.places[key.Profile]
+	if !placed || names == nil {
+		return a.pairs
+	}
+	for name := range names {
+		if holder, held := a.holders[name]; held && holder != &a.pairs[at] {
+			return a.pairs
+		}
+	}
+	return a.pairs[at : at+1]
 }
 
 // attended lists the pairs that the step is to look at. So the end of one unit costs the same however many there are.

@@ -16,13 +16,12 @@ import (
 func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[wire.ObjectID]string, err error) {
 	var ousted []*run
 	// What is marked for nobody can be had from its holder alone.
-	var contested func(wire.Holding) bool
+	var contested map[string]bool
 	if len(claim.Marked) == 0 {
-		names := map[string]bool{}
+		contested = map[string]bool{}
 		for _, h := range claim.Wanted {
-			names[h.Name] = true
+			contested[h.Name] = true
 		}
-		contested = func(h wire.Holding) bool { return names[h.Name] }
 	}
 	err = r.consult(ctx, contested, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		ruling := ledger.Claim(me, others, claim.Wanted, claim.Marked)

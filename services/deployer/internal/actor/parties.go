@@ -36,7 +36,7 @@ func (a *Actor) noteRendered(key renderKey, wants *ledger.Wants) {
 	if a.rendered == nil {
 		a.rendered = map[renderKey]*ledger.Wants{}
 	}
-	a.rendered[key] = wants
+	a.rendered[key], a.doubting = wants, a.doubting || wants.Doubt != 0
 }
 
 // learnWants takes a run's word for what its unit wants, which ends any doubt that held a removal up.
@@ -50,15 +50,19 @@ func (r *run) learnWants(wanted []wire.Holding) {
 
 // liftDoubts has the units that could not be rendered tried again. A chart may have lacked only another's CRDs.
 func (a *Actor) liftDoubts() {
+	if !a.doubting {
+		return
+	}
 	before := len(a.rendered)
+	a.doubting = false
 	if maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Doubt != 0 }); len(a.rendered) < before {
 		a.epoch++
 	}
 }
 
 // consult calls decide, under the lock, until it needs no more parties rendered. Rendering is done without the lock.
-// With only, it leaves out the other parties that hold nothing of that kind.
-func (r *run) consult(ctx context.Context, only func(wire.Holding) bool, decide func(me *ledger.Party, others []*ledger.Party) (render []*ledger.Party)) error {
+// With only, it leaves out the other parties that hold nothing of those names.
+func (r *run) consult(ctx context.Context, only map[string]bool, decide func(me *ledger.Party, others []*ledger.Party) (render []*ledger.Party)) error {
 	for {
 		tasks, err := r.decideOnce(only, decide)
 		if err != nil || len(tasks) == 0 {
@@ -83,7 +87,7 @@ func (r *run) consult(ctx context.Context, only func(wire.Holding) bool, decide 
 	}
 }
 
-func (r *run) decideOnce(only func(wire.Holding) bool, decide func(*ledger.Party, []*ledger.Party) []*ledger.Party) (tasks []*work.Task, err error) {
+func (r *run) decideOnce(only map[string]bool, decide func(*ledger.Party, []*ledger.Party) []*ledger.Party) (tasks []*work.Task, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.mayBegin(); err != nil {
@@ -104,11 +108,12 @@ func (r *run) decideOnce(only func(wire.Holding) bool, decide func(*ledger.Party
 			toRender[party] = func() *work.Task { return r.newTask(party.Key, revision, spec, view) }
 		}
 	}
-	for i := range r.pairs {
-		pair := &r.pairs[i]
+	pairs, named := r.concernedBy(r.key, only), func(h wire.Holding) bool { return only[h.Name] }
+	for i := range pairs {
+		pair := &pairs[i]
 		for j := range pair.Units {
 			u := standing{pair, &pair.Units[j]}
-			concerned := only == nil || u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, only) || u.ID == r.key.Unit && pair.Job.Profile == r.key.Profile
+			concerned := only == nil || u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, named) || u.ID == r.key.Unit && pair.Job.Profile == r.key.Profile
 			if concerned && (u.Spec == nil || u.Spec.Checks == nil) {
 				add(r.partyOf(u), pair.Revision, u.Spec, pair.Job.View)
 			}

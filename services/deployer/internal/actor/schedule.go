@@ -31,7 +31,9 @@ func (a *Actor) remember(key ledger.Key) *memory {
 // cancelOutdated ends the work that is no longer asked for. A pause, or a source that cannot be read for a moment,
 // lets what has begun finish.
 func (a *Actor) cancelOutdated() {
-	a.assess()
+	if a.assess(); !a.all && !a.draining && !a.fickle {
+		return
+	}
 	for key, r := range a.runs {
 		u, listed := a.units[key]
 		switch {

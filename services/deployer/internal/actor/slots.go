@@ -3,7 +3,7 @@ package actor
 import (
 	"context"
 	"runtime"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -89,4 +89,11 @@ func (s slots) take(ctx context.Context) (release func(), err error) {
 	}
 }
 
-func (s slots) releaser() func() { return sync.OnceFunc(func() { <-s }) }
+func (s slots) releaser() func() {
+	var released atomic.Bool
+	return func() {
+		if !released.Swap(true) {
+			<-s
+		}
+	}
+}

@@ -116,10 +116,11 @@ func LabelOf(feature api.Feature) string {
 // Stamp adds labels and annotations, replacing equal keys.
 func Stamp(o *kube.Object, labels, annotations map[string]string) {
 	with := func(old, added map[string]string) map[string]string {
-		all := maps.Clone(added)
-		maps.Copy(all, old)
-		maps.Copy(all, added)
-		return all
+		if len(old) == 0 {
+			return added // The setters copy it.
+		}
+		maps.Copy(old, added)
+		return old
 	}
 	if len(labels) > 0 {
 		o.SetLabels(with(o.GetLabels(), labels))

@@ -62,15 +62,7 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// An Object's own encoder would give the same, at twice the cost.
-	var contents []map[string]any
-	for _, o := range objects {
-		contents = append(contents, o.Object)
-	}
-	rendered := wire.Canonical(struct {
-		Objects      []map[string]any `json:"objects"`
-		Subresources []string         `json:"subresources,omitempty"`
-	}{contents, t.Spec.Manifests.Subresources})
+	rendered := canonical(objects, t.Spec.Manifests.Subresources)
 	digest, sync := wire.DigestOfCanonical(rendered), t.Books.Sync
 	if len(rendered) < lightUnit {
 		sync = t.Books.SyncAside
@@ -100,6 +92,19 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	}
 	t.applied(ctx, digest)
 	return nil
+}
+
+// canonical is all that a unit would write. Its digest is on record, so the form must stay.
+func canonical(objects []*kube.Object, subresources []string) []byte {
+	var contents []any
+	for _, o := range objects {
+		contents = append(contents, o.Object)
+	}
+	whole := map[string]any{"objects": contents}
+	if len(subresources) > 0 {
+		whole["subresources"] = subresources
+	}
+	return wire.Canonical(whole)
 }
 
 // applied records a success, unless the work was cut short because another unit took something over.
