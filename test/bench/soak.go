@@ -25,7 +25,7 @@ var soakTime = flag.Duration("soak", 20*time.Minute, "how long the workload soak
 
 // vitalSigns are a fleet's size at one moment of a soak. The store is counted as its streams tell, and as files.
 type vitalSigns struct {
-	edits, heapKiB, goroutines, consumers, blobs, storedKiB, diskKiB int
+	edits, heapKiB, goroutines, consumers, blobs, storedKiB, recentKiB, diskKiB int
 }
 
 func (f *simulatedFleet) vitalSigns(ctx context.Context, edits int) (v vitalSigns, err error) {
@@ -33,8 +33,12 @@ func (f *simulatedFleet) vitalSigns(ctx context.Context, edits int) (v vitalSign
 		return v, err
 	}
 	streams, err := f.streams(ctx)
-	for _, state := range streams {
-		v.consumers, v.storedKiB = v.consumers+state.Consumers, v.storedKiB+int(state.Bytes>>10)
+	for name, state := range streams {
+		if v.consumers += state.Consumers; name == string(bus.Verdicts) || name == string(bus.Notices) {
+			v.recentKiB += int(state.Bytes >> 10)
+		} else {
+			v.storedKiB += int(state.Bytes >> 10)
+		}
 	}
 	v.edits, v.heapKiB, v.diskKiB, v.blobs = edits, v.heapKiB>>10, int(f.diskBytes()>>10), int(streams[string(bus.Blobs)].Msgs)
 	return v, err
@@ -95,7 +99,8 @@ func printSoak(out io.Writer, s shape, signs []vitalSigns) error {
 		{"Goroutines", func(v vitalSigns) int { return v.goroutines }},
 		{"Consumers", func(v vitalSigns) int { return v.consumers }},
 		{"Blobs", func(v vitalSigns) int { return v.blobs }},
-		{"Stored, KiB", func(v vitalSigns) int { return v.storedKiB }},
+		{"Stored state, KiB", func(v vitalSigns) int { return v.storedKiB }},
+		{"Verdicts and notices, KiB", func(v vitalSigns) int { return v.recentKiB }},
 		{"Files, KiB", func(v vitalSigns) int { return v.diskKiB }},
 	} {
 		var highest [4]int
