@@ -53,7 +53,7 @@ func TestAStepLooksAtEveryPairThatHasMoved(t *testing.T) {
 					Cluster: a.plan.Cluster, Incarnation: "1", Profile: rapid.SampledFrom(jobs).Draw(t, "job").Profile, Inputs: wire.Inputs{Unit: "now"},
 					Unit:    wire.UnitID{Feature: api.FeatureResources, Name: rapid.SampledFrom([]string{"first", "second", "dropped"}).Draw(t, "unit")},
 					State:   rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateRemoved, api.StateFailed}).Draw(t, "state"),
-					Objects: []wire.Holding{{ObjectID: wire.ObjectID{Kind: "ConfigMap", Name: "held"}}},
+					Objects: []wire.Holding{{ObjectID: wire.ObjectID{Kind: "ConfigMap", Name: rapid.SampledFrom(heldNames).Draw(t, "held")}}},
 				}
 				a.keep(o)
 				record.Record(o)
@@ -79,10 +79,28 @@ func TestAStepLooksAtEveryPairThatHasMoved(t *testing.T) {
 					}
 				}
 			}
+			checkHolders(t, a)
 			if units != len(a.units) {
 				t.Fatalf("%d units are found by their keys, of %d", len(a.units), units)
 			}
 			before, a.changed, a.all = want, nil, false
 		}
 	})
+}
+
+var heldNames = []string{"a", "b", "c", "d", "e", "f"}
+
+// A claim that overlooked a holder would leave one object with two owners.
+func checkHolders(t *rapid.T, a *Actor) {
+	for claimant := range a.units {
+		for _, name := range heldNames {
+			concerned := a.concernedBy(claimant, map[string]bool{name: true})
+			for key, u := range a.units {
+				holds := u.Outcome != nil && u.Outcome.Objects[0].Name == name
+				if (holds || key == claimant) && !slices.ContainsFunc(concerned, func(pair progress.Pair) bool { return pair.Job == u.pair.Job }) {
+					t.Fatalf("a claim of %q by %v overlooks %v", name, claimant, key)
+				}
+			}
+		}
+	}
 }
