@@ -49,6 +49,9 @@ type worker struct {
 
 // work joins, and serves until stop ends or the lease is lost. It always returns an error.
 func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) error {
+	if err := b.Verify(stop); err != nil {
+		return err
+	}
 	lease, err := roster.Join(stop, b, self)
 	if err != nil {
 		return err

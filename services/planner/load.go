@@ -23,6 +23,9 @@ type loading struct {
 
 // load reads the whole state before it plans anything, and claims the stream with a new epoch.
 func (t *term) load(ctx context.Context) (err error) {
+	if err := t.bus.Verify(ctx); err != nil {
+		return err
+	}
 	l := &loading{term: t, plans: map[api.Key]*wire.Plan{}, histories: map[api.Key]*wire.History{}}
 	if t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: l.restore}); err != nil {
 		return err
