@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -39,7 +40,6 @@ const (
 
 const (
 	clusterReplicas = 3
-	mostEvents      = 1_000_000
 	noticeLife      = 7 * 24 * time.Hour
 	mostNotices     = 100_000
 	// clusterPatience is how long a service waits at its start for a NATS cluster to form.
@@ -110,7 +110,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	// The stream with the format comes first, so that nothing is made in a newer store.
 	configs := []jetstream.StreamConfig{
 		desired,
-		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, MaxMsgs: mostEvents, Discard: jetstream.DiscardNew},
+		{Name: string(Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, MaxMsgs: limits.QueuedEvents, Discard: jetstream.DiscardNew},
 		verdicts,
 		{
 			Name: string(Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,

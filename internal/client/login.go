@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -98,16 +99,13 @@ func askLogin(conn *nats.Conn) (login, error) {
 	return l, nil
 }
 
-// largestConfined is the most data that a publisher can send over NATS, where it cannot store a blob.
-const largestConfined = 850 << 10
-
 // submitConfined asks the status service for the verdict, which a publisher cannot hear.
 func (c *Client) submitConfined(ctx context.Context, e *event.Event) (wire.Verdict, error) {
 	switch {
 	case c.login.confined != api.RolePublisher:
 		return wire.Verdict{}, lasting(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
-	case len(e.Data()) > largestConfined:
-		return wire.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), largestConfined)
+	case len(e.Data()) > limits.ConfinedChangeBytes:
+		return wire.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), limits.ConfinedChangeBytes)
 	}
 	if err := c.bus.Forward(ctx, "", e); err != nil {
 		return wire.Verdict{}, notStored(err)

@@ -15,7 +15,7 @@ func (t Type) IsTenders() bool { return strings.HasPrefix(string(t), "dev.tender
 // Largest is how many bytes of data an event of the type may have.
 func (t Type) Largest() int {
 	if t.IsTenders() {
-		return LargestChange
+		return limits.ChangeBytes
 	}
 	return limits.ForeignEventBytes
 }

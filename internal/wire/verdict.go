@@ -49,12 +49,6 @@ const (
 	Invalid Refusal = "Invalid"
 )
 
-// Sizes of an event's data, in bytes.
-const (
-	// LargestChange holds for Tender's own types.
-	LargestChange = 64 << 20
-)
-
 // An accepted event is remembered for VerdictLife, unless MostVerdicts others come sooner.
 const (
 	VerdictLife  = 24 * time.Hour

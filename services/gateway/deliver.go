@@ -26,8 +26,9 @@ const (
 	plannerGrace = 200 * time.Millisecond
 )
 
-// deliver stores the events in order, and waits for as much as patience asks. It fails only if one may not be stored.
-func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []parcel, patience wire.Patience) ([]wire.Receipt, error) {
+// deliver stores the events in order, calls allStored, and waits for as much as patience asks. It fails only if one may
+// not be stored.
+func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []parcel, patience wire.Patience, allStored func()) ([]wire.Receipt, error) {
 	receipts := make([]wire.Receipt, len(parcels))
 	var listeners sync.WaitGroup
 	listening, stop := context.WithCancel(ctx)
@@ -54,6 +55,7 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 			return nil, fmt.Errorf("event %d of %d may not be stored, and none after it is; it is safe to send all again: %w", i+1, len(parcels), err)
 		}
 	}
+	allStored()
 
 	wait := time.Duration(patience.Wait) * time.Second
 	if patience.Until == wire.StageRollout {
@@ -95,6 +97,7 @@ func (g *gateway) store(ctx context.Context, sender wire.Sender, e *event.Event)
 	span := receive(ctx, sender, e)
 	err := g.bus.Forward(ctx, sender, e)
 	span.End(err)
+	e.DataEncoded = nil // The wait for its rollout may be long.
 	return err
 }
 

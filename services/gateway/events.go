@@ -36,6 +36,9 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder toke
 	if allowed, retryAfter := g.rates.take(holder, 1, time.Now()); allowed == 0 {
 		return tooFrequent(w, holder, retryAfter)
 	}
+	body := &orderlyBody{ReadCloser: r.Body, turn: g.large, gone: r.Context().Done()}
+	defer body.endTurn()
+	r.Body = body
 	parcels, batch, err := readEvents(w, r, holder)
 	if err != nil {
 		return err
@@ -48,7 +51,7 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder toke
 			adoptTrace(p.event, r.Header)
 		}
 	}
-	receipts, err := g.deliver(r.Context(), holder.Name, parcels, patience)
+	receipts, err := g.deliver(r.Context(), holder.Name, parcels, patience, body.endTurn)
 	if err != nil {
 		return err
 	}

@@ -15,13 +15,14 @@ import (
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/contract"
 	"github.com/tenderfleet/tender/internal/health"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/gateway/internal/dashboard"
 )
 
 // largestRequest leaves room for the largest data in base64, and the attributes around it.
-const largestRequest = wire.LargestChange/3*4 + 1<<20
+const largestRequest = limits.ChangeBytes/3*4 + 1<<20
 
 // Config is what the gateway needs. Only Conn and Listener are required.
 type Config struct {
@@ -40,6 +41,8 @@ type gateway struct {
 	client *client.Client
 	ring   *tokens.Ring
 	rates  rates
+	// large has room for the one large request that is being read and stored.
+	large chan struct{}
 	// running ends when the gateway stops, and with it every wait.
 	running context.Context
 }
@@ -55,7 +58,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	g := &gateway{bus: b, ring: tokens.NewRing(b, config.RootToken), running: ctx}
+	g := &gateway{bus: b, ring: tokens.NewRing(b, config.RootToken), large: make(chan struct{}, 1), running: ctx}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
 	}
