@@ -124,7 +124,9 @@ func readEntry(header *tar.Header, body io.Reader) (Entry, error) {
 			return Entry{}, fmt.Errorf("the archive is damaged at %q: %w", name, err)
 		}
 	case tar.TypeSymlink:
-		entry.Link = header.Linkname
+		if entry.Link = header.Linkname; entry.Link == "" {
+			return Entry{}, fmt.Errorf("link %q has no target", name)
+		}
 	case tar.TypeLink:
 		// A hard link names its target from the root.
 		target, err := Clean(header.Linkname)
