@@ -15,7 +15,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -60,8 +59,10 @@ func Run(ctx context.Context, config Config) error {
 			lastFailure = err.Error()
 			config.Log.Warn("the worker joins again", "error", err)
 		}
-		if clock.Sleep(ctx, 250*time.Millisecond) != nil {
+		select {
+		case <-ctx.Done():
 			return nil
+		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -70,8 +69,10 @@ func Run(ctx context.Context, config Config) error {
 				config.Log.Warn("the planner starts again from the store", "error", err)
 			}
 		}
-		if clock.Sleep(ctx, standbyInterval) != nil {
+		select {
+		case <-ctx.Done():
 			return nil
+		case <-time.After(standbyInterval):
 		}
 	}
 }
