@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -16,6 +17,7 @@ import (
 type loading struct {
 	*term
 	plans     map[api.Key]*wire.Plan
+	jobLists  wire.JobPool
 	histories map[api.Key]*wire.History
 	// steered has the changes that act on plans, in case the last planner died before it had published those.
 	steered []*wire.Change
@@ -80,7 +82,10 @@ func (l *loading) restore(m bus.Message) error {
 	case wire.TypeChange:
 		return bus.Handle(m, func(c *wire.Change) error { return l.restoreChange(c, len(m.Data)) })
 	case wire.TypePlan:
-		return bus.Handle(m, func(p *wire.Plan) error { l.plans[p.Cluster] = p; return nil })
+		return bus.Handle(m, func(p *wire.Plan) error {
+			p.Jobs, l.plans[p.Cluster] = l.jobLists.Share(p.Jobs, slices.Clone), p
+			return nil
+		})
 	case wire.TypeHistory:
 		return bus.Handle(m, func(h *wire.History) error { l.histories[h.Profile] = h; return nil })
 	case wire.TypeSource:

@@ -1,19 +1,33 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
 
 const growthName = "growth"
 
-var plotFile = flag.String("plot", "", "where the workload growth draws time and memory against the fleet's size, as SVG")
+var (
+	fleets   = flag.String("fleets", "100x50,1000x50,1000x2,10000x2,100000x2,4x100c,4x1000c", "the clusters and profiles of each fleet of the workload growth; c makes a chain")
+	plotFile = flag.String("plot", "", "where the workload growth draws time and memory against the fleet's size, as SVG")
+)
+
+func parseShape(text string) (s shape, err error) {
+	numbers, chain := strings.CutSuffix(text, "c")
+	if _, err := fmt.Sscanf(numbers+"\n", "%dx%d\n", &s.clusters, &s.profiles); err != nil || s.clusters < 1 || s.profiles < 1 {
+		return s, fmt.Errorf("%q is no fleet: write 1000x50, or 4x100c for a chain", text)
+	}
+	s.chain = chain
+	return s, nil
+}
 
 // size holds the medians of a fleet's way from an empty store to all Provisioned.
 type size struct {
@@ -36,7 +50,11 @@ func sizeOf(s shape, runs []scaleRun) size {
 // reportGrowth shows whether time and memory grow faster than the work.
 func (b *bench) reportGrowth(ctx context.Context, out io.Writer, runs int) error {
 	var sizes []size
-	for _, s := range []shape{{100, 50, false}, {1000, 50, false}, {1000, 2, false}, {10_000, 2, false}, {100_000, 2, false}, {4, 100, true}, {4, 1000, true}} {
+	for text := range strings.SplitSeq(*fleets, ",") {
+		s, err := parseShape(text)
+		if err != nil {
+			return err
+		}
 		fmt.Fprintln(os.Stderr, "Measuring:", growthName, s)
 		all := make([]scaleRun, runs)
 		for i := range all {
@@ -47,9 +65,10 @@ func (b *bench) reportGrowth(ctx context.Context, out io.Writer, runs int) error
 		}
 		sizes = append(sizes, sizeOf(s, all))
 	}
-	if b.scaled.clusters > sizes[1].clusters {
-		sizes = slices.Insert(sizes, 2, b.scaled)
+	if b.scaled.clusters > 0 {
+		sizes = append(sizes, b.scaled)
 	}
+	slices.SortFunc(sizes, func(a, b size) int { return cmp.Or(a.profiles-b.profiles, a.clusters-b.clusters) })
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\nSIMULATED FLEET\tREGISTRATION\tFOR A CLUSTER\tROLLOUT\tFOR A UNIT\tPROCESSOR\tMEMORY\tDISK")
 	for _, s := range sizes {
