@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -18,11 +19,15 @@ type Cache[T any] struct {
 	budget int
 	flight singleflight.Group
 
-	// Two generations make a least-recently-used cache with no list: when the young one is full, the old one goes.
+	// Two generations make a least-recently-used cache with no list: when the young one is full or aged, the old one goes.
 	mu         sync.Mutex
 	young, old map[wire.Digest]cached[T]
 	youngBytes int
+	youngSince time.Time
 }
+
+// generationLife keeps content that edits have replaced from filling the budget.
+const generationLife = 2 * time.Minute
 
 type cached[T any] struct {
 	value T
@@ -79,8 +84,8 @@ func (c *Cache[T]) lookUp(digest wire.Digest) (T, bool) {
 }
 
 func (c *Cache[T]) keep(digest wire.Digest, entry cached[T]) {
-	if c.youngBytes+entry.size > c.budget/2 {
-		c.old, c.young, c.youngBytes = c.young, map[wire.Digest]cached[T]{}, 0
+	if c.youngBytes+entry.size > c.budget/2 || time.Since(c.youngSince) > generationLife {
+		c.old, c.young, c.youngBytes, c.youngSince = c.young, map[wire.Digest]cached[T]{}, 0, time.Now()
 	}
 	c.young[digest] = entry
 	c.youngBytes += entry.size

@@ -115,6 +115,8 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 		JetStreamKey: key, JetStreamCipher: server.AES, TLSConfig: pinning(config.TLS, s.home),
 		// The default is a share of what is free at the start, and would outlast a full disk.
 		JetStreamMaxStore: math.MaxInt64 / 2,
+		// Each command is a client, and nothing reads the list of those that have left.
+		MaxClosedClients: 1,
 		// A loaded machine must not make a good token look like none.
 		AuthTimeout: 10, TLSTimeout: 10,
 	})

@@ -15,7 +15,7 @@ import (
 )
 
 // smallestLog is how much the changes may weigh before a snapshot is worth it, however small the state.
-const smallestLog = 4 << 20
+const smallestLog = 1 << 20
 
 // earlyPlans is how many plans share the sync of their changes. Verdicts do not wait for the others.
 const earlyPlans = 500
