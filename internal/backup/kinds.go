@@ -56,12 +56,6 @@ func shelfOf[T any](stream bus.Stream, as wire.Type, where func(*T) place) shelf
 	}}
 }
 
-// toldPart is a wire.Told with its partition, which one with no cluster would not show.
-type toldPart struct {
-	Partition int             `json:"partition"`
-	Clusters  json.RawMessage `json:"clusters,omitempty"`
-}
-
 var shelves = map[kind]shelf{
 	kindVerdict: shelfOf(bus.Verdicts, wire.TypeVerdict, func(v *wire.Verdict) place {
 		if time.Since(v.Time) > wire.VerdictLife {
@@ -69,7 +63,12 @@ var shelves = map[kind]shelf{
 		}
 		return place{subject: wire.VerdictSubject(v.Source, v.ID)}
 	}),
-	kindTold:   shelfOf(bus.Told, wire.TypeTold, func(t *toldPart) place { return place{subject: wire.ToldSubject(t.Partition)} }),
+	kindTold: shelfOf(bus.Told, wire.TypeTold, func(t *wire.Told) place {
+		for cluster := range t.Clusters {
+			return place{subject: wire.ToldSubject(wire.Partition(cluster))}
+		}
+		return place{}
+	}),
 	kindOutbox: shelfOf(bus.Told, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
 	kindOutcome: shelfOf(bus.Outcomes, wire.TypeOutcome, func(o *wire.Outcome) place {
 		return place{wire.OutcomeSubject(o.Cluster, o.Profile, o.Unit), o.State == api.StateRemoved}

@@ -8,8 +8,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -96,10 +94,7 @@ func (t *taking) copyRecord(m bus.Message) error {
 			return t.to.add(kindVerdict, m.Data)
 		})
 	case wire.TypeTold:
-		return bus.Handle(m, func(part *toldPart) error {
-			part.Partition, _ = strconv.Atoi(m.Subject[strings.LastIndex(m.Subject, ".")+1:])
-			return t.to.add(kindTold, wire.Canonical(part))
-		})
+		return t.to.add(kindTold, m.Data)
 	case wire.TypeOutbox:
 		// The rest of it is about this store's sequence numbers.
 		return bus.Handle(m, func(outbox *wire.Outbox) error {

@@ -97,7 +97,7 @@ func pairWords(c wire.MatrixCell) string {
 	for _, note := range []struct {
 		holds bool
 		words string
-	}{{c.NotReady, "but not ready now"}, {c.DryRun, "in DryRun"}, {c.Leaving, "leaving"}, {c.Held, "removal held"}, {c.Paused, "paused"}} {
+	}{{c.NotReady, "but not ready now"}, {c.DryRun, "in DryRun"}, {c.Leaving, "leaving"}, {c.Held, "held for approval"}, {c.Paused, "paused"}} {
 		if note.holds {
 			words += ", " + note.words
 		}

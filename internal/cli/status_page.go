@@ -245,7 +245,7 @@ func profileNotes(p wire.ProfileOverview) (notes string) {
 	if p.Deleted {
 		notes = "deleted"
 	}
-	note(p.Held, "removal held")
+	note(p.Held, "held for approval")
 	note(p.Paused, "paused")
 	if p.RolledBack != "" {
 		notes = joinSome(", ", notes, "rolled back to version "+p.RolledBack)

@@ -1,8 +1,13 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,8 +84,8 @@ func TestAnOldBackupWaitsForApproval(t *testing.T) {
 		}
 		return join(source("grown", maps...), profile("grown", everywhere, policyRefs("grown")))
 	}
-	back, shrunk := addon("back", "1", everywhere), join(source("shrunk", configMap("stays", "1"), configMap("goes", "1")), profile("shrunk", everywhere, policyRefs("shrunk")))
-	f.deploy(f.allFeatures("web", "1", repairing), f.allFeatures("kept", "1"), grown("first"), back, shrunk, addon("gone", "1", everywhere), addon("late", "1", everywhere))
+	back, shrunk := f.allFeatures("back", "1"), join(source("shrunk", configMap("stays", "1"), configMap("goes", "1")), profile("shrunk", everywhere, policyRefs("shrunk")))
+	f.deploy(f.allFeatures("web", "1", repairing), f.allFeatures("kept", "1"), grown("first"), back, shrunk, addon("gone", "1", everywhere), addon("late", "1", everywhere), addon("over", "1", everywhere))
 	f.run("pause", "cluster", c.name)
 	f.run("delete", "clusterprofile", "back")
 	f.apply(source("shrunk", configMap("stays", "1")), source("late", configMap("late", "2")))
@@ -88,7 +93,7 @@ func TestAnOldBackupWaitsForApproval(t *testing.T) {
 
 	f.apply(back, shrunk, source("late", configMap("late", "1")))
 	f.run("resume", "cluster", c.name)
-	f.apply(f.allFeatures("web", "2", repairing), f.allFeatures("kept", "2"), grown("first", "second"), addon("new", "1", everywhere))
+	f.apply(f.allFeatures("web", "2", repairing), f.allFeatures("kept", "2"), grown("first", "second"), addon("new", "1", everywhere), addon("over", "2", everywhere))
 	f.withdraw("gone")
 	f.wait()
 	want := c.values()
@@ -100,10 +105,12 @@ func TestAnOldBackupWaitsForApproval(t *testing.T) {
 	c.awaitUnit("web", sourceUnit("web-plain"), api.StateBlocked, "web-plain has changed since the backup")
 	c.awaitUnit("grown", sourceUnit("grown"), api.StateBlocked, "second has been added since the backup")
 	c.awaitUnit("gone", sourceUnit("gone"), api.StateBlocked, "gone has been removed")
-	c.awaitUnit("back", sourceUnit("back"), api.StateBlocked, "back was yet to be removed")
+	c.awaitUnit("back", sourceUnit("back-plain"), api.StateBlocked, "back-plain was yet to be removed")
+	c.awaitUnit("back", releaseUnit("back-chart"), api.StateBlocked, "back-chart was yet to be removed")
 	c.awaitUnit("shrunk", sourceUnit("shrunk"), api.StateBlocked, "goes was yet to be removed")
 	f.mentions(f.run("status"), "DIFFER FROM THE RESTORED BACKUP on 1 cluster")
 	f.mentions(f.run("explain", "grown", c.name), "second has been added", "tender approve")
+	f.awaitNotice("removal.held", "differ from the restored backup")
 	f.restart()
 
 	// An update that was pending, and that nothing has overtaken, needs no approval.
@@ -115,8 +122,10 @@ func TestAnOldBackupWaitsForApproval(t *testing.T) {
 	equal(f, "writes", c.writes().Since(lost).Names(), []string{"late"})
 	listed := f.run("approve", "--list")
 	f.mentions(listed, "Helm/"+f.ns+"/web-chart", "Kustomize/", "grown", "gone", "shrunk")
-	f.omits(listed, "kept", "ConfigMap/default/back")
+	f.omits(listed, "kept", "back-")
 
+	f.withdraw("over")
+	delete(want, "over")
 	f.run("approve", "grown", "--wait", timeoutFlag())
 	delete(want, "second")
 	c.want(want)
@@ -124,8 +133,102 @@ func TestAnOldBackupWaitsForApproval(t *testing.T) {
 	f.wait()
 	c.want(values{
 		"web-chart": "1", "web-plain": "1", "web-built": "1", "kept-chart": "2", "kept-plain": "2", "kept-built": "2",
-		"first": "1", "back": "1", "stays": "1", "gone": "1", "late": "2", "new": "1",
+		"back-chart": "1", "back-plain": "1", "back-built": "1", "first": "1", "stays": "1", "gone": "1", "late": "2", "new": "1",
 	})
+}
+
+func TestARestoreInMidRolloutTakesNoClusterBack(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	const paced = "maxUpdate: 1"
+	lists := func(sources ...string) string { return profile("list", everywhere, paced, policyRefs(sources...)) }
+	f.deploy(f.allFeatures("web", "1", paced, repairing), f.allFeatures("late", "1", paced), source("stays", configMap("stays", "1")), source("goes", configMap("goes", "1")), lists("stays", "goes"))
+	f.run("pause", "cluster", c.name)
+	f.apply(f.allFeatures("web", "2", paced, repairing), f.allFeatures("late", "2", paced), lists("stays"))
+	file := f.backUp()
+	f.apply(f.allFeatures("late", "1", paced), lists("stays", "goes"))
+	f.run("resume", "cluster", c.name)
+	f.wait()
+
+	lost := f.loseStore()
+	f.run("restore", file)
+	f.start()
+	c.awaitUnit("list", sourceUnit("goes"), api.StateBlocked, "goes was yet to be removed")
+	f.run("resume", "cluster", c.name)
+	want := values{"web-chart": "2", "web-plain": "2", "web-built": "2", "late-chart": "2", "late-plain": "2", "late-built": "2", "stays": "1", "goes": "1"}
+	c.await(want)
+	f.deploy(f.allFeatures("web", "2", paced, repairing))
+	c.settle()
+	if writes := c.writes().Since(lost).Where(func(r sandbox.Request) bool { return !strings.Contains(r.Name, "late-") }); len(writes) > 0 {
+		t.Errorf("want writes for late alone, got:\n%s", writes)
+	}
+	f.run("approve", "--wait", timeoutFlag())
+	delete(want, "goes")
+	c.want(want)
+}
+
+func TestARestoredClusterThatWasRebuiltGetsEverything(t *testing.T) {
+	f := newFleet(t)
+	c := f.addProxiedCluster(f.ns, bare)
+	f.deploy(f.allFeatures("web", "1"))
+	file := f.backUp()
+	f.loseStore()
+	c.proxy.Set(sandbox.Refuse)
+	f.run("restore", file)
+	f.start()
+	f.mentions(f.try("", "approve").stderr, "1 cluster yet to be compared")
+	f.fail("", "wait", "--timeout=0")
+
+	rebuilt := f.newCluster(f.ns, spare)
+	c.proxy.PointAt(rebuilt.Address)
+	c.proxy.Set(sandbox.Pass)
+	f.wait()
+	rebuilt.want(allValues("web", "1"))
+}
+
+func TestARecordOfWhatHasGoneEndsWithTheRestore(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	f.deploy(f.allFeatures("web", "1"))
+	before := f.backupLines()
+	f.withdraw("web")
+	// A backup reads the record first, so it looks like this if the removal ends before it reads the plan.
+	var lines []string
+	f.eventually(func() error {
+		lines = f.backupLines()
+		return unless(!slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, `"jobs":`) }), "the tombstone stays")
+	})
+	isOutcome := func(line string) bool { return strings.HasPrefix(line, `{"kind":"outcome"`) }
+	before = slices.DeleteFunc(before, func(line string) bool { return !isOutcome(line) })
+	var spliced bytes.Buffer
+	zip := gzip.NewWriter(&spliced)
+	for _, line := range lines {
+		if isOutcome(line) {
+			line, before = before[0], before[1:]
+		}
+		fmt.Fprint(zip, line)
+	}
+	f.must(zip.Close())
+
+	f.loseStore()
+	f.flags = []string{"--services=planner,status"}
+	f.start()
+	file := filepath.Join(f.tender.Dir, "spliced.backup")
+	f.must(os.WriteFile(file, spliced.Bytes(), 0o600))
+	f.run("restore", file)
+	f.mentions(f.run("status"), "Orphaned")
+	f.serve("deployer")
+	c.settle()
+	f.omits(f.run("status"), "Orphaned")
+}
+
+func (f *fleet) backupLines() []string {
+	f.t.Helper()
+	zip, err := gzip.NewReader(strings.NewReader(f.run("backup", "-")))
+	f.must(err)
+	text, err := io.ReadAll(zip)
+	f.must(err)
+	return strings.SplitAfter(string(text), "\n")
 }
 
 func TestTheSameYAMLAdoptsAllWithNoBackup(t *testing.T) {

@@ -41,6 +41,8 @@ type surveyed struct {
 	task *work.Task
 	// asked says that a user has changed the job since the restore, and paced that maxUpdate holds it back.
 	asked, paced bool
+	// orphan says that no job accounts for the unit, and vanished that the cluster has nothing of it.
+	orphan, vanished bool
 }
 
 func (s *surveyed) key() ledger.Key { return ledger.Key{Profile: s.task.Profile, Unit: s.task.ID} }
@@ -70,9 +72,28 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 			s.units = append(s.units, surveyed{Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: s.of.Predates(job), paced: job.Held})
 		}
 	}
+	if whole {
+		s.units = append(s.units, a.orphans()...)
+	}
 	if (whole || len(s.units) > 0) && a.verified && !a.draining && al.due(a.surveying.next) {
 		a.startSurvey(ctx, s)
 	}
+}
+
+// orphans are the records that no job accounts for. A backup has one of each removal that ended while it was taken.
+func (a *Actor) orphans() (units []surveyed) {
+	for profile, recorded := range a.outcomes {
+		if slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Profile == profile }) {
+			continue
+		}
+		for id := range recorded {
+			key := ledger.Key{Profile: profile, Unit: id}
+			task := a.newTask(key, &wire.Revision{}, nil, "")
+			task.Inputs.Leaving = true
+			units = append(units, surveyed{Restored: work.Restored{Record: a.outcome(key)}, task: task, orphan: true})
+		}
+	}
+	return units
 }
 
 // targets has the units that deploy or remove, as they will be once maxUpdate lets every job through.
@@ -164,6 +185,7 @@ func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 			continue
 		}
 		traces, err := u.task.Traces(ctx, u.Restored)
+		u.vanished = err == nil && !slices.ContainsFunc(traces, func(t ledger.Trace) bool { return t.Live != "" })
 		if u.Finding = ledger.Survey(traces, u.asked); err != nil {
 			u.Reason = err.Error()
 		} else if u.Ahead && u.paced && u.Reason == "" {
@@ -195,6 +217,12 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 	}
 	for i := range s.units {
 		u := &s.units[i]
+		if u.orphan {
+			if u.vanished {
+				a.drop(&u.Record)
+			}
+			continue
+		}
 		diverged = slices.DeleteFunc(diverged, func(d wire.Divergence) bool { return keyOf(d) == u.key() })
 		a.recordAdditions(u)
 		if u.Reason != "" {

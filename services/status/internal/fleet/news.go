@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -20,6 +21,8 @@ type topic struct {
 	pattern string
 	// gone sets units that are wanted no more apart from those that have recovered.
 	gone bool
+	// restored sets what waits since a restore apart from what the removal limit holds.
+	restored bool
 }
 
 // item is one way in which a cluster differs from what was told of it.
@@ -81,8 +84,8 @@ func (f *Fleet) appendCellNews(items []item, m *member, at int, cluster *wire.To
 	if c.state == api.StateProvisioned && !job.DryRun && !toldReady(cluster, job) {
 		add(topic{kind: wire.TypeProfileReady, profile: job.Profile}, mark{})
 	}
-	if job.Withheld != 0 && job.Withheld != told.Withheld {
-		add(topic{kind: wire.TypeRemovalHeld}, mark{})
+	if since := m.heldSince(at); since != 0 && since != told.Withheld {
+		add(topic{kind: wire.TypeRemovalHeld, restored: job.Withheld == 0}, mark{})
 	}
 	if d := m.drift(job.Profile); d.LastRepairTime.After(told.Repaired) || d.LastRepairTime.Time.Equal(told.Repaired) && d.Repairs > told.Repairs {
 		add(topic{kind: wire.TypeDriftRepaired, profile: job.Profile}, mark{message: d.LastObject})
@@ -129,6 +132,14 @@ func (f *Fleet) recovery(m *member, profile api.Key, job *wire.Job, failure wire
 	}
 }
 
+// heldSince is the change since which a pair waits for approval, or zero.
+func (m *member) heldSince(at int) wire.ChangeNumber {
+	if c := &m.cells[at]; c.tally[heldPairs] > 0 {
+		return cmp.Or(c.job.Withheld, m.plan.Restored.Change)
+	}
+	return 0
+}
+
 func toldReady(told *wire.ToldCluster, job *wire.Job) bool {
 	if job.Generation > told.Through {
 		return false
@@ -166,7 +177,8 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 			ready[it.job] = true
 			continue
 		case wire.TypeRemovalHeld:
-			pair.Withheld = it.job.Withheld
+			at, _ := f.position(m, it.profile)
+			pair.Withheld = m.heldSince(at)
 		case wire.TypeDriftRepaired:
 			drift := m.drift(it.profile)
 			pair.Repairs, pair.Repaired = drift.Repairs, drift.LastRepairTime.UTC()
@@ -186,7 +198,7 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 	slices.SortFunc(told.Open, api.Key.Compare)
 	maps.DeleteFunc(told.Pairs, func(profile api.Key, pair wire.ToldPair) bool {
 		at, has := f.position(m, profile)
-		return len(pair.Failures) == 0 && (!has || pair.Repairs == 0 && m.cells[at].job.Withheld == 0)
+		return len(pair.Failures) == 0 && (!has || pair.Repairs == 0 && m.heldSince(at) == 0)
 	})
 	return told
 }

@@ -73,8 +73,12 @@ func (s *story) letter(t topic, now time.Time) wire.Letter {
 		letter.Body = wire.Canonical(wire.ClusterNotice{Notice: head("", "%s came back", clusters), Affected: s.affected})
 	case wire.TypeRemovalHeld:
 		profiles, _ := cut(slices.SortedFunc(maps.Keys(s.profiles), api.Key.Compare), wire.MostNamed)
+		summary := "removals of %s from %s wait for `tender approve`"
+		if t.restored {
+			summary = "units of %s on %s differ from the restored backup, and wait for `tender approve`"
+		}
 		letter.Body = wire.Canonical(wire.RemovalNotice{
-			Notice:   head("", "removals of %s from %s wait for `tender approve`", wording.OneOrMany(len(s.profiles), profiles[0].String(), "profiles"), clusters),
+			Notice:   head("", summary, wording.OneOrMany(len(s.profiles), profiles[0].String(), "profiles"), clusters),
 			Affected: s.affected, Profiles: profiles,
 		})
 	default:
