@@ -45,6 +45,12 @@ func TestRestoreWritesNothingToAClusterInSync(t *testing.T) {
 	dice := join(templated(source("dice", renderedMap("dice", "{{ randAlpha 12 }}"))), profile("dice", everywhere, policyRefs("dice")))
 	f.deploy(f.allFeatures("web", "0", repairing), addon("once", "1", everywhere, "syncMode: OneTime"), addon("calm", "1", everywhere), dice)
 	f.deploy(f.allFeatures("web", "1", repairing), source("once", configMap("once", "2")))
+	// Neither the loser of a conflict nor a Namespace that was left for its content has moved on.
+	f.deploy(source("home", "apiVersion: v1\nkind: Namespace\nmetadata: {name: $NS-home}", configMap("home", "1")), profile("home", everywhere, policyRefs("home")))
+	f.deploy(source("home", strings.Replace(configMap("home", "1"), "$NS", "$NS-home", 1)))
+	f.apply(profile("rival", everywhere, helmCharts(release{name: "web-chart"}), policyRefs("web-plain")))
+	c.awaitUnit("rival", releaseUnit("web-chart"), api.StateConflict)
+	c.awaitUnit("rival", sourceUnit("web-plain"), api.StateConflict)
 	f.run("pause", "calm")
 	f.apply(source("calm", configMap("calm", "2")))
 	viewer := strings.TrimSpace(f.run("token", "create", "wall", "--role", "viewer"))
@@ -68,6 +74,7 @@ func TestRestoreWritesNothingToAClusterInSync(t *testing.T) {
 	f.run("resume", "calm")
 	f.awaitNotice("profile.completed", "calm")
 	f.omits(f.run("events"), "dice", "once")
+	f.withdraw("rival")
 	f.run("rollback", "web", "--wait", timeoutFlag())
 	equal(f, "the release after a rollback", c.values()["web-chart"], "0")
 	f.withdraw("web", "dice")
@@ -143,10 +150,12 @@ func TestARestoreInMidRolloutTakesNoClusterBack(t *testing.T) {
 	const paced = "maxUpdate: 1"
 	lists := func(sources ...string) string { return profile("list", everywhere, paced, policyRefs(sources...)) }
 	f.deploy(f.allFeatures("web", "1", paced, repairing), f.allFeatures("late", "1", paced), source("stays", configMap("stays", "1")), source("goes", configMap("goes", "1")), lists("stays", "goes"))
+	plain := chartProfile(release{name: "late-bare"})
+	f.deploy(plain)
 	f.run("pause", "cluster", c.name)
-	f.apply(f.allFeatures("web", "2", paced, repairing), f.allFeatures("late", "2", paced), lists("stays"))
+	f.apply(f.allFeatures("web", "2", paced, repairing), f.allFeatures("late", "2", paced), lists("stays"), chartProfile(release{name: "late-bare", values: "value: 2"}))
 	file := f.backUp()
-	f.apply(f.allFeatures("late", "1", paced), lists("stays", "goes"))
+	f.apply(plain, f.allFeatures("late", "1", paced), lists("stays", "goes"))
 	f.run("resume", "cluster", c.name)
 	f.wait()
 
@@ -155,7 +164,7 @@ func TestARestoreInMidRolloutTakesNoClusterBack(t *testing.T) {
 	f.start()
 	c.awaitUnit("list", sourceUnit("goes"), api.StateBlocked, "goes was yet to be removed")
 	f.run("resume", "cluster", c.name)
-	want := values{"web-chart": "2", "web-plain": "2", "web-built": "2", "late-chart": "2", "late-plain": "2", "late-built": "2", "stays": "1", "goes": "1"}
+	want := values{"web-chart": "2", "web-plain": "2", "web-built": "2", "late-chart": "2", "late-plain": "2", "late-built": "2", "late-bare": "2", "stays": "1", "goes": "1"}
 	c.await(want)
 	f.deploy(f.allFeatures("web", "2", paced, repairing))
 	c.settle()

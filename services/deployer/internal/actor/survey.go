@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/backoff"
@@ -181,7 +182,10 @@ func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 				return held && holder != u.key() && !slices.ContainsFunc(u.Record.Objects, func(own wire.Holding) bool { return own.ObjectID == h.ObjectID })
 			})
 		}
-		if u.asked && u.task.Inputs.Leaving {
+		namespace, name, _ := strings.Cut(u.task.ID.Name, "/")
+		holder, held := s.recorded[wire.ReleaseID(namespace, name)]
+		// A release that another unit owns is that one's to compare.
+		if u.asked && u.task.Inputs.Leaving || u.task.ID.Feature == api.FeatureHelm && held && holder != u.key() && len(u.Record.Objects) == 0 {
 			continue
 		}
 		traces, err := u.task.Traces(ctx, u.Restored)

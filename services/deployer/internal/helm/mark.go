@@ -13,7 +13,12 @@ func Mark(state *wire.ReleaseState) string {
 	if state == nil {
 		return ""
 	}
-	return fmt.Sprint(state.Revision, " ", state.Version, " ", state.Values)
+	values := state.Values
+	// Empty values come back from Helm's record as none.
+	if values == wire.DigestOf(map[string]any{}) {
+		values = wire.DigestOf(map[string]any(nil))
+	}
+	return fmt.Sprint(state.Revision, " ", state.Version, " ", values)
 }
 
 // Mark equals that of a recorded state only if the release is still in it, and was last made from what was applied,
