@@ -122,8 +122,7 @@ func (r *restoring) add(ctx context.Context, next entry) (err error) {
 // addPlan has the cluster compared with its plan before anything is written to it.
 func (r *restoring) addPlan(ctx context.Context, body []byte) error {
 	var plan struct {
-		Cluster api.Key          `json:"cluster"`
-		Version wire.PlanVersion `json:"version"`
+		Cluster api.Key `json:"cluster"`
 	}
 	var fields map[string]json.RawMessage
 	if err := errors.Join(json.Unmarshal(body, &plan), json.Unmarshal(body, &fields)); err != nil {
@@ -135,7 +134,7 @@ func (r *restoring) addPlan(ctx context.Context, body []byte) error {
 	// A worker reads the record only of a cluster that has been claimed before.
 	released := bus.Compose(ctx, r.bus, wire.ClaimSubject(plan.Cluster), wire.TypeClaim, wire.Claim{Cluster: plan.Cluster})
 	r.held[bus.Outcomes] = append(r.held[bus.Outcomes], released)
-	fields["restored"] = wire.Canonical(wire.Restoration{Change: r.change.Number, Plan: plan.Version})
+	fields["restored"] = wire.Canonical(r.change.Number)
 	return r.addMessage(ctx, entry{kindPlan, wire.Canonical(fields)})
 }
 

@@ -103,13 +103,13 @@ func TestAssess(t *testing.T) {
 			s.job("p", "a")
 			s.job("q", "b")
 			s.outcome("p", "a", "new", done)
-			s.Plan.Restored.Change = 7
+			s.Plan.Restored = 7
 		}, "p Pending the cluster is being compared with the restored backup, a=Provisioned | q Pending, b=Pending (the cluster is being compared with the restored backup)"},
 		"a unit that has diverged from a backup holds its dependents up": {func(s *scene) {
 			s.job("p", "a")
 			s.job("q", "b", "p")
 			s.outcome("p", "a", "new", done)
-			s.Plan.Restored.Change, s.Report.Surveyed, s.Report.Diverged = 7, 7, []wire.Divergence{{Profile: key("p"), Unit: id("a"), Reason: "moved"}}
+			s.Plan.Restored, s.Report.Surveyed, s.Report.Diverged = 7, 7, []wire.Divergence{{Profile: key("p"), Unit: id("a"), Reason: "moved"}}
 		}, "p Blocked, a=Blocked (waits for `tender approve`: moved) | q Blocked, b=Blocked (waits for ClusterProfile p)"},
 		"an error ends with its inputs": {func(s *scene) { s.job("p", "a"); s.outcome("p", "a", "old", failed) }, "p Pending, a=Pending*"},
 		"another incarnation's success is none": {func(s *scene) {

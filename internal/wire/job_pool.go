@@ -31,6 +31,8 @@ func (p *JobPool) Share(jobs []Job, own func([]Job) []Job) []Job {
 
 // sameJobs first compares what mostly differs, which needs no reflection.
 func sameJobs(a, b []Job) bool {
-	return slices.EqualFunc(a, b, func(x, y Job) bool { return x.Generation == y.Generation && x.Revision == y.Revision && x.View == y.View }) &&
+	return slices.EqualFunc(a, b, func(x, y Job) bool {
+		return x.Generation == y.Generation && x.Revision == y.Revision && x.View == y.View
+	}) &&
 		reflect.DeepEqual(a, b)
 }

@@ -32,8 +32,8 @@ type Plan struct {
 	Management Digest `json:"management,omitempty"`
 	// Refused lists the management cluster's profiles that Tender could not take in. What they own is left alone.
 	Refused []Note `json:"refused,omitempty"`
-	// Restored is that of the last restore that brought the plan back.
-	Restored Restoration `json:"restored,omitzero"`
+	// Restored is the change of the last restore that brought the plan back. The cluster may have moved on since.
+	Restored ChangeNumber `json:"restored,omitempty"`
 	// Jobs are in dependency order: prerequisites first.
 	Jobs []Job `json:"jobs,omitempty"`
 }
@@ -91,6 +91,8 @@ type Job struct {
 	Untried bool `json:"untried,omitempty"`
 	// Withheld is the change since which the job's removals wait for approval.
 	Withheld ChangeNumber `json:"withheld,omitempty"`
+	// Asked is, in a restored plan, the last change that gave the job another revision to reach, or withdrew it.
+	Asked ChangeNumber `json:"asked,omitempty"`
 	// Approved is the last change that released the job's units which had diverged from a backup.
 	Approved ChangeNumber `json:"approved,omitempty"`
 	// Kept lists earlier revisions whose add-ons the job has not been cleared to remove.

@@ -20,19 +20,9 @@ type Restore struct {
 	Done bool `json:"done,omitempty"`
 }
 
-// Restoration says that a plan has come from a backup, and that its cluster may have moved on since.
-type Restoration struct {
-	// Change is the one that the restore made, and Plan the version that the backup had.
-	Change ChangeNumber `json:"change"`
-	Plan   PlanVersion  `json:"plan"`
-}
-
-// Predates reports whether a user has changed the job's work since the restore.
-func (r Restoration) Predates(job *Job) bool { return job.Generation > r.Plan && job.Change > r.Change }
-
 // AwaitsSurvey reports whether the cluster has yet to be compared with a restored plan. The report may be nil.
 func (p *Plan) AwaitsSurvey(report *Report) bool {
-	return p.Restored.Change != 0 && (report == nil || report.Surveyed < p.Restored.Change)
+	return p.Restored != 0 && (report == nil || report.Surveyed < p.Restored)
 }
 
 // MessageDiverged is that of the FindingHeld for units that wait since a restore.

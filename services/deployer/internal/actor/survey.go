@@ -28,7 +28,7 @@ type surveying struct {
 
 // survey is one look at some units. Its goroutine owns it until it sets over, under the actor's lock.
 type survey struct {
-	of    wire.Restoration
+	of    wire.ChangeNumber
 	units []surveyed
 	// recorded gives the unit that has each object of the cluster on record.
 	recorded map[wire.ObjectID]ledger.Key
@@ -67,10 +67,11 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 	s := &survey{of: a.plan.Restored}
 	for key, u := range targets {
 		job, at := u.pair.Job, slices.IndexFunc(a.report.Diverged, func(d wire.Divergence) bool { return keyOf(d) == key })
-		if !job.DryRun && (whole || at >= 0 && (a.report.Diverged[at].Inputs != u.Inputs || a.report.Diverged[at].Paced != job.Held)) {
+		anew := whole || at >= 0 && a.report.Diverged[at].Inputs != u.Inputs
+		if !job.DryRun && (anew || at >= 0 && a.report.Diverged[at].Paced != job.Held) {
 			task := a.newTask(key, u.pair.Revision, u.Spec, job.View)
 			task.Inputs = u.Inputs
-			s.units = append(s.units, surveyed{Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: s.of.Predates(job), paced: job.Held})
+			s.units = append(s.units, surveyed{Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: anew && job.Asked > s.of, paced: job.Held})
 		}
 	}
 	if whole {
@@ -237,7 +238,7 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 		}
 	}
 	a.setDiverged(diverged)
-	a.report.Surveyed, a.stale = s.of.Change, true
+	a.report.Surveyed, a.stale = s.of, true
 }
 
 // recordAdditions puts on a unit's record what it has made since the backup, so that it is kept if it is wanted and

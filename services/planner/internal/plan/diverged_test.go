@@ -14,7 +14,7 @@ func TestAnApprovalCoversOnlyWhatWasFoundToDiverge(t *testing.T) {
 	w.apply(profile("web", "clusterSelector: {matchLabels: {env: prod}}"), profile("db", "clusterSelector: {matchLabels: {env: prod}}"))
 	restored, web := w.stored.Number(), w.job("a", "web").Profile
 	for cluster, p := range w.plans {
-		p.Restored = wire.Restoration{Change: restored, Plan: p.Version}
+		p.Restored = restored
 		w.reports[cluster].Surveyed, w.reports[cluster].Diverged = restored, []wire.Divergence{{Profile: web, Reason: "moved"}}
 	}
 	// What its report says is left from the restore before.

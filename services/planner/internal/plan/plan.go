@@ -68,6 +68,9 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, ca
 		if job.Slot && job.Granted == 0 {
 			job.Granted = last.Version + 1
 		}
+		if job.Asked = old.Asked; next.Restored != 0 && (target(job) != target(&old) || job.Leaving != old.Leaving) {
+			job.Asked = max(old.Asked, cause.Change)
+		}
 		anew := old.Generation == 0 || !sameWork(job, &old)
 		if anew {
 			job.Generation, job.Change = last.Version+1, cmp.Or(old.Change, change)

@@ -135,7 +135,7 @@ func (f *Fleet) recovery(m *member, profile api.Key, job *wire.Job, failure wire
 // heldSince is the change since which a pair waits for approval, or zero.
 func (m *member) heldSince(at int) wire.ChangeNumber {
 	if c := &m.cells[at]; c.tally[heldPairs] > 0 {
-		return cmp.Or(c.job.Withheld, m.plan.Restored.Change)
+		return cmp.Or(c.job.Withheld, m.plan.Restored)
 	}
 	return 0
 }
