@@ -59,7 +59,7 @@ func TestThePageHasTheLimitsOfTheCode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, written := table(t), regexp.MustCompile(`(?m)^\| Of \|.*\n(\|.*\n)*`)
+	want, written := table(t), regexp.MustCompile(`(?m)^\| Of \| What \| Limit \|\n(\|.*\n)*`)
 	if *update {
 		if err := os.WriteFile(page, written.ReplaceAllLiteral(text, []byte(want)), 0o644); err != nil {
 			t.Fatal(err)
