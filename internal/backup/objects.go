@@ -16,6 +16,8 @@ import (
 type objects struct {
 	number wire.ChangeNumber
 	stored map[api.Key]object
+	// gap says that a change is missing, and that no snapshot has made up for it yet.
+	gap bool
 }
 
 type object struct {
@@ -37,8 +39,8 @@ type recordHead struct {
 }
 
 func (o *objects) fold(change *snapshot) error {
-	if !change.Snapshot && change.Number != o.number+1 {
-		return fmt.Errorf("the store lacks change %d", o.number+1)
+	if o.gap = !change.Snapshot && change.Number != o.number+1; o.gap {
+		return nil
 	}
 	if o.number = change.Number; change.Snapshot {
 		clear(o.stored)
@@ -69,6 +71,9 @@ func (o *objects) fold(change *snapshot) error {
 
 // write adds them in order, and counts them.
 func (o *objects) write(to *writer) (e end, err error) {
+	if o.gap {
+		return e, fmt.Errorf("the store lacks change %d", o.number+1)
+	}
 	e.Change = o.number
 	for _, key := range slices.SortedFunc(maps.Keys(o.stored), api.Key.Compare) {
 		stored := o.stored[key]

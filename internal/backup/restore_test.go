@@ -144,6 +144,20 @@ func TestABackupSaysWhatTheStoreHasLost(t *testing.T) {
 	}
 }
 
+func TestOnlyASnapshotMakesUpForALostChange(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	store := func(change wire.Change) {
+		must(0, s.Publish(ctx, bus.Compose(ctx, s.Bus, wire.ChangeSubject(change.Number), wire.TypeChange, change)))
+	}
+	store(wire.Change{Number: 2})
+	_, err := backup.Take(ctx, s.Bus, io.Discard, nil)
+	wantError(t, "no snapshot", err, "lacks change 1")
+	store(wire.Change{Number: 3, Snapshot: true})
+	if taken, err := backup.Take(ctx, s.Bus, io.Discard, nil); err != nil || taken.Change != 3 {
+		t.Errorf("got change %d, %v", taken.Change, err)
+	}
+}
+
 func TestAnEventHasNoSecondEffectAfterARestore(t *testing.T) {
 	source, s := newStore(t), newStore(t)
 	event := bus.Compose(t.Context(), source.Bus, wire.EventSubject(wire.TypeApply), wire.TypeApply, json.RawMessage(secret("web", "1")))

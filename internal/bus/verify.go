@@ -85,13 +85,19 @@ func (b *Bus) missingChange(ctx context.Context, planned, answered wire.ChangeNu
 		if start == 0 {
 			return 0, nil
 		}
-		first, sequence, err := LastOf[struct{ Snapshot bool }](ctx, b, Desired, wire.ChangeSubject(numbers[start]))
-		switch {
-		case err != nil || first.Snapshot:
-			return 0, err
-		case sequence != 0:
+		// A kill amid a purge leaves some of the changes before a snapshot.
+		folded := false
+		for _, number := range numbers[start:] {
+			change, sequence, err := LastOf[struct{ Snapshot bool }](ctx, b, Desired, wire.ChangeSubject(number))
+			if err != nil || change.Snapshot {
+				return 0, err
+			}
+			if folded = sequence == 0; folded {
+				break
+			}
+		}
+		if !folded {
 			return numbers[start] - 1, nil
 		}
-		// The log was folded meanwhile.
 	}
 }

@@ -23,6 +23,7 @@ func TestVerifyFindsWhatTheStoreHasLost(t *testing.T) {
 		"every change":                         {changes: numbers{1, 2, 3}, mark: 3, verdict: 3, answered: 3, purged: 3},
 		"a folded log":                         {changes: numbers{7, 8}, snapshot: 7, mark: 8},
 		"a gap that a snapshot covers":         {changes: numbers{2, 7, 8}, snapshot: 7},
+		"a fold that was cut short":            {changes: numbers{5, 6, 7, 8}, snapshot: 7, mark: 8},
 		"a verdict from before the stream":     {changes: numbers{1}, verdict: 50, verdictAge: time.Hour},
 		"a restore that is under way":          {verdict: 50},
 		"the first change is gone":             {changes: numbers{2, 3}, want: "lacks change 1"},

@@ -21,6 +21,8 @@ type loading struct {
 	histories map[api.Key]*wire.History
 	// steered has the changes that act on plans, in case the last planner died before it had published those.
 	steered []*wire.Change
+	// gap says that a change is missing, and that no snapshot has made up for it yet.
+	gap bool
 }
 
 // load reads the whole state before it plans anything, and claims the stream with a new epoch.
@@ -31,6 +33,10 @@ func (t *term) load(ctx context.Context) (err error) {
 	l := &loading{term: t, plans: map[api.Key]*wire.Plan{}, histories: map[api.Key]*wire.History{}}
 	if t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: l.restore}); err != nil {
 		return err
+	}
+	// Planning from part of the changes would take what the missing ones stored for deleted.
+	if l.gap {
+		return fmt.Errorf("the store lacks change %d, so nothing is planned", t.stored.Number()+1)
 	}
 	t.mark.Epoch++
 	if err := t.append(ctx, t.markMessage(ctx)); err != nil {
@@ -116,9 +122,9 @@ func (l *loading) restore(m bus.Message) error {
 }
 
 func (l *loading) restoreChange(c *wire.Change, size int) error {
-	// Planning from part of the changes would take what the missing ones stored for deleted.
-	if !c.Snapshot && c.Number != l.stored.Number()+1 {
-		return fmt.Errorf("the store lacks change %d, so nothing is planned", l.stored.Number()+1)
+	// A kill amid a purge leaves some of the changes before a snapshot.
+	if l.gap = !c.Snapshot && c.Number != l.stored.Number()+1; l.gap {
+		return nil
 	}
 	if l.logged += size; c.Snapshot {
 		l.logged, l.snapshot = 0, size

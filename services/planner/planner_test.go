@@ -103,6 +103,34 @@ func TestALongLogIsFoldedAndLosesNothing(t *testing.T) {
 	}
 }
 
+// NATS purges block by block, so a kill can leave the later of the changes that a snapshot replaces.
+func TestAFoldThatWasCutShortLosesNothing(t *testing.T) {
+	b := newBench(t)
+	stop := b.start(slog.DiscardHandler)
+	b.send(b.event("a", "1"))
+	b.send(b.event("b", "1"))
+	stop()
+	snapshot := wire.Change{Number: 3, Snapshot: true}
+	_, err := b.bus.Load(b.ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.AllChanges}, Handle: func(m bus.Message) error {
+		return bus.Handle(m, func(c *wire.Change) error { snapshot.Put = append(snapshot.Put, c.Put...); return nil })
+	}})
+	b.must(err)
+	b.must(b.bus.Publish(b.ctx,
+		bus.Compose(b.ctx, b.bus, wire.ChangeSubject(3), wire.TypeChange, snapshot),
+		bus.Compose(b.ctx, b.bus, wire.MarkSubject, wire.TypeMark, wire.Mark{Epoch: 1, Change: 3}),
+	))
+	b.must(b.bus.Purge(b.ctx, bus.Desired, wire.ChangeSubject(1), 0))
+
+	log := make(lines, 1)
+	defer b.start(slog.NewTextHandler(log, nil))()
+	if line := <-log; !strings.Contains(line, "the planner leads") {
+		t.Fatalf("the planner says %s", line)
+	}
+	if verdict := b.send(b.event("a", "1")); verdict.Results[0].Effect != wire.Unchanged {
+		t.Errorf("the first object is %s", verdict.Results[0].Effect)
+	}
+}
+
 type lines chan string
 
 func (l lines) Write(line []byte) (int, error) {
