@@ -76,12 +76,3 @@ func decrypt(from io.Reader, keys Keys) (io.Reader, error) {
 	}
 	return plain, nil
 }
-
-// resembles reports whether a file begins as a backup does, encrypted or not.
-func resembles(file io.Reader) bool {
-	plain, err := decrypt(file, nil)
-	if err == nil {
-		_, err = unzip(plain)
-	}
-	return !errors.Is(err, errNoBackup)
-}

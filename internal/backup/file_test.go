@@ -34,6 +34,7 @@ func TestAFileThatIsNotWholeIsRefused(t *testing.T) {
 		"a line is lost":     {zipped(strings.Join(slices.Delete(slices.Clone(lines), 3, 4), "")), "damaged"},
 		"two backups in one": {slices.Concat(whole, whole), "something follows its end"},
 		"an unknown entry":   {zipped(strings.Replace(text, `{"kind":"history"`, `{"kind":"future"`, 1)), `"future"`},
+		"a garbled object":   {zipped(strings.Replace(text, `{"kind":"object","body":{`, `{"kind":"object","body":{"rollback":7,`, 1)), "cannot read"},
 		"an unknown object":  {zipped(strings.Replace(text, `"kind":"WebhookSink"`, `"kind":"Future"`, 2)), `"Future"`},
 	} {
 		wantError(t, name, verify(c.file, nil), c.want)
@@ -82,6 +83,11 @@ func TestAFileIsPrivateAndReplacedOnlyByAWholeBackup(t *testing.T) {
 	keeps("an empty store", sample(), s, "the store is empty")
 	must(s.restore(sample()))
 	keeps("a user's file", []byte("kind: ClusterProfile\n"), s, "is no backup")
+	var encrypted bytes.Buffer
+	lock := backup.Lock{must(age.GenerateX25519Identity()).Recipient()}
+	must(backup.Take(t.Context(), s.Bus, &encrypted, lock))
+	keeps("an encrypted file", encrypted.Bytes(), s, "is encrypted, and this backup would not be")
+	must(backup.Save(t.Context(), s.Bus, path, lock))
 	lost := newStore(t)
 	lost.Conn().Close()
 	keeps("a lost connection", sample(), lost, "closed")

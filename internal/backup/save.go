@@ -35,7 +35,7 @@ func Save(ctx context.Context, b *bus.Bus, path string, lock Lock) (Taken, error
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	replaces, err := isReplaceable(path)
+	replaces, err := isReplaceable(path, lock)
 	if err != nil {
 		return Taken{}, err
 	}
@@ -67,7 +67,7 @@ func Save(ctx context.Context, b *bus.Bus, path string, lock Lock) (Taken, error
 }
 
 // isReplaceable reports whether a path has an earlier backup, and refuses one that has something else.
-func isReplaceable(path string) (bool, error) {
+func isReplaceable(path string, lock Lock) (bool, error) {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
@@ -83,8 +83,16 @@ func isReplaceable(path string) (bool, error) {
 		return false, err
 	}
 	defer old.Close()
-	if !resembles(old) {
+	plain, err := decrypt(old, nil)
+	if err == nil {
+		_, err = unzip(plain)
+	}
+	switch {
+	case errors.Is(err, errNoBackup):
 		return false, fmt.Errorf("%s exists and is no backup, so it is left as it is", path)
+	// A nightly job that has lost its passphrase must not lay the Secrets open.
+	case errors.Is(err, ErrEncrypted) && len(lock) == 0:
+		return false, fmt.Errorf("%s is encrypted, and this backup would not be, so it is left as it is; give a passphrase or --recipient, or name another file", path)
 	}
 	return true, nil
 }

@@ -2,7 +2,6 @@ package backup
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 
@@ -63,9 +62,10 @@ func (f *File) check(next entry) (err error) {
 	case next.Kind == kindNote:
 		_, err = bus.JSON[wire.Note](next.Body)
 	case next.Kind == kindObject:
-		record, unreadable := bus.JSON[wire.Record](next.Body)
-		_, err = api.Decode(record.Object)
-		err = errors.Join(unreadable, err)
+		var record *wire.Record
+		if record, err = bus.JSON[wire.Record](next.Body); err == nil {
+			_, err = api.Decode(record.Object)
+		}
 	default:
 		return fmt.Errorf("it has an entry of the kind %.100q, which %w", next.Kind, errUnknown)
 	}
