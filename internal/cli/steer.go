@@ -170,7 +170,8 @@ func (a *app) retryCommand() *cobra.Command {
 		Use:   "retry [PROFILE [CLUSTER] | profile NAME | cluster NAME]",
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
-			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.",
+			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.\n" +
+			"Units that wait since a restore are compared with the backup again.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withClient(func(c *client.Client) error {
 				scope, err := flags.read(args, flags.finding(cmd.Context(), c))

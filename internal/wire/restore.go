@@ -37,4 +37,6 @@ type Divergence struct {
 	// changes, it is compared again.
 	Inputs Inputs `json:"inputs"`
 	Paced  bool   `json:"paced,omitempty"`
+	// Retry is the job's at that time. A later one has it compared again too.
+	Retry ChangeNumber `json:"retry,omitempty"`
 }

@@ -176,6 +176,27 @@ func TestARestoreInMidRolloutTakesNoClusterBack(t *testing.T) {
 	c.want(want)
 }
 
+func TestRetryComparesAUnitWithTheBackupAgain(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	f.deploy(addon("web", "1", everywhere), addon("gone", "1", everywhere))
+	file := f.backUp()
+	f.loseStore()
+	const mark = "projectsveltos.io/hash"
+	hash := c.configMap("web").Annotations[mark]
+	c.kubectl("", "annotate", "--overwrite", "configmap", "web", mark+"=another")
+	c.kubectl("", "delete", "configmap", "gone")
+	f.run("restore", file)
+	f.start()
+	c.awaitUnit("web", sourceUnit("web"), api.StateBlocked, "has changed since the backup")
+
+	c.kubectl("", "annotate", "--overwrite", "configmap", "web", mark+"="+hash)
+	f.mentions(f.run("retry"), "retrying 2")
+	c.awaitUnit("web", sourceUnit("web"), api.StateProvisioned)
+	c.awaitUnit("gone", sourceUnit("gone"), api.StateBlocked, "gone has been removed")
+	c.want(values{"web": "1"})
+}
+
 func TestARestoredClusterThatWasRebuiltGetsEverything(t *testing.T) {
 	f := newFleet(t)
 	c := f.addProxiedCluster(f.ns, bare)

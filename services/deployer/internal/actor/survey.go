@@ -39,7 +39,8 @@ type survey struct {
 type surveyed struct {
 	work.Restored
 	ledger.Finding
-	task *work.Task
+	task  *work.Task
+	retry wire.ChangeNumber
 	// asked says that a user has changed the job since the restore, and paced that maxUpdate holds it back.
 	asked, paced bool
 	// orphan says that no job accounts for the unit, and vanished that the cluster has nothing of it.
@@ -51,7 +52,7 @@ func (s *surveyed) key() ledger.Key { return ledger.Key{Profile: s.task.Profile,
 func keyOf(d wire.Divergence) ledger.Key { return ledger.Key{Profile: d.Profile, Unit: d.Unit} }
 
 // tendSurvey compares every unit once after a restore, and again each that waits for approval and is asked for
-// something else. That needs no turn in the order, and goes on through a pause, since it only reads.
+// something else or retried. That needs no turn in the order, and goes on through a pause, since it only reads.
 func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 	if s := a.surveying.underWay; s != nil && s.over {
 		a.concludeSurvey(s, al.now)
@@ -68,10 +69,12 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 	for key, u := range targets {
 		job, at := u.pair.Job, slices.IndexFunc(a.report.Diverged, func(d wire.Divergence) bool { return keyOf(d) == key })
 		anew := whole || at >= 0 && a.report.Diverged[at].Inputs != u.Inputs
-		if !job.DryRun && (anew || at >= 0 && a.report.Diverged[at].Paced != job.Held) {
+		if !job.DryRun && (anew || at >= 0 && (a.report.Diverged[at].Paced != job.Held || a.report.Diverged[at].Retry < job.Retry)) {
 			task := a.newTask(key, u.pair.Revision, u.Spec, job.View)
 			task.Inputs = u.Inputs
-			s.units = append(s.units, surveyed{Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: anew && job.Asked > s.of, paced: job.Held})
+			s.units = append(s.units, surveyed{
+				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: anew && job.Asked > s.of, paced: job.Held, retry: job.Retry,
+			})
 		}
 	}
 	if whole {
@@ -231,7 +234,7 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 		diverged = slices.DeleteFunc(diverged, func(d wire.Divergence) bool { return keyOf(d) == u.key() })
 		a.recordAdditions(u)
 		if u.Reason != "" {
-			diverged = append(diverged, wire.Divergence{Profile: u.task.Profile, Unit: u.task.ID, Reason: shorten(u.Reason), Inputs: u.task.Inputs, Paced: u.paced})
+			diverged = append(diverged, wire.Divergence{Profile: u.task.Profile, Unit: u.task.ID, Reason: shorten(u.Reason), Inputs: u.task.Inputs, Paced: u.paced, Retry: u.retry})
 			a.logOf(u.key(), "").Warn("the unit waits for `tender approve`", "reason", u.Reason)
 		} else if u.Ahead {
 			a.reconsider(u.key())

@@ -32,7 +32,9 @@ func (f *Fleet) Failing(scope api.Scope) (failing []api.Scope) {
 			if !scope.Covers(job.Profile, cluster) {
 				continue
 			}
-			if concerned = true; slices.Contains(report.Failing, job.Profile) {
+			// What waits since a restore may only have been unreadable then.
+			waits := slices.ContainsFunc(report.Diverged, func(d wire.Divergence) bool { return d.Profile == job.Profile })
+			if concerned = true; waits || slices.Contains(report.Failing, job.Profile) {
 				failing = append(failing, api.Scope{Profile: job.Profile, Cluster: cluster})
 			}
 		}
