@@ -36,7 +36,7 @@ func (b *Bus) Usable(ctx context.Context) error {
 	defer cancel()
 	stream, err := b.knownStream(ctx, Desired)
 	if err != nil {
-		return nil //nolint:nilerr // The next request says more of it.
+		return nil
 	}
 	if err := checkFormat(stream); err != nil {
 		return err

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -44,7 +45,7 @@ func Survey(traces []Trace, asked bool) (f Finding) {
 			moved = append(moved, t.ID.String()+" has changed since the backup")
 		}
 	}
-	switch reasons := append(moved, doomed...); len(reasons) {
+	switch reasons := slices.Concat(moved, doomed); len(reasons) {
 	case 0:
 	case 1:
 		f.Reason = reasons[0]
