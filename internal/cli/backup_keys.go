@@ -12,7 +12,7 @@ import (
 )
 
 // passphraseVariable has no flag, since others can see a command line.
-const passphraseVariable = "TENDER_PASSPHRASE"
+const passphraseVariable = "TENDER_BACKUP_PASSPHRASE"
 
 // backupKeyFlags say how a backup is encrypted.
 type backupKeyFlags struct {
