@@ -14,9 +14,10 @@ DIST_BUILD := CGO_ENABLED=0 go build -trimpath
 build:
 	go build -o bin/tender ./cmd/tender
 
-# One package at a time: several start control planes. The end-to-end tests run a binary that Go's test cache cannot see.
+# The second module goes one package at a time: several start control planes. They run a binary that Go's test cache cannot see.
 test: build
-	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
+	go test -count 1 ./...
+	go test -p 1 -count 1 -timeout 20m ./test/...
 
 chaos: build
 	go test ./test/chaos -count 1 -timeout 2h -v -faults $(or $(FAULTS),200) -seed $(or $(SEED),0)
