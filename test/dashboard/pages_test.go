@@ -125,8 +125,8 @@ func TestMatrixFiltersAndPages(t *testing.T) {
 	f.apply(documents...)
 	p := f.signedIn("#/matrix")
 	p.tolerate("status of 422")
-	p.see(".matrix h2", "50 of 112 clusters")
-	for _, step := range [][2]string{{"last", "edge-050"}, {"last", "edge-100"}, {"first", "edge-050"}} {
+	p.see(".matrix h2", "25 of 112 clusters")
+	for _, step := range [][2]string{{"last", "edge-025"}, {"last", "edge-050"}, {"first", "edge-025"}} {
 		p.click(".pager a:" + step[0] + "-child")
 		p.want(texts(names)+"[0]", step[1])
 	}
@@ -147,7 +147,7 @@ func TestMatrixFiltersAndPages(t *testing.T) {
 	shared.visit("#/matrix?group=ClusterGroup/default/production&profile=ClusterProfile/web&name=oo")
 	shared.want(cells, "web on good: Provisioned")
 	shared.click(".filters .button")
-	shared.see(".matrix h2", "50 of 112 clusters")
+	shared.see(".matrix h2", "25 of 112 clusters")
 	shared.want(`[...new FormData(document.querySelector('.filters')).values()].join('')`, "")
 }
 

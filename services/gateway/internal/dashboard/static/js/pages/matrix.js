@@ -7,7 +7,7 @@ import {grid} from '../parts/grid.js';
 import {currentRoute, linkTo, refine} from '../route.js';
 import {badge, stateOf, wordFor} from '../states.js';
 
-const pageSize = 50, typingPause = 250;
+const pageSize = 25, typingPause = 250;
 const states = ['Ready', 'Failed', 'Conflict', 'NotReady', 'Unreachable', 'Progressing', 'Provisioning', 'Pending', 'Blocked', 'Removing', 'Held', 'Paused', 'Provisioned'];
 
 const filtersOf = ({name, selector, state, group, profile}) => ({name, selector, state, group, profile});
