@@ -36,7 +36,7 @@ func (r *statusRig) pages(tab context.Context) (questions []timedQuestion, err e
 	}
 	const cluster, profile = "SveltosCluster/fleet/edge-00047", "ClusterProfile/addon-07"
 	for _, page := range []struct{ name, path, part, text string }{
-		{"matrix", "matrix", ".grid", "edge-00049"},
+		{"matrix", "matrix", ".grid", "edge-00024"},
 		{"matrix, filtered", "matrix?selector=env=bench&state=Failed", ".grid", "edge-00047"},
 		{"graph", "graph", "main", "addon-49"},
 		{"group", "ClusterGroup/fleet/all", "[aria-label=Clusters]", "edge-00019"},
