@@ -41,7 +41,7 @@ func plot(sizes []size) []byte {
 <rect width="800" height="310" fill="white"/>
 `)
 	panel{"Seconds from an empty store to all Provisioned", 60, -1, 3, func(s size) float64 { return (s.registration + s.rollout).Seconds() }}.draw(svg, lines)
-	panel{"Peak of memory, MiB", 460, 2, 4, func(s size) float64 { return float64(s.peakMiB) }}.draw(svg, lines)
+	panel{"Peak of memory, MiB", 460, 2, 5, func(s size) float64 { return float64(s.peakMiB) }}.draw(svg, lines)
 	svg.WriteString("</svg>\n")
 	return svg.Bytes()
 }
