@@ -1,7 +1,9 @@
 package planner_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -105,6 +107,10 @@ func TestAVerdictThatACrashHeldBackIsGivenByTheNextPlanner(t *testing.T) {
 	b := newBench(t)
 	stop := b.start(slog.DiscardHandler)
 	first := b.ask("", "edge", wire.TypeApply, edge)
+	// A verdict is heard before it is stored, and one that lands after the purge is owed to nobody.
+	if err := b.bus.Follow(b.ctx, bus.Reader{Stream: bus.Verdicts, Handle: func(bus.Message) error { return io.EOF }}); !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
 	stop()
 	b.must(b.bus.Purge(b.ctx, bus.Verdicts, wire.AllVerdicts, 0))
 	again := b.verdictOf("edge", func() { stop = b.start(slog.DiscardHandler) })
