@@ -305,7 +305,7 @@ func TestOneProcessGrowsIntoANATSCluster(t *testing.T) {
 		t.Error("tender wait has ended before the cluster was looked at")
 	}
 	c.wantNoWrites(stopped)
-	f.mentions(f.run("restore", "--check", f.backUp()), "the backup is whole", "1 cluster")
+	f.mentions(f.run("restore", "--check", f.backUp("--passphrase-file", passphrase), "--passphrase-file", passphrase), "the backup is whole", "1 cluster")
 	f.withdraw("web")
 	c.want(values{})
 }
