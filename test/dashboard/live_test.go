@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 )
 
 func TestUpdatesLeaveTheReaderAlone(t *testing.T) {
@@ -19,17 +21,18 @@ func TestUpdatesLeaveTheReaderAlone(t *testing.T) {
 	}
 	f.apply(documents...)
 	p := f.signedIn("#/matrix")
+	p.do(chromedp.EmulateViewport(1400, 500)) // Low enough for one page of clusters to scroll.
 	p.see(".matrix h2", "40 clusters")
 	p.eval(`(link => {
 		link.focus();
 		getSelection().selectAllChildren(link);
-		document.querySelector('.grid').scrollTop = 300;
+		document.querySelector('.grid').scrollTop = 100;
 		document.querySelector('input[name=name]').value = 'half typed';
 	})(document.querySelector('a[title$="edge-20"]'))`)
 
 	f.apply(bareCluster("edge-95", "env: edge"), bareCluster("edge-19a", "env: edge"), addon("web", "env: edge"))
 	p.see(".matrix", "42 clusters", "web")
-	p.want(`[document.activeElement.textContent, getSelection(), document.querySelector('.grid').scrollTop >= 300, document.querySelector('input[name=name]').value]`,
+	p.want(`[document.activeElement.textContent, getSelection(), document.querySelector('.grid').scrollTop >= 100, document.querySelector('input[name=name]').value]`,
 		"edge-20,edge-20,true,half typed")
 }
 
