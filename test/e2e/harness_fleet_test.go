@@ -73,11 +73,14 @@ func (f *fleet) start() {
 	f.server, f.servers = server, append(f.servers, server)
 }
 
-// restart ends Tender with SIGKILL and starts it again.
-func (f *fleet) restart() {
+// restart ends Tender with SIGKILL and starts it again. It returns a moment at which Tender was down, since the new one
+// is at work before it says that it is ready.
+func (f *fleet) restart() time.Time {
 	f.t.Helper()
 	f.server.Kill()
+	down := time.Now()
 	f.start()
+	return down
 }
 
 // serve starts tender run, and returns once the service is ready.

@@ -83,8 +83,7 @@ func TestHealthFollowsWorkloads(t *testing.T) {
 	f.mentions(watches.String(), "/namespaces/"+f.ns+"/deployments?", "labelSelector=")
 
 	stored := f.lastOutcome()
-	f.restart()
-	restarted := time.Now()
+	restarted := f.restart()
 	f.eventually(func() error { return missing(c.requests().Since(restarted).Verbs("watch").String(), "deployments") })
 	c.awaitProbes(time.Now(), 8)
 	equal(f, "last outcome after a restart", f.lastOutcome(), stored)
