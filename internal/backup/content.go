@@ -58,7 +58,7 @@ func follow[T any](ctx context.Context, c *content, named func(*T) []wire.Digest
 		} else if data == nil {
 			continue
 		}
-		value, err := bus.JSON[T](data)
+		value, err := wire.Decode[T](data)
 		if err == nil {
 			err = c.copy(ctx, named(value)...)
 		}

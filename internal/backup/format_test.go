@@ -45,7 +45,7 @@ func whole[T any](data []byte) error {
 
 func wholeChange(data []byte) error {
 	err := whole[wire.Change](data)
-	for _, record := range must(bus.JSON[wire.Change](data)).Put {
+	for _, record := range must(wire.Decode[wire.Change](data)).Put {
 		if again := wire.Canonical(must(api.Decode(record.Object))); !bytes.Equal(again, record.Object) {
 			err = errors.Join(err, errors.New("an object is not read whole: "+string(record.Object)))
 		}

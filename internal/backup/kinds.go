@@ -48,7 +48,7 @@ type shelf struct {
 
 func shelfOf[T any](stream bus.Stream, as wire.Type, where func(*T) place) shelf {
 	return shelf{stream, as, func(body []byte) (place, error) {
-		decoded, err := bus.JSON[T](body)
+		decoded, err := wire.Decode[T](body)
 		if err != nil {
 			return place{}, err
 		}

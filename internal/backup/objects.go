@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -56,7 +55,7 @@ func (o *objects) fold(change *snapshot) error {
 		o.stored[note.Key] = object{entry: entry{kindNote, body}}
 	}
 	for _, body := range change.Put {
-		record, err := bus.JSON[recordHead](body)
+		record, err := wire.Decode[recordHead](body)
 		if err != nil {
 			return fmt.Errorf("read change %d: %w", change.Number, err)
 		}

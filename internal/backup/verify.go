@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -58,12 +57,12 @@ func (f *File) check(next entry) (err error) {
 	case isMessage:
 		_, err = shelf.place(next.Body)
 	case next.Kind == kindBlob:
-		_, err = bus.JSON[[]byte](next.Body)
+		_, err = wire.Decode[[]byte](next.Body)
 	case next.Kind == kindNote:
-		_, err = bus.JSON[wire.Note](next.Body)
+		_, err = wire.Decode[wire.Note](next.Body)
 	case next.Kind == kindObject:
 		var record *wire.Record
-		if record, err = bus.JSON[wire.Record](next.Body); err == nil {
+		if record, err = wire.Decode[wire.Record](next.Body); err == nil {
 			_, err = api.Decode(record.Object)
 		}
 	default:

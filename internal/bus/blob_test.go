@@ -49,12 +49,3 @@ func TestACacheDecodesOnceAndKeepsToItsBudget(t *testing.T) {
 		}
 	}
 }
-
-func TestTheDecodersReturnWhatTheyRead(t *testing.T) {
-	if object := must(bus.Unstructured([]byte(`{"n":3}`)))(t); object["n"] != int64(3) {
-		t.Errorf("got %#v", object)
-	}
-	if mark := must(bus.JSON[wire.Mark]([]byte(`{"change":3}`)))(t); mark.Change != 3 {
-		t.Errorf("got %#v", mark)
-	}
-}

@@ -39,12 +39,6 @@ func NewCache[T any](b *Bus, budget int, decode func([]byte) (T, error)) *Cache[
 	return &Cache[T]{bus: b, decode: decode, budget: budget, young: map[wire.Digest]cached[T]{}}
 }
 
-// JSON is the decoder of a cache that holds structs.
-func JSON[T any](data []byte) (*T, error) { return wire.Decode[T](data) }
-
-// Unstructured is the decoder of a cache that holds objects as maps, with whole numbers as int64.
-func Unstructured(data []byte) (map[string]any, error) { return wire.DecodeUnstructured(data) }
-
 // Get returns the value of a blob.
 func (c *Cache[T]) Get(ctx context.Context, digest wire.Digest) (T, error) {
 	if value, ok := c.lookUp(digest); ok {

@@ -125,7 +125,7 @@ func follow[T any](ctx context.Context, b *bus.Bus, digests []wire.Digest, keep 
 		if err != nil {
 			return err
 		}
-		value, err := bus.JSON[T](data)
+		value, err := wire.Decode[T](data)
 		if err != nil {
 			return err
 		}

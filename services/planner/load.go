@@ -52,7 +52,7 @@ func (t *term) load(ctx context.Context) (err error) {
 		return err
 	}
 	t.resolver = resolve.New(&t.stored, t.sources)
-	t.revisions = &revisions{resolver: t.resolver, cache: bus.NewCache(t.bus, revisionBudget, bus.JSON[wire.Revision])}
+	t.revisions = &revisions{resolver: t.resolver, cache: bus.NewCache(t.bus, revisionBudget, wire.Decode[wire.Revision])}
 	t.fleet = plan.NewFleet(&t.stored, t.resolver, plan.Guard{Limit: *t.RemovalLimit, Revision: t.revisions.in(ctx)}, l.plans)
 	t.books = history.New(&t.stored, t.resolver, t.sources.last, l.histories)
 	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())

@@ -23,7 +23,7 @@ func (r *revisions) in(ctx context.Context) func(wire.Digest) *wire.Revision {
 	return func(digest wire.Digest) (revision *wire.Revision) {
 		var err error
 		if data := r.resolver.Untaken(digest); data != nil {
-			revision, err = bus.JSON[wire.Revision](data)
+			revision, err = wire.Decode[wire.Revision](data)
 		} else if r.failure == nil {
 			revision, err = r.cache.Get(ctx, digest)
 		}

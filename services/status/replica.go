@@ -33,7 +33,7 @@ type replica struct {
 }
 
 func newReplica(b *bus.Bus, log *slog.Logger) *replica {
-	return &replica{bus: b, log: log, revisions: bus.NewCache(b, revisionBudget, bus.JSON[wire.Revision]), fleet: fleet.New()}
+	return &replica{bus: b, log: log, revisions: bus.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fleet.New()}
 }
 
 // follow folds one stream, and keeps next at the sequence that it is to read next.

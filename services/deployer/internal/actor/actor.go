@@ -59,7 +59,7 @@ type Lease interface {
 func NewShared(ctx context.Context, settings Settings, b *bus.Bus, writer *bus.Writer, lease Lease, log *slog.Logger) *Shared {
 	return &Shared{
 		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
-		revisions: bus.NewCache(b, 16<<20, bus.JSON[wire.Revision]), lease: lease,
+		revisions: bus.NewCache(b, 16<<20, wire.Decode[wire.Revision]), lease: lease,
 		busy: newSlots(settings.Concurrency), computing: newSlots(helmPerWorker()), turns: newSlots(max(fewestTurns, 2*settings.Concurrency)),
 		fleetMeters: newMeters(ctx), ownTraces: rate.NewLimiter(ownTracesPerSecond, ownTracesAtOnce),
 	}

@@ -52,7 +52,7 @@ func NewStore(b *bus.Bus) *Store {
 			files, err := archive.Unpack(data)
 			return tree{files, err}, nil
 		}),
-		objects: bus.NewCache(b, 4<<20, bus.Unstructured),
+		objects: bus.NewCache(b, 4<<20, wire.DecodeUnstructured),
 		builds:  lru.New(64),
 		parsed:  lru.New(256),
 	}
