@@ -1,9 +1,7 @@
 package planner_test
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -50,9 +48,7 @@ func (b *bench) store(sender wire.Sender, message string) {
 
 func (b *bench) verdictOf(id string, send func()) wire.Verdict {
 	b.t.Helper()
-	verdict, err := bus.Await[wire.Verdict](b.ctx, b.bus, wire.VerdictSubject("test", id), func() error { send(); return nil })
-	b.must(err)
-	return *verdict
+	return *b.awaitVerdict(wire.VerdictSubject("test", id), send)
 }
 
 func (b *bench) ask(sender wire.Sender, id string, t wire.Type, data string) wire.Verdict {
@@ -107,10 +103,6 @@ func TestAVerdictThatACrashHeldBackIsGivenByTheNextPlanner(t *testing.T) {
 	b := newBench(t)
 	stop := b.start(slog.DiscardHandler)
 	first := b.ask("", "edge", wire.TypeApply, edge)
-	// A verdict is heard before it is stored, and one that lands after the purge is owed to nobody.
-	if err := b.bus.Follow(b.ctx, bus.Reader{Stream: bus.Verdicts, Handle: func(bus.Message) error { return io.EOF }}); !errors.Is(err, io.EOF) {
-		t.Fatal(err)
-	}
 	stop()
 	b.must(b.bus.Purge(b.ctx, bus.Verdicts, wire.AllVerdicts, 0))
 	again := b.verdictOf("edge", func() { stop = b.start(slog.DiscardHandler) })

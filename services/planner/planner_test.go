@@ -59,11 +59,24 @@ func (b *bench) event(name, value string) bus.Message {
 
 func (b *bench) send(event bus.Message) *wire.Verdict {
 	b.t.Helper()
-	verdict, err := bus.Await[wire.Verdict](b.ctx, b.bus, event.VerdictSubject(), func() error { return b.bus.Publish(b.ctx, event) })
-	if err != nil || len(verdict.Problems) > 0 {
-		b.t.Fatalf("%v, %+v", err, verdict)
+	verdict := b.awaitVerdict(event.VerdictSubject(), func() { b.must(b.bus.Publish(b.ctx, event)) })
+	if len(verdict.Problems) > 0 {
+		b.t.Fatalf("%+v", verdict)
 	}
 	return verdict
+}
+
+// awaitVerdict returns once the verdict is stored, which is after it is heard. A planner that starts in between sends it again.
+func (b *bench) awaitVerdict(subject string, send func()) *wire.Verdict {
+	b.t.Helper()
+	heard, err := bus.Await[wire.Verdict](b.ctx, b.bus, subject, func() error { send(); return nil })
+	b.must(err)
+	for ; ; time.Sleep(time.Millisecond) {
+		stored, _, err := bus.LastOf[wire.Verdict](b.ctx, b.bus, bus.Verdicts, subject)
+		if b.must(err); !stored.Time.Before(heard.Time) {
+			return heard
+		}
+	}
 }
 
 func TestAnEventThatComesAgainAfterARestartGetsItsFirstVerdict(t *testing.T) {

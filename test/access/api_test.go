@@ -102,6 +102,7 @@ func TestTheContractIsValidAndCatchesWhatDiffers(t *testing.T) {
 
 	conn := s.connect(s.root)
 	heard := get(conn.SubscribeSync("tender.verdict.*"))(s)
+	s.must(conn.Flush())
 	s.admin().pipe(cluster+"\n---\n"+secret, "apply -f -")
 	s.must(conn.Publish("tender.event.x", []byte("no event")))
 	accepted, refused := get(heard.NextMsg(patience))(s), get(heard.NextMsg(patience))(s)

@@ -132,10 +132,33 @@ func (p *tab) press(keys string) {
 	}
 }
 
+// click aims again if an update has moved or replaced its target on the way. The page does not hear of a click that misses.
 func (p *tab) click(selector string) {
 	p.Helper()
-	p.await(fmt.Sprintf(`document.querySelector(%q)`, selector))
-	p.do(chromedp.Click(chromedp.CSS(selector)))
+	const aim = `(() => {
+		window.missed = true;
+		window.aiming = new AbortController();
+		addEventListener('click', event => {
+			if (event.target.closest(%q)) {
+				missed = false;
+			} else if (missed) {
+				event.preventDefault();
+				event.stopPropagation();
+			}
+		}, {capture: true, signal: aiming.signal});
+	})()`
+	ctx, cancel := context.WithTimeout(p.ctx, *patience)
+	defer cancel()
+	for {
+		p.await(fmt.Sprintf(`document.querySelector(%q)`, selector))
+		p.eval(fmt.Sprintf(aim, selector))
+		err := chromedp.Do(ctx, chromedp.Click(chromedp.CSS(selector)))
+		if p.eval(`(window.aiming?.abort(), window.missed)`) != "true" {
+			return
+		} else if ctx.Err() != nil {
+			p.Fatalf("no click has reached %s: %v", selector, err)
+		}
+	}
 }
 
 func (p *tab) visit(fragment string) { p.Helper(); p.eval(fmt.Sprintf(`location.hash = %q`, fragment)) }

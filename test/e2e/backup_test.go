@@ -54,7 +54,9 @@ func TestRestoreWritesNothingToAClusterInSync(t *testing.T) {
 	f.run("pause", "calm")
 	f.apply(source("calm", configMap("calm", "2")))
 	viewer := strings.TrimSpace(f.run("token", "create", "wall", "--role", "viewer"))
-	f.awaitNotice("profile.completed", "web")
+	for _, told := range []string{"web", "dice", "once"} {
+		f.awaitNotice("profile.completed", told)
+	}
 	f.mentions(f.fail("", "backup", "-", "--token", viewer), "only an admin")
 	want, history, file := c.values(), f.run("history", "web", "-o", "json"), f.backUp()
 
@@ -191,6 +193,7 @@ func TestRetryComparesAUnitWithTheBackupAgain(t *testing.T) {
 	c.awaitUnit("web", sourceUnit("web"), api.StateBlocked, "has changed since the backup")
 
 	c.kubectl("", "annotate", "--overwrite", "configmap", "web", mark+"="+hash)
+	f.shows("approve --list", "web", "gone") // The planner hears a report in its own time.
 	f.mentions(f.run("retry"), "retrying 2")
 	c.awaitUnit("web", sourceUnit("web"), api.StateProvisioned)
 	c.awaitUnit("gone", sourceUnit("gone"), api.StateBlocked, "gone has been removed")

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/tenderfleet/tender/pkg/api"
@@ -122,6 +124,13 @@ func chartRoleRenewsAndRidesOutFaults(f *fleet, h *hub) {
 	f.eventually(func() error { return unless(proxy.Accepted() > tries+20, "the bridge does not try again") })
 	binding := "tender-bridge:" + f.ns
 	h.do("patch", "clusterrolebinding", binding, "--type=json", "-p", `[{"op": "replace", "path": "/subjects/0/name", "value": "nobody"}]`)
+	f.eventually(func() error {
+		review, err := h.Client.AuthorizationV1().SubjectAccessReviews().Create(f.t.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: h.user, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "watch", Resource: "configmaps"}},
+		}, metav1.CreateOptions{})
+		f.must(err)
+		return unless(!review.Status.Allowed, "the API server still goes by the old binding")
+	})
 	proxy.Set(sandbox.Pass)
 	f.eventually(func() error { return missing(h.requests().Since(broken).On("configmaps").String(), " 403 ") })
 	h.do("patch", "clusterrolebinding", binding, "--type=json", "-p", `[{"op": "replace", "path": "/subjects/0/name", "value": "tender-bridge"}]`)
@@ -147,7 +156,7 @@ func lossRemovesNothing(f *fleet, h *hub) {
 	h.awaitCRDs()
 	h.settle(c)
 	c.wantNoWrites(deployed)
-	f.mentions(h.bridge.Log(), "such as ClusterProfile web", "--force")
+	f.awaitLog(h.bridge, "such as ClusterProfile web", "--force")
 
 	// To the bridge, another API server is a rebuilt and empty one. What it has is carried as ever.
 	h.stopBridge()

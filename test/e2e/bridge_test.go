@@ -18,7 +18,7 @@ func graphThroughKubectl(f *fleet, h *hub) {
 	h.startBridge()
 	c := h.register("a", bare)
 	h.do("wait", "--for=condition=Ready", "sveltoscluster/a", timeoutFlag())
-	f.mentions(h.do("get", "sveltosclusters"), "true", "v1.", "Healthy")
+	h.awaitText("get sveltosclusters", "true", "v1.", "Healthy")
 	names, start := fixture.DeepGraph().Names(), time.Now()
 	h.apply(deepGraph())
 	h.do("wait", "--for=condition=Ready", "clusterprofile/root-1", timeoutFlag())
@@ -55,7 +55,10 @@ func graphThroughKubectl(f *fleet, h *hub) {
 	equal(f, "profiles that are held", strings.Count(h.do("get", "clusterprofiles", "-o", "name"), "\n"), len(names)-1)
 	h.startBridge()
 	h.awaitNames("clusterprofiles")
-	c.want(values{})
+	left := c.values()
+	delete(left, "addon-39") // No finalizer has waited for it.
+	equal(f, "what has outlasted its profile", left, values{})
+	c.await(values{})
 	order := c.deleted(restarted)
 	slices.Reverse(order)
 	f.wantPrerequisitesFirst("removal", order)
@@ -129,7 +132,7 @@ func refusalsBlockNothingElse(f *fleet, h *hub) {
 	h.deploy("web", addon("web", "two", everywhere))
 	f.withdraw("mine")
 	h.awaitReady("mine", "Provisioned")
-	c.want(values{"web": "two", "db": "one"})
+	c.await(values{"web": "two", "db": "one"}) // The bridge may hear of a source after its profile.
 
 	h.do("annotate", "clusterprofile", "db", api.AnnotationProfilePaused+"=true")
 	h.do("delete", "clusterprofile", "db", "--wait=false")
@@ -227,7 +230,7 @@ func clusterAPIIsFoundLate(f *fleet, h *hub) {
 	h.awaitNames("clustersummaries,clusterconfigurations", "web-capi-a", "capi--a")
 	h.apply(capi(false), toy("south"))
 	c.await(values{"web": "v9 south", "bucket": "one"})
-	f.mentions(f.run("get", "clustergroups"), "group")
+	f.shows("get clustergroups", "group")
 	equal(f, "writes to Rancher's groups", h.requests().On("clustergroups").Writes().String(), "")
 	h.do("apply", "--server-side", "--force-conflicts", "-f", crdFolder+"/fleet")
 	h.awaitText("get clustergroups", "BUNDLES-READY", "1/1")

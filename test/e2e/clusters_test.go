@@ -45,8 +45,8 @@ func TestUnreachableClusterStillMatchesAndCatchesUp(t *testing.T) {
 	f.deploy(addon("web", "1", everywhere), addon("old", "1", everywhere))
 	lost.settle()
 
-	cut := time.Now()
 	lost.proxy.Set(sandbox.Refuse)
+	cut := time.Now()
 	down := lost.awaitConnection(api.ConnectionDown).Status
 	if seen := down.LastSeenTime.Time; seen.IsZero() || seen.After(cut.Add(time.Second)) || down.FailureMessage == "" || down.ConnectionFailures < 3 || !down.Ready {
 		t.Errorf("want a ready cluster, a cause, three failures and when it was last seen before %s, got %+v", cut, down)

@@ -26,7 +26,7 @@ func (c *cluster) useToken() {
 		Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: "anchor"}},
 	}, metav1.CreateOptions{})
 	c.f.must(err)
-	c.access.Credentials = clientcmdapi.AuthInfo{Token: token.Status.Token}
+	c.user, c.access.Credentials = "system:serviceaccount:"+c.f.ns+":tender", clientcmdapi.AuthInfo{Token: token.Status.Token}
 }
 
 func (c *cluster) awaitRenewal(after time.Time) api.ClusterStatus {

@@ -62,7 +62,7 @@ func TestDriftIsRepairedObjectByObject(t *testing.T) {
 		equal(f, "objects written", slices.Compact(c.writes().Since(before).Names()), []string{name})
 	}
 	equal(f, "history", c.history("web"), history{1: "deployed"})
-	equal(f, "watches on ConfigMaps", len(c.requests().Verbs("watch").On("configmaps")), 1)
+	c.awaitOneWatch("configmaps")
 
 	before := time.Now()
 	c.patchMap("plain", `{"metadata": {"labels": {"added": "later"}}, "data": {"added": "by hand"}}`)

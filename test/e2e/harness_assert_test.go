@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"github.com/tenderfleet/tender/test/sandbox"
 )
 
 func (f *fleet) must(err error) {
@@ -80,4 +82,10 @@ func (f *fleet) awaitNotice(noticeType, text string) {
 		shown := f.run("events", "--type", noticeType)
 		return unless(strings.Contains(shown, text), "no notice %s says %q:\n%s", noticeType, text, shown)
 	})
+}
+
+// awaitLog waits until a process has logged all the parts.
+func (f *fleet) awaitLog(server *sandbox.Server, parts ...string) {
+	f.t.Helper()
+	f.eventually(func() error { return missing(server.Log(), parts...) })
 }

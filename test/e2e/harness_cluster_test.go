@@ -123,6 +123,23 @@ func (c *cluster) wantNoDeletes(resource string) {
 	}
 }
 
+// awaitOneWatch waits for a watch on the resource and returns it, and fails the test if Tender follows the resource twice.
+// A busy API server may end a watch, which Tender resumes with no list, or turn one away, for which Tender lists again.
+func (c *cluster) awaitOneWatch(resource string) sandbox.Request {
+	c.f.t.Helper()
+	var granted sandbox.Requests
+	c.f.eventually(func() error {
+		granted = c.requests().On(resource).Succeeded()
+		return unless(len(granted.Verbs("watch")) > 0, "there is no watch on %s", resource)
+	})
+	watches := granted.Verbs("watch")
+	lists := granted.Verbs("list").Where(func(r sandbox.Request) bool { return !strings.Contains(r.URI, "continue=") })
+	if len(watches) > 1 && len(lists) > 1 {
+		c.f.t.Errorf("want one watch on %s, got:\n%s", resource, granted.Verbs("list", "watch"))
+	}
+	return watches[0]
+}
+
 // values has the key "value" of each ConfigMap in the test's namespace, by the ConfigMap's name.
 type values map[string]string
 

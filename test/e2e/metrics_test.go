@@ -33,10 +33,11 @@ func (f *fleet) scrape(server *sandbox.Server) map[string]float64 {
 	return series
 }
 
-func (f *fleet) awaitMetrics(server *sandbox.Server, want map[string]float64) (series map[string]float64) {
+// awaitMetrics returns a scrape from after the one that has the values, since a scrape is no snapshot.
+func (f *fleet) awaitMetrics(server *sandbox.Server, want map[string]float64) map[string]float64 {
 	f.t.Helper()
 	f.eventually(func() error {
-		series = f.scrape(server)
+		series := f.scrape(server)
 		for name, value := range want {
 			if got, has := series[name]; !has || got != value {
 				return unless(false, "%s: got %v (present: %v), want %v", name, got, has, value)
@@ -44,7 +45,7 @@ func (f *fleet) awaitMetrics(server *sandbox.Server, want map[string]float64) (s
 		}
 		return nil
 	})
-	return series
+	return f.scrape(server)
 }
 
 // monitoringQueries returns the expressions of the alert rules and of the dashboard.
@@ -101,6 +102,9 @@ func TestMetricsTellOfTheFleet(t *testing.T) {
 	f.apply(chartProfile(release{name: "broken", values: "{fail: never}"}, "maxConsecutiveFailures: 3"), chartProfile(release{name: "refused", values: "{port: 70000}"}, "maxConsecutiveFailures: 3"),
 		addon("behind", "1", everywhere, dependsOn("refused")))
 	c.awaitUnit("refused", releaseUnit("refused"), api.StateFailed, "maximum")
+	c.awaitSummary("broken", func(s summary) error {
+		return unless(s.feature(api.FeatureHelm).Status == api.FeatureFailedNonRetriable, "it is still being tried: %+v", s.Units)
+	})
 	c.setValue("web", "edited")
 	series := f.awaitMetrics(f.server, map[string]float64{
 		`tender_units{state="Provisioned"}`: 2, `tender_units{state="Failed"}`: 2, `tender_units{state="Blocked"}`: 1, `tender_units{state="Pending"}`: 0,

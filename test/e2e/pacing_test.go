@@ -18,6 +18,10 @@ func TestFailingClusterKeepsItsSlot(t *testing.T) {
 	}
 	spread := func() string { return fmt.Sprintln(a.values()["web"], b.values()["web"], c.values()["web"]) }
 	f.deploy(web("one", "1"))
+	// The last cluster keeps its slot until the planner has heard its report.
+	for _, each := range []*cluster{a, b, c} {
+		each.settle()
+	}
 
 	f.apply(web("bad", "1"))
 	a.awaitUnit("web", "validateHealths", api.StateFailed)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -85,25 +84,26 @@ func TestOnlyTheReleaseThatTimesOutIsRetried(t *testing.T) {
 	deployed, versions := time.Now(), c.watch("stack")
 
 	f.apply(stack("gate: never"))
+	// A watch may pass over a state that is brief, so this waits until it has shown a failure and the retry that follows.
 	f.eventually(func() error {
-		return unless(slices.ContainsFunc(versions(), func(s summary) bool { return s.unit(releaseUnit("nginx")).Attempts >= 2 }), "nginx has not failed twice")
+		var failure, retry api.UnitStatus
+		for _, s := range versions() {
+			if nginx := s.unit(releaseUnit("nginx")); nginx.State == api.StateFailed {
+				failure = nginx
+			} else if failure.State != "" && nginx.Attempts == failure.Attempts {
+				retry = nginx
+				equal(f, "state during a retry", nginx.State, api.StateProvisioning)
+				f.mentions(nginx.Message, failure.Message)
+			}
+		}
+		return unless(failure.Attempts >= 2 && retry.State != "", "want two failures of nginx and a retry, got %+v and %+v", failure, retry)
 	})
-	lastError, retries := "", 0
 	for _, s := range versions() {
 		s.wantHealthy("postgres", 1)
-		switch nginx := s.unit(releaseUnit("nginx")); {
-		case nginx.State == api.StateFailed:
+		if nginx := s.unit(releaseUnit("nginx")); nginx.State == api.StateFailed {
 			s.wantOwnError("nginx", "nginx", "postgres")
 			equal(f, "a failure has no next retry", nginx.NextRetryTime.IsZero(), false)
-			lastError = nginx.Message
-		case lastError != "":
-			equal(f, "state during a retry", nginx.State, api.StateProvisioning)
-			f.mentions(nginx.Message, lastError)
-			retries++
 		}
-	}
-	if retries == 0 {
-		t.Errorf("nginx never showed Provisioning between its failures: %+v", versions())
 	}
 
 	f.deploy(stack("value: fixed"))

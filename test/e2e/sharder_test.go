@@ -151,7 +151,7 @@ func TestShardPatches(t *testing.T) {
 	} {
 		host.setShardPatches(map[string]string{"bad": bad, "pull": pullSecretPatch})
 		host.awaitShardEvent("patches", "BadPatch", `patch "bad"`, cause)
-		f.mentions(sharder.Log(), `patch \"bad\"`, cause)
+		f.awaitLog(sharder, `patch \"bad\"`, cause)
 	}
 	host.awaitShards(patched)
 	equal(f, "writes under a bad patch", len(host.writes().On("deployments").Since(since)), 0)
@@ -201,7 +201,7 @@ func TestSharderOnAnEmptyStoreRemovesNothing(t *testing.T) {
 
 	f.start()
 	sharder = host.serveSharder()
-	f.eventually(func() error { return missing(sharder.Log(), "nothing is stored yet") })
+	f.awaitLog(sharder, "nothing is stored yet")
 	f.apply(keyedCluster("a", "north"), keyedCluster("b", "south"))
 	host.awaitShards(shards{"north": "1 1Gi", "south": "1 1Gi"})
 	host.wantNoDeletes("deployments")

@@ -57,7 +57,8 @@ func TestRetryTriesWhatWasGivenUpOn(t *testing.T) {
 	c.kubectl("", "create", "namespace", f.ns+"-late")
 	f.must(f.repo.Publish(suite.app.At("2.0.0")))
 	asked := time.Now()
-	f.mentions(f.run("retry", "web", "a", "--wait", timeoutFlag()), "retrying 1 failed deployment")
+	// Until the planner has heard the worker's report, it finds nothing to retry.
+	f.shows("retry web a --wait "+timeoutFlag(), "retrying 1 failed deployment")
 	f.inOrder(f.run("history", "web", "a"), "Provisioned", "Failed", "not found")
 	f.run("retry", "--wait", timeoutFlag())
 	c.want(values{"fine": "1", "chart": "default"})
@@ -67,7 +68,7 @@ func TestRetryTriesWhatWasGivenUpOn(t *testing.T) {
 	f.apply(addon("fine", "2", everywhere))
 	c.awaitStatus("unreachable", func(s api.ClusterStatus) bool { return s.ConnectionFailures > 0 })
 	c.proxy.Set(sandbox.Pass)
-	f.mentions(f.run("retry", "cluster", "a"), "1 unreachable cluster")
+	f.shows("retry cluster a", "1 unreachable cluster")
 	c.await(values{"fine": "2", "chart": "default"})
 }
 

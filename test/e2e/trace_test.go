@@ -89,11 +89,14 @@ func TestApplyIsOneTraceAcrossProcesses(t *testing.T) {
 					t.Errorf("%s does not belong in the trace: %+v", path, s)
 				}
 			}
-			upkeep := collector.Spans().Named("upkeep").Where(func(s sandbox.Span) bool { return slices.Contains(s.Links, trace) && s.Trace != trace })
-			if len(upkeep) == 0 {
-				t.Fatalf("the repair has no trace of its own:\n%s", collector.Spans())
+			// A look that finds nothing to repair has a trace too, and may come before the repair or after it.
+			var upkeep sandbox.Spans
+			for _, root := range collector.Spans().Named("upkeep") {
+				if slices.Contains(root.Links, trace) && root.Trace != trace {
+					upkeep = append(upkeep, collector.Spans().In(root.Trace)...)
+				}
 			}
-			f.wantPaths(collector.Spans().In(upkeep[len(upkeep)-1].Trace), "upkeep > PATCH")
+			f.wantPaths(upkeep, "upkeep > PATCH")
 		})
 	}
 }

@@ -154,7 +154,7 @@ func TestTriggerExamples(t *testing.T) {
 	body, _ := bodies.Load(id)
 	viewer := f.run("token", "create", "viewer", "--role", "viewer")
 	f.mentions(f.run("events", "--type", "profile.*", "-o", "json", "--server", f.server.HTTP, "--token", strings.TrimSpace(viewer)), body.(string))
-	f.mentions(f.run("events", "--since", "1h"), "profile.completed", "tenant-acme")
+	f.shows("events --since 1h", "profile.completed", "tenant-acme")
 
 	f.restart()
 	f.deploy(strings.Replace(trigger, "data.seats", "data.seats | add 1", 1))

@@ -86,10 +86,8 @@ func (n *NATS) start(ctx context.Context, program, dir string) (err error) {
 
 // FreeAddresses returns different loopback addresses on which nothing listens.
 func FreeAddresses(count int) (addresses []string) {
-	for len(addresses) < count {
-		if address := freeAddress(); !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
-		}
+	for range count {
+		addresses = append(addresses, freeAddress())
 	}
 	return addresses
 }

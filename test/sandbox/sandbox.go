@@ -149,10 +149,16 @@ func (s *Sandbox) run(ctx context.Context, tool tools.Tool, owner string, args .
 	return process, nil
 }
 
+// handedOut has every address that freeAddress has returned: its server may not listen yet, or be down for a while.
+var handedOut sync.Map
+
 // freeAddress picks a port below the ephemeral range, where no outgoing connection takes it before the server does.
 func freeAddress() (address string) {
 	for range 100 {
 		address = net.JoinHostPort("127.0.0.1", strconv.Itoa(15000+rand.IntN(15000)))
+		if _, taken := handedOut.LoadOrStore(address, true); taken {
+			continue
+		}
 		if listener, err := net.Listen("tcp", address); err == nil {
 			listener.Close()
 			break

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -173,7 +174,10 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	})
 }
 
-func TestLimits(t *testing.T) {
+// The clock of a bubble stands still, so on a busy machine the limit on time does not come before that on memory.
+func TestLimits(t *testing.T) { synctest.Test(t, testLimits) }
+
+func testLimits(t *testing.T) {
 	const (
 		large   = `local s = ("x"):rep(2^20) `
 		tooMuch = "limit of 128 MiB of memory"
