@@ -53,7 +53,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "tender",
 		Short: "Keep add-ons deployed on a fleet of Kubernetes clusters",
 		Long: "Tender keeps Helm charts, manifests and Kustomize trees deployed on every cluster that a profile selects.\n\n" +
-			"Each flag has a variable: --nats-token is TENDER_NATS_TOKEN. The flag wins.",
+			"Each flag has a variable: --nats-token is TENDER_NATS_TOKEN, unless the help names another in brackets. The flag wins.",
 		Example: "  tender up\n" +
 			"  tender cluster add prod --kubeconfig prod.yaml --label env=prod\n" +
 			"  tender apply -f profiles/ --wait\n" +
@@ -92,6 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 	a.traceChanges(root)
 	a.addCompletions(root)
 	addCompletionCommand(root)
+	tellVariables(root)
 	return root
 }
 
@@ -123,7 +124,7 @@ func (a *app) readSettings(cmd *cobra.Command, _ []string) error {
 	if flags.Changed("server") && flags.Changed("nats") {
 		return errors.New("give --server or --nats, not both")
 	}
-	err := readVariables(flags)
+	err := readVariables(cmd)
 	if !flags.Changed("server") && (flags.Changed("nats") || flags.Changed("home")) {
 		a.connection.Server = ""
 	}

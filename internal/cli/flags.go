@@ -4,38 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
-
-func variableOf(flag string) string {
-	return "TENDER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-// readVariables fills the flags that the command line left out. An empty variable counts as none.
-func readVariables(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		value := os.Getenv(variableOf(flag.Name))
-		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
-			return
-		}
-		if invalid := flag.Value.Set(value); invalid != nil {
-			err = errors.Join(err, fmt.Errorf("%s is not a valid --%s: %w", variableOf(flag.Name), flag.Name, invalid))
-		}
-	})
-	return err
-}
-
-// given reports whether the command line or a variable set the flag.
-func given(cmd *cobra.Command, flag string) bool {
-	return cmd.Flags().Changed(flag) || os.Getenv(variableOf(flag)) != ""
-}
 
 // namespaceFlag is -n.
 type namespaceFlag string

@@ -25,6 +25,7 @@ const referenceHead = `# The command line
 <!-- Written by "go generate ./internal/cli" from the commands' help. -->
 
 - Every flag has a variable: ~--nats-token~ is ~TENDER_NATS_TOKEN~, and ~-n~ is ~TENDER_NAMESPACE~. The flag wins, and an empty variable counts as none.
+  Any other name stands in brackets. A flag that chooses objects or lifts a safeguard has a variable for each command, such as ~TENDER_APPLY_YES~.
 - The exit code is 0 for success, 1 for any error or a wait that ran out, and 130 for an interrupted command; ~plan~ has [its own](steering.md#plan).
   ~up~, ~run~ and ~get -w~ exit with 0 on SIGINT or SIGTERM; a second signal ends the process at once.
 - Control characters in any output are spelt out, as in ~\u001b~, so text from a cluster or a file cannot steer a terminal. JSON and YAML keep their exact values.

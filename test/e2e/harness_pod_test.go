@@ -77,7 +77,7 @@ func (p *localPod) prepare(container corev1.Container, hosts []string) (command,
 	p.host.f.must(err)
 	environment = append(environment, "PATH="+filepath.Dir(nats)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	if mounted := p.spec.AutomountServiceAccountToken; mounted == nil || *mounted {
-		environment = append(environment, "TENDER_KUBECONFIG="+p.accountKubeconfig())
+		environment = append(environment, "TENDER_MANAGEMENT_KUBECONFIG="+p.accountKubeconfig())
 	}
 	return command, environment
 }

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// perCommand are the flags that choose what a command acts on, or lift a safeguard. Each command has a variable of its
+// own for them, so that one which was exported for `get` or `apply` cannot widen a `delete`.
+var perCommand = []string{"all", "delete", "filename", "force", "overwrite", "prune", "replace", "selector", "yes"}
+
+// namesakes are the flags that mean something else than others of their name, with the stem of their variable.
+var namesakes = map[string]string{
+	"up --kubeconfig":        "management-kubeconfig",
+	"run --kubeconfig":       "management-kubeconfig",
+	"preflight --kubeconfig": "management-kubeconfig",
+	"up --namespace":         "worker-namespace",
+	"run --namespace":        "worker-namespace",
+	"backup --timeout":       "backup-timeout",
+	"restore --timeout":      "restore-timeout",
+}
+
+func variableNamed(stem string) string {
+	return "TENDER_" + strings.ToUpper(strings.NewReplacer("-", "_", " ", "_").Replace(stem))
+}
+
+func variableOf(cmd *cobra.Command, flag string) string {
+	command := strings.TrimPrefix(cmd.CommandPath(), "tender ")
+	if slices.Contains(perCommand, flag) {
+		return variableNamed(command + " " + flag)
+	}
+	return variableNamed(cmp.Or(namesakes[command+" --"+flag], flag))
+}
+
+// tellVariables has the help name each variable that does not follow from its flag's name.
+func tellVariables(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if variable := variableOf(cmd, flag.Name); variable != variableNamed(flag.Name) {
+			flag.Usage += " [" + variable + "]"
+		}
+	})
+	for _, child := range cmd.Commands() {
+		tellVariables(child)
+	}
+}
+
+// readVariables fills the flags that the command line left out. An empty variable counts as none.
+func readVariables(cmd *cobra.Command) (err error) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		variable := variableOf(cmd, flag.Name)
+		value := os.Getenv(variable)
+		if flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if invalid := flag.Value.Set(value); invalid != nil {
+			err = errors.Join(err, fmt.Errorf("%s is not a valid --%s: %w", variable, flag.Name, invalid))
+		}
+	})
+	return err
+}
+
+// given reports whether the command line or a variable set the flag.
+func given(cmd *cobra.Command, flag string) bool {
+	return cmd.Flags().Changed(flag) || os.Getenv(variableOf(cmd, flag)) != ""
+}
