@@ -2,11 +2,11 @@ package actor
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/work"
@@ -102,11 +102,4 @@ func (r *run) address(o *wire.Outcome) {
 	}
 }
 
-func shorten(message string) string { return cut(message, longestMessage) }
-
-func cut(message string, longest int) string {
-	if len(message) <= longest {
-		return message
-	}
-	return strings.ToValidUTF8(message[:longest], "") + "..."
-}
+func shorten(message string) string { return wording.Shorten(message, longestMessage) }

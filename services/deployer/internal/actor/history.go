@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -40,7 +41,7 @@ func concluded(o *wire.Outcome) bool {
 }
 
 func conclusionOf(o *wire.Outcome) api.Conclusion {
-	c := api.Conclusion{State: o.State, Message: cut(o.Message, longestPastMessage), Change: int64(o.Change), Time: metav1.NewTime(o.Time), TraceID: o.TraceID}
+	c := api.Conclusion{State: o.State, Message: wording.Shorten(o.Message, longestPastMessage), Change: int64(o.Change), Time: metav1.NewTime(o.Time), TraceID: o.TraceID}
 	if o.Release != nil {
 		c.Revision = o.Release.Revision
 	}

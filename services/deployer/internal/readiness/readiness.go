@@ -3,13 +3,13 @@ package readiness
 
 import (
 	"cmp"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -78,9 +78,4 @@ func Gone(id wire.ObjectID) Verdict {
 	return Verdict{State: api.HealthMissing, Message: "it does not exist"}
 }
 
-func shorten(message string) string {
-	if len(message) <= longestMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:longestMessage], "") + "..."
-}
+func shorten(message string) string { return wording.Shorten(message, longestMessage) }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/spelling"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/status/internal/wording"
 )
 
 // longestInMatrix is the most bytes of a cell's message.

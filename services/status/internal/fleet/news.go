@@ -7,8 +7,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/status/internal/wording"
 )
 
 // longestTold is the most bytes of an error in a notice, and in the record of one.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/status/internal/wording"
 )
 
 // story is the items of one topic, on their way into a notice.

@@ -1,4 +1,4 @@
-// Package wording keeps what the status service says short.
+// Package wording keeps what statuses and notices say short.
 package wording
 
 import (
