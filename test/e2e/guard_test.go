@@ -46,6 +46,30 @@ func TestMassRemovalIsHeldUntilApprovedOrUndone(t *testing.T) {
 	b.want(values{})
 }
 
+func TestSourcesThatComeToHoldNothingAreHeld(t *testing.T) {
+	f := newFleet(t, "--removal-limit=0")
+	c := f.addCluster("a", bare)
+	served := newPage(f.expand(configMap("page", "1")))
+	url := f.serveHTTP(served).URL
+	f.deploy(addon("listed", "1", everywhere), templated(addon("rendered", "1", everywhere)),
+		profile("page", everywhere, "policyRefs: [{remoteURL: {url: '"+url+"', interval: 1s}}]"))
+
+	served.set("\n")
+	f.apply(source("listed", "apiVersion: v1\nkind: List\nitems: []"), templated(source("rendered", "# Source: none")))
+	c.awaitUnit("listed", sourceUnit("listed"), api.StateBlocked, "tender approve")
+	c.awaitUnit("rendered", sourceUnit("rendered"), api.StateBlocked, "tender approve")
+	c.awaitUnit("page", "URL/"+url, api.StateBlocked, "tender approve")
+	c.settle()
+	c.want(values{"listed": "1", "rendered": "1", "page": "1"})
+
+	served.set(f.expand(configMap("page", "2")))
+	c.await(values{"listed": "1", "rendered": "1", "page": "2"})
+	served.set("# Nothing.\n")
+	c.awaitUnit("page", "URL/"+url, api.StateBlocked, "tender approve")
+	f.run("approve", "--wait", timeoutFlag())
+	c.want(values{})
+}
+
 func TestTheTerminalAsksBeforeAMassRemoval(t *testing.T) {
 	f := newFleet(t, "--removal-limit=1")
 	a, _ := f.addCluster("a", bare), f.addCluster("b", spare)

@@ -43,6 +43,7 @@ func TestWhatCountsAsAWithdrawal(t *testing.T) {
 		"an optional source that goes": {func(w *world) { w.delete(configMap("one", "")) }, true},
 		"an emptied source":            {func(w *world) { w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: two}}") }, true},
 		"a source with a blank key":    {func(w *world) { w.apply(configMap("two", "# Source: none\r\n---\n \n")) }, true},
+		"a List with no items":         {func(w *world) { w.apply(configMap("two", "{apiVersion: v1, kind: List, items: []}")) }, true},
 		"an emptied source beside a name that cannot be rendered": {func(w *world) {
 			w.apply(configMap("two", ""), profile("web", onProd, "policyRefs: [{kind: ConfigMap, name: two}, {kind: ConfigMap, name: '{{ .Cluster.none.none }}'}]"))
 		}, true},

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,9 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
 // treeKey is where a ConfigMap or Secret holds a Kustomize tree.
@@ -22,13 +23,19 @@ const treeKey = "kustomize.tar.gz"
 
 func (r *resolution) policy(index int) (wire.Unit, error) {
 	unit, object, err := r.manifests(r.spec.PolicyRefs[index].Reference)
-	if err != nil || object == nil {
+	if err != nil {
 		return unit, err
 	}
 	m := unit.Manifests
+	if object == nil {
+		if m.Content.Blob == source.EmptyPage() && m.Path == "" {
+			m.Content.Blob, m.Content.Tree = r.nothing(), false
+		}
+		return unit, nil
+	}
 	if !m.Content.Tree {
 		if m.Content = r.dataContent(object); holdsNothing(object, m.Content) {
-			m.Content.Blob = r.blob(wire.Canonical(map[string][]byte{})) // The removal limit knows this one for empty.
+			m.Content.Blob = r.nothing()
 		}
 	}
 	m.Subresources = strings.FieldsFunc(object.GetAnnotations()[api.AnnotationSubresources], func(c rune) bool { return c == ',' || c == ' ' })
@@ -36,14 +43,18 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 	return unit, nil
 }
 
-// holdsNothing reports whether every key is blank, as when the command that was to fill it has failed.
+// nothing is the one content that the removal limit knows for empty.
+func (r *resolution) nothing() wire.Digest { return r.blob(wire.Canonical(map[string][]byte{})) }
+
+// holdsNothing reports whether no key has an object, as when the command that was to fill it has failed.
 func holdsNothing(object api.Object, content wire.Content) bool {
 	for _, value := range textOf(object) {
-		for line := range bytes.Lines(bytes.TrimPrefix(value, []byte("\uFEFF"))) {
-			line = bytes.TrimSpace(line)
-			if comment := !content.Template && !content.Lua && bytes.HasPrefix(line, []byte("#")); len(line) > 0 && !comment && string(line) != "---" {
+		if content.Lua {
+			if script, err := document.Text(value); err != nil || strings.TrimSpace(script) != "" {
 				return false
 			}
+		} else if !document.Empty(value) {
+			return false
 		}
 	}
 	return true

@@ -8,14 +8,22 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // contentFile names a body that is no archive.
 const contentFile = "content.yaml"
+
+// EmptyPage returns the digest of what any URL gives that answers with no object.
+var EmptyPage = sync.OnceValue(func() wire.Digest {
+	data, _ := archive.PackInOrder([]archive.File{{Path: contentFile}}) // Only a path or a size can be refused.
+	return wire.Sum(data)
+})
 
 // validator is the ETag under which a server last gave a revision.
 type validator struct{ etag, revision string }
@@ -57,6 +65,9 @@ func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, digest string, acce
 	files, err := filesOf(got.body, contentFile)
 	if err != nil {
 		return Artifact{}, err
+	}
+	if len(files) == 1 && files[0].Path == contentFile && document.Empty(files[0].Data) {
+		files[0].Data = nil // See EmptyPage.
 	}
 	// The digest is that of the packed files, so a tar that is only made anew is no change.
 	data, err := archive.PackInOrder(files)

@@ -31,14 +31,15 @@ func gunzipped(data []byte) []byte {
 }
 
 func TestURLBodies(t *testing.T) {
-	s, long := serve(t, nil), strings.Repeat("# padding\n", 200)
+	s, long := serve(t, nil), strings.Repeat("# padding\n", 200)+"a: b"
 	tree := tarOf("b/x.yaml", "b", "a/x.yaml", "a")
 	for name, c := range map[string]struct {
 		body []byte
 		want []string
 	}{
 		"YAML":         {[]byte(long), []string{"content.yaml", long}},
-		"JSON":         {[]byte("{}"), []string{"content.yaml", "{}"}},
+		"JSON":         {[]byte(`{"a":1}`), []string{"content.yaml", `{"a":1}`}},
+		"no object":    {[]byte("# Nothing.\n"), []string{"content.yaml", ""}},
 		"gzipped YAML": {gzipped([]byte(long)), []string{"content.yaml", long}},
 		"tar.gz":       {tree, []string{"b/x.yaml", "b", "a/x.yaml", "a"}},
 		"tar":          {gunzipped(tree), []string{"b/x.yaml", "b", "a/x.yaml", "a"}},
