@@ -51,6 +51,9 @@ func (a *app) printForecast(forecast wire.Forecast, wide bool) {
 			for _, object := range step.Objects {
 				shown = a.printObjectStep(object, forecast.Diffs, shown)
 			}
+			for _, hook := range step.Hooks {
+				fmt.Fprintln(a.stdout, "     run the", hook.Event, "hook", oneLine(hook.Kind+" "+hook.Name))
+			}
 		}
 	}
 	fmt.Fprintf(a.stdout, "\n%s\n", sumUpForecast(forecast))

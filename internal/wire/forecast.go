@@ -81,6 +81,16 @@ type Step struct {
 	Failure string `json:"failure,omitempty"`
 	// Objects are those that the dry run found to change.
 	Objects []ObjectStep `json:"objects,omitempty"`
+	// Hooks are those that Helm would run. No dry run tries them.
+	Hooks []Hook `json:"hooks,omitempty"`
+}
+
+// Hook is one run of a chart's hook.
+type Hook struct {
+	// Event is such as pre-upgrade.
+	Event string `json:"event"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
 }
 
 // Fails reports whether the step, or one of its objects, would fail.

@@ -91,6 +91,31 @@ func TestPlanMasksSecretsAndMarksWhatTakesDataAlong(t *testing.T) {
 	c.wantNoDeletes("namespaces")
 }
 
+func TestPlanShowsAChartsCRDsAndHooks(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	for _, version := range []string{"1.0.0", "2.0.0"} {
+		f.must(f.repo.Publish(sandbox.NewChart("operator", version, f.expandTree(tree{
+			"crds/a.yaml": widgetDefinition("of " + version), "templates/hooks.yaml": configMapHooks, "templates/a.yaml": rendering("operator"),
+		}))))
+	}
+	at := func(version, options string) string {
+		return chartProfile(withOptions(release{name: "web", chart: "operator", version: version}, options))
+	}
+	f.inOrder(f.plan(1, at("1.0.0", "")), "create CustomResourceDefinition widgets.$NS.example.com", "create ConfigMap $NS/web", "run the pre-install hook ConfigMap web-pre-install\n\n")
+	f.omits(f.plan(1, at("1.0.0", "skipCRDs: true, disableHooks: true")), "CustomResourceDefinition", "hook")
+	c.wantNoWrites(time.Time{})
+
+	f.deploy(at("1.0.0", ""))
+	f.omits(f.plan(1, at("1.0.0", "description: no new revision")), "hook")
+	f.omits(f.plan(1, at("2.0.0", "")), "CustomResourceDefinition", "pre-install")
+	f.inOrder(f.plan(1, at("2.0.0", "upgradeOptions: {upgradeCRDs: true}")),
+		"update CustomResourceDefinition", "description: of 1.0.0", "description: of 2.0.0", "run the pre-upgrade hook ConfigMap web-pre-upgrade")
+	removal := f.plan(1, profile("web"), "--delete")
+	f.inOrder(removal, "delete ConfigMap $NS/web", "run the pre-delete hook ConfigMap web-pre-delete")
+	f.omits(removal, "CustomResourceDefinition")
+}
+
 func TestPlanSaysWhatWouldFailAndWhatItCannotTry(t *testing.T) {
 	f := newFleet(t, "--probe-interval=300ms")
 	a, down := f.addCluster("a", bare), f.addProxiedCluster("down", spare)

@@ -33,7 +33,7 @@ func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]wire.Step, error) 
 		r.task.Books, r.task.Inputs, r.task.Withdrawal = r, u.Inputs, u.pair.Job.Leaving
 		r.task.Inputs.DryRun = true
 		r.ctx, r.cancel = context.WithCancel(ctx)
-		if step.Objects, err = r.task.Foretell(r.ctx); err != nil {
+		if err := r.task.Foretell(r.ctx, step); err != nil {
 			step.Failure = shorten(err.Error())
 		}
 		r.rest()

@@ -21,27 +21,32 @@ func (s *session) prepare(loaded *chart.Chart, writeCRDs, overwrite bool) error 
 	return s.learnCapabilities()
 }
 
-func (s *session) writeCRDs(overwrite bool) error {
+// observeCRDs reads what the cluster has of the chart's crds folders.
+func (s *session) observeCRDs() ([]*apply.Item, error) {
 	// Dropping the subcharts that the values switch off edits a chart, so this takes one of its own.
 	loaded, err := s.load()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := chartutil.ProcessDependenciesWithMerge(loaded, s.Values); err != nil {
-		return err
+		return nil, err
 	}
 	var objects []*kube.Object
 	for _, file := range loaded.CRDObjects() {
 		inFile, err := read(file.Filename, string(file.File.Data))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		objects = append(objects, inFile...)
 	}
 	if objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace); err != nil {
-		return err
+		return nil, err
 	}
-	items, err := apply.Observe(s.ctx, s.Cluster, objects)
+	return apply.Observe(s.ctx, s.Cluster, objects)
+}
+
+func (s *session) writeCRDs(overwrite bool) error {
+	items, err := s.observeCRDs()
 	if err != nil {
 		return err
 	}

@@ -1,24 +1,89 @@
 package helm
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
-// Foresee is Render, and also tells whether the deployed revision may have been made with a Secret's values.
-func (r *Release) Foresee(ctx context.Context) (objects []*kube.Object, wasConfidential bool, err error) {
+// Foresight is what Deploy would do.
+type Foresight struct {
+	Objects []*kube.Object
+	// CRDs are those of the crds folders that would be written.
+	CRDs  []*apply.Item
+	Hooks []wire.Hook
+	// WasConfidential says that the deployed revision may have been made with a Secret's values.
+	WasConfidential bool
+}
+
+// Foresee writes nothing.
+func (r *Release) Foresee(ctx context.Context) (seen Foresight, err error) {
 	s, err := r.open(ctx)
 	if err != nil {
-		return nil, false, err
+		return seen, err
 	}
 	loaded, err := s.load()
 	if err != nil {
-		return nil, false, err
+		return seen, err
 	}
-	objects, err = s.render(loaded)
-	return objects, s.deployedInConfidence(), err
+	next, err := s.decide(loaded)
+	if err != nil {
+		return seen, err
+	}
+	rel, err := s.rehearse(loaded)
+	if err != nil {
+		return seen, err
+	}
+	seen.WasConfidential = s.deployedInConfidence()
+	if _, seen.Objects, err = s.finished(rel.Manifest); err != nil || next == stepNone || next == stepAdopt {
+		return seen, err
+	}
+	o := s.Options
+	installs := next == stepInstall || next == stepFinishUninstall || next == stepUnlock && !everDeployed(s.records.history) && s.replaces()
+	switch {
+	case o.DisableHooks:
+	case installs && !o.InstallOptions.DisableHooks:
+		seen.Hooks = hooksOf(rel, release.HookPreInstall, release.HookPostInstall)
+	case !installs && !o.UpgradeOptions.DisableHooks:
+		seen.Hooks = hooksOf(rel, release.HookPreUpgrade, release.HookPostUpgrade)
+	}
+	if o.RunTests {
+		seen.Hooks = append(seen.Hooks, hooksOf(rel, release.HookTest)...)
+	}
+	if !o.SkipCRDs && (installs || o.UpgradeOptions.UpgradeCRDs) && len(loaded.CRDObjects()) > 0 {
+		seen.CRDs, err = s.observeCRDs()
+		seen.CRDs = slices.DeleteFunc(seen.CRDs, func(item *apply.Item) bool { return installs && item.Live != nil })
+	}
+	return seen, err
+}
+
+// Hooks returns those that Uninstall would run.
+func (i *Installed) Hooks() []wire.Hook {
+	if o := i.session.Options; !i.Exists || o.DisableHooks || o.UninstallOptions.DisableHooks {
+		return nil
+	}
+	return hooksOf(i.session.records.last(), release.HookPreDelete, release.HookPostDelete)
+}
+
+// hooksOf lists a revision's hooks in the order in which Helm runs them.
+func hooksOf(rel *release.Release, events ...release.HookEvent) (hooks []wire.Hook) {
+	ordered := slices.SortedStableFunc(slices.Values(rel.Hooks), func(a, b *release.Hook) int {
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
+	})
+	for _, event := range events {
+		for _, hook := range ordered {
+			if slices.Contains(hook.Events, event) {
+				hooks = append(hooks, wire.Hook{Event: event.String(), Kind: hook.Kind, Name: hook.Name})
+			}
+		}
+	}
+	return hooks
 }
 
 // deployedInConfidence is true of somebody else's release too, of which it is not known where the values came from.

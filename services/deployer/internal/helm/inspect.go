@@ -34,6 +34,16 @@ func (r *Release) Render(ctx context.Context) ([]*kube.Object, error) {
 }
 
 func (s *session) render(loaded *chart.Chart) ([]*kube.Object, error) {
+	rel, err := s.rehearse(loaded)
+	if err != nil {
+		return nil, err
+	}
+	_, objects, err := s.finished(rel.Manifest)
+	return objects, err
+}
+
+// rehearse returns the revision that the chart and the values would make.
+func (s *session) rehearse(loaded *chart.Chart) (*release.Release, error) {
 	if err := s.learnCapabilities(); err != nil {
 		return nil, err
 	}
@@ -48,8 +58,7 @@ func (s *session) render(loaded *chart.Chart) ([]*kube.Object, error) {
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	_, objects, err := s.finished(rel.Manifest)
-	return objects, err
+	return rel, nil
 }
 
 // Stored returns the objects of a revision that is still the deployed one. It lets a helm command finish first.

@@ -9,65 +9,80 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
-// Foretell returns what Run would do to each object. It records and writes nothing, and shows no secret value.
-func (t *Task) Foretell(ctx context.Context) (steps []wire.ObjectStep, err error) {
-	err = guarded(func() error {
+// Foretell adds to a step what Run would do to each object, and the hooks that it would run. It records and writes
+// nothing, and shows no secret value.
+func (t *Task) Foretell(ctx context.Context, step *wire.Step) error {
+	err := guarded(func() (err error) {
 		if t.Client == nil {
 			return errNoManagement
 		}
 		var wanted []wire.Holding
 		if !t.Inputs.Leaving && t.Spec.Deploys() {
-			if wanted, steps, err = t.foretellWrites(ctx); err != nil {
+			if wanted, err = t.foretellWrites(ctx, step); err != nil {
 				return err
 			}
 		}
-		doomed, err := t.doomed(ctx, wanted)
-		for _, h := range doomed {
-			steps = append(steps, wire.ObjectStep{ObjectID: h.ObjectID, Action: api.ActionDelete, Destructive: holdsData(h)})
-		}
-		return err
+		return t.foretellDeletes(ctx, step, wanted)
 	})
-	if err != nil {
-		err = errors.New(t.secrets.Mask(err.Error()))
+	for i := range step.Hooks {
+		step.Hooks[i].Name = t.secrets.Mask(step.Hooks[i].Name)
 	}
-	return steps, err
+	if err != nil {
+		return errors.New(t.secrets.Mask(err.Error()))
+	}
+	return nil
+}
+
+func (t *Task) foretellDeletes(ctx context.Context, step *wire.Step, wanted []wire.Holding) error {
+	doomed, err := t.doomed(ctx, wanted)
+	for _, h := range doomed {
+		if !h.IsRelease() {
+			step.Objects = append(step.Objects, wire.ObjectStep{ObjectID: h.ObjectID, Action: api.ActionDelete, Destructive: holdsData(h)})
+		} else if found, err := t.release().Find(ctx); err != nil {
+			return err
+		} else if found.Ours {
+			step.Hooks = found.Hooks()
+		}
+	}
+	return err
 }
 
 func holdsData(h wire.Holding) bool {
 	return h.Defines != "" || h.Group == "" && slices.Contains([]string{"Namespace", "PersistentVolume", "PersistentVolumeClaim"}, h.Kind)
 }
 
-func (t *Task) foretellWrites(ctx context.Context) (wanted []wire.Holding, steps []wire.ObjectStep, err error) {
-	var objects []*kube.Object
+func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wire.Holding, err error) {
+	var seen helm.Foresight
 	var writer *apply.Writer
-	wasConfidential := false
 	if t.Spec.Release == nil {
-		objects, err = t.renderManifests(ctx)
+		seen.Objects, err = t.renderManifests(ctx)
 		writer = t.manifestWriter()
 	} else {
-		objects, writer, wasConfidential, err = t.foreseeRelease(ctx)
+		seen, writer, err = t.foreseeRelease(ctx)
 		wanted = append(wanted, t.releaseHolding())
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	items, err := apply.Observe(ctx, t.Client, objects)
+	items, err := apply.Observe(ctx, t.Client, seen.Objects)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	claim := Claim{Wanted: append(wanted, apply.Holdings(objects)...), DryRun: true}
+	claim := Claim{Wanted: append(wanted, apply.Holdings(seen.Objects)...), DryRun: true}
 	if t.Spec.Release == nil {
 		claim.Marked = t.markedFor(items)
 	}
 	conflicts, err := t.Books.Claim(ctx, claim)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	for _, item := range items {
-		if item.Live != nil && wasConfidential {
+	into.Hooks = seen.Hooks
+	for _, item := range slices.Concat(seen.CRDs, items) {
+		if item.Live != nil && seen.WasConfidential {
 			apply.Stamp(item.Live, nil, map[string]string{apply.MarkConfidential: "true"})
 		}
 		step := wire.ObjectStep{ObjectID: kube.IDOf(item.Wanted), Action: api.ActionConflict}
@@ -79,13 +94,13 @@ func (t *Task) foretellWrites(ctx context.Context) (wanted []wire.Holding, steps
 			step.Message = t.secrets.Mask(apply.Creation(item.Wanted, &t.secrets))
 		}
 		if step.Action != api.ActionNone {
-			steps = append(steps, step)
+			into.Objects = append(into.Objects, step)
 		}
 	}
-	return claim.Wanted, steps, ctx.Err()
+	return claim.Wanted, ctx.Err()
 }
 
-func (t *Task) foreseeRelease(ctx context.Context) (objects []*kube.Object, writer *apply.Writer, wasConfidential bool, err error) {
+func (t *Task) foreseeRelease(ctx context.Context) (seen helm.Foresight, writer *apply.Writer, err error) {
 	release, err := t.wantedRelease(ctx)
 	claim := Claim{DryRun: true}
 	if err == nil {
@@ -98,16 +113,16 @@ func (t *Task) foreseeRelease(ctx context.Context) (objects []*kube.Object, writ
 		err = t.Books.Exert(ctx)
 	}
 	if err != nil {
-		return nil, nil, false, err
+		return seen, nil, err
 	}
-	objects, wasConfidential, err = release.Foresee(ctx)
+	seen, err = release.Foresee(ctx)
 	// The release's namespace, or one of the chart's own, would be there by then.
 	writer = release.Writer()
 	writer.CreateNamespace = true
-	return objects, writer, wasConfidential, err
+	return seen, writer, err
 }
 
-// doomed lists the objects that the unit holds, would no longer want, and would delete.
+// doomed lists the objects, and the release, that the unit holds, would no longer want, and would delete.
 func (t *Task) doomed(ctx context.Context, wanted []wire.Holding) (doomed []wire.Holding, err error) {
 	stays := byID(wanted)
 	unwanted := slices.DeleteFunc(t.Books.Outcome().Objects, func(h wire.Holding) bool {
@@ -120,6 +135,7 @@ func (t *Task) doomed(ctx context.Context, wanted []wire.Holding) (doomed []wire
 	}
 	for _, h := range disposal.Delete {
 		if h.IsRelease() {
+			doomed = append(doomed, h)
 			continue
 		}
 		live, err := t.Client.Live(ctx, h)
