@@ -54,8 +54,11 @@ func (b *Bus) envelope(ctx context.Context, subject string, t wire.Type, content
 }
 
 // Decode reads the body of a message. Unknown fields are skipped, so services can be upgraded one at a time.
-func Decode[T any](m Message) (*T, error) {
-	body, err := wire.Decode[T](m.Data)
+func Decode[T any](m Message) (*T, error) { return DecodeWith(m, wire.Decode[T]) }
+
+// DecodeWith is Decode for a body that has a reader of its own.
+func DecodeWith[T any](m Message, read func([]byte) (*T, error)) (*T, error) {
+	body, err := read(m.Data)
 	if err != nil {
 		return nil, fmt.Errorf("read the message on %s: %w", m.Subject, err)
 	}

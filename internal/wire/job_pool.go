@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// recentJobLists is how many kinds of like clusters can take turns and still share their jobs.
+const recentJobLists = 16
+
 // JobPool lets the plans of like clusters share one list of jobs, which is most of a plan's room.
 type JobPool struct {
 	// recent has the latest first.
@@ -14,7 +17,6 @@ type JobPool struct {
 // Share returns an equal list that it was given lately, if there is one, and else keeps what own makes of this one.
 // Nobody may edit either afterwards.
 func (p *JobPool) Share(jobs []Job, own func([]Job) []Job) []Job {
-	const most = 16
 	if len(jobs) == 0 {
 		return jobs
 	}
@@ -25,7 +27,7 @@ func (p *JobPool) Share(jobs []Job, own func([]Job) []Job) []Job {
 	} else {
 		jobs = own(jobs)
 	}
-	p.recent = slices.Insert(p.recent[:min(len(p.recent), most-1)], 0, jobs)
+	p.recent = slices.Insert(p.recent[:min(len(p.recent), recentJobLists-1)], 0, jobs)
 	return jobs
 }
 

@@ -52,7 +52,7 @@ func (w *worker) isMine(cluster api.Key) bool {
 func (w *worker) review() (wanted []claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.loading > 0 || w.restoring {
+	if w.loading > 0 || w.awaitsRestore() {
 		return nil
 	}
 	for cluster := range w.unsettled {
@@ -187,7 +187,7 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 		if m.Type() == wire.TypeReport {
 			record.Report, err = bus.Decode[wire.Report](m)
 		} else {
-			record.Outcomes = append(record.Outcomes, m.Data)
+			record.Add(m.Data)
 		}
 		records[cluster] = record
 		return err

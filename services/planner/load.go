@@ -3,7 +3,6 @@ package planner
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -17,7 +16,7 @@ import (
 type loading struct {
 	*term
 	plans     map[api.Key]*wire.Plan
-	jobLists  wire.JobPool
+	reader    wire.PlanReader
 	histories map[api.Key]*wire.History
 	// steered has the changes that act on plans, in case the last planner died before it had published those.
 	steered []*wire.Change
@@ -88,10 +87,11 @@ func (l *loading) restore(m bus.Message) error {
 	case wire.TypeChange:
 		return bus.Handle(m, func(c *wire.Change) error { return l.restoreChange(c, len(m.Data)) })
 	case wire.TypePlan:
-		return bus.Handle(m, func(p *wire.Plan) error {
-			p.Jobs, l.plans[p.Cluster] = l.jobLists.Share(p.Jobs, slices.Clone), p
-			return nil
-		})
+		p, err := bus.DecodeWith(m, l.reader.Read)
+		if err == nil {
+			l.plans[p.Cluster] = p
+		}
+		return err
 	case wire.TypeHistory:
 		return bus.Handle(m, func(h *wire.History) error { l.histories[h.Profile] = h; return nil })
 	case wire.TypeSource:

@@ -19,6 +19,7 @@ type replica struct {
 	bus       *bus.Bus
 	log       *slog.Logger
 	revisions *bus.Cache[*wire.Revision]
+	plans     wire.PlanReader
 	// progressCost is how long the last answer to a ProgressQuery took.
 	progressCost atomic.Int64
 
@@ -73,7 +74,7 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error,
 		}
 		return func() error { return r.fleet.Change(change) }, nil
 	case wire.TypePlan:
-		plan, err := bus.Decode[wire.Plan](m)
+		plan, err := bus.DecodeWith(m, r.plans.Read)
 		if err != nil {
 			return nil, err
 		}

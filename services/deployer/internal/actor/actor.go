@@ -39,6 +39,7 @@ type Shared struct {
 	logger    *slog.Logger
 	content   *work.Content
 	revisions *bus.Cache[*wire.Revision]
+	plans     wire.PlanReader
 	lease     Lease
 	// busy bounds the units that are worked on, and computing the Helm actions among them.
 	busy, computing slots
@@ -132,7 +133,7 @@ func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 	a := &Actor{
 		Shared: shared, key: key, log: shared.logger.With("cluster", key.Path()), wake: make(chan struct{}, 1), drain: make(chan struct{}),
 		ownBusy: newSlots(unitsPerCluster), ownComputing: newSlots(helmPerCluster),
-		sleep: sleep{asleep: true, packedOutcomes: pack(record.Outcomes...)}, runs: map[ledger.Key]*run{}, memory: map[ledger.Key]*memory{}, epoch: 1,
+		sleep: sleep{asleep: true, packedOutcomes: record.outcomes()}, runs: map[ledger.Key]*run{}, memory: map[ledger.Key]*memory{}, epoch: 1,
 	}
 	if record.Report != nil {
 		a.report = *record.Report

@@ -38,7 +38,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 			return nil
 		}
 		var plan *wire.Plan
-		if err := unpack(taken.plan, func(read *wire.Plan) { plan = read }); err != nil {
+		if err := unpack(taken.plan, a.plans.Read, func(read *wire.Plan) { plan = read }); err != nil {
 			return err
 		}
 		next, err = a.fetch(ctx, plan)

@@ -150,7 +150,7 @@ func sameReport(a, b *wire.Report) bool {
 	if !maps.Equal(a.Finished, b.Finished) || !maps.Equal(a.Returned, b.Returned) || !slices.Equal(a.Failing, b.Failing) {
 		return false
 	}
-	if a.Surveyed != b.Surveyed || !slices.Equal(a.Diverged, b.Diverged) {
+	if a.Surveyed != b.Surveyed || a.SurveyFailure != b.SurveyFailure || !slices.Equal(a.Diverged, b.Diverged) {
 		return false
 	}
 	x, y := a.Connection, b.Connection

@@ -1,8 +1,8 @@
 package actor
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,7 +22,8 @@ const linger = time.Second
 type sleep struct {
 	asleep bool
 	// packedPlan is the plan in force. packedOutcomes is nil once the record has changed.
-	packedPlan, packedOutcomes packed
+	packedPlan     packed
+	packedOutcomes []packed
 	// sleepAt is when to fall asleep, and workAt when a unit is next due. Either may be zero.
 	sleepAt, workAt time.Time
 }
@@ -58,7 +59,7 @@ func (a *Actor) fallAsleep() {
 				outcomes = append(outcomes, wire.Canonical(o))
 			}
 		}
-		a.packedOutcomes = pack(outcomes...)
+		a.packedOutcomes = []packed{pack(outcomes...)}
 	}
 	head := *a.plan
 	head.Jobs = nil
@@ -86,19 +87,16 @@ func (a *Actor) awaken() error {
 		return nil
 	}
 	outcomes := progress.Outcomes{}
-	err := unpack(a.packedOutcomes, func(o *wire.Outcome) { outcomes.Record(o) })
+	var err error
+	for _, some := range a.packedOutcomes {
+		err = cmp.Or(err, unpack(some, wire.Decode[wire.Outcome], outcomes.Record))
+	}
 	if err == nil && a.plan != nil {
-		err = unpack(a.packedPlan, func(plan *wire.Plan) { a.plan = plan })
+		err = unpack(a.packedPlan, a.plans.Read, func(plan *wire.Plan) { a.plan = plan })
 	}
 	if err != nil {
 		return fmt.Errorf("read the cluster's record: %w", err)
 	}
 	a.asleep, a.outcomes, a.stale = false, outcomes, true
 	return nil
-}
-
-// Record is what the store holds of a cluster from earlier work. It stays unread until the cluster has its turn.
-type Record struct {
-	Outcomes []json.RawMessage
-	Report   *wire.Report
 }
