@@ -49,6 +49,8 @@ func (f Facts) Obstacle() string {
 		return "the cluster is unreachable: " + f.Report.Connection.Message
 	case !f.Report.Connection.Reachable || !f.Plan.Probed:
 		return "the cluster has not been probed yet"
+	case f.Plan.AwaitsSurvey(f.Report) && f.Report.SurveyFailure != "":
+		return "the cluster cannot be compared with the restored backup: " + f.Report.SurveyFailure
 	case f.Plan.AwaitsSurvey(f.Report):
 		return "the cluster is being compared with the restored backup"
 	}

@@ -105,6 +105,10 @@ func TestAssess(t *testing.T) {
 			s.outcome("p", "a", "new", done)
 			s.Plan.Restored = 7
 		}, "p Pending the cluster is being compared with the restored backup, a=Provisioned | q Pending, b=Pending (the cluster is being compared with the restored backup)"},
+		"a comparison that fails says why": {func(s *scene) {
+			s.job("p", "a")
+			s.Plan.Restored, s.Report.SurveyFailure = 7, "etcd is away"
+		}, "p Pending, a=Pending (the cluster cannot be compared with the restored backup: etcd is away)"},
 		"a unit that has diverged from a backup holds its dependents up": {func(s *scene) {
 			s.job("p", "a")
 			s.job("q", "b", "p")

@@ -24,6 +24,8 @@ type Report struct {
 	// Surveyed is the change of the last restore that the cluster was compared with, and Diverged what waits since.
 	Surveyed ChangeNumber `json:"surveyed,omitempty"`
 	Diverged []Divergence `json:"diverged,omitempty"`
+	// SurveyFailure says why the last try to compare it has failed.
+	SurveyFailure string `json:"surveyFailure,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
 }

@@ -18,6 +18,9 @@ type Restore struct {
 	Backup string `json:"backup"`
 	// Done says that the store is whole. Until then nothing is planned, and no cluster is claimed.
 	Done bool `json:"done,omitempty"`
+	// Change is the restore's own, once it is done. No cluster is claimed before the mark has reached it: a plan
+	// that lacks the backup's last changes would hide their removals from the comparison.
+	Change ChangeNumber `json:"change,omitempty"`
 }
 
 // AwaitsSurvey reports whether the cluster has yet to be compared with a restored plan. The report may be nil.

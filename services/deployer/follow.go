@@ -93,12 +93,16 @@ func (w *worker) unsettle(cluster api.Key) {
 
 func (w *worker) followPlans(ctx context.Context) error {
 	return w.bus.Follow(ctx, bus.Reader{
-		Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard), wire.RestoreSubject}, Loaded: w.loaded,
+		Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard), wire.RestoreSubject, wire.MarkSubject}, Loaded: w.loaded,
 		Handle: func(m bus.Message) error {
-			if m.Subject == wire.RestoreSubject {
+			switch m.Subject {
+			case wire.RestoreSubject:
 				return bus.Handle(m, w.noteRestore)
+			case wire.MarkSubject:
+				return bus.Handle(m, w.noteMark)
+			default:
+				return w.notePlan(m)
 			}
-			return w.notePlan(m)
 		},
 	})
 }
@@ -106,9 +110,24 @@ func (w *worker) followPlans(ctx context.Context) error {
 func (w *worker) noteRestore(restore *wire.Restore) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.restoring = !restore.Done
+	w.restore = restore
 	w.poke()
 	return nil
+}
+
+func (w *worker) noteMark(mark *wire.Mark) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.awaitsRestore() {
+		w.poke()
+	}
+	w.planned = mark.Change
+	return nil
+}
+
+// awaitsRestore reports whether a restore is under way, was cut short, or has brought changes that are not planned yet.
+func (w *worker) awaitsRestore() bool {
+	return w.restore != nil && (!w.restore.Done || w.planned < w.restore.Change)
 }
 
 // notePlan passes a plan to its cluster's actor, unless that has had a later one.

@@ -34,8 +34,9 @@ type worker struct {
 
 	mu       sync.Mutex
 	draining bool
-	// restoring says that a backup is being restored, or was cut short.
-	restoring bool
+	// restore is the last one, or nil, and planned the last change whose plans have all been read.
+	restore *wire.Restore
+	planned wire.ChangeNumber
 	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
 	loading int
 	roster  map[wire.WorkerID]wire.Worker

@@ -233,26 +233,95 @@ func TestARecordOfWhatHasGoneEndsWithTheRestore(t *testing.T) {
 	})
 	isOutcome := func(line string) bool { return strings.HasPrefix(line, `{"kind":"outcome"`) }
 	before = slices.DeleteFunc(before, func(line string) bool { return !isOutcome(line) })
-	var spliced bytes.Buffer
-	zip := gzip.NewWriter(&spliced)
-	for _, line := range lines {
+	for i, line := range lines {
 		if isOutcome(line) {
-			line, before = before[0], before[1:]
+			lines[i], before = before[0], before[1:]
 		}
-		fmt.Fprint(zip, line)
 	}
-	f.must(zip.Close())
 
 	f.loseStore()
 	f.flags = []string{"--services=planner,status"}
 	f.start()
-	file := filepath.Join(f.tender.Dir, "spliced.backup")
-	f.must(os.WriteFile(file, spliced.Bytes(), 0o600))
-	f.run("restore", file)
+	f.run("restore", f.backupOf(lines))
 	f.mentions(f.run("status"), "Orphaned")
 	f.serve("deployer")
 	c.settle()
 	f.omits(f.run("status"), "Orphaned")
+}
+
+func TestARemovalThatTheBackupCaughtUnplannedWaits(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	f.deploy(source("goes", configMap("goes", "1")), source("comes", configMap("comes", "1")), profile("list", everywhere, policyRefs("goes")))
+	// This makes it a backup that was taken between an edit of the profile and that edit's plans.
+	lines := f.backupLines()
+	for i, line := range lines {
+		if strings.HasPrefix(line, `{"kind":"object"`) && strings.Contains(line, `"policyRefs"`) {
+			lines[i] = strings.ReplaceAll(line, `"goes"`, `"comes"`)
+		} else if strings.HasPrefix(line, `{"kind":"end"`) {
+			lines[i] = strings.Replace(line, `"change":`, `"change":1`, 1)
+		}
+	}
+
+	f.loseStore()
+	f.run("restore", f.backupOf(lines))
+	f.flags = []string{"--services=deployer,status"}
+	f.start()
+	f.serve("planner")
+	c.awaitUnit("list", sourceUnit("goes"), api.StateBlocked, "goes was yet to be removed")
+	c.await(values{"goes": "1", "comes": "1"})
+}
+
+func TestAnUpdateThatCannotBeReadAfterARestoreWaits(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	f.deploy(addon("web", "1", everywhere), chartProfile(release{name: "chart"}))
+	f.apply(templated(source("web", `{{ fail "not today" }}`)), chartProfile(release{name: "chart", version: "9.9.9"}))
+	c.awaitUnit("web", sourceUnit("web"), api.StateFailed, "not today")
+	c.awaitUnit("chart", releaseUnit("chart"), api.StateFailed, "9.9.9")
+	file := f.backUp()
+
+	lost := f.loseStore()
+	f.run("restore", file)
+	f.start()
+	c.awaitUnit("web", sourceUnit("web"), api.StateBlocked, "may be removed by an update that cannot be read", "not today")
+	c.awaitUnit("chart", releaseUnit("chart"), api.StateBlocked, "may be removed by an update that cannot be read", "9.9.9")
+	f.deploy(addon("web", "1", everywhere), chartProfile(release{name: "chart"}))
+	c.settle()
+	c.wantNoWrites(lost)
+}
+
+func TestAnEditBeforeTheComparisonApprovesNoRemoval(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	f.deploy(source("list", configMap("stays", "1"), configMap("goes", "1")), profile("list", everywhere, policyRefs("list")))
+	f.run("pause", "cluster", c.name)
+	f.apply(source("list", configMap("stays", "1")))
+	file := f.backUp()
+
+	f.loseStore()
+	f.run("restore", file)
+	f.flags = []string{"--services=planner,status"}
+	f.start()
+	f.run("resume", "cluster", c.name)
+	f.apply(source("list", configMap("stays", "2")))
+	f.serve("deployer")
+	c.awaitUnit("list", sourceUnit("list"), api.StateBlocked, "goes was yet to be removed")
+	c.want(values{"stays": "1", "goes": "1"})
+	f.shows("approve --list", "list")
+	f.run("approve", "--wait", timeoutFlag())
+	c.want(values{"stays": "2"})
+}
+
+func (f *fleet) backupOf(lines []string) (file string) {
+	f.t.Helper()
+	var zipped bytes.Buffer
+	zip := gzip.NewWriter(&zipped)
+	fmt.Fprint(zip, strings.Join(lines, ""))
+	f.must(zip.Close())
+	file = filepath.Join(f.tender.Dir, "edited.backup")
+	f.must(os.WriteFile(file, zipped.Bytes(), 0o600))
+	return file
 }
 
 func (f *fleet) backupLines() []string {

@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -72,8 +73,10 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 		if !job.DryRun && (anew || at >= 0 && (a.report.Diverged[at].Paced != job.Held || a.report.Diverged[at].Retry < job.Retry)) {
 			task := a.newTask(key, u.pair.Revision, u.Spec, job.View)
 			task.Inputs = u.Inputs
+			// Before the first look, what an edit drops cannot be told from what the backup had yet to remove.
+			asked := anew && job.Asked > s.of && (!whole || job.Leaving)
 			s.units = append(s.units, surveyed{
-				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: anew && job.Asked > s.of, paced: job.Held, retry: job.Retry,
+				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: asked, paced: job.Held, retry: job.Retry,
 			})
 		}
 	}
@@ -201,7 +204,7 @@ func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 			u.Reason = "it has had its update since the backup, and waits for its turn under maxUpdate"
 		}
 		if ctx.Err() != nil || a.client.Troubles() != troubles {
-			return errUnanswered
+			return cmp.Or(err, errUnanswered)
 		}
 	}
 	return nil
@@ -212,11 +215,12 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 		if a.surveying.failures == 0 {
 			a.log.Warn("the cluster cannot be compared with the backup; trying again", "error", s.failure)
 		}
+		a.report.SurveyFailure, a.stale = shorten(s.failure.Error()), true
 		failures := a.surveying.failures + 1
 		a.surveying = surveying{failures: failures, next: now.Add(backoff.After(failures, a.RetryBase))}
 		return
 	}
-	if a.surveying = (surveying{}); s.of != a.plan.Restored {
+	if a.surveying, a.report.SurveyFailure = (surveying{}), ""; s.of != a.plan.Restored {
 		return // The cluster has been deleted and added again.
 	}
 	var diverged []wire.Divergence

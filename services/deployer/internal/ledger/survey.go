@@ -15,6 +15,8 @@ type Trace struct {
 	Live, Recorded, Wanted string
 	// Unwanted says that the unit is to remove the object.
 	Unwanted bool
+	// Doubt, if set, says why nobody can tell whether a pending update would remove the object.
+	Doubt string
 }
 
 // Finding is what a survey makes of a unit. The zero value says that the cluster is as the record has it.
@@ -32,8 +34,8 @@ func Survey(traces []Trace, asked bool) (f Finding) {
 	for _, t := range traces {
 		switch {
 		case t.Live == t.Recorded:
-			if t.Unwanted && t.Live != "" && !asked {
-				doomed = append(doomed, t.ID.String()+" was yet to be removed at the time of the backup")
+			if reason := t.peril(); reason != "" && !asked {
+				doomed = append(doomed, reason)
 			}
 		case t.Live == "" && t.Unwanted, t.Live != "" && t.Live == t.Wanted:
 			f.Ahead = true
@@ -53,4 +55,17 @@ func Survey(traces []Trace, asked bool) (f Finding) {
 		f.Reason = fmt.Sprintf("%s (and %d more)", reasons[0], len(reasons)-1)
 	}
 	return f
+}
+
+// peril says how the unit may come to remove the object, or "".
+func (t Trace) peril() string {
+	switch {
+	case t.Live == "":
+		return ""
+	case t.Unwanted:
+		return t.ID.String() + " was yet to be removed when the backup was restored"
+	case t.Doubt != "":
+		return t.ID.String() + " may be removed by an update that cannot be read: " + t.Doubt
+	}
+	return ""
 }

@@ -25,7 +25,10 @@ func TestSurvey(t *testing.T) {
 		"a later update has been made":     {traces: traces{{Live: "3", Recorded: "1", Wanted: "2"}}, want: waits("has changed since the backup")},
 		"an object has been added":         {traces: traces{{Live: "1"}}, want: waits("has been added since the backup")},
 		"an object has gone":               {traces: traces{{Recorded: "1"}}, want: waits("has been removed or handed over since the backup")},
-		"a removal is still due":           {traces: traces{{Live: "1", Recorded: "1", Unwanted: true}}, want: waits("was yet to be removed at the time of the backup")},
+		"a removal is still due":           {traces: traces{{Live: "1", Recorded: "1", Unwanted: true}}, want: waits("was yet to be removed when the backup was restored")},
+		"an update cannot be read":         {traces: traces{{Live: "1", Recorded: "1", Doubt: "bad"}}, want: waits("may be removed by an update that cannot be read: bad")},
+		"such an update has nothing there": {traces: traces{{Doubt: "bad"}}},
+		"a user now asks for that update":  {traces: traces{{Live: "1", Recorded: "1", Doubt: "bad"}}, asked: true},
 		"a removal that a user now asks":   {traces: traces{{Live: "1", Recorded: "1", Unwanted: true}}, asked: true},
 		"an edit does not drop additions":  {traces: traces{{Live: "1", Unwanted: true}}, asked: true, want: waits("has been added since the backup")},
 		"what has moved is named first": {

@@ -45,18 +45,35 @@ func (t *Task) Traces(ctx context.Context, unit Restored) (traces []ledger.Trace
 // renders is false of a unit that wants nothing, or whose content is not at hand.
 func (t *Task) renders() bool { return !t.Inputs.Leaving && t.Spec.Hold == nil }
 
+// ifPending calls read for a unit with an update still to make. It returns why that update cannot be read, or "".
+// What is done is not rendered again, since a template may draw a random value.
+func (t *Task) ifPending(unit Restored, read func() error) (doubt string) {
+	switch {
+	case unit.Done || t.Inputs.Leaving:
+		return ""
+	case t.Spec.Hold != nil:
+		return t.Spec.Hold.Message
+	}
+	if err := read(); err != nil {
+		return t.secrets.Mask(err.Error())
+	}
+	return ""
+}
+
 func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, error) {
 	held, marked := slices.Clone(unit.Record.Objects), byID(unit.Marked)
 	var wanted map[wire.ObjectID]string
-	// What is done is not rendered again, since a template may draw a random value.
-	if !unit.Done && t.renders() {
-		if objects, err := t.renderManifests(ctx); err == nil {
-			wanted = map[wire.ObjectID]string{}
-			for _, o := range objects {
-				wanted[kube.IDOf(o)], held = apply.Hash(o), append(held, apply.HoldingOf(o))
-			}
+	doubt := t.ifPending(unit, func() error {
+		objects, err := t.renderManifests(ctx)
+		if err != nil {
+			return err
 		}
-	}
+		wanted = map[wire.ObjectID]string{}
+		for _, o := range objects {
+			wanted[kube.IDOf(o)], held = apply.Hash(o), append(held, apply.HoldingOf(o))
+		}
+		return nil
+	})
 	recorded, traced := byID(unit.Record.Objects), map[wire.ObjectID]bool{}
 	var traces []ledger.Trace
 	for _, h := range append(held, unit.Marked...) {
@@ -64,7 +81,7 @@ func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, 
 			continue
 		}
 		traced[h.ObjectID] = true
-		trace := ledger.Trace{ID: h.ObjectID, Live: marked[h.ObjectID].Hash, Recorded: recorded[h.ObjectID].Hash, Wanted: wanted[h.ObjectID]}
+		trace := ledger.Trace{ID: h.ObjectID, Live: marked[h.ObjectID].Hash, Recorded: recorded[h.ObjectID].Hash, Wanted: wanted[h.ObjectID], Doubt: doubt}
 		trace.Unwanted = trace.Wanted == "" && (t.Inputs.Leaving || h.Stale || wanted != nil)
 		if trace.Live == "" {
 			// Credentials that may list nothing still read their own objects.
@@ -120,15 +137,19 @@ func (t *Task) releaseTraces(ctx context.Context, unit Restored) ([]ledger.Trace
 	return append([]ledger.Trace{trace}, dropped...), err
 }
 
-// droppedTraces are those of the objects that a release is yet to lose.
+// droppedTraces are those of the objects that a release is yet to lose, or may be.
 func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (traces []ledger.Trace, err error) {
 	wanted := ledger.WantsOf(unit.Record.Objects).Objects
-	if all {
-		wanted = nil
-	} else if !unit.Done && t.renders() && len(wanted) > 0 {
-		if holdings, err := t.Wants(ctx); err == nil {
+	var doubt string
+	if !all && len(wanted) > 0 {
+		doubt = t.ifPending(unit, func() error {
+			holdings, err := t.Wants(ctx)
 			wanted = ledger.WantsOf(holdings).Objects
-		}
+			return err
+		})
+	}
+	if all || doubt != "" {
+		wanted = nil
 	}
 	for _, h := range unit.Record.Objects {
 		if h.IsRelease() || wanted[h.ObjectID] {
@@ -140,7 +161,7 @@ func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (trac
 		}
 		if live != nil && live.GetDeletionTimestamp() == nil && t.remover().Removes(h, live) {
 			mark := cmp.Or(apply.ReleaseOf(live), apply.Hash(live))
-			traces = append(traces, ledger.Trace{ID: h.ObjectID, Live: mark, Recorded: mark, Unwanted: true})
+			traces = append(traces, ledger.Trace{ID: h.ObjectID, Live: mark, Recorded: mark, Unwanted: doubt == "", Doubt: doubt})
 		}
 	}
 	return traces, nil
