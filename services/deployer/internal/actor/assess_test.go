@@ -32,6 +32,7 @@ func drawActor(t *rapid.T) *Actor {
 		plan.Jobs = append(plan.Jobs, job)
 	}
 	return &Actor{
+		Shared:   &Shared{},
 		adopted:  adopted{plan: plan, revision: map[wire.Digest]*wire.Revision{"r": revision}},
 		sleep:    sleep{packedPlan: pack(wire.Canonical(plan))},
 		outcomes: progress.Outcomes{}, assessment: assessment{stale: true},
