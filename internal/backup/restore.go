@@ -194,7 +194,7 @@ func (r *restoring) finish(ctx context.Context, id string, e end) error {
 	}
 	_, err := r.bus.Append(ctx, r.last, append(last,
 		bus.Compose(ctx, r.bus, wire.MarkSubject, wire.TypeMark, mark),
-		bus.Compose(ctx, r.bus, wire.RestoreSubject, wire.TypeRestore, wire.Restore{Backup: id, Done: true, Change: r.change.Number}),
+		bus.Compose(ctx, r.bus, wire.RestoreSubject, wire.TypeRestore, wire.Restore{Backup: id, Done: true}),
 	)...)
 	return err
 }

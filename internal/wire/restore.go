@@ -18,9 +18,6 @@ type Restore struct {
 	Backup string `json:"backup"`
 	// Done says that the store is whole. Until then nothing is planned, and no cluster is claimed.
 	Done bool `json:"done,omitempty"`
-	// Change is the restore's own, once it is done. No cluster is claimed before the mark has reached it: a plan
-	// that lacks the backup's last changes would hide their removals from the comparison.
-	Change ChangeNumber `json:"change,omitempty"`
 }
 
 // AwaitsSurvey reports whether the cluster has yet to be compared with a restored plan. The report may be nil.
@@ -42,4 +39,6 @@ type Divergence struct {
 	Paced  bool   `json:"paced,omitempty"`
 	// Retry is the job's at that time. A later one has it compared again too.
 	Retry ChangeNumber `json:"retry,omitempty"`
+	// Asked is the job's last edit that was no answer to this wait. Only a later one is a wish for the unit's removals.
+	Asked ChangeNumber `json:"asked,omitempty"`
 }

@@ -18,9 +18,10 @@ type claim struct {
 
 // planHead is all that a worker keeps of the plans of clusters that it does not serve.
 type planHead struct {
-	Cluster  api.Key    `json:"cluster"`
-	Shard    wire.Shard `json:"shard"`
-	Gone     bool       `json:"gone"`
+	Cluster  api.Key           `json:"cluster"`
+	Shard    wire.Shard        `json:"shard"`
+	Gone     bool              `json:"gone"`
+	Restored wire.ChangeNumber `json:"restored"`
 	sequence uint64
 }
 
@@ -93,26 +94,14 @@ func (w *worker) unsettle(cluster api.Key) {
 
 func (w *worker) followPlans(ctx context.Context) error {
 	return w.bus.Follow(ctx, bus.Reader{
-		Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard), wire.RestoreSubject, wire.MarkSubject}, Loaded: w.loaded,
+		Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard), wire.MarkSubject}, Loaded: w.loaded,
 		Handle: func(m bus.Message) error {
-			switch m.Subject {
-			case wire.RestoreSubject:
-				return bus.Handle(m, w.noteRestore)
-			case wire.MarkSubject:
+			if m.Subject == wire.MarkSubject {
 				return bus.Handle(m, w.noteMark)
-			default:
-				return w.notePlan(m)
 			}
+			return w.notePlan(m)
 		},
 	})
-}
-
-func (w *worker) noteRestore(restore *wire.Restore) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.restore = restore
-	w.poke()
-	return nil
 }
 
 func (w *worker) noteMark(mark *wire.Mark) error {
@@ -126,9 +115,8 @@ func (w *worker) noteMark(mark *wire.Mark) error {
 }
 
 // awaitsRestore reports whether a restore is under way, was cut short, or has brought changes that are not planned yet.
-func (w *worker) awaitsRestore() bool {
-	return w.restore != nil && (!w.restore.Done || w.planned < w.restore.Change)
-}
+// A plan that lacks the backup's last changes would hide their removals from the comparison.
+func (w *worker) awaitsRestore() bool { return w.planned < w.restored }
 
 // notePlan passes a plan to its cluster's actor, unless that has had a later one.
 func (w *worker) notePlan(m bus.Message) error {
@@ -142,7 +130,7 @@ func (w *worker) notePlan(m bus.Message) error {
 	if head.sequence < w.plans[head.Cluster].sequence {
 		return nil
 	}
-	w.plans[head.Cluster] = *head
+	w.plans[head.Cluster], w.restored = *head, max(w.restored, head.Restored)
 	s := w.serving[head.Cluster]
 	switch {
 	case s == nil:

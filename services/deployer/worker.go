@@ -34,9 +34,8 @@ type worker struct {
 
 	mu       sync.Mutex
 	draining bool
-	// restore is the last one, or nil, and planned the last change whose plans have all been read.
-	restore *wire.Restore
-	planned wire.ChangeNumber
+	// restored is the change of the restore that plans came by, and planned the last change whose plans have all been read.
+	restored, planned wire.ChangeNumber
 	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
 	loading int
 	roster  map[wire.WorkerID]wire.Worker

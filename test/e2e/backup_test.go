@@ -313,6 +313,30 @@ func TestAnEditBeforeTheComparisonApprovesNoRemoval(t *testing.T) {
 	c.want(values{"stays": "2"})
 }
 
+func TestAFetchAfterARestoreApprovesNoRemoval(t *testing.T) {
+	f := newFleet(t)
+	c := f.addOwnCluster(bare)
+	body := newPage(f.expand(join(configMap("stays", "1"), configMap("goes", "1"))))
+	address := f.serveHTTP(body).URL
+	f.deploy(source("other", configMap("other", "1")), profile("web", everywhere, fmt.Sprintf(`policyRefs:
+- {kind: ConfigMap, namespace: default, name: other}
+- {remoteURL: {url: %q, interval: 200ms}, optional: true}`, address)))
+	body.set("")
+	c.awaitUnit("web", "URL/"+address, api.StateProvisioned, "503")
+	file := f.backUp()
+
+	f.loseStore()
+	f.run("restore", file)
+	f.start()
+	c.awaitUnit("web", "URL/"+address, api.StateBlocked, "may be removed by an update that cannot be read", "503")
+	f.apply(source("other", configMap("other", "2")))
+	c.await(values{"other": "2", "stays": "1", "goes": "1"})
+	body.set(f.expand(configMap("stays", "1")))
+	c.awaitUnit("web", "URL/"+address, api.StateBlocked, "goes was yet to be removed")
+	f.run("approve", "--wait", timeoutFlag())
+	c.want(values{"other": "2", "stays": "1"})
+}
+
 func (f *fleet) backupOf(lines []string) (file string) {
 	f.t.Helper()
 	var zipped bytes.Buffer

@@ -40,9 +40,10 @@ type survey struct {
 type surveyed struct {
 	work.Restored
 	ledger.Finding
-	task  *work.Task
-	retry wire.ChangeNumber
-	// asked says that a user has changed the job since the restore, and paced that maxUpdate holds it back.
+	task *work.Task
+	// retry and edit are the job's last.
+	retry, edit wire.ChangeNumber
+	// asked says that a user has wished for the unit's removals since the restore, and paced that maxUpdate holds it back.
 	asked, paced bool
 	// orphan says that no job accounts for the unit, and vanished that the cluster has nothing of it.
 	orphan, vanished bool
@@ -65,6 +66,7 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 	targets := a.targets()
 	if !whole {
 		a.releaseDiverged(targets)
+		a.discountEdits(targets, false)
 	}
 	s := &survey{of: a.plan.Restored}
 	for key, u := range targets {
@@ -74,9 +76,9 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 			task := a.newTask(key, u.pair.Revision, u.Spec, job.View)
 			task.Inputs = u.Inputs
 			// Before the first look, what an edit drops cannot be told from what the backup had yet to remove.
-			asked := anew && job.Asked > s.of && (!whole || job.Leaving)
+			asked := anew && job.Asked > s.of && (job.Leaving || !whole && job.Asked > a.report.Diverged[at].Asked)
 			s.units = append(s.units, surveyed{
-				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: asked, paced: job.Held, retry: job.Retry,
+				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: asked, paced: job.Held, retry: job.Retry, edit: job.Asked,
 			})
 		}
 	}
@@ -138,6 +140,18 @@ func (a *Actor) releaseDiverged(targets map[ledger.Key]standing) {
 		}
 		return approved || !listed
 	}))
+}
+
+// discountEdits notes the edits that have left a waiting unit as it was, or all so far. A fetch or a new view that
+// changes the unit later must not pass for one of them.
+func (a *Actor) discountEdits(targets map[ledger.Key]standing, all bool) {
+	diverged := slices.Clone(a.report.Diverged)
+	for i := range diverged {
+		if u, listed := targets[keyOf(diverged[i])]; listed && (all || u.Inputs == diverged[i].Inputs) {
+			diverged[i].Asked = u.pair.Job.Asked
+		}
+	}
+	a.setDiverged(diverged)
 }
 
 // reconsider has a unit run again, which writes only what differs.
@@ -224,7 +238,8 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 		return // The cluster has been deleted and added again.
 	}
 	var diverged []wire.Divergence
-	if !a.plan.AwaitsSurvey(&a.report) {
+	first := a.plan.AwaitsSurvey(&a.report)
+	if !first {
 		diverged = slices.Clone(a.report.Diverged)
 	}
 	for i := range s.units {
@@ -238,13 +253,17 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 		diverged = slices.DeleteFunc(diverged, func(d wire.Divergence) bool { return keyOf(d) == u.key() })
 		a.recordAdditions(u)
 		if u.Reason != "" {
-			diverged = append(diverged, wire.Divergence{Profile: u.task.Profile, Unit: u.task.ID, Reason: shorten(u.Reason), Inputs: u.task.Inputs, Paced: u.paced, Retry: u.retry})
+			diverged = append(diverged, wire.Divergence{
+				Profile: u.task.Profile, Unit: u.task.ID, Reason: shorten(u.Reason), Inputs: u.task.Inputs, Paced: u.paced, Retry: u.retry, Asked: u.edit,
+			})
 			a.logOf(u.key(), "").Warn("the unit waits for `tender approve`", "reason", u.Reason)
 		} else if u.Ahead {
 			a.reconsider(u.key())
 		}
 	}
-	a.setDiverged(diverged)
+	if a.setDiverged(diverged); first && len(diverged) > 0 {
+		a.discountEdits(a.targets(), true)
+	}
 	a.report.Surveyed, a.stale = s.of, true
 }
 

@@ -49,10 +49,12 @@ func (t *Task) renders() bool { return !t.Inputs.Leaving && t.Spec.Hold == nil }
 // What is done is not rendered again, since a template may draw a random value.
 func (t *Task) ifPending(unit Restored, read func() error) (doubt string) {
 	switch {
-	case unit.Done || t.Inputs.Leaving:
+	case t.Inputs.Leaving:
 		return ""
-	case t.Spec.Hold != nil:
+	case t.Spec.Hold != nil: // An optional source that does not answer counts as done.
 		return t.Spec.Hold.Message
+	case unit.Done:
+		return ""
 	}
 	if err := read(); err != nil {
 		return t.secrets.Mask(err.Error())
