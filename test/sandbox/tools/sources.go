@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -40,13 +41,13 @@ func sourceOf(ctx context.Context, tool Tool, conda string) (source, error) {
 	}
 	switch tool {
 	case Kwok:
-		return fromGo(tool, "sigs.k8s.io/kwok/cmd/kwok", kwokVersion), nil
+		return fromGo(tool, "sigs.k8s.io/kwok/cmd/kwok", kwokVersion, unoptimized), nil
 	case Helm:
 		return fromGo(tool, "helm.sh/helm/v3/cmd/helm", helmVersion), nil
 	case Linter:
 		return fromGo(tool, "github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v"+linterVersion), nil
 	case NATSClient:
-		return fromGo(tool, "github.com/nats-io/natscli/nats", natsCLIVersion), nil
+		return fromGo(tool, "github.com/nats-io/natscli/nats", natsCLIVersion, unoptimized), nil
 	case NATS:
 		return fromDependency(ctx, tool, "github.com/nats-io/nats-server/v2")
 	case Compose:
@@ -81,9 +82,12 @@ func fromConda(conda, spec string) source {
 	}}
 }
 
-func fromGo(tool Tool, pkg, version string) source {
+// unoptimized shortens the build of a program whose speed nothing depends on.
+const unoptimized = "-gcflags=all=-N -l -dwarf=false"
+
+func fromGo(tool Tool, pkg, version string, flags ...string) source {
 	return source{name: string(tool) + "-" + version, install: func(ctx context.Context, dir string) error {
-		cmd := goCommand(ctx, "install", pkg+"@"+version)
+		cmd := goCommand(ctx, slices.Concat([]string{"install"}, flags, []string{pkg + "@" + version})...)
 		cmd.Env = append(cmd.Env, "GOBIN="+filepath.Join(dir, "bin"))
 		_, err := output(cmd)
 		return err
