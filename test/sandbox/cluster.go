@@ -105,6 +105,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *Cluster) error {
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+s.path("server.crt"), "--service-account-signing-key-file="+s.path("server.key"),
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
+		"--egress-selector-config-file="+s.path("egress.yaml"),
 		// A pod would otherwise be refused until a controller has made its namespace's default account.
 		"--disable-admission-plugins=ServiceAccount",
 		// etcd 3.4 cannot serve streaming lists, and with them on, every watch from no resource version fails. kwok's are such.

@@ -104,6 +104,7 @@ func (s *Sandbox) writeServerFiles() (err error) {
 		"server.crt":        server.cert,
 		"server.key":        server.key,
 		"audit-policy.yaml": []byte(auditPolicy),
+		"egress.yaml":       deadEndConfig(),
 	} {
 		if err := os.WriteFile(s.path(name), content, 0o600); err != nil {
 			return err
@@ -136,6 +137,7 @@ func (s *Sandbox) run(ctx context.Context, tool tools.Tool, owner string, args .
 		return nil, err
 	}
 	cmd := exec.Command(path, args...)
+	cmd.Dir = s.Dir
 	// Without the user's environment and home, no program picks up settings meant for a real cluster.
 	// etcd 3.4 refuses to start on Arm without the last variable.
 	cmd.Env = []string{"HOME=" + s.Dir, "ETCD_UNSUPPORTED_ARCH=arm64"}

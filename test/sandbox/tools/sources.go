@@ -18,7 +18,7 @@ const (
 	kubernetesBuild = "v1.34.3"
 	linterVersion   = "2.12.2"
 	kwokVersion     = "v0.8.0"
-	helmVersion     = "v3.22.1"
+	helmVersion     = "v3.22.2"
 	natsCLIVersion  = "v0.5.0"
 	composeVersion  = "5.5.1"
 	setupEnvtest    = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22"
