@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/cli/internal/access"
@@ -18,8 +16,6 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
-
-const kubeconfigKey = "kubeconfig"
 
 type clusterFlags struct {
 	kubeconfig, context  string
@@ -36,13 +32,14 @@ func (a *app) clusterCommand() *cobra.Command {
 	var flags clusterFlags
 	add := &cobra.Command{
 		Use:   "add NAME [--kubeconfig FILE] [--context CONTEXT]",
-		Short: "Register a cluster",
+		Short: "Register a cluster, or give it new credentials",
 		Long: "Check the connection, then store a SveltosCluster and a Secret with its kubeconfig.\n" +
-			"Only the chosen context is stored, with the files that it names inlined.",
+			"Only the chosen context is stored, with the files that it names inlined.\n" +
+			"A cluster that is stored already keeps its labels, annotations and spec, unless a flag changes them.",
 		Example: "  tender cluster add prod --kubeconfig prod.yaml --label env=prod\n" +
 			"  tender cluster add eks --context eks-admin --create-service-account",
 		Args: arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.addCluster(cmd.Context(), args[0], flags) },
+		RunE: func(cmd *cobra.Command, args []string) error { return a.addCluster(cmd, args[0], flags) },
 	}
 	flags.namespace.register(add)
 	flags.changing.register(add)
@@ -66,22 +63,21 @@ func (a *app) clusterCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) addCluster(ctx context.Context, name string, flags clusterFlags) error {
-	cluster, err := flags.cluster(name)
-	if err != nil {
-		return err
-	}
+func (a *app) addCluster(cmd *cobra.Command, name string, flags clusterFlags) error {
 	// All that can be refused here is, before the cluster is touched.
-	if _, err := admitObjects(cluster); err != nil {
+	registration, err := flags.registration(cmd, name)
+	if err != nil {
 		return err
 	}
 	reach, err := access.Load(flags.kubeconfig, flags.context, flags.connectTimeout)
 	if err != nil {
 		return err
 	}
+	ctx := cmd.Context()
 	return a.withClient(func(c *client.Client) error {
 		if flags.createServiceAccount {
-			if reach, cluster.Spec.TokenRequestRenewalOption, err = reach.ServiceAccount(ctx, flags.tokenDuration, flags.renewInterval); err != nil {
+			reach, registration.Renewal, err = reach.ServiceAccount(ctx, flags.tokenDuration, flags.renewInterval)
+			if err != nil {
 				return err
 			}
 		}
@@ -92,39 +88,42 @@ func (a *app) addCluster(ctx context.Context, name string, flags clusterFlags) e
 		if err != nil {
 			return err
 		}
-		admitted, err := admitObjects(cluster, &corev1.Secret{
-			TypeMeta:   api.KindSecret.TypeMeta(),
-			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.KubeconfigSecret().Name},
-			Data:       map[string][]byte{kubeconfigKey: kubeconfig},
-		})
-		if err != nil {
-			return err
-		}
+		registration.Kubeconfig = string(kubeconfig)
 		if command := reach.Command(); command != "" {
 			fmt.Fprintf(a.stderr, "warning: the kubeconfig runs %[1]q, which the deployer refuses unless it has --allow-exec %[1]q; "+
 				"--create-service-account needs no command\n", command)
 		}
-		return a.apply(ctx, c, admitted, "", flags.changing)
+		verdict, err := a.send(ctx, c, client.NewRequest(wire.TypeClusterRegister, registration), flags.changing.yes)
+		if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+			return err
+		}
+		for _, result := range verdict.Results {
+			fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)
+		}
+		return a.awaitChange(ctx, c, verdict, flags.changing.waitFlags)
 	})
 }
 
-func (f *clusterFlags) cluster(name string) (*api.Cluster, error) {
-	cluster := &api.Cluster{
-		TypeMeta:   api.KindCluster.TypeMeta(),
-		ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace.name(), Name: name},
-		Spec:       api.ClusterSpec{KubeconfigKeyName: kubeconfigKey},
+// registration has all but the credentials.
+func (f *clusterFlags) registration(cmd *cobra.Command, name string) (wire.Registration, error) {
+	for _, flag := range []string{"token-duration", "renew-interval"} {
+		if cmd.Flags().Changed(flag) && !f.createServiceAccount {
+			return wire.Registration{}, fmt.Errorf("--%s means nothing without --create-service-account", flag)
+		}
 	}
-	if len(cluster.KubeconfigSecret().Name) > validation.DNS1123SubdomainMaxLength {
-		cluster.Spec.KubeconfigName = "kubeconfig-" + string(wire.Sum([]byte(name)))
-	}
+	head := metav1.ObjectMeta{Namespace: f.namespace.name(), Name: name}
 	for _, label := range f.labels {
 		key, value, ok := strings.Cut(label, "=")
 		if !ok {
-			return nil, fmt.Errorf("--label %q is not KEY=VALUE", label)
+			return wire.Registration{}, fmt.Errorf("--label %q is not KEY=VALUE", label)
 		}
-		metav1.SetMetaDataLabel(&cluster.ObjectMeta, key, value)
+		metav1.SetMetaDataLabel(&head, key, value)
 	}
-	return cluster, nil
+	_, err := admitObjects(&api.Cluster{TypeMeta: api.KindCluster.TypeMeta(), ObjectMeta: head})
+	return wire.Registration{
+		Namespace: head.Namespace, Name: name, Labels: head.Labels,
+		KeepTokenDuration: !given(cmd, "token-duration"), KeepRenewInterval: !given(cmd, "renew-interval"),
+	}, err
 }
 
 // admitObjects checks objects that come from no file.

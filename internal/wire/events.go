@@ -22,6 +22,7 @@ func Events() []EventDescription {
 		{TypeLabel, "Edit an object's labels. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
 		{TypeAnnotate, "Edit an object's annotations. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
 		{TypeClusterLabel, "Set and remove a cluster's labels. Any publisher may.", reflect.TypeFor[ClusterLabels]()},
+		{TypeClusterRegister, "Add a cluster, or give it new credentials. A publisher needs a grant for the cluster and its Secret.", reflect.TypeFor[Registration]()},
 		{TypePause, "Start no work within a scope. For admins.", reflect.TypeFor[PauseRequest]()},
 		{TypeResume, "End the pause of a scope. For admins.", reflect.TypeFor[api.Scope]()},
 		{TypeRetry, "Try failed units again now. For admins.", reflect.TypeFor[api.Scope]()},

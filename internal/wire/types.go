@@ -31,6 +31,8 @@ const (
 	TypeAnnotate Type = "dev.tender.object.annotate.v1"
 	// TypeClusterLabel carries ClusterLabels.
 	TypeClusterLabel Type = "dev.tender.cluster.label.v1"
+	// TypeClusterRegister carries a Registration.
+	TypeClusterRegister Type = "dev.tender.cluster.register.v1"
 	// TypeSync carries a Sync.
 	TypeSync Type = "dev.tender.object.sync.v1"
 	// TypeRenew carries a Renewal.

@@ -118,6 +118,8 @@ func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) err
 		return fromUser(r, func(edit wire.MetadataEdit) { draft.Annotate(edit, t.fleet.HasSummary) })
 	case wire.TypeClusterLabel:
 		return fromUser(r, func(labels wire.ClusterLabels) { labelCluster(draft, labels) })
+	case wire.TypeClusterRegister:
+		return fromUser(r, draft.Register)
 	case wire.TypePause:
 		return fromUser(r, func(pause wire.PauseRequest) {
 			if t.known(draft, pause.Scope) {

@@ -26,7 +26,7 @@ func GrantOf(token *api.TokenSpec, t wire.Type) (grant Grant, problem string) {
 		return func(key api.Key) bool {
 			return objects == nil || len(objects.Namespaces) == 0 || slices.Contains(objects.Namespaces, key.Namespace)
 		}, ""
-	case !slices.Contains([]wire.Type{wire.TypeApply, wire.TypeDelete, wire.TypeLabel, wire.TypeAnnotate}, t):
+	case !slices.Contains([]wire.Type{wire.TypeApply, wire.TypeDelete, wire.TypeLabel, wire.TypeAnnotate, wire.TypeClusterRegister}, t):
 		return nil, "only an admin's token may send " + string(t)
 	case objects == nil:
 		return nil, "the token has no grant for objects, so it cannot send " + string(t)

@@ -45,16 +45,9 @@ func Kubeconfig(stored *catalog.Catalog, cluster *api.Cluster) ([]byte, error) {
 		return nil, fmt.Errorf("%s, which is to hold the cluster's kubeconfig, does not exist", key)
 	}
 	present := slices.Sorted(maps.Keys(secret.Data))
-	var candidates []string
-	switch renewed := renewal(stored, cluster); {
-	case renewed != nil:
+	candidates := KubeconfigKeys(cluster, present)
+	if renewed := renewal(stored, cluster); renewed != nil {
 		candidates = []string{renewed.Key}
-	case cluster.Spec.KubeconfigKeyName != "":
-		candidates = []string{cluster.Spec.KubeconfigKeyName}
-	case len(present) == 1:
-		candidates = present
-	default:
-		candidates = []string{RenewedKey, "kubeconfig", "value"}
 	}
 	for _, name := range candidates {
 		if len(secret.Data[name]) > 0 {
@@ -63,6 +56,17 @@ func Kubeconfig(stored *catalog.Catalog, cluster *api.Cluster) ([]byte, error) {
 	}
 	return nil, fmt.Errorf("%s has no kubeconfig under %s; its keys are [%s], and spec.kubeconfigKeyName picks one",
 		key, strings.Join(candidates, " or "), strings.Join(present, " "))
+}
+
+// KubeconfigKeys lists where the user's kubeconfig is looked for, in order, in a Secret that has the present keys.
+func KubeconfigKeys(cluster *api.Cluster, present []string) []string {
+	switch {
+	case cluster.Spec.KubeconfigKeyName != "":
+		return []string{cluster.Spec.KubeconfigKeyName}
+	case len(present) == 1:
+		return present
+	}
+	return []string{RenewedKey, "kubeconfig", "value"}
 }
 
 func renewal(stored *catalog.Catalog, cluster *api.Cluster) *wire.Renewed {
