@@ -1,0 +1,123 @@
+package redact
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Hidden stands for text that may hold a secret.
+const Hidden = "***"
+
+// Safe marks an argument of Errorf that no Secret can have shaped, such as a file's name or a field of the profile.
+type Safe string
+
+// Errorf is fmt.Errorf for Tender's own words. The error's public text has the format, the public text of each error
+// among the arguments, and those arguments that are Safe, an int, a duration or the name of an object. The others are
+// Hidden in it.
+func Errorf(format string, args ...any) error {
+	return &worded{fmt.Errorf(format, args...), format, args}
+}
+
+type worded struct {
+	error
+	format string
+	args   []any
+}
+
+func (w *worded) Unwrap() error { return w.error }
+
+// WithPublic gives an error its public text, as when both have come from another process.
+func WithPublic(err error, public string) error { return &described{err, public} }
+
+type described struct {
+	error
+	public string
+}
+
+func (d *described) Unwrap() error  { return d.error }
+func (d *described) Public() string { return d.public }
+
+// describer is an error that knows which of its words are free of secrets.
+type describer interface{ Public() string }
+
+// Public is the text of an error as far as it is known to be free of secrets.
+func Public(err error) string { return Known{}.Public(err) }
+
+// Known is what a rendering with decoys has found out about a unit. The zero value knows nothing.
+type Known struct {
+	// Keys are the keys of maps that do not come from a Secret.
+	Keys map[string]bool
+	// Unnamed are the objects whose names do.
+	Unnamed []wire.ObjectID
+}
+
+// Public is the text of an error as far as it is known to be free of secrets.
+func (k Known) Public(err error) string {
+	switch err := err.(type) { //nolint:errorlint // Each link of the chain has its own say.
+	case *worded:
+		args := make([]any, len(err.args))
+		for i, arg := range err.args {
+			args[i] = k.argument(arg)
+		}
+		return fmt.Errorf(err.format, args...).Error()
+	case describer:
+		return err.Public()
+	case apierrors.APIStatus:
+		return k.refusal(err.Status())
+	case interface{ Unwrap() []error }:
+		var texts []string
+		for _, each := range err.Unwrap() {
+			texts = append(texts, k.Public(each))
+		}
+		return strings.Join(texts, "; ")
+	}
+	cause := errors.Unwrap(err)
+	if cause == nil {
+		return k.foreign(err.Error())
+	}
+	// Of a wrapper that somebody else has worded, only what is recognised stays.
+	around := strings.Replace(err.Error(), cause.Error(), "", 1)
+	if place := k.place(err.Error()); place != "" && around != "" {
+		return k.foreign(err.Error())
+	}
+	return joined(phrasesIn(around), k.Public(cause))
+}
+
+func (k Known) argument(arg any) any {
+	switch arg := arg.(type) {
+	case error:
+		return literal(k.Public(arg))
+	case wire.ObjectID:
+		return k.Name(arg)
+	case Safe, int, time.Duration, api.Key, api.Kind, api.Feature, wire.UnitID:
+		return arg
+	}
+	return literal(Hidden)
+}
+
+// Name is an object's identity as it may be shown.
+func (k Known) Name(id wire.ObjectID) wire.ObjectID {
+	if slices.Contains(k.Unnamed, id) {
+		return id.Unnamed()
+	}
+	return id
+}
+
+// literal prints as it is under any verb, %w included.
+type literal string
+
+func (l literal) Error() string              { return string(l) }
+func (l literal) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, string(l)) }
+
+func joined(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
