@@ -108,6 +108,32 @@ const (
 	PatchedBytes = 16 * miB
 )
 
+// A render of a chart, tree, template, script or patch
+const (
+	// RenderMemory is the memory of its process
+	RenderMemory = 512 * miB
+	// RenderStack is the part of that for nested calls
+	RenderStack = 64 * miB
+	// RenderTime is its processor time
+	RenderTime = 20 * time.Second
+	// RenderWait is its time by the clock, with lookups
+	RenderWait = 300 * time.Second
+	// RenderOutput is its result
+	RenderOutput = 64 * miB
+	// ChartOutput is the manifests, hooks and notes that a chart makes
+	ChartOutput = 32 * miB
+	// LookupBytes is what a chart's lookups read
+	LookupBytes = 64 * miB
+	// LightRenderMemory is the memory beyond which it is heavy
+	LightRenderMemory = 128 * miB
+	// LightRenderTime is the processor time beyond which it is heavy
+	LightRenderTime = 1 * time.Second
+	// LightRenders is a worker's light renders at one time, on as many processors
+	LightRenders = 4
+	// HeavyRenders is a worker's heavy renders at one time
+	HeavyRenders = 2
+)
+
 // A template
 const (
 	// TemplateOutput is its output, or any one value

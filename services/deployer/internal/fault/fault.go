@@ -6,6 +6,13 @@ import "errors"
 type lasting struct{ error }
 
 func (l lasting) Unwrap() error { return l.error }
+func (lasting) IsLasting() bool { return true }
+
+// verdict is an error that knows whether it lasts, as the renderer's do.
+type verdict interface {
+	error
+	IsLasting() bool
+}
 
 // Lasting marks an error that only new inputs can cure. Nil stays nil.
 func Lasting(err error) error {
@@ -16,4 +23,7 @@ func Lasting(err error) error {
 }
 
 // IsLasting reports whether an error, or one that it wraps, is marked.
-func IsLasting(err error) bool { return errors.As(err, new(lasting)) }
+func IsLasting(err error) bool {
+	marked, found := errors.AsType[verdict](err)
+	return found && marked.IsLasting()
+}

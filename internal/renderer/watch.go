@@ -1,0 +1,64 @@
+package renderer
+
+import (
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// watchInterval is short enough that a job can fill only some tens of MiB between two looks.
+const watchInterval = 10 * time.Millisecond
+
+// watch holds the running job to its limits, until stop is called. The child does this itself because macOS enforces no
+// limit on memory, and Linux's limits count the address space that Go reserves.
+func (c *child) watch(limits Limits) (stop func()) {
+	collectBefore(limits.Light.Memory)
+	began, done := processorTime(), make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		ticker := time.NewTicker(watchInterval)
+		defer ticker.Stop()
+		for light := true; ; {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+			}
+			memory, spent := heldMemory(), processorTime()-began
+			switch {
+			case memory > limits.Heavy.Memory:
+				c.send(frame{kind: kindOverMemory})
+				exit()
+			case spent > limits.Heavy.Time:
+				c.send(frame{kind: kindOverTime})
+				exit()
+			case light && (memory > limits.Light.Memory || spent > limits.Light.Time):
+				light = false
+				c.send(frame{kind: kindOutgrown})
+				collectBefore(limits.Heavy.Memory)
+			}
+		}
+	})
+	return func() {
+		close(done)
+		watching.Wait()
+	}
+}
+
+// collectBefore has garbage collected early enough that it does not count against a limit.
+func collectBefore(limit int) { debug.SetMemoryLimit(int64(limit) * 3 / 4) }
+
+func heldMemory() int {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}
+
+// processorTime does not count waiting, so a busy machine or a slow cluster fails no job.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
