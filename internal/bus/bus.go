@@ -18,6 +18,9 @@ import (
 
 // Bus is one service's use of a NATS connection.
 type Bus struct {
+	// Log is told when a reader gets no further. A service sets it before it uses the bus.
+	Log *slog.Logger
+
 	conn   *nats.Conn
 	js     jetstream.JetStream
 	source string
@@ -34,7 +37,7 @@ func New(conn *nats.Conn, service string) (*Bus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	b := &Bus{conn: conn, js: js, source: "/tender/" + service, batches: semaphore.NewWeighted(openBatches)}
+	b := &Bus{Log: slog.New(slog.DiscardHandler), conn: conn, js: js, source: "/tender/" + service, batches: semaphore.NewWeighted(openBatches)}
 	b.Clustered() // Only a connected client can tell, and the first failure may come before the first question.
 	return b, nil
 }

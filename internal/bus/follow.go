@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,11 +16,8 @@ import (
 // askTimeout bounds a request that is tried again, so that one lost with a NATS node costs little.
 const askTimeout = 2 * time.Second
 
-// A reader asks for this much at a time. With a limit of bytes alone, the client makes room for a million messages.
-const (
-	pullMessages = 2000
-	pullBytes    = 2 << 20
-)
+// stuckAfter is how many readings in a row must fail without progress before that is logged.
+const stuckAfter = 3
 
 // Reader says what to read from a stream and what to do with it. Its functions are called one at a time.
 type Reader struct {
@@ -63,7 +59,9 @@ func (b *Bus) Load(ctx context.Context, r Reader) (last uint64, err error) {
 // Follow reads what is stored and then all that comes, until ctx ends. It goes on from where it was after a reconnect
 // or the loss of a NATS node. It always returns an error.
 func (b *Bus) Follow(ctx context.Context, r Reader) error {
-	for r.position = r.After; ; {
+	r.position = r.After
+	for failures := 0; ; {
+		from, began := r.position, time.Now()
 		err := b.read(ctx, &r)
 		switch {
 		case r.failure != nil:
@@ -72,6 +70,13 @@ func (b *Bus) Follow(ctx context.Context, r Reader) error {
 			return ctx.Err()
 		case b.conn.IsClosed(), errors.Is(err, errRewound), errors.Is(err, jetstream.ErrStreamNotFound) && !b.Clustered():
 			return fmt.Errorf("read stream %s: %w", r.Stream, err)
+		}
+		failures++
+		if r.position != from || time.Since(began) > 2*pullExpiry {
+			failures = 0
+		}
+		if failures == stuckAfter {
+			b.Log.Warn("a stream cannot be read; trying again", "stream", r.Stream, "after", r.position, "error", err)
 		}
 		_ = clock.Sleep(ctx, 100*time.Millisecond)
 	}
@@ -83,7 +88,7 @@ var errRewound = errors.New("the stream has lost messages that were already read
 func (b *Bus) read(ctx context.Context, r *Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	broken := b.conn.StatusChanged(nats.RECONNECTING)
+	broken := b.conn.StatusChanged(nats.RECONNECTING, nats.CLOSED)
 	defer b.conn.RemoveStatusListener(broken)
 	go func() {
 		select {
@@ -101,12 +106,11 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		// No answer is awaited: the server drops an idle consumer in time anyway.
 		_ = b.conn.PublishRequest(fmt.Sprintf("$JS.API.CONSUMER.DELETE.%s.%s", r.Stream, consumer.CachedInfo().Name), b.conn.NewInbox(), nil)
 	}()
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(pullMessages, pullBytes), jetstream.PullHeartbeat(time.Second), jetstream.WithMessagesErrOnMissingHeartbeat(true))
+	messages, err := newPuller(b.conn, r.Stream, consumer.CachedInfo().Name)
 	if err != nil {
 		return err
 	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	defer messages.stop()
 
 	// A consumer may sit on a replica that lags, so only the stream's leader can say when all has been read.
 	var through, delivered uint64
@@ -122,12 +126,8 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 			r.Loaded = nil
 			loaded(stream.CachedInfo().State.LastSeq)
 		}
-		var options []jetstream.NextOpt
-		if r.Loaded != nil {
-			// What was pending may expire before it is read. Beginning again finds that out.
-			options = append(options, jetstream.NextMaxWait(askTimeout))
-		}
-		raw, err := messages.Next(options...)
+		// What was pending may expire before it is loaded. Beginning again finds that out.
+		raw, err := messages.next(ctx, r.Loaded == nil)
 		if err != nil {
 			return err
 		}
@@ -193,9 +193,9 @@ func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (throu
 }
 
 // delivered is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.
-func (b *Bus) delivered(ctx context.Context, raw jetstream.Msg) (m Message, err error) {
-	_ = Persist(ctx, slog.New(slog.DiscardHandler), "fetch a body", func() error {
-		m, err = b.inbound(ctx, raw.Subject(), raw.Headers(), raw.Data())
+func (b *Bus) delivered(ctx context.Context, raw *nats.Msg) (m Message, err error) {
+	_ = Persist(ctx, b.Log, "fetch a body", func() error {
+		m, err = b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
 		if errors.Is(err, ErrNoBlob) || b.conn.IsClosed() {
 			return nil
 		}

@@ -23,10 +23,15 @@ type Delivery struct {
 	Message
 	// lost is set if its body could not be had.
 	lost error
+	// taken, if set, lets the reader go on behind a large event.
+	taken func()
 }
 
 // Event reads the message in either mode. With an error it may still return as much as it could read.
 func (d Delivery) Event() (*event.Event, error) {
+	if d.taken != nil {
+		d.taken()
+	}
 	sender, _ := wire.SenderOf(d.Subject)
 	switch binary := cloudevent.IsBinary(d.header); {
 	case binary && d.referred != "" && sender != "":
@@ -103,10 +108,17 @@ func (b *Bus) Backlog(ctx context.Context) (Backlog, error) {
 }
 
 // FollowEvents sends the events after a sequence number, in order, until ctx ends. They stay stored until purged.
+// Behind a large one it waits for the call of Delivery.Event, so that a buffered channel cannot fill with such.
 func (b *Bus) FollowEvents(ctx context.Context, after uint64, to chan<- Delivery) error {
 	send := func(m Message, lost error) error {
+		delivery := Delivery{Message: m, lost: lost}
+		if len(m.Data) > pullBytes && cap(to) > 0 {
+			unread, taken := context.WithCancel(ctx)
+			delivery.taken = taken
+			defer func() { <-unread.Done() }()
+		}
 		select {
-		case to <- Delivery{m, lost}:
+		case to <- delivery:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()

@@ -73,6 +73,7 @@ func run(ctx context.Context, config Config) (err error) {
 	if l.bus, err = bus.Open(ctx, config.Conn, serviceName); err != nil {
 		return err
 	}
+	l.bus.Log = l.Log
 	if l.tender, err = client.New(config.Conn); err != nil {
 		return err
 	}

@@ -53,6 +53,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	b.Log = config.Log
 	for lastFailure := ""; ; {
 		self := wire.Worker{ID: newID(), Shard: cmp.Or(wire.Shard(config.ShardKey), wire.DefaultShard), Seat: config.Seat, Joined: time.Now().UTC()}
 		if err := work(ctx, config, b, self); ctx.Err() == nil && err.Error() != lastFailure {

@@ -54,6 +54,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	b.Log = config.Log
 	fetcher := source.NewFetcher()
 	for lastFailure := ""; ; {
 		// Taking over wrongly is safe: the store refuses the writes of whoever led before.

@@ -59,6 +59,7 @@ func run(ctx context.Context, config Config) (err error) {
 	if l.bus, err = bus.Open(ctx, config.Conn, serviceName); err != nil {
 		return err
 	}
+	l.bus.Log = l.log
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return roster.Reap(running, l.bus, l.log) })
 	// A replica that can keep no Deployments must not take the lead from one that can.

@@ -35,6 +35,7 @@ func Run(ctx context.Context, config Config) error {
 		if err != nil {
 			return err
 		}
+		b.Log = config.Log
 		r := newReplica(b, config.Log)
 		group.Go(func() error { return r.follow(running, bus.Desired, &r.position.Desired) })
 		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.position.Outcomes) })

@@ -1,0 +1,122 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// A reader asks for this much at a time.
+const (
+	pullMessages = 2000
+	pullBytes    = 2 << 20
+)
+
+const (
+	pullExpiry    = 30 * time.Second
+	pullHeartbeat = time.Second
+)
+
+// pullRequest is the body of JetStream's CONSUMER.MSG.NEXT.
+type pullRequest struct {
+	Batch     int           `json:"batch"`
+	MaxBytes  int           `json:"max_bytes,omitempty"`
+	Expires   time.Duration `json:"expires"`
+	Heartbeat time.Duration `json:"idle_heartbeat"`
+}
+
+// puller takes a consumer's messages, of any size, with a bounded number of bytes on their way.
+//
+// The client's own iterator cannot: it repeats for ever a pull that the next message does not fit, and reports nothing.
+// Nor can its limit be taken from max_payload, which may have been another when the message was stored.
+type puller struct {
+	conn    *nats.Conn
+	subject string
+	inbox   *nats.Subscription
+	arrived chan *nats.Msg
+	// left counts the messages that the open pull may still bring.
+	left int
+	// silence is how long the open pull may bring nothing at all.
+	silence time.Duration
+}
+
+func newPuller(conn *nats.Conn, stream Stream, consumer string) (*puller, error) {
+	// There is room for a whole pull, with its heartbeats.
+	arrived := make(chan *nats.Msg, 2*pullMessages)
+	inbox, err := conn.ChanSubscribe(conn.NewInbox(), arrived)
+	return &puller{conn: conn, subject: fmt.Sprintf("$JS.API.CONSUMER.MSG.NEXT.%s.%s", stream, consumer), inbox: inbox, arrived: arrived}, err
+}
+
+func (p *puller) stop() { _ = p.inbox.Unsubscribe() }
+
+var (
+	errIdle   = errors.New("the consumer has no message to give")
+	errSilent = errors.New("NATS does not answer a pull")
+)
+
+// next waits for a message. Unless it is patient, it gives up when the server says that there is none.
+func (p *puller) next(ctx context.Context, patient bool) (*nats.Msg, error) {
+	for {
+		if p.left == 0 {
+			if err := p.pull(pullMessages, pullBytes, 2*pullHeartbeat); err != nil {
+				return nil, err
+			}
+		}
+		m, err := p.receive(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// A stored message may have any header, Status too. Only the server's own words come without a reply subject.
+		if m.Reply != "" {
+			p.left--
+			return m, nil
+		}
+		if err := p.heed(m.Header, patient); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (p *puller) receive(ctx context.Context) (*nats.Msg, error) {
+	if len(p.arrived) > 0 {
+		return <-p.arrived, nil
+	}
+	select {
+	case m := <-p.arrived:
+		return m, nil
+	case <-time.After(p.silence):
+		return nil, errSilent
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// heed acts on what the server says of the open pull.
+func (p *puller) heed(header nats.Header, patient bool) error {
+	switch description := header.Get("Description"); description {
+	case "Batch Completed":
+	case "Idle Heartbeat":
+		if !patient {
+			return errIdle
+		}
+	case "Request Timeout":
+		p.left = 0
+	case "Message Size Exceeds MaxBytes":
+		// That message comes alone. It may be large enough to hold the heartbeats up.
+		return p.pull(1, 0, pullExpiry)
+	default:
+		return fmt.Errorf("NATS answers a pull with %s %s", header.Get("Status"), description)
+	}
+	return nil
+}
+
+func (p *puller) pull(messages, bytes int, silence time.Duration) error {
+	p.left, p.silence = messages, silence
+	request := pullRequest{Batch: messages, MaxBytes: bytes, Expires: pullExpiry, Heartbeat: pullHeartbeat}
+	return p.conn.PublishRequest(p.subject, p.inbox.Subject, wire.Canonical(request))
+}
