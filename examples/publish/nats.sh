@@ -1,6 +1,7 @@
 #!/bin/sh
 # Gives a cluster the label tier=gold over NATS, and asks what became of that: nats.sh CLUSTER ID
 # It needs NATS_URL, and a publisher's login: NATS_USER=token-NAME, and the token's secret in NATS_PASSWORD.
+# Make the token with: tender token create NAME --role publisher --grant-labels tier
 set -eu
 
 # The answer to a request says that the event is stored. A plain `nats pub` works too, and gets none.

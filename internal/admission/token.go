@@ -42,13 +42,22 @@ func (r *review) checkToken(spec *api.TokenSpec) {
 	if spec.Objects != nil && spec.Role != api.RolePublisher {
 		r.refuse(at.Child("objects"), "is only for a publisher")
 	} else if spec.Objects != nil {
-		r.checkGrant(at.Child("objects"), spec.Objects)
+		r.checkGrant(at.Child("objects"), spec.Objects, len(spec.ClusterLabels) > 0)
+	}
+	if len(spec.ClusterLabels) > 0 && spec.Role != api.RolePublisher {
+		r.refuse(at.Child("clusterLabels"), "is only for a publisher")
+	}
+	for i, key := range spec.ClusterLabels {
+		r.checkLabelKey(at.Child("clusterLabels").Index(i), key)
 	}
 }
 
-func (r *review) checkGrant(at *field.Path, grant *api.ObjectGrant) {
+func (r *review) checkGrant(at *field.Path, grant *api.ObjectGrant, hasLabels bool) {
 	if len(grant.Kinds) == 0 {
-		r.refuse(at.Child("kinds"), "is required")
+		grant.Kinds = []api.Kind{} // The contract has a list here, and no null.
+		if !hasLabels {
+			r.refuse(at.Child("kinds"), "is required, unless the token is granted labels")
+		}
 	}
 	grantable := slices.DeleteFunc(storedKinds(), func(kind api.Kind) bool { return kind == api.KindToken })
 	for i, kind := range grant.Kinds {

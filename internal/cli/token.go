@@ -41,7 +41,8 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		Short: "Make a token, and print its secret once",
 		Long:  "Make a token, and print its secret. Tender keeps only the secret's SHA-256 sum, so it cannot show it again.",
 		Example: "  tender token create wallboard --role viewer\n" +
-			"  tender token create ci --role publisher --grant-kinds Profile,ConfigMap --grant-namespaces shop",
+			"  tender token create ci --role publisher --grant-kinds Profile,ConfigMap --grant-namespaces shop\n" +
+			"  tender token create billing --role publisher --grant-labels tier,trial",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if token.Spec.Role == "" {
@@ -71,7 +72,8 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar((*string)(&token.Spec.Role), "role", "", "admin, viewer (reads all but Secrets) or publisher (sends events)")
 	cmd.Flags().StringSliceVar(&kinds, "grant-kinds", nil, "kinds of objects that a publisher may change")
-	cmd.Flags().StringSliceVar(&namespaces, "grant-namespaces", nil, "namespaces in which it may change them")
+	cmd.Flags().StringSliceVar(&token.Spec.ClusterLabels, "grant-labels", nil, "label keys that a publisher may set on clusters, and remove")
+	cmd.Flags().StringSliceVar(&namespaces, "grant-namespaces", nil, "namespaces of those objects and clusters")
 	cmd.Flags().IntVar(&token.Spec.EventsPerSecond, "events-per-second", 0, "lasting rate of events (default: 100 for a publisher, any for an admin)")
 	cmd.Flags().BoolVar(&replace, "replace", false, "replace a token of the same name")
 	return cmd
@@ -161,7 +163,7 @@ func (a *app) tokenAccountCommand() *cobra.Command {
 }
 
 func tokenTable() table {
-	return tableOf("NAME ROLE KINDS NAMESPACES EVENTS/S AGE", func(t *api.Token, now time.Time) []string {
+	return tableOf("NAME ROLE KINDS LABELS NAMESPACES EVENTS/S AGE", func(t *api.Token, now time.Time) []string {
 		var kinds, namespaces []string
 		if grant := t.Spec.Objects; grant != nil {
 			for _, kind := range grant.Kinds {
@@ -173,6 +175,7 @@ func tokenTable() table {
 		if t.Spec.Role != api.RoleViewer && t.Spec.Rate() > 0 {
 			rate = strconv.Itoa(t.Spec.Rate())
 		}
-		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), strings.Join(namespaces, ","), rate, age(t.CreationTimestamp, now)}
+		labels := strings.Join(t.Spec.ClusterLabels, ",")
+		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), labels, strings.Join(namespaces, ","), rate, age(t.CreationTimestamp, now)}
 	})
 }

@@ -18,6 +18,8 @@ type Identity struct {
 	Name    Sender           `json:"name,omitempty"`
 	Role    api.Role         `json:"role"`
 	Objects *api.ObjectGrant `json:"objects,omitempty"`
+	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them.
+	ClusterLabels []string `json:"clusterLabels,omitempty"`
 	// EventsPerSecond is left out where there is no limit.
 	EventsPerSecond int `json:"eventsPerSecond,omitempty"`
 }

@@ -19,9 +19,9 @@ func Events() []EventDescription {
 	return []EventDescription{
 		{TypeApply, "Store objects as one change. A publisher needs a grant.", nil},
 		{TypeDelete, "Delete objects, of which only kinds and names are read, as one change. A publisher needs a grant.", nil},
-		{TypeLabel, "Edit an object's labels. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
+		{TypeLabel, "Edit an object's labels. A publisher needs a grant: for a cluster, one that names each key.", reflect.TypeFor[MetadataEdit]()},
 		{TypeAnnotate, "Edit an object's annotations. A publisher needs a grant.", reflect.TypeFor[MetadataEdit]()},
-		{TypeClusterLabel, "Set and remove a cluster's labels. Any publisher may.", reflect.TypeFor[ClusterLabels]()},
+		{TypeClusterLabel, "Set and remove a cluster's labels. A publisher needs a grant that names each key.", reflect.TypeFor[ClusterLabels]()},
 		{TypeClusterRegister, "Add a cluster, or give it new credentials. A publisher needs a grant for the cluster and its Secret.", reflect.TypeFor[Registration]()},
 		{TypePause, "Start no work within a scope. For admins.", reflect.TypeFor[PauseRequest]()},
 		{TypeResume, "End the pause of a scope. For admins.", reflect.TypeFor[api.Scope]()},

@@ -37,12 +37,15 @@ type TokenSpec struct {
 	SHA256 string `json:"sha256"`
 	// Objects lets a publisher send the events that change stored objects.
 	Objects *ObjectGrant `json:"objects,omitempty"`
+	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them, with any event.
+	// If Objects names namespaces, the cluster must be in one.
+	ClusterLabels []string `json:"clusterLabels,omitempty"`
 	// EventsPerSecond is the lasting rate. Ten seconds' worth may come at once. The default is 100, and none for an admin.
 	EventsPerSecond int `json:"eventsPerSecond,omitempty"`
 }
 
 // ObjectGrant names the objects that a publisher may change: those of one of the kinds, in one of the namespaces.
-// A kind that has no namespace needs only to be among the kinds.
+// A kind that has no namespace needs only to be among the kinds. With no kinds, the namespaces only bound ClusterLabels.
 type ObjectGrant struct {
 	Kinds      []Kind   `json:"kinds"`
 	Namespaces []string `json:"namespaces,omitempty"`

@@ -55,7 +55,7 @@ func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (tokens.Holde
 }
 
 func whoami(w http.ResponseWriter, _ *http.Request, holder tokens.Holder) error {
-	identity := wire.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects}
+	identity := wire.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
 	if holder.Role != api.RoleViewer {
 		identity.EventsPerSecond = holder.Rate()
 	}

@@ -28,7 +28,7 @@ type parcel struct {
 }
 
 func sendsObjects(holder tokens.Holder) bool {
-	return holder.Role == api.RoleAdmin || holder.Objects != nil
+	return holder.Role == api.RoleAdmin || holder.Objects != nil && len(holder.Objects.Kinds) > 0
 }
 
 // readEvents reads any of the three modes of the HTTP binding.

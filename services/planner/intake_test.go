@@ -206,7 +206,7 @@ func TestDeepDataStopsNeitherThisPlannerNorTheNext(t *testing.T) {
 func TestAFloodIsRefusedAndHoldsUpNoOtherSender(t *testing.T) {
 	b := newBench(t)
 	b.store("", structured("edge", wire.TypeApply, edge))
-	b.store("", structured("token", wire.TypeApply, token("loud", `"role":"publisher","eventsPerSecond":1`)))
+	b.store("", structured("token", wire.TypeApply, token("loud", `"role":"publisher","clusterLabels":["n"],"eventsPerSecond":1`)))
 	const flood = 300
 	for i := range flood {
 		b.store("loud", labelling(fmt.Sprint(i), fmt.Sprint(i)))

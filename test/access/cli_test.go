@@ -86,7 +86,7 @@ func TestAChangeWhoseAnswerIsLostIsMadeOnce(t *testing.T) {
 
 func TestExamples(t *testing.T) {
 	s := newSite(t)
-	token := s.token("ci", "publisher --grant-kinds ConfigMap --grant-namespaces shop,default")
+	token := s.token("ci", "publisher --grant-kinds ConfigMap --grant-labels tier --grant-namespaces shop,default")
 	natsCLI := get(get(tools.Open())(s).Path(t.Context(), tools.NATSClient))(s)
 	try := func(command ...string) (string, error) {
 		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)

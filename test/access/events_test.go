@@ -150,7 +150,7 @@ func TestAnEventKeepsItsTrace(t *testing.T) {
 
 func TestARolloutIsDoneOnlyWhenItsWorkIs(t *testing.T) {
 	s := newSite(t)
-	token := s.token("billing", "publisher")
+	token := s.token("billing", "publisher --grant-labels a")
 	s.admin().pipe(cluster, "apply -f -")
 	s.want(s.post(token, "?until=rollout&wait=1", event("1", "dev.tender.cluster.label.v1", `{"name":"eu","set":{"a":"b"}}`)), http.StatusAccepted)
 

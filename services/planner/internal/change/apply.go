@@ -29,6 +29,7 @@ func (d *Draft) Apply(data []byte, prune string) {
 	}
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
+		d.nameLabels(key, each.Object.GetLabels(), nil)
 		if d.mayEdit(key) && d.mayReplace(each.Object) {
 			d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
 		}

@@ -22,7 +22,7 @@ type Draft struct {
 	// Force lets an apply or delete take objects from the bridge.
 	Force bool
 	// Grant bounds what a prune may delete, and decides what is Forbidden.
-	Grant Grant
+	Grant *Grant
 	// Overdue, if set, reports that triggers have had their time for the event.
 	Overdue func() bool
 	// partial says that a refusal concerns only its own object.
@@ -32,6 +32,8 @@ type Draft struct {
 	put     map[api.Key]*catalog.Entry
 	deleted map[api.Key]bool
 	verdict wire.Verdict
+	// namedLabels has the label keys that a publisher's event names, for each cluster.
+	namedLabels map[api.Key][]string
 	// generating is nil unless the draft bears on a trigger.
 	generating *generation
 }

@@ -1,20 +1,25 @@
 package change
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Grant reports whether the sender of an event may change an object. Nil allows all.
-type Grant func(api.Key) bool
-
-func (g Grant) allows(key api.Key) bool { return g == nil || g(key) }
+// Grant is what a publisher may change with one event. Nil allows all.
+type Grant struct {
+	objects api.ObjectGrant
+	// clusterLabels are the label keys that it may set on a cluster, and remove.
+	clusterLabels []string
+	// labelsOnly says that the event can change nothing but labels, so that a cluster need not be among the kinds.
+	labelsOnly bool
+}
 
 // GrantOf returns what a token may change with an event of a type. If it may not send the type at all, problem says so.
-func GrantOf(token *api.TokenSpec, t wire.Type) (grant Grant, problem string) {
-	objects := token.Objects
+func GrantOf(token *api.TokenSpec, t wire.Type) (grant *Grant, problem string) {
 	switch {
 	case token.Role == api.RoleAdmin:
 		return nil, ""
@@ -22,31 +27,58 @@ func GrantOf(token *api.TokenSpec, t wire.Type) (grant Grant, problem string) {
 		return nil, "a " + string(token.Role) + "'s token cannot send events"
 	case !t.IsTenders():
 		return nil, ""
-	case t == wire.TypeClusterLabel:
-		return func(key api.Key) bool {
-			return objects == nil || len(objects.Namespaces) == 0 || slices.Contains(objects.Namespaces, key.Namespace)
-		}, ""
-	case !slices.Contains([]wire.Type{wire.TypeApply, wire.TypeDelete, wire.TypeLabel, wire.TypeAnnotate, wire.TypeClusterRegister}, t):
-		return nil, "only an admin's token may send " + string(t)
-	case objects == nil:
-		return nil, "the token has no grant for objects, so it cannot send " + string(t)
 	}
-	return func(key api.Key) bool {
-		return key.Kind != api.KindToken && slices.Contains(objects.Kinds, key.Kind) &&
-			(!key.Kind.Namespaced() || slices.Contains(objects.Namespaces, key.Namespace))
-	}, ""
+	grant = &Grant{clusterLabels: token.ClusterLabels}
+	if token.Objects != nil {
+		grant.objects = *token.Objects
+	}
+	switch t {
+	case wire.TypeClusterLabel, wire.TypeLabel:
+		grant.labelsOnly = true
+	case wire.TypeApply, wire.TypeDelete, wire.TypeAnnotate, wire.TypeClusterRegister:
+		if len(grant.objects.Kinds) == 0 {
+			return nil, "the token has no grant for objects, so it cannot send " + string(t)
+		}
+	default:
+		return nil, "only an admin's token may send " + string(t)
+	}
+	return grant, ""
 }
 
-// Forbidden lists the objects that the event has named and the draft's grant does not cover. It must then be the whole
-// answer, since any other would tell what is stored there.
+func (g *Grant) allows(key api.Key) bool {
+	if g == nil {
+		return true
+	}
+	inNamespace := slices.Contains(g.objects.Namespaces, key.Namespace)
+	if g.labelsOnly && key.Kind == api.KindCluster && len(g.clusterLabels) > 0 {
+		return inNamespace || len(g.objects.Namespaces) == 0
+	}
+	return key.Kind != api.KindToken && slices.Contains(g.objects.Kinds, key.Kind) && (inNamespace || !key.Kind.Namespaced())
+}
+
+// nameLabels notes the labels that the event sets on a cluster or removes from it. Each needs the grant even if the
+// cluster is that way already, or the verdict would tell what is stored.
+func (d *Draft) nameLabels(object api.Key, set map[string]string, remove []string) {
+	if d.Grant == nil || object.Kind != api.KindCluster {
+		return
+	}
+	if d.namedLabels == nil {
+		d.namedLabels = map[api.Key][]string{}
+	}
+	d.namedLabels[object] = slices.AppendSeq(append(d.namedLabels[object], remove...), maps.Keys(set))
+}
+
+// Forbidden lists what the event asks for and the draft's grant does not cover. It must then be the whole answer,
+// since any other would tell what is stored there.
 func (d *Draft) Forbidden() (problems []wire.Problem) {
 	if d.Grant == nil {
 		return nil
 	}
 	seen := map[api.Key]bool{}
 	check := func(key api.Key) {
-		if !seen[key] && key.Kind.APIVersion() != "" && !d.Grant(key) {
-			seen[key], problems = true, append(problems, wire.Problem{Object: key, Message: "is outside the kinds and namespaces that the token is granted"})
+		if !seen[key] && key.Kind.APIVersion() != "" {
+			seen[key] = true
+			problems = append(problems, d.forbiddenOn(key)...)
 		}
 	}
 	for _, result := range d.verdict.Results {
@@ -56,4 +88,36 @@ func (d *Draft) Forbidden() (problems []wire.Problem) {
 		check(problem.Object)
 	}
 	return problems
+}
+
+func (d *Draft) forbiddenOn(key api.Key) (problems []wire.Problem) {
+	labels := d.namedLabels[key]
+	if d.Grant.allows(key) {
+		labels = slices.Concat(labels, d.droppedLabels(key))
+	} else {
+		problems = append(problems, wire.Problem{Object: key, Message: "is outside the kinds and namespaces that the token is granted"})
+	}
+	slices.Sort(labels)
+	for _, label := range slices.Compact(labels) {
+		if !slices.Contains(d.Grant.clusterLabels, label) {
+			message := fmt.Sprintf("the token has no grant to set or remove the label %.320q; an admin gives one with --grant-labels", label)
+			// One is enough to refuse, and an event may name thousands.
+			return slices.Insert(problems, 0, wire.Problem{Object: key, Field: "metadata.labels", Message: message})
+		}
+	}
+	return problems
+}
+
+// droppedLabels lists those that a stored cluster would lose, as it does when an apply leaves one out.
+func (d *Draft) droppedLabels(key api.Key) (dropped []string) {
+	old, next := d.stored.Get(key), d.put[key]
+	if key.Kind != api.KindCluster || old == nil || next == nil {
+		return nil
+	}
+	for label := range old.Object.GetLabels() {
+		if _, stays := next.Object.GetLabels()[label]; !stays {
+			dropped = append(dropped, label)
+		}
+	}
+	return dropped
 }

@@ -16,6 +16,7 @@ func (d *Draft) Label(edit wire.MetadataEdit) {
 		d.Refuse(edit.Object, "", "takes its labels from its profile")
 		return
 	}
+	d.nameLabels(edit.Object, edit.Set, edit.Remove)
 	entry := d.editable(edit.Object)
 	if entry == nil {
 		return

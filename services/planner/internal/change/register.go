@@ -27,6 +27,7 @@ func (d *Draft) Register(r wire.Registration) {
 		d.Refuse(key, "data.kubeconfig", "is required")
 		return
 	}
+	d.nameLabels(key, r.Labels, nil)
 	if !d.mayEdit(key) {
 		return
 	}
