@@ -20,6 +20,8 @@ type Profile struct {
 	Named    map[api.Key]bool
 	// Frozen keeps the profile on the clusters that it has, and Paused stops its work there.
 	Frozen, Paused bool
+	// DeleteVolumes consents to the deletion of the profile's volumes.
+	DeleteVolumes bool
 }
 
 // NewProfile reads the entry of a ClusterProfile or Profile.
@@ -33,6 +35,7 @@ func NewProfile(entry *Entry) *Profile {
 		Selector: labels.Nothing(), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
 	}
 	_, p.Paused = object.Annotations[api.AnnotationPaused]
+	p.DeleteVolumes = object.Annotations[api.AnnotationDeleteVolumes] == "true"
 	// An empty selector matches no cluster, unlike elsewhere in Kubernetes.
 	if selector, err := metav1.LabelSelectorAsSelector(p.Spec.ClusterSelector); err == nil && !selector.Empty() {
 		p.Selector = selector

@@ -21,6 +21,8 @@ type ForecastQuery struct {
 	Force bool   `json:"force,omitempty"`
 	// Diffs asks each cluster for a dry run.
 	Diffs bool `json:"diffs,omitempty"`
+	// Deletions asks for a dry run of only those steps that may delete something.
+	Deletions bool `json:"deletions,omitempty"`
 }
 
 // ForecastTime is how long fetches and dry runs may take together, and TrialTime the dry run on one cluster.
@@ -81,6 +83,8 @@ type Step struct {
 	Failure string `json:"failure,omitempty"`
 	// Objects are those that the dry run found to change.
 	Objects []ObjectStep `json:"objects,omitempty"`
+	// Major says that more than half of the unit's objects would go, which counts against the removal limit.
+	Major bool `json:"major,omitempty"`
 	// Hooks are those that Helm would run. No dry run tries them.
 	Hooks []Hook `json:"hooks,omitempty"`
 }
@@ -98,16 +102,26 @@ func (s Step) Fails() bool {
 	return s.Failure != "" || slices.ContainsFunc(s.Objects, func(o ObjectStep) bool { return o.Action == api.ActionError || o.Action == api.ActionConflict })
 }
 
+// The actions that only a forecast has.
+const (
+	// ActionReplace deletes an object and makes it again.
+	ActionReplace api.Action = "Replace"
+	// ActionLeave ends Tender's care of an object that is no longer wanted, and does not delete it.
+	ActionLeave api.Action = "Leave"
+)
+
 // ObjectStep is what would happen to one object.
 type ObjectStep struct {
 	ObjectID
-	// Action is Create, Update, Delete, Conflict or Error.
+	// Action is Create, Update, Replace, Delete, Leave, Conflict or Error.
 	Action  api.Action `json:"action"`
 	Message string     `json:"message,omitempty"`
 	// Diff counts in the forecast's Diffs, from 1.
 	Diff int `json:"diff,omitempty"`
 	// Destructive is set on the deletion of a Namespace, a CRD or a volume, which takes data along.
 	Destructive bool `json:"destructive,omitempty"`
+	// NeedsConsent is set on a volume that would be held until somebody consents.
+	NeedsConsent bool `json:"needsConsent,omitempty"`
 }
 
 // TrialSubject is where a worker answers a Trial.

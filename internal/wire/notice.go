@@ -19,6 +19,7 @@ const (
 	TypeClusterUp        Type = "dev.tender.cluster.up.v1"
 	TypeChangeRefused    Type = "dev.tender.change.refused.v1"
 	TypeRemovalHeld      Type = "dev.tender.removal.held.v1"
+	TypeRemovalDone      Type = "dev.tender.removal.done.v1"
 )
 
 // NoticeSubject is where notices of a type are stored, such as tender.notice.unit.failed.
@@ -50,6 +51,7 @@ func Notices() []NoticeDescription {
 		describeNotice[ClusterNotice](TypeClusterUp, "Clusters that were down answer again"),
 		describeNotice[RefusalNotice](TypeChangeRefused, "Events of one sender were refused, for one kind of reason"),
 		describeNotice[RemovalNotice](TypeRemovalHeld, "Removals wait for approval"),
+		describeNotice[CleanupNotice](TypeRemovalDone, "Objects that were no longer wanted have been deleted, or left in place"),
 	}
 }
 
@@ -132,4 +134,19 @@ type RemovalNotice struct {
 	Affected
 
 	Profiles []api.Key `json:"profiles"`
+	// Held names the first few objects that workers hold back, and says why.
+	Held []string `json:"held,omitempty"`
+}
+
+// CleanupNotice tells what became of objects that were no longer wanted. The counts are over all the clusters.
+type CleanupNotice struct {
+	Notice
+	Affected
+	Profiles     []api.Key `json:"profiles"`
+	DeletedCount int       `json:"deletedCount"`
+	// Deleted has the first few, such as "Deployment web/api".
+	Deleted   []string `json:"deleted,omitempty"`
+	LeftCount int      `json:"leftCount"`
+	// Left has the first few, each with the reason.
+	Left []string `json:"left,omitempty"`
 }

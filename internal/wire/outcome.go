@@ -33,6 +33,10 @@ type Outcome struct {
 	Release *ReleaseState `json:"release,omitempty"`
 	Drift   api.Drift     `json:"drift,omitzero"`
 	Preview *Preview      `json:"preview,omitempty"`
+	// Requests are the deletions that wait. Cleanup is what the work for Inputs has deleted and left, and outlasts the
+	// record in an outcome that is Removed.
+	Requests []DeletionRequest `json:"requests,omitempty"`
+	Cleanup  *Cleanup          `json:"cleanup,omitempty"`
 
 	// Change asked for Inputs, and TraceID names its trace.
 	Change  ChangeNumber `json:"change,omitempty"`
@@ -88,6 +92,10 @@ type Holding struct {
 	StaleSince ChangeNumber `json:"staleSince,omitempty"`
 	// Spared is set on a Namespace or CRD that holds what LeavePolicies has left. It is never deleted.
 	Spared bool `json:"spared,omitempty"`
+	// UnitSize is how many objects the unit wanted just before, which tells a major loss from an ordinary one.
+	UnitSize int `json:"unitSize,omitempty"`
+	// Permitted says that the object is no part of a major loss that has yet to be permitted.
+	Permitted bool `json:"permitted,omitempty"`
 	// Former is the mark of the unit that the object came from, which it carries until it is written again.
 	Former Owner `json:"former,omitempty"`
 	// Defines is the kind of a CustomResourceDefinition, as Kind.group.

@@ -24,6 +24,9 @@ type Plan struct {
 	// Probed says that the plan was made knowing the cluster's version, which selectors and templates may read.
 	Probed bool   `json:"probed,omitempty"`
 	Access Access `json:"access"`
+	// Server is the Identity that the cluster's probes have found. Twinned says that another registered cluster has the same.
+	Server  types.UID `json:"server,omitempty"`
+	Twinned bool      `json:"twinned,omitempty"`
 	// Withdrew is when the cluster last lost an add-on with no approval, which counts against the removal limit.
 	Withdrew time.Time `json:"withdrew,omitzero"`
 	// Retry is the last change that asked for the cluster to be probed at once.
@@ -91,6 +94,12 @@ type Job struct {
 	Untried bool `json:"untried,omitempty"`
 	// Withheld is the change since which the job's removals wait for approval.
 	Withheld ChangeNumber `json:"withheld,omitempty"`
+	// MassRemovals lists the units whose major losses, which a worker has reported, wait for approval.
+	MassRemovals []UnitID `json:"massRemovals,omitempty"`
+	// Consent is replaced and never edited, since like clusters share their jobs.
+	Consent *Consent `json:"consent,omitempty"`
+	// DeleteVolumes says that the profile consents to the deletion of its volumes ahead of time.
+	DeleteVolumes bool `json:"deleteVolumes,omitempty"`
 	// Asked is, in a restored plan, the last change that gave the job another revision to reach, or withdrew it.
 	Asked ChangeNumber `json:"asked,omitempty"`
 	// Approved is the last change that released the job's units which had diverged from a backup.

@@ -21,6 +21,10 @@ type Report struct {
 	Returned map[api.Key]PlanVersion `json:"returned,omitempty"`
 	// Failing lists the profiles that have a failed unit.
 	Failing []api.Key `json:"failing,omitempty"`
+	// Requests are the deletions that the worker holds back. Updating lists the profiles that may yet add to them: they
+	// had objects on the cluster when the plan came, and are not deployed as it says.
+	Requests []UnitRequest `json:"requests,omitempty"`
+	Updating []api.Key     `json:"updating,omitempty"`
 	// Surveyed is the change of the last restore that the cluster was compared with, and Diverged what waits since.
 	Surveyed ChangeNumber `json:"surveyed,omitempty"`
 	Diverged []Divergence `json:"diverged,omitempty"`

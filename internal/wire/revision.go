@@ -43,6 +43,8 @@ type Settings struct {
 type UnitID struct {
 	Feature api.Feature `json:"feature"`
 	Name    string      `json:"name"`
+	// Target is left out where LocalSuffix says the same, so that an ID equals the one in stored records and digests.
+	Target api.DeploymentType `json:"target,omitempty"`
 }
 
 func (id UnitID) String() string { return string(id.Feature) + "/" + id.Name }
@@ -50,17 +52,28 @@ func (id UnitID) String() string { return string(id.Feature) + "/" + id.Name }
 // LocalSuffix ends the name of a unit whose objects go to the management cluster.
 const LocalSuffix = " (Local)"
 
-// DeploymentType tells by the name alone, since a unit that its profile has dropped has nothing else.
+// DeploymentType says on which cluster the unit's objects are.
 func (id UnitID) DeploymentType() api.DeploymentType {
-	if strings.Contains(id.Name, LocalSuffix) {
+	switch {
+	case id.Target != "":
+		return id.Target
+	case strings.Contains(id.Name, LocalSuffix):
 		return api.DeploymentLocal
 	}
 	return api.DeploymentRemote
 }
 
+// For returns the ID of the unit of this name that has the given target.
+func (id UnitID) For(target api.DeploymentType) UnitID {
+	if id.DeploymentType() != target {
+		id.Target = target
+	}
+	return id
+}
+
 // Compare orders units by feature and name.
 func (id UnitID) Compare(other UnitID) int {
-	return cmp.Or(cmp.Compare(id.Feature, other.Feature), cmp.Compare(id.Name, other.Name))
+	return cmp.Or(cmp.Compare(id.Feature, other.Feature), cmp.Compare(id.Name, other.Name), cmp.Compare(id.Target, other.Target))
 }
 
 // Unit is the smallest thing with a status of its own. One of Release, Manifests and Checks is set.

@@ -16,6 +16,9 @@ const (
 // ExtensionApprove approves the removals that an admin's event causes, however many.
 const ExtensionApprove = "approve"
 
+// ExtensionDeleteVolumes, beside ExtensionApprove on a delete event, consents to the deletion of volumes too.
+const ExtensionDeleteVolumes = "deletevolumes"
+
 // Effects of steering.
 const (
 	Paused   Effect = "paused"
@@ -37,13 +40,21 @@ type Approval struct {
 	Through ChangeNumber `json:"through,omitempty"`
 	// Clusters, if set, has the approval refused if it would reach more than so many.
 	Clusters int `json:"clusters,omitempty"`
+	// Requests, if present, leaves out each listed removal whose Request is not among them.
+	Requests []Digest `json:"requests,omitzero"`
+	// Volumes, if set, makes this a consent to just these volumes, as far as no change after Through removes them.
+	// They need not be held yet.
+	Volumes []Grant `json:"volumes,omitempty"`
 }
 
 // Steering is the part of a change that acts on plans, and not on objects.
 type Steering struct {
 	// Approves says that the change's own removals are approved.
-	Approves bool      `json:"approves,omitempty"`
-	Approval *Approval `json:"approval,omitempty"`
+	Approves bool `json:"approves,omitempty"`
+	// DeletesVolumes says that this goes for their volumes too.
+	DeletesVolumes bool      `json:"deletesVolumes,omitempty"`
+	Approval       *Approval `json:"approval,omitempty"`
+	Grants         []Grant   `json:"grants,omitempty"`
 	// Retry lists the pairs to try again now. One with no profile is a cluster to probe.
 	Retry []api.Scope `json:"retry,omitempty"`
 }
@@ -76,4 +87,6 @@ type Removal struct {
 	Examples []api.Key `json:"examples"`
 	// Reason is set if the units wait since a restore, and may be written as well as removed. It is that of the first.
 	Reason string `json:"reason,omitempty"`
+	// Request is set if a worker holds back only some objects of the unit.
+	Request *DeletionRequest `json:"request,omitempty"`
 }

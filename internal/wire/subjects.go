@@ -141,7 +141,7 @@ func ReportSubject(cluster api.Key) string {
 // OutcomeSubject holds a unit's last outcome.
 func OutcomeSubject(cluster, profile api.Key, unit UnitID) string {
 	return fmt.Sprintf("tender.outcome.%d.%s.%s.%s",
-		Partition(cluster), clusterToken(cluster), token(profile.Path()), token(unit.String()))
+		Partition(cluster), clusterToken(cluster), token(profile.Path()), token(unit.String()+string(unit.Target)))
 }
 
 // clusterToken keeps a Cluster API Cluster apart from a SveltosCluster of the same name.

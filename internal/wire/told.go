@@ -37,6 +37,8 @@ type ToldCluster struct {
 	Through PlanVersion `json:"through,omitempty"`
 	Open    []api.Key   `json:"open,omitempty"`
 	Down    bool        `json:"down,omitempty"`
+	// Cleaned is the time of the last Cleanup that was told.
+	Cleaned time.Time `json:"cleaned,omitzero"`
 	// Pairs has the profiles of which there is more to say.
 	Pairs map[api.Key]ToldPair `json:"pairs,omitempty"`
 }
@@ -49,6 +51,8 @@ type ToldPair struct {
 	Repaired time.Time `json:"repaired,omitzero"`
 	// Withheld is that of the job when its removal was told to be held.
 	Withheld ChangeNumber `json:"withheld,omitempty"`
+	// Requests sums up the workers' requests that were told to be held.
+	Requests Digest `json:"requests,omitempty"`
 }
 
 // ToldFailure is a unit that was told to have failed, and not yet to have recovered.

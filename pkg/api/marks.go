@@ -31,3 +31,6 @@ const SecretTypeProfile = "addons.projectsveltos.io/cluster-profile"
 
 // LabelOwnCRD marks a CRD that is Tender's although its kind is not, so that the bridge may write its objects' status.
 const LabelOwnCRD = "tender.dev/own-crd"
+
+// AnnotationDeleteVolumes, set to "true" on a profile, consents ahead of time to the deletion of its volumes.
+const AnnotationDeleteVolumes = "tender.dev/delete-volumes"

@@ -82,6 +82,9 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 	for i := range units {
 		unit, err := entry(i)
 		unit.ID.Feature = feature
+		if unit.ID.Name != "" {
+			unit.ID = unit.ID.For(r.targetOf(feature, i))
+		}
 		units[i] = r.seal(unit, i, cmp.Or(r.shared, err))
 	}
 	// As in Sveltos, what goes to the management cluster comes first.
@@ -90,6 +93,19 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 	r.addChecks(wire.UnitID{Feature: feature, Name: wire.PreDeployChecks}, r.spec.PreDeployChecks, units)
 	r.revision.Units = append(r.revision.Units, units...)
 	r.addChecks(wire.UnitID{Feature: feature, Name: wire.ValidateHealths}, r.spec.ValidateHealths, units)
+}
+
+// targetOf says on which cluster an entry of one of the profile's lists is deployed.
+func (r *resolution) targetOf(feature api.Feature, index int) api.DeploymentType {
+	var target api.DeploymentType
+	switch feature {
+	case api.FeatureResources:
+		target = r.spec.PolicyRefs[index].DeploymentType
+	case api.FeatureKustomize:
+		target = r.spec.KustomizationRefs[index].DeploymentType
+	default:
+	}
+	return cmp.Or(target, api.DeploymentRemote)
 }
 
 // seal gives a unit a name of its own, and either its digest or its hold.

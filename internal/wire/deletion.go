@@ -1,0 +1,115 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// HoldReason says why a deletion waits.
+type HoldReason string
+
+// The reasons.
+const (
+	// HoldMajor is for more than half of a unit's objects. The planner permits that, unless it is part of a mass removal.
+	HoldMajor HoldReason = "Major"
+	// HoldVolume is for objects that take a volume's data along.
+	HoldVolume HoldReason = "Volume"
+	// HoldFinalizer is for custom resources that are being deleted. The workloads that leave with them wait too.
+	HoldFinalizer HoldReason = "Finalizer"
+)
+
+// DeletionRequest is some deletions of one unit that a worker holds back, all for one reason.
+type DeletionRequest struct {
+	Reason HoldReason `json:"reason"`
+	// ID is a digest of the unit, the reason and all the objects. Clusters that ask for the same have the same.
+	ID Digest `json:"id"`
+	// Objects has only the first few of a major loss, and Count says how many there are.
+	Objects []ObjectID `json:"objects"`
+	Count   int        `json:"count"`
+	// Finalizers are those that the custom resources still have.
+	Finalizers []string `json:"finalizers,omitempty"`
+}
+
+// UnitRequest is a DeletionRequest in a cluster's Report.
+type UnitRequest struct {
+	Profile api.Key `json:"profile"`
+	Unit    UnitID  `json:"unit"`
+	DeletionRequest
+}
+
+// Consent is what a job may delete without asking again. It ends when the job is given other work.
+type Consent struct {
+	// Change is the one that was sent with --yes. It covers each major loss that it has caused.
+	Change ChangeNumber `json:"change,omitempty"`
+	// Volumes says that the change was a `tender delete --yes`, which covers their volumes too.
+	Volumes bool `json:"volumes,omitempty"`
+	// Units are those whose removal the planner has counted, or somebody has approved.
+	Units []UnitID `json:"units,omitempty"`
+	// Requests are the major losses that the planner has permitted, or somebody has approved.
+	Requests []Digest `json:"requests,omitempty"`
+	// Objects are the volumes that may go, and the custom resources that need not be waited for.
+	Objects []ObjectID `json:"objects,omitempty"`
+}
+
+// Grants reports whether the consent answers a request by name. It may be nil.
+func (c *Consent) Grants(request DeletionRequest) bool {
+	if c == nil {
+		return false
+	}
+	if request.Reason == HoldMajor {
+		return slices.Contains(c.Requests, request.ID)
+	}
+	return !slices.ContainsFunc(request.Objects, func(id ObjectID) bool { return !slices.Contains(c.Objects, id) })
+}
+
+// AwaitsApproval reports whether `tender approve` would answer a request of one of the job's units.
+func (j *Job) AwaitsApproval(unit UnitID, request DeletionRequest) bool {
+	return !j.Consent.Grants(request) && (request.Reason != HoldMajor || slices.Contains(j.MassRemovals, unit))
+}
+
+// Grant adds to the consent of one profile's jobs on some clusters.
+type Grant struct {
+	Profile  api.Key    `json:"profile"`
+	Clusters []api.Key  `json:"clusters"`
+	Request  Digest     `json:"request,omitempty"`
+	Objects  []ObjectID `json:"objects,omitempty"`
+}
+
+// Cleanup says what became of the objects that a unit no longer wanted. It is replaced and never edited.
+type Cleanup struct {
+	// Time is when it last grew.
+	Time time.Time `json:"time"`
+	// Deleted and Left have the first few, and the counts say how many there are.
+	Deleted      []ObjectID   `json:"deleted,omitempty"`
+	DeletedCount int          `json:"deletedCount,omitempty"`
+	Left         []LeftObject `json:"left,omitempty"`
+	LeftCount    int          `json:"leftCount,omitempty"`
+}
+
+// LeftObject is an object that stays on its cluster, and that its unit no longer answers for.
+type LeftObject struct {
+	ObjectID
+	// Reason completes a sentence such as "It was left, because ...".
+	Reason string `json:"reason"`
+	// Container says that it is a Namespace or CRD, which was left for what it may hold.
+	Container bool `json:"container,omitempty"`
+}
+
+func (l LeftObject) String() string { return l.ObjectID.String() + " was left, because " + l.Reason }
+
+// TwinsSubject is where the planner says which registered clusters are one API server.
+const TwinsSubject = "tender.twins"
+
+// TwinsQuery asks for the registrations of one cluster's API server, that cluster included.
+type TwinsQuery struct {
+	Cluster api.Key `json:"cluster"`
+}
+
+// Twin says where one registration's latest plan is.
+type Twin struct {
+	Cluster api.Key     `json:"cluster"`
+	Shard   Shard       `json:"shard"`
+	Version PlanVersion `json:"version"`
+}
