@@ -56,13 +56,13 @@ func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return b.borrow(ctx, digest)
 		} else if err != nil {
-			return nil, fmt.Errorf("fetch content %s: %w", digest, err)
+			return nil, fmt.Errorf("fetch content: %w", err)
 		}
 		pieces, _ = strconv.Atoi(piece.Header.Get("ce-pieces"))
 		data = append(data, piece.Data...)
 	}
 	if wire.Sum(data) != digest {
-		return nil, fmt.Errorf("%w %s: what it holds is damaged", ErrNoBlob, digest)
+		return nil, fmt.Errorf("%w: what it holds is damaged", ErrNoBlob)
 	}
 	return slices.Clip(data), nil
 }

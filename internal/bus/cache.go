@@ -54,7 +54,7 @@ func (c *Cache[T]) Get(ctx context.Context, digest wire.Digest) (T, error) {
 		}
 		value, err := c.decode(data)
 		if err != nil {
-			return nil, fmt.Errorf("read content %s: %w", digest, err)
+			return nil, fmt.Errorf("read content: %w", err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()

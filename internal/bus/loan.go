@@ -36,7 +36,7 @@ func (b *Bus) borrow(ctx context.Context, digest wire.Digest) ([]byte, error) {
 	inbox := b.conn.NewInbox()
 	data, err := Await[[]byte](ctx, b, inbox, func() error { return b.conn.PublishRequest(wire.LoanSubject(digest), inbox, nil) })
 	if err != nil || wire.Sum(*data) != digest {
-		return nil, fmt.Errorf("%w %s", ErrNoBlob, digest)
+		return nil, ErrNoBlob
 	}
 	return *data, nil
 }

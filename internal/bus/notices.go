@@ -17,11 +17,18 @@ func (m Message) Notice() wire.NoticeEvent {
 	if err != nil {
 		at = m.Time.UTC()
 	}
+	data := m.Data
+	if !m.Screened() {
+		data = wire.ScreenNotice(m.Type(), data)
+	}
 	return wire.NoticeEvent{
 		SpecVersion: m.Get("specversion"), ID: m.Get("id"), Source: m.Get("source"), Type: m.Type(), Subject: m.Get("subject"), Time: at,
-		DataContentType: m.Get("datacontenttype"), Traceparent: m.Get("traceparent"), Data: m.Data,
+		DataContentType: m.Get("datacontenttype"), Traceparent: m.Get("traceparent"), Data: data,
 	}
 }
+
+// Screened reports whether a notice, or a record of notices, is known to quote no Secret.
+func (m Message) Screened() bool { return m.Get(wire.AttributeScreened) != "" }
 
 // LastNoticeBefore is the sequence after which every notice was stored at or after a time.
 func (b *Bus) LastNoticeBefore(ctx context.Context, at time.Time) (uint64, error) {

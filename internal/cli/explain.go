@@ -19,6 +19,7 @@ const screenBlockers = 12
 func (a *app) explainCommand() *cobra.Command {
 	var namespace namespaceFlag
 	var output format
+	var reveal bool
 	cmd := &cobra.Command{
 		Use:   "explain PROFILE CLUSTER",
 		Short: "Say why a cluster has a profile or not, and what that waits for",
@@ -39,11 +40,16 @@ func (a *app) explainCommand() *cobra.Command {
 				if err := errors.Join(errProfile, errCluster); err != nil {
 					return err
 				}
-				return show(cmd.Context(), a, c, output, wire.AskExplanation, wire.ExplanationQuery{Profile: profile, Cluster: cluster}, (*page).explanation)
+				query := wire.ExplanationQuery{Profile: profile, Cluster: cluster}
+				if reveal {
+					return show(cmd.Context(), a, c, output, wire.AskWithheld, query, (*page).revelation)
+				}
+				return show(cmd.Context(), a, c, output, wire.AskExplanation, query, (*page).explanation)
 			})
 		},
 	}
 	namespace.registerOptional(cmd)
+	cmd.Flags().BoolVar(&reveal, "reveal", false, "add the whole of each message that may quote a Secret (admins only)")
 	output.register(cmd, "wide, which adds each unit's objects and recent outcomes, json or yaml")
 	return cmd
 }
@@ -85,6 +91,17 @@ func (p *page) explanation(e wire.Explanation) {
 	if p.table(0, rows); p.whole {
 		for _, u := range e.Units {
 			p.unit(u)
+		}
+	}
+}
+
+func (p *page) revelation(r wire.Revelation) {
+	p.explanation(r.Explanation)
+	for _, withheld := range r.Withheld {
+		p.gap()
+		p.sentence(0, "%s %s, in full:", withheld.Unit.Feature, withheld.Unit.Name)
+		for line := range strings.Lines(withheld.Text) {
+			p.sentence(2, "%s", line)
 		}
 	}
 }

@@ -49,10 +49,15 @@ func (c *Client) Annotate(ctx context.Context, edit wire.MetadataEdit) (wire.Ver
 
 // List returns objects, with their status.
 func (c *Client) List(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
-	if query.Kind.Confidential() {
+	if query.Kind != "" && query.Kind.Confidential() {
 		return Ask(ctx, c, wire.AskSecrets, query)
 	}
-	return Ask(ctx, c, wire.AskList, query)
+	listing, err := Ask(ctx, c, wire.AskList, query)
+	// The gateway conceals nothing from an admin, but on NATS the status service cannot tell who asks.
+	if listing.Concealed && c.remote == nil && c.login.confined == "" {
+		return Ask(ctx, c, wire.AskSecrets, query)
+	}
+	return listing, err
 }
 
 // Progress says what is not done yet.

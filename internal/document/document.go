@@ -7,6 +7,8 @@ package document
 import (
 	"errors"
 	"fmt"
+
+	"github.com/tenderfleet/tender/internal/redact"
 )
 
 // Origin is where a document was written.
@@ -141,9 +143,12 @@ type lineError struct {
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.problem) }
 
+// Public implements the interface of package redact.
+func (e *lineError) Public() string { return e.Error() }
+
 func inFile(file string, err error) error {
 	if _, hasLine := errors.AsType[*lineError](err); hasLine {
-		return fmt.Errorf("%s, %w", file, err)
+		return redact.Errorf("%s, %w", redact.Safe(file), err)
 	}
-	return fmt.Errorf("%s: %w", file, err)
+	return redact.Errorf("%s: %w", redact.Safe(file), err)
 }

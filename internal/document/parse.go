@@ -91,15 +91,15 @@ func explainYAML(text string, err error) error {
 		}
 	}
 	switch {
+	case strings.HasPrefix(problem, "unknown anchor"):
+		// The name may be a password that begins with a star.
+		problem = "an alias names no anchor; quote text that begins with *"
 	case strings.Contains(near, "\u00a0"):
 		problem += "; this line or the one above has a no-break space, as text from a web page often does"
 	case strings.Contains("\n"+near, "\n```"):
 		problem += "; remove the ``` lines of Markdown"
 	case strings.HasPrefix(strings.TrimSpace(text), "//"):
 		problem += "; JSON has no comments, and those of YAML begin with #"
-	case strings.HasPrefix(problem, "unknown anchor"):
-		// The name may be a password that begins with a star.
-		problem = "an alias names no anchor; quote text that begins with *"
 	case strings.Contains(problem, "cannot start any token"):
 		problem += "; indent with spaces, not tabs, and quote text that begins with @, ` or %"
 	case strings.Contains(problem, "expected key"), strings.Contains(problem, "expected '-'"),

@@ -49,19 +49,39 @@ func (d *described) Public() string { return d.public }
 // describer is an error that knows which of its words are free of secrets.
 type describer interface{ Public() string }
 
+// summariser is an error that knows where a third party's text arose.
+type summariser interface{ Summary() string }
+
 // Public is the text of an error as far as it is known to be free of secrets.
 func Public(err error) string { return Known{}.Public(err) }
 
-// Known is what a rendering with decoys has found out about a unit. The zero value knows nothing.
+// Known is what a rendering with decoys has found out about a unit.
 type Known struct {
 	// Keys are the keys of maps that do not come from a Secret.
 	Keys map[string]bool
-	// Unnamed are the objects whose names do.
-	Unnamed []wire.ObjectID
+	// Objects and Hooks are those whose names do not either. With no map, all objects are named.
+	Objects map[wire.ObjectID]bool
+	Hooks   []wire.Hook
+}
+
+// AddKeys takes the keys of all the maps in decoded JSON.
+func (k Known) AddKeys(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			k.Keys[key] = true
+			k.AddKeys(field)
+		}
+	case []any:
+		for _, item := range value {
+			k.AddKeys(item)
+		}
+	}
 }
 
 // Public is the text of an error as far as it is known to be free of secrets.
 func (k Known) Public(err error) string {
+	whole := err.Error()
 	switch err := err.(type) { //nolint:errorlint // Each link of the chain has its own say.
 	case *worded:
 		args := make([]any, len(err.args))
@@ -71,6 +91,8 @@ func (k Known) Public(err error) string {
 		return fmt.Errorf(err.format, args...).Error()
 	case describer:
 		return err.Public()
+	case summariser:
+		return joined(err.Summary(), k.schemaFields(whole), phrasesIn(whole))
 	case apierrors.APIStatus:
 		return k.refusal(err.Status())
 	case interface{ Unwrap() []error }:
@@ -82,12 +104,12 @@ func (k Known) Public(err error) string {
 	}
 	cause := errors.Unwrap(err)
 	if cause == nil {
-		return k.foreign(err.Error())
+		return k.foreign(whole)
 	}
 	// Of a wrapper that somebody else has worded, only what is recognised stays.
-	around := strings.Replace(err.Error(), cause.Error(), "", 1)
-	if place := k.place(err.Error()); place != "" && around != "" {
-		return k.foreign(err.Error())
+	around := strings.Replace(whole, cause.Error(), "", 1)
+	if around != "" && k.place(whole) != "" {
+		return k.foreign(whole)
 	}
 	return joined(phrasesIn(around), k.Public(cause))
 }
@@ -106,10 +128,11 @@ func (k Known) argument(arg any) any {
 
 // Name is an object's identity as it may be shown.
 func (k Known) Name(id wire.ObjectID) wire.ObjectID {
-	if slices.Contains(k.Unnamed, id) {
-		return id.Unnamed()
+	isHook := slices.ContainsFunc(k.Hooks, func(hook wire.Hook) bool { return hook.Kind == id.Kind && hook.Name == id.Name })
+	if k.Objects == nil || k.Objects[id] || isHook {
+		return id
 	}
-	return id
+	return id.Unnamed()
 }
 
 // literal prints as it is under any verb, %w included.

@@ -77,11 +77,15 @@ func (k Known) place(text string) string {
 	if !schemaFault.MatchString(text) {
 		return templateFault.FindString(text)
 	}
+	return joined("values don't meet the chart's schema", k.schemaFields(text))
+}
+
+func (k Known) schemaFields(text string) string {
 	var fields []string
 	for _, match := range schemaField.FindAllStringSubmatch(text, mostFields) {
 		fields = append(fields, k.path(match[1], false))
 	}
-	return joined("values don't meet the chart's schema", strings.Join(fields, ", "))
+	return strings.Join(fields, ", ")
 }
 
 const mostFields = 5

@@ -25,6 +25,14 @@ func (e *lineError) Error() string {
 	return fmt.Sprintf("template %s, line %d: %s", e.name, e.line, e.message)
 }
 
+// Summary leaves out the message, which may quote the template itself, and that may be a Secret's.
+func (e *lineError) Summary() string {
+	if e.line == 0 {
+		return "template " + e.name
+	}
+	return fmt.Sprintf("template %s, line %d", e.name, e.line)
+}
+
 // text/template has no structured errors, so its wording is taken apart here and pinned by tests.
 var (
 	located   = regexp.MustCompile(`(?s)^template: \(root\):(\d+)(?::\d+)?: (?:executing ".*?" at <(.*?)>: )?(.*)$`)

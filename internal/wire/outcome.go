@@ -46,6 +46,12 @@ type Outcome struct {
 	History []api.Conclusion `json:"history,omitempty"`
 	// Confidential says that the unit was made with a Secret's values, which the status of its objects may quote.
 	Confidential bool `json:"confidential,omitempty"`
+	// MakesSecrets says that Secrets are among its objects, whose values such a status may quote too.
+	MakesSecrets bool `json:"makesSecrets,omitempty"`
+	// Withheld is the whole of what Message and Preview give only in part. It may quote a Secret.
+	Withheld string `json:"withheld,omitempty"`
+	// Screened is set on every outcome but those of the first release. See Screen.
+	Screened bool `json:"screened,omitempty"`
 }
 
 // Inputs identifies what is asked of a unit.
@@ -120,6 +126,8 @@ type ReleaseState struct {
 	Version    string `json:"version"`
 	AppVersion string `json:"appVersion,omitempty"`
 	Icon       string `json:"icon,omitempty"`
+	// Confidential says that the revision's values may hold a Secret's, so that their digest is not for viewers.
+	Confidential bool `json:"confidential,omitempty"`
 }
 
 // Preview is what a unit in DryRun would do.

@@ -47,6 +47,7 @@ func Questions() []Description {
 		AskMatrix.describe(),
 		AskGraph.describe(),
 		AskExplanation.describe(),
+		AskWithheld.describe(),
 		AskNames.describe(),
 		AskNotices.describe(),
 	}

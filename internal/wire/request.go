@@ -27,7 +27,7 @@ type ClusterLabels struct {
 // The questions about objects and their work.
 var (
 	AskList     = Question[ListQuery, Listing]{"objects", api.RoleViewer, "Objects of one kind, with their status"}
-	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects of a kind that only an admin may read: Secret (the default), Token, WebhookSink or Resource"}
+	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects with nothing hidden, also of the kinds that only an admin may read, such as Secret (the default)"}
 	AskProgress = Question[ProgressQuery, Progress]{"progress", api.RoleViewer, "What is not done yet, in the fleet or of one change"}
 )
 
@@ -69,6 +69,8 @@ type Listing struct {
 	Total int `json:"total"`
 	// Continue is set if there is another page.
 	Continue string `json:"continue,omitempty"`
+	// Concealed says that the credentials in some addresses are hidden. The question secrets gives them to an admin.
+	Concealed bool `json:"concealed,omitempty"`
 }
 
 // ProgressQuery asks how far the fleet, or one change, has come.

@@ -113,6 +113,8 @@ type Hold struct {
 	// State is Pending while a source is fetched, Provisioned if an optional one cannot be, and else Failed.
 	State   api.State `json:"state"`
 	Message string    `json:"message"`
+	// Withheld is the whole message, if that may quote a Secret.
+	Withheld string `json:"withheld,omitempty"`
 	// Retried says that the planner tries again by itself.
 	Retried bool `json:"retried,omitempty"`
 	// Unnamed says that even the unit's name could not be rendered, so it may be any of the profile's earlier units.

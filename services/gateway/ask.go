@@ -26,14 +26,20 @@ func (g *gateway) ask(question wire.Description) handler {
 		if err := readQuery(w, r, holder.Role, query); err != nil {
 			return err
 		}
-		if list, ok := query.(*wire.ListQuery); ok && list.Kind.Confidential() && holder.Role != api.RoleAdmin {
-			return refuse(wire.Forbidden, "only an admin may read a %s", list.Kind)
+		asked := question
+		if list, ok := query.(*wire.ListQuery); ok && list.Kind.APIVersion() != "" {
+			switch {
+			case holder.Role == api.RoleAdmin:
+				asked = wire.AskSecrets.Describe()
+			case list.Kind.Confidential():
+				return refuse(wire.Forbidden, "only an admin may read a %s", list.Kind)
+			}
 		}
 		asker := holder.Name
 		if holder.Role == api.RoleAdmin {
 			asker = ""
 		}
-		answer, err := client.Relay(r.Context(), g.client, question, asker, query)
+		answer, err := client.Relay(r.Context(), g.client, asked, asker, query)
 		switch refusal, refused := errors.AsType[bus.Refusal](err); {
 		case errors.Is(err, wire.ErrNotFound):
 			return refuse(wire.Unknown, "%s", refusal)

@@ -70,7 +70,7 @@ func (r *replica) fetcher(ctx context.Context) fleet.Revisions {
 		revision, err := r.revisions.Get(ctx, digest)
 		if err != nil {
 			lacking[digest], storeFailed = true, !errors.Is(err, bus.ErrNoBlob)
-			r.log.Debug("cannot fetch a revision", "digest", digest, "error", err)
+			r.log.Debug("cannot fetch a revision", "error", err)
 			return nil
 		}
 		return revision

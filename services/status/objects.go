@@ -10,16 +10,22 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // list is open to viewers.
 func (r *replica) list(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
-	if query.Kind.Confidential() {
+	if query.Kind.APIVersion() != "" && query.Kind.Confidential() {
 		return wire.Listing{}, fmt.Errorf("only an admin may read a %s, by asking for %q", query.Kind, wire.AskSecrets.Name)
 	}
-	return r.listAny(ctx, query)
+	listing, err := r.listAny(ctx, query)
+	for i, item := range listing.Items {
+		shown, hidden := redact.Addresses(query.Kind, item)
+		listing.Items[i], listing.Concealed = shown, listing.Concealed || hidden
+	}
+	return listing, err
 }
 
 func (r *replica) listSecrets(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {

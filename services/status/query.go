@@ -52,6 +52,11 @@ func (r *replica) explanation(ctx context.Context, query wire.ExplanationQuery) 
 	return answer, err
 }
 
+func (r *replica) withheld(ctx context.Context, query wire.ExplanationQuery) (answer wire.Revelation, err error) {
+	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Reveal, query, &answer)
+	return answer, err
+}
+
 func (r *replica) names(ctx context.Context, query wire.NamesQuery) (answer wire.Names, err error) {
 	_, err = ask(ctx, r, query.Freshness, r.fleet.Names, query, &answer)
 	return answer, err

@@ -85,9 +85,15 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error,
 	case wire.TypeSource:
 		return pass(m, r.fleet.Source)
 	case wire.TypeOutcome:
-		return pass(m, r.fleet.Outcome)
+		return pass(m, func(o *wire.Outcome) {
+			o.Screen()
+			r.fleet.Outcome(o)
+		})
 	case wire.TypeReport:
-		return pass(m, r.fleet.Report)
+		return pass(m, func(report *wire.Report) {
+			report.Connection.Screen()
+			r.fleet.Report(report)
+		})
 	case wire.TypeWorker:
 		return pass(m, r.fleet.Worker)
 	case wire.TypeSink:

@@ -65,7 +65,7 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 		bus.Serve(ctx, r.bus, wire.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
 		bus.Serve(ctx, r.bus, wire.AskOverview.Subject(), r.overview), bus.Serve(ctx, r.bus, wire.AskMatrix.Subject(), r.matrix),
 		bus.Serve(ctx, r.bus, wire.AskGraph.Subject(), r.graph), bus.Serve(ctx, r.bus, wire.AskExplanation.Subject(), r.explanation),
-		bus.Serve(ctx, r.bus, wire.AskNotices.Subject(), r.listNotices),
+		bus.Serve(ctx, r.bus, wire.AskNotices.Subject(), r.listNotices), bus.Serve(ctx, r.bus, wire.AskWithheld.Subject(), r.withheld),
 	)
 	if err != nil {
 		return err

@@ -78,9 +78,21 @@ func (t *teller) load(ctx context.Context) (told map[api.Key]*wire.ToldCluster, 
 	t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Told, Handle: func(m bus.Message) error {
 		var err error
 		if m.Type() == wire.TypeOutbox {
-			err = bus.Handle(m, func(stored *wire.Outbox) error { outbox = *stored; return nil })
+			err = bus.Handle(m, func(stored *wire.Outbox) error {
+				if !m.Screened() {
+					stored.Screen()
+				}
+				outbox = *stored
+				return nil
+			})
 		} else {
-			err = bus.Handle(m, func(partition *wire.Told) error { maps.Copy(told, partition.Clusters); return nil })
+			err = bus.Handle(m, func(partition *wire.Told) error {
+				if !m.Screened() {
+					partition.Screen()
+				}
+				maps.Copy(told, partition.Clusters)
+				return nil
+			})
 		}
 		if err != nil {
 			t.log.Warn("skipped a message that cannot be read; some notices may come again", "error", err)
@@ -143,6 +155,9 @@ func (t *teller) send(ctx context.Context, outbox wire.Outbox, told map[int]wire
 	for partition, clusters := range told {
 		messages = append(messages, bus.Compose(ctx, t.bus, wire.ToldSubject(partition), wire.TypeTold, clusters))
 	}
+	for _, m := range messages {
+		m.Set(wire.AttributeScreened, "true")
+	}
 	if t.last, err = t.bus.Append(ctx, t.last, messages...); err != nil {
 		return err
 	}
@@ -185,6 +200,7 @@ func (t *teller) notices(ctx context.Context, letters []wire.Letter) []bus.Messa
 	for i, letter := range letters {
 		m := bus.Compose(telemetry.Continue(ctx, telemetry.Parse(letter.Trace, "")), t.bus, wire.NoticeSubject(letter.Type), letter.Type, letter.Body)
 		m.Set("id", letter.ID)
+		m.Set(wire.AttributeScreened, "true")
 		m.Set("time", letter.Time.UTC().Format(time.RFC3339Nano))
 		messages[i] = m
 	}

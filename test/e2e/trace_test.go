@@ -177,7 +177,9 @@ func TestTraceOfAFailingFanOutIsBounded(t *testing.T) {
 	f.stopAll()
 
 	spans := collector.Spans().In(trace)
-	failed := spans.Named("unit").Where(func(s sandbox.Span) bool { return s.Failed && strings.Contains(s.Error, `Invalid value: "***"`) })
+	failed := spans.Named("unit").Where(func(s sandbox.Span) bool {
+		return s.Failed && strings.Contains(s.Error, "spec.externalName: Invalid value")
+	})
 	equal(f, "jobs", len(spans.Named("job")), detailed)
 	equal(f, "writes", len(spans.Named("PATCH")), detailed*attempts)
 	equal(f, "failed attempts", len(failed), clusters*attempts)

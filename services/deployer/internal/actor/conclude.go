@@ -64,6 +64,7 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 	r.address(o)
 	attempts := o.Attempts
 	o.State, o.Message, o.Attempts, o.NextRetry = api.StateProvisioned, r.task.Note, 0, time.Time{}
+	o.Withheld = r.task.Withheld()
 	if err == nil {
 		return
 	}
@@ -89,6 +90,7 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 func (r *run) address(o *wire.Outcome) {
 	if o.Inputs != r.task.Inputs {
 		o.Inputs, o.Message, o.Attempts, o.NextRetry = r.task.Inputs, "", 0, time.Time{}
+		o.Withheld = ""
 		o.Change, o.TraceID = r.change, r.traceID
 	} else if r.rollout != nil && o.State == api.StateFailed {
 		// A later change, such as a retry, has asked for the same again.

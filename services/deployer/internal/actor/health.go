@@ -88,7 +88,10 @@ func (r *run) concludeHealth(o *wire.Outcome) {
 	case o.Inputs.DryRun || o.Inputs.Leaving:
 		o.Health = nil
 	case r.begun:
-		o.Confidential = r.task.Confidential() || o.Confidential && o.State != api.StateProvisioned
+		// Until a new rendering is deployed whole, the cluster has what an earlier one was made with.
+		earlier := o.State != api.StateProvisioned || r.task.KeptRevision(o)
+		o.Confidential = r.task.Confidential() || o.Confidential && earlier
+		o.MakesSecrets = r.task.MakesSecrets() || o.MakesSecrets && earlier
 		o.Health, r.remember(r.key).damper = readiness.Of(o, r.look(r.key.Unit)), readiness.Damper{}
 	}
 }

@@ -50,6 +50,7 @@ func (a *Actor) amended(key ledger.Key, change func(*wire.Outcome)) *wire.Outcom
 
 // keep changes the record in memory alone.
 func (a *Actor) keep(o *wire.Outcome) {
+	o.Screened = true
 	a.outcomes.Record(o)
 	a.packedOutcomes = nil
 	a.noteMoved(o.Profile)

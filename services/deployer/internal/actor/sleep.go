@@ -89,7 +89,7 @@ func (a *Actor) awaken() error {
 	outcomes := progress.Outcomes{}
 	var err error
 	for _, some := range a.packedOutcomes {
-		err = cmp.Or(err, unpack(some, wire.Decode[wire.Outcome], outcomes.Record))
+		err = cmp.Or(err, unpack(some, wire.DecodeOutcome, outcomes.Record))
 	}
 	if err == nil && a.plan != nil {
 		err = unpack(a.packedPlan, a.plans.Read, func(plan *wire.Plan) { a.plan = plan })

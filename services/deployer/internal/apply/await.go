@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -31,7 +32,7 @@ func AwaitGone(ctx context.Context, cluster *kube.Client, o *kube.Object, limit 
 	case err == nil, errors.Is(err, kube.ErrUnserved), apierrors.IsNotFound(err):
 		return nil
 	case ctx.Err() == nil && limited.Err() != nil:
-		return fmt.Errorf("is still being deleted after %s, with the finalizers [%s]", limit, strings.Join(finalizers, " "))
+		return redact.Errorf("is still being deleted after %s, with the finalizers [%s]", limit, redact.Safe(strings.Join(finalizers, " ")))
 	}
 	return err
 }
@@ -51,7 +52,7 @@ func AwaitServed(ctx context.Context, cluster *kube.Client, crd *kube.Object) er
 			err = cluster.UntilOne(ctx, crd, established)
 		}
 		if err != nil {
-			return fmt.Errorf("is not established: %w", err)
+			return redact.Errorf("is not established: %w", err)
 		}
 	}
 	kind, served := servedKind(crd)

@@ -2,10 +2,10 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -71,30 +71,45 @@ func substance(o *kube.Object) map[string]any {
 	return o.Object
 }
 
+// Screen says what a diff may show. The zero value is for an object that no Secret has shaped.
+type Screen struct {
+	// Decoy is the object as it is rendered with decoys in place of the Secrets' values.
+	Decoy *kube.Object
+	// HideOld says that the live object may hold values of Secrets.
+	HideOld bool
+}
+
 // Diff is a unified diff from a live object to its predicted state, or "" if only Tender's marks would change.
 // Of a Secret it tells which keys change, and no value.
-func Diff(live, predicted *kube.Object, secrets *redact.Set) string {
-	before, after := unmarked(live), unmarked(predicted)
-	if IsSecret(live) {
-		old, _ := before["data"].(map[string]any)
-		next, _ := after["data"].(map[string]any)
-		for _, key := range slices.Collect(maps.Keys(next)) {
-			if was, had := old[key]; had && was != next[key] {
-				next[key] = "*** (changed)"
-			} else {
-				next[key] = "***"
-			}
-		}
-		for key := range old {
-			old[key] = "***"
-		}
+func Diff(item *Item, predicted *kube.Object, screen Screen) string {
+	// Sveltos does not say what it has made with a Secret's values.
+	marks := item.Live.GetAnnotations()
+	screen.HideOld = screen.HideOld || marks[MarkConfidential] != "" || marks[annotationHash] != "" && marks[annotationOwner] == ""
+	return screen.diff(unmarked(item.Live), unmarked(predicted), item.Wanted)
+}
+
+// Creation is the Diff of an object that does not exist yet.
+func Creation(wanted *kube.Object, screen Screen) string {
+	return screen.diff(nil, unmarked(wanted), wanted)
+}
+
+func (s Screen) diff(before, after map[string]any, wanted *kube.Object) string {
+	if s == (Screen{}) && !IsSecret(wanted) {
 		return DiffYAML(before, after)
 	}
-	// Sveltos does not say what it has made with a Secret's values.
-	if a := live.GetAnnotations(); a[MarkConfidential] != "" || a[annotationHash] != "" && a[annotationOwner] == "" {
-		before = redact.Former(before, after)
+	open := unmarked(cmp.Or(s.Decoy, wanted))
+	if IsSecret(wanted) {
+		// The server moves stringData to data.
+		keys := map[string]any{}
+		for _, field := range []string{"data", "stringData"} {
+			values, _ := open[field].(map[string]any)
+			for key := range values {
+				keys[key] = nil
+			}
+		}
+		open["data"], open["stringData"] = keys, keys
 	}
-	return DiffYAML(secrets.Conceal(before, after))
+	return DiffYAML(redact.Conceal(before, after, open, s.HideOld))
 }
 
 // DiffYAML is a unified diff of two values, cut short if it is long.
@@ -119,6 +134,8 @@ func unmarked(o *kube.Object) map[string]any {
 			key == annotationHash || key == annotationCluster || key == sveltos+"deploymenttype"
 	})
 	maps.DeleteFunc(labels, func(key, _ string) bool { return isOwnership(key) || key == sveltos+"reason" })
+	// This one is a digest of the Secrets that a workload mounts.
+	unstructured.RemoveNestedField(bare.Object, "spec", "template", "metadata", "annotations", "tender.dev/reloaded")
 	bare.SetAnnotations(nil)
 	bare.SetLabels(nil)
 	Stamp(bare, labels, annotations)

@@ -3,12 +3,12 @@ package apply
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -33,7 +33,7 @@ func InNamespace(ctx context.Context, cluster *kube.Client, namespace string, cr
 func EnsureNamespace(ctx context.Context, cluster *kube.Client, name string) error {
 	_, err := cluster.Core().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("make the namespace %s: %w", name, err)
+		return redact.Errorf("make the namespace %s: %w", name, err)
 	}
 	return nil
 }

@@ -2,12 +2,11 @@ package apply
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 )
 
@@ -20,7 +19,7 @@ func each[T any](all []T, work func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(objectsAtOnce)
 	for i, one := range all {
-		group.Go(func() error { errs[i] = work(one); return nil })
+		group.Go(func() error { errs[i] = fault.Guard(func() error { return work(one) }); return nil })
 	}
 	_ = group.Wait()
 	return join(errs)
@@ -29,20 +28,21 @@ func each[T any](all []T, work func(T) error) error {
 // join keeps a message short, and lasts only if a retry could cure none of the errors.
 func join(errs []error) error {
 	const most = 3
-	var texts []string
+	var failures []any
 	lasting := true
 	for _, err := range errs {
 		if err != nil {
-			texts, lasting = append(texts, err.Error()), lasting && fault.IsLasting(err)
+			failures, lasting = append(failures, err), lasting && fault.IsLasting(err)
 		}
 	}
-	switch {
-	case len(texts) <= 1:
+	if len(failures) <= 1 {
 		return cmp.Or(errs...)
-	case len(texts) > most:
-		texts = append(texts[:most], fmt.Sprintf("and %d more", len(texts)-most))
 	}
-	err := errors.New(strings.Join(texts, "; "))
+	format := "%v" + strings.Repeat("; %v", min(len(failures), most)-1)
+	if more := len(failures) - most; more > 0 {
+		format, failures = format+"; and %d more", append(failures[:most], more)
+	}
+	err := redact.Errorf(format, failures...)
 	if !lasting {
 		return err
 	}

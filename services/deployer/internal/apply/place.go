@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -62,27 +61,27 @@ func Place(ctx context.Context, cluster *kube.Client, objects []*kube.Object, de
 func Identifiable(o *kube.Object) error {
 	switch {
 	case o.GetKind() == "" || o.GroupVersionKind().Version == "":
-		return fmt.Errorf("the object %q lacks a kind or a valid apiVersion", o.GetName())
+		return redact.Errorf("the object %q lacks a kind or a valid apiVersion", o.GetName())
 	case o.GetName() == "" && o.GetGenerateName() == "":
-		return fmt.Errorf("a %s has no metadata.name", o.GetKind())
+		return redact.Errorf("a %s has no metadata.name", o.GetKind())
 	}
 	// The accessors would take these for absent, and the next mark would wipe them.
 	for _, field := range []string{"labels", "annotations"} {
 		value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", field)
 		entries, isMap := value.(map[string]any)
 		if value != nil && !isMap {
-			return fmt.Errorf("%s %s: metadata.%s must be a map", o.GetKind(), o.GetName(), field)
+			return redact.Errorf("%s %s: metadata.%s must be a map", o.GetKind(), o.GetName(), redact.Safe(field))
 		}
 		for key, entry := range entries {
 			if entry == nil {
 				entries[key] = ""
 			} else if _, isText := entry.(string); !isText {
-				return fmt.Errorf("%s %s: metadata.%s[%s] must be text; put it in quotes", o.GetKind(), o.GetName(), field, key)
+				return redact.Errorf("%s %s: metadata.%s[%s] must be text; put it in quotes", o.GetKind(), o.GetName(), redact.Safe(field), key)
 			}
 		}
 	}
 	if value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", "namespace"); value != nil && value != o.GetNamespace() {
-		return fmt.Errorf("%s %s: metadata.namespace must be text; put it in quotes", o.GetKind(), o.GetName())
+		return redact.Errorf("%s %s: metadata.namespace must be text; put it in quotes", o.GetKind(), o.GetName())
 	}
 	return nil
 }
@@ -123,14 +122,6 @@ func IsContainer(o *kube.Object) bool { return rank(o) < 2 }
 
 // IsSecret reports whether the object is a core Secret.
 func IsSecret(o *kube.Object) bool { return o.GetKind() == "Secret" && o.GetAPIVersion() == "v1" }
-
-// NoteSecret has a Secret's values masked from now on. It passes over any other object.
-func NoteSecret(secrets *redact.Set, o *kube.Object) {
-	if IsSecret(o) {
-		secrets.AddEncoded(o.Object["data"])
-		secrets.Add(o.Object["stringData"])
-	}
-}
 
 func isCRD(o *kube.Object) bool {
 	return o.GetKind() == "CustomResourceDefinition" && strings.HasPrefix(o.GetAPIVersion(), "apiextensions.k8s.io/")
@@ -192,7 +183,7 @@ func Served(ctx context.Context, cluster *kube.Client, objects []*kube.Object) e
 		}
 		if kind := o.GroupVersionKind(); !defined[kind.GroupKind()] {
 			if _, err := cluster.Resource(ctx, kind); err != nil {
-				return fmt.Errorf("%s: %w", kube.IDOf(o), err)
+				return redact.Errorf("%s: %w", kube.IDOf(o), err)
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package apply
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -60,7 +60,7 @@ func Observe(ctx context.Context, cluster *kube.Client, objects []*kube.Object) 
 func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
 	return each(items, func(item *Item) (err error) {
 		if item.Live, err = cluster.Live(ctx, HoldingOf(item.Wanted)); err != nil {
-			return fmt.Errorf("read %s: %w", kube.IDOf(item.Wanted), err)
+			return redact.Errorf("read %s: %w", kube.IDOf(item.Wanted), err)
 		}
 		return nil
 	})
@@ -86,7 +86,7 @@ func (w *Writer) Write(ctx context.Context, items []*Item) error {
 func (w *Writer) writeNeighbours(ctx context.Context, items []*Item) error {
 	named := func(item *Item, err error) error {
 		if err != nil {
-			return fmt.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
+			return redact.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
 		}
 		return nil
 	}
@@ -139,7 +139,7 @@ func (w *Writer) write(ctx context.Context, item *Item) error {
 		_, err := objects.Patch(ctx, wanted.GetName(), types.ApplyPatchType, wire.Canonical(wanted.Object), w.options(), subresource)
 		// One source may hold kinds that lack the subresource.
 		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("subresource %s: %w", subresource, err)
+			return redact.Errorf("subresource %s: %w", redact.Safe(subresource), err)
 		}
 	}
 	return nil
@@ -166,7 +166,7 @@ func (w *Writer) send(ctx context.Context, objects dynamic.ResourceInterface, wa
 			_, err = objects.Patch(ctx, name, types.JSONPatchType, upgrade, metav1.PatchOptions{})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("take over its fields: %w", err)
+			return nil, redact.Errorf("take over its fields: %w", err)
 		}
 	}
 	// Server-side apply refuses an unknown field whatever it is told. Strict would only have the server parse the body a

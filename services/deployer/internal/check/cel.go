@@ -12,6 +12,7 @@ import (
 	"github.com/google/cel-go/interpreter"
 
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -52,12 +53,12 @@ func notBoolean(rule, got string) error {
 }
 
 // runRules passes if any rule is true. Otherwise it fails with a rule's fault, or with the verdict and each rule's reason.
-func (c *Check) runRules(ctx context.Context, verdict string, object map[string]any) error {
+func (c *Check) runRules(ctx context.Context, verdict redact.Safe, object map[string]any) error {
 	if len(c.rules) == 0 {
 		return nil
 	}
 	var (
-		reasons []string
+		reasons []any
 		faults  []error
 	)
 	for _, r := range c.rules {
@@ -70,18 +71,18 @@ func (c *Check) runRules(ctx context.Context, verdict string, object map[string]
 		case fault != nil:
 			faults = append(faults, fault)
 		case stumbled == nil:
-			reasons = append(reasons, fmt.Sprintf("CEL rule %s is false", r.name))
+			reasons = append(reasons, redact.Errorf("CEL rule %s is false", redact.Safe(r.name)))
 		case c.spec.Kind == "Secret":
 			// CEL's errors can quote a value.
-			reasons = append(reasons, fmt.Sprintf("CEL rule %s cannot be evaluated", r.name))
+			reasons = append(reasons, redact.Errorf("CEL rule %s cannot be evaluated", redact.Safe(r.name)))
 		default:
-			reasons = append(reasons, fmt.Sprintf("CEL rule %s: %.200s", r.name, stumbled))
+			reasons = append(reasons, redact.Errorf("CEL rule %s: %.200s", redact.Safe(r.name), stumbled))
 		}
 	}
 	if len(faults) > 0 {
 		return &FaultError{Err: faults[0]}
 	}
-	return fmt.Errorf("%s: %s", verdict, strings.Join(reasons, "; "))
+	return redact.Errorf("%s: %v"+strings.Repeat("; %v", len(reasons)-1), append([]any{verdict}, reasons...)...)
 }
 
 // run tells an object on which the rule stumbled, as over a missing field, from a fault of the rule.

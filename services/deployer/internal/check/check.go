@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/script"
 )
@@ -91,7 +92,7 @@ func (c *Check) Judge(ctx context.Context, objects []*unstructured.Unstructured,
 			continue
 		}
 		found = true
-		verdict := fmt.Sprintf("resource %s %s is not healthy", c.spec.Kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
+		verdict := redact.Safe(fmt.Sprintf("resource %s %s is not healthy", c.spec.Kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")))
 		err := c.runScript(ctx, verdict, object.Object, metrics)
 		if err == nil {
 			err = c.runRules(ctx, verdict, object.Object)
@@ -101,13 +102,13 @@ func (c *Check) Judge(ctx context.Context, objects []*unstructured.Unstructured,
 		}
 	}
 	if !found && phase != Delete {
-		return failed(c.spec, fmt.Errorf("validateHealth: %s did not fetch any resource", c.spec.Name))
+		return failed(c.spec, redact.Errorf("validateHealth: %s did not fetch any resource", redact.Safe(c.spec.Name)))
 	}
 	return nil
 }
 
 // runScript fails with the verdict and the script's reason.
-func (c *Check) runScript(ctx context.Context, verdict string, object map[string]any, metrics map[string]float64) error {
+func (c *Check) runScript(ctx context.Context, verdict redact.Safe, object map[string]any, metrics map[string]float64) error {
 	if c.script == nil {
 		return nil
 	}
@@ -116,15 +117,17 @@ func (c *Check) runScript(ctx context.Context, verdict string, object map[string
 	switch {
 	case errors.As(err, &failure) && failure.Raised:
 		// Scripts commonly stumble over a status that a new object does not have yet.
-		return fmt.Errorf("%s: %w", verdict, err)
+		return redact.Errorf("%s: %w", verdict, err)
 	case failure != nil:
 		return &FaultError{Err: err}
 	case err != nil, health.Healthy:
 		return err
 	case health.Message == "":
-		return errors.New(verdict)
+		return redact.Errorf("%s", verdict)
+	case strings.Contains(c.spec.Script, health.Message):
+		return redact.Errorf("%s: %s", verdict, redact.Safe(health.Message))
 	}
-	return fmt.Errorf("%s: %s", verdict, health.Message)
+	return redact.Errorf("%s: %s", verdict, health.Message)
 }
 
 // failed names the check in front of an error, and passes nil on.
@@ -134,7 +137,7 @@ func failed(c api.Check, err error) error {
 	}
 	const format = "health check '%s' for feature %s failed: %w"
 	if fault := (*FaultError)(nil); errors.As(err, &fault) {
-		return &FaultError{Err: fmt.Errorf(format, c.Name, c.FeatureID, fault.Err)}
+		return &FaultError{Err: redact.Errorf(format, redact.Safe(c.Name), c.FeatureID, fault.Err)}
 	}
-	return fmt.Errorf(format, c.Name, c.FeatureID, err)
+	return redact.Errorf(format, redact.Safe(c.Name), c.FeatureID, err)
 }

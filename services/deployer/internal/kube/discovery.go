@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -13,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
+
+	"github.com/tenderfleet/tender/internal/redact"
 )
 
 // ErrUnserved says that the cluster has answered that it lacks a kind. A failed lookup is never this error.
-var ErrUnserved = errors.New("the cluster does not serve")
+var ErrUnserved = redact.Errorf("the cluster does not serve")
 
 // Resource is how a kind is reached.
 type Resource struct {
@@ -120,13 +121,13 @@ func (c *Client) Resource(ctx context.Context, kind schema.GroupVersionKind) (Re
 	}
 	var list metav1.APIResourceList
 	if err := c.getJSON(ctx, pathOf(kind.GroupVersion()), &list); err != nil && !apierrors.IsNotFound(err) {
-		return Resource{}, fmt.Errorf("look up the kind %s in %s: %w", kind.Kind, kind.GroupVersion(), err)
+		return Resource{}, redact.Errorf("look up the kind %s in %s: %w", kind.Kind, kind.GroupVersion(), err)
 	}
 	c.catalog.learn(&list)
 	if resource, ok := c.catalog.lookUp(kind); ok {
 		return resource, nil
 	}
-	return Resource{}, fmt.Errorf("%w the kind %s in %s", ErrUnserved, kind.Kind, kind.GroupVersion())
+	return Resource{}, redact.Errorf("%w the kind %s in %s", ErrUnserved, kind.Kind, kind.GroupVersion())
 }
 
 // AnyResource is Resource, but falls back to the other versions of the kind's group.
@@ -137,7 +138,7 @@ func (c *Client) AnyResource(ctx context.Context, kind schema.GroupVersionKind) 
 	}
 	var group metav1.APIGroup
 	if err := c.getJSON(ctx, "/apis/"+kind.Group, &group); err != nil && !apierrors.IsNotFound(err) {
-		return Resource{}, fmt.Errorf("look up the API group %s: %w", kind.Group, err)
+		return Resource{}, redact.Errorf("look up the API group %s: %w", kind.Group, err)
 	}
 	for _, served := range group.Versions {
 		if resource, err := c.Resource(ctx, kind.GroupKind().WithVersion(served.Version)); !errors.Is(err, ErrUnserved) {
@@ -165,7 +166,7 @@ func (c *Client) Served(ctx context.Context) (version.Info, []string, error) {
 	// One broken aggregated API must not stop every chart.
 	_, lists, err := client.ServerGroupsAndResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		return info, nil, fmt.Errorf("list the cluster's APIs: %w", err)
+		return info, nil, redact.Errorf("list the cluster's APIs: %w", err)
 	}
 	for _, list := range lists {
 		k.learn(list)

@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -47,10 +49,10 @@ func newTarget(kubeconfig []byte, allowExec []string) (*target, error) {
 	}
 	config.DisableCompression = true
 	t := &target{config: config}
-	if t.base, _, err = rest.DefaultServerUrlFor(config); err == nil {
-		t.transport, err = rest.TransportFor(config)
+	if t.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return nil, errors.New("has a server that is neither a URL nor a host and a port")
 	}
-	if err != nil {
+	if t.transport, err = rest.TransportFor(config); err != nil {
 		return nil, fmt.Errorf("is not valid: %w", err)
 	}
 	return t, nil
@@ -78,9 +80,29 @@ func load(kubeconfig []byte) (*clientcmdapi.Config, error) {
 	return file, nil
 }
 
+// vetAddress comes before client-go's own check, whose errors quote the address with its password.
+func vetAddress(field, address string, schemes ...string) error {
+	if address == "" {
+		return nil
+	}
+	if field == "server" && !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	parsed, err := url.Parse(address)
+	// A password with a bare / ? or # ends the host early, and would then be dialled and quoted as one.
+	if err != nil || parsed.Host == "" || !slices.Contains(schemes, parsed.Scheme) || parsed.User == nil && strings.Contains(address, "@") {
+		return fmt.Errorf("has a %s that is not a valid URL; its scheme is one of %s, and special characters of a password are percent-encoded",
+			field, strings.Join(schemes, ", "))
+	}
+	return nil
+}
+
 func vet(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo, allowExec []string) error {
 	if cluster == nil {
 		return errors.New("names no cluster in its current context")
+	}
+	if err := cmp.Or(vetAddress("server", cluster.Server, "https", "http"), vetAddress("proxy-url", cluster.ProxyURL, "https", "http", "socks5")); err != nil {
+		return err
 	}
 	if user == nil {
 		user = clientcmdapi.NewAuthInfo()

@@ -58,8 +58,10 @@ func startSpan(method string, request *http.Request) telemetry.Span {
 	}
 	ctx, span := telemetry.StartWith(request.Context(), method, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("http.request.method", request.Method), attribute.String("server.address", request.URL.Hostname()),
-		attribute.String("url.path", request.URL.EscapedPath()),
 	))
+	if !isDiscreet(ctx) {
+		span.SetAttributes(attribute.String("url.path", request.URL.EscapedPath()))
+	}
 	request.Header = request.Header.Clone()
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 	return span

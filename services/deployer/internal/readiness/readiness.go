@@ -56,7 +56,8 @@ func Judge(live *unstructured.Unstructured) Verdict {
 	}
 	result, err := status.Compute(live)
 	if err != nil {
-		return Unknown("its status cannot be read: " + err.Error())
+		const reason = "its status cannot be read"
+		return Verdict{State: api.HealthUnknown, Message: shorten(reason + ": " + err.Error()), Reason: reason}
 	}
 	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 	if result.Status == status.CurrentStatus && (kind.Group != "" || phase != "Failed") {

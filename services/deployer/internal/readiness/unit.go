@@ -33,9 +33,9 @@ func Of(o *wire.Outcome, look func(wire.ObjectID) Verdict) *api.Health {
 			health.Ready++
 			continue
 		}
-		health.Unready = append(health.Unready, h.Health(verdict.State, verdict.Message))
+		health.Unready = append(health.Unready, o.Shown(h).Health(verdict.State, verdict.Message))
 		if slices.Index(severity, verdict.State) > slices.Index(severity, health.State) {
-			health.State, health.Message = verdict.State, h.String()+": "+verdict.Message
+			health.State, health.Message = verdict.State, o.Shown(h).String()+": "+verdict.Message
 		}
 	}
 	if more := len(health.Unready) - 1; more > 0 {
@@ -55,7 +55,7 @@ func verdictOn(o *wire.Outcome, h wire.Holding, look func(wire.ObjectID) Verdict
 	switch {
 	case verdict.State == "":
 		return recorded(o.Health, h.ObjectID)
-	case verdict.State == api.HealthNotReady && o.Confidential && isCustom(h.ObjectID):
+	case (verdict.State == api.HealthNotReady || verdict.Reason != "") && (o.Confidential || o.MakesSecrets) && isCustom(h.ObjectID):
 		verdict.Message = cmp.Or(verdict.Reason, "it is not ready") + " (the message is left out, since it may quote a Secret)"
 	}
 	return verdict

@@ -11,10 +11,9 @@ import (
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/kustomize"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
-	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
@@ -27,7 +26,7 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 	began := time.Now()
 	built, err := r.store.build(m, files)
 	if err != nil {
-		return nil, verdict(began, fmt.Errorf("%s: %w", m.Content.Source, err))
+		return nil, verdict(began, redact.Errorf("%s: %w", m.Content.Source, err))
 	}
 	for _, o := range built {
 		name := fmt.Sprintf("%s, built %s %s", m.Content.Source, o.GetKind(), o.GetName())
@@ -84,12 +83,16 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 			return nil, err
 		}
 		for _, file := range files {
-			if _, variables[file.Path], err = r.text(c, file); err != nil {
+			_, text, err := r.text(c, file)
+			switch {
+			case err != nil && r.inPlaceOf(c):
+				return nil, errNoDecoy
+			case err != nil:
 				return nil, err
+			case r.inPlaceOf(c):
+				text = redact.DecoyText(text)
 			}
-			if c.Source.Kind == api.KindSecret {
-				r.secrets.Add([]any{variables[file.Path], seal.Open(variables[file.Path])})
-			}
+			variables[file.Path] = text
 		}
 	}
 	return variables, nil

@@ -2,7 +2,6 @@ package render
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -35,12 +34,14 @@ func (r *Rendering) Objects(ctx context.Context) ([]*kube.Object, error) {
 		build = r.kustomized
 	}
 	objects, err := build(ctx, files)
-	if err != nil {
+	if err != nil && (r.inPlaceOf(m.Content) || r.secrets.Decoys && hasPath(r.unit) && r.store.offersSecret(ctx, r.revision)) {
+		return nil, errNoDecoy
+	} else if err != nil {
 		return nil, err
 	}
-	if m.Content.Source.Kind == api.KindSecret {
+	if r.inPlaceOf(m.Content) {
 		for _, o := range objects {
-			r.secrets.Add(payload(o.Object))
+			redact.PlantDecoys(o.Object)
 		}
 	}
 	return r.Finish(objects)
@@ -52,7 +53,7 @@ func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []
 		files = slices.DeleteFunc(slices.Clone(files), func(file archive.File) bool { return !isManifest(m, file.Path) })
 		if len(files) == 0 {
 			// More likely a slip than a wish to remove all that the source deployed.
-			return nil, fault.Lasting(fmt.Errorf("%s has no manifests under the path %q", m.Content.Source, "/"+m.Path))
+			return nil, fault.Lasting(redact.Errorf("%s has no manifests under the path %q", m.Content.Source, "/"+m.Path))
 		}
 	}
 	for _, file := range files {
@@ -124,10 +125,10 @@ func (r *Rendering) read(name, text string) (objects []*kube.Object, err error) 
 		}
 		o := &kube.Object{Object: r.open(doc.Content)}
 		if err = apply.Identifiable(o); err == nil && o.GetName() == "" {
-			err = fmt.Errorf("a %s has no metadata.name; generateName would make a new object on every pass", o.GetKind())
+			err = redact.Errorf("a %s has no metadata.name; generateName would make a new object on every pass", o.GetKind())
 		}
 		if err != nil {
-			return nil, fault.Lasting(fmt.Errorf("%s: %w", doc.Origin, err))
+			return nil, fault.Lasting(redact.Errorf("%s: %w", redact.Safe(doc.Origin.String()), err))
 		}
 		objects = append(objects, o)
 	}

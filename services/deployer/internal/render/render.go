@@ -20,7 +20,6 @@ import (
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -72,16 +71,15 @@ type Rendering struct {
 	store    *Store
 	revision *wire.Revision
 	unit     *wire.Unit
-	secrets  *redact.Set
+	secrets  *Secrets
 	scope    template.Scope
 	encoded  seal.Encoded
 	// Patches are rendered, and in the order in which they apply.
 	Patches []patch.Named
 }
 
-// Begin loads what templates see and renders the patches. Every secret value that it or the rendering meets goes
-// into secrets.
-func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.Unit, view wire.Digest, secrets *redact.Set) (r *Rendering, err error) {
+// Begin loads what templates see and renders the patches.
+func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.Unit, view wire.Digest, secrets *Secrets) (r *Rendering, err error) {
 	r = &Rendering{store: s, revision: revision, unit: unit, secrets: secrets, encoded: seal.Encoded{}, scope: template.Scope{Unsealed: !revision.Sealed}}
 	if unit.Templated {
 		if r.scope.Cluster, err = s.objects.Get(ctx, view); err != nil {
@@ -89,15 +87,14 @@ func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.U
 		}
 		r.scope.Resources = map[string]map[string]any{}
 		for id, digest := range revision.Resources {
-			if r.scope.Resources[id], err = s.objects.Get(ctx, digest); err != nil {
+			resource, err := s.objects.Get(ctx, digest)
+			if err != nil {
 				return nil, err
 			}
-			resource := &kube.Object{Object: r.scope.Resources[id]}
-			apply.NoteSecret(r.secrets, resource)
+			r.scope.Resources[id] = r.seen(resource)
 			// watchFields may have left out the labels, and the kind.
-			if data, has := resource.Object["data"].(map[string]any); has && revision.Sealed {
+			if data, has := r.scope.Resources[id]["data"].(map[string]any); has && revision.Sealed {
 				r.encoded.Add(data)
-				apply.NoteSecret(r.secrets, &kube.Object{Object: r.open(resource.Object)})
 			}
 		}
 	}
@@ -113,14 +110,11 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 		}
 		r.Patches = append(r.Patches, named)
 	}
-	return r.eachText(ctx, templatesFirst(r.revision.PatchesFrom, true), func(source api.Key, name, text string) error {
+	// No decoy could stand in for a patch, so a rendering with decoys goes without those of Secrets.
+	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), r.inPlaceOf)
+	return r.eachText(ctx, sources, func(_ wire.Content, name, text string) error {
 		named, err := patch.Parse(name, []byte(text))
-		if r.Patches = append(r.Patches, named); source.Kind == api.KindSecret {
-			docs, _ := document.Read(name, []byte(named.Patch.Patch)) // Applying the patch reports its faults.
-			for _, doc := range docs {
-				r.secrets.Add(payload(r.open(doc.Content)))
-			}
-		}
+		r.Patches = append(r.Patches, named)
 		return fault.Lasting(err)
 	})
 }
@@ -133,21 +127,12 @@ func (r *Rendering) open(content map[string]any) map[string]any {
 	return r.encoded.Open(content)
 }
 
-// payload leaves out the parts of a manifest or patch that only say what it is about.
-func payload(content map[string]any) map[string]any {
-	content = maps.Clone(content)
-	for _, field := range []string{"apiVersion", "kind", "metadata", "op", "path"} {
-		delete(content, field)
-	}
-	return content
-}
-
 // Finish applies the profile's patches, labels and annotations.
 func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 	// The objects are open already, and what patches bring is not.
 	reopen := r.revision.Sealed && len(r.Patches) > 0
 	for _, o := range objects {
-		if apply.NoteSecret(r.secrets, o); reopen && seal.Within(o.Object) {
+		if reopen && seal.Within(o.Object) {
 			o.Object = seal.Each(o.Object, seal.Shield).(map[string]any)
 		}
 	}
@@ -162,7 +147,7 @@ func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 		if err := apply.Identifiable(o); err != nil {
 			return nil, fault.Lasting(err)
 		}
-		apply.NoteSecret(r.secrets, o)
+		r.secrets.Made = r.secrets.Made || apply.IsSecret(o)
 	}
 	r.Stamp(objects)
 	return objects, nil
@@ -212,13 +197,13 @@ func (r *Rendering) files(ctx context.Context, c wire.Content) ([]archive.File, 
 	}
 	t, err := r.store.trees.Get(ctx, c.Blob)
 	if t.err != nil {
-		return nil, fault.Lasting(fmt.Errorf("%s: %w", c.Source, t.err))
+		return nil, fault.Lasting(redact.Errorf("%s: %w", c.Source, t.err))
 	}
 	return t.files, err
 }
 
 // eachText visits every key of some ConfigMaps and Secrets, rendered if its object says so.
-func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit func(source api.Key, name, text string) error) error {
+func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit func(c wire.Content, name, text string) error) error {
 	for _, c := range contents {
 		files, err := r.files(ctx, c)
 		if err != nil {
@@ -227,7 +212,10 @@ func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit
 		for _, file := range files {
 			name, text, err := r.text(c, file)
 			if err == nil {
-				err = visit(c.Source, name, text)
+				err = visit(c, name, text)
+			}
+			if err != nil && r.inPlaceOf(c) {
+				return errNoDecoy
 			}
 			if err != nil {
 				return err
@@ -243,7 +231,7 @@ func (r *Rendering) text(c wire.Content, file archive.File) (name, text string, 
 		name = fmt.Sprintf("%s, file %s", c.Source, file.Path)
 	}
 	if text, err = document.Text(file.Data); err != nil {
-		return name, "", fault.Lasting(fmt.Errorf("%s: %w", name, err))
+		return name, "", fault.Lasting(redact.Errorf("%s: %w", redact.Safe(name), err))
 	}
 	if c.Template {
 		text, err = r.template(name, text)

@@ -6,21 +6,22 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 )
 
 // Values merges a release's values in Sveltos's order: inline, then valuesFrom, then the valuesFrom that are templates.
 func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 	release, merged := r.unit.Release, map[string]any{}
-	add := func(source api.Key, name, text string) error {
+	add := func(c wire.Content, name, text string) error {
 		values, err := document.ReadMap(name, []byte(text))
 		values = r.open(values)
-		if merge(merged, values); source.Kind == api.KindSecret {
-			r.secrets.Add(values)
+		if r.inPlaceOf(c) {
+			values = redact.Decoy(values).(map[string]any)
 		}
+		merge(merged, values)
 		return fault.Lasting(err)
 	}
 	began := time.Now()
@@ -28,7 +29,7 @@ func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 	if err != nil {
 		return nil, verdict(began, err)
 	}
-	if err := add(api.Key{}, "values", inline); err != nil {
+	if err := add(wire.Content{}, "values", inline); err != nil {
 		return nil, err
 	}
 	if err := r.eachText(ctx, templatesFirst(release.ValuesFrom, false), add); err != nil {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/check"
@@ -73,11 +75,9 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 	}
 	var failure error
 	judge := func(objects []*kube.Object) bool {
-		for _, o := range objects {
-			apply.NoteSecret(&t.secrets, o)
-		}
+		t.secrets.deployed = t.secrets.deployed || slices.ContainsFunc(objects, holdsSecret)
 		if failure = cmp.Or(unobserved(spec, objects, phase), compiled.Judge(ctx, objects, metrics, phase)); failure != nil {
-			t.Books.Unhealthy(t.secrets.Mask(failure.Error()))
+			t.unhealthy(ctx, failure)
 		}
 		return failure == nil
 	}
@@ -97,7 +97,19 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 	case watching.Err() != nil:
 		return false, ctx.Err()
 	}
-	return false, fmt.Errorf("check %q: %w", spec.Name, err)
+	return false, redact.Errorf("check %q: %w", redact.Safe(spec.Name), err)
+}
+
+func holdsSecret(o *kube.Object) bool {
+	return apply.IsSecret(o) || o.GetAnnotations()[apply.MarkConfidential] != ""
+}
+
+// unhealthy shows a check's failure, which the next one replaces.
+func (t *Task) unhealthy(ctx context.Context, failure error) {
+	t.Books.Unhealthy(t.public(ctx, failure))
+	whole := t.Withheld()
+	t.secrets.withheld = nil
+	t.Books.Amend(func(o *wire.Outcome) { o.Withheld = whole })
 }
 
 // unobserved keeps a check from passing on the status of the generation before the one just written.
@@ -105,8 +117,8 @@ func unobserved(spec api.Check, objects []*kube.Object, phase check.Phase) error
 	for _, o := range objects {
 		seen, has, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
 		if phase == check.Deploy && has && seen < o.GetGeneration() {
-			return fmt.Errorf("health check '%s' for feature %s failed: resource %s is not healthy: its controller has not seen its last change",
-				spec.Name, spec.FeatureID, kube.IDOf(o))
+			return redact.Errorf("health check '%s' for feature %s failed: resource %s is not healthy: its controller has not seen its last change",
+				redact.Safe(spec.Name), spec.FeatureID, kube.IDOf(o))
 		}
 	}
 	return nil
@@ -121,7 +133,7 @@ func (t *Task) metrics(ctx context.Context, spec api.Check) (map[string]float64,
 		ref := spec.MetricSource.SecretRef
 		secret, err := t.Client.Core().Secrets(cmp.Or(ref.Namespace, metav1.NamespaceDefault)).Get(ctx, ref.Name, metav1.GetOptions{})
 		if err != nil {
-			return nil, fmt.Errorf("check %q: read the metric source's Secret: %w", spec.Name, err)
+			return nil, redact.Errorf("check %q: read the metric source's Secret: %w", redact.Safe(spec.Name), err)
 		}
 		credentials = secret.Data
 	}

@@ -2,7 +2,6 @@ package work
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -15,7 +14,7 @@ import (
 // Foretell adds to a step what Run would do to each object, and the hooks that it would run. It records and writes
 // nothing, and shows no secret value.
 func (t *Task) Foretell(ctx context.Context, step *wire.Step) error {
-	err := guarded(func() (err error) {
+	return t.confide(ctx, func(ctx context.Context) (err error) {
 		if t.Client == nil {
 			return errNoManagement
 		}
@@ -27,13 +26,6 @@ func (t *Task) Foretell(ctx context.Context, step *wire.Step) error {
 		}
 		return t.foretellDeletes(ctx, step, wanted)
 	})
-	for i := range step.Hooks {
-		step.Hooks[i].Name = t.secrets.Mask(step.Hooks[i].Name)
-	}
-	if err != nil {
-		return errors.New(t.secrets.Mask(err.Error()))
-	}
-	return nil
 }
 
 func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wire.Holding, err error) {
@@ -61,18 +53,18 @@ func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wi
 	if err != nil {
 		return nil, err
 	}
-	into.Hooks = seen.Hooks
+	into.Hooks = t.shownHooks(ctx, seen.Hooks)
 	for _, item := range slices.Concat(seen.CRDs, items) {
 		if item.Live != nil && seen.WasConfidential {
 			apply.Stamp(item.Live, nil, map[string]string{apply.MarkConfidential: "true"})
 		}
-		step := wire.ObjectStep{ObjectID: kube.IDOf(item.Wanted), Action: api.ActionConflict}
-		if step.Message = conflicts[step.ObjectID]; step.Message == "" {
+		step := wire.ObjectStep{ObjectID: t.shownID(ctx, item), Action: api.ActionConflict}
+		if step.Message = conflicts[kube.IDOf(item.Wanted)]; step.Message == "" {
 			step.Action, step.Message = t.previewWrite(ctx, writer, item)
 		}
 		if step.Action == api.ActionCreate {
 			// What the server would add differs from cluster to cluster, and is not the change's doing.
-			step.Message = t.secrets.Mask(apply.Creation(item.Wanted, &t.secrets))
+			step.Message = apply.Creation(item.Wanted, t.screen(ctx, item.Wanted))
 		}
 		if step.Action != api.ActionNone {
 			into.Objects = append(into.Objects, step)

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
@@ -19,7 +20,7 @@ const lightUnit = 8 << 10
 func (t *Task) renderManifests(ctx context.Context) (_ []*kube.Object, err error) {
 	ctx, end := step(ctx, "render")
 	defer end(&err)
-	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets)
+	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets.rendering)
 	if err != nil {
 		return nil, err
 	}
@@ -30,17 +31,14 @@ func (t *Task) renderManifests(ctx context.Context) (_ []*kube.Object, err error
 	if objects, err = apply.Place(ctx, t.Client, objects, metav1.NamespaceDefault); err != nil {
 		return nil, err
 	}
-	m := t.Spec.Manifests
+	m, last := t.Spec.Manifests, byID(t.secrets.record.Objects)
 	for _, o := range objects {
 		if t.isLocal() && t.Profile.Namespace != "" && o.GetNamespace() != t.Profile.Namespace {
-			return nil, fault.Lasting(fmt.Errorf("%s: profile can only deploy resource in same namespace in the management cluster", kube.IDOf(o)))
+			return nil, fault.Lasting(redact.Errorf("%s: profile can only deploy resource in same namespace in the management cluster", kube.IDOf(o)))
 		}
-		if !apply.IsSecret(o) && t.secrets.Holds(o.Object) {
-			apply.Stamp(o, nil, map[string]string{apply.MarkConfidential: "true"})
-		}
-		apply.Mark(o, apply.Provenance{
+		t.mark(o, apply.Provenance{
 			Cluster: t.Cluster, Profile: t.Profile, Source: m.Content.Source, Unit: t.ID, Tier: t.Revision.Tier, ReferenceTier: m.Tier,
-		})
+		}, last[kube.IDOf(o)])
 	}
 	return objects, nil
 }

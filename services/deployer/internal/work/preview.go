@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -64,7 +65,6 @@ func (t *Task) previewRelease(ctx context.Context) (*api.ReleaseReport, error) {
 		return nil, err
 	}
 	*report, err = release.Preview(ctx)
-	report.Message = t.secrets.Mask(report.Message)
 	return report, err
 }
 
@@ -100,7 +100,9 @@ func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (repor
 	writer := t.manifestWriter()
 	for _, item := range items {
 		h := apply.HoldingOf(item.Wanted)
-		report := api.ResourceReport{Resource: t.resourceOf(h), Action: api.ActionConflict, Message: conflicts[h.ObjectID]}
+		report := api.ResourceReport{Action: api.ActionConflict, Message: conflicts[h.ObjectID]}
+		h.ObjectID = t.shownID(ctx, item)
+		report.Resource = t.resourceOf(h)
 		if report.Message == "" {
 			report.Action, report.Message = t.previewWrite(ctx, writer, item)
 		}
@@ -113,14 +115,14 @@ func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *app
 	predicted, err := writer.Predict(ctx, item)
 	switch {
 	case errors.Is(err, kube.ErrUnserved) && item.Live == nil:
-		return api.ActionCreate, err.Error() + " yet"
+		return api.ActionCreate, t.public(ctx, redact.Errorf("%w yet", err))
 	case err != nil:
-		return api.ActionError, t.secrets.Mask(err.Error())
+		return api.ActionError, t.public(ctx, err)
 	case item.Live == nil:
 		return api.ActionCreate, ""
 	}
-	if diff := apply.Diff(item.Live, predicted, &t.secrets); diff != "" {
-		return api.ActionUpdate, t.secrets.Mask(diff)
+	if diff := apply.Diff(item, predicted, t.screen(ctx, item.Wanted)); diff != "" {
+		return api.ActionUpdate, diff
 	}
 	return api.ActionNone, ""
 }

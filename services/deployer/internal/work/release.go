@@ -32,7 +32,7 @@ func (t *Task) releaseHolding() wire.Holding {
 func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 	ctx, end := step(ctx, "render")
 	defer end(&err)
-	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets)
+	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets.rendering)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,11 @@ func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 	if r.Chart, err = t.charts.Get(ctx, t.Spec.Release.Chart); err != nil {
 		return nil, err
 	}
-	r.Finish, r.Stamp, r.Alters, r.Conceal = rendering.Finish, rendering.Stamp, rendering.Alters(), t.secrets.Conceal
-	r.Confidential = t.secrets.Holds(r.Values)
+	r.Finish, r.Stamp, r.Alters = rendering.Finish, rendering.Stamp, rendering.Alters()
+	r.Conceal = func(deployed, wanted map[string]any) (before, after map[string]any) {
+		return t.concealValues(ctx, deployed, wanted)
+	}
+	r.Confidential = t.secrets.read
 	// Options and the names of sources are left out: changing only those upgrades nothing.
 	inputs := struct {
 		Chart       wire.Digest       `json:"chart"`
@@ -141,7 +144,7 @@ func (b releaseBooks) Want(ctx context.Context, wanted, former []wire.Holding) e
 
 func (b releaseBooks) Sync(ctx context.Context) error { return b.Books.Sync(ctx) }
 
-func (b releaseBooks) Waiting(message string) { b.Books.Waiting(b.secrets.Mask(message)) }
+func (b releaseBooks) Waiting(message string) { b.Books.Waiting(b.ownWords(message)) }
 
 func (b releaseBooks) Written(items []*apply.Item) { b.written(items) }
 

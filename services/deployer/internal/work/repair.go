@@ -3,11 +3,11 @@ package work
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -36,7 +36,7 @@ func (t *Task) repair(ctx context.Context) error {
 	for _, o := range objects {
 		if live, suspect := drifted[kube.IDOf(o)]; suspect && !ignoresDrift(o) {
 			if err := t.repairOne(ctx, writer, &apply.Item{Wanted: o, Live: live}); err != nil {
-				return fmt.Errorf("repair drift: %w", err)
+				return redact.Errorf("repair drift: %w", err)
 			}
 		}
 	}
@@ -52,7 +52,7 @@ func (t *Task) confirm(ctx context.Context) (map[wire.ObjectID]*kube.Object, err
 		}
 		switch live, err := t.Client.Live(ctx, h); {
 		case err != nil:
-			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
+			return nil, redact.Errorf("read %s: %w", h.ObjectID, err)
 		case live == nil && isJob(h):
 			// It has run and was cleaned up. Making it again would run it again, without end.
 		case live == nil, live.GetDeletionTimestamp() == nil && !ignoresDrift(live) && apply.Fields(live, Manager(t.ID.Feature)) != h.Fields:
@@ -79,9 +79,7 @@ func (t *Task) asDeployed(ctx context.Context) ([]*kube.Object, *apply.Writer, e
 		return nil, nil, nil
 	}
 	objects, err := release.Stored(ctx, deployed.Revision)
-	for _, o := range objects {
-		apply.NoteSecret(&t.secrets, o)
-	}
+	t.secrets.rendering.Made = slices.ContainsFunc(objects, apply.IsSecret)
 	writer := release.Writer()
 	writer.CreateNamespace = true
 	return objects, writer, err

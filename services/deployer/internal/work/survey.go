@@ -3,9 +3,9 @@ package work
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -25,7 +25,8 @@ type Restored struct {
 
 // Traces reads what the cluster has of the unit, and writes nothing. Its error holds no secret value.
 func (t *Task) Traces(ctx context.Context, unit Restored) (traces []ledger.Trace, err error) {
-	err = guarded(func() (err error) {
+	t.secrets.record = unit.Record
+	err = t.confide(ctx, func(ctx context.Context) (err error) {
 		switch {
 		case t.Client == nil:
 			err = errNoManagement
@@ -37,7 +38,7 @@ func (t *Task) Traces(ctx context.Context, unit Restored) (traces []ledger.Trace
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("it cannot be compared with the backup: %s", t.secrets.Mask(err.Error()))
+		return nil, redact.Errorf("it cannot be compared with the backup: %w", err)
 	}
 	return traces, nil
 }
@@ -47,7 +48,7 @@ func (t *Task) renders() bool { return !t.Inputs.Leaving && t.Spec.Hold == nil }
 
 // ifPending calls read for a unit with an update still to make. It returns why that update cannot be read, or "".
 // What is done is not rendered again, since a template may draw a random value.
-func (t *Task) ifPending(unit Restored, read func() error) (doubt string) {
+func (t *Task) ifPending(ctx context.Context, unit Restored, read func() error) (doubt string) {
 	switch {
 	case t.Inputs.Leaving:
 		return ""
@@ -57,7 +58,7 @@ func (t *Task) ifPending(unit Restored, read func() error) (doubt string) {
 		return ""
 	}
 	if err := read(); err != nil {
-		return t.secrets.Mask(err.Error())
+		return t.public(ctx, err)
 	}
 	return ""
 }
@@ -65,7 +66,7 @@ func (t *Task) ifPending(unit Restored, read func() error) (doubt string) {
 func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, error) {
 	held, marked := slices.Clone(unit.Record.Objects), byID(unit.Marked)
 	var wanted map[wire.ObjectID]string
-	doubt := t.ifPending(unit, func() error {
+	doubt := t.ifPending(ctx, unit, func() error {
 		objects, err := t.renderManifests(ctx)
 		if err != nil {
 			return err
@@ -89,7 +90,7 @@ func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, 
 			// Credentials that may list nothing still read their own objects.
 			live, err := t.Client.Live(ctx, h)
 			if err != nil {
-				return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
+				return nil, redact.Errorf("read %s: %w", h.ObjectID, err)
 			}
 			trace.Live = t.markOn(live, h, trace)
 		}
@@ -144,7 +145,7 @@ func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (trac
 	wanted := ledger.WantsOf(unit.Record.Objects).Objects
 	var doubt string
 	if !all && len(wanted) > 0 {
-		doubt = t.ifPending(unit, func() error {
+		doubt = t.ifPending(ctx, unit, func() error {
 			holdings, err := t.Wants(ctx)
 			wanted = ledger.WantsOf(holdings).Objects
 			return err
@@ -159,7 +160,7 @@ func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (trac
 		}
 		live, err := t.Client.Live(ctx, h)
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
+			return nil, redact.Errorf("read %s: %w", h.ObjectID, err)
 		}
 		if live != nil && live.GetDeletionTimestamp() == nil && t.remover().Removes(h, live) {
 			mark := cmp.Or(apply.ReleaseOf(live), apply.Hash(live))

@@ -3,16 +3,12 @@ package work
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
-	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 	"github.com/tenderfleet/tender/services/deployer/internal/render"
@@ -29,7 +25,7 @@ func NewContent(b *bus.Bus) *Content {
 	return &Content{store: render.NewStore(b), charts: bus.NewCache(b, 16<<20, helm.Unpack)}
 }
 
-var errNoManagement = fmt.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig", api.ManagementCluster())
+var errNoManagement = redact.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig", api.ManagementCluster())
 
 // Task is one spell of work on one unit.
 type Task struct {
@@ -59,35 +55,11 @@ type Task struct {
 	Repaired []wire.ObjectID
 	Note     string
 
-	secrets redact.Set
+	secrets secrecy
 }
 
 // Run does the work. Its error holds no secret value.
-func (t *Task) Run(ctx context.Context) error {
-	err := guarded(func() error { return t.run(ctx) })
-	if err == nil || errors.As(err, new(Conflict)) || errors.As(err, new(Held)) {
-		return err
-	}
-	masked := errors.New(t.secrets.Mask(err.Error()))
-	if fault.IsLasting(err) {
-		return fault.Lasting(masked)
-	}
-	return masked
-}
-
-// Confidential reports whether the work has come across the values of a Secret.
-func (t *Task) Confidential() bool { return !t.secrets.Empty() }
-
-// guarded keeps a library's panic over one odd chart or manifest from stopping the whole fleet.
-func guarded(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			debug.PrintStack()
-			err = fmt.Errorf("a fault in Tender, with its stack in the deployer's log: %v", cause)
-		}
-	}()
-	return work()
-}
+func (t *Task) Run(ctx context.Context) error { return t.confide(ctx, t.run) }
 
 func (t *Task) run(ctx context.Context) (err error) {
 	switch {
@@ -119,7 +91,7 @@ func (t *Task) run(ctx context.Context) (err error) {
 
 // Wants renders the unit and writes nothing.
 func (t *Task) Wants(ctx context.Context) (wanted []wire.Holding, err error) {
-	err = guarded(func() error {
+	err = t.confide(ctx, func(ctx context.Context) error {
 		objects, err := t.render(ctx)
 		wanted = apply.Holdings(objects)
 		return err

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -121,7 +122,7 @@ func read[T any](blobs Blobs, digest wire.Digest, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
-// document is a stored object as its user would write it, or nil for none.
+// document is a stored object as its user would write it, with no credential in an address, or nil for none.
 func document(stored []byte) json.RawMessage {
 	object, err := api.Decode(stored)
 	if err != nil {
@@ -132,7 +133,8 @@ func document(stored []byte) json.RawMessage {
 	object.SetGeneration(0)
 	object.SetCreationTimestamp(metav1.Time{})
 	delete(object.GetAnnotations(), api.AnnotationRolledBack)
-	return wire.Canonical(object)
+	shown, _ := redact.Addresses(api.KeyOf(object).Kind, wire.Canonical(object))
+	return shown
 }
 
 // Versions answers a user's question.

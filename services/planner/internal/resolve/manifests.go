@@ -88,7 +88,7 @@ func (r *resolution) kustomization(index int) (wire.Unit, error) {
 
 // hasSecretPath tells a unit whose deployer must be given the Secrets, to keep their values out of its errors.
 func (r *resolution) hasSecretPath(m *wire.Manifests) bool {
-	return m != nil && (r.secrets.Holds(m.Path) || m.Kustomization != nil && r.secrets.Holds(strings.Join(m.Kustomization.Components, " ")))
+	return m != nil && (r.secrets.inPath(m.Path) || m.Kustomization != nil && r.secrets.inPath(strings.Join(m.Kustomization.Components, " ")))
 }
 
 // treeContent takes the archive in a ConfigMap or Secret or, if there is none, its keys as the files of one folder.
@@ -126,7 +126,7 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	if m.Path == "." || m.Path == "" {
 		m.Path = ""
 	} else {
-		unit.ID.Name += ":" + r.shown(ref.Path, m.Path)
+		unit.ID.Name += ":" + r.shownPath(ref.Path, m.Path)
 	}
 
 	if ref.DeploymentType == api.DeploymentLocal {

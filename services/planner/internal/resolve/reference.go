@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -31,15 +32,16 @@ func (r *resolution) renderText(field, text string) (string, error) {
 	if !template.Has(text) {
 		return text, nil
 	}
-	return template.Render(field, text, r.templateScope())
+	rendered, _, err := renderTwice(r, func(scope template.Scope) (string, error) { return template.Render(field, text, scope) })
+	return rendered, err
 }
 
-// shown is a rendered field as status may show it.
-func (r *resolution) shown(written, rendered string) string {
+// shownPath is a rendered path as a unit's name has it.
+func (r *resolution) shownPath(written, rendered string) string {
 	if !template.Has(written) {
 		return rendered
 	}
-	return r.secrets.Mask(rendered)
+	return r.secrets.maskPath(rendered)
 }
 
 func (r *resolution) renderName(field, text string) (string, error) {
@@ -68,7 +70,7 @@ func (r *resolution) locate(kind api.Kind, namespace, name string) (key api.Key,
 }
 
 func missing(key api.Key) error {
-	return fmt.Errorf("Referenced resource: %s does not exist", describe(key)) //nolint:staticcheck // Sveltos's words.
+	return redact.Errorf("Referenced resource: %s does not exist", describe(key).String()) // Sveltos's words.
 }
 
 // offered returns an object whose content profiles may deploy, or nil if it is optional and missing.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -17,7 +18,7 @@ import (
 const longestReleaseName = 53
 
 func (r *resolution) release(index int) (unit wire.Unit, err error) {
-	entry, err := r.renderChart(r.spec.HelmCharts[index])
+	entry, decoy, err := r.renderChart(r.spec.HelmCharts[index])
 	if entry.ReleaseName == "" {
 		return unit, err
 	}
@@ -31,29 +32,45 @@ func (r *resolution) release(index int) (unit wire.Unit, err error) {
 	var errValues, errChart error
 	release.ValuesFrom, errValues = r.valuesFrom(entry.ValuesFrom)
 	release.Chart, release.Origin, errChart = r.chart(entry)
-	written, origin := r.spec.HelmCharts[index], &release.Origin
-	origin.URL, origin.Name = r.shown(written.RepositoryURL, origin.URL), r.shown(written.ChartName, origin.Name)
-	origin.Repository, origin.Version = r.shown(written.RepositoryName, origin.Repository), r.shown(written.ChartVersion, origin.Version)
+	release.Origin = shownOrigin(release.Origin, entry, decoy)
 	unit.Templated = template.Has(release.Values) || anyTemplate(release.ValuesFrom)
 	return unit, cmp.Or(errValues, errChart)
 }
 
-// renderChart returns an entry with no release name if even that cannot be had.
-func (r *resolution) renderChart(entry api.HelmChart) (api.HelmChart, error) {
+// shownOrigin hides the fields that a Secret has shaped.
+func shownOrigin(origin wire.ChartOrigin, entry, decoy api.HelmChart) wire.ChartOrigin {
+	hide := func(field *string, shaped bool) {
+		if shaped && *field != "" {
+			*field = redact.Hidden
+		}
+	}
+	hide(&origin.URL, withoutSecrets(entry.RepositoryURL) != withoutSecrets(decoy.RepositoryURL))
+	hide(&origin.Name, entry.ChartName != decoy.ChartName)
+	hide(&origin.Repository, entry.RepositoryName != decoy.RepositoryName)
+	hide(&origin.Version, entry.ChartVersion != decoy.ChartVersion)
+	return origin
+}
+
+// renderChart returns an entry with no release name if even that cannot be had, and the entry as decoys would make it.
+func (r *resolution) renderChart(entry api.HelmChart) (rendered, decoy api.HelmChart, err error) {
 	rest := entry
 	if rest.Values = ""; !template.Has(string(wire.Canonical(rest))) {
-		return entry, nil
+		return entry, entry, nil
 	}
-	named, err := template.RenderChart(api.HelmChart{ReleaseName: entry.ReleaseName, ReleaseNamespace: entry.ReleaseNamespace}, r.templateScope())
+	return renderTwice(r, func(scope template.Scope) (api.HelmChart, error) { return renderEntry(entry, scope) })
+}
+
+func renderEntry(entry api.HelmChart, scope template.Scope) (api.HelmChart, error) {
+	named, err := template.RenderChart(api.HelmChart{ReleaseName: entry.ReleaseName, ReleaseNamespace: entry.ReleaseNamespace}, scope)
 	switch {
 	case err != nil:
 		return api.HelmChart{}, err
 	case len(named.ReleaseName) > longestReleaseName || len(validation.IsDNS1123Subdomain(named.ReleaseName)) > 0:
-		return api.HelmChart{}, fmt.Errorf("releaseName renders as %q, which is not a name that Helm allows", named.ReleaseName)
+		return api.HelmChart{}, redact.Errorf("releaseName renders as %q, which is not a name that Helm allows", named.ReleaseName)
 	case len(validation.IsDNS1123Label(named.ReleaseNamespace)) > 0:
-		return api.HelmChart{}, fmt.Errorf("releaseNamespace renders as %q, which is not the name of a namespace", named.ReleaseNamespace)
+		return api.HelmChart{}, redact.Errorf("releaseNamespace renders as %q, which is not the name of a namespace", named.ReleaseNamespace)
 	}
-	rendered, err := template.RenderChart(entry, r.templateScope())
+	rendered, err := template.RenderChart(entry, scope)
 	if err != nil {
 		return named, err
 	}

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
@@ -51,12 +53,20 @@ type unfetched struct {
 
 func (u *unfetched) Error() string { return u.message }
 
+// Public leaves out the address and what its server said.
+func (u *unfetched) Public() string {
+	if u.state == api.StatePending {
+		return "fetching the source"
+	}
+	return "cannot fetch the source: " + redact.Public(errors.New(u.message))
+}
+
 func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
 	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
-	want.Confidential = r.secrets.Holds(what)
+	want.Confidential = r.secrets.shaped
 	switch pin := KeptSource(r.rollback, want.ID(), r.pins.Want(want)); {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
-		return nil, fmt.Errorf("%s is suspended and has not been fetched as it is now", what)
+		return nil, redact.Errorf("%s is suspended and has not been fetched as it is now", what)
 	case pin == nil:
 		return nil, &unfetched{api.StatePending, "fetching " + what}
 	case pin.Failure != "" && !want.Suspended:

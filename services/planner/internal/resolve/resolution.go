@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -28,8 +27,7 @@ type resolution struct {
 	revision  wire.Revision
 	view      map[string]any
 	resources map[string]map[string]any
-	// secrets has the values that templates can put into a version, a path or a name.
-	secrets redact.Set
+	secrets   secrets
 	// shared is a fault that holds every unit, and sharedTemplates says that every unit is rendered.
 	shared          error
 	sharedTemplates bool
@@ -80,6 +78,7 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 	}
 	units := make([]wire.Unit, entries)
 	for i := range units {
+		r.secrets.shaped = false
 		unit, err := entry(i)
 		unit.ID.Feature = feature
 		if unit.ID.Name != "" {
@@ -122,7 +121,8 @@ func (r *resolution) seal(unit wire.Unit, index int, err error) wire.Unit {
 		unit.ID.Name = fmt.Sprintf("%s#%d", unit.ID.Name, n)
 	}
 	if err != nil {
-		unit.Hold = &wire.Hold{State: api.StateFailed, Message: r.secrets.Mask(err.Error()), Unnamed: unnamed}
+		unit.Hold = &wire.Hold{State: api.StateFailed, Unnamed: unnamed}
+		unit.Hold.Message, unit.Hold.Withheld = r.secrets.hold(err)
 		if waiting := new(unfetched); errors.As(err, &waiting) {
 			unit.Hold.State, unit.Hold.Retried = waiting.state, true
 		}

@@ -22,7 +22,7 @@ func (r *resolution) templateResources() (failure error) {
 			continue
 		}
 		if api.Kind(ref.Resource.Kind) == api.KindSecret {
-			r.secrets.AddEncoded(object["data"])
+			r.secrets.add(ref.Identifier, object)
 		}
 		if r.resources == nil {
 			r.resources, r.revision.Resources = map[string]map[string]any{}, map[string]wire.Digest{}

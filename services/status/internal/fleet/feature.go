@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -46,9 +47,26 @@ func featureSummary(feature api.Feature, pair *progress.Pair, units []*progress.
 			summary.LastAppliedTime = later(summary.LastAppliedTime, metav1.NewTime(o.Time))
 		}
 	}
-	summary.Hash, summary.FailureMessage = wire.DigestOf(inputs).Bytes(), strings.Join(failures, "; ")
+	summary.Hash, summary.FailureMessage = featureHash(pair, inputs).Bytes(), strings.Join(failures, "; ")
 	summary.ResourceSummaryDeployed = summary.Status == api.FeatureProvisioned && pair.Revision != nil && pair.Revision.RepairDrift
 	return summary
+}
+
+// featureHash changes with the inputs. A digest of a Secret would let a viewer try passwords against it, so for a
+// profile that reads one the job's generation stands in.
+func featureHash(pair *progress.Pair, inputs []wire.Inputs) wire.Digest {
+	if pair.Revision != nil && !slices.ContainsFunc(pair.Revision.Uses, func(key api.Key) bool { return key.Kind.Confidential() }) {
+		return wire.DigestOf(inputs)
+	}
+	return wire.DigestOf(fmt.Sprint(pair.Job.Profile, pair.Job.Generation))
+}
+
+// valuesHash changes with the values. For the same reason, the release's revision stands in for values from a Secret.
+func valuesHash(o *wire.Outcome) wire.Digest {
+	if !o.Confidential && !o.Release.Confidential {
+		return o.Release.Values
+	}
+	return wire.DigestOf(fmt.Sprint(o.Incarnation, o.Unit, o.Release.Revision))
 }
 
 func featureStatus(pair *progress.Pair, units []*progress.Unit) api.FeatureStatus {
@@ -108,7 +126,7 @@ func releaseSummary(u *progress.Unit) (api.HelmReleaseSummary, bool) {
 		summary.FailureMessage = u.Status.Message
 	}
 	if u.Outcome != nil && u.Outcome.Release != nil {
-		summary.ValuesHash = u.Outcome.Release.Values.Bytes()
+		summary.ValuesHash = valuesHash(u.Outcome).Bytes()
 	}
 	return summary, isRelease
 }

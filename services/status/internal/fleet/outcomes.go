@@ -61,7 +61,7 @@ func pack(o *wire.Outcome, p *pools) packedOutcome {
 	common.NextRetry, common.History, common.Drift, common.Applied = time.Time{}, nil, api.Drift{}, ""
 	common.Objects = make([]wire.Holding, len(o.Objects))
 	for i, h := range o.Objects {
-		common.Objects[i] = wire.Holding{ObjectID: h.ObjectID, Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince, Spared: h.Spared}
+		common.Objects[i] = wire.Holding{ObjectID: o.Shown(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince, Spared: h.Spared}
 	}
 	packed.common = p.outcome(&common)
 	return packed
