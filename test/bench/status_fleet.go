@@ -139,7 +139,7 @@ func (s *simulation) outcome(ctx context.Context, cluster, profile int, state ap
 	key, unit := simulatedCluster(cluster), simulatedUnit(profile)
 	o := wire.Outcome{
 		Cluster: key, Incarnation: uidOf(key), Profile: simulatedProfile(profile), Unit: unit.ID, Inputs: wire.Inputs{Unit: unit.Digest},
-		State: state, Time: time.Now(), Change: 1, TraceID: simulatedTrace, Applied: unit.Digest, Health: &api.Health{State: api.HealthReady, Ready: 3},
+		Screened: true, State: state, Time: time.Now(), Change: 1, TraceID: simulatedTrace, Applied: unit.Digest, Health: &api.Health{State: api.HealthReady, Ready: 3},
 		Release: &wire.ReleaseState{Revision: 1, Chart: unit.Digest, Values: unit.Digest, Version: "1.0.0"},
 		Objects: []wire.Holding{{ObjectID: wire.ReleaseID("addons", unit.Release.Name)}},
 	}

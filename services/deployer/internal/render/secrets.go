@@ -37,7 +37,7 @@ func (s *Store) ReadsSecret(ctx context.Context, revision *wire.Revision, unit *
 			contents = append(contents, m.Kustomization.ValuesFrom...)
 		}
 	}
-	return slices.ContainsFunc(contents, isSecret) || (unit.Templated || hasPath(unit)) && s.offersSecret(ctx, revision)
+	return slices.ContainsFunc(contents, isSecret) || (unit.Templated || hasPath(unit) || hasLabels(unit)) && s.offersSecret(ctx, revision)
 }
 
 // offersSecret reports whether the profile's templates see a Secret.
@@ -53,10 +53,14 @@ func (s *Store) offersSecret(ctx context.Context, revision *wire.Revision) bool 
 
 func isSecret(c wire.Content) bool { return c.Source.Kind == api.KindSecret }
 
-// hasPath reports whether the unit has a field that the planner may have rendered from a Secret.
+// hasPath and hasLabels report whether the unit has such a field, which the planner may have rendered from a Secret.
 func hasPath(unit *wire.Unit) bool {
 	m := unit.Manifests
 	return m != nil && (m.Path != "" || m.Kustomization != nil && len(m.Kustomization.Components) > 0)
+}
+
+func hasLabels(unit *wire.Unit) bool {
+	return unit.Release != nil && len(unit.Release.Options.Labels) > 0
 }
 
 // seen is an object of templateResourceRefs as this rendering's templates get it.

@@ -33,7 +33,11 @@ func (t *Task) decoy(ctx context.Context) *decoy {
 		double.secrets = secrecy{rendering: render.Secrets{Decoys: true}}
 		d.err = fault.Guard(func() error { return double.renderDecoy(telemetry.Muted(ctx), d) })
 	}
-	d.known = d.knowledge(t.secrets.record.Objects)
+	record := t.secrets.record
+	if t.Books != nil {
+		record = t.Books.Outcome()
+	}
+	d.known = d.knowledge(record.Objects)
 	d.known.Objects[t.releaseHolding().ObjectID] = true
 	t.secrets.decoy = d
 	return d

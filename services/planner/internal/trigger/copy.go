@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -132,6 +134,10 @@ func (r *rendering) instantiate(original api.Object, name string, how use) *inst
 		if text, err := document.Text(made.text[key]); err == nil && template.Has(text) {
 			made.text[key] = []byte(r.content(fmt.Sprintf("%s, key %s", from, key), text))
 		}
+	}
+	if r.err != nil && from.Kind == api.KindSecret {
+		// A template's error may quote the template.
+		r.err = errors.New(redact.Public(r.err))
 	}
 	r.copies = append(r.copies, made)
 	return made
