@@ -130,12 +130,13 @@ func (r *rendering) instantiate(original api.Object, name string, how use) *inst
 			}
 		}
 	}
+	sound := r.err == nil
 	for _, key := range slices.Sorted(maps.Keys(made.text)) {
 		if text, err := document.Text(made.text[key]); err == nil && template.Has(text) {
 			made.text[key] = []byte(r.content(fmt.Sprintf("%s, key %s", from, key), text))
 		}
 	}
-	if r.err != nil && from.Kind == api.KindSecret {
+	if sound && r.err != nil && from.Kind == api.KindSecret {
 		// A template's error may quote the template.
 		r.err = errors.New(redact.Public(r.err))
 	}
