@@ -58,6 +58,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		comparing(separate, b.compare),
 		b.valuesSection(chart, repository.URL()),
 		b.registeredSection(),
+		b.frozenSection(chart, repository.URL()),
 		comparing(b.largeWorkload(repository), b.compare),
 		{upkeepName, true, func(ctx context.Context, out io.Writer, runs int) error { return b.reportUpkeep(ctx, out, chart, runs) }},
 		{tracingName, true, func(ctx context.Context, out io.Writer, runs int) error {

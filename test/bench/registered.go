@@ -28,6 +28,14 @@ const (
 
 func registeredName(n int) string { return fmt.Sprint("site-", n) }
 
+// registration is a cluster with the label env, and its Secret.
+func registration(name, env string, kubeconfig []byte) []string {
+	return []string{
+		fmt.Sprintf("{apiVersion: lib.projectsveltos.io/v1beta1, kind: SveltosCluster, metadata: {name: %s, labels: {env: %s}}}", name, env),
+		fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s-sveltos-kubeconfig}, data: {kubeconfig: %s}}", name, base64.StdEncoding.EncodeToString(kubeconfig)),
+	}
+}
+
 // registeredSection deals the clusters out over the API servers. Each has its own certificate and its own connection,
 // which is open when the clock starts, in both contenders.
 func (b *bench) registeredSection() section {
@@ -94,10 +102,7 @@ func (b *bench) deploySites(ctx context.Context, name string) (began time.Time, 
 		if err != nil {
 			return began, cost, 0, err
 		}
-		clusters = append(clusters,
-			fmt.Sprintf("{apiVersion: lib.projectsveltos.io/v1beta1, kind: SveltosCluster, metadata: {name: %s, labels: {env: bench}}}", registeredName(n)),
-			fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s-sveltos-kubeconfig}, data: {kubeconfig: %s}}",
-				registeredName(n), base64.StdEncoding.EncodeToString(kubeconfig)))
+		clusters = append(clusters, registration(registeredName(n), "bench", kubeconfig)...)
 	}
 	tender, err := b.startTender(ctx, name, nil)
 	if err != nil {

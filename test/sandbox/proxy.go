@@ -25,6 +25,7 @@ const (
 type Proxy struct {
 	listener net.Listener
 	accepted atomic.Int64
+	dropped  atomic.Int64
 	running  sync.WaitGroup
 
 	mu     sync.Mutex
@@ -61,6 +62,9 @@ func (p *Proxy) Address() string { return p.listener.Addr().String() }
 
 // Accepted counts the connections so far.
 func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
+
+// Dropped counts the bytes that have arrived under Hang on connections that were open before.
+func (p *Proxy) Dropped() int { return int(p.dropped.Load()) }
 
 // Set switches the mode. Open connections fall silent under Hang, and are otherwise closed.
 func (p *Proxy) Set(mode Mode) {
@@ -127,6 +131,7 @@ func (p *Proxy) forward(era context.Context, to, from net.Conn) {
 			return
 		}
 		if hanging {
+			p.dropped.Add(int64(n))
 			continue
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

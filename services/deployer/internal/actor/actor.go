@@ -42,7 +42,8 @@ type Shared struct {
 	plans     wire.PlanReader
 	lease     Lease
 	// busy bounds the units that are worked on, and computing the Helm actions among them.
-	busy, computing slots
+	busy, computing *pool
+	jams            *jams
 	turns           slots
 	fleetMeters     meters
 	ownTraces       *rate.Limiter
@@ -58,10 +59,12 @@ type Lease interface {
 
 // NewShared returns the common parts. The caller runs the writer, and calls Close once the actors have ended.
 func NewShared(ctx context.Context, settings Settings, b *bus.Bus, writer *bus.Writer, lease Lease, log *slog.Logger) *Shared {
+	jams := newJams(log)
 	return &Shared{
 		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
 		revisions: bus.NewCache(b, 16<<20, wire.Decode[wire.Revision]), lease: lease,
-		busy: newSlots(settings.Concurrency), computing: newSlots(helmPerWorker()), turns: newSlots(max(fewestTurns, 2*settings.Concurrency)),
+		busy: newPool(settings.Concurrency, busyPatience, jams), computing: newPool(helmPerWorker(), computingPatience, jams),
+		jams: jams, turns: newSlots(max(fewestTurns, 2*settings.Concurrency)),
 		fleetMeters: newMeters(ctx), ownTraces: rate.NewLimiter(ownTracesPerSecond, ownTracesAtOnce),
 	}
 }
@@ -82,6 +85,8 @@ type Actor struct {
 	roused atomic.Bool
 	drain  chan struct{}
 	turn   turn
+	// callProbe has the cluster probed now. A double, which sends no probes, has that of its actor.
+	callProbe func() *probeCall
 	// sighted says that a watch has news.
 	sighted atomic.Bool
 	// background holds every goroutine that the actor starts.
@@ -95,6 +100,9 @@ type Actor struct {
 	management
 	link
 	sleep
+
+	// called is set while work waits for a probe.
+	called *probeCall
 
 	outcomes progress.Outcomes
 	report   wire.Report
@@ -138,6 +146,11 @@ func New(shared *Shared, key api.Key, record Record) (*Actor, error) {
 	if record.Report != nil {
 		a.report = *record.Report
 		a.noteReported()
+	}
+	a.callProbe = func() *probeCall {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.probeNow()
 	}
 	var err error
 	a.client, err = kube.New(a.lease.Permit, a.doubtConnection)

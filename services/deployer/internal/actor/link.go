@@ -54,12 +54,48 @@ func (a *Actor) doubtConnection() {
 	}
 }
 
+// probeCall is work's wish for a probe.
+type probeCall struct {
+	// over is closed at the end of the probe, once failed is set.
+	over   chan struct{}
+	failed bool
+}
+
+// probeNow is callProbe under the lock. A probe that is under way will do.
+func (a *Actor) probeNow() *probeCall {
+	if a.called == nil {
+		a.called, a.nextProbe = &probeCall{over: make(chan struct{})}, time.Time{}
+		a.nudge()
+	}
+	return a.called
+}
+
+// endProbeCall also has every unit looked at again, since some may have been passed over.
+func (a *Actor) endProbeCall() {
+	if a.called != nil {
+		a.called.failed = !a.verified
+		close(a.called.over)
+		a.called = nil
+		a.sight()
+	}
+}
+
+// mayStart reports whether the cluster has answered since the worker's last jam, and else has it probed.
+func (a *Actor) mayStart() bool {
+	answered := a.client.Pulse.AnsweredSince(a.jams.last.Load().at)
+	if !answered {
+		a.probeNow()
+	}
+	return answered
+}
+
 func (a *Actor) tendLink(ctx context.Context, al *alarm) {
 	if a.unusable != nil {
 		// No probe can help, so the cluster is down at once.
 		a.failures = max(a.failures, a.plan.Access.FailureThreshold)
 		a.settleGrants(false)
 		a.lost(a.unusable)
+		a.endProbeCall()
 		return
 	}
 	if a.stopProbe == nil && al.due(a.nextProbe) {
@@ -97,6 +133,7 @@ func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
 			a.poke()
 		}
 	}()
+	defer a.endProbeCall()
 	a.stopProbe, a.probed = nil, now
 	a.settleGrants(err == nil)
 	if err != nil {
@@ -105,6 +142,7 @@ func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
 		a.lost(err)
 		return
 	}
+	a.jams.noteProbe(a.client.Pulse.Latency())
 	a.liftDoubts()
 	last := a.report.Connection
 	if last.Identity != "" && seen.Identity != "" && last.Identity != seen.Identity {

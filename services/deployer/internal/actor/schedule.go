@@ -53,7 +53,7 @@ func (a *Actor) schedule(ctx context.Context, al *alarm) {
 		return
 	}
 	for key, u := range a.attendedUnits() {
-		if u.pair.Job.Paused == "" && (u.Turn || u.Done) && a.runs[key] == nil && a.isDue(key, u, al) {
+		if u.pair.Job.Paused == "" && (u.Turn || u.Done) && a.runs[key] == nil && a.isDue(key, u, al) && a.mayStart() {
 			a.start(ctx, key, u, al.now)
 		}
 	}
@@ -106,7 +106,7 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	task.Books, task.Wrote, a.runs[key] = r, r.wrote, r
 	a.background.Go(func() {
 		defer r.cancel()
-		err := r.occupy(r.ctx, r.ownBusy, r.busy, busyPatience)
+		err := r.occupy(r.ctx, r.ownBusy, r.busy)
 		if err == nil {
 			err = task.Run(r.ctx)
 		}

@@ -2,9 +2,11 @@ package actor
 
 import (
 	"context"
+	"errors"
 	"runtime"
-	"sync/atomic"
 	"time"
+
+	"github.com/tenderfleet/tender/internal/redact"
 )
 
 // These bound what one cluster is asked at once, and how many Helm actions compute at once, and so the worker's memory.
@@ -27,28 +29,82 @@ func (r *run) Exert(ctx context.Context) error {
 		return nil
 	}
 	r.exerted = true
-	return r.occupy(ctx, r.ownComputing, r.computing, computingPatience)
+	return r.occupy(ctx, r.ownComputing, r.computing)
 }
 
 // occupy takes a slot of the cluster and then one of the worker, until the run rests.
-func (r *run) occupy(ctx context.Context, cluster, worker slots, patience time.Duration) error {
-	ofCluster, err := cluster.take(ctx)
+func (r *run) occupy(ctx context.Context, cluster slots, worker *pool) error {
+	release, err := r.queue(ctx, func(last *jam) (func(), error) { return cluster.take(ctx, last) })
 	if err != nil {
 		return err
 	}
-	r.hold(ofCluster)
-	return r.occupyWorker(ctx, worker, patience)
+	r.hold(release)
+	return r.occupyWorker(ctx, worker)
 }
 
-func (r *run) occupyWorker(ctx context.Context, worker slots, patience time.Duration) error {
-	release, err := worker.take(ctx)
+func (r *run) occupyWorker(ctx context.Context, worker *pool) error {
+	release, err := r.queue(ctx, func(last *jam) (func(), error) { return worker.take(ctx, last, r) })
 	if err != nil {
 		return err
 	}
-	forfeit := time.AfterFunc(patience, func() { release(); r.turn.forfeit() })
-	r.leaveWorker = func() { forfeit.Stop(); release() }
-	r.hold(r.leaveWorker)
+	r.leaveWorker = release
+	r.hold(release)
 	return nil
+}
+
+// queue waits for a slot only while the cluster has answered since the last jam. Until it has, the run holds nothing
+// that other clusters need.
+func (r *run) queue(ctx context.Context, take func(last *jam) (release func(), err error)) (release func(), err error) {
+	for {
+		last := r.jams.last.Load()
+		if !r.client.Pulse.AnsweredSince(last.at) {
+			r.stepAside()
+			if err := r.awaitProbe(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		release, err = take(last)
+		if !errors.Is(err, errJammed) {
+			return release, err
+		}
+	}
+}
+
+func (r *run) stepAside() {
+	if r.leaveWorker != nil {
+		r.leaveWorker()
+	}
+	r.turn.forfeit()
+}
+
+// awaitProbe has the cluster probed. A probe that fails cancels the run, unless it is a dry run for `tender plan`.
+func (r *run) awaitProbe(ctx context.Context) error {
+	call := r.callProbe()
+	select {
+	case <-call.over:
+		if call.failed && ctx.Err() == nil {
+			return redact.Errorf("the cluster does not answer")
+		}
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// silence implements holder.
+func (r *run) silence(now time.Time) time.Duration {
+	if r.task.Client == nil {
+		return 0
+	}
+	return r.task.Client.Pulse.Silence(now)
+}
+
+// evicted implements holder. If the cluster is frozen, the probe ends the run sooner than its request would.
+func (r *run) evicted() {
+	r.turn.forfeit()
+	if !r.client.Pulse.AnsweredSince(r.jams.last.Load().at) {
+		r.callProbe()
+	}
 }
 
 func (r *run) hold(release func()) {
@@ -59,41 +115,22 @@ func (r *run) hold(release func()) {
 
 // SyncAside implements work.Books.
 func (r *run) SyncAside(ctx context.Context) error {
+	r.jams.noteWork(r.client.Pulse.Latency())
 	r.leaveWorker()
 	if err := r.Sync(ctx); err != nil {
 		return err
 	}
-	return r.occupyWorker(ctx, r.busy, busyPatience)
+	return r.occupyWorker(ctx, r.busy)
 }
 
 func (r *run) rest() {
 	r.slotMu.Lock()
 	defer r.slotMu.Unlock()
+	if len(r.releases) > 0 {
+		r.jams.noteWork(r.client.Pulse.Latency())
+	}
 	for _, release := range r.releases {
 		release()
 	}
 	r.releases = nil
-}
-
-type slots chan struct{}
-
-func newSlots(n int) slots { return make(slots, n) }
-
-// take waits for a slot. The function that it returns gives the slot back, and may be called again.
-func (s slots) take(ctx context.Context) (release func(), err error) {
-	select {
-	case s <- struct{}{}:
-		return s.releaser(), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (s slots) releaser() func() {
-	var released atomic.Bool
-	return func() {
-		if !released.Swap(true) {
-			<-s
-		}
-	}
 }

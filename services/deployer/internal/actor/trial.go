@@ -55,12 +55,13 @@ func (a *Actor) double(plan wire.Plan) (*Actor, error) {
 	defer a.poke() // So that it falls asleep again.
 	shared := Shared{
 		Settings: a.Settings, bus: a.bus, writer: bus.NewWriter(a.bus, a.log, ""), logger: a.logger,
-		content: a.content, revisions: a.revisions, lease: a.lease, busy: a.busy, computing: a.computing,
+		content: a.content, revisions: a.revisions, lease: a.lease, busy: a.busy, computing: a.computing, jams: a.jams,
 	}
 	double := &Actor{
 		Shared: &shared, key: a.key, log: a.log, client: a.client, management: a.management, adopted: a.adopted,
 		ownBusy: a.ownBusy, ownComputing: a.ownComputing, outcomes: progress.Outcomes{}, report: a.report, assessment: assessment{stale: true},
 	}
+	double.callProbe = a.callProbe
 	double.report.Returned = maps.Clone(a.report.Returned) // The actor's next probe may add to it.
 	for profile, units := range a.outcomes {
 		double.outcomes[profile] = maps.Clone(units)

@@ -40,6 +40,8 @@ type Client struct {
 	// Meter is set before the first request too, and so is Transport, which if set replaces the kubeconfig's.
 	Meter     Meter
 	Transport http.RoundTripper
+	// Pulse tells whether the cluster answers.
+	Pulse Pulse
 
 	target   atomic.Pointer[target]
 	turns    chan struct{}
@@ -120,9 +122,13 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 			defer func() { <-c.turns }()
 		case <-asked.Done():
 		}
-		ctx, cancel = context.WithTimeout(asked, requestTimeout)
+		ctx, cancel = c.open(asked)
 	}
+	sent := time.Now()
 	response, err := c.send(request.WithContext(ctx))
+	if err == nil {
+		c.Pulse.answer(sent, time.Now())
+	}
 	if !probe && asked.Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
 		c.troubles.Add(1)
 		c.troubled()
@@ -133,6 +139,16 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
 	return response, nil
+}
+
+// open gives a request its deadline, and counts it as open until it is cancelled.
+func (c *Client) open(asked context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(asked, requestTimeout)
+	end := c.Pulse.begin(time.Now())
+	return ctx, func() {
+		end()
+		cancel()
+	}
 }
 
 func isWatch(request *http.Request) bool {
