@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
 // remote matches all that Kustomize would download or clone.
@@ -92,7 +93,7 @@ func (s *survey) visit(folder string, via []string, use purpose) error {
 		return fmt.Errorf("kustomizations include each other: %s", strings.Join(append(via, folder), " -> "))
 	}
 	if s.visited++; s.visited > limits.Kustomizations {
-		return fmt.Errorf("the build includes more than %d kustomizations", limits.Kustomizations)
+		return guard.Exceeded("the build includes more than %d kustomizations", limits.Kustomizations)
 	}
 	k, file, err := s.read(folder)
 	if err != nil {

@@ -158,8 +158,6 @@ const (
 	LuaCode = 1 * miB
 	// LuaValue is its output, or any one value
 	LuaValue = 16 * miB
-	// LuaMemory is about what it holds at one time
-	LuaMemory = 128 * miB
 	// LuaTime is its time
 	LuaTime = 10 * time.Second
 	// LuaDepth is its depth of calls

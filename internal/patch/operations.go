@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
 var errAbsent = errors.New("the path does not exist")
@@ -120,7 +121,7 @@ func (op operation) apply(data []byte) (patched []byte, err error) {
 	case err != nil:
 		return nil, errAbsent
 	case len(patched) > limits.PatchedBytes:
-		return nil, fmt.Errorf("the object would be larger than %d MiB", limits.PatchedBytes>>20)
+		return nil, guard.Exceeded("the object would be larger than %d MiB", limits.PatchedBytes>>20)
 	}
 	return patched, nil
 }

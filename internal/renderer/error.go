@@ -8,11 +8,12 @@ type Stage string
 // The stages.
 const (
 	// StageChart loads a chart, and works out its dependencies and values.
-	StageChart    Stage = "chart"
-	StageSchema   Stage = "values schema"
-	StageTemplate Stage = "template"
+	StageChart         Stage = "chart"
+	StageSchema        Stage = "values schema"
+	StageChartTemplate Stage = "chart template"
 	// StageOutput reads what a chart's template has written as YAML.
 	StageOutput    Stage = "output of template"
+	StageTemplate  Stage = "template"
 	StageLua       Stage = "Lua script"
 	StageKustomize Stage = "kustomization"
 	StagePatch     Stage = "patch"
@@ -45,11 +46,15 @@ func (e *Error) Summary() string {
 	if e.File != "" {
 		where += " " + e.File
 	}
-	if e.Line > 0 {
+	switch {
+	case e.Line == 0:
+	case e.Stage == StageChartTemplate:
+		where += fmt.Sprintf(":%d", e.Line) // As Helm writes it.
+	default:
 		where += fmt.Sprintf(", line %d", e.Line)
 	}
 	if e.Limit == "" {
-		return where + " failed"
+		return where
 	}
 	return where + ": " + e.Limit
 }

@@ -4,8 +4,9 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // watchInterval is short enough that a job can fill only some tens of MiB between two looks.
@@ -15,7 +16,7 @@ const watchInterval = 10 * time.Millisecond
 // limit on memory, and Linux's limits count the address space that Go reserves.
 func (c *child) watch(limits Limits) (stop func()) {
 	collectBefore(limits.Light.Memory)
-	began, done := processorTime(), make(chan struct{})
+	began, done := clock.ProcessorTime(), make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		ticker := time.NewTicker(watchInterval)
@@ -26,7 +27,7 @@ func (c *child) watch(limits Limits) (stop func()) {
 				return
 			case <-ticker.C:
 			}
-			memory, spent := heldMemory(), processorTime()-began
+			memory, spent := heldMemory(), clock.ProcessorTime()-began
 			switch {
 			case memory > limits.Heavy.Memory:
 				c.send(frame{kind: kindOverMemory})
@@ -54,11 +55,4 @@ func heldMemory() int {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int(samples[0].Value.Uint64() - samples[1].Value.Uint64())
-}
-
-// processorTime does not count waiting, so a busy machine or a slow cluster fails no job.
-func processorTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

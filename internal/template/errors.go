@@ -11,26 +11,28 @@ import (
 	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
-// lineError is a failure told without the data that caused it. It wraps nothing, for the same reason.
-type lineError struct {
-	name    string
-	line    int
-	message string
+// Error is a failure told without the data that caused it. It wraps nothing, for the same reason.
+type Error struct {
+	Name    string
+	Line    int
+	Message string
+	// Limit says which limit the template has passed, if any.
+	Limit guard.LimitError
 }
 
-func (e *lineError) Error() string {
-	if e.line == 0 {
-		return fmt.Sprintf("template %s: %s", e.name, e.message)
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return fmt.Sprintf("template %s: %s", e.Name, e.Message)
 	}
-	return fmt.Sprintf("template %s, line %d: %s", e.name, e.line, e.message)
+	return fmt.Sprintf("template %s, line %d: %s", e.Name, e.Line, e.Message)
 }
 
 // Summary leaves out the message, which may quote the template itself, and that may be a Secret's.
-func (e *lineError) Summary() string {
-	if e.line == 0 {
-		return "template " + e.name
+func (e *Error) Summary() string {
+	if e.Line == 0 {
+		return "template " + e.Name
 	}
-	return fmt.Sprintf("template %s, line %d", e.name, e.line)
+	return fmt.Sprintf("template %s, line %d", e.Name, e.Line)
 }
 
 // text/template has no structured errors, so its wording is taken apart here and pinned by tests.
@@ -40,14 +42,15 @@ var (
 	fieldPath = regexp.MustCompile(`^[$.][\w.]*$`)
 )
 
-func explain(name string, err error) *lineError {
-	var known *lineError
+func explain(name string, err error) *Error {
+	var known *Error
 	if errors.As(err, &known) {
-		return &lineError{name: name, line: known.line, message: known.message}
+		return &Error{Name: name, Line: known.Line, Message: known.Message}
 	}
+	limit, _ := errors.AsType[guard.LimitError](err)
 	parts := located.FindStringSubmatch(err.Error())
 	if parts == nil {
-		return &lineError{name: name, message: reason(err, "cannot be rendered")}
+		return &Error{Name: name, Message: reason(err, "cannot be rendered"), Limit: limit}
 	}
 	line, _ := strconv.Atoi(parts[1])
 	where, message := parts[2], strings.ReplaceAll(parts[3], rootName+":", "line ")
@@ -64,7 +67,7 @@ func explain(name string, err error) *lineError {
 	default:
 		message = withoutValues(message)
 	}
-	return &lineError{name: name, line: line, message: message}
+	return &Error{Name: name, Line: line, Message: message, Limit: limit}
 }
 
 // reason returns the words of an error that is known to quote no data, and otherwise the fallback.

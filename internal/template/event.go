@@ -52,7 +52,7 @@ func (s EventScope) RenderName(name, text string) (string, error) {
 	}
 	out, err := newRun(environment{root: s.root, event: true, identity: true}).render(name, text)
 	if seal.Holds(out) && Has(seal.Open(out)) {
-		return "", &lineError{name: name, message: "the field is rendered again for each cluster, so it cannot hold both {{ and punctuation from the event"}
+		return "", &Error{Name: name, Message: "the field is rendered again for each cluster, so it cannot hold both {{ and punctuation from the event"}
 	}
 	return seal.Open(out), err
 }

@@ -112,7 +112,7 @@ func RenderValues(name, values string, s Scope) (string, error) {
 		}
 	}
 	failure := explain(name+" (second pass)", err)
-	failure.message = "inline values are rendered twice, and the output of the first pass is not a valid template: " +
+	failure.Message = "inline values are rendered twice, and the output of the first pass is not a valid template: " +
 		"escape literal braces twice, or move them to valuesFrom"
 	return "", failure
 }

@@ -53,7 +53,7 @@ func (r *run) execute(p *program, text string) (string, error) {
 		fn := r.function(name, p)
 		if fn == nil {
 			line := 1 + strings.Count(text[:p.calls[name]], "\n")
-			return "", &lineError{line: line, message: fmt.Sprintf("function %q is not defined here", name)}
+			return "", &Error{Line: line, Message: fmt.Sprintf("function %q is not defined here", name)}
 		}
 		if _, refused := fn.(refusal); !refused {
 			fn = r.keepSealed(name, r.budget.Wrap(name, fn))
@@ -78,14 +78,14 @@ func (r *run) execute(p *program, text string) (string, error) {
 
 func (r *run) step() (string, error) {
 	if r.steps++; r.steps > limits.TemplateSteps {
-		return "", guard.Errorf("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
+		return "", guard.Exceeded("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
 	}
 	return "", r.budget.CheckTime()
 }
 
 func (r *run) enter() (string, error) {
 	if r.depth++; r.depth > limits.TemplateDepth {
-		return "", guard.Errorf("templates call each other deeper than the limit of %d", limits.TemplateDepth)
+		return "", guard.Exceeded("templates call each other deeper than the limit of %d", limits.TemplateDepth)
 	}
 	return r.step()
 }
@@ -114,10 +114,10 @@ var blockStart = regexp.MustCompile(`\{\{-?\s*(?:else\s+)?(?:if|with|range|block
 func checkBlocks(text string) error {
 	actions := strings.Count(text, "{{")
 	if actions > limits.TemplateActions {
-		return guard.Errorf("has more than the limit of %d actions", limits.TemplateActions)
+		return guard.Exceeded("has more than the limit of %d actions", limits.TemplateActions)
 	}
 	if actions > limits.TemplateBlocks && len(blockStart.FindAllStringIndex(text, limits.TemplateBlocks+1)) > limits.TemplateBlocks {
-		return guard.Errorf("has more than the limit of %d blocks", limits.TemplateBlocks)
+		return guard.Exceeded("has more than the limit of %d blocks", limits.TemplateBlocks)
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ type output struct{ text strings.Builder }
 
 func (o *output) Write(p []byte) (int, error) {
 	if o.text.Len()+len(p) > limits.TemplateOutput {
-		return 0, guard.Errorf("the output is larger than the limit of %d MiB", limits.TemplateOutput>>20)
+		return 0, guard.Exceeded("the output is larger than the limit of %d MiB", limits.TemplateOutput>>20)
 	}
 	return o.text.Write(p)
 }

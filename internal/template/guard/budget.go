@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"time"
+
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // Limits are the bounds of one run.
@@ -30,22 +32,33 @@ func (e Error) Error() string { return string(e) }
 // Errorf formats an Error. The caller vouches for the arguments.
 func Errorf(format string, args ...any) error { return Error(fmt.Sprintf(format, args...)) }
 
+// LimitError is an Error which says that a limit has been passed.
+type LimitError string
+
+func (e LimitError) Error() string { return string(e) }
+func (e LimitError) Unwrap() error { return Error(e) }
+
+// Exceeded formats a LimitError. The caller vouches for the arguments.
+func Exceeded(format string, args ...any) error { return LimitError(fmt.Sprintf(format, args...)) }
+
 // Budget is what is left to one run. It is not safe for concurrent use.
 type Budget struct {
 	limits   Limits
 	deadline time.Time
-	spent    int
+	// began is the process's processor time.
+	began time.Duration
+	spent int
 }
 
 // NewBudget starts the clock.
 func NewBudget(limits Limits) *Budget {
-	return &Budget{limits: limits, deadline: time.Now().Add(limits.Time)}
+	return &Budget{limits: limits, deadline: time.Now().Add(limits.Time), began: clock.ProcessorTime()}
 }
 
-// CheckTime fails once the time is up.
+// CheckTime fails once the time is up, by the clock and by the processor, so that a busy machine fails no run.
 func (b *Budget) CheckTime() error {
-	if time.Until(b.deadline) < 0 {
-		return Errorf("ran for longer than the limit of %s", b.limits.Time)
+	if time.Until(b.deadline) < 0 && clock.ProcessorTime()-b.began > b.limits.Time {
+		return Exceeded("ran for longer than the limit of %s", b.limits.Time)
 	}
 	return nil
 }
@@ -53,7 +66,7 @@ func (b *Budget) CheckTime() error {
 // CheckSize fails if one value of so many bytes is too large. A float cannot overflow when sizes are multiplied.
 func (b *Budget) CheckSize(size float64) error {
 	if size > float64(b.limits.Value) {
-		return Errorf("a value would be larger than the limit of %d MiB", b.limits.Value>>20)
+		return Exceeded("a value would be larger than the limit of %d MiB", b.limits.Value>>20)
 	}
 	return nil
 }
@@ -61,7 +74,7 @@ func (b *Budget) CheckSize(size float64) error {
 // Spend counts a new value.
 func (b *Budget) Spend(size int) error {
 	if b.spent += size; b.spent > b.limits.Total {
-		return Errorf("used more than the limit of %d MiB of memory", b.limits.Total>>20)
+		return Exceeded("used more than the limit of %d MiB of memory", b.limits.Total>>20)
 	}
 	return b.CheckSize(float64(size))
 }
@@ -72,7 +85,7 @@ func (b *Budget) Measure(value any) (int, error) {
 	m := measurement{limit: b.limits.Value}
 	m.add(value, 0)
 	if m.tooDeep {
-		return 0, Errorf("a value holds itself, or is nested more than %d deep", maxNesting)
+		return 0, Exceeded("a value holds itself, or is nested more than %d deep", maxNesting)
 	}
 	return m.size, b.CheckSize(float64(m.size))
 }

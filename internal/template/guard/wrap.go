@@ -37,7 +37,7 @@ func (b *Budget) admit(name string, args []reflect.Value) error {
 		}
 	}
 	if comparisons(name, args) > maxComparisons {
-		return Error("its arguments are too large to finish in time")
+		return LimitError("its arguments are too large to finish in time")
 	}
 	return b.CheckSize(b.predict(name, args))
 }

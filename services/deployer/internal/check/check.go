@@ -12,8 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/renderer"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/script"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 )
 
 // Phase is when a check runs. It decides what finding no object means.
@@ -37,24 +38,39 @@ func (e *FaultError) Unwrap() error { return e.Err }
 type Check struct {
 	spec     api.Check
 	selector labels.Selector
-	script   *script.Program
+	renderer renderer.Renderer
 	rules    []rule
 }
 
-// Compile prepares a check. Its error is a *FaultError.
-func Compile(c api.Check) (*Check, error) {
-	compiled := &Check{spec: c}
+// Compile prepares a check. Its error is a *FaultError if the check is at fault.
+func Compile(ctx context.Context, r renderer.Renderer, c api.Check) (*Check, error) {
+	compiled := &Check{spec: c, renderer: r}
 	var err error
 	if compiled.selector, err = compileFilters(c.LabelFilters); err == nil {
 		compiled.rules, err = compileRules(c.EvaluateCEL)
 	}
-	if err == nil && strings.TrimSpace(c.Script) != "" {
-		compiled.script, err = script.Compile(c.Name, c.Script)
-	}
 	if err != nil {
 		return nil, failed(c, &FaultError{Err: err})
 	}
+	if compiled.hasScript() {
+		if err := r.CompileCheck(ctx, c.Name, c.Script); err != nil {
+			return nil, failed(c, blame(err))
+		}
+	}
 	return compiled, nil
+}
+
+func (c *Check) hasScript() bool { return strings.TrimSpace(c.spec.Script) != "" }
+
+// ErrNotRun says that a script has given no verdict through no fault of its own, as when its process was killed.
+var ErrNotRun = redact.Errorf("the script could not be run")
+
+// blame sorts an error of the renderer.
+func blame(err error) error {
+	if fault.IsLasting(err) {
+		return &FaultError{Err: err}
+	}
+	return redact.Errorf("%w: %w", ErrNotRun, err)
 }
 
 func compileFilters(filters []api.LabelFilter) (labels.Selector, error) {
@@ -109,19 +125,18 @@ func (c *Check) Judge(ctx context.Context, objects []*unstructured.Unstructured,
 
 // runScript fails with the verdict and the script's reason.
 func (c *Check) runScript(ctx context.Context, verdict redact.Safe, object map[string]any, metrics map[string]float64) error {
-	if c.script == nil {
+	if !c.hasScript() {
 		return nil
 	}
-	health, err := c.script.Judge(ctx, object, metrics)
-	var failure *script.Error
+	health, err := c.renderer.Judge(ctx, c.spec.Name, c.spec.Script, object, metrics)
 	switch {
-	case errors.As(err, &failure) && failure.Raised:
+	case err != nil:
+		return blame(err)
+	case health.Raised != nil:
 		// Scripts commonly stumble over a status that a new object does not have yet.
-		return redact.Errorf("%s: %w", verdict, err)
-	case failure != nil:
-		return &FaultError{Err: err}
-	case err != nil, health.Healthy:
-		return err
+		return redact.Errorf("%s: %w", verdict, health.Raised)
+	case health.Healthy:
+		return nil
 	case health.Message == "":
 		return redact.Errorf("%s", verdict)
 	case strings.Contains(c.spec.Script, health.Message):
@@ -136,8 +151,8 @@ func failed(c api.Check, err error) error {
 		return nil
 	}
 	const format = "health check '%s' for feature %s failed: %w"
-	if fault := (*FaultError)(nil); errors.As(err, &fault) {
-		return &FaultError{Err: redact.Errorf(format, redact.Safe(c.Name), c.FeatureID, fault.Err)}
+	if wrong, is := errors.AsType[*FaultError](err); is {
+		return &FaultError{Err: redact.Errorf(format, redact.Safe(c.Name), c.FeatureID, wrong.Err)}
 	}
 	return redact.Errorf(format, redact.Safe(c.Name), c.FeatureID, err)
 }

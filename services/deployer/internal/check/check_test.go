@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/renderer"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -22,6 +23,8 @@ const (
 	allReady = "resource.status.readyReplicas == resource.spec.replicas"
 	counts   = `return {healthy = obj.status.readyReplicas == given.spec.replicas, message = obj.status.readyReplicas .. " ready"}`
 )
+
+var children = renderer.Renderer{Pool: renderer.NewPool(renderer.DefaultLimits())}
 
 // spec makes a check of Deployments from the body of evaluate, which may be empty, and rules.
 func spec(body string, rules ...string) api.Check {
@@ -36,7 +39,7 @@ func spec(body string, rules ...string) api.Check {
 }
 
 func judge(ctx context.Context, c api.Check, phase Phase, objects ...string) error {
-	compiled, err := Compile(c)
+	compiled, err := Compile(ctx, children, c)
 	if err != nil {
 		return err
 	}
@@ -135,7 +138,7 @@ func TestLabelFilters(t *testing.T) {
 		{Key: "a", Operation: api.LabelDifferent, Value: "x"}, {Key: "b", Operation: api.LabelDoesNotHave, Value: "ignored"},
 		{Key: "tier", Operation: api.LabelEqual, Value: "front"}, {Key: "tier", Operation: api.LabelHas},
 	}
-	compiled, err := Compile(c)
+	compiled, err := Compile(t.Context(), children, c)
 	if err != nil {
 		t.Fatal(err)
 	}

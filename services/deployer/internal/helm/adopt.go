@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 
-	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -26,9 +25,9 @@ func (r *Release) Matches(ctx context.Context) (bool, error) {
 }
 
 // decide is nextStep, with a look at whether somebody else's release already has the profile's patches.
-func (s *session) decide(loaded *chart.Chart) (step, error) {
-	next, unaltered := s.nextStep(s.records.history, loaded.Metadata), *s.Release
-	if unaltered.Alters = false; next != stepUpgrade || unaltered.nextStep(s.records.history, loaded.Metadata) != stepAdopt {
+func (s *session) decide(loaded *outline) (step, error) {
+	next, unaltered := s.nextStep(s.records.history, loaded.Chart.Metadata), *s.Release
+	if unaltered.Alters = false; next != stepUpgrade || unaltered.nextStep(s.records.history, loaded.Chart.Metadata) != stepAdopt {
 		return next, nil
 	}
 	if altered, err := s.alreadyAltered(s.records.last()); err != nil || !altered {
@@ -58,11 +57,7 @@ func (s *session) alreadyAltered(rel *release.Release) (bool, error) {
 	}
 	// Patching twice may differ from patching once, and a chart may render at random, so either proof will do.
 	if again, err := placed(s.Finish); err != nil || !reflect.DeepEqual(again, stored) {
-		loaded, err := s.load()
-		if err != nil {
-			return false, err
-		}
-		if rendered, err := s.render(loaded); err != nil || !reflect.DeepEqual(rendered, stored) {
+		if rendered, err := s.render(); err != nil || !reflect.DeepEqual(rendered, stored) {
 			return false, err
 		}
 	}

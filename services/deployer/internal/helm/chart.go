@@ -1,123 +1,74 @@
 package helm
 
 import (
-	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
-	"fmt"
-	"net/url"
-	"strings"
 	"sync"
+	"sync/atomic"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/renderer"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 )
 
-// Archive is a chart's files, which all clusters share.
+// Archive is a packed chart, which all clusters share. Only the renderer's children open it.
 type Archive struct {
-	files  []*loader.BufferedFile
-	err    error
+	data   []byte
+	digest string
+	// outlining lets one child make the outline for all who wait for it.
+	outlining *semaphore.Weighted
+	outline   atomic.Pointer[outline]
+	// packed is empty until there is an outline.
 	packed func() packedFiles
 }
 
-// Unpack reads a chart's archive. A fault in it shows when the chart is used, as a lasting error.
-func Unpack(data []byte) (*Archive, error) {
-	files, err := loader.LoadArchiveFiles(bytes.NewReader(data))
-	return &Archive{files, err, sync.OnceValue(func() packedFiles {
-		loaded, err := loader.LoadFiles(files)
-		if err != nil {
+// NewArchive has no error: a fault in the archive shows when the chart is used.
+func NewArchive(data []byte) (*Archive, error) {
+	a := &Archive{data: data, digest: string(wire.Sum(data)), outlining: semaphore.NewWeighted(1)}
+	pack := sync.OnceValue(func() packedFiles { return packFiles(a.outline.Load().Chart.Files) })
+	a.packed = func() packedFiles {
+		if a.outline.Load() == nil {
 			return packedFiles{}
 		}
-		return packFiles(loaded.Files)
-	})}, nil
+		return pack()
+	}
+	return a, nil
 }
 
-// load makes a chart for one action, since Helm edits the one that it is given.
-func (s *session) load() (*chart.Chart, error) {
-	var loaded *chart.Chart
-	err := s.Chart.err
-	if err == nil {
-		loaded, err = loader.LoadFiles(s.Chart.files)
+func (a *Archive) job() renderer.Job {
+	job := renderer.Job{Stage: renderer.StageChart, Digest: a.digest, Content: a.data}
+	if known := a.outline.Load(); known != nil {
+		job.File = known.Chart.Name()
 	}
+	return job
+}
+
+func (a *Archive) load(ctx context.Context, r renderer.Renderer) (*outline, error) {
+	if err := a.outlining.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer a.outlining.Release(1)
+	if known := a.outline.Load(); known != nil {
+		return known, nil
+	}
+	made, err := outlineChart.Run(ctx, r, a.job(), struct{}{})
 	if err == nil {
-		err = usable(loaded, !s.Options.SkipSchemaValidation)
+		a.outline.Store(made)
+	}
+	return made, err
+}
+
+// load returns an outline that all clusters share.
+func (s *session) load() (*outline, error) {
+	loaded, err := s.Chart.load(s.ctx, s.Renderer)
+	if err == nil && loaded.OutsideSchema != "" && !s.Options.SkipSchemaValidation {
+		err = fault.Lasting(errors.New(loaded.OutsideSchema))
 	}
 	if err != nil {
-		return nil, fault.Lasting(fmt.Errorf("the chart cannot be used: %w", err))
+		return nil, s.fail(redact.Errorf("the chart cannot be used: %w", err))
 	}
 	return loaded, nil
-}
-
-func usable(c *chart.Chart, validates bool) error {
-	if c.Metadata.Type == "library" {
-		return errors.New("it is a library chart")
-	}
-	if err := action.CheckDependencies(c, c.Metadata.Dependencies); err != nil {
-		return fmt.Errorf("%w; for a chart in a repository's tree, options.dependencyUpdate fetches them", err)
-	}
-	if validates {
-		return selfContained(c)
-	}
-	return nil
-}
-
-// selfContained refuses a schema that would have Helm read a file of this host or call an address.
-func selfContained(c *chart.Chart) error {
-	var schema any
-	if json.Unmarshal(c.Schema, &schema) == nil {
-		if address := outsideReference(schema); address != "" {
-			return fmt.Errorf("the values.schema.json of %s refers to %q, and Tender loads nothing from outside a chart; set options.skipSchemaValidation", c.Name(), address)
-		}
-	}
-	for _, dependency := range c.Dependencies() {
-		if err := selfContained(dependency); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func outsideReference(schema any) (address string) {
-	ids, references := map[string]bool{"": true}, []string(nil)
-	var visit func(node any)
-	visit = func(node any) {
-		list, _ := node.([]any)
-		for _, each := range list {
-			visit(each)
-		}
-		fields, _ := node.(map[string]any)
-		for key, value := range fields {
-			text, isText := value.(string)
-			document, _, _ := strings.Cut(text, "#")
-			switch {
-			case !isText:
-				visit(value)
-			case key == "$ref" || key == "$dynamicRef" || key == "$recursiveRef":
-				references = append(references, document)
-			case key == "$schema" && !isBuiltIn(document):
-				references = append(references, document)
-			}
-		}
-	}
-	visit(schema)
-	// Only the root's $id is sure to name a part of this document: elsewhere the key may be mere data.
-	if root, ok := schema.(map[string]any); ok {
-		id, _ := root["$id"].(string)
-		ids[id] = true
-	}
-	for _, reference := range references {
-		if !ids[reference] && !isBuiltIn(reference) && !strings.HasPrefix(reference, "urn:") {
-			address = max(address, reference)
-		}
-	}
-	return address
-}
-
-// isBuiltIn tells the meta-schemas that the validator carries.
-func isBuiltIn(address string) bool {
-	parsed, err := url.Parse(address)
-	return err == nil && parsed.Host == "json-schema.org" && strings.HasSuffix(parsed.Path, "/schema")
 }

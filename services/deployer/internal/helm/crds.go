@@ -3,17 +3,15 @@ package helm
 import (
 	"sync"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
 // prepare writes the chart's crds folders if asked, and then learns what the cluster serves. As with Helm, such CRDs
 // belong to no release and are never removed.
-func (s *session) prepare(loaded *chart.Chart, writeCRDs, overwrite bool) error {
-	if writeCRDs && len(loaded.CRDObjects()) > 0 {
+func (s *session) prepare(loaded *outline, writeCRDs, overwrite bool) error {
+	if writeCRDs && loaded.HasCRDs {
 		if err := s.writeCRDs(overwrite); err != nil {
 			return err
 		}
@@ -23,16 +21,12 @@ func (s *session) prepare(loaded *chart.Chart, writeCRDs, overwrite bool) error 
 
 // observeCRDs reads what the cluster has of the chart's crds folders.
 func (s *session) observeCRDs() ([]*apply.Item, error) {
-	// Dropping the subcharts that the values switch off edits a chart, so this takes one of its own.
-	loaded, err := s.load()
+	files, err := listCRDs.Run(s.ctx, s.Renderer, s.Chart.job(), s.Values)
 	if err != nil {
-		return nil, err
-	}
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, s.Values); err != nil {
-		return nil, err
+		return nil, s.fail(err)
 	}
 	var objects []*kube.Object
-	for _, file := range loaded.CRDObjects() {
+	for _, file := range files {
 		inFile, err := read(file.Filename, string(file.File.Data))
 		if err != nil {
 			return nil, err
@@ -66,6 +60,10 @@ func (s *session) writeCRDs(overwrite bool) error {
 	// The server takes its time over CRDs, in which the record can be readied.
 	var packing sync.WaitGroup
 	defer packing.Wait()
-	packing.Go(func() { s.Chart.packed() })
+	packing.Go(func() {
+		// A panic comes again, and fails the unit, when the record is written.
+		defer fault.Recover(new(error))
+		s.Chart.packed()
+	})
 	return s.Writer().Write(s.ctx, due)
 }

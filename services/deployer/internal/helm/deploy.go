@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 )
@@ -36,7 +35,7 @@ func (s *session) deploy() error {
 	if err != nil {
 		return err
 	}
-	switch s.nextStep(s.records.history, loaded.Metadata) {
+	switch s.nextStep(s.records.history, loaded.Chart.Metadata) {
 	case stepUnlock:
 		err = s.unlock()
 	case stepFinishUninstall:
@@ -59,7 +58,7 @@ func (s *session) deploy() error {
 		return s.keep(next == stepAdopt)
 	}
 	if last := s.records.last(); err == nil && (last == nil || last.Info.Status != release.StatusDeployed) {
-		return fmt.Errorf("record the release as deployed: %w", cmp.Or(s.cause, errors.New("Helm did not"))) //nolint:staticcheck // A name.
+		return redact.Errorf("record the release as deployed: %w", cmp.Or(s.cause, errors.New("Helm did not"))) //nolint:staticcheck // A name.
 	}
 	return err
 }
@@ -103,7 +102,7 @@ func (s *session) markConfidential(labels map[string]string) {
 	}
 }
 
-func (s *session) install(loaded *chart.Chart) error {
+func (s *session) install(loaded *outline) error {
 	o := s.Options
 	every := defaultRecoverAfter
 	if asked := o.InstallOptions.RecoverAfterConsecutiveFailures; asked != nil {
@@ -124,17 +123,19 @@ func (s *session) install(loaded *chart.Chart) error {
 	if err := s.prepare(loaded, !o.SkipCRDs, false); err != nil {
 		return err
 	}
+	if err := s.renderStandIn(loaded, s.renderRequest()); err != nil {
+		return err
+	}
 	install := action.NewInstall(s.config)
 	install.ReleaseName, install.Namespace, install.Labels, install.Description = s.Name, s.Namespace, s.labels(), o.Description
 	install.Wait, install.WaitForJobs, install.Timeout, install.Atomic = o.Wait, o.WaitForJobs, s.timeout(), o.Atomic
 	install.Replace, install.DisableHooks = s.replaces(), o.DisableHooks || o.InstallOptions.DisableHooks
-	install.SkipCRDs, install.SkipSchemaValidation, install.SubNotes = true, o.SkipSchemaValidation, o.UpgradeOptions.SubNotes
 	install.PostRenderer = &gate{session: s, former: former, takeOwnership: o.InstallOptions.TakeOwnership}
-	_, err = install.Run(loaded, s.Values)
+	_, err = install.Run(s.standIn.empty, nil)
 	return err
 }
 
-func (s *session) upgrade(loaded *chart.Chart) error {
+func (s *session) upgrade(loaded *outline) error {
 	o, u := s.Options, s.Options.UpgradeOptions
 	former, err := s.formerObjects()
 	if err != nil {
@@ -148,15 +149,16 @@ func (s *session) upgrade(loaded *chart.Chart) error {
 	if err := s.prepare(loaded, u.UpgradeCRDs && !o.SkipCRDs, true); err != nil {
 		return err
 	}
+	if err := s.renderStandIn(loaded, s.upgradeRequest()); err != nil {
+		return err
+	}
 	upgrade := action.NewUpgrade(s.config)
 	upgrade.Namespace, upgrade.Labels, upgrade.Description = s.Namespace, s.labels(), o.Description
 	upgrade.Wait, upgrade.WaitForJobs, upgrade.Timeout, upgrade.Atomic = o.Wait, o.WaitForJobs, s.timeout(), o.Atomic
 	upgrade.Force, upgrade.DisableHooks, upgrade.CleanupOnFail = u.Force, o.DisableHooks || u.DisableHooks, u.CleanupOnFail
-	upgrade.SkipSchemaValidation, upgrade.SubNotes, upgrade.MaxHistory = o.SkipSchemaValidation, u.SubNotes, s.maxHistory()
-	// Left to itself, Helm takes empty values for a wish to keep the old ones.
-	upgrade.ResetValues, upgrade.ReuseValues, upgrade.ResetThenReuseValues = !s.reusesValues(), u.ReuseValues, u.ResetThenReuseValues
+	upgrade.MaxHistory, upgrade.ResetValues = s.maxHistory(), true
 	upgrade.PostRenderer = &gate{session: s, former: former, takeOwnership: u.TakeOwnership}
-	_, err = upgrade.Run(s.Name, loaded, s.Values)
+	_, err = upgrade.Run(s.Name, s.standIn.empty, nil)
 	return err
 }
 
@@ -172,7 +174,7 @@ func (s *session) test() error {
 	testing := action.NewReleaseTesting(s.config)
 	testing.Namespace, testing.Timeout = s.Namespace, s.timeout()
 	if _, err := testing.Run(s.Name); err != nil {
-		return fmt.Errorf("the chart's tests failed: %w", err)
+		return redact.Errorf("the chart's tests failed: %w", err)
 	}
 	return nil
 }
@@ -193,5 +195,8 @@ func (s *session) deployed() *wire.ReleaseState {
 		return nil
 	}
 	about := rel.Chart.Metadata
-	return &wire.ReleaseState{Revision: rel.Version, Values: wire.DigestOf(rel.Config), Version: about.Version, AppVersion: about.AppVersion, Icon: about.Icon}
+	return &wire.ReleaseState{
+		Revision: rel.Version, Values: wire.DigestOf(rel.Config), Version: about.Version, AppVersion: about.AppVersion, Icon: about.Icon,
+		Confidential: s.deployedInConfidence() || rel.Labels[labelAdopted] != "",
+	}
 }

@@ -36,12 +36,12 @@ func (r *Release) Foresee(ctx context.Context) (seen Foresight, err error) {
 	if err != nil {
 		return seen, err
 	}
-	rel, err := s.rehearse(loaded)
+	made, err := s.rehearse()
 	if err != nil {
 		return seen, err
 	}
 	seen.WasConfidential = s.deployedInConfidence()
-	if _, seen.Objects, err = s.finished(rel.Manifest); err != nil || next == stepNone || next == stepAdopt {
+	if _, seen.Objects, err = s.finished(made.Manifest); err != nil || next == stepNone || next == stepAdopt {
 		return seen, err
 	}
 	o := s.Options
@@ -49,14 +49,14 @@ func (r *Release) Foresee(ctx context.Context) (seen Foresight, err error) {
 	switch {
 	case o.DisableHooks:
 	case installs && !o.InstallOptions.DisableHooks:
-		seen.Hooks = hooksOf(rel, release.HookPreInstall, release.HookPostInstall)
+		seen.Hooks = hooksOf(made.Hooks, release.HookPreInstall, release.HookPostInstall)
 	case !installs && !o.UpgradeOptions.DisableHooks:
-		seen.Hooks = hooksOf(rel, release.HookPreUpgrade, release.HookPostUpgrade)
+		seen.Hooks = hooksOf(made.Hooks, release.HookPreUpgrade, release.HookPostUpgrade)
 	}
 	if o.RunTests {
-		seen.Hooks = append(seen.Hooks, hooksOf(rel, release.HookTest)...)
+		seen.Hooks = append(seen.Hooks, hooksOf(made.Hooks, release.HookTest)...)
 	}
-	if !o.SkipCRDs && (installs || o.UpgradeOptions.UpgradeCRDs) && len(loaded.CRDObjects()) > 0 {
+	if !o.SkipCRDs && (installs || o.UpgradeOptions.UpgradeCRDs) && loaded.HasCRDs {
 		seen.CRDs, err = s.observeCRDs()
 		seen.CRDs = slices.DeleteFunc(seen.CRDs, func(item *apply.Item) bool { return installs && item.Live != nil })
 	}
@@ -68,12 +68,12 @@ func (i *Installed) Hooks() []wire.Hook {
 	if o := i.session.Options; !i.Exists || o.DisableHooks || o.UninstallOptions.DisableHooks {
 		return nil
 	}
-	return hooksOf(i.session.records.last(), release.HookPreDelete, release.HookPostDelete)
+	return hooksOf(i.session.records.last().Hooks, release.HookPreDelete, release.HookPostDelete)
 }
 
 // hooksOf lists a revision's hooks in the order in which Helm runs them.
-func hooksOf(rel *release.Release, events ...release.HookEvent) (hooks []wire.Hook) {
-	ordered := slices.SortedStableFunc(slices.Values(rel.Hooks), func(a, b *release.Hook) int {
+func hooksOf(all []*release.Hook, events ...release.HookEvent) (hooks []wire.Hook) {
+	ordered := slices.SortedStableFunc(slices.Values(all), func(a, b *release.Hook) int {
 		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(a.Name, b.Name))
 	})
 	for _, event := range events {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,39 +24,32 @@ func (r *Release) Render(ctx context.Context) ([]*kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := s.load()
-	if err != nil {
+	if _, err := s.load(); err != nil {
 		return nil, err
 	}
-	return s.render(loaded)
+	return s.render()
 }
 
-func (s *session) render(loaded *chart.Chart) ([]*kube.Object, error) {
-	rel, err := s.rehearse(loaded)
+func (s *session) render() ([]*kube.Object, error) {
+	made, err := s.rehearse()
 	if err != nil {
 		return nil, err
 	}
-	_, objects, err := s.finished(rel.Manifest)
+	_, objects, err := s.finished(made.Manifest)
 	return objects, err
 }
 
-// rehearse returns the revision that the chart and the values would make.
-func (s *session) rehearse(loaded *chart.Chart) (*release.Release, error) {
+// rehearse returns what the chart and the values would make.
+func (s *session) rehearse() (*rendered, error) {
 	if err := s.learnCapabilities(); err != nil {
 		return nil, err
 	}
-	values, deployed := s.Values, s.deployedRevision()
+	request, deployed := s.renderRequest(), s.deployedRevision()
+	request.IsUpgrade = deployed != nil
 	if deployed != nil && s.reusesValues() {
-		values = chartutil.CoalesceTables(runtime.DeepCopyJSON(values), deployed.Config)
+		request.Values = chartutil.CoalesceTables(runtime.DeepCopyJSON(s.Values), deployed.Config)
 	}
-	trial := action.NewInstall(s.config)
-	trial.ReleaseName, trial.Namespace, trial.DryRunOption, trial.IsUpgrade = s.Name, s.Namespace, "server", deployed != nil
-	trial.SkipCRDs, trial.SkipSchemaValidation = true, s.Options.SkipSchemaValidation
-	rel, err := trial.Run(loaded, values)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	return rel, nil
+	return s.runChart(request)
 }
 
 // Stored returns the objects of a revision that is still the deployed one. It lets a helm command finish first.
@@ -114,7 +105,7 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 	if err != nil {
 		return report, err
 	}
-	report.ChartVersion = loaded.Metadata.Version
+	report.ChartVersion = loaded.Chart.Metadata.Version
 	next, err := s.decide(loaded)
 	if err != nil {
 		return report, err
@@ -125,9 +116,9 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 		return report, nil
 	case deployed == nil:
 		report.Action = api.ActionInstall
-	case !sameChart(deployed, loaded.Metadata):
+	case !sameChart(deployed, loaded.Chart.Metadata):
 		report.Action = api.ActionUpgrade
-		report.Message = fmt.Sprintf("Current version: %q. Would move to version: %q", deployed.Chart.Metadata.Version, loaded.Metadata.Version)
+		report.Message = fmt.Sprintf("Current version: %q. Would move to version: %q", deployed.Chart.Metadata.Version, loaded.Chart.Metadata.Version)
 	case sameValues(deployed.Config, r.Values):
 		report.Action, report.Message = api.ActionUpgrade, "The version and values stay; the chart's files, the patches or the release's state differ"
 	default:
@@ -137,6 +128,6 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 		}
 		report.Action, report.Message = api.ActionUpdateValues, apply.DiffYAML(r.Conceal(before, r.Values))
 	}
-	_, err = s.render(loaded)
+	_, err = s.render()
 	return report, err
 }

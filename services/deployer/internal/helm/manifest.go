@@ -2,13 +2,13 @@ package helm
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/release"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
@@ -42,7 +42,7 @@ func (s *session) objects(manifest string) ([]*kube.Object, error) {
 func (s *session) storedObjects(rel *release.Release) ([]*kube.Object, error) {
 	objects, err := s.objects(rel.Manifest)
 	if err != nil {
-		return nil, fmt.Errorf("read the manifest of revision %d: %w", rel.Version, err)
+		return nil, redact.Errorf("read the manifest of revision %d: %w", rel.Version, err)
 	}
 	for _, o := range objects {
 		apply.MarkForRelease(o, s.Namespace, s.Name)
@@ -93,7 +93,7 @@ func (s *session) finished(manifest string) (string, []*kube.Object, error) {
 	}
 	for _, o := range objects {
 		if o.GetName() == "" {
-			return "", nil, fmt.Errorf("a %s of the chart has no metadata.name", o.GetKind())
+			return "", nil, redact.Errorf("a %s of the chart has no metadata.name", o.GetKind())
 		}
 		apply.MarkForRelease(o, s.Namespace, s.Name)
 	}
@@ -108,9 +108,9 @@ type gate struct {
 	takeOwnership bool
 }
 
-// Run implements postrender.PostRenderer.
-func (g *gate) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
-	manifest, objects, err := g.finished(rendered.String())
+// Run implements postrender.PostRenderer. What Helm passes is the stand-in's output, which is empty.
+func (g *gate) Run(*bytes.Buffer) (*bytes.Buffer, error) {
+	manifest, objects, err := g.finished(g.standIn.Manifest)
 	if err == nil {
 		err = g.admit(objects)
 	}
@@ -138,9 +138,9 @@ func (g *gate) admit(objects []*kube.Object) error {
 		switch owner := apply.ReleaseOf(item.Live); {
 		case owner == g.Namespace+"/"+g.Name:
 		case owner != "":
-			return fmt.Errorf("%s exists and cannot be imported into the release: it belongs to the release %s; takeOwnership would take it", id, owner)
+			return redact.Errorf("%s exists and cannot be imported into the release: it belongs to the release %s; takeOwnership would take it", id, redact.Safe(owner))
 		case !slices.ContainsFunc(g.former, func(h wire.Holding) bool { return h.ObjectID == id }):
-			return fmt.Errorf("%s exists and cannot be imported into the release: it lacks Helm's ownership metadata; takeOwnership would take it", id)
+			return redact.Errorf("%s exists and cannot be imported into the release: it lacks Helm's ownership metadata; takeOwnership would take it", id)
 		}
 	}
 	return nil

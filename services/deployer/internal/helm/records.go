@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 )
@@ -42,11 +43,13 @@ func newRecords(s *session) *records {
 func (r *records) load() (err error) {
 	r.history, err = r.Driver.Query(map[string]string{"name": r.secrets.session.Name, "owner": "helm"})
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
-		return fmt.Errorf("read the release's history: %w", err)
+		return redact.Errorf("read the release's history: %w", err)
 	}
 	slices.SortFunc(r.history, func(a, b *release.Release) int { return a.Version - b.Version })
 	for _, rel := range r.history {
 		maps.DeleteFunc(rel.Labels, func(key, _ string) bool { return slices.Contains(driver.GetSystemLabels(), key) })
+		// A rollback would read such a hook on Helm's own goroutine, where nothing can recover its panic.
+		rel.Hooks = slices.DeleteFunc(rel.Hooks, func(hook *release.Hook) bool { return hook == nil })
 	}
 	return nil
 }
@@ -97,6 +100,7 @@ func (r *records) Query(labels map[string]string) (found []*release.Release, err
 func fits(secret *corev1.Secret) bool { return len(secret.Data[recordField]) <= corev1.MaxSecretSize }
 
 func (r *records) Create(key string, rel *release.Release) error {
+	r.secrets.session.standIn.complete(rel)
 	secret, err := r.encoder.secret(key, rel, "createdAt")
 	if err != nil || !fits(secret) {
 		err = r.Driver.Create(key, rel)
@@ -156,7 +160,7 @@ func (c secrets) List(_ context.Context, options metav1.ListOptions) (*corev1.Se
 func (c secrets) Create(_ context.Context, secret *corev1.Secret, options metav1.CreateOptions) (created *corev1.Secret, err error) {
 	s := c.session
 	if size := len(secret.Data[recordField]); size > corev1.MaxSecretSize {
-		return nil, s.fail(fault.Lasting(fmt.Errorf(
+		return nil, s.fail(fault.Lasting(redact.Errorf(
 			"the release's record takes %d bytes, and the Secret that Helm keeps it in holds 1 MiB (%d); the chart or its values must get smaller", size, corev1.MaxSecretSize)))
 	}
 	if err := s.Books.Sync(s.ctx); err != nil {

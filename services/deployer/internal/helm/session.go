@@ -1,7 +1,7 @@
 // Package helm installs, upgrades and uninstalls ordinary Helm releases. It is the only package that imports Helm.
 //
-// Helm renders, orders hooks and keeps its records. Every request to the cluster is Tender's own, so that it can be
-// cancelled, is on record before it is sent, and deletes only what nothing else wants.
+// Helm renders, in a child process, orders hooks and keeps its records. Every request to the cluster is Tender's own,
+// so that it can be cancelled, is on record before it is sent, and deletes only what nothing else wants.
 package helm
 
 import (
@@ -9,18 +9,18 @@ import (
 	"errors"
 	"io"
 	"log"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 
+	"github.com/tenderfleet/tender/internal/renderer"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -41,8 +41,13 @@ type Release struct {
 	Exclusions      []api.DriftExclusion
 
 	// The rest is not needed to uninstall.
-	Chart  *Archive
-	Values map[string]any
+	Chart    *Archive
+	Values   map[string]any
+	Renderer renderer.Renderer
+	// SawSecret, if set, gets each Secret that the chart looks up, and may edit it before the chart sees it.
+	SawSecret func(secret map[string]any)
+	// SawMark, if set, is called when a stored revision is marked as confidential.
+	SawMark func()
 	// Digest covers the chart, the values and all that Finish does.
 	Digest wire.Digest
 	// Finish gets the rendered objects, and Alters says whether it may change them.
@@ -84,6 +89,8 @@ type session struct {
 	ctx     context.Context
 	config  *action.Configuration
 	records *records
+	// standIn is set for an install or an upgrade.
+	standIn *standIn
 	// observed is the live state of the release's objects, from the check before the first write.
 	observed map[wire.ObjectID]*apply.Item
 	// standing has the objects of the deployed revision, until an upgrade has written its own.
@@ -104,12 +111,17 @@ func (r *Release) open(ctx context.Context) (*session, error) {
 	s := &session{Release: r, ctx: ctx, parsed: map[string][]*kube.Object{}, lingers: map[wire.ObjectID]*kube.Object{}}
 	s.records = newRecords(s)
 	s.config = &action.Configuration{
-		RESTClientGetter: lookups{r.Cluster.Bound(ctx)}, KubeClient: cluster{s}, Releases: storage.Init(s.records),
+		KubeClient: guardedCluster{cluster{s}, s}, Releases: storage.Init(guardedRecords{s.records, s}),
 		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },
 	}
 	s.config.Releases.MaxHistory = s.maxHistory()
 	s.restartClock()
-	return s, s.records.load()
+	err := s.records.load()
+	marked := func(rel *release.Release) bool { return rel.Labels[apply.MarkConfidential] != "" }
+	if r.SawMark != nil && slices.ContainsFunc(s.records.history, marked) {
+		r.SawMark()
+	}
+	return s, err
 }
 
 func (s *session) restartClock() { s.deadline = time.Now().Add(s.timeout()) }
@@ -170,14 +182,3 @@ type caused struct {
 
 func (c caused) Error() string { return c.text }
 func (c caused) Unwrap() error { return c.cause }
-
-// lookups serves the lookup function of templates. With capabilities given and CRDs applied here, Helm needs no more.
-type lookups struct{ config *rest.Config }
-
-func (l lookups) ToRESTConfig() (*rest.Config, error) { return l.config, nil }
-
-func (lookups) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (lookups) ToRESTMapper() (meta.RESTMapper, error) { return nil, errors.ErrUnsupported }

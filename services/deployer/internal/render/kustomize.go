@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/archive"
-	"github.com/tenderfleet/tender/internal/kustomize"
 	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
@@ -23,20 +20,19 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 	if err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	built, err := r.store.build(m, files)
+	built, err := r.build(ctx, m, files)
 	if err != nil {
-		return nil, verdict(began, redact.Errorf("%s: %w", m.Content.Source, err))
+		return nil, redact.Errorf("%s: %w", m.Content.Source, err)
 	}
 	for _, o := range built {
 		name := fmt.Sprintf("%s, built %s %s", m.Content.Source, o.GetKind(), o.GetName())
 		encoded, err := yaml.Marshal(o.Object)
 		text := string(encoded)
-		if began = time.Now(); err == nil && len(variables) > 0 {
-			text, err = template.Substitute(name, text, variables, r.scope)
+		if err == nil && len(variables) > 0 {
+			text, err = r.renderer.Substitute(ctx, name, text, variables, r.scope)
 		}
 		if err != nil {
-			return nil, verdict(began, err)
+			return nil, err
 		}
 		read, err := r.read(name, text)
 		if err != nil {
@@ -52,20 +48,32 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 	return objects, nil
 }
 
-// build returns objects that all clusters share.
-func (s *Store) build(m *wire.Manifests, files []archive.File) ([]*kube.Object, error) {
-	key := string(wire.DigestOf(append([]string{string(m.Content.Blob), m.Path}, m.Kustomization.Components...)))
-	built, err, _ := s.building.Do(key, func() (any, error) {
+// build returns objects that all clusters share. One cluster builds them while the others wait, and if its work ends
+// first, the next takes over.
+func (r *Rendering) build(ctx context.Context, m *wire.Manifests, files []archive.File) ([]*kube.Object, error) {
+	s, key := r.store, string(wire.DigestOf(append([]string{string(m.Content.Blob), m.Path}, m.Kustomization.Components...)))
+	done := make(chan struct{})
+	for {
 		if known, ok := s.builds.Get(key); ok {
-			return known, nil
+			return known.([]*kube.Object), nil
 		}
-		objects, err := kustomize.Build(files, m.Path, m.Kustomization.Components)
-		if err == nil {
-			s.builds.Add(key, objects)
+		other, busy := s.building.LoadOrStore(key, done)
+		if !busy {
+			break
 		}
-		return objects, err
-	})
-	return built.([]*kube.Object), err
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	defer close(done)
+	defer s.building.Delete(key)
+	objects, err := r.renderer.Kustomize(ctx, key, files, m.Path, m.Kustomization.Components)
+	if err == nil {
+		s.builds.Add(key, objects)
+	}
+	return objects, err
 }
 
 // variables gathers the substitutions in Sveltos's order: values, the valuesFrom that are templates, and the others.
@@ -73,7 +81,7 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 	k := r.unit.Manifests.Kustomization
 	variables = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(k.Values)) {
-		if variables[name], err = r.template("values."+name, k.Values[name]); err != nil {
+		if variables[name], err = r.template(ctx, "values."+name, k.Values[name]); err != nil {
 			return nil, err
 		}
 	}
@@ -83,7 +91,7 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 			return nil, err
 		}
 		for _, file := range files {
-			_, text, err := r.text(c, file)
+			_, text, err := r.text(ctx, c, file)
 			switch {
 			case err != nil && r.inPlaceOf(c):
 				return nil, errNoDecoy

@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
-	"github.com/tenderfleet/tender/services/deployer/internal/script"
 )
 
 // Objects renders an entry of policyRefs or kustomizationRefs.
@@ -44,7 +42,7 @@ func (r *Rendering) Objects(ctx context.Context) ([]*kube.Object, error) {
 			redact.PlantDecoys(o.Object)
 		}
 	}
-	return r.Finish(objects)
+	return r.Finish(ctx, objects)
 }
 
 func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []*kube.Object, err error) {
@@ -57,14 +55,13 @@ func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []
 		}
 	}
 	for _, file := range files {
-		name, text, err := r.text(m.Content, file)
+		name, text, err := r.text(ctx, m.Content, file)
 		if err != nil {
 			return nil, err
 		}
 		if m.Content.Lua && strings.TrimSpace(text) != "" {
-			began := time.Now()
-			if text, err = script.Generate(ctx, name, text, r.scope.Resources); err != nil {
-				return nil, verdict(began, err)
+			if text, err = r.renderer.Generate(ctx, name, text, r.scope.Resources); err != nil {
+				return nil, err
 			}
 			name = "the output of " + name
 		}

@@ -7,9 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"sync"
 
-	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/lru"
 
 	"github.com/tenderfleet/tender/internal/archive"
@@ -17,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/patch"
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/renderer"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -31,8 +31,9 @@ type Store struct {
 	trees   *bus.Cache[tree]
 	objects *bus.Cache[map[string]any]
 	// builds keeps what Kustomize made, which is the same for every cluster.
-	builds   *lru.Cache
-	building singleflight.Group
+	builds *lru.Cache
+	// building has a channel for each build under way, which is closed when that ends.
+	building sync.Map
 	// parsed keeps the documents of short texts, which most clusters get alike.
 	parsed *lru.Cache
 }
@@ -69,6 +70,7 @@ func decodeKeys(data []byte) (files []archive.File, err error) {
 // Rendering is the making of one unit for one cluster.
 type Rendering struct {
 	store    *Store
+	renderer renderer.Renderer
 	revision *wire.Revision
 	unit     *wire.Unit
 	secrets  *Secrets
@@ -79,8 +81,8 @@ type Rendering struct {
 }
 
 // Begin loads what templates see and renders the patches.
-func (s *Store) Begin(ctx context.Context, revision *wire.Revision, unit *wire.Unit, view wire.Digest, secrets *Secrets) (r *Rendering, err error) {
-	r = &Rendering{store: s, revision: revision, unit: unit, secrets: secrets, encoded: seal.Encoded{}, scope: template.Scope{Unsealed: !revision.Sealed}}
+func (s *Store) Begin(ctx context.Context, in renderer.Renderer, revision *wire.Revision, unit *wire.Unit, view wire.Digest, secrets *Secrets) (r *Rendering, err error) {
+	r = &Rendering{store: s, renderer: in, revision: revision, unit: unit, secrets: secrets, encoded: seal.Encoded{}, scope: template.Scope{Unsealed: !revision.Sealed}}
 	if unit.Templated {
 		if r.scope.Cluster, err = s.objects.Get(ctx, view); err != nil {
 			return nil, err
@@ -105,7 +107,7 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 	for i, inline := range r.revision.Patches {
 		named := patch.Named{Source: fmt.Sprintf("patches[%d]", i), Patch: inline}
 		var err error
-		if named.Patch.Patch, err = r.template(named.Source, inline.Patch); err != nil {
+		if named.Patch.Patch, err = r.template(ctx, named.Source, inline.Patch); err != nil {
 			return err
 		}
 		r.Patches = append(r.Patches, named)
@@ -128,7 +130,7 @@ func (r *Rendering) open(content map[string]any) map[string]any {
 }
 
 // Finish applies the profile's patches, labels and annotations.
-func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
+func (r *Rendering) Finish(ctx context.Context, objects []*kube.Object) ([]*kube.Object, error) {
 	// The objects are open already, and what patches bring is not.
 	reopen := r.revision.Sealed && len(r.Patches) > 0
 	for _, o := range objects {
@@ -136,9 +138,9 @@ func (r *Rendering) Finish(objects []*kube.Object) ([]*kube.Object, error) {
 			o.Object = seal.Each(o.Object, seal.Shield).(map[string]any)
 		}
 	}
-	objects, err := patch.Apply(objects, r.Patches, patch.Options{SkipAbsentRemove: r.unit.Release == nil})
+	objects, err := r.renderer.Patch(ctx, objects, r.Patches, patch.Options{SkipAbsentRemove: r.unit.Release == nil})
 	if err != nil {
-		return nil, fault.Lasting(err)
+		return nil, err
 	}
 	for _, o := range objects {
 		if reopen {
@@ -165,18 +167,8 @@ func (r *Rendering) Alters() bool {
 	return len(r.Patches)+len(r.revision.ExtraLabels)+len(r.revision.ExtraAnnotations) > 0
 }
 
-func (r *Rendering) template(name, text string) (string, error) {
-	began := time.Now()
-	rendered, err := template.Render(name, text, r.scope)
-	return rendered, verdict(began, err)
-}
-
-// verdict makes an error last, unless it took so long that a busy machine may be the cause.
-func verdict(began time.Time, err error) error {
-	if time.Since(began) > 500*time.Millisecond {
-		return err
-	}
-	return fault.Lasting(err)
+func (r *Rendering) template(ctx context.Context, name, text string) (string, error) {
+	return r.renderer.Template(ctx, name, text, r.scope)
 }
 
 // templatesFirst orders contents by whether they are templates, and keeps the list's order otherwise.
@@ -210,7 +202,7 @@ func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit
 			return err
 		}
 		for _, file := range files {
-			name, text, err := r.text(c, file)
+			name, text, err := r.text(ctx, c, file)
 			if err == nil {
 				err = visit(c, name, text)
 			}
@@ -226,7 +218,7 @@ func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit
 }
 
 // text returns a file's name for messages, and its text, rendered if its source says so.
-func (r *Rendering) text(c wire.Content, file archive.File) (name, text string, err error) {
+func (r *Rendering) text(ctx context.Context, c wire.Content, file archive.File) (name, text string, err error) {
 	if name = fmt.Sprintf("%s, key %s", c.Source, file.Path); c.Tree {
 		name = fmt.Sprintf("%s, file %s", c.Source, file.Path)
 	}
@@ -234,7 +226,7 @@ func (r *Rendering) text(c wire.Content, file archive.File) (name, text string, 
 		return name, "", fault.Lasting(redact.Errorf("%s: %w", redact.Safe(name), err))
 	}
 	if c.Template {
-		text, err = r.template(name, text)
+		text, err = r.template(ctx, name, text)
 	}
 	return name, text, err
 }

@@ -3,11 +3,9 @@ package render
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 )
@@ -24,10 +22,9 @@ func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 		merge(merged, values)
 		return fault.Lasting(err)
 	}
-	began := time.Now()
-	inline, err := template.RenderValues("values", release.Values, r.scope)
+	inline, err := r.renderer.Values(ctx, "values", release.Values, r.scope)
 	if err != nil {
-		return nil, verdict(began, err)
+		return nil, err
 	}
 	if err := add(wire.Content{}, "values", inline); err != nil {
 		return nil, err

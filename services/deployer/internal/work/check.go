@@ -48,8 +48,10 @@ func (t *Task) awaitChecks(ctx context.Context, checks []api.Check, phase check.
 	defer end(&err)
 	ctx = telemetry.Muted(ctx) // A check may ask again and again.
 	for _, spec := range checks {
-		compiled, err := check.Compile(spec)
-		if err != nil {
+		compiled, err := check.Compile(ctx, t.renderer(), spec)
+		if errors.Is(err, check.ErrNotRun) {
+			return err
+		} else if err != nil {
 			return fault.Lasting(err)
 		}
 		for passed := false; !passed; {
@@ -76,7 +78,11 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 	var failure error
 	judge := func(objects []*kube.Object) bool {
 		t.secrets.deployed = t.secrets.deployed || slices.ContainsFunc(objects, holdsSecret)
-		if failure = cmp.Or(unobserved(spec, objects, phase), compiled.Judge(ctx, objects, metrics, phase)); failure != nil {
+		failure = cmp.Or(unobserved(spec, objects, phase), compiled.Judge(ctx, objects, metrics, phase))
+		if errors.Is(failure, check.ErrNotRun) {
+			return true // The unit is tried again, since the objects may never change.
+		}
+		if failure != nil {
 			t.unhealthy(ctx, failure)
 		}
 		return failure == nil
@@ -84,14 +90,17 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 	if spec.Kind == "" {
 		if !judge(nil) {
 			<-watching.Done()
+			return false, ctx.Err()
 		}
-		return failure == nil, ctx.Err()
+		return failure == nil, cmp.Or(failure, ctx.Err())
 	}
 	resource, err := t.Client.AnyResource(ctx, schema.GroupVersionKind{Group: spec.Group, Version: cmp.Or(spec.Version, "v1"), Kind: spec.Kind})
 	if err == nil {
 		err = t.Client.Until(watching, resource, spec.Namespace, metav1.ListOptions{LabelSelector: compiled.Selector().String()}, judge)
 	}
 	switch {
+	case errors.Is(failure, check.ErrNotRun):
+		return false, failure
 	case err == nil, errors.Is(err, kube.ErrUnserved), apierrors.IsNotFound(err):
 		return true, nil
 	case watching.Err() != nil:

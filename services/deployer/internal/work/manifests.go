@@ -20,7 +20,7 @@ const lightUnit = 8 << 10
 func (t *Task) renderManifests(ctx context.Context) (_ []*kube.Object, err error) {
 	ctx, end := step(ctx, "render")
 	defer end(&err)
-	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets.rendering)
+	rendering, err := t.store.Begin(ctx, t.renderer(), t.Revision, t.Spec, t.View, &t.secrets.rendering)
 	if err != nil {
 		return nil, err
 	}

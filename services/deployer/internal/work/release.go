@@ -17,6 +17,7 @@ import (
 // release has all that it takes to find and to uninstall the unit's release.
 func (t *Task) release() *helm.Release {
 	r := &helm.Release{Cluster: t.Client, Books: releaseBooks{t}, Exclusions: t.Revision.DriftExclusions}
+	r.SawSecret, r.SawMark = t.sawSecret, func() { t.secrets.deployed = true }
 	r.Namespace, r.Name, _ = strings.Cut(t.ID.Name, "/")
 	if t.Spec != nil && t.Spec.Release != nil {
 		r.Options = t.Spec.Release.Options
@@ -32,7 +33,7 @@ func (t *Task) releaseHolding() wire.Holding {
 func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 	ctx, end := step(ctx, "render")
 	defer end(&err)
-	rendering, err := t.store.Begin(ctx, t.Revision, t.Spec, t.View, &t.secrets.rendering)
+	rendering, err := t.store.Begin(ctx, t.renderer(), t.Revision, t.Spec, t.View, &t.secrets.rendering)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,8 @@ func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 	if r.Chart, err = t.charts.Get(ctx, t.Spec.Release.Chart); err != nil {
 		return nil, err
 	}
-	r.Finish, r.Stamp, r.Alters = rendering.Finish, rendering.Stamp, rendering.Alters()
+	r.Finish = func(objects []*kube.Object) ([]*kube.Object, error) { return rendering.Finish(ctx, objects) }
+	r.Renderer, r.Stamp, r.Alters = t.renderer(), rendering.Stamp, rendering.Alters()
 	r.Conceal = func(deployed, wanted map[string]any) (before, after map[string]any) {
 		return t.concealValues(ctx, deployed, wanted)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/renderer"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -14,15 +15,16 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/render"
 )
 
-// Content is the decoded content that all clusters share.
+// Content is the decoded content that all clusters share, and the processes that render it.
 type Content struct {
 	store  *render.Store
 	charts *bus.Cache[*helm.Archive]
+	pool   *renderer.Pool
 }
 
 // NewContent returns caches over the bus.
 func NewContent(b *bus.Bus) *Content {
-	return &Content{store: render.NewStore(b), charts: bus.NewCache(b, 16<<20, helm.Unpack)}
+	return &Content{store: render.NewStore(b), charts: bus.NewCache(b, 16<<20, helm.NewArchive), pool: renderer.NewPool(renderer.DefaultLimits())}
 }
 
 var errNoManagement = redact.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig", api.ManagementCluster())
@@ -60,6 +62,15 @@ type Task struct {
 
 // Run does the work. Its error holds no secret value.
 func (t *Task) Run(ctx context.Context) error { return t.confide(ctx, t.run) }
+
+// renderer has a unit give up its slots when its code turns out slow, so that one bad chart cannot fill them.
+func (t *Task) renderer() renderer.Renderer {
+	r := renderer.Renderer{Pool: t.pool, Owner: t.Profile.String()}
+	if t.Books != nil {
+		r.Delayed = func() { t.Books.Waiting("waits for a render that takes unusually much time or memory") }
+	}
+	return r
+}
 
 func (t *Task) run(ctx context.Context) (err error) {
 	switch {

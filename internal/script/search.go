@@ -5,7 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/tenderfleet/tender/services/deployer/internal/script/pattern"
+	"github.com/tenderfleet/tender/internal/script/pattern"
 )
 
 // search is one pattern at work on one text.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -174,37 +173,25 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	})
 }
 
-// The clock of a bubble stands still, so on a busy machine the limit on time does not come before that on memory.
-func TestLimits(t *testing.T) { synctest.Test(t, testLimits) }
-
-func testLimits(t *testing.T) {
+func TestLimits(t *testing.T) {
 	const (
-		large   = `local s = ("x"):rep(2^20) `
-		tooMuch = "limit of 128 MiB of memory"
-		tooBig  = "limit of 16 MiB"
+		large  = `local s = ("x"):rep(2^20) `
+		tooBig = "limit of 16 MiB"
 	)
 	wantFailures(t, nil, map[string]string{
-		`local s = "x" while true do s = s .. s end`:                                   tooBig,
-		`pcall(string.rep, "x", 2^40) return {}`:                                       tooBig,
-		large + `return pcall(string.gsub, s, ".", s)`:                                 tooBig,
-		large + `local t = {} for i = 1, 99 do t[i] = s end table.concat(t)`:           tooBig,
-		large + `string.format(("%[1]s"):rep(99), s)`:                                  tooBig,
-		large + `strings.ReplaceAll(s, "x", s)`:                                        tooBig,
-		large + `strings.Split(s .. s, "")`:                                            tooBig,
-		large + `strings.IndexAny(s, s)`:                                               "too large to finish in time",
-		`sprig.indent(2^40, "a")`:                                                      tooBig,
-		`local t = {} for i = 1, 60 do t = {t, t} end json.encode(t)`:                  tooBig,
-		large + `local t = {} for i = 1, 1000 do t[i] = s .. i end`:                    tooMuch,
-		large + `local function f(...) f(s .. 1, s .. 2, s .. 3, s .. 4, ...) end f()`: tooMuch,
-		`local t = {} for i = 1, 100 do t[i] = {[1000000] = 1} end`:                    tooMuch,
-		`local t while true do t = {next = t} end`:                                     tooMuch,
-		`local function f() return 1 + f() end f()`:                                    "stack overflow",
-		"return " + strings.Repeat("not ", 10_000) + "1":                               "nested too deeply",
-		strings.Repeat(" ", limits.LuaCode):                                            "limit of 1 MiB",
-	})
-	// Garbage, and many references to one string, count for nothing.
-	wantValues(t, map[string]string{
-		`(function() ` + large + `local t = {[6e7] = 1} for i = 1, 300 do t[i], t.last = s, s .. i end return #t end)()`: "300",
+		`local s = "x" while true do s = s .. s end`:                         tooBig,
+		`pcall(string.rep, "x", 2^40) return {}`:                             tooBig,
+		large + `return pcall(string.gsub, s, ".", s)`:                       tooBig,
+		large + `local t = {} for i = 1, 99 do t[i] = s end table.concat(t)`: tooBig,
+		large + `string.format(("%[1]s"):rep(99), s)`:                        tooBig,
+		large + `strings.ReplaceAll(s, "x", s)`:                              tooBig,
+		large + `strings.Split(s .. s, "")`:                                  tooBig,
+		large + `strings.IndexAny(s, s)`:                                     "too large to finish in time",
+		`sprig.indent(2^40, "a")`:                                            tooBig,
+		`local t = {} for i = 1, 60 do t = {t, t} end json.encode(t)`:        tooBig,
+		`local function f() return 1 + f() end f()`:                          "stack overflow",
+		"return " + strings.Repeat("not ", 10_000) + "1":                     "nested too deeply",
+		strings.Repeat(" ", limits.LuaCode):                                  "limit of 1 MiB",
 	})
 }
 

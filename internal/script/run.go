@@ -39,9 +39,9 @@ func (p *Program) start(ctx context.Context, secret bool) *run {
 		SkipOpenLibs: true, CallStackSize: limits.LuaDepth,
 		RegistrySize: firstStack, RegistryGrowStep: firstStack, RegistryMaxSize: maxStack,
 	})
-	// The watch counts the memory that is kept, so the budget need not add up all that was ever made.
+	// The renderer bounds the memory that is kept, so the budget need not add up all that was ever made.
 	r.budget = guard.NewBudget(guard.Limits{Time: limits.LuaTime, Value: limits.LuaValue, Total: math.MaxInt})
-	r.watch = newWatch(ctx, r.state, r.budget)
+	r.watch = newWatch(ctx, r.budget)
 	r.openLibraries()
 	r.state.SetContext(r.watch)
 	return r
@@ -82,7 +82,7 @@ func (r *run) call(function *lua.LFunction, args ...lua.LValue) error {
 		return r.explain(err)
 	case r.watch.broken != nil:
 		// A last pcall caught it.
-		return r.program.fault(r.watch.broken.Error())
+		return r.program.stopped(r.watch.broken)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package script
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
 const (
@@ -35,7 +35,7 @@ func Compile(name, code string) (*Program, error) {
 		return nil, p.fault(err.Error())
 	}
 	if len(p.code) > limits.LuaCode {
-		return nil, p.fault(fmt.Sprintf("is longer than the limit of %d MiB", limits.LuaCode>>20))
+		return nil, p.stopped(guard.Exceeded("is longer than the limit of %d MiB", limits.LuaCode>>20))
 	}
 	chunk, err := parse.Parse(strings.NewReader(p.code), chunkName)
 	if err != nil {
@@ -60,9 +60,9 @@ func (p *Program) syntaxFault(err error) *Error {
 	case errors.As(err, &syntax) && syntax.Pos.Line == parse.EOF:
 		return p.fault(syntax.Message + " at the end of the script")
 	case errors.As(err, &syntax):
-		return &Error{name: p.name, line: syntax.Pos.Line, message: syntax.Message}
+		return &Error{Name: p.name, Line: syntax.Pos.Line, Message: syntax.Message}
 	case errors.As(err, &compile):
-		return &Error{name: p.name, line: compile.Line, message: compile.Message}
+		return &Error{Name: p.name, Line: compile.Line, Message: compile.Message}
 	}
 	return p.fault("cannot be compiled")
 }

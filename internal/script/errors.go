@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
 const (
@@ -22,19 +24,28 @@ type Error struct {
 	// Raised says that evaluate met an error on this input, such as a missing field, so another input may pass.
 	Raised bool
 
-	name    string
-	line    int
-	message string
+	Name    string
+	Line    int
+	Message string
+	// Limit says which limit the script has passed, if any.
+	Limit guard.LimitError
 }
 
 func (e *Error) Error() string {
-	if e.line == 0 {
-		return fmt.Sprintf("Lua script %s: %s", e.name, e.message)
+	if e.Line == 0 {
+		return fmt.Sprintf("Lua script %s: %s", e.Name, e.Message)
 	}
-	return fmt.Sprintf("Lua script %s, line %d: %s", e.name, e.line, e.message)
+	return fmt.Sprintf("Lua script %s, line %d: %s", e.Name, e.Line, e.Message)
 }
 
-func (p *Program) fault(message string) *Error { return &Error{name: p.name, message: message} }
+func (p *Program) fault(message string) *Error { return &Error{Name: p.name, Message: message} }
+
+// stopped is the failure of a script that Tender has ended.
+func (p *Program) stopped(why error) *Error {
+	failure := p.fault(why.Error())
+	failure.Limit, _ = errors.AsType[guard.LimitError](why)
+	return failure
+}
 
 // gopher-lua has only text for these, which tests pin.
 var (
@@ -53,10 +64,10 @@ func (r *run) explain(err error) *Error {
 	}
 	parts := located.FindStringSubmatch(thrown.Object.String())
 	failure := r.program.fault(r.shown(parts[2]))
-	failure.line, _ = strconv.Atoi(parts[1])
 	if r.watch.broken != nil {
-		failure.message = r.watch.broken.Error()
+		failure = r.program.stopped(r.watch.broken)
 	}
+	failure.Line, _ = strconv.Atoi(parts[1])
 	return failure
 }
 

@@ -1,7 +1,7 @@
 // Package script runs users' Lua: scripts that generate resources, and those of health checks.
 //
-// Every run has a fresh state, cannot reach the host and stops at fixed limits. Errors give the name and the line. When
-// a script was given a Secret, they hold no text that it computed.
+// Every run has a fresh state, cannot reach the host and stops at fixed limits. Its memory is bounded only in a child of
+// package renderer. Errors give the name and the line. When a script was given a Secret, they hold no text that it computed.
 package script
 
 import (

@@ -127,7 +127,7 @@ func withSet[Result any](r *run, function func(text, set string) Result) func(te
 	const maxComparisons = 1e9
 	return func(text, set string) Result {
 		if float64(len(text))*float64(len(set)) > maxComparisons {
-			r.require(guard.Error("the arguments are too large to finish in time"))
+			r.require(guard.LimitError("the arguments are too large to finish in time"))
 		}
 		return function(text, set)
 	}

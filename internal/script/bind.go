@@ -34,7 +34,7 @@ func (r *run) callGo(name string, target reflect.Value, args []reflect.Value) []
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case guard.Error:
+		case guard.LimitError:
 			r.require(cause)
 		case *lua.ApiError:
 			panic(cause)
