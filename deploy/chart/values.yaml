@@ -28,7 +28,7 @@ tls:
 allInOne:
   resources:
     requests: {cpu: 200m, memory: 256Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 3Gi}
 
 planner:
   replicas: 2
@@ -41,9 +41,10 @@ deployer:
   replicas: 2
   # How long a worker that is stopped may finish what it has begun.
   shutdownGraceSeconds: 30
+  # The processes that render can take 1.5 GiB together, when several bad charts come at once.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
 status:
   replicas: 2
   resources:

@@ -35,7 +35,7 @@ type sample struct {
 	// elapsed ends with the answer to the last write, and ended when the client has returned.
 	elapsed, ended   time.Duration
 	requests, writes int
-	// peakMiB is Tender's resident memory at its highest, or 0 where the system does not tell.
+	// peakMiB is the resident memory of Tender and its children at its highest, or 0 where the system does not tell.
 	peakMiB int
 	// cpu is what tender up or a baseline in this process has used in the run, or 0 likewise. commandCPU is that of the
 	// commands that were run, and serverCPU that of the API servers and etcd.
@@ -52,12 +52,12 @@ func (b *bench) timed(pid int, work func() error) (began time.Time, cost sample,
 		return s
 	}
 	b.awaitCalm()
-	before := used()
+	before, stopWatching := used(), watchChildren(pid)
 	began = time.Now()
 	err = work()
 	ended, after := time.Since(began), used()
 	return began, sample{
-		ended: ended, peakMiB: peakMiB(pid),
+		ended: ended, peakMiB: statusMiB(pid, "VmHWM") + stopWatching(),
 		cpu: after.cpu - before.cpu, commandCPU: after.commandCPU - before.commandCPU, serverCPU: after.serverCPU - before.serverCPU,
 	}, err
 }
@@ -267,7 +267,7 @@ func command(ctx context.Context, tender sandbox.Tender, input string, args ...s
 }
 
 // peakMiB reads /proc, because on Linux a child's rusage starts from its parent's size.
-func peakMiB(pid int) int { return statusMiB(pid, "VmHWM") }
+func peakMiB(pid int) int { return statusMiB(pid, "VmHWM") + childrenMiB(pid) }
 
 func statusMiB(pid int, field string) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

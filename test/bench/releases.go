@@ -68,7 +68,7 @@ func (b *bench) releasesWorkload(name string, chart sandbox.Chart, repository st
 		figures: func(c comparison) []figure {
 			return []figure{
 				{"Requests", float64(median(c.tender).requests), float64(median(c.bare[0]).requests)},
-				{"Peak memory in MiB", float64(c.peakMiB()), 200},
+				{"Peak memory in MiB, with children", float64(c.peakMiB()), 250},
 			}
 		},
 	}

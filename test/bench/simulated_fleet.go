@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -178,16 +177,7 @@ func (f *simulatedFleet) diskBytes() (total int64) {
 }
 
 // processorTime is what the simulator has used, on Linux.
-func (f *simulatedFleet) processorTime() time.Duration {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", f.server.PID()))
-	fields := strings.Fields(string(stat))
-	if len(fields) < 15 {
-		return 0
-	}
-	user, _ := strconv.Atoi(fields[13])
-	system, _ := strconv.Atoi(fields[14])
-	return time.Duration(user+system) * 10 * time.Millisecond
-}
+func (f *simulatedFleet) processorTime() time.Duration { return cpuTime(f.server.PID()) }
 
 // vitals returns the simulator's live heap and goroutines. With BENCH_PROFILES it keeps its profiles under a name.
 func (f *simulatedFleet) vitals(ctx context.Context, name string) (heapBytes, goroutines int, err error) {

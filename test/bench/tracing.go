@@ -5,12 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/tenderfleet/tender/test/sandbox"
 )
@@ -62,17 +58,4 @@ func (b *bench) reportTracing(ctx context.Context, out io.Writer, w workload, ru
 func medianCPU(samples []sample) string {
 	sorted := slices.SortedFunc(slices.Values(samples), func(a, b sample) int { return cmp.Compare(a.cpu, b.cpu) })
 	return fmt.Sprintf("%.2f s", sorted[len(sorted)/2].cpu.Seconds())
-}
-
-// cpuTime adds up utime and stime, which /proc gives in hundredths of a second.
-func cpuTime(pid int) (used time.Duration) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	if fields := strings.Fields(afterName); len(fields) > 12 {
-		for _, field := range fields[11:13] {
-			ticks, _ := strconv.Atoi(field)
-			used += time.Duration(ticks) * 10 * time.Millisecond
-		}
-	}
-	return used
 }

@@ -167,7 +167,7 @@ func TestChartServices(t *testing.T) {
 	for _, service := range services {
 		service.awaitProbes()
 	}
-	host.deployThroughAShard(nodes[1].addresses[4222], shards{"north": "1 1Gi"})
+	host.deployThroughAShard(nodes[1].addresses[4222], shards{"north": "1 2Gi"})
 
 	sealed, err := filepath.Glob(filepath.Join(nodes[0].folder("data"), "jetstream", "TENDER", "streams", "TENDER_DESIRED", "meta.key"))
 	f.must(err)

@@ -86,7 +86,7 @@ func (c *cluster) awaitShardEvent(configMap, reason string, parts ...string) {
 
 const (
 	pullSecretPatch = "patch: |\n  {apiVersion: apps/v1, kind: Deployment, metadata: {name: any}, spec: {template: {spec: {imagePullSecrets: [{name: pull}]}}}}\n"
-	// The server stores this quantity as 2Gi, which is no difference.
+	// The server stores this quantity as 4Gi, which is no difference.
 	northMemoryPatch = "target: {kind: Deployment, name: addon-controller-north}\n" +
 		"patch: |\n  - {op: replace, path: /spec/template/spec/containers/0/resources/limits/memory, value: 2048Mi}\n"
 )
@@ -98,7 +98,7 @@ func TestSharderKeepsDeploymentsThroughTheLossOfItsLeader(t *testing.T) {
 	host.kubectl("", "create", "deployment", "tender-deployer-mine", "--image=mine")
 	first := host.serveSharder()
 	f.apply(keyedCluster("a", "north"), keyedCluster("b", "north"), keyedCluster("c", "EU.west"), keyedCluster("d", "default"), keyedCluster("e", "mine"))
-	host.awaitShards(shards{"north": "1 2Gi", "EU.west": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 4Gi", "EU.west": "1 2Gi"})
 	host.awaitShardEvent("patches", "NameTaken", "tender-deployer-mine")
 
 	token, err := os.ReadFile(filepath.Join(f.tender.Home(), "token"))
@@ -110,7 +110,7 @@ func TestSharderKeepsDeploymentsThroughTheLossOfItsLeader(t *testing.T) {
 	other := f.newCluster("other", bare)
 	second := other.serveSharder()
 	f.apply(keyedCluster("f", "south"))
-	host.awaitShards(shards{"north": "1 2Gi", "EU.west": "1 1Gi", "south": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 4Gi", "EU.west": "1 2Gi", "south": "1 2Gi"})
 
 	// On a loaded machine the lead may have passed already.
 	leader := first
@@ -120,9 +120,9 @@ func TestSharderKeepsDeploymentsThroughTheLossOfItsLeader(t *testing.T) {
 	}
 	leader.Kill()
 	f.pipe(join(keyedCluster("a", ""), keyedCluster("c", ""), keyedCluster("e", "")), "delete", "-f", "-", "--yes")
-	host.awaitShards(shards{"north": "1 2Gi", "south": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 4Gi", "south": "1 2Gi"})
 	f.run("annotate", "sveltoscluster", "b", api.AnnotationShardKey+"-")
-	host.awaitShards(shards{"south": "1 1Gi"})
+	host.awaitShards(shards{"south": "1 2Gi"})
 	f.eventually(func() error {
 		writes := slices.Concat(host.writes(), other.writes()).On("deployments")
 		return unless(len(writes.Verbs("patch")) == 3 && len(writes.Verbs("delete")) == 2, "want each Deployment made once and two deleted, got:\n%s", writes)
@@ -135,11 +135,11 @@ func TestShardPatches(t *testing.T) {
 	host := f.newShardHost(spare)
 	sharder := host.serveSharder()
 	f.apply(keyedCluster("a", "north"), keyedCluster("b", "south"))
-	host.awaitShards(shards{"north": "1 1Gi", "south": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 2Gi", "south": "1 2Gi"})
 
 	patches := map[string]string{"pull": pullSecretPatch, "memory": northMemoryPatch, "stray": pullSecretPatch + "target: {name: sc-manager.*}"}
 	host.setShardPatches(patches)
-	patched := shards{"north": "1 2Gi pull", "south": "1 1Gi pull"}
+	patched := shards{"north": "1 4Gi pull", "south": "1 2Gi pull"}
 	host.awaitShards(patched)
 	host.awaitShardEvent("patches", "UnmatchedPatch", `patch "stray" matches nothing`)
 
@@ -157,10 +157,10 @@ func TestShardPatches(t *testing.T) {
 	equal(f, "writes under a bad patch", len(host.writes().On("deployments").Since(since)), 0)
 
 	host.setShardPatches(map[string]string{"memory": northMemoryPatch, "strategy": "patch: 'spec: {strategy: {type: Recreate}}'"})
-	host.awaitShards(shards{"north": "1 2Gi", "south": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 4Gi", "south": "1 2Gi"})
 	equal(f, "strategy", host.shardDeployments()["north"].Spec.Strategy.Type, appsv1.RecreateDeploymentStrategyType)
 	host.kubectl("", "delete", "configmap", "patches")
-	host.awaitShards(shards{"north": "1 1Gi", "south": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 2Gi", "south": "1 2Gi"})
 }
 
 func TestShardReplicas(t *testing.T) {
@@ -172,21 +172,21 @@ func TestShardReplicas(t *testing.T) {
 		clusters = append(clusters, keyedCluster(fmt.Sprint("c", i), "north"))
 	}
 	f.apply(clusters...)
-	host.awaitShards(shards{"north": "2 1Gi"})
+	host.awaitShards(shards{"north": "2 2Gi"})
 	for _, byHand := range [][]string{{"scale", "--replicas=5"}, {"delete"}} {
 		host.kubectl("", slices.Concat(byHand, []string{"deployment/tender-deployer-north"})...)
-		host.awaitShards(shards{"north": "2 1Gi"})
+		host.awaitShards(shards{"north": "2 2Gi"})
 	}
 
 	// The plane has no controllers, so the test scales in the autoscaler's place.
 	host.kubectl("", "autoscale", "deployment/tender-deployer-north", "--max=9")
 	host.setShardPatches(map[string]string{"memory": northMemoryPatch})
-	host.awaitShards(shards{"north": "2 2Gi"})
+	host.awaitShards(shards{"north": "2 4Gi"})
 	host.kubectl("", "scale", "--replicas=7", "deployment/tender-deployer-north")
 	host.setShardPatches(map[string]string{"replicas": "patch: 'spec: {replicas: 3}'"})
-	host.awaitShards(shards{"north": "7 1Gi"})
+	host.awaitShards(shards{"north": "7 2Gi"})
 	host.kubectl("", "delete", "hpa", "tender-deployer-north")
-	host.awaitShards(shards{"north": "3 1Gi"})
+	host.awaitShards(shards{"north": "3 2Gi"})
 }
 
 func TestSharderOnAnEmptyStoreRemovesNothing(t *testing.T) {
@@ -194,7 +194,7 @@ func TestSharderOnAnEmptyStoreRemovesNothing(t *testing.T) {
 	host := f.newShardHost(bare)
 	sharder := host.serveSharder()
 	f.apply(keyedCluster("a", "north"))
-	host.awaitShards(shards{"north": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 2Gi"})
 	sharder.Kill()
 	f.server.Kill()
 	f.must(os.RemoveAll(filepath.Join(f.tender.Home(), "store")))
@@ -203,6 +203,6 @@ func TestSharderOnAnEmptyStoreRemovesNothing(t *testing.T) {
 	sharder = host.serveSharder()
 	f.awaitLog(sharder, "nothing is stored yet")
 	f.apply(keyedCluster("a", "north"), keyedCluster("b", "south"))
-	host.awaitShards(shards{"north": "1 1Gi", "south": "1 1Gi"})
+	host.awaitShards(shards{"north": "1 2Gi", "south": "1 2Gi"})
 	host.wantNoDeletes("deployments")
 }
