@@ -108,7 +108,12 @@ func TestAFrozenSiteIsGivenNoMoreWorkUntilItAnswers(t *testing.T) {
 				asked, _ := site.held()
 				return unless(asked == siteSize, "%d of the frozen clusters have been asked", asked)
 			})
-			f.deploy(chartProfile(release{name: "web"}))
+			web := chartProfile(release{name: "web"})
+			if name == "midway" {
+				// A dry run takes slots too, and is then the first to need the healthy cluster's answer.
+				f.mentions(f.try(web, "plan", "-f", "-").String(), "value: default")
+			}
+			f.deploy(web)
 			healthy.want(values{"web": "default"})
 			if _, working := site.held(); working > siteSize/2 {
 				t.Errorf("%d of %d frozen clusters were given a slot", working, siteSize)

@@ -81,8 +81,8 @@ func TestAPoolIsJammedOnlyWhenEveryHolderHasStalled(t *testing.T) {
 func TestJamsInARowSetOnlySoMuchWorkAside(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(1, time.Second, newJams(slog.New(slog.DiscardHandler)))
-		for _, want := range []time.Duration{50, 100, 200, 400, 800} {
-			if wait, jammed := queueBehind(t, p, silent()); wait != want*time.Millisecond || !jammed {
+		for _, want := range []int64{50, 100, 200, 400, 800} {
+			if wait, jammed := queueBehind(t, p, silent()); wait.Milliseconds() != want || !jammed {
 				t.Fatalf("waited %s and not %d ms, jammed: %t", wait, want, jammed)
 			}
 		}
