@@ -146,6 +146,9 @@ func TestOnlyAnAdminWhoAsksSeesWhatAnErrorQuotes(t *testing.T) {
 	c.create("{apiVersion: v1, kind: Secret, metadata: {name: live}, stringData: {password: Zq8Lm2}}")
 	o.publish("lookup", map[string]string{"templates/a.yaml": `{{ fail ((lookup "v1" "Secret" .Release.Namespace "live").data.password | b64dec) }}`})
 	leaks, names = append(leaks, leak{shown: "templates/a.yaml:1", revealed: "zq8l"}), append(names, "lookup")
+	o.publish("schema", map[string]string{"values.schema.json": `{"properties": {"password": {"pattern": "^[a-z]+$"}}}`, "templates/a.yaml": unquoted})
+	leaks, names = append(leaks, leak{shown: "/password: does not match pattern", revealed: "zq8l"}), append(names, "schema")
+	documents = append(documents, chartProfile(release{name: "schema", chart: "schema", more: "valuesFrom: [{kind: Secret, name: leak-0}]"}, onceOnly))
 	documents = append(documents, chartProfile(release{name: "lookup", chart: "lookup"}, onceOnly),
 		chartProfile(release{name: "open", values: "fail: no Secret here"}, onceOnly),
 		chartProfile(release{name: "unrelated", values: "fail: the same with decoys", more: "valuesFrom: [{kind: Secret, name: leak-0}]"}, onceOnly))

@@ -51,7 +51,10 @@ func (s *session) lookUp(ctx context.Context, path string) (_ []byte, err error)
 	defer fault.Recover(&err)
 	status, body, err := s.get(ctx, path)
 	if err == nil && status == http.StatusOK && s.SawSecret != nil {
-		body, err = showSecrets(body, s.SawSecret)
+		body, err = showSecrets(body, func(secret map[string]any) {
+			s.Confidential = true
+			s.SawSecret(secret)
+		})
 	}
 	if err != nil {
 		return nil, redact.Errorf("a lookup of the chart failed: %w", err)

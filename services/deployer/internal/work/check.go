@@ -127,7 +127,7 @@ func unobserved(spec api.Check, objects []*kube.Object, phase check.Phase) error
 		seen, has, _ := unstructured.NestedInt64(o.Object, "status", "observedGeneration")
 		if phase == check.Deploy && has && seen < o.GetGeneration() {
 			return redact.Errorf("health check '%s' for feature %s failed: resource %s is not healthy: its controller has not seen its last change",
-				redact.Safe(spec.Name), spec.FeatureID, kube.IDOf(o))
+				redact.Safe(spec.Name), spec.FeatureID, redact.Safe(kube.IDOf(o).String()))
 		}
 	}
 	return nil

@@ -25,6 +25,8 @@ type secrecy struct {
 	read, deployed bool
 	// record is the unit's as the work began.
 	record wire.Outcome
+	// troubles counts the requests that the cluster had left unanswered by then.
+	troubles int64
 	// decoy is made when it is first needed.
 	decoy *decoy
 	// withheld has the whole of each text that was shown only in part.
@@ -56,6 +58,9 @@ func (t *Task) Withheld() string {
 func (t *Task) confide(ctx context.Context, work func(context.Context) error) error {
 	if t.Books != nil {
 		t.secrets.record = t.Books.Outcome()
+	}
+	if t.Client != nil {
+		t.secrets.troubles = t.Client.Troubles()
 	}
 	t.secrets.deployed = t.secrets.deployed || t.secrets.record.Confidential
 	t.secrets.read = t.secrets.read || t.readsSecret(ctx)

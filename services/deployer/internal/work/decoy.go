@@ -28,7 +28,7 @@ func (t *Task) decoy(ctx context.Context) *decoy {
 		return t.secrets.decoy
 	}
 	d := &decoy{objects: map[wire.ObjectID]*kube.Object{}}
-	if t.Books != nil && t.Client != nil && t.Spec != nil && t.renders() && t.Spec.Deploys() && ctx.Err() == nil {
+	if ctx.Err() == nil && t.mayRenderDecoy() {
 		double := *t
 		double.secrets = secrecy{rendering: render.Secrets{Decoys: true}}
 		d.err = fault.Guard(func() error { return double.renderDecoy(telemetry.Muted(ctx), d) })
@@ -41,6 +41,12 @@ func (t *Task) decoy(ctx context.Context) *decoy {
 	d.known.Objects[t.releaseHolding().ObjectID] = true
 	t.secrets.decoy = d
 	return d
+}
+
+// mayRenderDecoy is false for a unit that wants nothing, and on a cluster that would keep it waiting a second time.
+func (t *Task) mayRenderDecoy() bool {
+	wants := t.Spec != nil && t.renders() && t.Spec.Deploys()
+	return wants && t.Books != nil && t.Client != nil && t.Client.Troubles() == t.secrets.troubles
 }
 
 func (t *Task) renderDecoy(ctx context.Context, into *decoy) error {

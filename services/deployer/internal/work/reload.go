@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
@@ -29,7 +30,7 @@ func (t *Task) reload(ctx context.Context) error {
 			err = t.restart(ctx, h, mounted)
 		}
 		if err != nil {
-			return fmt.Errorf("reload %s: %w", h.ObjectID, err)
+			return redact.Errorf("reload %s: %w", h.ObjectID, err)
 		}
 		t.amendHoldings(func(held *wire.Holding) {
 			if held.ObjectID == h.ObjectID {
