@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 	"github.com/tenderfleet/tender/services/deployer/internal/work"
 )
@@ -188,6 +189,7 @@ func (a *Actor) startSurvey(ctx context.Context, s *survey) {
 
 // compare fails only if the cluster has not answered. A unit that cannot be compared for another reason waits.
 func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
+	defer fault.Recover(&err)
 	troubles := a.client.Troubles()
 	var census map[wire.Owner][]wire.Holding
 	if slices.ContainsFunc(s.units, func(u surveyed) bool { return u.task.ID.Feature != api.FeatureHelm }) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -175,6 +176,8 @@ func (c *Client) Served(ctx context.Context) (version.Info, []string, error) {
 			served = append(served, list.GroupVersion+"/"+r.Kind)
 		}
 	}
+	// Discovery's order is random, and equal clusters must give a chart equal inputs.
+	slices.Sort(served)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.forgotten == forgotten {
