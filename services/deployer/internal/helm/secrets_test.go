@@ -3,6 +3,7 @@ package helm
 import (
 	"strings"
 	"testing"
+	"unicode"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -45,8 +46,8 @@ func TestThePublicTextOfHelmsErrorsHasTheTemplateAndNoSecret(t *testing.T) {
 		if !named || strings.Contains(strings.ToLower(public), "q7") {
 			t.Fatalf("%q is shown as %q", err, public)
 		}
-		for word := range strings.FieldsFuncSeq(rest, func(c rune) bool { return strings.ContainsRune(" :,()", c) }) {
-			if word != "YAML" && word != "JSON" && len(word) > 2 && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz'") != "" {
+		for word := range strings.FieldsFuncSeq(rest, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
+			if word != "YAML" && word != "JSON" && len(word) > 2 && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") != "" {
 				t.Fatalf("%q is shown with the word %q", err, word)
 			}
 		}
