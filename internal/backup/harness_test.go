@@ -82,7 +82,7 @@ func (s *store) run(services ...string) {
 func (s *store) apply(objects ...string) {
 	s.t.Helper()
 	list := json.RawMessage(`{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(objects, ",") + `]}`)
-	if verdict, err := s.client.Do(s.t.Context(), client.NewRequest(wire.TypeApply, list), false); err != nil || verdict.Refusal != "" {
+	if verdict, err := s.client.Do(s.t.Context(), client.NewRequest(wire.TypeApply, list), client.NoConsent); err != nil || verdict.Refusal != "" {
 		s.t.Fatalf("apply: %v, %+v", err, verdict.Problems)
 	}
 }

@@ -39,7 +39,7 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			return a.withClient(func(c *client.Client) error {
 				c.Force = force
-				if selector != "" && !changing.yes && a.canAsk() {
+				if selector != "" && changing.asks(a) {
 					if err := a.confirmPrune(cmd.Context(), c, admitted, selector); err != nil {
 						return err
 					}
@@ -49,7 +49,7 @@ func (a *app) applyCommand() *cobra.Command {
 		},
 	}
 	files.register(cmd)
-	changing.register(cmd)
+	changing.registerWithDryRun(cmd)
 	pruning.register(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "take over objects that belong to the bridge")
 	return cmd
@@ -88,7 +88,7 @@ func objectsOf(admitted []admission.Admitted) []api.Object {
 }
 
 func (a *app) apply(ctx context.Context, c *client.Client, admitted []admission.Admitted, prune string, flags changeFlags) error {
-	verdict, err := a.send(ctx, c, client.Applying(objectsOf(admitted), prune), flags.yes)
+	verdict, err := a.send(ctx, c, client.Applying(objectsOf(admitted), prune), flags)
 	if err = errors.Join(err, refusal(verdict, admitted)); err != nil {
 		return err
 	}

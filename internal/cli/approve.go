@@ -26,8 +26,8 @@ func (a *app) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve [PROFILE [CLUSTER] | profile NAME | cluster NAME]",
 		Short: "Let held removals, and units that wait since a restore, go ahead",
-		Long: "Show the removals that the removal limit holds, and let them go ahead. With no argument it covers the fleet.\n" +
-			"To cancel them instead, undo the change that caused them.\n\n" +
+		Long: "Show the mass removals and volumes that are held, and what waits for a finalizer, and let just those go ahead.\n" +
+			"With no argument it covers the fleet. To cancel them instead, undo the change that caused them.\n\n" +
 			"After `tender restore` it also shows the units that differ from the backup, and takes them back to it. To keep one\n" +
 			"as it is on its cluster, apply the YAML that it has there.",
 		Example: "  tender approve --list\n  tender approve ingress --wait",
@@ -77,7 +77,13 @@ func (a *app) approve(ctx context.Context, c *client.Client, args []string, flag
 			return err
 		}
 	}
-	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeApprove, wire.Approval{Scope: scope, Through: held.Through, Clusters: held.Clusters}), false)
+	approval := wire.Approval{Scope: scope, Through: held.Through, Clusters: held.Clusters, Requests: []wire.Digest{}}
+	for _, removal := range held.Items {
+		if removal.Request != nil {
+			approval.Requests = append(approval.Requests, removal.Request.ID)
+		}
+	}
+	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeApprove, approval), client.NoConsent)
 	switch err = errors.Join(err, refusal(verdict, nil)); {
 	case err != nil:
 		return err
@@ -106,46 +112,27 @@ func (a *app) printRemovals(held wire.Removals) error {
 		if removal.Reason != "" {
 			fmt.Fprintf(a.stdout, "%s on %s: %s\n", spell(removal.Profile), spell(removal.Examples[0]), oneLine(removal.Reason))
 		}
+		if removal.Request != nil {
+			a.printRequest(removal)
+		}
 	}
 	return err
 }
 
-// send carries a request out. If its removals would be held, a person at the terminal is asked first.
-func (a *app) send(ctx context.Context, c *client.Client, request client.Request, yes bool) (wire.Verdict, error) {
-	if !yes && a.canAsk() {
-		// Whoever cannot have a forecast is still guarded: the planner holds the removals.
-		if forecast, err := c.Foresee(ctx, request, false); err == nil && forecast.Held {
-			a.printLosses(forecast)
-			if err := a.confirm(ctx, "This withdraws add-ons from "+count(forecast.Losing, "cluster")+", which is beyond the removal limit. Go ahead"); err != nil {
-				return wire.Verdict{}, err
-			}
-			yes = true
-		}
+func (a *app) printRequest(removal wire.Removal) {
+	request, what := removal.Request, "deletes, as part of a mass removal"
+	switch request.Reason {
+	case wire.HoldVolume:
+		what = "DELETES THE DATA IN"
+	case wire.HoldFinalizer:
+		what = "stops waiting for the finalizers [" + oneLine(strings.Join(request.Finalizers, " ")) + "] of"
+	case wire.HoldMajor:
 	}
-	verdict, err := c.Do(ctx, request, yes)
-	if verdict.Held > 0 {
-		fmt.Fprintf(a.stderr, "warning: this withdraws add-ons from %s, which is beyond the removal limit.\n"+
-			"The removals are held until an admin runs `tender approve`; undoing the change cancels them.\n", count(verdict.Held, "cluster"))
+	fmt.Fprintf(a.stdout, "\n%s on %s %s:\n", spell(removal.Profile), spellSome(removal.Examples, removal.Clusters, 3), what)
+	for _, id := range request.Objects {
+		fmt.Fprintln(a.stdout, " ", oneLine(id.String()))
 	}
-	return verdict, err
-}
-
-func (a *app) printLosses(forecast wire.Forecast) {
-	var losses []string
-	clusters := map[string]int{}
-	for _, group := range forecast.Groups {
-		for _, step := range group.Steps {
-			if step.Move != wire.Lose {
-				continue
-			}
-			loss := oneLine(step.Unit.String()) + " of " + spell(step.Profile)
-			if clusters[loss] == 0 {
-				losses = append(losses, loss)
-			}
-			clusters[loss] += len(group.Clusters)
-		}
-	}
-	for _, loss := range losses {
-		fmt.Fprintf(a.stdout, "  %s leaves %s\n", loss, count(clusters[loss], "cluster"))
+	if more := request.Count - len(request.Objects); more > 0 {
+		fmt.Fprintf(a.stdout, "  and %d more\n", more)
 	}
 }

@@ -37,13 +37,21 @@ func (w *waitFlags) registerLimits(cmd *cobra.Command) {
 // changeFlags are those of a command whose change may remove add-ons.
 type changeFlags struct {
 	waitFlags
-	yes bool
+	yes, dryRun bool
 }
 
 func (f *changeFlags) register(cmd *cobra.Command) {
 	f.waitFlags.register(cmd)
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "ask nothing on a terminal, and approve removals beyond the removal limit")
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "ask nothing on a terminal, and consent to a mass removal; volumes stay held")
 }
+
+func (f *changeFlags) registerWithDryRun(cmd *cobra.Command) {
+	f.register(cmd)
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show what would happen, as tender plan does")
+}
+
+// asks reports whether the command is to put questions to a person.
+func (f *changeFlags) asks(a *app) bool { return !f.yes && !f.dryRun && a.canAsk() }
 
 // refusal is the error for a verdict with problems, which it places in the documents that they came from.
 func refusal(verdict wire.Verdict, sent []admission.Admitted) error {

@@ -32,7 +32,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
 	switch cmd, err := root.ExecuteContextC(ctx); {
-	case err == nil:
+	case err == nil, errors.Is(err, errDryRun):
 		return 0
 	case errors.Is(err, errDiffers):
 		return 1

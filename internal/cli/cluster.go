@@ -88,14 +88,18 @@ func (a *app) addCluster(cmd *cobra.Command, name string, flags clusterFlags) er
 		if err != nil {
 			return err
 		}
-		registration.Kubeconfig = string(kubeconfig)
+		registration.Kubeconfig, registration.Server = string(kubeconfig), reach.Server(ctx)
 		if command := reach.Command(); command != "" {
 			fmt.Fprintf(a.stderr, "warning: the kubeconfig runs %[1]q, which the deployer refuses unless it has --allow-exec %[1]q; "+
 				"--create-service-account needs no command\n", command)
 		}
-		verdict, err := a.send(ctx, c, client.NewRequest(wire.TypeClusterRegister, registration), flags.changing.yes)
+		verdict, err := a.send(ctx, c, client.NewRequest(wire.TypeClusterRegister, registration), flags.changing)
 		if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 			return err
+		}
+		if len(verdict.Twins) > 0 {
+			fmt.Fprintf(a.stderr, "warning: this is the same API server as the cluster %s. Each gets its own profiles there, and neither deletes what the other wants.\n",
+				spellSome(verdict.Twins, len(verdict.Twins), len(verdict.Twins)))
 		}
 		for _, result := range verdict.Results {
 			fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)

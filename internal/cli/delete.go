@@ -38,7 +38,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	flags.changing.register(cmd)
+	flags.changing.registerWithDryRun(cmd)
+	cmd.Flag("yes").Usage = "ask nothing on a terminal, and consent to a mass removal and to the deletion of volumes"
 	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "delete the objects of the kind that match this label selector")
 	cmd.Flags().BoolVar(&flags.all, "all", false, "delete all objects of the kind in the namespace")
 	cmd.Flags().BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed even if an object does not exist; the others are deleted either way")
@@ -93,13 +94,13 @@ func (a *app) delete(ctx context.Context, c *client.Client, keys []api.Key, sele
 		fmt.Fprintln(a.stderr, "No resources found.")
 		return nil
 	}
-	if selections != nil && !flags.changing.yes && a.canAsk() {
+	if selections != nil && flags.changing.asks(a) {
 		if err := a.confirmDeletion(ctx, keys); err != nil {
 			return err
 		}
 	}
 	c.Force = flags.force
-	verdict, err := a.send(ctx, c, client.Deleting(keys), flags.changing.yes)
+	verdict, err := a.send(ctx, c, client.Deleting(keys), flags.changing)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}

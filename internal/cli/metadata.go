@@ -55,7 +55,7 @@ func (a *app) metadataCommand(verb metadataVerb) *cobra.Command {
 		},
 	}
 	namespace.register(cmd)
-	changing.register(cmd)
+	changing.registerWithDryRun(cmd)
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace a value that is set already")
 	return cmd
 }
@@ -95,7 +95,7 @@ func (verb metadataVerb) parse(args []string, namespace string) (edit wire.Metad
 }
 
 func (a *app) editMetadata(ctx context.Context, c *client.Client, verb metadataVerb, edit wire.MetadataEdit, flags changeFlags) error {
-	verdict, err := a.send(ctx, c, client.NewRequest(verb.event, edit), flags.yes)
+	verdict, err := a.send(ctx, c, client.NewRequest(verb.event, edit), flags)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}

@@ -42,7 +42,11 @@ func (a *app) planCommand() *cobra.Command {
 			}
 			return a.withClient(func(c *client.Client) error {
 				c.Force = flags.force
-				forecast, err := c.Foresee(cmd.Context(), request, flags.diffs)
+				depth := client.StepsOnly
+				if flags.diffs {
+					depth = client.WithDiffs
+				}
+				forecast, err := c.Foresee(cmd.Context(), request, depth)
 				if err = errors.Join(err, refusal(wire.Verdict{Problems: forecast.Problems}, admitted)); err != nil {
 					return err
 				}

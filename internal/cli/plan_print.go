@@ -74,6 +74,8 @@ func describeStep(step wire.Step) string {
 func (a *app) printObjectStep(object wire.ObjectStep, diffs []string, shown int) int {
 	line := strings.ToLower(string(object.Action)) + " " + oneLine(object.String())
 	switch {
+	case object.NeedsConsent:
+		line += "   <== DELETES THE DATA IN IT, and is held for consent"
 	case object.Destructive:
 		line += "   <== DELETES THE DATA IN IT"
 	case object.Message != "":
@@ -116,7 +118,7 @@ func sumUpForecast(forecast wire.Forecast) string {
 		text += fmt.Sprintf("\nNamespaces, CRDs and volumes that would be deleted: %d.", destructive)
 	}
 	if forecast.Held {
-		text += "\nThe removals go beyond the removal limit, so they need --yes or `tender approve`."
+		text += "\nThis is a mass removal, so it needs --yes or `tender approve`."
 	}
 	return text
 }

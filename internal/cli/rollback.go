@@ -30,7 +30,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			return a.withClient(func(c *client.Client) error { return a.rollback(cmd.Context(), c, args[0], flags) })
 		},
 	}
-	flags.register(cmd)
+	flags.registerWithDryRun(cmd)
 	flags.namespace.registerOptional(cmd)
 	cmd.Flags().Uint32Var(&flags.to, "to", 0, "a version that tender history lists (default: the one before the last)")
 	return cmd
@@ -56,7 +56,7 @@ func (a *app) rollback(ctx context.Context, c *client.Client, argument string, f
 			"Other profiles that use the same content get it too.\n", request.Profile, request.To)
 		return a.printVersion(versions)
 	}
-	verdict, err := a.send(ctx, c, client.NewRequest(wire.TypeRollback, request), flags.yes)
+	verdict, err := a.send(ctx, c, client.NewRequest(wire.TypeRollback, request), flags.changeFlags)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}

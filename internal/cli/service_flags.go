@@ -17,7 +17,7 @@ type serviceFlags struct {
 
 func (f *serviceFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.FetchTimeout, "fetch-timeout", time.Minute, time.Millisecond, "planner: how long the fetch of a chart or source may take")
-	cmd.Flags().IntVar(&f.RemovalLimit, "removal-limit", planner.DefaultRemovalLimit, "planner: how many clusters may lose add-ons within ten minutes before removals wait for approval; -1 for any number")
+	cmd.Flags().IntVar(&f.RemovalLimit, "removal-limit", planner.DefaultRemovalLimit, "planner: how many clusters may lose add-ons within ten minutes before that is a mass removal, which waits for approval; -1 holds none")
 	addDuration(cmd, &f.CollectInterval, "collect-interval", 2*time.Minute, time.Second, "planner: the time between two looks for unused content, which goes at the second")
 	addDuration(cmd, &f.RetryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
 	addDuration(cmd, &f.ProbeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")

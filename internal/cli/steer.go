@@ -100,7 +100,7 @@ func (a *app) pauseCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				verdict, err := c.Do(cmd.Context(), client.NewRequest(wire.TypePause, wire.PauseRequest{Scope: scope, Reason: reason}), false)
+				verdict, err := c.Do(cmd.Context(), client.NewRequest(wire.TypePause, wire.PauseRequest{Scope: scope, Reason: reason}), client.NoConsent)
 				if err = errors.Join(err, refusal(verdict, nil)); err == nil {
 					fmt.Fprintln(a.stdout, "paused", oneLine(scope.String()))
 				}
@@ -146,7 +146,7 @@ func (a *app) resume(ctx context.Context, c *client.Client, args []string, flags
 	if err != nil {
 		return err
 	}
-	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeResume, scope), false)
+	verdict, err := c.Do(ctx, client.NewRequest(wire.TypeResume, scope), client.NoConsent)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (a *app) retryCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				verdict, err := c.Do(cmd.Context(), client.NewRequest(wire.TypeRetry, scope), false)
+				verdict, err := c.Do(cmd.Context(), client.NewRequest(wire.TypeRetry, scope), client.NoConsent)
 				if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 					return err
 				}

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// perCommand are the flags that choose what a command acts on, or lift a safeguard. Each command has a variable of its
+// perCommand are the flags that choose what a command acts on, or lift or add a safeguard. Each command has a variable of its
 // own for them, so that one which was exported for `get` or `apply` cannot widen a `delete`.
-var perCommand = []string{"all", "delete", "filename", "force", "overwrite", "prune", "replace", "selector", "yes"}
+var perCommand = []string{"all", "delete", "dry-run", "filename", "force", "overwrite", "prune", "replace", "selector", "yes"}
 
 // namesakes are the flags that mean something else than others of their name, with the stem of their variable.
 var namesakes = map[string]string{

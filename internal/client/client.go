@@ -29,7 +29,7 @@ func New(conn *nats.Conn) (*Client, error) {
 
 // Apply stores objects as one change.
 func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) (wire.Verdict, error) {
-	return c.Do(ctx, Applying(objects, prune), false)
+	return c.Do(ctx, Applying(objects, prune), NoConsent)
 }
 
 // Sync passes on a bridge's news.

@@ -27,7 +27,7 @@ func TestEachMissingPartIsNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	keys := []api.Key{{Kind: api.KindClusterProfile, Name: "web"}}
-	_, err = c.Do(t.Context(), client.Deleting(keys), false)
+	_, err = c.Do(t.Context(), client.Deleting(keys), client.NoConsent)
 	wantUnavailable(t, err, "holds no Tender")
 	_, err = c.List(t.Context(), wire.ListQuery{})
 	wantUnavailable(t, err, "tender run status")

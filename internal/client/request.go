@@ -47,19 +47,46 @@ func Deleting(keys []api.Key) Request {
 	return NewRequest(wire.TypeDelete, listOf(heads))
 }
 
-// Do sends a request and waits for its verdict. With approve, no removal that it causes is held.
-func (c *Client) Do(ctx context.Context, request Request, approve bool) (wire.Verdict, error) {
+// Consent says which removals that a request causes need no further approval.
+type Consent int
+
+// The degrees of consent.
+const (
+	NoConsent Consent = iota
+	ConsentToMassRemoval
+	// ConsentToAll covers volumes too, if the request is a deletion.
+	ConsentToAll
+)
+
+// Depth says how much a forecast asks of the clusters.
+type Depth int
+
+// The depths.
+const (
+	StepsOnly Depth = iota
+	// DeletionsOnly has a dry run on the clusters that may lose something.
+	DeletionsOnly
+	WithDiffs
+)
+
+// Do sends a request and waits for its verdict.
+func (c *Client) Do(ctx context.Context, request Request, consent Consent) (wire.Verdict, error) {
 	extensions := map[string]string{}
 	if request.prune != "" {
 		extensions[wire.ExtensionPrune] = request.prune
 	}
-	if approve {
+	if consent != NoConsent {
 		extensions[wire.ExtensionApprove] = "true"
+	}
+	if consent == ConsentToAll && request.kind == wire.TypeDelete {
+		extensions[wire.ExtensionDeleteVolumes] = "true"
 	}
 	return Send(ctx, c, request.kind, request.data, extensions)
 }
 
-// Foresee says what a request would do, with a dry run on each cluster if diffs is set.
-func (c *Client) Foresee(ctx context.Context, request Request, diffs bool) (wire.Forecast, error) {
-	return Ask(ctx, c, wire.AskForecast, wire.ForecastQuery{Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: diffs})
+// Foresee says what a request would do.
+func (c *Client) Foresee(ctx context.Context, request Request, depth Depth) (wire.Forecast, error) {
+	return Ask(ctx, c, wire.AskForecast, wire.ForecastQuery{
+		Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: depth == WithDiffs, Deletions: depth == DeletionsOnly,
+	})
 }

@@ -50,12 +50,18 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 	if neededBy != (api.Key{}) && !job.DryRun {
 		pair.WaitsFor, closed = neededBy, cmp.Or(closed, blocked("stays while %s depends on it", neededBy))
 	}
-	stays := closed
+	stays, volumes := closed, gate{}
 	for i := range pair.Units {
 		u := &pair.Units[i]
+		if u.Spec != nil && u.Spec.Checks != nil {
+			closed = cmp.Or(closed, volumes)
+		}
 		u.admit(closed)
 		switch {
 		case u.Done || closed != gate{} || job.DryRun:
+		case u.holdsOnlyVolumes():
+			// The units after it go on, but not the checks that all is gone.
+			volumes = blocked("waits for the volumes of %s", u.ID.Name)
 		case u.failing():
 			closed = blocked("waits for %s, which has failed", u.ID.Name)
 		default:

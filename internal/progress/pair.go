@@ -31,7 +31,7 @@ func withheld(job *wire.Job) gate {
 	if job.Withheld == 0 {
 		return gate{}
 	}
-	return blocked("its removal is held by the removal limit, until `tender approve`")
+	return blocked("its removal is part of a mass removal, and is held until `tender approve`")
 }
 
 // Obstacle says why the cluster as a whole takes no work, or "" if it does.
@@ -121,7 +121,7 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 	case job.DryRun:
 		pair.State = Worse(pair.State, api.StatePending)
 	}
-	pair.Ready = pair.Done && !job.DryRun && pair.WaitsFor == api.Key{}
+	pair.Ready = pair.Deployed && !job.DryRun && pair.WaitsFor == api.Key{}
 }
 
 func awaitPrerequisites(pair *Pair, byProfile map[api.Key]*Pair) (closed gate) {
@@ -176,19 +176,24 @@ func (f Facts) leftovers(pair *Pair, inputs wire.Inputs) (units []Unit) {
 
 // sumUp derives the pair's state from its units'.
 func (f Facts) sumUp(pair *Pair, best api.State) {
-	pair.State, pair.Done = best, true
+	pair.State, pair.Done, pair.Deployed = best, true, true
 	for i := range pair.Units {
-		if u := &pair.Units[i]; !u.Done {
-			pair.State, pair.Done, pair.Failing = Worse(pair.State, u.Status.State), false, pair.Failing || u.failing()
-			pair.Diverged = pair.Diverged || u.Diverged
+		u := &pair.Units[i]
+		if u.Finished() {
+			continue
 		}
+		pair.State, pair.Done = Worse(pair.State, u.Status.State), false
+		pair.Deployed = pair.Deployed && (u.Done || u.Inputs.Leaving && len(u.Requests) > 0)
+		pair.Failing = pair.Failing || u.failing()
+		pair.Diverged = pair.Diverged || u.Diverged
 	}
 	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.
-	if pair.Done && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsSurvey(f.Report)) {
+	if pair.Deployed && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsSurvey(f.Report)) {
 		pair.hold(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
 	}
 }
 
 func (p *Pair) hold(closed gate) {
-	p.State, p.Message, p.Done = Worse(p.State, closed.state), closed.message, false
+	p.State, p.Message = Worse(p.State, closed.state), closed.message
+	p.Done, p.Deployed = false, false
 }

@@ -51,6 +51,8 @@ type Pair struct {
 	Message string
 	// Done says that nothing is left to do: all is Provisioned, or withdrawn, or in DryRun reported.
 	Done bool
+	// Deployed is Done but for deletions that a worker holds back.
+	Deployed bool
 	// Failing says that a unit has failed, and may be being tried again.
 	Failing bool
 	// Diverged says that a unit waits for approval since a restore.
@@ -72,7 +74,10 @@ type Unit struct {
 	// Outcome is the last one, which may be for other inputs, or nil.
 	Outcome *wire.Outcome
 	Status  api.UnitStatus
-	Done    bool
+	// Done says that the unit needs no more work, though it may have Requests.
+	Done bool
+	// Requests are the deletions that its worker holds back, once it has done all else.
+	Requests []wire.DeletionRequest
 	// Turn says that the unit is not done and nothing else comes first.
 	Turn bool
 	// Lasting says that the unit has failed and only a change can help.
@@ -82,6 +87,9 @@ type Unit struct {
 	// Diverged says that it waits for approval since a restore.
 	Diverged bool
 }
+
+// Finished reports whether the unit is done, and has nothing left to delete.
+func (u *Unit) Finished() bool { return u.Done && len(u.Requests) == 0 }
 
 // Current reports whether the last outcome is for what is asked now.
 func (u *Unit) Current() bool { return u.Outcome != nil && u.Outcome.Inputs == u.Inputs }
@@ -108,7 +116,7 @@ func Assess(f Facts) []Pair {
 	neededBy := map[api.Key]api.Key{}
 	for i := range pairs {
 		for _, former := range pairs[i].Job.Formerly {
-			if !pairs[i].Ready {
+			if !pairs[i].Ready || !pairs[i].Done {
 				neededBy[former] = pairs[i].Job.Profile
 			}
 		}

@@ -60,6 +60,10 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	case o.NextRetry.After(o.Time):
 		u.Status.NextRetryTime = metav1.NewTime(o.NextRetry)
 	}
+	// A unit with requests is looked at again with every plan, which does not end them.
+	if !inputs.DryRun && (o.State == api.StateProvisioned || len(o.Requests) > 0 && !u.failing()) {
+		u.showDeletions(pair.Job)
+	}
 	return u
 }
 

@@ -1,8 +1,13 @@
 package wire
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -79,13 +84,41 @@ type Grant struct {
 
 // Cleanup says what became of the objects that a unit no longer wanted. It is replaced and never edited.
 type Cleanup struct {
-	// Time is when it last grew.
-	Time time.Time `json:"time"`
-	// Deleted and Left have the first few, and the counts say how many there are.
+	// Time is zero while the work goes on.
+	Time time.Time `json:"time,omitzero"`
+	// Deleted has the first few, and DeletedCount says how many there are.
 	Deleted      []ObjectID   `json:"deleted,omitempty"`
 	DeletedCount int          `json:"deletedCount,omitempty"`
 	Left         []LeftObject `json:"left,omitempty"`
-	LeftCount    int          `json:"leftCount,omitempty"`
+}
+
+// With returns a cleanup that tells of more objects. The receiver may be nil.
+func (c *Cleanup) With(deleted []ObjectID, left []LeftObject) *Cleanup {
+	next := *cmp.Or(c, &Cleanup{})
+	left = slices.DeleteFunc(slices.Clone(left), func(l LeftObject) bool { return slices.Contains(next.Left, l) })
+	if len(deleted)+len(left) == 0 {
+		return c
+	}
+	if !next.Time.IsZero() {
+		next = Cleanup{Left: next.Left} // Its deletions are news no more.
+	}
+	next.DeletedCount += len(deleted)
+	next.Deleted = slices.Concat(next.Deleted, deleted[:min(len(deleted), MostNamed-len(next.Deleted))])
+	next.Left = slices.Concat(next.Left, left)
+	return &next
+}
+
+// NameSome names the first few of count objects in a message.
+func NameSome(objects []ObjectID, count int) string {
+	const most = 3
+	names := make([]string, min(len(objects), most))
+	for i := range names {
+		names[i] = objects[i].String()
+	}
+	if count > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), count-len(names))
+	}
+	return strings.Join(names, ", ")
 }
 
 // LeftObject is an object that stays on its cluster, and that its unit no longer answers for.
@@ -109,7 +142,8 @@ type TwinsQuery struct {
 
 // Twin says where one registration's latest plan is.
 type Twin struct {
-	Cluster api.Key     `json:"cluster"`
-	Shard   Shard       `json:"shard"`
-	Version PlanVersion `json:"version"`
+	Cluster     api.Key     `json:"cluster"`
+	Incarnation types.UID   `json:"incarnation"`
+	Shard       Shard       `json:"shard"`
+	Version     PlanVersion `json:"version"`
 }

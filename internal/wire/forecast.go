@@ -53,6 +53,8 @@ type ForecastGroup struct {
 	Clusters []api.Key `json:"clusters"`
 	// Note says why the steps would wait, or have no diffs.
 	Note string `json:"note,omitempty"`
+	// Untried says that a dry run was asked for, and could not be had.
+	Untried bool `json:"untried,omitempty"`
 	// Steps are in an order in which they could run. Those of independent profiles run side by side.
 	Steps []Step `json:"steps,omitempty"`
 }
@@ -83,7 +85,7 @@ type Step struct {
 	Failure string `json:"failure,omitempty"`
 	// Objects are those that the dry run found to change.
 	Objects []ObjectStep `json:"objects,omitempty"`
-	// Major says that more than half of the unit's objects would go, which counts against the removal limit.
+	// Major says that more than half of the unit's objects would go, and that the planner has not counted that yet.
 	Major bool `json:"major,omitempty"`
 	// Hooks are those that Helm would run. No dry run tries them.
 	Hooks []Hook `json:"hooks,omitempty"`

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -77,6 +78,11 @@ func (id ObjectID) String() string {
 	return api.Key{Kind: api.Kind(id.Kind), Namespace: id.Namespace, Name: id.Name}.String()
 }
 
+// Compare orders objects by kind, namespace and name.
+func (id ObjectID) Compare(other ObjectID) int {
+	return cmp.Or(cmp.Compare(id.Kind, other.Kind), cmp.Compare(id.Group, other.Group), cmp.Compare(id.Namespace, other.Namespace), cmp.Compare(id.Name, other.Name))
+}
+
 // IsNamespace reports whether the object is a Namespace.
 func (id ObjectID) IsNamespace() bool { return id.Group == "" && id.Kind == string(api.KindNamespace) }
 
@@ -96,8 +102,6 @@ type Holding struct {
 	Stale bool `json:"stale,omitempty"`
 	// StaleSince is the change that made it so.
 	StaleSince ChangeNumber `json:"staleSince,omitempty"`
-	// Spared is set on a Namespace or CRD that holds what LeavePolicies has left. It is never deleted.
-	Spared bool `json:"spared,omitempty"`
 	// UnitSize is how many objects the unit wanted just before, which tells a major loss from an ordinary one.
 	UnitSize int `json:"unitSize,omitempty"`
 	// Permitted says that the object is no part of a major loss that has yet to be permitted.

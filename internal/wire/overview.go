@@ -100,8 +100,11 @@ const (
 	FindingStuck    FindingKind = "Stuck"
 	FindingNotReady FindingKind = "NotReady"
 	FindingPaused   FindingKind = "Paused"
-	// FindingOrphaned is for deployed work that no profile or tombstone accounts for. It is left alone.
+	// FindingOrphaned is for deployed work that no profile or tombstone accounts for, and for a Namespace or CRD that
+	// was left for what it holds. It is left alone.
 	FindingOrphaned FindingKind = "Orphaned"
+	// FindingTwin is for an API server that is registered under several names.
+	FindingTwin FindingKind = "Twin"
 )
 
 // Finding is one trouble, on all the clusters that have it.

@@ -16,7 +16,7 @@ const (
 // ExtensionApprove approves the removals that an admin's event causes, however many.
 const ExtensionApprove = "approve"
 
-// ExtensionDeleteVolumes, beside ExtensionApprove on a delete event, consents to the deletion of volumes too.
+// ExtensionDeleteVolumes consents to the deletion of volumes too. It counts beside ExtensionApprove on a delete event.
 const ExtensionDeleteVolumes = "deletevolumes"
 
 // Effects of steering.

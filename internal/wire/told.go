@@ -51,8 +51,8 @@ type ToldPair struct {
 	Repaired time.Time `json:"repaired,omitzero"`
 	// Withheld is that of the job when its removal was told to be held.
 	Withheld ChangeNumber `json:"withheld,omitempty"`
-	// Requests sums up the workers' requests that were told to be held.
-	Requests Digest `json:"requests,omitempty"`
+	// Requests are the workers' requests that were told to be held.
+	Requests []Digest `json:"requests,omitempty"`
 }
 
 // ToldFailure is a unit that was told to have failed, and not yet to have recovered.

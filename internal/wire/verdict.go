@@ -28,6 +28,8 @@ type Verdict struct {
 	Repeated bool `json:"repeated,omitempty"`
 	// Held counts the clusters on which the change's removals wait for approval.
 	Held int `json:"held,omitempty"`
+	// Twins has the first few other clusters that are the API server which an admin's event has registered.
+	Twins []api.Key `json:"twins,omitempty"`
 
 	Refusal  Refusal   `json:"refusal,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`

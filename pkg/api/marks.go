@@ -32,5 +32,5 @@ const SecretTypeProfile = "addons.projectsveltos.io/cluster-profile"
 // LabelOwnCRD marks a CRD that is Tender's although its kind is not, so that the bridge may write its objects' status.
 const LabelOwnCRD = "tender.dev/own-crd"
 
-// AnnotationDeleteVolumes, set to "true" on a profile, consents ahead of time to the deletion of its volumes.
+// AnnotationDeleteVolumes consents ahead of time to the deletion of a profile's volumes, if it is "true".
 const AnnotationDeleteVolumes = "tender.dev/delete-volumes"

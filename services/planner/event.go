@@ -100,6 +100,7 @@ func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (acce
 	accepted, verdict = draft.Finish()
 	if accepted != nil {
 		accepted.Author, accepted.Source, accepted.Steering.Approves = r.author(), r.Source(), r.asks(wire.ExtensionApprove)
+		accepted.Steering.DeletesVolumes = accepted.Steering.Approves && r.kind() == wire.TypeDelete && r.asks(wire.ExtensionDeleteVolumes)
 	} else if len(verdict.Problems) > 0 && r.kind() != wire.TypeSync && len(verdict.Results) == 0 {
 		verdict.Refusal = cmp.Or(verdict.Refusal, wire.Invalid)
 	}

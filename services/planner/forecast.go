@@ -46,11 +46,12 @@ func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.For
 	if r.after == nil {
 		return forecast, nil
 	}
-	prospects, withdrawal, err := r.foresee(ctx, query.Diffs)
+	tries := query.Diffs || query.Deletions
+	outlook, err := r.foresee(ctx, tries)
 	if err != nil {
 		return forecast, err
 	}
-	forecast.Losing, forecast.Held = withdrawal.Clusters, withdrawal.Held
+	prospects := outlook.Prospects
 	groups := make([]wire.ForecastGroup, len(prospects))
 	for i, p := range prospects {
 		groups[i] = wire.ForecastGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
@@ -58,9 +59,11 @@ func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.For
 			groups[i].Note = "forgotten; nothing is uninstalled"
 		}
 	}
-	if query.Diffs {
-		err = r.tryAll(ctx, prospects, groups)
+	if tries {
+		err = r.tryAll(ctx, prospects, groups, query.Diffs)
 	}
+	withdrawal := outlook.Withdrawal()
+	forecast.Losing, forecast.Held = withdrawal.Clusters, withdrawal.Held
 	forecast.Groups, forecast.Diffs = gather(groups)
 	return forecast, err
 }
@@ -98,15 +101,15 @@ func (r *rehearsal) Want(want resolve.Want) *wire.Source {
 }
 
 // foresee plans, and with fetch plans again for as long as that shows sources to fetch: a chart may lie in a tree.
-func (r *rehearsal) foresee(ctx context.Context, fetch bool) ([]plan.Prospect, plan.Withdrawal, error) {
+func (r *rehearsal) foresee(ctx context.Context, fetch bool) (plan.Outlook, error) {
 	for {
 		r.missing = map[wire.Digest]resolve.Want{}
 		resolver := resolve.New(r.after, r)
 		known := &revisions{resolver: resolver, cache: r.revisions.cache}
-		prospects, withdrawal := r.snapshot.Foresee(r.after, resolver, plan.Guard{Limit: *r.RemovalLimit, Revision: known.in(ctx)}, time.Now())
+		outlook := r.snapshot.Foresee(r.after, resolver, plan.Guard{Limit: *r.RemovalLimit, Revision: known.in(ctx)}, time.Now())
 		if known.failure != nil || len(r.missing) == 0 || !fetch {
 			maps.Copy(r.content, resolver.TakeBlobs())
-			return prospects, withdrawal, known.failure
+			return outlook, known.failure
 		}
 		r.fetchMissing(ctx)
 	}

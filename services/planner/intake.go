@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -15,6 +17,7 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
 
@@ -90,6 +93,9 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 
 func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
 	accepted, verdict := t.decide(ctx, r, change.New(&t.stored, time.Now()))
+	if verdict.Refusal == "" && r.kind() == wire.TypeClusterRegister && r.token.Role == api.RoleAdmin {
+		verdict.Twins = t.twinsOf(r)
+	}
 	if accepted == nil {
 		return r.sign(ctx, verdict), nil
 	}
@@ -102,6 +108,17 @@ func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
 		verdict.Held = withdrawal.Clusters
 	}
 	return r.sign(ctx, verdict), nil
+}
+
+// twinsOf names the other clusters that are the API server of a registration which has been accepted.
+func (t *term) twinsOf(r request) (twins []api.Key) {
+	_ = fromUser(r, func(registration wire.Registration) {
+		if registration.Server != "" {
+			cluster := api.Key{Kind: api.KindCluster, Namespace: cmp.Or(registration.Namespace, metav1.NamespaceDefault), Name: registration.Name}
+			twins = t.fleet.Register(cluster, registration.Server)
+		}
+	})
+	return twins
 }
 
 // sign says in a verdict which event it is for.

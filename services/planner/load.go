@@ -77,6 +77,7 @@ func (l *loading) unplanned() *wire.Change {
 			l.fleet.Steer(c.Number, c.Steering)
 			// One change's approval does not cover another's removals.
 			cause.Steering.Approves = c.Steering.Approves && cause.Number == l.mark.Change+1
+			cause.Steering.DeletesVolumes = cause.Steering.Approves && c.Steering.DeletesVolumes
 		}
 	}
 	return cause
@@ -129,7 +130,7 @@ func (l *loading) restoreChange(c *wire.Change, size int) error {
 	if l.logged += size; c.Snapshot {
 		l.logged, l.snapshot = 0, size
 	}
-	if s := c.Steering; s.Approves || s.Approval != nil || s.Retry != nil {
+	if s := c.Steering; s.Approves || s.Approval != nil || s.Grants != nil || s.Retry != nil {
 		l.steered = append(l.steered, &wire.Change{Number: c.Number, Steering: s})
 	}
 	_, err := l.stored.Fold(c)

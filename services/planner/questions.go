@@ -15,6 +15,9 @@ func (t *term) answerQuestions(ctx context.Context) error {
 		bus.Serve(ctx, t.bus, wire.AskRemovals.Subject(), func(ctx context.Context, query wire.RemovalsQuery) (wire.Removals, error) {
 			return between(ctx, t, func() (wire.Removals, error) { return t.fleet.Removals(wire.Approval{Scope: query.Scope}), nil })
 		}),
+		bus.Serve(ctx, t.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
+			return between(ctx, t, func() ([]wire.Twin, error) { return t.fleet.Twins(query.Cluster), nil })
+		}),
 		bus.Serve(ctx, t.bus, wire.AskHistory.Subject(), func(ctx context.Context, query wire.HistoryQuery) (wire.Versions, error) {
 			return between(ctx, t, func() (wire.Versions, error) { return t.books.Versions(query, t.blobsIn(ctx)) })
 		}),

@@ -22,7 +22,7 @@ import (
 func (t *term) replan(ctx context.Context, c *wire.Change) plan.Withdrawal {
 	var cause plan.Cause
 	if c != nil {
-		cause = plan.Cause{Change: c.Number, Trace: telemetry.Traceparent(ctx), Approves: c.Steering.Approves}
+		cause = plan.Cause{Change: c.Number, Trace: telemetry.Traceparent(ctx), Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
 	}
 	t.sources.asking = trace.SpanContextFromContext(ctx)
 	_, span := telemetry.Step(ctx, "plan")

@@ -47,8 +47,17 @@ func (t *term) approve(draft *change.Draft, approval wire.Approval) {
 	if !t.known(draft, approval.Scope) {
 		return
 	}
+	grants := t.fleet.Grants(approval)
+	if approval.Volumes != nil {
+		var results []wire.Result
+		for _, grant := range grants {
+			results = append(results, wire.Result{Object: grant.Profile, Effect: wire.Approved})
+		}
+		draft.Steer(wire.Steering{Grants: grants}, results)
+		return
+	}
 	removals := t.fleet.Removals(approval)
-	// After a restore the list grows with no new change, as one cluster after another is compared.
+	// The list grows with no new change, as one cluster after another asks, or is compared with a backup.
 	if approval.Clusters != 0 && removals.Clusters > approval.Clusters {
 		draft.Refuse(api.Key{}, "", "%d clusters wait by now, and the approval is for %d; look again", removals.Clusters, approval.Clusters)
 		return
@@ -58,7 +67,7 @@ func (t *term) approve(draft *change.Draft, approval wire.Approval) {
 		results = append(results, wire.Result{Object: removal.Profile, Effect: wire.Approved})
 	}
 	approval.Through = removals.Through
-	draft.Steer(wire.Steering{Approval: &approval}, results)
+	draft.Steer(wire.Steering{Approval: &approval, Grants: grants}, results)
 }
 
 func (t *term) rollback(ctx context.Context, draft *change.Draft, request wire.RollbackRequest) {

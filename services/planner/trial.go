@@ -16,8 +16,8 @@ import (
 // trialsAtOnce bounds the clusters that are asked for a dry run at one time.
 const trialsAtOnce = 32
 
-// tryAll has each cluster's worker add the objects to its steps.
-func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []wire.ForecastGroup) error {
+// tryAll has each cluster's worker add the objects to its steps. Without all, it passes over the clusters that only gain units.
+func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []wire.ForecastGroup, all bool) error {
 	end, err := r.bus.Lend(r.content)
 	if err != nil {
 		return err
@@ -26,14 +26,15 @@ func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, group
 	var group errgroup.Group
 	group.SetLimit(trialsAtOnce)
 	for i, prospect := range prospects {
-		if prospect.Plan.Gone {
+		mayDelete := slices.ContainsFunc(prospect.Steps, func(step wire.Step) bool { return step.Move != wire.Gain })
+		if prospect.Plan.Gone || !all && !mayDelete {
 			continue
 		}
 		group.Go(func() error {
 			if steps, why := r.try(ctx, prospect); why == "" {
-				groups[i].Steps = steps
+				groups[i].Steps, prospects[i].Steps = steps, steps
 			} else {
-				groups[i].Note = "no dry run: " + why
+				groups[i].Note, groups[i].Untried = "no dry run: "+why, true
 			}
 			return nil
 		})

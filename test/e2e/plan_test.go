@@ -56,7 +56,8 @@ func TestPlanShowsEachDiffOnceAndLeavesNoTrace(t *testing.T) {
 	for _, each := range []*cluster{a, b, c} {
 		each.wantNoWrites(deployed)
 	}
-	f.deploy(next)
+	f.mentions(out, "This is a mass removal")
+	f.pipe(next, "apply", "-f", "-", "--yes", "--wait", timeoutFlag())
 	a.want(values{"base": "1", "web-plain": "two", "web-chart": "one"})
 }
 

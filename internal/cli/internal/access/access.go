@@ -12,6 +12,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -138,6 +140,19 @@ func (a *Access) Check(ctx context.Context) error {
 		return fmt.Errorf("cannot reach the cluster of context %q: %w", a.config.CurrentContext, err)
 	}
 	return nil
+}
+
+// Server is the UID of kube-system, which tells one API server from another. It is "" if that cannot be read.
+func (a *Access) Server(ctx context.Context) types.UID {
+	client, err := a.client()
+	if err != nil {
+		return ""
+	}
+	system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return ""
+	}
+	return system.UID
 }
 
 func (a *Access) client() (client *kubernetes.Clientset, err error) {

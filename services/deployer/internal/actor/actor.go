@@ -11,6 +11,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/progress"
@@ -48,6 +49,8 @@ type Shared struct {
 	fleetMeters     meters
 	ownTraces       *rate.Limiter
 	managementWatch managementWatch
+	// twinWants has what each twin wants whose plan is carried out.
+	twinWants *lru.Cache
 }
 
 // Lease is the worker's right to send requests to its clusters.
@@ -65,6 +68,7 @@ func NewShared(ctx context.Context, settings Settings, b *bus.Bus, writer *bus.W
 		revisions: bus.NewCache(b, 16<<20, wire.Decode[wire.Revision]), lease: lease,
 		busy: newPool(settings.Concurrency, busyPatience, jams), computing: newPool(helmPerWorker(), computingPatience, jams),
 		jams: jams, turns: newSlots(max(fewestTurns, 2*settings.Concurrency)),
+		twinWants:   lru.New(settledTwins),
 		fleetMeters: newMeters(ctx), ownTraces: rate.NewLimiter(ownTracesPerSecond, ownTracesAtOnce),
 	}
 }

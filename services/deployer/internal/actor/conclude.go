@@ -2,6 +2,7 @@ package actor
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/backoff"
@@ -64,6 +65,10 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 	r.address(o)
 	attempts := o.Attempts
 	o.State, o.Message, o.Attempts, o.NextRetry = api.StateProvisioned, r.task.Note, 0, time.Time{}
+	// What waits for a finalizer mostly follows in a moment, and is told with the rest.
+	if !slices.ContainsFunc(o.Requests, func(request wire.DeletionRequest) bool { return request.Reason == wire.HoldFinalizer }) {
+		o.Cleanup = ended(o.Cleanup)
+	}
 	o.Withheld = r.task.Withheld()
 	if err == nil {
 		return
@@ -92,6 +97,10 @@ func (r *run) address(o *wire.Outcome) {
 		o.Inputs, o.Message, o.Attempts, o.NextRetry = r.task.Inputs, "", 0, time.Time{}
 		o.Withheld = ""
 		o.Change, o.TraceID = r.change, r.traceID
+		o.Requests = nil
+		if o.Cleanup != nil && !o.Cleanup.Time.IsZero() {
+			o.Cleanup = nil
+		}
 	} else if r.rollout != nil && o.State == api.StateFailed {
 		// A later change, such as a retry, has asked for the same again.
 		o.Change, o.TraceID = r.change, r.traceID
@@ -102,6 +111,16 @@ func (r *run) address(o *wire.Outcome) {
 	if !o.Inputs.DryRun {
 		o.Preview = nil
 	}
+}
+
+// ended gives a cleanup its time, which makes it news. It may be nil.
+func ended(cleanup *wire.Cleanup) *wire.Cleanup {
+	if cleanup == nil || !cleanup.Time.IsZero() {
+		return cleanup
+	}
+	timed := *cleanup
+	timed.Time = time.Now().UTC()
+	return &timed
 }
 
 func shorten(message string) string { return wording.Shorten(message, longestMessage) }

@@ -53,7 +53,7 @@ func (r *run) recordClaim(claim work.Claim, conflicts map[wire.ObjectID]string) 
 	free := slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.Holding) bool { return conflicts[h.ObjectID] != "" })
 	r.amend(r.key, func(o *wire.Outcome) {
 		r.begin(o, api.StateProvisioning)
-		o.Objects = hold(o.Objects, free, claim.Adds)
+		o.Objects = ledger.Merge(o.Objects, free, claim.Adds)
 	})
 	// Health was judged of what is about to be replaced.
 	if health := r.outcomes[r.key.Profile][wire.UnitID{Feature: r.key.Unit.Feature, Name: wire.ValidateHealths}]; health != nil {
@@ -93,65 +93,6 @@ func (r *run) Rivals() (rivals work.Rivals) {
 		}
 	}
 	return rivals
-}
-
-func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
-	if !slices.ContainsFunc(r.Outcome().Objects, func(h wire.Holding) bool { return h.Stale }) {
-		return result, ctx.Err()
-	}
-	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
-		r.amend(r.key, func(o *wire.Outcome) {
-			for i := range o.Objects {
-				if h := &o.Objects[i]; h.Stale {
-					h.StaleSince = cmp.Or(h.StaleSince, me.Change)
-				}
-			}
-		})
-		me.Holdings = r.outcome(r.key).Objects
-		me.Wants = ledger.WantsOf(me.Holdings)
-		disposal := ledger.Dispose(me, others, slices.DeleteFunc(slices.Clone(me.Holdings), func(h wire.Holding) bool { return !h.Stale }))
-		if len(disposal.Render) > 0 {
-			return disposal.Render
-		}
-		r.transfer(disposal.Transfers)
-		for _, h := range disposal.Abandon {
-			r.logOf(r.key, r.traceID).Info("left in place, since it holds objects that are still wanted", "object", h.String())
-			r.amend(r.key, func(o *wire.Outcome) { o.Objects = without(o.Objects, h.ObjectID) })
-		}
-		r.deleting, result = slices.Clone(disposal.Delete), work.Disposal{Delete: disposal.Delete, Held: disposal.Held}
-		return nil
-	})
-	return result, err
-}
-
-func (r *run) Foresee(ctx context.Context, unwanted []wire.Holding) (result work.Disposal, err error) {
-	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
-		kept := slices.Clone(me.Holdings)
-		for _, h := range unwanted {
-			kept = without(kept, h.ObjectID)
-		}
-		me.Wants, me.Release = ledger.WantsOf(kept), wire.ObjectID{}
-		disposal := ledger.Dispose(me, others, unwanted)
-		result = work.Disposal{Delete: disposal.Delete, Held: disposal.Held}
-		return disposal.Render
-	})
-	return result, err
-}
-
-// spareContainers keeps other units from deleting the Namespaces and CRDs of objects that are about to be on no record.
-func (r *run) spareContainers(left []wire.Holding) {
-	for profile, units := range r.outcomes {
-		for id := range units {
-			if id.DeploymentType() != r.key.Unit.DeploymentType() {
-				continue
-			}
-			r.amend(ledger.Key{Profile: profile, Unit: id}, func(o *wire.Outcome) {
-				for i, h := range o.Objects {
-					o.Objects[i].Spared = h.Spared || slices.ContainsFunc(left, func(in wire.Holding) bool { return ledger.Contains(h, in.ObjectID) })
-				}
-			})
-		}
-	}
 }
 
 func without(holdings []wire.Holding, id wire.ObjectID) []wire.Holding {
@@ -197,7 +138,7 @@ func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 		// The heir's own claim says what it wants. Until then only a container on its way out counts as stale.
 		if h.Stale = t.Leaves; !h.Stale {
 			// Should the heir's edit be undone before it runs, it must still find out that it holds too much.
-			h.StaleSince = 0
+			h.StaleSince, h.UnitSize, h.Permitted = 0, 0, false
 			unsettle(o, false)
 		}
 		o.Objects = append(o.Objects, h)

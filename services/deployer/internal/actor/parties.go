@@ -151,6 +151,8 @@ func (r *run) partyOf(u standing) *ledger.Party {
 	if u.Outcome != nil {
 		party.Holdings = u.Outcome.Objects
 	}
+	party.InPlace = u.Inputs.LeaveInPlace && !u.Inputs.DryRun
+	party.Active = u.Turn && !u.Lasting || u.Done
 	switch {
 	case u.Inputs.DryRun:
 		// It keeps what it has, and takes nothing.

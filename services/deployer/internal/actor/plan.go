@@ -79,6 +79,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 		a.relinkManagement()
 	}
 	a.cancelOutdated()
+	a.noteUpdating()
 	return false, nil
 }
 

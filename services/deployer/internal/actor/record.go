@@ -57,7 +57,7 @@ func (a *Actor) keep(o *wire.Outcome) {
 }
 
 func (a *Actor) drop(o *wire.Outcome) {
-	a.put(&wire.Outcome{Cluster: a.key, Incarnation: o.Incarnation, Profile: o.Profile, Unit: o.Unit, State: api.StateRemoved, Time: time.Now().UTC()})
+	a.put(&wire.Outcome{Cluster: a.key, Incarnation: o.Incarnation, Profile: o.Profile, Unit: o.Unit, State: api.StateRemoved, Time: time.Now().UTC(), Cleanup: ended(o.Cleanup)})
 }
 
 func (a *Actor) put(o *wire.Outcome) {
@@ -92,7 +92,12 @@ func (a *Actor) tidy() {
 		for _, units := range a.outcomes {
 			sweep(units)
 		}
-		maps.DeleteFunc(a.memory, func(key ledger.Key, _ *memory) bool { return a.units[key].Unit == nil && a.runs[key] == nil })
+		for key, m := range a.memory {
+			if a.units[key].Unit == nil && a.runs[key] == nil {
+				m.awaitNothing()
+				delete(a.memory, key)
+			}
+		}
 	} else {
 		for _, pair := range a.changed {
 			sweep(a.outcomes[pair.Job.Profile])
@@ -119,13 +124,16 @@ func (a *Actor) reportFinished() {
 		if pair.Failing {
 			a.report.Failing = append(a.report.Failing, job.Profile)
 		}
-		if job.Awaited() && pair.Done && !busy(job.Profile) && job.Leaving == (pair.State == api.StateRemoved) {
+		// A deletion that waits must not keep other clusters from their turn, which shows whether they lose as much.
+		finished := pair.Done || pair.Deployed && !job.Leaving
+		if job.Awaited() && finished && !busy(job.Profile) && job.Leaving == (pair.State == api.StateRemoved) {
 			if a.report.Finished == nil {
 				a.report.Finished = map[api.Key]wire.PlanVersion{}
 			}
 			a.report.Finished[job.Profile] = job.Generation
 		}
 	}
+	a.reportRequests()
 	a.publishReport()
 }
 
@@ -152,6 +160,10 @@ func sameReport(a, b *wire.Report) bool {
 		return false
 	}
 	if a.Surveyed != b.Surveyed || a.SurveyFailure != b.SurveyFailure || !slices.Equal(a.Diverged, b.Diverged) {
+		return false
+	}
+	sameRequest := func(x, y wire.UnitRequest) bool { return x.ID == y.ID && slices.Equal(x.Finalizers, y.Finalizers) }
+	if !slices.EqualFunc(a.Requests, b.Requests, sameRequest) || !slices.Equal(a.Updating, b.Updating) {
 		return false
 	}
 	x, y := a.Connection, b.Connection

@@ -2,7 +2,6 @@ package actor
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -121,13 +120,8 @@ func (r *run) Withdraw(context.Context) error {
 	}
 	r.amend(r.key, func(o *wire.Outcome) {
 		r.begin(o, api.StateRemoving)
-		for i := range o.Objects {
-			o.Objects[i].Stale = true
-		}
+		o.Objects = ledger.Merge(o.Objects, nil, false)
 	})
-	if r.task.Inputs.LeaveInPlace {
-		r.spareContainers(r.outcome(r.key).Objects)
-	}
 	r.poke()
 	return nil
 }
@@ -156,29 +150,4 @@ func (r *run) Unhealthy(message string) {
 			o.State, o.NextRetry = api.StateFailed, time.Now().UTC()
 		}
 	})
-}
-
-// hold merges what a unit now wants into its record, in the order of writing.
-func hold(held, wanted []wire.Holding, adds bool) []wire.Holding {
-	at := make(map[wire.ObjectID]int, len(held))
-	for i, h := range held {
-		at[h.ObjectID] = i
-	}
-	result := make([]wire.Holding, 0, len(wanted))
-	for _, h := range wanted {
-		if i, had := at[h.ObjectID]; had {
-			if h.Former, h.Fields, h.Hash, h.Spared = held[i].Former, held[i].Fields, held[i].Hash, held[i].Spared; slices.Equal(h.Mounts, held[i].Mounts) {
-				h.Mounted = held[i].Mounted
-			}
-			delete(at, h.ObjectID)
-		}
-		result = append(result, h)
-	}
-	for _, h := range held {
-		if _, unwanted := at[h.ObjectID]; unwanted {
-			h.Stale = h.Stale || !adds
-			result = append(result, h)
-		}
-	}
-	return result
 }

@@ -19,6 +19,8 @@ type memory struct {
 	ran   time.Time
 	watched
 	damper readiness.Damper
+	// stopAwaiting, if set, ends the watches on the objects that the unit's deletions wait for.
+	stopAwaiting context.CancelFunc
 }
 
 func (a *Actor) remember(key ledger.Key) *memory {
@@ -94,6 +96,7 @@ func (a *Actor) newTask(key ledger.Key, revision *wire.Revision, spec *wire.Unit
 func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.Time) {
 	m := a.remember(key)
 	m.epoch, m.ran = a.epoch, now
+	m.awaitNothing()
 	task := a.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View)
 	if task.Revision == nil {
 		task.Revision = &wire.Revision{}
@@ -111,5 +114,6 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 			err = task.Run(r.ctx)
 		}
 		r.finish(err)
+		a.awaitChanges(ctx, key, task)
 	})
 }

@@ -55,7 +55,7 @@ func (a *Actor) double(plan wire.Plan) (*Actor, error) {
 	defer a.poke() // So that it falls asleep again.
 	shared := Shared{
 		Settings: a.Settings, bus: a.bus, writer: bus.NewWriter(a.bus, a.log, ""), logger: a.logger,
-		content: a.content, revisions: a.revisions, lease: a.lease, busy: a.busy, computing: a.computing, jams: a.jams,
+		twinWants: a.twinWants, content: a.content, revisions: a.revisions, lease: a.lease, busy: a.busy, computing: a.computing, jams: a.jams,
 	}
 	double := &Actor{
 		Shared: &shared, key: a.key, log: a.log, client: a.client, management: a.management, adopted: a.adopted,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,12 @@ func AwaitGone(ctx context.Context, cluster *kube.Client, o *kube.Object, limit 
 		return redact.Errorf("is still being deleted after %s, with the finalizers [%s]", limit, redact.Safe(strings.Join(finalizers, " ")))
 	}
 	return err
+}
+
+// AwaitChange returns once an object has changed in a way that bears on its deletion.
+func AwaitChange(ctx context.Context, cluster *kube.Client, o *kube.Object) error {
+	before := Sight(o)
+	return cluster.UntilOne(ctx, o, func(live *kube.Object) bool { return !reflect.DeepEqual(Sight(live), before) })
 }
 
 // AwaitServed waits, if the object is a CRD, until objects of its kind can be written.

@@ -19,11 +19,11 @@ func Hash(o metav1.Object) string {
 }
 
 // Census finds the plain objects that Tender has written for a cluster, on record or not. Each has its Hash.
-// It leaves out Namespaces and CRDs: one that is on no record may have been left on purpose, for what it holds.
+// It leaves out Namespaces, CRDs and what is marked to be kept: one that is on no record may have been left on purpose.
 func Census(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.Holding, error) {
 	owned := map[wire.Owner][]wire.Holding{}
 	return owned, client.Labelled(ctx, labelReason, func(h wire.Holding, live metav1.Object) {
-		if h.IsNamespace() || h.Group == "apiextensions.k8s.io" {
+		if h.IsNamespace() || h.Group == "apiextensions.k8s.io" || keepMark(live) != "" {
 			return
 		}
 		marks := live.GetAnnotations()

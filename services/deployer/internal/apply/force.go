@@ -1,42 +1,190 @@
 package apply
 
 import (
+	"bytes"
 	"context"
-	"fmt"
+	"errors"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
-// recreate answers the refusal of a change to an object that exists.
-func (w *Writer) recreate(ctx context.Context, objects dynamic.ResourceInterface, item *Item, refusal error) (*kube.Object, error) {
-	_, asked := item.Wanted.GetAnnotations()[api.AnnotationForceRecreate]
-	switch {
-	case IsContainer(item.Wanted):
-		return nil, refusal
-	case !w.Force && !asked && isImmutable(refusal):
-		return nil, fault.Lasting(fmt.Errorf("%w; to have the object deleted and made again, use force: the field of a policyRefs or kustomizationRefs entry, or the annotation %s on the object", refusal, api.AnnotationForceRecreate))
-	case !w.Force && !asked:
-		return nil, refusal
-	}
-	// The server validates before it finds the name taken, so an object that is simply wrong does not cost the old one.
-	_, err := objects.Create(ctx, item.Wanted, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
+// ErrHeld says that all is written but for the items whose replacement is held.
+var ErrHeld = redact.Errorf("replacing a volume needs consent")
+
+// replace answers the refusal of a change to an object that exists. It returns nil if the replacement is held.
+func (w *Writer) replace(ctx context.Context, objects dynamic.ResourceInterface, item *Item, refusal error) (*kube.Object, error) {
+	verdict, err := w.JudgeReplacement(ctx, item, refusal)
+	if err != nil {
 		return nil, err
 	}
-	if err := deleteExactly(ctx, objects, item.Live, metav1.DeletePropagationBackground); err != nil {
+	if verdict.Fate == ledger.Hold {
+		item.Held = true
+		return nil, nil
+	}
+	if err := Delete(ctx, w.Cluster, verdict, item.Live, metav1.DeletePropagationBackground); err != nil {
 		return nil, err
 	}
+	item.Replaced = true
 	if err := AwaitGone(ctx, w.Cluster, item.Live, settleTimeout); err != nil {
 		return nil, err
 	}
 	return w.send(ctx, objects, item.Wanted, nil)
+}
+
+// JudgeReplacement says whether force deletes an object whose change the server has refused, or holds that for consent.
+// If it does neither, the error says why. It writes nothing.
+func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error) (verdict ledger.Verdict, err error) {
+	_, annotated := item.Wanted.GetAnnotations()[api.AnnotationForceRecreate]
+	forced, refused := w.Force || annotated, causeFields(refusal)
+	switch {
+	// An admission policy's refusal is Invalid too, but names no field.
+	case item.Live == nil, !apierrors.IsInvalid(refusal), len(refused) == 0, IsContainer(item.Wanted):
+		return verdict, refusal
+	case !forced && isImmutable(refusal):
+		return verdict, fault.Lasting(redact.Errorf("%w; to have the object deleted and made again, use force: the field of a policyRefs or kustomizationRefs entry, or the annotation %s on the object",
+			refusal, redact.Safe(api.AnnotationForceRecreate)))
+	case !forced:
+		return verdict, refusal
+	}
+	objects, err := w.Cluster.For(ctx, item.Wanted)
+	if err != nil {
+		return verdict, err
+	}
+	candidate := ledger.Candidate{Holding: HoldingOf(item.Wanted), Live: Sight(item.Live)}
+	candidate.Live.Ours = true
+	if candidate.Edited, err = w.isOwnEdit(ctx, objects, item, refused); err != nil {
+		return verdict, redact.Errorf("%w; it stays, since it is not known who has changed it: %w", refusal, err)
+	}
+	verdict = ledger.Decide(ledger.Removal{Terms: w.Terms, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Verdicts[0]
+	if !verdict.Goes() {
+		return verdict, redact.Errorf("%w; force does not replace it, because %s", refusal, redact.Safe(verdict.Reason))
+	}
+	if err := wouldCreate(ctx, objects, item); err != nil {
+		return verdict, redact.Errorf("it stays, since its replacement is not accepted: %w", err)
+	}
+	return verdict, nil
+}
+
+// causeFields lists the fields that an error of the API server is about.
+func causeFields(err error) (fields []string) {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || status.Status().Details == nil {
+		return nil
+	}
+	for _, cause := range status.Status().Details.Causes {
+		if cause.Field != "" {
+			fields = append(fields, cause.Field)
+		}
+	}
+	return fields
+}
+
+// isOwnEdit reports whether the refused fields differ because of the user's edit. Whoever changes a field on the cluster
+// takes it from Tender, so an apply that is not forced meets a conflict there.
+func (w *Writer) isOwnEdit(ctx context.Context, objects dynamic.ResourceInterface, item *Item, refused []string) (bool, error) {
+	if hash := Hash(item.Wanted); hash != "" && hash == Hash(item.Live) {
+		return false, nil
+	}
+	options := metav1.PatchOptions{FieldManager: w.Manager, DryRun: []string{metav1.DryRunAll}}
+	_, err := objects.Patch(ctx, item.Wanted.GetName(), types.ApplyPatchType, wire.Canonical(item.Wanted.Object), options)
+	if err == nil || apierrors.IsInvalid(err) {
+		return true, nil
+	}
+	if !apierrors.IsConflict(err) {
+		return false, err
+	}
+	// Two managers that have written the same value share the field, as after Tender has adopted an object.
+	own := fieldsOf(item.Live, w.Manager)
+	for _, conflict := range causeFields(err) {
+		if !own[conflict] && slices.ContainsFunc(refused, func(field string) bool { return overlap(field, conflict) }) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// fieldsOf has a manager's fields, spelt as in a conflict.
+func fieldsOf(live *kube.Object, manager string) map[string]bool {
+	fields := map[string]bool{}
+	for _, entry := range live.GetManagedFields() {
+		var set fieldpath.Set
+		if entry.Manager == manager && entry.FieldsV1 != nil && set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
+			set.Iterate(func(path fieldpath.Path) { fields[path.String()] = true })
+		}
+	}
+	return fields
+}
+
+// overlap reports whether one field lies within the other. Validation and conflicts spell a list's items differently,
+// so a whole list counts as one field.
+func overlap(a, b string) bool {
+	stem := func(path string) string {
+		path, _, _ = strings.Cut(strings.TrimPrefix(path, "."), "[")
+		return path + "."
+	}
+	return strings.HasPrefix(stem(a), stem(b)) || strings.HasPrefix(stem(b), stem(a))
+}
+
+// wouldCreate fails unless a dry run gets as far as finding the name taken, which is after validation and admission.
+func wouldCreate(ctx context.Context, objects dynamic.ResourceInterface, item *Item) error {
+	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict}
+	_, err := objects.Create(ctx, withoutAllocations(item), options)
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// withoutAllocations leaves out of a Service the addresses and ports that the live one has, and will give up.
+func withoutAllocations(item *Item) *kube.Object {
+	if id := kube.IDOf(item.Wanted); id.Group != "" || id.Kind != "Service" {
+		return item.Wanted
+	}
+	service := item.Wanted.DeepCopy()
+	wanted, _ := service.Object["spec"].(map[string]any)
+	live, _ := item.Live.Object["spec"].(map[string]any)
+	address, _, _ := unstructured.NestedString(live, "clusterIP")
+	addresses, _, _ := unstructured.NestedStringSlice(wanted, "clusterIPs")
+	if address != "None" && (wanted["clusterIP"] == address || slices.Contains(addresses, address)) {
+		delete(wanted, "clusterIP")
+		delete(wanted, "clusterIPs")
+	}
+	taken := map[int64]bool{}
+	eachNodePort(live, func(port int64, _ func()) { taken[port] = true })
+	eachNodePort(wanted, func(port int64, drop func()) {
+		if taken[port] {
+			drop()
+		}
+	})
+	return service
+}
+
+func eachNodePort(spec map[string]any, visit func(port int64, drop func())) {
+	look := func(fields map[string]any, key string) {
+		if port, set := fields[key].(int64); set {
+			visit(port, func() { delete(fields, key) })
+		}
+	}
+	look(spec, "healthCheckNodePort")
+	ports, _ := spec["ports"].([]any)
+	for _, port := range ports {
+		fields, _ := port.(map[string]any)
+		look(fields, "nodePort")
+	}
 }
 
 // isImmutable matches the wordings of the API server, which has no code for this.

@@ -35,7 +35,6 @@ const (
 
 	annotationRelease          = "meta.helm.sh/release-name"
 	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
-	annotationResourcePolicy   = "helm.sh/resource-policy"
 )
 
 // MarkConfidential is an annotation of a plain object, and a label of a release, that was made with a Secret's values.

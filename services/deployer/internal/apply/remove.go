@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,17 +11,44 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
-// removalPatience is how long one attempt waits for finalizers, before it says which ones it waits for.
+// removalPatience is how long one attempt waits for an object to go, before it fails with the object's finalizers.
 const removalPatience = 30 * time.Second
 
-// Remover takes one unit's objects off a cluster. It touches only what still carries the unit's mark.
+// Delete sends every deletion of a deployed object, on the ledger's verdict. It deletes the object as it was judged, and
+// fails with a conflict if that has changed since.
+func Delete(ctx context.Context, cluster *kube.Client, verdict ledger.Verdict, live *kube.Object, propagation metav1.DeletionPropagation) error {
+	if verdict.Fate != ledger.Delete {
+		return redact.Errorf("the ledger has not let %s go", verdict.ObjectID)
+	}
+	if verdict.Live.Terminating {
+		return nil
+	}
+	objects, err := cluster.For(ctx, live)
+	if err != nil {
+		return err
+	}
+	err = objects.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		PropagationPolicy: &propagation,
+	})
+	if isCRD(live) {
+		cluster.Forget()
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Remover takes one unit's objects off a cluster.
 type Remover struct {
 	Cluster     *kube.Client
 	Owner       wire.Owner
@@ -32,121 +58,112 @@ type Remover struct {
 	Waiting func(message string)
 }
 
-// Remove deletes custom resources first, while their operator may still be there, and CRDs and Namespaces last.
-// A wave may wait for long, so it asks due before each which objects may go now. It returns the objects that the unit
-// need no longer answer for, also with an error.
-func (r *Remover) Remove(ctx context.Context, due func() ([]wire.Holding, error)) (settled []wire.ObjectID, err error) {
+// Sight is the function of that name, with whose the object is.
+func (r *Remover) Sight(h wire.Holding, live *kube.Object) ledger.Sighting {
+	seen := Sight(live)
+	if live != nil {
+		shares, others := r.Share.holders(live)
+		seen.Ours = shares || Marked(live, r.Owner) || Marked(live, h.Former)
+		seen.Shared = others
+	}
+	return seen
+}
+
+// Reading has objects as the cluster gave them, and nil for those that it lacks.
+type Reading map[wire.ObjectID]*kube.Object
+
+// Read adds the objects that the reading does not have yet.
+func (r *Remover) Read(ctx context.Context, reading Reading, holdings []wire.Holding) error {
+	var unread []wire.Holding
+	for _, h := range holdings {
+		if _, read := reading[h.ObjectID]; !read && !h.IsRelease() {
+			unread = append(unread, h)
+		}
+	}
 	var mu sync.Mutex
-	var lingering []*kube.Object
-	var all []wire.Holding
-	for wave, fresh := 0, false; wave <= lastWave; wave++ {
-		if !fresh {
-			if all, err = due(); err != nil {
-				break
-			}
-		}
-		holdings := slices.DeleteFunc(slices.Clone(all), func(h wire.Holding) bool { return waveOf(h) != wave })
-		fresh = len(holdings) == 0
-		slices.Reverse(holdings)
-		err = each(holdings, func(h wire.Holding) error {
-			left, err := r.remove(ctx, h)
-			if err != nil {
-				return fmt.Errorf("delete %s: %w", h.ObjectID, err)
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if left != nil && r.Waiting != nil && !h.IsNamespace() {
-				lingering = append(lingering, left)
-			} else {
-				settled = append(settled, h.ObjectID)
-			}
-			return nil
-		})
-		if err != nil {
-			break
-		}
-		for err == nil && len(lingering) > 0 {
-			o := lingering[0]
-			r.Waiting(fmt.Sprintf("waits for %s to go, with the finalizers [%s]", kube.IDOf(o), strings.Join(o.GetFinalizers(), " ")))
-			if err = AwaitGone(ctx, r.Cluster, o, removalPatience); err == nil {
-				settled, lingering = append(settled, kube.IDOf(o)), lingering[1:]
-			} else {
-				err = fmt.Errorf("%s %w", kube.IDOf(o), err)
-			}
-		}
-		// A custom resource may itself be waiting for a workload of the next wave.
-		if err != nil && (wave > 0 || ctx.Err() != nil) {
-			break
-		}
-	}
-	return settled, err
-}
-
-const lastWave = 2
-
-func waveOf(h wire.Holding) int {
-	switch {
-	case h.Defines != "" || h.IsNamespace():
-		return lastWave
-	case strings.Contains(h.Group, ".") && !strings.HasSuffix(h.Group, ".k8s.io"):
-		return 0
-	}
-	return 1
-}
-
-// remove returns the object if it may outlive its deletion.
-func (r *Remover) remove(ctx context.Context, h wire.Holding) (left *kube.Object, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return each(unread, func(h wire.Holding) error {
 		live, err := r.Cluster.Live(ctx, h)
-		if err != nil || live == nil {
-			return err
-		}
-		objects, err := r.Cluster.For(ctx, live)
 		if err != nil {
-			return err
+			return redact.Errorf("read %s: %w", h.ObjectID, err)
 		}
-		if !r.Removes(h, live) {
-			if shares, _ := r.Share.holders(live); shares {
-				return r.Share.giveUp(ctx, objects, live)
-			}
-			return nil
-		}
-		propagation := cmp.Or(r.Propagation, metav1.DeletePropagationBackground)
-		if live.GetDeletionTimestamp() == nil {
-			if err := deleteExactly(ctx, objects, live, propagation); err != nil {
-				return err
-			}
-		}
-		if h.Defines != "" {
-			r.Cluster.Forget()
-		}
-		if len(live.GetFinalizers()) > 0 || h.Defines != "" || propagation == metav1.DeletePropagationForeground {
-			left = live
+		mu.Lock()
+		defer mu.Unlock()
+		reading[h.ObjectID] = live
+		return nil
+	})
+}
+
+// Result is what has come of one verdict.
+type Result struct {
+	ledger.Verdict
+	// Deleted says that the deletion was sent, and Settled that the unit need no longer answer for the object.
+	Deleted, Settled bool
+	// Changed says that the object must be read and judged again.
+	Changed bool
+}
+
+// Carry acts on verdicts to forget, leave or delete. It returns their results, also with an error.
+func (r *Remover) Carry(ctx context.Context, verdicts []ledger.Verdict, reading Reading) ([]*Result, error) {
+	results := make([]*Result, len(verdicts))
+	for i, verdict := range verdicts {
+		results[i] = &Result{Verdict: verdict}
+	}
+	err := each(results, func(result *Result) error {
+		err := r.carry(ctx, result, reading[result.ObjectID])
+		if apierrors.IsConflict(err) {
+			result.Changed = true
+		} else if err != nil {
+			return redact.Errorf("delete %s: %w", result.ObjectID, err)
 		}
 		return nil
 	})
-	return left, err
+	for _, result := range results {
+		if err == nil && !result.Settled && !result.Changed {
+			err = r.awaitGone(ctx, reading[result.ObjectID])
+			result.Settled = err == nil
+		}
+	}
+	return results, err
 }
 
-// Removes reports whether Remove would delete a live object.
-func (r *Remover) Removes(h wire.Holding, live *kube.Object) bool {
-	kept := ReleaseOf(live) != "" && strings.EqualFold(strings.TrimSpace(live.GetAnnotations()[annotationResourcePolicy]), "keep")
-	shares, shared := r.Share.holders(live)
-	// What other clusters' units keep in a Namespace or CRD of the management cluster is not known here.
-	kept = kept || shared || r.Share != Share{} && IsContainer(live)
-	return (shares || Marked(live, r.Owner) || Marked(live, h.Former)) && !kept && (!h.IsNamespace() || !found(live))
+func (r *Remover) carry(ctx context.Context, result *Result, live *kube.Object) error {
+	if result.Fate != ledger.Delete {
+		err := r.giveUpShare(ctx, live)
+		result.Settled = err == nil
+		return err
+	}
+	propagation := cmp.Or(r.Propagation, metav1.DeletePropagationBackground)
+	if err := Delete(ctx, r.Cluster, result.Verdict, live, propagation); err != nil {
+		return err
+	}
+	result.Deleted = !result.Live.Terminating
+	lingers := len(result.Live.Finalizers) > 0 || result.Defines != "" || result.Deleted && propagation != metav1.DeletePropagationBackground
+	// The ledger says what waits for a custom resource's finalizers.
+	result.Changed = lingers && ledger.IsCustom(result.ObjectID)
+	result.Settled = !result.Changed && (!lingers || r.Waiting == nil || result.IsNamespace())
+	return nil
 }
 
-// deleteExactly deletes the object that was read, and not one that has been changed or made again since.
-func deleteExactly(ctx context.Context, objects dynamic.ResourceInterface, live *kube.Object, propagation metav1.DeletionPropagation) error {
-	err := objects.Delete(ctx, live.GetName(), metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
-		PropagationPolicy: &propagation,
-	})
-	if apierrors.IsNotFound(err) {
+func (r *Remover) giveUpShare(ctx context.Context, live *kube.Object) error {
+	if live == nil {
 		return nil
 	}
-	return err
+	if shares, _ := r.Share.holders(live); !shares {
+		return nil
+	}
+	objects, err := r.Cluster.For(ctx, live)
+	if err != nil {
+		return err
+	}
+	return r.Share.giveUp(ctx, objects, live)
+}
+
+func (r *Remover) awaitGone(ctx context.Context, o *kube.Object) error {
+	r.Waiting(fmt.Sprintf("waits for %s to go, with the finalizers [%s]", kube.IDOf(o), strings.Join(o.GetFinalizers(), " ")))
+	if err := AwaitGone(ctx, r.Cluster, o, removalPatience); err != nil {
+		return redact.Errorf("%s %w", kube.IDOf(o), err)
+	}
+	return nil
 }
 
 // Disown strips the marks of ownership from objects, and leaves them.
@@ -174,7 +191,7 @@ func (r *Remover) disown(ctx context.Context, h wire.Holding) error {
 		_, err = objects.Patch(ctx, h.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
+		return redact.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (s Share) annotation() string { return sharePrefix + string(wire.DigestOf(a
 // holders reports whether the cluster has a share in a live object, and whether another has.
 func (s Share) holders(live *kube.Object) (own, others bool) {
 	for key := range live.GetAnnotations() {
-		if s != (Share{}) && strings.HasPrefix(key, sharePrefix) {
+		if strings.HasPrefix(key, sharePrefix) {
 			own, others = own || key == s.annotation(), others || key != s.annotation()
 		}
 	}

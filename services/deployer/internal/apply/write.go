@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 const (
@@ -32,6 +33,8 @@ type Writer struct {
 	Exclusions []api.DriftExclusion
 	// Force deletes and makes again what cannot be changed. Replace overwrites objects whole, as helm --force does.
 	Force, Replace bool
+	// Terms say what the unit has been allowed to delete.
+	Terms ledger.Terms
 	// Lenient lets the server drop the fields that it does not know.
 	Lenient         bool
 	CreateNamespace bool
@@ -45,6 +48,10 @@ type Writer struct {
 type Item struct {
 	Wanted, Live *kube.Object
 	Written      bool
+	// Created says that the write has made the object, and Replaced that force has deleted it first.
+	Created, Replaced bool
+	// Held says that it is not written, since its replacement waits for consent.
+	Held bool
 }
 
 // Observe reads the live state of each object.
@@ -67,9 +74,9 @@ func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
 }
 
 // Write applies the items in order, neighbours of one kind side by side, and updates their Live.
-func (w *Writer) Write(ctx context.Context, items []*Item) error {
+func (w *Writer) Write(ctx context.Context, all []*Item) error {
 	var errs []error
-	for len(items) > 0 {
+	for items := all; len(items) > 0; {
 		n := 1
 		for n < len(items) && items[n].Wanted.GetKind() == items[0].Wanted.GetKind() {
 			n++
@@ -79,7 +86,11 @@ func (w *Writer) Write(ctx context.Context, items []*Item) error {
 			break
 		}
 	}
-	return join(errs)
+	err := join(errs)
+	if err == nil && slices.ContainsFunc(all, func(item *Item) bool { return item.Held }) {
+		return ErrHeld
+	}
+	return err
 }
 
 // writeNeighbours waits for CRDs only when all are written.
@@ -126,11 +137,12 @@ func (w *Writer) write(ctx context.Context, item *Item) error {
 		}
 	}
 	if apierrors.IsInvalid(err) && item.Live != nil {
-		live, err = w.recreate(ctx, objects, item, err)
+		live, err = w.replace(ctx, objects, item, err)
 	}
-	if err != nil {
+	if err != nil || item.Held {
 		return err
 	}
+	item.Created = item.Live == nil
 	if err := w.Share.take(ctx, objects, live); err != nil {
 		return err
 	}

@@ -2,21 +2,17 @@ package helm
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
 	helmkube "helm.sh/helm/v3/pkg/kube"
-	"helm.sh/helm/v3/pkg/release"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
-	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
@@ -52,10 +48,13 @@ func (c cluster) Build(manifest io.Reader, _ bool) (helmkube.ResourceList, error
 		return nil, err
 	}
 	objects, err := c.objects(string(text))
-	resources := make(helmkube.ResourceList, len(objects))
+	resources, source := make(helmkube.ResourceList, len(objects)), ""
+	if isHookManifest(text) {
+		source = hookSource
+	}
 	for i, o := range objects {
 		mapping := &meta.RESTMapping{GroupVersionKind: o.GroupVersionKind(), Scope: meta.RESTScopeRoot}
-		resources[i] = &resource.Info{Client: nothingExists, Mapping: mapping, Namespace: o.GetNamespace(), Name: o.GetName(), Object: o}
+		resources[i] = &resource.Info{Client: nothingExists, Mapping: mapping, Namespace: o.GetNamespace(), Name: o.GetName(), Object: o, Source: source}
 	}
 	return resources, c.fail(err)
 }
@@ -68,68 +67,23 @@ func objectsOf(resources helmkube.ResourceList) []*kube.Object {
 	return objects
 }
 
-// isHook relies on Helm passing each hook's manifest by itself, and keeping hooks out of a release's manifest.
-func (c cluster) isHook(resources helmkube.ResourceList) bool {
-	for _, o := range objectsOf(resources) {
-		if _, annotated := o.GetAnnotations()[release.HookAnnotation]; annotated {
-			return true
-		}
-	}
-	return false
+func isHook(resources helmkube.ResourceList) bool {
+	return len(resources) > 0 && resources[0].Source == hookSource
 }
 
+// Create gets no resources only for a hook that is an empty List.
 func (c cluster) Create(resources helmkube.ResourceList) (*helmkube.Result, error) {
-	if !c.isHook(resources) {
+	if len(resources) > 0 && !isHook(resources) {
 		return c.Update(nil, resources, false)
 	}
 	c.observed = nil // A hook takes time, and may change what was seen.
 	for _, info := range resources {
+		id := kube.IDOf(info.Object.(*kube.Object))
 		if err := c.createHook(info); err != nil {
-			return &helmkube.Result{}, c.fail(fmt.Errorf("%s %s: %w", info.Mapping.GroupVersionKind.Kind, info.Name, err))
+			return &helmkube.Result{}, c.fail(redact.Errorf("%s: %w", id, err))
 		}
 	}
 	return &helmkube.Result{Created: resources}, nil
-}
-
-// createHook leaves the live object in info, for the wait that follows.
-func (c cluster) createHook(info *resource.Info) error {
-	hook := info.Object.(*kube.Object)
-	if c.Alters && c.Options.PostRenderStrategy != api.PostRenderNoHooks {
-		patched, err := c.Finish([]*kube.Object{hook.DeepCopy()})
-		if err != nil {
-			return err
-		}
-		if len(patched) == 0 {
-			info.Object = &kube.Object{}
-			return nil
-		}
-		hook = patched[0]
-	}
-	objects, err := c.Cluster.For(c.ctx, hook)
-	if err != nil {
-		return err
-	}
-	options := metav1.CreateOptions{FieldManager: apply.ManagerHelm, FieldValidation: metav1.FieldValidationStrict}
-	if c.Options.DisableOpenAPIValidation {
-		options.FieldValidation = metav1.FieldValidationIgnore
-	}
-	live, err := objects.Create(c.ctx, hook, options)
-	if apierrors.IsAlreadyExists(err) && apply.IsContainer(hook) {
-		return nil
-	} else if apierrors.IsAlreadyExists(err) {
-		// An attempt that was cut short may have left it, and then no retry would ever get past it.
-		if err = c.deleteHook(hook); err == nil {
-			err = c.awaitDeleted(hook)
-		}
-		if err == nil {
-			live, err = objects.Create(c.ctx, hook, options)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	info.Object = live
-	return apply.AwaitServed(c.ctx, c.Cluster, live)
 }
 
 // Update writes a revision's objects, whether for an install, an upgrade or a rollback, and then prunes.
@@ -144,7 +98,7 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 		absent[i] = item.Live == nil
 	}
 	writer := c.Writer()
-	writer.Replace = replace
+	writer.Replace, writer.Terms = replace, c.Books.Terms()
 	err = writer.Write(c.ctx, c.changed(items))
 	for i, item := range items {
 		if item.Live != nil {
@@ -184,40 +138,20 @@ func (c cluster) Delete(resources helmkube.ResourceList) (*helmkube.Result, []er
 
 func (c cluster) DeleteWithPropagationPolicy(resources helmkube.ResourceList, propagation metav1.DeletionPropagation) (*helmkube.Result, []error) {
 	var err error
-	if objects := objectsOf(resources); c.isHook(resources) {
+	objects := objectsOf(resources)
+	switch {
+	case len(objects) == 0:
+	case isHook(resources):
 		for _, hook := range objects {
 			err = errors.Join(err, c.deleteHook(hook))
 		}
-	} else {
+	case c.uninstalling:
 		err = c.Books.Discard(c.ctx, apply.Holdings(objects), propagation)
+	default:
+		err = c.Books.Undo(c.ctx, apply.Holdings(objects))
 	}
 	if c.fail(err) != nil {
 		return nil, []error{err}
 	}
 	return &helmkube.Result{Deleted: resources}, nil
-}
-
-// deleteHook spares an object that merely has the hook's name, and a Namespace or CRD, which may hold what is wanted.
-func (c cluster) deleteHook(hook *kube.Object) error {
-	if hook.GetName() == "" {
-		return nil
-	}
-	live, err := c.Cluster.Live(c.ctx, wire.Holding{ObjectID: kube.IDOf(hook), Version: hook.GroupVersionKind().Version})
-	if err != nil || live == nil {
-		return err
-	}
-	_, isHook := live.GetAnnotations()[release.HookAnnotation]
-	if !isHook && apply.ReleaseOf(live) != c.Namespace+"/"+c.Name || apply.IsContainer(live) {
-		return nil
-	}
-	objects, err := c.Cluster.For(c.ctx, live)
-	if err == nil {
-		err = objects.Delete(c.ctx, live.GetName(), metav1.DeleteOptions{
-			Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground),
-		})
-	}
-	if c.lingers[kube.IDOf(hook)] = live; apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

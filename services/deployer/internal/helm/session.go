@@ -25,6 +25,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 const (
@@ -77,8 +78,12 @@ type Books interface {
 	Written(items []*apply.Item)
 	// Prune deletes the stale objects, as far as nothing else wants them.
 	Prune(ctx context.Context) error
-	// Discard makes objects stale and prunes them.
+	// Discard removes the objects of a release that is uninstalled.
 	Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error
+	// Undo removes those of the objects that the failed action has made.
+	Undo(ctx context.Context, objects []wire.Holding) error
+	// Terms says what the unit has been allowed to delete.
+	Terms() ledger.Terms
 	// Waiting says that the work has nothing to do but wait, and for what.
 	Waiting(message string)
 }
@@ -101,6 +106,8 @@ type session struct {
 	// deadline ends all the waits of an install or upgrade together.
 	deadline time.Time
 	lingers  map[wire.ObjectID]*kube.Object
+	// uninstalling tells Tender's own uninstall from the one by which Helm undoes an atomic install.
+	uninstalling bool
 }
 
 // silenceHelm stops Helm's warnings on the standard logger, which quote values.

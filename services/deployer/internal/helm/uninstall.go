@@ -42,6 +42,9 @@ func (i *Installed) Uninstall() error {
 
 func (s *session) uninstall(keepHistory bool) error {
 	o := s.Options.UninstallOptions
+	s.uninstalling = true
+	defer func() { s.uninstalling = false }()
+	skipHooksThatRan(s.records.last()) // The copy shares its hooks with the record.
 	uninstall := action.NewUninstall(s.config)
 	uninstall.KeepHistory, uninstall.DisableHooks = keepHistory, s.Options.DisableHooks || o.DisableHooks
 	uninstall.DeletionPropagation, uninstall.Timeout = cmp.Or(o.DeletionPropagation, "background"), s.timeout()

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
@@ -63,7 +64,7 @@ func (c cluster) awaitDeleted(hook *kube.Object) error {
 		return nil
 	}
 	if err := apply.AwaitGone(c.ctx, c.Cluster, deleted, c.timeout()); err != nil {
-		return fmt.Errorf("%s %w", id, err)
+		return redact.Errorf("%s %w", id, err)
 	}
 	return nil
 }
@@ -92,11 +93,11 @@ func (c cluster) await(resources helmkube.ResourceList, judge verdict) error {
 		}
 		switch {
 		case failure != nil:
-			return c.fail(fmt.Errorf("%s %w", kube.IDOf(o), failure))
+			return c.fail(redact.Errorf("%s %w", kube.IDOf(o), failure))
 		case err != nil && ctx.Err() != nil && c.ctx.Err() == nil:
-			return c.fail(fmt.Errorf("timed out after %s waiting for %s: %s", c.timeout(), kube.IDOf(o), why))
+			return c.fail(redact.Errorf("timed out after %s waiting for %s: %s", c.timeout(), kube.IDOf(o), why))
 		case err != nil:
-			return c.fail(fmt.Errorf("wait for %s: %w", kube.IDOf(o), err))
+			return c.fail(redact.Errorf("wait for %s: %w", kube.IDOf(o), err))
 		}
 	}
 	return nil
@@ -111,7 +112,7 @@ func isReady(live *kube.Object) (bool, string, error) {
 	}
 	result, err := status.Compute(live)
 	if err != nil {
-		return false, "", fmt.Errorf("has a status that cannot be read: %w", err)
+		return false, "", redact.Errorf("has a status that cannot be read: %w", err)
 	}
 	return result.Status == status.CurrentStatus, result.Message, nil
 }
@@ -121,13 +122,13 @@ func hasRun(live *kube.Object) (bool, string, error) {
 	switch {
 	case isJob(live):
 		if failed := apply.Condition(live, "Failed"); failed != nil {
-			return false, "", fmt.Errorf("failed: %v: %v", failed["reason"], failed["message"])
+			return false, "", redact.Errorf("failed: %v: %v", failed["reason"], failed["message"])
 		}
 		return apply.Condition(live, "Complete") != nil, "it has not completed", nil
 	case live.GetKind() == "Pod" && live.GetAPIVersion() == "v1":
 		phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 		if phase == string(corev1.PodFailed) {
-			return false, "", errors.New("failed")
+			return false, "", redact.Errorf("failed")
 		}
 		return phase == string(corev1.PodSucceeded), "it has not completed", nil
 	}

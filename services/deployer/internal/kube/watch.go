@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 const (
@@ -21,6 +25,8 @@ const (
 	wholePageSize = 100
 	// calmRewatch spaces out the watches of a server that ends each at once.
 	calmRewatch = 250 * time.Millisecond
+	// slowestRewatch is the longest pause after a watch that has failed.
+	slowestRewatch = 2 * time.Second
 )
 
 // Follower hears what becomes of a set of objects. A function that returns true ends the following.
@@ -73,14 +79,22 @@ func (c *Client) Until(ctx context.Context, resource Resource, namespace string,
 	})
 }
 
-// UntilOne is Until for one object, which done gets as nil while there is none.
+// UntilOne is Until for one object, which done gets as nil while there is none. It outlasts the errors that may pass,
+// such as a proxy's 502: they say nothing of the object.
 func (c *Client) UntilOne(ctx context.Context, o *Object, done func(live *Object) bool) error {
-	resource, err := c.Resource(ctx, o.GroupVersionKind())
-	if err != nil {
-		return err
-	}
 	named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", o.GetName()).String()}
-	return c.Until(ctx, resource, o.GetNamespace(), named, func(objects []*Object) bool { return done(append(objects, nil)[0]) })
+	for failures := 1; ; failures++ {
+		resource, err := c.Resource(ctx, o.GroupVersionKind())
+		if err == nil {
+			err = c.Until(ctx, resource, o.GetNamespace(), named, func(objects []*Object) bool { return done(append(objects, nil)[0]) })
+		}
+		if err == nil || errors.Is(err, ErrUnserved) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			return err
+		}
+		if clock.Sleep(ctx, min(backoff.After(failures, calmRewatch), slowestRewatch)) != nil {
+			return err
+		}
+	}
 }
 
 func follow[L runtime.Object](ctx context.Context, source listWatcher[L], selector metav1.ListOptions, f Follower) error {

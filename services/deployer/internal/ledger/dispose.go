@@ -3,9 +3,8 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -13,16 +12,17 @@ import (
 // Disposal says what becomes of objects that a unit no longer wants. It stands only if Render is empty.
 type Disposal struct {
 	// Render lists the parties whose wants must be known first.
-	Render    []*Party
-	Delete    []wire.Holding
+	Render []*Party
+	// Unwanted lists those that no unit on the cluster wants. Decide says whether they are deleted.
+	Unwanted  []wire.Holding
 	Transfers []Transfer
 	// Abandon lists Namespaces and CRDs that stay for good, since deleting them would take wanted objects along.
-	Abandon []wire.Holding
+	Abandon []wire.LeftObject
 	// Held says why some objects stay for now. They are in none of the lists.
 	Held string
 }
 
-// Dispose deletes only what no live unit wants, or may turn out to want.
+// Dispose passes on, or keeps for now, all that a live unit wants or may turn out to want.
 func Dispose(giver *Party, others []*Party, unwanted []wire.Holding) (d Disposal) {
 	if at := slices.IndexFunc(unwanted, func(h wire.Holding) bool { return h.IsRelease() }); at >= 0 {
 		// A release's objects share its fate, so they are looked at only if it is to go.
@@ -83,48 +83,70 @@ func mayInherit(other, giver *Party, h wire.Holding) bool {
 	return other.Wants.Doubt == Fetching
 }
 
-// settleContainer keeps a Namespace or CRD from taking other objects along.
+// settleContainer keeps a Namespace or CRD from taking other units' objects along.
 func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding) {
-	switch {
-	case h.Spared:
-		d.Abandon = append(d.Abandon, h)
-		return
-	case h.Defines == "" && !h.IsNamespace():
-		d.Delete = append(d.Delete, h)
+	if !IsContainer(h) {
+		d.Unwanted = append(d.Unwanted, h)
 		return
 	}
-	contains := func(id wire.ObjectID) bool { return Contains(h, id) }
 	var last *Party
 	for _, party := range append(slices.Clone(others), giver) {
-		if wantsAny(party, contains) {
-			d.Abandon = append(d.Abandon, h)
+		if staying := party.keepsIn(h); len(staying) > 0 {
+			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: h.ObjectID, Reason: party.describe(staying), Container: true})
 			return
 		}
-		if party != giver && slices.ContainsFunc(party.Holdings, func(held wire.Holding) bool { return contains(held.ObjectID) }) {
+		if slices.ContainsFunc(party.Holdings, func(held wire.Holding) bool { return Contains(h, held.ObjectID) }) {
 			last = party
 		}
 	}
-	if last == nil {
-		d.Delete = append(d.Delete, h)
+	// The giver keeps it while it has objects in it, or two units that both wait for consent would pass it to and fro.
+	if last == nil || last == giver {
+		d.Unwanted = append(d.Unwanted, h)
 		return
 	}
 	// What is still in it is on its way out too, and the unit that takes that off takes the container after it.
 	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Holding: h, Leaves: true})
 }
 
-// Contains reports whether deleting a holding would delete another object with it.
-func Contains(h wire.Holding, id wire.ObjectID) bool {
-	return h.IsNamespace() && id.Namespace == h.Name || h.Defines != "" && h.Defines == schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()
+// describe names only objects that have been written. The name of another may be made from a Secret.
+func (p *Party) describe(staying []wire.ObjectID) string {
+	written := slices.DeleteFunc(slices.Clone(staying), func(id wire.ObjectID) bool {
+		return !slices.ContainsFunc(p.Holdings, func(h wire.Holding) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
+	})
+	if len(written) == 0 {
+		return fmt.Sprintf("it holds objects of %s", p.Profile)
+	}
+	return fmt.Sprintf("it holds %s of %s", wire.NameSome(written, len(staying)), p.Profile)
 }
 
-func wantsAny(party *Party, such func(wire.ObjectID) bool) bool {
-	if party.Leaving || party.Wants == nil {
-		return false
+// keepsIn lists, in order, what the party wants or leaves in place within a Namespace or CRD.
+func (p *Party) keepsIn(container wire.Holding) (kept []wire.ObjectID) {
+	switch {
+	case p.InPlace:
+		for _, h := range p.Holdings {
+			kept = append(kept, h.ObjectID)
+		}
+	case !p.Leaving && p.Wants != nil:
+		kept = append(slices.Collect(maps.Keys(p.Wants.Objects)), p.Release)
 	}
-	for id := range party.Wants.Objects {
-		if such(id) {
-			return true
+	kept = slices.DeleteFunc(kept, func(id wire.ObjectID) bool { return !Contains(container, id) })
+	slices.SortFunc(kept, wire.ObjectID.Compare)
+	return slices.Compact(kept)
+}
+
+// Leaving lists what the parties have on record and want no more. Neighbours are the custom resources among that which
+// other units are removing for the same change as the giver.
+func Leaving(giver *Party, others []*Party) (leaving []wire.ObjectID, neighbours []wire.Holding) {
+	for _, party := range append(slices.Clone(others), giver) {
+		for _, h := range party.Holdings {
+			if wanted, known := party.wants(h.ObjectID); wanted || !known || party.InPlace {
+				continue
+			}
+			leaving = append(leaving, h.ObjectID)
+			if party != giver && party.Active && party.Change == giver.Change && IsCustom(h.ObjectID) {
+				neighbours = append(neighbours, h)
+			}
 		}
 	}
-	return such(party.Release)
+	return leaving, neighbours
 }

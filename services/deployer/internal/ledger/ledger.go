@@ -26,6 +26,8 @@ type Party struct {
 	Holdings            []wire.Holding
 	// Leaving says that the unit wants nothing, and Upcoming that it is part of a revision that maxUpdate holds back.
 	Leaving, Upcoming bool
+	// InPlace says that it leaves its objects on the cluster, and Active that nothing keeps it from its work.
+	InPlace, Active bool
 	// Passive says that the unit takes nothing, as in DryRun, and that what is marked for its profile is to stay so.
 	Passive bool
 	// Release is what a Helm unit wants in any case. It is zero if the name cannot be rendered.
@@ -95,4 +97,14 @@ type Transfer struct {
 	Ousts bool
 	// Leaves says that the heir does not want it either, and is to remove it.
 	Leaves bool
+}
+
+// WantsNoObject reports whether a rendered party wants nothing but, at most, a release's name.
+func (p *Party) WantsNoObject() bool {
+	for id := range p.Wants.Objects {
+		if !id.IsRelease() {
+			return false
+		}
+	}
+	return true
 }

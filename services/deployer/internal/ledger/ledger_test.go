@@ -144,7 +144,7 @@ func TestDispose(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := ledger.Dispose(party("me", c.unwanted, "", leaving), c.others, holdings(c.unwanted))
 			words := describe(d.Render, d.Transfers)
-			for _, h := range d.Delete {
+			for _, h := range d.Unwanted {
 				words = append(words, "delete "+h.Name)
 			}
 			for _, h := range d.Abandon {
@@ -183,12 +183,12 @@ func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 		d := ledger.Dispose(party("me", unwanted, "", leaving), others, holdings(unwanted))
 		for _, other := range others {
 			for id := range other.Wants.Objects {
-				if !other.Leaving && slices.ContainsFunc(d.Delete, func(h wire.Holding) bool { return h.ObjectID == id || h.Name == container[id.Name] }) {
-					t.Fatalf("%s wants %s, and %v is deleted", other.Key, id, d.Delete)
+				if !other.Leaving && slices.ContainsFunc(d.Unwanted, func(h wire.Holding) bool { return h.ObjectID == id || h.Name == container[id.Name] }) {
+					t.Fatalf("%s wants %s, and %v is deleted", other.Key, id, d.Unwanted)
 				}
 			}
 		}
-		if settled := len(d.Delete) + len(d.Transfers) + len(d.Abandon); (settled < len(holdings(unwanted))) != (d.Held != "") {
+		if settled := len(d.Unwanted) + len(d.Transfers) + len(d.Abandon); (settled < len(holdings(unwanted))) != (d.Held != "") {
 			t.Fatalf("of %q, %d are settled, and Held is %q", unwanted, settled, d.Held)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 // Books is a unit's record, kept by the one that knows all the units of its cluster.
@@ -26,10 +27,14 @@ type Books interface {
 	Rivals() Rivals
 	// Withdraw puts the unit on record as Removing, and all that it holds as stale.
 	Withdraw(ctx context.Context) error
-	// Dispose passes the stale objects that others want on to them, and returns those that may be deleted.
+	// Dispose passes the stale objects that other units want on to them, and returns the rest.
 	Dispose(ctx context.Context) (Disposal, error)
-	// Foresee is Dispose for the given objects, with nothing recorded.
-	Foresee(ctx context.Context, unwanted []wire.Holding) (Disposal, error)
+	// Foresee is Dispose for a record that the unit would have, with nothing recorded.
+	Foresee(ctx context.Context, record []wire.Holding) (Disposal, error)
+	// Terms says what the unit has been allowed to delete.
+	Terms() ledger.Terms
+	// Twins gives the objects that other registrations of the unit's API server want. The map is never nil.
+	Twins(ctx context.Context) (map[wire.ObjectID]api.Key, error)
 	// Exert waits for one of the slots that bound heavy work, and Waiting gives it back and says what is awaited.
 	Exert(ctx context.Context) error
 	Waiting(message string)
@@ -50,11 +55,18 @@ type Claim struct {
 	DryRun bool
 }
 
-// Disposal is the objects that a unit may delete.
+// Disposal is what the cluster's other units mean for one unit's stale objects.
 type Disposal struct {
-	Delete []wire.Holding
+	// Unwanted lists those that no unit wants, and Abandon the Namespaces and CRDs that hold what one does.
+	Unwanted []wire.Holding
+	Abandon  []wire.LeftObject
 	// Held says why others stay for now.
 	Held string
+	// Emptied says that the unit wants no object at all.
+	Emptied bool
+	// Leaving and Neighbours are as ledger.Leaving gives them.
+	Leaving    []wire.ObjectID
+	Neighbours []wire.Holding
 }
 
 // Conflict is the error of a unit that wants what another owns.
@@ -62,7 +74,7 @@ type Conflict string
 
 func (c Conflict) Error() string { return string(c) }
 
-// Held is the error of a removal that must wait.
+// Held is the error of a removal that must wait. It is empty if the unit's requests say it all.
 type Held string
 
 func (h Held) Error() string { return string(h) }

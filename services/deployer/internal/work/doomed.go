@@ -2,54 +2,99 @@ package work
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 func (t *Task) foretellDeletes(ctx context.Context, step *wire.Step, wanted []wire.Holding) error {
-	doomed, err := t.doomed(ctx, wanted)
-	for _, h := range doomed {
-		if !h.IsRelease() {
-			step.Objects = append(step.Objects, wire.ObjectStep{ObjectID: h.ObjectID, Action: api.ActionDelete, Destructive: holdsData(h)})
-		} else if found, err := t.release().Find(ctx); err != nil {
-			return err
-		} else if found.Ours {
-			step.Hooks = found.Hooks()
+	verdicts, hooks, err := t.doomed(ctx, wanted)
+	for _, verdict := range verdicts {
+		step.Major = step.Major || verdict.NeedsPermit
+		switch {
+		case verdict.Fate == ledger.Leave:
+			step.Objects = append(step.Objects, wire.ObjectStep{ObjectID: verdict.ObjectID, Action: wire.ActionLeave, Message: verdict.Reason})
+		case !verdict.Goes():
+		case verdict.IsRelease():
+			step.Hooks = hooks
+		default:
+			step.Objects = append(step.Objects, deletionStep(verdict, api.ActionDelete))
 		}
 	}
 	return err
 }
 
-func holdsData(h wire.Holding) bool {
-	return h.Defines != "" || h.Group == "" && slices.Contains([]string{"Namespace", "PersistentVolume", "PersistentVolumeClaim"}, h.Kind)
+func deletionStep(verdict ledger.Verdict, action api.Action) wire.ObjectStep {
+	// A claim that is not bound yet may be by the time that it goes.
+	isClaim := verdict.Group == "" && verdict.Kind == "PersistentVolumeClaim"
+	return wire.ObjectStep{
+		ObjectID: verdict.ObjectID, Action: action, NeedsConsent: verdict.NeedsConsent,
+		Destructive: verdict.Live.Volume || isClaim || ledger.IsContainer(verdict.Holding),
+	}
 }
 
-// doomed lists the objects, and the release, that the unit holds, would no longer want, and would delete.
-func (t *Task) doomed(ctx context.Context, wanted []wire.Holding) (doomed []wire.Holding, err error) {
-	stays := byID(wanted)
-	unwanted := slices.DeleteFunc(t.Books.Outcome().Objects, func(h wire.Holding) bool {
-		_, listed := stays[h.ObjectID]
-		return listed || t.Inputs.LeaveInPlace
-	})
-	disposal, err := t.Books.Foresee(ctx, unwanted)
-	if err != nil {
-		return nil, err
+// doomed is the ledger's decision on what the unit holds and would no longer want, with the hooks of an uninstall.
+func (t *Task) doomed(ctx context.Context, wanted []wire.Holding) (verdicts []ledger.Verdict, hooks []wire.Hook, err error) {
+	if t.Inputs.LeaveInPlace {
+		return nil, nil, nil
 	}
-	for _, h := range disposal.Delete {
-		if h.IsRelease() {
-			doomed = append(doomed, h)
-			continue
-		}
-		live, err := t.Client.Live(ctx, h)
+	j, held := t.newJudging(t.remover()), t.Books.Outcome().Objects
+	if t.ID.Feature == api.FeatureHelm && len(wanted) == 0 {
+		found, err := t.release().Find(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", h.ObjectID, err)
+			return nil, nil, err
 		}
-		if live != nil && t.remover().Removes(h, live) {
-			doomed = append(doomed, h)
+		j.release, hooks = t.sightRelease(found), found.Hooks()
+		known := byID(held)
+		for _, h := range append(found.Objects, t.releaseHolding()) {
+			if _, listed := known[h.ObjectID]; !listed {
+				known[h.ObjectID], held = h, append(held, h)
+			}
 		}
 	}
-	return doomed, nil
+	record := ledger.Merge(held, wanted, false)
+	if !slices.ContainsFunc(record, func(h wire.Holding) bool { return h.Stale }) {
+		return nil, nil, nil
+	}
+	disposal, err := t.Books.Foresee(ctx, record)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !slices.ContainsFunc(disposal.Unwanted, wire.Holding.IsRelease) {
+		j.release = nil
+	}
+	decision, err := j.decideAhead(ctx, disposal)
+	for _, left := range disposal.Abandon {
+		decision.Verdicts = append(decision.Verdicts, ledger.Verdict{
+			Candidate: ledger.Candidate{Holding: wire.Holding{ObjectID: left.ObjectID}}, Fate: ledger.Leave, Reason: left.Reason,
+		})
+	}
+	return decision.Verdicts, hooks, err
+}
+
+// decideAhead is decide for work that has not begun. It looks into each Namespace and CRD now, as if what is to leave
+// had gone already.
+func (j *judging) decideAhead(ctx context.Context, disposal Disposal) (ledger.Decision, error) {
+	decision, err := j.decide(ctx, disposal)
+	if err != nil {
+		return decision, err
+	}
+	leaving := map[wire.ObjectID]bool{}
+	for _, id := range disposal.Leaving {
+		_, wantedByTwin := j.twins[id]
+		leaving[id] = !wantedByTwin
+	}
+	for _, verdict := range decision.Verdicts {
+		leaving[verdict.ObjectID] = verdict.Goes()
+	}
+	for _, verdict := range decision.Verdicts {
+		if verdict.Goes() && ledger.IsContainer(verdict.Holding) {
+			if err := j.look(ctx, verdict.ObjectID, leaving, true); err != nil {
+				return decision, err
+			}
+		}
+	}
+	return j.decide(ctx, disposal)
 }

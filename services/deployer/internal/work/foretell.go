@@ -58,10 +58,11 @@ func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wi
 		if item.Live != nil && seen.WasConfidential {
 			apply.Stamp(item.Live, nil, map[string]string{apply.MarkConfidential: "true"})
 		}
-		step := wire.ObjectStep{ObjectID: t.shownID(ctx, item), Action: api.ActionConflict}
-		if step.Message = conflicts[kube.IDOf(item.Wanted)]; step.Message == "" {
-			step.Action, step.Message = t.previewWrite(ctx, writer, item)
+		step := wire.ObjectStep{Action: api.ActionConflict, Message: conflicts[kube.IDOf(item.Wanted)]}
+		if step.Message == "" {
+			step = t.previewWrite(ctx, writer, item)
 		}
+		step.ObjectID = t.shownID(ctx, item)
 		if step.Action == api.ActionCreate {
 			// What the server would add differs from cluster to cluster, and is not the change's doing.
 			step.Message = apply.Creation(item.Wanted, t.screen(ctx, item.Wanted))
@@ -91,6 +92,6 @@ func (t *Task) foreseeRelease(ctx context.Context) (seen helm.Foresight, writer 
 	seen, err = release.Foresee(ctx)
 	// The release's namespace, or one of the chart's own, would be there by then.
 	writer = release.Writer()
-	writer.CreateNamespace = true
+	writer.CreateNamespace, writer.Terms = true, t.terms()
 	return seen, writer, err
 }

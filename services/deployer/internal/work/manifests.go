@@ -47,7 +47,7 @@ func (t *Task) manifestWriter() *apply.Writer {
 	m := t.Spec.Manifests
 	writer := &apply.Writer{
 		Cluster: t.Client, Manager: apply.ManagerPlain, Force: m.Force, CreateNamespace: !m.SkipNamespaceCreation,
-		Subresources: m.Subresources, ContinueOnError: t.Revision.ContinueOnError, Share: t.share(),
+		Subresources: m.Subresources, ContinueOnError: t.Revision.ContinueOnError, Share: t.share(), Terms: t.terms(),
 	}
 	if t.Revision.RepairDrift || t.Inputs.DryRun {
 		writer.Exclusions = t.Revision.DriftExclusions

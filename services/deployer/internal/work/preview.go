@@ -3,12 +3,14 @@ package work
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 // preview records what the unit would do. It takes nothing over and writes nothing.
@@ -31,8 +33,8 @@ func (t *Task) previewRelease(ctx context.Context) (*api.ReleaseReport, error) {
 	held := t.releaseHolding()
 	report := &api.ReleaseReport{ChartName: held.Name, ReleaseNamespace: held.Namespace, Action: api.ActionNone}
 	if t.Inputs.Leaving {
-		disposal, err := t.Books.Foresee(ctx, []wire.Holding{held})
-		if len(disposal.Delete) > 0 && !t.Inputs.LeaveInPlace {
+		verdicts, _, err := t.doomed(ctx, nil)
+		if slices.ContainsFunc(verdicts, func(v ledger.Verdict) bool { return v.IsRelease() && v.Goes() }) {
 			report.Action = api.ActionDelete
 		}
 		return report, err
@@ -78,12 +80,14 @@ func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceRepo
 			return nil, err
 		}
 	}
-	doomed, err := t.doomed(ctx, apply.Holdings(objects))
+	verdicts, _, err := t.doomed(ctx, apply.Holdings(objects))
 	if err != nil {
 		return nil, err
 	}
-	for _, h := range doomed {
-		reports = append(reports, api.ResourceReport{Resource: t.resourceOf(h), Action: api.ActionDelete})
+	for _, verdict := range verdicts {
+		if verdict.Goes() {
+			reports = append(reports, api.ResourceReport{Resource: t.resourceOf(verdict.Holding), Action: api.ActionDelete})
+		}
 	}
 	return reports, nil
 }
@@ -104,27 +108,36 @@ func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (repor
 		h.ObjectID = t.shownID(ctx, item)
 		report.Resource = t.resourceOf(h)
 		if report.Message == "" {
-			report.Action, report.Message = t.previewWrite(ctx, writer, item)
+			step := t.previewWrite(ctx, writer, item)
+			report.Action, report.Message = step.Action, step.Message
+		}
+		if report.Action == wire.ActionReplace {
+			report.Action, report.Message = api.ActionUpdate, "force deletes it and makes it again"
 		}
 		reports = append(reports, report)
 	}
 	return reports, ctx.Err()
 }
 
-func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *apply.Item) (api.Action, string) {
+// previewWrite says what writing an item would do. It leaves the object's name to the caller.
+func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *apply.Item) wire.ObjectStep {
 	predicted, err := writer.Predict(ctx, item)
 	switch {
 	case errors.Is(err, kube.ErrUnserved) && item.Live == nil:
-		return api.ActionCreate, t.public(ctx, redact.Errorf("%w yet", err))
+		return wire.ObjectStep{Action: api.ActionCreate, Message: t.public(ctx, redact.Errorf("%w yet", err))}
 	case err != nil:
-		return api.ActionError, t.public(ctx, err)
+		verdict, err := writer.JudgeReplacement(ctx, item, err)
+		if err != nil {
+			return wire.ObjectStep{Action: api.ActionError, Message: t.public(ctx, err)}
+		}
+		return deletionStep(verdict, wire.ActionReplace)
 	case item.Live == nil:
-		return api.ActionCreate, ""
+		return wire.ObjectStep{Action: api.ActionCreate}
 	}
 	if diff := apply.Diff(item, predicted, t.screen(ctx, item.Wanted)); diff != "" {
-		return api.ActionUpdate, diff
+		return wire.ObjectStep{Action: api.ActionUpdate, Message: diff}
 	}
-	return api.ActionNone, ""
+	return wire.ObjectStep{Action: api.ActionNone}
 }
 
 func (t *Task) resourceOf(h wire.Holding) api.Resource {

@@ -1,7 +1,6 @@
 package work
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -45,6 +44,7 @@ func (t *Task) amendHoldings(change func(*wire.Holding)) {
 func (t *Task) written(items []*apply.Item) {
 	written := map[wire.ObjectID]wire.Holding{}
 	var judged []*kube.Object
+	t.noteDeletions(items)
 	for _, item := range items {
 		if item.Written && readiness.Applies(kube.IDOf(item.Wanted)) {
 			judged = append(judged, item.Live)
@@ -62,6 +62,28 @@ func (t *Task) written(items []*apply.Item) {
 	})
 	if t.Wrote != nil && len(judged) > 0 {
 		t.Wrote(judged)
+	}
+}
+
+// noteDeletions keeps what a write means for deleting: what it has made, what force has deleted, and what it has held.
+func (t *Task) noteDeletions(items []*apply.Item) {
+	var replaced []wire.ObjectID
+	for _, item := range items {
+		id := kube.IDOf(item.Wanted)
+		switch {
+		case item.Held:
+			t.unreplaced = append(t.unreplaced, id)
+		case item.Replaced:
+			replaced = append(replaced, id)
+		case item.Created && t.ID.Feature == api.FeatureHelm:
+			if t.fresh == nil {
+				t.fresh = map[wire.ObjectID]bool{}
+			}
+			t.fresh[id] = true
+		}
+	}
+	if len(replaced) > 0 {
+		t.Books.Amend(func(o *wire.Outcome) { o.Cleanup = o.Cleanup.With(replaced, nil) })
 	}
 }
 
@@ -85,20 +107,4 @@ func (t *Task) addStale(objects []wire.Holding, force bool) {
 
 func (t *Task) forget(gone func(wire.Holding) bool) {
 	t.Books.Amend(func(o *wire.Outcome) { o.Objects = slices.DeleteFunc(o.Objects, gone) })
-}
-
-// prune deletes the stale objects, the release itself apart, and says why if some must stay for now.
-func (t *Task) prune(ctx context.Context, remover *apply.Remover) (held string, err error) {
-	settled, err := remover.Remove(ctx, func() ([]wire.Holding, error) {
-		disposal, err := t.Books.Dispose(ctx)
-		due := slices.DeleteFunc(disposal.Delete, func(h wire.Holding) bool { return h.IsRelease() })
-		if held = disposal.Held; err != nil || len(due) == 0 {
-			return nil, err
-		}
-		return due, t.Books.Sync(ctx)
-	})
-	if len(settled) > 0 {
-		t.forget(func(h wire.Holding) bool { return h.Stale && slices.Contains(settled, h.ObjectID) })
-	}
-	return held, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 // release has all that it takes to find and to uninstall the unit's release.
@@ -126,7 +127,7 @@ func (t *Task) keepUninstalled(ctx context.Context) error {
 	if err := t.claimRelease(ctx, Claim{}); err != nil {
 		return err
 	}
-	if err := t.uninstall(ctx, true); err != nil {
+	if err := t.uninstall(ctx); err != nil {
 		return err
 	}
 	t.applied(ctx, digest)
@@ -160,8 +161,10 @@ func (b releaseBooks) Intact(live *kube.Object) bool {
 	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.Holding) bool { return h.ObjectID == id && h.Fields == fields && h.Former == "" })
 }
 
+func (b releaseBooks) Terms() ledger.Terms { return b.terms() }
+
 func (b releaseBooks) Prune(ctx context.Context) error {
-	_, err := b.prune(ctx, b.remover())
+	_, err := b.prune(ctx, b.remover(), everything)
 	return err
 }
 
@@ -169,6 +172,19 @@ func (b releaseBooks) Discard(ctx context.Context, objects []wire.Holding, propa
 	b.addStale(objects, true)
 	remover := b.remover()
 	remover.Propagation, remover.Waiting = propagation, b.Waiting
-	_, err := b.prune(ctx, remover)
+	waits, err := b.prune(ctx, remover, everything)
+	// The post-delete hooks may take away what an operator needs.
+	if err == nil && waits.has(wire.HoldFinalizer) {
+		return Held(waits.note)
+	}
+	return err
+}
+
+// Undo leaves what the release had, or has adopted, before this attempt: that is still wanted.
+func (b releaseBooks) Undo(ctx context.Context, objects []wire.Holding) error {
+	b.addStale(slices.DeleteFunc(objects, func(h wire.Holding) bool { return !b.fresh[h.ObjectID] }), true)
+	remover := b.remover()
+	remover.Waiting = b.Waiting
+	_, err := b.prune(ctx, remover, func(h wire.Holding) bool { return b.fresh[h.ObjectID] })
 	return err
 }

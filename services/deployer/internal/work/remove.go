@@ -6,6 +6,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/helm"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 func everything(wire.Holding) bool { return true }
@@ -26,25 +28,32 @@ func (t *Task) remove(ctx context.Context) (err error) {
 			return err
 		}
 		if disposal.Held != "" {
-			return Held(disposal.Held)
+			return t.holdFor(disposal.Held)
 		}
-		if slices.ContainsFunc(disposal.Delete, func(h wire.Holding) bool { return h.IsRelease() }) {
-			if err := t.uninstall(ctx, false); err != nil {
+		if slices.ContainsFunc(disposal.Unwanted, wire.Holding.IsRelease) {
+			if err := t.uninstall(ctx); err != nil {
 				return err
 			}
-			t.forget(func(h wire.Holding) bool { return h.IsRelease() })
+			t.forget(wire.Holding.IsRelease)
 		}
 	}
 	return t.pruneAll(ctx)
+}
+
+// holdFor puts a removal off until other units' wishes are known. What it had asked for may not be what it asks for then.
+func (t *Task) holdFor(note string) error {
+	t.Books.Amend(func(o *wire.Outcome) { o.Requests = nil })
+	return Held(note)
 }
 
 // pruneAll returns once the stale objects are gone.
 func (t *Task) pruneAll(ctx context.Context) error {
 	remover := t.remover()
 	remover.Waiting = t.Books.Waiting
-	held, err := t.prune(ctx, remover)
-	if err == nil && held != "" {
-		return Held(held)
+	waits, err := t.prune(ctx, remover, everything)
+	// A unit that only keeps a release uninstalled is deployed, and holds up no later entry for a volume.
+	if err == nil && waits.any() && (t.Inputs.Leaving || waits.note != "") {
+		return Held(waits.note)
 	}
 	return err
 }
@@ -65,15 +74,16 @@ func (t *Task) leave(ctx context.Context) error {
 	return nil
 }
 
-// uninstall expects the unit's objects to be stale. Unless whoever is set, it leaves a release that is not Tender's.
-func (t *Task) uninstall(ctx context.Context, whoever bool) error {
+// sightRelease takes anybody's release for the unit's own if the profile asks for it to be uninstalled.
+func (t *Task) sightRelease(found *helm.Installed) *ledger.Sighting {
+	return &ledger.Sighting{Exists: found.Exists, Ours: found.Ours || !t.Inputs.Leaving}
+}
+
+// uninstall expects the unit's objects to be stale. It runs no hook unless the ledger lets the release go.
+func (t *Task) uninstall(ctx context.Context) error {
 	found, err := t.release().Find(ctx)
 	if err != nil {
 		return err
-	}
-	if found.Exists && !found.Ours && !whoever {
-		t.forget(everything)
-		return nil
 	}
 	// A whole profile's withdrawal has units of its own for the checks.
 	var before, after []api.Check
@@ -81,12 +91,9 @@ func (t *Task) uninstall(ctx context.Context, whoever bool) error {
 		before, after = wire.ChecksOf(t.Revision.PreDeleteChecks, api.FeatureHelm), wire.ChecksOf(t.Revision.PostDeleteChecks, api.FeatureHelm)
 	}
 	if found.Exists {
-		t.addStale(found.Objects, true)
-		switch disposal, err := t.Books.Dispose(ctx); {
-		case err != nil:
+		goes, err := t.judgeRelease(ctx, found)
+		if err != nil || !goes {
 			return err
-		case disposal.Held != "":
-			return Held(disposal.Held)
 		}
 		if err := t.checkDeletion(ctx, before); err != nil {
 			return err
@@ -98,9 +105,47 @@ func (t *Task) uninstall(ctx context.Context, whoever bool) error {
 			return err
 		}
 	}
+	t.uninstalled = true
 	t.Books.Amend(func(o *wire.Outcome) { o.Release = nil })
 	if err := t.pruneAll(ctx); err != nil {
 		return err
 	}
 	return t.checkDeletion(ctx, after)
+}
+
+// judgeRelease reports whether a release may be uninstalled now. The unit lets go of one that stays for good.
+func (t *Task) judgeRelease(ctx context.Context, found *helm.Installed) (goes bool, err error) {
+	j := t.newJudging(t.remover())
+	j.release = t.sightRelease(found)
+	if j.release.Ours {
+		t.addStale(found.Objects, true)
+	}
+	disposal, err := t.Books.Dispose(ctx)
+	if err != nil {
+		return false, err
+	}
+	if disposal.Held != "" {
+		return false, t.holdFor(disposal.Held)
+	}
+	decision, err := j.decide(ctx, disposal)
+	if err != nil {
+		return false, err
+	}
+	release := decision.Verdicts[0]
+	switch {
+	case release.Fate == ledger.Hold:
+		j.ask(decision.Requests)
+		return false, Held("")
+	case release.Goes():
+		t.notePermits(decision)
+		return true, nil
+	}
+	t.Books.Amend(func(o *wire.Outcome) {
+		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.Holding) bool { return h.Stale })
+		o.Release, o.Requests = nil, nil
+		if release.Fate == ledger.Leave {
+			o.Cleanup = o.Cleanup.With(nil, []wire.LeftObject{{ObjectID: release.ObjectID, Reason: release.Reason}})
+		}
+	})
+	return false, nil
 }

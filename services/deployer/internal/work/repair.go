@@ -94,6 +94,7 @@ func (t *Task) repairOne(ctx context.Context, writer *apply.Writer, item *apply.
 		lost = differs || apply.Fields(item.Live, writer.Manager) != apply.Fields(predicted, writer.Manager)
 	}
 	items := []*apply.Item{item}
+	writer.Terms.Repair = true
 	defer t.written(items)
 	// Where no field is another's to set, a write takes back the ones that were lost, or their next change would go unseen.
 	if !lost || !differs && writer.Yields(item) {

@@ -162,7 +162,7 @@ func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (trac
 		if err != nil {
 			return nil, redact.Errorf("read %s: %w", h.ObjectID, err)
 		}
-		if live != nil && live.GetDeletionTimestamp() == nil && t.remover().Removes(h, live) {
+		if seen := t.remover().Sight(h, live); seen.Ours && !seen.Terminating && seen.Keep == "" && !seen.Found {
 			mark := cmp.Or(apply.ReleaseOf(live), apply.Hash(live))
 			traces = append(traces, ledger.Trace{ID: h.ObjectID, Live: mark, Recorded: mark, Unwanted: doubt == "", Doubt: doubt})
 		}

@@ -3,6 +3,7 @@ package work
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/redact"
@@ -56,6 +57,14 @@ type Task struct {
 	// Repaired lists the objects that had drifted, and Note is the message of a success.
 	Repaired []wire.ObjectID
 	Note     string
+	// Awaited has the objects whose change may let the unit's deletions go on.
+	Awaited []*kube.Object
+
+	// fresh has the objects that this work has made, and unreplaced the volumes that force has not been allowed to.
+	fresh      map[wire.ObjectID]bool
+	unreplaced []wire.ObjectID
+	// uninstalled says that the unit's release is gone, though it is still on record.
+	uninstalled bool
 
 	secrets secrecy
 }
@@ -88,12 +97,17 @@ func (t *Task) run(ctx context.Context) (err error) {
 	default:
 		err = t.deployManifests(ctx)
 	}
+	if errors.Is(err, apply.ErrHeld) {
+		return t.holdReplacement(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if t.Note, err = t.prune(ctx, t.remover()); err != nil {
+	waits, err := t.prune(ctx, t.remover(), everything)
+	if err != nil {
 		return err
 	}
+	t.Note = waits.note
 	if err := t.repair(ctx); err != nil {
 		return err
 	}

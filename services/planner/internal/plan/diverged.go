@@ -29,20 +29,6 @@ func (f *Fleet) surveyed(cluster api.Key) *wire.Report {
 	return nil
 }
 
-// waiting has the clusters on which something may wait for approval.
-func (f *Fleet) waiting() map[api.Key]bool {
-	clusters := map[api.Key]bool{}
-	for cluster := range f.guard.holding {
-		clusters[cluster] = true
-	}
-	for cluster, report := range f.reports {
-		if len(report.Diverged) > 0 && f.surveyed(cluster) != nil {
-			clusters[cluster] = true
-		}
-	}
-	return clusters
-}
-
 // approval is what a job has as Approved.
 func (d *drafting) approval(profile api.Key) wire.ChangeNumber {
 	last := d.last[profile]

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -34,12 +37,20 @@ type Fleet struct {
 	pauses map[api.Scope]string
 	guard  guard
 
+	requests requests
+	servers  servers
+	// registered has the servers that clusters were said to be, and that no probe has found yet.
+	registered map[api.Key]types.UID
+
 	jobLists wire.JobPool
 
 	// These last until the next Replan.
 	retries map[api.Scope]wire.ChangeNumber
 	dirty   map[api.Key]bool
 	granted map[pair]bool
+	grants  map[pair][]wire.Grant
+	edited  map[api.Key]bool
+	cause   Cause
 }
 
 // Update is a plan to publish.
@@ -56,7 +67,9 @@ func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, 
 		profiles: map[api.Key]*catalog.Profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
 		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
 		pauses: pausesIn(stored), retries: map[api.Scope]wire.ChangeNumber{},
-		guard: guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[wire.Digest]*wire.Revision{}},
+		grants: map[pair][]wire.Grant{}, edited: map[api.Key]bool{}, servers: servers{}, registered: map[api.Key]types.UID{},
+		requests: requests{asking: map[api.Key]bool{}, held: map[pair][]wire.UnitID{}},
+		guard:    guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[wire.Digest]*wire.Revision{}},
 	}
 	for key, plan := range last {
 		if !plan.Gone {
@@ -87,6 +100,7 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			f.dirty[key] = true
 		case api.KindClusterProfile, api.KindProfile:
 			f.touchProfile(key)
+			f.edited[key] = true
 		case api.KindPause:
 			f.touchPauses()
 		case api.KindSecret:
@@ -148,12 +162,19 @@ func (f *Fleet) clustersOfSummary(key api.Key) (clusters []api.Key) {
 
 // Hear takes in a deployer's report.
 func (f *Fleet) Hear(report *wire.Report) {
+	cluster := report.Cluster
+	delete(f.requests.asking, cluster)
 	if report.Gone {
-		delete(f.reports, report.Cluster)
+		delete(f.reports, cluster)
 		return
 	}
-	if f.reports[report.Cluster] = report; len(report.Finished)+len(report.Returned) > 0 && f.plans[report.Cluster] != nil {
-		f.dirty[report.Cluster] = true
+	f.reports[cluster] = report
+	if len(report.Requests) > 0 {
+		f.requests.asking[cluster] = true
+	}
+	plan := f.plans[cluster]
+	if plan != nil && (len(report.Finished)+len(report.Returned) > 0 || f.guard.holding[cluster] || f.serverOf(cluster, plan) != plan.Server) {
+		f.dirty[cluster] = true
 	}
 }
 
@@ -168,12 +189,13 @@ func (f *Fleet) report(cluster api.Key) *wire.Report {
 // Plans lists them all. The fleet never changes one.
 func (f *Fleet) Plans() []*wire.Plan { return slices.Collect(maps.Values(f.plans)) }
 
-// NextEdge is when the next active window opens or closes, or zero.
+// NextEdge is when the next active window opens or closes, or a request has waited long enough. It may be zero.
 func (f *Fleet) NextEdge() (next time.Time) {
 	for _, edge := range f.edges {
-		if next.IsZero() || edge.Before(next) {
-			next = edge
-		}
+		next = clock.Sooner(next, edge)
+	}
+	for _, since := range f.requests.since {
+		next = clock.Sooner(next, since.Add(judgingTime))
 	}
 	return next
 }
@@ -183,8 +205,9 @@ type Cause struct {
 	Change wire.ChangeNumber
 	// Trace is the change's traceparent.
 	Trace string
-	// Approves says that the removals which the change causes need no further approval.
-	Approves bool
+	// Approves says that the removals which the change causes need no further approval, and DeletesVolumes that their
+	// volumes need none either.
+	Approves, DeletesVolumes bool
 }
 
 // Replan returns the plans that differ from the last ones.
@@ -194,15 +217,19 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, 
 			f.dirty[cluster] = true
 		}
 	}
+	f.cause = cause
+	f.answerRequests(now)
 	previous := map[api.Key]*wire.Plan{}
 	for first := true; first || len(f.dirty) > 0; first = false {
-		for cluster := range f.dirty {
+		// Putting one plan in force may put others in doubt again.
+		dirty := f.dirty
+		f.dirty = map[api.Key]bool{}
+		for cluster := range dirty {
 			if _, seen := previous[cluster]; !seen {
 				previous[cluster] = f.plans[cluster]
 			}
 			f.put(cluster, f.draft(cluster, previous[cluster], now))
 		}
-		clear(f.dirty)
 		f.grantSlots()
 	}
 	var drafts []*wire.Plan
@@ -211,11 +238,14 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, 
 			drafts = append(drafts, f.plans[cluster])
 		}
 	}
-	withdrawal := f.guard.judge(drafts, cause.Approves, f.stored.Number(), now)
+	withdrawal := f.judge(drafts, previous, now)
 	f.guard.approvals = nil
 	clear(f.guard.revisions)
 	clear(f.retries)
 	clear(f.granted)
+	clear(f.grants)
+	clear(f.edited)
+	clear(f.requests.held)
 	f.resolver.Sweep()
 
 	var updates []Update
@@ -236,13 +266,17 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, 
 }
 
 func (f *Fleet) put(cluster api.Key, plan *wire.Plan) {
+	var from, to types.UID
 	if old := f.plans[cluster]; old != nil {
+		from = old.Server
 		f.count(old, -1)
 		delete(f.plans, cluster)
 	}
 	if plan != nil {
+		to = plan.Server
 		f.plans[cluster] = plan
 		f.count(plan, 1)
 	}
+	f.move(cluster, from, to)
 	f.guard.note(cluster, plan)
 }

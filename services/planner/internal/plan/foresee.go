@@ -43,8 +43,46 @@ type Prospect struct {
 	Steps []wire.Step
 }
 
+// Outlook is what a change would do to the fleet.
+type Outlook struct {
+	Prospects []Prospect
+
+	fleet      *Fleet
+	before     map[api.Key]*wire.Plan
+	withdrawal Withdrawal
+	now        time.Time
+}
+
+// Withdrawal says whether the change would be a mass removal. It counts the major losses that dry runs have added to the steps.
+func (o Outlook) Withdrawal() Withdrawal {
+	losing, majors := map[api.Key]bool{}, map[api.Key]map[api.Key]bool{}
+	for _, prospect := range o.Prospects {
+		cluster := prospect.Plan.Cluster
+		for _, step := range prospect.Steps {
+			if !step.Major {
+				continue
+			}
+			losing[cluster] = true
+			if majors[step.Profile] == nil {
+				majors[step.Profile] = map[api.Key]bool{}
+			}
+			majors[step.Profile][cluster] = true
+		}
+	}
+	if len(losing) == 0 {
+		return o.withdrawal
+	}
+	f := o.fleet
+	held := o.withdrawal.Held || f.guard.exceeds(len(f.guard.counted(losing, o.now)))
+	for profile, clusters := range majors {
+		everywhere := f.profiles[profile] != nil && len(clusters) >= max(smallFleet, f.clustersOf(profile, o.before))
+		held = held || everywhere && f.guard.Limit >= 0
+	}
+	return Withdrawal{Clusters: max(o.withdrawal.Clusters, len(losing)), Held: held}
+}
+
 // Foresee plans the change, which the catalog has taken in. It looks only at the clusters that the change touches.
-func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, now time.Time) ([]Prospect, Withdrawal) {
+func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, now time.Time) Outlook {
 	f := NewFleet(stored, resolver, limit, s.plans)
 	f.reports, f.secrets, f.served, f.dirty = s.reports, maps.Clone(s.secrets), s.served, maps.Clone(s.readers)
 	f.Touch(s.touched...)
@@ -63,7 +101,7 @@ func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, l
 		}
 		prospects = append(prospects, prospect)
 	}
-	return prospects, withdrawal
+	return Outlook{Prospects: prospects, fleet: f, before: s.plans, withdrawal: withdrawal, now: now}
 }
 
 // steps has what is deployed with prerequisites first, and then the withdrawals with dependents first.

@@ -14,6 +14,9 @@ import (
 // removalWindow is how long a cluster counts against the limit after it lost an add-on.
 const removalWindow = 10 * time.Minute
 
+// smallFleet is the fewest clusters on which a profile's losing everywhere is a mass removal.
+const smallFleet = 3
+
 // unjudged marks a removal as held until all the clusters of a Replan are drafted and can be counted.
 const unjudged wire.ChangeNumber = math.MaxUint64
 
@@ -42,7 +45,7 @@ type guard struct {
 
 func (g *guard) note(cluster api.Key, plan *wire.Plan) {
 	delete(g.holding, cluster)
-	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld != 0 }) {
+	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld != 0 || len(job.MassRemovals) > 0 }) {
 		g.holding[cluster] = true
 	}
 }
@@ -139,10 +142,13 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 		switch {
 		case !losing:
 			continue
+		case old.Withheld == 0 && g.mayPassOver(g.allLosses(job, wanted), jobs, last):
+			job.Kept = nil
+			continue
 		case old.Withheld != 0 && g.takesMore(job, &old, wanted, g.wantedBy(slices.Collect(maps.Values(last)))):
 			job.Withheld = widened
 		case slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):
-			job.Kept = nil
+			g.release(job, wanted)
 			continue
 		default:
 			job.Withheld = cmp.Or(old.Withheld, unjudged)
@@ -171,35 +177,78 @@ func approves(a wire.Approval, cluster api.Key, job *wire.Job) bool {
 	return job.Withheld != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.Withheld <= a.Through)
 }
 
-// judge holds or releases, all together, the removals that are new in some drafts.
-func (g *guard) judge(drafts []*wire.Plan, approved bool, change wire.ChangeNumber, now time.Time) (outcome Withdrawal) {
-	drafts = slices.DeleteFunc(drafts, func(plan *wire.Plan) bool {
-		return !slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld >= widened })
-	})
-	if outcome.Clusters = len(drafts); len(drafts) == 0 {
-		return outcome
+// mayPassOver reports whether other units on the cluster may take over all that a job loses. Only the worker can tell,
+// so it is left to ask. A release is uninstalled whoever gets its objects.
+func (g *guard) mayPassOver(lost []wire.UnitID, jobs []wire.Job, last map[api.Key]wire.Job) bool {
+	if slices.ContainsFunc(lost, func(id wire.UnitID) bool { return id.Feature == api.FeatureHelm }) {
+		return false
 	}
-	maps.DeleteFunc(g.withdrew, func(_ api.Key, at time.Time) bool { return now.Sub(at) >= removalWindow })
-	count := len(g.holding)
-	for cluster := range g.withdrew {
-		if !g.holding[cluster] {
-			count++
+	before := map[wire.Digest]bool{}
+	for _, old := range last {
+		for _, unit := range g.units(deployed(&old)) {
+			before[unit.Digest] = true
 		}
 	}
-	over := !approved && g.Limit >= 0 && count > g.Limit
-	for _, plan := range drafts {
-		released := false
-		for i := range plan.Jobs {
-			switch job := &plan.Jobs[i]; {
-			case job.Withheld < widened:
-			// A change's approval covers what was held before it only if it would have removed that too.
-			case over, job.Withheld == widened && (!approved || !job.Leaving):
-				job.Withheld, outcome.Held = change, true
-			default:
-				job.Withheld, job.Kept, job.Pinned, released = 0, nil, job.Pinned && !job.Leaving, true
+	for i := range jobs {
+		job, old := &jobs[i], last[jobs[i].Profile]
+		if job.Leaving || job.DryRun || sameWish(job, &old) {
+			continue
+		}
+		for _, unit := range g.revision(target(job)).Units {
+			fetching := unit.Hold != nil && unit.Hold.State == api.StatePending
+			if fetching || unit.Hold == nil && unit.Deploys() && !before[unit.Digest] {
+				return true
 			}
 		}
-		if g.note(plan.Cluster, plan); released && !approved {
+	}
+	return false
+}
+
+// release lets a job remove the add-ons that it has lost, without its worker asking again.
+func (g *guard) release(job *wire.Job, wanted func() map[wire.UnitID]bool) {
+	job.Consent = widen(job.Consent, wire.Consent{Units: g.allLosses(job, wanted)})
+	job.Withheld, job.Kept = 0, nil
+}
+
+// counted returns the clusters that count against the limit, with some more.
+func (g *guard) counted(more map[api.Key]bool, now time.Time) map[api.Key]bool {
+	maps.DeleteFunc(g.withdrew, func(_ api.Key, at time.Time) bool { return now.Sub(at) >= removalWindow })
+	clusters := maps.Clone(g.holding)
+	maps.Copy(clusters, more)
+	for cluster := range g.withdrew {
+		clusters[cluster] = true
+	}
+	return clusters
+}
+
+func (g *guard) exceeds(clusters int) bool { return g.Limit >= 0 && clusters > g.Limit }
+
+func isUnjudged(job wire.Job) bool { return job.Withheld >= widened }
+
+// judge holds or releases, all together, the removals that are new in some drafts.
+func (f *Fleet) judge(drafts []*wire.Plan, previous map[api.Key]*wire.Plan, now time.Time) (outcome Withdrawal) {
+	g, approved := &f.guard, f.cause.Approves
+	drafts = slices.DeleteFunc(drafts, func(plan *wire.Plan) bool { return !slices.ContainsFunc(plan.Jobs, isUnjudged) })
+	outcome.Clusters = len(drafts)
+	if len(drafts) == 0 {
+		return outcome
+	}
+	mass := g.exceeds(len(g.counted(nil, now))) || g.Limit >= 0 && f.editEmpties(drafts, previous)
+	for _, plan := range drafts {
+		released, wanted := false, g.wantedBy(plan.Jobs)
+		for i := range plan.Jobs {
+			switch job := &plan.Jobs[i]; {
+			case !isUnjudged(*job):
+			// A change's approval covers what was held before it only if it would have removed that too.
+			case mass && !approved, job.Withheld == widened && (!approved || !job.Leaving):
+				job.Withheld, outcome.Held = f.stored.Number(), true
+			default:
+				g.release(job, wanted)
+				job.Pinned, released = job.Pinned && !job.Leaving, true
+			}
+		}
+		g.note(plan.Cluster, plan)
+		if released && !approved {
 			plan.Withdrew = now.UTC().Truncate(time.Second)
 			g.withdrew[plan.Cluster] = plan.Withdrew
 		}
@@ -207,62 +256,48 @@ func (g *guard) judge(drafts []*wire.Plan, approved bool, change wire.ChangeNumb
 	return outcome
 }
 
+// editEmpties is the rule for small fleets: an edit of a profile takes add-ons off all its clusters, and they are three
+// or more. Deleting the profile, or labelling its clusters, is no such edit.
+func (f *Fleet) editEmpties(drafts []*wire.Plan, previous map[api.Key]*wire.Plan) bool {
+	losing := map[api.Key]int{}
+	for _, plan := range drafts {
+		for i := range plan.Jobs {
+			job := &plan.Jobs[i]
+			if isUnjudged(*job) && f.profiles[job.Profile] != nil && (!job.Leaving || f.edited[job.Profile] || isDropped(job.Profile, plan)) {
+				losing[job.Profile]++
+			}
+		}
+	}
+	for profile, clusters := range losing {
+		if clusters >= smallFleet && clusters >= f.clustersOf(profile, previous) {
+			return true
+		}
+	}
+	return false
+}
+
+// isDropped reports whether a profile leaves because another no longer depends on it.
+func isDropped(profile api.Key, plan *wire.Plan) bool {
+	return slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return slices.Contains(job.Formerly, profile) })
+}
+
+// clustersOf counts the clusters on which a profile was deployed before the Replan.
+func (f *Fleet) clustersOf(profile api.Key, previous map[api.Key]*wire.Plan) (count int) {
+	for cluster := range f.spreads[profile].concerned {
+		plan, redrafted := previous[cluster]
+		if !redrafted {
+			plan = f.plans[cluster]
+		}
+		if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Profile == profile && !job.Leaving && !job.DryRun }) {
+			count++
+		}
+	}
+	return count
+}
+
 // Withdrawal is what the guard made of one Replan.
 type Withdrawal struct {
 	// Clusters counts those that are to lose an add-on, and Held says that they wait for approval.
 	Clusters int
 	Held     bool
-}
-
-// mostExamples is how many clusters a held removal names.
-const mostExamples = 5
-
-// Removals lists the held removals that an approval would release.
-func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
-	defer clear(f.guard.revisions)
-	all := wire.Removals{Items: []wire.Removal{}}
-	for cluster, plan := range f.plans {
-		if plan.AwaitsSurvey(f.report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
-			all.Uncompared++
-		}
-	}
-	for _, cluster := range slices.SortedFunc(maps.Keys(f.waiting()), api.Key.Compare) {
-		jobs, counted := f.plans[cluster].Jobs, false
-		wanted := f.guard.wantedBy(jobs)
-		for i := range jobs {
-			job, report := &jobs[i], f.surveyed(cluster)
-			if approves(approval, cluster, job) {
-				list(&all, cluster, wire.Removal{Profile: job.Profile, Change: job.Withheld, Units: f.guard.allLosses(job, wanted)})
-				counted = true
-			}
-			if units := diverged(approval, report, job); len(units) > 0 {
-				removal := wire.Removal{Profile: job.Profile, Change: report.Surveyed, Reason: units[0].Reason}
-				for _, d := range units {
-					removal.Units = append(removal.Units, d.Unit)
-				}
-				list(&all, cluster, removal)
-				counted = true
-			}
-		}
-		if counted {
-			all.Clusters++
-		}
-	}
-	return all
-}
-
-// list merges what waits on one cluster into the item of its profile and change.
-func list(all *wire.Removals, cluster api.Key, one wire.Removal) {
-	at := slices.IndexFunc(all.Items, func(r wire.Removal) bool {
-		return r.Profile == one.Profile && r.Change == one.Change && (r.Reason == "") == (one.Reason == "")
-	})
-	if at < 0 {
-		at, all.Items = len(all.Items), append(all.Items, one)
-	}
-	item := &all.Items[at]
-	if item.Clusters++; len(item.Examples) < mostExamples {
-		item.Examples = append(item.Examples, cluster)
-	}
-	item.Units = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(item.Units, one.Units)), wire.UnitID.Compare))
-	all.Through = max(all.Through, one.Change)
 }

@@ -43,8 +43,11 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 	d.noteFormerPrerequisites()
 	jobs := d.ordered()
 	for i := range jobs {
-		jobs[i].Retry = max(d.last[jobs[i].Profile].Retry, f.retries[api.Scope{Profile: jobs[i].Profile, Cluster: d.key}])
-		jobs[i].Approved = d.approval(jobs[i].Profile)
+		job, old := &jobs[i], d.last[jobs[i].Profile]
+		job.Retry = max(old.Retry, f.retries[api.Scope{Profile: job.Profile, Cluster: d.key}])
+		job.Approved = d.approval(job.Profile)
+		job.Consent = d.consent(job, &old)
+		job.MassRemovals = d.massRemovals(job, &old)
 	}
 	f.guard.withhold(d.key, jobs, d.last)
 	return jobs
@@ -73,7 +76,7 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	}
 	job := &wire.Job{
 		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.Key),
-		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies,
+		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
 	oneTime, paced := p.Spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.Spec, 1) > 0
 	parked := last.Parked || d.heard.Returns(&last) || d.deserted && last.Slot && last.Granted > d.heard.Plan
@@ -132,7 +135,9 @@ func (d *drafting) withdraw(last []wire.Job) {
 		if p := d.profiles[old.Profile]; p == nil {
 			// DryRun promises to remove nothing, and deleting the profile does not take that back.
 			job.LeaveInPlace = old.LeaveInPlace || old.DryRun
+			job.DeleteVolumes = old.DeleteVolumes
 		} else {
+			job.DeleteVolumes = p.DeleteVolumes
 			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.Leaving) && staysDry[old.Profile]
 			job.LeaveInPlace = p.Spec.StopMatchingBehavior == api.LeavePolicies ||
 				old.DryRun && spared[old.Profile] || old.Leaving && old.LeaveInPlace

@@ -41,6 +41,11 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 	var lastJobs []wire.Job
 	if last != nil && last.Incarnation == plan.Incarnation {
 		lastJobs, plan.Withdrew, plan.Retry, plan.Restored = last.Jobs, last.Withdrew, last.Retry, last.Restored
+		plan.Server = f.serverOf(key, last)
+	}
+	plan.Twinned = f.servers.shared(plan.Server, key)
+	if permitted := f.guard.withdrew[key]; permitted.After(plan.Withdrew) {
+		plan.Withdrew = permitted
 	}
 	plan.Retry = max(plan.Retry, f.retries[api.Scope{Cluster: key}])
 	plan.Jobs = f.draftJobs(cluster, plan.Shard, lastJobs)

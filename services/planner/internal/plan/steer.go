@@ -13,7 +13,12 @@ import (
 func (f *Fleet) Steer(number wire.ChangeNumber, steering wire.Steering) {
 	if approval := steering.Approval; approval != nil {
 		f.guard.approvals = append(f.guard.approvals, *approval)
-		maps.Copy(f.dirty, f.waiting())
+		for _, cluster := range f.waiting() {
+			f.dirty[cluster] = true
+		}
+	}
+	for _, grant := range steering.Grants {
+		f.grant(grant)
 	}
 	for _, scope := range steering.Retry {
 		f.retries[scope], f.dirty[scope.Cluster] = number, true

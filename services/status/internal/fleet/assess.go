@@ -89,6 +89,7 @@ func (f *Fleet) assessCells(m *member, due []int) (assessed int) {
 
 func (f *Fleet) assessAll(m *member, revisions Revisions) {
 	m.forget()
+	f.twins.count(m, -1)
 	m.plan, m.report = nil, nil
 	if plan := m.heard.plan; m.object != nil && plan != nil && !plan.Gone && plan.Incarnation == m.object.UID {
 		m.plan = plan
@@ -96,6 +97,7 @@ func (f *Fleet) assessAll(m *member, revisions Revisions) {
 	if report := m.heard.report; m.object != nil && report != nil && !report.Gone && report.Incarnation == m.object.UID {
 		m.report = report
 	}
+	f.twins.count(m, +1)
 	m.unserved = m.plan != nil && f.staff[m.plan.Shard] == 0
 
 	var pairs []progress.Pair
@@ -143,7 +145,7 @@ func (m *member) forget() {
 	plan, report := m.heard.plan, m.heard.report
 	if (plan == nil || plan.Gone) && report != nil && report.Gone {
 		m.outcomes = slices.DeleteFunc(m.outcomes, func(o packedOutcome) bool { return o.incarnation == report.Incarnation })
-		m.heard.plan, m.heard.report = nil, nil
+		m.heard.plan, m.heard.report, m.cleanups = nil, nil, nil
 	}
 }
 

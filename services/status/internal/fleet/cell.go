@@ -10,6 +10,7 @@ import (
 
 const (
 	messageHeld     = "removals wait for approval"
+	messageTwin     = "another registered cluster is the same API server; neither deletes what the other wants"
 	messageOrphaned = "no profile or tombstone accounts for it, so it is left alone"
 )
 
@@ -73,7 +74,7 @@ func (t *tally) countPair(pair *progress.Pair) {
 	t[pairsIn.state(pair.State)]++
 	t.countIf(stayingPairs, !job.Leaving)
 	t.countIf(wantedPairs, !job.Leaving && !job.DryRun)
-	t.countIf(heldPairs, job.Withheld != 0 || pair.Diverged)
+	t.countIf(heldPairs, job.Withheld != 0 || pair.Diverged || len(pair.HeldRequests()) > 0)
 	if job.DryRun {
 		t[dryRunPairs]++
 		return
@@ -97,7 +98,8 @@ func (t *tally) countPair(pair *progress.Pair) {
 
 // liveHealth is nil unless the unit is Provisioned: until then its state says more.
 func liveHealth(u *progress.Unit) *api.Health {
-	if u.Status.State != api.StateProvisioned {
+	// A unit whose deletions wait is deployed all the same.
+	if u.Status.State != api.StateProvisioned && (!u.Done || len(u.Requests) == 0) {
 		return nil
 	}
 	return u.Status.Health
@@ -143,7 +145,7 @@ func (f *Fleet) marksOf(m *member, pair *progress.Pair) (marks []mark) {
 	add := func(kind wire.FindingKind, unit wire.UnitID, message string) {
 		marks = append(marks, f.newMark(m, kind, job.Profile, unit, message))
 	}
-	if job.Withheld != 0 {
+	if job.Withheld != 0 || len(pair.HeldRequests()) > 0 {
 		add(wire.FindingHeld, wire.UnitID{}, messageHeld)
 	}
 	if pair.Diverged {
@@ -181,7 +183,7 @@ func (f *Fleet) ownShare(m *member) (own share) {
 	}
 	var t tally
 	t[clustersOf(m.work.phase())], t[orphanedObjects] = 1, int32(m.orphaned)
-	own.marks = slices.Clone(m.orphans)
+	own.marks = slices.Concat(m.orphans, f.leftMarks(m))
 	add := func(kind wire.FindingKind, message string) {
 		own.marks = append(own.marks, f.newMark(m, kind, api.Key{}, wire.UnitID{}, message))
 	}
@@ -193,6 +195,9 @@ func (f *Fleet) ownShare(m *member) (own share) {
 	if m.plan != nil && m.plan.Paused != "" {
 		t[pausedClusters]++
 		add(wire.FindingPaused, m.plan.Paused)
+	}
+	if m.plan != nil && m.plan.Twinned {
+		add(wire.FindingTwin, messageTwin)
 	}
 	if m.unserved {
 		add(wire.FindingStuck, progress.NoWorker(m.plan.Shard))

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,9 @@ func (f *Fleet) clusterStatus(m *member, now time.Time) api.ClusterStatus {
 		NextUnpause:          metav1.NewTime(window.NextUnpause),
 		CredentialExpiryTime: metav1.NewTime(connection.Expiry),
 		Warning:              credentialWarning(connection, m.object.Spec.TokenRequestRenewalOption != nil, now),
+	}
+	if twins := f.twinWarning(m); twins != "" {
+		status.Warning = strings.TrimPrefix(status.Warning+"; "+twins, "; ")
 	}
 	status.Ready = stored.Ready || connection.Reachable || status.Version != ""
 	if !connection.Reachable {

@@ -94,7 +94,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 
 // worstUnit is the first that is not done and has the pair's state, or nil.
 func worstUnit(pair *progress.Pair) *progress.Unit {
-	if at := slices.IndexFunc(pair.Units, func(u progress.Unit) bool { return !u.Done && u.Status.State == pair.State }); at >= 0 {
+	if at := slices.IndexFunc(pair.Units, func(u progress.Unit) bool { return !u.Finished() && u.Status.State == pair.State }); at >= 0 {
 		return &pair.Units[at]
 	}
 	return nil

@@ -122,7 +122,7 @@ func TestARemovalWaitsForItsDependent(t *testing.T) {
 	w.done("prod", "app", "a")
 	e := w.explain(profileKey("db"))
 	same(t, []string{e.Blockers[0].Message, e.Blockers[1].Message, e.Match.Reason}, []string{
-		"stays while ClusterProfile app depends on it", "its removal is held by the removal limit, until `tender approve`", "the profile is deleted",
+		"stays while ClusterProfile app depends on it", "its removal is part of a mass removal, and is held until `tender approve`", "the profile is deleted",
 	})
 }
 

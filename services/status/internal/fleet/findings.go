@@ -13,6 +13,7 @@ const mostExamples = 5
 
 var findingOrder = []wire.FindingKind{
 	wire.FindingHeld, wire.FindingFailed, wire.FindingUnreachable, wire.FindingStuck, wire.FindingNotReady, wire.FindingPaused, wire.FindingOrphaned,
+	wire.FindingTwin,
 }
 
 // findings lists the most widespread of each kind, and counts the rest. Where a profile is asked about, the examples are its.

@@ -41,6 +41,7 @@ type Fleet struct {
 	unprobed set
 	profiles map[api.Key]*reach
 	groups   map[api.Key]*group
+	twins    twins
 	herald   *herald
 }
 
@@ -50,7 +51,7 @@ func New() *Fleet {
 		unplanned: map[api.Key]wire.ChangeNumber{}, sources: map[wire.Digest]*wire.Source{},
 		workers: map[wire.WorkerID]*wire.Worker{}, staff: map[wire.Shard]int{}, claims: map[api.Key]wire.WorkerID{},
 		clusters: map[api.Key]*member{}, lacking: set{}, troubled: set{}, unprobed: set{}, revisions: map[wire.Digest]*heldRevision{},
-		profiles: map[api.Key]*reach{}, groups: map[api.Key]*group{},
+		profiles: map[api.Key]*reach{}, groups: map[api.Key]*group{}, twins: twins{},
 	}
 }
 
@@ -112,6 +113,7 @@ func (f *Fleet) Plan(plan *wire.Plan) {
 // Outcome takes in a unit's outcome.
 func (f *Fleet) Outcome(outcome *wire.Outcome) {
 	m := f.touch(outcome.Cluster)
+	m.noteCleanup(outcome)
 	m.outcomes.record(outcome, &f.pools)
 	if at, planned := f.position(m, outcome.Profile); !planned || m.withdrawing {
 		m.due.all = true

@@ -112,7 +112,10 @@ func (f *Fleet) expectsMore(t topic, b *batch) bool {
 	case wire.TypeDriftRepaired:
 		return len(b.clusters) > 1
 	case wire.TypeRemovalHeld:
-		return f.planned < f.Stored()
+		// Most finalizers go before anybody need hear of them.
+		return f.planned < f.Stored() || t.reason == wire.HoldFinalizer
+	case wire.TypeRemovalDone:
+		return total[pairsIn.state(api.StateRemoving)]+total[pairsIn.state(api.StateProvisioning)] > 0
 	default:
 	}
 	for profile := range b.profiles {

@@ -23,6 +23,7 @@ type member struct {
 		report *wire.Report
 	}
 	outcomes outcomes
+	cleanups []cleanup
 	due      due
 
 	// plan and report are those of the stored incarnation, as last assessed.

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -23,6 +22,8 @@ type topic struct {
 	gone bool
 	// restored sets what waits since a restore apart from what the removal limit holds.
 	restored bool
+	// reason is set for deletions that workers hold back.
+	reason wire.HoldReason
 }
 
 // item is one way in which a cluster differs from what was told of it.
@@ -31,6 +32,9 @@ type item struct {
 	mark
 	// job is nil for news of the whole cluster, and of a profile that has left it.
 	job *wire.Job
+	// cleanup and requests are set for news of deletions.
+	cleanup  *wire.Cleanup
+	requests []wire.DeletionRequest
 }
 
 var nothingTold = &wire.ToldCluster{}
@@ -63,6 +67,7 @@ func (f *Fleet) clusterNews(m *member, told *wire.ToldCluster) (items []item) {
 	case connection.Reachable && told.Down:
 		items = append(items, item{topic: topic{kind: wire.TypeClusterUp}})
 	}
+	items = append(items, m.cleanupNews(told)...)
 	for profile, pair := range told.Pairs {
 		if _, has := f.position(m, profile); !has {
 			for _, failure := range pair.Failures {
@@ -79,7 +84,7 @@ func (f *Fleet) appendCellNews(items []item, m *member, at int, cluster *wire.To
 	told := cluster.Pairs[job.Profile]
 	add := func(t topic, detail mark) {
 		detail.profile = job.Profile
-		items = append(items, item{t, detail, job})
+		items = append(items, item{topic: t, mark: detail, job: job})
 	}
 	if c.state == api.StateProvisioned && !job.DryRun && !toldReady(cluster, job) {
 		add(topic{kind: wire.TypeProfileReady, profile: job.Profile}, mark{})
@@ -87,6 +92,7 @@ func (f *Fleet) appendCellNews(items []item, m *member, at int, cluster *wire.To
 	if since := m.heldSince(at); since != 0 && since != told.Withheld {
 		add(topic{kind: wire.TypeRemovalHeld, restored: job.Withheld == 0}, mark{})
 	}
+	items = append(items, f.requestNews(m, at, told)...)
 	if d := m.drift(job.Profile); d.LastRepairTime.After(told.Repaired) || d.LastRepairTime.Time.Equal(told.Repaired) && d.Repairs > told.Repairs {
 		add(topic{kind: wire.TypeDriftRepaired, profile: job.Profile}, mark{message: d.LastObject})
 	}
@@ -127,17 +133,18 @@ func (f *Fleet) appendRecoveries(items []item, m *member, at int, failures []wir
 
 func (f *Fleet) recovery(m *member, profile api.Key, job *wire.Job, failure wire.ToldFailure, gone bool) item {
 	return item{
-		topic{kind: wire.TypeUnitRecovered, pattern: f.pools.pattern(failure.Message, m.key), gone: gone},
-		mark{profile: profile, unit: failure.Unit, message: failure.Message}, job,
+		topic: topic{kind: wire.TypeUnitRecovered, pattern: f.pools.pattern(failure.Message, m.key), gone: gone},
+		mark:  mark{profile: profile, unit: failure.Unit, message: failure.Message}, job: job,
 	}
 }
 
 // heldSince is the change since which a pair waits for approval, or zero.
 func (m *member) heldSince(at int) wire.ChangeNumber {
-	if c := &m.cells[at]; c.tally[heldPairs] > 0 {
-		return cmp.Or(c.job.Withheld, m.plan.Restored)
+	c := &m.cells[at]
+	if c.job.Withheld == 0 && slices.ContainsFunc(c.marks, func(each mark) bool { return each.message == wire.MessageDiverged }) {
+		return m.plan.Restored
 	}
-	return 0
+	return c.job.Withheld
 }
 
 func toldReady(told *wire.ToldCluster, job *wire.Job) bool {
@@ -164,7 +171,7 @@ func (m *member) drift(profile api.Key) (all api.Drift) {
 // afterTelling returns a new record, since the last may still be on its way to the store.
 func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 	before := f.herald.toldOf(m)
-	told := &wire.ToldCluster{Incarnation: m.object.UID, Through: m.plan.Version, Down: before.Down, Pairs: map[api.Key]wire.ToldPair{}}
+	told := &wire.ToldCluster{Incarnation: m.object.UID, Through: m.plan.Version, Down: before.Down, Cleaned: before.Cleaned, Pairs: map[api.Key]wire.ToldPair{}}
 	maps.Copy(told.Pairs, before.Pairs)
 	ready := map[*wire.Job]bool{}
 	for _, it := range items {
@@ -176,9 +183,18 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 		case wire.TypeProfileReady:
 			ready[it.job] = true
 			continue
+		case wire.TypeRemovalDone:
+			if it.cleanup.Time.After(told.Cleaned) {
+				told.Cleaned = it.cleanup.Time
+			}
+			continue
 		case wire.TypeRemovalHeld:
 			at, _ := f.position(m, it.profile)
-			pair.Withheld = m.heldSince(at)
+			if it.requests == nil {
+				pair.Withheld = m.heldSince(at)
+			} else {
+				pair.Requests = toldRequests(pair.Requests, f.pair(m, at), it.requests)
+			}
 		case wire.TypeDriftRepaired:
 			drift := m.drift(it.profile)
 			pair.Repairs, pair.Repaired = drift.Repairs, drift.LastRepairTime.UTC()
@@ -198,7 +214,7 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 	slices.SortFunc(told.Open, api.Key.Compare)
 	maps.DeleteFunc(told.Pairs, func(profile api.Key, pair wire.ToldPair) bool {
 		at, has := f.position(m, profile)
-		return len(pair.Failures) == 0 && (!has || pair.Repairs == 0 && m.heldSince(at) == 0)
+		return len(pair.Failures) == 0 && (!has || pair.Repairs == 0 && m.cells[at].tally[heldPairs] == 0)
 	})
 	return told
 }

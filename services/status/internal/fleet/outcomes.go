@@ -59,9 +59,10 @@ func pack(o *wire.Outcome, p *pools) packedOutcome {
 	common := *o
 	common.Cluster, common.Incarnation, common.Inputs.View, common.Time = api.Key{}, "", "", time.Time{}
 	common.NextRetry, common.History, common.Drift, common.Applied = time.Time{}, nil, api.Drift{}, ""
+	common.Cleanup = leftOnly(o.Cleanup)
 	common.Objects = make([]wire.Holding, len(o.Objects))
 	for i, h := range o.Objects {
-		common.Objects[i] = wire.Holding{ObjectID: o.Shown(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince, Spared: h.Spared}
+		common.Objects[i] = wire.Holding{ObjectID: o.Shown(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince}
 	}
 	packed.common = p.outcome(&common)
 	return packed

@@ -132,7 +132,7 @@ func undone(pair *progress.Pair) iter.Seq[*api.UnitStatus] {
 	return func(yield func(*api.UnitStatus) bool) {
 		some := false
 		for i := range pair.Units {
-			if u := &pair.Units[i]; !u.Done {
+			if u := &pair.Units[i]; !u.Finished() {
 				if some = true; !yield(&u.Status) {
 					return
 				}
@@ -147,7 +147,7 @@ func undone(pair *progress.Pair) iter.Seq[*api.UnitStatus] {
 func (t *tally) countProgress(m *member, pair *progress.Pair) {
 	for i := range pair.Units {
 		t[awaitedUnits]++
-		t.countIf(doneUnits, pair.Units[i].Done)
+		t.countIf(doneUnits, pair.Units[i].Finished())
 	}
 	for status := range undone(pair) {
 		t[counterOf(status, m.obstacle())]++

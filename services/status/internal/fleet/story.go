@@ -20,7 +20,8 @@ type story struct {
 	profiles map[api.Key]bool
 	messages multiset[string]
 	// newest is the job that the latest change has caused.
-	newest *wire.Job
+	newest    *wire.Job
+	deletions deletions
 }
 
 func newStory() *story {
@@ -37,6 +38,7 @@ func (s *story) add(m *member, it item) {
 	if it.job != nil && (s.newest == nil || it.job.Change > s.newest.Change) {
 		s.newest = it.job
 	}
+	s.deletions.add(it)
 	if it.topic.kind != wire.TypeProfileReady {
 		s.units[wire.ProfileUnit{Profile: it.profile, UnitID: it.unit}], s.profiles[it.profile] = true, true
 		s.messages.count(it.message, +1)
@@ -78,8 +80,15 @@ func (s *story) letter(t topic, now time.Time) wire.Letter {
 			summary = "units of %s on %s differ from the restored backup, and wait for `tender approve`"
 		}
 		letter.Body = wire.Canonical(wire.RemovalNotice{
-			Notice:   head("", summary, wording.OneOrMany(len(s.profiles), profiles[0].String(), "profiles"), clusters),
-			Affected: s.affected, Profiles: profiles,
+			Notice:   head(firstOf(s.deletions.held), summary, wording.OneOrMany(len(s.profiles), profiles[0].String(), "profiles"), clusters),
+			Affected: s.affected, Profiles: profiles, Held: s.deletions.held,
+		})
+	case wire.TypeRemovalDone:
+		profiles, _ := cut(slices.SortedFunc(maps.Keys(s.profiles), api.Key.Compare), wire.MostNamed)
+		d := s.deletions
+		letter.Body = wire.Canonical(wire.CleanupNotice{
+			Notice:   head(firstOf(d.left), "%s of %s on %s", d.summary(), wording.OneOrMany(len(s.profiles), profiles[0].String(), "profiles"), clusters),
+			Affected: s.affected, Profiles: profiles, DeletedCount: d.deletedCount, Deleted: d.deleted, LeftCount: d.leftCount, Left: d.left,
 		})
 	default:
 		units, _ := cut(slices.SortedFunc(maps.Keys(s.units), func(a, b wire.ProfileUnit) int {

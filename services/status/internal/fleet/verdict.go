@@ -30,7 +30,7 @@ func judge(pair *progress.Pair) verdict {
 	for i := range pair.Units {
 		status := &pair.Units[i].Status
 		v.since = later(v.since, status.LastTransitionTime)
-		if worst == nil && !pair.Units[i].Done && status.State == pair.State {
+		if worst == nil && !pair.Units[i].Finished() && status.State == pair.State {
 			worst = status
 		}
 	}

@@ -22,6 +22,7 @@ const looks = new Map(Object.entries({
   Held: ['held', 'M3.5 7.5h9v6h-9zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5'],
   Paused: ['held', 'M5.5 3.5v9M10.5 3.5v9'],
   DryRun: ['idle', 'M1.5 8C4.5 2.5 11.5 2.5 14.5 8C11.5 13.5 4.5 13.5 1.5 8M8 7.5v1', 'Dry run'],
+  Twin: ['idle', 'M2 5h8v8H2zM6 3h8v8'],
   Orphaned: ['idle', 'M8 2l6 6-6 6-6-6z'],
   Unused: ['idle', 'M4 8h8', 'No clusters'],
   Unknown: ['idle', 'M5.5 5.5a2.5 2.5 0 1 1 3.8 2.1C8.5 8.1 8 8.6 8 9.5M8 12.5v.1'],

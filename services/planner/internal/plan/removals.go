@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// mostExamples is how many clusters a held removal names.
+const mostExamples = 5
+
+// waiting has the clusters on which something may wait for approval, in order.
+func (f *Fleet) waiting() []api.Key {
+	clusters := maps.Clone(f.guard.holding)
+	for cluster, report := range f.reports {
+		if len(report.Diverged)+len(report.Requests) > 0 && f.surveyed(cluster) != nil {
+			clusters[cluster] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(clusters), api.Key.Compare)
+}
+
+// Removals lists the held removals that an approval would release.
+func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
+	defer clear(f.guard.revisions)
+	all := wire.Removals{Items: []wire.Removal{}}
+	for cluster, plan := range f.plans {
+		if plan.AwaitsSurvey(f.report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
+			all.Uncompared++
+		}
+	}
+	places := map[removalKey]int{}
+	for _, cluster := range f.waiting() {
+		removals := f.removalsOn(cluster, approval)
+		if len(removals) > 0 {
+			all.Clusters++
+		}
+		for _, removal := range removals {
+			key := keyOfRemoval(removal)
+			if _, listed := places[key]; !listed {
+				places[key] = len(all.Items)
+				all.Items = append(all.Items, removal)
+			}
+			merge(&all.Items[places[key]], cluster, removal.Units)
+			all.Through = max(all.Through, removal.Change)
+		}
+	}
+	return all
+}
+
+func (f *Fleet) removalsOn(cluster api.Key, approval wire.Approval) (removals []wire.Removal) {
+	jobs, report := f.plans[cluster].Jobs, f.surveyed(cluster)
+	wanted := f.guard.wantedBy(jobs)
+	for i := range jobs {
+		job := &jobs[i]
+		if approves(approval, cluster, job) {
+			removals = append(removals, wire.Removal{Profile: job.Profile, Change: job.Withheld, Units: f.guard.allLosses(job, wanted)})
+		}
+		if units := diverged(approval, report, job); len(units) > 0 {
+			removal := wire.Removal{Profile: job.Profile, Change: report.Surveyed, Reason: units[0].Reason}
+			for _, d := range units {
+				removal.Units = append(removal.Units, d.Unit)
+			}
+			removals = append(removals, removal)
+		}
+	}
+	for _, request := range f.approvable(approval, cluster) {
+		change := f.job(pair{request.Profile, cluster}).Change
+		removals = append(removals, wire.Removal{Profile: request.Profile, Change: change, Units: []wire.UnitID{request.Unit}, Request: &request.DeletionRequest})
+	}
+	return removals
+}
+
+// removalKey is the same for the removals that make one item of the list.
+type removalKey struct {
+	profile  api.Key
+	change   wire.ChangeNumber
+	restored bool
+	request  wire.Digest
+}
+
+func keyOfRemoval(removal wire.Removal) removalKey {
+	key := removalKey{profile: removal.Profile, change: removal.Change, restored: removal.Reason != ""}
+	if removal.Request != nil {
+		key.request = removal.Request.ID
+	}
+	return key
+}
+
+func merge(item *wire.Removal, cluster api.Key, units []wire.UnitID) {
+	item.Clusters++
+	if len(item.Examples) < mostExamples {
+		item.Examples = append(item.Examples, cluster)
+	}
+	item.Units = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(item.Units, units)), wire.UnitID.Compare))
+}
