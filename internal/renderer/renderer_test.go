@@ -59,7 +59,7 @@ var deeds = map[string]func(*Call) string{
 	},
 	"hoard": func(*Call) string {
 		for kept := []string{}; ; {
-			kept = append(kept, strings.Repeat("x", 1<<20)) //nolint:staticcheck // It is only to be held.
+			kept = append(kept, strings.Repeat("x", 1<<20))
 		}
 	},
 	"spin": func(*Call) string {

@@ -60,9 +60,9 @@ func (p *Program) syntaxFault(err error) *Error {
 	case errors.As(err, &syntax) && syntax.Pos.Line == parse.EOF:
 		return p.fault(syntax.Message + " at the end of the script")
 	case errors.As(err, &syntax):
-		return &Error{Name: p.name, Line: syntax.Pos.Line, Message: syntax.Message}
+		return p.faultAt(syntax.Pos.Line, syntax.Message)
 	case errors.As(err, &compile):
-		return &Error{Name: p.name, Line: compile.Line, Message: compile.Message}
+		return p.faultAt(compile.Line, compile.Message)
 	}
 	return p.fault("cannot be compiled")
 }

@@ -2,7 +2,6 @@ package script
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,24 +20,18 @@ const (
 
 // Error is a failure of a script.
 type Error struct {
+	guard.Failure
 	// Raised says that evaluate met an error on this input, such as a missing field, so another input may pass.
 	Raised bool
-
-	Name    string
-	Line    int
-	Message string
-	// Limit says which limit the script has passed, if any.
-	Limit guard.LimitError
 }
 
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return fmt.Sprintf("Lua script %s: %s", e.Name, e.Message)
-	}
-	return fmt.Sprintf("Lua script %s, line %d: %s", e.Name, e.Line, e.Message)
-}
+func (e *Error) Error() string { return "Lua script " + e.Place() + ": " + e.Message }
 
-func (p *Program) fault(message string) *Error { return &Error{Name: p.name, Message: message} }
+func (p *Program) fault(message string) *Error { return p.faultAt(0, message) }
+
+func (p *Program) faultAt(line int, message string) *Error {
+	return &Error{Failure: guard.Failure{Name: p.name, Line: line, Message: message}}
+}
 
 // stopped is the failure of a script that Tender has ended.
 func (p *Program) stopped(why error) *Error {

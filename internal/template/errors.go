@@ -2,7 +2,6 @@ package template
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -12,28 +11,12 @@ import (
 )
 
 // Error is a failure told without the data that caused it. It wraps nothing, for the same reason.
-type Error struct {
-	Name    string
-	Line    int
-	Message string
-	// Limit says which limit the template has passed, if any.
-	Limit guard.LimitError
-}
+type Error guard.Failure
 
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return fmt.Sprintf("template %s: %s", e.Name, e.Message)
-	}
-	return fmt.Sprintf("template %s, line %d: %s", e.Name, e.Line, e.Message)
-}
+func (e *Error) Error() string { return e.Summary() + ": " + e.Message }
 
 // Summary leaves out the message, which may quote the template itself, and that may be a Secret's.
-func (e *Error) Summary() string {
-	if e.Line == 0 {
-		return "template " + e.Name
-	}
-	return fmt.Sprintf("template %s, line %d", e.Name, e.Line)
-}
+func (e *Error) Summary() string { return "template " + guard.Failure(*e).Place() }
 
 // text/template has no structured errors, so its wording is taken apart here and pinned by tests.
 var (

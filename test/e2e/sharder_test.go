@@ -88,7 +88,7 @@ const (
 	pullSecretPatch = "patch: |\n  {apiVersion: apps/v1, kind: Deployment, metadata: {name: any}, spec: {template: {spec: {imagePullSecrets: [{name: pull}]}}}}\n"
 	// The server stores this quantity as 4Gi, which is no difference.
 	northMemoryPatch = "target: {kind: Deployment, name: addon-controller-north}\n" +
-		"patch: |\n  - {op: replace, path: /spec/template/spec/containers/0/resources/limits/memory, value: 2048Mi}\n"
+		"patch: |\n  - {op: replace, path: /spec/template/spec/containers/0/resources/limits/memory, value: 4096Mi}\n"
 )
 
 func TestSharderKeepsDeploymentsThroughTheLossOfItsLeader(t *testing.T) {

@@ -20,8 +20,8 @@ func (p Panic) Public() string { return p.Error() }
 // IsPanic reports whether an error is a Panic, or wraps one.
 func IsPanic(err error) bool { return errors.As(err, new(Panic)) }
 
-// Recover, when deferred, keeps a panic over one odd chart or manifest from stopping the whole fleet. Every goroutine
-// of a unit's work needs it.
+// Recover keeps a panic over one odd chart or manifest from stopping the whole fleet. Every goroutine of a unit's
+// work must defer it.
 func Recover(err *error) {
 	switch cause := recover().(type) {
 	case nil:
