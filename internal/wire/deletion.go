@@ -90,6 +90,8 @@ type Cleanup struct {
 	Deleted      []ObjectID   `json:"deleted,omitempty"`
 	DeletedCount int          `json:"deletedCount,omitempty"`
 	Left         []LeftObject `json:"left,omitempty"`
+	// LeftBefore is how many of Left an earlier cleanup has told of.
+	LeftBefore int `json:"leftBefore,omitempty"`
 }
 
 // With returns a cleanup that tells of more objects. The receiver may be nil.
@@ -100,7 +102,7 @@ func (c *Cleanup) With(deleted []ObjectID, left []LeftObject) *Cleanup {
 		return c
 	}
 	if !next.Time.IsZero() {
-		next = Cleanup{Left: next.Left} // Its deletions are news no more.
+		next = Cleanup{Left: next.Left, LeftBefore: len(next.Left)}
 	}
 	next.DeletedCount += len(deleted)
 	next.Deleted = slices.Concat(next.Deleted, deleted[:min(len(deleted), MostNamed-len(next.Deleted))])

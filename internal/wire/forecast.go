@@ -134,6 +134,8 @@ func TrialSubject(id WorkerID) string { return "tender.trial." + token(string(id
 type Trial struct {
 	Plan  Plan   `json:"plan"`
 	Steps []Step `json:"steps"`
+	// Twins has the blob of the plan that each of the cluster's twins would get, if that differs from its last.
+	Twins map[api.Key]Digest `json:"twins,omitempty"`
 }
 
 // AllLoans filters the subjects of LoanSubject.

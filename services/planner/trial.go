@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -18,6 +19,7 @@ const trialsAtOnce = 32
 
 // tryAll has each cluster's worker add the objects to its steps. Without all, it passes over the clusters that only gain units.
 func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []wire.ForecastGroup, all bool) error {
+	twins := r.lendTwins(prospects)
 	end, err := r.bus.Lend(r.content)
 	if err != nil {
 		return err
@@ -31,7 +33,7 @@ func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, group
 			continue
 		}
 		group.Go(func() error {
-			if steps, why := r.try(ctx, prospect); why == "" {
+			if steps, why := r.try(ctx, prospect, twins[prospect.Plan.Server]); why == "" {
 				groups[i].Steps, prospects[i].Steps = steps, steps
 			} else {
 				groups[i].Note, groups[i].Untried = "no dry run: "+why, true
@@ -42,7 +44,24 @@ func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, group
 	return group.Wait()
 }
 
-func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect) (steps []wire.Step, whyNot string) {
+// lendTwins adds the plans of twins to the content, and returns their blobs by API server.
+func (r *rehearsal) lendTwins(prospects []plan.Prospect) map[types.UID]map[api.Key]wire.Digest {
+	twins := map[types.UID]map[api.Key]wire.Digest{}
+	for _, prospect := range prospects {
+		p := prospect.Plan
+		if !p.Twinned {
+			continue
+		}
+		if twins[p.Server] == nil {
+			twins[p.Server] = map[api.Key]wire.Digest{}
+		}
+		data := wire.Canonical(p)
+		r.content[wire.Sum(data)], twins[p.Server][p.Cluster] = data, wire.Sum(data)
+	}
+	return twins
+}
+
+func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[api.Key]wire.Digest) (steps []wire.Step, whyNot string) {
 	if prospect.New {
 		return nil, "the cluster is new"
 	}
@@ -54,7 +73,7 @@ func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect) (steps []wi
 	}
 	var tried *[]wire.Step
 	if err == nil {
-		tried, err = bus.Ask[[]wire.Step](ctx, r.bus, wire.TrialSubject(claim.Worker), wire.Trial{Plan: *prospect.Plan, Steps: prospect.Steps})
+		tried, err = bus.Ask[[]wire.Step](ctx, r.bus, wire.TrialSubject(claim.Worker), wire.Trial{Plan: *prospect.Plan, Steps: prospect.Steps, Twins: twins})
 	}
 	switch refusal, refused := errors.AsType[bus.Refusal](err); {
 	case err == nil:

@@ -39,7 +39,7 @@ func TestAnOperatorStaysUntilItsResourceIsFinalized(t *testing.T) {
 	f.run("delete", "clusterprofile", "chart")
 	f.apply(source("pruned", configMap("stays", "1")))
 	f.run("delete", "clusterprofile", "apart", "resource")
-	c.awaitUnit("chart", releaseUnit("chart"), api.StateRemoving, f.expand("Widget $NS/chart"), slowFinalizer)
+	f.omits(c.awaitUnit("chart", releaseUnit("chart"), api.StateRemoving, f.expand("Widget $NS/chart"), slowFinalizer).unit(releaseUnit("chart")).Message, "failed")
 	c.awaitUnit("pruned", sourceUnit("pruned"), api.StateRemoving, f.expand("Widget $NS/pruned"), slowFinalizer)
 	c.awaitUnit("apart", sourceUnit("apart"), api.StateRemoving, f.expand("Widget $NS/apart"), slowFinalizer)
 	f.restart()
@@ -57,4 +57,16 @@ func TestAnOperatorStaysUntilItsResourceIsFinalized(t *testing.T) {
 	equal(f, "the operator after consent", c.uid("deployment", "pruned"), "")
 	c.want(values{"stays": "1", "pre-delete": "1", "post-delete": "1"})
 	equal(f, "hooks that were run", len(c.writes().Since(deployed).On("configmaps").Verbs("create")), 2)
+}
+
+func TestApprovingAFinalizerLeavesTheCRDThatWouldHang(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	f.deploy(source("web", widgetDefinition("one"), operator("web"), slowWidget("web")), profile("web", everywhere, policyRefs("web")))
+	f.run("delete", "clusterprofile", "web")
+	f.awaitHeld("web", 1)
+
+	f.run("approve", "--wait", timeoutFlag())
+	equal(f, "the operator", c.uid("deployment", "web"), "")
+	c.wantNoDeletes("customresourcedefinitions")
 }

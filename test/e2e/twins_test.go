@@ -31,6 +31,7 @@ func TestTwinsDeleteNothingThatTheOtherWants(t *testing.T) {
 	f.run("label", "cluster", "a", "env=test")
 	f.wait()
 
+	f.mentions(f.run("delete", "clusterprofile", "chart", "--dry-run"), f.expand("delete ConfigMap $NS/chart"))
 	f.withdraw("chart")
 	a.want(values{"of-a": "1", "of-b": "1", "shared": "1"})
 	a.wantNoDeletes("namespaces")

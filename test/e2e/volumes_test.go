@@ -38,6 +38,9 @@ func TestADroppedVolumeIsHeldForConsent(t *testing.T) {
 	f.awaitNotice("removal.held", f.expand("PersistentVolumeClaim $NS/db"))
 	f.mentions(f.fail("", "wait", "--timeout=0"), "tender approve")
 
+	// An edit that renders the same does not end the hold.
+	f.apply(chartProfile(withOptions(release{name: "db", chart: "db", values: "{persistant: true, value: two}"}, "description: the same")))
+	c.awaitUnit("db", releaseUnit("db"), api.StateBlocked, "tender approve")
 	f.restart()
 	f.deploy(database("db", "{persistent: true, value: three}"))
 	equal(f, "the claim after the undoing", c.uid("pvc", "db"), volume)
@@ -74,10 +77,12 @@ func TestEachWayToConsentToAVolumesDeletion(t *testing.T) {
 		c.awaitGone("pvc", name)
 	}
 
-	f.run("delete", "clusterprofile", "unasked")
+	f.apply(profile("unasked", helmCharts(release{name: "unasked", chart: "db", values: persistent})))
 	c.awaitUnit("unasked", releaseUnit("unasked"), api.StateBlocked, "tender approve")
 	equal(f, "what is left of the release", c.history("unasked"), history{})
 	equal(f, "deleted claims", sorted(c.writes().On("persistentvolumeclaims").Verbs("delete").Succeeded().Names()), names[:3])
+	f.withdraw("unasked")
+	c.awaitGone("pvc", "unasked")
 }
 
 func TestForceReplacesAVolumeOnlyForAnEditAndWithConsent(t *testing.T) {

@@ -119,6 +119,8 @@ type Actor struct {
 	// granted holds the slots of maxUpdate that wait for a probe.
 	granted map[api.Key]wire.PlanVersion
 
+	// twinPlans is set for a trial, and has the blobs of the plans that twins would get.
+	twinPlans map[api.Key]wire.Digest
 	// rollouts holds the jobs that have not been done since they got their work.
 	rollouts map[api.Key]*rollout
 

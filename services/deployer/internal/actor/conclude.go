@@ -40,6 +40,9 @@ func (r *run) finish(err error) {
 		r.liftDoubts()
 	}
 	before := r.outcome(r.key)
+	if customResources(before.Objects) < r.customResources {
+		r.epoch++ // Another unit's operator may have waited for one that was left in place.
+	}
 	log := r.logOf(r.key, r.traceID)
 	for _, id := range r.task.Repaired {
 		r.meters.repairs.WithLabelValues().Inc()
@@ -97,7 +100,9 @@ func (r *run) address(o *wire.Outcome) {
 		o.Inputs, o.Message, o.Attempts, o.NextRetry = r.task.Inputs, "", 0, time.Time{}
 		o.Withheld = ""
 		o.Change, o.TraceID = r.change, r.traceID
-		o.Requests = nil
+		if !r.task.Asked {
+			o.Requests = nil
+		}
 		if o.Cleanup != nil && !o.Cleanup.Time.IsZero() {
 			o.Cleanup = nil
 		}

@@ -140,6 +140,9 @@ func (a *Actor) forgetOtherIncarnations() {
 		a.log.Info("the cluster is forgotten")
 	} else if !a.plan.Gone && a.report.Incarnation != a.plan.Incarnation {
 		a.report = wire.Report{Cluster: a.key, Incarnation: a.plan.Incarnation}
+		for _, m := range a.memory {
+			m.awaitNothing()
+		}
 		clear(a.memory)
 	}
 }

@@ -103,3 +103,12 @@ func (m *memory) awaitNothing() {
 		m.stopAwaiting = nil
 	}
 }
+
+func customResources(holdings []wire.Holding) (count int) {
+	for _, h := range holdings {
+		if ledger.IsCustom(h.ObjectID) {
+			count++
+		}
+	}
+	return count
+}

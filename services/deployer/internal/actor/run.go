@@ -22,6 +22,8 @@ type run struct {
 	// troubles and lastMessage are as they were when the run began.
 	troubles    int64
 	lastMessage string
+	// customResources counts those that the unit had then.
+	customResources int
 	// retry is the last call for another try that the run answers.
 	retry wire.ChangeNumber
 	// begun says that the unit is on record as Provisioning or Removing.

@@ -105,6 +105,9 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	task.Suspects, task.Remounted = m.takeSuspicions(now)
 	r := &run{Actor: a, key: key, task: task, done: make(chan struct{}), troubles: a.client.Troubles()}
 	r.lastMessage, r.retry = a.outcome(key).Message, u.pair.Job.Retry
+	if u.Outcome != nil {
+		r.customResources = customResources(u.Outcome.Objects)
+	}
 	r.ctx, r.cancel = context.WithCancel(r.startSpan(ctx, u, now))
 	task.Books, task.Wrote, a.runs[key] = r, r.wrote, r
 	a.background.Go(func() {

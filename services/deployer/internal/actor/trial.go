@@ -21,6 +21,7 @@ func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]wire.Step, error) 
 	if double.adopted, err = double.fetch(ctx, &trial.Plan); err != nil {
 		return nil, fmt.Errorf("the worker cannot read the plan: %w", err)
 	}
+	double.twinPlans = trial.Twins
 	double.assess()
 	for i := range trial.Steps {
 		step := &trial.Steps[i]

@@ -2,6 +2,7 @@ package actor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -38,32 +39,74 @@ func (r *run) Twins(ctx context.Context) (map[wire.ObjectID]api.Key, error) {
 	if err != nil {
 		return nil, redact.Errorf("no planner says which other clusters are this API server, so nothing is deleted yet")
 	}
-	for _, twin := range *twins {
+	all := *twins
+	for cluster := range r.twinPlans {
+		if !local && !slices.ContainsFunc(all, func(twin wire.Twin) bool { return twin.Cluster == cluster }) {
+			all = append(all, wire.Twin{Cluster: cluster})
+		}
+	}
+	for _, twin := range all {
 		if twin.Cluster == r.Actor.key && !local {
 			continue
 		}
-		objects, err := r.wantsOfTwin(ctx, twin, r.task.Client)
-		if err != nil {
-			return nil, redact.Errorf("find out what the cluster %s, which is the same API server, wants: %w", twin.Cluster, err)
+		wants, err := r.wantsOfTwin(ctx, twinPlan{twin, r.twinPlans[twin.Cluster]}, r.task.Client)
+		if err == nil {
+			err = wants.doubtAbout(r.key.Unit)
 		}
-		for _, id := range objects {
+		if err != nil {
+			return nil, redact.Errorf("nothing is deleted while it is not known what the cluster %s, which is the same API server, wants: %w", twin.Cluster, err)
+		}
+		for _, id := range wants.objects {
 			wanted[id] = twin.Cluster
 		}
 	}
 	return wanted, nil
 }
 
-// wantsOfTwin lists what another registration's units want. It renders those that are not deployed as their plan says.
-func (s *Shared) wantsOfTwin(ctx context.Context, twin wire.Twin, client *kube.Client) ([]wire.ObjectID, error) {
+// twinPlan names a twin's stored plan or, with a blob, the one that it would get.
+type twinPlan struct {
+	wire.Twin
+	blob wire.Digest
+}
+
+// twinWants is what a twin's units want.
+type twinWants struct {
+	objects []wire.ObjectID
+	// unknown has the units that cannot be rendered, and so may want more.
+	unknown []wire.UnitID
+	// rendered says that some of it was rendered, and may come out differently another time.
+	rendered bool
+}
+
+// doubtAbout fails if a unit that cannot be rendered may want the objects of the given one. As on one cluster, objects
+// move freely only among plain units.
+func (w twinWants) doubtAbout(unit wire.UnitID) error {
+	for _, other := range w.unknown {
+		if other == unit || other.Feature != api.FeatureHelm && unit.Feature != api.FeatureHelm {
+			return redact.Errorf("its unit %s cannot be rendered", other)
+		}
+	}
+	return nil
+}
+
+// wantsOfTwin renders those of a twin's units that are not deployed as their plan says.
+func (s *Shared) wantsOfTwin(ctx context.Context, twin twinPlan, client *kube.Client) (wants twinWants, err error) {
 	if known, settled := s.twinWants.Get(twin); settled {
-		return known.([]wire.ObjectID), nil
+		return known.(twinWants), nil
 	}
 	facts, err := s.readTwin(ctx, twin)
 	if err != nil {
-		return nil, err
+		return wants, err
 	}
-	var wanted []wire.ObjectID
-	settled := true
+	render := func(job *wire.Job, revision *wire.Revision, spec *wire.Unit, view wire.Digest) (whole bool) {
+		task := &work.Task{Content: s.content, Client: client, Cluster: twin.Cluster, Profile: job.Profile, ID: spec.ID, Revision: revision, Spec: spec, View: view}
+		objects, whole := renderForTwin(ctx, task)
+		wants.objects, wants.rendered = append(wants.objects, objects...), true
+		if !whole {
+			wants.unknown = append(wants.unknown, spec.ID)
+		}
+		return whole
+	}
 	for _, pair := range progress.Assess(facts) {
 		job := pair.Job
 		keeps := job.DryRun || job.Withheld != 0 || job.Leaving && job.LeaveInPlace
@@ -72,25 +115,20 @@ func (s *Shared) wantsOfTwin(ctx context.Context, twin wire.Twin, client *kube.C
 			if u.ID.DeploymentType() == api.DeploymentLocal || u.Inputs.Leaving && !keeps {
 				continue
 			}
-			if !u.Done && !u.Inputs.Leaving && !job.DryRun {
-				rendered, whole := s.renderForTwin(ctx, twin.Cluster, client, job, pair.Revision, u.Spec, job.View)
-				wanted, settled = append(wanted, rendered...), false
-				if whole && !keeps {
-					continue
-				}
+			pending := !u.Done && !u.Inputs.Leaving && !job.DryRun
+			if !pending || !render(job, pair.Revision, u.Spec, job.View) || keeps {
+				wants.objects = append(wants.objects, recorded(u)...)
 			}
-			wanted = append(wanted, recorded(u)...)
 		}
 		next := facts.Revision(job.Next)
 		for i := 0; next != nil && i < len(next.Units); i++ {
-			rendered, _ := s.renderForTwin(ctx, twin.Cluster, client, job, next, &next.Units[i], job.NextView)
-			wanted, settled = append(wanted, rendered...), false
+			render(job, next, &next.Units[i], job.NextView)
 		}
 	}
-	if settled && ctx.Err() == nil {
-		s.twinWants.Add(twin, wanted)
+	if !wants.rendered {
+		s.twinWants.Add(twin, wants)
 	}
-	return wanted, ctx.Err()
+	return wants, ctx.Err()
 }
 
 // recorded lists the objects on a unit's record that it has not given up.
@@ -107,7 +145,8 @@ func recorded(u *progress.Unit) (objects []wire.ObjectID) {
 }
 
 // renderForTwin reports whether the list is whole.
-func (s *Shared) renderForTwin(ctx context.Context, twin api.Key, client *kube.Client, job *wire.Job, revision *wire.Revision, spec *wire.Unit, view wire.Digest) (objects []wire.ObjectID, whole bool) {
+func renderForTwin(ctx context.Context, task *work.Task) (objects []wire.ObjectID, whole bool) {
+	spec := task.Spec
 	if spec.Checks != nil || spec.ID.DeploymentType() == api.DeploymentLocal {
 		return nil, true
 	}
@@ -117,7 +156,6 @@ func (s *Shared) renderForTwin(ctx context.Context, twin api.Key, client *kube.C
 	if spec.Hold != nil {
 		return objects, false
 	}
-	task := &work.Task{Content: s.content, Client: client, Cluster: twin, Profile: job.Profile, ID: spec.ID, Revision: revision, Spec: spec, View: view}
 	holdings, err := task.Wants(ctx)
 	for _, h := range holdings {
 		objects = append(objects, h.ObjectID)
@@ -125,14 +163,26 @@ func (s *Shared) renderForTwin(ctx context.Context, twin api.Key, client *kube.C
 	return objects, err == nil
 }
 
-// readTwin reads another cluster's plan and record from the store.
-func (s *Shared) readTwin(ctx context.Context, twin wire.Twin) (facts progress.Facts, err error) {
+func (s *Shared) readTwinsPlan(ctx context.Context, twin twinPlan) (*wire.Plan, error) {
+	if twin.blob != "" {
+		data, err := s.bus.Blob(ctx, twin.blob)
+		if err != nil {
+			return nil, err
+		}
+		return wire.Decode[wire.Plan](data)
+	}
 	plan, _, err := bus.LastOf[wire.Plan](ctx, s.bus, bus.Desired, wire.PlanSubject(twin.Shard, twin.Cluster))
+	if err == nil && plan.Version < twin.Version {
+		err = redact.Errorf("the store has not given its latest plan")
+	}
+	return &plan, err
+}
+
+// readTwin reads another cluster's plan and record from the store.
+func (s *Shared) readTwin(ctx context.Context, twin twinPlan) (facts progress.Facts, err error) {
+	plan, err := s.readTwinsPlan(ctx, twin)
 	if err != nil {
 		return facts, err
-	}
-	if plan.Version < twin.Version {
-		return facts, redact.Errorf("the store has not given its latest plan")
 	}
 	revisions := map[wire.Digest]*wire.Revision{}
 	for _, job := range plan.Jobs {
@@ -145,7 +195,7 @@ func (s *Shared) readTwin(ctx context.Context, twin wire.Twin) (facts progress.F
 			}
 		}
 	}
-	facts = progress.Facts{Plan: &plan, Outcomes: progress.Outcomes{}, Revision: func(digest wire.Digest) *wire.Revision { return revisions[digest] }}
+	facts = progress.Facts{Plan: plan, Outcomes: progress.Outcomes{}, Revision: func(digest wire.Digest) *wire.Revision { return revisions[digest] }}
 	_, err = s.bus.Load(ctx, bus.Reader{
 		Stream: bus.Outcomes, Subjects: wire.RecordSubjects(twin.Cluster)[:1],
 		Handle: func(m bus.Message) error {

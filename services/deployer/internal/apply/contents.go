@@ -18,9 +18,9 @@ import (
 // Members lists all that a live Namespace or CRD holds, with the owners that it has elsewhere. It fails unless the
 // list is whole.
 func Members(ctx context.Context, cluster *kube.Client, container *kube.Object) ([]ledger.Member, error) {
-	list := &memberList{cluster: cluster, known: map[types.UID]bool{}}
+	list := &memberList{cluster: cluster, ofCRD: isCRD(container), known: map[types.UID]bool{}}
 	var err error
-	if isCRD(container) {
+	if list.ofCRD {
 		err = list.addInstances(ctx, container)
 	} else {
 		err = cluster.InNamespace(ctx, container.GetName(), list.add)
@@ -36,6 +36,7 @@ func Members(ctx context.Context, cluster *kube.Client, container *kube.Object) 
 
 type memberList struct {
 	cluster *kube.Client
+	ofCRD   bool
 	members []ledger.Member
 	known   map[types.UID]bool
 	// owners are the references that have yet to be followed.
@@ -63,6 +64,10 @@ func (l *memberList) add(h wire.Holding, o metav1.Object) {
 	l.known[o.GetUID()] = true
 	member := ledger.Member{
 		ID: h.ObjectID, UID: o.GetUID(), Standard: isStandard(h.ObjectID, o), Kept: keepMark(o) != "", Terminating: o.GetDeletionTimestamp() != nil,
+	}
+	// The CRD's own deletion would hang on it, for ever if its operator has gone.
+	if l.ofCRD && member.Terminating && len(o.GetFinalizers()) > 0 {
+		member.Terminating, member.Kept = false, true
 	}
 	if labels := o.GetLabels(); h.Kind == "Secret" && labels["owner"] == "helm" && strings.HasPrefix(h.Name, "sh.helm.release.") {
 		member.Release = wire.ReleaseID(h.Namespace, labels["name"])

@@ -176,7 +176,7 @@ func (s *session) explain(err error) error {
 		return nil
 	case s.cause == nil:
 		return errors.New(strings.TrimSpace(err.Error()))
-	case strings.Contains(err.Error(), "post render"), !strings.Contains(err.Error(), s.cause.Error()):
+	case s.cause.Error() == "", strings.Contains(err.Error(), "post render"), !strings.Contains(err.Error(), s.cause.Error()):
 		return s.cause
 	}
 	return caused{err.Error(), s.cause}

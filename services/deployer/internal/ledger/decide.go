@@ -61,6 +61,8 @@ type Terms struct {
 	Withdrawal bool
 	// Repair says that the work only repairs drift.
 	Repair bool
+	// Reinstall says that an uninstall is finished only so that the release can be installed again.
+	Reinstall bool
 }
 
 // Removal is all that bears on some deletions of one unit.
@@ -157,6 +159,8 @@ func (r Removal) judge(c Candidate) Verdict {
 		return leave("Local units of other clusters want it")
 	case c.Live.Keep != "" && !(r.Purpose == Hook && RunsOnce(c.ObjectID)):
 		return leave("it has the mark %s", c.Live.Keep)
+	case r.Reinstall && (c.Live.Volume || IsContainer(c.Holding)):
+		return Verdict{Candidate: c, Fate: Later} // The install shows whether it is wanted.
 	case !IsContainer(c.Holding):
 		return Verdict{Candidate: c, Fate: Delete}
 	case r.Purpose != Prune:

@@ -64,7 +64,7 @@ func (d *Decision) holdVolumes(r Removal) {
 	var held []*Verdict
 	for i := range d.Verdicts {
 		v := &d.Verdicts[i]
-		if !v.Goes() || !v.Live.Volume || v.Live.Terminating {
+		if !v.Goes() || r.Reinstall || !v.Live.Volume || v.Live.Terminating {
 			continue
 		}
 		deleted := r.approvedWithChange(v.StaleSince) && r.Consent.Volumes
@@ -93,7 +93,7 @@ func (d *Decision) awaitFinalizers(r Removal) {
 		case finalizing:
 			v.Fate = Hold
 			awaited = append(awaited, v)
-		case needed(v.ObjectID) && !v.Live.Terminating:
+		case (needed(v.ObjectID) || IsContainer(v.Holding)) && !v.Live.Terminating:
 			supports = append(supports, v)
 		}
 	}

@@ -36,6 +36,7 @@ func (t *Task) newJudging(remover *apply.Remover) *judging {
 func (t *Task) terms() ledger.Terms {
 	terms := t.Books.Terms()
 	terms.Repair = t.Upkeep && !t.Inputs.DryRun
+	terms.Reinstall = t.reinstalling
 	return terms
 }
 

@@ -153,7 +153,7 @@ func (j *judging) ask(requests []wire.DeletionRequest) {
 			}
 		}
 	}
-	j.Awaited = watched
+	j.Awaited, j.Asked = watched, true
 	if len(j.unreplaced) > 0 {
 		requests = append(slices.Clone(requests), j.terms().Request(wire.HoldVolume, j.unreplaced))
 	}

@@ -169,6 +169,8 @@ func (b releaseBooks) Prune(ctx context.Context) error {
 }
 
 func (b releaseBooks) Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error {
+	b.reinstalling = !b.Inputs.Leaving && !b.Spec.Release.Uninstall
+	defer func() { b.reinstalling = false }()
 	b.addStale(objects, true)
 	remover := b.remover()
 	remover.Propagation, remover.Waiting = propagation, b.Waiting

@@ -59,12 +59,16 @@ type Task struct {
 	Note     string
 	// Awaited has the objects whose change may let the unit's deletions go on.
 	Awaited []*kube.Object
+	// Asked says that the requests on the unit's record are this work's.
+	Asked bool
 
 	// fresh has the objects that this work has made, and unreplaced the volumes that force has not been allowed to.
 	fresh      map[wire.ObjectID]bool
 	unreplaced []wire.ObjectID
 	// uninstalled says that the unit's release is gone, though it is still on record.
 	uninstalled bool
+	// reinstalling is set while an uninstall is finished for a release that is wanted again.
+	reinstalling bool
 
 	secrets secrecy
 }

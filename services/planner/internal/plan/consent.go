@@ -11,15 +11,16 @@ import (
 // consent is what a drafted job may delete without asking. Old is the job in the last plan, or the zero value.
 func (d *drafting) consent(job, old *wire.Job) *wire.Consent {
 	consent := old.Consent
-	if !sameWish(job, old) {
-		switch {
-		case d.cause.Approves && old.Generation != 0:
-			return &wire.Consent{Change: d.cause.Change, Volumes: d.cause.DeletesVolumes}
-		case d.cause.Change != 0 || job.Leaving != old.Leaving || !d.guard.awaitsFetch(target(old)):
-			return nil
-		}
-		// The content that a change named has been fetched. That is still the change which was consented to.
+	// Deleting a profile that is on its way out already gives its job no other work.
+	deleted := job.Leaving && d.edited[job.Profile] && d.profiles[job.Profile] == nil
+	switch {
+	case d.cause.Approves && old.Generation != 0 && (deleted || !sameWish(job, old)):
+		return &wire.Consent{Change: d.cause.Change, Volumes: d.cause.DeletesVolumes}
+	case sameWish(job, old):
+	case d.cause.Change == 0 && job.Leaving == old.Leaving && d.guard.onlyFetched(target(old), target(job)):
 		return consent
+	default:
+		return nil
 	}
 	for _, grant := range d.grants[pair{job.Profile, d.key}] {
 		consent = widen(consent, wire.Consent{Requests: []wire.Digest{grant.Request}, Objects: grant.Objects})
@@ -32,11 +33,20 @@ func sameWish(a, b *wire.Job) bool {
 	return target(a) == target(b) && targetView(a) == targetView(b) && a.Leaving == b.Leaving && a.DryRun == b.DryRun
 }
 
-// awaitsFetch reports whether a revision lacks content that the planner is still fetching, or trying to.
-func (g *guard) awaitsFetch(revision wire.Digest) bool {
-	return slices.ContainsFunc(g.revision(revision).Units, func(unit wire.Unit) bool {
-		return unit.Hold != nil && unit.Hold.Retried
-	})
+// onlyFetched reports whether a revision differs from the last in nothing but content that was being fetched for it.
+// That is still the change which was consented to.
+func (g *guard) onlyFetched(last, next wire.Digest) bool {
+	fetched := false
+	for _, unit := range g.revision(last).Units {
+		switch {
+		case unit.Checks != nil:
+		case unit.Hold != nil && unit.Hold.State == api.StatePending:
+			fetched = true
+		case !slices.ContainsFunc(g.revision(next).Units, func(u wire.Unit) bool { return u.ID == unit.ID && u.Digest == unit.Digest }):
+			return false
+		}
+	}
+	return fetched
 }
 
 // widen returns a consent that has the lists of both. The first may be nil.

@@ -145,6 +145,9 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 		case old.Withheld == 0 && g.mayPassOver(g.allLosses(job, wanted), jobs, last):
 			job.Kept = nil
 			continue
+		case old.Leaving && job.Leaving && job.Consent != nil && job.Consent.Change > old.Withheld && old.Withheld != 0:
+			g.release(job, wanted)
+			continue
 		case old.Withheld != 0 && g.takesMore(job, &old, wanted, g.wantedBy(slices.Collect(maps.Values(last)))):
 			job.Withheld = widened
 		case slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):

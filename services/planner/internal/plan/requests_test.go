@@ -217,3 +217,36 @@ func TestTwinsComeAndGo(t *testing.T) {
 	w.delete(cluster("c2", "", ""))
 	want(false, false)
 }
+
+func TestAFetchCarriesConsentOnlyToWhatWasFetched(t *testing.T) {
+	w := edited(t, 0, 1)
+	const withRemote = "policyRefs: [{kind: ConfigMap, name: one}, {remoteURL: {url: 'https://example.com/a.yaml'}}]"
+	w.approves = true
+	w.apply(profile("web", onProd, withRemote))
+	w.approves = false
+	if w.job("c0", "web").Consent == nil {
+		t.Fatalf("--yes has given no consent")
+	}
+	// Other content changes with no change of a user's, as by a commit, while the fetch goes on.
+	draft := change.New(&w.stored, w.now)
+	draft.Apply(stream([]string{configMap("one", "later")}), "")
+	accepted, _ := draft.Finish()
+	touched, err := w.stored.Fold(accepted)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.fleet.Touch(touched...)
+	w.replan(0)
+	if got := w.job("c0", "web").Consent; got != nil {
+		t.Errorf("the consent is %+v", got)
+	}
+}
+
+func TestDeletingAProfileWithConsentEndsItsHold(t *testing.T) {
+	w := guarded(t)
+	w.apply(profile("web", usesBoth))
+	w.expect("a", "web[leaving,withheld]")
+	w.approves = true
+	w.delete(profile("web"))
+	w.expect("a", "web[leaving]")
+}

@@ -126,11 +126,12 @@ func (d *deletions) add(it item) {
 		return
 	}
 	d.deletedCount += it.cleanup.DeletedCount
-	d.leftCount += len(it.cleanup.Left)
+	newlyLeft := it.cleanup.Left[it.cleanup.LeftBefore:]
+	d.leftCount += len(newlyLeft)
 	for _, id := range it.cleanup.Deleted {
 		note(&d.deleted, id.String())
 	}
-	for _, left := range it.cleanup.Left {
+	for _, left := range newlyLeft {
 		note(&d.left, left.String())
 	}
 }

@@ -141,6 +141,9 @@ func (f *Fleet) recovery(m *member, profile api.Key, job *wire.Job, failure wire
 // heldSince is the change since which a pair waits for approval, or zero.
 func (m *member) heldSince(at int) wire.ChangeNumber {
 	c := &m.cells[at]
+	if c.tally[heldPairs] == 0 {
+		return 0
+	}
 	if c.job.Withheld == 0 && slices.ContainsFunc(c.marks, func(each mark) bool { return each.message == wire.MessageDiverged }) {
 		return m.plan.Restored
 	}
