@@ -114,6 +114,8 @@ type Holding struct {
 	Fields string `json:"fields,omitempty"`
 	// Hash begins the mark of content that a plain object was last written with. After a restore it shows what has moved on.
 	Hash string `json:"hash,omitempty"`
+	// Replicas is the spec.replicas that was wanted at the last write, whether or not an autoscaler's number stayed.
+	Replicas string `json:"replicas,omitempty"`
 	// Mounts are a workload's ConfigMap and Secret volumes, and Mounted sums up their content as its pods know it.
 	Mounts  []ObjectID `json:"mounts,omitempty"`
 	Mounted Digest     `json:"mounted,omitempty"`

@@ -79,7 +79,7 @@ func (s *Sandbox) startCluster(ctx context.Context, options ClusterOptions) (*Cl
 		Audit:           &AuditLog{path: s.path(options.Name + "-audit.log")},
 		authority:       s.authority,
 	}
-	if err := withFreePorts(func() error { return s.startAPIServer(ctx, c) }); err != nil {
+	if err := withFreePorts(func() error { return s.startAPIServer(ctx, c, options) }); err != nil {
 		return nil, err
 	}
 	if options.Workloads {
@@ -88,7 +88,7 @@ func (s *Sandbox) startCluster(ctx context.Context, options ClusterOptions) (*Cl
 	return c, nil
 }
 
-func (s *Sandbox) startAPIServer(ctx context.Context, c *Cluster) error {
+func (s *Sandbox) startAPIServer(ctx context.Context, c *Cluster, options ClusterOptions) error {
 	c.Address = freeAddress()
 	host, port, err := net.SplitHostPort(c.Address)
 	if err != nil {
@@ -96,6 +96,10 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *Cluster) error {
 	}
 	if err := c.connect(); err != nil {
 		return err
+	}
+	accounts := "--disable-admission-plugins=ServiceAccount"
+	if options.RequireAccounts {
+		accounts = "--enable-admission-plugins=ServiceAccount"
 	}
 	server, err := s.run(ctx, tools.APIServer, c.Name,
 		"--etcd-servers="+s.etcdURL, "--etcd-prefix=/"+c.Name,
@@ -106,8 +110,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, c *Cluster) error {
 		"--service-account-key-file="+s.path("server.crt"), "--service-account-signing-key-file="+s.path("server.key"),
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
 		"--egress-selector-config-file="+s.path("egress.yaml"),
-		// A pod would otherwise be refused until a controller has made its namespace's default account.
-		"--disable-admission-plugins=ServiceAccount",
+		accounts,
 		// etcd 3.4 cannot serve streaming lists, and with them on, every watch from no resource version fails. kwok's are such.
 		"--feature-gates=WatchList=false",
 		"--audit-policy-file="+s.path("audit-policy.yaml"), "--audit-log-path="+c.Audit.path, "--audit-log-maxsize=100000")

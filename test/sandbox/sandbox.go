@@ -27,6 +27,9 @@ type ClusterOptions struct {
 	// Workloads adds a controller manager, a scheduler and a simulated node, on which pods turn Ready and Jobs
 	// complete. No container runs.
 	Workloads bool
+	// RequireAccounts refuses a pod whose ServiceAccount does not exist, as a real cluster does. Without it, pods need not
+	// wait for a controller to make their namespace's default account.
+	RequireAccounts bool
 }
 
 // Sandbox is a set of clusters that share one etcd.

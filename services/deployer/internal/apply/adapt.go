@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -12,12 +13,19 @@ import (
 )
 
 // adapt returns what to send: the wanted object, with the live values of the fields that are others' to set.
-func (w *Writer) adapt(item *Item) (*kube.Object, error) {
+func (w *Writer) adapt(ctx context.Context, item *Item) (*kube.Object, error) {
 	excluded, err := patch.Excluded(item.Wanted, w.Exclusions)
 	if err != nil || item.Live == nil {
 		return item.Wanted, fault.Lasting(err)
 	}
 	excluded = append(excluded, controlled(item)...)
+	yields, err := w.yieldsReplicas(ctx, item)
+	if err != nil {
+		return nil, err
+	}
+	if yields {
+		excluded = append(excluded, "/spec/replicas")
+	}
 	wasFound := kube.IDOf(item.Wanted).IsNamespace() && found(item.Live)
 	if len(excluded) == 0 && !wasFound {
 		return item.Wanted, nil
@@ -33,9 +41,6 @@ func (w *Writer) adapt(item *Item) (*kube.Object, error) {
 // controlled lists the fields that a controller has taken over, and would take back if they were written.
 func controlled(item *Item) (pointers []string) {
 	wanted := item.Wanted.Object
-	if _, set, _ := unstructured.NestedFieldNoCopy(wanted, "spec", "replicas"); set && autoscaled(item.Live) {
-		pointers = append(pointers, "/spec/replicas")
-	}
 	if wanted["aggregationRule"] != nil && wanted["rules"] != nil {
 		pointers = append(pointers, "/rules")
 	}
@@ -55,19 +60,8 @@ func controlled(item *Item) (pointers []string) {
 	return pointers
 }
 
-// autoscaled tells an autoscaler from a person: both use the scale subresource, but a person through kubectl or k9s.
-func autoscaled(live *kube.Object) bool {
-	for _, entry := range live.GetManagedFields() {
-		byHand := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "k9s"
-		if entry.Subresource == "scale" && !byHand {
-			return true
-		}
-	}
-	return false
-}
-
 // Yields reports whether some of an item's fields are others' to set.
-func (w *Writer) Yields(item *Item) bool {
-	adapted, err := w.adapt(item)
+func (w *Writer) Yields(ctx context.Context, item *Item) bool {
+	adapted, err := w.adapt(ctx, item)
 	return err == nil && adapted != item.Wanted
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/redact"
@@ -24,19 +23,10 @@ const longestDiff = 16 << 10
 // Predict asks the server what writing an item would leave, and writes nothing. An object whose namespace or kind is
 // yet to be made comes back as it is wanted.
 func (w *Writer) Predict(ctx context.Context, item *Item) (*kube.Object, error) {
-	wanted, err := w.adapt(item)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := w.Cluster.For(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	options := w.options()
-	options.DryRun = []string{metav1.DryRunAll}
-	predicted, err := objects.Patch(ctx, wanted.GetName(), types.ApplyPatchType, wire.Canonical(wanted.Object), options)
+	asked := *item
+	predicted, err := w.deliver(ctx, &asked, []string{metav1.DryRunAll})
 	if lacksNamespace(err) && w.CreateNamespace {
-		return wanted, nil
+		return item.Wanted, nil
 	}
 	return predicted, err
 }

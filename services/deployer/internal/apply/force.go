@@ -3,7 +3,7 @@ package apply
 import (
 	"bytes"
 	"context"
-	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,7 +26,7 @@ import (
 var ErrHeld = redact.Errorf("replacing a volume needs consent")
 
 // replace answers the refusal of a change to an object that exists. It returns nil if the replacement is held.
-func (w *Writer) replace(ctx context.Context, objects dynamic.ResourceInterface, item *Item, refusal error) (*kube.Object, error) {
+func (w *Writer) replace(ctx context.Context, item *Item, refusal error) (*kube.Object, error) {
 	verdict, err := w.JudgeReplacement(ctx, item, refusal)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,8 @@ func (w *Writer) replace(ctx context.Context, objects dynamic.ResourceInterface,
 	if err := AwaitGone(ctx, w.Cluster, item.Live, settleTimeout); err != nil {
 		return nil, err
 	}
-	return w.send(ctx, objects, item.Wanted, nil)
+	item.Live = nil
+	return w.deliver(ctx, item, nil)
 }
 
 // JudgeReplacement says whether force deletes an object whose change the server has refused, or holds that for consent.
@@ -51,8 +52,7 @@ func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error
 	_, annotated := item.Wanted.GetAnnotations()[api.AnnotationForceRecreate]
 	forced, refused := w.Force || annotated, causeFields(refusal)
 	switch {
-	// An admission policy's refusal is Invalid too, but names no field.
-	case item.Live == nil, !apierrors.IsInvalid(refusal), len(refused) == 0, IsContainer(item.Wanted):
+	case item.Live == nil, !isInvalidField(refusal), IsContainer(item.Wanted):
 		return verdict, refusal
 	case !forced && isImmutable(refusal):
 		return verdict, fault.Lasting(redact.Errorf("%w; to have the object deleted and made again, use force: the field of a policyRefs or kustomizationRefs entry, or the annotation %s on the object",
@@ -73,7 +73,7 @@ func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error
 	if !verdict.Goes() {
 		return verdict, redact.Errorf("%w; force does not replace it, because %s", refusal, redact.Safe(verdict.Reason))
 	}
-	if err := wouldCreate(ctx, objects, item); err != nil {
+	if err := (sender{Writer: w, objects: objects}).wouldCreate(ctx, item.Wanted, item.Live); err != nil {
 		return verdict, redact.Errorf("it stays, since its replacement is not accepted: %w", err)
 	}
 	return verdict, nil
@@ -81,14 +81,8 @@ func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error
 
 // causeFields lists the fields that an error of the API server is about.
 func causeFields(err error) (fields []string) {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) || status.Status().Details == nil {
-		return nil
-	}
-	for _, cause := range status.Status().Details.Causes {
-		if cause.Field != "" {
-			fields = append(fields, cause.Field)
-		}
+	for _, cause := range causesOf(err) {
+		fields = append(fields, cause.Field)
 	}
 	return fields
 }
@@ -104,12 +98,17 @@ func (w *Writer) isOwnEdit(ctx context.Context, objects dynamic.ResourceInterfac
 	if err == nil || apierrors.IsInvalid(err) {
 		return true, nil
 	}
-	if !apierrors.IsConflict(err) {
+	conflicts := causeFields(err)
+	switch {
+	case w.cannotApply(err):
+		// The server will not say, so each field of another manager counts.
+		conflicts = slices.Collect(maps.Keys(fieldsOf(item.Live, func(manager string) bool { return manager != w.Manager })))
+	case !apierrors.IsConflict(err):
 		return false, err
 	}
 	// Two managers that have written the same value share the field, as after Tender has adopted an object.
-	own := fieldsOf(item.Live, w.Manager)
-	for _, conflict := range causeFields(err) {
+	own := fieldsOf(item.Live, func(manager string) bool { return manager == w.Manager })
+	for _, conflict := range conflicts {
 		if !own[conflict] && slices.ContainsFunc(refused, func(field string) bool { return overlap(field, conflict) }) {
 			return false, nil
 		}
@@ -117,12 +116,12 @@ func (w *Writer) isOwnEdit(ctx context.Context, objects dynamic.ResourceInterfac
 	return true, nil
 }
 
-// fieldsOf has a manager's fields, spelt as in a conflict.
-func fieldsOf(live *kube.Object, manager string) map[string]bool {
+// fieldsOf has some managers' fields, spelt as in a conflict.
+func fieldsOf(live *kube.Object, of func(manager string) bool) map[string]bool {
 	fields := map[string]bool{}
 	for _, entry := range live.GetManagedFields() {
 		var set fieldpath.Set
-		if entry.Manager == manager && entry.FieldsV1 != nil && set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
+		if of(entry.Manager) && entry.FieldsV1 != nil && set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
 			set.Iterate(func(path fieldpath.Path) { fields[path.String()] = true })
 		}
 	}
@@ -139,24 +138,14 @@ func overlap(a, b string) bool {
 	return strings.HasPrefix(stem(a), stem(b)) || strings.HasPrefix(stem(b), stem(a))
 }
 
-// wouldCreate fails unless a dry run gets as far as finding the name taken, which is after validation and admission.
-func wouldCreate(ctx context.Context, objects dynamic.ResourceInterface, item *Item) error {
-	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict}
-	_, err := objects.Create(ctx, withoutAllocations(item), options)
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
-}
-
 // withoutAllocations leaves out of a Service the addresses and ports that the live one has, and will give up.
-func withoutAllocations(item *Item) *kube.Object {
-	if id := kube.IDOf(item.Wanted); id.Group != "" || id.Kind != "Service" {
-		return item.Wanted
+func withoutAllocations(o, existing *kube.Object) *kube.Object {
+	if id := kube.IDOf(o); id.Group != "" || id.Kind != "Service" {
+		return o
 	}
-	service := item.Wanted.DeepCopy()
+	service := o.DeepCopy()
 	wanted, _ := service.Object["spec"].(map[string]any)
-	live, _ := item.Live.Object["spec"].(map[string]any)
+	live, _ := existing.Object["spec"].(map[string]any)
 	address, _, _ := unstructured.NestedString(live, "clusterIP")
 	addresses, _, _ := unstructured.NestedStringSlice(wanted, "clusterIPs")
 	if address != "None" && (wanted["clusterIP"] == address || slices.Contains(addresses, address)) {

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"encoding/json"
 	"maps"
 	"strconv"
 	"strings"
@@ -159,13 +158,8 @@ func Fields(live metav1.Object, manager string) string {
 	for _, entry := range live.GetManagedFields() {
 		if entry.Manager == manager && entry.Subresource == "" && entry.FieldsV1 != nil {
 			// Encoders order the keys differently, so the set is brought into one form.
-			var set fieldSet
-			_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set)
-			sets = append(sets, wire.Canonical(set)...)
+			sets = append(sets, wire.Canonical(setOf(entry))...)
 		}
 	}
 	return string(wire.Sum(sets)[:16])
 }
-
-// fieldSet is the tree of a managedFields entry.
-type fieldSet map[string]fieldSet

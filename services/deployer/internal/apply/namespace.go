@@ -31,7 +31,9 @@ func InNamespace(ctx context.Context, cluster *kube.Client, namespace string, cr
 
 // EnsureNamespace makes a bare namespace, which no unit answers for and none removes.
 func EnsureNamespace(ctx context.Context, cluster *kube.Client, name string) error {
-	_, err := cluster.Core().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	// Helm sets this label, and charts select namespaces by it.
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}}}
+	_, err := cluster.Core().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return redact.Errorf("make the namespace %s: %w", name, err)
 	}

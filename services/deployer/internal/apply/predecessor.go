@@ -2,41 +2,162 @@ package apply
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/csaupgrade"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 )
 
-// inheritFields returns the JSON patch that gives the writer the fields of whoever deployed the object before, or nil.
-// Without it, a field that is dropped later would stay for ever. A predecessor is told by the mark that it wrote, since
-// Sveltos and the helm command go by the names of their binaries.
-func (w *Writer) inheritFields(live *kube.Object) ([]byte, error) {
+// Server-side apply removes a dropped field only if the writer alone has applied it. So whoever deployed an object
+// before must give way, or the field would stay for ever.
+
+// role is what the writer makes of another entry of managedFields.
+type role int
+
+const (
+	// independent keeps all its fields: a controller, or a tool that applies under a name of its own.
+	independent role = iota
+	// editor gives up a field that the writer has applied too, once the writer drops it.
+	editor
+	// creator is an editor whose entry has the server's defaults, which go with the struct that they are in.
+	creator
+	// predecessor deployed the object before, and all its fields become the writer's.
+	predecessor
+	// applier is the writer's own entry.
+	applier
+)
+
+// management is the managedFields of a live object, as they bear on a write.
+type management struct {
+	// handedOver has the entries once the predecessors' fields are the writer's, and is nil if there is no predecessor.
+	handedOver []metav1.ManagedFieldsEntry
+	// due is how the fields should be treated, and actual is how server-side apply would treat them after the handover.
+	due, actual claims
+	// shared says that the two differ.
+	shared bool
+}
+
+// appliedByKubectl tells the entries of kubectl apply, client-side and server-side.
+func appliedByKubectl(entry metav1.ManagedFieldsEntry, set fieldSet) bool {
+	return entry.Manager == "kubectl-client-side-apply" || set.hasAnnotation(corev1.LastAppliedConfigAnnotation) && strings.HasPrefix(entry.Manager, "kubectl") ||
+		entry.Manager == "kubectl" && entry.Operation == metav1.ManagedFieldsOperationApply
+}
+
+// roleOf tells a predecessor by the mark that it wrote, since Sveltos and the helm command go by the names of their binaries.
+func roleOf(entry metav1.ManagedFieldsEntry, set fieldSet, manager string, created metav1.Time) role {
 	mark, sibling := annotationHash, ManagerHelm
-	if w.Manager == ManagerHelm {
+	if manager == ManagerHelm {
 		mark, sibling = annotationRelease, ManagerPlain
 	}
-	predecessors, entries := sets.New(w.Manager), live.GetManagedFields()
-	for i, entry := range entries {
-		if entry.Manager == w.Manager || entry.Subresource != "" || entry.FieldsV1 == nil {
-			continue
-		}
-		var set fieldSet
-		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set)
-		wrote := func(annotation string) bool {
-			_, has := set["f:metadata"]["f:annotations"]["f:"+annotation]
-			return has
-		}
+	updated := entry.Operation == metav1.ManagedFieldsOperationUpdate
+	switch {
+	case entry.Subresource != "":
+		return independent
+	case entry.Manager == manager && !updated:
+		return applier
+	case entry.Manager == manager, entry.Manager != sibling && set.hasAnnotation(mark):
+		return predecessor
+	case entry.Manager == ManagerPlain && !set.hasAnnotation(annotationHash):
 		// Sveltos adds extra labels to a release by applying each whole object again, without a plain object's marks.
-		relabelled := entry.Manager == ManagerPlain && !wrote(annotationHash)
-		if relabelled || entry.Manager != sibling && wrote(mark) {
-			// The library merges only updates into an apply.
-			predecessors.Insert(entry.Manager)
-			entries[i].Operation = metav1.ManagedFieldsOperationUpdate
+		return predecessor
+	case entry.Manager == ManagerPlain:
+		// A plain unit may add to a release's object.
+		return independent
+	}
+	deployed := entry.Manager == sibling || set.hasAnnotation(annotationRelease) || appliedByKubectl(entry, set) ||
+		slices.Contains([]string{"kubectl-create", "kubectl-replace", "before-first-apply"}, entry.Manager)
+	switch {
+	case deployed && updated:
+		return creator
+	case deployed, strings.HasPrefix(entry.Manager, "kubectl"):
+		return editor
+	case updated && entry.Time != nil && !entry.Time.After(created.Time):
+		return creator
+	}
+	return independent
+}
+
+// managementOf sorts a live object's entries. The managers that the writer succeeds are predecessors too.
+func managementOf(live *kube.Object, manager string, succeeded ...string) (m management) {
+	var kept []metav1.ManagedFieldsEntry
+	var edited, created fieldSet
+	var creators []fieldSet
+	own := metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, FieldsType: "FieldsV1"}
+	inherits := false
+	for _, entry := range live.GetManagedFields() {
+		set := setOf(entry)
+		role := roleOf(entry, set, manager, live.GetCreationTimestamp())
+		if entry.Subresource == "" && slices.Contains(succeeded, entry.Manager) {
+			role = predecessor
+		}
+		switch role {
+		case applier, predecessor:
+			if role == applier || own.APIVersion == "" {
+				own.APIVersion, own.Time = entry.APIVersion, entry.Time
+			}
+			m.due.own, inherits = m.due.own.plus(set), inherits || role == predecessor
+			continue
+		case creator:
+			creators = append(creators, set)
+		case editor:
+			edited = edited.plus(set)
+		case independent:
+			m.due.others = m.due.others.plus(set)
+		}
+		kept = append(kept, entry)
+	}
+	for _, set := range creators {
+		// Times are in seconds, so a controller that was quick looks like a creator. But it has written other fields.
+		if set.meets(m.due.own) {
+			created = created.plus(set)
+		} else {
+			edited = edited.plus(set)
 		}
 	}
-	head := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: live.GetResourceVersion(), ManagedFields: entries}}
-	return csaupgrade.UpgradeManagedFieldsPatch(head, predecessors, w.Manager)
+	m.actual = claims{own: m.due.own, others: m.due.others.plus(edited).plus(created)}
+	m.due.all = m.actual.own.plus(m.actual.others)
+	m.actual.all = m.due.all
+	m.due.others = m.due.others.plus(edited.minus(m.due.own))
+	m.shared = m.due.own != nil && (edited != nil || created != nil)
+	if inherits {
+		own.FieldsV1 = &metav1.FieldsV1{}
+		own.FieldsV1.SetRawBytes(wire.Canonical(m.due.own))
+		m.handedOver = append(kept, own)
+	}
+	return m
+}
+
+// kubectlAppliers lists the managers by which kubectl apply has deployed an object, unless the writer has since.
+// What somebody applies later is an addition, and stays.
+func kubectlAppliers(live *kube.Object, manager string) (managers []string) {
+	for _, entry := range live.GetManagedFields() {
+		set := setOf(entry)
+		switch role := roleOf(entry, set, manager, live.GetCreationTimestamp()); {
+		case role == applier, role == predecessor:
+			return nil
+		case role != independent && appliedByKubectl(entry, set):
+			managers = append(managers, entry.Manager)
+		}
+	}
+	return managers
+}
+
+// soleWriter reports, cheaply, whether an object has nothing but the manager's apply, and what subresources have written.
+func soleWriter(live *kube.Object, manager string) bool {
+	entries, _ := descend(live.Object, []string{"metadata", "managedFields"}).([]any)
+	return !slices.ContainsFunc(entries, func(entry any) bool {
+		fields, _ := entry.(map[string]any)
+		return fields["subresource"] == nil && (fields["manager"] != manager || fields["operation"] != string(metav1.ManagedFieldsOperationApply))
+	})
+}
+
+func setOf(entry metav1.ManagedFieldsEntry) (set fieldSet) {
+	if entry.FieldsV1 != nil {
+		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &set) // The server has checked it.
+	}
+	return set
 }

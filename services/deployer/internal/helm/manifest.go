@@ -125,7 +125,7 @@ func (g *gate) admit(objects []*kube.Object) error {
 	if err := apply.Served(g.ctx, g.Cluster, objects); err != nil {
 		return err
 	}
-	items, err := apply.Observe(g.ctx, g.Cluster, objects)
+	items, err := apply.ObserveForWriting(g.ctx, g.Cluster, objects)
 	if err != nil {
 		return err
 	}

@@ -82,6 +82,8 @@ type Books interface {
 	Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error
 	// Undo removes those of the objects that the failed action has made.
 	Undo(ctx context.Context, objects []wire.Holding) error
+	// Record has the release's objects, the stale ones too.
+	Record() []wire.Holding
 	// Terms says what the unit has been allowed to delete.
 	Terms() ledger.Terms
 	// Waiting says that the work has nothing to do but wait, and for what.
@@ -158,7 +160,9 @@ func (s *session) learnCapabilities() error {
 
 // Writer is how the release's objects are written.
 func (r *Release) Writer() *apply.Writer {
-	return &apply.Writer{Cluster: r.Cluster, Manager: apply.ManagerHelm, Exclusions: r.Exclusions, Lenient: r.Options.DisableOpenAPIValidation}
+	return &apply.Writer{
+		Cluster: r.Cluster, Manager: apply.ManagerHelm, Exclusions: r.Exclusions, Lenient: r.Options.DisableOpenAPIValidation, Record: r.Books.Record(),
+	}
 }
 
 // fail notes an error on its way into Helm.

@@ -29,7 +29,7 @@ func Merge(held, wanted []wire.Holding, adds bool) []wire.Holding {
 	result := make([]wire.Holding, 0, len(wanted))
 	for _, h := range wanted {
 		if i, had := at[h.ObjectID]; had {
-			h.Former, h.Fields, h.Hash = held[i].Former, held[i].Fields, held[i].Hash
+			h.Former, h.Fields, h.Hash, h.Replicas = held[i].Former, held[i].Fields, held[i].Hash, held[i].Replicas
 			if slices.Equal(h.Mounts, held[i].Mounts) {
 				h.Mounted = held[i].Mounted
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
+	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
 )
 
 // Foretell adds to a step what Run would do to each object, and the hooks that it would run. It records and writes
@@ -53,6 +54,7 @@ func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wi
 	if err != nil {
 		return nil, err
 	}
+	writer.Record = ledger.Merge(writer.Record, claim.Wanted, false)
 	into.Hooks = t.shownHooks(ctx, seen.Hooks)
 	for _, item := range slices.Concat(seen.CRDs, items) {
 		if item.Live != nil && seen.WasConfidential {

@@ -47,7 +47,7 @@ func (t *Task) manifestWriter() *apply.Writer {
 	m := t.Spec.Manifests
 	writer := &apply.Writer{
 		Cluster: t.Client, Manager: apply.ManagerPlain, Force: m.Force, CreateNamespace: !m.SkipNamespaceCreation,
-		Subresources: m.Subresources, ContinueOnError: t.Revision.ContinueOnError, Share: t.share(), Terms: t.terms(),
+		Subresources: m.Subresources, Share: t.share(), Terms: t.terms(), Record: t.Books.Outcome().Objects,
 	}
 	if t.Revision.RepairDrift || t.Inputs.DryRun {
 		writer.Exclusions = t.Revision.DriftExclusions
@@ -70,7 +70,7 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	}
 	ctx, end := step(ctx, "apply")
 	defer end(&err)
-	items, err := apply.Observe(ctx, t.Client, objects)
+	items, err := apply.ObserveForWriting(ctx, t.Client, objects)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (t *Task) write(ctx context.Context, items []*apply.Item, sync func(context
 		return err
 	}
 	items = slices.DeleteFunc(items, func(item *apply.Item) bool {
-		return len(writer.Subresources) == 0 && !t.isLocal() && apply.Untouched(item, last[kube.IDOf(item.Wanted)])
+		return len(writer.Subresources) == 0 && !t.isLocal() && apply.Untouched(item, last[kube.IDOf(item.Wanted)]) && !writer.MayReclaim(item)
 	})
 	if err := sync(ctx); err != nil {
 		return err

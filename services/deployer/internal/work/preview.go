@@ -102,6 +102,7 @@ func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (repor
 		return nil, err
 	}
 	writer := t.manifestWriter()
+	writer.Record = ledger.Merge(writer.Record, apply.Holdings(objects), false)
 	for _, item := range items {
 		h := apply.HoldingOf(item.Wanted)
 		report := api.ResourceReport{Action: api.ActionConflict, Message: conflicts[h.ObjectID]}

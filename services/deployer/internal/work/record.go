@@ -50,13 +50,14 @@ func (t *Task) written(items []*apply.Item) {
 			judged = append(judged, item.Live)
 		}
 		if item.Written {
-			written[kube.IDOf(item.Wanted)] = wire.Holding{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live)}
+			written[kube.IDOf(item.Wanted)] = wire.Holding{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live), Replicas: apply.Replicas(item.Wanted)}
 		}
 	}
 	t.Books.Note(func(o *wire.Outcome) {
 		for i := range o.Objects {
 			if h, is := written[o.Objects[i].ObjectID]; is {
 				o.Objects[i].Fields, o.Objects[i].Hash, o.Objects[i].Former = h.Fields, h.Hash, ""
+				o.Objects[i].Replicas = h.Replicas
 			}
 		}
 	})

@@ -163,6 +163,8 @@ func (b releaseBooks) Intact(live *kube.Object) bool {
 
 func (b releaseBooks) Terms() ledger.Terms { return b.terms() }
 
+func (b releaseBooks) Record() []wire.Holding { return b.Books.Outcome().Objects }
+
 func (b releaseBooks) Prune(ctx context.Context) error {
 	_, err := b.prune(ctx, b.remover(), everything)
 	return err

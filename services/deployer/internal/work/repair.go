@@ -86,6 +86,7 @@ func (t *Task) asDeployed(ctx context.Context) ([]*kube.Object, *apply.Writer, e
 }
 
 func (t *Task) repairOne(ctx context.Context, writer *apply.Writer, item *apply.Item) error {
+	writer.Terms.Repair = true
 	differs, lost := true, true
 	if item.Live != nil {
 		// If the dry run is refused, the write says why.
@@ -94,10 +95,9 @@ func (t *Task) repairOne(ctx context.Context, writer *apply.Writer, item *apply.
 		lost = differs || apply.Fields(item.Live, writer.Manager) != apply.Fields(predicted, writer.Manager)
 	}
 	items := []*apply.Item{item}
-	writer.Terms.Repair = true
 	defer t.written(items)
 	// Where no field is another's to set, a write takes back the ones that were lost, or their next change would go unseen.
-	if !lost || !differs && writer.Yields(item) {
+	if !lost || !differs && writer.Yields(ctx, item) {
 		item.Written = true
 		return nil
 	}
