@@ -77,7 +77,7 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 	}
 	want.Interval = max(cmp.Or(want.Interval, defaultInterval), shortestInterval)
 	switch old := t.want; {
-	case old == nil && (t.pin == nil || t.pin.Failure != "" || floating(want)):
+	case old == nil && (t.pin == nil || t.pin.Failure != "" || floating(want) || contradicts(want, t.pin)):
 		t.due, t.asked = time.Now(), s.asking
 	case old != nil && want.Owner == (api.Key{}) && old.Interval < want.Interval:
 		want.Interval = old.Interval // Profiles share an address, and the shortest interval serves them all.
@@ -89,6 +89,10 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 }
 
 func floating(want resolve.Want) bool { return want.Request != nil && want.Request.Floating() }
+
+func contradicts(want resolve.Want, pin *wire.Source) bool {
+	return want.Request != nil && want.Request.Contradicts(pin.Revision)
+}
 
 // refresh fetches a repository at once when its document is touched, as annotating it does in Flux.
 func (s *sources) refresh(touched []api.Key) {

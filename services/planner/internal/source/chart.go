@@ -13,6 +13,9 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
+// chartAccept is what Helm sends. Without it, some servers answer with a description of the file.
+const chartAccept = "application/gzip,application/octet-stream"
+
 func (f *Fetcher) fetchChart(ctx context.Context, chart ChartRequest, access Access, known string) (Artifact, error) {
 	u, err := parseURL(chart.RepositoryURL, "https", "http", "oci")
 	if err != nil {
@@ -86,7 +89,7 @@ func downloadChart(ctx context.Context, s *site, address *url.URL, access Access
 	if address.Scheme == "oci" {
 		return downloadLinkedChart(ctx, s, address, access, version)
 	}
-	got, err := s.get(ctx, address, "", limits.DownloadBytes)
+	got, err := s.get(ctx, address, asking{accept: chartAccept}, limits.DownloadBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -179,13 +179,19 @@ type download struct {
 	notModified bool
 }
 
-func (s *site) get(ctx context.Context, address *url.URL, etag string, limit int) (download, error) {
+// asking is what a download asks for besides its address. Each field may be empty.
+type asking struct{ accept, etag string }
+
+func (s *site) get(ctx context.Context, address *url.URL, ask asking, limit int) (download, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return download{}, err
 	}
-	if etag != "" {
-		req.Header.Set("If-None-Match", etag)
+	if ask.accept != "" {
+		req.Header.Set("Accept", ask.accept)
+	}
+	if ask.etag != "" {
+		req.Header.Set("If-None-Match", ask.etag)
 	}
 	res, err := s.do(req)
 	if err != nil {
@@ -193,7 +199,7 @@ func (s *site) get(ctx context.Context, address *url.URL, etag string, limit int
 	}
 	defer res.Body.Close()
 	if res.StatusCode == http.StatusNotModified {
-		return download{etag: etag, notModified: true}, nil
+		return download{etag: ask.etag, notModified: true}, nil
 	}
 	if res.ContentLength > int64(limit) {
 		return download{}, tooLarge(limit)

@@ -73,7 +73,7 @@ func (f *Fetcher) loadIndex(ctx context.Context, s *site, last *indexSnapshot) (
 	if last != nil {
 		next = *last
 	}
-	got, err := s.get(ctx, s.home.JoinPath("index.yaml"), next.etag, limits.IndexBytes)
+	got, err := s.get(ctx, s.home.JoinPath("index.yaml"), asking{etag: next.etag}, limits.IndexBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -20,35 +20,6 @@ const defaultTag = "latest"
 
 var pinnedByDigest = regexp.MustCompile(`^oci://.*@sha\d+:[0-9a-f]+$`)
 
-func fetchOCIChart(ctx context.Context, u *url.URL, chart ChartRequest, access Access, known string) (Artifact, error) {
-	r, err := openRegistry(u.JoinPath(chart.Name), access)
-	if err != nil {
-		return Artifact{}, err
-	}
-	defer r.close()
-
-	// Some registries let one pull and not list, so an exact version is tried as it is written.
-	var manifest ocispec.Descriptor
-	tag, err := tagOf(chart.Version), ErrNotFound
-	if exactVersion(chart.Version) != nil {
-		manifest, err = r.resolve(ctx, tag)
-	}
-	if errors.Is(err, ErrNotFound) {
-		if tag, err = r.pickTag(ctx, chart.Version, nil); err == nil {
-			manifest, err = r.resolve(ctx, tag)
-		}
-	}
-	if err != nil {
-		return Artifact{}, err
-	}
-	revision := ociRevision(versionOf(tag), manifest)
-	if revision == known {
-		return unchanged(known), nil
-	}
-	data, err := r.chart(ctx, manifest)
-	return Artifact{Revision: revision, Data: data}, err
-}
-
 func fetchOCI(ctx context.Context, spec *api.OCIRepositorySpec, access Access, known string) (Artifact, error) {
 	u, err := parseURL(spec.URL, "oci")
 	if err != nil {

@@ -80,6 +80,7 @@ func withoutHelmIgnored(files []archive.File) []archive.File {
 // metadata is the part of a Chart.yaml that packing needs.
 type metadata struct {
 	Name         string       `yaml:"name"`
+	Version      string       `yaml:"version"`
 	Dependencies []dependency `yaml:"dependencies"`
 }
 

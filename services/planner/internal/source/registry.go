@@ -20,11 +20,6 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-const (
-	chartMediaType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
-	legacyChartMediaType = "application/tar+gzip"
-)
-
 // registry is one repository of an OCI registry.
 type registry struct {
 	repository *remote.Repository
@@ -47,12 +42,12 @@ func openRegistry(address *url.URL, access Access) (*registry, error) {
 		return nil, err
 	}
 	repository.PlainHTTP = access.PlainHTTP
-	repository.Client = &auth.Client{
+	repository.Client = headCompleter{&auth.Client{
 		Client:     client,
 		Header:     http.Header{"User-Agent": {userAgent}},
 		Cache:      auth.NewCache(),
 		Credential: auth.StaticCredential(address.Host, credential),
-	}
+	}}
 	return &registry{repository: repository, client: client, reference: repository.Reference.Reference}, nil
 }
 
@@ -119,23 +114,6 @@ func (r *registry) read(ctx context.Context, descriptor ocispec.Descriptor, limi
 		return nil, fmt.Errorf("%s: %w", descriptor.Digest, registryError(err))
 	}
 	return data, nil
-}
-
-func (r *registry) chart(ctx context.Context, manifest ocispec.Descriptor) ([]byte, error) {
-	layers, err := r.layers(ctx, manifest)
-	if err != nil {
-		return nil, err
-	}
-	for _, layer := range layers {
-		if layer.MediaType == chartMediaType || layer.MediaType == legacyChartMediaType {
-			data, err := r.read(ctx, layer, limits.DownloadBytes)
-			if err != nil {
-				return nil, err
-			}
-			return asChart(data)
-		}
-	}
-	return nil, errors.New("not a chart: no layer has the media type " + chartMediaType)
 }
 
 // registryError drops the body of an answer, which may repeat credentials.

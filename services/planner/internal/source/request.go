@@ -2,6 +2,7 @@ package source
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -18,12 +19,18 @@ type Request struct {
 // ChartRequest names a chart in an http(s) or oci repository.
 type ChartRequest struct {
 	RepositoryURL string `json:"repositoryURL"`
-	// Name has no repository name in front.
+	// Name has no repository name in front. In a registry it may end in a tag, or in @ and a digest.
 	Name string `json:"name"`
 	// Version is exact or a range. Empty means the latest release.
 	Version string `json:"version,omitempty"`
 	// PassCredentialsAll sends an HTTP repository's credentials to every host that it points to.
 	PassCredentialsAll bool `json:"passCredentialsAll,omitempty"`
+}
+
+// digest is the one in the name, or "".
+func (c ChartRequest) digest() string {
+	_, digest, _ := strings.Cut(c.Name, "@")
+	return digest
 }
 
 // URLRequest names manifests or a tar archive at an http(s) or oci address.
@@ -61,7 +68,7 @@ type Access struct {
 func (r Request) Floating() bool {
 	switch {
 	case r.Chart != nil:
-		return exactVersion(r.Chart.Version) == nil
+		return r.Chart.digest() == "" && exactVersion(r.Chart.Version) == nil
 	case r.Git != nil:
 		return r.Git.Ref.Commit == ""
 	case r.OCI != nil:
@@ -72,6 +79,12 @@ func (r Request) Floating() bool {
 		return !pinnedByDigest.MatchString(r.URL.URL)
 	}
 	return false
+}
+
+// Contradicts reports whether a stored revision cannot be what the request names. Earlier versions of Tender followed
+// a chart's tag even if its name had a digest.
+func (r Request) Contradicts(revision string) bool {
+	return r.Chart != nil && r.Chart.digest() != "" && !strings.HasSuffix(revision, "@"+r.Chart.digest())
 }
 
 func (r Request) validate() error {

@@ -52,17 +52,30 @@ func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, digest string, acce
 	if last, ok := f.etags.Get(key); ok && last.(validator).revision == known {
 		etag = last.(validator).etag
 	}
-	got, err := s.get(ctx, s.home, etag, limits.DownloadBytes)
+	got, err := s.get(ctx, s.home, asking{etag: etag}, limits.DownloadBytes)
 	if err != nil {
 		return Artifact{}, err
 	}
 	if got.notModified {
 		return unchanged(known), nil
 	}
-	if sum := fmt.Sprintf("sha256:%x", sha256.Sum256(got.body)); strings.HasPrefix(digest, "sha256:") && sum != digest {
+	artifact, err := FromBody(got.body, digest)
+	if err != nil {
+		return Artifact{}, err
+	}
+	f.etags.Add(key, validator{etag: got.etag, revision: artifact.Revision})
+	if artifact.Revision == known {
+		return unchanged(known), nil
+	}
+	return artifact, nil
+}
+
+// FromBody makes the artifact of what a URL has answered. digest is that of a URLRequest.
+func FromBody(body []byte, digest string) (Artifact, error) {
+	if sum := fmt.Sprintf("sha256:%x", sha256.Sum256(body)); strings.HasPrefix(digest, "sha256:") && sum != digest {
 		return Artifact{}, fmt.Errorf("the download has the digest %s, not %s", sum, digest)
 	}
-	files, err := filesOf(got.body, contentFile)
+	files, err := filesOf(body, contentFile)
 	if err != nil {
 		return Artifact{}, err
 	}
@@ -74,12 +87,7 @@ func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, digest string, acce
 	if err != nil {
 		return Artifact{}, err
 	}
-	revision := fmt.Sprintf("sha256:%x", sha256.Sum256(data))
-	f.etags.Add(key, validator{etag: got.etag, revision: revision})
-	if revision == known {
-		return unchanged(known), nil
-	}
-	return Artifact{Revision: revision, Data: data}, nil
+	return Artifact{Revision: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), Data: data}, nil
 }
 
 // filesOf returns the files of a tar archive, or any other body as one file. Both may be gzipped.
