@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/sops"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -85,7 +86,17 @@ func Identify(docs []document.Document, defaultNamespace string) ([]api.Key, err
 
 // admit returns as much of the object as could be read, so that the checks across documents still see it.
 func (r *review) admit(doc document.Document, defaultNamespace string) api.Object {
-	if !r.identify(doc.Content, defaultNamespace) {
+	identified := r.identify(doc.Content, defaultNamespace)
+	if encrypted := sops.InOwnFields(doc.Content); encrypted != "" {
+		// Every other problem would follow from this one, and the kind and the name may be encrypted too.
+		r.problems, r.unreadable = nil, nil
+		if !identified {
+			r.key = api.Key{}
+		}
+		r.refuse(field.NewPath(encrypted), "%v", sops.ErrEncrypted)
+		return nil
+	}
+	if !identified {
 		return nil
 	}
 	for _, duplicate := range doc.Duplicates {

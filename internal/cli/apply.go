@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/lint"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -36,6 +37,9 @@ func (a *app) applyCommand() *cobra.Command {
 			admitted, err := files.admit(cmd)
 			if err != nil {
 				return err
+			}
+			for _, problem := range lint.Check(admitted) {
+				fmt.Fprintln(a.stderr, "warning:", oneLine(problem.String()))
 			}
 			return a.withClient(func(c *client.Client) error {
 				c.Force = force

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenderfleet/tender/internal/lint"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -15,12 +16,16 @@ func (a *app) validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE|DIR|-",
 		Short: "Check documents as apply would, with no server",
-		Long:  "Check documents as apply would, with no server. It cannot see stored objects, so it misses a cycle that runs through one.",
-		Args:  arguments(0, 0),
+		Long: "Check documents as apply would, with no server. It also refuses what apply only warns of: templates, YAML, patches, Lua and CEL that do not parse, " +
+			"in profiles and in the ConfigMaps and Secrets that they refer to. It renders nothing and cannot see stored objects, so it misses a fault in one, or a cycle that runs through one.",
+		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			admitted, err := files.admit(cmd)
 			if err != nil {
 				return err
+			}
+			if problems := lint.Check(admitted); len(problems) > 0 {
+				return listProblems(problems)
 			}
 			items := make([]item, len(admitted))
 			for i, each := range admitted {

@@ -14,7 +14,28 @@ import (
 // RenderChart renders every string of a Helm entry but Values. The names in valuesFrom also see .ClusterName and
 // .ClusterNamespace. The entry names a release, so there is no random or clock function.
 func RenderChart(entry api.HelmChart, s Scope) (api.HelmChart, error) {
-	c := chartRenderer{scope: s}
+	var failure error
+	rendered := walkChart(entry, func(name, text string, withNames bool) string {
+		if failure != nil {
+			return text
+		}
+		env := fullContext(s)
+		env.identity = true
+		if withNames {
+			maps.Copy(env.root.(map[string]any), clusterNames(s.Cluster))
+		}
+		text, failure = newRun(env).render(name, text)
+		return text
+	})
+	if failure != nil {
+		return api.HelmChart{}, failure
+	}
+	return rendered, nil
+}
+
+// walkChart returns a copy of the entry in which each template but Values is replaced by what visit makes of it.
+func walkChart(entry api.HelmChart, visit func(name, text string, withNames bool) string) api.HelmChart {
+	c := chartWalker{visit: visit}
 	c.field("repositoryURL", &entry.RepositoryURL)
 	c.field("repositoryName", &entry.RepositoryName)
 	c.field("chartName", &entry.ChartName)
@@ -43,32 +64,21 @@ func RenderChart(entry api.HelmChart, s Scope) (api.HelmChart, error) {
 		c.field(at+".name", &from.Name)
 		c.field(at+".namespace", &from.Namespace)
 	}
-	if c.err != nil {
-		return api.HelmChart{}, c.err
-	}
-	return entry, nil
+	return entry
 }
 
-// chartRenderer keeps the first error of many fields.
-type chartRenderer struct {
-	scope     Scope
+type chartWalker struct {
+	visit     func(name, text string, withNames bool) string
 	withNames bool
-	err       error
 }
 
-func (c *chartRenderer) field(name string, text *string) {
-	if c.err != nil || !Has(*text) {
-		return
+func (c *chartWalker) field(name string, text *string) {
+	if Has(*text) {
+		*text = c.visit(name, *text, c.withNames)
 	}
-	env := fullContext(c.scope)
-	env.identity = true
-	if c.withNames {
-		maps.Copy(env.root.(map[string]any), clusterNames(c.scope.Cluster))
-	}
-	*text, c.err = newRun(env).render(name, *text)
 }
 
-func (c *chartRenderer) secret(name string, ref *corev1.SecretReference) *corev1.SecretReference {
+func (c *chartWalker) secret(name string, ref *corev1.SecretReference) *corev1.SecretReference {
 	if ref == nil {
 		return nil
 	}
@@ -78,7 +88,7 @@ func (c *chartRenderer) secret(name string, ref *corev1.SecretReference) *corev1
 	return &rendered
 }
 
-func (c *chartRenderer) labels(labels map[string]string) map[string]string {
+func (c *chartWalker) labels(labels map[string]string) map[string]string {
 	if labels == nil {
 		return nil
 	}

@@ -40,7 +40,8 @@ func (r *run) render(name, text string) (string, error) {
 	return out, nil
 }
 
-func (r *run) execute(p *program, text string) (string, error) {
+// functions returns those that a program calls.
+func (r *run) functions(p *program, text string) (template.FuncMap, error) {
 	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure, funcOpen: r.opened}
 	if r.event {
 		funcs["index"] = index
@@ -53,7 +54,7 @@ func (r *run) execute(p *program, text string) (string, error) {
 		fn := r.function(name, p)
 		if fn == nil {
 			line := 1 + strings.Count(text[:p.calls[name]], "\n")
-			return "", &Error{Line: line, Message: fmt.Sprintf("function %q is not defined here", name)}
+			return nil, &Error{Line: line, Message: fmt.Sprintf("function %q is not defined here", name)}
 		}
 		if _, refused := fn.(refusal); !refused {
 			fn = r.keepSealed(name, r.budget.Wrap(name, fn))
@@ -62,6 +63,14 @@ func (r *run) execute(p *program, text string) (string, error) {
 		if edits(name) && !r.owned {
 			r.root, r.owned = deepCopy(r.root), true
 		}
+	}
+	return funcs, nil
+}
+
+func (r *run) execute(p *program, text string) (string, error) {
+	funcs, err := r.functions(p, text)
+	if err != nil {
+		return "", err
 	}
 	t := template.New(rootName).Option("missingkey=error").Funcs(funcs)
 	for name, tree := range p.trees {

@@ -5,20 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 
+	"github.com/tenderfleet/tender/internal/celrule"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
 )
-
-const objectVariable = "resource"
-
-var environment = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable(objectVariable, cel.DynType)) })
 
 type rule struct {
 	name    string
@@ -28,28 +24,13 @@ type rule struct {
 func compileRules(specs []api.CELRule) ([]rule, error) {
 	rules := make([]rule, len(specs))
 	for i, spec := range specs {
-		env, err := environment()
+		program, err := celrule.Compile(spec)
 		if err != nil {
 			return nil, err
 		}
-		checked, issues := env.Compile(spec.Rule)
-		if issues.Err() != nil {
-			first := issues.Errors()[0]
-			return nil, fmt.Errorf("CEL rule %s, line %d: %s", spec.Name, max(first.Location.Line(), 1), first.Message)
-		}
-		if result := checked.OutputType(); !result.IsAssignableType(cel.BoolType) {
-			return nil, notBoolean(spec.Name, result.String())
-		}
-		rules[i].name = spec.Name
-		if rules[i].program, err = env.Program(checked, cel.CostLimit(limits.RuleCost), cel.InterruptCheckFrequency(100)); err != nil {
-			return nil, fmt.Errorf("CEL rule %s: %w", spec.Name, err)
-		}
+		rules[i] = rule{name: spec.Name, program: program}
 	}
 	return rules, nil
-}
-
-func notBoolean(rule, got string) error {
-	return fmt.Errorf("CEL rule %s must give true or false, not a value of type %s", rule, got)
 }
 
 // runRules passes if any rule is true. Otherwise it fails with a rule's fault, or with the verdict and each rule's reason.
@@ -89,7 +70,7 @@ func (c *Check) runRules(ctx context.Context, verdict redact.Safe, object map[st
 func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumbled, fault error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.RuleTime)
 	defer cancel()
-	result, _, err := r.program.ContextEval(ctx, map[string]any{objectVariable: object})
+	result, _, err := r.program.ContextEval(ctx, map[string]any{celrule.Variable: object})
 	var overspent interpreter.EvalCancelledError
 	switch {
 	case errors.As(err, &overspent), err != nil && ctx.Err() != nil:
@@ -97,7 +78,7 @@ func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumb
 	case err != nil:
 		return false, err, nil
 	case result.Type() != types.BoolType:
-		return false, nil, notBoolean(r.name, result.Type().TypeName())
+		return false, nil, celrule.NotBoolean(r.name, result.Type().TypeName())
 	}
 	return result == types.True, nil, nil
 }

@@ -48,6 +48,9 @@ func (s *session) renderStandIn(loaded *outline, request renderRequest) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseEncryptedHooks(made.Hooks); err != nil {
+		return err
+	}
 	recorded := *loaded.Chart
 	recorded.Metadata, recorded.Values = made.Metadata, made.Defaults
 	s.standIn = &standIn{rendered: made, recorded: &recorded, empty: &chart.Chart{Metadata: &chart.Metadata{Name: recorded.Name()}}}

@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/sops"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/fault"
@@ -123,6 +124,10 @@ func (r *Rendering) read(name, text string) (objects []*kube.Object, err error) 
 		o := &kube.Object{Object: r.open(doc.Content)}
 		if err = apply.Identifiable(o); err == nil && o.GetName() == "" {
 			err = redact.Errorf("a %s has no metadata.name; generateName would make a new object on every pass", o.GetKind())
+		}
+		// Finish would find it too, but cannot name the file. The kind and the name may be encrypted as well.
+		if sops.InObject(o.Object) != "" {
+			err = redact.Errorf("holds text that %w", sops.ErrEncrypted)
 		}
 		if err != nil {
 			return nil, fault.Lasting(redact.Errorf("%s: %w", redact.Safe(doc.Origin.String()), err))

@@ -151,6 +151,9 @@ func (r *Rendering) Finish(ctx context.Context, objects []*kube.Object) ([]*kube
 		}
 		r.secrets.Made = r.secrets.Made || apply.IsSecret(o)
 	}
+	if err := RefuseEncrypted(objects...); err != nil {
+		return nil, err
+	}
 	r.Stamp(objects)
 	return objects, nil
 }

@@ -16,6 +16,9 @@ func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 	add := func(c wire.Content, name, text string) error {
 		values, err := document.ReadMap(name, []byte(text))
 		values = r.open(values)
+		if err == nil {
+			err = refuseEncryptedValues(name, values)
+		}
 		if r.inPlaceOf(c) {
 			values = redact.Decoy(values).(map[string]any)
 		}
