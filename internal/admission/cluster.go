@@ -1,12 +1,9 @@
 package admission
 
 import (
-	"strings"
-	"time"
-
-	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/crontab"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -33,15 +30,7 @@ func (r *review) checkCluster(spec *api.ClusterSpec) {
 }
 
 func (r *review) checkCron(at *field.Path, expression string) {
-	// The parser would also take a time zone and @every, and panics on a time zone alone.
-	if len(strings.Fields(expression)) != 5 || strings.ContainsAny(expression, "=@") {
-		r.refuse(at, `must be a cron expression of five fields, in UTC, such as "0 20 * * 5"`)
-		return
-	}
-	schedule, err := cron.ParseStandard(expression)
-	if err != nil {
-		r.refuse(at, "is not a cron expression: %v", err)
-	} else if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
-		r.refuse(at, "names a day that does not exist")
+	if _, err := crontab.Parse(expression); err != nil {
+		r.refuse(at, "%v", err)
 	}
 }

@@ -3,8 +3,7 @@ package catalog
 import (
 	"time"
 
-	"github.com/robfig/cron/v3"
-
+	"github.com/tenderfleet/tender/internal/crontab"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -20,12 +19,12 @@ func WindowAt(window *api.ActiveWindow, now time.Time) Window {
 	if window == nil {
 		return Window{Open: true}
 	}
-	from, errFrom := cron.ParseStandard(window.From)
-	to, errTo := cron.ParseStandard(window.To)
+	from, errFrom := crontab.Parse(window.From)
+	to, errTo := crontab.Parse(window.To)
 	if errFrom != nil || errTo != nil {
 		return Window{} // Admission refuses these. Closed is the safe answer.
 	}
-	w := Window{NextPause: to.Next(now.UTC()), NextUnpause: from.Next(now.UTC())}
+	w := Window{NextPause: to.Next(now), NextUnpause: from.Next(now)}
 	w.Open = w.NextPause.Before(w.NextUnpause)
 	return w
 }
