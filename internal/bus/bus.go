@@ -27,6 +27,8 @@ type Bus struct {
 	// streams holds a jetstream.Stream for each Stream that has been looked up.
 	streams   sync.Map
 	clustered atomic.Bool
+	// proven says that JetStream itself has shown whether it is clustered.
+	proven atomic.Bool
 	// batches holds a place for each batch that is under way.
 	batches *semaphore.Weighted
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"time"
 
@@ -43,7 +44,11 @@ const (
 	noticeLife      = 7 * 24 * time.Hour
 	mostNotices     = 100_000
 	// clusterPatience is how long a service waits at its start for a NATS cluster to form.
-	clusterPatience = 2 * time.Minute
+	clusterPatience  = 2 * time.Minute
+	reminderInterval = 10 * time.Second
+
+	// errCodeReplicasNotSupported is how a lone server refuses a stream with replicas.
+	errCodeReplicasNotSupported jetstream.ErrorCode = 10074
 )
 
 // Open is New for a service: it also makes the streams that are missing.
@@ -52,13 +57,27 @@ func Open(ctx context.Context, conn *nats.Conn, service string) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	for limit := time.Now().Add(clusterPatience); ; {
+	if err := b.AwaitStreams(ctx, slog.Default()); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// AwaitStreams is EnsureStreams with patience for a NATS cluster that is still forming. It logs what it waits for.
+func (b *Bus) AwaitStreams(ctx context.Context, log *slog.Logger) error {
+	limit := time.Now().Add(clusterPatience)
+	for nextReminder := time.Now(); ; {
 		err := b.EnsureStreams(ctx)
-		if err == nil {
-			return b, nil
+		mayPass := !b.conn.IsClosed() && (!b.conn.IsConnected() || b.mayBeClustered()) && !errors.Is(err, ErrFormat)
+		if err == nil || ctx.Err() != nil || !mayPass {
+			return err
 		}
-		if ctx.Err() != nil || errors.Is(err, ErrFormat) || conn.IsClosed() || time.Now().After(limit) || conn.IsConnected() && !b.Clustered() {
-			return nil, err
+		if time.Now().After(limit) {
+			return fmt.Errorf("JetStream is not ready after %s: %w", clusterPatience, err)
+		}
+		if time.Now().After(nextReminder) {
+			log.Warn("waiting for JetStream; a NATS cluster needs three nodes and a leader", "error", err, "remaining", time.Until(limit).Round(time.Second))
+			nextReminder = time.Now().Add(reminderInterval)
 		}
 		_ = clock.Sleep(ctx, 250*time.Millisecond)
 	}
@@ -66,28 +85,61 @@ func Open(ctx context.Context, conn *nats.Conn, service string) (*Bus, error) {
 
 // Clustered reports whether the server is one of a NATS cluster, where a request may fail while a leader is chosen.
 func (b *Bus) Clustered() bool {
-	if b.conn.IsConnected() {
-		b.clustered.Store(b.conn.ConnectedClusterName() != "")
+	if !b.proven.Load() && b.conn.IsConnected() {
+		// A lone server with a leaf-node remote gives its own name as that of a cluster.
+		name := b.conn.ConnectedClusterName()
+		b.clustered.Store(name != "" && name != b.conn.ConnectedServerName())
 	}
 	return b.clustered.Load()
 }
 
+// mayBeClustered does not trust the server's name, since a stream that is made with one replica keeps it.
+func (b *Bus) mayBeClustered() bool {
+	return b.Clustered() || !b.proven.Load() && b.conn.ConnectedClusterName() != ""
+}
+
+func (b *Bus) prove(clustered bool) {
+	b.proven.Store(true)
+	b.clustered.Store(clustered)
+}
+
 // EnsureStreams leaves a stream that exists as it is: an operator may have tuned it.
 func (b *Bus) EnsureStreams(ctx context.Context) error {
-	for _, config := range streamConfigs(b.Clustered()) {
-		ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
-		stream, err := b.js.Stream(ctx, config.Name)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = b.js.CreateStream(ctx, config)
-		}
-		if cancel(); err != nil {
+	err := b.ensureStreams(ctx, b.mayBeClustered())
+	if refusal, is := errors.AsType[*jetstream.APIError](err); is && refusal.ErrorCode == errCodeReplicasNotSupported {
+		b.prove(false)
+		return b.ensureStreams(ctx, false)
+	}
+	return err
+}
+
+func (b *Bus) ensureStreams(ctx context.Context, clustered bool) error {
+	for _, config := range streamConfigs(clustered) {
+		stream, err := b.ensureStream(ctx, config)
+		if err != nil {
 			return fmt.Errorf("open stream %s: %w", config.Name, err)
+		}
+		switch stored := stream.CachedInfo().Config; {
+		case stored.Replicas > 1:
+			b.prove(true)
+		case config.Name == string(Leases) && stored.Storage == jetstream.MemoryStorage:
+			b.prove(false) // They are made so only on a lone server.
 		}
 		if err := checkFormat(stream); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (b *Bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*askTimeout)
+	defer cancel()
+	stream, err := b.js.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return b.js.CreateStream(ctx, config)
+	}
+	return stream, err
 }
 
 func streamConfigs(clustered bool) []jetstream.StreamConfig {

@@ -104,8 +104,11 @@ func (p *Process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 
 func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener net.Listener, announcement string) error {
 	// With the streams in place, changes queue up even while no service runs.
-	b, err := bus.Open(ctx, conns[0], "process")
+	b, err := bus.New(conns[0], "process")
 	if err != nil {
+		return err
+	}
+	if err := b.AwaitStreams(ctx, p.Log); err != nil {
 		return err
 	}
 	// On a NATS cluster a replica that lags may answer, so there the services go on checking and say what they find.
