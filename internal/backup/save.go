@@ -39,12 +39,12 @@ func Save(ctx context.Context, b *bus.Bus, path string, lock Lock) (Taken, error
 	if err != nil {
 		return Taken{}, err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.partial")
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return Taken{}, fmt.Errorf("cannot write in %s: %w", filepath.Dir(path), cause.Err)
+	removeAbandonedDrafts(path)
+	draft, err := newDraft(path)
+	if err != nil {
+		return Taken{}, err
 	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
+	defer draft.discard()
 	taken, err := Take(ctx, b, draft, lock)
 	if err != nil {
 		return taken, err
@@ -83,10 +83,7 @@ func isReplaceable(path string, lock Lock) (bool, error) {
 		return false, err
 	}
 	defer old.Close()
-	plain, err := decrypt(old, nil)
-	if err == nil {
-		_, err = unzip(plain)
-	}
+	err = checkStart(old)
 	switch {
 	case errors.Is(err, errNoBackup):
 		return false, fmt.Errorf("%s exists and is no backup, so it is left as it is", path)
