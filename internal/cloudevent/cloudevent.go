@@ -73,6 +73,18 @@ func unmarshal(data []byte, e *event.Event) (err error) {
 
 // Binary reads an event whose attributes are headers that start with ce-, in any case.
 func Binary(header map[string][]string, data []byte) (*event.Event, error) {
+	return binary(header, data, decodeNATS)
+}
+
+// decodeNATS undoes percent-encoding, which not every sender does. A source is a URI and has its own.
+func decodeNATS(name, value string) (string, error) {
+	if decoded, err := url.PathUnescape(value); err == nil && !isURI(name) {
+		return decoded, nil
+	}
+	return value, nil
+}
+
+func binary(header map[string][]string, data []byte, decode func(name, value string) (string, error)) (*event.Event, error) {
 	context := &event.EventContextV1{}
 	e := &event.Event{Context: context, DataEncoded: data}
 	var problems []error
@@ -81,7 +93,11 @@ func Binary(header map[string][]string, data []byte) (*event.Event, error) {
 		if len(header[key]) == 0 || !isAttribute && name != "content-type" {
 			continue
 		}
-		if err := set(context, name, header[key][0]); err != nil {
+		value, err := decode(name, header[key][0])
+		if err == nil {
+			err = set(context, name, value)
+		}
+		if err != nil {
 			problems = append(problems, fmt.Errorf("%.100s: %.300s", key, err.Error()))
 		}
 	}
@@ -105,10 +121,6 @@ func IsBinary(header map[string][]string) (binary bool) {
 }
 
 func set(context *event.EventContextV1, name, value string) error {
-	// The bindings ask for percent-encoding, which not every sender does. A source is a URI and has its own.
-	if decoded, err := url.PathUnescape(value); err == nil && name != "source" && name != "dataschema" {
-		value = decoded
-	}
 	switch name {
 	case "specversion":
 		if value != event.CloudEventsVersionV1 {

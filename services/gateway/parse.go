@@ -88,7 +88,7 @@ func readStructured(text []byte, holder tokens.Holder) parcel {
 }
 
 func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
-	e, err := cloudevent.Binary(header, body)
+	e, err := cloudevent.FromHTTP(header, body)
 	if err != nil {
 		return parcel{e, refuse(wire.Malformed, "%v", err)}
 	}
