@@ -25,8 +25,6 @@ const (
 	// containerName is Sveltos's, so that patches written for it fit.
 	containerName = "controller"
 	secretFolder  = "/etc/tender/nats"
-	// user is the one in deploy/Dockerfile.
-	user = 65532
 	// gracePeriod, in seconds, is longer than a worker's --shutdown-grace.
 	gracePeriod = 45
 )
@@ -100,7 +98,8 @@ func (w Workers) pod(key wire.Shard) corev1.PodSpec {
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(int64(gracePeriod)),
 		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(user)), RunAsGroup: new(int64(user)),
+			// The image names its user. OpenShift assigns another, and refuses a pod that names one.
+			RunAsNonRoot:   new(true),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		Volumes: []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
