@@ -24,7 +24,9 @@ const (
 func disarm(object *unstructured.Unstructured) (made change) {
 	key := api.KeyOf(object)
 	isProfile := key.Kind.IsProfile()
-	if !isProfile && key.Kind != api.KindCluster && key.Kind != api.KindCAPICluster || object.GetAPIVersion() != key.Kind.APIVersion() {
+	isCAPI := key.Kind == api.KindCAPICluster && object.GroupVersionKind().Group == admission.GroupOf(key.Kind.APIVersion())
+	isSveltos := (isProfile || key.Kind == api.KindCluster) && object.GetAPIVersion() == key.Kind.APIVersion()
+	if !isCAPI && !isSveltos {
 		return made
 	}
 	// The planner must see what is wrong with an object, and never runs one that it refuses.

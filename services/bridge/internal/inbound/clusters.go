@@ -41,8 +41,9 @@ func (w *world) begun(key api.Key, cluster *management.Object) bool {
 		return true
 	}
 	initialised, _, _ := unstructured.NestedBool(cluster.Object, "status", "initialization", "controlPlaneInitialized")
+	readyInV1beta1, _, _ := unstructured.NestedBool(cluster.Object, "status", "controlPlaneReady")
 	conditions, _, _ := unstructured.NestedSlice(cluster.Object, "status", "conditions")
-	return initialised || slices.ContainsFunc(conditions, func(item any) bool {
+	return initialised || readyInV1beta1 || slices.ContainsFunc(conditions, func(item any) bool {
 		condition, _ := item.(map[string]any)
 		return condition["type"] == "ControlPlaneInitialized" && condition["status"] == "True"
 	})
@@ -69,6 +70,10 @@ func partOf(cluster *management.Object, field string) (ref management.Ref, has b
 	ref = management.Ref{
 		Kind:      schema.GroupVersionKind{Group: cluster.Text("spec", field, "apiGroup"), Kind: cluster.Text("spec", field, "kind")},
 		Namespace: cluster.GetNamespace(), Name: cluster.Text("spec", field, "name"),
+	}
+	// In v1beta1 the reference has a version too.
+	if apiVersion := cluster.Text("spec", field, "apiVersion"); apiVersion != "" {
+		ref.Kind = schema.FromAPIVersionAndKind(apiVersion, ref.Kind.Kind)
 	}
 	return ref, ref.Name != ""
 }

@@ -1,6 +1,7 @@
 package management
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ const (
 // server, and resumes a watch on a cluster that has been rebuilt.
 type feed struct {
 	resource schema.GroupVersionResource
+	// versions, if set, are those among which the CRD decides, in place of the resource's own.
+	versions []string
 	detail   detail
 	// listed gets a list only if it is complete.
 	listed  func([]metav1.Object)
@@ -62,6 +65,11 @@ func (c *Cluster) follow(ctx context.Context, f feed) error {
 }
 
 func (c *Cluster) listAndWatch(ctx context.Context, f feed) error {
+	served, err := c.servedVersion(ctx, f)
+	if err != nil {
+		return err
+	}
+	f.resource.Version = served
 	version, objects, err := c.list(ctx, f)
 	if err == nil {
 		err = c.checkIdentity(ctx)
@@ -71,7 +79,8 @@ func (c *Cluster) listAndWatch(ctx context.Context, f feed) error {
 	}
 	for f.listed(objects); err == nil; {
 		if version, err = c.watch(ctx, f, version); err == nil {
-			err = c.checkIdentity(ctx)
+			// The server ends its watches when a CRD changes.
+			err = cmp.Or(c.checkIdentity(ctx), c.checkVersion(ctx, f))
 		}
 	}
 	return err

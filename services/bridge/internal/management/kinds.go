@@ -44,6 +44,14 @@ func Kinds() []Kind {
 	}
 }
 
+// versions lists those that can be read, the best first, for a kind that has more than Resource's.
+func (k Kind) versions() []string {
+	if k.Name == api.KindCAPICluster {
+		return []string{k.Resource.Version, "v1beta1"}
+	}
+	return nil
+}
+
 // KindNamed returns the zero Kind for one that is not in the table.
 func KindNamed(name api.Kind) Kind {
 	kinds := Kinds()

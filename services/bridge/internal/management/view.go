@@ -144,7 +144,7 @@ func (v *View) watch(ctx context.Context, kind Kind, home Home) *watched {
 		return api.Key{Kind: kind.Name, Namespace: item.GetNamespace(), Name: item.GetName()}, NewObject(item.(*unstructured.Unstructured))
 	}
 	v.start(ctx, &v.feeds, feed{
-		resource: kind.Resource,
+		resource: kind.Resource, versions: kind.versions(),
 		listed: func(items []metav1.Object) {
 			objects := make(map[api.Key]*Object, len(items))
 			for _, item := range items {
