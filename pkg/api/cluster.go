@@ -22,7 +22,8 @@ type ClusterSpec struct {
 	TokenRequestRenewalOption   *TokenRenewal     `json:"tokenRequestRenewalOption,omitempty"`
 }
 
-// ActiveWindow is the time in which a cluster takes work, as two five-field cron expressions in UTC.
+// ActiveWindow is the time in which a cluster takes work, as two five-field cron expressions. Each is in UTC
+// unless it begins with CRON_TZ=ZONE.
 type ActiveWindow struct {
 	From string `json:"from"`
 	To   string `json:"to"`
