@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/archive"
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/sops"
 	"github.com/tenderfleet/tender/internal/template/guard"
 )
 
@@ -67,7 +68,14 @@ func (s *survey) documents(file string) ([]document.Document, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	s.tree.files[rooted(file)] = []byte(text)
-	return document.Read(file, []byte(text))
+	docs, err := document.Read(file, []byte(text))
+	for _, doc := range docs {
+		// Kustomize would fail on a wholly encrypted file with no word of the cause. Other encrypted text shows in its output.
+		if kind, _ := doc.Content["kind"].(string); sops.InText(kind) {
+			return nil, fmt.Errorf("%s %w", file, sops.ErrEncrypted)
+		}
+	}
+	return docs, err
 }
 
 func (s *survey) addComponents(folder string, components []string) (*types.Kustomization, error) {

@@ -62,6 +62,9 @@ func patchFault(named patch.Named) error {
 }
 
 func patchFileFault(text string, isSecret bool) error {
+	if sops.InText(text) {
+		return sops.ErrEncrypted
+	}
 	named, err := patch.Parse("patch", []byte(text))
 	if err == nil {
 		err = patchFault(named)

@@ -24,6 +24,9 @@ var (
 	wholeValue = regexp.MustCompile(`^\s*` + form + `\s*$`)
 )
 
+// InText reports whether a text holds an encrypted value.
+func InText(text string) bool { return anyValue.MatchString(text) }
+
 // InObject returns a field of a manifest that is encrypted or holds an encrypted file, or "". It passes over a
 // SopsSecret, which an operator decrypts in the cluster.
 func InObject(object map[string]any) (field string) {

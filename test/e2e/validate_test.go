@@ -45,8 +45,12 @@ func TestEncryptedTextIsRefusedAndPrunesNothing(t *testing.T) {
 	f.apply(source("plain", encryptedSecret("plain")),
 		built(tree{"kustomization.yaml": "secretGenerator: [{name: built, namespace: $NS, envs: [a.env]}]", "a.env": "PASSWORD=" + ciphertext}),
 		secretSource("values", "value: "+ciphertext), chartProfile(release{name: "values", more: "valuesFrom: [{kind: Secret, name: values}]"}),
+		source("patch", "patch: "+ciphertext), addon("patched", "1", everywhere, "patchesFrom: [{kind: ConfigMap, name: patch}]"),
+		sourceOfFiles("whole", tree{"kustomization.yaml": "patches: [{path: a.yaml}]", "a.yaml": "kind: " + ciphertext}),
+		profile("whole", everywhere, "kustomizationRefs: [{kind: ConfigMap, name: whole}]"),
 		chartProfile(release{name: "output", chart: "output"}), chartProfile(release{name: "hook", chart: "hook"}))
 	for profile, unit := range map[string]string{
+		"patched": sourceUnit("patched"), "whole": sourceUnit("whole"),
 		"plain": sourceUnit("plain"), "built": sourceUnit("built"), "values": releaseUnit("values"), "output": releaseUnit("output"), "hook": releaseUnit("hook"),
 	} {
 		c.awaitUnit(profile, unit, api.StateFailed, "is encrypted with SOPS")

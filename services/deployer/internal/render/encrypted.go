@@ -20,7 +20,11 @@ func RefuseEncrypted(objects ...*kube.Object) error {
 // refuseEncryptedValues comes before the chart runs, which may turn the text into something that cannot be recognised.
 func refuseEncryptedValues(name string, values map[string]any) error {
 	if sops.InValues(values) != "" {
-		return fault.Lasting(redact.Errorf("%s %w", redact.Safe(name), sops.ErrEncrypted))
+		return encrypted(name)
 	}
 	return nil
+}
+
+func encrypted(file string) error {
+	return fault.Lasting(redact.Errorf("%s %w", redact.Safe(file), sops.ErrEncrypted))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tenderfleet/tender/internal/patch"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/renderer"
+	"github.com/tenderfleet/tender/internal/sops"
 	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -115,6 +116,9 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 	// No decoy could stand in for a patch, so a rendering with decoys goes without those of Secrets.
 	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), r.inPlaceOf)
 	return r.eachText(ctx, sources, func(_ wire.Content, name, text string) error {
+		if sops.InText(text) {
+			return encrypted(name)
+		}
 		named, err := patch.Parse(name, []byte(text))
 		r.Patches = append(r.Patches, named)
 		return fault.Lasting(err)
