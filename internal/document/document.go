@@ -59,46 +59,54 @@ func Read(file string, data []byte) ([]Document, error) {
 	return objects.documents, nil
 }
 
-// ReadMap reads a file that holds one map, such as Helm values. An empty file gives an empty map.
+// ReadMap reads a file that holds one map. An empty file gives an empty map.
 func ReadMap(file string, data []byte) (map[string]any, error) {
-	content, err := readMap(data)
+	found, lines, err := readMaps(data)
+	switch {
+	case err != nil:
+		return nil, inFile(file, err)
+	case len(found) > 1:
+		return nil, inFile(file, &lineError{lines[1], "a second document begins here, but only one is allowed"})
+	case len(found) == 0:
+		return map[string]any{}, nil
+	}
+	return found[0], nil
+}
+
+// ReadMaps reads a file whose documents are maps, such as Helm values. It passes over empty documents.
+func ReadMaps(file string, data []byte) ([]map[string]any, error) {
+	found, _, err := readMaps(data)
 	if err != nil {
 		return nil, inFile(file, err)
 	}
-	return content, nil
+	return found, nil
 }
 
-func readMap(data []byte) (map[string]any, error) {
+// readMaps also returns the line on which each map begins.
+func readMaps(data []byte) (found []map[string]any, lines []int, err error) {
 	text, err := boundedText(data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var values converter
 	roots, err := parse(text, &values.values)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var content map[string]any
 	for _, root := range roots {
 		value, err := values.convert(root)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		fields, isMap := value.(map[string]any)
 		switch {
-		case value == nil:
-		case !isMap:
-			return nil, &lineError{root.Line, "expected a map of key: value, found " + Describe(value)}
-		case content != nil:
-			return nil, &lineError{root.Line, "a second document begins here, but only one is allowed"}
-		default:
-			content = fields
+		case isMap:
+			found, lines = append(found, fields), append(lines, root.Line)
+		case value != nil:
+			return nil, nil, &lineError{root.Line, "expected a map of key: value, found " + Describe(value)}
 		}
 	}
-	if content == nil {
-		return map[string]any{}, nil
-	}
-	return content, nil
+	return found, lines, nil
 }
 
 // Describe names the type of a value of a Document for a message, as in "a list".
