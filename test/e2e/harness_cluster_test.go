@@ -217,13 +217,19 @@ func (c *cluster) helm(args ...string) string {
 
 func (c *cluster) tool(tool tools.Tool, stdin string, args []string) string {
 	c.f.t.Helper()
-	path, err := suite.box.Tools.Path(c.f.t.Context(), tool)
-	c.f.must(err)
-	cmd := exec.CommandContext(c.f.t.Context(), path, append([]string{"--namespace", c.f.ns}, args...)...)
-	cmd.Env = []string{"HOME=" + c.f.tender.Dir, "KUBECONFIG=" + c.AdminKubeconfig}
-	r := execute(cmd, c.f.expand(stdin))
+	r := c.tryTool(tool, stdin, args)
 	if r.code != 0 {
 		c.f.t.Fatalf("%s %s: exit code %d\n%s", tool, strings.Join(args, " "), r.code, r)
 	}
 	return r.stdout
+}
+
+// tryTool leaves it to the caller whether the command has failed.
+func (c *cluster) tryTool(tool tools.Tool, stdin string, args []string) result {
+	c.f.t.Helper()
+	path, err := suite.box.Tools.Path(c.f.t.Context(), tool)
+	c.f.must(err)
+	cmd := exec.CommandContext(c.f.t.Context(), path, append([]string{"--namespace", c.f.ns}, args...)...)
+	cmd.Env = []string{"HOME=" + c.f.tender.Dir, "KUBECONFIG=" + c.AdminKubeconfig}
+	return execute(cmd, c.f.expand(stdin))
 }
