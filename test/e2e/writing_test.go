@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -74,9 +75,13 @@ func autoscaler(target string) string {
 		"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}}\n", target)
 }
 
-// typedWidgets is widgetDefinition with two strings in the spec.
-func typedWidgets() string {
-	return strings.Replace(widgetDefinition(""), "type: object", "type: object, properties: {spec: {type: object, properties: {color: {type: string}, shape: {type: string}}}}", 1)
+// defineTypedWidgets serves Widgets with two strings in the spec.
+func (c *cluster) defineTypedWidgets() {
+	const schema = "type: object, properties: {spec: {type: object, properties: {color: {type: string}, shape: {type: string}}}}"
+	c.kubectl(strings.Replace(widgetDefinition(""), "type: object", schema, 1), "apply", "-f", "-")
+	c.f.eventually(func() error {
+		return c.Client.Discovery().RESTClient().Get().AbsPath(c.f.expand("/apis/$NS.example.com/v1")).Do(c.f.t.Context()).Error()
+	})
 }
 
 const (
@@ -206,8 +211,7 @@ func TestAnObjectFollowsAfterEachOfTendersOwnWaysOfWriting(t *testing.T) {
 func TestWhatOnlyServerSideApplyRefusesIsWritten(t *testing.T) {
 	eachCarrier(t, func(f *fleet, c *carrier) {
 		c.spec = []string{driftMode}
-		c.kubectl(typedWidgets(), "apply", "-f", "-")
-		c.kubectl("", "wait", "--for=condition=Established", "crd/widgets."+f.ns+".example.com")
+		c.defineTypedWidgets()
 		const ports = "{name: web, port: 80}"
 		version := func(container, spec, color string) string {
 			forced := func(manifest string) string { return annotated(api.AnnotationForceRecreate, manifest) }
@@ -293,10 +297,7 @@ webhooks:
 func TestADeadWebhookDoesNotStopItsOwnMending(t *testing.T) {
 	eachCarrier(t, func(f *fleet, c *carrier) {
 		f.deploy(c.next(configMap("guarded", "one"), app("hook", "", ""), deadWebhook("", "configmaps")))
-		f.eventually(func() error {
-			_, err := c.Client.CoreV1().ConfigMaps(f.ns).Update(f.t.Context(), c.configMap("guarded"), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
-			return unless(err != nil, "the webhook is not called yet")
-		})
+		c.awaitGuarded("guarded")
 		f.apply(c.next(configMap("guarded", "two"), app("hook", "", envByValue), deadWebhook("", "configmaps")))
 		c.awaitUnit("web", c.unit(), api.StateFailed, "guarded", "dead.example.com")
 		equal(f, "the webhook's Deployment", c.field("deployment", "hook", envPath+"[0].value"), "one")
@@ -332,4 +333,65 @@ func TestADeadConversionWebhookDoesNotStopItsOwnMending(t *testing.T) {
 	f.apply(c.next(converted, strings.Replace(widget("custom"), "/v1", "/v2", 1), app("hook", "", envByValue)))
 	c.awaitUnit("web", c.unit(), api.StateFailed, "custom", "conversion webhook")
 	equal(f, "the webhook's Deployment", c.field("deployment", "hook", envPath+"[0].value"), "one")
+}
+
+func (c *cluster) awaitGuarded(configMap string) {
+	c.f.t.Helper()
+	c.f.eventually(func() error {
+		_, err := c.Client.CoreV1().ConfigMaps(c.f.ns).Update(c.f.t.Context(), c.configMap(configMap), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+		return unless(err != nil, "the webhook is not called yet")
+	})
+}
+
+func TestAnObjectThatChangesAfterItWasReadIsWrittenAtOnce(t *testing.T) {
+	f := newFleet(t)
+	c := &carrier{cluster: f.addCluster("a", bare), spec: []string{"maxConsecutiveFailures: 1"}}
+	c.makeNamespace()
+	// The unit reads all, and then waits for its CRD to go.
+	crd := "crd/widgets." + f.ns + ".example.com"
+	c.kubectl(join(widgetDefinition(""), configMap("raced", "one")), "apply", "-f", "-")
+	c.kubectl("", "patch", crd, "--type=merge", "-p", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	c.kubectl("", "delete", crd, "--wait=false")
+	f.apply(c.next(widgetDefinition(""), configMap("raced", "two")))
+	f.eventually(func() error {
+		waits := c.requests().On("customresourcedefinitions").Verbs("watch")
+		return unless(len(waits) > 0 && len(c.requests().On("configmaps").Verbs("get")) > 0, "the unit does not wait yet")
+	})
+	c.patchMap("raced", `{"data": {"added": "meanwhile"}}`)
+	c.kubectl("", "patch", crd, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	f.wait()
+	equal(f, "data", c.configMap("raced").Data, map[string]string{"value": "two", "added": "meanwhile"})
+	equal(f, "conflicts", len(c.writes().Where(func(r sandbox.Request) bool { return r.Code == http.StatusConflict })), 1)
+}
+
+func TestAnAdoptedObjectThatCannotBeAppliedFollowsAndIsWatched(t *testing.T) {
+	f := newFleet(t)
+	c := &carrier{cluster: f.addCluster("a", bare), spec: []string{driftMode}}
+	c.makeNamespace()
+	first := app("web", "minReadySeconds: 5", envTwice)
+	c.kubectl(first, "create", "-f", "-")
+	f.deploy(c.next(first))
+	c.kubectl("", "set", "image", "deployment/web", "app=edited")
+	c.awaitRepairs("web", c.unit(), 1)
+	c.kubectl("", "patch", "deployment", "web", "--type=json", "-p", `[{"op": "remove", "path": "/spec/template/spec/containers/0/env/2"}]`)
+	c.awaitRepairs("web", c.unit(), 2)
+	equal(f, "env", c.field("deployment", "web", envPath+"[*].value"), "one $(A) two")
+	f.deploy(c.next(app("web", "", envTwice)))
+	equal(f, "a dropped field", c.deployment("web").Spec.MinReadySeconds, 0)
+
+	reselected := strings.ReplaceAll(app("web", "", envTwice), "app: web", "app: other")
+	f.apply(c.next(reselected))
+	c.awaitUnit("web", c.unit(), api.StateFailed, "immutable", "force")
+	f.deploy(c.next(annotated(api.AnnotationForceRecreate, reselected)))
+	equal(f, "the selector after force", c.field("deployment", "web", ".spec.selector.matchLabels.app"), "other")
+}
+
+func TestAKeyThatHelmAppliedAsStringDataCanBeDropped(t *testing.T) {
+	f := newFleet(t)
+	c := &carrier{cluster: f.addCluster("a", bare), asChart: true}
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {kept: a, %s}}"
+	c.next(fmt.Sprintf(secret, "dropped: b"))
+	c.helm("install", "web", f.repo.URL()+"/carried-1.0.0.tgz", "--create-namespace")
+	f.deploy(c.next(fmt.Sprintf(secret, "")))
+	equal(f, "data", c.secretData("keys"), map[string]string{"kept": "a"})
 }

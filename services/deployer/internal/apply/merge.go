@@ -82,7 +82,7 @@ func remainder(key string, live any, c claims) (rest any, stays bool) {
 }
 
 func mergeList(wanted, live []any, c claims) []any {
-	keys := listKeys(c)
+	keys := listKeys(c.all)
 	if len(keys.claimed) == 0 {
 		return wanted
 	}
@@ -111,9 +111,9 @@ type itemKeys struct {
 	claimed map[string]string
 }
 
-func listKeys(c claims) itemKeys {
+func listKeys(claimed fieldSet) itemKeys {
 	keys := itemKeys{fields: map[string]any{}, claimed: map[string]string{}}
-	for key := range c.all {
+	for key := range claimed {
 		var identity any
 		if (strings.HasPrefix(key, "k:") || strings.HasPrefix(key, "v:")) && json.Unmarshal([]byte(key[2:]), &identity) == nil {
 			fields, _ := identity.(map[string]any)
@@ -148,6 +148,32 @@ func (k itemKeys) index(items []any) map[string][]int {
 		at[identity] = append(at[identity], i)
 	}
 	return at
+}
+
+// wantedOf is the part of a set that a wanted value has.
+func wantedOf(set fieldSet, wanted any) (part fieldSet) {
+	if len(set) == 0 {
+		return set
+	}
+	add := func(key string, below fieldSet) {
+		if below != nil {
+			part = part.plus(fieldSet{key: below})
+		}
+	}
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		for key, value := range wanted {
+			add("f:"+key, wantedOf(set["f:"+key], value))
+		}
+	case []any:
+		keys := listKeys(set)
+		for _, item := range wanted {
+			if key, claimed := keys.claimed[keys.identify(item)]; claimed {
+				add(key, wantedOf(set[key], item).plus(fieldSet{}))
+			}
+		}
+	}
+	return part
 }
 
 // withoutNulls copies a value, but for the keys that are null. Client-side apply takes those for absent.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -33,12 +34,29 @@ const (
 
 // management is the managedFields of a live object, as they bear on a write.
 type management struct {
-	// handedOver has the entries once the predecessors' fields are the writer's, and is nil if there is no predecessor.
-	handedOver []metav1.ManagedFieldsEntry
+	// own is the writer's entry but for its fields, and kept has the entries that do not pass into it.
+	own  metav1.ManagedFieldsEntry
+	kept []metav1.ManagedFieldsEntry
+	// gains says that the writer is to have more fields than the live object shows.
+	gains bool
 	// due is how the fields should be treated, and actual is how server-side apply would treat them after the handover.
 	due, actual claims
 	// shared says that the two differ.
 	shared bool
+}
+
+// entries is managedFields once the writer has what it gains.
+func (m management) entries() []metav1.ManagedFieldsEntry {
+	m.own.FieldsV1 = &metav1.FieldsV1{}
+	m.own.FieldsV1.SetRawBytes(wire.Canonical(m.due.own))
+	return append(slices.Clone(m.kept), m.own)
+}
+
+// claim adds the wanted fields that others have written, as an apply would. An update claims only what it changes.
+func (m *management) claim(wanted *kube.Object) {
+	m.due.own = m.due.own.plus(wantedOf(m.due.all, wanted.Object))
+	m.own.APIVersion = cmp.Or(m.own.APIVersion, wanted.GetAPIVersion())
+	m.gains = m.due.own != nil
 }
 
 // appliedByKubectl tells the entries of kubectl apply, client-side and server-side.
@@ -83,23 +101,28 @@ func roleOf(entry metav1.ManagedFieldsEntry, set fieldSet, manager string, creat
 
 // managementOf sorts a live object's entries. The managers that the writer succeeds are predecessors too.
 func managementOf(live *kube.Object, manager string, succeeded ...string) (m management) {
-	var kept []metav1.ManagedFieldsEntry
 	var edited, created fieldSet
 	var creators []fieldSet
-	own := metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, FieldsType: "FieldsV1"}
-	inherits := false
+	m.own = metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, FieldsType: "FieldsV1"}
 	for _, entry := range live.GetManagedFields() {
 		set := setOf(entry)
 		role := roleOf(entry, set, manager, live.GetCreationTimestamp())
 		if entry.Subresource == "" && slices.Contains(succeeded, entry.Manager) {
 			role = predecessor
 		}
+		if IsSecret(live) && set["f:stringData"] != nil {
+			// The server stores these keys in data, where an apply of stringData claims nothing.
+			set["f:data"] = set["f:data"].plus(set["f:stringData"])
+			delete(set, "f:stringData")
+			m.gains = m.gains || role == applier
+		}
 		switch role {
 		case applier, predecessor:
-			if role == applier || own.APIVersion == "" {
-				own.APIVersion, own.Time = entry.APIVersion, entry.Time
+			if role == applier || m.own.APIVersion == "" {
+				m.own.APIVersion, m.own.Time = entry.APIVersion, entry.Time
 			}
-			m.due.own, inherits = m.due.own.plus(set), inherits || role == predecessor
+			m.due.own = m.due.own.plus(set)
+			m.gains = m.gains || role == predecessor
 			continue
 		case creator:
 			creators = append(creators, set)
@@ -108,7 +131,7 @@ func managementOf(live *kube.Object, manager string, succeeded ...string) (m man
 		case independent:
 			m.due.others = m.due.others.plus(set)
 		}
-		kept = append(kept, entry)
+		m.kept = append(m.kept, entry)
 	}
 	for _, set := range creators {
 		// Times are in seconds, so a controller that was quick looks like a creator. But it has written other fields.
@@ -123,11 +146,6 @@ func managementOf(live *kube.Object, manager string, succeeded ...string) (m man
 	m.actual.all = m.due.all
 	m.due.others = m.due.others.plus(edited.minus(m.due.own))
 	m.shared = m.due.own != nil && (edited != nil || created != nil)
-	if inherits {
-		own.FieldsV1 = &metav1.FieldsV1{}
-		own.FieldsV1.SetRawBytes(wire.Canonical(m.due.own))
-		m.handedOver = append(kept, own)
-	}
 	return m
 }
 
@@ -151,7 +169,9 @@ func soleWriter(live *kube.Object, manager string) bool {
 	entries, _ := descend(live.Object, []string{"metadata", "managedFields"}).([]any)
 	return !slices.ContainsFunc(entries, func(entry any) bool {
 		fields, _ := entry.(map[string]any)
-		return fields["subresource"] == nil && (fields["manager"] != manager || fields["operation"] != string(metav1.ManagedFieldsOperationApply))
+		own := fields["manager"] == manager && fields["operation"] == string(metav1.ManagedFieldsOperationApply)
+		// Tender never sends stringData, so that is from Helm or Sveltos under the same name.
+		return fields["subresource"] == nil && (!own || descend(fields, []string{"fieldsV1", "f:stringData"}) != nil)
 	})
 }
 

@@ -39,7 +39,7 @@ func (s sender) send(ctx context.Context, wanted, live *kube.Object) (*kube.Obje
 	if m.shared && keepsDropped(wanted, live, m) && s.isWhole(ctx, wanted, live) {
 		return s.mergeAndApply(ctx, withoutNullKeys(wanted), live, m)
 	}
-	if m.handedOver != nil && s.dryRun != nil {
+	if m.gains && s.dryRun != nil {
 		// A dry run cannot hand fields over first.
 		m.due = m.actual
 		return s.merge(ctx, withoutNullKeys(wanted), live, m)
@@ -79,13 +79,13 @@ func keepsDropped(wanted, live *kube.Object, m management) bool {
 
 // handOver gives the writer its predecessors' fields.
 func (s sender) handOver(ctx context.Context, live *kube.Object, m management) (*kube.Object, error) {
-	if m.handedOver == nil {
+	if !m.gains {
 		return live, nil
 	}
 	var patch struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.ManagedFields = live.GetResourceVersion(), m.handedOver
+	patch.Metadata.ResourceVersion, patch.Metadata.ManagedFields = live.GetResourceVersion(), m.entries()
 	live, err := s.objects.Patch(ctx, live.GetName(), types.MergePatchType, wire.Canonical(patch), metav1.PatchOptions{FieldManager: s.Manager})
 	if err != nil {
 		return nil, redact.Errorf("take over its fields: %w", err)
@@ -113,6 +113,7 @@ func (s sender) applyOrMerge(ctx context.Context, wanted, live *kube.Object) (*k
 		m.due = m.actual
 	}
 	if s.cannotApply(err) {
+		m.claim(bare)
 		return s.merge(ctx, bare, live, m)
 	}
 	if !whole {
@@ -154,16 +155,18 @@ func (s sender) mergeAndApply(ctx context.Context, wanted, live *kube.Object, m 
 func (s sender) merge(ctx context.Context, wanted, live *kube.Object, m management) (*kube.Object, error) {
 	merged := (&kube.Object{Object: mergeMap(wanted.Object, live.Object, m.due)}).DeepCopy()
 	merged.SetResourceVersion(live.GetResourceVersion())
-	if m.handedOver != nil {
-		merged.SetManagedFields(m.handedOver)
+	if m.gains {
+		merged.SetManagedFields(m.entries())
 	}
 	updated, refusal := s.update(ctx, merged)
-	if !isInvalidField(refusal) {
+	// A custom resource's rules may be meant to stop this very change, as with a field that locks it.
+	if !isInvalidField(refusal) || isCustom(wanted) {
 		return updated, refusal
 	}
-	for choices, tries := obstacles(merged.Object, wanted.Object, causesOf(refusal)), 0; len(choices) > 0 && tries < mostUpdates; tries++ {
+	choices := obstacles(merged.Object, wanted.Object, causesOf(refusal))
+	for range mostUpdates {
 		// Nothing else is to blame for a field that cannot change.
-		if isImmutable(refusal) {
+		if len(choices) == 0 || isImmutable(refusal) {
 			break
 		}
 		cleared := without(merged, choices[0])

@@ -71,10 +71,11 @@ func Observe(ctx context.Context, cluster *kube.Client, objects []*kube.Object) 
 // the objects may mend that. Write fails the items that could not be read, and writes the others.
 func ObserveForWriting(ctx context.Context, cluster *kube.Client, objects []*kube.Object) ([]*Item, error) {
 	items, err := Observe(ctx, cluster, objects)
+	unread := slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.unread == nil })
 	fatal := func(item *Item) bool {
-		return item.unread != nil && (!isCustom(item.Wanted) || !apierrors.IsInternalError(item.unread) && !apierrors.IsServiceUnavailable(item.unread))
+		return !isCustom(item.Wanted) || !apierrors.IsInternalError(item.unread) && !apierrors.IsServiceUnavailable(item.unread)
 	}
-	if slices.ContainsFunc(items, fatal) || !slices.ContainsFunc(items, func(item *Item) bool { return item.unread != nil }) {
+	if len(unread) == 0 || slices.ContainsFunc(unread, fatal) {
 		return items, err
 	}
 	return items, nil
