@@ -85,7 +85,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
-		a.planCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.planCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),
 		a.tokenCommand(), a.eventsCommand(), a.backupCommand(), a.restoreCommand(),
 	)

@@ -72,7 +72,7 @@ func (a *app) argumentSuggester(cmd *cobra.Command) suggester {
 		return a.suggestNouns(aProfile)
 	case "graph":
 		return a.suggestNouns(aCluster)
-	case "approve", "retry", "pause", "resume":
+	case "approve", "retry", "redeploy", "pause", "resume":
 		return a.suggestScope
 	case "revoke":
 		return func(cmd *cobra.Command, _ []string, typed string) []string {

@@ -52,6 +52,7 @@ func (a *app) planCommand() *cobra.Command {
 				}
 				if flags.output.tabular() {
 					a.printForecast(forecast, flags.output == formatWide)
+					a.printChanged(forecast.Changed)
 				} else if err := flags.output.print(a.stdout, item{json: wire.Canonical(forecast)}); err != nil {
 					return err
 				}
@@ -89,6 +90,15 @@ func (f *planFlags) request(cmd *cobra.Command) (request client.Request, admitte
 	return client.Deleting(keys), nil, listProblems(err)
 }
 
+func (a *app) printChanged(releases []wire.ChangedRelease) {
+	if len(releases) > 0 {
+		fmt.Fprintln(a.stdout, "\nThese releases were changed by others. The files would leave them so, and `tender redeploy` writes what is wanted again:")
+	}
+	for _, release := range releases {
+		fmt.Fprintln(a.stdout, " ", oneLine(fmt.Sprintf("cluster %s, %s, %s: %s", release.Cluster.Path(), release.Profile, release.Unit.Name, release.Message)))
+	}
+}
+
 // judgeForecast takes a dry run that fails for an error, as kubectl diff does.
 func judgeForecast(forecast wire.Forecast) error {
 	failing := 0
@@ -100,7 +110,7 @@ func judgeForecast(forecast wire.Forecast) error {
 	switch {
 	case failing > 0:
 		return fmt.Errorf("the change would fail on %s", count(failing, "cluster"))
-	case slices.ContainsFunc(forecast.Results, changes):
+	case slices.ContainsFunc(forecast.Results, changes), len(forecast.Changed) > 0:
 		return errDiffers
 	}
 	return nil

@@ -163,33 +163,55 @@ func (a *app) resume(ctx context.Context, c *client.Client, args []string, flags
 	return err
 }
 
+const optionalScopeUsage = "[PROFILE [CLUSTER] | profile NAME | cluster NAME]"
+
 func (a *app) retryCommand() *cobra.Command {
-	flags := scopeFlags{optional: true}
-	var waiting waitFlags
-	cmd := &cobra.Command{
-		Use:   "retry [PROFILE [CLUSTER] | profile NAME | cluster NAME]",
+	return a.againCommand(wire.TypeRetry, describeRetries, &cobra.Command{
+		Use:   "retry " + optionalScopeUsage,
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
 			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.\n" +
 			"Units that wait since a restore are compared with the backup again.",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withClient(func(c *client.Client) error {
-				scope, err := flags.read(args, flags.finding(cmd.Context(), c))
-				if err != nil {
-					return err
-				}
-				verdict, err := c.Do(cmd.Context(), client.NewRequest(wire.TypeRetry, scope), client.NoConsent)
-				if err = errors.Join(err, refusal(verdict, nil)); err != nil {
-					return err
-				}
-				fmt.Fprintln(a.stdout, describeRetries(verdict.Results))
-				return a.awaitChange(cmd.Context(), c, verdict, waiting)
-			})
-		},
+	})
+}
+
+func (a *app) redeployCommand() *cobra.Command {
+	return a.againCommand(wire.TypeRedeploy, describeRedeployments, &cobra.Command{
+		Use:   "redeploy " + optionalScopeUsage,
+		Short: "Write what is wanted again",
+		Long: "Undo what others have done to releases and objects, such as a `helm rollback`, an edit or a deletion.\n" +
+			"What is as wanted is not written. With no argument it covers the fleet.",
+	})
+}
+
+// againCommand completes a command that has the work of a scope done again.
+func (a *app) againCommand(event wire.Type, describe func([]wire.Result) string, cmd *cobra.Command) *cobra.Command {
+	flags := scopeFlags{optional: true}
+	var waiting waitFlags
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withClient(func(c *client.Client) error {
+			scope, err := flags.read(args, flags.finding(cmd.Context(), c))
+			if err != nil {
+				return err
+			}
+			verdict, err := c.Do(cmd.Context(), client.NewRequest(event, scope), client.NoConsent)
+			if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+				return err
+			}
+			fmt.Fprintln(a.stdout, describe(verdict.Results))
+			return a.awaitChange(cmd.Context(), c, verdict, waiting)
+		})
 	}
 	flags.register(cmd)
 	waiting.register(cmd)
 	return cmd
+}
+
+func describeRedeployments(results []wire.Result) string {
+	if len(results) == 0 {
+		return "Nothing is deployed there."
+	}
+	return "redeploying " + count(len(results), "deployment")
 }
 
 func describeRetries(results []wire.Result) string {

@@ -14,14 +14,14 @@ import (
 func TestAVariableHasOneMeaning(t *testing.T) {
 	const forServices = "run up"
 	want := map[string]string{
-		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, get, graph, history, label, pause, plan, resume, retry, rollback, status, validate",
+		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, get, graph, history, label, pause, plan, redeploy, resume, retry, rollback, status, validate",
 		"TENDER_OUTPUT":    "events, explain, get, graph, history, plan, preflight, status, token list, validate, workers",
 		"TENDER_RECURSIVE": "apply, delete, plan, validate",
 		"TENDER_ROLE":      "token create, token nats-account",
 
-		"TENDER_WAIT":             "annotate, apply, approve, cluster add, delete, label, retry, rollback",
-		"TENDER_SKIP_UNREACHABLE": "annotate, apply, approve, cluster add, delete, label, retry, rollback, wait",
-		"TENDER_TIMEOUT":          "annotate, apply, approve, cluster add, delete, label, preflight, retry, rollback, wait",
+		"TENDER_WAIT":             "annotate, apply, approve, cluster add, delete, label, redeploy, retry, rollback",
+		"TENDER_SKIP_UNREACHABLE": "annotate, apply, approve, cluster add, delete, label, redeploy, retry, rollback, wait",
+		"TENDER_TIMEOUT":          "annotate, apply, approve, cluster add, delete, label, preflight, redeploy, retry, rollback, wait",
 		"TENDER_IGNORE_NOT_FOUND": "delete, get",
 
 		"TENDER_PASSPHRASE_FILE": "backup, restore",

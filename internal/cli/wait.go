@@ -20,8 +20,9 @@ func (a *app) waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [--timeout D] [-l CLUSTERS] [--skip-unreachable]",
 		Short: "Wait until the fleet has all that it should, and nothing else",
-		Long:  "Exit with 0 once all that is wanted is Provisioned and all removals are done; else with 1, naming what is not.",
-		Args:  arguments(0, 0),
+		Long: "Exit with 0 once all that is wanted is Provisioned and all removals are done; else with 1, naming what is not.\n" +
+			"It ends at once when all that is left needs an edit.",
+		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkSelector(selector); err != nil {
 				return err
@@ -37,12 +38,12 @@ func (a *app) waitCommand() *cobra.Command {
 
 func (a *app) await(ctx context.Context, c *client.Client, query wire.ProgressQuery, timeout time.Duration) error {
 	return a.follow(ctx, timeout, func(ctx context.Context, after wire.Position) (wire.Progress, error) {
-		query.After = after
+		query.After, query.Probe = after, after == wire.Position{}
 		return c.Progress(ctx, query)
 	})
 }
 
-// follow shows the progress until all is done or the time is over. It outlasts a restart of the server.
+// follow shows the progress until all is done or stuck, or the time is over. It outlasts a restart of the server.
 func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(context.Context, wire.Position) (wire.Progress, error)) error {
 	var position wire.Position
 	began := time.Now()
@@ -59,6 +60,9 @@ func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(contex
 			view.clear()
 			a.printDone(progress, time.Since(began))
 			return nil
+		case err == nil && progress.Stuck:
+			view.clear()
+			return notDone(progress, time.Since(began).Round(10*time.Millisecond), ", and the rest needs an edit")
 		case err == nil:
 			last, failure, position = &progress, nil, progress.Position
 			view.show(progress)
@@ -80,8 +84,12 @@ func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(contex
 	if last == nil {
 		return failure
 	}
-	lines := append([]string{fmt.Sprintf("not done after %s: %s", timeout, tally(*last))}, outstandingLines(*last, len(last.Outstanding))...)
-	return errors.Join(errors.New(strings.Join(lines, "\n")), failure)
+	return errors.Join(notDone(*last, timeout, ""), failure)
+}
+
+func notDone(progress wire.Progress, after time.Duration, remark string) error {
+	head := fmt.Sprintf("not done after %s: %s%s", after, tally(progress), remark)
+	return errors.New(strings.Join(append([]string{head}, outstandingLines(progress, len(progress.Outstanding))...), "\n"))
 }
 
 func (a *app) printDone(progress wire.Progress, took time.Duration) {

@@ -72,7 +72,7 @@ func (c *Client) Workers(ctx context.Context) (wire.Workers, error) {
 
 // Rollout says how far the work of an accepted change is. Unlike Progress, it is open to a publisher.
 func (c *Client) Rollout(ctx context.Context, verdict wire.Verdict, after wire.Position, skipUnreachable bool) (wire.Progress, error) {
-	query := wire.ReceiptQuery{Source: verdict.Source, ID: verdict.ID, After: after, Patience: wire.Patience{SkipUnreachable: skipUnreachable}}
+	query := wire.ReceiptQuery{Source: verdict.Source, ID: verdict.ID, After: after, Probe: after == wire.Position{}, Patience: wire.Patience{SkipUnreachable: skipUnreachable}}
 	receipt, err := Ask(ctx, c, wire.AskReceipt, query)
 	if err == nil && receipt.State == wire.EventPending {
 		// A verdict is heard a moment before it is stored.

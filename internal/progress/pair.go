@@ -88,7 +88,7 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 	if pair.Revision != nil {
 		for i := range pair.Revision.Units {
 			spec := &pair.Revision.Units[i]
-			inputs := wire.Inputs{Unit: spec.Digest, DryRun: job.DryRun}
+			inputs := wire.Inputs{Unit: spec.Digest, Redeploy: job.Redeploy, DryRun: job.DryRun}
 			if spec.Templated {
 				inputs.View = job.View
 			}
@@ -111,9 +111,9 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 	f.sumUp(pair, api.StateProvisioned)
 	switch {
 	case pair.Missing:
-		pair.hold(order)
+		pair.holdUnits(order)
 	case job.Held:
-		pair.hold(cmp.Or(f.jobGate(pair), awaitingSlot))
+		pair.holdUnits(cmp.Or(f.jobGate(pair), awaitingSlot))
 	case pair.Revision == nil:
 		pair.hold(cmp.Or(closed, pending("has no revision yet")))
 	case len(pair.Units) == 0 && order != gate{}:
@@ -190,6 +190,16 @@ func (f Facts) sumUp(pair *Pair, best api.State) {
 	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.
 	if pair.Deployed && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsSurvey(f.Report)) {
 		pair.hold(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
+	}
+}
+
+// holdUnits is hold for a wait that may be long. What the units have done is then not all that is wanted of them.
+func (p *Pair) holdUnits(closed gate) {
+	p.hold(closed)
+	for i := range p.Units {
+		if u := &p.Units[i]; u.Finished() {
+			u.Unsettled, u.Status.State, u.Status.Message = true, closed.state, closed.message
+		}
 	}
 }
 

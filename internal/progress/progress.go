@@ -51,7 +51,7 @@ type Pair struct {
 	Message string
 	// Done says that nothing is left to do: all is Provisioned, or withdrawn, or in DryRun reported.
 	Done bool
-	// Deployed is Done but for deletions that a worker holds back.
+	// Deployed is Done but for deletions that wait, and releases that others have changed.
 	Deployed bool
 	// Failing says that a unit has failed, and may be being tried again.
 	Failing bool
@@ -78,6 +78,8 @@ type Unit struct {
 	Done bool
 	// Requests are the deletions that its worker holds back, once it has done all else.
 	Requests []wire.DeletionRequest
+	// Unsettled says that the cluster is not as wanted, though the unit is Done. Its status says why.
+	Unsettled bool
 	// Turn says that the unit is not done and nothing else comes first.
 	Turn bool
 	// Lasting says that the unit has failed and only a change can help.
@@ -88,8 +90,8 @@ type Unit struct {
 	Diverged bool
 }
 
-// Finished reports whether the unit is done, and has nothing left to delete.
-func (u *Unit) Finished() bool { return u.Done && len(u.Requests) == 0 }
+// Finished reports whether the cluster has the unit as wanted, and nothing that it has dropped.
+func (u *Unit) Finished() bool { return u.Done && !u.Unsettled && len(u.Requests) == 0 }
 
 // Current reports whether the last outcome is for what is asked now.
 func (u *Unit) Current() bool { return u.Outcome != nil && u.Outcome.Inputs == u.Inputs }

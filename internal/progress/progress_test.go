@@ -137,7 +137,7 @@ func TestAssess(t *testing.T) {
 			job.Held = true
 			s.outcome("base", "a", "new", done)
 			s.job("app", "a", "base")
-		}, "base Pending waits for its turn under maxUpdate, a=Provisioned | app Blocked, a=Blocked (waits for ClusterProfile base)"},
+		}, "base Pending waits for its turn under maxUpdate, a=Pending (waits for its turn under maxUpdate) | app Blocked, a=Blocked (waits for ClusterProfile base)"},
 		"a missing prerequisite": {func(s *scene) { s.job("app", "", "cni") }, "app Blocked waits for ClusterProfile cni, which does not exist"},
 		"yesterday's success counts only once the deployer has the plan": {func(s *scene) {
 			s.job("p", "a")

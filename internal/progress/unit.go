@@ -2,6 +2,7 @@ package progress
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,9 @@ const (
 	MessageDryRun    = "mode is DryRun. Nothing is reconciled"
 	messageExhausted = "the maximum number of consecutive errors has been reached"
 )
+
+// atomicAttempts is how often an atomic upgrade is tried by default. Each attempt disturbs what runs, twice.
+const atomicAttempts = 3
 
 // unit gives a unit the state of its own outcome, before order is looked at.
 func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
@@ -64,7 +68,29 @@ func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inp
 	if !inputs.DryRun && (o.State == api.StateProvisioned || len(o.Requests) > 0 && !u.failing()) {
 		u.showDeletions(pair.Job)
 	}
+	if u.Done && !inputs.DryRun && !inputs.Leaving {
+		u.showUnsettled()
+	}
 	return u
+}
+
+// showUnsettled keeps a unit that has done its work from being called Provisioned while the cluster differs.
+func (u *Unit) showUnsettled() {
+	switch {
+	case u.Outcome.Changed != "":
+		u.Unsettled, u.Status.State, u.Status.Message = true, api.StateBlocked, DescribeChanged(u.Outcome.Changed)
+	case len(u.Requests) == 0 && u.prunes():
+		u.Unsettled, u.Status.State = true, api.StateRemoving
+	}
+}
+
+func (u *Unit) prunes() bool {
+	return u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.Stale })
+}
+
+// DescribeChanged adds the remedy to what others have done to a release.
+func DescribeChanged(changed string) string {
+	return "the release was changed by others: " + changed + "; `tender redeploy` writes what is wanted again"
 }
 
 // divergence says why a unit waits since a restore, or "".
@@ -89,8 +115,14 @@ func traceID(job *wire.Job) string {
 
 // exhausted is derived and not recorded, so that raising the limit resumes the work.
 func exhausted(revision *wire.Revision, u *Unit) bool {
-	limited := !u.Inputs.Leaving && !u.Inputs.DryRun && u.Spec.Checks == nil && revision.MaxFailures > 0
-	return limited && u.Outcome.Attempts >= revision.MaxFailures
+	if u.Inputs.Leaving || u.Inputs.DryRun || u.Spec.Checks != nil {
+		return false
+	}
+	limit := revision.MaxFailures
+	if limit == 0 && u.Spec.Release != nil && u.Spec.Release.Options.Atomic && u.Outcome.Release != nil {
+		limit = atomicAttempts
+	}
+	return limit > 0 && u.Outcome.Attempts >= limit
 }
 
 // failing is true during a retry too, so that the units behind do not flap.

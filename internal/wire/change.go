@@ -96,6 +96,8 @@ type Renewal struct {
 type Mark struct {
 	Epoch  Epoch        `json:"epoch"`
 	Change ChangeNumber `json:"change"`
+	// Fetching lists the repositories that a change has asked to be fetched again, and whose result is not planned yet.
+	Fetching []api.Key `json:"fetching,omitempty"`
 }
 
 // Epoch counts the times that a planner has taken the lead.

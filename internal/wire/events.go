@@ -25,6 +25,7 @@ func Events() []EventDescription {
 		{TypeClusterRegister, "Add a cluster, or give it new credentials. A publisher needs a grant for the cluster and its Secret.", reflect.TypeFor[Registration]()},
 		{TypePause, "Start no work within a scope. For admins.", reflect.TypeFor[PauseRequest]()},
 		{TypeResume, "End the pause of a scope. For admins.", reflect.TypeFor[api.Scope]()},
+		{TypeRedeploy, "Write what is wanted again, whatever others have done to it. For admins.", reflect.TypeFor[api.Scope]()},
 		{TypeRetry, "Try failed units again now. For admins.", reflect.TypeFor[api.Scope]()},
 		{TypeRollback, "Give a profile an earlier revision. For admins.", reflect.TypeFor[RollbackRequest]()},
 		{TypeApprove, "Release held removals. For admins.", reflect.TypeFor[Approval]()},

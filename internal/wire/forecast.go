@@ -44,6 +44,8 @@ type Forecast struct {
 	Held   bool `json:"held,omitempty"`
 	// Groups are the clusters with the same steps, the largest first.
 	Groups []ForecastGroup `json:"groups,omitempty"`
+	// Changed lists the releases of the profiles in question that others have changed, and that no step would write.
+	Changed []ChangedRelease `json:"changed,omitempty"`
 	// Diffs has each unified diff once.
 	Diffs []string `json:"diffs,omitempty"`
 }

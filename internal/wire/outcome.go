@@ -27,6 +27,13 @@ type Outcome struct {
 	// Retry is the job's when the unit last ran.
 	Retry ChangeNumber `json:"retry,omitempty"`
 
+	// Redeployed is the Redeploy of the last inputs that were written whole.
+	Redeployed ChangeNumber `json:"redeployed,omitempty"`
+	// Changed says what others have done to the release since it was deployed. Release is then what they have left.
+	Changed string `json:"changed,omitempty"`
+	// Contested is the plan under which the unit was last found in Conflict.
+	Contested PlanVersion `json:"contested,omitempty"`
+
 	// Applied is the digest of what was last rendered and applied whole. It is cleared before the next write.
 	Applied Digest `json:"applied,omitempty"`
 	// Objects is all that the unit may have made. It is recorded before the first write.
@@ -59,6 +66,8 @@ type Outcome struct {
 type Inputs struct {
 	Unit Digest `json:"unit,omitempty"`
 	View Digest `json:"view,omitempty"`
+	// Redeploy is the job's.
+	Redeploy ChangeNumber `json:"redeploy,omitempty"`
 	// Leaving asks for the unit's removal, and LeaveInPlace for its add-ons to stay even so.
 	Leaving      bool `json:"leaving,omitempty"`
 	LeaveInPlace bool `json:"leaveInPlace,omitempty"`

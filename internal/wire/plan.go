@@ -108,6 +108,8 @@ type Job struct {
 	Kept []Digest `json:"kept,omitempty"`
 	// Retry is the last change that asked for the job's failed units to be tried at once.
 	Retry ChangeNumber `json:"retry,omitempty"`
+	// Redeploy is the last change that asked for the job's units to be written again, whatever their records say.
+	Redeploy ChangeNumber `json:"redeploy,omitempty"`
 	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
 	Next     Digest `json:"next,omitempty"`
 	NextView Digest `json:"nextView,omitempty"`

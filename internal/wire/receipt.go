@@ -55,6 +55,8 @@ type ReceiptQuery struct {
 	Patience
 	// After holds the answer, for a few seconds at most, until the status has moved on from an earlier rollout's position.
 	After Position `json:"after,omitzero"`
+	// Probe is that of a ProgressQuery.
+	Probe bool `json:"probe,omitempty"`
 }
 
 // Validate says what is wrong with the query.

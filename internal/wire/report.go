@@ -21,6 +21,8 @@ type Report struct {
 	Returned map[api.Key]PlanVersion `json:"returned,omitempty"`
 	// Failing lists the profiles that have a failed unit.
 	Failing []api.Key `json:"failing,omitempty"`
+	// Changed lists the releases that others have changed.
+	Changed []ChangedRelease `json:"changed,omitempty"`
 	// Requests are the deletions that the worker holds back. Updating lists the profiles that may yet add to them: they
 	// had objects on the cluster when the plan came, and are not deployed as it says.
 	Requests []UnitRequest `json:"requests,omitempty"`
@@ -32,6 +34,14 @@ type Report struct {
 	SurveyFailure string `json:"surveyFailure,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
+}
+
+// ChangedRelease is a release that somebody has upgraded, rolled back or uninstalled behind Tender's back.
+type ChangedRelease struct {
+	Cluster api.Key `json:"cluster"`
+	Profile api.Key `json:"profile"`
+	Unit    UnitID  `json:"unit"`
+	Message string  `json:"message"`
 }
 
 // Returns reports whether the deployer gives the job's slot back. The report may be nil.

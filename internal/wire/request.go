@@ -81,6 +81,8 @@ type ProgressQuery struct {
 	Objects         []api.Key `json:"objects,omitempty"`
 	ClusterSelector string    `json:"clusterSelector,omitempty"`
 	SkipUnreachable bool      `json:"skipUnreachable,omitempty"`
+	// Probe has the clusters in question that seem done probed first, in case one has been rebuilt. Set it once in a wait.
+	Probe bool `json:"probe,omitempty"`
 }
 
 // Progress answers a ProgressQuery.
@@ -88,6 +90,8 @@ type Progress struct {
 	Position Position `json:"position"`
 	// Done is true once all that is wanted is Provisioned and all removals are over.
 	Done bool `json:"done"`
+	// Stuck is true if something is not done, and none of that can get further without an edit or a command.
+	Stuck bool `json:"stuck,omitempty"`
 	// Clusters counts the clusters in question, and Skipped those left out as unreachable.
 	Clusters int `json:"clusters"`
 	Skipped  int `json:"skipped,omitempty"`

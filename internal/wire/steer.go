@@ -7,8 +7,9 @@ const (
 	// TypePause carries a PauseRequest, and TypeResume the api.Scope of one.
 	TypePause  Type = "dev.tender.work.pause.v1"
 	TypeResume Type = "dev.tender.work.resume.v1"
-	// TypeRetry carries an api.Scope.
-	TypeRetry Type = "dev.tender.work.retry.v1"
+	// TypeRetry and TypeRedeploy carry an api.Scope.
+	TypeRetry    Type = "dev.tender.work.retry.v1"
+	TypeRedeploy Type = "dev.tender.work.redeploy.v1"
 	// TypeApprove carries an Approval.
 	TypeApprove Type = "dev.tender.removal.approve.v1"
 )
@@ -21,10 +22,11 @@ const ExtensionDeleteVolumes = "deletevolumes"
 
 // Effects of steering.
 const (
-	Paused   Effect = "paused"
-	Resumed  Effect = "resumed"
-	Retried  Effect = "retried"
-	Approved Effect = "approved"
+	Paused     Effect = "paused"
+	Resumed    Effect = "resumed"
+	Retried    Effect = "retried"
+	Redeployed Effect = "redeployed"
+	Approved   Effect = "approved"
 )
 
 // PauseRequest asks that no work start within a scope.
@@ -57,6 +59,13 @@ type Steering struct {
 	Grants         []Grant   `json:"grants,omitempty"`
 	// Retry lists the pairs to try again now. One with no profile is a cluster to probe.
 	Retry []api.Scope `json:"retry,omitempty"`
+	// Redeploy lists the pairs to write again.
+	Redeploy []api.Scope `json:"redeploy,omitempty"`
+}
+
+// Acts reports whether the steering does anything without a change to objects.
+func (s Steering) Acts() bool {
+	return s.Approval != nil || len(s.Grants)+len(s.Retry)+len(s.Redeploy) > 0
 }
 
 // AskRemovals is the question about held removals.

@@ -84,6 +84,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	group.Go(func() error { return w.followPlans(ctx) })
 	group.Go(func() error { return w.settle(ctx) })
 	group.Go(func() error { return w.serveTrials(ctx) })
+	group.Go(func() error { return w.serveProbes(ctx) })
 	group.Go(func() error {
 		select {
 		case <-ctx.Done():

@@ -131,6 +131,8 @@ func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) err
 		return fromUser(r, draft.Resume)
 	case wire.TypeRetry:
 		return fromUser(r, func(scope api.Scope) { t.retry(draft, scope) })
+	case wire.TypeRedeploy:
+		return fromUser(r, func(scope api.Scope) { t.redeploy(draft, scope) })
 	case wire.TypeApprove:
 		return fromUser(r, func(approval wire.Approval) { t.approve(draft, approval) })
 	case wire.TypeRollback:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ type rehearsal struct {
 	verdict  wire.Verdict
 	after    *catalog.Catalog
 	snapshot plan.Snapshot
+	changed  []wire.ChangedRelease
 
 	pins map[wire.Digest]*wire.Source
 	// missing has the sources that the last planning asked for and that have no pin.
@@ -44,6 +46,7 @@ func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.For
 	}
 	forecast := wire.Forecast{Results: r.verdict.Results, Problems: r.verdict.Problems}
 	if r.after == nil {
+		forecast.Changed = leftChanged(r.changed, forecast)
 		return forecast, nil
 	}
 	tries := query.Diffs || query.Deletions
@@ -65,7 +68,19 @@ func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.For
 	withdrawal := outlook.Withdrawal()
 	forecast.Losing, forecast.Held = withdrawal.Clusters, withdrawal.Held
 	forecast.Groups, forecast.Diffs = gather(groups)
+	forecast.Changed = leftChanged(r.changed, forecast)
 	return forecast, err
+}
+
+// leftChanged returns those of the changed releases whose profile the forecast names, and for which it has no step.
+func leftChanged(changed []wire.ChangedRelease, forecast wire.Forecast) []wire.ChangedRelease {
+	return slices.DeleteFunc(changed, func(release wire.ChangedRelease) bool {
+		named := slices.ContainsFunc(forecast.Results, func(result wire.Result) bool { return result.Object == release.Profile })
+		return !named || slices.ContainsFunc(forecast.Groups, func(group wire.ForecastGroup) bool {
+			writes := func(step wire.Step) bool { return step.Profile == release.Profile && step.Unit == release.Unit }
+			return slices.ContainsFunc(group.Steps, writes) && slices.Contains(group.Clusters, release.Cluster)
+		})
+	})
 }
 
 // rehearse runs on the term's goroutine.
@@ -76,7 +91,7 @@ func (t *term) rehearse(ctx context.Context, query wire.ForecastQuery) (*rehears
 	e.SetExtension(wire.ExtensionPrune, query.Prune)
 	e.SetExtension(wire.ExtensionForce, query.Force)
 	e.DataEncoded = []byte(query.Data)
-	r := &rehearsal{term: t, pins: map[wire.Digest]*wire.Source{}, content: map[wire.Digest][]byte{}}
+	r := &rehearsal{term: t, changed: t.fleet.Changed(), pins: map[wire.Digest]*wire.Source{}, content: map[wire.Digest][]byte{}}
 	var accepted *wire.Change
 	accepted, r.verdict = t.decide(ctx, request{Event: &e, token: t.tokenOf("")}, change.New(&t.stored, time.Now()))
 	if accepted == nil {

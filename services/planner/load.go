@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -20,6 +21,8 @@ type loading struct {
 	histories map[api.Key]*wire.History
 	// steered has the changes that act on plans, in case the last planner died before it had published those.
 	steered []*wire.Change
+	// touched has the objects of the changes since the last mark.
+	touched []api.Key
 	// gap says that a change is missing, and that no snapshot has made up for it yet.
 	gap bool
 }
@@ -56,6 +59,7 @@ func (t *term) load(ctx context.Context) (err error) {
 	t.books = history.New(&t.stored, t.resolver, t.sources.last, l.histories)
 	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
 	t.replan(ctx, l.unplanned())
+	t.sources.refresh(slices.Concat(t.mark.Fetching, l.touched))
 	return t.flush(ctx)
 }
 
@@ -112,6 +116,9 @@ func (l *loading) restore(m bus.Message) error {
 		})
 	case wire.TypeMark:
 		return bus.Handle(m, func(mark *wire.Mark) error {
+			if mark.Change == l.stored.Number() {
+				l.touched = nil
+			}
 			if l.mark = *mark; mark.Change > l.stored.Number() {
 				return fmt.Errorf("the store lacks change %d, so nothing is planned", mark.Change)
 			}
@@ -130,9 +137,10 @@ func (l *loading) restoreChange(c *wire.Change, size int) error {
 	if l.logged += size; c.Snapshot {
 		l.logged, l.snapshot = 0, size
 	}
-	if s := c.Steering; s.Approves || s.Approval != nil || s.Grants != nil || s.Retry != nil {
+	if s := c.Steering; s.Approves || s.Acts() {
 		l.steered = append(l.steered, &wire.Change{Number: c.Number, Steering: s})
 	}
-	_, err := l.stored.Fold(c)
+	touched, err := l.stored.Fold(c)
+	l.touched = append(l.touched, touched...)
 	return err
 }

@@ -74,8 +74,8 @@ func (t *term) closingMessages(ctx context.Context) (messages []bus.Message) {
 		t.needs.Keys = needs
 		messages = append(messages, bus.Compose(ctx, t.bus, wire.NeedsSubject, wire.TypeNeeds, t.needs))
 	}
-	if t.mark.Change < t.stored.Number() {
-		t.mark.Change = t.stored.Number()
+	if fetching := t.sources.awaited(); t.mark.Change < t.stored.Number() || !slices.Equal(fetching, t.mark.Fetching) {
+		t.mark.Change, t.mark.Fetching = t.stored.Number(), fetching
 		messages = append(messages, t.markMessage(ctx))
 	}
 	return messages

@@ -44,7 +44,9 @@ type tracked struct {
 	// due is zero if no fetch is to come.
 	due      time.Time
 	fetching bool
-	failures int
+	// refreshed says that a change waits for the next fetch, and refreshing that one waits for the fetch under way.
+	refreshed, refreshing bool
+	failures              int
 	// landing is the content that a fetch is storing, and that no pin names yet.
 	landing atomic.Pointer[wire.Digest]
 	// asked is the trace of the change that waits for the next fetch, if one does.
@@ -98,9 +100,20 @@ func contradicts(want resolve.Want, pin *wire.Source) bool {
 func (s *sources) refresh(touched []api.Key) {
 	for _, t := range s.tracked {
 		if t.want != nil && t.want.Owner != (api.Key{}) && slices.Contains(touched, t.want.Owner) {
-			t.due = time.Now()
+			t.due, t.refreshed = time.Now(), true
 		}
 	}
+}
+
+// awaited lists the repositories whose refresh has no result yet.
+func (s *sources) awaited() (owners []api.Key) {
+	for _, t := range s.tracked {
+		if (t.refreshed || t.refreshing) && !t.want.Suspended {
+			owners = append(owners, t.want.Owner)
+		}
+	}
+	slices.SortFunc(owners, api.Key.Compare)
+	return slices.Compact(owners)
 }
 
 // last is a source's last fetch, or nil.
@@ -142,6 +155,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 			next = clock.Sooner(next, t.due)
 		default:
 			t.fetching, t.due = true, time.Time{}
+			t.refreshing, t.refreshed = t.refreshed, false
 			asked := t.asked
 			t.asked = trace.SpanContext{}
 			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
@@ -179,7 +193,7 @@ func (s *sources) blobs() (blobs []wire.Digest) {
 // finish schedules the next fetch, and returns the pin if it is news. The caller puts that in force.
 func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	t, pin := result.of, result.pin
-	t.fetching = false
+	t.fetching, t.refreshing = false, false
 	if s.tracked[pin.ID] != t {
 		return nil
 	}

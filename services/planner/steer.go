@@ -43,6 +43,18 @@ func (t *term) retry(draft *change.Draft, scope api.Scope) {
 	draft.Steer(wire.Steering{Retry: failing}, results)
 }
 
+func (t *term) redeploy(draft *change.Draft, scope api.Scope) {
+	if !t.known(draft, scope) {
+		return
+	}
+	pairs := t.fleet.Deploying(scope)
+	var results []wire.Result
+	for _, pair := range pairs {
+		results = append(results, wire.Result{Object: catalog.SummaryKey(pair.Profile, pair.Cluster), Effect: wire.Redeployed})
+	}
+	draft.Steer(wire.Steering{Redeploy: pairs}, results)
+}
+
 func (t *term) approve(draft *change.Draft, approval wire.Approval) {
 	if !t.known(draft, approval.Scope) {
 		return

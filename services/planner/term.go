@@ -142,8 +142,11 @@ func (t *term) hear(ctx context.Context, first hearsay, more chan hearsay) error
 
 func (t *term) pin(ctx context.Context, result fetchResult) error {
 	pin := t.sources.finish(result, time.Now())
-	if pin == nil {
+	if pin == nil && len(t.mark.Fetching) == 0 {
 		return nil
+	}
+	if pin == nil {
+		return t.settle(ctx) // The mark is to say that the fetch is over.
 	}
 	ctx = telemetry.Continue(ctx, result.asked)
 	t.books.Fetch(pin)

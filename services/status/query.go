@@ -23,6 +23,11 @@ func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (answe
 	if query.After != (wire.Position{}) {
 		time.Sleep(min(20*(time.Duration(r.progressCost.Load())-time.Millisecond), time.Second))
 	}
+	if query.Probe {
+		if err := r.probeSettled(ctx, query); err != nil {
+			return answer, err
+		}
+	}
 	answer.Position, err = r.read(ctx, query.Freshness, func() (err error) {
 		began := time.Now()
 		answer, err = r.fleet.Progress(query)

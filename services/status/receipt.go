@@ -34,7 +34,7 @@ func (r *replica) receipt(ctx context.Context, query wire.ReceiptQuery) (wire.Re
 		return receipt, nil
 	}
 	work := verdict.Work()
-	work.SkipUnreachable, work.After = query.SkipUnreachable, query.After
+	work.SkipUnreachable, work.After, work.Probe = query.SkipUnreachable, query.After, query.Probe
 	receipt.Rollout, err = r.awaitRollout(ctx, work, limit)
 	if err == nil && receipt.Rollout.Done {
 		receipt.State = wire.EventDone
@@ -88,7 +88,7 @@ func (r *replica) awaitRollout(ctx context.Context, work wire.ProgressQuery, lim
 		if err != nil || progress.Done || !time.Now().Before(limit) {
 			return &progress, err
 		}
-		work.After = progress.Position
+		work.After, work.Probe = progress.Position, false
 		time.Sleep(rolloutBreath)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/rehearsal"
+	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -46,6 +47,8 @@ func Run(ctx context.Context, config Config) error {
 		group.Go(func() error { return r.tell(running) })
 		if !rehearsal.StageOf(ctx).ReadOnly {
 			group.Go(func() error { return r.relay(running) })
+			// The last worker to die leaves no other to notice.
+			group.Go(func() error { return roster.Reap(running, b, config.Log) })
 		}
 		return r.serve(running, config.Ready)
 	})

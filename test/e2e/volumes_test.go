@@ -28,7 +28,7 @@ func TestADroppedVolumeIsHeldForConsent(t *testing.T) {
 	c := f.addDatabase("db")
 	f.deploy(database("db", "{persistent: true, value: one}"))
 	volume := c.awaitBound("db")
-	misspelt := join(database("db", "{persistant: true, value: two}"), addon("app", "1", everywhere, dependsOn("db")))
+	misspelt := join(database("db", "{persisted: true, value: two}"), addon("app", "1", everywhere, dependsOn("db")))
 
 	f.mentions(f.pipe(misspelt, "apply", "-f", "-", "--dry-run"), f.expand("delete PersistentVolumeClaim $NS/db   <== DELETES THE DATA IN IT, and is held"))
 	c.want(values{"db": "one"})
@@ -39,7 +39,7 @@ func TestADroppedVolumeIsHeldForConsent(t *testing.T) {
 	f.mentions(f.fail("", "wait", "--timeout=0"), "tender approve")
 
 	// An edit that renders the same does not end the hold.
-	f.apply(chartProfile(withOptions(release{name: "db", chart: "db", values: "{persistant: true, value: two}"}, "description: the same")))
+	f.apply(chartProfile(withOptions(release{name: "db", chart: "db", values: "{persisted: true, value: two}"}, "description: the same")))
 	c.awaitUnit("db", releaseUnit("db"), api.StateBlocked, "tender approve")
 	f.restart()
 	f.deploy(database("db", "{persistent: true, value: three}"))

@@ -72,13 +72,13 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 	if !slices.ContainsFunc(o.Requests, func(request wire.DeletionRequest) bool { return request.Reason == wire.HoldFinalizer }) {
 		o.Cleanup = ended(o.Cleanup)
 	}
-	o.Withheld = r.task.Withheld()
+	o.Withheld, o.Contested = r.task.Withheld(), 0
 	if err == nil {
 		return
 	}
 	switch o.Message = shorten(err.Error()); {
 	case errors.As(err, new(work.Conflict)):
-		o.State = api.StateConflict
+		o.State, o.Contested = api.StateConflict, r.version
 		return
 	case errors.As(err, new(work.Held)):
 		o.State = api.StateBlocked

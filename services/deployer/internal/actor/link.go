@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/backoff"
@@ -54,15 +55,23 @@ func (a *Actor) doubtConnection() {
 	}
 }
 
-// probeCall is work's wish for a probe.
+// probeCall is a wish for a probe.
 type probeCall struct {
 	// over is closed at the end of the probe, once failed is set.
 	over   chan struct{}
 	failed bool
+	// forWork says that some unit waits for it, and holdsWork that none starts until then.
+	forWork, holdsWork bool
 }
 
 // probeNow is callProbe under the lock. A probe that is under way will do.
 func (a *Actor) probeNow() *probeCall {
+	call := a.joinProbe()
+	call.forWork = true
+	return call
+}
+
+func (a *Actor) joinProbe() *probeCall {
 	if a.called == nil {
 		a.called, a.nextProbe = &probeCall{over: make(chan struct{})}, time.Time{}
 		a.nudge()
@@ -70,14 +79,48 @@ func (a *Actor) probeNow() *probeCall {
 	return a.called
 }
 
+// confirmIdentity has new work wait for a probe. The cluster may have been rebuilt since the last, and so lack all that
+// the record says it has, prerequisites too.
+func (a *Actor) confirmIdentity() {
+	if a.verified && slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Generation > a.report.Plan }) {
+		a.probeNow().holdsWork = true
+	}
+}
+
 // endProbeCall also has every unit looked at again, since some may have been passed over.
 func (a *Actor) endProbeCall() {
-	if a.called != nil {
-		a.called.failed = !a.verified
-		close(a.called.over)
-		a.called = nil
+	call := a.called
+	if call == nil {
+		return
+	}
+	call.failed, a.called = !a.verified, nil
+	close(call.over)
+	if call.forWork {
 		a.sight()
 	}
+}
+
+// Probe returns once the cluster has been probed, and any rebuild is on record. One that does not answer is left alone.
+func (a *Actor) Probe(ctx context.Context) error {
+	a.mu.Lock()
+	if !a.verified {
+		a.mu.Unlock()
+		return nil
+	}
+	call := a.joinProbe()
+	a.mu.Unlock()
+	select {
+	case <-call.over:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	a.mu.Lock()
+	stored := a.stored
+	a.mu.Unlock()
+	if stored == nil {
+		return nil
+	}
+	return stored.Wait(ctx)
 }
 
 // mayStart reports whether the cluster has answered since the worker's last jam, and else has it probed.
@@ -199,7 +242,7 @@ func (a *Actor) startOver() {
 		for id := range units {
 			a.amend(ledger.Key{Profile: profile, Unit: id}, func(o *wire.Outcome) {
 				o.Inputs, o.State, o.Message, o.Applied, o.Release = wire.Inputs{}, api.StatePending, "", "", nil
-				o.Health = nil
+				o.Health, o.Changed = nil, ""
 				for i := range o.Objects {
 					o.Objects[i].Fields, o.Objects[i].Hash, o.Objects[i].Mounted = "", "", ""
 				}

@@ -32,6 +32,9 @@ func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[wire.O
 		for id, owner := range ruling.Conflicts {
 			conflicts[id] = conflictMessage(id, owner)
 		}
+		if r.foretold != nil {
+			r.foretell(claim, ruling)
+		}
 		if !claim.DryRun && !claim.Adds {
 			r.learnWants(claim.Wanted)
 		}
@@ -47,6 +50,16 @@ func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[wire.O
 		<-other.done
 	}
 	return conflicts, err
+}
+
+// foretell notes what a claim in a trial would gain.
+func (r *run) foretell(claim work.Claim, ruling ledger.Ruling) {
+	*r.foretold = slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.Holding) bool { return ruling.Conflicts[h.ObjectID] != nil })
+	for _, transfer := range ruling.Transfers {
+		if claim.Inherited != nil {
+			claim.Inherited[transfer.Holding.ObjectID] = true
+		}
+	}
 }
 
 func (r *run) recordClaim(claim work.Claim, conflicts map[wire.ObjectID]string) {

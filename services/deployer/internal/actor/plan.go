@@ -65,6 +65,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 		return true, nil
 	}
 	a.noteGrants()
+	a.confirmIdentity()
 	a.noteRollouts(ctx, last.plan)
 	a.report.Plan = next.plan.Version
 	a.epoch++
@@ -169,7 +170,7 @@ func (a *Actor) step(ctx context.Context, now time.Time) (next time.Time, busy b
 	a.tendHealth(al)
 	a.tendRollouts(al)
 	// A plan that is on its way may take back what this one asks.
-	open := a.verified && len(a.granted) == 0 && a.offered == nil && !a.draining
+	open := a.verified && len(a.granted) == 0 && (a.called == nil || !a.called.holdsWork) && a.offered == nil && !a.draining
 	if open {
 		a.schedule(ctx, al)
 	}

@@ -117,12 +117,17 @@ func (a *Actor) reportFinished() {
 		}
 		return false
 	}
-	a.report.Finished, a.report.Failing = nil, nil
+	a.report.Finished, a.report.Failing, a.report.Changed = nil, nil, nil
 	for i := range a.pairs {
 		pair := &a.pairs[i]
 		job := pair.Job
 		if pair.Failing {
 			a.report.Failing = append(a.report.Failing, job.Profile)
+		}
+		for j := range pair.Units {
+			if u := &pair.Units[j]; u.Unsettled && u.Outcome != nil && u.Outcome.Changed != "" {
+				a.report.Changed = append(a.report.Changed, wire.ChangedRelease{Cluster: a.key, Profile: job.Profile, Unit: u.ID, Message: u.Outcome.Changed})
+			}
 		}
 		// A deletion that waits must not keep other clusters from their turn, which shows whether they lose as much.
 		finished := pair.Done || pair.Deployed && !job.Leaving
@@ -163,7 +168,7 @@ func sameReport(a, b *wire.Report) bool {
 		return false
 	}
 	sameRequest := func(x, y wire.UnitRequest) bool { return x.ID == y.ID && slices.Equal(x.Finalizers, y.Finalizers) }
-	if !slices.EqualFunc(a.Requests, b.Requests, sameRequest) || !slices.Equal(a.Updating, b.Updating) {
+	if !slices.EqualFunc(a.Requests, b.Requests, sameRequest) || !slices.Equal(a.Updating, b.Updating) || !slices.Equal(a.Changed, b.Changed) {
 		return false
 	}
 	x, y := a.Connection, b.Connection

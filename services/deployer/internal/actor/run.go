@@ -26,6 +26,10 @@ type run struct {
 	customResources int
 	// retry is the last call for another try that the run answers.
 	retry wire.ChangeNumber
+	// version is that of the plan in force when the run began.
+	version wire.PlanVersion
+	// foretold is set in a trial, and gathers what the unit would come to hold.
+	foretold *[]wire.Holding
 	// begun says that the unit is on record as Provisioning or Removing.
 	begun bool
 	// deleting holds what the run was last allowed to delete.
@@ -110,7 +114,7 @@ func (r *run) begin(o *wire.Outcome, state api.State) {
 	if r.begun = true; o.Attempts == 0 {
 		o.Message = ""
 	}
-	o.State, o.Applied, o.NextRetry = state, "", time.Time{}
+	o.State, o.Applied, o.Changed, o.NextRetry = state, "", "", time.Time{}
 	o.Confidential = o.Confidential || r.task.Confidential()
 }
 

@@ -1,10 +1,12 @@
 package actor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/progress"
@@ -23,24 +25,42 @@ func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]wire.Step, error) 
 	}
 	double.twinPlans = trial.Twins
 	double.assess()
-	for i := range trial.Steps {
-		step := &trial.Steps[i]
+	for _, step := range double.byTier(trial.Steps) {
 		key := ledger.Key{Profile: step.Profile, Unit: step.Unit}
+		double.assess()
 		u, listed := double.units[key]
 		if !listed || u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving || u.pair.Revision == nil {
 			continue
 		}
-		r := &run{Actor: double, key: key, task: double.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View)}
+		r := &run{Actor: double, key: key, foretold: new([]wire.Holding), task: double.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View)}
 		r.task.Books, r.task.Inputs, r.task.Withdrawal = r, u.Inputs, u.pair.Job.Leaving
 		r.task.Inputs.DryRun = true
 		r.ctx, r.cancel = context.WithCancel(ctx)
 		if err := r.task.Foretell(r.ctx, step); err != nil {
 			step.Failure = shorten(err.Error())
 		}
+		// The steps after it meet what it would hold by then.
+		r.Note(func(o *wire.Outcome) { o.Objects = ledger.Merge(o.Objects, *r.foretold, true) })
 		r.rest()
 		r.cancel()
 	}
 	return trial.Steps, ctx.Err()
+}
+
+// byTier puts first the steps that would win a conflict.
+func (a *Actor) byTier(steps []wire.Step) []*wire.Step {
+	tier := func(step *wire.Step) int32 {
+		if u, listed := a.units[ledger.Key{Profile: step.Profile, Unit: step.Unit}]; listed && u.pair.Revision != nil {
+			return int32(u.pair.Revision.Tier)
+		}
+		return 0
+	}
+	ordered := make([]*wire.Step, len(steps))
+	for i := range steps {
+		ordered[i] = &steps[i]
+	}
+	slices.SortStableFunc(ordered, func(x, y *wire.Step) int { return cmp.Compare(tier(x), tier(y)) })
+	return ordered
 }
 
 // double is an actor that never runs, with a copy of the record and a writer that stores nothing.

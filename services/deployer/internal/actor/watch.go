@@ -30,6 +30,9 @@ type watched struct {
 	sighted   map[wire.ObjectID]drift.Sighting
 	remounted bool
 	fights    map[wire.ObjectID]fight
+	// noticed is the last status seen of the release's record, and doubted the one for which the release was last read.
+	// A watch that lags must not have it read again and again.
+	noticed, doubted recordStatus
 }
 
 type fight struct {
@@ -66,6 +69,9 @@ func (a *Actor) tendWatches() {
 		} else if m := a.memory[key]; m != nil {
 			m.forgetSightings()
 		}
+		if watched && u.Done && u.Outcome.Release != nil && !revision.RepairDrift {
+			a.wantRelease(key, u, own)
+		}
 	}
 	a.watching = len(own)+len(local) > 0
 	a.observer.Watch(own)
@@ -75,7 +81,7 @@ func (a *Actor) tendWatches() {
 
 func (a *Actor) anyToWatch() bool {
 	for _, u := range a.attendedUnits() {
-		if u.hasHealth() && (u.pair.Revision.RepairDrift || u.pair.Revision.Reloader ||
+		if u.hasHealth() && (u.pair.Revision.RepairDrift || u.pair.Revision.Reloader || u.Outcome.Release != nil ||
 			slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return readiness.Applies(h.ObjectID) })) {
 			return true
 		}
@@ -87,6 +93,9 @@ func (a *Actor) anyToWatch() bool {
 func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map[wire.ObjectID]drift.Sighting) {
 	m, revision, trouble := a.remember(key), u.pair.Revision, ""
 	for _, h := range u.Outcome.Objects {
+		if h.IsRelease() && revision.RepairDrift && u.Outcome.Changed != "" && a.runs[key] == nil {
+			m.sight(h.ObjectID, drift.Sighting{}) // The profile has only now asked for repairs.
+		}
 		if h.IsRelease() && revision.RepairDrift && u.Outcome.Release != nil {
 			// The helm command writes as Tender's own field manager, so only the release's record tells of it.
 			record := helm.RecordOf(h.ObjectID, u.Outcome.Release.Revision)
@@ -116,7 +125,32 @@ func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map
 	a.showUnwatched(key, u, trouble)
 }
 
-func (w *watched) forgetSightings() { *w = watched{} }
+// wantRelease watches the record of the unit's revision, and has the release read once that is no longer the deployed one.
+func (a *Actor) wantRelease(key ledger.Key, u standing, wanted interests) {
+	at := slices.IndexFunc(u.Outcome.Objects, wire.Holding.IsRelease)
+	if at < 0 {
+		return
+	}
+	release := u.Outcome.Objects[at].ObjectID
+	record := helm.RecordOf(release, u.Outcome.Release.Revision)
+	wanted.add(record, drift.Interest{APIVersion: "v1", Label: helm.RecordLabel, Track: helm.StatusLabel})
+	status, known := a.observer.Tracked(record)
+	if !known || a.runs[key] != nil {
+		return
+	}
+	m, now := a.remember(key), recordStatus{record.Name, status}
+	if status == helm.StatusDeployed {
+		m.doubted = recordStatus{}
+	} else if m.doubted != now {
+		m.sight(release, drift.Sighting{})
+	}
+	m.noticed = now
+}
+
+// recordStatus is the status of a revision's record, which is empty if that is gone.
+type recordStatus struct{ name, status string }
+
+func (w *watched) forgetSightings() { w.sighted, w.remounted, w.fights = nil, false, nil }
 
 // showUnwatched says so in the status if the cluster does not let Tender watch.
 func (a *Actor) showUnwatched(key ledger.Key, u standing, trouble string) {
@@ -143,7 +177,7 @@ func (w *watched) needsUpkeep(u standing, al *alarm) (due bool) {
 			fields = sighting.Helm
 		}
 		at := slices.IndexFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.ObjectID == id })
-		if at < 0 || !u.pair.Revision.RepairDrift || fields != "" && fields == u.Outcome.Objects[at].Fields {
+		if at < 0 || !u.pair.Revision.RepairDrift && !id.IsRelease() || fields != "" && fields == u.Outcome.Objects[at].Fields {
 			delete(w.sighted, id)
 		} else if al.due(w.fights[id].notBefore) {
 			due = true
@@ -155,7 +189,7 @@ func (w *watched) needsUpkeep(u standing, al *alarm) (due bool) {
 func (w *watched) takeSuspicions(now time.Time) (suspects []wire.ObjectID, remounted bool) {
 	for id := range w.sighted {
 		if !w.fights[id].notBefore.After(now) {
-			suspects = append(suspects, id)
+			suspects, w.doubted = append(suspects, id), w.noticed
 			delete(w.sighted, id)
 		}
 	}

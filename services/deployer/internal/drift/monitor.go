@@ -2,6 +2,7 @@
 package drift
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -30,6 +31,8 @@ type Interest struct {
 	Readiness bool
 	// Label, if set, is a selector that the object should match. The watch may then leave out all that do not.
 	Label string
+	// Track, if set, is a label whose value Tracked is to know. It is the same for all the objects of a kind.
+	Track string
 }
 
 // With asks for all that either interest does.
@@ -40,6 +43,7 @@ func (i Interest) With(other Interest) Interest {
 	if i.Label != other.Label {
 		i.Label = ""
 	}
+	i.Track = cmp.Or(i.Track, other.Track)
 	i.Drift, i.AnyChange, i.Readiness = i.Drift || other.Drift, i.AnyChange || other.AnyChange, i.Readiness || other.Readiness
 	return i
 }

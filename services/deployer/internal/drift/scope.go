@@ -1,6 +1,10 @@
 package drift
 
-import "github.com/tenderfleet/tender/internal/wire"
+import (
+	"cmp"
+
+	"github.com/tenderfleet/tender/internal/wire"
+)
 
 // scope is how much of a kind a watch takes in. It only widens, and so a watch starts again a few times at most.
 type scope struct {
@@ -9,11 +13,13 @@ type scope struct {
 	whole bool
 	// namespace and label narrow the watch unless they are empty.
 	namespace, label string
+	// track is the label whose value is kept of each object.
+	track string
 }
 
 // covering returns the narrowest scope that has all of s, and the object.
 func (s scope) covering(id wire.ObjectID, interest Interest) scope {
-	needed := scope{set: true, whole: interest.Readiness, label: interest.Label}
+	needed := scope{set: true, whole: interest.Readiness, label: interest.Label, track: interest.Track}
 	// Metadata is cheap, and not worth a second start when the next namespace comes.
 	if needed.whole {
 		needed.namespace = id.Namespace
@@ -24,6 +30,7 @@ func (s scope) covering(id wire.ObjectID, interest Interest) scope {
 	if s.whole = s.whole || needed.whole; s.namespace != needed.namespace {
 		s.namespace = ""
 	}
+	s.track = cmp.Or(s.track, needed.track)
 	if s.label != needed.label {
 		s.label = ""
 	}

@@ -37,6 +37,8 @@ type watch struct {
 
 	// objects has a verdict on everything in the scope, so that an object which becomes of interest needs no read.
 	objects map[name]judged
+	// tracked has the value of the scope's label, for each object that has one.
+	tracked map[name]string
 	// listed says that objects is whole, and doubting that those in doubt are about to be read.
 	listed, doubting bool
 }
@@ -167,6 +169,7 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 					missing[id] = true
 				}
 				w.doubtAll()
+				w.listed, w.tracked = false, nil
 			})
 		},
 		Seen: func(object metav1.Object, gone bool) bool {
@@ -192,6 +195,7 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 
 // see takes in an object, or with nil that it has left the scope.
 func (w *watch) see(id wire.ObjectID, object metav1.Object) {
+	w.track(id, object)
 	if w.sight(id, object); w.inUse.whole {
 		live, _ := object.(*kube.Object)
 		w.judge(id, live)

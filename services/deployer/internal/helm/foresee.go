@@ -18,6 +18,8 @@ type Foresight struct {
 	// CRDs are those of the crds folders that would be written.
 	CRDs  []*apply.Item
 	Hooks []wire.Hook
+	// Admit, if set, says why one of the Objects could not be taken into the release.
+	Admit func(*apply.Item) error
 	// WasConfidential says that the deployed revision may have been made with a Secret's values.
 	WasConfidential bool
 }
@@ -46,6 +48,9 @@ func (r *Release) Foresee(ctx context.Context) (seen Foresight, err error) {
 	}
 	o := s.Options
 	installs := next == stepInstall || next == stepFinishUninstall || next == stepUnlock && !everDeployed(s.records.history) && s.replaces()
+	if seen.Admit, err = s.admission(installs); err != nil {
+		return seen, err
+	}
 	switch {
 	case o.DisableHooks:
 	case installs && !o.InstallOptions.DisableHooks:

@@ -117,7 +117,7 @@ func (g *gate) Run(*bytes.Buffer) (*bytes.Buffer, error) {
 	return bytes.NewBufferString(manifest), g.fail(err)
 }
 
-// admit puts the objects on record and makes Helm's check of ownership, which here also knows of inheritance.
+// admit puts the objects on record, and refuses those that are not the release's to write.
 func (g *gate) admit(objects []*kube.Object) error {
 	if err := g.Books.Want(g.ctx, apply.Holdings(objects), g.former); err != nil {
 		return err
@@ -131,16 +131,9 @@ func (g *gate) admit(objects []*kube.Object) error {
 	}
 	g.observed = map[wire.ObjectID]*apply.Item{}
 	for _, item := range items {
-		id := kube.IDOf(item.Wanted)
-		if g.observed[id] = item; item.Live == nil || g.takeOwnership || g.Books.Inherited(item.Live) {
-			continue
-		}
-		switch owner := apply.ReleaseOf(item.Live); {
-		case owner == g.Namespace+"/"+g.Name:
-		case owner != "":
-			return redact.Errorf("%s exists and cannot be imported into the release: it belongs to the release %s; takeOwnership would take it", id, redact.Safe(owner))
-		case !slices.ContainsFunc(g.former, func(h wire.Holding) bool { return h.ObjectID == id }):
-			return redact.Errorf("%s exists and cannot be imported into the release: it lacks Helm's ownership metadata; takeOwnership would take it", id)
+		g.observed[kube.IDOf(item.Wanted)] = item
+		if err := g.mayImport(item); err != nil {
+			return err
 		}
 	}
 	return nil

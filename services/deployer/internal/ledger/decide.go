@@ -157,7 +157,7 @@ func (r Removal) judge(c Candidate) Verdict {
 		return leave("the cluster %s, which is the same API server, wants it", twin.Path())
 	case c.Live.Shared && r.Purpose == Prune:
 		return leave("Local units of other clusters want it")
-	case c.Live.Keep != "" && !(r.Purpose == Hook && RunsOnce(c.ObjectID)):
+	case c.Live.Keep != "" && (r.Purpose != Hook || !RunsOnce(c.ObjectID)):
 		return leave("it has the mark %s", c.Live.Keep)
 	case r.Reinstall && (c.Live.Volume || IsContainer(c.Holding)):
 		return Verdict{Candidate: c, Fate: Later} // The install shows whether it is wanted.

@@ -53,6 +53,8 @@ type Claim struct {
 	Partial bool
 	// DryRun only asks.
 	DryRun bool
+	// Inherited, if not nil, is filled in a trial with the objects that other units would pass on.
+	Inherited map[wire.ObjectID]bool
 }
 
 // Disposal is what the cluster's other units mean for one unit's stale objects.

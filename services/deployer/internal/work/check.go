@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/spelling"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -98,15 +102,52 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 	if err == nil {
 		err = t.Client.Until(watching, resource, spec.Namespace, metav1.ListOptions{LabelSelector: compiled.Selector().String()}, judge)
 	}
+	unserved := errors.Is(err, kube.ErrUnserved) || apierrors.IsNotFound(err)
 	switch {
 	case errors.Is(failure, check.ErrNotRun):
 		return false, failure
-	case err == nil, errors.Is(err, kube.ErrUnserved), apierrors.IsNotFound(err):
+	case err == nil, unserved && phase == check.Delete:
 		return true, nil
+	case unserved:
+		return false, t.unservedCheck(ctx, spec)
 	case watching.Err() != nil:
 		return false, ctx.Err()
 	}
 	return false, redact.Errorf("check %q: %w", redact.Safe(spec.Name), err)
+}
+
+// unservedCheck is an error that is tried again, since an operator may yet add the kind.
+func (t *Task) unservedCheck(ctx context.Context, spec api.Check) error {
+	t.Client.Forget()
+	_, served, err := t.Client.Served(ctx)
+	if err != nil {
+		return err
+	}
+	asked := schema.GroupVersion{Group: spec.Group, Version: cmp.Or(spec.Version, "v1")}
+	return redact.Errorf("check %q: the cluster does not serve the kind %s in %s%s",
+		redact.Safe(spec.Name), redact.Safe(spec.Kind), redact.Safe(asked.String()), redact.Safe(suggestKind(asked.WithKind(spec.Kind), served)))
+}
+
+// suggestKind names the served kind that is nearest, if any is near. One of the asked group and version wins a tie.
+func suggestKind(asked schema.GroupVersionKind, served []string) string {
+	var own, others []string
+	homes := map[string]string{}
+	for _, entry := range served {
+		home, kind := path.Split(entry)
+		home = strings.TrimSuffix(home, "/")
+		switch {
+		case kind == strings.ToLower(kind): // It is a version.
+		case home == asked.GroupVersion().String():
+			own, homes[kind] = append(own, kind), home
+		default:
+			others, homes[kind] = append(others, kind), cmp.Or(homes[kind], home)
+		}
+	}
+	nearest := spelling.Nearest(asked.Kind, append(own, others...))
+	if nearest == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %s in %s?", nearest, homes[nearest])
 }
 
 func holdsSecret(o *kube.Object) bool {

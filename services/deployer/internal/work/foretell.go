@@ -46,7 +46,7 @@ func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wi
 	if err != nil {
 		return nil, err
 	}
-	claim := Claim{Wanted: append(wanted, apply.Holdings(seen.Objects)...), DryRun: true}
+	claim := Claim{Wanted: append(wanted, apply.Holdings(seen.Objects)...), DryRun: true, Inherited: map[wire.ObjectID]bool{}}
 	if t.Spec.Release == nil {
 		claim.Marked = t.markedFor(items)
 	}
@@ -61,6 +61,11 @@ func (t *Task) foretellWrites(ctx context.Context, into *wire.Step) (wanted []wi
 			apply.Stamp(item.Live, nil, map[string]string{apply.MarkConfidential: "true"})
 		}
 		step := wire.ObjectStep{Action: api.ActionConflict, Message: conflicts[kube.IDOf(item.Wanted)]}
+		if seen.Admit != nil && step.Message == "" && slices.Contains(items, item) && !claim.Inherited[kube.IDOf(item.Wanted)] {
+			if err := seen.Admit(item); err != nil {
+				step.Message = t.public(ctx, err)
+			}
+		}
 		if step.Message == "" {
 			step = t.previewWrite(ctx, writer, item)
 		}

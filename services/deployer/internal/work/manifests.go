@@ -65,7 +65,7 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	if len(rendered) < lightUnit {
 		sync = t.Books.SyncAside
 	}
-	if t.Books.Outcome().Applied == digest {
+	if t.isApplied(digest) {
 		return nil
 	}
 	ctx, end := step(ctx, "apply")

@@ -82,7 +82,7 @@ func (t *Task) deployRelease(ctx context.Context) error {
 	}
 	release, err := t.wantedRelease(ctx)
 	last := t.Books.Outcome()
-	if err != nil || last.Applied == release.Digest {
+	if err != nil || t.isApplied(release.Digest) {
 		return err
 	}
 	if last.Inputs == t.Inputs {
@@ -121,7 +121,7 @@ func (t *Task) deployRelease(ctx context.Context) error {
 // keepUninstalled goes on holding the release's name, so that no other profile installs it behind this one's back.
 func (t *Task) keepUninstalled(ctx context.Context) error {
 	digest := wire.DigestOf(api.HelmUninstall)
-	if t.Books.Outcome().Applied == digest {
+	if t.isApplied(digest) {
 		return nil
 	}
 	if err := t.claimRelease(ctx, Claim{}); err != nil {

@@ -75,6 +75,9 @@ func (t *Task) asDeployed(ctx context.Context) ([]*kube.Object, *apply.Writer, e
 		return objects, t.manifestWriter(), err
 	}
 	release, deployed := t.release(), t.Books.Outcome().Release
+	if t.Books.Outcome().Changed != "" {
+		return nil, nil, helm.ErrNotDeployed
+	}
 	if deployed == nil {
 		return nil, nil, nil
 	}

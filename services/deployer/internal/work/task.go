@@ -112,7 +112,7 @@ func (t *Task) run(ctx context.Context) (err error) {
 		return err
 	}
 	t.Note = waits.note
-	if err := t.repair(ctx); err != nil {
+	if err := t.mend(ctx); err != nil {
 		return err
 	}
 	return t.reload(ctx)

@@ -57,7 +57,7 @@ func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
 	switch {
 	case len(d.verdict.Problems) > 0 && !d.partial:
 		return nil, wire.Verdict{Refusal: d.verdict.Refusal, Problems: d.verdict.Problems}
-	case len(d.change.Put)+len(d.change.Delete)+len(d.change.Notes)+len(d.change.Steering.Retry)+len(d.change.Steering.Grants) == 0 && d.change.Steering.Approval == nil:
+	case len(d.change.Put)+len(d.change.Delete)+len(d.change.Notes) == 0 && !d.change.Steering.Acts():
 		d.verdict.Change = d.stored.Number()
 		return nil, d.verdict
 	}

@@ -45,12 +45,12 @@ type Fleet struct {
 	jobLists wire.JobPool
 
 	// These last until the next Replan.
-	retries map[api.Scope]wire.ChangeNumber
-	dirty   map[api.Key]bool
-	granted map[pair]bool
-	grants  map[pair][]wire.Grant
-	edited  map[api.Key]bool
-	cause   Cause
+	retries, redeploys map[api.Scope]wire.ChangeNumber
+	dirty              map[api.Key]bool
+	granted            map[pair]bool
+	grants             map[pair][]wire.Grant
+	edited             map[api.Key]bool
+	cause              Cause
 }
 
 // Update is a plan to publish.
@@ -66,7 +66,7 @@ func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, 
 		stored: stored, resolver: resolver,
 		profiles: map[api.Key]*catalog.Profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
 		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
-		pauses: pausesIn(stored), retries: map[api.Scope]wire.ChangeNumber{},
+		pauses: pausesIn(stored), retries: map[api.Scope]wire.ChangeNumber{}, redeploys: map[api.Scope]wire.ChangeNumber{},
 		grants: map[pair][]wire.Grant{}, edited: map[api.Key]bool{}, servers: servers{}, registered: map[api.Key]types.UID{},
 		requests: requests{asking: map[api.Key]bool{}, held: map[pair][]wire.UnitID{}},
 		guard:    guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[wire.Digest]*wire.Revision{}},
@@ -242,6 +242,7 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, 
 	f.guard.approvals = nil
 	clear(f.guard.revisions)
 	clear(f.retries)
+	clear(f.redeploys)
 	clear(f.granted)
 	clear(f.grants)
 	clear(f.edited)

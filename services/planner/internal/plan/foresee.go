@@ -106,21 +106,25 @@ func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, l
 
 // steps has what is deployed with prerequisites first, and then the withdrawals with dependents first.
 func (g *guard) steps(update Update) (steps []wire.Step) {
-	last := map[api.Key]wire.Job{}
+	var lastJobs []wire.Job
 	if update.Previous != nil && update.Previous.Incarnation == update.Plan.Incarnation {
-		for _, job := range update.Previous.Jobs {
-			last[job.Profile] = job
-		}
+		lastJobs = update.Previous.Jobs
+	}
+	last := map[api.Key]wire.Job{}
+	for _, job := range lastJobs {
+		last[job.Profile] = job
 	}
 	jobs := update.Plan.Jobs
 	wanted := g.wantedBy(jobs)
 	var withdrawals []wire.Step
 	for i := range jobs {
 		job, old := &jobs[i], last[jobs[i].Profile]
-		if job.DryRun || job.Generation == old.Generation && job.Next == old.Next && job.NextView == old.NextView {
+		missing := missingPrerequisite(job, jobs)
+		stranded := missing != api.Key{} && missing != missingPrerequisite(&old, lastJobs)
+		if job.DryRun || !stranded && job.Generation == old.Generation && job.Next == old.Next && job.NextView == old.NextView {
 			continue
 		}
-		own := g.jobSteps(job, &old, wanted)
+		own := g.jobSteps(job, &old, stranded, wanted)
 		for j := range own {
 			own[j].Profile, own[j].Note = job.Profile, cmp.Or(own[j].Note, noteOn(job, own[j].Move, jobs))
 			if !job.Leaving {
@@ -137,7 +141,8 @@ func (g *guard) steps(update Update) (steps []wire.Step) {
 	return append(steps, withdrawals...)
 }
 
-func (g *guard) jobSteps(job, old *wire.Job, wanted func() map[wire.UnitID]bool) (steps []wire.Step) {
+// jobSteps leaves out the units that stay as they are, unless the job is stranded: it has lost a prerequisite.
+func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[wire.UnitID]bool) (steps []wire.Step) {
 	before := g.units(deployed(old))
 	var now []wire.Unit
 	if !job.Leaving {
@@ -149,7 +154,9 @@ func (g *guard) jobSteps(job, old *wire.Job, wanted func() map[wire.UnitID]bool)
 		case unit.Checks != nil:
 			continue
 		case at >= 0 && before[at].Digest == unit.Digest && sameHold(before[at].Hold, unit.Hold) && (!unit.Templated || targetView(job) == targetView(old)):
-			continue
+			if !stranded || !unit.Deploys() {
+				continue
+			}
 		case !unit.Deploys() && (unit.Release != nil || at >= 0 && before[at].Deploys()):
 			step.Move = wire.Lose
 		case !unit.Deploys():
@@ -188,12 +195,20 @@ func targetView(job *wire.Job) wire.Digest {
 	return job.View
 }
 
-// noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else.
-func noteOn(job *wire.Job, move wire.Move, jobs []wire.Job) string {
+// missingPrerequisite is the first that the jobs lack, if any.
+func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
 	for _, key := range job.DependsOn {
 		if !job.Leaving && !slices.ContainsFunc(jobs, func(other wire.Job) bool { return other.Profile == key && !other.Leaving }) {
-			return "waits for " + key.String() + ", which does not exist"
+			return key
 		}
+	}
+	return api.Key{}
+}
+
+// noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else.
+func noteOn(job *wire.Job, move wire.Move, jobs []wire.Job) string {
+	if missing := missingPrerequisite(job, jobs); missing != (api.Key{}) {
+		return "waits for " + missing.String() + ", which does not exist"
 	}
 	if job.Withheld != 0 && move == wire.Lose {
 		return "waits for approval"

@@ -45,6 +45,7 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Jo
 	for i := range jobs {
 		job, old := &jobs[i], d.last[jobs[i].Profile]
 		job.Retry = max(old.Retry, f.retries[api.Scope{Profile: job.Profile, Cluster: d.key}])
+		job.Redeploy = max(old.Redeploy, f.redeploys[api.Scope{Profile: job.Profile, Cluster: d.key}])
 		job.Approved = d.approval(job.Profile)
 		job.Consent = d.consent(job, &old)
 		job.MassRemovals = d.massRemovals(job, &old)

@@ -99,5 +99,5 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, ca
 
 func sameWork(a, b *wire.Job) bool {
 	return a.Revision == b.Revision && a.View == b.View && a.DryRun == b.DryRun && slices.Equal(a.DependsOn, b.DependsOn) &&
-		a.Parked == b.Parked && a.Leaving == b.Leaving && (!a.Leaving || a.LeaveInPlace == b.LeaveInPlace)
+		a.Redeploy == b.Redeploy && a.Parked == b.Parked && a.Leaving == b.Leaving && (!a.Leaving || a.LeaveInPlace == b.LeaveInPlace)
 }

@@ -80,7 +80,7 @@ func (f *Fleet) answerRequests(now time.Time) {
 		everywhere, undecided := f.losesEverywhere(profile)
 		patient := now.Before(since.Add(judgingTime))
 		switch {
-		case beyond, everywhere && !(undecided && patient):
+		case beyond, everywhere && (!undecided || !patient):
 			f.holdRequests(requests)
 		case everywhere, mayExceed && patient:
 			f.requests.since[profile] = since

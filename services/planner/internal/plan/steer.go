@@ -9,7 +9,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Steer has the next Replan carry out the approvals and retries of a change.
+// Steer has the next Replan carry out the approvals, retries and redeployments of a change.
 func (f *Fleet) Steer(number wire.ChangeNumber, steering wire.Steering) {
 	if approval := steering.Approval; approval != nil {
 		f.guard.approvals = append(f.guard.approvals, *approval)
@@ -23,6 +23,32 @@ func (f *Fleet) Steer(number wire.ChangeNumber, steering wire.Steering) {
 	for _, scope := range steering.Retry {
 		f.retries[scope], f.dirty[scope.Cluster] = number, true
 	}
+	for _, scope := range steering.Redeploy {
+		f.redeploys[scope], f.dirty[scope.Cluster] = number, true
+	}
+}
+
+// Deploying lists the pairs within a scope that have something to write.
+func (f *Fleet) Deploying(scope api.Scope) (pairs []api.Scope) {
+	for _, cluster := range slices.SortedFunc(maps.Keys(f.plans), api.Key.Compare) {
+		for _, job := range f.plans[cluster].Jobs {
+			if scope.Covers(job.Profile, cluster) && !job.Leaving && !job.DryRun && job.Revision != "" {
+				pairs = append(pairs, api.Scope{Profile: job.Profile, Cluster: cluster})
+			}
+		}
+	}
+	return pairs
+}
+
+// Changed lists the releases that others have changed, by cluster.
+func (f *Fleet) Changed() (changed []wire.ChangedRelease) {
+	for cluster := range f.plans {
+		if report := f.report(cluster); report != nil {
+			changed = append(changed, report.Changed...)
+		}
+	}
+	slices.SortStableFunc(changed, func(a, b wire.ChangedRelease) int { return a.Cluster.Compare(b.Cluster) })
+	return changed
 }
 
 // Failing lists what has failed within a scope: pairs, and with no profile the clusters that do not answer.

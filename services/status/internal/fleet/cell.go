@@ -96,10 +96,10 @@ func (t *tally) countPair(pair *progress.Pair) {
 	}
 }
 
-// liveHealth is nil unless the unit is Provisioned: until then its state says more.
+// liveHealth is nil unless the unit is deployed: until then its state says more.
 func liveHealth(u *progress.Unit) *api.Health {
-	// A unit whose deletions wait is deployed all the same.
-	if u.Status.State != api.StateProvisioned && (!u.Done || len(u.Requests) == 0) {
+	// A unit that is done is deployed, whatever it still waits for.
+	if !u.Done {
 		return nil
 	}
 	return u.Status.Health
@@ -160,6 +160,8 @@ func (f *Fleet) marksOf(m *member, pair *progress.Pair) (marks []mark) {
 	for i := range pair.Units {
 		if u := &pair.Units[i]; failing(u.Status) {
 			add(wire.FindingFailed, u.ID, u.Status.Message)
+		} else if u.Done && u.Outcome != nil && u.Outcome.Changed != "" {
+			add(wire.FindingStuck, u.ID, progress.DescribeChanged(u.Outcome.Changed))
 		} else if notReady(u) {
 			add(wire.FindingNotReady, u.ID, u.Status.Health.Message)
 		}
@@ -182,7 +184,7 @@ func (f *Fleet) ownShare(m *member) (own share) {
 		return own
 	}
 	var t tally
-	t[clustersOf(m.work.phase())], t[orphanedObjects] = 1, int32(m.orphaned)
+	t[clustersOf(m.phase(&m.work))], t[orphanedObjects] = 1, int32(m.orphaned)
 	own.marks = slices.Concat(m.orphans, f.leftMarks(m))
 	add := func(kind wire.FindingKind, message string) {
 		own.marks = append(own.marks, f.newMark(m, kind, api.Key{}, wire.UnitID{}, message))

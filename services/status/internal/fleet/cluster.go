@@ -43,7 +43,7 @@ func (f *Fleet) clusterStatus(m *member, now time.Time) api.ClusterStatus {
 		status.LastReconciledTokenRequestAt = metav1.NewTime(m.plan.Access.RenewedAt)
 	}
 	switch {
-	case m.down():
+	case m.down(), m.unserved && m.report != nil:
 		status.ConnectionStatus = api.ConnectionDown
 	case status.Ready && m.report != nil:
 		status.ConnectionStatus = api.ConnectionHealthy
@@ -93,6 +93,15 @@ func (m *member) unreachable() bool {
 
 func (m *member) whyUnreachable() string {
 	return cmp.Or(m.plan.Access.Problem, m.connection().Message)
+}
+
+// phase is that of some of the cluster's work. It is never Ready with no worker, since then nobody looks at the cluster.
+func (m *member) phase(work *tally) wire.Phase {
+	phase := work.phase()
+	if phase == wire.PhaseReady && m.unserved {
+		return wire.PhaseNotReady
+	}
+	return phase
 }
 
 func (m *member) down() bool {

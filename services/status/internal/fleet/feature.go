@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,6 +120,9 @@ func releaseSummary(u *progress.Unit) (api.HelmReleaseSummary, bool) {
 	summary := api.HelmReleaseSummary{
 		ReleaseName: name, ReleaseNamespace: namespace, Status: "Managing", State: u.Status.State,
 		ChartName: origin.Name, RepositoryName: origin.Repository, RepoURL: origin.URL, ChartVersion: origin.Version,
+	}
+	if o := u.Outcome; o != nil && o.Changed != "" {
+		summary.ChartVersion, summary.FailureMessage = cmp.Or(o.Release, &wire.ReleaseState{}).Version, progress.DescribeChanged(o.Changed)
 	}
 	if u.Status.State == api.StateConflict {
 		summary.Status, summary.ConflictMessage = "Conflict", u.Status.Message

@@ -17,6 +17,8 @@ type Fleet struct {
 	planned wire.ChangeNumber
 	// unplanned has the last change of each object whose plans are yet to come.
 	unplanned map[api.Key]wire.ChangeNumber
+	// fetching is that of the planner's last mark.
+	fetching []api.Key
 	// sources are those that a GitRepository or OCIRepository owns.
 	sources map[wire.Digest]*wire.Source
 	workers map[wire.WorkerID]*wire.Worker
@@ -89,7 +91,7 @@ func (f *Fleet) storeCluster(key api.Key) {
 
 // Mark takes in the planner's mark.
 func (f *Fleet) Mark(mark *wire.Mark) {
-	f.planned = max(f.planned, mark.Change)
+	f.planned, f.fetching = max(f.planned, mark.Change), mark.Fetching
 	maps.DeleteFunc(f.unplanned, func(_ api.Key, change wire.ChangeNumber) bool { return change <= f.planned })
 }
 

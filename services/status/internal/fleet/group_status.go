@@ -44,6 +44,9 @@ func (f *Fleet) groupStatus(object *api.ClusterGroup) api.ClusterGroupStatus {
 			ready, reason, parts = metav1.ConditionFalse, string(state), append(parts, describeState(state, in(state), status.Summary.NonReadyResources)...)
 		}
 	}
+	if ready == metav1.ConditionTrue && len(g.nonReady) > 0 {
+		ready, reason, parts = metav1.ConditionUnknown, "NoWorker", []string{"some of its clusters have no worker"}
+	}
 	slices.Sort(parts)
 	since := later(object.CreationTimestamp, over(&g.since, g.members, func(m *member, _ struct{}) second { return m.own.since }))
 	processed := metav1.Condition{

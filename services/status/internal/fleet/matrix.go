@@ -122,10 +122,11 @@ type stateTest func(*member, *tally) bool
 
 func stateFilter(word string) (stateTest, error) {
 	some := func(c counter) stateTest { return func(_ *member, t *tally) bool { return t[c] > 0 } }
-	in := func(phase wire.Phase) stateTest { return func(_ *member, t *tally) bool { return t.phase() == phase } }
+	in := func(phase wire.Phase) stateTest { return func(m *member, t *tally) bool { return m.phase(t) == phase } }
 	tests := map[string]stateTest{
 		string(wire.PhaseReady): in(wire.PhaseReady), string(wire.PhaseProgressing): in(wire.PhaseProgressing),
-		string(wire.PhaseNotReady): some(notReadyPairs), string(wire.FindingHeld): some(heldPairs),
+		string(wire.PhaseNotReady):      func(m *member, t *tally) bool { return t[notReadyPairs] > 0 || m.phase(t) == wire.PhaseNotReady },
+		string(wire.FindingHeld):        some(heldPairs),
 		string(wire.FindingUnreachable): func(m *member, _ *tally) bool { return m.own.tally[unreachableClusters] > 0 },
 		string(wire.FindingPaused):      func(m *member, t *tally) bool { return m.own.tally[pausedClusters]+t[pausedPairs] > 0 },
 	}

@@ -179,7 +179,7 @@ func (f *Fleet) cellOverview(c *cell) wire.ProfileOverview {
 
 func (f *Fleet) clusterOverview(m *member) wire.ClusterOverview {
 	c := wire.ClusterOverview{
-		Cluster: m.key, Labels: m.object.Labels, Phase: m.work.phase(), Pairs: m.work.counts(pairsIn),
+		Cluster: m.key, Labels: m.object.Labels, Phase: m.phase(&m.work), Pairs: m.work.counts(pairsIn),
 		Version: cmp.Or(m.connection().Version, m.object.Status.Version), Worker: f.worker(m),
 	}
 	if m.plan != nil {

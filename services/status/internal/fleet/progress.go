@@ -26,6 +26,8 @@ type backlog struct {
 	open [urgencies]int32
 }
 
+func (b *backlog) has(place int) bool { return b.all || slices.Contains(b.places, place) }
+
 // Progress says what is not done. It leaves the answer's position to the caller.
 func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 	selector, err := parseSelector(query.ClusterSelector)
@@ -47,18 +49,31 @@ func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 			p.Unmatched = append(p.Unmatched, key)
 		}
 	}
+	notes := f.plannerNotes(cmp.Or(query.Change, f.Stored()), scope)
 	for rank := range counter(urgencies) {
-		if change := cmp.Or(query.Change, f.Stored()); rank == urgencyOfNotes && f.planned < change {
-			list(&p, 1, func() []wire.Outstanding {
-				return []wire.Outstanding{pending(api.Key{}, fmt.Sprintf("no planner has planned change %d yet", change))}
-			})
+		if rank == urgencyOfNotes {
+			list(&p, len(notes), func() []wire.Outstanding { return notes })
 		}
 		for i := range backlogs {
 			list(&p, int(backlogs[i].open[rank]), func() []wire.Outstanding { return f.outstanding(&backlogs[i], rank) })
 		}
 	}
 	p.Done = len(p.Outstanding) == 0
+	p.Stuck = !p.Done && len(notes) == 0 && f.planned == f.Stored() && f.allStuck(backlogs)
 	return p, nil
+}
+
+// plannerNotes says what the planner has yet to do for the work in question.
+func (f *Fleet) plannerNotes(change wire.ChangeNumber, scope *scope) (notes []wire.Outstanding) {
+	if f.planned < change {
+		notes = append(notes, pending(api.Key{}, fmt.Sprintf("no planner has planned change %d yet", change)))
+	}
+	for _, source := range f.fetching {
+		if scope.reads(source) {
+			notes = append(notes, pending(api.Key{}, "fetching "+source.String()))
+		}
+	}
+	return notes
 }
 
 // list adds some lines, and spells them out only while there is room for them.
@@ -115,7 +130,7 @@ func (f *Fleet) outstanding(b *backlog, rank counter) (lines []wire.Outstanding)
 	}
 	pairs, obstacle := f.pairs(m), m.obstacle()
 	for at := range pairs {
-		if !b.all && !slices.Contains(b.places, at) {
+		if !b.has(at) {
 			continue
 		}
 		for status := range undone(&pairs[at]) {
@@ -149,6 +164,10 @@ func (t *tally) countProgress(m *member, pair *progress.Pair) {
 		t[awaitedUnits]++
 		t.countIf(doneUnits, pair.Units[i].Finished())
 	}
+	// The pair as a whole waits. One that has no units yet counts for one.
+	if !pair.Done && t[doneUnits] == t[awaitedUnits] {
+		t[awaitedUnits], t[doneUnits] = max(1, t[awaitedUnits]), 0
+	}
 	for status := range undone(pair) {
 		t[counterOf(status, m.obstacle())]++
 	}
@@ -177,7 +196,12 @@ func (m *member) obstacle() string {
 	if m.plan == nil {
 		return "the cluster has no plan yet"
 	}
-	return progress.Facts{Plan: m.plan, Report: m.report, Unserved: m.unserved}.Obstacle()
+	return m.ownFacts().Obstacle()
+}
+
+// ownFacts are those of the cluster as a whole.
+func (m *member) ownFacts() progress.Facts {
+	return progress.Facts{Plan: m.plan, Report: m.report, Unserved: m.unserved}
 }
 
 func pending(cluster api.Key, message string) wire.Outstanding {

@@ -241,7 +241,7 @@ func (h *history) recount(selector *metav1.LabelSelector) (c counted) {
 				c.add(pair)
 			}
 		}
-		if c.Bundles-c.ReadyBundles > nonReadyBefore {
+		if c.Bundles-c.ReadyBundles > nonReadyBefore || !h.staffed {
 			c.NonReady = append(c.NonReady, name)
 		}
 	}

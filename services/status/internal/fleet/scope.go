@@ -48,6 +48,21 @@ func (f *Fleet) newScope(query wire.ProgressQuery) *scope {
 
 func (s *scope) names(key api.Key) bool { return s.named[key] }
 
+// reads reports whether the work in question may change with a source.
+func (s *scope) reads(source api.Key) bool {
+	if len(s.named) == 0 || s.named[source] {
+		return true
+	}
+	for _, r := range s.profiles {
+		for digest := range r.revisions {
+			if revision := s.fleet.heldRevision(digest); revision != nil && slices.Contains(revision.Uses, source) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // members returns, in order, at least the clusters that are asked about or not settled. A change to a few clusters
 // then costs the same in a fleet of any size.
 func (s *scope) members() []*member {

@@ -1,0 +1,63 @@
+package progress
+
+import (
+	"slices"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Stuck reports whether one of a cluster's pairs is not done, and would stay so without an edit or a command. What waits
+// for an approval, a pause or its turn under maxUpdate is not stuck. In doubt it is not.
+func (f Facts) Stuck(pairs []Pair, pair *Pair) bool {
+	job := pair.Job
+	if pair.Done || job.Held || job.Withheld != 0 || f.jobGate(pair) != (gate{}) || f.Report.Plan < f.Plan.Version {
+		return false
+	}
+	if pair.Missing {
+		return true
+	}
+	if pair.WaitsFor != (api.Key{}) {
+		return f.neverYields(pairs, pair)
+	}
+	stopped := false
+	for i := range pair.Units {
+		switch u := &pair.Units[i]; {
+		case u.Finished():
+		case f.stopped(pair, u):
+			stopped = true
+		case u.Turn, u.Done, u.Diverged, len(u.Requests) > 0, u.Spec != nil && u.Spec.Hold != nil:
+			return false
+		}
+	}
+	return stopped
+}
+
+// neverYields reports whether what the pair waits for is stuck, or waits in its turn for what is.
+func (f Facts) neverYields(pairs []Pair, pair *Pair) bool {
+	at := slices.IndexFunc(pairs, func(other Pair) bool { return other.Job.Profile == pair.WaitsFor })
+	if at < 0 {
+		return false
+	}
+	switch awaited := &pairs[at]; {
+	case pair.Job.Leaving:
+		return awaited.Job.Leaving && f.Stuck(pairs, awaited)
+	case awaited.Job.DryRun:
+		return !awaited.Job.Held
+	case awaited.Deployed:
+		return f.neverYields(pairs, awaited)
+	default:
+		return f.Stuck(pairs, awaited)
+	}
+}
+
+// stopped reports whether Tender does nothing more for the unit by itself.
+func (f Facts) stopped(pair *Pair, u *Unit) bool {
+	switch {
+	case u.Done:
+		return u.Outcome != nil && u.Outcome.Changed != "" && !pair.Revision.RepairDrift
+	case u.Status.State == api.StateConflict:
+		// Each new plan has the conflict judged again.
+		return u.Outcome != nil && u.Outcome.Contested == f.Plan.Version
+	}
+	return u.Lasting
+}
