@@ -48,9 +48,11 @@ func manifestsFault(text string) error {
 }
 
 func valuesFault(text string) error {
-	values, err := document.ReadMap("YAML", []byte(text))
-	if sops.InValues(values) != "" {
-		return sops.ErrEncrypted
+	documents, err := document.ReadMaps("YAML", []byte(text))
+	for _, values := range documents {
+		if sops.InValues(values) != "" {
+			return sops.ErrEncrypted
+		}
 	}
 	return err
 }

@@ -45,6 +45,7 @@ func TestOnlyWhatCannotDeployIsAProblem(t *testing.T) {
 		{"broken values", chart("values: 'a: ['"), "spec.helmCharts[0].values: YAML"},
 		{"encrypted values", chart("values: 'a: " + encrypted + "'"), "SOPS"},
 		{"values that are a template", chart(fmt.Sprintf("values: %q", block+`{{ getResource "a" | toYaml }}`)), ""},
+		{"values of two documents", chart(`values: "a: 1\n---\nb: 2"`), ""},
 		{"values that nothing reads", chart("helmChartAction: Uninstall, values: 'a: ['"), ""},
 		{"Lua", check("script: 'function ('"), "spec.validateHealths[0].script: "},
 		{"Lua with nested tables", check("script: 'a = {{1}}'"), ""},
