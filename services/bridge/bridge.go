@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
@@ -125,6 +126,11 @@ func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit f
 		}
 	})
 	group, ctx := errgroup.WithContext(ctx)
+	serving, stopServing := context.WithCancel(ctx)
+	defer stopServing()
+	if err := bus.Serve(serving, l.bus, wire.ArtifactSubject, artifacts{store, cluster}.download); err != nil {
+		return err
+	}
 	references := management.NewReferences(view, carry.ring)
 	carrier := &inbound.Carrier{
 		Log: l.Log, Tender: l.tender, Permit: permit, Store: store, Cluster: cluster, View: view, References: references,

@@ -55,6 +55,9 @@ func (s *sources) fetch(ctx context.Context, on shelf, want resolve.Want, pin wi
 }
 
 func (s *sources) download(ctx context.Context, on shelf, want resolve.Want, known string) (artifact source.Artifact, err error) {
+	if isBehindService(want) {
+		return s.downloadThroughBridge(ctx, want)
+	}
 	if want.Request != nil {
 		return s.fetcher.Fetch(ctx, *want.Request, known)
 	}

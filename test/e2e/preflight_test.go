@@ -74,15 +74,22 @@ func (h *hub) sveltosServes(profiles ...string) {
 	h.apply(summaries...)
 }
 
-// TestManagementClusterOfSveltos has stages that build on each other, on an API server of their own.
-func TestManagementClusterOfSveltos(t *testing.T) {
-	f := newStoppedFleet(t)
-	box, err := sandbox.Start(t.Context(), sandbox.ClusterOptions{Name: "sveltos"})
+// startHub starts a management cluster on an API server of its own.
+func (f *fleet) startHub(name string) (*hub, *sandbox.Sandbox) {
+	f.t.Helper()
+	box, err := sandbox.Start(f.t.Context(), sandbox.ClusterOptions{Name: name})
 	f.must(err)
-	t.Cleanup(func() { f.must(box.Close()) })
+	f.t.Cleanup(func() { f.must(box.Close()) })
 	h := &hub{cluster: &cluster{Cluster: box.Clusters[0], f: f, name: "management", user: f.ns + "-bridge"}}
 	h.access, err = h.User(h.user)
 	f.must(err)
+	return h, box
+}
+
+// TestManagementClusterOfSveltos has stages that build on each other, on an API server of their own.
+func TestManagementClusterOfSveltos(t *testing.T) {
+	f := newStoppedFleet(t)
+	h, _ := f.startHub("sveltos")
 	f.mentions(h.preflight().stderr, "does not know the kind ClusterProfile")
 
 	h.installCRDs()

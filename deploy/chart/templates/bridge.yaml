@@ -16,6 +16,10 @@ rules:
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, update]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# Flux's artifacts are read through their Service's proxy, or a forwarded port where a NetworkPolicy closes that.
+- {apiGroups: [""], resources: [services, services/proxy], verbs: [get]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+- {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
 - {apiGroups: [config.projectsveltos.io], resources: [clusterprofiles, profiles], verbs: [get, list, watch, update]}
 - {apiGroups: [config.projectsveltos.io], resources: [clustersummaries, clusterconfigurations, clusterreports], verbs: [get, list, watch, create, update, delete]}
 - apiGroups: [config.projectsveltos.io]
