@@ -141,6 +141,8 @@ type ReleaseState struct {
 	Version    string `json:"version"`
 	AppVersion string `json:"appVersion,omitempty"`
 	Icon       string `json:"icon,omitempty"`
+	// Options covers those of the options that can ask for more of a deployed release. Older records lack it.
+	Options Digest `json:"options,omitempty"`
 	// Confidential says that the revision's values may hold a Secret's, so that their digest is not for viewers.
 	Confidential bool `json:"confidential,omitempty"`
 }

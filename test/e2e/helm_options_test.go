@@ -129,7 +129,7 @@ func TestOptionsOfTheReleaseRecord(t *testing.T) {
 	c.want(values{"long": "default", "short": "default", "merged": "two"})
 	equal(f, "long history", c.history("long"), history{1: "superseded", 2: "superseded", 3: "deployed"})
 	equal(f, "short history", c.history("short")[1], "")
-	f.mentions(c.helm("status", "long", "-o", "yaml"), "description: first", "the child's notes")
+	f.mentions(c.helm("status", "long", "-o", "yaml"), "description: only-an-option", "the child's notes")
 	f.omits(c.helm("status", "short"), "the child's notes")
 	equal(f, "releases with the label", c.helm("list", "-q", "-l", "team=ops"), "long\n")
 

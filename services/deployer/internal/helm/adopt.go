@@ -24,8 +24,21 @@ func (r *Release) Matches(ctx context.Context) (bool, error) {
 	return next == stepNone || next == stepAdopt, err
 }
 
-// decide is nextStep, with a look at whether somebody else's release already has the profile's patches.
+// decide returns the step that the release needs, for its chart, values, patches and options.
 func (s *session) decide(loaded *outline) (step, error) {
+	next, err := s.decideByInputs(loaded)
+	if err != nil || next != stepNone && next != stepAdopt {
+		return next, err
+	}
+	due, err := s.optionsAskForUpgrade(loaded)
+	if due {
+		return stepUpgrade, err
+	}
+	return next, err
+}
+
+// decideByInputs is nextStep, with a look at whether somebody else's release already has the profile's patches.
+func (s *session) decideByInputs(loaded *outline) (step, error) {
 	next, unaltered := s.nextStep(s.records.history, loaded.Chart.Metadata), *s.Release
 	if unaltered.Alters = false; next != stepUpgrade || unaltered.nextStep(s.records.history, loaded.Chart.Metadata) != stepAdopt {
 		return next, nil

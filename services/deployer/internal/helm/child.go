@@ -2,41 +2,34 @@ package helm
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
-	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
-	"helm.sh/helm/v3/pkg/chartutil"
-	kubefake "helm.sh/helm/v3/pkg/kube/fake"
-	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/storage"
-	"helm.sh/helm/v3/pkg/storage/driver"
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	chart4 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil4 "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/renderer"
 )
 
-// These are all that opens a chart or runs its code. They run in the renderer's children.
+// These are all that opens a chart or runs its code. They run in the renderer's children, on Helm 4's library.
 var (
 	outlineChart = renderer.Program[struct{}, *outline]{Name: "outline a chart", Main: makeOutline}
-	listCRDs     = renderer.Program[map[string]any, []chart.CRD]{Name: "list a chart's CRDs", Main: enabledCRDs}
-	renderChart  = renderer.Program[renderRequest, *rendered]{Name: "render a chart", Main: dryRun}
+	listCRDs     = renderer.Program[map[string]any, []chart4.CRD]{Name: "list a chart's CRDs", Main: enabledCRDs}
+	renderChart  = renderer.Program[renderRequest, *rendered]{Name: "render a chart", Main: renderInChild}
 )
 
 func init() { renderer.Register(outlineChart, listCRDs, renderChart) }
 
 // loadChart makes a chart for one job, since Helm edits the one that it is given.
-func loadChart(call *renderer.Call) (*chart.Chart, error) {
-	files, err := renderer.Content(call, func(archive []byte) (files []*loader.BufferedFile, size int, err error) {
-		files, err = loader.LoadArchiveFiles(bytes.NewReader(archive))
+func loadChart(call *renderer.Call) (*chart4.Chart, error) {
+	files, err := renderer.Content(call, func(packed []byte) (files []*archive.BufferedFile, size int, err error) {
+		files, err = archive.LoadArchiveFiles(bytes.NewReader(packed))
 		for _, file := range files {
 			size += len(file.Data)
 		}
@@ -48,11 +41,22 @@ func loadChart(call *renderer.Call) (*chart.Chart, error) {
 	return loader.LoadFiles(files)
 }
 
+// forRecord turns a value of Helm 4 into its like in Helm 3, whose actions keep the records. Both store the same JSON.
+func forRecord[From, To any](from From, to *To) error {
+	encoded, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, to)
+}
+
 // outline is what is known of a chart whatever its values.
 type outline struct {
 	// Chart lacks its subcharts, as in Helm's records.
 	Chart   *chart.Chart
 	HasCRDs bool
+	// AsksForAPIs says that the chart's output may depend on which APIs the cluster serves.
+	AsksForAPIs bool
 	// OutsideSchema says why the chart's values cannot be validated, if so.
 	OutsideSchema string
 }
@@ -65,149 +69,47 @@ func makeOutline(call *renderer.Call, _ struct{}) (*outline, error) {
 	if err != nil {
 		return nil, &renderer.Error{Stage: renderer.StageChart, Text: err.Error(), Lasting: true}
 	}
-	made := &outline{Chart: loaded, HasCRDs: len(loaded.CRDObjects()) > 0}
+	made := &outline{HasCRDs: len(loaded.CRDObjects()) > 0, AsksForAPIs: asksForAPIs(loaded)}
 	if err := selfContained(loaded); err != nil {
 		made.OutsideSchema = err.Error()
 	}
 	// The values come with each render.
 	loaded.Values = nil
-	return made, nil
+	return made, forRecord(loaded, &made.Chart)
 }
 
-func usable(c *chart.Chart) error {
+func usable(c *chart4.Chart) error {
+	if format := c.Metadata.APIVersion; format != chart4.APIVersionV1 && format != chart4.APIVersionV2 {
+		return fmt.Errorf("its Chart.yaml has apiVersion: %s, and only v1 and v2 can be installed", format)
+	}
 	if c.Metadata.Type == "library" {
 		return errors.New("it is a library chart")
 	}
-	if err := action.CheckDependencies(c, c.Metadata.Dependencies); err != nil {
-		return fmt.Errorf("%w; for a chart in a repository's tree, options.dependencyUpdate fetches them", err)
+	for _, needed := range c.Metadata.Dependencies {
+		if !slices.ContainsFunc(c.Dependencies(), func(subchart *chart4.Chart) bool { return subchart.Name() == needed.Name }) {
+			return fmt.Errorf("found in Chart.yaml, but missing in charts/ directory: %s; for a chart in a repository's tree, options.dependencyUpdate fetches them", needed.Name)
+		}
 	}
 	return nil
 }
 
+// mentionsAPIs reports whether a text, if it is run as a template, may read .Capabilities.APIVersions.
+func mentionsAPIs(text []byte) bool { return bytes.Contains(text, []byte("APIVersions")) }
+
+// asksForAPIs reads every file, since tpl can run any of them.
+func asksForAPIs(c *chart4.Chart) bool {
+	return slices.ContainsFunc(c.Raw, func(file *common.File) bool { return mentionsAPIs(file.Data) }) ||
+		slices.ContainsFunc(c.Dependencies(), asksForAPIs)
+}
+
 // enabledCRDs leaves out the subcharts that the values switch off.
-func enabledCRDs(call *renderer.Call, values map[string]any) ([]chart.CRD, error) {
+func enabledCRDs(call *renderer.Call, values map[string]any) ([]chart4.CRD, error) {
 	loaded, err := loadChart(call)
 	if err != nil {
 		return nil, err
 	}
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+	if err := chartutil4.ProcessDependencies(loaded, values); err != nil {
 		return nil, err
 	}
 	return loaded.CRDObjects(), nil
-}
-
-// renderRequest is all that a chart's output depends on, but for its lookups.
-type renderRequest struct {
-	Name, Namespace                string
-	Values                         map[string]any
-	Capabilities                   *chartutil.Capabilities
-	SkipSchemaValidation, SubNotes bool
-	// IsUpgrade has an install pose as an upgrade, as `helm template --is-upgrade` does.
-	IsUpgrade bool
-	// Upgrade is nil for an install.
-	Upgrade *upgradeRequest
-}
-
-type upgradeRequest struct {
-	LastRevision                                   int
-	ResetValues, ReuseValues, ResetThenReuseValues bool
-	// Config and Defaults are the values of the revision that is replaced, and those of its chart.
-	Config, Defaults map[string]any
-}
-
-// rendered is what a revision has from its chart.
-type rendered struct {
-	Manifest, Notes string
-	Hooks           []*release.Hook
-	// Helm rewrites the chart's Metadata and Defaults for its dependencies, and Config for reused values.
-	Metadata         *chart.Metadata
-	Defaults, Config map[string]any
-}
-
-// dryRun has Helm's own action render, so that the result is just what the helm command would store.
-func dryRun(call *renderer.Call, r renderRequest) (*rendered, error) {
-	loaded, err := loadChart(call)
-	if err != nil {
-		return nil, err
-	}
-	config := &action.Configuration{
-		RESTClientGetter: lookups{call}, KubeClient: &kubefake.PrintingKubeClient{Out: io.Discard},
-		Releases: storage.Init(driver.NewMemory()), Capabilities: r.Capabilities, Log: func(string, ...any) {},
-	}
-	run := r.install
-	if r.Upgrade != nil {
-		run = r.upgrade
-	}
-	rel, err := run(config, loaded)
-	if err != nil {
-		return nil, locate(strings.TrimSpace(err.Error()), loaded)
-	}
-	size := len(rel.Manifest) + len(rel.Info.Notes)
-	for _, hook := range rel.Hooks {
-		size += len(hook.Manifest)
-	}
-	if size > limits.ChartOutput {
-		limit := fmt.Sprintf("made more than the limit of %d MiB of output", limits.ChartOutput>>20)
-		return nil, &renderer.Error{Stage: renderer.StageChart, File: loaded.Name(), Limit: limit, Lasting: true}
-	}
-	return &rendered{
-		Manifest: rel.Manifest, Notes: rel.Info.Notes, Hooks: rel.Hooks,
-		Metadata: rel.Chart.Metadata, Defaults: rel.Chart.Values, Config: rel.Config,
-	}, nil
-}
-
-func (r renderRequest) install(config *action.Configuration, loaded *chart.Chart) (*release.Release, error) {
-	install := action.NewInstall(config)
-	install.ReleaseName, install.Namespace, install.IsUpgrade = r.Name, r.Namespace, r.IsUpgrade
-	install.DryRunOption, install.SkipCRDs = "server", true
-	install.SkipSchemaValidation, install.SubNotes = r.SkipSchemaValidation, r.SubNotes
-	return install.Run(loaded, r.Values)
-}
-
-func (r renderRequest) upgrade(config *action.Configuration, loaded *chart.Chart) (*release.Release, error) {
-	u := r.Upgrade
-	replaced := &release.Release{
-		Name: r.Name, Namespace: r.Namespace, Version: u.LastRevision, Info: &release.Info{Status: release.StatusDeployed},
-		Chart: &chart.Chart{Metadata: &chart.Metadata{}, Values: u.Defaults}, Config: u.Config,
-	}
-	if err := config.Releases.Create(replaced); err != nil {
-		return nil, err
-	}
-	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace, upgrade.DryRunOption = r.Namespace, "server"
-	upgrade.SkipSchemaValidation, upgrade.SubNotes = r.SkipSchemaValidation, r.SubNotes
-	upgrade.ResetValues, upgrade.ReuseValues, upgrade.ResetThenReuseValues = u.ResetValues, u.ReuseValues, u.ResetThenReuseValues
-	return upgrade.Run(r.Name, loaded, r.Values)
-}
-
-// Helm has only text for its errors, and a test pins these.
-var (
-	templateFailed = regexp.MustCompile(`^(?:template: |(?:parse|execution) error at \()([^:]+):(\d+)`)
-	outputFailed   = regexp.MustCompile(`^YAML parse error on ([^:]+): (?:error converting YAML to JSON: yaml: line (\d+))?`)
-)
-
-const schemaFailed = "values don't meet the specifications of the schema"
-
-// locate finds the stage and the place of Helm's error. It names only a file that the chart has.
-func locate(text string, c *chart.Chart) *renderer.Error {
-	failure := &renderer.Error{Stage: renderer.StageChart, Text: text}
-	place := templateFailed.FindStringSubmatch(text)
-	switch {
-	case place != nil:
-		failure.Stage = renderer.StageChartTemplate
-	case outputFailed.MatchString(text):
-		failure.Stage, place = renderer.StageOutput, outputFailed.FindStringSubmatch(text)
-	case strings.HasPrefix(text, schemaFailed):
-		failure.Stage = renderer.StageSchema
-	}
-	if place != nil && hasTemplate(c, place[1]) {
-		failure.File = place[1]
-		failure.Line, _ = strconv.Atoi(place[2])
-	}
-	return failure
-}
-
-func hasTemplate(c *chart.Chart, name string) bool {
-	return slices.ContainsFunc(c.Templates, func(f *chart.File) bool { return path.Join(c.ChartFullPath(), f.Name) == name }) ||
-		slices.ContainsFunc(c.Dependencies(), func(subchart *chart.Chart) bool { return hasTemplate(subchart, name) })
 }

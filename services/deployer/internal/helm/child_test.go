@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/tenderfleet/tender/internal/renderer"
 )
@@ -42,7 +42,7 @@ func TestAChartsErrorsSayWhere(t *testing.T) {
 		{"values.yaml", "[", "chart"},
 		{"templates/NOTES.txt", `{{ repeat 34000000 "x" }}`, "chart web: made more than the limit of 32 MiB of output"},
 	} {
-		request := renderRequest{Name: "web", Namespace: "shop", Capabilities: chartutil.DefaultCapabilities}
+		request := renderRequest{Release: common.ReleaseOptions{Name: "web", Namespace: "shop"}}
 		_, err := renderChart.Run(t.Context(), r, chartWith(t, c.file, c.content).job(), request)
 		if failure, is := errors.AsType[*renderer.Error](err); !is || failure.Summary() != c.want {
 			t.Errorf("%s: got %#v, want %q", c.content, failure, c.want)

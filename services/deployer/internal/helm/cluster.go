@@ -123,9 +123,6 @@ func (c cluster) items(objects []*kube.Object) ([]*apply.Item, error) {
 		}
 		return items, nil
 	}
-	if c.cause != nil {
-		c.restartClock()
-	}
 	if err := errors.Join(c.Books.Want(c.ctx, apply.Holdings(objects), nil), c.Books.Sync(c.ctx)); err != nil {
 		return nil, err
 	}

@@ -76,8 +76,11 @@ func (s *session) keep(adopt bool) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Books.Want(s.ctx, apply.Holdings(objects), nil); err != nil || !adopt {
+	if err := s.Books.Want(s.ctx, apply.Holdings(objects), nil); err != nil {
 		return err
+	}
+	if !adopt {
+		return s.followOptions(objects)
 	}
 	if last.Labels == nil {
 		last.Labels = map[string]string{}
@@ -90,7 +93,7 @@ func (s *session) keep(adopt bool) error {
 func (s *session) labels() map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, s.Options.Labels)
-	labels[labelDigest] = s.label()
+	labels[labelDigest], labels[labelHooks] = s.label(), string(s.hookForm())
 	s.markConfidential(labels)
 	return labels
 }
@@ -120,7 +123,7 @@ func (s *session) install(loaded *outline) error {
 			}
 		}
 	}
-	if err := s.prepare(loaded, !o.SkipCRDs, false); err != nil {
+	if err := s.prepare(s.crdPolicy(loaded, true)); err != nil {
 		return err
 	}
 	if err := s.renderStandIn(loaded, s.renderRequest()); err != nil {
@@ -146,7 +149,7 @@ func (s *session) upgrade(loaded *outline) error {
 			return err
 		}
 	}
-	if err := s.prepare(loaded, u.UpgradeCRDs && !o.SkipCRDs, true); err != nil {
+	if err := s.prepare(s.crdPolicy(loaded, false)); err != nil {
 		return err
 	}
 	if err := s.renderStandIn(loaded, s.upgradeRequest()); err != nil {
@@ -170,7 +173,6 @@ func (s *session) test() error {
 	if !slices.ContainsFunc(s.records.last().Hooks, untested) {
 		return nil
 	}
-	s.restartClock()
 	testing := action.NewReleaseTesting(s.config)
 	testing.Namespace, testing.Timeout = s.Namespace, s.timeout()
 	if _, err := testing.Run(s.Name); err != nil {

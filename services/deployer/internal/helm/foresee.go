@@ -43,7 +43,7 @@ func (r *Release) Foresee(ctx context.Context) (seen Foresight, err error) {
 		return seen, err
 	}
 	seen.WasConfidential = s.deployedInConfidence()
-	if _, seen.Objects, err = s.finished(made.Manifest); err != nil || next == stepNone || next == stepAdopt {
+	if seen.Objects, err = s.finished(made); err != nil || next == stepNone || next == stepAdopt {
 		return seen, err
 	}
 	o := s.Options
@@ -61,10 +61,7 @@ func (r *Release) Foresee(ctx context.Context) (seen Foresight, err error) {
 	if o.RunTests {
 		seen.Hooks = append(seen.Hooks, hooksOf(made.Hooks, release.HookTest)...)
 	}
-	if !o.SkipCRDs && (installs || o.UpgradeOptions.UpgradeCRDs) && loaded.HasCRDs {
-		seen.CRDs, err = s.observeCRDs()
-		seen.CRDs = slices.DeleteFunc(seen.CRDs, func(item *apply.Item) bool { return installs && item.Live != nil })
-	}
+	seen.CRDs, err = s.dueCRDs(s.crdPolicy(loaded, installs))
 	return seen, err
 }
 

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
@@ -35,7 +34,7 @@ func isHookManifest(manifest []byte) bool {
 // createHook leaves the live object in info, for the wait that follows.
 func (c cluster) createHook(info *resource.Info) error {
 	hook := info.Object.(*kube.Object)
-	if c.Alters && c.Options.PostRenderStrategy != api.PostRenderNoHooks {
+	if c.patchesHooks() && storesRawHooks(c.records.last()) {
 		patched, err := c.Finish([]*kube.Object{hook.DeepCopy()})
 		if err != nil {
 			return err
@@ -86,7 +85,7 @@ func (c cluster) renewHook(hook *kube.Object, exists error) (*kube.Object, error
 	}
 	if live := items[0].Live; live != nil && !c.ownsHook(live) {
 		if apply.IsContainer(live) {
-			return live, nil
+			return c.applyAsGuest(hook, false)
 		}
 		return nil, exists
 	}
@@ -103,8 +102,7 @@ func (c cluster) ownsHook(live *kube.Object) bool {
 		return owner == c.Namespace+"/"+c.Name
 	}
 	_, annotated := live.GetAnnotations()[release.HookAnnotation]
-	byHelm := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == apply.ManagerHelm })
-	return (annotated || byHelm) && apply.ProfileOf(live, "").Name == ""
+	return (annotated || writtenBy(live, apply.ManagerHelm)) && apply.ProfileOf(live, "").Name == "" && !writtenBy(live, guestManager)
 }
 
 // deleteHook deletes a hook's object if the ledger lets it go. One that stays is applied in place at its next run.

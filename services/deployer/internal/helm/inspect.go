@@ -35,8 +35,7 @@ func (s *session) render() ([]*kube.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, objects, err := s.finished(made.Manifest)
-	return objects, err
+	return s.finished(made)
 }
 
 // rehearse returns what the chart and the values would make.
@@ -45,7 +44,7 @@ func (s *session) rehearse() (*rendered, error) {
 		return nil, err
 	}
 	request, deployed := s.renderRequest(), s.deployedRevision()
-	request.IsUpgrade = deployed != nil
+	request.Release.IsInstall, request.Release.IsUpgrade = deployed == nil, deployed != nil
 	if deployed != nil && s.reusesValues() {
 		request.Values = chartutil.CoalesceTables(runtime.DeepCopyJSON(s.Values), deployed.Config)
 	}
@@ -80,7 +79,7 @@ func (s *session) inOtherHands() bool {
 		return false
 	}
 	sinceBegun := min(time.Since(last.Info.LastDeployed.Time), time.Since(last.Info.Deleted.Time))
-	return sinceBegun < s.timeout() && time.Now().Before(s.deadline)
+	return sinceBegun < s.timeout() && time.Since(s.opened) < s.timeout()
 }
 
 // RecordLabel selects the Secrets that hold revisions.
@@ -120,7 +119,7 @@ func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
 		report.Action = api.ActionUpgrade
 		report.Message = fmt.Sprintf("Current version: %q. Would move to version: %q", deployed.Chart.Metadata.Version, loaded.Chart.Metadata.Version)
 	case sameValues(deployed.Config, r.Values):
-		report.Action, report.Message = api.ActionUpgrade, "The version and values stay; the chart's files, the patches or the release's state differ"
+		report.Action, report.Message = api.ActionUpgrade, "The version and values stay; the chart's files, the patches, the options or the release's state differ"
 	default:
 		before := deployed.Config
 		if s.deployedInConfidence() {

@@ -1,17 +1,12 @@
 package helm
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
-	"errors"
 	"io"
 	"net/http"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/redact"
@@ -29,22 +24,8 @@ type lookups struct{ call *renderer.Call }
 
 func (l lookups) RoundTrip(request *http.Request) (*http.Response, error) {
 	answer := l.call.Ask(request.URL.EscapedPath())
-	return &http.Response{
-		StatusCode: int(binary.BigEndian.Uint16(answer)), Body: io.NopCloser(bytes.NewReader(answer[2:])),
-		Header: http.Header{"Content-Type": {"application/json"}}, Request: request,
-	}, nil
+	return jsonResponse(request, int(binary.BigEndian.Uint16(answer)), answer[2:]), nil
 }
-
-func (l lookups) ToRESTConfig() (*rest.Config, error) {
-	return &rest.Config{Host: lookupHost, Transport: l, QPS: -1}, nil
-}
-
-// ToDiscoveryClient and ToRESTMapper are of no use to Helm once it has capabilities and skips CRDs.
-func (lookups) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (lookups) ToRESTMapper() (meta.RESTMapper, error) { return nil, errors.ErrUnsupported }
 
 // lookUp is the parent's side of lookups. It can only read.
 func (s *session) lookUp(ctx context.Context, path string) (_ []byte, err error) {

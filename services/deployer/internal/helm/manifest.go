@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"helm.sh/helm/v3/pkg/release"
-	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/document"
 	"github.com/tenderfleet/tender/internal/redact"
@@ -67,38 +66,23 @@ func (s *session) formerObjects() (former []wire.Holding, err error) {
 	return former, nil
 }
 
-// finished applies the profile's patches to what Helm rendered, and returns the manifest to store.
-func (s *session) finished(manifest string) (string, []*kube.Object, error) {
-	objects, err := read("the chart's output", manifest)
-	if err == nil {
-		objects, err = s.Finish(objects)
-	}
+// finished is patched, with the objects as they are written.
+func (s *session) finished(made *rendered) ([]*kube.Object, error) {
+	objects, err := s.patched(made)
 	if err != nil {
-		return "", nil, err
-	}
-	if s.Alters {
-		var text bytes.Buffer
-		for _, o := range objects {
-			encoded, err := yaml.Marshal(o.Object)
-			if err != nil {
-				return "", nil, err
-			}
-			text.WriteString("---\n")
-			text.Write(encoded)
-		}
-		manifest = text.String()
+		return nil, err
 	}
 	if objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace); err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	for _, o := range objects {
 		if o.GetName() == "" {
-			return "", nil, redact.Errorf("a %s of the chart has no metadata.name", o.GetKind())
+			return nil, redact.Errorf("a %s of the chart has no metadata.name", o.GetKind())
 		}
 		apply.MarkForRelease(o, s.Namespace, s.Name)
 	}
-	s.parsed[manifest] = objects
-	return manifest, objects, nil
+	s.parsed[made.Manifest] = objects
+	return objects, nil
 }
 
 // gate is Helm's post-renderer: the one call that comes after rendering and before the first write.
@@ -110,11 +94,11 @@ type gate struct {
 
 // Run implements postrender.PostRenderer. What Helm passes is the stand-in's output, which is empty.
 func (g *gate) Run(*bytes.Buffer) (*bytes.Buffer, error) {
-	manifest, objects, err := g.finished(g.standIn.Manifest)
+	objects, err := g.finished(g.standIn.rendered)
 	if err == nil {
 		err = g.admit(objects)
 	}
-	return bytes.NewBufferString(manifest), g.fail(err)
+	return bytes.NewBufferString(g.standIn.Manifest), g.fail(err)
 }
 
 // admit puts the objects on record, and refuses those that are not the release's to write.

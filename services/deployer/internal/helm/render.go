@@ -2,30 +2,53 @@ package helm
 
 import (
 	"cmp"
+	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/chart/common"
+
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // renderRequest asks for an install. It comes after learnCapabilities.
 func (s *session) renderRequest() renderRequest {
+	served := s.config.Capabilities
 	return renderRequest{
-		Name: s.Name, Namespace: s.Namespace, Values: s.Values, Capabilities: s.config.Capabilities,
+		Release: common.ReleaseOptions{Name: s.Name, Namespace: s.Namespace, Revision: 1, IsInstall: true}, Values: s.Values,
+		KubeVersion:          common.KubeVersion{Version: served.KubeVersion.Version, Major: served.KubeVersion.Major, Minor: served.KubeVersion.Minor},
+		APIVersions:          common.VersionSet(served.APIVersions),
 		SkipSchemaValidation: s.Options.SkipSchemaValidation, SubNotes: s.Options.UpgradeOptions.SubNotes,
 	}
 }
 
 func (s *session) upgradeRequest() renderRequest {
-	request, options, last := s.renderRequest(), s.Options.UpgradeOptions, s.records.last()
-	// Left to itself, Helm takes empty values for a wish to keep the old ones.
-	request.Upgrade = &upgradeRequest{
-		LastRevision: last.Version,
-		ResetValues:  !s.reusesValues(), ReuseValues: options.ReuseValues, ResetThenReuseValues: options.ResetThenReuseValues,
-	}
-	if replaced := cmp.Or(s.deployedRevision(), last); s.reusesValues() && replaced.Chart != nil {
-		request.Upgrade.Config, request.Upgrade.Defaults = replaced.Config, replaced.Chart.Values
+	request, last := s.renderRequest(), s.records.last()
+	request.Release.Revision, request.Release.IsInstall, request.Release.IsUpgrade = last.Version+1, false, true
+	replaced := cmp.Or(s.deployedRevision(), last)
+	if s.reusesValues() && replaced.Chart != nil {
+		request.Reused = &reusedValues{Config: replaced.Config, KeepsDefaults: s.Options.UpgradeOptions.ReuseValues, Defaults: replaced.Chart.Values}
 	}
 	return request
+}
+
+// learnCapabilities asks the cluster anew for a chart that looks at its APIs, since anybody may have added a CRD. Other
+// charts make do with the list that the cluster's client has.
+func (s *session) learnCapabilities() error {
+	loaded, err := s.load()
+	if err != nil {
+		return err
+	}
+	var since time.Time
+	if loaded.AsksForAPIs || mentionsAPIs(wire.Canonical(s.Values)) {
+		since = s.opened
+	}
+	version, served, err := s.Cluster.Served(s.ctx, since)
+	s.config.Capabilities = &chartutil.Capabilities{
+		KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor}, APIVersions: served,
+	}
+	return err
 }
 
 // runChart has a child run the chart's code.

@@ -6,11 +6,11 @@ import (
 	"net/url"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart"
+	chart4 "helm.sh/helm/v4/pkg/chart/v2"
 )
 
 // selfContained refuses a schema that would have Helm read a file of this host or call an address.
-func selfContained(c *chart.Chart) error {
+func selfContained(c *chart4.Chart) error {
 	var schema any
 	if json.Unmarshal(c.Schema, &schema) == nil {
 		if address := outsideReference(schema); address != "" {

@@ -1,14 +1,14 @@
 package helm
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"unicode"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
-	"helm.sh/helm/v3/pkg/releaseutil"
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart4 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/engine"
 	"pgregory.net/rapid"
 
 	"github.com/tenderfleet/tender/internal/redact"
@@ -16,12 +16,12 @@ import (
 
 // faultOf renders a template as Helm does, and reads its output.
 func faultOf(template, secret string) error {
-	c := &chart.Chart{Metadata: &chart.Metadata{Name: "app"}, Templates: []*chart.File{{Name: "templates/a.yaml", Data: []byte(template)}}}
-	files, err := engine.Render(c, chartutil.Values{"Values": map[string]any{"secret": secret}})
-	if err == nil {
-		_, _, err = releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	c := &chart4.Chart{Metadata: &chart4.Metadata{Name: "app"}, Templates: []*common.File{{Name: "templates/a.yaml", Data: []byte(template)}}}
+	request := renderRequest{Release: common.ReleaseOptions{Name: "app"}, Values: map[string]any{"secret": secret}}
+	if _, err := request.render(c, engine.Engine{}); err != nil {
+		return errors.New(locate(err.Error(), c).Text)
 	}
-	return err
+	return nil
 }
 
 // It also pins the wordings of Helm in which package redact finds the template.

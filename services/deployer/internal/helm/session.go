@@ -1,7 +1,7 @@
 // Package helm installs, upgrades and uninstalls ordinary Helm releases. It is the only package that imports Helm.
 //
-// Helm renders, in a child process, orders hooks and keeps its records. Every request to the cluster is Tender's own,
-// so that it can be cancelled, is on record before it is sent, and deletes only what nothing else wants.
+// Helm 4's library renders, in a child process. Helm 3's orders hooks and keeps the records. Every request to the cluster
+// is Tender's own, so that it can be cancelled, is on record before it is sent, and deletes only what nothing else wants.
 package helm
 
 import (
@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +59,8 @@ type Release struct {
 	Conceal func(deployed, wanted map[string]any) (before, after map[string]any)
 	// Confidential says that some of the values come from a Secret.
 	Confidential bool
+	// OptionsChange says whether the release was deployed with other options.
+	OptionsChange OptionsChange
 	// Failures counts the attempts that failed in a row.
 	Failures int
 }
@@ -104,10 +105,11 @@ type session struct {
 	standing map[wire.ObjectID]*kube.Object
 	parsed   map[string][]*kube.Object
 	// cause is the first error of the session's own. Helm passes only its text on, and sometimes not that.
-	cause error
-	// deadline ends all the waits of an install or upgrade together.
-	deadline time.Time
-	lingers  map[wire.ObjectID]*kube.Object
+	cause  error
+	opened time.Time
+	// lacksCRDs says that an upgrade is due for CRDs that skipCRDs had left out.
+	lacksCRDs bool
+	lingers   map[wire.ObjectID]*kube.Object
 	// uninstalling tells Tender's own uninstall from the one by which Helm undoes an atomic install.
 	uninstalling bool
 }
@@ -117,14 +119,13 @@ var silenceHelm = sync.OnceFunc(func() { log.SetOutput(io.Discard) })
 
 func (r *Release) open(ctx context.Context) (*session, error) {
 	silenceHelm()
-	s := &session{Release: r, ctx: ctx, parsed: map[string][]*kube.Object{}, lingers: map[wire.ObjectID]*kube.Object{}}
+	s := &session{Release: r, ctx: ctx, opened: time.Now(), parsed: map[string][]*kube.Object{}, lingers: map[wire.ObjectID]*kube.Object{}}
 	s.records = newRecords(s)
 	s.config = &action.Configuration{
 		KubeClient: guardedCluster{cluster{s}, s}, Releases: storage.Init(guardedRecords{s.records, s}),
 		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },
 	}
 	s.config.Releases.MaxHistory = s.maxHistory()
-	s.restartClock()
 	err := s.records.load()
 	marked := func(rel *release.Release) bool { return rel.Labels[apply.MarkConfidential] != "" }
 	if r.SawMark != nil && slices.ContainsFunc(s.records.history, marked) {
@@ -132,8 +133,6 @@ func (r *Release) open(ctx context.Context) (*session, error) {
 	}
 	return s, err
 }
-
-func (s *session) restartClock() { s.deadline = time.Now().Add(s.timeout()) }
 
 func (s *session) timeout() time.Duration {
 	if t := s.Options.Timeout; t != nil && t.Duration > 0 {
@@ -147,15 +146,6 @@ func (s *session) maxHistory() int {
 		return max(1, int(*asked))
 	}
 	return defaultHistory
-}
-
-func (s *session) learnCapabilities() error {
-	version, served, err := s.Cluster.Served(s.ctx)
-	s.config.Capabilities = &chartutil.Capabilities{
-		KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor},
-		APIVersions: served, HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
-	}
-	return err
 }
 
 // Writer is how the release's objects are written.

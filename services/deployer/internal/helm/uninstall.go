@@ -36,7 +36,6 @@ func (r *Release) Find(ctx context.Context) (*Installed, error) {
 
 // Uninstall runs the hooks, has the books discard the objects, and ends the release's records.
 func (i *Installed) Uninstall() error {
-	i.session.restartClock()
 	return i.session.explain(i.session.uninstall(i.session.Options.UninstallOptions.KeepHistory))
 }
 

@@ -9,7 +9,6 @@ import (
 	helmkube "helm.sh/helm/v3/pkg/kube"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -17,29 +16,27 @@ import (
 )
 
 // verdict is how far an object is. An error ends the wait.
-type verdict func(live *kube.Object) (ready bool, why string, err error)
+type verdict func(ctx context.Context, live *kube.Object) (ready bool, why string, err error)
 
 func (c cluster) Wait(resources helmkube.ResourceList, _ time.Duration) error {
-	return c.await(resources, func(live *kube.Object) (bool, string, error) {
-		if isJob(live) {
-			return true, "", nil
-		}
-		return isReady(live)
-	})
+	return c.awaitReady(objectsOf(resources), false)
 }
 
 func (c cluster) WaitWithJobs(resources helmkube.ResourceList, _ time.Duration) error {
-	return c.await(resources, func(live *kube.Object) (bool, string, error) {
-		if isJob(live) {
-			return hasRun(live)
-		}
-		return isReady(live)
-	})
+	return c.awaitReady(objectsOf(resources), true)
+}
+
+func (s *session) awaitReady(objects []*kube.Object, withJobs bool) error {
+	checker, err := newReadyChecker(s.Cluster, withJobs)
+	if err != nil {
+		return s.fail(err)
+	}
+	return s.await(objects, checker.judge)
 }
 
 // WatchUntilReady waits for a hook.
 func (c cluster) WatchUntilReady(resources helmkube.ResourceList, _ time.Duration) error {
-	return c.await(resources, hasRun)
+	return c.await(objectsOf(resources), func(_ context.Context, live *kube.Object) (bool, string, error) { return hasRun(live) })
 }
 
 // WaitForDelete waits for hooks. The books wait for a release's own objects.
@@ -69,17 +66,18 @@ func (c cluster) awaitDeleted(hook *kube.Object) error {
 	return nil
 }
 
-// await watches one object at a time: all must be ready, so the order costs nothing.
-func (c cluster) await(resources helmkube.ResourceList, judge verdict) error {
-	ctx, cancel := context.WithDeadline(c.ctx, c.deadline)
+// await watches one object at a time: all must be ready, so the order costs nothing. As in Helm, each hook and each
+// wait has the whole timeout.
+func (s *session) await(objects []*kube.Object, judge verdict) error {
+	ctx, cancel := context.WithTimeout(s.ctx, s.timeout())
 	defer cancel()
-	for _, o := range objectsOf(resources) {
-		ready, why, failure := judge(o)
+	for _, o := range objects {
+		ready, why, failure := judge(ctx, o)
 		var err error
 		if !ready && failure == nil {
-			c.Books.Waiting(fmt.Sprintf("waits for %s: %s", kube.IDOf(o), why))
+			s.Books.Waiting(fmt.Sprintf("waits for %s: %s", kube.IDOf(o), why))
 			seen := false
-			err = c.Cluster.UntilOne(ctx, o, func(live *kube.Object) bool {
+			err = s.Cluster.UntilOne(ctx, o, func(live *kube.Object) bool {
 				if live == nil {
 					// A Job with a time to live is deleted once it is over.
 					_, expires, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "ttlSecondsAfterFinished")
@@ -87,35 +85,23 @@ func (c cluster) await(resources helmkube.ResourceList, judge verdict) error {
 					return expires && !seen
 				}
 				seen = true
-				ready, why, failure = judge(live)
+				ready, why, failure = judge(ctx, live)
 				return ready || failure != nil
 			})
 		}
 		switch {
 		case failure != nil:
-			return c.fail(redact.Errorf("%s %w", kube.IDOf(o), failure))
-		case err != nil && ctx.Err() != nil && c.ctx.Err() == nil:
-			return c.fail(redact.Errorf("timed out after %s waiting for %s: %s", c.timeout(), kube.IDOf(o), why))
+			return s.fail(redact.Errorf("%s %w", kube.IDOf(o), failure))
+		case err != nil && ctx.Err() != nil && s.ctx.Err() == nil:
+			return s.fail(redact.Errorf("timed out after %s waiting for %s: %s", s.timeout(), kube.IDOf(o), why))
 		case err != nil:
-			return c.fail(redact.Errorf("wait for %s: %w", kube.IDOf(o), err))
+			return s.fail(redact.Errorf("wait for %s: %w", kube.IDOf(o), err))
 		}
 	}
 	return nil
 }
 
 func isJob(o *kube.Object) bool { return o.GetKind() == "Job" && o.GroupVersionKind().Group == "batch" }
-
-// isReady asks kstatus, as Helm 4 and so Sveltos do.
-func isReady(live *kube.Object) (bool, string, error) {
-	if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused && live.GetKind() == "Deployment" {
-		return true, "", nil
-	}
-	result, err := status.Compute(live)
-	if err != nil {
-		return false, "", redact.Errorf("has a status that cannot be read: %w", err)
-	}
-	return result.Status == status.CurrentStatus, result.Message, nil
-}
 
 // hasRun waits for a Job or Pod to end. Any other hook is done once it exists.
 func hasRun(live *kube.Object) (bool, string, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,8 +51,9 @@ type catalog struct {
 	mu        sync.Mutex
 	version   version.Info
 	resources map[schema.GroupVersionKind]Resource
-	// served is the whole list, which only charts need.
-	served []string
+	// served is the whole list, which only charts need, and servedAt is when it was asked for.
+	served   []string
+	servedAt time.Time
 	// forgotten counts the calls of Forget, so that a list asked for before one is not kept after it.
 	forgotten int
 	// asking lets one lookup answer all that wait for the same thing.
@@ -149,17 +151,19 @@ func (c *Client) AnyResource(ctx context.Context, kind schema.GroupVersionKind) 
 	return Resource{}, unserved
 }
 
-// Served returns the cluster's version, and each of its group/version and group/version/Kind.
-func (c *Client) Served(ctx context.Context) (version.Info, []string, error) {
+// Served returns the cluster's version, and each of its group/version and group/version/Kind. The list is no older
+// than since.
+func (c *Client) Served(ctx context.Context, since time.Time) (version.Info, []string, error) {
 	k := &c.catalog
 	k.asking.Lock()
 	defer k.asking.Unlock()
 	k.mu.Lock()
-	info, served, forgotten := k.version, k.served, k.forgotten
+	info, known, knownAt, forgotten := k.version, k.served, k.servedAt, k.forgotten
 	k.mu.Unlock()
-	if served != nil {
-		return info, served, nil
+	if known != nil && !knownAt.Before(since) {
+		return info, known, nil
 	}
+	asked := time.Now()
 	client, err := discovery.NewDiscoveryClientForConfig(c.Bound(ctx))
 	if err != nil {
 		return info, nil, err
@@ -169,6 +173,7 @@ func (c *Client) Served(ctx context.Context) (version.Info, []string, error) {
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 		return info, nil, redact.Errorf("list the cluster's APIs: %w", err)
 	}
+	var served []string
 	for _, list := range lists {
 		k.learn(list)
 		served = append(served, list.GroupVersion)
@@ -181,7 +186,7 @@ func (c *Client) Served(ctx context.Context) (version.Info, []string, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.forgotten == forgotten {
-		k.served = served
+		k.served, k.servedAt = served, asked
 	}
 	return info, served, nil
 }

@@ -14,15 +14,17 @@ import (
 func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 	release, merged := r.unit.Release, map[string]any{}
 	add := func(c wire.Content, name, text string) error {
-		values, err := document.ReadMap(name, []byte(text))
-		values = r.open(values)
-		if err == nil {
-			err = refuseEncryptedValues(name, values)
+		documents, err := document.ReadMaps(name, []byte(text))
+		for _, values := range documents {
+			values = r.open(values)
+			if err := refuseEncryptedValues(name, values); err != nil {
+				return fault.Lasting(err)
+			}
+			if r.inPlaceOf(c) {
+				values = redact.Decoy(values).(map[string]any)
+			}
+			merge(merged, values)
 		}
-		if r.inPlaceOf(c) {
-			values = redact.Decoy(values).(map[string]any)
-		}
-		merge(merged, values)
 		return fault.Lasting(err)
 	}
 	inline, err := r.renderer.Values(ctx, "values", release.Values, r.scope)

@@ -26,6 +26,21 @@ func (t *Task) release() *helm.Release {
 	return r
 }
 
+// leavingRelease is release with the profile's patches, for the hooks of a revision that stored them unpatched.
+func (t *Task) leavingRelease(ctx context.Context) *helm.Release {
+	r := t.release()
+	r.Alters = len(t.Revision.Patches)+len(t.Revision.PatchesFrom) > 0
+	r.Finish = func(objects []*kube.Object) ([]*kube.Object, error) {
+		unit := &wire.Unit{Release: &wire.Release{}, Templated: t.View != ""}
+		rendering, err := t.store.Begin(ctx, t.renderer(), t.Revision, unit, t.View, &t.secrets.rendering)
+		if err != nil {
+			return objects, ctx.Err() // What the patches were made from may be gone, which must not hold the removal up.
+		}
+		return rendering.Finish(ctx, objects)
+	}
+	return r
+}
+
 func (t *Task) releaseHolding() wire.Holding {
 	namespace, name, _ := strings.Cut(t.ID.Name, "/")
 	return wire.Holding{ObjectID: wire.ReleaseID(namespace, name)}
@@ -51,7 +66,7 @@ func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 		return t.concealValues(ctx, deployed, wanted)
 	}
 	r.Confidential = t.secrets.read
-	// Options and the names of sources are left out: changing only those upgrades nothing.
+	// The names of sources are left out, since they change nothing. Options have a digest of their own.
 	inputs := struct {
 		Chart       wire.Digest       `json:"chart"`
 		Values      map[string]any    `json:"values"`
@@ -63,6 +78,9 @@ func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 		inputs.Patches = append(inputs.Patches, named.Patch)
 	}
 	r.Digest = wire.DigestOf(inputs)
+	if t.Books != nil {
+		r.OptionsChange = r.CompareOptions(t.Books.Outcome().Release)
+	}
 	return r, nil
 }
 
@@ -82,7 +100,7 @@ func (t *Task) deployRelease(ctx context.Context) error {
 	}
 	release, err := t.wantedRelease(ctx)
 	last := t.Books.Outcome()
-	if err != nil || t.isApplied(release.Digest) {
+	if err != nil || t.isApplied(release.Digest) && release.OptionsChange == helm.OptionsSame {
 		return err
 	}
 	if last.Inputs == t.Inputs {
@@ -106,9 +124,9 @@ func (t *Task) deployRelease(ctx context.Context) error {
 		case deployed == nil:
 			return
 		case err == nil:
-			deployed.Chart = t.Spec.Release.Chart
+			deployed.Chart, deployed.Options = t.Spec.Release.Chart, release.OptionsDigest()
 		case o.Release != nil:
-			deployed.Chart = o.Release.Chart
+			deployed.Chart, deployed.Options = o.Release.Chart, o.Release.Options
 		}
 		o.Release = deployed
 	})

@@ -81,7 +81,7 @@ func (t *Task) sightRelease(found *helm.Installed) *ledger.Sighting {
 
 // uninstall expects the unit's objects to be stale. It runs no hook unless the ledger lets the release go.
 func (t *Task) uninstall(ctx context.Context) error {
-	found, err := t.release().Find(ctx)
+	found, err := t.leavingRelease(ctx).Find(ctx)
 	if err != nil {
 		return err
 	}
