@@ -74,7 +74,7 @@ func (t *Task) noteChanged(ctx context.Context) error {
 	case running == nil:
 		changed = "no revision of it is deployed"
 	case asWanted:
-		running.Chart = t.Spec.Release.Chart
+		running.Chart, running.Options = t.Spec.Release.Chart, recorded.Options
 	default:
 		changed = fmt.Sprintf("revision %d is deployed, with version %s of the chart", running.Revision, running.Version)
 	}
