@@ -395,3 +395,26 @@ func TestAKeyThatHelmAppliedAsStringDataCanBeDropped(t *testing.T) {
 	f.deploy(c.next(fmt.Sprintf(secret, "")))
 	equal(f, "data", c.secretData("keys"), map[string]string{"kept": "a"})
 }
+
+func TestNoBareNamespaceTakesThePlaceOfOneThatIsRefused(t *testing.T) {
+	f := newFleet(t)
+	c := &carrier{cluster: f.addCluster("a", bare)}
+	f.apply(c.next("{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {team: not valid}}}", configMap("inside", "one"),
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}}"))
+	c.awaitUnit("web", c.unit(), api.StateFailed, "Namespace", "not valid")
+	equal(f, "the Namespace", c.uid("namespace", "$NS"), "")
+	equal(f, "the ClusterRole exists", c.uid("clusterrole", "$NS") != "", true)
+}
+
+func TestAnObjectThatIsBeingDeletedHoldsUpNoOther(t *testing.T) {
+	f := newFleet(t)
+	c := &carrier{cluster: f.addCluster("a", bare)}
+	f.deploy(c.next(configMap("held", "one")))
+	c.patchMap("held", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	c.deleteMap("held")
+	f.apply(c.next(configMap("held", "two"), app("operator", "", "")))
+	f.eventually(func() error { return unless(c.uid("deployment", "operator") != "", "the operator is not written") })
+	c.patchMap("held", `{"metadata": {"finalizers": null}}`)
+	f.wait()
+	c.want(values{"held": "two"})
+}

@@ -59,8 +59,10 @@ func (s sender) succeeded(ctx context.Context, wanted, live *kube.Object) []stri
 	if s.Manager == ManagerHelm && former != "" && string(former) == live.GetAnnotations()[annotationOwner] {
 		managers = append(managers, ManagerPlain)
 	}
-	// A unit names a Namespace to have it, and not to take others' labels off it.
-	if len(managers) == 0 || id.IsNamespace() || !s.isWhole(ctx, wanted, live) {
+	// A hook or a CRD of a crds folder has no mark, and does not become the unit's own. And a unit names a Namespace to
+	// have it, not to take others' labels off it.
+	adopts := Hash(wanted) != "" || ReleaseOf(wanted) != ""
+	if len(managers) == 0 || !adopts || id.IsNamespace() || !s.isWhole(ctx, wanted, live) {
 		return nil
 	}
 	return managers
