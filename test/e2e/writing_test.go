@@ -418,3 +418,18 @@ func TestAnObjectThatIsBeingDeletedHoldsUpNoOther(t *testing.T) {
 	f.wait()
 	c.want(values{"held": "two"})
 }
+
+func TestAnAtomicUpgradeWaitsForTheWebhookThatItMends(t *testing.T) {
+	f := newFleet(t)
+	c := &carrier{cluster: f.addCluster("a", workloads), asChart: true, options: "atomic: true"}
+	f.deploy(c.next(configMap("guarded", "one"), app("hook", "", "")))
+	c.kubectl(deadWebhook("", "configmaps"), "apply", "-f", "-")
+	c.awaitGuarded("guarded")
+	f.apply(c.next(configMap("guarded", "two"), app("hook", "", envByValue)))
+	c.awaitUnit("web", c.unit(), api.StateProvisioning, "waits for a webhook")
+	// No pod runs here, so the webhook goes in place of coming back.
+	c.kubectl("", "delete", "validatingwebhookconfiguration", f.ns)
+	f.wait()
+	c.want(values{"guarded": "two"})
+	equal(f, "history", c.history("web"), history{1: "superseded", 2: "deployed"})
+}

@@ -2,7 +2,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -226,10 +225,6 @@ func (w *Writer) deliver(ctx context.Context, item *Item, dryRun []string) (sent
 		}
 		return err
 	})
-	// OnError takes the end of the context for the end of its own steps, and so may return no error for it.
-	if err == nil && sent == nil {
-		return nil, cmp.Or(ctx.Err(), context.DeadlineExceeded)
-	}
 	return sent, err
 }
 

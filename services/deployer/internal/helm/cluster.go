@@ -99,7 +99,12 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 	}
 	writer := c.Writer()
 	writer.Replace, writer.Terms = replace, c.Books.Terms()
-	err = writer.Write(c.ctx, c.changed(items))
+	changed := c.changed(items)
+	err = writer.Write(c.ctx, changed)
+	// Without atomic, the next attempt finds the webhook running. A rollback has a cause, and does not wait.
+	if err != nil && c.Options.Atomic && c.cause == nil {
+		err = writer.AwaitWebhooks(c.ctx, changed, err, c.timeout(), c.Books.Waiting)
+	}
 	for i, item := range items {
 		if item.Live != nil {
 			if target[i].Object = item.Live; absent[i] {

@@ -65,7 +65,13 @@ func (c cluster) create(hook *kube.Object) (*kube.Object, error) {
 	if c.Options.DisableOpenAPIValidation {
 		options.FieldValidation = metav1.FieldValidationIgnore
 	}
-	return objects.Create(c.ctx, hook, options)
+	var created *kube.Object
+	// A ResourceQuota that is updated at the same time answers with a conflict.
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		created, err = objects.Create(c.ctx, hook, options)
+		return err
+	})
+	return created, err
 }
 
 // renewHook applies a hook in place over its last run, as Helm 4 does. Only a Job or Pod is made again, or it would not run.
