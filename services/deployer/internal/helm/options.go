@@ -24,7 +24,9 @@ import (
 type OptionsChange int
 
 const (
+	// OptionsSame is also for a release that has no record yet.
 	OptionsSame OptionsChange = iota
+	// OptionsEdited is for an edit of one that OptionsDigest covers.
 	OptionsEdited
 	// OptionsUnrecorded is for a record from before options were kept in it.
 	OptionsUnrecorded
