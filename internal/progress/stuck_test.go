@@ -16,9 +16,8 @@ func (s *scene) failForGood(profile, unit string) {
 
 func (s *scene) atomicUpgrade(attempts int) *wire.Revision {
 	_, revision := s.job("p", "a")
-	revision.Units[0].Release = &wire.Release{Options: api.HelmOptions{Atomic: true}}
 	o := s.outcome("p", "a", "new", api.StateFailed)
-	o.Attempts, o.Release = attempts, &wire.ReleaseState{Revision: 1}
+	o.Attempts, o.Undone = attempts, attempts
 	return revision
 }
 
@@ -57,6 +56,7 @@ func TestStuck(t *testing.T) {
 		}, "p"},
 		"an atomic upgrade's second failure": {func(s *scene) { s.atomicUpgrade(2) }, ""},
 		"its third":                          {func(s *scene) { s.atomicUpgrade(3) }, "p"},
+		"failures that wrote no upgrade":     {func(s *scene) { s.job("p", "a"); s.outcome("p", "a", "new", api.StateFailed).Attempts = 9 }, ""},
 		"its third, with a higher limit":     {func(s *scene) { s.atomicUpgrade(3).MaxFailures = 4 }, ""},
 	} {
 		s := newScene()

@@ -118,11 +118,10 @@ func exhausted(revision *wire.Revision, u *Unit) bool {
 	if u.Inputs.Leaving || u.Inputs.DryRun || u.Spec.Checks != nil {
 		return false
 	}
-	limit := revision.MaxFailures
-	if limit == 0 && u.Spec.Release != nil && u.Spec.Release.Options.Atomic && u.Outcome.Release != nil {
-		limit = atomicAttempts
+	if revision.MaxFailures == 0 {
+		return u.Outcome.Undone >= atomicAttempts
 	}
-	return limit > 0 && u.Outcome.Attempts >= limit
+	return u.Outcome.Attempts >= revision.MaxFailures
 }
 
 // failing is true during a retry too, so that the units behind do not flap.

@@ -27,6 +27,8 @@ type Outcome struct {
 	// Retry is the job's when the unit last ran.
 	Retry ChangeNumber `json:"retry,omitempty"`
 
+	// Undone counts those of the Attempts that wrote an atomic upgrade.
+	Undone int `json:"undone,omitempty"`
 	// Redeployed is the Redeploy of the last inputs that were written whole.
 	Redeployed ChangeNumber `json:"redeployed,omitempty"`
 	// Changed says what others have done to the release since it was deployed. Release is then what they have left.

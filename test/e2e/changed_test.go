@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/test/sandbox"
+	"github.com/tenderfleet/tender/test/sandbox/tools"
 )
 
 const changedByOthers = "changed by others"
@@ -41,9 +42,26 @@ func TestAReleaseThatOthersChangeIsToldAndLeftUntilRedeploy(t *testing.T) {
 
 	c.helm("uninstall", "web")
 	c.awaitUnit("web", releaseUnit("web"), api.StateBlocked, changedByOthers, "uninstalled")
+	c.helm("install", "web", "versioned", "--repo", f.repo.URL(), "--version", "1.0.0")
+	c.awaitUnit("web", releaseUnit("web"), api.StateBlocked, changedByOthers, "revision 1 is deployed")
 	f.run("redeploy", "web", "a", "--wait", timeoutFlag())
 	c.want(values{"web": "v2.0.0"})
 	equal(f, "plan's exit code", f.try(web("2.0.0"), "plan", "-f", "-").code, 0)
+}
+
+func TestAnUpgradeByHandThatFailsIsTold(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	f.deploy(chartProfile(release{name: "web", values: "value: one"}))
+
+	upgrade := []string{"upgrade", "web", "app", "--repo", f.repo.URL(), "--version", "1.0.0", "--set", "value=two,port=70000"}
+	f.mentions(c.tryTool(tools.Helm, "", upgrade).String(), "70000")
+	c.awaitUnit("web", releaseUnit("web"), api.StateBlocked, changedByOthers, "revision 2 has failed")
+	// An edit that changes nothing of the release would not undo that, and plan says so.
+	planned := f.try(chartProfile(withOptions(release{name: "web", values: "value: one"}, "timeout: 9m")), "plan", "-f", "-")
+	f.mentions(planned.stdout, changedByOthers)
+	f.run("redeploy", "--wait", timeoutFlag())
+	c.want(values{"web": "one"})
 }
 
 func TestAskingForRepairsUndoesAnEarlierRollback(t *testing.T) {

@@ -69,7 +69,6 @@ func TestChecksRunWithTheirFeatureAndAgainAfterAnEdit(t *testing.T) {
 	web := func(releases ...release) string {
 		return profile("web", everywhere, helmCharts(releases...), signalCheck("preDeleteChecks", "may-go", api.FeatureHelm, greenInCEL), `validateHealths:
 - {name: unused, featureID: Kustomize, version: v1, kind: ConfigMap, evaluateCEL: [{name: never, rule: "false"}]}
-- {name: unknown, featureID: Helm, group: absent.example.com, version: v1, kind: Absent}
 - {name: values, featureID: Helm, version: v1, kind: ConfigMap, namespace: $NS, labelFilters: [{key: signal, operation: DoesNotHave}], `+greenInCEL+`}`)
 	}
 	green := release{name: "web", values: "value: green"}

@@ -74,7 +74,11 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 	}
 	o.Withheld, o.Contested = r.task.Withheld(), 0
 	if err == nil {
+		o.Undone = 0
 		return
+	}
+	if r.task.Undone {
+		o.Undone++
 	}
 	switch o.Message = shorten(err.Error()); {
 	case errors.As(err, new(work.Conflict)):
@@ -98,7 +102,7 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 func (r *run) address(o *wire.Outcome) {
 	if o.Inputs != r.task.Inputs {
 		o.Inputs, o.Message, o.Attempts, o.NextRetry = r.task.Inputs, "", 0, time.Time{}
-		o.Withheld = ""
+		o.Withheld, o.Undone = "", 0
 		o.Change, o.TraceID = r.change, r.traceID
 		if !r.task.Asked {
 			o.Requests = nil
@@ -111,7 +115,7 @@ func (r *run) address(o *wire.Outcome) {
 		o.Change, o.TraceID = r.change, r.traceID
 	}
 	if o.Retry < r.retry {
-		o.Retry, o.Attempts = r.retry, 0
+		o.Retry, o.Attempts, o.Undone = r.retry, 0, 0
 	}
 	if !o.Inputs.DryRun {
 		o.Preview = nil

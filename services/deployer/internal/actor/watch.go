@@ -1,7 +1,9 @@
 package actor
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +71,7 @@ func (a *Actor) tendWatches() {
 		} else if m := a.memory[key]; m != nil {
 			m.forgetSightings()
 		}
-		if watched && u.Done && u.Outcome.Release != nil && !revision.RepairDrift {
+		if watched && u.Done && u.hasRelease() && !revision.RepairDrift {
 			a.wantRelease(key, u, own)
 		}
 	}
@@ -81,7 +83,7 @@ func (a *Actor) tendWatches() {
 
 func (a *Actor) anyToWatch() bool {
 	for _, u := range a.attendedUnits() {
-		if u.hasHealth() && (u.pair.Revision.RepairDrift || u.pair.Revision.Reloader || u.Outcome.Release != nil ||
+		if u.hasHealth() && (u.pair.Revision.RepairDrift || u.pair.Revision.Reloader || u.hasRelease() ||
 			slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return readiness.Applies(h.ObjectID) })) {
 			return true
 		}
@@ -125,6 +127,9 @@ func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map
 	a.showUnwatched(key, u, trouble)
 }
 
+// hasRelease is true of one that others have uninstalled too.
+func (u standing) hasRelease() bool { return u.Outcome.Release != nil || u.Outcome.Changed != "" }
+
 // wantRelease watches the record of the unit's revision, and has the release read once that is no longer the deployed one.
 func (a *Actor) wantRelease(key ledger.Key, u standing, wanted interests) {
 	at := slices.IndexFunc(u.Outcome.Objects, wire.Holding.IsRelease)
@@ -132,25 +137,37 @@ func (a *Actor) wantRelease(key ledger.Key, u standing, wanted interests) {
 		return
 	}
 	release := u.Outcome.Objects[at].ObjectID
-	record := helm.RecordOf(release, u.Outcome.Release.Revision)
-	wanted.add(record, drift.Interest{APIVersion: "v1", Label: helm.RecordLabel, Track: helm.StatusLabel})
+	revision := cmp.Or(u.Outcome.Release, &wire.ReleaseState{}).Revision
+	// An upgrade that fails leaves the record before it as it was.
+	record, next := helm.RecordOf(release, revision), helm.RecordOf(release, revision+1)
+	interest := drift.Interest{APIVersion: "v1", Label: helm.RecordLabel, Track: helm.StatusLabel}
+	wanted.add(record, interest)
+	wanted.add(next, interest)
 	status, known := a.observer.Tracked(record)
+	nextStatus, _ := a.observer.Tracked(next)
 	if !known || a.runs[key] != nil {
 		return
 	}
-	m, now := a.remember(key), recordStatus{record.Name, status}
-	if status == helm.StatusDeployed {
+	m := a.remember(key)
+	m.noticed = recordStatus{revision, status, nextStatus}
+	if status == helm.StatusDeployed && nextStatus == "" {
 		m.doubted = recordStatus{}
-	} else if m.doubted != now {
+	} else if m.doubted != m.noticed {
 		m.sight(release, drift.Sighting{})
 	}
-	m.noticed = now
 }
 
-// recordStatus is the status of a revision's record, which is empty if that is gone.
-type recordStatus struct{ name, status string }
+// recordStatus has the status of a revision's record and of the next. That of a record which is not there is empty.
+type recordStatus struct {
+	revision     int
+	status, next string
+}
 
-func (w *watched) forgetSightings() { w.sighted, w.remounted, w.fights = nil, false, nil }
+// forgetSightings keeps those of a release, which are not seen a second time.
+func (w *watched) forgetSightings() {
+	maps.DeleteFunc(w.sighted, func(id wire.ObjectID, _ drift.Sighting) bool { return !id.IsRelease() })
+	w.remounted, w.fights = false, nil
+}
 
 // showUnwatched says so in the status if the cluster does not let Tender watch.
 func (a *Actor) showUnwatched(key ledger.Key, u standing, trouble string) {

@@ -26,6 +26,15 @@ func Replicas(o *kube.Object) string {
 	return ""
 }
 
+// RecordedReplicas is what a holding keeps of a written item. It tells a workload that names no number from one of which
+// nothing is known.
+func RecordedReplicas(item *Item) string {
+	if Replicas(item.Wanted) == "" && item.Live != nil && Replicas(item.Live) != "" {
+		return "none"
+	}
+	return Replicas(item.Wanted)
+}
+
 // yieldsReplicas reports whether the number that an autoscaler has set stays. It does while the autoscaler exists, and
 // not once that leaves with this change. Not every autoscaler can be found, so with none in sight the number stays until
 // the wanted one changes.
@@ -37,7 +46,9 @@ func (w *Writer) yieldsReplicas(ctx context.Context, item *Item) (bool, error) {
 	if w.Terms.Repair || wanted == Replicas(item.Live) {
 		return true, nil
 	}
-	unchanged := w.recorded(kube.IDOf(item.Wanted)).Replicas == wanted || Hash(item.Wanted) != "" && Hash(item.Wanted) == Hash(item.Live)
+	// With no record of what was wanted before, scaling a workload down would be the worse mistake.
+	before := w.recorded(kube.IDOf(item.Wanted)).Replicas
+	unchanged := before == wanted || before == "" && !w.dropsAutoscaler()
 	if unchanged && !w.dropsAutoscaler() {
 		return true, nil
 	}

@@ -10,3 +10,6 @@ const (
 
 // Deployed is the revision that runs, or nil.
 func (i *Installed) Deployed() *wire.ReleaseState { return i.session.deployed() }
+
+// LastRevision is the number of the newest, whatever has become of it. The release must exist.
+func (i *Installed) LastRevision() int { return i.session.records.last().Version }

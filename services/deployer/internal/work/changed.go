@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,14 +44,30 @@ func (t *Task) mend(ctx context.Context) error {
 	return nil
 }
 
+// staysChanged reports whether the work would leave a release as others have changed it, since nothing that is wanted of it differs.
+func (t *Task) staysChanged(ctx context.Context) bool {
+	if t.Books.Outcome().Changed == "" || t.Inputs.Leaving || !t.Spec.Deploys() || t.Revision.RepairDrift {
+		return false
+	}
+	release, err := t.wantedRelease(ctx)
+	return err == nil && t.isDeployed(release)
+}
+
 // noteChanged puts on record what a helm command has made of the release.
 func (t *Task) noteChanged(ctx context.Context) error {
-	recorded := t.Books.Outcome().Release
-	if recorded == nil {
-		return nil
-	}
-	if _, err := t.release().Stored(ctx, recorded.Revision); !errors.Is(err, helm.ErrNotDeployed) {
+	record := t.Books.Outcome()
+	recorded := cmp.Or(record.Release, &wire.ReleaseState{})
+	// This lets a helm command finish.
+	if _, err := t.release().Stored(ctx, recorded.Revision); err != nil && !errors.Is(err, helm.ErrNotDeployed) {
 		return err
+	}
+	found, err := t.release().Find(ctx)
+	if err != nil {
+		return err
+	}
+	running := found.Deployed()
+	if record.Changed == "" && running != nil && running.Revision == recorded.Revision && found.LastRevision() == running.Revision {
+		return nil
 	}
 	release, err := t.wantedRelease(ctx)
 	if err == nil {
@@ -63,16 +80,17 @@ func (t *Task) noteChanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found, err := release.Find(ctx)
-	if err != nil {
-		return err
+	changed := ""
+	if running != nil {
+		running.Options = recorded.Options
 	}
-	running, changed := found.Deployed(), ""
 	switch {
 	case running == nil && !found.Exists:
 		changed = "it is uninstalled"
 	case running == nil:
 		changed = "no revision of it is deployed"
+	case found.LastRevision() != running.Revision:
+		changed = fmt.Sprintf("revision %d has failed, and what it wrote may be running", found.LastRevision())
 	case asWanted:
 		running.Chart, running.Options = t.Spec.Release.Chart, recorded.Options
 	default:

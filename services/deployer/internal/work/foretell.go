@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
@@ -18,6 +19,10 @@ func (t *Task) Foretell(ctx context.Context, step *wire.Step) error {
 	return t.confide(ctx, func(ctx context.Context) (err error) {
 		if t.Client == nil {
 			return errNoManagement
+		}
+		if t.staysChanged(ctx) {
+			step.Note = progress.DescribeChanged(t.Books.Outcome().Changed)
+			return nil
 		}
 		var wanted []wire.Holding
 		if !t.Inputs.Leaving && t.Spec.Deploys() {

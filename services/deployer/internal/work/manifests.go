@@ -65,7 +65,8 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	if len(rendered) < lightUnit {
 		sync = t.Books.SyncAside
 	}
-	if t.isApplied(digest) {
+	// A redeployment is left to the repairs, which run no finished Job again.
+	if t.Books.Outcome().Applied == digest {
 		return nil
 	}
 	ctx, end := step(ctx, "apply")

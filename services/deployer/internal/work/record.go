@@ -50,7 +50,7 @@ func (t *Task) written(items []*apply.Item) {
 			judged = append(judged, item.Live)
 		}
 		if item.Written {
-			written[kube.IDOf(item.Wanted)] = wire.Holding{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live), Replicas: apply.Replicas(item.Wanted)}
+			written[kube.IDOf(item.Wanted)] = wire.Holding{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live), Replicas: apply.RecordedReplicas(item)}
 		}
 	}
 	t.Books.Note(func(o *wire.Outcome) {

@@ -100,7 +100,7 @@ func (t *Task) deployRelease(ctx context.Context) error {
 	}
 	release, err := t.wantedRelease(ctx)
 	last := t.Books.Outcome()
-	if err != nil || t.isApplied(release.Digest) && release.OptionsChange == helm.OptionsSame {
+	if err != nil || t.isDeployed(release) {
 		return err
 	}
 	if last.Inputs == t.Inputs {
@@ -119,6 +119,7 @@ func (t *Task) deployRelease(ctx context.Context) error {
 	deploying, end := step(ctx, "helm")
 	deployed, err := release.Deploy(deploying)
 	end(&err)
+	t.Undone = err != nil && t.helmWrote && release.Options.Atomic && deployed != nil
 	t.Books.Amend(func(o *wire.Outcome) {
 		switch {
 		case deployed == nil:
@@ -134,6 +135,11 @@ func (t *Task) deployRelease(ctx context.Context) error {
 		t.applied(ctx, release.Digest)
 	}
 	return err
+}
+
+// isDeployed reports whether the record says that the release has been deployed just so.
+func (t *Task) isDeployed(release *helm.Release) bool {
+	return t.isApplied(release.Digest) && release.OptionsChange == helm.OptionsSame
 }
 
 // keepUninstalled goes on holding the release's name, so that no other profile installs it behind this one's back.
@@ -163,7 +169,10 @@ func (b releaseBooks) Want(ctx context.Context, wanted, former []wire.Holding) e
 	return nil
 }
 
-func (b releaseBooks) Sync(ctx context.Context) error { return b.Books.Sync(ctx) }
+func (b releaseBooks) Sync(ctx context.Context) error {
+	b.helmWrote = true
+	return b.Books.Sync(ctx)
+}
 
 func (b releaseBooks) Waiting(message string) { b.Books.Waiting(b.ownWords(message)) }
 

@@ -62,6 +62,11 @@ type Task struct {
 	// Asked says that the requests on the unit's record are this work's.
 	Asked bool
 
+	// Undone says that an atomic upgrade was begun, and has failed.
+	Undone bool
+
+	// helmWrote says that a Helm action has got as far as writing.
+	helmWrote bool
 	// fresh has the objects that this work has made, and unreplaced the volumes that force has not been allowed to.
 	fresh      map[wire.ObjectID]bool
 	unreplaced []wire.ObjectID

@@ -7,7 +7,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Idle lists by worker the clusters in question that are done. A worker probes the others of its own accord.
+// Idle lists by worker the clusters in question that are done or have stopped. A worker probes the others of its own accord.
 func (f *Fleet) Idle(query wire.ProgressQuery) (map[wire.WorkerID][]api.Key, error) {
 	selector, err := parseSelector(query.ClusterSelector)
 	if err != nil {
@@ -19,7 +19,9 @@ func (f *Fleet) Idle(query wire.ProgressQuery) (map[wire.WorkerID][]api.Key, err
 			continue
 		}
 		var p wire.Progress
-		if b := f.addCluster(&p, m, scope, false); p.Units > 0 && b.open == [urgencies]int32{} {
+		open := f.addCluster(&p, m, scope, false).open
+		moving := open[urgencyOfWork]+open[urgencyOfNotes] > 0 || open[urgencyOfPending] > 0 && open[urgencyOfFailures] == 0
+		if p.Units > 0 && !moving {
 			idle[f.worker(m)] = append(idle[f.worker(m)], m.key)
 		}
 	}
