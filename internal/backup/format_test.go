@@ -57,6 +57,8 @@ func (s *store) plans() map[api.Key]string {
 	plans := map[api.Key]string{}
 	for _, m := range s.messages(bus.Desired, wire.AllPlans) {
 		plan := must(bus.Decode[wire.Plan](m))
+		// The planner adds the API server's identity whenever it has heard the report. That is a new plan, and no new work.
+		plan.Server, plan.Version, plan.Epoch, plan.Change = "", 0, 0, 0
 		plans[plan.Cluster] = string(wire.Canonical(plan))
 	}
 	return plans

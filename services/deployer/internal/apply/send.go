@@ -69,8 +69,9 @@ func (s sender) succeeded(ctx context.Context, wanted, live *kube.Object) []stri
 }
 
 // isWhole tells a manifest that makes an object from one that only adds to somebody else's, and takes nothing from them.
+// In doubt it is not whole.
 func (s sender) isWhole(ctx context.Context, wanted, live *kube.Object) bool {
-	return !isInvalidField(s.wouldCreate(ctx, wanted, live))
+	return s.wouldCreate(ctx, wanted, live) == nil
 }
 
 // keepsDropped reports whether server-side apply would keep a dropped field, because somebody who must give way has it too.
