@@ -29,13 +29,7 @@ func InText(text string) bool { return anyValue.MatchString(text) }
 
 // InObject returns a field of a manifest that is encrypted or holds an encrypted file, or "". It passes over a
 // SopsSecret, which an operator decrypts in the cluster.
-func InObject(object map[string]any) (field string) {
-	apiVersion, _ := object["apiVersion"].(string)
-	if object["kind"] == "SopsSecret" && strings.HasPrefix(apiVersion, "isindir.github.com/") {
-		return ""
-	}
-	return inObject(object, anyValue)
-}
+func InObject(object map[string]any) (field string) { return inObject(object, anyValue) }
 
 // InValues is InObject for a chart's values.
 func InValues(values map[string]any) (field string) { return inObject(values, anyValue) }
@@ -76,6 +70,10 @@ func find(value any, matches func(string) bool) (path string, found bool) {
 			}
 		}
 	case map[string]any:
+		// A chart's values may hold one too.
+		if value["kind"] == "SopsSecret" {
+			return "", false
+		}
 		var first string
 		for key, item := range value {
 			below, has := find(item, matches)

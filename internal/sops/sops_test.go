@@ -17,7 +17,8 @@ func TestEncryptedFieldsAreFound(t *testing.T) {
 		{"in base64", `{kind: Secret, data: {a: ` + encoded(value+"\n") + `}}`, "data.a", "data.a"},
 		{"a file in base64", `{kind: ConfigMap, binaryData: {a: ` + encoded("KEY="+value) + `}}`, "binaryData.a", ""},
 		{"a file", `{kind: ConfigMap, data: {a: "key: ` + value + `"}}`, "data.a", ""},
-		{"a SopsSecret", `{apiVersion: isindir.github.com/v1alpha3, kind: SopsSecret, spec: {a: "` + value + `"}}`, "", "spec.a"},
+		{"a SopsSecret", `{apiVersion: isindir.github.com/v1alpha3, kind: SopsSecret, spec: {a: "` + value + `"}}`, "", ""},
+		{"one among values", `{extraObjects: [{kind: SopsSecret, spec: {a: "` + value + `"}}]}`, "", ""},
 		{"prose", `{sops: {enabled: true}, description: "looks like ENC[AES256_GCM,data:...]"}`, "", ""},
 	} {
 		object, err := document.ReadMap(c.name, []byte(c.text))

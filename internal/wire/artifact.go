@@ -27,6 +27,11 @@ type ServiceAddress struct {
 	Path string
 }
 
+// Serves reports whether the address is in the folder where Flux keeps a source's artifacts.
+func (a ServiceAddress) Serves(source api.Key) bool {
+	return strings.HasPrefix(a.Path, "/"+path.Join(strings.ToLower(string(source.Kind)), source.Namespace, source.Name)+"/")
+}
+
 // ServiceAddressOf reads a URL such as http://source-controller.flux-system.svc.cluster.local./a.tar.gz, under any
 // cluster domain.
 func ServiceAddressOf(address string) (_ ServiceAddress, isService bool) {

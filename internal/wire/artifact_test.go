@@ -1,6 +1,26 @@
 package wire
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+func TestAnAddressServesOnlyItsOwnSource(t *testing.T) {
+	source := api.Key{Kind: api.KindGitRepository, Namespace: "team", Name: "app"}
+	for path, want := range map[string]bool{
+		"/gitrepository/team/app/a.tar.gz":                 true,
+		"/gitrepository/other/app/a.tar.gz":                false,
+		"/gitrepository/team/app2/a.tar.gz":                false,
+		"/gitrepository/team/app/../../other/app/a.tar.gz": false,
+		"/metrics": false,
+	} {
+		address, _ := ServiceAddressOf("http://source.flux.svc" + path)
+		if address.Serves(source) != want {
+			t.Errorf("%s: want %t", path, want)
+		}
+	}
+}
 
 func TestServiceAddresses(t *testing.T) {
 	for address, want := range map[string]ServiceAddress{

@@ -145,8 +145,17 @@ type ReleaseState struct {
 	Icon       string `json:"icon,omitempty"`
 	// Options covers those of the options that can ask for more of a deployed release. Older records lack it.
 	Options Digest `json:"options,omitempty"`
+	// Skipped is what those options have left out.
+	Skipped Skips `json:"skipped,omitzero"`
 	// Confidential says that the revision's values may hold a Secret's, so that their digest is not for viewers.
 	Confidential bool `json:"confidential,omitempty"`
+}
+
+// Skips are the parts of a chart that options leave out.
+type Skips struct {
+	CRDs         bool `json:"crds,omitempty"`
+	InstallHooks bool `json:"installHooks,omitempty"`
+	UpgradeHooks bool `json:"upgradeHooks,omitempty"`
 }
 
 // Preview is what a unit in DryRun would do.

@@ -30,6 +30,10 @@ func (a artifacts) download(ctx context.Context, query wire.ArtifactQuery) ([]by
 	ctx, cancel := context.WithTimeout(ctx, artifactTimeout)
 	defer cancel()
 	address, isService := wire.ServiceAddressOf(query.URL)
+	// Whoever may write a source's status must not get another source's files by it, or any other page of the cluster.
+	if isService && !address.Serves(query.Source) {
+		return nil, fmt.Errorf("the address of the artifact of %s is not in that source's own folder", query.Source)
+	}
 	published := func(context.Context) (bool, error) { return a.isPublished(query), nil }
 	if !isService || wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, storeLag, true, published) != nil {
 		return nil, fmt.Errorf("%s has no artifact at that address", query.Source)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -62,8 +63,8 @@ func (r *replica) awaitVerdict(ctx context.Context, query wire.ReceiptQuery, ask
 		return nil
 	}
 	// A verdict that was passed on just before the subscription may be stored only after the look, so look again in time.
-	for first := true; found == nil && failure == nil && (first || waiting.Err() == nil); first = false {
-		round, end := context.WithTimeout(waiting, time.Second)
+	for looks := 1; found == nil && failure == nil && (looks == 1 || waiting.Err() == nil); looks++ {
+		round, end := context.WithTimeout(waiting, min(backoff.After(looks, rolloutBreath), time.Second))
 		heard, err := bus.Await[wire.Verdict](round, r.bus, subject, look)
 		if err == nil && own(heard) {
 			found = heard

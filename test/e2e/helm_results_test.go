@@ -49,9 +49,11 @@ func TestACRDOfAnotherReleaseIsUpdatedAndKeepsItsOwner(t *testing.T) {
 	f.publish("owner", templates(widgetDefinition("owner")))
 	f.publish("folder", filesByPath{"crds/a.yaml": widgetDefinition("folder")})
 	f.publish("hook", templates(hook("pre-install", widgetDefinition("hook"))))
-	for _, name := range []string{"owner", "folder", "hook"} {
-		f.deploy(chartProfile(release{name: name, chart: name}))
-		equal(f, "the CRD", c.widgetDescription(), name)
+	for _, step := range []struct{ chart, options, want string }{
+		{"owner", "", "owner"}, {"folder", "", "owner"}, {"folder", "upgradeOptions: {upgradeCRDs: true}", "folder"}, {"hook", "", "hook"},
+	} {
+		f.deploy(chartProfile(withOptions(release{name: step.chart, chart: step.chart}, step.options)))
+		equal(f, "the CRD", c.widgetDescription(), step.want)
 		equal(f, "its release", c.field("crd", "widgets."+f.ns+".example.com", `.metadata.annotations.meta\.helm\.sh/release-name`), "owner")
 	}
 }

@@ -118,11 +118,11 @@ func TestFluxAndAnOlderClusterAPIFromOutside(t *testing.T) {
 
 	artifacts := map[string][]byte{}
 	for _, value := range []string{"one", "two"} {
-		artifacts["/bucket/"+value+".tar.gz"] = f.tarball(tree{"a.yaml": configMap("bucket", value)})
+		artifacts["/bucket/default/files/"+value+".tar.gz"] = f.tarball(tree{"a.yaml": configMap("bucket", value)})
 	}
 	network := h.runFlux(box, artifacts)
 	bucket := func(value string) string {
-		path := "/bucket/" + value + ".tar.gz"
+		path := "/bucket/default/files/" + value + ".tar.gz"
 		return document("source.toolkit.fluxcd.io/v1", "Bucket", "namespace: default, name: files", nil) +
 			fmt.Sprintf("status: {artifact: {url: 'http://source-controller.default.svc.cluster.local.%s', digest: 'sha256:%x'}}", path, sha256.Sum256(artifacts[path]))
 	}

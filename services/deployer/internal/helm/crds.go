@@ -50,7 +50,11 @@ func (s *session) dueCRDs(policy crdPolicy) ([]*apply.Item, error) {
 		return nil, nil
 	}
 	items, err := s.observeCRDs()
-	return slices.DeleteFunc(items, func(item *apply.Item) bool { return policy == missingCRDs && item.Live != nil }), err
+	stays := func(item *apply.Item) bool {
+		// A chart's own copy may be older than the one that a profile or a release is there to deploy.
+		return item.Live != nil && (policy == missingCRDs || hasOwner(item.Live) && !s.Options.UpgradeOptions.UpgradeCRDs)
+	}
+	return slices.DeleteFunc(items, stays), err
 }
 
 // skippedCRDs reports whether CRDs are missing that skipCRDs may have left out. Where it is not known that an option was

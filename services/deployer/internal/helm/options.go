@@ -57,6 +57,22 @@ func (r *Release) OptionsDigest() wire.Digest {
 	})
 }
 
+// Skips is what the options leave out.
+func (r *Release) Skips() wire.Skips {
+	o := r.Options
+	return wire.Skips{CRDs: o.SkipCRDs, InstallHooks: o.DisableHooks || o.InstallOptions.DisableHooks, UpgradeHooks: o.DisableHooks || o.UpgradeOptions.DisableHooks}
+}
+
+// hooksEnabled reports whether the edit may have switched hooks on. With no record of the options, a rollback's revision
+// cannot be told from one whose hooks were skipped.
+func (r *Release) hooksEnabled(rel *release.Release) bool {
+	if r.OptionsChange == OptionsUnrecorded {
+		return !strings.HasPrefix(rel.Info.Description, "Rollback to ")
+	}
+	now := r.Skips()
+	return r.Skipped.InstallHooks && !now.InstallHooks || r.Skipped.UpgradeHooks && !now.UpgradeHooks
+}
+
 func (r *Release) waits() bool { return r.Options.Wait || r.Options.Atomic }
 
 // optionsAskForUpgrade reports whether a revision with the wanted chart and values lacks what only an upgrade can bring.
@@ -68,14 +84,14 @@ func (s *session) optionsAskForUpgrade(loaded *outline) (bool, error) {
 	switch {
 	case s.crdPolicy(loaded, false) == allCRDs:
 		due, err = s.crdsDiffer()
-	case changed && s.crdPolicy(loaded, true) == allCRDs:
+	case (s.Skipped.CRDs || s.OptionsChange == OptionsUnrecorded) && s.crdPolicy(loaded, true) == allCRDs:
 		due, err = s.skippedCRDs()
 		s.lacksCRDs = due
 	}
 	if err != nil || due || !changed {
 		return due, err
 	}
-	if s.skippedHooks(last) || s.hooksInOtherForm(last) {
+	if s.hooksEnabled(last) && s.skippedHooks(last) || s.hooksInOtherForm(last) {
 		return true, nil
 	}
 	return s.lacksSubNotes(last)

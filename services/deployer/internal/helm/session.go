@@ -61,6 +61,8 @@ type Release struct {
 	Confidential bool
 	// OptionsChange says whether the release was deployed with other options.
 	OptionsChange OptionsChange
+	// Skipped is what the recorded options have left out.
+	Skipped wire.Skips
 	// Failures counts the attempts that failed in a row.
 	Failures int
 }

@@ -82,7 +82,7 @@ func (t *Task) noteChanged(ctx context.Context) error {
 	}
 	changed := ""
 	if running != nil {
-		running.Options = recorded.Options
+		running.Options, running.Skipped = recorded.Options, recorded.Skipped
 	}
 	switch {
 	case running == nil && !found.Exists:

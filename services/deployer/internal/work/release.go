@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/apply"
+	"github.com/tenderfleet/tender/services/deployer/internal/fault"
 	"github.com/tenderfleet/tender/services/deployer/internal/helm"
 	"github.com/tenderfleet/tender/services/deployer/internal/kube"
 	"github.com/tenderfleet/tender/services/deployer/internal/ledger"
@@ -36,7 +38,15 @@ func (t *Task) leavingRelease(ctx context.Context) *helm.Release {
 		if err != nil {
 			return objects, ctx.Err() // What the patches were made from may be gone, which must not hold the removal up.
 		}
-		return rendering.Finish(ctx, objects)
+		copies := make([]*kube.Object, len(objects))
+		for i, o := range objects {
+			copies[i] = o.DeepCopy()
+		}
+		patched, err := rendering.Finish(ctx, copies)
+		if fault.IsLasting(err) {
+			return objects, nil // The patch was not written for this hook, and a deleted profile cannot be mended.
+		}
+		return patched, err
 	}
 	return r
 }
@@ -79,7 +89,9 @@ func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 	}
 	r.Digest = wire.DigestOf(inputs)
 	if t.Books != nil {
-		r.OptionsChange = r.CompareOptions(t.Books.Outcome().Release)
+		recorded := t.Books.Outcome().Release
+		r.OptionsChange = r.CompareOptions(recorded)
+		r.Skipped = cmp.Or(recorded, &wire.ReleaseState{}).Skipped
 	}
 	return r, nil
 }
@@ -125,9 +137,9 @@ func (t *Task) deployRelease(ctx context.Context) error {
 		case deployed == nil:
 			return
 		case err == nil:
-			deployed.Chart, deployed.Options = t.Spec.Release.Chart, release.OptionsDigest()
+			deployed.Chart, deployed.Options, deployed.Skipped = t.Spec.Release.Chart, release.OptionsDigest(), release.Skips()
 		case o.Release != nil:
-			deployed.Chart, deployed.Options = o.Release.Chart, o.Release.Options
+			deployed.Chart, deployed.Options, deployed.Skipped = o.Release.Chart, o.Release.Options, o.Release.Skipped
 		}
 		o.Release = deployed
 	})
