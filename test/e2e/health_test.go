@@ -79,7 +79,9 @@ func TestHealthFollowsWorkloads(t *testing.T) {
 	c.open("first")
 	equal(f, "health", c.awaitHealth("web", web, api.HealthReady), api.Health{State: api.HealthReady, Ready: 3})
 	watch := c.awaitOneWatch("deployments")
-	equal(f, "other watches", c.requests().Verbs("watch").Where(func(r sandbox.Request) bool { return r.Resource != "deployments" }).String(), "")
+	f.mentions(c.awaitOneWatch("secrets").URI, "labelSelector=owner%3Dhelm")
+	other := func(r sandbox.Request) bool { return r.Resource != "deployments" && r.Resource != "secrets" }
+	equal(f, "other watches", c.requests().Verbs("watch").Where(other).String(), "")
 	f.mentions(watch.URI, "/namespaces/"+f.ns+"/deployments?", "labelSelector=")
 
 	stored := f.lastOutcome()

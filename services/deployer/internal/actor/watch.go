@@ -23,6 +23,9 @@ const (
 	// fightEnds is the quiet, beyond the wait that a fight imposes, after which the count starts again.
 	fightEnds = 10 * time.Second
 
+	// recordLag is how long after a deployment the watch may take to show its record.
+	recordLag = time.Second
+
 	unwatchedPrefix = "drift cannot be watched: "
 )
 
@@ -152,8 +155,15 @@ func (a *Actor) wantRelease(key ledger.Key, u standing, wanted interests) {
 	m.noticed = recordStatus{revision, status, nextStatus}
 	if status == helm.StatusDeployed && nextStatus == "" {
 		m.doubted = recordStatus{}
-	} else if m.doubted != m.noticed {
+		delete(m.sighted, release)
+		return
+	}
+	if m.doubted != m.noticed {
 		m.sight(release, drift.Sighting{})
+	}
+	// That is also what a watch shows which has yet to catch up with the unit's own writes.
+	if status == "" || strings.HasPrefix(status, "pending") {
+		m.fights = map[wire.ObjectID]fight{release: {notBefore: u.Outcome.Time.Add(recordLag)}}
 	}
 }
 
