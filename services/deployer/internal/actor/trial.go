@@ -51,7 +51,7 @@ func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]wire.Step, error) 
 func (a *Actor) byTier(steps []wire.Step) []*wire.Step {
 	tier := func(step *wire.Step) int32 {
 		if u, listed := a.units[ledger.Key{Profile: step.Profile, Unit: step.Unit}]; listed && u.pair.Revision != nil {
-			return int32(u.pair.Revision.Tier)
+			return u.pair.Revision.Tier
 		}
 		return 0
 	}
