@@ -29,8 +29,9 @@ fuzz:
 		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(or $(FUZZTIME),20s) -fuzzminimizetime 2s $(FUZZFLAGS) || exit; \
 	done
 
+# The linter's cache holds absolute paths, so another checkout's entries would give false findings.
 lint:
-	linter="$$(go run ./test/cmd/tool golangci-lint)" && "$$linter" run $(PACKAGES)
+	linter="$$(go run ./test/cmd/tool golangci-lint)" && GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' "$$linter" run $(PACKAGES)
 
 vet:
 	go vet $(PACKAGES)
