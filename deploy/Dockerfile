@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags="-s -w -X github.com/tenderfleet/tender/internal/cli.release=$VERSION" -o /tender ./cmd/tender
+    -ldflags="-s -w -X github.com/tenderfleet/tender/cmd/tender/internal/cli.release=$VERSION" -o /tender ./cmd/tender
 
 # Alpine brings the root certificates, and the shell with which the chart hands the all-in-one pod its token.
 FROM alpine:3

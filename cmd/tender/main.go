@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/tenderfleet/tender/cmd/tender/internal/cli"
 	_ "github.com/tenderfleet/tender/cmd/tender/internal/headstart"
-	"github.com/tenderfleet/tender/internal/cli"
 )
 
 func main() { os.Exit(run()) }

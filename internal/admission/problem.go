@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/spelling"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -98,7 +98,7 @@ func (r *review) unsupported(at *field.Path, what string) {
 func notSupported(what string) string { return "not supported yet: " + what }
 
 // nearest returns the candidate that a word is most likely a misspelling of, or "" if none is close.
-func nearest[S ~string](word S, candidates []S) S { return spelling.Nearest(word, candidates) }
+func nearest[S ~string](word S, candidates []S) S { return wording.Nearest(word, candidates) }
 
 // suggest names the nearest candidate or, failing that, all of them.
 func suggest[S ~string](word S, candidates []S) string {

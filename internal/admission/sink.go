@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // checkSink also completes the namespace of its Secret.
@@ -20,7 +20,7 @@ func (r *review) checkSink(spec *api.WebhookSinkSpec) {
 		r.refuse(at.Child("url"), "must not hold a user or password; the receiver checks the signature instead")
 	}
 	for i, pattern := range spec.Types {
-		if _, err := wire.NoticeTypes([]string{pattern}); err != nil {
+		if _, err := contract.NoticeTypes([]string{pattern}); err != nil {
 			r.refuse(at.Child("types").Index(i), "%v", err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/admission"
-	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // ErrNoBlob says that the store lacks a blob, or holds it damaged.
@@ -42,7 +43,7 @@ func (b *Bus) blobMessages(ctx context.Context, blobs ...[]byte) (messages []Mes
 }
 
 // Blob fetches content and checks it against its digest.
-func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
+func (b *Bus) Blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 	if len(digest.Bytes()) != 32 {
 		return nil, fmt.Errorf("%w: %q is no digest", ErrNoBlob, digest)
 	}
@@ -68,12 +69,12 @@ func (b *Bus) Blob(ctx context.Context, digest wire.Digest) ([]byte, error) {
 }
 
 // StoredBlobs lists the blobs that are whole.
-func (b *Bus) StoredBlobs(ctx context.Context) (map[wire.Digest]bool, error) {
+func (b *Bus) StoredBlobs(ctx context.Context) (map[api.Digest]bool, error) {
 	subjects, err := b.Subjects(ctx, Blobs, wire.BlobSubject("*", 0))
 	if err != nil {
 		return nil, err
 	}
-	stored := map[wire.Digest]bool{}
+	stored := map[api.Digest]bool{}
 	for subject := range subjects {
 		digest, _ := wire.BlobOf(subject)
 		stored[digest] = true

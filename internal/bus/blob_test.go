@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 func TestBlobsComeBackByDigest(t *testing.T) {
@@ -29,7 +30,7 @@ func TestAMissingOrDamagedBlobIsAnError(t *testing.T) {
 	b := open(t)
 	damaged := wire.Sum([]byte("damaged"))
 	check(t, b.Publish(t.Context(), bus.Compose(t.Context(), b, wire.BlobSubject(damaged, 0), wire.TypeBlob, "other")))
-	for _, digest := range []wire.Digest{damaged, wire.Sum([]byte("missing")), "", "*", damaged + " x"} {
+	for _, digest := range []api.Digest{damaged, wire.Sum([]byte("missing")), "", "*", damaged + " x"} {
 		if _, err := b.Blob(t.Context(), digest); !errors.Is(err, bus.ErrNoBlob) {
 			t.Errorf("Blob(%q): %v", digest, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // patience only keeps a broken test from hanging.
@@ -66,7 +67,7 @@ func background(t *testing.T, run func(context.Context)) (stop func()) {
 func changes(t *testing.T, b *bus.Bus, first, last int) []bus.Message {
 	var messages []bus.Message
 	for n := first; n <= last; n++ {
-		messages = append(messages, bus.Compose(t.Context(), b, wire.ChangeSubject(wire.ChangeNumber(n)), wire.TypeChange, n))
+		messages = append(messages, bus.Compose(t.Context(), b, wire.ChangeSubject(api.ChangeNumber(n)), wire.TypeChange, n))
 	}
 	return messages
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Cache keeps blobs that were used lately, decoded, and fetches each once however many ask. Callers share the values
@@ -21,7 +21,7 @@ type Cache[T any] struct {
 
 	// Two generations make a least-recently-used cache with no list: when the young one is full or aged, the old one goes.
 	mu         sync.Mutex
-	young, old map[wire.Digest]cached[T]
+	young, old map[api.Digest]cached[T]
 	youngBytes int
 	youngSince time.Time
 }
@@ -36,11 +36,11 @@ type cached[T any] struct {
 
 // NewCache returns a cache for about budget bytes of blobs.
 func NewCache[T any](b *Bus, budget int, decode func([]byte) (T, error)) *Cache[T] {
-	return &Cache[T]{bus: b, decode: decode, budget: budget, young: map[wire.Digest]cached[T]{}}
+	return &Cache[T]{bus: b, decode: decode, budget: budget, young: map[api.Digest]cached[T]{}}
 }
 
 // Get returns the value of a blob.
-func (c *Cache[T]) Get(ctx context.Context, digest wire.Digest) (T, error) {
+func (c *Cache[T]) Get(ctx context.Context, digest api.Digest) (T, error) {
 	if value, ok := c.lookUp(digest); ok {
 		return value, nil
 	}
@@ -65,7 +65,7 @@ func (c *Cache[T]) Get(ctx context.Context, digest wire.Digest) (T, error) {
 	return typed, err
 }
 
-func (c *Cache[T]) lookUp(digest wire.Digest) (T, bool) {
+func (c *Cache[T]) lookUp(digest api.Digest) (T, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry, ok := c.young[digest]
@@ -77,9 +77,9 @@ func (c *Cache[T]) lookUp(digest wire.Digest) (T, bool) {
 	return entry.value, ok
 }
 
-func (c *Cache[T]) keep(digest wire.Digest, entry cached[T]) {
+func (c *Cache[T]) keep(digest api.Digest, entry cached[T]) {
 	if c.youngBytes+entry.size > c.budget/2 || time.Since(c.youngSince) > generationLife {
-		c.old, c.young, c.youngBytes, c.youngSince = c.young, map[wire.Digest]cached[T]{}, 0, time.Now()
+		c.old, c.young, c.youngBytes, c.youngSince = c.young, map[api.Digest]cached[T]{}, 0, time.Now()
 	}
 	c.young[digest] = entry
 	c.youngBytes += entry.size

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Inventory is what the Blobs stream held at one moment.
@@ -16,7 +17,7 @@ type Inventory struct {
 	// Through is the stream's last sequence number then. What is stored again later has a higher one.
 	Through uint64
 	// Loose has the blobs, whole or not, that are no stored message's body.
-	Loose map[wire.Digest]bool
+	Loose map[api.Digest]bool
 }
 
 // Inventory lists the blobs that only the planner can have a use for.
@@ -28,8 +29,8 @@ func (b *Bus) Inventory(ctx context.Context) (inventory Inventory, err error) {
 	if err != nil {
 		return inventory, err
 	}
-	inventory.Loose = map[wire.Digest]bool{}
-	var bodies []wire.Digest
+	inventory.Loose = map[api.Digest]bool{}
+	var bodies []api.Digest
 	for subject := range subjects {
 		digest, isHolder := wire.BlobOf(subject)
 		if inventory.Loose[digest] = true; !isHolder {
@@ -48,7 +49,7 @@ func (b *Bus) Inventory(ctx context.Context) (inventory Inventory, err error) {
 }
 
 // isHeld reports whether the message that a body was stored for may still be in its stream.
-func (b *Bus) isHeld(ctx context.Context, body wire.Digest, holderSubject string) (bool, error) {
+func (b *Bus) isHeld(ctx context.Context, body api.Digest, holderSubject string) (bool, error) {
 	holder, sequence, err := LastOf[string](ctx, b, Blobs, holderSubject)
 	if err != nil || sequence == 0 {
 		return false, err
@@ -73,6 +74,6 @@ func (b *Bus) isHeld(ctx context.Context, body wire.Digest, holderSubject string
 }
 
 // DropBlob removes as much of a blob as was stored up to a sequence number.
-func (b *Bus) DropBlob(ctx context.Context, digest wire.Digest, through uint64) error {
+func (b *Bus) DropBlob(ctx context.Context, digest api.Digest, through uint64) error {
 	return b.Purge(ctx, Blobs, strings.TrimSuffix(wire.BlobSubject(digest, 0), "0")+"*", through+1)
 }

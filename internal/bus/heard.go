@@ -11,22 +11,23 @@ import (
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Heard makes the message that stores an event from a user's own NATS server. It is stored with an admin's rights,
 // so an event of one of Tender's own types is refused. The verdict is nil unless it refuses.
-func Heard(raw *nats.Msg, subscription string) (Message, *wire.Verdict) {
+func Heard(raw *nats.Msg, subscription string) (Message, *contract.Verdict) {
 	var e *event.Event
-	refuse := func(refusal wire.Refusal, format string, args ...any) (Message, *wire.Verdict) {
-		verdict := &wire.Verdict{Refusal: refusal, Problems: []wire.Problem{{Message: fmt.Sprintf("%.500s", fmt.Sprintf(format, args...))}}}
-		if refusal != wire.Malformed {
-			verdict.Source, verdict.ID, verdict.Type = e.Source(), e.ID(), wire.Type(e.Type())
+	refuse := func(refusal contract.Refusal, format string, args ...any) (Message, *contract.Verdict) {
+		verdict := &contract.Verdict{Refusal: refusal, Problems: []contract.Problem{{Message: fmt.Sprintf("%.500s", fmt.Sprintf(format, args...))}}}
+		if refusal != contract.Malformed {
+			verdict.Source, verdict.ID, verdict.Type = e.Source(), e.ID(), contract.Type(e.Type())
 		}
 		return Message{}, verdict
 	}
 	wildcard := slices.ContainsFunc(strings.Split(raw.Subject, "."), func(token string) bool { return token == "" || token == "*" || token == ">" })
 	if wildcard || len(raw.Subject) > limits.AttributeBytes {
-		return refuse(wire.Malformed, "the subject is too long, or has a wildcard")
+		return refuse(contract.Malformed, "the subject is too long, or has a wildcard")
 	}
 	read := cloudevent.Structured
 	if cloudevent.IsBinary(raw.Header) {
@@ -34,10 +35,10 @@ func Heard(raw *nats.Msg, subscription string) (Message, *wire.Verdict) {
 	}
 	e, err := read(raw.Data)
 	if err != nil {
-		return refuse(wire.Malformed, "%v", err)
+		return refuse(contract.Malformed, "%v", err)
 	}
 	if len(e.Data()) > limits.ForeignEventBytes {
-		return refuse(wire.TooLarge, "the event has %d bytes of data, and may have %d", len(e.Data()), limits.ForeignEventBytes)
+		return refuse(contract.TooLarge, "the event has %d bytes of data, and may have %d", len(e.Data()), limits.ForeignEventBytes)
 	}
 	// The SDK would write data that is called JSON as it is, valid or not.
 	e.DataBase64 = true
@@ -49,11 +50,11 @@ func Heard(raw *nats.Msg, subscription string) (Message, *wire.Verdict) {
 	}
 	switch {
 	case err != nil:
-		return refuse(wire.Malformed, "%v", err)
-	case wire.Type(e.Type()).IsTenders():
-		return refuse(wire.Forbidden, "%.100s is a type of Tender's own, which needs a token", e.Type())
+		return refuse(contract.Malformed, "%v", err)
+	case contract.Type(e.Type()).IsTenders():
+		return refuse(contract.Forbidden, "%.100s is a type of Tender's own, which needs a token", e.Type())
 	case len(data) > largestBody:
-		return refuse(wire.TooLarge, "the event's attributes are too large")
+		return refuse(contract.TooLarge, "the event's attributes are too large")
 	}
 	return Message{Subject: wire.HeardPrefix + raw.Subject, Data: data, header: nats.Header{"Content-Type": {event.ApplicationCloudEventsJSON}}}, nil
 }

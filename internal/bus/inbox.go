@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Delivery is a message of the Events stream, which anybody may have sent.
@@ -75,7 +76,7 @@ func (b *Bus) submitOnce(ctx context.Context, event Message) error {
 }
 
 // Forward stores an event for its sender, who is taken to have sent it to wire.EventSubject of its type.
-func (b *Bus) Forward(ctx context.Context, sender wire.Sender, e *event.Event) error {
+func (b *Bus) Forward(ctx context.Context, sender contract.Sender, e *event.Event) error {
 	// The SDK writes data of a JSON type as it is, so what is not JSON could add attributes.
 	if len(e.Data()) > 0 && !json.Valid(e.Data()) {
 		e = new(e.Clone())
@@ -85,7 +86,7 @@ func (b *Bus) Forward(ctx context.Context, sender wire.Sender, e *event.Event) e
 	if err != nil {
 		return fmt.Errorf("encode the event: %w", err)
 	}
-	_, rest, _ := strings.Cut(wire.EventSubject(wire.Type(e.Type())), ".event.")
+	_, rest, _ := strings.Cut(wire.EventSubject(contract.Type(e.Type())), ".event.")
 	return b.Submit(ctx, Message{Subject: wire.SentBy(sender, rest), Data: data, header: nats.Header{"Content-Type": {event.ApplicationCloudEventsJSON}}})
 }
 

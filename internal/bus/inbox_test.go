@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func eventsAfter(t *testing.T, b *bus.Bus, sequence uint64) <-chan bus.Delivery {
@@ -21,7 +22,7 @@ func eventsAfter(t *testing.T, b *bus.Bus, sequence uint64) <-chan bus.Delivery 
 }
 
 func event(t *testing.T, b *bus.Bus, body []byte) bus.Message {
-	return bus.Compose(t.Context(), b, wire.EventSubject(wire.TypeApply), wire.TypeApply, body)
+	return bus.Compose(t.Context(), b, wire.EventSubject(contract.TypeApply), contract.TypeApply, body)
 }
 
 func TestEventsAreFollowedFromWhereTheLastReaderStopped(t *testing.T) {
@@ -68,7 +69,7 @@ func TestAForwardedEventKeepsItsSenderAndALargeBody(t *testing.T) {
 	b := open(t)
 	large := strings.Repeat("x", 2<<20)
 	sent := must(cloudevent.Structured([]byte(`{"specversion":"1.0","id":"1","source":"s","type":"from.admin.a b..>","n":1,"data":"` + large + `"}`)))(t)
-	for i, sender := range []wire.Sender{"ci", ""} {
+	for i, sender := range []contract.Sender{"ci", ""} {
 		check(t, b.Forward(t.Context(), sender, sent))
 		delivery := receive(t, eventsAfter(t, b, uint64(i)))
 		got := must(delivery.Event())(t)

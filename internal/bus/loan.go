@@ -9,15 +9,16 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // loanTimeout is waited out only if others lend, and none has the content.
 const loanTimeout = 5 * time.Second
 
 // Lend lets Blob find content that is not stored, until end is called. The map must not change meanwhile.
-func (b *Bus) Lend(content map[wire.Digest][]byte) (end func(), err error) {
+func (b *Bus) Lend(content map[api.Digest][]byte) (end func(), err error) {
 	sub, err := b.conn.Subscribe(wire.AllLoans, func(request *nats.Msg) {
-		if data, has := content[wire.Digest(strings.TrimPrefix(request.Subject, wire.LoanSubject("")))]; has {
+		if data, has := content[api.Digest(strings.TrimPrefix(request.Subject, wire.LoanSubject("")))]; has {
 			_ = b.Send(Compose(context.Background(), b, request.Reply, wire.TypeResponse, data)) // The borrower times out.
 		}
 	})
@@ -30,7 +31,7 @@ func (b *Bus) Lend(content map[wire.Digest][]byte) (end func(), err error) {
 	return func() { _ = sub.Unsubscribe() }, nil
 }
 
-func (b *Bus) borrow(ctx context.Context, digest wire.Digest) ([]byte, error) {
+func (b *Bus) borrow(ctx context.Context, digest api.Digest) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, loanTimeout)
 	defer cancel()
 	inbox := b.conn.NewInbox()

@@ -13,6 +13,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // largestBody leaves room for headers within NATS's default limit of 1 MiB.
@@ -31,18 +33,18 @@ type Message struct {
 	// Pending counts the messages that its reader was yet to get.
 	Pending uint64
 	// referred is the blob that held its body, if one did.
-	referred wire.Digest
+	referred api.Digest
 	header   nats.Header
 }
 
 // Compose makes a message that continues the trace in ctx.
-func Compose[T any](ctx context.Context, b *Bus, subject string, t wire.Type, body T) Message {
+func Compose[T any](ctx context.Context, b *Bus, subject string, t contract.Type, body T) Message {
 	m := b.envelope(ctx, subject, t, "application/json")
 	m.Data = wire.Canonical(body)
 	return m
 }
 
-func (b *Bus) envelope(ctx context.Context, subject string, t wire.Type, contentType string) Message {
+func (b *Bus) envelope(ctx context.Context, subject string, t contract.Type, contentType string) Message {
 	m := Message{Subject: subject, header: nats.Header{}}
 	m.Set("specversion", "1.0")
 	m.Set("type", string(t))
@@ -66,7 +68,7 @@ func DecodeWith[T any](m Message, read func([]byte) (*T, error)) (*T, error) {
 }
 
 // Type is the event's type.
-func (m Message) Type() wire.Type { return wire.Type(m.Get("type")) }
+func (m Message) Type() contract.Type { return contract.Type(m.Get("type")) }
 
 // Get returns an attribute.
 func (m Message) Get(attribute string) string { return m.header.Get("ce-" + attribute) }
@@ -114,7 +116,7 @@ func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
 func (b *Bus) inbound(ctx context.Context, subject string, header nats.Header, data []byte) (Message, error) {
 	m := Message{Subject: subject, header: header, Data: data}
 	// Other systems use the attribute too, for addresses.
-	ref := wire.Digest(m.Get("dataref"))
+	ref := api.Digest(m.Get("dataref"))
 	if len(data) > 0 || len(ref.Bytes()) != sha256.Size {
 		return m, nil
 	}

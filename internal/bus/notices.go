@@ -9,10 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Notice is a message of the Notices stream in structured mode.
-func (m Message) Notice() wire.NoticeEvent {
+func (m Message) Notice() contract.NoticeEvent {
 	at, err := time.Parse(time.RFC3339Nano, m.Get("time"))
 	if err != nil {
 		at = m.Time.UTC()
@@ -21,7 +22,7 @@ func (m Message) Notice() wire.NoticeEvent {
 	if !m.Screened() {
 		data = wire.ScreenNotice(m.Type(), data)
 	}
-	return wire.NoticeEvent{
+	return contract.NoticeEvent{
 		SpecVersion: m.Get("specversion"), ID: m.Get("id"), Source: m.Get("source"), Type: m.Type(), Subject: m.Get("subject"), Time: at,
 		DataContentType: m.Get("datacontenttype"), Traceparent: m.Get("traceparent"), Data: data,
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Attributes of an answer, which comes in as many pieces as it needs.
@@ -26,7 +28,7 @@ const failureNotFound = "notfound"
 // absence is a refusal that wrapped wire.ErrNotFound.
 type absence struct{ Refusal }
 
-func (a absence) Unwrap() []error { return []error{a.Refusal, wire.ErrNotFound} }
+func (a absence) Unwrap() []error { return []error{a.Refusal, contract.ErrNotFound} }
 
 type subjectKey struct{}
 
@@ -89,7 +91,7 @@ func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Q
 	if len(m.Data) > largestBody {
 		// A question stores nothing, however large.
 		digest := wire.Sum(m.Data)
-		end, err := b.Lend(map[wire.Digest][]byte{digest: m.Data})
+		end, err := b.Lend(map[api.Digest][]byte{digest: m.Data})
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +127,7 @@ func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answe
 			}
 			if err != nil {
 				reply = b.envelope(ctx, raw.Reply, wire.TypeResponse, "text/plain")
-				if reply.Set(attributeFailure, "true"); errors.Is(err, wire.ErrNotFound) {
+				if reply.Set(attributeFailure, "true"); errors.Is(err, contract.ErrNotFound) {
 					reply.Set(attributeFailure, failureNotFound)
 				}
 				reply.Data = []byte(err.Error())

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // NoRoom says why the store has refused an event, which is then not stored.
@@ -50,7 +51,7 @@ func (b *Bus) checkRoom(ctx context.Context) error {
 }
 
 // QueuedBySender counts the events that wait. If there are fewer than atLeast in all, it spares itself the work.
-func (b *Bus) QueuedBySender(ctx context.Context, atLeast uint64) (map[wire.Sender]uint64, error) {
+func (b *Bus) QueuedBySender(ctx context.Context, atLeast uint64) (map[contract.Sender]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	stream, err := b.stream(ctx, Events)
@@ -61,7 +62,7 @@ func (b *Bus) QueuedBySender(ctx context.Context, atLeast uint64) (map[wire.Send
 	if err != nil {
 		return nil, err
 	}
-	queued := map[wire.Sender]uint64{}
+	queued := map[contract.Sender]uint64{}
 	for subject, events := range info.State.Subjects {
 		sender, _ := wire.SenderOf(subject)
 		queued[sender] += events

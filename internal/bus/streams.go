@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Stream is the name of one of Tender's streams.
@@ -155,7 +156,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 		leases.Storage = jetstream.MemoryStorage
 	}
 	verdicts := latest(Verdicts, wire.AllVerdicts)
-	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = wire.VerdictLife, wire.MostVerdicts, false
+	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = contract.VerdictLife, contract.MostVerdicts, false
 	desired := latest(Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories,
 		wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.CondemnedSubject, wire.RestoreSubject)
 	desired.Metadata = map[string]string{formatKey: strconv.Itoa(wire.Format)}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // ErrDamaged says that the store has lost something that it had acknowledged.
@@ -38,7 +40,7 @@ func (b *Bus) findLack(ctx context.Context) (string, error) {
 	if err := errors.Join(eventsErr, desiredErr); err != nil {
 		return "", err
 	}
-	verdict, _, verdictErr := LastOf[wire.Verdict](ctx, b, Verdicts, wire.AllVerdicts)
+	verdict, _, verdictErr := LastOf[contract.Verdict](ctx, b, Verdicts, wire.AllVerdicts)
 	mark, _, markErr := LastOf[wire.Mark](ctx, b, Desired, wire.MarkSubject)
 	intake, _, intakeErr := LastOf[wire.Intake](ctx, b, Desired, wire.IntakeSubject)
 	if err := errors.Join(verdictErr, markErr, intakeErr); err != nil {
@@ -62,16 +64,16 @@ func (b *Bus) findLack(ctx context.Context) (string, error) {
 }
 
 // missingChange is zero if the stored changes run without a gap, from the first or a snapshot up to those planned and answered.
-func (b *Bus) missingChange(ctx context.Context, planned, answered wire.ChangeNumber) (wire.ChangeNumber, error) {
+func (b *Bus) missingChange(ctx context.Context, planned, answered api.ChangeNumber) (api.ChangeNumber, error) {
 	for {
 		subjects, err := b.Subjects(ctx, Desired, wire.AllChanges)
 		if err != nil {
 			return 0, err
 		}
-		numbers := []wire.ChangeNumber{0}
+		numbers := []api.ChangeNumber{0}
 		for subject := range subjects {
 			number, _ := strconv.ParseUint(subject[strings.LastIndexByte(subject, '.')+1:], 10, 64)
-			numbers = append(numbers, wire.ChangeNumber(number))
+			numbers = append(numbers, api.ChangeNumber(number))
 		}
 		slices.Sort(numbers)
 		start := len(numbers) - 1

@@ -8,13 +8,15 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func TestVerifyFindsWhatTheStoreHasLost(t *testing.T) {
-	type numbers = []wire.ChangeNumber
+	type numbers = []api.ChangeNumber
 	for name, c := range map[string]struct {
 		changes                 numbers
-		snapshot, mark, verdict wire.ChangeNumber
+		snapshot, mark, verdict api.ChangeNumber
 		verdictAge              time.Duration
 		answered, purged        uint64
 		want                    string
@@ -44,7 +46,7 @@ func TestVerifyFindsWhatTheStoreHasLost(t *testing.T) {
 			check(t, b.Publish(ctx,
 				bus.Compose(ctx, b, wire.MarkSubject, wire.TypeMark, wire.Mark{Change: c.mark}),
 				bus.Compose(ctx, b, wire.IntakeSubject, wire.TypeIntake, wire.Intake{Stream: must(b.Backlog(ctx))(t).Created, Event: c.answered}),
-				bus.Compose(ctx, b, wire.VerdictSubject("test", "1"), wire.TypeVerdict, wire.Verdict{Change: c.verdict, Time: time.Now().Add(-c.verdictAge)}),
+				bus.Compose(ctx, b, wire.VerdictSubject("test", "1"), wire.TypeVerdict, contract.Verdict{Change: c.verdict, Time: time.Now().Add(-c.verdictAge)}),
 			))
 			if err := b.Verify(ctx); c.want == "" && err != nil || c.want != "" && (!errors.Is(err, bus.ErrDamaged) || !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("got %v, want %q", err, c.want)

@@ -27,14 +27,14 @@ func (e *Entry) Record() wire.Record {
 //
 // A stored ClusterSummary holds nothing but the annotations that a user put on that summary.
 type Catalog struct {
-	number  wire.ChangeNumber
+	number  api.ChangeNumber
 	entries map[api.Kind]map[api.Key]*Entry
 	notes   map[api.Key]wire.Note
 	linked  map[api.Key]map[api.Key]struct{}
 }
 
 // Number is that of the last change folded in.
-func (c *Catalog) Number() wire.ChangeNumber { return c.number }
+func (c *Catalog) Number() api.ChangeNumber { return c.number }
 
 // Fold takes in a change and returns the keys that it touched. A change that was seen before touches none.
 func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 

@@ -1,7 +1,7 @@
 package catalog
 
 import (
-	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )

@@ -11,14 +11,14 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // failoverTimeout is how long a question is asked again on a NATS cluster.
 const failoverTimeout = 30 * time.Second
 
 // Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
-func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Question[Query, Answer], query Query) (none Answer, err error) {
+func Ask[Query, Answer any](ctx context.Context, c *Client, question contract.Question[Query, Answer], query Query) (none Answer, err error) {
 	switch role, described := c.login.confined, question.Describe(); {
 	case c.remote != nil:
 		return askRemote[Answer](ctx, c.remote, described, query)
@@ -30,7 +30,7 @@ func Ask[Query, Answer any](ctx context.Context, c *Client, question wire.Questi
 }
 
 // Relay asks over NATS on behalf of a sender, and leaves the answer as it came.
-func Relay(ctx context.Context, c *Client, question wire.Description, sender wire.Sender, query any) (json.RawMessage, error) {
+func Relay(ctx context.Context, c *Client, question contract.Description, sender contract.Sender, query any) (json.RawMessage, error) {
 	return ask[json.RawMessage](ctx, c, question.SubjectFor(sender), query)
 }
 
@@ -48,7 +48,7 @@ func ask[Answer, Query any](ctx context.Context, c *Client, subject string, quer
 }
 
 func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
-	asking, cancel := context.WithTimeout(ctx, wire.TimeoutOf(query))
+	asking, cancel := context.WithTimeout(ctx, contract.TimeoutOf(query))
 	defer cancel()
 	// The answer to a question that was open when the connection broke never comes.
 	conn := c.bus.Conn()
@@ -74,7 +74,7 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 		return none, lasting("NATS takes the token no more")
 	case !conn.IsConnected():
 		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
-	case wire.IsPlanners(subject):
+	case contract.IsPlanners(subject):
 		return none, fmt.Errorf("%w from the planner: if none runs, start one with `tender up` or `tender run planner`", ErrUnavailable)
 	case errors.Is(err, nats.ErrNoResponders):
 		return none, errNoStatus

@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Client is safe for concurrent use.
@@ -28,62 +29,62 @@ func New(conn *nats.Conn) (*Client, error) {
 }
 
 // Apply stores objects as one change.
-func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) (wire.Verdict, error) {
+func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) (contract.Verdict, error) {
 	return c.Do(ctx, Applying(objects, prune), NoConsent)
 }
 
 // Sync passes on a bridge's news.
-func (c *Client) Sync(ctx context.Context, news wire.Sync) (wire.Verdict, error) {
-	return Send(ctx, c, wire.TypeSync, news, nil)
+func (c *Client) Sync(ctx context.Context, news wire.Sync) (contract.Verdict, error) {
+	return Send(ctx, c, contract.TypeSync, news, nil)
 }
 
 // Label edits the labels of one object.
-func (c *Client) Label(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
-	return Send(ctx, c, wire.TypeLabel, edit, nil)
+func (c *Client) Label(ctx context.Context, edit contract.MetadataEdit) (contract.Verdict, error) {
+	return Send(ctx, c, contract.TypeLabel, edit, nil)
 }
 
 // Annotate edits the annotations of one object.
-func (c *Client) Annotate(ctx context.Context, edit wire.MetadataEdit) (wire.Verdict, error) {
-	return Send(ctx, c, wire.TypeAnnotate, edit, nil)
+func (c *Client) Annotate(ctx context.Context, edit contract.MetadataEdit) (contract.Verdict, error) {
+	return Send(ctx, c, contract.TypeAnnotate, edit, nil)
 }
 
 // List returns objects, with their status.
-func (c *Client) List(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+func (c *Client) List(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
 	if query.Kind != "" && query.Kind.Confidential() {
-		return Ask(ctx, c, wire.AskSecrets, query)
+		return Ask(ctx, c, contract.AskSecrets, query)
 	}
-	listing, err := Ask(ctx, c, wire.AskList, query)
+	listing, err := Ask(ctx, c, contract.AskList, query)
 	// The gateway conceals nothing from an admin, but on NATS the status service cannot tell who asks.
 	if listing.Concealed && c.remote == nil && c.login.confined == "" {
-		return Ask(ctx, c, wire.AskSecrets, query)
+		return Ask(ctx, c, contract.AskSecrets, query)
 	}
 	return listing, err
 }
 
 // Progress says what is not done yet.
-func (c *Client) Progress(ctx context.Context, query wire.ProgressQuery) (wire.Progress, error) {
-	return Ask(ctx, c, wire.AskProgress, query)
+func (c *Client) Progress(ctx context.Context, query contract.ProgressQuery) (contract.Progress, error) {
+	return Ask(ctx, c, contract.AskProgress, query)
 }
 
 // Workers says who serves the fleet.
-func (c *Client) Workers(ctx context.Context) (wire.Workers, error) {
-	return Ask(ctx, c, wire.AskWorkers, wire.WorkersQuery{})
+func (c *Client) Workers(ctx context.Context) (contract.Workers, error) {
+	return Ask(ctx, c, contract.AskWorkers, contract.WorkersQuery{})
 }
 
 // Rollout says how far the work of an accepted change is. Unlike Progress, it is open to a publisher.
-func (c *Client) Rollout(ctx context.Context, verdict wire.Verdict, after wire.Position, skipUnreachable bool) (wire.Progress, error) {
-	query := wire.ReceiptQuery{Source: verdict.Source, ID: verdict.ID, After: after, Probe: after == wire.Position{}, Patience: wire.Patience{SkipUnreachable: skipUnreachable}}
-	receipt, err := Ask(ctx, c, wire.AskReceipt, query)
-	if err == nil && receipt.State == wire.EventPending {
+func (c *Client) Rollout(ctx context.Context, verdict contract.Verdict, after contract.Position, skipUnreachable bool) (contract.Progress, error) {
+	query := contract.ReceiptQuery{Source: verdict.Source, ID: verdict.ID, After: after, Probe: after == contract.Position{}, Patience: contract.Patience{SkipUnreachable: skipUnreachable}}
+	receipt, err := Ask(ctx, c, contract.AskReceipt, query)
+	if err == nil && receipt.State == contract.EventPending {
 		// A verdict is heard a moment before it is stored.
 		query.Wait = 1
-		receipt, err = Ask(ctx, c, wire.AskReceipt, query)
+		receipt, err = Ask(ctx, c, contract.AskReceipt, query)
 	}
 	switch {
 	case err != nil:
-		return wire.Progress{}, err
+		return contract.Progress{}, err
 	case receipt.Rollout == nil:
-		return wire.Progress{}, passing("the store does not have the change's verdict")
+		return contract.Progress{}, passing("the store does not have the change's verdict")
 	}
 	return *receipt.Rollout, nil
 }

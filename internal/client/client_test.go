@@ -9,8 +9,8 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func wantUnavailable(t *testing.T, err error, text string) {
@@ -29,20 +29,20 @@ func TestEachMissingPartIsNamed(t *testing.T) {
 	keys := []api.Key{{Kind: api.KindClusterProfile, Name: "web"}}
 	_, err = c.Do(t.Context(), client.Deleting(keys), client.NoConsent)
 	wantUnavailable(t, err, "holds no Tender")
-	_, err = c.List(t.Context(), wire.ListQuery{})
+	_, err = c.List(t.Context(), contract.ListQuery{})
 	wantUnavailable(t, err, "tender run status")
 
 	b, err := bus.Open(t.Context(), embeddedtest.Connect(t, server), "status")
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = bus.Serve(t.Context(), b, wire.AskList.Subject(), func(context.Context, wire.ListQuery) (wire.Listing, error) {
+	err = bus.Serve(t.Context(), b, contract.AskList.Subject(), func(context.Context, contract.ListQuery) (contract.Listing, error) {
 		server.Close()
-		return wire.Listing{}, nil
+		return contract.Listing{}, nil
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = c.List(t.Context(), wire.ListQuery{})
+	_, err = c.List(t.Context(), contract.ListQuery{})
 	wantUnavailable(t, err, "the connection to NATS is lost")
 }

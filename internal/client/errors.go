@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 var (
@@ -34,7 +34,7 @@ func (e lasting) Error() string { return string(e) }
 func (lasting) Unwrap() error   { return ErrDenied }
 
 func (e absent) Error() string   { return string(e) }
-func (e absent) Unwrap() []error { return []error{bus.Refusal(e), wire.ErrNotFound} }
+func (e absent) Unwrap() []error { return []error{bus.Refusal(e), contract.ErrNotFound} }
 
 func refusedForRoom(cause string) error { return errors.New("the change is refused: " + cause) }
 

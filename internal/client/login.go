@@ -16,13 +16,13 @@ import (
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // login is who a client is on NATS. The zero value is the root.
 type login struct {
-	name wire.Sender
+	name contract.Sender
 	// confined is the role of a token that has an account of its own.
 	confined api.Role
 }
@@ -90,7 +90,7 @@ func askLogin(conn *nats.Conn) (login, error) {
 	if !isToken {
 		return login{}, nil
 	}
-	l := login{name: wire.Sender(name)}
+	l := login{name: contract.Sender(name)}
 	for _, role := range []api.Role{api.RoleViewer, api.RolePublisher} {
 		if info.Data.Account == tokens.CellOf(l.name, role).Account {
 			l.confined = role
@@ -100,26 +100,26 @@ func askLogin(conn *nats.Conn) (login, error) {
 }
 
 // submitConfined asks the status service for the verdict, which a publisher cannot hear.
-func (c *Client) submitConfined(ctx context.Context, e *event.Event) (wire.Verdict, error) {
+func (c *Client) submitConfined(ctx context.Context, e *event.Event) (contract.Verdict, error) {
 	switch {
 	case c.login.confined != api.RolePublisher:
-		return wire.Verdict{}, lasting(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
+		return contract.Verdict{}, lasting(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
 	case len(e.Data()) > limits.ConfinedChangeBytes:
-		return wire.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), limits.ConfinedChangeBytes)
+		return contract.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), limits.ConfinedChangeBytes)
 	}
 	if err := c.bus.Forward(ctx, "", e); err != nil {
-		return wire.Verdict{}, notStored(err)
+		return contract.Verdict{}, notStored(err)
 	}
-	query := wire.ReceiptQuery{Source: e.Source(), ID: e.ID(), Patience: wire.Patience{Until: wire.StageVerdict, Wait: 5}}
+	query := contract.ReceiptQuery{Source: e.Source(), ID: e.ID(), Patience: contract.Patience{Until: contract.StageVerdict, Wait: 5}}
 	for {
-		receipt, err := Ask(ctx, c, wire.AskReceipt, query)
+		receipt, err := Ask(ctx, c, contract.AskReceipt, query)
 		switch {
 		case receipt.Verdict != nil:
 			return *receipt.Verdict, nil
 		case ctx.Err() != nil:
-			return wire.Verdict{}, errQueued
+			return contract.Verdict{}, errQueued
 		case err != nil && !errors.Is(err, bus.ErrBehind):
-			return wire.Verdict{}, fmt.Errorf("the change is queued, but its verdict is unknown: %w", err)
+			return contract.Verdict{}, fmt.Errorf("the change is queued, but its verdict is unknown: %w", err)
 		}
 	}
 }

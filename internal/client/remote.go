@@ -22,6 +22,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // remote is a gateway.
@@ -91,7 +92,7 @@ func (r *remote) post(ctx context.Context, path, query, contentType string, body
 
 // failure explains a response that is not the one hoped for.
 func (r *remote) failure(got response) error {
-	var failure wire.Failure
+	var failure contract.Failure
 	if json.Unmarshal(got.body, &failure) != nil || failure.Reason == "" {
 		what := fmt.Sprintf("%s answers %d %s", r.base, got.status, http.StatusText(got.status))
 		if got.status >= http.StatusInternalServerError {
@@ -100,22 +101,22 @@ func (r *remote) failure(got response) error {
 		return lasting(fmt.Sprintf("%s, and not as a gateway of Tender's does: %.100q", what, bytes.TrimSpace(got.body)))
 	}
 	switch failure.Reason {
-	case wire.Unknown:
+	case contract.Unknown:
 		return absent(failure.Message)
-	case wire.Unavailable, wire.TooFrequent:
+	case contract.Unavailable, contract.TooFrequent:
 		return passing(failure.Message)
-	case wire.StoreFull:
+	case contract.StoreFull:
 		return refusedForRoom(failure.Message)
-	case wire.Unauthorized, wire.Forbidden:
+	case contract.Unauthorized, contract.Forbidden:
 		return lasting(failure.Message)
 	default:
 		return bus.Refusal(failure.Message)
 	}
 }
 
-func askRemote[Answer, Query any](ctx context.Context, r *remote, question wire.Description, query Query) (answer Answer, err error) {
+func askRemote[Answer, Query any](ctx context.Context, r *remote, question contract.Description, query Query) (answer Answer, err error) {
 	// The gateway itself asks again for a while.
-	asking, cancel := context.WithTimeout(ctx, wire.TimeoutOf(query)+failoverTimeout)
+	asking, cancel := context.WithTimeout(ctx, contract.TimeoutOf(query)+failoverTimeout)
 	defer cancel()
 	got, err := r.post(asking, "api/v1/"+question.Name, "", event.ApplicationJSON, wire.Canonical(query))
 	switch {
@@ -133,10 +134,10 @@ func askRemote[Answer, Query any](ctx context.Context, r *remote, question wire.
 const resendPause = 500 * time.Millisecond
 
 // submit sends the event again while the gateway cannot take it or its answer is lost, which has no second effect.
-func (r *remote) submit(ctx context.Context, e *event.Event) (wire.Verdict, error) {
+func (r *remote) submit(ctx context.Context, e *event.Event) (contract.Verdict, error) {
 	body, err := e.MarshalJSON()
 	if err != nil {
-		return wire.Verdict{}, err
+		return contract.Verdict{}, err
 	}
 	for limit, first := time.Now().Add(verdictTimeout), true; ; first = false {
 		verdict, err := r.submitOnce(ctx, body)
@@ -153,20 +154,20 @@ func (r *remote) submit(ctx context.Context, e *event.Event) (wire.Verdict, erro
 	}
 }
 
-func (r *remote) submitOnce(ctx context.Context, body []byte) (wire.Verdict, error) {
+func (r *remote) submitOnce(ctx context.Context, body []byte) (contract.Verdict, error) {
 	// A large change takes its time on a slow line.
 	ctx, cancel := context.WithTimeout(ctx, 5*verdictTimeout)
 	defer cancel()
 	got, err := r.post(ctx, "events", fmt.Sprint("wait=", int(verdictTimeout.Seconds())), event.ApplicationCloudEventsJSON, body)
 	if err != nil {
-		return wire.Verdict{}, err
+		return contract.Verdict{}, err
 	}
-	var receipt wire.Receipt
+	var receipt contract.Receipt
 	switch readable := json.Unmarshal(got.body, &receipt) == nil; {
-	case readable && receipt.Verdict != nil && receipt.Reason != wire.TooFrequent:
+	case readable && receipt.Verdict != nil && receipt.Reason != contract.TooFrequent:
 		return *receipt.Verdict, nil
-	case readable && receipt.State == wire.EventPending:
-		return wire.Verdict{}, errQueued
+	case readable && receipt.State == contract.EventPending:
+		return contract.Verdict{}, errQueued
 	}
-	return wire.Verdict{}, r.failure(got)
+	return contract.Verdict{}, r.failure(got)
 }

@@ -8,17 +8,18 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Request is an event that may be foreseen before it is sent.
 type Request struct {
-	kind  wire.Type
+	kind  contract.Type
 	data  json.RawMessage
 	prune string
 }
 
 // NewRequest is for any of Tender's types.
-func NewRequest[Body any](t wire.Type, body Body) Request {
+func NewRequest[Body any](t contract.Type, body Body) Request {
 	return Request{kind: t, data: wire.Canonical(body)}
 }
 
@@ -33,7 +34,7 @@ func listOf[T any](items []T) list[T] {
 
 // Applying stores objects as one change. With a selector in prune, it also deletes the other objects that match it.
 func Applying(objects []api.Object, prune string) Request {
-	request := NewRequest(wire.TypeApply, listOf(objects))
+	request := NewRequest(contract.TypeApply, listOf(objects))
 	request.prune = prune
 	return request
 }
@@ -44,7 +45,7 @@ func Deleting(keys []api.Key) Request {
 	for i, key := range keys {
 		heads[i].TypeMeta, heads[i].Namespace, heads[i].Name = key.Kind.TypeMeta(), key.Namespace, key.Name
 	}
-	return NewRequest(wire.TypeDelete, listOf(heads))
+	return NewRequest(contract.TypeDelete, listOf(heads))
 }
 
 // Consent says which removals that a request causes need no further approval.
@@ -70,23 +71,23 @@ const (
 )
 
 // Do sends a request and waits for its verdict.
-func (c *Client) Do(ctx context.Context, request Request, consent Consent) (wire.Verdict, error) {
+func (c *Client) Do(ctx context.Context, request Request, consent Consent) (contract.Verdict, error) {
 	extensions := map[string]string{}
 	if request.prune != "" {
-		extensions[wire.ExtensionPrune] = request.prune
+		extensions[contract.ExtensionPrune] = request.prune
 	}
 	if consent != NoConsent {
-		extensions[wire.ExtensionApprove] = "true"
+		extensions[contract.ExtensionApprove] = "true"
 	}
-	if consent == ConsentToAll && request.kind == wire.TypeDelete {
-		extensions[wire.ExtensionDeleteVolumes] = "true"
+	if consent == ConsentToAll && request.kind == contract.TypeDelete {
+		extensions[contract.ExtensionDeleteVolumes] = "true"
 	}
 	return Send(ctx, c, request.kind, request.data, extensions)
 }
 
 // Foresee says what a request would do.
-func (c *Client) Foresee(ctx context.Context, request Request, depth Depth) (wire.Forecast, error) {
-	return Ask(ctx, c, wire.AskForecast, wire.ForecastQuery{
+func (c *Client) Foresee(ctx context.Context, request Request, depth Depth) (contract.Forecast, error) {
+	return Ask(ctx, c, contract.AskForecast, contract.ForecastQuery{
 		Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: depth == WithDiffs, Deletions: depth == DeletionsOnly,
 	})
 }

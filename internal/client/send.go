@@ -12,20 +12,21 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const verdictTimeout = 30 * time.Second
 
 // Send sends an event of any of Tender's types, with extension attributes, and waits for its verdict.
-func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, extensions map[string]string) (wire.Verdict, error) {
+func Send[Body any](ctx context.Context, c *Client, t contract.Type, body Body, extensions map[string]string) (contract.Verdict, error) {
 	data := wire.Canonical(body)
 	if len(data) > t.Largest() {
-		return wire.Verdict{}, fmt.Errorf("the change has %d bytes as JSON, and the limit is %d MiB; split it into several", len(data), t.Largest()>>20)
+		return contract.Verdict{}, fmt.Errorf("the change has %d bytes as JSON, and the limit is %d MiB; split it into several", len(data), t.Largest()>>20)
 	}
 	ctx = bus.WithTrace(ctx)
 	attributes := propagation.MapCarrier{}
 	if maps.Copy(attributes, extensions); c.Force {
-		attributes[wire.ExtensionForce] = "true"
+		attributes[contract.ExtensionForce] = "true"
 	}
 	if c.remote != nil {
 		return c.remote.submit(ctx, structured(ctx, t, data, attributes))
@@ -48,7 +49,7 @@ func Send[Body any](ctx context.Context, c *Client, t wire.Type, body Body, exte
 }
 
 // structured makes an event for a stored token to send, whose large data the planner takes in no other mode.
-func structured(ctx context.Context, t wire.Type, data []byte, attributes propagation.MapCarrier) *event.Event {
+func structured(ctx context.Context, t contract.Type, data []byte, attributes propagation.MapCarrier) *event.Event {
 	e := event.New()
 	e.SetSource("/tender/client")
 	e.SetID(rand.Text())
@@ -62,9 +63,9 @@ func structured(ctx context.Context, t wire.Type, data []byte, attributes propag
 	return &e
 }
 
-func (c *Client) awaitVerdict(ctx context.Context, subject string, store func() error) (wire.Verdict, error) {
+func (c *Client) awaitVerdict(ctx context.Context, subject string, store func() error) (contract.Verdict, error) {
 	stored := false
-	verdict, err := bus.Await[wire.Verdict](ctx, c.bus, subject, func() error {
+	verdict, err := bus.Await[contract.Verdict](ctx, c.bus, subject, func() error {
 		err := store()
 		stored = err == nil
 		return err
@@ -73,7 +74,7 @@ func (c *Client) awaitVerdict(ctx context.Context, subject string, store func() 
 	case err == nil:
 		return *verdict, nil
 	case stored:
-		return wire.Verdict{}, errQueued
+		return contract.Verdict{}, errQueued
 	}
-	return wire.Verdict{}, notStored(err)
+	return contract.Verdict{}, notStored(err)
 }

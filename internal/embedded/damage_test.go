@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const streams = "store/jetstream/$G/streams/"
@@ -22,7 +23,7 @@ const streams = "store/jetstream/$G/streams/"
 func usedHome(t *testing.T) connect.Home {
 	t.Helper()
 	s := open(t, newHome(t))
-	for i := range wire.ChangeNumber(16) {
+	for i := range api.ChangeNumber(16) {
 		check(t, s.bus.Publish(t.Context(), bus.Compose(t.Context(), s.bus, wire.ChangeSubject(i+1), wire.TypeChange, wire.Change{Source: strings.Repeat("x", 600<<10)})))
 		check(t, s.bus.Publish(t.Context(), bus.Compose(t.Context(), s.bus, wire.MarkSubject, wire.TypeMark, wire.Mark{Change: i + 1})))
 	}

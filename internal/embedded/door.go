@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // turnedAway takes the place of tender.event. in the subjects of the events that are not to be stored.
@@ -25,10 +26,10 @@ type door struct {
 
 	mu sync.Mutex
 	// reasons has one for each sender that is turned away, and under everybody one for all.
-	reasons map[wire.Sender]string
+	reasons map[contract.Sender]string
 }
 
-const everybody wire.Sender = ""
+const everybody contract.Sender = ""
 
 func newDoor(account *server.Account, conn *nats.Conn) (*door, error) {
 	d := &door{account: account}
@@ -41,7 +42,7 @@ func newDoor(account *server.Account, conn *nats.Conn) (*door, error) {
 }
 
 // refuse replaces the reasons.
-func (d *door) refuse(reasons map[wire.Sender]string) (err error) {
+func (d *door) refuse(reasons map[contract.Sender]string) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for sender := range d.reasons {

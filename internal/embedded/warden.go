@@ -11,7 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const roundInterval = time.Second
@@ -32,7 +32,7 @@ type warden struct {
 
 	// seen is what the last round saw, and noted what is on disk.
 	seen, noted extents
-	refusing    map[wire.Sender]string
+	refusing    map[contract.Sender]string
 }
 
 func (w *warden) run(ctx context.Context) {
@@ -53,7 +53,7 @@ func (w *warden) run(ctx context.Context) {
 }
 
 func (w *warden) round(ctx context.Context) {
-	reasons := map[wire.Sender]string{}
+	reasons := map[contract.Sender]string{}
 	if free := storeSpace(w.home, w.free); free < limits.DiskReserve {
 		reasons[everybody] = fmt.Sprintf("the disk of Tender's store is full: it has %d MiB free, and changes need %d. They are taken again once there is room", free>>20, limits.DiskReserve>>20)
 	} else if fault := w.logger.writeFault.Load(); fault != nil {
@@ -82,7 +82,7 @@ func (w *warden) round(ctx context.Context) {
 }
 
 // findFloods keeps one token from filling the queue for all.
-func (w *warden) findFloods(ctx context.Context, reasons map[wire.Sender]string) {
+func (w *warden) findFloods(ctx context.Context, reasons map[contract.Sender]string) {
 	queued, err := w.bus.QueuedBySender(ctx, w.mostQueued)
 	if err != nil { // There may be no stream yet, and the next round looks again.
 		maps.Copy(reasons, w.refusing)

@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // store is a running server with its streams.
@@ -62,12 +63,12 @@ func open(t *testing.T, config embedded.Config) store {
 
 func newHome(t *testing.T) embedded.Config { return embedded.Config{Home: connect.Home(t.TempDir())} }
 
-func (s store) submit(ctx context.Context, sender wire.Sender, data string) error {
+func (s store) submit(ctx context.Context, sender contract.Sender, data string) error {
 	return s.bus.Submit(ctx, bus.Compose(ctx, s.bus, wire.SentBy(sender, "other.test"), "test", data))
 }
 
 // awaitRefusal sends events until one is refused, and returns the reason.
-func (s store) awaitRefusal(sender wire.Sender) (refusal bus.NoRoom) {
+func (s store) awaitRefusal(sender contract.Sender) (refusal bus.NoRoom) {
 	s.t.Helper()
 	eventually(s.t, "a refusal", func() bool { return errors.As(s.submit(s.t.Context(), sender, "x"), &refusal) })
 	return refusal

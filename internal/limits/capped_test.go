@@ -16,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/admission"
-	"github.com/tenderfleet/tender/internal/archive"
-	"github.com/tenderfleet/tender/internal/document"
-	"github.com/tenderfleet/tender/internal/kustomize"
+	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/content/kustomize"
+	"github.com/tenderfleet/tender/internal/content/patch"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/patch"
-	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 

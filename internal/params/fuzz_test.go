@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/params"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // The gateway passes a query on as JSON.
@@ -15,7 +15,7 @@ func FuzzDecodedQueriesCanBePassedOn(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, query string) {
-		for _, question := range wire.Questions() {
+		for _, question := range contract.Questions() {
 			decoded := reflect.New(question.Query).Interface()
 			if params.Decode(query, decoded) != nil {
 				continue

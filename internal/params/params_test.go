@@ -5,15 +5,15 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/params"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func TestAURLFillsAQuery(t *testing.T) {
-	var got wire.ProgressQuery
+	var got contract.ProgressQuery
 	err := params.Decode("change=7&after=3.4&objects=Profile/shop/web&objects=ClusterProfile/cni&clusterSelector=env%3Dprod&skipUnreachable=", &got)
-	want := wire.ProgressQuery{
-		Freshness:       wire.Freshness{Change: 7, After: wire.Position{Desired: 3, Outcomes: 4}},
+	want := contract.ProgressQuery{
+		Freshness:       contract.Freshness{Change: 7, After: contract.Position{Desired: 3, Outcomes: 4}},
 		Objects:         []api.Key{{Kind: api.KindProfile, Namespace: "shop", Name: "web"}, {Kind: api.KindClusterProfile, Name: "cni"}},
 		ClusterSelector: "env=prod",
 	}
@@ -24,7 +24,7 @@ func TestAURLFillsAQuery(t *testing.T) {
 
 // Scripts and the dashboard ask with GET, so a field that only JSON can carry would be out of their reach.
 func TestAViewersQuestionFitsInAURL(t *testing.T) {
-	for _, question := range wire.Questions() {
+	for _, question := range contract.Questions() {
 		fields := 0
 		for _, field := range reflect.VisibleFields(question.Query) {
 			if tag := field.Tag.Get("json"); tag != "" && tag != "-" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // mostLeft is how many of the objects that were left a message tells of.
@@ -25,7 +26,7 @@ func (u *Unit) showDeletions(job *wire.Job) {
 	for _, request := range o.Requests {
 		held := job.AwaitsApproval(u.ID, request)
 		// A finalizer mostly goes by itself.
-		if held && request.Reason != wire.HoldFinalizer {
+		if held && request.Reason != contract.HoldFinalizer {
 			u.Status.State = api.StateBlocked
 		}
 		parts = append(parts, DescribeRequest(request, held))
@@ -46,21 +47,21 @@ func (u *Unit) showDeletions(job *wire.Job) {
 }
 
 // DescribeRequest says what a request waits for. Held says that `tender approve` would answer it.
-func DescribeRequest(request wire.DeletionRequest, held bool) string {
+func DescribeRequest(request contract.DeletionRequest, held bool) string {
 	objects := wire.NameSome(request.Objects, request.Count)
 	switch {
 	case !held:
 		return "is about to delete " + objects
-	case request.Reason == wire.HoldVolume:
+	case request.Reason == contract.HoldVolume:
 		return fmt.Sprintf("deleting %s would destroy data, so that is held until `tender approve`", objects)
-	case request.Reason == wire.HoldFinalizer:
+	case request.Reason == contract.HoldFinalizer:
 		return fmt.Sprintf("waits for %s to go, with the finalizers [%s], or for `tender approve`", objects, strings.Join(request.Finalizers, " "))
 	}
 	return fmt.Sprintf("deleting %s is part of a mass removal, and is held until `tender approve`", objects)
 }
 
 // HeldRequests lists the requests of a pair's units that `tender approve` would answer.
-func (p *Pair) HeldRequests() (held []wire.DeletionRequest) {
+func (p *Pair) HeldRequests() (held []contract.DeletionRequest) {
 	for i := range p.Units {
 		u := &p.Units[i]
 		for _, request := range u.Requests {
@@ -73,6 +74,6 @@ func (p *Pair) HeldRequests() (held []wire.DeletionRequest) {
 }
 
 func (u *Unit) holdsOnlyVolumes() bool {
-	other := slices.ContainsFunc(u.Requests, func(request wire.DeletionRequest) bool { return request.Reason != wire.HoldVolume })
+	other := slices.ContainsFunc(u.Requests, func(request contract.DeletionRequest) bool { return request.Reason != contract.HoldVolume })
 	return len(u.Requests) > 0 && !other && u.Outcome.Message == ""
 }

@@ -37,10 +37,10 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 			continue
 		}
 		if len(removals) > first {
-			before = append(before, f.deleteChecks(pair, wire.UnitID{Feature: feature, Name: wire.PreDeleteChecks}, revision.PreDeleteChecks)...)
+			before = append(before, f.deleteChecks(pair, api.UnitID{Feature: feature, Name: wire.PreDeleteChecks}, revision.PreDeleteChecks)...)
 		}
 		if slices.ContainsFunc(revision.Units, func(spec wire.Unit) bool { return spec.ID.Feature == feature }) {
-			after = append(after, f.deleteChecks(pair, wire.UnitID{Feature: feature, Name: wire.PostDeleteChecks}, revision.PostDeleteChecks)...)
+			after = append(after, f.deleteChecks(pair, api.UnitID{Feature: feature, Name: wire.PostDeleteChecks}, revision.PostDeleteChecks)...)
 		}
 	}
 	pair.Units = slices.Concat(before, removals, after)
@@ -80,7 +80,7 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 }
 
 // deleteChecks makes a unit of a feature's checks, if it has any. A pass counts for this withdrawal only.
-func (f Facts) deleteChecks(pair *Pair, id wire.UnitID, all []api.Check) []Unit {
+func (f Facts) deleteChecks(pair *Pair, id api.UnitID, all []api.Check) []Unit {
 	checks := wire.ChecksOf(all, id.Feature)
 	if len(checks) == 0 {
 		return nil

@@ -58,8 +58,8 @@ func (f Facts) Obstacle() string {
 }
 
 // NoWorker says that a shard has no worker, and how to start one.
-func NoWorker(shard wire.Shard) string {
-	if shard == wire.DefaultShard {
+func NoWorker(shard api.Shard) string {
+	if shard == api.DefaultShard {
 		return "the shard default has no worker; start one with `tender run deployer`"
 	}
 	return fmt.Sprintf("the shard %s has no worker; start one with `tender run deployer --shard-key %[1]s`", shard)
@@ -161,13 +161,13 @@ func awaitSuccessors(feature api.Feature, wanted []Unit) gate {
 // leftovers returns the units that have a record and are not among the pair's units yet.
 func (f Facts) leftovers(pair *Pair, inputs wire.Inputs) (units []Unit) {
 	recorded := f.Outcomes[pair.Job.Profile]
-	var ids []wire.UnitID
+	var ids []api.UnitID
 	for id := range maps.Keys(recorded) {
 		if recorded[id].Incarnation == f.Plan.Incarnation && !slices.ContainsFunc(pair.Units, func(u Unit) bool { return u.ID == id }) {
 			ids = append(ids, id)
 		}
 	}
-	slices.SortFunc(ids, wire.UnitID.Compare)
+	slices.SortFunc(ids, api.UnitID.Compare)
 	for _, id := range ids {
 		units = append(units, f.unit(pair, id, nil, inputs))
 	}

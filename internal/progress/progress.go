@@ -7,10 +7,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Outcomes holds the last outcome of each unit of one cluster, by profile. It has none that is Removed.
-type Outcomes map[api.Key]map[wire.UnitID]*wire.Outcome
+type Outcomes map[api.Key]map[api.UnitID]*wire.Outcome
 
 // Record takes an outcome in. One that is Removed ends the unit's record.
 func (o Outcomes) Record(outcome *wire.Outcome) {
@@ -21,7 +22,7 @@ func (o Outcomes) Record(outcome *wire.Outcome) {
 		return
 	}
 	if o[outcome.Profile] == nil {
-		o[outcome.Profile] = map[wire.UnitID]*wire.Outcome{}
+		o[outcome.Profile] = map[api.UnitID]*wire.Outcome{}
 	}
 	o[outcome.Profile][outcome.Unit] = outcome
 }
@@ -30,7 +31,7 @@ func (o Outcomes) Record(outcome *wire.Outcome) {
 type Facts struct {
 	Plan *wire.Plan
 	// Revision returns nil for a revision that is not at hand, which leaves its job Pending.
-	Revision func(wire.Digest) *wire.Revision
+	Revision func(api.Digest) *wire.Revision
 	// Outcomes and Report may be nil or of another incarnation, which counts as none.
 	Outcomes Outcomes
 	Report   *wire.Report
@@ -67,7 +68,7 @@ type Pair struct {
 
 // Unit is one unit of a pair.
 type Unit struct {
-	ID wire.UnitID
+	ID api.UnitID
 	// Spec is nil for a unit that its profile no longer lists.
 	Spec   *wire.Unit
 	Inputs wire.Inputs
@@ -77,7 +78,7 @@ type Unit struct {
 	// Done says that the unit needs no more work, though it may have Requests.
 	Done bool
 	// Requests are the deletions that its worker holds back, once it has done all else.
-	Requests []wire.DeletionRequest
+	Requests []contract.DeletionRequest
 	// Unsettled says that the cluster is not as wanted, though the unit is Done. Its status says why.
 	Unsettled bool
 	// Turn says that the unit is not done and nothing else comes first.

@@ -14,21 +14,21 @@ import (
 // scene is one cluster. Every unit is a Helm release whose wanted digest is "new".
 type scene struct {
 	progress.Facts
-	revisions map[wire.Digest]*wire.Revision
+	revisions map[api.Digest]*wire.Revision
 }
 
 func newScene() *scene {
-	s := &scene{revisions: map[wire.Digest]*wire.Revision{}}
+	s := &scene{revisions: map[api.Digest]*wire.Revision{}}
 	s.Facts = progress.Facts{
 		Plan: &wire.Plan{Incarnation: "this", Version: 2, Probed: true}, Outcomes: progress.Outcomes{},
 		Report:   &wire.Report{Incarnation: "this", Plan: 2, Connection: wire.Connection{Reachable: true}},
-		Revision: func(d wire.Digest) *wire.Revision { return s.revisions[d] },
+		Revision: func(d api.Digest) *wire.Revision { return s.revisions[d] },
 	}
 	return s
 }
 
 func key(profile string) api.Key { return api.Key{Kind: api.KindClusterProfile, Name: profile} }
-func id(unit string) wire.UnitID { return wire.UnitID{Feature: api.FeatureHelm, Name: unit} }
+func id(unit string) api.UnitID  { return api.UnitID{Feature: api.FeatureHelm, Name: unit} }
 
 // job returns what stays valid until the next call.
 func (s *scene) job(profile, units string, after ...string) (*wire.Job, *wire.Revision) {
@@ -40,7 +40,7 @@ func (s *scene) job(profile, units string, after ...string) (*wire.Job, *wire.Re
 		}
 		revision.Units = append(revision.Units, unit)
 	}
-	job := wire.Job{Profile: key(profile), Generation: 2, Revision: wire.Digest(profile)}
+	job := wire.Job{Profile: key(profile), Generation: 2, Revision: api.Digest(profile)}
 	for _, name := range after {
 		job.DependsOn = append(job.DependsOn, key(name))
 	}
@@ -48,7 +48,7 @@ func (s *scene) job(profile, units string, after ...string) (*wire.Job, *wire.Re
 	return &s.Plan.Jobs[len(s.Plan.Jobs)-1], revision
 }
 
-func (s *scene) outcome(profile, unit string, digest wire.Digest, state api.State) *wire.Outcome {
+func (s *scene) outcome(profile, unit string, digest api.Digest, state api.State) *wire.Outcome {
 	o := &wire.Outcome{Incarnation: "this", Profile: key(profile), Unit: id(unit), Inputs: wire.Inputs{Unit: digest}, State: state, Objects: []wire.Holding{{}}}
 	if state == api.StateFailed {
 		o.Message, o.Attempts, o.NextRetry = "fault of "+unit, 1, time.Unix(1, 0)

@@ -22,7 +22,7 @@ const (
 const atomicAttempts = 3
 
 // unit gives a unit the state of its own outcome, before order is looked at.
-func (f Facts) unit(pair *Pair, id wire.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
+func (f Facts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
 	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
 	u.Status.TraceID = traceID(pair.Job)
 	if outcome := f.Outcomes[pair.Job.Profile][id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
@@ -94,7 +94,7 @@ func DescribeChanged(changed string) string {
 }
 
 // divergence says why a unit waits since a restore, or "".
-func (f Facts) divergence(job *wire.Job, id wire.UnitID) string {
+func (f Facts) divergence(job *wire.Job, id api.UnitID) string {
 	if f.Report == nil || job.DryRun || f.Plan.AwaitsSurvey(f.Report) {
 		return ""
 	}

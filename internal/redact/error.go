@@ -10,8 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Hidden stands for text that may hold a secret.
@@ -60,8 +60,8 @@ type Known struct {
 	// Keys are the keys of maps that do not come from a Secret.
 	Keys map[string]bool
 	// Objects and Hooks are those whose names do not either. With no map, all objects are named.
-	Objects map[wire.ObjectID]bool
-	Hooks   []wire.Hook
+	Objects map[api.ObjectID]bool
+	Hooks   []contract.Hook
 }
 
 // AddKeys takes the keys of all the maps in decoded JSON.
@@ -118,17 +118,17 @@ func (k Known) argument(arg any) any {
 	switch arg := arg.(type) {
 	case error:
 		return literal(k.Public(arg))
-	case wire.ObjectID:
+	case api.ObjectID:
 		return k.Name(arg)
-	case Safe, int, time.Duration, api.Key, api.Kind, api.Feature, wire.UnitID:
+	case Safe, int, time.Duration, api.Key, api.Kind, api.Feature, api.UnitID:
 		return arg
 	}
 	return literal(Hidden)
 }
 
 // Name is an object's identity as it may be shown.
-func (k Known) Name(id wire.ObjectID) wire.ObjectID {
-	isHook := slices.ContainsFunc(k.Hooks, func(hook wire.Hook) bool { return hook.Kind == id.Kind && hook.Name == id.Name })
+func (k Known) Name(id api.ObjectID) api.ObjectID {
+	isHook := slices.ContainsFunc(k.Hooks, func(hook contract.Hook) bool { return hook.Kind == id.Kind && hook.Name == id.Name })
 	if k.Objects == nil || k.Objects[id] || isHook {
 		return id
 	}

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 func TestPublic(t *testing.T) {
-	web, named := wire.ObjectID{Kind: "Service", Namespace: "shop", Name: "web"}, wire.ObjectID{Kind: "Service", Namespace: "shop", Name: "hunter"}
-	known := Known{Keys: map[string]bool{"users": true}, Objects: map[wire.ObjectID]bool{web: true}}
+	web, named := api.ObjectID{Kind: "Service", Namespace: "shop", Name: "web"}, api.ObjectID{Kind: "Service", Namespace: "shop", Name: "hunter"}
+	known := Known{Keys: map[string]bool{"users": true}, Objects: map[api.ObjectID]bool{web: true}}
 	invalid := func(group string, at *field.Path) error {
 		return apierrors.NewInvalid(schema.GroupKind{Group: group, Kind: "Thing"}, "hunter", field.ErrorList{field.Invalid(at, "hunter", "field is immutable")})
 	}

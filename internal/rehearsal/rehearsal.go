@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Stage is how a run departs from a real one. The zero value is a real one.
@@ -26,7 +26,7 @@ type Stage struct {
 // Intake says how far Tender has taken the management cluster in.
 type Intake struct {
 	// Problems are the reasons for all the refusals that hold now.
-	Problems []wire.Problem
+	Problems []contract.Problem
 	// Unread says what could not be read. It is tried again.
 	Unread []error
 	// InSync says that all has been read, that all but the refused is stored and planned, and that no need is unanswered.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // suspicion is the silence after which a worker's lease is looked at.
@@ -51,14 +52,14 @@ type reaper struct {
 	log *slog.Logger
 
 	mu      sync.Mutex
-	workers map[wire.WorkerID]wire.Worker
+	workers map[api.WorkerID]wire.Worker
 	// heard gives when a renewal was last overheard, by the lease's subject. It only spares the store some reads.
 	heard map[string]time.Time
 }
 
 // Reap retires dead workers until ctx ends. Any number of processes may do so at once.
 func Reap(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
-	r := &reaper{bus: b, log: log, workers: map[wire.WorkerID]wire.Worker{}, heard: map[string]time.Time{}}
+	r := &reaper{bus: b, log: log, workers: map[api.WorkerID]wire.Worker{}, heard: map[string]time.Time{}}
 	overhearing, err := b.Conn().Subscribe(wire.AllLeases, func(m *nats.Msg) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -79,7 +80,7 @@ func Reap(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
 	group.Go(func() error {
 		ticker := time.NewTicker(lookInterval)
 		defer ticker.Stop()
-		for vigils := map[wire.WorkerID]*vigil{}; ; {
+		for vigils := map[api.WorkerID]*vigil{}; ; {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
@@ -103,14 +104,14 @@ func (r *reaper) note(worker *wire.Worker) error {
 	return nil
 }
 
-func (r *reaper) look(ctx context.Context, vigils map[wire.WorkerID]*vigil) {
+func (r *reaper) look(ctx context.Context, vigils map[api.WorkerID]*vigil) {
 	r.mu.Lock()
 	silent := maps.Clone(r.workers)
-	maps.DeleteFunc(silent, func(id wire.WorkerID, _ wire.Worker) bool {
+	maps.DeleteFunc(silent, func(id api.WorkerID, _ wire.Worker) bool {
 		return time.Since(r.heard[wire.LeaseSubject(string(id))]) < suspicion
 	})
 	r.mu.Unlock()
-	maps.DeleteFunc(vigils, func(id wire.WorkerID, _ *vigil) bool { _, still := silent[id]; return !still })
+	maps.DeleteFunc(vigils, func(id api.WorkerID, _ *vigil) bool { _, still := silent[id]; return !still })
 	for id, worker := range silent {
 		if vigils[id] == nil {
 			vigils[id] = &vigil{}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // bcryptReads is how much of a password bcrypt reads. The random part of a secret lies within it.
@@ -29,7 +29,7 @@ func AccountConfig(secret string, role api.Role, home string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cell := CellOf(wire.Sender(name), role)
+	cell := CellOf(contract.Sender(name), role)
 	var text strings.Builder
 	fmt.Fprintf(&text, "%q {\n  users: [{\n    user: %q\n    password: %q\n", cell.Account, connect.TokenPrefix+name, password)
 	fmt.Fprintf(&text, "    permissions: {\n      publish: %s\n      subscribe: %s\n    }\n  }]\n  imports: [\n", quoted(cell.Publishable()), quoted(cell.Subscribable()))

@@ -4,6 +4,7 @@ import (
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // What the account of Tender's streams offers to the accounts of tokens.
@@ -28,7 +29,7 @@ type Cell struct {
 type Door struct{ Local, Remote string }
 
 // CellOf describes the account of a token that is no admin's.
-func CellOf(name wire.Sender, role api.Role) Cell {
+func CellOf(name contract.Sender, role api.Role) Cell {
 	cell := Cell{Account: connect.TokenPrefix + string(role) + "-" + string(name)}
 	switch role {
 	case api.RolePublisher:
@@ -38,7 +39,7 @@ func CellOf(name wire.Sender, role api.Role) Cell {
 	default:
 		return cell
 	}
-	for _, question := range wire.Questions() {
+	for _, question := range contract.Questions() {
 		if question.Allows(role) {
 			cell.Doors = append(cell.Doors, Door{question.Subject, question.SubjectFor(name)})
 		}

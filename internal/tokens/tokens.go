@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // ErrUnknown says that a secret is no token's.
@@ -22,7 +23,7 @@ var ErrUnknown = errors.New("the token is unknown, or was revoked")
 
 // Holder is whoever has shown a secret. The holder of the root token has no name.
 type Holder struct {
-	Name wire.Sender
+	Name contract.Sender
 	api.TokenSpec
 }
 

@@ -4,38 +4,41 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // BlobSubject holds one piece of a blob.
-func BlobSubject(d Digest, piece int) string { return fmt.Sprintf("tender.blob.%s.%d", d, piece) }
+func BlobSubject(d api.Digest, piece int) string { return fmt.Sprintf("tender.blob.%s.%d", d, piece) }
 
 const holderPrefix = "for-"
 
 // HolderSubject holds the subject of a message whose body is a blob.
-func HolderSubject(d Digest, holder string) string {
+func HolderSubject(d api.Digest, holder string) string {
 	return fmt.Sprintf("tender.blob.%s.%s%.16s", d, holderPrefix, Sum([]byte(holder)))
 }
 
 // BlobOf undoes BlobSubject and HolderSubject.
-func BlobOf(subject string) (d Digest, isHolder bool) {
+func BlobOf(subject string) (d api.Digest, isHolder bool) {
 	digest, rest, _ := strings.Cut(strings.TrimPrefix(subject, "tender.blob."), ".")
-	return Digest(digest), strings.HasPrefix(rest, holderPrefix)
+	return api.Digest(digest), strings.HasPrefix(rest, holderPrefix)
 }
 
 // CondemnedSubject holds the last Condemned, which has the type TypeCondemned.
 const (
-	CondemnedSubject      = "tender.condemned"
-	TypeCondemned    Type = "dev.tender.blob.condemn.v1"
+	CondemnedSubject               = "tender.condemned"
+	TypeCondemned    contract.Type = "dev.tender.blob.condemn.v1"
 )
 
 // Condemned lists blobs that a planner may drop at any moment, even once it is deposed. Whoever needs one stores it again.
 type Condemned struct {
-	Blobs []Digest `json:"blobs"`
+	Blobs []api.Digest `json:"blobs"`
 }
 
 // Blobs lists those that the plan names, apart from its revisions.
-func (p *Plan) Blobs() []Digest {
-	blobs := []Digest{p.Access.Kubeconfig, p.Management}
+func (p *Plan) Blobs() []api.Digest {
+	blobs := []api.Digest{p.Access.Kubeconfig, p.Management}
 	for i := range p.Jobs {
 		blobs = append(blobs, p.Jobs[i].View, p.Jobs[i].NextView)
 	}
@@ -43,7 +46,7 @@ func (p *Plan) Blobs() []Digest {
 }
 
 // Revisions lists those that the plan names.
-func (p *Plan) Revisions() (revisions []Digest) {
+func (p *Plan) Revisions() (revisions []api.Digest) {
 	for i := range p.Jobs {
 		revisions = append(append(revisions, p.Jobs[i].Revision, p.Jobs[i].Next), p.Jobs[i].Kept...)
 	}
@@ -51,7 +54,7 @@ func (p *Plan) Revisions() (revisions []Digest) {
 }
 
 // Blobs lists those that the revision names.
-func (r *Revision) Blobs() (blobs []Digest) {
+func (r *Revision) Blobs() (blobs []api.Digest) {
 	contents := slices.Clone(r.PatchesFrom)
 	for _, digest := range r.Resources {
 		blobs = append(blobs, digest)

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Change is one accepted change of the desired state. The changes, in order, are the state.
 type Change struct {
-	Number ChangeNumber `json:"number"`
-	Time   time.Time    `json:"time"`
+	Number api.ChangeNumber `json:"number"`
+	Time   time.Time        `json:"time"`
 	// Snapshot says that Put is the whole state, so that earlier changes can go.
 	Snapshot bool      `json:"snapshot,omitempty"`
 	Put      []Record  `json:"put,omitempty"`
@@ -34,8 +35,8 @@ type Intake struct {
 
 // Answer is a verdict and where it went.
 type Answer struct {
-	Subject string  `json:"subject"`
-	Verdict Verdict `json:"verdict"`
+	Subject string           `json:"subject"`
+	Verdict contract.Verdict `json:"verdict"`
 }
 
 // Record is a stored object, and what the planner remembers of it.
@@ -79,23 +80,23 @@ type Renewed struct {
 	From string    `json:"from,omitempty"`
 	Time time.Time `json:"time"`
 	// Applied is the digest of the data as the user gave it. Applying that again keeps the renewal.
-	Applied Digest `json:"applied"`
+	Applied api.Digest `json:"applied"`
 	// Superseded is the digest of the data before this renewal, which a bridge may have yet to write back.
-	Superseded Digest `json:"superseded,omitempty"`
+	Superseded api.Digest `json:"superseded,omitempty"`
 }
 
 // Renewal offers a cluster's kubeconfig with a new token.
 type Renewal struct {
 	Cluster api.Key `json:"cluster"`
 	// Replaces is the kubeconfig that the token was asked for with. If the user has changed it since, theirs stays.
-	Replaces   Digest `json:"replaces"`
-	Kubeconfig []byte `json:"kubeconfig"`
+	Replaces   api.Digest `json:"replaces"`
+	Kubeconfig []byte     `json:"kubeconfig"`
 }
 
 // Mark says that the plans of every change up to Change are published.
 type Mark struct {
-	Epoch  Epoch        `json:"epoch"`
-	Change ChangeNumber `json:"change"`
+	Epoch  Epoch            `json:"epoch"`
+	Change api.ChangeNumber `json:"change"`
 	// Fetching lists the repositories that a change has asked to be fetched again, and whose result is not planned yet.
 	Fetching []api.Key `json:"fetching,omitempty"`
 }
@@ -106,13 +107,13 @@ type Epoch uint64
 // Source is the last fetch of a chart, repository or URL.
 type Source struct {
 	// ID is the digest of what was asked for, credentials included.
-	ID Digest `json:"id"`
+	ID api.Digest `json:"id"`
 	// Owner is the GitRepository or OCIRepository, if one describes the source.
-	Owner    api.Key   `json:"owner,omitzero"`
-	Revision string    `json:"revision,omitempty"`
-	Blob     Digest    `json:"blob,omitempty"`
-	Failure  string    `json:"failure,omitempty"`
-	Time     time.Time `json:"time"`
+	Owner    api.Key    `json:"owner,omitzero"`
+	Revision string     `json:"revision,omitempty"`
+	Blob     api.Digest `json:"blob,omitempty"`
+	Failure  string     `json:"failure,omitempty"`
+	Time     time.Time  `json:"time"`
 	// Gone says that nothing uses the source any more.
 	Gone bool `json:"gone,omitempty"`
 }

@@ -10,76 +10,44 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
-
-// HoldReason says why a deletion waits.
-type HoldReason string
-
-// The reasons.
-const (
-	// HoldMajor is for more than half of a unit's objects. The planner permits that, unless it is part of a mass removal.
-	HoldMajor HoldReason = "Major"
-	// HoldVolume is for objects that take a volume's data along.
-	HoldVolume HoldReason = "Volume"
-	// HoldFinalizer is for custom resources that are being deleted. The workloads that leave with them wait too.
-	HoldFinalizer HoldReason = "Finalizer"
-)
-
-// DeletionRequest is some deletions of one unit that a worker holds back, all for one reason.
-type DeletionRequest struct {
-	Reason HoldReason `json:"reason"`
-	// ID is a digest of the unit, the reason and all the objects. Clusters that ask for the same have the same.
-	ID Digest `json:"id"`
-	// Objects has only the first few of a major loss, and Count says how many there are.
-	Objects []ObjectID `json:"objects"`
-	Count   int        `json:"count"`
-	// Finalizers are those that the custom resources still have.
-	Finalizers []string `json:"finalizers,omitempty"`
-}
 
 // UnitRequest is a DeletionRequest in a cluster's Report.
 type UnitRequest struct {
-	Profile api.Key `json:"profile"`
-	Unit    UnitID  `json:"unit"`
-	DeletionRequest
+	Profile api.Key    `json:"profile"`
+	Unit    api.UnitID `json:"unit"`
+	contract.DeletionRequest
 }
 
 // Consent is what a job may delete without asking again. It ends when the job is given other work.
 type Consent struct {
 	// Change is the one that was sent with --yes. It covers each major loss that it has caused.
-	Change ChangeNumber `json:"change,omitempty"`
+	Change api.ChangeNumber `json:"change,omitempty"`
 	// Volumes says that the change was a `tender delete --yes`, which covers their volumes too.
 	Volumes bool `json:"volumes,omitempty"`
 	// Units are those whose removal the planner has counted, or somebody has approved.
-	Units []UnitID `json:"units,omitempty"`
+	Units []api.UnitID `json:"units,omitempty"`
 	// Requests are the major losses that the planner has permitted, or somebody has approved.
-	Requests []Digest `json:"requests,omitempty"`
+	Requests []api.Digest `json:"requests,omitempty"`
 	// Objects are the volumes that may go, and the custom resources that need not be waited for.
-	Objects []ObjectID `json:"objects,omitempty"`
+	Objects []api.ObjectID `json:"objects,omitempty"`
 }
 
 // Grants reports whether the consent answers a request by name. It may be nil.
-func (c *Consent) Grants(request DeletionRequest) bool {
+func (c *Consent) Grants(request contract.DeletionRequest) bool {
 	if c == nil {
 		return false
 	}
-	if request.Reason == HoldMajor {
+	if request.Reason == contract.HoldMajor {
 		return slices.Contains(c.Requests, request.ID)
 	}
-	return !slices.ContainsFunc(request.Objects, func(id ObjectID) bool { return !slices.Contains(c.Objects, id) })
+	return !slices.ContainsFunc(request.Objects, func(id api.ObjectID) bool { return !slices.Contains(c.Objects, id) })
 }
 
 // AwaitsApproval reports whether `tender approve` would answer a request of one of the job's units.
-func (j *Job) AwaitsApproval(unit UnitID, request DeletionRequest) bool {
-	return !j.Consent.Grants(request) && (request.Reason != HoldMajor || slices.Contains(j.MassRemovals, unit))
-}
-
-// Grant adds to the consent of one profile's jobs on some clusters.
-type Grant struct {
-	Profile  api.Key    `json:"profile"`
-	Clusters []api.Key  `json:"clusters"`
-	Request  Digest     `json:"request,omitempty"`
-	Objects  []ObjectID `json:"objects,omitempty"`
+func (j *Job) AwaitsApproval(unit api.UnitID, request contract.DeletionRequest) bool {
+	return !j.Consent.Grants(request) && (request.Reason != contract.HoldMajor || slices.Contains(j.MassRemovals, unit))
 }
 
 // Cleanup says what became of the objects that a unit no longer wanted. It is replaced and never edited.
@@ -87,15 +55,15 @@ type Cleanup struct {
 	// Time is zero while the work goes on.
 	Time time.Time `json:"time,omitzero"`
 	// Deleted has the first few, and DeletedCount says how many there are.
-	Deleted      []ObjectID   `json:"deleted,omitempty"`
-	DeletedCount int          `json:"deletedCount,omitempty"`
-	Left         []LeftObject `json:"left,omitempty"`
+	Deleted      []api.ObjectID `json:"deleted,omitempty"`
+	DeletedCount int            `json:"deletedCount,omitempty"`
+	Left         []LeftObject   `json:"left,omitempty"`
 	// LeftBefore is how many of Left an earlier cleanup has told of.
 	LeftBefore int `json:"leftBefore,omitempty"`
 }
 
 // With returns a cleanup that tells of more objects. The receiver may be nil.
-func (c *Cleanup) With(deleted []ObjectID, left []LeftObject) *Cleanup {
+func (c *Cleanup) With(deleted []api.ObjectID, left []LeftObject) *Cleanup {
 	next := *cmp.Or(c, &Cleanup{})
 	left = slices.DeleteFunc(slices.Clone(left), func(l LeftObject) bool { return slices.Contains(next.Left, l) })
 	if len(deleted)+len(left) == 0 {
@@ -105,13 +73,13 @@ func (c *Cleanup) With(deleted []ObjectID, left []LeftObject) *Cleanup {
 		next = Cleanup{Left: next.Left, LeftBefore: len(next.Left)}
 	}
 	next.DeletedCount += len(deleted)
-	next.Deleted = slices.Concat(next.Deleted, deleted[:min(len(deleted), MostNamed-len(next.Deleted))])
+	next.Deleted = slices.Concat(next.Deleted, deleted[:min(len(deleted), contract.MostNamed-len(next.Deleted))])
 	next.Left = slices.Concat(next.Left, left)
 	return &next
 }
 
 // NameSome names the first few of count objects in a message.
-func NameSome(objects []ObjectID, count int) string {
+func NameSome(objects []api.ObjectID, count int) string {
 	const most = 3
 	names := make([]string, min(len(objects), most))
 	for i := range names {
@@ -125,7 +93,7 @@ func NameSome(objects []ObjectID, count int) string {
 
 // LeftObject is an object that stays on its cluster, and that its unit no longer answers for.
 type LeftObject struct {
-	ObjectID
+	api.ObjectID
 	// Reason completes a sentence such as "It was left, because ...".
 	Reason string `json:"reason"`
 	// Container says that it is a Namespace or CRD, which was left for what it may hold.
@@ -146,6 +114,6 @@ type TwinsQuery struct {
 type Twin struct {
 	Cluster     api.Key     `json:"cluster"`
 	Incarnation types.UID   `json:"incarnation"`
-	Shard       Shard       `json:"shard"`
+	Shard       api.Shard   `json:"shard"`
 	Version     PlanVersion `json:"version"`
 }

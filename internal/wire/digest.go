@@ -5,15 +5,14 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Digest is a SHA-256 sum in hexadecimal.
-type Digest string
-
 // Sum is the digest of some bytes, and their name as a blob.
-func Sum(data []byte) Digest {
+func Sum(data []byte) api.Digest {
 	sum := sha256.Sum256(data)
-	return Digest(hex.EncodeToString(sum[:]))
+	return api.Digest(hex.EncodeToString(sum[:]))
 }
 
 // Canonical is the JSON of a value, which is the same for equal values: maps are sorted, and structs keep their
@@ -36,13 +35,7 @@ func Canonical[T any](value T) []byte {
 const digestScheme = "tender/1\n"
 
 // DigestOf is the digest of a value's meaning, the same in every process and release.
-func DigestOf[T any](value T) Digest { return DigestOfCanonical(Canonical(value)) }
+func DigestOf[T any](value T) api.Digest { return DigestOfCanonical(Canonical(value)) }
 
 // DigestOfCanonical is DigestOf for a value whose Canonical is at hand.
-func DigestOfCanonical(data []byte) Digest { return Sum(append([]byte(digestScheme), data...)) }
-
-// Bytes is the sum itself.
-func (d Digest) Bytes() []byte {
-	sum, _ := hex.DecodeString(string(d))
-	return sum
-}
+func DigestOfCanonical(data []byte) api.Digest { return Sum(append([]byte(digestScheme), data...)) }

@@ -1,6 +1,9 @@
 package wire
 
-import "github.com/tenderfleet/tender/pkg/api"
+import (
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
 
 // HeardPrefix begins the subject on which a listener stores an event. The subject on the user's own server follows.
 const HeardPrefix = "tender.event.heard."
@@ -10,8 +13,8 @@ const ExtensionSubscription = "natssubscription"
 
 // ListenersSubject holds the state of the listeners, as a message of TypeListeners.
 const (
-	ListenersSubject      = "tender.listeners"
-	TypeListeners    Type = "dev.tender.listeners.set.v1"
+	ListenersSubject               = "tender.listeners"
+	TypeListeners    contract.Type = "dev.tender.listeners.set.v1"
 )
 
 // Listeners is how the listeners fare, by name.

@@ -1,20 +1,20 @@
 package wire
 
 import (
-	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Outcome is what last happened to one unit on one cluster, and the record of what it has there.
 type Outcome struct {
-	Cluster     api.Key   `json:"cluster"`
-	Incarnation types.UID `json:"incarnation"`
-	Profile     api.Key   `json:"profile"`
-	Unit        UnitID    `json:"unit"`
+	Cluster     api.Key    `json:"cluster"`
+	Incarnation types.UID  `json:"incarnation"`
+	Profile     api.Key    `json:"profile"`
+	Unit        api.UnitID `json:"unit"`
 
 	// Inputs is what the unit was asked to be. The state and message count only while that is still wanted.
 	Inputs  Inputs    `json:"inputs"`
@@ -25,19 +25,19 @@ type Outcome struct {
 	Attempts  int       `json:"attempts,omitempty"`
 	NextRetry time.Time `json:"nextRetry,omitzero"`
 	// Retry is the job's when the unit last ran.
-	Retry ChangeNumber `json:"retry,omitempty"`
+	Retry api.ChangeNumber `json:"retry,omitempty"`
 
 	// Undone counts those of the Attempts that wrote an atomic upgrade.
 	Undone int `json:"undone,omitempty"`
 	// Redeployed is the Redeploy of the last inputs that were written whole.
-	Redeployed ChangeNumber `json:"redeployed,omitempty"`
+	Redeployed api.ChangeNumber `json:"redeployed,omitempty"`
 	// Changed says what others have done to the release since it was deployed. Release is then what they have left.
 	Changed string `json:"changed,omitempty"`
 	// Contested is the plan under which the unit was last found in Conflict.
 	Contested PlanVersion `json:"contested,omitempty"`
 
 	// Applied is the digest of what was last rendered and applied whole. It is cleared before the next write.
-	Applied Digest `json:"applied,omitempty"`
+	Applied api.Digest `json:"applied,omitempty"`
 	// Objects is all that the unit may have made. It is recorded before the first write.
 	Objects []Holding     `json:"objects,omitempty"`
 	Release *ReleaseState `json:"release,omitempty"`
@@ -45,12 +45,12 @@ type Outcome struct {
 	Preview *Preview      `json:"preview,omitempty"`
 	// Requests are the deletions that wait. Cleanup is what the work for Inputs has deleted and left, and outlasts the
 	// record in an outcome that is Removed.
-	Requests []DeletionRequest `json:"requests,omitempty"`
-	Cleanup  *Cleanup          `json:"cleanup,omitempty"`
+	Requests []contract.DeletionRequest `json:"requests,omitempty"`
+	Cleanup  *Cleanup                   `json:"cleanup,omitempty"`
 
 	// Change asked for Inputs, and TraceID names its trace.
-	Change  ChangeNumber `json:"change,omitempty"`
-	TraceID string       `json:"traceID,omitempty"`
+	Change  api.ChangeNumber `json:"change,omitempty"`
+	TraceID string           `json:"traceID,omitempty"`
 	// Health and History are as in api.UnitStatus. They are replaced and never edited, so copies may share them.
 	Health  *api.Health      `json:"health,omitempty"`
 	History []api.Conclusion `json:"history,omitempty"`
@@ -66,53 +66,24 @@ type Outcome struct {
 
 // Inputs identifies what is asked of a unit.
 type Inputs struct {
-	Unit Digest `json:"unit,omitempty"`
-	View Digest `json:"view,omitempty"`
+	Unit api.Digest `json:"unit,omitempty"`
+	View api.Digest `json:"view,omitempty"`
 	// Redeploy is the job's.
-	Redeploy ChangeNumber `json:"redeploy,omitempty"`
+	Redeploy api.ChangeNumber `json:"redeploy,omitempty"`
 	// Leaving asks for the unit's removal, and LeaveInPlace for its add-ons to stay even so.
 	Leaving      bool `json:"leaving,omitempty"`
 	LeaveInPlace bool `json:"leaveInPlace,omitempty"`
 	DryRun       bool `json:"dryRun,omitempty"`
 }
 
-// ObjectID is the identity of an object on a cluster, whatever its version.
-type ObjectID struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-// String is the form for messages, such as "Deployment web/api".
-func (id ObjectID) String() string {
-	return api.Key{Kind: api.Kind(id.Kind), Namespace: id.Namespace, Name: id.Name}.String()
-}
-
-// Compare orders objects by kind, namespace and name.
-func (id ObjectID) Compare(other ObjectID) int {
-	return cmp.Or(cmp.Compare(id.Kind, other.Kind), cmp.Compare(id.Group, other.Group), cmp.Compare(id.Namespace, other.Namespace), cmp.Compare(id.Name, other.Name))
-}
-
-// IsNamespace reports whether the object is a Namespace.
-func (id ObjectID) IsNamespace() bool { return id.Group == "" && id.Kind == string(api.KindNamespace) }
-
-// ReleaseID stands for a Helm release among objects, so that one set of rules settles who owns either.
-func ReleaseID(namespace, name string) ObjectID {
-	return ObjectID{Group: "helm.sh", Kind: "Release", Namespace: namespace, Name: name}
-}
-
-// IsRelease reports whether the ID stands for a Helm release.
-func (id ObjectID) IsRelease() bool { return id == ReleaseID(id.Namespace, id.Name) }
-
 // Holding is an object that a unit answers for.
 type Holding struct {
-	ObjectID
+	api.ObjectID
 	Version string `json:"version,omitempty"`
 	// Stale says that the unit no longer wants the object, and has yet to remove it.
 	Stale bool `json:"stale,omitempty"`
 	// StaleSince is the change that made it so.
-	StaleSince ChangeNumber `json:"staleSince,omitempty"`
+	StaleSince api.ChangeNumber `json:"staleSince,omitempty"`
 	// UnitSize is how many objects the unit wanted just before, which tells a major loss from an ordinary one.
 	UnitSize int `json:"unitSize,omitempty"`
 	// Permitted says that the object is no part of a major loss that has yet to be permitted.
@@ -128,8 +99,8 @@ type Holding struct {
 	// Replicas is the spec.replicas that was wanted at the last write, whether or not an autoscaler's number stayed.
 	Replicas string `json:"replicas,omitempty"`
 	// Mounts are a workload's ConfigMap and Secret volumes, and Mounted sums up their content as its pods know it.
-	Mounts  []ObjectID `json:"mounts,omitempty"`
-	Mounted Digest     `json:"mounted,omitempty"`
+	Mounts  []api.ObjectID `json:"mounts,omitempty"`
+	Mounted api.Digest     `json:"mounted,omitempty"`
 }
 
 // Owner is the mark by which an object on a cluster tells whose it is.
@@ -137,14 +108,14 @@ type Owner string
 
 // ReleaseState describes the deployed revision of a release.
 type ReleaseState struct {
-	Revision   int    `json:"revision"`
-	Chart      Digest `json:"chart"`
-	Values     Digest `json:"values"`
-	Version    string `json:"version"`
-	AppVersion string `json:"appVersion,omitempty"`
-	Icon       string `json:"icon,omitempty"`
+	Revision   int        `json:"revision"`
+	Chart      api.Digest `json:"chart"`
+	Values     api.Digest `json:"values"`
+	Version    string     `json:"version"`
+	AppVersion string     `json:"appVersion,omitempty"`
+	Icon       string     `json:"icon,omitempty"`
 	// Options covers those of the options that can ask for more of a deployed release. Older records lack it.
-	Options Digest `json:"options,omitempty"`
+	Options api.Digest `json:"options,omitempty"`
 	// Skipped is what those options have left out.
 	Skipped Skips `json:"skipped,omitzero"`
 	// Confidential says that the revision's values may hold a Secret's, so that their digest is not for viewers.
@@ -162,9 +133,4 @@ type Skips struct {
 type Preview struct {
 	Release *api.ReleaseReport   `json:"release,omitempty"`
 	Objects []api.ResourceReport `json:"objects,omitempty"`
-}
-
-// Health tells of the object in a unit's health.
-func (id ObjectID) Health(state api.HealthState, message string) api.ObjectHealth {
-	return api.ObjectHealth{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, State: state, Message: message}
 }

@@ -12,11 +12,11 @@ import (
 type Plan struct {
 	Cluster api.Key `json:"cluster"`
 	// Incarnation is the UID of the SveltosCluster. One that is deleted and made again starts with no record.
-	Incarnation types.UID    `json:"incarnation"`
-	Shard       Shard        `json:"shard"`
-	Version     PlanVersion  `json:"version"`
-	Epoch       Epoch        `json:"epoch"`
-	Change      ChangeNumber `json:"change"`
+	Incarnation types.UID        `json:"incarnation"`
+	Shard       api.Shard        `json:"shard"`
+	Version     PlanVersion      `json:"version"`
+	Epoch       Epoch            `json:"epoch"`
+	Change      api.ChangeNumber `json:"change"`
 	// Gone says that the cluster was deleted: its work ends and nothing is uninstalled.
 	Gone bool `json:"gone,omitempty"`
 	// Paused is the reason why the cluster takes no work, if there is one.
@@ -30,13 +30,13 @@ type Plan struct {
 	// Withdrew is when the cluster last lost an add-on with no approval, which counts against the removal limit.
 	Withdrew time.Time `json:"withdrew,omitzero"`
 	// Retry is the last change that asked for the cluster to be probed at once.
-	Retry ChangeNumber `json:"retry,omitempty"`
+	Retry api.ChangeNumber `json:"retry,omitempty"`
 	// Management is the kubeconfig of the management cluster, if a job is Local.
-	Management Digest `json:"management,omitempty"`
+	Management api.Digest `json:"management,omitempty"`
 	// Refused lists the management cluster's profiles that Tender could not take in. What they own is left alone.
 	Refused []Note `json:"refused,omitempty"`
 	// Restored is the change of the last restore that brought the plan back. The cluster may have moved on since.
-	Restored ChangeNumber `json:"restored,omitempty"`
+	Restored api.ChangeNumber `json:"restored,omitempty"`
 	// Jobs are in dependency order: prerequisites first.
 	Jobs []Job `json:"jobs,omitempty"`
 }
@@ -46,7 +46,7 @@ type PlanVersion uint64
 
 // Access says how to reach a cluster.
 type Access struct {
-	Kubeconfig Digest `json:"kubeconfig,omitempty"`
+	Kubeconfig api.Digest `json:"kubeconfig,omitempty"`
 	// Problem says why there is no kubeconfig.
 	Problem          string            `json:"problem,omitempty"`
 	FailureThreshold int               `json:"failureThreshold"`
@@ -58,16 +58,16 @@ type Access struct {
 type Job struct {
 	Profile api.Key `json:"profile"`
 	// Generation is the version of the plan in which the job's work last changed, and Change what caused that.
-	Generation PlanVersion  `json:"generation"`
-	Change     ChangeNumber `json:"change"`
+	Generation PlanVersion      `json:"generation"`
+	Change     api.ChangeNumber `json:"change"`
 	// Trace is the traceparent of that change, and Since when the job got its work.
 	Trace string    `json:"trace,omitempty"`
 	Since time.Time `json:"since,omitzero"`
 	// Revision is the blob of the job's Revision. It is empty while a first deployment waits for its turn.
-	Revision Digest `json:"revision,omitempty"`
+	Revision api.Digest `json:"revision,omitempty"`
 	// View is the blob of the cluster as templates see it, if the revision has any.
-	View      Digest    `json:"view,omitempty"`
-	DependsOn []api.Key `json:"dependsOn,omitempty"`
+	View      api.Digest `json:"view,omitempty"`
+	DependsOn []api.Key  `json:"dependsOn,omitempty"`
 	// Unordered are prerequisites that the job keeps on the cluster but does not wait for, since that would close a cycle.
 	Unordered []api.Key `json:"unordered,omitempty"`
 	// Formerly are prerequisites that the job has dropped and that leave, once it is deployed without them.
@@ -93,26 +93,26 @@ type Job struct {
 	// Untried is set on a tombstone whose Revision was never released to the cluster, as in DryRun.
 	Untried bool `json:"untried,omitempty"`
 	// Withheld is the change since which the job's removals wait for approval.
-	Withheld ChangeNumber `json:"withheld,omitempty"`
+	Withheld api.ChangeNumber `json:"withheld,omitempty"`
 	// MassRemovals lists the units whose major losses, which a worker has reported, wait for approval.
-	MassRemovals []UnitID `json:"massRemovals,omitempty"`
+	MassRemovals []api.UnitID `json:"massRemovals,omitempty"`
 	// Consent is replaced and never edited, since like clusters share their jobs.
 	Consent *Consent `json:"consent,omitempty"`
 	// DeleteVolumes says that the profile consents to the deletion of its volumes ahead of time.
 	DeleteVolumes bool `json:"deleteVolumes,omitempty"`
 	// Asked is, in a restored plan, the last change that gave the job another revision to reach, or withdrew it.
-	Asked ChangeNumber `json:"asked,omitempty"`
+	Asked api.ChangeNumber `json:"asked,omitempty"`
 	// Approved is the last change that released the job's units which had diverged from a backup.
-	Approved ChangeNumber `json:"approved,omitempty"`
+	Approved api.ChangeNumber `json:"approved,omitempty"`
 	// Kept lists earlier revisions whose add-ons the job has not been cleared to remove.
-	Kept []Digest `json:"kept,omitempty"`
+	Kept []api.Digest `json:"kept,omitempty"`
 	// Retry is the last change that asked for the job's failed units to be tried at once.
-	Retry ChangeNumber `json:"retry,omitempty"`
+	Retry api.ChangeNumber `json:"retry,omitempty"`
 	// Redeploy is the last change that asked for the job's units to be written again, whatever their records say.
-	Redeploy ChangeNumber `json:"redeploy,omitempty"`
+	Redeploy api.ChangeNumber `json:"redeploy,omitempty"`
 	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
-	Next     Digest `json:"next,omitempty"`
-	NextView Digest `json:"nextView,omitempty"`
+	Next     api.Digest `json:"next,omitempty"`
+	NextView api.Digest `json:"nextView,omitempty"`
 }
 
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.

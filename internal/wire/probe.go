@@ -10,7 +10,7 @@ import (
 const ProbeTime = 2 * time.Second
 
 // ProbeSubject is where a worker answers a ProbeRequest, once what it has found is stored.
-func ProbeSubject(id WorkerID) string { return "tender.probe." + token(string(id)) }
+func ProbeSubject(id api.WorkerID) string { return "tender.probe." + token(string(id)) }
 
 // ProbeRequest asks a worker to probe some of its clusters now.
 type ProbeRequest struct {

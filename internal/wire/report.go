@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Report is what a deployer says of a cluster as a whole.
@@ -22,26 +23,18 @@ type Report struct {
 	// Failing lists the profiles that have a failed unit.
 	Failing []api.Key `json:"failing,omitempty"`
 	// Changed lists the releases that others have changed.
-	Changed []ChangedRelease `json:"changed,omitempty"`
+	Changed []contract.ChangedRelease `json:"changed,omitempty"`
 	// Requests are the deletions that the worker holds back. Updating lists the profiles that may yet add to them: they
 	// had objects on the cluster when the plan came, and are not deployed as it says.
 	Requests []UnitRequest `json:"requests,omitempty"`
 	Updating []api.Key     `json:"updating,omitempty"`
 	// Surveyed is the change of the last restore that the cluster was compared with, and Diverged what waits since.
-	Surveyed ChangeNumber `json:"surveyed,omitempty"`
-	Diverged []Divergence `json:"diverged,omitempty"`
+	Surveyed api.ChangeNumber `json:"surveyed,omitempty"`
+	Diverged []Divergence     `json:"diverged,omitempty"`
 	// SurveyFailure says why the last try to compare it has failed.
 	SurveyFailure string `json:"surveyFailure,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
-}
-
-// ChangedRelease is a release that somebody has upgraded, rolled back or uninstalled behind Tender's back.
-type ChangedRelease struct {
-	Cluster api.Key `json:"cluster"`
-	Profile api.Key `json:"profile"`
-	Unit    UnitID  `json:"unit"`
-	Message string  `json:"message"`
 }
 
 // Returns reports whether the deployer gives the job's slot back. The report may be nil.
@@ -52,7 +45,7 @@ func (r *Report) Returns(job *Job) bool {
 // Connection is what the probes found.
 type Connection struct {
 	// Kubeconfig is the one that the last probe used.
-	Kubeconfig Digest `json:"kubeconfig,omitempty"`
+	Kubeconfig api.Digest `json:"kubeconfig,omitempty"`
 	// Reachable says that the last probe succeeded.
 	Reachable bool   `json:"reachable,omitempty"`
 	Version   string `json:"version,omitempty"`

@@ -1,6 +1,9 @@
 package wire
 
-import "github.com/tenderfleet/tender/pkg/api"
+import (
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
 
 // Format is the version of all that is stored and backed up. It rises only when an older release would misread
 // something, which it would not an added field.
@@ -8,8 +11,8 @@ const Format = 1
 
 // RestoreSubject holds the last Restore, which has the type TypeRestore.
 const (
-	RestoreSubject      = "tender.restore"
-	TypeRestore    Type = "dev.tender.store.restore.v1"
+	RestoreSubject               = "tender.restore"
+	TypeRestore    contract.Type = "dev.tender.store.restore.v1"
 )
 
 // Restore comes before all that a backup brings into a store, and again after it.
@@ -30,15 +33,15 @@ const MessageDiverged = "units differ from the restored backup, and wait for app
 
 // Divergence is a unit that waits for approval after a restore.
 type Divergence struct {
-	Profile api.Key `json:"profile"`
-	Unit    UnitID  `json:"unit"`
-	Reason  string  `json:"reason"`
+	Profile api.Key    `json:"profile"`
+	Unit    api.UnitID `json:"unit"`
+	Reason  string     `json:"reason"`
 	// Inputs is what the cluster was compared with, and Paced says that maxUpdate still held that back. When either
 	// changes, it is compared again.
 	Inputs Inputs `json:"inputs"`
 	Paced  bool   `json:"paced,omitempty"`
 	// Retry is the job's at that time. A later one has it compared again too.
-	Retry ChangeNumber `json:"retry,omitempty"`
+	Retry api.ChangeNumber `json:"retry,omitempty"`
 	// Asked is the job's last edit that was no answer to this wait. Only a later one is a wish for the unit's removals.
-	Asked ChangeNumber `json:"asked,omitempty"`
+	Asked api.ChangeNumber `json:"asked,omitempty"`
 }

@@ -1,10 +1,8 @@
 package wire
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Revision is a profile with its references resolved and its content pinned by digest. It travels as a blob, which
@@ -22,7 +20,7 @@ type Revision struct {
 	PreDeleteChecks    []api.Check `json:"preDeleteChecks,omitempty"`
 	PostDeleteChecks   []api.Check `json:"postDeleteChecks,omitempty"`
 	// Resources are the blobs of the objects that templates and Lua see, by identifier.
-	Resources map[string]Digest `json:"resources,omitempty"`
+	Resources map[string]api.Digest `json:"resources,omitempty"`
 	// Sealed says that a trigger made the profile or something that it reads, which may then hold an event's sealed text.
 	Sealed bool `json:"sealed,omitempty"`
 	// Uses lists the stored objects that the revision was made from, or would be if they existed.
@@ -39,48 +37,11 @@ type Settings struct {
 	ExtraAnnotations map[string]string    `json:"extraAnnotations,omitempty"`
 }
 
-// UnitID names a unit within its profile.
-type UnitID struct {
-	Feature api.Feature `json:"feature"`
-	Name    string      `json:"name"`
-	// Target is left out where LocalSuffix says the same, so that an ID equals the one in stored records and digests.
-	Target api.DeploymentType `json:"target,omitempty"`
-}
-
-func (id UnitID) String() string { return string(id.Feature) + "/" + id.Name }
-
-// LocalSuffix ends the name of a unit whose objects go to the management cluster.
-const LocalSuffix = " (Local)"
-
-// DeploymentType says on which cluster the unit's objects are.
-func (id UnitID) DeploymentType() api.DeploymentType {
-	switch {
-	case id.Target != "":
-		return id.Target
-	case strings.Contains(id.Name, LocalSuffix):
-		return api.DeploymentLocal
-	}
-	return api.DeploymentRemote
-}
-
-// For returns the ID of the unit of this name that has the given target.
-func (id UnitID) For(target api.DeploymentType) UnitID {
-	if id.DeploymentType() != target {
-		id.Target = target
-	}
-	return id
-}
-
-// Compare orders units by feature and name.
-func (id UnitID) Compare(other UnitID) int {
-	return cmp.Or(cmp.Compare(id.Feature, other.Feature), cmp.Compare(id.Name, other.Name), cmp.Compare(id.Target, other.Target))
-}
-
 // Unit is the smallest thing with a status of its own. One of Release, Manifests and Checks is set.
 type Unit struct {
-	ID UnitID `json:"id"`
+	ID api.UnitID `json:"id"`
 	// Digest covers all the unit's inputs but the cluster's view.
-	Digest Digest `json:"digest,omitempty"`
+	Digest api.Digest `json:"digest,omitempty"`
 	// Templated says that the view is an input too.
 	Templated bool `json:"templated,omitempty"`
 	// Hold is set while the planner cannot resolve the unit. What the unit has deployed stays as it is.
@@ -127,19 +88,11 @@ type Release struct {
 	Name      string `json:"name"`
 	Uninstall bool   `json:"uninstall,omitempty"`
 	// Chart is the blob of the chart's archive.
-	Chart      Digest          `json:"chart,omitempty"`
-	Origin     ChartOrigin     `json:"origin,omitzero"`
-	Values     string          `json:"values,omitempty"`
-	ValuesFrom []Content       `json:"valuesFrom,omitempty"`
-	Options    api.HelmOptions `json:"options,omitzero"`
-}
-
-// ChartOrigin says where a chart came from, for status. It is no input of the unit.
-type ChartOrigin struct {
-	URL        string `json:"url,omitempty"`
-	Repository string `json:"repository,omitempty"`
-	Name       string `json:"name,omitempty"`
-	Version    string `json:"version,omitempty"`
+	Chart      api.Digest           `json:"chart,omitempty"`
+	Origin     contract.ChartOrigin `json:"origin,omitzero"`
+	Values     string               `json:"values,omitempty"`
+	ValuesFrom []Content            `json:"valuesFrom,omitempty"`
+	Options    api.HelmOptions      `json:"options,omitzero"`
 }
 
 // Manifests is an entry of policyRefs or kustomizationRefs.
@@ -167,10 +120,10 @@ type Content struct {
 	// Source is the object that they came from. For a remoteURL its kind is KindURL and its name the address.
 	Source api.Key `json:"source"`
 	// Blob is a tar archive if Tree is set, and else a JSON map of keys to bytes.
-	Blob     Digest `json:"blob,omitempty"`
-	Tree     bool   `json:"tree,omitempty"`
-	Template bool   `json:"template,omitempty"`
-	Lua      bool   `json:"lua,omitempty"`
+	Blob     api.Digest `json:"blob,omitempty"`
+	Tree     bool       `json:"tree,omitempty"`
+	Template bool       `json:"template,omitempty"`
+	Lua      bool       `json:"lua,omitempty"`
 }
 
 // KindURL stands for the kind of a remoteURL.

@@ -4,12 +4,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // AllSinks filters the messages of TypeSink.
 const (
-	AllSinks      = "tender.sink.*"
-	TypeSink Type = "dev.tender.sink.set.v1"
+	AllSinks               = "tender.sink.*"
+	TypeSink contract.Type = "dev.tender.sink.set.v1"
 )
 
 // SinkSubject holds a sink's progress.

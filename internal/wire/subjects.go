@@ -8,16 +8,11 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Partitions is the number of parts that the clusters of a shard are hashed into.
 const Partitions = 256
-
-// DefaultShard serves the clusters that have no shard key.
-const DefaultShard Shard = "default"
-
-// Shard names the workers that serve the clusters with one shard key.
-type Shard string
 
 // Subjects with one message or one request, and filters over the families of subjects.
 const (
@@ -53,7 +48,7 @@ func Partition(cluster api.Key) int {
 
 // EventSubject is where events of a type are sent: tender.event.object.apply, or for another system's type such as
 // com.example.order, tender.event.other.com.example.order.
-func EventSubject(t Type) string {
+func EventSubject(t contract.Type) string {
 	rest := "other." + string(t)
 	if t.IsTenders() && !strings.HasPrefix(string(t), "dev.tender.from.") {
 		rest = strings.TrimSuffix(strings.TrimPrefix(string(t), "dev.tender."), ".v1")
@@ -70,7 +65,7 @@ const fromSender = "tender.event.from."
 
 // SentBy is the subject on which an event of a token's is stored, if it was sent to tender.event.<rest>. Only the
 // gateway and NATS itself can put an event there, so the subject proves the sender.
-func SentBy(sender Sender, rest string) string {
+func SentBy(sender contract.Sender, rest string) string {
 	if sender == "" {
 		return "tender.event." + rest
 	}
@@ -78,13 +73,13 @@ func SentBy(sender Sender, rest string) string {
 }
 
 // SenderOf undoes SentBy, and returns the subject as it was sent.
-func SenderOf(subject string) (Sender, string) {
+func SenderOf(subject string) (contract.Sender, string) {
 	rest, proven := strings.CutPrefix(subject, fromSender)
 	if !proven {
 		return "", subject
 	}
 	name, rest, _ := strings.Cut(rest, ".")
-	return Sender(name), SentBy("", rest)
+	return contract.Sender(name), SentBy("", rest)
 }
 
 // VerdictSubject is where the planner answers the event with this source and ID.
@@ -96,26 +91,26 @@ func VerdictSubject(source, id string) string {
 func AliveSubject(service string) string { return "tender.alive." + service }
 
 // ChangeSubject holds one change.
-func ChangeSubject(n ChangeNumber) string {
+func ChangeSubject(n api.ChangeNumber) string {
 	return "tender.change." + strconv.FormatUint(uint64(n), 10)
 }
 
 // SourceSubject holds the last fetch of one source.
-func SourceSubject(id Digest) string { return "tender.source." + string(id) }
+func SourceSubject(id api.Digest) string { return "tender.source." + string(id) }
 
 // PlanSubject holds a cluster's plan.
-func PlanSubject(shard Shard, cluster api.Key) string {
+func PlanSubject(shard api.Shard, cluster api.Key) string {
 	return fmt.Sprintf("tender.plan.%s.%d.%s", token(string(shard)), Partition(cluster), clusterToken(cluster))
 }
 
 // ShardPlans filters the plans of one shard.
-func ShardPlans(shard Shard) string { return "tender.plan." + token(string(shard)) + ".>" }
+func ShardPlans(shard api.Shard) string { return "tender.plan." + token(string(shard)) + ".>" }
 
 // WorkerSubject holds a worker's entry in the roster.
-func WorkerSubject(id WorkerID) string { return "tender.worker." + token(string(id)) }
+func WorkerSubject(id api.WorkerID) string { return "tender.worker." + token(string(id)) }
 
 // FenceSubject has a message once the store is to refuse a worker's writes.
-func FenceSubject(id WorkerID) string { return "tender.fence." + token(string(id)) }
+func FenceSubject(id api.WorkerID) string { return "tender.fence." + token(string(id)) }
 
 // LeaseSubject holds the lease of a worker, or of a service's lead.
 func LeaseSubject(name string) string { return "tender.lease." + token(name) }
@@ -139,7 +134,7 @@ func ReportSubject(cluster api.Key) string {
 }
 
 // OutcomeSubject holds a unit's last outcome.
-func OutcomeSubject(cluster, profile api.Key, unit UnitID) string {
+func OutcomeSubject(cluster, profile api.Key, unit api.UnitID) string {
 	return fmt.Sprintf("tender.outcome.%d.%s.%s.%s",
 		Partition(cluster), clusterToken(cluster), token(profile.Path()), token(unit.String()+string(unit.Target)))
 }

@@ -8,14 +8,15 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // A store keeps its messages under these subjects, so they may never change.
 func TestSubjectsStayTheSame(t *testing.T) {
 	cluster := api.Key{Kind: api.KindCluster, Namespace: "fleet", Name: "eu.prod-1"}
 	got := strings.Join([]string{
-		wire.PlanSubject("north", cluster), wire.ReportSubject(cluster), wire.ClaimSubject(cluster), wire.EventSubject(wire.TypeApply),
-		wire.OutcomeSubject(cluster, api.Key{Kind: api.KindClusterProfile, Name: "cni"}, wire.UnitID{Feature: api.FeatureResources, Name: "URL/https://x.invalid/a b"}),
+		wire.PlanSubject("north", cluster), wire.ReportSubject(cluster), wire.ClaimSubject(cluster), wire.EventSubject(contract.TypeApply),
+		wire.OutcomeSubject(cluster, api.Key{Kind: api.KindClusterProfile, Name: "cni"}, api.UnitID{Feature: api.FeatureResources, Name: "URL/https://x.invalid/a b"}),
 	}, "\n")
 	const want = `tender.plan.north.56.fleet_eu~prod-1
 tender.report.56.fleet_eu~prod-1
@@ -30,7 +31,7 @@ tender.outcome.56.fleet_eu~prod-1.cni.Resources_URL_https-__x~invalid_a-b=bec313
 func TestDifferentUnitsHaveDifferentValidSubjects(t *testing.T) {
 	name := rapid.OneOf(rapid.StringMatching(`[a./_~=*> -]{0,4}`), rapid.StringMatching(`a{90}[ab]`), rapid.String())
 	subject := func(unit string) string {
-		return wire.OutcomeSubject(api.Key{Name: "c"}, api.Key{Name: "p"}, wire.UnitID{Feature: api.FeatureHelm, Name: unit})
+		return wire.OutcomeSubject(api.Key{Name: "c"}, api.Key{Name: "p"}, api.UnitID{Feature: api.FeatureHelm, Name: unit})
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := name.Draw(t, "a"), name.Draw(t, "b")

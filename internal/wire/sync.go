@@ -36,8 +36,8 @@ type Origin struct {
 	// from another home is no deletion.
 	Home string `json:"home"`
 	// Generation is the object's in the management cluster, and Content a digest of what the bridge sent.
-	Generation int64  `json:"generation,omitempty"`
-	Content    Digest `json:"content,omitempty"`
+	Generation int64      `json:"generation,omitempty"`
+	Content    api.Digest `json:"content,omitempty"`
 }
 
 // Note stands in the place of an object of the management cluster that is not stored.
@@ -47,9 +47,9 @@ type Note struct {
 	Refused bool   `json:"refused,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	// Since is the change in which it was first refused.
-	Since ChangeNumber `json:"since,omitempty"`
+	Since api.ChangeNumber `json:"since,omitempty"`
 	// Releases are those that the refused profile names. What it has deployed is left alone.
-	Releases []ObjectID `json:"releases,omitempty"`
+	Releases []api.ObjectID `json:"releases,omitempty"`
 	// Sources are its policyRefs and kustomizationRefs, as written.
 	Sources []string `json:"sources,omitempty"`
 }

@@ -8,12 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // The status service's record of its notices, each named after the struct that it carries.
 const (
-	TypeTold   Type = "dev.tender.told.set.v1"
-	TypeOutbox Type = "dev.tender.outbox.set.v1"
+	TypeTold   contract.Type = "dev.tender.told.set.v1"
+	TypeOutbox contract.Type = "dev.tender.outbox.set.v1"
 )
 
 // Subjects of that record.
@@ -50,14 +51,14 @@ type ToldPair struct {
 	Repairs  int       `json:"repairs,omitempty"`
 	Repaired time.Time `json:"repaired,omitzero"`
 	// Withheld is that of the job when its removal was told to be held.
-	Withheld ChangeNumber `json:"withheld,omitempty"`
+	Withheld api.ChangeNumber `json:"withheld,omitempty"`
 	// Requests are the workers' requests that were told to be held.
-	Requests []Digest `json:"requests,omitempty"`
+	Requests []api.Digest `json:"requests,omitempty"`
 }
 
 // ToldFailure is a unit that was told to have failed, and not yet to have recovered.
 type ToldFailure struct {
-	Unit       UnitID      `json:"unit"`
+	Unit       api.UnitID  `json:"unit"`
 	Message    string      `json:"message"`
 	Generation PlanVersion `json:"generation"`
 }
@@ -75,9 +76,9 @@ type Outbox struct {
 
 // Letter is a notice that is yet to be published.
 type Letter struct {
-	ID   string    `json:"id"`
-	Type Type      `json:"type"`
-	Time time.Time `json:"time"`
+	ID   string        `json:"id"`
+	Type contract.Type `json:"type"`
+	Time time.Time     `json:"time"`
 	// Trace is a traceparent.
 	Trace string          `json:"trace,omitempty"`
 	Body  json.RawMessage `json:"body"`

@@ -1,92 +1,11 @@
 package wire
 
 import (
-	"time"
-
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
-
-// Sender is the name of the token that an event came with. It is empty for whoever has all of NATS: the home's own
-// token, and the services.
-type Sender string
-
-// Verdict is the planner's answer to an event. With a Refusal nothing was stored.
-type Verdict struct {
-	// Source, ID and Type are the event's, as far as it could be read.
-	Source string    `json:"source,omitempty"`
-	ID     string    `json:"id,omitempty"`
-	Type   Type      `json:"type,omitempty"`
-	Sender Sender    `json:"sender,omitempty"`
-	Time   time.Time `json:"time,omitzero"`
-	// TraceID is that of the trace in which the change is carried out.
-	TraceID string `json:"traceID,omitempty"`
-
-	// Change is the number of the change or, if nothing changed, of the last one before it.
-	Change  ChangeNumber `json:"change,omitempty"`
-	Results []Result     `json:"results,omitempty"`
-	// Repeated says that the event has come again since, to no effect.
-	Repeated bool `json:"repeated,omitempty"`
-	// Held counts the clusters on which the change's removals wait for approval.
-	Held int `json:"held,omitempty"`
-	// Twins has the first few other clusters that are the API server which an admin's event has registered.
-	Twins []api.Key `json:"twins,omitempty"`
-
-	Refusal  Refusal   `json:"refusal,omitempty"`
-	Problems []Problem `json:"problems,omitempty"`
-	// Warnings name the triggers that cannot render their events after this change, and so keep their earlier profiles.
-	Warnings []Problem `json:"warnings,omitempty"`
-}
-
-// Refusal is the kind of reason for which an event was refused.
-type Refusal string
-
-// The refusals.
-const (
-	// Malformed is for what is no CloudEvent.
-	Malformed   Refusal = "Malformed"
-	TooLarge    Refusal = "TooLarge"
-	TooFrequent Refusal = "TooFrequent"
-	Forbidden   Refusal = "Forbidden"
-	// Invalid is for an event whose data cannot be carried out.
-	Invalid Refusal = "Invalid"
-)
-
-// An accepted event is remembered for VerdictLife, unless MostVerdicts others come sooner.
-const (
-	VerdictLife  = 24 * time.Hour
-	MostVerdicts = 500_000
-)
-
-// ChangeNumber counts accepted changes, from 1.
-type ChangeNumber uint64
-
-// Result says what a change did to one object.
-type Result struct {
-	Object api.Key `json:"object"`
-	Effect Effect  `json:"effect"`
-}
-
-// Effect is what happened to an object, in kubectl's words.
-type Effect string
-
-// The effects.
-const (
-	Created    Effect = "created"
-	Configured Effect = "configured"
-	Unchanged  Effect = "unchanged"
-	Deleted    Effect = "deleted"
-	Pruned     Effect = "pruned"
-	NotFound   Effect = "not found"
-)
-
-// Problem is one reason to refuse a change.
-type Problem struct {
-	Object  api.Key `json:"object,omitzero"`
-	Field   string  `json:"field,omitempty"`
-	Message string  `json:"message"`
-}
 
 // Tokens lists the stored tokens, for those who check credentials and have no other use for the changes.
 type Tokens struct {
-	Items map[Sender]api.TokenSpec `json:"items,omitempty"`
+	Items map[contract.Sender]api.TokenSpec `json:"items,omitempty"`
 }

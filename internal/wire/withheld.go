@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -15,28 +16,9 @@ const (
 	MessageUnscreened = "the message is from before the upgrade, and is withheld since it may quote a Secret"
 )
 
-// AskWithheld is the question of `tender explain --reveal`.
-var AskWithheld = Question[ExplanationQuery, Revelation]{"withheld", api.RoleAdmin, "An explanation, with the whole of each message that may quote a Secret"}
-
-// Revelation answers AskWithheld.
-type Revelation struct {
-	Explanation
-
-	Withheld []WithheldText `json:"withheld,omitempty"`
-}
-
-// WithheldText is the whole of what a unit's status and report give only in part. It may quote a Secret.
-type WithheldText struct {
-	Unit UnitID `json:"unit"`
-	Text string `json:"text"`
-}
-
-// Unnamed is the identity of an object whose name may come from a Secret, as it may be shown.
-func (id ObjectID) Unnamed() ObjectID { return ObjectID{Group: id.Group, Kind: id.Kind, Name: "***"} }
-
 // Shown is the identity of a unit's object as the status has it. A name that was made from a Secret may be the very
 // reason why the cluster has not taken the object.
-func (o *Outcome) Shown(h Holding) ObjectID {
+func (o *Outcome) Shown(h Holding) api.ObjectID {
 	if o.Confidential && o.State != api.StateProvisioned && h.Fields == "" && !h.IsRelease() {
 		return h.Unnamed()
 	}
@@ -102,8 +84,8 @@ func (c *Connection) Screen() {
 const AttributeScreened = "screened"
 
 // ScreenNotice takes the error out of a notice of the first release.
-func ScreenNotice(t Type, body []byte) []byte {
-	if t != TypeUnitFailed && t != TypeUnitRecovered && t != TypeClusterDown {
+func ScreenNotice(t contract.Type, body []byte) []byte {
+	if t != contract.TypeUnitFailed && t != contract.TypeUnitRecovered && t != contract.TypeClusterDown {
 		return body
 	}
 	fields, err := DecodeUnstructured(body)

@@ -1,4 +1,4 @@
-// Package wording keeps what statuses and notices say short.
+// Package wording helps to word messages: it shortens them, and finds what a misspelt name was meant to be.
 package wording
 
 import (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/engine/actor"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/actor"
 )
 
 const (
@@ -124,7 +124,7 @@ func (w *worker) claimMessage(ctx context.Context, c wire.Claim) bus.Message {
 
 // confirmVoid asks the stream's leader about the holders, since a reader may see a claim before its worker's entry.
 func (w *worker) confirmVoid(ctx context.Context, wanted []claim) error {
-	void := map[wire.WorkerID]bool{"": true, w.id: true}
+	void := map[api.WorkerID]bool{"": true, w.id: true}
 	for _, c := range wanted {
 		if void[c.Worker] {
 			continue

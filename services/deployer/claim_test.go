@@ -28,9 +28,9 @@ func TestAReleaseLeavesTheNextWorkersClaimAlone(t *testing.T) {
 	b, err := bus.Open(ctx, embeddedtest.Connect(t, server), "test")
 	must(err)
 	cluster := func(name string) api.Key { return api.Key{Kind: api.KindCluster, Namespace: "default", Name: name} }
-	want := map[api.Key]wire.WorkerID{cluster("a"): "", cluster("b"): "next", cluster("c"): "", cluster("d"): ""}
+	want := map[api.Key]api.WorkerID{cluster("a"): "", cluster("b"): "next", cluster("c"): "", cluster("d"): ""}
 	for key := range want {
-		plan := wire.Plan{Cluster: key, Incarnation: "1", Shard: wire.DefaultShard, Version: 1, Access: wire.Access{Problem: "it has no kubeconfig"}}
+		plan := wire.Plan{Cluster: key, Incarnation: "1", Shard: api.DefaultShard, Version: 1, Access: wire.Access{Problem: "it has no kubeconfig"}}
 		must(b.Publish(ctx, bus.Compose(ctx, b, wire.PlanSubject(plan.Shard, key), wire.TypePlan, plan)))
 	}
 

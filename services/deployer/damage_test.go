@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/deployer"
 )
 
@@ -35,7 +36,7 @@ func TestAWorkerDoesNotJoinAStoreThatHasLostItsLastChange(t *testing.T) {
 	if err == nil {
 		err = b.Publish(ctx,
 			bus.Compose(ctx, b, wire.ChangeSubject(1), wire.TypeChange, wire.Change{Number: 1}),
-			bus.Compose(ctx, b, wire.VerdictSubject("test", "2"), wire.TypeVerdict, wire.Verdict{Change: 2, Time: time.Now()}),
+			bus.Compose(ctx, b, wire.VerdictSubject("test", "2"), wire.TypeVerdict, contract.Verdict{Change: 2, Time: time.Now()}),
 		)
 	}
 	if err != nil {

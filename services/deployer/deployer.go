@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Config is what a deployer needs. Only Conn is required.
@@ -55,7 +56,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	b.Log = config.Log
 	for lastFailure := ""; ; {
-		self := wire.Worker{ID: newID(), Shard: cmp.Or(wire.Shard(config.ShardKey), wire.DefaultShard), Seat: config.Seat, Joined: time.Now().UTC()}
+		self := wire.Worker{ID: newID(), Shard: cmp.Or(api.Shard(config.ShardKey), api.DefaultShard), Seat: config.Seat, Joined: time.Now().UTC()}
 		if err := work(ctx, config, b, self); ctx.Err() == nil && err.Error() != lastFailure {
 			lastFailure = err.Error()
 			config.Log.Warn("the worker joins again", "error", err)
@@ -68,7 +69,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 }
 
-func newID() wire.WorkerID {
+func newID() api.WorkerID {
 	host, _ := os.Hostname()
-	return wire.WorkerID(cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:8]))
+	return api.WorkerID(cmp.Or(host, "worker") + "-" + strings.ToLower(rand.Text()[:8]))
 }

@@ -18,10 +18,10 @@ type claim struct {
 
 // planHead is all that a worker keeps of the plans of clusters that it does not serve.
 type planHead struct {
-	Cluster  api.Key           `json:"cluster"`
-	Shard    wire.Shard        `json:"shard"`
-	Gone     bool              `json:"gone"`
-	Restored wire.ChangeNumber `json:"restored"`
+	Cluster  api.Key          `json:"cluster"`
+	Shard    api.Shard        `json:"shard"`
+	Gone     bool             `json:"gone"`
+	Restored api.ChangeNumber `json:"restored"`
 	sequence uint64
 }
 
@@ -66,7 +66,7 @@ func (w *worker) spread() {
 	if w.loading > 0 {
 		return
 	}
-	var workers []wire.WorkerID
+	var workers []api.WorkerID
 	for id, entry := range w.roster {
 		if entry.Shard == w.shard && !entry.Draining && (id != w.id || !w.draining) {
 			workers = append(workers, id)

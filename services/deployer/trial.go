@@ -6,18 +6,19 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // serveTrials answers the planner's requests for dry runs, until ctx ends.
 func (w *worker) serveTrials(ctx context.Context) error {
-	return bus.Serve(ctx, w.bus, wire.TrialSubject(w.id), func(ctx context.Context, trial wire.Trial) ([]wire.Step, error) {
+	return bus.Serve(ctx, w.bus, wire.TrialSubject(w.id), func(ctx context.Context, trial wire.Trial) ([]contract.Step, error) {
 		w.mu.Lock()
 		s := w.serving[trial.Plan.Cluster]
 		w.mu.Unlock()
 		if s == nil {
 			return nil, errors.New("the cluster is passing to another worker")
 		}
-		ctx, cancel := context.WithTimeout(ctx, wire.TrialTime)
+		ctx, cancel := context.WithTimeout(ctx, contract.TrialTime)
 		defer cancel()
 		return s.actor.Try(ctx, trial)
 	})

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/engine/actor"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/actor"
 	"github.com/tenderfleet/tender/services/deployer/internal/placement"
 )
 
@@ -24,8 +24,8 @@ const flushTimeout = 3 * time.Second
 // worker is one spell under one lease.
 type worker struct {
 	Config
-	id     wire.WorkerID
-	shard  wire.Shard
+	id     api.WorkerID
+	shard  api.Shard
 	bus    *bus.Bus
 	writer *bus.Writer
 	shared *actor.Shared
@@ -35,10 +35,10 @@ type worker struct {
 	mu       sync.Mutex
 	draining bool
 	// restored is the change of the restore that plans came by, and planned the last change whose plans have all been read.
-	restored, planned wire.ChangeNumber
+	restored, planned api.ChangeNumber
 	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
 	loading int
-	roster  map[wire.WorkerID]wire.Worker
+	roster  map[api.WorkerID]wire.Worker
 	owners  placement.Owners
 	claims  map[api.Key]claim
 	plans   map[api.Key]planHead
@@ -58,7 +58,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	}
 	w := &worker{
 		Config: config, id: self.ID, shard: self.Shard, bus: b, writer: bus.NewWriter(b, config.Log, wire.FenceSubject(self.ID)), wake: make(chan struct{}, 1), loading: 2,
-		roster: map[wire.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
+		roster: map[api.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
 		serving: map[api.Key]*service{}, unsettled: map[api.Key]bool{},
 	}
 	stage := rehearsal.StageOf(stop)

@@ -12,27 +12,27 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // ask passes a question on, and its answer back.
-func (g *gateway) ask(question wire.Description) handler {
+func (g *gateway) ask(question contract.Description) handler {
 	return func(w http.ResponseWriter, r *http.Request, holder tokens.Holder) error {
 		if !question.Allows(holder.Role) {
-			return refuse(wire.Forbidden, "%s", question.Forbids(holder.Role))
+			return refuse(contract.Forbidden, "%s", question.Forbids(holder.Role))
 		}
 		query := reflect.New(question.Query).Interface()
 		if err := readQuery(w, r, holder.Role, query); err != nil {
 			return err
 		}
 		asked := question
-		if list, ok := query.(*wire.ListQuery); ok && list.Kind.APIVersion() != "" {
+		if list, ok := query.(*contract.ListQuery); ok && list.Kind.APIVersion() != "" {
 			switch {
 			case holder.Role == api.RoleAdmin:
-				asked = wire.AskSecrets.Describe()
+				asked = contract.AskSecrets.Describe()
 			case list.Kind.Confidential():
-				return refuse(wire.Forbidden, "only an admin may read a %s", list.Kind)
+				return refuse(contract.Forbidden, "only an admin may read a %s", list.Kind)
 			}
 		}
 		asker := holder.Name
@@ -41,10 +41,10 @@ func (g *gateway) ask(question wire.Description) handler {
 		}
 		answer, err := client.Relay(r.Context(), g.client, asked, asker, query)
 		switch refusal, refused := errors.AsType[bus.Refusal](err); {
-		case errors.Is(err, wire.ErrNotFound):
-			return refuse(wire.Unknown, "%s", refusal)
+		case errors.Is(err, contract.ErrNotFound):
+			return refuse(contract.Unknown, "%s", refusal)
 		case refused && refusal != bus.ErrBehind:
-			return refuse(wire.Invalid, "%s", refusal)
+			return refuse(contract.Invalid, "%s", refusal)
 		case err != nil:
 			return err
 		}
@@ -56,12 +56,12 @@ func (g *gateway) ask(question wire.Description) handler {
 func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any) error {
 	if r.Method == http.MethodGet {
 		if err := params.Decode(r.URL.RawQuery, query); err != nil {
-			return refuse(wire.Malformed, "%v", err)
+			return refuse(contract.Malformed, "%v", err)
 		}
 		return nil
 	}
 	if r.URL.RawQuery != "" {
-		return refuse(wire.Malformed, "a POST has its whole query in the body")
+		return refuse(contract.Malformed, "a POST has its whole query in the body")
 	}
 	largest := int64(limits.QueryBytes)
 	if role == api.RoleAdmin {
@@ -74,9 +74,9 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(query); err != nil {
-		return refuse(wire.Malformed, "the query cannot be read: %v", err)
+		return refuse(contract.Malformed, "the query cannot be read: %v", err)
 	} else if !atEnd(decoder) {
-		return refuse(wire.Malformed, "the body has more than one JSON value")
+		return refuse(contract.Malformed, "the body has more than one JSON value")
 	}
 	return nil
 }
@@ -91,5 +91,5 @@ func document(content json.RawMessage) handler {
 }
 
 func noSuchQuestion(_ http.ResponseWriter, r *http.Request, _ tokens.Holder) error {
-	return refuse(wire.Unknown, "there is nothing at %q; /api/v1/openapi.json lists the routes", r.URL.Path)
+	return refuse(contract.Unknown, "there is nothing at %q; /api/v1/openapi.json lists the routes", r.URL.Path)
 }

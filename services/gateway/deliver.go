@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -28,8 +29,8 @@ const (
 
 // deliver stores the events in order, calls allStored, and waits for as much as patience asks. It fails only if one may
 // not be stored.
-func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []parcel, patience wire.Patience, allStored func()) ([]wire.Receipt, error) {
-	receipts := make([]wire.Receipt, len(parcels))
+func (g *gateway) deliver(ctx context.Context, sender contract.Sender, parcels []parcel, patience contract.Patience, allStored func()) ([]contract.Receipt, error) {
+	receipts := make([]contract.Receipt, len(parcels))
 	var listeners sync.WaitGroup
 	listening, stop := context.WithCancel(ctx)
 	defer listeners.Wait()
@@ -39,7 +40,7 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 			continue
 		}
 		var err error
-		if patience.Until == wire.StageStored {
+		if patience.Until == contract.StageStored {
 			err = g.store(ctx, sender, p.event)
 		} else {
 			stored := make(chan error, 2)
@@ -48,9 +49,9 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 		}
 		switch full := errors.As(err, new(bus.NoRoom)); {
 		case full && i == 0:
-			return nil, refuse(wire.StoreFull, "%v", err)
+			return nil, refuse(contract.StoreFull, "%v", err)
 		case full:
-			return nil, refuse(wire.StoreFull, "event %d of %d is not stored, and none after it is: %v", i+1, len(parcels), err)
+			return nil, refuse(contract.StoreFull, "event %d of %d is not stored, and none after it is: %v", i+1, len(parcels), err)
 		case err != nil:
 			return nil, fmt.Errorf("event %d of %d may not be stored, and none after it is; it is safe to send all again: %w", i+1, len(parcels), err)
 		}
@@ -58,7 +59,7 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 	allStored()
 
 	wait := time.Duration(patience.Wait) * time.Second
-	if patience.Until == wire.StageRollout {
+	if patience.Until == contract.StageRollout {
 		wait = cmp.Or(wait, rolloutWait)
 	}
 	limit := time.Now().Add(cmp.Or(wait, verdictWait))
@@ -73,25 +74,25 @@ func (g *gateway) deliver(ctx context.Context, sender wire.Sender, parcels []par
 	}
 	listeners.Wait()
 	for i := range receipts {
-		if patience.Until == wire.StageRollout && receipts[i].State == wire.EventAccepted {
+		if patience.Until == contract.StageRollout && receipts[i].State == contract.EventAccepted {
 			g.awaitRollout(listening, sender, &receipts[i], patience.SkipUnreachable)
 		}
 	}
 	return receipts, nil
 }
 
-func firstReceipt(p parcel) wire.Receipt {
-	receipt := wire.Receipt{State: wire.EventPending}
+func firstReceipt(p parcel) contract.Receipt {
+	receipt := contract.Receipt{State: contract.EventPending}
 	if p.event != nil && max(len(p.event.Source()), len(p.event.ID())) <= limits.AttributeBytes {
 		receipt.Source, receipt.ID = p.event.Source(), p.event.ID()
 	}
 	if p.refusal != nil {
-		receipt.State, receipt.Reason, receipt.Message = wire.EventRefused, p.refusal.Reason, p.refusal.Message
+		receipt.State, receipt.Reason, receipt.Message = contract.EventRefused, p.refusal.Reason, p.refusal.Message
 	}
 	return receipt
 }
 
-func (g *gateway) store(ctx context.Context, sender wire.Sender, e *event.Event) error {
+func (g *gateway) store(ctx context.Context, sender contract.Sender, e *event.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	span := receive(ctx, sender, e)
@@ -102,8 +103,8 @@ func (g *gateway) store(ctx context.Context, sender wire.Sender, e *event.Event)
 }
 
 // storeAndListen first tells stored whether the event is, and then fills the receipt if a verdict comes in time.
-func (g *gateway) storeAndListen(ctx context.Context, sender wire.Sender, e *event.Event, stored chan<- error, receipt *wire.Receipt) {
-	verdict, err := bus.Await[wire.Verdict](ctx, g.bus, wire.VerdictSubject(e.Source(), e.ID()), func() error {
+func (g *gateway) storeAndListen(ctx context.Context, sender contract.Sender, e *event.Event, stored chan<- error, receipt *contract.Receipt) {
+	verdict, err := bus.Await[contract.Verdict](ctx, g.bus, wire.VerdictSubject(e.Source(), e.ID()), func() error {
 		err := g.store(ctx, sender, e)
 		stored <- err
 		return err
@@ -112,17 +113,17 @@ func (g *gateway) storeAndListen(ctx context.Context, sender wire.Sender, e *eve
 	case err != nil:
 		stored <- err // It is read only if the event never got as far as the store.
 	case verdict.Sender != sender:
-		receipt.State, receipt.Reason, receipt.Message = wire.EventRefused, wire.Taken, "that source and id were used by another sender"
+		receipt.State, receipt.Reason, receipt.Message = contract.EventRefused, contract.Taken, "that source and id were used by another sender"
 	default:
 		*receipt = verdict.Receipt()
 	}
 }
 
 // awaitRollout keeps the receipt up to date until the rollout is done or ctx ends. It outlasts a restart of the status service.
-func (g *gateway) awaitRollout(ctx context.Context, sender wire.Sender, receipt *wire.Receipt, skipUnreachable bool) {
-	query := wire.ReceiptQuery{Source: receipt.Source, ID: receipt.ID, Patience: wire.Patience{SkipUnreachable: skipUnreachable}}
-	for ctx.Err() == nil && receipt.State != wire.EventDone {
-		latest, err := client.Ask(ctx, g.client, wire.AskReceipt, query)
+func (g *gateway) awaitRollout(ctx context.Context, sender contract.Sender, receipt *contract.Receipt, skipUnreachable bool) {
+	query := contract.ReceiptQuery{Source: receipt.Source, ID: receipt.ID, Patience: contract.Patience{SkipUnreachable: skipUnreachable}}
+	for ctx.Err() == nil && receipt.State != contract.EventDone {
+		latest, err := client.Ask(ctx, g.client, contract.AskReceipt, query)
 		// Each later question is held for a while. The first is not, so that even a short wait says where things stand.
 		if query.Wait = 1; err == nil && latest.Rollout != nil && latest.Verdict.Sender == sender {
 			receipt.State, receipt.Rollout = latest.State, latest.Rollout

@@ -16,8 +16,8 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // longestWait is in seconds.
@@ -26,11 +26,11 @@ const longestWait = 3600
 // postEvents stores events, and answers with what became of them. One that is refused holds up no other.
 func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) error {
 	if holder.Role != api.RoleAdmin && holder.Role != api.RolePublisher {
-		return refuse(wire.Forbidden, "a %s's token cannot send events", holder.Role)
+		return refuse(contract.Forbidden, "a %s's token cannot send events", holder.Role)
 	}
-	var patience wire.Patience
+	var patience contract.Patience
 	if err := cmp.Or(params.Decode(r.URL.RawQuery, &patience), patience.Validate(longestWait)); err != nil {
-		return refuse(wire.Malformed, "%v", err)
+		return refuse(contract.Malformed, "%v", err)
 	}
 	// A request costs one event before it is read, so that a flood of bad ones is cheap too.
 	if allowed, retryAfter := g.rates.take(holder, 1, time.Now()); allowed == 0 {
@@ -61,7 +61,7 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder toke
 
 func tooFrequent(w http.ResponseWriter, holder tokens.Holder, retryAfter int) *failure {
 	w.Header().Set("Retry-After", strconv.Itoa(retryAfter))
-	return refuse(wire.TooFrequent, "the token %s may send %d events a second", holder.Name, holder.Rate())
+	return refuse(contract.TooFrequent, "the token %s may send %d events a second", holder.Name, holder.Rate())
 }
 
 // adoptTrace gives the request's trace context to an event that has none of its own.
@@ -77,12 +77,12 @@ func adoptTrace(e *event.Event, header http.Header) {
 }
 
 // answer has the status of the first refusal, or 202 if an event has not come as far as was asked.
-func answer(w http.ResponseWriter, receipts []wire.Receipt, batch bool, until wire.Stage) {
-	status, whole := http.StatusOK, wire.Receipts{Items: receipts}
-	if i := slices.IndexFunc(receipts, func(r wire.Receipt) bool { return r.State == wire.EventRefused }); i >= 0 {
+func answer(w http.ResponseWriter, receipts []contract.Receipt, batch bool, until contract.Stage) {
+	status, whole := http.StatusOK, contract.Receipts{Items: receipts}
+	if i := slices.IndexFunc(receipts, func(r contract.Receipt) bool { return r.State == contract.EventRefused }); i >= 0 {
 		status, whole.Reason = statusOf(receipts[i].Reason), receipts[i].Reason
 		whole.Message = fmt.Sprintf("event %d of %d: %s", i+1, len(receipts), receipts[i].Message)
-	} else if slices.ContainsFunc(receipts, func(r wire.Receipt) bool { return !reached(r, until) }) {
+	} else if slices.ContainsFunc(receipts, func(r contract.Receipt) bool { return !reached(r, until) }) {
 		status = http.StatusAccepted
 	}
 	if status == http.StatusTooManyRequests && w.Header().Get("Retry-After") == "" {
@@ -92,12 +92,12 @@ func answer(w http.ResponseWriter, receipts []wire.Receipt, batch bool, until wi
 		respond(w, status, whole)
 		return
 	}
-	if only := receipts[0]; only.State != wire.EventRefused {
-		w.Header().Set("Location", "/api/v1/"+wire.AskReceipt.Name+"?"+url.Values{"source": {only.Source}, "id": {only.ID}}.Encode())
+	if only := receipts[0]; only.State != contract.EventRefused {
+		w.Header().Set("Location", "/api/v1/"+contract.AskReceipt.Name+"?"+url.Values{"source": {only.Source}, "id": {only.ID}}.Encode())
 	}
 	respond(w, status, receipts[0])
 }
 
-func reached(receipt wire.Receipt, until wire.Stage) bool {
-	return receipt.State != wire.EventPending && (receipt.State != wire.EventAccepted || until != wire.StageRollout)
+func reached(receipt contract.Receipt, until contract.Stage) bool {
+	return receipt.State != contract.EventPending && (receipt.State != contract.EventAccepted || until != contract.StageRollout)
 }

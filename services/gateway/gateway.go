@@ -13,12 +13,12 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/contract"
 	"github.com/tenderfleet/tender/internal/health"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/gateway/internal/dashboard"
+	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
 // largestRequest leaves room for the largest data in base64, and the attributes around it.
@@ -73,9 +73,9 @@ func (g *gateway) routes() *http.ServeMux {
 	routes := health.Routes(g.ready)
 	routes.Handle("/events", g.guarded(g.postEvents, http.MethodPost))
 	routes.Handle("/api/v1/whoami", g.guarded(whoami, http.MethodGet))
-	routes.Handle("/api/v1/openapi.json", g.guarded(document(contract.OpenAPI), http.MethodGet))
-	routes.Handle("/api/v1/asyncapi.json", g.guarded(document(contract.AsyncAPI), http.MethodGet))
-	for _, question := range wire.Questions() {
+	routes.Handle("/api/v1/openapi.json", g.guarded(document(spec.OpenAPI), http.MethodGet))
+	routes.Handle("/api/v1/asyncapi.json", g.guarded(document(spec.AsyncAPI), http.MethodGet))
+	for _, question := range contract.Questions() {
 		routes.Handle("/api/v1/"+question.Name, g.guarded(g.ask(question), http.MethodGet, http.MethodPost))
 	}
 	routes.Handle("/api/", g.guarded(noSuchQuestion))

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const bodyTimeout = 2 * time.Minute
@@ -28,7 +28,7 @@ func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
 		holder, err := g.identify(w, r)
 		if err == nil && methods != nil && !slices.Contains(methods, r.Method) {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
-			err = refuse(wire.Malformed, "use %s here", strings.Join(methods, " or ")).withStatus(http.StatusMethodNotAllowed)
+			err = refuse(contract.Malformed, "use %s here", strings.Join(methods, " or ")).withStatus(http.StatusMethodNotAllowed)
 		}
 		if err == nil {
 			err = serve(w, r, holder)
@@ -51,11 +51,11 @@ func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (tokens.Holde
 		problem = err.Error()
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="tender"`)
-	return tokens.Holder{}, refuse(wire.Unauthorized, "%s", problem)
+	return tokens.Holder{}, refuse(contract.Unauthorized, "%s", problem)
 }
 
 func whoami(w http.ResponseWriter, _ *http.Request, holder tokens.Holder) error {
-	identity := wire.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
+	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
 	if holder.Role != api.RoleViewer {
 		identity.EventsPerSecond = holder.Rate()
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // attributeRoom is what a structured event may need beyond twice its data.
@@ -49,7 +49,7 @@ func readEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) (p
 	case cloudevent.IsBinary(r.Header):
 		return []parcel{readBinary(r.Header, body, holder)}, false, nil
 	case strings.HasPrefix(mediaType, "application/cloudevents") && mediaType != event.ApplicationCloudEventsJSON:
-		return nil, false, refuse(wire.Malformed, "of the event formats Tender reads only JSON, and not %.100s", mediaType).withStatus(http.StatusUnsupportedMediaType)
+		return nil, false, refuse(contract.Malformed, "of the event formats Tender reads only JSON, and not %.100s", mediaType).withStatus(http.StatusUnsupportedMediaType)
 	}
 	return []parcel{readStructured(body, holder)}, false, nil
 }
@@ -57,19 +57,19 @@ func readEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) (p
 func readBatch(body []byte, holder tokens.Holder) (parcels []parcel, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 	if opening, _ := decoder.Token(); opening != json.Delim('[') {
-		return nil, refuse(wire.Malformed, "a batch is a JSON array of events")
+		return nil, refuse(contract.Malformed, "a batch is a JSON array of events")
 	}
 	for decoder.More() {
 		var item json.RawMessage
 		if err := decoder.Decode(&item); err != nil {
-			return nil, refuse(wire.Malformed, "the batch is not JSON at its event %d: %v", len(parcels)+1, err)
+			return nil, refuse(contract.Malformed, "the batch is not JSON at its event %d: %v", len(parcels)+1, err)
 		} else if len(parcels) == limits.BatchEvents {
-			return nil, refuse(wire.TooLarge, "a batch may have %d events", limits.BatchEvents)
+			return nil, refuse(contract.TooLarge, "a batch may have %d events", limits.BatchEvents)
 		}
 		parcels = append(parcels, readStructured(item, holder))
 	}
 	if closing, _ := decoder.Token(); closing != json.Delim(']') || !atEnd(decoder) {
-		return nil, refuse(wire.Malformed, "the batch is cut short, or something follows it")
+		return nil, refuse(contract.Malformed, "the batch is cut short, or something follows it")
 	}
 	return parcels, nil
 }
@@ -82,7 +82,7 @@ func atEnd(decoder *json.Decoder) bool {
 func readStructured(text []byte, holder tokens.Holder) parcel {
 	e, err := cloudevent.Structured(text)
 	if err != nil {
-		return parcel{e, refuse(wire.Malformed, "%v", err)}
+		return parcel{e, refuse(contract.Malformed, "%v", err)}
 	}
 	return measure(e, len(text), holder)
 }
@@ -90,7 +90,7 @@ func readStructured(text []byte, holder tokens.Holder) parcel {
 func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
 	e, err := cloudevent.FromHTTP(header, body)
 	if err != nil {
-		return parcel{e, refuse(wire.Malformed, "%v", err)}
+		return parcel{e, refuse(contract.Malformed, "%v", err)}
 	}
 	// The SDK writes data of a JSON type into a structured event unchecked, where it could add attributes.
 	e.DataBase64 = e.DataContentType() != event.ApplicationJSON || !json.Valid(body)
@@ -106,15 +106,15 @@ func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
 
 // measure keeps what the planner would refuse for its size out of the store.
 func measure(e *event.Event, size int, holder tokens.Holder) parcel {
-	largest, holds := wire.Type(e.Type()).Largest(), "one of its type"
+	largest, holds := contract.Type(e.Type()).Largest(), "one of its type"
 	if !sendsObjects(holder) && largest > limits.ForeignEventBytes {
 		largest, holds = limits.ForeignEventBytes, "one from a token with no grant for objects"
 	}
 	switch {
 	case len(e.Data()) > largest:
-		return parcel{e, refuse(wire.TooLarge, "the event has %d bytes of data, and %s may have %d", len(e.Data()), holds, largest)}
+		return parcel{e, refuse(contract.TooLarge, "the event has %d bytes of data, and %s may have %d", len(e.Data()), holds, largest)}
 	case size > 2*largest+attributeRoom:
-		return parcel{e, refuse(wire.TooLarge, "the event has %d bytes with its attributes, and %s may have %d", size, holds, 2*largest+attributeRoom)}
+		return parcel{e, refuse(contract.TooLarge, "the event has %d bytes with its attributes, and %s may have %d", size, holds, 2*largest+attributeRoom)}
 	}
 	return parcel{event: e}
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/tokens"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // rates keeps a flood out of the store. Each gateway counts for itself, and the planner for all.
 type rates struct {
 	mu       sync.Mutex
-	limiters map[wire.Sender]*rate.Limiter
+	limiters map[contract.Sender]*rate.Limiter
 }
 
 // take returns how many of the events the holder may send now, and in how many seconds it may send the rest, or as
@@ -31,7 +31,7 @@ func (r *rates) take(holder tokens.Holder, events int, now time.Time) (allowed, 
 	if limiter == nil || limiter.Limit() != rate.Limit(limit) {
 		limiter = rate.NewLimiter(rate.Limit(limit), limit*limits.BurstSeconds)
 		if r.limiters == nil {
-			r.limiters = map[wire.Sender]*rate.Limiter{}
+			r.limiters = map[contract.Sender]*rate.Limiter{}
 		}
 		r.limiters[holder.Name] = limiter
 	}

@@ -8,19 +8,19 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // failure is an error that the caller is told of as it is.
 type failure struct {
 	status int
-	wire.Failure
+	contract.Failure
 }
 
 func (f *failure) Error() string { return f.Message }
 
-func refuse(reason wire.Refusal, format string, args ...any) *failure {
-	return &failure{statusOf(reason), wire.Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+func refuse(reason contract.Refusal, format string, args ...any) *failure {
+	return &failure{statusOf(reason), contract.Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}}
 }
 
 func (f *failure) withStatus(status int) *failure {
@@ -28,25 +28,25 @@ func (f *failure) withStatus(status int) *failure {
 	return f
 }
 
-func statusOf(reason wire.Refusal) int {
+func statusOf(reason contract.Refusal) int {
 	switch reason {
-	case wire.Malformed:
+	case contract.Malformed:
 		return http.StatusBadRequest
-	case wire.Unauthorized:
+	case contract.Unauthorized:
 		return http.StatusUnauthorized
-	case wire.Forbidden:
+	case contract.Forbidden:
 		return http.StatusForbidden
-	case wire.Unknown:
+	case contract.Unknown:
 		return http.StatusNotFound
-	case wire.Taken:
+	case contract.Taken:
 		return http.StatusConflict
-	case wire.TooLarge:
+	case contract.TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case wire.TooFrequent:
+	case contract.TooFrequent:
 		return http.StatusTooManyRequests
-	case wire.Unavailable:
+	case contract.Unavailable:
 		return http.StatusServiceUnavailable
-	case wire.StoreFull:
+	case contract.StoreFull:
 		return http.StatusInsufficientStorage
 	default:
 		return http.StatusUnprocessableEntity
@@ -57,7 +57,7 @@ func statusOf(reason wire.Refusal) int {
 func fail(w http.ResponseWriter, err error) {
 	var f *failure
 	if !errors.As(err, &f) {
-		f = refuse(wire.Unavailable, "%v", err)
+		f = refuse(contract.Unavailable, "%v", err)
 		w.Header().Set("Retry-After", "1")
 	}
 	respond(w, f.status, f.Failure)
@@ -73,18 +73,18 @@ func respond[Body any](w http.ResponseWriter, status int, body Body) {
 
 // readBody refuses a body that says it is too large before it reads any of it.
 func readBody(w http.ResponseWriter, r *http.Request, largest int64) ([]byte, error) {
-	tooLarge := refuse(wire.TooLarge, "the request's body is over the limit of %d bytes", largest)
+	tooLarge := refuse(contract.TooLarge, "the request's body is over the limit of %d bytes", largest)
 	if r.ContentLength > largest {
 		return nil, tooLarge
 	}
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, refuse(wire.Malformed, "the body has the Content-Encoding %q; send it as it is", encoding).withStatus(http.StatusUnsupportedMediaType)
+		return nil, refuse(contract.Malformed, "the body has the Content-Encoding %q; send it as it is", encoding).withStatus(http.StatusUnsupportedMediaType)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largest))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	} else if err != nil {
-		return nil, refuse(wire.Malformed, "the request's body cannot be read: %v", err)
+		return nil, refuse(contract.Malformed, "the request's body cannot be read: %v", err)
 	}
 	// The deadline would also end a long wait for the answer.
 	return body, http.NewResponseController(w).SetReadDeadline(time.Time{})

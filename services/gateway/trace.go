@@ -9,11 +9,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/telemetry"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // receive begins the event's span, and makes that the parent of all that follows from the event.
-func receive(ctx context.Context, sender wire.Sender, e *event.Event) telemetry.Span {
+func receive(ctx context.Context, sender contract.Sender, e *event.Event) telemetry.Span {
 	ctx = telemetry.Continue(ctx, telemetry.Parse(cloudevent.Extension(e, "traceparent"), cloudevent.Extension(e, "tracestate")))
 	ctx, span := telemetry.StartWith(ctx, "receive", trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
 		attribute.String("cloudevents.event_type", e.Type()), attribute.String("cloudevents.event_source", e.Source()),

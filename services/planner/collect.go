@@ -16,18 +16,18 @@ import (
 // collection is the term's side of the collecting of blobs.
 type collection struct {
 	// named has the content that was to be stored since the last round began, whether it was there already or not.
-	named map[wire.Digest]bool
+	named map[api.Digest]bool
 	// stirred says that something was stored since then, so that content may have fallen out of use.
 	stirred bool
 	// condemned is what may still be dropped, by this planner or an earlier one.
-	condemned []wire.Digest
+	condemned []api.Digest
 }
 
 // roots is what the term refers to, at one moment.
 type roots struct {
 	plans []*wire.Plan
 	// blobs name nothing else, unlike revisions and formers.
-	blobs, revisions, formers []wire.Digest
+	blobs, revisions, formers []api.Digest
 }
 
 // collect drops the blobs that two rounds in a row find unused, until ctx ends. So a worker that lags has a round's time.
@@ -52,8 +52,8 @@ func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Invento
 		if !t.collection.stirred && len(last.Loose) == 0 {
 			return nil, nil
 		}
-		maps.DeleteFunc(last.Loose, func(digest wire.Digest, _ bool) bool { return t.collection.named[digest] })
-		t.collection.named, t.collection.stirred = map[wire.Digest]bool{}, false
+		maps.DeleteFunc(last.Loose, func(digest api.Digest, _ bool) bool { return t.collection.named[digest] })
+		t.collection.named, t.collection.stirred = map[api.Digest]bool{}, false
 		return t.roots(), nil
 	})
 	if r == nil {
@@ -66,8 +66,8 @@ func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Invento
 	if err != nil {
 		return bus.Inventory{}, err
 	}
-	doomed, err := between(ctx, t, func() ([]wire.Digest, error) {
-		return t.condemn(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest wire.Digest) bool { return !now.Loose[digest] }))
+	doomed, err := between(ctx, t, func() ([]api.Digest, error) {
+		return t.condemn(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest api.Digest) bool { return !now.Loose[digest] }))
 	})
 	for _, digest := range doomed {
 		if delete(now.Loose, digest); err == nil {
@@ -96,8 +96,8 @@ func (t *term) roots() *roots {
 }
 
 // spare takes out of loose all that the roots lead to.
-func (t *term) spare(ctx context.Context, r *roots, loose map[wire.Digest]bool) error {
-	keep := func(blobs ...wire.Digest) {
+func (t *term) spare(ctx context.Context, r *roots, loose map[api.Digest]bool) error {
+	keep := func(blobs ...api.Digest) {
 		for _, digest := range blobs {
 			delete(loose, digest)
 		}
@@ -114,8 +114,8 @@ func (t *term) spare(ctx context.Context, r *roots, loose map[wire.Digest]bool) 
 }
 
 // follow keeps some blobs, and those that they name.
-func follow[T any](ctx context.Context, b *bus.Bus, digests []wire.Digest, keep func(...wire.Digest), named func(*T) []wire.Digest) error {
-	seen := map[wire.Digest]bool{"": true}
+func follow[T any](ctx context.Context, b *bus.Bus, digests []api.Digest, keep func(...api.Digest), named func(*T) []api.Digest) error {
+	seen := map[api.Digest]bool{"": true}
 	for _, digest := range digests {
 		if seen[digest] {
 			continue
@@ -135,11 +135,11 @@ func follow[T any](ctx context.Context, b *bus.Bus, digests []wire.Digest, keep 
 }
 
 // condemn runs on the term's goroutine. Dropping a blob cannot be made conditional on leading, so it is announced first.
-func (t *term) condemn(ctx context.Context, unused []wire.Digest) ([]wire.Digest, error) {
+func (t *term) condemn(ctx context.Context, unused []api.Digest) ([]api.Digest, error) {
 	for _, digest := range t.sources.blobs() {
 		t.collection.named[digest] = true
 	}
-	unused = slices.DeleteFunc(unused, func(digest wire.Digest) bool { return t.collection.named[digest] })
+	unused = slices.DeleteFunc(unused, func(digest api.Digest) bool { return t.collection.named[digest] })
 	if len(unused) == 0 {
 		return nil, nil
 	}

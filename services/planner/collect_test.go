@@ -11,16 +11,17 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const web = `{"apiVersion":"config.projectsveltos.io/v1beta1","kind":"ClusterProfile","metadata":{"name":"web"},` +
 	`"spec":{"clusterSelector":{"matchLabels":{"sveltos-agent":"present"}},"policyRefs":[{"kind":"ConfigMap","name":"content"}]}}`
 
-func contentBlob(value string) wire.Digest {
+func contentBlob(value string) api.Digest {
 	return wire.Sum(wire.Canonical(map[string][]byte{"key": []byte(value)}))
 }
 
-func (b *bench) awaitDropped(digest wire.Digest) {
+func (b *bench) awaitDropped(digest api.Digest) {
 	b.t.Helper()
 	for {
 		if _, err := b.bus.Blob(b.ctx, digest); errors.Is(err, bus.ErrNoBlob) {
@@ -36,7 +37,7 @@ func (b *bench) awaitDropped(digest wire.Digest) {
 func (b *bench) wantDeployed(value string) {
 	b.t.Helper()
 	cluster := api.Key{Kind: api.KindCluster, Namespace: "default", Name: "edge"}
-	plan, _, err := bus.LastOf[wire.Plan](b.ctx, b.bus, bus.Desired, wire.PlanSubject(wire.DefaultShard, cluster))
+	plan, _, err := bus.LastOf[wire.Plan](b.ctx, b.bus, bus.Desired, wire.PlanSubject(api.DefaultShard, cluster))
 	b.must(err)
 	revision, err := bus.NewCache(b.bus, 1, wire.Decode[wire.Revision]).Get(b.ctx, plan.Jobs[0].Revision)
 	b.must(err)
@@ -49,8 +50,8 @@ func TestUnusedContentGoesAndAllElseStays(t *testing.T) {
 	b := newBench(t)
 	b.collectInterval = 250 * time.Millisecond
 	stop := b.start(slog.DiscardHandler)
-	b.ask("", "edge", wire.TypeApply, edge)
-	b.ask("", "web", wire.TypeApply, web)
+	b.ask("", "edge", contract.TypeApply, edge)
+	b.ask("", "web", contract.TypeApply, web)
 	for i := range wire.MostVersions + 5 {
 		b.send(b.event("content", fmt.Sprint(i)))
 	}
@@ -66,7 +67,7 @@ func TestUnusedContentGoesAndAllElseStays(t *testing.T) {
 	b.send(b.event("content", "0"))
 	b.wantDeployed("0")
 	const oldest = 8
-	if verdict := b.ask("", "back", wire.TypeRollback, fmt.Sprintf(`{"profile":"ClusterProfile/web","to":%d}`, oldest)); verdict.Refusal != "" {
+	if verdict := b.ask("", "back", contract.TypeRollback, fmt.Sprintf(`{"profile":"ClusterProfile/web","to":%d}`, oldest)); verdict.Refusal != "" {
 		t.Fatal(verdict.Problems)
 	}
 	b.wantDeployed(fmt.Sprint(oldest - 2))
@@ -77,10 +78,10 @@ func TestWhatADeposedPlannerHasCondemnedIsStoredAgain(t *testing.T) {
 	b.must(b.bus.PutBlobs(b.ctx, wire.Canonical(map[string][]byte{"key": []byte("back")})))
 	inventory, err := b.bus.Inventory(b.ctx)
 	b.must(err)
-	b.must(b.bus.Publish(b.ctx, bus.Compose(b.ctx, b.bus, wire.CondemnedSubject, wire.TypeCondemned, wire.Condemned{Blobs: []wire.Digest{contentBlob("back")}})))
+	b.must(b.bus.Publish(b.ctx, bus.Compose(b.ctx, b.bus, wire.CondemnedSubject, wire.TypeCondemned, wire.Condemned{Blobs: []api.Digest{contentBlob("back")}})))
 	defer b.start(slog.DiscardHandler)()
-	b.ask("", "edge", wire.TypeApply, edge)
-	b.ask("", "web", wire.TypeApply, web)
+	b.ask("", "edge", contract.TypeApply, edge)
+	b.ask("", "web", contract.TypeApply, web)
 	b.send(b.event("content", "back"))
 	b.must(b.bus.DropBlob(b.ctx, contentBlob("back"), inventory.Through))
 	b.wantDeployed("back")

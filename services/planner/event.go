@@ -20,19 +20,20 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
 
 // request is an event, and who sent it where.
 type request struct {
 	*event.Event
-	sender  wire.Sender
+	sender  contract.Sender
 	subject string
 	// token is nil if the sender's is revoked.
 	token *api.TokenSpec
 }
 
-func (t *term) tokenOf(sender wire.Sender) *api.TokenSpec {
+func (t *term) tokenOf(sender contract.Sender) *api.TokenSpec {
 	if sender == "" {
 		return &api.TokenSpec{Role: api.RoleAdmin}
 	}
@@ -42,7 +43,7 @@ func (t *term) tokenOf(sender wire.Sender) *api.TokenSpec {
 	return nil
 }
 
-func (r request) kind() wire.Type { return wire.Type(r.Type()) }
+func (r request) kind() contract.Type { return contract.Type(r.Type()) }
 
 // heard reports whether the event came through a listener. It is stored with an admin's rights, and its sender has none.
 func (r request) heard() bool {
@@ -59,7 +60,7 @@ func (r request) author() string {
 	switch {
 	case r.sender != "":
 		return string(r.sender)
-	case r.kind() == wire.TypeSync:
+	case r.kind() == contract.TypeSync:
 		return "bridge"
 	case r.heard():
 		return "listener"
@@ -67,79 +68,79 @@ func (r request) author() string {
 	return "admin"
 }
 
-func refuse(refusal wire.Refusal, format string, args ...any) wire.Verdict {
-	return wire.Verdict{Refusal: refusal, Problems: []wire.Problem{{Message: fmt.Sprintf(format, args...)}}}
+func refuse(refusal contract.Refusal, format string, args ...any) contract.Verdict {
+	return contract.Verdict{Refusal: refusal, Problems: []contract.Problem{{Message: fmt.Sprintf(format, args...)}}}
 }
 
 // decide returns the change that an event makes, if any, and changes nothing itself.
-func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (accepted *wire.Change, verdict wire.Verdict) {
+func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (accepted *wire.Change, verdict contract.Verdict) {
 	// The event would be waiting for the next planner too, and for each after that.
 	defer func() {
 		if recover() != nil {
 			t.Log.ErrorContext(ctx, "an event has met a fault in Tender", "type", r.Type(), "stack", string(debug.Stack()))
-			accepted, verdict = nil, refuse(wire.Invalid, "the event has met a fault in Tender, which the planner's log describes")
+			accepted, verdict = nil, refuse(contract.Invalid, "the event has met a fault in Tender, which the planner's log describes")
 		}
 	}()
 	if r.token == nil {
-		return nil, refuse(wire.Forbidden, "the token %s does not exist", r.sender)
+		return nil, refuse(contract.Forbidden, "the token %s does not exist", r.sender)
 	}
 	var problem string
 	if draft.Grant, problem = change.GrantOf(r.token, r.kind()); problem != "" {
-		return nil, refuse(wire.Forbidden, "%s", problem)
+		return nil, refuse(contract.Forbidden, "%s", problem)
 	}
 	if largest := r.kind().Largest(); len(r.Data()) > largest {
-		return nil, refuse(wire.TooLarge, "the event has %d bytes of data, and one of its type may have %d", len(r.Data()), largest)
+		return nil, refuse(contract.TooLarge, "the event has %d bytes of data, and one of its type may have %d", len(r.Data()), largest)
 	}
-	draft.Force = r.asks(wire.ExtensionForce)
+	draft.Force = r.asks(contract.ExtensionForce)
 	if err := t.carryOut(ctx, r, draft); err != nil {
 		draft.Refuse(api.Key{}, "data", "%v", err)
 	}
 	if problems := draft.Forbidden(); problems != nil {
-		return nil, wire.Verdict{Refusal: wire.Forbidden, Problems: problems}
+		return nil, contract.Verdict{Refusal: contract.Forbidden, Problems: problems}
 	}
 	accepted, verdict = draft.Finish()
 	if accepted != nil {
-		accepted.Author, accepted.Source, accepted.Steering.Approves = r.author(), r.Source(), r.asks(wire.ExtensionApprove)
-		accepted.Steering.DeletesVolumes = accepted.Steering.Approves && r.kind() == wire.TypeDelete && r.asks(wire.ExtensionDeleteVolumes)
-	} else if len(verdict.Problems) > 0 && r.kind() != wire.TypeSync && len(verdict.Results) == 0 {
-		verdict.Refusal = cmp.Or(verdict.Refusal, wire.Invalid)
+		accepted.Author, accepted.Source, accepted.Steering.Approves = r.author(), r.Source(), r.asks(contract.ExtensionApprove)
+		accepted.Steering.DeletesVolumes = accepted.Steering.Approves && r.kind() == contract.TypeDelete && r.asks(contract.ExtensionDeleteVolumes)
+	} else if len(verdict.Problems) > 0 && r.kind() != contract.TypeSync && len(verdict.Results) == 0 {
+		verdict.Refusal = cmp.Or(verdict.Refusal, contract.Invalid)
 	}
 	return accepted, verdict
 }
 
 func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) error {
 	switch r.kind() {
-	case wire.TypeApply:
-		draft.Apply(cloudevent.Text(r.Event), cloudevent.Extension(r.Event, wire.ExtensionPrune))
-	case wire.TypeDelete:
+	case contract.TypeApply:
+		draft.Apply(cloudevent.Text(r.Event), cloudevent.Extension(r.Event, contract.ExtensionPrune))
+	case contract.TypeDelete:
 		draft.Delete(cloudevent.Text(r.Event))
-	case wire.TypeLabel:
+	case contract.TypeLabel:
 		return fromUser(r, draft.Label)
-	case wire.TypeAnnotate:
-		return fromUser(r, func(edit wire.MetadataEdit) { draft.Annotate(edit, t.fleet.HasSummary) })
-	case wire.TypeClusterLabel:
-		return fromUser(r, func(labels wire.ClusterLabels) { labelCluster(draft, labels) })
-	case wire.TypeClusterRegister:
+	case contract.TypeAnnotate:
+		return fromUser(r, func(edit contract.MetadataEdit) { draft.Annotate(edit, t.fleet.HasSummary) })
+	case contract.TypeClusterLabel:
+		return fromUser(r, func(labels contract.ClusterLabels) { labelCluster(draft, labels) })
+	case contract.TypeClusterRegister:
 		return fromUser(r, draft.Register)
-	case wire.TypePause:
-		return fromUser(r, func(pause wire.PauseRequest) {
+	case contract.TypePause:
+		return fromUser(r, func(pause contract.PauseRequest) {
 			if t.known(draft, pause.Scope) {
 				draft.Pause(pause, r.author())
 			}
 		})
-	case wire.TypeResume:
+	case contract.TypeResume:
 		return fromUser(r, draft.Resume)
-	case wire.TypeRetry:
+	case contract.TypeRetry:
 		return fromUser(r, func(scope api.Scope) { t.retry(draft, scope) })
-	case wire.TypeRedeploy:
+	case contract.TypeRedeploy:
 		return fromUser(r, func(scope api.Scope) { t.redeploy(draft, scope) })
-	case wire.TypeApprove:
-		return fromUser(r, func(approval wire.Approval) { t.approve(draft, approval) })
-	case wire.TypeRollback:
-		return fromUser(r, func(request wire.RollbackRequest) { t.rollback(ctx, draft, request) })
-	case wire.TypeSync:
+	case contract.TypeApprove:
+		return fromUser(r, func(approval contract.Approval) { t.approve(draft, approval) })
+	case contract.TypeRollback:
+		return fromUser(r, func(request contract.RollbackRequest) { t.rollback(ctx, draft, request) })
+	case contract.TypeSync:
 		return fromService(r, draft.Sync)
-	case wire.TypeRenew:
+	case contract.TypeRenew:
 		return fromService(r, draft.Renew)
 	default:
 		if r.kind().IsTenders() {
@@ -153,7 +154,7 @@ func (t *term) carryOut(ctx context.Context, r request, draft *change.Draft) err
 	return nil
 }
 
-func labelCluster(draft *change.Draft, labels wire.ClusterLabels) {
+func labelCluster(draft *change.Draft, labels contract.ClusterLabels) {
 	switch {
 	case labels.Name == "":
 		draft.Refuse(api.Key{}, "data.name", "is required")
@@ -161,7 +162,7 @@ func labelCluster(draft *change.Draft, labels wire.ClusterLabels) {
 		draft.Refuse(api.Key{}, "data", "needs labels to set or to remove")
 	default:
 		cluster := api.Key{Kind: api.KindCluster, Namespace: cmp.Or(labels.Namespace, metav1.NamespaceDefault), Name: labels.Name}
-		draft.Label(wire.MetadataEdit{Object: cluster, Set: labels.Set, Remove: labels.Remove, Overwrite: true})
+		draft.Label(contract.MetadataEdit{Object: cluster, Set: labels.Set, Remove: labels.Remove, Overwrite: true})
 	}
 }
 

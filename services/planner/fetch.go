@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
@@ -17,7 +18,7 @@ import (
 // shelf is where fetched content is kept.
 type shelf struct {
 	put func(context.Context, []byte) error
-	get func(context.Context, wire.Digest) ([]byte, error)
+	get func(context.Context, api.Digest) ([]byte, error)
 }
 
 func (s *sources) storeFor(t *tracked) shelf {

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -25,26 +26,26 @@ const fetchesAtOnce = 8
 // rehearsal is a change that is planned on copies, away from the term's goroutine. It stores nothing.
 type rehearsal struct {
 	*term
-	verdict  wire.Verdict
+	verdict  contract.Verdict
 	after    *catalog.Catalog
 	snapshot plan.Snapshot
-	changed  []wire.ChangedRelease
+	changed  []contract.ChangedRelease
 
-	pins map[wire.Digest]*wire.Source
+	pins map[api.Digest]*wire.Source
 	// missing has the sources that the last planning asked for and that have no pin.
-	missing map[wire.Digest]resolve.Want
+	missing map[api.Digest]resolve.Want
 	// content is what the plans name and the store may lack.
-	content map[wire.Digest][]byte
+	content map[api.Digest][]byte
 }
 
-func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.Forecast, error) {
-	ctx, cancel := context.WithTimeout(ctx, wire.ForecastTime)
+func (t *term) forecast(ctx context.Context, query contract.ForecastQuery) (contract.Forecast, error) {
+	ctx, cancel := context.WithTimeout(ctx, contract.ForecastTime)
 	defer cancel()
 	r, err := between(ctx, t, func() (*rehearsal, error) { return t.rehearse(ctx, query) })
 	if err != nil {
-		return wire.Forecast{}, err
+		return contract.Forecast{}, err
 	}
-	forecast := wire.Forecast{Results: r.verdict.Results, Problems: r.verdict.Problems}
+	forecast := contract.Forecast{Results: r.verdict.Results, Problems: r.verdict.Problems}
 	if r.after == nil {
 		forecast.Changed = leftChanged(r.changed, forecast)
 		return forecast, nil
@@ -55,9 +56,9 @@ func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.For
 		return forecast, err
 	}
 	prospects := outlook.Prospects
-	groups := make([]wire.ForecastGroup, len(prospects))
+	groups := make([]contract.ForecastGroup, len(prospects))
 	for i, p := range prospects {
-		groups[i] = wire.ForecastGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
+		groups[i] = contract.ForecastGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
 		if p.Plan.Gone {
 			groups[i].Note = "forgotten; nothing is uninstalled"
 		}
@@ -73,25 +74,25 @@ func (t *term) forecast(ctx context.Context, query wire.ForecastQuery) (wire.For
 }
 
 // leftChanged returns those of the changed releases whose profile the forecast names, and for which it has no step.
-func leftChanged(changed []wire.ChangedRelease, forecast wire.Forecast) []wire.ChangedRelease {
-	return slices.DeleteFunc(changed, func(release wire.ChangedRelease) bool {
-		named := slices.ContainsFunc(forecast.Results, func(result wire.Result) bool { return result.Object == release.Profile })
-		return !named || slices.ContainsFunc(forecast.Groups, func(group wire.ForecastGroup) bool {
-			writes := func(step wire.Step) bool { return step.Profile == release.Profile && step.Unit == release.Unit }
+func leftChanged(changed []contract.ChangedRelease, forecast contract.Forecast) []contract.ChangedRelease {
+	return slices.DeleteFunc(changed, func(release contract.ChangedRelease) bool {
+		named := slices.ContainsFunc(forecast.Results, func(result contract.Result) bool { return result.Object == release.Profile })
+		return !named || slices.ContainsFunc(forecast.Groups, func(group contract.ForecastGroup) bool {
+			writes := func(step contract.Step) bool { return step.Profile == release.Profile && step.Unit == release.Unit }
 			return slices.ContainsFunc(group.Steps, writes) && slices.Contains(group.Clusters, release.Cluster)
 		})
 	})
 }
 
 // rehearse runs on the term's goroutine.
-func (t *term) rehearse(ctx context.Context, query wire.ForecastQuery) (*rehearsal, error) {
+func (t *term) rehearse(ctx context.Context, query contract.ForecastQuery) (*rehearsal, error) {
 	e := event.New()
-	e.SetType(string(cmp.Or(query.Type, wire.TypeApply)))
+	e.SetType(string(cmp.Or(query.Type, contract.TypeApply)))
 	e.SetSource("/tender/plan")
-	e.SetExtension(wire.ExtensionPrune, query.Prune)
-	e.SetExtension(wire.ExtensionForce, query.Force)
+	e.SetExtension(contract.ExtensionPrune, query.Prune)
+	e.SetExtension(contract.ExtensionForce, query.Force)
 	e.DataEncoded = []byte(query.Data)
-	r := &rehearsal{term: t, changed: t.fleet.Changed(), pins: map[wire.Digest]*wire.Source{}, content: map[wire.Digest][]byte{}}
+	r := &rehearsal{term: t, changed: t.fleet.Changed(), pins: map[api.Digest]*wire.Source{}, content: map[api.Digest][]byte{}}
 	var accepted *wire.Change
 	accepted, r.verdict = t.decide(ctx, request{Event: &e, token: t.tokenOf("")}, change.New(&t.stored, time.Now()))
 	if accepted == nil {
@@ -118,7 +119,7 @@ func (r *rehearsal) Want(want resolve.Want) *wire.Source {
 // foresee plans, and with fetch plans again for as long as that shows sources to fetch: a chart may lie in a tree.
 func (r *rehearsal) foresee(ctx context.Context, fetch bool) (plan.Outlook, error) {
 	for {
-		r.missing = map[wire.Digest]resolve.Want{}
+		r.missing = map[api.Digest]resolve.Want{}
 		resolver := resolve.New(r.after, r)
 		known := &revisions{resolver: resolver, cache: r.revisions.cache}
 		outlook := r.snapshot.Foresee(r.after, resolver, plan.Guard{Limit: *r.RemovalLimit, Revision: known.in(ctx)}, time.Now())
@@ -139,7 +140,7 @@ func (r *rehearsal) fetchMissing(ctx context.Context) {
 			r.content[wire.Sum(data)] = data
 			return nil
 		},
-		get: func(ctx context.Context, digest wire.Digest) ([]byte, error) {
+		get: func(ctx context.Context, digest api.Digest) ([]byte, error) {
 			mu.Lock()
 			data := r.content[digest]
 			if mu.Unlock(); data != nil {

@@ -9,14 +9,15 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func TestWhatAListenerHeardApprovesNothing(t *testing.T) {
 	b := newBench(t)
 	defer b.start(slog.DiscardHandler)()
 	const head = `{"apiVersion":"lib.projectsveltos.io/v1beta1","metadata":{"name":"all"},`
-	b.ask("", "source", wire.TypeApply, head+`"kind":"EventSource","spec":{"messagingMatchCriteria":[{"cloudEventSource":"test"}]}}`)
-	b.ask("", "trigger", wire.TypeApply, head+`"kind":"EventTrigger","spec":{"eventSourceName":"all","destinationClusterSelector":{"matchLabels":{"a":"b"}}}}`)
+	b.ask("", "source", contract.TypeApply, head+`"kind":"EventSource","spec":{"messagingMatchCriteria":[{"cloudEventSource":"test"}]}}`)
+	b.ask("", "trigger", contract.TypeApply, head+`"kind":"EventTrigger","spec":{"eventSourceName":"all","destinationClusterSelector":{"matchLabels":{"a":"b"}}}}`)
 	approving := func(id string) string { return structured(id, "com.example.any", `{},"approve":"true"`) }
 	b.verdictOf("own", func() { b.store("", approving("own")) })
 	b.verdictOf("heard", func() {

@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
 
@@ -52,7 +53,7 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 	r.Event, unreadable = delivery.Event()
 	r.token = t.tokenOf(r.sender)
 	// A rollback reads what earlier changes have stored, and an approval must be told from them after a crash.
-	if unreadable == nil && (r.kind() == wire.TypeRollback || r.kind() == wire.TypeApprove || r.asks(wire.ExtensionApprove)) {
+	if unreadable == nil && (r.kind() == contract.TypeRollback || r.kind() == contract.TypeApprove || r.asks(contract.ExtensionApprove)) {
 		if err := t.flush(ctx); err != nil {
 			return err
 		}
@@ -74,9 +75,9 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 			return err
 		case verdict.Repeated:
 		case !admitted:
-			verdict = r.sign(ctx, refuse(wire.TooFrequent, "the token %s may send %d events a second", r.sender, r.token.Rate()))
+			verdict = r.sign(ctx, refuse(contract.TooFrequent, "the token %s may send %d events a second", r.sender, r.token.Rate()))
 		case unreadable != nil:
-			verdict = r.sign(ctx, refuse(wire.Malformed, "%v", unreadable))
+			verdict = r.sign(ctx, refuse(contract.Malformed, "%v", unreadable))
 		default:
 			if verdict, err = t.admit(ctx, r); err != nil {
 				return err
@@ -85,22 +86,22 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 		t.outbox.answer(subject, verdict)
 		t.measures.judged(span, verdict)
 	} else {
-		t.measures.judged(span, wire.Verdict{Refusal: wire.TooFrequent})
+		t.measures.judged(span, contract.Verdict{Refusal: contract.TooFrequent})
 	}
 	t.outbox.lastEvent = delivery.Sequence
 	return nil
 }
 
-func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
+func (t *term) admit(ctx context.Context, r request) (contract.Verdict, error) {
 	accepted, verdict := t.decide(ctx, r, change.New(&t.stored, time.Now()))
-	if verdict.Refusal == "" && r.kind() == wire.TypeClusterRegister && r.token.Role == api.RoleAdmin {
+	if verdict.Refusal == "" && r.kind() == contract.TypeClusterRegister && r.token.Role == api.RoleAdmin {
 		verdict.Twins = t.twinsOf(r)
 	}
 	if accepted == nil {
 		return r.sign(ctx, verdict), nil
 	}
 	if err := t.commit(ctx, accepted); errors.Is(err, catalog.ErrUnreadable) {
-		return r.sign(ctx, refuse(wire.Invalid, "the event would store an object that cannot be read back")), nil
+		return r.sign(ctx, refuse(contract.Invalid, "the event would store an object that cannot be read back")), nil
 	} else if err != nil {
 		return verdict, err
 	}
@@ -112,7 +113,7 @@ func (t *term) admit(ctx context.Context, r request) (wire.Verdict, error) {
 
 // twinsOf names the other clusters that are the API server of a registration which has been accepted.
 func (t *term) twinsOf(r request) (twins []api.Key) {
-	_ = fromUser(r, func(registration wire.Registration) {
+	_ = fromUser(r, func(registration contract.Registration) {
 		if registration.Server != "" {
 			cluster := api.Key{Kind: api.KindCluster, Namespace: cmp.Or(registration.Namespace, metav1.NamespaceDefault), Name: registration.Name}
 			twins = t.fleet.Register(cluster, registration.Server)
@@ -122,10 +123,10 @@ func (t *term) twinsOf(r request) (twins []api.Key) {
 }
 
 // sign says in a verdict which event it is for.
-func (r request) sign(ctx context.Context, verdict wire.Verdict) wire.Verdict {
+func (r request) sign(ctx context.Context, verdict contract.Verdict) contract.Verdict {
 	verdict.Sender, verdict.Time, verdict.TraceID = r.sender, time.Now().UTC(), telemetry.TraceID(ctx)
 	if r.Event != nil {
-		verdict.Source, verdict.ID, verdict.Type = clip(r.Source()), clip(r.ID()), wire.Type(clip(r.Type()))
+		verdict.Source, verdict.ID, verdict.Type = clip(r.Source()), clip(r.ID()), contract.Type(clip(r.Type()))
 	}
 	return verdict
 }
@@ -163,7 +164,7 @@ func (t *term) resumeIntake(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if stored.Time.Before(answer.Verdict.Time) && time.Since(answer.Verdict.Time) < wire.VerdictLife {
+		if stored.Time.Before(answer.Verdict.Time) && time.Since(answer.Verdict.Time) < contract.VerdictLife {
 			owed = append(owed, answer)
 		}
 	}

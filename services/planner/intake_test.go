@@ -14,16 +14,17 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const edge = `{"apiVersion":"lib.projectsveltos.io/v1beta1","kind":"SveltosCluster","metadata":{"name":"edge"}}`
 
-func structured(id string, t wire.Type, data string) string {
+func structured(id string, t contract.Type, data string) string {
 	return fmt.Sprintf(`{"specversion":"1.0","source":"test","id":%q,"type":%q,"data":%s}`, id, t, data)
 }
 
 func labelling(id, value string) string {
-	return structured(id, wire.TypeClusterLabel, `{"name":"edge","set":{"n":"`+value+`"}}`)
+	return structured(id, contract.TypeClusterLabel, `{"name":"edge","set":{"n":"`+value+`"}}`)
 }
 
 func token(name, spec string) string {
@@ -38,7 +39,7 @@ func (b *bench) must(err error) {
 }
 
 // store puts a message in the Events stream as it is.
-func (b *bench) store(sender wire.Sender, message string) {
+func (b *bench) store(sender contract.Sender, message string) {
 	b.t.Helper()
 	js, err := jetstream.New(b.bus.Conn())
 	b.must(err)
@@ -46,12 +47,12 @@ func (b *bench) store(sender wire.Sender, message string) {
 	b.must(err)
 }
 
-func (b *bench) verdictOf(id string, send func()) wire.Verdict {
+func (b *bench) verdictOf(id string, send func()) contract.Verdict {
 	b.t.Helper()
 	return *b.awaitVerdict(wire.VerdictSubject("test", id), send)
 }
 
-func (b *bench) ask(sender wire.Sender, id string, t wire.Type, data string) wire.Verdict {
+func (b *bench) ask(sender contract.Sender, id string, t contract.Type, data string) contract.Verdict {
 	b.t.Helper()
 	return b.verdictOf(id, func() { b.store(sender, structured(id, t, data)) })
 }
@@ -75,7 +76,7 @@ func (b *bench) labels() (values []string) {
 
 func TestEventsSentWhileThePlannerIsAwayAreTakenInOrderAndOnce(t *testing.T) {
 	b := newBench(t)
-	b.store("", structured("edge", wire.TypeApply, edge))
+	b.store("", structured("edge", contract.TypeApply, edge))
 	var want []string
 	for i := range 600 {
 		want = append(want, fmt.Sprint(i))
@@ -102,7 +103,7 @@ func TestEventsSentWhileThePlannerIsAwayAreTakenInOrderAndOnce(t *testing.T) {
 func TestAVerdictThatACrashHeldBackIsGivenByTheNextPlanner(t *testing.T) {
 	b := newBench(t)
 	stop := b.start(slog.DiscardHandler)
-	first := b.ask("", "edge", wire.TypeApply, edge)
+	first := b.ask("", "edge", contract.TypeApply, edge)
 	stop()
 	b.must(b.bus.Purge(b.ctx, bus.Verdicts, wire.AllVerdicts, 0))
 	again := b.verdictOf("edge", func() { stop = b.start(slog.DiscardHandler) })
@@ -117,7 +118,7 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 	defer b.start(slog.DiscardHandler)()
 	grant := `"role":"publisher","objects":{"kinds":["ConfigMap"],"namespaces":["team"]}`
 	for i, data := range []string{edge, token("ci", grant), token("billing", `"role":"publisher"`), token("eyes", `"role":"viewer"`)} {
-		if verdict := b.ask("", fmt.Sprint(i), wire.TypeApply, data); verdict.Refusal != "" {
+		if verdict := b.ask("", fmt.Sprint(i), contract.TypeApply, data); verdict.Refusal != "" {
 			t.Fatal(verdict)
 		}
 	}
@@ -125,41 +126,41 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 		return `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a","namespace":"` + namespace + `"}}`
 	}
 	for _, c := range []struct {
-		sender  wire.Sender
-		t       wire.Type
+		sender  contract.Sender
+		t       contract.Type
 		data    string
-		refusal wire.Refusal
+		refusal contract.Refusal
 		cause   string
 	}{
-		{"", "", `{}`, wire.Malformed, "type is required"},
-		{"", "dev.tender.object.aply.v1", `{}`, wire.Invalid, "no event of type"},
-		{"", wire.TypeClusterLabel, `{"name":"edge","labels":{}}`, wire.Invalid, `unknown field "labels"`},
-		{"", wire.TypeClusterLabel, `{"name":"edge"}`, wire.Invalid, "needs labels"},
-		{"", wire.TypeClusterLabel, `{"name":"absent","set":{"a":"b"}}`, wire.Invalid, "not found"},
-		{"", wire.TypeClusterLabel, `{"name":"edge","set":{"a":"b\nc: d"}}`, wire.Invalid, "label value"},
-		{"", wire.TypeClusterLabel, `"{\"name\":\"edge\",\"set\":{\"a\":\"b\"}} {}"`, wire.Invalid, "more than one JSON value"},
-		{"", wire.TypePause, `{"profile":"ClusterProfile/absent"}`, wire.Invalid, "no profile"},
-		{"", "com.example.large", `"` + strings.Repeat("x", limits.ForeignEventBytes) + `"`, wire.TooLarge, "may have 262144"},
-		{"gone", "com.example.any", `{}`, wire.Forbidden, "does not exist"},
-		{"eyes", "com.example.any", `{}`, wire.Forbidden, "viewer"},
-		{"billing", wire.TypeApply, configMap("team"), wire.Forbidden, "no grant"},
-		{"ci", wire.TypeApply, configMap("other"), wire.Forbidden, "outside"},
-		{"ci", wire.TypeDelete, configMap("other"), wire.Forbidden, "outside"},
-		{"ci", wire.TypeApply, token("ci", `"role":"admin"`), wire.Forbidden, "outside"},
-		{"ci", wire.TypeLabel, `{"object":"Secret/team/absent","set":{"a":"b"}}`, wire.Forbidden, "outside"},
-		{"ci", wire.TypeClusterLabel, `{"name":"edge","set":{"a":"b"}}`, wire.Forbidden, "outside"},
-		{"ci", wire.TypeSync, `{}`, wire.Forbidden, "only an admin"},
-		{"ci", wire.TypeApprove, `{}`, wire.Forbidden, "only an admin"},
+		{"", "", `{}`, contract.Malformed, "type is required"},
+		{"", "dev.tender.object.aply.v1", `{}`, contract.Invalid, "no event of type"},
+		{"", contract.TypeClusterLabel, `{"name":"edge","labels":{}}`, contract.Invalid, `unknown field "labels"`},
+		{"", contract.TypeClusterLabel, `{"name":"edge"}`, contract.Invalid, "needs labels"},
+		{"", contract.TypeClusterLabel, `{"name":"absent","set":{"a":"b"}}`, contract.Invalid, "not found"},
+		{"", contract.TypeClusterLabel, `{"name":"edge","set":{"a":"b\nc: d"}}`, contract.Invalid, "label value"},
+		{"", contract.TypeClusterLabel, `"{\"name\":\"edge\",\"set\":{\"a\":\"b\"}} {}"`, contract.Invalid, "more than one JSON value"},
+		{"", contract.TypePause, `{"profile":"ClusterProfile/absent"}`, contract.Invalid, "no profile"},
+		{"", "com.example.large", `"` + strings.Repeat("x", limits.ForeignEventBytes) + `"`, contract.TooLarge, "may have 262144"},
+		{"gone", "com.example.any", `{}`, contract.Forbidden, "does not exist"},
+		{"eyes", "com.example.any", `{}`, contract.Forbidden, "viewer"},
+		{"billing", contract.TypeApply, configMap("team"), contract.Forbidden, "no grant"},
+		{"ci", contract.TypeApply, configMap("other"), contract.Forbidden, "outside"},
+		{"ci", contract.TypeDelete, configMap("other"), contract.Forbidden, "outside"},
+		{"ci", contract.TypeApply, token("ci", `"role":"admin"`), contract.Forbidden, "outside"},
+		{"ci", contract.TypeLabel, `{"object":"Secret/team/absent","set":{"a":"b"}}`, contract.Forbidden, "outside"},
+		{"ci", contract.TypeClusterLabel, `{"name":"edge","set":{"a":"b"}}`, contract.Forbidden, "outside"},
+		{"ci", contract.TypeSync, `{}`, contract.Forbidden, "only an admin"},
+		{"ci", contract.TypeApprove, `{}`, contract.Forbidden, "only an admin"},
 	} {
 		if verdict := b.ask(c.sender, "same", c.t, c.data); verdict.Refusal != c.refusal || !strings.Contains(fmt.Sprint(verdict.Problems), c.cause) {
 			t.Errorf("%s sends %s %.80s: got %s %v, want %s with %q", c.sender, c.t, c.data, verdict.Refusal, verdict.Problems, c.refusal, c.cause)
 		}
 	}
-	if verdict := b.ask("ci", "same", wire.TypeApply, configMap("team")); verdict.Repeated || len(verdict.Results) != 1 || verdict.Sender != "ci" {
+	if verdict := b.ask("ci", "same", contract.TypeApply, configMap("team")); verdict.Repeated || len(verdict.Results) != 1 || verdict.Sender != "ci" {
 		t.Errorf("within its grant: %+v", verdict)
 	}
 	// Nobody's refusal may take the place of the verdict by which a repeat is known.
-	if verdict := b.ask("eyes", "same", wire.TypeApply, edge); !verdict.Repeated || verdict.Sender != "ci" {
+	if verdict := b.ask("eyes", "same", contract.TypeApply, edge); !verdict.Repeated || verdict.Sender != "ci" {
 		t.Errorf("another sender's event of that ID: %+v", verdict)
 	}
 }
@@ -167,10 +168,10 @@ func TestARefusalNamesItsCauseAndIsNotRemembered(t *testing.T) {
 func TestARefusalQuotesNoAnnotationThatItsHearersMayNotRead(t *testing.T) {
 	b := newBench(t)
 	defer b.start(slog.DiscardHandler)()
-	b.ask("", "token", wire.TypeApply, token("ci", `"role":"publisher","objects":{"kinds":["ConfigMap"],"namespaces":["default"]}`))
-	for kind, sender := range map[string]wire.Sender{"Secret": "", "ConfigMap": "ci"} {
-		b.ask("", kind, wire.TypeApply, `{"apiVersion":"v1","kind":"`+kind+`","metadata":{"name":"a","annotations":{"k":"hunter2"}}}`)
-		said := fmt.Sprint(b.ask(sender, "edit", wire.TypeAnnotate, `{"object":"`+kind+`/default/a","set":{"k":"v"}}`).Problems)
+	b.ask("", "token", contract.TypeApply, token("ci", `"role":"publisher","objects":{"kinds":["ConfigMap"],"namespaces":["default"]}`))
+	for kind, sender := range map[string]contract.Sender{"Secret": "", "ConfigMap": "ci"} {
+		b.ask("", kind, contract.TypeApply, `{"apiVersion":"v1","kind":"`+kind+`","metadata":{"name":"a","annotations":{"k":"hunter2"}}}`)
+		said := fmt.Sprint(b.ask(sender, "edit", contract.TypeAnnotate, `{"object":"`+kind+`/default/a","set":{"k":"v"}}`).Problems)
 		if !strings.Contains(said, "already has a value") || strings.Contains(said, "hunter2") {
 			t.Errorf("%s: %s", kind, said)
 		}
@@ -186,13 +187,13 @@ func TestDeepDataStopsNeitherThisPlannerNorTheNext(t *testing.T) {
 		head + `"kind":"EventSource","spec":{"messagingMatchCriteria":[{"cloudEventSource":"test"}]}}`,
 		head + `"kind":"EventTrigger","spec":{"eventSourceName":"all","destinationClusterSelector":{"matchLabels":{"a":"b"}}}}`,
 	} {
-		if verdict := b.ask("", fmt.Sprint(i), wire.TypeApply, data); verdict.Refusal != "" {
+		if verdict := b.ask("", fmt.Sprint(i), contract.TypeApply, data); verdict.Refusal != "" {
 			t.Fatal(verdict)
 		}
 	}
 	for depth := 9990; depth < 10_000; depth++ {
 		verdict := b.ask("", "deep", "com.example.deep", strings.Repeat("[", depth)+strings.Repeat("]", depth))
-		if verdict.Refusal != wire.Invalid || !strings.Contains(fmt.Sprint(verdict.Problems), "levels deep") {
+		if verdict.Refusal != contract.Invalid || !strings.Contains(fmt.Sprint(verdict.Problems), "levels deep") {
 			t.Fatalf("%d levels: %+v", depth, verdict)
 		}
 	}
@@ -205,8 +206,8 @@ func TestDeepDataStopsNeitherThisPlannerNorTheNext(t *testing.T) {
 
 func TestAFloodIsRefusedAndHoldsUpNoOtherSender(t *testing.T) {
 	b := newBench(t)
-	b.store("", structured("edge", wire.TypeApply, edge))
-	b.store("", structured("token", wire.TypeApply, token("loud", `"role":"publisher","clusterLabels":["n"],"eventsPerSecond":1`)))
+	b.store("", structured("edge", contract.TypeApply, edge))
+	b.store("", structured("token", contract.TypeApply, token("loud", `"role":"publisher","clusterLabels":["n"],"eventsPerSecond":1`)))
 	const flood = 300
 	for i := range flood {
 		b.store("loud", labelling(fmt.Sprint(i), fmt.Sprint(i)))
@@ -217,8 +218,8 @@ func TestAFloodIsRefusedAndHoldsUpNoOtherSender(t *testing.T) {
 	defer stop()
 	refusals := 0
 	_, err := b.bus.Load(b.ctx, bus.Reader{Stream: bus.Verdicts, Handle: func(m bus.Message) error {
-		return bus.Handle(m, func(verdict *wire.Verdict) error {
-			if verdict.Refusal == wire.TooFrequent {
+		return bus.Handle(m, func(verdict *contract.Verdict) error {
+			if verdict.Refusal == contract.TooFrequent {
 				refusals++
 			}
 			return nil

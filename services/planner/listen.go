@@ -6,12 +6,13 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // hearsay is one piece of news from the workers: a report, or which shards are served.
 type hearsay struct {
 	report *wire.Report
-	served map[wire.Shard]bool
+	served map[api.Shard]bool
 }
 
 // listen passes the workers' news on in the order in which it was stored, until ctx ends.
@@ -22,10 +23,10 @@ func listen(ctx context.Context, b *bus.Bus, to chan<- hearsay) error {
 		case <-ctx.Done():
 		}
 	}
-	workers := map[wire.WorkerID]wire.Shard{}
-	var told map[wire.Shard]bool
+	workers := map[api.WorkerID]api.Shard{}
+	var told map[api.Shard]bool
 	tellServed := func() {
-		served := map[wire.Shard]bool{}
+		served := map[api.Shard]bool{}
 		for _, shard := range workers {
 			served[shard] = true
 		}

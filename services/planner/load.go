@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -97,7 +98,7 @@ func (l *loading) restore(m bus.Message) error {
 			l.plans[p.Cluster] = p
 		}
 		return err
-	case wire.TypeHistory:
+	case contract.TypeHistory:
 		return bus.Handle(m, func(h *wire.History) error { l.histories[h.Profile] = h; return nil })
 	case wire.TypeSource:
 		return bus.Handle(m, func(s *wire.Source) error { l.sources.restore(s); return nil })

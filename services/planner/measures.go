@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/telemetry"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // measures are the metrics of the intake.
@@ -35,7 +35,7 @@ func newMeasures(ctx context.Context, b *bus.Bus, answered uint64) *measures {
 }
 
 // judged leaves the problems out of the span, since they may quote the event's data.
-func (m *measures) judged(span telemetry.Span, verdict wire.Verdict) {
+func (m *measures) judged(span telemetry.Span, verdict contract.Verdict) {
 	word := cmp.Or(string(verdict.Refusal), "Accepted")
 	if verdict.Repeated {
 		word = "Repeated"

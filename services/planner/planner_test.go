@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner"
 )
 
@@ -54,10 +55,10 @@ func (b *bench) start(log slog.Handler) (stop func()) {
 func (b *bench) event(name, value string) bus.Message {
 	object := api.New(api.KindConfigMap).(*corev1.ConfigMap)
 	object.Name, object.Data = name, map[string]string{"key": value}
-	return bus.Compose(b.ctx, b.bus, wire.EventSubject(wire.TypeApply), wire.TypeApply, object)
+	return bus.Compose(b.ctx, b.bus, wire.EventSubject(contract.TypeApply), contract.TypeApply, object)
 }
 
-func (b *bench) send(event bus.Message) *wire.Verdict {
+func (b *bench) send(event bus.Message) *contract.Verdict {
 	b.t.Helper()
 	verdict := b.awaitVerdict(event.VerdictSubject(), func() { b.must(b.bus.Publish(b.ctx, event)) })
 	if len(verdict.Problems) > 0 {
@@ -67,12 +68,12 @@ func (b *bench) send(event bus.Message) *wire.Verdict {
 }
 
 // awaitVerdict returns once the verdict is stored, which is after it is heard. A planner that starts in between sends it again.
-func (b *bench) awaitVerdict(subject string, send func()) *wire.Verdict {
+func (b *bench) awaitVerdict(subject string, send func()) *contract.Verdict {
 	b.t.Helper()
-	heard, err := bus.Await[wire.Verdict](b.ctx, b.bus, subject, func() error { send(); return nil })
+	heard, err := bus.Await[contract.Verdict](b.ctx, b.bus, subject, func() error { send(); return nil })
 	b.must(err)
 	for ; ; time.Sleep(time.Millisecond) {
-		stored, _, err := bus.LastOf[wire.Verdict](b.ctx, b.bus, bus.Verdicts, subject)
+		stored, _, err := bus.LastOf[contract.Verdict](b.ctx, b.bus, bus.Verdicts, subject)
 		if b.must(err); !stored.Time.Before(heard.Time) {
 			return heard
 		}
@@ -86,7 +87,7 @@ func TestAnEventThatComesAgainAfterARestartGetsItsFirstVerdict(t *testing.T) {
 	stop()
 	defer b.start(slog.DiscardHandler)()
 	first.Repeated = true
-	if again := b.send(event); fmt.Sprint(again) != fmt.Sprint(first) || again.Results[0].Effect != wire.Created {
+	if again := b.send(event); fmt.Sprint(again) != fmt.Sprint(first) || again.Results[0].Effect != contract.Created {
 		t.Errorf("the verdicts are %+v and %+v", first, again)
 	}
 }
@@ -101,7 +102,7 @@ func TestALongLogIsFoldedAndLosesNothing(t *testing.T) {
 	}
 	stop()
 	defer b.start(slog.DiscardHandler)()
-	if verdict := b.send(b.event("first", "kept")); verdict.Results[0].Effect != wire.Unchanged {
+	if verdict := b.send(b.event("first", "kept")); verdict.Results[0].Effect != contract.Unchanged {
 		t.Errorf("after a restart the first object is %s", verdict.Results[0].Effect)
 	}
 
@@ -139,7 +140,7 @@ func TestAFoldThatWasCutShortLosesNothing(t *testing.T) {
 	if line := <-log; !strings.Contains(line, "the planner leads") {
 		t.Fatalf("the planner says %s", line)
 	}
-	if verdict := b.send(b.event("a", "1")); verdict.Results[0].Effect != wire.Unchanged {
+	if verdict := b.send(b.event("a", "1")); verdict.Results[0].Effect != contract.Unchanged {
 		t.Errorf("the first object is %s", verdict.Results[0].Effect)
 	}
 }

@@ -6,20 +6,21 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // answerQuestions serves those that only the leader can answer, until ctx ends.
 func (t *term) answerQuestions(ctx context.Context) error {
 	return errors.Join(
-		bus.Serve(ctx, t.bus, wire.AskForecast.Subject(), t.forecast),
-		bus.Serve(ctx, t.bus, wire.AskRemovals.Subject(), func(ctx context.Context, query wire.RemovalsQuery) (wire.Removals, error) {
-			return between(ctx, t, func() (wire.Removals, error) { return t.fleet.Removals(wire.Approval{Scope: query.Scope}), nil })
+		bus.Serve(ctx, t.bus, contract.AskForecast.Subject(), t.forecast),
+		bus.Serve(ctx, t.bus, contract.AskRemovals.Subject(), func(ctx context.Context, query contract.RemovalsQuery) (contract.Removals, error) {
+			return between(ctx, t, func() (contract.Removals, error) { return t.fleet.Removals(contract.Approval{Scope: query.Scope}), nil })
 		}),
 		bus.Serve(ctx, t.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
 			return between(ctx, t, func() ([]wire.Twin, error) { return t.fleet.Twins(query.Cluster), nil })
 		}),
-		bus.Serve(ctx, t.bus, wire.AskHistory.Subject(), func(ctx context.Context, query wire.HistoryQuery) (wire.Versions, error) {
-			return between(ctx, t, func() (wire.Versions, error) { return t.books.Versions(query, t.blobsIn(ctx)) })
+		bus.Serve(ctx, t.bus, contract.AskHistory.Subject(), func(ctx context.Context, query contract.HistoryQuery) (contract.Versions, error) {
+			return between(ctx, t, func() (contract.Versions, error) { return t.books.Versions(query, t.blobsIn(ctx)) })
 		}),
 	)
 }

@@ -6,18 +6,18 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // rates holds each token to its rate, by the times at which its events were stored. So a backlog is no flood.
-type rates map[wire.Sender]*allowance
+type rates map[contract.Sender]*allowance
 
 type allowance struct{ events, refusals *rate.Limiter }
 
 // allow reports whether an event is within its token's rate, and whether it gets a verdict at all. Verdicts for all of
 // a flood would push those out by which other senders' repeats are known.
-func (r rates) allow(sender wire.Sender, token *api.TokenSpec, stored time.Time) (admitted, told bool) {
+func (r rates) allow(sender contract.Sender, token *api.TokenSpec, stored time.Time) (admitted, told bool) {
 	if token == nil || token.Rate() == 0 {
 		delete(r, sender)
 		return true, true

@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -67,7 +68,7 @@ func (t *term) planMessages(ctx context.Context, update plan.Update) (messages [
 
 // closingMessages follow the plans.
 func (t *term) closingMessages(ctx context.Context) (messages []bus.Message) {
-	for _, id := range t.sources.sweep(func(id wire.Digest) bool { return t.resolver.InUse(resolve.SourceKey(id)) }) {
+	for _, id := range t.sources.sweep(func(id api.Digest) bool { return t.resolver.InUse(resolve.SourceKey(id)) }) {
 		messages = append(messages, bus.Compose(ctx, t.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).Farewell())
 	}
 	if needs, fresh := t.resolver.Needs(); fresh && !slices.Equal(needs, t.needs.Keys) {
@@ -83,9 +84,9 @@ func (t *term) closingMessages(ctx context.Context) (messages []bus.Message) {
 
 // listTokens goes with the change itself, so that a revocation is in force before its verdict is out.
 func (t *term) listTokens(ctx context.Context) {
-	tokens := wire.Tokens{Items: map[wire.Sender]api.TokenSpec{}}
+	tokens := wire.Tokens{Items: map[contract.Sender]api.TokenSpec{}}
 	for key, entry := range t.stored.All(api.KindToken) {
-		tokens.Items[wire.Sender(key.Name)] = entry.Object.(*api.Token).Spec
+		tokens.Items[contract.Sender(key.Name)] = entry.Object.(*api.Token).Spec
 	}
 	t.outbox.record(bus.Compose(ctx, t.bus, wire.TokensSubject, wire.TypeTokens, tokens))
 }

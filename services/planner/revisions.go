@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -19,8 +20,8 @@ type revisions struct {
 	failure  error
 }
 
-func (r *revisions) in(ctx context.Context) func(wire.Digest) *wire.Revision {
-	return func(digest wire.Digest) (revision *wire.Revision) {
+func (r *revisions) in(ctx context.Context) func(api.Digest) *wire.Revision {
+	return func(digest api.Digest) (revision *wire.Revision) {
 		var err error
 		if data := r.resolver.Untaken(digest); data != nil {
 			revision, err = wire.Decode[wire.Revision](data)
@@ -29,7 +30,7 @@ func (r *revisions) in(ctx context.Context) func(wire.Digest) *wire.Revision {
 		}
 		if errors.Is(err, bus.ErrNoBlob) {
 			// No later try would find it, so it counts as having had something to lose.
-			return &wire.Revision{Units: []wire.Unit{{ID: wire.UnitID{Name: "(unknown)"}, Hold: &wire.Hold{}}}}
+			return &wire.Revision{Units: []wire.Unit{{ID: api.UnitID{Name: "(unknown)"}, Hold: &wire.Hold{}}}}
 		}
 		r.failure = cmp.Or(r.failure, err)
 		return revision

@@ -10,7 +10,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/telemetry"
@@ -31,7 +30,7 @@ type sources struct {
 	bus     *bus.Bus
 	fetcher *source.Fetcher
 	group   *errgroup.Group
-	tracked map[wire.Digest]*tracked
+	tracked map[api.Digest]*tracked
 	results chan fetchResult
 	// asking is the trace of the change that is being planned.
 	asking trace.SpanContext
@@ -48,7 +47,7 @@ type tracked struct {
 	refreshed, refreshing bool
 	failures              int
 	// landing is the content that a fetch is storing, and that no pin names yet.
-	landing atomic.Pointer[wire.Digest]
+	landing atomic.Pointer[api.Digest]
 	// asked is the trace of the change that waits for the next fetch, if one does.
 	asked trace.SpanContext
 }
@@ -60,7 +59,7 @@ type fetchResult struct {
 }
 
 func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgroup.Group) *sources {
-	return &sources{config: config, bus: b, fetcher: fetcher, group: group, tracked: map[wire.Digest]*tracked{}, results: make(chan fetchResult)}
+	return &sources{config: config, bus: b, fetcher: fetcher, group: group, tracked: map[api.Digest]*tracked{}, results: make(chan fetchResult)}
 }
 
 func (s *sources) restore(pin *wire.Source) {
@@ -117,7 +116,7 @@ func (s *sources) awaited() (owners []api.Key) {
 }
 
 // last is a source's last fetch, or nil.
-func (s *sources) last(id wire.Digest) *wire.Source {
+func (s *sources) last(id api.Digest) *wire.Source {
 	if t := s.tracked[id]; t != nil {
 		return t.pin
 	}
@@ -134,7 +133,7 @@ func (s *sources) retry() {
 }
 
 // sweep forgets the sources that nothing uses, and returns those that had a pin.
-func (s *sources) sweep(inUse func(wire.Digest) bool) (unpinned []wire.Digest) {
+func (s *sources) sweep(inUse func(api.Digest) bool) (unpinned []api.Digest) {
 	for id, t := range s.tracked {
 		if inUse(id) {
 			continue
@@ -175,7 +174,7 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 }
 
 // blobs lists the content that the sources have or are about to have.
-func (s *sources) blobs() (blobs []wire.Digest) {
+func (s *sources) blobs() (blobs []api.Digest) {
 	for _, t := range s.tracked {
 		if t.pin != nil {
 			blobs = append(blobs, t.pin.Blob)
@@ -199,7 +198,7 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	}
 	if pin.Failure != "" {
 		t.failures++
-		t.due = clock.Sooner(t.due, now.Add(min(backoff.After(t.failures, s.config.RetryBase), t.want.Interval)))
+		t.due = clock.Sooner(t.due, now.Add(min(clock.Backoff(t.failures, s.config.RetryBase), t.want.Interval)))
 	} else if t.failures = 0; floating(*t.want) {
 		t.due = clock.Sooner(t.due, now.Add(t.want.Interval))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 )
@@ -32,13 +33,13 @@ func (t *term) retry(draft *change.Draft, scope api.Scope) {
 		return
 	}
 	failing := t.fleet.Failing(scope)
-	var results []wire.Result
+	var results []contract.Result
 	for _, each := range failing {
 		key := each.Cluster
 		if each.Profile != (api.Key{}) {
 			key = catalog.SummaryKey(each.Profile, each.Cluster)
 		}
-		results = append(results, wire.Result{Object: key, Effect: wire.Retried})
+		results = append(results, contract.Result{Object: key, Effect: contract.Retried})
 	}
 	draft.Steer(wire.Steering{Retry: failing}, results)
 }
@@ -48,22 +49,22 @@ func (t *term) redeploy(draft *change.Draft, scope api.Scope) {
 		return
 	}
 	pairs := t.fleet.Deploying(scope)
-	var results []wire.Result
+	var results []contract.Result
 	for _, pair := range pairs {
-		results = append(results, wire.Result{Object: catalog.SummaryKey(pair.Profile, pair.Cluster), Effect: wire.Redeployed})
+		results = append(results, contract.Result{Object: catalog.SummaryKey(pair.Profile, pair.Cluster), Effect: contract.Redeployed})
 	}
 	draft.Steer(wire.Steering{Redeploy: pairs}, results)
 }
 
-func (t *term) approve(draft *change.Draft, approval wire.Approval) {
+func (t *term) approve(draft *change.Draft, approval contract.Approval) {
 	if !t.known(draft, approval.Scope) {
 		return
 	}
 	grants := t.fleet.Grants(approval)
 	if approval.Volumes != nil {
-		var results []wire.Result
+		var results []contract.Result
 		for _, grant := range grants {
-			results = append(results, wire.Result{Object: grant.Profile, Effect: wire.Approved})
+			results = append(results, contract.Result{Object: grant.Profile, Effect: contract.Approved})
 		}
 		draft.Steer(wire.Steering{Grants: grants}, results)
 		return
@@ -74,15 +75,15 @@ func (t *term) approve(draft *change.Draft, approval wire.Approval) {
 		draft.Refuse(api.Key{}, "", "%d clusters wait by now, and the approval is for %d; look again", removals.Clusters, approval.Clusters)
 		return
 	}
-	var results []wire.Result
+	var results []contract.Result
 	for _, removal := range removals.Items {
-		results = append(results, wire.Result{Object: removal.Profile, Effect: wire.Approved})
+		results = append(results, contract.Result{Object: removal.Profile, Effect: contract.Approved})
 	}
 	approval.Through = removals.Through
 	draft.Steer(wire.Steering{Approval: &approval, Grants: grants}, results)
 }
 
-func (t *term) rollback(ctx context.Context, draft *change.Draft, request wire.RollbackRequest) {
+func (t *term) rollback(ctx context.Context, draft *change.Draft, request contract.RollbackRequest) {
 	earlier, content, err := t.books.Back(request, t.blobsIn(ctx))
 	if err != nil && !errors.As(err, new(history.Refused)) {
 		err = fmt.Errorf("cannot be rolled back: %w", err)
@@ -95,7 +96,7 @@ func (t *term) rollback(ctx context.Context, draft *change.Draft, request wire.R
 }
 
 func (t *term) blobsIn(ctx context.Context) history.Blobs {
-	return func(digest wire.Digest) ([]byte, error) {
+	return func(digest api.Digest) ([]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		return t.bus.Blob(ctx, digest)

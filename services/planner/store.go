@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 )
 
@@ -37,7 +38,7 @@ func (o *outbox) record(m bus.Message) {
 	o.changes, o.changeBytes = append(o.changes, m), o.changeBytes+len(m.Data)
 }
 
-func (o *outbox) answer(subject string, verdict wire.Verdict) {
+func (o *outbox) answer(subject string, verdict contract.Verdict) {
 	o.answers = slices.DeleteFunc(o.answers, func(a wire.Answer) bool { return a.Subject == subject })
 	o.answers = append(o.answers, wire.Answer{Subject: subject, Verdict: verdict})
 }
@@ -114,7 +115,7 @@ func (t *term) flush(ctx context.Context) error {
 
 func (t *term) historyMessages(ctx context.Context, histories []*wire.History) (messages []bus.Message) {
 	for _, h := range histories {
-		m := bus.Compose(ctx, t.bus, wire.HistorySubject(h.Profile), wire.TypeHistory, h)
+		m := bus.Compose(ctx, t.bus, wire.HistorySubject(h.Profile), contract.TypeHistory, h)
 		if history.Deleted(h) {
 			m = m.Farewell()
 		}
@@ -123,7 +124,7 @@ func (t *term) historyMessages(ctx context.Context, histories []*wire.History) (
 	return messages
 }
 
-func (t *term) storeBlobs(ctx context.Context, blobs map[wire.Digest][]byte) error {
+func (t *term) storeBlobs(ctx context.Context, blobs map[api.Digest][]byte) error {
 	var fresh [][]byte
 	for digest, data := range blobs {
 		if t.collection.named[digest] = true; !t.blobs[digest] {

@@ -42,7 +42,7 @@ type term struct {
 	logged, snapshot int
 
 	stored    catalog.Catalog
-	blobs     map[wire.Digest]bool
+	blobs     map[api.Digest]bool
 	sources   *sources
 	resolver  *resolve.Resolver
 	revisions *revisions
@@ -64,7 +64,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	}
 	defer withdraw()
 	group, ctx := errgroup.WithContext(ctx)
-	t := &term{Config: config, bus: b, rates: rates{}, collection: collection{named: map[wire.Digest]bool{}, stirred: true}, errands: make(chan func()), sources: newSources(config, b, fetcher, group)}
+	t := &term{Config: config, bus: b, rates: rates{}, collection: collection{named: map[api.Digest]bool{}, stirred: true}, errands: make(chan func()), sources: newSources(config, b, fetcher, group)}
 	group.Go(func() error {
 		if err := t.load(ctx); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 )
 
@@ -18,7 +19,7 @@ import (
 const trialsAtOnce = 32
 
 // tryAll has each cluster's worker add the objects to its steps. Without all, it passes over the clusters that only gain units.
-func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []wire.ForecastGroup, all bool) error {
+func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []contract.ForecastGroup, all bool) error {
 	twins := r.lendTwins(prospects)
 	end, err := r.bus.Lend(r.content)
 	if err != nil {
@@ -28,7 +29,7 @@ func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, group
 	var group errgroup.Group
 	group.SetLimit(trialsAtOnce)
 	for i, prospect := range prospects {
-		mayDelete := slices.ContainsFunc(prospect.Steps, func(step wire.Step) bool { return step.Move != wire.Gain })
+		mayDelete := slices.ContainsFunc(prospect.Steps, func(step contract.Step) bool { return step.Move != contract.Gain })
 		if prospect.Plan.Gone || !all && !mayDelete {
 			continue
 		}
@@ -45,15 +46,15 @@ func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, group
 }
 
 // lendTwins adds the plans of twins to the content, and returns their blobs by API server.
-func (r *rehearsal) lendTwins(prospects []plan.Prospect) map[types.UID]map[api.Key]wire.Digest {
-	twins := map[types.UID]map[api.Key]wire.Digest{}
+func (r *rehearsal) lendTwins(prospects []plan.Prospect) map[types.UID]map[api.Key]api.Digest {
+	twins := map[types.UID]map[api.Key]api.Digest{}
 	for _, prospect := range prospects {
 		p := prospect.Plan
 		if !p.Twinned {
 			continue
 		}
 		if twins[p.Server] == nil {
-			twins[p.Server] = map[api.Key]wire.Digest{}
+			twins[p.Server] = map[api.Key]api.Digest{}
 		}
 		data := wire.Canonical(p)
 		r.content[wire.Sum(data)], twins[p.Server][p.Cluster] = data, wire.Sum(data)
@@ -61,19 +62,19 @@ func (r *rehearsal) lendTwins(prospects []plan.Prospect) map[types.UID]map[api.K
 	return twins
 }
 
-func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[api.Key]wire.Digest) (steps []wire.Step, whyNot string) {
+func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[api.Key]api.Digest) (steps []contract.Step, whyNot string) {
 	if prospect.New {
 		return nil, "the cluster is new"
 	}
-	ctx, cancel := context.WithTimeout(ctx, wire.TrialTime)
+	ctx, cancel := context.WithTimeout(ctx, contract.TrialTime)
 	defer cancel()
 	claim, _, err := bus.LastOf[wire.Claim](ctx, r.bus, bus.Outcomes, wire.ClaimSubject(prospect.Plan.Cluster))
 	if err == nil && claim.Worker == "" {
 		return nil, "no worker serves the cluster"
 	}
-	var tried *[]wire.Step
+	var tried *[]contract.Step
 	if err == nil {
-		tried, err = bus.Ask[[]wire.Step](ctx, r.bus, wire.TrialSubject(claim.Worker), wire.Trial{Plan: *prospect.Plan, Steps: prospect.Steps, Twins: twins})
+		tried, err = bus.Ask[[]contract.Step](ctx, r.bus, wire.TrialSubject(claim.Worker), wire.Trial{Plan: *prospect.Plan, Steps: prospect.Steps, Twins: twins})
 	}
 	switch refusal, refused := errors.AsType[bus.Refusal](err); {
 	case err == nil:
@@ -85,17 +86,17 @@ func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[a
 }
 
 // gather joins the clusters that fare alike, and numbers the diffs.
-func gather(single []wire.ForecastGroup) (groups []wire.ForecastGroup, diffs []string) {
-	places := map[wire.Digest]int{}
+func gather(single []contract.ForecastGroup) (groups []contract.ForecastGroup, diffs []string) {
+	places := map[api.Digest]int{}
 	for _, group := range single {
-		fate := wire.DigestOf(wire.ForecastGroup{Note: group.Note, Steps: group.Steps})
+		fate := wire.DigestOf(contract.ForecastGroup{Note: group.Note, Steps: group.Steps})
 		if at, seen := places[fate]; seen {
 			groups[at].Clusters = append(groups[at].Clusters, group.Clusters...)
 		} else {
 			places[fate], groups = len(groups), append(groups, group)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b wire.ForecastGroup) int { return len(b.Clusters) - len(a.Clusters) })
+	slices.SortStableFunc(groups, func(a, b contract.ForecastGroup) int { return len(b.Clusters) - len(a.Clusters) })
 	numbers := map[string]int{}
 	for _, group := range groups {
 		for _, step := range group.Steps {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // answered holds hashes of the subjects that may have a verdict, which spares new events a look into the store.
@@ -35,16 +36,16 @@ func (t *term) loadAnswered(ctx context.Context) error {
 }
 
 // storedVerdict is the zero value if there is none.
-func (t *term) storedVerdict(ctx context.Context, subject string) (verdict wire.Verdict, err error) {
+func (t *term) storedVerdict(ctx context.Context, subject string) (verdict contract.Verdict, err error) {
 	if t.answered.mayHave(subject) {
-		verdict, _, err = bus.LastOf[wire.Verdict](ctx, t.bus, bus.Verdicts, subject)
+		verdict, _, err = bus.LastOf[contract.Verdict](ctx, t.bus, bus.Verdicts, subject)
 	}
 	return verdict, err
 }
 
 // earlierVerdict is marked Repeated if the event has been accepted before. One that was refused had no effect, and is
 // judged again.
-func (t *term) earlierVerdict(ctx context.Context, subject string) (verdict wire.Verdict, err error) {
+func (t *term) earlierVerdict(ctx context.Context, subject string) (verdict contract.Verdict, err error) {
 	if at := slices.IndexFunc(t.outbox.answers, func(a wire.Answer) bool { return a.Subject == subject }); at >= 0 {
 		verdict = t.outbox.answers[at].Verdict
 	} else {
@@ -60,7 +61,7 @@ func (t *term) storeVerdicts(ctx context.Context, answers []wire.Answer) error {
 		t.answered.add(answer.Subject)
 		messages[i] = bus.Compose(ctx, t.bus, answer.Subject, wire.TypeVerdict, answer.Verdict)
 	}
-	if err := t.bus.Publish(ctx, messages...); err != nil || len(t.answered.hashes) < 2*wire.MostVerdicts {
+	if err := t.bus.Publish(ctx, messages...); err != nil || len(t.answered.hashes) < 2*contract.MostVerdicts {
 		return err
 	}
 	return t.loadAnswered(ctx)

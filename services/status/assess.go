@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fleet"
 )
 
@@ -61,9 +62,9 @@ func (r *replica) prefetch(ctx context.Context, plan *wire.Plan) {
 
 // fetcher asks for each revision once, and for none after the store has failed: the lock is held meanwhile.
 func (r *replica) fetcher(ctx context.Context) fleet.Revisions {
-	lacking := map[wire.Digest]bool{}
+	lacking := map[api.Digest]bool{}
 	storeFailed := false
-	return func(digest wire.Digest) *wire.Revision {
+	return func(digest api.Digest) *wire.Revision {
 		if lacking[digest] || storeFailed {
 			return nil
 		}

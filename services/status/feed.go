@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const mostNoticesAtOnce = 1000
@@ -22,29 +22,29 @@ type feed struct {
 }
 
 // listNotices reads the stream itself, so that no replica holds the notices.
-func (r *replica) listNotices(ctx context.Context, query wire.NoticesQuery) (wire.NoticeList, error) {
+func (r *replica) listNotices(ctx context.Context, query contract.NoticesQuery) (contract.NoticeList, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryLimit)
 	defer cancel()
-	types, err := wire.NoticeTypes(query.Types)
+	types, err := contract.NoticeTypes(query.Types)
 	if err != nil {
-		return wire.NoticeList{}, err
+		return contract.NoticeList{}, err
 	}
 	if query.Limit < 0 || query.Last < 0 || query.Last > mostNoticesAtOnce {
-		return wire.NoticeList{}, fmt.Errorf("limit cannot be negative, and last must be from 0 to %d", mostNoticesAtOnce)
+		return contract.NoticeList{}, fmt.Errorf("limit cannot be negative, and last must be from 0 to %d", mostNoticesAtOnce)
 	}
 	f := feed{bus: r.bus}
 	for _, t := range types {
-		f.subjects = append(f.subjects, wire.NoticeSubject(t))
+		f.subjects = append(f.subjects, contract.NoticeSubject(t))
 	}
 	after, err := f.start(ctx, query)
 	if err != nil {
-		return wire.NoticeList{}, err
+		return contract.NoticeList{}, err
 	}
 	return f.page(ctx, after, min(cmp.Or(query.Limit, mostNoticesAtOnce), mostNoticesAtOnce), query.After != "" && query.Continue == "")
 }
 
 // start is the sequence after which the answer begins.
-func (f feed) start(ctx context.Context, query wire.NoticesQuery) (after uint64, err error) {
+func (f feed) start(ctx context.Context, query contract.NoticesQuery) (after uint64, err error) {
 	last, err := f.bus.LastSequence(ctx, bus.Notices)
 	if err != nil {
 		return 0, err
@@ -105,8 +105,8 @@ func (f feed) beforeNewest(ctx context.Context, wanted int, low, last uint64) (u
 }
 
 // page reads what is stored. With wait, and nothing to read, it waits a while for one notice.
-func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (wire.NoticeList, error) {
-	list, position, loaded, left := wire.NoticeList{Items: []wire.NoticeEvent{}}, after, false, uint64(0)
+func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (contract.NoticeList, error) {
+	list, position, loaded, left := contract.NoticeList{Items: []contract.NoticeEvent{}}, after, false, uint64(0)
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	poll := time.AfterFunc(queryLimit, stop)

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-func (s *relayStore) notices(query wire.NoticesQuery) (text string, list wire.NoticeList) {
-	list, err := client.Ask(s.Context(), s.client, wire.AskNotices, query)
+func (s *relayStore) notices(query contract.NoticesQuery) (text string, list contract.NoticeList) {
+	list, err := client.Ask(s.Context(), s.client, contract.AskNotices, query)
 	if err != nil {
 		return err.Error(), list
 	}
@@ -24,7 +24,7 @@ func (s *relayStore) notices(query wire.NoticesQuery) (text string, list wire.No
 func TestNoticesAreFilteredPagedAndFollowed(t *testing.T) {
 	s := newRelayStore(t)
 	s.startReplica()
-	want := func(query wire.NoticesQuery, want string) wire.NoticeList {
+	want := func(query contract.NoticesQuery, want string) contract.NoticeList {
 		t.Helper()
 		got, list := s.notices(query)
 		if !strings.HasPrefix(got, want) {
@@ -32,24 +32,24 @@ func TestNoticesAreFilteredPagedAndFollowed(t *testing.T) {
 		}
 		return list
 	}
-	want(wire.NoticesQuery{Since: "1h", Last: 5}, "/0")
-	s.notify(wire.TypeUnitFailed, "a", "b")
+	want(contract.NoticesQuery{Since: "1h", Last: 5}, "/0")
+	s.notify(contract.TypeUnitFailed, "a", "b")
 	between := time.Now().Format(time.RFC3339Nano)
-	s.notify(wire.TypeUnitRecovered, "c")
-	s.notify(wire.TypeClusterDown, "d", "e", "f")
+	s.notify(contract.TypeUnitRecovered, "c")
+	s.notify(contract.TypeClusterDown, "d", "e", "f")
 
 	units := []string{"unit.*"}
-	want(wire.NoticesQuery{Since: "1h"}, "abcdef/6")
-	want(wire.NoticesQuery{Since: between}, "cdef/4")
-	want(wire.NoticesQuery{Last: 2}, "ef/2")
-	want(wire.NoticesQuery{Last: 2, Types: units}, "bc/2")
-	want(wire.NoticesQuery{Last: 9, Types: units}, "abc/3")
-	want(wire.NoticesQuery{Last: 2, Types: units, Since: between}, "c/1")
-	want(wire.NoticesQuery{Types: []string{string(wire.TypeUnitRecovered), "cluster.up"}}, "c/1")
-	want(wire.NoticesQuery{Types: []string{"unit.fail"}}, `"unit.fail" matches no type of notice; there are unit.failed`)
-	want(wire.NoticesQuery{Since: "yesterday"}, `since is "yesterday"`)
-	first := want(wire.NoticesQuery{Types: units, Limit: 2}, "ab/3")
-	last := want(wire.NoticesQuery{Types: units, Limit: 2, Continue: first.Continue}, "c/1")
+	want(contract.NoticesQuery{Since: "1h"}, "abcdef/6")
+	want(contract.NoticesQuery{Since: between}, "cdef/4")
+	want(contract.NoticesQuery{Last: 2}, "ef/2")
+	want(contract.NoticesQuery{Last: 2, Types: units}, "bc/2")
+	want(contract.NoticesQuery{Last: 9, Types: units}, "abc/3")
+	want(contract.NoticesQuery{Last: 2, Types: units, Since: between}, "c/1")
+	want(contract.NoticesQuery{Types: []string{string(contract.TypeUnitRecovered), "cluster.up"}}, "c/1")
+	want(contract.NoticesQuery{Types: []string{"unit.fail"}}, `"unit.fail" matches no type of notice; there are unit.failed`)
+	want(contract.NoticesQuery{Since: "yesterday"}, `since is "yesterday"`)
+	first := want(contract.NoticesQuery{Types: units, Limit: 2}, "ab/3")
+	last := want(contract.NoticesQuery{Types: units, Limit: 2, Continue: first.Continue}, "c/1")
 	if last.Continue != "" {
 		t.Errorf("the last page has a next: %s", last.Continue)
 	}
@@ -58,12 +58,12 @@ func TestNoticesAreFilteredPagedAndFollowed(t *testing.T) {
 	go func() {
 		text := "/0"
 		for text == "/0" {
-			text, _ = s.notices(wire.NoticesQuery{Types: units, After: last.Position})
+			text, _ = s.notices(contract.NoticesQuery{Types: units, After: last.Position})
 		}
 		followed <- text
 	}()
-	s.notify(wire.TypeClusterUp, "g")
-	s.notify(wire.TypeUnitFailed, "h")
+	s.notify(contract.TypeClusterUp, "g")
+	s.notify(contract.TypeUnitFailed, "h")
 	if got := <-followed; got != "h/1" {
 		t.Errorf("following gave %s", got)
 	}

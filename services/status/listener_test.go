@@ -20,6 +20,7 @@ import (
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // theirs starts a user's own server, and returns a client of it.
@@ -87,7 +88,7 @@ func TestAListenerHandsOnOnlyOtherSystemsEvents(t *testing.T) {
 
 	const rewriting = `1,"type":"dev.tender.object.apply.v1"`
 	s.ok(conn.Publish("orders.eu", []byte("no event")))
-	s.ok(conn.Publish("orders.eu", structuredEvent(string(wire.TypeDelete), 1)))
+	s.ok(conn.Publish("orders.eu", structuredEvent(string(contract.TypeDelete), 1)))
 	s.ok(conn.Publish("orders.eu", structuredEvent("placed", 2)))
 	s.ok(conn.PublishMsg(&nats.Msg{Subject: "orders.us", Data: []byte(rewriting), Header: nats.Header{
 		"ce-specversion": {"1.0"}, "ce-id": {"3"}, "ce-source": {"shop"}, "ce-type": {"binary"}, "content-type": {"application/json"},
@@ -96,7 +97,7 @@ func TestAListenerHandsOnOnlyOtherSystemsEvents(t *testing.T) {
 	s.eventually(s.heard, first+"]")
 	s.awaitStatus(api.KindListener, "nats", `"dropped":2`, "a type of Tender's own")
 	s.eventually(s.noticed, "as Malformed: Listener nats: subject orders.eu: the message has no ce-specversion header")
-	s.eventually(s.noticed, "as Forbidden: Listener nats: subject orders.eu: "+string(wire.TypeDelete)+" is a type of Tender's own")
+	s.eventually(s.noticed, "as Forbidden: Listener nats: subject orders.eu: "+string(contract.TypeDelete)+" is a type of Tender's own")
 
 	options.Port = theirs.Addr().(*net.TCPAddr).Port
 	theirs.Shutdown()

@@ -13,12 +13,13 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // list is open to viewers.
-func (r *replica) list(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+func (r *replica) list(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
 	if query.Kind.APIVersion() != "" && query.Kind.Confidential() {
-		return wire.Listing{}, fmt.Errorf("only an admin may read a %s, by asking for %q", query.Kind, wire.AskSecrets.Name)
+		return contract.Listing{}, fmt.Errorf("only an admin may read a %s, by asking for %q", query.Kind, contract.AskSecrets.Name)
 	}
 	listing, err := r.listAny(ctx, query)
 	for i, item := range listing.Items {
@@ -28,12 +29,12 @@ func (r *replica) list(ctx context.Context, query wire.ListQuery) (wire.Listing,
 	return listing, err
 }
 
-func (r *replica) listSecrets(ctx context.Context, query wire.ListQuery) (wire.Listing, error) {
+func (r *replica) listSecrets(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
 	query.Kind = cmp.Or(query.Kind, api.KindSecret)
 	return r.listAny(ctx, query)
 }
 
-func (r *replica) listAny(ctx context.Context, query wire.ListQuery) (listing wire.Listing, err error) {
+func (r *replica) listAny(ctx context.Context, query contract.ListQuery) (listing contract.Listing, err error) {
 	if query.Kind == "" {
 		return listing, errors.New("kind is required, such as ClusterProfile")
 	}

@@ -7,11 +7,12 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // probeSettled has the workers probe the clusters that a wait would otherwise call done on the strength of an old probe.
-func (r *replica) probeSettled(ctx context.Context, query wire.ProgressQuery) error {
-	var byWorker map[wire.WorkerID][]api.Key
+func (r *replica) probeSettled(ctx context.Context, query contract.ProgressQuery) error {
+	var byWorker map[api.WorkerID][]api.Key
 	_, err := r.read(ctx, query.Freshness, func() (err error) {
 		byWorker, err = r.fleet.Idle(query)
 		return err

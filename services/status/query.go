@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Each of these counts from when a query comes. A client gives up after ten seconds.
@@ -19,8 +20,8 @@ const (
 const plannerGrace = 200 * time.Millisecond
 
 // progress gives whoever follows a rollout a twentieth of the time, where an answer takes long. The rollout needs the rest.
-func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (answer wire.Progress, err error) {
-	if query.After != (wire.Position{}) {
+func (r *replica) progress(ctx context.Context, query contract.ProgressQuery) (answer contract.Progress, err error) {
+	if query.After != (contract.Position{}) {
 		time.Sleep(min(20*(time.Duration(r.progressCost.Load())-time.Millisecond), time.Second))
 	}
 	if query.Probe {
@@ -37,37 +38,37 @@ func (r *replica) progress(ctx context.Context, query wire.ProgressQuery) (answe
 	return answer, err
 }
 
-func (r *replica) overview(ctx context.Context, query wire.OverviewQuery) (answer wire.Overview, err error) {
+func (r *replica) overview(ctx context.Context, query contract.OverviewQuery) (answer contract.Overview, err error) {
 	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Overview, query, &answer)
 	return answer, err
 }
 
-func (r *replica) matrix(ctx context.Context, query wire.MatrixQuery) (answer wire.Matrix, err error) {
+func (r *replica) matrix(ctx context.Context, query contract.MatrixQuery) (answer contract.Matrix, err error) {
 	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Matrix, query, &answer)
 	return answer, err
 }
 
-func (r *replica) graph(ctx context.Context, query wire.GraphQuery) (answer wire.Graph, err error) {
+func (r *replica) graph(ctx context.Context, query contract.GraphQuery) (answer contract.Graph, err error) {
 	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Graph, query, &answer)
 	return answer, err
 }
 
-func (r *replica) explanation(ctx context.Context, query wire.ExplanationQuery) (answer wire.Explanation, err error) {
+func (r *replica) explanation(ctx context.Context, query contract.ExplanationQuery) (answer contract.Explanation, err error) {
 	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Explain, query, &answer)
 	return answer, err
 }
 
-func (r *replica) withheld(ctx context.Context, query wire.ExplanationQuery) (answer wire.Revelation, err error) {
+func (r *replica) withheld(ctx context.Context, query contract.ExplanationQuery) (answer contract.Revelation, err error) {
 	answer.Position, err = ask(ctx, r, query.Freshness, r.fleet.Reveal, query, &answer)
 	return answer, err
 }
 
-func (r *replica) names(ctx context.Context, query wire.NamesQuery) (answer wire.Names, err error) {
+func (r *replica) names(ctx context.Context, query contract.NamesQuery) (answer contract.Names, err error) {
 	_, err = ask(ctx, r, query.Freshness, r.fleet.Names, query, &answer)
 	return answer, err
 }
 
-func (r *replica) workers(ctx context.Context, query wire.WorkersQuery) (workers wire.Workers, err error) {
+func (r *replica) workers(ctx context.Context, query contract.WorkersQuery) (workers contract.Workers, err error) {
 	_, err = r.read(ctx, query.Freshness, func() error {
 		workers = r.fleet.Workers()
 		return nil
@@ -76,7 +77,7 @@ func (r *replica) workers(ctx context.Context, query wire.WorkersQuery) (workers
 }
 
 // ask is read for a question that one method of the fleet answers.
-func ask[Query, Answer any](ctx context.Context, r *replica, freshness wire.Freshness, method func(Query) (Answer, error), query Query, into *Answer) (wire.Position, error) {
+func ask[Query, Answer any](ctx context.Context, r *replica, freshness contract.Freshness, method func(Query) (Answer, error), query Query, into *Answer) (contract.Position, error) {
 	return r.read(ctx, freshness, func() (err error) {
 		*into, err = method(query)
 		return err
@@ -84,7 +85,7 @@ func ask[Query, Answer any](ctx context.Context, r *replica, freshness wire.Fres
 }
 
 // read calls answer, under the lock, once the fold is as fresh as asked.
-func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer func() error) (position wire.Position, err error) {
+func (r *replica) read(ctx context.Context, freshness contract.Freshness, answer func() error) (position contract.Position, err error) {
 	asked := time.Now()
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
 	defer cancel()
@@ -92,7 +93,7 @@ func (r *replica) read(ctx context.Context, freshness wire.Freshness, answer fun
 		return r.position.Desired > freshness.After.Desired || r.position.Outcomes > freshness.After.Outcomes
 	})
 	if err := r.catchUp(ctx); err != nil {
-		return wire.Position{}, err
+		return contract.Position{}, err
 	}
 	r.awaitPlans(ctx, freshness.Change, asked.Add(plannerLimit))
 
@@ -120,7 +121,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 }
 
 // awaitPlans gives the planner its time. The answer says so if that was not enough.
-func (r *replica) awaitPlans(ctx context.Context, change wire.ChangeNumber, limit time.Time) {
+func (r *replica) awaitPlans(ctx context.Context, change api.ChangeNumber, limit time.Time) {
 	named := change != 0
 	if !named {
 		r.mu.Lock()

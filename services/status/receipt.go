@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // rolloutBreath lets a burst of outcomes share one look at a rollout.
@@ -16,45 +17,45 @@ const rolloutBreath = 25 * time.Millisecond
 
 // serveReceipts answers an admin on the question's subject, and each publisher on its own.
 func (r *replica) serveReceipts(ctx context.Context) error {
-	question := wire.AskReceipt.Describe()
+	question := contract.AskReceipt.Describe()
 	return errors.Join(bus.Serve(ctx, r.bus, question.Subject, r.receipt), bus.Serve(ctx, r.bus, question.SubjectFor("*"), r.receipt))
 }
 
-func (r *replica) receipt(ctx context.Context, query wire.ReceiptQuery) (wire.Receipt, error) {
+func (r *replica) receipt(ctx context.Context, query contract.ReceiptQuery) (contract.Receipt, error) {
 	if err := query.Validate(); err != nil {
-		return wire.Receipt{}, err
+		return contract.Receipt{}, err
 	}
 	limit := time.Now().Add(time.Duration(query.Wait) * time.Second)
-	asker := wire.Sender(strings.TrimPrefix(strings.TrimPrefix(bus.AskedOn(ctx), wire.AskReceipt.Subject()), "."))
+	asker := contract.Sender(strings.TrimPrefix(strings.TrimPrefix(bus.AskedOn(ctx), contract.AskReceipt.Subject()), "."))
 	verdict, err := r.awaitVerdict(ctx, query, asker, limit)
 	if verdict == nil {
-		return wire.Receipt{Source: query.Source, ID: query.ID, State: wire.EventPending}, err
+		return contract.Receipt{Source: query.Source, ID: query.ID, State: contract.EventPending}, err
 	}
 	receipt := verdict.Receipt()
-	if receipt.State == wire.EventRefused || query.Until != "" && query.Until != wire.StageRollout {
+	if receipt.State == contract.EventRefused || query.Until != "" && query.Until != contract.StageRollout {
 		return receipt, nil
 	}
 	work := verdict.Work()
 	work.SkipUnreachable, work.After, work.Probe = query.SkipUnreachable, query.After, query.Probe
 	receipt.Rollout, err = r.awaitRollout(ctx, work, limit)
 	if err == nil && receipt.Rollout.Done {
-		receipt.State = wire.EventDone
+		receipt.State = contract.EventDone
 	}
 	return receipt, err
 }
 
 // awaitVerdict returns nil if the asker has no verdict by the limit. Another's is as good as none.
-func (r *replica) awaitVerdict(ctx context.Context, query wire.ReceiptQuery, asker wire.Sender, limit time.Time) (*wire.Verdict, error) {
+func (r *replica) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, asker contract.Sender, limit time.Time) (*contract.Verdict, error) {
 	subject := wire.VerdictSubject(query.Source, query.ID)
-	own := func(verdict *wire.Verdict) bool { return asker == "" || verdict.Sender == asker }
+	own := func(verdict *contract.Verdict) bool { return asker == "" || verdict.Sender == asker }
 	waiting, cancel := context.WithDeadline(ctx, limit)
 	defer cancel()
-	var found *wire.Verdict
+	var found *contract.Verdict
 	var failure error
 	look := func() error {
-		var stored wire.Verdict
+		var stored contract.Verdict
 		var sequence uint64
-		if stored, sequence, failure = bus.LastOf[wire.Verdict](ctx, r.bus, bus.Verdicts, subject); sequence != 0 && own(&stored) {
+		if stored, sequence, failure = bus.LastOf[contract.Verdict](ctx, r.bus, bus.Verdicts, subject); sequence != 0 && own(&stored) {
 			found = &stored
 		}
 		if found != nil || failure != nil {
@@ -64,8 +65,8 @@ func (r *replica) awaitVerdict(ctx context.Context, query wire.ReceiptQuery, ask
 	}
 	// A verdict that was passed on just before the subscription may be stored only after the look, so look again in time.
 	for looks := 1; found == nil && failure == nil && (looks == 1 || waiting.Err() == nil); looks++ {
-		round, end := context.WithTimeout(waiting, min(backoff.After(looks, rolloutBreath), time.Second))
-		heard, err := bus.Await[wire.Verdict](round, r.bus, subject, look)
+		round, end := context.WithTimeout(waiting, min(clock.Backoff(looks, rolloutBreath), time.Second))
+		heard, err := bus.Await[contract.Verdict](round, r.bus, subject, look)
 		if err == nil && own(heard) {
 			found = heard
 		} else if err != nil && round.Err() == nil {
@@ -80,9 +81,9 @@ func (r *replica) awaitVerdict(ctx context.Context, query wire.ReceiptQuery, ask
 	return found, nil
 }
 
-func (r *replica) awaitRollout(ctx context.Context, work wire.ProgressQuery, limit time.Time) (*wire.Progress, error) {
+func (r *replica) awaitRollout(ctx context.Context, work contract.ProgressQuery, limit time.Time) (*contract.Progress, error) {
 	if len(work.Objects) == 0 {
-		return &wire.Progress{Done: true}, nil
+		return &contract.Progress{Done: true}, nil
 	}
 	for {
 		progress, err := r.progress(ctx, work)

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenderfleet/tender/internal/roster"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/listen"
 	"github.com/tenderfleet/tender/services/status/internal/webhook"
@@ -19,7 +18,7 @@ const relayLease = "relay"
 
 // relays are those parties, as of one change.
 type relays struct {
-	change   wire.ChangeNumber
+	change   api.ChangeNumber
 	sinks    []webhook.Target
 	listener *corev1.Secret
 }
@@ -27,7 +26,7 @@ type relays struct {
 func (r relays) none() bool { return len(r.sinks) == 0 && r.listener == nil }
 
 // nextRelays waits for a change after the given one. It returns false if ctx ends first.
-func (r *replica) nextRelays(ctx context.Context, after wire.ChangeNumber) (next relays, ok bool) {
+func (r *replica) nextRelays(ctx context.Context, after api.ChangeNumber) (next relays, ok bool) {
 	ok = r.await(ctx, func() bool {
 		if r.fleet.Stored() <= after {
 			return false
@@ -42,7 +41,7 @@ var errNoRelays = errors.New("there is no sink and no listener")
 
 // relay stands for the lease only while there is work, so that a fleet without any renews none.
 func (r *replica) relay(ctx context.Context) error {
-	for seen := wire.ChangeNumber(0); ; {
+	for seen := api.ChangeNumber(0); ; {
 		wanted, ok := r.nextRelays(ctx, seen)
 		if !ok {
 			return ctx.Err()
@@ -61,7 +60,7 @@ func (r *replica) leadRelays(ctx context.Context, permit func(context.Context) e
 	courier := webhook.Courier{Bus: r.bus, Log: r.log, Permit: permit}
 	running := tasks{}
 	defer running.stopAll()
-	for seen := wire.ChangeNumber(0); ; {
+	for seen := api.ChangeNumber(0); ; {
 		wanted, ok := r.nextRelays(ctx, seen)
 		if !ok {
 			return ctx.Err()

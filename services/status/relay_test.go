@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/admission"
-	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // relayStore is a store whose test plays the planner.
 type relayStore struct {
 	*store
-	number wire.ChangeNumber
+	number api.ChangeNumber
 }
 
 func newRelayStore(t *testing.T) *relayStore {
@@ -67,7 +68,7 @@ func (s *relayStore) eventually(describe func() string, parts ...string) string 
 func (s *relayStore) awaitStatus(kind api.Kind, name string, parts ...string) string {
 	s.Helper()
 	return s.eventually(func() (text string) {
-		listing, err := s.client.List(s.Context(), wire.ListQuery{Kind: kind, Name: name})
+		listing, err := s.client.List(s.Context(), contract.ListQuery{Kind: kind, Name: name})
 		s.ok(err)
 		for _, item := range listing.Items {
 			var object struct{ Status json.RawMessage }
@@ -78,14 +79,14 @@ func (s *relayStore) awaitStatus(kind api.Kind, name string, parts ...string) st
 	}, parts...)
 }
 
-func (s *relayStore) notify(t wire.Type, summaries ...string) {
+func (s *relayStore) notify(t contract.Type, summaries ...string) {
 	for _, summary := range summaries {
-		write(s.store, wire.NoticeSubject(t), t, wire.Notice{Summary: summary})
+		write(s.store, contract.NoticeSubject(t), t, contract.Notice{Summary: summary})
 	}
 }
 
-func summaryOf(notice wire.NoticeEvent) string {
-	var body wire.Notice
+func summaryOf(notice contract.NoticeEvent) string {
+	var body contract.Notice
 	_ = json.Unmarshal(notice.Data, &body)
 	return body.Summary
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fleet"
 )
 
@@ -26,7 +27,7 @@ type replica struct {
 	mu    sync.Mutex
 	fleet *fleet.Fleet
 	// position has the next sequence of each stream. So it is never zero, which would mean "do not wait" as After.
-	position wire.Position
+	position contract.Position
 	// loaded counts the streams that were read to their end once.
 	loaded int
 	// moved is closed at the next message. It is nil while nobody waits.

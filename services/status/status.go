@@ -14,7 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const serviceName = "status"
@@ -63,12 +63,12 @@ func (r *replica) serve(ctx context.Context, ready func()) error {
 	r.assessed(ctx, func() {})
 	r.observe(ctx)
 	err := errors.Join(
-		bus.Serve(ctx, r.bus, wire.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, wire.AskProgress.Subject(), r.progress),
-		bus.Serve(ctx, r.bus, wire.AskWorkers.Subject(), r.workers), bus.Serve(ctx, r.bus, wire.AskNames.Subject(), r.names),
-		bus.Serve(ctx, r.bus, wire.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
-		bus.Serve(ctx, r.bus, wire.AskOverview.Subject(), r.overview), bus.Serve(ctx, r.bus, wire.AskMatrix.Subject(), r.matrix),
-		bus.Serve(ctx, r.bus, wire.AskGraph.Subject(), r.graph), bus.Serve(ctx, r.bus, wire.AskExplanation.Subject(), r.explanation),
-		bus.Serve(ctx, r.bus, wire.AskNotices.Subject(), r.listNotices), bus.Serve(ctx, r.bus, wire.AskWithheld.Subject(), r.withheld),
+		bus.Serve(ctx, r.bus, contract.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, contract.AskProgress.Subject(), r.progress),
+		bus.Serve(ctx, r.bus, contract.AskWorkers.Subject(), r.workers), bus.Serve(ctx, r.bus, contract.AskNames.Subject(), r.names),
+		bus.Serve(ctx, r.bus, contract.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
+		bus.Serve(ctx, r.bus, contract.AskOverview.Subject(), r.overview), bus.Serve(ctx, r.bus, contract.AskMatrix.Subject(), r.matrix),
+		bus.Serve(ctx, r.bus, contract.AskGraph.Subject(), r.graph), bus.Serve(ctx, r.bus, contract.AskExplanation.Subject(), r.explanation),
+		bus.Serve(ctx, r.bus, contract.AskNotices.Subject(), r.listNotices), bus.Serve(ctx, r.bus, contract.AskWithheld.Subject(), r.withheld),
 	)
 	if err != nil {
 		return err

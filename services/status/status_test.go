@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status"
 )
 
@@ -59,28 +60,28 @@ func (s *store) startReplica() (end func()) {
 	return end
 }
 
-func write[T any](s *store, subject string, t wire.Type, body T) {
+func write[T any](s *store, subject string, t contract.Type, body T) {
 	s.Helper()
 	s.ok(s.bus.Publish(s.Context(), bus.Compose(s.Context(), s.bus, subject, t, body)))
 }
 
-func (s *store) commit(number wire.ChangeNumber, object api.Object) {
+func (s *store) commit(number api.ChangeNumber, object api.Object) {
 	write(s, wire.ChangeSubject(number), wire.TypeChange, wire.Change{Number: number, Put: []wire.Record{{Object: wire.Canonical(object)}}})
 }
 
-func (s *store) mark(number wire.ChangeNumber) {
+func (s *store) mark(number api.ChangeNumber) {
 	write(s, wire.MarkSubject, wire.TypeMark, wire.Mark{Change: number})
 }
 
-func (s *store) progress(freshness wire.Freshness) wire.Progress {
+func (s *store) progress(freshness contract.Freshness) contract.Progress {
 	s.Helper()
-	progress, err := s.client.Progress(s.Context(), wire.ProgressQuery{Freshness: freshness})
+	progress, err := s.client.Progress(s.Context(), contract.ProgressQuery{Freshness: freshness})
 	s.ok(err)
 	return progress
 }
 
 // wantHeldFor asks first and finishes the work then. On a slow machine a question may run out, but never at once.
-func (s *store) wantHeldFor(freshness wire.Freshness, finish func()) {
+func (s *store) wantHeldFor(freshness contract.Freshness, finish func()) {
 	s.Helper()
 	var finishing sync.WaitGroup
 	defer finishing.Wait()
@@ -91,7 +92,7 @@ func (s *store) wantHeldFor(freshness wire.Freshness, finish func()) {
 	if asked := time.Now(); !s.progress(freshness).Done && time.Since(asked) < time.Second {
 		s.Error("the question was not held")
 	}
-	if finishing.Wait(); !s.progress(wire.Freshness{}).Done {
+	if finishing.Wait(); !s.progress(contract.Freshness{}).Done {
 		s.Error("the work is not done")
 	}
 }
@@ -104,13 +105,13 @@ func named(kind api.Kind, name string) api.Object {
 
 func TestEveryReplicaAnswersWithAllThatWasStored(t *testing.T) {
 	s := newStore(t)
-	for number := wire.ChangeNumber(1); number <= 20; number++ {
+	for number := api.ChangeNumber(1); number <= 20; number++ {
 		if number%8 == 1 {
 			s.startReplica()
 		}
 		s.commit(number, named(api.KindNamespace, fmt.Sprint("n", number)))
 		s.mark(number)
-		listing, err := s.client.List(t.Context(), wire.ListQuery{Kind: api.KindNamespace})
+		listing, err := s.client.List(t.Context(), contract.ListQuery{Kind: api.KindNamespace})
 		if s.ok(err); len(listing.Items) != int(number) {
 			t.Fatalf("%d objects after change %d", len(listing.Items), number)
 		}
@@ -121,22 +122,22 @@ func TestAnUnplannedChangeIsListedButNotDone(t *testing.T) {
 	s := newStore(t)
 	s.startReplica()
 	s.commit(1, named(api.KindClusterProfile, "app"))
-	listing, err := s.client.List(t.Context(), wire.ListQuery{Kind: api.KindClusterProfile})
-	if s.ok(err); len(listing.Items) != 1 || s.progress(wire.Freshness{}).Done {
+	listing, err := s.client.List(t.Context(), contract.ListQuery{Kind: api.KindClusterProfile})
+	if s.ok(err); len(listing.Items) != 1 || s.progress(contract.Freshness{}).Done {
 		t.Errorf("listed %s, or called it done", listing.Items)
 	}
-	s.wantHeldFor(wire.Freshness{Change: 1}, func() { s.mark(1) })
+	s.wantHeldFor(contract.Freshness{Change: 1}, func() { s.mark(1) })
 }
 
 func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
 	s := newStore(t)
 	cluster, profile := named(api.KindCluster, "prod"), api.Key{Kind: api.KindClusterProfile, Name: "app"}
-	key, unit := api.KeyOf(cluster), wire.UnitID{Feature: api.FeatureResources, Name: "a"}
+	key, unit := api.KeyOf(cluster), api.UnitID{Feature: api.FeatureResources, Name: "a"}
 	revision := wire.Canonical(wire.Revision{Units: []wire.Unit{{ID: unit, Digest: "wanted"}}})
 	s.ok(s.bus.PutBlobs(t.Context(), revision))
 	s.commit(1, cluster)
 	jobs := []wire.Job{{Profile: profile, Revision: wire.Sum(revision)}}
-	write(s, wire.PlanSubject(wire.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key, Probed: true, Jobs: jobs})
+	write(s, wire.PlanSubject(api.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key, Probed: true, Jobs: jobs})
 	s.mark(1)
 	write(s, wire.ReportSubject(key), wire.TypeReport, wire.Report{Cluster: key, Connection: wire.Connection{Reachable: true}})
 	// Neither a message that cannot be read nor a last one that is gone may stall a replica.
@@ -146,12 +147,12 @@ func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
 	s.ok(s.bus.Purge(t.Context(), bus.Outcomes, "tender.report.0.gone", 0))
 	s.startReplica()
 
-	before := s.progress(wire.Freshness{})
+	before := s.progress(contract.Freshness{})
 	if before.Done || before.Units != 1 {
 		t.Fatalf("before the outcome: %+v", before)
 	}
 	outcome := wire.Outcome{Cluster: key, Profile: profile, Unit: unit, Inputs: wire.Inputs{Unit: "wanted"}, State: api.StateProvisioned}
-	s.wantHeldFor(wire.Freshness{After: before.Position}, func() { write(s, subject, wire.TypeOutcome, outcome) })
+	s.wantHeldFor(contract.Freshness{After: before.Position}, func() { write(s, subject, wire.TypeOutcome, outcome) })
 }
 
 func TestAChangeThatCannotBeReadEndsTheService(t *testing.T) {

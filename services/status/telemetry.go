@@ -7,6 +7,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // foldSpan is recorded for an outcome that has just been written, and whose worker has asked for that.
@@ -42,8 +43,8 @@ func (r *replica) observe(ctx context.Context) {
 	})
 	gauge("clusters", "Clusters, by phase.", []string{"phase"}, func(report telemetry.Report) {
 		clusters, _ := r.fleet.Totals()
-		reportEach(report, map[wire.Phase]int{
-			wire.PhaseReady: clusters.Ready, wire.PhaseNotReady: clusters.NotReady, wire.PhaseProgressing: clusters.Progressing, wire.PhaseFailed: clusters.Failed,
+		reportEach(report, map[contract.Phase]int{
+			contract.PhaseReady: clusters.Ready, contract.PhaseNotReady: clusters.NotReady, contract.PhaseProgressing: clusters.Progressing, contract.PhaseFailed: clusters.Failed,
 		})
 	})
 	gauge("clusters_unreachable", "Clusters that do not answer.", nil, func(report telemetry.Report) {
@@ -51,7 +52,7 @@ func (r *replica) observe(ctx context.Context) {
 		report(float64(clusters.Unreachable))
 	})
 	gauge("backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report) {
-		backlog := map[wire.Shard]int{wire.DefaultShard: 0}
+		backlog := map[api.Shard]int{api.DefaultShard: 0}
 		for _, shard := range r.fleet.Workers().Shards {
 			backlog[shard.Name] = shard.Backlog
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fleet"
 	"github.com/tenderfleet/tender/services/status/internal/refusals"
 )
@@ -103,7 +104,7 @@ func (t *teller) load(ctx context.Context) (told map[api.Key]*wire.ToldCluster, 
 }
 
 func (t *teller) hear(m bus.Message) error {
-	verdict, err := bus.Decode[wire.Verdict](m)
+	verdict, err := bus.Decode[contract.Verdict](m)
 	if err != nil {
 		t.log.Warn("skipped a message that cannot be read", "error", err)
 		return nil
@@ -117,7 +118,7 @@ func (t *teller) hear(m bus.Message) error {
 }
 
 func (t *teller) keepTelling(ctx context.Context) error {
-	var seen wire.Position
+	var seen contract.Position
 	for t.await(ctx, func() bool { return t.position != seen || t.fleet.HasNews() || t.refused.Waiting() }) {
 		if err := clock.Sleep(ctx, glance); err != nil {
 			return err
@@ -198,7 +199,7 @@ func (t *teller) dropPublished(ctx context.Context, outbox *wire.Outbox) (last u
 func (t *teller) notices(ctx context.Context, letters []wire.Letter) []bus.Message {
 	messages := make([]bus.Message, len(letters))
 	for i, letter := range letters {
-		m := bus.Compose(telemetry.Continue(ctx, telemetry.Parse(letter.Trace, "")), t.bus, wire.NoticeSubject(letter.Type), letter.Type, letter.Body)
+		m := bus.Compose(telemetry.Continue(ctx, telemetry.Parse(letter.Trace, "")), t.bus, contract.NoticeSubject(letter.Type), letter.Type, letter.Body)
 		m.Set("id", letter.ID)
 		m.Set(wire.AttributeScreened, "true")
 		m.Set("time", letter.Time.UTC().Format(time.RFC3339Nano))

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
@@ -21,7 +22,7 @@ func (s *store) wantNotices(want ...string) (last bus.Message) {
 	defer stop()
 	var got []string
 	_ = s.bus.Follow(ctx, bus.Reader{Stream: bus.Notices, Handle: func(m bus.Message) error {
-		return bus.Handle(m, func(notice *wire.Notice) error {
+		return bus.Handle(m, func(notice *contract.Notice) error {
 			if last, got = m, append(got, notice.Summary); len(got) == len(want) {
 				stop()
 			}
@@ -36,7 +37,7 @@ func (s *store) wantNotices(want ...string) (last bus.Message) {
 
 func (s *store) refuse(id, problem string) {
 	ctx := telemetry.Continue(s.Context(), telemetry.Parse(traceparent, ""))
-	verdict := wire.Verdict{ID: id, Refusal: wire.Malformed, Problems: []wire.Problem{{Message: problem}}}
+	verdict := contract.Verdict{ID: id, Refusal: contract.Malformed, Problems: []contract.Problem{{Message: problem}}}
 	s.ok(s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.VerdictSubject("test", id), wire.TypeVerdict, verdict)))
 }
 
@@ -49,7 +50,7 @@ func TestOneReplicaTellsAndItsHeirGoesOn(t *testing.T) {
 		write(s, wire.ReportSubject(key), wire.TypeReport, wire.Report{Cluster: key, Connection: connection})
 	}
 	s.commit(1, cluster)
-	write(s, wire.PlanSubject(wire.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key})
+	write(s, wire.PlanSubject(api.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key})
 	s.mark(1)
 	probe(wire.Connection{Failures: 3, Message: "refused"})
 	stopFirst := s.startReplica()
@@ -77,7 +78,7 @@ func TestOneReplicaTellsAndItsHeirGoesOn(t *testing.T) {
 func TestAnOutboxIsPublishedOnce(t *testing.T) {
 	t.Parallel()
 	letter := func(id string) wire.Letter {
-		return wire.Letter{ID: id, Type: wire.TypeClusterUp, Body: wire.Canonical(wire.Notice{Summary: id})}
+		return wire.Letter{ID: id, Type: contract.TypeClusterUp, Body: wire.Canonical(contract.Notice{Summary: id})}
 	}
 	for name, published := range map[string][]string{"killed before it published": nil, "killed after": {"a", "b"}, "killed in between": {"a"}} {
 		t.Run(name, func(t *testing.T) {
@@ -85,7 +86,7 @@ func TestAnOutboxIsPublishedOnce(t *testing.T) {
 			s := newStore(t)
 			write(s, wire.OutboxSubject, wire.TypeOutbox, wire.Outbox{Letters: []wire.Letter{letter("a"), letter("b")}})
 			for _, id := range published {
-				m := bus.Compose(t.Context(), s.bus, wire.NoticeSubject(wire.TypeClusterUp), wire.TypeClusterUp, letter(id).Body)
+				m := bus.Compose(t.Context(), s.bus, contract.NoticeSubject(contract.TypeClusterUp), contract.TypeClusterUp, letter(id).Body)
 				m.Set("id", id)
 				s.ok(s.bus.Publish(t.Context(), m))
 			}

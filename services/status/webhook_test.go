@@ -15,8 +15,8 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -45,7 +45,7 @@ func newReceiver(t *testing.T, start func(http.Handler) *httptest.Server) *recei
 		r.requests.Add(1)
 		body, _ := io.ReadAll(request.Body)
 		var e event.Event
-		var notice wire.NoticeEvent
+		var notice contract.NoticeEvent
 		switch answer := r.answer.Load(); {
 		case answer != nil:
 			(*answer)(w, request)
@@ -88,15 +88,15 @@ func TestASinkGetsItsNoticesOnceAndInOrder(t *testing.T) {
 	defer close(released)
 	stopLeader := s.startReplica()
 	s.apply(keySecret(signingKey+"\r\n", ""), sink("live", live.URL, "unit.*"), sink("hung", hung.URL, ""))
-	s.notify(wire.TypeUnitFailed, "a", "poison", "b")
+	s.notify(contract.TypeUnitFailed, "a", "poison", "b")
 	s.awaitStatus(api.KindWebhookSink, "live", `"delivered":2,"dropped":1`, "answered 422", `"reason":"Ready"`)
 
 	s.startReplica()
-	s.notify(wire.TypeClusterDown, "filtered")
-	s.notify(wire.TypeUnitRecovered, "c")
+	s.notify(contract.TypeClusterDown, "filtered")
+	s.notify(contract.TypeUnitRecovered, "c")
 	s.awaitStatus(api.KindWebhookSink, "live", `"delivered":3`)
 	stopLeader()
-	s.notify(wire.TypeUnitFailed, "d")
+	s.notify(contract.TypeUnitFailed, "d")
 	s.eventually(live.got, "[abcd]")
 	if got := live.requests.Load(); got != 5 {
 		t.Errorf("%d requests, want 5", got)
@@ -112,12 +112,12 @@ func TestABackOffOutlastsARestartButNotAnEdit(t *testing.T) {
 	})
 	stop := s.startReplica()
 	s.apply(keySecret(signingKey, ""), sink("slow", r.URL, ""), sink("witness", witness.URL, "cluster.up"))
-	s.notify(wire.TypeUnitFailed, "a")
+	s.notify(contract.TypeUnitFailed, "a")
 	s.awaitStatus(api.KindWebhookSink, "slow", "attempt 1: answered 429", "nextRetryTime")
 	stop()
 	r.answer.Store(nil)
 	s.startReplica()
-	s.notify(wire.TypeClusterUp, "b")
+	s.notify(contract.TypeClusterUp, "b")
 	s.awaitStatus(api.KindWebhookSink, "witness", `"delivered":1`)
 	if got := r.requests.Load(); got != 1 {
 		t.Errorf("%d requests during the back-off, want 1", got)
@@ -132,7 +132,7 @@ func TestASinkSaysWhatKeepsItsNotices(t *testing.T) {
 	ca := fmt.Sprintf("ca.crt: %q", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.Certificate().Raw}))
 	s.startReplica()
 	s.apply(sink("a", r.URL, ""))
-	s.notify(wire.TypeUnitFailed, "a")
+	s.notify(contract.TypeUnitFailed, "a")
 	s.awaitStatus(api.KindWebhookSink, "a", "Secret default/key does not exist")
 	s.apply(keySecret("hunter2", ""))
 	seen := s.awaitStatus(api.KindWebhookSink, "a", "at least 24 random bytes")

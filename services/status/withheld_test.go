@@ -7,6 +7,7 @@ import (
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func TestWhatTheFirstReleaseStoredShowsNoError(t *testing.T) {
@@ -15,32 +16,32 @@ func TestWhatTheFirstReleaseStoredShowsNoError(t *testing.T) {
 	cluster := named(api.KindCluster, "prod")
 	key := api.KeyOf(cluster)
 	s.commit(1, cluster)
-	write(s, wire.PlanSubject(wire.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key})
+	write(s, wire.PlanSubject(api.DefaultShard, key), wire.TypePlan, wire.Plan{Cluster: key})
 	s.mark(1)
 	write(s, wire.ReportSubject(key), wire.TypeReport, wire.Report{
 		Cluster: key, Connection: wire.Connection{Failures: 3, Message: `the kubeconfig is not valid: invalid 'proxy-url' "ftp://me:hunter@proxy"`},
 	})
-	failed := func(unit string) wire.UnitNotice {
-		return wire.UnitNotice{Notice: wire.Notice{Summary: unit + " failed on prod: hunter"}, Message: "hunter"}
+	failed := func(unit string) contract.UnitNotice {
+		return contract.UnitNotice{Notice: contract.Notice{Summary: unit + " failed on prod: hunter"}, Message: "hunter"}
 	}
-	write(s, wire.NoticeSubject(wire.TypeUnitFailed), wire.TypeUnitFailed, failed("sent"))
+	write(s, contract.NoticeSubject(contract.TypeUnitFailed), contract.TypeUnitFailed, failed("sent"))
 	write(s, wire.OutboxSubject, wire.TypeOutbox, wire.Outbox{
-		After: 1, Letters: []wire.Letter{{ID: "a", Type: wire.TypeUnitFailed, Body: wire.Canonical(failed("unsent"))}},
+		After: 1, Letters: []wire.Letter{{ID: "a", Type: contract.TypeUnitFailed, Body: wire.Canonical(failed("unsent"))}},
 	})
-	told := wire.ToldPair{Failures: []wire.ToldFailure{{Unit: wire.UnitID{Feature: api.FeatureHelm, Name: "shop/db"}, Message: "hunter"}}}
+	told := wire.ToldPair{Failures: []wire.ToldFailure{{Unit: api.UnitID{Feature: api.FeatureHelm, Name: "shop/db"}, Message: "hunter"}}}
 	write(s, wire.ToldSubject(wire.Partition(key)), wire.TypeTold, wire.Told{Clusters: map[api.Key]*wire.ToldCluster{
 		key: {Pairs: map[api.Key]wire.ToldPair{{Kind: api.KindClusterProfile, Name: "db"}: told}},
 	}})
 	s.startReplica()
 
 	var shown strings.Builder
-	for query, count := (wire.NoticesQuery{After: "0"}), 0; count < 4; {
-		list, err := client.Ask(t.Context(), s.client, wire.AskNotices, query)
+	for query, count := (contract.NoticesQuery{After: "0"}), 0; count < 4; {
+		list, err := client.Ask(t.Context(), s.client, contract.AskNotices, query)
 		s.ok(err)
 		shown.Write(wire.Canonical(list))
 		query.After, count = list.Position, count+len(list.Items)
 	}
-	clusters, err := s.client.List(t.Context(), wire.ListQuery{Kind: api.KindCluster})
+	clusters, err := s.client.List(t.Context(), contract.ListQuery{Kind: api.KindCluster})
 	s.ok(err)
 	shown.Write(wire.Canonical(clusters))
 	for _, want := range []string{`"sent failed on prod"`, `"unsent failed on prod"`, "which had failed, left prod", "prod went down"} {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenderfleet/tender/test/contract"
+	"github.com/tenderfleet/tender/test/openapi"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
@@ -42,7 +42,7 @@ type site struct {
 	tender   sandbox.Tender
 	server   *sandbox.Server
 	root     string
-	contract *contract.Contract
+	contract *openapi.Contract
 }
 
 func newStoppedSite(t *testing.T) *site {
@@ -77,7 +77,7 @@ func (s *site) keep(server *sandbox.Server, err error) *sandbox.Server {
 }
 
 func (s *site) fetchContract() {
-	s.contract = get(contract.Fetch(http.DefaultClient, s.server.HTTP, s.root))(s)
+	s.contract = get(openapi.Fetch(http.DefaultClient, s.server.HTTP, s.root))(s)
 }
 
 func (s *site) must(err error) {

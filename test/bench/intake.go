@@ -17,6 +17,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
@@ -89,7 +90,7 @@ func publishLabels(ctx context.Context, js jetstream.JetStream, subject string, 
 	acks := make([]jetstream.PubAckFuture, intakeEvents)
 	for i := range acks {
 		event := fmt.Appendf(nil, `{"specversion":"1.0","source":"bench","id":%[1]q,"type":%q,"data":{"name":"c%d","set":{"wave":%[1]q}}}`,
-			labelID(round, i), wire.TypeClusterLabel, i%intakeClusters)
+			labelID(round, i), contract.TypeClusterLabel, i%intakeClusters)
 		var err error
 		if acks[i], err = js.PublishAsync(subject, event, jetstream.WithStallWait(time.Minute)); err != nil {
 			return err
@@ -113,14 +114,14 @@ func timeLabels(ctx context.Context, conn *nats.Conn, js jetstream.JetStream, ro
 		return 0, err
 	}
 	began := time.Now()
-	last, err := bus.Await[wire.Verdict](ctx, b, wire.VerdictSubject("bench", labelID(round, intakeEvents-1)), func() error {
-		return publishLabels(ctx, js, wire.EventSubject(wire.TypeClusterLabel), round)
+	last, err := bus.Await[contract.Verdict](ctx, b, wire.VerdictSubject("bench", labelID(round, intakeEvents-1)), func() error {
+		return publishLabels(ctx, js, wire.EventSubject(contract.TypeClusterLabel), round)
 	})
 	elapsed := time.Since(began)
 	if err != nil {
 		return 0, err
 	}
-	first, _, err := bus.LastOf[wire.Verdict](ctx, b, bus.Verdicts, wire.VerdictSubject("bench", labelID(round, 0)))
+	first, _, err := bus.LastOf[contract.Verdict](ctx, b, bus.Verdicts, wire.VerdictSubject("bench", labelID(round, 0)))
 	if err == nil && (first.Change == 0 || last.Change-first.Change < intakeEvents-1) {
 		err = errors.New("not every label event has made a change")
 	}

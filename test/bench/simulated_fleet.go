@@ -16,8 +16,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
@@ -124,7 +124,7 @@ func (f *simulatedFleet) deploy(ctx context.Context) error {
 }
 
 func (f *simulatedFleet) wantUnits(ctx context.Context, units int) error {
-	progress, err := f.client.Progress(ctx, wire.ProgressQuery{})
+	progress, err := f.client.Progress(ctx, contract.ProgressQuery{})
 	if err == nil && (!progress.Done || progress.Provisioned != units) {
 		err = fmt.Errorf("%d units are Provisioned, and not %d", progress.Provisioned, units)
 	}
@@ -134,11 +134,11 @@ func (f *simulatedFleet) wantUnits(ctx context.Context, units int) error {
 // relabel has one cluster gain or lose the canary profile, and returns once that is done.
 func (f *simulatedFleet) relabel(ctx context.Context, cluster int, value string) error {
 	key := api.Key{Kind: api.KindCluster, Namespace: "default", Name: fmt.Sprint("c", cluster)}
-	verdict, err := f.client.Label(ctx, wire.MetadataEdit{Object: key, Set: map[string]string{"canary": value}, Overwrite: true})
+	verdict, err := f.client.Label(ctx, contract.MetadataEdit{Object: key, Set: map[string]string{"canary": value}, Overwrite: true})
 	if err != nil || verdict.Refusal != "" {
 		return errors.Join(err, fmt.Errorf("label %s: %v", key, verdict.Problems))
 	}
-	query := wire.ProgressQuery{Freshness: wire.Freshness{Change: verdict.Change}, Objects: []api.Key{key}}
+	query := contract.ProgressQuery{Freshness: contract.Freshness{Change: verdict.Change}, Objects: []api.Key{key}}
 	for {
 		progress, err := f.client.Progress(ctx, query)
 		if err != nil || progress.Done {

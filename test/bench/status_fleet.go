@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -26,7 +27,7 @@ type simulation struct {
 	bus      *bus.Bus
 	clusters int
 	jobs     []wire.Job
-	change   wire.ChangeNumber
+	change   api.ChangeNumber
 }
 
 func simulatedCluster(n int) api.Key {
@@ -40,8 +41,8 @@ func simulatedProfile(n int) api.Key {
 func simulatedUnit(profile int) wire.Unit {
 	name := simulatedProfile(profile).Name
 	return wire.Unit{
-		ID: wire.UnitID{Feature: api.FeatureHelm, Name: "addons/" + name}, Digest: wire.Sum([]byte(name)),
-		Release: &wire.Release{Namespace: "addons", Name: name, Origin: wire.ChartOrigin{Name: name, Version: "1.0.0"}},
+		ID: api.UnitID{Feature: api.FeatureHelm, Name: "addons/" + name}, Digest: wire.Sum([]byte(name)),
+		Release: &wire.Release{Namespace: "addons", Name: name, Origin: contract.ChartOrigin{Name: name, Version: "1.0.0"}},
 	}
 }
 
@@ -100,7 +101,7 @@ func (s *simulation) fill(ctx context.Context) error {
 			return err
 		}
 	}
-	worker := wire.Worker{ID: "simulated", Shard: wire.DefaultShard, Joined: time.Now()}
+	worker := wire.Worker{ID: "simulated", Shard: api.DefaultShard, Joined: time.Now()}
 	if err := s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.WorkerSubject(worker.ID), wire.TypeWorker, worker)); err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (s *simulation) addClusters(ctx context.Context, numbers []int) error {
 			o.SetLabels(map[string]string{"env": "bench", "region": fmt.Sprint(n % simulatedRegions)})
 			o.(*api.Cluster).Status = api.ClusterStatus{Ready: true, Version: version}
 		}))
-		plan := wire.Plan{Cluster: key, Incarnation: uidOf(key), Shard: wire.DefaultShard, Version: 1, Probed: true, Jobs: s.jobs}
+		plan := wire.Plan{Cluster: key, Incarnation: uidOf(key), Shard: api.DefaultShard, Version: 1, Probed: true, Jobs: s.jobs}
 		plans = append(plans, bus.Compose(ctx, s.bus, wire.PlanSubject(plan.Shard, key), wire.TypePlan, plan))
 		report := wire.Report{Cluster: key, Incarnation: plan.Incarnation, Plan: 1, Connection: wire.Connection{Reachable: true, Version: version}}
 		if n%199 == 1 {
@@ -141,10 +142,10 @@ func (s *simulation) outcome(ctx context.Context, cluster, profile int, state ap
 		Cluster: key, Incarnation: uidOf(key), Profile: simulatedProfile(profile), Unit: unit.ID, Inputs: wire.Inputs{Unit: unit.Digest},
 		Screened: true, State: state, Time: time.Now(), Change: 1, TraceID: simulatedTrace, Applied: unit.Digest, Health: &api.Health{State: api.HealthReady, Ready: 3},
 		Release: &wire.ReleaseState{Revision: 1, Chart: unit.Digest, Values: unit.Digest, Version: "1.0.0"},
-		Objects: []wire.Holding{{ObjectID: wire.ReleaseID("addons", unit.Release.Name)}},
+		Objects: []wire.Holding{{ObjectID: api.ReleaseID("addons", unit.Release.Name)}},
 	}
 	for _, kind := range []string{"Deployment", "Service", "ConfigMap"} {
-		o.Objects = append(o.Objects, wire.Holding{ObjectID: wire.ObjectID{Kind: kind, Namespace: "addons", Name: unit.Release.Name}, Version: "v1"})
+		o.Objects = append(o.Objects, wire.Holding{ObjectID: api.ObjectID{Kind: kind, Namespace: "addons", Name: unit.Release.Name}, Version: "v1"})
 	}
 	switch {
 	case state != api.StateProvisioned:

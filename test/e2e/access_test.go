@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tenderfleet/tender/test/contract"
+	"github.com/tenderfleet/tender/test/openapi"
 )
 
 func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
@@ -20,7 +20,7 @@ func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
 	f.must(err)
 	ci := strings.TrimSpace(f.run("token", "create", "ci", "--role=publisher", "--grant-kinds=ClusterProfile,ConfigMap,Secret", "--grant-namespaces=default"))
 	viewer := strings.TrimSpace(f.run("token", "create", "wall", "--role=viewer"))
-	spec, err := contract.Fetch(http.DefaultClient, f.server.HTTP, viewer)
+	spec, err := openapi.Fetch(http.DefaultClient, f.server.HTTP, viewer)
 	f.must(err)
 	conn, err := nats.Connect(f.server.NATS, nats.Token(viewer))
 	f.must(err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
@@ -141,9 +142,9 @@ func TestWithNoWorkerNoClusterIsCalledHealthy(t *testing.T) {
 
 	worker.Kill()
 	f.mentions(c.awaitConnection(api.ConnectionDown).Status.FailureMessage, "no worker")
-	var overview wire.Overview
+	var overview contract.Overview
 	f.must(json.Unmarshal([]byte(f.run("status", "-o", "json")), &overview))
-	equal(f, "clusters", overview.Clusters, wire.ClusterCounts{Total: 1, NotReady: 1})
+	equal(f, "clusters", overview.Clusters, contract.ClusterCounts{Total: 1, NotReady: 1})
 	f.serve("deployer")
 	c.awaitConnection(api.ConnectionHealthy)
 }

@@ -15,7 +15,7 @@ import (
 
 // State is the store at one moment. Nobody changes one.
 type State struct {
-	Number wire.ChangeNumber
+	Number api.ChangeNumber
 	// Planned says that Needs takes account of every change.
 	Planned bool
 	Entries map[api.Key]*catalog.Entry
@@ -49,7 +49,7 @@ type Follower struct {
 	mu      sync.Mutex
 	loaded  bool
 	catalog catalog.Catalog
-	planned wire.ChangeNumber
+	planned api.ChangeNumber
 	state   State
 	// shared says that a reader holds the maps of state, so that the next change must copy them.
 	shared bool

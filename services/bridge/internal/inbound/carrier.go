@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
@@ -50,7 +51,7 @@ type Carrier struct {
 	refusals atomic.Pointer[Refusals]
 	settling settling
 	// sent is the last change that a verdict named. The store says nothing new until it has that.
-	sent     wire.ChangeNumber
+	sent     api.ChangeNumber
 	failures int
 	warned   map[string]bool
 }

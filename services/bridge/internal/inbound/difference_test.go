@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
@@ -228,8 +229,8 @@ func TestARenewalOverwritesNoEdit(t *testing.T) {
 func TestARefusalIsSentAgainOnlyAfterAChange(t *testing.T) {
 	w := inSync()
 	w.set(web, "spec: {tier: 0}")
-	refusals := Refusals{}.after(w.difference(), []wire.Problem{{Object: web, Field: "spec.tier", Message: "is low"}}, 7)
-	for number, want := range map[wire.ChangeNumber]string{7: "", 8: "put web some time"} {
+	refusals := Refusals{}.after(w.difference(), []contract.Problem{{Object: web, Field: "spec.tier", Message: "is low"}}, 7)
+	for number, want := range map[api.ChangeNumber]string{7: "", 8: "put web some time"} {
 		if open, holding := refusals.sift(w.difference(), number); describe(open) != want || holding[web].Message() != "spec.tier: is low" {
 			t.Errorf("at change %d: got %q and %v", number, describe(open), holding)
 		}

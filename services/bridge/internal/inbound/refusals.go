@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
@@ -14,11 +14,11 @@ import (
 type Refusal struct {
 	// Object is the version that was refused, or nil for one that is gone.
 	Object   *management.Object
-	Problems []wire.Problem
+	Problems []contract.Problem
 
 	step fingerprint
 	// at is the store's last change at the time. A later one may have ended a cycle, or given the object up.
-	at wire.ChangeNumber
+	at api.ChangeNumber
 }
 
 // Message joins the problems.
@@ -34,7 +34,7 @@ func (r Refusal) Message() string {
 type Refusals map[api.Key]Refusal
 
 // sift drops the steps that would be refused again, and the refusals whose steps are no longer wanted.
-func (r Refusals) sift(steps []step, now wire.ChangeNumber) (open []step, holding Refusals) {
+func (r Refusals) sift(steps []step, now api.ChangeNumber) (open []step, holding Refusals) {
 	holding = Refusals{}
 	for _, s := range steps {
 		if refusal, refused := r[s.key]; refused && refusal.step == s.fingerprint() {
@@ -48,8 +48,8 @@ func (r Refusals) sift(steps []step, now wire.ChangeNumber) (open []step, holdin
 }
 
 // after takes in the verdict on some steps.
-func (r Refusals) after(steps []step, problems []wire.Problem, at wire.ChangeNumber) Refusals {
-	next, about := Refusals{}, map[api.Key][]wire.Problem{}
+func (r Refusals) after(steps []step, problems []contract.Problem, at api.ChangeNumber) Refusals {
+	next, about := Refusals{}, map[api.Key][]contract.Problem{}
 	maps.Copy(next, r)
 	for _, problem := range problems {
 		about[problem.Object] = append(about[problem.Object], problem)
@@ -63,7 +63,7 @@ func (r Refusals) after(steps []step, problems []wire.Problem, at wire.ChangeNum
 }
 
 // withIgnored gives a problem to each step of a sync that changed nothing, lest it be sent without end.
-func withIgnored(problems []wire.Problem, steps []step) []wire.Problem {
+func withIgnored(problems []contract.Problem, steps []step) []contract.Problem {
 	message, named := "the planner took no notice of it", map[api.Key]bool{}
 	for _, problem := range problems {
 		if named[problem.Object] = true; problem.Object == (api.Key{}) {
@@ -72,13 +72,13 @@ func withIgnored(problems []wire.Problem, steps []step) []wire.Problem {
 	}
 	for _, s := range steps {
 		if !named[s.key] {
-			problems = append(problems, wire.Problem{Object: s.key, Message: message})
+			problems = append(problems, contract.Problem{Object: s.key, Message: message})
 		}
 	}
 	return problems
 }
 
-func (r Refusals) problems() (all []wire.Problem) {
+func (r Refusals) problems() (all []contract.Problem) {
 	for _, key := range slices.SortedFunc(maps.Keys(r), api.Key.Compare) {
 		all = append(all, r[key].Problems...)
 	}

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -85,7 +84,7 @@ func (g gate) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // Pause is the wait after some failures in a row.
-func Pause(failures int) time.Duration { return backoff.After(min(failures, 8), 100*time.Millisecond) }
+func Pause(failures int) time.Duration { return clock.Backoff(min(failures, 8), 100*time.Millisecond) }
 
 func (c *Cluster) head(ctx context.Context, resource schema.GroupVersionResource, name string) (*metav1.PartialObjectMetadata, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // mapping is where a kind is served. Without a resource or an error, it is not.
@@ -41,7 +41,7 @@ func (m *mapping) renewed(ctx context.Context, v *View, kind schema.GroupVersion
 		if next.misses = 1; same {
 			next.misses += m.misses
 		}
-		next.due = time.Now().Add(backoff.After(next.misses, 250*time.Millisecond))
+		next.due = time.Now().Add(clock.Backoff(next.misses, 250*time.Millisecond))
 	}
 	return next
 }

@@ -15,7 +15,7 @@ import (
 type Object struct {
 	*unstructured.Unstructured
 	// Content is a digest of all in it that Tender can care about. No write of the bridge's status moves it.
-	Content wire.Digest
+	Content api.Digest
 }
 
 // NewObject takes the object over.

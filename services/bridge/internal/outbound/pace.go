@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -18,7 +18,7 @@ const (
 
 // attempt is the last write to one object.
 type attempt struct {
-	wanted wire.Digest
+	wanted api.Digest
 	time   time.Time
 	// replaced has the resource versions that are over, with "" for no object, and result the one that came of it.
 	replaced []string
@@ -28,7 +28,7 @@ type attempt struct {
 	warned warning
 }
 
-func (w write) digest() wire.Digest {
+func (w write) digest() api.Digest {
 	var object fields
 	if w.object != nil {
 		bare := w.object.DeepCopy()
@@ -53,7 +53,7 @@ func (a attempt) earliest(w write) (at time.Time, ever bool) {
 	repeated := a.wanted == w.digest()
 	switch {
 	case a.failures > 0 && repeated:
-		return a.time.Add(backoff.After(a.failures, time.Second)), true
+		return a.time.Add(clock.Backoff(a.failures, time.Second)), true
 	case slices.Contains(a.replaced, w.version()):
 		return a.time.Add(watchLag), true
 	case repeated && !w.remove && w.live != nil && a.result == w.version():

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/clock"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
@@ -46,7 +46,7 @@ type Reporter struct {
 // Listen calls moved whenever the status service has news, until ctx ends.
 func (r *Reporter) Listen(ctx context.Context, moved func()) error {
 	// Only the answer's position matters, so the question is one with next to no answer.
-	query := wire.ListQuery{Kind: api.KindNamespace, Name: management.Manager}
+	query := contract.ListQuery{Kind: api.KindNamespace, Name: management.Manager}
 	for ctx.Err() == nil {
 		listing, err := r.Tender.List(ctx, query)
 		if err != nil {
@@ -119,7 +119,7 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 		kinds = append(kinds, api.KindClusterSummary)
 	}
 	for _, kind := range kinds {
-		listing, err := r.Tender.List(ctx, wire.ListQuery{Kind: kind, Freshness: wire.Freshness{Change: w.stored.Number}})
+		listing, err := r.Tender.List(ctx, contract.ListQuery{Kind: kind, Freshness: contract.Freshness{Change: w.stored.Number}})
 		if err != nil {
 			return nil, err
 		}

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
@@ -135,14 +135,14 @@ func (w *world) obsolete(key api.Key, live *management.Object) bool {
 }
 
 // pauses lists the edits that take users' pause annotations from the summaries into Tender.
-func (w *world) pauses() (edits []wire.MetadataEdit) {
+func (w *world) pauses() (edits []contract.MetadataEdit) {
 	for key, live := range w.lists[api.KindClusterSummary].Objects {
 		switch listed, paused := w.status[key], w.userPause(key, live); {
 		case listed == nil || paused == w.storedPause(key) || !w.serves(listed):
 		case paused:
-			edits = append(edits, wire.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true})
+			edits = append(edits, contract.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true})
 		default:
-			edits = append(edits, wire.MetadataEdit{Object: key, Remove: []string{api.AnnotationPaused}})
+			edits = append(edits, contract.MetadataEdit{Object: key, Remove: []string{api.AnnotationPaused}})
 		}
 	}
 	return edits

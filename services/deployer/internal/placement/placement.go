@@ -10,21 +10,22 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Owners gives each partition's worker, or "" if there is none.
-type Owners [wire.Partitions]wire.WorkerID
+type Owners [wire.Partitions]api.WorkerID
 
 // Spread is rendezvous hashing with a bound: a partition goes to the worker that scores highest for it and is not full.
 // Shares differ by one partition at most, and a worker that comes or goes moves little more than its own.
-func Spread(workers []wire.WorkerID) (owners Owners) {
+func Spread(workers []api.WorkerID) (owners Owners) {
 	if len(workers) == 0 {
 		return owners
 	}
 	type bid struct {
 		score     uint64
 		partition int
-		worker    wire.WorkerID
+		worker    api.WorkerID
 	}
 	bids := make([]bid, 0, len(workers)*wire.Partitions)
 	for _, worker := range workers {
@@ -35,7 +36,7 @@ func Spread(workers []wire.WorkerID) (owners Owners) {
 	}
 	slices.SortFunc(bids, func(a, b bid) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.worker, b.worker)) })
 	share, spare := wire.Partitions/len(workers), wire.Partitions%len(workers)
-	taken := map[wire.WorkerID]int{}
+	taken := map[api.WorkerID]int{}
 	for _, b := range bids {
 		has := taken[b.worker]
 		if owners[b.partition] != "" || has > share || has == share && spare == 0 {

@@ -6,17 +6,18 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer/internal/placement"
 )
 
 func TestSharesAreEvenAndAJoinMovesLittle(t *testing.T) {
 	for seed := range 20 {
-		workers := []wire.WorkerID{wire.WorkerID(fmt.Sprint("first", seed))}
+		workers := []api.WorkerID{api.WorkerID(fmt.Sprint("first", seed))}
 		for n := 1; n < 10; n++ {
 			before := placement.Spread(workers)
-			workers = append(workers, wire.WorkerID(fmt.Sprint("worker", seed, n)))
+			workers = append(workers, api.WorkerID(fmt.Sprint("worker", seed, n)))
 			after := placement.Spread(workers)
-			shares, moved := map[wire.WorkerID]int{}, 0
+			shares, moved := map[api.WorkerID]int{}, 0
 			for partition, owner := range after {
 				if shares[owner]++; owner != before[partition] {
 					moved++

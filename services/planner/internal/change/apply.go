@@ -11,9 +11,9 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/document"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Apply stores the objects of an event. With a selector in prune it deletes the other objects that match it.
@@ -51,9 +51,9 @@ func (d *Draft) Delete(data []byte) {
 	}
 	for _, key := range keys {
 		if d.stored.Get(key) == nil {
-			d.report(key, wire.NotFound)
+			d.report(key, contract.NotFound)
 		} else if (key.Kind == api.KindEventRecord || d.mayEdit(key)) && d.Forget(key) {
-			d.report(key, wire.Deleted)
+			d.report(key, contract.Deleted)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (d *Draft) read(data []byte) ([]document.Document, bool) {
 		d.Refuse(api.Key{}, "", "the event holds no object")
 	}
 	if err := admission.CheckCount(docs); err != nil {
-		d.verdict.Refusal = wire.TooLarge
+		d.verdict.Refusal = contract.TooLarge
 		d.Refuse(api.Key{}, "", "%v", err)
 	}
 	return docs, len(d.verdict.Problems) == 0
@@ -105,14 +105,14 @@ func (d *Draft) refuseAll(object api.Key, err error) {
 func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 	selector, err := labels.Parse(text)
 	if err != nil || selector.Empty() {
-		d.Refuse(api.Key{}, wire.ExtensionPrune, "%q is not a label selector", text)
+		d.Refuse(api.Key{}, contract.ExtensionPrune, "%q is not a label selector", text)
 		return
 	}
 	for _, key := range d.stored.Keys() {
 		entry := d.stored.Get(key)
 		if prunable(key) && d.Grant.allows(key) && entry.Origin == nil && entry.Generated == nil && selector.Matches(labels.Set(entry.Object.GetLabels())) {
 			d.Forget(key)
-			d.report(key, wire.Pruned)
+			d.report(key, contract.Pruned)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
@@ -22,7 +23,7 @@ type store struct {
 }
 
 // carryOut returns the verdict, and its results as text.
-func (s *store) carryOut(edit func(*change.Draft)) (wire.Verdict, []string) {
+func (s *store) carryOut(edit func(*change.Draft)) (contract.Verdict, []string) {
 	s.t.Helper()
 	draft := change.New(&s.Catalog, time.Now())
 	edit(draft)
@@ -102,7 +103,7 @@ func TestApplyRemovesOnlyTheLabelsThatItSet(t *testing.T) {
 	s := &store{t: t}
 	s.apply(cluster("env: prod, ring: one"))
 	s.do(func(d *change.Draft) {
-		d.Label(wire.MetadataEdit{Object: clusterKey, Set: map[string]string{"team": "web"}})
+		d.Label(contract.MetadataEdit{Object: clusterKey, Set: map[string]string{"team": "web"}})
 	})
 	s.do(func(d *change.Draft) {
 		d.Observe(&wire.Report{Cluster: clusterKey, Incarnation: s.Get(clusterKey).Object.GetUID(), Connection: wire.Connection{Version: "v1.33.2-eks-1"}})
@@ -115,11 +116,11 @@ func TestRefusals(t *testing.T) {
 	s := &store{t: t}
 	paused := profile("name: p, annotations: {profile.projectsveltos.io/paused: ok}", "")
 	s.apply(cluster("env: prod"), paused)
-	label := func(edit wire.MetadataEdit) func(*change.Draft) { return func(d *change.Draft) { d.Label(edit) } }
+	label := func(edit contract.MetadataEdit) func(*change.Draft) { return func(d *change.Draft) { d.Label(edit) } }
 	for want, edit := range map[string]func(*change.Draft){
-		"env already has a value (prod)":       label(wire.MetadataEdit{Object: clusterKey, Set: map[string]string{"env": "dev"}}),
-		"Tender keeps the label sveltos-agent": label(wire.MetadataEdit{Object: clusterKey, Remove: []string{api.LabelAgent}}),
-		"not found":                            label(wire.MetadataEdit{Object: api.Key{Kind: api.KindConfigMap, Name: "none"}}),
+		"env already has a value (prod)":       label(contract.MetadataEdit{Object: clusterKey, Set: map[string]string{"env": "dev"}}),
+		"Tender keeps the label sveltos-agent": label(contract.MetadataEdit{Object: clusterKey, Remove: []string{api.LabelAgent}}),
+		"not found":                            label(contract.MetadataEdit{Object: api.Key{Kind: api.KindConfigMap, Name: "none"}}),
 		"is paused, so it cannot be deleted":   func(d *change.Draft) { d.Delete([]byte(paused)) },
 		"the event holds no object":            func(d *change.Draft) { d.Apply([]byte("# nothing"), "a=b") },
 		`"a b" is not a label selector`:        func(d *change.Draft) { d.Apply([]byte(paused), "a b") },

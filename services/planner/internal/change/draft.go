@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Draft is a change in the making. It leaves its catalog as it is.
@@ -31,7 +32,7 @@ type Draft struct {
 	change  wire.Change
 	put     map[api.Key]*catalog.Entry
 	deleted map[api.Key]bool
-	verdict wire.Verdict
+	verdict contract.Verdict
 	// namedLabels has the label keys that a publisher's event names, for each cluster.
 	namedLabels map[api.Key][]string
 	// generating is nil unless the draft bears on a trigger.
@@ -47,7 +48,7 @@ func New(stored *catalog.Catalog, now time.Time) *Draft {
 }
 
 // Finish checks the draft against the whole. The change is nil if it is refused or would change nothing.
-func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
+func (d *Draft) Finish() (*wire.Change, contract.Verdict) {
 	if !d.partial {
 		d.refuseCycle()
 	}
@@ -56,7 +57,7 @@ func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
 	}
 	switch {
 	case len(d.verdict.Problems) > 0 && !d.partial:
-		return nil, wire.Verdict{Refusal: d.verdict.Refusal, Problems: d.verdict.Problems}
+		return nil, contract.Verdict{Refusal: d.verdict.Refusal, Problems: d.verdict.Problems}
 	case len(d.change.Put)+len(d.change.Delete)+len(d.change.Notes) == 0 && !d.change.Steering.Acts():
 		d.verdict.Change = d.stored.Number()
 		return nil, d.verdict
@@ -67,7 +68,7 @@ func (d *Draft) Finish() (*wire.Change, wire.Verdict) {
 
 // Refuse adds a reason to refuse the whole change.
 func (d *Draft) Refuse(object api.Key, field, format string, args ...any) {
-	d.verdict.Problems = append(d.verdict.Problems, wire.Problem{Object: object, Field: field, Message: fmt.Sprintf(format, args...)})
+	d.verdict.Problems = append(d.verdict.Problems, contract.Problem{Object: object, Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
 func (d *Draft) refuseCycle() {
@@ -99,9 +100,9 @@ func (d *Draft) findCycle(from []api.Key) []api.Key {
 }
 
 // store gives a new entry the fields that Tender keeps, and puts it in the change unless it equals the stored one.
-func (d *Draft) store(entry *catalog.Entry) wire.Effect {
+func (d *Draft) store(entry *catalog.Entry) contract.Effect {
 	object, key := entry.Object, api.KeyOf(entry.Object)
-	old, effect := d.stored.Get(key), wire.Created
+	old, effect := d.stored.Get(key), contract.Created
 	freeze(entry, old)
 	if old == nil {
 		object.SetUID(uuid.NewUUID())
@@ -113,9 +114,9 @@ func (d *Draft) store(entry *catalog.Entry) wire.Effect {
 		object.SetGeneration(old.Object.GetGeneration())
 		object.SetResourceVersion(old.Object.GetResourceVersion())
 		if bytes.Equal(wire.Canonical(entry.Record()), wire.Canonical(old.Record())) {
-			return wire.Unchanged
+			return contract.Unchanged
 		}
-		if effect = wire.Configured; !bytes.Equal(substance(object), substance(old.Object)) {
+		if effect = contract.Configured; !bytes.Equal(substance(object), substance(old.Object)) {
 			object.SetGeneration(object.GetGeneration() + 1)
 		}
 	}
@@ -124,8 +125,8 @@ func (d *Draft) store(entry *catalog.Entry) wire.Effect {
 	return effect
 }
 
-func (d *Draft) report(key api.Key, effect wire.Effect) {
-	d.verdict.Results = append(d.verdict.Results, wire.Result{Object: key, Effect: effect})
+func (d *Draft) report(key api.Key, effect contract.Effect) {
+	d.verdict.Results = append(d.verdict.Results, contract.Result{Object: key, Effect: effect})
 }
 
 // freeze keeps, for as long as a profile is paused, the spec that it had before.

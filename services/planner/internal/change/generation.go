@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // generation brings what triggers have made in line with a draft, as part of the same change.
@@ -132,17 +133,17 @@ func currentAs[T api.Object](g *generation, key api.Key) (object T) {
 
 // commit puts what was staged in the change. The verdict names the profiles, by which a sender waits for its rollout.
 func (g *generation) commit() {
-	effects, touched := map[api.Key]wire.Effect{}, map[string]bool{}
+	effects, touched := map[api.Key]contract.Effect{}, map[string]bool{}
 	keys := slices.SortedFunc(maps.Keys(g.staged), api.Key.Compare)
 	for _, key := range keys {
 		entry := g.staged[key]
 		switch {
 		case entry != nil:
-			if effects[key] = g.store(entry); effects[key] != wire.Unchanged && key.Kind != api.KindEventRecord {
+			if effects[key] = g.store(entry); effects[key] != contract.Unchanged && key.Kind != api.KindEventRecord {
 				touched[entry.Generated.Record] = true
 			}
 		case g.stored.Get(key) != nil && !g.deleted[key]:
-			g.deleted[key], g.change.Delete, effects[key] = true, append(g.change.Delete, key), wire.Deleted
+			g.deleted[key], g.change.Delete, effects[key] = true, append(g.change.Delete, key), contract.Deleted
 		}
 	}
 	for _, key := range keys {
@@ -150,10 +151,10 @@ func (g *generation) commit() {
 		case g.failed[key]:
 			g.tellFailure(entry.Object.(*api.EventRecord))
 		case !key.Kind.IsProfile(), effect == "":
-		case effect != wire.Unchanged:
+		case effect != contract.Unchanged:
 			g.report(key, effect)
 		case touched[entry.Generated.Record]:
-			g.report(key, wire.Configured)
+			g.report(key, contract.Configured)
 		case g.heard[api.Key{Kind: api.KindEventRecord, Name: entry.Generated.Record}]:
 			g.report(key, effect)
 		}
@@ -167,7 +168,7 @@ func (g *generation) tellFailure(record *api.EventRecord) {
 	if g.heard[api.KeyOf(record)] {
 		list = &g.verdict.Problems
 	}
-	failure := wire.Problem{Object: triggerKey(record.Spec.Trigger), Message: record.Status.FailureMessage}
+	failure := contract.Problem{Object: triggerKey(record.Spec.Trigger), Message: record.Status.FailureMessage}
 	if len(*list) < most && !slices.Contains(*list, failure) {
 		*list = append(*list, failure)
 	}

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Grant is what a publisher may change with one event. Nil allows all.
@@ -19,7 +19,7 @@ type Grant struct {
 }
 
 // GrantOf returns what a token may change with an event of a type. If it may not send the type at all, problem says so.
-func GrantOf(token *api.TokenSpec, t wire.Type) (grant *Grant, problem string) {
+func GrantOf(token *api.TokenSpec, t contract.Type) (grant *Grant, problem string) {
 	switch {
 	case token.Role == api.RoleAdmin:
 		return nil, ""
@@ -33,9 +33,9 @@ func GrantOf(token *api.TokenSpec, t wire.Type) (grant *Grant, problem string) {
 		grant.objects = *token.Objects
 	}
 	switch t {
-	case wire.TypeClusterLabel, wire.TypeLabel:
+	case contract.TypeClusterLabel, contract.TypeLabel:
 		grant.labelsOnly = true
-	case wire.TypeApply, wire.TypeDelete, wire.TypeAnnotate, wire.TypeClusterRegister:
+	case contract.TypeApply, contract.TypeDelete, contract.TypeAnnotate, contract.TypeClusterRegister:
 		if len(grant.objects.Kinds) == 0 {
 			return nil, "the token has no grant for objects, so it cannot send " + string(t)
 		}
@@ -70,7 +70,7 @@ func (d *Draft) nameLabels(object api.Key, set map[string]string, remove []strin
 
 // Forbidden lists what the event asks for and the draft's grant does not cover. It must then be the whole answer,
 // since any other would tell what is stored there.
-func (d *Draft) Forbidden() (problems []wire.Problem) {
+func (d *Draft) Forbidden() (problems []contract.Problem) {
 	if d.Grant == nil {
 		return nil
 	}
@@ -90,19 +90,19 @@ func (d *Draft) Forbidden() (problems []wire.Problem) {
 	return problems
 }
 
-func (d *Draft) forbiddenOn(key api.Key) (problems []wire.Problem) {
+func (d *Draft) forbiddenOn(key api.Key) (problems []contract.Problem) {
 	labels := d.namedLabels[key]
 	if d.Grant.allows(key) {
 		labels = slices.Concat(labels, d.droppedLabels(key))
 	} else {
-		problems = append(problems, wire.Problem{Object: key, Message: "is outside the kinds and namespaces that the token is granted"})
+		problems = append(problems, contract.Problem{Object: key, Message: "is outside the kinds and namespaces that the token is granted"})
 	}
 	slices.Sort(labels)
 	for _, label := range slices.Compact(labels) {
 		if !slices.Contains(d.Grant.clusterLabels, label) {
 			message := fmt.Sprintf("the token has no grant to set or remove the label %.320q; an admin gives one with --grant-labels", label)
 			// One is enough to refuse, and an event may name thousands.
-			return slices.Insert(problems, 0, wire.Problem{Object: key, Field: "metadata.labels", Message: message})
+			return slices.Insert(problems, 0, contract.Problem{Object: key, Field: "metadata.labels", Message: message})
 		}
 	}
 	return problems

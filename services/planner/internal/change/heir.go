@@ -28,7 +28,7 @@ func (d *Draft) claimsOf(key api.Key, profile json.RawMessage) wire.Note {
 	earlier, _ := d.stored.Note(key)
 	note := wire.Note{Key: key, Since: cmp.Or(earlier.Since, d.change.Number)}
 	for _, chart := range read.Spec.HelmCharts {
-		note.Releases = append(note.Releases, wire.ReleaseID(chart.ReleaseNamespace, chart.ReleaseName))
+		note.Releases = append(note.Releases, api.ReleaseID(chart.ReleaseNamespace, chart.ReleaseName))
 	}
 	for _, ref := range slices.Concat(read.Spec.PolicyRefs, read.Spec.KustomizationRefs) {
 		note.Sources = append(note.Sources, fmt.Sprint(ref))
@@ -82,7 +82,7 @@ func (d *Draft) awaitsHeir(key api.Key, refused []wire.Note) bool {
 	storedAt, _ := strconv.ParseUint(profile.ResourceVersion, 10, 64)
 	for _, heir := range refused {
 		// One that was refused already when this profile came is its rival, and not its heir.
-		if heir.Since > wire.ChangeNumber(storedAt) && (overlap(own.Releases, heir.Releases) || overlap(own.Sources, heir.Sources)) {
+		if heir.Since > api.ChangeNumber(storedAt) && (overlap(own.Releases, heir.Releases) || overlap(own.Sources, heir.Sources)) {
 			d.Refuse(key, "", "%s names the same add-ons and is refused; mend or delete it", heir.Key)
 			return true
 		}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Label edits the labels of a stored object.
-func (d *Draft) Label(edit wire.MetadataEdit) {
+func (d *Draft) Label(edit contract.MetadataEdit) {
 	if edit.Object.Kind == api.KindClusterSummary {
 		d.Refuse(edit.Object, "", "takes its labels from its profile")
 		return
@@ -35,7 +35,7 @@ func (d *Draft) Label(edit wire.MetadataEdit) {
 }
 
 // Annotate edits the annotations of a stored object, or of a ClusterSummary for which exists is true.
-func (d *Draft) Annotate(edit wire.MetadataEdit, exists func(summary api.Key) bool) {
+func (d *Draft) Annotate(edit contract.MetadataEdit, exists func(summary api.Key) bool) {
 	key := edit.Object
 	var entry *catalog.Entry
 	if key.Kind == api.KindClusterSummary && d.stored.Get(key) == nil && exists(key) {
@@ -61,7 +61,7 @@ func (d *Draft) editable(key api.Key) *catalog.Entry {
 	return clone(old)
 }
 
-func (d *Draft) edited(edit wire.MetadataEdit, field string, old map[string]string) map[string]string {
+func (d *Draft) edited(edit contract.MetadataEdit, field string, old map[string]string) map[string]string {
 	result := map[string]string{}
 	maps.Copy(result, old)
 	for _, key := range slices.Sorted(maps.Keys(edit.Set)) {
@@ -86,8 +86,8 @@ func (d *Draft) storeEdited(entry *catalog.Entry) {
 		return
 	}
 	effect := d.store(entry)
-	if effect == wire.Created {
-		effect = wire.Configured
+	if effect == contract.Created {
+		effect = contract.Configured
 	}
 	d.report(api.KeyOf(entry.Object), effect)
 }

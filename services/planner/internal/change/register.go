@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -21,7 +22,7 @@ const kubeconfigKey = "kubeconfig"
 
 // Register edits a cluster and its Secret in place, and makes those that are missing. Unlike an apply it removes
 // nothing, and a later apply does not remove the labels that it sets.
-func (d *Draft) Register(r wire.Registration) {
+func (d *Draft) Register(r contract.Registration) {
 	key := api.Key{Kind: api.KindCluster, Namespace: cmp.Or(r.Namespace, metav1.NamespaceDefault), Name: r.Name}
 	if r.Kubeconfig == "" {
 		d.Refuse(key, "data.kubeconfig", "is required")
@@ -101,7 +102,7 @@ func useOwnSecret(cluster *api.Cluster) {
 }
 
 // renewalAfter is the option that a cluster has after a registration.
-func renewalAfter(r wire.Registration, stored *api.TokenRenewal) *api.TokenRenewal {
+func renewalAfter(r contract.Registration, stored *api.TokenRenewal) *api.TokenRenewal {
 	if r.Renewal == nil || stored == nil {
 		return cmp.Or(r.Renewal, stored)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
@@ -20,7 +21,7 @@ func clusterDocument(name, metadata, spec string) string {
 	return fmt.Sprintf("{apiVersion: lib.projectsveltos.io/v1beta1, kind: SveltosCluster, metadata: {name: %s, %s}, spec: {%s}}", name, metadata, spec)
 }
 
-func (s *store) register(r wire.Registration) string {
+func (s *store) register(r contract.Registration) string {
 	return s.do(func(d *change.Draft) { d.Register(r) })
 }
 
@@ -48,7 +49,7 @@ func TestRegisteringReplacesTheKubeconfigWhereTheSpecLooksForIt(t *testing.T) {
 			s := &store{t: t}
 			s.apply(clusterDocument("a", "labels: {env: prod}, annotations: {owner: me}", "paused: true, kubeconfigName: mine, "+c.spec),
 				"{apiVersion: v1, kind: Secret, metadata: {name: mine, labels: {team: x}}, stringData: {"+c.data+"}}")
-			same(t, s.register(wire.Registration{Name: "a", Kubeconfig: "new"}), "a unchanged; mine configured")
+			same(t, s.register(contract.Registration{Name: "a", Kubeconfig: "new"}), "a unchanged; mine configured")
 			same(t, s.kubeconfigOf("a"), "new")
 			secret := catalog.Lookup[*corev1.Secret](&s.Catalog, s.cluster("a").KubeconfigSecret())
 			same(t, fmt.Sprintf("%s %s", secret.Data, secret.Labels), c.want+" map[team:x]")
@@ -60,19 +61,19 @@ func TestRegisteringLeavesAnotherClustersKubeconfig(t *testing.T) {
 	s := &store{t: t}
 	s.apply(clusterDocument("a", "", "kubeconfigName: both"), clusterDocument("b", "", "kubeconfigName: both"),
 		"{apiVersion: v1, kind: Secret, metadata: {name: both}, stringData: {value: old}}")
-	s.register(wire.Registration{Name: "a", Kubeconfig: "new"})
+	s.register(contract.Registration{Name: "a", Kubeconfig: "new"})
 	same(t, s.kubeconfigOf("a")+" "+s.kubeconfigOf("b"), "new old")
 }
 
 func TestRegisteringTheSameKubeconfigDropsARenewedToken(t *testing.T) {
 	s := &store{t: t}
 	hourly := &api.TokenRenewal{RenewTokenRequestInterval: metav1.Duration{Duration: time.Hour}}
-	s.register(wire.Registration{Name: "a", Kubeconfig: "first", Renewal: hourly})
+	s.register(contract.Registration{Name: "a", Kubeconfig: "first", Renewal: hourly})
 	s.do(func(d *change.Draft) {
 		d.Renew(wire.Renewal{Cluster: api.KeyOf(s.cluster("a")), Replaces: wire.Sum([]byte("first")), Kubeconfig: []byte("expired")})
 	})
 	same(t, s.kubeconfigOf("a"), "expired")
-	same(t, s.register(wire.Registration{Name: "a", Kubeconfig: "first"}), "a unchanged; a-sveltos-kubeconfig configured")
+	same(t, s.register(contract.Registration{Name: "a", Kubeconfig: "first"}), "a unchanged; a-sveltos-kubeconfig configured")
 	same(t, s.kubeconfigOf("a"), "first")
 }
 
@@ -82,18 +83,18 @@ func TestRegisteringKeepsTheTimesOfRenewalThatAreNotGiven(t *testing.T) {
 	}
 	const hour, minute = time.Hour, time.Minute
 	for name, c := range map[string]struct {
-		again wire.Registration
+		again contract.Registration
 		want  *api.TokenRenewal
 	}{
-		"no renewal":       {wire.Registration{}, option(2*hour, 30*minute)},
-		"neither time":     {wire.Registration{Renewal: option(48*hour, hour), KeepTokenDuration: true, KeepRenewInterval: true}, option(2*hour, 30*minute)},
-		"an interval":      {wire.Registration{Renewal: option(48*hour, minute), KeepTokenDuration: true}, option(2*hour, minute)},
-		"a long duration":  {wire.Registration{Renewal: option(9*hour, hour), KeepRenewInterval: true}, option(9*hour, 30*minute)},
-		"a short duration": {wire.Registration{Renewal: option(15*minute, 5*minute), KeepRenewInterval: true}, option(15*minute, 5*minute)},
+		"no renewal":       {contract.Registration{}, option(2*hour, 30*minute)},
+		"neither time":     {contract.Registration{Renewal: option(48*hour, hour), KeepTokenDuration: true, KeepRenewInterval: true}, option(2*hour, 30*minute)},
+		"an interval":      {contract.Registration{Renewal: option(48*hour, minute), KeepTokenDuration: true}, option(2*hour, minute)},
+		"a long duration":  {contract.Registration{Renewal: option(9*hour, hour), KeepRenewInterval: true}, option(9*hour, 30*minute)},
+		"a short duration": {contract.Registration{Renewal: option(15*minute, 5*minute), KeepRenewInterval: true}, option(15*minute, 5*minute)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &store{t: t}
-			s.register(wire.Registration{Name: "a", Kubeconfig: "first", Renewal: option(2*hour, 30*minute)})
+			s.register(contract.Registration{Name: "a", Kubeconfig: "first", Renewal: option(2*hour, 30*minute)})
 			c.again.Name, c.again.Kubeconfig = "a", "second"
 			s.register(c.again)
 			same(t, *s.cluster("a").Spec.TokenRequestRenewalOption, *c.want)
@@ -102,7 +103,7 @@ func TestRegisteringKeepsTheTimesOfRenewalThatAreNotGiven(t *testing.T) {
 }
 
 func TestABadRegistrationStoresNothing(t *testing.T) {
-	for cause, r := range map[string]wire.Registration{
+	for cause, r := range map[string]contract.Registration{
 		"is required":      {Name: "a"},
 		"label value":      {Name: "a", Kubeconfig: "k", Labels: map[string]string{"env": "a b"}},
 		"more than 0s":     {Name: "a", Kubeconfig: "k", Renewal: &api.TokenRenewal{}},

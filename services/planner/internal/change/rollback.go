@@ -7,6 +7,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Rollback gives a profile an earlier spec and the content that went with it. One that was deleted comes back whole.
@@ -26,7 +27,7 @@ func (d *Draft) Rollback(earlier *api.Profile, content *wire.Rollback) {
 	}
 	markRolledBack(entry, content)
 	d.store(entry)
-	d.report(key, wire.RolledBack)
+	d.report(key, contract.RolledBack)
 }
 
 // markRolledBack counts the annotation as applied, so that the next apply takes it off along with the content.

@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Sync takes in a bridge's news. An object that is refused keeps its stored version, and holds up no other.
@@ -29,7 +30,7 @@ func (d *Draft) Sync(news wire.Sync) {
 	}
 	for _, key := range news.Paused {
 		if key.Kind == api.KindClusterSummary {
-			d.Annotate(wire.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true}, func(api.Key) bool { return true })
+			d.Annotate(contract.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true}, func(api.Key) bool { return true })
 		}
 	}
 	var keys []api.Key
@@ -44,7 +45,7 @@ func (d *Draft) Sync(news wire.Sync) {
 		d.refuseEachCycle(keys)
 	}
 	for _, key := range gone {
-		d.report(key, wire.Deleted)
+		d.report(key, contract.Deleted)
 	}
 	for _, key := range keys {
 		if entry := d.put[key]; entry != nil {
@@ -112,7 +113,7 @@ func (d *Draft) dependsAnew(key api.Key) bool {
 // lacks it, and no other profile adopts what such a profile has deployed.
 func (d *Draft) noteRefusals(sent []wire.Mirrored) {
 	for _, m := range sent {
-		at := slices.IndexFunc(d.verdict.Problems, func(p wire.Problem) bool { return p.Object == m.Key })
+		at := slices.IndexFunc(d.verdict.Problems, func(p contract.Problem) bool { return p.Object == m.Key })
 		if at < 0 || d.stored.Get(m.Key) != nil {
 			continue
 		}

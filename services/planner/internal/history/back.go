@@ -12,11 +12,12 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
 // Blobs gives stored content.
-type Blobs func(wire.Digest) ([]byte, error)
+type Blobs func(api.Digest) ([]byte, error)
 
 // Refused is an error of the request, and not of the store.
 type Refused string
@@ -24,7 +25,7 @@ type Refused string
 func (r Refused) Error() string { return string(r) }
 
 // Back returns a version of a profile, and the content in which it differs from what is stored now.
-func (b *Books) Back(request wire.RollbackRequest, blobs Blobs) (*api.Profile, *wire.Rollback, error) {
+func (b *Books) Back(request contract.RollbackRequest, blobs Blobs) (*api.Profile, *wire.Rollback, error) {
 	versions, err := b.since(request)
 	if err != nil {
 		return nil, nil, err
@@ -34,7 +35,7 @@ func (b *Books) Back(request wire.RollbackRequest, blobs Blobs) (*api.Profile, *
 		return nil, nil, err
 	}
 	// The first record of a thing at or after the version says what it was then.
-	then := wire.Former{Objects: map[api.Key]wire.Digest{}, Sources: map[wire.Digest]wire.Source{}}
+	then := wire.Former{Objects: map[api.Key]api.Digest{}, Sources: map[api.Digest]wire.Source{}}
 	for _, version := range slices.Backward(versions) {
 		if version.Former == "" {
 			continue
@@ -43,7 +44,7 @@ func (b *Books) Back(request wire.RollbackRequest, blobs Blobs) (*api.Profile, *
 			return nil, nil, err
 		}
 	}
-	content := &wire.Rollback{To: versions[0].Number, Objects: map[api.Key]wire.KeptObject{}, Sources: map[wire.Digest]wire.KeptSource{}}
+	content := &wire.Rollback{To: versions[0].Number, Objects: map[api.Key]wire.KeptObject{}, Sources: map[api.Digest]wire.KeptSource{}}
 	for key, digest := range then.Objects {
 		kept := wire.KeptObject{Over: resolve.ResourceVersion(b.stored, key)}
 		if digest != "" {
@@ -92,7 +93,7 @@ func (b *Books) Revivable(profile api.Key) error {
 }
 
 // since returns the version that is asked for, and the later ones.
-func (b *Books) since(request wire.RollbackRequest) ([]wire.Version, error) {
+func (b *Books) since(request contract.RollbackRequest) ([]wire.Version, error) {
 	h := b.histories[request.Profile]
 	if h == nil {
 		return nil, Refused("not found")
@@ -114,7 +115,7 @@ func (b *Books) since(request wire.RollbackRequest) ([]wire.Version, error) {
 	return versions, nil
 }
 
-func read[T any](blobs Blobs, digest wire.Digest, into *T) error {
+func read[T any](blobs Blobs, digest api.Digest, into *T) error {
 	data, err := blobs(digest)
 	if err != nil {
 		return err
@@ -138,15 +139,15 @@ func document(stored []byte) json.RawMessage {
 }
 
 // Versions answers a user's question.
-func (b *Books) Versions(query wire.HistoryQuery, blobs Blobs) (wire.Versions, error) {
-	answer := wire.Versions{Profile: query.Profile, Items: []wire.VersionHead{}}
+func (b *Books) Versions(query contract.HistoryQuery, blobs Blobs) (contract.Versions, error) {
+	answer := contract.Versions{Profile: query.Profile, Items: []contract.VersionHead{}}
 	if entry := b.stored.Get(query.Profile); entry != nil {
 		answer.Bridged = entry.Origin != nil
 	}
 	if h := b.histories[query.Profile]; h != nil {
 		answer.Bridged = answer.Bridged || h.Bridged
 		for _, v := range h.Versions {
-			answer.Items = append(answer.Items, wire.VersionHead{
+			answer.Items = append(answer.Items, contract.VersionHead{
 				Number: v.Number, Change: v.Change, Time: v.Time, Author: v.Author, Source: v.Source, Cause: v.Cause, Deleted: v.Object == "",
 			})
 		}
@@ -154,7 +155,7 @@ func (b *Books) Versions(query wire.HistoryQuery, blobs Blobs) (wire.Versions, e
 	if query.Version == 0 {
 		return answer, nil
 	}
-	profile, content, err := b.Back(wire.RollbackRequest{Profile: query.Profile, To: query.Version}, blobs)
+	profile, content, err := b.Back(contract.RollbackRequest{Profile: query.Profile, To: query.Version}, blobs)
 	if err != nil {
 		return answer, fmt.Errorf("%s %w", query.Profile, err)
 	}

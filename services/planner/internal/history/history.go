@@ -20,16 +20,16 @@ type Books struct {
 	stored   *catalog.Catalog
 	resolver *resolve.Resolver
 	// pin gives the last fetch of a source, or nil.
-	pin       func(wire.Digest) *wire.Source
+	pin       func(api.Digest) *wire.Source
 	histories map[api.Key]*wire.History
 
 	changed map[api.Key]*wire.History
-	blobs   map[wire.Digest][]byte
+	blobs   map[api.Digest][]byte
 }
 
 // New takes up the stored histories.
-func New(stored *catalog.Catalog, resolver *resolve.Resolver, pin func(wire.Digest) *wire.Source, histories map[api.Key]*wire.History) *Books {
-	return &Books{stored: stored, resolver: resolver, pin: pin, histories: histories, changed: map[api.Key]*wire.History{}, blobs: map[wire.Digest][]byte{}}
+func New(stored *catalog.Catalog, resolver *resolve.Resolver, pin func(api.Digest) *wire.Source, histories map[api.Key]*wire.History) *Books {
+	return &Books{stored: stored, resolver: resolver, pin: pin, histories: histories, changed: map[api.Key]*wire.History{}, blobs: map[api.Digest][]byte{}}
 }
 
 // step is the end of one version and the beginning of the next.
@@ -44,7 +44,7 @@ type steps map[api.Key]*step
 
 func (s steps) of(profile api.Key) *step {
 	if s[profile] == nil {
-		s[profile] = &step{former: wire.Former{Objects: map[api.Key]wire.Digest{}, Sources: map[wire.Digest]wire.Source{}}}
+		s[profile] = &step{former: wire.Former{Objects: map[api.Key]api.Digest{}, Sources: map[api.Digest]wire.Source{}}}
 	}
 	return s[profile]
 }
@@ -144,7 +144,7 @@ func (b *Books) rollbackOf(profile api.Key) *wire.Rollback {
 }
 
 // keep records content as a profile sees it now.
-func (b *Books) keep(profile api.Key, s *step, objects []api.Key, sources []wire.Digest) {
+func (b *Books) keep(profile api.Key, s *step, objects []api.Key, sources []api.Digest) {
 	rollback := b.rollbackOf(profile)
 	for _, key := range objects {
 		if s.former.Objects[key] = ""; b.seen(rollback, key) != nil {
@@ -193,17 +193,17 @@ func (b *Books) append(profile api.Key, s *step) {
 	}
 }
 
-func (b *Books) blob(data []byte) wire.Digest {
+func (b *Books) blob(data []byte) api.Digest {
 	digest := wire.Sum(data)
 	b.blobs[digest] = data
 	return digest
 }
 
 // Take returns the histories that have changed since the last call, and the content that must be stored before them.
-func (b *Books) Take() (histories []*wire.History, blobs map[wire.Digest][]byte) {
+func (b *Books) Take() (histories []*wire.History, blobs map[api.Digest][]byte) {
 	histories, blobs = slices.Collect(maps.Values(b.changed)), b.blobs
 	clear(b.changed)
-	b.blobs = map[wire.Digest][]byte{}
+	b.blobs = map[api.Digest][]byte{}
 	return histories, blobs
 }
 

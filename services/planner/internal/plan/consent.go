@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // consent is what a drafted job may delete without asking. Old is the job in the last plan, or the zero value.
@@ -23,7 +24,7 @@ func (d *drafting) consent(job, old *wire.Job) *wire.Consent {
 		return nil
 	}
 	for _, grant := range d.grants[pair{job.Profile, d.key}] {
-		consent = widen(consent, wire.Consent{Requests: []wire.Digest{grant.Request}, Objects: grant.Objects})
+		consent = widen(consent, wire.Consent{Requests: []api.Digest{grant.Request}, Objects: grant.Objects})
 	}
 	return consent
 }
@@ -35,7 +36,7 @@ func sameWish(a, b *wire.Job) bool {
 
 // onlyFetched reports whether a revision differs from the last in nothing but content that was being fetched for it.
 // That is still the change which was consented to.
-func (g *guard) onlyFetched(last, next wire.Digest) bool {
+func (g *guard) onlyFetched(last, next api.Digest) bool {
 	fetched := false
 	for _, unit := range g.revision(last).Units {
 		switch {
@@ -71,7 +72,7 @@ func union[T comparable](have, more []T) []T {
 }
 
 // grant has the next Replan add to the consent of some jobs.
-func (f *Fleet) grant(grant wire.Grant) {
+func (f *Fleet) grant(grant contract.Grant) {
 	for _, cluster := range grant.Clusters {
 		at := pair{grant.Profile, cluster}
 		f.grants[at] = append(f.grants[at], grant)
@@ -80,11 +81,11 @@ func (f *Fleet) grant(grant wire.Grant) {
 }
 
 // Grants returns what an approval consents to among the workers' requests.
-func (f *Fleet) Grants(approval wire.Approval) (grants []wire.Grant) {
+func (f *Fleet) Grants(approval contract.Approval) (grants []contract.Grant) {
 	if approval.Volumes != nil {
 		return f.stillAsShown(approval)
 	}
-	places := map[wire.Digest]int{}
+	places := map[api.Digest]int{}
 	for _, cluster := range f.waiting() {
 		for _, request := range f.approvable(approval, cluster) {
 			at, known := places[request.ID]
@@ -99,29 +100,29 @@ func (f *Fleet) Grants(approval wire.Approval) (grants []wire.Grant) {
 	return grants
 }
 
-func grantFor(request wire.UnitRequest) wire.Grant {
-	if request.Reason == wire.HoldMajor {
-		return wire.Grant{Profile: request.Profile, Request: request.ID}
+func grantFor(request wire.UnitRequest) contract.Grant {
+	if request.Reason == contract.HoldMajor {
+		return contract.Grant{Profile: request.Profile, Request: request.ID}
 	}
-	return wire.Grant{Profile: request.Profile, Objects: request.Objects}
+	return contract.Grant{Profile: request.Profile, Objects: request.Objects}
 }
 
 // stillAsShown keeps the volumes of an approval on the clusters where no later change has come to their profile.
-func (f *Fleet) stillAsShown(approval wire.Approval) (grants []wire.Grant) {
+func (f *Fleet) stillAsShown(approval contract.Approval) (grants []contract.Grant) {
 	for _, shown := range approval.Volumes {
 		clusters := slices.DeleteFunc(slices.Clone(shown.Clusters), func(cluster api.Key) bool {
 			job := f.job(pair{shown.Profile, cluster})
 			return job == nil || job.Change > approval.Through || !approval.Covers(shown.Profile, cluster)
 		})
 		if len(clusters) > 0 {
-			grants = append(grants, wire.Grant{Profile: shown.Profile, Clusters: clusters, Objects: shown.Objects})
+			grants = append(grants, contract.Grant{Profile: shown.Profile, Clusters: clusters, Objects: shown.Objects})
 		}
 	}
 	return grants
 }
 
 // approvable lists the requests on one cluster that an approval would answer.
-func (f *Fleet) approvable(approval wire.Approval, cluster api.Key) (requests []wire.UnitRequest) {
+func (f *Fleet) approvable(approval contract.Approval, cluster api.Key) (requests []wire.UnitRequest) {
 	for request, job := range f.requestsOn(cluster) {
 		shown := approval.Requests == nil || slices.Contains(approval.Requests, request.ID)
 		inTime := approval.Through == 0 || job.Change <= approval.Through

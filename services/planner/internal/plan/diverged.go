@@ -5,10 +5,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // diverged lists the units of a job that wait since a restore, if an approval would release them. The report may be nil.
-func diverged(approval wire.Approval, report *wire.Report, job *wire.Job) (units []wire.Divergence) {
+func diverged(approval contract.Approval, report *wire.Report, job *wire.Job) (units []wire.Divergence) {
 	if report == nil || job.DryRun && !job.Held || job.Approved > report.Surveyed ||
 		!approval.Covers(job.Profile, report.Cluster) || approval.Through != 0 && approval.Through < report.Surveyed {
 		return nil
@@ -30,9 +31,9 @@ func (f *Fleet) surveyed(cluster api.Key) *wire.Report {
 }
 
 // approval is what a job has as Approved.
-func (d *drafting) approval(profile api.Key) wire.ChangeNumber {
+func (d *drafting) approval(profile api.Key) api.ChangeNumber {
 	last := d.last[profile]
-	if slices.ContainsFunc(d.guard.approvals, func(a wire.Approval) bool { return len(diverged(a, d.surveyed(d.key), &last)) > 0 }) {
+	if slices.ContainsFunc(d.guard.approvals, func(a contract.Approval) bool { return len(diverged(a, d.surveyed(d.key), &last)) > 0 }) {
 		return d.stored.Number()
 	}
 	return last.Approved

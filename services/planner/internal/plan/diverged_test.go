@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
 
@@ -20,12 +21,12 @@ func TestAnApprovalCoversOnlyWhatWasFoundToDiverge(t *testing.T) {
 	// What its report says is left from the restore before.
 	w.reports[clusterKey("unseen")].Surveyed--
 	w.restart()
-	approve := func(approval wire.Approval) {
-		w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []wire.Result{{}}) })
+	approve := func(approval contract.Approval) {
+		w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []contract.Result{{}}) })
 	}
 	want := func(clusters int, approved ...string) {
 		t.Helper()
-		if got := w.fleet.Removals(wire.Approval{}); got.Clusters != clusters || got.Uncompared != 1 || clusters > 0 && got.Items[0].Reason != "moved" {
+		if got := w.fleet.Removals(contract.Approval{}); got.Clusters != clusters || got.Uncompared != 1 || clusters > 0 && got.Items[0].Reason != "moved" {
 			t.Errorf("got %+v, want %d clusters to wait and one to be compared", got, clusters)
 		}
 		count := 0
@@ -46,11 +47,11 @@ func TestAnApprovalCoversOnlyWhatWasFoundToDiverge(t *testing.T) {
 		}
 	}
 	want(2)
-	approve(wire.Approval{Through: restored - 1})
+	approve(contract.Approval{Through: restored - 1})
 	want(2)
-	approve(wire.Approval{Scope: api.Scope{Cluster: clusterKey("a")}})
+	approve(contract.Approval{Scope: api.Scope{Cluster: clusterKey("a")}})
 	want(1, "a")
-	approve(wire.Approval{})
+	approve(contract.Approval{})
 	w.restart()
 	want(0, "a", "b")
 }

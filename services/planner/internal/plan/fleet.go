@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -26,7 +27,7 @@ type Fleet struct {
 	plans    map[api.Key]*wire.Plan
 	reports  map[api.Key]*wire.Report
 	spreads  map[api.Key]*spread
-	served   map[wire.Shard]bool
+	served   map[api.Shard]bool
 	// secrets gives each cluster's kubeconfig Secret, and edges the next turn of its active window.
 	secrets map[api.Key]api.Key
 	edges   map[api.Key]time.Time
@@ -45,10 +46,10 @@ type Fleet struct {
 	jobLists wire.JobPool
 
 	// These last until the next Replan.
-	retries, redeploys map[api.Scope]wire.ChangeNumber
+	retries, redeploys map[api.Scope]api.ChangeNumber
 	dirty              map[api.Key]bool
 	granted            map[pair]bool
-	grants             map[pair][]wire.Grant
+	grants             map[pair][]contract.Grant
 	edited             map[api.Key]bool
 	cause              Cause
 }
@@ -66,10 +67,10 @@ func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, 
 		stored: stored, resolver: resolver,
 		profiles: map[api.Key]*catalog.Profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
 		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
-		pauses: pausesIn(stored), retries: map[api.Scope]wire.ChangeNumber{}, redeploys: map[api.Scope]wire.ChangeNumber{},
-		grants: map[pair][]wire.Grant{}, edited: map[api.Key]bool{}, servers: servers{}, registered: map[api.Key]types.UID{},
-		requests: requests{asking: map[api.Key]bool{}, held: map[pair][]wire.UnitID{}},
-		guard:    guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[wire.Digest]*wire.Revision{}},
+		pauses: pausesIn(stored), retries: map[api.Scope]api.ChangeNumber{}, redeploys: map[api.Scope]api.ChangeNumber{},
+		grants: map[pair][]contract.Grant{}, edited: map[api.Key]bool{}, servers: servers{}, registered: map[api.Key]types.UID{},
+		requests: requests{asking: map[api.Key]bool{}, held: map[pair][]api.UnitID{}},
+		guard:    guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[api.Digest]*wire.Revision{}},
 	}
 	for key, plan := range last {
 		if !plan.Gone {
@@ -202,7 +203,7 @@ func (f *Fleet) NextEdge() (next time.Time) {
 
 // Cause is what led to a Replan. The zero value stands for news that is no user's change.
 type Cause struct {
-	Change wire.ChangeNumber
+	Change api.ChangeNumber
 	// Trace is the change's traceparent.
 	Trace string
 	// Approves says that the removals which the change causes need no further approval, and DeletesVolumes that their

@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -17,7 +18,7 @@ type Snapshot struct {
 	plans   map[api.Key]*wire.Plan
 	reports map[api.Key]*wire.Report
 	secrets map[api.Key]api.Key
-	served  map[wire.Shard]bool
+	served  map[api.Shard]bool
 	touched []api.Key
 	readers map[api.Key]bool
 }
@@ -40,7 +41,7 @@ type Prospect struct {
 	Plan *wire.Plan
 	// New says that the cluster has no plan yet.
 	New   bool
-	Steps []wire.Step
+	Steps []contract.Step
 }
 
 // Outlook is what a change would do to the fleet.
@@ -105,7 +106,7 @@ func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, l
 }
 
 // steps has what is deployed with prerequisites first, and then the withdrawals with dependents first.
-func (g *guard) steps(update Update) (steps []wire.Step) {
+func (g *guard) steps(update Update) (steps []contract.Step) {
 	var lastJobs []wire.Job
 	if update.Previous != nil && update.Previous.Incarnation == update.Plan.Incarnation {
 		lastJobs = update.Previous.Jobs
@@ -116,7 +117,7 @@ func (g *guard) steps(update Update) (steps []wire.Step) {
 	}
 	jobs := update.Plan.Jobs
 	wanted := g.wantedBy(jobs)
-	var withdrawals []wire.Step
+	var withdrawals []contract.Step
 	for i := range jobs {
 		job, old := &jobs[i], last[jobs[i].Profile]
 		missing := missingPrerequisite(job, jobs)
@@ -142,14 +143,14 @@ func (g *guard) steps(update Update) (steps []wire.Step) {
 }
 
 // jobSteps leaves out the units that stay as they are, unless the job is stranded: it has lost a prerequisite.
-func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[wire.UnitID]bool) (steps []wire.Step) {
+func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[api.UnitID]bool) (steps []contract.Step) {
 	before := g.units(deployed(old))
 	var now []wire.Unit
 	if !job.Leaving {
 		now = g.revision(target(job)).Units
 	}
 	for _, unit := range now {
-		step := wire.Step{Unit: unit.ID, Move: wire.Update}
+		step := contract.Step{Unit: unit.ID, Move: contract.Update}
 		switch at := slices.IndexFunc(before, func(u wire.Unit) bool { return u.ID == unit.ID }); {
 		case unit.Checks != nil:
 			continue
@@ -158,11 +159,11 @@ func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[wi
 				continue
 			}
 		case !unit.Deploys() && (unit.Release != nil || at >= 0 && before[at].Deploys()):
-			step.Move = wire.Lose
+			step.Move = contract.Lose
 		case !unit.Deploys():
 			continue
 		case at < 0 || !before[at].Deploys():
-			step.Move = wire.Gain
+			step.Move = contract.Gain
 		}
 		if unit.Hold != nil && unit.Hold.State == api.StateFailed {
 			step.Failure = unit.Hold.Message
@@ -176,11 +177,11 @@ func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[wi
 		switch {
 		case !unit.Deploys() || unit.Unnamed() || slices.ContainsFunc(now, listed):
 		case wanted()[unit.ID]:
-			steps = append(steps, wire.Step{Unit: unit.ID, Move: wire.HandOver})
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.HandOver})
 		case job.Leaving && job.LeaveInPlace:
-			steps = append(steps, wire.Step{Unit: unit.ID, Move: wire.Leave})
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Leave})
 		default:
-			steps = append(steps, wire.Step{Unit: unit.ID, Move: wire.Lose})
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Lose})
 		}
 	}
 	return steps
@@ -188,7 +189,7 @@ func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[wi
 
 func sameHold(a, b *wire.Hold) bool { return a == b || a != nil && b != nil && *a == *b }
 
-func targetView(job *wire.Job) wire.Digest {
+func targetView(job *wire.Job) api.Digest {
 	if job.Held {
 		return job.NextView
 	}
@@ -206,11 +207,11 @@ func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
 }
 
 // noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else.
-func noteOn(job *wire.Job, move wire.Move, jobs []wire.Job) string {
+func noteOn(job *wire.Job, move contract.Move, jobs []wire.Job) string {
 	if missing := missingPrerequisite(job, jobs); missing != (api.Key{}) {
 		return "waits for " + missing.String() + ", which does not exist"
 	}
-	if job.Withheld != 0 && move == wire.Lose {
+	if job.Withheld != 0 && move == contract.Lose {
 		return "waits for approval"
 	}
 	return job.Paused

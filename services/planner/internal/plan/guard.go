@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // removalWindow is how long a cluster counts against the limit after it lost an add-on.
@@ -18,7 +19,7 @@ const removalWindow = 10 * time.Minute
 const smallFleet = 3
 
 // unjudged marks a removal as held until all the clusters of a Replan are drafted and can be counted.
-const unjudged wire.ChangeNumber = math.MaxUint64
+const unjudged api.ChangeNumber = math.MaxUint64
 
 // widened marks, until then, a held removal that has come to take more. No earlier approval may cover that.
 const widened = unjudged - 1
@@ -28,7 +29,7 @@ type Guard struct {
 	// Limit is how many clusters may lose add-ons within ten minutes with no approval. A negative one holds nothing.
 	Limit int
 	// Revision returns a revision that a plan names or has named.
-	Revision func(wire.Digest) *wire.Revision
+	Revision func(api.Digest) *wire.Revision
 }
 
 // guard is a Guard with what it has counted.
@@ -39,8 +40,8 @@ type guard struct {
 	holding  map[api.Key]bool
 
 	// These last for one Replan.
-	approvals []wire.Approval
-	revisions map[wire.Digest]*wire.Revision
+	approvals []contract.Approval
+	revisions map[api.Digest]*wire.Revision
 }
 
 func (g *guard) note(cluster api.Key, plan *wire.Plan) {
@@ -50,7 +51,7 @@ func (g *guard) note(cluster api.Key, plan *wire.Plan) {
 	}
 }
 
-func (g *guard) revision(digest wire.Digest) *wire.Revision {
+func (g *guard) revision(digest api.Digest) *wire.Revision {
 	if digest != "" && g.revisions[digest] == nil {
 		g.revisions[digest] = g.Revision(digest)
 	}
@@ -58,18 +59,18 @@ func (g *guard) revision(digest wire.Digest) *wire.Revision {
 }
 
 // target is the revision that a job is on its way to.
-func target(job *wire.Job) wire.Digest { return cmp.Or(job.Next, job.Revision) }
+func target(job *wire.Job) api.Digest { return cmp.Or(job.Next, job.Revision) }
 
 // deployed lists the revisions whose add-ons a job has not been cleared to remove, from the latest.
-func deployed(job *wire.Job) []wire.Digest {
+func deployed(job *wire.Job) []api.Digest {
 	if job.DryRun || job.Leaving || target(job) == "" || slices.Contains(job.Kept, target(job)) {
 		return job.Kept
 	}
-	return append([]wire.Digest{target(job)}, job.Kept...)
+	return append([]api.Digest{target(job)}, job.Kept...)
 }
 
 // units lists those of some revisions. Of two with one ID it has the first.
-func (g *guard) units(revisions []wire.Digest) (units []wire.Unit) {
+func (g *guard) units(revisions []api.Digest) (units []wire.Unit) {
 	for _, digest := range revisions {
 		earlier := units
 		for _, unit := range g.revision(digest).Units {
@@ -82,7 +83,7 @@ func (g *guard) units(revisions []wire.Digest) (units []wire.Unit) {
 }
 
 // losses lists the add-ons of a revision that a job no longer wants, and no other job on the cluster wants either.
-func (g *guard) losses(from wire.Digest, job *wire.Job, wanted func() map[wire.UnitID]bool) (lost []wire.UnitID) {
+func (g *guard) losses(from api.Digest, job *wire.Job, wanted func() map[api.UnitID]bool) (lost []api.UnitID) {
 	var now []wire.Unit
 	if !job.Leaving {
 		now = g.revision(target(job)).Units
@@ -100,13 +101,13 @@ func (g *guard) losses(from wire.Digest, job *wire.Job, wanted func() map[wire.U
 }
 
 // wantedBy returns a function for the add-ons that some job wants. It is seldom called, and works only once.
-func (g *guard) wantedBy(jobs []wire.Job) func() map[wire.UnitID]bool {
-	var wanted map[wire.UnitID]bool
-	return func() map[wire.UnitID]bool {
+func (g *guard) wantedBy(jobs []wire.Job) func() map[api.UnitID]bool {
+	var wanted map[api.UnitID]bool
+	return func() map[api.UnitID]bool {
 		if wanted != nil {
 			return wanted
 		}
-		wanted = map[wire.UnitID]bool{}
+		wanted = map[api.UnitID]bool{}
 		for i := range jobs {
 			if job := &jobs[i]; !job.Leaving && !job.DryRun {
 				for _, unit := range g.revision(target(job)).Units {
@@ -150,7 +151,7 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 			continue
 		case old.Withheld != 0 && g.takesMore(job, &old, wanted, g.wantedBy(slices.Collect(maps.Values(last)))):
 			job.Withheld = widened
-		case slices.ContainsFunc(g.approvals, func(a wire.Approval) bool { return approves(a, cluster, &old) }):
+		case slices.ContainsFunc(g.approvals, func(a contract.Approval) bool { return approves(a, cluster, &old) }):
 			g.release(job, wanted)
 			continue
 		default:
@@ -161,32 +162,32 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 	}
 }
 
-func nothingWanted() map[wire.UnitID]bool { return nil }
+func nothingWanted() map[api.UnitID]bool { return nil }
 
 // allLosses may list an add-on more than once.
-func (g *guard) allLosses(job *wire.Job, wanted func() map[wire.UnitID]bool) (lost []wire.UnitID) {
+func (g *guard) allLosses(job *wire.Job, wanted func() map[api.UnitID]bool) (lost []api.UnitID) {
 	for _, from := range job.Kept {
 		lost = append(lost, g.losses(from, job, wanted)...)
 	}
 	return lost
 }
 
-func (g *guard) takesMore(job, old *wire.Job, wanted, wantedBefore func() map[wire.UnitID]bool) bool {
+func (g *guard) takesMore(job, old *wire.Job, wanted, wantedBefore func() map[api.UnitID]bool) bool {
 	before := g.allLosses(old, wantedBefore)
-	return slices.ContainsFunc(g.allLosses(job, wanted), func(id wire.UnitID) bool { return !slices.Contains(before, id) })
+	return slices.ContainsFunc(g.allLosses(job, wanted), func(id api.UnitID) bool { return !slices.Contains(before, id) })
 }
 
-func approves(a wire.Approval, cluster api.Key, job *wire.Job) bool {
+func approves(a contract.Approval, cluster api.Key, job *wire.Job) bool {
 	return job.Withheld != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.Withheld <= a.Through)
 }
 
 // mayPassOver reports whether other units on the cluster may take over all that a job loses. Only the worker can tell,
 // so it is left to ask. A release is uninstalled whoever gets its objects.
-func (g *guard) mayPassOver(lost []wire.UnitID, jobs []wire.Job, last map[api.Key]wire.Job) bool {
-	if slices.ContainsFunc(lost, func(id wire.UnitID) bool { return id.Feature == api.FeatureHelm }) {
+func (g *guard) mayPassOver(lost []api.UnitID, jobs []wire.Job, last map[api.Key]wire.Job) bool {
+	if slices.ContainsFunc(lost, func(id api.UnitID) bool { return id.Feature == api.FeatureHelm }) {
 		return false
 	}
-	before := map[wire.Digest]bool{}
+	before := map[api.Digest]bool{}
 	for _, old := range last {
 		for _, unit := range g.units(deployed(&old)) {
 			before[unit.Digest] = true
@@ -208,7 +209,7 @@ func (g *guard) mayPassOver(lost []wire.UnitID, jobs []wire.Job, last map[api.Ke
 }
 
 // release lets a job remove the add-ons that it has lost, without its worker asking again.
-func (g *guard) release(job *wire.Job, wanted func() map[wire.UnitID]bool) {
+func (g *guard) release(job *wire.Job, wanted func() map[api.UnitID]bool) {
 	job.Consent = widen(job.Consent, wire.Consent{Units: g.allLosses(job, wanted)})
 	job.Withheld, job.Kept = 0, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 )
@@ -26,9 +27,9 @@ func guarded(t failer, spec ...string) *world {
 	return w
 }
 
-func (w *world) approve(approval wire.Approval) {
+func (w *world) approve(approval contract.Approval) {
 	w.t.Helper()
-	w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []wire.Result{{}}) })
+	w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []contract.Result{{}}) })
 }
 
 func TestWhatCountsAsAWithdrawal(t *testing.T) {
@@ -78,8 +79,8 @@ func TestWhatCountsAsAWithdrawal(t *testing.T) {
 			if w.withdrawal != want {
 				t.Errorf("got %+v, want %+v", w.withdrawal, want)
 			}
-			if w.restart(); len(w.updates) > 0 || w.fleet.Removals(wire.Approval{}).Clusters != want.Clusters {
-				t.Errorf("after a restart %d plans changed, and these are held: %+v", len(w.updates), w.fleet.Removals(wire.Approval{}))
+			if w.restart(); len(w.updates) > 0 || w.fleet.Removals(contract.Approval{}).Clusters != want.Clusters {
+				t.Errorf("after a restart %d plans changed, and these are held: %+v", len(w.updates), w.fleet.Removals(contract.Approval{}))
 			}
 		})
 	}
@@ -102,26 +103,26 @@ func TestAnApprovalCoversOnlyWhatItWasGivenFor(t *testing.T) {
 	w := guarded(t)
 	w.apply(configMap("three", "1"), profile("db", onProd, uses("three")), profile("dns", onProd, "policyRefs: [{kind: ConfigMap, name: four}]"))
 	w.delete(profile("web"))
-	seen := w.fleet.Removals(wire.Approval{})
+	seen := w.fleet.Removals(contract.Approval{})
 	w.delete(profile("db"))
 	w.approves = true
 	w.delete(profile("dns"))
 	w.approves = false
 	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
-	w.approve(wire.Approval{Through: seen.Through, Scope: api.Scope{Cluster: clusterKey("a")}})
+	w.approve(contract.Approval{Through: seen.Through, Scope: api.Scope{Cluster: clusterKey("a")}})
 	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving]", "b", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
 }
 
 func TestAnApprovalDoesNotCoverWhatAHeldRemovalHasGrownBy(t *testing.T) {
 	w := guarded(t)
 	w.apply(profile("web", onProd, uses("two")))
-	seen := w.fleet.Removals(wire.Approval{})
+	seen := w.fleet.Removals(contract.Approval{})
 	if w.delete(profile("web")); w.withdrawal != (plan.Withdrawal{Clusters: 3, Held: true}) {
 		t.Errorf("the deletion's sender is told %+v", w.withdrawal)
 	}
-	w.approve(wire.Approval{Through: seen.Through})
+	w.approve(contract.Approval{Through: seen.Through})
 	w.expect("a", "web[leaving,withheld]")
-	w.approve(wire.Approval{Through: w.fleet.Removals(wire.Approval{}).Through})
+	w.approve(contract.Approval{Through: w.fleet.Removals(contract.Approval{}).Through})
 	w.expect("a", "web[leaving]")
 }
 
@@ -178,7 +179,7 @@ func TestNoEditsGetPastTheLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := guarded(t)
 		pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
-		has, lost := map[api.Key]map[wire.UnitID]bool{}, map[api.Key]bool{}
+		has, lost := map[api.Key]map[api.UnitID]bool{}, map[api.Key]bool{}
 		t.Repeat(map[string]func(*rapid.T){
 			"label":   func(*rapid.T) { w.apply(cluster(pick("a", "b", "c"), pick("env: prod", ""), "")) },
 			"delete":  func(*rapid.T) { w.delete(profile(pick("web", "db"))) },
@@ -203,8 +204,8 @@ func TestNoEditsGetPastTheLimit(t *testing.T) {
 }
 
 // kept is the add-ons that a deployer leaves on a cluster under a plan.
-func (w *world) kept(p *wire.Plan) map[wire.UnitID]bool {
-	units := map[wire.UnitID]bool{}
+func (w *world) kept(p *wire.Plan) map[api.UnitID]bool {
+	units := map[api.UnitID]bool{}
 	for _, job := range p.Jobs {
 		if !job.Leaving {
 			w.addUnits(units, job.Revision)
@@ -218,7 +219,7 @@ func (w *world) kept(p *wire.Plan) map[wire.UnitID]bool {
 	return units
 }
 
-func (w *world) addUnits(units map[wire.UnitID]bool, digest wire.Digest) {
+func (w *world) addUnits(units map[api.UnitID]bool, digest api.Digest) {
 	for _, unit := range w.revision(digest).Units {
 		units[unit.ID] = true
 	}

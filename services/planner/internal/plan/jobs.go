@@ -19,10 +19,10 @@ type drafting struct {
 	// deserted says that the cluster's shard has no worker.
 	deserted bool
 	jobs     map[api.Key]*wire.Job
-	view     wire.Digest
+	view     api.Digest
 }
 
-func (f *Fleet) draftJobs(cluster *api.Cluster, shard wire.Shard, last []wire.Job) []wire.Job {
+func (f *Fleet) draftJobs(cluster *api.Cluster, shard api.Shard, last []wire.Job) []wire.Job {
 	d := drafting{Fleet: f, key: api.KeyOf(cluster), cluster: cluster, last: map[api.Key]wire.Job{}, jobs: map[api.Key]*wire.Job{}}
 	if report := f.report(d.key); report != nil {
 		d.heard, d.deserted = *report, !f.isServed(shard)
@@ -179,7 +179,7 @@ func (d *drafting) pauseOf(key api.Key) string {
 	return ""
 }
 
-func (d *drafting) clusterView() wire.Digest {
+func (d *drafting) clusterView() api.Digest {
 	if d.view == "" {
 		d.view = d.resolver.View(d.cluster)
 	}

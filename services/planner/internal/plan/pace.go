@@ -99,7 +99,7 @@ func (f *Fleet) grantSlots() {
 }
 
 // Serve takes in which shards have a worker. Until it is called, all count as served.
-func (f *Fleet) Serve(shards map[wire.Shard]bool) {
+func (f *Fleet) Serve(shards map[api.Shard]bool) {
 	f.served = shards
 	for cluster, plan := range f.plans {
 		if !shards[plan.Shard] && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Slot }) {
@@ -108,7 +108,7 @@ func (f *Fleet) Serve(shards map[wire.Shard]bool) {
 	}
 }
 
-func (f *Fleet) isServed(shard wire.Shard) bool { return f.served == nil || f.served[shard] }
+func (f *Fleet) isServed(shard api.Shard) bool { return f.served == nil || f.served[shard] }
 
 // canStart keeps a slot from a job that could only sit on it.
 func (f *Fleet) canStart(at pair) bool {

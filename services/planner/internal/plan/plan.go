@@ -24,7 +24,7 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 	f.secrets[key] = cluster.KubeconfigSecret()
 	plan := &wire.Plan{
 		Cluster: key, Incarnation: cluster.UID, Probed: cluster.Status.Ready, Access: f.resolver.Access(cluster),
-		Shard: cmp.Or(wire.Shard(cluster.Annotations[api.AnnotationShardKey]), wire.DefaultShard),
+		Shard: cmp.Or(api.Shard(cluster.Annotations[api.AnnotationShardKey]), api.DefaultShard),
 	}
 	window := catalog.WindowAt(cluster.Spec.ActiveWindow, now)
 	if edge := window.NextEdge(); !edge.IsZero() {
@@ -57,7 +57,7 @@ func (f *Fleet) draft(key api.Key, last *wire.Plan, now time.Time) *wire.Plan {
 const afterthought = 2 * time.Minute
 
 // stamp numbers a plan and its jobs, and reports whether it differs from the last.
-func stamp(next, last *wire.Plan, epoch wire.Epoch, change wire.ChangeNumber, cause Cause, now time.Time) bool {
+func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cause Cause, now time.Time) bool {
 	if last == nil {
 		last = &wire.Plan{}
 	}

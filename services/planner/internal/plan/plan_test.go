@@ -198,7 +198,7 @@ func TestAShardWithNoWorkerHoldsNoSlot(t *testing.T) {
 	w.addClusters("a", "b")
 	w.apply(annotated(cluster("a", "env: prod", ""), api.AnnotationShardKey), profile("app", onProd, "maxUpdate: 1"))
 	w.expect("a", "app[slot]", "b", "app[held]")
-	w.fleet.Serve(map[wire.Shard]bool{wire.DefaultShard: true})
+	w.fleet.Serve(map[api.Shard]bool{api.DefaultShard: true})
 	w.replan(0)
 	w.expect("a", "app[held]", "b", "app[slot]")
 }

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // mostExamples is how many clusters a held removal names.
@@ -23,9 +23,9 @@ func (f *Fleet) waiting() []api.Key {
 }
 
 // Removals lists the held removals that an approval would release.
-func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
+func (f *Fleet) Removals(approval contract.Approval) contract.Removals {
 	defer clear(f.guard.revisions)
-	all := wire.Removals{Items: []wire.Removal{}}
+	all := contract.Removals{Items: []contract.Removal{}}
 	for cluster, plan := range f.plans {
 		if plan.AwaitsSurvey(f.report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
 			all.Uncompared++
@@ -50,16 +50,16 @@ func (f *Fleet) Removals(approval wire.Approval) wire.Removals {
 	return all
 }
 
-func (f *Fleet) removalsOn(cluster api.Key, approval wire.Approval) (removals []wire.Removal) {
+func (f *Fleet) removalsOn(cluster api.Key, approval contract.Approval) (removals []contract.Removal) {
 	jobs, report := f.plans[cluster].Jobs, f.surveyed(cluster)
 	wanted := f.guard.wantedBy(jobs)
 	for i := range jobs {
 		job := &jobs[i]
 		if approves(approval, cluster, job) {
-			removals = append(removals, wire.Removal{Profile: job.Profile, Change: job.Withheld, Units: f.guard.allLosses(job, wanted)})
+			removals = append(removals, contract.Removal{Profile: job.Profile, Change: job.Withheld, Units: f.guard.allLosses(job, wanted)})
 		}
 		if units := diverged(approval, report, job); len(units) > 0 {
-			removal := wire.Removal{Profile: job.Profile, Change: report.Surveyed, Reason: units[0].Reason}
+			removal := contract.Removal{Profile: job.Profile, Change: report.Surveyed, Reason: units[0].Reason}
 			for _, d := range units {
 				removal.Units = append(removal.Units, d.Unit)
 			}
@@ -68,7 +68,7 @@ func (f *Fleet) removalsOn(cluster api.Key, approval wire.Approval) (removals []
 	}
 	for _, request := range f.approvable(approval, cluster) {
 		change := f.job(pair{request.Profile, cluster}).Change
-		removals = append(removals, wire.Removal{Profile: request.Profile, Change: change, Units: []wire.UnitID{request.Unit}, Request: &request.DeletionRequest})
+		removals = append(removals, contract.Removal{Profile: request.Profile, Change: change, Units: []api.UnitID{request.Unit}, Request: &request.DeletionRequest})
 	}
 	return removals
 }
@@ -76,12 +76,12 @@ func (f *Fleet) removalsOn(cluster api.Key, approval wire.Approval) (removals []
 // removalKey is the same for the removals that make one item of the list.
 type removalKey struct {
 	profile  api.Key
-	change   wire.ChangeNumber
+	change   api.ChangeNumber
 	restored bool
-	request  wire.Digest
+	request  api.Digest
 }
 
-func keyOfRemoval(removal wire.Removal) removalKey {
+func keyOfRemoval(removal contract.Removal) removalKey {
 	key := removalKey{profile: removal.Profile, change: removal.Change, restored: removal.Reason != ""}
 	if removal.Request != nil {
 		key.request = removal.Request.ID
@@ -89,10 +89,10 @@ func keyOfRemoval(removal wire.Removal) removalKey {
 	return key
 }
 
-func merge(item *wire.Removal, cluster api.Key, units []wire.UnitID) {
+func merge(item *contract.Removal, cluster api.Key, units []api.UnitID) {
 	item.Clusters++
 	if len(item.Examples) < mostExamples {
 		item.Examples = append(item.Examples, cluster)
 	}
-	item.Units = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(item.Units, units)), wire.UnitID.Compare))
+	item.Units = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(item.Units, units)), api.UnitID.Compare))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // judgingTime is how long a worker's request waits to hear whether other clusters lose as much.
@@ -19,7 +20,7 @@ type requests struct {
 	// since is when each profile's oldest unanswered request came.
 	since map[api.Key]time.Time
 	// held has the units that the Replan under way finds to be part of a mass removal.
-	held map[pair][]wire.UnitID
+	held map[pair][]api.UnitID
 }
 
 // requestsOn yields a cluster's requests with their jobs, unless the job has been given other work since.
@@ -48,7 +49,7 @@ func (f *Fleet) openRequests() map[api.Key][]openRequest {
 	byProfile := map[api.Key][]openRequest{}
 	for cluster := range f.requests.asking {
 		for request, job := range f.requestsOn(cluster) {
-			if request.Reason == wire.HoldMajor && !job.Consent.Grants(request.DeletionRequest) && !slices.Contains(job.MassRemovals, request.Unit) {
+			if request.Reason == contract.HoldMajor && !job.Consent.Grants(request.DeletionRequest) && !slices.Contains(job.MassRemovals, request.Unit) {
 				byProfile[request.Profile] = append(byProfile[request.Profile], openRequest{cluster, request})
 			}
 		}
@@ -100,7 +101,7 @@ func (f *Fleet) holdRequests(requests []openRequest) {
 
 func (f *Fleet) permitRequests(requests []openRequest, now time.Time) {
 	for _, request := range requests {
-		f.grant(wire.Grant{Profile: request.Profile, Clusters: []api.Key{request.cluster}, Request: request.ID})
+		f.grant(contract.Grant{Profile: request.Profile, Clusters: []api.Key{request.cluster}, Request: request.ID})
 		f.guard.withdrew[request.cluster] = now.UTC().Truncate(time.Second)
 	}
 }
@@ -157,18 +158,18 @@ func (f *Fleet) losesEverywhere(profile api.Key) (everywhere, undecided bool) {
 
 func asksForMajorLoss(report *wire.Report, profile api.Key) bool {
 	return report != nil && slices.ContainsFunc(report.Requests, func(request wire.UnitRequest) bool {
-		return request.Profile == profile && request.Reason == wire.HoldMajor
+		return request.Profile == profile && request.Reason == contract.HoldMajor
 	})
 }
 
 // massRemovals lists the units of a drafted job whose major losses are held. A hold lasts through later edits, until it
 // is approved or the worker has settled without asking again.
-func (d *drafting) massRemovals(job, old *wire.Job) []wire.UnitID {
+func (d *drafting) massRemovals(job, old *wire.Job) []api.UnitID {
 	units := union(old.MassRemovals, d.requests.held[pair{job.Profile, d.key}])
 	settled := d.heard.Plan >= old.Generation && !slices.Contains(d.heard.Updating, job.Profile) && !slices.Contains(d.heard.Failing, job.Profile)
-	units = slices.DeleteFunc(slices.Clone(units), func(unit wire.UnitID) bool {
+	units = slices.DeleteFunc(slices.Clone(units), func(unit api.UnitID) bool {
 		at := slices.IndexFunc(d.heard.Requests, func(request wire.UnitRequest) bool {
-			return request.Profile == job.Profile && request.Unit == unit && request.Reason == wire.HoldMajor
+			return request.Profile == job.Profile && request.Unit == unit && request.Reason == contract.HoldMajor
 		})
 		if at < 0 {
 			return settled

@@ -9,11 +9,12 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 )
 
-var majorLoss = wire.DeletionRequest{Reason: wire.HoldMajor, ID: "cut", Count: 19}
+var majorLoss = contract.DeletionRequest{Reason: contract.HoldMajor, ID: "cut", Count: 19}
 
 // edited has the profile web on some clusters, whose workers have taken up an edit of its content and are at work on it.
 func edited(t failer, limit, clusters int) *world {
@@ -41,10 +42,10 @@ func (w *world) tell(cluster int, fill func(*wire.Report)) {
 	w.replan(0)
 }
 
-func (w *world) ask(request wire.DeletionRequest, clusters ...int) {
+func (w *world) ask(request contract.DeletionRequest, clusters ...int) {
 	for _, cluster := range clusters {
 		w.tell(cluster, func(r *wire.Report) {
-			r.Requests = []wire.UnitRequest{{Profile: w.job("c0", "web").Profile, Unit: wire.UnitID{Name: "one"}, DeletionRequest: request}}
+			r.Requests = []wire.UnitRequest{{Profile: w.job("c0", "web").Profile, Unit: api.UnitID{Name: "one"}, DeletionRequest: request}}
 		})
 	}
 }
@@ -71,9 +72,9 @@ func (w *world) wantAnswers(want string) {
 	}
 }
 
-func (w *world) approveRequests(approval wire.Approval) {
+func (w *world) approveRequests(approval contract.Approval) {
 	w.t.Helper()
-	w.change(func(d *change.Draft) { d.Steer(wire.Steering{Grants: w.fleet.Grants(approval)}, []wire.Result{{}}) })
+	w.change(func(d *change.Draft) { d.Steer(wire.Steering{Grants: w.fleet.Grants(approval)}, []contract.Result{{}}) })
 }
 
 func TestNoClusterLosesAnythingBeforeTheCountIsKnown(t *testing.T) {
@@ -150,7 +151,7 @@ func TestOnlyAnEditOfAProfileEmptiesASmallFleet(t *testing.T) {
 func TestAHoldOutlastsOtherEditsAndEndsWithTheUndoing(t *testing.T) {
 	w := edited(t, 20, 3)
 	w.ask(majorLoss, 0, 1, 2)
-	w.approveRequests(wire.Approval{Scope: api.Scope{Cluster: clusterKey("c0")}})
+	w.approveRequests(contract.Approval{Scope: api.Scope{Cluster: clusterKey("c0")}})
 	w.settle(0)
 	w.now = w.now.Add(time.Hour)
 	w.apply(configMap("one", "cut, and edited"))
@@ -164,9 +165,9 @@ func TestAHoldOutlastsOtherEditsAndEndsWithTheUndoing(t *testing.T) {
 func TestConsentCoversWhatWasShownAndNothingLater(t *testing.T) {
 	w := edited(t, 0, 1)
 	w.ask(majorLoss, 0)
-	w.approveRequests(wire.Approval{Requests: []wire.Digest{"another"}})
+	w.approveRequests(contract.Approval{Requests: []api.Digest{"another"}})
 	w.wantAnswers("h")
-	w.approveRequests(wire.Approval{Requests: []wire.Digest{majorLoss.ID}})
+	w.approveRequests(contract.Approval{Requests: []api.Digest{majorLoss.ID}})
 	w.wantAnswers("p")
 
 	w.approves = true
@@ -180,8 +181,8 @@ func TestConsentCoversWhatWasShownAndNothingLater(t *testing.T) {
 	if got := w.job("c0", "web").Consent; got != nil {
 		t.Errorf("after a later edit the consent is %+v", got)
 	}
-	shown := wire.Grant{Profile: w.job("c0", "web").Profile, Clusters: []api.Key{clusterKey("c0")}, Objects: []wire.ObjectID{{Name: "claim"}}}
-	if grants := w.fleet.Grants(wire.Approval{Through: consented, Volumes: []wire.Grant{shown}}); len(grants) > 0 {
+	shown := contract.Grant{Profile: w.job("c0", "web").Profile, Clusters: []api.Key{clusterKey("c0")}, Objects: []api.ObjectID{{Name: "claim"}}}
+	if grants := w.fleet.Grants(contract.Approval{Through: consented, Volumes: []contract.Grant{shown}}); len(grants) > 0 {
 		t.Errorf("a prompt's answer outlives its change: %+v", grants)
 	}
 }

@@ -7,10 +7,11 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Steer has the next Replan carry out the approvals, retries and redeployments of a change.
-func (f *Fleet) Steer(number wire.ChangeNumber, steering wire.Steering) {
+func (f *Fleet) Steer(number api.ChangeNumber, steering wire.Steering) {
 	if approval := steering.Approval; approval != nil {
 		f.guard.approvals = append(f.guard.approvals, *approval)
 		for _, cluster := range f.waiting() {
@@ -41,13 +42,13 @@ func (f *Fleet) Deploying(scope api.Scope) (pairs []api.Scope) {
 }
 
 // Changed lists the releases that others have changed, by cluster.
-func (f *Fleet) Changed() (changed []wire.ChangedRelease) {
+func (f *Fleet) Changed() (changed []contract.ChangedRelease) {
 	for cluster := range f.plans {
 		if report := f.report(cluster); report != nil {
 			changed = append(changed, report.Changed...)
 		}
 	}
-	slices.SortStableFunc(changed, func(a, b wire.ChangedRelease) int { return a.Cluster.Compare(b.Cluster) })
+	slices.SortStableFunc(changed, func(a, b contract.ChangedRelease) int { return a.Cluster.Compare(b.Cluster) })
 	return changed
 }
 

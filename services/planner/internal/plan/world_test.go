@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -30,7 +31,7 @@ type world struct {
 	reports  map[api.Key]*wire.Report
 	updates  []plan.Update
 	resolver *resolve.Resolver
-	blobs    map[wire.Digest][]byte
+	blobs    map[api.Digest][]byte
 	needs    []api.Key
 	limit    int
 	// approves is sent with each change, and withdrawal is the guard's word on the last.
@@ -44,7 +45,7 @@ func (noPins) Want(resolve.Want) *wire.Source { return nil }
 
 func newWorld(t failer) *world {
 	w := &world{t: t, now: time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC), plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}}
-	w.blobs, w.limit = map[wire.Digest][]byte{}, 20
+	w.blobs, w.limit = map[api.Digest][]byte{}, 20
 	w.restart()
 	return w
 }
@@ -59,7 +60,7 @@ func (w *world) restart() {
 	w.replan(0)
 }
 
-func (w *world) revision(digest wire.Digest) *wire.Revision {
+func (w *world) revision(digest api.Digest) *wire.Revision {
 	maps.Copy(w.blobs, w.resolver.TakeBlobs())
 	revision := new(wire.Revision)
 	if err := json.Unmarshal(w.blobs[digest], revision); err != nil {
@@ -68,7 +69,7 @@ func (w *world) revision(digest wire.Digest) *wire.Revision {
 	return revision
 }
 
-func (w *world) replan(cause wire.ChangeNumber) {
+func (w *world) replan(cause api.ChangeNumber) {
 	w.updates, w.withdrawal = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause, Approves: w.approves})
 	maps.Copy(w.blobs, w.resolver.TakeBlobs())
 	if needs, fresh := w.resolver.Needs(); fresh {
@@ -79,7 +80,7 @@ func (w *world) replan(cause wire.ChangeNumber) {
 	}
 }
 
-func (w *world) try(edit func(*change.Draft)) []wire.Problem {
+func (w *world) try(edit func(*change.Draft)) []contract.Problem {
 	w.t.Helper()
 	draft := change.New(&w.stored, w.now)
 	edit(draft)

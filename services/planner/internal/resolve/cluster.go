@@ -17,7 +17,7 @@ import (
 const RenewedKey = "re-kubeconfig"
 
 // View pins the cluster as templates see it.
-func (r *Resolver) View(cluster *api.Cluster) wire.Digest { return r.blob(catalog.View(cluster)) }
+func (r *Resolver) View(cluster *api.Cluster) api.Digest { return r.blob(catalog.View(cluster)) }
 
 // Access says how a deployer reaches the cluster.
 func (r *Resolver) Access(cluster *api.Cluster) wire.Access {

@@ -11,8 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenderfleet/tender/internal/document"
-	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
@@ -44,7 +44,7 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 }
 
 // nothing is the one content that the removal limit knows for empty.
-func (r *resolution) nothing() wire.Digest { return r.blob(wire.Canonical(map[string][]byte{})) }
+func (r *resolution) nothing() api.Digest { return r.blob(wire.Canonical(map[string][]byte{})) }
 
 // holdsNothing reports whether no key has an object, as when the command that was to fill it has failed.
 func holdsNothing(object api.Object, content wire.Content) bool {
@@ -130,7 +130,7 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	}
 
 	if ref.DeploymentType == api.DeploymentLocal {
-		unit.ID.Name += wire.LocalSuffix
+		unit.ID.Name += api.LocalSuffix
 	}
 
 	if remote := ref.RemoteURL; remote != nil {

@@ -8,10 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/internal/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -38,7 +39,7 @@ func (r *resolution) release(index int) (unit wire.Unit, err error) {
 }
 
 // shownOrigin hides the fields that a Secret has shaped.
-func shownOrigin(origin wire.ChartOrigin, entry, decoy api.HelmChart) wire.ChartOrigin {
+func shownOrigin(origin contract.ChartOrigin, entry, decoy api.HelmChart) contract.ChartOrigin {
 	hide := func(field *string, shaped bool) {
 		if shaped && *field != "" {
 			*field = redact.Hidden
@@ -77,7 +78,7 @@ func renderEntry(entry api.HelmChart, scope template.Scope) (api.HelmChart, erro
 	return rendered, nil
 }
 
-func (r *resolution) chart(entry api.HelmChart) (wire.Digest, wire.ChartOrigin, error) {
+func (r *resolution) chart(entry api.HelmChart) (api.Digest, contract.ChartOrigin, error) {
 	scheme, rest, _ := strings.Cut(entry.RepositoryURL, "://")
 	switch strings.ToLower(scheme) {
 	case "gitrepository":
@@ -91,7 +92,7 @@ func (r *resolution) chart(entry api.HelmChart) (wire.Digest, wire.ChartOrigin, 
 		RepositoryURL: entry.RepositoryURL, Name: strings.TrimPrefix(entry.ChartName, entry.RepositoryName+"/"),
 		Version: entry.ChartVersion, PassCredentialsAll: entry.Options.PassCredentialsAll,
 	}
-	origin := wire.ChartOrigin{URL: withoutSecrets(entry.RepositoryURL), Repository: entry.RepositoryName, Name: entry.ChartName, Version: entry.ChartVersion}
+	origin := contract.ChartOrigin{URL: withoutSecrets(entry.RepositoryURL), Repository: entry.RepositoryName, Name: entry.ChartName, Version: entry.ChartVersion}
 	access, err := r.registryAccess(entry.RegistryCredentialsConfig)
 	if err != nil {
 		return "", origin, err
@@ -105,8 +106,8 @@ func (r *resolution) chart(entry api.HelmChart) (wire.Digest, wire.ChartOrigin, 
 	return pin.Blob, origin, nil
 }
 
-func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmChart) (wire.Digest, wire.ChartOrigin, error) {
-	origin := wire.ChartOrigin{URL: entry.RepositoryURL}
+func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmChart) (api.Digest, contract.ChartOrigin, error) {
+	origin := contract.ChartOrigin{URL: entry.RepositoryURL}
 	namespace, rest, _ := strings.Cut(address, "/")
 	name, path, _ := strings.Cut(rest, "/")
 	key, err := r.locate(kind, namespace, name)

@@ -34,16 +34,16 @@ type Want struct {
 
 // Pack asks for the chart in a folder of a tree.
 type Pack struct {
-	Tree               wire.Digest `json:"tree"`
-	Path               string      `json:"path"`
-	UpdateDependencies bool        `json:"updateDependencies,omitempty"`
+	Tree               api.Digest `json:"tree"`
+	Path               string     `json:"path"`
+	UpdateDependencies bool       `json:"updateDependencies,omitempty"`
 }
 
 // ID covers the credentials too, so that no profile gets content through another's.
-func (w Want) ID() wire.Digest { return wire.DigestOf(w) }
+func (w Want) ID() api.Digest { return wire.DigestOf(w) }
 
 // SourceKey stands for a source among the things that results are made from.
-func SourceKey(id wire.Digest) api.Key { return api.Key{Kind: "Source", Name: string(id)} }
+func SourceKey(id api.Digest) api.Key { return api.Key{Kind: "Source", Name: string(id)} }
 
 // unfetched is the error of a source that has no content now, and is being asked again.
 type unfetched struct {
@@ -76,7 +76,7 @@ func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
 	}
 }
 
-func (r *resolution) remoteURL(remote *api.RemoteURL) (wire.Digest, error) {
+func (r *resolution) remoteURL(remote *api.RemoteURL) (api.Digest, error) {
 	var access source.Access
 	if ref := remote.SecretRef; ref != nil {
 		key, err := r.locate(api.KindSecret, ref.Namespace, ref.Name)
@@ -99,7 +99,7 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (wire.Digest, error) {
 }
 
 // repository returns the tree of a GitRepository, an OCIRepository or a Bucket.
-func (r *resolution) repository(object api.Object) (wire.Digest, error) {
+func (r *resolution) repository(object api.Object) (api.Digest, error) {
 	want := Want{Owner: api.KeyOf(object), Request: &source.Request{}}
 	var common *api.SourceSpec
 	var certificates *corev1.LocalObjectReference
@@ -143,7 +143,7 @@ func (r *resolution) repository(object api.Object) (wire.Digest, error) {
 	return r.tree(want)
 }
 
-func (r *resolution) tree(want Want) (wire.Digest, error) {
+func (r *resolution) tree(want Want) (api.Digest, error) {
 	pin, err := r.fetched(want.Owner.String(), want)
 	if err != nil {
 		return "", err

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/template"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const defaultTier = 100
@@ -31,12 +32,12 @@ type resolution struct {
 	// shared is a fault that holds every unit, and sharedTemplates says that every unit is rendered.
 	shared          error
 	sharedTemplates bool
-	taken           map[wire.UnitID]int
+	taken           map[api.UnitID]int
 }
 
 func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *resolution {
 	return &resolution{
-		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: isBridged(r.stored.Get(profile)), taken: map[wire.UnitID]int{},
+		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: isBridged(r.stored.Get(profile)), taken: map[api.UnitID]int{},
 		rollback: r.stored.Get(profile).Rollback,
 		memo:     &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
 	}
@@ -89,9 +90,9 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 	// As in Sveltos, what goes to the management cluster comes first.
 	slices.SortStableFunc(units, func(a, b wire.Unit) int { return cmp.Compare(a.ID.DeploymentType(), b.ID.DeploymentType()) })
 	r.memo.Local = r.memo.Local || units[0].ID.DeploymentType() == api.DeploymentLocal
-	r.addChecks(wire.UnitID{Feature: feature, Name: wire.PreDeployChecks}, r.spec.PreDeployChecks, units)
+	r.addChecks(api.UnitID{Feature: feature, Name: wire.PreDeployChecks}, r.spec.PreDeployChecks, units)
 	r.revision.Units = append(r.revision.Units, units...)
-	r.addChecks(wire.UnitID{Feature: feature, Name: wire.ValidateHealths}, r.spec.ValidateHealths, units)
+	r.addChecks(api.UnitID{Feature: feature, Name: wire.ValidateHealths}, r.spec.ValidateHealths, units)
 }
 
 // targetOf says on which cluster an entry of one of the profile's lists is deployed.
@@ -135,29 +136,29 @@ func (r *resolution) seal(unit wire.Unit, index int, err error) wire.Unit {
 	return unit
 }
 
-func digestOf(unit wire.Unit, revision *wire.Revision) wire.Digest {
+func digestOf(unit wire.Unit, revision *wire.Revision) api.Digest {
 	inputs := struct {
-		Unit      wire.Unit              `json:"unit"`
-		Settings  wire.Settings          `json:"settings"`
-		Resources map[string]wire.Digest `json:"resources,omitempty"`
+		Unit      wire.Unit             `json:"unit"`
+		Settings  wire.Settings         `json:"settings"`
+		Resources map[string]api.Digest `json:"resources,omitempty"`
 	}{Unit: unit, Settings: revision.Settings}
 	if unit.Templated {
 		inputs.Resources = revision.Resources
 	}
 	if unit.Release != nil {
 		release := *unit.Release
-		release.Origin, inputs.Unit.Release = wire.ChartOrigin{}, &release
+		release.Origin, inputs.Unit.Release = contract.ChartOrigin{}, &release
 	}
 	return wire.DigestOf(inputs)
 }
 
 // addChecks makes a unit of a feature's checks, which is due again whenever one of the guarded units is.
-func (r *resolution) addChecks(id wire.UnitID, all []api.Check, guarded []wire.Unit) {
+func (r *resolution) addChecks(id api.UnitID, all []api.Check, guarded []wire.Unit) {
 	unit := wire.Unit{ID: id, Checks: wire.ChecksOf(all, id.Feature)}
 	if len(unit.Checks) == 0 {
 		return
 	}
-	digests := []wire.Digest{wire.DigestOf(unit)}
+	digests := []api.Digest{wire.DigestOf(unit)}
 	for _, each := range guarded {
 		digests, unit.Templated = append(digests, each.Digest), unit.Templated || each.Templated
 	}

@@ -143,9 +143,9 @@ func TestUnits(t *testing.T) {
 func TestDigestsStayTheSameFromReleaseToRelease(t *testing.T) {
 	spec := "helmCharts: [" + chart("c", "app-{{ .Cluster.metadata.name }}", "values: 'a: 1', valuesFrom: [{kind: ConfigMap, name: own}], options: {wait: true}") + "], " +
 		"policyRefs: [{kind: ConfigMap, name: own}], kustomizationRefs: [{kind: ConfigMap, name: own, path: ./base/, values: {a: b}}], extraLabels: {a: b}"
-	want := []wire.Digest{"79f6135c1781e56f", "497ae9d72793de78", "11bf8f26a20697f2"}
+	want := []api.Digest{"79f6135c1781e56f", "497ae9d72793de78", "11bf8f26a20697f2"}
 	for _, beside := range []string{"", ", continueOnError: true, syncMode: ContinuousWithDriftDetection, maxConsecutiveFailures: 3, dependsOn: [x]"} {
-		var got []wire.Digest
+		var got []api.Digest
 		for _, u := range resolved(t, api.KindClusterProfile, spec+beside).Units {
 			got = append(got, u.Digest[:16])
 		}

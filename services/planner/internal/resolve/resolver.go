@@ -13,7 +13,7 @@ import (
 
 // Result is a profile as one cluster gets it.
 type Result struct {
-	Revision wire.Digest
+	Revision api.Digest
 	// Templated says that some unit is rendered with the cluster's view.
 	Templated bool
 	// Complete says that no unit is on hold.
@@ -37,8 +37,8 @@ type Resolver struct {
 	readers map[api.Key]map[*memo]bool
 	held    map[api.Key][]*memo
 	idle    map[*memo]bool
-	content map[api.Key]wire.Digest
-	blobs   map[wire.Digest][]byte
+	content map[api.Key]api.Digest
+	blobs   map[api.Digest][]byte
 	// needs counts the results that read each object of the management cluster.
 	needs      map[api.Key]int
 	needsMoved bool
@@ -66,7 +66,7 @@ func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	r := &Resolver{
 		stored: stored, pins: pins, templates: map[api.Key]*memo{},
 		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, held: map[api.Key][]*memo{}, idle: map[*memo]bool{},
-		content: map[api.Key]wire.Digest{}, blobs: map[wire.Digest][]byte{}, needs: map[api.Key]int{}, needsMoved: true,
+		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsMoved: true,
 	}
 	for key := range stored.All(api.KindEventTrigger, api.KindEventRecord) {
 		r.followTemplates(key)
@@ -149,21 +149,21 @@ func (r *Resolver) forget(m *memo) {
 }
 
 // TakeBlobs returns the content that results have named since the last call. It must be stored before they are used.
-func (r *Resolver) TakeBlobs() map[wire.Digest][]byte {
+func (r *Resolver) TakeBlobs() map[api.Digest][]byte {
 	taken := r.blobs
-	r.blobs = map[wire.Digest][]byte{}
+	r.blobs = map[api.Digest][]byte{}
 	return taken
 }
 
 // Remembered lists the content and the revisions that later results may name without handing them over again.
-func (r *Resolver) Remembered() (content, revisions []wire.Digest) {
+func (r *Resolver) Remembered() (content, revisions []api.Digest) {
 	for _, m := range r.results {
 		revisions = append(revisions, m.Revision)
 	}
 	return slices.Collect(maps.Values(r.content)), revisions
 }
 
-func (r *Resolver) blob(data []byte) wire.Digest {
+func (r *Resolver) blob(data []byte) api.Digest {
 	digest := wire.Sum(data)
 	r.blobs[digest] = data
 	return digest

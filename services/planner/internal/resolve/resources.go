@@ -25,7 +25,7 @@ func (r *resolution) templateResources() (failure error) {
 			r.secrets.add(ref.Identifier, object)
 		}
 		if r.resources == nil {
-			r.resources, r.revision.Resources = map[string]map[string]any{}, map[string]wire.Digest{}
+			r.resources, r.revision.Resources = map[string]map[string]any{}, map[string]api.Digest{}
 		}
 		r.resources[ref.Identifier], r.revision.Resources[ref.Identifier] = object, r.blob(wire.Canonical(object))
 	}

@@ -26,7 +26,7 @@ func KeptObject(stored *catalog.Catalog, rollback *wire.Rollback, key api.Key) (
 }
 
 // KeptSource returns the pin that a profile sees, given the source's last fetch, which may be nil.
-func KeptSource(rollback *wire.Rollback, id wire.Digest, last *wire.Source) *wire.Source {
+func KeptSource(rollback *wire.Rollback, id api.Digest, last *wire.Source) *wire.Source {
 	if rollback == nil {
 		return last
 	}
@@ -39,7 +39,7 @@ func KeptSource(rollback *wire.Rollback, id wire.Digest, last *wire.Source) *wir
 // Reading is what one profile's results were made from.
 type Reading struct {
 	Objects []api.Key
-	Sources []wire.Digest
+	Sources []api.Digest
 }
 
 // Readers gives, for each profile with a result that was made from an object or a SourceKey, all that those results read.
@@ -57,7 +57,7 @@ func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
 	for profile, keys := range reads {
 		var reading Reading
 		for _, key := range slices.SortedFunc(maps.Keys(keys), api.Key.Compare) {
-			if id := wire.Digest(key.Name); key == SourceKey(id) {
+			if id := api.Digest(key.Name); key == SourceKey(id) {
 				reading.Sources = append(reading.Sources, id)
 			} else if IsContent(key) {
 				reading.Objects = append(reading.Objects, key)
@@ -81,4 +81,4 @@ func (r *Resolver) Holders(key api.Key, clusters map[api.Key]bool) {
 }
 
 // Untaken returns content that TakeBlobs has yet to return, or nil.
-func (r *Resolver) Untaken(digest wire.Digest) []byte { return r.blobs[digest] }
+func (r *Resolver) Untaken(digest api.Digest) []byte { return r.blobs[digest] }

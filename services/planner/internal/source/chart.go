@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 

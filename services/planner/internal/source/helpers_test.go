@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/content/archive"
 )
 
 const testPassword = "correct-horse"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
-	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/content/archive"
 )
 
 const (

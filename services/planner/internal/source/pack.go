@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/content/archive"
 )
 
 const chartFile = "Chart.yaml"

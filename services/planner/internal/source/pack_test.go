@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenderfleet/tender/internal/archive"
+	"github.com/tenderfleet/tender/internal/content/archive"
 )
 
 // subcharts returns the archives in a chart's charts/.

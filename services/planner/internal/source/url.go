@@ -10,17 +10,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tenderfleet/tender/internal/archive"
-	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // contentFile names a body that is no archive.
 const contentFile = "content.yaml"
 
 // EmptyPage returns the digest of what any URL gives that answers with no object.
-var EmptyPage = sync.OnceValue(func() wire.Digest {
+var EmptyPage = sync.OnceValue(func() api.Digest {
 	data, _ := archive.PackInOrder([]archive.File{{Path: contentFile}}) // Only a path or a size can be refused.
 	return wire.Sum(data)
 })

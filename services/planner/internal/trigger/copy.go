@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/content/template/seal"
 	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/internal/template"
-	"github.com/tenderfleet/tender/internal/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )

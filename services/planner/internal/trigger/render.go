@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/template"
-	"github.com/tenderfleet/tender/internal/template/seal"
+	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/content/template/seal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/tenderfleet/tender/internal/backoff"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/services/sharder/internal/shard"
 )
 
@@ -89,7 +89,7 @@ func (k *Keeper) Run(ctx context.Context) {
 			k.log.Warn("cannot keep the shards' Deployments; trying again", "error", err)
 		}
 		failures++
-		retry, lastFailure = time.After(backoff.After(failures, retryBase)), err.Error()
+		retry, lastFailure = time.After(clock.Backoff(failures, retryBase)), err.Error()
 	}
 }
 

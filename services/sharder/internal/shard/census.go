@@ -14,15 +14,15 @@ const (
 // Census folds changes into the number of clusters with each shard key. The zero value is empty.
 type Census struct {
 	stored catalog.Catalog
-	keys   map[api.Key]wire.Shard
-	counts map[wire.Shard]int
+	keys   map[api.Key]api.Shard
+	counts map[api.Shard]int
 }
 
 // Fold takes in a change.
 func (c *Census) Fold(change *wire.Change) error {
 	touched, err := c.stored.Fold(change)
 	if c.keys == nil {
-		c.keys, c.counts = map[api.Key]wire.Shard{}, map[wire.Shard]int{}
+		c.keys, c.counts = map[api.Key]api.Shard{}, map[api.Shard]int{}
 	}
 	for _, object := range touched {
 		if key, had := c.keys[object]; had {
@@ -32,7 +32,7 @@ func (c *Census) Fold(change *wire.Change) error {
 			}
 		}
 		if cluster := catalog.Lookup[*api.Cluster](&c.stored, object); cluster != nil {
-			if key := wire.Shard(cluster.Annotations[api.AnnotationShardKey]); key != "" && key != wire.DefaultShard {
+			if key := api.Shard(cluster.Annotations[api.AnnotationShardKey]); key != "" && key != api.DefaultShard {
 				c.keys[object] = key
 				c.counts[key]++
 			}
@@ -54,4 +54,4 @@ func (c *Census) Sizes() Sizes {
 }
 
 // Sizes has a number of workers for each shard.
-type Sizes map[wire.Shard]int32
+type Sizes map[api.Shard]int32

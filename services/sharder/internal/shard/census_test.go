@@ -43,7 +43,7 @@ func TestCensusFollowsTheClusters(t *testing.T) {
 		{"ten workers are the most", wire.Change{Put: clusters("a", 0, 5001)}, Sizes{"a": 10}},
 		{"a snapshot replaces all", wire.Change{Snapshot: true, Put: clusters("c", 0, 1)}, Sizes{"c": 1}},
 	} {
-		step.change.Number = wire.ChangeNumber(i + 1)
+		step.change.Number = api.ChangeNumber(i + 1)
 		for range 2 {
 			if err := census.Fold(&step.change); err != nil {
 				t.Fatal(err)

@@ -11,8 +11,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tenderfleet/tender/internal/patch"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/content/patch"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // World is all that a decision depends on.
@@ -111,7 +111,7 @@ func Decide(world World) (Decision, error) {
 }
 
 // draft notes in matched the patches that address the shard.
-func draft(plain *unstructured.Unstructured, key wire.Shard, patches []patch.Named, matched map[string]bool) ([]Draft, error) {
+func draft(plain *unstructured.Unstructured, key api.Shard, patches []patch.Named, matched map[string]bool) ([]Draft, error) {
 	drafts := []Draft{{Object: plain}}
 	for _, named := range patches {
 		last := drafts[len(drafts)-1].Object
@@ -128,7 +128,7 @@ func draft(plain *unstructured.Unstructured, key wire.Shard, patches []patch.Nam
 	return drafts, nil
 }
 
-func (d *Decision) want(world World, key wire.Shard, wanted Wanted) error {
+func (d *Decision) want(world World, key api.Shard, wanted Wanted) error {
 	if live := wanted.Live; live != nil {
 		if _, marked := keyOf(live); !marked {
 			d.Problems = append(d.Problems, Problem{ReasonNameTaken, fmt.Sprintf(

@@ -11,7 +11,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 var workers = Workers{Namespace: "tender", Image: "tender:1", NATS: "nats://nats:4222", Secret: "credentials"}
@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 }
 
 // live is a shard's Deployment as the sharder left it, after an edit.
-func live(key wire.Shard, edit func(*appsv1.Deployment)) appsv1.Deployment {
+func live(key api.Shard, edit func(*appsv1.Deployment)) appsv1.Deployment {
 	d := must(decode(must(workers.deployment(key, 1))))
 	d.ResourceVersion = "42"
 	if edit != nil {
@@ -99,7 +99,7 @@ func TestDecide(t *testing.T) {
 }
 
 func TestTargets(t *testing.T) {
-	for target, want := range map[string][]wire.Shard{
+	for target, want := range map[string][]api.Shard{
 		"null":                                            {"EU.west", "north"},
 		"{group: apps, kind: Deployment}":                 {"EU.west", "north"},
 		"{name: tender-deployer-north}":                   {"north"},
@@ -116,7 +116,7 @@ func TestTargets(t *testing.T) {
 		"{namespace: other}":                              nil,
 	} {
 		decision := must(Decide(World{Workers: workers, Sizes: Sizes{"north": 1, "EU.west": 1}, Patches: map[string]string{"p": threeReplicas + "target: " + target}}))
-		var got []wire.Shard
+		var got []api.Shard
 		for _, w := range decision.Wanted {
 			d := must(decode(w.Object()))
 			if key, _ := keyOf(d); *d.Spec.Replicas == 3 {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -39,17 +38,17 @@ type Workers struct {
 }
 
 // keyOf returns the shard of a Deployment that the sharder made. A copy of one, under another name, is not the sharder's.
-func keyOf(d *appsv1.Deployment) (key wire.Shard, marked bool) {
-	key = wire.Shard(d.Annotations[api.AnnotationShardKey])
+func keyOf(d *appsv1.Deployment) (key api.Shard, marked bool) {
+	key = api.Shard(d.Annotations[api.AnnotationShardKey])
 	return key, d.Labels[labelManagedBy] == Manager && d.Name == Name(key)
 }
 
-func selector(key wire.Shard) map[string]string {
+func selector(key api.Shard) map[string]string {
 	return map[string]string{labelManagedBy: Manager, labelShard: slug(key)}
 }
 
 // mark adds what keyOf and the selector look for, also after a patch that replaced all the labels.
-func mark(d *unstructured.Unstructured, key wire.Shard) error {
+func mark(d *unstructured.Unstructured, key api.Shard) error {
 	add := func(entries map[string]string, path ...string) error {
 		all, _, _ := unstructured.NestedStringMap(d.Object, path...)
 		if all == nil {
@@ -68,7 +67,7 @@ func mark(d *unstructured.Unstructured, key wire.Shard) error {
 }
 
 // deployment is a shard's Deployment before any patch.
-func (w Workers) deployment(key wire.Shard, replicas int32) (*unstructured.Unstructured, error) {
+func (w Workers) deployment(key api.Shard, replicas int32) (*unstructured.Unstructured, error) {
 	labels := map[string]string{"app.kubernetes.io/name": "tender", "app.kubernetes.io/component": "deployer"}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.Deployment{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
@@ -92,7 +91,7 @@ func (w Workers) deployment(key wire.Shard, replicas int32) (*unstructured.Unstr
 	return d, mark(d, key)
 }
 
-func (w Workers) pod(key wire.Shard) corev1.PodSpec {
+func (w Workers) pod(key api.Shard) corev1.PodSpec {
 	pod := corev1.PodSpec{
 		AutomountServiceAccountToken:  new(false),
 		EnableServiceLinks:            new(false),
@@ -114,7 +113,7 @@ func (w Workers) pod(key wire.Shard) corev1.PodSpec {
 	return pod
 }
 
-func (w Workers) container(key wire.Shard) corev1.Container {
+func (w Workers) container(key api.Shard) corev1.Container {
 	probe := func(path string, period, failures int32) *corev1.Probe {
 		return &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("http")}},
@@ -143,6 +142,6 @@ func (w Workers) container(key wire.Shard) corev1.Container {
 }
 
 // keyFlag doubles each $, or the kubelet would put a variable's value in place of $(NAME).
-func keyFlag(key wire.Shard) string {
+func keyFlag(key api.Shard) string {
 	return "--shard-key=" + strings.ReplaceAll(string(key), "$", "$$")
 }

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const (
@@ -23,10 +23,10 @@ var (
 )
 
 // Name is that of a shard's Deployment. It is a DNS label, and no two keys share one.
-func Name(key wire.Shard) string { return namePrefix + slug(key) }
+func Name(key api.Shard) string { return namePrefix + slug(key) }
 
 // slug is the key itself where that fits. A key that looks like another's slug is hashed too.
-func slug(key wire.Shard) string {
+func slug(key api.Shard) string {
 	text := string(key)
 	if len(text) <= maxSlug && len(validation.IsDNS1123Label(text)) == 0 && !hashedEnd.MatchString(text) {
 		return text

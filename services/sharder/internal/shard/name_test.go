@@ -6,16 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 func TestNamesStayTheSame(t *testing.T) {
-	for key, want := range map[wire.Shard]string{
-		"north":                             "tender-deployer-north",
-		"7":                                 "tender-deployer-7",
-		wire.Shard(strings.Repeat("a", 47)): "tender-deployer-" + strings.Repeat("a", 47),
-		"EU.west":                           "tender-deployer-eu-west--c9addbe36d89",
-		"北":                                 "tender-deployer-key--01bc01b32975",
+	for key, want := range map[api.Shard]string{
+		"north":                            "tender-deployer-north",
+		"7":                                "tender-deployer-7",
+		api.Shard(strings.Repeat("a", 47)): "tender-deployer-" + strings.Repeat("a", 47),
+		"EU.west":                          "tender-deployer-eu-west--c9addbe36d89",
+		"北":                                "tender-deployer-key--01bc01b32975",
 	} {
 		if got := Name(key); got != want {
 			t.Errorf("Name(%q) = %q, want %q", key, got, want)
@@ -32,13 +32,13 @@ func FuzzNamesAreValidAndDistinct(f *testing.F) {
 		f.Add(pair[0], pair[1])
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		for _, key := range []wire.Shard{wire.Shard(a), wire.Shard(b)} {
+		for _, key := range []api.Shard{api.Shard(a), api.Shard(b)} {
 			if faults := append(validation.IsDNS1123Label(Name(key)), validation.IsValidLabelValue(slug(key))...); len(faults) > 0 {
 				t.Errorf("Name(%q) = %q: %s", key, Name(key), faults)
 			}
 		}
-		if a != b && Name(wire.Shard(a)) == Name(wire.Shard(b)) {
-			t.Errorf("%q and %q are both %s", a, b, Name(wire.Shard(a)))
+		if a != b && Name(api.Shard(a)) == Name(api.Shard(b)) {
+			t.Errorf("%q and %q are both %s", a, b, Name(api.Shard(a)))
 		}
 	})
 }

@@ -14,8 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/tenderfleet/tender/internal/patch"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/content/patch"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -44,7 +43,7 @@ func parsePatches(texts map[string]string) (patches []patch.Named, problems []Pr
 }
 
 // addresses reports whether a target is for a shard's Deployment, under its own name or as Sveltos would have made it.
-func addresses(target *api.Target, key wire.Shard, d *unstructured.Unstructured) bool {
+func addresses(target *api.Target, key api.Shard, d *unstructured.Unstructured) bool {
 	guise := d.DeepCopy()
 	labels := guise.GetLabels()
 	labels["control-plane"] = "addon-controller"
@@ -62,7 +61,7 @@ func addresses(target *api.Target, key wire.Shard, d *unstructured.Unstructured)
 }
 
 // applyPatch returns a patched copy, whatever the patch's target.
-func applyPatch(named patch.Named, key wire.Shard, d *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func applyPatch(named patch.Named, key api.Shard, d *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	named.Target = &api.Target{}
 	results, err := patch.Apply([]*unstructured.Unstructured{d}, []patch.Named{named}, patch.Options{})
 	if err != nil {
@@ -103,7 +102,7 @@ func dropSveltosInit(d *unstructured.Unstructured) {
 }
 
 // checkPatched refuses what is no Deployment, or no longer that of the shard's workers.
-func checkPatched(before, after *unstructured.Unstructured, key wire.Shard) error {
+func checkPatched(before, after *unstructured.Unstructured, key api.Shard) error {
 	d, err := decode(after)
 	if err != nil {
 		return err
@@ -119,7 +118,7 @@ func checkPatched(before, after *unstructured.Unstructured, key wire.Shard) erro
 	return nil
 }
 
-func servesShard(c corev1.Container, key wire.Shard) bool {
+func servesShard(c corev1.Container, key api.Shard) bool {
 	return c.Name == containerName && slices.Contains(c.Args, "run") && slices.Contains(c.Args, "deployer") && slices.Contains(c.Args, keyFlag(key))
 }
 

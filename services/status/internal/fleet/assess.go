@@ -5,10 +5,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Revisions returns a revision, or nil if it cannot be had now.
-type Revisions func(wire.Digest) *wire.Revision
+type Revisions func(api.Digest) *wire.Revision
 
 // heldRevision is a revision with the number of cells that have it. It is nil while it is lacking.
 type heldRevision struct {
@@ -16,7 +17,7 @@ type heldRevision struct {
 	cells    int
 }
 
-func (f *Fleet) heldRevision(digest wire.Digest) *wire.Revision {
+func (f *Fleet) heldRevision(digest api.Digest) *wire.Revision {
 	if held := f.revisions[digest]; held != nil {
 		return held.revision
 	}
@@ -102,7 +103,7 @@ func (f *Fleet) assessAll(m *member, revisions Revisions) {
 
 	var pairs []progress.Pair
 	if m.plan != nil {
-		pairs = progress.Assess(m.facts(m.outcomes, func(digest wire.Digest) *wire.Revision {
+		pairs = progress.Assess(m.facts(m.outcomes, func(digest api.Digest) *wire.Revision {
 			if held := f.heldRevision(digest); held != nil {
 				return held
 			}
@@ -126,7 +127,7 @@ func (f *Fleet) assessAll(m *member, revisions Revisions) {
 	f.findOrphans(m)
 }
 
-func (f *Fleet) holdRevision(digest wire.Digest, revision *wire.Revision, sign int) {
+func (f *Fleet) holdRevision(digest api.Digest, revision *wire.Revision, sign int) {
 	held := f.revisions[digest]
 	if held == nil {
 		held = &heldRevision{}

@@ -6,6 +6,7 @@ import (
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -34,7 +35,7 @@ func (c *cell) countsAs(other *cell) bool {
 
 // reason says why the pair is not ready, which may be for its health alone.
 func (c *cell) reason() string {
-	if at := slices.IndexFunc(c.marks, func(each mark) bool { return each.kind == wire.FindingNotReady }); at >= 0 && c.message == "" {
+	if at := slices.IndexFunc(c.marks, func(each mark) bool { return each.kind == contract.FindingNotReady }); at >= 0 && c.message == "" {
 		return c.marks[at].unit.Name + ": " + c.marks[at].message
 	}
 	return c.message
@@ -142,37 +143,37 @@ func (t *tally) countObjects(u *progress.Unit) {
 
 func (f *Fleet) marksOf(m *member, pair *progress.Pair) (marks []mark) {
 	job := pair.Job
-	add := func(kind wire.FindingKind, unit wire.UnitID, message string) {
+	add := func(kind contract.FindingKind, unit api.UnitID, message string) {
 		marks = append(marks, f.newMark(m, kind, job.Profile, unit, message))
 	}
 	if job.Withheld != 0 || len(pair.HeldRequests()) > 0 {
-		add(wire.FindingHeld, wire.UnitID{}, messageHeld)
+		add(contract.FindingHeld, api.UnitID{}, messageHeld)
 	}
 	if pair.Diverged {
-		add(wire.FindingHeld, wire.UnitID{}, wire.MessageDiverged)
+		add(contract.FindingHeld, api.UnitID{}, wire.MessageDiverged)
 	}
 	if job.Paused != "" && job.Paused != m.plan.Paused {
-		add(wire.FindingPaused, wire.UnitID{}, job.Paused)
+		add(contract.FindingPaused, api.UnitID{}, job.Paused)
 	}
 	if pair.Missing {
-		add(wire.FindingStuck, wire.UnitID{}, pair.Message)
+		add(contract.FindingStuck, api.UnitID{}, pair.Message)
 	}
 	for i := range pair.Units {
 		if u := &pair.Units[i]; failing(u.Status) {
-			add(wire.FindingFailed, u.ID, u.Status.Message)
+			add(contract.FindingFailed, u.ID, u.Status.Message)
 		} else if u.Done && u.Outcome != nil && u.Outcome.Changed != "" {
-			add(wire.FindingStuck, u.ID, progress.DescribeChanged(u.Outcome.Changed))
+			add(contract.FindingStuck, u.ID, progress.DescribeChanged(u.Outcome.Changed))
 		} else if notReady(u) {
-			add(wire.FindingNotReady, u.ID, u.Status.Health.Message)
+			add(contract.FindingNotReady, u.ID, u.Status.Health.Message)
 		}
 	}
 	return marks
 }
 
-func (f *Fleet) newMark(m *member, kind wire.FindingKind, profile api.Key, unit wire.UnitID, message string) mark {
+func (f *Fleet) newMark(m *member, kind contract.FindingKind, profile api.Key, unit api.UnitID, message string) mark {
 	pattern := message
 	// The other kinds' messages are Tender's own, and any number in them is part of a name.
-	if kind == wire.FindingFailed || kind == wire.FindingNotReady || kind == wire.FindingUnreachable {
+	if kind == contract.FindingFailed || kind == contract.FindingNotReady || kind == contract.FindingUnreachable {
 		pattern = f.pools.pattern(message, m.key)
 	}
 	return mark{cause{kind, pattern}, profile, unit, f.pools.text(message)}
@@ -186,23 +187,23 @@ func (f *Fleet) ownShare(m *member) (own share) {
 	var t tally
 	t[clustersOf(m.phase(&m.work))], t[orphanedObjects] = 1, int32(m.orphaned)
 	own.marks = slices.Concat(m.orphans, f.leftMarks(m))
-	add := func(kind wire.FindingKind, message string) {
-		own.marks = append(own.marks, f.newMark(m, kind, api.Key{}, wire.UnitID{}, message))
+	add := func(kind contract.FindingKind, message string) {
+		own.marks = append(own.marks, f.newMark(m, kind, api.Key{}, api.UnitID{}, message))
 	}
 	if m.unreachable() {
 		t[unreachableClusters]++
 		t.countIf(falteringClusters, m.connection().Failures > 0 && !m.down())
-		add(wire.FindingUnreachable, m.whyUnreachable())
+		add(contract.FindingUnreachable, m.whyUnreachable())
 	}
 	if m.plan != nil && m.plan.Paused != "" {
 		t[pausedClusters]++
-		add(wire.FindingPaused, m.plan.Paused)
+		add(contract.FindingPaused, m.plan.Paused)
 	}
 	if m.plan != nil && m.plan.Twinned {
-		add(wire.FindingTwin, messageTwin)
+		add(contract.FindingTwin, messageTwin)
 	}
 	if m.unserved {
-		add(wire.FindingStuck, progress.NoWorker(m.plan.Shard))
+		add(contract.FindingStuck, progress.NoWorker(m.plan.Shard))
 	}
 	for i := range m.cells {
 		if c := &m.cells[i]; c.since > own.since && c.tally[bundles] > 0 {
@@ -222,7 +223,7 @@ func (f *Fleet) findOrphans(m *member) {
 		if _, planned := f.position(m, o.common.Profile); planned {
 			continue
 		}
-		m.orphans = append(m.orphans, f.newMark(m, wire.FindingOrphaned, o.common.Profile, o.common.Unit, messageOrphaned))
+		m.orphans = append(m.orphans, f.newMark(m, contract.FindingOrphaned, o.common.Profile, o.common.Unit, messageOrphaned))
 		for _, h := range o.common.Objects {
 			if !h.IsRelease() {
 				m.orphaned++

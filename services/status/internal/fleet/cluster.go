@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -96,10 +97,10 @@ func (m *member) whyUnreachable() string {
 }
 
 // phase is that of some of the cluster's work. It is never Ready with no worker, since then nobody looks at the cluster.
-func (m *member) phase(work *tally) wire.Phase {
+func (m *member) phase(work *tally) contract.Phase {
 	phase := work.phase()
-	if phase == wire.PhaseReady && m.unserved {
-		return wire.PhaseNotReady
+	if phase == contract.PhaseReady && m.unserved {
+		return contract.PhaseNotReady
 	}
 	return phase
 }

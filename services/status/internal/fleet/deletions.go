@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // cleanupLife is how long the store keeps the last outcome of a unit that is removed.
@@ -20,7 +21,7 @@ const cleanupLife = 7 * 24 * time.Hour
 type cleanup struct {
 	*wire.Cleanup
 	profile     api.Key
-	unit        wire.UnitID
+	unit        api.UnitID
 	incarnation types.UID
 	// outdated says that the unit has moved on since.
 	outdated bool
@@ -63,7 +64,7 @@ func (f *Fleet) leftMarks(m *member) (marks []mark) {
 	for _, c := range m.cleanups {
 		for _, left := range c.Left {
 			if left.Container && !c.outdated && c.incarnation == m.object.UID {
-				marks = append(marks, f.newMark(m, wire.FindingOrphaned, c.profile, c.unit, left.String()))
+				marks = append(marks, f.newMark(m, contract.FindingOrphaned, c.profile, c.unit, left.String()))
 			}
 		}
 	}
@@ -74,7 +75,7 @@ func (f *Fleet) leftMarks(m *member) (marks []mark) {
 func (m *member) cleanupNews(told *wire.ToldCluster) (items []item) {
 	for _, c := range m.cleanups {
 		if c.incarnation == m.object.UID && c.Time.After(told.Cleaned) {
-			items = append(items, item{topic: topic{kind: wire.TypeRemovalDone}, mark: mark{profile: c.profile, unit: c.unit}, cleanup: c.Cleanup})
+			items = append(items, item{topic: topic{kind: contract.TypeRemovalDone}, mark: mark{profile: c.profile, unit: c.unit}, cleanup: c.Cleanup})
 		}
 	}
 	return items
@@ -89,8 +90,8 @@ func (f *Fleet) requestNews(m *member, at int, told wire.ToldPair) (items []item
 	for _, request := range f.pair(m, at).HeldRequests() {
 		if !slices.Contains(told.Requests, request.ID) {
 			items = append(items, item{
-				topic: topic{kind: wire.TypeRemovalHeld, reason: request.Reason}, mark: mark{profile: c.job.Profile}, job: c.job,
-				requests: []wire.DeletionRequest{request},
+				topic: topic{kind: contract.TypeRemovalHeld, reason: request.Reason}, mark: mark{profile: c.job.Profile}, job: c.job,
+				requests: []contract.DeletionRequest{request},
 			})
 		}
 	}
@@ -98,9 +99,9 @@ func (f *Fleet) requestNews(m *member, at int, told wire.ToldPair) (items []item
 }
 
 // toldRequests adds some requests to those that were told, and drops those that wait no more.
-func toldRequests(told []wire.Digest, pair *progress.Pair, more []wire.DeletionRequest) (ids []wire.Digest) {
+func toldRequests(told []api.Digest, pair *progress.Pair, more []contract.DeletionRequest) (ids []api.Digest) {
 	for _, request := range pair.HeldRequests() {
-		if slices.Contains(told, request.ID) || slices.ContainsFunc(more, func(r wire.DeletionRequest) bool { return r.ID == request.ID }) {
+		if slices.Contains(told, request.ID) || slices.ContainsFunc(more, func(r contract.DeletionRequest) bool { return r.ID == request.ID }) {
 			ids = append(ids, request.ID)
 		}
 	}
@@ -115,7 +116,7 @@ type deletions struct {
 
 func (d *deletions) add(it item) {
 	note := func(list *[]string, text string) {
-		if len(*list) < wire.MostNamed && !slices.Contains(*list, text) {
+		if len(*list) < contract.MostNamed && !slices.Contains(*list, text) {
 			*list = append(*list, text)
 		}
 	}

@@ -6,15 +6,15 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/progress"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const mostObjects = 1000
 
 // Explain leaves the answer's position to the caller.
-func (f *Fleet) Explain(query wire.ExplanationQuery) (wire.Explanation, error) {
-	e := wire.Explanation{Profile: query.Profile, Cluster: query.Cluster}
+func (f *Fleet) Explain(query contract.ExplanationQuery) (contract.Explanation, error) {
+	e := contract.Explanation{Profile: query.Profile, Cluster: query.Cluster}
 	m, err := f.storedCluster(query.Cluster)
 	if err := errors.Join(f.knownProfile(query.Profile), err); err != nil {
 		return e, err
@@ -33,8 +33,8 @@ func (f *Fleet) Explain(query wire.ExplanationQuery) (wire.Explanation, error) {
 	return e, nil
 }
 
-func unitDetail(u *progress.Unit) wire.UnitDetail {
-	detail := wire.UnitDetail{UnitStatus: u.Status, Leaving: u.Inputs.Leaving, Chart: chartOrigin(u)}
+func unitDetail(u *progress.Unit) contract.UnitDetail {
+	detail := contract.UnitDetail{UnitStatus: u.Status, Leaving: u.Inputs.Leaving, Chart: chartOrigin(u)}
 	if u.Outcome == nil {
 		return detail
 	}
@@ -50,7 +50,7 @@ func unitDetail(u *progress.Unit) wire.UnitDetail {
 	return detail
 }
 
-func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.Pair, at int) {
+func (f *Fleet) traceBlockers(e *contract.Explanation, m *member, pairs []progress.Pair, at int) {
 	if pairs[at].Done {
 		return
 	}
@@ -59,7 +59,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 	for seen := map[int]bool{}; !seen[at]; {
 		seen[at] = true
 		pair := &pairs[at]
-		step := wire.Blocker{Profile: pair.Job.Profile, State: pair.State, Message: pair.Message}
+		step := contract.Blocker{Profile: pair.Job.Profile, State: pair.State, Message: pair.Message}
 		u := worstUnit(pair)
 		if u != nil {
 			step.Message = u.Status.Message
@@ -77,7 +77,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 				at = next
 				continue
 			}
-			e.Blockers = append(e.Blockers, wire.Blocker{Profile: pair.WaitsFor, Message: f.whyMissing(pair.WaitsFor)})
+			e.Blockers = append(e.Blockers, contract.Blocker{Profile: pair.WaitsFor, Message: f.whyMissing(pair.WaitsFor)})
 			return
 		}
 		if u != nil && (!stopped || u.Diverged || failing(u.Status)) {
@@ -86,7 +86,7 @@ func (f *Fleet) traceBlockers(e *wire.Explanation, m *member, pairs []progress.P
 		}
 		e.Blockers = append(e.Blockers, step)
 		if reason := cmp.Or(pair.Job.Paused, obstacle); reason != "" && reason != step.Message && !step.Lasting {
-			e.Blockers = append(e.Blockers, wire.Blocker{Message: reason})
+			e.Blockers = append(e.Blockers, contract.Blocker{Message: reason})
 		}
 		return
 	}
@@ -104,7 +104,7 @@ func (f *Fleet) whyMissing(profile api.Key) string {
 	if note, noted := f.catalog.Note(profile); noted && note.Refused {
 		return "was refused: " + note.Reason
 	}
-	names, _ := f.Names(wire.NamesQuery{Kinds: []api.Kind{profile.Kind}, Name: profile.Name})
+	names, _ := f.Names(contract.NamesQuery{Kinds: []api.Kind{profile.Kind}, Name: profile.Name})
 	if at := slices.IndexFunc(names.Similar, func(key api.Key) bool { return key.Namespace == profile.Namespace }); at >= 0 {
 		return "does not exist; was " + names.Similar[at].Name + " meant?"
 	}

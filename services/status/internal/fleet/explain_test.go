@@ -12,12 +12,13 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-func (w *world) explain(profile api.Key) wire.Explanation {
+func (w *world) explain(profile api.Key) contract.Explanation {
 	w.t.Helper()
 	w.assess()
-	e, err := w.Explain(wire.ExplanationQuery{Profile: profile, Cluster: clusterKey("prod")})
+	e, err := w.Explain(contract.ExplanationQuery{Profile: profile, Cluster: clusterKey("prod")})
 	w.ok(err)
 	return e
 }
@@ -135,7 +136,7 @@ func TestTheGraphHasPrerequisitesFirst(t *testing.T) {
 	w.done("prod", "old", "o")
 	w.assess()
 	nodes := func(cluster api.Key) (lines []string) {
-		graph, err := w.Graph(wire.GraphQuery{Cluster: cluster})
+		graph, err := w.Graph(contract.GraphQuery{Cluster: cluster})
 		w.ok(err)
 		for _, n := range graph.Nodes {
 			lines = append(lines, fmt.Sprintln(n.Profile.Name, len(n.DependsOn), n.Clusters.Total, n.Missing, n.Deleted))

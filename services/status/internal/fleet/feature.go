@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 var features = []api.Feature{api.FeatureResources, api.FeatureHelm, api.FeatureKustomize}
@@ -55,7 +56,7 @@ func featureSummary(feature api.Feature, pair *progress.Pair, units []*progress.
 
 // featureHash changes with the inputs. A digest of a Secret would let a viewer try passwords against it, so for a
 // profile that reads one the job's generation stands in.
-func featureHash(pair *progress.Pair, inputs []wire.Inputs) wire.Digest {
+func featureHash(pair *progress.Pair, inputs []wire.Inputs) api.Digest {
 	if pair.Revision != nil && !slices.ContainsFunc(pair.Revision.Uses, func(key api.Key) bool { return key.Kind.Confidential() }) {
 		return wire.DigestOf(inputs)
 	}
@@ -63,7 +64,7 @@ func featureHash(pair *progress.Pair, inputs []wire.Inputs) wire.Digest {
 }
 
 // valuesHash changes with the values. For the same reason, the release's revision stands in for values from a Secret.
-func valuesHash(o *wire.Outcome) wire.Digest {
+func valuesHash(o *wire.Outcome) api.Digest {
 	if !o.Confidential && !o.Release.Confidential {
 		return o.Release.Values
 	}
@@ -102,14 +103,14 @@ func deployedKinds(units []*progress.Unit) (kinds []string) {
 }
 
 // releaseName tells a release from a list of checks, whose name has no slash.
-func releaseName(id wire.UnitID) (namespace, name string, isRelease bool) {
+func releaseName(id api.UnitID) (namespace, name string, isRelease bool) {
 	namespace, name, isRelease = strings.Cut(id.Name, "/")
 	return namespace, name, isRelease && id.Feature == api.FeatureHelm
 }
 
-func chartOrigin(u *progress.Unit) wire.ChartOrigin {
+func chartOrigin(u *progress.Unit) contract.ChartOrigin {
 	if u.Spec == nil || u.Spec.Release == nil {
-		return wire.ChartOrigin{}
+		return contract.ChartOrigin{}
 	}
 	return u.Spec.Release.Origin
 }

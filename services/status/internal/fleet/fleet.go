@@ -14,17 +14,17 @@ import (
 type Fleet struct {
 	relayed relayed
 	catalog catalog.Catalog
-	planned wire.ChangeNumber
+	planned api.ChangeNumber
 	// unplanned has the last change of each object whose plans are yet to come.
-	unplanned map[api.Key]wire.ChangeNumber
+	unplanned map[api.Key]api.ChangeNumber
 	// fetching is that of the planner's last mark.
 	fetching []api.Key
 	// sources are those that a GitRepository or OCIRepository owns.
-	sources map[wire.Digest]*wire.Source
-	workers map[wire.WorkerID]*wire.Worker
+	sources map[api.Digest]*wire.Source
+	workers map[api.WorkerID]*wire.Worker
 	// staff counts the workers of each shard.
-	staff  map[wire.Shard]int
-	claims map[api.Key]wire.WorkerID
+	staff  map[api.Shard]int
+	claims map[api.Key]api.WorkerID
 
 	clusters map[api.Key]*member
 	// ordered has the stored clusters. It is nil from when one comes or goes until the next query.
@@ -33,7 +33,7 @@ type Fleet struct {
 	queue   []*member
 	lacking set
 	// revisions are those that some job has.
-	revisions map[wire.Digest]*heldRevision
+	revisions map[api.Digest]*heldRevision
 	pools     pools
 
 	total sum
@@ -50,18 +50,18 @@ type Fleet struct {
 // New returns a fleet that has heard nothing.
 func New() *Fleet {
 	return &Fleet{
-		unplanned: map[api.Key]wire.ChangeNumber{}, sources: map[wire.Digest]*wire.Source{},
-		workers: map[wire.WorkerID]*wire.Worker{}, staff: map[wire.Shard]int{}, claims: map[api.Key]wire.WorkerID{},
-		clusters: map[api.Key]*member{}, lacking: set{}, troubled: set{}, unprobed: set{}, revisions: map[wire.Digest]*heldRevision{},
+		unplanned: map[api.Key]api.ChangeNumber{}, sources: map[api.Digest]*wire.Source{},
+		workers: map[api.WorkerID]*wire.Worker{}, staff: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{},
+		clusters: map[api.Key]*member{}, lacking: set{}, troubled: set{}, unprobed: set{}, revisions: map[api.Digest]*heldRevision{},
 		profiles: map[api.Key]*reach{}, groups: map[api.Key]*group{}, twins: twins{},
 	}
 }
 
 // Stored is the number of the last change.
-func (f *Fleet) Stored() wire.ChangeNumber { return f.catalog.Number() }
+func (f *Fleet) Stored() api.ChangeNumber { return f.catalog.Number() }
 
 // Planned is the number of the last change whose plans are all in.
-func (f *Fleet) Planned() wire.ChangeNumber { return f.planned }
+func (f *Fleet) Planned() api.ChangeNumber { return f.planned }
 
 // Change takes in a change. Changes must come in order.
 func (f *Fleet) Change(change *wire.Change) error {
@@ -92,7 +92,7 @@ func (f *Fleet) storeCluster(key api.Key) {
 // Mark takes in the planner's mark.
 func (f *Fleet) Mark(mark *wire.Mark) {
 	f.planned, f.fetching = max(f.planned, mark.Change), mark.Fetching
-	maps.DeleteFunc(f.unplanned, func(_ api.Key, change wire.ChangeNumber) bool { return change <= f.planned })
+	maps.DeleteFunc(f.unplanned, func(_ api.Key, change api.ChangeNumber) bool { return change <= f.planned })
 }
 
 // Source takes in the result of a fetch.

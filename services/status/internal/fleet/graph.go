@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Graph leaves the answer's position to the caller.
-func (f *Fleet) Graph(query wire.GraphQuery) (wire.Graph, error) {
-	graph := wire.Graph{Cluster: query.Cluster, Nodes: []wire.GraphNode{}}
-	nodes := map[api.Key]wire.GraphNode{}
+func (f *Fleet) Graph(query contract.GraphQuery) (contract.Graph, error) {
+	graph := contract.Graph{Cluster: query.Cluster, Nodes: []contract.GraphNode{}}
+	nodes := map[api.Key]contract.GraphNode{}
 	if query.Cluster == (api.Key{}) {
 		f.nodesOfFleet(nodes)
 	} else {
@@ -21,7 +21,7 @@ func (f *Fleet) Graph(query wire.GraphQuery) (wire.Graph, error) {
 			return graph, err
 		}
 		for _, c := range m.present() {
-			nodes[c.job.Profile] = wire.GraphNode{ProfileOverview: f.cellOverview(c), DependsOn: c.job.DependsOn}
+			nodes[c.job.Profile] = contract.GraphNode{ProfileOverview: f.cellOverview(c), DependsOn: c.job.DependsOn}
 		}
 	}
 	seen := map[api.Key]bool{}
@@ -34,7 +34,7 @@ func (f *Fleet) Graph(query wire.GraphQuery) (wire.Graph, error) {
 			seen[key] = true
 			node, known := nodes[key]
 			if !known {
-				node = wire.GraphNode{ProfileOverview: f.profileOverview(key, new(tally))}
+				node = contract.GraphNode{ProfileOverview: f.profileOverview(key, new(tally))}
 				node.Missing, node.Deleted = node.Deleted, false
 			}
 			node.DependsOn = slices.Compact(slices.SortedFunc(slices.Values(node.DependsOn), api.Key.Compare))
@@ -46,10 +46,10 @@ func (f *Fleet) Graph(query wire.GraphQuery) (wire.Graph, error) {
 	return graph, nil
 }
 
-func (f *Fleet) nodesOfFleet(nodes map[api.Key]wire.GraphNode) {
+func (f *Fleet) nodesOfFleet(nodes map[api.Key]contract.GraphNode) {
 	for key := range f.keys([]api.Kind{api.KindClusterProfile, api.KindProfile}) {
 		r := f.reachOrNone(key)
-		node := wire.GraphNode{ProfileOverview: f.profileOverview(key, &r.tally)}
+		node := contract.GraphNode{ProfileOverview: f.profileOverview(key, &r.tally)}
 		if entry := f.catalog.Get(key); entry != nil {
 			node.DependsOn = catalog.NewProfile(entry).Prerequisites
 		} else if node.Clusters.Total == 0 {

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // group is the totals of a ClusterGroup. One whose selector is edited begins anew.
@@ -92,7 +92,7 @@ func (g *group) countCell(m *member, c *cell, sign int) {
 func (g *group) countOwn(m *member, sign int) {
 	g.count(m, m.own, sign)
 	g.since.count(m.own.since, sign)
-	if m.own.tally != nil && m.own.tally[clustersOf(wire.PhaseReady)] == 0 {
+	if m.own.tally != nil && m.own.tally[clustersOf(contract.PhaseReady)] == 0 {
 		g.nonReady.count(m, sign)
 	}
 }

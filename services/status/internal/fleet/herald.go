@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -91,8 +92,8 @@ func (f *Fleet) dueTopics(now time.Time) (topics []topic) {
 			topics = append(topics, t)
 		}
 	}
-	rank := map[wire.Type]int{}
-	for i, notice := range wire.Notices() {
+	rank := map[contract.Type]int{}
+	for i, notice := range contract.Notices() {
 		rank[notice.Type] = i
 	}
 	slices.SortFunc(topics, func(a, b topic) int {
@@ -105,23 +106,23 @@ func (f *Fleet) dueTopics(now time.Time) (topics []topic) {
 // expectsMore reports whether other clusters are on their way to the same news.
 func (f *Fleet) expectsMore(t topic, b *batch) bool {
 	switch total := &f.total.tally; t.kind {
-	case wire.TypeClusterDown:
+	case contract.TypeClusterDown:
 		return total[falteringClusters] > 0
-	case wire.TypeClusterUp:
+	case contract.TypeClusterUp:
 		return total[unreachableClusters] > 0
-	case wire.TypeDriftRepaired:
+	case contract.TypeDriftRepaired:
 		return len(b.clusters) > 1
-	case wire.TypeRemovalHeld:
+	case contract.TypeRemovalHeld:
 		// Most finalizers go before anybody need hear of them.
-		return f.planned < f.Stored() || t.reason == wire.HoldFinalizer
-	case wire.TypeRemovalDone:
+		return f.planned < f.Stored() || t.reason == contract.HoldFinalizer
+	case contract.TypeRemovalDone:
 		return total[pairsIn.state(api.StateRemoving)]+total[pairsIn.state(api.StateProvisioning)] > 0
 	default:
 	}
 	for profile := range b.profiles {
 		pairs := f.reachOrNone(profile).tally.counts(pairsIn)
 		failed := pairs.Failed + pairs.Conflict
-		if pairs.Total > pairs.Provisioned+failed || failed > 0 && t.kind == wire.TypeUnitRecovered {
+		if pairs.Total > pairs.Provisioned+failed || failed > 0 && t.kind == contract.TypeUnitRecovered {
 			return true
 		}
 	}

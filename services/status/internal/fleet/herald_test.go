@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // teller has a clock, and keeps the record of a world's notices as the store does.
@@ -52,7 +53,7 @@ func (t *teller) after(duration time.Duration) (summaries []string) {
 			t.stored[partition] = wire.Canonical(told)
 		}
 		for _, letter := range round.Letters {
-			var notice wire.Notice
+			var notice contract.Notice
 			t.ok(json.Unmarshal(letter.Body, &notice))
 			t.rolling, t.letters, summaries = t.Rolling(), append(t.letters, letter), append(summaries, notice.Summary)
 		}
@@ -82,7 +83,7 @@ func TestOneCauseOnManyClustersIsOneNotice(t *testing.T) {
 		}
 	}
 	same(t, w.after(2*time.Second), []string{"a of ClusterProfile app failed on 300 clusters: no room on <cluster>"})
-	var notice wire.UnitNotice
+	var notice contract.UnitNotice
 	w.ok(json.Unmarshal(w.letters[0].Body, &notice))
 	same(t, []any{notice.ClusterCount, len(notice.Clusters), notice.Clusters[9].Name, w.letters[0].Trace}, []any{300, 10, "c009", "the trace"})
 
@@ -131,7 +132,7 @@ func TestEachKindOfNotice(t *testing.T) {
 	w.want()
 	w.fail("riga", "app", "a", "no\nsuch chart")
 	w.want("a of ClusterProfile app failed on fleet/riga: no such chart")
-	w.Plan(&wire.Plan{Cluster: clusterKey("riga"), Incarnation: "riga", Shard: wire.DefaultShard, Version: 3})
+	w.Plan(&wire.Plan{Cluster: clusterKey("riga"), Incarnation: "riga", Shard: api.DefaultShard, Version: 3})
 	same(t, w.after(15*time.Second), []string{"ClusterProfile app is ready on all its clusters (1)", "a of ClusterProfile app, which had failed, left fleet/riga"})
 
 	for repairs := 1; repairs < 3; repairs++ {

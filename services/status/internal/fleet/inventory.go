@@ -35,8 +35,8 @@ func (f *Fleet) configuration(m *member, q filter) *api.ClusterConfiguration {
 	return c
 }
 
-func (f *Fleet) inventory(m *member, outcomes map[wire.UnitID]*wire.Outcome) (deployed []api.FeatureInventory) {
-	units := slices.SortedFunc(maps.Keys(outcomes), wire.UnitID.Compare)
+func (f *Fleet) inventory(m *member, outcomes map[api.UnitID]*wire.Outcome) (deployed []api.FeatureInventory) {
+	units := slices.SortedFunc(maps.Keys(outcomes), api.UnitID.Compare)
 	for _, feature := range features {
 		inventory := api.FeatureInventory{FeatureID: feature}
 		for _, id := range units {

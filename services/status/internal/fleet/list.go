@@ -10,13 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // filter is a ListQuery, parsed.
 type filter struct {
-	wire.ListQuery
+	contract.ListQuery
 	selector labels.Selector
 }
 
@@ -64,7 +64,7 @@ func (f *Fleet) Object(e *Entry) api.Object {
 }
 
 // List returns entries, ordered by namespace and name.
-func (f *Fleet) List(query wire.ListQuery, now time.Time) ([]*Entry, error) {
+func (f *Fleet) List(query contract.ListQuery, now time.Time) ([]*Entry, error) {
 	selector, err := parseSelector(query.Selector)
 	if err != nil {
 		return nil, err

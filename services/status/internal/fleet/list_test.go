@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func TestAProfileCountsItsClustersAndNamesTheWorst(t *testing.T) {
@@ -102,7 +103,7 @@ func TestAClusterThatIsMadeAgainStartsWithNothing(t *testing.T) {
 	status := get[*api.Cluster](w, api.KindCluster, "prod").Status
 	same(t, status.Conditions[0].Reason, "NotProbed")
 	same(t, status, api.ClusterStatus{ObservedGeneration: 1, Conditions: status.Conditions})
-	same(t, len(w.list(wire.ListQuery{Kind: api.KindClusterSummary}))+len(w.list(wire.ListQuery{Kind: api.KindClusterConfiguration})), 0)
+	same(t, len(w.list(contract.ListQuery{Kind: api.KindClusterSummary}))+len(w.list(contract.ListQuery{Kind: api.KindClusterConfiguration})), 0)
 }
 
 func TestARepositoryShowsItsLastFetch(t *testing.T) {
@@ -138,7 +139,7 @@ func TestDryRunIsReportedAndNotInventoried(t *testing.T) {
 		w.Outcome(o)
 	}
 
-	same(t, len(w.list(wire.ListQuery{Kind: api.KindClusterReport})), 1)
+	same(t, len(w.list(contract.ListQuery{Kind: api.KindClusterReport})), 1)
 	same(t, get[*api.ClusterReport](w, api.KindClusterReport, "trial--sveltos--prod").Status, api.ClusterReportStatus{
 		ReleaseReports:  []api.ReleaseReport{install},
 		ResourceReports: []api.ResourceReport{creation, {Resource: api.Resource{Name: "broken"}, Action: api.ActionError, Message: "fault of broken"}},
@@ -158,7 +159,7 @@ func TestDryRunIsReportedAndNotInventoried(t *testing.T) {
 }
 
 func TestABadQueryIsAnError(t *testing.T) {
-	for _, query := range []wire.ListQuery{{Kind: "Pod"}, {Kind: api.KindSecret, Selector: "a in b"}} {
+	for _, query := range []contract.ListQuery{{Kind: "Pod"}, {Kind: api.KindSecret, Selector: "a in b"}} {
 		if _, err := newWorld(t).List(query, now); err == nil {
 			t.Errorf("%+v was answered", query)
 		}

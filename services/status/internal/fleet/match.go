@@ -7,21 +7,21 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // match gives the reasons for what catalog.Profile decides.
-func (f *Fleet) match(key api.Key, m *member) wire.Match {
+func (f *Fleet) match(key api.Key, m *member) contract.Match {
 	entry := f.catalog.Get(key)
 	if entry == nil {
-		return wire.Match{Reason: "the profile is deleted"}
+		return contract.Match{Reason: "the profile is deleted"}
 	}
 	p := catalog.NewProfile(entry)
-	match, unmet := wire.Match{Matches: p.Matches(m.key, m.object)}, 0
+	match, unmet := contract.Match{Matches: p.Matches(m.key, m.object)}, 0
 	requirements, _ := p.Selector.Requirements()
 	for _, r := range requirements {
-		held := wire.Requirement{Term: r.String(), Label: r.Key(), Met: r.Matches(labels.Set(m.object.Labels))}
+		held := contract.Requirement{Term: r.String(), Label: r.Key(), Met: r.Matches(labels.Set(m.object.Labels))}
 		if value, has := m.object.Labels[r.Key()]; has {
 			held.Value = &value
 		}

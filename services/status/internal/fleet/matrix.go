@@ -10,18 +10,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/tenderfleet/tender/internal/spelling"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // longestInMatrix is the most bytes of a cell's message.
 const longestInMatrix = 120
 
 // Matrix leaves the answer's position to the caller.
-func (f *Fleet) Matrix(query wire.MatrixQuery) (wire.Matrix, error) {
-	matrix := wire.Matrix{Profiles: []api.Key{}, Rows: []wire.MatrixRow{}}
+func (f *Fleet) Matrix(query contract.MatrixQuery) (contract.Matrix, error) {
+	matrix := contract.Matrix{Profiles: []api.Key{}, Rows: []contract.MatrixRow{}}
 	passes, errFilter := f.matrixFilter(query)
 	limit, errLimit := limitOf(query.Limit)
 	after, errContinue := readContinue(query.Continue)
@@ -53,7 +52,7 @@ func (f *Fleet) Matrix(query wire.MatrixQuery) (wire.Matrix, error) {
 		columns[key] = i
 	}
 	for _, m := range page {
-		row := wire.MatrixRow{ClusterOverview: f.clusterOverview(m), Cells: make([]wire.MatrixCell, len(columns))}
+		row := contract.MatrixRow{ClusterOverview: f.clusterOverview(m), Cells: make([]contract.MatrixCell, len(columns))}
 		for _, c := range m.present() {
 			if column, shown := columns[c.job.Profile]; shown {
 				row.Cells[column] = c.matrixCell()
@@ -75,14 +74,14 @@ func readContinue(text string) (after api.Key, err error) {
 	return after, nil
 }
 
-func (c *cell) matrixCell() wire.MatrixCell {
-	return wire.MatrixCell{
+func (c *cell) matrixCell() contract.MatrixCell {
+	return contract.MatrixCell{
 		State: c.state, Message: c.reason(), NotReady: c.tally[notReadyPairs] > 0, DryRun: c.job.DryRun,
 		Leaving: c.job.Leaving, Held: c.tally[heldPairs] > 0, Paused: c.tally[pausedPairs] > 0,
 	}
 }
 
-func (f *Fleet) matrixFilter(query wire.MatrixQuery) (func(*member) bool, error) {
+func (f *Fleet) matrixFilter(query contract.MatrixQuery) (func(*member) bool, error) {
 	selector, err := parseSelector(query.Selector)
 	if err != nil {
 		return nil, err
@@ -122,13 +121,15 @@ type stateTest func(*member, *tally) bool
 
 func stateFilter(word string) (stateTest, error) {
 	some := func(c counter) stateTest { return func(_ *member, t *tally) bool { return t[c] > 0 } }
-	in := func(phase wire.Phase) stateTest { return func(m *member, t *tally) bool { return m.phase(t) == phase } }
+	in := func(phase contract.Phase) stateTest {
+		return func(m *member, t *tally) bool { return m.phase(t) == phase }
+	}
 	tests := map[string]stateTest{
-		string(wire.PhaseReady): in(wire.PhaseReady), string(wire.PhaseProgressing): in(wire.PhaseProgressing),
-		string(wire.PhaseNotReady):      func(m *member, t *tally) bool { return t[notReadyPairs] > 0 || m.phase(t) == wire.PhaseNotReady },
-		string(wire.FindingHeld):        some(heldPairs),
-		string(wire.FindingUnreachable): func(m *member, _ *tally) bool { return m.own.tally[unreachableClusters] > 0 },
-		string(wire.FindingPaused):      func(m *member, t *tally) bool { return m.own.tally[pausedClusters]+t[pausedPairs] > 0 },
+		string(contract.PhaseReady): in(contract.PhaseReady), string(contract.PhaseProgressing): in(contract.PhaseProgressing),
+		string(contract.PhaseNotReady):      func(m *member, t *tally) bool { return t[notReadyPairs] > 0 || m.phase(t) == contract.PhaseNotReady },
+		string(contract.FindingHeld):        some(heldPairs),
+		string(contract.FindingUnreachable): func(m *member, _ *tally) bool { return m.own.tally[unreachableClusters] > 0 },
+		string(contract.FindingPaused):      func(m *member, t *tally) bool { return m.own.tally[pausedClusters]+t[pausedPairs] > 0 },
 	}
 	for _, state := range states {
 		tests[string(state)] = some(pairsIn.state(state))
@@ -140,7 +141,7 @@ func stateFilter(word string) (stateTest, error) {
 		return test, nil
 	}
 	words := slices.Sorted(maps.Keys(tests))
-	if near := spelling.Nearest(word, words); near != "" {
+	if near := wording.Nearest(word, words); near != "" {
 		return nil, fmt.Errorf("unknown state %q; did you mean %q?", word, near)
 	}
 	return nil, fmt.Errorf("unknown state %q; use one of %s", word, strings.Join(words, ", "))

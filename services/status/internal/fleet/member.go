@@ -56,7 +56,7 @@ func (m *member) connection() wire.Connection {
 }
 
 // worker is empty if none serves the cluster.
-func (f *Fleet) worker(m *member) wire.WorkerID {
+func (f *Fleet) worker(m *member) api.WorkerID {
 	if id := f.claims[m.key]; f.workers[id] != nil {
 		return id
 	}
@@ -105,7 +105,7 @@ func (f *Fleet) pair(m *member, at int) *progress.Pair {
 	return &pair
 }
 
-func (m *member) facts(known outcomes, revision func(wire.Digest) *wire.Revision) progress.Facts {
+func (m *member) facts(known outcomes, revision func(api.Digest) *wire.Revision) progress.Facts {
 	return progress.Facts{Plan: m.plan, Revision: revision, Outcomes: known.unpack(m.key), Report: m.report, Unserved: m.unserved}
 }
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenderfleet/tender/internal/spelling"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 )
 
 // Names looks a name up.
-func (f *Fleet) Names(query wire.NamesQuery) (wire.Names, error) {
-	names := wire.Names{Exact: []api.Key{}, Similar: []api.Key{}}
+func (f *Fleet) Names(query contract.NamesQuery) (contract.Names, error) {
+	names := contract.Names{Exact: []api.Key{}, Similar: []api.Key{}}
 	if len(query.Kinds) == 0 {
 		return names, errors.New("name at least one kind to look among")
 	}
@@ -40,7 +40,7 @@ func (f *Fleet) Names(query wire.NamesQuery) (wire.Names, error) {
 	for key := range f.keys(slices.Compact(slices.Sorted(slices.Values(query.Kinds)))) {
 		if key.Name == query.Name {
 			names.Exact = append(names.Exact, key)
-		} else if edits, near := spelling.Slips(query.Name, key.Name); near {
+		} else if edits, near := wording.Slips(query.Name, key.Name); near {
 			similar = append(similar, candidate{key, edits})
 		} else if strings.Contains(key.Name, lower) {
 			similar = append(similar, candidate{key, longestName})
@@ -72,9 +72,9 @@ func (f *Fleet) keys(kinds []api.Kind) iter.Seq[api.Key] {
 
 // unknown is the error for an object that a query names and the fleet does not have.
 func (f *Fleet) unknown(key api.Key) error {
-	names, _ := f.Names(wire.NamesQuery{Kinds: []api.Kind{key.Kind}, Name: key.Name})
+	names, _ := f.Names(contract.NamesQuery{Kinds: []api.Kind{key.Kind}, Name: key.Name})
 	if near := slices.Concat(names.Exact, names.Similar); len(near) > 0 {
-		return fmt.Errorf("%s %w; did you mean %q?", key, wire.ErrNotFound, near[0].Path())
+		return fmt.Errorf("%s %w; did you mean %q?", key, contract.ErrNotFound, near[0].Path())
 	}
-	return fmt.Errorf("%s %w", key, wire.ErrNotFound)
+	return fmt.Errorf("%s %w", key, contract.ErrNotFound)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // longestTold is the most bytes of an error in a notice, and in the record of one.
@@ -15,7 +16,7 @@ const longestTold = 1000
 
 // topic is what one notice is about.
 type topic struct {
-	kind    wire.Type
+	kind    contract.Type
 	profile api.Key
 	pattern string
 	// gone sets units that are wanted no more apart from those that have recovered.
@@ -23,7 +24,7 @@ type topic struct {
 	// restored sets what waits since a restore apart from what the removal limit holds.
 	restored bool
 	// reason is set for deletions that workers hold back.
-	reason wire.HoldReason
+	reason contract.HoldReason
 }
 
 // item is one way in which a cluster differs from what was told of it.
@@ -34,7 +35,7 @@ type item struct {
 	job *wire.Job
 	// cleanup and requests are set for news of deletions.
 	cleanup  *wire.Cleanup
-	requests []wire.DeletionRequest
+	requests []contract.DeletionRequest
 }
 
 var nothingTold = &wire.ToldCluster{}
@@ -63,9 +64,9 @@ func (f *Fleet) clusterNews(m *member, told *wire.ToldCluster) (items []item) {
 	switch connection := m.connection(); {
 	case m.down() && !told.Down:
 		message := wording.Shorten(connection.Message, longestTold)
-		items = append(items, item{topic: topic{kind: wire.TypeClusterDown, pattern: f.pools.pattern(message, m.key)}, mark: mark{message: message}})
+		items = append(items, item{topic: topic{kind: contract.TypeClusterDown, pattern: f.pools.pattern(message, m.key)}, mark: mark{message: message}})
 	case connection.Reachable && told.Down:
-		items = append(items, item{topic: topic{kind: wire.TypeClusterUp}})
+		items = append(items, item{topic: topic{kind: contract.TypeClusterUp}})
 	}
 	items = append(items, m.cleanupNews(told)...)
 	for profile, pair := range told.Pairs {
@@ -87,17 +88,17 @@ func (f *Fleet) appendCellNews(items []item, m *member, at int, cluster *wire.To
 		items = append(items, item{topic: t, mark: detail, job: job})
 	}
 	if c.state == api.StateProvisioned && !job.DryRun && !toldReady(cluster, job) {
-		add(topic{kind: wire.TypeProfileReady, profile: job.Profile}, mark{})
+		add(topic{kind: contract.TypeProfileReady, profile: job.Profile}, mark{})
 	}
 	if since := m.heldSince(at); since != 0 && since != told.Withheld {
-		add(topic{kind: wire.TypeRemovalHeld, restored: job.Withheld == 0}, mark{})
+		add(topic{kind: contract.TypeRemovalHeld, restored: job.Withheld == 0}, mark{})
 	}
 	items = append(items, f.requestNews(m, at, told)...)
 	if d := m.drift(job.Profile); d.LastRepairTime.After(told.Repaired) || d.LastRepairTime.Time.Equal(told.Repaired) && d.Repairs > told.Repairs {
-		add(topic{kind: wire.TypeDriftRepaired, profile: job.Profile}, mark{message: d.LastObject})
+		add(topic{kind: contract.TypeDriftRepaired, profile: job.Profile}, mark{message: d.LastObject})
 	}
 	for _, each := range c.marks {
-		if each.kind != wire.FindingFailed || job.DryRun {
+		if each.kind != contract.FindingFailed || job.DryRun {
 			continue
 		}
 		each.message = wording.Shorten(each.message, longestTold)
@@ -106,7 +107,7 @@ func (f *Fleet) appendCellNews(items []item, m *member, at int, cluster *wire.To
 		if !slices.ContainsFunc(told.Failures, func(known wire.ToldFailure) bool {
 			return known.Unit == each.unit && (known.Generation == job.Generation || f.pools.pattern(known.Message, m.key) == pattern)
 		}) {
-			add(topic{kind: wire.TypeUnitFailed, pattern: pattern}, each)
+			add(topic{kind: contract.TypeUnitFailed, pattern: pattern}, each)
 		}
 	}
 	return f.appendRecoveries(items, m, at, told.Failures)
@@ -116,7 +117,7 @@ func (f *Fleet) appendRecoveries(items []item, m *member, at int, failures []wir
 	c := &m.cells[at]
 	var pair *progress.Pair
 	for _, failure := range failures {
-		if slices.ContainsFunc(c.marks, func(each mark) bool { return each.kind == wire.FindingFailed && each.unit == failure.Unit }) {
+		if slices.ContainsFunc(c.marks, func(each mark) bool { return each.kind == contract.FindingFailed && each.unit == failure.Unit }) {
 			continue
 		}
 		if pair == nil {
@@ -133,13 +134,13 @@ func (f *Fleet) appendRecoveries(items []item, m *member, at int, failures []wir
 
 func (f *Fleet) recovery(m *member, profile api.Key, job *wire.Job, failure wire.ToldFailure, gone bool) item {
 	return item{
-		topic: topic{kind: wire.TypeUnitRecovered, pattern: f.pools.pattern(failure.Message, m.key), gone: gone},
+		topic: topic{kind: contract.TypeUnitRecovered, pattern: f.pools.pattern(failure.Message, m.key), gone: gone},
 		mark:  mark{profile: profile, unit: failure.Unit, message: failure.Message}, job: job,
 	}
 }
 
 // heldSince is the change since which a pair waits for approval, or zero.
-func (m *member) heldSince(at int) wire.ChangeNumber {
+func (m *member) heldSince(at int) api.ChangeNumber {
 	c := &m.cells[at]
 	if c.tally[heldPairs] == 0 {
 		return 0
@@ -180,30 +181,30 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 	for _, it := range items {
 		pair := told.Pairs[it.profile]
 		switch it.topic.kind {
-		case wire.TypeClusterDown, wire.TypeClusterUp:
-			told.Down = it.topic.kind == wire.TypeClusterDown
+		case contract.TypeClusterDown, contract.TypeClusterUp:
+			told.Down = it.topic.kind == contract.TypeClusterDown
 			continue
-		case wire.TypeProfileReady:
+		case contract.TypeProfileReady:
 			ready[it.job] = true
 			continue
-		case wire.TypeRemovalDone:
+		case contract.TypeRemovalDone:
 			if it.cleanup.Time.After(told.Cleaned) {
 				told.Cleaned = it.cleanup.Time
 			}
 			continue
-		case wire.TypeRemovalHeld:
+		case contract.TypeRemovalHeld:
 			at, _ := f.position(m, it.profile)
 			if it.requests == nil {
 				pair.Withheld = m.heldSince(at)
 			} else {
 				pair.Requests = toldRequests(pair.Requests, f.pair(m, at), it.requests)
 			}
-		case wire.TypeDriftRepaired:
+		case contract.TypeDriftRepaired:
 			drift := m.drift(it.profile)
 			pair.Repairs, pair.Repaired = drift.Repairs, drift.LastRepairTime.UTC()
 		default:
 			pair.Failures = slices.DeleteFunc(slices.Clone(pair.Failures), func(known wire.ToldFailure) bool { return known.Unit == it.unit })
-			if it.topic.kind == wire.TypeUnitFailed {
+			if it.topic.kind == contract.TypeUnitFailed {
 				pair.Failures = append(pair.Failures, wire.ToldFailure{Unit: it.unit, Message: it.message, Generation: it.job.Generation})
 			}
 		}

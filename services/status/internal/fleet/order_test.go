@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fleet"
 )
 
@@ -57,9 +58,9 @@ func drawSubjects(t *rapid.T, w *world) (subjects []subject) {
 }
 
 func (w *world) everything() string {
-	text := string(wire.Canonical(w.progress(wire.ProgressQuery{})))
+	text := string(wire.Canonical(w.progress(contract.ProgressQuery{})))
 	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindCluster, api.KindClusterSummary, api.KindClusterConfiguration} {
-		text += "\n" + string(wire.Canonical(w.list(wire.ListQuery{Kind: kind})))
+		text += "\n" + string(wire.Canonical(w.list(contract.ListQuery{Kind: kind})))
 	}
 	return text
 }

@@ -16,7 +16,7 @@ import (
 type packedOutcome struct {
 	common      *wire.Outcome
 	incarnation types.UID
-	view        wire.Digest
+	view        api.Digest
 	time        time.Time
 	// rest is nil for a unit that has only ever succeeded at once.
 	rest *outcomeRest

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func limitOf(asked int) (int, error) {
@@ -21,13 +21,13 @@ func limitOf(asked int) (int, error) {
 }
 
 // Totals are those of the whole fleet. Reading them costs the same whatever its size.
-func (f *Fleet) Totals() (wire.ClusterCounts, wire.Work) {
+func (f *Fleet) Totals() (contract.ClusterCounts, contract.Work) {
 	return f.total.tally.clusters(), f.total.tally.work()
 }
 
 // Overview leaves the answer's position to the caller.
-func (f *Fleet) Overview(query wire.OverviewQuery) (wire.Overview, error) {
-	o := wire.Overview{Of: query.Of, Unplanned: f.planned < f.Stored(), Groups: []wire.GroupOverview{}, Profiles: []wire.ProfileOverview{}}
+func (f *Fleet) Overview(query contract.OverviewQuery) (contract.Overview, error) {
+	o := contract.Overview{Of: query.Of, Unplanned: f.planned < f.Stored(), Groups: []contract.GroupOverview{}, Profiles: []contract.ProfileOverview{}}
 	limit, err := limitOf(query.Limit)
 	if err != nil {
 		return o, err
@@ -50,10 +50,10 @@ func (f *Fleet) Overview(query wire.OverviewQuery) (wire.Overview, error) {
 	}
 	o.Clusters, o.Work = totals.tally.clusters(), totals.tally.work()
 	o.Findings, o.More.Findings = f.findings(totals, limit, query.Of)
-	slices.SortFunc(o.Groups, func(a, b wire.GroupOverview) int {
+	slices.SortFunc(o.Groups, func(a, b contract.GroupOverview) int {
 		return cmp.Or(comparePhases(a.Phase, b.Phase), a.Group.Compare(b.Group))
 	})
-	slices.SortFunc(o.Profiles, func(a, b wire.ProfileOverview) int {
+	slices.SortFunc(o.Profiles, func(a, b contract.ProfileOverview) int {
 		return cmp.Or(comparePhases(a.Phase, b.Phase), a.Profile.Compare(b.Profile))
 	})
 	o.Groups, o.More.Groups = cut(o.Groups, limit)
@@ -61,13 +61,13 @@ func (f *Fleet) Overview(query wire.OverviewQuery) (wire.Overview, error) {
 	return o, nil
 }
 
-func comparePhases(a, b wire.Phase) int { return int(clustersOf(a) - clustersOf(b)) }
+func comparePhases(a, b contract.Phase) int { return int(clustersOf(a) - clustersOf(b)) }
 
 func cut[T any](all []T, limit int) (kept []T, rest int) {
 	return all[:min(len(all), limit)], max(len(all)-limit, 0)
 }
 
-func (f *Fleet) overviewOfFleet(o *wire.Overview) *sum {
+func (f *Fleet) overviewOfFleet(o *contract.Overview) *sum {
 	for _, g := range f.groups {
 		o.Groups = append(o.Groups, groupOverview(g.key, &g.tally))
 	}
@@ -79,7 +79,7 @@ func (f *Fleet) overviewOfFleet(o *wire.Overview) *sum {
 	return &f.total
 }
 
-func (f *Fleet) overviewOfGroup(o *wire.Overview) (*sum, error) {
+func (f *Fleet) overviewOfGroup(o *contract.Overview) (*sum, error) {
 	g := f.groups[o.Of]
 	if g == nil {
 		return nil, f.unknown(o.Of)
@@ -93,7 +93,7 @@ func (f *Fleet) overviewOfGroup(o *wire.Overview) (*sum, error) {
 	return &g.sum, nil
 }
 
-func (f *Fleet) overviewOfCluster(o *wire.Overview) (*sum, error) {
+func (f *Fleet) overviewOfCluster(o *contract.Overview) (*sum, error) {
 	m, err := f.storedCluster(o.Of)
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func (f *Fleet) overviewOfCluster(o *wire.Overview) (*sum, error) {
 	return totals, nil
 }
 
-func (f *Fleet) overviewOfProfile(o *wire.Overview) (*sum, error) {
+func (f *Fleet) overviewOfProfile(o *contract.Overview) (*sum, error) {
 	if err := f.knownProfile(o.Of); err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (f *Fleet) overviewOfProfile(o *wire.Overview) (*sum, error) {
 	for m := range f.troubled {
 		if at, has := r.positions[m]; has && m.cells[at].state != api.StateRemoved {
 			totals.tally[unreachableClusters] += m.own.tally[unreachableClusters]
-			totals.count(m, share{marks: slices.DeleteFunc(slices.Clone(m.own.marks), func(each mark) bool { return each.kind == wire.FindingOrphaned })}, +1)
+			totals.count(m, share{marks: slices.DeleteFunc(slices.Clone(m.own.marks), func(each mark) bool { return each.kind == contract.FindingOrphaned })}, +1)
 		}
 	}
 	totals.include(&r.sum)
@@ -137,9 +137,9 @@ func (f *Fleet) overviewOfProfile(o *wire.Overview) (*sum, error) {
 // asClusters reads the tally of one profile as that of its clusters, since it has one pair on each.
 func (t tally) asClusters() *tally {
 	failed, unready := t[bundlesOf(api.BundleErrApplied)], t[notReadyPairs]
-	t[clustersOf(wire.PhaseFailed)], t[clustersOf(wire.PhaseNotReady)] = failed, unready
-	t[clustersOf(wire.PhaseProgressing)] = int32(t.nonReadyBundles()) - failed - unready
-	t[clustersOf(wire.PhaseReady)] = int32(t.counts(pairsIn).Total - t.nonReadyBundles())
+	t[clustersOf(contract.PhaseFailed)], t[clustersOf(contract.PhaseNotReady)] = failed, unready
+	t[clustersOf(contract.PhaseProgressing)] = int32(t.nonReadyBundles()) - failed - unready
+	t[clustersOf(contract.PhaseReady)] = int32(t.counts(pairsIn).Total - t.nonReadyBundles())
 	t[pausedClusters] = t[pausedPairs]
 	return &t
 }
@@ -155,12 +155,12 @@ func (f *Fleet) knownProfile(key api.Key) error {
 	return nil
 }
 
-func groupOverview(key api.Key, t *tally) wire.GroupOverview {
-	return wire.GroupOverview{Group: key, Phase: t.phase(), Clusters: t.clusters(), Pairs: t.counts(pairsIn)}
+func groupOverview(key api.Key, t *tally) contract.GroupOverview {
+	return contract.GroupOverview{Group: key, Phase: t.phase(), Clusters: t.clusters(), Pairs: t.counts(pairsIn)}
 }
 
-func (f *Fleet) profileOverview(key api.Key, t *tally) wire.ProfileOverview {
-	p := wire.ProfileOverview{
+func (f *Fleet) profileOverview(key api.Key, t *tally) contract.ProfileOverview {
+	p := contract.ProfileOverview{
 		Profile: key, Phase: t.phase(), State: t.worst(), Clusters: t.counts(pairsIn),
 		NotReady: t.get(notReadyPairs), DryRun: t.get(dryRunPairs), Held: t.get(heldPairs), Paused: t.get(pausedPairs),
 	}
@@ -171,14 +171,14 @@ func (f *Fleet) profileOverview(key api.Key, t *tally) wire.ProfileOverview {
 	return p
 }
 
-func (f *Fleet) cellOverview(c *cell) wire.ProfileOverview {
+func (f *Fleet) cellOverview(c *cell) contract.ProfileOverview {
 	p := f.profileOverview(c.job.Profile, c.tally)
 	p.Message = c.reason()
 	return p
 }
 
-func (f *Fleet) clusterOverview(m *member) wire.ClusterOverview {
-	c := wire.ClusterOverview{
+func (f *Fleet) clusterOverview(m *member) contract.ClusterOverview {
+	c := contract.ClusterOverview{
 		Cluster: m.key, Labels: m.object.Labels, Phase: m.phase(&m.work), Pairs: m.work.counts(pairsIn),
 		Version: cmp.Or(m.connection().Version, m.object.Status.Version), Worker: f.worker(m),
 	}

@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func (w *world) fail(cluster, profile, unit, message string) {
@@ -30,7 +30,7 @@ func (w *world) group(name string, selector *metav1.LabelSelector) {
 	w.put(group)
 }
 
-func findings(o wire.Overview) (lines []string) {
+func findings(o contract.Overview) (lines []string) {
 	for _, f := range o.Findings {
 		lines = append(lines, fmt.Sprintf("%s %d %s: %s", f.Kind, f.ClusterCount, f.Examples[0].Cluster.Name, f.Message))
 	}
@@ -50,14 +50,14 @@ func TestLikeFailuresAreGrouped(t *testing.T) {
 	}
 	all := w.overview(api.Key{})
 	same(t, findings(all), []string{"Failed 212 c088: chart 1.2.3 not found", "Failed 8 c080: <cluster> cannot reach <address>"})
-	same(t, all.Clusters, wire.ClusterCounts{Total: 300, Failed: 220, Progressing: 80})
-	same(t, all.Findings[1].Examples[4], wire.Example{Cluster: clusterKey("c084"), Profile: profileKey("dns"), Unit: unitID("d"), Message: "c084 cannot reach 10.0.0.84:53"})
+	same(t, all.Clusters, contract.ClusterCounts{Total: 300, Failed: 220, Progressing: 80})
+	same(t, all.Findings[1].Examples[4], contract.Example{Cluster: clusterKey("c084"), Profile: profileKey("dns"), Unit: unitID("d"), Message: "c084 cannot reach 10.0.0.84:53"})
 	same(t, findings(w.overview(profileKey("dns"))), findings(all)[1:])
 	same(t, findings(w.overview(clusterKey("c081"))), []string{"Failed 1 c081: c081 cannot reach 10.0.0.81:53"})
 
-	one, err := w.Overview(wire.OverviewQuery{Limit: 1})
+	one, err := w.Overview(contract.OverviewQuery{Limit: 1})
 	w.ok(err)
-	same(t, one.More, wire.OverviewRest{Findings: map[wire.FindingKind]int{wire.FindingFailed: 1}, Profiles: 1})
+	same(t, one.More, contract.OverviewRest{Findings: map[contract.FindingKind]int{contract.FindingFailed: 1}, Profiles: 1})
 }
 
 func troubledWorld(t *testing.T) *world {
@@ -95,19 +95,19 @@ func TestEachKindOfTrouble(t *testing.T) {
 	})
 	app := w.overview(profileKey("app"))
 	same(t, findings(app), all[1:4])
-	same(t, app.Clusters, wire.ClusterCounts{Total: 3, Progressing: 2, NotReady: 1, Unreachable: 1})
+	same(t, app.Clusters, contract.ClusterCounts{Total: 3, Progressing: 2, NotReady: 1, Unreachable: 1})
 	same(t, findings(w.overview(groupKey("sick"))), all[3:4])
 	same(t, w.overview(profileKey("old")).Profiles[0].Deleted, true)
 
-	_, err := w.Overview(wire.OverviewQuery{Of: clusterKey("sikc")})
-	if !errors.Is(err, wire.ErrNotFound) || !strings.HasSuffix(err.Error(), `did you mean "fleet/sick"?`) {
+	_, err := w.Overview(contract.OverviewQuery{Of: clusterKey("sikc")})
+	if !errors.Is(err, contract.ErrNotFound) || !strings.HasSuffix(err.Error(), `did you mean "fleet/sick"?`) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestTheMatrixFilters(t *testing.T) {
 	w := troubledWorld(t)
-	for want, query := range map[string]wire.MatrixQuery{
+	for want, query := range map[string]contract.MatrixQuery{
 		"held lost sick still stuck": {},
 		"held stuck":                 {State: "Blocked"},
 		"held":                       {State: "Held"},
@@ -135,7 +135,7 @@ func TestTheMatrixFilters(t *testing.T) {
 		}
 		same(t, strings.Join(names, " "), want)
 	}
-	for want, query := range map[string]wire.MatrixQuery{
+	for want, query := range map[string]contract.MatrixQuery{
 		`did you mean "Failed"?`: {State: "faild"}, "is not a label selector": {Selector: "a in"}, "continue is not": {Continue: "?"},
 		"negative": {Limit: -1}, "not found": {Group: groupKey("none")}, "is no profile": {Profile: clusterKey("sick")},
 	} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/likeness"
 )
 
@@ -15,7 +16,7 @@ type pools struct {
 	patterns pool[string, string]
 	tallies  pool[tally, *tally]
 	// outcomes has the last few that each unit had, the latest first.
-	outcomes pool[wire.ProfileUnit, []*wire.Outcome]
+	outcomes pool[contract.ProfileUnit, []*wire.Outcome]
 	jobLists wire.JobPool
 }
 
@@ -60,7 +61,7 @@ func (p *pools) tally(t tally) *tally {
 
 func (p *pools) outcome(o *wire.Outcome) *wire.Outcome {
 	const recent = 8
-	unit := wire.ProfileUnit{Profile: o.Profile, UnitID: o.Unit}
+	unit := contract.ProfileUnit{Profile: o.Profile, UnitID: o.Unit}
 	known := p.outcomes[unit]
 	for _, other := range known {
 		if other.State == o.State && other.Message == o.Message && reflect.DeepEqual(other, o) {

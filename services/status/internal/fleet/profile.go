@@ -3,7 +3,6 @@ package fleet
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -16,8 +15,8 @@ type reach struct {
 	// open has the clusters on which it is not Provisioned.
 	open map[standing]set
 	// changes and revisions are those of its jobs.
-	changes   multiset[wire.ChangeNumber]
-	revisions multiset[wire.Digest]
+	changes   multiset[api.ChangeNumber]
+	revisions multiset[api.Digest]
 	since     latest
 }
 
@@ -29,7 +28,7 @@ type standing struct {
 func newReach(key api.Key) *reach {
 	return &reach{
 		key: key, positions: map[*member]int{}, open: map[standing]set{},
-		changes: multiset[wire.ChangeNumber]{}, revisions: multiset[wire.Digest]{},
+		changes: multiset[api.ChangeNumber]{}, revisions: multiset[api.Digest]{},
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/progress"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const mostOutstanding = 50
@@ -29,12 +29,12 @@ type backlog struct {
 func (b *backlog) has(place int) bool { return b.all || slices.Contains(b.places, place) }
 
 // Progress says what is not done. It leaves the answer's position to the caller.
-func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
+func (f *Fleet) Progress(query contract.ProgressQuery) (contract.Progress, error) {
 	selector, err := parseSelector(query.ClusterSelector)
 	if err != nil {
-		return wire.Progress{}, err
+		return contract.Progress{}, err
 	}
-	var p wire.Progress
+	var p contract.Progress
 	scope := f.newScope(query)
 	var backlogs []backlog
 	for _, m := range scope.members() {
@@ -52,10 +52,10 @@ func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 	notes := f.plannerNotes(cmp.Or(query.Change, f.Stored()), scope)
 	for rank := range counter(urgencies) {
 		if rank == urgencyOfNotes {
-			list(&p, len(notes), func() []wire.Outstanding { return notes })
+			list(&p, len(notes), func() []contract.Outstanding { return notes })
 		}
 		for i := range backlogs {
-			list(&p, int(backlogs[i].open[rank]), func() []wire.Outstanding { return f.outstanding(&backlogs[i], rank) })
+			list(&p, int(backlogs[i].open[rank]), func() []contract.Outstanding { return f.outstanding(&backlogs[i], rank) })
 		}
 	}
 	p.Done = len(p.Outstanding) == 0
@@ -64,7 +64,7 @@ func (f *Fleet) Progress(query wire.ProgressQuery) (wire.Progress, error) {
 }
 
 // plannerNotes says what the planner has yet to do for the work in question.
-func (f *Fleet) plannerNotes(change wire.ChangeNumber, scope *scope) (notes []wire.Outstanding) {
+func (f *Fleet) plannerNotes(change api.ChangeNumber, scope *scope) (notes []contract.Outstanding) {
 	if f.planned < change {
 		notes = append(notes, pending(api.Key{}, fmt.Sprintf("no planner has planned change %d yet", change)))
 	}
@@ -77,7 +77,7 @@ func (f *Fleet) plannerNotes(change wire.ChangeNumber, scope *scope) (notes []wi
 }
 
 // list adds some lines, and spells them out only while there is room for them.
-func list(p *wire.Progress, count int, lines func() []wire.Outstanding) {
+func list(p *contract.Progress, count int, lines func() []contract.Outstanding) {
 	listed := min(count, mostOutstanding-len(p.Outstanding))
 	if p.More += count - listed; listed > 0 {
 		spelt := lines()
@@ -85,7 +85,7 @@ func list(p *wire.Progress, count int, lines func() []wire.Outstanding) {
 	}
 }
 
-func (f *Fleet) addCluster(p *wire.Progress, m *member, scope *scope, skipUnreachable bool) backlog {
+func (f *Fleet) addCluster(p *contract.Progress, m *member, scope *scope, skipUnreachable bool) backlog {
 	b := backlog{cluster: m}
 	b.places, b.all = scope.cells(m)
 	asked := len(b.places) > 0 || b.all && (len(m.cells) > 0 || scope.covers(m))
@@ -123,10 +123,10 @@ func (f *Fleet) addCluster(p *wire.Progress, m *member, scope *scope, skipUnreac
 }
 
 // outstanding spells out a cluster's lines of one urgency.
-func (f *Fleet) outstanding(b *backlog, rank counter) (lines []wire.Outstanding) {
+func (f *Fleet) outstanding(b *backlog, rank counter) (lines []contract.Outstanding) {
 	m := b.cluster
 	if rank == urgencyOfNotes {
-		return []wire.Outstanding{pending(m.key, b.note)}
+		return []contract.Outstanding{pending(m.key, b.note)}
 	}
 	pairs, obstacle := f.pairs(m), m.obstacle()
 	for at := range pairs {
@@ -135,7 +135,7 @@ func (f *Fleet) outstanding(b *backlog, rank counter) (lines []wire.Outstanding)
 		}
 		for status := range undone(&pairs[at]) {
 			if counterOf(status, obstacle) == openAt+rank {
-				lines = append(lines, wire.Outstanding{Cluster: m.key, Profile: pairs[at].Job.Profile, Unit: *status})
+				lines = append(lines, contract.Outstanding{Cluster: m.key, Profile: pairs[at].Job.Profile, Unit: *status})
 			}
 		}
 	}
@@ -204,8 +204,8 @@ func (m *member) ownFacts() progress.Facts {
 	return progress.Facts{Plan: m.plan, Report: m.report, Unserved: m.unserved}
 }
 
-func pending(cluster api.Key, message string) wire.Outstanding {
-	return wire.Outstanding{Cluster: cluster, Unit: api.UnitStatus{State: api.StatePending, Message: message}}
+func pending(cluster api.Key, message string) contract.Outstanding {
+	return contract.Outstanding{Cluster: cluster, Unit: api.UnitStatus{State: api.StatePending, Message: message}}
 }
 
 // The urgencies put causes before what only waits for them. A note about a whole cluster is always a cause.

@@ -7,10 +7,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // outstanding has "cluster/profile/unit" for work, and "cluster: reason" for the rest.
-func outstanding(t *testing.T, p wire.Progress) string {
+func outstanding(t *testing.T, p contract.Progress) string {
 	t.Helper()
 	same(t, p.Done, len(p.Outstanding) == 0)
 	var lines []string
@@ -24,7 +25,7 @@ func outstanding(t *testing.T, p wire.Progress) string {
 	return strings.Join(lines, ", ")
 }
 
-func about(keys ...api.Key) wire.ProgressQuery { return wire.ProgressQuery{Objects: keys} }
+func about(keys ...api.Key) contract.ProgressQuery { return contract.ProgressQuery{Objects: keys} }
 
 func TestTheScopeOfAWait(t *testing.T) {
 	w := newWorld(t)
@@ -37,7 +38,7 @@ func TestTheScopeOfAWait(t *testing.T) {
 	w.done("two", "old", "o")
 	const onTwo = "two/helper/h, two/base/b, two/old/o"
 	for name, c := range map[string]struct {
-		query wire.ProgressQuery
+		query contract.ProgressQuery
 		want  string
 	}{
 		"a profile and its prerequisites":     {about(profileKey("app")), "one/cni/c, one/app/a, one/base/b"},
@@ -46,11 +47,11 @@ func TestTheScopeOfAWait(t *testing.T) {
 		"a removal, without what stays":       {about(profileKey("old")), "two/helper/h, two/old/o"},
 		"a cluster":                           {about(clusterKey("two")), onTwo},
 		"a cluster's kubeconfig":              {about(probedCluster("two").KubeconfigSecret()), onTwo},
-		"clusters by label":                   {wire.ProgressQuery{ClusterSelector: "name=two"}, onTwo},
+		"clusters by label":                   {contract.ProgressQuery{ClusterSelector: "name=two"}, onTwo},
 		"a summary":                           {about(api.Key{Kind: api.KindClusterSummary, Namespace: "fleet", Name: "base-sveltos-two"}), "two/base/b"},
-		"what the change caused":              {wire.ProgressQuery{Freshness: wire.Freshness{Change: 2}, Objects: []api.Key{profileKey("idle")}}, "one/moved/m"},
+		"what the change caused":              {contract.ProgressQuery{Freshness: contract.Freshness{Change: 2}, Objects: []api.Key{profileKey("idle")}}, "one/moved/m"},
 		"nobody else's work":                  {about(profileKey("idle")), ""},
-		"a change that is not planned so far": {wire.ProgressQuery{Freshness: wire.Freshness{Change: 9}, ClusterSelector: "x"}, ": no planner has planned change 9 yet"},
+		"a change that is not planned so far": {contract.ProgressQuery{Freshness: contract.Freshness{Change: 9}, ClusterSelector: "x"}, ": no planner has planned change 9 yet"},
 	} {
 		t.Run(name, func(t *testing.T) { w.t = t; same(t, outstanding(t, w.progress(c.query)), c.want) })
 	}
@@ -103,8 +104,8 @@ func TestClustersThatHoldAWaitUp(t *testing.T) {
 			w.done("prod", "app", "a")
 			c.edit(w, plan)
 			w.Plan(plan)
-			same(t, outstanding(t, w.progress(wire.ProgressQuery{})), c.all)
-			same(t, outstanding(t, w.progress(wire.ProgressQuery{SkipUnreachable: true})), c.skipping)
+			same(t, outstanding(t, w.progress(contract.ProgressQuery{})), c.all)
+			same(t, outstanding(t, w.progress(contract.ProgressQuery{SkipUnreachable: true})), c.skipping)
 			same(t, outstanding(t, w.progress(about(profileKey("other")))), c.other)
 		})
 	}
@@ -113,8 +114,8 @@ func TestClustersThatHoldAWaitUp(t *testing.T) {
 func TestASelectorOnTheVersionWaitsForTheFirstProbe(t *testing.T) {
 	w := newWorld(t)
 	w.put(object[*api.Cluster](clusterKey("new")))
-	same(t, w.progress(wire.ProgressQuery{ClusterSelector: api.LabelKubernetesVersion + "=" + version}).Done, false)
-	same(t, w.progress(wire.ProgressQuery{ClusterSelector: "env=prod"}).Done, true)
+	same(t, w.progress(contract.ProgressQuery{ClusterSelector: api.LabelKubernetesVersion + "=" + version}).Done, false)
+	same(t, w.progress(contract.ProgressQuery{ClusterSelector: "env=prod"}).Done, true)
 }
 
 func TestAPlanThatNoDeployerHasIsNotDone(t *testing.T) {
@@ -123,7 +124,7 @@ func TestAPlanThatNoDeployerHasIsNotDone(t *testing.T) {
 	job.Generation = 2
 	w.add("prod", job)
 	w.done("prod", "app", "a")
-	same(t, outstanding(t, w.progress(wire.ProgressQuery{})), "prod/app/")
+	same(t, outstanding(t, w.progress(contract.ProgressQuery{})), "prod/app/")
 }
 
 func TestALongListKeepsItsFailures(t *testing.T) {
@@ -133,7 +134,7 @@ func TestALongListKeepsItsFailures(t *testing.T) {
 	}
 	w.done("c00", "app", "a")
 	w.Outcome(outcomeOf("c69", "app", "a", api.StateFailed))
-	p := w.progress(wire.ProgressQuery{})
+	p := w.progress(contract.ProgressQuery{})
 	same(t, []int{p.Clusters, p.Units, p.Provisioned, len(p.Outstanding), p.More}, []int{70, 70, 1, 50, 19})
 	same(t, p.Outstanding[0].Cluster.Name, "c69")
 }

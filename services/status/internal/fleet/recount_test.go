@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 var (
@@ -168,9 +169,9 @@ func (h *history) actions() map[string]func(*rapid.T) {
 		},
 		"worker": func(t *rapid.T) {
 			h.staffed = !sometimes(t, "gone")
-			h.Worker(&wire.Worker{ID: "only", Shard: wire.DefaultShard, Gone: !h.staffed})
+			h.Worker(&wire.Worker{ID: "only", Shard: api.DefaultShard, Gone: !h.staffed})
 		},
-		"a slice of work": func(*rapid.T) { h.Assess(1, func(digest wire.Digest) *wire.Revision { return h.revisions[digest] }) },
+		"a slice of work": func(*rapid.T) { h.Assess(1, func(digest api.Digest) *wire.Revision { return h.revisions[digest] }) },
 	}
 }
 
@@ -178,7 +179,7 @@ func (h *history) actions() map[string]func(*rapid.T) {
 func (h *history) replay() *world {
 	w := newWorld(h.t)
 	w.revisions = h.revisions
-	w.Worker(&wire.Worker{ID: "only", Shard: wire.DefaultShard, Gone: !h.staffed})
+	w.Worker(&wire.Worker{ID: "only", Shard: api.DefaultShard, Gone: !h.staffed})
 	for _, cluster := range h.clusters {
 		w.put(cluster)
 	}
@@ -203,13 +204,13 @@ func (w *world) totals() string {
 	var text strings.Builder
 	add := func(answer any, err error) { fmt.Fprintf(&text, "%s %v\n", wire.Canonical(answer), err) }
 	for _, of := range []api.Key{{}, groupKey("east"), groupKey("west"), clusterKey("riga"), profileKey("app"), profileKey("cni")} {
-		add(w.Overview(wire.OverviewQuery{Of: of}))
+		add(w.Overview(contract.OverviewQuery{Of: of}))
 	}
-	add(w.Matrix(wire.MatrixQuery{}))
-	add(w.Graph(wire.GraphQuery{}))
+	add(w.Matrix(contract.MatrixQuery{}))
+	add(w.Graph(contract.GraphQuery{}))
 	add(w.Progress(about(profileKey("dns"))))
 	add(w.Workers(), nil)
-	add(w.list(wire.ListQuery{Kind: api.KindClusterGroup}), nil)
+	add(w.list(contract.ListQuery{Kind: api.KindClusterGroup}), nil)
 	return text.String() + w.everything()
 }
 
@@ -229,7 +230,7 @@ func (h *history) recount(selector *metav1.LabelSelector) (c counted) {
 			continue
 		}
 		facts := progress.Facts{Plan: plan, Report: h.reports[name], Outcomes: progress.Outcomes{}, Unserved: !h.staffed}
-		facts.Revision = func(digest wire.Digest) *wire.Revision { return h.revisions[digest] }
+		facts.Revision = func(digest api.Digest) *wire.Revision { return h.revisions[digest] }
 		for key, o := range h.outcomes {
 			if key[0] == name {
 				facts.Outcomes.Record(o)
@@ -289,10 +290,10 @@ func TestTheFoldByIncrementsEqualsARecount(t *testing.T) {
 	})
 }
 
-func (w *world) overview(of api.Key) wire.Overview {
+func (w *world) overview(of api.Key) contract.Overview {
 	w.t.Helper()
 	w.assess()
-	overview, err := w.Overview(wire.OverviewQuery{Of: of})
+	overview, err := w.Overview(contract.OverviewQuery{Of: of})
 	w.ok(err)
 	return overview
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Round is some notices, and the record of having told them.
@@ -44,7 +45,7 @@ func (f *Fleet) Tell(pairs int, now time.Time) (round Round, done bool) {
 	h.draft, round.Told = nil, d.told
 	for _, t := range d.topics {
 		if s := d.stories[t]; s.affected.ClusterCount > 0 {
-			if round.Letters = append(round.Letters, s.letter(t, now)); t.kind == wire.TypeProfileReady {
+			if round.Letters = append(round.Letters, s.letter(t, now)); t.kind == contract.TypeProfileReady {
 				h.rolling[t.profile] = true
 			}
 		}
@@ -89,11 +90,11 @@ func (f *Fleet) completions(now time.Time) (letters []wire.Letter) {
 	for _, key := range f.Rolling() {
 		r := f.reachOrNone(key)
 		ready := r.tally.counts(pairsIn).Provisioned
-		if h.batches[topic{kind: wire.TypeProfileReady, profile: key}] != nil || ready < r.tally.get(wantedPairs) {
+		if h.batches[topic{kind: contract.TypeProfileReady, profile: key}] != nil || ready < r.tally.get(wantedPairs) {
 			continue
 		}
 		if delete(h.rolling, key); ready > 0 {
-			letters = append(letters, f.completion(r, ready).letter(topic{kind: wire.TypeProfileCompleted, profile: key}, now))
+			letters = append(letters, f.completion(r, ready).letter(topic{kind: contract.TypeProfileCompleted, profile: key}, now))
 		}
 	}
 	return letters
@@ -101,7 +102,7 @@ func (f *Fleet) completions(now time.Time) (letters []wire.Letter) {
 
 func (f *Fleet) completion(r *reach, ready int) *story {
 	s := newStory()
-	for _, m := range first(f, wire.MostNamed+len(r.positions)-ready, r.positions) {
+	for _, m := range first(f, contract.MostNamed+len(r.positions)-ready, r.positions) {
 		if c := &m.cells[r.positions[m]]; c.state == api.StateProvisioned {
 			s.add(m, item{job: c.job})
 		}

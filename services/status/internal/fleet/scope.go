@@ -7,6 +7,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // scope is the work that a ProgressQuery asks about.
@@ -14,17 +15,17 @@ type scope struct {
 	fleet *Fleet
 	// named is empty for the whole fleet.
 	named  map[api.Key]bool
-	change wire.ChangeNumber
+	change api.ChangeNumber
 	// uses has the revisions that use a named object.
-	uses map[wire.Digest]bool
+	uses map[api.Digest]bool
 	// profiles are those of which some pair may be asked about, and everyProfile says that all are named.
 	profiles     []*reach
 	everyProfile bool
 	summaries    bool
 }
 
-func (f *Fleet) newScope(query wire.ProgressQuery) *scope {
-	s := &scope{fleet: f, named: make(map[api.Key]bool, len(query.Objects)), change: query.Change, uses: map[wire.Digest]bool{}, everyProfile: true}
+func (f *Fleet) newScope(query contract.ProgressQuery) *scope {
+	s := &scope{fleet: f, named: make(map[api.Key]bool, len(query.Objects)), change: query.Change, uses: map[api.Digest]bool{}, everyProfile: true}
 	for _, key := range query.Objects {
 		s.named[key], s.summaries = true, s.summaries || key.Kind == api.KindClusterSummary
 	}

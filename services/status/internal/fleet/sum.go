@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // share is what a pair, or a cluster by itself, puts into totals. The zero value is nothing.
@@ -26,7 +26,7 @@ func (s share) equal(other share) bool {
 
 // cause is what like troubles have in common.
 type cause struct {
-	kind    wire.FindingKind
+	kind    contract.FindingKind
 	pattern string
 }
 
@@ -34,7 +34,7 @@ type cause struct {
 type mark struct {
 	cause
 	profile api.Key
-	unit    wire.UnitID
+	unit    api.UnitID
 	message string
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 func TestEachReleaseAnswersForItself(t *testing.T) {
@@ -88,7 +89,7 @@ func TestDependenciesAreToldInSveltossWords(t *testing.T) {
 	same(t, w.summary("cni-sveltos-prod").Dependencies, "app-sveltos-prod still depends on this profile and has not been removed yet")
 	same(t, w.summary("app-sveltos-prod").FeatureSummaries[0].Status, api.FeatureRemoving)
 	w.Outcome(outcomeOf("prod", "app", "a", api.StateRemoved))
-	if left := w.list(wire.ListQuery{Kind: api.KindClusterSummary}); len(left) != 1 || left[0].GetName() != "cni-sveltos-prod" {
+	if left := w.list(contract.ListQuery{Kind: api.KindClusterSummary}); len(left) != 1 || left[0].GetName() != "cni-sveltos-prod" {
 		t.Errorf("after the removal of app there are %v", left)
 	}
 }
@@ -110,7 +111,7 @@ func TestASummaryHasItsProfilesMetadataAndItsOwnAnnotations(t *testing.T) {
 	same(t, s.Annotations, map[string]string{"a": "profile", "b": "own"})
 	same(t, s.Status.ReconciliationSuspended, true)
 	same(t, get[*api.Profile](w, api.KindProfile, "app").Annotations, profile.Annotations)
-	for query, count := range map[wire.ListQuery]int{{Selector: "team=web"}: 1, {Selector: "team=db"}: 0, {Namespace: "other"}: 0} {
+	for query, count := range map[contract.ListQuery]int{{Selector: "team=web"}: 1, {Selector: "team=db"}: 0, {Namespace: "other"}: 0} {
 		query.Kind = api.KindClusterSummary
 		same(t, len(w.list(query)), count)
 	}
@@ -123,7 +124,7 @@ func TestLongNamesMakeValidAndDistinctLabels(t *testing.T) {
 	for _, name := range []string{long + "1", long + "2"} {
 		value := get[*api.ClusterSummary](w, api.KindClusterSummary, name+"-sveltos-prod").Labels[api.LabelClusterProfileName]
 		same(t, len(validation.IsValidLabelValue(value)), 0)
-		same(t, len(w.list(wire.ListQuery{Kind: api.KindClusterSummary, Selector: api.LabelClusterProfileName + "=" + value})), 1)
+		same(t, len(w.list(contract.ListQuery{Kind: api.KindClusterSummary, Selector: api.LabelClusterProfileName + "=" + value})), 1)
 	}
 }
 

@@ -3,8 +3,8 @@ package fleet
 import (
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // states are those that a pair or unit is counted in, from the worst.
@@ -15,7 +15,7 @@ var states = [...]api.State{
 // bundleStates and phases begin with the worst too.
 var (
 	bundleStates = [...]api.BundleState{api.BundleErrApplied, api.BundleWaitApplied, api.BundleOutOfSync, api.BundlePending, api.BundleNotReady}
-	phases       = [...]wire.Phase{wire.PhaseFailed, wire.PhaseProgressing, wire.PhaseNotReady, wire.PhaseReady}
+	phases       = [...]contract.Phase{contract.PhaseFailed, contract.PhaseProgressing, contract.PhaseNotReady, contract.PhaseReady}
 )
 
 // counter is a place in a tally.
@@ -92,7 +92,7 @@ func bundlesOf(state api.BundleState) counter {
 	return bundlesIn + counter(slices.Index(bundleStates[:], state))
 }
 
-func clustersOf(phase wire.Phase) counter {
+func clustersOf(phase contract.Phase) counter {
 	return clustersIn + counter(slices.Index(phases[:], phase))
 }
 
@@ -125,23 +125,23 @@ func (t *tally) worst() api.State {
 func (t *tally) nonReadyBundles() int { return t.sum(bundlesIn, len(bundleStates)) }
 
 // phase is that of the worst bundle.
-func (t *tally) phase() wire.Phase {
+func (t *tally) phase() contract.Phase {
 	switch nonReady := t.nonReadyBundles(); {
 	case t[bundlesOf(api.BundleErrApplied)] > 0:
-		return wire.PhaseFailed
+		return contract.PhaseFailed
 	case nonReady > t.get(notReadyPairs):
-		return wire.PhaseProgressing
+		return contract.PhaseProgressing
 	case nonReady > 0:
-		return wire.PhaseNotReady
+		return contract.PhaseNotReady
 	}
-	return wire.PhaseReady
+	return contract.PhaseReady
 }
 
-func (t *tally) clusters() wire.ClusterCounts {
-	in := func(phase wire.Phase) int { return t.get(clustersOf(phase)) }
-	return wire.ClusterCounts{
-		Total: t.sum(clustersIn, len(phases)), Ready: in(wire.PhaseReady), NotReady: in(wire.PhaseNotReady), Progressing: in(wire.PhaseProgressing),
-		Failed: in(wire.PhaseFailed), Unreachable: t.get(unreachableClusters), Paused: t.get(pausedClusters),
+func (t *tally) clusters() contract.ClusterCounts {
+	in := func(phase contract.Phase) int { return t.get(clustersOf(phase)) }
+	return contract.ClusterCounts{
+		Total: t.sum(clustersIn, len(phases)), Ready: in(contract.PhaseReady), NotReady: in(contract.PhaseNotReady), Progressing: in(contract.PhaseProgressing),
+		Failed: in(contract.PhaseFailed), Unreachable: t.get(unreachableClusters), Paused: t.get(pausedClusters),
 	}
 }
 
@@ -154,9 +154,9 @@ func (t *tally) objects() api.ResourceCounts {
 	return c
 }
 
-func (t *tally) work() wire.Work {
-	return wire.Work{
+func (t *tally) work() contract.Work {
+	return contract.Work{
 		Pairs: t.counts(pairsIn), NotReadyPairs: t.get(notReadyPairs), DryRunPairs: t.get(dryRunPairs), Units: t.counts(unitsIn), Objects: t.objects(),
-		Health: wire.HealthCounts{Ready: t.get(readyUnits), NotReady: t.get(notReadyUnits), Unknown: t.get(unknownUnits)},
+		Health: contract.HealthCounts{Ready: t.get(readyUnits), NotReady: t.get(notReadyUnits), Unknown: t.get(unknownUnits)},
 	}
 }

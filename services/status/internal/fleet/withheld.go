@@ -2,13 +2,13 @@ package fleet
 
 import (
 	"github.com/tenderfleet/tender/internal/progress"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Reveal is Explain with the texts that only an admin may see. Nothing else reads them.
-func (f *Fleet) Reveal(query wire.ExplanationQuery) (wire.Revelation, error) {
+func (f *Fleet) Reveal(query contract.ExplanationQuery) (contract.Revelation, error) {
 	explanation, err := f.Explain(query)
-	revelation := wire.Revelation{Explanation: explanation}
+	revelation := contract.Revelation{Explanation: explanation}
 	if err != nil || len(explanation.Units) == 0 {
 		return revelation, err
 	}
@@ -16,7 +16,7 @@ func (f *Fleet) Reveal(query wire.ExplanationQuery) (wire.Revelation, error) {
 	at, _ := f.position(m, query.Profile)
 	for _, u := range f.pairs(m)[at].Units {
 		if text := withheld(&u); text != "" {
-			revelation.Withheld = append(revelation.Withheld, wire.WithheldText{Unit: u.ID, Text: text})
+			revelation.Withheld = append(revelation.Withheld, contract.WithheldText{Unit: u.ID, Text: text})
 		}
 	}
 	return revelation, nil

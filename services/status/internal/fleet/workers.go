@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Worker takes in an entry of the roster.
@@ -36,31 +38,31 @@ func (f *Fleet) Claim(claim *wire.Claim) {
 }
 
 // Workers says who serves how much.
-func (f *Fleet) Workers() wire.Workers {
-	byWorker, byShard := map[wire.WorkerID]wire.Load{}, map[wire.Shard]wire.Load{}
+func (f *Fleet) Workers() contract.Workers {
+	byWorker, byShard := map[api.WorkerID]contract.Load{}, map[api.Shard]contract.Load{}
 	for _, m := range f.members() {
 		if m.plan == nil {
 			continue
 		}
 		worker, backlog := f.worker(m), m.work.get(awaitedUnits)-m.work.get(doneUnits)
-		add := func(load wire.Load) wire.Load {
-			return wire.Load{Clusters: load.Clusters + 1, Backlog: load.Backlog + backlog}
+		add := func(load contract.Load) contract.Load {
+			return contract.Load{Clusters: load.Clusters + 1, Backlog: load.Backlog + backlog}
 		}
 		byWorker[worker], byShard[m.plan.Shard] = add(byWorker[worker]), add(byShard[m.plan.Shard])
 	}
-	answer := wire.Workers{Items: []wire.WorkerLoad{}, Shards: []wire.ShardLoad{}}
+	answer := contract.Workers{Items: []contract.WorkerLoad{}, Shards: []contract.ShardLoad{}}
 	for id, w := range f.workers {
-		answer.Items = append(answer.Items, wire.WorkerLoad{Name: id, Shard: w.Shard, Joined: w.Joined, Draining: w.Draining, Load: byWorker[id]})
+		answer.Items = append(answer.Items, contract.WorkerLoad{Name: id, Shard: w.Shard, Joined: w.Joined, Draining: w.Draining, Load: byWorker[id]})
 		if _, listed := byShard[w.Shard]; !listed {
-			byShard[w.Shard] = wire.Load{}
+			byShard[w.Shard] = contract.Load{}
 		}
 	}
 	for shard, load := range byShard {
-		answer.Shards = append(answer.Shards, wire.ShardLoad{Name: shard, Workers: f.staff[shard], Load: load})
+		answer.Shards = append(answer.Shards, contract.ShardLoad{Name: shard, Workers: f.staff[shard], Load: load})
 	}
-	slices.SortFunc(answer.Items, func(a, b wire.WorkerLoad) int {
+	slices.SortFunc(answer.Items, func(a, b contract.WorkerLoad) int {
 		return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Name, b.Name))
 	})
-	slices.SortFunc(answer.Shards, func(a, b wire.ShardLoad) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(answer.Shards, func(a, b contract.ShardLoad) int { return cmp.Compare(a.Name, b.Name) })
 	return answer
 }

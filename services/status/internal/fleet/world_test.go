@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fleet"
 )
 
@@ -22,12 +23,12 @@ var now = time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC)
 type world struct {
 	*fleet.Fleet
 	t         testing.TB
-	revisions map[wire.Digest]*wire.Revision
+	revisions map[api.Digest]*wire.Revision
 }
 
 func newWorld(t testing.TB) *world {
-	w := &world{Fleet: fleet.New(), t: t, revisions: map[wire.Digest]*wire.Revision{}}
-	w.Worker(&wire.Worker{ID: "only", Shard: wire.DefaultShard})
+	w := &world{Fleet: fleet.New(), t: t, revisions: map[api.Digest]*wire.Revision{}}
+	w.Worker(&wire.Worker{ID: "only", Shard: api.DefaultShard})
 	return w
 }
 
@@ -52,7 +53,7 @@ func probedCluster(name string) *api.Cluster {
 	return cluster
 }
 
-func changeOf(number wire.ChangeNumber, objects ...api.Object) *wire.Change {
+func changeOf(number api.ChangeNumber, objects ...api.Object) *wire.Change {
 	change := &wire.Change{Number: number}
 	for _, o := range objects {
 		change.Put = append(change.Put, wire.Record{Object: wire.Canonical(o)})
@@ -76,18 +77,18 @@ func (w *world) put(objects ...api.Object) {
 }
 
 // unitID takes a name with a slash for a release, and any other for manifests.
-func unitID(name string) wire.UnitID {
+func unitID(name string) api.UnitID {
 	if strings.Contains(name, "/") {
-		return wire.UnitID{Feature: api.FeatureHelm, Name: name}
+		return api.UnitID{Feature: api.FeatureHelm, Name: name}
 	}
-	return wire.UnitID{Feature: api.FeatureResources, Name: name}
+	return api.UnitID{Feature: api.FeatureResources, Name: name}
 }
 
 // job has units that each use the ConfigMap of their name.
 func (w *world) job(profile string, units ...string) wire.Job {
 	revision := &wire.Revision{ContinueOnError: true, ContinueOnConflict: true}
 	for _, name := range units {
-		release := &wire.Release{Origin: wire.ChartOrigin{URL: "https://charts.invalid", Version: "1.0.0"}}
+		release := &wire.Release{Origin: contract.ChartOrigin{URL: "https://charts.invalid", Version: "1.0.0"}}
 		revision.Units = append(revision.Units, wire.Unit{ID: unitID(name), Digest: "wanted", Release: release})
 		revision.Uses = append(revision.Uses, api.Key{Kind: api.KindConfigMap, Name: name})
 	}
@@ -107,7 +108,7 @@ func leaving(job wire.Job) wire.Job {
 }
 
 func planOf(cluster string, jobs ...wire.Job) *wire.Plan {
-	return &wire.Plan{Cluster: clusterKey(cluster), Incarnation: types.UID(cluster), Shard: wire.DefaultShard, Version: 1, Probed: true, Jobs: jobs}
+	return &wire.Plan{Cluster: clusterKey(cluster), Incarnation: types.UID(cluster), Shard: api.DefaultShard, Version: 1, Probed: true, Jobs: jobs}
 }
 
 func reportOf(cluster string, connection wire.Connection) *wire.Report {
@@ -130,10 +131,10 @@ func outcomeOf(cluster, profile, unit string, state api.State) *wire.Outcome {
 	o := &wire.Outcome{
 		Cluster: clusterKey(cluster), Incarnation: types.UID(cluster), Profile: profileKey(profile), Unit: unitID(unit),
 		Inputs: wire.Inputs{Unit: "wanted"}, State: state, Time: now,
-		Objects: []wire.Holding{{ObjectID: wire.ObjectID{Group: "apps", Kind: "Deployment", Namespace: "ns", Name: unit}, Version: "v1"}},
+		Objects: []wire.Holding{{ObjectID: api.ObjectID{Group: "apps", Kind: "Deployment", Namespace: "ns", Name: unit}, Version: "v1"}},
 	}
 	if namespace, name, isRelease := strings.Cut(unit, "/"); isRelease {
-		o.Objects, o.Release = []wire.Holding{{ObjectID: wire.ReleaseID(namespace, name)}}, &wire.ReleaseState{Revision: 2, Version: "0.9.0"}
+		o.Objects, o.Release = []wire.Holding{{ObjectID: api.ReleaseID(namespace, name)}}, &wire.ReleaseState{Revision: 2, Version: "0.9.0"}
 	}
 	if state == api.StateFailed || state == api.StateConflict {
 		o.Message, o.Attempts, o.NextRetry = "fault of "+unit, 2, now.Add(time.Minute)
@@ -147,10 +148,10 @@ func (w *world) done(cluster, profile, unit string) {
 
 func (w *world) assess() {
 	w.Retry()
-	w.Assess(math.MaxInt, func(digest wire.Digest) *wire.Revision { return w.revisions[digest] })
+	w.Assess(math.MaxInt, func(digest api.Digest) *wire.Revision { return w.revisions[digest] })
 }
 
-func (w *world) list(query wire.ListQuery) (objects []api.Object) {
+func (w *world) list(query contract.ListQuery) (objects []api.Object) {
 	w.t.Helper()
 	w.assess()
 	entries, err := w.List(query, now)
@@ -163,7 +164,7 @@ func (w *world) list(query wire.ListQuery) (objects []api.Object) {
 
 func get[T api.Object](w *world, kind api.Kind, name string) T {
 	w.t.Helper()
-	objects := w.list(wire.ListQuery{Kind: kind, Name: name})
+	objects := w.list(contract.ListQuery{Kind: kind, Name: name})
 	if len(objects) != 1 {
 		w.t.Fatalf("%d objects are %s %s", len(objects), kind, name)
 	}
@@ -175,7 +176,7 @@ func (w *world) summary(name string) api.ClusterSummaryStatus {
 	return get[*api.ClusterSummary](w, api.KindClusterSummary, name).Status
 }
 
-func (w *world) progress(query wire.ProgressQuery) wire.Progress {
+func (w *world) progress(query contract.ProgressQuery) contract.Progress {
 	w.t.Helper()
 	w.assess()
 	progress, err := w.Progress(query)

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/clock"
 )
 
@@ -41,7 +40,7 @@ func (l *listener) consume(ctx context.Context, conn *nats.Conn) error {
 					return ctx.Err()
 				}
 				faults.set(i, fmt.Errorf("stream %s: %w", s.Name, err))
-				_ = clock.Sleep(ctx, min(backoff.After(failures, 100*time.Millisecond), 5*time.Second))
+				_ = clock.Sleep(ctx, min(clock.Backoff(failures, 100*time.Millisecond), 5*time.Second))
 			}
 		})
 	}

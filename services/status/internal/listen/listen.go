@@ -14,11 +14,11 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Run listens as the Secret says, and stores how that goes, until ctx ends. It calls permit before it stores an event.
@@ -70,7 +70,7 @@ func (l *listener) run(ctx context.Context) {
 			failures = 1
 		}
 		// Core NATS keeps nothing for one who is away, so the wait stays short.
-		if clock.Sleep(ctx, min(backoff.After(failures, 100*time.Millisecond), 5*time.Second)) != nil {
+		if clock.Sleep(ctx, min(clock.Backoff(failures, 100*time.Millisecond), 5*time.Second)) != nil {
 			return
 		}
 	}
@@ -86,7 +86,7 @@ func (l *listener) session(ctx context.Context, options []nats.Option) error {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrSlowConsumer) {
 				const lost = "messages came faster than they could be stored, and some were lost; use JetStream"
-				_ = l.drop(connected, wire.Verdict{Refusal: wire.TooFrequent, Problems: []wire.Problem{{Message: lost}}}) // It fails only as the session ends.
+				_ = l.drop(connected, contract.Verdict{Refusal: contract.TooFrequent, Problems: []contract.Problem{{Message: lost}}}) // It fails only as the session ends.
 			}
 		}),
 	)...)
@@ -155,7 +155,7 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 }
 
 // drop counts a message, and stores its refusal as a verdict, of which the teller makes a notice.
-func (l *listener) drop(ctx context.Context, refusal wire.Verdict) error {
+func (l *listener) drop(ctx context.Context, refusal contract.Verdict) error {
 	if l.board.drop(l.name, refusal.Problems[0].Message); !l.refusals.Allow() {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -37,12 +38,12 @@ type Heap struct {
 }
 
 type likeness struct {
-	refusal wire.Refusal
-	sender  wire.Sender
+	refusal contract.Refusal
+	sender  contract.Sender
 }
 
 type group struct {
-	notice wire.RefusalNotice
+	notice contract.RefusalNotice
 	trace  string
 }
 
@@ -58,7 +59,7 @@ func (h *Heap) Told() uint64 { return h.told }
 func (h *Heap) Waiting() bool { return len(h.groups) > 0 }
 
 // Add takes in the next verdict, of whatever kind, with its traceparent.
-func (h *Heap) Add(sequence uint64, verdict wire.Verdict, trace string, now time.Time) {
+func (h *Heap) Add(sequence uint64, verdict contract.Verdict, trace string, now time.Time) {
 	if h.read = sequence; verdict.Refusal == "" {
 		if !h.Waiting() {
 			h.told = sequence
@@ -70,17 +71,17 @@ func (h *Heap) Add(sequence uint64, verdict wire.Verdict, trace string, now time
 	}
 	key := likeness{verdict.Refusal, verdict.Sender}
 	if h.groups[key] == nil {
-		h.groups[key] = &group{wire.RefusalNotice{Refusal: key.refusal, Sender: key.sender}, trace}
+		h.groups[key] = &group{contract.RefusalNotice{Refusal: key.refusal, Sender: key.sender}, trace}
 	}
 	notice := &h.groups[key].notice
-	if notice.EventCount++; notice.EventCount <= wire.MostNamed {
+	if notice.EventCount++; notice.EventCount <= contract.MostNamed {
 		notice.Events = append(notice.Events, abridged(verdict))
 	}
 }
 
-func abridged(v wire.Verdict) wire.Verdict {
+func abridged(v contract.Verdict) contract.Verdict {
 	v.Source, v.ID = wording.Shorten(v.Source, longestText), wording.Shorten(v.ID, longestText)
-	v.Type, v.Results = wire.Type(wording.Shorten(string(v.Type), longestText)), nil
+	v.Type, v.Results = contract.Type(wording.Shorten(string(v.Type), longestText)), nil
 	v.Problems = slices.Clone(v.Problems[:min(len(v.Problems), mostProblems)])
 	for i := range v.Problems {
 		p := &v.Problems[i]
@@ -100,14 +101,14 @@ func (h *Heap) Due(now time.Time) (letters []wire.Letter) {
 		return cmp.Or(cmp.Compare(a.sender, b.sender), cmp.Compare(a.refusal, b.refusal))
 	}) {
 		g := h.groups[key]
-		g.notice.Notice = wire.Notice{Summary: summary(&g.notice), Time: now}
-		letters = append(letters, wire.Letter{Type: wire.TypeChangeRefused, Time: now, Trace: g.trace, Body: wire.Canonical(g.notice)})
+		g.notice.Notice = contract.Notice{Summary: summary(&g.notice), Time: now}
+		letters = append(letters, wire.Letter{Type: contract.TypeChangeRefused, Time: now, Trace: g.trace, Body: wire.Canonical(g.notice)})
 	}
 	h.groups, h.told = map[likeness]*group{}, h.read
 	return letters
 }
 
-func summary(n *wire.RefusalNotice) string {
+func summary(n *contract.RefusalNotice) string {
 	statement, reason := wording.OneOrMany(n.EventCount, "an event", "events"), ""
 	if n.Sender != "" {
 		statement += " from " + string(n.Sender)

@@ -8,13 +8,14 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/refusals"
 )
 
 var start = time.Unix(1_000_000, 0)
 
-func read(t *testing.T, letters []wire.Letter) (notices []wire.RefusalNotice) {
-	notices = make([]wire.RefusalNotice, len(letters))
+func read(t *testing.T, letters []wire.Letter) (notices []contract.RefusalNotice) {
+	notices = make([]contract.RefusalNotice, len(letters))
 	for i, letter := range letters {
 		if err := json.Unmarshal(letter.Body, &notices[i]); err != nil {
 			t.Fatal(err)
@@ -25,9 +26,9 @@ func read(t *testing.T, letters []wire.Letter) (notices []wire.RefusalNotice) {
 
 func TestARefusalNamesItsCause(t *testing.T) {
 	heap := refusals.New(4)
-	heap.Add(5, wire.Verdict{Change: 1}, "", start)
-	heap.Add(6, wire.Verdict{Refusal: wire.Invalid, Sender: "ci", Problems: []wire.Problem{{Field: "spec.x", Message: "unknown\nfield"}}}, "trace", start)
-	heap.Add(7, wire.Verdict{Change: 2}, "", start)
+	heap.Add(5, contract.Verdict{Change: 1}, "", start)
+	heap.Add(6, contract.Verdict{Refusal: contract.Invalid, Sender: "ci", Problems: []contract.Problem{{Field: "spec.x", Message: "unknown\nfield"}}}, "trace", start)
+	heap.Add(7, contract.Verdict{Change: 2}, "", start)
 	if heap.Due(start) != nil || heap.Told() != 5 {
 		t.Fatalf("told through %d at once", heap.Told())
 	}
@@ -38,7 +39,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 }
 
 func TestAFloodMakesFewNoticesAndLosesNoCount(t *testing.T) {
-	verdict := wire.Verdict{Refusal: wire.Malformed, ID: strings.Repeat("x", 1<<16), Problems: make([]wire.Problem, 100)}
+	verdict := contract.Verdict{Refusal: contract.Malformed, ID: strings.Repeat("x", 1<<16), Problems: make([]contract.Problem, 100)}
 	verdict.Problems[0].Object = api.Key{Kind: api.KindSecret, Name: verdict.ID}
 	for _, gap := range []time.Duration{10 * time.Millisecond, 2 * time.Second} {
 		heap, sent := refusals.New(0), 0

@@ -11,10 +11,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tenderfleet/tender/internal/backoff"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -36,7 +36,7 @@ type Courier struct {
 type delivery struct {
 	Courier
 	endpoint *endpoint
-	types    []wire.Type
+	types    []contract.Type
 	state    wire.Sink
 	// unsaved says that state is ahead of the store.
 	unsaved bool
@@ -52,7 +52,7 @@ func (c Courier) Deliver(ctx context.Context, target Target) {
 	defer endpoint.client.CloseIdleConnections()
 	c.Log = c.Log.With("sink", target.Sink.Name)
 	d := &delivery{Courier: c, endpoint: endpoint}
-	d.types, _ = wire.NoticeTypes(target.Sink.Spec.Types) // Admission has checked them.
+	d.types, _ = contract.NoticeTypes(target.Sink.Spec.Types) // Admission has checked them.
 	_ = bus.Persist(ctx, c.Log, "read the notices for a sink", func() error {
 		if err := d.resume(ctx, target); err != nil {
 			return err
@@ -145,7 +145,7 @@ func (d *delivery) note(m bus.Message, err error, now time.Time) {
 		if status.Failures++; status.Failures == 1 {
 			d.Log.Warn("cannot deliver to a sink; trying again", "error", err)
 		}
-		wait := backoff.After(status.Failures, firstRetry)
+		wait := clock.Backoff(status.Failures, firstRetry)
 		if answered {
 			wait = max(wait, refused.retryAfter)
 		}

@@ -21,9 +21,10 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tenderfleet/tender/internal/document"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const (
@@ -115,7 +116,7 @@ func (r *refusal) final() bool {
 }
 
 // post sends a notice in structured mode, so that the signature covers its attributes.
-func (e *endpoint) post(ctx context.Context, notice wire.NoticeEvent) error {
+func (e *endpoint) post(ctx context.Context, notice contract.NoticeEvent) error {
 	body := wire.Canonical(notice)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
 	if err != nil {

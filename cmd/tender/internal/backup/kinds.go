@@ -1,0 +1,101 @@
+package backup
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// kind says what an entry's body is. These names are part of the format.
+type kind string
+
+const (
+	kindVerdict kind = "verdict"
+	kindTold    kind = "told"
+	kindOutbox  kind = "outbox"
+	kindOutcome kind = "outcome"
+	kindReport  kind = "report"
+	kindPlan    kind = "plan"
+	kindSource  kind = "source"
+	kindHistory kind = "history"
+	kindTokens  kind = "tokens"
+	kindNeeds   kind = "needs"
+	// These are no messages: content in base64, a wire.Record, a wire.Note and an end.
+	kindBlob   kind = "blob"
+	kindObject kind = "object"
+	kindNote   kind = "note"
+	kindEnd    kind = "end"
+)
+
+// place is where a message belongs.
+type place struct {
+	// subject is empty for a message that is of no more use.
+	subject string
+	// farewell says that it tells of a deletion.
+	farewell bool
+}
+
+// shelf is how the entries of one kind are stored. A later entry replaces an earlier one that has its place.
+type shelf struct {
+	stream bus.Stream
+	as     contract.Type
+	place  func(body []byte) (place, error)
+}
+
+func shelfOf[T any](stream bus.Stream, as contract.Type, where func(*T) place) shelf {
+	return shelf{stream, as, func(body []byte) (place, error) {
+		decoded, err := wire.Decode[T](body)
+		if err != nil {
+			return place{}, err
+		}
+		return where(decoded), nil
+	}}
+}
+
+var shelves = map[kind]shelf{
+	kindVerdict: shelfOf(bus.Verdicts, wire.TypeVerdict, func(v *contract.Verdict) place {
+		if time.Since(v.Time) > contract.VerdictLife {
+			return place{}
+		}
+		return place{subject: wire.VerdictSubject(v.Source, v.ID)}
+	}),
+	kindTold: shelfOf(bus.Told, wire.TypeTold, func(t *wire.Told) place {
+		for cluster := range t.Clusters {
+			return place{subject: wire.ToldSubject(wire.Partition(cluster))}
+		}
+		return place{}
+	}),
+	kindOutbox: shelfOf(bus.Told, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
+	kindOutcome: shelfOf(bus.Outcomes, wire.TypeOutcome, func(o *wire.Outcome) place {
+		return place{wire.OutcomeSubject(o.Cluster, o.Profile, o.Unit), o.State == api.StateRemoved}
+	}),
+	kindReport: shelfOf(bus.Outcomes, wire.TypeReport, func(r *wire.Report) place { return place{wire.ReportSubject(r.Cluster), r.Gone} }),
+	kindPlan:   shelfOf(bus.Desired, wire.TypePlan, func(p *wire.Plan) place { return place{wire.PlanSubject(p.Shard, p.Cluster), p.Gone} }),
+	kindSource: shelfOf(bus.Desired, wire.TypeSource, func(s *wire.Source) place { return place{wire.SourceSubject(s.ID), s.Gone} }),
+	kindHistory: shelfOf(bus.Desired, contract.TypeHistory, func(h *wire.History) place {
+		if len(h.Versions) == 0 {
+			return place{}
+		}
+		return place{wire.HistorySubject(h.Profile), h.Versions[len(h.Versions)-1].Object == ""}
+	}),
+	kindTokens: shelfOf(bus.Desired, wire.TypeTokens, func(*wire.Tokens) place { return place{subject: wire.TokensSubject} }),
+	kindNeeds:  shelfOf(bus.Desired, wire.TypeNeeds, func(*wire.Needs) place { return place{subject: wire.NeedsSubject} }),
+}
+
+// errUnknown is for what this release could only leave out, which would make a backup or a restore that lacks something.
+var errUnknown = errors.New("this release of Tender does not know; use a later one")
+
+// snapshot is a wire.Change whose records and notes stay as they were written.
+type snapshot struct {
+	Number   api.ChangeNumber  `json:"number"`
+	Time     time.Time         `json:"time"`
+	Snapshot bool              `json:"snapshot,omitempty"`
+	Put      []json.RawMessage `json:"put,omitempty"`
+	Delete   []api.Key         `json:"delete,omitempty"`
+	Notes    []json.RawMessage `json:"notes,omitempty"`
+}

@@ -1,0 +1,187 @@
+package backup
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// planningPatience is how long a backup waits for the plans of its last change. Without them a restore makes them.
+const planningPatience = 5 * time.Second
+
+// Taken describes a backup that was just made.
+type Taken struct {
+	Summary
+	// Lacking has the blobs that the store itself has lost.
+	Lacking []api.Digest
+}
+
+// taking is one backup on its way.
+type taking struct {
+	content
+	objects objects
+	mark    wire.Mark
+	// position is the last sequence number read of the planner's stream.
+	position uint64
+	// wanting has, by the subject of the message that names them, the blobs that the store lacks.
+	wanting map[string][]api.Digest
+}
+
+// take holds only the objects in memory.
+//
+// It reads what follows from changes before the changes themselves. So no record, verdict or notice in a backup
+// speaks of a change that the backup lacks.
+func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error) {
+	if _, err := b.Last(ctx, bus.Desired, wire.MarkSubject); errors.Is(err, jetstream.ErrStreamNotFound) {
+		return taken, errors.New("this NATS server holds no Tender")
+	}
+	if err := b.Usable(ctx); err != nil {
+		return taken, err
+	}
+	h := head{Tender: "backup", Format: wire.Format, ID: rand.Text(), Time: time.Now().UTC().Truncate(time.Second)}
+	w, err := newWriter(to, h)
+	if err != nil {
+		return taken, err
+	}
+	t := &taking{
+		content: content{bus: b, to: w, copied: map[api.Digest]bool{}, followed: map[api.Digest]bool{}},
+		objects: objects{stored: map[api.Key]object{}}, wanting: map[string][]api.Digest{},
+	}
+	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Told}, {Stream: bus.Outcomes, Subjects: []string{wire.AllOutcomes, wire.AllReports}}} {
+		reader.Handle = t.copyRecord
+		if _, err := b.Load(ctx, reader); err != nil {
+			return taken, err
+		}
+	}
+	if taken.Lacking, err = t.copyDesired(ctx); err != nil {
+		return taken, err
+	}
+	e, err := t.objects.write(w)
+	if err != nil {
+		return taken, err
+	}
+	e.Mark, taken.Summary = t.mark, summaryOf(h, e)
+	return taken, w.finish(e)
+}
+
+func unknown(m bus.Message) error {
+	return fmt.Errorf("the store has a message of the type %.100q, which %w", m.Type(), errUnknown)
+}
+
+func (t *taking) copyRecord(m bus.Message) error {
+	switch m.Type() {
+	case wire.TypeOutcome:
+		return t.to.add(kindOutcome, m.Data)
+	case wire.TypeReport:
+		return t.to.add(kindReport, m.Data)
+	case wire.TypeVerdict:
+		// A refused event had no effect, and is judged again anyway.
+		return bus.Handle(m, func(verdict *contract.Verdict) error {
+			if verdict.Refusal != "" {
+				return nil
+			}
+			return t.to.add(kindVerdict, m.Data)
+		})
+	case wire.TypeTold:
+		return t.to.add(kindTold, m.Data)
+	case wire.TypeOutbox:
+		// The rest of it is about this store's sequence numbers.
+		return bus.Handle(m, func(outbox *wire.Outbox) error {
+			return t.to.add(kindOutbox, wire.Canonical(wire.Outbox{Rolling: outbox.Rolling}))
+		})
+	default:
+		return unknown(m)
+	}
+}
+
+// copyDesired reads on until the last change has its plans, and whatever names a blob that is gone has been replaced.
+// Wherever it stops, what it has read is what a planner would have found after a crash there.
+func (t *taking) copyDesired(ctx context.Context) (lacking []api.Digest, err error) {
+	var limit time.Time
+	for {
+		before := t.position
+		_, err := t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, After: t.position, Handle: func(m bus.Message) error {
+			t.position, t.lacking = m.Sequence, nil
+			err := t.copyPlanned(ctx, m)
+			if delete(t.wanting, m.Subject); len(t.lacking) > 0 {
+				t.wanting[m.Subject] = t.lacking
+			}
+			return err
+		}})
+		t.lacking = slices.Concat(slices.Collect(maps.Values(t.wanting))...)
+		for _, stored := range t.objects.stored {
+			if err == nil {
+				err = t.copy(ctx, stored.blobs...)
+			}
+		}
+		if limit.IsZero() {
+			limit = time.Now().Add(planningPatience)
+		}
+		unplanned := t.mark.Change < t.objects.number && t.bus.Presence(ctx, "planner") == bus.Present
+		if unsure := len(t.lacking) > 0 && t.position > before; err != nil || !unplanned && !unsure || time.Now().After(limit) {
+			return slices.Compact(slices.Sorted(slices.Values(t.lacking))), err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func (t *taking) copyPlanned(ctx context.Context, m bus.Message) error {
+	switch m.Type() {
+	case wire.TypeChange:
+		return bus.Handle(m, t.objects.fold)
+	case wire.TypeMark:
+		return bus.Handle(m, func(mark *wire.Mark) error {
+			if t.mark = *mark; mark.Change > t.objects.number {
+				return fmt.Errorf("the store lacks change %d", mark.Change)
+			}
+			return nil
+		})
+	case wire.TypePlan:
+		return bus.Handle(m, func(plan *wire.Plan) error {
+			return errors.Join(t.copy(ctx, plan.Blobs()...), follow(ctx, &t.content, (*wire.Revision).Blobs, plan.Revisions()...), t.to.add(kindPlan, m.Data))
+		})
+	case wire.TypeSource:
+		return bus.Handle(m, func(source *wire.Source) error {
+			return errors.Join(t.copy(ctx, source.Blob), t.to.add(kindSource, m.Data))
+		})
+	case contract.TypeHistory:
+		return bus.Handle(m, func(history *wire.History) error {
+			for _, version := range history.Versions {
+				if err := errors.Join(t.copy(ctx, version.Object), follow(ctx, &t.content, (*wire.Former).Blobs, version.Former)); err != nil {
+					return err
+				}
+			}
+			return t.to.add(kindHistory, m.Data)
+		})
+	case wire.TypeTokens:
+		return t.to.add(kindTokens, m.Data)
+	case wire.TypeNeeds:
+		return t.to.add(kindNeeds, m.Data)
+	case wire.TypeRestore:
+		return bus.Handle(m, func(restore *wire.Restore) error {
+			if !restore.Done {
+				return bus.ErrRestoring
+			}
+			return nil
+		})
+	case wire.TypeIntake, wire.TypeCondemned:
+		return nil // They are about this store's streams.
+	default:
+		return unknown(m)
+	}
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+type historyFlags struct {
+	namespace namespaceFlag
+	output    format
+	version   uint32
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	var flags historyFlags
+	cmd := &cobra.Command{
+		Use:   "history PROFILE [CLUSTER]",
+		Short: "Show who changed a profile and when, or its units' recent outcomes on a cluster",
+		Long: "Show a profile's last versions. A change of its spec, or of content that it refers to, makes a new one.\n" +
+			"With a cluster, show how each of its units' last attempts there ended.",
+		Example: "  tender history ingress\n  tender history ingress --show 3\n  tender history ingress prod-eu",
+		Args:    arguments(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if flags.output == formatName || len(args) == 2 && flags.version != 0 {
+				return errors.New("-o takes json, yaml or wide here, and --show goes with no cluster")
+			}
+			return a.withClient(func(c *client.Client) error {
+				if len(args) == 2 {
+					return a.unitHistory(cmd.Context(), c, args[0], args[1], flags)
+				}
+				return a.profileHistory(cmd.Context(), c, args[0], flags)
+			})
+		},
+	}
+	flags.namespace.registerOptional(cmd)
+	flags.output.register(cmd, "json, yaml or wide")
+	cmd.Flags().Uint32Var(&flags.version, "show", 0, "print this version of the profile, with the content in which it differs from now")
+	return cmd
+}
+
+// versionsOf also finds a profile that has been deleted.
+func versionsOf(ctx context.Context, c *client.Client, argument string, namespace namespaceFlag) (contract.Versions, error) {
+	key, unknown := aProfile.find(ctx, c, argument, namespace)
+	candidates := []api.Key{key}
+	if unknown != nil {
+		candidates = nil
+		for _, reading := range aProfile.read(argument) {
+			if reading.Kind != api.KindProfile && reading.Namespace == "" {
+				candidates = append(candidates, api.Key{Kind: api.KindClusterProfile, Name: reading.Name})
+			}
+			if reading.Kind != api.KindClusterProfile {
+				candidates = append(candidates, api.Key{Kind: api.KindProfile, Namespace: cmp.Or(reading.Namespace, namespace.name()), Name: reading.Name})
+			}
+		}
+	}
+	for _, key := range candidates {
+		versions, err := client.Ask(ctx, c, contract.AskHistory, contract.HistoryQuery{Profile: key})
+		// A name that fits several stored profiles must not settle on one of them.
+		if last := len(versions.Items) - 1; unknown == nil || err == nil && last >= 0 && versions.Items[last].Deleted {
+			return versions, err
+		}
+	}
+	return contract.Versions{}, unknown
+}
+
+func (a *app) profileHistory(ctx context.Context, c *client.Client, argument string, flags historyFlags) error {
+	versions, err := versionsOf(ctx, c, argument, flags.namespace)
+	if err == nil && flags.version != 0 {
+		versions, err = client.Ask(ctx, c, contract.AskHistory, contract.HistoryQuery{Profile: versions.Profile, Version: contract.VersionNumber(flags.version)})
+	}
+	switch {
+	case err != nil:
+		return err
+	case !flags.output.tabular():
+		return flags.output.print(a.stdout, item{json: wire.Canonical(versions)})
+	case flags.version != 0:
+		return a.printVersion(versions)
+	}
+	rows := [][]string{{"VERSION", "TIME", "BY", "CHANGE", "WHAT"}}
+	for _, v := range versions.Items {
+		by := cmp.Or(v.Author, "-")
+		if v.Source != "" && !strings.HasPrefix(v.Source, "/tender/") {
+			by += " (" + v.Source + ")"
+		}
+		rows = append(rows, []string{fmt.Sprint(v.Number), moment(v.Time), oneLine(by), cmp.Or(nonZero(int(v.Change)), "-"), oneLine(v.Cause)})
+	}
+	return new(aligner).print(a.stdout, rows)
+}
+
+func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// printVersion prints YAML that can be applied or committed.
+func (a *app) printVersion(versions contract.Versions) error {
+	for _, note := range versions.Notes {
+		fmt.Fprintln(a.stdout, "#", oneLine(note))
+	}
+	for i, document := range versions.Documents {
+		if i > 0 {
+			fmt.Fprintln(a.stdout, "---")
+		}
+		if err := new(formatYAML).print(a.stdout, item{json: document}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) unitHistory(ctx context.Context, c *client.Client, profileName, clusterName string, flags historyFlags) error {
+	versions, err := versionsOf(ctx, c, profileName, flags.namespace)
+	if err != nil {
+		return err
+	}
+	cluster, err := aCluster.find(ctx, c, clusterName, flags.namespace)
+	if err != nil {
+		return err
+	}
+	explanation, err := client.Ask(ctx, c, contract.AskExplanation, contract.ExplanationQuery{Profile: versions.Profile, Cluster: cluster})
+	if err == nil && len(explanation.Units) == 0 {
+		err = fmt.Errorf("%s has no unit on %s; `tender explain` says why", versions.Profile, cluster)
+	}
+	if err != nil {
+		return err
+	}
+	return a.printConclusions(explanation.Units, flags.output)
+}
+
+func (a *app) printConclusions(units []contract.UnitDetail, output format) error {
+	rows := [][]string{{"UNIT", "TIME", "STATE", "TIMES", "REVISION", "TRACE", "MESSAGE"}}
+	for i := range units {
+		u := &units[i]
+		if len(u.History) == 0 {
+			u.History = []api.Conclusion{{State: u.State, Message: u.Message, Revision: u.Revision, Time: u.LastTransitionTime, TraceID: u.TraceID}}
+		}
+		for _, past := range u.History {
+			when, message := "-", oneLine(past.Message)
+			if !past.Time.IsZero() {
+				when = moment(past.Time.Time)
+			}
+			if output != formatWide {
+				message = clip(message, narrowCell)
+			}
+			rows = append(rows, []string{
+				oneLine(string(u.Feature) + "/" + u.Name), when, string(past.State), fmt.Sprint(past.Repeats + 1),
+				cmp.Or(nonZero(past.Revision), "-"), cmp.Or(past.TraceID, "-"), message,
+			})
+		}
+	}
+	if !output.tabular() {
+		return output.print(a.stdout, item{json: wire.Canonical(map[string][]contract.UnitDetail{"items": units})})
+	}
+	return new(aligner).print(a.stdout, rows)
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/cmd/tender/internal/host"
+	"github.com/tenderfleet/tender/services/planner"
+)
+
+// serviceFlags are those that `up` and `run` share.
+type serviceFlags struct {
+	host.Settings
+	logFlags
+}
+
+func (f *serviceFlags) register(cmd *cobra.Command) {
+	addDuration(cmd, &f.FetchTimeout, "fetch-timeout", time.Minute, time.Millisecond, "planner: how long the fetch of a chart or source may take")
+	cmd.Flags().IntVar(&f.RemovalLimit, "removal-limit", planner.DefaultRemovalLimit, "planner: how many clusters may lose add-ons within ten minutes before that is a mass removal, which waits for approval; -1 holds none")
+	addDuration(cmd, &f.CollectInterval, "collect-interval", 2*time.Minute, time.Second, "planner: the time between two looks for unused content, which goes at the second")
+	addDuration(cmd, &f.RetryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
+	addDuration(cmd, &f.ProbeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")
+	addDuration(cmd, &f.ShutdownGrace, "shutdown-grace", 30*time.Second, time.Millisecond, "deployer: how long running work may go on when the worker stops or its cluster moves")
+	cmd.Flags().Uint16Var(&f.Concurrency, "concurrency", 64, "deployer: how many units the worker works on at once, not counting those that wait")
+	cmd.Flags().StringVar(&f.ShardKey, "shard-key", "", "deployer: serve the clusters annotated with this key (default: those that have none)")
+	cmd.Flags().StringSliceVar(&f.AllowExec, "allow-exec", nil, "deployer: a credential plugin that kubeconfigs may run; may be repeated")
+	cmd.Flags().StringVar(&f.Shards.Image, "image", "", "sharder: keep a Deployment of workers with this image for each shard key in use (default: only retire dead workers)")
+	cmd.Flags().StringVar(&f.Shards.Namespace, "namespace", "", "sharder: the namespace of the shards' Deployments (default: that of the kubeconfig, or its own)")
+	cmd.Flags().StringVar(&f.Shards.Patches, "shard-components-config", "", "sharder: a ConfigMap in --namespace with patches for the shards' Deployments")
+	cmd.Flags().StringVar(&f.Shards.NATS, "worker-nats", "", "sharder: the URL at which the shards' workers reach NATS (default: its own, without credentials; up needs it with --image)")
+	cmd.Flags().StringVar(&f.Shards.Secret, "worker-secret", "", "sharder: a Secret in --namespace with the workers' variables, such as TENDER_NATS_TOKEN")
+	cmd.Flags().StringVar(&f.Bridge.Kubeconfig, "kubeconfig", "", "bridge, sharder: the management cluster, which also gets the shards' Deployments (default: the one that it runs in)")
+	cmd.Flags().StringVar(&f.Bridge.ClusterSelector, "cluster-selector", "", "bridge: take only the clusters with these labels, and leave the others to Sveltos")
+	cmd.Flags().StringVar(&f.Bridge.OnboardAnnotation, "capi-onboard-annotation", "", "bridge: take only the Cluster API Clusters that have this annotation")
+	cmd.Flags().BoolVar(&f.Bridge.Register, "register-management-cluster", true, "bridge: make the management cluster the target mgmt/mgmt, with the bridge's own credentials")
+	cmd.Flags().BoolVar(&f.Bridge.Summaries, "summaries", true, "bridge: write ClusterSummaries and ClusterConfigurations")
+	addDuration(cmd, &f.Bridge.Settle, "settle", 50*time.Millisecond, time.Millisecond, "bridge: how long edits must have paused before they become a change")
+	addDuration(cmd, &f.Bridge.SettleDeletions, "settle-deletions", 2*time.Second, time.Millisecond, "bridge: how long deletions must have paused before they become a change")
+	cmd.Flags().BoolVar(&f.MetricsPerCluster, "metrics-per-cluster", false, "deployer: give its metrics a label for each cluster, which multiplies their series")
+	cmd.Flags().StringVar(&f.Listening.CertFile, "tls-cert", "", "certificate file for HTTP and the embedded NATS; it is read again when it changes")
+	cmd.Flags().StringVar(&f.Listening.KeyFile, "tls-key", "", "key file of --tls-cert")
+	cmd.Flags().BoolVar(&f.Listening.AllowPlaintext, "allow-plaintext", false, "let the gateway and the embedded NATS listen beyond loopback without TLS")
+	f.logFlags.register(cmd)
+}

@@ -1,0 +1,237 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+const scopeUsage = "(--all | PROFILE [CLUSTER] | profile NAME | cluster NAME)"
+
+// scopeFlags and the arguments name the fleet, a profile, a cluster or one pair.
+type scopeFlags struct {
+	namespace namespaceFlag
+	all       bool
+	// optional lets no argument stand for the fleet.
+	optional bool
+}
+
+func (f *scopeFlags) register(cmd *cobra.Command) {
+	f.namespace.registerOptional(cmd)
+	cmd.Flags().BoolVar(&f.all, "all", false, "the whole fleet")
+	cmd.Args = arguments(0, 2)
+}
+
+// finder is noun.find, or another way from an argument to a key.
+type finder func(n noun, argument string) (api.Key, error)
+
+func (f *scopeFlags) read(args []string, find finder) (scope api.Scope, err error) {
+	switch {
+	case len(args) == 0 && (f.all || f.optional):
+		return scope, nil
+	case len(args) == 0 || f.all:
+		return scope, errors.New("name a profile, a cluster or both, or give --all for the whole fleet: " + scopeUsage)
+	case len(args) == 1:
+		return readLone(args[0], find)
+	}
+	switch r, err := findResource(args[0]); {
+	case err == nil && slices.Contains(aCluster.kinds, r.kind):
+		scope.Cluster, err = find(aCluster, args[1])
+		return scope, err
+	case err == nil && r.kind.IsProfile():
+		scope.Profile, err = find(aProfile, args[1])
+		return scope, err
+	}
+	if scope.Profile, err = find(aProfile, args[0]); err == nil {
+		scope.Cluster, err = find(aCluster, args[1])
+	}
+	return scope, err
+}
+
+// readLone takes a name for whichever of a profile and a cluster has it.
+func readLone(argument string, find finder) (api.Scope, error) {
+	profile, noProfile := find(aProfile, argument)
+	cluster, noCluster := find(aCluster, argument)
+	switch {
+	case noProfile == nil && noCluster == nil:
+		return api.Scope{}, fmt.Errorf("both a profile and a cluster are called %q; write `profile` or `cluster` before the name", argument)
+	case noProfile == nil || noCluster == nil:
+		return api.Scope{Profile: profile, Cluster: cluster}, nil
+	case noProfile.Error() == noCluster.Error():
+		return api.Scope{}, noProfile
+	}
+	return api.Scope{}, errors.Join(noProfile, noCluster)
+}
+
+// finding finds what is stored, or else one of some other keys: a profile that is deleted may still be on its way out.
+func (f *scopeFlags) finding(ctx context.Context, c *client.Client, others ...api.Key) finder {
+	return func(n noun, argument string) (api.Key, error) {
+		key, err := n.find(ctx, c, argument, f.namespace)
+		if readings := n.read(argument); err != nil && readings != nil {
+			named := slices.DeleteFunc(slices.Clone(others), func(key api.Key) bool { return key.Name != readings[0].Name || !slices.Contains(n.kinds, key.Kind) })
+			if found := slices.Compact(choose(readings, string(f.namespace), named)); len(found) == 1 {
+				return found[0], nil
+			}
+		}
+		return key, err
+	}
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	var flags scopeFlags
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "pause " + scopeUsage,
+		Short: "Start no more work on the fleet, a profile, a cluster or one pair",
+		Long: "Start no deployment, removal or repair until `tender resume`. What has begun finishes, and changes are still accepted.\n" +
+			"`tender get pauses` lists the pauses.",
+		Example: "  tender pause --all --reason 'change freeze'\n  tender pause ingress prod-eu\n  tender pause cluster prod-eu",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withClient(func(c *client.Client) error {
+				scope, err := flags.read(args, flags.finding(cmd.Context(), c))
+				if err != nil {
+					return err
+				}
+				verdict, err := c.Do(cmd.Context(), client.NewRequest(contract.TypePause, contract.PauseRequest{Scope: scope, Reason: reason}), client.NoConsent)
+				if err = errors.Join(err, refusal(verdict, nil)); err == nil {
+					fmt.Fprintln(a.stdout, "paused", oneLine(scope.String()))
+				}
+				return err
+			})
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&reason, "reason", "", "what status is to say of the pause")
+	return cmd
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var flags scopeFlags
+	cmd := &cobra.Command{
+		Use:   "resume " + scopeUsage,
+		Short: "End a pause",
+		Long:  "End the pause that `tender pause` began with the same arguments. Other pauses stay, as do those of annotations and spec.paused.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withClient(func(c *client.Client) error { return a.resume(cmd.Context(), c, args, flags) })
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func (a *app) resume(ctx context.Context, c *client.Client, args []string, flags scopeFlags) error {
+	items, _, err := list(ctx, c, contract.ListQuery{Kind: api.KindPause})
+	if err != nil {
+		return err
+	}
+	var paused []api.Scope
+	var named []api.Key
+	for _, each := range items {
+		object, err := api.Decode(each.json)
+		if err != nil {
+			return err
+		}
+		scope := object.(*api.Pause).Spec.Scope
+		paused, named = append(paused, scope), append(named, scope.Profile, scope.Cluster)
+	}
+	scope, err := flags.read(args, flags.finding(ctx, c, named...))
+	if err != nil {
+		return err
+	}
+	verdict, err := c.Do(ctx, client.NewRequest(contract.TypeResume, scope), client.NoConsent)
+	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(verdict.Results, changes) {
+		fmt.Fprintln(a.stdout, "resumed", oneLine(scope.String()))
+	} else {
+		err = fmt.Errorf("%s has no pause of its own from `tender pause`", oneLine(scope.String()))
+	}
+	for _, other := range paused {
+		if other != scope && (other.Covers(scope.Profile, scope.Cluster) || scope.Covers(other.Profile, other.Cluster)) {
+			fmt.Fprintln(a.stderr, "still paused:", oneLine(other.String()))
+		}
+	}
+	return err
+}
+
+const optionalScopeUsage = "[PROFILE [CLUSTER] | profile NAME | cluster NAME]"
+
+func (a *app) retryCommand() *cobra.Command {
+	return a.againCommand(contract.TypeRetry, describeRetries, &cobra.Command{
+		Use:   "retry " + optionalScopeUsage,
+		Short: "Try what has failed again now",
+		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
+			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.\n" +
+			"Units that wait since a restore are compared with the backup again.",
+	})
+}
+
+func (a *app) redeployCommand() *cobra.Command {
+	return a.againCommand(contract.TypeRedeploy, describeRedeployments, &cobra.Command{
+		Use:   "redeploy " + optionalScopeUsage,
+		Short: "Write what is wanted again",
+		Long: "Undo what others have done to releases and objects, such as a `helm rollback`, an edit or a deletion.\n" +
+			"What is as wanted is not written. With no argument it covers the fleet.",
+	})
+}
+
+// againCommand completes a command that has the work of a scope done again.
+func (a *app) againCommand(event contract.Type, describe func([]contract.Result) string, cmd *cobra.Command) *cobra.Command {
+	flags := scopeFlags{optional: true}
+	var waiting waitFlags
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withClient(func(c *client.Client) error {
+			scope, err := flags.read(args, flags.finding(cmd.Context(), c))
+			if err != nil {
+				return err
+			}
+			verdict, err := c.Do(cmd.Context(), client.NewRequest(event, scope), client.NoConsent)
+			if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+				return err
+			}
+			fmt.Fprintln(a.stdout, describe(verdict.Results))
+			return a.awaitChange(cmd.Context(), c, verdict, waiting)
+		})
+	}
+	flags.register(cmd)
+	waiting.register(cmd)
+	return cmd
+}
+
+func describeRedeployments(results []contract.Result) string {
+	if len(results) == 0 {
+		return "Nothing is deployed there."
+	}
+	return "redeploying " + count(len(results), "deployment")
+}
+
+func describeRetries(results []contract.Result) string {
+	pairs := 0
+	for _, result := range results {
+		if result.Object.Kind == api.KindClusterSummary {
+			pairs++
+		}
+	}
+	switch {
+	case len(results) == 0:
+		return "Nothing has failed."
+	case pairs == len(results):
+		return fmt.Sprintf("retrying %s", count(pairs, "failed deployment"))
+	}
+	return fmt.Sprintf("retrying %s and %s", count(pairs, "failed deployment"), count(len(results)-pairs, "unreachable cluster"))
+}
+
+func pauseTable() table {
+	return tableOf("NAME PAUSED BY AGE REASON", func(p *api.Pause, now time.Time) []string {
+		return []string{p.Name, p.Spec.String(), p.Spec.By, age(p.CreationTimestamp, now), p.Spec.Reason}
+	})
+}

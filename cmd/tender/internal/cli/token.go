@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "token (create | list | revoke | nats-account)",
+		Short: "Make, list and revoke the tokens for HTTP and NATS",
+		Args:  arguments(0, 0),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand(), a.tokenAccountCommand())
+	return cmd
+}
+
+func (a *app) tokenCreateCommand() *cobra.Command {
+	var (
+		token             = api.Token{TypeMeta: api.KindToken.TypeMeta()}
+		kinds, namespaces []string
+		replace           bool
+	)
+	cmd := &cobra.Command{
+		Use:   "create NAME --role admin|viewer|publisher",
+		Short: "Make a token, and print its secret once",
+		Long:  "Make a token, and print its secret. Tender keeps only the secret's SHA-256 sum, so it cannot show it again.",
+		Example: "  tender token create wallboard --role viewer\n" +
+			"  tender token create ci --role publisher --grant-kinds Profile,ConfigMap --grant-namespaces shop\n" +
+			"  tender token create billing --role publisher --grant-labels tier,trial",
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if token.Spec.Role == "" {
+				return errors.New("say what the token may do: --role admin, viewer or publisher")
+			}
+			secret := connect.NewSecret(args[0])
+			token.Name, token.Spec.SHA256, token.Spec.Objects = args[0], tokens.Digest(secret), grantOf(kinds, namespaces)
+			if err := admitToken(&token); err != nil {
+				return err
+			}
+			return a.withClient(func(c *client.Client) error {
+				existing, err := listKeys(cmd.Context(), c, contract.ListQuery{Kind: api.KindToken, Name: token.Name})
+				if err != nil {
+					return err
+				} else if len(existing) > 0 && !replace {
+					return fmt.Errorf("token %s exists; --replace gives it a new secret and these settings, and ends the old secret", token.Name)
+				}
+				verdict, err := c.Apply(cmd.Context(), []api.Object{&token}, "")
+				if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+					return err
+				}
+				fmt.Fprintf(a.stderr, "token/%s stored. Its secret is shown only now:\n", token.Name)
+				_, err = fmt.Fprintln(a.stdout, secret)
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVar((*string)(&token.Spec.Role), "role", "", "admin, viewer (reads all but Secrets) or publisher (sends events)")
+	cmd.Flags().StringSliceVar(&kinds, "grant-kinds", nil, "kinds of objects that a publisher may change")
+	cmd.Flags().StringSliceVar(&token.Spec.ClusterLabels, "grant-labels", nil, "label keys that a publisher may set on clusters, and remove")
+	cmd.Flags().StringSliceVar(&namespaces, "grant-namespaces", nil, "namespaces of those objects and clusters")
+	cmd.Flags().IntVar(&token.Spec.EventsPerSecond, "events-per-second", 0, "lasting rate of events (default: 100 for a publisher, any for an admin)")
+	cmd.Flags().BoolVar(&replace, "replace", false, "replace a token of the same name")
+	return cmd
+}
+
+// grantOf takes a kind by any name that `get` takes, and leaves an unknown one to admission, which suggests the nearest.
+func grantOf(kinds, namespaces []string) *api.ObjectGrant {
+	if len(kinds)+len(namespaces) == 0 {
+		return nil
+	}
+	grant := &api.ObjectGrant{Namespaces: namespaces}
+	for _, word := range kinds {
+		kind := api.Kind(strings.TrimSpace(word))
+		if r, err := findResource(string(kind)); err == nil {
+			kind = r.kind
+		}
+		grant.Kinds = append(grant.Kinds, kind)
+	}
+	return grant
+}
+
+func admitToken(token *api.Token) error {
+	docs, err := document.Read("", wire.Canonical(token))
+	if err != nil {
+		return err
+	}
+	docs[0].Origin = document.Origin{}
+	_, err = admission.Admit(docs, "")
+	return err
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	var flags getFlags
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show the tokens and what they may do",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			targets, err := parseTargets([]string{"tokens"})
+			if err != nil {
+				return err
+			}
+			return a.withClient(func(c *client.Client) error { return a.get(cmd.Context(), c, targets, flags) })
+		},
+	}
+	flags.output.register(cmd, "json, yaml or name")
+	return cmd
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke NAME...",
+		Short: "Delete tokens, which ends their use at once",
+		Args:  arguments(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			keys := make([]api.Key, len(args))
+			for i, name := range args {
+				keys[i] = api.Key{Kind: api.KindToken, Name: name}
+			}
+			return a.withClient(func(c *client.Client) error { return a.delete(cmd.Context(), c, keys, nil, deleteFlags{}) })
+		},
+	}
+}
+
+func (a *app) tokenAccountCommand() *cobra.Command {
+	var role, home string
+	cmd := &cobra.Command{
+		Use:   "nats-account --role viewer|publisher",
+		Short: "Print the account that gives a token its role on a NATS server of your own",
+		Long: "Read a token's secret from standard input, and print its account for the accounts block of a NATS configuration.\n" +
+			"The embedded server and the gateway need none.",
+		Example: "  tender token create ci --role publisher > ci.token\n  tender token nats-account --role publisher < ci.token >> tokens.conf",
+		Args:    arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			secret, err := io.ReadAll(io.LimitReader(a.stdin, 1024))
+			if err != nil {
+				return err
+			}
+			text, err := tokens.AccountConfig(strings.TrimSpace(string(secret)), api.Role(role), home)
+			fmt.Fprint(a.stdout, text)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&role, "role", "", "the role that the token was made with")
+	cmd.Flags().StringVar(&home, "tender-account", "TENDER", "the account that holds Tender's streams")
+	return cmd
+}
+
+func tokenTable() table {
+	return tableOf("NAME ROLE KINDS LABELS NAMESPACES EVENTS/S AGE", func(t *api.Token, now time.Time) []string {
+		var kinds, namespaces []string
+		if grant := t.Spec.Objects; grant != nil {
+			for _, kind := range grant.Kinds {
+				kinds = append(kinds, string(kind))
+			}
+			namespaces = grant.Namespaces
+		}
+		rate := ""
+		if t.Spec.Role != api.RoleViewer && t.Spec.Rate() > 0 {
+			rate = strconv.Itoa(t.Spec.Rate())
+		}
+		labels := strings.Join(t.Spec.ClusterLabels, ",")
+		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), labels, strings.Join(namespaces, ","), rate, age(t.CreationTimestamp, now)}
+	})
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var flags waitFlags
+	var selector string
+	cmd := &cobra.Command{
+		Use:   "wait [--timeout D] [-l CLUSTERS] [--skip-unreachable]",
+		Short: "Wait until the fleet has all that it should, and nothing else",
+		Long: "Exit with 0 once all that is wanted is Provisioned and all removals are done; else with 1, naming what is not.\n" +
+			"It ends at once when all that is left needs an edit.",
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkSelector(selector); err != nil {
+				return err
+			}
+			query := contract.ProgressQuery{ClusterSelector: selector, SkipUnreachable: flags.skipUnreachable}
+			return a.withClient(func(c *client.Client) error { return a.await(cmd.Context(), c, query, flags.timeout) })
+		},
+	}
+	flags.registerLimits(cmd)
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "wait only for the clusters that match this label selector")
+	return cmd
+}
+
+func (a *app) await(ctx context.Context, c *client.Client, query contract.ProgressQuery, timeout time.Duration) error {
+	return a.follow(ctx, timeout, func(ctx context.Context, after contract.Position) (contract.Progress, error) {
+		query.After, query.Probe = after, after == contract.Position{}
+		return c.Progress(ctx, query)
+	})
+}
+
+// follow shows the progress until all is done or stuck, or the time is over. It outlasts a restart of the server.
+func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(context.Context, contract.Position) (contract.Progress, error)) error {
+	var position contract.Position
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	view := newProgressView(a.stdout, a.rawStdout)
+	var last *contract.Progress
+	var failure error
+	// The first question has no limit of ours, so that even the shortest wait can say where things stand.
+	for asking, pace := ctx, (pacer{stderr: a.stderr}); ; asking = limited {
+		progress, err := ask(asking, position)
+		switch {
+		case err == nil && progress.Done:
+			view.clear()
+			a.printDone(progress, time.Since(began))
+			return nil
+		case err == nil && progress.Stuck:
+			view.clear()
+			return notDone(progress, time.Since(began).Round(10*time.Millisecond), ", and the rest needs an edit")
+		case err == nil:
+			last, failure, position = &progress, nil, progress.Position
+			view.show(progress)
+		case errors.Is(err, client.ErrDenied):
+			view.clear()
+			return err
+		case asking.Err() == nil:
+			failure = err
+			view.clear()
+		}
+		if !pace.next(limited, err) {
+			break
+		}
+	}
+	view.clear()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if last == nil {
+		return failure
+	}
+	return errors.Join(notDone(*last, timeout, ""), failure)
+}
+
+func notDone(progress contract.Progress, after time.Duration, remark string) error {
+	head := fmt.Sprintf("not done after %s: %s%s", after, tally(progress), remark)
+	return errors.New(strings.Join(append([]string{head}, outstandingLines(progress, len(progress.Outstanding))...), "\n"))
+}
+
+func (a *app) printDone(progress contract.Progress, took time.Duration) {
+	for _, profile := range progress.Unmatched {
+		fmt.Fprintf(a.stderr, "warning: %s matches no cluster\n", profile)
+	}
+	fmt.Fprintf(a.stdout, "Done in %s: %s\n", took.Round(10*time.Millisecond), tally(progress))
+}
+
+// pacer spaces questions that the status service answers as soon as anything happens.
+type pacer struct {
+	stderr  io.Writer
+	failing bool
+}
+
+const (
+	// breath lets a burst of events share one answer.
+	breath     = 25 * time.Millisecond
+	retryPause = 250 * time.Millisecond
+)
+
+// next reports whether to ask again, after a question that ended with err.
+func (p *pacer) next(ctx context.Context, err error) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	pause := breath
+	if err != nil {
+		if pause = retryPause; !p.failing {
+			fmt.Fprintf(p.stderr, "warning: %s; still trying\n", oneLine(err.Error()))
+		}
+	}
+	p.failing = err != nil
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}

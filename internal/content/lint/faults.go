@@ -1,0 +1,78 @@
+package lint
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/content/patch"
+	"github.com/tenderfleet/tender/internal/content/script"
+	"github.com/tenderfleet/tender/internal/content/sops"
+	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/redact"
+)
+
+// Each function here reads a text with the parser that the deployer uses for it.
+
+func describe(fault *template.Error) error {
+	switch {
+	case fault == nil:
+		return nil
+	case fault.Line == 0:
+		return fmt.Errorf("template: %s", fault.Message)
+	}
+	return fmt.Errorf("template, line %d: %s", fault.Line, fault.Message)
+}
+
+func luaFault(code string) error {
+	if strings.TrimSpace(code) == "" {
+		return nil
+	}
+	_, err := script.Compile("code", code)
+	return err
+}
+
+func readManifests(text string) ([]document.Document, error) {
+	return document.Read("YAML", []byte(text))
+}
+
+func manifestsFault(text string) error {
+	docs, err := readManifests(text)
+	for _, doc := range docs {
+		if sops.InObject(doc.Content) != "" {
+			return fmt.Errorf("the object on line %d %w", doc.Origin.Line, sops.ErrEncrypted)
+		}
+	}
+	return err
+}
+
+func valuesFault(text string) error {
+	documents, err := document.ReadMaps("YAML", []byte(text))
+	for _, values := range documents {
+		if sops.InValues(values) != "" {
+			return sops.ErrEncrypted
+		}
+	}
+	return err
+}
+
+// patchFault applies the patch to nothing, which only compiles it.
+func patchFault(named patch.Named) error {
+	_, err := patch.Apply(nil, []patch.Named{named}, patch.Options{})
+	return err
+}
+
+func patchFileFault(text string, isSecret bool) error {
+	if sops.InText(text) {
+		return sops.ErrEncrypted
+	}
+	named, err := patch.Parse("patch", []byte(text))
+	if err == nil {
+		err = patchFault(named)
+	}
+	if err != nil && isSecret {
+		return errors.New(strings.TrimSuffix("is not a valid patch: "+redact.Public(err), ": "))
+	}
+	return err
+}

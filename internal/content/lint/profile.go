@@ -1,0 +1,136 @@
+package lint
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/content/celrule"
+	"github.com/tenderfleet/tender/internal/content/patch"
+	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// owner is a profile or a trigger under review.
+type owner struct {
+	*linter
+	admission.Admitted
+	isTrigger bool
+}
+
+func item(list string, index int) string { return fmt.Sprintf("%s[%d]", list, index) }
+
+func (o owner) checkTrigger(spec *api.EventTriggerSpec) {
+	o.checkTemplate("spec.eventSourceName", spec.EventSourceName)
+	o.checkTemplate("spec.cloudEventAction", spec.CloudEventAction)
+	o.checkTemplate("spec.profileNameFormat", spec.ProfileNameFormat)
+	if to := spec.DestinationCluster; to != nil {
+		o.checkNames("spec.destinationCluster", to.Namespace, to.Name)
+	}
+	o.checkGenerators("spec.configMapGenerator", api.KindConfigMap, spec.ConfigMapGenerator)
+	o.checkGenerators("spec.secretGenerator", api.KindSecret, spec.SecretGenerator)
+	o.checkProfile(&spec.ProfileSpec)
+}
+
+func (o owner) checkGenerators(list string, kind api.Kind, generators []api.Generator) {
+	for i, generator := range generators {
+		o.checkNames(item(list, i), generator.Namespace, generator.Name)
+		o.checkTemplate(item(list, i)+".nameFormat", generator.NameFormat)
+		o.follow(kind, generator.Namespace, generator.Name, asGenerator)
+	}
+}
+
+func (o owner) checkProfile(spec *api.ProfileSpec) {
+	for i, chart := range spec.HelmCharts {
+		o.checkChart(item("spec.helmCharts", i), chart)
+	}
+	for i, ref := range spec.PolicyRefs {
+		o.checkReference(item("spec.policyRefs", i), ref.Reference, asManifests)
+	}
+	for i, ref := range spec.KustomizationRefs {
+		o.checkKustomization(item("spec.kustomizationRefs", i), ref)
+	}
+	for i, ref := range spec.TemplateResourceRefs {
+		o.checkNames(item("spec.templateResourceRefs", i)+".resource", ref.Resource.Namespace, ref.Resource.Name)
+	}
+	for i, inline := range spec.Patches {
+		at := item("spec.patches", i) + ".patch"
+		if template.Has(inline.Patch) {
+			o.checkTemplate(at, inline.Patch)
+		} else {
+			o.report(o.Admitted, at, patchFault(patch.Named{Source: "patch", Patch: inline}))
+		}
+	}
+	o.checkValuesFrom("spec.patchesFrom", spec.PatchesFrom, asPatch)
+	o.checkChecks("spec.preDeployChecks", spec.PreDeployChecks)
+	o.checkChecks("spec.validateHealths", spec.ValidateHealths)
+	o.checkChecks("spec.preDeleteChecks", spec.PreDeleteChecks)
+	o.checkChecks("spec.postDeleteChecks", spec.PostDeleteChecks)
+}
+
+func (o owner) checkChart(at string, chart api.HelmChart) {
+	for _, fault := range template.CheckChart(chart) {
+		o.report(o.Admitted, at+"."+fault.Name, describe(fault))
+	}
+	// A release that is to be removed reads no values.
+	if chart.HelmChartAction == api.HelmUninstall {
+		return
+	}
+	if template.Has(chart.Values) {
+		o.checkTemplate(at+".values", chart.Values)
+	} else {
+		o.report(o.Admitted, at+".values", valuesFault(chart.Values))
+	}
+	for _, from := range chart.ValuesFrom {
+		o.follow(from.Kind, from.Namespace, from.Name, asValues)
+	}
+}
+
+func (o owner) checkKustomization(at string, ref api.KustomizationRef) {
+	o.checkReference(at, ref.Reference, asTree)
+	for i, component := range ref.Components {
+		o.checkTemplate(item(at+".components", i), component)
+	}
+	for _, name := range slices.Sorted(maps.Keys(ref.Values)) {
+		o.checkTemplate(at+".values["+name+"]", ref.Values[name])
+	}
+	o.checkValuesFrom(at+".valuesFrom", ref.ValuesFrom, asVariables)
+}
+
+func (o owner) checkReference(at string, ref api.Reference, as use) {
+	o.checkTemplate(at+".path", ref.Path)
+	if ref.RemoteURL == nil {
+		o.checkNames(at, ref.Namespace, ref.Name)
+		o.follow(ref.Kind, ref.Namespace, ref.Name, as)
+	}
+}
+
+func (o owner) checkValuesFrom(list string, refs []api.ValueFrom, as use) {
+	for i, from := range refs {
+		o.checkNames(item(list, i), from.Namespace, from.Name)
+		o.follow(from.Kind, from.Namespace, from.Name, as)
+	}
+}
+
+func (o owner) checkChecks(list string, checks []api.Check) {
+	for i, check := range checks {
+		o.report(o.Admitted, item(list, i)+".script", luaFault(check.Script))
+		for j, rule := range check.EvaluateCEL {
+			_, err := celrule.Compile(rule)
+			o.report(o.Admitted, item(item(list, i)+".evaluateCEL", j)+".rule", err)
+		}
+	}
+}
+
+func (o owner) checkNames(at, namespace, name string) {
+	o.checkTemplate(at+".name", name)
+	// A Profile reads only its own namespace, whatever is written.
+	if o.Object.GetNamespace() == "" {
+		o.checkTemplate(at+".namespace", namespace)
+	}
+}
+
+func (o owner) checkTemplate(at, text string) {
+	o.report(o.Admitted, at, describe(template.Check("", text)))
+}

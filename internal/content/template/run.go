@@ -1,0 +1,141 @@
+package template
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/tenderfleet/tender/internal/content/template/guard"
+	"github.com/tenderfleet/tender/internal/limits"
+)
+
+// run is one render, of one text or of several that see each other's edits.
+type run struct {
+	environment
+	budget *guard.Budget
+	// owned says that root is a copy, which functions may edit.
+	owned        bool
+	steps, depth int
+}
+
+func newRun(env environment) *run {
+	bounds := guard.Limits{Time: limits.TemplateTime, Value: limits.TemplateOutput, Total: limits.TemplateMemory}
+	return &run{environment: env, budget: guard.NewBudget(bounds)}
+}
+
+func (r *run) render(name, text string) (string, error) {
+	p, err := compileCached(text)
+	if err != nil {
+		return "", explain(name, err)
+	}
+	out, err := r.execute(p, text)
+	if err != nil {
+		return "", explain(name, err)
+	}
+	return out, nil
+}
+
+// functions returns those that a program calls.
+func (r *run) functions(p *program, text string) (template.FuncMap, error) {
+	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure, funcOpen: r.opened}
+	if r.event {
+		funcs["index"] = index
+	}
+	inOrder := func(a, b string) int { return cmp.Compare(p.calls[a], p.calls[b]) }
+	for _, name := range slices.SortedFunc(maps.Keys(p.calls), inOrder) {
+		if isBuiltIn(name) {
+			continue
+		}
+		fn := r.function(name, p)
+		if fn == nil {
+			line := 1 + strings.Count(text[:p.calls[name]], "\n")
+			return nil, &Error{Line: line, Message: fmt.Sprintf("function %q is not defined here", name)}
+		}
+		if _, refused := fn.(refusal); !refused {
+			fn = r.keepSealed(name, r.budget.Wrap(name, fn))
+		}
+		funcs[name] = fn
+		if edits(name) && !r.owned {
+			r.root, r.owned = deepCopy(r.root), true
+		}
+	}
+	return funcs, nil
+}
+
+func (r *run) execute(p *program, text string) (string, error) {
+	funcs, err := r.functions(p, text)
+	if err != nil {
+		return "", err
+	}
+	t := template.New(rootName).Option("missingkey=error").Funcs(funcs)
+	for name, tree := range p.trees {
+		if _, err := t.AddParseTree(name, tree); err != nil {
+			return "", err
+		}
+	}
+	var out output
+	if err := t.Execute(&out, r.root); err != nil {
+		return "", err
+	}
+	return out.text.String(), nil
+}
+
+func (r *run) step() (string, error) {
+	if r.steps++; r.steps > limits.TemplateSteps {
+		return "", guard.Exceeded("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
+	}
+	return "", r.budget.CheckTime()
+}
+
+func (r *run) enter() (string, error) {
+	if r.depth++; r.depth > limits.TemplateDepth {
+		return "", guard.Exceeded("templates call each other deeper than the limit of %d", limits.TemplateDepth)
+	}
+	return r.step()
+}
+
+func (r *run) leave() string {
+	r.depth--
+	return ""
+}
+
+// measure passes on a value that is about to be printed, if it can be.
+func (r *run) measure(value reflect.Value) (reflect.Value, error) {
+	if value.IsValid() {
+		if _, err := r.budget.Measure(value.Interface()); err != nil {
+			return value, err
+		}
+		if r.event {
+			value = withFlatMaps(value)
+		}
+	}
+	return value, r.budget.CheckTime()
+}
+
+var blockStart = regexp.MustCompile(`\{\{-?\s*(?:else\s+)?(?:if|with|range|block)\b`)
+
+// checkBlocks refuses text on which the parser, which recurses for each block, could run out of stack.
+func checkBlocks(text string) error {
+	actions := strings.Count(text, "{{")
+	if actions > limits.TemplateActions {
+		return guard.Exceeded("has more than the limit of %d actions", limits.TemplateActions)
+	}
+	if actions > limits.TemplateBlocks && len(blockStart.FindAllStringIndex(text, limits.TemplateBlocks+1)) > limits.TemplateBlocks {
+		return guard.Exceeded("has more than the limit of %d blocks", limits.TemplateBlocks)
+	}
+	return nil
+}
+
+type output struct{ text strings.Builder }
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.text.Len()+len(p) > limits.TemplateOutput {
+		return 0, guard.Exceeded("the output is larger than the limit of %d MiB", limits.TemplateOutput>>20)
+	}
+	return o.text.Write(p)
+}

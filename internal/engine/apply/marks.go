@@ -1,0 +1,165 @@
+package apply
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// The field managers are Sveltos's and Helm's, so that what either has written passes over field by field.
+const (
+	ManagerPlain = "application/apply-patch"
+	ManagerHelm  = "helm"
+)
+
+const (
+	sveltos = "projectsveltos.io/"
+
+	labelReason    = sveltos + "reason"
+	labelManagedBy = "app.kubernetes.io/managed-by"
+
+	annotationOwner = "tender.dev/owner"
+	// annotationFound is on a Namespace that was there before a unit named it.
+	annotationFound   = "tender.dev/found"
+	annotationHash    = sveltos + "hash"
+	annotationCluster = sveltos + "clustersummary"
+
+	annotationRelease          = "meta.helm.sh/release-name"
+	annotationReleaseNamespace = "meta.helm.sh/release-namespace"
+)
+
+// MarkConfidential is an annotation of a plain object, and a label of a release, that was made with a Secret's values.
+// A later diff cannot tell which those were, and so shows none of the old values.
+const MarkConfidential = "tender.dev/confidential"
+
+// Provenance is what the marks of a plain object tell.
+type Provenance struct {
+	Cluster, Profile, Source api.Key
+	Unit                     api.UnitID
+	Tier, ReferenceTier      int32
+}
+
+// OwnerOf is the mark of a unit's objects. For a release it leaves the profile out, so that one can pass it on whole.
+func OwnerOf(profile api.Key, unit api.UnitID) wire.Owner {
+	if unit.Feature == api.FeatureHelm {
+		return wire.Owner(unit.String())
+	}
+	return wire.Owner(profile.String() + ", " + unit.String())
+}
+
+// Marked reports whether a live object carries an owner's mark.
+func Marked(live metav1.Object, owner wire.Owner) bool {
+	a := live.GetAnnotations()
+	release := api.UnitID{Feature: api.FeatureHelm, Name: a[annotationReleaseNamespace] + "/" + a[annotationRelease]}
+	return owner != "" && (wire.Owner(a[annotationOwner]) == owner || OwnerOf(api.Key{}, release) == owner)
+}
+
+// ProfileOf is the profile that a plain object is marked for, by Tender or by Sveltos. A Profile is in its cluster's namespace.
+func ProfileOf(o metav1.Object, clusterNamespace string) api.Key {
+	a := o.GetAnnotations()
+	profile := api.Key{Kind: api.Kind(a[sveltos+"owner-kind"]), Name: a[sveltos+"owner-name"]}
+	if profile.Kind == api.KindProfile {
+		profile.Namespace, profile.Name = clusterNamespace, strings.TrimPrefix(profile.Name, clusterNamespace+"/")
+	}
+	return profile
+}
+
+// ReleaseOf is the namespace/name of the release that an object is marked for, or "".
+func ReleaseOf(o metav1.Object) string {
+	if a := o.GetAnnotations(); a[annotationRelease] != "" {
+		return a[annotationReleaseNamespace] + "/" + a[annotationRelease]
+	}
+	return ""
+}
+
+// Mark puts Sveltos's marks and Tender's own on a plain object.
+func Mark(o *kube.Object, p Provenance) {
+	hash := wire.Sum(wire.Canonical(o.Object))
+	Stamp(o, map[string]string{labelReason: string(p.Unit.Feature)}, map[string]string{
+		annotationOwner: string(OwnerOf(p.Profile, p.Unit)), annotationHash: "sha256:" + string(hash),
+		sveltos + "owner-kind": string(p.Profile.Kind), sveltos + "owner-name": p.Profile.Name,
+		sveltos + "owner-tier":     strconv.Itoa(int(p.Tier)),
+		sveltos + "reference-kind": string(p.Source.Kind), sveltos + "reference-namespace": p.Source.Namespace,
+		sveltos + "reference-name": p.Source.Name, sveltos + "reference-tier": strconv.Itoa(int(p.ReferenceTier)),
+		annotationCluster:          clusterMark(p.Cluster),
+		sveltos + "deploymenttype": string(p.Unit.DeploymentType()),
+	})
+}
+
+func clusterMark(cluster api.Key) string {
+	return strings.ToLower(catalog.ClusterType(cluster)) + "-" + cluster.Namespace + "-" + cluster.Name
+}
+
+// MarkForRelease puts Helm's marks on an object.
+func MarkForRelease(o *kube.Object, namespace, name string) {
+	Stamp(o, map[string]string{labelManagedBy: "Helm"}, map[string]string{annotationRelease: name, annotationReleaseNamespace: namespace})
+}
+
+// LabelOf selects the objects that Mark or MarkForRelease has marked for a feature.
+func LabelOf(feature api.Feature) string {
+	if feature == api.FeatureHelm {
+		return labelManagedBy + "=Helm"
+	}
+	return labelReason
+}
+
+// Stamp adds labels and annotations, replacing equal keys.
+func Stamp(o *kube.Object, labels, annotations map[string]string) {
+	with := func(old, added map[string]string) map[string]string {
+		if len(old) == 0 {
+			return added // The setters copy it.
+		}
+		maps.Copy(old, added)
+		return old
+	}
+	if len(labels) > 0 {
+		o.SetLabels(with(o.GetLabels(), labels))
+	}
+	if len(annotations) > 0 {
+		o.SetAnnotations(with(o.GetAnnotations(), annotations))
+	}
+}
+
+// isOwnership tells the annotations that LeavePolicies strips.
+func isOwnership(annotation string) bool {
+	return annotation == annotationOwner || strings.HasPrefix(annotation, sveltos+"owner-") || strings.HasPrefix(annotation, sveltos+"reference-")
+}
+
+// found reports whether a live Namespace was made by somebody else, or bare.
+func found(live *kube.Object) bool {
+	a := live.GetAnnotations()
+	return a[annotationFound] != "" || a[annotationOwner] == "" && a[sveltos+"owner-name"] == "" && a[annotationRelease] == ""
+}
+
+// Fields sums up which fields of a live object are a manager's. Whoever changes or removes one takes it from the
+// manager, so the sum tells of drift from the metadata alone, and not of defaults or of what others add.
+func Fields(live metav1.Object, manager string) string {
+	var sets []byte
+	if whole, is := live.(*kube.Object); is {
+		// The accessor would convert every entry by reflection, and encode its set.
+		entries, _, _ := unstructured.NestedFieldNoCopy(whole.Object, "metadata", "managedFields")
+		list, _ := entries.([]any)
+		for _, entry := range list {
+			fields, _ := entry.(map[string]any)
+			if subresource, _ := fields["subresource"].(string); fields["manager"] == manager && subresource == "" && fields["fieldsV1"] != nil {
+				sets = append(sets, wire.Canonical(fields["fieldsV1"])...)
+			}
+		}
+		return string(wire.Sum(sets)[:16])
+	}
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == manager && entry.Subresource == "" && entry.FieldsV1 != nil {
+			// Encoders order the keys differently, so the set is brought into one form.
+			sets = append(sets, wire.Canonical(setOf(entry))...)
+		}
+	}
+	return string(wire.Sum(sets)[:16])
+}

@@ -1,0 +1,192 @@
+package apply
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenderfleet/tender/internal/engine/fault"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Place settles each object's namespace, and puts the objects in the order of writing: CRDs and Namespaces first,
+// the rest as written. Of an object that is written twice the last stays. A kind that is not served counts as
+// namespaced, and fails when it is written.
+func Place(ctx context.Context, cluster *kube.Client, objects []*kube.Object, defaultNamespace string) ([]*kube.Object, error) {
+	namespaced := map[schema.GroupKind]bool{}
+	for _, o := range objects {
+		if isCRD(o) {
+			scope, _, _ := unstructured.NestedString(o.Object, "spec", "scope")
+			namespaced[definedBy(o)] = scope != "Cluster"
+		}
+	}
+	for _, o := range objects {
+		if err := Identifiable(o); err != nil {
+			return nil, fault.Lasting(err)
+		}
+		kind := o.GroupVersionKind()
+		inNamespace, known := namespaced[kind.GroupKind()]
+		if !known {
+			resource, err := cluster.AnyResource(ctx, kind)
+			if err != nil && !errors.Is(err, kube.ErrUnserved) {
+				return nil, err
+			}
+			inNamespace = resource.Namespaced || err != nil
+			namespaced[kind.GroupKind()] = inNamespace
+		}
+		if !inNamespace {
+			o.SetNamespace("")
+		} else if o.GetNamespace() == "" {
+			o.SetNamespace(defaultNamespace)
+		}
+		foldStringData(o)
+	}
+	last := make(map[api.ObjectID]*kube.Object, len(objects))
+	for _, o := range objects {
+		last[kube.IDOf(o)] = o
+	}
+	objects = slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return o.GetName() != "" && last[kube.IDOf(o)] != o })
+	slices.SortStableFunc(objects, func(a, b *kube.Object) int { return rank(a) - rank(b) })
+	return objects, nil
+}
+
+// Identifiable checks that an object can be named and marked.
+func Identifiable(o *kube.Object) error {
+	switch {
+	case o.GetKind() == "" || o.GroupVersionKind().Version == "":
+		return redact.Errorf("the object %q lacks a kind or a valid apiVersion", o.GetName())
+	case o.GetName() == "" && o.GetGenerateName() == "":
+		return redact.Errorf("a %s has no metadata.name", o.GetKind())
+	}
+	// The accessors would take these for absent, and the next mark would wipe them.
+	for _, field := range []string{"labels", "annotations"} {
+		value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", field)
+		entries, isMap := value.(map[string]any)
+		if value != nil && !isMap {
+			return redact.Errorf("%s %s: metadata.%s must be a map", o.GetKind(), o.GetName(), redact.Safe(field))
+		}
+		for key, entry := range entries {
+			if entry == nil {
+				entries[key] = ""
+			} else if _, isText := entry.(string); !isText {
+				return redact.Errorf("%s %s: metadata.%s[%s] must be text; put it in quotes", o.GetKind(), o.GetName(), redact.Safe(field), key)
+			}
+		}
+	}
+	if value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", "namespace"); value != nil && value != o.GetNamespace() {
+		return redact.Errorf("%s %s: metadata.namespace must be text; put it in quotes", o.GetKind(), o.GetName())
+	}
+	return nil
+}
+
+// foldStringData does what the server would. Applied as it is, a key could never be removed, nor its drift be seen.
+func foldStringData(o *kube.Object) {
+	text, isMap := o.Object["stringData"].(map[string]any)
+	if !isMap || !IsSecret(o) {
+		return
+	}
+	data, _ := o.Object["data"].(map[string]any)
+	if data == nil {
+		data = map[string]any{}
+	}
+	for key, value := range text {
+		if value, isText := value.(string); isText {
+			data[key] = base64.StdEncoding.EncodeToString([]byte(value))
+			delete(text, key)
+		}
+	}
+	if o.Object["data"] = data; len(text) == 0 {
+		delete(o.Object, "stringData")
+	}
+}
+
+func rank(o *kube.Object) int {
+	switch {
+	case isCRD(o):
+		return 0
+	case kube.IDOf(o).IsNamespace():
+		return 1
+	}
+	return 2
+}
+
+// IsContainer reports whether deleting the object would delete others: it is a Namespace or a CRD.
+func IsContainer(o *kube.Object) bool { return rank(o) < 2 }
+
+// IsSecret reports whether the object is a core Secret.
+func IsSecret(o *kube.Object) bool { return o.GetKind() == "Secret" && o.GetAPIVersion() == "v1" }
+
+func isCRD(o *kube.Object) bool {
+	return o.GetKind() == "CustomResourceDefinition" && strings.HasPrefix(o.GetAPIVersion(), "apiextensions.k8s.io/")
+}
+
+func definedBy(crd *kube.Object) (kind schema.GroupKind) {
+	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	return kind
+}
+
+// HoldingOf is the entry of a placed object in its unit's record.
+func HoldingOf(o *kube.Object) wire.Holding {
+	h := wire.Holding{ObjectID: kube.IDOf(o), Version: o.GroupVersionKind().Version}
+	if isCRD(o) {
+		h.Defines = definedBy(o).String()
+	}
+	if h.Group == "apps" && (h.Kind == "Deployment" || h.Kind == "StatefulSet" || h.Kind == "DaemonSet") {
+		h.Mounts = mountsOf(o)
+	}
+	return h
+}
+
+// Holdings is HoldingOf for each object.
+func Holdings(objects []*kube.Object) []wire.Holding {
+	holdings := make([]wire.Holding, len(objects))
+	for i, o := range objects {
+		holdings[i] = HoldingOf(o)
+	}
+	return holdings
+}
+
+func mountsOf(workload *kube.Object) (mounts []api.ObjectID) {
+	var visit func(volumes any)
+	visit = func(volumes any) {
+		list, _ := volumes.([]any)
+		for _, volume := range list {
+			fields, _ := volume.(map[string]any)
+			for _, at := range [][3]string{{"ConfigMap", "configMap", "name"}, {"Secret", "secret", "secretName"}, {"Secret", "secret", "name"}} {
+				if name, _, _ := unstructured.NestedString(fields, at[1], at[2]); name != "" {
+					mounts = append(mounts, api.ObjectID{Kind: at[0], Namespace: workload.GetNamespace(), Name: name})
+				}
+			}
+			projected, _, _ := unstructured.NestedFieldNoCopy(fields, "projected", "sources")
+			visit(projected)
+		}
+	}
+	volumes, _, _ := unstructured.NestedFieldNoCopy(workload.Object, "spec", "template", "spec", "volumes")
+	visit(volumes)
+	return mounts
+}
+
+// Served checks that the cluster serves each object's kind, or will once the CRDs among the objects are written.
+func Served(ctx context.Context, cluster *kube.Client, objects []*kube.Object) error {
+	defined := map[schema.GroupKind]bool{}
+	for _, o := range objects {
+		if isCRD(o) {
+			defined[definedBy(o)] = true
+		}
+		if kind := o.GroupVersionKind(); !defined[kind.GroupKind()] {
+			if _, err := cluster.Resource(ctx, kind); err != nil {
+				return redact.Errorf("%s: %w", kube.IDOf(o), err)
+			}
+		}
+	}
+	return nil
+}

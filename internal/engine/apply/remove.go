@@ -1,0 +1,206 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// removalPatience is how long one attempt waits for an object to go, before it fails with the object's finalizers.
+const removalPatience = 30 * time.Second
+
+// Delete sends every deletion of a deployed object, on the ledger's verdict. It deletes the object as it was judged, and
+// fails with a conflict if that has changed since.
+func Delete(ctx context.Context, cluster *kube.Client, verdict ledger.Verdict, live *kube.Object, propagation metav1.DeletionPropagation) error {
+	if verdict.Fate != ledger.Delete {
+		return redact.Errorf("the ledger has not let %s go", verdict.ObjectID)
+	}
+	if verdict.Live.Terminating {
+		return nil
+	}
+	objects, err := cluster.For(ctx, live)
+	if err != nil {
+		return err
+	}
+	err = objects.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+		PropagationPolicy: &propagation,
+	})
+	if isCRD(live) {
+		cluster.Forget()
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// Remover takes one unit's objects off a cluster.
+type Remover struct {
+	Cluster     *kube.Client
+	Owner       wire.Owner
+	Share       Share
+	Propagation metav1.DeletionPropagation
+	// Waiting, if set, has the remover wait until each object is gone. It is told of each wait.
+	Waiting func(message string)
+}
+
+// Sight is the function of that name, with whose the object is.
+func (r *Remover) Sight(h wire.Holding, live *kube.Object) ledger.Sighting {
+	seen := Sight(live)
+	if live != nil {
+		shares, others := r.Share.holders(live)
+		seen.Ours = shares || Marked(live, r.Owner) || Marked(live, h.Former)
+		seen.Shared = others
+	}
+	return seen
+}
+
+// Reading has objects as the cluster gave them, and nil for those that it lacks.
+type Reading map[api.ObjectID]*kube.Object
+
+// Read adds the objects that the reading does not have yet.
+func (r *Remover) Read(ctx context.Context, reading Reading, holdings []wire.Holding) error {
+	var unread []wire.Holding
+	for _, h := range holdings {
+		if _, read := reading[h.ObjectID]; !read && !h.IsRelease() {
+			unread = append(unread, h)
+		}
+	}
+	var mu sync.Mutex
+	return each(unread, func(h wire.Holding) error {
+		live, err := r.Cluster.Live(ctx, h)
+		if err != nil {
+			return redact.Errorf("read %s: %w", h.ObjectID, err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		reading[h.ObjectID] = live
+		return nil
+	})
+}
+
+// Result is what has come of one verdict.
+type Result struct {
+	ledger.Verdict
+	// Deleted says that the deletion was sent, and Settled that the unit need no longer answer for the object.
+	Deleted, Settled bool
+	// Changed says that the object must be read and judged again.
+	Changed bool
+}
+
+// Carry acts on verdicts to forget, leave or delete. It returns their results, also with an error.
+func (r *Remover) Carry(ctx context.Context, verdicts []ledger.Verdict, reading Reading) ([]*Result, error) {
+	results := make([]*Result, len(verdicts))
+	for i, verdict := range verdicts {
+		results[i] = &Result{Verdict: verdict}
+	}
+	err := each(results, func(result *Result) error {
+		err := r.carry(ctx, result, reading[result.ObjectID])
+		if apierrors.IsConflict(err) {
+			result.Changed = true
+		} else if err != nil {
+			return redact.Errorf("delete %s: %w", result.ObjectID, err)
+		}
+		return nil
+	})
+	for _, result := range results {
+		if err == nil && !result.Settled && !result.Changed {
+			err = r.awaitGone(ctx, reading[result.ObjectID])
+			result.Settled = err == nil
+		}
+	}
+	return results, err
+}
+
+func (r *Remover) carry(ctx context.Context, result *Result, live *kube.Object) error {
+	if result.Fate != ledger.Delete {
+		err := r.giveUpShare(ctx, live)
+		result.Settled = err == nil
+		return err
+	}
+	propagation := cmp.Or(r.Propagation, metav1.DeletePropagationBackground)
+	if err := Delete(ctx, r.Cluster, result.Verdict, live, propagation); err != nil {
+		return err
+	}
+	result.Deleted = !result.Live.Terminating
+	lingers := len(result.Live.Finalizers) > 0 || result.Defines != "" || result.Deleted && propagation != metav1.DeletePropagationBackground
+	// The ledger says what waits for a custom resource's finalizers.
+	result.Changed = lingers && ledger.IsCustom(result.ObjectID)
+	result.Settled = !result.Changed && (!lingers || r.Waiting == nil || result.IsNamespace())
+	return nil
+}
+
+func (r *Remover) giveUpShare(ctx context.Context, live *kube.Object) error {
+	if live == nil {
+		return nil
+	}
+	if shares, _ := r.Share.holders(live); !shares {
+		return nil
+	}
+	objects, err := r.Cluster.For(ctx, live)
+	if err != nil {
+		return err
+	}
+	return r.Share.giveUp(ctx, objects, live)
+}
+
+func (r *Remover) awaitGone(ctx context.Context, o *kube.Object) error {
+	r.Waiting(fmt.Sprintf("waits for %s to go, with the finalizers [%s]", kube.IDOf(o), strings.Join(o.GetFinalizers(), " ")))
+	if err := AwaitGone(ctx, r.Cluster, o, removalPatience); err != nil {
+		return redact.Errorf("%s %w", kube.IDOf(o), err)
+	}
+	return nil
+}
+
+// Disown strips the marks of ownership from objects, and leaves them.
+func (r *Remover) Disown(ctx context.Context, holdings []wire.Holding) error {
+	return each(holdings, func(h wire.Holding) error {
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.disown(ctx, h) })
+	})
+}
+
+// disown fails if the object has changed since it was read: the marks may be an heir's by then.
+func (r *Remover) disown(ctx context.Context, h wire.Holding) error {
+	live, err := r.Cluster.Live(ctx, h)
+	if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, h.Former) {
+		return err
+	}
+	var stripped metadataPatch
+	stripped.Metadata.Annotations, stripped.Metadata.ResourceVersion = map[string]*string{}, live.GetResourceVersion()
+	for key := range live.GetAnnotations() {
+		if isOwnership(key) {
+			stripped.Metadata.Annotations[key] = nil
+		}
+	}
+	objects, err := r.Cluster.For(ctx, live)
+	if err == nil && len(stripped.Metadata.Annotations) > 0 {
+		_, err = objects.Patch(ctx, h.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return redact.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
+	}
+	return nil
+}
+
+// metadataPatch is a merge patch in which nil removes a key.
+type metadataPatch struct {
+	Metadata struct {
+		Annotations     map[string]*string `json:"annotations"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+	} `json:"metadata"`
+}

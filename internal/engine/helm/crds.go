@@ -1,0 +1,146 @@
+package helm
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/fault"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/redact"
+)
+
+// crdPolicy says which CRDs of a chart's crds folders are written.
+type crdPolicy int
+
+const (
+	noCRDs crdPolicy = iota
+	missingCRDs
+	allCRDs
+)
+
+// crdPolicy is that of an install, or else of an upgrade. Helm 4's install applies them whether or not they exist.
+func (s *session) crdPolicy(loaded *outline, installs bool) crdPolicy {
+	switch {
+	case !loaded.HasCRDs || s.Options.SkipCRDs:
+		return noCRDs
+	case installs || s.Options.UpgradeOptions.UpgradeCRDs:
+		return allCRDs
+	case s.lacksCRDs:
+		return missingCRDs
+	}
+	return noCRDs
+}
+
+// prepare writes the chart's crds folders, and then learns what the cluster serves. As with Helm, such CRDs belong to no
+// release and are never removed.
+func (s *session) prepare(policy crdPolicy) error {
+	if policy != noCRDs {
+		if err := s.writeCRDs(policy); err != nil {
+			return err
+		}
+	}
+	return s.learnCapabilities()
+}
+
+// dueCRDs reads what the cluster has of the CRDs that the policy writes.
+func (s *session) dueCRDs(policy crdPolicy) ([]*apply.Item, error) {
+	if policy == noCRDs {
+		return nil, nil
+	}
+	items, err := s.observeCRDs()
+	stays := func(item *apply.Item) bool {
+		// A chart's own copy may be older than the one that a profile or a release is there to deploy.
+		return item.Live != nil && (policy == missingCRDs || hasOwner(item.Live) && !s.Options.UpgradeOptions.UpgradeCRDs)
+	}
+	return slices.DeleteFunc(items, stays), err
+}
+
+// skippedCRDs reports whether CRDs are missing that skipCRDs may have left out. Where it is not known that an option was
+// edited, all must be missing: an upgrade of the chart leaves its new CRDs out too.
+func (s *session) skippedCRDs() (bool, error) {
+	items, err := s.observeCRDs()
+	if err != nil {
+		return false, err
+	}
+	exists := func(item *apply.Item) bool { return item.Live != nil }
+	if s.OptionsChange == OptionsUnrecorded && slices.ContainsFunc(items, exists) {
+		return false, nil
+	}
+	return len(slices.DeleteFunc(items, exists)) > 0, nil
+}
+
+// crdsDiffer reports whether a write would change any of the CRDs. Only the server knows their defaults, so it is asked.
+func (s *session) crdsDiffer() (bool, error) {
+	items, err := s.observeCRDs()
+	if err != nil {
+		return false, err
+	}
+	for _, item := range items {
+		if item.Live == nil {
+			return true, nil
+		}
+		after, err := s.applyAsGuest(item.Wanted, true)
+		if err != nil {
+			return false, redact.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
+		}
+		if !reflect.DeepEqual(after.Object["spec"], item.Live.Object["spec"]) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// observeCRDs reads what the cluster has of the chart's crds folders.
+func (s *session) observeCRDs() ([]*apply.Item, error) {
+	files, err := listCRDs.Run(s.ctx, s.Renderer, s.Chart.job(), s.Values)
+	if err != nil {
+		return nil, s.fail(err)
+	}
+	var objects []*kube.Object
+	for _, file := range files {
+		inFile, err := read(file.Filename, string(file.File.Data))
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, inFile...)
+	}
+	if objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace); err != nil {
+		return nil, err
+	}
+	return apply.Observe(s.ctx, s.Cluster, objects)
+}
+
+func (s *session) writeCRDs(policy crdPolicy) error {
+	items, err := s.dueCRDs(policy)
+	if err != nil {
+		return err
+	}
+	if err := s.Books.Sync(s.ctx); err != nil {
+		return err
+	}
+	var due []*apply.Item
+	for _, item := range items {
+		if item.Live == nil || !hasOwner(item.Live) {
+			due = append(due, item)
+			continue
+		}
+		live, err := s.applyAsGuest(item.Wanted, false)
+		if err == nil {
+			err = apply.AwaitServed(s.ctx, s.Cluster, live)
+		}
+		if err != nil {
+			return redact.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
+		}
+	}
+	// The server takes its time over CRDs, in which the record can be readied.
+	var packing sync.WaitGroup
+	defer packing.Wait()
+	packing.Go(func() {
+		// A panic comes again, and fails the unit, when the record is written.
+		defer fault.Recover(new(error))
+		s.Chart.packed()
+	})
+	return s.Writer().Write(s.ctx, due)
+}

@@ -1,0 +1,187 @@
+// Package helm installs, upgrades and uninstalls ordinary Helm releases. It is the only package that imports Helm.
+//
+// Helm 4's library renders, in a child process. Helm 3's orders hooks and keeps the records. Every request to the cluster
+// is Tender's own, so that it can be cancelled, is on record before it is sent, and deletes only what nothing else wants.
+package helm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/content/renderer"
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const (
+	defaultTimeout = 5 * time.Minute
+	defaultHistory = 2
+)
+
+// Release is one release on one cluster, and what is wanted of it.
+type Release struct {
+	Cluster         *kube.Client
+	Books           Books
+	Namespace, Name string
+	Options         api.HelmOptions
+	Exclusions      []api.DriftExclusion
+
+	// The rest is not needed to uninstall.
+	Chart    *Archive
+	Values   map[string]any
+	Renderer renderer.Renderer
+	// SawSecret, if set, gets each Secret that the chart looks up, and may edit it before the chart sees it.
+	SawSecret func(secret map[string]any)
+	// SawMark, if set, is called when a stored revision is marked as confidential.
+	SawMark func()
+	// Digest covers the chart, the values and all that Finish does.
+	Digest api.Digest
+	// Finish gets the rendered objects, and Alters says whether it may change them.
+	Finish func([]*kube.Object) ([]*kube.Object, error)
+	Alters bool
+	// Stamp is the part of Finish that adds the extra labels and annotations.
+	Stamp func([]*kube.Object)
+	// Conceal returns the deployed and the wanted values as a diff may show them.
+	Conceal func(deployed, wanted map[string]any) (before, after map[string]any)
+	// Confidential says that some of the values come from a Secret.
+	Confidential bool
+	// OptionsChange says whether the release was deployed with other options.
+	OptionsChange OptionsChange
+	// Skipped is what the recorded options have left out.
+	Skipped wire.Skips
+	// Failures counts the attempts that failed in a row.
+	Failures int
+}
+
+// Books is the unit's record of what the release has on the cluster.
+type Books interface {
+	// Want records the release's objects, and those of its earlier revisions, which are stale unless wanted.
+	Want(ctx context.Context, wanted, former []wire.Holding) error
+	// Sync returns once all that is recorded is on disk. It comes before any write.
+	Sync(ctx context.Context) error
+	// Inherited reports whether a live object carries the mark of a unit that passed it on to this one.
+	Inherited(live *kube.Object) bool
+	// Intact reports whether a live object's fields are the release's just as after its last write.
+	Intact(live *kube.Object) bool
+	// Written records the state in which items were left.
+	Written(items []*apply.Item)
+	// Prune deletes the stale objects, as far as nothing else wants them.
+	Prune(ctx context.Context) error
+	// Discard removes the objects of a release that is uninstalled.
+	Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error
+	// Undo removes those of the objects that the failed action has made.
+	Undo(ctx context.Context, objects []wire.Holding) error
+	// Record has the release's objects, the stale ones too.
+	Record() []wire.Holding
+	// Terms says what the unit has been allowed to delete.
+	Terms() ledger.Terms
+	// Waiting says that the work has nothing to do but wait, and for what.
+	Waiting(message string)
+}
+
+// session is one action on a release. Helm's interfaces take no context, so it carries one.
+type session struct {
+	*Release
+	ctx     context.Context
+	config  *action.Configuration
+	records *records
+	// standIn is set for an install or an upgrade.
+	standIn *standIn
+	// observed is the live state of the release's objects, from the check before the first write.
+	observed map[api.ObjectID]*apply.Item
+	// standing has the objects of the deployed revision, until an upgrade has written its own.
+	standing map[api.ObjectID]*kube.Object
+	parsed   map[string][]*kube.Object
+	// cause is the first error of the session's own. Helm passes only its text on, and sometimes not that.
+	cause  error
+	opened time.Time
+	// lacksCRDs says that an upgrade is due for CRDs that skipCRDs had left out.
+	lacksCRDs bool
+	lingers   map[api.ObjectID]*kube.Object
+	// uninstalling tells Tender's own uninstall from the one by which Helm undoes an atomic install.
+	uninstalling bool
+}
+
+// silenceHelm stops Helm's warnings on the standard logger, which quote values.
+var silenceHelm = sync.OnceFunc(func() { log.SetOutput(io.Discard) })
+
+func (r *Release) open(ctx context.Context) (*session, error) {
+	silenceHelm()
+	s := &session{Release: r, ctx: ctx, opened: time.Now(), parsed: map[string][]*kube.Object{}, lingers: map[api.ObjectID]*kube.Object{}}
+	s.records = newRecords(s)
+	s.config = &action.Configuration{
+		KubeClient: guardedCluster{cluster{s}, s}, Releases: storage.Init(guardedRecords{s.records, s}),
+		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },
+	}
+	s.config.Releases.MaxHistory = s.maxHistory()
+	err := s.records.load()
+	marked := func(rel *release.Release) bool { return rel.Labels[apply.MarkConfidential] != "" }
+	if r.SawMark != nil && slices.ContainsFunc(s.records.history, marked) {
+		r.SawMark()
+	}
+	return s, err
+}
+
+func (s *session) timeout() time.Duration {
+	if t := s.Options.Timeout; t != nil && t.Duration > 0 {
+		return t.Duration
+	}
+	return defaultTimeout
+}
+
+func (s *session) maxHistory() int {
+	if asked := s.Options.UpgradeOptions.MaxHistory; asked != nil {
+		return max(1, int(*asked))
+	}
+	return defaultHistory
+}
+
+// Writer is how the release's objects are written.
+func (r *Release) Writer() *apply.Writer {
+	return &apply.Writer{
+		Cluster: r.Cluster, Manager: apply.ManagerHelm, Exclusions: r.Exclusions, Lenient: r.Options.DisableOpenAPIValidation, Record: r.Books.Record(),
+	}
+}
+
+// fail notes an error on its way into Helm.
+func (s *session) fail(err error) error {
+	if s.cause == nil {
+		s.cause = err
+	}
+	return err
+}
+
+// explain gives Helm's error its cause back.
+func (s *session) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case s.cause == nil:
+		return errors.New(strings.TrimSpace(err.Error()))
+	case s.cause.Error() == "", strings.Contains(err.Error(), "post render"), !strings.Contains(err.Error(), s.cause.Error()):
+		return s.cause
+	}
+	return caused{err.Error(), s.cause}
+}
+
+type caused struct {
+	text  string
+	cause error
+}
+
+func (c caused) Error() string { return c.text }
+func (c caused) Unwrap() error { return c.cause }

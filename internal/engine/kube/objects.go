@@ -1,0 +1,76 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// IDOf is the identity of an object whose namespace is settled.
+func IDOf(o *Object) api.ObjectID {
+	kind := o.GroupVersionKind()
+	return api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+// KindOf is the kind of a holding, in the version in which it was written.
+func KindOf(h wire.Holding) schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: h.Group, Version: h.Version, Kind: h.Kind}
+}
+
+// In gives access to the objects of a resource in one namespace, or in all with "".
+func (c *Client) In(resource Resource, namespace string) dynamic.ResourceInterface {
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	return direct{c.dynamic.Resource(resource.GroupVersionResource).Namespace(namespace), c.plain, resource, namespace}
+}
+
+// For gives access to an object and its like.
+func (c *Client) For(ctx context.Context, o *Object) (dynamic.ResourceInterface, error) {
+	resource, err := c.Resource(ctx, o.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	if resource.Namespaced != (o.GetNamespace() != "") {
+		return nil, fmt.Errorf("the kind %s has been defined meanwhile", o.GetKind())
+	}
+	return c.In(resource, o.GetNamespace()), nil
+}
+
+// Live reads an object, in whichever version is served. It returns nil if the cluster says that there is none.
+func (c *Client) Live(ctx context.Context, h wire.Holding) (*Object, error) {
+	for retried := false; ; retried = true {
+		resource, err := c.AnyResource(ctx, KindOf(h))
+		if errors.Is(err, ErrUnserved) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		// While its kind was unknown, a cluster-scoped object went on record with a namespace. That entry is no object.
+		if resource.Namespaced != (h.Namespace != "") {
+			return nil, nil
+		}
+		live, err := c.In(resource, h.Namespace).Get(ctx, h.Name, metav1.GetOptions{})
+		if !apierrors.IsNotFound(err) {
+			return live, err
+		}
+		// A bare 404 is about the path and not the object: the version is gone, and another may hold it.
+		if retried || !apierrors.IsUnexpectedServerError(err) && hasDetails(err) {
+			return nil, nil
+		}
+		c.Forget()
+	}
+}
+
+func hasDetails(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && status.Status().Details != nil && status.Status().Details.Name != ""
+}

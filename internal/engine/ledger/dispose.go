@@ -1,0 +1,153 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Disposal says what becomes of objects that a unit no longer wants. It stands only if Render is empty.
+type Disposal struct {
+	// Render lists the parties whose wants must be known first.
+	Render []*Party
+	// Unwanted lists those that no unit on the cluster wants. Decide says whether they are deleted.
+	Unwanted  []wire.Holding
+	Transfers []Transfer
+	// Abandon lists Namespaces and CRDs that stay for good, since deleting them would take wanted objects along.
+	Abandon []wire.LeftObject
+	// Held says why some objects stay for now. They are in none of the lists.
+	Held string
+}
+
+// Dispose passes on, or keeps for now, all that a live unit wants or may turn out to want.
+func Dispose(giver *Party, others []*Party, unwanted []wire.Holding) (d Disposal) {
+	if at := slices.IndexFunc(unwanted, func(h wire.Holding) bool { return h.IsRelease() }); at >= 0 {
+		// A release's objects share its fate, so they are looked at only if it is to go.
+		if d.settle(giver, others, unwanted[at]); len(d.Transfers) > 0 {
+			heir := &Party{Key: d.Transfers[0].To}
+			return Disposal{Transfers: everything(giver, heir, false)}
+		}
+		if unwanted = slices.Delete(slices.Clone(unwanted), at, at+1); d.Held != "" {
+			return d
+		}
+	}
+	for _, other := range others {
+		if len(unwanted) > 0 && !other.Leaving && other.Wants == nil {
+			d.Render = append(d.Render, other)
+		}
+	}
+	if len(d.Render) == 0 {
+		for _, h := range unwanted {
+			d.settle(giver, others, h)
+		}
+	}
+	return d
+}
+
+func (d *Disposal) settle(giver *Party, others []*Party, h wire.Holding) {
+	var heir, doubtful *Party
+	for _, other := range others {
+		switch wanted, _ := other.wants(h.ObjectID); {
+		case wanted && (heir == nil || heir.Upcoming || !other.Upcoming && compareRank(other, heir) < 0):
+			heir = other
+		case !wanted && mayInherit(other, giver, h):
+			doubtful = other
+		}
+	}
+	switch {
+	case heir != nil && heir.Upcoming:
+		d.Held = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", h.ObjectID, heir.Key)
+	case heir != nil:
+		d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: heir.Key, Holding: h})
+	case doubtful != nil:
+		d.Held = fmt.Sprintf("%s is kept while %s cannot be rendered, since that may want it", h.ObjectID, doubtful.Key)
+	default:
+		d.settleContainer(giver, others, h)
+	}
+}
+
+// mayInherit judges a unit that cannot be rendered. Objects move freely among plain units. Into or out of a chart they
+// move rarely, and then with the change that removes them or after it; an older failure holds no such removal up.
+func mayInherit(other, giver *Party, h wire.Holding) bool {
+	switch {
+	case other.Leaving:
+		return false
+	case h.IsRelease():
+		return other.isHelm() && other.Release == api.ObjectID{} && other.Wants != nil && other.Wants.Doubt != 0
+	case other.Wants.Doubt == Broken:
+		return !other.isHelm() && !giver.isHelm() || other.Change >= cmp.Or(h.StaleSince, giver.Change)
+	}
+	return other.Wants.Doubt == Fetching
+}
+
+// settleContainer keeps a Namespace or CRD from taking other units' objects along.
+func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding) {
+	if !IsContainer(h) {
+		d.Unwanted = append(d.Unwanted, h)
+		return
+	}
+	var last *Party
+	for _, party := range append(slices.Clone(others), giver) {
+		if staying := party.keepsIn(h); len(staying) > 0 {
+			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: h.ObjectID, Reason: party.describe(staying), Container: true})
+			return
+		}
+		if slices.ContainsFunc(party.Holdings, func(held wire.Holding) bool { return Contains(h, held.ObjectID) }) {
+			last = party
+		}
+	}
+	// The giver keeps it while it has objects in it, or two units that both wait for consent would pass it to and fro.
+	if last == nil || last == giver {
+		d.Unwanted = append(d.Unwanted, h)
+		return
+	}
+	// What is still in it is on its way out too, and the unit that takes that off takes the container after it.
+	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Holding: h, Leaves: true})
+}
+
+// describe names only objects that have been written. The name of another may be made from a Secret.
+func (p *Party) describe(staying []api.ObjectID) string {
+	written := slices.DeleteFunc(slices.Clone(staying), func(id api.ObjectID) bool {
+		return !slices.ContainsFunc(p.Holdings, func(h wire.Holding) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
+	})
+	if len(written) == 0 {
+		return fmt.Sprintf("it holds objects of %s", p.Profile)
+	}
+	return fmt.Sprintf("it holds %s of %s", wire.NameSome(written, len(staying)), p.Profile)
+}
+
+// keepsIn lists, in order, what the party wants or leaves in place within a Namespace or CRD.
+func (p *Party) keepsIn(container wire.Holding) (kept []api.ObjectID) {
+	switch {
+	case p.InPlace:
+		for _, h := range p.Holdings {
+			kept = append(kept, h.ObjectID)
+		}
+	case !p.Leaving && p.Wants != nil:
+		kept = append(slices.Collect(maps.Keys(p.Wants.Objects)), p.Release)
+	}
+	kept = slices.DeleteFunc(kept, func(id api.ObjectID) bool { return !Contains(container, id) })
+	slices.SortFunc(kept, api.ObjectID.Compare)
+	return slices.Compact(kept)
+}
+
+// Leaving lists what the parties have on record and want no more. Neighbours are the custom resources among that which
+// other units are removing for the same change as the giver.
+func Leaving(giver *Party, others []*Party) (leaving []api.ObjectID, neighbours []wire.Holding) {
+	for _, party := range append(slices.Clone(others), giver) {
+		for _, h := range party.Holdings {
+			if wanted, known := party.wants(h.ObjectID); wanted || !known || party.InPlace {
+				continue
+			}
+			leaving = append(leaving, h.ObjectID)
+			if party != giver && party.Active && party.Change == giver.Change && IsCustom(h.ObjectID) {
+				neighbours = append(neighbours, h)
+			}
+		}
+	}
+	return leaving, neighbours
+}

@@ -1,0 +1,110 @@
+// Package ledger settles who owns what on one cluster, and what may be deleted. It does no I/O.
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Key names a unit on the cluster.
+type Key struct {
+	Profile api.Key
+	Unit    api.UnitID
+}
+
+func (k Key) String() string { return fmt.Sprintf("%s (%s)", k.Profile, k.Unit.Name) }
+
+// Party is a unit, as far as ownership goes.
+type Party struct {
+	Key
+	// Change is the change that last gave the unit's job work.
+	Change              api.ChangeNumber
+	Tier, ReferenceTier int32
+	Holdings            []wire.Holding
+	// Leaving says that the unit wants nothing, and Upcoming that it is part of a revision that maxUpdate holds back.
+	Leaving, Upcoming bool
+	// InPlace says that it leaves its objects on the cluster, and Active that nothing keeps it from its work.
+	InPlace, Active bool
+	// Passive says that the unit takes nothing, as in DryRun, and that what is marked for its profile is to stay so.
+	Passive bool
+	// Release is what a Helm unit wants in any case. It is zero if the name cannot be rendered.
+	Release api.ObjectID
+	// Wants is nil until the unit has been rendered.
+	Wants *Wants
+}
+
+// Wants is what a unit renders to.
+type Wants struct {
+	// Objects is, for a unit that cannot be rendered, what it last wanted.
+	Objects map[api.ObjectID]bool
+	// Doubt is set if the unit cannot be rendered and may want other objects too.
+	Doubt Doubt
+}
+
+// Doubt says why what a unit wants is not known.
+type Doubt int
+
+// The doubts.
+const (
+	// Fetching passes by itself.
+	Fetching Doubt = iota + 1
+	// Broken needs the user.
+	Broken
+)
+
+// WantsOf is the wants of a unit that wants just these holdings, the stale ones apart.
+func WantsOf(holdings []wire.Holding) *Wants {
+	wants := &Wants{Objects: make(map[api.ObjectID]bool, len(holdings))}
+	for _, h := range holdings {
+		if !h.Stale {
+			wants.Objects[h.ObjectID] = true
+		}
+	}
+	return wants
+}
+
+func (p *Party) isHelm() bool { return p.Unit.Feature == api.FeatureHelm }
+
+// wants answers without a render where it can. Otherwise known is false.
+func (p *Party) wants(id api.ObjectID) (wanted, known bool) {
+	switch {
+	case p.Leaving:
+		return false, true
+	case id.IsRelease():
+		return p.Release == id, true
+	case p.Wants == nil:
+		return false, false
+	}
+	return p.Wants.Objects[id], true
+}
+
+// compareRank is negative if a has the better claim. Within one profile the references' tiers decide.
+func compareRank(a, b *Party) int {
+	if a.Profile == b.Profile {
+		return cmp.Compare(a.ReferenceTier, b.ReferenceTier)
+	}
+	return cmp.Compare(a.Tier, b.Tier)
+}
+
+// Transfer moves a holding from one unit to another, with nothing done on the cluster.
+type Transfer struct {
+	From, To Key
+	Holding  wire.Holding
+	// Ousts says that the giver still wants it, and so is now in conflict.
+	Ousts bool
+	// Leaves says that the heir does not want it either, and is to remove it.
+	Leaves bool
+}
+
+// WantsNoObject reports whether a rendered party wants nothing but, at most, a release's name.
+func (p *Party) WantsNoObject() bool {
+	for id := range p.Wants.Objects {
+		if !id.IsRelease() {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Size counts the objects of a record, the release apart.
+func Size(holdings []wire.Holding) (objects int) {
+	for _, h := range holdings {
+		if !h.IsRelease() {
+			objects++
+		}
+	}
+	return objects
+}
+
+// Merge puts what a unit now wants into its record, in the order of writing. Its other holdings turn stale, unless the
+// wanted ones only add to them.
+func Merge(held, wanted []wire.Holding, adds bool) []wire.Holding {
+	at, size := make(map[api.ObjectID]int, len(held)), 0
+	for i, h := range held {
+		at[h.ObjectID] = i
+		if !h.Stale && !h.IsRelease() {
+			size++
+		}
+	}
+	result := make([]wire.Holding, 0, len(wanted))
+	for _, h := range wanted {
+		if i, had := at[h.ObjectID]; had {
+			h.Former, h.Fields, h.Hash, h.Replicas = held[i].Former, held[i].Fields, held[i].Hash, held[i].Replicas
+			if slices.Equal(h.Mounts, held[i].Mounts) {
+				h.Mounted = held[i].Mounted
+			}
+			delete(at, h.ObjectID)
+		}
+		result = append(result, h)
+	}
+	for _, h := range held {
+		if _, unwanted := at[h.ObjectID]; !unwanted {
+			continue
+		}
+		if !h.Stale && !adds {
+			h.Stale, h.UnitSize = true, size
+		}
+		result = append(result, h)
+	}
+	return result
+}

@@ -1,0 +1,71 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Trace is what a cluster has of one of a unit's objects, beside what a restored record and plan say of it. The
+// three are marks of content, which are empty where there is none.
+type Trace struct {
+	ID api.ObjectID
+	// Live is empty too for an object that is not marked as the unit's.
+	Live, Recorded, Wanted string
+	// Unwanted says that the unit is to remove the object.
+	Unwanted bool
+	// Doubt, if set, says why nobody can tell whether a pending update would remove the object.
+	Doubt string
+}
+
+// Finding is what a survey makes of a unit. The zero value says that the cluster is as the record has it.
+type Finding struct {
+	// Reason, if set, says why the unit must wait for approval.
+	Reason string
+	// Ahead says that the cluster has done some of what the record has yet to do.
+	Ahead bool
+}
+
+// Survey holds a unit that has moved on to what the backup does not know, or that is to remove something which may be
+// wanted again. If a user has asked for its work since the restore, its removals are meant.
+func Survey(traces []Trace, asked bool) (f Finding) {
+	var moved, doomed []string
+	for _, t := range traces {
+		switch {
+		case t.Live == t.Recorded:
+			if reason := t.peril(); reason != "" && !asked {
+				doomed = append(doomed, reason)
+			}
+		case t.Live == "" && t.Unwanted, t.Live != "" && t.Live == t.Wanted:
+			f.Ahead = true
+		case t.Live == "":
+			moved = append(moved, t.ID.String()+" has been removed or handed over since the backup")
+		case t.Recorded == "":
+			moved = append(moved, t.ID.String()+" has been added since the backup")
+		default:
+			moved = append(moved, t.ID.String()+" has changed since the backup")
+		}
+	}
+	switch reasons := slices.Concat(moved, doomed); len(reasons) {
+	case 0:
+	case 1:
+		f.Reason = reasons[0]
+	default:
+		f.Reason = fmt.Sprintf("%s (and %d more)", reasons[0], len(reasons)-1)
+	}
+	return f
+}
+
+// peril says how the unit may come to remove the object, or "".
+func (t Trace) peril() string {
+	switch {
+	case t.Live == "":
+		return ""
+	case t.Unwanted:
+		return t.ID.String() + " was yet to be removed when the backup was restored"
+	case t.Doubt != "":
+		return t.ID.String() + " may be removed by an update that cannot be read: " + t.Doubt
+	}
+	return ""
+}

@@ -1,0 +1,77 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Secrets is the part that Secrets play in the renderings of one piece of work.
+type Secrets struct {
+	// Decoys asks for a rendering whose result and error do not depend on the Secrets' values.
+	Decoys bool
+	// Made is set once a Secret is among the rendered objects.
+	Made bool
+}
+
+// errNoDecoy stands for the error of a rendering with decoys that has failed on what it took from a real Secret.
+var errNoDecoy = errors.New("no decoy can stand in for the Secret")
+
+// ReadsSecret reports whether a Secret is among a unit's inputs. It says yes if it cannot find out.
+func (s *Store) ReadsSecret(ctx context.Context, revision *wire.Revision, unit *wire.Unit) bool {
+	contents := slices.Clone(revision.PatchesFrom)
+	if unit.Release != nil {
+		contents = append(contents, unit.Release.ValuesFrom...)
+	}
+	if m := unit.Manifests; m != nil {
+		contents = append(contents, m.Content)
+		if m.Kustomization != nil {
+			contents = append(contents, m.Kustomization.ValuesFrom...)
+		}
+	}
+	return slices.ContainsFunc(contents, isSecret) || (unit.Templated || hasPath(unit) || hasLabels(unit)) && s.offersSecret(ctx, revision)
+}
+
+// offersSecret reports whether the profile's templates see a Secret.
+func (s *Store) offersSecret(ctx context.Context, revision *wire.Revision) bool {
+	for _, digest := range revision.Resources {
+		resource, err := s.objects.Get(ctx, digest)
+		if err != nil || apply.IsSecret(&kube.Object{Object: resource}) {
+			return true
+		}
+	}
+	return false
+}
+
+func isSecret(c wire.Content) bool { return c.Source.Kind == api.KindSecret }
+
+// hasPath and hasLabels report whether the unit has such a field, which the planner may have rendered from a Secret.
+func hasPath(unit *wire.Unit) bool {
+	m := unit.Manifests
+	return m != nil && (m.Path != "" || m.Kustomization != nil && len(m.Kustomization.Components) > 0)
+}
+
+func hasLabels(unit *wire.Unit) bool {
+	return unit.Release != nil && len(unit.Release.Options.Labels) > 0
+}
+
+// seen is an object of templateResourceRefs as this rendering's templates get it.
+func (r *Rendering) seen(resource map[string]any) map[string]any {
+	if !r.secrets.Decoys || !apply.IsSecret(&kube.Object{Object: resource}) {
+		return resource
+	}
+	decoy := runtime.DeepCopyJSON(resource)
+	redact.PlantDecoys(decoy)
+	return decoy
+}
+
+// inPlaceOf reports whether decoys take the place of a source's values.
+func (r *Rendering) inPlaceOf(c wire.Content) bool { return r.secrets.Decoys && isSecret(c) }

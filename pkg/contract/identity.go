@@ -1,0 +1,36 @@
+package contract
+
+import (
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Identity tells the holder of a token what it may do.
+type Identity struct {
+	// Name is empty for the root token.
+	Name    Sender           `json:"name,omitempty"`
+	Role    api.Role         `json:"role"`
+	Objects *api.ObjectGrant `json:"objects,omitempty"`
+	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them.
+	ClusterLabels []string `json:"clusterLabels,omitempty"`
+	// EventsPerSecond is left out where there is no limit.
+	EventsPerSecond int `json:"eventsPerSecond,omitempty"`
+}
+
+// Failure is the body of an HTTP response that has neither an answer nor a verdict.
+type Failure struct {
+	Reason  Refusal `json:"reason"`
+	Message string  `json:"message"`
+}
+
+// Reasons that only the gateway gives.
+const (
+	Unauthorized Refusal = "Unauthorized"
+	Unknown      Refusal = "NotFound"
+	Taken        Refusal = "Conflict"
+	Unavailable  Refusal = "Unavailable"
+	StoreFull    Refusal = "StoreFull"
+)
+
+// Sender is the name of the token that an event came with. It is empty for whoever has all of NATS: the home's own
+// token, and the services.
+type Sender string

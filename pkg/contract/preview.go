@@ -1,0 +1,137 @@
+package contract
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// AskForecast is the question of what an event would do. It is an admin's, since a template can read any Secret.
+var AskForecast = Question[ForecastQuery, Forecast]{"plan", api.RoleAdmin, "What an event would do, with nothing stored or written"}
+
+// ForecastQuery describes an event.
+type ForecastQuery struct {
+	// Type is that of an apply if it is left out.
+	Type Type `json:"type,omitempty"`
+	// Data is the event's, as text.
+	Data string `json:"data"`
+	// Prune and Force are the extensions of those names.
+	Prune string `json:"prune,omitempty"`
+	Force bool   `json:"force,omitempty"`
+	// Diffs asks each cluster for a dry run.
+	Diffs bool `json:"diffs,omitempty"`
+	// Deletions asks for a dry run of only those steps that may delete something.
+	Deletions bool `json:"deletions,omitempty"`
+}
+
+// ForecastTime is how long fetches and dry runs may take together, and TrialTime the dry run on one cluster.
+const (
+	ForecastTime = 3 * time.Minute
+	TrialTime    = time.Minute
+)
+
+// Timeout implements Slow.
+func (ForecastQuery) Timeout() time.Duration { return ForecastTime + 30*time.Second }
+
+// Forecast answers a ForecastQuery.
+type Forecast struct {
+	// Results and Problems are those of the verdict that the event would get.
+	Results  []Result  `json:"results,omitempty"`
+	Problems []Problem `json:"problems,omitempty"`
+	// Losing counts the clusters that would lose an add-on, and Held says that this would wait for approval.
+	Losing int  `json:"losing,omitempty"`
+	Held   bool `json:"held,omitempty"`
+	// Groups are the clusters with the same steps, the largest first.
+	Groups []ForecastGroup `json:"groups,omitempty"`
+	// Changed lists the releases of the profiles in question that others have changed, and that no step would write.
+	Changed []ChangedRelease `json:"changed,omitempty"`
+	// Diffs has each unified diff once.
+	Diffs []string `json:"diffs,omitempty"`
+}
+
+// ForecastGroup is what would happen on some clusters.
+type ForecastGroup struct {
+	Clusters []api.Key `json:"clusters"`
+	// Note says why the steps would wait, or have no diffs.
+	Note string `json:"note,omitempty"`
+	// Untried says that a dry run was asked for, and could not be had.
+	Untried bool `json:"untried,omitempty"`
+	// Steps are in an order in which they could run. Those of independent profiles run side by side.
+	Steps []Step `json:"steps,omitempty"`
+}
+
+// Move is what a step does with its unit.
+type Move string
+
+// The moves.
+const (
+	Gain   Move = "gain"
+	Update Move = "change"
+	Lose   Move = "lose"
+	// Leave ends Tender's care of the unit, and removes nothing.
+	Leave Move = "leave"
+	// HandOver passes the unit to another profile that wants the same.
+	HandOver Move = "hand over"
+)
+
+// Step is one unit's part in a forecast.
+type Step struct {
+	Profile api.Key    `json:"profile"`
+	Unit    api.UnitID `json:"unit"`
+	Move    Move       `json:"move"`
+	// After lists the profiles that come first.
+	After []api.Key `json:"after,omitempty"`
+	// Note says what the step would wait for, and Failure why it would fail.
+	Note    string `json:"note,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	// Objects are those that the dry run found to change.
+	Objects []ObjectStep `json:"objects,omitempty"`
+	// Major says that more than half of the unit's objects would go, and that the planner has not counted that yet.
+	Major bool `json:"major,omitempty"`
+	// Hooks are those that Helm would run. No dry run tries them.
+	Hooks []Hook `json:"hooks,omitempty"`
+}
+
+// Hook is one run of a chart's hook.
+type Hook struct {
+	// Event is such as pre-upgrade.
+	Event string `json:"event"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+}
+
+// Fails reports whether the step, or one of its objects, would fail.
+func (s Step) Fails() bool {
+	return s.Failure != "" || slices.ContainsFunc(s.Objects, func(o ObjectStep) bool { return o.Action == api.ActionError || o.Action == api.ActionConflict })
+}
+
+// The actions that only a forecast has.
+const (
+	// ActionReplace deletes an object and makes it again.
+	ActionReplace api.Action = "Replace"
+	// ActionLeave ends Tender's care of an object that is no longer wanted, and does not delete it.
+	ActionLeave api.Action = "Leave"
+)
+
+// ObjectStep is what would happen to one object.
+type ObjectStep struct {
+	api.ObjectID
+	// Action is Create, Update, Replace, Delete, Leave, Conflict or Error.
+	Action  api.Action `json:"action"`
+	Message string     `json:"message,omitempty"`
+	// Diff counts in the forecast's Diffs, from 1.
+	Diff int `json:"diff,omitempty"`
+	// Destructive is set on the deletion of a Namespace, a CRD or a volume, which takes data along.
+	Destructive bool `json:"destructive,omitempty"`
+	// NeedsConsent is set on a volume that would be held until somebody consents.
+	NeedsConsent bool `json:"needsConsent,omitempty"`
+}
+
+// ChangedRelease is a release that somebody has upgraded, rolled back or uninstalled behind Tender's back.
+type ChangedRelease struct {
+	Cluster api.Key    `json:"cluster"`
+	Profile api.Key    `json:"profile"`
+	Unit    api.UnitID `json:"unit"`
+	Message string     `json:"message"`
+}

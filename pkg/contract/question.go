@@ -1,0 +1,103 @@
+// Package contract is what other systems see of Tender: events, verdicts, receipts, questions and notices.
+// The OpenAPI and AsyncAPI documents are made from these types.
+package contract
+
+import (
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Allows reports whether a role may ask the question.
+func (d Description) Allows(role api.Role) bool { return role == api.RoleAdmin || role == d.Role }
+
+// Forbids says why a role may not ask the question.
+func (d Description) Forbids(role api.Role) string {
+	needed := "an admin"
+	if d.Role != api.RoleAdmin {
+		needed = "a " + string(d.Role) + " or an admin"
+	}
+	return "the token is a " + string(role) + "'s, and only " + needed + " may ask for " + d.Name
+}
+
+// SubjectFor is where a sender's question is asked. A publisher's answer depends on who asks, so its subject ends in the
+// sender's name, which only the gateway and NATS itself can put there.
+func (d Description) SubjectFor(sender Sender) string {
+	if d.Role != api.RolePublisher || sender == "" {
+		return d.Subject
+	}
+	return d.Subject + "." + string(sender)
+}
+
+const usualTimeout = 10 * time.Second
+
+// Slow is a query whose answer may take longer than ten seconds.
+type Slow interface{ Timeout() time.Duration }
+
+// TimeoutOf is how long an asker waits for the answer to a query.
+func TimeoutOf(query any) time.Duration {
+	if slow, ok := query.(Slow); ok {
+		return slow.Timeout()
+	}
+	return usualTimeout
+}
+
+// ErrNotFound is wrapped in a service's refusal of a query that names something which does not exist.
+var ErrNotFound = errors.New("not found")
+
+// Describe is the question for code that handles them all alike.
+func (q Question[Query, Answer]) Describe() Description { return q.describe() }
+
+// Question is a query that some service answers, with the types of its two bodies.
+type Question[Query, Answer any] struct {
+	// Name is the last token of the subject, and the last element of the route under /api/v1.
+	Name string
+	// Role may ask, and so may an admin.
+	Role    api.Role
+	Summary string
+}
+
+// Subject is where the question is asked.
+func (q Question[Query, Answer]) Subject() string { return "tender.query." + q.Name }
+
+// Description is a Question for code that handles them all alike.
+type Description struct {
+	Name, Subject, Summary string
+	Role                   api.Role
+	Query, Answer          reflect.Type
+}
+
+func (q Question[Query, Answer]) describe() Description {
+	return Description{
+		Name: q.Name, Subject: q.Subject(), Summary: q.Summary, Role: q.Role,
+		Query: reflect.TypeFor[Query](), Answer: reflect.TypeFor[Answer](),
+	}
+}
+
+// Questions lists all that users may ask. Routes, permissions and the contract are made from it.
+func Questions() []Description {
+	return []Description{
+		AskList.describe(),
+		AskSecrets.describe(),
+		AskReceipt.describe(),
+		AskProgress.describe(),
+		AskForecast.Describe(),
+		AskRemovals.Describe(),
+		AskHistory.Describe(),
+		AskWorkers.describe(),
+		AskOverview.describe(),
+		AskMatrix.describe(),
+		AskGraph.describe(),
+		AskExplanation.describe(),
+		AskWithheld.describe(),
+		AskNames.describe(),
+		AskNotices.describe(),
+	}
+}
+
+// IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
+func IsPlanners(subject string) bool {
+	return subject == AskForecast.Subject() || subject == AskRemovals.Subject() || subject == AskHistory.Subject()
+}

@@ -1,0 +1,60 @@
+package contract
+
+import (
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Grant adds to the consent of one profile's jobs on some clusters.
+type Grant struct {
+	Profile  api.Key        `json:"profile"`
+	Clusters []api.Key      `json:"clusters"`
+	Request  api.Digest     `json:"request,omitempty"`
+	Objects  []api.ObjectID `json:"objects,omitempty"`
+}
+
+// Events that steer the work and change none of the user's objects. They are an admin's.
+const (
+	// TypePause carries a PauseRequest, and TypeResume the api.Scope of one.
+	TypePause  Type = "dev.tender.work.pause.v1"
+	TypeResume Type = "dev.tender.work.resume.v1"
+	// TypeRetry and TypeRedeploy carry an api.Scope.
+	TypeRetry    Type = "dev.tender.work.retry.v1"
+	TypeRedeploy Type = "dev.tender.work.redeploy.v1"
+	// TypeApprove carries an Approval.
+	TypeApprove Type = "dev.tender.removal.approve.v1"
+)
+
+// ExtensionApprove approves the removals that an admin's event causes, however many.
+const ExtensionApprove = "approve"
+
+// ExtensionDeleteVolumes consents to the deletion of volumes too. It counts beside ExtensionApprove on a delete event.
+const ExtensionDeleteVolumes = "deletevolumes"
+
+// Effects of steering.
+const (
+	Paused     Effect = "paused"
+	Resumed    Effect = "resumed"
+	Retried    Effect = "retried"
+	Redeployed Effect = "redeployed"
+	Approved   Effect = "approved"
+)
+
+// PauseRequest asks that no work start within a scope.
+type PauseRequest struct {
+	api.Scope
+	Reason string `json:"reason,omitempty"`
+}
+
+// Approval releases the held removals within a scope.
+type Approval struct {
+	api.Scope
+	// Through, if set, leaves those held that a later change caused.
+	Through api.ChangeNumber `json:"through,omitempty"`
+	// Clusters, if set, has the approval refused if it would reach more than so many.
+	Clusters int `json:"clusters,omitempty"`
+	// Requests, if present, leaves out each listed removal whose Request is not among them.
+	Requests []api.Digest `json:"requests,omitzero"`
+	// Volumes, if set, makes this a consent to just these volumes, as far as no change after Through removes them.
+	// They need not be held yet.
+	Volumes []Grant `json:"volumes,omitempty"`
+}
