@@ -50,11 +50,13 @@ func Admit(docs []document.Document, defaultNamespace string) ([]Admitted, error
 				admitted = append(admitted, Admitted{Origin: doc.Origin, Object: object})
 			}
 		}
-		if problems = append(problems, r.problems...); len(problems) > limits.Problems {
+		problems = append(problems, r.problems...)
+		if len(problems) > limits.Problems {
 			break
 		}
 	}
-	if problems = append(problems, cycleProblems(admitted)...); len(problems) > 0 {
+	problems = append(problems, cycleProblems(admitted)...)
+	if len(problems) > 0 {
 		return nil, problems.abridged()
 	}
 	return admitted, nil
@@ -74,7 +76,8 @@ func Identify(docs []document.Document, defaultNamespace string) ([]api.Key, err
 			seen[r.key] = true
 			keys = append(keys, r.key)
 		}
-		if problems = append(problems, r.problems...); len(problems) > limits.Problems {
+		problems = append(problems, r.problems...)
+		if len(problems) > limits.Problems {
 			break
 		}
 	}

@@ -111,7 +111,8 @@ func TestAProfileWithEveryPartIsKeptWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	kept := read(t, string(wire.Canonical(admitted[0].Object)))[0].Content
-	if got, left := string(wire.Canonical(kept)), string(wire.Canonical(docs[0].Content)); got != written || left != written {
+	got, left := string(wire.Canonical(kept)), string(wire.Canonical(docs[0].Content))
+	if got != written || left != written {
 		t.Errorf("written %s\n stored %s\n   left %s", written, got, left)
 	}
 }

@@ -14,7 +14,8 @@ import (
 // ValidateMetadata checks an object's labels and annotations. Its error is Problems.
 func ValidateMetadata(o api.Object) error {
 	r := review{key: api.KeyOf(o)}
-	if r.checkMetadata(o); len(r.problems) > 0 {
+	r.checkMetadata(o)
+	if len(r.problems) > 0 {
 		return r.problems
 	}
 	return nil

@@ -86,7 +86,8 @@ func (r *review) conformMap(at *field.Path, value any, element reflect.Type) any
 	fitting := make(map[string]any, len(entries))
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		// A key without a value is the empty string, as it is to an API server.
-		if fitting[key] = r.conform(at.Key(key), entries[key], element); fitting[key] == nil {
+		fitting[key] = r.conform(at.Key(key), entries[key], element)
+		if fitting[key] == nil {
 			fitting[key] = ""
 		}
 	}

@@ -19,7 +19,8 @@ func AdmitGenerated(object api.Object, bridged bool) (api.Object, error) {
 		return nil, err
 	}
 	r := review{mirrored: bridged}
-	if object = r.admit(document.Document{Content: content}, ""); len(r.problems) > 0 {
+	object = r.admit(document.Document{Content: content}, "")
+	if len(r.problems) > 0 {
 		return nil, r.problems
 	}
 	return object, nil

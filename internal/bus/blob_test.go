@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -42,7 +43,7 @@ func TestACacheDecodesOnceAndKeepsToItsBudget(t *testing.T) {
 	blobs := [][]byte{noise(40), noise(40), noise(40)}
 	check(t, b.PutBlobs(t.Context(), blobs...))
 	var decoded atomic.Int32
-	cache := bus.NewCache(b, 100, func(data []byte) ([]byte, error) { decoded.Add(1); return data, nil })
+	cache := blob.NewCache(b, 100, func(data []byte) ([]byte, error) { decoded.Add(1); return data, nil })
 	for _, step := range []struct{ blob, decoded int }{{0, 1}, {0, 1}, {1, 2}, {2, 3}, {0, 4}} {
 		got := must(cache.Get(t.Context(), wire.Sum(blobs[step.blob])))(t)
 		if !bytes.Equal(got, blobs[step.blob]) || int(decoded.Load()) != step.decoded {

@@ -33,7 +33,8 @@ func (b *Bus) Inventory(ctx context.Context) (inventory Inventory, err error) {
 	var bodies []api.Digest
 	for subject := range subjects {
 		digest, isHolder := wire.BlobOf(subject)
-		if inventory.Loose[digest] = true; !isHolder {
+		inventory.Loose[digest] = true
+		if !isHolder {
 			continue
 		}
 		if held, err := b.isHeld(ctx, digest, subject); err != nil {

@@ -132,19 +132,22 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 			return err
 		}
 		meta, err := raw.Metadata()
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+		delivered++
+		if err != nil || meta.Sequence.Consumer != delivered {
 			return errors.New("a message was lost on the way")
 		}
 		m, err := b.delivered(ctx, raw)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if m.Sequence, m.Time, m.Pending = meta.Sequence.Stream, meta.Timestamp, meta.NumPending; err == nil {
+		m.Sequence, m.Time, m.Pending = meta.Sequence.Stream, meta.Timestamp, meta.NumPending
+		if err == nil {
 			err = r.Handle(m)
 		} else if r.bodyless != nil && errors.Is(err, ErrNoBlob) {
 			err = r.bodyless(m, err)
 		}
-		if r.position, pending, r.failure = m.Sequence, meta.NumPending, err; err != nil {
+		r.position, pending, r.failure = m.Sequence, meta.NumPending, err
+		if err != nil {
 			return err
 		}
 	}

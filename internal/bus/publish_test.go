@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -93,7 +94,7 @@ func TestManyCallersMayPublishBatchesAtOnce(t *testing.T) {
 
 func TestABodyLargerThanAMessageComesBackWhole(t *testing.T) {
 	b := open(t)
-	body, ctx := noise(3<<20), bus.WithTrace(t.Context())
+	body, ctx := noise(3<<20), telemetry.WithTrace(t.Context())
 	sent := bus.Compose(ctx, b, wire.MarkSubject, wire.TypeMark, body)
 	must(b.Append(ctx, 0, append(changes(t, b, 1, 1), sent)...))(t)
 	var got bus.Message

@@ -43,7 +43,8 @@ func (b *Bus) Send(m Message) error {
 	for {
 		piece := m.Data[:min(len(m.Data), largestBody)]
 		m.Data = m.Data[len(piece):]
-		if m.header.Del("ce-" + attributeMore); len(m.Data) > 0 {
+		m.header.Del("ce-" + attributeMore)
+		if len(m.Data) > 0 {
 			m.Set(attributeMore, "true")
 		}
 		if err := b.conn.PublishMsg(&nats.Msg{Subject: m.Subject, Header: m.header, Data: piece}); err != nil {
@@ -127,7 +128,8 @@ func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answe
 			}
 			if err != nil {
 				reply = b.envelope(ctx, raw.Reply, wire.TypeResponse, "text/plain")
-				if reply.Set(attributeFailure, "true"); errors.Is(err, contract.ErrNotFound) {
+				reply.Set(attributeFailure, "true")
+				if errors.Is(err, contract.ErrNotFound) {
 					reply.Set(attributeFailure, failureNotFound)
 				}
 				reply.Data = []byte(err.Error())

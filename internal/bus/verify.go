@@ -94,7 +94,8 @@ func (b *Bus) missingChange(ctx context.Context, planned, answered api.ChangeNum
 			if err != nil || change.Snapshot {
 				return 0, err
 			}
-			if folded = sequence == 0; folded {
+			folded = sequence == 0
+			if folded {
 				break
 			}
 		}

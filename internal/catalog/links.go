@@ -40,7 +40,8 @@ func (c *Catalog) remove(key api.Key) {
 	}
 	delete(c.entries[key.Kind], key)
 	for _, link := range entry.Links {
-		if delete(c.linked[link], key); len(c.linked[link]) == 0 {
+		delete(c.linked[link], key)
+		if len(c.linked[link]) == 0 {
 			delete(c.linked, link)
 		}
 	}

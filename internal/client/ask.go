@@ -19,7 +19,8 @@ const failoverTimeout = 30 * time.Second
 
 // Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
 func Ask[Query, Answer any](ctx context.Context, c *Client, question contract.Question[Query, Answer], query Query) (none Answer, err error) {
-	switch role, described := c.login.confined, question.Describe(); {
+	role, described := c.login.confined, question.Describe()
+	switch {
 	case c.remote != nil:
 		return askRemote[Answer](ctx, c.remote, described, query)
 	case role != "" && !described.Allows(role):

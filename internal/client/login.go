@@ -45,7 +45,8 @@ func Dial(o connect.Options) (*Client, error) {
 }
 
 func dialNATS(o connect.Options) (*Client, error) {
-	if o.Token = cmp.Or(strings.TrimSpace(o.Bearer), o.Token); o.URL != "" {
+	o.Token = cmp.Or(strings.TrimSpace(o.Bearer), o.Token)
+	if o.URL != "" {
 		o.TLSCA = cmp.Or(o.TLSCA, o.CA)
 	}
 	conn, err := connect.Dial(o)

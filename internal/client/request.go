@@ -86,8 +86,8 @@ func (c *Client) Do(ctx context.Context, request Request, consent Consent) (cont
 }
 
 // Foresee says what a request would do.
-func (c *Client) Foresee(ctx context.Context, request Request, depth Depth) (contract.Forecast, error) {
-	return Ask(ctx, c, contract.AskForecast, contract.ForecastQuery{
+func (c *Client) Foresee(ctx context.Context, request Request, depth Depth) (contract.Preview, error) {
+	return Ask(ctx, c, contract.AskPreview, contract.PreviewQuery{
 		Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: depth == WithDiffs, Deletions: depth == DeletionsOnly,
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -23,9 +24,10 @@ func Send[Body any](ctx context.Context, c *Client, t contract.Type, body Body, 
 	if len(data) > t.Largest() {
 		return contract.Verdict{}, fmt.Errorf("the change has %d bytes as JSON, and the limit is %d MiB; split it into several", len(data), t.Largest()>>20)
 	}
-	ctx = bus.WithTrace(ctx)
+	ctx = telemetry.WithTrace(ctx)
 	attributes := propagation.MapCarrier{}
-	if maps.Copy(attributes, extensions); c.Force {
+	maps.Copy(attributes, extensions)
+	if c.Force {
 		attributes[contract.ExtensionForce] = "true"
 	}
 	if c.remote != nil {

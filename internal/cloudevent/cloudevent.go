@@ -110,7 +110,8 @@ func binary(header map[string][]string, data []byte, decode func(name, value str
 // IsBinary reports whether a message with these headers is in binary mode.
 func IsBinary(header map[string][]string) (binary bool) {
 	for key, values := range header {
-		switch key = strings.ToLower(key); {
+		key = strings.ToLower(key)
+		switch {
 		case key == "content-type" && len(values) > 0 && strings.HasPrefix(strings.ToLower(values[0]), "application/cloudevents"):
 			return false
 		case key == "ce-specversion", key == "ce-type", key == "ce-id", key == "ce-source":

@@ -73,7 +73,8 @@ func TestBinaryHeadersHaveAnyCase(t *testing.T) {
 	if _, err := cloudevent.Binary(header, nil); err == nil {
 		t.Error("a header may stand beside the data")
 	}
-	if header["Content-Type"] = []string{"application/cloudevents+json"}; cloudevent.IsBinary(header) {
+	header["Content-Type"] = []string{"application/cloudevents+json"}
+	if cloudevent.IsBinary(header) {
 		t.Error("the content type does not decide the mode")
 	}
 }

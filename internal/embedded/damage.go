@@ -99,7 +99,8 @@ func extentsOf(nats *server.Server) (extents, error) {
 func (e extents) within(other extents) extents {
 	common := extents{}
 	for stream, last := range e {
-		if last = min(last, other[stream]); last > 0 {
+		last = min(last, other[stream])
+		if last > 0 {
 			common[stream] = last
 		}
 	}

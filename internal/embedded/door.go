@@ -51,7 +51,8 @@ func (d *door) refuse(reasons map[contract.Sender]string) (err error) {
 		}
 	}
 	for sender := range reasons {
-		if events := wire.SentBy(sender, ">"); d.reasons[sender] == "" {
+		events := wire.SentBy(sender, ">")
+		if d.reasons[sender] == "" {
 			err = errors.Join(err, d.account.AddMapping(events, strings.Replace(events, wire.SentBy("", ""), turnedAway, 1)))
 		}
 	}

@@ -141,7 +141,8 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	if err := s.startWarden(config, logger, stored); err != nil {
 		return err
 	}
-	if s.url = "nats://" + connect.Reachable(s.nats.Addr()); config.TLS != nil {
+	s.url = "nats://" + connect.Reachable(s.nats.Addr())
+	if config.TLS != nil {
 		s.url = "tls://" + connect.Reachable(s.nats.Addr())
 	}
 	if err := s.home.SetURL(s.url); err != nil {
@@ -196,7 +197,8 @@ func (s *Server) Close() {
 		if s.nats != nil {
 			written, err := extentsOf(s.nats)
 			s.nats.Shutdown()
-			if s.nats.WaitForShutdown(); err == nil && s.warden != nil {
+			s.nats.WaitForShutdown()
+			if err == nil && s.warden != nil {
 				s.warden.note(written)
 			}
 		}

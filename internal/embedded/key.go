@@ -23,7 +23,8 @@ const shortestKey = 16
 //
 // It tries the key first. NATS passes over a stream that it cannot decrypt, and Tender would then make it anew.
 func storeKey(home connect.Home, given string) (key string, err error) {
-	if key = given; key == "" {
+	key = given
+	if key == "" {
 		if key, err = home.StoreKey(); err != nil {
 			return "", fmt.Errorf("read the store's key: %w", err)
 		}

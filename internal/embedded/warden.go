@@ -44,7 +44,8 @@ func (w *warden) run(ctx context.Context) {
 			failed = nil
 			w.round(ctx)
 		case <-time.After(roundInterval):
-			if w.round(ctx); failed == nil && storeSpace(w.home, w.free) >= limits.DiskReserve && takesWrites(w.home) {
+			w.round(ctx)
+			if failed == nil && storeSpace(w.home, w.free) >= limits.DiskReserve && takesWrites(w.home) {
 				close(w.restart)
 				return
 			}

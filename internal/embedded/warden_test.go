@@ -94,7 +94,8 @@ func TestEventsAreRefusedWhileOnlyTheReserveIsLeft(t *testing.T) {
 	for _, data := range []string{"small", strings.Repeat("large", 1<<20)} {
 		wantError(t, s.submit(t.Context(), "", data), "is full: it has 32 MiB free")
 	}
-	if events, blobs := s.last(bus.Events), s.last(bus.Blobs); events+blobs != 0 {
+	events, blobs := s.last(bus.Events), s.last(bus.Blobs)
+	if events+blobs != 0 {
 		t.Errorf("%d events and %d pieces of their bodies are stored", events, blobs)
 	}
 	check(t, s.bus.PutBlobs(t.Context(), []byte("the reserve is for the work that was accepted")))
@@ -138,7 +139,8 @@ func TestAFailedWriteLosesNothingThatWasAcknowledged(t *testing.T) {
 		answer, err := s.bus.Conn().Request(wire.RoomSubject, nil, time.Minute)
 		return err == nil && strings.Contains(string(answer.Data), "error")
 	})
-	if giveUp(); <-unanswered == nil {
+	giveUp()
+	if <-unanswered == nil {
 		t.Fatal("an event that is not on disk was acknowledged")
 	}
 	wantError(t, s.awaitRefusal(""), "has failed a write (file too large)")
@@ -156,12 +158,14 @@ func TestAFailedWriteLosesNothingThatWasAcknowledged(t *testing.T) {
 
 	s, read := open(t, config), 0
 	_, err := s.bus.Load(t.Context(), bus.Reader{Stream: bus.Events, Handle: func(m bus.Message) error {
-		if read++; string(m.Data) != `"`+data(read-1)+`"` {
+		read++
+		if string(m.Data) != `"`+data(read-1)+`"` {
 			t.Errorf("event %d is %.10s", read, m.Data)
 		}
 		return nil
 	}})
-	if check(t, err); read != 3 {
+	check(t, err)
+	if read != 3 {
 		t.Errorf("%d events are stored, want 3", read)
 	}
 }

@@ -24,7 +24,7 @@ func (u *Unit) showDeletions(job *wire.Job) {
 		u.Requests, u.Status.State = o.Requests, api.StateRemoving
 	}
 	for _, request := range o.Requests {
-		held := job.AwaitsApproval(u.ID, request)
+		held := job.NeedsApproval(u.ID, request)
 		// A finalizer mostly goes by itself.
 		if held && request.Reason != contract.HoldFinalizer {
 			u.Status.State = api.StateBlocked
@@ -65,7 +65,7 @@ func (p *Pair) HeldRequests() (held []contract.DeletionRequest) {
 	for i := range p.Units {
 		u := &p.Units[i]
 		for _, request := range u.Requests {
-			if p.Job.AwaitsApproval(u.ID, request) {
+			if p.Job.NeedsApproval(u.ID, request) {
 				held = append(held, request)
 			}
 		}

@@ -28,7 +28,7 @@ var awaitingSlot = pending("waits for its turn under maxUpdate")
 
 // withheld is closed for the removals of a job that wait for approval.
 func withheld(job *wire.Job) gate {
-	if job.Withheld == 0 {
+	if job.AwaitsApprovalSince == 0 {
 		return gate{}
 	}
 	return blocked("its removal is part of a mass removal, and is held until `tender approve`")
@@ -49,9 +49,9 @@ func (f Facts) Obstacle() string {
 		return "the cluster is unreachable: " + f.Report.Connection.Message
 	case !f.Report.Connection.Reachable || !f.Plan.Probed:
 		return "the cluster has not been probed yet"
-	case f.Plan.AwaitsSurvey(f.Report) && f.Report.SurveyFailure != "":
-		return "the cluster cannot be compared with the restored backup: " + f.Report.SurveyFailure
-	case f.Plan.AwaitsSurvey(f.Report):
+	case f.Plan.AwaitsComparison(f.Report) && f.Report.ComparisonFailure != "":
+		return "the cluster cannot be compared with the restored backup: " + f.Report.ComparisonFailure
+	case f.Plan.AwaitsComparison(f.Report):
 		return "the cluster is being compared with the restored backup"
 	}
 	return ""
@@ -70,7 +70,7 @@ func (f Facts) jobGate(pair *Pair) gate {
 	switch reason := cmp.Or(pair.Job.Paused, f.Obstacle()); {
 	case reason != "":
 		return pending("%s", reason)
-	case pair.Job.Parked || f.Report.Returns(pair.Job):
+	case pair.Job.Phase == wire.Parked || f.Report.Returns(pair.Job):
 		return awaitingSlot
 	case pair.Revision == nil && pair.Job.Revision != "":
 		return pending("the store has not given the profile's revision %.12s", pair.Job.Revision)
@@ -97,7 +97,7 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 		takeTurns(pair.Units, pair.Revision, closed)
 		for i := range pair.Units {
 			// One that is still listed, but is now to uninstall or has lost its content, removes as much.
-			if u := &pair.Units[i]; job.Withheld != 0 && u.Turn && !u.Spec.Deploys() && u.Outcome != nil && len(u.Outcome.Objects) > 0 {
+			if u := &pair.Units[i]; job.AwaitsApprovalSince != 0 && u.Turn && !u.Spec.Deploys() && u.Outcome != nil && len(u.Outcome.Objects) > 0 {
 				u.Turn = false
 				u.admit(withheld(job))
 			}
@@ -112,7 +112,7 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 	switch {
 	case pair.Missing:
 		pair.holdUnits(order)
-	case job.Held:
+	case job.AwaitsSlot():
 		pair.holdUnits(cmp.Or(f.jobGate(pair), awaitingSlot))
 	case pair.Revision == nil:
 		pair.hold(cmp.Or(closed, pending("has no revision yet")))
@@ -127,7 +127,7 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 func awaitPrerequisites(pair *Pair, byProfile map[api.Key]*Pair) (closed gate) {
 	for _, key := range pair.Job.DependsOn {
 		switch prerequisite := byProfile[key]; {
-		case prerequisite == nil || prerequisite.Job.Leaving:
+		case prerequisite == nil || prerequisite.Job.IsLeaving():
 			pair.WaitsFor, pair.Missing = key, true
 			return blocked("waits for %s, which does not exist", key)
 		case prerequisite.Ready || pair.Job.DryRun || closed != gate{}:
@@ -188,7 +188,7 @@ func (f Facts) sumUp(pair *Pair, best api.State) {
 		pair.Diverged = pair.Diverged || u.Diverged
 	}
 	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.
-	if pair.Deployed && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsSurvey(f.Report)) {
+	if pair.Deployed && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsComparison(f.Report)) {
 		pair.hold(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
 	}
 }

@@ -16,7 +16,8 @@ type Outcomes map[api.Key]map[api.UnitID]*wire.Outcome
 // Record takes an outcome in. One that is Removed ends the unit's record.
 func (o Outcomes) Record(outcome *wire.Outcome) {
 	if outcome.State == api.StateRemoved {
-		if delete(o[outcome.Profile], outcome.Unit); len(o[outcome.Profile]) == 0 {
+		delete(o[outcome.Profile], outcome.Unit)
+		if len(o[outcome.Profile]) == 0 {
 			delete(o, outcome.Profile)
 		}
 		return
@@ -112,7 +113,7 @@ func Assess(f Facts) []Pair {
 		}
 	}
 	for i := range pairs {
-		if pair := &pairs[i]; !pair.Job.Leaving {
+		if pair := &pairs[i]; !pair.Job.IsLeaving() {
 			f.assessLive(pair, byProfile)
 		}
 	}
@@ -127,7 +128,7 @@ func Assess(f Facts) []Pair {
 	// Dependents come later in a plan, so going backwards meets them first.
 	for i := range slices.Backward(pairs) {
 		pair := &pairs[i]
-		if pair.Job.Leaving {
+		if pair.Job.IsLeaving() {
 			f.assessLeaving(pair, neededBy[pair.Job.Profile])
 		}
 		if pair.State == api.StateRemoved || pair.Job.DryRun && len(f.Outcomes[pair.Job.Profile]) == 0 {

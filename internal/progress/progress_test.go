@@ -49,7 +49,7 @@ func (s *scene) job(profile, units string, after ...string) (*wire.Job, *wire.Re
 }
 
 func (s *scene) outcome(profile, unit string, digest api.Digest, state api.State) *wire.Outcome {
-	o := &wire.Outcome{Incarnation: "this", Profile: key(profile), Unit: id(unit), Inputs: wire.Inputs{Unit: digest}, State: state, Objects: []wire.Holding{{}}}
+	o := &wire.Outcome{Incarnation: "this", Profile: key(profile), Unit: id(unit), Inputs: wire.Inputs{Unit: digest}, State: state, Objects: []wire.OwnedObject{{}}}
 	if state == api.StateFailed {
 		o.Message, o.Attempts, o.NextRetry = "fault of "+unit, 1, time.Unix(1, 0)
 	}
@@ -107,13 +107,13 @@ func TestAssess(t *testing.T) {
 		}, "p Pending the cluster is being compared with the restored backup, a=Provisioned | q Pending, b=Pending (the cluster is being compared with the restored backup)"},
 		"a comparison that fails says why": {func(s *scene) {
 			s.job("p", "a")
-			s.Plan.Restored, s.Report.SurveyFailure = 7, "etcd is away"
+			s.Plan.Restored, s.Report.ComparisonFailure = 7, "etcd is away"
 		}, "p Pending, a=Pending (the cluster cannot be compared with the restored backup: etcd is away)"},
 		"a unit that has diverged from a backup holds its dependents up": {func(s *scene) {
 			s.job("p", "a")
 			s.job("q", "b", "p")
 			s.outcome("p", "a", "new", done)
-			s.Plan.Restored, s.Report.Surveyed, s.Report.Diverged = 7, 7, []wire.Divergence{{Profile: key("p"), Unit: id("a"), Reason: "moved"}}
+			s.Plan.Restored, s.Report.Compared, s.Report.Diverged = 7, 7, []wire.Divergence{{Profile: key("p"), Unit: id("a"), Reason: "moved"}}
 		}, "p Blocked, a=Blocked (waits for `tender approve`: moved) | q Blocked, b=Blocked (waits for ClusterProfile p)"},
 		"an error ends with its inputs": {func(s *scene) { s.job("p", "a"); s.outcome("p", "a", "old", failed) }, "p Pending, a=Pending*"},
 		"another incarnation's success is none": {func(s *scene) {
@@ -134,7 +134,7 @@ func TestAssess(t *testing.T) {
 		}, "root Pending, a=Pending* | mid Provisioned, a=Provisioned | app Blocked, a=Blocked (waits for ClusterProfile mid)"},
 		"a held prerequisite is not the wanted one": {func(s *scene) {
 			job, _ := s.job("base", "a")
-			job.Held = true
+			job.Phase = wire.AwaitsSlot
 			s.outcome("base", "a", "new", done)
 			s.job("app", "a", "base")
 		}, "base Pending waits for its turn under maxUpdate, a=Pending (waits for its turn under maxUpdate) | app Blocked, a=Blocked (waits for ClusterProfile base)"},
@@ -161,7 +161,7 @@ func TestAssess(t *testing.T) {
 		"removal runs in reverse": {func(s *scene) {
 			for _, profile := range [][]string{{"base", "a"}, {"app", "a b", "base"}} {
 				job, _ := s.job(profile[0], profile[1], profile[2:]...)
-				job.Leaving = true
+				job.Phase = wire.Leaving
 				for unit := range strings.FieldsSeq(profile[1]) {
 					s.outcome(profile[0], unit, "new", done)
 				}
@@ -170,7 +170,7 @@ func TestAssess(t *testing.T) {
 		"a profile with nothing of its own keeps its place in the order": {func(s *scene) {
 			for _, profile := range [][]string{{"base", "a"}, {"umbrella", "", "base"}, {"app", "a", "umbrella"}} {
 				job, _ := s.job(profile[0], profile[1], profile[2:]...)
-				job.Leaving = true
+				job.Phase = wire.Leaving
 			}
 			s.outcome("base", "a", "new", done)
 			s.outcome("app", "a", "new", done)
@@ -179,20 +179,21 @@ func TestAssess(t *testing.T) {
 			job, _ := s.job("app", "a")
 			job.Formerly = []api.Key{key("base")}
 			job, _ = s.job("base", "a")
-			job.Leaving = true
+			job.Phase = wire.Leaving
 			s.outcome("base", "a", "new", done)
 		}, "app Pending, a=Pending* | base Blocked, a=Blocked (stays while ClusterProfile app depends on it)"},
 		"checks stand around a withdrawal": {func(s *scene) {
 			job, r := s.job("p", "a")
 			checks := []api.Check{{FeatureID: api.FeatureHelm}}
-			job.Leaving, r.PreDeleteChecks, r.PostDeleteChecks = true, checks, checks
+			job.Phase, r.PreDeleteChecks, r.PostDeleteChecks = wire.Leaving, checks, checks
 			s.outcome("p", "a", "new", done)
 		}, "p Pending, preDeleteChecks=Pending*, a=Pending (waits for preDeleteChecks), postDeleteChecks=Pending (waits for preDeleteChecks)"},
-		"a withdrawal that is over": {func(s *scene) { job, _ := s.job("p", "a"); job.Leaving = true }, "p Removed"},
+		"a withdrawal that is over": {func(s *scene) { job, _ := s.job("p", "a"); job.Phase = wire.Leaving }, "p Removed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
-			if c.arrange(s); s.String() != c.want {
+			c.arrange(s)
+			if s.String() != c.want {
 				t.Errorf("got  %s\nwant %s", s, c.want)
 			}
 		})

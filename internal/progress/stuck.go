@@ -10,7 +10,7 @@ import (
 // for an approval, a pause or its turn under maxUpdate is not stuck. In doubt it is not.
 func (f Facts) Stuck(pairs []Pair, pair *Pair) bool {
 	job := pair.Job
-	if pair.Done || job.Held || job.Withheld != 0 || f.jobGate(pair) != (gate{}) || f.Report.Plan < f.Plan.Version {
+	if pair.Done || job.AwaitsSlot() || job.AwaitsApprovalSince != 0 || f.jobGate(pair) != (gate{}) || f.Report.Plan < f.Plan.Version {
 		return false
 	}
 	if pair.Missing {
@@ -39,10 +39,10 @@ func (f Facts) neverYields(pairs []Pair, pair *Pair) bool {
 		return false
 	}
 	switch awaited := &pairs[at]; {
-	case pair.Job.Leaving:
-		return awaited.Job.Leaving && f.Stuck(pairs, awaited)
+	case pair.Job.IsLeaving():
+		return awaited.Job.IsLeaving() && f.Stuck(pairs, awaited)
 	case awaited.Job.DryRun:
-		return !awaited.Job.Held
+		return !awaited.Job.AwaitsSlot()
 	case awaited.Deployed:
 		return f.neverYields(pairs, awaited)
 	default:

@@ -45,7 +45,8 @@ func (f Facts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.Inpu
 	if !u.Current() {
 		return u
 	}
-	if u.Retried = u.Outcome.State == api.StateFailed && u.Outcome.Retry < pair.Job.Retry; u.Retried {
+	u.Retried = u.Outcome.State == api.StateFailed && u.Outcome.Retry < pair.Job.Retry
+	if u.Retried {
 		return u
 	}
 	o := u.Outcome
@@ -85,7 +86,7 @@ func (u *Unit) showUnsettled() {
 }
 
 func (u *Unit) prunes() bool {
-	return u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.Stale })
+	return u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(h wire.OwnedObject) bool { return h.Stale })
 }
 
 // DescribeChanged adds the remedy to what others have done to a release.
@@ -95,7 +96,7 @@ func DescribeChanged(changed string) string {
 
 // divergence says why a unit waits since a restore, or "".
 func (f Facts) divergence(job *wire.Job, id api.UnitID) string {
-	if f.Report == nil || job.DryRun || f.Plan.AwaitsSurvey(f.Report) {
+	if f.Report == nil || job.DryRun || f.Plan.AwaitsComparison(f.Report) {
 		return ""
 	}
 	for _, d := range f.Report.Diverged {
@@ -151,7 +152,8 @@ func takeTurns(units []Unit, revision *wire.Revision, closed gate) {
 		if u.ID.Name == wire.ValidateHealths && u.Spec.Checks != nil {
 			next[feature] = anyOpen[feature]
 		}
-		if u.admit(cmp.Or(closed, next[feature])); u.Done {
+		u.admit(cmp.Or(closed, next[feature]))
+		if u.Done {
 			continue
 		}
 		behind, passable := pending("waits for %s", u.ID.Name), u.Inputs.DryRun

@@ -74,7 +74,8 @@ func (l *Lease) Keep(ctx context.Context) error {
 		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		if pause = renewInterval; l.renew(ctx) == nil {
+		pause = renewInterval
+		if l.renew(ctx) == nil {
 			continue
 		}
 		pause = lookInterval

@@ -95,7 +95,8 @@ func Reap(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
 func (r *reaper) note(worker *wire.Worker) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if subject := wire.LeaseSubject(string(worker.ID)); worker.Gone {
+	subject := wire.LeaseSubject(string(worker.ID))
+	if worker.Gone {
 		delete(r.workers, worker.ID)
 		delete(r.heard, subject)
 	} else {
@@ -126,7 +127,8 @@ func (r *reaper) look(ctx context.Context, vigils map[api.WorkerID]*vigil) {
 			swapping, cancel := context.WithTimeout(ctx, leaveTimeout)
 			_, err := r.bus.Swap(swapping, leaseMessage(ctx, r.bus, string(id), "").Replacing(vigils[id].sequence))
 			cancel()
-			if revoked = err == nil; revoked {
+			revoked = err == nil
+			if revoked {
 				count(ctx, leaseRevoked)
 				r.log.Warn("a worker's lease has run out", "worker", id, "shard", worker.Shard)
 			}

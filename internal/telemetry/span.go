@@ -13,8 +13,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 	"k8s.io/utils/lru"
-
-	"github.com/tenderfleet/tender/internal/bus"
 )
 
 // The attributes that spans of several services have.
@@ -75,7 +73,7 @@ func StartWith(ctx context.Context, name string, options ...trace.SpanStartOptio
 	switch parent := trace.SpanContextFromContext(ctx); {
 	case parent.IsSampled() && !r.spend(parent.TraceID(), takeSpan):
 		return Muted(ctx), None()
-	case bus.IsStandIn(parent):
+	case IsStandIn(parent):
 		// Its sender records nothing. The ID stays, but this span is the root, and so is sampled as one.
 		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: parent.TraceID()}))
 	}

@@ -14,8 +14,6 @@ import (
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-
-	"github.com/tenderfleet/tender/internal/bus"
 )
 
 func recording(t *testing.T, options ...sdk.TracerProviderOption) (context.Context, *tracetest.SpanRecorder) {
@@ -25,7 +23,7 @@ func recording(t *testing.T, options ...sdk.TracerProviderOption) (context.Conte
 
 func TestASenderWithNoTracerDecidesNothing(t *testing.T) {
 	ctx, spans := recording(t)
-	sent := bus.WithTrace(t.Context())
+	sent := WithTrace(t.Context())
 	_, span := Start(Continue(ctx, Parse(Traceparent(sent), "")), "admit")
 	span.End(nil)
 	if got := spans.Ended(); len(got) != 1 || got[0].Parent().HasSpanID() || got[0].SpanContext().TraceID().String() != TraceID(sent) {
@@ -98,7 +96,7 @@ func TestAnErrorFitsIntoABatch(t *testing.T) {
 
 func TestLogLinesNameTheirTrace(t *testing.T) {
 	var lines strings.Builder
-	log, ctx := slog.New(Correlate(slog.NewTextHandler(&lines, nil))).With("service", "planner"), bus.WithTrace(t.Context())
+	log, ctx := slog.New(Correlate(slog.NewTextHandler(&lines, nil))).With("service", "planner"), WithTrace(t.Context())
 	log.InfoContext(ctx, "within")
 	log.InfoContext(t.Context(), "without")
 	if got := lines.String(); !strings.Contains(got, "msg=within service=planner trace_id="+TraceID(ctx)+"\n") || !strings.HasSuffix(got, "msg=without service=planner\n") {
@@ -125,7 +123,8 @@ func TestAScrapeHasWhatWasMadeUnderItsContext(t *testing.T) {
 			t.Errorf("want %s in\n%s", want, scrape())
 		}
 	}
-	if stop(); strings.Contains(scrape(), "tender_level") {
+	stop()
+	if strings.Contains(scrape(), "tender_level") {
 		t.Error("a gauge that was stopped is still there")
 	}
 }

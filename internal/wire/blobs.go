@@ -64,7 +64,8 @@ func (r *Revision) Blobs() (blobs []api.Digest) {
 			blobs, contents = append(blobs, release.Chart), append(contents, release.ValuesFrom...)
 		}
 		if manifests := unit.Manifests; manifests != nil {
-			if contents = append(contents, manifests.Content); manifests.Kustomization != nil {
+			contents = append(contents, manifests.Content)
+			if manifests.Kustomization != nil {
 				contents = append(contents, manifests.Kustomization.ValuesFrom...)
 			}
 		}

@@ -45,8 +45,8 @@ func (c *Consent) Grants(request contract.DeletionRequest) bool {
 	return !slices.ContainsFunc(request.Objects, func(id api.ObjectID) bool { return !slices.Contains(c.Objects, id) })
 }
 
-// AwaitsApproval reports whether `tender approve` would answer a request of one of the job's units.
-func (j *Job) AwaitsApproval(unit api.UnitID, request contract.DeletionRequest) bool {
+// NeedsApproval reports whether `tender approve` would answer a request of one of the job's units.
+func (j *Job) NeedsApproval(unit api.UnitID, request contract.DeletionRequest) bool {
 	return !j.Consent.Grants(request) && (request.Reason != contract.HoldMajor || slices.Contains(j.MassRemovals, unit))
 }
 

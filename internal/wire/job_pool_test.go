@@ -11,7 +11,7 @@ import (
 func TestJobPoolSharesOnlyEqualLists(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		job := rapid.Custom(func(t *rapid.T) Job {
-			return Job{Generation: PlanVersion(rapid.IntRange(1, 2).Draw(t, "generation")), Leaving: rapid.Bool().Draw(t, "leaving")}
+			return Job{Generation: PlanVersion(rapid.IntRange(1, 2).Draw(t, "generation")), DryRun: rapid.Bool().Draw(t, "dryRun")}
 		})
 		var pool JobPool
 		for _, jobs := range rapid.SliceOfN(rapid.SliceOfN(job, 1, 3), 1, 60).Draw(t, "lists") {

@@ -39,10 +39,10 @@ type Outcome struct {
 	// Applied is the digest of what was last rendered and applied whole. It is cleared before the next write.
 	Applied api.Digest `json:"applied,omitempty"`
 	// Objects is all that the unit may have made. It is recorded before the first write.
-	Objects []Holding     `json:"objects,omitempty"`
+	Objects []OwnedObject `json:"objects,omitempty"`
 	Release *ReleaseState `json:"release,omitempty"`
 	Drift   api.Drift     `json:"drift,omitzero"`
-	Preview *Preview      `json:"preview,omitempty"`
+	DryRun  *DryRunReport `json:"preview,omitempty"`
 	// Requests are the deletions that wait. Cleanup is what the work for Inputs has deleted and left, and outlasts the
 	// record in an outcome that is Removed.
 	Requests []contract.DeletionRequest `json:"requests,omitempty"`
@@ -76,8 +76,8 @@ type Inputs struct {
 	DryRun       bool `json:"dryRun,omitempty"`
 }
 
-// Holding is an object that a unit answers for.
-type Holding struct {
+// OwnedObject is an object that a unit answers for.
+type OwnedObject struct {
 	api.ObjectID
 	Version string `json:"version,omitempty"`
 	// Stale says that the unit no longer wants the object, and has yet to remove it.
@@ -129,8 +129,8 @@ type Skips struct {
 	UpgradeHooks bool `json:"upgradeHooks,omitempty"`
 }
 
-// Preview is what a unit in DryRun would do.
-type Preview struct {
+// DryRunReport is what a unit in DryRun would do.
+type DryRunReport struct {
 	Release *api.ReleaseReport   `json:"release,omitempty"`
 	Objects []api.ResourceReport `json:"objects,omitempty"`
 }

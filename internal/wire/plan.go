@@ -57,6 +57,8 @@ type Access struct {
 // Job is what one profile wants on one cluster.
 type Job struct {
 	Profile api.Key `json:"profile"`
+	// Phase is stored as flags: see MarshalJSON.
+	Phase Phase `json:"-"`
 	// Generation is the version of the plan in which the job's work last changed, and Change what caused that.
 	Generation PlanVersion      `json:"generation"`
 	Change     api.ChangeNumber `json:"change"`
@@ -72,8 +74,6 @@ type Job struct {
 	Unordered []api.Key `json:"unordered,omitempty"`
 	// Formerly are prerequisites that the job has dropped and that leave, once it is deployed without them.
 	Formerly []api.Key `json:"formerly,omitempty"`
-	// Leaving makes the job a tombstone: the profile is deleted or no longer wants the cluster.
-	Leaving bool `json:"leaving,omitempty"`
 	// LeaveInPlace says that the add-ons stay when the profile leaves.
 	LeaveInPlace bool `json:"leaveInPlace,omitempty"`
 	DryRun       bool `json:"dryRun,omitempty"`
@@ -83,17 +83,10 @@ type Job struct {
 	Pinned bool `json:"pinned,omitempty"`
 	// Paused is the reason why the job does nothing, if there is one.
 	Paused string `json:"paused,omitempty"`
-	// Held says that a newer revision waits for one of maxUpdate's slots, and Slot that the job has one.
-	Held bool `json:"held,omitempty"`
-	Slot bool `json:"slot,omitempty"`
 	// Granted is the version of the plan that gave the job its slot.
 	Granted PlanVersion `json:"granted,omitempty"`
-	// Parked says that a held job gave its slot back before it began, so that not even Revision may run.
-	Parked bool `json:"parked,omitempty"`
-	// Untried is set on a tombstone whose Revision was never released to the cluster, as in DryRun.
-	Untried bool `json:"untried,omitempty"`
-	// Withheld is the change since which the job's removals wait for approval.
-	Withheld api.ChangeNumber `json:"withheld,omitempty"`
+	// AwaitsApprovalSince is the change since which the job's removals wait for approval.
+	AwaitsApprovalSince api.ChangeNumber `json:"withheld,omitempty"`
 	// MassRemovals lists the units whose major losses, which a worker has reported, wait for approval.
 	MassRemovals []api.UnitID `json:"massRemovals,omitempty"`
 	// Consent is replaced and never edited, since like clusters share their jobs.
@@ -110,15 +103,15 @@ type Job struct {
 	Retry api.ChangeNumber `json:"retry,omitempty"`
 	// Redeploy is the last change that asked for the job's units to be written again, whatever their records say.
 	Redeploy api.ChangeNumber `json:"redeploy,omitempty"`
-	// Next is the revision that a held job waits for, and NextView its view. What that wants is not removed meanwhile.
+	// Next is the revision that the job needs a slot for, and NextView its view. What that wants is not removed meanwhile.
 	Next     api.Digest `json:"next,omitempty"`
 	NextView api.Digest `json:"nextView,omitempty"`
 }
 
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.
-func (j *Job) Awaited() bool { return j.Leaving || j.Slot || j.HandsOver() }
+func (j *Job) Awaited() bool { return j.IsLeaving() || j.Phase == HasSlot || j.HandsOver() }
 
 // HandsOver reports whether a job that stays has dropped add-ons for another to take, and may still hold them.
 func (j *Job) HandsOver() bool {
-	return len(j.Kept) > 0 && j.Withheld == 0 && !j.Leaving && !j.DryRun && !j.Held
+	return len(j.Kept) > 0 && j.AwaitsApprovalSince == 0 && !j.IsLeaving() && !j.DryRun && !j.AwaitsSlot()
 }

@@ -28,18 +28,18 @@ type Report struct {
 	// had objects on the cluster when the plan came, and are not deployed as it says.
 	Requests []UnitRequest `json:"requests,omitempty"`
 	Updating []api.Key     `json:"updating,omitempty"`
-	// Surveyed is the change of the last restore that the cluster was compared with, and Diverged what waits since.
-	Surveyed api.ChangeNumber `json:"surveyed,omitempty"`
+	// Compared is the change of the last restore that the cluster was compared with, and Diverged what waits since.
+	Compared api.ChangeNumber `json:"surveyed,omitempty"`
 	Diverged []Divergence     `json:"diverged,omitempty"`
-	// SurveyFailure says why the last try to compare it has failed.
-	SurveyFailure string `json:"surveyFailure,omitempty"`
+	// ComparisonFailure says why the last try to compare it has failed.
+	ComparisonFailure string `json:"surveyFailure,omitempty"`
 	// Gone says that the cluster is forgotten.
 	Gone bool `json:"gone,omitempty"`
 }
 
 // Returns reports whether the deployer gives the job's slot back. The report may be nil.
 func (r *Report) Returns(job *Job) bool {
-	return r != nil && job.Slot && r.Returned[job.Profile] == job.Granted && job.Granted != 0
+	return r != nil && job.Phase == HasSlot && r.Returned[job.Profile] == job.Granted && job.Granted != 0
 }
 
 // Connection is what the probes found.

@@ -23,9 +23,9 @@ type Restore struct {
 	Done bool `json:"done,omitempty"`
 }
 
-// AwaitsSurvey reports whether the cluster has yet to be compared with a restored plan. The report may be nil.
-func (p *Plan) AwaitsSurvey(report *Report) bool {
-	return p.Restored != 0 && (report == nil || report.Surveyed < p.Restored)
+// AwaitsComparison reports whether the cluster has yet to be compared with a restored plan. The report may be nil.
+func (p *Plan) AwaitsComparison(report *Report) bool {
+	return p.Restored != 0 && (report == nil || report.Compared < p.Restored)
 }
 
 // MessageDiverged is that of the FindingHeld for units that wait since a restore.

@@ -50,8 +50,8 @@ type ToldPair struct {
 	// Repairs sums up those of all its units, of which Repaired is the last.
 	Repairs  int       `json:"repairs,omitempty"`
 	Repaired time.Time `json:"repaired,omitzero"`
-	// Withheld is that of the job when its removal was told to be held.
-	Withheld api.ChangeNumber `json:"withheld,omitempty"`
+	// AwaitsApprovalSince is that of the job when its removal was told to be held.
+	AwaitsApprovalSince api.ChangeNumber `json:"withheld,omitempty"`
 	// Requests are the workers' requests that were told to be held.
 	Requests []api.Digest `json:"requests,omitempty"`
 }

@@ -18,7 +18,7 @@ const (
 
 // Shown is the identity of a unit's object as the status has it. A name that was made from a Secret may be the very
 // reason why the cluster has not taken the object.
-func (o *Outcome) Shown(h Holding) api.ObjectID {
+func (o *Outcome) Shown(h OwnedObject) api.ObjectID {
 	if o.Confidential && o.State != api.StateProvisioned && h.Fields == "" && !h.IsRelease() {
 		return h.Unnamed()
 	}
@@ -57,7 +57,7 @@ func (o *Outcome) Screen() {
 			withhold(&o.History[i].Message)
 		}
 	}
-	if p := o.Preview; p != nil {
+	if p := o.DryRun; p != nil {
 		if p.Release != nil && p.Release.Action == api.ActionUpdateValues {
 			withhold(&p.Release.Message)
 		}

@@ -10,7 +10,7 @@ import (
 func TestAnOutcomeOfTheFirstReleaseIsScreened(t *testing.T) {
 	stored := Outcome{
 		State: api.StateFailed, Message: "hunter now", History: []api.Conclusion{{State: api.StateFailed, Message: "hunter before"}},
-		Preview: &Preview{
+		DryRun: &DryRunReport{
 			Release: &api.ReleaseReport{Action: api.ActionUpdateValues, Message: "hunter in values"},
 			Objects: []api.ResourceReport{{Action: api.ActionUpdate, Message: "hunter in a diff"}},
 		},

@@ -97,7 +97,8 @@ func (c *Client) do(ctx context.Context, method string, address *url.URL, body [
 	if err != nil {
 		return Receipt{}, err
 	}
-	if request.Header.Set("Authorization", "Bearer "+c.token); body != nil {
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	if body != nil {
 		request.Header.Set("Content-Type", event.ApplicationCloudEventsJSON)
 	}
 	response, err := c.http.Do(request)

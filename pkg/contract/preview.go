@@ -7,11 +7,11 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AskForecast is the question of what an event would do. It is an admin's, since a template can read any Secret.
-var AskForecast = Question[ForecastQuery, Forecast]{"plan", api.RoleAdmin, "What an event would do, with nothing stored or written"}
+// AskPreview is the question of what an event would do. It is an admin's, since a template can read any Secret.
+var AskPreview = Question[PreviewQuery, Preview]{"plan", api.RoleAdmin, "What an event would do, with nothing stored or written"}
 
-// ForecastQuery describes an event.
-type ForecastQuery struct {
+// PreviewQuery describes an event.
+type PreviewQuery struct {
 	// Type is that of an apply if it is left out.
 	Type Type `json:"type,omitempty"`
 	// Data is the event's, as text.
@@ -25,17 +25,17 @@ type ForecastQuery struct {
 	Deletions bool `json:"deletions,omitempty"`
 }
 
-// ForecastTime is how long fetches and dry runs may take together, and TrialTime the dry run on one cluster.
+// PreviewTime is how long fetches and dry runs may take together, and DryRunTime the dry run on one cluster.
 const (
-	ForecastTime = 3 * time.Minute
-	TrialTime    = time.Minute
+	PreviewTime = 3 * time.Minute
+	DryRunTime  = time.Minute
 )
 
 // Timeout implements Slow.
-func (ForecastQuery) Timeout() time.Duration { return ForecastTime + 30*time.Second }
+func (PreviewQuery) Timeout() time.Duration { return PreviewTime + 30*time.Second }
 
-// Forecast answers a ForecastQuery.
-type Forecast struct {
+// Preview answers a ForecastQuery.
+type Preview struct {
 	// Results and Problems are those of the verdict that the event would get.
 	Results  []Result  `json:"results,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
@@ -43,15 +43,15 @@ type Forecast struct {
 	Losing int  `json:"losing,omitempty"`
 	Held   bool `json:"held,omitempty"`
 	// Groups are the clusters with the same steps, the largest first.
-	Groups []ForecastGroup `json:"groups,omitempty"`
+	Groups []PreviewGroup `json:"groups,omitempty"`
 	// Changed lists the releases of the profiles in question that others have changed, and that no step would write.
 	Changed []ChangedRelease `json:"changed,omitempty"`
 	// Diffs has each unified diff once.
 	Diffs []string `json:"diffs,omitempty"`
 }
 
-// ForecastGroup is what would happen on some clusters.
-type ForecastGroup struct {
+// PreviewGroup is what would happen on some clusters.
+type PreviewGroup struct {
 	Clusters []api.Key `json:"clusters"`
 	// Note says why the steps would wait, or have no diffs.
 	Note string `json:"note,omitempty"`

@@ -83,7 +83,7 @@ func Questions() []Description {
 		AskSecrets.describe(),
 		AskReceipt.describe(),
 		AskProgress.describe(),
-		AskForecast.Describe(),
+		AskPreview.Describe(),
 		AskRemovals.Describe(),
 		AskHistory.Describe(),
 		AskWorkers.describe(),
@@ -99,5 +99,5 @@ func Questions() []Description {
 
 // IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
 func IsPlanners(subject string) bool {
-	return subject == AskForecast.Subject() || subject == AskRemovals.Subject() || subject == AskHistory.Subject()
+	return subject == AskPreview.Subject() || subject == AskRemovals.Subject() || subject == AskHistory.Subject()
 }

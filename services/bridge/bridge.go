@@ -57,7 +57,8 @@ type Settings struct {
 func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.Settle, config.SettleDeletions = cmp.Or(config.Settle, 50*time.Millisecond), cmp.Or(config.SettleDeletions, 2*time.Second)
-	if err := run(ctx, config); ctx.Err() == nil {
+	err := run(ctx, config)
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -121,7 +122,8 @@ func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit f
 	carry, write := make(alarm, 1), make(alarm, 1)
 	store := desired.NewFollower(func() { carry.ring(); write.ring() })
 	view := management.NewView(cluster, l.Summaries, func(role management.Role) {
-		if write.ring(); role == management.Carried {
+		write.ring()
+		if role == management.Carried {
 			carry.ring()
 		}
 	})

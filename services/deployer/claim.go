@@ -133,7 +133,8 @@ func (w *worker) confirmVoid(ctx context.Context, wanted []claim) error {
 		if err != nil {
 			return err
 		}
-		if void[c.Worker] = sequence == 0 || entry.Gone; !void[c.Worker] {
+		void[c.Worker] = sequence == 0 || entry.Gone
+		if !void[c.Worker] {
 			return errors.New("a claim's worker is still on the roster")
 		}
 	}
@@ -171,7 +172,8 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 		return nil, nil
 	}
 	reader.Witness = wire.ClaimSubject(replaced[len(replaced)-1].Cluster)
-	if reader.Subjects = append(reader.Subjects, reader.Witness); len(clusters) > mostFiltered {
+	reader.Subjects = append(reader.Subjects, reader.Witness)
+	if len(clusters) > mostFiltered {
 		reader.Subjects = nil
 	}
 	records := map[api.Key]actor.Record{}

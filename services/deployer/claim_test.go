@@ -52,7 +52,8 @@ func TestAReleaseLeavesTheNextWorkersClaimAlone(t *testing.T) {
 
 	for key, holder := range want {
 		claim, _, err := bus.LastOf[wire.Claim](ctx, b, bus.Outcomes, wire.ClaimSubject(key))
-		if must(err); claim.Worker != holder {
+		must(err)
+		if claim.Worker != holder {
 			t.Errorf("%s is claimed by %q, want %q", key, claim.Worker, holder)
 		}
 	}

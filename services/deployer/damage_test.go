@@ -21,7 +21,8 @@ type firstLine struct {
 }
 
 func (l *firstLine) Write(line []byte) (int, error) {
-	if l.stop(); l.text == "" {
+	l.stop()
+	if l.text == "" {
 		l.text = string(line)
 	}
 	return len(line), nil

@@ -47,7 +47,8 @@ func (w *worker) followRoster(ctx context.Context) error {
 
 func (w *worker) noteWorker(ctx context.Context, entry wire.Worker) error {
 	w.mu.Lock()
-	if delete(w.roster, entry.ID); !entry.Gone {
+	delete(w.roster, entry.ID)
+	if !entry.Gone {
 		w.roster[entry.ID] = entry
 	}
 	w.spread()
@@ -81,7 +82,8 @@ func (w *worker) spread() {
 func (w *worker) loaded(uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.loading--; w.loading == 0 {
+	w.loading--
+	if w.loading == 0 {
 		w.spread()
 		w.Ready()
 	}

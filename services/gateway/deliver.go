@@ -36,7 +36,8 @@ func (g *gateway) deliver(ctx context.Context, sender contract.Sender, parcels [
 	defer listeners.Wait()
 	defer stop()
 	for i, p := range parcels {
-		if receipts[i] = firstReceipt(p); p.refusal != nil {
+		receipts[i] = firstReceipt(p)
+		if p.refusal != nil {
 			continue
 		}
 		var err error
@@ -125,7 +126,8 @@ func (g *gateway) awaitRollout(ctx context.Context, sender contract.Sender, rece
 	for ctx.Err() == nil && receipt.State != contract.EventDone {
 		latest, err := client.Ask(ctx, g.client, contract.AskReceipt, query)
 		// Each later question is held for a while. The first is not, so that even a short wait says where things stand.
-		if query.Wait = 1; err == nil && latest.Rollout != nil && latest.Verdict.Sender == sender {
+		query.Wait = 1
+		if err == nil && latest.Rollout != nil && latest.Verdict.Sender == sender {
 			receipt.State, receipt.Rollout = latest.State, latest.Rollout
 			continue
 		}

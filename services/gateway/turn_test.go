@@ -20,11 +20,13 @@ func TestLargeBodiesAreReadOneAtATime(t *testing.T) {
 		}
 		first := read(2 * limits.PlainBatchBytes)
 		read(2 * limits.PlainBatchBytes)
-		if read(limits.PlainBatchBytes); len(whole) != 2 {
+		read(limits.PlainBatchBytes)
+		if len(whole) != 2 {
 			t.Fatalf("%d bodies are read, want the first large one and the small one", len(whole))
 		}
 		first.endTurn()
-		if synctest.Wait(); len(whole) != 3 {
+		synctest.Wait()
+		if len(whole) != 3 {
 			t.Error("the second large body is still not read")
 		}
 	})

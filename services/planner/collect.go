@@ -70,7 +70,8 @@ func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Invento
 		return t.condemn(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest api.Digest) bool { return !now.Loose[digest] }))
 	})
 	for _, digest := range doomed {
-		if delete(now.Loose, digest); err == nil {
+		delete(now.Loose, digest)
+		if err == nil {
 			err = t.bus.DropBlob(ctx, digest, last.Through)
 		}
 	}

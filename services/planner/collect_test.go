@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -39,7 +40,7 @@ func (b *bench) wantDeployed(value string) {
 	cluster := api.Key{Kind: api.KindCluster, Namespace: "default", Name: "edge"}
 	plan, _, err := bus.LastOf[wire.Plan](b.ctx, b.bus, bus.Desired, wire.PlanSubject(api.DefaultShard, cluster))
 	b.must(err)
-	revision, err := bus.NewCache(b.bus, 1, wire.Decode[wire.Revision]).Get(b.ctx, plan.Jobs[0].Revision)
+	revision, err := blob.NewCache(b.bus, 1, wire.Decode[wire.Revision]).Get(b.ctx, plan.Jobs[0].Revision)
 	b.must(err)
 	if _, err := b.bus.Blob(b.ctx, revision.Units[0].Manifests.Content.Blob); err != nil || revision.Units[0].Manifests.Content.Blob != contentBlob(value) {
 		b.t.Fatalf("the plan does not lead to %q: %v", value, err)

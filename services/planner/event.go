@@ -85,7 +85,8 @@ func (t *term) decide(ctx context.Context, r request, draft *change.Draft) (acce
 		return nil, refuse(contract.Forbidden, "the token %s does not exist", r.sender)
 	}
 	var problem string
-	if draft.Grant, problem = change.GrantOf(r.token, r.kind()); problem != "" {
+	draft.Grant, problem = change.GrantOf(r.token, r.kind())
+	if problem != "" {
 		return nil, refuse(contract.Forbidden, "%s", problem)
 	}
 	if largest := r.kind().Largest(); len(r.Data()) > largest {

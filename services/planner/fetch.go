@@ -48,7 +48,8 @@ func (s *sources) fetch(ctx context.Context, on shelf, want resolve.Want, pin wi
 	default:
 		pin.Failure, pin.Revision, pin.Blob = "", artifact.Revision, wire.Sum(artifact.Data)
 	}
-	if span.SetAttributes(attribute.String("tender.revision", pin.Revision), attribute.Int("tender.bytes", len(artifact.Data))); err != nil {
+	span.SetAttributes(attribute.String("tender.revision", pin.Revision), attribute.Int("tender.bytes", len(artifact.Data)))
+	if err != nil {
 		err = errors.New("the source cannot be fetched") // The cause may quote a confidential address.
 	}
 	span.End(err)

@@ -38,14 +38,14 @@ type rehearsal struct {
 	content map[api.Digest][]byte
 }
 
-func (t *term) forecast(ctx context.Context, query contract.ForecastQuery) (contract.Forecast, error) {
-	ctx, cancel := context.WithTimeout(ctx, contract.ForecastTime)
+func (t *term) forecast(ctx context.Context, query contract.PreviewQuery) (contract.Preview, error) {
+	ctx, cancel := context.WithTimeout(ctx, contract.PreviewTime)
 	defer cancel()
 	r, err := between(ctx, t, func() (*rehearsal, error) { return t.rehearse(ctx, query) })
 	if err != nil {
-		return contract.Forecast{}, err
+		return contract.Preview{}, err
 	}
-	forecast := contract.Forecast{Results: r.verdict.Results, Problems: r.verdict.Problems}
+	forecast := contract.Preview{Results: r.verdict.Results, Problems: r.verdict.Problems}
 	if r.after == nil {
 		forecast.Changed = leftChanged(r.changed, forecast)
 		return forecast, nil
@@ -56,9 +56,9 @@ func (t *term) forecast(ctx context.Context, query contract.ForecastQuery) (cont
 		return forecast, err
 	}
 	prospects := outlook.Prospects
-	groups := make([]contract.ForecastGroup, len(prospects))
+	groups := make([]contract.PreviewGroup, len(prospects))
 	for i, p := range prospects {
-		groups[i] = contract.ForecastGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
+		groups[i] = contract.PreviewGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
 		if p.Plan.Gone {
 			groups[i].Note = "forgotten; nothing is uninstalled"
 		}
@@ -74,10 +74,10 @@ func (t *term) forecast(ctx context.Context, query contract.ForecastQuery) (cont
 }
 
 // leftChanged returns those of the changed releases whose profile the forecast names, and for which it has no step.
-func leftChanged(changed []contract.ChangedRelease, forecast contract.Forecast) []contract.ChangedRelease {
+func leftChanged(changed []contract.ChangedRelease, forecast contract.Preview) []contract.ChangedRelease {
 	return slices.DeleteFunc(changed, func(release contract.ChangedRelease) bool {
 		named := slices.ContainsFunc(forecast.Results, func(result contract.Result) bool { return result.Object == release.Profile })
-		return !named || slices.ContainsFunc(forecast.Groups, func(group contract.ForecastGroup) bool {
+		return !named || slices.ContainsFunc(forecast.Groups, func(group contract.PreviewGroup) bool {
 			writes := func(step contract.Step) bool { return step.Profile == release.Profile && step.Unit == release.Unit }
 			return slices.ContainsFunc(group.Steps, writes) && slices.Contains(group.Clusters, release.Cluster)
 		})
@@ -85,7 +85,7 @@ func leftChanged(changed []contract.ChangedRelease, forecast contract.Forecast) 
 }
 
 // rehearse runs on the term's goroutine.
-func (t *term) rehearse(ctx context.Context, query contract.ForecastQuery) (*rehearsal, error) {
+func (t *term) rehearse(ctx context.Context, query contract.PreviewQuery) (*rehearsal, error) {
 	e := event.New()
 	e.SetType(string(cmp.Or(query.Type, contract.TypeApply)))
 	e.SetSource("/tender/plan")
@@ -143,7 +143,8 @@ func (r *rehearsal) fetchMissing(ctx context.Context) {
 		get: func(ctx context.Context, digest api.Digest) ([]byte, error) {
 			mu.Lock()
 			data := r.content[digest]
-			if mu.Unlock(); data != nil {
+			mu.Unlock()
+			if data != nil {
 				return data, nil
 			}
 			return r.bus.Blob(ctx, digest)

@@ -61,7 +61,7 @@ func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
 	ctx = telemetry.Continue(ctx, traceOf(r, delivery))
 	ctx, span := telemetry.Start(ctx, "admit", attribute.Float64("tender.queued_seconds", time.Since(delivery.Time).Seconds()))
 	defer span.End(nil)
-	ctx = bus.WithTrace(ctx)
+	ctx = telemetry.WithTrace(ctx)
 
 	subject := wire.VerdictSubject(t.intake.Stream.String(), strconv.FormatUint(delivery.Sequence, 10))
 	if r.Event != nil && r.ID() != "" {
@@ -178,7 +178,8 @@ func (t *term) purge(ctx context.Context, now time.Time) error {
 		return nil
 	}
 	// A purge up to the first sequence number would be taken for one of everything.
-	if t.purgeAt = (time.Time{}); t.intake.Event == 0 {
+	t.purgeAt = (time.Time{})
+	if t.intake.Event == 0 {
 		return nil
 	}
 	return t.bus.Purge(ctx, bus.Events, "", t.intake.Event+1)

@@ -42,7 +42,8 @@ func listen(ctx context.Context, b *bus.Bus, to chan<- hearsay) error {
 				return bus.Handle(m, func(report *wire.Report) error { tell(hearsay{report: report}); return nil })
 			}
 			return bus.Handle(m, func(worker *wire.Worker) error {
-				if delete(workers, worker.ID); !worker.Gone {
+				delete(workers, worker.ID)
+				if !worker.Gone {
 					workers[worker.ID] = worker.Shard
 				}
 				if told != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -55,7 +56,7 @@ func (t *term) load(ctx context.Context) (err error) {
 		return err
 	}
 	t.resolver = resolve.New(&t.stored, t.sources)
-	t.revisions = &revisions{resolver: t.resolver, cache: bus.NewCache(t.bus, revisionBudget, wire.Decode[wire.Revision])}
+	t.revisions = &revisions{resolver: t.resolver, cache: blob.NewCache(t.bus, revisionBudget, wire.Decode[wire.Revision])}
 	t.fleet = plan.NewFleet(&t.stored, t.resolver, plan.Guard{Limit: *t.RemovalLimit, Revision: t.revisions.in(ctx)}, l.plans)
 	t.books = history.New(&t.stored, t.resolver, t.sources.last, l.histories)
 	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
@@ -120,7 +121,8 @@ func (l *loading) restore(m bus.Message) error {
 			if mark.Change == l.stored.Number() {
 				l.touched = nil
 			}
-			if l.mark = *mark; mark.Change > l.stored.Number() {
+			l.mark = *mark
+			if mark.Change > l.stored.Number() {
 				return fmt.Errorf("the store lacks change %d, so nothing is planned", mark.Change)
 			}
 			return nil
@@ -132,10 +134,12 @@ func (l *loading) restore(m bus.Message) error {
 
 func (l *loading) restoreChange(c *wire.Change, size int) error {
 	// A kill amid a purge leaves some of the changes before a snapshot.
-	if l.gap = !c.Snapshot && c.Number != l.stored.Number()+1; l.gap {
+	l.gap = !c.Snapshot && c.Number != l.stored.Number()+1
+	if l.gap {
 		return nil
 	}
-	if l.logged += size; c.Snapshot {
+	l.logged += size
+	if c.Snapshot {
 		l.logged, l.snapshot = 0, size
 	}
 	if s := c.Steering; s.Approves || s.Acts() {

@@ -61,7 +61,8 @@ func Run(ctx context.Context, config Config) error {
 		if b.Presence(ctx, service) == bus.Present {
 			config.Ready()
 		} else if err := lead(ctx, config, b, fetcher); ctx.Err() == nil && err.Error() != lastFailure {
-			if lastFailure = err.Error(); errors.Is(err, bus.ErrOvertaken) {
+			lastFailure = err.Error()
+			if errors.Is(err, bus.ErrOvertaken) {
 				config.Log.Info("another planner leads")
 			} else if errors.Is(err, bus.ErrRestoring) {
 				config.Log.Warn("the planner stands by", "reason", err)

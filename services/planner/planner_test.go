@@ -46,7 +46,8 @@ func (b *bench) start(log slog.Handler) (stop func()) {
 		done <- planner.Run(ctx, planner.Config{Conn: b.bus.Conn(), Log: slog.New(log), CollectInterval: b.collectInterval})
 	}()
 	return func() {
-		if cancel(); <-done != nil {
+		cancel()
+		if <-done != nil {
 			b.t.Error("the planner failed")
 		}
 	}
@@ -74,7 +75,8 @@ func (b *bench) awaitVerdict(subject string, send func()) *contract.Verdict {
 	b.must(err)
 	for ; ; time.Sleep(time.Millisecond) {
 		stored, _, err := bus.LastOf[contract.Verdict](b.ctx, b.bus, bus.Verdicts, subject)
-		if b.must(err); !stored.Time.Before(heard.Time) {
+		b.must(err)
+		if !stored.Time.Before(heard.Time) {
 			return heard
 		}
 	}

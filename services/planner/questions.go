@@ -12,7 +12,7 @@ import (
 // answerQuestions serves those that only the leader can answer, until ctx ends.
 func (t *term) answerQuestions(ctx context.Context) error {
 	return errors.Join(
-		bus.Serve(ctx, t.bus, contract.AskForecast.Subject(), t.forecast),
+		bus.Serve(ctx, t.bus, contract.AskPreview.Subject(), t.forecast),
 		bus.Serve(ctx, t.bus, contract.AskRemovals.Subject(), func(ctx context.Context, query contract.RemovalsQuery) (contract.Removals, error) {
 			return between(ctx, t, func() (contract.Removals, error) { return t.fleet.Removals(contract.Approval{Scope: query.Scope}), nil })
 		}),

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -16,7 +17,7 @@ const revisionBudget = 8 << 20
 // revisions gives the guard what it compares. After a failure, nothing that was planned may be published.
 type revisions struct {
 	resolver *resolve.Resolver
-	cache    *bus.Cache[*wire.Revision]
+	cache    *blob.Cache[*wire.Revision]
 	failure  error
 }
 

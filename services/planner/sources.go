@@ -63,7 +63,8 @@ func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgr
 }
 
 func (s *sources) restore(pin *wire.Source) {
-	if delete(s.tracked, pin.ID); !pin.Gone {
+	delete(s.tracked, pin.ID)
+	if !pin.Gone {
 		s.tracked[pin.ID] = &tracked{pin: pin}
 	}
 }
@@ -138,7 +139,8 @@ func (s *sources) sweep(inUse func(api.Digest) bool) (unpinned []api.Digest) {
 		if inUse(id) {
 			continue
 		}
-		if delete(s.tracked, id); t.pin != nil {
+		delete(s.tracked, id)
+		if t.pin != nil {
 			unpinned = append(unpinned, id)
 		}
 	}
@@ -205,7 +207,8 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	if t.pin != nil && *t.pin == pin {
 		return nil
 	}
-	if pin.Time = now.UTC(); pin.Failure != "" && !t.want.Confidential {
+	pin.Time = now.UTC()
+	if pin.Failure != "" && !t.want.Confidential {
 		s.config.Log.Warn("a source cannot be fetched", "error", pin.Failure)
 	}
 	return &pin

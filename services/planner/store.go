@@ -65,7 +65,8 @@ func (t *term) commit(ctx context.Context, c *wire.Change) error {
 	touched := t.stored.FoldEntries(c, put)
 	t.fleet.Touch(touched...)
 	t.fleet.Steer(c.Number, c.Steering)
-	if t.sources.refresh(touched); c.Steering.Retry != nil {
+	t.sources.refresh(touched)
+	if c.Steering.Retry != nil {
 		t.sources.retry()
 	}
 	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindToken }) {
@@ -127,7 +128,8 @@ func (t *term) historyMessages(ctx context.Context, histories []*wire.History) (
 func (t *term) storeBlobs(ctx context.Context, blobs map[api.Digest][]byte) error {
 	var fresh [][]byte
 	for digest, data := range blobs {
-		if t.collection.named[digest] = true; !t.blobs[digest] {
+		t.collection.named[digest] = true
+		if !t.blobs[digest] {
 			t.blobs[digest], fresh = true, append(fresh, data)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 const trialsAtOnce = 32
 
 // tryAll has each cluster's worker add the objects to its steps. Without all, it passes over the clusters that only gain units.
-func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []contract.ForecastGroup, all bool) error {
+func (r *rehearsal) tryAll(ctx context.Context, prospects []plan.Prospect, groups []contract.PreviewGroup, all bool) error {
 	twins := r.lendTwins(prospects)
 	end, err := r.bus.Lend(r.content)
 	if err != nil {
@@ -66,7 +66,7 @@ func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[a
 	if prospect.New {
 		return nil, "the cluster is new"
 	}
-	ctx, cancel := context.WithTimeout(ctx, contract.TrialTime)
+	ctx, cancel := context.WithTimeout(ctx, contract.DryRunTime)
 	defer cancel()
 	claim, _, err := bus.LastOf[wire.Claim](ctx, r.bus, bus.Outcomes, wire.ClaimSubject(prospect.Plan.Cluster))
 	if err == nil && claim.Worker == "" {
@@ -74,7 +74,7 @@ func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[a
 	}
 	var tried *[]contract.Step
 	if err == nil {
-		tried, err = bus.Ask[[]contract.Step](ctx, r.bus, wire.TrialSubject(claim.Worker), wire.Trial{Plan: *prospect.Plan, Steps: prospect.Steps, Twins: twins})
+		tried, err = bus.Ask[[]contract.Step](ctx, r.bus, wire.DryRunSubject(claim.Worker), wire.DryRunRequest{Plan: *prospect.Plan, Steps: prospect.Steps, Twins: twins})
 	}
 	switch refusal, refused := errors.AsType[bus.Refusal](err); {
 	case err == nil:
@@ -86,17 +86,17 @@ func (r *rehearsal) try(ctx context.Context, prospect plan.Prospect, twins map[a
 }
 
 // gather joins the clusters that fare alike, and numbers the diffs.
-func gather(single []contract.ForecastGroup) (groups []contract.ForecastGroup, diffs []string) {
+func gather(single []contract.PreviewGroup) (groups []contract.PreviewGroup, diffs []string) {
 	places := map[api.Digest]int{}
 	for _, group := range single {
-		fate := wire.DigestOf(contract.ForecastGroup{Note: group.Note, Steps: group.Steps})
+		fate := wire.DigestOf(contract.PreviewGroup{Note: group.Note, Steps: group.Steps})
 		if at, seen := places[fate]; seen {
 			groups[at].Clusters = append(groups[at].Clusters, group.Clusters...)
 		} else {
 			places[fate], groups = len(groups), append(groups, group)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b contract.ForecastGroup) int { return len(b.Clusters) - len(a.Clusters) })
+	slices.SortStableFunc(groups, func(a, b contract.PreviewGroup) int { return len(b.Clusters) - len(a.Clusters) })
 	numbers := map[string]int{}
 	for _, group := range groups {
 		for _, step := range group.Steps {

@@ -35,7 +35,8 @@ type Config struct {
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	if err := run(ctx, config); ctx.Err() == nil {
+	err := run(ctx, config)
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -116,7 +117,8 @@ func (l leader) count(ctx context.Context, tell func(shard.Sizes)) error {
 			return nil
 		},
 		Loaded: func(uint64) {
-			if loaded = true; census.Blank() {
+			loaded = true
+			if census.Blank() {
 				l.log.Info("nothing is stored yet, so the Deployments stay as they are until the first change")
 			}
 			update()

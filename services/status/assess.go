@@ -38,7 +38,8 @@ func (r *replica) assessed(ctx context.Context, look func()) {
 	step := func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.fleet.Assess(slice, revisions); r.fleet.Behind() {
+		r.fleet.Assess(slice, revisions)
+		if r.fleet.Behind() {
 			return false
 		}
 		look()

@@ -115,7 +115,8 @@ func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (con
 	err := f.bus.Follow(reading, bus.Reader{
 		Stream: bus.Notices, Subjects: f.subjects, After: after,
 		Handle: func(m bus.Message) error {
-			if position, left = m.Sequence, m.Pending; json.Valid(m.Data) {
+			position, left = m.Sequence, m.Pending
+			if json.Valid(m.Data) {
 				list.Items = append(list.Items, m.Notice())
 			}
 			if len(list.Items) == limit || loaded && left == 0 {
@@ -124,7 +125,8 @@ func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (con
 			return nil
 		},
 		Loaded: func(last uint64) {
-			if position, loaded = max(position, last), true; wait && len(list.Items) == 0 {
+			position, loaded = max(position, last), true
+			if wait && len(list.Items) == 0 {
 				poll.Reset(longPoll)
 			} else {
 				stop()
@@ -134,7 +136,8 @@ func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (con
 	if !loaded && !errors.Is(err, errEnough) {
 		return list, fmt.Errorf("read the notices: %w", err)
 	}
-	if list.Total, list.Position = len(list.Items)+int(left), strconv.FormatUint(position, 10); left > 0 {
+	list.Total, list.Position = len(list.Items)+int(left), strconv.FormatUint(position, 10)
+	if left > 0 {
 		list.Continue = list.Position
 	}
 	return list, nil

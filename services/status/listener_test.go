@@ -25,7 +25,8 @@ import (
 
 // theirs starts a user's own server, and returns a client of it.
 func (s *relayStore) theirs(options *server.Options, login ...nats.Option) (*server.Server, *nats.Conn) {
-	if options.Host, options.NoSigs = "127.0.0.1", true; options.Port == 0 {
+	options.Host, options.NoSigs = "127.0.0.1", true
+	if options.Port == 0 {
 		options.Port = server.RANDOM_PORT
 	}
 	started, err := server.NewServer(options)

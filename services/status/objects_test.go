@@ -19,7 +19,8 @@ func TestPagesMakeUpTheWholeEvenWithEqualNames(t *testing.T) {
 		for next, first := "", true; first || next != ""; first = false {
 			limit := rapid.IntRange(1, 4).Draw(t, "limit")
 			page, following, err := pageOf(all, limit, next)
-			if paged, next = append(paged, page...), following; err != nil || len(page) > limit || len(paged) > len(all) {
+			paged, next = append(paged, page...), following
+			if err != nil || len(page) > limit || len(paged) > len(all) {
 				t.Fatalf("a page of %d for the limit %d: %v", len(page), limit, err)
 			}
 		}

@@ -55,7 +55,8 @@ func (r *replica) awaitVerdict(ctx context.Context, query contract.ReceiptQuery,
 	look := func() error {
 		var stored contract.Verdict
 		var sequence uint64
-		if stored, sequence, failure = bus.LastOf[contract.Verdict](ctx, r.bus, bus.Verdicts, subject); sequence != 0 && own(&stored) {
+		stored, sequence, failure = bus.LastOf[contract.Verdict](ctx, r.bus, bus.Verdicts, subject)
+		if sequence != 0 && own(&stored) {
 			found = &stored
 		}
 		if found != nil || failure != nil {

@@ -46,7 +46,8 @@ func (r *replica) relay(ctx context.Context) error {
 		if !ok {
 			return ctx.Err()
 		}
-		if seen = wanted.change; wanted.none() {
+		seen = wanted.change
+		if wanted.none() {
 			continue
 		}
 		if err := roster.Lead(ctx, r.bus, r.log, relayLease, func() {}, r.leadRelays); !errors.Is(err, errNoRelays) {
@@ -78,11 +79,13 @@ func (r *replica) leadRelays(ctx context.Context, permit func(context.Context) e
 			if kept[key] {
 				continue
 			}
-			if running.stop(key); key.Kind == api.KindWebhookSink {
+			running.stop(key)
+			if key.Kind == api.KindWebhookSink {
 				courier.Forget(ctx, key.Name)
 			}
 		}
-		if seen = wanted.change; wanted.none() {
+		seen = wanted.change
+		if wanted.none() {
 			return errNoRelays
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fleet"
@@ -19,7 +20,7 @@ const revisionBudget = 16 << 20
 type replica struct {
 	bus       *bus.Bus
 	log       *slog.Logger
-	revisions *bus.Cache[*wire.Revision]
+	revisions *blob.Cache[*wire.Revision]
 	plans     wire.PlanReader
 	// progressCost is how long the last answer to a ProgressQuery took.
 	progressCost atomic.Int64
@@ -35,7 +36,7 @@ type replica struct {
 }
 
 func newReplica(b *bus.Bus, log *slog.Logger) *replica {
-	return &replica{bus: b, log: log, revisions: bus.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fleet.New()}
+	return &replica{bus: b, log: log, revisions: blob.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fleet.New()}
 }
 
 // follow folds one stream, and keeps next at the sequence that it is to read next.
@@ -47,7 +48,8 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 			defer foldSpan(ctx, m, replaying).End(nil)
 			fold, err := r.decode(ctx, m)
 			r.update(func() {
-				if *next = max(*next, m.Sequence+1); fold != nil {
+				*next = max(*next, m.Sequence+1)
+				if fold != nil {
 					err = fold()
 				}
 			})

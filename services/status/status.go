@@ -52,7 +52,8 @@ func Run(ctx context.Context, config Config) error {
 		}
 		return r.serve(running, config.Ready)
 	})
-	if err := group.Wait(); ctx.Err() == nil {
+	err := group.Wait()
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

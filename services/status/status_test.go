@@ -92,7 +92,8 @@ func (s *store) wantHeldFor(freshness contract.Freshness, finish func()) {
 	if asked := time.Now(); !s.progress(freshness).Done && time.Since(asked) < time.Second {
 		s.Error("the question was not held")
 	}
-	if finishing.Wait(); !s.progress(contract.Freshness{}).Done {
+	finishing.Wait()
+	if !s.progress(contract.Freshness{}).Done {
 		s.Error("the work is not done")
 	}
 }
@@ -112,7 +113,8 @@ func TestEveryReplicaAnswersWithAllThatWasStored(t *testing.T) {
 		s.commit(number, named(api.KindNamespace, fmt.Sprint("n", number)))
 		s.mark(number)
 		listing, err := s.client.List(t.Context(), contract.ListQuery{Kind: api.KindNamespace})
-		if s.ok(err); len(listing.Items) != int(number) {
+		s.ok(err)
+		if len(listing.Items) != int(number) {
 			t.Fatalf("%d objects after change %d", len(listing.Items), number)
 		}
 	}
@@ -123,7 +125,8 @@ func TestAnUnplannedChangeIsListedButNotDone(t *testing.T) {
 	s.startReplica()
 	s.commit(1, named(api.KindClusterProfile, "app"))
 	listing, err := s.client.List(t.Context(), contract.ListQuery{Kind: api.KindClusterProfile})
-	if s.ok(err); len(listing.Items) != 1 || s.progress(contract.Freshness{}).Done {
+	s.ok(err)
+	if len(listing.Items) != 1 || s.progress(contract.Freshness{}).Done {
 		t.Errorf("listed %s, or called it done", listing.Items)
 	}
 	s.wantHeldFor(contract.Freshness{Change: 1}, func() { s.mark(1) })

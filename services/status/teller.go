@@ -128,7 +128,8 @@ func (t *teller) keepTelling(ctx context.Context) error {
 		for done := false; !done; runtime.Gosched() {
 			t.assessed(ctx, func() {
 				now := time.Now()
-				if round, done = t.fleet.Tell(slice, now); done {
+				round, done = t.fleet.Tell(slice, now)
+				if done {
 					seen, outbox.Letters = t.position, slices.Concat(round.Letters, t.refused.Due(now))
 					outbox.Verdicts, outbox.Rolling = t.refused.Told(), t.fleet.Rolling()
 				}

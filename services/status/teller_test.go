@@ -23,7 +23,8 @@ func (s *store) wantNotices(want ...string) (last bus.Message) {
 	var got []string
 	_ = s.bus.Follow(ctx, bus.Reader{Stream: bus.Notices, Handle: func(m bus.Message) error {
 		return bus.Handle(m, func(notice *contract.Notice) error {
-			if last, got = m, append(got, notice.Summary); len(got) == len(want) {
+			last, got = m, append(got, notice.Summary)
+			if len(got) == len(want) {
 				stop()
 			}
 			return nil

@@ -137,7 +137,8 @@ func TestASinkSaysWhatKeepsItsNotices(t *testing.T) {
 	s.apply(keySecret("hunter2", ""))
 	seen := s.awaitStatus(api.KindWebhookSink, "a", "at least 24 random bytes")
 	s.apply(keySecret(signingKey, ""))
-	if seen += s.awaitStatus(api.KindWebhookSink, "a", "certificate"); strings.Contains(seen, "hidden") || strings.Contains(seen, "hunter2") {
+	seen += s.awaitStatus(api.KindWebhookSink, "a", "certificate")
+	if strings.Contains(seen, "hidden") || strings.Contains(seen, "hunter2") {
 		t.Errorf("a secret shows: %s", seen)
 	}
 	s.apply(keySecret(otherKey, ca))

@@ -69,7 +69,8 @@ func (s *site) keep(server *sandbox.Server, err error) *sandbox.Server {
 	s.Helper()
 	s.must(err)
 	s.Cleanup(func() {
-		if server.Kill(); s.Failed() || strings.Contains(server.Log(), "\ngoroutine ") {
+		server.Kill()
+		if s.Failed() || strings.Contains(server.Log(), "\ngoroutine ") {
 			s.Errorf("log:\n%s", server.Log())
 		}
 	})
@@ -205,7 +206,8 @@ func (s *site) call(token, method, path, body string, headers ...string) reply {
 	s.must(err)
 	defer response.Body.Close()
 	r, text := reply{Response: response}, get(s.contract.Response(response))(s)
-	if r.text = string(text); strings.HasPrefix(path, "/events") || strings.Contains(path, "receipt") {
+	r.text = string(text)
+	if strings.HasPrefix(path, "/events") || strings.Contains(path, "receipt") {
 		s.must(json.Unmarshal(text, &r.receipt))
 		s.must(json.Unmarshal(text, &struct{ Items *[]receipt }{&r.Items}))
 	}

@@ -155,7 +155,8 @@ func TestRolesOnANATSCluster(t *testing.T) {
 	s := newStoppedSite(t)
 	cluster := get(sandbox.StartNATS(t.Context(), s.tender.Dir))(s)
 	t.Cleanup(func() {
-		if cluster.Close(); t.Failed() {
+		cluster.Close()
+		if t.Failed() {
 			t.Log(cluster.Nodes[1].Log())
 		}
 	})

@@ -166,7 +166,8 @@ func (f bridged) timeEdit(ctx context.Context, content string) (direct, through 
 	}
 	err = poll(ctx, func() (bool, error) {
 		asked, err := f.management.Audit.By(content)
-		if asked = asked.Writes(); err != nil || len(asked) == 0 {
+		asked = asked.Writes()
+		if err != nil || len(asked) == 0 {
 			return false, err
 		}
 		writes, err := target.Audit.By(bridgeName)

@@ -74,7 +74,8 @@ func (b *bench) awaitCalm() {
 	const look = 100 * time.Millisecond
 	for range 50 {
 		before := b.serverCPU()
-		if time.Sleep(look); b.serverCPU()-before <= look/10 {
+		time.Sleep(look)
+		if b.serverCPU()-before <= look/10 {
 			return
 		}
 	}

@@ -28,7 +28,8 @@ func (p panel) y(value float64) float64 {
 func plot(sizes []size) []byte {
 	var lines [][]size
 	for _, s := range sizes {
-		if at := slices.IndexFunc(lines, func(line []size) bool { return line[0].profiles == s.profiles }); s.chain {
+		at := slices.IndexFunc(lines, func(line []size) bool { return line[0].profiles == s.profiles })
+		if s.chain {
 			continue
 		} else if at < 0 {
 			lines = append(lines, []size{s})

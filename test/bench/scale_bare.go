@@ -50,7 +50,8 @@ func (b *bench) moveBare(ctx context.Context, traffic []streamTraffic) (elapsed 
 	js, err := jetstream.New(conn)
 	began := time.Now()
 	for i, each := range traffic {
-		if messages += each.messages; err == nil {
+		messages += each.messages
+		if err == nil {
 			err = moveStream(ctx, js, fmt.Sprint("BARE", i), each)
 		}
 	}
@@ -81,7 +82,8 @@ func moveStream(ctx context.Context, js jetstream.JetStream, name string, traffi
 	for i := range traffic.messages {
 		// As in Tender's streams, a message that is replaced is so soon.
 		subject := fmt.Sprint(name, ".", i*traffic.subjects/traffic.messages)
-		if batch = append(batch, &nats.Msg{Subject: subject, Data: body}); len(batch) == 1000 || len(batch)*len(body) > 8<<20 || i == traffic.messages-1 {
+		batch = append(batch, &nats.Msg{Subject: subject, Data: body})
+		if len(batch) == 1000 || len(batch)*len(body) > 8<<20 || i == traffic.messages-1 {
 			if _, err := jetstreamext.PublishMsgBatch(ctx, js, batch); err != nil {
 				return err
 			}

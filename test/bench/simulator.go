@@ -109,7 +109,8 @@ func (simulatedClusters) RoundTrip(request *http.Request) (*http.Response, error
 	switch address := request.URL.Path; {
 	case request.Method == http.MethodPatch:
 		sent, err := io.ReadAll(request.Body)
-		if request.Body.Close(); err != nil {
+		request.Body.Close()
+		if err != nil {
 			return nil, err
 		}
 		body = strings.Replace(string(sent), `"metadata":{`, fmt.Sprintf(serverFields, request.URL.Query().Get("fieldManager")), 1)

@@ -34,7 +34,8 @@ func (f *simulatedFleet) vitalSigns(ctx context.Context, edits int) (v vitalSign
 	}
 	streams, err := f.streams(ctx)
 	for name, state := range streams {
-		if v.consumers += state.Consumers; name == string(bus.Verdicts) || name == string(bus.Notices) {
+		v.consumers += state.Consumers
+		if name == string(bus.Verdicts) || name == string(bus.Notices) {
 			v.recentKiB += int(state.Bytes >> 10)
 		} else {
 			v.storedKiB += int(state.Bytes >> 10)
@@ -76,7 +77,8 @@ func (b *bench) reportSoak(ctx context.Context, out io.Writer, _ int) error {
 			}
 			if time.Since(began) > *soakTime/soakSamples*time.Duration(len(signs)+1) {
 				v, err := f.vitalSigns(ctx, edits+1)
-				if signs = append(signs, v); err != nil {
+				signs = append(signs, v)
+				if err != nil {
 					return err
 				}
 				fmt.Fprintf(os.Stderr, "  %+v\n", v)

@@ -74,7 +74,8 @@ func (s *simulation) fill(ctx context.Context) error {
 		job := wire.Job{Profile: simulatedProfile(p), Generation: 1, Change: 1, Revision: wire.Sum(revision), Trace: "00-" + simulatedTrace + "-00f067aa0ba902b7-00", Since: time.Now()}
 		records = append(records, record(job.Profile, func(o api.Object) {
 			spec := &o.(*api.Profile).Spec
-			if spec.ClusterSelector = metav1.SetAsLabelSelector(map[string]string{"env": "bench"}); p%5 > 0 {
+			spec.ClusterSelector = metav1.SetAsLabelSelector(map[string]string{"env": "bench"})
+			if p%5 > 0 {
 				spec.DependsOn, job.DependsOn = []string{simulatedProfile(p - 1).Name}, []api.Key{simulatedProfile(p - 1)}
 			}
 		}))
@@ -142,10 +143,10 @@ func (s *simulation) outcome(ctx context.Context, cluster, profile int, state ap
 		Cluster: key, Incarnation: uidOf(key), Profile: simulatedProfile(profile), Unit: unit.ID, Inputs: wire.Inputs{Unit: unit.Digest},
 		Screened: true, State: state, Time: time.Now(), Change: 1, TraceID: simulatedTrace, Applied: unit.Digest, Health: &api.Health{State: api.HealthReady, Ready: 3},
 		Release: &wire.ReleaseState{Revision: 1, Chart: unit.Digest, Values: unit.Digest, Version: "1.0.0"},
-		Objects: []wire.Holding{{ObjectID: api.ReleaseID("addons", unit.Release.Name)}},
+		Objects: []wire.OwnedObject{{ObjectID: api.ReleaseID("addons", unit.Release.Name)}},
 	}
 	for _, kind := range []string{"Deployment", "Service", "ConfigMap"} {
-		o.Objects = append(o.Objects, wire.Holding{ObjectID: api.ObjectID{Kind: kind, Namespace: "addons", Name: unit.Release.Name}, Version: "v1"})
+		o.Objects = append(o.Objects, wire.OwnedObject{ObjectID: api.ObjectID{Kind: kind, Namespace: "addons", Name: unit.Release.Name}, Version: "v1"})
 	}
 	switch {
 	case state != api.StateProvisioned:

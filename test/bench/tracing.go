@@ -29,7 +29,8 @@ func (b *bench) reportTracing(ctx context.Context, out io.Writer, w workload, ru
 	samples := map[bool][]sample{}
 	for round := range runs + 1 {
 		for _, traced := range []bool{round%2 == 0, round%2 != 0} {
-			if b.env = nil; traced {
+			b.env = nil
+			if traced {
 				// Batches go out during the run, and not after its time is taken.
 				b.env = append(collector.Variables(sandbox.OTLPOverHTTP), "OTEL_BSP_SCHEDULE_DELAY=200")
 			}

@@ -61,7 +61,8 @@ func (b *bench) valuesSection(chart sandbox.Chart, repository string) section {
 			if err != nil {
 				return result, err
 			}
-			if strays += len(requests.Where(mayConcernOthers)); round > 0 {
+			strays += len(requests.Where(mayConcernOthers))
+			if round > 0 {
 				result.bare[0], result.tender = append(result.bare[0], bare), append(result.tender, cost)
 			}
 		}

@@ -172,7 +172,8 @@ func (r *run) endRound() {
 		last := r.wishes[i][len(r.wishes[i])-1]
 		faults := slices.Concat(review(r.wishes[i], history, &r.tally), r.checkAudit(w, r.wishes[i]))
 		releases, err := w.releases(ctx)
-		if r.must(err); !slices.Equal(releases, last.releases) {
+		r.must(err)
+		if !slices.Equal(releases, last.releases) {
 			faults = append(faults, fmt.Sprintf("it has the releases %v, not %v", releases, last.releases))
 		}
 		if len(faults) > 0 {
@@ -180,7 +181,8 @@ func (r *run) endRound() {
 		}
 		r.wishes[i] = []wish{last}
 	}
-	if r.began = time.Now(); r.t.Failed() {
+	r.began = time.Now()
+	if r.t.Failed() {
 		r.t.FailNow()
 	}
 	r.note("all is as wanted")

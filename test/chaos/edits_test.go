@@ -81,7 +81,8 @@ func (e editor) someObject(b *bundle) string {
 
 func (e editor) newBundle() *bundle {
 	b := &bundle{name: fmt.Sprint("source-", e.next()), objects: map[string]int{}}
-	if b.release = e.random.IntN(2) == 0; b.release {
+	b.release = e.random.IntN(2) == 0
+	if b.release {
 		b.name = fmt.Sprint("release-", e.serial)
 	}
 	for range 1 + e.random.IntN(3) {
@@ -227,7 +228,8 @@ func (e editor) revise() edit {
 func (e editor) relabel() edit {
 	c, group := pick(e.random, e.clusters), pick(e.random, groups)
 	change := group + "-"
-	if c.groups[group] = !c.groups[group]; c.groups[group] {
+	c.groups[group] = !c.groups[group]
+	if c.groups[group] {
 		change = group + "=member"
 	}
 	return editingCluster("label", c, change)

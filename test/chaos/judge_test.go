@@ -105,7 +105,8 @@ func (j *judge) deletion(object string, possible []wish) (fault string) {
 		if !leavesFirst(dependent, object, possible) {
 			continue
 		}
-		if ordered = 1; j.holds[dependent] != 0 {
+		ordered = 1
+		if j.holds[dependent] != 0 {
 			return fmt.Sprintf("%s was deleted before its dependent %s", object, dependent)
 		}
 	}

@@ -72,7 +72,8 @@ func (h *hub) awaitUnit(name, unit string, state api.State, message ...string) (
 	h.f.t.Helper()
 	h.f.eventually(func() error {
 		found := fromHub[struct{ Items []api.ClusterSummary }](h, "clustersummaries", "--field-selector=metadata.name="+name).Items
-		if last = (summary{f: h.f}); len(found) > 0 {
+		last = (summary{f: h.f})
+		if len(found) > 0 {
 			last.ClusterSummaryStatus = found[0].Status
 		}
 		return unitIs(unit, state, message...)(last)

@@ -223,7 +223,8 @@ func TestUnitKeepsItsLastConclusions(t *testing.T) {
 	for _, each := range unit.History {
 		states = append(states, each.State)
 	}
-	if equal(f, "states", states, []api.State{api.StateProvisioned, api.StateFailed, api.StateProvisioned}); t.Failed() {
+	equal(f, "states", states, []api.State{api.StateProvisioned, api.StateFailed, api.StateProvisioned})
+	if t.Failed() {
 		t.Fatalf("history: %+v", unit.History)
 	}
 	mended, failed, installed := unit.History[0], unit.History[1], unit.History[2]

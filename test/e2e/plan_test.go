@@ -24,7 +24,8 @@ func (f *fleet) inOrder(text string, parts ...string) {
 	rest := text
 	for _, part := range parts {
 		var found bool
-		if _, rest, found = strings.Cut(rest, f.expand(part)); !found {
+		_, rest, found = strings.Cut(rest, f.expand(part))
+		if !found {
 			f.t.Fatalf("want %q in its place among %q, got:\n%s", part, parts, text)
 		}
 	}

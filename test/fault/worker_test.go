@@ -84,7 +84,8 @@ func TestWorkerWithoutItsLeaseSendsNothing(t *testing.T) {
 	wantSilence := func(f *fleet, worker *sandbox.Member, since time.Time) {
 		f.t.Helper()
 		requests := f.requests(since).Where(by(worker))
-		if f.none("write", requests.Writes()); len(requests) > 1 {
+		f.none("write", requests.Writes())
+		if len(requests) > 1 {
 			f.t.Errorf("%s went on without its lease:\n%s", worker, requests)
 		}
 	}

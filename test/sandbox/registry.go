@@ -75,7 +75,8 @@ func (r *Registry) push(name, tag string, config, layer blob) (string, error) {
 func (r *Registry) upload(method, path string, b blob) error {
 	request, answer := httptest.NewRequest(method, "/v2/"+path, bytes.NewReader(b.data)), httptest.NewRecorder()
 	request.Header.Set("Content-Type", b.mediaType)
-	if r.server.ServeHTTP(answer, request); answer.Code != http.StatusCreated {
+	r.server.ServeHTTP(answer, request)
+	if answer.Code != http.StatusCreated {
 		return fmt.Errorf("%s %s: status %d: %s", method, path, answer.Code, answer.Body)
 	}
 	return nil

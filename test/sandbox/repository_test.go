@@ -42,7 +42,8 @@ func TestHelmReadsTheRepository(t *testing.T) {
 	if out := render(t.Context()); !strings.Contains(out, "version: 2.0.0") {
 		t.Errorf("after the version is published, helm says: %s", out)
 	}
-	if index, archive := repository.Requests(IndexFile), repository.Requests("app-2.0.0.tgz"); index != 2 || archive != 1 {
+	index, archive := repository.Requests(IndexFile), repository.Requests("app-2.0.0.tgz")
+	if index != 2 || archive != 1 {
 		t.Errorf("counted %d requests for the index and %d for the archive, want 2 and 1", index, archive)
 	}
 }

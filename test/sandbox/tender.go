@@ -81,7 +81,8 @@ func (t Tender) Serve(ctx context.Context, args ...string) (*Server, error) {
 	readyLine := regexp.MustCompile(` is ready.*\n`)
 	if err := process.await(ctx, func(context.Context) error {
 		printed, err := os.ReadFile(stdout.Name())
-		if line = readyLine.Find(printed); line == nil {
+		line = readyLine.Find(printed)
+		if line == nil {
 			return errors.Join(errors.New("it has not said that it is ready"), err)
 		}
 		return nil

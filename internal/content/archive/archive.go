@@ -23,7 +23,8 @@ type Quota struct {
 
 // Add counts one more entry, before it is read, and fails if the tree would be too large.
 func (q *Quota) Add(size int64) error {
-	if q.files++; q.files > limits.TreeFiles {
+	q.files++
+	if q.files > limits.TreeFiles {
 		return fmt.Errorf("the tree has more than %d files", limits.TreeFiles)
 	}
 	if size > limits.TreeBytes-q.bytes {

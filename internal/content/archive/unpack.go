@@ -124,7 +124,8 @@ func readEntry(header *tar.Header, body io.Reader) (Entry, error) {
 			return Entry{}, fmt.Errorf("the archive is damaged at %q: %w", name, err)
 		}
 	case tar.TypeSymlink:
-		if entry.Link = header.Linkname; entry.Link == "" {
+		entry.Link = header.Linkname
+		if entry.Link == "" {
 			return Entry{}, fmt.Errorf("link %q has no target", name)
 		}
 	case tar.TypeLink:

@@ -25,7 +25,8 @@ type tally int
 func (t tally) exceeded() bool { return t > limits.FileValues }
 
 func (t *tally) add(values, line int) error {
-	if *t += tally(values); t.exceeded() {
+	*t += tally(values)
+	if t.exceeded() {
 		return &lineError{line, fmt.Sprintf("has more than the limit of %d keys and values; split the file", limits.FileValues)}
 	}
 	return nil
@@ -59,7 +60,8 @@ func (f *feed) Read(buffer []byte) (int, error) {
 	for _, character := range buffer[:n] {
 		values += int(valuesAt[character])
 	}
-	if f.given += n; (f.values + tally(values)).exceeded() {
+	f.given += n
+	if (f.values + tally(values)).exceeded() {
 		f.refusal = f.values.add(values, 1+strings.Count(f.text[:f.given], "\n"))
 		return 0, f.refusal
 	}

@@ -86,7 +86,8 @@ func TestAFileAsPeopleSaveItGivesTheSameObjects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var got []string
 			for i, doc := range read(t, text) {
-				if got = append(got, encode(doc.Content)); doc.Origin.Index != i+1 || doc.Duplicates != nil {
+				got = append(got, encode(doc.Content))
+				if doc.Origin.Index != i+1 || doc.Duplicates != nil {
 					t.Errorf("document %d is %s, with the duplicates %v", i+1, doc.Origin, doc.Duplicates)
 				}
 			}
@@ -105,7 +106,8 @@ func TestAnExportedObjectLosesWhatItsServerAdded(t *testing.T) {
   managedFields: [{manager: kubectl}]
   annotations: {kubectl.kubernetes.io/last-applied-configuration: "{}"}
 `)[0].Content
-	if document.StripServerFields(content); encode(content) != otherJSON {
+	document.StripServerFields(content)
+	if encode(content) != otherJSON {
 		t.Errorf("got %s", encode(content))
 	}
 }
@@ -127,7 +129,8 @@ func TestOriginsAndDuplicatesHaveTheirLines(t *testing.T) {
 
 func TestAliasesShareNoMemory(t *testing.T) {
 	content := read(t, "a: &x {k: v}\nb: *x")[0].Content
-	if content["a"].(map[string]any)["k"] = "changed"; encode(content["b"]) != `{"k":"v"}` {
+	content["a"].(map[string]any)["k"] = "changed"
+	if encode(content["b"]) != `{"k":"v"}` {
 		t.Errorf("got %s", encode(content))
 	}
 }

@@ -101,7 +101,8 @@ func (c *collector) addEmbedded(node *yaml.Node) error {
 		*line += node.Line
 	}
 	// Strings within strings, and aliases of them, are parsed again each time.
-	if c.embedded += len(node.Value) + parserBytes; c.embedded > limits.FileBytes {
+	c.embedded += len(node.Value) + parserBytes
+	if c.embedded > limits.FileBytes {
 		return &lineError{node.Line, fmt.Sprintf("the manifests within strings come to more than %d MiB", limits.FileBytes>>20)}
 	}
 	first := len(c.documents)

@@ -84,7 +84,8 @@ func explainYAML(text string, err error) error {
 	// A fault in one line often shows only in the next.
 	near, number := "", 0
 	for each := range strings.Lines(text) {
-		if number++; number > max(line, 1) {
+		number++
+		if number > max(line, 1) {
 			break
 		} else if number >= line-1 {
 			near += each

@@ -19,7 +19,8 @@ func scalar(node *yaml.Node) (any, error) {
 		return node.Value, nil
 	default:
 		var fits bool
-		if value, fits = tagged(node.Tag, node.Value); !fits {
+		value, fits = tagged(node.Tag, node.Value)
+		if !fits {
 			return nil, &lineError{node.Line, "the value does not fit its tag " + node.Tag}
 		}
 	}

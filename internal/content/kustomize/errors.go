@@ -23,7 +23,8 @@ func withoutContent(message string, secrets []string) string {
 		if _, value, found := strings.Cut(secret, "="); found {
 			secret = value
 		}
-		if secret = strings.Trim(secret, `"' `); len(secret) >= minSecretLength {
+		secret = strings.Trim(secret, `"' `)
+		if len(secret) >= minSecretLength {
 			message = strings.ReplaceAll(message, secret, "***")
 		}
 	}

@@ -100,7 +100,8 @@ func (s *survey) visit(folder string, via []string, use purpose) error {
 	if slices.Contains(via, folder) {
 		return fmt.Errorf("kustomizations include each other: %s", strings.Join(append(via, folder), " -> "))
 	}
-	if s.visited++; s.visited > limits.Kustomizations {
+	s.visited++
+	if s.visited > limits.Kustomizations {
 		return guard.Exceeded("the build includes more than %d kustomizations", limits.Kustomizations)
 	}
 	k, file, err := s.read(folder)

@@ -95,7 +95,8 @@ func without(node any, steps []string) any {
 	last := len(steps) == 1
 	switch n := node.(type) {
 	case map[string]any:
-		if child, found := n[steps[0]]; last {
+		child, found := n[steps[0]]
+		if last {
 			delete(n, steps[0])
 		} else if found {
 			n[steps[0]] = without(child, steps[1:])

@@ -33,7 +33,8 @@ func TestKeepDropsWhatLiveLacks(t *testing.T) {
 		given:                            {"/x/z", "/l/11", "/l/-1", "/l/-", "/l/0/k", "a", ""},
 	} {
 		o := objects(t, given)[0]
-		if Keep(o, &unstructured.Unstructured{}, pointers); !reflect.DeepEqual(o, objects(t, want)[0]) {
+		Keep(o, &unstructured.Unstructured{}, pointers)
+		if !reflect.DeepEqual(o, objects(t, want)[0]) {
 			t.Errorf("%q: got %v, want %s", pointers, o.Object, want)
 		}
 	}
@@ -54,7 +55,8 @@ func TestKeep(t *testing.T) {
 		"a value of other form": {"{a: text}", "{a: {b: 1}}", "{a: text}", []string{"/a/b"}},
 	} {
 		wanted := objects(t, c.wanted)[0]
-		if Keep(wanted, objects(t, c.live)[0], c.pointers); !reflect.DeepEqual(wanted, objects(t, c.want)[0]) {
+		Keep(wanted, objects(t, c.live)[0], c.pointers)
+		if !reflect.DeepEqual(wanted, objects(t, c.want)[0]) {
 			t.Errorf("%s: got %v, want %s", name, wanted.Object, c.want)
 		}
 	}
@@ -63,7 +65,8 @@ func TestKeep(t *testing.T) {
 func TestKeepSharesNothingWithLive(t *testing.T) {
 	wanted, live := objects(t, settings)[0], objects(t, pods)[0]
 	Keep(wanted, live, []string{"/spec"})
-	if Keep(wanted, &unstructured.Unstructured{}, []string{"/spec/replicas"}); !reflect.DeepEqual(live, objects(t, pods)[0]) {
+	Keep(wanted, &unstructured.Unstructured{}, []string{"/spec/replicas"})
+	if !reflect.DeepEqual(live, objects(t, pods)[0]) {
 		t.Errorf("live became %v", live)
 	}
 }

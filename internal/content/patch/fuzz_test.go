@@ -43,7 +43,8 @@ func FuzzExclusionsChangeNothingBetweenEquals(f *testing.F) {
 			return
 		}
 		wanted := fuzzedObject()
-		if Keep(wanted, fuzzedObject(), pointers); !reflect.DeepEqual(wanted, fuzzedObject()) {
+		Keep(wanted, fuzzedObject(), pointers)
+		if !reflect.DeepEqual(wanted, fuzzedObject()) {
 			t.Errorf("keeping what is equal gives %v", wanted)
 		}
 	})

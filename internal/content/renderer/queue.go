@@ -127,7 +127,8 @@ func (q *queue) leave(t *ticket) {
 
 func (q *queue) dequeue(t *ticket) {
 	l := q.lineOf(t.code)
-	if l.tickets = without(l.tickets, t); len(l.tickets) == 0 {
+	l.tickets = without(l.tickets, t)
+	if len(l.tickets) == 0 {
 		q.lines = without(q.lines, l)
 	}
 }

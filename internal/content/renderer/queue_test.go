@@ -43,7 +43,8 @@ func TestWhoSharesTheHeavyLane(t *testing.T) {
 		q := newQueue(2, 2)
 		q.weigh(code{name: "a"}, c.a)
 		q.weigh(code{name: "b"}, c.b)
-		if first, second := join(q, "a"), join(q, c.second); first.lane != heavyLane || second.lane != c.want {
+		first, second := join(q, "a"), join(q, c.second)
+		if first.lane != heavyLane || second.lane != c.want {
 			t.Errorf("%s: got the lanes %d and %d", name, first.lane, second.lane)
 		}
 	}

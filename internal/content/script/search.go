@@ -42,7 +42,8 @@ func (s search) captures(match *pattern.Match) []lua.LValue {
 	}
 	values := make([]lua.LValue, len(match.Captures))
 	for i, capture := range match.Captures {
-		if values[i] = lua.LNumber(capture.Start + 1); !capture.Position {
+		values[i] = lua.LNumber(capture.Start + 1)
+		if !capture.Position {
 			values[i] = lua.LString(s.text[capture.Start:capture.End])
 		}
 	}

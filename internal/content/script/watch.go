@@ -38,7 +38,8 @@ func (w *watch) Err() error { return w.broken }
 
 // step counts a unit of work, and fails once the run must end.
 func (w *watch) step() error {
-	if w.steps++; w.broken == nil && w.steps%stepsPerLook == 0 {
+	w.steps++
+	if w.broken == nil && w.steps%stepsPerLook == 0 {
 		w.broken = w.look()
 	}
 	return w.broken

@@ -161,7 +161,8 @@ func unshifted(text string) (string, bool) {
 	for line := range strings.Lines(text) {
 		rest, indented := strings.CutPrefix(line, shift)
 		if !indented {
-			if rest = strings.TrimLeft(line, " "); strings.TrimSpace(rest) != "" {
+			rest = strings.TrimLeft(line, " ")
+			if strings.TrimSpace(rest) != "" {
 				return "", false
 			}
 		}

@@ -71,7 +71,8 @@ func withField(object map[string]any, path string, value any) map[string]any {
 		if _, exists := parent[step]; !exists {
 			parent[step] = map[string]any{}
 		}
-		if parent, _ = parent[step].(map[string]any); parent == nil {
+		parent, _ = parent[step].(map[string]any)
+		if parent == nil {
 			return nil
 		}
 	}

@@ -86,14 +86,16 @@ func (r *run) execute(p *program, text string) (string, error) {
 }
 
 func (r *run) step() (string, error) {
-	if r.steps++; r.steps > limits.TemplateSteps {
+	r.steps++
+	if r.steps > limits.TemplateSteps {
 		return "", guard.Exceeded("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
 	}
 	return "", r.budget.CheckTime()
 }
 
 func (r *run) enter() (string, error) {
-	if r.depth++; r.depth > limits.TemplateDepth {
+	r.depth++
+	if r.depth > limits.TemplateDepth {
 		return "", guard.Exceeded("templates call each other deeper than the limit of %d", limits.TemplateDepth)
 	}
 	return r.step()

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/engine/drift"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
@@ -39,7 +40,7 @@ type Shared struct {
 	writer    *bus.Writer
 	logger    *slog.Logger
 	content   *work.Content
-	revisions *bus.Cache[*wire.Revision]
+	revisions *blob.Cache[*wire.Revision]
 	plans     wire.PlanReader
 	lease     Lease
 	// busy bounds the units that are worked on, and computing the Helm actions among them.
@@ -65,7 +66,7 @@ func NewShared(ctx context.Context, settings Settings, b *bus.Bus, writer *bus.W
 	jams := newJams(log)
 	return &Shared{
 		Settings: settings, bus: b, writer: writer, logger: log, content: work.NewContent(b),
-		revisions: bus.NewCache(b, 16<<20, wire.Decode[wire.Revision]), lease: lease,
+		revisions: blob.NewCache(b, 16<<20, wire.Decode[wire.Revision]), lease: lease,
 		busy: newPool(settings.Concurrency, busyPatience, jams), computing: newPool(helmPerWorker(), computingPatience, jams),
 		jams: jams, turns: newSlots(max(fewestTurns, 2*settings.Concurrency)),
 		twinWants:   lru.New(settledTwins),
@@ -244,7 +245,8 @@ func (a *Actor) Run(ctx context.Context) (forgotten bool) {
 				return gone
 			}
 			var busy bool
-			if next, busy = a.step(ctx, time.Now()); !busy {
+			next, busy = a.step(ctx, time.Now())
+			if !busy {
 				a.turn.end()
 			}
 		}
@@ -265,7 +267,8 @@ func (a *Actor) drainedAsleep() bool {
 
 // complain waits a while, since the cluster is claimed again as soon as its actor has ended.
 func (a *Actor) complain(ctx context.Context, err error) {
-	if a.turn.end(); err == nil || ctx.Err() != nil {
+	a.turn.end()
+	if err == nil || ctx.Err() != nil {
 		return
 	}
 	a.log.Error("the cluster cannot be served", "error", err)

@@ -66,12 +66,13 @@ func (a *Actor) assessAll() {
 		pairs: progress.Assess(a.facts()), all: true,
 		units: make(map[ledger.Key]standing, len(a.plan.Jobs)), holders: make(map[string]*progress.Pair, len(a.plan.Jobs)),
 	}
-	if !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Leaving }) {
+	if !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.IsLeaving() }) {
 		a.places, a.dependents = make(map[api.Key]int, len(a.pairs)), map[api.Key][]api.Key{}
 	}
 	for i := range a.pairs {
 		pair := &a.pairs[i]
-		if a.index(pair); a.places == nil {
+		a.index(pair)
+		if a.places == nil {
 			continue
 		}
 		a.places[pair.Job.Profile] = i
@@ -95,7 +96,8 @@ func (a *Actor) reassess(pair *progress.Pair) {
 	if !a.all && !slices.Contains(a.changed, pair) {
 		a.changed = append(a.changed, pair)
 	}
-	if a.index(pair); pair.Ready != wasReady {
+	a.index(pair)
+	if pair.Ready != wasReady {
 		for _, dependent := range a.dependents[profile] {
 			a.noteMoved(dependent)
 		}
@@ -106,7 +108,8 @@ func (a *Actor) index(pair *progress.Pair) {
 	for i := range pair.Units {
 		u := &pair.Units[i]
 		a.units[ledger.Key{Profile: pair.Job.Profile, Unit: u.ID}] = standing{pair, u}
-		if a.fickle = a.fickle || u.Inputs.Leaving || u.Spec.Checks != nil; u.Outcome != nil {
+		a.fickle = a.fickle || u.Inputs.Leaving || u.Spec.Checks != nil
+		if u.Outcome != nil {
 			for j := range u.Outcome.Objects {
 				a.noteHolder(u.Outcome.Objects[j].Name, pair)
 			}

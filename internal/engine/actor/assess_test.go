@@ -23,7 +23,9 @@ func drawActor(t *rapid.T) *Actor {
 	plan := &wire.Plan{Cluster: api.Key{Kind: api.KindCluster, Name: "edge"}, Incarnation: "1", Version: 1, Probed: true}
 	for i := range rapid.IntRange(1, 5).Draw(t, "jobs") {
 		job := wire.Job{Profile: api.Key{Kind: api.KindClusterProfile, Name: fmt.Sprint("p", i)}, Revision: "r", Generation: 1}
-		job.Leaving = rapid.IntRange(0, 9).Draw(t, "leaving") == 9
+		if rapid.IntRange(0, 9).Draw(t, "leaving") == 9 {
+			job.Phase = wire.Leaving
+		}
 		for _, earlier := range plan.Jobs {
 			if rapid.Bool().Draw(t, "depends") {
 				job.DependsOn = append(job.DependsOn, earlier.Profile)
@@ -54,7 +56,7 @@ func TestAStepLooksAtEveryPairThatHasMoved(t *testing.T) {
 					Cluster: a.plan.Cluster, Incarnation: "1", Profile: rapid.SampledFrom(jobs).Draw(t, "job").Profile, Inputs: wire.Inputs{Unit: "now"},
 					Unit:    api.UnitID{Feature: api.FeatureResources, Name: rapid.SampledFrom([]string{"first", "second", "dropped"}).Draw(t, "unit")},
 					State:   rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateRemoved, api.StateFailed}).Draw(t, "state"),
-					Objects: []wire.Holding{{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: rapid.SampledFrom(heldNames).Draw(t, "held")}}},
+					Objects: []wire.OwnedObject{{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: rapid.SampledFrom(heldNames).Draw(t, "held")}}},
 				}
 				a.keep(o)
 				record.Record(o)
@@ -75,7 +77,8 @@ func TestAStepLooksAtEveryPairThatHasMoved(t *testing.T) {
 					t.Fatalf("%s has moved, and is passed over", jobs[i].Profile)
 				}
 				for j, u := range want[i].Units {
-					if units++; a.units[ledger.Key{Profile: jobs[i].Profile, Unit: u.ID}].Unit != &a.pairs[i].Units[j] {
+					units++
+					if a.units[ledger.Key{Profile: jobs[i].Profile, Unit: u.ID}].Unit != &a.pairs[i].Units[j] {
 						t.Fatalf("%s of %s is not found by its key", u.ID.Name, jobs[i].Profile)
 					}
 				}

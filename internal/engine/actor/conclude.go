@@ -60,7 +60,8 @@ func (r *run) finish(err error) {
 	}
 	r.amend(r.key, func(o *wire.Outcome) { r.conclude(o, err); r.concludeHealth(o) })
 	after := r.outcome(r.key)
-	if r.endSpan(after.State, err); !r.task.Inputs.DryRun && (after.Message != r.lastMessage || after.State != before.State && err == nil) {
+	r.endSpan(after.State, err)
+	if !r.task.Inputs.DryRun && (after.Message != r.lastMessage || after.State != before.State && err == nil) {
 		log.Info("unit changed state", "state", after.State, "message", after.Message)
 	}
 }
@@ -81,7 +82,8 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 	if r.task.Undone {
 		o.Undone++
 	}
-	switch o.Message = shorten(err.Error()); {
+	o.Message = shorten(err.Error())
+	switch {
 	case errors.As(err, new(work.Conflict)):
 		o.State, o.Contested = api.StateConflict, r.version
 		return
@@ -91,7 +93,8 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 	}
 	// A cluster that did not answer is not the unit's fault, and must not use up its maxConsecutiveFailures.
 	unanswered := r.client.Troubles() != r.troubles
-	if o.State, o.Attempts = api.StateFailed, attempts; !unanswered {
+	o.State, o.Attempts = api.StateFailed, attempts
+	if !unanswered {
 		o.Attempts++
 	}
 	if unanswered || !fault.IsLasting(err) {
@@ -119,7 +122,7 @@ func (r *run) address(o *wire.Outcome) {
 		o.Retry, o.Attempts, o.Undone = r.retry, 0, 0
 	}
 	if !o.Inputs.DryRun {
-		o.Preview = nil
+		o.DryRun = nil
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-func isStale(h wire.Holding) bool { return h.Stale }
+func isStale(h wire.OwnedObject) bool { return h.Stale }
 
 // Dispose implements work.Books.
 func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
@@ -35,7 +35,7 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 }
 
 // Foresee implements work.Books.
-func (r *run) Foresee(ctx context.Context, record []wire.Holding) (result work.Disposal, err error) {
+func (r *run) Foresee(ctx context.Context, record []wire.OwnedObject) (result work.Disposal, err error) {
 	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		dateStale(record, me.Change)
 		me.Holdings, me.Wants = record, ledger.WantsOf(record)
@@ -55,11 +55,11 @@ func (r *run) Foresee(ctx context.Context, record []wire.Holding) (result work.D
 	return result, err
 }
 
-func staleOf(holdings []wire.Holding) []wire.Holding {
-	return slices.DeleteFunc(slices.Clone(holdings), func(h wire.Holding) bool { return !h.Stale })
+func staleOf(holdings []wire.OwnedObject) []wire.OwnedObject {
+	return slices.DeleteFunc(slices.Clone(holdings), func(h wire.OwnedObject) bool { return !h.Stale })
 }
 
-func dateStale(holdings []wire.Holding, change api.ChangeNumber) {
+func dateStale(holdings []wire.OwnedObject, change api.ChangeNumber) {
 	for i := range holdings {
 		if h := &holdings[i]; h.Stale {
 			h.StaleSince = cmp.Or(h.StaleSince, change)
@@ -82,7 +82,7 @@ func (r *run) Terms() ledger.Terms {
 	// A consent is for the work that its job asks, which may no longer be this run's.
 	if u, listed := r.units[r.key]; listed && (u.Inputs == r.task.Inputs || r.task.Inputs.DryRun) {
 		job := u.pair.Job
-		terms.Consent, terms.DeleteVolumes, terms.Withdrawal = job.Consent, job.DeleteVolumes, job.Leaving
+		terms.Consent, terms.DeleteVolumes, terms.Withdrawal = job.Consent, job.DeleteVolumes, job.IsLeaving()
 	}
 	return terms
 }

@@ -15,11 +15,12 @@ func (a *Actor) noteGrants() {
 		switch job := &a.plan.Jobs[i]; {
 		case a.report.Returns(job):
 			returned[job.Profile] = job.Granted
-		case job.Slot && (job.Granted > a.report.Plan || a.granted[job.Profile] == job.Granted):
+		case job.Phase == wire.HasSlot && (job.Granted > a.report.Plan || a.granted[job.Profile] == job.Granted):
 			granted[job.Profile] = job.Granted
 		}
 	}
-	if a.granted, a.report.Returned = granted, returned; len(granted) == 0 {
+	a.granted, a.report.Returned = granted, returned
+	if len(granted) == 0 {
 		return
 	}
 	if a.stopProbe != nil {

@@ -40,7 +40,8 @@ func (a *Actor) relink() {
 		a.stopProbe()
 	}
 	a.link = link{renewing: a.renewing, lastSeen: a.lastSeen, failures: a.report.Connection.Failures, reconnected: a.reconnected}
-	if a.unusable = a.client.Use(a.kubeconfig, a.AllowExec); a.plan.Access.Problem != "" {
+	a.unusable = a.client.Use(a.kubeconfig, a.AllowExec)
+	if a.plan.Access.Problem != "" {
 		a.unusable = errors.New(a.plan.Access.Problem)
 	}
 }
@@ -172,7 +173,8 @@ func (a *Actor) probe(ctx context.Context) (kube.Sighting, error) {
 func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
 	verified, connection, epoch, granted := a.verified, a.report.Connection, a.epoch, len(a.granted)
 	defer func() {
-		if a.nudge(); a.verified != verified || a.report.Connection != connection || a.epoch != epoch || granted > 0 {
+		a.nudge()
+		if a.verified != verified || a.report.Connection != connection || a.epoch != epoch || granted > 0 {
 			a.poke()
 		}
 	}()
@@ -220,7 +222,8 @@ func (a *Actor) lost(cause error) {
 	}
 	if a.unusable != nil || c.Reachable || c.Failures < a.plan.Access.FailureThreshold || c.Kubeconfig != a.plan.Access.Kubeconfig {
 		c.Kubeconfig, c.Reachable, c.Failures, c.Message = a.plan.Access.Kubeconfig, false, a.failures, shorten(cause.Error())
-		if c.Expiry = a.client.Lifetime().Expiry; !a.lastSeen.IsZero() {
+		c.Expiry = a.client.Lifetime().Expiry
+		if !a.lastSeen.IsZero() {
 			c.LastSeen = a.lastSeen.UTC()
 		}
 	}

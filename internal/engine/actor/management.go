@@ -88,7 +88,8 @@ func (a *Actor) managementClient() *kube.Client {
 }
 
 func (a *Actor) closeManagement() {
-	if a.watchManagement(nil); a.local != nil {
+	a.watchManagement(nil)
+	if a.local != nil {
 		a.local.Close()
 	}
 }

@@ -54,7 +54,7 @@ func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[api.Ob
 
 // foretell notes what a claim in a trial would gain.
 func (r *run) foretell(claim work.Claim, ruling ledger.Ruling) {
-	*r.foretold = slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.Holding) bool { return ruling.Conflicts[h.ObjectID] != nil })
+	*r.foretold = slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.OwnedObject) bool { return ruling.Conflicts[h.ObjectID] != nil })
 	for _, transfer := range ruling.Transfers {
 		if claim.Inherited != nil {
 			claim.Inherited[transfer.Holding.ObjectID] = true
@@ -63,7 +63,7 @@ func (r *run) foretell(claim work.Claim, ruling ledger.Ruling) {
 }
 
 func (r *run) recordClaim(claim work.Claim, conflicts map[api.ObjectID]string) {
-	free := slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.Holding) bool { return conflicts[h.ObjectID] != "" })
+	free := slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.OwnedObject) bool { return conflicts[h.ObjectID] != "" })
 	r.amend(r.key, func(o *wire.Outcome) {
 		r.begin(o, api.StateProvisioning)
 		o.Objects = ledger.Merge(o.Objects, free, claim.Adds)
@@ -108,8 +108,8 @@ func (r *run) Rivals() (rivals work.Rivals) {
 	return rivals
 }
 
-func without(holdings []wire.Holding, id api.ObjectID) []wire.Holding {
-	return slices.DeleteFunc(holdings, func(h wire.Holding) bool { return h.ObjectID == id })
+func without(holdings []wire.OwnedObject, id api.ObjectID) []wire.OwnedObject {
+	return slices.DeleteFunc(holdings, func(h wire.OwnedObject) bool { return h.ObjectID == id })
 }
 
 // transfer records each heir before its giver, so that a crash between the two forgets nothing. It cancels, and
@@ -137,19 +137,20 @@ func (r *run) transfer(transfers []ledger.Transfer) (ousted []*run) {
 }
 
 func (r *run) mayBeWriting(t ledger.Transfer) bool {
-	return t.Ousts || t.Holding.IsRelease() || slices.ContainsFunc(r.deleting, func(h wire.Holding) bool { return h.ObjectID == t.Holding.ObjectID })
+	return t.Ousts || t.Holding.IsRelease() || slices.ContainsFunc(r.deleting, func(h wire.OwnedObject) bool { return h.ObjectID == t.Holding.ObjectID })
 }
 
 func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 	for _, t := range transfers {
 		h := t.Holding
 		h.Former = cmp.Or(h.Former, apply.OwnerOf(t.From.Profile, t.From.Unit))
-		if at := slices.IndexFunc(o.Objects, func(held wire.Holding) bool { return held.ObjectID == h.ObjectID }); at >= 0 {
+		if at := slices.IndexFunc(o.Objects, func(held wire.OwnedObject) bool { return held.ObjectID == h.ObjectID }); at >= 0 {
 			o.Objects[at].Former = h.Former
 			continue
 		}
 		// The heir's own claim says what it wants. Until then only a container on its way out counts as stale.
-		if h.Stale = t.Leaves; !h.Stale {
+		h.Stale = t.Leaves
+		if !h.Stale {
 			// Should the heir's edit be undone before it runs, it must still find out that it holds too much.
 			h.StaleSince, h.UnitSize, h.Permitted = 0, 0, false
 			unsettle(o, false)
@@ -160,7 +161,8 @@ func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 
 func give(o *wire.Outcome, transfers []ledger.Transfer) {
 	for _, t := range transfers {
-		if o.Objects = without(o.Objects, t.Holding.ObjectID); t.Holding.IsRelease() {
+		o.Objects = without(o.Objects, t.Holding.ObjectID)
+		if t.Holding.IsRelease() {
 			o.Release = nil
 		}
 		if !t.Holding.Stale {
@@ -171,7 +173,8 @@ func give(o *wire.Outcome, transfers []ledger.Transfer) {
 
 // unsettle has a unit run again, whose holdings are no longer what it applied.
 func unsettle(o *wire.Outcome, ousted bool) {
-	if o.Applied = ""; o.State == api.StateProvisioned || ousted {
+	o.Applied = ""
+	if o.State == api.StateProvisioned || ousted {
 		o.State, o.Message, o.Attempts = api.StatePending, "", 0
 	}
 }

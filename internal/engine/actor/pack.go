@@ -41,7 +41,8 @@ type Record struct {
 
 // Add takes the JSON of an outcome. It packs as it goes, since a worker reads the records of all its clusters at once.
 func (r *Record) Add(outcome []byte) {
-	if r.loose = append(r.loose, outcome); len(r.loose) == outcomesInPack {
+	r.loose = append(r.loose, outcome)
+	if len(r.loose) == outcomesInPack {
 		r.packs, r.loose = r.outcomes(), nil
 	}
 }

@@ -40,7 +40,7 @@ func (a *Actor) noteRendered(key renderKey, wants *ledger.Wants) {
 }
 
 // learnWants takes a run's word for what its unit wants, which ends any doubt that held a removal up.
-func (r *run) learnWants(wanted []wire.Holding) {
+func (r *run) learnWants(wanted []wire.OwnedObject) {
 	key := renderKeyOf(r.key, r.task.Spec, r.task.View)
 	if known := r.rendered[key]; known != nil && known.Doubt != 0 {
 		r.epoch++
@@ -55,7 +55,8 @@ func (a *Actor) liftDoubts() {
 	}
 	before := len(a.rendered)
 	a.doubting = false
-	if maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Doubt != 0 }); len(a.rendered) < before {
+	maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Doubt != 0 })
+	if len(a.rendered) < before {
 		a.epoch++
 	}
 }
@@ -104,11 +105,12 @@ func (r *run) decideOnce(only map[string]bool, decide func(*ledger.Party, []*led
 		if party.Unit.DeploymentType() != r.key.Unit.DeploymentType() {
 			return // Its objects are on another cluster.
 		}
-		if others = append(others, party); party.Wants == nil {
+		others = append(others, party)
+		if party.Wants == nil {
 			toRender[party] = func() *work.Task { return r.newTask(party.Key, revision, spec, view) }
 		}
 	}
-	pairs, named := r.concernedBy(r.key, only), func(h wire.Holding) bool { return only[h.Name] }
+	pairs, named := r.concernedBy(r.key, only), func(h wire.OwnedObject) bool { return only[h.Name] }
 	for i := range pairs {
 		pair := &pairs[i]
 		for j := range pair.Units {

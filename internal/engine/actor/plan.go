@@ -26,7 +26,8 @@ type adopted struct {
 func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 	a.mu.Lock()
 	err = a.awaken()
-	if a.mu.Unlock(); err != nil {
+	a.mu.Unlock()
+	if err != nil {
 		return false, err
 	}
 	var taken *offer
@@ -89,7 +90,8 @@ func (a *Actor) fetch(ctx context.Context, plan *wire.Plan) (next adopted, err e
 	next = adopted{plan: plan, revision: map[api.Digest]*wire.Revision{}}
 	for _, job := range plan.Jobs {
 		for _, digest := range []api.Digest{job.Revision, job.Next} {
-			if next.revision[digest] = a.revision[digest]; digest != "" && next.revision[digest] == nil {
+			next.revision[digest] = a.revision[digest]
+			if digest != "" && next.revision[digest] == nil {
 				if next.revision[digest], err = a.revisions.Get(ctx, digest); err != nil {
 					return next, err
 				}
@@ -160,7 +162,8 @@ func (a *Actor) step(ctx context.Context, now time.Time) (next time.Time, busy b
 	a.tendLink(ctx, overall)
 	a.assess()
 	overdue := !a.workAt.IsZero() && !a.workAt.After(now)
-	if a.all = a.sighted.Swap(false) || a.all || overdue || a.stepped != a.epoch || a.traced; !a.all {
+	a.all = a.sighted.Swap(false) || a.all || overdue || a.stepped != a.epoch || a.traced
+	if !a.all {
 		al.next = a.workAt // The units that are passed over may still be due then.
 	}
 	a.stepped = a.epoch
@@ -177,7 +180,8 @@ func (a *Actor) step(ctx context.Context, now time.Time) (next time.Time, busy b
 	}
 	a.reportFinished()
 	a.changed, a.all = nil, !open
-	if a.workAt, a.sleepAt = al.next, (time.Time{}); len(a.runs) == 0 {
+	a.workAt, a.sleepAt = al.next, (time.Time{})
+	if len(a.runs) == 0 {
 		a.sleepAt = now.Add(linger)
 	}
 	overall.due(a.workAt)

@@ -39,7 +39,8 @@ func (a *Actor) amended(key ledger.Key, change func(*wire.Outcome)) *wire.Outcom
 	if before == nil {
 		before = new(o)
 	}
-	if change(&o); o.State == before.State && o.Applied == before.Applied && reflect.DeepEqual(before, &o) {
+	change(&o)
+	if o.State == before.State && o.Applied == before.Applied && reflect.DeepEqual(before, &o) {
 		return nil
 	}
 	if o.State != before.State || o.Inputs != before.Inputs || !o.NextRetry.Equal(before.NextRetry) || o.Time.IsZero() {
@@ -131,8 +132,8 @@ func (a *Actor) reportFinished() {
 			}
 		}
 		// A deletion that waits must not keep other clusters from their turn, which shows whether they lose as much.
-		finished := pair.Done || pair.Deployed && !job.Leaving
-		if job.Awaited() && finished && !busy(job.Profile) && job.Leaving == (pair.State == api.StateRemoved) {
+		finished := pair.Done || pair.Deployed && !job.IsLeaving()
+		if job.Awaited() && finished && !busy(job.Profile) && job.IsLeaving() == (pair.State == api.StateRemoved) {
 			if a.report.Finished == nil {
 				a.report.Finished = map[api.Key]wire.PlanVersion{}
 			}
@@ -165,7 +166,7 @@ func sameReport(a, b *wire.Report) bool {
 	if !maps.Equal(a.Finished, b.Finished) || !maps.Equal(a.Returned, b.Returned) || !slices.Equal(a.Failing, b.Failing) {
 		return false
 	}
-	if a.Surveyed != b.Surveyed || a.SurveyFailure != b.SurveyFailure || !slices.Equal(a.Diverged, b.Diverged) {
+	if a.Compared != b.Compared || a.ComparisonFailure != b.ComparisonFailure || !slices.Equal(a.Diverged, b.Diverged) {
 		return false
 	}
 	sameRequest := func(x, y wire.UnitRequest) bool { return x.ID == y.ID && slices.Equal(x.Finalizers, y.Finalizers) }

@@ -35,7 +35,7 @@ func mayYetAsk(pair *progress.Pair) bool {
 			continue
 		}
 		counted := pair.Job.Consent != nil && slices.Contains(pair.Job.Consent.Units, u.ID)
-		undecided := slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.Stale && !h.Permitted })
+		undecided := slices.ContainsFunc(u.Outcome.Objects, func(h wire.OwnedObject) bool { return h.Stale && !h.Permitted })
 		if !counted && (!u.Done || undecided) {
 			return true
 		}
@@ -104,7 +104,7 @@ func (m *memory) awaitNothing() {
 	}
 }
 
-func customResources(holdings []wire.Holding) (count int) {
+func customResources(holdings []wire.OwnedObject) (count int) {
 	for _, h := range holdings {
 		if ledger.IsCustom(h.ObjectID) {
 			count++

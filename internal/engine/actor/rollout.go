@@ -74,18 +74,19 @@ func (a *Actor) noteRollouts(ctx context.Context, last *wire.Plan) {
 
 // tendRollouts opens and closes the jobs' spans, and times the jobs that are done.
 func (a *Actor) tendRollouts(al *alarm) {
-	if a.traced = false; len(a.rollouts) == 0 {
+	a.traced = false
+	if len(a.rollouts) == 0 {
 		return
 	}
 	// A job waits for earlier ones, and a withdrawal for later ones.
 	pairs := a.attended()
 	for _, pair := range pairs {
-		if !pair.Job.Leaving {
+		if !pair.Job.IsLeaving() {
 			a.tendRollout(pair, al)
 		}
 	}
 	for _, pair := range slices.Backward(pairs) {
-		if pair.Job.Leaving {
+		if pair.Job.IsLeaving() {
 			a.tendRollout(pair, al)
 		}
 	}
@@ -102,7 +103,8 @@ func (a *Actor) tendRollout(pair *progress.Pair, al *alarm) {
 	}
 	if pair.Done {
 		r.close(al.now, nil, stateKey.String(string(pair.State)))
-		if delete(a.rollouts, job.Profile); r.worked && !job.Leaving && !job.DryRun && !r.since.IsZero() {
+		delete(a.rollouts, job.Profile)
+		if r.worked && !job.IsLeaving() && !job.DryRun && !r.since.IsZero() {
 			a.meters.rolloutSeconds.WithLabelValues().Observe(max(0, al.now.Sub(r.since).Seconds()))
 		}
 		return
@@ -122,7 +124,8 @@ func (a *Actor) tendRollout(pair *progress.Pair, al *alarm) {
 		moves, r.overdue = false, true
 		a.abandonSpans(job.Profile)
 	}
-	if a.traced = a.traced || moves && telemetry.Sampled(r.ctx); !moves {
+	a.traced = a.traced || moves && telemetry.Sampled(r.ctx)
+	if !moves {
 		message, failure := verdictOn(pair)
 		r.close(al.now, failure, stateKey.String(string(pair.State)), messageKey.String(message))
 	}

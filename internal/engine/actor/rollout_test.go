@@ -36,7 +36,8 @@ func TestAJobThatNeverEndsIsExportedOnce(t *testing.T) {
 	now := time.Now()
 	a, ended := waitingJob(t, now)
 	first := &alarm{now: now}
-	if a.tendRollouts(first); len(ended()) > 0 || !first.next.Equal(now.Add(longestSpan)) {
+	a.tendRollouts(first)
+	if len(ended()) > 0 || !first.next.Equal(now.Add(longestSpan)) {
 		t.Fatalf("ended %v, with an alarm after %s", ended(), first.next.Sub(now))
 	}
 	for i := range 3 {
@@ -57,7 +58,8 @@ func TestAJobThatMovesAgainJoinsOnlyAYoungTrace(t *testing.T) {
 		pair.Units[0].Turn = true
 		a.tendRollouts(&alarm{now: now.Add(pause)})
 		pair.Done = true
-		if a.tendRollouts(&alarm{now: now.Add(pause)}); !slices.Equal(ended(), want) || len(a.rollouts) > 0 {
+		a.tendRollouts(&alarm{now: now.Add(pause)})
+		if !slices.Equal(ended(), want) || len(a.rollouts) > 0 {
 			t.Errorf("after %s: ended %v, and %d rollouts are kept", pause, ended(), len(a.rollouts))
 		}
 	}

@@ -29,11 +29,11 @@ type run struct {
 	// version is that of the plan in force when the run began.
 	version wire.PlanVersion
 	// foretold is set in a trial, and gathers what the unit would come to hold.
-	foretold *[]wire.Holding
+	foretold *[]wire.OwnedObject
 	// begun says that the unit is on record as Provisioning or Removing.
 	begun bool
 	// deleting holds what the run was last allowed to delete.
-	deleting []wire.Holding
+	deleting []wire.OwnedObject
 	// watching says that it waits for a check, which may take for ever.
 	watching bool
 	attempt
@@ -100,7 +100,8 @@ func (r *run) Sync(ctx context.Context) error {
 
 // mayBegin looks once more, since a pause or a prerequisite's change may have come while the unit was rendered.
 func (r *run) mayBegin() error {
-	if r.assess(); r.ctx.Err() == nil && !r.begun && !r.task.Upkeep && !r.task.Inputs.DryRun {
+	r.assess()
+	if r.ctx.Err() == nil && !r.begun && !r.task.Upkeep && !r.task.Inputs.DryRun {
 		if u, listed := r.units[r.key]; !listed || !u.Turn {
 			r.cancel()
 		}
@@ -111,7 +112,8 @@ func (r *run) mayBegin() error {
 // begin puts the unit on record as under way, so that an attempt that dies is never taken for the success before it.
 func (r *run) begin(o *wire.Outcome, state api.State) {
 	r.address(o)
-	if r.begun = true; o.Attempts == 0 {
+	r.begun = true
+	if o.Attempts == 0 {
 		o.Message = ""
 	}
 	o.State, o.Applied, o.Changed, o.NextRetry = state, "", "", time.Time{}
@@ -151,7 +153,8 @@ func (r *run) Unhealthy(message string) {
 		r.watching = true
 		r.poke()
 		r.address(o)
-		if o.Message = shorten(message); o.State != api.StateFailed || o.NextRetry.IsZero() {
+		o.Message = shorten(message)
+		if o.State != api.StateFailed || o.NextRetry.IsZero() {
 			// A retry that is always due: whoever takes the cluster over goes on watching.
 			o.State, o.NextRetry = api.StateFailed, time.Now().UTC()
 		}

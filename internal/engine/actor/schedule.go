@@ -33,7 +33,8 @@ func (a *Actor) remember(key ledger.Key) *memory {
 // cancelOutdated ends the work that is no longer asked for. A pause, or a source that cannot be read for a moment,
 // lets what has begun finish.
 func (a *Actor) cancelOutdated() {
-	if a.assess(); !a.all && !a.draining && !a.fickle {
+	a.assess()
+	if !a.all && !a.draining && !a.fickle {
 		return
 	}
 	for key, r := range a.runs {
@@ -42,7 +43,7 @@ func (a *Actor) cancelOutdated() {
 		case a.draining && !r.task.Upkeep && (!r.begun || r.watching):
 			r.cancel()
 		case listed && !u.Inputs.Leaving && u.Spec.Hold != nil && !r.task.Inputs.Leaving && u.Inputs.DryRun == r.task.Inputs.DryRun:
-		case !listed && r.task.Inputs.Leaving && !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Profile == key.Profile && !job.Leaving }):
+		case !listed && r.task.Inputs.Leaving && !slices.ContainsFunc(a.plan.Jobs, func(job wire.Job) bool { return job.Profile == key.Profile && !job.IsLeaving() }):
 			// It has let go of its last object, and is about to say so.
 		case !listed, u.Inputs != r.task.Inputs, u.Spec != nil && u.Spec.Checks != nil && !u.Turn:
 			r.cancel()
@@ -101,7 +102,7 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	if task.Revision == nil {
 		task.Revision = &wire.Revision{}
 	}
-	task.Inputs, task.Withdrawal, task.Upkeep = u.Inputs, u.pair.Job.Leaving, u.Done
+	task.Inputs, task.Withdrawal, task.Upkeep = u.Inputs, u.pair.Job.IsLeaving(), u.Done
 	task.Suspects, task.Remounted = m.takeSuspicions(now)
 	r := &run{Actor: a, key: key, task: task, done: make(chan struct{}), troubles: a.client.Troubles()}
 	r.lastMessage, r.retry, r.version = a.outcome(key).Message, u.pair.Job.Retry, a.plan.Version

@@ -46,7 +46,8 @@ func (a *Actor) doze(ctx context.Context, now time.Time) (next time.Time, dozing
 }
 
 func (a *Actor) fallAsleep() {
-	if a.sleepAt = (time.Time{}); a.asleep || len(a.runs) > 0 || a.plan == nil {
+	a.sleepAt = (time.Time{})
+	if a.asleep || len(a.runs) > 0 || a.plan == nil {
 		return
 	}
 	a.assess()
@@ -78,7 +79,7 @@ func (m *memory) isPlain(u standing) bool {
 
 // hasLeftovers says that a unit which is done has objects to remove, or says why it cannot.
 func hasLeftovers(o *wire.Outcome) bool {
-	return o.Message != "" || slices.ContainsFunc(o.Objects, func(h wire.Holding) bool { return h.Stale })
+	return o.Message != "" || slices.ContainsFunc(o.Objects, func(h wire.OwnedObject) bool { return h.Stale })
 }
 
 // awaken fails only for a record that the store gave and that cannot be read.

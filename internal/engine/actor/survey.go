@@ -60,7 +60,7 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 	if s := a.surveying.underWay; s != nil && s.over {
 		a.concludeSurvey(s, al.now)
 	}
-	whole := a.plan.AwaitsSurvey(&a.report)
+	whole := a.plan.AwaitsComparison(&a.report)
 	if a.surveying.underWay != nil || !whole && len(a.report.Diverged) == 0 {
 		return
 	}
@@ -73,13 +73,13 @@ func (a *Actor) tendSurvey(ctx context.Context, al *alarm) {
 	for key, u := range targets {
 		job, at := u.pair.Job, slices.IndexFunc(a.report.Diverged, func(d wire.Divergence) bool { return keyOf(d) == key })
 		anew := whole || at >= 0 && a.report.Diverged[at].Inputs != u.Inputs
-		if !job.DryRun && (anew || at >= 0 && (a.report.Diverged[at].Paced != job.Held || a.report.Diverged[at].Retry < job.Retry)) {
+		if !job.DryRun && (anew || at >= 0 && (a.report.Diverged[at].Paced != job.AwaitsSlot() || a.report.Diverged[at].Retry < job.Retry)) {
 			task := a.newTask(key, u.pair.Revision, u.Spec, job.View)
 			task.Inputs = u.Inputs
 			// Before the first look, what an edit drops cannot be told from what the backup had yet to remove.
-			asked := anew && job.Asked > s.of && (job.Leaving || !whole && job.Asked > a.report.Diverged[at].Asked)
+			asked := anew && job.Asked > s.of && (job.IsLeaving() || !whole && job.Asked > a.report.Diverged[at].Asked)
 			s.units = append(s.units, surveyed{
-				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: asked, paced: job.Held, retry: job.Retry, edit: job.Asked,
+				Restored: work.Restored{Record: a.outcome(key), Done: u.Done}, task: task, asked: asked, paced: job.AwaitsSlot(), retry: job.Retry, edit: job.Asked,
 			})
 		}
 	}
@@ -112,7 +112,7 @@ func (a *Actor) targets() map[ledger.Key]standing {
 	facts, plan := a.facts(), *a.plan
 	plan.Jobs = slices.Clone(plan.Jobs)
 	for i := range plan.Jobs {
-		if job := &plan.Jobs[i]; job.Held {
+		if job := &plan.Jobs[i]; job.AwaitsSlot() {
 			job.Revision, job.View, job.DryRun = job.Next, job.NextView, false
 		}
 	}
@@ -135,7 +135,7 @@ func (a *Actor) targets() map[ledger.Key]standing {
 func (a *Actor) releaseDiverged(targets map[ledger.Key]standing) {
 	a.setDiverged(slices.DeleteFunc(slices.Clone(a.report.Diverged), func(d wire.Divergence) bool {
 		u, listed := targets[keyOf(d)]
-		approved := listed && u.pair.Job.Approved > a.report.Surveyed
+		approved := listed && u.pair.Job.Approved > a.report.Compared
 		if approved && !d.Paced {
 			a.reconsider(keyOf(d))
 		}
@@ -191,7 +191,7 @@ func (a *Actor) startSurvey(ctx context.Context, s *survey) {
 func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 	defer fault.Recover(&err)
 	troubles := a.client.Troubles()
-	var census map[wire.Owner][]wire.Holding
+	var census map[wire.Owner][]wire.OwnedObject
 	if slices.ContainsFunc(s.units, func(u surveyed) bool { return u.task.ID.Feature != api.FeatureHelm }) {
 		if census, err = apply.Census(ctx, a.client, a.key); err != nil {
 			return err
@@ -200,9 +200,9 @@ func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 	for i := range s.units {
 		u := &s.units[i]
 		if u.task.ID.DeploymentType() != api.DeploymentLocal {
-			u.Marked = slices.DeleteFunc(census[apply.OwnerOf(u.task.Profile, u.task.ID)], func(h wire.Holding) bool {
+			u.Marked = slices.DeleteFunc(census[apply.OwnerOf(u.task.Profile, u.task.ID)], func(h wire.OwnedObject) bool {
 				holder, held := s.recorded[h.ObjectID]
-				return held && holder != u.key() && !slices.ContainsFunc(u.Record.Objects, func(own wire.Holding) bool { return own.ObjectID == h.ObjectID })
+				return held && holder != u.key() && !slices.ContainsFunc(u.Record.Objects, func(own wire.OwnedObject) bool { return own.ObjectID == h.ObjectID })
 			})
 		}
 		namespace, name, _ := strings.Cut(u.task.ID.Name, "/")
@@ -213,7 +213,8 @@ func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 		}
 		traces, err := u.task.Traces(ctx, u.Restored)
 		u.vanished = err == nil && !slices.ContainsFunc(traces, func(t ledger.Trace) bool { return t.Live != "" })
-		if u.Finding = ledger.Survey(traces, u.asked); err != nil {
+		u.Finding = ledger.Survey(traces, u.asked)
+		if err != nil {
 			u.Reason = err.Error()
 		} else if u.Ahead && u.paced && u.Reason == "" {
 			// Left to itself, it would go back to the revision that it has until its turn.
@@ -231,16 +232,17 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 		if a.surveying.failures == 0 {
 			a.log.Warn("the cluster cannot be compared with the backup; trying again", "error", s.failure)
 		}
-		a.report.SurveyFailure, a.stale = shorten(s.failure.Error()), true
+		a.report.ComparisonFailure, a.stale = shorten(s.failure.Error()), true
 		failures := a.surveying.failures + 1
 		a.surveying = surveying{failures: failures, next: now.Add(clock.Backoff(failures, a.RetryBase))}
 		return
 	}
-	if a.surveying, a.report.SurveyFailure = (surveying{}), ""; s.of != a.plan.Restored {
+	a.surveying, a.report.ComparisonFailure = (surveying{}), ""
+	if s.of != a.plan.Restored {
 		return // The cluster has been deleted and added again.
 	}
 	var diverged []wire.Divergence
-	first := a.plan.AwaitsSurvey(&a.report)
+	first := a.plan.AwaitsComparison(&a.report)
 	if !first {
 		diverged = slices.Clone(a.report.Diverged)
 	}
@@ -263,10 +265,11 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 			a.reconsider(u.key())
 		}
 	}
-	if a.setDiverged(diverged); first && len(diverged) > 0 {
+	a.setDiverged(diverged)
+	if first && len(diverged) > 0 {
 		a.discountEdits(a.targets(), true)
 	}
-	a.report.Surveyed, a.stale = s.of, true
+	a.report.Compared, a.stale = s.of, true
 }
 
 // recordAdditions puts on a unit's record what it has made since the backup, so that it is kept if it is wanted and
@@ -274,7 +277,7 @@ func (a *Actor) concludeSurvey(s *survey, now time.Time) {
 func (a *Actor) recordAdditions(u *surveyed) {
 	a.amend(u.key(), func(o *wire.Outcome) {
 		for _, h := range u.Marked {
-			if !slices.ContainsFunc(o.Objects, func(held wire.Holding) bool { return held.ObjectID == h.ObjectID }) {
+			if !slices.ContainsFunc(o.Objects, func(held wire.OwnedObject) bool { return held.ObjectID == h.ObjectID }) {
 				h.Hash = ""
 				o.Objects = append(o.Objects, h)
 			}

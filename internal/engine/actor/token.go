@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -40,7 +41,8 @@ func (a *Actor) tendToken(ctx context.Context, al *alarm) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		defer a.poke()
-		if a.renewing = false; ctx.Err() != nil || a.plan == nil || a.plan.Access.Kubeconfig != access.Kubeconfig {
+		a.renewing = false
+		if ctx.Err() != nil || a.plan == nil || a.plan.Access.Kubeconfig != access.Kubeconfig {
 			return
 		}
 		if err == nil {
@@ -48,7 +50,8 @@ func (a *Actor) tendToken(ctx context.Context, al *alarm) {
 			a.nextRenewal, a.report.Connection.RenewalFailure = time.Now().Add(renewalTimeout), ""
 			return
 		}
-		if a.renewalFailures++; a.renewalFailures == 1 {
+		a.renewalFailures++
+		if a.renewalFailures == 1 {
 			a.log.Warn("the cluster's token cannot be renewed", "error", err)
 			a.report.Connection.RenewalFailure = shorten(err.Error())
 		}
@@ -58,7 +61,7 @@ func (a *Actor) tendToken(ctx context.Context, al *alarm) {
 
 // renew hands the new kubeconfig to the planner, which alone writes the Secret.
 func (a *Actor) renew(ctx context.Context, kubeconfig []byte, access wire.Access) error {
-	ctx, cancel := context.WithTimeout(bus.WithTrace(ctx), renewalTimeout)
+	ctx, cancel := context.WithTimeout(telemetry.WithTrace(ctx), renewalTimeout)
 	defer cancel()
 	renewed, err := a.client.Renew(ctx, kubeconfig, *access.Renewal)
 	if err != nil {

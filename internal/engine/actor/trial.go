@@ -16,7 +16,7 @@ import (
 )
 
 // Try adds to each step what a dry run finds. The actor's own work goes on meanwhile, and nothing is recorded.
-func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]contract.Step, error) {
+func (a *Actor) Try(ctx context.Context, trial wire.DryRunRequest) ([]contract.Step, error) {
 	double, err := a.double(trial.Plan)
 	if err != nil {
 		return nil, err
@@ -33,8 +33,8 @@ func (a *Actor) Try(ctx context.Context, trial wire.Trial) ([]contract.Step, err
 		if !listed || u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving || u.pair.Revision == nil {
 			continue
 		}
-		r := &run{Actor: double, key: key, foretold: new([]wire.Holding), task: double.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View)}
-		r.task.Books, r.task.Inputs, r.task.Withdrawal = r, u.Inputs, u.pair.Job.Leaving
+		r := &run{Actor: double, key: key, foretold: new([]wire.OwnedObject), task: double.newTask(key, u.pair.Revision, u.Spec, u.pair.Job.View)}
+		r.task.Books, r.task.Inputs, r.task.Withdrawal = r, u.Inputs, u.pair.Job.IsLeaving()
 		r.task.Inputs.DryRun = true
 		r.ctx, r.cancel = context.WithCancel(ctx)
 		if err := r.task.Foretell(r.ctx, step); err != nil {

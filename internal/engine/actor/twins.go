@@ -109,7 +109,7 @@ func (s *Shared) wantsOfTwin(ctx context.Context, twin twinPlan, client *kube.Cl
 	}
 	for _, pair := range progress.Assess(facts) {
 		job := pair.Job
-		keeps := job.DryRun || job.Withheld != 0 || job.Leaving && job.LeaveInPlace
+		keeps := job.DryRun || job.AwaitsApprovalSince != 0 || job.IsLeaving() && job.LeaveInPlace
 		for i := range pair.Units {
 			u := &pair.Units[i]
 			if u.ID.DeploymentType() == api.DeploymentLocal || u.Inputs.Leaving && !keeps {

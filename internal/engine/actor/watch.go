@@ -87,7 +87,7 @@ func (a *Actor) tendWatches() {
 func (a *Actor) anyToWatch() bool {
 	for _, u := range a.attendedUnits() {
 		if u.hasHealth() && (u.pair.Revision.RepairDrift || u.pair.Revision.Reloader || u.hasRelease() ||
-			slices.ContainsFunc(u.Outcome.Objects, func(h wire.Holding) bool { return readiness.Applies(h.ObjectID) })) {
+			slices.ContainsFunc(u.Outcome.Objects, func(h wire.OwnedObject) bool { return readiness.Applies(h.ObjectID) })) {
 			return true
 		}
 	}
@@ -121,7 +121,8 @@ func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map
 			trouble = max(trouble, a.observer.Trouble(h.ObjectID))
 		}
 		for _, mount := range h.Mounts {
-			if _, seen := news[mount]; revision.Reloader {
+			_, seen := news[mount]
+			if revision.Reloader {
 				wanted.add(mount, drift.Interest{APIVersion: "v1", AnyChange: true})
 				m.remounted = m.remounted || seen
 			}
@@ -135,7 +136,7 @@ func (u standing) hasRelease() bool { return u.Outcome.Release != nil || u.Outco
 
 // wantRelease watches the record of the unit's revision, and has the release read once that is no longer the deployed one.
 func (a *Actor) wantRelease(key ledger.Key, u standing, wanted interests) {
-	at := slices.IndexFunc(u.Outcome.Objects, wire.Holding.IsRelease)
+	at := slices.IndexFunc(u.Outcome.Objects, wire.OwnedObject.IsRelease)
 	if at < 0 {
 		return
 	}
@@ -203,7 +204,7 @@ func (w *watched) needsUpkeep(u standing, al *alarm) (due bool) {
 		if u.ID.Feature == api.FeatureHelm {
 			fields = sighting.Helm
 		}
-		at := slices.IndexFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.ObjectID == id })
+		at := slices.IndexFunc(u.Outcome.Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id })
 		if at < 0 || !u.pair.Revision.RepairDrift && !id.IsRelease() || fields != "" && fields == u.Outcome.Objects[at].Fields {
 			delete(w.sighted, id)
 		} else if al.due(w.fights[id].notBefore) {

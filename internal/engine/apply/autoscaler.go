@@ -79,17 +79,17 @@ func autoscaled(live *kube.Object) bool {
 	return false
 }
 
-func (w *Writer) recorded(id api.ObjectID) wire.Holding {
-	i := slices.IndexFunc(w.Record, func(h wire.Holding) bool { return h.ObjectID == id })
+func (w *Writer) recorded(id api.ObjectID) wire.OwnedObject {
+	i := slices.IndexFunc(w.Record, func(h wire.OwnedObject) bool { return h.ObjectID == id })
 	if i < 0 {
-		return wire.Holding{}
+		return wire.OwnedObject{}
 	}
 	return w.Record[i]
 }
 
 // dropsAutoscaler counts KEDA's ScaledObject too, which owns a HorizontalPodAutoscaler.
 func (w *Writer) dropsAutoscaler() bool {
-	return slices.ContainsFunc(w.Record, func(h wire.Holding) bool {
+	return slices.ContainsFunc(w.Record, func(h wire.OwnedObject) bool {
 		return h.Stale && (h.Kind == autoscalerKind.Kind || h.Kind == "ScaledObject")
 	})
 }

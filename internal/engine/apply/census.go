@@ -20,16 +20,17 @@ func Hash(o metav1.Object) string {
 
 // Census finds the plain objects that Tender has written for a cluster, on record or not. Each has its Hash.
 // It leaves out Namespaces, CRDs and what is marked to be kept: one that is on no record may have been left on purpose.
-func Census(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.Holding, error) {
-	owned := map[wire.Owner][]wire.Holding{}
-	return owned, client.Labelled(ctx, labelReason, func(h wire.Holding, live metav1.Object) {
+func Census(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.OwnedObject, error) {
+	owned := map[wire.Owner][]wire.OwnedObject{}
+	return owned, client.Labelled(ctx, labelReason, func(h wire.OwnedObject, live metav1.Object) {
 		if h.IsNamespace() || h.Group == "apiextensions.k8s.io" || keepMark(live) != "" {
 			return
 		}
 		marks := live.GetAnnotations()
 		// Controllers copy marks to the objects that they make, but under their own names.
 		written := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ManagerPlain })
-		if owner := wire.Owner(marks[annotationOwner]); written && live.GetDeletionTimestamp() == nil && marks[annotationCluster] == clusterMark(cluster) {
+		owner := wire.Owner(marks[annotationOwner])
+		if written && live.GetDeletionTimestamp() == nil && marks[annotationCluster] == clusterMark(cluster) {
 			h.Hash = Hash(live)
 			owned[owner] = append(owned[owner], h)
 		}

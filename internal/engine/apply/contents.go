@@ -58,7 +58,7 @@ func (l *memberList) addInstances(ctx context.Context, crd *kube.Object) error {
 	return l.cluster.OfKind(ctx, kind, l.add)
 }
 
-func (l *memberList) add(h wire.Holding, o metav1.Object) {
+func (l *memberList) add(h wire.OwnedObject, o metav1.Object) {
 	if l.known[o.GetUID()] {
 		return
 	}
@@ -88,7 +88,7 @@ func (l *memberList) addOwner(ctx context.Context, reference ownerReference) err
 	kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind)
 	// Only the cluster knows whether the kind has namespaces, and Live finds nothing for the wrong guess.
 	for _, namespace := range []string{reference.namespace, ""} {
-		h := wire.Holding{ObjectID: api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: reference.Name}, Version: kind.Version}
+		h := wire.OwnedObject{ObjectID: api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: reference.Name}, Version: kind.Version}
 		live, err := l.cluster.Live(ctx, h)
 		if err != nil {
 			return redact.Errorf("read %s: %w", h.ObjectID, err)

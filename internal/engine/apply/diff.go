@@ -35,7 +35,7 @@ func (w *Writer) Predict(ctx context.Context, item *Item) (*kube.Object, error) 
 func Same(a, b *kube.Object) bool { return reflect.DeepEqual(substance(a), substance(b)) }
 
 // Untouched reports whether a plain object is as its unit last wrote it, and is wanted just so.
-func Untouched(item *Item, last wire.Holding) bool {
+func Untouched(item *Item, last wire.OwnedObject) bool {
 	return markedAsWanted(item) && last.Fields == Fields(item.Live, ManagerPlain)
 }
 

@@ -64,7 +64,7 @@ func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error
 	if err != nil {
 		return verdict, err
 	}
-	candidate := ledger.Candidate{Holding: HoldingOf(item.Wanted), Live: Sight(item.Live)}
+	candidate := ledger.Candidate{OwnedObject: HoldingOf(item.Wanted), Live: Sight(item.Live)}
 	candidate.Live.Ours = true
 	if candidate.Edited, err = w.isOwnEdit(ctx, objects, item, refused); err != nil {
 		return verdict, redact.Errorf("%w; it stays, since it is not known who has changed it: %w", refusal, err)

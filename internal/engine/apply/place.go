@@ -103,7 +103,8 @@ func foldStringData(o *kube.Object) {
 			delete(text, key)
 		}
 	}
-	if o.Object["data"] = data; len(text) == 0 {
+	o.Object["data"] = data
+	if len(text) == 0 {
 		delete(o.Object, "stringData")
 	}
 }
@@ -135,8 +136,8 @@ func definedBy(crd *kube.Object) (kind schema.GroupKind) {
 }
 
 // HoldingOf is the entry of a placed object in its unit's record.
-func HoldingOf(o *kube.Object) wire.Holding {
-	h := wire.Holding{ObjectID: kube.IDOf(o), Version: o.GroupVersionKind().Version}
+func HoldingOf(o *kube.Object) wire.OwnedObject {
+	h := wire.OwnedObject{ObjectID: kube.IDOf(o), Version: o.GroupVersionKind().Version}
 	if isCRD(o) {
 		h.Defines = definedBy(o).String()
 	}
@@ -147,8 +148,8 @@ func HoldingOf(o *kube.Object) wire.Holding {
 }
 
 // Holdings is HoldingOf for each object.
-func Holdings(objects []*kube.Object) []wire.Holding {
-	holdings := make([]wire.Holding, len(objects))
+func Holdings(objects []*kube.Object) []wire.OwnedObject {
+	holdings := make([]wire.OwnedObject, len(objects))
 	for i, o := range objects {
 		holdings[i] = HoldingOf(o)
 	}

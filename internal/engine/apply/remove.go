@@ -60,7 +60,7 @@ type Remover struct {
 }
 
 // Sight is the function of that name, with whose the object is.
-func (r *Remover) Sight(h wire.Holding, live *kube.Object) ledger.Sighting {
+func (r *Remover) Sight(h wire.OwnedObject, live *kube.Object) ledger.Sighting {
 	seen := Sight(live)
 	if live != nil {
 		shares, others := r.Share.holders(live)
@@ -74,15 +74,15 @@ func (r *Remover) Sight(h wire.Holding, live *kube.Object) ledger.Sighting {
 type Reading map[api.ObjectID]*kube.Object
 
 // Read adds the objects that the reading does not have yet.
-func (r *Remover) Read(ctx context.Context, reading Reading, holdings []wire.Holding) error {
-	var unread []wire.Holding
+func (r *Remover) Read(ctx context.Context, reading Reading, holdings []wire.OwnedObject) error {
+	var unread []wire.OwnedObject
 	for _, h := range holdings {
 		if _, read := reading[h.ObjectID]; !read && !h.IsRelease() {
 			unread = append(unread, h)
 		}
 	}
 	var mu sync.Mutex
-	return each(unread, func(h wire.Holding) error {
+	return each(unread, func(h wire.OwnedObject) error {
 		live, err := r.Cluster.Live(ctx, h)
 		if err != nil {
 			return redact.Errorf("read %s: %w", h.ObjectID, err)
@@ -168,14 +168,14 @@ func (r *Remover) awaitGone(ctx context.Context, o *kube.Object) error {
 }
 
 // Disown strips the marks of ownership from objects, and leaves them.
-func (r *Remover) Disown(ctx context.Context, holdings []wire.Holding) error {
-	return each(holdings, func(h wire.Holding) error {
+func (r *Remover) Disown(ctx context.Context, holdings []wire.OwnedObject) error {
+	return each(holdings, func(h wire.OwnedObject) error {
 		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.disown(ctx, h) })
 	})
 }
 
 // disown fails if the object has changed since it was read: the marks may be an heir's by then.
-func (r *Remover) disown(ctx context.Context, h wire.Holding) error {
+func (r *Remover) disown(ctx context.Context, h wire.OwnedObject) error {
 	live, err := r.Cluster.Live(ctx, h)
 	if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, h.Former) {
 		return err

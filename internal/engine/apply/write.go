@@ -41,7 +41,7 @@ type Writer struct {
 	Subresources    []string
 	Share           Share
 	// Record is what the unit has on record. It tells which autoscalers leave, and which replicas were wanted last.
-	Record []wire.Holding
+	Record []wire.OwnedObject
 }
 
 // Item is an object as it is wanted and as it is, nil if it does not exist.

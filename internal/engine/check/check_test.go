@@ -94,7 +94,8 @@ func TestJudge(t *testing.T) {
 
 func TestADeleteCheckPassesOnceNothingIsLeft(t *testing.T) {
 	c := spec("return {healthy = false}")
-	if gone, left := judge(t.Context(), c, Delete), judge(t.Context(), c, Delete, ready); gone != nil || left == nil {
+	gone, left := judge(t.Context(), c, Delete), judge(t.Context(), c, Delete, ready)
+	if gone != nil || left == nil {
 		t.Errorf("got %v with no object and %v with one", gone, left)
 	}
 }
@@ -142,10 +143,12 @@ func TestLabelFilters(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := compiled.Selector().String(), "a!=x,!b,tier=front,tier"; got != want {
+	got, want := compiled.Selector().String(), "a!=x,!b,tier=front,tier"
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if some, none := judge(t.Context(), c, Deploy, lagging, ready), judge(t.Context(), c, Deploy, lagging); some != nil || none == nil {
+	some, none := judge(t.Context(), c, Deploy, lagging, ready), judge(t.Context(), c, Deploy, lagging)
+	if some != nil || none == nil {
 		t.Errorf("got %v with a match and %v without", some, none)
 	}
 }

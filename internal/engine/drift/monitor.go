@@ -101,18 +101,21 @@ func (o *Observer) Watch(interests map[api.ObjectID]Interest) {
 			continue
 		}
 		w := m.watchOf(id, interest.APIVersion)
-		if changed[w] = true; !had {
+		changed[w] = true
+		if !had {
 			w.observers[id] = append(w.observers[id], o)
 		}
 		w.wanted = w.wanted.covering(id, interest)
-		if delete(o.last, id); w.stop != nil && interest.sighted() {
+		delete(o.last, id)
+		if w.stop != nil && interest.sighted() {
 			o.tell(id, Sighting{})
 		}
 	}
 	for id := range o.interests {
 		if _, stays := interests[id]; !stays {
 			w := m.watches[kindOf(id)]
-			if w.observers[id] = slices.DeleteFunc(w.observers[id], func(each *Observer) bool { return each == o }); len(w.observers[id]) == 0 {
+			w.observers[id] = slices.DeleteFunc(w.observers[id], func(each *Observer) bool { return each == o })
+			if len(w.observers[id]) == 0 {
 				delete(w.observers, id)
 				w.forgetUnlessSeen(id)
 			}

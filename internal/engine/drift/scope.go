@@ -27,7 +27,8 @@ func (s scope) covering(id api.ObjectID, interest Interest) scope {
 	if !s.set {
 		return needed
 	}
-	if s.whole = s.whole || needed.whole; s.namespace != needed.namespace {
+	s.whole = s.whole || needed.whole
+	if s.namespace != needed.namespace {
 		s.namespace = ""
 	}
 	s.track = cmp.Or(s.track, needed.track)

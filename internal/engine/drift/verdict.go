@@ -142,7 +142,7 @@ func (w *watch) read(id api.ObjectID) {
 	if !doubted {
 		return
 	}
-	live, err := w.m.client.Live(w.life, wire.Holding{ObjectID: id, Version: w.kind.Version})
+	live, err := w.m.client.Live(w.life, wire.OwnedObject{ObjectID: id, Version: w.kind.Version})
 	w.during(w.life, func() {
 		switch selector, _ := labels.Parse(w.inUse.label); {
 		case w.objects[nameOf(id)] != before || len(w.observers[id]) == 0:

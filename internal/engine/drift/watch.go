@@ -66,7 +66,8 @@ func (w *watch) adjust() {
 		w.stop()
 	}
 	ctx, stop := context.WithCancel(w.life)
-	if w.stop, w.inUse, w.listed = stop, s, false; s.set {
+	w.stop, w.inUse, w.listed = stop, s, false
+	if s.set {
 		w.m.group.Go(func() { w.keepFollowing(ctx, s) })
 	}
 }
@@ -173,7 +174,8 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 		},
 		Seen: func(object metav1.Object, gone bool) bool {
 			id := api.ObjectID{Group: w.kind.Group, Kind: w.kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-			if delete(missing, id); gone {
+			delete(missing, id)
+			if gone {
 				object = nil
 			}
 			w.during(ctx, func() { w.see(id, object) })
@@ -195,7 +197,8 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 // see takes in an object, or with nil that it has left the scope.
 func (w *watch) see(id api.ObjectID, object metav1.Object) {
 	w.track(id, object)
-	if w.sight(id, object); w.inUse.whole {
+	w.sight(id, object)
+	if w.inUse.whole {
 		live, _ := object.(*kube.Object)
 		w.judge(id, live)
 	}

@@ -40,7 +40,8 @@ func (s *session) decide(loaded *outline) (step, error) {
 // decideByInputs is nextStep, with a look at whether somebody else's release already has the profile's patches.
 func (s *session) decideByInputs(loaded *outline) (step, error) {
 	next, unaltered := s.nextStep(s.records.history, loaded.Chart.Metadata), *s.Release
-	if unaltered.Alters = false; next != stepUpgrade || unaltered.nextStep(s.records.history, loaded.Chart.Metadata) != stepAdopt {
+	unaltered.Alters = false
+	if next != stepUpgrade || unaltered.nextStep(s.records.history, loaded.Chart.Metadata) != stepAdopt {
 		return next, nil
 	}
 	if altered, err := s.alreadyAltered(s.records.last()); err != nil || !altered {
@@ -80,7 +81,8 @@ func (s *session) alreadyAltered(rel *release.Release) (bool, error) {
 			return false, err
 		}
 		stamped := item.Live.DeepCopy()
-		if s.Stamp([]*kube.Object{stamped}); !reflect.DeepEqual(stamped, item.Live) {
+		s.Stamp([]*kube.Object{stamped})
+		if !reflect.DeepEqual(stamped, item.Live) {
 			return false, nil
 		}
 	}

@@ -107,12 +107,14 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 	}
 	for i, item := range items {
 		if item.Live != nil {
-			if target[i].Object = item.Live; absent[i] {
+			target[i].Object = item.Live
+			if absent[i] {
 				result.Created = append(result.Created, target[i])
 			}
 		}
 	}
-	if c.Books.Written(items); err == nil {
+	c.Books.Written(items)
+	if err == nil {
 		err = c.Books.Prune(c.ctx)
 	}
 	return result, c.fail(err)

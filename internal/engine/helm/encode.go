@@ -72,7 +72,8 @@ func (e *encoder) encode(rel *release.Release) ([]byte, error) {
 	head, rest[0] = head[:len(head)-1], ','
 	packedHead := deflate(head, (*flate.Writer).Flush)
 	if !bytes.Equal(rest, e.rest) {
-		if e.rest, e.packedRest = rest, e.pack(rest, rel.Chart); len(packedHead)+len(e.packedRest) > room {
+		e.rest, e.packedRest = rest, e.pack(rest, rel.Chart)
+		if len(packedHead)+len(e.packedRest) > room {
 			e.packedRest = deflateHard(rest, (*flate.Writer).Close)
 		}
 	}

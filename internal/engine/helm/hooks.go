@@ -116,9 +116,9 @@ func (c cluster) deleteHook(hook *kube.Object) error {
 	if hook.GetName() == "" {
 		return nil
 	}
-	candidate := ledger.Candidate{Holding: apply.HoldingOf(hook)}
+	candidate := ledger.Candidate{OwnedObject: apply.HoldingOf(hook)}
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		live, err := c.Cluster.Live(c.ctx, candidate.Holding)
+		live, err := c.Cluster.Live(c.ctx, candidate.OwnedObject)
 		if err != nil || live == nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func (s *session) storedObjects(rel *release.Release) ([]*kube.Object, error) {
 }
 
 // formerObjects lists what the last deployed revision, and each attempt since, may have made.
-func (s *session) formerObjects() (former []wire.Holding, err error) {
+func (s *session) formerObjects() (former []wire.OwnedObject, err error) {
 	for _, rel := range slices.Backward(s.records.history) {
 		if rel.Info.Status == release.StatusUninstalled {
 			break
@@ -60,7 +60,8 @@ func (s *session) formerObjects() (former []wire.Holding, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if former = append(former, apply.Holdings(objects)...); rel.Info.Status == release.StatusDeployed {
+		former = append(former, apply.Holdings(objects)...)
+		if rel.Info.Status == release.StatusDeployed {
 			break
 		}
 	}
@@ -89,7 +90,7 @@ func (s *session) finished(made *rendered) ([]*kube.Object, error) {
 // gate is Helm's post-renderer: the one call that comes after rendering and before the first write.
 type gate struct {
 	*session
-	former        []wire.Holding
+	former        []wire.OwnedObject
 	takeOwnership bool
 }
 

@@ -19,7 +19,7 @@ func (g *gate) mayImport(item *apply.Item) error {
 	case owner == g.Namespace+"/"+g.Name:
 	case owner != "":
 		return redact.Errorf("%s exists and cannot be imported into the release: it belongs to the release %s; takeOwnership would take it", id, redact.Safe(owner))
-	case !slices.ContainsFunc(g.former, func(h wire.Holding) bool { return h.ObjectID == id }):
+	case !slices.ContainsFunc(g.former, func(h wire.OwnedObject) bool { return h.ObjectID == id }):
 		return redact.Errorf("%s exists and cannot be imported into the release: it lacks Helm's ownership metadata; takeOwnership would take it", id)
 	}
 	return nil

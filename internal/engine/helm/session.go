@@ -70,7 +70,7 @@ type Release struct {
 // Books is the unit's record of what the release has on the cluster.
 type Books interface {
 	// Want records the release's objects, and those of its earlier revisions, which are stale unless wanted.
-	Want(ctx context.Context, wanted, former []wire.Holding) error
+	Want(ctx context.Context, wanted, former []wire.OwnedObject) error
 	// Sync returns once all that is recorded is on disk. It comes before any write.
 	Sync(ctx context.Context) error
 	// Inherited reports whether a live object carries the mark of a unit that passed it on to this one.
@@ -82,11 +82,11 @@ type Books interface {
 	// Prune deletes the stale objects, as far as nothing else wants them.
 	Prune(ctx context.Context) error
 	// Discard removes the objects of a release that is uninstalled.
-	Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error
+	Discard(ctx context.Context, objects []wire.OwnedObject, propagation metav1.DeletionPropagation) error
 	// Undo removes those of the objects that the failed action has made.
-	Undo(ctx context.Context, objects []wire.Holding) error
+	Undo(ctx context.Context, objects []wire.OwnedObject) error
 	// Record has the release's objects, the stale ones too.
-	Record() []wire.Holding
+	Record() []wire.OwnedObject
 	// Terms says what the unit has been allowed to delete.
 	Terms() ledger.Terms
 	// Waiting says that the work has nothing to do but wait, and for what.

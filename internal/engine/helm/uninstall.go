@@ -16,7 +16,7 @@ type Installed struct {
 	// Exists is false if there is nothing to uninstall. Ours says that Tender made or adopted the release.
 	Exists, Ours bool
 	// Objects are those of every revision that may have left some.
-	Objects []wire.Holding
+	Objects []wire.OwnedObject
 }
 
 // Find reads the release's records.

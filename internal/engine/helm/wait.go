@@ -57,7 +57,8 @@ func (cluster) WaitAndGetCompletedPodPhase(string, time.Duration) (corev1.PodPha
 func (c cluster) awaitDeleted(hook *kube.Object) error {
 	id := kube.IDOf(hook)
 	deleted := c.lingers[id]
-	if delete(c.lingers, id); deleted == nil {
+	delete(c.lingers, id)
+	if deleted == nil {
 		return nil
 	}
 	if err := apply.AwaitGone(c.ctx, c.Cluster, deleted, c.timeout()); err != nil {

@@ -84,7 +84,8 @@ func (d direct) send(ctx context.Context, method, name string, subresources []st
 		parent += "/namespaces/" + d.namespace
 	}
 	request.URL.Path, request.URL.RawQuery = path.Join(parent, d.resource.Resource, name, path.Join(subresources...)), query.Encode()
-	if request.Header.Set("Accept", "application/json"); kind != "" {
+	request.Header.Set("Accept", "application/json")
+	if kind != "" {
 		request.Header.Set("Content-Type", string(kind))
 	}
 	response, err := d.client.Do(request)
@@ -98,7 +99,8 @@ func (d direct) send(ctx context.Context, method, name string, subresources []st
 	defer answers.Put(buffer)
 	buffer.Reset()
 	_, err = buffer.ReadFrom(response.Body)
-	if _ = response.Body.Close(); err != nil {
+	_ = response.Body.Close()
+	if err != nil {
 		return nil, fmt.Errorf("read the answer: %w", err)
 	}
 	answer := buffer.Bytes()

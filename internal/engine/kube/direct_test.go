@@ -68,7 +68,8 @@ func TestGetAndPatchAreThoseOfTheDynamicClient(t *testing.T) {
 	} {
 		var sent string
 		c := answering(t, func(r *http.Request) (int, string) {
-			if sent = fmt.Sprint(r.Method, r.URL, r.Header); r.Body != nil {
+			sent = fmt.Sprint(r.Method, r.URL, r.Header)
+			if r.Body != nil {
 				content, _ := io.ReadAll(r.Body)
 				sent += string(content)
 			}
@@ -92,7 +93,8 @@ func TestAThrottledPatchIsSentAgain(t *testing.T) {
 	var bodies []string
 	c := answering(t, func(r *http.Request) (int, string) {
 		body, _ := io.ReadAll(r.Body)
-		if bodies = append(bodies, string(body)); len(bodies) < 3 {
+		bodies = append(bodies, string(body))
+		if len(bodies) < 3 {
 			return http.StatusTooManyRequests, "later"
 		}
 		return http.StatusOK, someObject

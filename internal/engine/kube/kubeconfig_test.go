@@ -64,7 +64,8 @@ func TestTheNextRequestUsesTheNewKubeconfigAndNeedsAPermit(t *testing.T) {
 		if _, err := client.Probe(t.Context()); !strings.Contains(fmt.Sprint(err), "does not accept the kubeconfig's credentials") {
 			t.Errorf("the probe's error is %v", err)
 		}
-		if got, want := <-requests, fmt.Sprintf("/k8s/%s/version Bearer %[1]s", name); got != want {
+		got, want := <-requests, fmt.Sprintf("/k8s/%s/version Bearer %[1]s", name)
+		if got != want {
 			t.Errorf("the request is %q, want %q", got, want)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // Visitor gets the metadata of each object of a listing.
-type Visitor func(wire.Holding, metav1.Object)
+type Visitor func(wire.OwnedObject, metav1.Object)
 
 // storedKind is a kind whose objects the cluster stores.
 type storedKind struct {
@@ -49,7 +49,7 @@ func (c *Client) visit(ctx context.Context, of storedKind, namespace, selector s
 	_, err := list(ctx, c.metadata.Resource(of.GroupVersionResource).Namespace(namespace), metav1.ListOptions{LabelSelector: selector}, Follower{
 		Listing: func() {},
 		Seen: func(o metav1.Object, _ bool) bool {
-			found(wire.Holding{ObjectID: api.ObjectID{Group: of.Group, Kind: of.kind, Namespace: o.GetNamespace(), Name: o.GetName()}, Version: of.Version}, o)
+			found(wire.OwnedObject{ObjectID: api.ObjectID{Group: of.Group, Kind: of.kind, Namespace: o.GetNamespace(), Name: o.GetName()}, Version: of.Version}, o)
 			return false
 		},
 	})

@@ -21,7 +21,7 @@ func IDOf(o *Object) api.ObjectID {
 }
 
 // KindOf is the kind of a holding, in the version in which it was written.
-func KindOf(h wire.Holding) schema.GroupVersionKind {
+func KindOf(h wire.OwnedObject) schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: h.Group, Version: h.Version, Kind: h.Kind}
 }
 
@@ -46,7 +46,7 @@ func (c *Client) For(ctx context.Context, o *Object) (dynamic.ResourceInterface,
 }
 
 // Live reads an object, in whichever version is served. It returns nil if the cluster says that there is none.
-func (c *Client) Live(ctx context.Context, h wire.Holding) (*Object, error) {
+func (c *Client) Live(ctx context.Context, h wire.OwnedObject) (*Object, error) {
 	for retried := false; ; retried = true {
 		resource, err := c.AnyResource(ctx, KindOf(h))
 		if errors.Is(err, ErrUnserved) {

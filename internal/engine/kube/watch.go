@@ -70,7 +70,8 @@ func (c *Client) Until(ctx context.Context, resource Resource, namespace string,
 		Listed:  func() bool { listed = true; return judge() },
 		Seen: func(object metav1.Object, gone bool) bool {
 			key := object.GetNamespace() + "/" + object.GetName()
-			if delete(objects, key); !gone {
+			delete(objects, key)
+			if !gone {
 				objects[key] = object.(*Object)
 			}
 			return listed && judge()
@@ -132,7 +133,8 @@ func list[L runtime.Object](ctx context.Context, source listWatcher[L], options 
 			return nil
 		})
 		head := any(page).(metav1.ListInterface)
-		if options.Continue = head.GetContinue(); err != nil || options.Continue == "" {
+		options.Continue = head.GetContinue()
+		if err != nil || options.Continue == "" {
 			return head.GetResourceVersion(), err
 		}
 	}
@@ -153,7 +155,8 @@ func watchFrom[L runtime.Object](ctx context.Context, source listWatcher[L], opt
 			return version, false, apierrors.FromObject(event.Object)
 		}
 		object := event.Object.(metav1.Object)
-		if version = object.GetResourceVersion(); event.Type != watch.Bookmark && f.Seen(object, event.Type == watch.Deleted) {
+		version = object.GetResourceVersion()
+		if event.Type != watch.Bookmark && f.Seen(object, event.Type == watch.Deleted) {
 			return version, true, nil
 		}
 	}

@@ -17,7 +17,7 @@ type Ruling struct {
 // Claim decides which of the wanted objects a unit may have. An owner keeps what it still wants, unless the claimant's
 // tier is strictly lower. As in Sveltos, a chart's objects are in conflict with no other unit's; Helm's own check
 // keeps two releases apart.
-func Claim(claimant *Party, others []*Party, wanted []wire.Holding, marked map[api.ObjectID]api.Key) Ruling {
+func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked map[api.ObjectID]api.Key) Ruling {
 	ruling := Ruling{Conflicts: map[api.ObjectID]*Party{}}
 	asked := WantsOf(wanted).Objects
 	ruling.deferToMarks(claimant, others, marked)

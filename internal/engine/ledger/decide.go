@@ -41,7 +41,7 @@ type Sighting struct {
 
 // Candidate is an object that a unit would delete.
 type Candidate struct {
-	wire.Holding
+	wire.OwnedObject
 	Live Sighting
 	// Fresh says that the attempt which is being undone has made the object.
 	Fresh bool
@@ -144,7 +144,7 @@ func (r Removal) judge(c Candidate) Verdict {
 	leave := func(format string, args ...any) Verdict {
 		return Verdict{Candidate: c, Fate: Leave, Reason: fmt.Sprintf(format, args...)}
 	}
-	twin, wanted := r.twinOf(c.Holding)
+	twin, wanted := r.twinOf(c.OwnedObject)
 	switch {
 	case !c.Live.Exists, !c.Live.Ours:
 		return Verdict{Candidate: c, Fate: Forget}
@@ -160,9 +160,9 @@ func (r Removal) judge(c Candidate) Verdict {
 		return leave("Local units of other clusters want it")
 	case c.Live.Keep != "" && (r.Purpose != Hook || !RunsOnce(c.ObjectID)):
 		return leave("it has the mark %s", c.Live.Keep)
-	case r.Reinstall && (c.Live.Volume || IsContainer(c.Holding)):
+	case r.Reinstall && (c.Live.Volume || IsContainer(c.OwnedObject)):
 		return Verdict{Candidate: c, Fate: Later} // The install shows whether it is wanted.
-	case !IsContainer(c.Holding):
+	case !IsContainer(c.OwnedObject):
 		return Verdict{Candidate: c, Fate: Delete}
 	case r.Purpose != Prune:
 		return leave("it may hold other objects")
@@ -179,7 +179,7 @@ func (r Removal) judge(c Candidate) Verdict {
 }
 
 // twinOf finds a twin that wants the object, or something in it.
-func (r Removal) twinOf(h wire.Holding) (twin api.Key, wanted bool) {
+func (r Removal) twinOf(h wire.OwnedObject) (twin api.Key, wanted bool) {
 	twin, wanted = r.Twins[h.ObjectID]
 	if wanted || !IsContainer(h) {
 		return twin, wanted
@@ -211,17 +211,17 @@ func (d *Decision) order(r Removal) {
 	first := containerWave
 	for _, v := range d.Verdicts {
 		if v.Fate == Delete && !v.IsRelease() {
-			first = min(first, waveOf(v.Holding))
+			first = min(first, waveOf(v.OwnedObject))
 		}
 	}
 	for i := range d.Verdicts {
 		v := &d.Verdicts[i]
 		switch {
 		case v.Fate != Delete || v.IsRelease():
-		case waveOf(v.Holding) > first:
+		case waveOf(v.OwnedObject) > first:
 			v.Fate = Later
-		case !IsContainer(v.Holding) || v.Live.Terminating:
-		case slices.ContainsFunc(r.Recorded, func(id api.ObjectID) bool { return Contains(v.Holding, id) }):
+		case !IsContainer(v.OwnedObject) || v.Live.Terminating:
+		case slices.ContainsFunc(r.Recorded, func(id api.ObjectID) bool { return Contains(v.OwnedObject, id) }):
 			v.Fate = Later
 		case v.Contents == nil:
 			v.Fate = Look

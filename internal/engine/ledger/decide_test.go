@@ -21,7 +21,7 @@ var (
 
 // candidate is a live object of the unit's, which turned stale with change 5 when the unit had ten objects.
 func candidate(name string, edits ...func(*ledger.Candidate)) ledger.Candidate {
-	c := ledger.Candidate{Holding: things[name], Live: ledger.Sighting{Exists: true, Ours: true}}
+	c := ledger.Candidate{OwnedObject: things[name], Live: ledger.Sighting{Exists: true, Ours: true}}
 	switch name {
 	case "claim":
 		c.ObjectID, c.Live.Volume = api.ObjectID{Kind: "PersistentVolumeClaim", Namespace: "space", Name: name}, true
@@ -128,7 +128,7 @@ func TestWithoutConsentNothingPreciousIsDeleted(t *testing.T) {
 			if flag("twin") {
 				removal.Twins[c.ObjectID] = api.Key{Name: "twin"}
 			}
-			if ledger.IsContainer(c.Holding) && flag("looked") {
+			if ledger.IsContainer(c.OwnedObject) && flag("looked") {
 				holding(slices.Repeat([]api.ObjectID{{Name: "theirs"}}, rapid.IntRange(0, 1).Draw(t, "contents"))...)(&c)
 			}
 			if name == "widget" && flag("finalizing") {
@@ -149,7 +149,7 @@ func TestWithoutConsentNothingPreciousIsDeleted(t *testing.T) {
 				going++
 			}
 			_, wanted := removal.Twins[v.ObjectID]
-			holds := ledger.IsContainer(v.Holding) && (v.Contents == nil || len(v.Contents.Staying) > 0)
+			holds := ledger.IsContainer(v.OwnedObject) && (v.Contents == nil || len(v.Contents.Staying) > 0)
 			needed := v.Name == "operator" && awaited && removal.Purpose == ledger.Prune
 			if v.Fate == ledger.Delete && (!v.Live.Ours || v.Live.Keep != "" || v.Live.Volume || wanted || holds || needed) {
 				t.Errorf("%+v is deleted", v.Candidate)

@@ -15,7 +15,7 @@ type Disposal struct {
 	// Render lists the parties whose wants must be known first.
 	Render []*Party
 	// Unwanted lists those that no unit on the cluster wants. Decide says whether they are deleted.
-	Unwanted  []wire.Holding
+	Unwanted  []wire.OwnedObject
 	Transfers []Transfer
 	// Abandon lists Namespaces and CRDs that stay for good, since deleting them would take wanted objects along.
 	Abandon []wire.LeftObject
@@ -24,14 +24,16 @@ type Disposal struct {
 }
 
 // Dispose passes on, or keeps for now, all that a live unit wants or may turn out to want.
-func Dispose(giver *Party, others []*Party, unwanted []wire.Holding) (d Disposal) {
-	if at := slices.IndexFunc(unwanted, func(h wire.Holding) bool { return h.IsRelease() }); at >= 0 {
+func Dispose(giver *Party, others []*Party, unwanted []wire.OwnedObject) (d Disposal) {
+	if at := slices.IndexFunc(unwanted, func(h wire.OwnedObject) bool { return h.IsRelease() }); at >= 0 {
 		// A release's objects share its fate, so they are looked at only if it is to go.
-		if d.settle(giver, others, unwanted[at]); len(d.Transfers) > 0 {
+		d.settle(giver, others, unwanted[at])
+		if len(d.Transfers) > 0 {
 			heir := &Party{Key: d.Transfers[0].To}
 			return Disposal{Transfers: everything(giver, heir, false)}
 		}
-		if unwanted = slices.Delete(slices.Clone(unwanted), at, at+1); d.Held != "" {
+		unwanted = slices.Delete(slices.Clone(unwanted), at, at+1)
+		if d.Held != "" {
 			return d
 		}
 	}
@@ -48,7 +50,7 @@ func Dispose(giver *Party, others []*Party, unwanted []wire.Holding) (d Disposal
 	return d
 }
 
-func (d *Disposal) settle(giver *Party, others []*Party, h wire.Holding) {
+func (d *Disposal) settle(giver *Party, others []*Party, h wire.OwnedObject) {
 	var heir, doubtful *Party
 	for _, other := range others {
 		switch wanted, _ := other.wants(h.ObjectID); {
@@ -72,7 +74,7 @@ func (d *Disposal) settle(giver *Party, others []*Party, h wire.Holding) {
 
 // mayInherit judges a unit that cannot be rendered. Objects move freely among plain units. Into or out of a chart they
 // move rarely, and then with the change that removes them or after it; an older failure holds no such removal up.
-func mayInherit(other, giver *Party, h wire.Holding) bool {
+func mayInherit(other, giver *Party, h wire.OwnedObject) bool {
 	switch {
 	case other.Leaving:
 		return false
@@ -85,7 +87,7 @@ func mayInherit(other, giver *Party, h wire.Holding) bool {
 }
 
 // settleContainer keeps a Namespace or CRD from taking other units' objects along.
-func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding) {
+func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.OwnedObject) {
 	if !IsContainer(h) {
 		d.Unwanted = append(d.Unwanted, h)
 		return
@@ -96,7 +98,7 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding
 			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: h.ObjectID, Reason: party.describe(staying), Container: true})
 			return
 		}
-		if slices.ContainsFunc(party.Holdings, func(held wire.Holding) bool { return Contains(h, held.ObjectID) }) {
+		if slices.ContainsFunc(party.Holdings, func(held wire.OwnedObject) bool { return Contains(h, held.ObjectID) }) {
 			last = party
 		}
 	}
@@ -112,7 +114,7 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.Holding
 // describe names only objects that have been written. The name of another may be made from a Secret.
 func (p *Party) describe(staying []api.ObjectID) string {
 	written := slices.DeleteFunc(slices.Clone(staying), func(id api.ObjectID) bool {
-		return !slices.ContainsFunc(p.Holdings, func(h wire.Holding) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
+		return !slices.ContainsFunc(p.Holdings, func(h wire.OwnedObject) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
 	})
 	if len(written) == 0 {
 		return fmt.Sprintf("it holds objects of %s", p.Profile)
@@ -121,7 +123,7 @@ func (p *Party) describe(staying []api.ObjectID) string {
 }
 
 // keepsIn lists, in order, what the party wants or leaves in place within a Namespace or CRD.
-func (p *Party) keepsIn(container wire.Holding) (kept []api.ObjectID) {
+func (p *Party) keepsIn(container wire.OwnedObject) (kept []api.ObjectID) {
 	switch {
 	case p.InPlace:
 		for _, h := range p.Holdings {
@@ -137,7 +139,7 @@ func (p *Party) keepsIn(container wire.Holding) (kept []api.ObjectID) {
 
 // Leaving lists what the parties have on record and want no more. Neighbours are the custom resources among that which
 // other units are removing for the same change as the giver.
-func Leaving(giver *Party, others []*Party) (leaving []api.ObjectID, neighbours []wire.Holding) {
+func Leaving(giver *Party, others []*Party) (leaving []api.ObjectID, neighbours []wire.OwnedObject) {
 	for _, party := range append(slices.Clone(others), giver) {
 		for _, h := range party.Holdings {
 			if wanted, known := party.wants(h.ObjectID); wanted || !known || party.InPlace {

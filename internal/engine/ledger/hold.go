@@ -95,7 +95,7 @@ func (d *Decision) awaitFinalizers(r Removal) {
 		case finalizing:
 			v.Fate = Hold
 			awaited = append(awaited, v)
-		case (needed(v.ObjectID) || IsContainer(v.Holding)) && !v.Live.Terminating:
+		case (needed(v.ObjectID) || IsContainer(v.OwnedObject)) && !v.Live.Terminating:
 			supports = append(supports, v)
 		}
 	}

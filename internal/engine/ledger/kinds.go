@@ -17,7 +17,7 @@ const (
 	containerWave
 )
 
-func waveOf(h wire.Holding) int {
+func waveOf(h wire.OwnedObject) int {
 	switch {
 	case IsContainer(h):
 		return containerWave
@@ -28,10 +28,10 @@ func waveOf(h wire.Holding) int {
 }
 
 // IsContainer reports whether deleting the object would delete others: it is a Namespace or a CRD.
-func IsContainer(h wire.Holding) bool { return h.IsNamespace() || h.Defines != "" }
+func IsContainer(h wire.OwnedObject) bool { return h.IsNamespace() || h.Defines != "" }
 
 // Contains reports whether deleting a holding would delete another object with it.
-func Contains(h wire.Holding, id api.ObjectID) bool {
+func Contains(h wire.OwnedObject, id api.ObjectID) bool {
 	return h.IsNamespace() && id.Namespace == h.Name || h.Defines != "" && h.Defines == kindOf(id).String()
 }
 

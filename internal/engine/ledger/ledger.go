@@ -23,7 +23,7 @@ type Party struct {
 	// Change is the change that last gave the unit's job work.
 	Change              api.ChangeNumber
 	Tier, ReferenceTier int32
-	Holdings            []wire.Holding
+	Holdings            []wire.OwnedObject
 	// Leaving says that the unit wants nothing, and Upcoming that it is part of a revision that maxUpdate holds back.
 	Leaving, Upcoming bool
 	// InPlace says that it leaves its objects on the cluster, and Active that nothing keeps it from its work.
@@ -56,7 +56,7 @@ const (
 )
 
 // WantsOf is the wants of a unit that wants just these holdings, the stale ones apart.
-func WantsOf(holdings []wire.Holding) *Wants {
+func WantsOf(holdings []wire.OwnedObject) *Wants {
 	wants := &Wants{Objects: make(map[api.ObjectID]bool, len(holdings))}
 	for _, h := range holdings {
 		if !h.Stale {
@@ -92,7 +92,7 @@ func compareRank(a, b *Party) int {
 // Transfer moves a holding from one unit to another, with nothing done on the cluster.
 type Transfer struct {
 	From, To Key
-	Holding  wire.Holding
+	Holding  wire.OwnedObject
 	// Ousts says that the giver still wants it, and so is now in conflict.
 	Ousts bool
 	// Leaves says that the heir does not want it either, and is to remove it.

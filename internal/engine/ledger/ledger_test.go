@@ -13,7 +13,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-var things = map[string]wire.Holding{
+var things = map[string]wire.OwnedObject{
 	"map":     {ObjectID: api.ObjectID{Kind: "ConfigMap", Namespace: "space", Name: "map"}},
 	"other":   {ObjectID: api.ObjectID{Kind: "ConfigMap", Namespace: "elsewhere", Name: "other"}},
 	"space":   {ObjectID: api.ObjectID{Kind: "Namespace", Name: "space"}},
@@ -22,7 +22,7 @@ var things = map[string]wire.Holding{
 	"release": {ObjectID: api.ReleaseID("web", "release")},
 }
 
-func holdings(names string) (all []wire.Holding) {
+func holdings(names string) (all []wire.OwnedObject) {
 	for name := range strings.FieldsSeq(names) {
 		all = append(all, things[name])
 	}
@@ -183,7 +183,7 @@ func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 		d := ledger.Dispose(party("me", unwanted, "", leaving), others, holdings(unwanted))
 		for _, other := range others {
 			for id := range other.Wants.Objects {
-				if !other.Leaving && slices.ContainsFunc(d.Unwanted, func(h wire.Holding) bool { return h.ObjectID == id || h.Name == container[id.Name] }) {
+				if !other.Leaving && slices.ContainsFunc(d.Unwanted, func(h wire.OwnedObject) bool { return h.ObjectID == id || h.Name == container[id.Name] }) {
 					t.Fatalf("%s wants %s, and %v is deleted", other.Key, id, d.Unwanted)
 				}
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 // Size counts the objects of a record, the release apart.
-func Size(holdings []wire.Holding) (objects int) {
+func Size(holdings []wire.OwnedObject) (objects int) {
 	for _, h := range holdings {
 		if !h.IsRelease() {
 			objects++
@@ -19,7 +19,7 @@ func Size(holdings []wire.Holding) (objects int) {
 
 // Merge puts what a unit now wants into its record, in the order of writing. Its other holdings turn stale, unless the
 // wanted ones only add to them.
-func Merge(held, wanted []wire.Holding, adds bool) []wire.Holding {
+func Merge(held, wanted []wire.OwnedObject, adds bool) []wire.OwnedObject {
 	at, size := make(map[api.ObjectID]int, len(held)), 0
 	for i, h := range held {
 		at[h.ObjectID] = i
@@ -27,7 +27,7 @@ func Merge(held, wanted []wire.Holding, adds bool) []wire.Holding {
 			size++
 		}
 	}
-	result := make([]wire.Holding, 0, len(wanted))
+	result := make([]wire.OwnedObject, 0, len(wanted))
 	for _, h := range wanted {
 		if i, had := at[h.ObjectID]; had {
 			h.Former, h.Fields, h.Hash, h.Replicas = held[i].Former, held[i].Fields, held[i].Hash, held[i].Replicas

@@ -22,7 +22,8 @@ func TestOnlySomeKindsHaveAReadiness(t *testing.T) {
 	} {
 		for kind := range strings.FieldsSeq(kinds) {
 			var id api.ObjectID
-			if id.Kind, id.Group, _ = strings.Cut(kind, "."); Applies(id) != want {
+			id.Kind, id.Group, _ = strings.Cut(kind, ".")
+			if Applies(id) != want {
 				t.Errorf("%s: got %v", kind, !want)
 			}
 		}
@@ -53,7 +54,7 @@ func TestJudge(t *testing.T) {
 
 func TestAUnitIsAsItsWorstObject(t *testing.T) {
 	web, db := api.ObjectID{Group: "apps", Kind: "Deployment", Namespace: "n", Name: "web"}, api.ObjectID{Group: "example.com", Kind: "Database", Name: "db"}
-	o := &wire.Outcome{State: api.StateProvisioned, Objects: []wire.Holding{
+	o := &wire.Outcome{State: api.StateProvisioned, Objects: []wire.OwnedObject{
 		{ObjectID: api.ReleaseID("n", "web")}, {ObjectID: api.ObjectID{Kind: "Secret", Name: "s"}}, {ObjectID: web}, {ObjectID: db},
 		{ObjectID: api.ObjectID{Kind: "Pod", Name: "old"}, Stale: true},
 	}}
@@ -62,16 +63,20 @@ func TestAUnitIsAsItsWorstObject(t *testing.T) {
 	want := &api.Health{State: api.HealthMissing, Message: "Database db: it does not exist (and 1 more)", Ready: 1, Unready: []api.ObjectHealth{
 		web.Health(api.HealthNotReady, "Available: 0/1"), db.Health(api.HealthMissing, "it does not exist"),
 	}}
-	if o.Health = Of(o, look); !reflect.DeepEqual(o.Health, want) {
+	o.Health = Of(o, look)
+	if !reflect.DeepEqual(o.Health, want) {
 		t.Errorf("got %+v", o.Health)
 	}
-	if clear(verdicts); !reflect.DeepEqual(Of(o, look), want) {
+	clear(verdicts)
+	if !reflect.DeepEqual(Of(o, look), want) {
 		t.Errorf("before anything is seen again: got %+v", Of(o, look))
 	}
-	if o.State = api.StateFailed; Of(o, look) != nil {
+	o.State = api.StateFailed
+	if Of(o, look) != nil {
 		t.Errorf("with nothing written: got %+v", Of(o, look))
 	}
-	if o.Objects[1].Fields = "written"; Of(o, look).Message != "Deployment n/web: it has not been applied (and 1 more)" {
+	o.Objects[1].Fields = "written"
+	if Of(o, look).Message != "Deployment n/web: it has not been applied (and 1 more)" {
 		t.Errorf("half written: got %+v", Of(o, look))
 	}
 }
@@ -96,7 +101,8 @@ func play(changes []change) (writes []time.Duration, recorded, live *api.Health)
 	recorded, live = healthOf(""), healthOf("")
 	ask := func() {
 		var write bool
-		if write, alarm = d.Decide(recorded, live, now); write {
+		write, alarm = d.Decide(recorded, live, now)
+		if write {
 			recorded, writes = live, append(writes, now.Sub(began))
 		}
 	}

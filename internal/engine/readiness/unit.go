@@ -13,14 +13,14 @@ import (
 var severity = []api.HealthState{api.HealthReady, api.HealthUnknown, api.HealthNotReady, api.HealthMissing}
 
 // Deployed reports whether a holding of the outcome is an object that the unit has put on the cluster and still wants.
-func Deployed(o *wire.Outcome, h wire.Holding) bool {
+func Deployed(o *wire.Outcome, h wire.OwnedObject) bool {
 	return !h.Stale && !h.IsRelease() && (h.Fields != "" || o.State == api.StateProvisioned)
 }
 
 // Of sums up the health of a unit, or returns nil if it has deployed nothing. An object that look has not seen yet
 // keeps the health that is on record, so that a restart changes nothing.
 func Of(o *wire.Outcome, look func(api.ObjectID) Verdict) *api.Health {
-	if !slices.ContainsFunc(o.Objects, func(h wire.Holding) bool { return Deployed(o, h) }) {
+	if !slices.ContainsFunc(o.Objects, func(h wire.OwnedObject) bool { return Deployed(o, h) }) {
 		return nil
 	}
 	health := &api.Health{State: api.HealthReady}
@@ -44,7 +44,7 @@ func Of(o *wire.Outcome, look func(api.ObjectID) Verdict) *api.Health {
 	return health
 }
 
-func verdictOn(o *wire.Outcome, h wire.Holding, look func(api.ObjectID) Verdict) Verdict {
+func verdictOn(o *wire.Outcome, h wire.OwnedObject, look func(api.ObjectID) Verdict) Verdict {
 	switch {
 	case !Deployed(o, h):
 		return Unknown("it has not been applied")

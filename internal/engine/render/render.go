@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/content/patch"
 	"github.com/tenderfleet/tender/internal/content/renderer"
@@ -29,9 +30,9 @@ import (
 
 // Store holds decoded content for all clusters.
 type Store struct {
-	keys    *bus.Cache[[]archive.File]
-	trees   *bus.Cache[tree]
-	objects *bus.Cache[map[string]any]
+	keys    *blob.Cache[[]archive.File]
+	trees   *blob.Cache[tree]
+	objects *blob.Cache[map[string]any]
 	// builds keeps what Kustomize made, which is the same for every cluster.
 	builds *lru.Cache
 	// building has a channel for each build under way, which is closed when that ends.
@@ -49,12 +50,12 @@ type tree struct {
 // NewStore returns a store that fetches from the bus.
 func NewStore(b *bus.Bus) *Store {
 	return &Store{
-		keys: bus.NewCache(b, 16<<20, decodeKeys),
-		trees: bus.NewCache(b, 64<<20, func(data []byte) (tree, error) {
+		keys: blob.NewCache(b, 16<<20, decodeKeys),
+		trees: blob.NewCache(b, 64<<20, func(data []byte) (tree, error) {
 			files, err := archive.Unpack(data)
 			return tree{files, err}, nil
 		}),
-		objects: bus.NewCache(b, 4<<20, wire.DecodeUnstructured),
+		objects: blob.NewCache(b, 4<<20, wire.DecodeUnstructured),
 		builds:  lru.New(64),
 		parsed:  lru.New(256),
 	}
@@ -227,7 +228,8 @@ func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit
 
 // text returns a file's name for messages, and its text, rendered if its source says so.
 func (r *Rendering) text(ctx context.Context, c wire.Content, file archive.File) (name, text string, err error) {
-	if name = fmt.Sprintf("%s, key %s", c.Source, file.Path); c.Tree {
+	name = fmt.Sprintf("%s, key %s", c.Source, file.Path)
+	if c.Tree {
 		name = fmt.Sprintf("%s, file %s", c.Source, file.Path)
 	}
 	if text, err = document.Text(file.Data); err != nil {

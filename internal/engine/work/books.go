@@ -30,7 +30,7 @@ type Books interface {
 	// Dispose passes the stale objects that other units want on to them, and returns the rest.
 	Dispose(ctx context.Context) (Disposal, error)
 	// Foresee is Dispose for a record that the unit would have, with nothing recorded.
-	Foresee(ctx context.Context, record []wire.Holding) (Disposal, error)
+	Foresee(ctx context.Context, record []wire.OwnedObject) (Disposal, error)
 	// Terms says what the unit has been allowed to delete.
 	Terms() ledger.Terms
 	// Twins gives the objects that other registrations of the unit's API server want. The map is never nil.
@@ -44,7 +44,7 @@ type Books interface {
 
 // Claim is what a unit wants to hold.
 type Claim struct {
-	Wanted []wire.Holding
+	Wanted []wire.OwnedObject
 	// Marked gives the profile whose an object seems to be on the cluster.
 	Marked map[api.ObjectID]api.Key
 	// Adds says that the unit wants these beside its other holdings, which otherwise turn stale.
@@ -60,7 +60,7 @@ type Claim struct {
 // Disposal is what the cluster's other units mean for one unit's stale objects.
 type Disposal struct {
 	// Unwanted lists those that no unit wants, and Abandon the Namespaces and CRDs that hold what one does.
-	Unwanted []wire.Holding
+	Unwanted []wire.OwnedObject
 	Abandon  []wire.LeftObject
 	// Held says why others stay for now.
 	Held string
@@ -68,7 +68,7 @@ type Disposal struct {
 	Emptied bool
 	// Leaving and Neighbours are as ledger.Leaving gives them.
 	Leaving    []api.ObjectID
-	Neighbours []wire.Holding
+	Neighbours []wire.OwnedObject
 }
 
 // Conflict is the error of a unit that wants what another owns.

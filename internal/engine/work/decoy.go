@@ -83,7 +83,7 @@ func (d *decoy) add(objects ...*kube.Object) {
 }
 
 // knowledge takes the names of the objects that are on the cluster for public too: the status lists them.
-func (d *decoy) knowledge(held []wire.Holding) redact.Known {
+func (d *decoy) knowledge(held []wire.OwnedObject) redact.Known {
 	known := redact.Known{Keys: map[string]bool{}, Objects: map[api.ObjectID]bool{}, Hooks: d.hooks}
 	known.AddKeys(d.values)
 	for id, o := range d.objects {
@@ -151,7 +151,7 @@ func (t *Task) sawSecret(secret map[string]any) {
 
 // mark puts Tender's marks on a plain object. One that is as it was last written keeps or lacks the mark of a
 // confidential one as it did then, so that a change of what counts as confidential writes nothing.
-func (t *Task) mark(o *kube.Object, from apply.Provenance, last wire.Holding) {
+func (t *Task) mark(o *kube.Object, from apply.Provenance, last wire.OwnedObject) {
 	marked := func(o *kube.Object, confidential bool) *kube.Object {
 		if confidential && !apply.IsSecret(o) {
 			apply.Stamp(o, nil, map[string]string{apply.MarkConfidential: "true"})

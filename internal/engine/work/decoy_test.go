@@ -13,7 +13,7 @@ func TestAnObjectIsMarkedConfidentialOnlyOnceItChanges(t *testing.T) {
 	written := func(value string, confidential bool, last string) *kube.Object {
 		o := &kube.Object{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]any{"value": value}}}
 		task := &Task{secrets: secrecy{read: confidential}}
-		task.mark(o, apply.Provenance{}, wire.Holding{Hash: last})
+		task.mark(o, apply.Provenance{}, wire.OwnedObject{Hash: last})
 		return o
 	}
 	unmarked, marked := apply.Hash(written("old", false, "")), apply.Hash(written("old", true, ""))

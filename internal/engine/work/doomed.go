@@ -10,7 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-func (t *Task) foretellDeletes(ctx context.Context, step *contract.Step, wanted []wire.Holding) error {
+func (t *Task) foretellDeletes(ctx context.Context, step *contract.Step, wanted []wire.OwnedObject) error {
 	verdicts, hooks, err := t.doomed(ctx, wanted)
 	for _, verdict := range verdicts {
 		step.Major = step.Major || verdict.NeedsPermit
@@ -32,12 +32,12 @@ func deletionStep(verdict ledger.Verdict, action api.Action) contract.ObjectStep
 	isClaim := verdict.Group == "" && verdict.Kind == "PersistentVolumeClaim"
 	return contract.ObjectStep{
 		ObjectID: verdict.ObjectID, Action: action, NeedsConsent: verdict.NeedsConsent,
-		Destructive: verdict.Live.Volume || isClaim || ledger.IsContainer(verdict.Holding),
+		Destructive: verdict.Live.Volume || isClaim || ledger.IsContainer(verdict.OwnedObject),
 	}
 }
 
 // doomed is the ledger's decision on what the unit holds and would no longer want, with the hooks of an uninstall.
-func (t *Task) doomed(ctx context.Context, wanted []wire.Holding) (verdicts []ledger.Verdict, hooks []contract.Hook, err error) {
+func (t *Task) doomed(ctx context.Context, wanted []wire.OwnedObject) (verdicts []ledger.Verdict, hooks []contract.Hook, err error) {
 	if t.Inputs.LeaveInPlace {
 		return nil, nil, nil
 	}
@@ -56,20 +56,20 @@ func (t *Task) doomed(ctx context.Context, wanted []wire.Holding) (verdicts []le
 		}
 	}
 	record := ledger.Merge(held, wanted, false)
-	if !slices.ContainsFunc(record, func(h wire.Holding) bool { return h.Stale }) {
+	if !slices.ContainsFunc(record, func(h wire.OwnedObject) bool { return h.Stale }) {
 		return nil, nil, nil
 	}
 	disposal, err := t.Books.Foresee(ctx, record)
 	if err != nil {
 		return nil, nil, err
 	}
-	if !slices.ContainsFunc(disposal.Unwanted, wire.Holding.IsRelease) {
+	if !slices.ContainsFunc(disposal.Unwanted, wire.OwnedObject.IsRelease) {
 		j.release = nil
 	}
 	decision, err := j.decideAhead(ctx, disposal)
 	for _, left := range disposal.Abandon {
 		decision.Verdicts = append(decision.Verdicts, ledger.Verdict{
-			Candidate: ledger.Candidate{Holding: wire.Holding{ObjectID: left.ObjectID}}, Fate: ledger.Leave, Reason: left.Reason,
+			Candidate: ledger.Candidate{OwnedObject: wire.OwnedObject{ObjectID: left.ObjectID}}, Fate: ledger.Leave, Reason: left.Reason,
 		})
 	}
 	return decision.Verdicts, hooks, err
@@ -91,7 +91,7 @@ func (j *judging) decideAhead(ctx context.Context, disposal Disposal) (ledger.De
 		leaving[verdict.ObjectID] = verdict.Goes()
 	}
 	for _, verdict := range decision.Verdicts {
-		if verdict.Goes() && ledger.IsContainer(verdict.Holding) {
+		if verdict.Goes() && ledger.IsContainer(verdict.OwnedObject) {
 			if err := j.look(ctx, verdict.ObjectID, leaving, true); err != nil {
 				return decision, err
 			}

@@ -25,7 +25,7 @@ func (t *Task) Foretell(ctx context.Context, step *contract.Step) error {
 			step.Note = progress.DescribeChanged(t.Books.Outcome().Changed)
 			return nil
 		}
-		var wanted []wire.Holding
+		var wanted []wire.OwnedObject
 		if !t.Inputs.Leaving && t.Spec.Deploys() {
 			if wanted, err = t.foretellWrites(ctx, step); err != nil {
 				return err
@@ -35,7 +35,7 @@ func (t *Task) Foretell(ctx context.Context, step *contract.Step) error {
 	})
 }
 
-func (t *Task) foretellWrites(ctx context.Context, into *contract.Step) (wanted []wire.Holding, err error) {
+func (t *Task) foretellWrites(ctx context.Context, into *contract.Step) (wanted []wire.OwnedObject, err error) {
 	var seen helm.Foresight
 	var writer *apply.Writer
 	if t.Spec.Release == nil {

@@ -57,16 +57,16 @@ func (j *judging) decide(ctx context.Context, disposal Disposal) (decision ledge
 		removal.Recorded = slices.DeleteFunc(slices.Clone(removal.Recorded), func(id api.ObjectID) bool { return id == j.releaseHolding().ObjectID })
 	}
 	if j.release != nil {
-		removal.Candidates = append(removal.Candidates, ledger.Candidate{Holding: j.releaseHolding(), Live: *j.release})
+		removal.Candidates = append(removal.Candidates, ledger.Candidate{OwnedObject: j.releaseHolding(), Live: *j.release})
 	}
 	for _, h := range slices.Backward(disposal.Unwanted) {
 		if !h.IsRelease() {
 			live := j.remover.Sight(h, j.reading[h.ObjectID])
-			removal.Candidates = append(removal.Candidates, ledger.Candidate{Holding: h, Live: live, Fresh: j.fresh[h.ObjectID], Contents: j.contents[h.ObjectID]})
+			removal.Candidates = append(removal.Candidates, ledger.Candidate{OwnedObject: h, Live: live, Fresh: j.fresh[h.ObjectID], Contents: j.contents[h.ObjectID]})
 		}
 	}
 	for _, h := range disposal.Neighbours {
-		removal.Neighbours = append(removal.Neighbours, ledger.Candidate{Holding: h, Live: apply.Sight(j.reading[h.ObjectID])})
+		removal.Neighbours = append(removal.Neighbours, ledger.Candidate{OwnedObject: h, Live: apply.Sight(j.reading[h.ObjectID])})
 	}
 	return ledger.Decide(removal), nil
 }

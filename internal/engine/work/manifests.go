@@ -135,16 +135,16 @@ func (t *Task) write(ctx context.Context, items []*apply.Item, sync func(context
 	return writer.Write(ctx, writer.Adopt(ctx, items, func(item *apply.Item) bool { return last[kube.IDOf(item.Wanted)].Hash != apply.Hash(item.Live) }))
 }
 
-func firstConflict(wanted []wire.Holding, conflicts map[api.ObjectID]string) error {
-	first := wanted[slices.IndexFunc(wanted, func(h wire.Holding) bool { return conflicts[h.ObjectID] != "" })]
+func firstConflict(wanted []wire.OwnedObject, conflicts map[api.ObjectID]string) error {
+	first := wanted[slices.IndexFunc(wanted, func(h wire.OwnedObject) bool { return conflicts[h.ObjectID] != "" })]
 	if len(conflicts) > 1 {
 		return Conflict(fmt.Sprintf("%s (and %d more)", conflicts[first.ObjectID], len(conflicts)-1))
 	}
 	return Conflict(conflicts[first.ObjectID])
 }
 
-func byID(holdings []wire.Holding) map[api.ObjectID]wire.Holding {
-	index := make(map[api.ObjectID]wire.Holding, len(holdings))
+func byID(holdings []wire.OwnedObject) map[api.ObjectID]wire.OwnedObject {
+	index := make(map[api.ObjectID]wire.OwnedObject, len(holdings))
 	for _, h := range holdings {
 		index[h.ObjectID] = h
 	}

@@ -16,15 +16,16 @@ import (
 
 // preview records what the unit would do. It takes nothing over and writes nothing.
 func (t *Task) preview(ctx context.Context) (err error) {
-	var preview wire.Preview
+	var preview wire.DryRunReport
 	if t.ID.Feature == api.FeatureHelm {
 		preview.Release, err = t.previewRelease(ctx)
 	} else {
 		preview.Objects, err = t.previewManifests(ctx)
 	}
 	t.Books.Amend(func(o *wire.Outcome) {
-		if o.Preview = &preview; err != nil {
-			o.Preview = nil
+		o.DryRun = &preview
+		if err != nil {
+			o.DryRun = nil
 		}
 	})
 	return err
@@ -87,7 +88,7 @@ func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceRepo
 	}
 	for _, verdict := range verdicts {
 		if verdict.Goes() {
-			reports = append(reports, api.ResourceReport{Resource: t.resourceOf(verdict.Holding), Action: api.ActionDelete})
+			reports = append(reports, api.ResourceReport{Resource: t.resourceOf(verdict.OwnedObject), Action: api.ActionDelete})
 		}
 	}
 	return reports, nil
@@ -142,7 +143,7 @@ func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *app
 	return contract.ObjectStep{Action: api.ActionNone}
 }
 
-func (t *Task) resourceOf(h wire.Holding) api.Resource {
+func (t *Task) resourceOf(h wire.OwnedObject) api.Resource {
 	resource := api.Resource{Group: h.Group, Version: h.Version, Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}
 	if t.isLocal() {
 		resource.DeploymentType = api.DeploymentLocal

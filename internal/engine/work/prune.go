@@ -32,7 +32,7 @@ func (w waiting) has(reason contract.HoldReason) bool {
 
 // prune carries out the ledger's decision on the stale objects that pass a test, the release itself apart. Other units
 // may come to want an object at any time, so it asks again before each wave.
-func (t *Task) prune(ctx context.Context, remover *apply.Remover, such func(wire.Holding) bool) (waiting, error) {
+func (t *Task) prune(ctx context.Context, remover *apply.Remover, such func(wire.OwnedObject) bool) (waiting, error) {
 	j, readings := t.newJudging(remover), map[api.ObjectID]int{}
 	for {
 		disposal, err := t.Books.Dispose(ctx)
@@ -40,7 +40,7 @@ func (t *Task) prune(ctx context.Context, remover *apply.Remover, such func(wire
 			return waiting{}, err
 		}
 		t.abandon(disposal.Abandon)
-		disposal.Unwanted = slices.DeleteFunc(disposal.Unwanted, func(h wire.Holding) bool { return h.IsRelease() || !such(h) })
+		disposal.Unwanted = slices.DeleteFunc(disposal.Unwanted, func(h wire.OwnedObject) bool { return h.IsRelease() || !such(h) })
 		var decision ledger.Decision
 		if len(disposal.Unwanted) > 0 {
 			if decision, err = j.decide(ctx, disposal); err != nil {
@@ -109,7 +109,7 @@ func (t *Task) notePermits(decision ledger.Decision) {
 		}
 	}
 	if len(permitted) > 0 {
-		t.amendHoldings(func(h *wire.Holding) { h.Permitted = h.Permitted || h.Stale && permitted[h.ObjectID] })
+		t.amendHoldings(func(h *wire.OwnedObject) { h.Permitted = h.Permitted || h.Stale && permitted[h.ObjectID] })
 	}
 }
 
@@ -127,7 +127,7 @@ func (t *Task) noteResults(results []*apply.Result) {
 		}
 	}
 	t.Books.Amend(func(o *wire.Outcome) {
-		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.Holding) bool { return h.Stale && settled[h.ObjectID] })
+		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.OwnedObject) bool { return h.Stale && settled[h.ObjectID] })
 		o.Cleanup = o.Cleanup.With(deleted, left)
 	})
 }
@@ -138,7 +138,7 @@ func (t *Task) abandon(left []wire.LeftObject) {
 		return
 	}
 	t.Books.Amend(func(o *wire.Outcome) {
-		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.Holding) bool {
+		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.OwnedObject) bool {
 			return h.Stale && slices.ContainsFunc(left, func(l wire.LeftObject) bool { return l.ObjectID == h.ObjectID })
 		})
 		o.Cleanup = o.Cleanup.With(nil, left)
@@ -167,7 +167,7 @@ func (j *judging) ask(requests []contract.DeletionRequest) {
 // holdReplacement ends work that has written all but some volumes, which force may not replace yet.
 func (t *Task) holdReplacement(ctx context.Context) error {
 	// The revision of a release has failed by it, and so the last one still needs its objects.
-	prunes := func(wire.Holding) bool { return t.Spec.Release == nil }
+	prunes := func(wire.OwnedObject) bool { return t.Spec.Release == nil }
 	waits, err := t.prune(ctx, t.remover(), prunes)
 	return cmp.Or[error](err, Held(waits.note))
 }

@@ -32,7 +32,7 @@ func (t *Task) share() apply.Share {
 }
 
 // amendHoldings changes each of the unit's holdings in place.
-func (t *Task) amendHoldings(change func(*wire.Holding)) {
+func (t *Task) amendHoldings(change func(*wire.OwnedObject)) {
 	t.Books.Amend(func(o *wire.Outcome) {
 		for i := range o.Objects {
 			change(&o.Objects[i])
@@ -42,7 +42,7 @@ func (t *Task) amendHoldings(change func(*wire.Holding)) {
 
 // written records the fields of the items that were written.
 func (t *Task) written(items []*apply.Item) {
-	written := map[api.ObjectID]wire.Holding{}
+	written := map[api.ObjectID]wire.OwnedObject{}
 	var judged []*kube.Object
 	t.noteDeletions(items)
 	for _, item := range items {
@@ -50,7 +50,7 @@ func (t *Task) written(items []*apply.Item) {
 			judged = append(judged, item.Live)
 		}
 		if item.Written {
-			written[kube.IDOf(item.Wanted)] = wire.Holding{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live), Replicas: apply.RecordedReplicas(item)}
+			written[kube.IDOf(item.Wanted)] = wire.OwnedObject{Fields: apply.Fields(item.Live, Manager(t.ID.Feature)), Hash: apply.Hash(item.Live), Replicas: apply.RecordedReplicas(item)}
 		}
 	}
 	t.Books.Note(func(o *wire.Outcome) {
@@ -89,7 +89,7 @@ func (t *Task) noteDeletions(items []*apply.Item) {
 }
 
 // addStale puts objects on record as the unit's to remove. With force, that goes for those it wants too.
-func (t *Task) addStale(objects []wire.Holding, force bool) {
+func (t *Task) addStale(objects []wire.OwnedObject, force bool) {
 	t.Books.Amend(func(o *wire.Outcome) {
 		at := map[api.ObjectID]int{}
 		for i, h := range o.Objects {
@@ -106,6 +106,6 @@ func (t *Task) addStale(objects []wire.Holding, force bool) {
 	})
 }
 
-func (t *Task) forget(gone func(wire.Holding) bool) {
+func (t *Task) forget(gone func(wire.OwnedObject) bool) {
 	t.Books.Amend(func(o *wire.Outcome) { o.Objects = slices.DeleteFunc(o.Objects, gone) })
 }

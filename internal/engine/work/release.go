@@ -52,9 +52,9 @@ func (t *Task) leavingRelease(ctx context.Context) *helm.Release {
 	return r
 }
 
-func (t *Task) releaseHolding() wire.Holding {
+func (t *Task) releaseHolding() wire.OwnedObject {
 	namespace, name, _ := strings.Cut(t.ID.Name, "/")
-	return wire.Holding{ObjectID: api.ReleaseID(namespace, name)}
+	return wire.OwnedObject{ObjectID: api.ReleaseID(namespace, name)}
 }
 
 func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
@@ -99,7 +99,7 @@ func (t *Task) wantedRelease(ctx context.Context) (_ *helm.Release, err error) {
 
 // claimRelease comes before even a look at the release: only its one owner may take a pending revision for dead.
 func (t *Task) claimRelease(ctx context.Context, claim Claim) error {
-	claim.Wanted = append([]wire.Holding{t.releaseHolding()}, claim.Wanted...)
+	claim.Wanted = append([]wire.OwnedObject{t.releaseHolding()}, claim.Wanted...)
 	conflicts, err := t.Books.Claim(ctx, claim)
 	if err == nil && len(conflicts) > 0 {
 		return firstConflict(claim.Wanted, conflicts)
@@ -174,7 +174,7 @@ func (t *Task) keepUninstalled(ctx context.Context) error {
 // releaseBooks is the unit's record as Helm's actions use it.
 type releaseBooks struct{ *Task }
 
-func (b releaseBooks) Want(ctx context.Context, wanted, former []wire.Holding) error {
+func (b releaseBooks) Want(ctx context.Context, wanted, former []wire.OwnedObject) error {
 	if err := b.claimRelease(ctx, Claim{Wanted: wanted}); err != nil {
 		return err
 	}
@@ -193,24 +193,24 @@ func (b releaseBooks) Written(items []*apply.Item) { b.written(items) }
 
 func (b releaseBooks) Inherited(live *kube.Object) bool {
 	id := kube.IDOf(live)
-	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.Holding) bool { return h.ObjectID == id && apply.Marked(live, h.Former) })
+	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id && apply.Marked(live, h.Former) })
 }
 
 func (b releaseBooks) Intact(live *kube.Object) bool {
 	id, fields := kube.IDOf(live), apply.Fields(live, apply.ManagerHelm)
-	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.Holding) bool { return h.ObjectID == id && h.Fields == fields && h.Former == "" })
+	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id && h.Fields == fields && h.Former == "" })
 }
 
 func (b releaseBooks) Terms() ledger.Terms { return b.terms() }
 
-func (b releaseBooks) Record() []wire.Holding { return b.Books.Outcome().Objects }
+func (b releaseBooks) Record() []wire.OwnedObject { return b.Books.Outcome().Objects }
 
 func (b releaseBooks) Prune(ctx context.Context) error {
 	_, err := b.prune(ctx, b.remover(), everything)
 	return err
 }
 
-func (b releaseBooks) Discard(ctx context.Context, objects []wire.Holding, propagation metav1.DeletionPropagation) error {
+func (b releaseBooks) Discard(ctx context.Context, objects []wire.OwnedObject, propagation metav1.DeletionPropagation) error {
 	b.reinstalling = !b.Inputs.Leaving && !b.Spec.Release.Uninstall
 	defer func() { b.reinstalling = false }()
 	b.addStale(objects, true)
@@ -225,10 +225,10 @@ func (b releaseBooks) Discard(ctx context.Context, objects []wire.Holding, propa
 }
 
 // Undo leaves what the release had, or has adopted, before this attempt: that is still wanted.
-func (b releaseBooks) Undo(ctx context.Context, objects []wire.Holding) error {
-	b.addStale(slices.DeleteFunc(objects, func(h wire.Holding) bool { return !b.fresh[h.ObjectID] }), true)
+func (b releaseBooks) Undo(ctx context.Context, objects []wire.OwnedObject) error {
+	b.addStale(slices.DeleteFunc(objects, func(h wire.OwnedObject) bool { return !b.fresh[h.ObjectID] }), true)
 	remover := b.remover()
 	remover.Waiting = b.Waiting
-	_, err := b.prune(ctx, remover, func(h wire.Holding) bool { return b.fresh[h.ObjectID] })
+	_, err := b.prune(ctx, remover, func(h wire.OwnedObject) bool { return b.fresh[h.ObjectID] })
 	return err
 }

@@ -33,7 +33,7 @@ func (t *Task) reload(ctx context.Context) error {
 		if err != nil {
 			return redact.Errorf("reload %s: %w", h.ObjectID, err)
 		}
-		t.amendHoldings(func(held *wire.Holding) {
+		t.amendHoldings(func(held *wire.OwnedObject) {
 			if held.ObjectID == h.ObjectID {
 				held.Mounted = mounted
 			}
@@ -42,10 +42,10 @@ func (t *Task) reload(ctx context.Context) error {
 	return nil
 }
 
-func (t *Task) mounted(ctx context.Context, workload wire.Holding) (api.Digest, error) {
+func (t *Task) mounted(ctx context.Context, workload wire.OwnedObject) (api.Digest, error) {
 	var content []any
 	for _, id := range workload.Mounts {
-		live, err := t.Client.Live(ctx, wire.Holding{ObjectID: id, Version: "v1"})
+		live, err := t.Client.Live(ctx, wire.OwnedObject{ObjectID: id, Version: "v1"})
 		if err != nil {
 			return "", err
 		}
@@ -56,7 +56,7 @@ func (t *Task) mounted(ctx context.Context, workload wire.Holding) (api.Digest, 
 	return wire.DigestOf(content), nil
 }
 
-func (t *Task) restart(ctx context.Context, workload wire.Holding, mounted api.Digest) error {
+func (t *Task) restart(ctx context.Context, workload wire.OwnedObject, mounted api.Digest) error {
 	resource, err := t.Client.Resource(ctx, kube.KindOf(workload))
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-func everything(wire.Holding) bool { return true }
+func everything(wire.OwnedObject) bool { return true }
 
 func (t *Task) remove(ctx context.Context) (err error) {
 	ctx, end := step(ctx, "remove")
@@ -30,11 +30,11 @@ func (t *Task) remove(ctx context.Context) (err error) {
 		if disposal.Held != "" {
 			return t.holdFor(disposal.Held)
 		}
-		if slices.ContainsFunc(disposal.Unwanted, wire.Holding.IsRelease) {
+		if slices.ContainsFunc(disposal.Unwanted, wire.OwnedObject.IsRelease) {
 			if err := t.uninstall(ctx); err != nil {
 				return err
 			}
-			t.forget(wire.Holding.IsRelease)
+			t.forget(wire.OwnedObject.IsRelease)
 		}
 	}
 	return t.pruneAll(ctx)
@@ -70,7 +70,7 @@ func (t *Task) leave(ctx context.Context) error {
 		}
 	}
 	left := byID(holdings)
-	t.forget(func(h wire.Holding) bool { _, was := left[h.ObjectID]; return was })
+	t.forget(func(h wire.OwnedObject) bool { _, was := left[h.ObjectID]; return was })
 	return nil
 }
 
@@ -141,7 +141,7 @@ func (t *Task) judgeRelease(ctx context.Context, found *helm.Installed) (goes bo
 		return true, nil
 	}
 	t.Books.Amend(func(o *wire.Outcome) {
-		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.Holding) bool { return h.Stale })
+		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.OwnedObject) bool { return h.Stale })
 		o.Release, o.Requests = nil, nil
 		if release.Fate == ledger.Leave {
 			o.Cleanup = o.Cleanup.With(nil, []wire.LeftObject{{ObjectID: release.ObjectID, Reason: release.Reason}})

@@ -62,7 +62,7 @@ func (t *Task) confirm(ctx context.Context) (map[api.ObjectID]*kube.Object, erro
 	return drifted, nil
 }
 
-func isJob(h wire.Holding) bool { return h.Group == "batch" && h.Kind == "Job" }
+func isJob(h wire.OwnedObject) bool { return h.Group == "batch" && h.Kind == "Job" }
 
 func ignoresDrift(o *kube.Object) bool {
 	_, ignores := o.GetAnnotations()[api.AnnotationIgnoreDrift]

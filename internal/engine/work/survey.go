@@ -20,7 +20,7 @@ type Restored struct {
 	// Done says that the record is for what is wanted, and has it as finished.
 	Done bool
 	// Marked has the objects that a census found with the unit's mark, but for those on another unit's record.
-	Marked []wire.Holding
+	Marked []wire.OwnedObject
 }
 
 // Traces reads what the cluster has of the unit, and writes nothing. Its error holds no secret value.
@@ -100,7 +100,7 @@ func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, 
 }
 
 // markOn is a Trace's Live. Where the object can tell nothing of the unit's past, it agrees with the record.
-func (t *Task) markOn(live *kube.Object, h wire.Holding, trace ledger.Trace) string {
+func (t *Task) markOn(live *kube.Object, h wire.OwnedObject, trace ledger.Trace) string {
 	switch {
 	case live == nil && isJob(h) && !trace.Unwanted:
 		return trace.Recorded

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/content/renderer"
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/helm"
@@ -19,13 +20,13 @@ import (
 // Content is the decoded content that all clusters share, and the processes that render it.
 type Content struct {
 	store  *render.Store
-	charts *bus.Cache[*helm.Archive]
+	charts *blob.Cache[*helm.Archive]
 	pool   *renderer.Pool
 }
 
 // NewContent returns caches over the bus.
 func NewContent(b *bus.Bus) *Content {
-	return &Content{store: render.NewStore(b), charts: bus.NewCache(b, 16<<20, helm.NewArchive), pool: renderer.NewPool(renderer.DefaultLimits())}
+	return &Content{store: render.NewStore(b), charts: blob.NewCache(b, 16<<20, helm.NewArchive), pool: renderer.NewPool(renderer.DefaultLimits())}
 }
 
 var errNoManagement = redact.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig", api.ManagementCluster())
@@ -124,7 +125,7 @@ func (t *Task) run(ctx context.Context) (err error) {
 }
 
 // Wants renders the unit and writes nothing.
-func (t *Task) Wants(ctx context.Context) (wanted []wire.Holding, err error) {
+func (t *Task) Wants(ctx context.Context) (wanted []wire.OwnedObject, err error) {
 	err = t.confide(ctx, func(ctx context.Context) error {
 		objects, err := t.render(ctx)
 		wanted = apply.Holdings(objects)

@@ -88,7 +88,8 @@ func (e *Exporter) For(ctx context.Context, service string, alone bool) context.
 	}
 	name := "tender-" + service
 	if given, named := e.process.Set().Value(serviceName); named {
-		if name = given.AsString(); !alone {
+		name = given.AsString()
+		if !alone {
 			name += "-" + service
 		}
 	}

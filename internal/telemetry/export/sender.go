@@ -19,7 +19,8 @@ type sender struct {
 func (s *sender) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
 	err, result := s.SpanExporter.ExportSpans(ctx, spans), "sent"
 	if err != nil {
-		if result = "dropped"; !s.failing {
+		result = "dropped"
+		if !s.failing {
 			s.log.Warn("spans are dropped until the collector takes them", "error", err)
 		}
 	}

@@ -59,7 +59,8 @@ func NewKeys(passphrase, identities string) (keys Keys, err error) {
 func decrypt(from io.Reader, keys Keys) (io.Reader, error) {
 	buffered := bufio.NewReader(from)
 	start, _ := buffered.Peek(len(armor.Header)) // Whoever reads on meets the error.
-	switch from = buffered; {
+	from = buffered
+	switch {
 	case bytes.HasPrefix(start, []byte(armor.Header)):
 		from = armor.NewReader(buffered)
 	case !bytes.HasPrefix(start, []byte(ageSignature)):

@@ -89,7 +89,8 @@ func TestFormat1IsReadWhole(t *testing.T) {
 		seen := map[contract.Type]bool{}
 		for _, stream := range []bus.Stream{bus.Desired, bus.Outcomes, bus.Told} {
 			for _, m := range s.messages(stream) {
-				if seen[m.Type()] = true; readers[m.Type()] == nil {
+				seen[m.Type()] = true
+				if readers[m.Type()] == nil {
 					t.Errorf("%s: nothing reads a %s", name, m.Type())
 				} else if err := readers[m.Type()](m.Data); err != nil {
 					t.Errorf("%s: %s: %v", name, m.Subject, err)

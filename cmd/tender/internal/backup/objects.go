@@ -38,10 +38,12 @@ type recordHead struct {
 }
 
 func (o *objects) fold(change *snapshot) error {
-	if o.gap = !change.Snapshot && change.Number != o.number+1; o.gap {
+	o.gap = !change.Snapshot && change.Number != o.number+1
+	if o.gap {
 		return nil
 	}
-	if o.number = change.Number; change.Snapshot {
+	o.number = change.Number
+	if change.Snapshot {
 		clear(o.stored)
 	}
 	for _, key := range change.Delete {
@@ -82,7 +84,8 @@ func (o *objects) write(to *writer) (e end, err error) {
 		if stored.Kind != kindObject {
 			continue
 		}
-		if e.Objects++; key.Kind == api.KindCluster || key.Kind == api.KindCAPICluster {
+		e.Objects++
+		if key.Kind == api.KindCluster || key.Kind == api.KindCAPICluster {
 			e.Clusters++
 		}
 	}

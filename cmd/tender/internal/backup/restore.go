@@ -113,7 +113,8 @@ func (r *restoring) add(ctx context.Context, next entry) (err error) {
 	default:
 		err = r.addMessage(ctx, next)
 	}
-	if r.count, r.bytes = r.count+1, r.bytes+len(next.Body); err != nil || r.count < heldMessages && r.bytes < heldBytes {
+	r.count, r.bytes = r.count+1, r.bytes+len(next.Body)
+	if err != nil || r.count < heldMessages && r.bytes < heldBytes {
 		return err
 	}
 	return r.flush(ctx)
@@ -128,7 +129,8 @@ func (r *restoring) addPlan(ctx context.Context, body []byte) error {
 	if err := errors.Join(json.Unmarshal(body, &plan), json.Unmarshal(body, &fields)); err != nil {
 		return err
 	}
-	if r.plans[plan.Cluster]--; r.plans[plan.Cluster] > 0 || fields == nil {
+	r.plans[plan.Cluster]--
+	if r.plans[plan.Cluster] > 0 || fields == nil {
 		return nil
 	}
 	// A worker reads the record only of a cluster that has been claimed before.

@@ -73,7 +73,8 @@ func TestNothingActsOnARestoreThatWasCutShort(t *testing.T) {
 		return len(slices.Collect(must(s.Subjects(t.Context(), bus.Outcomes, wire.AllReports)))) == fleet
 	})
 	s.apply(secret("later", ""))
-	if mark, before := s.mark(), source.mark(); mark.Epoch <= before.Epoch || change != before.Change+1 || mark.Change != change+1 {
+	mark, before := s.mark(), source.mark()
+	if mark.Epoch <= before.Epoch || change != before.Change+1 || mark.Change != change+1 {
 		t.Errorf("the restore is change %d, and the mark has gone from %+v to %+v", change, before, mark)
 	}
 	_, err = s.restore(file)

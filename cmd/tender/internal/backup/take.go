@@ -115,7 +115,8 @@ func (t *taking) copyDesired(ctx context.Context) (lacking []api.Digest, err err
 		_, err := t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, After: t.position, Handle: func(m bus.Message) error {
 			t.position, t.lacking = m.Sequence, nil
 			err := t.copyPlanned(ctx, m)
-			if delete(t.wanting, m.Subject); len(t.lacking) > 0 {
+			delete(t.wanting, m.Subject)
+			if len(t.lacking) > 0 {
 				t.wanting[m.Subject] = t.lacking
 			}
 			return err
@@ -146,7 +147,8 @@ func (t *taking) copyPlanned(ctx context.Context, m bus.Message) error {
 		return bus.Handle(m, t.objects.fold)
 	case wire.TypeMark:
 		return bus.Handle(m, func(mark *wire.Mark) error {
-			if t.mark = *mark; mark.Change > t.objects.number {
+			t.mark = *mark
+			if mark.Change > t.objects.number {
 				return fmt.Errorf("the store lacks change %d", mark.Change)
 			}
 			return nil

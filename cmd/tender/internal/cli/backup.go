@@ -242,7 +242,8 @@ func awaitPlanner(ctx context.Context, b *bus.Bus) bool {
 	for began := time.Now(); ctx.Err() == nil && time.Since(began) < loading; time.Sleep(50 * time.Millisecond) {
 		asking, cancel := context.WithTimeout(ctx, standby)
 		_, err := bus.Ask[contract.Removals](asking, b, contract.AskRemovals.Subject(), contract.RemovalsQuery{})
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return true
 		}
 		if time.Since(began) > standby && b.Presence(ctx, "planner") != bus.Present {

@@ -62,7 +62,8 @@ func readSecret(flag, path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %s is not text; save it as UTF-8", flag, path)
 	}
-	if secret = strings.TrimSpace(secret); secret == "" {
+	secret = strings.TrimSpace(secret)
+	if secret == "" {
 		return "", fmt.Errorf("%s: %s is empty", flag, path)
 	}
 	return secret, nil

@@ -64,7 +64,7 @@ func (a *app) showOnly(ctx context.Context, c *client.Client, request client.Req
 }
 
 // confirmLosses returns nil if there is nothing to ask about, or the answer is yes.
-func (a *app) confirmLosses(ctx context.Context, forecast contract.Forecast) error {
+func (a *app) confirmLosses(ctx context.Context, forecast contract.Preview) error {
 	var units, objects lossLines
 	untried := 0
 	for _, group := range forecast.Groups {
@@ -118,7 +118,7 @@ func (t *lossLines) add(text string, clusters int) {
 }
 
 // volumesOf lists what the prompt has named, each on the clusters where it was found.
-func volumesOf(forecast contract.Forecast) (grants []contract.Grant) {
+func volumesOf(forecast contract.Preview) (grants []contract.Grant) {
 	for _, group := range forecast.Groups {
 		for _, step := range group.Steps {
 			grant := contract.Grant{Profile: step.Profile, Clusters: group.Clusters}

@@ -68,7 +68,8 @@ func (f *deleteFlags) targets(cmd *cobra.Command, args []string) (keys []api.Key
 		return nil, nil, err
 	}
 	for _, t := range targets {
-		switch key := t.key(f.namespace.name()); {
+		key := t.key(f.namespace.name())
+		switch {
 		case t.reported:
 			return nil, nil, fmt.Errorf("%s are reports, and cannot be deleted; they go with their profile or cluster", t.plural())
 		case selects == (t.name != ""):

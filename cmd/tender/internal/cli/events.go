@@ -60,7 +60,8 @@ func (a *app) showEvents(ctx context.Context, c *client.Client, query contract.N
 				}
 				shown++
 			}
-			if query.After, query.Continue = page.Position, page.Continue; page.Continue != "" {
+			query.After, query.Continue = page.Position, page.Continue
+			if page.Continue != "" {
 				continue
 			}
 		}

@@ -88,7 +88,8 @@ func (p *page) explanation(e contract.Explanation) {
 		}
 		rows = append(rows, []string{string(u.Feature) + " " + u.Name, string(u.State), string(health.State), fmt.Sprint(u.ObjectCount), age(u.LastTransitionTime, p.now), u.Message})
 	}
-	if p.table(0, rows); p.whole {
+	p.table(0, rows)
+	if p.whole {
 		for _, u := range e.Units {
 			p.unit(u)
 		}

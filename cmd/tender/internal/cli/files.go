@@ -60,7 +60,8 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 			}
 			seen[filepath.Clean(file)] = true
 			name, data, err := readFile(file, cmd.InOrStdin(), room+1)
-			if room -= len(data); room < 0 {
+			room -= len(data)
+			if room < 0 {
 				return nil, fmt.Errorf("%s takes the change beyond the limit of %d MiB; split it into several", name, limits.ChangeBytes>>20)
 			} else if err != nil {
 				faults = append(faults, cannotRead(name, err))

@@ -60,7 +60,8 @@ func (n noun) read(argument string) (readings []api.Key) {
 		readings = append(readings, key)
 	}
 	if kind, known := n.kindOf(parts[0]); len(parts) > 1 && known {
-		if key.Kind = kind; len(parts) == 2 {
+		key.Kind = kind
+		if len(parts) == 2 {
 			key.Namespace = ""
 		}
 		readings = append(readings, key)

@@ -101,7 +101,7 @@ func (a *app) printChanged(releases []contract.ChangedRelease) {
 }
 
 // judgeForecast takes a dry run that fails for an error, as kubectl diff does.
-func judgeForecast(forecast contract.Forecast) error {
+func judgeForecast(forecast contract.Preview) error {
 	failing := 0
 	for _, group := range forecast.Groups {
 		if slices.ContainsFunc(group.Steps, contract.Step.Fails) {

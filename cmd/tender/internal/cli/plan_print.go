@@ -23,7 +23,7 @@ func spellSome(keys []api.Key, total, most int) string {
 	return strings.Join(names, ", ")
 }
 
-func (a *app) printForecast(forecast contract.Forecast, wide bool) {
+func (a *app) printForecast(forecast contract.Preview, wide bool) {
 	if !slices.ContainsFunc(forecast.Results, changes) {
 		fmt.Fprintln(a.stdout, "Nothing would change.")
 		return
@@ -97,7 +97,7 @@ func (a *app) printObjectStep(object contract.ObjectStep, diffs []string, shown 
 	return object.Diff
 }
 
-func sumUpForecast(forecast contract.Forecast) string {
+func sumUpForecast(forecast contract.Preview) string {
 	clusters, destructive := map[contract.Move]int{}, 0
 	for _, group := range forecast.Groups {
 		moves := map[contract.Move]bool{}

@@ -118,7 +118,8 @@ func (p *page) findings(o contract.Overview) {
 			end++
 		}
 		these := rest[:end]
-		if rest = rest[end:]; kind == contract.FindingHeld {
+		rest = rest[end:]
+		if kind == contract.FindingHeld {
 			continue
 		}
 		p.gap()
@@ -137,7 +138,8 @@ func (p *page) finding(f contract.Finding, ofOneCluster bool) {
 	what := someOf(f.Profiles, screenNames, f.ProfileCount)
 	unit, clusters := f.Examples[0].Unit, []api.Key{}
 	for _, example := range f.Examples {
-		if clusters = append(clusters, example.Cluster); example.Unit != unit {
+		clusters = append(clusters, example.Cluster)
+		if example.Unit != unit {
 			unit = api.UnitID{}
 		}
 	}
@@ -157,7 +159,8 @@ func (p *page) finding(f contract.Finding, ofOneCluster bool) {
 
 // wrapped gives a message two lines' worth of room. An error says most at its end, so a long one loses its middle.
 func (p *page) wrapped(indent int, text string) {
-	if runes, room := []rune(oneLine(text)), max(2*p.width-indent, 40); !p.whole && len(runes) > room {
+	runes, room := []rune(oneLine(text)), max(2*p.width-indent, 40)
+	if !p.whole && len(runes) > room {
 		text = string(runes[:room/2]) + "…" + string(runes[len(runes)-(room-1)/2:])
 	}
 	p.sentence(indent, "%s", text)
@@ -195,7 +198,8 @@ func (p *page) worstFirst(rows [][]string, more int, restIsReady bool) {
 		return
 	}
 	p.gap()
-	switch p.table(0, rows); {
+	p.table(0, rows)
+	switch {
 	case restIsReady:
 		p.line(0, "and %d more, with no trouble", more)
 	case more > 0 && p.whole:

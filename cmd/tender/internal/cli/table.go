@@ -63,7 +63,8 @@ func (l layout) arrange(namespace string, cells []string, labels string) (row []
 		row = append(row, namespace)
 	}
 	for i, heading := range l.table.headings {
-		switch cell := oneLine(cells[i]); {
+		cell := oneLine(cells[i])
+		switch {
 		case !l.wide && strings.HasSuffix(heading, "+"):
 		case !l.wide && heading == "MESSAGE":
 			row = append(row, clip(cell, narrowCell))

@@ -118,7 +118,8 @@ func (p *pacer) next(ctx context.Context, err error) bool {
 	}
 	pause := breath
 	if err != nil {
-		if pause = retryPause; !p.failing {
+		pause = retryPause
+		if !p.failing {
 			fmt.Fprintf(p.stderr, "warning: %s; still trying\n", oneLine(err.Error()))
 		}
 	}

@@ -102,7 +102,8 @@ func Names() (names []string) {
 // findServices returns each named service once.
 func findServices(names []string) ([]service, error) {
 	for i, name := range names {
-		if names[i] = strings.TrimSpace(name); !slices.Contains(Names(), names[i]) {
+		names[i] = strings.TrimSpace(name)
+		if !slices.Contains(Names(), names[i]) {
 			return nil, fmt.Errorf("unknown service %q; use one of %s", name, strings.Join(Names(), ", "))
 		}
 	}

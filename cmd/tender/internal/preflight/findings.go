@@ -170,7 +170,8 @@ func (t *tally) addReport(at Finding, report api.ClusterReportStatus) {
 		resource := object.Resource
 		kind := strings.TrimSuffix(resource.Kind+"."+resource.Group, ".")
 		at.Subject = strings.TrimSpace(kind + " " + api.Key{Namespace: resource.Namespace, Name: resource.Name}.Path())
-		if at.Action, at.Message = object.Action, object.Message; resource.DeploymentType == api.DeploymentLocal {
+		at.Action, at.Message = object.Action, object.Message
+		if resource.DeploymentType == api.DeploymentLocal {
 			at.Subject += " (Local)"
 		}
 		t.add(at, &t.Adopted.Objects)
@@ -197,7 +198,8 @@ func (t *tally) add(f Finding, adopted *int) {
 	} else {
 		t.claimed[claim{f.Cluster, f.Subject}] = f.Profile
 	}
-	if f.Action = action; action != api.ActionNone {
+	f.Action = action
+	if action != api.ActionNone {
 		t.Writes = append(t.Writes, f)
 	} else if !contested {
 		*adopted++

@@ -40,7 +40,8 @@ func (r *trial) edit(object *unstructured.Unstructured) {
 	if r.changes == nil {
 		r.changes = map[api.Key]change{}
 	}
-	if key := api.KeyOf(object); made.dryRun || made.notes != nil {
+	key := api.KeyOf(object)
+	if made.dryRun || made.notes != nil {
 		r.changes[key] = made
 	} else {
 		delete(r.changes, key)
@@ -68,7 +69,8 @@ func (r *trial) observe(ctx context.Context, conn *nats.Conn) (*Findings, error)
 		}
 		if complete || last {
 			findings := seen.findings()
-			if findings.Unserved = unserved; !complete {
+			findings.Unserved = unserved
+			if !complete {
 				findings.Failures = append(findings.Failures, Finding{Message: fmt.Sprintf("the rehearsal was not over after %s; give it a longer --timeout", r.Timeout)})
 			}
 			return findings, nil
@@ -84,7 +86,8 @@ func (r *trial) look(ctx context.Context, tender *client.Client, last bool) (see
 	if slices.ContainsFunc(seen.intake.Unread, apierrors.IsForbidden) {
 		return seen, false, fmt.Errorf("read the management cluster: %w", errors.Join(seen.intake.Unread...))
 	}
-	if complete = seen.intake.InSync; !complete && !last {
+	complete = seen.intake.InSync
+	if !complete && !last {
 		return seen, false, nil
 	}
 	if seen.clusters, err = list[api.Cluster](ctx, tender, api.KindCluster, api.KindCAPICluster); err != nil {
@@ -95,7 +98,8 @@ func (r *trial) look(ctx context.Context, tender *client.Client, last bool) (see
 		return seen, false, err
 	}
 	working := slices.ContainsFunc(progress.Outstanding, func(o contract.Outstanding) bool { return !isFinal(o.Unit) })
-	if complete = complete && !working; !complete && !last {
+	complete = complete && !working
+	if !complete && !last {
 		return seen, false, nil
 	}
 	if seen.summaries, err = list[api.ClusterSummary](ctx, tender, api.KindClusterSummary); err != nil {

@@ -102,7 +102,8 @@ func (c *compiler) item() (item, error) {
 		return item{kind: frontier, set: set}, err
 	case len(c.rest) > 1 && c.rest[0] == '%' && c.rest[1]-'0' <= 9:
 		capture := int(c.rest[1]) - '1'
-		if c.rest = c.rest[2:]; capture < 0 || capture >= c.captures || slices.Contains(c.open, capture) {
+		c.rest = c.rest[2:]
+		if capture < 0 || capture >= c.captures || slices.Contains(c.open, capture) {
 			return item{}, errors.New("invalid capture index")
 		}
 		return item{kind: backReference, capture: capture}, nil
@@ -111,7 +112,8 @@ func (c *compiler) item() (item, error) {
 }
 
 func (c *compiler) beginCapture() (item, error) {
-	if c.captures++; c.captures > maxCaptures {
+	c.captures++
+	if c.captures > maxCaptures {
 		return item{}, errors.New("too many captures")
 	}
 	if c.take(")") {

@@ -15,7 +15,8 @@ func FuzzMatchesLieWithinTheText(f *testing.F) {
 		}
 		checks := 0
 		match, _ := p.Find(text, int(from), func() error {
-			if checks++; checks > 100 {
+			checks++
+			if checks > 100 {
 				return errors.New("enough")
 			}
 			return nil

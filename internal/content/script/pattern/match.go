@@ -44,7 +44,8 @@ type matcher struct {
 
 // match reports whether the items match at an offset. It recurses once for each item, never for each byte.
 func (m *matcher) match(items []item, at int) bool {
-	if m.work++; m.work > workPerCheck && m.err == nil {
+	m.work++
+	if m.work > workPerCheck && m.err == nil {
 		m.work, m.err = 0, m.check()
 	}
 	if m.err != nil {
@@ -129,7 +130,8 @@ func (m *matcher) balanced(pair string, at int) (int, bool) {
 		m.work++
 		switch m.text[i] {
 		case pair[1]:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, true
 			}
 		case pair[0]:

@@ -59,7 +59,8 @@ func TestBacktrackingCanBeStopped(t *testing.T) {
 	stop, checks := errors.New("stop"), 0
 	p, _ := Compile(strings.Repeat("a?", 60) + "b")
 	got, err := p.Find(strings.Repeat("a", 60), 0, func() error {
-		if checks++; checks == 10 {
+		checks++
+		if checks == 10 {
 			return stop
 		}
 		return nil

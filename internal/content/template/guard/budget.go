@@ -73,7 +73,8 @@ func (b *Budget) CheckSize(size float64) error {
 
 // Spend counts a new value.
 func (b *Budget) Spend(size int) error {
-	if b.spent += size; b.spent > b.limits.Total {
+	b.spent += size
+	if b.spent > b.limits.Total {
 		return Exceeded("used more than the limit of %d MiB of memory", b.limits.Total>>20)
 	}
 	return b.CheckSize(float64(size))

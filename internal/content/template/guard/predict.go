@@ -74,7 +74,8 @@ func comparisons(name string, args []reflect.Value) float64 {
 }
 
 func elements(list reflect.Value) int {
-	if list = list.Elem(); list.Kind() == reflect.Slice {
+	list = list.Elem()
+	if list.Kind() == reflect.Slice {
 		return list.Len()
 	}
 	return 0

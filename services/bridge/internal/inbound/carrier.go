@@ -84,7 +84,8 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	if w.stored == nil || w.stored.Number < c.sent || w.lists.Loading() {
 		return time.Time{}
 	}
-	if w.summaries = c.View.Lists(management.Reported); w.summaries.Loading() {
+	w.summaries = c.View.Lists(management.Reported)
+	if w.summaries.Loading() {
 		return time.Now().Add(loadingInterval)
 	}
 	var report rehearsal.Intake
@@ -122,7 +123,8 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 func (w *world) unread() (failures []error, complete bool) {
 	complete = true
 	note := func(known bool, err error) {
-		if complete = complete && known; err != nil && !slices.Contains(failures, err) {
+		complete = complete && known
+		if err != nil && !slices.Contains(failures, err) {
 			failures = append(failures, err)
 		}
 	}
@@ -151,7 +153,8 @@ func (c *Carrier) tell(report rehearsal.Intake, trouble error, w *world) {
 	for _, found := range w.found {
 		warn("cannot read an object that is referred to; trying again", found.Err)
 	}
-	if c.warned = warned; c.Observe != nil {
+	c.warned = warned
+	if c.Observe != nil {
 		c.Observe(report)
 	}
 }
@@ -176,7 +179,8 @@ func (c *Carrier) send(ctx context.Context, steps []step, w *world) error {
 	if err != nil {
 		return err
 	}
-	if c.sent = max(c.sent, verdict.Change); verdict.Change <= w.stored.Number {
+	c.sent = max(c.sent, verdict.Change)
+	if verdict.Change <= w.stored.Number {
 		verdict.Problems = withIgnored(verdict.Problems, steps)
 	}
 	before := c.Refusals()

@@ -57,7 +57,8 @@ func (w *world) cluster(key api.Key, cluster *management.Object, home management
 	part := func(field string) *management.Object {
 		ref, has := partOf(cluster, field)
 		found := w.found[ref]
-		if complete = complete && (!has || found.Known); found.Object != nil {
+		complete = complete && (!has || found.Known)
+		if found.Object != nil {
 			s.origin.Content = wire.Sum([]byte(s.origin.Content + found.Object.Content))
 		}
 		return found.Object

@@ -148,7 +148,8 @@ func TestDifference(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := inSync()
-			if c.change(w); describe(w.difference()) != c.want {
+			c.change(w)
+			if describe(w.difference()) != c.want {
 				t.Errorf("got %q, want %q", describe(w.difference()), c.want)
 			}
 		})
@@ -186,7 +187,8 @@ func TestHalfOfACommitIsNotSent(t *testing.T) {
 		w := inSync()
 		w.set(web, "spec: {clusterSelector: {matchLabels: {env: new}}}")
 		whole := describe(w.sendable(w.difference()))
-		if w.lose(unread, false, here); whole != "put web" || len(w.sendable(w.difference())) > 0 {
+		w.lose(unread, false, here)
+		if whole != "put web" || len(w.sendable(w.difference())) > 0 {
 			t.Errorf("got %q, and without %s %q", whole, unread, describe(w.sendable(w.difference())))
 		}
 	}
@@ -196,7 +198,8 @@ func TestAPauseGoesWithTheEditThatItHoldsBack(t *testing.T) {
 	w, key := inSync(), catalog.SummaryKey(web, edge)
 	summary := object(key, "metadata: {annotations: {"+api.AnnotationPaused+": x}}, spec: {clusterName: edge, profile: ClusterProfile/web}")
 	w.summaries = management.Lists{key.Kind: {Known: true, Objects: map[api.Key]*management.Object{key: summary}}}
-	if w.set(web, "spec: {tier: 1}"); !slices.Equal(w.unheardPauses(w.difference()), []api.Key{key}) {
+	w.set(web, "spec: {tier: 1}")
+	if !slices.Equal(w.unheardPauses(w.difference()), []api.Key{key}) {
 		t.Errorf("got %v", w.unheardPauses(w.difference()))
 	}
 }
@@ -209,7 +212,8 @@ func TestARotatedTokenIsSentAgain(t *testing.T) {
 	}
 	w.lose(kubeconfigSecret(api.ManagementCluster(), ""), true, here)
 	same := describe(w.difference())
-	if w.kubeconfig = []byte("second"); same != "" || describe(w.difference()) != "put mgmt-sveltos-kubeconfig" {
+	w.kubeconfig = []byte("second")
+	if same != "" || describe(w.difference()) != "put mgmt-sveltos-kubeconfig" {
 		t.Errorf("got %q and then %q", same, describe(w.difference()))
 	}
 }
@@ -221,7 +225,8 @@ func TestARenewalOverwritesNoEdit(t *testing.T) {
 	if secrets := w.renewals(); len(secrets) != 1 || fmt.Sprint(secrets[0].Object["data"]) != "map[new:YQ==]" {
 		t.Errorf("got %v", secrets)
 	}
-	if w.set(edgeSecret, "data: {new: Yg==}"); len(w.renewals()) > 0 {
+	w.set(edgeSecret, "data: {new: Yg==}")
+	if len(w.renewals()) > 0 {
 		t.Error("the user's edit would be overwritten")
 	}
 }

@@ -38,7 +38,8 @@ func (r Refusals) sift(steps []step, now api.ChangeNumber) (open []step, holding
 	holding = Refusals{}
 	for _, s := range steps {
 		if refusal, refused := r[s.key]; refused && refusal.step == s.fingerprint() {
-			if holding[s.key], s.pace = refusal, chore; refusal.at >= now {
+			holding[s.key], s.pace = refusal, chore
+			if refusal.at >= now {
 				continue
 			}
 		}
@@ -55,7 +56,8 @@ func (r Refusals) after(steps []step, problems []contract.Problem, at api.Change
 		about[problem.Object] = append(about[problem.Object], problem)
 	}
 	for _, s := range steps {
-		if delete(next, s.key); about[s.key] != nil {
+		delete(next, s.key)
+		if about[s.key] != nil {
 			next[s.key] = Refusal{Object: s.object, Problems: about[s.key], step: s.fingerprint(), at: at}
 		}
 	}
@@ -66,7 +68,8 @@ func (r Refusals) after(steps []step, problems []contract.Problem, at api.Change
 func withIgnored(problems []contract.Problem, steps []step) []contract.Problem {
 	message, named := "the planner took no notice of it", map[api.Key]bool{}
 	for _, problem := range problems {
-		if named[problem.Object] = true; problem.Object == (api.Key{}) {
+		named[problem.Object] = true
+		if problem.Object == (api.Key{}) {
 			message = problem.Message
 		}
 	}

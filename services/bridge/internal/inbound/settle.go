@@ -27,7 +27,8 @@ func (s *settling) ripe(steps []step, now time.Time) (ready []step, again time.T
 	if removals := s.removals.until(paced(steps, removal), now, s.removal, mostRemovalWaits); removals.After(due) {
 		due = removals
 	}
-	if chores := s.choring.until(paced(steps, chore), now, s.removal, mostRemovalWaits); due.IsZero() {
+	chores := s.choring.until(paced(steps, chore), now, s.removal, mostRemovalWaits)
+	if due.IsZero() {
 		due = chores
 	}
 	if due.IsZero() || due.After(now) {

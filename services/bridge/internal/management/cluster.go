@@ -56,7 +56,8 @@ func Connect(ctx context.Context, own *rest.Config, mayWrite func(context.Contex
 		if c.id, err = c.identify(ctx); err == nil || ctx.Err() != nil {
 			return c, ctx.Err()
 		}
-		if failed(err); failures == 1 {
+		failed(err)
+		if failures == 1 {
 			log.Warn("cannot read the management cluster; trying again", "error", err)
 		}
 		_ = clock.Sleep(ctx, Pause(failures))

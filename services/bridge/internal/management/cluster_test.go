@@ -21,7 +21,8 @@ func connect(t *testing.T, handler http.HandlerFunc) (*Cluster, *atomic.Int32) {
 	t.Helper()
 	var life atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Type", "application/json"); r.URL.Path != "/api/v1/namespaces/kube-system" {
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Path != "/api/v1/namespaces/kube-system" {
 			handler(w, r)
 			return
 		}

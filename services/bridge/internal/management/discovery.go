@@ -38,7 +38,8 @@ func (m *mapping) renewed(ctx context.Context, v *View, kind schema.GroupVersion
 		next.err = fmt.Errorf("look up the kind %s: %w", kind.GroupKind(), err)
 	}
 	if next.resource.Empty() {
-		if next.misses = 1; same {
+		next.misses = 1
+		if same {
 			next.misses += m.misses
 		}
 		next.due = time.Now().Add(clock.Backoff(next.misses, 250*time.Millisecond))
@@ -59,7 +60,8 @@ func (c *Cluster) discover(ctx context.Context, kind schema.GroupVersionKind, in
 	}
 	if kind.Version == "" && kind.Group != "" {
 		group, err := readDiscovery[metav1.APIGroup](ctx, c, root)
-		if versions = group.Versions; err != nil {
+		versions = group.Versions
+		if err != nil {
 			return err
 		}
 	}

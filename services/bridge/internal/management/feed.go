@@ -132,7 +132,8 @@ func (c *Cluster) watch(ctx context.Context, f feed, version string) (string, er
 		if event.Type == watch.Error || !isObject {
 			return "", apierrors.FromObject(event.Object)
 		}
-		if version = object.GetResourceVersion(); event.Type != watch.Bookmark {
+		version = object.GetResourceVersion()
+		if event.Type != watch.Bookmark {
 			f.changed(object, event.Type == watch.Deleted)
 		}
 	}

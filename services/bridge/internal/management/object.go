@@ -28,7 +28,8 @@ func NewObject(u *unstructured.Unstructured) *Object {
 	delete(metadata, "finalizers")
 	content["metadata"] = metadata
 	status, _ := content["status"].(map[string]any)
-	switch group, kind := u.GroupVersionKind().Group, KindNamed(api.Kind(u.GetKind())); {
+	group, kind := u.GroupVersionKind().Group, KindNamed(api.Kind(u.GetKind()))
+	switch {
 	case group == "source.toolkit.fluxcd.io":
 		content["status"] = status["artifact"]
 	case kind.Role != 0 && kind.Resource.Group == group && kind.Name != api.KindCAPICluster:

@@ -152,7 +152,8 @@ func (r *References) get(ctx context.Context, at location, home Home) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.held[at]
-	if h.Found = found; found.Known {
+	h.Found = found
+	if found.Known {
 		h.failures, h.due = 0, time.Time{}
 	} else {
 		h.failures++

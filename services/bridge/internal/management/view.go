@@ -86,7 +86,8 @@ func (v *View) Run(ctx context.Context) error {
 		},
 		changed: func(crd metav1.Object, deleted bool) {
 			update(func() {
-				if v.definitions[crd.GetName()] = definitionOf(crd); deleted {
+				v.definitions[crd.GetName()] = definitionOf(crd)
+				if deleted {
 					delete(v.definitions, crd.GetName())
 				}
 			})
@@ -156,7 +157,8 @@ func (v *View) watch(ctx context.Context, kind Kind, home Home) *watched {
 		changed: func(item metav1.Object, deleted bool) {
 			key, object := take(item)
 			v.update(kind.Role, func() {
-				if w.Objects[key] = object; deleted {
+				w.Objects[key] = object
+				if deleted {
 					delete(w.Objects, key)
 				}
 			})

@@ -81,7 +81,8 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 		began := time.Now()
 		again = began.Add(clockInterval)
 		w, err := r.read(ctx)
-		if reading = time.Since(began); w != nil {
+		reading = time.Since(began)
+		if w != nil {
 			var next time.Time
 			next, err = r.pass(ctx, w)
 			again = clock.Sooner(again, next)
@@ -91,7 +92,8 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 			continue
 		}
 		// The status service may still be starting.
-		if failures++; failures == 1 && w != nil || failures == 4 && w == nil {
+		failures++
+		if failures == 1 && w != nil || failures == 4 && w == nil {
 			r.Log.Warn("cannot bring the status in the management cluster up to date; trying again", "error", err)
 		}
 		again = clock.Sooner(again, time.Now().Add(management.Pause(failures)))

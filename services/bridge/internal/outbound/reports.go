@@ -99,7 +99,8 @@ func (w *world) dress(object *unstructured.Unstructured, listed, profile *manage
 	// The pause annotation is not inherited, so that on a summary it is always the user's.
 	annotations, own := map[string]string{}, object.GetAnnotations()[api.AnnotationPaused]
 	maps.Copy(annotations, listed.GetAnnotations())
-	if delete(annotations, api.AnnotationPaused); paused {
+	delete(annotations, api.AnnotationPaused)
+	if paused {
 		annotations[api.AnnotationPaused] = own
 	}
 	if len(annotations) == 0 {
@@ -137,7 +138,8 @@ func (w *world) obsolete(key api.Key, live *management.Object) bool {
 // pauses lists the edits that take users' pause annotations from the summaries into Tender.
 func (w *world) pauses() (edits []contract.MetadataEdit) {
 	for key, live := range w.lists[api.KindClusterSummary].Objects {
-		switch listed, paused := w.status[key], w.userPause(key, live); {
+		listed, paused := w.status[key], w.userPause(key, live)
+		switch {
 		case listed == nil || paused == w.storedPause(key) || !w.serves(listed):
 		case paused:
 			edits = append(edits, contract.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true})

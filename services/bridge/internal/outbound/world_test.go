@@ -123,7 +123,8 @@ func TestWrites(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := takenOver()
-			if c.change(w); w.describe() != c.want {
+			c.change(w)
+			if w.describe() != c.want {
 				t.Errorf("got %q, want %q", w.describe(), c.want)
 			}
 		})

@@ -50,7 +50,8 @@ func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Tim
 				again = clock.Sooner(again, time.Now().Add(time.Second))
 			}
 			next.time = time.Now()
-			if r.attempts[w.key] = next; next.failures > 1 {
+			r.attempts[w.key] = next
+			if next.failures > 1 {
 				return nil
 			}
 			return err
@@ -84,7 +85,8 @@ func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err err
 	if err != nil {
 		return err
 	}
-	if record.moveTo(current); w.status == nil {
+	record.moveTo(current)
+	if w.status == nil {
 		return nil
 	}
 	if kind.Role == management.Reported {
@@ -125,7 +127,8 @@ func (r *Reporter) createNamespace(ctx context.Context, name string) error {
 func (r *Reporter) announceAll(ctx context.Context, warnings []warning) (failure error) {
 	told := make(map[warning]bool, len(warnings))
 	for _, w := range warnings {
-		if told[w] = r.told[w]; !told[w] && failure == nil {
+		told[w] = r.told[w]
+		if !told[w] && failure == nil {
 			err := r.announce(ctx, w)
 			told[w], failure = err == nil, errors.Join(failure, err)
 		}

@@ -42,7 +42,8 @@ func Spread(workers []api.WorkerID) (owners Owners) {
 		if owners[b.partition] != "" || has > share || has == share && spare == 0 {
 			continue
 		}
-		if owners[b.partition], taken[b.worker] = b.worker, has+1; has == share {
+		owners[b.partition], taken[b.worker] = b.worker, has+1
+		if has == share {
 			spare--
 		}
 	}

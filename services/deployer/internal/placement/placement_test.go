@@ -19,7 +19,8 @@ func TestSharesAreEvenAndAJoinMovesLittle(t *testing.T) {
 			after := placement.Spread(workers)
 			shares, moved := map[api.WorkerID]int{}, 0
 			for partition, owner := range after {
-				if shares[owner]++; owner != before[partition] {
+				shares[owner]++
+				if owner != before[partition] {
 					moved++
 				}
 			}
@@ -32,7 +33,8 @@ func TestSharesAreEvenAndAJoinMovesLittle(t *testing.T) {
 			if moved > fair+wire.Partitions/10 {
 				t.Errorf("a worker joining %d moved %d partitions, for a share of %d", n, moved, fair)
 			}
-			if slices.Reverse(workers); placement.Spread(workers) != after {
+			slices.Reverse(workers)
+			if placement.Spread(workers) != after {
 				t.Fatal("the order of the roster matters")
 			}
 		}

@@ -46,7 +46,8 @@ func (s *store) do(edit func(*change.Draft)) string {
 	before := s.Number()
 	verdict, lines := s.carryOut(edit)
 	for _, problem := range verdict.Problems {
-		if lines = append(lines, "refused: "+problem.Message); s.Number() != before {
+		lines = append(lines, "refused: "+problem.Message)
+		if s.Number() != before {
 			s.t.Errorf("a refused change was stored")
 		}
 	}

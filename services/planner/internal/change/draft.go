@@ -116,7 +116,8 @@ func (d *Draft) store(entry *catalog.Entry) contract.Effect {
 		if bytes.Equal(wire.Canonical(entry.Record()), wire.Canonical(old.Record())) {
 			return contract.Unchanged
 		}
-		if effect = contract.Configured; !bytes.Equal(substance(object), substance(old.Object)) {
+		effect = contract.Configured
+		if !bytes.Equal(substance(object), substance(old.Object)) {
 			object.SetGeneration(object.GetGeneration() + 1)
 		}
 	}

@@ -51,7 +51,8 @@ func (d *Draft) regenerate() {
 		g.wake(note.Key)
 	}
 	for _, key := range d.change.Delete {
-		if g.wake(key); key.Kind == api.KindEventRecord {
+		g.wake(key)
+		if key.Kind == api.KindEventRecord {
 			g.due[key] = true
 		}
 	}
@@ -139,7 +140,8 @@ func (g *generation) commit() {
 		entry := g.staged[key]
 		switch {
 		case entry != nil:
-			if effects[key] = g.store(entry); effects[key] != contract.Unchanged && key.Kind != api.KindEventRecord {
+			effects[key] = g.store(entry)
+			if effects[key] != contract.Unchanged && key.Kind != api.KindEventRecord {
 				touched[entry.Generated.Record] = true
 			}
 		case g.stored.Get(key) != nil && !g.deleted[key]:
@@ -147,7 +149,8 @@ func (g *generation) commit() {
 		}
 	}
 	for _, key := range keys {
-		switch entry, effect := g.staged[key], effects[key]; {
+		entry, effect := g.staged[key], effects[key]
+		switch {
 		case g.failed[key]:
 			g.tellFailure(entry.Object.(*api.EventRecord))
 		case !key.Kind.IsProfile(), effect == "":

@@ -67,7 +67,8 @@ func (d *Draft) edited(edit contract.MetadataEdit, field string, old map[string]
 	for _, key := range slices.Sorted(maps.Keys(edit.Set)) {
 		if value, set := old[key]; set && value != edit.Set[key] && !edit.Overwrite {
 			// Viewers hear of refusals, and a publisher may read nothing.
-			if value = " (" + value + ")"; d.Grant != nil || edit.Object.Kind.Confidential() {
+			value = " (" + value + ")"
+			if d.Grant != nil || edit.Object.Kind.Confidential() {
 				value = ""
 			}
 			d.Refuse(edit.Object, field, "%s already has a value%s; use --overwrite to replace it", key, value)

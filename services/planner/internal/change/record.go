@@ -32,7 +32,8 @@ func (g *generation) render(key api.Key) {
 	t, record := owner.Object.(*api.EventTrigger), *last
 	entry := &catalog.Entry{Object: &record}
 	entry.Generated = &wire.Generated{Trigger: t.Name, Record: key.Name, Bridged: owner.Origin != nil}
-	if entry.Links = []api.Key{api.KeyOf(t)}; cluster != nil {
+	entry.Links = []api.Key{api.KeyOf(t)}
+	if cluster != nil {
 		entry.Links = append(entry.Links, source)
 	}
 	g.staged[key] = entry

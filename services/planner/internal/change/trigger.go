@@ -105,7 +105,8 @@ func (g *generation) record(t *api.EventTrigger, clusters []api.Key, e api.Recor
 	}
 	for key, record := range next {
 		g.heard[key], g.due[key] = true, true
-		if g.staged[key] = nil; record != nil {
+		g.staged[key] = nil
+		if record != nil {
 			g.staged[key] = &catalog.Entry{Object: record}
 		}
 	}

@@ -101,7 +101,8 @@ func (b *Books) since(request contract.RollbackRequest) ([]wire.Version, error) 
 	first, last := h.Versions[0].Number, h.Versions[len(h.Versions)-1].Number
 	to := request.To
 	if to == 0 {
-		if to = last - 1; to < first {
+		to = last - 1
+		if to < first {
 			return nil, Refused("has no earlier version")
 		}
 	}

@@ -69,7 +69,8 @@ func (b *Books) object(due steps, key api.Key, next *catalog.Entry) {
 	if key.Kind.IsProfile() {
 		if cause := causeOf(old, next); cause != "" {
 			s := due.of(key)
-			if s.next.Cause = cause; next != nil {
+			s.next.Cause = cause
+			if next != nil {
 				s.next.Object = b.blob(wire.Canonical(next.Object))
 			}
 			reading := b.resolver.Readers(key)[key]
@@ -147,7 +148,8 @@ func (b *Books) rollbackOf(profile api.Key) *wire.Rollback {
 func (b *Books) keep(profile api.Key, s *step, objects []api.Key, sources []api.Digest) {
 	rollback := b.rollbackOf(profile)
 	for _, key := range objects {
-		if s.former.Objects[key] = ""; b.seen(rollback, key) != nil {
+		s.former.Objects[key] = ""
+		if b.seen(rollback, key) != nil {
 			s.former.Objects[key] = b.blob(b.seen(rollback, key))
 		}
 	}
@@ -170,24 +172,29 @@ func (b *Books) seen(rollback *wire.Rollback, key api.Key) []byte {
 func (b *Books) append(profile api.Key, s *step) {
 	if s.next.Cause == "" {
 		s.next.Object = b.blob(wire.Canonical(b.stored.Get(profile).Object))
-		if s.next.Cause = slices.MinFunc(s.edited, api.Key.Compare).String(); len(s.edited) > 1 {
+		s.next.Cause = slices.MinFunc(s.edited, api.Key.Compare).String()
+		if len(s.edited) > 1 {
 			s.next.Cause += fmt.Sprintf(" and %d more", len(s.edited)-1)
 		}
 		s.next.Cause += " changed"
 	}
 	var versions []wire.Version
-	if s.next.Number = 1; b.histories[profile] != nil {
+	s.next.Number = 1
+	if b.histories[profile] != nil {
 		versions = b.histories[profile].Versions
 		versions = slices.Clone(versions[max(0, len(versions)-wire.MostVersions+1):])
 		last := &versions[len(versions)-1]
-		if s.next.Number = last.Number + 1; len(s.former.Objects)+len(s.former.Sources) > 0 {
+		s.next.Number = last.Number + 1
+		if len(s.former.Objects)+len(s.former.Sources) > 0 {
 			last.Former = b.blob(wire.Canonical(s.former))
 		}
 	}
 	b.histories[profile] = &wire.History{Profile: profile, Versions: append(versions, s.next)}
 	b.changed[profile] = b.histories[profile]
-	if h, last := b.histories[profile], b.stored.Get(profile); Deleted(h) {
-		if h.Bridged = last.Origin != nil; last.Generated != nil {
+	h, last := b.histories[profile], b.stored.Get(profile)
+	if Deleted(h) {
+		h.Bridged = last.Origin != nil
+		if last.Generated != nil {
 			h.Trigger = last.Generated.Trigger
 		}
 	}

@@ -13,12 +13,12 @@ import (
 func (d *drafting) consent(job, old *wire.Job) *wire.Consent {
 	consent := old.Consent
 	// Deleting a profile that is on its way out already gives its job no other work.
-	deleted := job.Leaving && d.edited[job.Profile] && d.profiles[job.Profile] == nil
+	deleted := job.IsLeaving() && d.edited[job.Profile] && d.profiles[job.Profile] == nil
 	switch {
 	case d.cause.Approves && old.Generation != 0 && (deleted || !sameWish(job, old)):
 		return &wire.Consent{Change: d.cause.Change, Volumes: d.cause.DeletesVolumes}
 	case sameWish(job, old):
-	case d.cause.Change == 0 && job.Leaving == old.Leaving && d.guard.onlyFetched(target(old), target(job)):
+	case d.cause.Change == 0 && job.IsLeaving() == old.IsLeaving() && d.guard.onlyFetched(target(old), target(job)):
 		return consent
 	default:
 		return nil
@@ -31,7 +31,7 @@ func (d *drafting) consent(job, old *wire.Job) *wire.Consent {
 
 // sameWish reports whether two jobs are on their way to the same thing.
 func sameWish(a, b *wire.Job) bool {
-	return target(a) == target(b) && targetView(a) == targetView(b) && a.Leaving == b.Leaving && a.DryRun == b.DryRun
+	return target(a) == target(b) && targetView(a) == targetView(b) && a.IsLeaving() == b.IsLeaving() && a.DryRun == b.DryRun
 }
 
 // onlyFetched reports whether a revision differs from the last in nothing but content that was being fetched for it.
@@ -126,7 +126,7 @@ func (f *Fleet) approvable(approval contract.Approval, cluster api.Key) (request
 	for request, job := range f.requestsOn(cluster) {
 		shown := approval.Requests == nil || slices.Contains(approval.Requests, request.ID)
 		inTime := approval.Through == 0 || job.Change <= approval.Through
-		if shown && inTime && approval.Covers(job.Profile, cluster) && job.AwaitsApproval(request.Unit, request.DeletionRequest) {
+		if shown && inTime && approval.Covers(job.Profile, cluster) && job.NeedsApproval(request.Unit, request.DeletionRequest) {
 			requests = append(requests, request)
 		}
 	}

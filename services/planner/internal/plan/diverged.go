@@ -10,8 +10,8 @@ import (
 
 // diverged lists the units of a job that wait since a restore, if an approval would release them. The report may be nil.
 func diverged(approval contract.Approval, report *wire.Report, job *wire.Job) (units []wire.Divergence) {
-	if report == nil || job.DryRun && !job.Held || job.Approved > report.Surveyed ||
-		!approval.Covers(job.Profile, report.Cluster) || approval.Through != 0 && approval.Through < report.Surveyed {
+	if report == nil || job.DryRun && !job.AwaitsSlot() || job.Approved > report.Compared ||
+		!approval.Covers(job.Profile, report.Cluster) || approval.Through != 0 && approval.Through < report.Compared {
 		return nil
 	}
 	for _, d := range report.Diverged {
@@ -24,7 +24,7 @@ func diverged(approval contract.Approval, report *wire.Report, job *wire.Job) (u
 
 // surveyed is the cluster's report, unless what that says of diverged units has itself come from a backup.
 func (f *Fleet) surveyed(cluster api.Key) *wire.Report {
-	if report := f.report(cluster); report != nil && !f.plans[cluster].AwaitsSurvey(report) {
+	if report := f.report(cluster); report != nil && !f.plans[cluster].AwaitsComparison(report) {
 		return report
 	}
 	return nil

@@ -16,10 +16,10 @@ func TestAnApprovalCoversOnlyWhatWasFoundToDiverge(t *testing.T) {
 	restored, web := w.stored.Number(), w.job("a", "web").Profile
 	for cluster, p := range w.plans {
 		p.Restored = restored
-		w.reports[cluster].Surveyed, w.reports[cluster].Diverged = restored, []wire.Divergence{{Profile: web, Reason: "moved"}}
+		w.reports[cluster].Compared, w.reports[cluster].Diverged = restored, []wire.Divergence{{Profile: web, Reason: "moved"}}
 	}
 	// What its report says is left from the restore before.
-	w.reports[clusterKey("unseen")].Surveyed--
+	w.reports[clusterKey("unseen")].Compared--
 	w.restart()
 	approve := func(approval contract.Approval) {
 		w.change(func(d *change.Draft) { d.Steer(wire.Steering{Approval: &approval}, []contract.Result{{}}) })

@@ -91,12 +91,13 @@ func (s Snapshot) Foresee(stored *catalog.Catalog, resolver *resolve.Resolver, l
 	var prospects []Prospect
 	for _, update := range updates {
 		prospect := Prospect{Plan: update.Plan, New: update.Previous == nil}
-		if prospect.Steps = f.guard.steps(update); len(prospect.Steps) == 0 && !update.Plan.Gone {
+		prospect.Steps = f.guard.steps(update)
+		if len(prospect.Steps) == 0 && !update.Plan.Gone {
 			continue
 		}
 		prospect.Plan.Jobs = slices.Clone(prospect.Plan.Jobs) // Like clusters share theirs.
 		for i := range prospect.Plan.Jobs {
-			if job := &prospect.Plan.Jobs[i]; job.Held {
+			if job := &prospect.Plan.Jobs[i]; job.AwaitsSlot() {
 				job.Revision, job.View, job.Next, job.NextView = job.Next, job.NextView, "", ""
 			}
 		}
@@ -128,11 +129,11 @@ func (g *guard) steps(update Update) (steps []contract.Step) {
 		own := g.jobSteps(job, &old, stranded, wanted)
 		for j := range own {
 			own[j].Profile, own[j].Note = job.Profile, cmp.Or(own[j].Note, noteOn(job, own[j].Move, jobs))
-			if !job.Leaving {
+			if !job.IsLeaving() {
 				own[j].After = job.DependsOn
 			}
 		}
-		if job.Leaving {
+		if job.IsLeaving() {
 			withdrawals = append(withdrawals, own...)
 		} else {
 			steps = append(steps, own...)
@@ -146,7 +147,7 @@ func (g *guard) steps(update Update) (steps []contract.Step) {
 func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[api.UnitID]bool) (steps []contract.Step) {
 	before := g.units(deployed(old))
 	var now []wire.Unit
-	if !job.Leaving {
+	if !job.IsLeaving() {
 		now = g.revision(target(job)).Units
 	}
 	for _, unit := range now {
@@ -178,7 +179,7 @@ func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[ap
 		case !unit.Deploys() || unit.Unnamed() || slices.ContainsFunc(now, listed):
 		case wanted()[unit.ID]:
 			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.HandOver})
-		case job.Leaving && job.LeaveInPlace:
+		case job.IsLeaving() && job.LeaveInPlace:
 			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Leave})
 		default:
 			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Lose})
@@ -190,7 +191,7 @@ func (g *guard) jobSteps(job, old *wire.Job, stranded bool, wanted func() map[ap
 func sameHold(a, b *wire.Hold) bool { return a == b || a != nil && b != nil && *a == *b }
 
 func targetView(job *wire.Job) api.Digest {
-	if job.Held {
+	if job.AwaitsSlot() {
 		return job.NextView
 	}
 	return job.View
@@ -199,7 +200,7 @@ func targetView(job *wire.Job) api.Digest {
 // missingPrerequisite is the first that the jobs lack, if any.
 func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
 	for _, key := range job.DependsOn {
-		if !job.Leaving && !slices.ContainsFunc(jobs, func(other wire.Job) bool { return other.Profile == key && !other.Leaving }) {
+		if !job.IsLeaving() && !slices.ContainsFunc(jobs, func(other wire.Job) bool { return other.Profile == key && !other.IsLeaving() }) {
 			return key
 		}
 	}
@@ -211,7 +212,7 @@ func noteOn(job *wire.Job, move contract.Move, jobs []wire.Job) string {
 	if missing := missingPrerequisite(job, jobs); missing != (api.Key{}) {
 		return "waits for " + missing.String() + ", which does not exist"
 	}
-	if job.Withheld != 0 && move == contract.Lose {
+	if job.AwaitsApprovalSince != 0 && move == contract.Lose {
 		return "waits for approval"
 	}
 	return job.Paused

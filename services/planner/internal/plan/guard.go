@@ -46,7 +46,7 @@ type guard struct {
 
 func (g *guard) note(cluster api.Key, plan *wire.Plan) {
 	delete(g.holding, cluster)
-	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Withheld != 0 || len(job.MassRemovals) > 0 }) {
+	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.AwaitsApprovalSince != 0 || len(job.MassRemovals) > 0 }) {
 		g.holding[cluster] = true
 	}
 }
@@ -63,7 +63,7 @@ func target(job *wire.Job) api.Digest { return cmp.Or(job.Next, job.Revision) }
 
 // deployed lists the revisions whose add-ons a job has not been cleared to remove, from the latest.
 func deployed(job *wire.Job) []api.Digest {
-	if job.DryRun || job.Leaving || target(job) == "" || slices.Contains(job.Kept, target(job)) {
+	if job.DryRun || job.IsLeaving() || target(job) == "" || slices.Contains(job.Kept, target(job)) {
 		return job.Kept
 	}
 	return append([]api.Digest{target(job)}, job.Kept...)
@@ -85,7 +85,7 @@ func (g *guard) units(revisions []api.Digest) (units []wire.Unit) {
 // losses lists the add-ons of a revision that a job no longer wants, and no other job on the cluster wants either.
 func (g *guard) losses(from api.Digest, job *wire.Job, wanted func() map[api.UnitID]bool) (lost []api.UnitID) {
 	var now []wire.Unit
-	if !job.Leaving {
+	if !job.IsLeaving() {
 		now = g.revision(target(job)).Units
 	}
 	for _, unit := range g.revision(from).Units {
@@ -109,7 +109,7 @@ func (g *guard) wantedBy(jobs []wire.Job) func() map[api.UnitID]bool {
 		}
 		wanted = map[api.UnitID]bool{}
 		for i := range jobs {
-			if job := &jobs[i]; !job.Leaving && !job.DryRun {
+			if job := &jobs[i]; !job.IsLeaving() && !job.DryRun {
 				for _, unit := range g.revision(target(job)).Units {
 					wanted[unit.ID] = wanted[unit.ID] || unit.Deploys()
 				}
@@ -124,41 +124,41 @@ func (g *guard) withhold(cluster api.Key, jobs []wire.Job, last map[api.Key]wire
 	wanted := g.wantedBy(jobs)
 	for i := range jobs {
 		job, old := &jobs[i], last[jobs[i].Profile]
-		if job.DryRun || job.Leaving && job.LeaveInPlace {
+		if job.DryRun || job.IsLeaving() && job.LeaveInPlace {
 			job.Kept = deployed(&old)
 			continue
 		}
 		losing := false
 		for _, from := range deployed(&old) {
 			switch {
-			case !job.Leaving && from == target(job):
+			case !job.IsLeaving() && from == target(job):
 			case len(g.losses(from, job, wanted)) > 0:
 				job.Kept, losing = append(job.Kept, from), true
 			case len(g.losses(from, job, nothingWanted)) > 0:
 				job.Kept = append(job.Kept, from) // Its heir may go before it has taken over, and this job would then remove it.
-			case !job.Leaving && slices.ContainsFunc(g.revision(target(job)).Units, wire.Unit.Unnamed):
+			case !job.IsLeaving() && slices.ContainsFunc(g.revision(target(job)).Units, wire.Unit.Unnamed):
 				job.Kept = append(job.Kept, from) // What it drops shows only once every unit has its name.
 			}
 		}
 		switch {
 		case !losing:
 			continue
-		case old.Withheld == 0 && g.mayPassOver(g.allLosses(job, wanted), jobs, last):
+		case old.AwaitsApprovalSince == 0 && g.mayPassOver(g.allLosses(job, wanted), jobs, last):
 			job.Kept = nil
 			continue
-		case old.Leaving && job.Leaving && job.Consent != nil && job.Consent.Change > old.Withheld && old.Withheld != 0:
+		case old.IsLeaving() && job.IsLeaving() && job.Consent != nil && job.Consent.Change > old.AwaitsApprovalSince && old.AwaitsApprovalSince != 0:
 			g.release(job, wanted)
 			continue
-		case old.Withheld != 0 && g.takesMore(job, &old, wanted, g.wantedBy(slices.Collect(maps.Values(last)))):
-			job.Withheld = widened
+		case old.AwaitsApprovalSince != 0 && g.takesMore(job, &old, wanted, g.wantedBy(slices.Collect(maps.Values(last)))):
+			job.AwaitsApprovalSince = widened
 		case slices.ContainsFunc(g.approvals, func(a contract.Approval) bool { return approves(a, cluster, &old) }):
 			g.release(job, wanted)
 			continue
 		default:
-			job.Withheld = cmp.Or(old.Withheld, unjudged)
+			job.AwaitsApprovalSince = cmp.Or(old.AwaitsApprovalSince, unjudged)
 		}
 		// Undoing the change must leave a OneTime job as it was.
-		job.Pinned = job.Pinned || job.Leaving && old.Pinned
+		job.Pinned = job.Pinned || job.IsLeaving() && old.Pinned
 	}
 }
 
@@ -178,7 +178,7 @@ func (g *guard) takesMore(job, old *wire.Job, wanted, wantedBefore func() map[ap
 }
 
 func approves(a contract.Approval, cluster api.Key, job *wire.Job) bool {
-	return job.Withheld != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.Withheld <= a.Through)
+	return job.AwaitsApprovalSince != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.AwaitsApprovalSince <= a.Through)
 }
 
 // mayPassOver reports whether other units on the cluster may take over all that a job loses. Only the worker can tell,
@@ -195,7 +195,7 @@ func (g *guard) mayPassOver(lost []api.UnitID, jobs []wire.Job, last map[api.Key
 	}
 	for i := range jobs {
 		job, old := &jobs[i], last[jobs[i].Profile]
-		if job.Leaving || job.DryRun || sameWish(job, &old) {
+		if job.IsLeaving() || job.DryRun || sameWish(job, &old) {
 			continue
 		}
 		for _, unit := range g.revision(target(job)).Units {
@@ -211,7 +211,7 @@ func (g *guard) mayPassOver(lost []api.UnitID, jobs []wire.Job, last map[api.Key
 // release lets a job remove the add-ons that it has lost, without its worker asking again.
 func (g *guard) release(job *wire.Job, wanted func() map[api.UnitID]bool) {
 	job.Consent = widen(job.Consent, wire.Consent{Units: g.allLosses(job, wanted)})
-	job.Withheld, job.Kept = 0, nil
+	job.AwaitsApprovalSince, job.Kept = 0, nil
 }
 
 // counted returns the clusters that count against the limit, with some more.
@@ -227,7 +227,7 @@ func (g *guard) counted(more map[api.Key]bool, now time.Time) map[api.Key]bool {
 
 func (g *guard) exceeds(clusters int) bool { return g.Limit >= 0 && clusters > g.Limit }
 
-func isUnjudged(job wire.Job) bool { return job.Withheld >= widened }
+func isUnjudged(job wire.Job) bool { return job.AwaitsApprovalSince >= widened }
 
 // judge holds or releases, all together, the removals that are new in some drafts.
 func (f *Fleet) judge(drafts []*wire.Plan, previous map[api.Key]*wire.Plan, now time.Time) (outcome Withdrawal) {
@@ -244,11 +244,11 @@ func (f *Fleet) judge(drafts []*wire.Plan, previous map[api.Key]*wire.Plan, now 
 			switch job := &plan.Jobs[i]; {
 			case !isUnjudged(*job):
 			// A change's approval covers what was held before it only if it would have removed that too.
-			case mass && !approved, job.Withheld == widened && (!approved || !job.Leaving):
-				job.Withheld, outcome.Held = f.stored.Number(), true
+			case mass && !approved, job.AwaitsApprovalSince == widened && (!approved || !job.IsLeaving()):
+				job.AwaitsApprovalSince, outcome.Held = f.stored.Number(), true
 			default:
 				g.release(job, wanted)
-				job.Pinned, released = job.Pinned && !job.Leaving, true
+				job.Pinned, released = job.Pinned && !job.IsLeaving(), true
 			}
 		}
 		g.note(plan.Cluster, plan)
@@ -267,7 +267,7 @@ func (f *Fleet) editEmpties(drafts []*wire.Plan, previous map[api.Key]*wire.Plan
 	for _, plan := range drafts {
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
-			if isUnjudged(*job) && f.profiles[job.Profile] != nil && (!job.Leaving || f.edited[job.Profile] || isDropped(job.Profile, plan)) {
+			if isUnjudged(*job) && f.profiles[job.Profile] != nil && (!job.IsLeaving() || f.edited[job.Profile] || isDropped(job.Profile, plan)) {
 				losing[job.Profile]++
 			}
 		}
@@ -292,7 +292,7 @@ func (f *Fleet) clustersOf(profile api.Key, previous map[api.Key]*wire.Plan) (co
 		if !redrafted {
 			plan = f.plans[cluster]
 		}
-		if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Profile == profile && !job.Leaving && !job.DryRun }) {
+		if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Profile == profile && !job.IsLeaving() && !job.DryRun }) {
 			count++
 		}
 	}

@@ -79,7 +79,8 @@ func TestWhatCountsAsAWithdrawal(t *testing.T) {
 			if w.withdrawal != want {
 				t.Errorf("got %+v, want %+v", w.withdrawal, want)
 			}
-			if w.restart(); len(w.updates) > 0 || w.fleet.Removals(contract.Approval{}).Clusters != want.Clusters {
+			w.restart()
+			if len(w.updates) > 0 || w.fleet.Removals(contract.Approval{}).Clusters != want.Clusters {
 				t.Errorf("after a restart %d plans changed, and these are held: %+v", len(w.updates), w.fleet.Removals(contract.Approval{}))
 			}
 		})
@@ -117,7 +118,8 @@ func TestAnApprovalDoesNotCoverWhatAHeldRemovalHasGrownBy(t *testing.T) {
 	w := guarded(t)
 	w.apply(profile("web", onProd, uses("two")))
 	seen := w.fleet.Removals(contract.Approval{})
-	if w.delete(profile("web")); w.withdrawal != (plan.Withdrawal{Clusters: 3, Held: true}) {
+	w.delete(profile("web"))
+	if w.withdrawal != (plan.Withdrawal{Clusters: 3, Held: true}) {
 		t.Errorf("the deletion's sender is told %+v", w.withdrawal)
 	}
 	w.approve(contract.Approval{Through: seen.Through})
@@ -162,7 +164,8 @@ func TestUndoingAHeldRemovalLeavesAOneTimeJobAsItWas(t *testing.T) {
 	pinned := w.job("a", "web").Revision
 	w.apply(configMap("two", "2"), profile("web", usesBoth, "syncMode: OneTime"))
 	w.apply(profile("web", onProd, usesBoth, "syncMode: OneTime"))
-	if w.expect("a", "web[pinned]"); w.job("a", "web").Revision != pinned {
+	w.expect("a", "web[pinned]")
+	if w.job("a", "web").Revision != pinned {
 		t.Error("the job got the later content")
 	}
 }
@@ -207,11 +210,11 @@ func TestNoEditsGetPastTheLimit(t *testing.T) {
 func (w *world) kept(p *wire.Plan) map[api.UnitID]bool {
 	units := map[api.UnitID]bool{}
 	for _, job := range p.Jobs {
-		if !job.Leaving {
+		if !job.IsLeaving() {
 			w.addUnits(units, job.Revision)
 		}
 		for _, digest := range job.Kept {
-			if job.Withheld != 0 {
+			if job.AwaitsApprovalSince != 0 {
 				w.addUnits(units, digest)
 			}
 		}

@@ -35,7 +35,7 @@ func (f *Fleet) draftJobs(cluster *api.Cluster, shard api.Shard, last []wire.Job
 	}
 	for key, p := range f.profiles {
 		had, has := d.last[key]
-		if p.Frozen && has && !had.Leaving || !p.Frozen && p.Matches(d.key, cluster) {
+		if p.Frozen && has && !had.IsLeaving() || !p.Frozen && p.Matches(d.key, cluster) {
 			d.want(p, p.Frozen && had.DryRun && !p.Matches(d.key, cluster))
 		}
 	}
@@ -72,21 +72,21 @@ func (d *drafting) want(p *catalog.Profile, dryRun bool) {
 func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	last := d.last[p.Key]
 	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
-	if last.Leaving {
-		last = wire.Job{Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Parked: last.Untried, Pinned: last.Pinned, Leaving: true}
+	if last.IsLeaving() {
+		last = wire.Job{Phase: last.Phase, Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Pinned: last.Pinned}
 	}
 	job := &wire.Job{
 		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.Key),
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
 	oneTime, paced := p.Spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.Spec, 1) > 0
-	parked := last.Parked || d.heard.Returns(&last) || d.deserted && last.Slot && last.Granted > d.heard.Plan
-	busy := paced && last.Slot && !parked && d.heard.Finished[p.Key] != last.Generation
+	parked := last.Phase == wire.Parked || last.Phase == wire.LeavingUntried || d.heard.Returns(&last) || d.deserted && last.Phase == wire.HasSlot && last.Granted > d.heard.Plan
+	busy := paced && last.Phase == wire.HasSlot && !parked && d.heard.Finished[p.Key] != last.Generation
 	if busy {
-		job.Granted = last.Granted
+		job.Phase, job.Granted = wire.HasSlot, last.Granted
 	}
 	if oneTime && last.Pinned && !parked {
-		job.Revision, job.View, job.DependsOn, job.Pinned, job.Slot = last.Revision, last.View, last.DependsOn, true, busy
+		job.Revision, job.View, job.DependsOn, job.Pinned = last.Revision, last.View, last.DependsOn, true
 		return job
 	}
 
@@ -98,15 +98,21 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	if paced {
 		// Leaving DryRun deploys as much as a new revision does.
 		changed := resolved.Revision != last.Revision || last.DryRun || parked
-		job.Slot = busy || changed && d.granted[pair{p.Key, d.key}]
-		job.Held = changed && !job.Slot
-		job.Parked = job.Held && parked
+		switch {
+		case busy || !changed:
+		case d.granted[pair{p.Key, d.key}]:
+			job.Phase = wire.HasSlot
+		case parked:
+			job.Phase = wire.Parked
+		default:
+			job.Phase = wire.AwaitsSlot
+		}
 	}
-	if job.Held {
+	if job.AwaitsSlot() {
 		job.Next, job.NextView = job.Revision, job.View
 		job.Revision, job.View, job.DryRun = last.Revision, last.View, last.DryRun
 	}
-	if job.Held || dryRun {
+	if job.AwaitsSlot() || dryRun {
 		// What is deployed stays as it is, and still needs its own prerequisites.
 		job.DependsOn = slices.Clone(job.DependsOn)
 		for _, key := range last.DependsOn {
@@ -116,7 +122,7 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 		}
 	}
 	// A revision that lacks something, or was rendered before the first probe, is not the one to keep for good.
-	job.Pinned = oneTime && !job.Held && !dryRun && resolved.Complete && d.cluster.Status.Ready
+	job.Pinned = oneTime && !job.AwaitsSlot() && !dryRun && resolved.Complete && d.cluster.Status.Ready
 	return job
 }
 
@@ -125,13 +131,15 @@ func (d *drafting) withdraw(last []wire.Job) {
 	// What a dependent in DryRun passes on to the prerequisites that were only there for it.
 	staysDry, spared := map[api.Key]bool{}, map[api.Key]bool{}
 	for _, old := range slices.Backward(last) {
-		if d.jobs[old.Profile] != nil || old.Leaving && d.heard.Finished[old.Profile] == old.Generation {
+		if d.jobs[old.Profile] != nil || old.IsLeaving() && d.heard.Finished[old.Profile] == old.Generation {
 			continue
 		}
 		job := &wire.Job{
 			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
-			Untried: old.Untried || old.Parked || old.DryRun && !old.Leaving,
-			Leaving: true, Local: old.Local, Paused: d.pauseOf(old.Profile),
+			Phase: wire.Leaving, Local: old.Local, Paused: d.pauseOf(old.Profile),
+		}
+		if old.Phase == wire.LeavingUntried || old.Phase == wire.Parked || old.DryRun && !old.IsLeaving() {
+			job.Phase = wire.LeavingUntried
 		}
 		if p := d.profiles[old.Profile]; p == nil {
 			// DryRun promises to remove nothing, and deleting the profile does not take that back.
@@ -139,9 +147,9 @@ func (d *drafting) withdraw(last []wire.Job) {
 			job.DeleteVolumes = old.DeleteVolumes
 		} else {
 			job.DeleteVolumes = p.DeleteVolumes
-			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.Leaving) && staysDry[old.Profile]
+			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.IsLeaving()) && staysDry[old.Profile]
 			job.LeaveInPlace = p.Spec.StopMatchingBehavior == api.LeavePolicies ||
-				old.DryRun && spared[old.Profile] || old.Leaving && old.LeaveInPlace
+				old.DryRun && spared[old.Profile] || old.IsLeaving() && old.LeaveInPlace
 		}
 		d.jobs[old.Profile] = job
 		for _, key := range job.DependsOn {
@@ -156,7 +164,7 @@ func (d *drafting) noteFormerPrerequisites() {
 	for key, job := range d.jobs {
 		last := d.last[key]
 		for _, former := range slices.Concat(last.DependsOn, last.Unordered, last.Formerly) {
-			if tombstone := d.jobs[former]; !job.Leaving && !job.DryRun && tombstone != nil && tombstone.Leaving && !slices.Contains(job.DependsOn, former) {
+			if tombstone := d.jobs[former]; !job.IsLeaving() && !job.DryRun && tombstone != nil && tombstone.IsLeaving() && !slices.Contains(job.DependsOn, former) {
 				job.Formerly = append(job.Formerly, former)
 			}
 		}

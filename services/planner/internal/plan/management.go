@@ -33,7 +33,8 @@ func (f *Fleet) touchManagement(keys []api.Key, secrets map[api.Key]bool) {
 		refused = refusedProfiles(f.stored)
 	}
 	all, local := !reflect.DeepEqual(refused, f.refused), slices.Contains(keys, api.ManagementCluster()) || secrets[f.secrets[api.ManagementCluster()]]
-	if f.refused = refused; !all && !local {
+	f.refused = refused
+	if !all && !local {
 		return
 	}
 	for cluster, plan := range f.plans {

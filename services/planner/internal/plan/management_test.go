@@ -81,7 +81,8 @@ func TestAnInvalidObjectOfTheBridgeBlocksNoOther(t *testing.T) {
 	}
 	w.change(func(d *change.Draft) { d.Force = true; d.Delete([]byte(profile("good"))) })
 	w.sync(wire.Sync{Delete: []api.Key{{Kind: api.KindClusterProfile, Name: "sets"}, {Kind: api.KindClusterProfile, Name: "mine"}}})
-	if w.expect("a", "base good[leaving] mine new"); w.plans[clusterKey("a")].Refused != nil {
+	w.expect("a", "base good[leaving] mine new")
+	if w.plans[clusterKey("a")].Refused != nil {
 		t.Error("a refused profile outlives its deletion")
 	}
 }
@@ -127,7 +128,8 @@ func TestAnyProfileKeepsWhatTheBridgeHasBrought(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a")
 	w.sync(wire.Sync{Put: mirrored(t, configMap("content", "1"))})
-	if w.apply(profile("mine", onProd, uses("content"))); fmt.Sprint(w.needs) != "[ConfigMap default/content]" {
+	w.apply(profile("mine", onProd, uses("content")))
+	if fmt.Sprint(w.needs) != "[ConfigMap default/content]" {
 		t.Errorf("the needs are %v", w.needs)
 	}
 }
@@ -147,7 +149,8 @@ func TestAReferenceIsAbsentOnlyOnceTheBridgeSaysSo(t *testing.T) {
 		{wire.Sync{Put: mirrored(t, profile("app", onProd))}, "[]", "[]"},
 	} {
 		refusals := w.sync(step.news)
-		if holds, needs := fmt.Sprint(w.holds("a", "app")), fmt.Sprint(w.needs); refusals != "" || holds != step.holds || needs != step.needs {
+		holds, needs := fmt.Sprint(w.holds("a", "app")), fmt.Sprint(w.needs)
+		if refusals != "" || holds != step.holds || needs != step.needs {
 			t.Fatalf("after %s the holds are %s and the needs %s. %s", wire.Canonical(step.news), holds, needs, refusals)
 		}
 	}
@@ -159,7 +162,8 @@ func TestTwoKindsOfClusterMayShareAName(t *testing.T) {
 	w.sync(wire.Sync{Put: mirrored(t, "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: a}, spec: {paused: true}}")})
 	w.apply(profile("app", "clusterRefs: [{apiVersion: cluster.x-k8s.io/v1beta1, kind: Cluster, namespace: default, name: a}]"))
 	capi := api.Key{Kind: api.KindCAPICluster, Namespace: "default", Name: "a"}
-	if w.expect("a", ""); len(w.plans[capi].Jobs) != 1 || w.plans[capi].Paused == "" || !strings.Contains(w.plans[capi].Access.Problem, "a-kubeconfig") {
+	w.expect("a", "")
+	if len(w.plans[capi].Jobs) != 1 || w.plans[capi].Paused == "" || !strings.Contains(w.plans[capi].Access.Problem, "a-kubeconfig") {
 		t.Errorf("the plan is %+v", w.plans[capi])
 	}
 	if wire.ReportSubject(capi) == wire.ReportSubject(clusterKey("a")) {

@@ -42,7 +42,7 @@ func (d *drafting) breakCycles(keys []api.Key) {
 	}
 	weight := func(from, to api.Key) int {
 		switch {
-		case d.jobs[from].Leaving:
+		case d.jobs[from].IsLeaving():
 			return 0
 		case !slices.Contains(d.profiles[from].Prerequisites, to):
 			return 1
@@ -58,7 +58,7 @@ func (d *drafting) breakCycles(keys []api.Key) {
 		}
 		job, prerequisite := d.jobs[cycle[at]], cycle[at+1]
 		job.DependsOn = slices.DeleteFunc(job.DependsOn, func(key api.Key) bool { return key == prerequisite })
-		if !job.Leaving {
+		if !job.IsLeaving() {
 			job.Unordered = append(job.Unordered, prerequisite)
 		}
 	}

@@ -44,7 +44,8 @@ func (f *Fleet) count(plan *wire.Plan, sign int) {
 			s = &spread{concerned: map[api.Key]int{}, held: map[api.Key]bool{}}
 			f.spreads[profile] = s
 		}
-		if s.concerned[plan.Cluster] += sign; s.concerned[plan.Cluster] == 0 {
+		s.concerned[plan.Cluster] += sign
+		if s.concerned[plan.Cluster] == 0 {
 			delete(s.concerned, plan.Cluster)
 		}
 		if len(s.concerned) == 0 {
@@ -54,13 +55,14 @@ func (f *Fleet) count(plan *wire.Plan, sign int) {
 	}
 	for _, job := range plan.Jobs {
 		s := concern(job.Profile)
-		if !job.Leaving {
+		if !job.IsLeaving() {
 			s.live += sign
 		}
-		if job.Slot {
+		if job.Phase == wire.HasSlot {
 			s.slots += sign
 		}
-		if delete(s.held, plan.Cluster); job.Held && sign > 0 {
+		delete(s.held, plan.Cluster)
+		if job.AwaitsSlot() && sign > 0 {
 			s.held[plan.Cluster] = true
 		}
 		for _, prerequisite := range job.DependsOn {
@@ -102,7 +104,7 @@ func (f *Fleet) grantSlots() {
 func (f *Fleet) Serve(shards map[api.Shard]bool) {
 	f.served = shards
 	for cluster, plan := range f.plans {
-		if !shards[plan.Shard] && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Slot }) {
+		if !shards[plan.Shard] && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Phase == wire.HasSlot }) {
 			f.dirty[cluster] = true
 		}
 	}
@@ -122,7 +124,7 @@ func (f *Fleet) canStart(at pair) bool {
 		if job.Profile == at.profile {
 			return !behind && job.Paused == ""
 		}
-		heldUp[job.Profile] = behind || job.Held
+		heldUp[job.Profile] = behind || job.AwaitsSlot()
 	}
 	return false
 }

@@ -70,10 +70,11 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 	for i := range next.Jobs {
 		job, old := &next.Jobs[i], before[next.Jobs[i].Profile]
 		job.Generation, job.Change, job.Trace, job.Since = old.Generation, old.Change, old.Trace, old.Since
-		if job.Slot && job.Granted == 0 {
+		if job.Phase == wire.HasSlot && job.Granted == 0 {
 			job.Granted = last.Version + 1
 		}
-		if job.Asked = old.Asked; next.Restored != 0 && (target(job) != target(&old) || job.Leaving != old.Leaving) {
+		job.Asked = old.Asked
+		if next.Restored != 0 && (target(job) != target(&old) || job.IsLeaving() != old.IsLeaving()) {
 			job.Asked = max(old.Asked, cause.Change)
 		}
 		anew := old.Generation == 0 || !sameWork(job, &old)
@@ -81,10 +82,10 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 			job.Generation, job.Change = last.Version+1, cmp.Or(old.Change, change)
 		}
 		switch {
-		case !anew && job.Next == old.Next && job.Paused == old.Paused && job.Withheld == old.Withheld && job.Retry == old.Retry && job.Approved == old.Approved:
+		case !anew && job.Next == old.Next && job.Paused == old.Paused && job.AwaitsApprovalSince == old.AwaitsApprovalSince && job.Retry == old.Retry && job.Approved == old.Approved:
 		case cause.Change != 0:
 			job.Change, job.Trace, job.Since = cause.Change, cause.Trace, now.UTC().Truncate(time.Millisecond)
-		case !old.Held && now.Sub(old.Since) > afterthought:
+		case !old.AwaitsSlot() && now.Sub(old.Since) > afterthought:
 			job.Trace, job.Since = "", now.UTC().Truncate(time.Millisecond)
 		}
 	}
@@ -99,5 +100,5 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 
 func sameWork(a, b *wire.Job) bool {
 	return a.Revision == b.Revision && a.View == b.View && a.DryRun == b.DryRun && slices.Equal(a.DependsOn, b.DependsOn) &&
-		a.Redeploy == b.Redeploy && a.Parked == b.Parked && a.Leaving == b.Leaving && (!a.Leaving || a.LeaveInPlace == b.LeaveInPlace)
+		a.Redeploy == b.Redeploy && (a.Phase == wire.Parked) == (b.Phase == wire.Parked) && a.IsLeaving() == b.IsLeaving() && (!a.IsLeaving() || a.LeaveInPlace == b.LeaveInPlace)
 }

@@ -128,7 +128,8 @@ func TestAnEditReachesOnlyWhatUsesIt(t *testing.T) {
 	if len(w.updates) != 1 || w.updates[0].Plan.Cluster != clusterKey("a") || w.job("a", "shared").Generation != shared.Generation {
 		t.Fatalf("the updates are %+v", w.updates)
 	}
-	if w.apply(configMap("unused", "1")); len(w.updates) > 0 {
+	w.apply(configMap("unused", "1"))
+	if len(w.updates) > 0 {
 		t.Fatalf("an object that nothing uses caused %+v", w.updates)
 	}
 }
@@ -186,7 +187,8 @@ func TestASlotThatIsGivenBackGoesToAnotherCluster(t *testing.T) {
 	w.replan(0)
 	w.report("a", true)
 	w.restart()
-	if w.expect("a", "app[held]", "b", "app[slot,pinned]"); !w.job("a", "app").Parked {
+	w.expect("a", "app[held]", "b", "app[slot,pinned]")
+	if w.job("a", "app").Phase != wire.Parked {
 		t.Fatal("the cluster may run the revision without a slot")
 	}
 	w.report("b", true, "app")
@@ -209,7 +211,8 @@ func TestARevisionThatWasOnlyPreviewedIsPacedAfterAWithdrawal(t *testing.T) {
 	w.apply(profile("app", onProd, "maxUpdate: 1", "syncMode: DryRun"))
 	w.apply(profile("app", "maxUpdate: 1", "syncMode: DryRun"))
 	w.apply(profile("app", onProd, "maxUpdate: 1"))
-	if w.expect("a", "app[slot]", "b", "app[held]"); !w.job("b", "app").Parked {
+	w.expect("a", "app[slot]", "b", "app[held]")
+	if w.job("b", "app").Phase != wire.Parked {
 		t.Fatal("the held cluster may run the previewed revision")
 	}
 }
@@ -281,15 +284,17 @@ func TestPlansDoNotDependOnRestarts(t *testing.T) {
 						if slices.ContainsFunc(p.Jobs[i:], func(later wire.Job) bool { return slices.Contains(job.DependsOn, later.Profile) }) {
 							t.Fatalf("%s comes before a prerequisite in %s", job.Profile, w.jobs(p.Cluster.Name))
 						}
-						if job.Slot {
-							if slots[job.Profile]++; slots[job.Profile] > 1 {
+						if job.Phase == wire.HasSlot {
+							slots[job.Profile]++
+							if slots[job.Profile] > 1 {
 								t.Fatalf("%s has two slots", job.Profile)
 							}
 						}
 					}
 				}
 				fleet, resolver := w.fleet, w.resolver
-				if w.restart(); len(w.updates) > 0 {
+				w.restart()
+				if len(w.updates) > 0 {
 					t.Fatalf("a restart changed\n%s to\n%s", wire.Canonical(w.updates[0].Previous), wire.Canonical(w.updates[0].Plan))
 				}
 				w.fleet, w.resolver = fleet, resolver

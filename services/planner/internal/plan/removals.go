@@ -27,7 +27,7 @@ func (f *Fleet) Removals(approval contract.Approval) contract.Removals {
 	defer clear(f.guard.revisions)
 	all := contract.Removals{Items: []contract.Removal{}}
 	for cluster, plan := range f.plans {
-		if plan.AwaitsSurvey(f.report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
+		if plan.AwaitsComparison(f.report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
 			all.Uncompared++
 		}
 	}
@@ -56,10 +56,10 @@ func (f *Fleet) removalsOn(cluster api.Key, approval contract.Approval) (removal
 	for i := range jobs {
 		job := &jobs[i]
 		if approves(approval, cluster, job) {
-			removals = append(removals, contract.Removal{Profile: job.Profile, Change: job.Withheld, Units: f.guard.allLosses(job, wanted)})
+			removals = append(removals, contract.Removal{Profile: job.Profile, Change: job.AwaitsApprovalSince, Units: f.guard.allLosses(job, wanted)})
 		}
 		if units := diverged(approval, report, job); len(units) > 0 {
-			removal := contract.Removal{Profile: job.Profile, Change: report.Surveyed, Reason: units[0].Reason}
+			removal := contract.Removal{Profile: job.Profile, Change: report.Compared, Reason: units[0].Reason}
 			for _, d := range units {
 				removal.Units = append(removal.Units, d.Unit)
 			}

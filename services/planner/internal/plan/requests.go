@@ -137,14 +137,14 @@ func (f *Fleet) losesEverywhere(profile api.Key) (everywhere, undecided bool) {
 	clusters := 0
 	for cluster := range f.spreads[profile].concerned {
 		job, report := f.job(pair{profile, cluster}), f.report(cluster)
-		if job == nil || job.DryRun && !job.Held {
+		if job == nil || job.DryRun && !job.AwaitsSlot() {
 			continue
 		}
 		clusters++
 		switch {
-		case job.Withheld != 0, asksForMajorLoss(report, profile):
+		case job.AwaitsApprovalSince != 0, asksForMajorLoss(report, profile):
 		case !f.canWork(cluster), job.Paused != "":
-		case report == nil, report.Plan < job.Generation, job.Held:
+		case report == nil, report.Plan < job.Generation, job.AwaitsSlot():
 			undecided = true
 		case slices.Contains(report.Failing, profile):
 		case slices.Contains(report.Updating, profile):

@@ -212,7 +212,8 @@ func TestTwinsComeAndGo(t *testing.T) {
 	w.tell(1, is("two"))
 	w.tell(2, is("one"))
 	want(true, false, true)
-	if w.restart(); len(w.updates) > 0 || len(w.fleet.Twins(clusterKey("c0"))) != 2 {
+	w.restart()
+	if len(w.updates) > 0 || len(w.fleet.Twins(clusterKey("c0"))) != 2 {
 		t.Errorf("after a restart %d plans changed, and the twins are %v", len(w.updates), w.fleet.Twins(clusterKey("c0")))
 	}
 	w.delete(cluster("c2", "", ""))

@@ -33,7 +33,7 @@ func (f *Fleet) Steer(number api.ChangeNumber, steering wire.Steering) {
 func (f *Fleet) Deploying(scope api.Scope) (pairs []api.Scope) {
 	for _, cluster := range slices.SortedFunc(maps.Keys(f.plans), api.Key.Compare) {
 		for _, job := range f.plans[cluster].Jobs {
-			if scope.Covers(job.Profile, cluster) && !job.Leaving && !job.DryRun && job.Revision != "" {
+			if scope.Covers(job.Profile, cluster) && !job.IsLeaving() && !job.DryRun && job.Revision != "" {
 				pairs = append(pairs, api.Scope{Profile: job.Profile, Cluster: cluster})
 			}
 		}
@@ -66,7 +66,8 @@ func (f *Fleet) Failing(scope api.Scope) (failing []api.Scope) {
 			}
 			// What waits since a restore may only have been unreadable then.
 			waits := slices.ContainsFunc(report.Diverged, func(d wire.Divergence) bool { return d.Profile == job.Profile })
-			if concerned = true; waits || slices.Contains(report.Failing, job.Profile) {
+			concerned = true
+			if waits || slices.Contains(report.Failing, job.Profile) {
 				failing = append(failing, api.Scope{Profile: job.Profile, Cluster: cluster})
 			}
 		}
@@ -92,7 +93,8 @@ func pausesIn(stored *catalog.Catalog) map[api.Scope]string {
 	pauses := map[api.Scope]string{}
 	for _, entry := range stored.All(api.KindPause) {
 		spec := entry.Object.(*api.Pause).Spec
-		if pauses[spec.Scope] = spec.String() + " is paused by " + spec.By; spec.Reason != "" {
+		pauses[spec.Scope] = spec.String() + " is paused by " + spec.By
+		if spec.Reason != "" {
 			pauses[spec.Scope] += ": " + spec.Reason
 		}
 	}

@@ -85,7 +85,8 @@ func (w *world) try(edit func(*change.Draft)) []contract.Problem {
 	draft := change.New(&w.stored, w.now)
 	edit(draft)
 	accepted, verdict := draft.Finish()
-	if w.updates = nil; accepted != nil {
+	w.updates = nil
+	if accepted != nil {
 		touched, err := w.stored.Fold(accepted)
 		if err != nil {
 			w.t.Fatalf("%v", err)
@@ -189,8 +190,8 @@ func (w *world) jobs(cluster string) string {
 			name string
 			set  bool
 		}{
-			{"leaving", job.Leaving}, {"in place", job.Leaving && job.LeaveInPlace}, {"dry", job.DryRun},
-			{"held", job.Held}, {"slot", job.Slot}, {"pinned", job.Pinned}, {"paused", job.Paused != ""}, {"withheld", job.Withheld != 0},
+			{"leaving", job.IsLeaving()}, {"in place", job.IsLeaving() && job.LeaveInPlace}, {"dry", job.DryRun},
+			{"held", job.AwaitsSlot()}, {"slot", job.Phase == wire.HasSlot}, {"pinned", job.Pinned}, {"paused", job.Paused != ""}, {"withheld", job.AwaitsApprovalSince != 0},
 		} {
 			if flag.set {
 				flags = append(flags, flag.name)

@@ -34,7 +34,8 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 		return unit, nil
 	}
 	if !m.Content.Tree {
-		if m.Content = r.dataContent(object); holdsNothing(object, m.Content) {
+		m.Content = r.dataContent(object)
+		if holdsNothing(object, m.Content) {
 			m.Content.Blob = r.nothing()
 		}
 	}
@@ -142,7 +143,8 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 		}
 		return unit, nil, err
 	}
-	if object, err = r.offered(key, ref.Optional); object == nil {
+	object, err = r.offered(key, ref.Optional)
+	if object == nil {
 		return unit, nil, err
 	}
 	if key.Kind != api.KindConfigMap && key.Kind != api.KindSecret {

@@ -52,7 +52,8 @@ func describe(key api.Key) api.Key {
 
 func (r *Resolver) countNeeds(m *memo, sign int) {
 	for _, key := range m.needs {
-		if r.needs[key] += sign; r.needs[key] == 0 {
+		r.needs[key] += sign
+		if r.needs[key] == 0 {
 			delete(r.needs, key)
 		}
 		r.needsMoved = true
@@ -61,7 +62,8 @@ func (r *Resolver) countNeeds(m *memo, sign int) {
 
 // Needs lists what the bridge's profiles refer to. If that cannot have changed since the last call, fresh is false.
 func (r *Resolver) Needs() (keys []api.Key, fresh bool) {
-	if fresh, r.needsMoved = r.needsMoved, false; fresh {
+	fresh, r.needsMoved = r.needsMoved, false
+	if fresh {
 		keys = slices.SortedFunc(maps.Keys(r.needs), api.Key.Compare)
 	}
 	return keys, fresh

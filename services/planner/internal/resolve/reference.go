@@ -63,7 +63,8 @@ func (r *resolution) locate(kind api.Kind, namespace, name string) (key api.Key,
 	case !kind.Namespaced() || key.Namespace != "":
 		return key, nil
 	}
-	if key.Namespace, err = r.renderName("the namespace of a "+string(kind), namespace); key.Namespace == "" {
+	key.Namespace, err = r.renderName("the namespace of a "+string(kind), namespace)
+	if key.Namespace == "" {
 		key.Namespace, r.memo.scope.namespace = r.cluster.Namespace, r.cluster.Namespace
 	}
 	return key, err
@@ -96,7 +97,8 @@ func (r *resolution) valuesFrom(refs []api.ValueFrom) (contents []wire.Content, 
 		if err == nil {
 			object, err = r.offered(key, ref.Optional)
 		}
-		if failure = cmp.Or(failure, err); object != nil {
+		failure = cmp.Or(failure, err)
+		if object != nil {
 			contents = append(contents, r.dataContent(object))
 		}
 	}

@@ -25,7 +25,8 @@ func (r *resolution) release(index int) (unit wire.Unit, err error) {
 	}
 	unit.ID.Name = entry.ReleaseNamespace + "/" + entry.ReleaseName
 	unit.Release = &wire.Release{Namespace: entry.ReleaseNamespace, Name: entry.ReleaseName, Options: entry.Options}
-	if unit.Release.Uninstall = entry.HelmChartAction == api.HelmUninstall; err != nil || unit.Release.Uninstall {
+	unit.Release.Uninstall = entry.HelmChartAction == api.HelmUninstall
+	if err != nil || unit.Release.Uninstall {
 		return unit, err
 	}
 	release := unit.Release
@@ -55,7 +56,8 @@ func shownOrigin(origin contract.ChartOrigin, entry, decoy api.HelmChart) contra
 // renderChart returns an entry with no release name if even that cannot be had, and the entry as decoys would make it.
 func (r *resolution) renderChart(entry api.HelmChart) (rendered, decoy api.HelmChart, err error) {
 	rest := entry
-	if rest.Values = ""; !template.Has(string(wire.Canonical(rest))) {
+	rest.Values = ""
+	if !template.Has(string(wire.Canonical(rest))) {
 		return entry, entry, nil
 	}
 	return renderTwice(r, func(scope template.Scope) (api.HelmChart, error) { return renderEntry(entry, scope) })
@@ -140,7 +142,8 @@ func (r *resolution) registryAccess(config *api.RegistryCredentials) (access sou
 		if err != nil {
 			return access, err
 		}
-		if access.CA = secret.Data["ca.crt"]; len(access.CA) == 0 {
+		access.CA = secret.Data["ca.crt"]
+		if len(access.CA) == 0 {
 			return access, fmt.Errorf("%s has no key ca.crt", api.KeyOf(secret))
 		}
 	}

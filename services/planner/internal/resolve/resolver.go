@@ -106,7 +106,8 @@ func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
 // Release lets go of a cluster's results, before it is planned again or forgotten.
 func (r *Resolver) Release(cluster api.Key) {
 	for _, m := range r.held[cluster] {
-		if delete(m.clusters, cluster); len(m.clusters) == 0 {
+		delete(m.clusters, cluster)
+		if len(m.clusters) == 0 {
 			r.idle[m] = true
 		}
 	}
@@ -142,7 +143,8 @@ func (r *Resolver) forget(m *memo) {
 		r.countNeeds(m, -1)
 	}
 	for _, key := range m.reads {
-		if delete(r.readers[key], m); len(r.readers[key]) == 0 {
+		delete(r.readers[key], m)
+		if len(r.readers[key]) == 0 {
 			delete(r.readers, key)
 		}
 	}

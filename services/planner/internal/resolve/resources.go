@@ -18,7 +18,8 @@ import (
 func (r *resolution) templateResources() (failure error) {
 	for _, ref := range r.spec.TemplateResourceRefs {
 		object, err := r.templateResource(ref)
-		if failure = cmp.Or(failure, err); object == nil {
+		failure = cmp.Or(failure, err)
+		if object == nil {
 			continue
 		}
 		if api.Kind(ref.Resource.Kind) == api.KindSecret {

@@ -55,7 +55,8 @@ func (s *secrets) addText(text string) {
 	}
 	s.inPaths = append(s.inPaths, base64.StdEncoding.EncodeToString([]byte(text)))
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); len(line) >= shortestInPath {
+		line = strings.TrimSpace(line)
+		if len(line) >= shortestInPath {
 			quoted := strconv.Quote(line)
 			s.inPaths = append(s.inPaths, line, quoted[1:len(quoted)-1])
 		}

@@ -129,7 +129,8 @@ func TestWaitersShareAFailureButNotADeadline(t *testing.T) {
 		for range 10 {
 			wg.Go(func() { wait(time.Hour, errNoIndex) })
 		}
-		if wg.Wait(); loads.Load() != 2 {
+		wg.Wait()
+		if loads.Load() != 2 {
 			t.Errorf("got %d loads, want 2", loads.Load())
 		}
 	})
@@ -163,7 +164,8 @@ func TestLinksInAnIndex(t *testing.T) {
 	s.put("/other.tgz", tarOf("a.yaml", "a"))
 	req := with(chartAt(s.URL+"?key="+testPassword, "1.0.0"), Access{PlainHTTP: true})
 	for _, link := range []string{"web.tgz", "/web.tgz", "unzipped.tgz", "oci://" + oci.host() + "/web:1.0.0", "oci://" + oci.host() + "/web"} {
-		if s.put("/index.yaml", linkingTo(link)); !bytes.Equal(fetch(t, NewFetcher(), req, "").Data, chart) {
+		s.put("/index.yaml", linkingTo(link))
+		if !bytes.Equal(fetch(t, NewFetcher(), req, "").Data, chart) {
 			t.Errorf("%s gave another chart", link)
 		}
 	}

@@ -51,7 +51,8 @@ func (p *packer) missingDependencies(ctx context.Context, chart metadata, files 
 }
 
 func (p *packer) dependency(ctx context.Context, dep dependency, via []string) ([]byte, error) {
-	if p.packed++; p.packed > limits.Dependencies {
+	p.packed++
+	if p.packed > limits.Dependencies {
 		return nil, fmt.Errorf("the chart has more than %d dependencies", limits.Dependencies)
 	}
 	folder, local := strings.CutPrefix(dep.Repository, "file://")

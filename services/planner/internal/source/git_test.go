@@ -122,7 +122,8 @@ func TestPollingGit(t *testing.T) {
 
 	r.commit("a.yaml", "1")
 	first := fetch(t, NewFetcher(), req, "")
-	if fetch(t, NewFetcher(), req, first.Revision); len(s.got(uploadPack)) != 1 {
+	fetch(t, NewFetcher(), req, first.Revision)
+	if len(s.got(uploadPack)) != 1 {
 		t.Error("a poll downloaded")
 	}
 	r.commit(".gitignore", "x")

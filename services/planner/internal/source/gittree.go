@@ -60,7 +60,8 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 	}
 	for _, entry := range tree.Entries {
 		// A few trees that hold each other many times make a vast one.
-		if w.visited++; w.visited > limits.GitObjects {
+		w.visited++
+		if w.visited > limits.GitObjects {
 			return fmt.Errorf("there are more than %d files and folders", limits.GitObjects)
 		}
 		if entry.Name, err = archive.Clean(folder + "/" + entry.Name); err != nil {

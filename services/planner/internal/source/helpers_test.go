@@ -79,7 +79,8 @@ func wantFailure(t *testing.T, req Request, part string) {
 func wantNotFound(t *testing.T, req Request, part string) {
 	t.Helper()
 	_, err := NewFetcher().Fetch(t.Context(), req, "")
-	if wantError(t, err, part); !errors.Is(err, ErrNotFound) {
+	wantError(t, err, part)
+	if !errors.Is(err, ErrNotFound) {
 		t.Errorf("%v is not ErrNotFound", err)
 	}
 }
@@ -132,7 +133,8 @@ func (s *server) serveFile(w http.ResponseWriter, r *http.Request) {
 	data, found := s.files[r.URL.Path]
 	s.mu.Unlock()
 	etag := fmt.Sprintf(`"%x"`, sha256.Sum256(data))
-	switch w.Header().Set("ETag", etag); {
+	w.Header().Set("ETag", etag)
+	switch {
 	case !found:
 		http.NotFound(w, r)
 	case r.Header.Get("If-None-Match") == etag:

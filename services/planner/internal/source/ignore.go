@@ -31,7 +31,8 @@ func parseRules(text []byte, folder string) ignoreRules {
 	}
 	var rules ignoreRules
 	for line := range strings.Lines(string(asText(text))) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			rules = append(rules, gitignore.ParsePattern(line, domain))
 		}
 	}

@@ -114,7 +114,8 @@ func (r *registry) files(ctx context.Context, layers []ocispec.Descriptor) ([]ar
 		places     = map[string]int{}
 	)
 	for i, layer := range layers {
-		if downloaded += layer.Size; downloaded > limits.DownloadBytes {
+		downloaded += layer.Size
+		if downloaded > limits.DownloadBytes {
 			return nil, tooLarge(limits.DownloadBytes)
 		}
 		data, err := r.read(ctx, layer, limits.DownloadBytes)

@@ -55,14 +55,16 @@ func TestOCIReferences(t *testing.T) {
 		{}: "latest", {Tag: "some_tag"}: "some_tag", {Tag: "v1.0.0", SemVer: "1.x"}: "v1.1.0", {SemVer: ">=1.0.0-0", SemVerFilter: "-rc"}: "v1.2.0-rc.1",
 	} {
 		got := fetch(t, NewFetcher(), ociAt(address, ref), "")
-		if wantFiles(t, got.Data, "a.yaml", tag); got.Revision != tag+"@"+digests[tag] {
+		wantFiles(t, got.Data, "a.yaml", tag)
+		if got.Revision != tag+"@"+digests[tag] {
 			t.Errorf("%+v: got revision %s", ref, got.Revision)
 		}
 	}
 	pinned := digests["v1.0.0"]
 	for _, req := range []Request{ociAt(address, api.OCIRef{SemVer: "1.x", Digest: pinned}), with(urlAt(address+"@"+pinned), Access{PlainHTTP: true})} {
 		got := fetch(t, NewFetcher(), req, "")
-		if wantFiles(t, got.Data, "a.yaml", "v1.0.0"); got.Revision != pinned {
+		wantFiles(t, got.Data, "a.yaml", "v1.0.0")
+		if got.Revision != pinned {
 			t.Errorf("got revision %s, want %s", got.Revision, pinned)
 		}
 	}
@@ -157,7 +159,8 @@ func TestRegistryCredentials(t *testing.T) {
 			{DockerConfig: fmt.Appendf(nil, `{"auths":{"other":{},%q:{"auth":%q}}}`, s.host(), auth)},
 			{DockerConfig: fmt.Appendf(nil, "\ufeff"+`{"auths":{"https://%s/v1/":{"username":"ann","password":%q}}}`, s.host(), testPassword)},
 		} {
-			if access.CA = s.ca(); !bytes.Equal(fetch(t, NewFetcher(), with(req, access), "").Data, chartOf("web", "1.0.0")) {
+			access.CA = s.ca()
+			if !bytes.Equal(fetch(t, NewFetcher(), with(req, access), "").Data, chartOf("web", "1.0.0")) {
 				t.Error("got another chart")
 			}
 		}

@@ -44,7 +44,8 @@ func redact(err error, access Access) error {
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(access.Username+":"+access.Password)))
 	}
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); len(secret) >= minSecretLength {
+		secret = strings.TrimSpace(secret)
+		if len(secret) >= minSecretLength {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}

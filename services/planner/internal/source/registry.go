@@ -72,7 +72,8 @@ func (r *registry) pickTag(ctx context.Context, wanted string, filter *regexp.Re
 		seen     int
 	)
 	err := r.repository.Tags(ctx, "", func(tags []string) error {
-		if seen += max(len(tags), 1); seen > limits.Tags {
+		seen += max(len(tags), 1)
+		if seen > limits.Tags {
 			return fmt.Errorf("there are more than %d", limits.Tags)
 		}
 		for _, tag := range tags {

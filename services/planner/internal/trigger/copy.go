@@ -150,7 +150,8 @@ func (i *instance) object() api.Object {
 	}
 	data := make(map[string]string, len(i.text))
 	for key, value := range i.text {
-		if data[key] = string(value); i.use == parsed {
+		data[key] = string(value)
+		if i.use == parsed {
 			data[key] = seal.Relax(data[key])
 		}
 	}

@@ -27,7 +27,8 @@ func Forgets(t *api.EventTrigger, cluster *api.Cluster, e api.RecordedEvent) (bo
 			return false, err
 		}
 	}
-	if action = strings.TrimSpace(action); action != "Create" && action != "Delete" {
+	action = strings.TrimSpace(action)
+	if action != "Create" && action != "Delete" {
 		return false, fmt.Errorf("cloudEventAction renders as %.40q, and must be Create or Delete", action)
 	}
 	return action == "Delete", nil
@@ -95,7 +96,8 @@ func (r *rendering) profile(spec *api.EventTriggerSpec) *api.Profile {
 	}
 	for i := range spec.PolicyRefs {
 		at, ref := fmt.Sprintf("policyRefs[%d]", i), &spec.PolicyRefs[i].Reference
-		if r.name(at+".path", &ref.Path); ref.RemoteURL == nil {
+		r.name(at+".path", &ref.Path)
+		if ref.RemoteURL == nil {
 			r.refer(at, ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, parsed)
 		}
 	}
@@ -136,7 +138,8 @@ func (r *rendering) chart(at string, chart *api.HelmChart) {
 	r.name(at+".chartVersion", &chart.ChartVersion)
 	r.name(at+".releaseName", &chart.ReleaseName)
 	r.name(at+".releaseNamespace", &chart.ReleaseNamespace)
-	if chart.Values = r.content(at+".values", chart.Values); !template.Has(chart.Values) {
+	chart.Values = r.content(at+".values", chart.Values)
+	if !template.Has(chart.Values) {
 		chart.Values = seal.Relax(chart.Values)
 	}
 	r.valuesFrom(at+".valuesFrom", chart.ValuesFrom, parsed)
@@ -179,7 +182,8 @@ func (r *rendering) content(at, text string) string {
 // namespace renders that of a reference. An empty one is the source cluster's.
 func (r *rendering) namespace(at string, namespace *string) {
 	r.name(at+".namespace", namespace)
-	if *namespace = cmp.Or(*namespace, r.record.Spec.Cluster.Namespace); *namespace == "" {
+	*namespace = cmp.Or(*namespace, r.record.Spec.Cluster.Namespace)
+	if *namespace == "" {
 		r.fail("%s has no namespace, and there is no source cluster to take one from", at)
 	}
 }

@@ -27,7 +27,8 @@ func (c *Census) Fold(change *wire.Change) error {
 	for _, object := range touched {
 		if key, had := c.keys[object]; had {
 			delete(c.keys, object)
-			if c.counts[key]--; c.counts[key] == 0 {
+			c.counts[key]--
+			if c.counts[key] == 0 {
 				delete(c.counts, key)
 			}
 		}

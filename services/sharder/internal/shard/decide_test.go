@@ -119,7 +119,8 @@ func TestTargets(t *testing.T) {
 		var got []api.Shard
 		for _, w := range decision.Wanted {
 			d := must(decode(w.Object()))
-			if key, _ := keyOf(d); *d.Spec.Replicas == 3 {
+			key, _ := keyOf(d)
+			if *d.Spec.Replicas == 3 {
 				got = append(got, key)
 			}
 		}
@@ -198,7 +199,8 @@ func TestBadPatchesNameTheirKeyAndCause(t *testing.T) {
 }
 
 func TestAKeyIsNoVariable(t *testing.T) {
-	if got, want := live("$(TENDER_NATS_TOKEN)", nil).Spec.Template.Spec.Containers[0].Args, "--shard-key=$$(TENDER_NATS_TOKEN)"; !slices.Contains(got, want) {
+	got, want := live("$(TENDER_NATS_TOKEN)", nil).Spec.Template.Spec.Containers[0].Args, "--shard-key=$$(TENDER_NATS_TOKEN)"
+	if !slices.Contains(got, want) {
 		t.Errorf("got %q, want %q among them", got, want)
 	}
 }

@@ -96,7 +96,8 @@ func dropSveltosInit(d *unstructured.Unstructured) {
 		container, _ := item.(map[string]any)
 		return container["name"] == sveltosInitContainer
 	})
-	if pod["initContainers"] = containers; len(containers) == 0 {
+	pod["initContainers"] = containers
+	if len(containers) == 0 {
 		delete(pod, "initContainers")
 	}
 }

@@ -50,7 +50,8 @@ func (f *Fleet) Assess(pairs int, revisions Revisions) {
 		} else {
 			pairs -= f.assessCells(m, todo.cells)
 		}
-		if delete(f.unprobed, m); m.object != nil && !m.probed() {
+		delete(f.unprobed, m)
+		if m.object != nil && !m.probed() {
 			f.unprobed.count(m, +1)
 		}
 		if own := f.ownShare(m); !own.equal(m.own) {
@@ -76,7 +77,8 @@ func (f *Fleet) assessCells(m *member, due []int) (assessed int) {
 		due = slices.DeleteFunc(due, func(other int) bool { return other == at })
 		wasReady := m.cells[at].ready
 		f.replace(m, at, f.newCell(m, f.pair(m, at)))
-		if f.overhearCell(m, at); m.cells[at].ready == wasReady {
+		f.overhearCell(m, at)
+		if m.cells[at].ready == wasReady {
 			continue
 		}
 		for later := at + 1; later < len(m.cells); later++ {
@@ -115,8 +117,9 @@ func (f *Fleet) assessAll(m *member, revisions Revisions) {
 	cells := make([]cell, len(pairs))
 	for i := range pairs {
 		pair := &pairs[i]
-		cells[i], m.withdrawing = f.newCell(m, pair), m.withdrawing || pair.Job.Leaving
-		if f.holdRevision(pair.Job.Revision, pair.Revision, +1); pair.Revision == nil && pair.Job.Revision != "" {
+		cells[i], m.withdrawing = f.newCell(m, pair), m.withdrawing || pair.Job.IsLeaving()
+		f.holdRevision(pair.Job.Revision, pair.Revision, +1)
+		if pair.Revision == nil && pair.Job.Revision != "" {
 			f.lacking.count(m, +1)
 		}
 	}
@@ -136,7 +139,8 @@ func (f *Fleet) holdRevision(digest api.Digest, revision *wire.Revision, sign in
 	if revision != nil {
 		held.revision = revision
 	}
-	if held.cells += sign; held.cells == 0 {
+	held.cells += sign
+	if held.cells == 0 {
 		delete(f.revisions, digest)
 	}
 }
@@ -194,7 +198,8 @@ func (f *Fleet) countCell(m *member, at, sign int) {
 }
 
 func (f *Fleet) countOwn(m *member, sign int) {
-	if f.total.count(m, m.own, sign); m.own.marks != nil {
+	f.total.count(m, m.own, sign)
+	if m.own.marks != nil {
 		f.troubled.count(m, sign)
 	}
 	for _, g := range m.groups {

@@ -68,14 +68,15 @@ func (t *tally) countPair(pair *progress.Pair) {
 			t.countIf(notReadyUnits, notReady(u))
 			t.countIf(unknownUnits, health.State == api.HealthUnknown)
 		}
-		if unready = unready || notReady(u); !job.DryRun {
+		unready = unready || notReady(u)
+		if !job.DryRun {
 			t.countObjects(u)
 		}
 	}
 	t[pairsIn.state(pair.State)]++
-	t.countIf(stayingPairs, !job.Leaving)
-	t.countIf(wantedPairs, !job.Leaving && !job.DryRun)
-	t.countIf(heldPairs, job.Withheld != 0 || pair.Diverged || len(pair.HeldRequests()) > 0)
+	t.countIf(stayingPairs, !job.IsLeaving())
+	t.countIf(wantedPairs, !job.IsLeaving() && !job.DryRun)
+	t.countIf(heldPairs, job.AwaitsApprovalSince != 0 || pair.Diverged || len(pair.HeldRequests()) > 0)
 	if job.DryRun {
 		t[dryRunPairs]++
 		return
@@ -90,7 +91,7 @@ func (t *tally) countPair(pair *progress.Pair) {
 		t[bundlesOf(api.BundleErrApplied)]++
 	case pair.State == api.StateProvisioning || pair.State == api.StateRemoving:
 		t[bundlesOf(api.BundleWaitApplied)]++
-	case job.Held:
+	case job.AwaitsSlot():
 		t[bundlesOf(api.BundleOutOfSync)]++
 	default:
 		t[bundlesOf(api.BundlePending)]++
@@ -146,7 +147,7 @@ func (f *Fleet) marksOf(m *member, pair *progress.Pair) (marks []mark) {
 	add := func(kind contract.FindingKind, unit api.UnitID, message string) {
 		marks = append(marks, f.newMark(m, kind, job.Profile, unit, message))
 	}
-	if job.Withheld != 0 || len(pair.HeldRequests()) > 0 {
+	if job.AwaitsApprovalSince != 0 || len(pair.HeldRequests()) > 0 {
 		add(contract.FindingHeld, api.UnitID{}, messageHeld)
 	}
 	if pair.Diverged {

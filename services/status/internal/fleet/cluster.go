@@ -36,7 +36,8 @@ func (f *Fleet) clusterStatus(m *member, now time.Time) api.ClusterStatus {
 	if !connection.Reachable {
 		status.FailureMessage, status.LastSeenTime = connection.Message, metav1.NewTime(connection.LastSeen)
 	}
-	if status.Worker = string(f.worker(m)); m.unserved {
+	status.Worker = string(f.worker(m))
+	if m.unserved {
 		status.FailureMessage = progress.NoWorker(m.plan.Shard)
 	}
 	if m.plan != nil {

@@ -43,7 +43,8 @@ func unitDetail(u *progress.Unit) contract.UnitDetail {
 		if h.IsRelease() {
 			continue
 		}
-		if detail.ObjectCount++; detail.ObjectCount <= mostObjects {
+		detail.ObjectCount++
+		if detail.ObjectCount <= mostObjects {
 			detail.Objects = append(detail.Objects, h.ObjectID)
 		}
 	}
@@ -68,12 +69,14 @@ func (f *Fleet) traceBlockers(e *contract.Explanation, m *member, pairs []progre
 			step.Message = "is in DryRun, so nothing is deployed"
 		}
 		// These come before order, so a prerequisite is not what the pair waits for now.
-		stopped := obstacle != "" && !pair.Missing || pair.Job.Paused != "" && !pair.Missing || pair.Job.Withheld != 0 || pair.Diverged
-		if next, has := f.position(m, pair.WaitsFor); pair.WaitsFor != (api.Key{}) && !stopped {
+		stopped := obstacle != "" && !pair.Missing || pair.Job.Paused != "" && !pair.Missing || pair.Job.AwaitsApprovalSince != 0 || pair.Diverged
+		next, has := f.position(m, pair.WaitsFor)
+		if pair.WaitsFor != (api.Key{}) && !stopped {
 			if pair.Done || u != nil && failing(u.Status) {
 				step.Message = "waits for " + pair.WaitsFor.String()
 			}
-			if e.Blockers = append(e.Blockers, step); has && !pair.Missing {
+			e.Blockers = append(e.Blockers, step)
+			if has && !pair.Missing {
 				at = next
 				continue
 			}

@@ -117,7 +117,7 @@ func TestTheChainOfBlockers(t *testing.T) {
 func TestARemovalWaitsForItsDependent(t *testing.T) {
 	w := newWorld(t)
 	dependent := leaving(after(w.job("app", "a"), "db"))
-	dependent.Withheld = 1
+	dependent.AwaitsApprovalSince = 1
 	w.add("prod", leaving(w.job("db", "d")), dependent)
 	w.done("prod", "db", "d")
 	w.done("prod", "app", "a")

@@ -78,7 +78,7 @@ func featureStatus(pair *progress.Pair, units []*progress.Unit) api.FeatureStatu
 		return api.FeatureFailed
 	case some(func(u *progress.Unit) bool { return u.Lasting || u.Status.State == api.StateConflict }):
 		return api.FeatureFailedNonRetriable
-	case pair.Job.Leaving:
+	case pair.Job.IsLeaving():
 		return api.FeatureRemoving
 	// A message of the pair's own says that what its units show is not all that is wanted.
 	case pair.Message != "", some(func(u *progress.Unit) bool { return u.Status.State != api.StateProvisioned }):

@@ -37,9 +37,11 @@ func (f *Fleet) storeGroup(key api.Key) {
 	if g := f.groups[key]; g != nil && object != nil && reflect.DeepEqual(g.spec, object.Spec) {
 		return
 	}
-	if delete(f.groups, key); object != nil {
+	delete(f.groups, key)
+	if object != nil {
 		g := &group{key: key, spec: object.Spec, members: set{}, nonReady: set{}, profiles: map[*reach]*groupProfile{}}
-		if g.selector, g.problem = metav1.LabelSelectorAsSelector(object.Spec.Selector); g.problem != nil {
+		g.selector, g.problem = metav1.LabelSelectorAsSelector(object.Spec.Selector)
+		if g.problem != nil {
 			g.selector = labels.Nothing()
 		}
 		f.groups[key] = g
@@ -84,7 +86,8 @@ func (g *group) countCell(m *member, c *cell, sign int) {
 		g.profiles[c.profile] = p
 	}
 	p.tally.add(c.tally, sign)
-	if p.cells += sign; p.cells == 0 {
+	p.cells += sign
+	if p.cells == 0 {
 		delete(g.profiles, c.profile)
 	}
 }

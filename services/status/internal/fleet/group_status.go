@@ -84,7 +84,7 @@ func listUnready(bundle *api.NonReadyBundle, pair *progress.Pair) {
 		}
 		for _, o := range u.Status.Health.Unready {
 			id, version := api.ObjectID{Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}, schema.GroupVersion{Group: o.Group}
-			if at := slices.IndexFunc(u.Outcome.Objects, func(h wire.Holding) bool { return h.ObjectID == id }); at >= 0 {
+			if at := slices.IndexFunc(u.Outcome.Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id }); at >= 0 {
 				version.Version = u.Outcome.Objects[at].Version
 			}
 			object := api.BundleObject{APIVersion: version.String(), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}

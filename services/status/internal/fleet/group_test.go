@@ -14,7 +14,7 @@ func TestAGroupSumsUpItsClusters(t *testing.T) {
 	for _, name := range []string{"oslo", "riga", "rome"} {
 		w.add(name, w.job("dns", "a"), w.job("mesh", "a"))
 		done := outcomeOf(name, "mesh", "a", api.StateProvisioned)
-		done.Objects = []wire.Holding{{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: "mesh"}}}
+		done.Objects = []wire.OwnedObject{{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: "mesh"}}}
 		w.Outcome(done)
 	}
 	w.add("bare")

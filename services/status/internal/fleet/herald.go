@@ -105,7 +105,8 @@ func (f *Fleet) dueTopics(now time.Time) (topics []topic) {
 
 // expectsMore reports whether other clusters are on their way to the same news.
 func (f *Fleet) expectsMore(t topic, b *batch) bool {
-	switch total := &f.total.tally; t.kind {
+	total := &f.total.tally
+	switch t.kind {
 	case contract.TypeClusterDown:
 		return total[falteringClusters] > 0
 	case contract.TypeClusterUp:

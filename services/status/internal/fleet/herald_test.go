@@ -78,7 +78,8 @@ func TestOneCauseOnManyClustersIsOneNotice(t *testing.T) {
 		w.add(name(i), job)
 	}
 	for i := range 300 {
-		if w.fail(name(i), "app", "a", "no room on "+name(i)); i%50 == 25 {
+		w.fail(name(i), "app", "a", "no room on "+name(i))
+		if i%50 == 25 {
 			same(t, w.after(5*time.Second), nil)
 		}
 	}
@@ -151,7 +152,7 @@ func TestEachKindOfNotice(t *testing.T) {
 
 	replan("oslo", 2, job)
 	w.want("ClusterProfile app is ready on fleet/oslo", "ClusterProfile app is ready on all its clusters (1)")
-	job.Leaving, job.Withheld = true, 7
+	job.Phase, job.AwaitsApprovalSince = wire.Leaving, 7
 	replan("oslo", 3, job)
 	w.want("removals of ClusterProfile app from fleet/oslo wait for `tender approve`")
 }
@@ -191,7 +192,8 @@ func TestNoNewsIsOverlookedOrToldTwice(t *testing.T) {
 		actions["a moment"] = func(*rapid.T) { w.after(2 * time.Second) }
 		actions["restart"] = func(r *rapid.T) {
 			w.after(11 * time.Second)
-			if w.restart(); w.HasNews() {
+			w.restart()
+			if w.HasNews() {
 				r.Fatalf("a restart tells %q", w.after(11*time.Second))
 			}
 		}

@@ -44,7 +44,7 @@ func (f *Fleet) inventory(m *member, outcomes map[api.UnitID]*wire.Outcome) (dep
 			case id.Feature != feature || o.Incarnation != m.object.UID:
 			case feature != api.FeatureHelm:
 				inventory.Resources = append(inventory.Resources, resources(o)...)
-			case o.Release != nil && slices.ContainsFunc(o.Objects, wire.Holding.IsRelease):
+			case o.Release != nil && slices.ContainsFunc(o.Objects, wire.OwnedObject.IsRelease):
 				inventory.Charts = append(inventory.Charts, f.chart(m, o))
 			}
 		}

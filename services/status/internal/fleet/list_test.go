@@ -128,14 +128,14 @@ func TestDryRunIsReportedAndNotInventoried(t *testing.T) {
 	w.done("prod", "app", "quotas")
 	creation := api.ResourceReport{Resource: api.Resource{Kind: "Service", Name: "api"}, Action: api.ActionCreate}
 	install := api.ReleaseReport{ChartName: "nginx", Action: api.ActionInstall}
-	for unit, preview := range map[string]*wire.Preview{
+	for unit, preview := range map[string]*wire.DryRunReport{
 		"new": {Objects: []api.ResourceReport{creation}}, "stale": {Objects: []api.ResourceReport{creation}}, "web/nginx": {Release: &install}, "broken": nil,
 	} {
 		o := outcomeOf("prod", "trial", unit, api.StateProvisioned)
 		if preview == nil {
 			o = outcomeOf("prod", "trial", unit, api.StateFailed)
 		}
-		o.Inputs.DryRun, o.Preview, o.Objects, o.Release = unit != "stale", preview, nil, nil
+		o.Inputs.DryRun, o.DryRun, o.Objects, o.Release = unit != "stale", preview, nil, nil
 		w.Outcome(o)
 	}
 

@@ -25,7 +25,8 @@ func (f *Fleet) match(key api.Key, m *member) contract.Match {
 		if value, has := m.object.Labels[r.Key()]; has {
 			held.Value = &value
 		}
-		if match.Requirements = append(match.Requirements, held); !held.Met {
+		match.Requirements = append(match.Requirements, held)
+		if !held.Met {
 			unmet++
 		}
 	}
@@ -58,7 +59,7 @@ func (f *Fleet) pulledInBy(m *member, at int) (chains [][]api.Key) {
 	up := map[api.Key][]api.Key{}
 	for later := len(m.cells) - 1; later > at; later-- {
 		job := m.cells[later].job
-		if job.Leaving {
+		if job.IsLeaving() {
 			continue
 		}
 		chain := append([]api.Key{job.Profile}, up[job.Profile]...)

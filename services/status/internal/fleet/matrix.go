@@ -33,7 +33,8 @@ func (f *Fleet) Matrix(query contract.MatrixQuery) (contract.Matrix, error) {
 		if !passes(m) {
 			continue
 		}
-		switch matrix.Total++; {
+		matrix.Total++
+		switch {
 		case len(page) == limit && matrix.Continue == "":
 			last, _ := page[limit-1].key.MarshalText()
 			matrix.Continue = base64.RawURLEncoding.EncodeToString(last)
@@ -77,7 +78,7 @@ func readContinue(text string) (after api.Key, err error) {
 func (c *cell) matrixCell() contract.MatrixCell {
 	return contract.MatrixCell{
 		State: c.state, Message: c.reason(), NotReady: c.tally[notReadyPairs] > 0, DryRun: c.job.DryRun,
-		Leaving: c.job.Leaving, Held: c.tally[heldPairs] > 0, Paused: c.tally[pausedPairs] > 0,
+		Leaving: c.job.IsLeaving(), Held: c.tally[heldPairs] > 0, Paused: c.tally[pausedPairs] > 0,
 	}
 }
 

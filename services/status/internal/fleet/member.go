@@ -93,7 +93,7 @@ func (f *Fleet) pairs(m *member) []progress.Pair {
 // pair is pairs for one cell.
 func (f *Fleet) pair(m *member, at int) *progress.Pair {
 	job := m.cells[at].job
-	if job.Leaving {
+	if job.IsLeaving() {
 		return &f.pairs(m)[at]
 	}
 	pair := progress.Reassess(m.facts(m.outcomes.of(job.Profile), f.heldRevision), job, func(key api.Key) (*wire.Job, bool) {

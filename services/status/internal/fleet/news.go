@@ -90,8 +90,8 @@ func (f *Fleet) appendCellNews(items []item, m *member, at int, cluster *wire.To
 	if c.state == api.StateProvisioned && !job.DryRun && !toldReady(cluster, job) {
 		add(topic{kind: contract.TypeProfileReady, profile: job.Profile}, mark{})
 	}
-	if since := m.heldSince(at); since != 0 && since != told.Withheld {
-		add(topic{kind: contract.TypeRemovalHeld, restored: job.Withheld == 0}, mark{})
+	if since := m.heldSince(at); since != 0 && since != told.AwaitsApprovalSince {
+		add(topic{kind: contract.TypeRemovalHeld, restored: job.AwaitsApprovalSince == 0}, mark{})
 	}
 	items = append(items, f.requestNews(m, at, told)...)
 	if d := m.drift(job.Profile); d.LastRepairTime.After(told.Repaired) || d.LastRepairTime.Time.Equal(told.Repaired) && d.Repairs > told.Repairs {
@@ -145,10 +145,10 @@ func (m *member) heldSince(at int) api.ChangeNumber {
 	if c.tally[heldPairs] == 0 {
 		return 0
 	}
-	if c.job.Withheld == 0 && slices.ContainsFunc(c.marks, func(each mark) bool { return each.message == wire.MessageDiverged }) {
+	if c.job.AwaitsApprovalSince == 0 && slices.ContainsFunc(c.marks, func(each mark) bool { return each.message == wire.MessageDiverged }) {
 		return m.plan.Restored
 	}
-	return c.job.Withheld
+	return c.job.AwaitsApprovalSince
 }
 
 func toldReady(told *wire.ToldCluster, job *wire.Job) bool {
@@ -165,7 +165,8 @@ func (m *member) drift(profile api.Key) (all api.Drift) {
 		if o.rest == nil || o.rest.drift.Repairs == 0 || o.incarnation != m.object.UID {
 			continue
 		}
-		if all.Repairs += o.rest.drift.Repairs; o.rest.drift.LastRepairTime.After(all.LastRepairTime.Time) {
+		all.Repairs += o.rest.drift.Repairs
+		if o.rest.drift.LastRepairTime.After(all.LastRepairTime.Time) {
 			all.LastObject, all.LastRepairTime = o.rest.drift.LastObject, o.rest.drift.LastRepairTime
 		}
 	}
@@ -195,7 +196,7 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 		case contract.TypeRemovalHeld:
 			at, _ := f.position(m, it.profile)
 			if it.requests == nil {
-				pair.Withheld = m.heldSince(at)
+				pair.AwaitsApprovalSince = m.heldSince(at)
 			} else {
 				pair.Requests = toldRequests(pair.Requests, f.pair(m, at), it.requests)
 			}
@@ -211,7 +212,7 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 		told.Pairs[it.profile] = pair
 	}
 	for i := range m.cells {
-		if job := m.cells[i].job; !job.Leaving && !ready[job] && !toldReady(before, job) {
+		if job := m.cells[i].job; !job.IsLeaving() && !ready[job] && !toldReady(before, job) {
 			told.Open = append(told.Open, job.Profile)
 		}
 	}

@@ -35,7 +35,7 @@ func drawSubjects(t *rapid.T, w *world) (subjects []subject) {
 				plan := planOf(cluster, slices.Clone(jobs[:rapid.IntRange(0, 2).Draw(t, "jobs")])...)
 				plan.Version = wire.PlanVersion(2*i + shard)
 				if last := len(plan.Jobs) - 1; last >= 0 {
-					plan.Jobs[last].Leaving = rapid.Bool().Draw(t, "leaving")
+					plan.Jobs[last].Phase = rapid.SampledFrom([]wire.Phase{wire.Active, wire.Leaving}).Draw(t, "phase")
 				}
 				return func(f *fleet.Fleet) { f.Plan(plan) }
 			})
@@ -79,14 +79,16 @@ func TestRepeatsAndTheOrderOfSubjectsChangeNothing(t *testing.T) {
 			for range rapid.IntRange(1, 2).Draw(r, "deliveries") {
 				subjects[i][0](early.Fleet)
 			}
-			if subjects[i] = subjects[i][1:]; len(subjects[i]) == 0 {
+			subjects[i] = subjects[i][1:]
+			if len(subjects[i]) == 0 {
 				subjects = slices.Delete(subjects, i, i+1)
 			}
 			if rapid.Bool().Draw(r, "queried") {
 				early.assess()
 			}
 		}
-		if got, want := early.everything(), late.everything(); got != want {
+		got, want := early.everything(), late.everything()
+		if got != want {
 			r.Fatalf("the early replica says\n%s\nand the late one\n%s", got, want)
 		}
 	})

@@ -60,9 +60,9 @@ func pack(o *wire.Outcome, p *pools) packedOutcome {
 	common.Cluster, common.Incarnation, common.Inputs.View, common.Time = api.Key{}, "", "", time.Time{}
 	common.NextRetry, common.History, common.Drift, common.Applied = time.Time{}, nil, api.Drift{}, ""
 	common.Cleanup = leftOnly(o.Cleanup)
-	common.Objects = make([]wire.Holding, len(o.Objects))
+	common.Objects = make([]wire.OwnedObject, len(o.Objects))
 	for i, h := range o.Objects {
-		common.Objects[i] = wire.Holding{ObjectID: o.Shown(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince}
+		common.Objects[i] = wire.OwnedObject{ObjectID: o.Shown(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince}
 	}
 	packed.common = p.outcome(&common)
 	return packed

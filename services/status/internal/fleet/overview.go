@@ -165,7 +165,8 @@ func (f *Fleet) profileOverview(key api.Key, t *tally) contract.ProfileOverview 
 		NotReady: t.get(notReadyPairs), DryRun: t.get(dryRunPairs), Held: t.get(heldPairs), Paused: t.get(pausedPairs),
 	}
 	profile := catalog.Lookup[*api.Profile](&f.catalog, key)
-	if p.Deleted = profile == nil; !p.Deleted {
+	p.Deleted = profile == nil
+	if !p.Deleted {
 		p.RolledBack = profile.Annotations[api.AnnotationRolledBack]
 	}
 	return p

@@ -41,7 +41,8 @@ func TestLikeFailuresAreGrouped(t *testing.T) {
 	w := newWorld(t)
 	for i := range 300 {
 		name := fmt.Sprintf("c%03d", i)
-		switch w.add(name, w.job("app", "a"), w.job("dns", "d")); {
+		w.add(name, w.job("app", "a"), w.job("dns", "d"))
+		switch {
 		case i >= 88:
 			w.fail(name, "app", "a", "chart 1.2.3 not found")
 		case i >= 80:
@@ -63,7 +64,7 @@ func TestLikeFailuresAreGrouped(t *testing.T) {
 func troubledWorld(t *testing.T) *world {
 	w := newWorld(t)
 	held := leaving(w.job("old", "o"))
-	held.Withheld = 1
+	held.AwaitsApprovalSince = 1
 	w.add("held", held)
 	w.done("held", "old", "o")
 	w.add("lost", w.job("app", "a"))
@@ -128,7 +129,8 @@ func TestTheMatrixFilters(t *testing.T) {
 				same(t, len(row.Cells), len(page.Profiles))
 				names = append(names, row.Cluster.Name)
 			}
-			if query.Continue = page.Continue; page.Continue == "" {
+			query.Continue = page.Continue
+			if page.Continue == "" {
 				same(t, page.Total, len(names))
 				break
 			}

@@ -67,7 +67,8 @@ func (r *reach) count(m *member, at, sign int) {
 	if r.open[key] == nil {
 		r.open[key] = set{}
 	}
-	if r.open[key].count(m, sign); len(r.open[key]) == 0 {
+	r.open[key].count(m, sign)
+	if len(r.open[key]) == 0 {
 		delete(r.open, key)
 	}
 }
@@ -98,7 +99,7 @@ func (f *Fleet) profileStatus(profile *api.Profile, brief bool) api.ProfileStatu
 	status := api.ProfileStatus{ObservedGeneration: f.observedGeneration(key, profile.Generation), Clusters: r.tally.counts(pairsIn)}
 	if !brief {
 		for _, m := range first(f, len(r.positions), r.positions) {
-			if !m.cells[r.positions[m]].job.Leaving {
+			if !m.cells[r.positions[m]].job.IsLeaving() {
 				status.MatchingClusters = append(status.MatchingClusters, corev1.ObjectReference{
 					APIVersion: m.key.Kind.APIVersion(), Kind: string(m.key.Kind), Namespace: m.key.Namespace, Name: m.key.Name,
 				})

@@ -79,7 +79,8 @@ func (f *Fleet) plannerNotes(change api.ChangeNumber, scope *scope) (notes []con
 // list adds some lines, and spells them out only while there is room for them.
 func list(p *contract.Progress, count int, lines func() []contract.Outstanding) {
 	listed := min(count, mostOutstanding-len(p.Outstanding))
-	if p.More += count - listed; listed > 0 {
+	p.More += count - listed
+	if listed > 0 {
 		spelt := lines()
 		p.Outstanding = append(p.Outstanding, spelt[:min(listed, len(spelt))]...)
 	}
@@ -148,7 +149,8 @@ func undone(pair *progress.Pair) iter.Seq[*api.UnitStatus] {
 		some := false
 		for i := range pair.Units {
 			if u := &pair.Units[i]; !u.Finished() {
-				if some = true; !yield(&u.Status) {
+				some = true
+				if !yield(&u.Status) {
 					return
 				}
 			}

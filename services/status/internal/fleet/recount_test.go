@@ -63,7 +63,8 @@ func (h *history) uid(name string) types.UID {
 
 func (h *history) putCluster(name, zone string) {
 	cluster := probedCluster(name)
-	if cluster.UID, cluster.Labels["zone"] = h.uid(name), zone; h.clusters[name] == nil {
+	cluster.UID, cluster.Labels["zone"] = h.uid(name), zone
+	if h.clusters[name] == nil {
 		h.made++
 		cluster.UID = types.UID(fmt.Sprint(name, h.made))
 	}
@@ -123,9 +124,10 @@ func (h *history) drawOutcome(t *rapid.T) {
 func (h *history) drawPlan(t *rapid.T) {
 	var jobs []wire.Job
 	for _, job := range []wire.Job{h.job("cni", "c"), after(h.job("dns", "d"), "cni"), after(h.job("app", "a", "web/nginx"), "dns")} {
-		job.Leaving, job.DryRun, job.Held = sometimes(t, "leaving"), sometimes(t, "dryRun"), sometimes(t, "held")
+		job.Phase = rapid.SampledFrom([]wire.Phase{wire.Active, wire.Active, wire.Active, wire.Leaving, wire.AwaitsSlot}).Draw(t, "phase")
+		job.DryRun = sometimes(t, "dryRun")
 		if sometimes(t, "withheld") {
-			job.Withheld = 1
+			job.AwaitsApprovalSince = 1
 		}
 		if sometimes(t, "paused") {
 			job.Paused = "paused by somebody"
@@ -153,7 +155,8 @@ func (h *history) actions() map[string]func(*rapid.T) {
 		},
 		"label": func(t *rapid.T) { h.putCluster(cluster(t), zone(t)) },
 		"delete": func(t *rapid.T) {
-			if name := cluster(t); sometimes(t, "really") {
+			name := cluster(t)
+			if sometimes(t, "really") {
 				delete(h.clusters, name)
 				h.remove(clusterKey(name))
 			}
@@ -226,7 +229,8 @@ func (h *history) recount(selector *metav1.LabelSelector) (c counted) {
 		if selector == nil || selector.MatchLabels != nil && selector.MatchLabels["zone"] != cluster.Labels["zone"] {
 			continue
 		}
-		if c.Clusters++; plan.Incarnation != cluster.UID {
+		c.Clusters++
+		if plan.Incarnation != cluster.UID {
 			continue
 		}
 		facts := progress.Facts{Plan: plan, Report: h.reports[name], Outcomes: progress.Outcomes{}, Unserved: !h.staffed}
@@ -252,7 +256,8 @@ func (h *history) recount(selector *metav1.LabelSelector) (c counted) {
 func (c *counted) add(pair progress.Pair) {
 	ready := pair.Done
 	for _, u := range pair.Units {
-		if c.Units++; u.Status.State == api.StateFailed {
+		c.Units++
+		if u.Status.State == api.StateFailed {
 			c.FailedUnits++
 		} else if u.Status.State == api.StateProvisioned {
 			c.DoneUnits++
@@ -260,7 +265,8 @@ func (c *counted) add(pair progress.Pair) {
 		}
 	}
 	if !pair.Job.DryRun {
-		if c.Bundles++; ready {
+		c.Bundles++
+		if ready {
 			c.ReadyBundles++
 		}
 	}
@@ -274,7 +280,8 @@ func TestTheFoldByIncrementsEqualsARecount(t *testing.T) {
 		actions["compare"] = func(r *rapid.T) {
 			late := h.replay()
 			late.put(object[*api.Profile](profileKey("app")))
-			if got, want := h.totals(), late.totals(); got != want {
+			got, want := h.totals(), late.totals()
+			if got != want {
 				r.Fatalf("by increments\n%s\nand from the start\n%s", got, want)
 			}
 			for name, group := range h.groups {

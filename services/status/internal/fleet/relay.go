@@ -23,7 +23,8 @@ func (f *Fleet) Sink(sink *wire.Sink) {
 	if f.relayed.sinks == nil {
 		f.relayed.sinks = map[string]*wire.Sink{}
 	}
-	if f.relayed.sinks[sink.Name] = sink; sink.Gone {
+	f.relayed.sinks[sink.Name] = sink
+	if sink.Gone {
 		delete(f.relayed.sinks, sink.Name)
 	}
 }

@@ -32,20 +32,20 @@ func report(head metav1.ObjectMeta, m *member, pair *progress.Pair) *api.Cluster
 }
 
 // preview is what the unit would do as it is wanted now. One that could not be previewed must not look harmless.
-func preview(u *progress.Unit) wire.Preview {
+func preview(u *progress.Unit) wire.DryRunReport {
 	held := u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving
 	switch {
-	case !held && u.Current() && u.Outcome.Preview != nil:
-		return *u.Outcome.Preview
+	case !held && u.Current() && u.Outcome.DryRun != nil:
+		return *u.Outcome.DryRun
 	case !failing(u.Status):
-		return wire.Preview{}
+		return wire.DryRunReport{}
 	}
 	action := api.ActionError
 	if u.Status.State == api.StateConflict {
 		action = api.ActionConflict
 	}
 	if namespace, name, isRelease := releaseName(u.ID); isRelease {
-		return wire.Preview{Release: &api.ReleaseReport{ChartName: name, ReleaseNamespace: namespace, Action: action, Message: u.Status.Message}}
+		return wire.DryRunReport{Release: &api.ReleaseReport{ChartName: name, ReleaseNamespace: namespace, Action: action, Message: u.Status.Message}}
 	}
-	return wire.Preview{Objects: []api.ResourceReport{{Resource: api.Resource{Name: u.ID.Name}, Action: action, Message: u.Status.Message}}}
+	return wire.DryRunReport{Objects: []api.ResourceReport{{Resource: api.Resource{Name: u.ID.Name}, Action: action, Message: u.Status.Message}}}
 }

@@ -45,12 +45,14 @@ func (f *Fleet) Tell(pairs int, now time.Time) (round Round, done bool) {
 	h.draft, round.Told = nil, d.told
 	for _, t := range d.topics {
 		if s := d.stories[t]; s.affected.ClusterCount > 0 {
-			if round.Letters = append(round.Letters, s.letter(t, now)); t.kind == contract.TypeProfileReady {
+			round.Letters = append(round.Letters, s.letter(t, now))
+			if t.kind == contract.TypeProfileReady {
 				h.rolling[t.profile] = true
 			}
 		}
 	}
-	if round.Letters = append(round.Letters, f.completions(now)...); len(round.Told) > 0 {
+	round.Letters = append(round.Letters, f.completions(now)...)
+	if len(round.Told) > 0 {
 		f.record(round.Told)
 	}
 	return round, true
@@ -93,7 +95,8 @@ func (f *Fleet) completions(now time.Time) (letters []wire.Letter) {
 		if h.batches[topic{kind: contract.TypeProfileReady, profile: key}] != nil || ready < r.tally.get(wantedPairs) {
 			continue
 		}
-		if delete(h.rolling, key); ready > 0 {
+		delete(h.rolling, key)
+		if ready > 0 {
 			letters = append(letters, f.completion(r, ready).letter(topic{kind: contract.TypeProfileCompleted, profile: key}, now))
 		}
 	}

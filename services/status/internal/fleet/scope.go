@@ -40,7 +40,8 @@ func (f *Fleet) newScope(query contract.ProgressQuery) *scope {
 				s.uses[digest], asked = true, true
 			}
 		}
-		if s.everyProfile = s.everyProfile && s.named[key]; asked {
+		s.everyProfile = s.everyProfile && s.named[key]
+		if asked {
 			s.profiles = append(s.profiles, r)
 		}
 	}
@@ -128,12 +129,12 @@ func (s *scope) cells(m *member) (places []int, all bool) {
 	}
 	// Dependents come later in a plan, so going backwards meets them first.
 	for at := range slices.Backward(needs) {
-		if needs[at] == unneeded || needs[at] == neededIfLeaving && !m.cells[at].job.Leaving {
+		if needs[at] == unneeded || needs[at] == neededIfLeaving && !m.cells[at].job.IsLeaving() {
 			continue
 		}
 		places = append(places, at)
 		job, passed := m.cells[at].job, needed
-		if job.Leaving {
+		if job.IsLeaving() {
 			passed = neededIfLeaving
 		}
 		for _, key := range job.DependsOn {

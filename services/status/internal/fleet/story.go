@@ -32,7 +32,8 @@ func newStory() *story {
 // add must get the clusters in order.
 func (s *story) add(m *member, it item) {
 	if m != s.last {
-		if s.last, s.affected.ClusterCount = m, s.affected.ClusterCount+1; len(s.affected.Clusters) < contract.MostNamed {
+		s.last, s.affected.ClusterCount = m, s.affected.ClusterCount+1
+		if len(s.affected.Clusters) < contract.MostNamed {
 			s.affected.Clusters = append(s.affected.Clusters, m.key)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // allStuck reports whether nothing in the backlogs can get further by itself.
@@ -28,7 +29,7 @@ func (f *Fleet) allStuck(backlogs []backlog) bool {
 // stuck adds to a cluster's own facts that a pair may wait for a turn that never comes. Jammed has the profiles that
 // are known to give none.
 func (f *Fleet) stuck(m *member, pairs []progress.Pair, at int, jammed map[*reach]bool) bool {
-	if !pairs[at].Job.Held {
+	if !pairs[at].Job.AwaitsSlot() {
 		return m.ownFacts().Stuck(pairs, &pairs[at])
 	}
 	profile := m.cells[at].profile
@@ -41,7 +42,7 @@ func (f *Fleet) stuck(m *member, pairs []progress.Pair, at int, jammed map[*reac
 // slotsStuck reports whether each of the profile's slots of maxUpdate is with a cluster that will not give it back.
 func (f *Fleet) slotsStuck(profile *reach) (some bool) {
 	for m, at := range profile.positions {
-		if !m.cells[at].job.Slot {
+		if m.cells[at].job.Phase != wire.HasSlot {
 			continue
 		}
 		// A pair that is deployed gives its slot back, whatever else it lacks.

@@ -66,7 +66,8 @@ func (s *sum) count(m *member, part share, sign int) {
 			found = newFinding()
 			s.findings[each.cause] = found
 		}
-		if found.count(m, each, sign); len(found.clusters) == 0 {
+		found.count(m, each, sign)
+		if len(found.clusters) == 0 {
 			delete(s.findings, each.cause)
 		}
 	}

@@ -52,7 +52,7 @@ func dependencies(cluster api.Key, pair *progress.Pair) string {
 		return "no dependencies"
 	case other == api.Key{}:
 		return "All dependencies deployed"
-	case pair.Job.Leaving:
+	case pair.Job.IsLeaving():
 		return catalog.SummaryKey(other, cluster).Name + " still depends on this profile and has not been removed yet"
 	case pair.Missing:
 		return fmt.Sprintf("%s %s is a dependency. The ClusterSummary instance for this profile/cluster was not found", other.Kind, other.Name)

@@ -138,7 +138,8 @@ func TestARevisionThatWasMissingIsAskedForAgain(t *testing.T) {
 	same(t, w.summary("app-sveltos-prod").State, api.StatePending)
 	w.revisions[job.Revision] = revision
 	same(t, w.summary("app-sveltos-prod").State, api.StateProvisioned)
-	if w.Retry(); w.Behind() {
+	w.Retry()
+	if w.Behind() {
 		t.Error("a cluster that nothing touched is to be assessed again")
 	}
 }

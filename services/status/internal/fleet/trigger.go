@@ -47,11 +47,13 @@ func (f *Fleet) triggerStatus(t *api.EventTrigger) api.EventTriggerStatus {
 	var firstFailed *api.EventRecord
 	for _, each := range f.catalog.Linked(key) {
 		record := catalog.Lookup[*api.EventRecord](&f.catalog, each)
-		if status.Records++; len(record.Status.Generated) > 0 {
+		status.Records++
+		if len(record.Status.Generated) > 0 {
 			status.Profiles++
 		}
 		if record.Status.FailureMessage != "" {
-			if status.Failed++; firstFailed == nil {
+			status.Failed++
+			if firstFailed == nil {
 				firstFailed = record
 			}
 		}
@@ -101,7 +103,8 @@ func (f *Fleet) addTriggerClusters(t *api.EventTrigger, status *api.EventTrigger
 		}
 		info := api.SourceClusterInfo{Cluster: ref, Hash: []byte{}, Status: api.StateProvisioned}
 		if source, err := f.eventSourceOf(t, cluster); err != nil {
-			if info.Status, info.FailureMessage = api.StateFailed, err.Error(); deaf == nil {
+			info.Status, info.FailureMessage = api.StateFailed, err.Error()
+			if deaf == nil {
 				deaf = err
 			}
 		} else {

@@ -32,7 +32,8 @@ func (f *Fleet) Worker(worker *wire.Worker) {
 
 // Claim takes in a cluster's claim.
 func (f *Fleet) Claim(claim *wire.Claim) {
-	if delete(f.claims, claim.Cluster); claim.Worker != "" {
+	delete(f.claims, claim.Cluster)
+	if claim.Worker != "" {
 		f.claims[claim.Cluster] = claim.Worker
 	}
 }

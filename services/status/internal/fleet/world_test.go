@@ -103,7 +103,7 @@ func after(job wire.Job, prerequisite string) wire.Job {
 }
 
 func leaving(job wire.Job) wire.Job {
-	job.Leaving = true
+	job.Phase = wire.Leaving
 	return job
 }
 
@@ -131,10 +131,10 @@ func outcomeOf(cluster, profile, unit string, state api.State) *wire.Outcome {
 	o := &wire.Outcome{
 		Cluster: clusterKey(cluster), Incarnation: types.UID(cluster), Profile: profileKey(profile), Unit: unitID(unit),
 		Inputs: wire.Inputs{Unit: "wanted"}, State: state, Time: now,
-		Objects: []wire.Holding{{ObjectID: api.ObjectID{Group: "apps", Kind: "Deployment", Namespace: "ns", Name: unit}, Version: "v1"}},
+		Objects: []wire.OwnedObject{{ObjectID: api.ObjectID{Group: "apps", Kind: "Deployment", Namespace: "ns", Name: unit}, Version: "v1"}},
 	}
 	if namespace, name, isRelease := strings.Cut(unit, "/"); isRelease {
-		o.Objects, o.Release = []wire.Holding{{ObjectID: api.ReleaseID(namespace, name)}}, &wire.ReleaseState{Revision: 2, Version: "0.9.0"}
+		o.Objects, o.Release = []wire.OwnedObject{{ObjectID: api.ReleaseID(namespace, name)}}, &wire.ReleaseState{Revision: 2, Version: "0.9.0"}
 	}
 	if state == api.StateFailed || state == api.StateConflict {
 		o.Message, o.Attempts, o.NextRetry = "fault of "+unit, 2, now.Add(time.Minute)

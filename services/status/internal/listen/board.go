@@ -44,7 +44,8 @@ func (b *board) update(name string, change func(*api.ListenerStatus)) {
 	status := b.state.Items[name]
 	before := wire.DigestOf(status)
 	change(&status)
-	if b.state.Items[name] = status; wire.DigestOf(status) != before {
+	b.state.Items[name] = status
+	if wire.DigestOf(status) != before {
 		select {
 		case b.changed <- struct{}{}:
 		default:

@@ -120,7 +120,8 @@ func (c *configuration) options(name string) ([]nats.Option, error) {
 	}
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if len(auth.RootCA) > 0 {
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(auth.RootCA) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(auth.RootCA) {
 			return nil, errors.New("authorization.rootCA holds no certificate in PEM")
 		}
 	}
@@ -141,7 +142,8 @@ func (c *configuration) options(name string) ([]nats.Option, error) {
 func (c *configuration) shownURL() string {
 	var shown []string
 	for address := range strings.SplitSeq(c.URL, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
 			address = "nats://" + address
 		}
 		parsed, err := url.Parse(address)

@@ -63,10 +63,12 @@ func (l *listener) run(ctx context.Context) {
 	}
 	for failures := 1; ; failures++ {
 		began := time.Now()
-		if err = l.session(ctx, options); ctx.Err() != nil {
+		err = l.session(ctx, options)
+		if ctx.Err() != nil {
 			return
 		}
-		if l.board.set(l.name, reasonFailing, err); time.Since(began) > time.Minute {
+		l.board.set(l.name, reasonFailing, err)
+		if time.Since(began) > time.Minute {
 			failures = 1
 		}
 		// Core NATS keeps nothing for one who is away, so the wait stays short.
@@ -156,7 +158,8 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 
 // drop counts a message, and stores its refusal as a verdict, of which the teller makes a notice.
 func (l *listener) drop(ctx context.Context, refusal contract.Verdict) error {
-	if l.board.drop(l.name, refusal.Problems[0].Message); !l.refusals.Allow() {
+	l.board.drop(l.name, refusal.Problems[0].Message)
+	if !l.refusals.Allow() {
 		return nil
 	}
 	refusal.Time, refusal.Problems[0].Object = time.Now().UTC(), api.Key{Kind: api.KindListener, Name: l.name}

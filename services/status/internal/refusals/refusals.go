@@ -60,13 +60,15 @@ func (h *Heap) Waiting() bool { return len(h.groups) > 0 }
 
 // Add takes in the next verdict, of whatever kind, with its traceparent.
 func (h *Heap) Add(sequence uint64, verdict contract.Verdict, trace string, now time.Time) {
-	if h.read = sequence; verdict.Refusal == "" {
+	h.read = sequence
+	if verdict.Refusal == "" {
 		if !h.Waiting() {
 			h.told = sequence
 		}
 		return
 	}
-	if h.last = now; !h.Waiting() {
+	h.last = now
+	if !h.Waiting() {
 		h.first = now
 	}
 	key := likeness{verdict.Refusal, verdict.Sender}
@@ -74,7 +76,8 @@ func (h *Heap) Add(sequence uint64, verdict contract.Verdict, trace string, now 
 		h.groups[key] = &group{contract.RefusalNotice{Refusal: key.refusal, Sender: key.sender}, trace}
 	}
 	notice := &h.groups[key].notice
-	if notice.EventCount++; notice.EventCount <= contract.MostNamed {
+	notice.EventCount++
+	if notice.EventCount <= contract.MostNamed {
 		notice.Events = append(notice.Events, abridged(verdict))
 	}
 }
@@ -114,7 +117,8 @@ func summary(n *contract.RefusalNotice) string {
 		statement += " from " + string(n.Sender)
 	}
 	if problems := n.Events[0].Problems; len(problems) > 0 {
-		if reason = problems[0].Message; problems[0].Field != "" {
+		reason = problems[0].Message
+		if problems[0].Field != "" {
 			reason = problems[0].Field + ": " + reason
 		}
 		if problems[0].Object.Name != "" {

@@ -52,7 +52,8 @@ func TestAFloodMakesFewNoticesAndLosesNoCount(t *testing.T) {
 			letters = append(letters, heap.Due(start.Add(passed))...)
 		}
 		for i, notice := range read(t, letters) {
-			if sent -= notice.EventCount; len(letters[i].Body) > 16<<10 {
+			sent -= notice.EventCount
+			if len(letters[i].Body) > 16<<10 {
 				t.Errorf("a notice of %d bytes", len(letters[i].Body))
 			}
 		}

@@ -129,7 +129,8 @@ func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
 func (d *delivery) note(m bus.Message, err error, now time.Time) {
 	status := &d.state.Status
 	refused, answered := errors.AsType[*refusal](err)
-	if d.unsaved = true; err != nil {
+	d.unsaved = true
+	if err != nil {
 		status.LastError, status.LastErrorTime = fmt.Sprintf("%.500s", err), metav1.NewTime(now)
 	}
 	switch {
@@ -142,7 +143,8 @@ func (d *delivery) note(m bus.Message, err error, now time.Time) {
 		status.Dropped++
 		d.Log.Warn("gave up on a notice for a sink", "id", m.Get("id"), "error", err)
 	default:
-		if status.Failures++; status.Failures == 1 {
+		status.Failures++
+		if status.Failures == 1 {
 			d.Log.Warn("cannot deliver to a sink; trying again", "error", err)
 		}
 		wait := clock.Backoff(status.Failures, firstRetry)

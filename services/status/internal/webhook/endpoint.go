@@ -74,7 +74,8 @@ func (t Target) credentials() (keys [][]byte, roots *x509.CertPool, err error) {
 	}
 	if ca, given := t.Secret.Data["ca.crt"]; given {
 		text, _ := document.Text(ca)
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM([]byte(text)) {
+		roots = x509.NewCertPool()
+		if !roots.AppendCertsFromPEM([]byte(text)) {
 			return nil, nil, fmt.Errorf("the key ca.crt of %s holds no certificate in PEM", name)
 		}
 	}

@@ -130,7 +130,8 @@ func (s *schemas) addFields(schema *jsonschema.Schema, t reflect.Type, require b
 			name = field.Name
 		}
 		property := s.of(field.Type)
-		if kind := field.Type.Kind(); !strings.Contains(options, "omit") {
+		kind := field.Type.Kind()
+		if !strings.Contains(options, "omit") {
 			if kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer {
 				property = orNull(property)
 			}

@@ -46,7 +46,8 @@ func (s source) add(prefix string, group *ast.GenDecl) {
 		switch spec := spec.(type) {
 		case *ast.TypeSpec:
 			name := prefix + spec.Name.Name
-			if s.comments[name] = sentences(spec.Doc); len(group.Specs) == 1 && spec.Doc == nil {
+			s.comments[name] = sentences(spec.Doc)
+			if len(group.Specs) == 1 && spec.Doc == nil {
 				s.comments[name] = sentences(group.Doc)
 			}
 			if structure, ok := spec.Type.(*ast.StructType); ok {

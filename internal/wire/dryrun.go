@@ -5,12 +5,12 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// TrialSubject is where a worker answers a Trial.
-func TrialSubject(id api.WorkerID) string { return "tender.trial." + token(string(id)) }
+// DryRunSubject is where a worker answers a Trial.
+func DryRunSubject(id api.WorkerID) string { return "tender.trial." + token(string(id)) }
 
-// Trial asks a cluster's worker for a dry run of steps, under a plan that is not published. The answer is the steps
+// DryRunRequest asks a cluster's worker for a dry run of steps, under a plan that is not published. The answer is the steps
 // with their objects, each with its diff as its Message.
-type Trial struct {
+type DryRunRequest struct {
 	Plan  Plan            `json:"plan"`
 	Steps []contract.Step `json:"steps"`
 	// Twins has the blob of the plan that each of the cluster's twins would get, if that differs from its last.

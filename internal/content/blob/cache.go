@@ -1,4 +1,5 @@
-package bus
+// Package blob caches the content that plans name by digest.
+package blob
 
 import (
 	"context"
@@ -11,10 +12,17 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
+// Source fetches content by its digest.
+type Source interface {
+	Blob(ctx context.Context, digest api.Digest) ([]byte, error)
+}
+
+const fetchTimeout = 10 * time.Second
+
 // Cache keeps blobs that were used lately, decoded, and fetches each once however many ask. Callers share the values
 // and must not change them.
 type Cache[T any] struct {
-	bus    *Bus
+	source Source
 	decode func([]byte) (T, error)
 	budget int
 	flight singleflight.Group
@@ -35,8 +43,8 @@ type cached[T any] struct {
 }
 
 // NewCache returns a cache for about budget bytes of blobs.
-func NewCache[T any](b *Bus, budget int, decode func([]byte) (T, error)) *Cache[T] {
-	return &Cache[T]{bus: b, decode: decode, budget: budget, young: map[api.Digest]cached[T]{}}
+func NewCache[T any](source Source, budget int, decode func([]byte) (T, error)) *Cache[T] {
+	return &Cache[T]{source: source, decode: decode, budget: budget, young: map[api.Digest]cached[T]{}}
 }
 
 // Get returns the value of a blob.
@@ -46,9 +54,9 @@ func (c *Cache[T]) Get(ctx context.Context, digest api.Digest) (T, error) {
 	}
 	value, err, _ := c.flight.Do(string(digest), func() (any, error) {
 		// Others may be waiting for this fetch, so one caller's going away must not end it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 		defer cancel()
-		data, err := c.bus.Blob(ctx, digest)
+		data, err := c.source.Blob(ctx, digest)
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +78,8 @@ func (c *Cache[T]) lookUp(digest api.Digest) (T, bool) {
 	defer c.mu.Unlock()
 	entry, ok := c.young[digest]
 	if !ok {
-		if entry, ok = c.old[digest]; ok {
+		entry, ok = c.old[digest]
+		if ok {
 			c.keep(digest, entry)
 		}
 	}
