@@ -11,7 +11,7 @@ import (
 // removalOrder has Helm last, since a profile's plain objects are often instances of its charts' CRDs.
 var removalOrder = []api.Feature{api.FeatureKustomize, api.FeatureResources, api.FeatureHelm}
 
-func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
+func (f *jobFacts) assessLeaving(pair *Pair, neededBy api.Key) {
 	job := pair.Job
 	revision := cmp.Or(pair.Revision, &wire.Revision{})
 	inputs := wire.Inputs{Leaving: true, LeaveInPlace: job.LeaveInPlace, DryRun: job.DryRun}
@@ -70,7 +70,7 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 	}
 	f.sumUp(pair, api.StateRemoved)
 	switch {
-	case pair.Revision == nil && job.Revision != "":
+	case pair.LacksRevision():
 		pair.hold(f.jobGate(pair))
 	case pair.WaitsFor != api.Key{} && pair.Done:
 		pair.hold(stays)
@@ -80,7 +80,7 @@ func (f Facts) assessLeaving(pair *Pair, neededBy api.Key) {
 }
 
 // deleteChecks makes a unit of a feature's checks, if it has any. A pass counts for this withdrawal only.
-func (f Facts) deleteChecks(pair *Pair, id api.UnitID, all []api.Check) []Unit {
+func (f *jobFacts) deleteChecks(pair *Pair, id api.UnitID, all []api.Check) []Unit {
 	checks := wire.ChecksOf(all, id.Feature)
 	if len(checks) == 0 {
 		return nil

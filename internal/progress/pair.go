@@ -3,7 +3,6 @@ package progress
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -72,15 +71,15 @@ func (f Facts) jobGate(pair *Pair) gate {
 		return pending("%s", reason)
 	case pair.Job.Phase == wire.Parked || f.Report.Returns(pair.Job):
 		return awaitingSlot
-	case pair.Revision == nil && pair.Job.Revision != "":
+	case pair.LacksRevision():
 		return pending("the store has not given the profile's revision %.12s", pair.Job.Revision)
 	}
 	return gate{}
 }
 
-func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
+// assessStaying works out a pair whose job is not leaving. Order is closed while a prerequisite is not ready.
+func (f *jobFacts) assessStaying(pair *Pair, order gate) {
 	job := pair.Job
-	order := awaitPrerequisites(pair, byProfile)
 	closed := cmp.Or(f.jobGate(pair), order)
 	if pair.Missing {
 		closed = order
@@ -124,22 +123,6 @@ func (f Facts) assessLive(pair *Pair, byProfile map[api.Key]*Pair) {
 	pair.Ready = pair.Deployed && !job.DryRun && pair.WaitsFor == api.Key{}
 }
 
-func awaitPrerequisites(pair *Pair, byProfile map[api.Key]*Pair) (closed gate) {
-	for _, key := range pair.Job.DependsOn {
-		switch prerequisite := byProfile[key]; {
-		case prerequisite == nil || prerequisite.Job.IsLeaving():
-			pair.WaitsFor, pair.Missing = key, true
-			return blocked("waits for %s, which does not exist", key)
-		case prerequisite.Ready || pair.Job.DryRun || closed != gate{}:
-		case prerequisite.Job.DryRun:
-			pair.WaitsFor, closed = key, blocked("waits for %s, which is in DryRun", key)
-		default:
-			pair.WaitsFor, closed = key, blocked("waits for %s", key)
-		}
-	}
-	return closed
-}
-
 // awaitSuccessors lets what is new in a list be tried before what was dropped from it goes.
 func awaitSuccessors(feature api.Feature, wanted []Unit) gate {
 	for i := range wanted {
@@ -159,11 +142,10 @@ func awaitSuccessors(feature api.Feature, wanted []Unit) gate {
 }
 
 // leftovers returns the units that have a record and are not among the pair's units yet.
-func (f Facts) leftovers(pair *Pair, inputs wire.Inputs) (units []Unit) {
-	recorded := f.Outcomes[pair.Job.Profile]
+func (f *jobFacts) leftovers(pair *Pair, inputs wire.Inputs) (units []Unit) {
 	var ids []api.UnitID
-	for id := range maps.Keys(recorded) {
-		if recorded[id].Incarnation == f.Plan.Incarnation && !slices.ContainsFunc(pair.Units, func(u Unit) bool { return u.ID == id }) {
+	for id, outcome := range f.recorded {
+		if outcome.Incarnation == f.Plan.Incarnation && !slices.ContainsFunc(pair.Units, func(u Unit) bool { return u.ID == id }) {
 			ids = append(ids, id)
 		}
 	}

@@ -10,10 +10,21 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// Outcomes holds the last outcome of each unit of one cluster, by profile. It has none that is Removed.
+// Store holds the last outcome of each unit of one cluster. It holds none that is Removed.
+type Store interface {
+	// Record takes an outcome in. An outcome that is Removed ends the unit's record.
+	Record(*wire.Outcome)
+	// Of returns the outcomes of a profile's units. The caller must not change them.
+	Of(profile api.Key) map[api.UnitID]*wire.Outcome
+}
+
+// Outcomes is the plain Store. The status service has a more compact one.
 type Outcomes map[api.Key]map[api.UnitID]*wire.Outcome
 
-// Record takes an outcome in. One that is Removed ends the unit's record.
+// Of implements Store.
+func (o Outcomes) Of(profile api.Key) map[api.UnitID]*wire.Outcome { return o[profile] }
+
+// Record implements Store.
 func (o Outcomes) Record(outcome *wire.Outcome) {
 	if outcome.State == api.StateRemoved {
 		delete(o[outcome.Profile], outcome.Unit)
@@ -33,16 +44,24 @@ type Facts struct {
 	Plan *wire.Plan
 	// Revision returns nil for a revision that is not at hand, which leaves its job Pending.
 	Revision func(api.Digest) *wire.Revision
-	// Outcomes and Report may be nil or of another incarnation, which counts as none.
-	Outcomes Outcomes
+	// Report may be nil. A report or an outcome of another incarnation counts as none.
+	Outcomes Store
 	Report   *wire.Report
 	// Unserved says that the cluster's shard has no worker.
 	Unserved bool
 }
 
+// jobFacts adds the outcomes of the job that is being assessed.
+type jobFacts struct {
+	Facts
+	recorded map[api.UnitID]*wire.Outcome
+}
+
 // Pair is one profile on one cluster.
 type Pair struct {
 	Job *wire.Job
+	// Position is the job's index in the plan.
+	Position int
 	// Revision is nil while a first deployment waits for its turn.
 	Revision *wire.Revision
 	// Units are the wanted ones in list order, and then those that leave.
@@ -66,6 +85,9 @@ type Pair struct {
 	// Missing says that WaitsFor does not exist.
 	Missing bool
 }
+
+// LacksRevision reports whether the job names a revision that was not at hand.
+func (p *Pair) LacksRevision() bool { return p.Revision == nil && p.Job.Revision != "" }
 
 // Unit is one unit of a pair.
 type Unit struct {
@@ -97,49 +119,6 @@ func (u *Unit) Finished() bool { return u.Done && !u.Unsettled && len(u.Requests
 
 // Current reports whether the last outcome is for what is asked now.
 func (u *Unit) Current() bool { return u.Outcome != nil && u.Outcome.Inputs == u.Inputs }
-
-// Assess returns a pair for each job of the plan, in the plan's order.
-func Assess(f Facts) []Pair {
-	if f.Report != nil && f.Report.Incarnation != f.Plan.Incarnation {
-		f.Report = nil
-	}
-	pairs := make([]Pair, len(f.Plan.Jobs))
-	byProfile := make(map[api.Key]*Pair, len(pairs))
-	for i := range pairs {
-		job := &f.Plan.Jobs[i]
-		pairs[i].Job, byProfile[job.Profile] = job, &pairs[i]
-		if job.Revision != "" {
-			pairs[i].Revision = f.Revision(job.Revision)
-		}
-	}
-	for i := range pairs {
-		if pair := &pairs[i]; !pair.Job.IsLeaving() {
-			f.assessLive(pair, byProfile)
-		}
-	}
-	neededBy := map[api.Key]api.Key{}
-	for i := range pairs {
-		for _, former := range pairs[i].Job.Formerly {
-			if !pairs[i].Ready || !pairs[i].Done {
-				neededBy[former] = pairs[i].Job.Profile
-			}
-		}
-	}
-	// Dependents come later in a plan, so going backwards meets them first.
-	for i := range slices.Backward(pairs) {
-		pair := &pairs[i]
-		if pair.Job.IsLeaving() {
-			f.assessLeaving(pair, neededBy[pair.Job.Profile])
-		}
-		if pair.State == api.StateRemoved || pair.Job.DryRun && len(f.Outcomes[pair.Job.Profile]) == 0 {
-			continue
-		}
-		for _, prerequisite := range pair.Job.DependsOn {
-			neededBy[prerequisite] = pair.Job.Profile
-		}
-	}
-	return pairs
-}
 
 // severity lists the states from the best to the worst.
 var severity = []api.State{

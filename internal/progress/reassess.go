@@ -1,26 +1,21 @@
 package progress
 
 import (
+	"slices"
+
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Reassess is Assess for one job that is not leaving, and reads only that profile's outcomes. Of each other profile,
-// standing returns the job, or nil, and whether its pair is Ready.
-func Reassess(f Facts, job *wire.Job, standing func(api.Key) (*wire.Job, bool)) Pair {
-	if f.Report != nil && f.Report.Incarnation != f.Plan.Incarnation {
-		f.Report = nil
-	}
-	pair := Pair{Job: job}
-	if job.Revision != "" {
-		pair.Revision = f.Revision(job.Revision)
-	}
-	prerequisites := map[api.Key]*Pair{}
+// lookUp returns the job, or nil, and whether its pair is Ready. An Assessor does all this by itself.
+func Reassess(f Facts, job *wire.Job, lookUp func(api.Key) (*wire.Job, bool)) Pair {
+	position := slices.IndexFunc(f.Plan.Jobs, func(other wire.Job) bool { return other.Profile == job.Profile })
+	a := NewAssessor(f)
 	for _, key := range job.DependsOn {
-		if other, ready := standing(key); other != nil {
-			prerequisites[key] = &Pair{Job: other, Ready: ready}
+		if at, planned := a.Position(key); planned {
+			_, a.standings[at].ready = lookUp(key)
 		}
 	}
-	f.assessLive(&pair, prerequisites)
-	return pair
+	return *a.Pair(position)
 }

@@ -22,10 +22,10 @@ const (
 const atomicAttempts = 3
 
 // unit gives a unit the state of its own outcome, before order is looked at.
-func (f Facts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
+func (f *jobFacts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
 	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
 	u.Status.TraceID = traceID(pair.Job)
-	if outcome := f.Outcomes[pair.Job.Profile][id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
+	if outcome := f.recorded[id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
 		u.Outcome, u.Status.Drift = outcome, outcome.Drift
 		u.Status.Health = f.health(outcome, inputs)
 		if outcome.Release != nil {

@@ -2,8 +2,8 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -17,9 +17,12 @@ type heldRevision struct {
 	cells    int
 }
 
-func (f *Fleet) heldRevision(digest api.Digest) *wire.Revision {
-	if held := f.revisions[digest]; held != nil {
+func (f *Fleet) revision(digest api.Digest) *wire.Revision {
+	if held := f.revisions[digest]; held != nil && held.revision != nil {
 		return held.revision
+	}
+	if f.fetch != nil {
+		return f.fetch(digest)
 	}
 	return nil
 }
@@ -48,7 +51,7 @@ func (f *Fleet) Assess(pairs int, revisions Revisions) {
 		if todo.all {
 			f.assessAll(m, revisions)
 		} else {
-			pairs -= f.assessCells(m, todo.cells)
+			pairs -= f.assessCells(m)
 		}
 		delete(f.unprobed, m)
 		if m.object != nil && !m.probed() {
@@ -70,24 +73,13 @@ func (f *Fleet) Assess(pairs int, revisions Revisions) {
 }
 
 // assessCells looks at the cells that have new outcomes, and at those that wait for them. It returns their number.
-func (f *Fleet) assessCells(m *member, due []int) (assessed int) {
-	for ; len(due) > 0; assessed++ {
-		// Dependents come later in a plan, so no cell is looked at twice.
-		at := slices.Min(due)
-		due = slices.DeleteFunc(due, func(other int) bool { return other == at })
-		wasReady := m.cells[at].ready
-		f.replace(m, at, f.newCell(m, f.pair(m, at)))
-		f.overhearCell(m, at)
-		if m.cells[at].ready == wasReady {
-			continue
-		}
-		for later := at + 1; later < len(m.cells); later++ {
-			if slices.Contains(m.plan.Jobs[later].DependsOn, m.plan.Jobs[at].Profile) {
-				due = append(due, later)
-			}
-		}
+func (f *Fleet) assessCells(m *member) int {
+	pairs := m.assessor.Update(time.Time{}).Pairs
+	for i := range pairs {
+		f.replace(m, pairs[i].Position, f.newCell(m, &pairs[i]))
+		f.overhearCell(m, pairs[i].Position)
 	}
-	return assessed
+	return len(pairs)
 }
 
 func (f *Fleet) assessAll(m *member, revisions Revisions) {
@@ -103,21 +95,21 @@ func (f *Fleet) assessAll(m *member, revisions Revisions) {
 	f.twins.count(m, +1)
 	m.unserved = m.plan != nil && f.staff[m.plan.Shard] == 0
 
-	var pairs []progress.Pair
-	if m.plan != nil {
-		pairs = progress.Assess(m.facts(m.outcomes, func(digest api.Digest) *wire.Revision {
-			if held := f.heldRevision(digest); held != nil {
-				return held
-			}
-			return revisions(digest)
-		}))
+	m.assessor.SetPlan(m.plan)
+	m.assessor.SetReport(m.report)
+	m.assessor.SetUnserved(m.unserved)
+	f.fetch = revisions
+	changes := m.assessor.Update(time.Time{})
+	pairs := changes.Pairs
+	if !changes.All {
+		pairs = m.assessor.Pairs()
 	}
-	m.withdrawing = false
+	f.fetch = nil
 	delete(f.lacking, m)
 	cells := make([]cell, len(pairs))
 	for i := range pairs {
 		pair := &pairs[i]
-		cells[i], m.withdrawing = f.newCell(m, pair), m.withdrawing || pair.Job.IsLeaving()
+		cells[i] = f.newCell(m, pair)
 		f.holdRevision(pair.Job.Revision, pair.Revision, +1)
 		if pair.Revision == nil && pair.Job.Revision != "" {
 			f.lacking.count(m, +1)

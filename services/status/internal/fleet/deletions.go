@@ -87,7 +87,7 @@ func (f *Fleet) requestNews(m *member, at int, told wire.ToldPair) (items []item
 	if c.tally[heldPairs] == 0 {
 		return nil
 	}
-	for _, request := range f.pair(m, at).HeldRequests() {
+	for _, request := range m.assessor.Pair(at).HeldRequests() {
 		if !slices.Contains(told.Requests, request.ID) {
 			items = append(items, item{
 				topic: topic{kind: contract.TypeRemovalHeld, reason: request.Reason}, mark: mark{profile: c.job.Profile}, job: c.job,

@@ -24,7 +24,7 @@ func (f *Fleet) Explain(query contract.ExplanationQuery) (contract.Explanation, 
 	if !has || m.cells[at].state == api.StateRemoved {
 		return e, nil
 	}
-	pairs := f.pairs(m)
+	pairs := m.assessor.Pairs()
 	e.MatrixCell, e.PulledInBy = m.cells[at].matrixCell(), f.pulledInBy(m, at)
 	f.traceBlockers(&e, m, pairs, at)
 	for i := range pairs[at].Units {

@@ -2,9 +2,9 @@ package fleet
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -35,6 +35,7 @@ type Fleet struct {
 	// revisions are those that some job has.
 	revisions map[api.Digest]*heldRevision
 	pools     pools
+	fetch     Revisions
 
 	total sum
 	// troubled has the clusters with marks of their own.
@@ -116,11 +117,9 @@ func (f *Fleet) Plan(plan *wire.Plan) {
 func (f *Fleet) Outcome(outcome *wire.Outcome) {
 	m := f.touch(outcome.Cluster)
 	m.noteCleanup(outcome)
-	m.outcomes.record(outcome, &f.pools)
-	if at, planned := f.position(m, outcome.Profile); !planned || m.withdrawing {
+	m.assessor.Record(outcome)
+	if _, planned := m.assessor.Position(outcome.Profile); !planned {
 		m.due.all = true
-	} else if !slices.Contains(m.due.cells, at) {
-		m.due.cells = append(m.due.cells, at)
 	}
 }
 
@@ -134,6 +133,7 @@ func (f *Fleet) touch(key api.Key) *member {
 	m := f.clusters[key]
 	if m == nil {
 		m = &member{key: key}
+		m.assessor = progress.NewAssessor(progress.Facts{Revision: f.revision, Outcomes: store{m, &f.pools}})
 		f.clusters[key] = m
 	}
 	if !m.due.queued {

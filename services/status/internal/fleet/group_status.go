@@ -68,7 +68,7 @@ func (f *Fleet) nonReadyBundles(m *member) (listed []api.NonReadyBundle) {
 			}
 			bundle := api.NonReadyBundle{Name: c.job.Profile.Name, BundleState: state, Message: c.message}
 			if state == api.BundleNotReady {
-				listUnready(&bundle, f.pair(m, at))
+				listUnready(&bundle, m.assessor.Pair(at))
 			}
 			listed = append(listed, bundle)
 		}

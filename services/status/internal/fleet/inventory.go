@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -19,7 +20,12 @@ func (f *Fleet) configuration(m *member, q filter) *api.ClusterConfiguration {
 	if !q.names(key) || !q.selects(c) {
 		return nil
 	}
-	status, outcomes := &c.Status, m.outcomes.unpack(m.key)
+	status, outcomes := &c.Status, progress.Outcomes{}
+	for _, o := range m.outcomes {
+		if profile := o.common.Profile; outcomes[profile] == nil {
+			outcomes[profile] = store{member: m}.Of(profile)
+		}
+	}
 	for _, profile := range slices.SortedFunc(maps.Keys(outcomes), api.Key.Compare) {
 		switch deployed := f.inventory(m, outcomes[profile]); {
 		case deployed == nil:
@@ -80,7 +86,7 @@ func (f *Fleet) chart(m *member, o *wire.Outcome) api.Chart {
 		ChartVersion: o.Release.Version, AppVersion: o.Release.AppVersion, Icon: o.Release.Icon,
 	}
 	if at, planned := f.position(m, o.Profile); planned {
-		if revision := f.heldRevision(m.cells[at].job.Revision); revision != nil {
+		if revision := f.revision(m.cells[at].job.Revision); revision != nil {
 			for _, u := range revision.Units {
 				if u.ID == o.Unit && u.Release != nil {
 					chart.RepoURL = u.Release.Origin.URL

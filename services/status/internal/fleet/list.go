@@ -55,7 +55,7 @@ func (f *Fleet) Object(e *Entry) api.Object {
 	if e.object != nil {
 		return e.object
 	}
-	pair := f.pair(e.cluster, e.at)
+	pair := e.cluster.assessor.Pair(e.at)
 	head := f.pairHead(pairKey(e.kind, pair.Job.Profile, e.cluster.key), e.cluster, pair.Job.Profile)
 	if e.kind == api.KindClusterReport {
 		return report(head, e.cluster, pair)

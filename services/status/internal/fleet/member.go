@@ -23,14 +23,15 @@ type member struct {
 		report *wire.Report
 	}
 	outcomes outcomes
+	assessor *progress.Assessor
 	cleanups []cleanup
 	due      due
 
 	// plan and report are those of the stored incarnation, as last assessed.
 	plan   *wire.Plan
 	report *wire.Report
-	// unserved says that the shard has no worker, and withdrawing that a job is leaving.
-	unserved, withdrawing bool
+	// unserved says that the shard has no worker.
+	unserved bool
 	// cells has one for each job of the plan, and work is their sum.
 	cells []cell
 	work  tally
@@ -45,7 +46,6 @@ type member struct {
 // due is what the next assessment of a cluster has to look at.
 type due struct {
 	queued, all, groups, news bool
-	cells                     []int
 }
 
 func (m *member) connection() wire.Connection {
@@ -80,33 +80,6 @@ func (m *member) present() iter.Seq2[int, *cell] {
 			}
 		}
 	}
-}
-
-// pairs works the cluster's cells out in full. They are not kept, since they take ten times the room.
-func (f *Fleet) pairs(m *member) []progress.Pair {
-	if m.plan == nil {
-		return nil
-	}
-	return progress.Assess(m.facts(m.outcomes, f.heldRevision))
-}
-
-// pair is pairs for one cell.
-func (f *Fleet) pair(m *member, at int) *progress.Pair {
-	job := m.cells[at].job
-	if job.IsLeaving() {
-		return &f.pairs(m)[at]
-	}
-	pair := progress.Reassess(m.facts(m.outcomes.of(job.Profile), f.heldRevision), job, func(key api.Key) (*wire.Job, bool) {
-		if at, has := f.position(m, key); has {
-			return m.cells[at].job, m.cells[at].ready
-		}
-		return nil, false
-	})
-	return &pair
-}
-
-func (m *member) facts(known outcomes, revision func(api.Digest) *wire.Revision) progress.Facts {
-	return progress.Facts{Plan: m.plan, Revision: revision, Outcomes: known.unpack(m.key), Report: m.report, Unserved: m.unserved}
 }
 
 // members returns the stored clusters, in order.

@@ -121,7 +121,7 @@ func (f *Fleet) appendRecoveries(items []item, m *member, at int, failures []wir
 			continue
 		}
 		if pair == nil {
-			pair = f.pair(m, at)
+			pair = m.assessor.Pair(at)
 		}
 		// Without its revision a pair has no units, which says nothing of them.
 		switch unit := slices.IndexFunc(pair.Units, func(u progress.Unit) bool { return u.ID == failure.Unit }); {
@@ -198,7 +198,7 @@ func (f *Fleet) afterTelling(m *member, items []item) *wire.ToldCluster {
 			if it.requests == nil {
 				pair.AwaitsApprovalSince = m.heldSince(at)
 			} else {
-				pair.Requests = toldRequests(pair.Requests, f.pair(m, at), it.requests)
+				pair.Requests = toldRequests(pair.Requests, m.assessor.Pair(at), it.requests)
 			}
 		case contract.TypeDriftRepaired:
 			drift := m.drift(it.profile)

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -78,16 +77,24 @@ func (all outcomes) of(profile api.Key) outcomes {
 	return all[from:to]
 }
 
-func (all outcomes) unpack(cluster api.Key) progress.Outcomes {
-	unpacked, whole := progress.Outcomes{}, make([]wire.Outcome, len(all))
-	for i, packed := range all {
+type store struct {
+	*member
+	pools *pools
+}
+
+func (s store) Record(o *wire.Outcome) { s.outcomes.record(o, s.pools) }
+
+func (s store) Of(profile api.Key) map[api.UnitID]*wire.Outcome {
+	some := s.outcomes.of(profile)
+	unpacked, whole := make(map[api.UnitID]*wire.Outcome, len(some)), make([]wire.Outcome, len(some))
+	for i, packed := range some {
 		o := &whole[i]
 		*o = *packed.common
-		o.Cluster, o.Incarnation, o.Inputs.View, o.Time = cluster, packed.incarnation, packed.view, packed.time
+		o.Cluster, o.Incarnation, o.Inputs.View, o.Time = s.key, packed.incarnation, packed.view, packed.time
 		if rest := packed.rest; rest != nil {
 			o.NextRetry, o.History, o.Drift = rest.nextRetry, rest.history, rest.drift
 		}
-		unpacked.Record(o)
+		unpacked[o.Unit] = o
 	}
 	return unpacked
 }

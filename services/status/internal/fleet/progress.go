@@ -129,7 +129,7 @@ func (f *Fleet) outstanding(b *backlog, rank counter) (lines []contract.Outstand
 	if rank == urgencyOfNotes {
 		return []contract.Outstanding{pending(m.key, b.note)}
 	}
-	pairs, obstacle := f.pairs(m), m.obstacle()
+	pairs, obstacle := m.assessor.Pairs(), m.obstacle()
 	for at := range pairs {
 		if !b.has(at) {
 			continue

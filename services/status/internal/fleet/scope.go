@@ -36,7 +36,7 @@ func (f *Fleet) newScope(query contract.ProgressQuery) *scope {
 		asked := s.named[key] || s.summaries || s.change != 0 && r.changes[s.change] > 0
 		for digest := range r.revisions {
 			// A revision that cannot be read may use anything.
-			if revision := f.heldRevision(digest); revision == nil && digest != "" || revision != nil && slices.ContainsFunc(revision.Uses, s.names) {
+			if revision := f.revision(digest); revision == nil && digest != "" || revision != nil && slices.ContainsFunc(revision.Uses, s.names) {
 				s.uses[digest], asked = true, true
 			}
 		}
@@ -57,7 +57,7 @@ func (s *scope) reads(source api.Key) bool {
 	}
 	for _, r := range s.profiles {
 		for digest := range r.revisions {
-			if revision := s.fleet.heldRevision(digest); revision != nil && slices.Contains(revision.Uses, source) {
+			if revision := s.fleet.revision(digest); revision != nil && slices.Contains(revision.Uses, source) {
 				return true
 			}
 		}

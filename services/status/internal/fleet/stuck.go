@@ -16,7 +16,7 @@ func (f *Fleet) allStuck(backlogs []backlog) bool {
 	jammed := map[*reach]bool{}
 	for i := range backlogs {
 		m := backlogs[i].cluster
-		pairs := f.pairs(m)
+		pairs := m.assessor.Pairs()
 		for at := range pairs {
 			if backlogs[i].has(at) && !pairs[at].Done && !f.stuck(m, pairs, at, jammed) {
 				return false
@@ -46,7 +46,7 @@ func (f *Fleet) slotsStuck(profile *reach) (some bool) {
 			continue
 		}
 		// A pair that is deployed gives its slot back, whatever else it lacks.
-		pairs := f.pairs(m)
+		pairs := m.assessor.Pairs()
 		if pairs[at].Deployed || !m.ownFacts().Stuck(pairs, &pairs[at]) {
 			return false
 		}

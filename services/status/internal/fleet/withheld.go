@@ -14,7 +14,7 @@ func (f *Fleet) Reveal(query contract.ExplanationQuery) (contract.Revelation, er
 	}
 	m := f.clusters[query.Cluster]
 	at, _ := f.position(m, query.Profile)
-	for _, u := range f.pairs(m)[at].Units {
+	for _, u := range m.assessor.Pairs()[at].Units {
 		if text := withheld(&u); text != "" {
 			revelation.Withheld = append(revelation.Withheld, contract.WithheldText{Unit: u.ID, Text: text})
 		}

@@ -1,0 +1,321 @@
+package progress
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Assessor keeps up with one cluster. Give it each plan, report and outcome, and Update works out again only the pairs
+// that those can affect. It keeps a few bytes for each pair, and leaves the pairs themselves to the caller.
+// It is not safe for concurrent use.
+type Assessor struct {
+	facts Facts
+	graph graph
+	// standings has an entry for each job of the plan.
+	standings []standing
+
+	// allStale says that every pair is to be worked out again. Otherwise stale has the positions of those that are.
+	allStale bool
+	stale    []int
+	// noRevision has the positions of the pairs whose revisions were not at hand.
+	noRevision []int
+	// retries has the next retry of each pair that waits for one, by position.
+	retries map[int]time.Time
+}
+
+// standing is all that one pair's assessment reads of another's.
+type standing struct {
+	ready, done bool
+	// absent says that the profile has nothing on the cluster that needs its prerequisites.
+	absent bool
+}
+
+// Changes is the result of an Update.
+type Changes struct {
+	// Pairs are those that may have changed. All says that they are the whole plan, in its order.
+	Pairs []Pair
+	All   bool
+	// Next is when the next failed unit may be tried again, or zero. An Update at that time lists the unit's pair.
+	Next time.Time
+}
+
+// Apply brings a caller's copy of all pairs up to date, and returns it.
+func (c Changes) Apply(pairs []Pair) []Pair {
+	if c.All {
+		return c.Pairs
+	}
+	for _, pair := range c.Pairs {
+		pairs[pair.Position] = pair
+	}
+	return pairs
+}
+
+// NewAssessor starts from some facts, whose plan and report may be nil. From then on, add outcomes only through Record.
+func NewAssessor(f Facts) *Assessor {
+	a := &Assessor{facts: Facts{Revision: f.Revision, Outcomes: f.Outcomes, Unserved: f.Unserved}, allStale: true}
+	a.SetPlan(f.Plan)
+	a.SetReport(f.Report)
+	return a
+}
+
+// Assess works all pairs out from scratch, in the plan's order.
+func Assess(f Facts) []Pair { return NewAssessor(f).Update(time.Time{}).Pairs }
+
+// Facts returns what the assessor has been given. The report has only the fields that pairs depend on.
+func (a *Assessor) Facts() Facts { return a.facts }
+
+// SetPlan takes in a plan, or nil for none. The plan must not be edited afterwards.
+func (a *Assessor) SetPlan(plan *wire.Plan) {
+	if plan == a.facts.Plan {
+		return
+	}
+	var jobs []wire.Job
+	if plan != nil {
+		jobs = plan.Jobs
+	}
+	a.facts.Plan, a.graph = plan, newGraph(jobs)
+	a.standings, a.allStale = make([]standing, len(jobs)), true
+}
+
+// SetReport takes in a report, or nil for none. It copies what it needs, and costs little if none of that has changed.
+func (a *Assessor) SetReport(report *wire.Report) {
+	if sameForPairs(a.facts.Report, report) {
+		return
+	}
+	a.facts.Report, a.allStale = nil, true
+	if report != nil {
+		a.facts.Report = &wire.Report{
+			Incarnation: report.Incarnation, Plan: report.Plan, Returned: maps.Clone(report.Returned),
+			Connection: wire.Connection{Reachable: report.Connection.Reachable, Message: report.Connection.Message},
+			Compared:   report.Compared, ComparisonFailure: report.ComparisonFailure, Diverged: slices.Clone(report.Diverged),
+		}
+	}
+}
+
+// sameForPairs compares the fields that SetReport copies.
+func sameForPairs(a, b *wire.Report) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	sameWork := a.Incarnation == b.Incarnation && a.Plan == b.Plan && maps.Equal(a.Returned, b.Returned)
+	sameConnection := a.Connection.Reachable == b.Connection.Reachable && a.Connection.Message == b.Connection.Message
+	sameComparison := a.Compared == b.Compared && a.ComparisonFailure == b.ComparisonFailure && slices.Equal(a.Diverged, b.Diverged)
+	return sameWork && sameConnection && sameComparison
+}
+
+// SetUnserved says whether the cluster's shard is without a worker.
+func (a *Assessor) SetUnserved(unserved bool) {
+	if unserved != a.facts.Unserved {
+		a.facts.Unserved, a.allStale = unserved, true
+	}
+}
+
+// Record adds an outcome to the facts' Outcomes.
+func (a *Assessor) Record(outcome *wire.Outcome) {
+	a.facts.Outcomes.Record(outcome)
+	if a.allStale {
+		return
+	}
+	if at, planned := a.Position(outcome.Profile); planned {
+		a.markStale(at)
+	}
+}
+
+// Position returns the index of a profile's job in the plan, if the plan has one.
+func (a *Assessor) Position(profile api.Key) (at int, planned bool) { return a.graph.position(profile) }
+
+func (a *Assessor) markStale(at int) {
+	if i, marked := slices.BinarySearch(a.stale, at); !marked {
+		a.stale = slices.Insert(a.stale, i, at)
+	}
+}
+
+// Update returns the pairs that may have changed since the last Update. It asks again for the revisions that were not at
+// hand. A caller that does not run retries passes the zero time, and gets no Next.
+func (a *Assessor) Update(now time.Time) Changes {
+	changes := Changes{All: a.allStale}
+	if a.allStale {
+		changes.Pairs = a.updateAll(now)
+	} else {
+		changes.Pairs = a.updateStale(now)
+	}
+	for _, retry := range a.retries {
+		changes.Next = earlier(changes.Next, retry)
+	}
+	return changes
+}
+
+// updateAll takes the jobs that stay in the plan's order, since each reads its prerequisites. Then it takes those that
+// leave in reverse, since each reads its dependents.
+func (a *Assessor) updateAll(now time.Time) []Pair {
+	a.allStale, a.stale, a.noRevision, a.retries = false, nil, nil, nil
+	pairs := make([]Pair, len(a.graph.jobs))
+	for at := range pairs {
+		if !a.graph.jobs[at].IsLeaving() {
+			pairs[at] = a.update(at, now)
+		}
+	}
+	for at := len(pairs) - 1; at >= 0; at-- {
+		if a.graph.jobs[at].IsLeaving() {
+			pairs[at] = a.update(at, now)
+		}
+	}
+	return pairs
+}
+
+// updateStale goes in the same order as updateAll, so that no pair is worked out twice.
+func (a *Assessor) updateStale(now time.Time) (pairs []Pair) {
+	for _, at := range a.noRevision {
+		if a.facts.Revision(a.graph.jobs[at].Revision) != nil {
+			a.markStale(at)
+		}
+	}
+	for at, retry := range a.retries {
+		if !retry.After(now) {
+			a.markStale(at)
+		}
+	}
+	for len(a.stale) > 0 {
+		next := slices.IndexFunc(a.stale, func(at int) bool { return !a.graph.jobs[at].IsLeaving() })
+		if next < 0 {
+			next = len(a.stale) - 1
+		}
+		at := a.stale[next]
+		a.stale = slices.Delete(a.stale, next, next+1)
+		before := a.standings[at]
+		pairs = append(pairs, a.update(at, now))
+		if a.standings[at] != before {
+			a.markReadersStale(at)
+		}
+	}
+	return pairs
+}
+
+// markReadersStale marks the pairs that read one pair's standing: its dependents that stay, and its prerequisites that leave.
+func (a *Assessor) markReadersStale(at int) {
+	job := &a.graph.jobs[at]
+	for _, e := range a.graph.edgesTo(at) {
+		if !job.IsLeaving() && !a.graph.jobs[e.dependent].IsLeaving() && e.ordered() {
+			a.markStale(int(e.dependent))
+		}
+	}
+	for _, key := range slices.Concat(job.DependsOn, job.Formerly) {
+		other, planned := a.Position(key)
+		if planned && a.graph.jobs[other].IsLeaving() && (other < at || !job.IsLeaving()) {
+			a.markStale(other)
+		}
+	}
+}
+
+// update works one pair out, and notes what later updates need of it.
+func (a *Assessor) update(at int, now time.Time) Pair {
+	pair, recorded := a.assess(at)
+	a.standings[at] = standing{ready: pair.Ready, done: pair.Done, absent: pair.State == api.StateRemoved || pair.Job.DryRun && !recorded}
+
+	a.noRevision = slices.DeleteFunc(a.noRevision, func(other int) bool { return other == at })
+	if pair.LacksRevision() {
+		a.noRevision = append(a.noRevision, at)
+	}
+
+	delete(a.retries, at)
+	if retry := pair.nextRetry(now); !now.IsZero() && !retry.IsZero() {
+		if a.retries == nil {
+			a.retries = map[int]time.Time{}
+		}
+		a.retries[at] = retry
+	}
+	return pair
+}
+
+// Pair works out the pair at a position, for a caller that keeps no pairs. Call Update first.
+func (a *Assessor) Pair(at int) *Pair {
+	pair, _ := a.assess(at)
+	return &pair
+}
+
+// Pairs is Pair for each job of the plan.
+func (a *Assessor) Pairs() []Pair {
+	pairs := make([]Pair, len(a.graph.jobs))
+	for at := range pairs {
+		pairs[at], _ = a.assess(at)
+	}
+	return pairs
+}
+
+// assess also reports whether the profile has any outcome.
+func (a *Assessor) assess(at int) (pair Pair, recorded bool) {
+	job := &a.graph.jobs[at]
+	f := jobFacts{Facts: a.facts, recorded: a.facts.Outcomes.Of(job.Profile)}
+	if f.Report != nil && f.Report.Incarnation != f.Plan.Incarnation {
+		f.Report = nil
+	}
+	pair = Pair{Job: job, Position: at}
+	if job.Revision != "" {
+		pair.Revision = f.Revision(job.Revision)
+	}
+	if job.IsLeaving() {
+		f.assessLeaving(&pair, a.neededBy(at))
+	} else {
+		f.assessStaying(&pair, a.awaitPrerequisites(&pair))
+	}
+	return pair, len(f.recorded) > 0
+}
+
+// awaitPrerequisites sets the pair's WaitsFor and Missing, and returns the gate that says so.
+func (a *Assessor) awaitPrerequisites(pair *Pair) (closed gate) {
+	for _, key := range pair.Job.DependsOn {
+		at, planned := a.Position(key)
+		if !planned || a.graph.jobs[at].IsLeaving() {
+			pair.WaitsFor, pair.Missing = key, true
+			return blocked("waits for %s, which does not exist", key)
+		}
+		ready := at < pair.Position && a.standings[at].ready
+		switch {
+		case ready || pair.Job.DryRun || closed != gate{}:
+		case a.graph.jobs[at].DryRun:
+			pair.WaitsFor, closed = key, blocked("waits for %s, which is in DryRun", key)
+		default:
+			pair.WaitsFor, closed = key, blocked("waits for %s", key)
+		}
+	}
+	return closed
+}
+
+// neededBy returns a profile that keeps a leaving one on the cluster: the first dependent that is still there, or else
+// the last profile that has dropped it from dependsOn and is not yet deployed without it.
+func (a *Assessor) neededBy(at int) (profile api.Key) {
+	for _, e := range a.graph.edgesTo(at) {
+		dependent, s := &a.graph.jobs[e.dependent], a.standings[e.dependent]
+		switch {
+		case e.ordered() && !s.absent:
+			return dependent.Profile
+		case e.dropped && (!s.ready || !s.done):
+			profile = dependent.Profile
+		}
+	}
+	return profile
+}
+
+// nextRetry is the first time after now at which one of the pair's failed units may be tried again, or zero.
+func (p *Pair) nextRetry(now time.Time) (next time.Time) {
+	for i := range p.Units {
+		u := &p.Units[i]
+		waits := u.Turn && !u.Lasting && u.Status.State == api.StateFailed
+		if waits && u.Outcome.NextRetry.After(now) {
+			next = earlier(next, u.Outcome.NextRetry)
+		}
+	}
+	return next
+}
+
+// earlier takes a zero a for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
+}
