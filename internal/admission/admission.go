@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/sops"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -90,13 +89,13 @@ func Identify(docs []document.Document, defaultNamespace string) ([]api.Key, err
 // admit returns as much of the object as could be read, so that the checks across documents still see it.
 func (r *review) admit(doc document.Document, defaultNamespace string) api.Object {
 	identified := r.identify(doc.Content, defaultNamespace)
-	if encrypted := sops.InOwnFields(doc.Content); encrypted != "" {
+	if encrypted := document.SOPSInOwnFields(doc.Content); encrypted != "" {
 		// Every other problem would follow from this one, and the kind and the name may be encrypted too.
 		r.problems, r.unreadable = nil, nil
 		if !identified {
 			r.key = api.Key{}
 		}
-		r.refuse(field.NewPath(encrypted), "%v", sops.ErrEncrypted)
+		r.refuse(field.NewPath(encrypted), "%v", document.ErrEncrypted)
 		return nil
 	}
 	if !identified {

@@ -4,12 +4,12 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
 )
 
 func TestFailedAnnouncementLeavesNoAnswerBehind(t *testing.T) {
-	server := embeddedtest.Start(t)
-	conn := embeddedtest.Connect(t, server)
+	server := natstest.Start(t)
+	conn := natstest.Connect(t, server)
 	b := must(bus.New(conn, "test"))(t)
 	before := conn.NumSubscriptions()
 	server.Close()

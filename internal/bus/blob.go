@@ -30,12 +30,12 @@ func (b *Bus) putBody(ctx context.Context, m Message) error {
 func (b *Bus) blobMessages(ctx context.Context, blobs ...[]byte) (messages []Message) {
 	for _, data := range blobs {
 		digest := wire.Sum(data)
-		pieces := max(1, (len(data)+largestBody-1)/largestBody)
+		pieces := max(1, (len(data)+LargestBody-1)/LargestBody)
 		// Piece 0 goes last, so that a blob which has it is whole.
 		for i := pieces - 1; i >= 0; i-- {
 			m := b.envelope(ctx, wire.BlobSubject(digest, i), wire.TypeBlob, "application/octet-stream")
 			m.Set("pieces", strconv.Itoa(pieces))
-			m.Data = data[i*largestBody : min(len(data), (i+1)*largestBody)]
+			m.Data = data[i*LargestBody : min(len(data), (i+1)*LargestBody)]
 			messages = append(messages, m)
 		}
 	}
@@ -47,7 +47,7 @@ func (b *Bus) Blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 	if len(digest.Bytes()) != 32 {
 		return nil, fmt.Errorf("%w: %q is no digest", ErrNoBlob, digest)
 	}
-	stream, err := b.knownStream(ctx, Blobs)
+	stream, err := b.CachedStream(ctx, Blobs)
 	if err != nil {
 		return nil, err
 	}
@@ -66,18 +66,4 @@ func (b *Bus) Blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 		return nil, fmt.Errorf("%w: what it holds is damaged", ErrNoBlob)
 	}
 	return slices.Clip(data), nil
-}
-
-// StoredBlobs lists the blobs that are whole.
-func (b *Bus) StoredBlobs(ctx context.Context) (map[api.Digest]bool, error) {
-	subjects, err := b.Subjects(ctx, Blobs, wire.BlobSubject("*", 0))
-	if err != nil {
-		return nil, err
-	}
-	stored := map[api.Digest]bool{}
-	for subject := range subjects {
-		digest, _ := wire.BlobOf(subject)
-		stored[digest] = true
-	}
-	return stored, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -16,7 +17,7 @@ func TestBlobsComeBackByDigest(t *testing.T) {
 	b := open(t)
 	blobs := [][]byte{{}, noise(1), noise(900 << 10), noise(900<<10 + 1), noise(10 << 20)}
 	check(t, b.PutBlobs(t.Context(), append(blobs, blobs[1])...))
-	stored := must(b.StoredBlobs(t.Context()))(t)
+	stored := must(store.BlobsOf(b).Stored(t.Context()))(t)
 	if len(stored) != len(blobs) {
 		t.Errorf("%d blobs are listed, want %d", len(stored), len(blobs))
 	}

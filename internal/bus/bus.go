@@ -1,15 +1,13 @@
-// Package bus moves Tender's messages over NATS JetStream.
+// Package bus moves Tender's messages over NATS JetStream: it publishes, reads, asks and answers. What the streams hold,
+// and the rules for that, are in package store.
 package bus
 
 import (
-	"context"
+	"errors"
 	"fmt"
-	"iter"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -47,59 +45,35 @@ func New(conn *nats.Conn, service string) (*Bus, error) {
 // Conn is the connection underneath.
 func (b *Bus) Conn() *nats.Conn { return b.conn }
 
-// LastSequence is the number of the last message that a stream has taken. On a NATS cluster it tries until ctx ends,
-// since nobody answers while the stream has no leader.
-func (b *Bus) LastSequence(ctx context.Context, name Stream) (last uint64, err error) {
-	try := func(ctx context.Context) error {
-		stream, err := b.stream(ctx, name)
-		if err == nil {
-			last = stream.CachedInfo().State.LastSeq
-		}
-		return err
-	}
-	if !b.Clustered() {
-		err = try(ctx)
-		return last, err
-	}
-	err = Persist(ctx, slog.New(slog.DiscardHandler), "look up a stream", func() error {
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
-		defer cancel()
-		return try(ctx)
-	})
-	return last, err
-}
+// JetStream is the JetStream client underneath.
+func (b *Bus) JetStream() jetstream.JetStream { return b.js }
 
-// Purge drops the messages on a subject, or a filter of subjects, that come before a sequence number.
-func (b *Bus) Purge(ctx context.Context, name Stream, subject string, before uint64) error {
-	stream, err := b.stream(ctx, name)
-	if err != nil {
-		return err
-	}
-	if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before)); err != nil {
-		return fmt.Errorf("purge %s: %w", subject, err)
+// CheckConnected is the part of readiness that all services share.
+func (b *Bus) CheckConnected() error {
+	if !b.conn.IsConnected() {
+		return errors.New("not connected to NATS")
 	}
 	return nil
 }
 
-// Subjects lists those that match a filter and have a message.
-func (b *Bus) Subjects(ctx context.Context, name Stream, filter string) (iter.Seq[string], error) {
-	stream, err := b.stream(ctx, name)
-	if err != nil {
-		return nil, err
+// Clustered reports whether the server is part of a NATS cluster, where a request may fail while a leader is chosen.
+// Until SetClustered is called, it goes by the server's name.
+func (b *Bus) Clustered() bool {
+	if !b.proven.Load() && b.conn.IsConnected() {
+		// A lone server with a leaf-node remote gives its own name as that of a cluster.
+		name := b.conn.ConnectedClusterName()
+		b.clustered.Store(name != "" && name != b.conn.ConnectedServerName())
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
-	if err != nil {
-		return nil, fmt.Errorf("list the subjects of %s: %w", name, err)
-	}
-	return maps.Keys(info.State.Subjects), nil
+	return b.clustered.Load()
 }
 
-func (b *Bus) stream(ctx context.Context, name Stream) (jetstream.Stream, error) {
-	stream, err := b.js.Stream(ctx, string(name))
-	if err != nil {
-		return nil, fmt.Errorf("look up stream %s: %w", name, err)
-	}
-	return stream, nil
+// MayBeClustered is like Clustered, but also true where the server's name leaves a doubt.
+func (b *Bus) MayBeClustered() bool {
+	return b.Clustered() || !b.proven.Load() && b.conn.ConnectedClusterName() != ""
+}
+
+// SetClustered records what JetStream itself has shown, by accepting or refusing replicas.
+func (b *Bus) SetClustered(clustered bool) {
+	b.proven.Store(true)
+	b.clustered.Store(clustered)
 }

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -19,7 +20,7 @@ const patience = time.Minute
 
 func open(t *testing.T) *bus.Bus {
 	t.Helper()
-	return must(bus.Open(t.Context(), embeddedtest.Connect(t, embeddedtest.Start(t)), "test"))(t)
+	return must(store.Open(t.Context(), natstest.Connect(t, natstest.Start(t)), "test"))(t)
 }
 
 func must[T any](value T, err error) func(*testing.T) T {

@@ -12,7 +12,7 @@ import (
 // Replacing makes storing the message, and the rest of its batch, conditional on the last message of its subject
 // having this sequence number. Zero means that there is none. If not, Publish returns ErrOvertaken.
 func (m Message) Replacing(sequence uint64) Message {
-	m.header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(sequence, 10))
+	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(sequence, 10))
 	return m
 }
 
@@ -21,7 +21,7 @@ func (b *Bus) Swap(ctx context.Context, messages ...Message) (uint64, error) {
 	return b.storeIf(ctx, messages, nil)
 }
 
-func (m Message) replaces() string { return m.header.Get(jetstream.ExpectedLastSubjSeqHeader) }
+func (m Message) replaces() string { return m.Header.Get(jetstream.ExpectedLastSubjSeqHeader) }
 
 // swapEach stores those messages of the Outcomes stream that nothing has overtaken, with one sync if that is all of them.
 func (b *Bus) swapEach(ctx context.Context, messages []Message) error {
@@ -42,9 +42,9 @@ func (b *Bus) swapEach(ctx context.Context, messages []Message) error {
 
 // Last asks a stream's leader for the last message of a subject. With none, the message's Sequence is zero.
 func (b *Bus) Last(ctx context.Context, name Stream, subject string) (Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 	defer cancel()
-	stream, err := b.knownStream(ctx, name)
+	stream, err := b.CachedStream(ctx, name)
 	if err != nil {
 		return Message{}, err
 	}
@@ -67,16 +67,4 @@ func LastOf[T any](ctx context.Context, b *Bus, name Stream, subject string) (bo
 	}
 	err = Handle(m, func(decoded *T) error { body = *decoded; return nil })
 	return body, m.Sequence, err
-}
-
-// knownStream saves a lookup on each read.
-func (b *Bus) knownStream(ctx context.Context, name Stream) (jetstream.Stream, error) {
-	if known, ok := b.streams.Load(name); ok {
-		return known.(jetstream.Stream), nil
-	}
-	stream, err := b.stream(ctx, name)
-	if err == nil {
-		b.streams.Store(name, stream)
-	}
-	return stream, err
 }

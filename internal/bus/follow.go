@@ -13,8 +13,8 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 )
 
-// askTimeout bounds a request that is tried again, so that one lost with a NATS node costs little.
-const askTimeout = 2 * time.Second
+// AskTimeout bounds a request that is tried again, so that one lost with a NATS node costs little.
+const AskTimeout = 2 * time.Second
 
 // stuckAfter is how many readings in a row must fail without progress before that is logged.
 const stuckAfter = 3
@@ -26,16 +26,16 @@ type Reader struct {
 	Subjects []string
 	// After, if set, skips the messages up to this sequence number.
 	After uint64
-	// Witness, if set, is a subject among them that was written after all else that must be loaded.
-	Witness string
+	// Sentinel, if set, is a subject among them that was written after all else that must be loaded.
+	Sentinel string
 	// Handle gets each message in order. An error ends the reading.
 	Handle func(Message) error
 	// Loaded, if set, is called once, when all that was stored has been handled. It gets the stream's last sequence
 	// number from before the reading began.
 	Loaded func(last uint64)
+	// BodyLost, if set, gets a message whose large body is lost, which otherwise ends the reading.
+	BodyLost func(Message, error) error
 
-	// bodyless, if set, gets a message whose large body is lost, which otherwise ends the reading.
-	bodyless func(Message, error) error
 	// position is the sequence of the last message handled, and failure what Handle ended the reading with.
 	position uint64
 	failure  error
@@ -121,7 +121,7 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 	}
 	for pending := consumer.CachedInfo().NumPending; ; {
 		// Behind a witness, others may go on writing for ever.
-		if r.Loaded != nil && (pending == 0 || r.Witness != "" && through > 0) && r.position >= through {
+		if r.Loaded != nil && (pending == 0 || r.Sentinel != "" && through > 0) && r.position >= through {
 			loaded := r.Loaded
 			r.Loaded = nil
 			loaded(stream.CachedInfo().State.LastSeq)
@@ -143,8 +143,8 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		m.Sequence, m.Time, m.Pending = meta.Sequence.Stream, meta.Timestamp, meta.NumPending
 		if err == nil {
 			err = r.Handle(m)
-		} else if r.bodyless != nil && errors.Is(err, ErrNoBlob) {
-			err = r.bodyless(m, err)
+		} else if r.BodyLost != nil && errors.Is(err, ErrNoBlob) {
+			err = r.BodyLost(m, err)
 		}
 		r.position, pending, r.failure = m.Sequence, meta.NumPending, err
 		if err != nil {
@@ -154,9 +154,9 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 }
 
 func (b *Bus) consume(ctx context.Context, r *Reader) (jetstream.Stream, jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 	defer cancel()
-	stream, err := b.stream(ctx, r.Stream)
+	stream, err := b.Stream(ctx, r.Stream)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -176,11 +176,11 @@ func (b *Bus) consume(ctx context.Context, r *Reader) (jetstream.Stream, jetstre
 
 // lastStored is the sequence of the last message that the reader is to get, or zero.
 func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (through uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 	defer cancel()
 	subjects := r.Subjects
-	if r.Witness != "" {
-		subjects = []string{r.Witness}
+	if r.Sentinel != "" {
+		subjects = []string{r.Sentinel}
 	} else if len(subjects) == 0 {
 		subjects = []string{">"}
 	}
@@ -197,7 +197,7 @@ func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (throu
 
 // delivered is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.
 func (b *Bus) delivered(ctx context.Context, raw *nats.Msg) (m Message, err error) {
-	_ = Persist(ctx, b.Log, "fetch a body", func() error {
+	_ = Retry(ctx, b.Log, "fetch a body", func() error {
 		m, err = b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
 		if errors.Is(err, ErrNoBlob) || b.conn.IsClosed() {
 			return nil

@@ -7,9 +7,8 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/embedded"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -67,10 +66,9 @@ func TestFollowReadsOnFromAnEmptyStream(t *testing.T) {
 }
 
 func TestFollowingAndWritingOutliveARestartOfTheServer(t *testing.T) {
-	server := embeddedtest.Start(t)
-	conn := must(connect.Dial(connect.Options{Home: string(server.Home())}))(t)
-	t.Cleanup(conn.Close)
-	b := must(bus.Open(t.Context(), conn, "test"))(t)
+	server := natstest.Start(t)
+	conn := natstest.Connect(t, server)
+	b := must(store.Open(t.Context(), conn, "test"))(t)
 	check(t, b.Publish(t.Context(), changes(t, b, 1, 2)...))
 	seen := follow(t, b)
 	expect(t, seen, "1", "2", "loaded")
@@ -79,7 +77,7 @@ func TestFollowingAndWritingOutliveARestartOfTheServer(t *testing.T) {
 	writer := bus.NewWriter(b, slog.New(slog.DiscardHandler), wire.FenceSubject("test"))
 	background(t, func(ctx context.Context) { _ = writer.Run(ctx) })
 	receipt := writer.Queue(changes(t, b, 3, 3)...)
-	t.Cleanup(must(embedded.Start(embedded.Config{Home: server.Home()}))(t).Close)
+	server.Restart(t)
 	receive(t, receipt)
 	expect(t, seen, "3")
 	bodies, _ := load(t, b)

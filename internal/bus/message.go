@@ -17,11 +17,11 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// largestBody leaves room for headers within NATS's default limit of 1 MiB.
-const largestBody = 900 << 10
+// LargestBody leaves room for headers within NATS's default limit of 1 MiB.
+const LargestBody = 900 << 10
 
-// FarewellLife is how long a message that tells of a deletion is kept, for readers that were away.
-const FarewellLife = 7 * 24 * time.Hour
+// TTL is how long a message that tells of a deletion is kept, for readers that were away.
+const TTL = 7 * 24 * time.Hour
 
 // Message is a CloudEvent in the binary mode of the NATS binding: attributes are headers that start with ce-.
 type Message struct {
@@ -32,9 +32,9 @@ type Message struct {
 	Time     time.Time
 	// Pending counts the messages that its reader was yet to get.
 	Pending uint64
-	// referred is the blob that held its body, if one did.
-	referred api.Digest
-	header   nats.Header
+	// BodyBlob is the blob from which Data was fetched, if the body was too large for one message.
+	BodyBlob api.Digest
+	Header   nats.Header
 }
 
 // Compose makes a message that continues the trace in ctx.
@@ -45,7 +45,7 @@ func Compose[T any](ctx context.Context, b *Bus, subject string, t contract.Type
 }
 
 func (b *Bus) envelope(ctx context.Context, subject string, t contract.Type, contentType string) Message {
-	m := Message{Subject: subject, header: nats.Header{}}
+	m := Message{Subject: subject, Header: nats.Header{}}
 	m.Set("specversion", "1.0")
 	m.Set("type", string(t))
 	m.Set("source", b.source)
@@ -67,17 +67,23 @@ func DecodeWith[T any](m Message, read func([]byte) (*T, error)) (*T, error) {
 	return body, nil
 }
 
+// Handle passes the body of a message to a function.
+func Handle[T any](m Message, handle func(*T) error) error {
+	body, err := Decode[T](m)
+	if err != nil {
+		return err
+	}
+	return handle(body)
+}
+
 // Type is the event's type.
 func (m Message) Type() contract.Type { return contract.Type(m.Get("type")) }
 
 // Get returns an attribute.
-func (m Message) Get(attribute string) string { return m.header.Get("ce-" + attribute) }
-
-// Header returns a header that is no attribute.
-func (m Message) Header(name string) string { return m.header.Get(name) }
+func (m Message) Get(attribute string) string { return m.Header.Get("ce-" + attribute) }
 
 // Set sets an attribute.
-func (m Message) Set(attribute, value string) { m.header.Set("ce-"+attribute, value) }
+func (m Message) Set(attribute, value string) { m.Header.Set("ce-"+attribute, value) }
 
 // Keys lists the attributes of the trace context. With Get and Set it makes a Message a carrier for one.
 func (Message) Keys() []string { return propagation.TraceContext{}.Fields() }
@@ -90,19 +96,19 @@ func (m Message) Trace() trace.SpanContext {
 // VerdictSubject is where the planner answers this event.
 func (m Message) VerdictSubject() string { return wire.VerdictSubject(m.Get("source"), m.Get("id")) }
 
-// Farewell marks a message that tells of a deletion, so that its stream drops it in time.
-func (m Message) Farewell() Message {
-	m.header.Set(jetstream.MsgTTLHeader, FarewellLife.String())
+// WithTTL marks a message that tells of a deletion, so that its stream drops it in time.
+func (m Message) WithTTL() Message {
+	m.Header.Set(jetstream.MsgTTLHeader, TTL.String())
 	return m
 }
 
 // outbound puts a body that is too large into a blob, and names that in the dataref attribute.
 func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
-	out := &nats.Msg{Subject: m.Subject, Header: make(nats.Header, len(m.header)+4), Data: m.Data}
-	for name, values := range m.header {
+	out := &nats.Msg{Subject: m.Subject, Header: make(nats.Header, len(m.Header)+4), Data: m.Data}
+	for name, values := range m.Header {
 		out.Header[name] = values
 	}
-	if len(m.Data) > largestBody {
+	if len(m.Data) > LargestBody {
 		if err := b.putBody(ctx, m); err != nil {
 			return nil, err
 		}
@@ -114,14 +120,14 @@ func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
 
 // inbound undoes outbound.
 func (b *Bus) inbound(ctx context.Context, subject string, header nats.Header, data []byte) (Message, error) {
-	m := Message{Subject: subject, header: header, Data: data}
+	m := Message{Subject: subject, Header: header, Data: data}
 	// Other systems use the attribute too, for addresses.
 	ref := api.Digest(m.Get("dataref"))
 	if len(data) > 0 || len(ref.Bytes()) != sha256.Size {
 		return m, nil
 	}
 	var err error
-	m.referred = ref
+	m.BodyBlob = ref
 	m.Data, err = b.Blob(ctx, ref)
 	return m, err
 }

@@ -28,7 +28,7 @@ func TestPublishKeepsOrderAcrossBatches(t *testing.T) {
 func TestASubjectKeepsItsLastMessageWithinABatch(t *testing.T) {
 	b := open(t)
 	mark := func(n int) bus.Message { return bus.Compose(t.Context(), b, wire.MarkSubject, wire.TypeMark, n) }
-	check(t, b.Publish(t.Context(), mark(1), mark(2).Farewell(), mark(3).Farewell()))
+	check(t, b.Publish(t.Context(), mark(1), mark(2).WithTTL(), mark(3).WithTTL()))
 	if bodies, _ := load(t, b); !slices.Equal(bodies, []string{"3"}) {
 		t.Errorf("stored %v", bodies)
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// A reader asks for this much at a time.
+// A reader asks for this much at a time, at most.
 const (
 	pullMessages = 2000
-	pullBytes    = 2 << 20
+	PullBytes    = 2 << 20
 )
 
 const (
@@ -63,7 +63,7 @@ var (
 func (p *puller) next(ctx context.Context, patient bool) (*nats.Msg, error) {
 	for {
 		if p.left == 0 {
-			if err := p.pull(pullMessages, pullBytes, 2*pullHeartbeat); err != nil {
+			if err := p.pull(pullMessages, PullBytes, 2*pullHeartbeat); err != nil {
 				return nil, err
 			}
 		}

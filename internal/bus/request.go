@@ -41,13 +41,13 @@ const ErrBehind Refusal = "the status service cannot catch up with the store; tr
 // Send passes a message to whoever listens now. Nothing is stored.
 func (b *Bus) Send(m Message) error {
 	for {
-		piece := m.Data[:min(len(m.Data), largestBody)]
+		piece := m.Data[:min(len(m.Data), LargestBody)]
 		m.Data = m.Data[len(piece):]
-		m.header.Del("ce-" + attributeMore)
+		m.Header.Del("ce-" + attributeMore)
 		if len(m.Data) > 0 {
 			m.Set(attributeMore, "true")
 		}
-		if err := b.conn.PublishMsg(&nats.Msg{Subject: m.Subject, Header: m.header, Data: piece}); err != nil {
+		if err := b.conn.PublishMsg(&nats.Msg{Subject: m.Subject, Header: m.Header, Data: piece}); err != nil {
 			return fmt.Errorf("send to %s: %w", m.Subject, err)
 		}
 		if len(m.Data) == 0 {
@@ -71,14 +71,14 @@ func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() er
 		if err != nil {
 			return nil, err
 		}
-		whole.header, whole.Data = piece.Header, append(whole.Data, piece.Data...)
+		whole.Header, whole.Data = piece.Header, append(whole.Data, piece.Data...)
 		if failure := whole.Get(attributeFailure); failure == failureNotFound {
 			return nil, absence{Refusal(whole.Data)}
 		} else if failure != "" {
 			return nil, Refusal(whole.Data)
 		}
 		if whole.Get(attributeMore) == "" {
-			if whole, err = b.inbound(ctx, subject, whole.header, whole.Data); err != nil {
+			if whole, err = b.inbound(ctx, subject, whole.Header, whole.Data); err != nil {
 				return nil, err
 			}
 			return Decode[T](whole)
@@ -89,7 +89,7 @@ func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() er
 // Ask sends a query and waits for its answer.
 func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Query) (*Answer, error) {
 	m := Compose(ctx, b, subject, wire.TypeQuery, query)
-	if len(m.Data) > largestBody {
+	if len(m.Data) > LargestBody {
 		// A question stores nothing, however large.
 		digest := wire.Sum(m.Data)
 		end, err := b.Lend(map[api.Digest][]byte{digest: m.Data})
@@ -102,7 +102,7 @@ func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Q
 	}
 	inbox := b.conn.NewInbox()
 	return Await[Answer](ctx, b, inbox, func() error {
-		return b.conn.PublishMsg(&nats.Msg{Subject: subject, Reply: inbox, Header: m.header, Data: m.Data})
+		return b.conn.PublishMsg(&nats.Msg{Subject: subject, Reply: inbox, Header: m.Header, Data: m.Data})
 	})
 }
 

@@ -82,7 +82,7 @@ func (w *Writer) Run(ctx context.Context) error {
 		if err := w.write(ctx, batch); err != nil {
 			return err
 		}
-		if err := Persist(ctx, w.log, "release claims", func() error { return w.bus.swapEach(ctx, swaps) }); err != nil {
+		if err := Retry(ctx, w.log, "release claims", func() error { return w.bus.swapEach(ctx, swaps) }); err != nil {
 			return err
 		}
 		close(receipt)
@@ -91,7 +91,7 @@ func (w *Writer) Run(ctx context.Context) error {
 
 func (w *Writer) write(ctx context.Context, messages []Message) error {
 	fenced := false
-	err := Persist(ctx, w.log, "store outcomes", func() error {
+	err := Retry(ctx, w.log, "store outcomes", func() error {
 		err := w.bus.storeInOrder(ctx, messages, func(first *nats.Msg, _ uint64) {
 			first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 			first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
@@ -111,8 +111,8 @@ func (w *Writer) write(ctx context.Context, messages []Message) error {
 	return err
 }
 
-// Persist calls try until it succeeds or ctx ends, and logs the first failure.
-func Persist(ctx context.Context, log *slog.Logger, doing string, try func() error) error {
+// Retry calls try until it succeeds or ctx ends, and logs the first failure.
+func Retry(ctx context.Context, log *slog.Logger, doing string, try func() error) error {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := try()
 		if err == nil || ctx.Err() != nil {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -21,8 +22,8 @@ func wantUnavailable(t *testing.T, err error, text string) {
 }
 
 func TestEachMissingPartIsNamed(t *testing.T) {
-	server := embeddedtest.Start(t)
-	c, err := client.New(embeddedtest.Connect(t, server))
+	server := natstest.Start(t)
+	c, err := client.New(natstest.Connect(t, server))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +33,7 @@ func TestEachMissingPartIsNamed(t *testing.T) {
 	_, err = c.List(t.Context(), contract.ListQuery{})
 	wantUnavailable(t, err, "tender run status")
 
-	b, err := bus.Open(t.Context(), embeddedtest.Connect(t, server), "status")
+	b, err := store.Open(t.Context(), natstest.Connect(t, server), "status")
 	if err != nil {
 		t.Fatal(err)
 	}

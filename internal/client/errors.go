@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -39,7 +40,7 @@ func (e absent) Unwrap() []error { return []error{bus.Refusal(e), contract.ErrNo
 func refusedForRoom(cause string) error { return errors.New("the change is refused: " + cause) }
 
 func notStored(err error) error {
-	if errors.As(err, new(bus.NoRoom)) {
+	if errors.As(err, new(store.NoRoom)) {
 		return refusedForRoom(err.Error())
 	}
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {

@@ -12,10 +12,11 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -37,7 +38,7 @@ func Dial(o connect.Options) (*Client, error) {
 	if err != nil || c.login.confined != "" {
 		return c, err
 	}
-	if err := c.bus.Usable(context.Background()); err != nil {
+	if err := store.Usable(context.Background(), c.bus); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func (c *Client) Close() {
 }
 
 func askLogin(conn *nats.Conn) (login, error) {
-	reply, err := conn.Request(tokens.UserInfoSubject, nil, 5*time.Second)
+	reply, err := conn.Request(auth.UserInfoSubject, nil, 5*time.Second)
 	if err != nil && !strings.HasPrefix(conn.Opts.User, connect.TokenPrefix) {
 		return login{}, nil // A server need not tell its own users.
 	}
@@ -93,7 +94,7 @@ func askLogin(conn *nats.Conn) (login, error) {
 	}
 	l := login{name: contract.Sender(name)}
 	for _, role := range []api.Role{api.RoleViewer, api.RolePublisher} {
-		if info.Data.Account == tokens.CellOf(l.name, role).Account {
+		if info.Data.Account == auth.AccountOf(l.name, role).Name {
 			l.confined = role
 		}
 	}
@@ -108,7 +109,7 @@ func (c *Client) submitConfined(ctx context.Context, e *event.Event) (contract.V
 	case len(e.Data()) > limits.ConfinedChangeBytes:
 		return contract.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), limits.ConfinedChangeBytes)
 	}
-	if err := c.bus.Forward(ctx, "", e); err != nil {
+	if err := store.InboxOf(c.bus).Forward(ctx, "", e); err != nil {
 		return contract.Verdict{}, notStored(err)
 	}
 	query := contract.ReceiptQuery{Source: e.Source(), ID: e.ID(), Patience: contract.Patience{Until: contract.StageVerdict, Wait: 5}}

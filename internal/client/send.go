@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -41,13 +42,13 @@ func Send[Body any](ctx context.Context, c *Client, t contract.Type, body Body, 
 		for name, value := range attributes {
 			m.Set(name, value)
 		}
-		return c.awaitVerdict(ctx, m.VerdictSubject(), func() error { return c.bus.Submit(ctx, m) })
+		return c.awaitVerdict(ctx, m.VerdictSubject(), func() error { return store.InboxOf(c.bus).Submit(ctx, m) })
 	}
 	e := structured(ctx, t, data, attributes)
 	if c.login.confined != "" {
 		return c.submitConfined(ctx, e)
 	}
-	return c.awaitVerdict(ctx, wire.VerdictSubject(e.Source(), e.ID()), func() error { return c.bus.Forward(ctx, c.login.name, e) })
+	return c.awaitVerdict(ctx, wire.VerdictSubject(e.Source(), e.ID()), func() error { return store.InboxOf(c.bus).Forward(ctx, c.login.name, e) })
 }
 
 // structured makes an event for a stored token to send, whose large data the planner takes in no other mode.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/store"
 )
 
 // leaveTimeout bounds the last words of a process that stops.
@@ -23,7 +24,7 @@ func Lead(ctx context.Context, b *bus.Bus, log *slog.Logger, name string, standb
 	for holder, watch := rand.Text(), (vigil{}); ; {
 		switch current, lapsed, err := watch.look(ctx, b, name); {
 		case errors.Is(err, jetstream.ErrStreamNotFound):
-			_ = b.EnsureStreams(ctx) // The next look tells.
+			_ = store.EnsureStreams(ctx, b) // The next look tells.
 		case err != nil:
 		case current.Holder != "" && current.Holder != holder && !lapsed:
 			standby()

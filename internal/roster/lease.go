@@ -65,7 +65,7 @@ func (l *Lease) renew(ctx context.Context) error {
 
 func leaseMessage(ctx context.Context, b *bus.Bus, name, holder string) bus.Message {
 	// A lease that nobody ends, as of a worker that died while it joined, is dropped in time like any farewell.
-	return bus.Compose(ctx, b, wire.LeaseSubject(name), wire.TypeLease, wire.Lease{Holder: holder}).Farewell()
+	return bus.Compose(ctx, b, wire.LeaseSubject(name), wire.TypeLease, wire.Lease{Holder: holder}).WithTTL()
 }
 
 // Keep renews the lease until ctx ends or it returns ErrLost. While the store does not answer, it goes on trying.

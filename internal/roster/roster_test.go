@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -20,7 +21,7 @@ var quiet = slog.New(slog.DiscardHandler)
 func setUp(t *testing.T) (*bus.Bus, context.Context, *sync.WaitGroup) {
 	t.Helper()
 	t.Parallel()
-	b, err := bus.Open(t.Context(), embeddedtest.Connect(t, embeddedtest.Start(t)), "test")
+	b, err := store.Open(t.Context(), natstest.Connect(t, natstest.Start(t)), "test")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -22,7 +23,7 @@ const suspicion = 3 * renewInterval / 2
 
 // Join starts a worker's lease and then puts it on the roster. The caller keeps the lease.
 func Join(ctx context.Context, b *bus.Bus, worker wire.Worker) (*Lease, error) {
-	if err := b.EnsureStreams(ctx); err != nil {
+	if err := store.EnsureStreams(ctx, b); err != nil {
 		return nil, err
 	}
 	lease, err := take(ctx, b, string(worker.ID), string(worker.ID), 0)
@@ -43,7 +44,7 @@ func Retire(ctx context.Context, b *bus.Bus, worker wire.Worker) error {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	worker.Gone = true
-	return b.Publish(ctx, bus.Compose(ctx, b, wire.FenceSubject(worker.ID), wire.TypeFence, worker).Farewell(), Entry(ctx, b, worker).Farewell())
+	return b.Publish(ctx, bus.Compose(ctx, b, wire.FenceSubject(worker.ID), wire.TypeFence, worker).WithTTL(), Entry(ctx, b, worker).WithTTL())
 }
 
 // reaper retires the workers whose leases have run out.
@@ -119,7 +120,7 @@ func (r *reaper) look(ctx context.Context, vigils map[api.WorkerID]*vigil) {
 		}
 		lease, lapsed, err := vigils[id].look(ctx, r.bus, string(id))
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			_ = r.bus.EnsureStreams(ctx) // The next look tells.
+			_ = store.EnsureStreams(ctx, r.bus) // The next look tells.
 		}
 		revoked := err == nil && vigils[id].sequence != 0 && lease.Holder == ""
 		if lapsed && !revoked {

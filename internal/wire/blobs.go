@@ -25,14 +25,14 @@ func BlobOf(subject string) (d api.Digest, isHolder bool) {
 	return api.Digest(digest), strings.HasPrefix(rest, holderPrefix)
 }
 
-// CondemnedSubject holds the last Condemned, which has the type TypeCondemned.
+// GarbageSubject holds the last Garbage, which has the type TypeGarbage.
 const (
-	CondemnedSubject               = "tender.condemned"
-	TypeCondemned    contract.Type = "dev.tender.blob.condemn.v1"
+	GarbageSubject               = "tender.condemned"
+	TypeGarbage    contract.Type = "dev.tender.blob.condemn.v1"
 )
 
-// Condemned lists blobs that a planner may drop at any moment, even once it is deposed. Whoever needs one stores it again.
-type Condemned struct {
+// Garbage lists blobs that a planner may drop at any moment, even once it is deposed. Whoever needs one stores it again.
+type Garbage struct {
 	Blobs []api.Digest `json:"blobs"`
 }
 

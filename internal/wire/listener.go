@@ -5,8 +5,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// HeardPrefix begins the subject on which a listener stores an event. The subject on the user's own server follows.
-const HeardPrefix = "tender.event.heard."
+// ForeignEventPrefix begins the subject on which a listener stores an event. The subject on the user's own server follows.
+const ForeignEventPrefix = "tender.event.heard."
 
 // ExtensionSubscription is set by a listener to the subject that it subscribed to, which may have wildcards.
 const ExtensionSubscription = "natssubscription"

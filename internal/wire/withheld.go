@@ -16,9 +16,9 @@ const (
 	MessageUnscreened = "the message is from before the upgrade, and is withheld since it may quote a Secret"
 )
 
-// Shown is the identity of a unit's object as the status has it. A name that was made from a Secret may be the very
+// VisibleID is the identity of a unit's object as the status has it. A name that was made from a Secret may be the very
 // reason why the cluster has not taken the object.
-func (o *Outcome) Shown(h OwnedObject) api.ObjectID {
+func (o *Outcome) VisibleID(h OwnedObject) api.ObjectID {
 	if o.Confidential && o.State != api.StateProvisioned && h.Fields == "" && !h.IsRelease() {
 		return h.Unnamed()
 	}

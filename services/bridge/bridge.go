@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
@@ -72,7 +73,7 @@ func run(ctx context.Context, config Config) (err error) {
 	if l.kubernetes, err = management.LoadConfig(config.Kubeconfig); err != nil {
 		return err
 	}
-	if l.bus, err = bus.Open(ctx, config.Conn, serviceName); err != nil {
+	if l.bus, err = store.Open(ctx, config.Conn, serviceName); err != nil {
 		return err
 	}
 	l.bus.Log = l.Log

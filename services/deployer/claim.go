@@ -117,7 +117,7 @@ func (w *worker) replace(ctx context.Context, wanted []claim) (uint64, error) {
 func (w *worker) claimMessage(ctx context.Context, c wire.Claim) bus.Message {
 	m := bus.Compose(ctx, w.bus, wire.ClaimSubject(c.Cluster), wire.TypeClaim, c)
 	if c.Gone {
-		return m.Farewell()
+		return m.WithTTL()
 	}
 	return m
 }
@@ -171,8 +171,8 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 	if len(clusters) == 0 {
 		return nil, nil
 	}
-	reader.Witness = wire.ClaimSubject(replaced[len(replaced)-1].Cluster)
-	reader.Subjects = append(reader.Subjects, reader.Witness)
+	reader.Sentinel = wire.ClaimSubject(replaced[len(replaced)-1].Cluster)
+	reader.Subjects = append(reader.Subjects, reader.Sentinel)
 	if len(clusters) > mostFiltered {
 		reader.Subjects = nil
 	}

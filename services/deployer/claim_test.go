@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/deployer"
@@ -24,8 +25,8 @@ func TestAReleaseLeavesTheNextWorkersClaimAlone(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	server := embeddedtest.Start(t)
-	b, err := bus.Open(ctx, embeddedtest.Connect(t, server), "test")
+	server := natstest.Start(t)
+	b, err := store.Open(ctx, natstest.Connect(t, server), "test")
 	must(err)
 	cluster := func(name string) api.Key { return api.Key{Kind: api.KindCluster, Namespace: "default", Name: name} }
 	want := map[api.Key]api.WorkerID{cluster("a"): "", cluster("b"): "next", cluster("c"): "", cluster("d"): ""}
@@ -34,7 +35,7 @@ func TestAReleaseLeavesTheNextWorkersClaimAlone(t *testing.T) {
 		must(b.Publish(ctx, bus.Compose(ctx, b, wire.PlanSubject(plan.Shard, key), wire.TypePlan, plan)))
 	}
 
-	config := deployer.Config{Conn: embeddedtest.Connect(t, server), Log: slog.New(slog.DiscardHandler)}
+	config := deployer.Config{Conn: natstest.Connect(t, server), Log: slog.New(slog.DiscardHandler)}
 	serving, stop := context.WithCancel(ctx)
 	var worker sync.WaitGroup
 	defer worker.Wait()

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/deployer"
@@ -32,8 +33,8 @@ func (l *firstLine) Write(line []byte) (int, error) {
 func TestAWorkerDoesNotJoinAStoreThatHasLostItsLastChange(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	conn := embeddedtest.Connect(t, embeddedtest.Start(t))
-	b, err := bus.Open(ctx, conn, "test")
+	conn := natstest.Connect(t, natstest.Start(t))
+	b, err := store.Open(ctx, conn, "test")
 	if err == nil {
 		err = b.Publish(ctx,
 			bus.Compose(ctx, b, wire.ChangeSubject(1), wire.TypeChange, wire.Change{Number: 1}),

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -50,7 +50,7 @@ func Run(ctx context.Context, config Config) error {
 		config.Ready = func() {}
 	}
 	config.Ready = sync.OnceFunc(config.Ready)
-	b, err := bus.Open(ctx, config.Conn, "deployer")
+	b, err := store.Open(ctx, config.Conn, "deployer")
 	if err != nil {
 		return err
 	}

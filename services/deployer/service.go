@@ -70,7 +70,7 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 func (w *worker) confirmPlan(ctx context.Context, cluster api.Key, s *service) error {
 	for ctx.Err() == nil {
 		var m bus.Message
-		err := bus.Persist(ctx, w.Log, "read a plan", func() (err error) {
+		err := bus.Retry(ctx, w.Log, "read a plan", func() (err error) {
 			m, err = w.bus.Last(ctx, bus.Desired, wire.PlanSubject(w.shard, cluster))
 			return err
 		})

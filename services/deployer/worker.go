@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/actor"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -49,7 +50,7 @@ type worker struct {
 
 // work joins, and serves until stop ends or the lease is lost. It always returns an error.
 func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) error {
-	if err := b.Verify(stop); err != nil {
+	if err := store.Verify(stop, b); err != nil {
 		return err
 	}
 	lease, err := roster.Join(stop, b, self)

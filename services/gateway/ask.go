@@ -7,18 +7,18 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/params"
-	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // ask passes a question on, and its answer back.
 func (g *gateway) ask(question contract.Description) handler {
-	return func(w http.ResponseWriter, r *http.Request, holder tokens.Holder) error {
+	return func(w http.ResponseWriter, r *http.Request, holder auth.Holder) error {
 		if !question.Allows(holder.Role) {
 			return refuse(contract.Forbidden, "%s", question.Forbids(holder.Role))
 		}
@@ -84,12 +84,12 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 var byteOrderMark = []byte("\uFEFF")
 
 func document(content json.RawMessage) handler {
-	return func(w http.ResponseWriter, _ *http.Request, _ tokens.Holder) error {
+	return func(w http.ResponseWriter, _ *http.Request, _ auth.Holder) error {
 		respond(w, http.StatusOK, content)
 		return nil
 	}
 }
 
-func noSuchQuestion(_ http.ResponseWriter, r *http.Request, _ tokens.Holder) error {
+func noSuchQuestion(_ http.ResponseWriter, r *http.Request, _ auth.Holder) error {
 	return refuse(contract.Unknown, "there is nothing at %q; /api/v1/openapi.json lists the routes", r.URL.Path)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -48,7 +49,7 @@ func (g *gateway) deliver(ctx context.Context, sender contract.Sender, parcels [
 			listeners.Go(func() { g.storeAndListen(listening, sender, p.event, stored, &receipts[i]) })
 			err = <-stored
 		}
-		switch full := errors.As(err, new(bus.NoRoom)); {
+		switch full := errors.As(err, new(store.NoRoom)); {
 		case full && i == 0:
 			return nil, refuse(contract.StoreFull, "%v", err)
 		case full:
@@ -97,7 +98,7 @@ func (g *gateway) store(ctx context.Context, sender contract.Sender, e *event.Ev
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	span := receive(ctx, sender, e)
-	err := g.bus.Forward(ctx, sender, e)
+	err := store.InboxOf(g.bus).Forward(ctx, sender, e)
 	span.End(err)
 	e.DataEncoded = nil // The wait for its rollout may be long.
 	return err

@@ -12,10 +12,10 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/params"
-	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -24,7 +24,7 @@ import (
 const longestWait = 3600
 
 // postEvents stores events, and answers with what became of them. One that is refused holds up no other.
-func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) error {
+func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) error {
 	if holder.Role != api.RoleAdmin && holder.Role != api.RolePublisher {
 		return refuse(contract.Forbidden, "a %s's token cannot send events", holder.Role)
 	}
@@ -59,7 +59,7 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder toke
 	return nil
 }
 
-func tooFrequent(w http.ResponseWriter, holder tokens.Holder, retryAfter int) *failure {
+func tooFrequent(w http.ResponseWriter, holder auth.Holder, retryAfter int) *failure {
 	w.Header().Set("Retry-After", strconv.Itoa(retryAfter))
 	return refuse(contract.TooFrequent, "the token %s may send %d events a second", holder.Name, holder.Rate())
 }

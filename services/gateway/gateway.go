@@ -11,11 +11,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/health"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/gateway/internal/dashboard"
 	"github.com/tenderfleet/tender/services/gateway/internal/spec"
@@ -39,7 +39,7 @@ type Config struct {
 type gateway struct {
 	bus    *bus.Bus
 	client *client.Client
-	ring   *tokens.Ring
+	ring   *auth.Keyring
 	rates  rates
 	// large has room for the one large request that is being read and stored.
 	large chan struct{}
@@ -58,7 +58,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	g := &gateway{bus: b, ring: tokens.NewRing(b, config.RootToken), large: make(chan struct{}, 1), running: ctx}
+	g := &gateway{bus: b, ring: auth.NewKeyring(b, config.RootToken), large: make(chan struct{}, 1), running: ctx}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
 	}
@@ -66,11 +66,11 @@ func Run(ctx context.Context, config Config) error {
 	if config.Ready != nil {
 		config.Ready()
 	}
-	return health.Serve(ctx, config.Listener, g.routes())
+	return telemetry.Serve(ctx, config.Listener, g.routes())
 }
 
 func (g *gateway) routes() *http.ServeMux {
-	routes := health.Routes(g.ready)
+	routes := telemetry.ProbeRoutes(g.ready)
 	routes.Handle("/events", g.guarded(g.postEvents, http.MethodPost))
 	routes.Handle("/api/v1/whoami", g.guarded(whoami, http.MethodGet))
 	routes.Handle("/api/v1/openapi.json", g.guarded(document(spec.OpenAPI), http.MethodGet))
@@ -84,7 +84,7 @@ func (g *gateway) routes() *http.ServeMux {
 }
 
 func (g *gateway) ready(ctx context.Context) error {
-	if err := health.Connected(g.bus.Conn()); err != nil {
+	if err := g.bus.CheckConnected(); err != nil {
 		return err
 	}
 	if g.bus.Presence(ctx, "status") != bus.Present {

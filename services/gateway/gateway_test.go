@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
 	"github.com/tenderfleet/tender/services/gateway"
 )
 
 func TestReadinessNeedsNATSAndAStatusService(t *testing.T) {
-	server := embeddedtest.Start(t)
-	conn := embeddedtest.Connect(t, server)
+	server := natstest.Start(t)
+	conn := natstest.Connect(t, server)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +40,7 @@ func TestReadinessNeedsNATSAndAStatusService(t *testing.T) {
 	expect("/readyz", http.StatusServiceUnavailable, "no status service")
 	expect("/other", http.StatusNotFound, "")
 
-	b, err := bus.New(embeddedtest.Connect(t, server), "status")
+	b, err := bus.New(natstest.Connect(t, server), "status")
 	if err != nil {
 		t.Fatal(err)
 	}

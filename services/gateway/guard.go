@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -16,7 +16,7 @@ import (
 const bodyTimeout = 2 * time.Minute
 
 // handler serves the holder of a token. If it returns an error, it has written nothing but headers.
-type handler func(http.ResponseWriter, *http.Request, tokens.Holder) error
+type handler func(http.ResponseWriter, *http.Request, auth.Holder) error
 
 // guarded lets through only requests that have a good token and one of the methods.
 func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
@@ -39,22 +39,22 @@ func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
 	}
 }
 
-func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (tokens.Holder, error) {
+func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder, error) {
 	problem := "a token is needed, in the header Authorization: Bearer TOKEN"
 	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		holder, err := g.ring.Identify(r.Context(), strings.TrimSpace(secret))
 		if err == nil {
 			return holder, nil
-		} else if !errors.Is(err, tokens.ErrUnknown) {
+		} else if !errors.Is(err, auth.ErrUnknown) {
 			return holder, fmt.Errorf("the token cannot be checked now: %w", err)
 		}
 		problem = err.Error()
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="tender"`)
-	return tokens.Holder{}, refuse(contract.Unauthorized, "%s", problem)
+	return auth.Holder{}, refuse(contract.Unauthorized, "%s", problem)
 }
 
-func whoami(w http.ResponseWriter, _ *http.Request, holder tokens.Holder) error {
+func whoami(w http.ResponseWriter, _ *http.Request, holder auth.Holder) error {
 	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
 	if holder.Role != api.RoleViewer {
 		identity.EventsPerSecond = holder.Rate()

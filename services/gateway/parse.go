@@ -11,9 +11,9 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -27,12 +27,12 @@ type parcel struct {
 	refusal *failure
 }
 
-func sendsObjects(holder tokens.Holder) bool {
+func sendsObjects(holder auth.Holder) bool {
 	return holder.Role == api.RoleAdmin || holder.Objects != nil && len(holder.Objects.Kinds) > 0
 }
 
 // readEvents reads any of the three modes of the HTTP binding.
-func readEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) (parcels []parcel, batch bool, err error) {
+func readEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) (parcels []parcel, batch bool, err error) {
 	largest := int64(limits.PlainBatchBytes)
 	if sendsObjects(holder) {
 		largest = largestRequest
@@ -54,7 +54,7 @@ func readEvents(w http.ResponseWriter, r *http.Request, holder tokens.Holder) (p
 	return []parcel{readStructured(body, holder)}, false, nil
 }
 
-func readBatch(body []byte, holder tokens.Holder) (parcels []parcel, err error) {
+func readBatch(body []byte, holder auth.Holder) (parcels []parcel, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 	if opening, _ := decoder.Token(); opening != json.Delim('[') {
 		return nil, refuse(contract.Malformed, "a batch is a JSON array of events")
@@ -79,7 +79,7 @@ func atEnd(decoder *json.Decoder) bool {
 	return errors.Is(err, io.EOF)
 }
 
-func readStructured(text []byte, holder tokens.Holder) parcel {
+func readStructured(text []byte, holder auth.Holder) parcel {
 	e, err := cloudevent.Structured(text)
 	if err != nil {
 		return parcel{e, refuse(contract.Malformed, "%v", err)}
@@ -87,7 +87,7 @@ func readStructured(text []byte, holder tokens.Holder) parcel {
 	return measure(e, len(text), holder)
 }
 
-func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
+func readBinary(header http.Header, body []byte, holder auth.Holder) parcel {
 	e, err := cloudevent.FromHTTP(header, body)
 	if err != nil {
 		return parcel{e, refuse(contract.Malformed, "%v", err)}
@@ -105,7 +105,7 @@ func readBinary(header http.Header, body []byte, holder tokens.Holder) parcel {
 }
 
 // measure keeps what the planner would refuse for its size out of the store.
-func measure(e *event.Event, size int, holder tokens.Holder) parcel {
+func measure(e *event.Event, size int, holder auth.Holder) parcel {
 	largest, holds := contract.Type(e.Type()).Largest(), "one of its type"
 	if !sendsObjects(holder) && largest > limits.ForeignEventBytes {
 		largest, holds = limits.ForeignEventBytes, "one from a token with no grant for objects"

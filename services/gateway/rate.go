@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -20,7 +20,7 @@ type rates struct {
 
 // take returns how many of the events the holder may send now, and in how many seconds it may send the rest, or as
 // many of them as may come at once.
-func (r *rates) take(holder tokens.Holder, events int, now time.Time) (allowed, retryAfter int) {
+func (r *rates) take(holder auth.Holder, events int, now time.Time) (allowed, retryAfter int) {
 	limit := holder.Rate()
 	if limit == 0 {
 		return events, 0

@@ -4,17 +4,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenderfleet/tender/internal/tokens"
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 func TestARateAllowsABurstAndThenItsPace(t *testing.T) {
 	var r rates
-	ci := tokens.Holder{Name: "ci", TokenSpec: api.TokenSpec{Role: api.RolePublisher, EventsPerSecond: 2}}
-	admin := tokens.Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}
+	ci := auth.Holder{Name: "ci", TokenSpec: api.TokenSpec{Role: api.RolePublisher, EventsPerSecond: 2}}
+	admin := auth.Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}
 	began := time.Now()
 	for i, step := range []struct {
-		holder                              tokens.Holder
+		holder                              auth.Holder
 		second, events, allowed, retryAfter int
 	}{
 		{ci, 0, 25, 20, 3},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -32,7 +33,7 @@ type roots struct {
 
 // collect drops the blobs that two rounds in a row find unused, until ctx ends. So a worker that lags has a round's time.
 func (t *term) collect(ctx context.Context) error {
-	var last bus.Inventory
+	var last store.Inventory
 	for {
 		if err := clock.Sleep(ctx, t.CollectInterval); err != nil {
 			return err
@@ -47,7 +48,7 @@ func (t *term) collect(ctx context.Context) error {
 }
 
 // collectOnce returns what it has found unused and left for the next round.
-func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Inventory, error) {
+func (t *term) collectOnce(ctx context.Context, last store.Inventory) (store.Inventory, error) {
 	r, err := between(ctx, t, func() (*roots, error) {
 		if !t.collection.stirred && len(last.Loose) == 0 {
 			return nil, nil
@@ -57,14 +58,14 @@ func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Invento
 		return t.roots(), nil
 	})
 	if r == nil {
-		return bus.Inventory{}, err
+		return store.Inventory{}, err
 	}
-	now, err := t.bus.Inventory(ctx)
+	now, err := store.BlobsOf(t.bus).Inventory(ctx)
 	if err == nil {
 		err = t.spare(ctx, r, now.Loose)
 	}
 	if err != nil {
-		return bus.Inventory{}, err
+		return store.Inventory{}, err
 	}
 	doomed, err := between(ctx, t, func() ([]api.Digest, error) {
 		return t.condemn(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest api.Digest) bool { return !now.Loose[digest] }))
@@ -72,7 +73,7 @@ func (t *term) collectOnce(ctx context.Context, last bus.Inventory) (bus.Invento
 	for _, digest := range doomed {
 		delete(now.Loose, digest)
 		if err == nil {
-			err = t.bus.DropBlob(ctx, digest, last.Through)
+			err = store.BlobsOf(t.bus).Drop(ctx, digest, last.Through)
 		}
 	}
 	return now, err
@@ -89,7 +90,7 @@ func (t *term) roots() *roots {
 			}
 		}
 	}
-	t.books.Forget(time.Now().Add(-bus.FarewellLife))
+	t.books.Forget(time.Now().Add(-bus.TTL))
 	for version := range t.books.All() {
 		r.blobs, r.formers = append(r.blobs, version.Object), append(r.formers, version.Former)
 	}
@@ -148,8 +149,8 @@ func (t *term) condemn(ctx context.Context, unused []api.Digest) ([]api.Digest, 
 		delete(t.blobs, digest)
 	}
 	// What an earlier planner has condemned stays on the list for one more round, in case that one wakes.
-	condemned := wire.Condemned{Blobs: slices.Concat(unused, t.collection.condemned)}
-	if err := t.append(ctx, bus.Compose(ctx, t.bus, wire.CondemnedSubject, wire.TypeCondemned, condemned)); err != nil {
+	condemned := wire.Garbage{Blobs: slices.Concat(unused, t.collection.condemned)}
+	if err := t.append(ctx, bus.Compose(ctx, t.bus, wire.GarbageSubject, wire.TypeGarbage, condemned)); err != nil {
 		t.failure = err
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -77,13 +78,13 @@ func TestUnusedContentGoesAndAllElseStays(t *testing.T) {
 func TestWhatADeposedPlannerHasCondemnedIsStoredAgain(t *testing.T) {
 	b := newBench(t)
 	b.must(b.bus.PutBlobs(b.ctx, wire.Canonical(map[string][]byte{"key": []byte("back")})))
-	inventory, err := b.bus.Inventory(b.ctx)
+	inventory, err := store.BlobsOf(b.bus).Inventory(b.ctx)
 	b.must(err)
-	b.must(b.bus.Publish(b.ctx, bus.Compose(b.ctx, b.bus, wire.CondemnedSubject, wire.TypeCondemned, wire.Condemned{Blobs: []api.Digest{contentBlob("back")}})))
+	b.must(b.bus.Publish(b.ctx, bus.Compose(b.ctx, b.bus, wire.GarbageSubject, wire.TypeGarbage, wire.Garbage{Blobs: []api.Digest{contentBlob("back")}})))
 	defer b.start(slog.DiscardHandler)()
 	b.ask("", "edge", contract.TypeApply, edge)
 	b.ask("", "web", contract.TypeApply, web)
 	b.send(b.event("content", "back"))
-	b.must(b.bus.DropBlob(b.ctx, contentBlob("back"), inventory.Through))
+	b.must(store.BlobsOf(b.bus).Drop(b.ctx, contentBlob("back"), inventory.Through))
 	b.wantDeployed("back")
 }

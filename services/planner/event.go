@@ -47,7 +47,7 @@ func (r request) kind() contract.Type { return contract.Type(r.Type()) }
 
 // heard reports whether the event came through a listener. It is stored with an admin's rights, and its sender has none.
 func (r request) heard() bool {
-	return r.sender == "" && strings.HasPrefix(r.subject, wire.HeardPrefix)
+	return r.sender == "" && strings.HasPrefix(r.subject, wire.ForeignEventPrefix)
 }
 
 // asks reports whether an admin has set a switch among the extensions. Nobody else can.

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -21,11 +22,11 @@ func TestWhatAListenerHeardApprovesNothing(t *testing.T) {
 	approving := func(id string) string { return structured(id, "com.example.any", `{},"approve":"true"`) }
 	b.verdictOf("own", func() { b.store("", approving("own")) })
 	b.verdictOf("heard", func() {
-		m, refusal := bus.Heard(&nats.Msg{Subject: "orders", Data: []byte(approving("heard"))}, "orders")
+		m, refusal := store.ForeignEvent(&nats.Msg{Subject: "orders", Data: []byte(approving("heard"))}, "orders")
 		if refusal != nil {
 			t.Fatal(refusal)
 		}
-		b.must(b.bus.Submit(b.ctx, m))
+		b.must(store.InboxOf(b.bus).Submit(b.ctx, m))
 	})
 
 	var got []string

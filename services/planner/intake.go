@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -33,7 +34,7 @@ const (
 const purgeDelay = time.Second
 
 // take judges an event and those that wait behind it.
-func (t *term) take(ctx context.Context, next bus.Delivery, more <-chan bus.Delivery) error {
+func (t *term) take(ctx context.Context, next store.Delivery, more <-chan store.Delivery) error {
 	for began, taken := time.Now(), 1; ; taken++ {
 		if err := t.judge(ctx, next); err != nil {
 			return err
@@ -46,7 +47,7 @@ func (t *term) take(ctx context.Context, next bus.Delivery, more <-chan bus.Deli
 }
 
 // judge puts an event's change, plans and verdict in the outbox.
-func (t *term) judge(ctx context.Context, delivery bus.Delivery) error {
+func (t *term) judge(ctx context.Context, delivery store.Delivery) error {
 	var r request
 	var unreadable error
 	r.sender, r.subject = wire.SenderOf(delivery.Subject)
@@ -137,18 +138,18 @@ func clip(attribute string) string {
 }
 
 // traceOf prefers the event's own trace context to that of the message which carried it.
-func traceOf(r request, delivery bus.Delivery) trace.SpanContext {
+func traceOf(r request, delivery store.Delivery) trace.SpanContext {
 	if r.Event != nil {
 		if own := telemetry.Parse(cloudevent.Extension(r.Event, "traceparent"), cloudevent.Extension(r.Event, "tracestate")); own.IsValid() {
 			return own
 		}
 	}
-	return telemetry.Parse(delivery.Header("traceparent"), delivery.Header("tracestate"))
+	return telemetry.Parse(delivery.Header.Get("traceparent"), delivery.Header.Get("tracestate"))
 }
 
 // resumeIntake finishes what the last planner may have left between storing a batch and answering it.
 func (t *term) resumeIntake(ctx context.Context) error {
-	backlog, err := t.bus.Backlog(ctx)
+	backlog, err := store.InboxOf(t.bus).Backlog(ctx)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -31,7 +32,7 @@ type loading struct {
 
 // load reads the whole state before it plans anything, and claims the stream with a new epoch.
 func (t *term) load(ctx context.Context) (err error) {
-	if err := t.bus.Verify(ctx); err != nil {
+	if err := store.Verify(ctx, t.bus); err != nil {
 		return err
 	}
 	l := &loading{term: t, plans: map[api.Key]*wire.Plan{}, histories: map[api.Key]*wire.History{}}
@@ -46,7 +47,7 @@ func (t *term) load(ctx context.Context) (err error) {
 	if err := t.append(ctx, t.markMessage(ctx)); err != nil {
 		return err
 	}
-	if t.blobs, err = t.bus.StoredBlobs(ctx); err != nil {
+	if t.blobs, err = store.BlobsOf(t.bus).Stored(ctx); err != nil {
 		return err
 	}
 	for _, digest := range t.collection.condemned {
@@ -68,7 +69,7 @@ func (t *term) load(ctx context.Context) (err error) {
 // yieldToRestore ends the term as soon as a restore begins. An idle planner would not notice that it is fenced.
 func yieldToRestore(ctx context.Context, b *bus.Bus, after uint64) error {
 	return b.Follow(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.RestoreSubject}, After: after, Handle: func(bus.Message) error {
-		return bus.ErrRestoring
+		return store.ErrRestoring
 	}})
 }
 
@@ -105,14 +106,14 @@ func (l *loading) restore(m bus.Message) error {
 		return bus.Handle(m, func(s *wire.Source) error { l.sources.restore(s); return nil })
 	case wire.TypeIntake:
 		return bus.Handle(m, func(intake *wire.Intake) error { l.intake = *intake; return nil })
-	case wire.TypeCondemned:
-		return bus.Handle(m, func(c *wire.Condemned) error { l.collection.condemned = c.Blobs; return nil })
+	case wire.TypeGarbage:
+		return bus.Handle(m, func(c *wire.Garbage) error { l.collection.condemned = c.Blobs; return nil })
 	case wire.TypeNeeds:
 		return bus.Handle(m, func(needs *wire.Needs) error { l.needs = *needs; return nil })
 	case wire.TypeRestore:
 		return bus.Handle(m, func(restore *wire.Restore) error {
 			if !restore.Done {
-				return bus.ErrRestoring
+				return store.ErrRestoring
 			}
 			return nil
 		})

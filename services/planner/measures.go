@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -27,7 +28,7 @@ func newMeasures(ctx context.Context, b *bus.Bus, answered uint64) *measures {
 	m.answered.Store(answered)
 	context.AfterFunc(ctx, telemetry.Observe(ctx, "events_queued", "Events that wait for their verdict.", nil, func(report telemetry.Report) {
 		answered := m.answered.Load()
-		if backlog, err := b.Backlog(ctx); err == nil {
+		if backlog, err := store.InboxOf(b).Backlog(ctx); err == nil {
 			report(float64(max(backlog.Last, answered) - answered))
 		}
 	}))

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -50,7 +51,7 @@ func Run(ctx context.Context, config Config) error {
 		config.Ready = func() {}
 	}
 	config.Ready = sync.OnceFunc(config.Ready)
-	b, err := bus.Open(ctx, config.Conn, service)
+	b, err := store.Open(ctx, config.Conn, service)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func Run(ctx context.Context, config Config) error {
 			lastFailure = err.Error()
 			if errors.Is(err, bus.ErrOvertaken) {
 				config.Log.Info("another planner leads")
-			} else if errors.Is(err, bus.ErrRestoring) {
+			} else if errors.Is(err, store.ErrRestoring) {
 				config.Log.Warn("the planner stands by", "reason", err)
 				config.Ready()
 			} else {

@@ -12,7 +12,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -31,7 +32,7 @@ func newBench(t *testing.T) *bench {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	b, err := bus.Open(ctx, embeddedtest.Connect(t, embeddedtest.Start(t)), "test")
+	b, err := store.Open(ctx, natstest.Connect(t, natstest.Start(t)), "test")
 	if err != nil {
 		t.Fatal(err)
 	}

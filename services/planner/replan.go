@@ -57,11 +57,11 @@ func (t *term) settle(ctx context.Context) error {
 func (t *term) planMessages(ctx context.Context, update plan.Update) (messages []bus.Message) {
 	p := update.Plan
 	if last := update.Previous; last != nil && last.Shard != p.Shard {
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.PlanSubject(last.Shard, p.Cluster), wire.TypePlan, p).Farewell())
+		messages = append(messages, bus.Compose(ctx, t.bus, wire.PlanSubject(last.Shard, p.Cluster), wire.TypePlan, p).WithTTL())
 	}
 	m := bus.Compose(ctx, t.bus, wire.PlanSubject(p.Shard, p.Cluster), wire.TypePlan, p)
 	if p.Gone {
-		m = m.Farewell()
+		m = m.WithTTL()
 	}
 	return append(messages, m)
 }
@@ -69,7 +69,7 @@ func (t *term) planMessages(ctx context.Context, update plan.Update) (messages [
 // closingMessages follow the plans.
 func (t *term) closingMessages(ctx context.Context) (messages []bus.Message) {
 	for _, id := range t.sources.sweep(func(id api.Digest) bool { return t.resolver.InUse(resolve.SourceKey(id)) }) {
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).Farewell())
+		messages = append(messages, bus.Compose(ctx, t.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).WithTTL())
 	}
 	if needs, fresh := t.resolver.Needs(); fresh && !slices.Equal(needs, t.needs.Keys) {
 		t.needs.Keys = needs

@@ -118,7 +118,7 @@ func (t *term) historyMessages(ctx context.Context, histories []*wire.History) (
 	for _, h := range histories {
 		m := bus.Compose(ctx, t.bus, wire.HistorySubject(h.Profile), contract.TypeHistory, h)
 		if history.Deleted(h) {
-			m = m.Farewell()
+			m = m.WithTTL()
 		}
 		messages = append(messages, m)
 	}

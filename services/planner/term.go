@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -69,10 +70,10 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 		if err := t.load(ctx); err != nil {
 			return err
 		}
-		events, reports := make(chan bus.Delivery, batchEvents), make(chan hearsay, 1024)
+		events, reports := make(chan store.Delivery, batchEvents), make(chan hearsay, 1024)
 		answered, loaded := t.intake.Event, t.last
 		t.measures = newMeasures(ctx, b, answered)
-		group.Go(func() error { return b.FollowEvents(ctx, answered, events) })
+		group.Go(func() error { return store.InboxOf(b).Follow(ctx, answered, events) })
 		group.Go(func() error { return listen(ctx, b, reports) })
 		group.Go(func() error { return t.collect(ctx) })
 		group.Go(func() error { return yieldToRestore(ctx, b, loaded) })
@@ -85,7 +86,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	return group.Wait()
 }
 
-func (t *term) serve(ctx context.Context, events <-chan bus.Delivery, reports chan hearsay) (err error) {
+func (t *term) serve(ctx context.Context, events <-chan store.Delivery, reports chan hearsay) (err error) {
 	for err == nil {
 		var due <-chan time.Time
 		if next := clock.Sooner(clock.Sooner(t.sources.start(ctx, time.Now()), t.fleet.NextEdge()), t.purgeAt); !next.IsZero() {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/sharder/internal/keeper"
 	"github.com/tenderfleet/tender/services/sharder/internal/shard"
@@ -57,7 +58,7 @@ func run(ctx context.Context, config Config) (err error) {
 	} else if config.Deployments.Kubeconfig != "" {
 		config.Log.Warn("without --image, the sharder keeps no Deployments and does not use --kubeconfig")
 	}
-	if l.bus, err = bus.Open(ctx, config.Conn, serviceName); err != nil {
+	if l.bus, err = store.Open(ctx, config.Conn, serviceName); err != nil {
 		return err
 	}
 	l.bus.Log = l.log
@@ -95,7 +96,7 @@ func (l leader) lead(ctx context.Context, permit func(context.Context) error) er
 	var keeping sync.WaitGroup
 	defer keeping.Wait()
 	keeping.Go(func() { k.Run(ctx) })
-	return bus.Persist(ctx, l.log, "read the changes", func() error { return l.count(ctx, k.SetSizes) })
+	return bus.Retry(ctx, l.log, "read the changes", func() error { return l.count(ctx, k.SetSizes) })
 }
 
 // count follows the changes, and tells the sizes of the shards once it has read all that is stored.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -61,7 +62,7 @@ func (f feed) start(ctx context.Context, query contract.NoticesQuery) (after uin
 	if query.Since != "" {
 		since, err := parseSince(query.Since)
 		if err == nil {
-			after, err = f.bus.LastNoticeBefore(ctx, since)
+			after, err = store.LastNoticeBefore(ctx, f.bus, since)
 		}
 		if err != nil {
 			return 0, err
@@ -117,7 +118,7 @@ func (f feed) page(ctx context.Context, after uint64, limit int, wait bool) (con
 		Handle: func(m bus.Message) error {
 			position, left = m.Sequence, m.Pending
 			if json.Valid(m.Data) {
-				list.Items = append(list.Items, m.Notice())
+				list.Items = append(list.Items, store.Notice(m))
 			}
 			if len(list.Items) == limit || loaded && left == 0 {
 				return errEnough

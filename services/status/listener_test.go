@@ -53,7 +53,7 @@ func (s *relayStore) heard() string {
 	_, err := s.bus.Load(s.Context(), bus.Reader{Stream: bus.Events, Handle: func(m bus.Message) error {
 		e, err := cloudevent.Structured(m.Data)
 		if err == nil {
-			lines = append(lines, fmt.Sprintf("%s %s %s %s", strings.TrimPrefix(m.Subject, wire.HeardPrefix), cloudevent.Extension(e, wire.ExtensionSubscription), e.Type(), e.Data()))
+			lines = append(lines, fmt.Sprintf("%s %s %s %s", strings.TrimPrefix(m.Subject, wire.ForeignEventPrefix), cloudevent.Extension(e, wire.ExtensionSubscription), e.Type(), e.Data()))
 		}
 		return err
 	}})

@@ -16,13 +16,13 @@ import (
 
 // relayStore is a store whose test plays the planner.
 type relayStore struct {
-	*store
+	*testStore
 	number api.ChangeNumber
 }
 
 func newRelayStore(t *testing.T) *relayStore {
 	t.Parallel()
-	return &relayStore{store: newStore(t)}
+	return &relayStore{testStore: newStore(t)}
 }
 
 func (s *relayStore) apply(documents ...string) {
@@ -44,7 +44,7 @@ func (s *relayStore) apply(documents ...string) {
 func (s *relayStore) change(change wire.Change) {
 	s.number++
 	change.Number = s.number
-	write(s.store, wire.ChangeSubject(s.number), wire.TypeChange, change)
+	write(s.testStore, wire.ChangeSubject(s.number), wire.TypeChange, change)
 	s.mark(s.number)
 }
 
@@ -81,7 +81,7 @@ func (s *relayStore) awaitStatus(kind api.Kind, name string, parts ...string) st
 
 func (s *relayStore) notify(t contract.Type, summaries ...string) {
 	for _, summary := range summaries {
-		write(s.store, contract.NoticeSubject(t), t, contract.Notice{Summary: summary})
+		write(s.testStore, contract.NoticeSubject(t), t, contract.Notice{Summary: summary})
 	}
 }
 

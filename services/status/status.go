@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -32,7 +33,7 @@ func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		b, err := bus.Open(running, config.Conn, serviceName)
+		b, err := store.Open(running, config.Conn, serviceName)
 		if err != nil {
 			return err
 		}

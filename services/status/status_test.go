@@ -11,8 +11,8 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/embedded"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/natstest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -20,35 +20,35 @@ import (
 )
 
 // store is a real server, to which the test writes as the other services do.
-type store struct {
+type testStore struct {
 	*testing.T
-	server *embedded.Server
+	server *natstest.Server
 	bus    *bus.Bus
 	client *client.Client
 }
 
-func newStore(t *testing.T) *store {
-	s := &store{T: t, server: embeddedtest.Start(t)}
-	conn := embeddedtest.Connect(t, s.server)
+func newStore(t *testing.T) *testStore {
+	s := &testStore{T: t, server: natstest.Start(t)}
+	conn := natstest.Connect(t, s.server)
 	var err error
-	s.bus, err = bus.Open(t.Context(), conn, "test")
+	s.bus, err = store.Open(t.Context(), conn, "test")
 	s.ok(err)
 	s.client, err = client.New(conn)
 	s.ok(err)
 	return s
 }
 
-func (s *store) ok(err error) {
+func (s *testStore) ok(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *store) startReplica() (end func()) {
+func (s *testStore) startReplica() (end func()) {
 	ctx, stop := context.WithCancel(s.Context())
 	ready, ended := make(chan struct{}), make(chan error, 1)
-	config := status.Config{Conn: embeddedtest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
+	config := status.Config{Conn: natstest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
 	go func() { ended <- status.Run(ctx, config) }()
 	select {
 	case <-ready:
@@ -60,20 +60,20 @@ func (s *store) startReplica() (end func()) {
 	return end
 }
 
-func write[T any](s *store, subject string, t contract.Type, body T) {
+func write[T any](s *testStore, subject string, t contract.Type, body T) {
 	s.Helper()
 	s.ok(s.bus.Publish(s.Context(), bus.Compose(s.Context(), s.bus, subject, t, body)))
 }
 
-func (s *store) commit(number api.ChangeNumber, object api.Object) {
+func (s *testStore) commit(number api.ChangeNumber, object api.Object) {
 	write(s, wire.ChangeSubject(number), wire.TypeChange, wire.Change{Number: number, Put: []wire.Record{{Object: wire.Canonical(object)}}})
 }
 
-func (s *store) mark(number api.ChangeNumber) {
+func (s *testStore) mark(number api.ChangeNumber) {
 	write(s, wire.MarkSubject, wire.TypeMark, wire.Mark{Change: number})
 }
 
-func (s *store) progress(freshness contract.Freshness) contract.Progress {
+func (s *testStore) progress(freshness contract.Freshness) contract.Progress {
 	s.Helper()
 	progress, err := s.client.Progress(s.Context(), contract.ProgressQuery{Freshness: freshness})
 	s.ok(err)
@@ -81,7 +81,7 @@ func (s *store) progress(freshness contract.Freshness) contract.Progress {
 }
 
 // wantHeldFor asks first and finishes the work then. On a slow machine a question may run out, but never at once.
-func (s *store) wantHeldFor(freshness contract.Freshness, finish func()) {
+func (s *testStore) wantHeldFor(freshness contract.Freshness, finish func()) {
 	s.Helper()
 	var finishing sync.WaitGroup
 	defer finishing.Wait()

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/roster"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -36,7 +37,7 @@ type teller struct {
 // tell publishes the notices whenever this replica leads.
 func (r *replica) tell(ctx context.Context) error {
 	return roster.Lead(ctx, r.bus, r.log, serviceName, func() {}, func(ctx context.Context, permit func(context.Context) error) error {
-		return bus.Persist(ctx, r.log, "publish notices", func() error {
+		return bus.Retry(ctx, r.log, "publish notices", func() error {
 			if err := permit(ctx); err != nil {
 				return err
 			}
@@ -80,7 +81,7 @@ func (t *teller) load(ctx context.Context) (told map[api.Key]*wire.ToldCluster, 
 		var err error
 		if m.Type() == wire.TypeOutbox {
 			err = bus.Handle(m, func(stored *wire.Outbox) error {
-				if !m.Screened() {
+				if !store.Screened(m) {
 					stored.Screen()
 				}
 				outbox = *stored
@@ -88,7 +89,7 @@ func (t *teller) load(ctx context.Context) (told map[api.Key]*wire.ToldCluster, 
 			})
 		} else {
 			err = bus.Handle(m, func(partition *wire.Told) error {
-				if !m.Screened() {
+				if !store.Screened(m) {
 					partition.Screen()
 				}
 				maps.Copy(told, partition.Clusters)

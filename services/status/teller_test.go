@@ -16,7 +16,7 @@ import (
 const traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
 // wantNotices waits for the last of the summaries, and wants all that the stream has up to there.
-func (s *store) wantNotices(want ...string) (last bus.Message) {
+func (s *testStore) wantNotices(want ...string) (last bus.Message) {
 	s.Helper()
 	ctx, stop := context.WithTimeout(s.Context(), time.Minute)
 	defer stop()
@@ -36,7 +36,7 @@ func (s *store) wantNotices(want ...string) (last bus.Message) {
 	return last
 }
 
-func (s *store) refuse(id, problem string) {
+func (s *testStore) refuse(id, problem string) {
 	ctx := telemetry.Continue(s.Context(), telemetry.Parse(traceparent, ""))
 	verdict := contract.Verdict{ID: id, Refusal: contract.Malformed, Problems: []contract.Problem{{Message: problem}}}
 	s.ok(s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.VerdictSubject("test", id), wire.TypeVerdict, verdict)))

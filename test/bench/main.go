@@ -17,10 +17,6 @@ import (
 const clusterCount = 4
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == simulatorCommand {
-		exitIf(runSimulator())
-		return
-	}
 	runs := flag.Int("runs", 5, "how many runs each median is taken from")
 	only := flag.String("only", "", "run only the workloads whose name has one of these comma-separated texts")
 	flag.Parse()

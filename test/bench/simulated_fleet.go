@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -20,6 +21,9 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/test/sandbox"
 )
+
+// simulatorPackage is a `tender up` whose clusters are simulated.
+const simulatorPackage = "github.com/tenderfleet/tender/cmd/tender/internal/simulator"
 
 // profileVariable names a folder for the simulator's CPU and heap profiles.
 const profileVariable = "BENCH_PROFILES"
@@ -47,16 +51,16 @@ type simulatedFleet struct {
 }
 
 func (b *bench) withSimulatedFleet(ctx context.Context, s shape, use func(*simulatedFleet) error) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
+	simulator := filepath.Join(b.dir, "simulator")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", simulator, simulatorPackage).CombinedOutput(); err != nil {
+		return fmt.Errorf("build the simulator: %w\n%s", err, out)
 	}
 	dir, err := os.MkdirTemp(b.dir, "fleet-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	f := &simulatedFleet{shape: s, cli: sandbox.Tender{Binary: b.binary, Dir: dir}, simulator: sandbox.Tender{Binary: self, Dir: dir}}
+	f := &simulatedFleet{shape: s, cli: sandbox.Tender{Binary: b.binary, Dir: dir}, simulator: sandbox.Tender{Binary: simulator, Dir: dir}}
 	if err := f.start(ctx); err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func (b *bench) withSimulatedFleet(ctx context.Context, s shape, use func(*simul
 }
 
 func (f *simulatedFleet) start(ctx context.Context) (err error) {
-	if f.server, err = f.simulator.Serve(ctx, simulatorCommand); err != nil {
+	if f.server, err = f.simulator.Serve(ctx, "up"); err != nil {
 		return err
 	}
 	if f.conn, err = connect.Dial(connect.Options{Home: f.cli.Home()}); err == nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/test/browser"
 	"github.com/tenderfleet/tender/test/sandbox"
@@ -108,11 +109,11 @@ func (b *bench) withStatusRig(ctx context.Context, clusters int, use func(*statu
 		return err
 	}
 	defer os.RemoveAll(rig.tender.Dir)
-	store, err := rig.tender.Up(ctx, "--services=")
+	server, err := rig.tender.Up(ctx, "--services=")
 	if err != nil {
 		return err
 	}
-	defer store.Kill()
+	defer server.Kill()
 	options := connect.Options{Home: rig.tender.Home()}
 	conn, err := connect.Dial(options)
 	if err != nil {
@@ -122,7 +123,7 @@ func (b *bench) withStatusRig(ctx context.Context, clusters int, use func(*statu
 	if rig.token, err = connect.RootToken(options); err != nil {
 		return err
 	}
-	if rig.bus, err = bus.Open(ctx, conn, "bench"); err != nil {
+	if rig.bus, err = store.Open(ctx, conn, "bench"); err != nil {
 		return err
 	}
 	rig.clusters = clusters

@@ -15,7 +15,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/sops"
 	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/limits"
 )
@@ -71,8 +70,8 @@ func (s *survey) documents(file string) ([]document.Document, error) {
 	docs, err := document.Read(file, []byte(text))
 	for _, doc := range docs {
 		// Kustomize would fail on a wholly encrypted file with no word of the cause. Other encrypted text shows in its output.
-		if kind, _ := doc.Content["kind"].(string); sops.InText(kind) {
-			return nil, fmt.Errorf("%s %w", file, sops.ErrEncrypted)
+		if kind, _ := doc.Content["kind"].(string); document.SOPSInText(kind) {
+			return nil, fmt.Errorf("%s %w", file, document.ErrEncrypted)
 		}
 	}
 	return docs, err

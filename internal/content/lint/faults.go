@@ -8,7 +8,6 @@ import (
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/content/patch"
 	"github.com/tenderfleet/tender/internal/content/script"
-	"github.com/tenderfleet/tender/internal/content/sops"
 	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/redact"
 )
@@ -40,8 +39,8 @@ func readManifests(text string) ([]document.Document, error) {
 func manifestsFault(text string) error {
 	docs, err := readManifests(text)
 	for _, doc := range docs {
-		if sops.InObject(doc.Content) != "" {
-			return fmt.Errorf("the object on line %d %w", doc.Origin.Line, sops.ErrEncrypted)
+		if document.SOPSInObject(doc.Content) != "" {
+			return fmt.Errorf("the object on line %d %w", doc.Origin.Line, document.ErrEncrypted)
 		}
 	}
 	return err
@@ -50,8 +49,8 @@ func manifestsFault(text string) error {
 func valuesFault(text string) error {
 	documents, err := document.ReadMaps("YAML", []byte(text))
 	for _, values := range documents {
-		if sops.InValues(values) != "" {
-			return sops.ErrEncrypted
+		if document.SOPSInValues(values) != "" {
+			return document.ErrEncrypted
 		}
 	}
 	return err
@@ -64,8 +63,8 @@ func patchFault(named patch.Named) error {
 }
 
 func patchFileFault(text string, isSecret bool) error {
-	if sops.InText(text) {
-		return sops.ErrEncrypted
+	if document.SOPSInText(text) {
+		return document.ErrEncrypted
 	}
 	named, err := patch.Parse("patch", []byte(text))
 	if err == nil {

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/admission"
-	"github.com/tenderfleet/tender/internal/content/celrule"
 	"github.com/tenderfleet/tender/internal/content/patch"
+	"github.com/tenderfleet/tender/internal/content/script"
 	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -117,7 +117,7 @@ func (o owner) checkChecks(list string, checks []api.Check) {
 	for i, check := range checks {
 		o.report(o.Admitted, item(list, i)+".script", luaFault(check.Script))
 		for j, rule := range check.EvaluateCEL {
-			_, err := celrule.Compile(rule)
+			_, err := script.CompileCEL(rule)
 			o.report(o.Admitted, item(item(list, i)+".evaluateCEL", j)+".rule", err)
 		}
 	}

@@ -32,7 +32,7 @@ func (a *Actor) takeOffer(ctx context.Context) (gone bool, err error) {
 	}
 	var taken *offer
 	var next adopted
-	err = bus.Persist(ctx, a.log, "fetch a plan's revisions", func() (err error) {
+	err = bus.Retry(ctx, a.log, "fetch a plan's revisions", func() (err error) {
 		a.mu.Lock()
 		taken = a.offered
 		a.mu.Unlock()

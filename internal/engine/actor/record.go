@@ -70,7 +70,7 @@ func (a *Actor) put(o *wire.Outcome) {
 	}
 	m := bus.Compose(a.traceOf(o, last == nil || last.State != o.State), a.bus, wire.OutcomeSubject(a.key, o.Profile, o.Unit), wire.TypeOutcome, o)
 	if o.State == api.StateRemoved {
-		m = m.Farewell()
+		m = m.WithTTL()
 	}
 	a.stored = a.writer.Queue(m)
 }
@@ -150,7 +150,7 @@ func (a *Actor) publishReport() {
 	}
 	m := bus.Compose(telemetry.Muted(telemetry.Continue(context.Background(), a.trace)), a.bus, wire.ReportSubject(a.key), wire.TypeReport, a.report)
 	if a.report.Gone {
-		m = m.Farewell()
+		m = m.WithTTL()
 	}
 	a.noteReported()
 	a.stored = a.writer.Queue(m)

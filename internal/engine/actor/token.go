@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -69,7 +70,7 @@ func (a *Actor) renew(ctx context.Context, kubeconfig []byte, access wire.Access
 	}
 	renewal := wire.Renewal{Cluster: a.key, Replaces: access.Kubeconfig, Kubeconfig: renewed}
 	event := bus.Compose(ctx, a.bus, wire.EventSubject(contract.TypeRenew), contract.TypeRenew, renewal)
-	verdict, err := bus.Await[contract.Verdict](ctx, a.bus, event.VerdictSubject(), func() error { return a.bus.Submit(ctx, event) })
+	verdict, err := bus.Await[contract.Verdict](ctx, a.bus, event.VerdictSubject(), func() error { return store.InboxOf(a.bus).Submit(ctx, event) })
 	switch {
 	case err != nil:
 		return errors.New("no planner has stored the new token")

@@ -10,7 +10,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 
-	"github.com/tenderfleet/tender/internal/content/celrule"
+	"github.com/tenderfleet/tender/internal/content/script"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -24,7 +24,7 @@ type rule struct {
 func compileRules(specs []api.CELRule) ([]rule, error) {
 	rules := make([]rule, len(specs))
 	for i, spec := range specs {
-		program, err := celrule.Compile(spec)
+		program, err := script.CompileCEL(spec)
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func (c *Check) runRules(ctx context.Context, verdict redact.Safe, object map[st
 func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumbled, fault error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.RuleTime)
 	defer cancel()
-	result, _, err := r.program.ContextEval(ctx, map[string]any{celrule.Variable: object})
+	result, _, err := r.program.ContextEval(ctx, map[string]any{script.CELVariable: object})
 	var overspent interpreter.EvalCancelledError
 	switch {
 	case errors.As(err, &overspent), err != nil && ctx.Err() != nil:
@@ -78,7 +78,7 @@ func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumb
 	case err != nil:
 		return false, err, nil
 	case result.Type() != types.BoolType:
-		return false, nil, celrule.NotBoolean(r.name, result.Type().TypeName())
+		return false, nil, script.CELNotBoolean(r.name, result.Type().TypeName())
 	}
 	return result == types.True, nil, nil
 }

@@ -33,9 +33,9 @@ func Of(o *wire.Outcome, look func(api.ObjectID) Verdict) *api.Health {
 			health.Ready++
 			continue
 		}
-		health.Unready = append(health.Unready, o.Shown(h).Health(verdict.State, verdict.Message))
+		health.Unready = append(health.Unready, o.VisibleID(h).Health(verdict.State, verdict.Message))
 		if slices.Index(severity, verdict.State) > slices.Index(severity, health.State) {
-			health.State, health.Message = verdict.State, o.Shown(h).String()+": "+verdict.Message
+			health.State, health.Message = verdict.State, o.VisibleID(h).String()+": "+verdict.Message
 		}
 	}
 	if more := len(health.Unready) - 1; more > 0 {

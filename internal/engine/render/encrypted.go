@@ -1,7 +1,7 @@
 package render
 
 import (
-	"github.com/tenderfleet/tender/internal/content/sops"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/redact"
@@ -10,8 +10,8 @@ import (
 // RefuseEncrypted fails on an object that would put SOPS's text on a cluster in place of a secret.
 func RefuseEncrypted(objects ...*kube.Object) error {
 	for _, o := range objects {
-		if sops.InObject(o.Object) != "" {
-			return fault.Lasting(redact.Errorf("%s holds text that %w", kube.IDOf(o), sops.ErrEncrypted))
+		if document.SOPSInObject(o.Object) != "" {
+			return fault.Lasting(redact.Errorf("%s holds text that %w", kube.IDOf(o), document.ErrEncrypted))
 		}
 	}
 	return nil
@@ -19,12 +19,12 @@ func RefuseEncrypted(objects ...*kube.Object) error {
 
 // refuseEncryptedValues comes before the chart runs, which may turn the text into something that cannot be recognised.
 func refuseEncryptedValues(name string, values map[string]any) error {
-	if sops.InValues(values) != "" {
+	if document.SOPSInValues(values) != "" {
 		return encrypted(name)
 	}
 	return nil
 }
 
 func encrypted(file string) error {
-	return fault.Lasting(redact.Errorf("%s %w", redact.Safe(file), sops.ErrEncrypted))
+	return fault.Lasting(redact.Errorf("%s %w", redact.Safe(file), document.ErrEncrypted))
 }

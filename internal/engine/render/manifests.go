@@ -10,7 +10,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/sops"
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
@@ -126,8 +125,8 @@ func (r *Rendering) read(name, text string) (objects []*kube.Object, err error) 
 			err = redact.Errorf("a %s has no metadata.name; generateName would make a new object on every pass", o.GetKind())
 		}
 		// Finish would find it too, but cannot name the file. The kind and the name may be encrypted as well.
-		if sops.InObject(o.Object) != "" {
-			err = redact.Errorf("holds text that %w", sops.ErrEncrypted)
+		if document.SOPSInObject(o.Object) != "" {
+			err = redact.Errorf("holds text that %w", document.ErrEncrypted)
 		}
 		if err != nil {
 			return nil, fault.Lasting(redact.Errorf("%s: %w", redact.Safe(doc.Origin.String()), err))

@@ -17,7 +17,6 @@ import (
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/content/patch"
 	"github.com/tenderfleet/tender/internal/content/renderer"
-	"github.com/tenderfleet/tender/internal/content/sops"
 	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/content/template/seal"
 	"github.com/tenderfleet/tender/internal/engine/apply"
@@ -118,7 +117,7 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 	// No decoy could stand in for a patch, so a rendering with decoys goes without those of Secrets.
 	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), r.inPlaceOf)
 	return r.eachText(ctx, sources, func(_ wire.Content, name, text string) error {
-		if sops.InText(text) {
+		if document.SOPSInText(text) {
 			return encrypted(name)
 		}
 		named, err := patch.Parse(name, []byte(text))

@@ -71,8 +71,8 @@ func TestOnlyTheRightKeyOpensABackup(t *testing.T) {
 func TestAFileIsPrivateAndReplacedOnlyByAWholeBackup(t *testing.T) {
 	s, folder := newStore(t), t.TempDir()
 	path := filepath.Join(folder, "fleet.backup")
-	save := func(from *store) error { _, err := backup.Save(t.Context(), from.Bus, path, nil); return err }
-	keeps := func(what string, content []byte, from *store, why string) {
+	save := func(from *testStore) error { _, err := backup.Save(t.Context(), from.Bus, path, nil); return err }
+	keeps := func(what string, content []byte, from *testStore, why string) {
 		t.Helper()
 		must(0, os.WriteFile(path, content, 0o644))
 		wantError(t, what, save(from), why)

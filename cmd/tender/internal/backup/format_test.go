@@ -16,10 +16,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/backup"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -29,7 +29,7 @@ import (
 	"github.com/tenderfleet/tender/services/status"
 )
 
-func sampleStore(t *testing.T) *store {
+func sampleStore(t *testing.T) *testStore {
 	home, files := connect.Home(t.TempDir()), must(zip.OpenReader("testdata/format1/store.zip"))
 	must(0, errors.Join(os.CopyFS(home.Path("store"), files), files.Close()))
 	server := must(embedded.Start(embedded.Config{Home: home, StoreKey: "the key of a sample, and no secret"}))
@@ -54,7 +54,7 @@ func wholeChange(data []byte) error {
 	return err
 }
 
-func (s *store) plans() map[api.Key]string {
+func (s *testStore) plans() map[api.Key]string {
 	plans := map[api.Key]string{}
 	for _, m := range s.messages(bus.Desired, wire.AllPlans) {
 		plan := must(bus.Decode[wire.Plan](m))
@@ -66,7 +66,7 @@ func (s *store) plans() map[api.Key]string {
 }
 
 // wantNoNewWork fails if the planner makes anything else of the stored objects than their plans have.
-func (s *store) wantNoNewWork() {
+func (s *testStore) wantNoNewWork() {
 	s.t.Helper()
 	before := s.plans()
 	s.run("planner", "status")
@@ -85,7 +85,7 @@ func TestFormat1IsReadWhole(t *testing.T) {
 	}
 	restored := newStore(t)
 	must(restored.restore(sample()))
-	for name, s := range map[string]*store{"store": sampleStore(t), "backup": restored} {
+	for name, s := range map[string]*testStore{"store": sampleStore(t), "backup": restored} {
 		seen := map[contract.Type]bool{}
 		for _, stream := range []bus.Stream{bus.Desired, bus.Outcomes, bus.Told} {
 			for _, m := range s.messages(stream) {

@@ -17,10 +17,11 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/backup"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/embedded"
-	"github.com/tenderfleet/tender/internal/embedded/embeddedtest"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -32,7 +33,7 @@ import (
 const sampleBackup = "testdata/format1/fleet.backup"
 
 // store is a NATS server with Tender's streams.
-type store struct {
+type testStore struct {
 	*bus.Bus
 	t      *testing.T
 	server *embedded.Server
@@ -46,15 +47,15 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newStore(t *testing.T) *store { return openStore(t, embeddedtest.Start(t)) }
+func newStore(t *testing.T) *testStore { return openStore(t, embeddedtest.Start(t)) }
 
-func openStore(t *testing.T, server *embedded.Server) *store {
+func openStore(t *testing.T, server *embedded.Server) *testStore {
 	conn := embeddedtest.Connect(t, server)
-	return &store{Bus: must(bus.Open(t.Context(), conn, "test")), t: t, server: server, client: must(client.New(conn))}
+	return &testStore{Bus: must(store.Open(t.Context(), conn, "test")), t: t, server: server, client: must(client.New(conn))}
 }
 
 // run returns once the services are ready. No cluster of these tests has a kubeconfig that a deployer may use.
-func (s *store) run(services ...string) {
+func (s *testStore) run(services ...string) {
 	ctx, stop := context.WithCancel(context.Background())
 	var running, ready sync.WaitGroup
 	for _, service := range services {
@@ -81,7 +82,7 @@ func (s *store) run(services ...string) {
 	ready.Wait()
 }
 
-func (s *store) apply(objects ...string) {
+func (s *testStore) apply(objects ...string) {
 	s.t.Helper()
 	list := json.RawMessage(`{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(objects, ",") + `]}`)
 	if verdict, err := s.client.Do(s.t.Context(), client.NewRequest(contract.TypeApply, list), client.NoConsent); err != nil || verdict.Refusal != "" {
@@ -105,7 +106,7 @@ func secret(name, content string) string {
 		"metadata": {"namespace": "default", "name": %q}, "stringData": {"content": %q}}`, name, content)
 }
 
-func (s *store) take() []byte {
+func (s *testStore) take() []byte {
 	s.t.Helper()
 	var file bytes.Buffer
 	if taken, err := backup.Take(s.t.Context(), s.Bus, &file, nil); err != nil || taken.Lacking != nil {
@@ -114,20 +115,20 @@ func (s *store) take() []byte {
 	return file.Bytes()
 }
 
-func (s *store) restore(file []byte) (api.ChangeNumber, error) {
+func (s *testStore) restore(file []byte) (api.ChangeNumber, error) {
 	return must(backup.Verify(bytes.NewReader(file), nil)).Restore(s.t.Context(), s.Bus)
 }
 
-func (s *store) messages(stream bus.Stream, subjects ...string) (all []bus.Message) {
+func (s *testStore) messages(stream bus.Stream, subjects ...string) (all []bus.Message) {
 	must(s.Load(s.t.Context(), bus.Reader{Stream: stream, Subjects: subjects, Handle: func(m bus.Message) error { all = append(all, m); return nil }}))
 	return all
 }
 
-func (s *store) mark() wire.Mark {
+func (s *testStore) mark() wire.Mark {
 	return *must(bus.Decode[wire.Mark](must(s.Last(s.t.Context(), bus.Desired, wire.MarkSubject))))
 }
 
-func (s *store) await(what string, holds func() bool) {
+func (s *testStore) await(what string, holds func() bool) {
 	s.t.Helper()
 	for limit := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(limit) {

@@ -151,7 +151,7 @@ func (r *restoring) addMessage(ctx context.Context, next entry) error {
 	}
 	m := bus.Compose(ctx, r.bus, place.subject, shelf.as, next.Body)
 	if place.farewell {
-		m = m.Farewell()
+		m = m.WithTTL()
 	}
 	if next.Kind == kindTokens || next.Kind == kindNeeds {
 		r.closing[next.Kind] = m

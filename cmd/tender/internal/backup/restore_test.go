@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -56,7 +57,7 @@ func TestNothingActsOnARestoreThatWasCutShort(t *testing.T) {
 	}
 	half := must(s.LastSequence(t.Context(), bus.Desired))
 	s.run("planner", "deployer")
-	if _, err := client.Dial(connect.Options{Home: string(s.server.Home())}); !errors.Is(err, bus.ErrRestoring) {
+	if _, err := client.Dial(connect.Options{Home: string(s.server.Home())}); !errors.Is(err, store.ErrRestoring) {
 		t.Errorf("a command: got %v", err)
 	}
 	_, err = backup.Take(t.Context(), s.Bus, io.Discard, nil)
@@ -119,7 +120,7 @@ func TestABackupIsWholeWhileContentIsCollected(t *testing.T) {
 		}
 		meddled = true
 		source.apply(slices.Concat(clusters(3, "west"), kubeconfigs())...)
-		source.await("the collection", func() bool { return !must(source.StoredBlobs(t.Context()))[first] })
+		source.await("the collection", func() bool { return !must(store.BlobsOf(source.Bus).Stored(t.Context()))[first] })
 	}
 	taken, err := backup.Take(t.Context(), source.Bus, file, nil)
 	if err != nil || !meddled || taken.Lacking != nil || taken.Change != source.mark().Change {
@@ -141,7 +142,7 @@ func TestABackupSaysWhatTheStoreHasLost(t *testing.T) {
 	s := newStore(t)
 	must(s.restore(sample()))
 	lost := must(bus.Decode[wire.Plan](s.messages(bus.Desired, wire.AllPlans)[0])).Jobs[0].Revision
-	must(0, s.DropBlob(t.Context(), lost, must(s.LastSequence(t.Context(), bus.Blobs))))
+	must(0, store.BlobsOf(s.Bus).Drop(t.Context(), lost, must(s.LastSequence(t.Context(), bus.Blobs))))
 	if taken := must(backup.Take(t.Context(), s.Bus, io.Discard, nil)); !slices.Equal(taken.Lacking, []api.Digest{lost}) {
 		t.Errorf("lacking: got %v, want %s", taken.Lacking, lost)
 	}
@@ -164,9 +165,9 @@ func TestOnlyASnapshotMakesUpForALostChange(t *testing.T) {
 func TestAnEventHasNoSecondEffectAfterARestore(t *testing.T) {
 	source, s := newStore(t), newStore(t)
 	event := bus.Compose(t.Context(), source.Bus, wire.EventSubject(contract.TypeApply), contract.TypeApply, json.RawMessage(secret("web", "1")))
-	send := func(to *store) *contract.Verdict {
+	send := func(to *testStore) *contract.Verdict {
 		to.run("planner")
-		return must(bus.Await[contract.Verdict](t.Context(), to.Bus, event.VerdictSubject(), func() error { return to.Submit(t.Context(), event) }))
+		return must(bus.Await[contract.Verdict](t.Context(), to.Bus, event.VerdictSubject(), func() error { return store.InboxOf(to.Bus).Submit(t.Context(), event) }))
 	}
 	send(source)
 	source.apply(secret("web", "2"))

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -47,7 +48,7 @@ func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error
 	if _, err := b.Last(ctx, bus.Desired, wire.MarkSubject); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return taken, errors.New("this NATS server holds no Tender")
 	}
-	if err := b.Usable(ctx); err != nil {
+	if err := store.Usable(ctx, b); err != nil {
 		return taken, err
 	}
 	h := head{Tender: "backup", Format: wire.Format, ID: rand.Text(), Time: time.Now().UTC().Truncate(time.Second)}
@@ -177,11 +178,11 @@ func (t *taking) copyPlanned(ctx context.Context, m bus.Message) error {
 	case wire.TypeRestore:
 		return bus.Handle(m, func(restore *wire.Restore) error {
 			if !restore.Done {
-				return bus.ErrRestoring
+				return store.ErrRestoring
 			}
 			return nil
 		})
-	case wire.TypeIntake, wire.TypeCondemned:
+	case wire.TypeIntake, wire.TypeGarbage:
 		return nil // They are about this store's streams.
 	default:
 		return unknown(m)

@@ -12,10 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/backup"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/embedded"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -221,7 +222,7 @@ func (a *app) openTwice(path string) (*os.File, error) {
 }
 
 func (a *app) restore(ctx context.Context, conn *nats.Conn, file *backup.File, described string, live bool) error {
-	b, err := bus.Open(ctx, conn, "restore")
+	b, err := store.Open(ctx, conn, "restore")
 	if err != nil {
 		return err
 	}

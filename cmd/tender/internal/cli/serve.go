@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
 	"github.com/tenderfleet/tender/cmd/tender/internal/host"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/embedded"
 )
 
 func (a *app) upCommand() *cobra.Command {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/tokens"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -50,7 +50,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 				return errors.New("say what the token may do: --role admin, viewer or publisher")
 			}
 			secret := connect.NewSecret(args[0])
-			token.Name, token.Spec.SHA256, token.Spec.Objects = args[0], tokens.Digest(secret), grantOf(kinds, namespaces)
+			token.Name, token.Spec.SHA256, token.Spec.Objects = args[0], auth.Digest(secret), grantOf(kinds, namespaces)
 			if err := admitToken(&token); err != nil {
 				return err
 			}
@@ -153,7 +153,7 @@ func (a *app) tokenAccountCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, err := tokens.AccountConfig(strings.TrimSpace(string(secret)), api.Role(role), home)
+			text, err := auth.AccountConfig(strings.TrimSpace(string(secret)), api.Role(role), home)
 			fmt.Fprint(a.stdout, text)
 			return err
 		},

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tenderfleet/tender/internal/embedded"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
 )
 
 var errRestart = errors.New("the store must be opened anew")

@@ -20,7 +20,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/health"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/telemetry/export"
 )
@@ -108,12 +108,12 @@ func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 	if err != nil {
 		return err
 	}
-	if err := b.AwaitStreams(ctx, p.Log); err != nil {
+	if err := store.AwaitStreams(ctx, b, p.Log); err != nil {
 		return err
 	}
 	// On a NATS cluster a replica that lags may answer, so there the services go on checking and say what they find.
 	if !b.Clustered() {
-		if err := b.Verify(ctx); err != nil {
+		if err := store.Verify(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -133,13 +133,13 @@ func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 		group.Go(func() error { return runService(p.exporter.For(running, s.name, len(p.services) == 1), s, w) })
 	}
 	if listener != nil && !p.hasGateway() {
-		routes := health.Routes(func(context.Context) error {
+		routes := telemetry.ProbeRoutes(func(context.Context) error {
 			if p.starting.Load() > 0 {
 				return errors.New("starting")
 			}
-			return health.Connected(conns[0])
+			return b.CheckConnected()
 		})
-		group.Go(func() error { return health.Serve(running, listener, routes) })
+		group.Go(func() error { return telemetry.Serve(running, listener, routes) })
 	}
 	ready()
 	<-running.Done()

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tenderfleet/tender/internal/listen"
 	"github.com/tenderfleet/tender/services/bridge"
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/gateway"
@@ -31,7 +30,7 @@ type Settings struct {
 	Bridge                                 bridge.Settings
 	AllowExec                              []string
 	MetricsPerCluster                      bool
-	Listening                              listen.Options
+	Listening                              Listening
 }
 
 // service is one of the parts that `up` and `run` start.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/embedded"
 	"github.com/tenderfleet/tender/internal/rehearsal"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/services/bridge"
 	"github.com/tenderfleet/tender/services/deployer"
 	"github.com/tenderfleet/tender/services/planner"
@@ -50,7 +50,7 @@ func Run(ctx context.Context, config Config) (findings *Findings, err error) {
 		return nil, err
 	}
 	defer conn.Close()
-	if _, err := bus.Open(ctx, conn, "preflight"); err != nil {
+	if _, err := store.Open(ctx, conn, "preflight"); err != nil {
 		return nil, err
 	}
 

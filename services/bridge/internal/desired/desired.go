@@ -62,7 +62,7 @@ func NewFollower(changed func()) *Follower {
 
 // Follow reads until ctx ends.
 func (f *Follower) Follow(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
-	return bus.Persist(ctx, log, "read the changes", func() error {
+	return bus.Retry(ctx, log, "read the changes", func() error {
 		return b.Follow(ctx, bus.Reader{
 			Stream: bus.Desired, Subjects: []string{wire.AllChanges, wire.NeedsSubject, wire.MarkSubject},
 			Handle: func(m bus.Message) (err error) {

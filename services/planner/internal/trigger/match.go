@@ -27,7 +27,7 @@ func Matches(source *api.EventSource, natsSubject string, e *event.Event) bool {
 // subjectsOf leaves out Tender's own prefix, or a pattern such as "event" would match everything. Sveltos tests the
 // subscription through which a message came, so a listener's event has that too.
 func subjectsOf(natsSubject string, e *event.Event) []string {
-	if original, heard := strings.CutPrefix(natsSubject, wire.HeardPrefix); heard {
+	if original, heard := strings.CutPrefix(natsSubject, wire.ForeignEventPrefix); heard {
 		if subscription := cloudevent.Extension(e, wire.ExtensionSubscription); subscription != "" {
 			return []string{original, subscription}
 		}

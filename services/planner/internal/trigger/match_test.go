@@ -33,8 +33,8 @@ func TestMatches(t *testing.T) {
 		"any entry will do":                    {criteria{{CloudEventSubject: "."}, {CloudEventSource: "^shop$"}}, "tender.event.a", true},
 		"Tender's prefix is not matched":       {criteria{{Subject: "event"}}, "tender.event.a", false},
 		"what follows the prefix is":           {criteria{{Subject: `^a\.b$`}}, "tender.event.a.b", true},
-		"a listener keeps the subject":         {criteria{{Subject: `^orders\.eu$`}}, wire.HeardPrefix + "orders.eu", true},
-		"and its subscription, as Sveltos has": {criteria{{Subject: `^orders.>$`}}, wire.HeardPrefix + "orders.eu", true},
+		"a listener keeps the subject":         {criteria{{Subject: `^orders\.eu$`}}, wire.ForeignEventPrefix + "orders.eu", true},
+		"and its subscription, as Sveltos has": {criteria{{Subject: `^orders.>$`}}, wire.ForeignEventPrefix + "orders.eu", true},
 	} {
 		source := &api.EventSource{Spec: api.EventSourceSpec{MessagingMatchCriteria: c.criteria}}
 		if got := trigger.Matches(source, c.subject, order()); got != c.want {

@@ -61,7 +61,7 @@ func pack(o *wire.Outcome, p *pools) packedOutcome {
 	common.Cleanup = leftOnly(o.Cleanup)
 	common.Objects = make([]wire.OwnedObject, len(o.Objects))
 	for i, h := range o.Objects {
-		common.Objects[i] = wire.OwnedObject{ObjectID: o.Shown(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince}
+		common.Objects[i] = wire.OwnedObject{ObjectID: o.VisibleID(h), Version: h.Version, Stale: h.Stale, StaleSince: h.StaleSince}
 	}
 	packed.common = p.outcome(&common)
 	return packed

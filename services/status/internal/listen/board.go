@@ -89,7 +89,7 @@ func (b *board) publish(ctx context.Context, to *bus.Bus) {
 		b.mu.Lock()
 		state := wire.Listeners{Version: b.state.Version, Items: maps.Clone(b.state.Items)}
 		b.mu.Unlock()
-		_ = bus.Persist(ctx, b.log, "store the listeners' state", func() error {
+		_ = bus.Retry(ctx, b.log, "store the listeners' state", func() error {
 			return to.Publish(ctx, bus.Compose(ctx, to, wire.ListenersSubject, wire.TypeListeners, state))
 		})
 		_ = clock.Sleep(ctx, 250*time.Millisecond)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -143,16 +144,16 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 			return nil
 		}
 	}
-	m, refusal := bus.Heard(raw, subscription)
+	m, refusal := store.ForeignEvent(raw, subscription)
 	if refusal != nil {
 		refusal.Problems[0].Field = fmt.Sprintf("subject %.100s", raw.Subject)
 		return l.drop(ctx, *refusal)
 	}
-	return bus.Persist(ctx, l.log, "store an event that a listener heard", func() error {
+	return bus.Retry(ctx, l.log, "store an event that a listener heard", func() error {
 		if err := l.permit(ctx); err != nil {
 			return err
 		}
-		return l.bus.Submit(ctx, m)
+		return store.InboxOf(l.bus).Submit(ctx, m)
 	})
 }
 
@@ -165,7 +166,7 @@ func (l *listener) drop(ctx context.Context, refusal contract.Verdict) error {
 	refusal.Time, refusal.Problems[0].Object = time.Now().UTC(), api.Key{Kind: api.KindListener, Name: l.name}
 	// The event's own subject may hold the verdict of one that was accepted.
 	subject := wire.VerdictSubject(l.name, rand.Text())
-	return bus.Persist(ctx, l.log, "store a listener's refusal", func() error {
+	return bus.Retry(ctx, l.log, "store a listener's refusal", func() error {
 		return l.bus.Publish(ctx, bus.Compose(ctx, l.bus, subject, wire.TypeVerdict, refusal))
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -53,7 +54,7 @@ func (c Courier) Deliver(ctx context.Context, target Target) {
 	c.Log = c.Log.With("sink", target.Sink.Name)
 	d := &delivery{Courier: c, endpoint: endpoint}
 	d.types, _ = contract.NoticeTypes(target.Sink.Spec.Types) // Admission has checked them.
-	_ = bus.Persist(ctx, c.Log, "read the notices for a sink", func() error {
+	_ = bus.Retry(ctx, c.Log, "read the notices for a sink", func() error {
 		if err := d.resume(ctx, target); err != nil {
 			return err
 		}
@@ -73,7 +74,7 @@ func (c Courier) Forget(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 	defer cancel()
 	// If this fails, a later sink of the name still tells the progress from its own by the UID.
-	_ = c.Bus.Publish(ctx, bus.Compose(ctx, c.Bus, wire.SinkSubject(name), wire.TypeSink, wire.Sink{Name: name, Gone: true}).Farewell())
+	_ = c.Bus.Publish(ctx, bus.Compose(ctx, c.Bus, wire.SinkSubject(name), wire.TypeSink, wire.Sink{Name: name, Gone: true}).WithTTL())
 }
 
 func (d *delivery) resume(ctx context.Context, target Target) error {
@@ -88,7 +89,7 @@ func (d *delivery) resume(ctx context.Context, target Target) error {
 	}
 	// A stream that was made again counts from the start.
 	if err == nil && (state.Through == 0 || state.Through > last) {
-		state.Through, err = d.Bus.LastNoticeBefore(ctx, sink.CreationTimestamp.Time)
+		state.Through, err = store.LastNoticeBefore(ctx, d.Bus, sink.CreationTimestamp.Time)
 	}
 	if state.Version != target.Version() {
 		state.Version, state.Status.NextRetryTime = target.Version(), metav1.Time{}
@@ -113,12 +114,12 @@ func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
 		if err := d.Permit(ctx); err != nil {
 			return err
 		}
-		err := d.endpoint.post(ctx, m.Notice())
+		err := d.endpoint.post(ctx, store.Notice(m))
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		d.note(m, err, time.Now())
-		if err := bus.Persist(ctx, d.Log, "store a sink's progress", func() error { return d.save(ctx) }); err != nil {
+		if err := bus.Retry(ctx, d.Log, "store a sink's progress", func() error { return d.save(ctx) }); err != nil {
 			return err
 		}
 	}

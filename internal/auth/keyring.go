@@ -1,0 +1,104 @@
+// Package auth tells whose a token is, and what its role may do on NATS.
+package auth
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// ErrUnknown says that a secret is no token's.
+var ErrUnknown = errors.New("the token is unknown, or was revoked")
+
+// Holder is whoever has shown a secret. The holder of the root token has no name.
+type Holder struct {
+	Name contract.Sender
+	api.TokenSpec
+}
+
+// Equal compares two secrets in constant time. An empty one equals nothing.
+func Equal(a, b string) bool {
+	return a != "" && subtle.ConstantTimeCompare([]byte(Digest(a)), []byte(Digest(b))) == 1
+}
+
+// Digest is what Tender keeps of a secret.
+func Digest(secret string) string { return string(wire.Sum([]byte(secret))) }
+
+// Keyring knows the root token and the stored ones. It is safe for concurrent use.
+type Keyring struct {
+	bus  *bus.Bus
+	root string
+
+	mu       sync.Mutex
+	stored   wire.Tokens
+	sequence uint64
+	// read is when the last reading of the store began, and failure what came of it.
+	read    time.Time
+	failure error
+}
+
+// NewKeyring returns a ring. With an empty root, only stored tokens count.
+func NewKeyring(b *bus.Bus, root string) *Keyring {
+	return &Keyring{bus: b, root: root}
+}
+
+// Identify goes by what the store holds now, so a token works as soon as it is made and fails as soon as it is revoked.
+func (r *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
+	if secret == "" {
+		return Holder{}, ErrUnknown
+	}
+	if Equal(secret, r.root) {
+		return Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}, nil
+	}
+	stored, err := r.Stored(ctx)
+	if err != nil {
+		return Holder{}, err
+	}
+	digest := []byte(Digest(secret))
+	holder, err := Holder{}, ErrUnknown
+	for _, name := range slices.Sorted(maps.Keys(stored.Items)) {
+		if spec := stored.Items[name]; subtle.ConstantTimeCompare(digest, []byte(spec.SHA256)) == 1 {
+			holder, err = Holder{Name: name, TokenSpec: spec}, nil
+		}
+	}
+	return holder, err
+}
+
+// Stored returns what the store holds now. Callers that wait together share a reading, so a flood of wrong secrets costs
+// the store one at a time.
+func (r *Keyring) Stored(ctx context.Context) (wire.Tokens, error) {
+	asked := time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.read.After(asked) {
+		r.read = time.Now()
+		r.failure = r.refresh(context.WithoutCancel(ctx))
+	}
+	return r.stored, r.failure
+}
+
+func (r *Keyring) refresh(ctx context.Context) error {
+	m, err := r.bus.Last(ctx, bus.Desired, wire.TokensSubject)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound), err == nil && m.Sequence == 0:
+		r.stored, r.sequence = wire.Tokens{}, 0
+		return nil
+	case err != nil, m.Sequence == r.sequence:
+		return err
+	}
+	return bus.Handle(m, func(stored *wire.Tokens) error {
+		r.stored, r.sequence = *stored, m.Sequence
+		return nil
+	})
+}

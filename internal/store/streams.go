@@ -1,0 +1,143 @@
+// Package store is what Tender keeps in JetStream, over a bus: the streams and their format, the inbox of events, the
+// blobs, the notices, and the check that nothing is lost.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+const (
+	clusterReplicas = 3
+	noticeLife      = 7 * 24 * time.Hour
+	mostNotices     = 100_000
+	// clusterPatience is how long a service waits at its start for a NATS cluster to form.
+	clusterPatience  = 2 * time.Minute
+	reminderInterval = 10 * time.Second
+
+	// errCodeReplicasNotSupported is how a lone server refuses a stream with replicas.
+	errCodeReplicasNotSupported jetstream.ErrorCode = 10074
+)
+
+// Open is bus.New for a service: it also makes the streams that are missing.
+func Open(ctx context.Context, conn *nats.Conn, service string) (*bus.Bus, error) {
+	b, err := bus.New(conn, service)
+	if err != nil {
+		return nil, err
+	}
+	if err := AwaitStreams(ctx, b, slog.Default()); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// AwaitStreams is EnsureStreams with patience for a NATS cluster that is still forming. It logs what it waits for.
+func AwaitStreams(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
+	limit := time.Now().Add(clusterPatience)
+	for nextReminder := time.Now(); ; {
+		err := EnsureStreams(ctx, b)
+		mayPass := !b.Conn().IsClosed() && (!b.Conn().IsConnected() || b.MayBeClustered()) && !errors.Is(err, ErrFormat)
+		if err == nil || ctx.Err() != nil || !mayPass {
+			return err
+		}
+		if time.Now().After(limit) {
+			return fmt.Errorf("JetStream is not ready after %s: %w", clusterPatience, err)
+		}
+		if time.Now().After(nextReminder) {
+			log.Warn("waiting for JetStream; a NATS cluster needs three nodes and a leader", "error", err, "remaining", time.Until(limit).Round(time.Second))
+			nextReminder = time.Now().Add(reminderInterval)
+		}
+		_ = clock.Sleep(ctx, 250*time.Millisecond)
+	}
+}
+
+// EnsureStreams leaves a stream that exists as it is: an operator may have tuned it.
+func EnsureStreams(ctx context.Context, b *bus.Bus) error {
+	err := ensureStreams(ctx, b, b.MayBeClustered())
+	if refusal, is := errors.AsType[*jetstream.APIError](err); is && refusal.ErrorCode == errCodeReplicasNotSupported {
+		b.SetClustered(false)
+		return ensureStreams(ctx, b, false)
+	}
+	return err
+}
+
+func ensureStreams(ctx context.Context, b *bus.Bus, clustered bool) error {
+	for _, config := range streamConfigs(clustered) {
+		stream, err := ensureStream(ctx, b, config)
+		if err != nil {
+			return fmt.Errorf("open stream %s: %w", config.Name, err)
+		}
+		switch stored := stream.CachedInfo().Config; {
+		case stored.Replicas > 1:
+			b.SetClustered(true)
+		case config.Name == string(bus.Leases) && stored.Storage == jetstream.MemoryStorage:
+			b.SetClustered(false) // They are made so only on a lone server.
+		}
+		if err := checkFormat(stream); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func ensureStream(ctx context.Context, b *bus.Bus, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*bus.AskTimeout)
+	defer cancel()
+	stream, err := b.JetStream().Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return b.JetStream().CreateStream(ctx, config)
+	}
+	return stream, err
+}
+
+func streamConfigs(clustered bool) []jetstream.StreamConfig {
+	latest := func(name bus.Stream, subjects ...string) jetstream.StreamConfig {
+		return jetstream.StreamConfig{
+			Name: string(name), Subjects: subjects, Storage: jetstream.FileStorage,
+			MaxMsgsPerSubject: 1, AllowAtomicPublish: true, AllowMsgTTL: true,
+		}
+	}
+	leases := latest(bus.Leases, wire.AllLeases)
+	if !clustered {
+		// An idle fleet then writes nothing to disk. Replicas that restart must remember a revocation, so they use it.
+		leases.Storage = jetstream.MemoryStorage
+	}
+	verdicts := latest(bus.Verdicts, wire.AllVerdicts)
+	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = contract.VerdictLife, contract.MostVerdicts, false
+	desired := latest(bus.Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories,
+		wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.GarbageSubject, wire.RestoreSubject)
+	desired.Metadata = map[string]string{formatKey: strconv.Itoa(wire.Format)}
+	// The stream with the format comes first, so that nothing is made in a newer store.
+	configs := []jetstream.StreamConfig{
+		desired,
+		{Name: string(bus.Events), Subjects: []string{wire.AllEvents}, Storage: jetstream.FileStorage, MaxMsgs: limits.QueuedEvents, Discard: jetstream.DiscardNew},
+		verdicts,
+		{
+			Name: string(bus.Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,
+			MaxAge: noticeLife, MaxMsgs: mostNotices, AllowAtomicPublish: true,
+		},
+		latest(bus.Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences, wire.AllSinks, wire.ListenersSubject),
+		latest(bus.Told, wire.AllTold),
+		latest(bus.Blobs, wire.AllBlobs),
+		leases,
+	}
+	for i := range configs {
+		if clustered {
+			configs[i].Replicas = clusterReplicas
+		}
+	}
+	return configs
+}
