@@ -1,35 +1,30 @@
 package main
 
 import (
+	"bytes"
 	"io/fs"
-	"maps"
 	"os"
 	"testing"
 )
 
-func contents(t *testing.T, folder string) map[string]string {
-	t.Helper()
-	files := map[string]string{}
-	err := fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+func TestTheGeneratedFilesAreCurrent(t *testing.T) {
+	files, err := generate()
+	if err != nil {
+		t.Fatal(err)
+	}
+	deploy := os.DirFS("..")
+	for path, want := range files {
+		if got, err := fs.ReadFile(deploy, path); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("deploy/%s is stale: run go generate ./deploy/crdgen", path)
 		}
-		content, err := fs.ReadFile(os.DirFS(folder), path)
-		files[path] = string(content)
+	}
+	err = fs.WalkDir(deploy, "crds", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && files[path] == nil {
+			t.Errorf("deploy/%s belongs to no kind: delete it", path)
+		}
 		return err
 	})
 	if err != nil {
 		t.Fatal(err)
-	}
-	return files
-}
-
-func TestTheCRDsAreCurrent(t *testing.T) {
-	fresh := t.TempDir()
-	if err := write(fresh); err != nil {
-		t.Fatal(err)
-	}
-	if !maps.Equal(contents(t, fresh), contents(t, "../crds")) {
-		t.Error("deploy/crds is stale: run go generate ./deploy/crdgen")
 	}
 }

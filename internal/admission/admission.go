@@ -173,7 +173,7 @@ func (r *review) identify(content map[string]any, defaultNamespace string) bool 
 	apiVersion, _ := content["apiVersion"].(string)
 	r.key.Kind = api.Kind(kind)
 	r.key.Name, _ = metadata["name"].(string)
-	if problem := kindProblem(r.key.Kind, content); problem != "" && (!r.deleting || r.key.Kind != api.KindEventRecord) {
+	if problem := kindProblem(r.key.Kind, content); problem != "" && (!r.deleting || r.key.Kind.Info().Author != api.ByTriggers) {
 		r.refuse(field.NewPath("kind"), "%s", problem)
 		return false
 	}
@@ -191,7 +191,7 @@ func (r *review) identify(content map[string]any, defaultNamespace string) bool 
 		}
 		r.refuse(field.NewPath("apiVersion"), "%s; use %s", problem, r.key.Kind.APIVersion())
 		// An object of another group that merely shares the kind's name has no fields worth checking.
-		return apiVersion == "" || GroupOf(apiVersion) == GroupOf(r.key.Kind.APIVersion())
+		return apiVersion == "" || GroupOf(apiVersion) == r.key.Kind.Group()
 	}
 	return true
 }

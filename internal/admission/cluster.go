@@ -3,7 +3,7 @@ package admission
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/tenderfleet/tender/internal/crontab"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -30,7 +30,7 @@ func (r *review) checkCluster(spec *api.ClusterSpec) {
 }
 
 func (r *review) checkCron(at *field.Path, expression string) {
-	if _, err := crontab.Parse(expression); err != nil {
+	if _, err := clock.ParseSchedule(expression); err != nil {
 		r.refuse(at, "%v", err)
 	}
 }

@@ -14,12 +14,9 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-func storedKinds() []api.Kind {
-	return []api.Kind{
-		api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindConfigMap, api.KindSecret,
-		api.KindNamespace, api.KindGitRepository, api.KindOCIRepository, api.KindClusterGroup,
-		api.KindEventSource, api.KindEventTrigger, api.KindWebhookSink, api.KindToken,
-	}
+// appliedKinds are those that users may apply.
+func appliedKinds() []api.Kind {
+	return api.KindsWhere(func(row api.KindInfo) bool { return row.Author == api.ByUsers })
 }
 
 // laterKinds are real kinds of Sveltos, Flux, Fleet and Cluster API, which must not be taken for misspellings.
@@ -33,24 +30,24 @@ func laterKinds() []api.Kind {
 
 // kindProblem says why a kind cannot be applied, or returns "".
 func kindProblem(kind api.Kind, content map[string]any) string {
-	switch {
-	case slices.Contains(storedKinds(), kind):
+	switch author := kind.Info().Author; {
+	case author == api.ByUsers:
 		return ""
 	case kind == "":
 		if written := nearest("kind", slices.Sorted(maps.Keys(content))); written != "" && written != "kind" {
 			return fmt.Sprintf("is required; is %q a misspelling of it?", written)
 		}
 		return "is required"
-	case kind == api.KindEventRecord:
+	case author == api.ByTriggers:
 		return "Tender makes this kind from events, so it can be deleted but not applied"
-	case kind == api.KindCAPICluster || kind == api.KindBucket:
+	case author == api.ByBridge && kind != api.KindResource:
 		return notSupported(string(kind) + ", unless the bridge finds it in a management cluster")
-	case kind.APIVersion() != "" && kind != api.KindResource:
+	case author == api.ByTender:
 		return "Tender reports this kind, so it cannot be applied or deleted"
 	case slices.Contains(laterKinds(), kind):
 		return notSupported(string(kind))
 	}
-	if near := nearest(kind, storedKinds()); near != "" {
+	if near := nearest(kind, appliedKinds()); near != "" {
 		return fmt.Sprintf("unknown kind; did you mean %q?", near)
 	}
 	return "Tender does not store this kind; to deploy it, put it in a ConfigMap and name that in a profile's policyRefs"
@@ -65,16 +62,9 @@ func GroupOf(apiVersion string) string {
 }
 
 func servesVersion(kind api.Kind, apiVersion string) bool {
-	current := kind.APIVersion()
-	group := GroupOf(current)
-	switch kind {
-	case api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindEventSource:
-		return apiVersion == current || apiVersion == group+"/v1alpha1"
-	case api.KindGitRepository, api.KindOCIRepository:
-		return apiVersion == current || apiVersion == group+"/v1beta2" || apiVersion == group+"/v1beta1"
-	default:
-		return apiVersion == current
-	}
+	return apiVersion == kind.APIVersion() || slices.ContainsFunc(kind.Info().OlderVersions, func(version string) bool {
+		return apiVersion == kind.Group()+"/"+version
+	})
 }
 
 // convertVersion rewrites a document of an older version as the current one. It replaces the maps that it changes.

@@ -87,7 +87,7 @@ func (r *review) checkSelector(at *field.Path, selector *metav1.LabelSelector) {
 // checkClusterRef also completes the reference's kind and version.
 func (r *review) checkClusterRef(at *field.Path, ref *corev1.ObjectReference) {
 	kind := api.KindCluster
-	if api.Kind(ref.Kind) == api.KindCAPICluster || ref.Kind == "" && GroupOf(ref.APIVersion) == GroupOf(api.KindCAPICluster.APIVersion()) {
+	if api.Kind(ref.Kind) == api.KindCAPICluster || ref.Kind == "" && GroupOf(ref.APIVersion) == api.KindCAPICluster.Group() {
 		kind = api.KindCAPICluster
 	}
 	oneOf(r, at.Child("kind"), api.Kind(ref.Kind), api.KindCluster, api.KindCAPICluster)
@@ -102,7 +102,7 @@ func (r *review) checkClusterRef(at *field.Path, ref *corev1.ObjectReference) {
 }
 
 func (r *review) checkGroup(at *field.Path, apiVersion string, kind api.Kind) {
-	if apiVersion != "" && GroupOf(apiVersion) != GroupOf(kind.APIVersion()) {
+	if apiVersion != "" && GroupOf(apiVersion) != kind.Group() {
 		r.refuse(at, "%q is not a version of %s; use %s", apiVersion, kind, kind.APIVersion())
 	}
 }
@@ -120,12 +120,13 @@ func (r *review) checkTemplateResources(list *field.Path, refs []api.TemplateRes
 		}
 		r.checkObjectName(at, ref.Resource.Namespace, ref.Resource.Name)
 		switch kind := api.Kind(ref.Resource.Kind); {
-		case slices.Contains(storedKinds(), kind):
+		case kind.Info().Author == api.ByUsers:
 			r.checkGroup(at.Child("apiVersion"), ref.Resource.APIVersion, kind)
-		case kind == "", kind.APIVersion() == "" && !slices.Contains(laterKinds(), kind) && nearest(kind, storedKinds()) != "":
-			oneOf(r, at.Child("kind"), kind, storedKinds()...)
+		case kind == "", kind.APIVersion() == "" && !slices.Contains(laterKinds(), kind) && nearest(kind, appliedKinds()) != "":
+			oneOf(r, at.Child("kind"), kind, appliedKinds()...)
 		default:
-			r.unsupported(at.Child("kind"), string(kind)+" in templates, unless the profile comes through the bridge; others can read "+join(storedKinds()))
+			readable := api.KindsWhere(func(row api.KindInfo) bool { return row.InTemplates })
+			r.unsupported(at.Child("kind"), string(kind)+" in templates, unless the profile comes through the bridge; others can read "+join(readable))
 		}
 	}
 	distinct(r, list, refs, "identifier", func(ref api.TemplateResourceRef) string { return ref.Identifier })

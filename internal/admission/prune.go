@@ -1,10 +1,6 @@
 package admission
 
-import (
-	"slices"
-
-	"github.com/tenderfleet/tender/pkg/api"
-)
+import "github.com/tenderfleet/tender/pkg/api"
 
 // Prunable returns the test of whether an apply of these objects may prune another that matches its selector.
 //
@@ -17,6 +13,6 @@ func Prunable(applied []Admitted) func(api.Key) bool {
 		kept[key], visited[key.Namespace], hasCluster = true, true, hasCluster || key.Kind == api.KindCluster
 	}
 	return func(key api.Key) bool {
-		return !kept[key] && visited[key.Namespace] && key.Kind != api.KindToken && slices.Contains(storedKinds(), key.Kind) && (key.Kind != api.KindCluster || hasCluster)
+		return !kept[key] && visited[key.Namespace] && key.Kind != api.KindToken && key.Kind.Info().Author == api.ByUsers && (key.Kind != api.KindCluster || hasCluster)
 	}
 }

@@ -59,7 +59,7 @@ func (r *review) checkGrant(at *field.Path, grant *api.ObjectGrant, hasLabels bo
 			r.refuse(at.Child("kinds"), "is required, unless the token is granted labels")
 		}
 	}
-	grantable := slices.DeleteFunc(storedKinds(), func(kind api.Kind) bool { return kind == api.KindToken })
+	grantable := slices.DeleteFunc(appliedKinds(), func(kind api.Kind) bool { return kind == api.KindToken })
 	for i, kind := range grant.Kinds {
 		at := at.Child("kinds").Index(i)
 		switch {

@@ -3,7 +3,7 @@ package catalog
 import (
 	"time"
 
-	"github.com/tenderfleet/tender/internal/crontab"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -19,8 +19,8 @@ func WindowAt(window *api.ActiveWindow, now time.Time) Window {
 	if window == nil {
 		return Window{Open: true}
 	}
-	from, errFrom := crontab.Parse(window.From)
-	to, errTo := crontab.Parse(window.To)
+	from, errFrom := clock.ParseSchedule(window.From)
+	to, errTo := clock.ParseSchedule(window.To)
 	if errFrom != nil || errTo != nil {
 		return Window{} // Admission refuses these. Closed is the safe answer.
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -35,97 +34,10 @@ const (
 	KindClusterReport        Kind = "ClusterReport"
 )
 
-// APIVersion is the version in which Tender stores and prints the kind, or "" for an unknown kind.
-func (k Kind) APIVersion() string {
-	switch k {
-	case KindClusterProfile, KindProfile, KindClusterSummary, KindClusterConfiguration, KindClusterReport:
-		return "config.projectsveltos.io/v1beta1"
-	case KindCluster, KindEventSource, KindEventTrigger:
-		return "lib.projectsveltos.io/v1beta1"
-	case KindClusterGroup:
-		return "fleet.cattle.io/v1alpha1"
-	case KindCAPICluster:
-		return "cluster.x-k8s.io/v1beta2"
-	case KindResource, KindEventRecord, KindWebhookSink, KindListener, KindPause, KindToken:
-		return "tender.dev/v1"
-	case KindGitRepository, KindOCIRepository, KindBucket:
-		return "source.toolkit.fluxcd.io/v1"
-	case KindConfigMap, KindSecret, KindNamespace:
-		return "v1"
-	}
-	return ""
-}
-
-// Namespaced reports whether objects of the kind live in a namespace.
-func (k Kind) Namespaced() bool {
-	switch k {
-	case KindClusterProfile, KindNamespace, KindEventSource, KindEventTrigger, KindEventRecord, KindWebhookSink, KindListener, KindPause, KindToken:
-		return false
-	default:
-		return true
-	}
-}
-
-// IsProfile reports whether the kind is ClusterProfile or Profile.
-func (k Kind) IsProfile() bool { return k == KindClusterProfile || k == KindProfile }
-
-// TypeMeta is the head of a document of this kind.
-func (k Kind) TypeMeta() metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: k.APIVersion(), Kind: string(k)}
-}
-
 // Object is a pointer to one of this package's documents, or to a core ConfigMap, Secret or Namespace.
 type Object interface {
 	metav1.Object
 	GetObjectKind() schema.ObjectKind
-}
-
-// New returns an empty object of the kind, or nil for an unknown kind.
-func New(kind Kind) Object {
-	head := kind.TypeMeta()
-	switch kind {
-	case KindClusterProfile, KindProfile:
-		return &Profile{TypeMeta: head}
-	case KindCluster, KindCAPICluster:
-		return &Cluster{TypeMeta: head}
-	case KindClusterGroup:
-		return &ClusterGroup{TypeMeta: head}
-	case KindPause:
-		return &Pause{TypeMeta: head}
-	case KindToken:
-		return &Token{TypeMeta: head}
-	case KindEventSource:
-		return &EventSource{TypeMeta: head}
-	case KindEventTrigger:
-		return &EventTrigger{TypeMeta: head}
-	case KindEventRecord:
-		return &EventRecord{TypeMeta: head}
-	case KindWebhookSink:
-		return &WebhookSink{TypeMeta: head}
-	case KindListener:
-		return &Listener{TypeMeta: head}
-	case KindBucket:
-		return &Bucket{TypeMeta: head}
-	case KindResource:
-		return &WrappedResource{TypeMeta: head}
-	case KindConfigMap:
-		return &corev1.ConfigMap{TypeMeta: head}
-	case KindSecret:
-		return &corev1.Secret{TypeMeta: head}
-	case KindNamespace:
-		return &corev1.Namespace{TypeMeta: head}
-	case KindGitRepository:
-		return &GitRepository{TypeMeta: head}
-	case KindOCIRepository:
-		return &OCIRepository{TypeMeta: head}
-	case KindClusterSummary:
-		return &ClusterSummary{TypeMeta: head}
-	case KindClusterConfiguration:
-		return &ClusterConfiguration{TypeMeta: head}
-	case KindClusterReport:
-		return &ClusterReport{TypeMeta: head}
-	}
-	return nil
 }
 
 // Decode reads an object that Tender wrote. It validates nothing and skips fields that it does not know.

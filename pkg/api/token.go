@@ -58,16 +58,3 @@ func (s *TokenSpec) Rate() int {
 	}
 	return s.EventsPerSecond
 }
-
-// Confidential reports whether only an admin may read objects of the kind, as holds for every kind that is not listed
-// here. A wrapped resource may hold anything, and a webhook's URL is often its credential.
-func (k Kind) Confidential() bool {
-	switch k {
-	case KindClusterProfile, KindProfile, KindCluster, KindCAPICluster, KindClusterGroup, KindConfigMap, KindNamespace,
-		KindGitRepository, KindOCIRepository, KindBucket, KindEventSource, KindEventTrigger, KindEventRecord, KindListener, KindPause,
-		KindClusterSummary, KindClusterConfiguration, KindClusterReport:
-		return false
-	default:
-		return true
-	}
-}

@@ -20,6 +20,7 @@ import (
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
@@ -122,9 +123,9 @@ func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit f
 	l.Log.Info("watching the management cluster", "server", l.kubernetes.Host)
 	carry, write := make(alarm, 1), make(alarm, 1)
 	store := desired.NewFollower(func() { carry.ring(); write.ring() })
-	view := management.NewView(cluster, l.Summaries, func(role management.Role) {
+	view := management.NewView(cluster, l.Summaries, func(role api.BridgeRole) {
 		write.ring()
-		if role == management.Carried {
+		if role == api.Imported {
 			carry.ring()
 		}
 	})

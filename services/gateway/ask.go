@@ -11,9 +11,9 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
 // ask passes a question on, and its answer back.
@@ -55,7 +55,7 @@ func (g *gateway) ask(question contract.Description) handler {
 
 func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any) error {
 	if r.Method == http.MethodGet {
-		if err := params.Decode(r.URL.RawQuery, query); err != nil {
+		if err := spec.DecodeParams(r.URL.RawQuery, query); err != nil {
 			return refuse(contract.Malformed, "%v", err)
 		}
 		return nil

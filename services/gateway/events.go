@@ -15,9 +15,9 @@ import (
 	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
 // longestWait is in seconds.
@@ -29,7 +29,7 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth
 		return refuse(contract.Forbidden, "a %s's token cannot send events", holder.Role)
 	}
 	var patience contract.Patience
-	if err := cmp.Or(params.Decode(r.URL.RawQuery, &patience), patience.Validate(longestWait)); err != nil {
+	if err := cmp.Or(spec.DecodeParams(r.URL.RawQuery, &patience), patience.Validate(longestWait)); err != nil {
 		return refuse(contract.Malformed, "%v", err)
 	}
 	// A request costs one event before it is read, so that a flood of bad ones is cheap too.

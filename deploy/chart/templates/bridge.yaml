@@ -20,15 +20,7 @@ rules:
 - {apiGroups: [""], resources: [services, services/proxy], verbs: [get]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
 - {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
-- {apiGroups: [config.projectsveltos.io], resources: [clusterprofiles, profiles], verbs: [get, list, watch, update]}
-- {apiGroups: [config.projectsveltos.io], resources: [clustersummaries, clusterconfigurations, clusterreports], verbs: [get, list, watch, create, update, delete]}
-- apiGroups: [config.projectsveltos.io]
-  resources: [clusterprofiles/status, profiles/status, clustersummaries/status, clusterconfigurations/status, clusterreports/status]
-  verbs: [update]
-- {apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters, sveltosclusters/status, eventtriggers, eventtriggers/status], verbs: [get, list, watch, update]}
-- {apiGroups: [lib.projectsveltos.io], resources: [eventsources], verbs: [get, list, watch]}
-- {apiGroups: [fleet.cattle.io], resources: [clustergroups], verbs: [get, list, watch]}
-- {apiGroups: [fleet.cattle.io], resources: [clustergroups/status], verbs: [update]}
+{{ .Files.Get "bridge-rules.yaml" | trim }}
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, source.toolkit.fluxcd.io]
   resources: ["*"]
   verbs: [get, list, watch]

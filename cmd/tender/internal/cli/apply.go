@@ -105,7 +105,7 @@ func (a *app) apply(ctx context.Context, c *client.Client, admitted []admission.
 func (a *app) confirmPrune(ctx context.Context, c *client.Client, kept []admission.Admitted, selector string) error {
 	var doomed []api.Key
 	for _, r := range resources() {
-		if r.reported {
+		if r.readOnly() {
 			continue
 		}
 		matching, err := listKeys(ctx, c, contract.ListQuery{Kind: r.kind, Selector: selector})

@@ -87,12 +87,6 @@ func secretTable() table {
 	})
 }
 
-func namespaceTable() table {
-	return tableOf("NAME AGE", func(n *corev1.Namespace, now time.Time) []string {
-		return []string{n.Name, age(n.CreationTimestamp, now)}
-	})
-}
-
 const sourceHeadings = "NAME URL READY REVISION AGE MESSAGE"
 
 func gitTable() table {

@@ -70,7 +70,7 @@ func (f *deleteFlags) targets(cmd *cobra.Command, args []string) (keys []api.Key
 	for _, t := range targets {
 		key := t.key(f.namespace.name())
 		switch {
-		case t.reported:
+		case t.readOnly():
 			return nil, nil, fmt.Errorf("%s are reports, and cannot be deleted; they go with their profile or cluster", t.plural())
 		case selects == (t.name != ""):
 			return nil, nil, fmt.Errorf("say which %s to delete in one way: by name, with -l or with --all", t.plural())

@@ -73,7 +73,7 @@ func (verb metadataVerb) parse(args []string, namespace string) (edit contract.M
 		return edit, fmt.Errorf("name one object, and then at least one KEY=VALUE or KEY- to %s it with", verb.name)
 	}
 	t := targets[0]
-	if t.reported && (!verb.onSummaries || t.kind != api.KindClusterSummary) {
+	if t.readOnly() && (!verb.onSummaries || t.kind != api.KindClusterSummary) {
 		return edit, fmt.Errorf("%s are reports, and take no %s; %s the profile or the cluster", t.plural(), verb.noun, verb.name)
 	}
 	edit = contract.MetadataEdit{Object: t.key(namespace), Set: map[string]string{}}

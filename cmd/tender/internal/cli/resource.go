@@ -13,35 +13,46 @@ type resource struct {
 	kind api.Kind
 	// names begins with the plural.
 	names []string
-	// reported is set for what Tender makes and users cannot store.
-	reported bool
-	table    table
+	table table
 }
 
-func resources() []resource {
-	return []resource{
-		{api.KindClusterProfile, []string{"clusterprofiles", "clusterprofile", "cp"}, false, profileTable()},
-		{api.KindProfile, []string{"profiles", "profile", "prof"}, false, profileTable()},
-		{api.KindCluster, []string{"sveltosclusters", "sveltoscluster", "clusters", "cluster", "sc"}, false, clusterTable()},
-		{api.KindCAPICluster, []string{"capiclusters", "capicluster"}, true, clusterTable()},
-		{api.KindClusterGroup, []string{"clustergroups", "clustergroup", "groups", "group"}, false, groupTable()},
-		{api.KindConfigMap, []string{"configmaps", "configmap", "cm"}, false, configMapTable()},
-		{api.KindSecret, []string{"secrets", "secret"}, false, secretTable()},
-		{api.KindNamespace, []string{"namespaces", "namespace", "ns"}, false, namespaceTable()},
-		{api.KindGitRepository, []string{"gitrepositories", "gitrepository", "gitrepo"}, false, gitTable()},
-		{api.KindOCIRepository, []string{"ocirepositories", "ocirepository", "ocirepo"}, false, ociTable()},
-		{api.KindPause, []string{"pauses", "pause"}, true, pauseTable()},
-		{api.KindToken, []string{"tokens", "token"}, false, tokenTable()},
-		{api.KindEventSource, []string{"eventsources", "eventsource"}, false, eventSourceTable()},
-		{api.KindEventTrigger, []string{"eventtriggers", "eventtrigger", "triggers", "trigger"}, false, eventTriggerTable()},
-		{api.KindEventRecord, []string{"eventrecords", "eventrecord", "records", "record"}, false, eventRecordTable()},
-		{api.KindWebhookSink, []string{"webhooksinks", "webhooksink", "sinks", "sink"}, false, sinkTable()},
-		{api.KindListener, []string{"listeners", "listener"}, true, listenerTable()},
-		{api.KindClusterSummary, []string{"clustersummaries", "clustersummary", "summaries", "summary", "cs"}, true, summaryTable()},
-		{api.KindClusterSummary, []string{"units", "unit"}, true, unitTable()},
-		{api.KindClusterConfiguration, []string{"clusterconfigurations", "clusterconfiguration", "cc"}, true, configurationTable()},
-		{api.KindClusterReport, []string{"clusterreports", "clusterreport", "cr"}, true, reportTable()},
+// resources has each kind of the table of kinds that has names, and units.
+func resources() (all []resource) {
+	computed := computedTables()
+	for _, row := range api.Kinds() {
+		if len(row.Names) == 0 {
+			continue
+		}
+		table, isComputed := computed[row.Kind]
+		if !isComputed {
+			table = declaredTable(row.Columns)
+		}
+		all = append(all, resource{row.Kind, row.Names, table})
+		if row.Kind == api.KindClusterSummary {
+			all = append(all, resource{row.Kind, []string{"units", "unit"}, unitTable()})
+		}
 	}
+	return all
+}
+
+// computedTables has the kinds whose cells take more than the JSONPaths of the kind's Columns.
+func computedTables() map[api.Kind]table {
+	return map[api.Kind]table{
+		api.KindClusterProfile: profileTable(), api.KindProfile: profileTable(),
+		api.KindCluster: clusterTable(), api.KindCAPICluster: clusterTable(), api.KindClusterGroup: groupTable(),
+		api.KindConfigMap: configMapTable(), api.KindSecret: secretTable(),
+		api.KindGitRepository: gitTable(), api.KindOCIRepository: ociTable(),
+		api.KindPause: pauseTable(), api.KindToken: tokenTable(),
+		api.KindEventSource: eventSourceTable(), api.KindEventTrigger: eventTriggerTable(), api.KindEventRecord: eventRecordTable(),
+		api.KindWebhookSink: sinkTable(), api.KindListener: listenerTable(),
+		api.KindClusterSummary: summaryTable(), api.KindClusterConfiguration: configurationTable(), api.KindClusterReport: reportTable(),
+	}
+}
+
+// readOnly is true for what users can neither change nor delete.
+func (r resource) readOnly() bool {
+	author := r.kind.Info().Author
+	return author != api.ByUsers && author != api.ByTriggers
 }
 
 func (r resource) plural() string { return r.names[0] }

@@ -11,7 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/client-go/util/jsonpath"
 
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -30,6 +33,39 @@ func tableOf[T api.Object](headings string, row func(T, time.Time) []string) tab
 	return table{strings.Fields(headings), func(object api.Object, now time.Time) [][]string {
 		return [][]string{row(object.(T), now)}
 	}}
+}
+
+// declaredTable shows the columns in a kind's row, as kubectl does.
+func declaredTable(columns []api.Column) table {
+	headings := []string{"NAME"}
+	for _, column := range columns {
+		heading := strings.ToUpper(column.Name)
+		if column.Wide {
+			heading += "+"
+		}
+		headings = append(headings, heading)
+	}
+	return table{headings, func(object api.Object, now time.Time) [][]string {
+		content := catalog.AsMap(wire.Canonical(object))
+		row := []string{object.GetName()}
+		for _, column := range columns {
+			row = append(row, declaredCell(column, content, now))
+		}
+		return [][]string{row}
+	}}
+}
+
+func declaredCell(column api.Column, content map[string]any, now time.Time) string {
+	var cell strings.Builder
+	path := jsonpath.New(column.Name).AllowMissingKeys(true)
+	if err := cmp.Or(path.Parse("{"+column.JSONPath+"}"), path.Execute(&cell, content)); err != nil {
+		return err.Error()
+	}
+	if column.Type == "date" {
+		since, _ := time.Parse(time.RFC3339, cell.String()) // A missing time has no age.
+		return age(metav1.NewTime(since), now)
+	}
+	return cell.String()
 }
 
 // layout is a table with the columns that the flags ask for.

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -15,6 +18,29 @@ func TestEveryTableHasACellForEachHeading(t *testing.T) {
 		if len(rows) != 1 || len(rows[0]) != len(r.table.headings) {
 			t.Errorf("%s: %q under %q", r.plural(), rows, r.table.headings)
 		}
+	}
+}
+
+func TestEveryDeclaredColumnIsAJSONPath(t *testing.T) {
+	for _, row := range api.Kinds() {
+		for _, column := range row.Columns {
+			if cell := declaredCell(column, map[string]any{}, time.Now()); cell != "" {
+				t.Errorf("%s of an empty %s: %s", column.Name, row.Kind, cell)
+			}
+		}
+	}
+}
+
+func TestDeclaredColumnsShowWhatKubectlWould(t *testing.T) {
+	now := time.Now()
+	trigger := &api.EventTrigger{Spec: api.EventTriggerSpec{EventSourceName: "orders"}}
+	trigger.Name, trigger.CreationTimestamp = "shop", metav1.NewTime(now.Add(-5*time.Hour))
+	trigger.Status.Profiles = 3
+	trigger.Status.Conditions = []metav1.Condition{{Type: "Other", Status: "True"}, {Type: api.ConditionReady, Status: "False", Reason: "Failed"}}
+	table := declaredTable(api.KindEventTrigger.Info().Columns)
+	const want = `["NAME" "SOURCE" "READY" "REASON" "PROFILES" "AGE" "MESSAGE+"] [["shop" "orders" "False" "Failed" "3" "5h" ""]]`
+	if got := fmt.Sprintf("%q %q", table.headings, table.rows(trigger, now)); got != want {
+		t.Errorf("got %s", got)
 	}
 }
 

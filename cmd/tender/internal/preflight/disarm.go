@@ -24,7 +24,7 @@ const (
 func disarm(object *unstructured.Unstructured) (made change) {
 	key := api.KeyOf(object)
 	isProfile := key.Kind.IsProfile()
-	isCAPI := key.Kind == api.KindCAPICluster && object.GroupVersionKind().Group == admission.GroupOf(key.Kind.APIVersion())
+	isCAPI := key.Kind == api.KindCAPICluster && object.GroupVersionKind().Group == key.Kind.Group()
 	isSveltos := (isProfile || key.Kind == api.KindCluster) && object.GetAPIVersion() == key.Kind.APIVersion()
 	if !isCAPI && !isSveltos {
 		return made

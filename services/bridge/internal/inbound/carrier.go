@@ -80,11 +80,11 @@ func (c *Carrier) Run(ctx context.Context, woken <-chan struct{}) error {
 
 // look returns the time at which to look again unprompted, if any.
 func (c *Carrier) look(ctx context.Context) time.Time {
-	w := world{stored: c.Store.State(), lists: c.View.Lists(management.Carried), scope: c.Scope, register: c.Register}
+	w := world{stored: c.Store.State(), lists: c.View.Lists(api.Imported), scope: c.Scope, register: c.Register}
 	if w.stored == nil || w.stored.Number < c.sent || w.lists.Loading() {
 		return time.Time{}
 	}
-	w.summaries = c.View.Lists(management.Reported)
+	w.summaries = c.View.Lists(api.Exported)
 	if w.summaries.Loading() {
 		return time.Now().Add(loadingInterval)
 	}
@@ -98,7 +98,7 @@ func (c *Carrier) look(ctx context.Context) time.Time {
 	var again time.Time
 	w.found, again = c.References.Read(ctx, w.refs())
 	// What came during the reading belongs to the same batch.
-	w.lists = c.View.Lists(management.Carried)
+	w.lists = c.View.Lists(api.Imported)
 	steps, holding := c.Refusals().sift(w.difference(), w.stored.Number)
 	c.refusals.Store(&holding)
 	ready, settled := c.settling.ripe(w.sendable(steps), time.Now())

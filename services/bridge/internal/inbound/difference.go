@@ -112,9 +112,9 @@ func (w *world) present(key api.Key, object *management.Object, home management.
 	switch {
 	case home.Closing:
 		return step{}, false
-	case object.Deleting() && !held, management.IsCluster(key.Kind) && !w.scope.Has(object):
+	case object.Deleting() && !held, key.Kind.IsCluster() && !w.scope.Has(object):
 		return step{key: key, action: drop, pace: removal, object: object, home: home}, ours || noted
-	case management.IsCluster(key.Kind):
+	case key.Kind.IsCluster():
 		return w.cluster(key, object, home)
 	}
 	return putStep(key, object, home.ID), true

@@ -28,11 +28,11 @@ func NewObject(u *unstructured.Unstructured) *Object {
 	delete(metadata, "finalizers")
 	content["metadata"] = metadata
 	status, _ := content["status"].(map[string]any)
-	group, kind := u.GroupVersionKind().Group, KindNamed(api.Kind(u.GetKind()))
+	group, kind := u.GroupVersionKind().Group, api.Kind(u.GetKind())
 	switch {
-	case group == "source.toolkit.fluxcd.io":
+	case group == api.KindGitRepository.Group():
 		content["status"] = status["artifact"]
-	case kind.Role != 0 && kind.Resource.Group == group && kind.Name != api.KindCAPICluster:
+	case isWatched(kind.Info()) && kind.Group() == group && kind != api.KindCAPICluster:
 		// A template may read these kinds too, and would be rendered again for the status of its own deployment.
 		content["status"] = status["version"]
 	}

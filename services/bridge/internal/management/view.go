@@ -35,11 +35,24 @@ func (l Lists) Loading() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(l)), func(list List) bool { return !list.Known && list.Err == nil })
 }
 
-// View watches the CRDs, and each of Kinds while it has one.
+// isWatched is true for the kinds of which the bridge watches all objects. Others are read only while something refers to them.
+func isWatched(kind api.KindInfo) bool {
+	return kind.Bridge == api.Imported || kind.Bridge == api.Exported
+}
+
+// readableVersions lists the versions to choose from, the best first, for a kind whose CRD is not Tender's to install.
+func readableVersions(kind api.KindInfo) []string {
+	if kind.Author != api.ByBridge {
+		return nil
+	}
+	return append([]string{kind.GroupVersionResource().Version}, kind.OlderVersions...)
+}
+
+// View watches the CRDs, and each watched kind while it has a CRD.
 type View struct {
 	cluster *Cluster
-	kinds   []Kind
-	changed func(Role)
+	kinds   []api.KindInfo
+	changed func(api.BridgeRole)
 	feeds   sync.WaitGroup
 	// replaced gets ErrReplaced from any feed.
 	replaced chan error
@@ -59,10 +72,14 @@ type watched struct {
 }
 
 // NewView returns one that calls changed with the role of each kind that has news. The call must not block.
-func NewView(cluster *Cluster, summaries bool, changed func(Role)) *View {
-	kinds := slices.DeleteFunc(Kinds(), func(k Kind) bool {
-		return !summaries && (k.Name == api.KindClusterSummary || k.Name == api.KindClusterConfiguration)
-	})
+func NewView(cluster *Cluster, summaries bool, changed func(api.BridgeRole)) *View {
+	var kinds []api.KindInfo
+	for _, kind := range api.Kinds() {
+		optional := kind.Kind == api.KindClusterSummary || kind.Kind == api.KindClusterConfiguration
+		if isWatched(kind) && (summaries || !optional) {
+			kinds = append(kinds, kind)
+		}
+	}
 	return &View{cluster: cluster, kinds: kinds, changed: changed, replaced: make(chan error, 1), watched: map[api.Kind]*watched{}}
 }
 
@@ -72,7 +89,7 @@ func (v *View) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	update := func(change func()) {
-		v.update(Carried, func() { change(); v.edition++; v.adjust(ctx) })
+		v.update(api.Imported, func() { change(); v.edition++; v.adjust(ctx) })
 	}
 	v.start(ctx, &v.feeds, feed{
 		resource: definitions(), detail: metadataOnly,
@@ -92,7 +109,7 @@ func (v *View) Run(ctx context.Context) error {
 				}
 			})
 		},
-		broken: func(err error) { v.update(Carried, func() { v.definitions, v.unread = nil, err }) },
+		broken: func(err error) { v.update(api.Imported, func() { v.definitions, v.unread = nil, err }) },
 	})
 	select {
 	case <-ctx.Done():
@@ -113,7 +130,7 @@ func (v *View) start(ctx context.Context, feeds *sync.WaitGroup, f feed) {
 	})
 }
 
-func (v *View) update(role Role, change func()) {
+func (v *View) update(role api.BridgeRole, change func()) {
 	defer v.changed(role)
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -123,67 +140,68 @@ func (v *View) update(role Role, change func()) {
 // adjust starts anew on each kind whose CRD has come, gone or been made again.
 func (v *View) adjust(ctx context.Context) {
 	for _, kind := range v.kinds {
-		crd, defined := v.definitions[kind.Resource.GroupResource().String()]
-		home := v.cluster.home(kind.Resource.GroupResource(), crd)
-		if old := v.watched[kind.Name]; old != nil && old.Home.ID == home.ID {
+		resource := kind.GroupVersionResource().GroupResource()
+		crd, defined := v.definitions[resource.String()]
+		home := v.cluster.home(resource, crd)
+		if old := v.watched[kind.Kind]; old != nil && old.Home.ID == home.ID {
 			old.Home = home
 			continue
 		} else if old != nil {
 			old.stop()
-			delete(v.watched, kind.Name)
+			delete(v.watched, kind.Kind)
 		}
 		if defined {
-			v.watched[kind.Name] = v.watch(ctx, kind, home)
+			v.watched[kind.Kind] = v.watch(ctx, kind, home)
 		}
 	}
 }
 
-func (v *View) watch(ctx context.Context, kind Kind, home Home) *watched {
+func (v *View) watch(ctx context.Context, kind api.KindInfo, home Home) *watched {
 	w := &watched{List: List{Home: home}}
 	ctx, w.stop = context.WithCancel(ctx)
 	take := func(item metav1.Object) (api.Key, *Object) {
-		return api.Key{Kind: kind.Name, Namespace: item.GetNamespace(), Name: item.GetName()}, NewObject(item.(*unstructured.Unstructured))
+		return api.Key{Kind: kind.Kind, Namespace: item.GetNamespace(), Name: item.GetName()}, NewObject(item.(*unstructured.Unstructured))
 	}
 	v.start(ctx, &v.feeds, feed{
-		resource: kind.Resource, versions: kind.versions(),
+		resource: kind.GroupVersionResource(), versions: readableVersions(kind),
 		listed: func(items []metav1.Object) {
 			objects := make(map[api.Key]*Object, len(items))
 			for _, item := range items {
 				key, object := take(item)
 				objects[key] = object
 			}
-			v.update(kind.Role, func() { w.Known, w.Err, w.Objects = true, nil, objects })
+			v.update(kind.Bridge, func() { w.Known, w.Err, w.Objects = true, nil, objects })
 		},
 		changed: func(item metav1.Object, deleted bool) {
 			key, object := take(item)
-			v.update(kind.Role, func() {
+			v.update(kind.Bridge, func() {
 				w.Objects[key] = object
 				if deleted {
 					delete(w.Objects, key)
 				}
 			})
 		},
-		broken: func(err error) { v.update(kind.Role, func() { w.Known, w.Err, w.Objects = false, err, nil }) },
+		broken: func(err error) { v.update(kind.Bridge, func() { w.Known, w.Err, w.Objects = false, err, nil }) },
 	})
 	return w
 }
 
 // Lists copies what is known of the kinds that have one of the roles.
-func (v *View) Lists(roles ...Role) Lists {
+func (v *View) Lists(roles ...api.BridgeRole) Lists {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	lists := Lists{}
 	for _, kind := range v.kinds {
-		switch w := v.watched[kind.Name]; {
-		case !slices.Contains(roles, kind.Role):
+		switch w := v.watched[kind.Kind]; {
+		case !slices.Contains(roles, kind.Bridge):
 		case v.definitions == nil:
-			lists[kind.Name] = List{Err: v.unread}
+			lists[kind.Kind] = List{Err: v.unread}
 		case w == nil:
-			lists[kind.Name] = List{Known: true}
+			lists[kind.Kind] = List{Known: true}
 		default:
 			list := w.List
 			list.Objects = maps.Clone(list.Objects)
-			lists[kind.Name] = list
+			lists[kind.Kind] = list
 		}
 	}
 	return lists

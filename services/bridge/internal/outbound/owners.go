@@ -17,7 +17,11 @@ const (
 	reasonPaused  = "Paused"
 )
 
-// owners lists the writes to profiles, SveltosClusters, ClusterGroups and EventTriggers.
+func kindsWithStatus() []api.Kind {
+	return api.KindsWhere(func(row api.KindInfo) bool { return row.BridgeWritesStatus })
+}
+
+// owners lists the writes to the objects that users own: their status and finalizers.
 func (w *world) owners(now time.Time) (writes []write) {
 	deployed := map[api.Key]bool{}
 	maps.Copy(deployed, w.shadowed)
@@ -26,7 +30,7 @@ func (w *world) owners(now time.Time) (writes []write) {
 			deployed[management.ProfileOf(summary)] = true
 		}
 	}
-	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindCluster, api.KindClusterGroup, api.KindEventTrigger} {
+	for _, kind := range kindsWithStatus() {
 		list := w.lists[kind]
 		for key, live := range list.Objects {
 			next := write{key: key, live: live}

@@ -107,20 +107,8 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 	if w.stored == nil {
 		return nil, nil
 	}
-	kinds := []api.Kind{api.KindCluster, api.KindClusterProfile, api.KindProfile, api.KindClusterReport}
-	owners := r.View.Lists(management.Carried)
-	if owners[api.KindClusterGroup].Home.Own {
-		kinds = append(kinds, api.KindClusterGroup)
-	}
-	if len(owners[api.KindEventTrigger].Objects) > 0 {
-		kinds = append(kinds, api.KindEventTrigger)
-	}
-	if r.Summaries {
-		kinds = append(kinds, api.KindClusterConfiguration, api.KindClusterSummary)
-	} else if anyDeleting(owners) {
-		kinds = append(kinds, api.KindClusterSummary)
-	}
-	for _, kind := range kinds {
+	owners := r.View.Lists(api.Imported)
+	for _, kind := range r.kindsToList(owners) {
 		listing, err := r.Tender.List(ctx, contract.ListQuery{Kind: kind, Freshness: contract.Freshness{Change: w.stored.Number}})
 		if err != nil {
 			return nil, err
@@ -136,9 +124,28 @@ func (r *Reporter) read(ctx context.Context) (*world, error) {
 			w.status[api.KeyOf(object)] = object
 		}
 	}
-	w.lists, w.refusals = r.View.Lists(management.Reported), r.Refusals()
+	w.lists, w.refusals = r.View.Lists(api.Exported), r.Refusals()
 	maps.Copy(w.lists, owners)
 	return w, nil
+}
+
+// kindsToList has the kinds whose status may be written, then the reports, and the summaries last.
+func (r *Reporter) kindsToList(owners management.Lists) (kinds []api.Kind) {
+	for _, kind := range kindsWithStatus() {
+		if list := owners[kind]; len(list.Objects) > 0 && (kind != api.KindClusterGroup || list.Home.Own) {
+			kinds = append(kinds, kind)
+		}
+	}
+	for _, kind := range reportKinds() {
+		if kind != api.KindClusterSummary && (kind != api.KindClusterConfiguration || r.Summaries) {
+			kinds = append(kinds, kind)
+		}
+	}
+	// Even if no summaries are written, they tell when a deleted profile has been withdrawn.
+	if r.Summaries || anyDeleting(owners) {
+		kinds = append(kinds, api.KindClusterSummary)
+	}
+	return kinds
 }
 
 func anyDeleting(lists management.Lists) bool {
@@ -170,7 +177,7 @@ func (r *Reporter) pass(ctx context.Context, w *world) (again time.Time, failure
 
 func (r *Reporter) remember(w *world) {
 	for key, listed := range w.status {
-		if management.KindNamed(key.Kind).Role == management.Reported && w.serves(listed) {
+		if key.Kind.Info().Bridge == api.Exported && w.serves(listed) {
 			r.known[key] = true
 		}
 	}

@@ -12,7 +12,11 @@ import (
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-// reports lists the writes to ClusterSummaries, ClusterReports and ClusterConfigurations.
+func reportKinds() []api.Kind {
+	return api.KindsWhere(func(row api.KindInfo) bool { return row.Bridge == api.Exported })
+}
+
+// reports lists the writes to the kinds that the bridge exports, such as ClusterSummaries.
 func (w *world) reports() (writes []write) {
 	add := func(next write, wanted bool) {
 		if next, needed := next.trimmed(); wanted && needed {
@@ -21,7 +25,7 @@ func (w *world) reports() (writes []write) {
 	}
 	inUse := map[api.Key]bool{}
 	for key, listed := range w.status {
-		if management.KindNamed(key.Kind).Role == management.Reported {
+		if key.Kind.Info().Bridge == api.Exported {
 			add(w.report(key, listed))
 			inUse[management.ClusterOf(listed)] = true
 		}
@@ -29,7 +33,7 @@ func (w *world) reports() (writes []write) {
 	for _, summary := range w.lists[api.KindClusterSummary].Objects {
 		inUse[management.ClusterOf(summary)] = true
 	}
-	for _, kind := range []api.Kind{api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration} {
+	for _, kind := range reportKinds() {
 		for key, live := range w.lists[kind].Objects {
 			switch cluster := w.lists.Get(management.ClusterOf(live)); {
 			case cluster != nil && !w.scope.Has(cluster), cluster == nil && w.scope.Shared() && !w.known[key]:

@@ -64,8 +64,8 @@ func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Tim
 func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, management.RequestTimeout)
 	defer cancel()
-	kind := management.KindNamed(w.key.Kind)
-	objects := r.Cluster.Objects.Resource(kind.Resource).Namespace(w.key.Namespace)
+	kind := w.key.Kind.Info()
+	objects := r.Cluster.Objects.Resource(kind.GroupVersionResource()).Namespace(w.key.Namespace)
 	var current *unstructured.Unstructured
 	record.result = w.version()
 	switch {
@@ -89,7 +89,7 @@ func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err err
 	if w.status == nil {
 		return nil
 	}
-	if kind.Role == management.Reported {
+	if kind.Bridge == api.Exported {
 		observe(w.status, current.GetGeneration())
 	}
 	before, _, _ := unstructured.NestedMap(current.Object, "status")

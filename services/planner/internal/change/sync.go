@@ -24,7 +24,7 @@ func (d *Draft) Sync(news wire.Sync) {
 		}
 	}
 	for _, key := range news.Absent {
-		if wire.Carried(key.Kind) && (d.stored.Get(key) == nil || d.isBridged(key)) {
+		if key.Kind.ImportedOnDemand() && (d.stored.Get(key) == nil || d.isBridged(key)) {
 			d.note(wire.Note{Key: key})
 		}
 	}

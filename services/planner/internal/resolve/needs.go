@@ -20,9 +20,9 @@ func (r *resolution) get(key api.Key) (object api.Object, err error) {
 	}()
 	r.revision.Uses = append(r.revision.Uses, key)
 	entry := r.stored.Get(key)
-	carried := r.bridged && wire.Carried(key.Kind)
+	carried := r.bridged && key.Kind.ImportedOnDemand()
 	// Any profile keeps an object of the bridge's there, or it would be dropped while it exists.
-	if carried && entry == nil || wire.Carried(key.Kind) && entry != nil && entry.Origin != nil {
+	if carried && entry == nil || key.Kind.ImportedOnDemand() && entry != nil && entry.Origin != nil {
 		r.memo.needs = append(r.memo.needs, key)
 	}
 	if kept, inForce := KeptObject(r.stored, r.rollback, key); inForce && kept.Object == nil {

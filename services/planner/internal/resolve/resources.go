@@ -3,7 +3,6 @@ package resolve
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,7 +34,7 @@ func (r *resolution) templateResources() (failure error) {
 
 func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]any, error) {
 	kind := api.Kind(ref.Resource.Kind)
-	native := slices.Contains(nativeKinds(r.bridged), kind) && admission.GroupOf(kind.APIVersion()) == admission.GroupOf(ref.Resource.APIVersion)
+	native := isNative(kind, r.bridged) && kind.Group() == admission.GroupOf(ref.Resource.APIVersion)
 	switch {
 	case !native && !r.bridged:
 		// Even an optional one is an error: the object may well exist where Tender cannot see it.
@@ -75,14 +74,12 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 	return object, nil
 }
 
-// nativeKinds are read as Tender stores them. The bridge's profiles get the others whole from the management cluster;
-// not so profiles and clusters, whose status there would change with every render that it caused.
-func nativeKinds(bridged bool) []api.Kind {
-	kinds := []api.Kind{api.KindConfigMap, api.KindSecret, api.KindCluster, api.KindClusterProfile, api.KindProfile, api.KindClusterGroup}
-	if bridged {
-		return kinds
-	}
-	return append(kinds, api.KindNamespace, api.KindGitRepository, api.KindOCIRepository)
+// isNative reports whether a template reads the kind as Tender stores it. The bridge's profiles get Namespaces and
+// sources whole from the management cluster; not so profiles and clusters, whose status there would change with every
+// render that it caused.
+func isNative(kind api.Kind, bridged bool) bool {
+	readWhole := bridged && (kind == api.KindNamespace || kind == api.KindGitRepository || kind == api.KindOCIRepository)
+	return kind.Info().InTemplates && !readWhole
 }
 
 // onlyFields keeps the given dotted paths, and what names the object.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/template/seal"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/trigger"
 )
@@ -48,7 +47,7 @@ func (r *Resolver) followTemplates(key api.Key) {
 	}
 	needs := slices.DeleteFunc(slices.Clone(reads), func(read api.Key) bool {
 		stored := r.stored.Get(read)
-		return !wire.Carried(read.Kind) || stored == nil && !isBridged(entry) || stored != nil && stored.Origin == nil
+		return !read.Kind.ImportedOnDemand() || stored == nil && !isBridged(entry) || stored != nil && stored.Origin == nil
 	})
 	if len(needs) > 0 {
 		r.templates[key] = &memo{needs: needs}

@@ -13,9 +13,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
 // schemas gathers the components of one document. It keeps to what JSON Schema's drafts 7 and 2020-12 share.
@@ -195,7 +195,7 @@ type parameter struct {
 
 func (s *schemas) parameters(query reflect.Type) []parameter {
 	body, list := s.shape(query), []parameter{}
-	for _, param := range params.Of(query) {
+	for _, param := range spec.ParamsOf(query) {
 		list = append(list, parameter{
 			Name: param.Name, In: "query", Description: body.Properties[param.Name].Description,
 			Required: slices.Contains(body.Required, param.Name), Schema: s.of(param.Field.Type),

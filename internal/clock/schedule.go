@@ -1,5 +1,4 @@
-// Package crontab reads the cron expressions of active windows.
-package crontab
+package clock
 
 import (
 	"errors"
@@ -20,9 +19,9 @@ type Schedule struct {
 	zone   *time.Location
 }
 
-// Parse reads five fields, which are in UTC unless CRON_TZ=ZONE or TZ=ZONE comes before them. Its errors follow the
+// ParseSchedule reads five fields, which are in UTC unless CRON_TZ=ZONE or TZ=ZONE comes before them. Its errors follow the
 // name of a field.
-func Parse(expression string) (Schedule, error) {
+func ParseSchedule(expression string) (Schedule, error) {
 	s, fields := Schedule{zone: time.UTC}, strings.Fields(expression)
 	if len(fields) > 0 && (strings.HasPrefix(fields[0], "CRON_TZ=") || strings.HasPrefix(fields[0], "TZ=")) {
 		_, name, _ := strings.Cut(fields[0], "=")

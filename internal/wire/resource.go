@@ -1,18 +1,12 @@
 package wire
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
-
-// Carried reports whether the bridge brings objects of the kind only when something refers to them.
-func Carried(kind api.Kind) bool {
-	return slices.Contains([]api.Kind{api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository, api.KindBucket, api.KindResource}, kind)
-}
 
 // ResourceKey names an object of any kind. The namespace is as referred to, and means nothing if the kind has none.
 func ResourceKey(kind schema.GroupVersionKind, namespace, name string) api.Key {

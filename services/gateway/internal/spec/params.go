@@ -1,5 +1,4 @@
-// Package params maps the fields of a flat struct to the parameters of a URL.
-package params
+package spec
 
 import (
 	"encoding"
@@ -21,8 +20,8 @@ type Param struct {
 
 var textType = reflect.TypeFor[encoding.TextUnmarshaler]()
 
-// Of lists a struct's parameters, under their JSON names. It leaves out the fields that only JSON can carry.
-func Of(query reflect.Type) (params []Param) {
+// ParamsOf lists a struct's parameters, under their JSON names. It leaves out the fields that only JSON can carry.
+func ParamsOf(query reflect.Type) (params []Param) {
 	for _, field := range reflect.VisibleFields(query) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		element := field.Type
@@ -47,14 +46,14 @@ func isScalar(t reflect.Type) bool {
 	}
 }
 
-// Decode fills the struct that query points to. An empty value counts as none, and an unknown name is an error.
-func Decode(rawQuery string, query any) error {
+// DecodeParams fills the struct that query points to. An empty value counts as none, and an unknown name is an error.
+func DecodeParams(rawQuery string, query any) error {
 	values, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return fmt.Errorf("the URL's query cannot be read: %w", err)
 	}
 	target := reflect.ValueOf(query).Elem()
-	params := Of(target.Type())
+	params := ParamsOf(target.Type())
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		i := slices.IndexFunc(params, func(p Param) bool { return p.Name == name })
 		if i < 0 {

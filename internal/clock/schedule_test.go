@@ -1,4 +1,4 @@
-package crontab
+package clock
 
 import (
 	"strings"
@@ -15,7 +15,7 @@ func TestEachTimeComesOnceInItsZone(t *testing.T) {
 		{"repeated, east of UTC", "CRON_TZ=Europe/Berlin 30 2 * * *", "2026-10-25T00:45:00Z 2026-10-25T01:30:00Z 2026-10-26T01:30:00Z"},
 		{"repeated, west of UTC", "TZ=America/New_York 30 1 * * *", "2026-10-31T12:00:00Z 2026-11-01T05:30:00Z 2026-11-02T06:30:00Z"},
 	} {
-		schedule, err := Parse(c.expression)
+		schedule, err := ParseSchedule(c.expression)
 		if err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}
@@ -39,7 +39,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"CRON_TZ=Local 0 0 * * *":        "unknown time zone",
 		"CRON_TZ=UTC 0 0 30 2 *":         "does not exist",
 	} {
-		if _, err := Parse(expression); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseSchedule(expression); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", expression, err, want)
 		}
 	}

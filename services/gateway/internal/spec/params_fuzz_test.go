@@ -1,12 +1,12 @@
-package params_test
+package spec_test
 
 import (
 	"encoding/json"
 	"reflect"
 	"testing"
 
-	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
 // The gateway passes a query on as JSON.
@@ -17,7 +17,7 @@ func FuzzDecodedQueriesCanBePassedOn(f *testing.F) {
 	f.Fuzz(func(t *testing.T, query string) {
 		for _, question := range contract.Questions() {
 			decoded := reflect.New(question.Query).Interface()
-			if params.Decode(query, decoded) != nil {
+			if spec.DecodeParams(query, decoded) != nil {
 				continue
 			}
 			text, err := json.Marshal(decoded)

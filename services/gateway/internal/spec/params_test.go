@@ -1,17 +1,17 @@
-package params_test
+package spec_test
 
 import (
 	"reflect"
 	"testing"
 
-	"github.com/tenderfleet/tender/internal/params"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
 func TestAURLFillsAQuery(t *testing.T) {
 	var got contract.ProgressQuery
-	err := params.Decode("change=7&after=3.4&objects=Profile/shop/web&objects=ClusterProfile/cni&clusterSelector=env%3Dprod&skipUnreachable=", &got)
+	err := spec.DecodeParams("change=7&after=3.4&objects=Profile/shop/web&objects=ClusterProfile/cni&clusterSelector=env%3Dprod&skipUnreachable=", &got)
 	want := contract.ProgressQuery{
 		Freshness:       contract.Freshness{Change: 7, After: contract.Position{Desired: 3, Outcomes: 4}},
 		Objects:         []api.Key{{Kind: api.KindProfile, Namespace: "shop", Name: "web"}, {Kind: api.KindClusterProfile, Name: "cni"}},
@@ -31,7 +31,7 @@ func TestAViewersQuestionFitsInAURL(t *testing.T) {
 				fields++
 			}
 		}
-		if got := len(params.Of(question.Query)); got != fields && question.Role != api.RoleAdmin {
+		if got := len(spec.ParamsOf(question.Query)); got != fields && question.Role != api.RoleAdmin {
 			t.Errorf("%s has %d fields, of which a URL carries %d", question.Name, fields, got)
 		}
 	}
