@@ -210,3 +210,12 @@ func TestValidateMetadataChecksAnEditedObject(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestEveryKindThatUsersApplyHasACheck(t *testing.T) {
+	for _, kind := range api.KindsWhere(func(row api.KindInfo) bool { return row.Author == api.ByUsers }) {
+		_, err := admission.Admit(read(t, object(kind, "")), "")
+		if err != nil && strings.Contains(err.Error(), "no check for this kind") {
+			t.Errorf("%s needs a case in checkContent", kind)
+		}
+	}
+}

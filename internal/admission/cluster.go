@@ -3,34 +3,35 @@ package admission
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-func (r *review) checkCluster(spec *api.ClusterSpec) {
+func checkCluster(c *fields.Checker, spec *api.ClusterSpec) {
 	at := field.NewPath("spec")
-	r.checkName(at.Child("kubeconfigName"), spec.KubeconfigName)
-	r.checkDataKey(at.Child("kubeconfigKeyName"), spec.KubeconfigKeyName)
+	c.Name(at.Child("kubeconfigName"), spec.KubeconfigName)
+	c.DataKey(at.Child("kubeconfigKeyName"), spec.KubeconfigKeyName)
 	if spec.ConsecutiveFailureThreshold < 0 {
-		r.refuse(at.Child("consecutiveFailureThreshold"), "must not be negative")
+		c.Refuse(at.Child("consecutiveFailureThreshold"), "must not be negative")
 	}
 	if window := spec.ActiveWindow; window != nil {
-		r.checkCron(at.Child("activeWindow", "from"), window.From)
-		r.checkCron(at.Child("activeWindow", "to"), window.To)
+		checkCron(c, at.Child("activeWindow", "from"), window.From)
+		checkCron(c, at.Child("activeWindow", "to"), window.To)
 	}
 	if renewal := spec.TokenRequestRenewalOption; renewal != nil {
 		at := at.Child("tokenRequestRenewalOption")
 		if renewal.RenewTokenRequestInterval.Duration == 0 {
-			r.refuse(at.Child("renewTokenRequestInterval"), "is required, and must be more than 0s")
+			c.Refuse(at.Child("renewTokenRequestInterval"), "is required, and must be more than 0s")
 		}
-		r.checkNamespace(at.Child("saNamespace"), renewal.SANamespace)
-		r.checkName(at.Child("saName"), renewal.SAName)
-		r.checkDataKey(at.Child("kubeconfigKeyName"), renewal.KubeconfigKeyName)
+		c.Namespace(at.Child("saNamespace"), renewal.SANamespace)
+		c.Name(at.Child("saName"), renewal.SAName)
+		c.DataKey(at.Child("kubeconfigKeyName"), renewal.KubeconfigKeyName)
 	}
 }
 
-func (r *review) checkCron(at *field.Path, expression string) {
+func checkCron(c *fields.Checker, at *field.Path, expression string) {
 	if _, err := clock.ParseSchedule(expression); err != nil {
-		r.refuse(at, "%v", err)
+		c.Refuse(at, "%v", err)
 	}
 }

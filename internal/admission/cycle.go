@@ -37,11 +37,13 @@ func FindCycle(from []api.Key, dependsOn func(api.Key) []api.Key) []api.Key {
 			case visited:
 				continue
 			}
-			onPath[key], path = true, append(path, key)
+			onPath[key] = true
+			path = append(path, key)
 			if cycle := visit(dependsOn(key)); cycle != nil {
 				return cycle
 			}
-			onPath[key], path = false, path[:len(path)-1]
+			onPath[key] = false
+			path = path[:len(path)-1]
 		}
 		return nil
 	}
@@ -65,7 +67,8 @@ func cycleProblems(admitted []Admitted) Problems {
 		if profile, ok := each.Object.(*api.Profile); ok && profile.Name != "" {
 			key := api.KeyOf(profile)
 			keys = append(keys, key)
-			prerequisites[key], origins[key] = Prerequisites(profile), each.Origin
+			prerequisites[key] = Prerequisites(profile)
+			origins[key] = each.Origin
 		}
 	}
 	cycle := FindCycle(keys, func(key api.Key) []api.Key { return prerequisites[key] })

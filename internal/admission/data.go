@@ -8,25 +8,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-func (r *review) checkConfigMap(configMap *corev1.ConfigMap) {
+func checkConfigMap(c *fields.Checker, configMap *corev1.ConfigMap) {
 	binary := field.NewPath("binaryData")
-	r.checkSize(checkData(r, field.NewPath("data"), configMap.Data) + checkData(r, binary, configMap.BinaryData))
+	checkSize(c, checkData(c, field.NewPath("data"), configMap.Data)+checkData(c, binary, configMap.BinaryData))
 	for _, key := range slices.Sorted(maps.Keys(configMap.BinaryData)) {
 		if _, both := configMap.Data[key]; both {
-			r.refuse(binary.Key(key), "is also a key of data")
+			c.Refuse(binary.Key(key), "is also a key of data")
 		}
 	}
 }
 
 // checkSecret also folds stringData into data and sets the type, as an API server does.
-func (r *review) checkSecret(secret *corev1.Secret) {
+func checkSecret(c *fields.Checker, secret *corev1.Secret) {
 	for key := range secret.StringData {
 		delete(secret.Data, key)
 	}
-	r.checkSize(checkData(r, field.NewPath("data"), secret.Data) + checkData(r, field.NewPath("stringData"), secret.StringData))
+	checkSize(c, checkData(c, field.NewPath("data"), secret.Data)+checkData(c, field.NewPath("stringData"), secret.StringData))
 	for key, value := range secret.StringData {
 		if secret.Data == nil {
 			secret.Data = make(map[string][]byte, len(secret.StringData))
@@ -38,19 +39,19 @@ func (r *review) checkSecret(secret *corev1.Secret) {
 }
 
 // checkData checks the keys and returns the size of the values.
-func checkData[V string | []byte](r *review, at *field.Path, data map[string]V) (size int) {
+func checkData[V string | []byte](c *fields.Checker, at *field.Path, data map[string]V) (size int) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if key == "" {
-			r.refuse(at, "has an empty key")
+			c.Refuse(at, "has an empty key")
 		}
-		r.checkDataKey(at.Key(key), key)
+		c.DataKey(at.Key(key), key)
 		size += len(data[key])
 	}
 	return size
 }
 
-func (r *review) checkSize(size int) {
+func checkSize(c *fields.Checker, size int) {
 	if size > limits.DataBytes {
-		r.refuse(nil, "holds %d bytes, and the limit is %d MiB (%d); split it, or use a GitRepository, an OCIRepository or a remoteURL", size, limits.DataBytes>>20, limits.DataBytes)
+		c.Refuse(nil, "holds %d bytes, and the limit is %d MiB (%d); split it, or use a GitRepository, an OCIRepository or a remoteURL", size, limits.DataBytes>>20, limits.DataBytes)
 	}
 }

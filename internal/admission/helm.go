@@ -5,38 +5,39 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const maxReleaseName = 53
 
 // checkCharts leaves values alone: a fault in them fails that release, and holds up no other.
-func (r *review) checkCharts(list *field.Path, charts []api.HelmChart) {
+func (p profileRules) checkCharts(c *fields.Checker, list *field.Path, charts []api.HelmChart) {
 	for i, chart := range charts {
 		at := list.Index(i)
-		r.checkChartLocation(at, chart)
-		r.required(at.Child("releaseName"), chart.ReleaseName)
-		if name := literal(chart.ReleaseName); len(name) > maxReleaseName {
-			r.refuse(at.Child("releaseName"), "has %d characters, and Helm allows %d", len(name), maxReleaseName)
+		p.checkChartLocation(c, at, chart)
+		c.Required(at.Child("releaseName"), chart.ReleaseName)
+		if name := fields.Literal(chart.ReleaseName); len(name) > maxReleaseName {
+			c.Refuse(at.Child("releaseName"), "has %d characters, and Helm allows %d", len(name), maxReleaseName)
 		} else {
-			r.checkName(at.Child("releaseName"), name)
+			c.Name(at.Child("releaseName"), name)
 		}
-		r.required(at.Child("releaseNamespace"), chart.ReleaseNamespace)
-		r.checkNamespace(at.Child("releaseNamespace"), literal(chart.ReleaseNamespace))
-		r.checkValuesFrom(at.Child("valuesFrom"), chart.ValuesFrom)
-		oneOf(r, at.Child("helmChartAction"), chart.HelmChartAction, api.HelmInstall, api.HelmUninstall)
-		oneOf(r, at.Child("options", "postRenderStrategy"), chart.Options.PostRenderStrategy,
+		c.Required(at.Child("releaseNamespace"), chart.ReleaseNamespace)
+		c.Namespace(at.Child("releaseNamespace"), fields.Literal(chart.ReleaseNamespace))
+		checkValuesFrom(c, at.Child("valuesFrom"), chart.ValuesFrom)
+		fields.OneOf(c, at.Child("helmChartAction"), chart.HelmChartAction, api.HelmInstall, api.HelmUninstall)
+		fields.OneOf(c, at.Child("options", "postRenderStrategy"), chart.Options.PostRenderStrategy,
 			api.PostRenderCombined, api.PostRenderSeparate, api.PostRenderNoHooks)
-		oneOf(r, at.Child("options", "uninstallOptions", "deletionPropagation"), chart.Options.UninstallOptions.DeletionPropagation,
+		fields.OneOf(c, at.Child("options", "uninstallOptions", "deletionPropagation"), chart.Options.UninstallOptions.DeletionPropagation,
 			"background", "foreground", "orphan")
 		if registry := chart.RegistryCredentialsConfig; registry != nil {
 			at := at.Child("registryCredentialsConfig")
-			r.checkSecretReference(at.Child("credentials"), registry.Credentials)
-			r.checkSecretReference(at.Child("ca"), registry.CA)
-			r.checkDataKey(at.Child("key"), literal(registry.Key))
+			c.SecretReference(at.Child("credentials"), registry.Credentials)
+			c.SecretReference(at.Child("ca"), registry.CA)
+			c.DataKey(at.Child("key"), fields.Literal(registry.Key))
 		}
 	}
-	distinct(r, list, charts, "releaseNamespace and releaseName", func(chart api.HelmChart) string {
+	fields.Distinct(c, list, charts, "releaseNamespace and releaseName", func(chart api.HelmChart) string {
 		if chart.ReleaseName == "" {
 			return ""
 		}
@@ -44,34 +45,34 @@ func (r *review) checkCharts(list *field.Path, charts []api.HelmChart) {
 	})
 }
 
-func (r *review) checkChartLocation(at *field.Path, chart api.HelmChart) {
+func (p profileRules) checkChartLocation(c *fields.Checker, at *field.Path, chart api.HelmChart) {
 	address := at.Child("repositoryURL")
-	r.required(address, chart.RepositoryURL)
+	c.Required(address, chart.RepositoryURL)
 	scheme, rest, _ := strings.Cut(chart.RepositoryURL, "://")
 	switch strings.ToLower(scheme) {
 	case "gitrepository", "ocirepository", "bucket":
-		if strings.EqualFold(scheme, "bucket") && !r.mirrored {
-			r.unsupported(address, bucketSources)
+		if strings.EqualFold(scheme, "bucket") && !p.bridged {
+			c.Unsupported(address, bucketSources)
 			return
 		}
-		if namespace, name, _ := strings.Cut(rest, "/"); !isTemplate(rest) && (namespace == "" || name == "") {
-			r.refuse(address, "must have the form %s://namespace/name/path", scheme)
+		if namespace, name, _ := strings.Cut(rest, "/"); !fields.IsTemplate(rest) && (namespace == "" || name == "") {
+			c.Refuse(address, "must have the form %s://namespace/name/path", scheme)
 		}
 		return
 	case "http", "https", "oci":
 		if chart.HelmChartAction != api.HelmUninstall {
-			r.required(at.Child("chartName"), chart.ChartName)
-			r.required(at.Child("chartVersion"), chart.ChartVersion)
+			c.Required(at.Child("chartName"), chart.ChartName)
+			c.Required(at.Child("chartVersion"), chart.ChartVersion)
 		}
 	}
-	r.checkURL(address, literal(chart.RepositoryURL), "https", "http", "oci", "gitrepository", "ocirepository")
+	c.URL(address, fields.Literal(chart.RepositoryURL), "https", "http", "oci", "gitrepository", "ocirepository")
 }
 
-func (r *review) checkValuesFrom(list *field.Path, refs []api.ValueFrom) {
+func checkValuesFrom(c *fields.Checker, list *field.Path, refs []api.ValueFrom) {
 	for i, ref := range refs {
 		at := list.Index(i)
-		r.required(at.Child("kind"), string(ref.Kind))
-		oneOf(r, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret)
-		r.checkObjectName(at, ref.Namespace, ref.Name)
+		c.Required(at.Child("kind"), string(ref.Kind))
+		fields.OneOf(c, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret)
+		c.ObjectName(at, ref.Namespace, ref.Name)
 	}
 }

@@ -1,26 +1,57 @@
 package admission
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 )
+
+// checkContent checks all but the metadata, and fills in the defaults that are stored. Each kind that users apply needs a case.
+func checkContent(c *fields.Checker, object api.Object, bridged bool) {
+	rules := profileRules{kind: api.KeyOf(object).Kind, bridged: bridged}
+	switch object := object.(type) {
+	case *api.Profile:
+		rules.checkProfile(c, &object.Spec)
+	case *api.EventTrigger:
+		rules.checkTrigger(c, &object.Spec)
+	case *api.EventSource:
+		checkEventSource(c, &object.Spec)
+	case *api.Cluster:
+		checkCluster(c, &object.Spec)
+	case *api.ClusterGroup:
+		c.Selector(field.NewPath("spec", "selector"), object.Spec.Selector)
+	case *api.Token:
+		checkToken(c, object.Name, &object.Spec)
+	case *api.WebhookSink:
+		checkSink(c, &object.Spec)
+	case *api.GitRepository:
+		checkGit(c, &object.Spec)
+	case *api.OCIRepository:
+		checkOCI(c, &object.Spec)
+	case *corev1.ConfigMap:
+		checkConfigMap(c, object)
+	case *corev1.Secret:
+		checkSecret(c, object)
+	case *corev1.Namespace:
+		object.Spec.Finalizers = nil
+	default:
+		c.Refuse(nil, "admission has no check for this kind")
+	}
+}
 
 // appliedKinds are those that users may apply.
 func appliedKinds() []api.Kind {
 	return api.KindsWhere(func(row api.KindInfo) bool { return row.Author == api.ByUsers })
 }
 
-// laterKinds are real kinds of Sveltos, Flux, Fleet and Cluster API, which must not be taken for misspellings.
-func laterKinds() []api.Kind {
+// unsupportedKinds are real kinds of Sveltos and Flux, which must not be taken for misspellings.
+func unsupportedKinds() []api.Kind {
 	return []api.Kind{
 		"ClusterSet", "Set", "ClusterPromotion", "EventReport",
 		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
@@ -28,109 +59,35 @@ func laterKinds() []api.Kind {
 	}
 }
 
-// kindProblem says why a kind cannot be applied, or returns "".
-func kindProblem(kind api.Kind, content map[string]any) string {
-	switch author := kind.Info().Author; {
-	case author == api.ByUsers:
+// misspeltKind returns the kind that an unknown word is close to, or "".
+func misspeltKind(word api.Kind) api.Kind {
+	if word.APIVersion() != "" || slices.Contains(unsupportedKinds(), word) {
 		return ""
+	}
+	return wording.Nearest(word, appliedKinds())
+}
+
+// refuseKind says why a kind cannot be applied.
+func refuseKind(c *fields.Checker, kind api.Kind, content map[string]any) {
+	at := field.NewPath("kind")
+	author := kind.Info().Author
+	misspeltField := wording.Nearest("kind", slices.Sorted(maps.Keys(content)))
+	switch {
+	case kind == "" && misspeltField != "" && misspeltField != "kind":
+		c.Refuse(at, "is required; is %q a misspelling of it?", misspeltField)
 	case kind == "":
-		if written := nearest("kind", slices.Sorted(maps.Keys(content))); written != "" && written != "kind" {
-			return fmt.Sprintf("is required; is %q a misspelling of it?", written)
-		}
-		return "is required"
+		c.Refuse(at, "is required")
 	case author == api.ByTriggers:
-		return "Tender makes this kind from events, so it can be deleted but not applied"
+		c.Refuse(at, "Tender makes this kind from events, so it can be deleted but not applied")
 	case author == api.ByBridge && kind != api.KindResource:
-		return notSupported(string(kind) + ", unless the bridge finds it in a management cluster")
+		c.Unsupported(at, string(kind)+", unless the bridge finds it in a management cluster")
 	case author == api.ByTender:
-		return "Tender reports this kind, so it cannot be applied or deleted"
-	case slices.Contains(laterKinds(), kind):
-		return notSupported(string(kind))
+		c.Refuse(at, "Tender reports this kind, so it cannot be applied or deleted")
+	case slices.Contains(unsupportedKinds(), kind):
+		c.Unsupported(at, string(kind))
+	case misspeltKind(kind) != "":
+		c.Refuse(at, "unknown kind; did you mean %q?", misspeltKind(kind))
+	default:
+		c.Refuse(at, "Tender does not store this kind; to deploy it, put it in a ConfigMap and name that in a profile's policyRefs")
 	}
-	if near := nearest(kind, appliedKinds()); near != "" {
-		return fmt.Sprintf("unknown kind; did you mean %q?", near)
-	}
-	return "Tender does not store this kind; to deploy it, put it in a ConfigMap and name that in a profile's policyRefs"
-}
-
-// GroupOf is the group of an apiVersion, which is empty for the core group.
-func GroupOf(apiVersion string) string {
-	if group, _, found := strings.Cut(apiVersion, "/"); found {
-		return group
-	}
-	return ""
-}
-
-func servesVersion(kind api.Kind, apiVersion string) bool {
-	return apiVersion == kind.APIVersion() || slices.ContainsFunc(kind.Info().OlderVersions, func(version string) bool {
-		return apiVersion == kind.Group()+"/"+version
-	})
-}
-
-// convertVersion rewrites a document of an older version as the current one. It replaces the maps that it changes.
-func (r *review) convertVersion(content map[string]any) {
-	written, _ := content["apiVersion"].(string)
-	content["apiVersion"] = r.key.Kind.APIVersion()
-	spec, ok := content["spec"].(map[string]any)
-	if !ok {
-		return
-	}
-	spec = maps.Clone(spec)
-	content["spec"] = spec
-	if r.key.Kind == api.KindGitRepository && written != r.key.Kind.APIVersion() {
-		// Flux filled this in, and ignored it.
-		delete(spec, "gitImplementation")
-	}
-	text, isText := spec["clusterSelector"].(string)
-	if !isText || !r.key.Kind.IsProfile() {
-		return
-	}
-	delete(spec, "clusterSelector")
-	at := field.NewPath("spec", "clusterSelector")
-	if !strings.HasSuffix(written, "/v1alpha1") {
-		r.refuse(at, "is a string only in v1alpha1; write it as a map with matchLabels or matchExpressions")
-	} else if selector, err := selectorFromString(text); err != nil {
-		r.refuse(at, "is not a label selector: %v", err)
-	} else if len(selector) > 0 {
-		spec["clusterSelector"] = selector
-	}
-}
-
-func selectorFromString(text string) (map[string]any, error) {
-	requirements, err := labels.ParseToRequirements(text)
-	if err != nil {
-		return nil, err
-	}
-	selector := map[string]any{}
-	matchLabels := map[string]any{}
-	var expressions []any
-	for _, requirement := range requirements {
-		var values []any
-		for _, value := range requirement.Values().List() {
-			values = append(values, value)
-		}
-		var operator metav1.LabelSelectorOperator
-		switch requirement.Operator() {
-		case selection.Equals, selection.DoubleEquals:
-			if _, taken := matchLabels[requirement.Key()]; !taken {
-				matchLabels[requirement.Key()] = values[0]
-				selector["matchLabels"] = matchLabels
-				continue
-			}
-			operator = metav1.LabelSelectorOpIn
-		case selection.In:
-			operator = metav1.LabelSelectorOpIn
-		case selection.NotIn, selection.NotEquals:
-			operator = metav1.LabelSelectorOpNotIn
-		case selection.Exists:
-			operator = metav1.LabelSelectorOpExists
-		case selection.DoesNotExist:
-			operator = metav1.LabelSelectorOpDoesNotExist
-		default:
-			return nil, fmt.Errorf("clusters cannot be selected with %s", requirement.Operator())
-		}
-		expressions = append(expressions, map[string]any{"key": requirement.Key(), "operator": string(operator), "values": values})
-		selector["matchExpressions"] = expressions
-	}
-	return selector, nil
 }

@@ -9,12 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AdmitMirrored is Admit for one object of a management cluster, which may also be of the kinds that only a bridge brings.
+// AdmitMirrored is Admit for one object of a management cluster, which may also be of the kinds that only the bridge imports.
 func AdmitMirrored(m wire.Mirrored) (api.Object, error) {
 	var live unstructured.Unstructured
 	if kjson.Unmarshal(m.Object, &live.Object) != nil || live.GetName() == "" {
@@ -24,32 +23,28 @@ func AdmitMirrored(m wire.Mirrored) (api.Object, error) {
 	switch m.Key.Kind {
 	case api.KindResource:
 		head.Labels, head.Annotations = nil, nil
-		return &api.WrappedResource{TypeMeta: m.Key.Kind.TypeMeta(), ObjectMeta: head, Object: steady(m.Object)}, nil
+		return &api.WrappedResource{TypeMeta: m.Key.Kind.TypeMeta(), ObjectMeta: head, Object: withoutWriteMarks(m.Object)}, nil
 	case api.KindCAPICluster:
 		cluster := &api.Cluster{TypeMeta: m.Key.Kind.TypeMeta(), ObjectMeta: head}
 		cluster.Spec.KubeconfigName, cluster.Spec.KubeconfigKeyName = m.Key.Name+"-kubeconfig", "value"
 		cluster.Spec.Paused, _, _ = unstructured.NestedBool(live.Object, "spec", "paused")
-		cluster.Status.ClusterAPI = &api.ClusterAPI{Cluster: steady(m.Object), Infrastructure: steady(m.Infrastructure), ControlPlane: steady(m.ControlPlane)}
+		cluster.Status.ClusterAPI = &api.ClusterAPI{Cluster: withoutWriteMarks(m.Object), Infrastructure: withoutWriteMarks(m.Infrastructure), ControlPlane: withoutWriteMarks(m.ControlPlane)}
 		return cluster, nil
 	case api.KindGitRepository, api.KindOCIRepository, api.KindBucket:
-		if source := published(m, head); source != nil {
+		if source := publishedByFlux(m, head); source != nil {
 			return source, nil
 		}
 	default:
 	}
-	r := review{mirrored: true}
-	object := r.admit(document.Document{Content: live.Object}, "")
-	switch {
-	case len(r.problems) > 0:
-		return nil, r.problems
-	case r.key != m.Key:
-		return nil, fmt.Errorf("holds %s", r.key)
+	object, err := admitOne(live.Object, true)
+	if err == nil && api.KeyOf(object) != m.Key {
+		return nil, fmt.Errorf("holds %s", api.KeyOf(object))
 	}
-	return object, nil
+	return object, err
 }
 
-// published returns a source that Flux fetches, whose spec is then Flux's to judge. It returns nil for any other.
-func published(m wire.Mirrored, head metav1.ObjectMeta) api.Object {
+// publishedByFlux returns a source that Flux fetches, and leaves the check of its spec to Flux. It returns nil for any other source.
+func publishedByFlux(m wire.Mirrored, head metav1.ObjectMeta) api.Object {
 	var flux struct {
 		Spec   struct{ URL string }             `json:"spec"`
 		Status struct{ Artifact *api.Artifact } `json:"status"`
@@ -58,7 +53,8 @@ func published(m wire.Mirrored, head metav1.ObjectMeta) api.Object {
 	if a := flux.Status.Artifact; a != nil && a.URL == "" {
 		flux.Status.Artifact = nil
 	}
-	status, spec := api.SourceStatus{Artifact: flux.Status.Artifact}, api.SourceSpec{URL: flux.Spec.URL}
+	status := api.SourceStatus{Artifact: flux.Status.Artifact}
+	spec := api.SourceSpec{URL: flux.Spec.URL}
 	switch kind := m.Key.Kind; {
 	case kind == api.KindBucket:
 		return &api.Bucket{TypeMeta: kind.TypeMeta(), ObjectMeta: head, Status: status}
@@ -71,8 +67,8 @@ func published(m wire.Mirrored, head metav1.ObjectMeta) api.Object {
 	}
 }
 
-// steady drops what changes with every write, so that only a change of content renders templates again.
-func steady(encoded json.RawMessage) json.RawMessage {
+// withoutWriteMarks drops what changes with every write, so that only a change of content renders templates again.
+func withoutWriteMarks(encoded json.RawMessage) json.RawMessage {
 	var object map[string]any
 	if kjson.Unmarshal(encoded, &object) != nil || object == nil {
 		return nil

@@ -1,15 +1,12 @@
 package admission
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -53,65 +50,10 @@ func (p Problems) abridged() Problems {
 	return append(p[:limits.Problems-1], Problem{Message: "there are more problems, which are not listed"})
 }
 
-// review gathers the problems of one document.
-type review struct {
-	origin   document.Origin
-	key      api.Key
-	problems Problems
-	// mirrored is set for an object of a management cluster.
-	mirrored bool
-	// deleting is set for a document that only names an object.
-	deleting bool
-	// unreadable holds the paths that were misspelt or of the wrong type. To call them missing too would be noise.
-	unreadable map[string]bool
-}
-
-func (r *review) refuse(at *field.Path, format string, args ...any) {
-	if len(r.problems) > limits.Problems {
-		return
+// problemsOf places the faults of one document.
+func problemsOf(faults []fields.Fault, origin document.Origin, key api.Key) (problems Problems) {
+	for _, fault := range faults {
+		problems = append(problems, Problem{Origin: origin, Object: key, Field: fault.Field, Message: fault.Message})
 	}
-	path := ""
-	if at != nil {
-		path = at.String()
-	}
-	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
-		if r.unreadable[path[:end]] {
-			return
-		}
-	}
-	r.problems = append(r.problems, Problem{Origin: r.origin, Object: r.key, Field: path, Message: fmt.Sprintf(format, args...)})
-}
-
-func (r *review) markUnreadable(at *field.Path) {
-	if r.unreadable == nil {
-		r.unreadable = map[string]bool{}
-	}
-	if len(r.problems) <= limits.Problems {
-		r.unreadable[at.String()] = true
-	}
-}
-
-func (r *review) unsupported(at *field.Path, what string) {
-	r.refuse(at, "%s", notSupported(what))
-}
-
-func notSupported(what string) string { return "not supported yet: " + what }
-
-// nearest returns the candidate that a word is most likely a misspelling of, or "" if none is close.
-func nearest[S ~string](word S, candidates []S) S { return wording.Nearest(word, candidates) }
-
-// suggest names the nearest candidate or, failing that, all of them.
-func suggest[S ~string](word S, candidates []S) string {
-	if near := nearest(word, candidates); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return "use one of " + join(candidates)
-}
-
-func join[S ~string](words []S) string {
-	texts := make([]string, len(words))
-	for i, word := range words {
-		texts[i] = string(word)
-	}
-	return strings.Join(texts, ", ")
+	return problems
 }

@@ -6,30 +6,31 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const bucketSources = "Bucket sources, unless Flux serves them and the profile comes through the bridge"
 
-func (r *review) checkPolicyRefs(list *field.Path, refs []api.PolicyRef) {
+func (p profileRules) checkPolicyRefs(c *fields.Checker, list *field.Path, refs []api.PolicyRef) {
 	for i, ref := range refs {
-		r.checkReference(list.Index(i), ref.Reference)
+		p.checkReference(c, list.Index(i), ref.Reference)
 	}
-	distinct(r, list, refs, "source and path", func(ref api.PolicyRef) string { return r.contentOf(ref.Reference) })
+	fields.Distinct(c, list, refs, "source and path", func(ref api.PolicyRef) string { return p.contentOf(ref.Reference) })
 }
 
-func (r *review) checkKustomizations(list *field.Path, refs []api.KustomizationRef) {
+func (p profileRules) checkKustomizations(c *fields.Checker, list *field.Path, refs []api.KustomizationRef) {
 	for i, ref := range refs {
 		at := list.Index(i)
-		r.checkReference(at, ref.Reference)
-		r.checkNamespace(at.Child("targetNamespace"), ref.TargetNamespace)
-		r.checkValuesFrom(at.Child("valuesFrom"), ref.ValuesFrom)
+		p.checkReference(c, at, ref.Reference)
+		c.Namespace(at.Child("targetNamespace"), ref.TargetNamespace)
+		checkValuesFrom(c, at.Child("valuesFrom"), ref.ValuesFrom)
 		if ref.RemoteURL != nil && ref.RemoteURL.Template {
-			r.refuse(at.Child("remoteURL", "template"), "is for policyRefs only; a Kustomize tree takes values")
+			c.Refuse(at.Child("remoteURL", "template"), "is for policyRefs only; a Kustomize tree takes values")
 		}
 	}
-	distinct(r, list, refs, "source, path and settings", func(ref api.KustomizationRef) string {
-		content := r.contentOf(ref.Reference)
+	fields.Distinct(c, list, refs, "source, path and settings", func(ref api.KustomizationRef) string {
+		content := p.contentOf(ref.Reference)
 		if content == "" {
 			return ""
 		}
@@ -38,41 +39,41 @@ func (r *review) checkKustomizations(list *field.Path, refs []api.KustomizationR
 }
 
 // contentOf is equal for two references that read the same files, and empty for one that names nothing.
-func (r *review) contentOf(ref api.Reference) string {
+func (p profileRules) contentOf(ref api.Reference) string {
 	folder := path.Clean("/" + ref.Path)
 	switch {
 	case ref.RemoteURL != nil && ref.RemoteURL.URL != "":
 		return fmt.Sprintf("%t %q %q", ref.DeploymentType == api.DeploymentLocal, ref.RemoteURL.URL, folder)
 	case ref.Name == "":
 		return ""
-	case r.key.Kind == api.KindProfile:
+	case p.kind == api.KindProfile:
 		// A Profile reads its own namespace, whatever is written.
 		ref.Namespace = ""
 	}
 	return fmt.Sprintf("%t %s %q %q %q", ref.DeploymentType == api.DeploymentLocal, ref.Kind, ref.Namespace, ref.Name, folder)
 }
 
-func (r *review) checkReference(at *field.Path, ref api.Reference) {
-	r.checkTier(at.Child("tier"), ref.Tier)
-	oneOf(r, at.Child("deploymentType"), ref.DeploymentType, api.DeploymentRemote, api.DeploymentLocal)
+func (p profileRules) checkReference(c *fields.Checker, at *field.Path, ref api.Reference) {
+	checkTier(c, at.Child("tier"), ref.Tier)
+	fields.OneOf(c, at.Child("deploymentType"), ref.DeploymentType, api.DeploymentRemote, api.DeploymentLocal)
 	switch remote := ref.RemoteURL; {
 	case remote != nil && ref.Kind != "":
-		r.refuse(at, "has both kind and remoteURL; keep one")
+		c.Refuse(at, "has both kind and remoteURL; keep one")
 	case remote != nil:
 		at := at.Child("remoteURL")
-		r.required(at.Child("url"), remote.URL)
-		r.checkURL(at.Child("url"), remote.URL, "https", "http", "oci")
-		r.checkSecretReference(at.Child("secretRef"), remote.SecretRef)
+		c.Required(at.Child("url"), remote.URL)
+		c.URL(at.Child("url"), remote.URL, "https", "http", "oci")
+		c.SecretReference(at.Child("secretRef"), remote.SecretRef)
 	case ref.Kind == "":
-		if !r.unreadable[at.Child("remoteURL").String()] {
-			r.refuse(at.Child("kind"), "is required, unless there is a remoteURL")
+		if !c.Unreadable(at.Child("remoteURL")) {
+			c.Refuse(at.Child("kind"), "is required, unless there is a remoteURL")
 		}
-	case ref.Kind == api.KindBucket && !r.mirrored:
-		r.unsupported(at.Child("kind"), bucketSources)
+	case ref.Kind == api.KindBucket && !p.bridged:
+		c.Unsupported(at.Child("kind"), bucketSources)
 	case ref.Kind == api.KindBucket:
-		r.checkObjectName(at, ref.Namespace, ref.Name)
+		c.ObjectName(at, ref.Namespace, ref.Name)
 	default:
-		oneOf(r, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository)
-		r.checkObjectName(at, ref.Namespace, ref.Name)
+		fields.OneOf(c, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository)
+		c.ObjectName(at, ref.Namespace, ref.Name)
 	}
 }

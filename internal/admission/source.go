@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -15,55 +16,49 @@ var (
 	digestPattern = regexp.MustCompile(`^(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})$`)
 )
 
-func (r *review) checkGit(spec *api.GitRepositorySpec) {
-	r.checkSource(&spec.SourceSpec, "https", "http", "ssh")
+func checkGit(c *fields.Checker, spec *api.GitRepositorySpec) {
+	checkSource(c, &spec.SourceSpec, "https", "http", "ssh")
 	at := field.NewPath("spec", "ref")
-	r.checkVersionRange(at.Child("semver"), spec.Ref.SemVer)
+	checkVersionRange(c, at.Child("semver"), spec.Ref.SemVer)
 	if spec.Ref.Commit != "" && !commitPattern.MatchString(spec.Ref.Commit) {
-		r.refuse(at.Child("commit"), "must be the hexadecimal hash of a commit")
+		c.Refuse(at.Child("commit"), "must be the hexadecimal hash of a commit")
 	}
 }
 
-func (r *review) checkOCI(spec *api.OCIRepositorySpec) {
-	r.checkSource(&spec.SourceSpec, "oci")
+func checkOCI(c *fields.Checker, spec *api.OCIRepositorySpec) {
+	checkSource(c, &spec.SourceSpec, "oci")
 	at := field.NewPath("spec")
-	r.checkVersionRange(at.Child("ref", "semver"), spec.Ref.SemVer)
-	r.checkRegexp(at.Child("ref", "semverFilter"), spec.Ref.SemVerFilter)
+	checkVersionRange(c, at.Child("ref", "semver"), spec.Ref.SemVer)
+	c.Regexp(at.Child("ref", "semverFilter"), spec.Ref.SemVerFilter)
 	if spec.Ref.Digest != "" && !digestPattern.MatchString(spec.Ref.Digest) {
-		r.refuse(at.Child("ref", "digest"), "must be a digest such as sha256: and 64 hexadecimal digits")
+		c.Refuse(at.Child("ref", "digest"), "must be a digest such as sha256: and 64 hexadecimal digits")
 	}
-	oneOf(r, at.Child("layerSelector", "operation"), spec.LayerSelector.Operation, "extract", "copy")
-	r.checkLocalSecret(at.Child("certSecretRef"), spec.CertSecretRef)
+	fields.OneOf(c, at.Child("layerSelector", "operation"), spec.LayerSelector.Operation, "extract", "copy")
+	checkLocalSecret(c, at.Child("certSecretRef"), spec.CertSecretRef)
 }
 
-func (r *review) checkSource(spec *api.SourceSpec, schemes ...string) {
+func checkSource(c *fields.Checker, spec *api.SourceSpec, schemes ...string) {
 	at := field.NewPath("spec")
-	r.required(at.Child("url"), spec.URL)
-	r.checkURL(at.Child("url"), spec.URL, schemes...)
-	r.checkLocalSecret(at.Child("secretRef"), spec.SecretRef)
+	c.Required(at.Child("url"), spec.URL)
+	c.URL(at.Child("url"), spec.URL, schemes...)
+	checkLocalSecret(c, at.Child("secretRef"), spec.SecretRef)
 	switch spec.Provider {
 	case "aws", "azure", "gcp", "github":
-		r.unsupported(at.Child("provider"), "credentials from the provider "+spec.Provider+"; use secretRef")
+		c.Unsupported(at.Child("provider"), "credentials from the provider "+spec.Provider+"; use secretRef")
 	default:
-		oneOf(r, at.Child("provider"), spec.Provider, "generic")
+		fields.OneOf(c, at.Child("provider"), spec.Provider, "generic")
 	}
 }
 
-func (r *review) checkLocalSecret(at *field.Path, ref *corev1.LocalObjectReference) {
+func checkLocalSecret(c *fields.Checker, at *field.Path, ref *corev1.LocalObjectReference) {
 	if ref != nil {
-		r.required(at.Child("name"), ref.Name)
-		r.checkName(at.Child("name"), ref.Name)
+		c.Required(at.Child("name"), ref.Name)
+		c.Name(at.Child("name"), ref.Name)
 	}
 }
 
-func (r *review) checkVersionRange(at *field.Path, constraint string) {
+func checkVersionRange(c *fields.Checker, at *field.Path, constraint string) {
 	if _, err := semver.NewConstraint(constraint); constraint != "" && err != nil {
-		r.refuse(at, `%q is not a version range such as "1.2.x" or ">=1.0.0 <2.0.0"`, constraint)
-	}
-}
-
-func (r *review) checkRegexp(at *field.Path, pattern string) {
-	if _, err := regexp.Compile(pattern); err != nil {
-		r.refuse(at, "%v", err)
+		c.Refuse(at, `%q is not a version range such as "1.2.x" or ">=1.0.0 <2.0.0"`, constraint)
 	}
 }

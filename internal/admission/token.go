@@ -8,55 +8,56 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const mostEventsPerSecond = 1_000_000
 
-// reservedSenders are the words by which the history tells of changes that no token made.
+// reservedSenders are the authors that the history shows for changes that no token made.
 func reservedSenders() []string {
 	return []string{"admin", "root", "tender", "bridge", "planner", "deployer", "trigger", "listener"}
 }
 
-func (r *review) checkToken(spec *api.TokenSpec) {
-	name, at := field.NewPath("metadata", "name"), field.NewPath("spec")
+func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
+	atName, at := field.NewPath("metadata", "name"), field.NewPath("spec")
 	switch {
-	case slices.Contains(reservedSenders(), r.key.Name):
-		r.refuse(name, "%q stands for a part of Tender in the history; choose another", r.key.Name)
-	case len(validation.IsDNS1123Subdomain(r.key.Name)) == 0 && len(validation.IsDNS1123Label(r.key.Name)) > 0:
-		r.refuse(name, "a token's name has at most 63 characters, and no dot")
+	case slices.Contains(reservedSenders(), name):
+		c.Refuse(atName, "%q stands for a part of Tender in the history; choose another", name)
+	case len(validation.IsDNS1123Subdomain(name)) == 0 && len(validation.IsDNS1123Label(name)) > 0:
+		c.Refuse(atName, "a token's name has at most 63 characters, and no dot")
 	}
-	r.required(at.Child("role"), string(spec.Role))
-	oneOf(r, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RolePublisher)
+	c.Required(at.Child("role"), string(spec.Role))
+	fields.OneOf(c, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RolePublisher)
 	// The value is never quoted: it may be the secret itself, pasted by mistake.
 	if sum, err := hex.DecodeString(spec.SHA256); err != nil || len(sum) != 32 {
-		r.refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
+		c.Refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
 	}
 	spec.SHA256 = strings.ToLower(spec.SHA256)
 	switch {
 	case spec.EventsPerSecond < 0 || spec.EventsPerSecond > mostEventsPerSecond:
-		r.refuse(at.Child("eventsPerSecond"), "must be from 1 to %d", mostEventsPerSecond)
+		c.Refuse(at.Child("eventsPerSecond"), "must be from 1 to %d", mostEventsPerSecond)
 	case spec.EventsPerSecond != 0 && spec.Role == api.RoleViewer:
-		r.refuse(at.Child("eventsPerSecond"), "means nothing for a viewer, which sends no events")
+		c.Refuse(at.Child("eventsPerSecond"), "means nothing for a viewer, which sends no events")
 	}
 	if spec.Objects != nil && spec.Role != api.RolePublisher {
-		r.refuse(at.Child("objects"), "is only for a publisher")
+		c.Refuse(at.Child("objects"), "is only for a publisher")
 	} else if spec.Objects != nil {
-		r.checkGrant(at.Child("objects"), spec.Objects, len(spec.ClusterLabels) > 0)
+		checkGrant(c, at.Child("objects"), spec.Objects, len(spec.ClusterLabels) > 0)
 	}
 	if len(spec.ClusterLabels) > 0 && spec.Role != api.RolePublisher {
-		r.refuse(at.Child("clusterLabels"), "is only for a publisher")
+		c.Refuse(at.Child("clusterLabels"), "is only for a publisher")
 	}
 	for i, key := range spec.ClusterLabels {
-		r.checkLabelKey(at.Child("clusterLabels").Index(i), key)
+		c.LabelKey(at.Child("clusterLabels").Index(i), key)
 	}
 }
 
-func (r *review) checkGrant(at *field.Path, grant *api.ObjectGrant, hasLabels bool) {
+func checkGrant(c *fields.Checker, at *field.Path, grant *api.ObjectGrant, hasLabels bool) {
 	if len(grant.Kinds) == 0 {
 		grant.Kinds = []api.Kind{} // The contract has a list here, and no null.
 		if !hasLabels {
-			r.refuse(at.Child("kinds"), "is required, unless the token is granted labels")
+			c.Refuse(at.Child("kinds"), "is required, unless the token is granted labels")
 		}
 	}
 	grantable := slices.DeleteFunc(appliedKinds(), func(kind api.Kind) bool { return kind == api.KindToken })
@@ -64,16 +65,16 @@ func (r *review) checkGrant(at *field.Path, grant *api.ObjectGrant, hasLabels bo
 		at := at.Child("kinds").Index(i)
 		switch {
 		case kind == api.KindToken:
-			r.refuse(at, "Token cannot be granted: whoever stores a token can make an admin")
+			c.Refuse(at, "Token cannot be granted: whoever stores a token can make an admin")
 		case slices.Contains(grantable, kind) && kind.Namespaced() && len(grant.Namespaces) == 0:
-			r.refuse(at, "a %s lives in a namespace, and the grant names none", kind)
+			c.Refuse(at, "a %s lives in a namespace, and the grant names none", kind)
 		default:
-			r.required(at, string(kind))
-			oneOf(r, at, kind, grantable...)
+			c.Required(at, string(kind))
+			fields.OneOf(c, at, kind, grantable...)
 		}
 	}
 	for i, namespace := range grant.Namespaces {
-		r.required(at.Child("namespaces").Index(i), namespace)
-		r.checkNamespace(at.Child("namespaces").Index(i), namespace)
+		c.Required(at.Child("namespaces").Index(i), namespace)
+		c.Namespace(at.Child("namespaces").Index(i), namespace)
 	}
 }

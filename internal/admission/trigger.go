@@ -4,101 +4,78 @@ import (
 	"fmt"
 	"slices"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/admission/internal/fields"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AdmitGenerated is Admit for an object that a trigger made. A trigger of the bridge's may ask what the bridge's profiles may.
-func AdmitGenerated(object api.Object, bridged bool) (api.Object, error) {
-	var content map[string]any
-	if err := kjson.Unmarshal(wire.Canonical(object), &content); err != nil {
-		return nil, err
-	}
-	r := review{mirrored: bridged}
-	object = r.admit(document.Document{Content: content}, "")
-	if len(r.problems) > 0 {
-		return nil, r.problems
-	}
-	return object, nil
-}
-
-func (r *review) checkEventSource(spec *api.EventSourceSpec) {
+func checkEventSource(c *fields.Checker, spec *api.EventSourceSpec) {
 	for i, criteria := range spec.MessagingMatchCriteria {
 		at := field.NewPath("spec", "messagingMatchCriteria").Index(i)
-		r.checkRegexp(at.Child("subject"), criteria.Subject)
-		r.checkRegexp(at.Child("cloudEventSource"), criteria.CloudEventSource)
-		r.checkRegexp(at.Child("cloudEventType"), criteria.CloudEventType)
-		r.checkRegexp(at.Child("cloudEventSubject"), criteria.CloudEventSubject)
+		c.Regexp(at.Child("subject"), criteria.Subject)
+		c.Regexp(at.Child("cloudEventSource"), criteria.CloudEventSource)
+		c.Regexp(at.Child("cloudEventType"), criteria.CloudEventType)
+		c.Regexp(at.Child("cloudEventSubject"), criteria.CloudEventSubject)
 	}
 }
 
-func (r *review) checkTrigger(spec *api.EventTriggerSpec) {
+func (p profileRules) checkTrigger(c *fields.Checker, spec *api.EventTriggerSpec) {
 	at := field.NewPath("spec")
-	r.checkSelector(at.Child("sourceClusterSelector"), spec.SourceClusterSelector)
-	r.required(at.Child("eventSourceName"), spec.EventSourceName)
-	r.checkName(at.Child("eventSourceName"), literal(spec.EventSourceName))
-	oneOf(r, at.Child("cloudEventAction"), literal(spec.CloudEventAction), "Create", "Delete")
-	r.checkName(at.Child("profileNameFormat"), literal(spec.ProfileNameFormat))
-	r.checkDestination(at, spec)
-	r.checkGenerators(at.Child("configMapGenerator"), spec.ConfigMapGenerator)
-	r.checkGenerators(at.Child("secretGenerator"), spec.SecretGenerator)
+	c.Selector(at.Child("sourceClusterSelector"), spec.SourceClusterSelector)
+	c.Required(at.Child("eventSourceName"), spec.EventSourceName)
+	c.Name(at.Child("eventSourceName"), fields.Literal(spec.EventSourceName))
+	fields.OneOf(c, at.Child("cloudEventAction"), fields.Literal(spec.CloudEventAction), "Create", "Delete")
+	c.Name(at.Child("profileNameFormat"), fields.Literal(spec.ProfileNameFormat))
+	checkDestination(c, at, spec)
+	checkGenerators(c, at.Child("configMapGenerator"), spec.ConfigMapGenerator)
+	checkGenerators(c, at.Child("secretGenerator"), spec.SecretGenerator)
 
 	profile := spec.ProfileSpec
 	if profile.ClusterSelector != nil {
-		r.refuse(at.Child("clusterSelector"), "is a profile's field; a trigger has sourceClusterSelector and destinationClusterSelector")
+		c.Refuse(at.Child("clusterSelector"), "is a profile's field; a trigger has sourceClusterSelector and destinationClusterSelector")
 	}
 	if len(profile.ClusterRefs) > 0 {
-		r.refuse(at.Child("clusterRefs"), "is a profile's field; a trigger has destinationCluster")
+		c.Refuse(at.Child("clusterRefs"), "is a profile's field; a trigger has destinationCluster")
 	}
 	profile.ClusterSelector, profile.ClusterRefs = nil, nil
-	// Unlike a profile's, a trigger's targetNamespace is rendered. What it gives is checked then.
+	// Unlike a profile's, a trigger's targetNamespace is rendered. The result is checked with the generated profile.
 	profile.KustomizationRefs = slices.Clone(profile.KustomizationRefs)
 	for i, ref := range profile.KustomizationRefs {
-		if isTemplate(ref.TargetNamespace) {
+		if fields.IsTemplate(ref.TargetNamespace) {
 			profile.KustomizationRefs[i].TargetNamespace = fmt.Sprint("rendered-", i)
 		}
 	}
-	r.checkProfile(&profile)
+	p.checkProfile(c, &profile)
 }
 
-func (r *review) checkDestination(spec *field.Path, trigger *api.EventTriggerSpec) {
-	r.checkSelector(spec.Child("destinationClusterSelector"), trigger.DestinationClusterSelector)
+func checkDestination(c *fields.Checker, spec *field.Path, trigger *api.EventTriggerSpec) {
+	c.Selector(spec.Child("destinationClusterSelector"), trigger.DestinationClusterSelector)
 	at, ref := spec.Child("destinationCluster"), trigger.DestinationCluster
 	if ref != nil {
-		oneOf(r, at.Child("kind"), api.Kind(literal(ref.Kind)), api.KindCluster, api.KindCAPICluster)
-		r.checkObjectName(at, ref.Namespace, ref.Name)
+		fields.OneOf(c, at.Child("kind"), api.Kind(fields.Literal(ref.Kind)), api.KindCluster, api.KindCAPICluster)
+		c.ObjectName(at, ref.Namespace, ref.Name)
 	}
 	if trigger.SourceClusterSelector != nil {
 		return
 	}
 	const why = "is required, since without a sourceClusterSelector there is no source cluster to stand in"
 	if ref == nil && trigger.DestinationClusterSelector == nil {
-		r.refuse(at, "or destinationClusterSelector %s", why)
+		c.Refuse(at, "or destinationClusterSelector %s", why)
 	} else if ref != nil && ref.Namespace == "" {
-		r.refuse(at.Child("namespace"), why)
+		c.Refuse(at.Child("namespace"), why)
 	}
-	if isTemplate(trigger.EventSourceName) {
-		r.refuse(spec.Child("eventSourceName"), "can be a template only with a sourceClusterSelector")
+	if fields.IsTemplate(trigger.EventSourceName) {
+		c.Refuse(spec.Child("eventSourceName"), "can be a template only with a sourceClusterSelector")
 	}
 }
 
-func (r *review) checkGenerators(list *field.Path, generators []api.Generator) {
+func checkGenerators(c *fields.Checker, list *field.Path, generators []api.Generator) {
 	for i, generator := range generators {
 		at := list.Index(i)
-		r.checkObjectName(at, generator.Namespace, generator.Name)
-		r.required(at.Child("nameFormat"), generator.NameFormat)
-		r.checkName(at.Child("nameFormat"), literal(generator.NameFormat))
+		c.ObjectName(at, generator.Namespace, generator.Name)
+		c.Required(at.Child("nameFormat"), generator.NameFormat)
+		c.Name(at.Child("nameFormat"), fields.Literal(generator.NameFormat))
 	}
-	distinct(r, list, generators, "nameFormat", func(generator api.Generator) string { return generator.NameFormat })
-}
-
-// IsName reports whether an object could have the key's name and namespace.
-func IsName(key api.Key) bool {
-	r := review{key: key}
-	r.checkKey()
-	return len(r.problems) == 0
+	fields.Distinct(c, list, generators, "nameFormat", func(generator api.Generator) string { return generator.NameFormat })
 }

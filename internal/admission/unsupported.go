@@ -6,9 +6,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// laterFields lists the fields that Sveltos or Flux has in a struct and Tender lacks, with what each one asks for.
-// They are refused unless they are empty, which is how exported objects carry them.
-func laterFields(structure reflect.Type) map[string]string {
+// unsupportedFields lists the fields that Sveltos or Flux has in a struct and Tender lacks, with what each one asks for.
+func unsupportedFields(structure reflect.Type) map[string]string {
 	switch structure {
 	case reflect.TypeFor[api.ProfileSpec]():
 		return map[string]string{"setRefs": "choosing clusters through a ClusterSet or Set"}
@@ -34,19 +33,19 @@ func laterFields(structure reflect.Type) map[string]string {
 			"livenessChecks":   "liveness checks of a cluster",
 		}
 	case reflect.TypeFor[api.GitRepositorySpec]():
-		fields := laterSourceFields()
+		fields := unsupportedSourceFields()
 		fields["include"] = "including other repositories"
 		fields["recurseSubmodules"] = "Git submodules"
 		fields["sparseCheckout"] = "sparse checkout"
 		fields["accessFrom"] = "access lists across namespaces"
 		return fields
 	case reflect.TypeFor[api.OCIRepositorySpec]():
-		return laterSourceFields()
+		return unsupportedSourceFields()
 	}
 	return nil
 }
 
-func laterSourceFields() map[string]string {
+func unsupportedSourceFields() map[string]string {
 	return map[string]string{
 		"verify":             "checking a source's signature",
 		"proxySecretRef":     "a proxy for one source (HTTPS_PROXY applies to all)",

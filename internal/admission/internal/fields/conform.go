@@ -1,4 +1,4 @@
-package admission
+package fields
 
 import (
 	"encoding/base64"
@@ -14,11 +14,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/wording"
 )
 
-// conform compares a value with the Go type that is to hold it, and returns a copy of the part that fits. A decoder
-// would stop at the first fault, and quote the value.
-func (r *review) conform(at *field.Path, value any, want reflect.Type) any {
+// Conform compares a decoded document with the Go type that is to hold it, and returns a copy of the part that fits.
+// A decoder would stop at the first fault, and quote the value, which may be secret.
+//
+// unsupported gives the fields that a struct lacks on purpose, with what each asks for. They are refused unless they
+// are empty, which is how exported objects carry them.
+func Conform(c *Checker, value any, want reflect.Type, unsupported func(reflect.Type) map[string]string) any {
+	return conformer{c, unsupported}.conform(nil, value, want)
+}
+
+type conformer struct {
+	*Checker
+	unsupported func(reflect.Type) map[string]string
+}
+
+func (c conformer) conform(at *field.Path, value any, want reflect.Type) any {
 	if value == nil {
 		return nil
 	}
@@ -26,13 +39,13 @@ func (r *review) conform(at *field.Path, value any, want reflect.Type) any {
 	case reflect.TypeFor[metav1.Duration]():
 		text, _ := value.(string)
 		if duration, err := time.ParseDuration(text); err != nil || duration < 0 {
-			return r.reject(at, "must be a duration such as 90s, 5m or 1h30m")
+			return c.reject(at, "must be a duration such as 90s, 5m or 1h30m")
 		}
 		return text
 	case reflect.TypeFor[[]byte]():
 		text, isText := value.(string)
 		if _, err := base64.StdEncoding.DecodeString(text); err != nil || !isText {
-			return r.reject(at, "must be base64; plain text goes in a Secret's stringData or a ConfigMap's data")
+			return c.reject(at, "must be base64; plain text goes in a Secret's stringData or a ConfigMap's data")
 		}
 		return text
 	case reflect.TypeFor[intstr.IntOrString]():
@@ -43,50 +56,50 @@ func (r *review) conform(at *field.Path, value any, want reflect.Type) any {
 	}
 	switch want.Kind() {
 	case reflect.Pointer:
-		return r.conform(at, value, want.Elem())
+		return c.conform(at, value, want.Elem())
 	case reflect.Struct:
-		return r.conformStruct(at, value, want)
+		return c.conformStruct(at, value, want)
 	case reflect.Map:
-		return r.conformMap(at, value, want.Elem())
+		return c.conformMap(at, value, want.Elem())
 	case reflect.Slice:
-		return r.conformList(at, value, want.Elem())
+		return c.conformList(at, value, want.Elem())
 	case reflect.String:
 		if _, ok := value.(string); !ok {
-			return r.mismatch(at, "a string", value)
+			return c.Mismatch(at, "a string", value)
 		}
 	case reflect.Bool:
 		if _, ok := value.(bool); !ok {
-			return r.mismatch(at, "true or false", value)
+			return c.Mismatch(at, "true or false", value)
 		}
 	default:
-		return r.conformInteger(at, value, want)
+		return c.conformInteger(at, value, want)
 	}
 	return value
 }
 
-func (r *review) conformInteger(at *field.Path, value any, want reflect.Type) any {
+func (c conformer) conformInteger(at *field.Path, value any, want reflect.Type) any {
 	number, isWhole := value.(int64)
 	_, isFraction := value.(float64)
 	switch {
 	case isFraction, number > math.MaxInt32, number < math.MinInt32:
-		return r.reject(at, "must be a whole number of at most 2147483647")
+		return c.reject(at, "must be a whole number of at most 2147483647")
 	case !isWhole:
-		return r.mismatch(at, "a whole number", value)
+		return c.Mismatch(at, "a whole number", value)
 	case number < 0 && reflect.Zero(want).CanUint():
-		return r.reject(at, "must not be negative")
+		return c.reject(at, "must not be negative")
 	}
 	return number
 }
 
-func (r *review) conformMap(at *field.Path, value any, element reflect.Type) any {
+func (c conformer) conformMap(at *field.Path, value any, element reflect.Type) any {
 	entries, ok := value.(map[string]any)
 	if !ok {
-		return r.mismatch(at, "a map", value)
+		return c.Mismatch(at, "a map", value)
 	}
 	fitting := make(map[string]any, len(entries))
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		// A key without a value is the empty string, as it is to an API server.
-		fitting[key] = r.conform(at.Key(key), entries[key], element)
+		fitting[key] = c.conform(at.Key(key), entries[key], element)
 		if fitting[key] == nil {
 			fitting[key] = ""
 		}
@@ -94,44 +107,49 @@ func (r *review) conformMap(at *field.Path, value any, element reflect.Type) any
 	return fitting
 }
 
-func (r *review) conformList(at *field.Path, value any, element reflect.Type) any {
+func (c conformer) conformList(at *field.Path, value any, element reflect.Type) any {
 	items, ok := value.([]any)
 	if !ok {
-		return r.mismatch(at, "a list", value)
+		return c.Mismatch(at, "a list", value)
 	}
 	fitting := make([]any, len(items))
 	for i, item := range items {
 		if item == nil {
-			r.reject(at.Index(i), "is an empty list item")
+			c.reject(at.Index(i), "is an empty list item")
 		}
-		fitting[i] = r.conform(at.Index(i), item, element)
+		fitting[i] = c.conform(at.Index(i), item, element)
 	}
 	return fitting
 }
 
-func (r *review) conformStruct(at *field.Path, value any, want reflect.Type) any {
+func (c conformer) conformStruct(at *field.Path, value any, want reflect.Type) any {
 	written, ok := value.(map[string]any)
 	if !ok {
-		return r.mismatch(at, "a map", value)
+		return c.Mismatch(at, "a map", value)
 	}
 	known := fieldsOf(want)
 	fitting := make(map[string]any, len(written))
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		if fieldType, isKnown := known[name]; isKnown {
-			fitting[name] = r.conform(at.Child(name), written[name], fieldType)
-		} else if feature, isLater := laterFields(want)[name]; !isLater {
-			r.unknownField(at, name, slices.Sorted(maps.Keys(known)))
-		} else if !isEmpty(written[name]) {
-			r.reject(at.Child(name), notSupported(feature))
+			fitting[name] = c.conform(at.Child(name), written[name], fieldType)
+			continue
+		}
+		feature, isUnsupported := c.unsupported(want)[name]
+		switch {
+		case !isUnsupported:
+			c.unknownField(at, name, slices.Sorted(maps.Keys(known)))
+		case !isEmpty(written[name]):
+			c.Unsupported(at.Child(name), feature)
+			c.markUnreadable(at.Child(name))
 		}
 	}
 	return fitting
 }
 
-func (r *review) unknownField(parent *field.Path, name string, known []string) {
-	r.refuse(parent.Child(name), "unknown field; %s", suggest(name, known))
-	if meant := nearest(name, known); meant != "" {
-		r.markUnreadable(parent.Child(meant))
+func (c *Checker) unknownField(parent *field.Path, name string, known []string) {
+	c.Refuse(parent.Child(name), "unknown field; %s", suggest(name, known))
+	if meant := wording.Nearest(name, known); meant != "" {
+		c.markUnreadable(parent.Child(meant))
 	}
 }
 
@@ -159,13 +177,14 @@ func isEmpty(value any) bool {
 }
 
 // reject refuses a value and returns the nil that takes its place.
-func (r *review) reject(at *field.Path, message string) any {
-	r.refuse(at, "%s", message)
-	r.markUnreadable(at)
+func (c *Checker) reject(at *field.Path, message string) any {
+	c.Refuse(at, "%s", message)
+	c.markUnreadable(at)
 	return nil
 }
 
-func (r *review) mismatch(at *field.Path, want string, value any) any {
+// Mismatch refuses a value of the wrong type, without quoting it. It returns the nil that takes its place.
+func (c *Checker) Mismatch(at *field.Path, want string, value any) any {
 	message := "must be " + want + ", not " + document.Describe(value)
 	switch value.(type) {
 	case bool, int64, float64:
@@ -177,5 +196,5 @@ func (r *review) mismatch(at *field.Path, want string, value any) any {
 			message += "; to pass YAML as text, put | after the colon"
 		}
 	}
-	return r.reject(at, message)
+	return c.reject(at, message)
 }
