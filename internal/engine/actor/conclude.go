@@ -92,7 +92,7 @@ func (r *run) conclude(o *wire.Outcome, err error) {
 		return
 	}
 	// A cluster that did not answer is not the unit's fault, and must not use up its maxConsecutiveFailures.
-	unanswered := r.client.Troubles() != r.troubles
+	unanswered := r.client.Unanswered() != r.troubles
 	o.State, o.Attempts = api.StateFailed, attempts
 	if !unanswered {
 		o.Attempts++

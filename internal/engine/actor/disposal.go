@@ -20,14 +20,14 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 	}
 	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		r.amend(r.key, func(o *wire.Outcome) { dateStale(o.Objects, me.Change) })
-		me.Holdings = r.outcome(r.key).Objects
-		me.Wants = ledger.WantsOf(me.Holdings)
-		disposal := ledger.Dispose(me, others, staleOf(me.Holdings))
+		me.Objects = r.outcome(r.key).Objects
+		me.Wants = ledger.WantsOf(me.Objects)
+		disposal := ledger.Dispose(me, others, staleOf(me.Objects))
 		if len(disposal.Render) > 0 {
 			return disposal.Render
 		}
 		r.transfer(disposal.Transfers)
-		me.Holdings = r.outcome(r.key).Objects
+		me.Objects = r.outcome(r.key).Objects
 		r.deleting, result = slices.Clone(disposal.Unwanted), describe(disposal, me, others)
 		return nil
 	})
@@ -38,15 +38,15 @@ func (r *run) Dispose(ctx context.Context) (result work.Disposal, err error) {
 func (r *run) Foresee(ctx context.Context, record []wire.OwnedObject) (result work.Disposal, err error) {
 	err = r.consult(ctx, nil, func(me *ledger.Party, others []*ledger.Party) []*ledger.Party {
 		dateStale(record, me.Change)
-		me.Holdings, me.Wants = record, ledger.WantsOf(record)
+		me.Objects, me.Wants = record, ledger.WantsOf(record)
 		if !me.Wants.Objects[me.Release] {
 			me.Release = api.ObjectID{}
 		}
 		disposal := ledger.Dispose(me, others, staleOf(record))
 		// The unit that would take a Namespace or CRD over is to delete it, and no step of its own would tell.
 		for _, transfer := range disposal.Transfers {
-			if transfer.Leaves {
-				disposal.Unwanted = append(disposal.Unwanted, transfer.Holding)
+			if transfer.ToDelete {
+				disposal.Unwanted = append(disposal.Unwanted, transfer.Object)
 			}
 		}
 		result = describe(disposal, me, others)
@@ -68,17 +68,17 @@ func dateStale(holdings []wire.OwnedObject, change api.ChangeNumber) {
 }
 
 func describe(disposal ledger.Disposal, me *ledger.Party, others []*ledger.Party) work.Disposal {
-	result := work.Disposal{Unwanted: disposal.Unwanted, Abandon: disposal.Abandon, Held: disposal.Held, Emptied: me.WantsNoObject()}
+	result := work.Disposal{Unwanted: disposal.Unwanted, Abandon: disposal.Abandon, Held: disposal.Postponed, Emptied: me.WantsNoObject()}
 	result.Leaving, result.Neighbours = ledger.Leaving(me, others)
 	return result
 }
 
 // Terms implements work.Books.
-func (r *run) Terms() ledger.Terms {
+func (r *run) Terms() ledger.Permissions {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.assess()
-	terms := ledger.Terms{Unit: r.key}
+	terms := ledger.Permissions{Unit: r.key}
 	// A consent is for the work that its job asks, which may no longer be this run's.
 	if u, listed := r.units[r.key]; listed && (u.Inputs == r.task.Inputs || r.task.Inputs.DryRun) {
 		job := u.pair.Job

@@ -23,11 +23,11 @@ func (w interests) wantReadiness(u standing) {
 }
 
 // look says whether an object of the unit is ready.
-func (a *Actor) look(unit api.UnitID) func(api.ObjectID) readiness.Verdict {
+func (a *Actor) look(unit api.UnitID) func(api.ObjectID) readiness.Status {
 	if observer := a.observerOf(unit); observer != nil {
-		return observer.Verdict
+		return observer.Readiness
 	}
-	return func(api.ObjectID) readiness.Verdict {
+	return func(api.ObjectID) readiness.Status {
 		return readiness.Unknown("there is no way to the management cluster")
 	}
 }

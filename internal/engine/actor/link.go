@@ -159,10 +159,10 @@ func (a *Actor) tendLink(ctx context.Context, al *alarm) {
 }
 
 // probe does not blame the cluster for the time that the worker spends without its lease.
-func (a *Actor) probe(ctx context.Context) (kube.Sighting, error) {
+func (a *Actor) probe(ctx context.Context) (kube.ServerInfo, error) {
 	for {
 		if err := a.lease.Permit(ctx); err != nil {
-			return kube.Sighting{}, err
+			return kube.ServerInfo{}, err
 		}
 		if seen, err := a.client.Probe(ctx); err == nil || a.lease.Fresh() {
 			return seen, err
@@ -170,7 +170,7 @@ func (a *Actor) probe(ctx context.Context) (kube.Sighting, error) {
 	}
 }
 
-func (a *Actor) concludeProbe(seen kube.Sighting, err error, now time.Time) {
+func (a *Actor) concludeProbe(seen kube.ServerInfo, err error, now time.Time) {
 	verified, connection, epoch, granted := a.verified, a.report.Connection, a.epoch, len(a.granted)
 	defer func() {
 		a.nudge()
@@ -236,7 +236,7 @@ func (a *Actor) lost(cause error) {
 // startOver has a rebuilt cluster get everything again. The lists of objects stay: a restored cluster may hold some.
 func (a *Actor) startOver() {
 	a.log.Info("the cluster has been rebuilt, and gets everything again")
-	a.client.Forget()
+	a.client.ForgetKinds()
 	a.setDiverged(nil)
 	for _, r := range a.runs {
 		r.cancel()

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/work"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -53,11 +52,11 @@ func (r *run) Claim(ctx context.Context, claim work.Claim) (conflicts map[api.Ob
 }
 
 // foretell notes what a claim in a trial would gain.
-func (r *run) foretell(claim work.Claim, ruling ledger.Ruling) {
+func (r *run) foretell(claim work.Claim, ruling ledger.ClaimResult) {
 	*r.foretold = slices.DeleteFunc(slices.Clone(claim.Wanted), func(h wire.OwnedObject) bool { return ruling.Conflicts[h.ObjectID] != nil })
 	for _, transfer := range ruling.Transfers {
 		if claim.Inherited != nil {
-			claim.Inherited[transfer.Holding.ObjectID] = true
+			claim.Inherited[transfer.Object.ObjectID] = true
 		}
 	}
 }
@@ -137,19 +136,19 @@ func (r *run) transfer(transfers []ledger.Transfer) (ousted []*run) {
 }
 
 func (r *run) mayBeWriting(t ledger.Transfer) bool {
-	return t.Ousts || t.Holding.IsRelease() || slices.ContainsFunc(r.deleting, func(h wire.OwnedObject) bool { return h.ObjectID == t.Holding.ObjectID })
+	return t.Contested || t.Object.IsRelease() || slices.ContainsFunc(r.deleting, func(h wire.OwnedObject) bool { return h.ObjectID == t.Object.ObjectID })
 }
 
 func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 	for _, t := range transfers {
-		h := t.Holding
-		h.Former = cmp.Or(h.Former, apply.OwnerOf(t.From.Profile, t.From.Unit))
+		h := t.Object
+		h.Former = cmp.Or(h.Former, ledger.OwnerOf(t.From.Profile, t.From.Unit))
 		if at := slices.IndexFunc(o.Objects, func(held wire.OwnedObject) bool { return held.ObjectID == h.ObjectID }); at >= 0 {
 			o.Objects[at].Former = h.Former
 			continue
 		}
 		// The heir's own claim says what it wants. Until then only a container on its way out counts as stale.
-		h.Stale = t.Leaves
+		h.Stale = t.ToDelete
 		if !h.Stale {
 			// Should the heir's edit be undone before it runs, it must still find out that it holds too much.
 			h.StaleSince, h.UnitSize, h.Permitted = 0, 0, false
@@ -161,12 +160,12 @@ func receive(o *wire.Outcome, transfers []ledger.Transfer) {
 
 func give(o *wire.Outcome, transfers []ledger.Transfer) {
 	for _, t := range transfers {
-		o.Objects = without(o.Objects, t.Holding.ObjectID)
-		if t.Holding.IsRelease() {
+		o.Objects = without(o.Objects, t.Object.ObjectID)
+		if t.Object.IsRelease() {
 			o.Release = nil
 		}
-		if !t.Holding.Stale {
-			unsettle(o, t.Ousts)
+		if !t.Object.Stale {
+			unsettle(o, t.Contested)
 		}
 	}
 }

@@ -28,7 +28,7 @@ func renderKeyOf(key ledger.Key, spec *wire.Unit, view api.Digest) renderKey {
 func (a *Actor) keepRendered() {
 	maps.DeleteFunc(a.rendered, func(key renderKey, wants *ledger.Wants) bool {
 		r := a.runs[key.Key]
-		return r == nil || wants.Doubt != 0 || r.task.Inputs.Unit != key.unit
+		return r == nil || wants.Unknown != 0 || r.task.Inputs.Unit != key.unit
 	})
 }
 
@@ -36,13 +36,13 @@ func (a *Actor) noteRendered(key renderKey, wants *ledger.Wants) {
 	if a.rendered == nil {
 		a.rendered = map[renderKey]*ledger.Wants{}
 	}
-	a.rendered[key], a.doubting = wants, a.doubting || wants.Doubt != 0
+	a.rendered[key], a.doubting = wants, a.doubting || wants.Unknown != 0
 }
 
 // learnWants takes a run's word for what its unit wants, which ends any doubt that held a removal up.
 func (r *run) learnWants(wanted []wire.OwnedObject) {
 	key := renderKeyOf(r.key, r.task.Spec, r.task.View)
-	if known := r.rendered[key]; known != nil && known.Doubt != 0 {
+	if known := r.rendered[key]; known != nil && known.Unknown != 0 {
 		r.epoch++
 	}
 	r.noteRendered(key, ledger.WantsOf(wanted))
@@ -55,7 +55,7 @@ func (a *Actor) liftDoubts() {
 	}
 	before := len(a.rendered)
 	a.doubting = false
-	maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Doubt != 0 })
+	maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Unknown != 0 })
 	if len(a.rendered) < before {
 		a.epoch++
 	}
@@ -70,9 +70,9 @@ func (r *run) consult(ctx context.Context, only map[string]bool, decide func(me 
 			return err
 		}
 		for _, task := range tasks {
-			troubles := r.client.Troubles()
+			troubles := r.client.Unanswered()
 			wanted, err := task.Wants(ctx)
-			if err != nil && (ctx.Err() != nil || r.client.Troubles() != troubles) {
+			if err != nil && (ctx.Err() != nil || r.client.Unanswered() != troubles) {
 				return err
 			}
 			r.mu.Lock()
@@ -151,21 +151,21 @@ func (r *run) partyOf(u standing) *ledger.Party {
 		party.Tier = u.pair.Revision.Tier
 	}
 	if u.Outcome != nil {
-		party.Holdings = u.Outcome.Objects
+		party.Objects = u.Outcome.Objects
 	}
 	party.InPlace = u.Inputs.LeaveInPlace && !u.Inputs.DryRun
 	party.Active = u.Turn && !u.Lasting || u.Done
 	switch {
 	case u.Inputs.DryRun:
 		// It keeps what it has, and takes nothing.
-		party.Passive, party.Leaving, party.Wants, party.Release = true, false, ledger.WantsOf(party.Holdings), api.ObjectID{}
+		party.Passive, party.Leaving, party.Wants, party.Release = true, false, ledger.WantsOf(party.Objects), api.ObjectID{}
 		for id := range party.Wants.Objects {
 			if id.IsRelease() {
 				party.Release = id
 			}
 		}
 	case u.Done:
-		party.Wants = ledger.WantsOf(party.Holdings)
+		party.Wants = ledger.WantsOf(party.Objects)
 	}
 	return party
 }
@@ -193,11 +193,11 @@ func (a *Actor) liveParty(job *wire.Job, revision *wire.Revision, spec *wire.Uni
 
 // lastWants stands in for a unit that cannot be rendered. A release whose chart is the deployed one has only its
 // values wrong, and is nobody's heir.
-func (a *Actor) lastWants(key ledger.Key, spec *wire.Unit, doubt ledger.Doubt) *ledger.Wants {
+func (a *Actor) lastWants(key ledger.Key, spec *wire.Unit, doubt ledger.WhyUnknown) *ledger.Wants {
 	o := a.outcome(key)
 	wants := ledger.WantsOf(o.Objects)
 	if o.Release == nil || spec.Release == nil || spec.Release.Chart == "" || spec.Release.Chart != o.Release.Chart {
-		wants.Doubt = doubt
+		wants.Unknown = doubt
 	}
 	return wants
 }

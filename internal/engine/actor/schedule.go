@@ -104,7 +104,7 @@ func (a *Actor) start(ctx context.Context, key ledger.Key, u standing, now time.
 	}
 	task.Inputs, task.Withdrawal, task.Upkeep = u.Inputs, u.pair.Job.IsLeaving(), u.Done
 	task.Suspects, task.Remounted = m.takeSuspicions(now)
-	r := &run{Actor: a, key: key, task: task, done: make(chan struct{}), troubles: a.client.Troubles()}
+	r := &run{Actor: a, key: key, task: task, done: make(chan struct{}), troubles: a.client.Unanswered()}
 	r.lastMessage, r.retry, r.version = a.outcome(key).Message, u.pair.Job.Retry, a.plan.Version
 	if u.Outcome != nil {
 		r.customResources = customResources(u.Outcome.Objects)

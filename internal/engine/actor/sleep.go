@@ -52,7 +52,7 @@ func (a *Actor) fallAsleep() {
 	}
 	a.assess()
 	maps.DeleteFunc(a.memory, func(key ledger.Key, m *memory) bool { return m.isPlain(a.units[key]) })
-	maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Doubt == 0 })
+	maps.DeleteFunc(a.rendered, func(_ renderKey, wants *ledger.Wants) bool { return wants.Unknown == 0 })
 	if a.packedOutcomes == nil {
 		var outcomes [][]byte
 		for _, units := range a.outcomes {

@@ -190,17 +190,17 @@ func (a *Actor) startSurvey(ctx context.Context, s *survey) {
 // compare fails only if the cluster has not answered. A unit that cannot be compared for another reason waits.
 func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 	defer fault.Recover(&err)
-	troubles := a.client.Troubles()
+	troubles := a.client.Unanswered()
 	var census map[wire.Owner][]wire.OwnedObject
 	if slices.ContainsFunc(s.units, func(u surveyed) bool { return u.task.ID.Feature != api.FeatureHelm }) {
-		if census, err = apply.Census(ctx, a.client, a.key); err != nil {
+		if census, err = apply.ListMarked(ctx, a.client, a.key); err != nil {
 			return err
 		}
 	}
 	for i := range s.units {
 		u := &s.units[i]
 		if u.task.ID.DeploymentType() != api.DeploymentLocal {
-			u.Marked = slices.DeleteFunc(census[apply.OwnerOf(u.task.Profile, u.task.ID)], func(h wire.OwnedObject) bool {
+			u.Marked = slices.DeleteFunc(census[ledger.OwnerOf(u.task.Profile, u.task.ID)], func(h wire.OwnedObject) bool {
 				holder, held := s.recorded[h.ObjectID]
 				return held && holder != u.key() && !slices.ContainsFunc(u.Record.Objects, func(own wire.OwnedObject) bool { return own.ObjectID == h.ObjectID })
 			})
@@ -212,15 +212,15 @@ func (a *Actor) compare(ctx context.Context, s *survey) (err error) {
 			continue
 		}
 		traces, err := u.task.Traces(ctx, u.Restored)
-		u.vanished = err == nil && !slices.ContainsFunc(traces, func(t ledger.Trace) bool { return t.Live != "" })
-		u.Finding = ledger.Survey(traces, u.asked)
+		u.vanished = err == nil && !slices.ContainsFunc(traces, func(t ledger.Marks) bool { return t.Live != "" })
+		u.Finding = ledger.Compare(traces, u.asked)
 		if err != nil {
 			u.Reason = err.Error()
 		} else if u.Ahead && u.paced && u.Reason == "" {
 			// Left to itself, it would go back to the revision that it has until its turn.
 			u.Reason = "it has had its update since the backup, and waits for its turn under maxUpdate"
 		}
-		if ctx.Err() != nil || a.client.Troubles() != troubles {
+		if ctx.Err() != nil || a.client.Unanswered() != troubles {
 			return cmp.Or(err, errUnanswered)
 		}
 	}

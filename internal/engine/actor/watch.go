@@ -32,7 +32,7 @@ const (
 // watched is what the watches have told of one unit.
 type watched struct {
 	// sighted waits to be compared with the record, which is right only once the unit's own writes are over.
-	sighted   map[api.ObjectID]drift.Sighting
+	sighted   map[api.ObjectID]drift.Observation
 	remounted bool
 	fights    map[api.ObjectID]fight
 	// noticed is the last status seen of the release's record, and doubted the one for which the release was last read.
@@ -95,18 +95,18 @@ func (a *Actor) anyToWatch() bool {
 }
 
 // wantDrift adds the objects that the unit repairs or reloads for, and hands it the news of them.
-func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map[api.ObjectID]drift.Sighting) {
+func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map[api.ObjectID]drift.Observation) {
 	m, revision, trouble := a.remember(key), u.pair.Revision, ""
 	for _, h := range u.Outcome.Objects {
 		if h.IsRelease() && revision.RepairDrift && u.Outcome.Changed != "" && a.runs[key] == nil {
-			m.sight(h.ObjectID, drift.Sighting{}) // The profile has only now asked for repairs.
+			m.sight(h.ObjectID, drift.Observation{}) // The profile has only now asked for repairs.
 		}
 		if h.IsRelease() && revision.RepairDrift && u.Outcome.Release != nil {
 			// The helm command writes as Tender's own field manager, so only the release's record tells of it.
 			record := helm.RecordOf(h.ObjectID, u.Outcome.Release.Revision)
 			wanted.add(record, drift.Interest{APIVersion: "v1", AnyChange: true, Label: helm.RecordLabel})
 			if _, seen := news[record]; seen {
-				m.sight(h.ObjectID, drift.Sighting{})
+				m.sight(h.ObjectID, drift.Observation{})
 			}
 		}
 		if h.Stale || h.IsRelease() || !u.Done && h.Fields == "" {
@@ -118,7 +118,7 @@ func (a *Actor) wantDrift(key ledger.Key, u standing, wanted interests, news map
 			if sighting, seen := news[h.ObjectID]; seen {
 				m.sight(h.ObjectID, sighting)
 			}
-			trouble = max(trouble, a.observer.Trouble(h.ObjectID))
+			trouble = max(trouble, a.observer.Refusal(h.ObjectID))
 		}
 		for _, mount := range h.Mounts {
 			_, seen := news[mount]
@@ -160,7 +160,7 @@ func (a *Actor) wantRelease(key ledger.Key, u standing, wanted interests) {
 		return
 	}
 	if m.doubted != m.noticed {
-		m.sight(release, drift.Sighting{})
+		m.sight(release, drift.Observation{})
 	}
 	// That is also what a watch shows which has yet to catch up with the unit's own writes.
 	if status == "" || strings.HasPrefix(status, "pending") {
@@ -176,7 +176,7 @@ type recordStatus struct {
 
 // forgetSightings keeps those of a release, which are not seen a second time.
 func (w *watched) forgetSightings() {
-	maps.DeleteFunc(w.sighted, func(id api.ObjectID, _ drift.Sighting) bool { return !id.IsRelease() })
+	maps.DeleteFunc(w.sighted, func(id api.ObjectID, _ drift.Observation) bool { return !id.IsRelease() })
 	w.remounted, w.fights = false, nil
 }
 
@@ -190,9 +190,9 @@ func (a *Actor) showUnwatched(key ledger.Key, u standing, trouble string) {
 	}
 }
 
-func (w *watched) sight(id api.ObjectID, sighting drift.Sighting) {
+func (w *watched) sight(id api.ObjectID, sighting drift.Observation) {
 	if w.sighted == nil {
-		w.sighted = map[api.ObjectID]drift.Sighting{}
+		w.sighted = map[api.ObjectID]drift.Observation{}
 	}
 	w.sighted[id] = sighting
 }
@@ -227,7 +227,7 @@ func (w *watched) takeSuspicions(now time.Time) (suspects []api.ObjectID, remoun
 
 func (w *watched) suspectAgain(suspects []api.ObjectID, remounted bool) {
 	for _, id := range suspects {
-		w.sight(id, drift.Sighting{})
+		w.sight(id, drift.Observation{})
 	}
 	w.remounted = w.remounted || remounted
 }

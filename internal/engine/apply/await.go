@@ -40,8 +40,8 @@ func AwaitGone(ctx context.Context, cluster *kube.Client, o *kube.Object, limit 
 
 // AwaitChange returns once an object has changed in a way that bears on its deletion.
 func AwaitChange(ctx context.Context, cluster *kube.Client, o *kube.Object) error {
-	before := Sight(o)
-	return cluster.UntilOne(ctx, o, func(live *kube.Object) bool { return !reflect.DeepEqual(Sight(live), before) })
+	before := StateOf(o)
+	return cluster.UntilOne(ctx, o, func(live *kube.Object) bool { return !reflect.DeepEqual(StateOf(live), before) })
 }
 
 // AwaitServed waits, if the object is a CRD, until objects of its kind can be written.
@@ -51,10 +51,10 @@ func AwaitServed(ctx context.Context, cluster *kube.Client, crd *kube.Object) er
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	defer cluster.Forget()
+	defer cluster.ForgetKinds()
 	established := func(live *kube.Object) bool { return live != nil && Condition(live, "Established") != nil }
 	if !established(crd) {
-		live, err := cluster.Live(ctx, HoldingOf(crd))
+		live, err := cluster.Live(ctx, Owned(crd))
 		if err == nil && !established(live) {
 			err = cluster.UntilOne(ctx, crd, established)
 		}

@@ -18,9 +18,9 @@ func Hash(o metav1.Object) string {
 	return hash[:min(len(hash), 16)]
 }
 
-// Census finds the plain objects that Tender has written for a cluster, on record or not. Each has its Hash.
+// ListMarked finds the plain objects that Tender has written for a cluster, on record or not. Each has its Hash.
 // It leaves out Namespaces, CRDs and what is marked to be kept: one that is on no record may have been left on purpose.
-func Census(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.OwnedObject, error) {
+func ListMarked(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.OwnedObject, error) {
 	owned := map[wire.Owner][]wire.OwnedObject{}
 	return owned, client.Labelled(ctx, labelReason, func(h wire.OwnedObject, live metav1.Object) {
 		if h.IsNamespace() || h.Group == "apiextensions.k8s.io" || keepMark(live) != "" {
@@ -43,21 +43,21 @@ func (s Share) Shared(live *kube.Object) bool {
 	return own && others
 }
 
-// Needless reports whether the cluster says of an item that carries all its marks that writing it would change nothing.
-func (w *Writer) Needless(ctx context.Context, item *Item) bool {
+// changesNothing reports whether the cluster says of an item that carries all its marks that writing it would change nothing.
+func (w *Writer) changesNothing(ctx context.Context, item *Item) bool {
 	if len(w.Subresources) > 0 || !markedAsWanted(item) {
 		return false
 	}
 	if own, _ := w.Share.holders(item.Live); !own && w.Share != (Share{}) {
 		return false
 	}
-	predicted, err := w.Predict(ctx, item)
+	predicted, err := w.DryRun(ctx, item)
 	return err == nil && Same(item.Live, predicted) && Fields(item.Live, w.Manager) == Fields(predicted, w.Manager)
 }
 
 // Adopt counts as written the items that need no write, and returns the others.
 func (w *Writer) Adopt(ctx context.Context, items []*Item, unrecorded func(*Item) bool) []*Item {
 	candidates := slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Live == nil || !unrecorded(item) })
-	_ = each(candidates, func(item *Item) error { item.Written = w.Needless(ctx, item); return nil })
+	_ = each(candidates, func(item *Item) error { item.Written = w.changesNothing(ctx, item); return nil })
 	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Written })
 }

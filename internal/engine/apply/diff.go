@@ -20,9 +20,9 @@ import (
 
 const longestDiff = 16 << 10
 
-// Predict asks the server what writing an item would leave, and writes nothing. An object whose namespace or kind is
+// DryRun asks the server what writing an item would leave, and writes nothing. An object whose namespace or kind is
 // yet to be made comes back as it is wanted.
-func (w *Writer) Predict(ctx context.Context, item *Item) (*kube.Object, error) {
+func (w *Writer) DryRun(ctx context.Context, item *Item) (*kube.Object, error) {
 	asked := *item
 	predicted, err := w.deliver(ctx, &asked, []string{metav1.DryRunAll})
 	if lacksNamespace(err) && w.CreateNamespace {
@@ -32,7 +32,9 @@ func (w *Writer) Predict(ctx context.Context, item *Item) (*kube.Object, error) 
 }
 
 // Same reports whether two states of an object differ only in what the server keeps.
-func Same(a, b *kube.Object) bool { return reflect.DeepEqual(substance(a), substance(b)) }
+func Same(a, b *kube.Object) bool {
+	return reflect.DeepEqual(withoutServerFields(a), withoutServerFields(b))
+}
 
 // Untouched reports whether a plain object is as its unit last wrote it, and is wanted just so.
 func Untouched(item *Item, last wire.OwnedObject) bool {
@@ -52,7 +54,7 @@ func markedAsWanted(item *Item) bool {
 	return true
 }
 
-func substance(o *kube.Object) map[string]any {
+func withoutServerFields(o *kube.Object) map[string]any {
 	o = o.DeepCopy()
 	delete(o.Object, "status")
 	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
@@ -117,7 +119,7 @@ func DiffYAML(before, after map[string]any) string {
 }
 
 func unmarked(o *kube.Object) map[string]any {
-	bare := &kube.Object{Object: substance(o)}
+	bare := &kube.Object{Object: withoutServerFields(o)}
 	annotations, labels := bare.GetAnnotations(), bare.GetLabels()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		return isOwnership(key) || strings.HasPrefix(key, "tender.dev/") || key == "kubectl.kubernetes.io/last-applied-configuration" ||

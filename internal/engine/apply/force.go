@@ -22,8 +22,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// ErrHeld says that all is written but for the items whose replacement is held.
-var ErrHeld = redact.Errorf("replacing a volume needs consent")
+// ErrAwaitsConsent says that all is written but for the items whose replacement is held.
+var ErrAwaitsConsent = redact.Errorf("replacing a volume needs consent")
 
 // replace answers the refusal of a change to an object that exists. It returns nil if the replacement is held.
 func (w *Writer) replace(ctx context.Context, item *Item, refusal error) (*kube.Object, error) {
@@ -31,8 +31,8 @@ func (w *Writer) replace(ctx context.Context, item *Item, refusal error) (*kube.
 	if err != nil {
 		return nil, err
 	}
-	if verdict.Fate == ledger.Hold {
-		item.Held = true
+	if verdict.Action == ledger.Hold {
+		item.AwaitsConsent = true
 		return nil, nil
 	}
 	if err := Delete(ctx, w.Cluster, verdict, item.Live, metav1.DeletePropagationBackground); err != nil {
@@ -48,7 +48,7 @@ func (w *Writer) replace(ctx context.Context, item *Item, refusal error) (*kube.
 
 // JudgeReplacement says whether force deletes an object whose change the server has refused, or holds that for consent.
 // If it does neither, the error says why. It writes nothing.
-func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error) (verdict ledger.Verdict, err error) {
+func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error) (verdict ledger.Step, err error) {
 	_, annotated := item.Wanted.GetAnnotations()[api.AnnotationForceRecreate]
 	forced, refused := w.Force || annotated, causeFields(refusal)
 	switch {
@@ -64,12 +64,12 @@ func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error
 	if err != nil {
 		return verdict, err
 	}
-	candidate := ledger.Candidate{OwnedObject: HoldingOf(item.Wanted), Live: Sight(item.Live)}
+	candidate := ledger.Candidate{OwnedObject: Owned(item.Wanted), Live: StateOf(item.Live)}
 	candidate.Live.Ours = true
 	if candidate.Edited, err = w.isOwnEdit(ctx, objects, item, refused); err != nil {
 		return verdict, redact.Errorf("%w; it stays, since it is not known who has changed it: %w", refusal, err)
 	}
-	verdict = ledger.Decide(ledger.Removal{Terms: w.Terms, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Verdicts[0]
+	verdict = ledger.Decide(ledger.Removal{Permissions: w.Terms, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Steps[0]
 	if !verdict.Goes() {
 		return verdict, redact.Errorf("%w; force does not replace it, because %s", refusal, redact.Safe(verdict.Reason))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -47,19 +48,11 @@ type Provenance struct {
 	Tier, ReferenceTier      int32
 }
 
-// OwnerOf is the mark of a unit's objects. For a release it leaves the profile out, so that one can pass it on whole.
-func OwnerOf(profile api.Key, unit api.UnitID) wire.Owner {
-	if unit.Feature == api.FeatureHelm {
-		return wire.Owner(unit.String())
-	}
-	return wire.Owner(profile.String() + ", " + unit.String())
-}
-
 // Marked reports whether a live object carries an owner's mark.
 func Marked(live metav1.Object, owner wire.Owner) bool {
 	a := live.GetAnnotations()
 	release := api.UnitID{Feature: api.FeatureHelm, Name: a[annotationReleaseNamespace] + "/" + a[annotationRelease]}
-	return owner != "" && (wire.Owner(a[annotationOwner]) == owner || OwnerOf(api.Key{}, release) == owner)
+	return owner != "" && (wire.Owner(a[annotationOwner]) == owner || ledger.OwnerOf(api.Key{}, release) == owner)
 }
 
 // ProfileOf is the profile that a plain object is marked for, by Tender or by Sveltos. A Profile is in its cluster's namespace.
@@ -84,7 +77,7 @@ func ReleaseOf(o metav1.Object) string {
 func Mark(o *kube.Object, p Provenance) {
 	hash := wire.Sum(wire.Canonical(o.Object))
 	Stamp(o, map[string]string{labelReason: string(p.Unit.Feature)}, map[string]string{
-		annotationOwner: string(OwnerOf(p.Profile, p.Unit)), annotationHash: "sha256:" + string(hash),
+		annotationOwner: string(ledger.OwnerOf(p.Profile, p.Unit)), annotationHash: "sha256:" + string(hash),
 		sveltos + "owner-kind": string(p.Profile.Kind), sveltos + "owner-name": p.Profile.Name,
 		sveltos + "owner-tier":     strconv.Itoa(int(p.Tier)),
 		sveltos + "reference-kind": string(p.Source.Kind), sveltos + "reference-namespace": p.Source.Namespace,

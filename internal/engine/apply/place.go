@@ -135,8 +135,8 @@ func definedBy(crd *kube.Object) (kind schema.GroupKind) {
 	return kind
 }
 
-// HoldingOf is the entry of a placed object in its unit's record.
-func HoldingOf(o *kube.Object) wire.OwnedObject {
+// Owned is the entry of a placed object in its unit's record.
+func Owned(o *kube.Object) wire.OwnedObject {
 	h := wire.OwnedObject{ObjectID: kube.IDOf(o), Version: o.GroupVersionKind().Version}
 	if isCRD(o) {
 		h.Defines = definedBy(o).String()
@@ -147,11 +147,11 @@ func HoldingOf(o *kube.Object) wire.OwnedObject {
 	return h
 }
 
-// Holdings is HoldingOf for each object.
-func Holdings(objects []*kube.Object) []wire.OwnedObject {
+// AllOwned is HoldingOf for each object.
+func AllOwned(objects []*kube.Object) []wire.OwnedObject {
 	holdings := make([]wire.OwnedObject, len(objects))
 	for i, o := range objects {
-		holdings[i] = HoldingOf(o)
+		holdings[i] = Owned(o)
 	}
 	return holdings
 }

@@ -20,13 +20,13 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// removalPatience is how long one attempt waits for an object to go, before it fails with the object's finalizers.
-const removalPatience = 30 * time.Second
+// removalTimeout is how long one attempt waits for an object to go, before it fails with the object's finalizers.
+const removalTimeout = 30 * time.Second
 
 // Delete sends every deletion of a deployed object, on the ledger's verdict. It deletes the object as it was judged, and
 // fails with a conflict if that has changed since.
-func Delete(ctx context.Context, cluster *kube.Client, verdict ledger.Verdict, live *kube.Object, propagation metav1.DeletionPropagation) error {
-	if verdict.Fate != ledger.Delete {
+func Delete(ctx context.Context, cluster *kube.Client, verdict ledger.Step, live *kube.Object, propagation metav1.DeletionPropagation) error {
+	if verdict.Action != ledger.Delete {
 		return redact.Errorf("the ledger has not let %s go", verdict.ObjectID)
 	}
 	if verdict.Live.Terminating {
@@ -41,7 +41,7 @@ func Delete(ctx context.Context, cluster *kube.Client, verdict ledger.Verdict, l
 		PropagationPolicy: &propagation,
 	})
 	if isCRD(live) {
-		cluster.Forget()
+		cluster.ForgetKinds()
 	}
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -59,9 +59,9 @@ type Remover struct {
 	Waiting func(message string)
 }
 
-// Sight is the function of that name, with whose the object is.
-func (r *Remover) Sight(h wire.OwnedObject, live *kube.Object) ledger.Sighting {
-	seen := Sight(live)
+// StateOf is the function of that name, with whose the object is.
+func (r *Remover) StateOf(h wire.OwnedObject, live *kube.Object) ledger.LiveState {
+	seen := StateOf(live)
 	if live != nil {
 		shares, others := r.Share.holders(live)
 		seen.Ours = shares || Marked(live, r.Owner) || Marked(live, h.Former)
@@ -70,11 +70,11 @@ func (r *Remover) Sight(h wire.OwnedObject, live *kube.Object) ledger.Sighting {
 	return seen
 }
 
-// Reading has objects as the cluster gave them, and nil for those that it lacks.
-type Reading map[api.ObjectID]*kube.Object
+// LiveObjects has objects as the cluster gave them, and nil for those that it lacks.
+type LiveObjects map[api.ObjectID]*kube.Object
 
 // Read adds the objects that the reading does not have yet.
-func (r *Remover) Read(ctx context.Context, reading Reading, holdings []wire.OwnedObject) error {
+func (r *Remover) Read(ctx context.Context, reading LiveObjects, holdings []wire.OwnedObject) error {
 	var unread []wire.OwnedObject
 	for _, h := range holdings {
 		if _, read := reading[h.ObjectID]; !read && !h.IsRelease() {
@@ -96,21 +96,21 @@ func (r *Remover) Read(ctx context.Context, reading Reading, holdings []wire.Own
 
 // Result is what has come of one verdict.
 type Result struct {
-	ledger.Verdict
+	ledger.Step
 	// Deleted says that the deletion was sent, and Settled that the unit need no longer answer for the object.
 	Deleted, Settled bool
 	// Changed says that the object must be read and judged again.
 	Changed bool
 }
 
-// Carry acts on verdicts to forget, leave or delete. It returns their results, also with an error.
-func (r *Remover) Carry(ctx context.Context, verdicts []ledger.Verdict, reading Reading) ([]*Result, error) {
+// Execute acts on verdicts to forget, leave or delete. It returns their results, also with an error.
+func (r *Remover) Execute(ctx context.Context, verdicts []ledger.Step, reading LiveObjects) ([]*Result, error) {
 	results := make([]*Result, len(verdicts))
 	for i, verdict := range verdicts {
-		results[i] = &Result{Verdict: verdict}
+		results[i] = &Result{Step: verdict}
 	}
 	err := each(results, func(result *Result) error {
-		err := r.carry(ctx, result, reading[result.ObjectID])
+		err := r.execute(ctx, result, reading[result.ObjectID])
 		if apierrors.IsConflict(err) {
 			result.Changed = true
 		} else if err != nil {
@@ -127,14 +127,14 @@ func (r *Remover) Carry(ctx context.Context, verdicts []ledger.Verdict, reading 
 	return results, err
 }
 
-func (r *Remover) carry(ctx context.Context, result *Result, live *kube.Object) error {
-	if result.Fate != ledger.Delete {
+func (r *Remover) execute(ctx context.Context, result *Result, live *kube.Object) error {
+	if result.Action != ledger.Delete {
 		err := r.giveUpShare(ctx, live)
 		result.Settled = err == nil
 		return err
 	}
 	propagation := cmp.Or(r.Propagation, metav1.DeletePropagationBackground)
-	if err := Delete(ctx, r.Cluster, result.Verdict, live, propagation); err != nil {
+	if err := Delete(ctx, r.Cluster, result.Step, live, propagation); err != nil {
 		return err
 	}
 	result.Deleted = !result.Live.Terminating
@@ -161,7 +161,7 @@ func (r *Remover) giveUpShare(ctx context.Context, live *kube.Object) error {
 
 func (r *Remover) awaitGone(ctx context.Context, o *kube.Object) error {
 	r.Waiting(fmt.Sprintf("waits for %s to go, with the finalizers [%s]", kube.IDOf(o), strings.Join(o.GetFinalizers(), " ")))
-	if err := AwaitGone(ctx, r.Cluster, o, removalPatience); err != nil {
+	if err := AwaitGone(ctx, r.Cluster, o, removalTimeout); err != nil {
 		return redact.Errorf("%s %w", kube.IDOf(o), err)
 	}
 	return nil

@@ -34,7 +34,7 @@ type Writer struct {
 	// Force deletes and makes again what cannot be changed. Replace overwrites objects whole, as helm --force does.
 	Force, Replace bool
 	// Terms say what the unit has been allowed to delete.
-	Terms ledger.Terms
+	Terms ledger.Permissions
 	// Lenient lets the server drop the fields that it does not know.
 	Lenient         bool
 	CreateNamespace bool
@@ -50,8 +50,8 @@ type Item struct {
 	Written      bool
 	// Created says that the write has made the object, and Replaced that force has deleted it first.
 	Created, Replaced bool
-	// Held says that it is not written, since its replacement waits for consent.
-	Held bool
+	// AwaitsConsent says that it is not written, since its replacement waits for consent.
+	AwaitsConsent bool
 
 	// unread says why Live is not known, and failure why the last write has failed.
 	unread, failure error
@@ -83,7 +83,7 @@ func ObserveForWriting(ctx context.Context, cluster *kube.Client, objects []*kub
 // Refresh reads the live state of items again.
 func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
 	return each(items, func(item *Item) error {
-		item.Live, item.unread = cluster.Live(ctx, HoldingOf(item.Wanted))
+		item.Live, item.unread = cluster.Live(ctx, Owned(item.Wanted))
 		if item.unread != nil {
 			return redact.Errorf("read %s: %w", kube.IDOf(item.Wanted), item.unread)
 		}
@@ -94,7 +94,7 @@ func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
 // Write applies the items in order, neighbours of one kind side by side, and updates their Live. A refusal stops no
 // other item. The refused ones are tried again after the others, which may have brought what they lacked.
 func (w *Writer) Write(ctx context.Context, all []*Item) error {
-	troubles := w.Cluster.Troubles()
+	troubles := w.Cluster.Unanswered()
 	var errs []error
 	for due, again := inWritingOrder(all), true; again; {
 		again = false
@@ -107,12 +107,12 @@ func (w *Writer) Write(ctx context.Context, all []*Item) error {
 			refused = refused || slices.ContainsFunc(neighbours, func(item *Item) bool { return item.failure != nil })
 			again = again || refused && slices.ContainsFunc(neighbours, func(item *Item) bool { return item.Written && item.failure == nil })
 			// A cluster that does not answer would have each object wait for its timeout.
-			if refused && (ctx.Err() != nil || w.Cluster.Troubles() != troubles) {
+			if refused && (ctx.Err() != nil || w.Cluster.Unanswered() != troubles) {
 				return outcome(all, errs)
 			}
 		}
 		due = slices.DeleteFunc(due, func(item *Item) bool {
-			return item.Written && item.failure == nil || item.Held || fault.IsLasting(item.failure)
+			return item.Written && item.failure == nil || item.AwaitsConsent || fault.IsLasting(item.failure)
 		})
 	}
 	return outcome(all, errs)
@@ -140,8 +140,8 @@ func outcome(items []*Item, others []error) error {
 		errs = append(errs, named(item, item.failure))
 	}
 	err := join(append(errs, others...))
-	if err == nil && slices.ContainsFunc(items, func(item *Item) bool { return item.Held }) {
-		return ErrHeld
+	if err == nil && slices.ContainsFunc(items, func(item *Item) bool { return item.AwaitsConsent }) {
+		return ErrAwaitsConsent
 	}
 	return err
 }
@@ -168,7 +168,7 @@ func (w *Writer) writeNeighbours(ctx context.Context, items []*Item) error {
 	// The server establishes them in turn, so after the last one discovery tells of most, and none of those need be read.
 	last := len(crds) - 1
 	err = join([]error{err, await(crds[last])})
-	defer w.Cluster.Forget()
+	defer w.Cluster.ForgetKinds()
 	unlisted := slices.DeleteFunc(crds[:last], func(item *Item) bool { return isListed(ctx, w.Cluster, item.Live) })
 	return join([]error{err, each(unlisted, await)})
 }
@@ -193,7 +193,7 @@ func (w *Writer) write(ctx context.Context, item *Item) error {
 	if apierrors.IsInvalid(err) && item.Live != nil {
 		live, err = w.replace(ctx, item, err)
 	}
-	if err != nil || item.Held {
+	if err != nil || item.AwaitsConsent {
 		return err
 	}
 	item.Created = item.Created || item.Live == nil
@@ -212,7 +212,7 @@ func (w *Writer) deliver(ctx context.Context, item *Item, dryRun []string) (sent
 	first := true
 	err = retry.OnError(retry.DefaultBackoff, outdated, func() error {
 		if !first {
-			live, err := w.Cluster.Live(ctx, HoldingOf(item.Wanted))
+			live, err := w.Cluster.Live(ctx, Owned(item.Wanted))
 			if err != nil {
 				return err
 			}

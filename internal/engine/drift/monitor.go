@@ -14,8 +14,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Sighting is what the metadata of an object tells. The zero value says that it is gone or must be read.
-type Sighting struct {
+// Observation is what the metadata of an object tells. The zero value says that it is gone or must be read.
+type Observation struct {
 	// Plain and Helm are apply.Fields for the two managers.
 	Plain, Helm string
 	// Version is set for objects that are watched for any change.
@@ -48,7 +48,7 @@ func (i Interest) With(other Interest) Interest {
 	return i
 }
 
-func (i Interest) sighted() bool { return i.Drift || i.AnyChange }
+func (i Interest) wantsChanges() bool { return i.Drift || i.AnyChange }
 
 // Monitor holds the watches on one cluster. It and its observers are safe for concurrent use.
 type Monitor struct {
@@ -74,8 +74,8 @@ type Observer struct {
 	notify func()
 
 	// The monitor's lock guards the rest.
-	interests  map[api.ObjectID]Interest
-	last, news map[api.ObjectID]Sighting
+	interests     map[api.ObjectID]Interest
+	last, changes map[api.ObjectID]Observation
 }
 
 // Observer returns one that calls notify, which must not block, whenever it has something new to tell.
@@ -107,8 +107,8 @@ func (o *Observer) Watch(interests map[api.ObjectID]Interest) {
 		}
 		w.wanted = w.wanted.covering(id, interest)
 		delete(o.last, id)
-		if w.stop != nil && interest.sighted() {
-			o.tell(id, Sighting{})
+		if w.stop != nil && interest.wantsChanges() {
+			o.add(id, Observation{})
 		}
 	}
 	for id := range o.interests {
@@ -135,7 +135,7 @@ func (m *Monitor) watchOf(id api.ObjectID, version string) *watch {
 	}
 	kind := kindOf(id)
 	if m.watches[kind] == nil {
-		w := &watch{m: m, kind: kind.WithVersion(version), observers: map[api.ObjectID][]*Observer{}, objects: map[name]judged{}}
+		w := &watch{m: m, kind: kind.WithVersion(version), observers: map[api.ObjectID][]*Observer{}, objects: map[name]objectStatus{}}
 		w.life, w.end = context.WithCancel(context.Background())
 		m.watches[kind] = w
 	}
@@ -143,28 +143,28 @@ func (m *Monitor) watchOf(id api.ObjectID, version string) *watch {
 }
 
 // Take returns the last sighting of each object that has changed since the call before.
-func (o *Observer) Take() map[api.ObjectID]Sighting {
+func (o *Observer) Take() map[api.ObjectID]Observation {
 	o.m.mu.Lock()
 	defer o.m.mu.Unlock()
-	news := o.news
-	o.news = nil
+	news := o.changes
+	o.changes = nil
 	return news
 }
 
-// Trouble says why the cluster does not let an object's kind be watched, or "".
-func (o *Observer) Trouble(id api.ObjectID) string {
+// Refusal says why the cluster does not let an object's kind be watched, or "".
+func (o *Observer) Refusal(id api.ObjectID) string {
 	o.m.mu.Lock()
 	defer o.m.mu.Unlock()
-	if w := o.m.watches[kindOf(id)]; w != nil && w.trouble.forbidden {
-		return w.trouble.message
+	if w := o.m.watches[kindOf(id)]; w != nil && w.failure.forbidden {
+		return w.failure.message
 	}
 	return ""
 }
 
-func (o *Observer) tell(id api.ObjectID, sighting Sighting) {
-	if o.news == nil {
-		o.news = map[api.ObjectID]Sighting{}
+func (o *Observer) add(id api.ObjectID, sighting Observation) {
+	if o.changes == nil {
+		o.changes = map[api.ObjectID]Observation{}
 	}
-	o.news[id] = sighting
+	o.changes[id] = sighting
 	o.notify()
 }

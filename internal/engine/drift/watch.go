@@ -15,8 +15,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// troubleAfter is how many failures in a row, but for a refusal, make a kind count as one that cannot be watched.
-const troubleAfter = 5
+// failuresTolerated is how many failures in a row, but for a refusal, make a kind count as one that cannot be watched.
+const failuresTolerated = 5
 
 // watch follows one kind. The monitor's lock guards it.
 type watch struct {
@@ -30,20 +30,20 @@ type watch struct {
 	wanted, inUse scope
 	// stop ends the following of inUse.
 	stop    context.CancelFunc
-	trouble trouble
+	failure failure
 	// statusless says that the kind has turned out to have no status, and so no readiness.
 	statusless bool
 
 	// objects has a verdict on everything in the scope, so that an object which becomes of interest needs no read.
-	objects map[name]judged
+	objects map[name]objectStatus
 	// tracked has the value of the scope's label, for each object that has one.
 	tracked map[name]string
 	// listed says that objects is whole, and doubting that those in doubt are about to be read.
-	listed, doubting bool
+	listed, confirming bool
 }
 
-// trouble is why a kind cannot be watched.
-type trouble struct {
+// failure is why a kind cannot be watched.
+type failure struct {
 	message             string
 	forbidden, unserved bool
 }
@@ -57,7 +57,7 @@ func (w *watch) adjust() {
 	}
 	s := w.wanted
 	if w.statusless {
-		s = scope{set: w.anySighted()}
+		s = scope{set: w.anyWantsChanges()}
 	}
 	if w.stop != nil && s == w.inUse {
 		return
@@ -72,10 +72,10 @@ func (w *watch) adjust() {
 	}
 }
 
-func (w *watch) anySighted() bool {
+func (w *watch) anyWantsChanges() bool {
 	for id, observers := range w.observers {
 		for _, o := range observers {
-			if o.interests[id].sighted() {
+			if o.interests[id].wantsChanges() {
 				return true
 			}
 		}
@@ -83,8 +83,8 @@ func (w *watch) anySighted() bool {
 	return false
 }
 
-// during runs change under the lock, unless the following that ctx stands for has been ended meanwhile.
-func (w *watch) during(ctx context.Context, change func()) {
+// ifCurrent runs change under the lock, unless the following that ctx stands for has been ended meanwhile.
+func (w *watch) ifCurrent(ctx context.Context, change func()) {
 	w.m.mu.Lock()
 	defer w.m.mu.Unlock()
 	if ctx.Err() == nil {
@@ -96,7 +96,7 @@ func (w *watch) keepFollowing(ctx context.Context, s scope) {
 	for failures := 1; ; failures++ {
 		err := w.follow(ctx, s, func() {
 			failures = 1
-			w.during(ctx, func() { w.setTrouble(trouble{}) })
+			w.ifCurrent(ctx, func() { w.setFailure(failure{}) })
 		})
 		if ctx.Err() != nil {
 			return
@@ -104,10 +104,10 @@ func (w *watch) keepFollowing(ctx context.Context, s scope) {
 		if apierrors.IsNotFound(err) {
 			w.m.client.ForgetKind(w.kind.GroupKind())
 		}
-		w.during(ctx, func() {
+		w.ifCurrent(ctx, func() {
 			w.listed = false
-			if t := (trouble{err.Error(), apierrors.IsForbidden(err), errors.Is(err, kube.ErrUnserved)}); t.forbidden || t.unserved || failures == troubleAfter {
-				w.setTrouble(t)
+			if t := (failure{err.Error(), apierrors.IsForbidden(err), errors.Is(err, kube.ErrUnserved)}); t.forbidden || t.unserved || failures == failuresTolerated {
+				w.setFailure(t)
 			}
 		})
 		w.m.log.Debug("a watch ended", "kind", w.kind.GroupKind(), "error", err)
@@ -129,8 +129,8 @@ func (w *watch) follow(ctx context.Context, s scope, watching func()) error {
 	case resource.HasStatus:
 		return w.m.client.Follow(ctx, resource, s.namespace, selector, w.follower(ctx, watching))
 	}
-	w.during(ctx, func() {
-		w.statusless, w.trouble = true, trouble{}
+	w.ifCurrent(ctx, func() {
+		w.statusless, w.failure = true, failure{}
 		clear(w.objects)
 		w.adjust()
 		w.notifyAll()
@@ -138,9 +138,9 @@ func (w *watch) follow(ctx context.Context, s scope, watching func()) error {
 	return nil
 }
 
-func (w *watch) setTrouble(t trouble) {
-	if w.trouble != t {
-		w.trouble = t
+func (w *watch) setFailure(t failure) {
+	if w.failure != t {
+		w.failure = t
 		w.notifyAll()
 	}
 }
@@ -163,12 +163,12 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 	return kube.Follower{
 		Watching: watching,
 		Listing: func() {
-			w.during(ctx, func() {
+			w.ifCurrent(ctx, func() {
 				missing = make(map[api.ObjectID]bool, len(w.observers))
 				for id := range w.observers {
 					missing[id] = true
 				}
-				w.doubtAll()
+				w.unconfirmAll()
 				w.listed, w.tracked = false, nil
 			})
 		},
@@ -178,13 +178,13 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 			if gone {
 				object = nil
 			}
-			w.during(ctx, func() { w.see(id, object) })
+			w.ifCurrent(ctx, func() { w.see(id, object) })
 			return false
 		},
 		Listed: func() bool {
-			w.during(ctx, func() {
+			w.ifCurrent(ctx, func() {
 				for id := range missing {
-					w.sight(id, nil)
+					w.reportChange(id, nil)
 				}
 				w.listed = true
 				w.notifyAll()
@@ -197,20 +197,20 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 // see takes in an object, or with nil that it has left the scope.
 func (w *watch) see(id api.ObjectID, object metav1.Object) {
 	w.track(id, object)
-	w.sight(id, object)
+	w.reportChange(id, object)
 	if w.inUse.whole {
 		live, _ := object.(*kube.Object)
 		w.judge(id, live)
 	}
 }
 
-func (w *watch) sight(id api.ObjectID, object metav1.Object) {
+func (w *watch) reportChange(id api.ObjectID, object metav1.Object) {
 	for _, o := range w.observers[id] {
 		interest := o.interests[id]
-		if !interest.sighted() {
+		if !interest.wantsChanges() {
 			continue
 		}
-		var now Sighting
+		var now Observation
 		if object != nil {
 			now.Plain, now.Helm = apply.Fields(object, apply.ManagerPlain), apply.Fields(object, apply.ManagerHelm)
 			if interest.AnyChange {
@@ -219,10 +219,10 @@ func (w *watch) sight(id api.ObjectID, object metav1.Object) {
 		}
 		if last, seen := o.last[id]; !seen || last != now {
 			if o.last == nil {
-				o.last = map[api.ObjectID]Sighting{}
+				o.last = map[api.ObjectID]Observation{}
 			}
 			o.last[id] = now
-			o.tell(id, now)
+			o.add(id, now)
 		}
 	}
 }

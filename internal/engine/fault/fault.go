@@ -8,8 +8,8 @@ type lasting struct{ error }
 func (l lasting) Unwrap() error { return l.error }
 func (lasting) IsLasting() bool { return true }
 
-// verdict is an error that knows whether it lasts, as the renderer's do.
-type verdict interface {
+// classified is an error that knows whether it lasts, as the renderer's do.
+type classified interface {
 	error
 	IsLasting() bool
 }
@@ -24,6 +24,6 @@ func Lasting(err error) error {
 
 // IsLasting reports whether an error, or one that it wraps, is marked.
 func IsLasting(err error) bool {
-	marked, found := errors.AsType[verdict](err)
+	marked, found := errors.AsType[classified](err)
 	return found && marked.IsLasting()
 }

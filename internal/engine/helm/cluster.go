@@ -130,7 +130,7 @@ func (c cluster) items(objects []*kube.Object) ([]*apply.Item, error) {
 		}
 		return items, nil
 	}
-	if err := errors.Join(c.Books.Want(c.ctx, apply.Holdings(objects), nil), c.Books.Sync(c.ctx)); err != nil {
+	if err := errors.Join(c.Books.Want(c.ctx, apply.AllOwned(objects), nil), c.Books.Sync(c.ctx)); err != nil {
 		return nil, err
 	}
 	return apply.Observe(c.ctx, c.Cluster, objects)
@@ -150,9 +150,9 @@ func (c cluster) DeleteWithPropagationPolicy(resources helmkube.ResourceList, pr
 			err = errors.Join(err, c.deleteHook(hook))
 		}
 	case c.uninstalling:
-		err = c.Books.Discard(c.ctx, apply.Holdings(objects), propagation)
+		err = c.Books.Discard(c.ctx, apply.AllOwned(objects), propagation)
 	default:
-		err = c.Books.Undo(c.ctx, apply.Holdings(objects))
+		err = c.Books.Undo(c.ctx, apply.AllOwned(objects))
 	}
 	if c.fail(err) != nil {
 		return nil, []error{err}

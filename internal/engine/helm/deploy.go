@@ -76,7 +76,7 @@ func (s *session) keep(adopt bool) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Books.Want(s.ctx, apply.Holdings(objects), nil); err != nil {
+	if err := s.Books.Want(s.ctx, apply.AllOwned(objects), nil); err != nil {
 		return err
 	}
 	if !adopt {

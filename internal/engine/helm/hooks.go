@@ -116,16 +116,16 @@ func (c cluster) deleteHook(hook *kube.Object) error {
 	if hook.GetName() == "" {
 		return nil
 	}
-	candidate := ledger.Candidate{OwnedObject: apply.HoldingOf(hook)}
+	candidate := ledger.Candidate{OwnedObject: apply.Owned(hook)}
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := c.Cluster.Live(c.ctx, candidate.OwnedObject)
 		if err != nil || live == nil {
 			return err
 		}
-		candidate.Live = apply.Sight(live)
+		candidate.Live = apply.StateOf(live)
 		candidate.Live.Ours = c.ownsHook(live)
-		verdict := ledger.Decide(ledger.Removal{Terms: c.Books.Terms(), Purpose: ledger.Hook, Candidates: []ledger.Candidate{candidate}}).Verdicts[0]
-		if verdict.Fate != ledger.Delete {
+		verdict := ledger.Decide(ledger.Removal{Permissions: c.Books.Terms(), Purpose: ledger.Hook, Candidates: []ledger.Candidate{candidate}}).Steps[0]
+		if verdict.Action != ledger.Delete {
 			return nil
 		}
 		c.lingers[candidate.ObjectID] = live

@@ -60,7 +60,7 @@ func (s *session) formerObjects() (former []wire.OwnedObject, err error) {
 		if err != nil {
 			return nil, err
 		}
-		former = append(former, apply.Holdings(objects)...)
+		former = append(former, apply.AllOwned(objects)...)
 		if rel.Info.Status == release.StatusDeployed {
 			break
 		}
@@ -105,7 +105,7 @@ func (g *gate) Run(*bytes.Buffer) (*bytes.Buffer, error) {
 
 // admit puts the objects on record, and refuses those that are not the release's to write.
 func (g *gate) admit(objects []*kube.Object) error {
-	if err := g.Books.Want(g.ctx, apply.Holdings(objects), g.former); err != nil {
+	if err := g.Books.Want(g.ctx, apply.AllOwned(objects), g.former); err != nil {
 		return err
 	}
 	if err := apply.Served(g.ctx, g.Cluster, objects); err != nil {

@@ -88,7 +88,7 @@ type Books interface {
 	// Record has the release's objects, the stale ones too.
 	Record() []wire.OwnedObject
 	// Terms says what the unit has been allowed to delete.
-	Terms() ledger.Terms
+	Terms() ledger.Permissions
 	// Waiting says that the work has nothing to do but wait, and for what.
 	Waiting(message string)
 }

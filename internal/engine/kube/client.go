@@ -29,8 +29,8 @@ const (
 	requestsAtOnce = 16
 	// requestTimeout is the API server's own, so only a server that has stopped answering runs into it.
 	requestTimeout = time.Minute
-	// standIn is the address of every request, until RoundTrip replaces it.
-	standIn = "http://cluster"
+	// placeholderHost is the address of every request, until RoundTrip replaces it.
+	placeholderHost = "http://cluster"
 )
 
 // Client is safe for concurrent use. Its kubeconfig can be replaced at any time, and the next request uses the new one.
@@ -41,13 +41,13 @@ type Client struct {
 	Meter     Meter
 	Transport http.RoundTripper
 	// Pulse tells whether the cluster answers.
-	Pulse Pulse
+	Pulse Activity
 
-	target   atomic.Pointer[target]
-	turns    chan struct{}
-	permit   func(context.Context) error
-	troubled func()
-	troubles atomic.Int64
+	target       atomic.Pointer[target]
+	turns        chan struct{}
+	permit       func(context.Context) error
+	onUnanswered func()
+	unanswered   atomic.Int64
 
 	plain    *http.Client
 	dynamic  *dynamic.DynamicClient
@@ -66,7 +66,7 @@ type target struct {
 // New returns a client with no kubeconfig yet. Every request waits for permit, as the last thing before it is sent.
 // The client calls troubled when a request gets no answer, or is not let in.
 func New(permit func(context.Context) error, troubled func()) (*Client, error) {
-	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, troubled: troubled}
+	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: troubled}
 	config, client := c.restConfig(), &http.Client{Transport: c}
 	var errs [3]error
 	c.plain = client
@@ -77,7 +77,7 @@ func New(permit func(context.Context) error, troubled func()) (*Client, error) {
 }
 
 func (c *Client) restConfig() *rest.Config {
-	return &rest.Config{Host: standIn, UserAgent: "tender", QPS: -1, WarningHandler: rest.NoWarnings{}}
+	return &rest.Config{Host: placeholderHost, UserAgent: "tender", QPS: -1, WarningHandler: rest.NoWarnings{}}
 }
 
 // Bound returns a config for libraries that take no context. Their requests end with ctx.
@@ -90,8 +90,8 @@ func (c *Client) Bound(ctx context.Context) *rest.Config {
 // Core is the typed client of the core API group.
 func (c *Client) Core() corev1.CoreV1Interface { return c.core }
 
-// Troubles counts the requests that got no answer, or were not let in.
-func (c *Client) Troubles() int64 { return c.troubles.Load() }
+// Unanswered counts the requests that got no answer, or were not let in.
+func (c *Client) Unanswered() int64 { return c.unanswered.Load() }
 
 // Close drops the idle connections.
 func (c *Client) Close() { c.target.Swap(nil).close() }
@@ -130,8 +130,8 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 		c.Pulse.answer(sent, time.Now())
 	}
 	if !probe && asked.Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
-		c.troubles.Add(1)
-		c.troubled()
+		c.unanswered.Add(1)
+		c.onUnanswered()
 	}
 	if err != nil {
 		cancel()

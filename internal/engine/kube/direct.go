@@ -25,13 +25,13 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// longestComplaint bounds what an error quotes of an answer that is not the API server's.
-const longestComplaint = 2048
+// longestQuote bounds what an error quotes of an answer that is not the API server's.
+const longestQuote = 2048
 
 var (
 	errNoObject = errors.New("the answer is not a Kubernetes object")
-	// errUnusual has the dynamic client take a request over: it refuses bad names, and retries.
-	errUnusual = errors.New("the request is for the dynamic client")
+	// errFallBack has the dynamic client take a request over: it refuses bad names, and retries.
+	errFallBack = errors.New("the request is for the dynamic client")
 )
 
 var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -47,7 +47,7 @@ type direct struct {
 
 func (d direct) Get(ctx context.Context, name string, options metav1.GetOptions, subresources ...string) (*Object, error) {
 	if options.ResourceVersion == "" {
-		if object, err := d.send(ctx, http.MethodGet, name, subresources, nil, "", nil); !errors.Is(err, errUnusual) {
+		if object, err := d.send(ctx, http.MethodGet, name, subresources, nil, "", nil); !errors.Is(err, errFallBack) {
 			return object, err
 		}
 	}
@@ -65,7 +65,7 @@ func (d direct) Patch(ctx context.Context, name string, kind types.PatchType, pa
 	if options.Force != nil {
 		query.Set("force", strconv.FormatBool(*options.Force))
 	}
-	if object, err := d.send(ctx, http.MethodPatch, name, subresources, query, kind, bytes.NewReader(patch)); !errors.Is(err, errUnusual) {
+	if object, err := d.send(ctx, http.MethodPatch, name, subresources, query, kind, bytes.NewReader(patch)); !errors.Is(err, errFallBack) {
 		return object, err
 	}
 	return d.ResourceInterface.Patch(ctx, name, kind, patch, options, subresources...)
@@ -73,9 +73,9 @@ func (d direct) Patch(ctx context.Context, name string, kind types.PatchType, pa
 
 func (d direct) send(ctx context.Context, method, name string, subresources []string, query url.Values, kind types.PatchType, body io.Reader) (*Object, error) {
 	if name == "" || len(rest.IsValidPathSegmentName(name))+len(rest.IsValidPathSegmentName(d.namespace)) > 0 {
-		return nil, errUnusual
+		return nil, errFallBack
 	}
-	request, err := http.NewRequestWithContext(ctx, method, standIn, body)
+	request, err := http.NewRequestWithContext(ctx, method, placeholderHost, body)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (d direct) send(ctx context.Context, method, name string, subresources []st
 	response, err := d.client.Do(request)
 	if err != nil {
 		if method == http.MethodGet && (utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)) {
-			return nil, errUnusual
+			return nil, errFallBack
 		}
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func refusal(ctx context.Context, method string, response *http.Response, answer
 		if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
 			select {
 			case <-time.After(time.Duration(seconds) * time.Second):
-				return errUnusual
+				return errFallBack
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -132,7 +132,7 @@ func refusal(ctx context.Context, method string, response *http.Response, answer
 	}
 	message := "unknown"
 	if media := response.Header.Get("Content-Type"); media == "" || strings.HasPrefix(media, "text/") {
-		message = strings.TrimSpace(string(answer[:min(len(answer), longestComplaint)]))
+		message = strings.TrimSpace(string(answer[:min(len(answer), longestQuote)]))
 	}
 	return apierrors.NewGenericServerResponse(code, method, schema.GroupResource{}, "", message, 0, true)
 }

@@ -97,8 +97,8 @@ func (k *catalog) learn(list *metav1.APIResourceList) {
 	}
 }
 
-// Forget drops what is known of the cluster's kinds, as after a change to a CRD.
-func (c *Client) Forget() {
+// ForgetKinds drops what is known of the cluster's kinds, as after a change to a CRD.
+func (c *Client) ForgetKinds() {
 	c.catalog.mu.Lock()
 	defer c.catalog.mu.Unlock()
 	c.catalog.resources, c.catalog.served = nil, nil

@@ -2,9 +2,11 @@ package kube
 
 import "context"
 
-type discreet struct{}
+type hiddenPaths struct{}
 
-// Discreet keeps the paths of requests out of their spans, for objects whose names may be made from a Secret.
-func Discreet(ctx context.Context) context.Context { return context.WithValue(ctx, discreet{}, true) }
+// HidePaths keeps the paths of requests out of their spans, for objects whose names may be made from a Secret.
+func HidePaths(ctx context.Context) context.Context {
+	return context.WithValue(ctx, hiddenPaths{}, true)
+}
 
-func isDiscreet(ctx context.Context) bool { return ctx.Value(discreet{}) != nil }
+func hidesPaths(ctx context.Context) bool { return ctx.Value(hiddenPaths{}) != nil }

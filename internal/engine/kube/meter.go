@@ -59,7 +59,7 @@ func startSpan(method string, request *http.Request) telemetry.Span {
 	ctx, span := telemetry.StartWith(request.Context(), method, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("http.request.method", request.Method), attribute.String("server.address", request.URL.Hostname()),
 	))
-	if !isDiscreet(ctx) {
+	if !hidesPaths(ctx) {
 		span.SetAttributes(attribute.String("url.path", request.URL.EscapedPath()))
 	}
 	request.Header = request.Header.Clone()

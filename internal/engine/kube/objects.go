@@ -66,7 +66,7 @@ func (c *Client) Live(ctx context.Context, h wire.OwnedObject) (*Object, error) 
 		if retried || !apierrors.IsUnexpectedServerError(err) && hasDetails(err) {
 			return nil, nil
 		}
-		c.Forget()
+		c.ForgetKinds()
 	}
 }
 

@@ -16,32 +16,32 @@ import (
 
 const probeTimeout = 10 * time.Second
 
-// Sighting is a cluster's answer to a probe.
-type Sighting struct {
+// ServerInfo is a cluster's answer to a probe.
+type ServerInfo struct {
 	Version string
 	// Identity is the UID of kube-system, or empty if that may not be read.
 	Identity types.UID
 }
 
 // Probe asks the cluster what it is. It does not queue behind other requests.
-func (c *Client) Probe(ctx context.Context) (Sighting, error) {
+func (c *Client) Probe(ctx context.Context) (ServerInfo, error) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, probing{}, true), probeTimeout)
 	defer cancel()
 	var info version.Info
 	if err := c.getJSON(ctx, "/version", &info); err != nil {
-		return Sighting{}, plain(ctx, err)
+		return ServerInfo{}, plain(ctx, err)
 	}
 	if info.GitVersion == "" {
-		return Sighting{}, errors.New("the address is not that of a Kubernetes API server")
+		return ServerInfo{}, errors.New("the address is not that of a Kubernetes API server")
 	}
 	c.catalog.sawVersion(info)
-	seen := Sighting{Version: info.GitVersion}
+	seen := ServerInfo{Version: info.GitVersion}
 	var system metav1.PartialObjectMetadata
 	switch err := c.getJSON(ctx, "/api/v1/namespaces/"+metav1.NamespaceSystem, &system); {
 	case err == nil:
 		seen.Identity = system.UID
 	case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
-		return Sighting{}, plain(ctx, err)
+		return ServerInfo{}, plain(ctx, err)
 	}
 	return seen, nil
 }

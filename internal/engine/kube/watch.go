@@ -22,8 +22,8 @@ const (
 	pageSize = 500
 	// wholePageSize is smaller, since a worker that starts lists on all its clusters at once.
 	wholePageSize = 100
-	// calmRewatch spaces out the watches of a server that ends each at once.
-	calmRewatch = 250 * time.Millisecond
+	// shortestRewatch spaces out the watches of a server that ends each at once.
+	shortestRewatch = 250 * time.Millisecond
 	// slowestRewatch is the longest pause after a watch that has failed.
 	slowestRewatch = 2 * time.Second
 )
@@ -91,7 +91,7 @@ func (c *Client) UntilOne(ctx context.Context, o *Object, done func(live *Object
 		if err == nil || errors.Is(err, ErrUnserved) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			return err
 		}
-		if clock.Sleep(ctx, min(clock.Backoff(failures, calmRewatch), slowestRewatch)) != nil {
+		if clock.Sleep(ctx, min(clock.Backoff(failures, shortestRewatch), slowestRewatch)) != nil {
 			return err
 		}
 	}
@@ -106,7 +106,7 @@ func follow[L runtime.Object](ctx context.Context, source listWatcher[L], select
 				return err
 			}
 		}
-		calm := time.After(calmRewatch)
+		calm := time.After(shortestRewatch)
 		version, stop, err = watchFrom(ctx, source, selector, version, f)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsTimeout(err) {
 			version = ""

@@ -5,8 +5,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Ruling answers a claim. It stands only if Render is empty.
-type Ruling struct {
+// ClaimResult answers a claim. It stands only if Render is empty.
+type ClaimResult struct {
 	// Render lists the parties whose wants must be known first.
 	Render    []*Party
 	Transfers []Transfer
@@ -17,12 +17,12 @@ type Ruling struct {
 // Claim decides which of the wanted objects a unit may have. An owner keeps what it still wants, unless the claimant's
 // tier is strictly lower. As in Sveltos, a chart's objects are in conflict with no other unit's; Helm's own check
 // keeps two releases apart.
-func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked map[api.ObjectID]api.Key) Ruling {
-	ruling := Ruling{Conflicts: map[api.ObjectID]*Party{}}
+func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked map[api.ObjectID]api.Key) ClaimResult {
+	ruling := ClaimResult{Conflicts: map[api.ObjectID]*Party{}}
 	asked := WantsOf(wanted).Objects
 	ruling.deferToMarks(claimant, others, marked)
 	for _, owner := range others {
-		for _, h := range owner.Holdings {
+		for _, h := range owner.Objects {
 			if !asked[h.ObjectID] {
 				continue
 			}
@@ -39,7 +39,7 @@ func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked m
 			case h.IsRelease():
 				ruling.Transfers = append(ruling.Transfers, everything(owner, claimant, contested)...)
 			default:
-				ruling.Transfers = append(ruling.Transfers, Transfer{From: owner.Key, To: claimant.Key, Holding: h, Ousts: contested})
+				ruling.Transfers = append(ruling.Transfers, Transfer{From: owner.Key, To: claimant.Key, Object: h, Contested: contested})
 			}
 		}
 	}
@@ -48,21 +48,21 @@ func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked m
 
 // everything passes a release on with all its objects.
 func everything(from, to *Party, ousts bool) []Transfer {
-	transfers := make([]Transfer, len(from.Holdings))
-	for i, h := range from.Holdings {
-		transfers[i] = Transfer{From: from.Key, To: to.Key, Holding: h, Ousts: ousts}
+	transfers := make([]Transfer, len(from.Objects))
+	for i, h := range from.Objects {
+		transfers[i] = Transfer{From: from.Key, To: to.Key, Object: h, Contested: ousts}
 	}
 	return transfers
 }
 
 // deferToMarks leaves an object that is on nobody's record to the profile that it is marked for, if that still wants it.
-func (r *Ruling) deferToMarks(claimant *Party, others []*Party, marked map[api.ObjectID]api.Key) {
+func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[api.ObjectID]api.Key) {
 	if len(marked) == 0 {
 		return
 	}
 	recorded := map[api.ObjectID]bool{}
 	for _, party := range append([]*Party{claimant}, others...) {
-		for _, h := range party.Holdings {
+		for _, h := range party.Objects {
 			recorded[h.ObjectID] = true
 		}
 	}
@@ -76,7 +76,7 @@ func (r *Ruling) deferToMarks(claimant *Party, others []*Party, marked map[api.O
 				r.Render = append(r.Render, other)
 				break
 			}
-			if other.Passive || id.IsRelease() && wanted || !id.IsRelease() && !other.isHelm() && (wanted || other.Wants.Doubt != 0) {
+			if other.Passive || id.IsRelease() && wanted || !id.IsRelease() && !other.isHelm() && (wanted || other.Wants.Unknown != 0) {
 				r.Conflicts[id] = other
 			}
 		}

@@ -22,8 +22,8 @@ const (
 	Hook
 )
 
-// Sighting is what the cluster has of an object. The zero value says that there is none.
-type Sighting struct {
+// LiveState is what the cluster has of an object. The zero value says that there is none.
+type LiveState struct {
 	Exists bool
 	// Ours says that the object carries the unit's mark.
 	Ours bool
@@ -42,7 +42,7 @@ type Sighting struct {
 // Candidate is an object that a unit would delete.
 type Candidate struct {
 	wire.OwnedObject
-	Live Sighting
+	Live LiveState
 	// Fresh says that the attempt which is being undone has made the object.
 	Fresh bool
 	// Edited says that it is the user's own edit which calls for its replacement.
@@ -51,8 +51,8 @@ type Candidate struct {
 	Contents *Contents
 }
 
-// Terms are what a unit has been allowed.
-type Terms struct {
+// Permissions are what a unit has been allowed.
+type Permissions struct {
 	Unit Key
 	// Consent may be nil.
 	Consent *wire.Consent
@@ -68,7 +68,7 @@ type Terms struct {
 
 // Removal is all that bears on some deletions of one unit.
 type Removal struct {
-	Terms
+	Permissions
 	Purpose    Purpose
 	Candidates []Candidate
 	// Size is how many objects the unit has on record, and Emptied says that it wants none of them.
@@ -82,29 +82,29 @@ type Removal struct {
 	Neighbours []Candidate
 }
 
-// Fate is what becomes of a candidate.
-type Fate int
+// Action is what becomes of a candidate.
+type Action int
 
 // The fates.
 const (
 	// Forget is for what is gone already, or is not the unit's.
-	Forget Fate = iota + 1
+	Forget Action = iota + 1
 	// Leave keeps the object for good. The unit no longer answers for it.
 	Leave
 	// Hold keeps it until one of the decision's requests is answered.
 	Hold
 	// Later deletes it once other objects have gone.
 	Later
-	// Look needs the contents of a Namespace or CRD first.
-	Look
+	// Inspect needs the contents of a Namespace or CRD first.
+	Inspect
 	// Delete is the only fate on which a deletion may be sent.
 	Delete
 )
 
-// Verdict is the fate of one candidate.
-type Verdict struct {
+// Step is the fate of one candidate.
+type Step struct {
 	Candidate
-	Fate Fate
+	Action Action
 	// Reason says why it is left.
 	Reason string
 	// NeedsPermit and NeedsConsent say what it is held for.
@@ -112,20 +112,20 @@ type Verdict struct {
 }
 
 // Goes reports whether the object is on its way out, now or when its hold ends.
-func (v Verdict) Goes() bool { return v.Fate != Forget && v.Fate != Leave }
+func (v Step) Goes() bool { return v.Action != Forget && v.Action != Leave }
 
 // Decision has a verdict for each candidate, in their order, and what must be answered before the held ones go.
 type Decision struct {
-	Verdicts []Verdict
+	Steps    []Step
 	Requests []contract.DeletionRequest
 }
 
 // Decide settles every deletion on a cluster, and `tender plan` prints what it says. The candidates are objects that no
 // other unit on the cluster wants: see Dispose. What it cannot find out about, it does not delete.
 func Decide(r Removal) Decision {
-	d := Decision{Verdicts: make([]Verdict, len(r.Candidates))}
+	d := Decision{Steps: make([]Step, len(r.Candidates))}
 	for i, c := range r.Candidates {
-		d.Verdicts[i] = r.judge(c)
+		d.Steps[i] = r.judge(c)
 	}
 	d.followRelease()
 	if r.Purpose == Prune {
@@ -140,16 +140,16 @@ func Decide(r Removal) Decision {
 }
 
 // judge gives the fate that an object has by itself.
-func (r Removal) judge(c Candidate) Verdict {
-	leave := func(format string, args ...any) Verdict {
-		return Verdict{Candidate: c, Fate: Leave, Reason: fmt.Sprintf(format, args...)}
+func (r Removal) judge(c Candidate) Step {
+	leave := func(format string, args ...any) Step {
+		return Step{Candidate: c, Action: Leave, Reason: fmt.Sprintf(format, args...)}
 	}
 	twin, wanted := r.twinOf(c.OwnedObject)
 	switch {
 	case !c.Live.Exists, !c.Live.Ours:
-		return Verdict{Candidate: c, Fate: Forget}
+		return Step{Candidate: c, Action: Forget}
 	case c.Live.Terminating:
-		return Verdict{Candidate: c, Fate: Delete}
+		return Step{Candidate: c, Action: Delete}
 	case r.Purpose == Replace && r.Repair:
 		return leave("this is a repair of drift")
 	case r.Purpose == Replace && !c.Edited:
@@ -161,9 +161,9 @@ func (r Removal) judge(c Candidate) Verdict {
 	case c.Live.Keep != "" && (r.Purpose != Hook || !RunsOnce(c.ObjectID)):
 		return leave("it has the mark %s", c.Live.Keep)
 	case r.Reinstall && (c.Live.Volume || IsContainer(c.OwnedObject)):
-		return Verdict{Candidate: c, Fate: Later} // The install shows whether it is wanted.
+		return Step{Candidate: c, Action: Later} // The install shows whether it is wanted.
 	case !IsContainer(c.OwnedObject):
-		return Verdict{Candidate: c, Fate: Delete}
+		return Step{Candidate: c, Action: Delete}
 	case r.Purpose != Prune:
 		return leave("it may hold other objects")
 	case c.Live.Found:
@@ -175,7 +175,7 @@ func (r Removal) judge(c Candidate) Verdict {
 	case c.Contents != nil && len(c.Contents.Staying) > 0:
 		return leave("it holds %s", wire.NameSome(c.Contents.Staying, len(c.Contents.Staying)))
 	}
-	return Verdict{Candidate: c, Fate: Delete}
+	return Step{Candidate: c, Action: Delete}
 }
 
 // twinOf finds a twin that wants the object, or something in it.
@@ -194,13 +194,13 @@ func (r Removal) twinOf(h wire.OwnedObject) (twin api.Key, wanted bool) {
 
 // followRelease keeps the objects of a release that stays.
 func (d *Decision) followRelease() {
-	at := slices.IndexFunc(d.Verdicts, func(v Verdict) bool { return v.IsRelease() && v.Live.Exists && !v.Goes() })
+	at := slices.IndexFunc(d.Steps, func(v Step) bool { return v.IsRelease() && v.Live.Exists && !v.Goes() })
 	if at < 0 {
 		return
 	}
-	for i := range d.Verdicts {
+	for i := range d.Steps {
 		if i != at {
-			d.Verdicts[i].Fate, d.Verdicts[i].Reason = Forget, ""
+			d.Steps[i].Action, d.Steps[i].Reason = Forget, ""
 		}
 	}
 }
@@ -209,22 +209,22 @@ func (d *Decision) followRelease() {
 // other objects; Namespaces and CRDs.
 func (d *Decision) order(r Removal) {
 	first := containerWave
-	for _, v := range d.Verdicts {
-		if v.Fate == Delete && !v.IsRelease() {
+	for _, v := range d.Steps {
+		if v.Action == Delete && !v.IsRelease() {
 			first = min(first, waveOf(v.OwnedObject))
 		}
 	}
-	for i := range d.Verdicts {
-		v := &d.Verdicts[i]
+	for i := range d.Steps {
+		v := &d.Steps[i]
 		switch {
-		case v.Fate != Delete || v.IsRelease():
+		case v.Action != Delete || v.IsRelease():
 		case waveOf(v.OwnedObject) > first:
-			v.Fate = Later
+			v.Action = Later
 		case !IsContainer(v.OwnedObject) || v.Live.Terminating:
 		case slices.ContainsFunc(r.Recorded, func(id api.ObjectID) bool { return Contains(v.OwnedObject, id) }):
-			v.Fate = Later
+			v.Action = Later
 		case v.Contents == nil:
-			v.Fate = Look
+			v.Action = Inspect
 		}
 	}
 }

@@ -16,12 +16,12 @@ import (
 
 var (
 	webUnit = ledger.Key{Profile: api.Key{Kind: api.KindClusterProfile, Name: "web"}, Unit: api.UnitID{Feature: api.FeatureResources, Name: "unit"}}
-	fates   = map[ledger.Fate]string{ledger.Forget: "forget", ledger.Leave: "leave", ledger.Hold: "hold", ledger.Later: "later", ledger.Look: "look", ledger.Delete: "delete"}
+	fates   = map[ledger.Action]string{ledger.Forget: "forget", ledger.Leave: "leave", ledger.Hold: "hold", ledger.Later: "later", ledger.Inspect: "look", ledger.Delete: "delete"}
 )
 
 // candidate is a live object of the unit's, which turned stale with change 5 when the unit had ten objects.
 func candidate(name string, edits ...func(*ledger.Candidate)) ledger.Candidate {
-	c := ledger.Candidate{OwnedObject: things[name], Live: ledger.Sighting{Exists: true, Ours: true}}
+	c := ledger.Candidate{OwnedObject: things[name], Live: ledger.LiveState{Exists: true, Ours: true}}
 	switch name {
 	case "claim":
 		c.ObjectID, c.Live.Volume = api.ObjectID{Kind: "PersistentVolumeClaim", Namespace: "space", Name: name}, true
@@ -50,9 +50,9 @@ func holding(ids ...api.ObjectID) func(*ledger.Candidate) {
 
 func TestDecide(t *testing.T) {
 	type all = []ledger.Candidate
-	with := func(consent wire.Consent) ledger.Terms { return ledger.Terms{Consent: &consent} }
+	with := func(consent wire.Consent) ledger.Permissions { return ledger.Permissions{Consent: &consent} }
 	twoOfThree := all{candidate("map", ofThree), candidate("other", ofThree)}
-	asked := ledger.Decide(ledger.Removal{Terms: ledger.Terms{Unit: webUnit}, Purpose: ledger.Prune, Candidates: twoOfThree}).Requests[0].ID
+	asked := ledger.Decide(ledger.Removal{Permissions: ledger.Permissions{Unit: webUnit}, Purpose: ledger.Prune, Candidates: twoOfThree}).Requests[0].ID
 	twin := api.Key{Kind: api.KindCluster, Namespace: "default", Name: "twin"}
 	for name, c := range map[string]struct {
 		ledger.Removal
@@ -72,27 +72,27 @@ func TestDecide(t *testing.T) {
 
 		"a volume is held, and the rest goes": {ledger.Removal{Candidates: all{candidate("claim"), candidate("map")}}, "hold delete Volume"},
 		"its namespace waits for it":          {ledger.Removal{Candidates: all{candidate("claim"), candidate("space")}, Recorded: []api.ObjectID{candidate("claim").ObjectID}}, "hold later Volume"},
-		"--yes does not cover a volume":       {ledger.Removal{Terms: with(wire.Consent{Change: 5}), Candidates: all{candidate("claim")}}, "hold Volume"},
-		"delete --yes does":                   {ledger.Removal{Terms: with(wire.Consent{Change: 5, Volumes: true}), Candidates: all{candidate("claim")}}, "delete"},
-		"but not one that was held before":    {ledger.Removal{Terms: with(wire.Consent{Change: 6, Volumes: true}), Candidates: all{candidate("claim")}}, "hold Volume"},
-		"the annotation covers any":           {ledger.Removal{Terms: ledger.Terms{DeleteVolumes: true}, Candidates: all{candidate("claim")}}, "delete"},
+		"--yes does not cover a volume":       {ledger.Removal{Permissions: with(wire.Consent{Change: 5}), Candidates: all{candidate("claim")}}, "hold Volume"},
+		"delete --yes does":                   {ledger.Removal{Permissions: with(wire.Consent{Change: 5, Volumes: true}), Candidates: all{candidate("claim")}}, "delete"},
+		"but not one that was held before":    {ledger.Removal{Permissions: with(wire.Consent{Change: 6, Volumes: true}), Candidates: all{candidate("claim")}}, "hold Volume"},
+		"the annotation covers any":           {ledger.Removal{Permissions: ledger.Permissions{DeleteVolumes: true}, Candidates: all{candidate("claim")}}, "delete"},
 
 		"most of a unit needs a permit":                   {ledger.Removal{Candidates: twoOfThree}, "hold hold Major"},
-		"which is for just those objects":                 {ledger.Removal{Terms: with(wire.Consent{Requests: []api.Digest{asked}}), Candidates: twoOfThree}, "delete delete"},
-		"and not for more":                                {ledger.Removal{Terms: with(wire.Consent{Requests: []api.Digest{asked}}), Candidates: append(all{candidate("operator", ofThree)}, twoOfThree...)}, "hold hold hold Major"},
+		"which is for just those objects":                 {ledger.Removal{Permissions: with(wire.Consent{Requests: []api.Digest{asked}}), Candidates: twoOfThree}, "delete delete"},
+		"and not for more":                                {ledger.Removal{Permissions: with(wire.Consent{Requests: []api.Digest{asked}}), Candidates: append(all{candidate("operator", ofThree)}, twoOfThree...)}, "hold hold hold Major"},
 		"what is left does not count":                     {ledger.Removal{Candidates: all{candidate("map", ofThree), candidate("other", ofThree, kept)}}, "delete leave"},
 		"a unit's only object may be renamed":             {ledger.Removal{Candidates: all{candidate("map", func(c *ledger.Candidate) { c.UnitSize = 1 })}}, "delete"},
 		"but not dropped":                                 {ledger.Removal{Emptied: true, Candidates: all{candidate("map", func(c *ledger.Candidate) { c.UnitSize = 1 })}}, "hold Major"},
-		"a later --yes is for its own losses":             {ledger.Removal{Terms: with(wire.Consent{Change: 6}), Candidates: twoOfThree}, "hold hold Major"},
+		"a later --yes is for its own losses":             {ledger.Removal{Permissions: with(wire.Consent{Change: 6}), Candidates: twoOfThree}, "hold hold Major"},
 		"the release waits with its objects":              {ledger.Removal{Candidates: append(all{candidate("release")}, twoOfThree...)}, "hold hold hold Major"},
 		"an operator waits for a finalizer":               {ledger.Removal{Candidates: all{candidate("widget", finalizing), candidate("operator"), candidate("other")}}, "hold later delete Finalizer"},
 		"also for another unit's":                         {ledger.Removal{Candidates: all{candidate("operator")}, Neighbours: all{candidate("widget", finalizing)}}, "later Finalizer"},
-		"until somebody consents":                         {ledger.Removal{Terms: with(wire.Consent{Objects: []api.ObjectID{things["widget"].ObjectID}}), Candidates: all{candidate("widget", finalizing), candidate("operator")}}, "forget delete"},
+		"until somebody consents":                         {ledger.Removal{Permissions: with(wire.Consent{Objects: []api.ObjectID{things["widget"].ObjectID}}), Candidates: all{candidate("widget", finalizing), candidate("operator")}}, "forget delete"},
 		"its CRDs wait too":                               {ledger.Removal{Candidates: all{candidate("widget", finalizing), candidate("crd", holding())}}, "hold later Finalizer"},
-		"a release that is wanted again keeps its volume": {ledger.Removal{Terms: ledger.Terms{Reinstall: true, DeleteVolumes: true}, Candidates: all{candidate("claim"), candidate("map")}}, "later delete"},
+		"a release that is wanted again keeps its volume": {ledger.Removal{Permissions: ledger.Permissions{Reinstall: true, DeleteVolumes: true}, Candidates: all{candidate("claim"), candidate("map")}}, "later delete"},
 		"force acts on the user's edit":                   {ledger.Removal{Purpose: ledger.Replace, Candidates: all{candidate("map", edited)}}, "delete"},
 		"and on no other":                                 {ledger.Removal{Purpose: ledger.Replace, Candidates: all{candidate("map")}}, "leave"},
-		"never in a repair":                               {ledger.Removal{Terms: ledger.Terms{Repair: true}, Purpose: ledger.Replace, Candidates: all{candidate("map", edited)}}, "leave"},
+		"never in a repair":                               {ledger.Removal{Permissions: ledger.Permissions{Repair: true}, Purpose: ledger.Replace, Candidates: all{candidate("map", edited)}}, "leave"},
 		"and on a volume only with consent":               {ledger.Removal{Purpose: ledger.Replace, Candidates: all{candidate("claim", edited)}}, "hold Volume"},
 		"a hook's namespace stays":                        {ledger.Removal{Purpose: ledger.Hook, Candidates: all{candidate("space")}}, "leave"},
 		"a hook's Job runs again despite keep":            {ledger.Removal{Purpose: ledger.Hook, Candidates: all{candidate("job", kept)}}, "delete"},
@@ -101,8 +101,8 @@ func TestDecide(t *testing.T) {
 			c.Unit, c.Purpose = webUnit, max(c.Purpose, ledger.Prune)
 			decision := ledger.Decide(c.Removal)
 			var words []string
-			for _, verdict := range decision.Verdicts {
-				words = append(words, fates[verdict.Fate])
+			for _, verdict := range decision.Steps {
+				words = append(words, fates[verdict.Action])
 			}
 			for _, request := range decision.Requests {
 				words = append(words, string(request.Reason))
@@ -117,7 +117,7 @@ func TestDecide(t *testing.T) {
 func TestWithoutConsentNothingPreciousIsDeleted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		flag := func(name string) bool { return rapid.IntRange(0, 3).Draw(t, name) == 0 }
-		removal := ledger.Removal{Terms: ledger.Terms{Unit: webUnit}, Purpose: ledger.Purpose(rapid.IntRange(1, 3).Draw(t, "purpose")), Twins: map[api.ObjectID]api.Key{}}
+		removal := ledger.Removal{Permissions: ledger.Permissions{Unit: webUnit}, Purpose: ledger.Purpose(rapid.IntRange(1, 3).Draw(t, "purpose")), Twins: map[api.ObjectID]api.Key{}}
 		size := rapid.IntRange(7, 14).Draw(t, "size")
 		for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"map", "other", "space", "crd", "widget", "claim", "operator"}), rapid.ID).Draw(t, "names") {
 			c := candidate(name, edited)
@@ -138,20 +138,20 @@ func TestWithoutConsentNothingPreciousIsDeleted(t *testing.T) {
 		}
 		decision, going := ledger.Decide(removal), 0
 		awaited := slices.ContainsFunc(removal.Candidates, func(c ledger.Candidate) bool { return c.Live.Terminating && c.Live.Ours })
-		for _, v := range decision.Verdicts {
-			if v.Fate == ledger.Hold && len(decision.Requests) == 0 {
+		for _, v := range decision.Steps {
+			if v.Action == ledger.Hold && len(decision.Requests) == 0 {
 				t.Errorf("%s is held, and nothing is asked", v.Name)
 			}
 			if v.Live.Terminating {
 				continue
 			}
-			if v.Fate == ledger.Delete || v.Fate == ledger.Later || v.Fate == ledger.Look {
+			if v.Action == ledger.Delete || v.Action == ledger.Later || v.Action == ledger.Inspect {
 				going++
 			}
 			_, wanted := removal.Twins[v.ObjectID]
 			holds := ledger.IsContainer(v.OwnedObject) && (v.Contents == nil || len(v.Contents.Staying) > 0)
 			needed := v.Name == "operator" && awaited && removal.Purpose == ledger.Prune
-			if v.Fate == ledger.Delete && (!v.Live.Ours || v.Live.Keep != "" || v.Live.Volume || wanted || holds || needed) {
+			if v.Action == ledger.Delete && (!v.Live.Ours || v.Live.Keep != "" || v.Live.Volume || wanted || holds || needed) {
 				t.Errorf("%+v is deleted", v.Candidate)
 			}
 		}

@@ -19,8 +19,8 @@ type Disposal struct {
 	Transfers []Transfer
 	// Abandon lists Namespaces and CRDs that stay for good, since deleting them would take wanted objects along.
 	Abandon []wire.LeftObject
-	// Held says why some objects stay for now. They are in none of the lists.
-	Held string
+	// Postponed says why some objects stay for now. They are in none of the lists.
+	Postponed string
 }
 
 // Dispose passes on, or keeps for now, all that a live unit wants or may turn out to want.
@@ -33,7 +33,7 @@ func Dispose(giver *Party, others []*Party, unwanted []wire.OwnedObject) (d Disp
 			return Disposal{Transfers: everything(giver, heir, false)}
 		}
 		unwanted = slices.Delete(slices.Clone(unwanted), at, at+1)
-		if d.Held != "" {
+		if d.Postponed != "" {
 			return d
 		}
 	}
@@ -62,11 +62,11 @@ func (d *Disposal) settle(giver *Party, others []*Party, h wire.OwnedObject) {
 	}
 	switch {
 	case heir != nil && heir.Upcoming:
-		d.Held = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", h.ObjectID, heir.Key)
+		d.Postponed = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", h.ObjectID, heir.Key)
 	case heir != nil:
-		d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: heir.Key, Holding: h})
+		d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: heir.Key, Object: h})
 	case doubtful != nil:
-		d.Held = fmt.Sprintf("%s is kept while %s cannot be rendered, since that may want it", h.ObjectID, doubtful.Key)
+		d.Postponed = fmt.Sprintf("%s is kept while %s cannot be rendered, since that may want it", h.ObjectID, doubtful.Key)
 	default:
 		d.settleContainer(giver, others, h)
 	}
@@ -79,11 +79,11 @@ func mayInherit(other, giver *Party, h wire.OwnedObject) bool {
 	case other.Leaving:
 		return false
 	case h.IsRelease():
-		return other.isHelm() && other.Release == api.ObjectID{} && other.Wants != nil && other.Wants.Doubt != 0
-	case other.Wants.Doubt == Broken:
+		return other.isHelm() && other.Release == api.ObjectID{} && other.Wants != nil && other.Wants.Unknown != 0
+	case other.Wants.Unknown == Broken:
 		return !other.isHelm() && !giver.isHelm() || other.Change >= cmp.Or(h.StaleSince, giver.Change)
 	}
-	return other.Wants.Doubt == Fetching
+	return other.Wants.Unknown == Fetching
 }
 
 // settleContainer keeps a Namespace or CRD from taking other units' objects along.
@@ -98,7 +98,7 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.OwnedOb
 			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: h.ObjectID, Reason: party.describe(staying), Container: true})
 			return
 		}
-		if slices.ContainsFunc(party.Holdings, func(held wire.OwnedObject) bool { return Contains(h, held.ObjectID) }) {
+		if slices.ContainsFunc(party.Objects, func(held wire.OwnedObject) bool { return Contains(h, held.ObjectID) }) {
 			last = party
 		}
 	}
@@ -108,13 +108,13 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.OwnedOb
 		return
 	}
 	// What is still in it is on its way out too, and the unit that takes that off takes the container after it.
-	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Holding: h, Leaves: true})
+	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Object: h, ToDelete: true})
 }
 
 // describe names only objects that have been written. The name of another may be made from a Secret.
 func (p *Party) describe(staying []api.ObjectID) string {
 	written := slices.DeleteFunc(slices.Clone(staying), func(id api.ObjectID) bool {
-		return !slices.ContainsFunc(p.Holdings, func(h wire.OwnedObject) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
+		return !slices.ContainsFunc(p.Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
 	})
 	if len(written) == 0 {
 		return fmt.Sprintf("it holds objects of %s", p.Profile)
@@ -126,7 +126,7 @@ func (p *Party) describe(staying []api.ObjectID) string {
 func (p *Party) keepsIn(container wire.OwnedObject) (kept []api.ObjectID) {
 	switch {
 	case p.InPlace:
-		for _, h := range p.Holdings {
+		for _, h := range p.Objects {
 			kept = append(kept, h.ObjectID)
 		}
 	case !p.Leaving && p.Wants != nil:
@@ -141,7 +141,7 @@ func (p *Party) keepsIn(container wire.OwnedObject) (kept []api.ObjectID) {
 // other units are removing for the same change as the giver.
 func Leaving(giver *Party, others []*Party) (leaving []api.ObjectID, neighbours []wire.OwnedObject) {
 	for _, party := range append(slices.Clone(others), giver) {
-		for _, h := range party.Holdings {
+		for _, h := range party.Objects {
 			if wanted, known := party.wants(h.ObjectID); wanted || !known || party.InPlace {
 				continue
 			}

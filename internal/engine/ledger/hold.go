@@ -18,15 +18,15 @@ type loss struct {
 // holdMajorLoss holds what one edit takes if that is more than half of the unit's objects, until it is permitted.
 // A single object is no major loss while the unit has others.
 func (d *Decision) holdMajorLoss(r Removal) {
-	losses := map[loss][]*Verdict{}
-	for i := range d.Verdicts {
-		v := &d.Verdicts[i]
+	losses := map[loss][]*Step{}
+	for i := range d.Steps {
+		v := &d.Steps[i]
 		if v.Goes() && !v.Permitted && !v.Fresh && !v.Live.Terminating && !v.IsRelease() {
 			at := loss{v.StaleSince, cmp.Or(v.UnitSize, r.Size)}
 			losses[at] = append(losses[at], v)
 		}
 	}
-	var asked []*Verdict
+	var asked []*Step
 	for at, verdicts := range losses {
 		if 2*len(verdicts) <= at.unitSize || len(verdicts) == 1 && !r.Emptied {
 			continue
@@ -41,11 +41,11 @@ func (d *Decision) holdMajorLoss(r Removal) {
 		return
 	}
 	for _, v := range asked {
-		v.Fate, v.NeedsPermit = Hold, true
+		v.Action, v.NeedsPermit = Hold, true
 	}
-	for i := range d.Verdicts {
-		if v := &d.Verdicts[i]; v.IsRelease() && v.Goes() {
-			v.Fate, v.NeedsPermit = Hold, true
+	for i := range d.Steps {
+		if v := &d.Steps[i]; v.IsRelease() && v.Goes() {
+			v.Action, v.NeedsPermit = Hold, true
 		}
 	}
 	request.Objects = slices.Clone(request.Objects[:min(request.Count, contract.MostNamed)])
@@ -54,24 +54,24 @@ func (d *Decision) holdMajorLoss(r Removal) {
 
 // approvedWithChange reports whether --yes covers what turned stale with a change. It does not cover what was waiting
 // before, unless the whole profile leaves.
-func (t Terms) approvedWithChange(staleSince api.ChangeNumber) bool {
+func (t Permissions) approvedWithChange(staleSince api.ChangeNumber) bool {
 	return t.Consent != nil && t.Consent.Change != 0 && (t.Withdrawal || staleSince >= t.Consent.Change)
 }
 
-func (t Terms) names(id api.ObjectID) bool {
+func (t Permissions) names(id api.ObjectID) bool {
 	return t.Consent != nil && slices.Contains(t.Consent.Objects, id)
 }
 
 func (d *Decision) holdVolumes(r Removal) {
-	var held []*Verdict
-	for i := range d.Verdicts {
-		v := &d.Verdicts[i]
+	var held []*Step
+	for i := range d.Steps {
+		v := &d.Steps[i]
 		if !v.Goes() || r.Reinstall || !v.Live.Volume || v.Live.Terminating {
 			continue
 		}
 		deleted := r.approvedWithChange(v.StaleSince) && r.Consent.Volumes
 		if !r.DeleteVolumes && !deleted && !r.names(v.ObjectID) {
-			v.Fate, v.NeedsConsent = Hold, true
+			v.Action, v.NeedsConsent = Hold, true
 			held = append(held, v)
 		}
 	}
@@ -83,17 +83,17 @@ func (d *Decision) holdVolumes(r Removal) {
 // awaitFinalizers keeps workloads, and what they need, while a custom resource that leaves with them has a finalizer.
 // Any of them may be the operator that is to remove it.
 func (d *Decision) awaitFinalizers(r Removal) {
-	var awaited, supports []*Verdict
-	needed := neededByWorkloads(d.Verdicts)
-	for i := range d.Verdicts {
-		v := &d.Verdicts[i]
+	var awaited, supports []*Step
+	needed := neededByWorkloads(d.Steps)
+	for i := range d.Steps {
+		v := &d.Steps[i]
 		finalizing := IsCustom(v.ObjectID) && v.Live.Terminating && len(v.Live.Finalizers) > 0
 		switch {
-		case v.Fate != Delete:
+		case v.Action != Delete:
 		case finalizing && r.names(v.ObjectID):
-			v.Fate = Forget
+			v.Action = Forget
 		case finalizing:
-			v.Fate = Hold
+			v.Action = Hold
 			awaited = append(awaited, v)
 		case (needed(v.ObjectID) || IsContainer(v.OwnedObject)) && !v.Live.Terminating:
 			supports = append(supports, v)
@@ -102,18 +102,18 @@ func (d *Decision) awaitFinalizers(r Removal) {
 	for _, neighbour := range r.Neighbours {
 		goes := neighbour.Live.Terminating || neighbour.Live.Keep == ""
 		if len(supports) > 0 && goes && len(neighbour.Live.Finalizers) > 0 && !r.names(neighbour.ObjectID) {
-			awaited = append(awaited, &Verdict{Candidate: neighbour})
+			awaited = append(awaited, &Step{Candidate: neighbour})
 		}
 	}
 	// One that is held for a permit has not been deleted yet, and will need its operator then.
-	unpermitted := slices.ContainsFunc(d.Verdicts, func(v Verdict) bool {
+	unpermitted := slices.ContainsFunc(d.Steps, func(v Step) bool {
 		return v.NeedsPermit && IsCustom(v.ObjectID) && len(v.Live.Finalizers) > 0
 	})
 	if len(awaited) == 0 && !unpermitted {
 		return
 	}
 	for _, v := range supports {
-		v.Fate = Later
+		v.Action = Later
 	}
 	if len(awaited) == 0 {
 		return
@@ -127,7 +127,7 @@ func (d *Decision) awaitFinalizers(r Removal) {
 	d.Requests = append(d.Requests, request)
 }
 
-func idsOf(verdicts []*Verdict) (ids []api.ObjectID) {
+func idsOf(verdicts []*Step) (ids []api.ObjectID) {
 	for _, v := range verdicts {
 		ids = append(ids, v.ObjectID)
 	}
@@ -135,7 +135,7 @@ func idsOf(verdicts []*Verdict) (ids []api.ObjectID) {
 }
 
 // Request asks for the deletion of some of the unit's objects.
-func (t Terms) Request(reason contract.HoldReason, objects []api.ObjectID) contract.DeletionRequest {
+func (t Permissions) Request(reason contract.HoldReason, objects []api.ObjectID) contract.DeletionRequest {
 	request := contract.DeletionRequest{Reason: reason, Count: len(objects), Objects: slices.SortedFunc(slices.Values(objects), api.ObjectID.Compare)}
 	request.ID = wire.DigestOf(wire.UnitRequest{Profile: t.Unit.Profile, Unit: t.Unit.Unit, DeletionRequest: request})
 	return request

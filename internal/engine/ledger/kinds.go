@@ -58,7 +58,7 @@ func RunsOnce(id api.ObjectID) bool {
 }
 
 // neededByWorkloads returns a test for workloads, their rights, the Services of their webhooks, and their volumes.
-func neededByWorkloads(verdicts []Verdict) func(api.ObjectID) bool {
+func neededByWorkloads(verdicts []Step) func(api.ObjectID) bool {
 	mounted := map[api.ObjectID]bool{}
 	for _, v := range verdicts {
 		for _, id := range v.Mounts {

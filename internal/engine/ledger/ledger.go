@@ -23,7 +23,7 @@ type Party struct {
 	// Change is the change that last gave the unit's job work.
 	Change              api.ChangeNumber
 	Tier, ReferenceTier int32
-	Holdings            []wire.OwnedObject
+	Objects             []wire.OwnedObject
 	// Leaving says that the unit wants nothing, and Upcoming that it is part of a revision that maxUpdate holds back.
 	Leaving, Upcoming bool
 	// InPlace says that it leaves its objects on the cluster, and Active that nothing keeps it from its work.
@@ -40,17 +40,17 @@ type Party struct {
 type Wants struct {
 	// Objects is, for a unit that cannot be rendered, what it last wanted.
 	Objects map[api.ObjectID]bool
-	// Doubt is set if the unit cannot be rendered and may want other objects too.
-	Doubt Doubt
+	// Unknown is set if the unit cannot be rendered and may want other objects too.
+	Unknown WhyUnknown
 }
 
-// Doubt says why what a unit wants is not known.
-type Doubt int
+// WhyUnknown says why what a unit wants is not known.
+type WhyUnknown int
 
 // The doubts.
 const (
 	// Fetching passes by itself.
-	Fetching Doubt = iota + 1
+	Fetching WhyUnknown = iota + 1
 	// Broken needs the user.
 	Broken
 )
@@ -92,11 +92,11 @@ func compareRank(a, b *Party) int {
 // Transfer moves a holding from one unit to another, with nothing done on the cluster.
 type Transfer struct {
 	From, To Key
-	Holding  wire.OwnedObject
-	// Ousts says that the giver still wants it, and so is now in conflict.
-	Ousts bool
-	// Leaves says that the heir does not want it either, and is to remove it.
-	Leaves bool
+	Object   wire.OwnedObject
+	// Contested says that the giver still wants it, and so is now in conflict.
+	Contested bool
+	// ToDelete says that the heir does not want it either, and is to remove it.
+	ToDelete bool
 }
 
 // WantsNoObject reports whether a rendered party wants nothing but, at most, a release's name.
@@ -107,4 +107,12 @@ func (p *Party) WantsNoObject() bool {
 		}
 	}
 	return true
+}
+
+// OwnerOf is the mark of a unit's objects. For a release it leaves the profile out, so that one can pass it on whole.
+func OwnerOf(profile api.Key, unit api.UnitID) wire.Owner {
+	if unit.Feature == api.FeatureHelm {
+		return wire.Owner(unit.String())
+	}
+	return wire.Owner(profile.String() + ", " + unit.String())
 }

@@ -34,7 +34,7 @@ type option func(*ledger.Party)
 func party(name, holds, wants string, options ...option) *ledger.Party {
 	p := &ledger.Party{
 		Key:    ledger.Key{Profile: api.Key{Kind: api.KindClusterProfile, Name: name}, Unit: api.UnitID{Feature: api.FeatureResources, Name: "unit"}},
-		Change: 5, Tier: 100, ReferenceTier: 100, Holdings: holdings(holds), Wants: ledger.WantsOf(holdings(wants)),
+		Change: 5, Tier: 100, ReferenceTier: 100, Objects: holdings(holds), Wants: ledger.WantsOf(holdings(wants)),
 	}
 	if strings.Contains(holds+wants, "release") {
 		p.Unit.Feature, p.Release = api.FeatureHelm, things["release"].ObjectID
@@ -49,7 +49,7 @@ var (
 	leaving    option = func(p *ledger.Party) { p.Leaving = true }
 	upcoming   option = func(p *ledger.Party) { p.Upcoming = true }
 	unrendered option = func(p *ledger.Party) { p.Wants = nil }
-	broken     option = func(p *ledger.Party) { p.Wants.Doubt = ledger.Broken }
+	broken     option = func(p *ledger.Party) { p.Wants.Unknown = ledger.Broken }
 	earlier    option = func(p *ledger.Party) { p.Change = 1 }
 	weaker     option = func(p *ledger.Party) { p.Tier = 200 }
 	otherChart option = func(p *ledger.Party) { p.Unit.Feature, p.Release = api.FeatureHelm, api.ReleaseID("web", "another") }
@@ -61,8 +61,8 @@ func describe(render []*ledger.Party, transfers []ledger.Transfer) (words []stri
 		words = append(words, "render "+p.Profile.Name)
 	}
 	for _, t := range transfers {
-		word := fmt.Sprintf("%s to %s", t.Holding.Name, t.To.Profile.Name)
-		if t.Ousts {
+		word := fmt.Sprintf("%s to %s", t.Object.Name, t.To.Profile.Name)
+		if t.Contested {
 			word += " by force"
 		}
 		words = append(words, word)
@@ -150,7 +150,7 @@ func TestDispose(t *testing.T) {
 			for _, h := range d.Abandon {
 				words = append(words, "abandon "+h.Name)
 			}
-			if d.Held != "" {
+			if d.Postponed != "" {
 				words = append(words, "held")
 			}
 			if got := strings.Join(words, ", "); got != c.want {
@@ -163,7 +163,7 @@ func TestDispose(t *testing.T) {
 func TestALaterEditOfTheGiverDoesNotEndAHold(t *testing.T) {
 	unwanted := holdings("map")
 	unwanted[0].StaleSince = 1
-	if d := ledger.Dispose(party("me", "map", ""), []*ledger.Party{party("b", "", "", otherChart, broken, earlier)}, unwanted); d.Held == "" {
+	if d := ledger.Dispose(party("me", "map", ""), []*ledger.Party{party("b", "", "", otherChart, broken, earlier)}, unwanted); d.Postponed == "" {
 		t.Errorf("the disposal is %+v", d)
 	}
 }
@@ -188,8 +188,8 @@ func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 				}
 			}
 		}
-		if settled := len(d.Unwanted) + len(d.Transfers) + len(d.Abandon); (settled < len(holdings(unwanted))) != (d.Held != "") {
-			t.Fatalf("of %q, %d are settled, and Held is %q", unwanted, settled, d.Held)
+		if settled := len(d.Unwanted) + len(d.Transfers) + len(d.Abandon); (settled < len(holdings(unwanted))) != (d.Postponed != "") {
+			t.Fatalf("of %q, %d are settled, and Held is %q", unwanted, settled, d.Postponed)
 		}
 	})
 }

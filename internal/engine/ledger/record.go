@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -15,6 +16,29 @@ func Size(holdings []wire.OwnedObject) (objects int) {
 		}
 	}
 	return objects
+}
+
+// ByID indexes objects.
+func ByID(objects []wire.OwnedObject) map[api.ObjectID]wire.OwnedObject {
+	index := make(map[api.ObjectID]wire.OwnedObject, len(objects))
+	for _, object := range objects {
+		index[object.ObjectID] = object
+	}
+	return index
+}
+
+// HasStale reports whether any of the objects is yet to be removed.
+func HasStale(objects []wire.OwnedObject) bool {
+	return slices.ContainsFunc(objects, func(object wire.OwnedObject) bool { return object.Stale })
+}
+
+// DateStale gives a change to the stale objects that have none yet.
+func DateStale(objects []wire.OwnedObject, change api.ChangeNumber) {
+	for i := range objects {
+		if objects[i].Stale {
+			objects[i].StaleSince = cmp.Or(objects[i].StaleSince, change)
+		}
+	}
 }
 
 // Merge puts what a unit now wants into its record, in the order of writing. Its other holdings turn stale, unless the

@@ -7,15 +7,15 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// calm is how long health must stand still before the next change counts as a first one.
-const calm = 5 * time.Minute
+// quietPeriod is how long health must stand still before the next change counts as a first one.
+const quietPeriod = 5 * time.Minute
 
 // pace is a delay that doubles with each write.
 type pace struct{ first, longest time.Duration }
 
 var (
 	ofStates = pace{500 * time.Millisecond, 30 * time.Second}
-	ofWords  = pace{2 * time.Second, calm}
+	ofWords  = pace{2 * time.Second, quietPeriod}
 )
 
 // Damper spaces out the writes of one unit's health. The zero value is ready.
@@ -38,7 +38,7 @@ func (d *Damper) Decide(recorded, live *api.Health, now time.Time) (write bool, 
 		d.words = delay{last: d.words.last}
 		return false, d.states.lapse(now)
 	}
-	if d.states.due.IsZero() && d.words.due.IsZero() && now.Sub(d.differed) > calm {
+	if d.states.due.IsZero() && d.words.due.IsZero() && now.Sub(d.differed) > quietPeriod {
 		*d = Damper{}
 	}
 	d.differed = now

@@ -15,8 +15,8 @@ import (
 // longestMessage is short, since each object of a unit may have one.
 const longestMessage = 300
 
-// Verdict is the health of one object. The zero value says that it has not been seen yet.
-type Verdict struct {
+// Status is the health of one object. The zero value says that it has not been seen yet.
+type Status struct {
 	State   api.HealthState
 	Message string
 	// Reason is a controller's one word for the message. Unlike that, it quotes nothing of the object.
@@ -24,10 +24,10 @@ type Verdict struct {
 }
 
 // Ready is the verdict on an object with nothing wrong.
-var Ready = Verdict{State: api.HealthReady}
+var Ready = Status{State: api.HealthReady}
 
 // Unknown is the verdict on an object that cannot be looked at.
-func Unknown(why string) Verdict { return Verdict{State: api.HealthUnknown, Message: shorten(why)} }
+func Unknown(why string) Status { return Status{State: api.HealthUnknown, Message: shorten(why)} }
 
 // Applies reports whether an object's kind may have a readiness. kstatus also has rules for Services,
 // PodDisruptionBudgets and CRDs, but those hold from when the object is applied.
@@ -48,7 +48,7 @@ func isCustom(id api.ObjectID) bool {
 }
 
 // Judge is kstatus's verdict, but that a paused Deployment is ready, as for Helm, and a Pod that has failed is not.
-func Judge(live *unstructured.Unstructured) Verdict {
+func Judge(live *unstructured.Unstructured) Status {
 	kind := live.GroupVersionKind()
 	if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused && kind.Group == "apps" && kind.Kind == "Deployment" {
 		return Ready
@@ -56,13 +56,13 @@ func Judge(live *unstructured.Unstructured) Verdict {
 	result, err := status.Compute(live)
 	if err != nil {
 		const reason = "its status cannot be read"
-		return Verdict{State: api.HealthUnknown, Message: shorten(reason + ": " + err.Error()), Reason: reason}
+		return Status{State: api.HealthUnknown, Message: shorten(reason + ": " + err.Error()), Reason: reason}
 	}
 	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
 	if result.Status == status.CurrentStatus && (kind.Group != "" || phase != "Failed") {
 		return Ready
 	}
-	verdict := Verdict{State: api.HealthNotReady}
+	verdict := Status{State: api.HealthNotReady}
 	if len(result.Conditions) > 0 {
 		verdict.Reason = shorten(result.Conditions[0].Reason)
 	}
@@ -71,11 +71,11 @@ func Judge(live *unstructured.Unstructured) Verdict {
 }
 
 // Gone is the verdict on an object that does not exist. A Job has run, and has been cleaned up.
-func Gone(id api.ObjectID) Verdict {
+func Gone(id api.ObjectID) Status {
 	if id.Group == "batch" && id.Kind == "Job" {
 		return Ready
 	}
-	return Verdict{State: api.HealthMissing, Message: "it does not exist"}
+	return Status{State: api.HealthMissing, Message: "it does not exist"}
 }
 
 func shorten(message string) string { return wording.Shorten(message, longestMessage) }

@@ -58,8 +58,8 @@ func TestAUnitIsAsItsWorstObject(t *testing.T) {
 		{ObjectID: api.ReleaseID("n", "web")}, {ObjectID: api.ObjectID{Kind: "Secret", Name: "s"}}, {ObjectID: web}, {ObjectID: db},
 		{ObjectID: api.ObjectID{Kind: "Pod", Name: "old"}, Stale: true},
 	}}
-	verdicts := map[api.ObjectID]Verdict{web: {State: api.HealthNotReady, Message: "Available: 0/1"}, db: Gone(db)}
-	look := func(id api.ObjectID) Verdict { return verdicts[id] }
+	verdicts := map[api.ObjectID]Status{web: {State: api.HealthNotReady, Message: "Available: 0/1"}, db: Gone(db)}
+	look := func(id api.ObjectID) Status { return verdicts[id] }
 	want := &api.Health{State: api.HealthMissing, Message: "Database db: it does not exist (and 1 more)", Ready: 1, Unready: []api.ObjectHealth{
 		web.Health(api.HealthNotReady, "Available: 0/1"), db.Health(api.HealthMissing, "it does not exist"),
 	}}

@@ -19,7 +19,7 @@ func Deployed(o *wire.Outcome, h wire.OwnedObject) bool {
 
 // Of sums up the health of a unit, or returns nil if it has deployed nothing. An object that look has not seen yet
 // keeps the health that is on record, so that a restart changes nothing.
-func Of(o *wire.Outcome, look func(api.ObjectID) Verdict) *api.Health {
+func Of(o *wire.Outcome, look func(api.ObjectID) Status) *api.Health {
 	if !slices.ContainsFunc(o.Objects, func(h wire.OwnedObject) bool { return Deployed(o, h) }) {
 		return nil
 	}
@@ -28,7 +28,7 @@ func Of(o *wire.Outcome, look func(api.ObjectID) Verdict) *api.Health {
 		if h.Stale || h.IsRelease() {
 			continue
 		}
-		verdict := verdictOn(o, h, look)
+		verdict := statusOf(o, h, look)
 		if verdict.State == api.HealthReady {
 			health.Ready++
 			continue
@@ -44,7 +44,7 @@ func Of(o *wire.Outcome, look func(api.ObjectID) Verdict) *api.Health {
 	return health
 }
 
-func verdictOn(o *wire.Outcome, h wire.OwnedObject, look func(api.ObjectID) Verdict) Verdict {
+func statusOf(o *wire.Outcome, h wire.OwnedObject, look func(api.ObjectID) Status) Status {
 	switch {
 	case !Deployed(o, h):
 		return Unknown("it has not been applied")
@@ -61,13 +61,13 @@ func verdictOn(o *wire.Outcome, h wire.OwnedObject, look func(api.ObjectID) Verd
 	return verdict
 }
 
-func recorded(health *api.Health, id api.ObjectID) Verdict {
+func recorded(health *api.Health, id api.ObjectID) Status {
 	if health == nil {
 		return Unknown("it has not been seen yet")
 	}
 	for _, object := range health.Unready {
 		if object == id.Health(object.State, object.Message) {
-			return Verdict{State: object.State, Message: object.Message}
+			return Status{State: object.State, Message: object.Message}
 		}
 	}
 	return Ready

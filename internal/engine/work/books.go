@@ -32,7 +32,7 @@ type Books interface {
 	// Foresee is Dispose for a record that the unit would have, with nothing recorded.
 	Foresee(ctx context.Context, record []wire.OwnedObject) (Disposal, error)
 	// Terms says what the unit has been allowed to delete.
-	Terms() ledger.Terms
+	Terms() ledger.Permissions
 	// Twins gives the objects that other registrations of the unit's API server want. The map is never nil.
 	Twins(ctx context.Context) (map[api.ObjectID]api.Key, error)
 	// Exert waits for one of the slots that bound heavy work, and Waiting gives it back and says what is awaited.

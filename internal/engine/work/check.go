@@ -118,7 +118,7 @@ func (t *Task) watchCheck(ctx context.Context, spec api.Check, compiled *check.C
 
 // unservedCheck is an error that is tried again, since an operator may yet add the kind.
 func (t *Task) unservedCheck(ctx context.Context, spec api.Check) error {
-	t.Client.Forget()
+	t.Client.ForgetKinds()
 	_, served, err := t.Client.Served(ctx, time.Time{})
 	if err != nil {
 		return err

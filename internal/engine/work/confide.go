@@ -60,12 +60,12 @@ func (t *Task) confide(ctx context.Context, work func(context.Context) error) er
 		t.secrets.record = t.Books.Outcome()
 	}
 	if t.Client != nil {
-		t.secrets.troubles = t.Client.Troubles()
+		t.secrets.troubles = t.Client.Unanswered()
 	}
 	t.secrets.deployed = t.secrets.deployed || t.secrets.record.Confidential
 	t.secrets.read = t.secrets.read || t.readsSecret(ctx)
 	if t.secrets.guarded() {
-		ctx = kube.Discreet(ctx)
+		ctx = kube.HidePaths(ctx)
 	}
 	err := fault.Guard(func() error { return work(ctx) })
 	if err == nil {

@@ -48,7 +48,7 @@ func (t *Task) decoy(ctx context.Context) *decoy {
 // mayRenderDecoy is false for a unit that wants nothing, and on a cluster that would keep it waiting a second time.
 func (t *Task) mayRenderDecoy() bool {
 	wants := t.Spec != nil && t.renders() && t.Spec.Deploys()
-	return wants && t.Books != nil && t.Client != nil && t.Client.Troubles() == t.secrets.troubles
+	return wants && t.Books != nil && t.Client != nil && t.Client.Unanswered() == t.secrets.troubles
 }
 
 func (t *Task) renderDecoy(ctx context.Context, into *decoy) error {

@@ -15,7 +15,7 @@ func (t *Task) foretellDeletes(ctx context.Context, step *contract.Step, wanted 
 	for _, verdict := range verdicts {
 		step.Major = step.Major || verdict.NeedsPermit
 		switch {
-		case verdict.Fate == ledger.Leave:
+		case verdict.Action == ledger.Leave:
 			step.Objects = append(step.Objects, contract.ObjectStep{ObjectID: verdict.ObjectID, Action: contract.ActionLeave, Message: verdict.Reason})
 		case !verdict.Goes():
 		case verdict.IsRelease():
@@ -27,7 +27,7 @@ func (t *Task) foretellDeletes(ctx context.Context, step *contract.Step, wanted 
 	return err
 }
 
-func deletionStep(verdict ledger.Verdict, action api.Action) contract.ObjectStep {
+func deletionStep(verdict ledger.Step, action api.Action) contract.ObjectStep {
 	// A claim that is not bound yet may be by the time that it goes.
 	isClaim := verdict.Group == "" && verdict.Kind == "PersistentVolumeClaim"
 	return contract.ObjectStep{
@@ -37,7 +37,7 @@ func deletionStep(verdict ledger.Verdict, action api.Action) contract.ObjectStep
 }
 
 // doomed is the ledger's decision on what the unit holds and would no longer want, with the hooks of an uninstall.
-func (t *Task) doomed(ctx context.Context, wanted []wire.OwnedObject) (verdicts []ledger.Verdict, hooks []contract.Hook, err error) {
+func (t *Task) doomed(ctx context.Context, wanted []wire.OwnedObject) (verdicts []ledger.Step, hooks []contract.Hook, err error) {
 	if t.Inputs.LeaveInPlace {
 		return nil, nil, nil
 	}
@@ -68,11 +68,11 @@ func (t *Task) doomed(ctx context.Context, wanted []wire.OwnedObject) (verdicts 
 	}
 	decision, err := j.decideAhead(ctx, disposal)
 	for _, left := range disposal.Abandon {
-		decision.Verdicts = append(decision.Verdicts, ledger.Verdict{
-			Candidate: ledger.Candidate{OwnedObject: wire.OwnedObject{ObjectID: left.ObjectID}}, Fate: ledger.Leave, Reason: left.Reason,
+		decision.Steps = append(decision.Steps, ledger.Step{
+			Candidate: ledger.Candidate{OwnedObject: wire.OwnedObject{ObjectID: left.ObjectID}}, Action: ledger.Leave, Reason: left.Reason,
 		})
 	}
-	return decision.Verdicts, hooks, err
+	return decision.Steps, hooks, err
 }
 
 // decideAhead is decide for work that has not begun. It looks into each Namespace and CRD now, as if what is to leave
@@ -87,10 +87,10 @@ func (j *judging) decideAhead(ctx context.Context, disposal Disposal) (ledger.De
 		_, wantedByTwin := j.twins[id]
 		leaving[id] = !wantedByTwin
 	}
-	for _, verdict := range decision.Verdicts {
+	for _, verdict := range decision.Steps {
 		leaving[verdict.ObjectID] = verdict.Goes()
 	}
-	for _, verdict := range decision.Verdicts {
+	for _, verdict := range decision.Steps {
 		if verdict.Goes() && ledger.IsContainer(verdict.OwnedObject) {
 			if err := j.look(ctx, verdict.ObjectID, leaving, true); err != nil {
 				return decision, err

@@ -52,7 +52,7 @@ func (t *Task) foretellWrites(ctx context.Context, into *contract.Step) (wanted 
 	if err != nil {
 		return nil, err
 	}
-	claim := Claim{Wanted: append(wanted, apply.Holdings(seen.Objects)...), DryRun: true, Inherited: map[api.ObjectID]bool{}}
+	claim := Claim{Wanted: append(wanted, apply.AllOwned(seen.Objects)...), DryRun: true, Inherited: map[api.ObjectID]bool{}}
 	if t.Spec.Release == nil {
 		claim.Marked = t.markedFor(items)
 	}

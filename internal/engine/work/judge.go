@@ -19,20 +19,20 @@ const triesToLook = 3
 type judging struct {
 	*Task
 	remover  *apply.Remover
-	reading  apply.Reading
+	reading  apply.LiveObjects
 	contents map[api.ObjectID]*ledger.Contents
 	// twins is nil until it has been asked for.
 	twins map[api.ObjectID]api.Key
 	// release, if set, has the unit's release judged beside its objects.
-	release *ledger.Sighting
+	release *ledger.LiveState
 }
 
 func (t *Task) newJudging(remover *apply.Remover) *judging {
-	return &judging{Task: t, remover: remover, reading: apply.Reading{}, contents: map[api.ObjectID]*ledger.Contents{}}
+	return &judging{Task: t, remover: remover, reading: apply.LiveObjects{}, contents: map[api.ObjectID]*ledger.Contents{}}
 }
 
 // terms are the unit's, for work that may be a repair.
-func (t *Task) terms() ledger.Terms {
+func (t *Task) terms() ledger.Permissions {
 	terms := t.Books.Terms()
 	terms.Repair = t.Upkeep && !t.Inputs.DryRun
 	terms.Reinstall = t.reinstalling
@@ -50,7 +50,7 @@ func (j *judging) decide(ctx context.Context, disposal Disposal) (decision ledge
 		return decision, err
 	}
 	removal := ledger.Removal{
-		Terms: j.terms(), Purpose: ledger.Prune, Twins: j.twins,
+		Permissions: j.terms(), Purpose: ledger.Prune, Twins: j.twins,
 		Size: ledger.Size(j.Books.Outcome().Objects), Emptied: disposal.Emptied, Recorded: disposal.Leaving,
 	}
 	if j.uninstalled {
@@ -61,12 +61,12 @@ func (j *judging) decide(ctx context.Context, disposal Disposal) (decision ledge
 	}
 	for _, h := range slices.Backward(disposal.Unwanted) {
 		if !h.IsRelease() {
-			live := j.remover.Sight(h, j.reading[h.ObjectID])
+			live := j.remover.StateOf(h, j.reading[h.ObjectID])
 			removal.Candidates = append(removal.Candidates, ledger.Candidate{OwnedObject: h, Live: live, Fresh: j.fresh[h.ObjectID], Contents: j.contents[h.ObjectID]})
 		}
 	}
 	for _, h := range disposal.Neighbours {
-		removal.Neighbours = append(removal.Neighbours, ledger.Candidate{OwnedObject: h, Live: apply.Sight(j.reading[h.ObjectID])})
+		removal.Neighbours = append(removal.Neighbours, ledger.Candidate{OwnedObject: h, Live: apply.StateOf(j.reading[h.ObjectID])})
 	}
 	return ledger.Decide(removal), nil
 }

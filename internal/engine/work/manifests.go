@@ -76,7 +76,7 @@ func (t *Task) deployManifests(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	wanted := apply.Holdings(objects)
+	wanted := apply.AllOwned(objects)
 	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: wanted, Marked: t.markedFor(items), Partial: t.Revision.ContinueOnConflict})
 	if err != nil {
 		return err

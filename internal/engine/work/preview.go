@@ -36,7 +36,7 @@ func (t *Task) previewRelease(ctx context.Context) (*api.ReleaseReport, error) {
 	report := &api.ReleaseReport{ChartName: held.Name, ReleaseNamespace: held.Namespace, Action: api.ActionNone}
 	if t.Inputs.Leaving {
 		verdicts, _, err := t.doomed(ctx, nil)
-		if slices.ContainsFunc(verdicts, func(v ledger.Verdict) bool { return v.IsRelease() && v.Goes() }) {
+		if slices.ContainsFunc(verdicts, func(v ledger.Step) bool { return v.IsRelease() && v.Goes() }) {
 			report.Action = api.ActionDelete
 		}
 		return report, err
@@ -82,7 +82,7 @@ func (t *Task) previewManifests(ctx context.Context) (reports []api.ResourceRepo
 			return nil, err
 		}
 	}
-	verdicts, _, err := t.doomed(ctx, apply.Holdings(objects))
+	verdicts, _, err := t.doomed(ctx, apply.AllOwned(objects))
 	if err != nil {
 		return nil, err
 	}
@@ -99,14 +99,14 @@ func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (repor
 	if err != nil {
 		return nil, err
 	}
-	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: apply.Holdings(objects), Marked: t.markedFor(items), DryRun: true})
+	conflicts, err := t.Books.Claim(ctx, Claim{Wanted: apply.AllOwned(objects), Marked: t.markedFor(items), DryRun: true})
 	if err != nil {
 		return nil, err
 	}
 	writer := t.manifestWriter()
-	writer.Record = ledger.Merge(writer.Record, apply.Holdings(objects), false)
+	writer.Record = ledger.Merge(writer.Record, apply.AllOwned(objects), false)
 	for _, item := range items {
-		h := apply.HoldingOf(item.Wanted)
+		h := apply.Owned(item.Wanted)
 		report := api.ResourceReport{Action: api.ActionConflict, Message: conflicts[h.ObjectID]}
 		h.ObjectID = t.shownID(ctx, item)
 		report.Resource = t.resourceOf(h)
@@ -124,7 +124,7 @@ func (t *Task) previewWrites(ctx context.Context, objects []*kube.Object) (repor
 
 // previewWrite says what writing an item would do. It leaves the object's name to the caller.
 func (t *Task) previewWrite(ctx context.Context, writer *apply.Writer, item *apply.Item) contract.ObjectStep {
-	predicted, err := writer.Predict(ctx, item)
+	predicted, err := writer.DryRun(ctx, item)
 	switch {
 	case errors.Is(err, kube.ErrUnserved) && item.Live == nil:
 		return contract.ObjectStep{Action: api.ActionCreate, Message: t.public(ctx, redact.Errorf("%w yet", err))}

@@ -61,13 +61,13 @@ func (t *Task) prune(ctx context.Context, remover *apply.Remover, such func(wire
 // advance does all that a decision lets it do now, and reports whether that was nothing.
 func (j *judging) advance(ctx context.Context, decision ledger.Decision, readings map[api.ObjectID]int) (done bool, err error) {
 	j.notePermits(decision)
-	var due []ledger.Verdict
+	var due []ledger.Step
 	done = true
-	for _, verdict := range decision.Verdicts {
-		switch verdict.Fate {
+	for _, verdict := range decision.Steps {
+		switch verdict.Action {
 		case ledger.Hold, ledger.Later:
 			continue
-		case ledger.Look:
+		case ledger.Inspect:
 			// All that was to leave has gone by now.
 			if err := j.look(ctx, verdict.ObjectID, nil, j.Books.Outcome().Attempts+1 >= triesToLook); err != nil {
 				return false, err
@@ -83,7 +83,7 @@ func (j *judging) advance(ctx context.Context, decision ledger.Decision, reading
 	if err := j.Books.Sync(ctx); err != nil {
 		return false, err
 	}
-	results, err := j.remover.Carry(ctx, due, j.reading)
+	results, err := j.remover.Execute(ctx, due, j.reading)
 	j.noteResults(results)
 	for _, result := range results {
 		if !result.Changed {
@@ -103,7 +103,7 @@ func (j *judging) advance(ctx context.Context, decision ledger.Decision, reading
 // otherwise be judged as a loss of its own.
 func (t *Task) notePermits(decision ledger.Decision) {
 	permitted := map[api.ObjectID]bool{}
-	for _, verdict := range decision.Verdicts {
+	for _, verdict := range decision.Steps {
 		if verdict.Goes() && !verdict.NeedsPermit && !verdict.Permitted && !verdict.IsRelease() {
 			permitted[verdict.ObjectID] = true
 		}
@@ -122,7 +122,7 @@ func (t *Task) noteResults(results []*apply.Result) {
 		if result.Deleted {
 			deleted = append(deleted, result.ObjectID)
 		}
-		if result.Settled && result.Fate == ledger.Leave {
+		if result.Settled && result.Action == ledger.Leave {
 			left = append(left, wire.LeftObject{ObjectID: result.ObjectID, Reason: result.Reason, Container: result.Contents != nil})
 		}
 	}

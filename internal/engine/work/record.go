@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/readiness"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -19,7 +20,7 @@ func Manager(feature api.Feature) string {
 }
 
 func (t *Task) remover() *apply.Remover {
-	return &apply.Remover{Cluster: t.Client, Owner: apply.OwnerOf(t.Profile, t.ID), Share: t.share()}
+	return &apply.Remover{Cluster: t.Client, Owner: ledger.OwnerOf(t.Profile, t.ID), Share: t.share()}
 }
 
 func (t *Task) isLocal() bool { return t.ID.DeploymentType() == api.DeploymentLocal }
@@ -72,7 +73,7 @@ func (t *Task) noteDeletions(items []*apply.Item) {
 	for _, item := range items {
 		id := kube.IDOf(item.Wanted)
 		switch {
-		case item.Held:
+		case item.AwaitsConsent:
 			t.unreplaced = append(t.unreplaced, id)
 		case item.Replaced:
 			replaced = append(replaced, id)

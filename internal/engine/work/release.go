@@ -201,7 +201,7 @@ func (b releaseBooks) Intact(live *kube.Object) bool {
 	return slices.ContainsFunc(b.Books.Outcome().Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id && h.Fields == fields && h.Former == "" })
 }
 
-func (b releaseBooks) Terms() ledger.Terms { return b.terms() }
+func (b releaseBooks) Terms() ledger.Permissions { return b.terms() }
 
 func (b releaseBooks) Record() []wire.OwnedObject { return b.Books.Outcome().Objects }
 

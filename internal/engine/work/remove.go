@@ -75,8 +75,8 @@ func (t *Task) leave(ctx context.Context) error {
 }
 
 // sightRelease takes anybody's release for the unit's own if the profile asks for it to be uninstalled.
-func (t *Task) sightRelease(found *helm.Installed) *ledger.Sighting {
-	return &ledger.Sighting{Exists: found.Exists, Ours: found.Ours || !t.Inputs.Leaving}
+func (t *Task) sightRelease(found *helm.Installed) *ledger.LiveState {
+	return &ledger.LiveState{Exists: found.Exists, Ours: found.Ours || !t.Inputs.Leaving}
 }
 
 // uninstall expects the unit's objects to be stale. It runs no hook unless the ledger lets the release go.
@@ -131,9 +131,9 @@ func (t *Task) judgeRelease(ctx context.Context, found *helm.Installed) (goes bo
 	if err != nil {
 		return false, err
 	}
-	release := decision.Verdicts[0]
+	release := decision.Steps[0]
 	switch {
-	case release.Fate == ledger.Hold:
+	case release.Action == ledger.Hold:
 		j.ask(decision.Requests)
 		return false, Held("")
 	case release.Goes():
@@ -143,7 +143,7 @@ func (t *Task) judgeRelease(ctx context.Context, found *helm.Installed) (goes bo
 	t.Books.Amend(func(o *wire.Outcome) {
 		o.Objects = slices.DeleteFunc(o.Objects, func(h wire.OwnedObject) bool { return h.Stale })
 		o.Release, o.Requests = nil, nil
-		if release.Fate == ledger.Leave {
+		if release.Action == ledger.Leave {
 			o.Cleanup = o.Cleanup.With(nil, []wire.LeftObject{{ObjectID: release.ObjectID, Reason: release.Reason}})
 		}
 	})

@@ -93,7 +93,7 @@ func (t *Task) repairOne(ctx context.Context, writer *apply.Writer, item *apply.
 	differs, lost := true, true
 	if item.Live != nil {
 		// If the dry run is refused, the write says why.
-		predicted, err := writer.Predict(ctx, item)
+		predicted, err := writer.DryRun(ctx, item)
 		differs = err != nil || !apply.Same(item.Live, predicted)
 		lost = differs || apply.Fields(item.Live, writer.Manager) != apply.Fields(predicted, writer.Manager)
 	}

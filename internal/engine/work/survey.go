@@ -24,7 +24,7 @@ type Restored struct {
 }
 
 // Traces reads what the cluster has of the unit, and writes nothing. Its error holds no secret value.
-func (t *Task) Traces(ctx context.Context, unit Restored) (traces []ledger.Trace, err error) {
+func (t *Task) Traces(ctx context.Context, unit Restored) (traces []ledger.Marks, err error) {
 	t.secrets.record = unit.Record
 	err = t.confide(ctx, func(ctx context.Context) (err error) {
 		switch {
@@ -63,7 +63,7 @@ func (t *Task) ifPending(ctx context.Context, unit Restored, read func() error) 
 	return ""
 }
 
-func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, error) {
+func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Marks, error) {
 	held, marked := slices.Clone(unit.Record.Objects), byID(unit.Marked)
 	var wanted map[api.ObjectID]string
 	doubt := t.ifPending(ctx, unit, func() error {
@@ -73,18 +73,18 @@ func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, 
 		}
 		wanted = map[api.ObjectID]string{}
 		for _, o := range objects {
-			wanted[kube.IDOf(o)], held = apply.Hash(o), append(held, apply.HoldingOf(o))
+			wanted[kube.IDOf(o)], held = apply.Hash(o), append(held, apply.Owned(o))
 		}
 		return nil
 	})
 	recorded, traced := byID(unit.Record.Objects), map[api.ObjectID]bool{}
-	var traces []ledger.Trace
+	var traces []ledger.Marks
 	for _, h := range append(held, unit.Marked...) {
 		if traced[h.ObjectID] {
 			continue
 		}
 		traced[h.ObjectID] = true
-		trace := ledger.Trace{ID: h.ObjectID, Live: marked[h.ObjectID].Hash, Recorded: recorded[h.ObjectID].Hash, Wanted: wanted[h.ObjectID], Doubt: doubt}
+		trace := ledger.Marks{ID: h.ObjectID, Live: marked[h.ObjectID].Hash, Recorded: recorded[h.ObjectID].Hash, Wanted: wanted[h.ObjectID], Unreadable: doubt}
 		trace.Unwanted = trace.Wanted == "" && (t.Inputs.Leaving || h.Stale || wanted != nil)
 		if trace.Live == "" {
 			// Credentials that may list nothing still read their own objects.
@@ -100,7 +100,7 @@ func (t *Task) plainTraces(ctx context.Context, unit Restored) ([]ledger.Trace, 
 }
 
 // markOn is a Trace's Live. Where the object can tell nothing of the unit's past, it agrees with the record.
-func (t *Task) markOn(live *kube.Object, h wire.OwnedObject, trace ledger.Trace) string {
+func (t *Task) markOn(live *kube.Object, h wire.OwnedObject, trace ledger.Marks) string {
 	switch {
 	case live == nil && isJob(h) && !trace.Unwanted:
 		return trace.Recorded
@@ -108,20 +108,20 @@ func (t *Task) markOn(live *kube.Object, h wire.OwnedObject, trace ledger.Trace)
 		return ""
 	case t.share().Shared(live):
 		return trace.Recorded
-	case apply.Marked(live, apply.OwnerOf(t.Profile, t.ID)), apply.Marked(live, h.Former) && trace.Recorded != "":
+	case apply.Marked(live, ledger.OwnerOf(t.Profile, t.ID)), apply.Marked(live, h.Former) && trace.Recorded != "":
 		return apply.Hash(live)
 	}
 	return ""
 }
 
 // releaseTraces goes by Helm's own record, which tells of all that a revision has added, changed and dropped.
-func (t *Task) releaseTraces(ctx context.Context, unit Restored) ([]ledger.Trace, error) {
+func (t *Task) releaseTraces(ctx context.Context, unit Restored) ([]ledger.Marks, error) {
 	found, err := t.release().Find(ctx)
 	if err != nil {
 		return nil, err
 	}
 	record := unit.Record
-	trace := ledger.Trace{ID: t.releaseHolding().ObjectID, Recorded: helm.Mark(record.Release), Unwanted: t.Inputs.Leaving || t.Spec.Hold == nil && t.Spec.Release.Uninstall}
+	trace := ledger.Marks{ID: t.releaseHolding().ObjectID, Recorded: helm.Mark(record.Release), Unwanted: t.Inputs.Leaving || t.Spec.Hold == nil && t.Spec.Release.Uninstall}
 	// Somebody else's release is none of the backup's business, until a unit is to uninstall it.
 	if found.Exists && (found.Ours || record.Release != nil || trace.Unwanted && !unit.Done) {
 		trace.Live = found.Mark(record.Applied, record.Release)
@@ -137,11 +137,11 @@ func (t *Task) releaseTraces(ctx context.Context, unit Restored) ([]ledger.Trace
 		}
 	}
 	dropped, err := t.droppedTraces(ctx, unit, trace.Unwanted)
-	return append([]ledger.Trace{trace}, dropped...), err
+	return append([]ledger.Marks{trace}, dropped...), err
 }
 
 // droppedTraces are those of the objects that a release is yet to lose, or may be.
-func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (traces []ledger.Trace, err error) {
+func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (traces []ledger.Marks, err error) {
 	wanted := ledger.WantsOf(unit.Record.Objects).Objects
 	var doubt string
 	if !all && len(wanted) > 0 {
@@ -162,9 +162,9 @@ func (t *Task) droppedTraces(ctx context.Context, unit Restored, all bool) (trac
 		if err != nil {
 			return nil, redact.Errorf("read %s: %w", h.ObjectID, err)
 		}
-		if seen := t.remover().Sight(h, live); seen.Ours && !seen.Terminating && seen.Keep == "" && !seen.Found {
+		if seen := t.remover().StateOf(h, live); seen.Ours && !seen.Terminating && seen.Keep == "" && !seen.Found {
 			mark := cmp.Or(apply.ReleaseOf(live), apply.Hash(live))
-			traces = append(traces, ledger.Trace{ID: h.ObjectID, Live: mark, Recorded: mark, Unwanted: doubt == "", Doubt: doubt})
+			traces = append(traces, ledger.Marks{ID: h.ObjectID, Live: mark, Recorded: mark, Unwanted: doubt == "", Unreadable: doubt})
 		}
 	}
 	return traces, nil

@@ -107,7 +107,7 @@ func (t *Task) run(ctx context.Context) (err error) {
 	default:
 		err = t.deployManifests(ctx)
 	}
-	if errors.Is(err, apply.ErrHeld) {
+	if errors.Is(err, apply.ErrAwaitsConsent) {
 		return t.holdReplacement(ctx)
 	}
 	if err != nil {
@@ -128,7 +128,7 @@ func (t *Task) run(ctx context.Context) (err error) {
 func (t *Task) Wants(ctx context.Context) (wanted []wire.OwnedObject, err error) {
 	err = t.confide(ctx, func(ctx context.Context) error {
 		objects, err := t.render(ctx)
-		wanted = apply.Holdings(objects)
+		wanted = apply.AllOwned(objects)
 		return err
 	})
 	return wanted, err

@@ -8,7 +8,7 @@ import (
 )
 
 func TestSurvey(t *testing.T) {
-	type traces = []ledger.Trace
+	type traces = []ledger.Marks
 	ahead := ledger.Finding{Ahead: true}
 	waits := func(reason string) ledger.Finding { return ledger.Finding{Reason: "ConfigMap x " + reason} }
 	for name, c := range map[string]struct {
@@ -26,9 +26,9 @@ func TestSurvey(t *testing.T) {
 		"an object has been added":         {traces: traces{{Live: "1"}}, want: waits("has been added since the backup")},
 		"an object has gone":               {traces: traces{{Recorded: "1"}}, want: waits("has been removed or handed over since the backup")},
 		"a removal is still due":           {traces: traces{{Live: "1", Recorded: "1", Unwanted: true}}, want: waits("was yet to be removed when the backup was restored")},
-		"an update cannot be read":         {traces: traces{{Live: "1", Recorded: "1", Doubt: "bad"}}, want: waits("may be removed by an update that cannot be read: bad")},
-		"such an update has nothing there": {traces: traces{{Doubt: "bad"}}},
-		"a user now asks for that update":  {traces: traces{{Live: "1", Recorded: "1", Doubt: "bad"}}, asked: true},
+		"an update cannot be read":         {traces: traces{{Live: "1", Recorded: "1", Unreadable: "bad"}}, want: waits("may be removed by an update that cannot be read: bad")},
+		"such an update has nothing there": {traces: traces{{Unreadable: "bad"}}},
+		"a user now asks for that update":  {traces: traces{{Live: "1", Recorded: "1", Unreadable: "bad"}}, asked: true},
 		"a removal that a user now asks":   {traces: traces{{Live: "1", Recorded: "1", Unwanted: true}}, asked: true},
 		"an edit does not drop additions":  {traces: traces{{Live: "1", Unwanted: true}}, asked: true, want: waits("has been added since the backup")},
 		"what has moved is named first": {
@@ -38,7 +38,7 @@ func TestSurvey(t *testing.T) {
 		for i := range c.traces {
 			c.traces[i].ID = api.ObjectID{Kind: "ConfigMap", Name: "x"}
 		}
-		if got := ledger.Survey(c.traces, c.asked); got != c.want {
+		if got := ledger.Compare(c.traces, c.asked); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}

@@ -20,9 +20,9 @@ type name struct{ namespace, name string }
 
 func nameOf(id api.ObjectID) name { return name{id.Namespace, id.Name} }
 
-// judged is all that is kept of an object.
-type judged struct {
-	readiness.Verdict
+// objectStatus is all that is kept of an object.
+type objectStatus struct {
+	readiness.Status
 	// uid is empty for an object that does not exist.
 	uid        types.UID
 	generation int64
@@ -30,27 +30,27 @@ type judged struct {
 	confirmed bool
 }
 
-// Verdict says whether an object is ready. It is zero while that is being found out.
-func (o *Observer) Verdict(id api.ObjectID) readiness.Verdict {
+// Readiness says whether an object is ready. It is zero while that is being found out.
+func (o *Observer) Readiness(id api.ObjectID) readiness.Status {
 	o.m.mu.Lock()
 	defer o.m.mu.Unlock()
 	w := o.m.watches[kindOf(id)]
 	switch {
 	case w == nil:
-		return readiness.Verdict{}
+		return readiness.Status{}
 	case w.statusless:
 		return readiness.Ready
-	case w.trouble.unserved:
+	case w.failure.unserved:
 		return readiness.Gone(id)
-	case w.trouble.message != "":
-		return readiness.Unknown("it cannot be watched: " + w.trouble.message)
+	case w.failure.message != "":
+		return readiness.Unknown("it cannot be watched: " + w.failure.message)
 	}
 	known := w.objects[nameOf(id)]
-	if !known.confirmed && w.listed && !w.doubting {
-		w.doubting = true
-		o.m.group.Go(w.resolveDoubts)
+	if !known.confirmed && w.listed && !w.confirming {
+		w.confirming = true
+		o.m.group.Go(w.readUnconfirmed)
 	}
-	return known.Verdict
+	return known.Status
 }
 
 // Wrote takes in the answer to a write of a watched object. The watch may not have got that far, and would tell of the
@@ -63,13 +63,13 @@ func (o *Observer) Wrote(live *kube.Object) {
 	if w == nil || w.statusless || !o.interests[id].Readiness {
 		return
 	}
-	if w.trouble.unserved {
+	if w.failure.unserved {
 		// The kind is back, and need not wait for the next try.
-		w.trouble, w.inUse = trouble{}, scope{}
+		w.failure, w.inUse = failure{}, scope{}
 		w.adjust()
 	}
 	if known := w.objects[nameOf(id)]; known.uid != live.GetUID() || known.generation < live.GetGeneration() {
-		w.objects[nameOf(id)] = judged{readiness.Judge(live), live.GetUID(), live.GetGeneration(), false}
+		w.objects[nameOf(id)] = objectStatus{readiness.Judge(live), live.GetUID(), live.GetGeneration(), false}
 	}
 }
 
@@ -83,15 +83,15 @@ func (w *watch) judge(id api.ObjectID, live *kube.Object) {
 	case known.uid == live.GetUID() && known.generation > live.GetGeneration() && !known.confirmed:
 		return
 	default:
-		w.objects[nameOf(id)] = judged{readiness.Judge(live), live.GetUID(), live.GetGeneration(), true}
+		w.objects[nameOf(id)] = objectStatus{readiness.Judge(live), live.GetUID(), live.GetGeneration(), true}
 	}
-	if w.objects[nameOf(id)].Verdict != known.Verdict {
+	if w.objects[nameOf(id)].Status != known.Status {
 		w.notify(id)
 	}
 }
 
-// doubtAll comes before a listing, which will not show what has gone meanwhile.
-func (w *watch) doubtAll() {
+// unconfirmAll comes before a listing, which will not show what has gone meanwhile.
+func (w *watch) unconfirmAll() {
 	w.listed = false
 	for n, known := range w.objects {
 		known.confirmed = false
@@ -109,10 +109,10 @@ func (w *watch) forgetUnlessSeen(id api.ObjectID) {
 	}
 }
 
-// resolveDoubts reads the objects that the watch has not shown for a while.
-func (w *watch) resolveDoubts() {
+// readUnconfirmed reads the objects that the watch has not shown for a while.
+func (w *watch) readUnconfirmed() {
 	var doubted []api.ObjectID
-	w.during(w.life, func() {
+	w.ifCurrent(w.life, func() {
 		for id := range w.observers {
 			if !w.objects[nameOf(id)].confirmed {
 				doubted = append(doubted, id)
@@ -126,16 +126,16 @@ func (w *watch) resolveDoubts() {
 	for _, id := range doubted {
 		w.read(id)
 	}
-	w.during(w.life, func() {
-		w.doubting = false
+	w.ifCurrent(w.life, func() {
+		w.confirming = false
 		w.notifyAll()
 	})
 }
 
 func (w *watch) read(id api.ObjectID) {
-	var before judged
+	var before objectStatus
 	doubted := false
-	w.during(w.life, func() {
+	w.ifCurrent(w.life, func() {
 		before = w.objects[nameOf(id)]
 		doubted = !before.confirmed && w.listed && len(w.observers[id]) > 0
 	})
@@ -143,12 +143,12 @@ func (w *watch) read(id api.ObjectID) {
 		return
 	}
 	live, err := w.m.client.Live(w.life, wire.OwnedObject{ObjectID: id, Version: w.kind.Version})
-	w.during(w.life, func() {
+	w.ifCurrent(w.life, func() {
 		switch selector, _ := labels.Parse(w.inUse.label); {
 		case w.objects[nameOf(id)] != before || len(w.observers[id]) == 0:
 		case err != nil && w.inUse.label == "", err == nil && live == nil:
 			// With no label to lose, the watch's own word is enough.
-			w.objects[nameOf(id)] = judged{Verdict: readiness.Gone(id), confirmed: true}
+			w.objects[nameOf(id)] = objectStatus{Status: readiness.Gone(id), confirmed: true}
 		case err != nil, !selector.Matches(labels.Set(live.GetLabels())):
 			w.wanted.label = ""
 			w.adjust()

@@ -19,12 +19,12 @@ const (
 	argoSyncOptions    = "argocd.argoproj.io/sync-options"
 )
 
-// Sight says what bears on the deletion of a live object, which may be nil. Whose it is, the caller must add.
-func Sight(live *kube.Object) ledger.Sighting {
+// StateOf says what bears on the deletion of a live object, which may be nil. Whose it is, the caller must add.
+func StateOf(live *kube.Object) ledger.LiveState {
 	if live == nil {
-		return ledger.Sighting{}
+		return ledger.LiveState{}
 	}
-	return ledger.Sighting{
+	return ledger.LiveState{
 		Exists: true, Keep: keepMark(live), Found: kube.IDOf(live).IsNamespace() && found(live), Volume: takesData(live),
 		Terminating: live.GetDeletionTimestamp() != nil, Finalizers: live.GetFinalizers(),
 	}

@@ -7,16 +7,16 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Trace is what a cluster has of one of a unit's objects, beside what a restored record and plan say of it. The
+// Marks is what a cluster has of one of a unit's objects, beside what a restored record and plan say of it. The
 // three are marks of content, which are empty where there is none.
-type Trace struct {
+type Marks struct {
 	ID api.ObjectID
 	// Live is empty too for an object that is not marked as the unit's.
 	Live, Recorded, Wanted string
 	// Unwanted says that the unit is to remove the object.
 	Unwanted bool
-	// Doubt, if set, says why nobody can tell whether a pending update would remove the object.
-	Doubt string
+	// Unreadable, if set, says why nobody can tell whether a pending update would remove the object.
+	Unreadable string
 }
 
 // Finding is what a survey makes of a unit. The zero value says that the cluster is as the record has it.
@@ -27,14 +27,14 @@ type Finding struct {
 	Ahead bool
 }
 
-// Survey holds a unit that has moved on to what the backup does not know, or that is to remove something which may be
+// Compare holds a unit that has moved on to what the backup does not know, or that is to remove something which may be
 // wanted again. If a user has asked for its work since the restore, its removals are meant.
-func Survey(traces []Trace, asked bool) (f Finding) {
+func Compare(traces []Marks, asked bool) (f Finding) {
 	var moved, doomed []string
 	for _, t := range traces {
 		switch {
 		case t.Live == t.Recorded:
-			if reason := t.peril(); reason != "" && !asked {
+			if reason := t.removalRisk(); reason != "" && !asked {
 				doomed = append(doomed, reason)
 			}
 		case t.Live == "" && t.Unwanted, t.Live != "" && t.Live == t.Wanted:
@@ -57,15 +57,15 @@ func Survey(traces []Trace, asked bool) (f Finding) {
 	return f
 }
 
-// peril says how the unit may come to remove the object, or "".
-func (t Trace) peril() string {
+// removalRisk says how the unit may come to remove the object, or "".
+func (t Marks) removalRisk() string {
 	switch {
 	case t.Live == "":
 		return ""
 	case t.Unwanted:
 		return t.ID.String() + " was yet to be removed when the backup was restored"
-	case t.Doubt != "":
-		return t.ID.String() + " may be removed by an update that cannot be read: " + t.Doubt
+	case t.Unreadable != "":
+		return t.ID.String() + " may be removed by an update that cannot be read: " + t.Unreadable
 	}
 	return ""
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Pulse follows whether a cluster answers. It is safe for concurrent use.
-type Pulse struct {
+// Activity follows whether a cluster answers. It is safe for concurrent use.
+type Activity struct {
 	mu sync.Mutex
 	// open counts the requests whose answer is not read to its end. Watches and probes do not count.
 	open int
@@ -16,7 +16,7 @@ type Pulse struct {
 }
 
 // begin notes a request, which is open until end is called. End may be called again.
-func (p *Pulse) begin(now time.Time) (end func()) {
+func (p *Activity) begin(now time.Time) (end func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.open == 0 {
@@ -30,14 +30,14 @@ func (p *Pulse) begin(now time.Time) (end func()) {
 	})
 }
 
-func (p *Pulse) answer(sent, now time.Time) {
+func (p *Activity) answer(sent, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.answered, p.latency = now, now.Sub(sent)
 }
 
 // Silence is how long requests have been open with no answer to any. It is zero if none is open.
-func (p *Pulse) Silence(now time.Time) time.Duration {
+func (p *Activity) Silence(now time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.open == 0 {
@@ -47,14 +47,14 @@ func (p *Pulse) Silence(now time.Time) time.Duration {
 }
 
 // AnsweredSince reports whether an answer has come at the moment or later.
-func (p *Pulse) AnsweredSince(moment time.Time) bool {
+func (p *Activity) AnsweredSince(moment time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return !p.answered.Before(moment)
 }
 
 // Latency is how long the last answer took.
-func (p *Pulse) Latency() time.Duration {
+func (p *Activity) Latency() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.latency

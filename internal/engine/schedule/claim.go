@@ -1,0 +1,121 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/record"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Claim is what a unit wants to own.
+type Claim struct {
+	Wanted []wire.OwnedObject
+	// Marked gives, for objects on the cluster, the profile that they seem to belong to.
+	Marked map[api.ObjectID]api.Key
+	// Adds says that the unit wants these beside its other objects, which otherwise turn stale.
+	Adds bool
+	// Partial takes the objects that are free, even if others are in conflict.
+	Partial bool
+	// Confidential says that the objects are made with a Secret's values.
+	Confidential bool
+}
+
+// Claimed is the answer to a claim.
+type Claimed struct {
+	// Render, if not empty, lists other units whose wishes must be known first. Pass each to Owners.Rendered, and claim again.
+	Render []Target
+	// Conflicts has a message for each object that another unit keeps.
+	Conflicts map[api.ObjectID]string
+	// Inherited has the objects that other units pass on.
+	Inherited map[api.ObjectID]bool
+	// Ousted are the cancelled attempts that may still be writing those objects. Wait for them to finish before any write.
+	Ousted []*Attempt
+}
+
+// Claim puts objects on record as the unit's, and the unit as Provisioning. With a conflict it records nothing, unless
+// the claim is partial. In a dry run it never does. It fails if the attempt is cancelled.
+func (a *Attempt) Claim(claim Claim) (Claimed, error) {
+	if err := a.mayGoOn(); err != nil {
+		return Claimed{}, err
+	}
+	owners := a.cluster.Owners
+	parties := owners.partiesToClaim(a, claim)
+	result := ledger.Claim(parties.own, parties.others, claim.Wanted, claim.Marked)
+	if len(result.Render) > 0 {
+		return Claimed{Render: parties.targetsOf(result.Render)}, nil
+	}
+	claimed := Claimed{Conflicts: map[api.ObjectID]string{}, Inherited: map[api.ObjectID]bool{}}
+	for id, owner := range result.Conflicts {
+		claimed.Conflicts[id] = conflictMessage(id, owner)
+	}
+	for _, transfer := range result.Transfers {
+		claimed.Inherited[transfer.Object.ObjectID] = true
+	}
+	if a.Inputs.DryRun {
+		return claimed, nil
+	}
+	if !claim.Adds {
+		owners.confirm(a.Target, claim.Wanted)
+	}
+	if len(claimed.Conflicts) == 0 || claim.Partial {
+		claimed.Ousted = owners.transfer(result.Transfers, a)
+		a.begin(claim, claimed.Free(claim.Wanted))
+	}
+	return claimed, nil
+}
+
+// Free lists the wanted objects that are in no conflict.
+func (c Claimed) Free(wanted []wire.OwnedObject) []wire.OwnedObject {
+	return slices.DeleteFunc(slices.Clone(wanted), func(object wire.OwnedObject) bool { return c.Conflicts[object.ObjectID] != "" })
+}
+
+func (a *Attempt) begin(claim Claim, free []wire.OwnedObject) {
+	a.begun = true
+	a.Enter(record.Begun{Attempt: a.Recorded, Wanted: free, Adds: claim.Adds, Confidential: claim.Confidential})
+	// The feature's health checks have judged what is about to be replaced.
+	checks := api.UnitID{Feature: a.Unit.Feature, Name: wire.ValidateHealths}
+	if judged := a.cluster.record.Outcomes()[a.Profile][checks]; judged != nil {
+		a.cluster.drop(judged)
+	}
+}
+
+func conflictMessage(id api.ObjectID, owner *ledger.Party) string {
+	switch {
+	case owner.Unit.Name == "":
+		return fmt.Sprintf("%s is left to %s, which Tender has refused", id, owner.Profile)
+	case id.IsRelease():
+		return fmt.Sprintf("cannot manage chart %s/%s: %s is managing it, at tier %d", id.Namespace, id.Name, owner.Profile, owner.Tier)
+	}
+	return fmt.Sprintf("cannot deploy %s: %s is deploying it from %s, at tier %d", id, owner.Profile, owner.Unit.Name, owner.Tier)
+}
+
+// Rivals are the others that name a release which is on nobody's record.
+type Rivals struct {
+	Units []Target
+	// Refused is a profile that Tender could not take in, if one names the release.
+	Refused api.Key
+}
+
+// Rivals returns none once the unit's release is on any unit's record.
+func (a *Attempt) Rivals() (rivals Rivals) {
+	for u := range a.cluster.AllUnits() {
+		if u.ID != a.Unit {
+			continue
+		}
+		if u.Outcome != nil && len(u.Outcome.Objects) > 0 {
+			return Rivals{}
+		}
+		if u.Key() != a.Key && !u.Inputs.Leaving && u.Spec.Release != nil && !u.Spec.Release.Uninstall {
+			rivals.Units = append(rivals.Units, u.Target())
+		}
+	}
+	for _, note := range a.cluster.Plan.Refused {
+		if slices.ContainsFunc(note.Releases, func(id api.ObjectID) bool { return id.Namespace+"/"+id.Name == a.Unit.Name }) {
+			rivals.Refused = note.Key
+		}
+	}
+	return rivals
+}

@@ -1,0 +1,190 @@
+package schedule
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/internal/engine/record"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Connection is what the probes have found of a cluster, and what waits for the next probe.
+type Connection struct {
+	// Verified says that this process has reached the cluster with the kubeconfig in force, and knows which cluster it is.
+	Verified bool
+	// Failures counts the probes that have failed in a row.
+	Failures int
+
+	units    *Units
+	attempts *attempts
+	owners   *Owners
+	// lastSeen is the last answer, and reconnected the first after the cluster was unreachable.
+	lastSeen, reconnected time.Time
+	// awaitsProbe says that no attempt starts before the next probe has ended.
+	awaitsProbe bool
+	// granted has the slots of maxUpdate that are given back if that probe fails.
+	granted map[api.Key]wire.PlanVersion
+}
+
+// ProbeNeed is the probe that a new plan asks for.
+type ProbeNeed int
+
+// The needs.
+const (
+	NoProbe ProbeNeed = iota
+	// AnyProbe is met by a probe that is already under way.
+	AnyProbe
+	// FreshProbe is met only by one that starts now.
+	FreshProbe
+)
+
+// adopt comes before the report names the new plan.
+func (c *Connection) adopt(reconnect bool) ProbeNeed {
+	plan, report := c.units.Plan, &c.units.report
+	if reconnect {
+		c.Verified, c.Failures = false, report.Connection.Failures
+	}
+	c.noteGrants()
+	hasNewWork := slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Generation > report.Plan })
+	switch {
+	case len(c.granted) > 0:
+		// A cluster that has gone down since its last probe would sit on the slot. One that goes down later keeps the slot,
+		// since the change may be the cause.
+		c.awaitsProbe = true
+		return FreshProbe
+	case reconnect:
+		return FreshProbe
+	case c.Verified && hasNewWork:
+		// The cluster may have been rebuilt since its last probe, and so lack the prerequisites that are on record.
+		c.awaitsProbe = true
+		return AnyProbe
+	}
+	return NoProbe
+}
+
+func (c *Connection) noteGrants() {
+	plan, report := c.units.Plan, &c.units.report
+	granted, returned := map[api.Key]wire.PlanVersion{}, map[api.Key]wire.PlanVersion{}
+	for i := range plan.Jobs {
+		job := &plan.Jobs[i]
+		unconfirmed := job.Granted > report.Plan || c.granted[job.Profile] == job.Granted
+		switch {
+		case report.Returns(job):
+			returned[job.Profile] = job.Granted
+		case job.Phase == wire.HasSlot && unconfirmed:
+			granted[job.Profile] = job.Granted
+		}
+	}
+	c.granted, report.Returned = granted, returned
+}
+
+// AwaitProbe starts no attempt before the next probe has ended.
+func (c *Connection) AwaitProbe() { c.awaitsProbe = true }
+
+// WasSeen reports whether the cluster has ever answered this process.
+func (c *Connection) WasSeen() bool { return !c.lastSeen.IsZero() }
+
+// Answer is what a probe has found.
+type Answer struct {
+	Version string
+	// Identity is empty if the cluster does not tell.
+	Identity types.UID
+	// Expiry is when the credential ends, if it says so.
+	Expiry time.Time
+}
+
+// IsRebuilt reports whether an answer comes from another cluster than the answer before.
+func (c *Connection) IsRebuilt(answer Answer) bool {
+	last := c.units.report.Connection.Identity
+	return last != "" && answer.Identity != "" && last != answer.Identity
+}
+
+// Reachable reports whether the last probe, of this process or an earlier one, has succeeded.
+func (c *Connection) Reachable() bool { return c.units.report.Connection.Reachable }
+
+// Answered takes in a probe that has succeeded, and reports whether a pass is due. The schedule must be loaded only if the
+// cluster IsRebuilt.
+func (c *Connection) Answered(answer Answer) (passDue bool) {
+	now, access, report := c.units.Now, c.units.Plan.Access, &c.units.report
+	last := report.Connection
+	passDue = c.owners.retryUnknown() || !c.Verified || c.awaitsProbe
+	if c.IsRebuilt(answer) {
+		c.startOver()
+	}
+	if !last.Reachable {
+		c.reconnected = now
+	}
+	c.Verified, c.Failures, c.lastSeen = true, 0, now
+	c.awaitsProbe, c.granted = false, nil
+
+	next := wire.Connection{
+		Kubeconfig: access.Kubeconfig, Reachable: true, Version: answer.Version, Identity: cmp.Or(answer.Identity, last.Identity),
+		LastSeen: last.LastSeen, Expiry: answer.Expiry,
+	}
+	if next.Kubeconfig == last.Kubeconfig && access.Renewal != nil {
+		next.RenewalFailure = last.RenewalFailure
+	}
+	// An answer that tells nothing new causes no report.
+	if next == last {
+		return passDue
+	}
+	next.LastSeen = now.UTC()
+	report.Connection = next
+	return true
+}
+
+// startOver has a rebuilt cluster get everything again.
+func (c *Connection) startOver() {
+	c.units.report.Diverged = nil
+	c.attempts.cancelAll()
+	for _, o := range c.units.record.Select(func(*wire.Outcome) bool { return true }) {
+		c.units.Enter(record.KeyOf(o), record.Rebuilt{})
+	}
+}
+
+// Failure is why a probe has failed.
+type Failure struct {
+	Message string
+	// Unusable says that the kubeconfig is at fault. No probe can help, so the cluster counts as down at once.
+	Unusable bool
+	// Expiry is as in an Answer.
+	Expiry time.Time
+}
+
+// Failed takes in a probe that has failed, cancels all attempts, and reports whether a pass is due.
+func (c *Connection) Failed(failure Failure) (passDue bool) {
+	access, report := c.units.Plan.Access, &c.units.report
+	last := report.Connection
+	passDue = c.Verified || len(c.granted) > 0
+	if failure.Unusable {
+		c.Failures = max(c.Failures, access.FailureThreshold)
+	} else {
+		c.Failures++
+	}
+	maps.Copy(report.Returned, c.granted)
+	c.Verified, c.awaitsProbe, c.granted = false, false, nil
+	c.attempts.cancelAll()
+
+	// Once the cluster counts as down, further failures cause no more reports.
+	isDown := !last.Reachable && last.Failures >= access.FailureThreshold && last.Kubeconfig == access.Kubeconfig
+	if isDown && !failure.Unusable {
+		return passDue
+	}
+	next := &report.Connection
+	next.Kubeconfig, next.Reachable, next.Expiry = access.Kubeconfig, false, failure.Expiry
+	next.Failures, next.Message = c.Failures, record.Shorten(failure.Message)
+	if c.WasSeen() {
+		next.LastSeen = c.lastSeen.UTC()
+	}
+	return passDue || *next != last
+}
+
+// SetRenewalFailure says why the cluster's token cannot be renewed, or with "" that it can.
+func (c *Connection) SetRenewalFailure(message string) {
+	c.units.report.Connection.RenewalFailure = record.Shorten(message)
+}

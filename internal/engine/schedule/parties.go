@@ -1,0 +1,146 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// parties is a cluster's units as the ledger sees them, for one attempt's question.
+type parties struct {
+	own    *ledger.Party
+	others []*ledger.Party
+	// unrendered has the target of each other party whose wants are not known.
+	unrendered map[*ledger.Party]Target
+}
+
+func newParties(a *Attempt) *parties {
+	return &parties{own: &ledger.Party{Key: a.Key, Leaving: a.Inputs.Leaving}, unrendered: map[*ledger.Party]Target{}}
+}
+
+func (p *parties) add(party *ledger.Party, t Target) {
+	switch {
+	case party.Key == p.own.Key && !party.Upcoming:
+		p.own = party
+	case party.Unit.DeploymentType() != p.own.Unit.DeploymentType():
+		// Its objects are on another cluster.
+	default:
+		p.others = append(p.others, party)
+		if party.Wants == nil {
+			p.unrendered[party] = t
+		}
+	}
+}
+
+func (p *parties) targetsOf(unrendered []*ledger.Party) (targets []Target) {
+	for _, party := range unrendered {
+		targets = append(targets, p.unrendered[party])
+	}
+	return targets
+}
+
+// allParties has every unit, those of the revisions that wait for a slot of maxUpdate, and the refused profiles.
+func (o *Owners) allParties(a *Attempt) *parties {
+	p, pairs := newParties(a), o.units.Pairs()
+	for i := range pairs {
+		for u := range unitsOf(pairs[i : i+1]) {
+			if !u.IsCheck() {
+				p.add(o.partyOf(u), u.Target())
+			}
+		}
+		for _, t := range upcoming(o.units.Plan, pairs[i].Job) {
+			party := o.wantingParty(t, pairs[i].Job.Change)
+			party.Upcoming = true
+			p.add(party, t)
+		}
+	}
+	for _, note := range o.units.Plan.Refused {
+		p.others = append(p.others, &ledger.Party{Key: ledger.Key{Profile: note.Key}, Passive: true, Wants: &ledger.Wants{}})
+	}
+	return p
+}
+
+// upcoming lists the units, but for checks, of the revision for which a job awaits a slot of maxUpdate.
+func upcoming(plan Plan, job *wire.Job) (targets []Target) {
+	next := plan.Revision(job.Next)
+	if next == nil {
+		return nil
+	}
+	for i := range next.Units {
+		if spec := &next.Units[i]; spec.Checks == nil {
+			targets = append(targets, Target{Key: ledger.Key{Profile: job.Profile, Unit: spec.ID}, Revision: next, Spec: spec, View: job.NextView})
+		}
+	}
+	return targets
+}
+
+// partiesToClaim spares most claims a look at all units. An object that is marked for no profile can only be had from a
+// unit that has it on record.
+func (o *Owners) partiesToClaim(a *Attempt, claim Claim) *parties {
+	if len(claim.Marked) > 0 {
+		return o.allParties(a)
+	}
+	names := map[string]bool{}
+	for _, object := range claim.Wanted {
+		names[object.Name] = true
+	}
+	named := func(object wire.OwnedObject) bool { return names[object.Name] }
+	p := newParties(a)
+	for u := range unitsOf(o.units.mayOwn(a.Profile, names)) {
+		concerned := u.Key() == a.Key || u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, named)
+		if concerned && !u.IsCheck() {
+			p.add(o.partyOf(u), u.Target())
+		}
+	}
+	return p
+}
+
+func (o *Owners) partyOf(u Unit) *ledger.Party {
+	t := u.Target()
+	party := &ledger.Party{Key: t.Key, Change: u.Pair.Job.Change, Tier: t.Revision.Tier, Leaving: true}
+	if !u.Inputs.Leaving {
+		party = o.wantingParty(t, u.Pair.Job.Change)
+	}
+	if u.Outcome != nil {
+		party.Objects = u.Outcome.Objects
+	}
+	party.InPlace = u.Inputs.LeaveInPlace && !u.Inputs.DryRun
+	party.Active = u.Turn && !u.Lasting || u.Done
+	if u.Done || u.Inputs.DryRun {
+		party.Wants = ledger.WantsOf(party.Objects)
+	}
+	if u.Inputs.DryRun {
+		// It keeps what it has, and takes nothing.
+		party.Passive, party.Leaving, party.Release = true, false, api.ObjectID{}
+		for id := range party.Wants.Objects {
+			if id.IsRelease() {
+				party.Release = id
+			}
+		}
+	}
+	return party
+}
+
+// wantingParty is the party of a unit that is not leaving.
+func (o *Owners) wantingParty(t Target, change api.ChangeNumber) *ledger.Party {
+	party, spec := &ledger.Party{Key: t.Key, Change: change, Tier: t.Revision.Tier}, t.Spec
+	if spec.Manifests != nil {
+		party.ReferenceTier = spec.Manifests.Tier
+	}
+	if spec.Release != nil {
+		party.Release = api.ReleaseID(spec.Release.Namespace, spec.Release.Name)
+	}
+	switch {
+	case spec.Hold == nil:
+		party.Wants = o.rendered[renderingOf(t)]
+	case spec.Hold.State == api.StatePending:
+		party.Wants = o.lastWants(t, ledger.Fetching)
+	case spec.Hold.State == api.StateFailed:
+		party.Wants = o.lastWants(t, ledger.Broken)
+	default:
+		party.Wants = o.lastWants(t, 0) // Its source is optional, and does not answer.
+	}
+	return party
+}

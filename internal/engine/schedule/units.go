@@ -1,0 +1,255 @@
+package schedule
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/record"
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Plan is a cluster's plan with the revisions that it names.
+type Plan struct {
+	*wire.Plan
+	Revisions map[api.Digest]*wire.Revision
+}
+
+// Revision returns nil for an empty digest.
+func (p Plan) Revision(digest api.Digest) *wire.Revision { return p.Revisions[digest] }
+
+// Unit is one unit with its assessment. It is valid until the schedule next changes.
+type Unit struct {
+	*progress.Unit
+	Pair *progress.Pair
+}
+
+// Key names the unit on its cluster.
+func (u Unit) Key() ledger.Key { return ledger.Key{Profile: u.Pair.Job.Profile, Unit: u.ID} }
+
+// IsCheck reports whether the unit is a list of checks, and so owns nothing.
+func (u Unit) IsCheck() bool { return u.Spec != nil && u.Spec.Checks != nil }
+
+// Target is all that it takes to render a unit.
+type Target struct {
+	ledger.Key
+	Revision *wire.Revision
+	// Spec is nil for a unit that its profile no longer lists.
+	Spec   *wire.Unit
+	View   api.Digest
+	Inputs wire.Inputs
+}
+
+// Target is the unit as its job asks for it now.
+func (u Unit) Target() Target {
+	return Target{Key: u.Key(), Revision: cmp.Or(u.Pair.Revision, &wire.Revision{}), Spec: u.Spec, View: u.Pair.Job.View, Inputs: u.Inputs}
+}
+
+// severalOwners stands in Units.owners for more than one position.
+const severalOwners = -1
+
+// Units is the plan, the record and the report of one cluster, and the assessment that follows from the three.
+type Units struct {
+	Key api.Key
+	// Now is the time. The caller sets it before other calls.
+	Now time.Time
+	// Plan is zero before the first Adopt, and has no jobs between Unload and Load.
+	Plan Plan
+
+	record   *record.Record
+	report   wire.Report
+	assessor *progress.Assessor
+	pairs    []progress.Pair
+	// changed has the positions of the pairs that the next pass is to look at, unless it is to look at all.
+	changed []int
+	all     bool
+	// owners gives, for each name, the position of the pair that owns or has owned an object of that name.
+	owners map[string]int
+	// tried has when each unit was last started, since the last call of ReconsiderWaiting.
+	tried map[ledger.Key]time.Time
+}
+
+// Load takes in the outcomes, and the plan in force with its jobs. Before the first Adopt that is nil.
+func (s *Units) Load(plan *wire.Plan, outcomes progress.Outcomes) {
+	s.Plan.Plan, s.record = plan, record.New(s.Key, outcomes)
+	revision := func(digest api.Digest) *wire.Revision { return s.Plan.Revision(digest) }
+	s.assessor = progress.NewAssessor(progress.Facts{Plan: plan, Outcomes: outcomes, Revision: revision})
+}
+
+func (s *Units) unload() progress.Outcomes {
+	// A unit that is done and waits for nothing is not started again, whether or not it counts as tried.
+	tried := map[ledger.Key]time.Time{}
+	for key, at := range s.tried {
+		if u, listed := s.Unit(key); listed && u.Outcome != nil && (!u.Done || u.Inputs.DryRun || hasLeftovers(u.Outcome)) {
+			tried[key] = at
+		}
+	}
+	outcomes, head := s.record.Outcomes(), *s.Plan.Plan
+	head.Jobs = nil
+	*s = Units{Key: s.Key, Now: s.Now, Plan: Plan{&head, s.Plan.Revisions}, report: s.report, tried: tried}
+	return outcomes
+}
+
+func (s *Units) setPlan(plan Plan) {
+	s.Plan = plan
+	s.assessor.SetPlan(plan.Plan)
+}
+
+// Pairs returns all pairs, in the plan's order and up to date.
+func (s *Units) Pairs() []progress.Pair {
+	s.assessor.SetReport(&s.report)
+	changes := s.assessor.Update(time.Time{})
+	s.pairs = changes.Apply(s.pairs)
+	if changes.All {
+		s.all, s.changed, s.owners = true, nil, make(map[string]int, len(s.pairs))
+	}
+	for i := range changes.Pairs {
+		s.noteChanged(changes.Pairs[i].Position)
+		s.noteOwner(&changes.Pairs[i])
+	}
+	return s.pairs
+}
+
+func (s *Units) noteChanged(position int) {
+	if at, listed := slices.BinarySearch(s.changed, position); !listed && !s.all {
+		s.changed = slices.Insert(s.changed, at, position)
+	}
+}
+
+func (s *Units) noteOwner(pair *progress.Pair) {
+	for i := range pair.Units {
+		if pair.Units[i].Outcome == nil {
+			continue
+		}
+		for _, object := range pair.Units[i].Outcome.Objects {
+			if owner, known := s.owners[object.Name]; !known {
+				s.owners[object.Name] = pair.Position
+			} else if owner != pair.Position {
+				s.owners[object.Name] = severalOwners
+			}
+		}
+	}
+}
+
+// mayOwn lists the pairs that may own an object with one of the names, and a profile's own pair.
+func (s *Units) mayOwn(profile api.Key, names map[string]bool) []progress.Pair {
+	pairs := s.Pairs()
+	own, planned := s.assessor.Position(profile)
+	if !planned {
+		return pairs
+	}
+	for name := range names {
+		if owner, known := s.owners[name]; known && owner != own {
+			return pairs
+		}
+	}
+	return pairs[own : own+1]
+}
+
+// Unit looks a unit up. A unit is listed if its job wants it, or has yet to remove it.
+func (s *Units) Unit(key ledger.Key) (u Unit, listed bool) {
+	pairs := s.Pairs()
+	position, planned := s.assessor.Position(key.Profile)
+	if !planned {
+		return Unit{}, false
+	}
+	pair := &pairs[position]
+	for i := range pair.Units {
+		if pair.Units[i].ID == key.Unit {
+			return Unit{&pair.Units[i], pair}, true
+		}
+	}
+	return Unit{}, false
+}
+
+// LooksAtAll reports whether the pass looks at every pair, and not only at those that have changed.
+func (s *Units) LooksAtAll() bool {
+	s.Pairs()
+	return s.all
+}
+
+// ChangedPairs lists the pairs that the pass looks at. So the end of one unit costs the same however many there are.
+func (s *Units) ChangedPairs() (changed []*progress.Pair) {
+	if s.LooksAtAll() {
+		for i := range s.pairs {
+			changed = append(changed, &s.pairs[i])
+		}
+		return changed
+	}
+	for _, position := range s.changed {
+		changed = append(changed, &s.pairs[position])
+	}
+	return changed
+}
+
+// ChangedUnits yields the units of ChangedPairs.
+func (s *Units) ChangedUnits() iter.Seq[Unit] {
+	return func(yield func(Unit) bool) {
+		for _, pair := range s.ChangedPairs() {
+			for i := range pair.Units {
+				if !yield(Unit{&pair.Units[i], pair}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// AllUnits yields every listed unit.
+func (s *Units) AllUnits() iter.Seq[Unit] { return unitsOf(s.Pairs()) }
+
+func unitsOf(pairs []progress.Pair) iter.Seq[Unit] {
+	return func(yield func(Unit) bool) {
+		for i := range pairs {
+			for j := range pairs[i].Units {
+				if !yield(Unit{&pairs[i].Units[j], &pairs[i]}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// TakesWork reports whether the cluster as a whole may be worked on: it is reachable, not paused, and compared with any
+// restored backup.
+func (s *Units) TakesWork() bool {
+	s.assessor.SetReport(&s.report)
+	return s.assessor.Facts().Obstacle() == ""
+}
+
+// Outcome returns a unit's outcome, or a blank one. The caller must not edit it.
+func (s *Units) Outcome(key ledger.Key) *wire.Outcome { return s.record.Of(key, s.report.Incarnation) }
+
+// Enter adds an entry to a unit's record.
+func (s *Units) Enter(key ledger.Key, entry record.Entry) {
+	if changed := s.record.Enter(s.Outcome(key), entry, s.Now); changed != nil {
+		s.assessor.Record(changed)
+	}
+}
+
+func (s *Units) drop(o *wire.Outcome) { s.assessor.Record(s.record.Drop(o, s.Now)) }
+
+// ReconsiderWaiting gives another try to each unit that is in conflict or has deletions waiting, and to each dry run.
+func (s *Units) ReconsiderWaiting() {
+	s.tried, s.all = nil, true
+}
+
+// Reconsider is ReconsiderWaiting for one unit.
+func (s *Units) Reconsider(key ledger.Key) {
+	delete(s.tried, key)
+	s.lookAt(key.Profile)
+}
+
+// lookAt has the next pass look at a profile's pair.
+func (s *Units) lookAt(profile api.Key) {
+	if position, planned := s.assessor.Position(profile); planned {
+		s.noteChanged(position)
+	}
+}
+
+// hasLeftovers reports whether a unit that is done has objects to remove, or says why it cannot.
+func hasLeftovers(o *wire.Outcome) bool { return o.Message != "" || ledger.HasStale(o.Objects) }
