@@ -14,17 +14,44 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// collection is the term's side of the collecting of blobs.
-type collection struct {
+// collector stores blobs, and drops those that nothing refers to any more.
+type collector struct {
+	bus *bus.Bus
+	// stored has the blobs that need not be stored again.
+	stored map[api.Digest]bool
 	// named has the content that was to be stored since the last round began, whether it was there already or not.
 	named map[api.Digest]bool
-	// stirred says that something was stored since then, so that content may have fallen out of use.
-	stirred bool
-	// condemned is what may still be dropped, by this planner or an earlier one.
-	condemned []api.Digest
+	// mayHaveGarbage says that something was written since then, so that content may have fallen out of use.
+	mayHaveGarbage bool
+	// garbage has the blobs that an earlier planner may still drop.
+	garbage []api.Digest
 }
 
-// roots is what the term refers to, at one moment.
+func newCollector(b *bus.Bus) *collector {
+	return &collector{bus: b, named: map[api.Digest]bool{}, mayHaveGarbage: true}
+}
+
+func (c *collector) load(ctx context.Context) (err error) {
+	c.stored, err = store.BlobsOf(c.bus).Stored(ctx)
+	for _, digest := range c.garbage {
+		delete(c.stored, digest)
+	}
+	return err
+}
+
+func (c *collector) store(ctx context.Context, blobs map[api.Digest][]byte) error {
+	var fresh [][]byte
+	for digest, data := range blobs {
+		c.named[digest] = true
+		if !c.stored[digest] {
+			c.stored[digest] = true
+			fresh = append(fresh, data)
+		}
+	}
+	return c.bus.PutBlobs(ctx, fresh...)
+}
+
+// roots is what the leader refers to, at one moment.
 type roots struct {
 	plans []*wire.Plan
 	// blobs name nothing else, unlike revisions and formers.
@@ -32,73 +59,77 @@ type roots struct {
 }
 
 // collect drops the blobs that two rounds in a row find unused, until ctx ends. So a worker that lags has a round's time.
-func (t *term) collect(ctx context.Context) error {
+func (l *leader) collect(ctx context.Context) error {
 	var last store.Inventory
 	for {
-		if err := clock.Sleep(ctx, t.CollectInterval); err != nil {
+		err := clock.Sleep(ctx, l.CollectInterval)
+		if err != nil {
 			return err
 		}
-		var err error
-		if last, err = t.collectOnce(ctx, last); errors.Is(err, bus.ErrOvertaken) {
+		last, err = l.collectOnce(ctx, last)
+		if errors.Is(err, bus.ErrOvertaken) {
 			return err
-		} else if err != nil && ctx.Err() == nil {
-			t.Log.Warn("unused content cannot be collected", "error", err)
+		}
+		if err != nil && ctx.Err() == nil {
+			l.Log.Warn("unused content cannot be collected", "error", err)
 		}
 	}
 }
 
 // collectOnce returns what it has found unused and left for the next round.
-func (t *term) collectOnce(ctx context.Context, last store.Inventory) (store.Inventory, error) {
-	r, err := between(ctx, t, func() (*roots, error) {
-		if !t.collection.stirred && len(last.Loose) == 0 {
+func (l *leader) collectOnce(ctx context.Context, last store.Inventory) (store.Inventory, error) {
+	c := l.collector
+	r, err := between(ctx, l, func() (*roots, error) {
+		if !c.mayHaveGarbage && len(last.Loose) == 0 {
 			return nil, nil
 		}
-		maps.DeleteFunc(last.Loose, func(digest api.Digest, _ bool) bool { return t.collection.named[digest] })
-		t.collection.named, t.collection.stirred = map[api.Digest]bool{}, false
-		return t.roots(), nil
+		maps.DeleteFunc(last.Loose, func(digest api.Digest, _ bool) bool { return c.named[digest] })
+		clear(c.named)
+		c.mayHaveGarbage = false
+		return l.roots(), nil
 	})
 	if r == nil {
 		return store.Inventory{}, err
 	}
-	now, err := store.BlobsOf(t.bus).Inventory(ctx)
+	now, err := store.BlobsOf(l.bus).Inventory(ctx)
 	if err == nil {
-		err = t.spare(ctx, r, now.Loose)
+		err = r.strikeFrom(ctx, l.bus, now.Loose)
 	}
 	if err != nil {
 		return store.Inventory{}, err
 	}
-	doomed, err := between(ctx, t, func() ([]api.Digest, error) {
-		return t.condemn(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest api.Digest) bool { return !now.Loose[digest] }))
-	})
-	for _, digest := range doomed {
+	unusedTwice := slices.DeleteFunc(slices.Collect(maps.Keys(last.Loose)), func(digest api.Digest) bool { return !now.Loose[digest] })
+	garbage, err := between(ctx, l, func() ([]api.Digest, error) { return l.announceGarbage(ctx, unusedTwice) })
+	for _, digest := range garbage {
 		delete(now.Loose, digest)
 		if err == nil {
-			err = store.BlobsOf(t.bus).Drop(ctx, digest, last.Through)
+			err = store.BlobsOf(l.bus).Drop(ctx, digest, last.Through)
 		}
 	}
 	return now, err
 }
 
-func (t *term) roots() *roots {
-	r := &roots{plans: t.fleet.Plans()}
-	r.blobs, r.revisions = t.resolver.Remembered()
-	r.blobs = append(r.blobs, t.sources.blobs()...)
-	for _, entry := range t.stored.All(api.KindClusterProfile, api.KindProfile) {
+func (l *leader) roots() *roots {
+	r := &roots{plans: slices.Collect(maps.Values(l.core.Fleet.State.Plans))}
+	r.blobs, r.revisions = l.core.Resolver.Remembered()
+	r.blobs = append(r.blobs, l.sources.blobs()...)
+	for _, entry := range l.core.Catalog.All(api.KindClusterProfile, api.KindProfile) {
 		if entry.Rollback != nil {
 			for _, kept := range entry.Rollback.Sources {
 				r.blobs = append(r.blobs, kept.Blob)
 			}
 		}
 	}
-	t.books.Forget(time.Now().Add(-bus.TTL))
-	for version := range t.books.All() {
-		r.blobs, r.formers = append(r.blobs, version.Object), append(r.formers, version.Former)
+	l.core.Histories.Forget(time.Now().Add(-bus.TTL))
+	for version := range l.core.Histories.All() {
+		r.blobs = append(r.blobs, version.Object)
+		r.formers = append(r.formers, version.Former)
 	}
 	return r
 }
 
-// spare takes out of loose all that the roots lead to.
-func (t *term) spare(ctx context.Context, r *roots, loose map[api.Digest]bool) error {
+// strikeFrom takes out of loose all that the roots lead to.
+func (r *roots) strikeFrom(ctx context.Context, b *bus.Bus, loose map[api.Digest]bool) error {
 	keep := func(blobs ...api.Digest) {
 		for _, digest := range blobs {
 			delete(loose, digest)
@@ -110,8 +141,8 @@ func (t *term) spare(ctx context.Context, r *roots, loose map[api.Digest]bool) e
 		r.revisions = append(r.revisions, plan.Revisions()...)
 	}
 	return errors.Join(
-		follow(ctx, t.bus, r.revisions, keep, (*wire.Revision).Blobs),
-		follow(ctx, t.bus, r.formers, keep, (*wire.Former).Blobs),
+		follow(ctx, b, r.revisions, keep, (*wire.Revision).Blobs),
+		follow(ctx, b, r.formers, keep, (*wire.Former).Blobs),
 	)
 }
 
@@ -136,24 +167,23 @@ func follow[T any](ctx context.Context, b *bus.Bus, digests []api.Digest, keep f
 	return nil
 }
 
-// condemn runs on the term's goroutine. Dropping a blob cannot be made conditional on leading, so it is announced first.
-func (t *term) condemn(ctx context.Context, unused []api.Digest) ([]api.Digest, error) {
-	for _, digest := range t.sources.blobs() {
-		t.collection.named[digest] = true
+// announceGarbage runs on the leader's goroutine. Dropping a blob cannot be made conditional on leading, so it is announced first.
+func (l *leader) announceGarbage(ctx context.Context, unused []api.Digest) ([]api.Digest, error) {
+	for _, digest := range l.sources.blobs() {
+		l.collector.named[digest] = true
 	}
-	unused = slices.DeleteFunc(unused, func(digest api.Digest) bool { return t.collection.named[digest] })
+	unused = slices.DeleteFunc(unused, func(digest api.Digest) bool { return l.collector.named[digest] })
 	if len(unused) == 0 {
 		return nil, nil
 	}
 	for _, digest := range unused {
-		delete(t.blobs, digest)
+		delete(l.collector.stored, digest)
 	}
-	// What an earlier planner has condemned stays on the list for one more round, in case that one wakes.
-	condemned := wire.Garbage{Blobs: slices.Concat(unused, t.collection.condemned)}
-	if err := t.append(ctx, bus.Compose(ctx, t.bus, wire.GarbageSubject, wire.TypeGarbage, condemned)); err != nil {
-		t.failure = err
+	// What an earlier planner has announced stays on the list for one more round, in case that planner wakes up.
+	garbage := wire.Garbage{Blobs: slices.Concat(unused, l.collector.garbage)}
+	if err := l.journal.append(ctx, bus.Compose(ctx, l.bus, wire.GarbageSubject, wire.TypeGarbage, garbage)); err != nil {
 		return nil, err
 	}
-	t.collection.condemned = nil
+	l.collector.garbage = nil
 	return unused, nil
 }

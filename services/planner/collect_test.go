@@ -57,9 +57,10 @@ func TestUnusedContentGoesAndAllElseStays(t *testing.T) {
 	for i := range wire.MostVersions + 5 {
 		b.send(b.event("content", fmt.Sprint(i)))
 	}
+	// Only a write starts another round of collecting, so the change comes after this.
+	b.must(b.bus.PutBlobs(b.ctx, []byte("left by a crash")))
 	// This change is too large for a message, so only a blob has it.
 	b.send(b.event("large", strings.Repeat("x", 1000<<10)))
-	b.must(b.bus.PutBlobs(b.ctx, []byte("left by a crash")))
 	b.awaitDropped(wire.Sum([]byte("left by a crash")))
 	b.awaitDropped(contentBlob("0"))
 	b.wantDeployed(fmt.Sprint(wire.MostVersions + 4))
@@ -75,7 +76,7 @@ func TestUnusedContentGoesAndAllElseStays(t *testing.T) {
 	b.wantDeployed(fmt.Sprint(oldest - 2))
 }
 
-func TestWhatADeposedPlannerHasCondemnedIsStoredAgain(t *testing.T) {
+func TestWhatADeposedPlannerHasAnnouncedAsGarbageIsStoredAgain(t *testing.T) {
 	b := newBench(t)
 	b.must(b.bus.PutBlobs(b.ctx, wire.Canonical(map[string][]byte{"key": []byte("back")})))
 	inventory, err := store.BlobsOf(b.bus).Inventory(b.ctx)

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -15,28 +17,28 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
-// shelf is where fetched content is kept.
-type shelf struct {
+// blobStore is where fetched content is kept.
+type blobStore struct {
 	put func(context.Context, []byte) error
 	get func(context.Context, api.Digest) ([]byte, error)
 }
 
-func (s *sources) storeFor(t *tracked) shelf {
-	return shelf{get: s.bus.Blob, put: func(ctx context.Context, data []byte) error {
-		t.landing.Store(new(wire.Sum(data)))
+func (s *sources) storeFor(t *tracked) blobStore {
+	return blobStore{get: s.bus.Blob, put: func(ctx context.Context, data []byte) error {
+		t.storing.Store(new(wire.Sum(data)))
 		return s.bus.PutBlobs(ctx, data)
 	}}
 }
 
 // fetch returns the last pin brought up to date. A failure keeps the last content beside it.
-func (s *sources) fetch(ctx context.Context, on shelf, want resolve.Want, pin wire.Source) wire.Source {
+func (s *sources) fetch(ctx context.Context, blobs blobStore, want resolve.Want, pin wire.Source) wire.Source {
 	ctx, span := telemetry.Step(ctx, "fetch")
 	timeout := cmp.Or(want.Timeout, s.config.FetchTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	artifact, err := s.download(limited, on, want, pin.Revision)
+	artifact, err := s.download(limited, blobs, want, pin.Revision)
 	if err == nil && !artifact.Unchanged && wire.Sum(artifact.Data) != pin.Blob {
-		err = on.put(ctx, artifact.Data)
+		err = blobs.put(ctx, artifact.Data)
 	}
 	switch {
 	case err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
@@ -56,16 +58,37 @@ func (s *sources) fetch(ctx context.Context, on shelf, want resolve.Want, pin wi
 	return pin
 }
 
-func (s *sources) download(ctx context.Context, on shelf, want resolve.Want, known string) (artifact source.Artifact, err error) {
+func (s *sources) download(ctx context.Context, blobs blobStore, want resolve.Want, known string) (artifact source.Artifact, err error) {
 	if isBehindService(want) {
 		return s.downloadThroughBridge(ctx, want)
 	}
 	if want.Request != nil {
 		return s.fetcher.Fetch(ctx, *want.Request, known)
 	}
-	tree, err := on.get(ctx, want.Pack.Tree)
+	tree, err := blobs.get(ctx, want.Pack.Tree)
 	if err == nil {
 		artifact.Data, err = s.fetcher.PackChart(ctx, tree, want.Pack.Path, want.Pack.UpdateDependencies)
 	}
 	return artifact, err
+}
+
+// isBehindService reports whether a source is an artifact of Flux's whose address means something only inside the management cluster.
+func isBehindService(want resolve.Want) bool {
+	if want.Owner == (api.Key{}) || want.Request == nil || want.Request.URL == nil {
+		return false
+	}
+	_, isService := wire.ServiceAddressOf(want.Request.URL.URL)
+	return isService
+}
+
+func (s *sources) downloadThroughBridge(ctx context.Context, want resolve.Want) (source.Artifact, error) {
+	request := want.Request.URL
+	body, err := bus.Ask[[]byte](ctx, s.bus, wire.ArtifactSubject, wire.ArtifactQuery{Source: want.Owner, URL: request.URL})
+	if errors.Is(err, nats.ErrNoResponders) {
+		return source.Artifact{}, errors.New("no bridge answers, and only the bridge can reach Flux's artifact")
+	}
+	if err != nil {
+		return source.Artifact{}, err
+	}
+	return source.FromBody(*body, request.Digest)
 }

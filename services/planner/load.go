@@ -4,26 +4,25 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/core"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
-	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
-// loading is what a term reads from the store for its parts to take up.
-type loading struct {
-	*term
-	plans     map[api.Key]*wire.Plan
-	reader    wire.PlanReader
-	histories map[api.Key]*wire.History
-	// steered has the changes that act on plans, in case the last planner died before it had published those.
-	steered []*wire.Change
+// loader hands what it reads from the store to the parts of a new leader.
+type loader struct {
+	leader *leader
+	stored core.Stored
+	reader wire.PlanReader
 	// touched has the objects of the changes since the last mark.
 	touched []api.Key
 	// gap says that a change is missing, and that no snapshot has made up for it yet.
@@ -31,85 +30,76 @@ type loading struct {
 }
 
 // load reads the whole state before it plans anything, and claims the stream with a new epoch.
-func (t *term) load(ctx context.Context) (err error) {
-	if err := store.Verify(ctx, t.bus); err != nil {
+func (l *leader) load(ctx context.Context) (err error) {
+	if err := store.Verify(ctx, l.bus); err != nil {
 		return err
 	}
-	l := &loading{term: t, plans: map[api.Key]*wire.Plan{}, histories: map[api.Key]*wire.History{}}
-	if t.last, err = t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: l.restore}); err != nil {
+	j := l.journal
+	read := &loader{leader: l, stored: core.Stored{Catalog: &catalog.Catalog{}, Plans: map[api.Key]*wire.Plan{}, Histories: map[api.Key]*wire.History{}}}
+	if j.last, err = l.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: read.handle}); err != nil {
 		return err
 	}
 	// Planning from part of the changes would take what the missing ones stored for deleted.
-	if l.gap {
-		return fmt.Errorf("the store lacks change %d, so nothing is planned", t.stored.Number()+1)
+	if read.gap {
+		return fmt.Errorf("the store lacks change %d, so nothing is planned", read.stored.Catalog.Number()+1)
 	}
-	t.mark.Epoch++
-	if err := t.append(ctx, t.markMessage(ctx)); err != nil {
+	j.mark.Epoch++
+	if err := j.append(ctx, j.markMessage(ctx)); err != nil {
 		return err
 	}
-	if t.blobs, err = store.BlobsOf(t.bus).Stored(ctx); err != nil {
+	if err := l.collector.load(ctx); err != nil {
 		return err
 	}
-	for _, digest := range t.collection.condemned {
-		delete(t.blobs, digest)
-	}
-	if err := t.resumeIntake(ctx); err != nil {
+	if err := l.intake.resume(ctx); err != nil {
 		return err
 	}
-	t.resolver = resolve.New(&t.stored, t.sources)
-	t.revisions = &revisions{resolver: t.resolver, cache: blob.NewCache(t.bus, revisionBudget, wire.Decode[wire.Revision])}
-	t.fleet = plan.NewFleet(&t.stored, t.resolver, plan.Guard{Limit: *t.RemovalLimit, Revision: t.revisions.in(ctx)}, l.plans)
-	t.books = history.New(&t.stored, t.resolver, t.sources.last, l.histories)
-	t.Log.Info("the planner leads", "epoch", t.mark.Epoch, "change", t.stored.Number())
-	t.replan(ctx, l.unplanned())
-	t.sources.refresh(slices.Concat(t.mark.Fetching, l.touched))
-	return t.flush(ctx)
+	l.revisions = &revisions{cache: blob.NewCache(l.bus, revisionBudget, wire.Decode[wire.Revision])}
+	config := core.Config{Guard: l.revisions.guardConfig(ctx, *l.RemovalLimit), Pins: l.sources, Blobs: l.blobsIn(ctx)}
+	var unplanned plan.Cause
+	l.core, unplanned = core.New(config, read.stored, j.mark.Change)
+	l.revisions.resolver = l.core.Resolver
+	l.Log.Info("the planner leads", "epoch", j.mark.Epoch, "change", l.core.Catalog.Number())
+	l.replan(ctx, unplanned)
+	l.sources.refresh(slices.Concat(j.mark.Fetching, read.touched))
+	return l.flush(ctx)
 }
 
-// yieldToRestore ends the term as soon as a restore begins. An idle planner would not notice that it is fenced.
+func (l *leader) blobsIn(ctx context.Context) history.Blobs {
+	return func(digest api.Digest) ([]byte, error) {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		return l.bus.Blob(ctx, digest)
+	}
+}
+
+// yieldToRestore ends the leading as soon as a restore begins. An idle planner would not notice that it is fenced.
 func yieldToRestore(ctx context.Context, b *bus.Bus, after uint64) error {
 	return b.Follow(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.RestoreSubject}, After: after, Handle: func(bus.Message) error {
 		return store.ErrRestoring
 	}})
 }
 
-// unplanned stands for the changes whose plans are not all published, or is nil.
-func (l *loading) unplanned() *wire.Change {
-	if l.mark.Change == l.stored.Number() {
-		return nil
-	}
-	cause := &wire.Change{Number: l.stored.Number()}
-	for _, c := range l.steered {
-		if c.Number > l.mark.Change {
-			l.fleet.Steer(c.Number, c.Steering)
-			// One change's approval does not cover another's removals.
-			cause.Steering.Approves = c.Steering.Approves && cause.Number == l.mark.Change+1
-			cause.Steering.DeletesVolumes = cause.Steering.Approves && c.Steering.DeletesVolumes
-		}
-	}
-	return cause
-}
-
-func (l *loading) restore(m bus.Message) error {
+func (l *loader) handle(m bus.Message) error {
+	to := l.leader
 	switch m.Type() {
 	case wire.TypeChange:
-		return bus.Handle(m, func(c *wire.Change) error { return l.restoreChange(c, len(m.Data)) })
+		return bus.Handle(m, func(c *wire.Change) error { return l.handleChange(c, len(m.Data)) })
 	case wire.TypePlan:
 		p, err := bus.DecodeWith(m, l.reader.Read)
 		if err == nil {
-			l.plans[p.Cluster] = p
+			l.stored.Plans[p.Cluster] = p
 		}
 		return err
 	case contract.TypeHistory:
-		return bus.Handle(m, func(h *wire.History) error { l.histories[h.Profile] = h; return nil })
+		return bus.Handle(m, func(h *wire.History) error { l.stored.Histories[h.Profile] = h; return nil })
 	case wire.TypeSource:
-		return bus.Handle(m, func(s *wire.Source) error { l.sources.restore(s); return nil })
+		return bus.Handle(m, func(s *wire.Source) error { to.sources.restore(s); return nil })
 	case wire.TypeIntake:
-		return bus.Handle(m, func(intake *wire.Intake) error { l.intake = *intake; return nil })
+		return bus.Handle(m, func(intake *wire.Intake) error { to.intake.stored = *intake; return nil })
 	case wire.TypeGarbage:
-		return bus.Handle(m, func(c *wire.Garbage) error { l.collection.condemned = c.Blobs; return nil })
+		return bus.Handle(m, func(c *wire.Garbage) error { to.collector.garbage = c.Blobs; return nil })
 	case wire.TypeNeeds:
-		return bus.Handle(m, func(needs *wire.Needs) error { l.needs = *needs; return nil })
+		return bus.Handle(m, func(needs *wire.Needs) error { to.journal.needs = *needs; return nil })
 	case wire.TypeRestore:
 		return bus.Handle(m, func(restore *wire.Restore) error {
 			if !restore.Done {
@@ -119,11 +109,11 @@ func (l *loading) restore(m bus.Message) error {
 		})
 	case wire.TypeMark:
 		return bus.Handle(m, func(mark *wire.Mark) error {
-			if mark.Change == l.stored.Number() {
+			if mark.Change == l.stored.Catalog.Number() {
 				l.touched = nil
 			}
-			l.mark = *mark
-			if mark.Change > l.stored.Number() {
+			to.journal.mark = *mark
+			if mark.Change > l.stored.Catalog.Number() {
 				return fmt.Errorf("the store lacks change %d, so nothing is planned", mark.Change)
 			}
 			return nil
@@ -133,18 +123,16 @@ func (l *loading) restore(m bus.Message) error {
 	}
 }
 
-func (l *loading) restoreChange(c *wire.Change, size int) error {
+func (l *loader) handleChange(c *wire.Change, size int) error {
+	j := l.leader.journal
 	// A kill amid a purge leaves some of the changes before a snapshot.
-	l.gap = !c.Snapshot && c.Number != l.stored.Number()+1
+	l.gap = !c.Snapshot && c.Number != l.stored.Catalog.Number()+1
 	if l.gap {
 		return nil
 	}
-	l.logged += size
+	j.logBytes += size
 	if c.Snapshot {
-		l.logged, l.snapshot = 0, size
-	}
-	if s := c.Steering; s.Approves || s.Acts() {
-		l.steered = append(l.steered, &wire.Change{Number: c.Number, Steering: s})
+		j.logBytes, j.snapshotBytes = 0, size
 	}
 	touched, err := l.stored.Fold(c)
 	l.touched = append(l.touched, touched...)

@@ -45,8 +45,10 @@ type Config struct {
 // Run leads whenever no other planner does, until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	config.FetchTimeout, config.RetryBase = cmp.Or(config.FetchTimeout, time.Minute), cmp.Or(config.RetryBase, time.Second)
-	config.RemovalLimit, config.CollectInterval = cmp.Or(config.RemovalLimit, new(DefaultRemovalLimit)), cmp.Or(config.CollectInterval, 2*time.Minute)
+	config.FetchTimeout = cmp.Or(config.FetchTimeout, time.Minute)
+	config.RetryBase = cmp.Or(config.RetryBase, time.Second)
+	config.RemovalLimit = cmp.Or(config.RemovalLimit, new(DefaultRemovalLimit))
+	config.CollectInterval = cmp.Or(config.CollectInterval, 2*time.Minute)
 	if config.Ready == nil {
 		config.Ready = func() {}
 	}
@@ -57,19 +59,16 @@ func Run(ctx context.Context, config Config) error {
 	}
 	b.Log = config.Log
 	fetcher := source.NewFetcher()
-	for lastFailure := ""; ; {
+	lastFailure := ""
+	for {
 		// Taking over wrongly is safe: the store refuses the writes of whoever led before.
 		if b.Presence(ctx, service) == bus.Present {
 			config.Ready()
-		} else if err := lead(ctx, config, b, fetcher); ctx.Err() == nil && err.Error() != lastFailure {
-			lastFailure = err.Error()
-			if errors.Is(err, bus.ErrOvertaken) {
-				config.Log.Info("another planner leads")
-			} else if errors.Is(err, store.ErrRestoring) {
-				config.Log.Warn("the planner stands by", "reason", err)
-				config.Ready()
-			} else {
-				config.Log.Warn("the planner starts again from the store", "error", err)
+		} else {
+			err := lead(ctx, config, b, fetcher)
+			if ctx.Err() == nil && err.Error() != lastFailure {
+				lastFailure = err.Error()
+				logEnd(config, err)
 			}
 		}
 		select {
@@ -77,5 +76,17 @@ func Run(ctx context.Context, config Config) error {
 			return nil
 		case <-time.After(standbyInterval):
 		}
+	}
+}
+
+func logEnd(config Config, err error) {
+	switch {
+	case errors.Is(err, bus.ErrOvertaken):
+		config.Log.Info("another planner leads")
+	case errors.Is(err, store.ErrRestoring):
+		config.Log.Warn("the planner stands by", "reason", err)
+		config.Ready()
+	default:
+		config.Log.Warn("the planner starts again from the store", "error", err)
 	}
 }

@@ -15,9 +15,9 @@ type rates map[contract.Sender]*allowance
 
 type allowance struct{ events, refusals *rate.Limiter }
 
-// allow reports whether an event is within its token's rate, and whether it gets a verdict at all. Verdicts for all of
-// a flood would push those out by which other senders' repeats are known.
-func (r rates) allow(sender contract.Sender, token *api.TokenSpec, stored time.Time) (admitted, told bool) {
+// allow reports whether an event is within its token's rate, and whether it gets a verdict at all. A verdict for each
+// event of a flood would push out the verdicts by which other senders' repeats are known.
+func (r rates) allow(sender contract.Sender, token *api.TokenSpec, stored time.Time) (withinRate, answered bool) {
 	if token == nil || token.Rate() == 0 {
 		delete(r, sender)
 		return true, true
@@ -28,6 +28,6 @@ func (r rates) allow(sender contract.Sender, token *api.TokenSpec, stored time.T
 		a = &allowance{rate.NewLimiter(limit, burst), rate.NewLimiter(limit, burst)}
 		r[sender] = a
 	}
-	admitted = a.events.AllowN(stored, 1)
-	return admitted, admitted || a.refusals.AllowN(stored, 1)
+	withinRate = a.events.AllowN(stored, 1)
+	return withinRate, withinRate || a.refusals.AllowN(stored, 1)
 }

@@ -14,97 +14,77 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
-	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
-// replan puts the plans that have changed in the outbox. The change that led to this may be nil.
-func (t *term) replan(ctx context.Context, c *wire.Change) plan.Withdrawal {
-	var cause plan.Cause
-	if c != nil {
-		cause = plan.Cause{Change: c.Number, Trace: telemetry.Traceparent(ctx), Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
+// replan puts the plans that have changed in the outbox.
+func (l *leader) replan(ctx context.Context, cause plan.Cause) guard.Decision {
+	if cause.Change != 0 {
+		cause.Trace = telemetry.Traceparent(ctx)
 	}
-	t.sources.asking = trace.SpanContextFromContext(ctx)
+	l.sources.asking = trace.SpanContextFromContext(ctx)
 	_, span := telemetry.Step(ctx, "plan")
-	updates, withdrawal := t.fleet.Replan(time.Now(), t.mark.Epoch, cause)
+	updates, decision := l.core.Fleet.Replan(time.Now(), l.journal.mark.Epoch, cause)
 	span.SetAttributes(attribute.Int("tender.clusters", len(updates)))
 	defer span.End(nil)
-	if withdrawal.Held {
-		t.Log.WarnContext(ctx, "removals are held until `tender approve`", "change", t.stored.Number(), "clusters", withdrawal.Clusters)
+	if decision.AwaitsApproval {
+		l.Log.WarnContext(ctx, "removals are held until `tender approve`", "change", l.core.Catalog.Number(), "clusters", decision.Clusters)
 	}
 	for _, update := range updates {
-		t.outbox.derived = append(t.outbox.derived, t.planMessages(ctx, update)...)
-		if update.Previous == nil || t.stored.Count(api.KindClusterSummary) == 0 {
+		l.outbox.derived = append(l.outbox.derived, l.journal.planMessages(ctx, update)...)
+		if update.Previous == nil || l.core.Catalog.Count(api.KindClusterSummary) == 0 {
 			continue
 		}
 		for _, job := range update.Previous.Jobs {
-			if key := catalog.SummaryKey(job.Profile, update.Plan.Cluster); t.stored.Get(key) != nil {
-				t.outbox.ended = append(t.outbox.ended, key)
+			if key := catalog.SummaryKey(job.Profile, update.Plan.Cluster); l.core.Catalog.Get(key) != nil {
+				l.outbox.ended = append(l.outbox.ended, key)
 			}
 		}
 	}
-	return withdrawal
+	return decision
 }
 
 // settle replans for a cause that is no user's change.
-func (t *term) settle(ctx context.Context) error {
-	t.replan(ctx, nil)
-	return t.flush(ctx)
-}
-
-// planMessages also tells the shard that a cluster leaves.
-func (t *term) planMessages(ctx context.Context, update plan.Update) (messages []bus.Message) {
-	p := update.Plan
-	if last := update.Previous; last != nil && last.Shard != p.Shard {
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.PlanSubject(last.Shard, p.Cluster), wire.TypePlan, p).WithTTL())
-	}
-	m := bus.Compose(ctx, t.bus, wire.PlanSubject(p.Shard, p.Cluster), wire.TypePlan, p)
-	if p.Gone {
-		m = m.WithTTL()
-	}
-	return append(messages, m)
+func (l *leader) settle(ctx context.Context) error {
+	l.replan(ctx, plan.Cause{})
+	return l.flush(ctx)
 }
 
 // closingMessages follow the plans.
-func (t *term) closingMessages(ctx context.Context) (messages []bus.Message) {
-	for _, id := range t.sources.sweep(func(id api.Digest) bool { return t.resolver.InUse(resolve.SourceKey(id)) }) {
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).WithTTL())
+func (l *leader) closingMessages(ctx context.Context) (messages []bus.Message) {
+	for _, id := range l.sources.sweep(func(id api.Digest) bool { return l.core.Resolver.InUse(resolve.SourceKey(id)) }) {
+		messages = append(messages, bus.Compose(ctx, l.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).WithTTL())
 	}
-	if needs, fresh := t.resolver.Needs(); fresh && !slices.Equal(needs, t.needs.Keys) {
-		t.needs.Keys = needs
-		messages = append(messages, bus.Compose(ctx, t.bus, wire.NeedsSubject, wire.TypeNeeds, t.needs))
+	if needs, fresh := l.core.Resolver.Needs(); fresh && !slices.Equal(needs, l.journal.needs.Keys) {
+		l.journal.needs.Keys = needs
+		messages = append(messages, bus.Compose(ctx, l.bus, wire.NeedsSubject, wire.TypeNeeds, l.journal.needs))
 	}
-	if fetching := t.sources.awaited(); t.mark.Change < t.stored.Number() || !slices.Equal(fetching, t.mark.Fetching) {
-		t.mark.Change, t.mark.Fetching = t.stored.Number(), fetching
-		messages = append(messages, t.markMessage(ctx))
+	if fetching := l.sources.awaited(); l.journal.mark.Change < l.core.Catalog.Number() || !slices.Equal(fetching, l.journal.mark.Fetching) {
+		l.journal.mark.Change, l.journal.mark.Fetching = l.core.Catalog.Number(), fetching
+		messages = append(messages, l.journal.markMessage(ctx))
 	}
 	return messages
 }
 
 // listTokens goes with the change itself, so that a revocation is in force before its verdict is out.
-func (t *term) listTokens(ctx context.Context) {
+func (l *leader) listTokens(ctx context.Context) {
 	tokens := wire.Tokens{Items: map[contract.Sender]api.TokenSpec{}}
-	for key, entry := range t.stored.All(api.KindToken) {
+	for key, entry := range l.core.Catalog.All(api.KindToken) {
 		tokens.Items[contract.Sender(key.Name)] = entry.Object.(*api.Token).Spec
 	}
-	t.outbox.record(bus.Compose(ctx, t.bus, wire.TokensSubject, wire.TypeTokens, tokens))
+	l.outbox.record(bus.Compose(ctx, l.bus, wire.TokensSubject, wire.TypeTokens, tokens))
 }
 
 // tidy drops the annotations of summaries that have ended, and then compacts the log if it is time.
-func (t *term) tidy(ctx context.Context, summaries []api.Key) error {
-	draft := change.New(&t.stored, time.Now())
-	for _, key := range summaries {
-		if !t.fleet.HasSummary(key) {
-			draft.Forget(key)
-		}
-	}
-	forgotten, _ := draft.Finish()
+func (l *leader) tidy(ctx context.Context, summaries []api.Key) error {
+	forgotten := l.core.ForgetSummaries(summaries, time.Now())
 	if forgotten == nil {
-		return t.compact(ctx)
+		return l.journal.compact(ctx, l.core.Catalog)
 	}
-	if err := t.commit(ctx, forgotten); err != nil {
+	if err := l.commit(ctx, forgotten); err != nil {
 		return err
 	}
-	return t.settle(ctx)
+	return l.settle(ctx)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -21,19 +22,21 @@ type revisions struct {
 	failure  error
 }
 
-func (r *revisions) in(ctx context.Context) func(api.Digest) *wire.Revision {
-	return func(digest api.Digest) (revision *wire.Revision) {
-		var err error
-		if data := r.resolver.Untaken(digest); data != nil {
-			revision, err = wire.Decode[wire.Revision](data)
-		} else if r.failure == nil {
-			revision, err = r.cache.Get(ctx, digest)
-		}
-		if errors.Is(err, bus.ErrNoBlob) {
-			// No later try would find it, so it counts as having had something to lose.
-			return &wire.Revision{Units: []wire.Unit{{ID: api.UnitID{Name: "(unknown)"}, Hold: &wire.Hold{}}}}
-		}
-		r.failure = cmp.Or(r.failure, err)
-		return revision
+func (r *revisions) guardConfig(ctx context.Context, limit int) guard.Config {
+	return guard.Config{Limit: limit, Revision: func(digest api.Digest) *wire.Revision { return r.get(ctx, digest) }}
+}
+
+func (r *revisions) get(ctx context.Context, digest api.Digest) (revision *wire.Revision) {
+	var err error
+	if data := r.resolver.Untaken(digest); data != nil {
+		revision, err = wire.Decode[wire.Revision](data)
+	} else if r.failure == nil {
+		revision, err = r.cache.Get(ctx, digest)
 	}
+	if errors.Is(err, bus.ErrNoBlob) {
+		// No later try would find the revision, so it counts as having had something to lose.
+		return &wire.Revision{Units: []wire.Unit{{ID: api.UnitID{Name: "(unknown)"}, Hold: &wire.Hold{}}}}
+	}
+	r.failure = cmp.Or(r.failure, err)
+	return revision
 }

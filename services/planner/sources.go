@@ -43,11 +43,11 @@ type tracked struct {
 	// due is zero if no fetch is to come.
 	due      time.Time
 	fetching bool
-	// refreshed says that a change waits for the next fetch, and refreshing that one waits for the fetch under way.
+	// refreshed says that a change waits for the next fetch, and refreshing that a change waits for the fetch under way.
 	refreshed, refreshing bool
 	failures              int
-	// landing is the content that a fetch is storing, and that no pin names yet.
-	landing atomic.Pointer[api.Digest]
+	// storing is the content that a fetch is storing, and that no pin names yet.
+	storing atomic.Pointer[api.Digest]
 	// asked is the trace of the change that waits for the next fetch, if one does.
 	asked trace.SpanContext
 }
@@ -79,7 +79,7 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 	}
 	want.Interval = max(cmp.Or(want.Interval, defaultInterval), shortestInterval)
 	switch old := t.want; {
-	case old == nil && (t.pin == nil || t.pin.Failure != "" || floating(want) || contradicts(want, t.pin)):
+	case old == nil && !isFinal(want, t.pin):
 		t.due, t.asked = time.Now(), s.asking
 	case old != nil && want.Owner == (api.Key{}) && old.Interval < want.Interval:
 		want.Interval = old.Interval // Profiles share an address, and the shortest interval serves them all.
@@ -92,8 +92,12 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 
 func floating(want resolve.Want) bool { return want.Request != nil && want.Request.Floating() }
 
-func contradicts(want resolve.Want, pin *wire.Source) bool {
-	return want.Request != nil && want.Request.Contradicts(pin.Revision)
+// isFinal reports whether a stored pin, which may be nil, is all that a fetch could bring.
+func isFinal(want resolve.Want, pin *wire.Source) bool {
+	if pin == nil || pin.Failure != "" || floating(want) {
+		return false
+	}
+	return want.Request == nil || !want.Request.Contradicts(pin.Revision)
 }
 
 // refresh fetches a repository at once when its document is touched, as annotating it does in Flux.
@@ -116,15 +120,15 @@ func (s *sources) awaited() (owners []api.Key) {
 	return slices.Compact(owners)
 }
 
-// last is a source's last fetch, or nil.
-func (s *sources) last(id api.Digest) *wire.Source {
+// Last is a source's last fetch, or nil.
+func (s *sources) Last(id api.Digest) *wire.Source {
 	if t := s.tracked[id]; t != nil {
 		return t.pin
 	}
 	return nil
 }
 
-// retry fetches at once those that have failed.
+// retry fetches at once the sources that have failed.
 func (s *sources) retry() {
 	for _, t := range s.tracked {
 		if t.want != nil && t.failures > 0 {
@@ -155,7 +159,8 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 		case t.due.After(now):
 			next = clock.Sooner(next, t.due)
 		default:
-			t.fetching, t.due = true, time.Time{}
+			t.fetching = true
+			t.due = time.Time{}
 			t.refreshing, t.refreshed = t.refreshed, false
 			asked := t.asked
 			t.asked = trace.SpanContext{}
@@ -181,8 +186,8 @@ func (s *sources) blobs() (blobs []api.Digest) {
 		if t.pin != nil {
 			blobs = append(blobs, t.pin.Blob)
 		}
-		if landing := t.landing.Load(); landing != nil {
-			blobs = append(blobs, *landing)
+		if storing := t.storing.Load(); storing != nil {
+			blobs = append(blobs, *storing)
 		}
 		if t.want != nil && t.want.Pack != nil {
 			blobs = append(blobs, t.want.Pack.Tree)
@@ -201,8 +206,11 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 	if pin.Failure != "" {
 		t.failures++
 		t.due = clock.Sooner(t.due, now.Add(min(clock.Backoff(t.failures, s.config.RetryBase), t.want.Interval)))
-	} else if t.failures = 0; floating(*t.want) {
-		t.due = clock.Sooner(t.due, now.Add(t.want.Interval))
+	} else {
+		t.failures = 0
+		if floating(*t.want) {
+			t.due = clock.Sooner(t.due, now.Add(t.want.Interval))
+		}
 	}
 	if t.pin != nil && *t.pin == pin {
 		return nil

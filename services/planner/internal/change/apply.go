@@ -24,14 +24,14 @@ func (d *Draft) Apply(data []byte, prune string) {
 	}
 	admitted, err := admission.Admit(docs, "")
 	if err != nil {
-		d.refuseAll(api.Key{}, err)
+		d.refuseFor(api.Key{}, err)
 		return
 	}
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
-		d.nameLabels(key, each.Object.GetLabels(), nil)
+		d.Grant.noteLabels(key, each.Object.GetLabels(), nil)
 		if d.mayEdit(key) && d.mayReplace(each.Object) {
-			d.report(key, d.store(merge(each.Object, d.stored.Get(key))))
+			d.Report(key, d.Put(merge(each.Object, d.stored.Get(key))))
 		}
 	}
 	if prune != "" {
@@ -47,13 +47,13 @@ func (d *Draft) Delete(data []byte) {
 	}
 	keys, err := admission.Identify(docs, "")
 	if err != nil {
-		d.refuseAll(api.Key{}, err)
+		d.refuseFor(api.Key{}, err)
 	}
 	for _, key := range keys {
 		if d.stored.Get(key) == nil {
-			d.report(key, contract.NotFound)
+			d.Report(key, contract.NotFound)
 		} else if (key.Kind == api.KindEventRecord || d.mayEdit(key)) && d.Forget(key) {
-			d.report(key, contract.Deleted)
+			d.Report(key, contract.Deleted)
 		}
 	}
 }
@@ -72,8 +72,7 @@ func (d *Draft) Forget(key api.Key) bool {
 			}
 		}
 	}
-	d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
-	return true
+	return d.Remove(key)
 }
 
 func (d *Draft) read(data []byte) ([]document.Document, bool) {
@@ -85,14 +84,14 @@ func (d *Draft) read(data []byte) ([]document.Document, bool) {
 		d.Refuse(api.Key{}, "", "the event holds no object")
 	}
 	if err := admission.CheckCount(docs); err != nil {
-		d.verdict.Refusal = contract.TooLarge
+		d.Verdict.Refusal = contract.TooLarge
 		d.Refuse(api.Key{}, "", "%v", err)
 	}
-	return docs, len(d.verdict.Problems) == 0
+	return docs, len(d.Verdict.Problems) == 0
 }
 
-// refuseAll blames the given object, or without one those that the problems name.
-func (d *Draft) refuseAll(object api.Key, err error) {
+// refuseFor adds an error's problems to the verdict. They are the given object's, or with the zero key those of the objects that they name.
+func (d *Draft) refuseFor(object api.Key, err error) {
 	var problems admission.Problems
 	if !errors.As(err, &problems) {
 		d.Refuse(object, "", "%v", err)
@@ -112,7 +111,7 @@ func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 		entry := d.stored.Get(key)
 		if prunable(key) && d.Grant.allows(key) && entry.Origin == nil && entry.Generated == nil && selector.Matches(labels.Set(entry.Object.GetLabels())) {
 			d.Forget(key)
-			d.report(key, contract.Pruned)
+			d.Report(key, contract.Pruned)
 		}
 	}
 }

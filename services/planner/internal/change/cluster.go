@@ -26,7 +26,7 @@ func (d *Draft) Observe(report *wire.Report) {
 	cluster := entry.Object.(*api.Cluster)
 	cluster.Status.Ready, cluster.Status.Version = true, seen
 	keepClusterLabels(cluster)
-	d.store(entry)
+	d.Put(entry)
 }
 
 func keepClusterLabels(cluster *api.Cluster) {
@@ -58,7 +58,7 @@ func (d *Draft) Renew(renewal wire.Renewal) {
 		From: cluster.Spec.KubeconfigKeyName, Time: d.change.Time, Applied: applied, Superseded: wire.DigestOf(secret.Data),
 	}
 	secret.Data[entry.Renewed.Key] = renewal.Kubeconfig
-	d.report(api.KeyOf(secret), d.store(entry))
+	d.Report(api.KeyOf(secret), d.Put(entry))
 }
 
 // keepRenewal lets a user apply the same file again without bringing its expired token back.

@@ -22,21 +22,18 @@ import (
 type Draft struct {
 	// Force lets an apply or delete take objects from the bridge.
 	Force bool
-	// Grant bounds what a prune may delete, and decides what is Forbidden.
+	// Grant bounds what a prune may delete. Nil allows all.
 	Grant *Grant
-	// Overdue, if set, reports that triggers have had their time for the event.
-	Overdue func() bool
-	// partial says that a refusal concerns only its own object.
-	partial bool
+	// Verdict is the answer so far.
+	Verdict contract.Verdict
+
 	stored  *catalog.Catalog
 	change  wire.Change
 	put     map[api.Key]*catalog.Entry
 	deleted map[api.Key]bool
-	verdict contract.Verdict
-	// namedLabels has the label keys that a publisher's event names, for each cluster.
-	namedLabels map[api.Key][]string
-	// generating is nil unless the draft bears on a trigger.
-	generating *generation
+	foreign *ForeignEvent
+	// partial says that a refusal concerns only its own object.
+	partial bool
 }
 
 // New starts the change that would follow the catalog's last.
@@ -47,33 +44,42 @@ func New(stored *catalog.Catalog, now time.Time) *Draft {
 	}
 }
 
-// Finish checks the draft against the whole. The change is nil if it is refused or would change nothing.
-func (d *Draft) Finish() (*wire.Change, contract.Verdict) {
+// Finish checks the draft against the stored objects, and runs the derivations. The change is nil if it is refused or
+// would change nothing.
+func (d *Draft) Finish(derivations ...Derivation) (*wire.Change, contract.Verdict) {
 	if !d.partial {
 		d.refuseCycle()
 	}
-	if d.partial || len(d.verdict.Problems) == 0 {
-		d.regenerate()
+	if d.partial || len(d.Verdict.Problems) == 0 {
+		for _, derive := range derivations {
+			derive(d)
+		}
 	}
 	switch {
-	case len(d.verdict.Problems) > 0 && !d.partial:
-		return nil, contract.Verdict{Refusal: d.verdict.Refusal, Problems: d.verdict.Problems}
+	case len(d.Verdict.Problems) > 0 && !d.partial:
+		return nil, contract.Verdict{Refusal: d.Verdict.Refusal, Problems: d.Verdict.Problems}
 	case len(d.change.Put)+len(d.change.Delete)+len(d.change.Notes) == 0 && !d.change.Steering.Acts():
-		d.verdict.Change = d.stored.Number()
-		return nil, d.verdict
+		d.Verdict.Change = d.stored.Number()
+		return nil, d.Verdict
 	}
-	d.verdict.Change = d.change.Number
-	return &d.change, d.verdict
+	d.Verdict.Change = d.change.Number
+	return &d.change, d.Verdict
 }
 
-// Refuse adds a reason to refuse the whole change.
+// Refuse adds a problem to the verdict. That refuses the whole change, unless it is the bridge's or a foreign event's.
 func (d *Draft) Refuse(object api.Key, field, format string, args ...any) {
-	d.verdict.Problems = append(d.verdict.Problems, contract.Problem{Object: object, Field: field, Message: fmt.Sprintf(format, args...)})
+	d.Verdict.Problems = append(d.Verdict.Problems, contract.Problem{Object: object, Field: field, Message: fmt.Sprintf(format, args...)})
+}
+
+// RefuseWhole refuses the whole change, whatever its kind.
+func (d *Draft) RefuseWhole(format string, args ...any) {
+	d.Refuse(api.Key{}, "", format, args...)
+	d.partial = false
 }
 
 func (d *Draft) refuseCycle() {
 	var changed []api.Key
-	for _, result := range d.verdict.Results {
+	for _, result := range d.Verdict.Results {
 		if entry := d.put[result.Object]; entry != nil {
 			changed = append(changed, result.Object)
 		}
@@ -99,8 +105,8 @@ func (d *Draft) findCycle(from []api.Key) []api.Key {
 	})
 }
 
-// store gives a new entry the fields that Tender keeps, and puts it in the change unless it equals the stored one.
-func (d *Draft) store(entry *catalog.Entry) contract.Effect {
+// Put gives a new entry the fields that Tender keeps, and puts it in the change unless it equals the stored one.
+func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
 	object, key := entry.Object, api.KeyOf(entry.Object)
 	old, effect := d.stored.Get(key), contract.Created
 	freeze(entry, old)
@@ -117,17 +123,19 @@ func (d *Draft) store(entry *catalog.Entry) contract.Effect {
 			return contract.Unchanged
 		}
 		effect = contract.Configured
-		if !bytes.Equal(substance(object), substance(old.Object)) {
+		if !bytes.Equal(withoutMetadata(object), withoutMetadata(old.Object)) {
 			object.SetGeneration(object.GetGeneration() + 1)
 		}
 	}
 	object.SetResourceVersion(strconv.FormatUint(uint64(d.change.Number), 10))
-	d.put[key], d.change.Put = entry, append(d.change.Put, entry.Record())
+	d.put[key] = entry
+	d.change.Put = append(d.change.Put, entry.Record())
 	return effect
 }
 
-func (d *Draft) report(key api.Key, effect contract.Effect) {
-	d.verdict.Results = append(d.verdict.Results, contract.Result{Object: key, Effect: effect})
+// Report adds an object's result to the verdict.
+func (d *Draft) Report(key api.Key, effect contract.Effect) {
+	d.Verdict.Results = append(d.Verdict.Results, contract.Result{Object: key, Effect: effect})
 }
 
 // freeze keeps, for as long as a profile is paused, the spec that it had before.
@@ -149,8 +157,8 @@ func freeze(entry, old *catalog.Entry) {
 	}
 }
 
-// substance is an object without its labels, annotations and status: what its generation counts.
-func substance(object api.Object) []byte {
+// withoutMetadata is an object without its labels, annotations and status: what its generation counts.
+func withoutMetadata(object api.Object) []byte {
 	bare := clone(&catalog.Entry{Object: object}).Object
 	bare.SetLabels(nil)
 	bare.SetAnnotations(nil)

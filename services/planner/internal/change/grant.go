@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -16,6 +17,8 @@ type Grant struct {
 	clusterLabels []string
 	// labelsOnly says that the event can change nothing but labels, so that a cluster need not be among the kinds.
 	labelsOnly bool
+	// namedLabels has the label keys that the event names, for each cluster.
+	namedLabels map[api.Key][]string
 }
 
 // GrantOf returns what a token may change with an event of a type. If it may not send the type at all, problem says so.
@@ -28,7 +31,7 @@ func GrantOf(token *api.TokenSpec, t contract.Type) (grant *Grant, problem strin
 	case !t.IsTenders():
 		return nil, ""
 	}
-	grant = &Grant{clusterLabels: token.ClusterLabels}
+	grant = &Grant{clusterLabels: token.ClusterLabels, namedLabels: map[api.Key][]string{}}
 	if token.Objects != nil {
 		grant.objects = *token.Objects
 	}
@@ -56,50 +59,46 @@ func (g *Grant) allows(key api.Key) bool {
 	return key.Kind != api.KindToken && slices.Contains(g.objects.Kinds, key.Kind) && (inNamespace || !key.Kind.Namespaced())
 }
 
-// nameLabels notes the labels that the event sets on a cluster or removes from it. Each needs the grant even if the
+// noteLabels notes the labels that the event sets on a cluster or removes from it. Each needs the grant even if the
 // cluster is that way already, or the verdict would tell what is stored.
-func (d *Draft) nameLabels(object api.Key, set map[string]string, remove []string) {
-	if d.Grant == nil || object.Kind != api.KindCluster {
-		return
+func (g *Grant) noteLabels(object api.Key, set map[string]string, remove []string) {
+	if g != nil && object.Kind == api.KindCluster {
+		g.namedLabels[object] = slices.AppendSeq(append(g.namedLabels[object], remove...), maps.Keys(set))
 	}
-	if d.namedLabels == nil {
-		d.namedLabels = map[api.Key][]string{}
-	}
-	d.namedLabels[object] = slices.AppendSeq(append(d.namedLabels[object], remove...), maps.Keys(set))
 }
 
-// Forbidden lists what the event asks for and the draft's grant does not cover. It must then be the whole answer,
-// since any other would tell what is stored there.
-func (d *Draft) Forbidden() (problems []contract.Problem) {
-	if d.Grant == nil {
+// Forbidden lists what a draft asks for and the grant does not cover. That must then be the whole answer, since any
+// other would tell what is stored.
+func (g *Grant) Forbidden(d *Draft) (problems []contract.Problem) {
+	if g == nil {
 		return nil
 	}
 	seen := map[api.Key]bool{}
 	check := func(key api.Key) {
 		if !seen[key] && key.Kind.APIVersion() != "" {
 			seen[key] = true
-			problems = append(problems, d.forbiddenOn(key)...)
+			problems = append(problems, g.forbiddenOn(key, d.stored.Get(key), d.put[key])...)
 		}
 	}
-	for _, result := range d.verdict.Results {
+	for _, result := range d.Verdict.Results {
 		check(result.Object)
 	}
-	for _, problem := range d.verdict.Problems {
+	for _, problem := range d.Verdict.Problems {
 		check(problem.Object)
 	}
 	return problems
 }
 
-func (d *Draft) forbiddenOn(key api.Key) (problems []contract.Problem) {
-	labels := d.namedLabels[key]
-	if d.Grant.allows(key) {
-		labels = slices.Concat(labels, d.droppedLabels(key))
+func (g *Grant) forbiddenOn(key api.Key, old, next *catalog.Entry) (problems []contract.Problem) {
+	labels := g.namedLabels[key]
+	if g.allows(key) {
+		labels = slices.Concat(labels, droppedLabels(key, old, next))
 	} else {
 		problems = append(problems, contract.Problem{Object: key, Message: "is outside the kinds and namespaces that the token is granted"})
 	}
 	slices.Sort(labels)
 	for _, label := range slices.Compact(labels) {
-		if !slices.Contains(d.Grant.clusterLabels, label) {
+		if !slices.Contains(g.clusterLabels, label) {
 			message := fmt.Sprintf("the token has no grant to set or remove the label %.320q; an admin gives one with --grant-labels", label)
 			// One is enough to refuse, and an event may name thousands.
 			return slices.Insert(problems, 0, contract.Problem{Object: key, Field: "metadata.labels", Message: message})
@@ -109,8 +108,7 @@ func (d *Draft) forbiddenOn(key api.Key) (problems []contract.Problem) {
 }
 
 // droppedLabels lists those that a stored cluster would lose, as it does when an apply leaves one out.
-func (d *Draft) droppedLabels(key api.Key) (dropped []string) {
-	old, next := d.stored.Get(key), d.put[key]
+func droppedLabels(key api.Key, old, next *catalog.Entry) (dropped []string) {
 	if key.Kind != api.KindCluster || old == nil || next == nil {
 		return nil
 	}

@@ -16,11 +16,11 @@ func (d *Draft) Label(edit contract.MetadataEdit) {
 		d.Refuse(edit.Object, "", "takes its labels from its profile")
 		return
 	}
-	d.nameLabels(edit.Object, edit.Set, edit.Remove)
-	entry := d.editable(edit.Object)
-	if entry == nil {
+	d.Grant.noteLabels(edit.Object, edit.Set, edit.Remove)
+	if !d.isEditable(edit.Object) {
 		return
 	}
+	entry := d.storedOrNew(edit.Object)
 	entry.Object.SetLabels(d.edited(edit, "metadata.labels", entry.Object.GetLabels()))
 	if cluster, ok := entry.Object.(*api.Cluster); ok {
 		asked := maps.Clone(cluster.Labels)
@@ -37,28 +37,21 @@ func (d *Draft) Label(edit contract.MetadataEdit) {
 // Annotate edits the annotations of a stored object, or of a ClusterSummary for which exists is true.
 func (d *Draft) Annotate(edit contract.MetadataEdit, exists func(summary api.Key) bool) {
 	key := edit.Object
-	var entry *catalog.Entry
-	if key.Kind == api.KindClusterSummary && d.stored.Get(key) == nil && exists(key) {
-		entry = &catalog.Entry{Object: api.New(key.Kind)}
-		entry.Object.SetNamespace(key.Namespace)
-		entry.Object.SetName(key.Name)
-	} else if entry = d.editable(key); entry == nil {
+	newSummary := key.Kind == api.KindClusterSummary && d.stored.Get(key) == nil && exists(key)
+	if !newSummary && !d.isEditable(key) {
 		return
 	}
+	entry := d.storedOrNew(key)
 	entry.Object.SetAnnotations(d.edited(edit, "metadata.annotations", entry.Object.GetAnnotations()))
 	d.storeEdited(entry)
 }
 
-func (d *Draft) editable(key api.Key) *catalog.Entry {
-	old := d.stored.Get(key)
-	if old == nil {
+func (d *Draft) isEditable(key api.Key) bool {
+	if d.stored.Get(key) == nil {
 		d.Refuse(key, "", "not found")
-		return nil
+		return false
 	}
-	if !d.mayEdit(key) {
-		return nil
-	}
-	return clone(old)
+	return d.mayEdit(key)
 }
 
 func (d *Draft) edited(edit contract.MetadataEdit, field string, old map[string]string) map[string]string {
@@ -66,7 +59,7 @@ func (d *Draft) edited(edit contract.MetadataEdit, field string, old map[string]
 	maps.Copy(result, old)
 	for _, key := range slices.Sorted(maps.Keys(edit.Set)) {
 		if value, set := old[key]; set && value != edit.Set[key] && !edit.Overwrite {
-			// Viewers hear of refusals, and a publisher may read nothing.
+			// Viewers can see refusals, and a publisher may read nothing.
 			value = " (" + value + ")"
 			if d.Grant != nil || edit.Object.Kind.Confidential() {
 				value = ""
@@ -83,12 +76,12 @@ func (d *Draft) edited(edit contract.MetadataEdit, field string, old map[string]
 
 func (d *Draft) storeEdited(entry *catalog.Entry) {
 	if err := admission.ValidateMetadata(entry.Object); err != nil {
-		d.refuseAll(api.Key{}, err)
+		d.refuseFor(api.Key{}, err)
 		return
 	}
-	effect := d.store(entry)
+	effect := d.Put(entry)
 	if effect == contract.Created {
 		effect = contract.Configured
 	}
-	d.report(api.KeyOf(entry.Object), effect)
+	d.Report(api.KeyOf(entry.Object), effect)
 }

@@ -20,21 +20,26 @@ import (
 // kubeconfigKey is where in a Secret the kubeconfig of a new cluster goes.
 const kubeconfigKey = "kubeconfig"
 
+// ClusterKey is the key of the SveltosCluster that an event names. The namespace may be empty.
+func ClusterKey(namespace, name string) api.Key {
+	return api.Key{Kind: api.KindCluster, Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: name}
+}
+
 // Register edits a cluster and its Secret in place, and makes those that are missing. Unlike an apply it removes
 // nothing, and a later apply does not remove the labels that it sets.
 func (d *Draft) Register(r contract.Registration) {
-	key := api.Key{Kind: api.KindCluster, Namespace: cmp.Or(r.Namespace, metav1.NamespaceDefault), Name: r.Name}
+	key := ClusterKey(r.Namespace, r.Name)
 	if r.Kubeconfig == "" {
 		d.Refuse(key, "data.kubeconfig", "is required")
 		return
 	}
-	d.nameLabels(key, r.Labels, nil)
+	d.Grant.noteLabels(key, r.Labels, nil)
 	if !d.mayEdit(key) {
 		return
 	}
 	entry := d.storedOrNew(key)
 	cluster := entry.Object.(*api.Cluster)
-	if d.stored.Get(key) == nil || d.borrowsSecret(cluster) {
+	if d.stored.Get(key) == nil || borrowsSecret(d.stored, cluster) {
 		useOwnSecret(cluster)
 	}
 	for label, value := range r.Labels {
@@ -66,27 +71,27 @@ func (d *Draft) storeRegistered(entry *catalog.Entry) bool {
 	key := api.KeyOf(entry.Object)
 	admitted, err := admission.AdmitGenerated(entry.Object, false)
 	if err != nil {
-		d.refuseAll(key, err)
+		d.refuseFor(key, err)
 		return false
 	}
 	if cluster, ok := admitted.(*api.Cluster); ok {
 		cluster.Status = entry.Object.(*api.Cluster).Status
 	}
 	entry.Object = admitted
-	d.report(key, d.store(entry))
+	d.Report(key, d.Put(entry))
 	return true
 }
 
 // borrowsSecret reports whether writing to the cluster's Secret would change what is not the cluster's own.
-func (d *Draft) borrowsSecret(cluster *api.Cluster) bool {
+func borrowsSecret(stored *catalog.Catalog, cluster *api.Cluster) bool {
 	if cluster.Spec.KubeconfigName == "" {
 		return false
 	}
 	secret := cluster.KubeconfigSecret()
-	if entry := d.stored.Get(secret); entry != nil && (entry.Origin != nil || entry.Generated != nil) {
+	if entry := stored.Get(secret); entry != nil && (entry.Origin != nil || entry.Generated != nil) {
 		return true
 	}
-	for key, entry := range d.stored.Clusters() {
+	for key, entry := range stored.Clusters() {
 		if key != api.KeyOf(cluster) && entry.Object.(*api.Cluster).KubeconfigSecret() == secret {
 			return true
 		}

@@ -26,8 +26,8 @@ func (d *Draft) Rollback(earlier *api.Profile, content *wire.Rollback) {
 		entry.Object.(*api.Profile).Spec = earlier.Spec
 	}
 	markRolledBack(entry, content)
-	d.store(entry)
-	d.report(key, contract.RolledBack)
+	d.Put(entry)
+	d.Report(key, contract.RolledBack)
 }
 
 // markRolledBack counts the annotation as applied, so that the next apply takes it off along with the content.

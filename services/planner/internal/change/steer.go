@@ -1,13 +1,50 @@
 package change
 
 import (
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
+
+// longestReason keeps plans small, each of which repeats it.
+const longestReason = 200
+
+func pauseKey(scope api.Scope) api.Key {
+	name := "fleet"
+	if scope != (api.Scope{}) {
+		name = "pause-" + string(wire.DigestOf(scope)[:12])
+	}
+	return api.Key{Kind: api.KindPause, Name: name}
+}
+
+// Pause stops work from starting within a scope.
+func (d *Draft) Pause(request contract.PauseRequest, by string) {
+	if len(request.Reason) > longestReason {
+		d.Refuse(api.Key{}, "reason", "has %d bytes, and may have %d", len(request.Reason), longestReason)
+		return
+	}
+	key, pause := pauseKey(request.Scope), api.New(api.KindPause).(*api.Pause)
+	pause.Name, pause.Spec = key.Name, api.PauseSpec{Scope: request.Scope, By: by, Reason: request.Reason}
+	effect := d.Put(&catalog.Entry{Object: pause})
+	if effect != contract.Unchanged {
+		effect = contract.Paused
+	}
+	d.Report(key, effect)
+}
+
+// Resume ends the pause of just this scope.
+func (d *Draft) Resume(scope api.Scope) {
+	key, effect := pauseKey(scope), contract.NotFound
+	if d.Forget(key) {
+		effect = contract.Resumed
+	}
+	d.Report(key, effect)
+}
 
 // Steer makes a change of what acts on plans alone. With no results there is nothing to act on, and so no change.
 func (d *Draft) Steer(steering wire.Steering, results []contract.Result) {
 	if len(results) > 0 {
-		d.change.Steering, d.verdict.Results = steering, results
+		d.change.Steering, d.Verdict.Results = steering, results
 	}
 }

@@ -12,20 +12,28 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
+// bridgeSync takes one message of a bridge into a draft.
+type bridgeSync struct {
+	draft *Draft
+	news  wire.Sync
+	// admitted has the objects that are valid by themselves, and gone the deleted objects, in the order of the message.
+	admitted, gone []api.Key
+}
+
 // Sync takes in a bridge's news. An object that is refused keeps its stored version, and holds up no other.
 func (d *Draft) Sync(news wire.Sync) {
 	d.partial = true
-	var gone []api.Key
+	s := bridgeSync{draft: d, news: news}
 	for _, key := range news.Delete {
-		if _, noted := d.stored.Note(key); noted && !d.deleted[key] {
-			d.deleted[key], d.change.Delete = true, append(d.change.Delete, key)
+		if _, noted := d.stored.Note(key); noted {
+			d.Remove(key)
 		} else if d.isBridged(key) && d.Forget(key) {
-			gone = append(gone, key)
+			s.gone = append(s.gone, key)
 		}
 	}
 	for _, key := range news.Absent {
 		if key.Kind.ImportedOnDemand() && (d.stored.Get(key) == nil || d.isBridged(key)) {
-			d.note(wire.Note{Key: key})
+			s.note(wire.Note{Key: key})
 		}
 	}
 	for _, key := range news.Paused {
@@ -33,32 +41,33 @@ func (d *Draft) Sync(news wire.Sync) {
 			d.Annotate(contract.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true}, func(api.Key) bool { return true })
 		}
 	}
-	var keys []api.Key
 	for _, m := range news.Put {
-		if entry := d.admitMirrored(m); entry != nil && d.put[m.Key] == nil {
-			d.put[m.Key], keys = entry, append(keys, m.Key)
+		if entry := s.admit(m); entry != nil && d.put[m.Key] == nil {
+			d.put[m.Key] = entry
+			s.admitted = append(s.admitted, m.Key)
 		}
 	}
-	// A profile that stays for its heir's sake may close a cycle, and one that is refused for a cycle may be an heir.
-	for before := -1; before != len(gone); gone = d.spareForHeirs(gone, news) {
-		before = len(gone)
-		d.refuseEachCycle(keys)
+	// A profile that stays for its successor's sake may close a cycle, and one that is refused for a cycle may be a successor.
+	s.refuseEachCycle()
+	for s.keepRenamed() {
+		s.refuseEachCycle()
 	}
-	for _, key := range gone {
-		d.report(key, contract.Deleted)
+	for _, key := range s.gone {
+		d.Report(key, contract.Deleted)
 	}
-	for _, key := range keys {
+	for _, key := range s.admitted {
 		if entry := d.put[key]; entry != nil {
-			d.report(key, d.store(entry))
+			d.Report(key, d.Put(entry))
 		}
 	}
-	d.noteRefusals(news.Put)
+	s.noteRefusals()
 }
 
-// refuseEachCycle takes profiles out of the draft. Only what has changed can have closed a cycle, so that opens it again.
-func (d *Draft) refuseEachCycle(keys []api.Key) {
-	for cycle := d.findCycle(keys); cycle != nil; cycle = d.findCycle(keys) {
-		at := slices.IndexFunc(cycle, func(key api.Key) bool { return d.put[key] != nil && d.dependsAnew(key) })
+// refuseEachCycle takes profiles out of the draft until it has no cycle. Only a changed dependsOn can have closed one.
+func (s *bridgeSync) refuseEachCycle() {
+	d := s.draft
+	for cycle := d.findCycle(s.admitted); cycle != nil; cycle = d.findCycle(s.admitted) {
+		at := slices.IndexFunc(cycle, func(key api.Key) bool { return d.put[key] != nil && s.hasNewDependsOn(key) })
 		if at < 0 {
 			break
 		}
@@ -68,21 +77,8 @@ func (d *Draft) refuseEachCycle(keys []api.Key) {
 	}
 }
 
-func (d *Draft) isBridged(key api.Key) bool {
-	entry := d.stored.Get(key)
-	return entry != nil && entry.Origin != nil
-}
-
-// mayEdit keeps the command line off the bridge's objects, which the management cluster would only set back.
-func (d *Draft) mayEdit(key api.Key) bool {
-	if d.isBridged(key) && !d.Force {
-		d.Refuse(key, "", "belongs to the bridge, so change it in the management cluster; if it is gone from there for good, apply or delete it with --force")
-		return false
-	}
-	return !d.refuseGenerated(key)
-}
-
-func (d *Draft) admitMirrored(m wire.Mirrored) *catalog.Entry {
+func (s *bridgeSync) admit(m wire.Mirrored) *catalog.Entry {
+	d := s.draft
 	old := d.stored.Get(m.Key)
 	if d.refuseGenerated(m.Key) {
 		return nil
@@ -93,7 +89,7 @@ func (d *Draft) admitMirrored(m wire.Mirrored) *catalog.Entry {
 	}
 	object, err := admission.AdmitMirrored(m)
 	if err != nil {
-		d.refuseAll(m.Key, err)
+		d.refuseFor(m.Key, err)
 		return nil
 	}
 	if !d.mayReplace(object) {
@@ -104,27 +100,31 @@ func (d *Draft) admitMirrored(m wire.Mirrored) *catalog.Entry {
 	return entry
 }
 
-func (d *Draft) dependsAnew(key api.Key) bool {
+func (s *bridgeSync) hasNewDependsOn(key api.Key) bool {
+	d := s.draft
 	old := catalog.Lookup[*api.Profile](d.stored, key)
 	return old == nil || !slices.Equal(old.Spec.DependsOn, d.put[key].Object.(*api.Profile).Spec.DependsOn)
 }
 
 // noteRefusals records the refused objects that have no stored version. A unit that needs one can then say why it
 // lacks it, and no other profile adopts what such a profile has deployed.
-func (d *Draft) noteRefusals(sent []wire.Mirrored) {
-	for _, m := range sent {
-		at := slices.IndexFunc(d.verdict.Problems, func(p contract.Problem) bool { return p.Object == m.Key })
+func (s *bridgeSync) noteRefusals() {
+	d := s.draft
+	for _, m := range s.news.Put {
+		at := slices.IndexFunc(d.Verdict.Problems, func(p contract.Problem) bool { return p.Object == m.Key })
 		if at < 0 || d.stored.Get(m.Key) != nil {
 			continue
 		}
-		problem := d.verdict.Problems[at]
-		note := d.claimsOf(m.Key, m.Object)
-		note.Refused, note.Reason = true, strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")
-		d.note(note)
+		problem := d.Verdict.Problems[at]
+		note := s.noteOf(m.Key, m.Object)
+		note.Refused = true
+		note.Reason = strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")
+		s.note(note)
 	}
 }
 
-func (d *Draft) note(note wire.Note) {
+func (s *bridgeSync) note(note wire.Note) {
+	d := s.draft
 	if old, noted := d.stored.Note(note.Key); !noted || d.deleted[note.Key] || !reflect.DeepEqual(old, note) {
 		d.change.Notes = append(d.change.Notes, note)
 	}

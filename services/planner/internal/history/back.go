@@ -25,8 +25,8 @@ type Refused string
 func (r Refused) Error() string { return string(r) }
 
 // Back returns a version of a profile, and the content in which it differs from what is stored now.
-func (b *Books) Back(request contract.RollbackRequest, blobs Blobs) (*api.Profile, *wire.Rollback, error) {
-	versions, err := b.since(request)
+func (all *Histories) Back(request contract.RollbackRequest, blobs Blobs) (*api.Profile, *wire.Rollback, error) {
+	versions, err := all.since(request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,32 +46,32 @@ func (b *Books) Back(request contract.RollbackRequest, blobs Blobs) (*api.Profil
 	}
 	content := &wire.Rollback{To: versions[0].Number, Objects: map[api.Key]wire.KeptObject{}, Sources: map[api.Digest]wire.KeptSource{}}
 	for key, digest := range then.Objects {
-		kept := wire.KeptObject{Over: resolve.ResourceVersion(b.stored, key)}
+		kept := wire.KeptObject{Over: resolve.ResourceVersion(all.stored, key)}
 		if digest != "" {
 			if kept.Object, err = blobs(digest); err != nil {
 				return nil, nil, err
 			}
 		}
-		if !bytes.Equal(document(kept.Object), document(b.seen(nil, key))) {
+		if !bytes.Equal(document(kept.Object), document(all.seen(nil, key))) {
 			content.Objects[key] = kept
 		}
 	}
-	// What a rollback that is in force keeps, and has not changed since, was so then too.
-	if current := b.rollbackOf(request.Profile); current != nil {
+	// Content that the present rollback keeps, and that no later version has changed, was the same in that version.
+	if current := all.rollbackOf(request.Profile); current != nil {
 		for key := range current.Objects {
-			kept, inForce := resolve.KeptObject(b.stored, current, key)
+			kept, inForce := resolve.KeptObject(all.stored, current, key)
 			if _, recorded := then.Objects[key]; inForce && !recorded {
 				content.Objects[key] = kept
 			}
 		}
 		for id, kept := range current.Sources {
-			if _, recorded := then.Sources[id]; !recorded && resolve.KeptSource(current, id, b.pin(id)).Blob == kept.Blob {
+			if _, recorded := then.Sources[id]; !recorded && resolve.KeptSource(current, id, all.pin(id)).Blob == kept.Blob {
 				then.Sources[id] = kept.Source
 			}
 		}
 	}
 	for id, source := range then.Sources {
-		switch now := b.pin(id); {
+		switch now := all.pin(id); {
 		case now == nil:
 			content.Sources[id] = wire.KeptSource{Source: source}
 		case now.Blob != source.Blob:
@@ -81,9 +81,10 @@ func (b *Books) Back(request contract.RollbackRequest, blobs Blobs) (*api.Profil
 	return profile, content, nil
 }
 
-// Revivable refuses to bring back a deleted profile that was not the user's, since its owner could then not.
-func (b *Books) Revivable(profile api.Key) error {
-	switch h := b.histories[profile]; {
+// CheckOwner refuses to bring back a deleted profile of the bridge or of a trigger. It would become the user's, and
+// its owner could no longer store it.
+func (all *Histories) CheckOwner(profile api.Key) error {
+	switch h := all.byProfile[profile]; {
 	case h != nil && h.Bridged:
 		return Refused("belonged to the bridge, so bring it back in the management cluster; `tender rollback` prints what to commit")
 	case h != nil && h.Trigger != "":
@@ -93,8 +94,8 @@ func (b *Books) Revivable(profile api.Key) error {
 }
 
 // since returns the version that is asked for, and the later ones.
-func (b *Books) since(request contract.RollbackRequest) ([]wire.Version, error) {
-	h := b.histories[request.Profile]
+func (all *Histories) since(request contract.RollbackRequest) ([]wire.Version, error) {
+	h := all.byProfile[request.Profile]
 	if h == nil {
 		return nil, Refused("not found")
 	}
@@ -140,12 +141,12 @@ func document(stored []byte) json.RawMessage {
 }
 
 // Versions answers a user's question.
-func (b *Books) Versions(query contract.HistoryQuery, blobs Blobs) (contract.Versions, error) {
+func (all *Histories) Versions(query contract.HistoryQuery, blobs Blobs) (contract.Versions, error) {
 	answer := contract.Versions{Profile: query.Profile, Items: []contract.VersionHead{}}
-	if entry := b.stored.Get(query.Profile); entry != nil {
+	if entry := all.stored.Get(query.Profile); entry != nil {
 		answer.Bridged = entry.Origin != nil
 	}
-	if h := b.histories[query.Profile]; h != nil {
+	if h := all.byProfile[query.Profile]; h != nil {
 		answer.Bridged = answer.Bridged || h.Bridged
 		for _, v := range h.Versions {
 			answer.Items = append(answer.Items, contract.VersionHead{
@@ -156,7 +157,7 @@ func (b *Books) Versions(query contract.HistoryQuery, blobs Blobs) (contract.Ver
 	if query.Version == 0 {
 		return answer, nil
 	}
-	profile, content, err := b.Back(contract.RollbackRequest{Profile: query.Profile, To: query.Version}, blobs)
+	profile, content, err := all.Back(contract.RollbackRequest{Profile: query.Profile, To: query.Version}, blobs)
 	if err != nil {
 		return answer, fmt.Errorf("%s %w", query.Profile, err)
 	}

@@ -15,21 +15,21 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
-// Books holds every profile's history.
-type Books struct {
+// Histories holds every profile's history.
+type Histories struct {
 	stored   *catalog.Catalog
 	resolver *resolve.Resolver
 	// pin gives the last fetch of a source, or nil.
 	pin       func(api.Digest) *wire.Source
-	histories map[api.Key]*wire.History
+	byProfile map[api.Key]*wire.History
 
 	changed map[api.Key]*wire.History
 	blobs   map[api.Digest][]byte
 }
 
 // New takes up the stored histories.
-func New(stored *catalog.Catalog, resolver *resolve.Resolver, pin func(api.Digest) *wire.Source, histories map[api.Key]*wire.History) *Books {
-	return &Books{stored: stored, resolver: resolver, pin: pin, histories: histories, changed: map[api.Key]*wire.History{}, blobs: map[api.Digest][]byte{}}
+func New(stored *catalog.Catalog, resolver *resolve.Resolver, pin func(api.Digest) *wire.Source, histories map[api.Key]*wire.History) *Histories {
+	return &Histories{stored: stored, resolver: resolver, pin: pin, byProfile: histories, changed: map[api.Key]*wire.History{}, blobs: map[api.Digest][]byte{}}
 }
 
 // step is the end of one version and the beginning of the next.
@@ -49,43 +49,44 @@ func (s steps) of(profile api.Key) *step {
 	return s[profile]
 }
 
-// Change records the versions that a change makes. It must come before the catalog and the resolver hear of it.
-func (b *Books) Change(c *wire.Change, put []*catalog.Entry) {
+// Change records the versions that a change makes. It must come before the catalog and the resolver take the change in.
+func (all *Histories) Change(c *wire.Change, put []*catalog.Entry) {
 	due := steps{}
 	for _, key := range c.Delete {
-		b.object(due, key, nil)
+		all.object(due, key, nil)
 	}
 	for _, entry := range put {
-		b.object(due, api.KeyOf(entry.Object), entry)
+		all.object(due, api.KeyOf(entry.Object), entry)
 	}
 	for profile, s := range due {
 		s.next.Change, s.next.Author, s.next.Source, s.next.Time = c.Number, c.Author, c.Source, c.Time
-		b.append(profile, s)
+		all.append(profile, s)
 	}
 }
 
-func (b *Books) object(due steps, key api.Key, next *catalog.Entry) {
-	old := b.stored.Get(key)
+func (all *Histories) object(due steps, key api.Key, next *catalog.Entry) {
+	old := all.stored.Get(key)
 	if key.Kind.IsProfile() {
 		if cause := causeOf(old, next); cause != "" {
 			s := due.of(key)
 			s.next.Cause = cause
 			if next != nil {
-				s.next.Object = b.blob(wire.Canonical(next.Object))
+				s.next.Object = all.blob(wire.Canonical(next.Object))
 			}
-			reading := b.resolver.Readers(key)[key]
-			b.keep(key, s, reading.Objects, reading.Sources)
+			reading := all.resolver.Readers(key)[key]
+			all.keep(key, s, reading.Objects, reading.Sources)
 		}
 		return
 	}
-	if !resolve.IsContent(key) || !b.resolver.InUse(key) {
+	if !resolve.IsContent(key) || !all.resolver.InUse(key) {
 		return
 	}
-	for profile, reading := range b.resolver.Readers(key) {
-		if _, kept := resolve.KeptObject(b.stored, b.rollbackOf(profile), key); kept || old == nil || next == nil || !sameContent(old.Object, next.Object) {
+	for profile, reading := range all.resolver.Readers(key) {
+		_, kept := resolve.KeptObject(all.stored, all.rollbackOf(profile), key)
+		if kept || old == nil || next == nil || !sameContent(old.Object, next.Object) {
 			s := due.of(profile)
 			s.edited = append(s.edited, key)
-			b.keep(profile, s, []api.Key{key}, reading.Sources)
+			all.keep(profile, s, []api.Key{key}, reading.Sources)
 		}
 	}
 }
@@ -119,10 +120,10 @@ func sameContent(a, b api.Object) bool {
 }
 
 // Fetch records the versions that new content of a source makes. It must come before the pin is replaced.
-func (b *Books) Fetch(pin *wire.Source) {
-	for profile, reading := range b.resolver.Readers(resolve.SourceKey(pin.ID)) {
-		rollback := b.rollbackOf(profile)
-		seen, next := resolve.KeptSource(rollback, pin.ID, b.pin(pin.ID)), resolve.KeptSource(rollback, pin.ID, pin)
+func (all *Histories) Fetch(pin *wire.Source) {
+	for profile, reading := range all.resolver.Readers(resolve.SourceKey(pin.ID)) {
+		rollback := all.rollbackOf(profile)
+		seen, next := resolve.KeptSource(rollback, pin.ID, all.pin(pin.ID)), resolve.KeptSource(rollback, pin.ID, pin)
 		if seen == nil || seen.Blob == "" || seen.Blob == next.Blob || next.Revision == "" {
 			continue
 		}
@@ -131,47 +132,49 @@ func (b *Books) Fetch(pin *wire.Source) {
 		if pin.Owner != (api.Key{}) {
 			s.next.Cause += " of " + pin.Owner.String()
 		}
-		s.next.Object = b.blob(wire.Canonical(b.stored.Get(profile).Object))
-		b.keep(profile, s, nil, reading.Sources)
-		b.append(profile, s)
+		s.next.Object = all.blob(wire.Canonical(all.stored.Get(profile).Object))
+		all.keep(profile, s, nil, reading.Sources)
+		all.append(profile, s)
 	}
 }
 
-func (b *Books) rollbackOf(profile api.Key) *wire.Rollback {
-	if entry := b.stored.Get(profile); entry != nil {
+func (all *Histories) rollbackOf(profile api.Key) *wire.Rollback {
+	if entry := all.stored.Get(profile); entry != nil {
 		return entry.Rollback
 	}
 	return nil
 }
 
 // keep records content as a profile sees it now.
-func (b *Books) keep(profile api.Key, s *step, objects []api.Key, sources []api.Digest) {
-	rollback := b.rollbackOf(profile)
+func (all *Histories) keep(profile api.Key, s *step, objects []api.Key, sources []api.Digest) {
+	rollback := all.rollbackOf(profile)
 	for _, key := range objects {
 		s.former.Objects[key] = ""
-		if b.seen(rollback, key) != nil {
-			s.former.Objects[key] = b.blob(b.seen(rollback, key))
+		if seen := all.seen(rollback, key); seen != nil {
+			s.former.Objects[key] = all.blob(seen)
 		}
 	}
 	for _, id := range sources {
-		if pin := resolve.KeptSource(rollback, id, b.pin(id)); pin != nil && pin.Blob != "" {
+		if pin := resolve.KeptSource(rollback, id, all.pin(id)); pin != nil && pin.Blob != "" {
 			s.former.Sources[id] = wire.Source{ID: id, Owner: pin.Owner, Revision: pin.Revision, Blob: pin.Blob}
 		}
 	}
 }
 
-func (b *Books) seen(rollback *wire.Rollback, key api.Key) []byte {
-	if kept, inForce := resolve.KeptObject(b.stored, rollback, key); inForce {
+// seen is an object as a profile sees it under its rollback, which may be nil.
+func (all *Histories) seen(rollback *wire.Rollback, key api.Key) []byte {
+	if kept, inForce := resolve.KeptObject(all.stored, rollback, key); inForce {
 		return kept.Object
-	} else if entry := b.stored.Get(key); entry != nil {
+	}
+	if entry := all.stored.Get(key); entry != nil {
 		return wire.Canonical(entry.Object)
 	}
 	return nil
 }
 
-func (b *Books) append(profile api.Key, s *step) {
+func (all *Histories) append(profile api.Key, s *step) {
 	if s.next.Cause == "" {
-		s.next.Object = b.blob(wire.Canonical(b.stored.Get(profile).Object))
+		s.next.Object = all.blob(wire.Canonical(all.stored.Get(profile).Object))
 		s.next.Cause = slices.MinFunc(s.edited, api.Key.Compare).String()
 		if len(s.edited) > 1 {
 			s.next.Cause += fmt.Sprintf(" and %d more", len(s.edited)-1)
@@ -180,18 +183,18 @@ func (b *Books) append(profile api.Key, s *step) {
 	}
 	var versions []wire.Version
 	s.next.Number = 1
-	if b.histories[profile] != nil {
-		versions = b.histories[profile].Versions
+	if all.byProfile[profile] != nil {
+		versions = all.byProfile[profile].Versions
 		versions = slices.Clone(versions[max(0, len(versions)-wire.MostVersions+1):])
 		last := &versions[len(versions)-1]
 		s.next.Number = last.Number + 1
 		if len(s.former.Objects)+len(s.former.Sources) > 0 {
-			last.Former = b.blob(wire.Canonical(s.former))
+			last.Former = all.blob(wire.Canonical(s.former))
 		}
 	}
-	b.histories[profile] = &wire.History{Profile: profile, Versions: append(versions, s.next)}
-	b.changed[profile] = b.histories[profile]
-	h, last := b.histories[profile], b.stored.Get(profile)
+	all.byProfile[profile] = &wire.History{Profile: profile, Versions: append(versions, s.next)}
+	all.changed[profile] = all.byProfile[profile]
+	h, last := all.byProfile[profile], all.stored.Get(profile)
 	if Deleted(h) {
 		h.Bridged = last.Origin != nil
 		if last.Generated != nil {
@@ -200,24 +203,24 @@ func (b *Books) append(profile api.Key, s *step) {
 	}
 }
 
-func (b *Books) blob(data []byte) api.Digest {
+func (all *Histories) blob(data []byte) api.Digest {
 	digest := wire.Sum(data)
-	b.blobs[digest] = data
+	all.blobs[digest] = data
 	return digest
 }
 
 // Take returns the histories that have changed since the last call, and the content that must be stored before them.
-func (b *Books) Take() (histories []*wire.History, blobs map[api.Digest][]byte) {
-	histories, blobs = slices.Collect(maps.Values(b.changed)), b.blobs
-	clear(b.changed)
-	b.blobs = map[api.Digest][]byte{}
+func (all *Histories) Take() (histories []*wire.History, blobs map[api.Digest][]byte) {
+	histories, blobs = slices.Collect(maps.Values(all.changed)), all.blobs
+	clear(all.changed)
+	all.blobs = map[api.Digest][]byte{}
 	return histories, blobs
 }
 
 // All yields every version of every profile.
-func (b *Books) All() iter.Seq[wire.Version] {
+func (all *Histories) All() iter.Seq[wire.Version] {
 	return func(yield func(wire.Version) bool) {
-		for _, h := range b.histories {
+		for _, h := range all.byProfile {
 			for _, version := range h.Versions {
 				if !yield(version) {
 					return
@@ -231,8 +234,8 @@ func (b *Books) All() iter.Seq[wire.Version] {
 func Deleted(h *wire.History) bool { return h.Versions[len(h.Versions)-1].Object == "" }
 
 // Forget drops the histories of the profiles that were deleted before a time.
-func (b *Books) Forget(before time.Time) {
-	maps.DeleteFunc(b.histories, func(_ api.Key, h *wire.History) bool {
+func (all *Histories) Forget(before time.Time) {
+	maps.DeleteFunc(all.byProfile, func(_ api.Key, h *wire.History) bool {
 		return Deleted(h) && h.Versions[len(h.Versions)-1].Time.Before(before)
 	})
 }

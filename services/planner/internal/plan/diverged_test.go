@@ -26,7 +26,7 @@ func TestAnApprovalCoversOnlyWhatWasFoundToDiverge(t *testing.T) {
 	}
 	want := func(clusters int, approved ...string) {
 		t.Helper()
-		if got := w.fleet.Removals(contract.Approval{}); got.Clusters != clusters || got.Uncompared != 1 || clusters > 0 && got.Items[0].Reason != "moved" {
+		if got := w.fleet.Guard.Removals(contract.Approval{}); got.Clusters != clusters || got.Uncompared != 1 || clusters > 0 && got.Items[0].Reason != "moved" {
 			t.Errorf("got %+v, want %d clusters to wait and one to be compared", got, clusters)
 		}
 		count := 0

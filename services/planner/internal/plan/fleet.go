@@ -1,57 +1,42 @@
 // Package plan decides what each cluster is to have and to lose, from the stored objects, the last plans and the
-// deployers' reports. It does no I/O, and the same inputs give the same plans.
+// workers' reports. It does no I/O, time is an input, and the same inputs give the same plans.
+//
+// A round of planning drafts a plan for each cluster that is dirty. Package match picks its profiles, rollout hands out
+// the slots of maxUpdate, and guard decides which removals await approval.
 package plan
 
 import (
-	"maps"
 	"slices"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/match"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/rollout"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
-// Fleet holds the plans, and knows which of them an event puts in doubt.
+// Fleet knows which plans an event makes dirty, and drafts those again.
 type Fleet struct {
+	// State and Guard answer questions. Only the fleet changes them.
+	State *state.Fleet
+	Guard *guard.Guard
+
 	stored   *catalog.Catalog
 	resolver *resolve.Resolver
+	profiles *match.Profiles
+	// secrets gives each cluster's kubeconfig Secret, and windowEdges when its active window next opens or closes.
+	secrets     map[api.Key]api.Key
+	windowEdges map[api.Key]time.Time
+	jobLists    wire.JobPool
 
-	profiles map[api.Key]*catalog.Profile
-	plans    map[api.Key]*wire.Plan
-	reports  map[api.Key]*wire.Report
-	spreads  map[api.Key]*spread
-	served   map[api.Shard]bool
-	// secrets gives each cluster's kubeconfig Secret, and edges the next turn of its active window.
-	secrets map[api.Key]api.Key
-	edges   map[api.Key]time.Time
-
-	// refused holds the notes of the profiles that the bridge could not have stored.
-	refused []wire.Note
-
-	pauses map[api.Scope]string
-	guard  guard
-
-	requests requests
-	servers  servers
-	// registered has the servers that clusters were said to be, and that no probe has found yet.
-	registered map[api.Key]types.UID
-
-	jobLists wire.JobPool
-
-	// These last until the next Replan.
+	// These collect what the next Replan is to do.
+	dirty, edited      map[api.Key]bool
 	retries, redeploys map[api.Scope]api.ChangeNumber
-	dirty              map[api.Key]bool
-	granted            map[pair]bool
-	grants             map[pair][]contract.Grant
-	edited             map[api.Key]bool
-	cause              Cause
 }
 
 // Update is a plan to publish.
@@ -62,33 +47,57 @@ type Update struct {
 }
 
 // NewFleet takes up where the last plans left off. Its first Replan looks at every cluster.
-func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, limit Guard, last map[api.Key]*wire.Plan) *Fleet {
+func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, config guard.Config, last map[api.Key]*wire.Plan) *Fleet {
 	f := &Fleet{
-		stored: stored, resolver: resolver,
-		profiles: map[api.Key]*catalog.Profile{}, plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}, spreads: map[api.Key]*spread{},
-		secrets: map[api.Key]api.Key{}, edges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, granted: map[pair]bool{},
-		pauses: pausesIn(stored), retries: map[api.Scope]api.ChangeNumber{}, redeploys: map[api.Scope]api.ChangeNumber{},
-		grants: map[pair][]contract.Grant{}, edited: map[api.Key]bool{}, servers: servers{}, registered: map[api.Key]types.UID{},
-		requests: requests{asking: map[api.Key]bool{}, held: map[pair][]api.UnitID{}},
-		guard:    guard{Guard: limit, withdrew: map[api.Key]time.Time{}, holding: map[api.Key]bool{}, revisions: map[api.Digest]*wire.Revision{}},
+		State: state.New(), stored: stored, resolver: resolver, profiles: match.New(stored),
+		secrets: map[api.Key]api.Key{}, windowEdges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, edited: map[api.Key]bool{},
+		retries: map[api.Scope]api.ChangeNumber{}, redeploys: map[api.Scope]api.ChangeNumber{},
 	}
-	for key, plan := range last {
+	f.Guard = guard.New(config, stored, f.State, last)
+	for cluster, plan := range last {
 		if !plan.Gone {
-			f.put(key, plan)
-			f.dirty[key] = true
-		}
-		if !plan.Withdrew.IsZero() {
-			f.guard.withdrew[key] = plan.Withdrew
+			f.put(cluster, plan)
+			f.markDirty(cluster)
 		}
 	}
-	for key := range stored.Clusters() {
-		f.dirty[key] = true
+	for cluster := range stored.Clusters() {
+		f.markDirty(cluster)
 	}
-	for key, entry := range stored.All(api.KindClusterProfile, api.KindProfile) {
-		f.profiles[key] = catalog.NewProfile(entry)
-	}
-	f.refused = refusedProfiles(stored)
 	return f
+}
+
+func (f *Fleet) put(cluster api.Key, plan *wire.Plan) {
+	f.markDirty(f.State.Put(cluster, plan)...)
+	f.Guard.NotePlan(cluster, plan)
+}
+
+func (f *Fleet) markDirty(clusters ...api.Key) {
+	for _, cluster := range clusters {
+		f.dirty[cluster] = true
+	}
+}
+
+// markPlans marks the clusters whose plan passes a test.
+func (f *Fleet) markPlans(test func(*wire.Plan) bool) {
+	for cluster, plan := range f.State.Plans {
+		if test(plan) {
+			f.dirty[cluster] = true
+		}
+	}
+}
+
+// markScope marks the clusters that a scope covers. A profile covers those on which it has a job or a dependent.
+func (f *Fleet) markScope(scope api.Scope) {
+	switch spread := f.State.Spreads[scope.Profile]; {
+	case scope.Cluster != api.Key{}:
+		f.markDirty(scope.Cluster)
+	case scope.Profile == api.Key{}:
+		f.markPlans(func(*wire.Plan) bool { return true })
+	case spread != nil:
+		for cluster := range spread.Clusters {
+			f.dirty[cluster] = true
+		}
+	}
 }
 
 // Touch notes that stored objects, or the sources behind resolve.SourceKeys, have changed.
@@ -98,105 +107,77 @@ func (f *Fleet) Touch(keys ...api.Key) {
 		f.resolver.Invalidate(key, f.dirty)
 		switch key.Kind {
 		case api.KindCluster, api.KindCAPICluster:
-			f.dirty[key] = true
+			f.markDirty(key)
 		case api.KindClusterProfile, api.KindProfile:
-			f.touchProfile(key)
+			f.markScope(api.Scope{Profile: key})
+			f.markDirty(f.profiles.Update(key)...)
 			f.edited[key] = true
 		case api.KindPause:
-			f.touchPauses()
+			for _, scope := range f.profiles.UpdatePauses() {
+				f.markScope(scope)
+			}
 		case api.KindSecret:
 			secrets[key] = true
 		case api.KindClusterSummary:
-			for _, cluster := range f.clustersOfSummary(key) {
-				f.dirty[cluster] = true
-			}
+			f.markDirty(f.State.ClustersOfSummary(key)...)
 		default:
 		}
 	}
-	f.touchManagement(keys, secrets)
-	if len(secrets) == 0 {
+	if len(f.edited) > 0 && f.profiles.UpdateRefused() {
+		f.markScope(api.Scope{})
+	}
+	if management := api.ManagementCluster(); slices.Contains(keys, management) || secrets[f.secrets[management]] {
+		f.markPlans(hasLocal)
+	}
+	if len(secrets) > 0 {
+		for cluster, secret := range f.secrets {
+			if secrets[secret] {
+				f.markDirty(cluster)
+			}
+		}
+	}
+}
+
+// Steer has the next Replan carry out the approvals, retries and redeployments of a change.
+func (f *Fleet) Steer(number api.ChangeNumber, steering wire.Steering) {
+	f.markDirty(f.Guard.Steer(steering)...)
+	for _, scope := range steering.Retry {
+		f.retries[scope] = number
+		f.markDirty(scope.Cluster)
+	}
+	for _, scope := range steering.Redeploy {
+		f.redeploys[scope] = number
+		f.markDirty(scope.Cluster)
+	}
+}
+
+// Record takes in a worker's report.
+func (f *Fleet) Record(report *wire.Report) {
+	f.State.Record(report)
+	mayEndWait := f.Guard.NoteReport(report)
+	plan := f.State.Plans[report.Cluster]
+	if plan == nil || report.Gone {
 		return
 	}
-	for cluster, secret := range f.secrets {
-		if secrets[secret] {
-			f.dirty[cluster] = true
-		}
+	if mayEndWait || len(report.Finished)+len(report.Returned) > 0 || f.State.ServerOf(plan) != plan.Server {
+		f.markDirty(report.Cluster)
 	}
 }
 
-func (f *Fleet) touchConcerned(profile api.Key) {
-	if s := f.spreads[profile]; s != nil {
-		for cluster := range s.concerned {
-			f.dirty[cluster] = true
-		}
-	}
+// Serve takes in which shards have a worker. A cluster in any other shard may have to give its slots back.
+func (f *Fleet) Serve(shards map[api.Shard]bool) {
+	f.State.Served = shards
+	f.markPlans(func(plan *wire.Plan) bool {
+		return !shards[plan.Shard] && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Phase == wire.HasSlot })
+	})
 }
 
-func (f *Fleet) touchProfile(key api.Key) {
-	f.touchConcerned(key)
-	entry := f.stored.Get(key)
-	if entry == nil {
-		delete(f.profiles, key)
-		return
-	}
-	p := catalog.NewProfile(entry)
-	f.profiles[key] = p
-	for cluster, entry := range f.stored.Clusters() {
-		if p.Matches(cluster, entry.Object) {
-			f.dirty[cluster] = true
-		}
-	}
-}
-
-// HasSummary reports whether some job has a ClusterSummary of this key.
-func (f *Fleet) HasSummary(key api.Key) bool { return len(f.clustersOfSummary(key)) > 0 }
-
-func (f *Fleet) clustersOfSummary(key api.Key) (clusters []api.Key) {
-	for cluster, plan := range f.plans {
-		if cluster.Namespace == key.Namespace && strings.HasSuffix(key.Name, cluster.Name) &&
-			slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return catalog.SummaryKey(job.Profile, cluster) == key }) {
-			clusters = append(clusters, cluster)
-		}
-	}
-	return clusters
-}
-
-// Hear takes in a deployer's report.
-func (f *Fleet) Hear(report *wire.Report) {
-	cluster := report.Cluster
-	delete(f.requests.asking, cluster)
-	if report.Gone {
-		delete(f.reports, cluster)
-		return
-	}
-	f.reports[cluster] = report
-	if len(report.Requests) > 0 {
-		f.requests.asking[cluster] = true
-	}
-	plan := f.plans[cluster]
-	if plan != nil && (len(report.Finished)+len(report.Returned) > 0 || f.guard.holding[cluster] || f.serverOf(cluster, plan) != plan.Server) {
-		f.dirty[cluster] = true
-	}
-}
-
-func (f *Fleet) report(cluster api.Key) *wire.Report {
-	report, plan := f.reports[cluster], f.plans[cluster]
-	if report == nil || plan == nil || report.Incarnation != plan.Incarnation {
-		return nil
-	}
-	return report
-}
-
-// Plans lists them all. The fleet never changes one.
-func (f *Fleet) Plans() []*wire.Plan { return slices.Collect(maps.Values(f.plans)) }
-
-// NextEdge is when the next active window opens or closes, or a request has waited long enough. It may be zero.
-func (f *Fleet) NextEdge() (next time.Time) {
-	for _, edge := range f.edges {
+// NextDeadline is when Replan is due with no other cause: an active window turns, or a request has waited long enough.
+// It may be zero.
+func (f *Fleet) NextDeadline() time.Time {
+	next := f.Guard.NextDeadline()
+	for _, edge := range f.windowEdges {
 		next = clock.Sooner(next, edge)
-	}
-	for _, since := range f.requests.since {
-		next = clock.Sooner(next, since.Add(judgingTime))
 	}
 	return next
 }
@@ -211,48 +192,24 @@ type Cause struct {
 	Approves, DeletesVolumes bool
 }
 
-// Replan returns the plans that differ from the last ones.
-func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, Withdrawal) {
-	for cluster, edge := range f.edges {
+// Replan runs a round, and returns the plans that differ from the last ones.
+func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, guard.Decision) {
+	for cluster, edge := range f.windowEdges {
 		if !now.Before(edge) {
-			f.dirty[cluster] = true
+			f.markDirty(cluster)
 		}
 	}
-	f.cause = cause
-	f.answerRequests(now)
-	previous := map[api.Key]*wire.Plan{}
-	for first := true; first || len(f.dirty) > 0; first = false {
-		// Putting one plan in force may put others in doubt again.
-		dirty := f.dirty
-		f.dirty = map[api.Key]bool{}
-		for cluster := range dirty {
-			if _, seen := previous[cluster]; !seen {
-				previous[cluster] = f.plans[cluster]
-			}
-			f.put(cluster, f.draft(cluster, previous[cluster], now))
-		}
-		f.grantSlots()
-	}
-	var drafts []*wire.Plan
-	for cluster := range previous {
-		if f.guard.holding[cluster] {
-			drafts = append(drafts, f.plans[cluster])
-		}
-	}
-	withdrawal := f.judge(drafts, previous, now)
-	f.guard.approvals = nil
-	clear(f.guard.revisions)
+	f.markDirty(f.Guard.Begin(guard.Cause{Change: cause.Change, Approves: cause.Approves, DeletesVolumes: cause.DeletesVolumes, Edited: f.edited}, now)...)
+	previous := f.draftDirty(now)
+	decision := f.Guard.Finish(previous, now)
 	clear(f.retries)
 	clear(f.redeploys)
-	clear(f.granted)
-	clear(f.grants)
 	clear(f.edited)
-	clear(f.requests.held)
 	f.resolver.Sweep()
 
 	var updates []Update
-	for _, cluster := range slices.SortedFunc(maps.Keys(previous), api.Key.Compare) {
-		last, next := previous[cluster], f.plans[cluster]
+	for _, cluster := range state.Sorted(previous) {
+		last, next := previous[cluster], f.State.Plans[cluster]
 		if last == nil && next == nil {
 			continue
 		}
@@ -264,21 +221,26 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, 
 		}
 		next.Jobs = f.jobLists.Share(next.Jobs, slices.Clip)
 	}
-	return updates, withdrawal
+	return updates, decision
 }
 
-func (f *Fleet) put(cluster api.Key, plan *wire.Plan) {
-	var from, to types.UID
-	if old := f.plans[cluster]; old != nil {
-		from = old.Server
-		f.count(old, -1)
-		delete(f.plans, cluster)
+// draftDirty drafts until no cluster is dirty: a new plan may free a slot, or give another cluster a twin. It returns
+// the plan that each drafted cluster had before.
+func (f *Fleet) draftDirty(now time.Time) map[api.Key]*wire.Plan {
+	previous := map[api.Key]*wire.Plan{}
+	slots := rollout.New(f.State, f.profiles)
+	for {
+		dirty := f.dirty
+		f.dirty = map[api.Key]bool{}
+		for cluster := range dirty {
+			if _, seen := previous[cluster]; !seen {
+				previous[cluster] = f.State.Plans[cluster]
+			}
+			f.put(cluster, f.draft(cluster, previous[cluster], slots, now))
+		}
+		f.markDirty(slots.Grant()...)
+		if len(f.dirty) == 0 {
+			return previous
+		}
 	}
-	if plan != nil {
-		to = plan.Server
-		f.plans[cluster] = plan
-		f.count(plan, 1)
-	}
-	f.move(cluster, from, to)
-	f.guard.note(cluster, plan)
 }

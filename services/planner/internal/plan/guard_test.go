@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 )
 
 const usesBoth = "policyRefs: [{kind: ConfigMap, name: one, optional: true}, {kind: ConfigMap, name: two}]"
@@ -72,23 +72,23 @@ func TestWhatCountsAsAWithdrawal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := guarded(t)
 			c.edit(w)
-			want := plan.Withdrawal{}
+			want := guard.Decision{}
 			if c.held {
-				want = plan.Withdrawal{Clusters: 3, Held: true}
+				want = guard.Decision{Clusters: 3, AwaitsApproval: true}
 			}
-			if w.withdrawal != want {
-				t.Errorf("got %+v, want %+v", w.withdrawal, want)
+			if w.decision != want {
+				t.Errorf("got %+v, want %+v", w.decision, want)
 			}
 			w.restart()
-			if len(w.updates) > 0 || w.fleet.Removals(contract.Approval{}).Clusters != want.Clusters {
-				t.Errorf("after a restart %d plans changed, and these are held: %+v", len(w.updates), w.fleet.Removals(contract.Approval{}))
+			if len(w.updates) > 0 || w.fleet.Guard.Removals(contract.Approval{}).Clusters != want.Clusters {
+				t.Errorf("after a restart %d plans changed, and these are held: %+v", len(w.updates), w.fleet.Guard.Removals(contract.Approval{}))
 			}
 		})
 	}
 }
 
 func TestSmallChangesAddUpWithinTenMinutes(t *testing.T) {
-	for wait, want := range map[time.Duration]string{9 * time.Minute: "web[leaving,withheld]", 10 * time.Minute: "web[leaving]"} {
+	for wait, want := range map[time.Duration]string{9 * time.Minute: "web[leaving,awaits approval]", 10 * time.Minute: "web[leaving]"} {
 		w := guarded(t)
 		w.apply(cluster("a", "", ""))
 		w.report("a", true, "web")
@@ -104,34 +104,34 @@ func TestAnApprovalCoversOnlyWhatItWasGivenFor(t *testing.T) {
 	w := guarded(t)
 	w.apply(configMap("three", "1"), profile("db", onProd, uses("three")), profile("dns", onProd, "policyRefs: [{kind: ConfigMap, name: four}]"))
 	w.delete(profile("web"))
-	seen := w.fleet.Removals(contract.Approval{})
+	seen := w.fleet.Guard.Removals(contract.Approval{})
 	w.delete(profile("db"))
 	w.approves = true
 	w.delete(profile("dns"))
 	w.approves = false
-	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
+	w.expect("a", "db[leaving,awaits approval] dns[leaving] web[leaving,awaits approval]")
 	w.approve(contract.Approval{Through: seen.Through, Scope: api.Scope{Cluster: clusterKey("a")}})
-	w.expect("a", "db[leaving,withheld] dns[leaving] web[leaving]", "b", "db[leaving,withheld] dns[leaving] web[leaving,withheld]")
+	w.expect("a", "db[leaving,awaits approval] dns[leaving] web[leaving]", "b", "db[leaving,awaits approval] dns[leaving] web[leaving,awaits approval]")
 }
 
 func TestAnApprovalDoesNotCoverWhatAHeldRemovalHasGrownBy(t *testing.T) {
 	w := guarded(t)
 	w.apply(profile("web", onProd, uses("two")))
-	seen := w.fleet.Removals(contract.Approval{})
+	seen := w.fleet.Guard.Removals(contract.Approval{})
 	w.delete(profile("web"))
-	if w.withdrawal != (plan.Withdrawal{Clusters: 3, Held: true}) {
-		t.Errorf("the deletion's sender is told %+v", w.withdrawal)
+	if w.decision != (guard.Decision{Clusters: 3, AwaitsApproval: true}) {
+		t.Errorf("the deletion's sender is told %+v", w.decision)
 	}
 	w.approve(contract.Approval{Through: seen.Through})
-	w.expect("a", "web[leaving,withheld]")
-	w.approve(contract.Approval{Through: w.fleet.Removals(contract.Approval{}).Through})
+	w.expect("a", "web[leaving,awaits approval]")
+	w.approve(contract.Approval{Through: w.fleet.Guard.Removals(contract.Approval{}).Through})
 	w.expect("a", "web[leaving]")
 }
 
 func TestAnApprovedChangeReleasesEarlierRemovalsOnlyIfItMakesThemToo(t *testing.T) {
 	for want, edit := range map[string]func(*world){
-		"web[withheld]": func(w *world) { w.apply(configMap("two", "")) },
-		"web[leaving]":  func(w *world) { w.delete(profile("web")) },
+		"web[awaits approval]": func(w *world) { w.apply(configMap("two", "")) },
+		"web[leaving]":         func(w *world) { w.delete(profile("web")) },
 	} {
 		w := guarded(t)
 		w.apply(profile("web", onProd, uses("two")))
@@ -142,10 +142,10 @@ func TestAnApprovedChangeReleasesEarlierRemovalsOnlyIfItMakesThemToo(t *testing.
 }
 
 // The cluster a finishes the handover, and b does not. There it is the giver that would remove the add-on.
-func TestAGiverIsHeldIfItsHeirGoesBeforeTheHandover(t *testing.T) {
+func TestAGiverIsHeldIfItsSuccessorGoesBeforeTheHandover(t *testing.T) {
 	for _, c := range []struct{ giver, finished, unfinished string }{
-		{profile("web"), "new[leaving,withheld]", "new[leaving,withheld] web[leaving,withheld]"},
-		{profile("web", onProd, uses("two")), "new[leaving,withheld] web", "new[leaving,withheld] web[withheld]"},
+		{profile("web"), "new[leaving,awaits approval]", "new[leaving,awaits approval] web[leaving,awaits approval]"},
+		{profile("web", onProd, uses("two")), "new[leaving,awaits approval] web", "new[leaving,awaits approval] web[awaits approval]"},
 	} {
 		w := guarded(t)
 		w.apply(c.giver, profile("new", onProd, usesBoth))
@@ -174,7 +174,7 @@ func TestAFailedClusterGetsTheFirstSlot(t *testing.T) {
 	w := guarded(t)
 	w.reports[clusterKey("c")].Failing = []api.Key{w.job("c", "web").Profile}
 	w.apply(configMap("two", "2"), profile("web", onProd, usesBoth, "maxUpdate: 1"))
-	w.expect("a", "web[held]", "b", "web[held]", "c", "web[slot]")
+	w.expect("a", "web[awaits slot]", "b", "web[awaits slot]", "c", "web[slot]")
 }
 
 // With no approval, and no time passing, no run of edits and restarts takes add-ons off more clusters than the limit.

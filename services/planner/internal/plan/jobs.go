@@ -1,87 +1,101 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/match"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/rollout"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
-// drafting is the making of one cluster's jobs.
-type drafting struct {
-	*Fleet
-	key     api.Key
-	cluster *api.Cluster
-	last    map[api.Key]wire.Job
-	heard   wire.Report
-	// deserted says that the cluster's shard has no worker.
-	deserted bool
-	jobs     map[api.Key]*wire.Job
-	view     api.Digest
+// jobDraft makes one cluster's jobs.
+type jobDraft struct {
+	profiles *match.Profiles
+	resolver *resolve.Resolver
+	slots    *rollout.Slots
+	key      api.Key
+	cluster  *api.Cluster
+	// report is the zero value if there is none.
+	report wire.Report
+	// unserved says that the cluster's shard has no worker.
+	unserved bool
+
+	last map[api.Key]wire.Job
+	jobs map[api.Key]*wire.Job
+	view api.Digest
 }
 
-func (f *Fleet) draftJobs(cluster *api.Cluster, shard api.Shard, last []wire.Job) []wire.Job {
-	d := drafting{Fleet: f, key: api.KeyOf(cluster), cluster: cluster, last: map[api.Key]wire.Job{}, jobs: map[api.Key]*wire.Job{}}
-	if report := f.report(d.key); report != nil {
-		d.heard, d.deserted = *report, !f.isServed(shard)
-	}
+// run returns the jobs that follow the last ones, prerequisites first.
+func (d *jobDraft) run(last []wire.Job) []wire.Job {
+	d.last, d.jobs = map[api.Key]wire.Job{}, map[api.Key]*wire.Job{}
 	for _, job := range last {
-		if job.HandsOver() && d.heard.Finished[job.Profile] == job.Generation {
+		if job.HandsOver() && d.report.Finished[job.Profile] == job.Generation {
 			job.Kept = nil
 		}
 		d.last[job.Profile] = job
 	}
-	for key, p := range f.profiles {
-		had, has := d.last[key]
-		if p.Frozen && has && !had.IsLeaving() || !p.Frozen && p.Matches(d.key, cluster) {
-			d.want(p, p.Frozen && had.DryRun && !p.Matches(d.key, cluster))
+	// The DryRuns come last, so that a profile which is really needed is never drafted as a DryRun first.
+	var dryRuns []*catalog.Profile
+	for p, dryRun := range d.profiles.For(d.cluster, d.last) {
+		if dryRun {
+			dryRuns = append(dryRuns, p)
+		} else {
+			dryRuns = d.want(p, dryRuns)
 		}
+	}
+	for _, p := range dryRuns {
+		d.wantDryRun(p)
 	}
 	d.withdraw(last)
 	d.noteFormerPrerequisites()
-	jobs := d.ordered()
-	for i := range jobs {
-		job, old := &jobs[i], d.last[jobs[i].Profile]
-		job.Retry = max(old.Retry, f.retries[api.Scope{Profile: job.Profile, Cluster: d.key}])
-		job.Redeploy = max(old.Redeploy, f.redeploys[api.Scope{Profile: job.Profile, Cluster: d.key}])
-		job.Approved = d.approval(job.Profile)
-		job.Consent = d.consent(job, &old)
-		job.MassRemovals = d.massRemovals(job, &old)
-	}
-	f.guard.withhold(d.key, jobs, d.last)
-	return jobs
+	return d.ordered()
 }
 
-// want gives a profile a job, and pulls its prerequisites in. Those that only a DryRun needs are DryRun too.
-func (d *drafting) want(p *catalog.Profile, dryRun bool) {
-	dryRun = dryRun || p.Spec.SyncMode == api.SyncDryRun
-	if known := d.jobs[p.Key]; known != nil && (dryRun || !known.DryRun) {
+// want gives a profile and its prerequisites a job each. Any that is in DryRun it adds to dryRuns instead.
+func (d *jobDraft) want(p *catalog.Profile, dryRuns []*catalog.Profile) []*catalog.Profile {
+	switch {
+	case p == nil || d.jobs[p.Key] != nil:
+		return dryRuns
+	case p.Spec.SyncMode == api.SyncDryRun:
+		return append(dryRuns, p)
+	}
+	d.jobs[p.Key] = d.stayingJob(p, false)
+	for _, key := range d.jobs[p.Key].DependsOn {
+		dryRuns = d.want(d.profiles.Get(key), dryRuns)
+	}
+	return dryRuns
+}
+
+// wantDryRun gives a DryRun job to a profile and to its prerequisites, unless they have a job.
+func (d *jobDraft) wantDryRun(p *catalog.Profile) {
+	if p == nil || d.jobs[p.Key] != nil {
 		return
 	}
-	job := d.liveJob(p, dryRun)
-	d.jobs[p.Key] = job
-	for _, key := range job.DependsOn {
-		if prerequisite := d.profiles[key]; prerequisite != nil {
-			d.want(prerequisite, dryRun)
-		}
+	d.jobs[p.Key] = d.stayingJob(p, true)
+	for _, key := range d.jobs[p.Key].DependsOn {
+		d.wantDryRun(d.profiles.Get(key))
 	}
 }
 
-func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
+func (d *jobDraft) stayingJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	last := d.last[p.Key]
 	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	if last.IsLeaving() {
 		last = wire.Job{Phase: last.Phase, Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Pinned: last.Pinned}
 	}
 	job := &wire.Job{
-		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.pauseOf(p.Key),
+		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.profiles.JobPause(p.Key, d.key),
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
-	oneTime, paced := p.Spec.SyncMode == api.SyncOneTime, !dryRun && slotsOf(p.Spec, 1) > 0
-	parked := last.Phase == wire.Parked || last.Phase == wire.LeavingUntried || d.heard.Returns(&last) || d.deserted && last.Phase == wire.HasSlot && last.Granted > d.heard.Plan
-	busy := paced && last.Phase == wire.HasSlot && !parked && d.heard.Finished[p.Key] != last.Generation
+	oneTime := p.Spec.SyncMode == api.SyncOneTime
+	paced := !dryRun && rollout.Limit(p.Spec, 1) > 0
+	// A parked job has a revision that it never began, and may not begin without a slot.
+	slotUnseen := d.unserved && last.Phase == wire.HasSlot && last.Granted > d.report.Plan
+	parked := last.Phase == wire.Parked || last.Phase == wire.LeavingUntried || d.report.Returns(&last) || slotUnseen
+	busy := paced && last.Phase == wire.HasSlot && !parked && d.report.Finished[p.Key] != last.Generation
 	if busy {
 		job.Phase, job.Granted = wire.HasSlot, last.Granted
 	}
@@ -100,7 +114,7 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 		changed := resolved.Revision != last.Revision || last.DryRun || parked
 		switch {
 		case busy || !changed:
-		case d.granted[pair{p.Key, d.key}]:
+		case d.slots.Granted(p.Key, d.key):
 			job.Phase = wire.HasSlot
 		case parked:
 			job.Phase = wire.Parked
@@ -116,7 +130,7 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 		// What is deployed stays as it is, and still needs its own prerequisites.
 		job.DependsOn = slices.Clone(job.DependsOn)
 		for _, key := range last.DependsOn {
-			if !slices.Contains(job.DependsOn, key) && d.profiles[key] != nil {
+			if !slices.Contains(job.DependsOn, key) && d.profiles.Get(key) != nil {
 				job.DependsOn = append(job.DependsOn, key)
 			}
 		}
@@ -126,22 +140,22 @@ func (d *drafting) liveJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	return job
 }
 
-// withdraw makes a tombstone of each job that is no longer wanted, and drops those that the deployer has finished.
-func (d *drafting) withdraw(last []wire.Job) {
-	// What a dependent in DryRun passes on to the prerequisites that were only there for it.
-	staysDry, spared := map[api.Key]bool{}, map[api.Key]bool{}
+// withdraw turns each job that is no longer wanted into a leaving one, and drops the leaving jobs that the worker has finished.
+func (d *jobDraft) withdraw(last []wire.Job) {
+	// A prerequisite that was there only for a dependent in DryRun leaves as that does: as a DryRun, or in place.
+	staysDry, staysInPlace := map[api.Key]bool{}, map[api.Key]bool{}
 	for _, old := range slices.Backward(last) {
-		if d.jobs[old.Profile] != nil || old.IsLeaving() && d.heard.Finished[old.Profile] == old.Generation {
+		if d.jobs[old.Profile] != nil || old.IsLeaving() && d.report.Finished[old.Profile] == old.Generation {
 			continue
 		}
 		job := &wire.Job{
 			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
-			Phase: wire.Leaving, Local: old.Local, Paused: d.pauseOf(old.Profile),
+			Phase: wire.Leaving, Local: old.Local, Paused: d.profiles.JobPause(old.Profile, d.key),
 		}
 		if old.Phase == wire.LeavingUntried || old.Phase == wire.Parked || old.DryRun && !old.IsLeaving() {
 			job.Phase = wire.LeavingUntried
 		}
-		if p := d.profiles[old.Profile]; p == nil {
+		if p := d.profiles.Get(old.Profile); p == nil {
 			// DryRun promises to remove nothing, and deleting the profile does not take that back.
 			job.LeaveInPlace = old.LeaveInPlace || old.DryRun
 			job.DeleteVolumes = old.DeleteVolumes
@@ -149,22 +163,25 @@ func (d *drafting) withdraw(last []wire.Job) {
 			job.DeleteVolumes = p.DeleteVolumes
 			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.IsLeaving()) && staysDry[old.Profile]
 			job.LeaveInPlace = p.Spec.StopMatchingBehavior == api.LeavePolicies ||
-				old.DryRun && spared[old.Profile] || old.IsLeaving() && old.LeaveInPlace
+				old.DryRun && staysInPlace[old.Profile] || old.IsLeaving() && old.LeaveInPlace
 		}
 		d.jobs[old.Profile] = job
 		for _, key := range job.DependsOn {
 			staysDry[key] = staysDry[key] || job.DryRun
-			spared[key] = spared[key] || old.DryRun && !job.DryRun && job.LeaveInPlace
+			staysInPlace[key] = staysInPlace[key] || old.DryRun && !job.DryRun && job.LeaveInPlace
 		}
 	}
 }
 
 // noteFormerPrerequisites lets a job hold back the removal of what its deployed revision may still need.
-func (d *drafting) noteFormerPrerequisites() {
+func (d *jobDraft) noteFormerPrerequisites() {
 	for key, job := range d.jobs {
+		if job.IsLeaving() || job.DryRun {
+			continue
+		}
 		last := d.last[key]
 		for _, former := range slices.Concat(last.DependsOn, last.Unordered, last.Formerly) {
-			if tombstone := d.jobs[former]; !job.IsLeaving() && !job.DryRun && tombstone != nil && tombstone.IsLeaving() && !slices.Contains(job.DependsOn, former) {
+			if other := d.jobs[former]; other != nil && other.IsLeaving() && !slices.Contains(job.DependsOn, former) {
 				job.Formerly = append(job.Formerly, former)
 			}
 		}
@@ -172,22 +189,7 @@ func (d *drafting) noteFormerPrerequisites() {
 	}
 }
 
-func (d *drafting) pauseOf(key api.Key) string {
-	if p := d.profiles[key]; p != nil && p.Paused {
-		return string(key.Kind) + " is paused"
-	}
-	if reason := cmp.Or(d.pauses[api.Scope{Profile: key}], d.pauses[api.Scope{Profile: key, Cluster: d.key}]); reason != "" || d.stored.Count(api.KindClusterSummary) == 0 {
-		return reason
-	}
-	if summary := d.stored.Get(catalog.SummaryKey(key, d.key)); summary != nil {
-		if _, paused := summary.Object.GetAnnotations()[api.AnnotationPaused]; paused {
-			return "ClusterSummary is paused"
-		}
-	}
-	return ""
-}
-
-func (d *drafting) clusterView() api.Digest {
+func (d *jobDraft) clusterView() api.Digest {
 	if d.view == "" {
 		d.view = d.resolver.View(d.cluster)
 	}

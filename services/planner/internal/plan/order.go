@@ -1,17 +1,17 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 )
 
 // ordered puts prerequisites first.
-func (d *drafting) ordered() []wire.Job {
-	keys := slices.SortedFunc(maps.Keys(d.jobs), api.Key.Compare)
+func (d *jobDraft) ordered() []wire.Job {
+	keys := state.Sorted(d.jobs)
 	for _, job := range d.jobs {
 		job.DependsOn = slices.SortedFunc(slices.Values(job.DependsOn), api.Key.Compare)
 	}
@@ -32,8 +32,8 @@ func (d *drafting) ordered() []wire.Job {
 }
 
 // breakCycles is needed though admission refuses cycles: a job that keeps an old dependsOn can still close one. The
-// oldest wish gives way: that of a tombstone, or else one that its profile no longer has.
-func (d *drafting) breakCycles(keys []api.Key) {
+// oldest dependency gives way: a leaving job's, or else one that its profile no longer lists.
+func (d *jobDraft) breakCycles(keys []api.Key) {
 	dependsOn := func(key api.Key) []api.Key {
 		if job := d.jobs[key]; job != nil {
 			return job.DependsOn
@@ -44,7 +44,7 @@ func (d *drafting) breakCycles(keys []api.Key) {
 		switch {
 		case d.jobs[from].IsLeaving():
 			return 0
-		case !slices.Contains(d.profiles[from].Prerequisites, to):
+		case !slices.Contains(d.profiles.Get(from).Prerequisites, to):
 			return 1
 		}
 		return 2

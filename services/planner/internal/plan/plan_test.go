@@ -87,7 +87,7 @@ func TestWhatLeaves(t *testing.T) {
 	}
 }
 
-func TestATombstoneLastsUntilItsOwnRemovalIsReported(t *testing.T) {
+func TestALeavingJobLastsUntilItsOwnRemovalIsReported(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a")
 	w.apply(profile("app", onProd))
@@ -97,14 +97,14 @@ func TestATombstoneLastsUntilItsOwnRemovalIsReported(t *testing.T) {
 	w.apply(profile("app", onProd))
 	w.delete(profile("app"))
 
-	w.fleet.Hear(&first)
+	w.fleet.Record(&first)
 	w.replan(0)
 	w.expect("a", "app[leaving]")
 	w.report("a", true, "app")
 	w.expect("a", "")
 }
 
-func TestAClusterMadeAgainStartsWithNoTombstones(t *testing.T) {
+func TestAClusterMadeAgainStartsWithNoLeavingJobs(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a")
 	w.apply(profile("app", onProd))
@@ -157,19 +157,19 @@ func TestMaxUpdate(t *testing.T) {
 	w.addClusters("a", "b", "c")
 	w.report("a", false)
 	w.apply(configMap("content", "1"), profile("app", onProd, "maxUpdate: 1", uses("content")))
-	w.expect("a", "app[held]", "b", "app[slot]", "c", "app[held]")
+	w.expect("a", "app[awaits slot]", "b", "app[slot]", "c", "app[awaits slot]")
 
 	w.apply(configMap("content", "2"))
 	w.restart()
-	w.expect("a", "app[held]", "b", "app[slot]", "c", "app[held]")
+	w.expect("a", "app[awaits slot]", "b", "app[slot]", "c", "app[awaits slot]")
 	w.report("b", true, "app")
 	w.report("c", true, "app")
-	w.expect("a", "app[held]", "b", "app", "c", "app")
+	w.expect("a", "app[awaits slot]", "b", "app", "c", "app")
 	w.report("a", true)
 	w.expect("a", "app[slot]")
 
 	w.apply(configMap("content", "3"), profile("app", onProd, "maxUpdate: 34%", uses("content")))
-	w.expect("a", "app[slot]", "b", "app[slot]", "c", "app[held]")
+	w.expect("a", "app[slot]", "b", "app[slot]", "c", "app[awaits slot]")
 	if job := w.job("c", "app"); job.Next != w.job("a", "app").Revision || job.Revision == job.Next {
 		t.Fatalf("the held job is %+v", job)
 	}
@@ -179,15 +179,15 @@ func TestASlotThatIsGivenBackGoesToAnotherCluster(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a", "b")
 	w.apply(profile("app", onProd, "maxUpdate: 1", "syncMode: OneTime"))
-	w.expect("a", "app[slot,pinned]", "b", "app[held]")
+	w.expect("a", "app[slot,pinned]", "b", "app[awaits slot]")
 	w.report("a", false)
 	job, report := w.job("a", "app"), w.reports[clusterKey("a")]
 	report.Returned = map[api.Key]wire.PlanVersion{job.Profile: job.Granted}
-	w.fleet.Hear(report)
+	w.fleet.Record(report)
 	w.replan(0)
 	w.report("a", true)
 	w.restart()
-	w.expect("a", "app[held]", "b", "app[slot,pinned]")
+	w.expect("a", "app[awaits slot]", "b", "app[slot,pinned]")
 	if w.job("a", "app").Phase != wire.Parked {
 		t.Fatal("the cluster may run the revision without a slot")
 	}
@@ -199,10 +199,10 @@ func TestAShardWithNoWorkerHoldsNoSlot(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a", "b")
 	w.apply(annotated(cluster("a", "env: prod", ""), api.AnnotationShardKey), profile("app", onProd, "maxUpdate: 1"))
-	w.expect("a", "app[slot]", "b", "app[held]")
+	w.expect("a", "app[slot]", "b", "app[awaits slot]")
 	w.fleet.Serve(map[api.Shard]bool{api.DefaultShard: true})
 	w.replan(0)
-	w.expect("a", "app[held]", "b", "app[slot]")
+	w.expect("a", "app[awaits slot]", "b", "app[slot]")
 }
 
 func TestARevisionThatWasOnlyPreviewedIsPacedAfterAWithdrawal(t *testing.T) {
@@ -211,7 +211,7 @@ func TestARevisionThatWasOnlyPreviewedIsPacedAfterAWithdrawal(t *testing.T) {
 	w.apply(profile("app", onProd, "maxUpdate: 1", "syncMode: DryRun"))
 	w.apply(profile("app", "maxUpdate: 1", "syncMode: DryRun"))
 	w.apply(profile("app", onProd, "maxUpdate: 1"))
-	w.expect("a", "app[slot]", "b", "app[held]")
+	w.expect("a", "app[slot]", "b", "app[awaits slot]")
 	if w.job("b", "app").Phase != wire.Parked {
 		t.Fatal("the held cluster may run the previewed revision")
 	}
@@ -221,7 +221,7 @@ func TestNoSlotGoesToAJobBehindAHeldPrerequisite(t *testing.T) {
 	w := newWorld(t)
 	w.addClusters("a", "b")
 	w.apply(profile("base", "maxUpdate: 1"), profile("app", onProd, "maxUpdate: 2", "dependsOn: [base]"))
-	w.expect("a", "base[slot] app[slot]", "b", "base[held] app[held]")
+	w.expect("a", "base[slot] app[slot]", "b", "base[awaits slot] app[awaits slot]")
 	w.report("a", true, "base")
 	w.expect("a", "base app[slot]", "b", "base[slot] app[slot]")
 }
@@ -233,7 +233,7 @@ func TestTheActiveWindowTurnsByTheClock(t *testing.T) {
 		paused bool
 		next   time.Duration
 	}{{false, time.Hour}, {true, 22 * time.Hour}, {false, 2 * time.Hour}} {
-		edge := w.fleet.NextEdge()
+		edge := w.fleet.NextDeadline()
 		if paused := w.plans[clusterKey("a")].Paused != ""; paused != step.paused || edge.Sub(w.now) != step.next {
 			t.Fatalf("at %s: paused is %v and the next edge is %s", w.now, paused, edge)
 		}
@@ -301,4 +301,15 @@ func TestPlansDoNotDependOnRestarts(t *testing.T) {
 			},
 		})
 	})
+}
+
+// Whether the DryRun or the real dependent is looked at first must not decide if a dropped prerequisite leaves.
+func TestADryRunKeepsNoPrerequisiteThatADeployedProfileHasDropped(t *testing.T) {
+	for range 20 {
+		w := newWorld(t)
+		w.addClusters("a")
+		w.apply(profile("try", onProd, "syncMode: DryRun", "dependsOn: [app]"), profile("app", onProd, "dependsOn: [base]"), profile("base"))
+		w.apply(profile("app", onProd))
+		w.expect("a", "app base[leaving] try[dry]")
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 )
 
 var majorLoss = contract.DeletionRequest{Reason: contract.HoldMajor, ID: "cut", Count: 19}
@@ -38,7 +38,7 @@ func (w *world) tell(cluster int, fill func(*wire.Report)) {
 	report := &wire.Report{Cluster: p.Cluster, Incarnation: p.Incarnation, Plan: p.Version, Connection: w.reports[p.Cluster].Connection}
 	fill(report)
 	w.reports[p.Cluster] = report
-	w.fleet.Hear(report)
+	w.fleet.Record(report)
 	w.replan(0)
 }
 
@@ -74,7 +74,9 @@ func (w *world) wantAnswers(want string) {
 
 func (w *world) approveRequests(approval contract.Approval) {
 	w.t.Helper()
-	w.change(func(d *change.Draft) { d.Steer(wire.Steering{Grants: w.fleet.Grants(approval)}, []contract.Result{{}}) })
+	w.change(func(d *change.Draft) {
+		d.Steer(wire.Steering{Grants: w.fleet.Guard.Grants(approval)}, []contract.Result{{}})
+	})
 }
 
 func TestNoClusterLosesAnythingBeforeTheCountIsKnown(t *testing.T) {
@@ -97,7 +99,7 @@ func TestAMajorLossWithinTheLimitIsPermittedAndCounted(t *testing.T) {
 	w.wantAnswers("pp--")
 	w.restart()
 	w.apply(cluster("c3", "", ""))
-	w.expect("c3", "web[leaving,withheld]")
+	w.expect("c3", "web[leaving,awaits approval]")
 }
 
 func TestTheRuleForSmallFleets(t *testing.T) {
@@ -110,7 +112,7 @@ func TestTheRuleForSmallFleets(t *testing.T) {
 		"one is spared":             {20, 3, func(w *world) { w.ask(majorLoss, 0, 1); w.settle(2) }, "pp-"},
 		"two are too few":           {20, 2, func(w *world) { w.ask(majorLoss, 0, 1) }, "pp"},
 		"one is still at work":      {20, 3, func(w *world) { w.ask(majorLoss, 0, 1) }, "---"},
-		"and stays so":              {20, 3, func(w *world) { w.ask(majorLoss, 0, 1); w.now = w.fleet.NextEdge(); w.replan(0) }, "hh-"},
+		"and stays so":              {20, 3, func(w *world) { w.ask(majorLoss, 0, 1); w.now = w.fleet.NextDeadline(); w.replan(0) }, "hh-"},
 		"one does not answer":       {20, 3, func(w *world) { w.report("c2", false); w.ask(majorLoss, 0, 1) }, "hh-"},
 		"a negative limit is never": {-1, 3, func(w *world) { w.ask(majorLoss, 0, 1, 2) }, "ppp"},
 	} {
@@ -141,8 +143,8 @@ func TestOnlyAnEditOfAProfileEmptiesASmallFleet(t *testing.T) {
 			w.addClusters("a", "b", "c")
 			w.apply(configMap("one", "1"), configMap("two", "1"), profile("base", uses("two")), profile("web", onProd, uses("one"), "dependsOn: [base]"))
 			c.edit(w)
-			if w.withdrawal.Held != c.held || w.withdrawal.Clusters == 0 {
-				t.Errorf("got %+v, want held to be %t", w.withdrawal, c.held)
+			if w.decision.AwaitsApproval != c.held || w.decision.Clusters == 0 {
+				t.Errorf("got %+v, want held to be %t", w.decision, c.held)
 			}
 		})
 	}
@@ -182,7 +184,7 @@ func TestConsentCoversWhatWasShownAndNothingLater(t *testing.T) {
 		t.Errorf("after a later edit the consent is %+v", got)
 	}
 	shown := contract.Grant{Profile: w.job("c0", "web").Profile, Clusters: []api.Key{clusterKey("c0")}, Objects: []api.ObjectID{{Name: "claim"}}}
-	if grants := w.fleet.Grants(contract.Approval{Through: consented, Volumes: []contract.Grant{shown}}); len(grants) > 0 {
+	if grants := w.fleet.Guard.Grants(contract.Approval{Through: consented, Volumes: []contract.Grant{shown}}); len(grants) > 0 {
 		t.Errorf("a prompt's answer outlives its change: %+v", grants)
 	}
 }
@@ -190,8 +192,8 @@ func TestConsentCoversWhatWasShownAndNothingLater(t *testing.T) {
 func TestALossThatAnotherUnitMayTakeOverIsLeftToTheWorker(t *testing.T) {
 	w := guarded(t)
 	w.apply(configMap("three", "1"), profile("web", onProd, uses("three")))
-	if job := w.job("a", "web"); w.withdrawal != (plan.Withdrawal{}) || job.Consent != nil {
-		t.Errorf("the planner has judged it: %+v, %+v", w.withdrawal, job.Consent)
+	if job := w.job("a", "web"); w.decision != (guard.Decision{}) || job.Consent != nil {
+		t.Errorf("the planner has judged it: %+v, %+v", w.decision, job.Consent)
 	}
 }
 
@@ -213,8 +215,8 @@ func TestTwinsComeAndGo(t *testing.T) {
 	w.tell(2, is("one"))
 	want(true, false, true)
 	w.restart()
-	if len(w.updates) > 0 || len(w.fleet.Twins(clusterKey("c0"))) != 2 {
-		t.Errorf("after a restart %d plans changed, and the twins are %v", len(w.updates), w.fleet.Twins(clusterKey("c0")))
+	if len(w.updates) > 0 || len(w.fleet.State.Twins(clusterKey("c0"))) != 2 {
+		t.Errorf("after a restart %d plans changed, and the twins are %v", len(w.updates), w.fleet.State.Twins(clusterKey("c0")))
 	}
 	w.delete(cluster("c2", "", ""))
 	want(false, false)
@@ -247,7 +249,7 @@ func TestAFetchCarriesConsentOnlyToWhatWasFetched(t *testing.T) {
 func TestDeletingAProfileWithConsentEndsItsHold(t *testing.T) {
 	w := guarded(t)
 	w.apply(profile("web", usesBoth))
-	w.expect("a", "web[leaving,withheld]")
+	w.expect("a", "web[leaving,awaits approval]")
 	w.approves = true
 	w.delete(profile("web"))
 	w.expect("a", "web[leaving]")

@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -34,9 +35,9 @@ type world struct {
 	blobs    map[api.Digest][]byte
 	needs    []api.Key
 	limit    int
-	// approves is sent with each change, and withdrawal is the guard's word on the last.
-	approves   bool
-	withdrawal plan.Withdrawal
+	// approves is sent with each change, and decision is the guard's on the last.
+	approves bool
+	decision guard.Decision
 }
 
 type noPins struct{}
@@ -50,12 +51,12 @@ func newWorld(t failer) *world {
 	return w
 }
 
-// restart begins a new term from the stored objects, plans and reports alone.
+// restart begins a new planner from the stored objects, plans and reports alone.
 func (w *world) restart() {
 	w.resolver = resolve.New(&w.stored, noPins{})
-	w.fleet = plan.NewFleet(&w.stored, w.resolver, plan.Guard{Limit: w.limit, Revision: w.revision}, maps.Clone(w.plans))
+	w.fleet = plan.NewFleet(&w.stored, w.resolver, guard.Config{Limit: w.limit, Revision: w.revision}, maps.Clone(w.plans))
 	for _, report := range w.reports {
-		w.fleet.Hear(report)
+		w.fleet.Record(report)
 	}
 	w.replan(0)
 }
@@ -70,7 +71,7 @@ func (w *world) revision(digest api.Digest) *wire.Revision {
 }
 
 func (w *world) replan(cause api.ChangeNumber) {
-	w.updates, w.withdrawal = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause, Approves: w.approves})
+	w.updates, w.decision = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause, Approves: w.approves})
 	maps.Copy(w.blobs, w.resolver.TakeBlobs())
 	if needs, fresh := w.resolver.Needs(); fresh {
 		w.needs = needs
@@ -165,7 +166,7 @@ func (w *world) report(cluster string, reachable bool, finished ...string) {
 		report.Finished[w.job(cluster, name).Profile] = w.job(cluster, name).Generation
 	}
 	w.reports[p.Cluster] = report
-	w.fleet.Hear(report)
+	w.fleet.Record(report)
 	w.change(func(d *change.Draft) { d.Observe(report) })
 	w.replan(0)
 }
@@ -191,7 +192,7 @@ func (w *world) jobs(cluster string) string {
 			set  bool
 		}{
 			{"leaving", job.IsLeaving()}, {"in place", job.IsLeaving() && job.LeaveInPlace}, {"dry", job.DryRun},
-			{"held", job.AwaitsSlot()}, {"slot", job.Phase == wire.HasSlot}, {"pinned", job.Pinned}, {"paused", job.Paused != ""}, {"withheld", job.AwaitsApprovalSince != 0},
+			{"awaits slot", job.AwaitsSlot()}, {"slot", job.Phase == wire.HasSlot}, {"pinned", job.Pinned}, {"paused", job.Paused != ""}, {"awaits approval", job.AwaitsApprovalSince != 0},
 		} {
 			if flag.set {
 				flags = append(flags, flag.name)

@@ -19,7 +19,7 @@ const RenewedKey = "re-kubeconfig"
 // View pins the cluster as templates see it.
 func (r *Resolver) View(cluster *api.Cluster) api.Digest { return r.blob(catalog.View(cluster)) }
 
-// Access says how a deployer reaches the cluster.
+// Access says how a worker reaches the cluster.
 func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
 	access := wire.Access{
 		FailureThreshold: catalog.FailureThreshold(cluster),

@@ -29,14 +29,14 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 	m := unit.Manifests
 	if object == nil {
 		if m.Content.Blob == source.EmptyPage() && m.Path == "" {
-			m.Content.Blob, m.Content.Tree = r.nothing(), false
+			m.Content.Blob, m.Content.Tree = r.emptyContent(), false
 		}
 		return unit, nil
 	}
 	if !m.Content.Tree {
 		m.Content = r.dataContent(object)
 		if holdsNothing(object, m.Content) {
-			m.Content.Blob = r.nothing()
+			m.Content.Blob = r.emptyContent()
 		}
 	}
 	m.Subresources = strings.FieldsFunc(object.GetAnnotations()[api.AnnotationSubresources], func(c rune) bool { return c == ',' || c == ' ' })
@@ -44,8 +44,8 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 	return unit, nil
 }
 
-// nothing is the one content that the removal limit knows for empty.
-func (r *resolution) nothing() api.Digest { return r.blob(wire.Canonical(map[string][]byte{})) }
+// emptyContent is the only content that the guard recognises as empty.
+func (r *resolution) emptyContent() api.Digest { return r.blob(wire.Canonical(map[string][]byte{})) }
 
 // holdsNothing reports whether no key has an object, as when the command that was to fill it has failed.
 func holdsNothing(object api.Object, content wire.Content) bool {
@@ -78,7 +78,8 @@ func (r *resolution) kustomization(index int) (wire.Unit, error) {
 	k := &wire.Kustomization{TargetNamespace: ref.TargetNamespace, Values: ref.Values}
 	for i, component := range ref.Components {
 		rendered, errRender := r.renderText(fmt.Sprintf("components[%d]", i), component)
-		k.Components, err = append(k.Components, rendered), cmp.Or(err, errRender)
+		k.Components = append(k.Components, rendered)
+		err = cmp.Or(err, errRender)
 	}
 	var errValues error
 	k.ValuesFrom, errValues = r.valuesFrom(ref.ValuesFrom)
@@ -87,7 +88,7 @@ func (r *resolution) kustomization(index int) (wire.Unit, error) {
 	return unit, cmp.Or(err, errValues)
 }
 
-// hasSecretPath tells a unit whose deployer must be given the Secrets, to keep their values out of its errors.
+// hasSecretPath reports whether a unit's worker must be given the Secrets, to keep their values out of its errors.
 func (r *resolution) hasSecretPath(m *wire.Manifests) bool {
 	return m != nil && (r.secrets.inPath(m.Path) || m.Kustomization != nil && r.secrets.inPath(strings.Join(m.Kustomization.Components, " ")))
 }
@@ -112,7 +113,10 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	key := api.Key{Kind: wire.KindURL}
 	if ref.RemoteURL != nil {
 		key.Name = withoutSecrets(ref.RemoteURL.URL)
-	} else if key, err = r.locate(ref.Kind, ref.Namespace, ref.Name); err != nil {
+	} else {
+		key, err = r.locate(ref.Kind, ref.Namespace, ref.Name)
+	}
+	if err != nil {
 		return unit, nil, err
 	}
 	folder, err := r.renderText("path", ref.Path)
@@ -123,7 +127,8 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 		Content: wire.Content{Source: key}, Path: strings.TrimPrefix(path.Clean(folder), "/"),
 		Tier: tier(ref.Tier), Force: ref.Force, SkipNamespaceCreation: ref.SkipNamespaceCreation,
 	}
-	unit.Manifests, unit.ID.Name = m, string(key.Kind)+"/"+key.Path()
+	unit.Manifests = m
+	unit.ID.Name = string(key.Kind) + "/" + key.Path()
 	if m.Path == "." || m.Path == "" {
 		m.Path = ""
 	} else {
@@ -135,7 +140,8 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	}
 
 	if remote := ref.RemoteURL; remote != nil {
-		m.Content.Tree, m.Content.Template, unit.Templated = true, remote.Template, remote.Template
+		m.Content.Tree = true
+		m.Content.Template, unit.Templated = remote.Template, remote.Template
 		m.Content.Blob, err = r.remoteURL(remote)
 		if failed := new(unfetched); ref.Optional && errors.As(err, &failed) && failed.state == api.StateFailed {
 			// An address that does not answer is not an empty one, so what it supplied stays.

@@ -12,25 +12,27 @@ import (
 // get returns nil for an object that does not exist. Either way the result now depends on it.
 //
 // What a profile of the bridge refers to may exist and not be carried over yet. Taking that for absent would prune what
-// an optional reference supplies, so it is awaited until the bridge has said.
+// an optional reference supplies, so the unit waits until the bridge has brought the object or found it absent.
 func (r *resolution) get(key api.Key) (object api.Object, err error) {
-	// The label also tells a copy that only a rollback still keeps.
+	// The label shows a trigger's copy even when only a rollback still keeps that copy.
 	defer func() {
 		r.revision.Sealed = r.revision.Sealed || object != nil && object.GetLabels()[api.LabelEventTrigger] != ""
 	}()
 	r.revision.Uses = append(r.revision.Uses, key)
 	entry := r.stored.Get(key)
 	carried := r.bridged && key.Kind.ImportedOnDemand()
-	// Any profile keeps an object of the bridge's there, or it would be dropped while it exists.
-	if carried && entry == nil || key.Kind.ImportedOnDemand() && entry != nil && entry.Origin != nil {
+	// An object that the bridge has brought is needed by any profile that reads it, or the bridge would drop it.
+	brought := key.Kind.ImportedOnDemand() && entry != nil && entry.Origin != nil
+	if brought || carried && entry == nil {
 		r.memo.needs = append(r.memo.needs, key)
 	}
-	if kept, inForce := KeptObject(r.stored, r.rollback, key); inForce && kept.Object == nil {
+	kept, inForce := KeptObject(r.stored, r.rollback, key)
+	note, noted := r.stored.Note(key)
+	switch {
+	case inForce && kept.Object == nil:
 		return nil, nil
-	} else if inForce {
+	case inForce:
 		return api.Decode(kept.Object)
-	}
-	switch note, noted := r.stored.Note(key); {
 	case entry != nil:
 		return entry.Object, nil
 	case note.Refused:
@@ -56,13 +58,14 @@ func (r *Resolver) countNeeds(m *memo, sign int) {
 		if r.needs[key] == 0 {
 			delete(r.needs, key)
 		}
-		r.needsMoved = true
+		r.needsChanged = true
 	}
 }
 
 // Needs lists what the bridge's profiles refer to. If that cannot have changed since the last call, fresh is false.
 func (r *Resolver) Needs() (keys []api.Key, fresh bool) {
-	fresh, r.needsMoved = r.needsMoved, false
+	fresh = r.needsChanged
+	r.needsChanged = false
 	if fresh {
 		keys = slices.SortedFunc(maps.Keys(r.needs), api.Key.Compare)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// clusterView makes the result this cluster's own.
+// clusterView returns the cluster as templates see it. From then on the result holds for this cluster only.
 func (r *resolution) clusterView() map[string]any {
 	if r.view == nil {
 		r.view = catalog.AsMap(catalog.View(r.cluster))
@@ -110,10 +111,12 @@ func (r *resolution) dataContent(object api.Object) wire.Content {
 	content := annotated(object)
 	if _, kept := KeptObject(r.stored, r.rollback, content.Source); kept {
 		content.Blob = r.blob(wire.Canonical(textOf(object)))
-	} else if content.Blob = r.content[content.Source]; content.Blob == "" {
-		content.Blob = r.blob(wire.Canonical(textOf(object)))
-		r.content[content.Source] = content.Blob
+		return content
 	}
+	if r.content[content.Source] == "" {
+		r.content[content.Source] = r.blob(wire.Canonical(textOf(object)))
+	}
+	content.Blob = r.content[content.Source]
 	return content
 }
 
@@ -129,9 +132,7 @@ func textOf(object api.Object) map[string][]byte {
 	data := map[string][]byte{}
 	switch object := object.(type) {
 	case *corev1.Secret:
-		for key, value := range object.Data {
-			data[key] = value
-		}
+		maps.Copy(data, object.Data)
 	case *corev1.ConfigMap:
 		for key, value := range object.Data {
 			data[key] = []byte(value)

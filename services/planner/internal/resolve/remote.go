@@ -64,7 +64,8 @@ func (u *unfetched) Public() string {
 func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
 	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
 	want.Confidential = r.secrets.shaped
-	switch pin := KeptSource(r.rollback, want.ID(), r.pins.Want(want)); {
+	pin := KeptSource(r.rollback, want.ID(), r.pins.Want(want))
+	switch {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
 		return nil, redact.Errorf("%s is suspended and has not been fetched as it is now", what)
 	case pin == nil:
@@ -117,7 +118,8 @@ func (r *resolution) repository(object api.Object) (api.Digest, error) {
 	if artifact != nil {
 		want.Request = &source.Request{URL: &source.URLRequest{URL: artifact.URL, Digest: artifact.Digest}}
 		return r.tree(want)
-	} else if common == nil {
+	}
+	if common == nil {
 		return "", fmt.Errorf("%s has no artifact yet, and Tender cannot fetch it without Flux's source controller", want.Owner)
 	}
 	want.Interval, want.Timeout, want.Suspended = duration(common.Interval), duration(common.Timeout), common.Suspend

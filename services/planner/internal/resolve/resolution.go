@@ -85,7 +85,7 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 		if unit.ID.Name != "" {
 			unit.ID = unit.ID.For(r.targetOf(feature, i))
 		}
-		units[i] = r.seal(unit, i, cmp.Or(r.shared, err))
+		units[i] = r.finishUnit(unit, i, cmp.Or(r.shared, err))
 	}
 	// As in Sveltos, what goes to the management cluster comes first.
 	slices.SortStableFunc(units, func(a, b wire.Unit) int { return cmp.Compare(a.ID.DeploymentType(), b.ID.DeploymentType()) })
@@ -108,8 +108,8 @@ func (r *resolution) targetOf(feature api.Feature, index int) api.DeploymentType
 	return cmp.Or(target, api.DeploymentRemote)
 }
 
-// seal gives a unit a name of its own, and either its digest or its hold.
-func (r *resolution) seal(unit wire.Unit, index int, err error) wire.Unit {
+// finishUnit gives a unit a name of its own, and either its digest or its hold.
+func (r *resolution) finishUnit(unit wire.Unit, index int, err error) wire.Unit {
 	unnamed := unit.ID.Name == ""
 	if unnamed {
 		unit.ID.Name = fmt.Sprintf("%s[%d]", listName(unit.ID.Feature), index)
@@ -117,7 +117,8 @@ func (r *resolution) seal(unit wire.Unit, index int, err error) wire.Unit {
 	r.taken[unit.ID]++
 	if n := r.taken[unit.ID]; n > 1 {
 		if unit.Release != nil {
-			unit.Release, err = nil, fmt.Errorf("the release %s is listed twice", unit.ID.Name)
+			unit.Release = nil
+			err = fmt.Errorf("the release %s is listed twice", unit.ID.Name)
 		}
 		unit.ID.Name = fmt.Sprintf("%s#%d", unit.ID.Name, n)
 	}
@@ -160,7 +161,8 @@ func (r *resolution) addChecks(id api.UnitID, all []api.Check, guarded []wire.Un
 	}
 	digests := []api.Digest{wire.DigestOf(unit)}
 	for _, each := range guarded {
-		digests, unit.Templated = append(digests, each.Digest), unit.Templated || each.Templated
+		digests = append(digests, each.Digest)
+		unit.Templated = unit.Templated || each.Templated
 	}
 	unit.Digest = wire.DigestOf(digests)
 	r.revision.Units = append(r.revision.Units, unit)

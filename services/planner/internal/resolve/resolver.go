@@ -22,7 +22,7 @@ type Result struct {
 	Local bool
 }
 
-// Pins gives the last fetch of a source, or nil if there has been none, and hears which sources are wanted.
+// Pins gives the last fetch of a source, or nil if there has been none, and so learns which sources are wanted.
 type Pins interface {
 	Want(Want) *wire.Source
 }
@@ -35,13 +35,14 @@ type Resolver struct {
 
 	results map[scope]*memo
 	readers map[api.Key]map[*memo]bool
-	held    map[api.Key][]*memo
+	// inUse has the results of each cluster, and idle those that may have lost their last cluster.
+	inUse   map[api.Key][]*memo
 	idle    map[*memo]bool
 	content map[api.Key]api.Digest
 	blobs   map[api.Digest][]byte
 	// needs counts the results that read each object of the management cluster.
-	needs      map[api.Key]int
-	needsMoved bool
+	needs        map[api.Key]int
+	needsChanged bool
 	// templates has the needs of each EventTrigger and EventRecord.
 	templates map[api.Key]*memo
 }
@@ -65,8 +66,8 @@ type memo struct {
 func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	r := &Resolver{
 		stored: stored, pins: pins, templates: map[api.Key]*memo{},
-		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, held: map[api.Key][]*memo{}, idle: map[*memo]bool{},
-		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsMoved: true,
+		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, inUse: map[api.Key][]*memo{}, idle: map[*memo]bool{},
+		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsChanged: true,
 	}
 	for key := range stored.All(api.KindEventTrigger, api.KindEventRecord) {
 		r.followTemplates(key)
@@ -74,7 +75,7 @@ func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	return r
 }
 
-// Resolve returns the result for a cluster, which holds on to it until Release.
+// Resolve returns the result for a cluster, which uses it until Release.
 func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) Result {
 	m := r.lookUp(profile, cluster)
 	if m == nil {
@@ -89,7 +90,8 @@ func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.
 		}
 	}
 	if key := api.KeyOf(cluster); !m.clusters[key] {
-		m.clusters[key], r.held[key] = true, append(r.held[key], m)
+		m.clusters[key] = true
+		r.inUse[key] = append(r.inUse[key], m)
 	}
 	return m.Result
 }
@@ -105,16 +107,16 @@ func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
 
 // Release lets go of a cluster's results, before it is planned again or forgotten.
 func (r *Resolver) Release(cluster api.Key) {
-	for _, m := range r.held[cluster] {
+	for _, m := range r.inUse[cluster] {
 		delete(m.clusters, cluster)
 		if len(m.clusters) == 0 {
 			r.idle[m] = true
 		}
 	}
-	delete(r.held, cluster)
+	delete(r.inUse, cluster)
 }
 
-// Sweep forgets the results that no cluster holds.
+// Sweep forgets the results that no cluster uses.
 func (r *Resolver) Sweep() {
 	for m := range r.idle {
 		if len(m.clusters) == 0 {
@@ -124,7 +126,7 @@ func (r *Resolver) Sweep() {
 	clear(r.idle)
 }
 
-// Invalidate forgets what was made from an object or a SourceKey, and adds the clusters that held it to dirty.
+// Invalidate forgets what was made from an object or a SourceKey, and adds the clusters that used it to dirty.
 func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
 	delete(r.content, key)
 	r.followTemplates(key)

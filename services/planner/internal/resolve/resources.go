@@ -61,7 +61,8 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 	if wrapped, ok := stored.(*api.WrappedResource); ok {
 		object = catalog.AsMap(wrapped.Object)
 	}
-	if namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace"); r.profile.Namespace != "" && namespace != r.profile.Namespace {
+	namespace, _, _ := unstructured.NestedString(object, "metadata", "namespace")
+	if r.profile.Namespace != "" && namespace != r.profile.Namespace {
 		return nil, fmt.Errorf("a Profile cannot read %s %s, which is outside its namespace", ref.Resource.Kind, describe(key).Name)
 	}
 	unstructured.RemoveNestedField(object, "metadata", "resourceVersion")
@@ -75,8 +76,8 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 }
 
 // isNative reports whether a template reads the kind as Tender stores it. The bridge's profiles get Namespaces and
-// sources whole from the management cluster; not so profiles and clusters, whose status there would change with every
-// render that it caused.
+// sources whole from the management cluster. Profiles and clusters stay native, since each render would change their
+// status there, and so cause the next render.
 func isNative(kind api.Kind, bridged bool) bool {
 	readWhole := bridged && (kind == api.KindNamespace || kind == api.KindGitRepository || kind == api.KindOCIRepository)
 	return kind.Info().InTemplates && !readWhole

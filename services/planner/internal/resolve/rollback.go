@@ -30,7 +30,9 @@ func KeptSource(rollback *wire.Rollback, id api.Digest, last *wire.Source) *wire
 	if rollback == nil {
 		return last
 	}
-	if kept, has := rollback.Sources[id]; has && (kept.Over == "" || last == nil || last.Blob == "" || last.Blob == kept.Over) {
+	kept, has := rollback.Sources[id]
+	movedOn := kept.Over != "" && last != nil && last.Blob != "" && last.Blob != kept.Over
+	if has && !movedOn {
 		return &kept.Source
 	}
 	return last
@@ -68,13 +70,13 @@ func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
 	return readings
 }
 
-// IsContent tells what a profile refers to from the profiles and clusters themselves, which no rollback brings back.
+// IsContent reports whether a rollback brings such an object back: anything but a profile or a cluster.
 func IsContent(key api.Key) bool {
-	return !key.Kind.IsProfile() && key.Kind != api.KindCluster && key.Kind != api.KindCAPICluster
+	return !key.Kind.IsProfile() && !key.Kind.IsCluster()
 }
 
-// Holders adds the clusters whose results were made from an object to a set, as Invalidate would.
-func (r *Resolver) Holders(key api.Key, clusters map[api.Key]bool) {
+// AddClustersReading adds the clusters whose results were made from an object to a set, as Invalidate would.
+func (r *Resolver) AddClustersReading(key api.Key, clusters map[api.Key]bool) {
 	for m := range r.readers[key] {
 		maps.Copy(clusters, m.clusters)
 	}

@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/content/template/seal"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/planner/internal/trigger"
 )
 
 // isBridged reports whether an object comes from a management cluster, itself or through its trigger.
@@ -16,7 +16,7 @@ func isBridged(entry *catalog.Entry) bool {
 	return entry.Origin != nil || entry.Generated != nil && entry.Generated.Bridged
 }
 
-// credential opens an event's text in a generated Secret that is used as it is, with no parser after which to do that.
+// credential unseals an event's text in a generated Secret. Other content is unsealed after it is parsed, and a credential is never parsed.
 func (r *Resolver) credential(secret *corev1.Secret) *corev1.Secret {
 	if r.stored.Get(api.KeyOf(secret)).Generated == nil {
 		return secret
@@ -43,7 +43,7 @@ func (r *Resolver) followTemplates(key api.Key) {
 	}
 	reads := entry.Links
 	if t, isTrigger := entry.Object.(*api.EventTrigger); isTrigger {
-		reads = trigger.Templates(t)
+		reads = templatesOf(t)
 	}
 	needs := slices.DeleteFunc(slices.Clone(reads), func(read api.Key) bool {
 		stored := r.stored.Get(read)
@@ -53,4 +53,33 @@ func (r *Resolver) followTemplates(key api.Key) {
 		r.templates[key] = &memo{needs: needs}
 		r.countNeeds(r.templates[key], 1)
 	}
+}
+
+// templatesOf lists the ConfigMaps and Secrets that a trigger reads whatever the event, so that a bridge can bring them ahead.
+func templatesOf(t *api.EventTrigger) (keys []api.Key) {
+	add := func(kind api.Kind, namespace, name string) {
+		if (kind == api.KindConfigMap || kind == api.KindSecret) && namespace != "" && namespace != api.SveltosNamespace && !template.Has(namespace+name) {
+			keys = append(keys, api.Key{Kind: kind, Namespace: namespace, Name: name})
+		}
+	}
+	for _, g := range t.Spec.ConfigMapGenerator {
+		add(api.KindConfigMap, g.Namespace, g.Name)
+	}
+	for _, g := range t.Spec.SecretGenerator {
+		add(api.KindSecret, g.Namespace, g.Name)
+	}
+	for _, ref := range t.Spec.PolicyRefs {
+		add(ref.Kind, ref.Namespace, ref.Name)
+	}
+	values := slices.Clone(t.Spec.PatchesFrom)
+	for _, chart := range t.Spec.HelmCharts {
+		values = append(values, chart.ValuesFrom...)
+	}
+	for _, ref := range t.Spec.KustomizationRefs {
+		values = append(values, ref.ValuesFrom...)
+	}
+	for _, ref := range values {
+		add(ref.Kind, ref.Namespace, ref.Name)
+	}
+	return keys
 }

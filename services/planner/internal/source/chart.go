@@ -89,7 +89,7 @@ func downloadChart(ctx context.Context, s *site, address *url.URL, access Access
 	if address.Scheme == "oci" {
 		return downloadLinkedChart(ctx, s, address, access, version)
 	}
-	got, err := s.get(ctx, address, asking{accept: chartAccept}, limits.DownloadBytes)
+	got, err := s.get(ctx, address, getOptions{accept: chartAccept}, limits.DownloadBytes)
 	if err != nil {
 		return nil, err
 	}

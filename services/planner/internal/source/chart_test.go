@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // publish makes these the versions of the chart web under /charts.
@@ -103,7 +105,7 @@ func TestAFleetFetchesAnIndexOnce(t *testing.T) {
 func TestWaitersShareAFailureButNotADeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var (
-			cache, asked = &indexCache{loading: newGate()}, time.Now()
+			cache, asked = &indexCache{loading: semaphore.NewWeighted(1)}, time.Now()
 			loads        atomic.Int32
 			wg           sync.WaitGroup
 		)

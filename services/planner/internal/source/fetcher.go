@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 )
@@ -44,13 +45,13 @@ type Fetcher struct {
 	mu      sync.Mutex
 	indexes *lru.Cache
 	// parsing is held while an index is parsed, which bounds the memory that this takes.
-	parsing gate
+	parsing *semaphore.Weighted
 	etags   *lru.Cache
 }
 
 // NewFetcher returns a fetcher with empty caches.
 func NewFetcher() *Fetcher {
-	return &Fetcher{indexes: lru.New(cachedIndexes), parsing: newGate(), etags: lru.New(cachedETags)}
+	return &Fetcher{indexes: lru.New(cachedIndexes), parsing: semaphore.NewWeighted(1), etags: lru.New(cachedETags)}
 }
 
 // Fetch returns a source's current content. knownRevision is empty, or what an equal request gave before.
@@ -113,26 +114,10 @@ func (r Request) describe() string {
 
 func unchanged(revision string) Artifact { return Artifact{Revision: revision, Unchanged: true} }
 
-// cacheKey keeps what one set of credentials could read from those who show another.
+// cacheKey keeps what one set of credentials could read from requests with other credentials.
 type cacheKey [sha256.Size]byte
 
 func keyOf(address string, access Access) cacheKey {
 	encoded, _ := json.Marshal(Request{URL: &URLRequest{URL: address}, Access: access}) // Strings and bytes always encode.
 	return sha256.Sum256(encoded)
 }
-
-// gate is a lock for which one waits no longer than a context lasts.
-type gate chan struct{}
-
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) enter(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (g gate) leave() { <-g }

@@ -103,7 +103,8 @@ func (r *sshRemote) advertise(context.Context) (*packp.AdvRefs, error) {
 	// The flush ends a server that is still listening, and so its error stream.
 	_, _ = r.stdin.Write(pktline.FlushPkt)
 	said, _ := io.ReadAll(io.LimitReader(r.stderr, maxServerMessage))
-	switch words := strings.Join(strings.Fields(string(said)), " "); {
+	words := strings.Join(strings.Fields(string(said)), " ")
+	switch {
 	case missingRepository.MatchString(words):
 		return nil, fmt.Errorf("%w: the server says %q", ErrNotFound, words)
 	case words != "":
@@ -120,7 +121,7 @@ func (r *sshRemote) upload(_ context.Context, request []byte) (io.ReadCloser, er
 
 func (r *sshRemote) close() {
 	if r.stdin != nil && !r.uploaded {
-		// Without this goodbye the server logs every poll as a broken connection.
+		// Without this flush the server logs every poll as a broken connection.
 		_, _ = r.stdin.Write(pktline.FlushPkt)
 	}
 	r.stop()

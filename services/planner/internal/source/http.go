@@ -179,10 +179,10 @@ type download struct {
 	notModified bool
 }
 
-// asking is what a download asks for besides its address. Each field may be empty.
-type asking struct{ accept, etag string }
+// getOptions is what a download asks for besides its address. Each field may be empty.
+type getOptions struct{ accept, etag string }
 
-func (s *site) get(ctx context.Context, address *url.URL, ask asking, limit int) (download, error) {
+func (s *site) get(ctx context.Context, address *url.URL, ask getOptions, limit int) (download, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return download{}, err

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
@@ -25,7 +27,7 @@ type indexCache struct {
 	last atomic.Pointer[indexSnapshot]
 
 	// loading guards the fields below it.
-	loading gate
+	loading *semaphore.Weighted
 	failure error
 	failed  time.Time
 }
@@ -36,17 +38,17 @@ func (f *Fetcher) cachedIndex(key cacheKey) *indexCache {
 	if cached, ok := f.indexes.Get(key); ok {
 		return cached.(*indexCache)
 	}
-	cache := &indexCache{loading: newGate()}
+	cache := &indexCache{loading: semaphore.NewWeighted(1)}
 	f.indexes.Add(key, cache)
 	return cache
 }
 
-// since returns an index that arrived after asked. Those who wait for one load share its result, good or bad.
+// since returns an index that arrived after asked. Callers that wait for one load share its result, good or bad.
 func (c *indexCache) since(ctx context.Context, asked time.Time, load func(last *indexSnapshot) (*indexSnapshot, error)) (index, error) {
-	if err := c.loading.enter(ctx); err != nil {
+	if err := c.loading.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer c.loading.leave()
+	defer c.loading.Release(1)
 
 	last := c.last.Load()
 	if last != nil && last.checked.After(asked) {
@@ -73,7 +75,7 @@ func (f *Fetcher) loadIndex(ctx context.Context, s *site, last *indexSnapshot) (
 	if last != nil {
 		next = *last
 	}
-	got, err := s.get(ctx, s.home.JoinPath("index.yaml"), asking{etag: next.etag}, limits.IndexBytes)
+	got, err := s.get(ctx, s.home.JoinPath("index.yaml"), getOptions{etag: next.etag}, limits.IndexBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +84,10 @@ func (f *Fetcher) loadIndex(ctx context.Context, s *site, last *indexSnapshot) (
 	if got.notModified || digest == next.digest {
 		return &next, nil
 	}
-	if err := f.parsing.enter(ctx); err != nil {
+	if err := f.parsing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer f.parsing.leave()
+	defer f.parsing.Release(1)
 	next.digest = digest
 	next.index, err = parseIndex(got.body)
 	return &next, err

@@ -104,8 +104,8 @@ func ociRevision(reference string, manifest ocispec.Descriptor) string {
 	return reference + "@" + manifest.Digest.String()
 }
 
-// files returns the files of layers, in order. Of two with one path the later keeps it, as a tree needs, and the
-// earlier moves into a folder, since its manifests count too.
+// files returns the files of layers, in order. Of two files with one path, the later file keeps the path, as a tree
+// needs. The earlier file moves into a folder, since its manifests count too.
 func (r *registry) files(ctx context.Context, layers []ocispec.Descriptor) ([]archive.File, error) {
 	var (
 		all        []archive.File

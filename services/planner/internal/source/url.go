@@ -53,7 +53,7 @@ func (f *Fetcher) fetchHTTP(ctx context.Context, u *url.URL, digest string, acce
 	if last, ok := f.etags.Get(key); ok && last.(validator).revision == known {
 		etag = last.(validator).etag
 	}
-	got, err := s.get(ctx, s.home, asking{etag: etag}, limits.DownloadBytes)
+	got, err := s.get(ctx, s.home, getOptions{etag: etag}, limits.DownloadBytes)
 	if err != nil {
 		return Artifact{}, err
 	}

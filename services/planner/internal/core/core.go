@@ -1,0 +1,122 @@
+// Package core is the planner without its I/O. It decides what each request changes, and passes every change on to
+// the catalog, the histories and the plans. The caller stores the results, and time is an input.
+package core
+
+import (
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/derive"
+	"github.com/tenderfleet/tender/services/planner/internal/history"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// Config is what a Core gets from the store and the network.
+type Config struct {
+	Guard guard.Config
+	Pins  Pins
+	// Blobs reads the content that a rollback brings back.
+	Blobs history.Blobs
+}
+
+// Pins gives the last fetch of each source.
+type Pins interface {
+	resolve.Pins
+	Last(api.Digest) *wire.Source
+}
+
+// Stored is what the last planner has left.
+type Stored struct {
+	Catalog   *catalog.Catalog
+	Plans     map[api.Key]*wire.Plan
+	Histories map[api.Key]*wire.History
+	// Steered has the changes that approve or act on plans, in case the last planner died before it published those plans.
+	Steered []*wire.Change
+}
+
+// Fold takes in the next stored change, and returns the keys that it touched.
+func (s *Stored) Fold(c *wire.Change) ([]api.Key, error) {
+	if c.Steering.Approves || c.Steering.Acts() {
+		s.Steered = append(s.Steered, &wire.Change{Number: c.Number, Steering: c.Steering})
+	}
+	return s.Catalog.Fold(c)
+}
+
+// Core is one planner's memory. It is not safe for concurrent use.
+type Core struct {
+	Catalog   *catalog.Catalog
+	Resolver  *resolve.Resolver
+	Fleet     *plan.Fleet
+	Histories *history.Histories
+	blobs     history.Blobs
+}
+
+// New takes up what is stored, in which all plans are published up to the change planned. The cause that it returns
+// stands for the later changes, and is that of the first Replan.
+func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, plan.Cause) {
+	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
+	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
+	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
+	if planned == c.Catalog.Number() {
+		return c, plan.Cause{}
+	}
+	cause := plan.Cause{Change: c.Catalog.Number()}
+	for _, steered := range stored.Steered {
+		if steered.Number > planned {
+			c.Fleet.Steer(steered.Number, steered.Steering)
+			// One change's approval does not cover another's removals.
+			cause.Approves = steered.Steering.Approves && cause.Change == planned+1
+			cause.DeletesVolumes = cause.Approves && steered.Steering.DeletesVolumes
+		}
+	}
+	return c, cause
+}
+
+// CauseOf is the cause for the Replan that follows a user's change.
+func CauseOf(c *wire.Change) plan.Cause {
+	return plan.Cause{Change: c.Number, Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
+}
+
+// Commit takes in the change that follows the catalog's last, and returns the keys that it touched.
+func (c *Core) Commit(next *wire.Change) ([]api.Key, error) {
+	put, err := catalog.Entries(next)
+	if err != nil {
+		return nil, err
+	}
+	c.Histories.Change(next, put)
+	touched := c.Catalog.FoldEntries(next, put)
+	c.Fleet.Touch(touched...)
+	c.Fleet.Steer(next.Number, next.Steering)
+	return touched, nil
+}
+
+// Record takes in the workers' reports, one for each cluster. It returns the change that stores the versions which
+// their probes found, or nil.
+func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Change {
+	draft := change.New(c.Catalog, now)
+	for _, report := range reports {
+		c.Fleet.Record(report)
+		draft.Observe(report)
+	}
+	observed, _ := draft.Finish(derive.All...)
+	return observed
+}
+
+// ForgetSummaries returns the change that drops the annotations of those summaries whose jobs have ended, or nil.
+func (c *Core) ForgetSummaries(summaries []api.Key, now time.Time) *wire.Change {
+	draft := change.New(c.Catalog, now)
+	for _, key := range summaries {
+		if !c.hasSummary(key) {
+			draft.Forget(key)
+		}
+	}
+	forgotten, _ := draft.Finish(derive.All...)
+	return forgotten
+}
+
+func (c *Core) hasSummary(key api.Key) bool { return len(c.Fleet.State.ClustersOfSummary(key)) > 0 }

@@ -1,0 +1,13 @@
+// Package derive lists the derivations. Each is a pure function, in a package below this one, that makes objects from
+// other objects in the same change as their cause.
+package derive
+
+import (
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
+)
+
+// All has the derivations in the order in which they run. Each sees what those before it have made.
+var All = []change.Derivation{
+	triggers.Derive,
+}

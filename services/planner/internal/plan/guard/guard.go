@@ -1,0 +1,321 @@
+// Package guard holds mass removals until they are approved, and gives each job its consent to delete.
+//
+// The planner itself sees a profile or an entry leave a cluster (guard.go). Only a worker sees what new content drops,
+// and it sends a request (requests.go). Both count against one limit.
+package guard
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
+)
+
+// window is how long a cluster counts against the limit after it lost an add-on.
+const window = 10 * time.Minute
+
+// smallFleet is the fewest clusters on which a profile's losing everywhere is a mass removal.
+const smallFleet = 3
+
+// Values of a job's AwaitsApprovalSince that last only until Finish, when all the round's clusters can be counted.
+const (
+	// undecided marks a new removal.
+	undecided api.ChangeNumber = math.MaxUint64
+	// widened marks a removal that awaits approval and has come to take more. No earlier approval may cover that.
+	widened = undecided - 1
+)
+
+// Config is what a Guard needs.
+type Config struct {
+	// Limit is how many clusters may lose add-ons within ten minutes with no approval. A negative one holds nothing.
+	Limit int
+	// Revision returns a revision that a plan names or has named.
+	Revision func(api.Digest) *wire.Revision
+}
+
+// Guard takes part in each round of planning: Begin, then Review for each drafted plan, then Finish.
+type Guard struct {
+	Revisions *Revisions
+
+	limit  int
+	stored *catalog.Catalog
+	fleet  *state.Fleet
+	// withdrew has the clusters that may have lost something within the window.
+	withdrew map[api.Key]time.Time
+	// awaiting has the clusters on which a removal awaits approval, and asking the clusters whose report has requests.
+	awaiting, asking map[api.Key]bool
+	// askedAt is when each profile's oldest unanswered request came.
+	askedAt map[api.Key]time.Time
+
+	round round
+}
+
+// round is what lasts until Finish.
+type round struct {
+	Cause
+	approvals []contract.Approval
+	grants    map[api.Scope][]contract.Grant
+	// massRemovals has the units whose requests have turned out to be part of a mass removal.
+	massRemovals map[api.Scope][]api.UnitID
+}
+
+func newRound() round {
+	return round{grants: map[api.Scope][]contract.Grant{}, massRemovals: map[api.Scope][]api.UnitID{}}
+}
+
+// Cause is what led to a round. The zero value stands for news that is no user's change.
+type Cause struct {
+	Change api.ChangeNumber
+	// Approves says that the change's removals need no further approval, and DeletesVolumes the same of their volumes.
+	Approves, DeletesVolumes bool
+	// Edited has the profiles that were stored or deleted.
+	Edited map[api.Key]bool
+}
+
+// Decision is what the guard made of one round.
+type Decision struct {
+	// Clusters counts those that are to lose an add-on.
+	Clusters       int
+	AwaitsApproval bool
+}
+
+// New takes the count of recent removals from the last plans, those of deleted clusters included.
+func New(config Config, stored *catalog.Catalog, fleet *state.Fleet, last map[api.Key]*wire.Plan) *Guard {
+	g := &Guard{
+		Revisions: &Revisions{load: config.Revision, loaded: map[api.Digest]*wire.Revision{}},
+		limit:     config.Limit, stored: stored, fleet: fleet, round: newRound(),
+		withdrew: map[api.Key]time.Time{}, awaiting: map[api.Key]bool{}, asking: map[api.Key]bool{},
+	}
+	for cluster, plan := range last {
+		if !plan.Withdrew.IsZero() {
+			g.withdrew[cluster] = plan.Withdrew
+		}
+	}
+	return g
+}
+
+// NotePlan must follow each change of a cluster's plan. The plan is nil for a deleted cluster.
+func (g *Guard) NotePlan(cluster api.Key, plan *wire.Plan) {
+	delete(g.awaiting, cluster)
+	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.AwaitsApprovalSince != 0 || len(job.MassRemovals) > 0 }) {
+		g.awaiting[cluster] = true
+	}
+}
+
+// NoteReport must follow each report. It returns true if the report may end a wait for approval.
+func (g *Guard) NoteReport(report *wire.Report) bool {
+	delete(g.asking, report.Cluster)
+	if !report.Gone && len(report.Requests) > 0 {
+		g.asking[report.Cluster] = true
+	}
+	return g.awaiting[report.Cluster]
+}
+
+// Begin starts a round by answering the workers' requests. It returns the clusters that the answers are for.
+func (g *Guard) Begin(cause Cause, now time.Time) []api.Key {
+	g.round.Cause = cause
+	return g.answerRequests(now)
+}
+
+// Review fills in what each job of a drafted plan may delete, and marks the jobs that take an add-on off the cluster.
+// Last has the jobs of the cluster's last plan.
+func (g *Guard) Review(plan *wire.Plan, last map[api.Key]wire.Job) {
+	if permitted := g.withdrew[plan.Cluster]; permitted.After(plan.Withdrew) {
+		plan.Withdrew = permitted
+	}
+	report := cmp.Or(g.fleet.Report(plan.Cluster), &wire.Report{})
+	wanted := g.Revisions.WantedBy(plan.Jobs)
+	for i := range plan.Jobs {
+		job, old := &plan.Jobs[i], last[plan.Jobs[i].Profile]
+		job.Approved = g.approved(plan.Cluster, &old)
+		job.Consent = g.consent(plan.Cluster, job, &old)
+		job.MassRemovals = g.massRemovals(plan.Cluster, report, job, &old)
+		if g.keep(job, &old, wanted) {
+			g.markRemoval(plan, job, last, wanted)
+		}
+	}
+}
+
+// keep sets a job's Kept, and reports whether the job takes an add-on off the cluster.
+func (g *Guard) keep(job, old *wire.Job, wanted Wanted) (losing bool) {
+	if job.DryRun || job.IsLeaving() && job.LeaveInPlace {
+		job.Kept = deployed(old)
+		return false
+	}
+	for _, from := range deployed(old) {
+		switch {
+		case !job.IsLeaving() && from == state.Target(job):
+		case len(g.Revisions.losses(from, job, wanted)) > 0:
+			job.Kept = append(job.Kept, from)
+			losing = true
+		case len(g.Revisions.losses(from, job, nothingWanted)) > 0:
+			// Another job takes the unit over. If that job goes before it has done so, this job would remove the unit.
+			job.Kept = append(job.Kept, from)
+		case slices.ContainsFunc(g.Revisions.WantedUnits(job), wire.Unit.Unnamed):
+			// What the job drops shows only once every unit has its name.
+			job.Kept = append(job.Kept, from)
+		}
+	}
+	return losing
+}
+
+// markRemoval releases a job's removal if it is approved, and otherwise lets it wait or leaves it to Finish.
+func (g *Guard) markRemoval(plan *wire.Plan, job *wire.Job, last map[api.Key]wire.Job, wanted Wanted) {
+	old := last[job.Profile]
+	waited := old.AwaitsApprovalSince != 0
+	consentedSince := job.Consent != nil && job.Consent.Change > old.AwaitsApprovalSince
+	switch {
+	case !waited && g.Revisions.mayPassOver(g.Revisions.allLosses(job, wanted), plan.Jobs, last):
+		job.Kept = nil
+		return
+	case waited && old.IsLeaving() && job.IsLeaving() && consentedSince:
+		g.release(job, wanted)
+		return
+	case waited && g.Revisions.losesMore(job, wanted, last):
+		job.AwaitsApprovalSince = widened
+	case slices.ContainsFunc(g.round.approvals, func(a contract.Approval) bool { return approves(a, plan.Cluster, &old) }):
+		g.release(job, wanted)
+		return
+	default:
+		job.AwaitsApprovalSince = cmp.Or(old.AwaitsApprovalSince, undecided)
+	}
+	// Undoing the change must leave a OneTime job as it was.
+	job.Pinned = job.Pinned || job.IsLeaving() && old.Pinned
+}
+
+func approves(a contract.Approval, cluster api.Key, job *wire.Job) bool {
+	return job.AwaitsApprovalSince != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.AwaitsApprovalSince <= a.Through)
+}
+
+// release lets a job remove the add-ons that it has lost, without its worker asking again.
+func (g *Guard) release(job *wire.Job, wanted Wanted) {
+	job.Consent = widen(job.Consent, wire.Consent{Units: g.Revisions.allLosses(job, wanted)})
+	job.AwaitsApprovalSince, job.Kept = 0, nil
+}
+
+// counted returns the clusters that count against the limit, together with more.
+func (g *Guard) counted(more map[api.Key]bool, now time.Time) map[api.Key]bool {
+	maps.DeleteFunc(g.withdrew, func(_ api.Key, at time.Time) bool { return now.Sub(at) >= window })
+	clusters := maps.Clone(g.awaiting)
+	maps.Copy(clusters, more)
+	for cluster := range g.withdrew {
+		clusters[cluster] = true
+	}
+	return clusters
+}
+
+func (g *Guard) exceeds(clusters int) bool { return g.limit >= 0 && clusters > g.limit }
+
+func isUndecided(job wire.Job) bool { return job.AwaitsApprovalSince >= widened }
+
+// Finish ends a round: the removals that are new in it all go ahead, or all await approval. Previous has the plan that
+// each redrafted cluster had before the round.
+func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time) (decision Decision) {
+	defer clear(g.Revisions.loaded)
+	defer func() { g.round = newRound() }()
+	var drafts []*wire.Plan
+	for cluster := range previous {
+		if g.awaiting[cluster] && slices.ContainsFunc(g.fleet.Plans[cluster].Jobs, isUndecided) {
+			drafts = append(drafts, g.fleet.Plans[cluster])
+		}
+	}
+	decision.Clusters = len(drafts)
+	if len(drafts) == 0 {
+		return decision
+	}
+	approved := g.round.Approves
+	mass := g.isMassRemoval(g.editedLosses(drafts), nil, previous, now)
+	for _, plan := range drafts {
+		released, wanted := false, g.Revisions.WantedBy(plan.Jobs)
+		for i := range plan.Jobs {
+			job := &plan.Jobs[i]
+			// A change's approval covers what waited before it only if the change would have removed that too.
+			coversEarlier := approved && job.IsLeaving()
+			switch {
+			case !isUndecided(*job):
+			case mass && !approved, job.AwaitsApprovalSince == widened && !coversEarlier:
+				job.AwaitsApprovalSince = g.stored.Number()
+				decision.AwaitsApproval = true
+			default:
+				g.release(job, wanted)
+				job.Pinned = job.Pinned && !job.IsLeaving()
+				released = true
+			}
+		}
+		g.NotePlan(plan.Cluster, plan)
+		if released && !approved {
+			plan.Withdrew = now.UTC().Truncate(time.Second)
+			g.withdrew[plan.Cluster] = plan.Withdrew
+		}
+	}
+	return decision
+}
+
+// editedLosses counts, for each profile, the clusters on which an edit has it lose an add-on. Labelling a cluster is no such edit.
+func (g *Guard) editedLosses(drafts []*wire.Plan) map[api.Key]int {
+	losing := map[api.Key]int{}
+	for _, plan := range drafts {
+		for i := range plan.Jobs {
+			job := &plan.Jobs[i]
+			if isUndecided(*job) && (!job.IsLeaving() || g.round.Edited[job.Profile] || isDropped(job.Profile, plan)) {
+				losing[job.Profile]++
+			}
+		}
+	}
+	return losing
+}
+
+// isMassRemoval applies both rules. Either too many clusters count, with those in more. Or, in a small fleet, a profile
+// that still exists loses on all the clusters that it had in previous, and they are three or more.
+func (g *Guard) isMassRemoval(losing map[api.Key]int, more map[api.Key]bool, previous map[api.Key]*wire.Plan, now time.Time) bool {
+	if g.exceeds(len(g.counted(more, now))) {
+		return true
+	}
+	for profile, clusters := range losing {
+		if g.limit >= 0 && g.stored.Get(profile) != nil && clusters >= smallFleet && clusters >= g.clustersOf(profile, previous) {
+			return true
+		}
+	}
+	return false
+}
+
+// PreviewDecision adds to a round's decision the major losses that dry runs have found, given by profile.
+func (g *Guard) PreviewDecision(planned Decision, majors map[api.Key][]api.Key, previous map[api.Key]*wire.Plan, now time.Time) Decision {
+	if len(majors) == 0 {
+		return planned
+	}
+	losing, all := map[api.Key]int{}, map[api.Key]bool{}
+	for profile, clusters := range majors {
+		losing[profile] = len(clusters)
+		for _, cluster := range clusters {
+			all[cluster] = true
+		}
+	}
+	return Decision{Clusters: max(planned.Clusters, len(all)), AwaitsApproval: planned.AwaitsApproval || g.isMassRemoval(losing, all, previous, now)}
+}
+
+// isDropped reports whether a profile leaves because another profile no longer depends on it.
+func isDropped(profile api.Key, plan *wire.Plan) bool {
+	return slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return slices.Contains(job.Formerly, profile) })
+}
+
+// clustersOf counts the clusters on which a profile was deployed before the round.
+func (g *Guard) clustersOf(profile api.Key, previous map[api.Key]*wire.Plan) (count int) {
+	for cluster := range g.fleet.Spreads[profile].Clusters {
+		plan, redrafted := previous[cluster]
+		if !redrafted {
+			plan = g.fleet.Plans[cluster]
+		}
+		if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Profile == profile && !job.IsLeaving() && !job.DryRun }) {
+			count++
+		}
+	}
+	return count
+}

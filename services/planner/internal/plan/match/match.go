@@ -1,0 +1,95 @@
+// Package match says which profiles a cluster gets, and what is paused.
+package match
+
+import (
+	"iter"
+	"reflect"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Profiles has the stored profiles and pauses, parsed.
+type Profiles struct {
+	stored *catalog.Catalog
+	byKey  map[api.Key]*catalog.Profile
+	// pauses gives each paused scope the reason that status shows.
+	pauses map[api.Scope]string
+	// refused has the notes of the bridge's profiles that could not be stored.
+	refused []wire.Note
+}
+
+// New reads the catalog. The caller passes each later change on to the Update methods.
+func New(stored *catalog.Catalog) *Profiles {
+	m := &Profiles{stored: stored, byKey: map[api.Key]*catalog.Profile{}}
+	for key, entry := range stored.All(api.KindClusterProfile, api.KindProfile) {
+		m.byKey[key] = catalog.NewProfile(entry)
+	}
+	m.UpdatePauses()
+	m.UpdateRefused()
+	return m
+}
+
+// Get returns nil for a profile that is not stored.
+func (m *Profiles) Get(key api.Key) *catalog.Profile { return m.byKey[key] }
+
+// Update reads a profile again, and returns the clusters that it matches now.
+func (m *Profiles) Update(key api.Key) (clusters []api.Key) {
+	entry := m.stored.Get(key)
+	if entry == nil {
+		delete(m.byKey, key)
+		return nil
+	}
+	p := catalog.NewProfile(entry)
+	m.byKey[key] = p
+	for cluster, entry := range m.stored.Clusters() {
+		if p.Matches(cluster, entry.Object) {
+			clusters = append(clusters, cluster)
+		}
+	}
+	return clusters
+}
+
+// For yields the profiles that a cluster gets in their own right, each with whether that is only as a DryRun. A frozen
+// profile keeps the clusters that it had, whatever their labels, and gains none.
+func (m *Profiles) For(cluster *api.Cluster, last map[api.Key]wire.Job) iter.Seq2[*catalog.Profile, bool] {
+	return func(yield func(*catalog.Profile, bool) bool) {
+		key := api.KeyOf(cluster)
+		for _, p := range m.byKey {
+			var gets, dryRun bool
+			if p.Frozen {
+				job, had := last[p.Key]
+				gets = had && !job.IsLeaving()
+				dryRun = job.DryRun && !p.Matches(key, cluster) // Only another profile's DryRun had pulled it in.
+			} else {
+				gets = p.Matches(key, cluster)
+			}
+			if gets && !yield(p, dryRun) {
+				return
+			}
+		}
+	}
+}
+
+// UpdateRefused reads the bridge's refused profiles again, and reports whether they have changed.
+func (m *Profiles) UpdateRefused() bool {
+	before := m.refused
+	m.refused = nil
+	for _, note := range m.stored.Notes() {
+		if note.Refused && note.Key.Kind.IsProfile() {
+			m.refused = append(m.refused, wire.Note{Key: note.Key, Releases: note.Releases})
+		}
+	}
+	return !reflect.DeepEqual(before, m.refused)
+}
+
+// Refused lists the bridge's refused profiles that could have matched a cluster.
+func (m *Profiles) Refused(cluster api.Key) (refused []wire.Note) {
+	for _, note := range m.refused {
+		if note.Key.Namespace == "" || note.Key.Namespace == cluster.Namespace {
+			refused = append(refused, note)
+		}
+	}
+	return refused
+}

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// Snapshot is a fleet at one moment, just before a change. It shares nothing that the fleet will alter.
+type Snapshot struct {
+	plans   map[api.Key]*wire.Plan
+	reports map[api.Key]*wire.Report
+	secrets map[api.Key]api.Key
+	served  map[api.Shard]bool
+	// touched has the objects of the change, and readers the clusters whose revisions were made from them.
+	touched []api.Key
+	readers map[api.Key]bool
+}
+
+// Snapshot leaves the fleet as it is.
+func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
+	s := Snapshot{
+		plans: maps.Clone(f.State.Plans), reports: maps.Clone(f.State.Reports), secrets: maps.Clone(f.secrets), served: f.State.Served,
+		touched: touched, readers: map[api.Key]bool{},
+	}
+	for _, key := range touched {
+		f.resolver.AddClustersReading(key, s.readers)
+	}
+	return s
+}
+
+// ClusterPreview is what a change would do to one cluster.
+type ClusterPreview struct {
+	// Plan has each job at the revision that it is on its way to.
+	Plan *wire.Plan
+	// New says that the cluster has no plan yet.
+	New   bool
+	Steps []contract.Step
+}
+
+// Preview is what a change would do to the fleet.
+type Preview struct {
+	Clusters []ClusterPreview
+
+	guard   *guard.Guard
+	before  map[api.Key]*wire.Plan
+	planned guard.Decision
+	now     time.Time
+}
+
+// Decision says whether the change would be a mass removal. It counts the major losses that dry runs have added to the steps.
+func (p Preview) Decision() guard.Decision {
+	majors := map[api.Key][]api.Key{}
+	for _, cluster := range p.Clusters {
+		for _, step := range cluster.Steps {
+			if step.Major {
+				majors[step.Profile] = slices.Compact(append(majors[step.Profile], cluster.Plan.Cluster))
+			}
+		}
+	}
+	return p.guard.PreviewDecision(p.planned, majors, p.before, p.now)
+}
+
+// Preview plans the change, which the given catalog has taken in. It looks only at the clusters that the change touches.
+func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, config guard.Config, now time.Time) Preview {
+	f := NewFleet(stored, resolver, config, s.plans)
+	f.State.Reports, f.State.Served = s.reports, s.served
+	f.secrets = maps.Clone(s.secrets)
+	f.dirty = maps.Clone(s.readers)
+	f.Touch(s.touched...)
+	updates, decision := f.Replan(now, 0, Cause{Change: stored.Number()})
+	preview := Preview{guard: f.Guard, before: s.plans, planned: decision, now: now}
+	for _, update := range updates {
+		cluster := ClusterPreview{Plan: update.Plan, New: update.Previous == nil, Steps: stepsOf(update, f.Guard.Revisions)}
+		if len(cluster.Steps) == 0 && !update.Plan.Gone {
+			continue
+		}
+		cluster.Plan.Jobs = slices.Clone(cluster.Plan.Jobs) // Clusters with the same jobs share the list.
+		for i := range cluster.Plan.Jobs {
+			if job := &cluster.Plan.Jobs[i]; job.AwaitsSlot() {
+				job.Revision, job.View = job.Next, job.NextView
+				job.Next, job.NextView = "", ""
+			}
+		}
+		preview.Clusters = append(preview.Clusters, cluster)
+	}
+	return preview
+}
+
+// stepsOf lists what is deployed with prerequisites first, and then the withdrawals with dependents first.
+func stepsOf(update Update, revisions *guard.Revisions) (steps []contract.Step) {
+	var lastJobs []wire.Job
+	if update.Previous != nil && update.Previous.Incarnation == update.Plan.Incarnation {
+		lastJobs = update.Previous.Jobs
+	}
+	last := map[api.Key]wire.Job{}
+	for _, job := range lastJobs {
+		last[job.Profile] = job
+	}
+	jobs := update.Plan.Jobs
+	wanted := revisions.WantedBy(jobs)
+	var withdrawals []contract.Step
+	for i := range jobs {
+		job, old := &jobs[i], last[jobs[i].Profile]
+		missing := missingPrerequisite(job, jobs)
+		stranded := missing != api.Key{} && missing != missingPrerequisite(&old, lastJobs)
+		unchanged := job.Generation == old.Generation && job.Next == old.Next && job.NextView == old.NextView
+		if job.DryRun || unchanged && !stranded {
+			continue
+		}
+		own := jobSteps(revisions, job, &old, stranded, wanted)
+		for j := range own {
+			own[j].Profile = job.Profile
+			own[j].Note = cmp.Or(own[j].Note, noteOn(job, own[j].Move, jobs))
+			if !job.IsLeaving() {
+				own[j].After = job.DependsOn
+			}
+		}
+		if job.IsLeaving() {
+			withdrawals = append(withdrawals, own...)
+		} else {
+			steps = append(steps, own...)
+		}
+	}
+	slices.Reverse(withdrawals)
+	return append(steps, withdrawals...)
+}
+
+// jobSteps leaves out the units that stay as they are, unless the job is stranded: it has lost a prerequisite.
+func jobSteps(revisions *guard.Revisions, job, old *wire.Job, stranded bool, wanted guard.Wanted) (steps []contract.Step) {
+	before, now := revisions.DeployedUnits(old), revisions.WantedUnits(job)
+	sameView := state.TargetView(job) == state.TargetView(old)
+	for _, unit := range now {
+		step := contract.Step{Unit: unit.ID, Move: contract.Update}
+		at := slices.IndexFunc(before, func(u wire.Unit) bool { return u.ID == unit.ID })
+		unchanged := at >= 0 && before[at].Digest == unit.Digest && sameHold(before[at].Hold, unit.Hold)
+		switch {
+		case unit.Checks != nil:
+			continue
+		case unchanged && (!unit.Templated || sameView):
+			if !stranded || !unit.Deploys() {
+				continue
+			}
+		case !unit.Deploys() && (unit.Release != nil || at >= 0 && before[at].Deploys()):
+			step.Move = contract.Lose
+		case !unit.Deploys():
+			continue
+		case at < 0 || !before[at].Deploys():
+			step.Move = contract.Gain
+		}
+		if unit.Hold != nil && unit.Hold.State == api.StateFailed {
+			step.Failure = unit.Hold.Message
+		} else if unit.Hold != nil {
+			step.Note = unit.Hold.Message
+		}
+		steps = append(steps, step)
+	}
+	for _, unit := range before {
+		listed := func(u wire.Unit) bool { return u.ID == unit.ID || u.ID.Feature == unit.ID.Feature && u.Unnamed() }
+		switch {
+		case !unit.Deploys() || unit.Unnamed() || slices.ContainsFunc(now, listed):
+		case wanted(unit.ID):
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.HandOver})
+		case job.IsLeaving() && job.LeaveInPlace:
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Leave})
+		default:
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Lose})
+		}
+	}
+	return steps
+}
+
+func sameHold(a, b *wire.Hold) bool { return a == b || a != nil && b != nil && *a == *b }
+
+// missingPrerequisite is the first of a job's prerequisites that is absent or leaving, or the zero key.
+func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
+	for _, key := range job.DependsOn {
+		if !job.IsLeaving() && !slices.ContainsFunc(jobs, func(other wire.Job) bool { return other.Profile == key && !other.IsLeaving() }) {
+			return key
+		}
+	}
+	return api.Key{}
+}
+
+// noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else.
+func noteOn(job *wire.Job, move contract.Move, jobs []wire.Job) string {
+	if missing := missingPrerequisite(job, jobs); missing != (api.Key{}) {
+		return "waits for " + missing.String() + ", which does not exist"
+	}
+	if job.AwaitsApprovalSince != 0 && move == contract.Lose {
+		return "waits for approval"
+	}
+	return job.Paused
+}

@@ -1,0 +1,136 @@
+package planner
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/store"
+	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+// leader is one period of leading. Any error ends it, and the next leader starts from what the store holds, so memory
+// and store never differ for long. One goroutine owns it.
+type leader struct {
+	Config
+	bus *bus.Bus
+
+	core      *core.Core
+	journal   *journal
+	intake    *intake
+	sources   *sources
+	revisions *revisions
+	collector *collector
+	outbox    outbox
+
+	// calls are run between events.
+	calls chan func()
+}
+
+// lead always returns an error.
+func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetcher) error {
+	withdraw, err := b.Announce(service)
+	if err != nil {
+		return err
+	}
+	defer withdraw()
+	group, ctx := errgroup.WithContext(ctx)
+	l := &leader{
+		Config: config, bus: b, journal: &journal{bus: b}, intake: &intake{bus: b, rates: rates{}},
+		sources: newSources(config, b, fetcher, group), collector: newCollector(b), calls: make(chan func()),
+	}
+	group.Go(func() error {
+		if err := l.load(ctx); err != nil {
+			return err
+		}
+		events, news := make(chan store.Delivery, batchEvents), make(chan workerNews, 1024)
+		answered, loaded := l.intake.stored.Event, l.journal.last
+		l.intake.measures = newMeasures(ctx, b, answered)
+		group.Go(func() error { return store.InboxOf(b).Follow(ctx, answered, events) })
+		group.Go(func() error { return followWorkers(ctx, b, news) })
+		group.Go(func() error { return l.collect(ctx) })
+		group.Go(func() error { return yieldToRestore(ctx, b, loaded) })
+		if err := l.answerQuestions(ctx); err != nil {
+			return err
+		}
+		config.Ready()
+		return l.serve(ctx, events, news)
+	})
+	return group.Wait()
+}
+
+func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <-chan workerNews) (err error) {
+	for err == nil {
+		nextFetch := l.sources.start(ctx, time.Now())
+		var due <-chan time.Time
+		if next := clock.Sooner(clock.Sooner(nextFetch, l.core.Fleet.NextDeadline()), l.intake.purgeAt); !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case event := <-events:
+			err = l.takeEvents(ctx, event, events)
+		case first := <-news:
+			err = l.takeNews(ctx, first, news)
+		case result := <-l.sources.results:
+			err = l.takeFetch(ctx, result)
+		case call := <-l.calls:
+			call()
+			err = l.journal.failure
+		case <-due:
+			err = l.settle(ctx)
+		}
+		if err == nil {
+			err = l.intake.purge(ctx, time.Now())
+		}
+	}
+	return err
+}
+
+// takeNews takes in all the reports that wait, so that a fleet's first probes make few changes.
+func (l *leader) takeNews(ctx context.Context, first workerNews, more <-chan workerNews) error {
+	latest := map[api.Key]*wire.Report{}
+	take := func(news workerNews) {
+		if news.report != nil {
+			latest[news.report.Cluster] = news.report
+		} else {
+			l.core.Fleet.Serve(news.served)
+		}
+	}
+	take(first)
+	for range len(more) {
+		take(<-more)
+	}
+	if observed := l.core.Record(latest, time.Now()); observed != nil {
+		if err := l.commit(ctx, observed); err != nil {
+			return err
+		}
+	}
+	return l.settle(ctx)
+}
+
+func (l *leader) takeFetch(ctx context.Context, result fetchResult) error {
+	pin := l.sources.finish(result, time.Now())
+	if pin == nil && len(l.journal.mark.Fetching) == 0 {
+		return nil
+	}
+	if pin == nil {
+		return l.settle(ctx) // The mark is to say that the fetch is over.
+	}
+	ctx = telemetry.Continue(ctx, result.asked)
+	l.core.Histories.Fetch(pin)
+	result.of.pin = pin
+	l.collector.named[pin.Blob] = true
+	l.outbox.derived = append(l.outbox.derived, bus.Compose(ctx, l.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin))
+	l.core.Fleet.Touch(resolve.SourceKey(pin.ID))
+	return l.settle(ctx)
+}

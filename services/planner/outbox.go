@@ -1,0 +1,93 @@
+package planner
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// earlyPlans is how many plans share the sync of their changes. Verdicts do not wait for the others.
+const earlyPlans = 500
+
+// outbox holds what is decided and not stored yet. Nobody learns of it before flush.
+type outbox struct {
+	changes     []bus.Message
+	changeBytes int
+	// derived is what follows from the changes, plans above all.
+	derived []bus.Message
+	answers []wire.Answer
+	// lastEvent is the sequence number of the last event judged, or zero.
+	lastEvent uint64
+	// ended lists the summaries whose jobs are gone.
+	ended []api.Key
+}
+
+func (o *outbox) record(m bus.Message) {
+	o.changes = append(o.changes, m)
+	o.changeBytes += len(m.Data)
+}
+
+func (o *outbox) answer(subject string, verdict contract.Verdict) {
+	o.answers = slices.DeleteFunc(o.answers, func(a wire.Answer) bool { return a.Subject == subject })
+	o.answers = append(o.answers, wire.Answer{Subject: subject, Verdict: verdict})
+}
+
+// commit takes a change in, and puts it in the outbox.
+func (l *leader) commit(ctx context.Context, c *wire.Change) error {
+	touched, err := l.core.Commit(c)
+	if err != nil {
+		return err
+	}
+	m := bus.Compose(ctx, l.bus, wire.ChangeSubject(c.Number), wire.TypeChange, c)
+	l.outbox.record(m)
+	l.journal.logBytes += len(m.Data)
+	l.sources.refresh(touched)
+	if c.Steering.Retry != nil {
+		l.sources.retry()
+	}
+	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindToken }) {
+		l.listTokens(ctx)
+	}
+	return nil
+}
+
+// flush empties the outbox. Content goes before the plans that name it, and the mark after them. Changes and the
+// record of their events are one atomic batch, so an event has its effect once.
+func (l *leader) flush(ctx context.Context) error {
+	o := l.outbox
+	l.outbox = outbox{}
+	if l.revisions.failure != nil {
+		return l.revisions.failure
+	}
+	histories, blobs := l.core.Histories.Take()
+	maps.Copy(blobs, l.core.Resolver.TakeBlobs())
+	if err := l.collector.store(ctx, blobs); err != nil {
+		return err
+	}
+	first := o.changes
+	if o.lastEvent != 0 {
+		// This write also proves that the verdicts come from the planner that leads.
+		first = append(first, l.intake.advance(ctx, o.lastEvent, o.answers))
+	}
+	rest := slices.Concat(l.journal.historyMessages(ctx, histories), o.derived, l.closingMessages(ctx))
+	l.collector.mayHaveGarbage = l.collector.mayHaveGarbage || len(first)+len(rest) > 0
+	early := min(len(rest), earlyPlans)
+	if err := l.journal.append(ctx, append(first, rest[:early]...)...); err != nil {
+		return err
+	}
+	if err := l.intake.storeVerdicts(ctx, o.answers); err != nil {
+		return err
+	}
+	if o.lastEvent != 0 && len(o.changes) > 0 {
+		l.Log.Info("change accepted", "change", l.core.Catalog.Number(), "changes", len(o.changes))
+	}
+	if err := l.journal.append(ctx, rest[early:]...); err != nil {
+		return err
+	}
+	return l.tidy(ctx, o.ended)
+}

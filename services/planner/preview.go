@@ -1,0 +1,173 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// fetchesAtOnce bounds a preview's own fetches.
+const fetchesAtOnce = 8
+
+// previewer plans one change on copies, away from the leader's goroutine. It stores nothing.
+type previewer struct {
+	bus     *bus.Bus
+	sources *sources
+	cache   *blob.Cache[*wire.Revision]
+	limit   int
+
+	verdict  contract.Verdict
+	after    *catalog.Catalog
+	snapshot plan.Snapshot
+	changed  []contract.ChangedRelease
+
+	pins map[api.Digest]*wire.Source
+	// missing has the sources that the last planning asked for and that have no pin.
+	missing map[api.Digest]resolve.Want
+	// content is what the plans name and the store may lack.
+	content map[api.Digest][]byte
+}
+
+func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (contract.Preview, error) {
+	ctx, cancel := context.WithTimeout(ctx, contract.PreviewTime)
+	defer cancel()
+	r, err := between(ctx, l, func() (*previewer, error) { return l.newPreviewer(ctx, query) })
+	if err != nil {
+		return contract.Preview{}, err
+	}
+	answer := contract.Preview{Results: r.verdict.Results, Problems: r.verdict.Problems}
+	if r.after == nil {
+		answer.Changed = leftChanged(r.changed, answer)
+		return answer, nil
+	}
+	dryRuns := query.Diffs || query.Deletions
+	planned, err := r.plan(ctx, dryRuns)
+	if err != nil {
+		return answer, err
+	}
+	groups := make([]contract.PreviewGroup, len(planned.Clusters))
+	for i, p := range planned.Clusters {
+		groups[i] = contract.PreviewGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
+		if p.Plan.Gone {
+			groups[i].Note = "forgotten; nothing is uninstalled"
+		}
+	}
+	if dryRuns {
+		err = r.runDry(ctx, planned.Clusters, groups, query.Diffs)
+	}
+	decision := planned.Decision()
+	answer.Losing, answer.Held = decision.Clusters, decision.AwaitsApproval
+	answer.Groups, answer.Diffs = gather(groups)
+	answer.Changed = leftChanged(r.changed, answer)
+	return answer, err
+}
+
+// leftChanged returns those of the changed releases whose profile the preview names, and for which it has no step.
+func leftChanged(changed []contract.ChangedRelease, answer contract.Preview) []contract.ChangedRelease {
+	return slices.DeleteFunc(changed, func(release contract.ChangedRelease) bool {
+		named := slices.ContainsFunc(answer.Results, func(result contract.Result) bool { return result.Object == release.Profile })
+		return !named || slices.ContainsFunc(answer.Groups, func(group contract.PreviewGroup) bool {
+			writes := func(step contract.Step) bool { return step.Profile == release.Profile && step.Unit == release.Unit }
+			return slices.ContainsFunc(group.Steps, writes) && slices.Contains(group.Clusters, release.Cluster)
+		})
+	})
+}
+
+// newPreviewer runs on the leader's goroutine.
+func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery) (*previewer, error) {
+	e := event.New()
+	e.SetType(string(cmp.Or(query.Type, contract.TypeApply)))
+	e.SetSource("/tender/plan")
+	e.SetExtension(contract.ExtensionPrune, query.Prune)
+	e.SetExtension(contract.ExtensionForce, query.Force)
+	e.DataEncoded = []byte(query.Data)
+	r := &previewer{
+		bus: l.bus, sources: l.sources, cache: l.revisions.cache, limit: *l.RemovalLimit,
+		changed: l.core.Fleet.State.Changed(), pins: map[api.Digest]*wire.Source{}, content: map[api.Digest][]byte{},
+	}
+	var accepted *wire.Change
+	accepted, r.verdict = l.decide(ctx, core.Request{Event: &e, Token: l.core.TokenOf("")})
+	if accepted == nil {
+		return r, nil
+	}
+	r.after = l.core.Catalog.Clone()
+	touched, err := r.after.Fold(accepted)
+	r.snapshot = l.core.Fleet.Snapshot(touched)
+	for id, tracked := range l.sources.tracked {
+		r.pins[id] = tracked.pin
+	}
+	return r, err
+}
+
+// Want implements resolve.Pins.
+func (r *previewer) Want(want resolve.Want) *wire.Source {
+	id := want.ID()
+	if r.pins[id] == nil && !want.Suspended {
+		r.missing[id] = want
+	}
+	return r.pins[id]
+}
+
+// plan plans, and with fetch plans again for as long as that shows sources to fetch: a chart may lie in a tree.
+func (r *previewer) plan(ctx context.Context, fetch bool) (plan.Preview, error) {
+	for {
+		r.missing = map[api.Digest]resolve.Want{}
+		resolver := resolve.New(r.after, r)
+		known := &revisions{resolver: resolver, cache: r.cache}
+		planned := r.snapshot.Preview(r.after, resolver, known.guardConfig(ctx, r.limit), time.Now())
+		if known.failure != nil || len(r.missing) == 0 || !fetch {
+			maps.Copy(r.content, resolver.TakeBlobs())
+			return planned, known.failure
+		}
+		r.fetchMissing(ctx)
+	}
+}
+
+func (r *previewer) fetchMissing(ctx context.Context) {
+	var mu sync.Mutex
+	blobs := blobStore{
+		put: func(_ context.Context, data []byte) error {
+			mu.Lock()
+			defer mu.Unlock()
+			r.content[wire.Sum(data)] = data
+			return nil
+		},
+		get: func(ctx context.Context, digest api.Digest) ([]byte, error) {
+			mu.Lock()
+			data := r.content[digest]
+			mu.Unlock()
+			if data != nil {
+				return data, nil
+			}
+			return r.bus.Blob(ctx, digest)
+		},
+	}
+	var group errgroup.Group
+	group.SetLimit(fetchesAtOnce)
+	for id, want := range r.missing {
+		group.Go(func() error {
+			pin := r.sources.fetch(ctx, blobs, want, wire.Source{ID: id, Owner: want.Owner})
+			mu.Lock()
+			defer mu.Unlock()
+			r.pins[id] = &pin
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is in its pin.
+}
