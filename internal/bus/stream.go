@@ -22,8 +22,8 @@ const (
 	Verdicts Stream = "TENDER_VERDICTS"
 	// Notices holds what Tender tells other systems.
 	Notices Stream = "TENDER_NOTICES"
-	// Told holds what the notices have said so far.
-	Told Stream = "TENDER_TOLD"
+	// Notified holds what the notices have said so far.
+	Notified Stream = "TENDER_TOLD"
 	// Desired holds all that the planner writes. It is one stream so that one compare-and-set fences it all.
 	Desired Stream = "TENDER_DESIRED"
 	// Outcomes holds all that deployers write, and the fences that stop them.

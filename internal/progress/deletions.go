@@ -60,17 +60,22 @@ func DescribeRequest(request contract.DeletionRequest, held bool) string {
 	return fmt.Sprintf("deleting %s is part of a mass removal, and is held until `tender approve`", objects)
 }
 
-// HeldRequests lists the requests of a pair's units that `tender approve` would answer.
-func (p *Pair) HeldRequests() (held []contract.DeletionRequest) {
+// RequestsAwaitingApproval lists the requests of a pair's units that `tender approve` would answer.
+func (p *Pair) RequestsAwaitingApproval() (requests []contract.DeletionRequest) {
 	for i := range p.Units {
 		u := &p.Units[i]
 		for _, request := range u.Requests {
 			if p.Job.NeedsApproval(u.ID, request) {
-				held = append(held, request)
+				requests = append(requests, request)
 			}
 		}
 	}
-	return held
+	return requests
+}
+
+// RemovalAwaitsApproval reports whether the job's removals, or some that its worker has reported, wait for `tender approve`.
+func (p *Pair) RemovalAwaitsApproval() bool {
+	return p.Job.AwaitsApprovalSince != 0 || len(p.RequestsAwaitingApproval()) > 0
 }
 
 func (u *Unit) holdsOnlyVolumes() bool {

@@ -89,6 +89,16 @@ type Pair struct {
 // LacksRevision reports whether the job names a revision that was not at hand.
 func (p *Pair) LacksRevision() bool { return p.Revision == nil && p.Job.Revision != "" }
 
+// WorstUnit is the first unit that is not finished and has the pair's state, or nil.
+func (p *Pair) WorstUnit() *Unit {
+	for i := range p.Units {
+		if u := &p.Units[i]; !u.Finished() && u.Status.State == p.State {
+			return u
+		}
+	}
+	return nil
+}
+
 // Unit is one unit of a pair.
 type Unit struct {
 	ID api.UnitID
@@ -119,6 +129,17 @@ func (u *Unit) Finished() bool { return u.Done && !u.Unsettled && len(u.Requests
 
 // Current reports whether the last outcome is for what is asked now.
 func (u *Unit) Current() bool { return u.Outcome != nil && u.Outcome.Inputs == u.Inputs }
+
+// HasHold reports whether the planner has decided the unit's state, so that no worker runs the unit.
+func (u *Unit) HasHold() bool { return u.Spec != nil && u.Spec.Hold != nil }
+
+// Chart is zero for a unit that is no release.
+func (u *Unit) Chart() contract.ChartOrigin {
+	if u.Spec == nil || u.Spec.Release == nil {
+		return contract.ChartOrigin{}
+	}
+	return u.Spec.Release.Origin
+}
 
 // severity lists the states from the best to the worst.
 var severity = []api.State{

@@ -130,7 +130,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 			MaxAge: noticeLife, MaxMsgs: mostNotices, AllowAtomicPublish: true,
 		},
 		latest(bus.Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences, wire.AllSinks, wire.ListenersSubject),
-		latest(bus.Told, wire.AllTold),
+		latest(bus.Notified, wire.AllNotified),
 		latest(bus.Blobs, wire.AllBlobs),
 		leases,
 	}

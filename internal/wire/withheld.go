@@ -99,7 +99,7 @@ func ScreenNotice(t contract.Type, body []byte) []byte {
 }
 
 // Screen takes the errors out of a record of the first release, since the notice of a recovery repeats them.
-func (t *Told) Screen() {
+func (t *Notified) Screen() {
 	for _, cluster := range t.Clusters {
 		for _, pair := range cluster.Pairs {
 			for i := range pair.Failures {
@@ -111,7 +111,7 @@ func (t *Told) Screen() {
 
 // Screen takes the errors out of the letters that the first release has left unsent.
 func (o *Outbox) Screen() {
-	for i, letter := range o.Letters {
-		o.Letters[i].Body = ScreenNotice(letter.Type, letter.Body)
+	for i, notice := range o.Notices {
+		o.Notices[i].Body = ScreenNotice(notice.Type, notice.Body)
 	}
 }

@@ -9,23 +9,23 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/status/internal/fleet"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
 const (
-	// slice is how many pairs are assessed in one hold of the lock: a few milliseconds' worth.
-	slice = 1000
-	// gathering lets the messages of one cluster, which mostly come together, share an assessment.
-	gathering = 20 * time.Millisecond
+	// pairsAtOnce is how many pairs are looked at in one hold of the lock: a few milliseconds' worth.
+	pairsAtOnce = 1000
+	// assessDelay lets the messages of one cluster, which mostly come together, share an assessment.
+	assessDelay = 20 * time.Millisecond
 )
 
 // keepAssessed works ahead of the queries, so that they find little left to do.
 func (r *replica) keepAssessed(ctx context.Context) error {
-	for r.await(ctx, func() bool { return r.loaded == 2 && r.fleet.Behind() }) {
+	for r.await(ctx, func() bool { return r.isLoaded() && r.fleet.Behind() }) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(gathering):
+		case <-time.After(assessDelay):
 			r.assessed(ctx, func() {})
 		}
 	}
@@ -34,11 +34,14 @@ func (r *replica) keepAssessed(ctx context.Context) error {
 
 // assessed calls look, under the lock, at a moment when the totals cover every message that was folded.
 func (r *replica) assessed(ctx context.Context, look func()) {
-	revisions := r.fetcher(ctx)
+	fetch := r.fetcher(ctx)
 	step := func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.fleet.Assess(slice, revisions)
+		updates := r.fleet.Assess(pairsAtOnce, fetch)
+		if r.batcher != nil {
+			r.batcher.Observe(updates)
+		}
 		if r.fleet.Behind() {
 			return false
 		}
@@ -55,14 +58,14 @@ func (r *replica) prefetch(ctx context.Context, plan *wire.Plan) {
 	for i := range plan.Jobs {
 		if digest := plan.Jobs[i].Revision; digest != "" {
 			if _, err := r.revisions.Get(ctx, digest); err != nil {
-				return // The assessment tries again, and tells.
+				return // The assessment tries again, and logs a failure.
 			}
 		}
 	}
 }
 
 // fetcher asks for each revision once, and for none after the store has failed: the lock is held meanwhile.
-func (r *replica) fetcher(ctx context.Context) fleet.Revisions {
+func (r *replica) fetcher(ctx context.Context) fold.Fetch {
 	lacking := map[api.Digest]bool{}
 	storeFailed := false
 	return func(digest api.Digest) *wire.Revision {
@@ -71,7 +74,8 @@ func (r *replica) fetcher(ctx context.Context) fleet.Revisions {
 		}
 		revision, err := r.revisions.Get(ctx, digest)
 		if err != nil {
-			lacking[digest], storeFailed = true, !errors.Is(err, bus.ErrNoBlob)
+			lacking[digest] = true
+			storeFailed = !errors.Is(err, bus.ErrNoBlob)
 			r.log.Debug("cannot fetch a revision", "error", err)
 			return nil
 		}

@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -12,22 +11,16 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// rolloutBreath lets a burst of outcomes share one look at a rollout.
-const rolloutBreath = 25 * time.Millisecond
+// rolloutPause lets a burst of outcomes share one look at a rollout.
+const rolloutPause = 25 * time.Millisecond
 
-// serveReceipts answers an admin on the question's subject, and each publisher on its own.
-func (r *replica) serveReceipts(ctx context.Context) error {
-	question := contract.AskReceipt.Describe()
-	return errors.Join(bus.Serve(ctx, r.bus, question.Subject, r.receipt), bus.Serve(ctx, r.bus, question.SubjectFor("*"), r.receipt))
-}
-
-func (r *replica) receipt(ctx context.Context, query contract.ReceiptQuery) (contract.Receipt, error) {
+func (s *server) receipt(ctx context.Context, query contract.ReceiptQuery) (contract.Receipt, error) {
 	if err := query.Validate(); err != nil {
 		return contract.Receipt{}, err
 	}
 	limit := time.Now().Add(time.Duration(query.Wait) * time.Second)
 	asker := contract.Sender(strings.TrimPrefix(strings.TrimPrefix(bus.AskedOn(ctx), contract.AskReceipt.Subject()), "."))
-	verdict, err := r.awaitVerdict(ctx, query, asker, limit)
+	verdict, err := s.awaitVerdict(ctx, query, asker, limit)
 	if verdict == nil {
 		return contract.Receipt{Source: query.Source, ID: query.ID, State: contract.EventPending}, err
 	}
@@ -37,15 +30,15 @@ func (r *replica) receipt(ctx context.Context, query contract.ReceiptQuery) (con
 	}
 	work := verdict.Work()
 	work.SkipUnreachable, work.After, work.Probe = query.SkipUnreachable, query.After, query.Probe
-	receipt.Rollout, err = r.awaitRollout(ctx, work, limit)
+	receipt.Rollout, err = s.awaitRollout(ctx, work, limit)
 	if err == nil && receipt.Rollout.Done {
 		receipt.State = contract.EventDone
 	}
 	return receipt, err
 }
 
-// awaitVerdict returns nil if the asker has no verdict by the limit. Another's is as good as none.
-func (r *replica) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, asker contract.Sender, limit time.Time) (*contract.Verdict, error) {
+// awaitVerdict returns nil if the asker has no verdict by the limit. Another sender's verdict counts as none.
+func (s *server) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, asker contract.Sender, limit time.Time) (*contract.Verdict, error) {
 	subject := wire.VerdictSubject(query.Source, query.ID)
 	own := func(verdict *contract.Verdict) bool { return asker == "" || verdict.Sender == asker }
 	waiting, cancel := context.WithDeadline(ctx, limit)
@@ -55,7 +48,7 @@ func (r *replica) awaitVerdict(ctx context.Context, query contract.ReceiptQuery,
 	look := func() error {
 		var stored contract.Verdict
 		var sequence uint64
-		stored, sequence, failure = bus.LastOf[contract.Verdict](ctx, r.bus, bus.Verdicts, subject)
+		stored, sequence, failure = bus.LastOf[contract.Verdict](ctx, s.replica.bus, bus.Verdicts, subject)
 		if sequence != 0 && own(&stored) {
 			found = &stored
 		}
@@ -64,34 +57,37 @@ func (r *replica) awaitVerdict(ctx context.Context, query contract.ReceiptQuery,
 		}
 		return nil
 	}
-	// A verdict that was passed on just before the subscription may be stored only after the look, so look again in time.
-	for looks := 1; found == nil && failure == nil && (looks == 1 || waiting.Err() == nil); looks++ {
-		round, end := context.WithTimeout(waiting, min(clock.Backoff(looks, rolloutBreath), time.Second))
-		heard, err := bus.Await[contract.Verdict](round, r.bus, subject, look)
-		if err == nil && own(heard) {
-			found = heard
+	// A verdict that was published just before the subscription may be stored only after the look, so look again and again.
+	for looks := 1; ; looks++ {
+		round, end := context.WithTimeout(waiting, min(clock.Backoff(looks, rolloutPause), time.Second))
+		published, err := bus.Await[contract.Verdict](round, s.replica.bus, subject, look)
+		if err == nil && own(published) {
+			found = published
 		} else if err != nil && round.Err() == nil {
 			failure = err
 		}
 		end()
+		if found != nil || failure != nil || waiting.Err() != nil {
+			break
+		}
 	}
 	if failure != nil {
-		r.log.Debug("cannot read a verdict", "error", failure)
+		s.replica.log.Debug("cannot read a verdict", "error", failure)
 		return nil, bus.ErrBehind
 	}
 	return found, nil
 }
 
-func (r *replica) awaitRollout(ctx context.Context, work contract.ProgressQuery, limit time.Time) (*contract.Progress, error) {
+func (s *server) awaitRollout(ctx context.Context, work contract.ProgressQuery, limit time.Time) (*contract.Progress, error) {
 	if len(work.Objects) == 0 {
 		return &contract.Progress{Done: true}, nil
 	}
 	for {
-		progress, err := r.progress(ctx, work)
+		progress, err := s.progress(ctx, work)
 		if err != nil || progress.Done || !time.Now().Before(limit) {
 			return &progress, err
 		}
 		work.After, work.Probe = progress.Position, false
-		time.Sleep(rolloutBreath)
+		time.Sleep(rolloutPause)
 	}
 }

@@ -7,16 +7,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/listen"
-	"github.com/tenderfleet/tender/services/status/internal/webhook"
+	"github.com/tenderfleet/tender/services/status/internal/notify/webhook"
 )
 
 // relayLease is held by the one replica that talks to sinks and to users' NATS servers.
 const relayLease = "relay"
 
-// relays are those parties, as of one change.
+// relays are the sinks and the listeners' Secret, as of one change.
 type relays struct {
 	change   api.ChangeNumber
 	sinks    []webhook.Target
@@ -25,51 +26,59 @@ type relays struct {
 
 func (r relays) none() bool { return len(r.sinks) == 0 && r.listener == nil }
 
-// nextRelays waits for a change after the given one. It returns false if ctx ends first.
-func (r *replica) nextRelays(ctx context.Context, after api.ChangeNumber) (next relays, ok bool) {
-	ok = r.await(ctx, func() bool {
-		if r.fleet.Stored() <= after {
+// nextRelays waits for a change after the given one.
+func nextRelays(ctx context.Context, r *replica, after api.ChangeNumber) (next relays, err error) {
+	r.await(ctx, func() bool {
+		stored := &r.fleet.Desired.Catalog
+		if stored.Number() <= after {
 			return false
 		}
-		next = relays{change: r.fleet.Stored(), sinks: r.fleet.Sinks(), listener: r.fleet.ListenerSecret()}
+		next = relays{change: stored.Number(), listener: catalog.Lookup[*corev1.Secret](stored, api.ListenerSecret())}
+		for _, entry := range stored.All(api.KindWebhookSink) {
+			next.sinks = append(next.sinks, webhook.TargetOf(stored, entry.Object.(*api.WebhookSink)))
+		}
 		return true
 	})
-	return next, ok && ctx.Err() == nil
+	return next, ctx.Err()
 }
 
 var errNoRelays = errors.New("there is no sink and no listener")
 
-// relay stands for the lease only while there is work, so that a fleet without any renews none.
-func (r *replica) relay(ctx context.Context) error {
-	for seen := api.ChangeNumber(0); ; {
-		wanted, ok := r.nextRelays(ctx, seen)
-		if !ok {
-			return ctx.Err()
+// relay competes for the lease only while there is a sink or a listener, so that a fleet without any renews no lease.
+func relay(ctx context.Context, r *replica) error {
+	lead := func(ctx context.Context, permit func(context.Context) error) error { return leadRelays(ctx, r, permit) }
+	var seen api.ChangeNumber
+	for {
+		wanted, err := nextRelays(ctx, r, seen)
+		if err != nil {
+			return err
 		}
 		seen = wanted.change
 		if wanted.none() {
 			continue
 		}
-		if err := roster.Lead(ctx, r.bus, r.log, relayLease, func() {}, r.leadRelays); !errors.Is(err, errNoRelays) {
+		if err := roster.Lead(ctx, r.bus, r.log, relayLease, func() {}, lead); !errors.Is(err, errNoRelays) {
 			return err
 		}
 	}
 }
 
-// leadRelays keeps one task for each sink and one for the listeners, and starts it anew when its objects change.
-func (r *replica) leadRelays(ctx context.Context, permit func(context.Context) error) error {
-	courier := webhook.Courier{Bus: r.bus, Log: r.log, Permit: permit}
+// leadRelays keeps one task for each sink and one for the listeners, and starts a task anew when its objects change.
+func leadRelays(ctx context.Context, r *replica, permit func(context.Context) error) error {
+	sender := webhook.Sender{Bus: r.bus, Log: r.log, Permit: permit}
 	running := tasks{}
 	defer running.stopAll()
-	for seen := api.ChangeNumber(0); ; {
-		wanted, ok := r.nextRelays(ctx, seen)
-		if !ok {
-			return ctx.Err()
+	var seen api.ChangeNumber
+	for {
+		wanted, err := nextRelays(ctx, r, seen)
+		if err != nil {
+			return err
 		}
+		seen = wanted.change
 		kept := map[api.Key]bool{}
 		for _, target := range wanted.sinks {
 			kept[api.KeyOf(target.Sink)] = true
-			running.ensure(ctx, api.KeyOf(target.Sink), target.Version(), func(ctx context.Context) { courier.Deliver(ctx, target) })
+			running.ensure(ctx, api.KeyOf(target.Sink), target.Version(), func(ctx context.Context) { sender.Deliver(ctx, target) })
 		}
 		if secret := wanted.listener; secret != nil {
 			kept[api.KeyOf(secret)] = true
@@ -81,10 +90,9 @@ func (r *replica) leadRelays(ctx context.Context, permit func(context.Context) e
 			}
 			running.stop(key)
 			if key.Kind == api.KindWebhookSink {
-				courier.Forget(ctx, key.Name)
+				sender.Forget(ctx, key.Name)
 			}
 		}
-		seen = wanted.change
 		if wanted.none() {
 			return errNoRelays
 		}

@@ -4,40 +4,43 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
-	"github.com/tenderfleet/tender/services/status/internal/fleet"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
+	"github.com/tenderfleet/tender/services/status/internal/notify"
 )
 
-// revisionBudget bounds only the cache. The revisions in use are held by the clusters that use them.
+// revisionBudget bounds only the cache. The fold itself keeps the revisions that are in use.
 const revisionBudget = 16 << 20
 
-// replica is one fold of the streams, shared by their readers and the queries.
+// replica is one fold of the streams, shared by the goroutines that read those streams, the queries and the notifier.
 type replica struct {
 	bus       *bus.Bus
 	log       *slog.Logger
 	revisions *blob.Cache[*wire.Revision]
 	plans     wire.PlanReader
-	// progressCost is how long the last answer to a ProgressQuery took.
-	progressCost atomic.Int64
 
 	mu    sync.Mutex
-	fleet *fleet.Fleet
+	fleet *fold.Fleet
+	// batcher is nil unless this replica publishes the notices.
+	batcher *notify.Batcher
 	// position has the next sequence of each stream. So it is never zero, which would mean "do not wait" as After.
 	position contract.Position
 	// loaded counts the streams that were read to their end once.
 	loaded int
-	// moved is closed at the next message. It is nil while nobody waits.
+	// moved is closed at the next update. It is nil while nobody waits.
 	moved chan struct{}
 }
 
 func newReplica(b *bus.Bus, log *slog.Logger) *replica {
-	return &replica{bus: b, log: log, revisions: blob.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fleet.New()}
+	return &replica{bus: b, log: log, revisions: blob.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fold.New()}
 }
+
+// isLoaded reports whether both streams have been read to their end once.
+func (r *replica) isLoaded() bool { return r.loaded == 2 }
 
 // follow folds one stream, and keeps next at the sequence that it is to read next.
 func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) error {
@@ -46,11 +49,11 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 		Stream: stream,
 		Handle: func(m bus.Message) error {
 			defer foldSpan(ctx, m, replaying).End(nil)
-			fold, err := r.decode(ctx, m)
+			apply, err := r.decode(ctx, m)
 			r.update(func() {
 				*next = max(*next, m.Sequence+1)
-				if fold != nil {
-					err = fold()
+				if apply != nil {
+					err = apply()
 				}
 			})
 			// Without a change, every later answer would be wrong. Any other message is replaced by the next of its kind.
@@ -62,13 +65,17 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 		},
 		// The stream's last message may have expired, so its sequence comes only this way.
 		Loaded: func(last uint64) {
-			r.update(func() { *next, r.loaded, replaying = max(*next, last+1), r.loaded+1, false })
+			replaying = false
+			r.update(func() {
+				*next = max(*next, last+1)
+				r.loaded++
+			})
 		},
 	})
 }
 
-// decode does all that needs no lock, and returns the rest: nothing, for a message that is not folded.
-func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error, err error) {
+// decode does all the work on a message that needs no lock. It returns the rest, or nil for a message that is not folded.
+func (r *replica) decode(ctx context.Context, m bus.Message) (apply func() error, err error) {
 	switch m.Type() {
 	case wire.TypeChange:
 		change, err := bus.Decode[wire.Change](m)
@@ -84,9 +91,9 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error,
 		r.prefetch(ctx, plan)
 		return func() error { r.fleet.Plan(plan); return nil }, nil
 	case wire.TypeMark:
-		return pass(m, r.fleet.Mark)
+		return pass(m, r.fleet.Desired.Mark)
 	case wire.TypeSource:
-		return pass(m, r.fleet.Source)
+		return pass(m, r.fleet.Desired.Source)
 	case wire.TypeOutcome:
 		return pass(m, func(o *wire.Outcome) {
 			o.Screen()
@@ -102,14 +109,15 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (fold func() error,
 	case wire.TypeSink:
 		return pass(m, r.fleet.Sink)
 	case wire.TypeListeners:
-		return pass(m, r.fleet.Listeners)
+		return pass(m, func(listeners *wire.Listeners) { r.fleet.Listeners = *listeners })
 	case wire.TypeClaim:
-		return pass(m, r.fleet.Claim)
+		return pass(m, r.fleet.Roster.Claim)
 	default:
 		return nil, nil // A newer service may write more than this one reads.
 	}
 }
 
+// pass decodes a message, and returns the call that hands it on.
 func pass[T any](m bus.Message, to func(*T)) (func() error, error) {
 	body, err := bus.Decode[T](m)
 	if err != nil {

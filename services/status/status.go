@@ -1,11 +1,12 @@
-// Package status answers questions about the fleet. Each replica folds the streams for itself, and one
-// publishes the notices.
+// Package status answers questions about the fleet. Each replica folds the streams for itself. One replica at a time
+// publishes the notices, and one relays them to webhooks and listens on users' NATS servers.
+//
+// This package has the goroutines and the lock. What they run is in the packages under internal.
 package status
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/nats-io/nats.go"
@@ -15,7 +16,6 @@ import (
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
-	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 const serviceName = "status"
@@ -42,16 +42,16 @@ func Run(ctx context.Context, config Config) error {
 		group.Go(func() error { return r.follow(running, bus.Desired, &r.position.Desired) })
 		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.position.Outcomes) })
 		group.Go(func() error { return r.keepAssessed(running) })
-		if !r.await(running, func() bool { return r.loaded == 2 }) {
+		if !r.await(running, r.isLoaded) {
 			return running.Err()
 		}
-		group.Go(func() error { return r.tell(running) })
+		group.Go(func() error { return publishNotices(running, r) })
 		if !rehearsal.StageOf(ctx).ReadOnly {
-			group.Go(func() error { return r.relay(running) })
+			group.Go(func() error { return relay(running, r) })
 			// The last worker to die leaves no other to notice.
 			group.Go(func() error { return roster.Reap(running, b, config.Log) })
 		}
-		return r.serve(running, config.Ready)
+		return serve(running, r, config.Ready)
 	})
 	err := group.Wait()
 	if ctx.Err() == nil {
@@ -61,18 +61,11 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // serve joins the queue group only once all that was read is assessed, so that a new replica delays no answer.
-func (r *replica) serve(ctx context.Context, ready func()) error {
+func serve(ctx context.Context, r *replica, ready func()) error {
 	r.assessed(ctx, func() {})
-	r.observe(ctx)
-	err := errors.Join(
-		bus.Serve(ctx, r.bus, contract.AskList.Subject(), r.list), bus.Serve(ctx, r.bus, contract.AskProgress.Subject(), r.progress),
-		bus.Serve(ctx, r.bus, contract.AskWorkers.Subject(), r.workers), bus.Serve(ctx, r.bus, contract.AskNames.Subject(), r.names),
-		bus.Serve(ctx, r.bus, contract.AskSecrets.Subject(), r.listSecrets), r.serveReceipts(ctx),
-		bus.Serve(ctx, r.bus, contract.AskOverview.Subject(), r.overview), bus.Serve(ctx, r.bus, contract.AskMatrix.Subject(), r.matrix),
-		bus.Serve(ctx, r.bus, contract.AskGraph.Subject(), r.graph), bus.Serve(ctx, r.bus, contract.AskExplanation.Subject(), r.explanation),
-		bus.Serve(ctx, r.bus, contract.AskNotices.Subject(), r.listNotices), bus.Serve(ctx, r.bus, contract.AskWithheld.Subject(), r.withheld),
-	)
-	if err != nil {
+	observe(ctx, r)
+	s := &server{replica: r}
+	if err := s.subscribe(ctx); err != nil {
 		return err
 	}
 	withdraw, err := r.bus.Announce(serviceName)

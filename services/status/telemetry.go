@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/status/internal/queries"
 )
 
 // foldSpan is recorded for an outcome that has just been written, and whose worker has asked for that.
@@ -20,7 +21,7 @@ func foldSpan(ctx context.Context, m bus.Message, replayed bool) telemetry.Span 
 }
 
 // observe reports the fleet's totals at each scrape, until ctx ends.
-func (r *replica) observe(ctx context.Context) {
+func observe(ctx context.Context, r *replica) {
 	gauge := func(name, help string, labels []string, read func(telemetry.Report)) {
 		context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
 			// The totals lag by one assessment at most, and a scrape must not wait for a busy fleet to stand still.
@@ -30,7 +31,7 @@ func (r *replica) observe(ctx context.Context) {
 		}))
 	}
 	gauge("units", "Units, by state.", []string{"state"}, func(report telemetry.Report) {
-		_, work := r.fleet.Totals()
+		work := r.fleet.Totals.Tally.Work()
 		reportEach(report, map[api.State]int{
 			api.StatePending: work.Units.Pending, api.StateBlocked: work.Units.Blocked, api.StateProvisioning: work.Units.Provisioning,
 			api.StateProvisioned: work.Units.Provisioned, api.StateFailed: work.Units.Failed, api.StateConflict: work.Units.Conflict,
@@ -38,22 +39,22 @@ func (r *replica) observe(ctx context.Context) {
 		})
 	})
 	gauge("units_by_health", "Provisioned units, by whether their objects are ready. NotReady includes Missing.", []string{"health"}, func(report telemetry.Report) {
-		_, work := r.fleet.Totals()
+		work := r.fleet.Totals.Tally.Work()
 		reportEach(report, map[api.HealthState]int{api.HealthReady: work.Health.Ready, api.HealthNotReady: work.Health.NotReady, api.HealthUnknown: work.Health.Unknown})
 	})
 	gauge("clusters", "Clusters, by phase.", []string{"phase"}, func(report telemetry.Report) {
-		clusters, _ := r.fleet.Totals()
+		clusters := r.fleet.Totals.Tally.Clusters()
 		reportEach(report, map[contract.Phase]int{
 			contract.PhaseReady: clusters.Ready, contract.PhaseNotReady: clusters.NotReady, contract.PhaseProgressing: clusters.Progressing, contract.PhaseFailed: clusters.Failed,
 		})
 	})
 	gauge("clusters_unreachable", "Clusters that do not answer.", nil, func(report telemetry.Report) {
-		clusters, _ := r.fleet.Totals()
+		clusters := r.fleet.Totals.Tally.Clusters()
 		report(float64(clusters.Unreachable))
 	})
 	gauge("backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report) {
 		backlog := map[api.Shard]int{api.DefaultShard: 0}
-		for _, shard := range r.fleet.Workers().Shards {
+		for _, shard := range queries.Workers(r.fleet).Shards {
 			backlog[shard.Name] = shard.Backlog
 		}
 		reportEach(report, backlog)

@@ -26,11 +26,11 @@ func TestWhatTheFirstReleaseStoredShowsNoError(t *testing.T) {
 	}
 	write(s, contract.NoticeSubject(contract.TypeUnitFailed), contract.TypeUnitFailed, failed("sent"))
 	write(s, wire.OutboxSubject, wire.TypeOutbox, wire.Outbox{
-		After: 1, Letters: []wire.Letter{{ID: "a", Type: contract.TypeUnitFailed, Body: wire.Canonical(failed("unsent"))}},
+		After: 1, Notices: []wire.PendingNotice{{ID: "a", Type: contract.TypeUnitFailed, Body: wire.Canonical(failed("unsent"))}},
 	})
-	told := wire.ToldPair{Failures: []wire.ToldFailure{{Unit: api.UnitID{Feature: api.FeatureHelm, Name: "shop/db"}, Message: "hunter"}}}
-	write(s, wire.ToldSubject(wire.Partition(key)), wire.TypeTold, wire.Told{Clusters: map[api.Key]*wire.ToldCluster{
-		key: {Pairs: map[api.Key]wire.ToldPair{{Kind: api.KindClusterProfile, Name: "db"}: told}},
+	notified := wire.NotifiedPair{Failures: []wire.NotifiedFailure{{Unit: api.UnitID{Feature: api.FeatureHelm, Name: "shop/db"}, Message: "hunter"}}}
+	write(s, wire.NotifiedSubject(wire.Partition(key)), wire.TypeNotified, wire.Notified{Clusters: map[api.Key]*wire.NotifiedCluster{
+		key: {Pairs: map[api.Key]wire.NotifiedPair{{Kind: api.KindClusterProfile, Name: "db"}: notified}},
 	}})
 	s.startReplica()
 

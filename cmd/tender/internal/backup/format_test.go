@@ -80,14 +80,14 @@ func TestFormat1IsReadWhole(t *testing.T) {
 		wire.TypeChange: wholeChange, wire.TypePlan: whole[wire.Plan], wire.TypeSource: whole[wire.Source], contract.TypeHistory: whole[wire.History],
 		wire.TypeMark: whole[wire.Mark], wire.TypeTokens: whole[wire.Tokens], wire.TypeIntake: whole[wire.Intake], wire.TypeNeeds: whole[wire.Needs],
 		wire.TypeOutcome: whole[wire.Outcome], wire.TypeReport: whole[wire.Report], wire.TypeClaim: whole[wire.Claim], wire.TypeWorker: whole[wire.Worker],
-		wire.TypeSink: whole[wire.Sink], wire.TypeTold: whole[wire.Told], wire.TypeOutbox: whole[wire.Outbox], wire.TypeRestore: whole[wire.Restore],
+		wire.TypeSink: whole[wire.Sink], wire.TypeNotified: whole[wire.Notified], wire.TypeOutbox: whole[wire.Outbox], wire.TypeRestore: whole[wire.Restore],
 		wire.TypeFence: whole[json.RawMessage],
 	}
 	restored := newStore(t)
 	must(restored.restore(sample()))
 	for name, s := range map[string]*testStore{"store": sampleStore(t), "backup": restored} {
 		seen := map[contract.Type]bool{}
-		for _, stream := range []bus.Stream{bus.Desired, bus.Outcomes, bus.Told} {
+		for _, stream := range []bus.Stream{bus.Desired, bus.Outcomes, bus.Notified} {
 			for _, m := range s.messages(stream) {
 				seen[m.Type()] = true
 				if readers[m.Type()] == nil {
@@ -97,7 +97,7 @@ func TestFormat1IsReadWhole(t *testing.T) {
 				}
 			}
 		}
-		for _, needed := range []contract.Type{wire.TypeChange, wire.TypePlan, wire.TypeSource, contract.TypeHistory, wire.TypeTokens, wire.TypeOutcome, wire.TypeReport, wire.TypeTold} {
+		for _, needed := range []contract.Type{wire.TypeChange, wire.TypePlan, wire.TypeSource, contract.TypeHistory, wire.TypeTokens, wire.TypeOutcome, wire.TypeReport, wire.TypeNotified} {
 			if !seen[needed] {
 				t.Errorf("%s: there is no %s", name, needed)
 			}
@@ -148,7 +148,7 @@ func TestANewerStoreIsRefused(t *testing.T) {
 	}
 	config.Metadata["tender.dev/format"] = "2"
 	must(js.UpdateStream(ctx, config))
-	must(0, js.DeleteStream(ctx, string(bus.Told)))
+	must(0, js.DeleteStream(ctx, string(bus.Notified)))
 
 	_, dialled := client.Dial(connect.Options{Home: string(s.server.Home())})
 	_, taken := backup.Take(ctx, s.Bus, io.Discard, nil)
@@ -158,7 +158,7 @@ func TestANewerStoreIsRefused(t *testing.T) {
 	} {
 		wantError(t, name, err, "a newer format, 2, and this release of Tender reads format 1")
 	}
-	if _, err := js.Stream(ctx, string(bus.Told)); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	if _, err := js.Stream(ctx, string(bus.Notified)); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("a stream was made in the newer store: %v", err)
 	}
 }

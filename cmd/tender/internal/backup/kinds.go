@@ -15,16 +15,16 @@ import (
 type kind string
 
 const (
-	kindVerdict kind = "verdict"
-	kindTold    kind = "told"
-	kindOutbox  kind = "outbox"
-	kindOutcome kind = "outcome"
-	kindReport  kind = "report"
-	kindPlan    kind = "plan"
-	kindSource  kind = "source"
-	kindHistory kind = "history"
-	kindTokens  kind = "tokens"
-	kindNeeds   kind = "needs"
+	kindVerdict  kind = "verdict"
+	kindNotified kind = "told"
+	kindOutbox   kind = "outbox"
+	kindOutcome  kind = "outcome"
+	kindReport   kind = "report"
+	kindPlan     kind = "plan"
+	kindSource   kind = "source"
+	kindHistory  kind = "history"
+	kindTokens   kind = "tokens"
+	kindNeeds    kind = "needs"
 	// These are no messages: content in base64, a wire.Record, a wire.Note and an end.
 	kindBlob   kind = "blob"
 	kindObject kind = "object"
@@ -64,13 +64,13 @@ var shelves = map[kind]shelf{
 		}
 		return place{subject: wire.VerdictSubject(v.Source, v.ID)}
 	}),
-	kindTold: shelfOf(bus.Told, wire.TypeTold, func(t *wire.Told) place {
+	kindNotified: shelfOf(bus.Notified, wire.TypeNotified, func(t *wire.Notified) place {
 		for cluster := range t.Clusters {
-			return place{subject: wire.ToldSubject(wire.Partition(cluster))}
+			return place{subject: wire.NotifiedSubject(wire.Partition(cluster))}
 		}
 		return place{}
 	}),
-	kindOutbox: shelfOf(bus.Told, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
+	kindOutbox: shelfOf(bus.Notified, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
 	kindOutcome: shelfOf(bus.Outcomes, wire.TypeOutcome, func(o *wire.Outcome) place {
 		return place{wire.OutcomeSubject(o.Cluster, o.Profile, o.Unit), o.State == api.StateRemoved}
 	}),

@@ -171,7 +171,7 @@ func (r *restoring) flush(ctx context.Context) (err error) {
 	if err := r.bus.PutBlobs(ctx, r.blobs...); err != nil {
 		return err
 	}
-	for _, stream := range []bus.Stream{bus.Verdicts, bus.Told, bus.Outcomes} {
+	for _, stream := range []bus.Stream{bus.Verdicts, bus.Notified, bus.Outcomes} {
 		if err := r.bus.Publish(ctx, r.held[stream]...); err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error
 		content: content{bus: b, to: w, copied: map[api.Digest]bool{}, followed: map[api.Digest]bool{}},
 		objects: objects{stored: map[api.Key]object{}}, wanting: map[string][]api.Digest{},
 	}
-	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Told}, {Stream: bus.Outcomes, Subjects: []string{wire.AllOutcomes, wire.AllReports}}} {
+	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Notified}, {Stream: bus.Outcomes, Subjects: []string{wire.AllOutcomes, wire.AllReports}}} {
 		reader.Handle = t.copyRecord
 		if _, err := b.Load(ctx, reader); err != nil {
 			return taken, err
@@ -95,8 +95,8 @@ func (t *taking) copyRecord(m bus.Message) error {
 			}
 			return t.to.add(kindVerdict, m.Data)
 		})
-	case wire.TypeTold:
-		return t.to.add(kindTold, m.Data)
+	case wire.TypeNotified:
+		return t.to.add(kindNotified, m.Data)
 	case wire.TypeOutbox:
 		// The rest of it is about this store's sequence numbers.
 		return bus.Handle(m, func(outbox *wire.Outbox) error {

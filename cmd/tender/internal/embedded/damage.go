@@ -30,7 +30,7 @@ var dispensable = map[bus.Stream]string{
 	bus.Events:   "the events that wait for the planner",
 	bus.Verdicts: "the memory of which events have come before",
 	bus.Notices:  "the past notices",
-	bus.Told:     "the memory of which notices were sent",
+	bus.Notified: "the memory of which notices were sent",
 }
 
 func streamFolder(home connect.Home, stream bus.Stream) string {

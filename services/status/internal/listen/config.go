@@ -70,7 +70,8 @@ func parse(secret *corev1.Secret) (map[string]*configuration, error) {
 	err = decoder.Decode(&written)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return nil, fmt.Errorf("key %s: %s has the wrong type", key, mismatch.Field)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("key %s: %s", key, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	parts := map[string]*configuration{}

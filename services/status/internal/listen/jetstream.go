@@ -18,7 +18,7 @@ import (
 // consumerName is Tender's own, so that a Sveltos beside it loses no message.
 const consumerName = "tender"
 
-// consume reads each stream by itself, so that one that is missing holds up no other.
+// consume reads each stream by itself, so that a missing stream holds up no other.
 func (l *listener) consume(ctx context.Context, conn *nats.Conn) error {
 	js, err := jetstream.New(conn)
 	if err != nil {
@@ -26,21 +26,24 @@ func (l *listener) consume(ctx context.Context, conn *nats.Conn) error {
 	}
 	faults := newFaults(len(l.config.Streams), func(err error) {
 		if err == nil {
-			l.board.set(l.name, reasonListening, nil)
+			l.statuses.set(l.name, reasonListening, nil)
 		} else {
-			l.board.set(l.name, reasonFailing, err)
+			l.statuses.set(l.name, reasonFailing, err)
 		}
 	})
 	var group errgroup.Group
 	for i, s := range l.config.Streams {
 		group.Go(func() error {
 			for failures := 1; ; failures++ {
-				err := l.read(ctx, js, s, func() { failures = 1; faults.set(i, nil) })
+				err := l.read(ctx, js, s, func() {
+					failures = 1
+					faults.set(i, nil)
+				})
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
 				faults.set(i, fmt.Errorf("stream %s: %w", s.Name, err))
-				_ = clock.Sleep(ctx, min(clock.Backoff(failures, 100*time.Millisecond), 5*time.Second))
+				_ = clock.Sleep(ctx, retryWait(failures))
 			}
 		})
 	}
@@ -58,7 +61,8 @@ func (l *listener) read(ctx context.Context, js jetstream.JetStream, s stream, r
 		return err
 	}
 	defer messages.Stop()
-	for reading(); ; {
+	reading()
+	for {
 		m, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
 			return err
@@ -76,17 +80,18 @@ func (l *listener) read(ctx context.Context, js jetstream.JetStream, s stream, r
 	}
 }
 
-// consumerOf keeps where a consumer that exists begins, which is the operator's to choose.
+// consumerOf keeps the starting point of a consumer that exists, which is the operator's to choose.
 func consumerOf(ctx context.Context, js jetstream.JetStream, s stream) (jetstream.Consumer, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	config := jetstream.ConsumerConfig{Durable: consumerName, AckWait: 10 * time.Second}
-	if existing, err := js.Consumer(ctx, s.Name, consumerName); err == nil {
+	existing, err := js.Consumer(ctx, s.Name, consumerName)
+	if err == nil {
 		config = existing.CachedInfo().Config
 	} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return nil, err
 	}
-	// With one message under way, one that comes again cannot pass a later one.
+	// With only one message under way, a redelivery cannot come after a later message.
 	config.AckPolicy, config.MaxAckPending = jetstream.AckExplicitPolicy, 1
 	config.FilterSubject, config.FilterSubjects = "", s.Subjects
 	return js.CreateOrUpdateConsumer(ctx, s.Name, config)

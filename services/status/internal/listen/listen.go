@@ -24,28 +24,28 @@ import (
 
 // Run listens as the Secret says, and stores how that goes, until ctx ends. It calls permit before it stores an event.
 func Run(ctx context.Context, b *bus.Bus, log *slog.Logger, secret *corev1.Secret, permit func(context.Context) error) {
-	board := newBoard(secret.ResourceVersion, log)
+	statuses := newStatuses(secret.ResourceVersion, log)
 	parts, err := parse(secret)
 	if err != nil {
-		board.set(core, reasonInvalid, err)
+		statuses.set(core, reasonInvalid, err)
 	}
 	var listeners sync.WaitGroup
 	defer listeners.Wait()
 	for name, part := range parts {
-		board.update(name, func(status *api.ListenerStatus) { status.URL, status.Subjects = part.shownURL(), part.shownSubjects() })
-		l := &listener{name: name, config: part, bus: b, log: log.With("listener", name), board: board, permit: permit, refusals: rate.NewLimiter(refusalRate, refusalBurst)}
+		statuses.update(name, func(status *api.ListenerStatus) { status.URL, status.Subjects = part.shownURL(), part.shownSubjects() })
+		l := &listener{name: name, config: part, bus: b, log: log.With("listener", name), statuses: statuses, permit: permit, refusals: rate.NewLimiter(refusalRate, refusalBurst)}
 		listeners.Go(func() { l.run(ctx) })
 	}
-	board.publish(ctx, b)
+	statuses.publish(ctx, b)
 }
 
 type listener struct {
-	name   string
-	config *configuration
-	bus    *bus.Bus
-	log    *slog.Logger
-	board  *board
-	permit func(context.Context) error
+	name     string
+	config   *configuration
+	bus      *bus.Bus
+	log      *slog.Logger
+	statuses *statuses
+	permit   func(context.Context) error
 	// refusals keeps a flood of bad messages from pushing out the verdicts by which repeats are known.
 	refusals *rate.Limiter
 }
@@ -59,7 +59,7 @@ const (
 func (l *listener) run(ctx context.Context) {
 	options, err := l.config.options(l.name)
 	if err != nil {
-		l.board.set(l.name, reasonInvalid, err)
+		l.statuses.set(l.name, reasonInvalid, err)
 		return
 	}
 	for failures := 1; ; failures++ {
@@ -68,15 +68,19 @@ func (l *listener) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		l.board.set(l.name, reasonFailing, err)
+		l.statuses.set(l.name, reasonFailing, err)
 		if time.Since(began) > time.Minute {
 			failures = 1
 		}
-		// Core NATS keeps nothing for one who is away, so the wait stays short.
-		if clock.Sleep(ctx, min(clock.Backoff(failures, 100*time.Millisecond), 5*time.Second)) != nil {
+		if clock.Sleep(ctx, retryWait(failures)) != nil {
 			return
 		}
 	}
+}
+
+// retryWait stays short, since core NATS keeps no messages for a subscriber that is away.
+func retryWait(failures int) time.Duration {
+	return min(clock.Backoff(failures, 100*time.Millisecond), 5*time.Second)
 }
 
 // session serves one connection, and always returns an error.
@@ -108,7 +112,7 @@ func (l *listener) session(ctx context.Context, options []nats.Option) error {
 	return err
 }
 
-// subscribe stores what has come even once the connection is lost.
+// subscribe stores the messages that have arrived, even after the connection is lost.
 func (l *listener) subscribe(ctx, connected context.Context, conn *nats.Conn) error {
 	// One channel keeps the order across subjects.
 	messages := make(chan *nats.Msg, 8192)
@@ -121,7 +125,7 @@ func (l *listener) subscribe(ctx, connected context.Context, conn *nats.Conn) er
 	if err := errors.Join(conn.Flush(), conn.LastError()); err != nil {
 		return err
 	}
-	l.board.set(l.name, reasonListening, nil)
+	l.statuses.set(l.name, reasonListening, nil)
 	for {
 		select {
 		case m := <-messages:
@@ -138,7 +142,7 @@ func (l *listener) subscribe(ctx, connected context.Context, conn *nats.Conn) er
 
 // store returns nil once a message is stored, or dropped for good.
 func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string) error {
-	// On Tender's own server, a wide subscription would hear what it has itself caused.
+	// On Tender's own server, a wide subscription would receive the messages that it has itself caused.
 	for _, own := range []string{"tender.", "$", nats.InboxPrefix} {
 		if strings.HasPrefix(raw.Subject, own) {
 			return nil
@@ -149,7 +153,7 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 		refusal.Problems[0].Field = fmt.Sprintf("subject %.100s", raw.Subject)
 		return l.drop(ctx, *refusal)
 	}
-	return bus.Retry(ctx, l.log, "store an event that a listener heard", func() error {
+	return bus.Retry(ctx, l.log, "store a listener's event", func() error {
 		if err := l.permit(ctx); err != nil {
 			return err
 		}
@@ -157,14 +161,14 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 	})
 }
 
-// drop counts a message, and stores its refusal as a verdict, of which the teller makes a notice.
+// drop counts a message, and stores its refusal as a verdict, from which a notice is made.
 func (l *listener) drop(ctx context.Context, refusal contract.Verdict) error {
-	l.board.drop(l.name, refusal.Problems[0].Message)
+	l.statuses.drop(l.name, refusal.Problems[0].Message)
 	if !l.refusals.Allow() {
 		return nil
 	}
 	refusal.Time, refusal.Problems[0].Object = time.Now().UTC(), api.Key{Kind: api.KindListener, Name: l.name}
-	// The event's own subject may hold the verdict of one that was accepted.
+	// Use a subject of its own: the event's subject may hold the verdict of an event with that ID which was accepted.
 	subject := wire.VerdictSubject(l.name, rand.Text())
 	return bus.Retry(ctx, l.log, "store a listener's refusal", func() error {
 		return l.bus.Publish(ctx, bus.Compose(ctx, l.bus, subject, wire.TypeVerdict, refusal))

@@ -1,0 +1,85 @@
+package wire
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// The status service's record of its notices, each named after the struct that it carries.
+const (
+	TypeNotified contract.Type = "dev.tender.told.set.v1"
+	TypeOutbox   contract.Type = "dev.tender.outbox.set.v1"
+)
+
+// Subjects of that record.
+const (
+	AllNotified   = "tender.told.*"
+	OutboxSubject = "tender.told.outbox"
+)
+
+// NotifiedSubject holds what notices have said of the clusters of one partition.
+func NotifiedSubject(partition int) string { return "tender.told." + strconv.Itoa(partition) }
+
+// Notified is what notices have said of the clusters of one partition. Whatever differs from it is news.
+type Notified struct {
+	Clusters map[api.Key]*NotifiedCluster `json:"clusters,omitempty"`
+}
+
+// NotifiedCluster is what notices have said of one cluster.
+type NotifiedCluster struct {
+	Incarnation types.UID `json:"incarnation"`
+	// A notice has called each job ready whose generation is at most Through, except those of the profiles in Open.
+	Through PlanVersion `json:"through,omitempty"`
+	Open    []api.Key   `json:"open,omitempty"`
+	Down    bool        `json:"down,omitempty"`
+	// Cleaned is the time of the last Cleanup that has had its notice.
+	Cleaned time.Time `json:"cleaned,omitzero"`
+	// Pairs has the profiles of which there is more to say.
+	Pairs map[api.Key]NotifiedPair `json:"pairs,omitempty"`
+}
+
+// NotifiedPair is what notices have said of a profile on a cluster.
+type NotifiedPair struct {
+	Failures []NotifiedFailure `json:"failures,omitempty"`
+	// Repairs counts the repairs of all its units, and Repaired is the time of the last.
+	Repairs  int       `json:"repairs,omitempty"`
+	Repaired time.Time `json:"repaired,omitzero"`
+	// AwaitsApprovalSince is the job's, as of the last notice that its removal waits for approval.
+	AwaitsApprovalSince api.ChangeNumber `json:"withheld,omitempty"`
+	// Requests are the workers' requests of which a notice has said that they wait.
+	Requests []api.Digest `json:"requests,omitempty"`
+}
+
+// NotifiedFailure is a unit that has had a notice of its failure, and none yet of its recovery.
+type NotifiedFailure struct {
+	Unit       api.UnitID  `json:"unit"`
+	Message    string      `json:"message"`
+	Generation PlanVersion `json:"generation"`
+}
+
+// Outbox is stored together with Notified, and before its notices are published. So they are neither lost nor sent twice.
+type Outbox struct {
+	Notices []PendingNotice `json:"letters,omitempty"`
+	// After is a sequence number of the notices that all of these come after.
+	After uint64 `json:"after,omitempty"`
+	// Verdicts is the sequence number up to which every refused event has had its notice.
+	Verdicts uint64 `json:"verdicts,omitempty"`
+	// Rolling are the profiles that a notice has called ready on some clusters, and none has since on all.
+	Rolling []api.Key `json:"rolling,omitempty"`
+}
+
+// PendingNotice is a notice that is yet to be published.
+type PendingNotice struct {
+	ID   string        `json:"id"`
+	Type contract.Type `json:"type"`
+	Time time.Time     `json:"time"`
+	// Trace is a traceparent.
+	Trace string          `json:"trace,omitempty"`
+	Body  json.RawMessage `json:"body"`
+}

@@ -1,0 +1,101 @@
+package documents
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
+)
+
+func configurations(f *fold.Fleet, q Filter) (objects []api.Object) {
+	for _, c := range f.Clusters.Sorted() {
+		if !q.mayName(c) {
+			continue
+		}
+		key := catalog.ConfigurationKey(c.Key)
+		head := clusterHead(c, key)
+		if !q.names(key) || !q.selects(&head) {
+			continue
+		}
+		// A cluster that has nothing deployed has no ClusterConfiguration.
+		if status := configurationStatus(f, c); status.ProfileResources != nil || status.ClusterProfileResources != nil {
+			objects = append(objects, &api.ClusterConfiguration{TypeMeta: api.KindClusterConfiguration.TypeMeta(), ObjectMeta: head, Status: status})
+		}
+	}
+	return objects
+}
+
+// configurationStatus goes by the outcomes and not by the plan, so it also has what no job accounts for.
+func configurationStatus(f *fold.Fleet, c *fold.Cluster) (status api.ClusterConfigurationStatus) {
+	for profile, outcomes := range c.Outcomes() {
+		switch deployed := inventory(f, c, outcomes); {
+		case deployed == nil:
+		case profile.Kind == api.KindProfile:
+			status.ProfileResources = append(status.ProfileResources, api.ProfileResources{ProfileName: profile.Name, Features: deployed})
+		default:
+			status.ClusterProfileResources = append(status.ClusterProfileResources, api.ProfileResources{ClusterProfileName: profile.Name, Features: deployed})
+		}
+	}
+	return status
+}
+
+func inventory(f *fold.Fleet, c *fold.Cluster, outcomes map[api.UnitID]*wire.Outcome) (deployed []api.FeatureInventory) {
+	units := slices.SortedFunc(maps.Keys(outcomes), api.UnitID.Compare)
+	for _, feature := range features {
+		inventory := api.FeatureInventory{FeatureID: feature}
+		for _, id := range units {
+			switch o := outcomes[id]; {
+			case id.Feature != feature || !c.Is(o.Incarnation):
+			case feature != api.FeatureHelm:
+				inventory.Resources = append(inventory.Resources, resources(o)...)
+			case o.Release != nil && slices.ContainsFunc(o.Objects, wire.OwnedObject.IsRelease):
+				inventory.Charts = append(inventory.Charts, chart(f, c, o))
+			}
+		}
+		if inventory.Resources != nil || inventory.Charts != nil {
+			deployed = append(deployed, inventory)
+		}
+	}
+	return deployed
+}
+
+// appliedAt is zero unless the outcome is that of a real, whole apply.
+func appliedAt(o *wire.Outcome) metav1.Time {
+	if o.State != api.StateProvisioned || o.Inputs.DryRun {
+		return metav1.Time{}
+	}
+	return metav1.NewTime(o.Time)
+}
+
+func resources(o *wire.Outcome) (objects []api.Resource) {
+	for _, owned := range o.Objects {
+		objects = append(objects, api.Resource{
+			Group: owned.Group, Version: owned.Version, Kind: owned.Kind, Namespace: owned.Namespace, Name: owned.Name,
+			LastAppliedTime: appliedAt(o), DeploymentType: o.Unit.DeploymentType(),
+		})
+	}
+	return objects
+}
+
+func chart(f *fold.Fleet, c *fold.Cluster, o *wire.Outcome) api.Chart {
+	namespace, name, _ := releaseName(o.Unit)
+	chart := api.Chart{
+		ReleaseName: name, Namespace: namespace, LastAppliedTime: appliedAt(o),
+		ChartVersion: o.Release.Version, AppVersion: o.Release.AppVersion, Icon: o.Release.Icon,
+	}
+	if at, planned := c.Position(o.Profile); planned {
+		if revision := f.Revision(c.Cells[at].Job.Revision); revision != nil {
+			for _, u := range revision.Units {
+				if u.ID == o.Unit && u.Release != nil {
+					chart.RepoURL = u.Release.Origin.URL
+				}
+			}
+		}
+	}
+	return chart
+}

@@ -1,0 +1,140 @@
+package queries
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
+)
+
+const mostObjects = 1000
+
+// Explain says why a cluster has a profile or not, and what the profile waits for there.
+func Explain(f *fold.Fleet, query contract.ExplanationQuery) (contract.Explanation, error) {
+	e := contract.Explanation{Profile: query.Profile, Cluster: query.Cluster}
+	c, err := storedCluster(f, query.Cluster)
+	if err := errors.Join(knownProfile(f, query.Profile), err); err != nil {
+		return e, err
+	}
+	e.Match = match(&f.Desired.Catalog, query.Profile, c)
+	e.Unplanned = f.Desired.Unplanned[query.Profile] != 0 || f.Desired.Unplanned[c.Key] != 0
+	at, has := c.Position(query.Profile)
+	if !has || c.Cells[at].State == api.StateRemoved {
+		return e, nil
+	}
+	pairs := c.Pairs()
+	e.MatrixCell = matrixCell(&c.Cells[at])
+	e.PulledInBy = pulledInBy(&f.Desired.Catalog, c, at)
+	traceBlockers(f, &e, c, pairs, at)
+	for i := range pairs[at].Units {
+		e.Units = append(e.Units, unitDetail(&pairs[at].Units[i]))
+	}
+	return e, nil
+}
+
+// Reveal is Explain with the withheld texts, which only an admin may see. Nothing else reads those.
+func Reveal(f *fold.Fleet, query contract.ExplanationQuery) (contract.Revelation, error) {
+	explanation, err := Explain(f, query)
+	revelation := contract.Revelation{Explanation: explanation}
+	if err != nil || len(explanation.Units) == 0 {
+		return revelation, err
+	}
+	c := f.Clusters.Get(query.Cluster)
+	at, _ := c.Position(query.Profile)
+	for _, u := range c.Pair(at).Units {
+		if text := withheld(&u); text != "" {
+			revelation.Withheld = append(revelation.Withheld, contract.WithheldText{Unit: u.ID, Text: text})
+		}
+	}
+	return revelation, nil
+}
+
+func withheld(u *progress.Unit) string {
+	switch {
+	case u.HasHold():
+		return u.Spec.Hold.Withheld
+	case u.Current():
+		return u.Outcome.Withheld
+	}
+	return ""
+}
+
+func unitDetail(u *progress.Unit) contract.UnitDetail {
+	detail := contract.UnitDetail{UnitStatus: u.Status, Leaving: u.Inputs.Leaving, Chart: u.Chart()}
+	if u.Outcome == nil {
+		return detail
+	}
+	detail.History = u.Outcome.History
+	for _, object := range u.Outcome.Objects {
+		if object.IsRelease() {
+			continue
+		}
+		detail.ObjectCount++
+		if detail.ObjectCount <= mostObjects {
+			detail.Objects = append(detail.Objects, object.ObjectID)
+		}
+	}
+	return detail
+}
+
+// traceBlockers follows what a pair waits for, from profile to profile, up to the first cause.
+func traceBlockers(f *fold.Fleet, e *contract.Explanation, c *fold.Cluster, pairs []progress.Pair, at int) {
+	if pairs[at].Done {
+		return
+	}
+	obstacle := c.Obstacle()
+	// Dependencies have no cycle, but waiting may: a withdrawal waits for its dependents.
+	for seen := map[int]bool{}; !seen[at]; {
+		seen[at] = true
+		pair := &pairs[at]
+		step := contract.Blocker{Profile: pair.Job.Profile, State: pair.State, Message: pair.Message}
+		u := pair.WorstUnit()
+		if u != nil {
+			step.Message = u.Status.Message
+		}
+		if pair.Job.DryRun && pair.Done {
+			step.Message = "is in DryRun, so nothing is deployed"
+		}
+		// While the pair is stopped, a prerequisite is not what it waits for.
+		suspension := cmp.Or(pair.Job.Paused, obstacle)
+		awaitsApproval := pair.Job.AwaitsApprovalSince != 0 || pair.Diverged
+		stopped := awaitsApproval || suspension != "" && !pair.Missing
+		next, has := c.Position(pair.WaitsFor)
+		if pair.WaitsFor != (api.Key{}) && !stopped {
+			if pair.Done || u != nil && fold.Failing(&u.Status) {
+				step.Message = "waits for " + pair.WaitsFor.String()
+			}
+			e.Blockers = append(e.Blockers, step)
+			if has && !pair.Missing {
+				at = next
+				continue
+			}
+			e.Blockers = append(e.Blockers, contract.Blocker{Profile: pair.WaitsFor, Message: whyMissing(f, pair.WaitsFor)})
+			return
+		}
+		if u != nil && (!stopped || u.Diverged || fold.Failing(&u.Status)) {
+			step.Unit, step.Attempts, step.Lasting = u.ID, u.Status.Attempts, u.Lasting
+			step.TraceID, e.NextRetry = u.Status.TraceID, u.Status.NextRetryTime.Time
+		}
+		e.Blockers = append(e.Blockers, step)
+		if suspension != "" && suspension != step.Message && !step.Lasting {
+			e.Blockers = append(e.Blockers, contract.Blocker{Message: suspension})
+		}
+		return
+	}
+}
+
+func whyMissing(f *fold.Fleet, profile api.Key) string {
+	if note, noted := f.Desired.Catalog.Note(profile); noted && note.Refused {
+		return "was refused: " + note.Reason
+	}
+	names, _ := Names(f, contract.NamesQuery{Kinds: []api.Kind{profile.Kind}, Name: profile.Name})
+	if at := slices.IndexFunc(names.Similar, func(key api.Key) bool { return key.Namespace == profile.Namespace }); at >= 0 {
+		return "does not exist; was " + names.Similar[at].Name + " meant?"
+	}
+	return "does not exist"
+}
