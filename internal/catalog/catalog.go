@@ -12,13 +12,13 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Entry is a stored object. Nobody changes one: a change brings a new entry.
+// Entry is a stored object. It is read-only: a change brings a new entry.
 type Entry struct {
 	Object api.Object
 	wire.Memory
 }
 
-// Record is the entry as it travels.
+// Record is the entry as a change holds it.
 func (e *Entry) Record() wire.Record {
 	return wire.Record{Object: wire.Canonical(e.Object), Memory: e.Memory}
 }
@@ -48,7 +48,7 @@ func (c *Catalog) Fold(change *wire.Change) ([]api.Key, error) {
 	return c.FoldEntries(change, put), nil
 }
 
-// ErrUnreadable says that a change holds what is no object of Tender's.
+// ErrUnreadable says that a change holds an object that cannot be decoded.
 var ErrUnreadable = errors.New("cannot be read")
 
 // Entries reads the objects that a change stores.
@@ -80,7 +80,8 @@ func (c *Catalog) FoldEntries(change *wire.Change, put []*Entry) []api.Key {
 	}
 	for _, note := range change.Notes {
 		c.remove(note.Key)
-		c.notes[note.Key], touched = note, append(touched, note.Key)
+		c.notes[note.Key] = note
+		touched = append(touched, note.Key)
 	}
 	for _, entry := range put {
 		key := api.KeyOf(entry.Object)
@@ -105,7 +106,7 @@ func (c *Catalog) Note(key api.Key) (note wire.Note, noted bool) {
 	return note, noted
 }
 
-// Notes lists them all, in order.
+// Notes lists all the notes, in order.
 func (c *Catalog) Notes() []wire.Note {
 	return slices.SortedFunc(maps.Values(c.notes), func(a, b wire.Note) int { return a.Key.Compare(b.Key) })
 }
@@ -144,4 +145,20 @@ func Lookup[T api.Object](c *Catalog, key api.Key) (object T) {
 		object, _ = entry.Object.(T)
 	}
 	return object
+}
+
+// Clone returns a copy that can fold other changes. The two share their read-only entries.
+func (c *Catalog) Clone() *Catalog {
+	if c.entries == nil {
+		return &Catalog{number: c.number}
+	}
+	return &Catalog{number: c.number, entries: cloneEach[api.Kind](c.entries), notes: maps.Clone(c.notes), linked: cloneEach[api.Key](c.linked)}
+}
+
+func cloneEach[K comparable, V any](outer map[K]map[api.Key]V) map[K]map[api.Key]V {
+	clone := make(map[K]map[api.Key]V, len(outer))
+	for key, inner := range outer {
+		clone[key] = maps.Clone(inner)
+	}
+	return clone
 }

@@ -2,7 +2,11 @@ package catalog
 
 import (
 	"cmp"
+	"time"
 
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -11,4 +15,48 @@ const defaultFailureThreshold = 3
 // FailureThreshold is how many probes in a row must fail before the cluster counts as down.
 func FailureThreshold(cluster *api.Cluster) int {
 	return cmp.Or(cluster.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold)
+}
+
+// View is a cluster as templates see it. It leaves out what changes with a pause, so that pausing renders nothing again.
+func View(cluster *api.Cluster) []byte {
+	if capi := cluster.Status.ClusterAPI; capi != nil {
+		view := AsMap(capi.Cluster)
+		view[template.InfrastructureKey], view[template.ControlPlaneKey] = AsMap(capi.Infrastructure), AsMap(capi.ControlPlane)
+		return wire.Canonical(view)
+	}
+	view := *cluster
+	view.ResourceVersion = ""
+	view.Generation = 0
+	view.Spec.Paused = false
+	return wire.Canonical(view)
+}
+
+// Window is where a moment lies in a cluster's active window.
+type Window struct {
+	Open bool
+	// NextPause and NextUnpause are zero for a cluster that has no window.
+	NextPause, NextUnpause time.Time
+}
+
+// WindowAt needs no state: a window is open exactly when it next closes before it next opens.
+func WindowAt(window *api.ActiveWindow, now time.Time) Window {
+	if window == nil {
+		return Window{Open: true}
+	}
+	from, errFrom := clock.ParseSchedule(window.From)
+	to, errTo := clock.ParseSchedule(window.To)
+	if errFrom != nil || errTo != nil {
+		return Window{} // Admission refuses these. Closed is the safe answer.
+	}
+	w := Window{NextPause: to.Next(now), NextUnpause: from.Next(now)}
+	w.Open = w.NextPause.Before(w.NextUnpause)
+	return w
+}
+
+// NextEdge is when the window next opens or closes.
+func (w Window) NextEdge() time.Time {
+	if w.Open {
+		return w.NextPause
+	}
+	return w.NextUnpause
 }

@@ -11,7 +11,8 @@ import (
 
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-// LabelValue makes a label value of any text, with - for /. One that is long or unfit keeps its start and ends in a hash of the whole.
+// LabelValue makes a label value of any text, with - for /. Text that is too long or has other
+// characters keeps its start, and ends in a hash of the whole.
 func LabelValue(text string) string {
 	const hashLength = 10
 	value := strings.ReplaceAll(text, "/", "-")

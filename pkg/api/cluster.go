@@ -70,9 +70,9 @@ type ClusterStatus struct {
 	NextUnpause                  metav1.Time `json:"nextUnpause,omitzero"`
 	LastReconciledTokenRequestAt metav1.Time `json:"lastReconciledTokenRequestAt,omitzero"`
 	CredentialExpiryTime         metav1.Time `json:"credentialExpiryTime,omitzero"`
-	// Warning tells of a credential that expires soon or could not be renewed, and of another cluster that is the same API server.
+	// Warning is about a credential that expires soon or could not be renewed, or about another cluster that is the same API server.
 	Warning string `json:"warning,omitempty"`
-	// Worker is the one that serves the cluster now, if any does.
+	// Worker is the worker that serves the cluster now, if any does.
 	Worker             string             `json:"worker,omitempty"`
 	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`

@@ -19,13 +19,13 @@ type Health struct {
 	State HealthState `json:"state"`
 	// Message names that object, and says what is wrong with it.
 	Message string `json:"message,omitempty"`
-	// Ready counts the objects that are ready. One whose kind has no readiness is ready once it is applied.
+	// Ready counts the objects that are ready. An object whose kind has no readiness is ready once it is applied.
 	Ready int `json:"ready,omitempty"`
 	// Unready lists all the other objects.
 	Unready []ObjectHealth `json:"unready,omitempty"`
 }
 
-// ObjectHealth tells of one object that is not ready.
+// ObjectHealth describes one object that is not ready.
 type ObjectHealth struct {
 	Group     string      `json:"group,omitempty"`
 	Kind      string      `json:"kind"`

@@ -18,7 +18,7 @@ type Listener struct {
 	Status ListenerStatus `json:"status"`
 }
 
-// ListenerStatus says what a listener hears.
+// ListenerStatus says what a listener is subscribed to, and what it has dropped.
 type ListenerStatus struct {
 	// URL has no user or password.
 	URL string `json:"url,omitempty"`

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Kinds that only the bridge brings, from a management cluster.
+// Kinds that only the bridge imports, from a management cluster.
 const (
 	// KindCAPICluster is a Cluster API Cluster. Tender holds it as a Cluster that has a ClusterAPI.
 	KindCAPICluster Kind = "Cluster"

@@ -1,8 +1,6 @@
 package api
 
-import (
-	"encoding/hex"
-)
+import "encoding/hex"
 
 // Digest is a SHA-256 sum in hexadecimal.
 type Digest string
@@ -22,5 +20,5 @@ type Shard string
 // ChangeNumber counts accepted changes, from 1.
 type ChangeNumber uint64
 
-// WorkerID names one spell of a deployer's work. A process that loses its lease joins again under another.
+// WorkerID names a deployer for as long as it holds its lease. A process that loses its lease joins again under a new ID.
 type WorkerID string

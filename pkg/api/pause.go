@@ -8,7 +8,7 @@ const KindPause Kind = "Pause"
 // AnnotationRolledBack is on a profile from a rollback until it is next applied. It has the version's number.
 const AnnotationRolledBack = "tender.dev/rolled-back-to"
 
-// Pause stops work from starting. It stands apart from the objects that it is about, so no edit of those ends it.
+// Pause stops work from starting. It is an object of its own, so no edit of a profile or a cluster ends it.
 type Pause struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
@@ -23,7 +23,7 @@ type PauseSpec struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Scope is a profile, a cluster, the one on the other, or with neither the whole fleet.
+// Scope is a profile, a cluster, or a profile on a cluster. With neither, it is the whole fleet.
 type Scope struct {
 	Profile Key `json:"profile,omitzero"`
 	Cluster Key `json:"cluster,omitzero"`

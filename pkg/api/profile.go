@@ -15,7 +15,7 @@ type Profile struct {
 	Status ProfileStatus `json:"status,omitzero"`
 }
 
-// ProfileSpec is the wish of a profile. A field left out has Sveltos's default.
+// ProfileSpec says what a profile deploys, and where. A field left out has Sveltos's default.
 type ProfileSpec struct {
 	ClusterSelector        *metav1.LabelSelector    `json:"clusterSelector,omitempty"`
 	ClusterRefs            []corev1.ObjectReference `json:"clusterRefs,omitempty"`

@@ -114,7 +114,7 @@ type FeatureKinds struct {
 type HelmReleaseSummary struct {
 	ReleaseName      string `json:"releaseName"`
 	ReleaseNamespace string `json:"releaseNamespace"`
-	// Status is Managing or Conflict. It tells of ownership; State tells of success.
+	// Status is Managing or Conflict. It is about ownership, and State is about success.
 	Status          string `json:"status"`
 	State           State  `json:"state"`
 	ConflictMessage string `json:"conflictMessage,omitempty"`

@@ -34,7 +34,7 @@ func ReleaseID(namespace, name string) ObjectID {
 // IsRelease reports whether the ID stands for a Helm release.
 func (id ObjectID) IsRelease() bool { return id == ReleaseID(id.Namespace, id.Name) }
 
-// Health tells of the object in a unit's health.
+// Health is the object's entry in a unit's health.
 func (id ObjectID) Health(state HealthState, message string) ObjectHealth {
 	return ObjectHealth{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, State: state, Message: message}
 }
@@ -76,5 +76,5 @@ func (id UnitID) Compare(other UnitID) int {
 	return cmp.Or(cmp.Compare(id.Feature, other.Feature), cmp.Compare(id.Name, other.Name), cmp.Compare(id.Target, other.Target))
 }
 
-// Unnamed is the identity of an object whose name may come from a Secret, as it may be shown.
+// Unnamed hides the name and the namespace, for an object that may have them from a Secret.
 func (id ObjectID) Unnamed() ObjectID { return ObjectID{Group: id.Group, Kind: id.Kind, Name: "***"} }

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// heldSeconds is how long the gateway may hold one question, which is less than proxies tend to allow.
-	heldSeconds = "5"
+	// pollSeconds is how long the gateway may hold one request, which is less than proxies tend to allow.
+	pollSeconds = "5"
 	retryPause  = 500 * time.Millisecond
 )
 
@@ -70,10 +70,13 @@ func (c *Client) WaitForRollout(ctx context.Context, source, id string) (Receipt
 
 // wait outlasts a restart of the gateway.
 func (c *Client) wait(ctx context.Context, source, id, stage string, wanted State) (last Receipt, _ error) {
-	address, query := c.server.JoinPath("api/v1/receipt"), url.Values{"source": {source}, "id": {id}, "until": {stage}}
+	address := c.server.JoinPath("api/v1/receipt")
+	query := url.Values{"source": {source}, "id": {id}, "until": {stage}}
 	var trouble error
-	for ; ctx.Err() == nil; query.Set("wait", heldSeconds) {
+	for ctx.Err() == nil {
 		address.RawQuery = query.Encode()
+		// The first request is answered at once, so that even a short wait has a receipt to return.
+		query.Set("wait", pollSeconds)
 		receipt, err := c.do(ctx, http.MethodGet, address, nil)
 		refusal, refused := errors.AsType[*Error](err)
 		switch {
@@ -115,7 +118,8 @@ func (c *Client) do(ctx context.Context, method string, address *url.URL, body [
 	}
 	if json.Unmarshal(body, &answer) != nil || answer.State == "" && answer.Reason == "" {
 		return Receipt{}, &Error{StatusCode: response.StatusCode, Message: response.Status + " is no answer of Tender's"}
-	} else if answer.Reason == "" {
+	}
+	if answer.Reason == "" {
 		return answer.Receipt, nil
 	}
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Most refusals have none.

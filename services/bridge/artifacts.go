@@ -9,7 +9,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
+	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
@@ -21,16 +21,16 @@ const (
 
 // artifacts downloads Flux's artifacts for the planner, which has no way into the management cluster.
 type artifacts struct {
-	store   *desired.Follower
+	store   *inbound.Follower
 	cluster *management.Cluster
 }
 
-// download lends the bridge's credentials only to the addresses that it has itself carried in.
+// download uses the bridge's credentials, so it reads only addresses in the status of sources that the bridge has imported.
 func (a artifacts) download(ctx context.Context, query wire.ArtifactQuery) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, artifactTimeout)
 	defer cancel()
 	address, isService := wire.ServiceAddressOf(query.URL)
-	// Whoever may write a source's status must not get another source's files by it, or any other page of the cluster.
+	// The right to write one source's status must not give access to another source's files, or to any other Service.
 	if isService && !address.Serves(query.Source) {
 		return nil, fmt.Errorf("the address of the artifact of %s is not in that source's own folder", query.Source)
 	}
@@ -42,7 +42,7 @@ func (a artifacts) download(ctx context.Context, query wire.ArtifactQuery) ([]by
 }
 
 func (a artifacts) isPublished(query wire.ArtifactQuery) bool {
-	state := a.store.State()
+	state := a.store.Stored()
 	if state == nil || state.Origin(query.Source) == nil {
 		return false
 	}

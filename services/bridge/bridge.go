@@ -1,8 +1,7 @@
-// Package bridge carries the objects of a management cluster into Tender, and their status back.
+// Package bridge imports the objects of a management cluster into Tender, and writes their status back.
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +20,6 @@ import (
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 	"github.com/tenderfleet/tender/services/bridge/internal/outbound"
@@ -29,11 +27,11 @@ import (
 
 const serviceName = "bridge"
 
-// Config is what the bridge needs. Only Conn is required.
+// Config is what the bridge needs.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
-	// Ready, if set, is called once when the bridge has begun. It waits neither for the lead nor for Kubernetes.
+	// Ready is called once the bridge has started, before it leads and before Kubernetes answers.
 	Ready func()
 	Settings
 }
@@ -50,15 +48,13 @@ type Settings struct {
 	Register bool
 	// Summaries has ClusterSummaries and ClusterConfigurations written.
 	Summaries bool
-	// Settle and SettleDeletions are how long edits and deletions must have paused before they are sent. The
-	// defaults are 50 milliseconds and two seconds, so that the two halves of a rename make one change.
+	// Settle and SettleDeletions are how long edits and deletions must have paused before they are sent, so that
+	// the two halves of a rename make one change.
 	Settle, SettleDeletions time.Duration
 }
 
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config Config) error {
-	config.Log = cmp.Or(config.Log, slog.Default())
-	config.Settle, config.SettleDeletions = cmp.Or(config.Settle, 50*time.Millisecond), cmp.Or(config.SettleDeletions, 2*time.Second)
 	err := run(ctx, config)
 	if ctx.Err() == nil {
 		return err
@@ -81,9 +77,7 @@ func run(ctx context.Context, config Config) (err error) {
 	if l.tender, err = client.New(config.Conn); err != nil {
 		return err
 	}
-	if config.Ready != nil {
-		config.Ready()
-	}
+	config.Ready()
 	return roster.Lead(ctx, l.bus, config.Log, serviceName, func() {}, l.lead)
 }
 
@@ -118,15 +112,18 @@ func (l leader) lead(ctx context.Context, permit func(context.Context) error) er
 	}
 }
 
-// serve starts from nothing, so that it never acts on what it knew of another cluster or before another replica led.
+// serve starts from nothing. What it knew before may be of another management cluster, or from before another replica led.
 func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit func(context.Context) error) error {
 	l.Log.Info("watching the management cluster", "server", l.kubernetes.Host)
-	carry, write := make(alarm, 1), make(alarm, 1)
-	store := desired.NewFollower(func() { carry.ring(); write.ring() })
+	imports, reports := make(wakeup, 1), make(wakeup, 1)
+	store := inbound.NewFollower(func() {
+		imports.signal()
+		reports.signal()
+	})
 	view := management.NewView(cluster, l.Summaries, func(role api.BridgeRole) {
-		write.ring()
+		reports.signal()
 		if role == api.Imported {
-			carry.ring()
+			imports.signal()
 		}
 	})
 	group, ctx := errgroup.WithContext(ctx)
@@ -135,29 +132,32 @@ func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit f
 	if err := bus.Serve(serving, l.bus, wire.ArtifactSubject, artifacts{store, cluster}.download); err != nil {
 		return err
 	}
-	references := management.NewReferences(view, carry.ring)
-	carrier := &inbound.Carrier{
+	references := management.NewReferences(view, imports.signal)
+	importer := &inbound.Importer{
 		Log: l.Log, Tender: l.tender, Permit: permit, Store: store, Cluster: cluster, View: view, References: references,
 		Scope: l.scope, Register: l.Register, ReadOnly: l.ReadOnly, Edit: l.Edit, Observe: l.Observe,
-		Settle: l.Settle, SettleDeletions: l.SettleDeletions, Refused: write.ring,
+		Settle: l.Settle, SettleDeletions: l.SettleDeletions, Refused: reports.signal,
 		PlannerAnswers: func(ctx context.Context) bool { return l.bus.Presence(ctx, "planner") == bus.Present },
 	}
 	reporter := &outbound.Reporter{
 		Log: l.Log, Tender: l.tender, Store: store, Cluster: cluster, View: view,
-		Scope: l.scope, Summaries: l.Summaries, ReadOnly: l.ReadOnly, Refusals: carrier.Refusals,
+		Scope: l.scope, Summaries: l.Summaries, ReadOnly: l.ReadOnly, Refusals: importer.Refusals,
 	}
 	group.Go(func() error { return store.Follow(ctx, l.bus, l.Log) })
 	group.Go(func() error { return view.Run(ctx) })
-	group.Go(func() error { defer references.Wait(); return carrier.Run(ctx, carry) })
-	group.Go(func() error { return reporter.Run(ctx, write) })
-	group.Go(func() error { return reporter.Listen(ctx, write.ring) })
+	group.Go(func() error {
+		defer references.Wait()
+		return importer.Run(ctx, imports)
+	})
+	group.Go(func() error { return reporter.Run(ctx, reports) })
+	group.Go(func() error { return reporter.Listen(ctx, reports.signal) })
 	return group.Wait()
 }
 
-// alarm wakes one loop. Rings that come while the loop is busy count as one.
-type alarm chan struct{}
+// wakeup wakes one loop. Signals that come while the loop is busy count as one.
+type wakeup chan struct{}
 
-func (a alarm) ring() {
+func (a wakeup) signal() {
 	select {
 	case a <- struct{}{}:
 	default:

@@ -91,9 +91,11 @@ func choose(config *clientcmdapi.Config, name string) error {
 	case config.CurrentContext == "":
 		return fmt.Errorf("the kubeconfig has no current context; choose one with --context: %s", strings.Join(names, ", "))
 	}
-	if chosen := config.Contexts[config.CurrentContext]; chosen == nil {
+	chosen := config.Contexts[config.CurrentContext]
+	if chosen == nil {
 		return fmt.Errorf("the kubeconfig has no context %q; choose one with --context: %s", config.CurrentContext, strings.Join(names, ", "))
-	} else if chosen.Cluster == "" {
+	}
+	if chosen.Cluster == "" {
 		return fmt.Errorf("the kubeconfig's context %q names no cluster", config.CurrentContext)
 	}
 	return nil
@@ -133,7 +135,8 @@ func (a *Access) Check(ctx context.Context) error {
 		return err
 	}
 	// Anybody may read /version. The list of API versions is for those who have signed in.
-	switch err := client.Discovery().RESTClient().Get().AbsPath("/api").Do(ctx).Error(); {
+	err = client.Discovery().RESTClient().Get().AbsPath("/api").Do(ctx).Error()
+	switch {
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
 		return fmt.Errorf("the cluster of context %q refuses the credentials: %w", a.config.CurrentContext, err)
 	case err != nil:

@@ -39,7 +39,7 @@ func (a *Access) ServiceAccount(ctx context.Context, lifetime, interval time.Dur
 	if err != nil {
 		return nil, nil, fmt.Errorf("ask for a token of %s/%s: %w", accountNamespace, accountName, err)
 	}
-	// A cluster may grant less than was asked. Two renewals can then fail before a token ends.
+	// A cluster may grant less than was asked. Renewing at a third of the granted time lets two renewals fail before the token ends.
 	granted := lifetime
 	if seconds := token.Spec.ExpirationSeconds; seconds != nil {
 		granted = time.Duration(*seconds) * time.Second

@@ -72,7 +72,8 @@ func (f *pruneFlags) register(cmd *cobra.Command) {
 
 // read returns "" if nothing is to be pruned.
 func (f *pruneFlags) read(cmd *cobra.Command) (string, error) {
-	switch selector := strings.TrimSpace(f.selector); {
+	selector := strings.TrimSpace(f.selector)
+	switch {
 	case f.prune && selector == "":
 		return "", errors.New("--prune needs -l, to say which objects it may delete")
 	case f.prune:
@@ -96,24 +97,22 @@ func (a *app) apply(ctx context.Context, c *client.Client, admitted []admission.
 	if err = errors.Join(err, refusal(verdict, admitted)); err != nil {
 		return err
 	}
-	for _, result := range verdict.Results {
-		fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)
-	}
+	a.printResults(verdict.Results)
 	return a.awaitChange(ctx, c, verdict, flags.waitFlags)
 }
 
 func (a *app) confirmPrune(ctx context.Context, c *client.Client, kept []admission.Admitted, selector string) error {
-	var doomed []api.Key
+	var matching []api.Key
 	for _, r := range resources() {
 		if r.readOnly() {
 			continue
 		}
-		matching, err := listKeys(ctx, c, contract.ListQuery{Kind: r.kind, Selector: selector})
+		keys, err := listKeys(ctx, c, contract.ListQuery{Kind: r.kind, Selector: selector})
 		if err != nil {
 			return err
 		}
-		doomed = append(doomed, matching...)
+		matching = append(matching, keys...)
 	}
 	prunable := admission.Prunable(kept)
-	return a.confirmDeletion(ctx, slices.DeleteFunc(doomed, func(key api.Key) bool { return !prunable(key) }))
+	return a.confirmDeletion(ctx, slices.DeleteFunc(matching, func(key api.Key) bool { return !prunable(key) }))
 }

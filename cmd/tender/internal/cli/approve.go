@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -51,7 +50,7 @@ func (a *app) approve(ctx context.Context, c *client.Client, args []string, flag
 	for _, removal := range held.Items {
 		profiles = append(profiles, removal.Profile)
 	}
-	scope, err := flags.read(args, flags.finding(ctx, c, profiles...))
+	scope, err := flags.read(args, flags.finder(ctx, c, profiles...))
 	if err == nil && scope != (api.Scope{}) {
 		held, err = client.Ask(ctx, c, contract.AskRemovals, contract.RemovalsQuery{Scope: scope})
 	}
@@ -83,8 +82,8 @@ func (a *app) approve(ctx context.Context, c *client.Client, args []string, flag
 			approval.Requests = append(approval.Requests, removal.Request.ID)
 		}
 	}
-	verdict, err := c.Do(ctx, client.NewRequest(contract.TypeApprove, approval), client.NoConsent)
-	switch err = errors.Join(err, refusal(verdict, nil)); {
+	verdict, err := submit(ctx, c, client.NewRequest(contract.TypeApprove, approval))
+	switch {
 	case err != nil:
 		return err
 	case len(verdict.Results) == 0:
@@ -103,14 +102,14 @@ func (a *app) printRemovals(held contract.Removals) error {
 			units = append(units, unit.String())
 		}
 		rows = append(rows, []string{
-			spell(removal.Profile), fmt.Sprint(removal.Change), strconv.Itoa(removal.Clusters),
-			clip(oneLine(strings.Join(units, ", ")), narrowCell), spellSome(removal.Examples, removal.Clusters, 3),
+			displayName(removal.Profile), fmt.Sprint(removal.Change), strconv.Itoa(removal.Clusters),
+			clip(oneLine(strings.Join(units, ", ")), narrowCell), displayNames(removal.Examples, removal.Clusters, 3),
 		})
 	}
 	err := new(aligner).print(a.stdout, rows)
 	for _, removal := range held.Items {
 		if removal.Reason != "" {
-			fmt.Fprintf(a.stdout, "%s on %s: %s\n", spell(removal.Profile), spell(removal.Examples[0]), oneLine(removal.Reason))
+			fmt.Fprintf(a.stdout, "%s on %s: %s\n", displayName(removal.Profile), displayName(removal.Examples[0]), oneLine(removal.Reason))
 		}
 		if removal.Request != nil {
 			a.printRequest(removal)
@@ -120,7 +119,8 @@ func (a *app) printRemovals(held contract.Removals) error {
 }
 
 func (a *app) printRequest(removal contract.Removal) {
-	request, what := removal.Request, "deletes, as part of a mass removal"
+	request := removal.Request
+	what := "deletes, as part of a mass removal"
 	switch request.Reason {
 	case contract.HoldVolume:
 		what = "DELETES THE DATA IN"
@@ -128,7 +128,7 @@ func (a *app) printRequest(removal contract.Removal) {
 		what = "stops waiting for the finalizers [" + oneLine(strings.Join(request.Finalizers, " ")) + "] of"
 	case contract.HoldMajor:
 	}
-	fmt.Fprintf(a.stdout, "\n%s on %s %s:\n", spell(removal.Profile), spellSome(removal.Examples, removal.Clusters, 3), what)
+	fmt.Fprintf(a.stdout, "\n%s on %s %s:\n", displayName(removal.Profile), displayNames(removal.Examples, removal.Clusters, 3), what)
 	for _, id := range request.Objects {
 		fmt.Fprintln(a.stdout, " ", oneLine(id.String()))
 	}

@@ -32,8 +32,8 @@ func (f *storeFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.timeout, "timeout", time.Hour, time.Millisecond, "how long it may take")
 }
 
-// withStore connects for as long as use runs. On a home where no Tender is running it runs NATS alone meanwhile, and
-// makes a store there only if asked to.
+// withStore connects for as long as use runs. If no Tender is running on the home, it runs an embedded NATS meanwhile.
+// With create, a home that has no store gets one.
 func (a *app) withStore(ctx context.Context, flags storeFlags, create bool, use func(ctx context.Context, conn *nats.Conn, live bool) error) error {
 	conn, err := client.DialStore(a.connection)
 	live := err == nil
@@ -177,7 +177,7 @@ func (a *app) verifyBackup(path string, keys backupKeyFlags) (file *backup.File,
 	if err != nil {
 		return nil, nil, err
 	}
-	source, err := a.openTwice(path)
+	source, err := a.openSeekable(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -194,8 +194,8 @@ func (a *app) verifyBackup(path string, keys backupKeyFlags) (file *backup.File,
 	return nil, nil, fmt.Errorf("cannot restore %s: %w. Nothing was changed", path, err)
 }
 
-// openTwice copies what can be read only once, such as a pipe, into a file that has no name.
-func (a *app) openTwice(path string) (*os.File, error) {
+// openSeekable copies what can be read only once, such as a pipe, into a file that has no name.
+func (a *app) openSeekable(path string) (*os.File, error) {
 	once := a.stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -237,10 +237,11 @@ func (a *app) restore(ctx context.Context, conn *nats.Conn, file *backup.File, d
 	return err
 }
 
-// awaitPlanner gives one that stood by the time to lead, so that the next command finds it.
+// awaitPlanner waits until a planner that stood by during the restore answers, so that the next command finds it.
 func awaitPlanner(ctx context.Context, b *bus.Bus) bool {
 	const standby, loading = 2 * time.Second, time.Minute
-	for began := time.Now(); ctx.Err() == nil && time.Since(began) < loading; time.Sleep(50 * time.Millisecond) {
+	began := time.Now()
+	for ctx.Err() == nil && time.Since(began) < loading {
 		asking, cancel := context.WithTimeout(ctx, standby)
 		_, err := bus.Ask[contract.Removals](asking, b, contract.AskRemovals.Subject(), contract.RemovalsQuery{})
 		cancel()
@@ -250,6 +251,7 @@ func awaitPlanner(ctx context.Context, b *bus.Bus) bool {
 		if time.Since(began) > standby && b.Presence(ctx, "planner") != bus.Present {
 			break
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 	return false
 }

@@ -53,7 +53,7 @@ func (f *changeFlags) registerWithDryRun(cmd *cobra.Command) {
 // asks reports whether the command is to put questions to a person.
 func (f *changeFlags) asks(a *app) bool { return !f.yes && !f.dryRun && a.canAsk() }
 
-// refusal is the error for a verdict with problems, which it places in the documents that they came from.
+// refusal is the error for a verdict with problems. It names the file and line of each problem whose object is among sent.
 func refusal(verdict contract.Verdict, sent []admission.Admitted) error {
 	if len(verdict.Problems) == 0 {
 		return nil
@@ -67,6 +67,18 @@ func refusal(verdict contract.Verdict, sent []admission.Admitted) error {
 		problems[i] = admission.Problem{Origin: origins[p.Object], Object: p.Object, Field: p.Field, Message: p.Message}
 	}
 	return listProblems(problems)
+}
+
+// submit carries out a request that needs no consent. A refusal is an error.
+func submit(ctx context.Context, c *client.Client, request client.Request) (contract.Verdict, error) {
+	verdict, err := c.Do(ctx, request, client.NoConsent)
+	return verdict, errors.Join(err, refusal(verdict, nil))
+}
+
+func (a *app) printResults(results []contract.Result) {
+	for _, result := range results {
+		fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)
+	}
 }
 
 // awaitChange waits, if the flags ask for it, for the work that an accepted change bears on.

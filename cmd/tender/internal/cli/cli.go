@@ -28,10 +28,11 @@ type app struct {
 
 // Main runs the command and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: inertWriter{stdout}, stderr: inertWriter{stderr}, rawStdout: stdout}
+	a := &app{stdin: stdin, stdout: escapingWriter{stdout}, stderr: escapingWriter{stderr}, rawStdout: stdout}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
-	switch cmd, err := root.ExecuteContextC(ctx); {
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
 	case err == nil, errors.Is(err, errDryRun):
 		return 0
 	case errors.Is(err, errDiffers):
@@ -41,8 +42,8 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		return exitInterrupted
 	default:
 		fmt.Fprintln(a.stderr, "error:", strings.TrimSpace(err.Error()))
-		if cmd != nil && cmd.Name() == planCommandName {
-			return exitPlanFailed
+		if cmd != nil && cmd.Name() == previewCommandName {
+			return exitPreviewFailed
 		}
 		return 1
 	}
@@ -85,18 +86,19 @@ func (a *app) rootCommand() *cobra.Command {
 		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
-		a.planCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.previewCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),
 		a.tokenCommand(), a.eventsCommand(), a.backupCommand(), a.restoreCommand(),
 	)
 	a.traceChanges(root)
 	a.addCompletions(root)
 	addCompletionCommand(root)
-	tellVariables(root)
+	documentVariables(root)
 	return root
 }
 
-// addCompletionCommand makes cobra's refuse an unknown shell, for which it would print its help into an eval.
+// addCompletionCommand adds cobra's command, and makes it refuse an unknown shell. Cobra would print its help, which the
+// shell would then evaluate.
 func addCompletionCommand(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	// The line above has added it.
@@ -131,7 +133,7 @@ func (a *app) readSettings(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-// arguments checks their number, and answers a wrong one with the command's form. A negative most is no limit.
+// arguments checks the number of arguments, and shows the usage if it is wrong. A negative most means no limit.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		usage := cmd.Parent().CommandPath() + " " + cmd.Use

@@ -12,8 +12,6 @@ import (
 	"github.com/tenderfleet/tender/cmd/tender/internal/access"
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -65,32 +63,33 @@ func (a *app) clusterCommand() *cobra.Command {
 }
 
 func (a *app) addCluster(cmd *cobra.Command, name string, flags clusterFlags) error {
-	// All that can be refused here is, before the cluster is touched.
+	// Check the flags before the cluster is touched.
 	registration, err := flags.registration(cmd, name)
 	if err != nil {
 		return err
 	}
-	reach, err := access.Load(flags.kubeconfig, flags.context, flags.connectTimeout)
+	cluster, err := access.Load(flags.kubeconfig, flags.context, flags.connectTimeout)
 	if err != nil {
 		return err
 	}
 	ctx := cmd.Context()
 	return a.withClient(func(c *client.Client) error {
 		if flags.createServiceAccount {
-			reach, registration.Renewal, err = reach.ServiceAccount(ctx, flags.tokenDuration, flags.renewInterval)
+			cluster, registration.Renewal, err = cluster.ServiceAccount(ctx, flags.tokenDuration, flags.renewInterval)
 			if err != nil {
 				return err
 			}
 		}
-		if err := reach.Check(ctx); err != nil {
+		if err := cluster.Check(ctx); err != nil {
 			return err
 		}
-		kubeconfig, err := reach.Kubeconfig()
+		kubeconfig, err := cluster.Kubeconfig()
 		if err != nil {
 			return err
 		}
-		registration.Kubeconfig, registration.Server = string(kubeconfig), reach.Server(ctx)
-		if command := reach.Command(); command != "" {
+		registration.Kubeconfig = string(kubeconfig)
+		registration.Server = cluster.Server(ctx)
+		if command := cluster.Command(); command != "" {
 			fmt.Fprintf(a.stderr, "warning: the kubeconfig runs %[1]q, which the deployer refuses unless it has --allow-exec %[1]q; "+
 				"--create-service-account needs no command\n", command)
 		}
@@ -100,11 +99,9 @@ func (a *app) addCluster(cmd *cobra.Command, name string, flags clusterFlags) er
 		}
 		if len(verdict.Twins) > 0 {
 			fmt.Fprintf(a.stderr, "warning: this is the same API server as the cluster %s. Each gets its own profiles there, and neither deletes what the other wants.\n",
-				spellSome(verdict.Twins, len(verdict.Twins), len(verdict.Twins)))
+				displayNames(verdict.Twins, len(verdict.Twins), len(verdict.Twins)))
 		}
-		for _, result := range verdict.Results {
-			fmt.Fprintln(a.stdout, shortName(result.Object), result.Effect)
-		}
+		a.printResults(verdict.Results)
 		return a.awaitChange(ctx, c, verdict, flags.changing.waitFlags)
 	})
 }
@@ -124,22 +121,15 @@ func (f *clusterFlags) registration(cmd *cobra.Command, name string) (contract.R
 		}
 		metav1.SetMetaDataLabel(&head, key, value)
 	}
-	_, err := admitObjects(&api.Cluster{TypeMeta: api.KindCluster.TypeMeta(), ObjectMeta: head})
+	err := listProblems(admitObject(&api.Cluster{TypeMeta: api.KindCluster.TypeMeta(), ObjectMeta: head}))
 	return contract.Registration{
 		Namespace: head.Namespace, Name: name, Labels: head.Labels,
 		KeepTokenDuration: !given(cmd, "token-duration"), KeepRenewInterval: !given(cmd, "renew-interval"),
 	}, err
 }
 
-// admitObjects checks objects that come from no file.
-func admitObjects(objects ...api.Object) ([]admission.Admitted, error) {
-	docs, err := document.Read("", wire.Canonical(objects))
-	if err != nil {
-		return nil, err
-	}
-	for i := range docs {
-		docs[i].Origin = document.Origin{}
-	}
-	admitted, err := admission.Admit(docs, "")
-	return admitted, listProblems(err)
+// admitObject checks an object that comes from no file.
+func admitObject(object api.Object) error {
+	_, err := admission.AdmitGenerated(object, false)
+	return err
 }

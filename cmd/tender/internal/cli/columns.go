@@ -110,3 +110,27 @@ func sourceRow(source api.Object, address string, status api.SourceStatus, now t
 	ready := readiness(status.Conditions)
 	return []string{source.GetName(), address, string(ready.Status), status.Revision, age(source.GetCreationTimestamp(), now), ready.Message}
 }
+
+func pauseTable() table {
+	return tableOf("NAME PAUSED BY AGE REASON", func(p *api.Pause, now time.Time) []string {
+		return []string{p.Name, p.Spec.String(), p.Spec.By, age(p.CreationTimestamp, now), p.Spec.Reason}
+	})
+}
+
+func tokenTable() table {
+	return tableOf("NAME ROLE KINDS LABELS NAMESPACES EVENTS/S AGE", func(t *api.Token, now time.Time) []string {
+		var kinds, namespaces []string
+		if grant := t.Spec.Objects; grant != nil {
+			for _, kind := range grant.Kinds {
+				kinds = append(kinds, string(kind))
+			}
+			namespaces = grant.Namespaces
+		}
+		rate := ""
+		if t.Spec.Role != api.RoleViewer && t.Spec.Rate() > 0 {
+			rate = strconv.Itoa(t.Spec.Rate())
+		}
+		labels := strings.Join(t.Spec.ClusterLabels, ",")
+		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), labels, strings.Join(namespaces, ","), rate, age(t.CreationTimestamp, now)}
+	})
+}

@@ -27,7 +27,9 @@ func eventTriggerTable() table {
 
 func eventRecordTable() table {
 	return tableOf("NAME TRIGGER SOURCE SUBJECT PROFILE AGE CLUSTER+ MESSAGE", func(r *api.EventRecord, now time.Time) []string {
-		source, subject, profile, message := "", strconv.Itoa(len(r.Spec.Events))+" events", "", r.Status.FailureMessage
+		var source, profile string
+		subject := strconv.Itoa(len(r.Spec.Events)) + " events"
+		message := r.Status.FailureMessage
 		if len(r.Spec.Events) == 1 {
 			source, subject = r.Spec.Events[0].Source, r.Spec.Events[0].Subject
 		}

@@ -17,13 +17,13 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// completionPatience is how long a server that does not answer may hold the shell.
-const completionPatience = 2 * time.Second
+// completionTimeout is how long a server that does not answer may hold the shell.
+const completionTimeout = 2 * time.Second
 
 // suggester returns what may follow the arguments. The shell drops the words that do not begin as typed.
 type suggester func(cmd *cobra.Command, args []string, typed string) []string
 
-// completing reads the variables, which cobra leaves out when it only completes a command.
+// completing reads the environment's variables first, since cobra runs no PersistentPreRunE for a completion.
 func (a *app) completing(suggest suggester) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
 		if a.readSettings(cmd, args) == nil {
@@ -47,7 +47,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	}
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if suggest := a.flagSuggester(flag); suggest != nil {
-			// It fails only for a flag that has its own already.
+			// It fails only for a flag that has a completion already.
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, a.completing(suggest))
 		}
 	})
@@ -152,7 +152,7 @@ func (a *app) suggestNouns(nouns ...noun) suggester {
 		for _, key := range a.storedKeys(cmd, "", nouns[len(args)].kinds...) {
 			switch {
 			case namespace == "":
-				words = append(words, spell(key))
+				words = append(words, displayName(key))
 			case key.Namespace == namespace, key.Namespace == "":
 				words = append(words, key.Name)
 			}
@@ -213,9 +213,9 @@ func namespaceOf(cmd *cobra.Command) namespaceFlag {
 
 // storedKeys lists the objects of one namespace or all. A shell has no place for errors, so on any it has nothing to offer.
 func (a *app) storedKeys(cmd *cobra.Command, namespace string, kinds ...api.Kind) []api.Key {
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	// Connecting takes no context, so it is left behind: the process ends next.
+	// Connecting takes no context, so a goroutine that hangs there is abandoned. The process ends right afterwards.
 	listed := make(chan []api.Key, 1)
 	go func() {
 		var all []api.Key

@@ -13,24 +13,24 @@ import (
 // errDryRun ends a command that has only shown its change, with success.
 var errDryRun = errors.New("nothing was changed")
 
-// send carries a request out. A person at the terminal is asked first if it is a mass removal, or takes data along.
+// send carries a request out. A person at the terminal is asked first if it is a mass removal, or deletes data.
 func (a *app) send(ctx context.Context, c *client.Client, request client.Request, flags changeFlags) (contract.Verdict, error) {
 	if flags.dryRun {
-		return a.showOnly(ctx, c, request)
+		return a.previewOnly(ctx, c, request)
 	}
 	var consent client.Consent
 	var volumes []contract.Grant
 	if flags.yes {
 		consent = client.ConsentToAll
 	} else if a.canAsk() {
-		// Whoever cannot have a forecast is still guarded: what needs consent is held.
-		forecast, err := c.Foresee(ctx, request, client.DeletionsOnly)
+		// A preview that fails is no danger: without consent, the planner holds what needs it.
+		preview, err := c.Foresee(ctx, request, client.DeletionsOnly)
 		if err == nil {
-			if err := a.confirmLosses(ctx, forecast); err != nil {
+			if err := a.confirmLosses(ctx, preview); err != nil {
 				return contract.Verdict{}, err
 			}
-			volumes = volumesOf(forecast)
-			if forecast.Held {
+			volumes = volumesOf(preview)
+			if preview.Held {
 				consent = client.ConsentToMassRemoval
 			}
 		}
@@ -43,39 +43,38 @@ func (a *app) send(ctx context.Context, c *client.Client, request client.Request
 	if err != nil || verdict.Refusal != "" || len(volumes) == 0 {
 		return verdict, err
 	}
-	approved, err := c.Do(ctx, client.NewRequest(contract.TypeApprove, contract.Approval{Through: verdict.Change, Volumes: volumes}), client.NoConsent)
-	if err = errors.Join(err, refusal(approved, nil)); err != nil {
+	if _, err := submit(ctx, c, client.NewRequest(contract.TypeApprove, contract.Approval{Through: verdict.Change, Volumes: volumes})); err != nil {
 		return verdict, fmt.Errorf("the change is stored, but its volumes stay held until `tender approve`: %w", err)
 	}
 	return verdict, nil
 }
 
-// showOnly prints what `tender plan` would. It returns a verdict only for a request that would be refused.
-func (a *app) showOnly(ctx context.Context, c *client.Client, request client.Request) (contract.Verdict, error) {
-	forecast, err := c.Foresee(ctx, request, client.WithDiffs)
-	if err != nil || len(forecast.Problems) > 0 {
-		return contract.Verdict{Problems: forecast.Problems}, err
+// previewOnly prints what `tender plan` would. It returns a verdict only for a request that would be refused.
+func (a *app) previewOnly(ctx context.Context, c *client.Client, request client.Request) (contract.Verdict, error) {
+	preview, err := c.Foresee(ctx, request, client.WithDiffs)
+	if err != nil || len(preview.Problems) > 0 {
+		return contract.Verdict{Problems: preview.Problems}, err
 	}
-	a.printForecast(forecast, false)
-	if err := judgeForecast(forecast); err != nil && !errors.Is(err, errDiffers) {
+	a.printPreview(preview, false)
+	if err := previewError(preview); err != nil && !errors.Is(err, errDiffers) {
 		return contract.Verdict{}, err
 	}
 	return contract.Verdict{}, errDryRun
 }
 
 // confirmLosses returns nil if there is nothing to ask about, or the answer is yes.
-func (a *app) confirmLosses(ctx context.Context, forecast contract.Preview) error {
+func (a *app) confirmLosses(ctx context.Context, preview contract.Preview) error {
 	var units, objects lossLines
 	untried := 0
-	for _, group := range forecast.Groups {
+	for _, group := range preview.Groups {
 		if group.Untried {
 			untried += len(group.Clusters)
 		}
 		for _, step := range group.Steps {
-			unit := oneLine(step.Unit.String()) + " of " + spell(step.Profile)
-			if forecast.Held && step.Move == contract.Lose {
+			unit := oneLine(step.Unit.String()) + " of " + displayName(step.Profile)
+			if preview.Held && step.Move == contract.Lose {
 				units.add(unit+" leaves", len(group.Clusters))
-			} else if forecast.Held && step.Major {
+			} else if preview.Held && step.Major {
 				units.add(unit+" loses most of its objects on", len(group.Clusters))
 			}
 			for _, object := range step.Objects {
@@ -85,7 +84,7 @@ func (a *app) confirmLosses(ctx context.Context, forecast contract.Preview) erro
 			}
 		}
 	}
-	if !forecast.Held && len(objects) == 0 {
+	if !preview.Held && len(objects) == 0 {
 		return nil
 	}
 	for _, line := range slices.Concat(units, objects) {
@@ -94,13 +93,13 @@ func (a *app) confirmLosses(ctx context.Context, forecast contract.Preview) erro
 	if untried > 0 {
 		fmt.Fprintf(a.stdout, "  %s could not be asked. Any volume there is held for `tender approve`.\n", count(untried, "cluster"))
 	}
-	if forecast.Held {
-		return a.confirm(ctx, "This withdraws add-ons from "+count(forecast.Losing, "cluster")+", which is a mass removal. Go ahead")
+	if preview.Held {
+		return a.confirm(ctx, "This withdraws add-ons from "+count(preview.Losing, "cluster")+", which is a mass removal. Go ahead")
 	}
 	return a.confirm(ctx, "Go ahead")
 }
 
-// lossLines counts the clusters of which each line is true, in the order in which the lines came.
+// lossLines are the lines of a prompt, in order, each with the number of clusters that it applies to.
 type lossLines []lossLine
 
 type lossLine struct {
@@ -118,8 +117,8 @@ func (t *lossLines) add(text string, clusters int) {
 }
 
 // volumesOf lists what the prompt has named, each on the clusters where it was found.
-func volumesOf(forecast contract.Preview) (grants []contract.Grant) {
-	for _, group := range forecast.Groups {
+func volumesOf(preview contract.Preview) (grants []contract.Grant) {
+	for _, group := range preview.Groups {
 		for _, step := range group.Steps {
 			grant := contract.Grant{Profile: step.Profile, Clusters: group.Clusters}
 			for _, object := range step.Objects {

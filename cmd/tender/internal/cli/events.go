@@ -48,7 +48,8 @@ func (a *app) eventsCommand() *cobra.Command {
 // showEvents outlasts a restart of the server while it follows, and misses nothing over it.
 func (a *app) showEvents(ctx context.Context, c *client.Client, query contract.NoticesQuery, output format, follow bool) error {
 	shown := 0
-	for pace := (pacer{stderr: a.stderr}); ; {
+	pace := pacer{stderr: a.stderr}
+	for {
 		page, err := client.Ask(ctx, c, contract.AskNotices, query)
 		if err != nil && (!follow || query.After == "" || errors.Is(err, client.ErrDenied)) {
 			return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -42,7 +43,7 @@ func (a *app) explainCommand() *cobra.Command {
 				}
 				query := contract.ExplanationQuery{Profile: profile, Cluster: cluster}
 				if reveal {
-					return show(cmd.Context(), a, c, output, contract.AskWithheld, query, (*page).revelation)
+					return show(cmd.Context(), a, c, output, contract.AskWithheld, query, (*page).withheldText)
 				}
 				return show(cmd.Context(), a, c, output, contract.AskExplanation, query, (*page).explanation)
 			})
@@ -64,7 +65,7 @@ func (p *page) explanation(e contract.Explanation) {
 	for _, chain := range e.PulledInBy {
 		names := make([]string, len(chain))
 		for i, key := range chain {
-			names[i] = spell(key)
+			names[i] = displayName(key)
 		}
 		verb := "Pulled in"
 		if e.Match.Matches {
@@ -79,24 +80,19 @@ func (p *page) explanation(e contract.Explanation) {
 	p.gap()
 	rows := [][]string{{"UNIT", "STATE", "HEALTH", "OBJECTS", "AGE", "MESSAGE"}}
 	for _, u := range e.Units {
-		health := api.Health{}
-		if u.Health != nil {
-			health = *u.Health
-		}
-		if u.Message == "" {
-			u.Message = health.Message
-		}
+		health := cmp.Or(u.Health, &api.Health{})
+		u.Message = cmp.Or(u.Message, health.Message)
 		rows = append(rows, []string{string(u.Feature) + " " + u.Name, string(u.State), string(health.State), fmt.Sprint(u.ObjectCount), age(u.LastTransitionTime, p.now), u.Message})
 	}
 	p.table(0, rows)
-	if p.whole {
+	if p.wide {
 		for _, u := range e.Units {
 			p.unit(u)
 		}
 	}
 }
 
-func (p *page) revelation(r contract.Revelation) {
+func (p *page) withheldText(r contract.Revelation) {
 	p.explanation(r.Explanation)
 	for _, withheld := range r.Withheld {
 		p.gap()
@@ -149,7 +145,7 @@ func (p *page) blockers(e contract.Explanation) {
 	}
 	p.gap()
 	last := len(e.Blockers) - 1
-	shown := p.room(last, screenBlockers)
+	shown := p.rowsToShow(last, screenBlockers)
 	for _, b := range e.Blockers[:shown] {
 		p.line(0, "%s", blockerWords(b))
 	}
@@ -166,7 +162,8 @@ func (p *page) blockers(e contract.Explanation) {
 	if cause.Attempts == 1 {
 		failed = "It has failed once"
 	}
-	switch wait := e.NextRetry.Sub(p.now); {
+	wait := e.NextRetry.Sub(p.now)
+	switch {
 	case cause.Lasting && cause.Attempts > 0:
 		p.sentence(0, "%s, and is not tried again until an edit or `tender retry`.", failed)
 	case cause.Lasting:
@@ -188,9 +185,9 @@ func blockerWords(b contract.Blocker) string {
 	case b.Profile == api.Key{}:
 		return b.Message
 	case b.State == "":
-		return spell(b.Profile) + " " + b.Message
+		return displayName(b.Profile) + " " + b.Message
 	}
-	who, state := spell(b.Profile), "is "+string(b.State)
+	who, state := displayName(b.Profile), "is "+string(b.State)
 	if b.Unit.Name != "" {
 		who = b.Unit.Name + " of " + who
 	}

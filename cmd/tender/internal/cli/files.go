@@ -63,12 +63,14 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 			room -= len(data)
 			if room < 0 {
 				return nil, fmt.Errorf("%s takes the change beyond the limit of %d MiB; split it into several", name, limits.ChangeBytes>>20)
-			} else if err != nil {
+			}
+			if err != nil {
 				faults = append(faults, cannotRead(name, err))
 				continue
 			}
 			more, err := document.Read(name, data)
-			docs, faults = append(docs, more...), append(faults, err)
+			docs = append(docs, more...)
+			faults = append(faults, err)
 			if err := admission.CheckCount(docs); err != nil {
 				return nil, err
 			}
@@ -86,14 +88,16 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 	return docs, nil
 }
 
-// expand lists a folder's manifests by name. Hidden entries are those of editors, Git and macOS.
+// expand lists a folder's manifests by name. It skips hidden entries, which editors, Git and macOS leave there.
 func (f *fileFlags) expand(path string) (files []string, err error) {
 	if path == "-" {
 		return []string{path}, nil
 	}
-	if info, err := os.Stat(path); err != nil && strings.Contains(path, "://") {
+	info, err := os.Stat(path)
+	if err != nil && strings.Contains(path, "://") {
 		return nil, errors.New("-f takes no URL; download the file, or pipe it to -f -")
-	} else if err != nil || !info.IsDir() {
+	}
+	if err != nil || !info.IsDir() {
 		return []string{path}, nil //nolint:nilerr // Reading the file reports the fault.
 	}
 	entries, err := os.ReadDir(path)

@@ -18,9 +18,13 @@ func (n *namespaceFlag) register(cmd *cobra.Command) {
 	cmd.Flags().StringVarP((*string)(n), "namespace", "n", "", `namespace (default "default")`)
 }
 
+func (n *namespaceFlag) registerOptional(cmd *cobra.Command) {
+	cmd.Flags().StringVarP((*string)(n), "namespace", "n", "", "namespace, for a name that several have")
+}
+
 func (n *namespaceFlag) name() string { return cmp.Or(string(*n), metav1.NamespaceDefault) }
 
-// durationFlag is a duration that refuses values below its least.
+// durationFlag is a duration with a lower bound.
 type durationFlag struct {
 	value *time.Duration
 	least time.Duration

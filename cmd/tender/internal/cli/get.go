@@ -36,7 +36,8 @@ func (a *app) getCommand() *cobra.Command {
 				return fmt.Errorf("say what to get: %s", strings.Join(plurals(), ", "))
 			}
 			targets, err := parseTargets(args)
-			switch err = errors.Join(err, checkSelector(flags.selector)); {
+			err = errors.Join(err, checkSelector(flags.selector))
+			switch {
 			case err != nil:
 				return err
 			case flags.watch && len(targets) > 1:
@@ -106,7 +107,8 @@ func (a *app) get(ctx context.Context, c *client.Client, targets []target, flags
 			sections = append(sections, section{t.resource, items})
 		}
 	}
-	switch named := targets[0].name != ""; {
+	named := targets[0].name != ""
+	switch {
 	case named && len(all) == 0:
 		return missing
 	case flags.output.tabular() && len(all) == 0:

@@ -73,12 +73,13 @@ func (p *page) tree(g contract.Graph) {
 	}
 	var draw func(n contract.GraphNode, branch, stem string)
 	draw = func(n contract.GraphNode, branch, stem string) {
-		text := joinSome(": ", fmt.Sprintf("%s [%s]", spell(n.Profile), nodeState(g, n)), n.Message)
+		text := joinSome(": ", fmt.Sprintf("%s [%s]", displayName(n.Profile), nodeState(g, n)), n.Message)
 		if drawn[n.Profile] && len(n.DependsOn) > 0 {
-			text, n.DependsOn = spell(n.Profile)+" (as above)", nil
+			text, n.DependsOn = displayName(n.Profile)+" (as above)", nil
 		}
 		// A deep branch may be wider than the page, so only the words are cut.
-		p.lines, drawn[n.Profile] = append(p.lines, branch+clip(oneLine(text), p.width)), true
+		p.lines = append(p.lines, branch+clip(oneLine(text), p.width))
+		drawn[n.Profile] = true
 		for i, key := range n.DependsOn {
 			if i < len(n.DependsOn)-1 {
 				draw(nodes[key], stem+"├─ ", stem+"│  ")
@@ -94,32 +95,32 @@ func (p *page) tree(g contract.Graph) {
 	}
 }
 
-// paint is a node's class and colour.
-type paint struct{ class, fill string }
+// nodeStyle is a node's class and colour.
+type nodeStyle struct{ class, fill string }
 
 var (
-	paintFailed      = paint{"failed", "#ffd6d6"}
-	paintProgressing = paint{"progressing", "#d9e8ff"}
-	paintNotReady    = paint{"notReady", "#ffeebb"}
-	paintReady       = paint{"ready", "#d7f5dd"}
-	paintIdle        = paint{"idle", "#eeeeee"}
+	styleFailed      = nodeStyle{"failed", "#ffd6d6"}
+	styleProgressing = nodeStyle{"progressing", "#d9e8ff"}
+	styleNotReady    = nodeStyle{"notReady", "#ffeebb"}
+	styleReady       = nodeStyle{"ready", "#d7f5dd"}
+	styleIdle        = nodeStyle{"idle", "#eeeeee"}
 )
 
-func paintOf(n contract.GraphNode) paint {
+func styleOf(n contract.GraphNode) nodeStyle {
 	switch {
 	case n.Missing, n.Phase == contract.PhaseFailed:
-		return paintFailed
+		return styleFailed
 	case n.Phase == contract.PhaseProgressing:
-		return paintProgressing
+		return styleProgressing
 	case n.Phase == contract.PhaseNotReady:
-		return paintNotReady
+		return styleNotReady
 	case n.Clusters.Total == n.DryRun:
-		return paintIdle
+		return styleIdle
 	}
-	return paintReady
+	return styleReady
 }
 
-// arrows names nodes by their place, so that no name is ever read as syntax.
+// arrows names nodes by their index, so that no name is ever read as syntax.
 func (p *page) arrows(g contract.Graph, form string) {
 	places := map[api.Key]int{}
 	for i, n := range g.Nodes {
@@ -135,10 +136,10 @@ func (p *page) arrows(g contract.Graph, form string) {
 func (p *page) mermaid(g contract.Graph) {
 	p.line(0, "flowchart LR")
 	for i, n := range g.Nodes {
-		p.line(2, `n%d["%s<br>%s"]:::%s`, i, mermaidText(spell(n.Profile)), mermaidText(nodeState(g, n)), paintOf(n).class)
+		p.line(2, `n%d["%s<br>%s"]:::%s`, i, mermaidText(displayName(n.Profile)), mermaidText(nodeState(g, n)), styleOf(n).class)
 	}
 	p.arrows(g, "n%d --> n%d")
-	for _, each := range []paint{paintFailed, paintProgressing, paintNotReady, paintReady, paintIdle} {
+	for _, each := range []nodeStyle{styleFailed, styleProgressing, styleNotReady, styleReady, styleIdle} {
 		p.line(2, "classDef %s fill:%s,color:#000", each.class, each.fill)
 	}
 }
@@ -158,12 +159,12 @@ func mermaidText(text string) string {
 
 func (p *page) dot(g contract.Graph) {
 	// Graphviz reads entities in a label too.
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;").Replace
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;").Replace
 	p.line(0, "digraph tender {")
 	p.line(2, "rankdir=LR")
 	p.line(2, `node [shape=box, style="rounded,filled", fontname="sans-serif"]`)
 	for i, n := range g.Nodes {
-		p.line(2, `n%d [label="%s\n%s", fillcolor="%s"]`, i, escape(spell(n.Profile)), escape(oneLine(nodeState(g, n))), paintOf(n).fill)
+		p.line(2, `n%d [label="%s\n%s", fillcolor="%s"]`, i, quote(displayName(n.Profile)), quote(oneLine(nodeState(g, n))), styleOf(n).fill)
 	}
 	p.arrows(g, "n%d -> n%d")
 	p.line(0, "}")

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -55,7 +54,7 @@ func versionsOf(ctx context.Context, c *client.Client, argument string, namespac
 	candidates := []api.Key{key}
 	if unknown != nil {
 		candidates = nil
-		for _, reading := range aProfile.read(argument) {
+		for _, reading := range aProfile.parse(argument) {
 			if reading.Kind != api.KindProfile && reading.Namespace == "" {
 				candidates = append(candidates, api.Key{Kind: api.KindClusterProfile, Name: reading.Name})
 			}
@@ -66,8 +65,9 @@ func versionsOf(ctx context.Context, c *client.Client, argument string, namespac
 	}
 	for _, key := range candidates {
 		versions, err := client.Ask(ctx, c, contract.AskHistory, contract.HistoryQuery{Profile: key})
-		// A name that fits several stored profiles must not settle on one of them.
-		if last := len(versions.Items) - 1; unknown == nil || err == nil && last >= 0 && versions.Items[last].Deleted {
+		// If find failed, only a deleted profile will do: the name may fit several stored profiles.
+		deleted := err == nil && len(versions.Items) > 0 && versions.Items[len(versions.Items)-1].Deleted
+		if unknown == nil || deleted {
 			return versions, err
 		}
 	}
@@ -83,7 +83,7 @@ func (a *app) profileHistory(ctx context.Context, c *client.Client, argument str
 	case err != nil:
 		return err
 	case !flags.output.tabular():
-		return flags.output.print(a.stdout, item{json: wire.Canonical(versions)})
+		return flags.output.printValue(a.stdout, versions)
 	case flags.version != 0:
 		return a.printVersion(versions)
 	}
@@ -93,12 +93,12 @@ func (a *app) profileHistory(ctx context.Context, c *client.Client, argument str
 		if v.Source != "" && !strings.HasPrefix(v.Source, "/tender/") {
 			by += " (" + v.Source + ")"
 		}
-		rows = append(rows, []string{fmt.Sprint(v.Number), moment(v.Time), oneLine(by), cmp.Or(nonZero(int(v.Change)), "-"), oneLine(v.Cause)})
+		rows = append(rows, []string{fmt.Sprint(v.Number), localTime(v.Time), oneLine(by), cmp.Or(nonZero(int(v.Change)), "-"), oneLine(v.Cause)})
 	}
 	return new(aligner).print(a.stdout, rows)
 }
 
-func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 // printVersion prints YAML that can be applied or committed.
 func (a *app) printVersion(versions contract.Versions) error {
@@ -145,7 +145,7 @@ func (a *app) printConclusions(units []contract.UnitDetail, output format) error
 		for _, past := range u.History {
 			when, message := "-", oneLine(past.Message)
 			if !past.Time.IsZero() {
-				when = moment(past.Time.Time)
+				when = localTime(past.Time.Time)
 			}
 			if output != formatWide {
 				message = clip(message, narrowCell)
@@ -157,7 +157,7 @@ func (a *app) printConclusions(units []contract.UnitDetail, output format) error
 		}
 	}
 	if !output.tabular() {
-		return output.print(a.stdout, item{json: wire.Canonical(map[string][]contract.UnitDetail{"items": units})})
+		return output.printValue(a.stdout, map[string][]contract.UnitDetail{"items": units})
 	}
 	return new(aligner).print(a.stdout, rows)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// metadataVerb is what tells label from annotate.
+// metadataVerb is how the commands label and annotate differ.
 type metadataVerb struct {
 	name, done, noun, example string
 	event                     contract.Type
@@ -78,11 +78,14 @@ func (verb metadataVerb) parse(args []string, namespace string) (edit contract.M
 	}
 	edit = contract.MetadataEdit{Object: t.key(namespace), Set: map[string]string{}}
 	for _, arg := range args[naming:] {
-		if key, value, sets := strings.Cut(arg, "="); sets && key != "" {
+		key, value, sets := strings.Cut(arg, "=")
+		removed, removes := strings.CutSuffix(arg, "-")
+		switch {
+		case sets && key != "":
 			edit.Set[key] = value
-		} else if key, removes := strings.CutSuffix(arg, "-"); removes && !sets && key != "" {
-			edit.Remove = append(edit.Remove, key)
-		} else {
+		case !sets && removes && removed != "":
+			edit.Remove = append(edit.Remove, removed)
+		default:
 			return edit, fmt.Errorf("%q is neither KEY=VALUE nor KEY-", arg)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// noun is what an argument names.
+// noun is what an argument names, such as a profile, which may be of several kinds.
 type noun struct {
 	word  string
 	kinds []api.Kind
@@ -28,7 +28,7 @@ var (
 // find turns an argument into the key of an object that exists. The argument is NAME, NAMESPACE/NAME, KIND/NAME or
 // KIND/NAMESPACE/NAME. With no namespace given, a name that only one namespace has is found there.
 func (n noun) find(ctx context.Context, c *client.Client, argument string, namespace namespaceFlag) (api.Key, error) {
-	readings := n.read(argument)
+	readings := n.parse(argument)
 	if readings == nil {
 		return api.Key{}, fmt.Errorf("%q names no %s; write NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME", argument, n.word)
 	}
@@ -36,18 +36,20 @@ func (n noun) find(ctx context.Context, c *client.Client, argument string, names
 	if err != nil {
 		return api.Key{}, err
 	}
-	switch found := choose(readings, string(namespace), names.Exact); len(found) {
+	found := choose(readings, string(namespace), names.Exact)
+	switch len(found) {
 	case 0:
-		return api.Key{}, fmt.Errorf("%s %q not found%s", n.word, argument, n.suggestion(names))
+		return api.Key{}, fmt.Errorf("%s %q not found%s", n.word, argument, suggestion(names))
 	case 1:
 		return found[0], nil
 	default:
-		return api.Key{}, fmt.Errorf("%q names more than one %s; write one of %s", argument, n.word, n.spellAll(found))
+		return api.Key{}, fmt.Errorf("%q names more than one %s; write one of %s", argument, n.word, fullNames(found))
 	}
 }
 
-// read returns what an argument may mean, with empty parts for what it does not say. A namespace may be called as a kind is.
-func (n noun) read(argument string) (readings []api.Key) {
+// parse returns the keys that an argument may mean, with empty parts for what it does not say. There can be two:
+// "profile/web" is the name web in the namespace "profile", or else the Profile web.
+func (n noun) parse(argument string) (readings []api.Key) {
 	parts := strings.Split(argument, "/")
 	if len(parts) > 3 || slices.Contains(parts, "") {
 		return nil
@@ -78,22 +80,23 @@ func (n noun) kindOf(word string) (api.Kind, bool) {
 	return r.kind, err == nil && slices.Contains(n.kinds, r.kind)
 }
 
-// choose returns the keys that the first reading with any fits best.
+// choose returns the keys that fit the first reading that any key fits. It prefers those in the namespace that was
+// asked for, then the cluster-scoped ones and those in "default", and takes other namespaces only if none was asked for.
 func choose(readings []api.Key, namespace string, keys []api.Key) []api.Key {
 	for _, reading := range readings {
-		var fitting, here, unconfined []api.Key
+		var elsewhere, here, byDefault []api.Key
 		for _, key := range keys {
 			switch {
 			case reading.Kind != "" && key.Kind != reading.Kind, reading.Namespace != "" && key.Namespace != reading.Namespace:
 			case reading.Namespace != "", key.Namespace == namespace:
 				here = append(here, key)
 			case key.Namespace == "", namespace == "" && key.Namespace == metav1.NamespaceDefault:
-				unconfined = append(unconfined, key)
+				byDefault = append(byDefault, key)
 			case namespace == "":
-				fitting = append(fitting, key)
+				elsewhere = append(elsewhere, key)
 			}
 		}
-		for _, found := range [][]api.Key{here, unconfined, fitting} {
+		for _, found := range [][]api.Key{here, byDefault, elsewhere} {
 			if found != nil {
 				return found
 			}
@@ -102,15 +105,15 @@ func choose(readings []api.Key, namespace string, keys []api.Key) []api.Key {
 	return nil
 }
 
-func (n noun) suggestion(names contract.Names) string {
+func suggestion(names contract.Names) string {
 	near := slices.Concat(names.Exact, names.Similar)
 	if len(near) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("; did you mean %q?", spell(near[0]))
+	return fmt.Sprintf("; did you mean %q?", displayName(near[0]))
 }
 
-func (noun) spellAll(keys []api.Key) string {
+func fullNames(keys []api.Key) string {
 	const most = 5
 	var words []string
 	for _, key := range keys[:min(len(keys), most)] {
@@ -122,12 +125,24 @@ func (noun) spellAll(keys []api.Key) string {
 	return strings.Join(words, ", ")
 }
 
-// spell is the short form of a key, which find reads back.
-func spell(key api.Key) string {
+// displayName is the short form of a key, which find reads back.
+func displayName(key api.Key) string {
 	if key.Namespace == metav1.NamespaceDefault && key.Kind != api.KindProfile {
 		return oneLine(key.Name)
 	}
 	return oneLine(key.Path())
+}
+
+// displayNames names the first few keys of a total, and counts the rest.
+func displayNames(keys []api.Key, total, most int) string {
+	names := make([]string, min(len(keys), most))
+	for i := range names {
+		names[i] = displayName(keys[i])
+	}
+	if total > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), total-len(names))
+	}
+	return strings.Join(names, ", ")
 }
 
 // notFoundNear is notFound with the nearest name, if the server knows one.

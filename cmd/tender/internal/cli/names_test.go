@@ -45,7 +45,7 @@ func TestWhichObjectAnArgumentMeans(t *testing.T) {
 			}
 			return keys
 		}
-		got, want := fmt.Sprint(choose(c.noun.read(c.argument), c.namespace, parse(c.stored))), fmt.Sprint(parse(c.want))
+		got, want := fmt.Sprint(choose(c.noun.parse(c.argument), c.namespace, parse(c.stored))), fmt.Sprint(parse(c.want))
 		if got != want {
 			t.Errorf("%s -n %q among %s: got %s, want %s", c.argument, c.namespace, c.stored, got, want)
 		}

@@ -79,23 +79,37 @@ func (*format) Type() string     { return "format" }
 
 func (f *format) tabular() bool { return *f == "" || *f == formatWide }
 
+// refuseName is for the commands whose answers have no name.
+func (f *format) refuseName() error {
+	if *f == formatName {
+		return errors.New("-o takes json, yaml or wide here")
+	}
+	return nil
+}
+
+// printValue prints an answer as JSON or YAML.
+func (f *format) printValue(w io.Writer, value any) error {
+	return f.print(w, item{json: wire.Canonical(value)})
+}
+
 // printList prints items in a format that is no table.
 func (f *format) printList(w io.Writer, items []item) error {
+	if *f == formatName {
+		for _, each := range items {
+			if err := f.print(w, each); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	whole := struct {
 		metav1.TypeMeta
 		Items []json.RawMessage `json:"items"`
 	}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, []json.RawMessage{}}
 	for _, each := range items {
-		if *f != formatName {
-			whole.Items = append(whole.Items, each.json)
-		} else if err := f.print(w, each); err != nil {
-			return err
-		}
+		whole.Items = append(whole.Items, each.json)
 	}
-	if *f == formatName {
-		return nil
-	}
-	return f.print(w, item{json: wire.Canonical(whole)})
+	return f.printValue(w, whole)
 }
 
 func (f *format) print(w io.Writer, one item) (err error) {
@@ -104,8 +118,8 @@ func (f *format) print(w io.Writer, one item) (err error) {
 	case formatName:
 		text = []byte(shortName(one.key) + "\n")
 	case formatYAML:
-		// The converter reads JSON as YAML, which allows neither control characters nor these two in the raw.
-		escaped := spellOut(string(one.json), func(r rune) bool { return unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF })
+		// The converter reads JSON as YAML, which allows neither control characters nor U+FFFE and U+FFFF unescaped.
+		escaped := escape(string(one.json), func(r rune) bool { return unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF })
 		text, err = yaml.JSONToYAML([]byte(escaped))
 	default:
 		text, err = json.MarshalIndent(one.json, "", "    ")

@@ -10,17 +10,17 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// page is a report for people. Whatever goes into a line stays in that line.
+// page is a report for people. Text that goes into a line cannot break it, or forge another line.
 type page struct {
 	lines []string
-	// width is where a line is cut, unless the page is whole.
+	// width is where a line is cut, unless the page is wide.
 	width int
-	whole bool
+	wide  bool
 	now   time.Time
 }
 
-func (a *app) newPage(whole bool) *page {
-	p := &page{width: narrowCell, whole: whole, now: time.Now()}
+func (a *app) newPage(wide bool) *page {
+	p := &page{width: narrowCell, wide: wide, now: time.Now()}
 	if descriptor, isTerminal := terminalOf(a.rawStdout); isTerminal {
 		if width, _, err := term.GetSize(descriptor); err == nil && width > 0 {
 			p.width = width
@@ -32,7 +32,7 @@ func (a *app) newPage(whole bool) *page {
 func (p *page) String() string { return strings.TrimRight(strings.Join(p.lines, "\n"), "\n") + "\n" }
 
 func (p *page) add(line string) {
-	if !p.whole {
+	if !p.wide {
 		line = clip(line, p.width)
 	}
 	p.lines = append(p.lines, line)
@@ -67,9 +67,9 @@ func (p *page) table(indent int, rows [][]string) {
 	}
 }
 
-// room is how many of some entries the page shows, if it has room for most.
-func (p *page) room(entries, most int) int {
-	if p.whole {
+// rowsToShow is how many of the entries the page shows: all if it is wide, and otherwise up to most.
+func (p *page) rowsToShow(entries, most int) int {
+	if p.wide {
 		return entries
 	}
 	return min(entries, most)
@@ -92,8 +92,8 @@ func figures(all ...figure) string {
 	return strings.Join(parts, ", ")
 }
 
-// undone has the states of some pairs or units that are not Provisioned, from the worst.
-func undone(c api.Counts) string {
+// unfinishedCounts lists the counts that are not Provisioned, the worst first.
+func unfinishedCounts(c api.Counts) string {
 	return figures(
 		figure{c.Failed, "Failed"}, figure{c.Conflict, "in Conflict"}, figure{c.Provisioning, "Provisioning"},
 		figure{c.Removing, "Removing"}, figure{c.Blocked, "Blocked"}, figure{c.Pending, "Pending"},
@@ -109,16 +109,4 @@ func joinSome(separator string, parts ...string) (text string) {
 		text += part
 	}
 	return text
-}
-
-// someOf names the first few keys of a total.
-func someOf(keys []api.Key, most, total int) string {
-	var names []string
-	for _, key := range keys[:min(len(keys), most)] {
-		names = append(names, spell(key))
-	}
-	if rest := total - len(names); rest > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
-	}
-	return strings.Join(names, ", ")
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func draw[Answer any](write func(*page, Answer), answer Answer, whole bool) string {
-	p := &page{width: 100, whole: whole}
+	p := &page{width: 100, wide: whole}
 	write(p, answer)
 	return p.String()
 }

@@ -4,14 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/preflight"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -37,14 +35,14 @@ func (a *app) preflightCommand() *cobra.Command {
 			}
 			if output.tabular() {
 				printFindings(a.stdout, findings)
-			} else if err := output.print(a.stdout, item{json: wire.Canonical(findings)}); err != nil {
-				return err
+			} else {
+				err = output.printValue(a.stdout, findings)
 			}
-			if !findings.Clear() {
+			if err == nil && !findings.Clear() {
 				return fmt.Errorf("not clear for a takeover: %s, %s, %s, %s", count(len(findings.Refusals), "refusal"),
 					count(len(findings.Unserved), "unserved kind"), count(len(findings.Unreachable), "unreachable cluster"), count(len(findings.Failures), "failure"))
 			}
-			return nil
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&config.Bridge.Kubeconfig, "kubeconfig", "", "the management cluster")
@@ -95,6 +93,5 @@ func findingText(f preflight.Finding) string {
 	if f.Action != "" && strings.Contains(message, "\n") {
 		message, diff = "", strings.ReplaceAll("\n"+strings.TrimRight(message, "\n"), "\n", "\n      ")
 	}
-	parts := []string{strings.Join(place, ", "), strings.TrimSpace(string(f.Action) + " " + f.Subject), message}
-	return oneLine(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")) + diff
+	return oneLine(joinSome(": ", strings.Join(place, ", "), joinSome(" ", string(f.Action), f.Subject), message)) + diff
 }

@@ -23,7 +23,7 @@ type progressView interface {
 func newProgressView(stdout, rawStdout io.Writer) progressView {
 	descriptor, isTerminal := terminalOf(rawStdout)
 	if !isTerminal || os.Getenv("TERM") == "dumb" {
-		return &lineView{out: stdout, said: map[string]bool{}}
+		return &lineView{out: stdout, logged: map[string]bool{}}
 	}
 	return &liveView{out: rawStdout, size: func() (int, int) {
 		if width, height, err := term.GetSize(descriptor); err == nil && width > 0 && height > 0 {
@@ -33,7 +33,7 @@ func newProgressView(stdout, rawStdout io.Writer) progressView {
 	}}
 }
 
-func tally(p contract.Progress) string {
+func progressSummary(p contract.Progress) string {
 	if p.Done && p.Units+p.Skipped == 0 {
 		return "nothing is left to deploy or remove"
 	}
@@ -44,7 +44,7 @@ func tally(p contract.Progress) string {
 	return text
 }
 
-func describe(o contract.Outstanding) string {
+func describeOutstanding(o contract.Outstanding) string {
 	var parts []string
 	if o.Cluster.Name != "" {
 		parts = append(parts, "cluster "+o.Cluster.Path())
@@ -65,7 +65,7 @@ func describe(o contract.Outstanding) string {
 func outstandingLines(p contract.Progress, most int) (lines []string) {
 	shown := p.Outstanding[:min(most, len(p.Outstanding))]
 	for _, o := range shown {
-		lines = append(lines, describe(o))
+		lines = append(lines, describeOutstanding(o))
 	}
 	if more := p.More + len(p.Outstanding) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more", more))
@@ -88,7 +88,7 @@ const (
 func (v *liveView) show(p contract.Progress) {
 	width, height := v.size()
 	filled := barWidth * p.Provisioned / max(p.Units, 1)
-	lines := []string{"[" + strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled) + "] " + tally(p)}
+	lines := []string{"[" + strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled) + "] " + progressSummary(p)}
 	lines = append(lines, outstandingLines(p, max(0, min(liveLines, height-3)))...)
 	frame := v.erase()
 	for _, line := range lines {
@@ -111,40 +111,41 @@ func (v *liveView) erase() string {
 	return fmt.Sprintf("\x1b[%dA\r\x1b[J", v.drawn)
 }
 
-// lineView writes for a log: the tally when it moves, each failure once, and what it waits for when nothing moves.
+// lineView writes for a log: the summary when it moves, each failure once, and what it waits for when nothing moves.
 type lineView struct {
 	out     io.Writer
-	tally   string
+	summary string
 	printed time.Time
-	said    map[string]bool
+	logged  map[string]bool
 }
 
 const (
-	tallyInterval = time.Second
-	stallPatience = 2 * time.Second
+	summaryInterval = time.Second
+	stallTimeout    = 2 * time.Second
 )
 
 func (v *lineView) show(p contract.Progress) {
 	quiet := time.Since(v.printed)
-	stalled := tally(p) == v.tally && quiet >= stallPatience
-	if tally(p) != v.tally && quiet >= tallyInterval {
-		v.tally, v.printed = tally(p), time.Now()
-		fmt.Fprintln(v.out, "Waiting:", v.tally)
+	stalled := progressSummary(p) == v.summary && quiet >= stallTimeout
+	if progressSummary(p) != v.summary && quiet >= summaryInterval {
+		v.summary, v.printed = progressSummary(p), time.Now()
+		fmt.Fprintln(v.out, "Waiting:", v.summary)
 	}
 	for i, o := range p.Outstanding {
 		failed := o.Unit.State == api.StateFailed || o.Unit.State == api.StateConflict
-		if line := describe(o); !v.said[line] && !v.retriesSaidFailure(o) && (failed || stalled && i < liveLines) {
-			v.said[line] = true
+		worthLogging := failed || stalled && i < liveLines
+		if line := describeOutstanding(o); worthLogging && !v.logged[line] && !v.retriesLoggedFailure(o) {
+			v.logged[line] = true
 			fmt.Fprintln(v.out, line)
 		}
 	}
 }
 
-// retriesSaidFailure is needed since a unit keeps its last error during a retry.
-func (v *lineView) retriesSaidFailure(o contract.Outstanding) bool {
+// retriesLoggedFailure reports whether a unit is only retrying after a failure that is logged. It keeps its last error meanwhile.
+func (v *lineView) retriesLoggedFailure(o contract.Outstanding) bool {
 	retrying := o.Unit.State == api.StateProvisioning
 	o.Unit.State = api.StateFailed
-	return retrying && v.said[describe(o)]
+	return retrying && v.logged[describeOutstanding(o)]
 }
 
 func (*lineView) clear() {}

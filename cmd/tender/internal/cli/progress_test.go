@@ -11,7 +11,7 @@ import (
 
 func TestALogHasEachFailureOnceThroughItsRetries(t *testing.T) {
 	var log strings.Builder
-	view := lineView{out: &log, said: map[string]bool{}}
+	view := lineView{out: &log, logged: map[string]bool{}}
 	for _, unit := range []api.UnitStatus{
 		{State: api.StateFailed, Message: "no disk"},
 		{State: api.StateProvisioning, Message: "no disk"},

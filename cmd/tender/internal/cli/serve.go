@@ -70,7 +70,8 @@ type storeKeyFlags struct{ text, file string }
 func (f storeKeyFlags) read() (string, error) {
 	if f.file == "" {
 		return strings.TrimSpace(f.text), nil
-	} else if f.text != "" {
+	}
+	if f.text != "" {
 		return "", errors.New("give --store-key or --store-key-file, not both")
 	}
 	content, err := os.ReadFile(f.file)

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -34,7 +33,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return a.withClient(func(c *client.Client) (err error) {
 				var query contract.OverviewQuery
 				if output != "" {
-					query.Limit = allOfAnOverview
+					query.Limit = maxOverviewLimit
 				}
 				if name != "" {
 					if query.Of, err = what.find(cmd.Context(), c, name, namespace); err != nil {
@@ -50,8 +49,8 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-// allOfAnOverview is the highest limit that the question takes.
-const allOfAnOverview = 1000
+// maxOverviewLimit is the highest limit that the question takes.
+const maxOverviewLimit = 1000
 
 // show asks a question, and prints the answer as it is or as a page.
 func show[Query, Answer any](ctx context.Context, a *app, c *client.Client, output format, question contract.Question[Query, Answer], query Query, write func(*page, Answer)) error {
@@ -60,23 +59,12 @@ func show[Query, Answer any](ctx context.Context, a *app, c *client.Client, outp
 	case err != nil:
 		return err
 	case !output.tabular():
-		return output.print(a.stdout, item{json: wire.Canonical(answer)})
+		return output.printValue(a.stdout, answer)
 	}
 	p := a.newPage(output == formatWide)
 	write(p, answer)
 	_, err = io.WriteString(a.stdout, p.String())
 	return err
-}
-
-func (f *format) refuseName() error {
-	if *f == formatName {
-		return errors.New("-o takes json, yaml or wide here")
-	}
-	return nil
-}
-
-func (n *namespaceFlag) registerOptional(cmd *cobra.Command) {
-	cmd.Flags().StringVarP((*string)(n), "namespace", "n", "", "namespace, for a name that several have")
 }
 
 func subjects() []noun { return []noun{aProfile, aCluster, aGroup} }

@@ -27,17 +27,17 @@ func (p *page) overview(o contract.Overview) {
 	}
 	p.heading(o)
 	for _, f := range o.Findings {
-		if f.Kind == contract.FindingHeld && f.Message == wire.MessageDiverged {
-			p.gap()
-			p.sentence(0, "!! UNITS DIFFER FROM THE RESTORED BACKUP on %s: %s", count(f.ClusterCount, "cluster"), someOf(f.Profiles, screenNames, f.ProfileCount))
-			p.sentence(0, "!! Applying what the clusters have now keeps them. `tender approve` takes them back to the backup.")
-			p.gap()
-		} else if f.Kind == contract.FindingHeld {
-			p.gap()
-			p.sentence(0, "!! REMOVALS ARE HELD on %s: %s", count(f.ClusterCount, "cluster"), someOf(f.Profiles, screenNames, f.ProfileCount))
-			p.sentence(0, "!! `tender approve` lets them go ahead. Undoing the change cancels them.")
-			p.gap()
+		if f.Kind != contract.FindingHeld {
+			continue
 		}
+		what, advice := "REMOVALS ARE HELD", "`tender approve` lets them go ahead. Undoing the change cancels them."
+		if f.Message == wire.MessageDiverged {
+			what, advice = "UNITS DIFFER FROM THE RESTORED BACKUP", "Applying what the clusters have now keeps them. `tender approve` takes them back to the backup."
+		}
+		p.gap()
+		p.sentence(0, "!! %s on %s: %s", what, count(f.ClusterCount, "cluster"), displayNames(f.Profiles, f.ProfileCount, screenNames))
+		p.sentence(0, "!! %s", advice)
+		p.gap()
 	}
 	p.totals(o)
 	if o.Unplanned {
@@ -50,12 +50,13 @@ func (p *page) overview(o contract.Overview) {
 	if !o.Of.Kind.IsProfile() {
 		p.profiles(o)
 	}
-	if at := slices.IndexFunc(o.Findings, func(f contract.Finding) bool {
+	firstFailure := slices.IndexFunc(o.Findings, func(f contract.Finding) bool {
 		return f.Kind == contract.FindingFailed || f.Kind == contract.FindingStuck
-	}); at >= 0 {
-		if example := o.Findings[at].Examples[0]; example.Profile.Name != "" {
+	})
+	if firstFailure >= 0 {
+		if example := o.Findings[firstFailure].Examples[0]; example.Profile.Name != "" {
 			p.gap()
-			p.sentence(0, "To look closer: tender explain %s %s", spell(example.Profile), spell(example.Cluster))
+			p.sentence(0, "To look closer: tender explain %s %s", displayName(example.Profile), displayName(example.Cluster))
 		}
 	}
 }
@@ -86,14 +87,14 @@ func (p *page) totals(o contract.Overview) {
 		}
 		add("Version", c.Version)
 		add("Labels", labels.Set(c.Labels).String())
-		add("Groups", someOf(groups, len(groups), len(groups)+o.More.Groups))
+		add("Groups", displayNames(groups, len(groups)+o.More.Groups, len(groups)))
 		add("Worker", joinSome(" in the shard ", cmp.Or(string(c.Worker), "none"), string(c.Shard)))
 	} else {
-		add("Clusters", joinSome("; ", joinSome(", ", fmt.Sprintf("%d of %d ready", o.Clusters.Ready, o.Clusters.Total), unready(o.Clusters)), outOfAction(o.Clusters)))
+		add("Clusters", joinSome("; ", joinSome(", ", fmt.Sprintf("%d of %d ready", o.Clusters.Ready, o.Clusters.Total), unready(o.Clusters)), inactiveCounts(o.Clusters)))
 	}
 	if o.Units.Total > 0 {
 		health := figures(figure{o.Health.NotReady, "not ready now"}, figure{o.Health.Unknown, "of unknown health"})
-		add("Units", joinSome("; ", joinSome(", ", fmt.Sprintf("%d of %d Provisioned", o.Units.Provisioned, o.Units.Total), undone(o.Units)), health))
+		add("Units", joinSome("; ", joinSome(", ", fmt.Sprintf("%d of %d Provisioned", o.Units.Provisioned, o.Units.Total), unfinishedCounts(o.Units)), health))
 	}
 	if r := o.Objects; r.DesiredReady > 0 {
 		add("Objects", joinSome(", ", fmt.Sprintf("%d of %d ready", r.Ready, r.DesiredReady), figures(
@@ -107,7 +108,7 @@ func unready(c contract.ClusterCounts) string {
 	return figures(figure{c.Failed, "failed"}, figure{c.Progressing, "progressing"}, figure{c.NotReady, "not ready"})
 }
 
-func outOfAction(c contract.ClusterCounts) string {
+func inactiveCounts(c contract.ClusterCounts) string {
 	return figures(figure{c.Unreachable, "unreachable"}, figure{c.Paused, "paused"})
 }
 
@@ -124,7 +125,7 @@ func (p *page) findings(o contract.Overview) {
 		}
 		p.gap()
 		p.line(0, "%s", cmp.Or(map[contract.FindingKind]string{contract.FindingNotReady: "Not ready"}[kind], string(kind)))
-		shown := p.room(len(these), screenFindings)
+		shown := p.rowsToShow(len(these), screenFindings)
 		for _, f := range these[:shown] {
 			p.finding(f, o.Cluster != nil)
 		}
@@ -135,8 +136,9 @@ func (p *page) findings(o contract.Overview) {
 }
 
 func (p *page) finding(f contract.Finding, ofOneCluster bool) {
-	what := someOf(f.Profiles, screenNames, f.ProfileCount)
-	unit, clusters := f.Examples[0].Unit, []api.Key{}
+	what := displayNames(f.Profiles, f.ProfileCount, screenNames)
+	unit := f.Examples[0].Unit
+	var clusters []api.Key
 	for _, example := range f.Examples {
 		clusters = append(clusters, example.Cluster)
 		if example.Unit != unit {
@@ -151,40 +153,41 @@ func (p *page) finding(f contract.Finding, ofOneCluster bool) {
 		return
 	}
 	p.wrapped(2, count(f.ClusterCount, "cluster")+": "+f.Message)
-	p.line(4, "%s on %s", what, someOf(clusters, screenNames, f.ClusterCount))
-	if example := f.Examples[0]; p.whole && example.Message != f.Message {
-		p.line(4, "as on %s: %s", spell(example.Cluster), example.Message)
+	p.line(4, "%s on %s", what, displayNames(clusters, f.ClusterCount, screenNames))
+	if example := f.Examples[0]; p.wide && example.Message != f.Message {
+		p.line(4, "as on %s: %s", displayName(example.Cluster), example.Message)
 	}
 }
 
 // wrapped gives a message two lines' worth of room. An error says most at its end, so a long one loses its middle.
 func (p *page) wrapped(indent int, text string) {
 	runes, room := []rune(oneLine(text)), max(2*p.width-indent, 40)
-	if !p.whole && len(runes) > room {
+	if !p.wide && len(runes) > room {
 		text = string(runes[:room/2]) + "…" + string(runes[len(runes)-(room-1)/2:])
 	}
 	p.sentence(indent, "%s", text)
 }
 
 func (p *page) groups(o contract.Overview) {
-	shown := p.room(len(o.Groups), screenGroups)
+	shown := p.rowsToShow(len(o.Groups), screenGroups)
 	rows := [][]string{{"GROUP", "STATE", "READY", "NOTES"}}
 	for _, g := range o.Groups[:shown] {
 		rows = append(rows, []string{
-			spell(g.Group), groupWord(g), fmt.Sprintf("%d/%d", g.Clusters.Ready, g.Clusters.Total), joinSome("; ", unready(g.Clusters), outOfAction(g.Clusters)),
+			displayName(g.Group), groupWord(g), fmt.Sprintf("%d/%d", g.Clusters.Ready, g.Clusters.Total), joinSome("; ", unready(g.Clusters), inactiveCounts(g.Clusters)),
 		})
 	}
 	p.worstFirst(rows, len(o.Groups)-shown+o.More.Groups, shown < len(o.Groups) && o.Groups[shown].Phase == contract.PhaseReady)
 }
 
 func (p *page) profiles(o contract.Overview) {
-	shown := p.room(len(o.Profiles), screenProfiles)
+	shown := p.rowsToShow(len(o.Profiles), screenProfiles)
 	rows := [][]string{{"PROFILE", "STATE", "READY", "NOTES"}}
 	if o.Cluster != nil {
-		shown, rows[0] = p.room(len(o.Profiles), 2*screenProfiles), []string{"PROFILE", "STATE", "NOTES"}
+		shown = p.rowsToShow(len(o.Profiles), 2*screenProfiles)
+		rows[0] = []string{"PROFILE", "STATE", "NOTES"}
 	}
 	for _, profile := range o.Profiles[:shown] {
-		row := []string{spell(profile.Profile), profileWord(profile), readyShare(profile), joinSome("; ", profileFigures(profile), profileNotes(profile))}
+		row := []string{displayName(profile.Profile), profileWord(profile), readyShare(profile), joinSome("; ", profileFigures(profile), profileNotes(profile))}
 		if o.Cluster != nil {
 			row = []string{row[0], row[1], joinSome("; ", profileNotes(profile), profile.Message)}
 		}
@@ -202,7 +205,7 @@ func (p *page) worstFirst(rows [][]string, more int, restIsReady bool) {
 	switch {
 	case restIsReady:
 		p.line(0, "and %d more, with no trouble", more)
-	case more > 0 && p.whole:
+	case more > 0 && p.wide:
 		p.line(0, "and %d more", more)
 	case more > 0:
 		p.line(0, "and %d more; -o wide lists them", more)
@@ -216,7 +219,7 @@ func groupWord(g contract.GroupOverview) string {
 	return string(g.Phase)
 }
 
-// profileWord is the state of a profile's worst cluster, or what says more than that.
+// profileWord is the state of a profile's worst cluster, unless NoClusters, NotReady or DryRun says more.
 func profileWord(p contract.ProfileOverview) string {
 	switch {
 	case p.Clusters.Total == 0:
@@ -237,7 +240,7 @@ func profileFigures(p contract.ProfileOverview) string {
 	if min(p.DryRun, p.Clusters.Pending) == p.Clusters.Total {
 		return ""
 	}
-	return joinSome(", ", undone(p.Clusters), figures(figure{p.NotReady, "not ready"}))
+	return joinSome(", ", unfinishedCounts(p.Clusters), figures(figure{p.NotReady, "not ready"}))
 }
 
 func profileNotes(p contract.ProfileOverview) (notes string) {

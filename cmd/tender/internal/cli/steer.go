@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,13 +39,14 @@ func (f *scopeFlags) read(args []string, find finder) (scope api.Scope, err erro
 	case len(args) == 0 || f.all:
 		return scope, errors.New("name a profile, a cluster or both, or give --all for the whole fleet: " + scopeUsage)
 	case len(args) == 1:
-		return readLone(args[0], find)
+		return readSingleName(args[0], find)
 	}
-	switch r, err := findResource(args[0]); {
-	case err == nil && slices.Contains(aCluster.kinds, r.kind):
+	r, _ := findResource(args[0]) // A word that is no kind is the name of a profile.
+	switch {
+	case r.kind.IsCluster():
 		scope.Cluster, err = find(aCluster, args[1])
 		return scope, err
-	case err == nil && r.kind.IsProfile():
+	case r.kind.IsProfile():
 		scope.Profile, err = find(aProfile, args[1])
 		return scope, err
 	}
@@ -56,8 +56,8 @@ func (f *scopeFlags) read(args []string, find finder) (scope api.Scope, err erro
 	return scope, err
 }
 
-// readLone takes a name for whichever of a profile and a cluster has it.
-func readLone(argument string, find finder) (api.Scope, error) {
+// readSingleName reads an argument that may name a profile or a cluster, and refuses one that names both.
+func readSingleName(argument string, find finder) (api.Scope, error) {
 	profile, noProfile := find(aProfile, argument)
 	cluster, noCluster := find(aCluster, argument)
 	switch {
@@ -71,11 +71,11 @@ func readLone(argument string, find finder) (api.Scope, error) {
 	return api.Scope{}, errors.Join(noProfile, noCluster)
 }
 
-// finding finds what is stored, or else one of some other keys: a profile that is deleted may still be on its way out.
-func (f *scopeFlags) finding(ctx context.Context, c *client.Client, others ...api.Key) finder {
+// finder looks among the stored objects, and then among others: a deleted profile may still have add-ons to remove.
+func (f *scopeFlags) finder(ctx context.Context, c *client.Client, others ...api.Key) finder {
 	return func(n noun, argument string) (api.Key, error) {
 		key, err := n.find(ctx, c, argument, f.namespace)
-		if readings := n.read(argument); err != nil && readings != nil {
+		if readings := n.parse(argument); err != nil && readings != nil {
 			named := slices.DeleteFunc(slices.Clone(others), func(key api.Key) bool { return key.Name != readings[0].Name || !slices.Contains(n.kinds, key.Kind) })
 			if found := slices.Compact(choose(readings, string(f.namespace), named)); len(found) == 1 {
 				return found[0], nil
@@ -96,12 +96,12 @@ func (a *app) pauseCommand() *cobra.Command {
 		Example: "  tender pause --all --reason 'change freeze'\n  tender pause ingress prod-eu\n  tender pause cluster prod-eu",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withClient(func(c *client.Client) error {
-				scope, err := flags.read(args, flags.finding(cmd.Context(), c))
+				scope, err := flags.read(args, flags.finder(cmd.Context(), c))
 				if err != nil {
 					return err
 				}
-				verdict, err := c.Do(cmd.Context(), client.NewRequest(contract.TypePause, contract.PauseRequest{Scope: scope, Reason: reason}), client.NoConsent)
-				if err = errors.Join(err, refusal(verdict, nil)); err == nil {
+				_, err = submit(cmd.Context(), c, client.NewRequest(contract.TypePause, contract.PauseRequest{Scope: scope, Reason: reason}))
+				if err == nil {
 					fmt.Fprintln(a.stdout, "paused", oneLine(scope.String()))
 				}
 				return err
@@ -140,14 +140,15 @@ func (a *app) resume(ctx context.Context, c *client.Client, args []string, flags
 			return err
 		}
 		scope := object.(*api.Pause).Spec.Scope
-		paused, named = append(paused, scope), append(named, scope.Profile, scope.Cluster)
+		paused = append(paused, scope)
+		named = append(named, scope.Profile, scope.Cluster)
 	}
-	scope, err := flags.read(args, flags.finding(ctx, c, named...))
+	scope, err := flags.read(args, flags.finder(ctx, c, named...))
 	if err != nil {
 		return err
 	}
-	verdict, err := c.Do(ctx, client.NewRequest(contract.TypeResume, scope), client.NoConsent)
-	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+	verdict, err := submit(ctx, c, client.NewRequest(contract.TypeResume, scope))
+	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(verdict.Results, changes) {
@@ -166,7 +167,7 @@ func (a *app) resume(ctx context.Context, c *client.Client, args []string, flags
 const optionalScopeUsage = "[PROFILE [CLUSTER] | profile NAME | cluster NAME]"
 
 func (a *app) retryCommand() *cobra.Command {
-	return a.againCommand(contract.TypeRetry, describeRetries, &cobra.Command{
+	return a.redoCommand(contract.TypeRetry, describeRetries, &cobra.Command{
 		Use:   "retry " + optionalScopeUsage,
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
@@ -176,7 +177,7 @@ func (a *app) retryCommand() *cobra.Command {
 }
 
 func (a *app) redeployCommand() *cobra.Command {
-	return a.againCommand(contract.TypeRedeploy, describeRedeployments, &cobra.Command{
+	return a.redoCommand(contract.TypeRedeploy, describeRedeployments, &cobra.Command{
 		Use:   "redeploy " + optionalScopeUsage,
 		Short: "Write what is wanted again",
 		Long: "Undo what others have done to releases and objects, such as a `helm rollback`, an edit or a deletion.\n" +
@@ -184,18 +185,18 @@ func (a *app) redeployCommand() *cobra.Command {
 	})
 }
 
-// againCommand completes a command that has the work of a scope done again.
-func (a *app) againCommand(event contract.Type, describe func([]contract.Result) string, cmd *cobra.Command) *cobra.Command {
+// redoCommand completes retry or redeploy, which differ only in their event and their output.
+func (a *app) redoCommand(event contract.Type, describe func([]contract.Result) string, cmd *cobra.Command) *cobra.Command {
 	flags := scopeFlags{optional: true}
 	var waiting waitFlags
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withClient(func(c *client.Client) error {
-			scope, err := flags.read(args, flags.finding(cmd.Context(), c))
+			scope, err := flags.read(args, flags.finder(cmd.Context(), c))
 			if err != nil {
 				return err
 			}
-			verdict, err := c.Do(cmd.Context(), client.NewRequest(event, scope), client.NoConsent)
-			if err = errors.Join(err, refusal(verdict, nil)); err != nil {
+			verdict, err := submit(cmd.Context(), c, client.NewRequest(event, scope))
+			if err != nil {
 				return err
 			}
 			fmt.Fprintln(a.stdout, describe(verdict.Results))
@@ -228,10 +229,4 @@ func describeRetries(results []contract.Result) string {
 		return fmt.Sprintf("retrying %s", count(pairs, "failed deployment"))
 	}
 	return fmt.Sprintf("retrying %s and %s", count(pairs, "failed deployment"), count(len(results)-pairs, "unreachable cluster"))
-}
-
-func pauseTable() table {
-	return tableOf("NAME PAUSED BY AGE REASON", func(p *api.Pause, now time.Time) []string {
-		return []string{p.Name, p.Spec.String(), p.Spec.By, age(p.CreationTimestamp, now), p.Spec.Reason}
-	})
 }

@@ -10,29 +10,30 @@ import (
 	"golang.org/x/term"
 )
 
-// inertWriter keeps text from clusters and files from steering a terminal. Each write must hold whole characters.
-type inertWriter struct{ to io.Writer }
+// escapingWriter escapes control characters, so that text from clusters and files cannot steer a terminal. Each write
+// must hold whole characters.
+type escapingWriter struct{ to io.Writer }
 
-func (w inertWriter) Write(data []byte) (int, error) {
-	if _, err := io.WriteString(w.to, inert(string(data))); err != nil {
+func (w escapingWriter) Write(data []byte) (int, error) {
+	if _, err := io.WriteString(w.to, escapeControls(string(data))); err != nil {
 		return 0, err
 	}
 	return len(data), nil
 }
 
-// inert spells out control characters other than newline and tab. In JSON the spelling means the same.
-func inert(text string) string {
-	return spellOut(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
+// escapeControls writes control characters other than newline and tab as \u0000, which leaves the meaning of JSON as it is.
+func escapeControls(text string) string {
+	return escape(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
 }
 
 // oneLine makes text fit a cell or a line of its own, where it can neither forge a row nor reverse its neighbours.
 func oneLine(text string) string {
-	return spellOut(strings.Join(strings.Fields(text), " "), func(r rune) bool {
+	return escape(strings.Join(strings.Fields(text), " "), func(r rune) bool {
 		return unicode.In(r, unicode.Cc, unicode.Bidi_Control)
 	})
 }
 
-func spellOut(text string, unsafe func(rune) bool) string {
+func escape(text string, unsafe func(rune) bool) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {

@@ -24,7 +24,7 @@ func steers(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t'
 func TestNoTextSteersATerminal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := hostileText().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
-		if got := inert(text); strings.ContainsFunc(got, steers) || !utf8.ValidString(got) {
+		if got := escapeControls(text); strings.ContainsFunc(got, steers) || !utf8.ValidString(got) {
 			t.Fatalf("inert gave %q", got)
 		}
 		if got := oneLine(text); strings.ContainsFunc(got, unicode.IsControl) || strings.Contains(got, "\u202e") {
@@ -41,7 +41,7 @@ func TestJSONAndYAMLKeepAnyText(t *testing.T) {
 			formatYAML: func(data []byte, into any) error { return yaml.Unmarshal(data, into) },
 		} {
 			var printed strings.Builder
-			if err := output.print(inertWriter{&printed}, item{json: wire.Canonical([]string{want})}); err != nil {
+			if err := output.print(escapingWriter{&printed}, item{json: wire.Canonical([]string{want})}); err != nil {
 				t.Fatal(err)
 			}
 			var got []string

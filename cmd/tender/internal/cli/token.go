@@ -4,18 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -50,15 +45,18 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 				return errors.New("say what the token may do: --role admin, viewer or publisher")
 			}
 			secret := connect.NewSecret(args[0])
-			token.Name, token.Spec.SHA256, token.Spec.Objects = args[0], auth.Digest(secret), grantOf(kinds, namespaces)
-			if err := admitToken(&token); err != nil {
+			token.Name = args[0]
+			token.Spec.SHA256 = auth.Digest(secret)
+			token.Spec.Objects = grantOf(kinds, namespaces)
+			if err := admitObject(&token); err != nil {
 				return err
 			}
 			return a.withClient(func(c *client.Client) error {
 				existing, err := listKeys(cmd.Context(), c, contract.ListQuery{Kind: api.KindToken, Name: token.Name})
 				if err != nil {
 					return err
-				} else if len(existing) > 0 && !replace {
+				}
+				if len(existing) > 0 && !replace {
 					return fmt.Errorf("token %s exists; --replace gives it a new secret and these settings, and ends the old secret", token.Name)
 				}
 				verdict, err := c.Apply(cmd.Context(), []api.Object{&token}, "")
@@ -94,16 +92,6 @@ func grantOf(kinds, namespaces []string) *api.ObjectGrant {
 		grant.Kinds = append(grant.Kinds, kind)
 	}
 	return grant
-}
-
-func admitToken(token *api.Token) error {
-	docs, err := document.Read("", wire.Canonical(token))
-	if err != nil {
-		return err
-	}
-	docs[0].Origin = document.Origin{}
-	_, err = admission.Admit(docs, "")
-	return err
 }
 
 func (a *app) tokenListCommand() *cobra.Command {
@@ -161,22 +149,4 @@ func (a *app) tokenAccountCommand() *cobra.Command {
 	cmd.Flags().StringVar(&role, "role", "", "the role that the token was made with")
 	cmd.Flags().StringVar(&home, "tender-account", "TENDER", "the account that holds Tender's streams")
 	return cmd
-}
-
-func tokenTable() table {
-	return tableOf("NAME ROLE KINDS LABELS NAMESPACES EVENTS/S AGE", func(t *api.Token, now time.Time) []string {
-		var kinds, namespaces []string
-		if grant := t.Spec.Objects; grant != nil {
-			for _, kind := range grant.Kinds {
-				kinds = append(kinds, string(kind))
-			}
-			namespaces = grant.Namespaces
-		}
-		rate := ""
-		if t.Spec.Role != api.RoleViewer && t.Spec.Rate() > 0 {
-			rate = strconv.Itoa(t.Spec.Rate())
-		}
-		labels := strings.Join(t.Spec.ClusterLabels, ",")
-		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), labels, strings.Join(namespaces, ","), rate, age(t.CreationTimestamp, now)}
-	})
 }

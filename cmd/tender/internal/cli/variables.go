@@ -16,8 +16,8 @@ import (
 // own for them, so that one which was exported for `get` or `apply` cannot widen a `delete`.
 var perCommand = []string{"all", "delete", "dry-run", "filename", "force", "overwrite", "prune", "replace", "selector", "yes"}
 
-// namesakes are the flags that mean something else than others of their name, with the stem of their variable.
-var namesakes = map[string]string{
+// renamedVariables are for flags that mean something else on one command than on the others. Each gets its own variable.
+var renamedVariables = map[string]string{
 	"up --kubeconfig":        "management-kubeconfig",
 	"run --kubeconfig":       "management-kubeconfig",
 	"preflight --kubeconfig": "management-kubeconfig",
@@ -36,18 +36,18 @@ func variableOf(cmd *cobra.Command, flag string) string {
 	if slices.Contains(perCommand, flag) {
 		return variableNamed(command + " " + flag)
 	}
-	return variableNamed(cmp.Or(namesakes[command+" --"+flag], flag))
+	return variableNamed(cmp.Or(renamedVariables[command+" --"+flag], flag))
 }
 
-// tellVariables has the help name each variable that does not follow from its flag's name.
-func tellVariables(cmd *cobra.Command) {
+// documentVariables has the help name each variable that does not follow from its flag's name.
+func documentVariables(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if variable := variableOf(cmd, flag.Name); variable != variableNamed(flag.Name) {
 			flag.Usage += " [" + variable + "]"
 		}
 	})
 	for _, child := range cmd.Commands() {
-		tellVariables(child)
+		documentVariables(child)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -38,7 +39,8 @@ func (a *app) waitCommand() *cobra.Command {
 
 func (a *app) await(ctx context.Context, c *client.Client, query contract.ProgressQuery, timeout time.Duration) error {
 	return a.follow(ctx, timeout, func(ctx context.Context, after contract.Position) (contract.Progress, error) {
-		query.After, query.Probe = after, after == contract.Position{}
+		query.After = after
+		query.Probe = after == contract.Position{} // Only the first question asks for a probe.
 		return c.Progress(ctx, query)
 	})
 }
@@ -52,8 +54,10 @@ func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(contex
 	view := newProgressView(a.stdout, a.rawStdout)
 	var last *contract.Progress
 	var failure error
-	// The first question has no limit of ours, so that even the shortest wait can say where things stand.
-	for asking, pace := ctx, (pacer{stderr: a.stderr}); ; asking = limited {
+	pace := pacer{stderr: a.stderr}
+	// The timeout does not apply to the first question, so that even the shortest wait can say where things stand.
+	asking := ctx
+	for {
 		progress, err := ask(asking, position)
 		switch {
 		case err == nil && progress.Done:
@@ -64,7 +68,8 @@ func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(contex
 			view.clear()
 			return notDone(progress, time.Since(began).Round(10*time.Millisecond), ", and the rest needs an edit")
 		case err == nil:
-			last, failure, position = &progress, nil, progress.Position
+			last, position = &progress, progress.Position
+			failure = nil
 			view.show(progress)
 		case errors.Is(err, client.ErrDenied):
 			view.clear()
@@ -76,6 +81,7 @@ func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(contex
 		if !pace.next(limited, err) {
 			break
 		}
+		asking = limited
 	}
 	view.clear()
 	if ctx.Err() != nil {
@@ -88,7 +94,7 @@ func (a *app) follow(ctx context.Context, timeout time.Duration, ask func(contex
 }
 
 func notDone(progress contract.Progress, after time.Duration, remark string) error {
-	head := fmt.Sprintf("not done after %s: %s%s", after, tally(progress), remark)
+	head := fmt.Sprintf("not done after %s: %s%s", after, progressSummary(progress), remark)
 	return errors.New(strings.Join(append([]string{head}, outstandingLines(progress, len(progress.Outstanding))...), "\n"))
 }
 
@@ -96,7 +102,7 @@ func (a *app) printDone(progress contract.Progress, took time.Duration) {
 	for _, profile := range progress.Unmatched {
 		fmt.Fprintf(a.stderr, "warning: %s matches no cluster\n", profile)
 	}
-	fmt.Fprintf(a.stdout, "Done in %s: %s\n", took.Round(10*time.Millisecond), tally(progress))
+	fmt.Fprintf(a.stdout, "Done in %s: %s\n", took.Round(10*time.Millisecond), progressSummary(progress))
 }
 
 // pacer spaces questions that the status service answers as soon as anything happens.
@@ -106,8 +112,8 @@ type pacer struct {
 }
 
 const (
-	// breath lets a burst of events share one answer.
-	breath     = 25 * time.Millisecond
+	// pollPause lets a burst of events share one answer.
+	pollPause  = 25 * time.Millisecond
 	retryPause = 250 * time.Millisecond
 )
 
@@ -116,7 +122,7 @@ func (p *pacer) next(ctx context.Context, err error) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	pause := breath
+	pause := pollPause
 	if err != nil {
 		pause = retryPause
 		if !p.failing {
@@ -124,10 +130,5 @@ func (p *pacer) next(ctx context.Context, err error) bool {
 		}
 	}
 	p.failing = err != nil
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
+	return clock.Sleep(ctx, pause) == nil
 }

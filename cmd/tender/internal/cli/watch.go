@@ -19,9 +19,10 @@ import (
 
 // watch prints what there is and then each difference, until ctx ends. It outlasts a restart of the server.
 func (a *app) watch(ctx context.Context, c *client.Client, t target, flags getFlags) error {
-	w := watcher{app: a, output: flags.output, layout: flags.layout(t.resource), headed: flags.noHeaders}
+	w := watcher{app: a, output: flags.output, layout: flags.layout(t.resource), headerPrinted: flags.noHeaders}
 	query := flags.query(t)
-	for pace := (pacer{stderr: a.stderr}); ; {
+	pace := pacer{stderr: a.stderr}
+	for {
 		items, position, err := list(ctx, c, query)
 		switch {
 		case ctx.Err() != nil:
@@ -41,11 +42,11 @@ func (a *app) watch(ctx context.Context, c *client.Client, t target, flags getFl
 
 type watcher struct {
 	*app
-	output  format
-	layout  layout
-	aligner aligner
-	headed  bool
-	known   map[api.Key]item
+	output        format
+	layout        layout
+	aligner       aligner
+	headerPrinted bool
+	known         map[api.Key]item
 }
 
 func (w *watcher) show(items []item) (err error) {
@@ -60,13 +61,15 @@ func (w *watcher) show(items []item) (err error) {
 		case bytes.Equal(earlier.json, each.json):
 		case w.output.tabular():
 			rows, failure := w.changedRows(earlier, each)
-			lines, err = append(lines, rows...), errors.Join(err, failure)
+			lines = append(lines, rows...)
+			err = errors.Join(err, failure)
 		default:
 			err = errors.Join(err, w.printObject(each))
 		}
 	}
-	if len(lines) > 0 && !w.headed {
-		lines, w.headed = slices.Insert(lines, 0, w.layout.header()), true
+	if len(lines) > 0 && !w.headerPrinted {
+		lines = slices.Insert(lines, 0, w.layout.header())
+		w.headerPrinted = true
 	}
 	err = errors.Join(err, w.aligner.print(w.stdout, lines))
 	for _, key := range slices.SortedFunc(maps.Keys(before), api.Key.Compare) {
@@ -75,7 +78,7 @@ func (w *watcher) show(items []item) (err error) {
 	return err
 }
 
-// changedRows compares rows as of one moment, so that growing older is no change.
+// changedRows compares rows as of one moment, so that a new AGE alone is no change.
 func (w *watcher) changedRows(earlier, later item) (changed [][]string, err error) {
 	now := time.Now()
 	var old [][]string

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/progress"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -23,8 +21,8 @@ func (a *app) workersCommand() *cobra.Command {
 		Long:  "List the live workers, and the shards that have a worker or a cluster. The backlog counts the units that are not done.",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if output == formatName {
-				return errors.New("-o takes json, yaml or wide here")
+			if err := output.refuseName(); err != nil {
+				return err
 			}
 			return a.withClient(func(c *client.Client) error {
 				workers, err := c.Workers(cmd.Context())
@@ -34,7 +32,7 @@ func (a *app) workersCommand() *cobra.Command {
 				case output.tabular():
 					return a.printWorkers(workers, time.Now())
 				}
-				return output.print(a.stdout, item{json: wire.Canonical(workers)})
+				return output.printValue(a.stdout, workers)
 			})
 		},
 	}

@@ -54,18 +54,18 @@ func (f *Findings) Clear() bool {
 
 // snapshot is all that the findings follow from. Its methods do no I/O.
 type snapshot struct {
-	intake    rehearsal.Intake
-	changes   map[api.Key]change
-	clusters  []api.Cluster
-	summaries []api.ClusterSummary
-	reports   []api.ClusterReport
+	intake      rehearsal.Intake
+	adjustments map[api.Key]adjustment
+	clusters    []api.Cluster
+	summaries   []api.ClusterSummary
+	reports     []api.ClusterReport
 }
 
 func isReported(unit api.UnitStatus) bool {
 	return unit.State == api.StateProvisioned || unit.Message == progress.MessageDryRun
 }
 
-// isFinal says that waiting would tell no more of a unit.
+// isFinal reports whether waiting would add nothing to what is known of a unit.
 func isFinal(unit api.UnitStatus) bool {
 	return isReported(unit) || unit.State == api.StateFailed || unit.State == api.StateConflict || unit.State == api.StateBlocked
 }
@@ -96,24 +96,24 @@ func (s *snapshot) rehearsed() []api.ClusterSummary {
 	}
 	return slices.DeleteFunc(slices.Clone(s.summaries), func(summary api.ClusterSummary) bool {
 		spec := summary.Spec
-		return unreachable[clusterKey(spec.ClusterType, spec.ClusterNamespace, spec.ClusterName)] || s.changes[spec.Profile].dryRun
+		return unreachable[clusterKey(spec.ClusterType, spec.ClusterNamespace, spec.ClusterName)] || s.adjustments[spec.Profile].dryRun
 	})
 }
 
 func (s *snapshot) findings() *Findings {
-	t := tally{claimed: map[claim]api.Key{}}
+	c := collector{claimed: map[claim]api.Key{}}
 	for _, problem := range s.intake.Problems {
-		t.Refusals = append(t.Refusals, Finding{Subject: problem.Object.String(), Message: strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")})
+		c.Refusals = append(c.Refusals, Finding{Subject: problem.Object.String(), Message: strings.TrimPrefix(problem.Field+": "+problem.Message, ": ")})
 	}
 	for _, err := range s.intake.Unread {
-		t.Failures = append(t.Failures, Finding{Message: err.Error()})
+		c.Failures = append(c.Failures, Finding{Message: err.Error()})
 	}
 	for i := range s.clusters {
 		if cluster := &s.clusters[i]; cluster.Status.FailureMessage != "" {
-			t.Unreachable = append(t.Unreachable, Finding{Cluster: api.KeyOf(cluster), Message: cluster.Status.FailureMessage})
+			c.Unreachable = append(c.Unreachable, Finding{Cluster: api.KeyOf(cluster), Message: cluster.Status.FailureMessage})
 		}
 	}
-	t.Clusters = len(s.clusters) - len(t.Unreachable)
+	c.Clusters = len(s.clusters) - len(c.Unreachable)
 	reports := map[[2]api.Key]api.ClusterReportStatus{}
 	for _, report := range s.reports {
 		cluster := clusterKey(report.Labels[api.LabelClusterType], report.Spec.ClusterNamespace, report.Spec.ClusterName)
@@ -122,19 +122,19 @@ func (s *snapshot) findings() *Findings {
 	for _, summary := range s.rehearsed() {
 		spec := summary.Spec
 		at := Finding{Cluster: clusterKey(spec.ClusterType, spec.ClusterNamespace, spec.ClusterName), Profile: spec.Profile}
-		t.addSummary(at, summary.Status)
-		t.addReport(at, reports[[2]api.Key{at.Cluster, at.Profile}])
+		c.addSummary(at, summary.Status)
+		c.addReport(at, reports[[2]api.Key{at.Cluster, at.Profile}])
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(s.changes), api.Key.Compare) {
-		for _, note := range s.changes[key].notes {
-			t.Notes = append(t.Notes, Finding{Subject: key.String(), Message: note})
+	for _, key := range slices.SortedFunc(maps.Keys(s.adjustments), api.Key.Compare) {
+		for _, note := range s.adjustments[key].notes {
+			c.Notes = append(c.Notes, Finding{Subject: key.String(), Message: note})
 		}
 	}
-	return &t.Findings
+	return &c.Findings
 }
 
-// tally gathers findings. It knows who wants each object, since profiles in DryRun do not contend with each other.
-type tally struct {
+// collector gathers findings. It knows who wants each object, since profiles in DryRun do not contend with each other.
+type collector struct {
 	Findings
 	claimed map[claim]api.Key
 }
@@ -145,25 +145,25 @@ type claim struct {
 }
 
 // addSummary adds what no report has: a report lists the units that failed, and not those that never ran.
-func (t *tally) addSummary(at Finding, status api.ClusterSummaryStatus) {
+func (c *collector) addSummary(at Finding, status api.ClusterSummaryStatus) {
 	for _, unit := range status.Units {
 		if !isReported(unit) && unit.State != api.StateFailed && unit.State != api.StateConflict {
 			at.Subject, at.Message = unit.Name, cmp.Or(unit.Message, "is still "+string(unit.State))
-			t.Failures = append(t.Failures, at)
+			c.Failures = append(c.Failures, at)
 		}
 	}
 	if len(status.Units) == 0 && status.State == api.StateBlocked {
 		at.Message = status.Dependencies
-		t.Failures = append(t.Failures, at)
+		c.Failures = append(c.Failures, at)
 	}
 }
 
-func (t *tally) addReport(at Finding, report api.ClusterReportStatus) {
+func (c *collector) addReport(at Finding, report api.ClusterReportStatus) {
 	for _, release := range report.ReleaseReports {
 		at.Subject, at.Action, at.Message = "release "+release.ReleaseNamespace+"/"+release.ChartName, release.Action, release.Message
 		// A release that is to be absent, and is, has no version.
 		if release.Action != api.ActionNone || release.ChartVersion != "" {
-			t.add(at, &t.Adopted.Releases)
+			c.add(at, &c.Adopted.Releases)
 		}
 	}
 	for _, object := range slices.Concat(report.ResourceReports, report.KustomizeResourceReports) {
@@ -174,33 +174,33 @@ func (t *tally) addReport(at Finding, report api.ClusterReportStatus) {
 		if resource.DeploymentType == api.DeploymentLocal {
 			at.Subject += " (Local)"
 		}
-		t.add(at, &t.Adopted.Objects)
+		c.add(at, &c.Adopted.Objects)
 	}
 }
 
-func (t *tally) add(f Finding, adopted *int) {
+func (c *collector) add(f Finding, adopted *int) {
 	action := f.Action
 	f.Action = ""
 	switch action {
 	case api.ActionError:
-		t.Failures = append(t.Failures, f)
+		c.Failures = append(c.Failures, f)
 		return
 	case api.ActionConflict:
-		t.Conflicts = append(t.Conflicts, f)
+		c.Conflicts = append(c.Conflicts, f)
 		return
 	default:
 	}
-	rival, contested := t.claimed[claim{f.Cluster, f.Subject}]
+	rival, contested := c.claimed[claim{f.Cluster, f.Subject}]
 	if contested {
 		conflict := f
 		conflict.Message = rival.String() + " wants it too; the lower tier gets it, or else the first to come"
-		t.Conflicts = append(t.Conflicts, conflict)
+		c.Conflicts = append(c.Conflicts, conflict)
 	} else {
-		t.claimed[claim{f.Cluster, f.Subject}] = f.Profile
+		c.claimed[claim{f.Cluster, f.Subject}] = f.Profile
 	}
 	f.Action = action
 	if action != api.ActionNone {
-		t.Writes = append(t.Writes, f)
+		c.Writes = append(c.Writes, f)
 	} else if !contested {
 		*adopted++
 	}

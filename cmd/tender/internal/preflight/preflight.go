@@ -54,12 +54,12 @@ func Run(ctx context.Context, config Config) (findings *Findings, err error) {
 		return nil, err
 	}
 
-	r := &trial{Config: config}
+	s := &session{Config: config}
 	running, stop := context.WithCancelCause(ctx)
 	var services sync.WaitGroup
 	defer services.Wait()
 	defer stop(nil)
-	for _, serve := range r.services(running, conn, log) {
+	for _, serve := range s.services(running, conn, log) {
 		ready := make(chan struct{})
 		services.Go(func() { stop(serve(sync.OnceFunc(func() { close(ready) }))) })
 		select {
@@ -68,18 +68,18 @@ func Run(ctx context.Context, config Config) (findings *Findings, err error) {
 			return nil, context.Cause(running)
 		}
 	}
-	findings, err = r.observe(running, conn)
+	findings, err = s.await(running, conn)
 	if running.Err() != nil {
 		return nil, context.Cause(running)
 	}
 	return findings, err
 }
 
-func (r *trial) services(ctx context.Context, conn *nats.Conn, log *slog.Logger) []func(ready func()) error {
-	ctx = rehearsal.On(ctx, rehearsal.Stage{ReadOnly: true, Edit: r.edit, Observe: func(intake rehearsal.Intake) { r.intake.Store(&intake) }})
-	settings := r.Bridge
+func (s *session) services(ctx context.Context, conn *nats.Conn, log *slog.Logger) []func(ready func()) error {
+	ctx = rehearsal.On(ctx, rehearsal.Stage{ReadOnly: true, Edit: s.edit, Observe: func(intake rehearsal.Intake) { s.intake.Store(&intake) }})
+	settings := s.Bridge
 	settings.Summaries, settings.Settle, settings.SettleDeletions = false, 50*time.Millisecond, 50*time.Millisecond
-	// One look at each cluster and one attempt at each unit are enough.
+	// One probe of each cluster and one attempt at each unit are enough.
 	const seldom = time.Hour
 	return []func(func()) error{
 		func(ready func()) error {
@@ -90,7 +90,7 @@ func (r *trial) services(ctx context.Context, conn *nats.Conn, log *slog.Logger)
 		},
 		func(ready func()) error {
 			return deployer.Run(ctx, deployer.Config{
-				Conn: conn, Log: log, Ready: ready, AllowExec: r.AllowExec,
+				Conn: conn, Log: log, Ready: ready, AllowExec: s.AllowExec,
 				ProbeInterval: seldom, RetryBase: seldom, Grace: time.Millisecond,
 			})
 		},

@@ -40,7 +40,7 @@ func TestDisarm(t *testing.T) {
 				return &o
 			}
 			got := object(c.spec)
-			notes := strings.Join(disarm(got).notes, "; ")
+			notes := strings.Join(makeDryRun(got).notes, "; ")
 			if !reflect.DeepEqual(got, object(c.want)) || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
 				t.Errorf("got %v and the notes %q; want {%s} and %q", got.Object["spec"], notes, c.want, c.note)
 			}
@@ -49,7 +49,7 @@ func TestDisarm(t *testing.T) {
 }
 
 func TestTwoProfilesThatWantOneReleaseConflictOnlyOnOneCluster(t *testing.T) {
-	found := tally{claimed: map[claim]api.Key{}}
+	found := collector{claimed: map[claim]api.Key{}}
 	report := api.ClusterReportStatus{ReleaseReports: []api.ReleaseReport{
 		{ChartName: "web", ChartVersion: "1.0.0", Action: api.ActionNone},
 		{ChartName: "absent", Action: api.ActionNone},

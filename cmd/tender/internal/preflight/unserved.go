@@ -41,7 +41,7 @@ func unservedKinds(ctx context.Context, kubeconfig string) (unserved []UnservedK
 		return nil, err
 	}
 	for kind, resource := range kinds {
-		if strings.HasPrefix(kind.APIVersion(), resource.Group+"/") || isBookkeeping(kind) {
+		if kind.Group() == resource.Group || isBookkeeping(kind) {
 			continue
 		}
 		all, err := objects.Resource(resource).List(ctx, metav1.ListOptions{})
@@ -49,7 +49,7 @@ func unservedKinds(ctx context.Context, kubeconfig string) (unserved []UnservedK
 			return nil, err
 		}
 		found := UnservedKind{Kind: string(kind) + "." + resource.Group}
-		for _, object := range slices.DeleteFunc(all.Items, labelsAgents) {
+		for _, object := range slices.DeleteFunc(all.Items, isAgentClassifier) {
 			found.Objects = append(found.Objects, api.KeyOf(&object).Path())
 		}
 		if found.Objects != nil {
@@ -88,15 +88,15 @@ func sveltosKinds(ctx context.Context, config *rest.Config) (map[api.Kind]schema
 	return kinds, err
 }
 
-// isBookkeeping tells the kinds that Sveltos keeps for its own work, and that ask for nothing.
+// isBookkeeping is true for the kinds that Sveltos keeps for its own work, and that ask for nothing.
 func isBookkeeping(kind api.Kind) bool {
 	return strings.HasSuffix(string(kind), "Report") || slices.Contains([]api.Kind{
 		"ConfigurationBundle", "ConfigurationGroup", "DebuggingConfiguration", "Reloader", "ResourceSummary", "SveltosLicense",
 	}, kind)
 }
 
-// labelsAgents tells the Classifier that comes with Sveltos, whose one label Tender sets itself.
-func labelsAgents(object unstructured.Unstructured) bool {
+// isAgentClassifier is true for the Classifier that comes with Sveltos, whose one label Tender sets itself.
+func isAgentClassifier(object unstructured.Unstructured) bool {
 	labels, _, _ := unstructured.NestedSlice(object.Object, "spec", "classifierLabels")
 	return object.GetKind() == "Classifier" && reflect.DeepEqual(labels, []any{map[string]any{"key": api.LabelAgent, "value": "present"}})
 }

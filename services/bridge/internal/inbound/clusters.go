@@ -13,8 +13,8 @@ import (
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-// ownHome is the home of the objects that the bridge makes up itself.
-const ownHome = "bridge"
+// bridgeHome is the home of the objects that the bridge makes up itself.
+const bridgeHome = "bridge"
 
 // The fields in which a Cluster API Cluster names its parts.
 const (
@@ -22,12 +22,13 @@ const (
 	controlPlaneRef   = "controlPlaneRef"
 )
 
-// clusters yields those that are to be stored.
+// clusters yields the clusters that are to be stored.
 func (w *world) clusters() iter.Seq2[api.Key, *management.Object] {
 	return func(yield func(api.Key, *management.Object) bool) {
 		for _, kind := range []api.Kind{api.KindCluster, api.KindCAPICluster} {
 			for key, cluster := range w.lists[kind].Objects {
-				if w.scope.Has(cluster) && !cluster.Deleting() && w.begun(key, cluster) && !yield(key, cluster) {
+				wanted := w.scope.Has(cluster) && !cluster.Deleting() && w.hasControlPlane(key, cluster)
+				if wanted && !yield(key, cluster) {
 					return
 				}
 			}
@@ -35,8 +36,8 @@ func (w *world) clusters() iter.Seq2[api.Key, *management.Object] {
 	}
 }
 
-// begun reports whether a cluster has, or once had, a control plane.
-func (w *world) begun(key api.Key, cluster *management.Object) bool {
+// hasControlPlane reports whether a cluster has, or once had, a control plane.
+func (w *world) hasControlPlane(key api.Key, cluster *management.Object) bool {
 	if key.Kind != api.KindCAPICluster || w.stored.Origin(key) != nil {
 		return true
 	}
@@ -49,13 +50,13 @@ func (w *world) begun(key api.Key, cluster *management.Object) bool {
 	})
 }
 
-// cluster is the step that stores a cluster, once all that goes with it has been read.
-func (w *world) cluster(key api.Key, cluster *management.Object, home management.Home) (step, bool) {
-	s := putStep(key, cluster, home.ID)
-	secret := w.found[management.RefTo(kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName")))]
-	complete := w.begun(key, cluster) && (secret.Known || w.stored.Origin(key) != nil)
+// clusterStep is the step that stores a cluster. It is taken once the cluster's Secret and Cluster API parts have been read.
+func (w *world) clusterStep(key api.Key, clusterStep *management.Object, home management.Home) (step, bool) {
+	s := putStep(key, clusterStep, home.ID)
+	secret := w.found[management.RefTo(kubeconfigSecret(key, clusterStep.Text("spec", "kubeconfigName")))]
+	complete := w.hasControlPlane(key, clusterStep) && (secret.Known || w.stored.Origin(key) != nil)
 	part := func(field string) *management.Object {
-		ref, has := partOf(cluster, field)
+		ref, has := partOf(clusterStep, field)
 		found := w.found[ref]
 		complete = complete && (!has || found.Known)
 		if found.Object != nil {
@@ -93,7 +94,7 @@ func kubeconfigSecret(key api.Key, named string) api.Key {
 func (w *world) registration() []step {
 	key := api.ManagementCluster()
 	list, entry := w.lists[key.Kind], w.stored.Entries[key]
-	taken := list.Objects[key] != nil || entry != nil && (entry.Origin == nil || entry.Origin.Home != ownHome)
+	taken := list.Objects[key] != nil || w.stored.Foreign(key) || entry != nil && isFromCluster(entry)
 	if !w.register || w.kubeconfig == nil || !list.Known || taken {
 		return nil
 	}
@@ -101,7 +102,7 @@ func (w *world) registration() []step {
 		object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": key.Kind.APIVersion(), "kind": string(key.Kind), field: value}}
 		object.SetNamespace(key.Namespace)
 		object.SetName(key.Name)
-		return putStep(key, management.NewObject(object), ownHome)
+		return putStep(key, management.NewObject(object), bridgeHome)
 	}
 	return []step{
 		invent(key, "spec", map[string]any{}),

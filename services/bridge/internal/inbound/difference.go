@@ -5,13 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-// action is a list of a wire.Sync.
+// action says in which list of a wire.Sync a step goes.
 type action int
 
 const (
@@ -20,28 +20,28 @@ const (
 	drop
 )
 
-// pace says how long a step waits for others.
-type pace int
+// urgency says how long a step waits for others.
+type urgency int
 
 const (
-	// answer is the first word on a needed object. Units wait for it, so it waits for nothing.
-	answer pace = iota + 1
+	// awaited is the first answer about an object that the planner needs. Units wait for it, so it is sent at once.
+	awaited urgency = iota + 1
 	edit
 	// removal may take something off a cluster.
 	removal
-	// chore changes nothing that is deployed, and goes along with whatever else is sent.
-	chore
+	// cleanup changes nothing that is deployed, and goes along with whatever else is sent.
+	cleanup
 )
 
 // step is one difference between the store and the management cluster.
 type step struct {
-	key    api.Key
-	action action
-	pace   pace
+	key     api.Key
+	action  action
+	urgency urgency
 	// object is what is put, or what is dropped while it still exists.
 	object, infrastructure, controlPlane *management.Object
 	origin                               wire.Origin
-	// home is the one that must still stand for a removal to be meant.
+	// home is where a removed object was seen to be missing. The removal is sent only if that home is unchanged.
 	home management.Home
 }
 
@@ -55,42 +55,45 @@ func (s step) fingerprint() fingerprint { return fingerprint{s.action, s.origin}
 
 // world is all that the steps follow from.
 type world struct {
-	stored *desired.State
-	// lists has the kinds that are carried, and summaries those that are reported.
-	lists, summaries management.Lists
-	found            map[management.Ref]management.Found
-	scope            management.Scope
+	stored *Stored
+	// lists has the kinds that are imported, and reports those that are exported.
+	lists, reports management.Lists
+	found          map[management.Ref]management.Found
+	scope          management.Scope
 	// register asks for the management cluster as a target. Its kubeconfig is nil if it could not be read.
 	register   bool
 	kubeconfig []byte
 }
 
-// difference lists the steps, in order. It does no I/O, and takes nothing that is unknown for deleted.
+// difference lists the steps, in order. It does no I/O, and never takes an object that could not be read for deleted.
 func (w *world) difference() []step {
 	steps := map[api.Key]step{}
 	add := func(s step, wanted bool) {
-		if origin := w.stored.Origin(s.key); wanted && (s.action != put || origin == nil || *origin != s.origin) {
+		origin := w.stored.Origin(s.key)
+		upToDate := s.action == put && origin != nil && *origin == s.origin
+		if wanted && !upToDate {
 			steps[s.key] = s
 		}
 	}
 	for _, list := range w.lists {
 		for key, object := range list.Objects {
-			add(w.present(key, object, list.Home))
+			add(w.presentStep(key, object, list.Home))
 		}
 	}
-	used := w.used()
+	used := w.referenced()
 	for key, needed := range used {
-		add(w.referred(key, needed))
+		add(w.referencedStep(key, needed))
 	}
 	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(w.stored.Entries)), maps.Keys(w.stored.Notes)) {
 		_, noted := w.stored.Notes[key]
 		list, listed := w.lists[key.Kind]
-		switch _, inUse := used[key]; {
+		_, inUse := used[key]
+		switch {
 		case !noted && w.stored.Origin(key) == nil:
 		case listed && list.Objects[key] == nil:
-			add(w.missing(key, list))
+			add(w.missingStep(key, list))
 		case !listed && !inUse:
-			add(step{key: key, action: drop, pace: chore}, w.stored.Planned)
+			add(step{key: key, action: drop, urgency: cleanup}, w.stored.Planned)
 		}
 	}
 	for _, s := range w.registration() {
@@ -101,47 +104,50 @@ func (w *world) difference() []step {
 }
 
 func putStep(key api.Key, object *management.Object, home string) step {
-	return step{key: key, action: put, pace: edit, object: object, origin: wire.Origin{Home: home, Generation: object.GetGeneration(), Content: object.Content}}
+	return step{key: key, action: put, urgency: edit, object: object, origin: wire.Origin{Home: home, Generation: object.GetGeneration(), Content: object.Content}}
 }
 
-// present is the step for a profile or cluster that exists.
-func (w *world) present(key api.Key, object *management.Object, home management.Home) (step, bool) {
+// presentStep is the step for a watched object that exists, and whether to take that step.
+func (w *world) presentStep(key api.Key, object *management.Object, home management.Home) (step, bool) {
 	ours := w.stored.Origin(key) != nil
 	_, noted := w.stored.Notes[key]
-	held := ours && key.Kind.IsProfile() && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
+	putFirst := ours && key.Kind.IsProfile() && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
 	switch {
-	case home.Closing:
+	case home.Deleting:
 		return step{}, false
-	case object.Deleting() && !held, key.Kind.IsCluster() && !w.scope.Has(object):
-		return step{key: key, action: drop, pace: removal, object: object, home: home}, ours || noted
+	case object.Deleting() && !putFirst, key.Kind.IsCluster() && !w.scope.Has(object):
+		return step{key: key, action: drop, urgency: removal, object: object, home: home}, ours || noted
 	case key.Kind.IsCluster():
-		return w.cluster(key, object, home)
+		return w.clusterStep(key, object, home)
 	}
 	return putStep(key, object, home.ID), true
 }
 
-// precedesDeletion reports whether the store must hear of a profile's last version before its deletion: it is or was
-// paused, or it has just asked for its add-ons to be left.
+// precedesDeletion reports whether a deleted profile's last version must be stored before the deletion is. That holds if
+// the profile is or was paused, or if the last edit asked for LeavePolicies or DryRun, so that its add-ons must stay.
 func precedesDeletion(live *management.Object, stored *api.Profile) bool {
-	return management.Paused(live) || management.Paused(stored) ||
-		live.Text("spec", "stopMatchingBehavior") == string(api.LeavePolicies) && stored.Spec.StopMatchingBehavior != api.LeavePolicies ||
-		live.Text("spec", "syncMode") == string(api.SyncDryRun) && stored.Spec.SyncMode != api.SyncDryRun
+	nowLeaves := live.Text("spec", "stopMatchingBehavior") == string(api.LeavePolicies) && stored.Spec.StopMatchingBehavior != api.LeavePolicies
+	nowDryRun := live.Text("spec", "syncMode") == string(api.SyncDryRun) && stored.Spec.SyncMode != api.SyncDryRun
+	return management.Paused(live) || management.Paused(stored) || nowLeaves || nowDryRun
 }
 
-// missing is the step for a profile or cluster that is stored or noted, and not listed.
-func (w *world) missing(key api.Key, list management.List) (step, bool) {
+// missingStep is the step for an object of a watched kind that is stored or noted, and no longer listed.
+func (w *world) missingStep(key api.Key, list management.List) (step, bool) {
 	origin := w.stored.Origin(key)
-	if origin != nil && origin.Home == ownHome {
-		return step{key: key, action: drop, pace: chore}, !w.register
+	if origin != nil && origin.Home == bridgeHome {
+		return step{key: key, action: drop, urgency: cleanup}, !w.register
 	}
-	meant := list.Known && list.Home.ID != "" && !list.Home.Closing && (origin == nil || origin.Home == list.Home.ID)
-	return step{key: key, action: drop, pace: removal, home: list.Home}, meant
+	served := list.Known && list.Home.ID != "" && !list.Home.Deleting
+	sameHome := origin == nil || origin.Home == list.Home.ID
+	return step{key: key, action: drop, urgency: removal, home: list.Home}, served && sameHome
 }
 
-// stranded lists the profiles and clusters that are missing from another home than their own, in order.
-func (w *world) stranded() (keys []api.Key) {
+// orphaned lists, in order, the stored objects that went with their CRD or their management cluster. They are kept.
+func (w *world) orphaned() (keys []api.Key) {
 	for key, entry := range w.stored.Entries {
-		if list := w.lists[key.Kind]; entry.Origin != nil && list.Known && list.Objects[key] == nil && entry.Origin.Home != list.Home.ID && entry.Origin.Home != ownHome {
+		list := w.lists[key.Kind]
+		missing := list.Known && list.Objects[key] == nil
+		if missing && isFromCluster(entry) && entry.Origin.Home != list.Home.ID {
 			keys = append(keys, key)
 		}
 	}
@@ -149,8 +155,13 @@ func (w *world) stranded() (keys []api.Key) {
 	return keys
 }
 
-// used has the objects that something refers to. The value is true for those that units wait for.
-func (w *world) used() map[api.Key]bool {
+// isFromCluster reports whether the bridge imported an entry, and did not make it up itself.
+func isFromCluster(entry *catalog.Entry) bool {
+	return entry.Origin != nil && entry.Origin.Home != bridgeHome
+}
+
+// referenced has the objects that something refers to. The value is true for those that units wait for.
+func (w *world) referenced() map[api.Key]bool {
 	used := map[api.Key]bool{}
 	for key, entry := range w.stored.Entries {
 		if cluster, ok := entry.Object.(*api.Cluster); ok && entry.Origin != nil {
@@ -171,7 +182,7 @@ func (w *world) used() map[api.Key]bool {
 
 // refs lists the objects that have to be in found.
 func (w *world) refs() (refs []management.Ref) {
-	for key := range w.used() {
+	for key := range w.referenced() {
 		refs = append(refs, management.RefTo(key))
 	}
 	for _, cluster := range w.clusters() {
@@ -184,26 +195,26 @@ func (w *world) refs() (refs []management.Ref) {
 	return refs
 }
 
-// referred is the step for an object that something refers to.
-func (w *world) referred(key api.Key, needed bool) (step, bool) {
+// referencedStep is the step for an object that something refers to.
+func (w *world) referencedStep(key api.Key, needed bool) (step, bool) {
 	found, origin := w.found[management.RefTo(key)], w.stored.Origin(key)
 	note, noted := w.stored.Notes[key]
-	awaited := needed && (!noted || note.Refused) && w.stored.Entries[key] == nil
+	isAwaited := needed && (!noted || note.Refused) && w.stored.Entries[key] == nil
 	switch {
 	case !found.Known:
 		return step{}, false
 	case found.Object != nil:
 		s := putStep(key, found.Object, found.Home.ID)
-		if awaited {
-			s.pace = answer
+		if isAwaited {
+			s.urgency = awaited
 		}
 		return s, true
 	case origin == nil:
-		return step{key: key, action: absent, pace: answer}, awaited
+		return step{key: key, action: absent, urgency: awaited}, isAwaited
 	}
-	s := step{key: key, action: drop, pace: removal, home: found.Home}
+	s := step{key: key, action: drop, urgency: removal, home: found.Home}
 	if needed {
 		s.action = absent
 	}
-	return s, origin.Home == found.Home.ID && !found.Home.Closing
+	return s, origin.Home == found.Home.ID && !found.Home.Deleting
 }

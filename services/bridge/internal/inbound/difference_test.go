@@ -17,7 +17,6 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
@@ -47,7 +46,7 @@ func object(key api.Key, text string) *management.Object {
 // inSync has a profile, the ConfigMap that it needs, a cluster and its Secret on both sides.
 func inSync() *world {
 	w := &world{
-		stored: &desired.State{Planned: true, Entries: map[api.Key]*catalog.Entry{}, Notes: map[api.Key]wire.Note{}, Needs: []api.Key{content}},
+		stored: &Stored{Planned: true, Entries: map[api.Key]*catalog.Entry{}, Notes: map[api.Key]wire.Note{}, Needs: []api.Key{content}},
 		lists:  management.Lists{}, found: map[management.Ref]management.Found{},
 	}
 	for _, kind := range []api.Kind{web.Kind, edge.Kind, capi.Kind} {
@@ -91,7 +90,7 @@ func describe(steps []step) string {
 	lines := make([]string, len(steps))
 	for i, s := range steps {
 		lines[i] = fmt.Sprint([]string{put: "put ", absent: "absent ", drop: "drop "}[s.action], s.key.Name,
-			[]string{answer: " now", edit: "", removal: " slowly", chore: " some time"}[s.pace])
+			[]string{awaited: " now", edit: "", removal: " slowly", cleanup: " some time"}[s.urgency])
 	}
 	return strings.Join(lines, ", ")
 }
@@ -144,7 +143,7 @@ func TestDifference(t *testing.T) {
 		"not onboarded":           {func(w *world) { w.set(capi, initialised); w.set(kubeconfigSecret(capi, ""), ""); w.scope.Onboard = "a" }, ""},
 		"registration":            {register, "put mgmt-sveltos-kubeconfig, put mgmt"},
 		"a stranded mgmt is kept": {func(w *world) { register(w); w.store(api.ManagementCluster(), "").Origin.Home = "old" }, ""},
-		"registration ends":       {func(w *world) { w.store(api.ManagementCluster(), "").Origin.Home = ownHome }, "drop mgmt some time"},
+		"registration ends":       {func(w *world) { w.store(api.ManagementCluster(), "").Origin.Home = bridgeHome }, "drop mgmt some time"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := inSync()
@@ -168,10 +167,10 @@ func TestNoFaultRemovesAnything(t *testing.T) {
 			case "no CRD":
 				w.lose(key, true, management.Home{})
 			case "CRD going":
-				w.lose(key, true, management.Home{ID: here.ID, Closing: true})
+				w.lose(key, true, management.Home{ID: here.ID, Deleting: true})
 			case "CRD taking it":
 				if list, listed := w.lists[key.Kind]; listed {
-					list.Home.Closing, list.Objects[key] = true, object(key, deleting)
+					list.Home.Deleting, list.Objects[key] = true, object(key, deleting)
 					w.lists[key.Kind] = list
 				}
 			}
@@ -197,10 +196,10 @@ func TestHalfOfACommitIsNotSent(t *testing.T) {
 func TestAPauseGoesWithTheEditThatItHoldsBack(t *testing.T) {
 	w, key := inSync(), catalog.SummaryKey(web, edge)
 	summary := object(key, "metadata: {annotations: {"+api.AnnotationPaused+": x}}, spec: {clusterName: edge, profile: ClusterProfile/web}")
-	w.summaries = management.Lists{key.Kind: {Known: true, Objects: map[api.Key]*management.Object{key: summary}}}
+	w.reports = management.Lists{key.Kind: {Known: true, Objects: map[api.Key]*management.Object{key: summary}}}
 	w.set(web, "spec: {tier: 1}")
-	if !slices.Equal(w.unheardPauses(w.difference()), []api.Key{key}) {
-		t.Errorf("got %v", w.unheardPauses(w.difference()))
+	if !slices.Equal(w.newPauses(w.difference()), []api.Key{key}) {
+		t.Errorf("got %v", w.newPauses(w.difference()))
 	}
 }
 
@@ -236,12 +235,12 @@ func TestARefusalIsSentAgainOnlyAfterAChange(t *testing.T) {
 	w.set(web, "spec: {tier: 0}")
 	refusals := Refusals{}.after(w.difference(), []contract.Problem{{Object: web, Field: "spec.tier", Message: "is low"}}, 7)
 	for number, want := range map[api.ChangeNumber]string{7: "", 8: "put web some time"} {
-		if open, holding := refusals.sift(w.difference(), number); describe(open) != want || holding[web].Message() != "spec.tier: is low" {
+		if open, holding := refusals.filter(w.difference(), number); describe(open) != want || holding[web].Message() != "spec.tier: is low" {
 			t.Errorf("at change %d: got %q and %v", number, describe(open), holding)
 		}
 	}
 	w.set(web, "spec: {tier: 1}")
-	if open, holding := refusals.sift(w.difference(), 7); describe(open) != "put web" || len(holding) > 0 {
+	if open, holding := refusals.filter(w.difference(), 7); describe(open) != "put web" || len(holding) > 0 {
 		t.Errorf("after an edit: got %q and %v", describe(open), holding)
 	}
 }
@@ -250,7 +249,7 @@ func TestWhatThePlannerIgnoresIsNotSentAgain(t *testing.T) {
 	w := inSync()
 	w.lose(content, true, here)
 	steps := w.difference()
-	if open, holding := (Refusals{}).after(steps, withIgnored(nil, steps), 7).sift(steps, 7); len(open) > 0 || holding[content].Message() == "" {
+	if open, holding := (Refusals{}).after(steps, withIgnored(nil, steps), 7).filter(steps, 7); len(open) > 0 || holding[content].Message() == "" {
 		t.Errorf("got %q and %v", describe(open), holding)
 	}
 }

@@ -10,14 +10,15 @@ import (
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-// Refusal is the planner's no to one object.
+// Refusal says why the planner refused one object.
 type Refusal struct {
 	// Object is the version that was refused, or nil for one that is gone.
 	Object   *management.Object
 	Problems []contract.Problem
 
 	step fingerprint
-	// at is the store's last change at the time. A later one may have ended a cycle, or given the object up.
+	// at is the store's last change at the time. After a later change the step is tried again: that change may have
+	// ended a cycle, or deleted the command line's object of the same name.
 	at api.ChangeNumber
 }
 
@@ -30,15 +31,16 @@ func (r Refusal) Message() string {
 	return strings.Join(parts, "; ")
 }
 
-// Refusals has the refusals that still hold. Nobody changes one.
+// Refusals has the refusals that still hold. It is read-only.
 type Refusals map[api.Key]Refusal
 
-// sift drops the steps that would be refused again, and the refusals whose steps are no longer wanted.
-func (r Refusals) sift(steps []step, now api.ChangeNumber) (open []step, holding Refusals) {
+// filter drops the steps that would be refused again, and the refusals whose steps are no longer wanted.
+func (r Refusals) filter(steps []step, now api.ChangeNumber) (open []step, holding Refusals) {
 	holding = Refusals{}
 	for _, s := range steps {
 		if refusal, refused := r[s.key]; refused && refusal.step == s.fingerprint() {
-			holding[s.key], s.pace = refusal, chore
+			holding[s.key] = refusal
+			s.urgency = cleanup
 			if refusal.at >= now {
 				continue
 			}
@@ -48,10 +50,11 @@ func (r Refusals) sift(steps []step, now api.ChangeNumber) (open []step, holding
 	return open, holding
 }
 
-// after takes in the verdict on some steps.
+// after returns the refusals that hold after the verdict on some steps.
 func (r Refusals) after(steps []step, problems []contract.Problem, at api.ChangeNumber) Refusals {
-	next, about := Refusals{}, map[api.Key][]contract.Problem{}
+	next := Refusals{}
 	maps.Copy(next, r)
+	about := map[api.Key][]contract.Problem{}
 	for _, problem := range problems {
 		about[problem.Object] = append(about[problem.Object], problem)
 	}
@@ -64,9 +67,10 @@ func (r Refusals) after(steps []step, problems []contract.Problem, at api.Change
 	return next
 }
 
-// withIgnored gives a problem to each step of a sync that changed nothing, lest it be sent without end.
+// withIgnored gives a problem to each step of a sync that changed nothing, so that the step is not sent again and again.
 func withIgnored(problems []contract.Problem, steps []step) []contract.Problem {
-	message, named := "the planner took no notice of it", map[api.Key]bool{}
+	message := "the planner took no notice of it"
+	named := map[api.Key]bool{}
 	for _, problem := range problems {
 		named[problem.Object] = true
 		if problem.Object == (api.Key{}) {

@@ -1,4 +1,4 @@
-// Package management reads the management cluster, and tells what it has seen from what it could not see.
+// Package management reads the management cluster, and never confuses an object that is absent with one that could not be read.
 package management
 
 import (
@@ -28,7 +28,7 @@ const RequestTimeout = 15 * time.Second
 // ErrReplaced says that the address now leads to another cluster.
 var ErrReplaced = errors.New("the management cluster has been replaced")
 
-// Cluster is one life of a management cluster: a rebuilt one is another.
+// Cluster is a connection to a management cluster. A cluster that is rebuilt at the same address needs a new one.
 type Cluster struct {
 	Objects dynamic.Interface
 
@@ -39,11 +39,11 @@ type Cluster struct {
 	id        types.UID
 }
 
-// Connect waits until the cluster answers, and tells failed of each time that it does not. Every write waits for mayWrite.
+// Connect waits until the cluster answers, and calls failed each time that it does not. Every write waits for mayWrite.
 func Connect(ctx context.Context, own *rest.Config, mayWrite func(context.Context) error, log *slog.Logger, failed func(error)) (*Cluster, error) {
 	config := rest.CopyConfig(own)
 	config.QPS, config.UserAgent, config.WarningHandler = -1, Manager, rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gate{next, mayWrite} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeGate{next, mayWrite} })
 	objects, err1 := dynamic.NewForConfig(config)
 	heads, err2 := metadata.NewForConfig(config)
 	kinds, err3 := discovery.NewDiscoveryClientForConfig(config)
@@ -52,25 +52,26 @@ func Connect(ctx context.Context, own *rest.Config, mayWrite func(context.Contex
 	}
 	c := &Cluster{Objects: objects, config: own, metadata: heads, discovery: kinds.RESTClient(), log: log}
 	for failures := 1; ; failures++ {
-		var err error
-		if c.id, err = c.identify(ctx); err == nil || ctx.Err() != nil {
+		id, err := c.identify(ctx)
+		if err == nil || ctx.Err() != nil {
+			c.id = id
 			return c, ctx.Err()
 		}
 		failed(err)
 		if failures == 1 {
 			log.Warn("cannot read the management cluster; trying again", "error", err)
 		}
-		_ = clock.Sleep(ctx, Pause(failures))
+		_ = clock.Sleep(ctx, RetryDelay(failures))
 	}
 }
 
-// gate holds back every request that is not a read.
-type gate struct {
+// writeGate holds back every request that is not a read.
+type writeGate struct {
 	next     http.RoundTripper
 	mayWrite func(context.Context) error
 }
 
-func (g gate) RoundTrip(request *http.Request) (*http.Response, error) {
+func (g writeGate) RoundTrip(request *http.Request) (*http.Response, error) {
 	var err error
 	if request.Method != http.MethodGet {
 		err = g.mayWrite(request.Context())
@@ -84,17 +85,19 @@ func (g gate) RoundTrip(request *http.Request) (*http.Response, error) {
 	return nil, err
 }
 
-// Pause is the wait after some failures in a row.
-func Pause(failures int) time.Duration { return clock.Backoff(min(failures, 8), 100*time.Millisecond) }
+// RetryDelay is the wait after some failures in a row.
+func RetryDelay(failures int) time.Duration {
+	return clock.Backoff(min(failures, 8), 100*time.Millisecond)
+}
 
-func (c *Cluster) head(ctx context.Context, resource schema.GroupVersionResource, name string) (*metav1.PartialObjectMetadata, error) {
+func (c *Cluster) metadataOf(ctx context.Context, resource schema.GroupVersionResource, name string) (*metav1.PartialObjectMetadata, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	return c.metadata.Resource(resource).Get(ctx, name, metav1.GetOptions{})
 }
 
 func (c *Cluster) identify(ctx context.Context) (types.UID, error) {
-	namespace, err := c.head(ctx, Namespaces(), metav1.NamespaceSystem)
+	namespace, err := c.metadataOf(ctx, Namespaces(), metav1.NamespaceSystem)
 	if err != nil {
 		return "", err
 	}
@@ -109,27 +112,29 @@ func (c *Cluster) checkIdentity(ctx context.Context) error {
 	return err
 }
 
-// Home is where the objects of a resource live. What is missing from one home was not deleted from another.
+// Home is where the objects of a resource live: one management cluster, and one CRD in it. A CRD that is deleted and
+// installed again is a new home. An object counts as deleted only if it is missing from the home that it came from.
 type Home struct {
 	Resource schema.GroupResource
 	// ID names the cluster and the CRD, if there is one. It is empty if the resource is not served.
 	ID string
-	// Closing says that the CRD is being deleted, and takes its objects along.
-	Closing bool
+	// Deleting says that the CRD is being deleted, and takes its objects along.
+	Deleting bool
 	// Own says that the CRD has api.LabelOwnCRD.
 	Own bool
 }
 
 func (c *Cluster) home(resource schema.GroupResource, crd definition) Home {
-	return Home{Resource: resource, ID: string(c.id + "/" + crd.uid), Closing: crd.closing, Own: crd.own}
+	return Home{Resource: resource, ID: string(c.id + "/" + crd.uid), Deleting: crd.deleting, Own: crd.own}
 }
 
-// Stands asks the server whether the home is still as it was seen. Watches lag behind each other, so objects may be
-// seen to go before their CRD is.
-func (c *Cluster) Stands(ctx context.Context, home Home) (bool, error) {
+// HomeUnchanged asks the server whether the home is still as it was seen. Watches lag behind each other, so objects
+// may be seen to go before the deletion of their CRD is.
+func (c *Cluster) HomeUnchanged(ctx context.Context, home Home) (bool, error) {
 	var crd definition
 	if home.Resource.Group != "" {
-		switch head, err := c.head(ctx, definitions(), home.Resource.String()); {
+		head, err := c.metadataOf(ctx, definitions(), home.Resource.String())
+		switch {
 		case err == nil:
 			crd = definitionOf(head)
 		case !apierrors.IsNotFound(err):
@@ -144,10 +149,10 @@ func (c *Cluster) Stands(ctx context.Context, home Home) (bool, error) {
 
 // definition is what matters of a CRD. The zero value stands for none.
 type definition struct {
-	uid          types.UID
-	closing, own bool
+	uid           types.UID
+	deleting, own bool
 }
 
 func definitionOf(crd metav1.Object) definition {
-	return definition{uid: crd.GetUID(), closing: crd.GetDeletionTimestamp() != nil, own: crd.GetLabels()[api.LabelOwnCRD] == "true"}
+	return definition{uid: crd.GetUID(), deleting: crd.GetDeletionTimestamp() != nil, own: crd.GetLabels()[api.LabelOwnCRD] == "true"}
 }

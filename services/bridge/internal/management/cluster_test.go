@@ -55,7 +55,7 @@ func TestOnlyAWholeListOfTheSameClusterCounts(t *testing.T) {
 		}
 		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "List", "metadata": {"continue": %q}, "items": []}`, next)
 	})
-	f := feed{resource: Secrets(), listed: func([]metav1.Object) { t.Error("it was taken for a list") }}
+	f := listWatch{resource: Secrets(), listed: func([]metav1.Object) { t.Error("it was taken for a list") }}
 	if err := cluster.listAndWatch(t.Context(), f); err == nil {
 		t.Error("half a list is no error")
 	}
@@ -64,7 +64,7 @@ func TestOnlyAWholeListOfTheSameClusterCounts(t *testing.T) {
 	if err := cluster.follow(t.Context(), f); !errors.Is(err, ErrReplaced) {
 		t.Errorf("got %v", err)
 	}
-	if stands, err := cluster.Stands(t.Context(), cluster.home(Secrets().GroupResource(), definition{})); stands || !errors.Is(err, ErrReplaced) {
+	if stands, err := cluster.HomeUnchanged(t.Context(), cluster.home(Secrets().GroupResource(), definition{})); stands || !errors.Is(err, ErrReplaced) {
 		t.Errorf("got %t, %v", stands, err)
 	}
 }
@@ -76,7 +76,7 @@ func TestOnlyTheServersWordOnAnObjectMakesItAbsent(t *testing.T) {
 			w.WriteHeader(http.StatusNotFound)
 			fmt.Fprint(w, body)
 		})
-		if _, err := cluster.Objects.Resource(Secrets()).Namespace("ns").Get(t.Context(), "a", metav1.GetOptions{}); deniesObject(err, "a") != want {
+		if _, err := cluster.Objects.Resource(Secrets()).Namespace("ns").Get(t.Context(), "a", metav1.GetOptions{}); isObjectNotFound(err, "a") != want {
 			t.Errorf("%s: got %v", body, err)
 		}
 	}

@@ -15,25 +15,26 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 )
 
-// mapping is where a kind is served. Without a resource or an error, it is not.
+// mapping is where a kind is served. With neither a resource nor an error, the kind is not served.
 type mapping struct {
 	resource   schema.GroupVersionResource
 	namespaced bool
 	err        error
 
-	// edition is the View's at the time. Discovery lags behind the CRDs, so a miss is also asked again when it is due.
-	edition, misses int
-	due             time.Time
+	// crdChanges is the View's count at the time of the look-up. Discovery lags behind the CRDs, so a kind that was not
+	// found is also looked up again when it is due.
+	crdChanges, misses int
+	due                time.Time
 }
 
-// renewed returns the mapping itself while it holds.
-func (m *mapping) renewed(ctx context.Context, v *View, kind schema.GroupVersionKind) *mapping {
-	edition := v.currentEdition()
-	same := m != nil && m.edition == edition
+// refreshed returns the mapping itself while it is current, and otherwise looks the kind up again. m may be nil.
+func (m *mapping) refreshed(ctx context.Context, v *View, kind schema.GroupVersionKind) *mapping {
+	crdChanges := v.crdChangeCount()
+	same := m != nil && m.crdChanges == crdChanges
 	if same && (m.due.IsZero() || time.Now().Before(m.due)) {
 		return m
 	}
-	next := &mapping{edition: edition}
+	next := &mapping{crdChanges: crdChanges}
 	if err := v.cluster.discover(ctx, kind, next); err != nil {
 		next.err = fmt.Errorf("look up the kind %s: %w", kind.GroupKind(), err)
 	}
@@ -47,7 +48,7 @@ func (m *mapping) renewed(ctx context.Context, v *View, kind schema.GroupVersion
 	return next
 }
 
-// discover takes a kind without a version from the first one that has it, in the server's order of preference.
+// discover finds a kind's resource. For a kind without a version it takes the server's most preferred version that has the kind.
 func (c *Cluster) discover(ctx context.Context, kind schema.GroupVersionKind, into *mapping) error {
 	for _, part := range []string{kind.Group, kind.Version} {
 		if part != "" && validation.IsDNS1123Subdomain(part) != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// proxyPatience is how long the Service's proxy may take to begin its answer. A NetworkPolicy drops packets silently.
-const proxyPatience = 5 * time.Second
+// proxyTimeout is how long the Service's proxy may take to begin its answer. A NetworkPolicy drops packets silently.
+const proxyTimeout = 5 * time.Second
 
 // Download reads a file behind a Service through the API server, so it works from outside the cluster too.
 //
@@ -46,7 +46,7 @@ func (c *Cluster) downloadByProxy(ctx context.Context, address wire.ServiceAddre
 		return nil, err
 	}
 	request.Header.Set("User-Agent", Manager)
-	silence := time.AfterFunc(proxyPatience, func() { cancel(fmt.Errorf("no answer within %s", proxyPatience)) })
+	silence := time.AfterFunc(proxyTimeout, func() { cancel(fmt.Errorf("no answer within %s", proxyTimeout)) })
 	// A client would follow a redirect, and the transport would add the bridge's credentials to it.
 	response, err := transport.RoundTrip(request)
 	silence.Stop()

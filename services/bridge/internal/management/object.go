@@ -11,14 +11,14 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Object is one version of an object of the management cluster. Nobody changes one.
+// Object is one version of an object of the management cluster. It is read-only.
 type Object struct {
 	*unstructured.Unstructured
-	// Content is a digest of all in it that Tender can care about. No write of the bridge's status moves it.
+	// Content is a digest of all that matters to Tender. A status that the bridge writes does not change it.
 	Content api.Digest
 }
 
-// NewObject takes the object over.
+// NewObject wraps u, which the caller must not use any more.
 func NewObject(u *unstructured.Unstructured) *Object {
 	u.SetManagedFields(nil)
 	content := maps.Clone(u.Object)
@@ -33,7 +33,7 @@ func NewObject(u *unstructured.Unstructured) *Object {
 	case group == api.KindGitRepository.Group():
 		content["status"] = status["artifact"]
 	case isWatched(kind.Info()) && kind.Group() == group && kind != api.KindCAPICluster:
-		// A template may read these kinds too, and would be rendered again for the status of its own deployment.
+		// Templates may read these kinds. With the whole status, each deployment would make its own templates render again.
 		content["status"] = status["version"]
 	}
 	return &Object{Unstructured: u, Content: wire.DigestOf(content)}

@@ -40,7 +40,7 @@ func RefTo(key api.Key) Ref {
 
 // Found is the answer for a Ref.
 type Found struct {
-	// Known with no Object says that the server has denied its existence.
+	// Known with no Object means that the server has said that the object does not exist.
 	Known  bool
 	Err    error
 	Object *Object
@@ -53,10 +53,10 @@ type References struct {
 	changed  func()
 	mappings map[schema.GroupVersionKind]*mapping
 	watches  map[schema.GroupVersionResource]context.CancelFunc
-	feeds    sync.WaitGroup
+	running  sync.WaitGroup
 
-	mu   sync.Mutex
-	held map[location]*held
+	mu    sync.Mutex
+	cache map[location]*cached
 }
 
 type location struct {
@@ -64,36 +64,38 @@ type location struct {
 	namespace, name string
 }
 
-type held struct {
+type cached struct {
 	Found
 	fresh    bool
 	failures int
 	due      time.Time
 }
 
-// NewReferences returns one that calls changed when Read would give another answer.
+// NewReferences returns References that call changed when Read would give another answer.
 func NewReferences(view *View, changed func()) *References {
-	return &References{view: view, changed: changed, held: map[location]*held{}, watches: map[schema.GroupVersionResource]context.CancelFunc{}}
+	return &References{view: view, changed: changed, cache: map[location]*cached{}, watches: map[schema.GroupVersionResource]context.CancelFunc{}}
 }
 
 // Wait returns when the watches have ended, which they do with the context of Read.
-func (r *References) Wait() { r.feeds.Wait() }
+func (r *References) Wait() { r.running.Wait() }
 
-// Read answers for these objects and forgets all others. It also says when, if at all, to ask again unprompted.
+// Read answers for these objects and forgets all others. It also says when to call it again even if changed is not called, or zero.
 func (r *References) Read(ctx context.Context, refs []Ref) (found map[Ref]Found, again time.Time) {
 	found = make(map[Ref]Found, len(refs))
 	places, mappings := make(map[Ref]location, len(refs)), map[schema.GroupVersionKind]*mapping{}
 	for _, ref := range refs {
 		m := mappings[ref.Kind]
 		if m == nil {
-			m = r.mappings[ref.Kind].renewed(ctx, r.view, ref.Kind)
-			mappings[ref.Kind], again = m, clock.Sooner(again, m.due)
+			m = r.mappings[ref.Kind].refreshed(ctx, r.view, ref.Kind)
+			mappings[ref.Kind] = m
+			again = clock.Sooner(again, m.due)
 		}
 		at := location{resource: m.resource, name: ref.Name}
 		if m.namespaced {
 			at.namespace = ref.Namespace
 		}
-		if m.resource.Empty() || at.name == "" || rest.IsValidPathSegmentName(at.name) != nil || rest.IsValidPathSegmentName(at.namespace) != nil {
+		validName := at.name != "" && rest.IsValidPathSegmentName(at.name) == nil && rest.IsValidPathSegmentName(at.namespace) == nil
+		if m.resource.Empty() || !validName {
 			found[ref] = Found{Known: m.err == nil, Err: m.err}
 		} else {
 			places[ref] = at
@@ -110,32 +112,35 @@ func (r *References) Read(ctx context.Context, refs []Ref) (found map[Ref]Found,
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ref, at := range places {
-		found[ref], again = r.held[at].Found, clock.Sooner(again, r.held[at].due)
+		found[ref] = r.cache[at].Found
+		again = clock.Sooner(again, r.cache[at].due)
 	}
 	return found, again
 }
 
-// stale holds on to exactly these places, and returns those to read. Each has its home from before the reading, so that
-// an object of an old CRD is never credited to a new one.
+// stale cuts the cache down to these places, and returns those that must be read. Each comes with its home from before
+// the read, so that an object of an old CRD is never credited to a new CRD.
 func (r *References) stale(places map[Ref]location) map[location]Home {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	kept, stale := make(map[location]*held, len(places)), map[location]Home{}
+	kept, stale := make(map[location]*cached, len(places)), map[location]Home{}
 	for _, at := range places {
-		h := r.held[at]
-		if h == nil {
-			h = &held{}
+		entry := r.cache[at]
+		if entry == nil {
+			entry = &cached{}
 		}
-		kept[at] = h
-		switch home, known := r.view.home(at.resource.GroupResource()); {
+		kept[at] = entry
+		home, known := r.view.home(at.resource.GroupResource())
+		switch {
 		case !known:
-			*h = held{}
-		case h.Err != nil && time.Now().Before(h.due):
-		case !h.fresh || h.Err != nil || h.Home != home:
-			stale[at], h.fresh = home, true
+			*entry = cached{}
+		case entry.Err != nil && time.Now().Before(entry.due):
+		case !entry.fresh || entry.Err != nil || entry.Home != home:
+			stale[at] = home
+			entry.fresh = true
 		}
 	}
-	r.held = kept
+	r.cache = kept
 	return stale
 }
 
@@ -146,23 +151,23 @@ func (r *References) get(ctx context.Context, at location, home Home) {
 	found := Found{Known: true, Home: home}
 	if err == nil {
 		found.Object = NewObject(object)
-	} else if !deniesObject(err, at.name) {
+	} else if !isObjectNotFound(err, at.name) {
 		found = Found{Err: fmt.Errorf("read %s %s: %w", at.resource.GroupResource(), api.Key{Namespace: at.namespace, Name: at.name}.Path(), err)}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h := r.held[at]
-	h.Found = found
+	entry := r.cache[at]
+	entry.Found = found
 	if found.Known {
-		h.failures, h.due = 0, time.Time{}
+		entry.failures, entry.due = 0, time.Time{}
 	} else {
-		h.failures++
-		h.due = time.Now().Add(Pause(h.failures))
+		entry.failures++
+		entry.due = time.Now().Add(RetryDelay(entry.failures))
 	}
 }
 
-// deniesObject tells the server's word on an object from the 404 of a proxy, or of a resource that is not served.
-func deniesObject(err error, name string) bool {
+// isObjectNotFound is true for the server's 404 about this very object, and not for a proxy's or for that of a resource that is not served.
+func isObjectNotFound(err error, name string) bool {
 	var status *apierrors.StatusError
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
 		errors.As(err, &status) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
@@ -187,31 +192,31 @@ func (r *References) watch(ctx context.Context, places map[Ref]location) {
 	}
 }
 
-// start waits a moment for the watch to begin, since all that is read before has to be read again.
+// start waits a moment for the watch to begin, since any object that is read earlier has to be read again.
 func (r *References) start(ctx context.Context, resource schema.GroupVersionResource) context.CancelFunc {
 	ctx, stop := context.WithCancel(ctx)
 	waiting, begun := context.WithCancel(ctx)
 	defer begun()
-	// This also comes with each failure, so a resource that may be read but not watched is polled.
-	doubtAll := func() {
+	// Each failure of the watch calls this too, so a resource that may be read but not watched is polled.
+	invalidate := func() {
 		defer begun()
 		defer r.changed()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		for at, h := range r.held {
-			h.fresh = h.fresh && at.resource != resource
+		for at, entry := range r.cache {
+			entry.fresh = entry.fresh && at.resource != resource
 		}
 	}
-	r.view.start(ctx, &r.feeds, feed{
+	r.view.start(ctx, &r.running, listWatch{
 		resource: resource, detail: changesOnly,
-		listed: func([]metav1.Object) { doubtAll() },
-		broken: func(error) { doubtAll() },
+		listed: func([]metav1.Object) { invalidate() },
+		broken: func(error) { invalidate() },
 		changed: func(object metav1.Object, deleted bool) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			h := r.held[location{resource, object.GetNamespace(), object.GetName()}]
-			if h != nil && (deleted || h.Object == nil || h.Object.GetResourceVersion() != object.GetResourceVersion()) {
-				h.fresh = false
+			entry := r.cache[location{resource, object.GetNamespace(), object.GetName()}]
+			if entry != nil && (deleted || entry.Object == nil || entry.Object.GetResourceVersion() != object.GetResourceVersion()) {
+				entry.fresh = false
 				r.changed()
 			}
 		},

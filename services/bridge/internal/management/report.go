@@ -7,7 +7,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// ClusterOf reads a report of Tender's or of Sveltos's.
+// ClusterOf is the cluster that a report is about, whether Tender or Sveltos wrote the report.
 func ClusterOf(report *Object) api.Key {
 	key := api.Key{Kind: api.KindCluster, Namespace: report.GetNamespace(), Name: report.Text("spec", "clusterName")}
 	clusterType := cmp.Or(report.Text("spec", "clusterType"), report.GetLabels()[api.LabelClusterType])
@@ -20,7 +20,7 @@ func ClusterOf(report *Object) api.Key {
 	return key
 }
 
-// ProfileOf is the zero key for a ClusterConfiguration.
+// ProfileOf is the profile that a report is about, or the zero key for a ClusterConfiguration.
 func ProfileOf(report *Object) (key api.Key) {
 	if api.Kind(report.GetKind()) == api.KindClusterConfiguration || key.UnmarshalText([]byte(report.Text("spec", "profile"))) == nil {
 		return key

@@ -53,17 +53,17 @@ type View struct {
 	cluster *Cluster
 	kinds   []api.KindInfo
 	changed func(api.BridgeRole)
-	feeds   sync.WaitGroup
-	// replaced gets ErrReplaced from any feed.
+	watches sync.WaitGroup
+	// replaced gets ErrReplaced from any watch.
 	replaced chan error
 
 	mu sync.Mutex
 	// definitions is nil while the CRDs are not known, and unread then says why.
 	definitions map[string]definition
 	unread      error
-	// edition counts the changes of CRDs.
-	edition int
-	watched map[api.Kind]*watched
+	// crdChanges counts the changes of CRDs.
+	crdChanges int
+	watched    map[api.Kind]*watched
 }
 
 type watched struct {
@@ -71,7 +71,7 @@ type watched struct {
 	stop context.CancelFunc
 }
 
-// NewView returns one that calls changed with the role of each kind that has news. The call must not block.
+// NewView returns a View that calls changed with the role of each kind whose objects change. The call must not block.
 func NewView(cluster *Cluster, summaries bool, changed func(api.BridgeRole)) *View {
 	var kinds []api.KindInfo
 	for _, kind := range api.Kinds() {
@@ -85,13 +85,17 @@ func NewView(cluster *Cluster, summaries bool, changed func(api.BridgeRole)) *Vi
 
 // Run watches until ctx ends or the cluster is replaced.
 func (v *View) Run(ctx context.Context) error {
-	defer v.feeds.Wait()
+	defer v.watches.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	update := func(change func()) {
-		v.update(api.Imported, func() { change(); v.edition++; v.adjust(ctx) })
+		v.update(api.Imported, func() {
+			change()
+			v.crdChanges++
+			v.syncWatches(ctx)
+		})
 	}
-	v.start(ctx, &v.feeds, feed{
+	v.start(ctx, &v.watches, listWatch{
 		resource: definitions(), detail: metadataOnly,
 		listed: func(crds []metav1.Object) {
 			update(func() {
@@ -119,9 +123,9 @@ func (v *View) Run(ctx context.Context) error {
 	}
 }
 
-func (v *View) start(ctx context.Context, feeds *sync.WaitGroup, f feed) {
-	feeds.Go(func() {
-		if err := v.cluster.follow(ctx, f); errors.Is(err, ErrReplaced) {
+func (v *View) start(ctx context.Context, running *sync.WaitGroup, lw listWatch) {
+	running.Go(func() {
+		if err := v.cluster.follow(ctx, lw); errors.Is(err, ErrReplaced) {
 			select {
 			case v.replaced <- err:
 			default:
@@ -137,16 +141,17 @@ func (v *View) update(role api.BridgeRole, change func()) {
 	change()
 }
 
-// adjust starts anew on each kind whose CRD has come, gone or been made again.
-func (v *View) adjust(ctx context.Context) {
+// syncWatches starts, stops or restarts the watch of each kind whose CRD has come, gone or been made again.
+func (v *View) syncWatches(ctx context.Context) {
 	for _, kind := range v.kinds {
 		resource := kind.GroupVersionResource().GroupResource()
 		crd, defined := v.definitions[resource.String()]
 		home := v.cluster.home(resource, crd)
-		if old := v.watched[kind.Kind]; old != nil && old.Home.ID == home.ID {
-			old.Home = home
-			continue
-		} else if old != nil {
+		if old := v.watched[kind.Kind]; old != nil {
+			if old.Home.ID == home.ID {
+				old.Home = home
+				continue
+			}
 			old.stop()
 			delete(v.watched, kind.Kind)
 		}
@@ -162,7 +167,7 @@ func (v *View) watch(ctx context.Context, kind api.KindInfo, home Home) *watched
 	take := func(item metav1.Object) (api.Key, *Object) {
 		return api.Key{Kind: kind.Kind, Namespace: item.GetNamespace(), Name: item.GetName()}, NewObject(item.(*unstructured.Unstructured))
 	}
-	v.start(ctx, &v.feeds, feed{
+	v.start(ctx, &v.watches, listWatch{
 		resource: kind.GroupVersionResource(), versions: readableVersions(kind),
 		listed: func(items []metav1.Object) {
 			objects := make(map[api.Key]*Object, len(items))
@@ -192,7 +197,8 @@ func (v *View) Lists(roles ...api.BridgeRole) Lists {
 	defer v.mu.Unlock()
 	lists := Lists{}
 	for _, kind := range v.kinds {
-		switch w := v.watched[kind.Kind]; {
+		w := v.watched[kind.Kind]
+		switch {
 		case !slices.Contains(roles, kind.Bridge):
 		case v.definitions == nil:
 			lists[kind.Kind] = List{Err: v.unread}
@@ -214,8 +220,8 @@ func (v *View) home(resource schema.GroupResource) (home Home, known bool) {
 	return v.cluster.home(resource, v.definitions[resource.String()]), v.definitions != nil
 }
 
-func (v *View) currentEdition() int {
+func (v *View) crdChangeCount() int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.edition
+	return v.crdChanges
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ import (
 
 const longestEventMessage = 1024
 
-// warning is an Event to be.
+// warning is a Kubernetes Event that has yet to be created.
 type warning struct {
 	about           corev1.ObjectReference
 	generation      int64
@@ -35,7 +36,7 @@ func warn(about *unstructured.Unstructured, reason, message string) warning {
 	}
 }
 
-// warnings lists what no status tells of.
+// warnings lists the refusals, which need an Event since not every object has a status to show them.
 func (w *world) warnings() (warnings []warning) {
 	for _, refusal := range w.refusals {
 		if refusal.Object != nil && refusal.Object.GetUID() != "" {
@@ -45,11 +46,11 @@ func (w *world) warnings() (warnings []warning) {
 	return warnings
 }
 
-// failure is the warning that goes with a status, if it tells of one.
+// failure is the warning that goes with a status, and whether that status reports a failure.
 func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
 	ready := readyOf(status)
-	failed := ready.Reason == string(api.StateFailed) || ready.Reason == string(api.StateConflict) || ready.Reason == api.ReasonRenderFailed ||
-		status["failureMessage"] != nil
+	failures := []string{string(api.StateFailed), string(api.StateConflict), api.ReasonRenderFailed}
+	failed := slices.Contains(failures, ready.Reason) || status["failureMessage"] != nil
 	return warn(about, ready.Reason, ready.Message), failed && ready.Reason != reasonRefused
 }
 
@@ -57,7 +58,8 @@ func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
 func (r *Reporter) announce(ctx context.Context, w warning) error {
 	ctx, cancel := context.WithTimeout(ctx, management.RequestTimeout)
 	defer cancel()
-	sum, now := wire.Sum(fmt.Append(nil, w.about.UID, w.generation, w.reason, w.message)), metav1.Now()
+	sum := wire.Sum(fmt.Append(nil, w.about.UID, w.generation, w.reason, w.message))
+	now := metav1.Now()
 	event, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
 		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
 		ObjectMeta:     metav1.ObjectMeta{Name: management.Manager + "." + string(sum[:20])},

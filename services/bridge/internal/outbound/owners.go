@@ -21,8 +21,8 @@ func kindsWithStatus() []api.Kind {
 	return api.KindsWhere(func(row api.KindInfo) bool { return row.BridgeWritesStatus })
 }
 
-// owners lists the writes to the objects that users own: their status and finalizers.
-func (w *world) owners(now time.Time) (writes []write) {
+// ownerWrites lists the writes to the objects that users own: their status and finalizers.
+func (w *world) ownerWrites(now time.Time) (writes []write) {
 	deployed := map[api.Key]bool{}
 	maps.Copy(deployed, w.shadowed)
 	for key, summary := range w.status {
@@ -36,13 +36,13 @@ func (w *world) owners(now time.Time) (writes []write) {
 			next := write{key: key, live: live}
 			switch {
 			case kind.IsProfile():
-				w.profile(&next, list.Home, deployed[key], now)
+				w.fillProfileWrite(&next, list.Home, deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
 			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
 			// A live Sveltos keeps a trigger's status as its working memory.
 			case kind == api.KindEventTrigger && w.scope.Shared():
 			case live.Deleting():
-				next.object = without(live, isSveltos)
+				next.object = withoutFinalizers(live, isSveltos)
 			default:
 				next.status = w.ownStatus(key, live, now)
 			}
@@ -54,7 +54,7 @@ func (w *world) owners(now time.Time) (writes []write) {
 	return writes
 }
 
-func (w *world) profile(next *write, home management.Home, deployed bool, now time.Time) {
+func (w *world) fillProfileWrite(next *write, home management.Home, deployed bool, now time.Time) {
 	key, live := next.key, next.live
 	stored := w.stored.Origin(key) != nil
 	switch {
@@ -64,8 +64,8 @@ func (w *world) profile(next *write, home management.Home, deployed bool, now ti
 			next.object.SetFinalizers(append(live.GetFinalizers(), finalizer))
 		}
 		next.status = w.ownStatus(key, live, now)
-	case home.Closing, w.stored.Foreign(key), !stored && !deployed:
-		next.object = without(live, func(name string) bool { return name == finalizer || isSveltos(name) && !w.scope.Shared() })
+	case home.Deleting, w.stored.Foreign(key), !stored && !deployed:
+		next.object = withoutFinalizers(live, func(name string) bool { return name == finalizer || isSveltos(name) && !w.scope.Shared() })
 	case stored && management.Paused(live):
 		next.status = unready(statusOf(live), live, reasonPaused, "the deletion waits until the pause annotation is removed", now)
 	case stored && w.refusals[key].Object != nil && w.refusals[key].Object.Content == live.Content:
@@ -74,7 +74,7 @@ func (w *world) profile(next *write, home management.Home, deployed bool, now ti
 		next.status = unready(statusOf(live), live, string(api.StateRemoving), "the add-ons are being withdrawn; the ClusterSummaries say from where", now)
 	}
 	if next.status != nil && w.scope.Shared() {
-		// The rest of it is Sveltos's working memory.
+		// The rest of the status is Sveltos's working memory.
 		ours := next.status
 		next.status = statusOf(live)
 		maps.DeleteFunc(ours, func(field string, _ any) bool {
@@ -84,7 +84,7 @@ func (w *world) profile(next *write, home management.Home, deployed bool, now ti
 	}
 }
 
-// ownStatus is nil while Tender has no word on this version of the object.
+// ownStatus is the status to write, or nil while Tender has none for this version of the object.
 func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) fields {
 	origin, listed := w.stored.Origin(key), w.status[key]
 	if origin == nil {
@@ -100,14 +100,14 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 	if listed == nil || origin.Content != live.Content || listed.GetResourceVersion() != w.stored.Entries[key].Object.GetResourceVersion() {
 		return nil
 	}
-	// Unplanned or unprobed: until there is a verdict, the last one stands, which may be Sveltos's.
+	// The object is not planned or probed yet. Until then its last status stays, which may be Sveltos's.
 	if readyOf(status).Status == metav1.ConditionUnknown {
 		return nil
 	}
 	if key.Kind.IsProfile() && readyOf(status).Reason == "NoClusters" && w.clustersAwaited() {
 		return nil
 	}
-	observe(status, live.GetGeneration())
+	setObservedGeneration(status, live.GetGeneration())
 	return status
 }
 
@@ -115,7 +115,9 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 func (w *world) clustersAwaited() bool {
 	list := w.lists[api.KindCluster]
 	for key, cluster := range list.Objects {
-		if _, noted := w.stored.Notes[key]; !noted && w.stored.Entries[key] == nil && w.scope.Has(cluster) && !cluster.Deleting() {
+		_, noted := w.stored.Notes[key]
+		arrived := noted || w.stored.Entries[key] != nil
+		if !arrived && w.scope.Has(cluster) && !cluster.Deleting() {
 			return true
 		}
 	}
@@ -131,6 +133,6 @@ func unready(status fields, live *management.Object, reason, message string, now
 	status["conditions"] = []any{fields{
 		"type": api.ConditionReady, "status": string(ready), "reason": reason, "message": message, "lastTransitionTime": now.UTC().Format(time.RFC3339),
 	}}
-	observe(status, live.GetGeneration())
+	setObservedGeneration(status, live.GetGeneration())
 	return status
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -12,7 +14,7 @@ import (
 const (
 	// progressInterval spaces out the writes that only say how work under way is getting on.
 	progressInterval = 5 * time.Second
-	// watchLag is how long the watch is given to bring a write back.
+	// watchLag is how long the watch may take to show a write.
 	watchLag = 2 * time.Second
 )
 
@@ -20,7 +22,7 @@ const (
 type attempt struct {
 	wanted api.Digest
 	time   time.Time
-	// replaced has the resource versions that are over, with "" for no object, and result the one that came of it.
+	// replaced has the resource versions that the write made obsolete, with "" for no object. result is the new version.
 	replaced []string
 	result   string
 	failures int
@@ -47,8 +49,8 @@ func (w write) version() string {
 	return w.live.GetResourceVersion()
 }
 
-// earliest is when the write may follow the attempt. It is never if the server has taken just this write, and kept
-// less of it: a CRD of Sveltos's prunes Tender's fields.
+// earliest is when the write may follow the attempt. ever is false if the server has accepted this very write and kept
+// less of it, as when a CRD of Sveltos's prunes Tender's fields: to write it again would never end.
 func (a attempt) earliest(w write) (at time.Time, ever bool) {
 	repeated := a.wanted == w.digest()
 	switch {
@@ -58,12 +60,21 @@ func (a attempt) earliest(w write) (at time.Time, ever bool) {
 		return a.time.Add(watchLag), true
 	case repeated && !w.remove && w.live != nil && a.result == w.version():
 		return time.Time{}, false
-	case w.object == nil && w.status != nil && underWay(w.status) && underWay(statusOf(w.live)) && readyOf(w.status).ObservedGeneration == readyOf(statusOf(w.live)).ObservedGeneration:
+	case w.onlyProgress():
 		return a.time.Add(progressInterval), true
 	}
 	return time.Time{}, true
 }
 
-func underWay(status fields) bool {
-	return slices.Contains([]api.State{api.StatePending, api.StateBlocked, api.StateProvisioning, api.StateRemoving}, api.State(readyOf(status).Reason))
+// onlyProgress reports whether the write only takes one generation's status from one unfinished state to another.
+func (w write) onlyProgress() bool {
+	if w.object != nil || w.status == nil {
+		return false
+	}
+	before, after := readyOf(statusOf(w.live)), readyOf(w.status)
+	return underWay(before) && underWay(after) && before.ObservedGeneration == after.ObservedGeneration
+}
+
+func underWay(ready metav1.Condition) bool {
+	return slices.Contains([]api.State{api.StatePending, api.StateBlocked, api.StateProvisioning, api.StateRemoving}, api.State(ready.Reason))
 }

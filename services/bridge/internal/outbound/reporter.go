@@ -14,15 +14,14 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
 const (
-	// gathering is how long news waits for more. Quick work is then written once, as done.
-	gathering = 250 * time.Millisecond
-	// clockInterval serves what moves with the clock alone, such as a warning of an expiry.
+	// batchDelay is how long a change of status waits for more. Quick work is then written once, as done.
+	batchDelay = 250 * time.Millisecond
+	// clockInterval is the longest time between passes. A status can change with time alone, as when a credential nears its expiry.
 	clockInterval = time.Minute
 )
 
@@ -30,7 +29,7 @@ const (
 type Reporter struct {
 	Log      *slog.Logger
 	Tender   *client.Client
-	Store    *desired.Follower
+	Store    *inbound.Follower
 	Cluster  *management.Cluster
 	View     *management.View
 	Refusals func() inbound.Refusals
@@ -38,14 +37,14 @@ type Reporter struct {
 	Scope               management.Scope
 	Summaries, ReadOnly bool
 
-	attempts map[api.Key]attempt
-	known    map[api.Key]bool
-	told     map[warning]bool
+	attempts  map[api.Key]attempt
+	known     map[api.Key]bool
+	announced map[warning]bool
 }
 
-// Listen calls moved whenever the status service has news, until ctx ends.
+// Listen calls moved whenever the status service has a change, until ctx ends.
 func (r *Reporter) Listen(ctx context.Context, moved func()) error {
-	// Only the answer's position matters, so the question is one with next to no answer.
+	// Only the answer's position matters, so the question asks for an object that is unlikely to exist.
 	query := contract.ListQuery{Kind: api.KindNamespace, Name: management.Manager}
 	for ctx.Err() == nil {
 		listing, err := r.Tender.List(ctx, query)
@@ -54,7 +53,7 @@ func (r *Reporter) Listen(ctx context.Context, moved func()) error {
 		} else if listing.Position != query.After {
 			query.After = listing.Position
 			moved()
-			_ = clock.Sleep(ctx, gathering)
+			_ = clock.Sleep(ctx, batchDelay)
 		}
 	}
 	return ctx.Err()
@@ -63,7 +62,8 @@ func (r *Reporter) Listen(ctx context.Context, moved func()) error {
 // Run makes a pass after each waking, until ctx ends.
 func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 	r.attempts, r.known = map[api.Key]attempt{}, map[api.Key]bool{}
-	again, failures := time.Now(), 0
+	again := time.Now()
+	failures := 0
 	var reading time.Duration
 	for {
 		select {
@@ -73,7 +73,7 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 		case <-time.After(time.Until(again)):
 		}
 		// A large fleet takes long to list, and the status service has other callers.
-		_ = clock.Sleep(ctx, max(gathering, min(2*reading, progressInterval)))
+		_ = clock.Sleep(ctx, max(batchDelay, min(2*reading, progressInterval)))
 		select {
 		case <-woken:
 		default:
@@ -91,19 +91,19 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 			failures = 0
 			continue
 		}
-		// The status service may still be starting.
+		// A failed write is logged at once, and a failed read only later: the status service may still be starting.
 		failures++
 		if failures == 1 && w != nil || failures == 4 && w == nil {
 			r.Log.Warn("cannot bring the status in the management cluster up to date; trying again", "error", err)
 		}
-		again = clock.Sooner(again, time.Now().Add(management.Pause(failures)))
+		again = clock.Sooner(again, time.Now().Add(management.RetryDelay(failures)))
 	}
 }
 
-// read returns nil while there is nothing to go by. Each part is at least as new as the one before it, so that no profile
-// is Ready ahead of its summaries, or released before its withdrawal shows.
+// read returns nil until the store is loaded. It reads the store, then the profiles, then the summaries. So no profile is
+// Ready ahead of its summaries, and none loses its finalizer before its summaries show the withdrawal.
 func (r *Reporter) read(ctx context.Context) (*world, error) {
-	w := &world{stored: r.Store.State(), status: map[api.Key]*management.Object{}, scope: r.Scope, known: r.known, shadowed: map[api.Key]bool{}}
+	w := &world{stored: r.Store.Stored(), status: map[api.Key]*management.Object{}, scope: r.Scope, known: r.known, shadowed: map[api.Key]bool{}}
 	if w.stored == nil {
 		return nil, nil
 	}
@@ -160,16 +160,17 @@ func anyDeleting(lists management.Lists) bool {
 }
 
 func (r *Reporter) pass(ctx context.Context, w *world) (again time.Time, failure error) {
-	for _, edit := range w.pauses() {
+	for _, edit := range w.pauseEdits() {
 		_, err := r.Tender.Annotate(ctx, edit)
 		failure = errors.Join(failure, err)
 	}
 	if r.ReadOnly {
 		return again, failure
 	}
-	for _, writes := range [][]write{w.reports(), w.owners(time.Now())} {
+	for _, writes := range [][]write{w.reportWrites(), w.ownerWrites(time.Now())} {
 		next, err := r.writeAll(ctx, writes)
-		again, failure = clock.Sooner(again, next), errors.Join(failure, err)
+		again = clock.Sooner(again, next)
+		failure = errors.Join(failure, err)
 	}
 	r.remember(w)
 	return again, errors.Join(failure, r.announceAll(ctx, w.warnings()))

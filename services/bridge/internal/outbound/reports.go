@@ -16,8 +16,8 @@ func reportKinds() []api.Kind {
 	return api.KindsWhere(func(row api.KindInfo) bool { return row.Bridge == api.Exported })
 }
 
-// reports lists the writes to the kinds that the bridge exports, such as ClusterSummaries.
-func (w *world) reports() (writes []write) {
+// reportWrites lists the writes to the kinds that the bridge exports, such as ClusterSummaries.
+func (w *world) reportWrites() (writes []write) {
 	add := func(next write, wanted bool) {
 		if next, needed := next.trimmed(); wanted && needed {
 			writes = append(writes, next)
@@ -26,7 +26,7 @@ func (w *world) reports() (writes []write) {
 	inUse := map[api.Key]bool{}
 	for key, listed := range w.status {
 		if key.Kind.Info().Bridge == api.Exported {
-			add(w.report(key, listed))
+			add(w.reportWrite(key, listed))
 			inUse[management.ClusterOf(listed)] = true
 		}
 	}
@@ -35,10 +35,12 @@ func (w *world) reports() (writes []write) {
 	}
 	for _, kind := range reportKinds() {
 		for key, live := range w.lists[kind].Objects {
-			switch cluster := w.lists.Get(management.ClusterOf(live)); {
+			cluster := w.lists.Get(management.ClusterOf(live))
+			switch {
 			case cluster != nil && !w.scope.Has(cluster), cluster == nil && w.scope.Shared() && !w.known[key]:
+				// The report is Sveltos's, or may be.
 			case live.Deleting():
-				add(write{key: key, live: live, object: without(live, isSveltos)}, true)
+				add(write{key: key, live: live, object: withoutFinalizers(live, isSveltos)}, true)
 			case w.status[key] == nil && (kind != api.KindClusterConfiguration || !inUse[management.ClusterOf(live)]):
 				add(write{key: key, live: live, remove: true}, w.obsolete(key, live))
 			}
@@ -51,17 +53,20 @@ func (w *world) reports() (writes []write) {
 func (w *world) serves(listed *management.Object) bool {
 	key := management.ClusterOf(listed)
 	cluster := w.lists.Get(key)
-	if w.stored.Origin(key) == nil || w.stored.Foreign(w.stored.Author(management.ProfileOf(listed))) || !w.lists[key.Kind].Known {
+	if w.stored.Origin(key) == nil || w.stored.Foreign(w.stored.Owner(management.ProfileOf(listed))) || !w.lists[key.Kind].Known {
 		return false
 	}
-	return cluster == nil && key == api.ManagementCluster() || cluster != nil && w.scope.Has(cluster) && !cluster.Deleting()
+	if cluster == nil {
+		return key == api.ManagementCluster()
+	}
+	return w.scope.Has(cluster) && !cluster.Deleting()
 }
 
-func (w *world) report(key api.Key, listed *management.Object) (write, bool) {
+func (w *world) reportWrite(key api.Key, listed *management.Object) (write, bool) {
 	list, profileKey := w.lists[key.Kind], management.ProfileOf(listed)
 	next := write{key: key, live: list.Objects[key], status: statusOf(listed)}
 	// A generated profile is not in the management cluster, so its trigger owns its reports.
-	profile := w.lists.Get(w.stored.Author(profileKey))
+	profile := w.lists.Get(w.stored.Owner(profileKey))
 	if !list.Known || list.Home.ID == "" || !w.serves(listed) || readyOf(next.status).Status == metav1.ConditionUnknown {
 		return next, false
 	}
@@ -69,26 +74,26 @@ func (w *world) report(key api.Key, listed *management.Object) (write, bool) {
 		next.object = &unstructured.Unstructured{Object: fields{"apiVersion": listed.GetAPIVersion(), "kind": listed.GetKind()}}
 		next.object.SetNamespace(key.Namespace)
 		next.object.SetName(key.Name)
-		w.dress(next.object, listed, profile, w.storedPause(key))
-		if w.storedPause(key) && profile != nil && profile.Deleting() {
-			// A deletion in the foreground has taken the summary, and only on that can the user end the pause.
+		w.fillReport(next.object, listed, profile, w.stored.Paused(key))
+		if w.stored.Paused(key) && profile != nil && profile.Deleting() {
+			// A deletion in the foreground has removed the summary. The user needs it back, to take the pause annotation off it.
 			next.object.SetOwnerReferences(nil)
-			return next, !list.Home.Closing
+			return next, !list.Home.Deleting
 		}
 		// The garbage collector would delete what has lost its owner.
-		return next, !list.Home.Closing && (key.Kind == api.KindClusterConfiguration || profile != nil && !profile.Deleting())
+		return next, !list.Home.Deleting && (key.Kind == api.KindClusterConfiguration || profile != nil && !profile.Deleting())
 	}
-	observe(next.status, next.live.GetGeneration())
+	setObservedGeneration(next.status, next.live.GetGeneration())
 	// A live Sveltos keeps all but the status up to date, in its own way.
 	if !w.scope.Shared() {
 		next.object = next.live.DeepCopy()
-		w.dress(next.object, listed, profile, w.userPause(key, next.live))
+		w.fillReport(next.object, listed, profile, w.userPause(key, next.live))
 	}
 	return next, !next.live.Deleting()
 }
 
-// dress gives a report its spec and metadata.
-func (w *world) dress(object *unstructured.Unstructured, listed, profile *management.Object, paused bool) {
+// fillReport gives a report its spec and metadata.
+func (w *world) fillReport(object *unstructured.Unstructured, listed, profile *management.Object, paused bool) {
 	labels := map[string]string{}
 	maps.Copy(labels, object.GetLabels())
 	maps.Copy(labels, listed.GetLabels())
@@ -100,12 +105,12 @@ func (w *world) dress(object *unstructured.Unstructured, listed, profile *manage
 	if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == profile.GetUID() }) {
 		object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: profile.GetAPIVersion(), Kind: profile.GetKind(), Name: profile.GetName(), UID: profile.GetUID()}})
 	}
-	// The pause annotation is not inherited, so that on a summary it is always the user's.
-	annotations, own := map[string]string{}, object.GetAnnotations()[api.AnnotationPaused]
+	// The profile's pause annotation is not copied, so that a summary has one only if the user put it there.
+	annotations := map[string]string{}
 	maps.Copy(annotations, listed.GetAnnotations())
 	delete(annotations, api.AnnotationPaused)
 	if paused {
-		annotations[api.AnnotationPaused] = own
+		annotations[api.AnnotationPaused] = object.GetAnnotations()[api.AnnotationPaused]
 	}
 	if len(annotations) == 0 {
 		annotations = nil
@@ -113,7 +118,8 @@ func (w *world) dress(object *unstructured.Unstructured, listed, profile *manage
 	object.SetAnnotations(annotations)
 }
 
-// obsolete reports whether Tender's silence on a report means that there is none. At a takeover it does not yet.
+// obsolete reports whether a report that Tender does not list may be deleted. During a takeover it may not yet: Tender
+// lists nothing until it has stored the profile and probed the cluster.
 func (w *world) obsolete(key api.Key, live *management.Object) bool {
 	clusterKey, profileKey := management.ClusterOf(live), management.ProfileOf(live)
 	if !w.lists[clusterKey.Kind].Known || w.stored.Notes[profileKey].Refused {
@@ -139,12 +145,13 @@ func (w *world) obsolete(key api.Key, live *management.Object) bool {
 	return probed && origin != nil && origin.Content == profile.Content
 }
 
-// pauses lists the edits that take users' pause annotations from the summaries into Tender.
-func (w *world) pauses() (edits []contract.MetadataEdit) {
+// pauseEdits lists the edits that take users' pause annotations from the summaries into Tender.
+func (w *world) pauseEdits() (edits []contract.MetadataEdit) {
 	for key, live := range w.lists[api.KindClusterSummary].Objects {
-		listed, paused := w.status[key], w.userPause(key, live)
+		listed := w.status[key]
+		paused := w.userPause(key, live)
 		switch {
-		case listed == nil || paused == w.storedPause(key) || !w.serves(listed):
+		case listed == nil || paused == w.stored.Paused(key) || !w.serves(listed):
 		case paused:
 			edits = append(edits, contract.MetadataEdit{Object: key, Set: map[string]string{api.AnnotationPaused: "true"}, Overwrite: true})
 		default:
@@ -154,14 +161,9 @@ func (w *world) pauses() (edits []contract.MetadataEdit) {
 	return edits
 }
 
-func (w *world) storedPause(key api.Key) bool {
-	entry := w.stored.Entries[key]
-	return entry != nil && management.Annotated(entry.Object, api.AnnotationPaused)
-}
-
-// userPause tells a summary's own pause from one that Sveltos has copied from the profile.
+// userPause reports whether a user paused the summary itself. Sveltos also copies the annotation from the profile.
 func (w *world) userPause(key api.Key, live *management.Object) bool {
 	profile := w.lists.Get(management.ProfileOf(live))
 	inherited := profile != nil && management.Annotated(profile, api.AnnotationPaused) && (live.Text("spec", "profile") == "" || w.scope.Shared())
-	return management.Annotated(live, api.AnnotationPaused) && (!inherited || w.storedPause(key))
+	return management.Annotated(live, api.AnnotationPaused) && (!inherited || w.stored.Paused(key))
 }

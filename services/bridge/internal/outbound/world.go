@@ -12,7 +12,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
 	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
@@ -22,11 +21,11 @@ const finalizer = "tender.dev/withdraw"
 
 // world is all that the writes follow from. Its methods do no I/O.
 type world struct {
-	stored *desired.State
+	stored *inbound.Stored
 	lists  management.Lists
 	// status has what the status service lists, which is at least as new as stored.
 	status map[api.Key]*management.Object
-	// shadowed has the profiles of summaries whose name another pair's has taken in status.
+	// shadowed has the profiles whose summary is missing from status, since the summary of another pair has the same name.
 	shadowed map[api.Key]bool
 	refusals inbound.Refusals
 	scope    management.Scope
@@ -42,14 +41,14 @@ type write struct {
 	key api.Key
 	// live is nil for an object to create.
 	live *management.Object
-	// object, if set, is what it is to be but for its status.
+	// object, if set, is the whole object to write, apart from its status.
 	object *unstructured.Unstructured
 	// status, if set, is its whole status.
 	status fields
 	remove bool
 }
 
-// trimmed leaves out what is so already.
+// trimmed leaves out the parts that the live object has already.
 func (w write) trimmed() (trimmed write, needed bool) {
 	if w.live != nil && w.object != nil && same(w.object.Object, w.live.Object) {
 		w.object = nil
@@ -84,8 +83,8 @@ func readyOf(status fields) metav1.Condition {
 	return metav1.Condition{}
 }
 
-// observe makes a status speak of a generation in the management cluster, which counts in its own way.
-func observe(status fields, generation int64) {
+// setObservedGeneration replaces Tender's generation in a status by the management cluster's, which is counted apart.
+func setObservedGeneration(status fields, generation int64) {
 	conditions, _ := status["conditions"].([]any)
 	for _, item := range conditions {
 		if condition, ok := item.(fields); ok {
@@ -94,8 +93,8 @@ func observe(status fields, generation int64) {
 	}
 }
 
-// without returns the object less the finalizers that match.
-func without(object *management.Object, matches func(finalizer string) bool) *unstructured.Unstructured {
+// withoutFinalizers returns the object less the finalizers that match.
+func withoutFinalizers(object *management.Object, matches func(finalizer string) bool) *unstructured.Unstructured {
 	freed := object.DeepCopy()
 	if kept := slices.DeleteFunc(object.GetFinalizers(), matches); len(kept) != len(object.GetFinalizers()) {
 		freed.SetFinalizers(kept)

@@ -13,7 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/bridge/internal/desired"
+	"github.com/tenderfleet/tender/services/bridge/internal/inbound"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
@@ -46,7 +46,7 @@ func object(key api.Key, text string) *management.Object {
 // takenOver has a stored profile, a cluster that has not answered yet, and Sveltos's summary. Tender lists nothing.
 func takenOver() *world {
 	w := &world{
-		stored: &desired.State{Entries: map[api.Key]*catalog.Entry{}, Notes: map[api.Key]wire.Note{}},
+		stored: &inbound.Stored{Entries: map[api.Key]*catalog.Entry{}, Notes: map[api.Key]wire.Note{}},
 		lists:  management.Lists{}, status: map[api.Key]*management.Object{}, known: map[api.Key]bool{},
 	}
 	for key, text := range map[api.Key]string{web: "metadata: {finalizers: [" + finalizer + "]}", edge: "", summary: ofSveltos + "}"} {
@@ -64,7 +64,7 @@ func (w *world) probe() { w.stored.Entries[edge].Object.(*api.Cluster).Status.Ve
 
 func (w *world) describe() string {
 	var words []string
-	for _, next := range slices.Concat(w.reports(), w.owners(time.Now())) {
+	for _, next := range slices.Concat(w.reportWrites(), w.ownerWrites(time.Now())) {
 		for word, so := range map[string]bool{
 			"create": next.live == nil, "update": next.live != nil && next.object != nil, "delete": next.remove, readyOf(next.status).Reason: next.status != nil,
 		} {
@@ -73,7 +73,7 @@ func (w *world) describe() string {
 			}
 		}
 	}
-	for _, edit := range w.pauses() {
+	for _, edit := range w.pauseEdits() {
 		words = append(words, map[bool]string{true: "pause", false: "resume"}[edit.Set != nil])
 	}
 	slices.Sort(words)

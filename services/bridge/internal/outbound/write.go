@@ -2,7 +2,6 @@ package outbound
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -19,7 +18,7 @@ import (
 
 const writesAtOnce = 8
 
-// writeAll makes the writes that are due, and returns the time of the next and the first new failure.
+// writeAll makes the writes that are due, and returns when the next is due. Its error is the first failure that is not a repeat.
 func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Time, err error) {
 	var group errgroup.Group
 	group.SetLimit(writesAtOnce)
@@ -41,12 +40,15 @@ func (r *Reporter) writeAll(ctx context.Context, writes []write) (again time.Tim
 			err := r.write(ctx, w, &next)
 			mu.Lock()
 			defer mu.Unlock()
-			// Somebody else was quicker, and the watch will tell what they did.
+			// Somebody else wrote first, and the watch will show what they wrote.
 			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && w.live != nil {
-				next.wanted, next.replaced, err = "", append(next.replaced, w.version(), next.result), nil
+				next.wanted = ""
+				next.replaced = append(next.replaced, w.version(), next.result)
+				err = nil
 				again = clock.Sooner(again, time.Now().Add(watchLag))
 			} else if err != nil {
-				next.failures, err = last.failures+1, fmt.Errorf("write %s: %w", w.key, err)
+				next.failures = last.failures + 1
+				err = fmt.Errorf("write %s: %w", w.key, err)
 				again = clock.Sooner(again, time.Now().Add(time.Second))
 			}
 			next.time = time.Now()
@@ -85,12 +87,12 @@ func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err err
 	if err != nil {
 		return err
 	}
-	record.moveTo(current)
+	record.advance(current)
 	if w.status == nil {
 		return nil
 	}
 	if kind.Bridge == api.Exported {
-		observe(w.status, current.GetGeneration())
+		setObservedGeneration(w.status, current.GetGeneration())
 	}
 	before, _, _ := unstructured.NestedMap(current.Object, "status")
 	if same(before, w.status) {
@@ -100,7 +102,7 @@ func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err err
 	if current, err = objects.UpdateStatus(ctx, current, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
-	record.moveTo(current)
+	record.advance(current)
 	if event, failed := failure(current, w.status); failed && event != record.warned {
 		record.warned = event
 		return r.announce(ctx, event)
@@ -108,9 +110,10 @@ func (r *Reporter) write(ctx context.Context, w write, record *attempt) (err err
 	return nil
 }
 
-func (a *attempt) moveTo(object *unstructured.Unstructured) {
+func (a *attempt) advance(object *unstructured.Unstructured) {
 	if version := object.GetResourceVersion(); version != a.result {
-		a.replaced, a.result = append(a.replaced, a.result), version
+		a.replaced = append(a.replaced, a.result)
+		a.result = version
 	}
 }
 
@@ -125,14 +128,14 @@ func (r *Reporter) createNamespace(ctx context.Context, name string) error {
 
 // announceAll creates each warning's Event once.
 func (r *Reporter) announceAll(ctx context.Context, warnings []warning) (failure error) {
-	told := make(map[warning]bool, len(warnings))
+	announced := make(map[warning]bool, len(warnings))
 	for _, w := range warnings {
-		told[w] = r.told[w]
-		if !told[w] && failure == nil {
-			err := r.announce(ctx, w)
-			told[w], failure = err == nil, errors.Join(failure, err)
+		announced[w] = r.announced[w]
+		if !announced[w] && failure == nil {
+			failure = r.announce(ctx, w)
+			announced[w] = failure == nil
 		}
 	}
-	r.told = told
+	r.announced = announced
 	return failure
 }

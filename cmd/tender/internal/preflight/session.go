@@ -22,35 +22,35 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-const lookInterval = 200 * time.Millisecond
+const pollInterval = 200 * time.Millisecond
 
-// trial is what the services tell while they run.
-type trial struct {
+// session gathers what the services report while they run.
+type session struct {
 	Config
 	intake atomic.Pointer[rehearsal.Intake]
 
-	mu      sync.Mutex
-	changes map[api.Key]change
+	mu          sync.Mutex
+	adjustments map[api.Key]adjustment
 }
 
-func (r *trial) edit(object *unstructured.Unstructured) {
-	made := disarm(object)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.changes == nil {
-		r.changes = map[api.Key]change{}
+func (s *session) edit(object *unstructured.Unstructured) {
+	made := makeDryRun(object)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.adjustments == nil {
+		s.adjustments = map[api.Key]adjustment{}
 	}
 	key := api.KeyOf(object)
 	if made.dryRun || made.notes != nil {
-		r.changes[key] = made
+		s.adjustments[key] = made
 	} else {
-		delete(r.changes, key)
+		delete(s.adjustments, key)
 	}
 }
 
-// observe looks until all is reported or the time is over.
-func (r *trial) observe(ctx context.Context, conn *nats.Conn) (*Findings, error) {
-	unserved, err := unservedKinds(ctx, r.Bridge.Kubeconfig)
+// await polls until all is reported or the time is over.
+func (s *session) await(ctx context.Context, conn *nats.Conn) (*Findings, error) {
+	unserved, err := unservedKinds(ctx, s.Bridge.Kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("read the management cluster: %w", err)
 	}
@@ -58,12 +58,12 @@ func (r *trial) observe(ctx context.Context, conn *nats.Conn) (*Findings, error)
 	if err != nil {
 		return nil, err
 	}
-	limited, cancel := context.WithTimeout(ctx, r.Timeout)
+	limited, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	for {
-		_ = clock.Sleep(limited, lookInterval)
+		_ = clock.Sleep(limited, pollInterval)
 		last := limited.Err() != nil
-		seen, complete, err := r.look(ctx, tender, last)
+		seen, complete, err := s.poll(ctx, tender, last)
 		if err != nil {
 			return nil, err
 		}
@@ -71,16 +71,17 @@ func (r *trial) observe(ctx context.Context, conn *nats.Conn) (*Findings, error)
 			findings := seen.findings()
 			findings.Unserved = unserved
 			if !complete {
-				findings.Failures = append(findings.Failures, Finding{Message: fmt.Sprintf("the rehearsal was not over after %s; give it a longer --timeout", r.Timeout)})
+				findings.Failures = append(findings.Failures, Finding{Message: fmt.Sprintf("the rehearsal was not over after %s; give it a longer --timeout", s.Timeout)})
 			}
 			return findings, nil
 		}
 	}
 }
 
-// look reads each thing after what leads to it, and stops at the first that is not final unless it is the last look.
-func (r *trial) look(ctx context.Context, tender *client.Client, last bool) (seen snapshot, complete bool, err error) {
-	if intake := r.intake.Load(); intake != nil {
+// poll reads the clusters, the progress and the reports, in the order in which they become final. Unless it is the
+// last poll, it stops at the first that is not.
+func (s *session) poll(ctx context.Context, tender *client.Client, last bool) (seen snapshot, complete bool, err error) {
+	if intake := s.intake.Load(); intake != nil {
 		seen.intake = *intake
 	}
 	if slices.ContainsFunc(seen.intake.Unread, apierrors.IsForbidden) {
@@ -106,9 +107,9 @@ func (r *trial) look(ctx context.Context, tender *client.Client, last bool) (see
 		return seen, false, err
 	}
 	seen.reports, err = list[api.ClusterReport](ctx, tender, api.KindClusterReport)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	seen.changes = maps.Clone(r.changes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seen.adjustments = maps.Clone(s.adjustments)
 	return seen, complete && seen.isFinal(), err
 }
 

@@ -9,18 +9,18 @@ import (
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-// sendable leaves only the answers while part of the management cluster is out of sight. An edit may be half of a
-// commit, such as a new selector whose clusters have new labels, and alone it would remove what is wanted.
+// sendable leaves only the awaited steps while part of the management cluster cannot be read. An edit may be half of a
+// commit: if a new selector were sent without the new labels of its clusters, it would remove add-ons that are wanted.
 func (w *world) sendable(steps []step) []step {
-	if w.halfBlind() {
-		return paced(steps, answer)
+	if w.incomplete() {
+		return withUrgency(steps, awaited)
 	}
 	return steps
 }
 
-func (w *world) halfBlind() bool {
-	// Any profile may be another's heir, and any summary may be paused.
-	for _, lists := range []management.Lists{w.lists, w.summaries} {
+func (w *world) incomplete() bool {
+	// An unread profile may take over the add-ons of a deleted one, and an unread summary may be paused.
+	for _, lists := range []management.Lists{w.lists, w.reports} {
 		for kind, list := range lists {
 			if !list.Known && (kind.IsProfile() || kind == api.KindClusterSummary) {
 				return true
@@ -28,7 +28,7 @@ func (w *world) halfBlind() bool {
 		}
 	}
 	for key, entry := range w.stored.Entries {
-		if list, listed := w.lists[key.Kind]; listed && !list.Known && entry.Origin != nil && entry.Origin.Home != ownHome {
+		if list, listed := w.lists[key.Kind]; listed && !list.Known && isFromCluster(entry) {
 			return true
 		}
 	}

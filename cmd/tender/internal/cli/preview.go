@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,28 +10,27 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/client"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-const planCommandName = "plan"
+const previewCommandName = "plan"
 
-// errDiffers ends `tender plan` with 1, as kubectl diff does. Its errors end it with exitPlanFailed.
+// errDiffers ends `tender plan` with 1, as kubectl diff does. Its errors end it with exitPreviewFailed.
 var errDiffers = errors.New("there are differences")
 
-const exitPlanFailed = 2
+const exitPreviewFailed = 2
 
-type planFlags struct {
+type previewFlags struct {
 	fileFlags
 	pruning                pruneFlags
 	output                 format
 	deleting, diffs, force bool
 }
 
-func (a *app) planCommand() *cobra.Command {
-	var flags planFlags
+func (a *app) previewCommand() *cobra.Command {
+	var flags previewFlags
 	cmd := &cobra.Command{
-		Use:   planCommandName + " -f FILE|DIR|-",
+		Use:   previewCommandName + " -f FILE|DIR|-",
 		Short: "Show what applying files would do to each cluster",
 		Long: "Show which clusters would gain, change or lose which units, in what order, with diffs from dry runs on the clusters.\n" +
 			"Nothing is stored or written. Exit with 0 if nothing would change, with 1 if something would, and with 2 on an error.",
@@ -47,17 +47,16 @@ func (a *app) planCommand() *cobra.Command {
 				if flags.diffs {
 					depth = client.WithDiffs
 				}
-				forecast, err := c.Foresee(cmd.Context(), request, depth)
-				if err = errors.Join(err, refusal(contract.Verdict{Problems: forecast.Problems}, admitted)); err != nil {
+				preview, err := c.Foresee(cmd.Context(), request, depth)
+				if err = errors.Join(err, refusal(contract.Verdict{Problems: preview.Problems}, admitted)); err != nil {
 					return err
 				}
-				if flags.output.tabular() {
-					a.printForecast(forecast, flags.output == formatWide)
-					a.printChanged(forecast.Changed)
-				} else if err := flags.output.print(a.stdout, item{json: wire.Canonical(forecast)}); err != nil {
-					return err
+				if !flags.output.tabular() {
+					return cmp.Or(flags.output.printValue(a.stdout, preview), previewError(preview))
 				}
-				return judgeForecast(forecast)
+				a.printPreview(preview, flags.output == formatWide)
+				a.printChanged(preview.Changed)
+				return previewError(preview)
 			})
 		},
 	}
@@ -70,13 +69,12 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *planFlags) request(cmd *cobra.Command) (request client.Request, admitted []admission.Admitted, err error) {
+func (f *previewFlags) request(cmd *cobra.Command) (request client.Request, admitted []admission.Admitted, err error) {
 	selector, err := f.pruning.read(cmd)
+	err = cmp.Or(err, f.output.refuseName())
 	switch {
 	case err != nil:
 		return request, nil, err
-	case f.output == formatName:
-		return request, nil, errors.New("-o takes json, yaml or wide here")
 	case !f.deleting:
 		admitted, err = f.admit(cmd)
 		return client.Applying(objectsOf(admitted), selector), admitted, err
@@ -100,10 +98,10 @@ func (a *app) printChanged(releases []contract.ChangedRelease) {
 	}
 }
 
-// judgeForecast takes a dry run that fails for an error, as kubectl diff does.
-func judgeForecast(forecast contract.Preview) error {
+// previewError gives the exit code of `tender plan`. A dry run that fails is an error, as it is for kubectl diff.
+func previewError(preview contract.Preview) error {
 	failing := 0
-	for _, group := range forecast.Groups {
+	for _, group := range preview.Groups {
 		if slices.ContainsFunc(group.Steps, contract.Step.Fails) {
 			failing += len(group.Clusters)
 		}
@@ -111,7 +109,7 @@ func judgeForecast(forecast contract.Preview) error {
 	switch {
 	case failing > 0:
 		return fmt.Errorf("the change would fail on %s", count(failing, "cluster"))
-	case slices.ContainsFunc(forecast.Results, changes), len(forecast.Changed) > 0:
+	case slices.ContainsFunc(preview.Results, changes), len(preview.Changed) > 0:
 		return errDiffers
 	}
 	return nil

@@ -5,41 +5,29 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// mostSpelled is how many names a list has before it counts the rest.
-const mostSpelled = 6
+// maxListed is how many names a list has before it counts the rest.
+const maxListed = 6
 
-func spellSome(keys []api.Key, total, most int) string {
-	names := make([]string, min(len(keys), most))
-	for i := range names {
-		names[i] = spell(keys[i])
-	}
-	if total > len(names) {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), total-len(names))
-	}
-	return strings.Join(names, ", ")
-}
-
-func (a *app) printForecast(forecast contract.Preview, wide bool) {
-	if !slices.ContainsFunc(forecast.Results, changes) {
+func (a *app) printPreview(preview contract.Preview, wide bool) {
+	if !slices.ContainsFunc(preview.Results, changes) {
 		fmt.Fprintln(a.stdout, "Nothing would change.")
 		return
 	}
-	for _, result := range forecast.Results {
+	for _, result := range preview.Results {
 		if changes(result) {
 			fmt.Fprintln(a.stdout, shortName(result.Object), "would be", result.Effect)
 		}
 	}
 	shown := 0
-	for _, group := range forecast.Groups {
-		most := mostSpelled
+	for _, group := range preview.Groups {
+		most := maxListed
 		if wide {
 			most = len(group.Clusters)
 		}
-		fmt.Fprintf(a.stdout, "\n%s: %s\n", count(len(group.Clusters), "cluster"), spellSome(group.Clusters, len(group.Clusters), most))
+		fmt.Fprintf(a.stdout, "\n%s: %s\n", count(len(group.Clusters), "cluster"), displayNames(group.Clusters, len(group.Clusters), most))
 		if group.Note != "" {
 			fmt.Fprintf(a.stdout, "  (%s)\n", oneLine(group.Note))
 		}
@@ -49,20 +37,20 @@ func (a *app) printForecast(forecast contract.Preview, wide bool) {
 				fmt.Fprintln(a.stdout, "     would fail:", oneLine(step.Failure))
 			}
 			for _, object := range step.Objects {
-				shown = a.printObjectStep(object, forecast.Diffs, shown)
+				shown = a.printObjectStep(object, preview.Diffs, shown)
 			}
 			for _, hook := range step.Hooks {
 				fmt.Fprintln(a.stdout, "     run the", hook.Event, "hook", oneLine(hook.Kind+" "+hook.Name))
 			}
 		}
 	}
-	fmt.Fprintf(a.stdout, "\n%s\n", sumUpForecast(forecast))
+	fmt.Fprintf(a.stdout, "\n%s\n", summarizePreview(preview))
 }
 
 func describeStep(step contract.Step) string {
-	text := fmt.Sprintf("%s %s of %s", step.Move, oneLine(step.Unit.String()), spell(step.Profile))
+	text := fmt.Sprintf("%s %s of %s", step.Move, oneLine(step.Unit.String()), displayName(step.Profile))
 	if len(step.After) > 0 {
-		text += ", after " + spellSome(step.After, len(step.After), mostSpelled)
+		text += ", after " + displayNames(step.After, len(step.After), maxListed)
 	}
 	if step.Note != "" {
 		text += " (" + oneLine(step.Note) + ")"
@@ -97,9 +85,9 @@ func (a *app) printObjectStep(object contract.ObjectStep, diffs []string, shown 
 	return object.Diff
 }
 
-func sumUpForecast(forecast contract.Preview) string {
+func summarizePreview(preview contract.Preview) string {
 	clusters, destructive := map[contract.Move]int{}, 0
-	for _, group := range forecast.Groups {
+	for _, group := range preview.Groups {
 		moves := map[contract.Move]bool{}
 		for _, step := range group.Steps {
 			moves[step.Move] = true
@@ -117,7 +105,7 @@ func sumUpForecast(forecast contract.Preview) string {
 	if destructive > 0 {
 		text += fmt.Sprintf("\nNamespaces, CRDs and volumes that would be deleted: %d.", destructive)
 	}
-	if forecast.Held {
+	if preview.Held {
 		text += "\nThis is a mass removal, so it needs --yes or `tender approve`."
 	}
 	return text

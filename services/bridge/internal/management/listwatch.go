@@ -20,7 +20,7 @@ import (
 
 const listTimeout = 2 * time.Minute
 
-// detail is how much of a resource a feed reads.
+// detail is how much of a resource a listWatch reads.
 type detail int
 
 const (
@@ -30,11 +30,11 @@ const (
 	changesOnly
 )
 
-// feed lists and watches one resource. An informer would not do: it goes on serving its cache when it has lost the
+// listWatch lists and watches one resource. An informer would not do: it goes on serving its cache when it has lost the
 // server, and resumes a watch on a cluster that has been rebuilt.
-type feed struct {
+type listWatch struct {
 	resource schema.GroupVersionResource
-	// versions, if set, are those among which the CRD decides, in place of the resource's own.
+	// versions, if set, replace the resource's version: the first that the CRD serves is read.
 	versions []string
 	detail   detail
 	// listed gets a list only if it is complete.
@@ -44,59 +44,62 @@ type feed struct {
 	broken func(error)
 }
 
-// follow runs a feed until ctx ends or the cluster is replaced.
-func (c *Cluster) follow(ctx context.Context, f feed) error {
+// follow runs a listWatch until ctx ends or the cluster is replaced.
+func (c *Cluster) follow(ctx context.Context, lw listWatch) error {
 	for failures := 1; ; failures++ {
 		began := time.Now()
-		err := c.listAndWatch(ctx, f)
+		err := c.listAndWatch(ctx, lw)
 		if ctx.Err() != nil || errors.Is(err, ErrReplaced) {
 			return errors.Join(ctx.Err(), err)
 		}
-		f.broken(fmt.Errorf("watch %s: %w", f.resource.GroupResource(), err))
+		lw.broken(fmt.Errorf("watch %s: %w", lw.resource.GroupResource(), err))
 		if time.Since(began) > listTimeout {
 			failures = 1
 		}
 		// A new CRD takes a moment to be served, and an old watch may expire.
 		if failures == 4 {
-			c.log.Warn("cannot watch the management cluster; trying again", "resource", f.resource.GroupResource().String(), "error", err)
+			c.log.Warn("cannot watch the management cluster; trying again", "resource", lw.resource.GroupResource().String(), "error", err)
 		}
-		_ = clock.Sleep(ctx, Pause(failures))
+		_ = clock.Sleep(ctx, RetryDelay(failures))
 	}
 }
 
-func (c *Cluster) listAndWatch(ctx context.Context, f feed) error {
-	served, err := c.servedVersion(ctx, f)
+func (c *Cluster) listAndWatch(ctx context.Context, lw listWatch) error {
+	served, err := c.servedVersion(ctx, lw)
 	if err != nil {
 		return err
 	}
-	f.resource.Version = served
-	version, objects, err := c.list(ctx, f)
+	lw.resource.Version = served
+	version, objects, err := c.list(ctx, lw)
 	if err == nil {
 		err = c.checkIdentity(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	for f.listed(objects); err == nil; {
-		if version, err = c.watch(ctx, f, version); err == nil {
-			// The server ends its watches when a CRD changes.
-			err = cmp.Or(c.checkIdentity(ctx), c.checkVersion(ctx, f))
+	lw.listed(objects)
+	for {
+		if version, err = c.watch(ctx, lw, version); err != nil {
+			return err
+		}
+		// The server ends its watches when a CRD changes.
+		if err := cmp.Or(c.checkIdentity(ctx), c.checkVersion(ctx, lw)); err != nil {
+			return err
 		}
 	}
-	return err
 }
 
-func (c *Cluster) list(ctx context.Context, f feed) (version string, objects []metav1.Object, err error) {
+func (c *Cluster) list(ctx context.Context, lw listWatch) (version string, objects []metav1.Object, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		if f.detail == wholeObjects {
-			return c.Objects.Resource(f.resource).List(ctx, options)
+		if lw.detail == wholeObjects {
+			return c.Objects.Resource(lw.resource).List(ctx, options)
 		}
-		return c.metadata.Resource(f.resource).List(ctx, options)
+		return c.metadata.Resource(lw.resource).List(ctx, options)
 	}
 	var list runtime.Object
-	if f.detail == changesOnly {
+	if lw.detail == changesOnly {
 		list, err = page(ctx, metav1.ListOptions{Limit: 1})
 	} else {
 		list, _, err = pager.New(page).List(ctx, metav1.ListOptions{})
@@ -116,10 +119,10 @@ func (c *Cluster) list(ctx context.Context, f feed) (version string, objects []m
 }
 
 // watch returns the version to go on from when the server has ended the watch in good order.
-func (c *Cluster) watch(ctx context.Context, f feed, version string) (string, error) {
-	open := c.metadata.Resource(f.resource).Watch
-	if f.detail == wholeObjects {
-		open = c.Objects.Resource(f.resource).Watch
+func (c *Cluster) watch(ctx context.Context, lw listWatch, version string) (string, error) {
+	open := c.metadata.Resource(lw.resource).Watch
+	if lw.detail == wholeObjects {
+		open = c.Objects.Resource(lw.resource).Watch
 	}
 	began := time.Now()
 	events, err := open(ctx, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true})
@@ -134,7 +137,7 @@ func (c *Cluster) watch(ctx context.Context, f feed, version string) (string, er
 		}
 		version = object.GetResourceVersion()
 		if event.Type != watch.Bookmark {
-			f.changed(object, event.Type == watch.Deleted)
+			lw.changed(object, event.Type == watch.Deleted)
 		}
 	}
 	if time.Since(began) < time.Second {

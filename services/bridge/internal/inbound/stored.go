@@ -1,5 +1,4 @@
-// Package desired follows what Tender has stored, and what its planner needs.
-package desired
+package inbound
 
 import (
 	"context"
@@ -11,20 +10,22 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-// State is the store at one moment. Nobody changes one.
-type State struct {
+// Stored is Tender's store at one moment. It is read-only.
+type Stored struct {
 	Number api.ChangeNumber
-	// Planned says that Needs takes account of every change.
+	// Planned says that the planner has seen every change, so that Needs is current.
 	Planned bool
 	Entries map[api.Key]*catalog.Entry
 	Notes   map[api.Key]wire.Note
-	Needs   []api.Key
+	// Needs are the objects that profiles and triggers refer to, and that the planner asks the bridge for.
+	Needs []api.Key
 }
 
 // Origin is nil unless the object is stored and belongs to the bridge.
-func (s *State) Origin(key api.Key) *wire.Origin {
+func (s *Stored) Origin(key api.Key) *wire.Origin {
 	if entry := s.Entries[key]; entry != nil {
 		return entry.Origin
 	}
@@ -32,17 +33,23 @@ func (s *State) Origin(key api.Key) *wire.Origin {
 }
 
 // Foreign reports whether the object belongs to the command line.
-func (s *State) Foreign(key api.Key) bool { return s.Entries[key] != nil && s.Origin(key) == nil }
+func (s *Stored) Foreign(key api.Key) bool { return s.Entries[key] != nil && s.Origin(key) == nil }
 
-// Author is the trigger that generated an object, or else the object itself.
-func (s *State) Author(key api.Key) api.Key {
+// Owner is the trigger that generated an object, or else the object itself.
+func (s *Stored) Owner(key api.Key) api.Key {
 	if entry := s.Entries[key]; entry != nil && entry.Generated != nil {
 		return api.Key{Kind: api.KindEventTrigger, Name: entry.Generated.Trigger}
 	}
 	return key
 }
 
-// Follower is safe for concurrent use.
+// Paused reports whether the object is stored with the pause annotation.
+func (s *Stored) Paused(key api.Key) bool {
+	entry := s.Entries[key]
+	return entry != nil && management.Annotated(entry.Object, api.AnnotationPaused)
+}
+
+// Follower keeps a copy of the store up to date. It is safe for concurrent use.
 type Follower struct {
 	changed func()
 
@@ -50,14 +57,14 @@ type Follower struct {
 	loaded  bool
 	catalog catalog.Catalog
 	planned api.ChangeNumber
-	state   State
+	state   Stored
 	// shared says that a reader holds the maps of state, so that the next change must copy them.
 	shared bool
 }
 
-// NewFollower returns one that calls changed whenever its State has moved on.
+// NewFollower returns a Follower that calls changed after each update.
 func NewFollower(changed func()) *Follower {
-	return &Follower{changed: changed, state: State{Entries: map[api.Key]*catalog.Entry{}, Notes: map[api.Key]wire.Note{}}}
+	return &Follower{changed: changed, state: Stored{Entries: map[api.Key]*catalog.Entry{}, Notes: map[api.Key]wire.Note{}}}
 }
 
 // Follow reads until ctx ends.
@@ -66,7 +73,7 @@ func (f *Follower) Follow(ctx context.Context, b *bus.Bus, log *slog.Logger) err
 		return b.Follow(ctx, bus.Reader{
 			Stream: bus.Desired, Subjects: []string{wire.AllChanges, wire.NeedsSubject, wire.MarkSubject},
 			Handle: func(m bus.Message) (err error) {
-				f.update(func() { err = f.take(m) })
+				f.update(func() { err = f.handle(m) })
 				return err
 			},
 			Loaded: func(uint64) { f.update(func() { f.loaded = true }) },
@@ -74,15 +81,17 @@ func (f *Follower) Follow(ctx context.Context, b *bus.Bus, log *slog.Logger) err
 	})
 }
 
-// State is nil until all that is stored has been read.
-func (f *Follower) State() *State {
+// Stored is nil until all that is stored has been read.
+func (f *Follower) Stored() *Stored {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.loaded {
 		return nil
 	}
 	state := f.state
-	state.Number, state.Planned, f.shared = f.catalog.Number(), f.planned >= f.catalog.Number(), true
+	state.Number = f.catalog.Number()
+	state.Planned = f.planned >= state.Number
+	f.shared = true
 	return &state
 }
 
@@ -93,7 +102,7 @@ func (f *Follower) update(change func()) {
 	change()
 }
 
-func (f *Follower) take(m bus.Message) error {
+func (f *Follower) handle(m bus.Message) error {
 	switch m.Type() {
 	case wire.TypeNeeds:
 		return bus.Handle(m, func(needs *wire.Needs) error { f.state.Needs = needs.Keys; return nil })
@@ -107,14 +116,16 @@ func (f *Follower) take(m bus.Message) error {
 func (f *Follower) fold(change *wire.Change) error {
 	touched, err := f.catalog.Fold(change)
 	if f.shared {
-		f.state.Entries, f.state.Notes, f.shared = maps.Clone(f.state.Entries), maps.Clone(f.state.Notes), false
+		f.state.Entries, f.state.Notes = maps.Clone(f.state.Entries), maps.Clone(f.state.Notes)
+		f.shared = false
 	}
 	for _, key := range touched {
 		delete(f.state.Entries, key)
 		delete(f.state.Notes, key)
 		if entry := f.catalog.Get(key); entry != nil {
 			f.state.Entries[key] = entry
-		} else if note, noted := f.catalog.Note(key); noted {
+		}
+		if note, noted := f.catalog.Note(key); noted {
 			f.state.Notes[key] = note
 		}
 	}
