@@ -22,7 +22,7 @@ const referenceFile = "../../../../docs/cli.md"
 
 const referenceHead = `# The command line
 
-<!-- Written by "go generate ./internal/cli" from the commands' help. -->
+<!-- Written by "go generate ./cmd/tender/internal/cli" from the commands' help. -->
 
 - Every flag has a variable: ~--nats-token~ is ~TENDER_NATS_TOKEN~, and ~-n~ is ~TENDER_NAMESPACE~. The flag wins, and an empty variable counts as none.
   Any other name stands in brackets. A flag that chooses objects or lifts a safeguard has a variable for each command, such as ~TENDER_APPLY_YES~.
@@ -42,7 +42,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	if got, err := os.ReadFile(referenceFile); err != nil {
 		t.Fatal(err)
 	} else if string(got) != want {
-		t.Error("docs/cli.md is stale; run go generate ./internal/cli")
+		t.Error("docs/cli.md is stale; run go generate ./cmd/tender/internal/cli")
 	}
 }
 
