@@ -10,7 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// mostLeft is how many of the objects that were left a message tells of.
+// mostLeft is how many of the objects that were left in place a message names.
 const mostLeft = 3
 
 // showDeletions adds to a unit's status what it has left in place, and what it waits to delete.
@@ -24,12 +24,12 @@ func (u *Unit) showDeletions(job *wire.Job) {
 		u.Requests, u.Status.State = o.Requests, api.StateRemoving
 	}
 	for _, request := range o.Requests {
-		held := job.NeedsApproval(u.ID, request)
+		needsApproval := job.NeedsApproval(u.ID, request)
 		// A finalizer mostly goes by itself.
-		if held && request.Reason != contract.HoldFinalizer {
+		if needsApproval && request.Reason != contract.HoldFinalizer {
 			u.Status.State = api.StateBlocked
 		}
-		parts = append(parts, DescribeRequest(request, held))
+		parts = append(parts, DescribeRequest(request, needsApproval))
 	}
 	if o.Message != "" {
 		parts = append(parts, o.Message)
@@ -46,11 +46,11 @@ func (u *Unit) showDeletions(job *wire.Job) {
 	u.Status.Message = strings.Join(parts, "; ")
 }
 
-// DescribeRequest says what a request waits for. Held says that `tender approve` would answer it.
-func DescribeRequest(request contract.DeletionRequest, held bool) string {
+// DescribeRequest says what a request waits for. NeedsApproval says that `tender approve` would answer it.
+func DescribeRequest(request contract.DeletionRequest, needsApproval bool) string {
 	objects := wire.NameSome(request.Objects, request.Count)
 	switch {
-	case !held:
+	case !needsApproval:
 		return "is about to delete " + objects
 	case request.Reason == contract.HoldVolume:
 		return fmt.Sprintf("deleting %s would destroy data, so that is held until `tender approve`", objects)
@@ -78,7 +78,7 @@ func (p *Pair) RemovalAwaitsApproval() bool {
 	return p.Job.AwaitsApprovalSince != 0 || len(p.RequestsAwaitingApproval()) > 0
 }
 
-func (u *Unit) holdsOnlyVolumes() bool {
+func (u *Unit) awaitsOnlyVolumes() bool {
 	other := slices.ContainsFunc(u.Requests, func(request contract.DeletionRequest) bool { return request.Reason != contract.HoldVolume })
 	return len(u.Requests) > 0 && !other && u.Outcome.Message == ""
 }

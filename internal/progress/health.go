@@ -5,7 +5,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// health is the recorded health for as long as somebody watches. So a cluster that goes away costs no write for each unit.
+// health is the recorded health while a worker watches the cluster, and Unknown otherwise. Deriving that spares a write
+// for each unit when a cluster goes away.
 func (f Facts) health(o *wire.Outcome, inputs wire.Inputs) *api.Health {
 	if o.Health == nil || inputs.DryRun || inputs.Leaving {
 		return nil

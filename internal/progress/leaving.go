@@ -45,12 +45,13 @@ func (f *jobFacts) assessLeaving(pair *Pair, neededBy api.Key) {
 	}
 	pair.Units = slices.Concat(before, removals, after)
 
-	closed := cmp.Or(withheld(job), f.jobGate(pair))
-	// It waits even with nothing to remove, or its own prerequisites would leave ahead of the dependent.
+	closed := cmp.Or(approvalGate(job), f.jobGate(pair))
+	// The pair waits even if it has nothing to remove. Otherwise its own prerequisites would leave ahead of the dependent.
 	if neededBy != (api.Key{}) && !job.DryRun {
 		pair.WaitsFor, closed = neededBy, cmp.Or(closed, blocked("stays while %s depends on it", neededBy))
 	}
-	stays, volumes := closed, gate{}
+	stays := closed
+	var volumes gate
 	for i := range pair.Units {
 		u := &pair.Units[i]
 		if u.Spec != nil && u.Spec.Checks != nil {
@@ -59,8 +60,8 @@ func (f *jobFacts) assessLeaving(pair *Pair, neededBy api.Key) {
 		u.admit(closed)
 		switch {
 		case u.Done || closed != gate{} || job.DryRun:
-		case u.holdsOnlyVolumes():
-			// The units after it go on, but not the checks that all is gone.
+		case u.awaitsOnlyVolumes():
+			// The units after this one go on. The checks that all is gone wait for its volumes.
 			volumes = blocked("waits for the volumes of %s", u.ID.Name)
 		case u.failing():
 			closed = blocked("waits for %s, which has failed", u.ID.Name)
@@ -71,9 +72,9 @@ func (f *jobFacts) assessLeaving(pair *Pair, neededBy api.Key) {
 	f.sumUp(pair, api.StateRemoved)
 	switch {
 	case pair.LacksRevision():
-		pair.hold(f.jobGate(pair))
+		pair.wait(f.jobGate(pair))
 	case pair.WaitsFor != api.Key{} && pair.Done:
-		pair.hold(stays)
+		pair.wait(stays)
 	case job.DryRun && len(pair.Units) > 0:
 		pair.State = Worse(pair.State, api.StatePending)
 	}

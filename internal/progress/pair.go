@@ -25,8 +25,8 @@ func blocked(format string, args ...any) gate {
 
 var awaitingSlot = pending("waits for its turn under maxUpdate")
 
-// withheld is closed for the removals of a job that wait for approval.
-func withheld(job *wire.Job) gate {
+// approvalGate is closed while a job's removals wait for approval.
+func approvalGate(job *wire.Job) gate {
 	if job.AwaitsApprovalSince == 0 {
 		return gate{}
 	}
@@ -35,14 +35,14 @@ func withheld(job *wire.Job) gate {
 
 // Obstacle says why the cluster as a whole takes no work, or "" if it does.
 func (f Facts) Obstacle() string {
-	switch known := f.Report != nil && f.Report.Incarnation == f.Plan.Incarnation; {
+	switch {
 	case f.Plan.Paused != "":
 		return f.Plan.Paused
 	case f.Plan.Access.Problem != "":
 		return f.Plan.Access.Problem
 	case f.Unserved:
 		return NoWorker(f.Plan.Shard)
-	case !known:
+	case f.Report == nil || f.Report.Incarnation != f.Plan.Incarnation:
 		return "no deployer has reported on the cluster yet"
 	case !f.Report.Connection.Reachable && f.Report.Connection.Message != "":
 		return "the cluster is unreachable: " + f.Report.Connection.Message
@@ -64,7 +64,7 @@ func NoWorker(shard api.Shard) string {
 	return fmt.Sprintf("the shard %s has no worker; start one with `tender run deployer --shard-key %[1]s`", shard)
 }
 
-// jobGate is closed by what stops a whole job, its dependencies apart.
+// jobGate is closed by anything that stops a whole job, other than its dependencies.
 func (f Facts) jobGate(pair *Pair) gate {
 	switch reason := cmp.Or(pair.Job.Paused, f.Obstacle()); {
 	case reason != "":
@@ -95,35 +95,37 @@ func (f *jobFacts) assessStaying(pair *Pair, order gate) {
 		}
 		takeTurns(pair.Units, pair.Revision, closed)
 		for i := range pair.Units {
-			// One that is still listed, but is now to uninstall or has lost its content, removes as much.
-			if u := &pair.Units[i]; job.AwaitsApprovalSince != 0 && u.Turn && !u.Spec.Deploys() && u.Outcome != nil && len(u.Outcome.Objects) > 0 {
+			// A listed unit that is now to uninstall, or has lost its content, removes as much as a dropped unit.
+			u := &pair.Units[i]
+			removes := !u.Spec.Deploys() && u.Outcome != nil && len(u.Outcome.Objects) > 0
+			if removes && u.Turn && job.AwaitsApprovalSince != 0 {
 				u.Turn = false
-				u.admit(withheld(job))
+				u.admit(approvalGate(job))
 			}
 		}
 		dropped := f.leftovers(pair, wire.Inputs{Leaving: true, DryRun: job.DryRun})
 		for i := range dropped {
-			dropped[i].admit(cmp.Or(withheld(job), closed, awaitSuccessors(dropped[i].ID.Feature, pair.Units)))
+			dropped[i].admit(cmp.Or(approvalGate(job), closed, awaitSuccessors(dropped[i].ID.Feature, pair.Units)))
 		}
 		pair.Units = append(pair.Units, dropped...)
 	}
 	f.sumUp(pair, api.StateProvisioned)
 	switch {
 	case pair.Missing:
-		pair.holdUnits(order)
+		pair.waitWithUnits(order)
 	case job.AwaitsSlot():
-		pair.holdUnits(cmp.Or(f.jobGate(pair), awaitingSlot))
+		pair.waitWithUnits(cmp.Or(f.jobGate(pair), awaitingSlot))
 	case pair.Revision == nil:
-		pair.hold(cmp.Or(closed, pending("has no revision yet")))
+		pair.wait(cmp.Or(closed, pending("has no revision yet")))
 	case len(pair.Units) == 0 && order != gate{}:
-		pair.hold(order)
+		pair.wait(order)
 	case job.DryRun:
 		pair.State = Worse(pair.State, api.StatePending)
 	}
 	pair.Ready = pair.Deployed && !job.DryRun && pair.WaitsFor == api.Key{}
 }
 
-// awaitSuccessors lets what is new in a list be tried before what was dropped from it goes.
+// awaitSuccessors keeps a unit that was dropped from a feature's list until the units still in that list have been tried.
 func awaitSuccessors(feature api.Feature, wanted []Unit) gate {
 	for i := range wanted {
 		switch u := &wanted[i]; {
@@ -169,15 +171,16 @@ func (f Facts) sumUp(pair *Pair, best api.State) {
 		pair.Failing = pair.Failing || u.failing()
 		pair.Diverged = pair.Diverged || u.Diverged
 	}
-	// Until the deployer has the plan, it may still be working towards the one before, whatever its outcomes say.
-	if pair.Deployed && (f.Report == nil || f.Report.Plan < pair.Job.Generation || f.Plan.AwaitsComparison(f.Report)) {
-		pair.hold(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
+	// Until the deployer has the plan, it may still be working towards the plan before, whatever its outcomes say.
+	takenUp := f.Report != nil && f.Report.Plan >= pair.Job.Generation && !f.Plan.AwaitsComparison(f.Report)
+	if pair.Deployed && !takenUp {
+		pair.wait(cmp.Or(f.jobGate(pair), pending("no deployer has taken the change up yet")))
 	}
 }
 
-// holdUnits is hold for a wait that may be long. What the units have done is then not all that is wanted of them.
-func (p *Pair) holdUnits(closed gate) {
-	p.hold(closed)
+// waitWithUnits is for a wait that may be long. It shows on the finished units too, since more is wanted of them.
+func (p *Pair) waitWithUnits(closed gate) {
+	p.wait(closed)
 	for i := range p.Units {
 		if u := &p.Units[i]; u.Finished() {
 			u.Unsettled, u.Status.State, u.Status.Message = true, closed.state, closed.message
@@ -185,7 +188,8 @@ func (p *Pair) holdUnits(closed gate) {
 	}
 }
 
-func (p *Pair) hold(closed gate) {
+// wait makes the pair not done, for a reason that is no single unit's.
+func (p *Pair) wait(closed gate) {
 	p.State, p.Message = Worse(p.State, closed.state), closed.message
 	p.Done, p.Deployed = false, false
 }

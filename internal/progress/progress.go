@@ -72,7 +72,7 @@ type Pair struct {
 	Message string
 	// Done says that nothing is left to do: all is Provisioned, or withdrawn, or in DryRun reported.
 	Done bool
-	// Deployed is Done but for deletions that wait, and releases that others have changed.
+	// Deployed is like Done, but ignores deletions that wait and releases that others have changed.
 	Deployed bool
 	// Failing says that a unit has failed, and may be being tried again.
 	Failing bool
@@ -105,7 +105,7 @@ type Unit struct {
 	// Spec is nil for a unit that its profile no longer lists.
 	Spec   *wire.Unit
 	Inputs wire.Inputs
-	// Outcome is the last one, which may be for other inputs, or nil.
+	// Outcome is the last outcome, which may be for other inputs, or nil.
 	Outcome *wire.Outcome
 	Status  api.UnitStatus
 	// Done says that the unit needs no more work, though it may have Requests.
@@ -118,13 +118,13 @@ type Unit struct {
 	Turn bool
 	// Lasting says that the unit has failed and only a change can help.
 	Lasting bool
-	// Retried says that it has failed, and that a user has since asked for another try.
+	// Retried says that the unit has failed, and that a user has since asked for another try.
 	Retried bool
-	// Diverged says that it waits for approval since a restore.
+	// Diverged says that the unit waits for approval since a restore.
 	Diverged bool
 }
 
-// Finished reports whether the cluster has the unit as wanted, and nothing that it has dropped.
+// Finished reports whether the cluster has the unit as wanted, and none of the objects that the unit has dropped.
 func (u *Unit) Finished() bool { return u.Done && !u.Unsettled && len(u.Requests) == 0 }
 
 // Current reports whether the last outcome is for what is asked now.

@@ -7,17 +7,18 @@ import (
 )
 
 // Stuck reports whether one of a cluster's pairs is not done, and would stay so without an edit or a command. What waits
-// for an approval, a pause or its turn under maxUpdate is not stuck. In doubt it is not.
+// for an approval, a pause or its turn under maxUpdate is not stuck. In doubt, Stuck is false.
 func (f Facts) Stuck(pairs []Pair, pair *Pair) bool {
 	job := pair.Job
-	if pair.Done || job.AwaitsSlot() || job.AwaitsApprovalSince != 0 || f.jobGate(pair) != (gate{}) || f.Report.Plan < f.Plan.Version {
+	waits := job.AwaitsSlot() || job.AwaitsApprovalSince != 0 || f.jobGate(pair) != (gate{})
+	if pair.Done || waits || f.Report.Plan < f.Plan.Version {
 		return false
 	}
 	if pair.Missing {
 		return true
 	}
 	if pair.WaitsFor != (api.Key{}) {
-		return f.neverYields(pairs, pair)
+		return f.awaitsStuck(pairs, pair)
 	}
 	stopped := false
 	for i := range pair.Units {
@@ -25,15 +26,15 @@ func (f Facts) Stuck(pairs []Pair, pair *Pair) bool {
 		case u.Finished():
 		case f.stopped(pair, u):
 			stopped = true
-		case u.Turn, u.Done, u.Diverged, len(u.Requests) > 0, u.Spec != nil && u.Spec.Hold != nil:
+		case u.Turn, u.Done, u.Diverged, len(u.Requests) > 0, u.HasHold():
 			return false
 		}
 	}
 	return stopped
 }
 
-// neverYields reports whether what the pair waits for is stuck, or waits in its turn for what is.
-func (f Facts) neverYields(pairs []Pair, pair *Pair) bool {
+// awaitsStuck reports whether what the pair waits for is stuck, or itself waits for something that is stuck.
+func (f Facts) awaitsStuck(pairs []Pair, pair *Pair) bool {
 	at := slices.IndexFunc(pairs, func(other Pair) bool { return other.Job.Profile == pair.WaitsFor })
 	if at < 0 {
 		return false
@@ -44,7 +45,7 @@ func (f Facts) neverYields(pairs []Pair, pair *Pair) bool {
 	case awaited.Job.DryRun:
 		return !awaited.Job.AwaitsSlot()
 	case awaited.Deployed:
-		return f.neverYields(pairs, awaited)
+		return f.awaitsStuck(pairs, awaited)
 	default:
 		return f.Stuck(pairs, awaited)
 	}

@@ -21,7 +21,7 @@ const (
 // atomicAttempts is how often an atomic upgrade is tried by default. Each attempt disturbs what runs, twice.
 const atomicAttempts = 3
 
-// unit gives a unit the state of its own outcome, before order is looked at.
+// unit makes a unit with the state of its own outcome. What it waits for is added later.
 func (f *jobFacts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
 	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
 	u.Status.TraceID = traceID(pair.Job)
@@ -65,7 +65,7 @@ func (f *jobFacts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.
 	case o.NextRetry.After(o.Time):
 		u.Status.NextRetryTime = metav1.NewTime(o.NextRetry)
 	}
-	// A unit with requests is looked at again with every plan, which does not end them.
+	// A unit with requests runs again with every plan. Its requests still stand while it does.
 	if !inputs.DryRun && (o.State == api.StateProvisioned || len(o.Requests) > 0 && !u.failing()) {
 		u.showDeletions(pair.Job)
 	}
@@ -86,7 +86,7 @@ func (u *Unit) showUnsettled() {
 }
 
 func (u *Unit) prunes() bool {
-	return u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(h wire.OwnedObject) bool { return h.Stale })
+	return u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(o wire.OwnedObject) bool { return o.Stale })
 }
 
 // DescribeChanged adds the remedy to what others have done to a release.
@@ -107,14 +107,14 @@ func (f Facts) divergence(job *wire.Job, id api.UnitID) string {
 	return ""
 }
 
-// traceID is the second field of the job's traceparent. It stands for a unit that has no outcome of this work yet.
+// traceID is the second field of the job's traceparent. It is shown for a unit that has no outcome of this work yet.
 func traceID(job *wire.Job) string {
 	_, rest, _ := strings.Cut(job.Trace, "-")
 	id, _, _ := strings.Cut(rest, "-")
 	return id
 }
 
-// exhausted is derived and not recorded, so that raising the limit resumes the work.
+// exhausted reports whether a unit has used up its attempts. That is derived and not recorded, so that raising the limit resumes the work.
 func exhausted(revision *wire.Revision, u *Unit) bool {
 	if u.Inputs.Leaving || u.Inputs.DryRun || u.Spec.Checks != nil {
 		return false
@@ -125,7 +125,7 @@ func exhausted(revision *wire.Revision, u *Unit) bool {
 	return u.Outcome.Attempts >= revision.MaxFailures
 }
 
-// failing is true during a retry too, so that the units behind do not flap.
+// failing is true during a retry too, so that the states of the units after it do not flap.
 func (u *Unit) failing() bool {
 	return u.Status.State == api.StateFailed || u.Status.State == api.StateConflict || u.Status.Attempts > 0
 }
@@ -133,7 +133,7 @@ func (u *Unit) failing() bool {
 // admit gives the unit its turn, or the reason why it has none. A unit's own failure says more than any such reason.
 func (u *Unit) admit(closed gate) {
 	switch {
-	case u.Done, u.Diverged, u.Spec != nil && u.Spec.Hold != nil && !u.Inputs.Leaving:
+	case u.Done, u.Diverged, u.HasHold() && !u.Inputs.Leaving:
 	case closed == gate{}:
 		u.Turn = true
 	case u.Status.State == api.StateFailed || u.Status.State == api.StateConflict:
@@ -143,7 +143,7 @@ func (u *Unit) admit(closed gate) {
 	}
 }
 
-// takeTurns goes through each feature's list in order. Features do not wait for each other.
+// takeTurns gives each unit its turn, or a reason to wait, in the order of its feature's list. Features do not wait for each other.
 func takeTurns(units []Unit, revision *wire.Revision, closed gate) {
 	next := map[api.Feature]gate{}    // What holds back the feature's next unit.
 	anyOpen := map[api.Feature]gate{} // What holds back its health checks, which no continueOnError gets past.

@@ -28,7 +28,7 @@ func (p *Plan) AwaitsComparison(report *Report) bool {
 	return p.Restored != 0 && (report == nil || report.Compared < p.Restored)
 }
 
-// MessageDiverged is that of the FindingHeld for units that wait since a restore.
+// MessageDiverged is that of the FindingAwaitsApproval for units that wait since a restore.
 const MessageDiverged = "units differ from the restored backup, and wait for approval"
 
 // Divergence is a unit that waits for approval after a restore.

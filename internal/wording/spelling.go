@@ -7,7 +7,7 @@ import (
 )
 
 // Slips counts the edits from a word to a candidate, whatever their case, and reports whether they are few enough
-// for the one to be a misspelling of the other.
+// for the word to be a misspelling of the candidate.
 func Slips[S ~string](word, candidate S) (edits int, near bool) {
 	most := min(max(2, len(word)/3), len(candidate)-1)
 	if len(word) > len(candidate)+most || len(candidate) > len(word)+most {

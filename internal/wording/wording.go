@@ -23,7 +23,7 @@ func Summary(statement, reason string) string {
 	return Shorten(strings.Join(strings.Fields(statement), " "), longest)
 }
 
-// OneOrMany is the name of the only one, or else such as "3 clusters".
+// OneOrMany returns first if the count is one, and otherwise a text such as "3 clusters".
 func OneOrMany(count int, first, plural string) string {
 	if count == 1 {
 		return first

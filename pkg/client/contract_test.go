@@ -47,7 +47,7 @@ func TestTheClientReadsTheContractsReceipt(t *testing.T) {
 		Verdict: &contract.Verdict{
 			Results:  []contract.Result{{Object: profile, Effect: contract.Created}},
 			Problems: []contract.Problem{{Object: profile, Field: "spec", Message: "is odd"}},
-			Repeated: true, TraceID: "abc", Held: 2,
+			Repeated: true, TraceID: "abc", AwaitsApproval: 2,
 		},
 		Rollout: &contract.Progress{
 			Clusters: 3, Units: 4, Provisioned: 1,

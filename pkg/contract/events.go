@@ -10,7 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// EventDescription is a type of event for code that handles them all alike.
+// EventDescription describes a type of event, for code that handles all types alike.
 type EventDescription struct {
 	Type    Type
 	Summary string
@@ -18,7 +18,7 @@ type EventDescription struct {
 	Data reflect.Type
 }
 
-// Events lists the types that users may send. The contract is made from it.
+// Events lists the types that users may send. The OpenAPI and AsyncAPI documents are made from it.
 func Events() []EventDescription {
 	return []EventDescription{
 		{TypeApply, "Store objects as one change. A publisher needs a grant.", nil},
@@ -36,25 +36,23 @@ func Events() []EventDescription {
 	}
 }
 
-// Short is a notice's type without its prefix and version, such as unit.failed.
-func (t Type) Short() string { return strings.TrimPrefix(NoticeSubject(t), "tender.notice.") }
-
-// Registration adds a cluster, or gives one that is stored new credentials. What it does not name stays as it is.
+// Registration adds a cluster, or gives a stored cluster new credentials. What it does not name stays as it is.
 type Registration struct {
 	// Namespace is "default" if it is left out.
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
-	// Kubeconfig replaces the one in force, and any token that Tender has renewed from it.
+	// Kubeconfig replaces the stored kubeconfig, and any token that Tender has renewed from that.
 	Kubeconfig string `json:"kubeconfig"`
-	// Server is the UID of the namespace kube-system, if the sender has read it. The verdict then names any twin.
+	// Server is the UID of the namespace kube-system, if the sender has read it. The verdict then names
+	// any other registered cluster that is the same API server.
 	Server types.UID `json:"server,omitempty"`
 	// Labels are set beside those that the cluster has.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Renewal has Tender renew the kubeconfig's token.
 	Renewal *api.TokenRenewal `json:"renewal,omitempty"`
-	// KeepTokenDuration prefers the token duration that the cluster has to the one in Renewal.
+	// KeepTokenDuration keeps the cluster's token duration, if it has one, in place of that in Renewal.
 	KeepTokenDuration bool `json:"keepTokenDuration,omitempty"`
-	// KeepRenewInterval prefers the interval that the cluster has to the one in Renewal.
+	// KeepRenewInterval keeps the cluster's renewal interval, if it has one, in place of that in Renewal.
 	KeepRenewInterval bool `json:"keepRenewInterval,omitempty"`
 }
 
@@ -63,11 +61,11 @@ type MetadataEdit struct {
 	Object api.Key           `json:"object"`
 	Set    map[string]string `json:"set,omitempty"`
 	Remove []string          `json:"remove,omitempty"`
-	// Overwrite allows Set to replace another value.
+	// Overwrite allows Set to replace an existing value.
 	Overwrite bool `json:"overwrite,omitempty"`
 }
 
-// ClusterLabels sets and removes labels of one cluster, replacing other values.
+// ClusterLabels sets and removes labels of one cluster, and replaces existing values.
 type ClusterLabels struct {
 	// Namespace is "default" if it is left out.
 	Namespace string            `json:"namespace,omitempty"`
@@ -79,7 +77,10 @@ type ClusterLabels struct {
 // Type is the CloudEvents type of a message.
 type Type string
 
-// IsTenders reports whether the type is Tender's own, known or not. Any other goes to the triggers.
+// Short is a notice's type without its prefix and version, such as unit.failed.
+func (t Type) Short() string { return strings.TrimPrefix(NoticeSubject(t), "tender.notice.") }
+
+// IsTenders reports whether the type is Tender's own, known or not. An event of any other type goes to the triggers.
 func (t Type) IsTenders() bool { return strings.HasPrefix(string(t), "dev.tender.") }
 
 // Largest is how many bytes of data an event of the type may have.

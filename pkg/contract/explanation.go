@@ -31,8 +31,8 @@ type Explanation struct {
 	// Unplanned says that the last change of the profile or the cluster is not planned yet.
 	Unplanned bool  `json:"unplanned,omitempty"`
 	Match     Match `json:"match"`
-	// PulledInBy has a chain for each profile on the cluster that depends on this one: that dependent, one that
-	// depends on it, and so on up to one that matches the cluster itself.
+	// PulledInBy has a chain for each profile on the cluster that depends on this one. If app matches the cluster and
+	// depends on dns, which depends on cni, then the chain for cni is [dns, app].
 	PulledInBy [][]api.Key `json:"pulledInBy,omitempty"`
 	// Blockers begin with this profile. Each waits for the next, and the last is the first cause.
 	Blockers []Blocker `json:"blockers,omitempty"`
@@ -49,24 +49,25 @@ type Match struct {
 	Requirements []Requirement `json:"requirements,omitempty"`
 }
 
-// Requirement is one term of a selector, held against a cluster.
+// Requirement is one term of a selector, tested against a cluster.
 type Requirement struct {
 	// Term is in the form of -l, such as "env in (prod,staging)".
 	Term string `json:"term"`
 	Met  bool   `json:"met"`
-	// Label is the one that the term reads, and Value the cluster's, if it has one.
+	// Label is the key that the term reads. Value is the cluster's value for it, if the cluster has that label.
 	Label string  `json:"label"`
 	Value *string `json:"value,omitempty"`
 }
 
-// Blocker is a step on the way to a first cause: a profile on the cluster, a unit of it, or with neither the cluster.
+// Blocker is a step on the way to a first cause: a profile on the cluster, or a unit of that profile. With no profile it
+// stands for the cluster itself.
 type Blocker struct {
 	Profile  api.Key    `json:"profile,omitzero"`
 	Unit     api.UnitID `json:"unit,omitzero"`
 	State    api.State  `json:"state,omitempty"`
 	Message  string     `json:"message,omitempty"`
 	Attempts int        `json:"attempts,omitempty"`
-	// Lasting says that it has failed and is not tried again by itself.
+	// Lasting says that the unit has failed and is not tried again by itself.
 	Lasting bool   `json:"lasting,omitempty"`
 	TraceID string `json:"traceID,omitempty"`
 }
@@ -75,12 +76,12 @@ type Blocker struct {
 type UnitDetail struct {
 	api.UnitStatus
 
-	// History has the last few conclusions, newest first. It is empty while a first success is all that there is to tell.
+	// History has the last few conclusions, newest first. It is empty if the unit has only ever succeeded, once.
 	History []api.Conclusion `json:"history,omitempty"`
 	// Leaving says that the unit is to be removed.
 	Leaving bool        `json:"leaving,omitempty"`
 	Chart   ChartOrigin `json:"chart,omitzero"`
-	// Objects has the first thousand.
+	// ObjectCount counts the unit's objects, and Objects has the first thousand.
 	ObjectCount int            `json:"objectCount"`
 	Objects     []api.ObjectID `json:"objects,omitempty"`
 }
@@ -109,7 +110,7 @@ type GraphNode struct {
 	Missing bool `json:"missing,omitempty"`
 }
 
-// ChartOrigin says where a chart came from, for status. It is no input of the unit.
+// ChartOrigin says where a chart came from, for status only. A change of it does not deploy the unit again.
 type ChartOrigin struct {
 	URL        string `json:"url,omitempty"`
 	Repository string `json:"repository,omitempty"`
@@ -127,7 +128,7 @@ type Revelation struct {
 	Withheld []WithheldText `json:"withheld,omitempty"`
 }
 
-// WithheldText is the whole of what a unit's status and report give only in part. It may quote a Secret.
+// WithheldText is the whole of a message that a unit's status and report give only in part. It may quote a Secret.
 type WithheldText struct {
 	Unit api.UnitID `json:"unit"`
 	Text string     `json:"text"`

@@ -26,7 +26,7 @@ type NoticesQuery struct {
 	Limit int `json:"limit,omitempty"`
 	// Continue, from an earlier answer, asks for the next page.
 	Continue string `json:"continue,omitempty"`
-	// After, an earlier answer's position, asks for what has come since. If nothing has, the answer is held for a few seconds.
+	// After, an earlier answer's position, asks for what has come since. If nothing has, the answer waits for a few seconds.
 	After string `json:"after,omitempty"`
 }
 
@@ -56,7 +56,7 @@ type NoticeEvent struct {
 }
 
 // NoticeTypes lists the types that match any of the patterns, in their long or short form. No patterns give all.
-// One that matches nothing is an error.
+// A pattern that matches nothing is an error.
 func NoticeTypes(patterns []string) (types []Type, err error) {
 	matches := func(pattern string, t Type) bool {
 		long, _ := path.Match(pattern, string(t))

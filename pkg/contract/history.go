@@ -32,14 +32,14 @@ var AskHistory = Question[HistoryQuery, Versions]{"history", api.RoleViewer, "Wh
 // HistoryQuery asks for the versions of a profile, which may have been deleted in the last seven days.
 type HistoryQuery struct {
 	Profile api.Key `json:"profile"`
-	// Version asks also for that one's documents.
+	// Version also asks for the documents of that version.
 	Version VersionNumber `json:"version,omitempty"`
 }
 
 // Versions answers a HistoryQuery.
 type Versions struct {
 	Profile api.Key `json:"profile"`
-	// Items are from the oldest, and there is none for a profile that Tender does not know.
+	// Items begin with the oldest version. They are empty for a profile that Tender does not know.
 	Items []VersionHead `json:"items"`
 	// Bridged says that the profile belongs to the bridge, and so is rolled back in the management cluster.
 	Bridged bool `json:"bridged,omitempty"`
@@ -54,7 +54,7 @@ type VersionHead struct {
 	Number VersionNumber    `json:"number"`
 	Change api.ChangeNumber `json:"change,omitempty"`
 	Time   time.Time        `json:"time"`
-	// Author is the name of a token, or admin for the home's own, or bridge. Source is that of the event.
+	// Author is the name of a token, or admin for the root token, or bridge. Source is that of the event.
 	Author  string `json:"author,omitempty"`
 	Source  string `json:"source,omitempty"`
 	Cause   string `json:"cause"`

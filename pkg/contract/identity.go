@@ -31,6 +31,6 @@ const (
 	StoreFull    Refusal = "StoreFull"
 )
 
-// Sender is the name of the token that an event came with. It is empty for whoever has all of NATS: the home's own
-// token, and the services.
+// Sender is the name of the token that an event came with. It is empty for the root token and for the services,
+// which may use all of NATS.
 type Sender string

@@ -7,7 +7,7 @@ import (
 // AskMatrix is the question about clusters and their profiles.
 var AskMatrix = Question[MatrixQuery, Matrix]{"matrix", api.RoleViewer, "A page of clusters, with the state of each profile on each"}
 
-// MatrixQuery asks for the clusters that pass all its filters. Empty ones pass everything.
+// MatrixQuery asks for the clusters that pass all its filters. An empty filter passes every cluster.
 type MatrixQuery struct {
 	Freshness
 
@@ -15,14 +15,14 @@ type MatrixQuery struct {
 	// Name is any part of a cluster's namespace/name.
 	Name  string  `json:"name,omitempty"`
 	Group api.Key `json:"group,omitzero"`
-	// Profile keeps the clusters that have this profile, and its column alone.
+	// Profile keeps the clusters that have this profile, and only this profile's column.
 	Profile api.Key `json:"profile,omitzero"`
-	// State keeps the clusters with a profile in this state, or for which it is one of Ready, Progressing, NotReady,
-	// Unreachable, Paused and Held.
+	// State keeps the clusters that have a profile in this state, such as Failed. It may also be one of Ready,
+	// Progressing, NotReady, Unreachable, Paused and Held, which are said of the cluster.
 	State string `json:"state,omitempty"`
 	// Limit is the most rows in the answer: 100 by default, and 1000 at most.
 	Limit int `json:"limit,omitempty"`
-	// Continue is that of the page before.
+	// Continue, from an earlier answer, asks for the next page.
 	Continue string `json:"continue,omitempty"`
 }
 
@@ -47,13 +47,13 @@ type MatrixRow struct {
 // MatrixCell is a profile on a cluster. It is empty where the cluster does not have the profile.
 type MatrixCell struct {
 	State api.State `json:"state,omitempty"`
-	// NotReady says that it is Provisioned, and that some object is not ready now.
+	// NotReady says that the profile is Provisioned, and that some object is not ready now.
 	NotReady bool `json:"notReady,omitempty"`
 	DryRun   bool `json:"dryRun,omitempty"`
 	Leaving  bool `json:"leaving,omitempty"`
-	// Held says that a removal waits for approval.
-	Held   bool `json:"held,omitempty"`
-	Paused bool `json:"paused,omitempty"`
-	// Message is the start of the reason why it is not ready.
+	// AwaitsApproval says that a removal waits for approval.
+	AwaitsApproval bool `json:"held,omitempty"`
+	Paused         bool `json:"paused,omitempty"`
+	// Message is the start of the reason why the profile is not ready.
 	Message string `json:"message,omitempty"`
 }

@@ -19,6 +19,7 @@ type NamesQuery struct {
 type Names struct {
 	// Exact has the first hundred that have the name.
 	Exact []api.Key `json:"exact"`
-	// Similar has up to ten others, the nearest first: those that it may be a slip for, and those that contain it.
+	// Similar has up to ten others, the nearest first: those of which the name may be a misspelling, and those
+	// that contain the name.
 	Similar []api.Key `json:"similar"`
 }

@@ -27,7 +27,7 @@ func NoticeSubject(t Type) string {
 	return "tender.notice." + strings.TrimSuffix(strings.TrimPrefix(string(t), "dev.tender."), ".v1")
 }
 
-// NoticeDescription is a type of notice for code that handles them all alike.
+// NoticeDescription describes a type of notice, for code that handles all types alike.
 type NoticeDescription struct {
 	Type             Type
 	Subject, Summary string
@@ -39,7 +39,7 @@ func describeNotice[Body any](t Type, summary string) NoticeDescription {
 	return NoticeDescription{Type: t, Subject: NoticeSubject(t), Summary: summary, Body: reflect.TypeFor[Body]()}
 }
 
-// Notices lists all that Tender tells. Filters and the contract are made from it.
+// Notices lists the types of notice. Filters and the AsyncAPI document are made from it.
 func Notices() []NoticeDescription {
 	return []NoticeDescription{
 		describeNotice[UnitNotice](TypeUnitFailed, "Units have failed, for one cause"),
@@ -72,7 +72,7 @@ type Affected struct {
 	Clusters     []api.Key `json:"clusters"`
 }
 
-// UnitNotice tells of units that have failed or recovered.
+// UnitNotice is about units that have failed or recovered.
 type UnitNotice struct {
 	Notice
 	Affected
@@ -88,17 +88,17 @@ type ProfileUnit struct {
 	api.UnitID
 }
 
-// ProfileNotice tells of a profile that is ready.
+// ProfileNotice is about a profile that is ready.
 type ProfileNotice struct {
 	Notice
 	Affected
 
 	Profile api.Key `json:"profile"`
-	// Change is the last one that caused the work.
+	// Change is the last change that caused the work.
 	Change api.ChangeNumber `json:"change"`
 }
 
-// DriftNotice tells of repairs.
+// DriftNotice is about objects that were repaired.
 type DriftNotice struct {
 	Notice
 	Affected
@@ -108,7 +108,7 @@ type DriftNotice struct {
 	Objects []string `json:"objects"`
 }
 
-// ClusterNotice tells of clusters that went down or came back.
+// ClusterNotice is about clusters that went down or came back.
 type ClusterNotice struct {
 	Notice
 	Affected
@@ -117,7 +117,7 @@ type ClusterNotice struct {
 	Message string `json:"message,omitempty"`
 }
 
-// RefusalNotice tells of refused events.
+// RefusalNotice is about refused events.
 type RefusalNotice struct {
 	Notice
 
@@ -128,17 +128,17 @@ type RefusalNotice struct {
 	Events []Verdict `json:"events"`
 }
 
-// RemovalNotice tells of removals that the guard holds.
+// RemovalNotice is about removals that wait for approval.
 type RemovalNotice struct {
 	Notice
 	Affected
 
 	Profiles []api.Key `json:"profiles"`
-	// Held names the first few objects that workers hold back, and says why.
-	Held []string `json:"held,omitempty"`
+	// AwaitsApproval names the first few objects that workers hold back, and says why.
+	AwaitsApproval []string `json:"held,omitempty"`
 }
 
-// CleanupNotice tells what became of objects that were no longer wanted. The counts are over all the clusters.
+// CleanupNotice says what became of objects that were no longer wanted. The counts are over all the clusters.
 type CleanupNotice struct {
 	Notice
 	Affected

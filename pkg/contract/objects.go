@@ -9,6 +9,26 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
+// The questions about objects and their work.
+var (
+	AskList     = Question[ListQuery, Listing]{"objects", api.RoleViewer, "Objects of one kind, with their status"}
+	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects with nothing hidden, also of the kinds that only an admin may read, such as Secret (the default)"}
+	AskProgress = Question[ProgressQuery, Progress]{"progress", api.RoleViewer, "What is not done yet, in the fleet or of one change"}
+)
+
+// Freshness says how new the answer to a query must be.
+type Freshness struct {
+	// Change delays the answer until that change is planned. Zero means every change stored so far.
+	Change api.ChangeNumber `json:"change,omitempty"`
+	// After delays the answer, for a few seconds at most, until the status has moved on from an earlier answer.
+	After Position `json:"after,omitzero"`
+}
+
+// Position is how far a status replica has read the streams.
+type Position struct {
+	Desired, Outcomes uint64
+}
+
 // MarshalText gives a form that fits in a URL. Callers treat it as opaque.
 func (p Position) MarshalText() ([]byte, error) {
 	return []byte(strconv.FormatUint(p.Desired, 10) + "." + strconv.FormatUint(p.Outcomes, 10)), nil
@@ -24,26 +44,6 @@ func (p *Position) UnmarshalText(text []byte) error {
 	}
 	*p = Position{Desired: desired, Outcomes: outcomes}
 	return nil
-}
-
-// The questions about objects and their work.
-var (
-	AskList     = Question[ListQuery, Listing]{"objects", api.RoleViewer, "Objects of one kind, with their status"}
-	AskSecrets  = Question[ListQuery, Listing]{"secrets", api.RoleAdmin, "Objects with nothing hidden, also of the kinds that only an admin may read, such as Secret (the default)"}
-	AskProgress = Question[ProgressQuery, Progress]{"progress", api.RoleViewer, "What is not done yet, in the fleet or of one change"}
-)
-
-// Freshness says how new the answer to a query must be.
-type Freshness struct {
-	// Change holds the answer until that change is planned. Zero means every change stored so far.
-	Change api.ChangeNumber `json:"change,omitempty"`
-	// After holds the answer, for a few seconds at most, until the status has moved on from an earlier answer.
-	After Position `json:"after,omitzero"`
-}
-
-// Position is how far a status replica has read the streams.
-type Position struct {
-	Desired, Outcomes uint64
 }
 
 // ListQuery asks for objects of one kind. Empty fields select everything.
@@ -79,11 +79,12 @@ type Listing struct {
 type ProgressQuery struct {
 	Freshness
 
-	// Objects narrows the question to the work that these objects, or Freshness.Change, bear on.
+	// Objects narrows the question to the work that these objects, or Freshness.Change, affect.
 	Objects         []api.Key `json:"objects,omitempty"`
 	ClusterSelector string    `json:"clusterSelector,omitempty"`
 	SkipUnreachable bool      `json:"skipUnreachable,omitempty"`
-	// Probe has the clusters in question that seem done probed first, in case one has been rebuilt. Set it once in a wait.
+	// Probe first probes those of the clusters that seem done, in case one has been rebuilt. Set it only in the first
+	// question of a wait.
 	Probe bool `json:"probe,omitempty"`
 }
 
@@ -94,10 +95,10 @@ type Progress struct {
 	Done bool `json:"done"`
 	// Stuck is true if something is not done, and none of that can get further without an edit or a command.
 	Stuck bool `json:"stuck,omitempty"`
-	// Clusters counts the clusters in question, and Skipped those left out as unreachable.
+	// Clusters counts the clusters that were asked about, and Skipped those left out as unreachable.
 	Clusters int `json:"clusters"`
 	Skipped  int `json:"skipped,omitempty"`
-	// Units counts the units in question, and Provisioned those that are done.
+	// Units counts the units that were asked about, and Provisioned those that are done.
 	Units       int `json:"units"`
 	Provisioned int `json:"provisioned"`
 	// Outstanding names what is not done, worst first, up to a limit; More counts the rest.
@@ -107,8 +108,8 @@ type Progress struct {
 	Unmatched []api.Key `json:"unmatched,omitempty"`
 }
 
-// Outstanding is a unit that is not done. Without a unit name it speaks for a whole profile, and without a
-// profile for the cluster.
+// Outstanding is a unit that is not done. With no unit name it stands for a whole profile, and with no profile
+// for the whole cluster.
 type Outstanding struct {
 	Cluster api.Key        `json:"cluster"`
 	Profile api.Key        `json:"profile,omitzero"`

@@ -5,7 +5,7 @@ import (
 )
 
 // AskOverview is the question behind `tender status`.
-var AskOverview = Question[OverviewQuery, Overview]{"overview", api.RoleViewer, "Totals, groups, profiles and like troubles, of the fleet or of one profile, cluster or group"}
+var AskOverview = Question[OverviewQuery, Overview]{"overview", api.RoleViewer, "Totals, groups, profiles and grouped troubles, of the fleet or of one profile, cluster or group"}
 
 // OverviewQuery asks how the fleet is doing.
 type OverviewQuery struct {
@@ -37,14 +37,14 @@ type Overview struct {
 	Cluster *ClusterOverview `json:"cluster,omitempty"`
 }
 
-// OverviewRest counts the entries that an Overview lacks.
+// OverviewRest counts the entries that the limit has left out of an Overview.
 type OverviewRest struct {
 	Findings map[FindingKind]int `json:"findings,omitempty"`
 	Groups   int                 `json:"groups,omitempty"`
 	Profiles int                 `json:"profiles,omitempty"`
 }
 
-// Phase is a cluster, or a profile on all its clusters, in one word. DryRun does not count.
+// Phase sums up a cluster, or a profile on all its clusters, in one word. Profiles in DryRun do not count.
 type Phase string
 
 // The phases, from the worst.
@@ -58,7 +58,7 @@ const (
 	PhaseReady    Phase = "Ready"
 )
 
-// ClusterCounts sorts clusters by phase, and Total is the sum of the four. A cluster in any phase may also be
+// ClusterCounts counts clusters by phase, and Total is the sum of the four phases. A cluster in any phase may also be
 // unreachable or paused.
 type ClusterCounts struct {
 	Total       int `json:"total"`
@@ -72,17 +72,18 @@ type ClusterCounts struct {
 
 // Work counts what is wanted on some clusters.
 type Work struct {
-	// Pairs are profiles on clusters. NotReadyPairs are among the Provisioned ones, DryRunPairs among any.
+	// A pair is one profile on one cluster. NotReadyPairs are Provisioned, and have an object that is not ready now.
+	// DryRunPairs may be in any state.
 	Pairs         api.Counts `json:"pairs"`
 	NotReadyPairs int        `json:"notReadyPairs"`
 	DryRunPairs   int        `json:"dryRunPairs"`
 	Units         api.Counts `json:"units"`
-	// Health sorts the Provisioned units that report theirs.
+	// Health counts the Provisioned units that report their health.
 	Health  HealthCounts       `json:"health"`
 	Objects api.ResourceCounts `json:"objects"`
 }
 
-// HealthCounts sorts units by whether their objects are ready now.
+// HealthCounts counts units by whether their objects are ready now.
 type HealthCounts struct {
 	Ready    int `json:"ready"`
 	NotReady int `json:"notReady"`
@@ -94,35 +95,36 @@ type FindingKind string
 
 // The kinds, in the order of an Overview.
 const (
-	// FindingHeld is for removals that wait for `tender approve`.
-	FindingHeld        FindingKind = "Held"
-	FindingFailed      FindingKind = "Failed"
-	FindingUnreachable FindingKind = "Unreachable"
+	// FindingAwaitsApproval is for removals that wait for `tender approve`.
+	FindingAwaitsApproval FindingKind = "Held"
+	FindingFailed         FindingKind = "Failed"
+	FindingUnreachable    FindingKind = "Unreachable"
 	// FindingStuck is for a prerequisite that does not exist, and a shard with no worker.
 	FindingStuck    FindingKind = "Stuck"
 	FindingNotReady FindingKind = "NotReady"
 	FindingPaused   FindingKind = "Paused"
 	// FindingOrphaned is for deployed work that no profile or tombstone accounts for, and for a Namespace or CRD that
-	// was left for what it holds. It is left alone.
+	// was left because it holds other objects. Tender does not delete either.
 	FindingOrphaned FindingKind = "Orphaned"
 	// FindingTwin is for an API server that is registered under several names.
 	FindingTwin FindingKind = "Twin"
 )
 
-// Finding is one trouble, on all the clusters that have it.
+// Finding is one trouble, with all the clusters that have it.
 type Finding struct {
 	Kind FindingKind `json:"kind"`
 	// Message has the placeholders <cluster>, <address> and <n> if it is not the same everywhere.
 	Message      string `json:"message"`
 	ClusterCount int    `json:"clusterCount"`
-	// Profiles has the first few. A trouble of whole clusters has none.
+	// ProfileCount counts the profiles that have the trouble, and Profiles names the first few. A trouble of whole
+	// clusters has no profile.
 	ProfileCount int       `json:"profileCount,omitempty"`
 	Profiles     []api.Key `json:"profiles,omitempty"`
 	// Examples are of the first few clusters.
 	Examples []Example `json:"examples"`
 }
 
-// Example is a finding on one cluster, in its own words.
+// Example is a finding on one cluster, with that cluster's own message.
 type Example struct {
 	Cluster api.Key    `json:"cluster"`
 	Profile api.Key    `json:"profile,omitzero"`
@@ -138,23 +140,23 @@ type GroupOverview struct {
 	Pairs    api.Counts    `json:"pairs"`
 }
 
-// ProfileOverview is one profile, on the clusters in question.
+// ProfileOverview is one profile, on the clusters that were asked about.
 type ProfileOverview struct {
 	Profile api.Key `json:"profile"`
 	Phase   Phase   `json:"phase"`
 	// State is that of its worst cluster, and empty if it has none.
 	State    api.State  `json:"state,omitempty"`
 	Clusters api.Counts `json:"clusters"`
-	// NotReady, DryRun, Held and Paused count clusters too, whatever their state.
-	NotReady int `json:"notReady,omitempty"`
-	DryRun   int `json:"dryRun,omitempty"`
-	Held     int `json:"held,omitempty"`
-	Paused   int `json:"paused,omitempty"`
+	// NotReady, DryRun, AwaitsApproval and Paused count clusters too, whatever their state.
+	NotReady       int `json:"notReady,omitempty"`
+	DryRun         int `json:"dryRun,omitempty"`
+	AwaitsApproval int `json:"held,omitempty"`
+	Paused         int `json:"paused,omitempty"`
 	// Deleted says that the profile is gone, and is yet to leave its clusters.
 	Deleted bool `json:"deleted,omitempty"`
 	// RolledBack says what the profile was rolled back to, until it is applied again.
 	RolledBack string `json:"rolledBack,omitempty"`
-	// Message says why it is not ready. It is set where one cluster is in question.
+	// Message says why it is not ready. It is set if the question is about one cluster.
 	Message string `json:"message,omitempty"`
 }
 
@@ -167,7 +169,7 @@ type ClusterOverview struct {
 	Version string            `json:"version,omitempty"`
 	Shard   api.Shard         `json:"shard,omitempty"`
 	Worker  api.WorkerID      `json:"worker,omitempty"`
-	// Unreachable and Paused give the reason, if the cluster is.
+	// Unreachable and Paused give the reason, if the cluster is unreachable or paused.
 	Unreachable string `json:"unreachable,omitempty"`
 	Paused      string `json:"paused,omitempty"`
 }

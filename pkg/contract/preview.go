@@ -7,14 +7,14 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AskPreview is the question of what an event would do. It is an admin's, since a template can read any Secret.
+// AskPreview is the question of what an event would do. Only an admin may ask it, since a template can read any Secret.
 var AskPreview = Question[PreviewQuery, Preview]{"plan", api.RoleAdmin, "What an event would do, with nothing stored or written"}
 
-// PreviewQuery describes an event.
+// PreviewQuery describes the event to preview.
 type PreviewQuery struct {
 	// Type is that of an apply if it is left out.
 	Type Type `json:"type,omitempty"`
-	// Data is the event's, as text.
+	// Data is the event's data, as text.
 	Data string `json:"data"`
 	// Prune and Force are the extensions of those names.
 	Prune string `json:"prune,omitempty"`
@@ -34,28 +34,28 @@ const (
 // Timeout implements Slow.
 func (PreviewQuery) Timeout() time.Duration { return PreviewTime + 30*time.Second }
 
-// Preview answers a ForecastQuery.
+// Preview answers a PreviewQuery.
 type Preview struct {
 	// Results and Problems are those of the verdict that the event would get.
 	Results  []Result  `json:"results,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
-	// Losing counts the clusters that would lose an add-on, and Held says that this would wait for approval.
-	Losing int  `json:"losing,omitempty"`
-	Held   bool `json:"held,omitempty"`
+	// Losing counts the clusters that would lose an add-on, and AwaitsApproval says that this would wait for approval.
+	Losing         int  `json:"losing,omitempty"`
+	AwaitsApproval bool `json:"held,omitempty"`
 	// Groups are the clusters with the same steps, the largest first.
 	Groups []PreviewGroup `json:"groups,omitempty"`
-	// Changed lists the releases of the profiles in question that others have changed, and that no step would write.
+	// Changed lists the releases that others have changed and that no step would write, of the profiles that the event is about.
 	Changed []ChangedRelease `json:"changed,omitempty"`
 	// Diffs has each unified diff once.
 	Diffs []string `json:"diffs,omitempty"`
 }
 
-// PreviewGroup is what would happen on some clusters.
+// PreviewGroup is some clusters on which the same would happen.
 type PreviewGroup struct {
 	Clusters []api.Key `json:"clusters"`
 	// Note says why the steps would wait, or have no diffs.
 	Note string `json:"note,omitempty"`
-	// Untried says that a dry run was asked for, and could not be had.
+	// Untried says that a dry run was asked for, and could not be made.
 	Untried bool `json:"untried,omitempty"`
 	// Steps are in an order in which they could run. Those of independent profiles run side by side.
 	Steps []Step `json:"steps,omitempty"`
@@ -69,13 +69,13 @@ const (
 	Gain   Move = "gain"
 	Update Move = "change"
 	Lose   Move = "lose"
-	// Leave ends Tender's care of the unit, and removes nothing.
+	// Leave stops managing the unit, and removes nothing.
 	Leave Move = "leave"
 	// HandOver passes the unit to another profile that wants the same.
 	HandOver Move = "hand over"
 )
 
-// Step is one unit's part in a forecast.
+// Step is one unit's part in a preview.
 type Step struct {
 	Profile api.Key    `json:"profile"`
 	Unit    api.UnitID `json:"unit"`
@@ -106,11 +106,11 @@ func (s Step) Fails() bool {
 	return s.Failure != "" || slices.ContainsFunc(s.Objects, func(o ObjectStep) bool { return o.Action == api.ActionError || o.Action == api.ActionConflict })
 }
 
-// The actions that only a forecast has.
+// The actions that only a preview has.
 const (
 	// ActionReplace deletes an object and makes it again.
 	ActionReplace api.Action = "Replace"
-	// ActionLeave ends Tender's care of an object that is no longer wanted, and does not delete it.
+	// ActionLeave stops managing an object that is no longer wanted, and does not delete it.
 	ActionLeave api.Action = "Leave"
 )
 
@@ -120,7 +120,7 @@ type ObjectStep struct {
 	// Action is Create, Update, Replace, Delete, Leave, Conflict or Error.
 	Action  api.Action `json:"action"`
 	Message string     `json:"message,omitempty"`
-	// Diff counts in the forecast's Diffs, from 1.
+	// Diff is the number of the object's diff in the preview's Diffs, from 1.
 	Diff int `json:"diff,omitempty"`
 	// Destructive is set on the deletion of a Namespace, a CRD or a volume, which takes data along.
 	Destructive bool `json:"destructive,omitempty"`

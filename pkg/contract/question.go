@@ -10,6 +10,33 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
+// Question is a query that some service answers, with the types of its two bodies.
+type Question[Query, Answer any] struct {
+	// Name is the last token of the subject, and the last element of the route under /api/v1.
+	Name string
+	// Role is the role that may ask, besides an admin.
+	Role    api.Role
+	Summary string
+}
+
+// Subject is where the question is asked.
+func (q Question[Query, Answer]) Subject() string { return "tender.query." + q.Name }
+
+// Description describes a Question, for code that handles all questions alike.
+type Description struct {
+	Name, Subject, Summary string
+	Role                   api.Role
+	Query, Answer          reflect.Type
+}
+
+// Describe returns the question without its type parameters.
+func (q Question[Query, Answer]) Describe() Description {
+	return Description{
+		Name: q.Name, Subject: q.Subject(), Summary: q.Summary, Role: q.Role,
+		Query: reflect.TypeFor[Query](), Answer: reflect.TypeFor[Answer](),
+	}
+}
+
 // Allows reports whether a role may ask the question.
 func (d Description) Allows(role api.Role) bool { return role == api.RoleAdmin || role == d.Role }
 
@@ -22,7 +49,7 @@ func (d Description) Forbids(role api.Role) string {
 	return "the token is a " + string(role) + "'s, and only " + needed + " may ask for " + d.Name
 }
 
-// SubjectFor is where a sender's question is asked. A publisher's answer depends on who asks, so its subject ends in the
+// SubjectFor is where a sender asks the question. The answer to a publisher depends on who asks, so the subject ends in the
 // sender's name, which only the gateway and NATS itself can put there.
 func (d Description) SubjectFor(sender Sender) string {
 	if d.Role != api.RolePublisher || sender == "" {
@@ -47,53 +74,24 @@ func TimeoutOf(query any) time.Duration {
 // ErrNotFound is wrapped in a service's refusal of a query that names something which does not exist.
 var ErrNotFound = errors.New("not found")
 
-// Describe is the question for code that handles them all alike.
-func (q Question[Query, Answer]) Describe() Description { return q.describe() }
-
-// Question is a query that some service answers, with the types of its two bodies.
-type Question[Query, Answer any] struct {
-	// Name is the last token of the subject, and the last element of the route under /api/v1.
-	Name string
-	// Role may ask, and so may an admin.
-	Role    api.Role
-	Summary string
-}
-
-// Subject is where the question is asked.
-func (q Question[Query, Answer]) Subject() string { return "tender.query." + q.Name }
-
-// Description is a Question for code that handles them all alike.
-type Description struct {
-	Name, Subject, Summary string
-	Role                   api.Role
-	Query, Answer          reflect.Type
-}
-
-func (q Question[Query, Answer]) describe() Description {
-	return Description{
-		Name: q.Name, Subject: q.Subject(), Summary: q.Summary, Role: q.Role,
-		Query: reflect.TypeFor[Query](), Answer: reflect.TypeFor[Answer](),
-	}
-}
-
-// Questions lists all that users may ask. Routes, permissions and the contract are made from it.
+// Questions lists all that users may ask. Routes, permissions and the OpenAPI document are made from it.
 func Questions() []Description {
 	return []Description{
-		AskList.describe(),
-		AskSecrets.describe(),
-		AskReceipt.describe(),
-		AskProgress.describe(),
+		AskList.Describe(),
+		AskSecrets.Describe(),
+		AskReceipt.Describe(),
+		AskProgress.Describe(),
 		AskPreview.Describe(),
 		AskRemovals.Describe(),
 		AskHistory.Describe(),
-		AskWorkers.describe(),
-		AskOverview.describe(),
-		AskMatrix.describe(),
-		AskGraph.describe(),
-		AskExplanation.describe(),
-		AskWithheld.describe(),
-		AskNames.describe(),
-		AskNotices.describe(),
+		AskWorkers.Describe(),
+		AskOverview.Describe(),
+		AskMatrix.Describe(),
+		AskGraph.Describe(),
+		AskExplanation.Describe(),
+		AskWithheld.Describe(),
+		AskNames.Describe(),
+		AskNotices.Describe(),
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AskReceipt is the one question of a publisher's, who learns only of its own events.
+// AskReceipt is the only question that a publisher may ask, and only about its own events.
 var AskReceipt = Question[ReceiptQuery, Receipt]{"receipt", api.RolePublisher, "What became of an event: its verdict, and how far its rollout is"}
 
 // Stage is how far an event has come.
@@ -23,9 +23,9 @@ const (
 
 // Patience says what an answer about an event waits for.
 type Patience struct {
-	// Until is the last stage that the answer tells of.
+	// Until is the last stage that the answer covers.
 	Until Stage `json:"until,omitempty"`
-	// Wait is how many seconds the answer may be held until the event has come that far.
+	// Wait is how many seconds the answer may wait until the event has come that far.
 	Wait int `json:"wait,omitempty"`
 	// SkipUnreachable lets a rollout be done without the clusters that do not answer.
 	SkipUnreachable bool `json:"skipUnreachable,omitempty"`
@@ -42,19 +42,19 @@ func (p Patience) Validate(longest int) error {
 	return nil
 }
 
-// LongestReceiptWait is in seconds, and less than the two minutes for which NATS keeps the way back to another account open.
+// LongestReceiptWait is in seconds. It is less than the two minutes for which NATS routes a reply to another account.
 const LongestReceiptWait = 100
 
-// ReceiptQuery asks about one event. By default the answer comes at once, and tells of the rollout too.
+// ReceiptQuery asks about one event. By default the answer comes at once, and covers the rollout too.
 type ReceiptQuery struct {
-	// Source is the event's.
+	// Source is the event's source.
 	Source string `json:"source"`
-	// ID is the event's.
+	// ID is the event's id.
 	ID string `json:"id"`
 	Patience
-	// After holds the answer, for a few seconds at most, until the status has moved on from an earlier rollout's position.
+	// After delays the answer, for a few seconds at most, until the status has moved on from an earlier rollout's position.
 	After Position `json:"after,omitzero"`
-	// Probe is that of a ProgressQuery.
+	// Probe is as in a ProgressQuery.
 	Probe bool `json:"probe,omitempty"`
 }
 
@@ -76,7 +76,7 @@ type EventState string
 
 // The states of an event.
 const (
-	// EventPending has no verdict: it waits for the planner, or is not the asker's, or is forgotten.
+	// EventPending has no verdict: the event waits for the planner, is another sender's, or is forgotten.
 	EventPending EventState = "Pending"
 	// EventRefused had no effect.
 	EventRefused EventState = "Refused"
@@ -93,11 +93,11 @@ type Receipt struct {
 	State  EventState `json:"state"`
 	// Reason is set if the event was refused.
 	Reason Refusal `json:"reason,omitempty"`
-	// Message then has a line for each problem.
+	// Message has a line for each problem of a refused event.
 	Message string `json:"message,omitempty"`
 	// Verdict is missing while the event is Pending, and if the gateway itself refused it.
 	Verdict *Verdict `json:"verdict,omitempty"`
-	// Rollout is the work that the event bears on.
+	// Rollout is the work that the event affects.
 	Rollout *Progress `json:"rollout,omitempty"`
 }
 

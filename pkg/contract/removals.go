@@ -20,7 +20,7 @@ const (
 // DeletionRequest is some deletions of one unit that a worker holds back, all for one reason.
 type DeletionRequest struct {
 	Reason HoldReason `json:"reason"`
-	// ID is a digest of the unit, the reason and all the objects. Clusters that ask for the same have the same.
+	// ID is a digest of the unit, the reason and all the objects. Clusters that ask for the same deletions have the same ID.
 	ID api.Digest `json:"id"`
 	// Objects has only the first few of a major loss, and Count says how many there are.
 	Objects []api.ObjectID `json:"objects"`
@@ -29,17 +29,17 @@ type DeletionRequest struct {
 	Finalizers []string `json:"finalizers,omitempty"`
 }
 
-// AskRemovals is the question about held removals.
+// AskRemovals is the question about removals that wait for approval.
 var AskRemovals = Question[RemovalsQuery, Removals]{"removals", api.RoleViewer, "The removals that wait for approval"}
 
-// RemovalsQuery asks for the held removals within a scope.
+// RemovalsQuery asks for the removals within a scope that wait for approval.
 type RemovalsQuery struct{ api.Scope }
 
 // Removals answers a RemovalsQuery.
 type Removals struct {
-	// Clusters counts those that would lose something.
+	// Clusters counts the clusters that would lose something.
 	Clusters int `json:"clusters"`
-	// Through is what an Approval of just these removals has.
+	// Through is the value to put in an Approval that covers just these removals.
 	Through api.ChangeNumber `json:"through,omitempty"`
 	Items   []Removal        `json:"items"`
 	// Uncompared counts the clusters that have yet to be compared with a restored backup, and may add to the list.
@@ -55,7 +55,7 @@ type Removal struct {
 	Clusters int          `json:"clusters"`
 	// Examples are the first few clusters.
 	Examples []api.Key `json:"examples"`
-	// Reason is set if the units wait since a restore, and may be written as well as removed. It is that of the first.
+	// Reason is set if the units wait since a restore, and may be written as well as removed. It is the first unit's reason.
 	Reason string `json:"reason,omitempty"`
 	// Request is set if a worker holds back only some objects of the unit.
 	Request *DeletionRequest `json:"request,omitempty"`

@@ -4,15 +4,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Grant adds to the consent of one profile's jobs on some clusters.
-type Grant struct {
-	Profile  api.Key        `json:"profile"`
-	Clusters []api.Key      `json:"clusters"`
-	Request  api.Digest     `json:"request,omitempty"`
-	Objects  []api.ObjectID `json:"objects,omitempty"`
-}
-
-// Events that steer the work and change none of the user's objects. They are an admin's.
+// Events that steer the work and change none of the user's objects. Only an admin may send them.
 const (
 	// TypePause carries a PauseRequest, and TypeResume the api.Scope of one.
 	TypePause  Type = "dev.tender.work.pause.v1"
@@ -27,7 +19,7 @@ const (
 // ExtensionApprove approves the removals that an admin's event causes, however many.
 const ExtensionApprove = "approve"
 
-// ExtensionDeleteVolumes consents to the deletion of volumes too. It counts beside ExtensionApprove on a delete event.
+// ExtensionDeleteVolumes consents to the deletion of volumes too. It counts only on a delete event that also has ExtensionApprove.
 const ExtensionDeleteVolumes = "deletevolumes"
 
 // Effects of steering.
@@ -45,16 +37,24 @@ type PauseRequest struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Approval releases the held removals within a scope.
+// Grant adds to the consent of one profile's jobs on some clusters.
+type Grant struct {
+	Profile  api.Key        `json:"profile"`
+	Clusters []api.Key      `json:"clusters"`
+	Request  api.Digest     `json:"request,omitempty"`
+	Objects  []api.ObjectID `json:"objects,omitempty"`
+}
+
+// Approval releases the removals within a scope that wait for approval.
 type Approval struct {
 	api.Scope
-	// Through, if set, leaves those held that a later change caused.
+	// Through, if set, leaves out the removals that a later change caused.
 	Through api.ChangeNumber `json:"through,omitempty"`
-	// Clusters, if set, has the approval refused if it would reach more than so many.
+	// Clusters, if set, refuses the approval if it would reach more than so many clusters.
 	Clusters int `json:"clusters,omitempty"`
 	// Requests, if present, leaves out each listed removal whose Request is not among them.
 	Requests []api.Digest `json:"requests,omitzero"`
 	// Volumes, if set, makes this a consent to just these volumes, as far as no change after Through removes them.
-	// They need not be held yet.
+	// They need not be waiting for approval yet.
 	Volumes []Grant `json:"volumes,omitempty"`
 }

@@ -7,7 +7,35 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Receipt tells of the verdict alone.
+// Verdict is the planner's answer to an event. With a Refusal nothing was stored.
+type Verdict struct {
+	// Source, ID and Type are the event's, as far as it could be read.
+	Source string    `json:"source,omitempty"`
+	ID     string    `json:"id,omitempty"`
+	Type   Type      `json:"type,omitempty"`
+	Sender Sender    `json:"sender,omitempty"`
+	Time   time.Time `json:"time,omitzero"`
+	// TraceID is that of the trace in which the change is carried out.
+	TraceID string `json:"traceID,omitempty"`
+
+	// Change is the number of the change or, if nothing changed, of the last one before it.
+	Change  api.ChangeNumber `json:"change,omitempty"`
+	Results []Result         `json:"results,omitempty"`
+	// Repeated says that the event has come again since, to no effect.
+	Repeated bool `json:"repeated,omitempty"`
+	// AwaitsApproval counts the clusters on which the change's removals wait for approval.
+	AwaitsApproval int `json:"held,omitempty"`
+	// Twins has the first few other clusters that are the same API server as a cluster that this event has registered.
+	// It is set only for an admin's event.
+	Twins []api.Key `json:"twins,omitempty"`
+
+	Refusal  Refusal   `json:"refusal,omitempty"`
+	Problems []Problem `json:"problems,omitempty"`
+	// Warnings name the triggers that cannot render their events after this change, and so keep their earlier profiles.
+	Warnings []Problem `json:"warnings,omitempty"`
+}
+
+// Receipt makes a receipt that has no rollout.
 func (v Verdict) Receipt() Receipt {
 	receipt := Receipt{Source: v.Source, ID: v.ID, State: EventAccepted, Verdict: &v}
 	if v.Refusal == "" {
@@ -27,7 +55,7 @@ func (v Verdict) Receipt() Receipt {
 	return receipt
 }
 
-// Work asks about the work that an accepted change bears on. Without Objects, there is none.
+// Work asks about the work that an accepted change affects. If the query has no Objects, there is no such work.
 func (v Verdict) Work() (query ProgressQuery) {
 	for _, result := range v.Results {
 		query.Objects = append(query.Objects, result.Object)
@@ -37,33 +65,6 @@ func (v Verdict) Work() (query ProgressQuery) {
 		}
 	}
 	return query
-}
-
-// Verdict is the planner's answer to an event. With a Refusal nothing was stored.
-type Verdict struct {
-	// Source, ID and Type are the event's, as far as it could be read.
-	Source string    `json:"source,omitempty"`
-	ID     string    `json:"id,omitempty"`
-	Type   Type      `json:"type,omitempty"`
-	Sender Sender    `json:"sender,omitempty"`
-	Time   time.Time `json:"time,omitzero"`
-	// TraceID is that of the trace in which the change is carried out.
-	TraceID string `json:"traceID,omitempty"`
-
-	// Change is the number of the change or, if nothing changed, of the last one before it.
-	Change  api.ChangeNumber `json:"change,omitempty"`
-	Results []Result         `json:"results,omitempty"`
-	// Repeated says that the event has come again since, to no effect.
-	Repeated bool `json:"repeated,omitempty"`
-	// Held counts the clusters on which the change's removals wait for approval.
-	Held int `json:"held,omitempty"`
-	// Twins has the first few other clusters that are the API server which an admin's event has registered.
-	Twins []api.Key `json:"twins,omitempty"`
-
-	Refusal  Refusal   `json:"refusal,omitempty"`
-	Problems []Problem `json:"problems,omitempty"`
-	// Warnings name the triggers that cannot render their events after this change, and so keep their earlier profiles.
-	Warnings []Problem `json:"warnings,omitempty"`
 }
 
 // Refusal is the kind of reason for which an event was refused.
@@ -80,7 +81,7 @@ const (
 	Invalid Refusal = "Invalid"
 )
 
-// An accepted event is remembered for VerdictLife, unless MostVerdicts others come sooner.
+// An accepted event is remembered for VerdictLife, unless MostVerdicts other events come sooner.
 const (
 	VerdictLife  = 24 * time.Hour
 	MostVerdicts = 500_000

@@ -34,7 +34,7 @@ type ShardLoad struct {
 	Load
 }
 
-// Load counts clusters, and as Backlog their units that are not done.
+// Load counts clusters. Backlog counts their units that are not done.
 type Load struct {
 	Clusters int `json:"clusters"`
 	Backlog  int `json:"backlog"`

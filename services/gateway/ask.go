@@ -26,6 +26,7 @@ func (g *gateway) ask(question contract.Description) handler {
 		if err := readQuery(w, r, holder.Role, query); err != nil {
 			return err
 		}
+		// An admin sees objects with nothing hidden.
 		asked := question
 		if list, ok := query.(*contract.ListQuery); ok && list.Kind.APIVersion() != "" {
 			switch {
@@ -40,7 +41,8 @@ func (g *gateway) ask(question contract.Description) handler {
 			asker = ""
 		}
 		answer, err := client.Relay(r.Context(), g.client, asked, asker, query)
-		switch refusal, refused := errors.AsType[bus.Refusal](err); {
+		refusal, refused := errors.AsType[bus.Refusal](err)
+		switch {
 		case errors.Is(err, contract.ErrNotFound):
 			return refuse(contract.Unknown, "%s", refusal)
 		case refused && refusal != bus.ErrBehind:
@@ -75,7 +77,8 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(query); err != nil {
 		return refuse(contract.Malformed, "the query cannot be read: %v", err)
-	} else if !atEnd(decoder) {
+	}
+	if !atEnd(decoder) {
 		return refuse(contract.Malformed, "the body has more than one JSON value")
 	}
 	return nil

@@ -21,22 +21,22 @@ import (
 
 const (
 	storeTimeout = 15 * time.Second
-	// These hold for a request that names no wait.
+	// verdictWait and rolloutWait are for a request that names no wait.
 	verdictWait = 10 * time.Second
 	rolloutWait = 5 * time.Minute
 	// plannerGrace is how long such a request waits for verdicts before it asks whether a planner runs at all.
 	plannerGrace = 200 * time.Millisecond
 )
 
-// deliver stores the events in order, calls allStored, and waits for as much as patience asks. It fails only if one may
-// not be stored.
-func (g *gateway) deliver(ctx context.Context, sender contract.Sender, parcels []parcel, patience contract.Patience, allStored func()) ([]contract.Receipt, error) {
-	receipts := make([]contract.Receipt, len(parcels))
-	var listeners sync.WaitGroup
-	listening, stop := context.WithCancel(ctx)
-	defer listeners.Wait()
+// deliver stores the events in order, calls allStored, and waits for as much as patience asks. It fails only if an
+// event could not be stored, or may not have been.
+func (g *gateway) deliver(ctx context.Context, sender contract.Sender, events []parsedEvent, patience contract.Patience, allStored func()) ([]contract.Receipt, error) {
+	receipts := make([]contract.Receipt, len(events))
+	var waiters sync.WaitGroup
+	waiting, stop := context.WithCancel(ctx)
+	defer waiters.Wait()
 	defer stop()
-	for i, p := range parcels {
+	for i, p := range events {
 		receipts[i] = firstReceipt(p)
 		if p.refusal != nil {
 			continue
@@ -46,44 +46,44 @@ func (g *gateway) deliver(ctx context.Context, sender contract.Sender, parcels [
 			err = g.store(ctx, sender, p.event)
 		} else {
 			stored := make(chan error, 2)
-			listeners.Go(func() { g.storeAndListen(listening, sender, p.event, stored, &receipts[i]) })
+			waiters.Go(func() { g.storeAndAwait(waiting, sender, p.event, stored, &receipts[i]) })
 			err = <-stored
 		}
 		switch full := errors.As(err, new(store.NoRoom)); {
 		case full && i == 0:
 			return nil, refuse(contract.StoreFull, "%v", err)
 		case full:
-			return nil, refuse(contract.StoreFull, "event %d of %d is not stored, and none after it is: %v", i+1, len(parcels), err)
+			return nil, refuse(contract.StoreFull, "event %d of %d is not stored, and none after it is: %v", i+1, len(events), err)
 		case err != nil:
-			return nil, fmt.Errorf("event %d of %d may not be stored, and none after it is; it is safe to send all again: %w", i+1, len(parcels), err)
+			return nil, fmt.Errorf("event %d of %d may not be stored, and none after it is; it is safe to send all again: %w", i+1, len(events), err)
 		}
 	}
 	allStored()
 
+	// Each of these ends the waiting: the limit, the gateway's end, and the absence of a planner if no wait was named.
 	wait := time.Duration(patience.Wait) * time.Second
 	if patience.Until == contract.StageRollout {
 		wait = cmp.Or(wait, rolloutWait)
 	}
-	limit := time.Now().Add(cmp.Or(wait, verdictWait))
-	defer time.AfterFunc(time.Until(limit), stop).Stop()
+	defer time.AfterFunc(cmp.Or(wait, verdictWait), stop).Stop()
 	defer context.AfterFunc(g.running, stop)()
 	if wait == 0 {
 		defer time.AfterFunc(plannerGrace, func() {
-			if g.bus.Presence(listening, "planner") == bus.Absent {
+			if g.bus.Presence(waiting, "planner") == bus.Absent {
 				stop()
 			}
 		}).Stop()
 	}
-	listeners.Wait()
+	waiters.Wait()
 	for i := range receipts {
 		if patience.Until == contract.StageRollout && receipts[i].State == contract.EventAccepted {
-			g.awaitRollout(listening, sender, &receipts[i], patience.SkipUnreachable)
+			g.awaitRollout(waiting, sender, &receipts[i], patience.SkipUnreachable)
 		}
 	}
 	return receipts, nil
 }
 
-func firstReceipt(p parcel) contract.Receipt {
+func firstReceipt(p parsedEvent) contract.Receipt {
 	receipt := contract.Receipt{State: contract.EventPending}
 	if p.event != nil && max(len(p.event.Source()), len(p.event.ID())) <= limits.AttributeBytes {
 		receipt.Source, receipt.ID = p.event.Source(), p.event.ID()
@@ -104,8 +104,8 @@ func (g *gateway) store(ctx context.Context, sender contract.Sender, e *event.Ev
 	return err
 }
 
-// storeAndListen first tells stored whether the event is, and then fills the receipt if a verdict comes in time.
-func (g *gateway) storeAndListen(ctx context.Context, sender contract.Sender, e *event.Event, stored chan<- error, receipt *contract.Receipt) {
+// storeAndAwait sends the result of storing the event to stored. It then fills the receipt, if a verdict comes in time.
+func (g *gateway) storeAndAwait(ctx context.Context, sender contract.Sender, e *event.Event, stored chan<- error, receipt *contract.Receipt) {
 	verdict, err := bus.Await[contract.Verdict](ctx, g.bus, wire.VerdictSubject(e.Source(), e.ID()), func() error {
 		err := g.store(ctx, sender, e)
 		stored <- err
@@ -126,7 +126,7 @@ func (g *gateway) awaitRollout(ctx context.Context, sender contract.Sender, rece
 	query := contract.ReceiptQuery{Source: receipt.Source, ID: receipt.ID, Patience: contract.Patience{SkipUnreachable: skipUnreachable}}
 	for ctx.Err() == nil && receipt.State != contract.EventDone {
 		latest, err := client.Ask(ctx, g.client, contract.AskReceipt, query)
-		// Each later question is held for a while. The first is not, so that even a short wait says where things stand.
+		// The first question is answered at once, so that even a short wait says where things stand. Later ones may wait.
 		query.Wait = 1
 		if err == nil && latest.Rollout != nil && latest.Verdict.Sender == sender {
 			receipt.State, receipt.Rollout = latest.State, latest.Rollout

@@ -23,7 +23,7 @@ import (
 // longestWait is in seconds.
 const longestWait = 3600
 
-// postEvents stores events, and answers with what became of them. One that is refused holds up no other.
+// postEvents stores events, and answers with what became of them. An event that is refused holds up no other.
 func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) error {
 	if holder.Role != api.RoleAdmin && holder.Role != api.RolePublisher {
 		return refuse(contract.Forbidden, "a %s's token cannot send events", holder.Role)
@@ -32,26 +32,28 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth
 	if err := cmp.Or(spec.DecodeParams(r.URL.RawQuery, &patience), patience.Validate(longestWait)); err != nil {
 		return refuse(contract.Malformed, "%v", err)
 	}
-	// A request costs one event before it is read, so that a flood of bad ones is cheap too.
+	// A request costs one event before it is read, so that a flood of bad requests is cheap too.
 	if allowed, retryAfter := g.rates.take(holder, 1, time.Now()); allowed == 0 {
 		return tooFrequent(w, holder, retryAfter)
 	}
-	body := &orderlyBody{ReadCloser: r.Body, turn: g.large, gone: r.Context().Done()}
+	body := &queuedBody{ReadCloser: r.Body, turn: g.large, gone: r.Context().Done()}
 	defer body.endTurn()
 	r.Body = body
-	parcels, batch, err := readEvents(w, r, holder)
+	events, batch, err := readEvents(w, r, holder)
 	if err != nil {
 		return err
 	}
-	allowed, retryAfter := g.rates.take(holder, max(0, len(parcels)-1), time.Now())
-	for i := range parcels {
-		if p := &parcels[i]; p.refusal == nil && i > allowed {
+	allowed, retryAfter := g.rates.take(holder, max(0, len(events)-1), time.Now())
+	for i := range events {
+		switch p := &events[i]; {
+		case p.refusal != nil:
+		case i > allowed:
 			p.refusal = tooFrequent(w, holder, retryAfter)
-		} else if p.refusal == nil {
+		default:
 			adoptTrace(p.event, r.Header)
 		}
 	}
-	receipts, err := g.deliver(r.Context(), holder.Name, parcels, patience, body.endTurn)
+	receipts, err := g.deliver(r.Context(), holder.Name, events, patience, body.endTurn)
 	if err != nil {
 		return err
 	}
@@ -76,10 +78,11 @@ func adoptTrace(e *event.Event, header http.Header) {
 	}
 }
 
-// answer has the status of the first refusal, or 202 if an event has not come as far as was asked.
+// answer responds with the status of the first refusal, or 202 if an event has not come as far as was asked.
 func answer(w http.ResponseWriter, receipts []contract.Receipt, batch bool, until contract.Stage) {
 	status, whole := http.StatusOK, contract.Receipts{Items: receipts}
-	if i := slices.IndexFunc(receipts, func(r contract.Receipt) bool { return r.State == contract.EventRefused }); i >= 0 {
+	i := slices.IndexFunc(receipts, func(r contract.Receipt) bool { return r.State == contract.EventRefused })
+	if i >= 0 {
 		status, whole.Reason = statusOf(receipts[i].Reason), receipts[i].Reason
 		whole.Message = fmt.Sprintf("event %d of %d: %s", i+1, len(receipts), receipts[i].Message)
 	} else if slices.ContainsFunc(receipts, func(r contract.Receipt) bool { return !reached(r, until) }) {

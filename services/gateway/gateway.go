@@ -1,4 +1,4 @@
-// Package gateway is Tender's face on HTTP.
+// Package gateway serves Tender over HTTP: it takes events, passes questions on, and serves the dashboard.
 package gateway
 
 import (
@@ -32,16 +32,16 @@ type Config struct {
 	Ready func()
 	// Listener is closed when Run returns.
 	Listener net.Listener
-	// RootToken, if set, is an admin's without being stored.
+	// RootToken, if set, is an admin's token that is not in the store.
 	RootToken string
 }
 
 type gateway struct {
-	bus    *bus.Bus
-	client *client.Client
-	ring   *auth.Keyring
-	rates  rates
-	// large has room for the one large request that is being read and stored.
+	bus     *bus.Bus
+	client  *client.Client
+	keyring *auth.Keyring
+	rates   rates
+	// large is a semaphore: only one large request at a time is read and stored.
 	large chan struct{}
 	// running ends when the gateway stops, and with it every wait.
 	running context.Context
@@ -58,7 +58,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	g := &gateway{bus: b, ring: auth.NewKeyring(b, config.RootToken), large: make(chan struct{}, 1), running: ctx}
+	g := &gateway{bus: b, keyring: auth.NewKeyring(b, config.RootToken), large: make(chan struct{}, 1), running: ctx}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
 	}
@@ -71,14 +71,14 @@ func Run(ctx context.Context, config Config) error {
 
 func (g *gateway) routes() *http.ServeMux {
 	routes := telemetry.ProbeRoutes(g.ready)
-	routes.Handle("/events", g.guarded(g.postEvents, http.MethodPost))
-	routes.Handle("/api/v1/whoami", g.guarded(whoami, http.MethodGet))
-	routes.Handle("/api/v1/openapi.json", g.guarded(document(spec.OpenAPI), http.MethodGet))
-	routes.Handle("/api/v1/asyncapi.json", g.guarded(document(spec.AsyncAPI), http.MethodGet))
+	routes.Handle("/events", g.authenticated(g.postEvents, http.MethodPost))
+	routes.Handle("/api/v1/whoami", g.authenticated(whoami, http.MethodGet))
+	routes.Handle("/api/v1/openapi.json", g.authenticated(document(spec.OpenAPI), http.MethodGet))
+	routes.Handle("/api/v1/asyncapi.json", g.authenticated(document(spec.AsyncAPI), http.MethodGet))
 	for _, question := range contract.Questions() {
-		routes.Handle("/api/v1/"+question.Name, g.guarded(g.ask(question), http.MethodGet, http.MethodPost))
+		routes.Handle("/api/v1/"+question.Name, g.authenticated(g.ask(question), http.MethodGet, http.MethodPost))
 	}
-	routes.Handle("/api/", g.guarded(noSuchQuestion))
+	routes.Handle("/api/", g.authenticated(noSuchQuestion))
 	routes.Handle("/", dashboard.Handler())
 	return routes
 }

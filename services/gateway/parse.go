@@ -21,8 +21,8 @@ import (
 // attributeRoom is what a structured event may need beyond twice its data.
 const attributeRoom = 64 << 10
 
-// parcel is one event of a request. With a refusal, the event is as much as could be read, or nil.
-type parcel struct {
+// parsedEvent is one event of a request. With a refusal, the event is as much as could be read, or nil.
+type parsedEvent struct {
 	event   *event.Event
 	refusal *failure
 }
@@ -32,7 +32,7 @@ func sendsObjects(holder auth.Holder) bool {
 }
 
 // readEvents reads any of the three modes of the HTTP binding.
-func readEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) (parcels []parcel, batch bool, err error) {
+func readEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) (events []parsedEvent, batch bool, err error) {
 	largest := int64(limits.PlainBatchBytes)
 	if sendsObjects(holder) {
 		largest = largestRequest
@@ -41,20 +41,20 @@ func readEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) (par
 	if err != nil {
 		return nil, false, err
 	}
-	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // A bad one is named below, if it matters.
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // A bad media type is refused below, where it matters.
 	switch {
 	case mediaType == event.ApplicationCloudEventsBatchJSON:
-		parcels, err = readBatch(body, holder)
-		return parcels, true, err
+		events, err = readBatch(body, holder)
+		return events, true, err
 	case cloudevent.IsBinary(r.Header):
-		return []parcel{readBinary(r.Header, body, holder)}, false, nil
+		return []parsedEvent{readBinary(r.Header, body, holder)}, false, nil
 	case strings.HasPrefix(mediaType, "application/cloudevents") && mediaType != event.ApplicationCloudEventsJSON:
 		return nil, false, refuse(contract.Malformed, "of the event formats Tender reads only JSON, and not %.100s", mediaType).withStatus(http.StatusUnsupportedMediaType)
 	}
-	return []parcel{readStructured(body, holder)}, false, nil
+	return []parsedEvent{readStructured(body, holder)}, false, nil
 }
 
-func readBatch(body []byte, holder auth.Holder) (parcels []parcel, err error) {
+func readBatch(body []byte, holder auth.Holder) (events []parsedEvent, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, byteOrderMark)))
 	if opening, _ := decoder.Token(); opening != json.Delim('[') {
 		return nil, refuse(contract.Malformed, "a batch is a JSON array of events")
@@ -62,16 +62,17 @@ func readBatch(body []byte, holder auth.Holder) (parcels []parcel, err error) {
 	for decoder.More() {
 		var item json.RawMessage
 		if err := decoder.Decode(&item); err != nil {
-			return nil, refuse(contract.Malformed, "the batch is not JSON at its event %d: %v", len(parcels)+1, err)
-		} else if len(parcels) == limits.BatchEvents {
+			return nil, refuse(contract.Malformed, "the batch is not JSON at its event %d: %v", len(events)+1, err)
+		}
+		if len(events) == limits.BatchEvents {
 			return nil, refuse(contract.TooLarge, "a batch may have %d events", limits.BatchEvents)
 		}
-		parcels = append(parcels, readStructured(item, holder))
+		events = append(events, readStructured(item, holder))
 	}
 	if closing, _ := decoder.Token(); closing != json.Delim(']') || !atEnd(decoder) {
 		return nil, refuse(contract.Malformed, "the batch is cut short, or something follows it")
 	}
-	return parcels, nil
+	return events, nil
 }
 
 func atEnd(decoder *json.Decoder) bool {
@@ -79,18 +80,18 @@ func atEnd(decoder *json.Decoder) bool {
 	return errors.Is(err, io.EOF)
 }
 
-func readStructured(text []byte, holder auth.Holder) parcel {
+func readStructured(text []byte, holder auth.Holder) parsedEvent {
 	e, err := cloudevent.Structured(text)
 	if err != nil {
-		return parcel{e, refuse(contract.Malformed, "%v", err)}
+		return parsedEvent{e, refuse(contract.Malformed, "%v", err)}
 	}
-	return measure(e, len(text), holder)
+	return checkSize(e, len(text), holder)
 }
 
-func readBinary(header http.Header, body []byte, holder auth.Holder) parcel {
+func readBinary(header http.Header, body []byte, holder auth.Holder) parsedEvent {
 	e, err := cloudevent.FromHTTP(header, body)
 	if err != nil {
-		return parcel{e, refuse(contract.Malformed, "%v", err)}
+		return parsedEvent{e, refuse(contract.Malformed, "%v", err)}
 	}
 	// The SDK writes data of a JSON type into a structured event unchecked, where it could add attributes.
 	e.DataBase64 = e.DataContentType() != event.ApplicationJSON || !json.Valid(body)
@@ -101,20 +102,20 @@ func readBinary(header http.Header, body []byte, holder auth.Holder) parcel {
 	for name := range e.Extensions() {
 		size += len(name) + len(cloudevent.Extension(e, name))
 	}
-	return measure(e, size, holder)
+	return checkSize(e, size, holder)
 }
 
-// measure keeps what the planner would refuse for its size out of the store.
-func measure(e *event.Event, size int, holder auth.Holder) parcel {
-	largest, holds := contract.Type(e.Type()).Largest(), "one of its type"
+// checkSize refuses what the planner would refuse for its size, so that it never reaches the store.
+func checkSize(e *event.Event, size int, holder auth.Holder) parsedEvent {
+	largest, limitOf := contract.Type(e.Type()).Largest(), "one of its type"
 	if !sendsObjects(holder) && largest > limits.ForeignEventBytes {
-		largest, holds = limits.ForeignEventBytes, "one from a token with no grant for objects"
+		largest, limitOf = limits.ForeignEventBytes, "one from a token with no grant for objects"
 	}
 	switch {
 	case len(e.Data()) > largest:
-		return parcel{e, refuse(contract.TooLarge, "the event has %d bytes of data, and %s may have %d", len(e.Data()), holds, largest)}
+		return parsedEvent{e, refuse(contract.TooLarge, "the event has %d bytes of data, and %s may have %d", len(e.Data()), limitOf, largest)}
 	case size > 2*largest+attributeRoom:
-		return parcel{e, refuse(contract.TooLarge, "the event has %d bytes with its attributes, and %s may have %d", size, holds, 2*largest+attributeRoom)}
+		return parsedEvent{e, refuse(contract.TooLarge, "the event has %d bytes with its attributes, and %s may have %d", size, limitOf, 2*largest+attributeRoom)}
 	}
-	return parcel{event: e}
+	return parsedEvent{event: e}
 }

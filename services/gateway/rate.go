@@ -12,14 +12,14 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// rates keeps a flood out of the store. Each gateway counts for itself, and the planner for all.
+// rates keeps a flood out of the store. Each gateway counts its own requests, and the planner counts those of all gateways.
 type rates struct {
 	mu       sync.Mutex
 	limiters map[contract.Sender]*rate.Limiter
 }
 
-// take returns how many of the events the holder may send now, and in how many seconds it may send the rest, or as
-// many of them as may come at once.
+// take returns how many of the events the holder may send now, and in how many seconds it may send the rest. If the
+// rest is more than one burst, that is the time until a whole burst is allowed.
 func (r *rates) take(holder auth.Holder, events int, now time.Time) (allowed, retryAfter int) {
 	limit := holder.Rate()
 	if limit == 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// failure is an error that the caller is told of as it is.
+// failure is an error that goes to the caller as it is.
 type failure struct {
 	status int
 	contract.Failure
@@ -53,7 +53,7 @@ func statusOf(reason contract.Refusal) int {
 	}
 }
 
-// fail takes any error that is no failure for a part of Tender that did not answer.
+// fail responds with a failure. Any other error means that some part of Tender did not answer.
 func fail(w http.ResponseWriter, err error) {
 	var f *failure
 	if !errors.As(err, &f) {
@@ -83,9 +83,10 @@ func readBody(w http.ResponseWriter, r *http.Request, largest int64) ([]byte, er
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, largest))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, refuse(contract.Malformed, "the request's body cannot be read: %v", err)
 	}
-	// The deadline would also end a long wait for the answer.
+	// Lift the deadline, which would also end a long wait for the answer.
 	return body, http.NewResponseController(w).SetReadDeadline(time.Time{})
 }

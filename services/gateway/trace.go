@@ -19,7 +19,7 @@ func receive(ctx context.Context, sender contract.Sender, e *event.Event) teleme
 		attribute.String("cloudevents.event_type", e.Type()), attribute.String("cloudevents.event_source", e.Source()),
 		attribute.String("cloudevents.event_id", e.ID()), attribute.String("tender.sender", string(sender)),
 	))
-	// A span that was not sampled is passed on too, or the planner would draw again.
+	// A span that was not sampled is passed on too, or the planner would make its own decision to sample.
 	if span.SpanContext().IsValid() {
 		e.SetExtension("traceparent", telemetry.Traceparent(ctx))
 	}

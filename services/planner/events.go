@@ -106,7 +106,7 @@ func (l *leader) admit(ctx context.Context, r core.Request) (contract.Verdict, e
 		return verdict, err
 	}
 	if decision := l.replan(ctx, core.CauseOf(accepted)); decision.AwaitsApproval {
-		verdict.Held = decision.Clusters
+		verdict.AwaitsApproval = decision.Clusters
 	}
 	return verdict, nil
 }

@@ -72,7 +72,7 @@ func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (cont
 		err = r.runDry(ctx, planned.Clusters, groups, query.Diffs)
 	}
 	decision := planned.Decision()
-	answer.Losing, answer.Held = decision.Clusters, decision.AwaitsApproval
+	answer.Losing, answer.AwaitsApproval = decision.Clusters, decision.AwaitsApproval
 	answer.Groups, answer.Diffs = gather(groups)
 	answer.Changed = leftChanged(r.changed, answer)
 	return answer, err

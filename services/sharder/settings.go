@@ -26,7 +26,7 @@ type Deployments struct {
 	Patches string
 	// NATS is the URL for the workers. It defaults to the sharder's own.
 	NATS string
-	// Secret names the one with the workers' credentials.
+	// Secret names the Secret with the workers' credentials.
 	Secret string
 }
 
@@ -77,7 +77,7 @@ func (d Deployments) resolve(own nats.Options) (*rest.Config, shard.Workers, err
 	return config, workers, nil
 }
 
-// publicURL is the same for every replica, and has no credentials. A connection within one process has none.
+// publicURL is the same for every replica, and has no credentials. It is empty for a connection within one process.
 func publicURL(own nats.Options) string {
 	if own.InProcessServer != nil {
 		return ""

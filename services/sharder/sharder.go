@@ -1,4 +1,5 @@
-// Package sharder looks after the workers: it retires the dead, and keeps a Deployment of them for each shard key in use.
+// Package sharder looks after the workers: it takes dead workers off the roster, and keeps a Deployment of workers for
+// each shard key in use.
 package sharder
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/services/sharder/internal/keeper"
+	"github.com/tenderfleet/tender/services/sharder/internal/controller"
 	"github.com/tenderfleet/tender/services/sharder/internal/shard"
 )
 
@@ -64,7 +65,7 @@ func run(ctx context.Context, config Config) (err error) {
 	l.bus.Log = l.log
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return roster.Reap(running, l.bus, l.log) })
-	// A replica that can keep no Deployments must not take the lead from one that can.
+	// A replica that can keep no Deployments must not take the lead from a replica that can.
 	if l.kubernetes != nil {
 		group.Go(func() error { return roster.Lead(running, l.bus, l.log, serviceName, func() {}, l.lead) })
 	}
@@ -83,7 +84,7 @@ type leader struct {
 	patches    string
 }
 
-// lead starts from nothing in each term, so that it never acts on what it knew before another replica led.
+// lead starts from nothing each time the replica gets the lease, so that it never acts on what it knew before another replica led.
 func (l leader) lead(ctx context.Context, permit func(context.Context) error) error {
 	config := rest.CopyConfig(l.kubernetes)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fenced{next, permit} })
@@ -92,26 +93,26 @@ func (l leader) lead(ctx context.Context, permit func(context.Context) error) er
 		return fmt.Errorf("connect to Kubernetes: %w", err)
 	}
 	l.log.Info("keeping the shards' Deployments", "namespace", l.workers.Namespace, "nats", l.workers.NATS)
-	k := keeper.New(client, l.log, l.workers, l.patches)
-	var keeping sync.WaitGroup
-	defer keeping.Wait()
-	keeping.Go(func() { k.Run(ctx) })
-	return bus.Retry(ctx, l.log, "read the changes", func() error { return l.count(ctx, k.SetSizes) })
+	c := controller.New(client, l.log, l.workers, l.patches)
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { c.Run(ctx) })
+	return bus.Retry(ctx, l.log, "read the changes", func() error { return l.count(ctx, c.SetSizes) })
 }
 
-// count follows the changes, and tells the sizes of the shards once it has read all that is stored.
-func (l leader) count(ctx context.Context, tell func(shard.Sizes)) error {
-	var census shard.Census
+// count follows the changes, and reports the sizes of the shards once it has read all that is stored.
+func (l leader) count(ctx context.Context, report func(shard.Sizes)) error {
+	var counter shard.Counter
 	loaded := false
 	update := func() {
-		if loaded && !census.Blank() {
-			tell(census.Sizes())
+		if loaded && !counter.Blank() {
+			report(counter.Sizes())
 		}
 	}
 	return l.bus.Follow(ctx, bus.Reader{
 		Stream: bus.Desired, Subjects: []string{wire.AllChanges},
 		Handle: func(m bus.Message) error {
-			if err := bus.Handle(m, census.Fold); err != nil {
+			if err := bus.Handle(m, counter.Fold); err != nil {
 				return err
 			}
 			update()
@@ -119,7 +120,7 @@ func (l leader) count(ctx context.Context, tell func(shard.Sizes)) error {
 		},
 		Loaded: func(uint64) {
 			loaded = true
-			if census.Blank() {
+			if counter.Blank() {
 				l.log.Info("nothing is stored yet, so the Deployments stay as they are until the first change")
 			}
 			update()

@@ -30,15 +30,15 @@ func (a *app) send(ctx context.Context, c *client.Client, request client.Request
 				return contract.Verdict{}, err
 			}
 			volumes = volumesOf(preview)
-			if preview.Held {
+			if preview.AwaitsApproval {
 				consent = client.ConsentToMassRemoval
 			}
 		}
 	}
 	verdict, err := c.Do(ctx, request, consent)
-	if verdict.Held > 0 {
+	if verdict.AwaitsApproval > 0 {
 		fmt.Fprintf(a.stderr, "warning: this withdraws add-ons from %s, which is a mass removal.\n"+
-			"The removals are held until an admin runs `tender approve`; undoing the change cancels them.\n", count(verdict.Held, "cluster"))
+			"The removals are held until an admin runs `tender approve`; undoing the change cancels them.\n", count(verdict.AwaitsApproval, "cluster"))
 	}
 	if err != nil || verdict.Refusal != "" || len(volumes) == 0 {
 		return verdict, err
@@ -72,9 +72,9 @@ func (a *app) confirmLosses(ctx context.Context, preview contract.Preview) error
 		}
 		for _, step := range group.Steps {
 			unit := oneLine(step.Unit.String()) + " of " + displayName(step.Profile)
-			if preview.Held && step.Move == contract.Lose {
+			if preview.AwaitsApproval && step.Move == contract.Lose {
 				units.add(unit+" leaves", len(group.Clusters))
-			} else if preview.Held && step.Major {
+			} else if preview.AwaitsApproval && step.Major {
 				units.add(unit+" loses most of its objects on", len(group.Clusters))
 			}
 			for _, object := range step.Objects {
@@ -84,7 +84,7 @@ func (a *app) confirmLosses(ctx context.Context, preview contract.Preview) error
 			}
 		}
 	}
-	if !preview.Held && len(objects) == 0 {
+	if !preview.AwaitsApproval && len(objects) == 0 {
 		return nil
 	}
 	for _, line := range slices.Concat(units, objects) {
@@ -93,7 +93,7 @@ func (a *app) confirmLosses(ctx context.Context, preview contract.Preview) error
 	if untried > 0 {
 		fmt.Fprintf(a.stdout, "  %s could not be asked. Any volume there is held for `tender approve`.\n", count(untried, "cluster"))
 	}
-	if preview.Held {
+	if preview.AwaitsApproval {
 		return a.confirm(ctx, "This withdraws add-ons from "+count(preview.Losing, "cluster")+", which is a mass removal. Go ahead")
 	}
 	return a.confirm(ctx, "Go ahead")

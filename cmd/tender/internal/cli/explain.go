@@ -111,7 +111,7 @@ func pairWords(c contract.MatrixCell) string {
 	for _, note := range []struct {
 		holds bool
 		words string
-	}{{c.NotReady, "but not ready now"}, {c.DryRun, "in DryRun"}, {c.Leaving, "leaving"}, {c.Held, "held for approval"}, {c.Paused, "paused"}} {
+	}{{c.NotReady, "but not ready now"}, {c.DryRun, "in DryRun"}, {c.Leaving, "leaving"}, {c.AwaitsApproval, "held for approval"}, {c.Paused, "paused"}} {
 		if note.holds {
 			words += ", " + note.words
 		}

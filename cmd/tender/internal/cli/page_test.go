@@ -19,7 +19,7 @@ func overviewWith(text string) contract.Overview {
 	profile, cluster := api.Key{Kind: api.KindClusterProfile, Name: text}, api.Key{Kind: api.KindCluster, Namespace: "fleet", Name: text}
 	o := contract.Overview{Clusters: contract.ClusterCounts{Total: 500, Ready: 288, Failed: 212}}
 	finding := contract.Finding{
-		Kind: contract.FindingHeld, Message: text, ClusterCount: 212, ProfileCount: 1, Profiles: []api.Key{profile},
+		Kind: contract.FindingAwaitsApproval, Message: text, ClusterCount: 212, ProfileCount: 1, Profiles: []api.Key{profile},
 		Examples: []contract.Example{{Cluster: cluster, Profile: profile, Unit: api.UnitID{Name: text}, Message: text}},
 	}
 	o.Findings, finding.Kind = append(o.Findings, finding), contract.FindingFailed

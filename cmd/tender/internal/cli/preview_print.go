@@ -105,7 +105,7 @@ func summarizePreview(preview contract.Preview) string {
 	if destructive > 0 {
 		text += fmt.Sprintf("\nNamespaces, CRDs and volumes that would be deleted: %d.", destructive)
 	}
-	if preview.Held {
+	if preview.AwaitsApproval {
 		text += "\nThis is a mass removal, so it needs --yes or `tender approve`."
 	}
 	return text

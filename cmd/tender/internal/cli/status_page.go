@@ -27,7 +27,7 @@ func (p *page) overview(o contract.Overview) {
 	}
 	p.heading(o)
 	for _, f := range o.Findings {
-		if f.Kind != contract.FindingHeld {
+		if f.Kind != contract.FindingAwaitsApproval {
 			continue
 		}
 		what, advice := "REMOVALS ARE HELD", "`tender approve` lets them go ahead. Undoing the change cancels them."
@@ -120,7 +120,7 @@ func (p *page) findings(o contract.Overview) {
 		}
 		these := rest[:end]
 		rest = rest[end:]
-		if kind == contract.FindingHeld {
+		if kind == contract.FindingAwaitsApproval {
 			continue
 		}
 		p.gap()
@@ -255,7 +255,7 @@ func profileNotes(p contract.ProfileOverview) (notes string) {
 	if p.Deleted {
 		notes = "deleted"
 	}
-	note(p.Held, "held for approval")
+	note(p.AwaitsApproval, "held for approval")
 	note(p.Paused, "paused")
 	if p.RolledBack != "" {
 		notes = joinSome(", ", notes, "rolled back to version "+p.RolledBack)

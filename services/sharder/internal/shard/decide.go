@@ -26,7 +26,7 @@ type World struct {
 	Autoscalers []autoscalingv2.HorizontalPodAutoscaler
 }
 
-// Decision says what is to be. A Deployment that it does not name stays as it is.
+// Decision says which Deployments to apply and to delete. A Deployment that it does not name stays as it is.
 type Decision struct {
 	// Wanted is empty while any patch is bad.
 	Wanted   []Wanted
@@ -82,7 +82,8 @@ func Decide(world World) (Decision, error) {
 	for i := range world.Deployments {
 		d := &world.Deployments[i]
 		live[d.Name] = d
-		if key, marked := keyOf(d); marked && world.Sizes[key] == 0 && d.DeletionTimestamp == nil {
+		key, marked := keyOf(d)
+		if marked && world.Sizes[key] == 0 && d.DeletionTimestamp == nil {
 			decision.Unused = append(decision.Unused, d)
 		}
 	}
@@ -110,7 +111,7 @@ func Decide(world World) (Decision, error) {
 	return decision, err
 }
 
-// draft notes in matched the patches that address the shard.
+// draft applies the patches that address the shard, one after another, and notes them in matched.
 func draft(plain *unstructured.Unstructured, key api.Shard, patches []patch.Named, matched map[string]bool) ([]Draft, error) {
 	drafts := []Draft{{Object: plain}}
 	for _, named := range patches {
@@ -167,7 +168,7 @@ func (w Wanted) keepReplicas() error {
 	return nil
 }
 
-// unmatchedPatches passes over a patch that is for every shard, which matches nothing only while there is none.
+// unmatchedPatches does not report a patch that is for every shard: that matches nothing only while there is no shard.
 func unmatchedPatches(workers Workers, patches []patch.Named, matched map[string]bool) (problems []Problem, err error) {
 	const anyKey = "any-key-at-all"
 	sample, err := workers.deployment(anyKey, 1)

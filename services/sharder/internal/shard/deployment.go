@@ -37,7 +37,7 @@ type Workers struct {
 	Secret string
 }
 
-// keyOf returns the shard of a Deployment that the sharder made. A copy of one, under another name, is not the sharder's.
+// keyOf returns the shard of a Deployment that the sharder made. A copy of such a Deployment, under another name, is not the sharder's.
 func keyOf(d *appsv1.Deployment) (key api.Shard, marked bool) {
 	key = api.Shard(d.Annotations[api.AnnotationShardKey])
 	return key, d.Labels[labelManagedBy] == Manager && d.Name == Name(key)
@@ -75,7 +75,7 @@ func (w Workers) deployment(key api.Shard, replicas int32) (*unstructured.Unstru
 		Spec: appsv1.DeploymentSpec{
 			Replicas: &replicas,
 			Selector: &metav1.LabelSelector{MatchLabels: selector(key)},
-			// Spelt out so that the sharder owns it: a default would stay, and bar a patch from choosing Recreate.
+			// The sharder must own rollingUpdate: as a default it would stay, and keep a patch from choosing Recreate.
 			Strategy: appsv1.DeploymentStrategy{
 				Type:          appsv1.RollingUpdateDeploymentStrategyType,
 				RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromString("25%")), MaxSurge: new(intstr.FromString("25%"))},

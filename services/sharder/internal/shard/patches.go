@@ -25,7 +25,7 @@ const (
 	sveltosInitContainer = "initialization"
 )
 
-// parsePatches returns the sound patches in the order of their keys, and a problem for each of the others.
+// parsePatches returns the valid patches in the order of their keys, and a problem for each of the others.
 func parsePatches(texts map[string]string) (patches []patch.Named, problems []Problem) {
 	for _, key := range slices.Sorted(maps.Keys(texts)) {
 		named, err := patch.Parse(fmt.Sprintf("patch %q", key), []byte(texts[key]))
@@ -44,15 +44,15 @@ func parsePatches(texts map[string]string) (patches []patch.Named, problems []Pr
 
 // addresses reports whether a target is for a shard's Deployment, under its own name or as Sveltos would have made it.
 func addresses(target *api.Target, key api.Shard, d *unstructured.Unstructured) bool {
-	guise := d.DeepCopy()
-	labels := guise.GetLabels()
+	alias := d.DeepCopy()
+	labels := alias.GetLabels()
 	labels["control-plane"] = "addon-controller"
-	guise.SetLabels(labels)
+	alias.SetLabels(labels)
 	for _, name := range []string{d.GetName(), sveltosPrefix + string(key)} {
 		for _, namespace := range []string{d.GetNamespace(), sveltosNamespace} {
-			guise.SetName(name)
-			guise.SetNamespace(namespace)
-			if matches, _ := patch.Matches(target, guise); matches { // parsePatches has compiled the target.
+			alias.SetName(name)
+			alias.SetNamespace(namespace)
+			if matches, _ := patch.Matches(target, alias); matches { // parsePatches has compiled the target.
 				return true
 			}
 		}
@@ -72,7 +72,8 @@ func applyPatch(named patch.Named, key api.Shard, d *unstructured.Unstructured) 
 	}
 	patched := results[0].DeepCopy()
 	dropSveltosInit(patched)
-	if strategy, _, _ := unstructured.NestedString(patched.Object, "spec", "strategy", "type"); strategy == string(appsv1.RecreateDeploymentStrategyType) {
+	strategy, _, _ := unstructured.NestedString(patched.Object, "spec", "strategy", "type")
+	if strategy == string(appsv1.RecreateDeploymentStrategyType) {
 		unstructured.RemoveNestedField(patched.Object, "spec", "strategy", "rollingUpdate")
 	}
 	if err = checkPatched(d, patched, key); err == nil {
@@ -84,7 +85,8 @@ func applyPatch(named patch.Named, key api.Shard, d *unstructured.Unstructured) 
 	return patched, nil
 }
 
-// dropSveltosInit undoes a merge into Sveltos's init container, which would add one here.
+// dropSveltosInit undoes a patch's merge into Sveltos's init container. Tender has no such container, so the merge
+// would add one.
 func dropSveltosInit(d *unstructured.Unstructured) {
 	found, _, _ := unstructured.NestedFieldNoCopy(d.Object, "spec", "template", "spec")
 	pod, _ := found.(map[string]any)

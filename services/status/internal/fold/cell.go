@@ -156,10 +156,10 @@ func (c *Cluster) troublesOf(p *pools, pair *progress.Pair) (troubles []Trouble)
 		troubles = append(troubles, c.newTrouble(p, kind, job.Profile, unit, message))
 	}
 	if pair.RemovalAwaitsApproval() {
-		add(contract.FindingHeld, api.UnitID{}, messageAwaitsApproval)
+		add(contract.FindingAwaitsApproval, api.UnitID{}, messageAwaitsApproval)
 	}
 	if pair.Diverged {
-		add(contract.FindingHeld, api.UnitID{}, wire.MessageDiverged)
+		add(contract.FindingAwaitsApproval, api.UnitID{}, wire.MessageDiverged)
 	}
 	if job.Paused != "" && job.Paused != c.Plan.Paused {
 		add(contract.FindingPaused, api.UnitID{}, job.Paused)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"time"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -22,8 +23,8 @@ type outcomes struct {
 // packedOutcome relies on a unit's mostly ending alike on all its clusters, which then share the common part.
 type packedOutcome struct {
 	common      *wire.Outcome
-	incarnation types.UID
-	view        api.Digest
+	incarnation unique.Handle[types.UID]
+	view        unique.Handle[api.Digest]
 	time        time.Time
 	// rest is nil for a unit that has only ever succeeded at once.
 	rest *outcomeRest
@@ -52,7 +53,7 @@ func (all *outcomes) Record(o *wire.Outcome) {
 
 // pack leaves out the cluster's key, and what only workers read.
 func pack(o *wire.Outcome, p *pools) packedOutcome {
-	packed := packedOutcome{incarnation: pooled(p, o.Incarnation), view: pooled(p, o.Inputs.View), time: o.Time}
+	packed := packedOutcome{incarnation: unique.Make(o.Incarnation), view: unique.Make(o.Inputs.View), time: o.Time}
 	if !o.NextRetry.IsZero() || o.History != nil || o.Drift.Repairs > 0 {
 		packed.rest = &outcomeRest{o.NextRetry, slices.Clone(o.History), o.Drift}
 		for i := range packed.rest.history {
@@ -85,7 +86,7 @@ func (all *outcomes) Of(profile api.Key) map[api.UnitID]*wire.Outcome {
 	for i, packed := range some {
 		o := &unpacked[i]
 		*o = *packed.common
-		o.Incarnation, o.Inputs.View, o.Time = packed.incarnation, packed.view, packed.time
+		o.Incarnation, o.Inputs.View, o.Time = packed.incarnation.Value(), packed.view.Value(), packed.time
 		if rest := packed.rest; rest != nil {
 			o.NextRetry, o.History, o.Drift = rest.nextRetry, rest.history, rest.drift
 		}
@@ -104,7 +105,7 @@ func (all *outcomes) packedOf(profile api.Key) []packedOutcome {
 }
 
 func (all *outcomes) dropIncarnation(incarnation types.UID) {
-	all.packed = slices.DeleteFunc(all.packed, func(o packedOutcome) bool { return o.incarnation == incarnation })
+	all.packed = slices.DeleteFunc(all.packed, func(o packedOutcome) bool { return o.incarnation.Value() == incarnation })
 }
 
 // Outcomes yields the outcomes of any incarnation, in the order of their profiles. A profile need not have a job.
@@ -124,7 +125,7 @@ func (c *Cluster) Outcomes() iter.Seq2[api.Key, map[api.UnitID]*wire.Outcome] {
 // Drift counts the repairs of all a profile's units, and names the last.
 func (c *Cluster) Drift(profile api.Key) (all api.Drift) {
 	for _, o := range c.outcomes.packedOf(profile) {
-		if o.rest == nil || o.rest.drift.Repairs == 0 || !c.Is(o.incarnation) {
+		if o.rest == nil || o.rest.drift.Repairs == 0 || !c.Is(o.incarnation.Value()) {
 			continue
 		}
 		all.Repairs += o.rest.drift.Repairs

@@ -91,7 +91,7 @@ func (c *Cluster) ownShare(p *pools) (own Share) {
 func (c *Cluster) findOrphans(p *pools) {
 	c.orphans, c.orphanedObjects = nil, 0
 	for _, o := range c.outcomes.packed {
-		if c.Plan == nil || o.incarnation != c.Plan.Incarnation || len(o.common.Objects) == 0 {
+		if c.Plan == nil || o.incarnation.Value() != c.Plan.Incarnation || len(o.common.Objects) == 0 {
 			continue
 		}
 		if _, planned := c.Position(o.common.Profile); planned {

@@ -113,7 +113,7 @@ func (c *content) notice(t topic, now time.Time) wire.PendingNotice {
 		}
 		notice.Body = wire.Canonical(contract.RemovalNotice{
 			Notice:   head(cmp.Or(c.awaiting...), summary, wording.OneOrMany(len(c.profiles), profiles[0].String(), "profiles"), clusters),
-			Affected: c.affected, Profiles: profiles, Held: c.awaiting,
+			Affected: c.affected, Profiles: profiles, AwaitsApproval: c.awaiting,
 		})
 	case contract.TypeRemovalDone:
 		notice.Body = wire.Canonical(contract.CleanupNotice{

@@ -16,7 +16,7 @@ const (
 )
 
 var findingOrder = []contract.FindingKind{
-	contract.FindingHeld, contract.FindingFailed, contract.FindingUnreachable, contract.FindingStuck,
+	contract.FindingAwaitsApproval, contract.FindingFailed, contract.FindingUnreachable, contract.FindingStuck,
 	contract.FindingNotReady, contract.FindingPaused, contract.FindingOrphaned, contract.FindingTwin,
 }
 

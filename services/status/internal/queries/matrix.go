@@ -81,7 +81,7 @@ func matrixCell(cell *fold.Cell) contract.MatrixCell {
 	t := cell.Tally
 	return contract.MatrixCell{
 		State: cell.State, Message: cell.Reason(), NotReady: t[fold.NotReadyPairs] > 0, DryRun: cell.Job.DryRun,
-		Leaving: cell.Job.IsLeaving(), Held: t[fold.PairsAwaitingApproval] > 0, Paused: t[fold.PausedPairs] > 0,
+		Leaving: cell.Job.IsLeaving(), AwaitsApproval: t[fold.PairsAwaitingApproval] > 0, Paused: t[fold.PausedPairs] > 0,
 	}
 }
 
@@ -137,8 +137,8 @@ func stateFilter(word string) (stateTest, error) {
 		string(contract.PhaseNotReady): func(c *fold.Cluster, t *fold.Tally) bool {
 			return t[fold.NotReadyPairs] > 0 || c.Phase(t) == contract.PhaseNotReady
 		},
-		string(contract.FindingHeld):        some(fold.PairsAwaitingApproval),
-		string(contract.FindingUnreachable): func(c *fold.Cluster, _ *fold.Tally) bool { return c.Own.Tally[fold.UnreachableClusters] > 0 },
+		string(contract.FindingAwaitsApproval): some(fold.PairsAwaitingApproval),
+		string(contract.FindingUnreachable):    func(c *fold.Cluster, _ *fold.Tally) bool { return c.Own.Tally[fold.UnreachableClusters] > 0 },
 		string(contract.FindingPaused): func(c *fold.Cluster, t *fold.Tally) bool {
 			return c.Own.Tally[fold.PausedClusters]+t[fold.PausedPairs] > 0
 		},

@@ -143,7 +143,7 @@ func profileOverview(f *fold.Fleet, key api.Key, t *fold.Tally) contract.Profile
 	profile := catalog.Lookup[*api.Profile](&f.Desired.Catalog, key)
 	p := contract.ProfileOverview{
 		Profile: key, Phase: t.Phase(), State: t.Worst(), Clusters: t.Pairs(), Deleted: profile == nil,
-		NotReady: t.Get(fold.NotReadyPairs), DryRun: t.Get(fold.DryRunPairs), Held: t.Get(fold.PairsAwaitingApproval), Paused: t.Get(fold.PausedPairs),
+		NotReady: t.Get(fold.NotReadyPairs), DryRun: t.Get(fold.DryRunPairs), AwaitsApproval: t.Get(fold.PairsAwaitingApproval), Paused: t.Get(fold.PausedPairs),
 	}
 	if profile != nil {
 		p.RolledBack = profile.Annotations[api.AnnotationRolledBack]

@@ -18,7 +18,7 @@ import (
 )
 
 //go:embed *.yaml.tmpl
-var outlines embed.FS
+var templates embed.FS
 
 func main() {
 	documents, err := generate("../../../..")
@@ -47,14 +47,14 @@ func generate(root string) (map[string][]byte, error) {
 	return documents, nil
 }
 
-func render(outline string, s *schemas) ([]byte, error) {
-	parsed, err := template.New(outline).Funcs(template.FuncMap{
+func render(name string, s *schemas) ([]byte, error) {
+	parsed, err := template.New(name).Funcs(template.FuncMap{
 		"json":      func(value any) string { return string(wire.Canonical(value)) },
 		"questions": contract.Questions, "events": contract.Events, "notices": contract.Notices, "subject": wire.EventSubject,
 		"schema": s.of, "named": s.named, "data": s.data, "parameters": s.parameters, "components": s.all,
 		"words": strings.Fields,
 		"short": func(t contract.Type) string { return strings.TrimPrefix(string(t), "dev.tender.") },
-	}).ParseFS(outlines, outline)
+	}).ParseFS(templates, name)
 	if err != nil {
 		return nil, err
 	}

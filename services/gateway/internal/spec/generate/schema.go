@@ -28,7 +28,7 @@ func newSchemas(from source) *schemas { return &schemas{from, map[string]*jsonsc
 
 func (s *schemas) all() map[string]*jsonschema.Schema { return s.components }
 
-// named gives the outlines the types that no list has.
+// named gives the templates the types that are in none of the lists of questions, events and notices.
 func (s *schemas) named(name string) (*jsonschema.Schema, error) {
 	for _, each := range []any{contract.Verdict{}, contract.Receipt{}, contract.Receipts{}, contract.ReceiptQuery{}, contract.Failure{}, contract.Identity{}, contract.Stage("")} {
 		if t := reflect.TypeOf(each); t.Name() == name {
@@ -40,7 +40,7 @@ func (s *schemas) named(name string) (*jsonschema.Schema, error) {
 
 func (s *schemas) component(name string, build func() *jsonschema.Schema) *jsonschema.Schema {
 	if _, begun := s.components[name]; !begun {
-		s.components[name] = nil // A type may hold itself.
+		s.components[name] = nil // A type may contain itself.
 		s.components[name] = build()
 	}
 	return &jsonschema.Schema{Ref: "#/components/schemas/" + name}
@@ -113,7 +113,7 @@ func (s *schemas) shape(t reflect.Type) *jsonschema.Schema {
 	return schema
 }
 
-// addFields requires nothing of a document, in which users leave out what Tender would write.
+// addFields gets require as false for a document, in which users may leave out what Tender would write.
 func (s *schemas) addFields(schema *jsonschema.Schema, t reflect.Type, require bool) {
 	for field := range t.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")

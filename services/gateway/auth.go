@@ -18,11 +18,11 @@ const bodyTimeout = 2 * time.Minute
 // handler serves the holder of a token. If it returns an error, it has written nothing but headers.
 type handler func(http.ResponseWriter, *http.Request, auth.Holder) error
 
-// guarded lets through only requests that have a good token and one of the methods.
-func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
+// authenticated lets through only requests that have a valid token and one of the methods.
+func (g *gateway) authenticated(serve handler, methods ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength != 0 {
-			// The server reads the rest of a body even after a refusal. Every writer here takes a deadline.
+			// The server reads the rest of a body even after a refusal. Every ResponseWriter here supports a deadline.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 		}
 		holder, err := g.identify(w, r)
@@ -42,10 +42,11 @@ func (g *gateway) guarded(serve handler, methods ...string) http.HandlerFunc {
 func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder, error) {
 	problem := "a token is needed, in the header Authorization: Bearer TOKEN"
 	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		holder, err := g.ring.Identify(r.Context(), strings.TrimSpace(secret))
+		holder, err := g.keyring.Identify(r.Context(), strings.TrimSpace(secret))
 		if err == nil {
 			return holder, nil
-		} else if !errors.Is(err, auth.ErrUnknown) {
+		}
+		if !errors.Is(err, auth.ErrUnknown) {
 			return holder, fmt.Errorf("the token cannot be checked now: %w", err)
 		}
 		problem = err.Error()

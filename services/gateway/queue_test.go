@@ -12,8 +12,8 @@ import (
 func TestLargeBodiesAreReadOneAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		turn, whole := make(chan struct{}, 1), make(chan int64, 3)
-		read := func(size int) *orderlyBody {
-			body := &orderlyBody{ReadCloser: io.NopCloser(bytes.NewReader(make([]byte, size))), turn: turn}
+		read := func(size int) *queuedBody {
+			body := &queuedBody{ReadCloser: io.NopCloser(bytes.NewReader(make([]byte, size))), turn: turn}
 			go func() { n, _ := io.Copy(io.Discard, body); whole <- n }()
 			synctest.Wait()
 			return body

@@ -1,4 +1,4 @@
-package keeper
+package controller
 
 import (
 	"context"
@@ -37,46 +37,49 @@ func same(a, b *appsv1.Deployment) bool {
 }
 
 // converge tries every write as a dry run first. Only the server knows its defaults, and so whether anything differs;
-// and a patch that it refuses for one shard must reach none.
-func (k *Keeper) converge(ctx context.Context, all []shard.Wanted) (refused []shard.Problem, err error) {
+// and a patch that it refuses for one shard must reach no shard.
+func (c *Controller) converge(ctx context.Context, all []shard.Wanted) (refused []shard.Problem, err error) {
 	var differing []shard.Wanted
 	var failures []error
-	known := k.settled
-	k.settled = map[string]state{}
+	known := c.settled
+	c.settled = map[string]state{}
 	for _, w := range all {
 		name := w.Object().GetName()
 		if known[name].holds(w) {
-			k.settled[name] = known[name]
+			c.settled[name] = known[name]
 			continue
 		}
-		switch result, err := k.apply(ctx, w.Object(), metav1.DryRunAll); {
+		result, err := c.apply(ctx, w.Object(), metav1.DryRunAll)
+		switch {
 		case err == nil && same(result, w.Live):
-			k.settled[name] = state{w.Object(), w.Live}
+			c.settled[name] = state{w.Object(), w.Live}
 		case err == nil:
 			differing = append(differing, w)
 		default:
-			if source := k.blame(ctx, w, err); source != "" {
+			if source := c.blame(ctx, w, err); source != "" {
 				return []shard.Problem{shard.BadPatch(fmt.Errorf("%s: %w", source, err))}, errPatchRefused
 			}
 			failures = append(failures, err)
 		}
 	}
 	for _, w := range differing {
-		result, err := k.apply(ctx, w.Object())
+		result, err := c.apply(ctx, w.Object())
 		if err != nil {
 			failures = append(failures, err)
 			continue
 		}
-		k.settled[result.Name] = state{w.Object(), result}
-		k.log.Info("applied a shard's Deployment", "deployment", result.Name, "new", w.Live == nil)
+		c.settled[result.Name] = state{w.Object(), result}
+		c.log.Info("applied a shard's Deployment", "deployment", result.Name, "new", w.Live == nil)
 	}
 	return nil, errors.Join(failures...)
 }
 
-// blame returns the patch that follows the last draft which the server accepts, or "" if no patch is at fault.
-func (k *Keeper) blame(ctx context.Context, w shard.Wanted, err error) string {
+// blame takes patches off, the last first, until the server accepts the Deployment. It returns the last patch that it
+// took off, or "" if no patch is at fault.
+func (c *Controller) blame(ctx context.Context, w shard.Wanted, err error) string {
 	for i := len(w.Drafts) - 1; i > 0 && isRefusal(err); i-- {
-		if _, err = k.apply(ctx, w.Drafts[i-1].Object, metav1.DryRunAll); err == nil {
+		_, err = c.apply(ctx, w.Drafts[i-1].Object, metav1.DryRunAll)
+		if err == nil {
 			return w.Drafts[i].Source
 		}
 	}
@@ -88,14 +91,14 @@ func isRefusal(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsInternalError(err)
 }
 
-func (k *Keeper) apply(ctx context.Context, d *unstructured.Unstructured, dryRun ...string) (*appsv1.Deployment, error) {
+func (c *Controller) apply(ctx context.Context, d *unstructured.Unstructured, dryRun ...string) (*appsv1.Deployment, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	body, err := d.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	result, err := k.client.AppsV1().Deployments(k.workers.Namespace).Patch(ctx, d.GetName(), types.ApplyPatchType, body,
+	result, err := c.client.AppsV1().Deployments(c.workers.Namespace).Patch(ctx, d.GetName(), types.ApplyPatchType, body,
 		metav1.PatchOptions{FieldManager: shard.Manager, Force: new(true), DryRun: dryRun})
 	if err != nil {
 		return nil, fmt.Errorf("apply %s: %w", d.GetName(), err)
@@ -103,12 +106,13 @@ func (k *Keeper) apply(ctx context.Context, d *unstructured.Unstructured, dryRun
 	return result, nil
 }
 
-func (k *Keeper) remove(ctx context.Context, unused []*appsv1.Deployment) error {
+func (c *Controller) remove(ctx context.Context, unused []*appsv1.Deployment) error {
 	var failures []error
 	for _, d := range unused {
-		switch err := k.delete(ctx, d); {
+		err := c.delete(ctx, d)
+		switch {
 		case err == nil:
-			k.log.Info("deleted the Deployment of a shard that has no clusters", "deployment", d.Name)
+			c.log.Info("deleted the Deployment of a shard that has no clusters", "deployment", d.Name)
 		case !apierrors.IsNotFound(err):
 			failures = append(failures, fmt.Errorf("delete %s: %w", d.Name, err))
 		}
@@ -116,11 +120,11 @@ func (k *Keeper) remove(ctx context.Context, unused []*appsv1.Deployment) error 
 	return errors.Join(failures...)
 }
 
-// delete takes only the very version whose marks were seen.
-func (k *Keeper) delete(ctx context.Context, d *appsv1.Deployment) error {
+// delete removes only the version that was seen to be the sharder's.
+func (c *Controller) delete(ctx context.Context, d *appsv1.Deployment) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return k.client.AppsV1().Deployments(d.Namespace).Delete(ctx, d.Name, metav1.DeleteOptions{
+	return c.client.AppsV1().Deployments(d.Namespace).Delete(ctx, d.Name, metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &d.UID, ResourceVersion: &d.ResourceVersion},
 	})
 }

@@ -22,10 +22,10 @@ func annotated(apiVersion string, kind api.Kind, name, key string) wire.Record {
 		apiVersion, kind, name, api.AnnotationShardKey, key)}
 }
 
-func TestCensusFollowsTheClusters(t *testing.T) {
-	var census Census
-	if !census.Blank() {
-		t.Error("a new census is not blank")
+func TestCounterFollowsTheClusters(t *testing.T) {
+	var counter Counter
+	if !counter.Blank() {
+		t.Error("a new counter is not blank")
 	}
 	for i, step := range []struct {
 		name   string
@@ -45,11 +45,11 @@ func TestCensusFollowsTheClusters(t *testing.T) {
 	} {
 		step.change.Number = api.ChangeNumber(i + 1)
 		for range 2 {
-			if err := census.Fold(&step.change); err != nil {
+			if err := counter.Fold(&step.change); err != nil {
 				t.Fatal(err)
 			}
-			if got := census.Sizes(); !maps.Equal(got, step.want) || census.Blank() {
-				t.Fatalf("%s: got %v (blank: %t), want %v", step.name, got, census.Blank(), step.want)
+			if got := counter.Sizes(); !maps.Equal(got, step.want) || counter.Blank() {
+				t.Fatalf("%s: got %v (blank: %t), want %v", step.name, got, counter.Blank(), step.want)
 			}
 		}
 	}

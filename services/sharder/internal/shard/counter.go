@@ -11,15 +11,15 @@ const (
 	maxReplicas        = 10
 )
 
-// Census folds changes into the number of clusters with each shard key. The zero value is empty.
-type Census struct {
+// Counter folds changes into the number of clusters with each shard key. The zero value is empty.
+type Counter struct {
 	stored catalog.Catalog
 	keys   map[api.Key]api.Shard
 	counts map[api.Shard]int
 }
 
 // Fold takes in a change.
-func (c *Census) Fold(change *wire.Change) error {
+func (c *Counter) Fold(change *wire.Change) error {
 	touched, err := c.stored.Fold(change)
 	if c.keys == nil {
 		c.keys, c.counts = map[api.Key]api.Shard{}, map[api.Shard]int{}
@@ -42,11 +42,11 @@ func (c *Census) Fold(change *wire.Change) error {
 	return err
 }
 
-// Blank reports that no change was ever stored. That is how a lost store looks, so it is no reason to remove anything.
-func (c *Census) Blank() bool { return c.stored.Number() == 0 }
+// Blank reports whether no change was ever stored. That is how a lost store looks, so it is no reason to remove anything.
+func (c *Counter) Blank() bool { return c.stored.Number() == 0 }
 
 // Sizes has the number of workers that each key in use calls for. The default shard is not among them.
-func (c *Census) Sizes() Sizes {
+func (c *Counter) Sizes() Sizes {
 	sizes := Sizes{}
 	for key, clusters := range c.counts {
 		sizes[key] = int32(min((clusters+clustersPerReplica-1)/clustersPerReplica, maxReplicas))

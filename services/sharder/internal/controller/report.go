@@ -1,4 +1,4 @@
-package keeper
+package controller
 
 import (
 	"context"
@@ -16,44 +16,45 @@ import (
 
 const maxEventMessage = 1024
 
-// report is a problem under one version of the ConfigMap. An edit that does not cure it has it told again.
+// report is a problem under one version of the ConfigMap. After an edit that does not cure the problem, it is reported again.
 type report struct {
 	shard.Problem
 	version string
 }
 
-// report tells of each problem once. The value in k.reported says that its Event, if it gets one, is stored.
-func (k *Keeper) report(ctx context.Context, patches *corev1.ConfigMap, problems []shard.Problem) error {
+// report logs each problem once, and makes an Event of it. The value in c.reported says that its Event, if it gets one, is stored.
+func (c *Controller) report(ctx context.Context, patches *corev1.ConfigMap, problems []shard.Problem) error {
 	var version string
 	if patches != nil {
 		version = patches.ResourceVersion
-	} else if k.configMap != "" {
-		problems = append(problems, shard.Problem{Reason: shard.ReasonNoConfigMap, Message: "the ConfigMap " + k.configMap + " does not exist, so no patches apply"})
+	} else if c.configMap != "" {
+		problems = append(problems, shard.Problem{Reason: shard.ReasonNoConfigMap, Message: "the ConfigMap " + c.configMap + " does not exist, so no patches apply"})
 	}
 	var failures []error
-	known := k.reported
-	k.reported = map[report]bool{}
+	known := c.reported
+	c.reported = map[report]bool{}
 	for _, problem := range problems {
 		r := report{problem, version}
 		stored, logged := known[r]
 		if !logged {
-			k.log.Warn("the shards' Deployments need attention", "reason", r.Reason, "problem", r.Message)
+			c.log.Warn("the shards' Deployments need attention", "reason", r.Reason, "problem", r.Message)
 		}
 		var err error
 		if !stored && patches != nil {
-			err = k.createEvent(ctx, patches, r)
+			err = c.createEvent(ctx, patches, r)
 		}
-		k.reported[r], failures = err == nil, append(failures, err)
+		c.reported[r] = err == nil
+		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
 }
 
 // createEvent names the Event after its content, so that the next leader does not repeat it.
-func (k *Keeper) createEvent(ctx context.Context, about *corev1.ConfigMap, r report) error {
+func (c *Controller) createEvent(ctx context.Context, about *corev1.ConfigMap, r report) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	sum, now := sha256.Sum256([]byte(string(about.UID)+r.version+r.Message)), metav1.Now()
-	_, err := k.client.CoreV1().Events(about.Namespace).Create(ctx, &corev1.Event{
+	_, err := c.client.CoreV1().Events(about.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", shard.Manager, sum[:10])},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: about.Namespace, Name: about.Name, UID: about.UID, ResourceVersion: r.version,

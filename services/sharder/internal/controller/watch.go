@@ -1,4 +1,4 @@
-package keeper
+package controller
 
 import (
 	"context"
@@ -13,22 +13,22 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// watch wakes the keeper when something that it observes changes. A change of status alone does not.
-func (k *Keeper) watch(ctx context.Context, running *sync.WaitGroup) {
+// watch wakes the controller when something that it observes changes. A change of status alone does not.
+func (c *Controller) watch(ctx context.Context, running *sync.WaitGroup) {
 	source := func(client cache.Getter, resource string, selector fields.Selector) cache.ListerWatcher {
-		return cache.NewListWatchFromClient(client, resource, k.workers.Namespace, selector)
+		return cache.NewListWatchFromClient(client, resource, c.workers.Namespace, selector)
 	}
-	deployments := source(k.client.AppsV1().RESTClient(), "deployments", fields.Everything())
-	wakeOn(ctx, running, k.wake, deployments, &appsv1.Deployment{}, func(a, b *appsv1.Deployment) bool {
+	deployments := source(c.client.AppsV1().RESTClient(), "deployments", fields.Everything())
+	wakeOn(ctx, running, c.wake, deployments, &appsv1.Deployment{}, func(a, b *appsv1.Deployment) bool {
 		return a.UID != b.UID || a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels)
 	})
-	autoscalers := source(k.client.AutoscalingV2().RESTClient(), "horizontalpodautoscalers", fields.Everything())
-	wakeOn(ctx, running, k.wake, autoscalers, &autoscalingv2.HorizontalPodAutoscaler{}, func(a, b *autoscalingv2.HorizontalPodAutoscaler) bool {
+	autoscalers := source(c.client.AutoscalingV2().RESTClient(), "horizontalpodautoscalers", fields.Everything())
+	wakeOn(ctx, running, c.wake, autoscalers, &autoscalingv2.HorizontalPodAutoscaler{}, func(a, b *autoscalingv2.HorizontalPodAutoscaler) bool {
 		return a.Spec.ScaleTargetRef != b.Spec.ScaleTargetRef
 	})
-	if k.configMap != "" {
-		patches := source(k.client.CoreV1().RESTClient(), "configmaps", fields.OneTermEqualSelector("metadata.name", k.configMap))
-		wakeOn(ctx, running, k.wake, patches, &corev1.ConfigMap{}, func(a, b *corev1.ConfigMap) bool { return a.ResourceVersion != b.ResourceVersion })
+	if c.configMap != "" {
+		patches := source(c.client.CoreV1().RESTClient(), "configmaps", fields.OneTermEqualSelector("metadata.name", c.configMap))
+		wakeOn(ctx, running, c.wake, patches, &corev1.ConfigMap{}, func(a, b *corev1.ConfigMap) bool { return a.ResourceVersion != b.ResourceVersion })
 	}
 }
 

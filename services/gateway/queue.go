@@ -7,9 +7,9 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-// orderlyBody waits for its turn once it proves large. A request takes several times its size until it is stored, so a
-// few large ones at once would take all the memory.
-type orderlyBody struct {
+// queuedBody waits for its turn once it proves large. A request takes several times its size in memory until it is
+// stored, so a few large requests at once would take all the memory.
+type queuedBody struct {
 	io.ReadCloser
 	turn    chan struct{}
 	gone    <-chan struct{}
@@ -17,7 +17,7 @@ type orderlyBody struct {
 	hasTurn bool
 }
 
-func (b *orderlyBody) Read(buffer []byte) (int, error) {
+func (b *queuedBody) Read(buffer []byte) (int, error) {
 	if b.read > limits.PlainBatchBytes && !b.hasTurn {
 		select {
 		case b.turn <- struct{}{}:
@@ -31,7 +31,7 @@ func (b *orderlyBody) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (b *orderlyBody) endTurn() {
+func (b *queuedBody) endTurn() {
 	if b.hasTurn {
 		b.hasTurn = false
 		<-b.turn
