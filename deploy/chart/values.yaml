@@ -73,6 +73,8 @@ bridge:
   registerManagementCluster: true
   # Without that binding: more RBAC rules, to read what templateResourceRefs names.
   extraRules: []
+  # Without that binding: the namespace of Flux's source controller, such as flux-system, to read its artifacts.
+  fluxNamespace: ""
   # Take only the clusters with these labels, and leave the others to Sveltos.
   clusterSelector: ""
   # Write ClusterSummaries and ClusterConfigurations.

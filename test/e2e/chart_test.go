@@ -201,6 +201,8 @@ func TestChartValues(t *testing.T) {
 	f.mentions(render("{tls: {existingSecret: a}, storage: {keySecret: b}}").stdout, "--tls-key=", "scheme: HTTPS", "TENDER_STORE_KEY")
 	f.mentions(render("").stdout, "--allow-plaintext")
 	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", `tokens.conf: "token-viewer-a`)
+	f.omits(render("{bridge: {enabled: true}}").stdout, "portforward", "services/proxy")
+	f.mentions(render("{bridge: {enabled: true, fluxNamespace: flux}}").stdout, "kind: Role\nmetadata: {name: \"tender-bridge:default\", namespace: \"flux\"}", "portforward")
 	r := render("{mode: services, nats: {url: 'tls://mine:4222', existingSecret: mine}, shards: {enabled: false}}")
 	f.mentions(r.String(), "tls://mine:4222", `secretRef: {name: "mine"}`)
 	f.omits(r.String(), "StatefulSet", "kind: Secret", "kind: Role", "automountServiceAccountToken: true", "--image")

@@ -16,10 +16,6 @@ rules:
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, update]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
-# Flux's artifacts are read through their Service's proxy, or a forwarded port where a NetworkPolicy closes that.
-- {apiGroups: [""], resources: [services, services/proxy], verbs: [get]}
-- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
-- {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
 {{ .Files.Get "bridge-rules.yaml" | trim }}
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, source.toolkit.fluxcd.io]
   resources: ["*"]
@@ -36,6 +32,23 @@ metadata: {name: {{ quote $binding }}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $bound }}}
 subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $.Release.Namespace }}}]
 {{- end }}
+{{- end }}
+{{- with .Values.bridge.fluxNamespace }}
+---
+# Flux's artifacts are read through their Service's proxy, or a forwarded port where a NetworkPolicy closes that.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: {{ quote $role }}, namespace: {{ quote . }}}
+rules:
+- {apiGroups: [""], resources: [services, services/proxy], verbs: [get]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+- {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: {{ quote $role }}, namespace: {{ quote . }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $role }}}
+subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote $.Release.Namespace }}}]
 {{- end }}
 {{- range $path, $_ := .Files.Glob "definitions/**.yaml" }}
 {{- if contains "/fleet/" $path | ternary $.Values.bridge.clusterGroupCRD $.Values.bridge.crds }}

@@ -55,7 +55,7 @@ func (c *Cluster) downloadByProxy(ctx context.Context, address wire.ServiceAddre
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusForbidden {
-		return nil, errors.New("the bridge may not get services/proxy")
+		return nil, errors.New("the bridge may not get services/proxy; with the chart, set bridge.fluxNamespace")
 	}
 	return readDownload(response)
 }
