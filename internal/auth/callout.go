@@ -20,15 +20,15 @@ import (
 type Callout struct {
 	root string
 	log  *slog.Logger
+	nats *server.Server
+	bus  *bus.Bus
+	ring *Keyring
 	// ctx ends at Close.
 	ctx  context.Context
 	stop context.CancelFunc
 
 	// mu is held from the check of a secret until its client is in clients, so that no revocation falls in between.
 	mu       sync.Mutex
-	nats     *server.Server
-	bus      *bus.Bus
-	ring     *Keyring
 	clients  map[uint64]Holder
 	watching bool
 	watch    sync.WaitGroup
@@ -40,40 +40,29 @@ func NewCallout(root string, log *slog.Logger) *Callout {
 	return &Callout{root: root, log: log, ctx: ctx, stop: stop, clients: map[uint64]Holder{}}
 }
 
-// Open calls start, which starts the server, and then admits tokens. A client that logs in meanwhile waits, and is not
-// told that its token is bad. Open returns a bus with the root token's rights, which lasts until Close.
-func (c *Callout) Open(nats *server.Server, start func() error) (*bus.Bus, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.nats = nats
-	if err := start(); err != nil {
-		return nil, fmt.Errorf("start NATS: %w", err)
-	}
-	if err := c.connect(); err != nil {
-		return nil, fmt.Errorf("open NATS to tokens: %w", err)
-	}
-	return c.bus, nil
-}
-
-func (c *Callout) connect() (err error) {
-	err = errors.Join(
-		c.nats.GlobalAccount().AddServiceExport(ExportedEvents, nil),
-		c.nats.GlobalAccount().AddServiceExportWithResponse(ExportedQuestions, server.Streamed, nil),
-		c.nats.GlobalAccount().AddStreamExport(wire.AllNotices, nil),
+// Open must be called once the server has started, and before it opens its port. It returns a bus with the root
+// token's rights, which lasts until Close.
+func (c *Callout) Open(nats *server.Server) (*bus.Bus, error) {
+	home := nats.GlobalAccount()
+	err := errors.Join(
+		home.AddServiceExport(ExportedEvents, nil),
+		home.AddServiceExportWithResponse(ExportedQuestions, server.Streamed, nil),
+		home.AddStreamExport(wire.AllNotices, nil),
 	)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	conn, err := connect.DialInProcess(c.nats, c.root)
+	c.nats = nats
+	conn, err := connect.DialInProcess(nats, c.root)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if c.bus, err = bus.New(conn, "nats"); err != nil {
 		conn.Close()
-		return err
+		return nil, err
 	}
 	c.ring = NewKeyring(c.bus, "")
-	return nil
+	return c.bus, nil
 }
 
 // Check implements server.Authentication.
@@ -96,8 +85,8 @@ func (c *Callout) Check(client server.ClientAuthentication) bool {
 func (c *Callout) admit(client server.ClientAuthentication, secret string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ring == nil || c.ctx.Err() != nil {
-		return errors.New("the server is starting or stopping")
+	if c.ctx.Err() != nil {
+		return errors.New("the server is stopping")
 	}
 	holder, err := c.ring.Identify(c.ctx, secret)
 	if err != nil {
@@ -171,12 +160,12 @@ func (c *Callout) disconnect(ended func(Holder) bool) {
 
 // Close stops admitting tokens, and disconnects their holders.
 func (c *Callout) Close() {
-	c.stop()
+	// Under the lock, no login is about to start the watch.
 	c.mu.Lock()
-	b := c.bus
+	c.stop()
 	c.mu.Unlock()
 	c.watch.Wait()
-	if b != nil {
-		b.Conn().Close()
+	if c.bus != nil {
+		c.bus.Conn().Close()
 	}
 }

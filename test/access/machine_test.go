@@ -27,7 +27,7 @@ func TestAStartThatCannotWorkSaysWhy(t *testing.T) {
 	s.must(s.server.Stop())
 	block := filepath.Join(s.tender.Home(), "store/jetstream/$G/streams/TENDER_DESIRED/msgs/1.blk")
 	s.must(os.Truncate(block, get(os.Stat(block))(s).Size()/2))
-	s.admin().fail("", "up"+freePorts, "the store is damaged: stream TENDER_DESIRED: msgs/1.blk is unreadable")
+	s.admin().fail("", "up"+freePorts, "the store is damaged: stream TENDER_DESIRED: its last message")
 }
 
 // smallDisk returns a folder on a disk of its own. Only a process in a namespace of its own may mount one, so it runs
@@ -40,7 +40,7 @@ func smallDisk(t *testing.T) string {
 	t.Parallel()
 	dir := t.TempDir()
 	if out, err := exec.CommandContext(t.Context(), "unshare", "-Urm", "sh", "-c", mount, dir, "true").CombinedOutput(); err != nil {
-		t.Skipf("this machine lets no user mount a disk (%v: %s); internal/embedded tests a failed write without one", err, out)
+		t.Skipf("this machine lets no user mount a disk (%v: %s); package embedded tests a failed write without one", err, out)
 	}
 	cmd := exec.CommandContext(t.Context(), "unshare", "-Urm", "sh", "-c", mount, dir, os.Args[0], "-test.run", "^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), variable+"="+dir, sandbox.BinaryVariable+"="+binary)

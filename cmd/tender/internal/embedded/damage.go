@@ -1,7 +1,8 @@
 package embedded
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,20 +11,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/store"
 )
-
-// extents gives the last sequence number of each stream that has had a message. They are noted beside the streams,
-// whose files cannot tell that their end is missing.
-type extents map[bus.Stream]uint64
-
-// extentsFile is inside the store, so that it goes wherever that is moved.
-const extentsFile = "store/written.json"
 
 // dispensable says what it costs to lose each of the streams that Tender can go on without.
 var dispensable = map[bus.Stream]string{
@@ -33,89 +29,108 @@ var dispensable = map[bus.Stream]string{
 	bus.Notified: "the memory of which notices were sent",
 }
 
-func streamFolder(home connect.Home, stream bus.Stream) string {
-	return filepath.Join(home.Path("store"), "jetstream", server.DEFAULT_GLOBAL_ACCOUNT, "streams", string(stream))
+// damageFile, in a stream's folder, says what an earlier start has found. NATS cuts the damage off as it opens a
+// stream, so the stream would look sound at the next start.
+const damageFile = "damaged.txt"
+
+// errNotOpened is the damage of a stream that NATS has passed over, and that Tender would otherwise make anew.
+var errNotOpened = errors.New("NATS cannot open it, and the log says why")
+
+func streamsFolder(home connect.Home) string {
+	return filepath.Join(home.Path("store"), "jetstream", server.DEFAULT_GLOBAL_ACCOUNT, "streams")
 }
 
-// inspect returns what the store's files hold, or an error if that is less than was written to them.
-func inspect(home connect.Home, key string, log *slog.Logger) (extents, error) {
-	written, found := extents{}, extents{}
-	if text, err := os.ReadFile(home.Path(extentsFile)); err == nil && json.Unmarshal(text, &written) != nil {
-		log.Warn("the note of how far the store was written is unreadable, so the store is not checked against it", "file", home.Path(extentsFile))
-	}
-	for _, stream := range slices.Sorted(maps.Keys(written)) {
-		_, err := os.Stat(streamFolder(home, stream))
+func streamFolder(home connect.Home, stream bus.Stream) string {
+	return filepath.Join(streamsFolder(home), string(stream))
+}
+
+// inspection checks a store at the start, before any client can reach it.
+type inspection struct {
+	home connect.Home
+	// written is what the streams must hold, at least.
+	written checkpoint
+	// cleanStop says that the last run cannot have left a write half done.
+	cleanStop bool
+}
+
+// beginInspection fails for the damage that shows before NATS opens the store.
+func beginInspection(home connect.Home, log *slog.Logger) (*inspection, error) {
+	_, err := os.Stat(home.Path(cleanStopFile))
+	in := &inspection{home: home, written: loadCheckpoint(home, log), cleanStop: err == nil}
+	for _, stream := range slices.Sorted(maps.Keys(in.written)) {
+		folder := streamFolder(home, stream)
+		_, err := os.ReadDir(folder)
 		switch missing := errors.Is(err, fs.ErrNotExist); {
 		case missing && dispensable[stream] != "":
 			log.Warn("a stream is gone, and is made anew", "stream", stream, "lost", dispensable[stream])
-			continue
+			delete(in.written, stream)
 		case missing:
-			err = errors.New("its folder is missing")
-		case err == nil:
-			found[stream], err = readStream(streamFolder(home, stream), key, written[stream])
-		}
-		if errors.Is(err, fs.ErrPermission) {
+			return nil, in.damaged(stream, errors.New("its folder is missing"))
+		case err != nil:
 			return nil, fmt.Errorf("the store in %s is not this user's to read: %w", home, err)
-		} else if err != nil {
-			return nil, damage(home, stream, err)
+		}
+		if found, err := os.ReadFile(filepath.Join(folder, damageFile)); err == nil {
+			return nil, in.damaged(stream, errors.New(string(found)))
 		}
 	}
-	return found, nil
+	return in, nil
 }
 
-// checkOpened fails for a stream that NATS has passed over, which Tender would otherwise make anew.
-func checkOpened(home connect.Home, found, opened extents) error {
-	for _, stream := range slices.Sorted(maps.Keys(found)) {
-		if opened[stream] == 0 {
-			return damage(home, stream, errors.New("NATS cannot open it, and the log says why"))
+// finish asks NATS what it has opened, and fails if that is less than was written.
+func (in *inspection) finish(ctx context.Context, b *bus.Bus) error {
+	var damage, unopened error
+	for _, stream := range slices.Sorted(maps.Keys(in.written)) {
+		finding, err := in.examine(ctx, b, stream)
+		switch {
+		case errors.Is(err, jetstream.ErrStreamNotFound):
+			unopened = in.damaged(stream, errNotOpened)
+		case err != nil:
+			return fmt.Errorf("check stream %s: %w", stream, err)
+		case finding != "":
+			// Every stream is examined, since the damage may show only at this start.
+			err := writeSynced(filepath.Join(streamFolder(in.home, stream), damageFile), []byte(finding))
+			damage = cmp.Or(damage, errors.Join(in.damaged(stream, errors.New(finding)), err))
 		}
 	}
-	return nil
+	if err := cmp.Or(damage, unopened); err != nil || !in.cleanStop {
+		return err
+	}
+	return os.Remove(in.home.Path(cleanStopFile))
 }
 
-func damage(home connect.Home, stream bus.Stream, cause error) error {
-	remedy := fmt.Sprintf("Move %s aside, and then %s", home.Path("store"), store.Remedy)
+// examine returns what is wrong with a stream, or "".
+func (in *inspection) examine(ctx context.Context, b *bus.Bus, name bus.Stream) (finding string, err error) {
+	stream, err := b.Stream(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	state := stream.CachedInfo().State
+	if state.LastSeq < in.written[name] {
+		return fmt.Sprintf("it ends at message %d, and %d were written", state.LastSeq, in.written[name]), nil
+	}
+	// After a clean stop, NATS remembers the last number even if it has lost the message. Nothing purges the last
+	// message of these two streams, so it must be there unless it has expired.
+	mayHaveExpired := time.Since(state.LastTime) > bus.TTL-time.Hour
+	if in.cleanStop && !mayHaveExpired && (name == bus.Desired || name == bus.Outcomes) {
+		if _, err := stream.GetMsg(ctx, state.LastSeq); errors.As(err, new(*jetstream.APIError)) || errors.Is(err, jetstream.ErrMsgNotFound) {
+			return fmt.Sprintf("its last message, number %d, is unreadable", state.LastSeq), nil
+		}
+	}
+	// These two have a message for each unit and each event, and a restart after a crash should not wait for them.
+	if !in.cleanStop && (name == bus.Outcomes || name == bus.Verdicts) {
+		return "", nil
+	}
+	finding, err = store.FindUnreadable(ctx, b, name)
+	if finding == "" && err == nil && name == bus.Desired {
+		return store.FindLostPlan(ctx, b)
+	}
+	return finding, err
+}
+
+func (in *inspection) damaged(stream bus.Stream, cause error) error {
+	remedy := fmt.Sprintf("Move %s aside, and then %s", in.home.Path("store"), store.Remedy)
 	if loss := dispensable[stream]; loss != "" {
-		remedy = fmt.Sprintf("To go on without %s, delete '%s'", loss, streamFolder(home, stream))
+		remedy = fmt.Sprintf("To go on without %s, delete '%s'", loss, streamFolder(in.home, stream))
 	}
 	return fmt.Errorf("%w: stream %s: %w. No cluster was touched. %s", store.ErrDamaged, stream, cause, remedy)
-}
-
-// extentsOf leaves out the streams that are kept in memory.
-func extentsOf(nats *server.Server) (extents, error) {
-	info, err := nats.JszAccount(&server.JSzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Streams: true, Config: true})
-	if err != nil {
-		return nil, fmt.Errorf("list the streams: %w", err)
-	}
-	now := extents{}
-	for _, stream := range info.Streams {
-		if stream.State.LastSeq > 0 && stream.Config.Storage == server.FileStorage {
-			now[bus.Stream(stream.Name)] = stream.State.LastSeq
-		}
-	}
-	return now, nil
-}
-
-// within is as far as both go.
-func (e extents) within(other extents) extents {
-	common := extents{}
-	for stream, last := range e {
-		last = min(last, other[stream])
-		if last > 0 {
-			common[stream] = last
-		}
-	}
-	return common
-}
-
-func (e extents) note(home connect.Home) error {
-	text, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	draft := home.Path(extentsFile + ".new")
-	if err := writeSynced(draft, text); err != nil {
-		return err
-	}
-	return os.Rename(draft, home.Path(extentsFile))
 }

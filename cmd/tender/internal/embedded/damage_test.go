@@ -2,15 +2,17 @@ package embedded_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
+	"github.com/tenderfleet/tender/cmd/tender/internal/embedded/embeddedtest"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/store"
@@ -58,51 +60,119 @@ var (
 	empty = rewrite(func([]byte) []byte { return nil })
 )
 
+// crash makes a stopped store look as a kill leaves it: NATS has no current index, and the stop is not on record.
+func crash(t *testing.T, home connect.Home) {
+	t.Helper()
+	check(t, os.Remove(home.Path("store/stopped")))
+	check(t, os.Remove(home.Path(streams+"TENDER_DESIRED/msgs/index.db")))
+}
+
+// startAndVerify does what `tender up` does before it starts a service.
+func startAndVerify(t *testing.T, config embedded.Config) error {
+	server, err := embedded.Start(config)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	b, err := store.Open(t.Context(), embeddedtest.Connect(t, server), "test")
+	check(t, err)
+	return store.Verify(t.Context(), b)
+}
+
 func TestADamagedStoreIsRefusedAtEveryStart(t *testing.T) {
 	t.Parallel()
 	sound := usedHome(t)
+	const lacksChange, shortened = "it lacks change", "and 32 were written"
 	for i, c := range []struct {
-		file string
-		harm func(string) error
-		want string
+		file                  string
+		harm                  func(string) error
+		afterStop, afterCrash string
 	}{
-		{"msgs/1.blk", flip, "msgs/1.blk is unreadable from byte"},
-		{"msgs/2.blk", halve, "msgs/2.blk is unreadable from byte"},
-		{"msgs/3.blk", flip, "msgs/3.blk is unreadable from byte"},
-		{"msgs/3.blk", empty, "and 32 were written"},
-		{"msgs/3.blk", os.Remove, "and 32 were written"},
-		{"msgs/2.key", flip, "msgs/2.blk has a damaged key"},
-		{"msgs/2.key", empty, "msgs/2.blk has a damaged key"},
-		{"msgs/2.key", os.Remove, "msgs/2.blk is unreadable from byte 0"},
-		{"meta.inf", flip, "NATS cannot open it"},
-		{"meta.key", flip, "NATS cannot open it"},
-		{"meta.sum", os.Remove, "NATS cannot open it"},
-		{"msgs", os.RemoveAll, "it ends at message 0"},
-		{"", os.RemoveAll, "its folder is missing"},
+		{"msgs/1.blk", flip, "messages are unreadable", lacksChange},
+		{"msgs/2.blk", halve, "unreadable", lacksChange},
+		{"msgs/2.blk", empty, "unreadable", lacksChange},
+		{"msgs/2.blk", os.Remove, lacksChange, lacksChange},
+		{"msgs/3.blk", flip, shortened, shortened},
+		{"msgs/3.blk", halve, "its last message, number 32, is unreadable", shortened},
+		{"msgs/3.blk", empty, "unreadable", shortened},
+		{"msgs/3.blk", os.Remove, "unreadable", shortened},
+		{"msgs/2.key", flip, "unreadable", lacksChange},
+		{"msgs/2.key", empty, "unreadable", lacksChange},
+		{"msgs/2.key", os.Remove, "unreadable", lacksChange},
+		{"meta.inf", flip, "NATS cannot open it", "NATS cannot open it"},
+		{"meta.key", flip, "NATS cannot open it", "NATS cannot open it"},
+		{"meta.sum", os.Remove, "NATS cannot open it", "NATS cannot open it"},
+		{"msgs", os.RemoveAll, "it ends at message 0", "it ends at message 0"},
+		{"", os.RemoveAll, "its folder is missing", "its folder is missing"},
 	} {
-		t.Run(fmt.Sprint(i, c.file), func(t *testing.T) {
-			config := copyOf(t, sound)
-			check(t, c.harm(config.Home.Path(streams+"TENDER_DESIRED/"+c.file)))
-			// A first start that let NATS cut the flaw off would make the second look sound.
-			for range 2 {
-				_, err := embedded.Start(config)
-				wantError(t, err, "the store is damaged: stream TENDER_DESIRED", c.want, "Move "+config.Home.Path("store")+" aside")
-			}
-			check(t, os.Rename(config.Home.Path("store"), config.Home.Path("damaged")))
-			open(t, config)
-		})
+		for after, want := range map[string]string{"stop": c.afterStop, "crash": c.afterCrash} {
+			t.Run(fmt.Sprint(i, c.file, " after a ", after), func(t *testing.T) {
+				config := copyOf(t, sound)
+				if after == "crash" {
+					crash(t, config.Home)
+				}
+				check(t, c.harm(config.Home.Path(streams+"TENDER_DESIRED/"+c.file)))
+				// At the first start NATS cuts the damage off, which must not make the second look sound.
+				for range 2 {
+					wantError(t, startAndVerify(t, config), "the store is damaged", want, "restore a backup")
+				}
+				check(t, os.Rename(config.Home.Path("store"), config.Home.Path("damaged")))
+				open(t, config)
+			})
+		}
 	}
 }
 
-func TestALostBlockAmongOthersShowsInTheChanges(t *testing.T) {
+// No change is lost here, and the stream ends where it should. Only a plan in its middle is cut off.
+func TestAnEarlierPlanThatShowsAgainIsFound(t *testing.T) {
 	t.Parallel()
-	sound := usedHome(t)
-	for _, harm := range []func(string) error{os.Remove, empty} {
-		config := copyOf(t, sound)
-		check(t, harm(config.Home.Path(streams+"TENDER_DESIRED/msgs/2.blk")))
-		if err := store.Verify(t.Context(), open(t, config).bus); !errors.Is(err, store.ErrDamaged) {
-			t.Errorf("got %v", err)
-		}
+	s, ctx, cluster := open(t, newHome(t)), t.Context(), api.Key{Kind: api.KindCluster, Namespace: "prod", Name: "eu"}
+	padding := strings.Repeat("x", 100<<10)
+	for version := range wire.PlanVersion(2) {
+		plan := wire.Plan{Cluster: cluster, Incarnation: "a", Version: version + 1, Paused: padding[:version*100<<10]}
+		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.PlanSubject("", cluster), wire.TypePlan, plan)))
+	}
+	block := streams + "TENDER_DESIRED/msgs/1.blk"
+	withPlans, err := os.Stat(s.Home().Path(block))
+	check(t, err)
+	for i := range 100 {
+		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.SourceSubject(api.Digest(fmt.Sprint(i))), wire.TypeSource, padding)))
+	}
+	check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.ReportSubject(cluster), wire.TypeReport, wire.Report{Cluster: cluster, Incarnation: "a", Plan: 2})))
+	s.Close()
+
+	config := copyOf(t, s.Home())
+	crash(t, config.Home)
+	check(t, startAndVerify(t, config))
+
+	config = copyOf(t, s.Home())
+	crash(t, config.Home)
+	check(t, os.Truncate(config.Home.Path(block), withPlans.Size()-1))
+	for range 2 {
+		wantError(t, startAndVerify(t, config), "the store is damaged: stream TENDER_DESIRED: it lacks plan 2 of cluster prod/eu")
+	}
+}
+
+func TestAnotherKeyChangesNothing(t *testing.T) {
+	t.Parallel()
+	config := copyOf(t, usedHome(t))
+	files := func() map[string]api.Digest {
+		sums := map[string]api.Digest{}
+		check(t, filepath.WalkDir(config.Home.Path("store"), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			content, err := os.ReadFile(path)
+			sums[path] = wire.Sum(content)
+			return err
+		}))
+		return sums
+	}
+	before := files()
+	config.StoreKey = "not the key of this store"
+	wantError(t, startAndVerify(t, config), "is encrypted with another key")
+	if !maps.Equal(files(), before) {
+		t.Error("the store's files have changed")
 	}
 }
 
@@ -118,6 +188,7 @@ func TestWhatAPowerCutLeavesIsNoDamage(t *testing.T) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			config := copyOf(t, sound)
 			config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+			check(t, os.Remove(config.Home.Path("store/stopped")))
 			check(t, harm(config.Home.Path(streams+file)))
 			s := open(t, config)
 			if err := store.Verify(t.Context(), s.bus); err != nil || s.last(bus.Desired) != 32 {

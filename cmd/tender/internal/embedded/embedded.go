@@ -25,8 +25,8 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-// startTimeout covers only the opening of the port: the store has been read by then.
-const startTimeout = time.Minute
+// inspectionTimeout is far more than the check of a large store takes on a slow disk.
+const inspectionTimeout = 30 * time.Minute
 
 // Config says where the server keeps its data and where it listens.
 type Config struct {
@@ -48,16 +48,16 @@ type Config struct {
 
 // Server is a running NATS server that owns its home.
 type Server struct {
-	nats    *server.Server
-	callout *auth.Callout
-	warden  *warden
-	rounds  sync.WaitGroup
-	stop    context.CancelFunc
-	lock    *flock.Flock
-	home    connect.Home
-	token   string
-	url     string
-	closed  sync.Once
+	nats        *server.Server
+	callout     *auth.Callout
+	monitor     *monitor
+	monitoring  sync.WaitGroup
+	stopMonitor context.CancelFunc
+	lock        *flock.Flock
+	home        connect.Home
+	token       string
+	url         string
+	closed      sync.Once
 }
 
 // Start returns once the server takes connections and its home says where.
@@ -96,49 +96,39 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	if err := checkPort(host, port); err != nil {
 		return err
 	}
-	if port == 0 {
-		port = server.RANDOM_PORT
-	}
 	key, err := storeKey(s.home, config.StoreKey)
 	if err != nil {
 		return err
 	}
-	logger := newLogger(config.Log)
-	stored, err := inspect(s.home, key, logger.log)
-	if err != nil {
-		return err
-	}
-	s.callout = auth.NewCallout(s.token, logger.log)
-	s.nats, err = server.NewServer(&server.Options{
-		ServerName: "tender", Host: host, Port: port, CustomClientAuthentication: s.callout, NoSigs: true,
+	options := server.Options{
+		ServerName: "tender", Host: host, Port: cmp.Or(port, server.RANDOM_PORT), NoSigs: true,
 		JetStream: true, StoreDir: s.home.Path("store"), SyncAlways: true, DisableJetStreamBanner: true,
 		JetStreamKey: key, JetStreamCipher: server.AES, TLSConfig: pinning(config.TLS, s.home),
+		// The port opens only once the store is checked, so that no worker reads a damaged one.
+		DontListen: true,
 		// The default is a share of what is free at the start, and would outlast a full disk.
 		JetStreamMaxStore: math.MaxInt64 / 2,
 		// Each command is a client, and nothing reads the list of those that have left.
 		MaxClosedClients: 1,
 		// A loaded machine must not make a good token look like none.
 		AuthTimeout: 10, TLSTimeout: 10,
-	})
-	if err != nil {
-		return fmt.Errorf("set up NATS: %w", err)
 	}
-	s.nats.SetLogger(logger, false, false)
-	b, err := s.callout.Open(s.nats, func() error {
-		s.nats.Start()
-		if err := logger.fatal(); err != nil {
-			return err
-		}
-		if !s.nats.ReadyForConnections(startTimeout) {
-			return fmt.Errorf("it takes no connections after %s", startTimeout)
-		}
-		return nil
-	})
+	logger := newLogger(config.Log)
+	b, err := s.open(options, logger)
+	if errors.Is(err, errNotOpened) {
+		// A kill can leave a new, empty block without its key. NATS then makes the key, but opens the stream only next time.
+		s.shutDown()
+		b, err = s.open(options, logger)
+	}
 	if err != nil {
 		return err
 	}
-	if err := s.startWarden(b, config, logger, stored); err != nil {
+	if err := s.startMonitor(b, config, logger); err != nil {
 		return err
+	}
+	s.nats.AcceptLoop(make(chan struct{}))
+	if err := logger.fatal(); err != nil {
+		return fmt.Errorf("start NATS: %w", err)
 	}
 	s.url = "nats://" + connect.Reachable(s.nats.Addr())
 	if config.TLS != nil {
@@ -150,32 +140,57 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	return nil
 }
 
-func (s *Server) startWarden(b *bus.Bus, config Config, logger *logger, stored extents) error {
-	opened, err := extentsOf(s.nats)
+// open starts NATS on the store, and checks the store. The bus has the admin token's rights.
+func (s *Server) open(options server.Options, logger *logger) (*bus.Bus, error) {
+	inspection, err := beginInspection(s.home, logger.log)
+	if err != nil {
+		return nil, err
+	}
+	s.callout = auth.NewCallout(s.token, logger.log)
+	options.CustomClientAuthentication = s.callout
+	if s.nats, err = server.NewServer(&options); err != nil {
+		return nil, fmt.Errorf("set up NATS: %w", err)
+	}
+	s.nats.SetLogger(logger, false, false)
+	s.nats.Start()
+	if err := logger.fatal(); err != nil {
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	if err := checkKey(s.home, s.nats); err != nil {
+		return nil, err
+	}
+	b, err := s.callout.Open(s.nats)
+	if err != nil {
+		return nil, fmt.Errorf("open NATS to tokens: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), inspectionTimeout)
+	defer cancel()
+	return b, inspection.finish(ctx, b)
+}
+
+func (s *Server) startMonitor(b *bus.Bus, config Config, logger *logger) error {
+	opened, err := currentCheckpoint(s.nats)
 	if err != nil {
 		return err
 	}
-	if err := checkOpened(s.home, stored, opened); err != nil {
-		return err
-	}
-	door, err := newDoor(s.nats.GlobalAccount(), b.Conn())
+	gate, err := newGate(s.nats.GlobalAccount(), b.Conn())
 	if err != nil {
 		return fmt.Errorf("listen for refused events: %w", err)
 	}
-	s.warden = &warden{
-		nats: s.nats, bus: b, home: s.home, door: door, logger: logger, free: config.free,
+	s.monitor = &monitor{
+		nats: s.nats, bus: b, home: s.home, gate: gate, logger: logger, free: config.free,
 		mostQueued: cmp.Or(config.mostQueued, limits.QueuedEventsOfToken), restart: make(chan struct{}), seen: opened,
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.warden.round(ctx)
-	s.rounds.Go(func() { s.warden.run(ctx) })
+	s.stopMonitor = stop
+	s.monitor.check(ctx)
+	s.monitoring.Go(func() { s.monitor.run(ctx) })
 	return nil
 }
 
-// NeedsRestart is closed when a write has failed and the disk takes writes again. NATS does not until it is started
-// anew, and its readers may have seen what was never stored, so they must start anew too.
-func (s *Server) NeedsRestart() <-chan struct{} { return s.warden.restart }
+// NeedsRestart is closed when a write has failed and the disk takes writes again. NATS takes no writes until it is
+// started again. Its readers may have seen what was never stored, so they must start again too.
+func (s *Server) NeedsRestart() <-chan struct{} { return s.monitor.restart }
 
 // URL is where clients on this host connect.
 func (s *Server) URL() string { return s.url }
@@ -190,23 +205,34 @@ func (s *Server) Connect() (*nats.Conn, error) { return connect.DialInProcess(s.
 func (s *Server) Close() {
 	s.closed.Do(func() {
 		s.home.ForgetURL()
-		if s.warden != nil {
-			s.stop()
-			s.rounds.Wait()
-		}
-		if s.callout != nil {
-			s.callout.Close()
-		}
-		if s.nats != nil {
-			written, err := extentsOf(s.nats)
-			s.nats.Shutdown()
-			s.nats.WaitForShutdown()
-			if err == nil && s.warden != nil {
-				s.warden.note(written)
-			}
+		if s.monitor == nil {
+			s.shutDown()
+		} else {
+			s.stopCleanly()
 		}
 		_ = s.lock.Unlock() // The lock ends with the process at the latest.
 	})
+}
+
+// stopCleanly shuts a server down that has passed its inspection, and records for the next start what it has written.
+func (s *Server) stopCleanly() {
+	s.stopMonitor()
+	s.monitoring.Wait()
+	written, err := currentCheckpoint(s.nats)
+	s.shutDown()
+	if err == nil && s.monitor.save(written) {
+		_ = writeSynced(s.home.Path(cleanStopFile), nil) // Without it, the next start is checked as after a crash.
+	}
+}
+
+func (s *Server) shutDown() {
+	if s.callout != nil {
+		s.callout.Close()
+	}
+	if s.nats != nil {
+		s.nats.Shutdown()
+		s.nats.WaitForShutdown()
+	}
 }
 
 func splitAddress(address string) (host string, port int, err error) {

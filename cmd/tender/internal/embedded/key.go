@@ -1,12 +1,7 @@
 package embedded
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,9 +14,7 @@ import (
 
 const shortestKey = 16
 
-// storeKey returns the given key, or else the home's, which it makes for a store that is not encrypted yet.
-//
-// It tries the key first. NATS passes over a stream that it cannot decrypt, and Tender would then make it anew.
+// storeKey returns the given key, or else the home's. It makes a key for a store that is not encrypted yet.
 func storeKey(home connect.Home, given string) (key string, err error) {
 	key = given
 	if key == "" {
@@ -29,49 +22,31 @@ func storeKey(home connect.Home, given string) (key string, err error) {
 			return "", fmt.Errorf("read the store's key: %w", err)
 		}
 	}
-	files := os.DirFS(home.Path("store"))
-	sealed, err := fs.Glob(files, path.Join("jetstream", server.DEFAULT_GLOBAL_ACCOUNT, "streams", "*", server.JetStreamMetaFileKey))
+	encrypted := anyStreamHas(home, server.JetStreamMetaFileKey)
 	switch {
-	case err != nil:
-		return "", err
-	case key == "" && len(sealed) > 0:
+	case key == "" && encrypted:
 		return "", fmt.Errorf("the store in %s is encrypted, and its key is missing: put store-key back, or give --store-key-file or TENDER_STORE_KEY. Nothing was changed", home)
 	case key == "":
 		key = rand.Text() + rand.Text()
 		return key, home.SetStoreKey(key)
-	case len(sealed) == 0 && len(key) < shortestKey:
+	case !encrypted && len(key) < shortestKey:
 		return "", fmt.Errorf("the store's key must have at least %d characters", shortestKey)
-	}
-	// A kill can leave one stream half made, so one that opens is proof enough.
-	for _, file := range sealed {
-		content, err := fs.ReadFile(files, file)
-		if err != nil {
-			return "", fmt.Errorf("read the store: %w", err)
-		}
-		if _, err := unseal(key, path.Base(path.Dir(file)), content); err == nil {
-			return key, nil
-		}
-	}
-	if len(sealed) > 0 {
-		return "", fmt.Errorf("the store in %s is encrypted with another key: give the one that it was made with. Nothing was changed", home)
 	}
 	return key, nil
 }
 
-// unseal opens the own key of a stream or block as NATS does with the AES cipher.
-func unseal(key, owner string, sealed []byte) ([]byte, error) {
-	derived := hmac.New(sha256.New, []byte(key))
-	derived.Write([]byte(server.DEFAULT_GLOBAL_ACCOUNT + owner))
-	block, err := aes.NewCipher(derived.Sum(nil))
-	if err != nil {
-		return nil, err
+// checkKey fails if NATS has opened none of the store's streams. It passes over a stream that it cannot decrypt, and
+// Tender would then make the stream anew.
+func checkKey(home connect.Home, nats *server.Server) error {
+	// NATS writes the sum last, so a stream that a kill has left half made has none.
+	whole := anyStreamHas(home, server.JetStreamMetaFileKey) && anyStreamHas(home, server.JetStreamMetaFileSum)
+	if whole && nats.GlobalAccount().JetStreamUsage().Streams == 0 {
+		return fmt.Errorf("the store in %s is encrypted with another key: give the one that it was made with. Nothing was changed", home)
 	}
-	gcm, err := cipher.NewGCMWithNonceSize(block, block.BlockSize())
-	if err != nil {
-		return nil, err
-	}
-	if len(sealed) < gcm.NonceSize() {
-		return nil, errors.New("the file is cut short")
-	}
-	return gcm.Open(nil, sealed[:gcm.NonceSize()], sealed[gcm.NonceSize():], nil)
+	return nil
+}
+
+func anyStreamHas(home connect.Home, file string) bool {
+	found, _ := fs.Glob(os.DirFS(streamsFolder(home)), path.Join("*", file)) // Only a bad pattern is an error.
+	return len(found) > 0
 }

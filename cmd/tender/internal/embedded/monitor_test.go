@@ -20,7 +20,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// store is a running server with its streams.
+// testStore is a running server with its streams.
 type testStore struct {
 	*embedded.Server
 	t   *testing.T
