@@ -102,8 +102,6 @@ const (
 	Tags = 100_000
 	// ManifestBytes is an artifact's manifest
 	ManifestBytes = 4 * miB
-	// Kustomizations is the kustomizations in one build, with a base counted at each use
-	Kustomizations = 1_000
 	// PatchedBytes is an object after a patch
 	PatchedBytes = 16 * miB
 )
@@ -156,10 +154,6 @@ const (
 const (
 	// LuaCode is its code
 	LuaCode = 1 * miB
-	// LuaValue is its output, or any one value
-	LuaValue = 16 * miB
-	// LuaTime is its time
-	LuaTime = 10 * time.Second
 	// LuaDepth is its depth of calls
 	LuaDepth = 200
 	// LuaListItems is the items in a list

@@ -23,7 +23,7 @@ func Build(files []archive.File, path string, components []string) ([]*unstructu
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{tree: newTree(files)}
+	s := &inspection{tree: newTree(files)}
 	top, err := s.addComponents(root, components)
 	if err != nil {
 		return nil, err

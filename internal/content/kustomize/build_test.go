@@ -179,14 +179,6 @@ func TestErrors(t *testing.T) {
 	wantFailure(t, others, "kustomization.yaml does not exist")
 }
 
-func TestBasesThatMultiplyAreBounded(t *testing.T) {
-	var pairs []string
-	for depth := range 30 {
-		pairs = append(pairs, strings.Repeat("a/", depth)+root, "resources: [a, ./a]")
-	}
-	wantFailure(t, filesOf(append(pairs, strings.Repeat("a/", 30)+root, "namePrefix: a")...), "more than 1000 kustomizations")
-}
-
 func TestOneBuildsSchemaDoesNotReachAnother(t *testing.T) {
 	build := func(fields, wantParts string) {
 		wantBuild(t, filesOf(root, "resources: [w.yaml]\npatches: [{path: p.yaml}]\n"+fields,

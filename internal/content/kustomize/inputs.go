@@ -12,8 +12,8 @@ import (
 	"github.com/tenderfleet/tender/internal/content/document"
 )
 
-// checkInputs surveys the files that a kustomization loads besides its resources.
-func (s *survey) checkInputs(k *types.Kustomization, folder string) error {
+// checkInputs inspects the files that a kustomization loads besides its resources.
+func (s *inspection) checkInputs(k *types.Kustomization, folder string) error {
 	yamlFiles := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
 	for _, replacement := range k.Replacements {
 		yamlFiles = append(yamlFiles, replacement.Path)
@@ -48,7 +48,7 @@ func (s *survey) checkInputs(k *types.Kustomization, folder string) error {
 	return s.checkGenerators(k, folder)
 }
 
-func (s *survey) checkGenerators(k *types.Kustomization, folder string) error {
+func (s *inspection) checkGenerators(k *types.Kustomization, folder string) error {
 	var generators []types.KvPairSources
 	for _, generator := range k.ConfigMapGenerator {
 		generators = append(generators, generator.KvPairSources)

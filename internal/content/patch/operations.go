@@ -10,9 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/limits"
 )
+
+// ErrTooLarge stops a patch that keeps copying an object into itself. The sharder needs that limit, since it applies
+// patches in its own process.
+var ErrTooLarge = fmt.Errorf("the object would be larger than %d MiB", limits.PatchedBytes>>20)
 
 var errAbsent = errors.New("the path does not exist")
 
@@ -121,7 +124,7 @@ func (op operation) apply(data []byte) (patched []byte, err error) {
 	case err != nil:
 		return nil, errAbsent
 	case len(patched) > limits.PatchedBytes:
-		return nil, guard.Exceeded("the object would be larger than %d MiB", limits.PatchedBytes>>20)
+		return nil, ErrTooLarge
 	}
 	return patched, nil
 }

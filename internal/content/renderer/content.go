@@ -11,7 +11,6 @@ import (
 	"github.com/tenderfleet/tender/internal/content/patch"
 	"github.com/tenderfleet/tender/internal/content/script"
 	"github.com/tenderfleet/tender/internal/content/template"
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 )
 
 // Charts are missing here, since only the package that imports Helm can define their programs.
@@ -108,10 +107,9 @@ type Verdict struct {
 	Raised *Error
 }
 
-// A child needs no context, since the parent kills it.
 var (
 	generate = pure("generate with Lua", StageLua, func(r scriptRequest) (string, error) {
-		return script.Generate(context.Background(), r.Name, r.Code, r.Resources)
+		return script.Generate(r.Name, r.Code, r.Resources)
 	})
 	compileCheck = pure("compile Lua", StageLua, func(r scriptRequest) (struct{}, error) {
 		_, err := script.Compile(r.Name, r.Code)
@@ -122,7 +120,7 @@ var (
 		if err != nil {
 			return Verdict{}, err
 		}
-		health, err := compiled.Judge(context.Background(), r.Object, r.Metrics)
+		health, err := compiled.Judge(r.Object, r.Metrics)
 		if failure, is := errors.AsType[*script.Error](err); is && failure.Raised {
 			return Verdict{Raised: describe(StageLua, err)}, nil
 		}
@@ -162,13 +160,14 @@ func pure[In, Out any](name string, stage Stage, run func(In) (Out, error)) Prog
 
 func describe(stage Stage, err error) *Error {
 	failure := &Error{Stage: stage, Text: err.Error(), Lasting: true}
-	limit, _ := errors.AsType[guard.LimitError](err)
 	if e, is := errors.AsType[*template.Error](err); is {
-		failure.File, failure.Line, limit = e.Name, e.Line, e.Limit
+		failure.File, failure.Line, failure.Limit = e.Name, e.Line, e.Limit
 	}
 	if e, is := errors.AsType[*script.Error](err); is {
-		failure.File, failure.Line, limit = e.Name, e.Line, e.Limit
+		failure.File, failure.Line, failure.Limit = e.Name, e.Line, e.Limit
 	}
-	failure.Limit = string(limit)
+	if errors.Is(err, patch.ErrTooLarge) {
+		failure.Limit = patch.ErrTooLarge.Error()
+	}
 	return failure
 }

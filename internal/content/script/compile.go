@@ -2,24 +2,19 @@ package script
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/ast"
 	"github.com/yuin/gopher-lua/parse"
 
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-const (
-	// maxSyntaxDepth keeps the compiler, which recurses, from running out of stack.
-	maxSyntaxDepth = 5000
-	// concatFunction does the work of the operator "..". No identifier can hide it.
-	concatFunction = "(concat)"
-)
+// maxSyntaxDepth keeps the compiler, which recurses, from running out of stack in `tender validate`.
+const maxSyntaxDepth = 5000
 
 // Program is a compiled script. It is safe for concurrent use.
 type Program struct {
@@ -35,13 +30,14 @@ func Compile(name, code string) (*Program, error) {
 		return nil, p.fault(err.Error())
 	}
 	if len(p.code) > limits.LuaCode {
-		return nil, p.stopped(guard.Exceeded("is longer than the limit of %d MiB", limits.LuaCode>>20))
+		limit := fmt.Sprintf("is longer than the limit of %d MiB", limits.LuaCode>>20)
+		return nil, &Error{Name: name, Message: limit, Limit: limit}
 	}
 	chunk, err := parse.Parse(strings.NewReader(p.code), chunkName)
 	if err != nil {
 		return nil, p.syntaxFault(err)
 	}
-	if !routeConcat(reflect.ValueOf(chunk), 0) {
+	if tooDeep(reflect.ValueOf(chunk), 0) {
 		return nil, p.fault("is nested too deeply")
 	}
 	if p.compiled, err = lua.Compile(chunk, chunkName); err != nil {
@@ -67,49 +63,26 @@ func (p *Program) syntaxFault(err error) *Error {
 	return p.fault("cannot be compiled")
 }
 
-// routeConcat turns each chain of ".." under a node into a call, since one instruction could otherwise allocate
-// gigabytes. It reports false for a tree that is too deep.
-func routeConcat(node reflect.Value, depth int) bool {
-	if depth > maxSyntaxDepth {
-		return false
-	}
+// tooDeep walks a syntax tree, for which gopher-lua has no visitor.
+func tooDeep(node reflect.Value, depth int) bool {
 	switch node.Kind() {
 	case reflect.Interface:
-		if chain, ok := node.Interface().(*ast.StringConcatOpExpr); ok {
-			node.Set(reflect.ValueOf(concatCall(chain)))
-		}
-		return routeConcat(node.Elem(), depth+1)
+		return depth > maxSyntaxDepth || tooDeep(node.Elem(), depth+1)
 	case reflect.Pointer:
-		return routeConcat(node.Elem(), depth)
+		return tooDeep(node.Elem(), depth)
 	case reflect.Slice:
 		for _, item := range node.Seq2() {
-			if !routeConcat(item, depth) {
-				return false
+			if tooDeep(item, depth) {
+				return true
 			}
 		}
 	case reflect.Struct:
 		for _, field := range node.Fields() {
-			if field.CanSet() && !routeConcat(field, depth) {
-				return false
+			if tooDeep(field, depth) {
+				return true
 			}
 		}
 	default:
 	}
-	return true
-}
-
-func concatCall(chain *ast.StringConcatOpExpr) *ast.FuncCallExpr {
-	// The closing nil keeps a last operand that is a call to its first result.
-	function, end := &ast.IdentExpr{Value: concatFunction}, &ast.NilExpr{}
-	call := &ast.FuncCallExpr{Func: function, AdjustRet: true}
-	for _, node := range []ast.Expr{function, end, call} {
-		node.SetLine(chain.Line())
-		node.SetLastLine(chain.LastLine())
-	}
-	var last ast.Expr
-	for more := true; more; chain, more = last.(*ast.StringConcatOpExpr) {
-		call.Args, last = append(call.Args, chain.Lhs), chain.Rhs
-	}
-	call.Args = append(call.Args, last, end)
-	return call
+	return false
 }

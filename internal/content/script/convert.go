@@ -14,8 +14,6 @@ import (
 const (
 	// maxNesting is deeper than any real object, and is what ends the walk of a table that holds itself.
 	maxNesting = 100
-	// itemSize is the least that a value takes in a list.
-	itemSize = 16
 	// maxExactInteger is where floats begin to skip whole numbers.
 	maxExactInteger = 1 << 53
 )
@@ -50,22 +48,7 @@ func toLua(l *lua.LState, value any) lua.LValue {
 }
 
 // fromLua converts a value to decoded JSON. An empty table is a list.
-func (r *run) fromLua(value lua.LValue) (any, error) {
-	return (&conversion{run: r}).convert(value, 0)
-}
-
-// conversion counts as it goes: a few tables that hold each other twice make a vast tree.
-type conversion struct {
-	*run
-	size int
-}
-
-func (c *conversion) convert(value lua.LValue, depth int) (any, error) {
-	c.size += itemSize + depth
-	if text, ok := value.(lua.LString); ok {
-		c.size += len(text)
-	}
-	c.fit(float64(c.size))
+func fromLua(value lua.LValue, depth int) (any, error) {
 	switch v := value.(type) {
 	case *lua.LNilType:
 		return nil, nil
@@ -82,23 +65,21 @@ func (c *conversion) convert(value lua.LValue, depth int) (any, error) {
 		if depth > maxNesting {
 			return nil, errors.New("cannot encode a table that holds itself")
 		}
-		return c.table(v, depth+1)
+		return fromTable(v, depth+1)
 	}
 	return nil, fmt.Errorf("cannot encode a %s", value.Type())
 }
 
-func (c *conversion) table(table *lua.LTable, depth int) (any, error) {
-	c.require(c.watch.step())
+func fromTable(table *lua.LTable, depth int) (any, error) {
 	list, fields := []any{}, map[string]any{}
 	for key, value := table.Next(lua.LNil); key != lua.LNil; key, value = table.Next(key) {
-		item, err := c.convert(value, depth)
+		item, err := fromLua(value, depth)
 		if err != nil {
 			return nil, err
 		}
 		switch name, isText := key.(lua.LString); {
 		case isText && len(list) == 0:
 			fields[string(name)] = item
-			c.size += len(name)
 		case key == lua.LNumber(len(list)+1) && len(fields) == 0:
 			list = append(list, item)
 		default:

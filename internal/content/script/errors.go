@@ -2,13 +2,12 @@ package script
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
-
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 )
 
 const (
@@ -20,24 +19,26 @@ const (
 
 // Error is a failure of a script.
 type Error struct {
-	guard.Failure
+	Name    string
+	Line    int
+	Message string
+	// Limit says which limit the script has passed, if any.
+	Limit string
 	// Raised says that evaluate met an error on this input, such as a missing field, so another input may pass.
 	Raised bool
 }
 
-func (e *Error) Error() string { return "Lua script " + e.Place() + ": " + e.Message }
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return fmt.Sprintf("Lua script %s: %s", e.Name, e.Message)
+	}
+	return fmt.Sprintf("Lua script %s, line %d: %s", e.Name, e.Line, e.Message)
+}
 
 func (p *Program) fault(message string) *Error { return p.faultAt(0, message) }
 
 func (p *Program) faultAt(line int, message string) *Error {
-	return &Error{Failure: guard.Failure{Name: p.name, Line: line, Message: message}}
-}
-
-// stopped is the failure of a script that Tender has ended.
-func (p *Program) stopped(why error) *Error {
-	failure := p.fault(why.Error())
-	failure.Limit, _ = errors.AsType[guard.LimitError](why)
-	return failure
+	return &Error{Name: p.name, Line: line, Message: message}
 }
 
 // gopher-lua has only text for these, which tests pin.
@@ -56,16 +57,13 @@ func (r *run) explain(err error) *Error {
 		return r.program.fault("failed with an error that is not text")
 	}
 	parts := located.FindStringSubmatch(thrown.Object.String())
-	failure := r.program.fault(r.shown(parts[2]))
-	if r.watch.broken != nil {
-		failure = r.program.stopped(r.watch.broken)
-	}
+	failure := r.program.fault(r.publicPart(parts[2]))
 	failure.Line, _ = strconv.Atoi(parts[1])
 	return failure
 }
 
-// shown returns as much of a script's message as cannot hold a secret.
-func (r *run) shown(message string) string {
+// publicPart returns as much of a script's message as cannot hold a secret.
+func (r *run) publicPart(message string) string {
 	if r.secret && !strings.Contains(r.program.code, message) {
 		if known := ownWords.FindString(message); known != "" {
 			return known

@@ -12,31 +12,27 @@ import (
 )
 
 // openLibraries offers what Sveltos does, less all that reaches the host or runs code that Compile has not seen.
-func (r *run) openLibraries() {
-	l := r.state
+func openLibraries(l *lua.LState) {
 	for _, open := range []lua.LGFunction{lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath, lua.OpenOs} {
 		open(l)
 		l.SetTop(0)
 	}
 	keepOnly(l.G.Global, "_G _VERSION assert error getmetatable ipairs next pairs pcall rawequal rawget rawset select "+
 		"setmetatable tonumber tostring type unpack xpcall math os string table")
-	keepOnly(r.library("os"), "clock date difftime time")
+	keepOnly(library(l, "os"), "clock date difftime time")
 
 	ignore := func(*lua.LState) int { return 0 }
-	l.SetFuncs(r.library("math"), map[string]lua.LGFunction{"randomseed": ignore})
-	l.SetFuncs(r.library("table"), map[string]lua.LGFunction{"concat": r.tableConcat})
-	l.SetFuncs(r.library("string"), map[string]lua.LGFunction{
-		"find": r.find, "match": r.match, "gmatch": r.gmatch, "gfind": r.gmatch, "gsub": r.gsub,
-		"rep": r.bind("rep", func(text string, times int) string { return r.repeat(text, max(times, 0)) }), "format": r.format(),
-	})
+	l.SetFuncs(library(l, "math"), map[string]lua.LGFunction{"randomseed": ignore})
+	l.SetFuncs(library(l, "table"), map[string]lua.LGFunction{"concat": tableConcat})
+	l.SetFuncs(library(l, "string"), map[string]lua.LGFunction{"find": find, "match": match, "gmatch": gmatch, "gfind": gmatch, "gsub": gsub})
 	l.SetFuncs(l.G.Global, map[string]lua.LGFunction{
-		concatFunction: r.concat, "require": r.loader(), "print": ignore, "collectgarbage": ignore,
+		"require": require, "print": ignore, "collectgarbage": ignore,
 		"getResource": fieldGetter(), "getLabel": fieldGetter("metadata", "labels"), "getAnnotation": fieldGetter("metadata", "annotations"),
-		"base64Encode": r.bind("base64Encode", base64Encode), "base64Decode": r.bind("base64Decode", base64Decode),
+		"base64Encode": bind("base64Encode", base64Encode), "base64Decode": bind("base64Decode", base64Decode),
 	})
 }
 
-func (r *run) library(name string) *lua.LTable { return r.state.GetGlobal(name).(*lua.LTable) }
+func library(l *lua.LState, name string) *lua.LTable { return l.GetGlobal(name).(*lua.LTable) }
 
 func keepOnly(table *lua.LTable, names string) {
 	kept := strings.Fields(names)
@@ -47,25 +43,37 @@ func keepOnly(table *lua.LTable, names string) {
 	})
 }
 
-// loader is require. It knows the built-in modules and no file.
-func (r *run) loader() lua.LGFunction {
-	modules := map[string]func() map[string]any{"json": r.jsonModule, "strings": r.stringsModule, "runes": r.runesModule, "sprig": r.sprigModule}
-	return func(l *lua.LState) int {
-		name := l.CheckString(1)
-		loaded := l.G.Registry.RawGetString("_LOADED").(*lua.LTable)
-		if functions := modules[name]; functions != nil && loaded.RawGetString(name) == lua.LNil {
-			module := l.NewTable()
-			for name, function := range functions() {
-				module.RawSetString(name, l.NewFunction(r.bind(name, function)))
-			}
-			loaded.RawSetString(name, module)
+// tableConcat replaces gopher-lua's own, which puts every item on the stack and so fails for a long list.
+func tableConcat(l *lua.LState) int {
+	table, separator := l.CheckTable(1), l.OptString(2, "")
+	last := min(l.OptInt(4, table.Len()), table.Len())
+	var parts []string
+	for i := max(l.OptInt(3, 1), 1); i <= last; i++ {
+		item := table.RawGetInt(i)
+		if !lua.LVCanConvToString(item) {
+			l.RaiseError("invalid value (%s) at index %d in table for concat", item.Type(), i)
 		}
-		if loaded.RawGetString(name) == lua.LNil {
-			l.RaiseError("there is no module %s: only json, strings, runes and sprig can be required", name)
-		}
-		l.Push(loaded.RawGetString(name))
-		return 1
+		parts = append(parts, item.String())
 	}
+	return results(l, lua.LString(strings.Join(parts, separator)))
+}
+
+// require knows the built-in modules and no file.
+func require(l *lua.LState) int {
+	modules := map[string]func() map[string]any{"json": jsonModule, "strings": stringsModule, "runes": runesModule, "sprig": sprigModule}
+	name := l.CheckString(1)
+	loaded := l.G.Registry.RawGetString("_LOADED").(*lua.LTable)
+	if functions := modules[name]; functions != nil && loaded.RawGetString(name) == lua.LNil {
+		module := l.NewTable()
+		for name, function := range functions() {
+			module.RawSetString(name, l.NewFunction(bind(name, function)))
+		}
+		loaded.RawSetString(name, module)
+	}
+	if loaded.RawGetString(name) == lua.LNil {
+		l.RaiseError("there is no module %s: only json, strings, runes and sprig can be required", name)
+	}
+	return results(l, loaded.RawGetString(name))
 }
 
 // fieldGetter returns a function of a table and a key, which gives nil if any step to that key is missing.

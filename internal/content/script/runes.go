@@ -8,7 +8,7 @@ import (
 )
 
 // runesModule takes and gives runes as numbers. Positions count from 1.
-func (r *run) runesModule() map[string]any {
+func runesModule() map[string]any {
 	return map[string]any{
 		"iscontrol": unicode.IsControl, "isdigit": unicode.IsDigit, "isgraphic": unicode.IsGraphic, "isletter": unicode.IsLetter,
 		"islower": unicode.IsLower, "ismark": unicode.IsMark, "isnumber": unicode.IsNumber, "isprint": unicode.IsPrint,
@@ -21,12 +21,12 @@ func (r *run) runesModule() map[string]any {
 		"bytestorune":   func(data []byte) any { return runeAt(string(data), 1) },
 		"bytetostring":  func(data []byte) string { return string(data) },
 		"runeat":        runeAt,
-		"runeslice":     func(text string) []rune { return []rune(r.divisible(text, "")) },
-		"runesplit":     func(text string, at rune) []string { return strings.Split(r.divisible(text, string(at)), string(at)) },
+		"runeslice":     func(text string) []rune { return []rune(text) },
+		"runesplit":     func(text string, at rune) []string { return strings.Split(text, string(at)) },
 		"runestring":    func(runes ...rune) string { return string(runes) },
-		"runetobytes":   func(runes []rune) []byte { return []byte(r.divisible(string(runes), "")) },
+		"runetobytes":   func(runes []rune) []byte { return []byte(string(runes)) },
 		"runewidth":     func(c rune) any { return nilUnless(utf8.ValidRune(c), utf8.RuneLen(c)) },
-		"stringtobytes": func(text string) []byte { return []byte(r.divisible(text, "")) },
+		"stringtobytes": func(text string) []byte { return []byte(text) },
 	}
 }
 

@@ -1,11 +1,11 @@
-// Package script runs users' Lua: scripts that generate resources, and those of health checks.
+// Package script runs users' Lua, which generates resources or checks health, and compiles the CEL rules of checks.
 //
-// Every run has a fresh state, cannot reach the host and stops at fixed limits. Its memory is bounded only in a child of
-// package renderer. Errors give the name and the line. When a script was given a Secret, they hold no text that it computed.
+// Every run has a fresh state and cannot reach the host. Nothing here bounds its time or memory, so Generate and Judge
+// belong in a child of package renderer. Compile is safe anywhere. Errors give the name and the line. When a script was
+// given a Secret, they hold no text that the script computed.
 package script
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -14,12 +14,12 @@ import (
 )
 
 // Generate calls a script's evaluate with the objects of templateResourceRefs, and returns the YAML or JSON that it made.
-func Generate(ctx context.Context, name, code string, resources map[string]map[string]any) (string, error) {
+func Generate(name, code string, resources map[string]map[string]any) (string, error) {
 	p, err := Compile(name, code)
 	if err != nil || strings.TrimSpace(p.code) == "" {
 		return "", err
 	}
-	r := p.start(ctx, slices.ContainsFunc(slices.Collect(maps.Values(resources)), mayBeSecret))
+	r := p.start(slices.ContainsFunc(slices.Collect(maps.Values(resources)), mayBeSecret))
 	defer r.close()
 
 	input := toLua(r.state, resources)
@@ -45,8 +45,8 @@ type Health struct {
 }
 
 // Judge calls a check's evaluate with an object, which is nil for a check of metrics alone.
-func (p *Program) Judge(ctx context.Context, object map[string]any, metrics map[string]float64) (Health, error) {
-	r := p.start(ctx, object != nil && mayBeSecret(object))
+func (p *Program) Judge(object map[string]any, metrics map[string]float64) (Health, error) {
+	r := p.start(object != nil && mayBeSecret(object))
 	defer r.close()
 
 	input := lua.LNil
@@ -62,7 +62,7 @@ func (p *Program) Judge(ctx context.Context, object map[string]any, metrics map[
 	if healthy != lua.LNil && healthy.Type() != lua.LTBool {
 		return Health{}, p.fault("the field healthy must be true or false, not a " + healthy.Type().String())
 	}
-	return Health{Healthy: healthy == lua.LTrue, Message: r.shown(lua.LVAsString(result.RawGetString("message")))}, nil
+	return Health{Healthy: healthy == lua.LTrue, Message: r.publicPart(lua.LVAsString(result.RawGetString("message")))}, nil
 }
 
 // mayBeSecret is true of an object without a kind too, since watchFields can have removed it.

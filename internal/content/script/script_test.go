@@ -1,15 +1,11 @@
 package script
 
 import (
-	"context"
-	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
@@ -30,7 +26,7 @@ const prelude = `local json, strings, runes, sprig = require "json", require "st
 func wantValues(t *testing.T, cases map[string]string) {
 	t.Helper()
 	for expression, want := range cases {
-		got, err := Generate(t.Context(), "test", prelude+"function evaluate(input) return {resources = show("+expression+")} end", settings)
+		got, err := Generate("test", prelude+"function evaluate(input) return {resources = show("+expression+")} end", settings)
 		if err != nil || got != want {
 			t.Errorf("%s: got %q, %v, want %q", expression, got, err, want)
 		}
@@ -40,7 +36,7 @@ func wantValues(t *testing.T, cases map[string]string) {
 func wantFailures(t *testing.T, resources map[string]map[string]any, cases map[string]string) {
 	t.Helper()
 	for body, want := range cases {
-		_, err := Generate(t.Context(), "cm/make.lua", prelude+"function evaluate()\n"+body+"\nend", resources)
+		_, err := Generate("cm/make.lua", prelude+"function evaluate()\n"+body+"\nend", resources)
 		if err == nil || !strings.HasPrefix(err.Error(), "Lua script cm/make.lua") || !strings.Contains(err.Error(), want) ||
 			strings.Contains(strings.ToLower(err.Error()), "hunter2") || strings.Contains(err.Error(), "aHVudGVyMg") {
 			t.Errorf("%.200s: got %.300v, want the name and %q, and no secret", body, err, want)
@@ -58,7 +54,7 @@ end`
 		example: namespace, "\ufeff" + strings.ReplaceAll(example, "\n", "\r\n"): namespace, " \n": "", "function evaluate() return {} end": "",
 		"resources = {}\nfunction evaluate() return {resources = resources.Settings.kind} end": "ConfigMap",
 	} {
-		if got, err := Generate(t.Context(), "test", code, settings); err != nil || got != want {
+		if got, err := Generate("test", code, settings); err != nil || got != want {
 			t.Errorf("%q: got %q, %v, want %q", code, got, err, want)
 		}
 	}
@@ -71,7 +67,7 @@ func TestRunsShareNothing(t *testing.T) {
   return {resources = before}
 end`
 	for range 2 {
-		if got, err := Generate(t.Context(), "test", code, settings); err != nil || got != "ConfigMapnilnil" {
+		if got, err := Generate("test", code, settings); err != nil || got != "ConfigMapnilnil" {
 			t.Errorf("got %q, %v", got, err)
 		}
 	}
@@ -120,11 +116,7 @@ func TestModules(t *testing.T) {
 // The functions that this package replaces give what gopher-lua's own give.
 func TestReplacementsAgreeWithTheOriginals(t *testing.T) {
 	for _, expression := range []string{
-		`1 .. 2.5 .. "a" .. ("b" .. "c") .. (function() return "d", "e" end)()`, `(function(...) return "a" .. ... end)("b", "c")`,
-		`"a" .. "b" .. setmetatable({}, {__concat = function(l, r) return type(l) .. r end}) .. "c" .. "d"`,
-		`"a" .. setmetatable({}, {__concat = function(l, r) return l .. type(r) end})`, strings.Repeat(`"a" .. `, 150) + `"b"`,
-		`table.concat({1, "b", 3}, ", ", 2), table.concat({}), table.concat({1, 2, 3}, "", 1, 2), ("ab"):rep(2), ("a"):rep(-1)`,
-		`string.format("%5d %.2f %s %q %s %s", 1, 2, "a", "b", true, nil)`,
+		`table.concat({1, "b", 3}, ", ", 2), table.concat({}), table.concat({1, 2, 3}, "", 1, 2)`,
 		`("a.b"):find(".", 1, true)`, `("a=1"):find("(%a)=()")`, `("abab"):find("ab", -2)`, `("a"):find("b")`, `("abc"):match("^b", 2)`,
 		`("2020-01-02T03"):match("(%d+)-(%d+)-(%d+)T(%d+)")`, `("  a b "):match("^%s*(.-)%s*$")`, `("f(a(b))c"):match("%b()")`, `("'a' b"):match("(['\"])(.-)%1")`,
 		`("abc"):gsub("%w", "%0%1")`, `("abc"):gsub("", "-")`, `("a b"):gsub("(%a) (%a)", "%2 %1")`, `("aaa"):gsub("a", "b", 2)`, `("aa"):gsub("^a", "b")`, `("abc"):gsub("b*", "-")`,
@@ -137,7 +129,7 @@ func TestReplacementsAgreeWithTheOriginals(t *testing.T) {
 		if err := original.DoString(code + " return evaluate().resources"); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Generate(t.Context(), "test", code, nil); err != nil || got != original.ToString(-1) {
+		if got, err := Generate("test", code, nil); err != nil || got != original.ToString(-1) {
 			t.Errorf("%s: got %q, %v, want %q", expression, got, err, original.ToString(-1))
 		}
 		original.Close()
@@ -173,47 +165,20 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	})
 }
 
+// The renderer's tests have the limits of time and memory.
 func TestLimits(t *testing.T) {
-	const (
-		large  = `local s = ("x"):rep(2^20) `
-		tooBig = "limit of 16 MiB"
-	)
 	wantFailures(t, nil, map[string]string{
-		`local s = "x" while true do s = s .. s end`:                         tooBig,
-		`pcall(string.rep, "x", 2^40) return {}`:                             tooBig,
-		large + `return pcall(string.gsub, s, ".", s)`:                       tooBig,
-		large + `local t = {} for i = 1, 99 do t[i] = s end table.concat(t)`: tooBig,
-		large + `string.format(("%[1]s"):rep(99), s)`:                        tooBig,
-		large + `strings.ReplaceAll(s, "x", s)`:                              tooBig,
-		large + `strings.Split(s .. s, "")`:                                  tooBig,
-		large + `strings.IndexAny(s, s)`:                                     "too large to finish in time",
-		`sprig.indent(2^40, "a")`:                                            tooBig,
-		`local t = {} for i = 1, 60 do t = {t, t} end json.encode(t)`:        tooBig,
-		`local function f() return 1 + f() end f()`:                          "stack overflow",
-		"return " + strings.Repeat("not ", 10_000) + "1":                     "nested too deeply",
-		strings.Repeat(" ", limits.LuaCode):                                  "limit of 1 MiB",
+		`local function f() return 1 + f() end f()`:      "stack overflow",
+		"return " + strings.Repeat("#", 1_000_000) + "x": "nested too deeply",
+		strings.Repeat(" ", limits.LuaCode):              "limit of 1 MiB",
 	})
 }
 
-func TestTimeRunsOut(t *testing.T) {
-	for _, body := range []string{
-		"while true do end", "while true do pcall(function() while true do end end) end",
-		`("a"):rep(200):find((".-"):rep(20) .. "b")`, `("a"):rep(200):gsub(("a*"):rep(20) .. "b", "")`,
-	} {
-		p, err := Compile("test", "function evaluate() "+body+" end")
-		if err != nil {
-			t.Fatal(err)
-		}
-		r := p.start(t.Context(), false)
-		*r.budget = *guard.NewBudget(guard.Limits{Time: 20 * time.Millisecond, Value: limits.LuaValue})
-		var failure *Error
-		if _, err := r.evaluate("obj", lua.LNil); !errors.As(err, &failure) || failure.Raised || !strings.Contains(err.Error(), "longer than the limit of 20ms") {
-			t.Errorf("%s: got %v, want the limit", body, err)
-		}
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-		if _, err := p.Judge(ctx, nil, nil); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("%s: got %v, want the context's error", body, err)
-		}
-		cancel()
-	}
+// gopher-lua's own functions get each of these wrong.
+func TestReplacementsFollowLua(t *testing.T) {
+	wantValues(t, map[string]string{
+		`("my-app.v1"):match("^[%w-.]+$"), ("THE (quick) fox"):find("%f[%a]%a+", 4)`:                       "my-app.v1 6 10",
+		`tostring(("a"):match("b")), (("a1"):gsub("%d", 2)), (("a.b"):gsub("%.", "%-"))`:                   "nil a2 a-b",
+		`(function() local t = {} for i = 1, 100000 do t[i] = "x" end return #table.concat(t, ",") end)()`: "199999",
+	})
 }

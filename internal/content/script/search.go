@@ -8,28 +8,24 @@ import (
 	"github.com/tenderfleet/tender/internal/content/script/pattern"
 )
 
+// The functions here replace gopher-lua's find, match, gmatch and gsub, which do not follow Lua 5.1. There "[%w-_]" and
+// "%f[%a]" silently match the wrong text, and a match that fails returns nothing in place of nil.
+
 // search is one pattern at work on one text.
 type search struct {
-	*run
+	state   *lua.LState
 	text    string
 	pattern *pattern.Pattern
 }
 
 // newSearch reads the first two arguments.
-func (r *run) newSearch(l *lua.LState) search {
-	s := search{run: r, text: l.CheckString(1)}
+func newSearch(l *lua.LState) search {
+	s := search{state: l, text: l.CheckString(1)}
 	var err error
 	if s.pattern, err = pattern.Compile(l.CheckString(2)); err != nil {
 		l.RaiseError("%s", err)
 	}
 	return s
-}
-
-// next returns the first match at or after an offset, or nil.
-func (s search) next(from int) *pattern.Match {
-	match, err := s.pattern.Find(s.text, from, s.watch.step)
-	s.require(err)
-	return match
 }
 
 // after is where to look for the match that follows one.
@@ -59,14 +55,7 @@ func startOffset(l *lua.LState) int {
 	return min(max(start, 1)-1, length)
 }
 
-func results(l *lua.LState, values ...lua.LValue) int {
-	for _, value := range values {
-		l.Push(value)
-	}
-	return len(values)
-}
-
-func (r *run) find(l *lua.LState) int {
+func find(l *lua.LState) int {
 	from := startOffset(l)
 	if plain := l.ToBool(4); plain {
 		part := l.CheckString(2)
@@ -75,70 +64,60 @@ func (r *run) find(l *lua.LState) int {
 		}
 		return results(l, lua.LNil)
 	}
-	s := r.newSearch(l)
-	match := s.next(from)
+	s := newSearch(l)
+	match := s.pattern.Find(s.text, from)
 	if match == nil {
 		return results(l, lua.LNil)
 	}
 	return results(l, lua.LNumber(match.Start+1), lua.LNumber(match.End)) + results(l, s.captures(match)[:len(match.Captures)]...)
 }
 
-func (r *run) match(l *lua.LState) int {
-	s := r.newSearch(l)
-	if match := s.next(startOffset(l)); match != nil {
+func match(l *lua.LState) int {
+	s := newSearch(l)
+	if match := s.pattern.Find(s.text, startOffset(l)); match != nil {
 		return results(l, s.captures(match)...)
 	}
 	return results(l, lua.LNil)
 }
 
-func (r *run) gmatch(l *lua.LState) int {
-	s, from := r.newSearch(l), 0
+func gmatch(l *lua.LState) int {
+	s, from := newSearch(l), 0
 	iterator := func(l *lua.LState) int {
 		if from > 0 && s.pattern.Anchored {
 			return 0
 		}
-		match := s.next(from)
+		match := s.pattern.Find(s.text, from)
 		if match == nil {
 			return 0
 		}
 		from = after(match)
 		return results(l, s.captures(match)...)
 	}
-	// As upvalues, what the iterator keeps is counted as the script's memory.
-	held := l.NewUserData()
-	held.Value = s.pattern
-	return results(l, l.NewClosure(iterator, l.Get(1), held))
+	return results(l, l.NewFunction(iterator))
 }
 
-func (r *run) gsub(l *lua.LState) int {
+func gsub(l *lua.LState) int {
 	l.CheckTypes(3, lua.LTString, lua.LTNumber, lua.LTTable, lua.LTFunction)
-	s, with, limit := r.newSearch(l), l.Get(3), l.OptInt(4, -1)
+	s, with, limit := newSearch(l), l.Get(3), l.OptInt(4, -1)
 	if s.pattern.Anchored && limit != 0 {
 		limit = 1
 	}
-	// On the stack, the output so far is counted as the script's memory while a callback runs.
-	out, held := &strings.Builder{}, l.NewUserData()
-	held.Value = out
-	l.Push(held)
-	write := func(part string) {
-		r.fit(float64(out.Len() + len(part)))
-		out.WriteString(part)
-	}
+	var out strings.Builder
 	count, copied := 0, 0
 	for from := 0; count != limit; count++ {
-		match := s.next(from)
+		match := s.pattern.Find(s.text, from)
 		if match == nil {
 			break
 		}
-		write(s.text[copied:match.Start])
-		s.replace(match, with, write)
+		out.WriteString(s.text[copied:match.Start])
+		s.replace(match, with, &out)
 		from, copied = after(match), match.End
 	}
-	write(s.text[copied:])
+	out.WriteString(s.text[copied:])
 	return results(l, lua.LString(out.String()), lua.LNumber(count))
 }
 
-func (s search) replace(match *pattern.Match, with lua.LValue, write func(string)) {
+func (s search) replace(match *pattern.Match, with lua.LValue, out *strings.Builder) {
 	whole, captures := s.text[match.Start:match.End], s.captures(match)
 	var value lua.LValue
 	switch with := with.(type) {
@@ -147,36 +126,35 @@ func (s search) replace(match *pattern.Match, with lua.LValue, write func(string
 	case *lua.LFunction:
 		value = callBack(s.state, with, captures...)
 	default:
-		s.expand(with.String(), whole, captures, write)
+		s.expand(with.String(), whole, captures, out)
 		return
 	}
 	switch {
 	case lua.LVIsFalse(value):
-		write(whole)
+		out.WriteString(whole)
 	case lua.LVCanConvToString(value):
-		write(value.String())
+		out.WriteString(value.String())
 	default:
 		s.state.RaiseError("invalid replacement value (a %s)", value.Type())
 	}
 }
 
 // expand writes a replacement with its %0 to %9 filled in.
-func (s search) expand(replacement, whole string, captures []lua.LValue, write func(string)) {
+func (s search) expand(replacement, whole string, captures []lua.LValue, out *strings.Builder) {
 	for {
-		s.require(s.watch.step())
 		plain, rest, _ := strings.Cut(replacement, "%")
 		if rest == "" {
-			write(replacement)
+			out.WriteString(replacement)
 			return
 		}
-		write(plain)
+		out.WriteString(plain)
 		switch digit := int(rest[0] - '0'); {
 		case digit > 9:
-			write(rest[:1])
+			out.WriteString(rest[:1])
 		case digit == 0:
-			write(whole)
+			out.WriteString(whole)
 		case digit <= len(captures):
-			write(captures[digit-1].String())
+			out.WriteString(captures[digit-1].String())
 		default:
 			s.state.RaiseError("invalid capture index")
 		}

@@ -2,21 +2,46 @@ package template
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
-
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 )
 
-// Error is a failure told without the data that caused it. It wraps nothing, for the same reason.
-type Error guard.Failure
+// Error describes a failure without the data that caused it. It wraps no other error, since that could quote the data.
+type Error struct {
+	Name    string
+	Line    int
+	Message string
+	// Limit says which limit the template has passed, if any.
+	Limit string
+}
 
+// Error names the template and the line. Message may quote the template itself, which may come from a Secret.
 func (e *Error) Error() string { return e.Summary() + ": " + e.Message }
 
-// Summary leaves out the message, which may quote the template itself, and that may be a Secret's.
-func (e *Error) Summary() string { return "template " + guard.Failure(*e).Place() }
+// Summary leaves the message out.
+func (e *Error) Summary() string {
+	if e.Line == 0 {
+		return "template " + e.Name
+	}
+	return fmt.Sprintf("template %s, line %d", e.Name, e.Line)
+}
+
+// safeError is a message that holds none of the user's data, and so may be shown anywhere.
+type safeError string
+
+func (e safeError) Error() string { return string(e) }
+
+// limitError is a safeError which says that a limit has been passed.
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
+func (e limitError) Unwrap() error { return safeError(e) }
+
+// exceeded formats a limitError. The arguments must hold none of the user's data.
+func exceeded(format string, args ...any) error { return limitError(fmt.Sprintf(format, args...)) }
 
 // text/template has no structured errors, so its wording is taken apart here and pinned by tests.
 var (
@@ -30,10 +55,10 @@ func explain(name string, err error) *Error {
 	if errors.As(err, &known) {
 		return &Error{Name: name, Line: known.Line, Message: known.Message}
 	}
-	limit, _ := errors.AsType[guard.LimitError](err)
+	limit, _ := errors.AsType[limitError](err)
 	parts := located.FindStringSubmatch(err.Error())
 	if parts == nil {
-		return &Error{Name: name, Message: reason(err, "cannot be rendered"), Limit: limit}
+		return &Error{Name: name, Message: reason(err, "cannot be rendered"), Limit: string(limit)}
 	}
 	line, _ := strconv.Atoi(parts[1])
 	where, message := parts[2], strings.ReplaceAll(parts[3], rootName+":", "line ")
@@ -50,13 +75,13 @@ func explain(name string, err error) *Error {
 	default:
 		message = withoutValues(message)
 	}
-	return &Error{Name: name, Line: line, Message: message, Limit: limit}
+	return &Error{Name: name, Line: line, Message: message, Limit: string(limit)}
 }
 
 // reason returns the words of an error that is known to quote no data, and otherwise the fallback.
 func reason(err error, fallback string) string {
 	var (
-		safe  guard.Error
+		safe  safeError
 		fault runtime.Error
 	)
 	switch {

@@ -1,13 +1,13 @@
 package template
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/content/template/seal"
 )
 
@@ -112,11 +112,11 @@ func index(item any, steps ...any) (any, error) {
 			fallthrough
 		case kind == reflect.Slice && at.CanInt():
 			if at.Int() < 0 || at.Int() >= int64(value.Len()) {
-				return nil, guard.Error("index out of range")
+				return nil, safeError("index out of range")
 			}
 			item = value.Index(int(at.Int())).Interface()
 		default:
-			return nil, guard.Errorf("cannot index a value of type %T with one of type %T", item, step)
+			return nil, safeError(fmt.Sprintf("cannot index a value of type %T with one of type %T", item, step))
 		}
 	}
 	return item, nil

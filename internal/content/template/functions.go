@@ -9,8 +9,6 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
-
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 )
 
 // library holds the functions that are the same in every run.
@@ -48,9 +46,9 @@ func (r *run) function(name string, p *program) any {
 	case name == "fail":
 		return func(message string) (string, error) {
 			if p.literals[message] {
-				return "", guard.Error(message)
+				return "", safeError(message)
 			}
-			return "", guard.Error("the template gave up (a computed message is not shown, since it may hold secret data)")
+			return "", safeError("the template gave up (a computed message is not shown, since it may hold secret data)")
 		}
 	}
 	funcs := sealedLibrary
@@ -72,7 +70,7 @@ func (r *run) function(name string, p *program) any {
 // refusal stands in for a function that may not be called. Its arguments are not the real one's, so no budget wraps it.
 type refusal func(...any) (string, error)
 
-func refuse(why guard.Error) refusal {
+func refuse(why safeError) refusal {
 	return func(...any) (string, error) { return "", why }
 }
 

@@ -8,9 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/content/template/seal"
-	"github.com/tenderfleet/tender/internal/limits"
 )
 
 func FuzzRenderKeepsItsScopeToItself(f *testing.F) {
@@ -25,7 +23,7 @@ func FuzzRenderKeepsItsScopeToItself(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		scope := testScope()
 		r := newRun(fullContext(scope))
-		r.budget = guard.NewBudget(guard.Limits{Time: 100 * time.Millisecond, Value: limits.TemplateOutput, Total: limits.TemplateMemory})
+		r.budget = newBudget(100 * time.Millisecond)
 		// With fail, a template's author chooses what to show.
 		if _, err := r.render("t", text); err != nil && strings.Contains(err.Error(), password) && !strings.Contains(text, password) && !strings.Contains(text, "fail") {
 			t.Errorf("the error shows a Secret: %v", err)

@@ -54,7 +54,7 @@ func (r *run) resourceYAML(object map[string]any) string {
 
 // mustFit checks a value that reached a function by identifier, which the budget has therefore not seen.
 func (r *run) mustFit(value any) {
-	if _, err := r.budget.Measure(value); err != nil {
+	if _, err := r.budget.measure(value); err != nil {
 		panic(err)
 	}
 }

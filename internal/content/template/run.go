@@ -10,22 +10,20 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
 // run is one render, of one text or of several that see each other's edits.
 type run struct {
 	environment
-	budget *guard.Budget
+	budget *budget
 	// owned says that root is a copy, which functions may edit.
 	owned        bool
 	steps, depth int
 }
 
 func newRun(env environment) *run {
-	bounds := guard.Limits{Time: limits.TemplateTime, Value: limits.TemplateOutput, Total: limits.TemplateMemory}
-	return &run{environment: env, budget: guard.NewBudget(bounds)}
+	return &run{environment: env, budget: newBudget(limits.TemplateTime)}
 }
 
 func (r *run) render(name, text string) (string, error) {
@@ -57,7 +55,7 @@ func (r *run) functions(p *program, text string) (template.FuncMap, error) {
 			return nil, &Error{Line: line, Message: fmt.Sprintf("function %q is not defined here", name)}
 		}
 		if _, refused := fn.(refusal); !refused {
-			fn = r.keepSealed(name, r.budget.Wrap(name, fn))
+			fn = r.keepSealed(name, r.budget.wrap(name, fn))
 		}
 		funcs[name] = fn
 		if edits(name) && !r.owned {
@@ -88,15 +86,15 @@ func (r *run) execute(p *program, text string) (string, error) {
 func (r *run) step() (string, error) {
 	r.steps++
 	if r.steps > limits.TemplateSteps {
-		return "", guard.Exceeded("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
+		return "", exceeded("loops and template calls took more than the limit of %d steps", limits.TemplateSteps)
 	}
-	return "", r.budget.CheckTime()
+	return "", r.budget.checkTime()
 }
 
 func (r *run) enter() (string, error) {
 	r.depth++
 	if r.depth > limits.TemplateDepth {
-		return "", guard.Exceeded("templates call each other deeper than the limit of %d", limits.TemplateDepth)
+		return "", exceeded("templates call each other deeper than the limit of %d", limits.TemplateDepth)
 	}
 	return r.step()
 }
@@ -109,14 +107,14 @@ func (r *run) leave() string {
 // measure passes on a value that is about to be printed, if it can be.
 func (r *run) measure(value reflect.Value) (reflect.Value, error) {
 	if value.IsValid() {
-		if _, err := r.budget.Measure(value.Interface()); err != nil {
+		if _, err := r.budget.measure(value.Interface()); err != nil {
 			return value, err
 		}
 		if r.event {
 			value = withFlatMaps(value)
 		}
 	}
-	return value, r.budget.CheckTime()
+	return value, r.budget.checkTime()
 }
 
 var blockStart = regexp.MustCompile(`\{\{-?\s*(?:else\s+)?(?:if|with|range|block)\b`)
@@ -125,10 +123,10 @@ var blockStart = regexp.MustCompile(`\{\{-?\s*(?:else\s+)?(?:if|with|range|block
 func checkBlocks(text string) error {
 	actions := strings.Count(text, "{{")
 	if actions > limits.TemplateActions {
-		return guard.Exceeded("has more than the limit of %d actions", limits.TemplateActions)
+		return exceeded("has more than the limit of %d actions", limits.TemplateActions)
 	}
 	if actions > limits.TemplateBlocks && len(blockStart.FindAllStringIndex(text, limits.TemplateBlocks+1)) > limits.TemplateBlocks {
-		return guard.Exceeded("has more than the limit of %d blocks", limits.TemplateBlocks)
+		return exceeded("has more than the limit of %d blocks", limits.TemplateBlocks)
 	}
 	return nil
 }
@@ -137,7 +135,7 @@ type output struct{ text strings.Builder }
 
 func (o *output) Write(p []byte) (int, error) {
 	if o.text.Len()+len(p) > limits.TemplateOutput {
-		return 0, guard.Exceeded("the output is larger than the limit of %d MiB", limits.TemplateOutput>>20)
+		return 0, exceeded("the output is larger than the limit of %d MiB", limits.TemplateOutput>>20)
 	}
 	return o.text.Write(p)
 }

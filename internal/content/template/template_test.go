@@ -10,7 +10,6 @@ import (
 
 	"github.com/Masterminds/sprig/v3"
 
-	"github.com/tenderfleet/tender/internal/content/template/guard"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
@@ -173,7 +172,7 @@ func TestEndlessLoopsStop(t *testing.T) {
 	wantError(t, err, "line 1: loops and template calls took more than the limit of 1000000 steps")
 
 	r = newRun(fullContext(Scope{}))
-	r.budget = guard.NewBudget(guard.Limits{Time: time.Millisecond, Value: limits.TemplateOutput, Total: limits.TemplateMemory})
+	r.budget = newBudget(time.Millisecond)
 	_, err = r.render("t", endless)
 	wantError(t, err, "longer than the limit of 1ms")
 }

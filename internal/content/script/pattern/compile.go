@@ -1,4 +1,4 @@
-// Package pattern matches Lua 5.1's patterns. Unlike gopher-lua's matcher, it can be stopped while it backtracks.
+// Package pattern matches Lua 5.1's patterns. gopher-lua's own matcher lacks %f, and misreads sets such as [%w-_].
 package pattern
 
 import (
@@ -8,10 +8,8 @@ import (
 	"strings"
 )
 
-const (
-	maxLength   = 16 << 10
-	maxCaptures = 32
-)
+// maxCaptures is as in Lua.
+const maxCaptures = 32
 
 // Pattern is a compiled pattern.
 type Pattern struct {
@@ -46,9 +44,6 @@ type item struct {
 
 // Compile parses a pattern. Its errors do not quote it.
 func Compile(source string) (*Pattern, error) {
-	if len(source) > maxLength {
-		return nil, fmt.Errorf("the pattern is longer than %d KiB", maxLength>>10)
-	}
 	var c compiler
 	c.rest, c.Anchored = strings.CutPrefix(source, "^")
 	for c.rest != "" {

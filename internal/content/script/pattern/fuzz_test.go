@@ -1,26 +1,22 @@
 package pattern
 
 import (
-	"errors"
+	"regexp"
 	"testing"
 )
+
+var repetition = regexp.MustCompile(`[*+?-]`)
 
 func FuzzMatchesLieWithinTheText(f *testing.F) {
 	f.Add("^(%a+)()%s-(%b())%f[%W]%1?$", "ab  (c(d)) ", uint8(0))
 	f.Add("((a*)[^%d-f]?)%2()%3", "xaaab", uint8(1))
 	f.Fuzz(func(t *testing.T, source, text string, from uint8) {
 		p, err := Compile(source)
-		if err != nil {
+		// Each repetition multiplies the time that backtracking can take.
+		if err != nil || len(text) > 40 || len(repetition.FindAllString(source, -1)) > 4 {
 			return
 		}
-		checks := 0
-		match, _ := p.Find(text, int(from), func() error {
-			checks++
-			if checks > 100 {
-				return errors.New("enough")
-			}
-			return nil
-		})
+		match := p.Find(text, int(from))
 		if match == nil {
 			return
 		}

@@ -2,9 +2,6 @@ package pattern
 
 import "strings"
 
-// workPerCheck is about how many bytes are looked at between two questions whether to go on.
-const workPerCheck = 1024
-
 // Match gives offsets into the text. End is the first that is no part of it.
 type Match struct {
 	Start, End int
@@ -17,40 +14,28 @@ type Capture struct {
 	Position   bool
 }
 
-// Find returns the first match at or after an offset, or nil. It calls check at the start and now and then, and stops
-// with its error.
-func (p *Pattern) Find(text string, from int, check func() error) (*Match, error) {
-	m := matcher{text: text, captures: make([]Capture, p.captures), check: check, err: check()}
-	for start := from; start <= len(text) && m.err == nil; start++ {
+// Find returns the first match at or after an offset, or nil.
+func (p *Pattern) Find(text string, from int) *Match {
+	m := matcher{text: text, captures: make([]Capture, p.captures)}
+	for start := from; start <= len(text); start++ {
 		if m.match(p.items, start) {
-			return &Match{Start: start, End: m.end, Captures: m.captures}, nil
+			return &Match{Start: start, End: m.end, Captures: m.captures}
 		}
 		if p.Anchored {
 			break
 		}
 	}
-	return nil, m.err
+	return nil
 }
 
 type matcher struct {
 	text     string
 	captures []Capture
 	end      int
-
-	work  int
-	check func() error
-	err   error
 }
 
 // match reports whether the items match at an offset. It recurses once for each item, never for each byte.
 func (m *matcher) match(items []item, at int) bool {
-	m.work++
-	if m.work > workPerCheck && m.err == nil {
-		m.work, m.err = 0, m.check()
-	}
-	if m.err != nil {
-		return false
-	}
 	if len(items) == 0 {
 		m.end = at
 		return true
@@ -71,7 +56,7 @@ func (m *matcher) repeated(it *item, rest []item, at int) bool {
 		return fits(at) && m.match(rest, at+1) || m.match(rest, at)
 	case '-':
 		for ; !m.match(rest, at); at++ {
-			if !fits(at) || m.err != nil {
+			if !fits(at) {
 				return false
 			}
 		}
@@ -84,7 +69,7 @@ func (m *matcher) repeated(it *item, rest []item, at int) bool {
 	if it.repeat == '+' {
 		at++
 	}
-	for ; end >= at && m.err == nil; end-- {
+	for ; end >= at; end-- {
 		if m.match(rest, end) {
 			return true
 		}
@@ -103,7 +88,6 @@ func (m *matcher) step(it *item, at int) (int, bool) {
 		return at, true
 	case backReference:
 		captured := m.text[m.captures[it.capture].Start:m.captures[it.capture].End]
-		m.work += len(captured)
 		return at + len(captured), strings.HasPrefix(m.text[at:], captured)
 	case balanced:
 		return m.balanced(it.pair, at)
@@ -127,7 +111,6 @@ func (m *matcher) balanced(pair string, at int) (int, bool) {
 		return 0, false
 	}
 	for i, depth := at+1, 1; i < len(m.text); i++ {
-		m.work++
 		switch m.text[i] {
 		case pair[1]:
 			depth--

@@ -1,15 +1,12 @@
 package pattern
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
 	"github.com/yuin/gopher-lua/pm"
 	"pgregory.net/rapid"
 )
-
-func goOn() error { return nil }
 
 func TestFind(t *testing.T) {
 	for _, c := range []struct{ pattern, text, want string }{
@@ -21,14 +18,14 @@ func TestFind(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := p.Find(c.text, 0, goOn); got == nil || c.text[got.Start:got.End] != c.want {
+		if got := p.Find(c.text, 0); got == nil || c.text[got.Start:got.End] != c.want {
 			t.Errorf("%q in %q: got %+v, want %q", c.pattern, c.text, got, c.want)
 		}
 	}
 }
 
 func TestMalformedPatterns(t *testing.T) {
-	for _, source := range []string{"%", "[", "[a", "[^]", "[%", "(", ")", "%b(", "%1", "(a%1)", "%0", strings.Repeat("()", 33), strings.Repeat("a", maxLength+1)} {
+	for _, source := range []string{"%", "[", "[a", "[^]", "[%", "(", ")", "%b(", "%1", "(a%1)", "%0", strings.Repeat("()", 33)} {
 		if _, err := Compile(source); err == nil {
 			t.Errorf("%.40q compiles", source)
 		}
@@ -45,7 +42,7 @@ func TestAgreesWithGopherLua(t *testing.T) {
 		if err != nil || wantErr != nil {
 			t.Fatal(err, wantErr)
 		}
-		got, _ := p.Find(text, 0, goOn)
+		got := p.Find(text, 0)
 		if (got != nil) != (len(want) > 0) {
 			t.Fatalf("got %+v, want %d matches", got, len(want))
 		}
@@ -53,19 +50,4 @@ func TestAgreesWithGopherLua(t *testing.T) {
 			t.Fatalf("got %+v, want %+v", got, want[0])
 		}
 	})
-}
-
-func TestBacktrackingCanBeStopped(t *testing.T) {
-	stop, checks := errors.New("stop"), 0
-	p, _ := Compile(strings.Repeat("a?", 60) + "b")
-	got, err := p.Find(strings.Repeat("a", 60), 0, func() error {
-		checks++
-		if checks == 10 {
-			return stop
-		}
-		return nil
-	})
-	if got != nil || !errors.Is(err, stop) {
-		t.Errorf("got %v, %v", got, err)
-	}
 }

@@ -15,18 +15,15 @@ import (
 
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/document"
-	"github.com/tenderfleet/tender/internal/content/template/guard"
-	"github.com/tenderfleet/tender/internal/limits"
 )
 
 // remote matches all that Kustomize would download or clone.
 var remote = regexp.MustCompile(`(?is)^(https?:|git::|github\.com[/:]|[a-z+]+://|[a-z0-9-]+@.*[/:])`)
 
-// survey follows every reference of a kustomization before Kustomize does, since Kustomize cannot be told to stay off
+// inspection follows every reference of a kustomization before Kustomize does, since Kustomize cannot be told to stay off
 // the network. On the way it brings YAML files into UTF-8, and finds their faults by file and line.
-type survey struct {
-	tree    *tree
-	visited int
+type inspection struct {
+	tree *tree
 	// ownSchema says that a kustomization has the field openapi.
 	ownSchema bool
 	// secrets are texts that no error may repeat, as key=value.
@@ -42,7 +39,7 @@ const (
 )
 
 // read returns a folder's kustomization and the path of its file.
-func (s *survey) read(folder string) (*types.Kustomization, string, error) {
+func (s *inspection) read(folder string) (*types.Kustomization, string, error) {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		file := path.Join(folder, name)
 		if !s.tree.Exists(file) || s.tree.IsDir(file) {
@@ -61,7 +58,7 @@ func (s *survey) read(folder string) (*types.Kustomization, string, error) {
 }
 
 // documents parses a YAML file, and leaves it in the tree as plain UTF-8.
-func (s *survey) documents(file string) ([]document.Document, error) {
+func (s *inspection) documents(file string) ([]document.Document, error) {
 	text, err := document.Text(s.tree.files[rooted(file)])
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
@@ -77,7 +74,7 @@ func (s *survey) documents(file string) ([]document.Document, error) {
 	return docs, err
 }
 
-func (s *survey) addComponents(folder string, components []string) (*types.Kustomization, error) {
+func (s *inspection) addComponents(folder string, components []string) (*types.Kustomization, error) {
 	k, file, err := s.read(folder)
 	if err != nil {
 		return nil, err
@@ -94,14 +91,10 @@ func (s *survey) addComponents(folder string, components []string) (*types.Kusto
 	return k, err
 }
 
-// visit surveys the kustomization in a folder. via holds the folders that led here.
-func (s *survey) visit(folder string, via []string, use purpose) error {
+// visit inspects the kustomization in a folder. via holds the folders that led here.
+func (s *inspection) visit(folder string, via []string, use purpose) error {
 	if slices.Contains(via, folder) {
 		return fmt.Errorf("kustomizations include each other: %s", strings.Join(append(via, folder), " -> "))
-	}
-	s.visited++
-	if s.visited > limits.Kustomizations {
-		return guard.Exceeded("the build includes more than %d kustomizations", limits.Kustomizations)
 	}
 	k, file, err := s.read(folder)
 	if err != nil {
@@ -114,7 +107,7 @@ func (s *survey) visit(folder string, via []string, use purpose) error {
 	return nil
 }
 
-func (s *survey) follow(k *types.Kustomization, via []string, use purpose) error {
+func (s *inspection) follow(k *types.Kustomization, via []string, use purpose) error {
 	if len(k.HelmCharts) > 0 {
 		return errors.New("helmCharts is not supported in a kustomization: use the profile's helmCharts")
 	}
@@ -142,8 +135,8 @@ func (s *survey) follow(k *types.Kustomization, via []string, use purpose) error
 	return s.checkInputs(k, via[len(via)-1])
 }
 
-// include surveys a file or folder that the last of via names.
-func (s *survey) include(reference string, via []string, use purpose) error {
+// include inspects a file or folder that the last of via names.
+func (s *inspection) include(reference string, via []string, use purpose) error {
 	name, err := s.locate(via[len(via)-1], reference)
 	switch {
 	case err != nil:
@@ -158,7 +151,7 @@ func (s *survey) include(reference string, via []string, use purpose) error {
 }
 
 // locate returns the path in the tree that a reference means.
-func (s *survey) locate(folder, reference string) (string, error) {
+func (s *inspection) locate(folder, reference string) (string, error) {
 	if err := refuseRemote(reference); err != nil {
 		return "", err
 	}

@@ -1,12 +1,12 @@
-package guard
+package template
 
 import (
 	"reflect"
 )
 
-// Wrap returns a function of fn's type that keeps to the budget. name is fn's name in sprig or text/template, which says
-// how it grows. When the budget is broken the function panics with an Error, which both engines recover.
-func (b *Budget) Wrap(name string, fn any) any {
+// wrap returns a function of fn's type that keeps to the budget. name is fn's name in sprig or text/template, which says
+// how it grows. When the budget is broken the function panics with a limitError, which text/template recovers.
+func (b *budget) wrap(name string, fn any) any {
 	target := reflect.ValueOf(fn)
 	return reflect.MakeFunc(target.Type(), func(args []reflect.Value) []reflect.Value {
 		if err := b.admit(name, args); err != nil {
@@ -24,45 +24,45 @@ func (b *Budget) Wrap(name string, fn any) any {
 	}).Interface()
 }
 
-func (b *Budget) admit(name string, args []reflect.Value) error {
-	if err := b.CheckTime(); err != nil {
+func (b *budget) admit(name string, args []reflect.Value) error {
+	if err := b.checkTime(); err != nil {
 		return err
 	}
-	if kindOf(name) == passes || kindOf(name) == collects {
+	if traversalOf(name) == passes || traversalOf(name) == collects {
 		return nil
 	}
 	for _, arg := range args {
-		if _, err := b.Measure(arg.Interface()); err != nil {
+		if _, err := b.measure(arg.Interface()); err != nil {
 			return err
 		}
 	}
 	if comparisons(name, args) > maxComparisons {
-		return LimitError("its arguments are too large to finish in time")
+		return limitError("its arguments are too large to finish in time")
 	}
-	return b.CheckSize(b.predict(name, args))
+	return b.checkSize(b.predict(name, args))
 }
 
-func (b *Budget) charge(name string, result reflect.Value) error {
-	switch kindOf(name) {
+func (b *budget) charge(name string, result reflect.Value) error {
+	switch traversalOf(name) {
 	case passes:
-		return b.Spend(3 * slotSize)
+		return b.spend(3 * slotSize)
 	case builds:
-		size, err := b.Measure(result.Interface())
+		size, err := b.measure(result.Interface())
 		if err != nil {
 			return err
 		}
-		return b.Spend(size)
+		return b.spend(size)
 	default:
-		return b.Spend(ownSize(result))
+		return b.spend(ownSize(result))
 	}
 }
 
-// kind says how far a function goes into values.
-type kind int
+// traversal says how far a function goes into values.
+type traversal int
 
 const (
 	// reads may walk its arguments, and makes a string or one level of a list or map.
-	reads kind = iota
+	reads traversal = iota
 	// passes neither walks nor copies, so that a loop over a large map stays linear.
 	passes
 	// collects copies one level without looking into the elements.
@@ -71,7 +71,7 @@ const (
 	builds
 )
 
-func kindOf(name string) kind {
+func traversalOf(name string) traversal {
 	switch name {
 	case "get", "set", "unset", "hasKey", "dig", "default", "empty", "coalesce", "ternary", "first", "last", "getResource":
 		return passes

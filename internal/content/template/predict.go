@@ -1,4 +1,4 @@
-package guard
+package template
 
 import (
 	"math"
@@ -15,7 +15,7 @@ import (
 const maxComparisons = 1e9
 
 // predict bounds the result of the functions that can give far more than they are given.
-func (b *Budget) predict(name string, args []reflect.Value) float64 {
+func (b *budget) predict(name string, args []reflect.Value) float64 {
 	number := func(i int) float64 { return float64(args[i].Int()) }
 	length := func(i int) float64 { return float64(args[i].Len()) }
 	count := func(i int, part string) float64 { return float64(strings.Count(args[i].String(), part)) }
@@ -47,7 +47,7 @@ func (b *Budget) predict(name string, args []reflect.Value) float64 {
 	case "regexReplaceAll", "mustRegexReplaceAll", "regexReplaceAllLiteral", "mustRegexReplaceAllLiteral":
 		return b.matches(args[0].String(), args[1].String())*length(2) + (count(2, "$")+1)*length(1)
 	case "printf":
-		return b.FormatSize(args[0].String(), args[1].Interface().([]any))
+		return b.formatSize(args[0].String(), args[1].Interface().([]any))
 	case "fromYaml", "fromYamlArray":
 		return b.expandedSize(args[0].String())
 	case "fromToml":
@@ -119,7 +119,7 @@ func regexpSize(pattern string) float64 {
 }
 
 // matches bounds how often a pattern occurs. It counts only in long text, where the bound by length would be too crude.
-func (b *Budget) matches(pattern, text string) float64 {
+func (b *budget) matches(pattern, text string) float64 {
 	const short = 256
 	if len(text) < short {
 		return float64(len(text) + 1)
@@ -131,7 +131,7 @@ func (b *Budget) matches(pattern, text string) float64 {
 	var n float64
 	re.ReplaceAllStringFunc(text, func(string) string {
 		// Each search may read to the end of the text, so this pass also shows that the real one will finish.
-		if err := b.CheckTime(); err != nil {
+		if err := b.checkTime(); err != nil {
 			panic(err)
 		}
 		n++
@@ -142,12 +142,12 @@ func (b *Budget) matches(pattern, text string) float64 {
 
 var formatVerb = regexp.MustCompile(`%[-+# 0-9.*\[\]]*`)
 
-// FormatSize bounds what fmt.Sprintf makes of widths and of arguments that it uses more than once.
-func (b *Budget) FormatSize(format string, args []any) float64 {
+// formatSize bounds what fmt.Sprintf makes of widths and of arguments that it uses more than once.
+func (b *budget) formatSize(format string, args []any) float64 {
 	const widestStar = 1e6 // fmt ignores a larger one.
 	largest, widest := 0, 1
 	for _, arg := range args {
-		size, _ := b.Measure(arg)
+		size, _ := b.measure(arg)
 		largest = max(largest, size)
 		if _, isText := arg.(string); !isText {
 			// A width pads every element of a list or map.
@@ -170,11 +170,11 @@ func (b *Budget) FormatSize(format string, args []any) float64 {
 }
 
 // expandedSize bounds YAML once its aliases are written out.
-func (b *Budget) expandedSize(text string) float64 {
+func (b *budget) expandedSize(text string) float64 {
 	const nodeSize = 8 * slotSize
 	nodes := float64(strings.Count(text, ",")+strings.Count(text, "\n")) * nodeSize
 	var root yaml.Node
-	if b.CheckSize(nodes) != nil || !strings.Contains(text, "*") || yaml.Unmarshal([]byte(text), &root) != nil {
+	if b.checkSize(nodes) != nil || !strings.Contains(text, "*") || yaml.Unmarshal([]byte(text), &root) != nil {
 		return nodes
 	}
 	sizes := map[*yaml.Node]float64{}
