@@ -18,13 +18,11 @@ func Sum(data []byte) api.Digest {
 // Canonical is the JSON of a value, which is the same for equal values: maps are sorted, and structs keep their
 // order. A field added to a type that is digested must be left out when empty, or every unit would seem changed.
 func Canonical[T any](value T) []byte {
-	var data []byte
-	var err error
-	if tree, is := any(value).(map[string]any); is {
-		data, err = appendTree(make([]byte, 0, 1<<10), tree)
-	} else {
-		data, err = json.Marshal(value)
+	var encoded any = value
+	if plan, isPlan := encoded.(*Plan); isPlan && plan != nil {
+		encoded = plan.stored()
 	}
+	data, err := json.Marshal(encoded)
 	if err != nil {
 		panic(fmt.Sprintf("a %T holds something that is not JSON: %v", value, err))
 	}

@@ -1,6 +1,9 @@
 package wire
 
-import "encoding/json"
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Phase is where a job stands between its profile and its cluster.
 type Phase int
@@ -44,19 +47,38 @@ type storedJob struct {
 	Slot    bool `json:"slot,omitempty"`
 }
 
-// MarshalJSON implements json.Marshaler.
-func (j Job) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedJob{
-		jobFields: (*jobFields)(&j),
+func (j *Job) stored() storedJob {
+	return storedJob{
+		jobFields: (*jobFields)(j),
 		Leaving:   j.IsLeaving(), Untried: j.Phase == LeavingUntried,
 		Held: j.AwaitsSlot(), Parked: j.Phase == Parked, Slot: j.Phase == HasSlot,
-	})
+	}
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (j *Job) UnmarshalJSON(data []byte) error {
+// storedPlan has the same JSON as its plan, at a third of the cost of calling MarshalJSON for each job.
+type storedPlan struct {
+	*Plan
+	Jobs []storedJob `json:"jobs,omitempty"`
+}
+
+func (p *Plan) stored() storedPlan {
+	stored := storedPlan{Plan: p, Jobs: make([]storedJob, len(p.Jobs))}
+	for i := range p.Jobs {
+		stored.Jobs[i] = p.Jobs[i].stored()
+	}
+	return stored
+}
+
+// MarshalJSON implements json.Marshaler.
+func (j Job) MarshalJSON() ([]byte, error) { return Canonical(j.stored()), nil }
+
+// UnmarshalJSON implements json.Unmarshaler, for encoding/json.
+func (j *Job) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, j, asStandard) }
+
+// UnmarshalJSONFrom is what Decode calls. It saves the second pass over the text that UnmarshalJSON costs.
+func (j *Job) UnmarshalJSONFrom(from *jsontext.Decoder) error {
 	stored := storedJob{jobFields: (*jobFields)(j)}
-	if err := json.Unmarshal(data, &stored); err != nil {
+	if err := json.UnmarshalDecode(from, &stored); err != nil {
 		return err
 	}
 	switch {

@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/json"
 	"testing"
+
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 func TestPhasesAreStoredAsTheFlagsOfFormat1(t *testing.T) {
@@ -14,8 +16,8 @@ func TestPhasesAreStoredAsTheFlagsOfFormat1(t *testing.T) {
 		Leaving:        `,"leaving":true`,
 		LeavingUntried: `,"leaving":true,"untried":true`,
 	} {
-		stored := `{"profile":"","generation":3,"change":0` + flags + `}`
-		written, err := json.Marshal(Job{Generation: 3, Phase: phase})
+		stored := `{"profile":"ClusterProfile/web","generation":3,"change":0` + flags + `}`
+		written, err := json.Marshal(Job{Profile: api.Key{Kind: api.KindClusterProfile, Name: "web"}, Generation: 3, Phase: phase})
 		if err != nil || string(written) != stored {
 			t.Errorf("%v is written as %s (%v), want %s", phase, written, err, stored)
 		}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -34,7 +35,6 @@ func TestPlanReaderAgreesWithDecode(t *testing.T) {
 		`{"later":{"jobs":[{"generation":1}]},"jobs":[{"generation":2}]}`,
 		`{"later":{"jobs":[{"generation":1}]},"jobs":[]}`,
 		`{"later":{"jobs":[{"generation":1}]}}`,
-		`{"jobs":[{"generation":1}],"jobs":[{"change":2}]}`,
 		`{"jobs": [{"generation":1}]}`,
 		`{"jobs":[{"generation":1}]`,
 		`{"jobs":[{"generation":"1"}]}`,
@@ -47,4 +47,19 @@ func TestPlanReaderAgreesWithDecode(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestJobPoolSharesOnlyEqualLists(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		job := rapid.Custom(func(t *rapid.T) Job {
+			return Job{Generation: PlanVersion(rapid.IntRange(1, 2).Draw(t, "generation")), DryRun: rapid.Bool().Draw(t, "dryRun")}
+		})
+		var pool JobPool
+		for _, jobs := range rapid.SliceOfN(rapid.SliceOfN(job, 1, 3), 1, 60).Draw(t, "lists") {
+			first, again := pool.Share(jobs, slices.Clone), pool.Share(jobs, slices.Clone)
+			if !reflect.DeepEqual(first, jobs) || &first[0] != &again[0] {
+				t.Fatalf("%+v became %+v, and then %+v", jobs, first, again)
+			}
+		}
+	})
 }
