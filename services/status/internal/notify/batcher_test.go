@@ -205,3 +205,24 @@ func TestNoNewsIsOverlookedOrSentTwice(t *testing.T) {
 		r.Repeat(actions)
 	})
 }
+
+func TestEachRequestAndCleanupHasOneNotice(t *testing.T) {
+	w := newLeader(fleettest.New(t))
+	w.Add("oslo", w.Job("app", "a"))
+	w.Done("oslo", "app", "a")
+	w.want("ClusterProfile app is ready on fleet/oslo", "ClusterProfile app is ready on all its clusters (1)")
+
+	o := fleettest.OutcomeOf("oslo", "app", "a", api.StateProvisioned)
+	for _, name := range []string{"data", "logs"} {
+		volume := api.ObjectID{Kind: "PersistentVolume", Name: name}
+		o.Requests = append(o.Requests, contract.DeletionRequest{Reason: contract.HoldVolume, ID: api.Digest(name), Objects: []api.ObjectID{volume}, Count: 1})
+		w.Outcome(o)
+		w.want("removals of ClusterProfile app from fleet/oslo wait for `tender approve`: deleting PersistentVolume " + name +
+			" would destroy data, so that is held until `tender approve`")
+	}
+
+	o.Cleanup = &wire.Cleanup{Time: fleettest.Now, DeletedCount: 2, Deleted: o.Requests[0].Objects}
+	o.Requests = nil
+	w.Outcome(o)
+	w.want("deleted 2 objects of ClusterProfile app on fleet/oslo")
+}

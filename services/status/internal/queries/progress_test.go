@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fleettest"
+	"github.com/tenderfleet/tender/services/status/internal/queries"
 )
 
 // outstanding has "cluster/profile/unit" for work, and "cluster: reason" for the rest.
@@ -138,4 +140,31 @@ func TestALongListKeepsItsFailures(t *testing.T) {
 	p := w.Progress(contract.ProgressQuery{})
 	fleettest.Same(t, []int{p.Clusters, p.Units, p.Provisioned, len(p.Outstanding), p.More}, []int{70, 70, 1, 50, 19})
 	fleettest.Same(t, p.Outstanding[0].Cluster.Name, "c69")
+}
+
+func TestAWaitForASlotIsStuckOnlyIfEachSlotIs(t *testing.T) {
+	w := fleettest.New(t)
+	rolling, waiting := w.Job("app", "a"), w.Job("app", "a")
+	rolling.Phase, waiting.Phase = wire.HasSlot, wire.AwaitsSlot
+	w.Add("first", rolling)
+	w.Add("second", waiting)
+	failure := fleettest.OutcomeOf("first", "app", "a", api.StateFailed)
+	w.Outcome(failure)
+	fleettest.Same(t, w.Progress(about(fleettest.ClusterKey("second"))).Stuck, false)
+	failure.NextRetry = time.Time{}
+	w.Outcome(failure)
+	fleettest.Same(t, w.Progress(about(fleettest.ClusterKey("second"))).Stuck, true)
+}
+
+func TestOnlyClustersWhoseWorkHasStoppedAreIdle(t *testing.T) {
+	w := fleettest.New(t)
+	for name, state := range map[string]api.State{"done": api.StateProvisioned, "failed": api.StateFailed, "busy": api.StateProvisioning, "next": api.StatePending} {
+		w.Add(name, w.Job("app", "a"))
+		w.Roster.Claim(&wire.Claim{Cluster: fleettest.ClusterKey(name), Worker: "only"})
+		w.Outcome(fleettest.OutcomeOf(name, "app", "a", state))
+	}
+	w.Settle()
+	idle, err := queries.Idle(w.Fleet, contract.ProgressQuery{})
+	w.OK(err)
+	fleettest.Same(t, idle, map[api.WorkerID][]api.Key{"only": {fleettest.ClusterKey("done"), fleettest.ClusterKey("failed")}})
 }
