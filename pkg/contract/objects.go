@@ -24,6 +24,12 @@ type Freshness struct {
 	After Position `json:"after,omitzero"`
 }
 
+// Query is any query that embeds a Freshness.
+type Query interface{ Fresh() Freshness }
+
+// Fresh implements Query.
+func (f Freshness) Fresh() Freshness { return f }
+
 // Position is how far a status replica has read the streams.
 type Position struct {
 	Desired, Outcomes uint64

@@ -7,6 +7,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
 // Each of these limits counts from when a query comes. A client gives up after ten seconds.
@@ -19,24 +20,24 @@ const (
 // plannerGrace is how long a query waits for plans before it asks whether a planner runs at all.
 const plannerGrace = 200 * time.Millisecond
 
-// read calls answer, under the lock, once the fold is as fresh as asked.
-func (r *replica) read(ctx context.Context, freshness contract.Freshness, answer func() error) (position contract.Position, err error) {
-	asked := time.Now()
+// ask calls answerOf, under the lock, once the fold is as fresh as the query asks.
+func ask[Query contract.Query, Answer any](ctx context.Context, r *replica, query Query, answerOf func(*fold.Fleet, Query) (Answer, error)) (answer Answer, err error) {
+	asked, freshness := time.Now(), query.Fresh()
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
 	defer cancel()
 	r.awaitUntil(ctx, asked.Add(longPoll), func() bool {
-		return r.position.Desired > freshness.After.Desired || r.position.Outcomes > freshness.After.Outcomes
+		return r.fleet.Position.Desired > freshness.After.Desired || r.fleet.Position.Outcomes > freshness.After.Outcomes
 	})
 	if err := r.catchUp(ctx); err != nil {
-		return contract.Position{}, err
+		return answer, err
 	}
 	r.awaitPlans(ctx, freshness.Change, asked.Add(plannerLimit))
 
 	r.mu.Lock()
 	r.fleet.RetryRevisions()
 	r.mu.Unlock()
-	r.assessed(ctx, func() { position, err = r.position, answer() })
-	return position, err
+	r.assessed(ctx, func() { answer, err = answerOf(r.fleet, query) })
+	return answer, err
 }
 
 // catchUp waits until the replica has read all that the streams hold now.
@@ -49,7 +50,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	if err != nil || !r.await(ctx, func() bool { return r.position.Desired > desired && r.position.Outcomes > outcomes }) {
+	if err != nil || !r.await(ctx, func() bool { return r.fleet.Position.Desired > desired && r.fleet.Position.Outcomes > outcomes }) {
 		return bus.ErrBehind
 	}
 	return nil

@@ -47,8 +47,8 @@ func (s *relayStore) listenOn(format string, args ...any) {
 		fmt.Sprintf(format, args...)))
 }
 
-// heard lists the stored events as the planner would read them.
-func (s *relayStore) heard() string {
+// storedEvents lists the stored events as the planner would read them.
+func (s *relayStore) storedEvents() string {
 	var lines []string
 	_, err := s.bus.Load(s.Context(), bus.Reader{Stream: bus.Events, Handle: func(m bus.Message) error {
 		e, err := cloudevent.Structured(m.Data)
@@ -95,7 +95,7 @@ func TestAListenerHandsOnOnlyOtherSystemsEvents(t *testing.T) {
 		"ce-specversion": {"1.0"}, "ce-id": {"3"}, "ce-source": {"shop"}, "ce-type": {"binary"}, "content-type": {"application/json"},
 	}}))
 	const first = "[orders.eu orders.> placed 2; orders.us orders.> binary " + rewriting
-	s.eventually(s.heard, first+"]")
+	s.eventually(s.storedEvents, first+"]")
 	s.awaitStatus(api.KindListener, "nats", `"dropped":2`, "a type of Tender's own")
 	s.eventually(s.noticed, "as Malformed: Listener nats: subject orders.eu: the message has no ce-specversion header")
 	s.eventually(s.noticed, "as Forbidden: Listener nats: subject orders.eu: "+string(contract.TypeDelete)+" is a type of Tender's own")
@@ -106,7 +106,7 @@ func TestAListenerHandsOnOnlyOtherSystemsEvents(t *testing.T) {
 	theirs, conn = s.theirs(&options, nats.UserInfo("ann", "hunter2"))
 	s.awaitStatus(api.KindListener, "nats", "Listening")
 	s.ok(conn.Publish("orders.eu", structuredEvent("again", 4)))
-	s.eventually(s.heard, first+"; orders.eu orders.> again 4]")
+	s.eventually(s.storedEvents, first+"; orders.eu orders.> again 4]")
 
 	s.change(wire.Change{Delete: []api.Key{api.ListenerSecret()}})
 	s.eventually(func() string { return fmt.Sprint(theirs.GlobalAccount().SubscriptionInterest("orders.eu")) }, "false")
@@ -135,7 +135,7 @@ func TestAJetStreamMessageIsAcknowledgedOnlyOnceStored(t *testing.T) {
 	}
 	send("orders.us.1", 1)
 	send("orders.eu.1", 2)
-	s.eventually(s.heard, "[orders.eu.1 orders.eu.* placed 2]")
+	s.eventually(s.storedEvents, "[orders.eu.1 orders.eu.* placed 2]")
 
 	ours, err := jetstream.New(s.bus.Conn())
 	s.ok(err)
@@ -145,7 +145,7 @@ func TestAJetStreamMessageIsAcknowledgedOnlyOnceStored(t *testing.T) {
 	s.eventually(progress, "delivered 3, unacknowledged 1")
 	stop()
 	s.startReplica()
-	s.eventually(s.heard, "[orders.eu.1 orders.eu.* placed 3; orders.eu.2 orders.eu.* placed 4]")
+	s.eventually(s.storedEvents, "[orders.eu.1 orders.eu.* placed 3; orders.eu.2 orders.eu.* placed 4]")
 	s.eventually(progress, "delivered 4, unacknowledged 0")
 }
 

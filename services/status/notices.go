@@ -79,7 +79,7 @@ func (n *notifier) takeVerdict(m bus.Message) error {
 func (n *notifier) keepSending(ctx context.Context) error {
 	r := n.replica
 	var seen contract.Position
-	for r.await(ctx, func() bool { return r.position != seen || n.batcher.Waiting() || n.refusals.Waiting() }) {
+	for r.await(ctx, func() bool { return r.fleet.Position != seen || n.batcher.Waiting() || n.refusals.Waiting() }) {
 		if err := clock.Sleep(ctx, flushInterval); err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (n *notifier) keepSending(ctx context.Context) error {
 				round, done = n.batcher.Flush(pairsAtOnce, now)
 				if done {
 					round.Notices = append(round.Notices, n.refusals.Flush(now)...)
-					seen, verdicts = r.position, n.refusals.Handled()
+					seen, verdicts = r.fleet.Position, n.refusals.Handled()
 				}
 			})
 			runtime.Gosched()

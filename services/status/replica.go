@@ -8,7 +8,6 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 	"github.com/tenderfleet/tender/services/status/internal/notify"
 )
@@ -27,8 +26,6 @@ type replica struct {
 	fleet *fold.Fleet
 	// batcher is nil unless this replica publishes the notices.
 	batcher *notify.Batcher
-	// position has the next sequence of each stream. So it is never zero, which would mean "do not wait" as After.
-	position contract.Position
 	// loaded counts the streams that were read to their end once.
 	loaded int
 	// moved is closed at the next update. It is nil while nobody waits.

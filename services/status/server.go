@@ -28,18 +28,19 @@ type server struct {
 
 // subscribe answers each question until ctx ends.
 func (s *server) subscribe(ctx context.Context) error {
-	b, receipt := s.replica.bus, contract.AskReceipt.Describe()
+	r, b := s.replica, s.replica.bus
+	receipt := contract.AskReceipt.Describe()
 	return errors.Join(
 		bus.Serve(ctx, b, contract.AskList.Subject(), s.listForViewer),
 		bus.Serve(ctx, b, contract.AskSecrets.Subject(), s.listForAdmin),
 		bus.Serve(ctx, b, contract.AskProgress.Subject(), s.progress),
-		bus.Serve(ctx, b, contract.AskWorkers.Subject(), s.workers),
-		bus.Serve(ctx, b, contract.AskNames.Subject(), s.names),
-		bus.Serve(ctx, b, contract.AskOverview.Subject(), s.overview),
-		bus.Serve(ctx, b, contract.AskMatrix.Subject(), s.matrix),
-		bus.Serve(ctx, b, contract.AskGraph.Subject(), s.graph),
-		bus.Serve(ctx, b, contract.AskExplanation.Subject(), s.explanation),
-		bus.Serve(ctx, b, contract.AskWithheld.Subject(), s.withheld),
+		serveFold(ctx, r, contract.AskWorkers, queries.Workers),
+		serveFold(ctx, r, contract.AskNames, queries.Names),
+		serveFold(ctx, r, contract.AskOverview, queries.Overview),
+		serveFold(ctx, r, contract.AskMatrix, queries.Matrix),
+		serveFold(ctx, r, contract.AskGraph, queries.Graph),
+		serveFold(ctx, r, contract.AskExplanation, queries.Explain),
+		serveFold(ctx, r, contract.AskWithheld, queries.Reveal),
 		bus.Serve(ctx, b, contract.AskNotices.Subject(), s.notices),
 		// An admin asks for a receipt on the question's subject, and each publisher on its own.
 		bus.Serve(ctx, b, receipt.Subject, s.receipt),
@@ -47,13 +48,9 @@ func (s *server) subscribe(ctx context.Context) error {
 	)
 }
 
-// ask answers a query with a function of package queries, once the fold is as fresh as asked.
-func ask[Query, Answer any](ctx context.Context, r *replica, fresh contract.Freshness, answerOf func(*fold.Fleet, Query) (Answer, error), query Query) (answer Answer, at contract.Position, err error) {
-	at, err = r.read(ctx, fresh, func() (err error) {
-		answer, err = answerOf(r.fleet, query)
-		return err
-	})
-	return answer, at, err
+// serveFold answers a question that needs nothing but a function of package queries.
+func serveFold[Query contract.Query, Answer any](ctx context.Context, r *replica, q contract.Question[Query, Answer], answer func(*fold.Fleet, Query) (Answer, error)) error {
+	return bus.Serve(ctx, r.bus, q.Subject(), func(ctx context.Context, query Query) (Answer, error) { return ask(ctx, r, query, answer) })
 }
 
 func (s *server) listForViewer(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
@@ -74,12 +71,9 @@ func (s *server) listForViewer(ctx context.Context, query contract.ListQuery) (c
 
 func (s *server) listForAdmin(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
 	query.Kind = cmp.Or(query.Kind, api.KindSecret)
-	list := func(f *fold.Fleet, query contract.ListQuery) (contract.Listing, error) {
+	return ask(ctx, s.replica, query, func(f *fold.Fleet, query contract.ListQuery) (contract.Listing, error) {
 		return queries.List(f, query, time.Now())
-	}
-	answer, position, err := ask(ctx, s.replica, query.Freshness, list, query)
-	answer.Position = position
-	return answer, err
+	})
 }
 
 // progress delays a caller that follows a rollout, so that slow answers take only a twentieth of the time. The rollout
@@ -93,20 +87,17 @@ func (s *server) progress(ctx context.Context, query contract.ProgressQuery) (co
 			return contract.Progress{}, err
 		}
 	}
-	timed := func(f *fold.Fleet, query contract.ProgressQuery) (contract.Progress, error) {
+	return ask(ctx, s.replica, query, func(f *fold.Fleet, query contract.ProgressQuery) (contract.Progress, error) {
 		began := time.Now()
 		answer, err := queries.Progress(f, query)
 		s.progressCost.Store(int64(time.Since(began)))
 		return answer, err
-	}
-	answer, position, err := ask(ctx, s.replica, query.Freshness, timed, query)
-	answer.Position = position
-	return answer, err
+	})
 }
 
 // probeIdle has the workers probe the clusters that a wait would otherwise call done because of an old probe.
 func (s *server) probeIdle(ctx context.Context, query contract.ProgressQuery) error {
-	byWorker, _, err := ask(ctx, s.replica, query.Freshness, queries.Idle, query)
+	byWorker, err := ask(ctx, s.replica, query, queries.Idle)
 	ctx, cancel := context.WithTimeout(ctx, wire.ProbeTime)
 	defer cancel()
 	var asking sync.WaitGroup
@@ -119,49 +110,6 @@ func (s *server) probeIdle(ctx context.Context, query contract.ProgressQuery) er
 	}
 	asking.Wait()
 	return err
-}
-
-func (s *server) overview(ctx context.Context, query contract.OverviewQuery) (contract.Overview, error) {
-	answer, position, err := ask(ctx, s.replica, query.Freshness, queries.Overview, query)
-	answer.Position = position
-	return answer, err
-}
-
-func (s *server) matrix(ctx context.Context, query contract.MatrixQuery) (contract.Matrix, error) {
-	answer, position, err := ask(ctx, s.replica, query.Freshness, queries.Matrix, query)
-	answer.Position = position
-	return answer, err
-}
-
-func (s *server) graph(ctx context.Context, query contract.GraphQuery) (contract.Graph, error) {
-	answer, position, err := ask(ctx, s.replica, query.Freshness, queries.Graph, query)
-	answer.Position = position
-	return answer, err
-}
-
-func (s *server) explanation(ctx context.Context, query contract.ExplanationQuery) (contract.Explanation, error) {
-	answer, position, err := ask(ctx, s.replica, query.Freshness, queries.Explain, query)
-	answer.Position = position
-	return answer, err
-}
-
-func (s *server) withheld(ctx context.Context, query contract.ExplanationQuery) (contract.Revelation, error) {
-	answer, position, err := ask(ctx, s.replica, query.Freshness, queries.Reveal, query)
-	answer.Position = position
-	return answer, err
-}
-
-func (s *server) names(ctx context.Context, query contract.NamesQuery) (contract.Names, error) {
-	answer, _, err := ask(ctx, s.replica, query.Freshness, queries.Names, query)
-	return answer, err
-}
-
-func (s *server) workers(ctx context.Context, query contract.WorkersQuery) (answer contract.Workers, err error) {
-	_, err = s.replica.read(ctx, query.Freshness, func() error {
-		answer = queries.Workers(s.replica.fleet)
-		return nil
-	})
-	return answer, err
 }
 
 func (s *server) notices(ctx context.Context, query contract.NoticesQuery) (contract.NoticeList, error) {

@@ -39,8 +39,8 @@ func Run(ctx context.Context, config Config) error {
 		}
 		b.Log = config.Log
 		r := newReplica(b, config.Log)
-		group.Go(func() error { return r.follow(running, bus.Desired, &r.position.Desired) })
-		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.position.Outcomes) })
+		group.Go(func() error { return r.follow(running, bus.Desired, &r.fleet.Position.Desired) })
+		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.fleet.Position.Outcomes) })
 		group.Go(func() error { return r.keepAssessed(running) })
 		if !r.await(running, r.isLoaded) {
 			return running.Err()

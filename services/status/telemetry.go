@@ -54,7 +54,8 @@ func observe(ctx context.Context, r *replica) {
 	})
 	gauge("backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report) {
 		backlog := map[api.Shard]int{api.DefaultShard: 0}
-		for _, shard := range queries.Workers(r.fleet).Shards {
+		workers, _ := queries.Workers(r.fleet, contract.WorkersQuery{}) // It has no way to fail.
+		for _, shard := range workers.Shards {
 			backlog[shard.Name] = shard.Backlog
 		}
 		reportEach(report, backlog)

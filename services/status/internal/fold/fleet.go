@@ -10,11 +10,15 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Fleet is all that the streams have said, and its totals. A message only queues the cluster that it is about. Assess
 // brings the totals up to date, and must come before any reading. It is not safe for concurrent use.
 type Fleet struct {
+	// Position has the next sequence of each stream, and is set by whoever reads them. So it is never zero, which would
+	// mean "do not wait" as a query's After.
+	Position contract.Position
 	Desired  Desired
 	Roster   Roster
 	Clusters Clusters

@@ -52,7 +52,7 @@ func totals(w *fleettest.World) string {
 	add(queries.Matrix(w.Fleet, contract.MatrixQuery{}))
 	add(queries.Graph(w.Fleet, contract.GraphQuery{}))
 	add(queries.Progress(w.Fleet, contract.ProgressQuery{Objects: []api.Key{fleettest.ProfileKey("dns")}}))
-	add(queries.Workers(w.Fleet), nil)
+	add(queries.Workers(w.Fleet, contract.WorkersQuery{}))
 	add(w.List(contract.ListQuery{Kind: api.KindClusterGroup}), nil)
 	return text.String() + everything(w)
 }
@@ -99,7 +99,8 @@ func (c *counted) add(pair progress.Pair) {
 		c.Units++
 		if u.Status.State == api.StateFailed {
 			c.FailedUnits++
-		} else if u.Status.State == api.StateProvisioned {
+		}
+		if u.Status.State == api.StateProvisioned {
 			c.DoneUnits++
 			ready = ready && (u.Status.Health == nil || u.Status.Health.State != api.HealthNotReady)
 		}

@@ -15,7 +15,7 @@ const mostObjects = 1000
 
 // Explain says why a cluster has a profile or not, and what the profile waits for there.
 func Explain(f *fold.Fleet, query contract.ExplanationQuery) (contract.Explanation, error) {
-	e := contract.Explanation{Profile: query.Profile, Cluster: query.Cluster}
+	e := contract.Explanation{Position: f.Position, Profile: query.Profile, Cluster: query.Cluster}
 	c, err := storedCluster(f, query.Cluster)
 	if err := errors.Join(knownProfile(f, query.Profile), err); err != nil {
 		return e, err

@@ -12,7 +12,7 @@ import (
 
 // Graph gives the profiles' dependencies and states, in the fleet or on one cluster.
 func Graph(f *fold.Fleet, query contract.GraphQuery) (contract.Graph, error) {
-	graph := contract.Graph{Cluster: query.Cluster, Nodes: []contract.GraphNode{}}
+	graph := contract.Graph{Position: f.Position, Cluster: query.Cluster, Nodes: []contract.GraphNode{}}
 	nodes, err := graphNodes(f, query.Cluster)
 	if err != nil {
 		return graph, err

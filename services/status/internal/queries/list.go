@@ -27,7 +27,7 @@ func List(f *fold.Fleet, query contract.ListQuery, now time.Time) (listing contr
 		return listing, fmt.Errorf("unknown kind %q", query.Kind)
 	}
 	entries := documents.Find(f, documents.Filter{ListQuery: query, Labels: selector}, now)
-	listing.Total = len(entries)
+	listing.Position, listing.Total = f.Position, len(entries)
 	entries, listing.Continue, err = pageOf(entries, query.Limit, query.Continue)
 	listing.Items = make([]json.RawMessage, len(entries))
 	for i, entry := range entries {

@@ -21,7 +21,7 @@ const longestInMatrix = 120
 
 // Matrix gives a page of clusters, with the state of each profile on each.
 func Matrix(f *fold.Fleet, query contract.MatrixQuery) (contract.Matrix, error) {
-	matrix := contract.Matrix{Profiles: []api.Key{}, Rows: []contract.MatrixRow{}}
+	matrix := contract.Matrix{Position: f.Position, Profiles: []api.Key{}, Rows: []contract.MatrixRow{}}
 	passes, errFilter := matrixFilter(f, query)
 	limit, errLimit := limitOf(query.Limit)
 	after, errContinue := readContinue(query.Continue)

@@ -13,7 +13,7 @@ import (
 
 // Overview gives the totals and findings of the fleet, or of one profile, cluster or group.
 func Overview(f *fold.Fleet, query contract.OverviewQuery) (contract.Overview, error) {
-	o := contract.Overview{Of: query.Of, Unplanned: !f.Desired.AllPlanned(), Groups: []contract.GroupOverview{}, Profiles: []contract.ProfileOverview{}}
+	o := contract.Overview{Position: f.Position, Of: query.Of, Unplanned: !f.Desired.AllPlanned(), Groups: []contract.GroupOverview{}, Profiles: []contract.ProfileOverview{}}
 	limit, err := limitOf(query.Limit)
 	if err != nil {
 		return o, err

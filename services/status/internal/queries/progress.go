@@ -20,6 +20,7 @@ func Progress(f *fold.Fleet, query contract.ProgressQuery) (p contract.Progress,
 	if err != nil {
 		return p, err
 	}
+	p.Position = f.Position
 	s := newScope(f, query)
 	var backlogs []backlog
 	for _, c := range s.clusters() {

@@ -10,7 +10,7 @@ import (
 )
 
 // Workers says how many clusters, and how much backlog, each worker and each shard has.
-func Workers(f *fold.Fleet) contract.Workers {
+func Workers(f *fold.Fleet, _ contract.WorkersQuery) (contract.Workers, error) {
 	byWorker, byShard := map[api.WorkerID]contract.Load{}, map[api.Shard]contract.Load{}
 	for _, c := range f.Clusters.Sorted() {
 		if c.Plan == nil {
@@ -36,5 +36,5 @@ func Workers(f *fold.Fleet) contract.Workers {
 		return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortFunc(answer.Shards, func(a, b contract.ShardLoad) int { return cmp.Compare(a.Name, b.Name) })
-	return answer
+	return answer, nil
 }
