@@ -8,7 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
-	"github.com/tenderfleet/tender/internal/engine/actor"
+	"github.com/tenderfleet/tender/internal/engine/state"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -21,8 +21,8 @@ const (
 	mostFiltered = 128
 )
 
-// settle claims and gives up clusters, as the roster, the claims and the plans change.
-func (w *worker) settle(ctx context.Context) error {
+// keepClaims claims and gives up clusters, as the roster, the claims and the plans change.
+func (w *worker) keepClaims(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -55,12 +55,12 @@ func (w *worker) review() (wanted []claim) {
 	if w.loading > 0 || w.awaitsRestore() {
 		return nil
 	}
-	for cluster := range w.unsettled {
+	for cluster := range w.toReview {
 		if len(wanted) == claimsInWave {
-			w.poke()
+			w.wakeUp()
 			break
 		}
-		delete(w.unsettled, cluster)
+		delete(w.toReview, cluster)
 		c, s := w.claims[cluster], w.serving[cluster]
 		_, held := w.roster[c.Worker]
 		switch mine := w.isMine(cluster); {
@@ -75,7 +75,7 @@ func (w *worker) review() (wanted []claim) {
 	return wanted
 }
 
-// acquire replaces the claims, and starts an actor on each cluster's record. With an error, it returns those that it has not.
+// acquire replaces the claims, and starts an engine on each cluster's record. With an error, it returns those that it has not.
 func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, failure error) {
 	var sequences []uint64
 	for batch := range slices.Chunk(wanted, claimsAtOnce) {
@@ -104,7 +104,7 @@ func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, f
 
 // replace takes all the claims or none, and returns the last one's sequence number.
 func (w *worker) replace(ctx context.Context, wanted []claim) (uint64, error) {
-	if err := w.confirmVoid(ctx, wanted); err != nil {
+	if err := w.confirmRetired(ctx, wanted); err != nil {
 		return 0, err
 	}
 	messages := make([]bus.Message, len(wanted))
@@ -122,19 +122,19 @@ func (w *worker) claimMessage(ctx context.Context, c wire.Claim) bus.Message {
 	return m
 }
 
-// confirmVoid asks the stream's leader about the holders, since a reader may see a claim before its worker's entry.
-func (w *worker) confirmVoid(ctx context.Context, wanted []claim) error {
-	void := map[api.WorkerID]bool{"": true, w.id: true}
+// confirmRetired asks the stream's leader about the holders, since a reader may see a claim before its worker's entry.
+func (w *worker) confirmRetired(ctx context.Context, wanted []claim) error {
+	retired := map[api.WorkerID]bool{"": true, w.id: true}
 	for _, c := range wanted {
-		if void[c.Worker] {
+		if retired[c.Worker] {
 			continue
 		}
 		entry, sequence, err := bus.LastOf[wire.Worker](ctx, w.bus, bus.Outcomes, wire.WorkerSubject(c.Worker))
 		if err != nil {
 			return err
 		}
-		void[c.Worker] = sequence == 0 || entry.Gone
-		if !void[c.Worker] {
+		retired[c.Worker] = sequence == 0 || entry.Gone
+		if !retired[c.Worker] {
 			return errors.New("a claim's worker is still on the roster")
 		}
 	}
@@ -153,13 +153,13 @@ func (w *worker) refresh(ctx context.Context, failed []claim) {
 		if err == nil && w.claims[old.Cluster].sequence == old.sequence {
 			w.claims[old.Cluster] = current
 		}
-		w.unsettle(old.Cluster)
+		w.markForReview(old.Cluster)
 		w.mu.Unlock()
 	}
 }
 
 // loadRecords reads up to the worker's own claims, which come after all that the clusters' last workers stored.
-func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key]actor.Record, error) {
+func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key]state.Stored, error) {
 	reader := bus.Reader{Stream: bus.Outcomes}
 	clusters := map[string]api.Key{}
 	for _, c := range replaced {
@@ -176,7 +176,7 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 	if len(clusters) > mostFiltered {
 		reader.Subjects = nil
 	}
-	records := map[api.Key]actor.Record{}
+	records := map[api.Key]state.Stored{}
 	reader.Handle = func(m bus.Message) (err error) {
 		if t := m.Type(); t != wire.TypeReport && t != wire.TypeOutcome {
 			return nil

@@ -1,4 +1,4 @@
-// Package deployer is a worker: it claims its share of a shard's clusters, carries their plans out with one actor for
+// Package deployer is a worker: it claims its share of a shard's clusters, carries their plans out with one engine for
 // each, and records every unit's outcome.
 package deployer
 

@@ -7,7 +7,6 @@ import (
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/placement"
 )
 
 // claim is a cluster's claim as last seen. The zero value stands for none.
@@ -37,7 +36,7 @@ func (w *worker) followRoster(ctx context.Context) error {
 				defer w.mu.Unlock()
 				if m.Sequence > w.claims[c.Cluster].sequence {
 					w.claims[c.Cluster] = claim{*c, m.Sequence}
-					w.unsettle(c.Cluster)
+					w.markForReview(c.Cluster)
 				}
 				return nil
 			})
@@ -73,9 +72,9 @@ func (w *worker) spread() {
 			workers = append(workers, id)
 		}
 	}
-	w.owners = placement.Spread(workers)
+	w.owners = place(workers)
 	for cluster := range w.plans {
-		w.unsettle(cluster)
+		w.markForReview(cluster)
 	}
 }
 
@@ -89,9 +88,9 @@ func (w *worker) loaded(uint64) {
 	}
 }
 
-func (w *worker) unsettle(cluster api.Key) {
-	w.unsettled[cluster] = true
-	w.poke()
+func (w *worker) markForReview(cluster api.Key) {
+	w.toReview[cluster] = true
+	w.wakeUp()
 }
 
 func (w *worker) followPlans(ctx context.Context) error {
@@ -110,7 +109,7 @@ func (w *worker) noteMark(mark *wire.Mark) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.awaitsRestore() {
-		w.poke()
+		w.wakeUp()
 	}
 	w.planned = mark.Change
 	return nil
@@ -120,7 +119,7 @@ func (w *worker) noteMark(mark *wire.Mark) error {
 // A plan that lacks the backup's last changes would hide their removals from the comparison.
 func (w *worker) awaitsRestore() bool { return w.planned < w.restored }
 
-// notePlan passes a plan to its cluster's actor, unless that has had a later one.
+// notePlan passes a plan to its cluster's engine, unless that has had a later one.
 func (w *worker) notePlan(m bus.Message) error {
 	head, err := bus.Decode[planHead](m)
 	if err != nil {
@@ -136,12 +135,12 @@ func (w *worker) notePlan(m bus.Message) error {
 	s := w.serving[head.Cluster]
 	switch {
 	case s == nil:
-		w.unsettle(head.Cluster)
+		w.markForReview(head.Cluster)
 	case head.Shard != w.shard:
 		s.stop()
 	case s.confirmed && head.sequence > s.offered:
 		s.offered = head.sequence
-		s.actor.Offer(m.Data, m.Trace())
+		s.engine.Offer(m.Data, m.Trace())
 	}
 	return nil
 }

@@ -9,29 +9,28 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/engine/actor"
+	"github.com/tenderfleet/tender/internal/engine"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/deployer/internal/placement"
 )
 
 // flushTimeout is how long a worker that stops waits for its last messages to be stored.
 const flushTimeout = 3 * time.Second
 
-// worker is one spell under one lease.
+// worker is a deployer's work under one lease.
 type worker struct {
 	Config
-	id     api.WorkerID
-	shard  api.Shard
-	bus    *bus.Bus
-	writer *bus.Writer
-	shared *actor.Shared
-	wake   chan struct{}
-	actors sync.WaitGroup
+	id      api.WorkerID
+	shard   api.Shard
+	bus     *bus.Bus
+	writer  *bus.Writer
+	shared  *engine.Shared
+	wake    chan struct{}
+	engines sync.WaitGroup
 
 	mu       sync.Mutex
 	draining bool
@@ -40,12 +39,12 @@ type worker struct {
 	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
 	loading int
 	roster  map[api.WorkerID]wire.Worker
-	owners  placement.Owners
+	owners  placement
 	claims  map[api.Key]claim
 	plans   map[api.Key]planHead
-	serving map[api.Key]*service
-	// unsettled holds the clusters that may have to be claimed or given up.
-	unsettled map[api.Key]bool
+	serving map[api.Key]*served
+	// toReview holds the clusters that may have to be claimed or given up.
+	toReview map[api.Key]bool
 }
 
 // work joins, and serves until stop ends or the lease is lost. It always returns an error.
@@ -60,14 +59,14 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	w := &worker{
 		Config: config, id: self.ID, shard: self.Shard, bus: b, writer: bus.NewWriter(b, config.Log, wire.FenceSubject(self.ID)), wake: make(chan struct{}, 1), loading: 2,
 		roster: map[api.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
-		serving: map[api.Key]*service{}, unsettled: map[api.Key]bool{},
+		serving: map[api.Key]*served{}, toReview: map[api.Key]bool{},
 	}
 	stage := rehearsal.StageOf(stop)
-	settings := actor.Settings{
+	settings := engine.Settings{
 		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency,
 		ReadOnly: stage.ReadOnly, Transport: stage.Clusters,
 	}
-	w.shared = actor.NewShared(stop, settings, b, w.writer, lease, config.Log)
+	w.shared = engine.NewShared(stop, settings, hub{b, w.writer}, lease, config.Log)
 	defer w.shared.Close()
 	defer telemetry.Observe(stop, "clusters_served", "Clusters that this worker holds the claim of.", nil, func(report telemetry.Report) {
 		w.mu.Lock()
@@ -83,8 +82,8 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	group.Go(func() error { return roster.Reap(ctx, b, config.Log) })
 	group.Go(func() error { return w.followRoster(ctx) })
 	group.Go(func() error { return w.followPlans(ctx) })
-	group.Go(func() error { return w.settle(ctx) })
-	group.Go(func() error { return w.serveTrials(ctx) })
+	group.Go(func() error { return w.keepClaims(ctx) })
+	group.Go(func() error { return w.serveDryRuns(ctx) })
 	group.Go(func() error { return w.serveProbes(ctx) })
 	group.Go(func() error {
 		select {
@@ -95,7 +94,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 		return context.Canceled
 	})
 	err = group.Wait()
-	w.actors.Wait()
+	w.engines.Wait()
 	if errors.Is(err, bus.ErrOvertaken) {
 		err = roster.ErrLost
 	}
@@ -129,7 +128,7 @@ func (w *worker) drain(ctx context.Context, self wire.Worker, lease *roster.Leas
 	}
 }
 
-func (w *worker) poke() {
+func (w *worker) wakeUp() {
 	select {
 	case w.wake <- struct{}{}:
 	default:

@@ -44,7 +44,7 @@ func (w *Writer) yieldsReplicas(ctx context.Context, item *Item) (bool, error) {
 	if wanted == "" || !autoscaled(item.Live) {
 		return false, nil
 	}
-	if w.Terms.Repair || wanted == Replicas(item.Live) {
+	if w.Permissions.Repair || wanted == Replicas(item.Live) {
 		return true, nil
 	}
 	// With no record of what was wanted before, scaling a workload down would be the worse mistake.

@@ -69,7 +69,7 @@ func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error
 	if candidate.Edited, err = w.isOwnEdit(ctx, objects, item, refused); err != nil {
 		return verdict, redact.Errorf("%w; it stays, since it is not known who has changed it: %w", refusal, err)
 	}
-	verdict = ledger.Decide(ledger.Removal{Permissions: w.Terms, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Steps[0]
+	verdict = ledger.Decide(ledger.Removal{Permissions: w.Permissions, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Steps[0]
 	if !verdict.Goes() {
 		return verdict, redact.Errorf("%w; force does not replace it, because %s", refusal, redact.Safe(verdict.Reason))
 	}

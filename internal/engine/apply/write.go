@@ -33,8 +33,8 @@ type Writer struct {
 	Exclusions []api.DriftExclusion
 	// Force deletes and makes again what cannot be changed. Replace overwrites objects whole, as helm --force does.
 	Force, Replace bool
-	// Terms say what the unit has been allowed to delete.
-	Terms ledger.Permissions
+	// Permissions say what the unit has been allowed to delete.
+	Permissions ledger.Permissions
 	// Lenient lets the server drop the fields that it does not know.
 	Lenient         bool
 	CreateNamespace bool

@@ -97,13 +97,13 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 	for i, item := range items {
 		absent[i] = item.Live == nil
 	}
-	writer := c.Writer()
-	writer.Replace, writer.Terms = replace, c.Books.Terms()
+	writer := c.Writer(c.steps.Recorded())
+	writer.Replace, writer.Permissions = replace, c.steps.Permissions()
 	changed := c.changed(items)
 	err = writer.Write(c.ctx, changed)
 	// Without atomic, the next attempt finds the webhook running. A rollback has a cause, and does not wait.
 	if err != nil && c.Options.Atomic && c.cause == nil {
-		err = writer.AwaitWebhooks(c.ctx, changed, err, c.timeout(), c.Books.Waiting)
+		err = writer.AwaitWebhooks(c.ctx, changed, err, c.timeout(), c.steps.Wait)
 	}
 	for i, item := range items {
 		if item.Live != nil {
@@ -113,9 +113,9 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 			}
 		}
 	}
-	c.Books.Written(items)
+	c.steps.Written(items)
 	if err == nil {
-		err = c.Books.Prune(c.ctx)
+		err = c.steps.Prune(c.ctx)
 	}
 	return result, c.fail(err)
 }
@@ -130,7 +130,7 @@ func (c cluster) items(objects []*kube.Object) ([]*apply.Item, error) {
 		}
 		return items, nil
 	}
-	if err := errors.Join(c.Books.Want(c.ctx, apply.AllOwned(objects), nil), c.Books.Sync(c.ctx)); err != nil {
+	if err := errors.Join(c.steps.Claim(c.ctx, apply.AllOwned(objects), nil), c.steps.Sync(c.ctx)); err != nil {
 		return nil, err
 	}
 	return apply.Observe(c.ctx, c.Cluster, objects)
@@ -150,9 +150,9 @@ func (c cluster) DeleteWithPropagationPolicy(resources helmkube.ResourceList, pr
 			err = errors.Join(err, c.deleteHook(hook))
 		}
 	case c.uninstalling:
-		err = c.Books.Discard(c.ctx, apply.AllOwned(objects), propagation)
+		err = c.steps.Discard(c.ctx, apply.AllOwned(objects), propagation)
 	default:
-		err = c.Books.Undo(c.ctx, apply.AllOwned(objects))
+		err = c.steps.Undo(c.ctx, apply.AllOwned(objects))
 	}
 	if c.fail(err) != nil {
 		return nil, []error{err}

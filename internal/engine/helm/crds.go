@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"sync"
@@ -37,43 +38,51 @@ func (s *session) crdPolicy(loaded *outline, installs bool) crdPolicy {
 // release and are never removed.
 func (s *session) prepare(policy crdPolicy) error {
 	if policy != noCRDs {
-		if err := s.writeCRDs(policy); err != nil {
+		if err := s.crds().write(policy, s.steps); err != nil {
 			return err
 		}
 	}
 	return s.learnCapabilities()
 }
 
-// dueCRDs reads what the cluster has of the CRDs that the policy writes.
-func (s *session) dueCRDs(policy crdPolicy) ([]*apply.Item, error) {
+// crdFolders are the crds folders of a release's chart and subcharts.
+type crdFolders struct {
+	*Release
+	ctx context.Context
+}
+
+func (s *session) crds() crdFolders { return crdFolders{s.Release, s.ctx} }
+
+// due reads what the cluster has of the CRDs that the policy writes.
+func (c crdFolders) due(policy crdPolicy) ([]*apply.Item, error) {
 	if policy == noCRDs {
 		return nil, nil
 	}
-	items, err := s.observeCRDs()
+	items, err := c.observe()
 	stays := func(item *apply.Item) bool {
 		// A chart's own copy may be older than the one that a profile or a release is there to deploy.
-		return item.Live != nil && (policy == missingCRDs || hasOwner(item.Live) && !s.Options.UpgradeOptions.UpgradeCRDs)
+		return item.Live != nil && (policy == missingCRDs || hasOwner(item.Live) && !c.Options.UpgradeOptions.UpgradeCRDs)
 	}
 	return slices.DeleteFunc(items, stays), err
 }
 
-// skippedCRDs reports whether CRDs are missing that skipCRDs may have left out. Where it is not known that an option was
+// wereSkipped reports whether CRDs are missing that skipCRDs may have left out. Where it is not known that an option was
 // edited, all must be missing: an upgrade of the chart leaves its new CRDs out too.
-func (s *session) skippedCRDs() (bool, error) {
-	items, err := s.observeCRDs()
+func (c crdFolders) wereSkipped() (bool, error) {
+	items, err := c.observe()
 	if err != nil {
 		return false, err
 	}
 	exists := func(item *apply.Item) bool { return item.Live != nil }
-	if s.OptionsChange == OptionsUnrecorded && slices.ContainsFunc(items, exists) {
+	if c.OptionsChange == OptionsUnrecorded && slices.ContainsFunc(items, exists) {
 		return false, nil
 	}
 	return len(slices.DeleteFunc(items, exists)) > 0, nil
 }
 
-// crdsDiffer reports whether a write would change any of the CRDs. Only the server knows their defaults, so it is asked.
-func (s *session) crdsDiffer() (bool, error) {
-	items, err := s.observeCRDs()
+// differ reports whether a write would change any of the CRDs. Only the server knows their defaults, so it is asked.
+func (c crdFolders) differ() (bool, error) {
+	items, err := c.observe()
 	if err != nil {
 		return false, err
 	}
@@ -81,7 +90,7 @@ func (s *session) crdsDiffer() (bool, error) {
 		if item.Live == nil {
 			return true, nil
 		}
-		after, err := s.applyAsGuest(item.Wanted, true)
+		after, err := applyAsGuest(c.ctx, c.Cluster, item.Wanted, true)
 		if err != nil {
 			return false, redact.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
 		}
@@ -92,11 +101,11 @@ func (s *session) crdsDiffer() (bool, error) {
 	return false, nil
 }
 
-// observeCRDs reads what the cluster has of the chart's crds folders.
-func (s *session) observeCRDs() ([]*apply.Item, error) {
-	files, err := listCRDs.Run(s.ctx, s.Renderer, s.Chart.job(), s.Values)
+// observe reads what the cluster has of the chart's crds folders.
+func (c crdFolders) observe() ([]*apply.Item, error) {
+	files, err := listCRDs.Run(c.ctx, c.Renderer, c.Chart.job(), c.Values)
 	if err != nil {
-		return nil, s.fail(err)
+		return nil, err
 	}
 	var objects []*kube.Object
 	for _, file := range files {
@@ -106,18 +115,18 @@ func (s *session) observeCRDs() ([]*apply.Item, error) {
 		}
 		objects = append(objects, inFile...)
 	}
-	if objects, err = apply.Place(s.ctx, s.Cluster, objects, s.Namespace); err != nil {
+	if objects, err = apply.Place(c.ctx, c.Cluster, objects, c.Namespace); err != nil {
 		return nil, err
 	}
-	return apply.Observe(s.ctx, s.Cluster, objects)
+	return apply.Observe(c.ctx, c.Cluster, objects)
 }
 
-func (s *session) writeCRDs(policy crdPolicy) error {
-	items, err := s.dueCRDs(policy)
+func (c crdFolders) write(policy crdPolicy, steps Steps) error {
+	items, err := c.due(policy)
 	if err != nil {
 		return err
 	}
-	if err := s.Books.Sync(s.ctx); err != nil {
+	if err := steps.Sync(c.ctx); err != nil {
 		return err
 	}
 	var due []*apply.Item
@@ -126,9 +135,9 @@ func (s *session) writeCRDs(policy crdPolicy) error {
 			due = append(due, item)
 			continue
 		}
-		live, err := s.applyAsGuest(item.Wanted, false)
+		live, err := applyAsGuest(c.ctx, c.Cluster, item.Wanted, false)
 		if err == nil {
-			err = apply.AwaitServed(s.ctx, s.Cluster, live)
+			err = apply.AwaitServed(c.ctx, c.Cluster, live)
 		}
 		if err != nil {
 			return redact.Errorf("%s: %w", kube.IDOf(item.Wanted), err)
@@ -140,7 +149,7 @@ func (s *session) writeCRDs(policy crdPolicy) error {
 	packing.Go(func() {
 		// A panic comes again, and fails the unit, when the record is written.
 		defer fault.Recover(new(error))
-		s.Chart.packed()
+		c.Chart.packed()
 	})
-	return s.Writer().Write(s.ctx, due)
+	return c.Writer(steps.Recorded()).Write(c.ctx, due)
 }

@@ -19,15 +19,17 @@ const defaultRecoverAfter = 5
 
 // Deploy brings the release to the wanted chart and values, from any state, and writes nothing if it is there.
 // It returns the revision that is deployed, if one is, also with an error. The caller must own the release alone.
-func (r *Release) Deploy(ctx context.Context) (*wire.ReleaseState, error) {
+func (r *Release) Deploy(ctx context.Context, steps Steps) (*wire.ReleaseState, error) {
 	s, err := r.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err = s.deploy(); err == nil && r.Options.RunTests {
+	s.steps = steps
+	err = s.deploy()
+	if err == nil && r.Options.RunTests {
 		err = s.test()
 	}
-	return s.deployed(), s.explain(err)
+	return s.records.state(), s.explain(err)
 }
 
 func (s *session) deploy() error {
@@ -69,14 +71,14 @@ func (s *session) unlock() error {
 	return s.config.Releases.Update(last)
 }
 
-// keep takes stock of a release that is as wanted.
+// keep puts the objects of a release that is as wanted on record.
 func (s *session) keep(adopt bool) error {
 	last := s.records.last()
 	objects, err := s.storedObjects(last)
 	if err != nil {
 		return err
 	}
-	if err := s.Books.Want(s.ctx, apply.AllOwned(objects), nil); err != nil {
+	if err := s.steps.Claim(s.ctx, apply.AllOwned(objects), nil); err != nil {
 		return err
 	}
 	if !adopt {
@@ -90,17 +92,17 @@ func (s *session) keep(adopt bool) error {
 	return s.config.Releases.Update(last)
 }
 
-func (s *session) labels() map[string]string {
+func (r *Release) labels() map[string]string {
 	labels := map[string]string{}
-	maps.Copy(labels, s.Options.Labels)
-	labels[labelDigest], labels[labelHooks] = s.label(), string(s.hookForm())
-	s.markConfidential(labels)
+	maps.Copy(labels, r.Options.Labels)
+	labels[labelDigest], labels[labelHooks] = r.label(), string(r.hookForm())
+	r.markConfidential(labels)
 	return labels
 }
 
 // markConfidential marks for good, since Helm carries labels over to later revisions, as reuseValues does values.
-func (s *session) markConfidential(labels map[string]string) {
-	if s.Confidential {
+func (r *Release) markConfidential(labels map[string]string) {
+	if r.Secrets.Read {
 		labels[apply.MarkConfidential] = "true"
 	}
 }
@@ -133,7 +135,7 @@ func (s *session) install(loaded *outline) error {
 	install.ReleaseName, install.Namespace, install.Labels, install.Description = s.Name, s.Namespace, s.labels(), o.Description
 	install.Wait, install.WaitForJobs, install.Timeout, install.Atomic = o.Wait, o.WaitForJobs, s.timeout(), o.Atomic
 	install.Replace, install.DisableHooks = s.replaces(), o.DisableHooks || o.InstallOptions.DisableHooks
-	install.PostRenderer = &gate{session: s, former: former, takeOwnership: o.InstallOptions.TakeOwnership}
+	install.PostRenderer = &gate{s, s.admission(former, true)}
 	_, err = install.Run(s.standIn.empty, nil)
 	return err
 }
@@ -145,7 +147,7 @@ func (s *session) upgrade(loaded *outline) error {
 		return err
 	}
 	if !u.Force {
-		if err := s.noteStanding(); err != nil {
+		if err := s.noteReplaced(); err != nil {
 			return err
 		}
 	}
@@ -160,7 +162,7 @@ func (s *session) upgrade(loaded *outline) error {
 	upgrade.Wait, upgrade.WaitForJobs, upgrade.Timeout, upgrade.Atomic = o.Wait, o.WaitForJobs, s.timeout(), o.Atomic
 	upgrade.Force, upgrade.DisableHooks, upgrade.CleanupOnFail = u.Force, o.DisableHooks || u.DisableHooks, u.CleanupOnFail
 	upgrade.MaxHistory, upgrade.ResetValues = s.maxHistory(), true
-	upgrade.PostRenderer = &gate{session: s, former: former, takeOwnership: u.TakeOwnership}
+	upgrade.PostRenderer = &gate{s, s.admission(former, false)}
 	_, err = upgrade.Run(s.Name, s.standIn.empty, nil)
 	return err
 }
@@ -179,26 +181,4 @@ func (s *session) test() error {
 		return redact.Errorf("the chart's tests failed: %w", err)
 	}
 	return nil
-}
-
-// deployedRevision returns nil if no revision is deployed.
-func (s *session) deployedRevision() *release.Release {
-	for _, rel := range slices.Backward(s.records.history) {
-		if rel.Info.Status == release.StatusDeployed {
-			return rel
-		}
-	}
-	return nil
-}
-
-func (s *session) deployed() *wire.ReleaseState {
-	rel := s.deployedRevision()
-	if rel == nil || rel.Chart == nil || rel.Chart.Metadata == nil {
-		return nil
-	}
-	about := rel.Chart.Metadata
-	return &wire.ReleaseState{
-		Revision: rel.Version, Values: wire.DigestOf(rel.Config), Version: about.Version, AppVersion: about.AppVersion, Icon: about.Icon,
-		Confidential: s.deployedInConfidence() || rel.Labels[labelAdopted] != "",
-	}
 }

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,8 +23,8 @@ func hasOwner(live *kube.Object) bool {
 	return apply.ReleaseOf(live) != "" || apply.ProfileOf(live, "").Name != ""
 }
 
-func (s *session) applyAsGuest(wanted *kube.Object, dryRun bool) (*kube.Object, error) {
-	objects, err := s.Cluster.For(s.ctx, wanted)
+func applyAsGuest(ctx context.Context, cluster *kube.Client, wanted *kube.Object, dryRun bool) (*kube.Object, error) {
+	objects, err := cluster.For(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -31,5 +32,5 @@ func (s *session) applyAsGuest(wanted *kube.Object, dryRun bool) (*kube.Object, 
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
-	return objects.Apply(s.ctx, wanted.GetName(), wanted, options)
+	return objects.Apply(ctx, wanted.GetName(), wanted, options)
 }

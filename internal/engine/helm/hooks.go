@@ -91,14 +91,14 @@ func (c cluster) renewHook(hook *kube.Object, exists error) (*kube.Object, error
 	}
 	if live := items[0].Live; live != nil && !c.ownsHook(live) {
 		if apply.IsContainer(live) {
-			return c.applyAsGuest(hook, false)
+			return applyAsGuest(c.ctx, c.Cluster, hook, false)
 		}
 		return nil, exists
 	}
-	writer := c.Writer()
-	writer.Terms = c.Books.Terms()
+	writer := c.Writer(c.steps.Recorded())
+	writer.Permissions = c.steps.Permissions()
 	err = writer.Write(c.ctx, items)
-	c.Books.Written(items)
+	c.steps.Written(items)
 	return items[0].Live, err
 }
 
@@ -124,12 +124,12 @@ func (c cluster) deleteHook(hook *kube.Object) error {
 		}
 		candidate.Live = apply.StateOf(live)
 		candidate.Live.Ours = c.ownsHook(live)
-		verdict := ledger.Decide(ledger.Removal{Permissions: c.Books.Terms(), Purpose: ledger.Hook, Candidates: []ledger.Candidate{candidate}}).Steps[0]
-		if verdict.Action != ledger.Delete {
+		readyFunc := ledger.Decide(ledger.Removal{Permissions: c.steps.Permissions(), Purpose: ledger.Hook, Candidates: []ledger.Candidate{candidate}}).Steps[0]
+		if readyFunc.Action != ledger.Delete {
 			return nil
 		}
-		c.lingers[candidate.ObjectID] = live
-		return apply.Delete(c.ctx, c.Cluster, verdict, live, metav1.DeletePropagationBackground)
+		c.deletedHooks[candidate.ObjectID] = live
+		return apply.Delete(c.ctx, c.Cluster, readyFunc, live, metav1.DeletePropagationBackground)
 	})
 	if err != nil {
 		return redact.Errorf("delete %s: %w", candidate.ObjectID, err)

@@ -3,7 +3,6 @@ package helm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -11,10 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tenderfleet/tender/internal/clock"
-	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/kube"
-	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Render returns the objects that Deploy would write, and writes nothing.
@@ -30,19 +26,19 @@ func (r *Release) Render(ctx context.Context) ([]*kube.Object, error) {
 }
 
 func (s *session) render() ([]*kube.Object, error) {
-	made, err := s.rehearse()
+	made, err := s.renderOnly()
 	if err != nil {
 		return nil, err
 	}
 	return s.finished(made)
 }
 
-// rehearse returns what the chart and the values would make.
-func (s *session) rehearse() (*rendered, error) {
+// renderOnly returns what the chart and the values would make.
+func (s *session) renderOnly() (*rendered, error) {
 	if err := s.learnCapabilities(); err != nil {
 		return nil, err
 	}
-	request, deployed := s.renderRequest(), s.deployedRevision()
+	request, deployed := s.renderRequest(), s.records.deployed()
 	request.Release.IsInstall, request.Release.IsUpgrade = deployed == nil, deployed != nil
 	if deployed != nil && s.reusesValues() {
 		request.Values = chartutil.CoalesceTables(runtime.DeepCopyJSON(s.Values), deployed.Config)
@@ -50,28 +46,33 @@ func (s *session) rehearse() (*rendered, error) {
 	return s.runChart(request)
 }
 
-// Stored returns the objects of a revision that is still the deployed one. It lets a helm command finish first.
-func (r *Release) Stored(ctx context.Context, revision int) ([]*kube.Object, error) {
+// openWhenIdle lets a helm command finish first.
+func (r *Release) openWhenIdle(ctx context.Context) (*session, error) {
 	s, err := r.open(ctx)
 	for looks := 1; err == nil && s.inOtherHands(); looks++ {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(min(clock.Backoff(looks, 100*time.Millisecond), time.Second)):
-			err = s.records.load()
+		if err := clock.Sleep(ctx, min(clock.Backoff(looks, 100*time.Millisecond), time.Second)); err != nil {
+			return nil, err
 		}
+		err = s.records.load()
 	}
+	return s, err
+}
+
+// Stored returns the objects of a revision that is still the deployed one. It lets a helm command finish first.
+func (r *Release) Stored(ctx context.Context, revision int) ([]*kube.Object, error) {
+	s, err := r.openWhenIdle(ctx)
 	if err != nil {
 		return nil, err
 	}
-	rel := s.deployedRevision()
+	rel := s.records.deployed()
 	if rel == nil || rel.Version != revision {
 		return nil, ErrNotDeployed
 	}
 	return s.storedObjects(rel)
 }
 
-// inOtherHands takes an action for dead once it has had the release's timeout, by its own clock or by the session's.
+// inOtherHands reports whether somebody's helm command is at work on the release. The command counts as dead once it has
+// had the release's timeout, by its own clock or by the session's.
 func (s *session) inOtherHands() bool {
 	last := s.records.last()
 	if last == nil || !last.Info.Status.IsPending() && last.Info.Status != release.StatusUninstalling {
@@ -81,51 +82,5 @@ func (s *session) inOtherHands() bool {
 	return sinceBegun < s.timeout() && time.Since(s.opened) < s.timeout()
 }
 
-// RecordLabel selects the Secrets that hold revisions.
-const RecordLabel = "owner=helm"
-
-// RecordOf is the Secret that holds a revision. Helm writes to it when it replaces or uninstalls the revision.
-func RecordOf(id api.ObjectID, revision int) api.ObjectID {
-	return api.ObjectID{Kind: string(api.KindSecret), Namespace: id.Namespace, Name: recordKey(&release.Release{Name: id.Name, Version: revision})}
-}
-
 // ErrNotDeployed says that a revision has been replaced or uninstalled.
 var ErrNotDeployed = errors.New("the revision is no longer deployed")
-
-// Preview says what Deploy would do, and writes nothing.
-func (r *Release) Preview(ctx context.Context) (api.ReleaseReport, error) {
-	report := api.ReleaseReport{ChartName: r.Name, ReleaseNamespace: r.Namespace}
-	s, err := r.open(ctx)
-	if err != nil {
-		return report, err
-	}
-	loaded, err := s.load()
-	if err != nil {
-		return report, err
-	}
-	report.ChartVersion = loaded.Chart.Metadata.Version
-	next, err := s.decide(loaded)
-	if err != nil {
-		return report, err
-	}
-	switch deployed := s.deployedRevision(); {
-	case next == stepNone || next == stepAdopt:
-		report.Action, report.Message = api.ActionNone, "Already managing this helm release and specified version already installed"
-		return report, nil
-	case deployed == nil:
-		report.Action = api.ActionInstall
-	case !sameChart(deployed, loaded.Chart.Metadata):
-		report.Action = api.ActionUpgrade
-		report.Message = fmt.Sprintf("Current version: %q. Would move to version: %q", deployed.Chart.Metadata.Version, loaded.Chart.Metadata.Version)
-	case sameValues(deployed.Config, r.Values):
-		report.Action, report.Message = api.ActionUpgrade, "The version and values stay; the chart's files, the patches, the options or the release's state differ"
-	default:
-		before := deployed.Config
-		if s.deployedInConfidence() {
-			before = redact.Former(before, r.Values)
-		}
-		report.Action, report.Message = api.ActionUpdateValues, apply.DiffYAML(r.Conceal(before, r.Values))
-	}
-	_, err = s.render()
-	return report, err
-}

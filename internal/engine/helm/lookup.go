@@ -28,13 +28,15 @@ func (l lookups) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // lookUp is the parent's side of lookups. It can only read.
-func (s *session) lookUp(ctx context.Context, path string) (_ []byte, err error) {
+func (r *Release) lookUp(ctx context.Context, path string) (_ []byte, err error) {
 	defer fault.Recover(&err)
-	status, body, err := s.get(ctx, path)
-	if err == nil && status == http.StatusOK && s.SawSecret != nil {
+	status, body, err := r.get(ctx, path)
+	if err == nil && status == http.StatusOK {
 		body, err = showSecrets(body, func(secret map[string]any) {
-			s.Confidential = true
-			s.SawSecret(secret)
+			r.Secrets.Read = true
+			if r.Secrets.Decoys {
+				redact.PlantDecoys(secret)
+			}
 		})
 	}
 	if err != nil {
@@ -43,13 +45,13 @@ func (s *session) lookUp(ctx context.Context, path string) (_ []byte, err error)
 	return append(binary.BigEndian.AppendUint16(nil, uint16(status)), body...), nil
 }
 
-func (s *session) get(ctx context.Context, path string) (status int, body []byte, err error) {
+func (r *Release) get(ctx context.Context, path string) (status int, body []byte, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, lookupHost+path, nil)
 	if err != nil {
 		return 0, nil, err
 	}
 	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"tender"}}
-	response, err := s.Cluster.RoundTrip(request)
+	response, err := r.Cluster.RoundTrip(request)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -68,7 +68,7 @@ func (s *session) formerObjects() (former []wire.OwnedObject, err error) {
 	return former, nil
 }
 
-// finished is patched, with the objects as they are written.
+// finished returns a chart's objects as they are written: patched, placed and marked.
 func (s *session) finished(made *rendered) ([]*kube.Object, error) {
 	objects, err := s.patched(made)
 	if err != nil {
@@ -90,8 +90,7 @@ func (s *session) finished(made *rendered) ([]*kube.Object, error) {
 // gate is Helm's post-renderer: the one call that comes after rendering and before the first write.
 type gate struct {
 	*session
-	former        []wire.OwnedObject
-	takeOwnership bool
+	admission *Admission
 }
 
 // Run implements postrender.PostRenderer. What Helm passes is the stand-in's output, which is empty.
@@ -105,7 +104,7 @@ func (g *gate) Run(*bytes.Buffer) (*bytes.Buffer, error) {
 
 // admit puts the objects on record, and refuses those that are not the release's to write.
 func (g *gate) admit(objects []*kube.Object) error {
-	if err := g.Books.Want(g.ctx, apply.AllOwned(objects), g.former); err != nil {
+	if err := g.steps.Claim(g.ctx, apply.AllOwned(objects), g.admission.former); err != nil {
 		return err
 	}
 	if err := apply.Served(g.ctx, g.Cluster, objects); err != nil {
@@ -115,10 +114,11 @@ func (g *gate) admit(objects []*kube.Object) error {
 	if err != nil {
 		return err
 	}
+	recorded := g.steps.Recorded()
 	g.observed = map[api.ObjectID]*apply.Item{}
 	for _, item := range items {
 		g.observed[kube.IDOf(item.Wanted)] = item
-		if err := g.mayImport(item); err != nil {
+		if err := g.admission.Check(item, recorded); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ func Mark(state *wire.ReleaseState) string {
 // Mark equals that of a recorded state only if the release is still in it, and was last made from what was applied,
 // if the record knows that. It is never "".
 func (i *Installed) Mark(applied api.Digest, recorded *wire.ReleaseState) string {
-	last, mark := i.session.records.last(), Mark(i.session.deployed())
+	last, mark := i.session.records.last(), Mark(i.session.records.state())
 	if mark == "" || applied != "" && recorded != nil && (last.Labels[labelDigest] != labelOf(applied) || last.Version != recorded.Revision) {
 		return mark + " then " + revisionOf(last)
 	}

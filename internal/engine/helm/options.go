@@ -83,9 +83,9 @@ func (s *session) optionsAskForUpgrade(loaded *outline) (bool, error) {
 	var err error
 	switch {
 	case s.crdPolicy(loaded, false) == allCRDs:
-		due, err = s.crdsDiffer()
+		due, err = s.crds().differ()
 	case (s.Skipped.CRDs || s.OptionsChange == OptionsUnrecorded) && s.crdPolicy(loaded, true) == allCRDs:
-		due, err = s.skippedCRDs()
+		due, err = s.crds().wereSkipped()
 		s.lacksCRDs = due
 	}
 	if err != nil || due || !changed {
@@ -123,7 +123,7 @@ func (s *session) lacksSubNotes(rel *release.Release) (bool, error) {
 	if !s.Options.UpgradeOptions.SubNotes {
 		return false, nil
 	}
-	made, err := s.rehearse()
+	made, err := s.renderOnly()
 	return err == nil && strings.Count(made.Notes, "\n") > strings.Count(rel.Info.Notes, "\n"), err
 }
 

@@ -9,28 +9,38 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// mayImport is Helm's check of ownership, which here also knows of inheritance.
-func (g *gate) mayImport(item *apply.Item) error {
-	if item.Live == nil || g.takeOwnership || g.Books.Inherited(item.Live) {
+// Admission is Helm's check of ownership, which here also knows of objects that other units pass on.
+type Admission struct {
+	// release is namespace/name.
+	release       string
+	former        []wire.OwnedObject
+	takeOwnership bool
+}
+
+// admission is that of an install, or else of an upgrade. former has the objects of the earlier revisions.
+func (r *Release) admission(former []wire.OwnedObject, installs bool) *Admission {
+	a := &Admission{release: r.Namespace + "/" + r.Name, former: former, takeOwnership: r.Options.UpgradeOptions.TakeOwnership}
+	if installs {
+		a.takeOwnership = r.Options.InstallOptions.TakeOwnership
+	}
+	return a
+}
+
+// Check says why an item may not be taken into the release, given the objects on the unit's record.
+func (a *Admission) Check(item *apply.Item, recorded []wire.OwnedObject) error {
+	if item.Live == nil || a.takeOwnership {
 		return nil
 	}
 	id, owner := kube.IDOf(item.Wanted), apply.ReleaseOf(item.Live)
+	inherited := func(object wire.OwnedObject) bool {
+		return object.ObjectID == id && apply.Marked(item.Live, object.Former)
+	}
 	switch {
-	case owner == g.Namespace+"/"+g.Name:
+	case owner == a.release, slices.ContainsFunc(recorded, inherited):
 	case owner != "":
 		return redact.Errorf("%s exists and cannot be imported into the release: it belongs to the release %s; takeOwnership would take it", id, redact.Safe(owner))
-	case !slices.ContainsFunc(g.former, func(h wire.OwnedObject) bool { return h.ObjectID == id }):
+	case !slices.ContainsFunc(a.former, func(object wire.OwnedObject) bool { return object.ObjectID == id }):
 		return redact.Errorf("%s exists and cannot be imported into the release: it lacks Helm's ownership metadata; takeOwnership would take it", id)
 	}
 	return nil
-}
-
-// admission returns the check that an install or an upgrade would make of each object.
-func (s *session) admission(installs bool) (func(*apply.Item) error, error) {
-	former, err := s.formerObjects()
-	g := &gate{session: s, former: former, takeOwnership: s.Options.UpgradeOptions.TakeOwnership}
-	if installs {
-		g.takeOwnership = s.Options.InstallOptions.TakeOwnership
-	}
-	return g.mayImport, err
 }

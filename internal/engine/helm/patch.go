@@ -44,16 +44,16 @@ func storesRawHooks(rel *release.Release) bool {
 // patched applies the profile's patches to a chart's output, and returns the objects that are no hooks. It leaves in made
 // what is to be stored, so that the hooks of a later rollback or uninstall need no profile. As in Helm 4, an annotation that
 // a patch adds or removes decides what is a hook.
-func (s *session) patched(made *rendered) ([]*kube.Object, error) {
+func (r *Release) patched(made *rendered) ([]*kube.Object, error) {
 	objects, err := read("the chart's output", made.Manifest)
 	if err == nil {
-		objects, err = s.Finish(objects)
+		objects, err = r.Finish(objects)
 	}
-	if err != nil || !s.Alters {
+	if err != nil || !r.Alters {
 		return objects, err
 	}
-	if s.patchesHooks() {
-		if objects, err = s.patchHooks(made, objects); err != nil {
+	if r.patchesHooks() {
+		if objects, err = r.patchHooks(made, objects); err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +62,7 @@ func (s *session) patched(made *rendered) ([]*kube.Object, error) {
 }
 
 // patchHooks patches each hook by itself, since several may have one name. It returns the objects that are no hooks.
-func (s *session) patchHooks(made *rendered, objects []*kube.Object) (plain []*kube.Object, err error) {
+func (r *Release) patchHooks(made *rendered, objects []*kube.Object) (plain []*kube.Object, err error) {
 	var hooks []*release.Hook
 	sort := func(source string, objects []*kube.Object) error {
 		for _, o := range objects {
@@ -86,7 +86,7 @@ func (s *session) patchHooks(made *rendered, objects []*kube.Object) (plain []*k
 		return nil, err
 	}
 	for _, hook := range made.Hooks {
-		objects, err := s.patchHook(hook)
+		objects, err := r.patchHook(hook)
 		if err == nil {
 			err = sort(hook.Path, objects)
 		}
@@ -99,13 +99,13 @@ func (s *session) patchHooks(made *rendered, objects []*kube.Object) (plain []*k
 }
 
 // patchHook returns what the patches make of a hook. A List stays one, since it has the hook's annotations.
-func (s *session) patchHook(hook *release.Hook) ([]*kube.Object, error) {
+func (r *Release) patchHook(hook *release.Hook) ([]*kube.Object, error) {
 	objects, err := read(hook.Path, hook.Manifest)
 	if err != nil {
 		return nil, err
 	}
 	isList := strings.HasSuffix(hook.Kind, "List") && !slices.ContainsFunc(objects, func(o *kube.Object) bool { return o.GetKind() == hook.Kind })
-	if objects, err = s.Finish(objects); err != nil || !isList {
+	if objects, err = r.Finish(objects); err != nil || !isList {
 		return objects, err
 	}
 	list := &kube.Object{}

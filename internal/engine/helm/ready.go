@@ -59,7 +59,7 @@ func newReadyChecker(cluster http.RoundTripper, withJobs bool) (*readyChecker, e
 	return r, err
 }
 
-// judge is a verdict.
+// judge is a readyFunc.
 func (r *readyChecker) judge(ctx context.Context, live *kube.Object) (ready bool, why string, err error) {
 	if !isAwaited(live) {
 		return true, "", nil

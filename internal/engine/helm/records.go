@@ -136,7 +136,7 @@ func (r *records) Delete(key string) (*release.Release, error) {
 		return nil, err
 	}
 	s := r.secrets.session
-	if err = s.Books.Sync(s.ctx); err == nil {
+	if err = s.steps.Sync(s.ctx); err == nil {
 		err = r.secrets.Delete(s.ctx, key, metav1.DeleteOptions{})
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
@@ -163,7 +163,7 @@ func (c secrets) Create(_ context.Context, secret *corev1.Secret, options metav1
 		return nil, s.fail(fault.Lasting(redact.Errorf(
 			"the release's record takes %d bytes, and the Secret that Helm keeps it in holds 1 MiB (%d); the chart or its values must get smaller", size, corev1.MaxSecretSize)))
 	}
-	if err := s.Books.Sync(s.ctx); err != nil {
+	if err := s.steps.Sync(s.ctx); err != nil {
 		return nil, s.fail(err)
 	}
 	create := func() (err error) {
@@ -184,7 +184,7 @@ func (c secrets) Update(_ context.Context, secret *corev1.Secret, options metav1
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), failureGrace)
 		defer cancel()
-	} else if err := s.Books.Sync(ctx); err != nil {
+	} else if err := s.steps.Sync(ctx); err != nil {
 		return nil, s.fail(err)
 	}
 	updated, err := c.SecretInterface.Update(ctx, secret, options)

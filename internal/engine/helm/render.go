@@ -26,7 +26,7 @@ func (s *session) renderRequest() renderRequest {
 func (s *session) upgradeRequest() renderRequest {
 	request, last := s.renderRequest(), s.records.last()
 	request.Release.Revision, request.Release.IsInstall, request.Release.IsUpgrade = last.Version+1, false, true
-	replaced := cmp.Or(s.deployedRevision(), last)
+	replaced := cmp.Or(s.records.deployed(), last)
 	if s.reusesValues() && replaced.Chart != nil {
 		request.Reused = &reusedValues{Config: replaced.Config, KeepsDefaults: s.Options.UpgradeOptions.ReuseValues, Defaults: replaced.Chart.Values}
 	}

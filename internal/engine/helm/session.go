@@ -23,6 +23,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/render"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -35,30 +36,23 @@ const (
 // Release is one release on one cluster, and what is wanted of it.
 type Release struct {
 	Cluster         *kube.Client
-	Books           Books
 	Namespace, Name string
 	Options         api.HelmOptions
 	Exclusions      []api.DriftExclusion
+	// Secrets is updated when the chart looks a Secret up, and when a stored revision turns out to be made with one.
+	Secrets *render.Secrets
 
 	// The rest is not needed to uninstall.
 	Chart    *Archive
 	Values   map[string]any
 	Renderer renderer.Renderer
-	// SawSecret, if set, gets each Secret that the chart looks up, and may edit it before the chart sees it.
-	SawSecret func(secret map[string]any)
-	// SawMark, if set, is called when a stored revision is marked as confidential.
-	SawMark func()
 	// Digest covers the chart, the values and all that Finish does.
 	Digest api.Digest
-	// Finish gets the rendered objects, and Alters says whether it may change them.
+	// Finish applies the profile's patches, labels and annotations. Alters says whether that may change anything.
 	Finish func([]*kube.Object) ([]*kube.Object, error)
 	Alters bool
-	// Stamp is the part of Finish that adds the extra labels and annotations.
+	// Stamp is the part of Finish that adds the labels and annotations.
 	Stamp func([]*kube.Object)
-	// Conceal returns the deployed and the wanted values as a diff may show them.
-	Conceal func(deployed, wanted map[string]any) (before, after map[string]any)
-	// Confidential says that some of the values come from a Secret.
-	Confidential bool
 	// OptionsChange says whether the release was deployed with other options.
 	OptionsChange OptionsChange
 	// Skipped is what the recorded options have left out.
@@ -67,16 +61,13 @@ type Release struct {
 	Failures int
 }
 
-// Books is the unit's record of what the release has on the cluster.
-type Books interface {
-	// Want records the release's objects, and those of its earlier revisions, which are stale unless wanted.
-	Want(ctx context.Context, wanted, former []wire.OwnedObject) error
-	// Sync returns once all that is recorded is on disk. It comes before any write.
+// Steps are the parts of an action that Tender does itself. Helm decides when each is due, between its hooks and its
+// writes of the release's record, so these are the only calls that go back up to the caller.
+type Steps interface {
+	// Claim puts the release's objects on record. Those of its earlier revisions go on record as stale, unless wanted.
+	Claim(ctx context.Context, wanted, former []wire.OwnedObject) error
+	// Sync returns once the record is on disk. It comes before any write.
 	Sync(ctx context.Context) error
-	// Inherited reports whether a live object carries the mark of a unit that passed it on to this one.
-	Inherited(live *kube.Object) bool
-	// Intact reports whether a live object's fields are the release's just as after its last write.
-	Intact(live *kube.Object) bool
 	// Written records the state in which items were left.
 	Written(items []*apply.Item)
 	// Prune deletes the stale objects, as far as nothing else wants them.
@@ -85,33 +76,37 @@ type Books interface {
 	Discard(ctx context.Context, objects []wire.OwnedObject, propagation metav1.DeletionPropagation) error
 	// Undo removes those of the objects that the failed action has made.
 	Undo(ctx context.Context, objects []wire.OwnedObject) error
-	// Record has the release's objects, the stale ones too.
-	Record() []wire.OwnedObject
-	// Terms says what the unit has been allowed to delete.
-	Terms() ledger.Permissions
-	// Waiting says that the work has nothing to do but wait, and for what.
-	Waiting(message string)
+	// Wait says that the action has nothing to do but wait, and for what.
+	Wait(message string)
+	// Recorded lists the objects on the unit's record, the stale ones too.
+	Recorded() []wire.OwnedObject
+	// Permissions says what the unit has been allowed to delete.
+	Permissions() ledger.Permissions
 }
 
 // session is one action on a release. Helm's interfaces take no context, so it carries one.
 type session struct {
 	*Release
-	ctx     context.Context
+	ctx context.Context
+	// steps is nil in a session that only reads.
+	steps   Steps
 	config  *action.Configuration
 	records *records
 	// standIn is set for an install or an upgrade.
 	standIn *standIn
 	// observed is the live state of the release's objects, from the check before the first write.
 	observed map[api.ObjectID]*apply.Item
-	// standing has the objects of the deployed revision, until an upgrade has written its own.
-	standing map[api.ObjectID]*kube.Object
-	parsed   map[string][]*kube.Object
-	// cause is the first error of the session's own. Helm passes only its text on, and sometimes not that.
+	// replaced has the objects of the deployed revision, until an upgrade has written its own.
+	replaced map[api.ObjectID]*kube.Object
+	// parsed has the objects of each manifest that has been read.
+	parsed map[string][]*kube.Object
+	// cause is the first error that Tender has handed to Helm, which passes on only its text, and sometimes not that.
 	cause  error
 	opened time.Time
 	// lacksCRDs says that an upgrade is due for CRDs that skipCRDs had left out.
 	lacksCRDs bool
-	lingers   map[api.ObjectID]*kube.Object
+	// deletedHooks are those that may still be going, by their finalizers.
+	deletedHooks map[api.ObjectID]*kube.Object
 	// uninstalling tells Tender's own uninstall from the one by which Helm undoes an atomic install.
 	uninstalling bool
 }
@@ -121,7 +116,7 @@ var silenceHelm = sync.OnceFunc(func() { log.SetOutput(io.Discard) })
 
 func (r *Release) open(ctx context.Context) (*session, error) {
 	silenceHelm()
-	s := &session{Release: r, ctx: ctx, opened: time.Now(), parsed: map[string][]*kube.Object{}, lingers: map[api.ObjectID]*kube.Object{}}
+	s := &session{Release: r, ctx: ctx, opened: time.Now(), parsed: map[string][]*kube.Object{}, deletedHooks: map[api.ObjectID]*kube.Object{}}
 	s.records = newRecords(s)
 	s.config = &action.Configuration{
 		KubeClient: guardedCluster{cluster{s}, s}, Releases: storage.Init(guardedRecords{s.records, s}),
@@ -129,35 +124,34 @@ func (r *Release) open(ctx context.Context) (*session, error) {
 	}
 	s.config.Releases.MaxHistory = s.maxHistory()
 	err := s.records.load()
-	marked := func(rel *release.Release) bool { return rel.Labels[apply.MarkConfidential] != "" }
-	if r.SawMark != nil && slices.ContainsFunc(s.records.history, marked) {
-		r.SawMark()
+	if slices.ContainsFunc(s.records.history, func(rel *release.Release) bool { return rel.Labels[apply.MarkConfidential] != "" }) {
+		r.Secrets.Deployed = true
 	}
 	return s, err
 }
 
-func (s *session) timeout() time.Duration {
-	if t := s.Options.Timeout; t != nil && t.Duration > 0 {
+func (r *Release) timeout() time.Duration {
+	if t := r.Options.Timeout; t != nil && t.Duration > 0 {
 		return t.Duration
 	}
 	return defaultTimeout
 }
 
-func (s *session) maxHistory() int {
-	if asked := s.Options.UpgradeOptions.MaxHistory; asked != nil {
+func (r *Release) maxHistory() int {
+	if asked := r.Options.UpgradeOptions.MaxHistory; asked != nil {
 		return max(1, int(*asked))
 	}
 	return defaultHistory
 }
 
-// Writer is how the release's objects are written.
-func (r *Release) Writer() *apply.Writer {
+// Writer is how the release's objects are written, given those on the unit's record.
+func (r *Release) Writer(recorded []wire.OwnedObject) *apply.Writer {
 	return &apply.Writer{
-		Cluster: r.Cluster, Manager: apply.ManagerHelm, Exclusions: r.Exclusions, Lenient: r.Options.DisableOpenAPIValidation, Record: r.Books.Record(),
+		Cluster: r.Cluster, Manager: apply.ManagerHelm, Exclusions: r.Exclusions, Lenient: r.Options.DisableOpenAPIValidation, Record: recorded,
 	}
 }
 
-// fail notes an error on its way into Helm.
+// fail notes an error on its way into Helm, so that explain can restore it.
 func (s *session) fail(err error) error {
 	if s.cause == nil {
 		s.cause = err

@@ -8,34 +8,44 @@ import (
 
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// noteStanding keeps the objects of the revision that an upgrade replaces, unless an attempt has come between.
-func (s *session) noteStanding() error {
+// noteReplaced keeps the objects of the revision that an upgrade replaces, unless an attempt has come between.
+func (s *session) noteReplaced() error {
 	last := s.records.last()
 	if last == nil || last.Info.Status != release.StatusDeployed {
 		return nil
 	}
 	objects, err := s.storedObjects(last)
-	s.standing = make(map[api.ObjectID]*kube.Object, len(objects))
+	s.replaced = make(map[api.ObjectID]*kube.Object, len(objects))
 	for _, o := range objects {
-		s.standing[kube.IDOf(o)] = o
+		s.replaced[kube.IDOf(o)] = o
 	}
 	return err
 }
 
-// changed returns the items that a write could change, and counts the others as written. An object needs none if the
-// last revision had it just so, the cluster has all its values, and nobody has taken a field from the release.
+// changed returns the items that a write could change, and counts the others as written.
 func (s *session) changed(items []*apply.Item) []*apply.Item {
-	standing := s.standing
-	// A rollback finds the cluster as the upgrade has left it.
-	s.standing = nil
+	replaced := s.replaced
+	s.replaced = nil // A rollback finds the cluster as the upgrade has left it.
+	recorded := ledger.ByID(s.steps.Recorded())
 	return slices.DeleteFunc(slices.Clone(items), func(item *apply.Item) bool {
-		item.Written = item.Live != nil && item.Live.GetDeletionTimestamp() == nil && !apply.IsContainer(item.Live) &&
-			reflect.DeepEqual(standing[kube.IDOf(item.Wanted)], item.Wanted) && within(item.Wanted.Object, item.Live.Object) && s.Books.Intact(item.Live)
+		id := kube.IDOf(item.Wanted)
+		item.Written = needsNoWrite(item, replaced[id], recorded[id])
 		return item.Written
 	})
+}
+
+// needsNoWrite reports whether the last revision had an object just as it is wanted, the cluster has all its values,
+// and nobody has taken a field from the release.
+func needsNoWrite(item *apply.Item, last *kube.Object, recorded wire.OwnedObject) bool {
+	if item.Live == nil || item.Live.GetDeletionTimestamp() != nil || apply.IsContainer(item.Live) || recorded.Former != "" {
+		return false
+	}
+	return reflect.DeepEqual(last, item.Wanted) && within(item.Wanted.Object, item.Live.Object) && recorded.Fields == apply.Fields(item.Live, apply.ManagerHelm)
 }
 
 // within reports whether live has all that is wanted. Its maps may have more, such as defaults.

@@ -25,8 +25,21 @@ func (r *Release) Find(ctx context.Context) (*Installed, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.find()
+}
+
+// FindWhenIdle is Find, once no helm command is at work on the release.
+func (r *Release) FindWhenIdle(ctx context.Context) (*Installed, error) {
+	s, err := r.openWhenIdle(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.find()
+}
+
+func (s *session) find() (_ *Installed, err error) {
 	found, last := &Installed{session: s}, s.records.last()
-	if last == nil || last.Info.Status == release.StatusUninstalled && r.Options.UninstallOptions.KeepHistory {
+	if last == nil || last.Info.Status == release.StatusUninstalled && s.Options.UninstallOptions.KeepHistory {
 		return found, nil
 	}
 	found.Exists, found.Ours = true, last.Labels[labelDigest] != ""
@@ -34,8 +47,9 @@ func (r *Release) Find(ctx context.Context) (*Installed, error) {
 	return found, err
 }
 
-// Uninstall runs the hooks, has the books discard the objects, and ends the release's records.
-func (i *Installed) Uninstall() error {
+// Uninstall runs the hooks, discards the objects, and ends the release's records.
+func (i *Installed) Uninstall(steps Steps) error {
+	i.session.steps = steps
 	return i.session.explain(i.session.uninstall(i.session.Options.UninstallOptions.KeepHistory))
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 )
 
-// verdict is how far an object is. An error ends the wait.
-type verdict func(ctx context.Context, live *kube.Object) (ready bool, why string, err error)
+// readyFunc is how far an object is. An error ends the wait.
+type readyFunc func(ctx context.Context, live *kube.Object) (ready bool, why string, err error)
 
 func (c cluster) Wait(resources helmkube.ResourceList, _ time.Duration) error {
 	return c.awaitReady(objectsOf(resources), false)
@@ -39,7 +39,7 @@ func (c cluster) WatchUntilReady(resources helmkube.ResourceList, _ time.Duratio
 	return c.await(objectsOf(resources), func(_ context.Context, live *kube.Object) (bool, string, error) { return hasRun(live) })
 }
 
-// WaitForDelete waits for hooks. The books wait for a release's own objects.
+// WaitForDelete waits for hooks. Steps.Discard waits for a release's own objects.
 func (c cluster) WaitForDelete(resources helmkube.ResourceList, _ time.Duration) error {
 	for _, o := range objectsOf(resources) {
 		if err := c.awaitDeleted(o); err != nil {
@@ -56,8 +56,8 @@ func (cluster) WaitAndGetCompletedPodPhase(string, time.Duration) (corev1.PodPha
 
 func (c cluster) awaitDeleted(hook *kube.Object) error {
 	id := kube.IDOf(hook)
-	deleted := c.lingers[id]
-	delete(c.lingers, id)
+	deleted := c.deletedHooks[id]
+	delete(c.deletedHooks, id)
 	if deleted == nil {
 		return nil
 	}
@@ -69,14 +69,14 @@ func (c cluster) awaitDeleted(hook *kube.Object) error {
 
 // await watches one object at a time: all must be ready, so the order costs nothing. As in Helm, each hook and each
 // wait has the whole timeout.
-func (s *session) await(objects []*kube.Object, judge verdict) error {
+func (s *session) await(objects []*kube.Object, judge readyFunc) error {
 	ctx, cancel := context.WithTimeout(s.ctx, s.timeout())
 	defer cancel()
 	for _, o := range objects {
 		ready, why, failure := judge(ctx, o)
 		var err error
 		if !ready && failure == nil {
-			s.Books.Waiting(fmt.Sprintf("waits for %s: %s", kube.IDOf(o), why))
+			s.steps.Wait(fmt.Sprintf("waits for %s: %s", kube.IDOf(o), why))
 			seen := false
 			err = s.Cluster.UntilOne(ctx, o, func(live *kube.Object) bool {
 				if live == nil {

@@ -40,8 +40,8 @@ type Client struct {
 	// Meter is set before the first request too, and so is Transport, which if set replaces the kubeconfig's.
 	Meter     Meter
 	Transport http.RoundTripper
-	// Pulse tells whether the cluster answers.
-	Pulse Activity
+	// Activity tells whether the cluster answers.
+	Activity Activity
 
 	target       atomic.Pointer[target]
 	turns        chan struct{}
@@ -127,7 +127,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	sent := time.Now()
 	response, err := c.send(request.WithContext(ctx))
 	if err == nil {
-		c.Pulse.answer(sent, time.Now())
+		c.Activity.answer(sent, time.Now())
 	}
 	if !probe && asked.Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
 		c.unanswered.Add(1)
@@ -144,7 +144,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 // open gives a request its deadline, and counts it as open until it is cancelled.
 func (c *Client) open(asked context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(asked, requestTimeout)
-	end := c.Pulse.begin(time.Now())
+	end := c.Activity.begin(time.Now())
 	return ctx, func() {
 		end()
 		cancel()

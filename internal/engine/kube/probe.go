@@ -35,15 +35,24 @@ func (c *Client) Probe(ctx context.Context) (ServerInfo, error) {
 		return ServerInfo{}, errors.New("the address is not that of a Kubernetes API server")
 	}
 	c.catalog.sawVersion(info)
-	seen := ServerInfo{Version: info.GitVersion}
+	identity, err := c.identity(ctx)
+	return ServerInfo{Version: info.GitVersion, Identity: identity}, err
+}
+
+// Identify is half a probe: it asks only for the cluster's identity.
+func (c *Client) Identify(ctx context.Context) (types.UID, error) {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, probing{}, true), probeTimeout)
+	defer cancel()
+	return c.identity(ctx)
+}
+
+func (c *Client) identity(ctx context.Context) (types.UID, error) {
 	var system metav1.PartialObjectMetadata
-	switch err := c.getJSON(ctx, "/api/v1/namespaces/"+metav1.NamespaceSystem, &system); {
-	case err == nil:
-		seen.Identity = system.UID
-	case !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err):
-		return ServerInfo{}, plain(ctx, err)
+	err := c.getJSON(ctx, "/api/v1/namespaces/"+metav1.NamespaceSystem, &system)
+	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return "", plain(ctx, err)
 	}
-	return seen, nil
+	return system.UID, nil
 }
 
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {

@@ -114,6 +114,20 @@ type Step struct {
 // Goes reports whether the object is on its way out, now or when its hold ends.
 func (v Step) Goes() bool { return v.Action != Forget && v.Action != Leave }
 
+// IsDue reports whether the step is to be taken now.
+func (v Step) IsDue() bool { return v.Action != Hold && v.Action != Later }
+
+// NewlyPermitted lists the objects that go and need no permit, and that the record does not have as permitted yet.
+func (d Decision) NewlyPermitted() map[api.ObjectID]bool {
+	permitted := map[api.ObjectID]bool{}
+	for _, step := range d.Steps {
+		if step.Goes() && !step.NeedsPermit && !step.Permitted && !step.IsRelease() {
+			permitted[step.ObjectID] = true
+		}
+	}
+	return permitted
+}
+
 // Decision has a verdict for each candidate, in their order, and what must be answered before the held ones go.
 type Decision struct {
 	Steps    []Step

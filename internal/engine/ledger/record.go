@@ -27,6 +27,18 @@ func ByID(objects []wire.OwnedObject) map[api.ObjectID]wire.OwnedObject {
 	return index
 }
 
+// Add returns the objects, followed by those of more that are not among them.
+func Add(objects, more []wire.OwnedObject) []wire.OwnedObject {
+	all, listed := slices.Clone(objects), ByID(objects)
+	for _, object := range more {
+		if _, is := listed[object.ObjectID]; !is {
+			listed[object.ObjectID] = object
+			all = append(all, object)
+		}
+	}
+	return all
+}
+
 // HasStale reports whether any of the objects is yet to be removed.
 func HasStale(objects []wire.OwnedObject) bool {
 	return slices.ContainsFunc(objects, func(object wire.OwnedObject) bool { return object.Stale })

@@ -31,15 +31,7 @@ func (Written) mayBeLost() {}
 // Found adds objects that the unit turns out to own. It leaves those that are on record as they are.
 type Found []wire.OwnedObject
 
-func (e Found) apply(o *wire.Outcome, _ time.Time) {
-	recorded := ledger.ByID(o.Objects)
-	for _, found := range e {
-		if _, is := recorded[found.ObjectID]; !is {
-			recorded[found.ObjectID] = found
-			o.Objects = append(o.Objects, found)
-		}
-	}
-}
+func (e Found) apply(o *wire.Outcome, _ time.Time) { o.Objects = ledger.Add(o.Objects, e) }
 
 // Gained adds what a dry run has found that the unit would own, for the dry runs of the units after it.
 type Gained []wire.OwnedObject
@@ -52,9 +44,9 @@ type Unwanted struct {
 	Override bool
 }
 
-func (e Unwanted) apply(o *wire.Outcome, now time.Time) {
+func (e Unwanted) apply(o *wire.Outcome, _ time.Time) {
 	unwanted, recorded := ledger.ByID(e.Objects), len(o.Objects)
-	Found(e.Objects).apply(o, now)
+	o.Objects = ledger.Add(o.Objects, e.Objects)
 	for i := range o.Objects {
 		_, listed := unwanted[o.Objects[i].ObjectID]
 		if listed && (e.Override || i >= recorded) {

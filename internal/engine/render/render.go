@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/utils/lru"
 
-	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/internal/content/document"
@@ -46,8 +45,8 @@ type tree struct {
 	err   error
 }
 
-// NewStore returns a store that fetches from the bus.
-func NewStore(b *bus.Bus) *Store {
+// NewStore returns a store over a source of blobs.
+func NewStore(b blob.Source) *Store {
 	return &Store{
 		keys: blob.NewCache(b, 16<<20, decodeKeys),
 		trees: blob.NewCache(b, 64<<20, func(data []byte) (tree, error) {

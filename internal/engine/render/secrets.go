@@ -18,9 +18,14 @@ import (
 type Secrets struct {
 	// Decoys asks for a rendering whose result and error do not depend on the Secrets' values.
 	Decoys bool
+	// Read says that a Secret is among the unit's inputs, and Deployed that one was among those of what the cluster has.
+	Read, Deployed bool
 	// Made is set once a Secret is among the rendered objects.
 	Made bool
 }
+
+// Confidential reports whether a third party's text about the unit may quote a Secret that it has read.
+func (s *Secrets) Confidential() bool { return s.Read || s.Deployed }
 
 // errNoDecoy stands for the error of a rendering with decoys that has failed on what it took from a real Secret.
 var errNoDecoy = errors.New("no decoy can stand in for the Secret")

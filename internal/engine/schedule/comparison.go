@@ -28,9 +28,16 @@ type Comparison struct {
 // Round is one look at some units. Its caller fills in what it finds, and passes it to Conclude.
 type Round struct {
 	Units []Compared
-	// Owners gives, for each object of the cluster that is on record, the unit that owns it.
-	Owners  map[api.ObjectID]ledger.Key
+	// owners gives, for each object of the cluster that is on record, the unit that owns it.
+	owners  map[api.ObjectID]ledger.Key
 	restore api.ChangeNumber
+}
+
+// IsOthers reports whether an object is on another unit's record, and not on this unit's.
+func (r *Round) IsOthers(id api.ObjectID, u *Compared) bool {
+	owner, recorded := r.owners[id]
+	own := func(object wire.OwnedObject) bool { return object.ObjectID == id }
+	return recorded && owner != u.Key && !slices.ContainsFunc(u.Outcome.Objects, own)
 }
 
 // Compared is one unit of a round.
@@ -58,10 +65,10 @@ func (c *Cluster) BeginComparison(alarm *Alarm) *Round {
 	if round == nil || !c.Connection.Verified || c.draining || !alarm.Due(c.Comparison.next) {
 		return nil
 	}
-	round.Owners = map[api.ObjectID]ledger.Key{}
+	round.owners = map[api.ObjectID]ledger.Key{}
 	for _, o := range c.record.Select(func(o *wire.Outcome) bool { return o.Unit.DeploymentType() != api.DeploymentLocal }) {
 		for _, object := range o.Objects {
-			round.Owners[object.ObjectID] = record.KeyOf(o)
+			round.owners[object.ObjectID] = record.KeyOf(o)
 		}
 	}
 	c.Comparison.UnderWay = true

@@ -41,6 +41,8 @@ const (
 	AnyProbe
 	// FreshProbe is met only by one that starts now.
 	FreshProbe
+	// FullProbe is a fresh one that asks for the cluster's version too, and not only for its identity.
+	FullProbe
 )
 
 // adopt comes before the report names the new plan.
@@ -85,6 +87,9 @@ func (c *Connection) noteGrants() {
 
 // AwaitProbe starts no attempt before the next probe has ended.
 func (c *Connection) AwaitProbe() { c.awaitsProbe = true }
+
+// AwaitsFirstProbe reports whether the cluster has not been probed with the kubeconfig in force yet.
+func (c *Connection) AwaitsFirstProbe() bool { return !c.Verified && c.Failures == 0 }
 
 // WasSeen reports whether the cluster has ever answered this process.
 func (c *Connection) WasSeen() bool { return !c.lastSeen.IsZero() }

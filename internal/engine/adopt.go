@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/engine/connection"
+	"github.com/tenderfleet/tender/internal/engine/observe"
+	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// fetched is an offered plan with all that it names.
+type fetched struct {
+	offer       *state.Offer
+	plan        schedule.Plan
+	kubeconfigs connection.Kubeconfigs
+}
+
+// adoptOffer puts the newest plan in force, once all of it is at hand. It reports whether the cluster is deleted.
+func (e *Engine) adoptOffer(ctx context.Context) (gone bool, err error) {
+	if err := e.work.State.Open(); err != nil {
+		return false, err
+	}
+	var next fetched
+	err = clock.Retry(ctx, e.log, "fetch a plan's revisions", func() (err error) {
+		next, err = e.fetch(ctx, e.offered.Load())
+		return err
+	})
+	if err != nil || next.offer == nil {
+		return false, err
+	}
+	e.endAttemptsIfReplaced(next.plan.Plan)
+
+	c := e.work.State.Lock()
+	defer e.work.State.Unlock()
+	e.offered.CompareAndSwap(next.offer, nil)
+	last := c.Plan.Plan
+	adoption := e.work.State.Adopt(next.offer, next.plan)
+	if next.plan.Gone {
+		e.log.Info("the cluster is forgotten")
+		return true, nil
+	}
+	e.kubeconfigs = next.kubeconfigs
+	e.instruments.Adopt(ctx, last, next.plan.Plan)
+	e.work.Connection.Adopt(c, adoption, e.kubeconfigs)
+	if adoption.ReconnectManagement {
+		e.watchManagement()
+	}
+	return false, nil
+}
+
+// fetch returns nothing for a nil offer.
+func (e *Engine) fetch(ctx context.Context, offer *state.Offer) (next fetched, err error) {
+	if offer == nil {
+		return fetched{}, nil
+	}
+	plan, err := offer.Plan()
+	if err != nil {
+		return fetched{}, err
+	}
+	inForce := e.work.State.LockAsleep().Plan
+	e.work.State.Unlock()
+	next.offer = offer
+	if next.plan, err = e.shared.content.Resolve(ctx, plan, inForce); err != nil {
+		return fetched{}, err
+	}
+	if next.kubeconfigs.Own, err = e.fetchKubeconfig(ctx, plan.Access.Kubeconfig, e.kubeconfigs.Own); err != nil {
+		return fetched{}, err
+	}
+	next.kubeconfigs.Management, err = e.fetchKubeconfig(ctx, plan.Management, e.kubeconfigs.Management)
+	return next, err
+}
+
+func (e *Engine) fetchKubeconfig(ctx context.Context, digest api.Digest, atHand []byte) ([]byte, error) {
+	switch digest {
+	case "":
+		return nil, nil
+	case wire.Sum(atHand):
+		return atHand, nil
+	}
+	return e.shared.hub.Blob(ctx, digest)
+}
+
+// endAttemptsIfReplaced keeps the work on a deleted cluster from writing to the record of its successor.
+func (e *Engine) endAttemptsIfReplaced(plan *wire.Plan) {
+	var ends []<-chan struct{}
+	if c := e.work.State.Lock(); c.Replaces(plan) {
+		ends = e.work.State.Ends(c.CancelAll())
+	}
+	e.work.State.Unlock()
+	for _, ended := range ends {
+		<-ended
+	}
+}
+
+func (e *Engine) watchManagement() {
+	var monitor *observe.Monitor
+	if e.work.Connection.Management() != nil {
+		monitor = e.shared.managementMonitor(e.kubeconfigs.Management)
+	}
+	e.work.Watches.UseManagement(monitor)
+}

@@ -1,0 +1,117 @@
+// Package connection keeps a cluster's clients usable: it switches kubeconfigs, probes the cluster, and renews its token.
+package connection
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Settings are what all the connections of a worker share.
+type Settings struct {
+	ProbeInterval time.Duration
+	// Backoff gives the wait after some failures in a row.
+	Backoff func(failures int) time.Duration
+	// AllowExec lists the commands that kubeconfigs may run.
+	AllowExec []string
+	// ReadOnly and Transport are those of kube.Client.
+	ReadOnly  bool
+	Transport http.RoundTripper
+	Lease     Lease
+	Renewer   Renewer
+}
+
+// Lease is the worker's right to send requests to its clusters.
+type Lease interface {
+	Fresh() bool
+	// Permit returns nil once the lease is fresh.
+	Permit(context.Context) error
+}
+
+// Connection is the way to one cluster and, for its Local units, to the management cluster.
+type Connection struct {
+	Client *kube.Client
+	*Prober
+
+	settings    *Settings
+	credentials *credentials
+	// management is made when it is first needed, since most clusters have no Local unit.
+	management       *kube.Client
+	usableManagement atomic.Pointer[kube.Client]
+}
+
+// New returns a connection that has no kubeconfig yet. What its probes find goes into the cluster's state.
+func New(settings *Settings, cluster *state.Cluster, meter kube.Meter, log *slog.Logger) (*Connection, error) {
+	prober := &Prober{settings: settings, state: cluster, log: log}
+	client, err := kube.New(settings.Lease.Permit, prober.probeSoon)
+	if err != nil {
+		return nil, err
+	}
+	client.ReadOnly, client.Transport, client.Meter = settings.ReadOnly, settings.Transport, meter
+	renewing := &credentials{settings: settings, state: cluster, client: client, log: log}
+	prober.client, prober.credentials = client, renewing
+	return &Connection{Client: client, Prober: prober, settings: settings, credentials: renewing}, nil
+}
+
+// Adopt does what a new plan asks of the connection. The caller holds the state's lock.
+func (c *Connection) Adopt(cluster *schedule.Cluster, adoption schedule.Adoption, kubeconfigs Kubeconfigs) {
+	if adoption.Reconnect {
+		unusable := c.Client.Use(kubeconfigs.Own, c.settings.AllowExec)
+		if problem := cluster.Plan.Access.Problem; problem != "" {
+			unusable = errors.New(problem)
+		}
+		c.reset(unusable)
+		c.credentials.use(kubeconfigs.Own)
+	}
+	if adoption.ReconnectManagement {
+		c.useManagement(kubeconfigs.Management)
+	}
+	c.adopt(adoption.Probe)
+	c.credentials.plan(cluster)
+}
+
+// Kubeconfigs are those that a plan names. Either may be nil.
+type Kubeconfigs struct{ Own, Management []byte }
+
+func (c *Connection) useManagement(kubeconfig []byte) {
+	if c.management == nil && kubeconfig != nil {
+		if client, err := kube.New(c.settings.Lease.Permit, func() {}); err == nil {
+			client.ReadOnly, client.Meter = c.settings.ReadOnly, c.Client.Meter
+			c.management = client
+		}
+	}
+	if c.management != nil && c.management.Use(kubeconfig, c.settings.AllowExec) == nil {
+		c.usableManagement.Store(c.management)
+	} else {
+		c.usableManagement.Store(nil)
+	}
+}
+
+// Management returns the client of the management cluster, or nil if there is no way to that.
+func (c *Connection) Management() *kube.Client { return c.usableManagement.Load() }
+
+// ClientOf returns the client of the cluster that a unit's objects are on. For a Local unit it may be nil.
+func (c *Connection) ClientOf(unit api.UnitID) *kube.Client {
+	if unit.DeploymentType() == api.DeploymentLocal {
+		return c.Management()
+	}
+	return c.Client
+}
+
+// Close returns once no probe or renewal is under way.
+func (c *Connection) Close() {
+	c.Prober.timer.close()
+	c.credentials.timer.close()
+	c.Client.Close()
+	if c.management != nil {
+		c.management.Close()
+	}
+}

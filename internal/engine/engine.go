@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenderfleet/tender/internal/engine/connection"
+	"github.com/tenderfleet/tender/internal/engine/instrument"
+	"github.com/tenderfleet/tender/internal/engine/observe"
+	"github.com/tenderfleet/tender/internal/engine/run"
+	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// sleepAfter is how long an engine with nothing to do keeps its plan and record unpacked.
+const sleepAfter = time.Second
+
+// Engine serves one cluster, and is its only writer.
+type Engine struct {
+	shared *Shared
+	log    *slog.Logger
+	// work has the state, the connection, the slots and the watches.
+	work        run.Cluster
+	deletions   observe.Deletions
+	instruments *instrument.Cluster
+
+	// offered is the newest plan, until it is adopted.
+	offered atomic.Pointer[state.Offer]
+	// kubeconfigs are those of the plan in force. Only the goroutine of Run uses them.
+	kubeconfigs connection.Kubeconfigs
+	// draining is closed by Drain.
+	draining chan struct{}
+	// background has the goroutines of attempts and comparisons.
+	background sync.WaitGroup
+}
+
+// New returns an engine that takes up where a stored record leaves off.
+func New(shared *Shared, key api.Key, stored state.Stored) (*Engine, error) {
+	log, cluster := shared.log.With("cluster", key.Path()), state.New(key, shared.schedules, stored, shared.hub)
+	instruments := shared.instruments.For(key, log)
+	connected, err := connection.New(&shared.connections, cluster, instruments.Meter(), log)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{
+		shared: shared, log: log, instruments: instruments, draining: make(chan struct{}),
+		deletions: observe.Deletions{Interval: shared.connections.ProbeInterval, Wake: cluster.Wake},
+		work: run.Cluster{
+			Key: key, Content: shared.content, Twins: shared.twins, State: cluster, Connection: connected,
+			Slots: shared.slots.For(connected), Watches: observe.NewUnits(connected.Client, log, cluster.Wake),
+		},
+	}, nil
+}
+
+// Offer hands over the JSON of the cluster's newest plan, and the span that sent it.
+func (e *Engine) Offer(plan []byte, from trace.SpanContext) {
+	e.offered.Store(state.NewOffer(plan, from))
+	e.work.State.Wake()
+}
+
+// Drain has Run return once the units that are being written are finished. No other starts. Call it once at most.
+func (e *Engine) Drain() {
+	e.work.State.LockAsleep().Drain()
+	e.work.State.Unlock()
+	close(e.draining)
+	e.work.State.Wake()
+}
+
+// Probe returns once the cluster has been probed, and any rebuild is on disk. It leaves an unreachable cluster alone.
+func (e *Engine) Probe(ctx context.Context) error {
+	verified := e.work.State.LockAsleep().Connection.Verified
+	e.work.State.Unlock()
+	if !verified {
+		return nil
+	}
+	if _, err := e.work.Connection.Probe().Wait(ctx); err != nil {
+		return err
+	}
+	return e.work.State.Sync(ctx)
+}
+
+// Preview adds to each step what a dry run finds.
+func (e *Engine) Preview(ctx context.Context, request wire.DryRunRequest) ([]contract.Step, error) {
+	return e.work.Preview(ctx, request)
+}
+
+// Run works until ctx ends, the engine is drained, or the cluster is deleted and so forgotten. When it returns, no
+// request to the cluster is under way.
+func (e *Engine) Run(ctx context.Context) (forgotten bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer e.close(cancel)
+	var passDue, sleepDue <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-sleepDue:
+			e.work.State.Sleep()
+			sleepDue = nil
+			continue
+		case <-passDue:
+		case <-e.work.State.Woken():
+		}
+		if !e.awaitTurn(ctx) {
+			return false
+		}
+		gone, err := e.adoptOffer(ctx)
+		if err != nil {
+			e.pauseAfter(ctx, err)
+		}
+		if gone || err != nil {
+			return gone
+		}
+
+		after := e.pass(ctx)
+		if after.drained {
+			return false
+		}
+		if !after.busy {
+			e.work.Slots.EndTurn()
+		}
+		passDue, sleepDue = nil, nil
+		if !after.next.IsZero() {
+			passDue = time.After(time.Until(after.next))
+		}
+		if after.idle {
+			sleepDue = time.After(sleepAfter)
+		}
+	}
+}
+
+func (e *Engine) close(cancel context.CancelFunc) {
+	e.work.Slots.EndTurn()
+	cancel()
+	e.background.Wait()
+	e.deletions.Wait()
+	e.work.Watches.Close()
+	e.work.Connection.Close()
+	e.instruments.Close()
+}
+
+// awaitTurn returns false if the engine is to end instead. It sleeps while it waits.
+func (e *Engine) awaitTurn(ctx context.Context) bool {
+	// A sleeping engine has reported all that it has done, so it need not wake up to be handed over.
+	if e.drained() && e.work.State.Asleep() {
+		return false
+	}
+	if e.work.Slots.TryTurn() {
+		return true
+	}
+	e.work.State.Sleep()
+	if e.work.Slots.AwaitTurn(ctx, e.draining) {
+		return true
+	}
+	// An engine that drains starts nothing, and needs no turn to stop what it has begun.
+	return ctx.Err() == nil && !e.drained()
+}
+
+func (e *Engine) drained() bool {
+	defer e.work.State.Unlock()
+	return e.work.State.LockAsleep().Drained()
+}
+
+// pauseAfter waits a while, since the cluster is claimed again as soon as its engine has ended.
+func (e *Engine) pauseAfter(ctx context.Context, err error) {
+	e.work.Slots.EndTurn()
+	if ctx.Err() != nil {
+		return
+	}
+	e.log.Error("the cluster cannot be served", "error", err)
+	select {
+	case <-ctx.Done():
+	case <-e.draining:
+	case <-time.After(e.shared.connections.ProbeInterval):
+	}
+}

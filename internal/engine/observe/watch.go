@@ -1,0 +1,228 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// failuresTolerated is how many failures in a row, but for a refusal, make a kind count as one that cannot be watched.
+const failuresTolerated = 5
+
+// watch follows one kind. The monitor's lock guards it.
+type watch struct {
+	m    *Monitor
+	kind schema.GroupVersionKind
+	// life ends when nobody has an interest in the kind any more.
+	life context.Context
+	end  context.CancelFunc
+
+	observers     map[api.ObjectID][]*Observer
+	wanted, inUse scope
+	// stop ends the following of inUse.
+	stop    context.CancelFunc
+	failure failure
+	// statusless says that the kind has turned out to have no status, and so no readiness.
+	statusless bool
+
+	// objects has a verdict on everything in the scope, so that an object which becomes of interest needs no read.
+	objects map[name]objectStatus
+	// tracked has the value of the scope's label, for each object that has one.
+	tracked map[name]string
+	// listed says that objects is whole, and doubting that those in doubt are about to be read.
+	listed, confirming bool
+}
+
+// failure is why a kind cannot be watched.
+type failure struct {
+	message             string
+	forbidden, unserved bool
+}
+
+// adjust ends the watch, starts it, or starts it again, as the interests now ask.
+func (w *watch) adjust() {
+	if len(w.observers) == 0 {
+		w.end()
+		delete(w.m.watches, w.kind.GroupKind())
+		return
+	}
+	s := w.wanted
+	if w.statusless {
+		s = scope{set: w.anyWantsChanges()}
+	}
+	if w.stop != nil && s == w.inUse {
+		return
+	}
+	if w.stop != nil {
+		w.stop()
+	}
+	ctx, stop := context.WithCancel(w.life)
+	w.stop, w.inUse, w.listed = stop, s, false
+	if s.set {
+		w.m.group.Go(func() { w.keepFollowing(ctx, s) })
+	}
+}
+
+func (w *watch) anyWantsChanges() bool {
+	for id, observers := range w.observers {
+		for _, o := range observers {
+			if o.interests[id].wantsChanges() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ifCurrent runs change under the lock, unless the following that ctx stands for has been ended meanwhile.
+func (w *watch) ifCurrent(ctx context.Context, change func()) {
+	w.m.mu.Lock()
+	defer w.m.mu.Unlock()
+	if ctx.Err() == nil {
+		change()
+	}
+}
+
+func (w *watch) keepFollowing(ctx context.Context, s scope) {
+	for failures := 1; ; failures++ {
+		err := w.follow(ctx, s, func() {
+			failures = 1
+			w.ifCurrent(ctx, func() { w.setFailure(failure{}) })
+		})
+		if ctx.Err() != nil {
+			return
+		}
+		if apierrors.IsNotFound(err) {
+			w.m.client.ForgetKind(w.kind.GroupKind())
+		}
+		w.ifCurrent(ctx, func() {
+			w.listed = false
+			if t := (failure{err.Error(), apierrors.IsForbidden(err), errors.Is(err, kube.ErrUnserved)}); t.forbidden || t.unserved || failures == failuresTolerated {
+				w.setFailure(t)
+			}
+		})
+		w.m.log.Debug("a watch ended", "kind", w.kind.GroupKind(), "error", err)
+		if clock.Sleep(ctx, clock.Backoff(failures, 250*time.Millisecond)) != nil {
+			return
+		}
+	}
+}
+
+// follow returns an error, or nil once ctx has ended.
+func (w *watch) follow(ctx context.Context, s scope, watching func()) error {
+	resource, err := w.m.client.AnyResource(ctx, w.kind)
+	selector := metav1.ListOptions{LabelSelector: s.label}
+	switch {
+	case err != nil:
+		return err
+	case !s.whole:
+		return w.m.client.FollowMetadata(ctx, resource, selector, w.follower(ctx, watching))
+	case resource.HasStatus:
+		return w.m.client.Follow(ctx, resource, s.namespace, selector, w.follower(ctx, watching))
+	}
+	w.ifCurrent(ctx, func() {
+		w.statusless, w.failure = true, failure{}
+		clear(w.objects)
+		w.adjust()
+		w.notifyAll()
+	})
+	return nil
+}
+
+func (w *watch) setFailure(t failure) {
+	if w.failure != t {
+		w.failure = t
+		w.notifyAll()
+	}
+}
+
+func (w *watch) notifyAll() {
+	for id := range w.observers {
+		w.notify(id)
+	}
+}
+
+func (w *watch) notify(id api.ObjectID) {
+	for _, o := range w.observers[id] {
+		o.notify()
+	}
+}
+
+func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
+	// missing holds the objects that a listing has yet to show.
+	var missing map[api.ObjectID]bool
+	return kube.Follower{
+		Watching: watching,
+		Listing: func() {
+			w.ifCurrent(ctx, func() {
+				missing = make(map[api.ObjectID]bool, len(w.observers))
+				for id := range w.observers {
+					missing[id] = true
+				}
+				w.unconfirmAll()
+				w.listed, w.tracked = false, nil
+			})
+		},
+		Seen: func(object metav1.Object, gone bool) bool {
+			id := api.ObjectID{Group: w.kind.Group, Kind: w.kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+			delete(missing, id)
+			if gone {
+				object = nil
+			}
+			w.ifCurrent(ctx, func() { w.see(id, object) })
+			return false
+		},
+		Listed: func() bool {
+			w.ifCurrent(ctx, func() {
+				for id := range missing {
+					w.reportChange(id, nil)
+				}
+				w.listed = true
+				w.notifyAll()
+			})
+			return false
+		},
+	}
+}
+
+// see takes in an object, or with nil that it has left the scope.
+func (w *watch) see(id api.ObjectID, object metav1.Object) {
+	w.track(id, object)
+	w.reportChange(id, object)
+	if w.inUse.whole {
+		live, _ := object.(*kube.Object)
+		w.judge(id, live)
+	}
+}
+
+func (w *watch) reportChange(id api.ObjectID, object metav1.Object) {
+	for _, o := range w.observers[id] {
+		interest := o.interests[id]
+		if !interest.wantsChanges() {
+			continue
+		}
+		var now Observation
+		if object != nil {
+			now.Plain, now.Helm = apply.Fields(object, apply.ManagerPlain), apply.Fields(object, apply.ManagerHelm)
+			if interest.AnyChange {
+				now.Version = object.GetResourceVersion()
+			}
+		}
+		if last, seen := o.last[id]; !seen || last != now {
+			if o.last == nil {
+				o.last = map[api.ObjectID]Observation{}
+			}
+			o.last[id] = now
+			o.add(id, now)
+		}
+	}
+}

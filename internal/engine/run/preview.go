@@ -1,0 +1,111 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/record"
+	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// Preview adds to each step of a request what a dry run finds, under the request's plan. The cluster's own work goes on
+// meanwhile, and nothing is recorded.
+func (c *Cluster) Preview(ctx context.Context, request wire.DryRunRequest) ([]contract.Step, error) {
+	current := c.State.LockAsleep()
+	inForce, answers := current.Plan, current.Connection.Verified && !current.Replaces(&request.Plan)
+	c.State.Unlock()
+	if !answers {
+		return nil, errors.New("the cluster does not answer")
+	}
+	plan, err := c.Content.Resolve(ctx, &request.Plan, inForce)
+	if err != nil {
+		return nil, fmt.Errorf("the worker cannot read the plan: %w", err)
+	}
+	copied := *c
+	copied.State = c.State.Copy(plan)
+	for _, step := range byTier(request.Steps, plan) {
+		copied.previewStep(ctx, step, request.Twins)
+	}
+	return request.Steps, ctx.Err()
+}
+
+// byTier puts first the steps that would win a conflict.
+func byTier(steps []contract.Step, plan schedule.Plan) []*contract.Step {
+	tiers := map[api.Key]int32{}
+	for i := range plan.Jobs {
+		if revision := plan.Revision(plan.Jobs[i].Revision); revision != nil {
+			tiers[plan.Jobs[i].Profile] = revision.Tier
+		}
+	}
+	ordered := make([]*contract.Step, len(steps))
+	for i := range steps {
+		ordered[i] = &steps[i]
+	}
+	slices.SortStableFunc(ordered, func(a, b *contract.Step) int { return cmp.Compare(tiers[a.Profile], tiers[b.Profile]) })
+	return ordered
+}
+
+func (c *Cluster) previewStep(ctx context.Context, step *contract.Step, twinPlans map[api.Key]api.Digest) {
+	scheduled := c.State.Lock().DryRun(ledger.Key{Profile: step.Profile, Unit: step.Unit})
+	c.State.Unlock()
+	if scheduled == nil {
+		return
+	}
+	d := &dryRunner{task: c.newTask(ctx, scheduled, twinPlans), releaseDetails: true}
+	defer d.attempt.ticket.Release()
+	if err := d.screen.guard(ctx, func(ctx context.Context) error { return d.fill(ctx, step) }); err != nil {
+		step.Failure = record.Shorten(err.Error())
+	}
+}
+
+// fill makes the dry run of one step, and puts it into the form that `tender plan` prints.
+func (d *dryRunner) fill(ctx context.Context, step *contract.Step) error {
+	if d.unit.client == nil {
+		return errNoManagement
+	}
+	if outcome := d.attempt.outcome(); d.staysChanged(ctx, outcome) {
+		step.Note = progress.DescribeChanged(outcome.Changed)
+		return nil
+	}
+	found, err := d.run(ctx)
+	d.attempt.enter(record.Gained(found.gained))
+	step.Hooks = found.hooks
+	for _, w := range found.writes {
+		if w.Action == api.ActionCreate {
+			// This leaves out what the server would add, which differs from cluster to cluster and is not the change's doing.
+			w.Message = apply.Creation(w.wanted, d.screen.forDiff(ctx, w.wanted))
+		}
+		if w.Action != api.ActionNone {
+			step.Objects = append(step.Objects, w.ObjectStep)
+		}
+	}
+	for _, deletion := range found.deletions {
+		step.Major = step.Major || deletion.NeedsPermit
+		switch {
+		case deletion.Action == ledger.Leave:
+			step.Objects = append(step.Objects, contract.ObjectStep{ObjectID: deletion.ObjectID, Action: contract.ActionLeave, Message: deletion.Reason})
+		case deletion.Goes() && !deletion.IsRelease():
+			step.Objects = append(step.Objects, deletionStep(deletion, api.ActionDelete))
+		}
+	}
+	return err
+}
+
+// staysChanged reports whether an attempt would leave a release as others have changed it, since nothing new is asked of it.
+func (d *dryRunner) staysChanged(ctx context.Context, outcome *wire.Outcome) bool {
+	u := d.unit
+	if outcome.Changed == "" || u.Inputs.Leaving || !u.Spec.Deploys() || u.Revision.RepairDrift {
+		return false
+	}
+	release, err := u.wantedRelease(ctx, outcome.Release)
+	return err == nil && u.isDeployed(release, outcome)
+}

@@ -1,0 +1,158 @@
+package run
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/content/renderer"
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/fault"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/render"
+	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// unit renders one unit for one cluster. It reads the cluster, and writes nothing.
+type unit struct {
+	schedule.Target
+	cluster api.Key
+	// client is the management cluster's for a Local unit, and nil if there is no way to that.
+	client  *kube.Client
+	content *Content
+	// before is the unit's outcome as the work began.
+	before  *wire.Outcome
+	secrets render.Secrets
+	// onSlowRender may be nil. It lets an attempt give its slots back, so that one bad chart cannot fill them.
+	onSlowRender func()
+}
+
+func (c *Cluster) unitOf(t schedule.Target, before *wire.Outcome) *unit {
+	return &unit{Target: t, cluster: c.Key, client: c.Connection.ClientOf(t.Unit), content: c.Content, before: before}
+}
+
+func (u *unit) isLocal() bool { return u.Unit.DeploymentType() == api.DeploymentLocal }
+func (u *unit) isHelm() bool  { return u.Unit.Feature == api.FeatureHelm }
+func (u *unit) isCheck() bool { return u.Spec != nil && u.Spec.Checks != nil }
+
+// renders is false of a unit that wants nothing, or whose content is not at hand.
+func (u *unit) renders() bool { return !u.Inputs.Leaving && u.Spec != nil && u.Spec.Hold == nil }
+
+// manager is the field manager of the unit's objects.
+func (u *unit) manager() string {
+	if u.isHelm() {
+		return apply.ManagerHelm
+	}
+	return apply.ManagerPlain
+}
+
+func (u *unit) share() apply.Share {
+	if u.isLocal() {
+		return apply.Share(u.cluster)
+	}
+	return apply.Share{}
+}
+
+func (u *unit) remover() *apply.Remover {
+	return &apply.Remover{Cluster: u.client, Owner: ledger.OwnerOf(u.Profile, u.Unit), Share: u.share()}
+}
+
+func (u *unit) renderer() renderer.Renderer {
+	return renderer.Renderer{Pool: u.content.pool, Owner: u.Profile.String(), Delayed: u.onSlowRender}
+}
+
+func (u *unit) beginRendering(ctx context.Context, spec *wire.Unit) (*render.Rendering, error) {
+	return u.content.store.Begin(ctx, u.renderer(), u.Revision, spec, u.View, &u.secrets)
+}
+
+// wants lists the objects that the unit would write. Its error holds no secret.
+func (u *unit) wants(ctx context.Context) (wanted []wire.OwnedObject, err error) {
+	err = newScreen(u, nil).guard(ctx, func(ctx context.Context) error {
+		objects, err := u.objects(ctx)
+		wanted = apply.AllOwned(objects)
+		return err
+	})
+	return wanted, err
+}
+
+func (u *unit) objects(ctx context.Context) ([]*kube.Object, error) {
+	switch {
+	case u.client == nil:
+		return nil, errNoManagement
+	case u.Spec.Release == nil:
+		return u.manifests(ctx)
+	case u.Spec.Release.Uninstall:
+		return nil, nil
+	}
+	release, err := u.wantedRelease(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return release.Render(ctx)
+}
+
+// manifests renders an entry of policyRefs or kustomizationRefs, with Tender's marks.
+func (u *unit) manifests(ctx context.Context) (_ []*kube.Object, err error) {
+	ctx, end := step(ctx, "render")
+	defer end(&err)
+	rendering, err := u.beginRendering(ctx, u.Spec)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := rendering.Objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if objects, err = apply.Place(ctx, u.client, objects, metav1.NamespaceDefault); err != nil {
+		return nil, err
+	}
+	from := apply.Provenance{
+		Cluster: u.cluster, Profile: u.Profile, Source: u.Spec.Manifests.Content.Source, Unit: u.Unit,
+		Tier: u.Revision.Tier, ReferenceTier: u.Spec.Manifests.Tier,
+	}
+	confined, last := u.isLocal() && u.Profile.Namespace != "", ledger.ByID(u.before.Objects)
+	for _, o := range objects {
+		if confined && o.GetNamespace() != u.Profile.Namespace {
+			return nil, fault.Lasting(redact.Errorf("%s: profile can only deploy resource in same namespace in the management cluster", kube.IDOf(o)))
+		}
+		u.mark(o, from, last[kube.IDOf(o)])
+	}
+	return objects, nil
+}
+
+// mark puts Tender's marks on a plain object. The mark of a confidential object is part of its hash. So an object whose
+// content is as it was last written keeps or lacks that mark as it did then, and needs no write.
+func (u *unit) mark(o *kube.Object, from apply.Provenance, last wire.OwnedObject) {
+	marked := func(o *kube.Object, confidential bool) *kube.Object {
+		if confidential && !apply.IsSecret(o) {
+			apply.Stamp(o, nil, map[string]string{apply.MarkConfidential: "true"})
+		}
+		apply.Mark(o, from)
+		return o
+	}
+	confidential := u.secrets.Read
+	if last.Hash != "" && u.involvesSecrets() && apply.Hash(marked(o.DeepCopy(), !confidential)) == last.Hash {
+		confidential = !confidential
+	}
+	marked(o, confidential)
+}
+
+// involvesSecrets reports whether the unit reads a Secret or makes one.
+func (u *unit) involvesSecrets() bool { return u.secrets.Confidential() || u.secrets.Made }
+
+// writer is how the unit's plain objects are written.
+func (u *unit) writer(recorded []wire.OwnedObject, permissions ledger.Permissions) *apply.Writer {
+	m := u.Spec.Manifests
+	writer := &apply.Writer{
+		Cluster: u.client, Manager: apply.ManagerPlain, Force: m.Force, CreateNamespace: !m.SkipNamespaceCreation,
+		Subresources: m.Subresources, Share: u.share(), Permissions: permissions, Record: recorded,
+	}
+	if u.Revision.RepairDrift || u.Inputs.DryRun {
+		writer.Exclusions = u.Revision.DriftExclusions
+	}
+	return writer
+}

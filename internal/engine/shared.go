@@ -1,0 +1,118 @@
+// Package engine carries out the plans of one cluster. It knows nothing of NATS: it is offered plans, and has a Hub for
+// all else. A worker runs many engines.
+//
+// Imports run only downwards:
+//
+//	engine                        the loop: adopt a plan, make a pass, start and finish attempts
+//	run                           one attempt: render, claim, write, prune, repair
+//	observe, instrument, slots    watches; spans and metrics; limits on the work
+//	connection                    clients, probes and credentials
+//	state                         the lock around the schedule, and the storing of its record
+//	schedule, record, ledger      what runs, what is known, and who owns what; all three are pure
+//
+// Beside those, render, helm, apply, check and kube are the steps of an attempt.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/engine/connection"
+	"github.com/tenderfleet/tender/internal/engine/instrument"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/observe"
+	"github.com/tenderfleet/tender/internal/engine/run"
+	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/slots"
+	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Hub is all that an engine needs from the rest of Tender.
+type Hub interface {
+	blob.Source
+	state.Store
+	connection.Renewer
+	run.TwinSource
+}
+
+// Settings are the operator's choices.
+type Settings struct {
+	ProbeInterval, RetryBase time.Duration
+	// Concurrency is how many units all the engines work on at once.
+	Concurrency int
+	// AllowExec, ReadOnly and Transport are as in connection.Settings.
+	AllowExec []string
+	ReadOnly  bool
+	Transport http.RoundTripper
+}
+
+// Shared is what all the engines of one process have in common.
+type Shared struct {
+	hub         Hub
+	log         *slog.Logger
+	schedules   schedule.Settings
+	connections connection.Settings
+	content     *run.Content
+	twins       *run.Twins
+	slots       *slots.Worker
+	instruments *instrument.Worker
+	management  managementWatch
+}
+
+// NewShared returns the common parts. Call Close once the engines have ended.
+func NewShared(ctx context.Context, settings Settings, hub Hub, lease connection.Lease, log *slog.Logger) *Shared {
+	backoff := func(failures int) time.Duration { return clock.Backoff(failures, settings.RetryBase) }
+	content := run.NewContent(hub)
+	return &Shared{
+		hub: hub, log: log, content: content, twins: run.NewTwins(hub, content),
+		schedules: schedule.Settings{DryRunInterval: settings.ProbeInterval, Backoff: backoff},
+		connections: connection.Settings{
+			ProbeInterval: settings.ProbeInterval, Backoff: backoff, AllowExec: settings.AllowExec,
+			ReadOnly: settings.ReadOnly, Transport: settings.Transport, Lease: lease, Renewer: hub,
+		},
+		slots: slots.NewWorker(settings.Concurrency, log), instruments: instrument.NewWorker(ctx),
+	}
+}
+
+// Close ends what the engines have shared.
+func (s *Shared) Close() {
+	if w := &s.management; w.client != nil {
+		w.monitor.Wait()
+		w.client.Close()
+	}
+}
+
+// managementWatch serves the Local units of all the engines. So the management cluster has one watch for a kind from each
+// worker, and not from each cluster.
+type managementWatch struct {
+	mu         sync.Mutex
+	client     *kube.Client
+	monitor    *observe.Monitor
+	kubeconfig api.Digest
+}
+
+// managementMonitor switches to the kubeconfig. It returns nil if no client can be made.
+func (s *Shared) managementMonitor(kubeconfig []byte) *observe.Monitor {
+	w := &s.management
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.client == nil {
+		client, err := kube.New(s.connections.Lease.Permit, func() {})
+		if err != nil {
+			return nil
+		}
+		client.Meter = s.instruments.For(api.ManagementCluster(), s.log).Meter()
+		w.client, w.monitor = client, observe.New(client, s.log)
+	}
+	if digest := wire.Sum(kubeconfig); digest != w.kubeconfig && w.client.Use(kubeconfig, s.connections.AllowExec) == nil {
+		w.kubeconfig = digest
+	}
+	return w.monitor
+}

@@ -1,0 +1,96 @@
+package deployer
+
+import (
+	"context"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/engine"
+	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// served is a cluster that the worker serves, from its claim to its release.
+type served struct {
+	engine *engine.Engine
+	stop   context.CancelFunc
+	// confirmed says that the stream's leader has given the plan. Until then the worker's own reader may be behind
+	// what the cluster's last worker had, and its plans would revive old jobs.
+	confirmed bool
+	offered   uint64
+	draining  bool
+	released  chan struct{}
+}
+
+// drain lets running work finish, for the grace at most.
+func (s *served) drain(grace time.Duration) {
+	if !s.draining {
+		s.draining = true
+		s.engine.Drain()
+		time.AfterFunc(grace, s.stop)
+	}
+}
+
+// serve starts the engine of a cluster whose claim has the given sequence number.
+func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record state.Stored) error {
+	e, err := engine.New(w.shared, cluster, record)
+	if err != nil {
+		return err
+	}
+	serving, stop := context.WithCancel(ctx)
+	s := &served{engine: e, stop: stop, released: make(chan struct{})}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.serving[cluster], w.claims[cluster] = s, claim{wire.Claim{Cluster: cluster, Worker: w.id}, claimed}
+	w.markForReview(cluster)
+	claims := telemetry.Counter(ctx, "claim_changes_total", "Clusters that this worker has claimed or released.", "event")
+	claims.WithLabelValues("claimed").Inc()
+	w.engines.Go(func() {
+		defer close(s.released)
+		defer claims.WithLabelValues("released").Inc()
+		forgotten := w.confirmPlan(serving, cluster, s) == nil && e.Run(serving)
+		stop()
+		// The release follows the last outcome through the same writer, so the next worker finds them all. It is
+		// conditional, since a write whose answer was lost is tried again when that worker may have the cluster.
+		release := wire.Claim{Cluster: cluster, Gone: forgotten}
+		_ = w.writer.Queue(w.claimMessage(ctx, release).Replacing(claimed)).Wait(ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.claims[cluster].sequence == claimed {
+			w.claims[cluster] = claim{release, claimed}
+		}
+		delete(w.serving, cluster)
+		w.markForReview(cluster)
+	})
+	return nil
+}
+
+// confirmPlan gives the engine its first plan.
+func (w *worker) confirmPlan(ctx context.Context, cluster api.Key, s *served) error {
+	for ctx.Err() == nil {
+		var m bus.Message
+		err := clock.Retry(ctx, w.Log, "read a plan", func() (err error) {
+			m, err = w.bus.Last(ctx, bus.Desired, wire.PlanSubject(w.shard, cluster))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		w.mu.Lock()
+		if m.Sequence == 0 {
+			delete(w.plans, cluster) // It told of a deletion or a move, and has expired.
+			s.stop()
+		}
+		// A plan that came meanwhile was not offered, so it must be read too.
+		s.confirmed = m.Sequence != 0 && m.Sequence >= w.plans[cluster].sequence
+		confirmed := s.confirmed
+		w.mu.Unlock()
+		if confirmed {
+			return w.notePlan(m)
+		}
+	}
+	return ctx.Err()
+}
