@@ -99,6 +99,9 @@ func (f Facts) divergence(job *wire.Job, id api.UnitID) string {
 	if f.Report == nil || job.DryRun || f.Plan.AwaitsComparison(f.Report) {
 		return ""
 	}
+	if job.AwaitsSlot() && job.Approved > f.Report.Compared {
+		return "" // It now waits only for its slot.
+	}
 	for _, d := range f.Report.Diverged {
 		if d.Profile == job.Profile && d.Unit == id {
 			return d.Reason

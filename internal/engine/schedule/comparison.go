@@ -164,8 +164,9 @@ func (c *Comparison) releaseApproved(targets []Unit) {
 	report := &c.units.report
 	report.Diverged = slices.DeleteFunc(slices.Clone(report.Diverged), func(d wire.Divergence) bool {
 		u, listed := find(targets, d)
-		approved := listed && u.Pair.Job.Approved > report.Compared
-		if approved && !d.Paced {
+		// A job that awaits its slot of maxUpdate must not go back to its old revision meanwhile, so its units stay listed.
+		approved := listed && u.Pair.Job.Approved > report.Compared && !u.Pair.Job.AwaitsSlot()
+		if approved {
 			c.units.Enter(keyOf(d), record.Outdated{})
 		}
 		return approved || !listed

@@ -251,5 +251,8 @@ func (s *Units) lookAt(profile api.Key) {
 	}
 }
 
-// hasLeftovers reports whether a unit that is done has objects to remove, or says why it cannot.
-func hasLeftovers(o *wire.Outcome) bool { return o.Message != "" || ledger.HasStale(o.Objects) }
+// hasLeftovers reports whether a unit that is done has objects to remove, or says why it cannot. A kill may have left a
+// request on record after its objects have gone.
+func hasLeftovers(o *wire.Outcome) bool {
+	return o.Message != "" || len(o.Requests) > 0 || ledger.HasStale(o.Objects)
+}
