@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
 const usesBoth = "policyRefs: [{kind: ConfigMap, name: one, optional: true}, {kind: ConfigMap, name: two}]"
@@ -225,5 +226,27 @@ func (w *world) kept(p *wire.Plan) map[api.UnitID]bool {
 func (w *world) addUnits(units map[api.UnitID]bool, digest api.Digest) {
 	for _, unit := range w.revision(digest).Units {
 		units[unit.ID] = true
+	}
+}
+
+// A twin whose removal awaits approval still wants its objects, so the other twin's dry run would show them as left.
+func TestAPreviewPlansAsIfItsRemovalsWereApproved(t *testing.T) {
+	w := guarded(t)
+	draft := change.New(&w.stored, w.now)
+	draft.Delete([]byte(profile("web")))
+	accepted, _ := draft.Finish()
+	after := w.stored.Clone()
+	touched, err := after.Fold(accepted)
+	if err != nil {
+		t.Fatal(err)
+	}
+	preview := w.fleet.Snapshot(touched).Preview(after, resolve.New(after, noPins{}), guard.Config{Limit: w.limit, Revision: w.revision}, w.now)
+	if got := preview.Decision(); got != (guard.Decision{Clusters: 3, AwaitsApproval: true}) {
+		t.Errorf("the decision is %+v", got)
+	}
+	for _, cluster := range preview.Clusters {
+		if job, note := cluster.Plan.Jobs[0], cluster.Steps[0].Note; job.AwaitsApprovalSince != 0 || note != "waits for approval" {
+			t.Errorf("the dry run gets %+v, and the step says %q", job, note)
+		}
 	}
 }

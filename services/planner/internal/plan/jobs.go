@@ -144,6 +144,8 @@ func (d *jobDraft) stayingJob(p *catalog.Profile, dryRun bool) *wire.Job {
 func (d *jobDraft) withdraw(last []wire.Job) {
 	// A prerequisite that was there only for a dependent in DryRun leaves as that does: as a DryRun, or in place.
 	staysDry, staysInPlace := map[api.Key]bool{}, map[api.Key]bool{}
+	// A deployed prerequisite does so only if the dependent has something deployed too, which may still need it.
+	needed := map[api.Key]bool{}
 	for _, old := range slices.Backward(last) {
 		if d.jobs[old.Profile] != nil || old.IsLeaving() && d.report.Finished[old.Profile] == old.Generation {
 			continue
@@ -161,13 +163,14 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 			job.DeleteVolumes = old.DeleteVolumes
 		} else {
 			job.DeleteVolumes = p.DeleteVolumes
-			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || (old.DryRun || !old.IsLeaving()) && staysDry[old.Profile]
+			job.DryRun = p.Spec.SyncMode == api.SyncDryRun || staysDry[old.Profile] && (old.DryRun || !old.IsLeaving() && needed[old.Profile])
 			job.LeaveInPlace = p.Spec.StopMatchingBehavior == api.LeavePolicies ||
 				old.DryRun && staysInPlace[old.Profile] || old.IsLeaving() && old.LeaveInPlace
 		}
 		d.jobs[old.Profile] = job
 		for _, key := range job.DependsOn {
 			staysDry[key] = staysDry[key] || job.DryRun
+			needed[key] = needed[key] || job.DryRun && (needed[old.Profile] || !old.DryRun || len(old.Kept) > 0)
 			staysInPlace[key] = staysInPlace[key] || old.DryRun && !job.DryRun && job.LeaveInPlace
 		}
 	}

@@ -271,7 +271,7 @@ func TestPlansDoNotDependOnRestarts(t *testing.T) {
 				name := pick(clusters...)
 				var awaited []string
 				for _, job := range w.plans[clusterKey(name)].Jobs {
-					if job.Awaited() && !job.DryRun {
+					if job.Awaited() && !job.DryRun && job.AwaitsApprovalSince == 0 {
 						awaited = append(awaited, job.Profile.Name)
 					}
 				}
@@ -312,4 +312,12 @@ func TestADryRunKeepsNoPrerequisiteThatADeployedProfileHasDropped(t *testing.T) 
 		w.apply(profile("app", onProd))
 		w.expect("a", "app base[leaving] try[dry]")
 	}
+}
+
+func TestADryRunThatHasDeployedNothingHidesNoWithdrawal(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a")
+	w.apply(profile("try", onProd, "syncMode: DryRun", "dependsOn: [base]"), profile("base", onProd))
+	w.apply(cluster("a", "", ""))
+	w.expect("a", "base[leaving] try[leaving,dry]")
 }

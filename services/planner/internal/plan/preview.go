@@ -40,7 +40,7 @@ func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
 
 // ClusterPreview is what a change would do to one cluster.
 type ClusterPreview struct {
-	// Plan has each job at the revision that it is on its way to.
+	// Plan has each job as it will be once it has had its slot and its approval.
 	Plan *wire.Plan
 	// New says that the cluster has no plan yet.
 	New   bool
@@ -86,7 +86,9 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 		}
 		cluster.Plan.Jobs = slices.Clone(cluster.Plan.Jobs) // Clusters with the same jobs share the list.
 		for i := range cluster.Plan.Jobs {
-			if job := &cluster.Plan.Jobs[i]; job.AwaitsSlot() {
+			job := &cluster.Plan.Jobs[i]
+			job.AwaitsApprovalSince = 0
+			if job.AwaitsSlot() {
 				job.Revision, job.View = job.Next, job.NextView
 				job.Next, job.NextView = "", ""
 			}
