@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -31,10 +32,13 @@ type run struct {
 	t *testing.T
 	*crew
 	editor
-	witnesses []*witness
+	recorders []*recorder
 	// wishes has, for each cluster, the wish at the round's start and after each of its edits.
 	wishes [][]wish
 	began  time.Time
+	// rounds counts those that have begun, and closing has what the scripts do once this round's faults are mended.
+	rounds  int
+	closing []func()
 
 	tally
 	edits, failures int
@@ -52,13 +56,16 @@ func TestChaos(t *testing.T) {
 		c.groups[group] = true
 		r.send(editingCluster("label", c, group+"=member"))
 	}
+	for _, step := range r.nextSteps() {
+		step()
+	}
 	r.endRound()
 	for struck := 0; struck < *faultCount; struck += faultsPerRound {
 		r.round(min(faultsPerRound, *faultCount-struck))
 		r.endRound()
 	}
-	t.Logf("seed %d: %d faults, %d edits (%d failures of the CLI); judged %d writes (%d with prerequisites) and %d deletes (%d with dependents)",
-		*seed, *faultCount, r.edits, r.failures, r.writes, r.orderedWrites, r.deletes, r.orderedDeletes)
+	t.Logf("seed %d: %d faults, %d edits (%d failures of the CLI); judged %d writes (%d with prerequisites, %d under maxUpdate) and %d deletes (%d with dependents)",
+		*seed, *faultCount, r.edits, r.failures, r.writes, r.orderedWrites, r.pacedWrites, r.deletes, r.orderedDeletes)
 	r.sabotage()
 }
 
@@ -78,14 +85,20 @@ func newRun(t *testing.T) *run {
 	r.crew, err = newCrew(ctx, fleet)
 	r.must(err)
 
-	r.editor = editor{&world{repository: charts.URL()}, rand.New(rand.NewPCG(*seed, 0))}
+	r.editor = editor{&world{repository: charts.URL(), scripted: map[string]*scripted{}}, rand.New(rand.NewPCG(*seed, 0)), rand.New(rand.NewPCG(*seed, 1))}
 	for _, server := range box.Clusters {
-		w, err := newWitness(ctx, server)
+		w, err := newRecorder(ctx, server)
 		r.must(err)
 		r.clusters = append(r.clusters, &cluster{name: server.Name, groups: map[string]bool{}})
-		r.witnesses, r.wishes = append(r.witnesses, w), append(r.wishes, []wish{{}})
+		r.recorders = append(r.recorders, w)
+		r.wishes = append(r.wishes, []wish{{}})
 		documents, err := fleet.ClusterDocuments(server.Name, server.Address)
 		r.must(err)
+		if server.Name == management {
+			twin, err := fleet.ClusterDocuments("mgmt", server.Address)
+			r.must(err)
+			documents += "---\n" + strings.NewReplacer("namespace: default", "namespace: mgmt", "env: test", "env: mgmt").Replace(twin)
+		}
 		_, err = fleet.Run(ctx, documents, "apply", "-f", "-")
 		r.must(err)
 	}
@@ -119,9 +132,13 @@ func (r *run) note(what any) { r.t.Helper(); r.t.Log(time.Now().Format("15:04:05
 func (r *run) round(faults int) {
 	var mending errgroup.Group
 	defer func() { _ = mending.Wait() }() // After a failure, nothing may outlive the test.
-	for range faults {
+	steps := r.nextSteps()
+	for struck := range faults {
 		f, delay := r.choose(r.t.Context(), r.random), time.Duration(r.random.IntN(150))*time.Millisecond
 		f.lock.Lock()
+		for _, step := range steps[struck*len(steps)/faults : (struck+1)*len(steps)/faults] {
+			step()
+		}
 		r.send(r.edit())
 		time.Sleep(delay)
 		r.note(f)
@@ -143,7 +160,7 @@ func (r *run) round(faults int) {
 func (r *run) send(e edit) {
 	r.t.Helper()
 	r.note(e.about)
-	for i, w := range r.witnesses {
+	for i, w := range r.recorders {
 		r.must(w.announceEdit(r.t.Context()))
 		r.wishes[i] = append(r.wishes[i], r.wishOf(r.clusters[i]))
 	}
@@ -163,10 +180,21 @@ func (r *run) send(e edit) {
 // endRound waits until Tender says that all is done, and stops the run if anything has gone wrong.
 func (r *run) endRound() {
 	ctx := r.t.Context()
-	_, err := r.Run(ctx, "", "wait", "--timeout", patience.String())
-	r.must(err)
+	for _, step := range r.closing {
+		step()
+	}
+	r.closing = nil
+	// Any edit may have been a mass removal, which a worker may report only now.
+	r.must(persist(ctx, func() error {
+		_, err := r.Run(ctx, "", "wait", "--timeout", "2s")
+		if err != nil {
+			_, unapproved := r.Run(ctx, "", approval.args...)
+			err = errors.Join(err, unapproved)
+		}
+		return err
+	}))
 	r.must(persist(ctx, r.checkPlacement))
-	for i, w := range r.witnesses {
+	for i, w := range r.recorders {
 		history, err := w.endRound(ctx)
 		r.must(err)
 		last := r.wishes[i][len(r.wishes[i])-1]
@@ -201,17 +229,18 @@ func (r *run) checkPlacement() error {
 	return nil
 }
 
-func (r *run) writesTo(w *witness) sandbox.Requests {
+func (r *run) writesTo(w *recorder) sandbox.Requests {
 	requests, err := r.Requests(w.Cluster)
 	r.must(err)
 	return requests.Since(r.began).Writes()
 }
 
-// checkAudit looks at who has written in the round, and at what the witness does not watch.
-func (r *run) checkAudit(w *witness, wishes []wish) (faults []string) {
+// checkAudit looks at who has written in the round, and at what the recorder does not watch.
+func (r *run) checkAudit(w *recorder, wishes []wish) (faults []string) {
 	for _, write := range r.writesTo(w) {
 		shard, _ := r.shards.Load(write.User)
-		if !slices.ContainsFunc(wishes, func(w wish) bool { return w.shard == shard }) {
+		shared := strings.Contains(write.URI, "/"+sharedPrefix)
+		if !shared && !slices.ContainsFunc(wishes, func(w wish) bool { return w.shard == shard }) {
 			faults = append(faults, fmt.Sprintf("a worker of the shard %q sent %s %s", shard, write.Verb, write.URI))
 		}
 		if write.Verb == "deletecollection" || write.Verb == "delete" && write.Resource != "configmaps" && write.Resource != "secrets" {
@@ -221,9 +250,9 @@ func (r *run) checkAudit(w *witness, wishes []wish) (faults []string) {
 	return faults
 }
 
-// sabotage deletes a wanted object by hand, to show that the witness and the judge would have noticed.
+// sabotage deletes a wanted object by hand, to show that the recorder and the judge would have noticed.
 func (r *run) sabotage() {
-	before, b, w := r.documents(), r.newBundle(), r.witnesses[0]
+	before, b, w := r.documents(), r.newBundle(), r.recorders[0]
 	r.profiles = append(r.profiles, &profile{name: "victim", group: "victim", bundles: []*bundle{b}})
 	r.send(r.applying(did("add a victim"), before))
 	r.clusters[0].groups["victim"] = true

@@ -16,6 +16,9 @@ const (
 	edgeShard    = "edge"
 )
 
+// unusedDocument is there because an apply needs a document, also when it only prunes.
+const unusedDocument = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: unused}}"
+
 var groups = []string{"red", "green", "blue"}
 
 // edit is one change, as a run of the CLI that may be repeated.
@@ -28,6 +31,8 @@ type edit struct {
 type editor struct {
 	*world
 	random *rand.Rand
+	// flagDice draws maxUpdate, and the moments of the scripts' steps.
+	flagDice *rand.Rand
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -59,16 +64,14 @@ func (e editor) applying(made edit, before []string) edit {
 		made.args = []string{"apply", "-f", "-"}
 	}
 	changed := slices.DeleteFunc(e.documents(), func(document string) bool { return slices.Contains(before, document) })
-	// An apply needs a document, also when it only prunes.
-	made.stdin = strings.Join(append(changed, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: unused}}"), "\n---\n")
+	made.stdin = strings.Join(append(changed, unusedDocument), "\n---\n")
 	return made
 }
 
 func did(format string, args ...any) edit { return edit{about: fmt.Sprintf(format, args...)} }
 
 func (made edit) pruning(p *profile) edit {
-	made.args = []string{"apply", "-f", "-", "--prune", "-l", fmt.Sprint("id=", p.id), "--yes"}
-	return made
+	return pruning(made.about, fmt.Sprint("id=", p.id))
 }
 
 func (e editor) someProfile() *profile { return pick(e.random, e.profiles) }
@@ -108,10 +111,10 @@ func (e editor) addProfile() edit {
 		return edit{}
 	}
 	id := e.next()
-	p := &profile{id: id, name: fmt.Sprint("profile-", id), bundles: []*bundle{e.newBundle()}}
+	p := &profile{id: id, name: fmt.Sprint("profile-", id), bundles: []*bundle{e.newBundle()}, paced: e.flagDice.IntN(3) == 0}
 	e.profiles = append(e.profiles, p)
 	e.chooseGroup(p)
-	return did("add %s for %q, after %v, with %v", p.name, p.group, e.chooseNeeds(p), *p.bundles[0])
+	return did("add %s for %q, after %v, with %v, paced: %t", p.name, p.group, e.chooseNeeds(p), *p.bundles[0], p.paced)
 }
 
 func (e editor) removeProfile() edit {

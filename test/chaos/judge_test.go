@@ -16,7 +16,7 @@ type event struct {
 }
 
 // tally counts what the judge had to decide, to show that a run has put it to work.
-type tally struct{ writes, orderedWrites, deletes, orderedDeletes int }
+type tally struct{ writes, orderedWrites, pacedWrites, deletes, orderedDeletes int }
 
 // judge follows the history of one cluster through a round. It accepts all that Tender might do under any wish of the
 // round that had been sent, since it cannot know which one a worker had.
@@ -71,27 +71,41 @@ func (j *judge) follow(e event) (fault string) {
 	return fault
 }
 
-// write needs one wish that asks for the value, and whose prerequisites the cluster has held as that wish has them.
+// write needs one wish that asks for the value, and whose prerequisites the cluster has held as that wish has them. Under
+// maxUpdate a profile may lag behind its prerequisites, so any later wish will do for those.
 func (j *judge) write(e event, possible []wish) (fault string) {
 	j.writes++
 	fault = fmt.Sprintf("%s was set to %d, which nothing wanted", e.object, e.value)
-	for _, w := range possible {
+	for i, w := range possible {
 		if w.objects[e.object].value != e.value {
 			continue
 		}
-		needs, lacking := w.needs[w.objects[e.object].profile], ""
-		for name, object := range w.objects {
-			if slices.Contains(needs, object.profile) && !j.held[event{object: name, value: object.value}] {
-				lacking = max(lacking, name)
+		profile, orders := w.objects[e.object].profile, possible[i:i+1]
+		if slices.Contains(w.paced, profile) {
+			j.pacedWrites++
+			orders = possible[i:]
+		}
+		for _, order := range orders {
+			needs, listed := order.needs[profile]
+			if lacking := j.lacking(order, needs); lacking != "" {
+				fault = fmt.Sprintf("%s was set to %d before its prerequisite %s", e.object, e.value, lacking)
+			} else if listed {
+				j.orderedWrites += min(len(needs), 1)
+				return ""
 			}
 		}
-		if lacking == "" {
-			j.orderedWrites += min(len(needs), 1)
-			return ""
-		}
-		fault = fmt.Sprintf("%s was set to %d before its prerequisite %s", e.object, e.value, lacking)
 	}
 	return fault
+}
+
+// lacking names an object of some profiles that the cluster has not held as a wish has it, or is "".
+func (j *judge) lacking(w wish, profiles []string) (object string) {
+	for name, wanted := range w.objects {
+		if slices.Contains(profiles, wanted.profile) && !j.held[event{object: name, value: wanted.value}] {
+			object = max(object, name)
+		}
+	}
+	return object
 }
 
 // deletion needs one wish that lacks the object. What depends on it, and leaves with it, must have gone first.

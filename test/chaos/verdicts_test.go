@@ -11,6 +11,11 @@ func TestJudge(t *testing.T) {
 		return wish{objects: map[string]wanted{"db": {value, "base"}, "web": {value, "top"}}, needs: map[string][]string{"base": {}, "top": {"base"}}}
 	}
 	moved := wish{objects: map[string]wanted{"db": {1, "other"}, "web": {1, "other"}}, needs: map[string][]string{"other": {}}}
+	paced := func(value int) wish {
+		w := both(value)
+		w.paced = []string{"top"}
+		return w
+	}
 	set := func(object string, value, sent int) event { return event{object: object, value: value, sent: sent} }
 	del := func(object string, sent int) event { return event{object: object, deleted: true, sent: sent} }
 	for _, c := range []struct {
@@ -25,7 +30,10 @@ func TestJudge(t *testing.T) {
 		{"a removal in reverse", []wish{both(1), {}}, []event{del("web", 1), del("db", 1)}, nil},
 		{"a late removal that is made good", []wish{both(1), {}, both(1)}, []event{del("web", 2), set("web", 1, 2)}, nil},
 		{"a move in place", []wish{both(1), moved}, []event{set("web", 1, 1)}, nil},
+		{"a paced dependent that lags", []wish{paced(1), paced(2), paced(3)}, []event{set("db", 3, 2), set("web", 2, 2), set("web", 3, 2)}, nil},
 
+		{"a dependent that lags", []wish{both(1), both(2), both(3)}, []event{set("db", 3, 2), set("web", 2, 2), set("web", 3, 2)}, []string{"web was set to 2 before its prerequisite db"}},
+		{"a paced dependent goes first", []wish{paced(1), paced(2)}, []event{set("web", 2, 1), set("db", 2, 1)}, []string{"web was set to 2 before its prerequisite db"}},
 		{"a dependent goes first", []wish{both(1), both(2)}, []event{set("web", 2, 1), set("db", 2, 1)}, []string{"web was set to 2 before its prerequisite db"}},
 		{"a prerequisite leaves first", []wish{both(1), {}}, []event{del("db", 1), del("web", 1)}, []string{"db was deleted before its dependent web"}},
 		{"a move by deleting", []wish{both(1), moved}, []event{del("web", 1), set("web", 1, 1)}, []string{"web was deleted while it was wanted"}},

@@ -19,6 +19,8 @@ type world struct {
 	clusters   []*cluster
 	// profiles need only earlier ones, so there is no cycle.
 	profiles []*profile
+	// scripted has the profiles that follow a script, by name.
+	scripted map[string]*scripted
 	// serial makes names and values that were never used before.
 	serial int
 }
@@ -37,6 +39,8 @@ type profile struct {
 	group   string
 	needs   []*profile
 	bundles []*bundle
+	// paced gives it a maxUpdate of 1.
+	paced bool
 }
 
 // bundle is a release or a source of manifests. Each object is a ConfigMap with one value, and is in one bundle.
@@ -68,7 +72,8 @@ func (w *world) documents() (documents []string) {
 				releases = append(releases, fmt.Sprintf("{repositoryURL: %q, repositoryName: chaos, chartName: bundle, chartVersion: 1.0.0, "+
 					"releaseNamespace: %s, releaseName: %s, values: %q}", w.repository, namespace, b.name, "objects: "+string(objects)))
 			} else {
-				sources, documents = append(sources, "{kind: ConfigMap, namespace: default, name: "+b.name+"}"), append(documents, b.source())
+				sources = append(sources, "{kind: ConfigMap, namespace: default, name: "+b.name+"}")
+				documents = append(documents, b.source())
 			}
 		}
 		document := fmt.Sprintf(`apiVersion: config.projectsveltos.io/v1beta1
@@ -81,6 +86,9 @@ spec:
 `, p.name, p.id, strings.Join(needs, ", "), strings.Join(releases, ", "), strings.Join(sources, ", "))
 		if p.group != "" {
 			document += "  clusterSelector: {matchLabels: {" + p.group + ": member}}\n"
+		}
+		if p.paced {
+			document += "  maxUpdate: 1\n"
 		}
 		documents = append(documents, document)
 	}
@@ -99,7 +107,9 @@ func (b *bundle) source() string {
 type wish struct {
 	objects map[string]wanted
 	// needs has the prerequisites of every profile that is on the cluster.
-	needs    map[string][]string
+	needs map[string][]string
+	// paced has those with maxUpdate.
+	paced    []string
 	releases []string
 	shard    string
 }
@@ -117,8 +127,12 @@ func (w *world) wishOf(c *cluster) wish {
 			continue
 		}
 		result.needs[p.name] = []string{}
+		if p.paced {
+			result.paced = append(result.paced, p.name)
+		}
 		for _, prerequisite := range p.needs {
-			needed[prerequisite], result.needs[p.name] = true, append(result.needs[p.name], prerequisite.name)
+			needed[prerequisite] = true
+			result.needs[p.name] = append(result.needs[p.name], prerequisite.name)
 		}
 		for _, b := range p.bundles {
 			if b.release {
@@ -129,6 +143,7 @@ func (w *world) wishOf(c *cluster) wish {
 			}
 		}
 	}
+	w.addScripted(result, c.name)
 	slices.Sort(result.releases)
 	return result
 }
