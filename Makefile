@@ -9,7 +9,7 @@ VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || e
 DIST := dist
 DIST_BUILD := CGO_ENABLED=0 go build -trimpath
 
-.PHONY: alerts build test chaos fuzz lint vet bench demo dist
+.PHONY: alerts build test simulate chaos fuzz lint vet bench demo dist
 
 build:
 	go build -o bin/tender ./cmd/tender
@@ -18,6 +18,9 @@ build:
 test: build
 	go test -count 1 ./...
 	go test -p 1 -count 1 -timeout 20m ./test/...
+
+simulate:
+	go test ./services/planner/internal/simulation -count 1 -timeout 2h -v -histories $(or $(HISTORIES),100000) -rapid.seed $(or $(SEED),0)
 
 chaos: build
 	go test ./test/chaos -count 1 -timeout 2h -v -faults $(or $(FAULTS),200) -seed $(or $(SEED),0)
