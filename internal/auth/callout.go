@@ -109,7 +109,7 @@ func (c *Callout) admit(client server.ClientAuthentication, secret string) error
 		}
 	}
 	c.clients[client.GetID()] = holder
-	// Only now is it sure that the stream exists.
+	// The watch starts only now, since a stored token shows that the stream exists.
 	if !c.watching {
 		c.watching = true
 		c.watch.Go(c.followTokens)
@@ -117,6 +117,7 @@ func (c *Callout) admit(client server.ClientAuthentication, secret string) error
 	return nil
 }
 
+// account returns the NATS account, and makes it at its first login.
 func (c *Callout) account(wanted Account) (_ *server.Account, err error) {
 	account, isNew := c.nats.LookupOrRegisterAccount(wanted.Name)
 	if !isNew {
@@ -131,6 +132,7 @@ func (c *Callout) account(wanted Account) (_ *server.Account, err error) {
 	return account, err
 }
 
+// followTokens disconnects the clients whose tokens are revoked or changed.
 func (c *Callout) followTokens() {
 	_ = c.bus.Follow(c.ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.TokensSubject}, Handle: func(bus.Message) error {
 		c.mu.Lock()

@@ -15,7 +15,8 @@ import (
 // bcryptReads is how much of a password bcrypt reads. The random part of a secret lies within it.
 const bcryptReads = 72
 
-// AccountConfig writes a token's Account for the accounts block of a NATS server, in which home is Tender's own account.
+// AccountConfig writes a token's Account for the accounts block of a NATS server's configuration. home is the name of
+// Tender's own account there.
 func AccountConfig(secret string, role api.Role, home string) (string, error) {
 	name := connect.NameIn(secret)
 	switch {

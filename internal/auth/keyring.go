@@ -43,25 +43,25 @@ type Keyring struct {
 	mu       sync.Mutex
 	stored   wire.Tokens
 	sequence uint64
-	// read is when the last reading of the store began, and failure what came of it.
+	// read is when the last read of the store began, and failure is its error.
 	read    time.Time
 	failure error
 }
 
-// NewKeyring returns a ring. With an empty root, only stored tokens count.
+// NewKeyring returns a keyring. With an empty root, only stored tokens count.
 func NewKeyring(b *bus.Bus, root string) *Keyring {
 	return &Keyring{bus: b, root: root}
 }
 
 // Identify goes by what the store holds now, so a token works as soon as it is made and fails as soon as it is revoked.
-func (r *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
+func (k *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 	if secret == "" {
 		return Holder{}, ErrUnknown
 	}
-	if Equal(secret, r.root) {
+	if Equal(secret, k.root) {
 		return Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}, nil
 	}
-	stored, err := r.Stored(ctx)
+	stored, err := k.Stored(ctx)
 	if err != nil {
 		return Holder{}, err
 	}
@@ -75,30 +75,30 @@ func (r *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 	return holder, err
 }
 
-// Stored returns what the store holds now. Callers that wait together share a reading, so a flood of wrong secrets costs
-// the store one at a time.
-func (r *Keyring) Stored(ctx context.Context) (wire.Tokens, error) {
+// Stored returns what the store holds now. Callers that wait together share one read, so a flood of wrong secrets
+// causes only one read at a time.
+func (k *Keyring) Stored(ctx context.Context) (wire.Tokens, error) {
 	asked := time.Now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.read.After(asked) {
-		r.read = time.Now()
-		r.failure = r.refresh(context.WithoutCancel(ctx))
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.read.After(asked) {
+		k.read = time.Now()
+		k.failure = k.refresh(context.WithoutCancel(ctx))
 	}
-	return r.stored, r.failure
+	return k.stored, k.failure
 }
 
-func (r *Keyring) refresh(ctx context.Context) error {
-	m, err := r.bus.Last(ctx, bus.Desired, wire.TokensSubject)
+func (k *Keyring) refresh(ctx context.Context) error {
+	m, err := k.bus.Last(ctx, bus.Desired, wire.TokensSubject)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound), err == nil && m.Sequence == 0:
-		r.stored, r.sequence = wire.Tokens{}, 0
+		k.stored, k.sequence = wire.Tokens{}, 0
 		return nil
-	case err != nil, m.Sequence == r.sequence:
+	case err != nil, m.Sequence == k.sequence:
 		return err
 	}
 	return bus.Handle(m, func(stored *wire.Tokens) error {
-		r.stored, r.sequence = *stored, m.Sequence
+		k.stored, k.sequence = *stored, m.Sequence
 		return nil
 	})
 }

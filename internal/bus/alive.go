@@ -37,7 +37,7 @@ func (b *Bus) Presence(ctx context.Context, service string) Presence {
 	return Silent
 }
 
-// Announce answers for the service until the function that it returns is called.
+// Announce answers Presence for the service, until withdraw is called.
 func (b *Bus) Announce(service string) (withdraw func(), err error) {
 	sub, err := b.conn.Subscribe(wire.AliveSubject(service), func(m *nats.Msg) { _ = m.Respond(nil) })
 	if err != nil {

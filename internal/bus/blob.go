@@ -21,7 +21,8 @@ func (b *Bus) PutBlobs(ctx context.Context, blobs ...[]byte) error {
 	return b.Publish(ctx, b.blobMessages(ctx, blobs...)...)
 }
 
-// putBody stores the body of a message, with a note by which its collector finds that message.
+// putBody stores the body of a message, with a note of that message's subject. The planner's collector keeps the body
+// while the message exists.
 func (b *Bus) putBody(ctx context.Context, m Message) error {
 	holder := Compose(ctx, b, wire.HolderSubject(wire.Sum(m.Data), m.Subject), wire.TypeBlob, m.Subject)
 	return b.Publish(ctx, append([]Message{holder}, b.blobMessages(ctx, m.Data)...)...)
@@ -31,7 +32,7 @@ func (b *Bus) blobMessages(ctx context.Context, blobs ...[]byte) (messages []Mes
 	for _, data := range blobs {
 		digest := wire.Sum(data)
 		pieces := max(1, (len(data)+LargestBody-1)/LargestBody)
-		// Piece 0 goes last, so that a blob which has it is whole.
+		// Piece 0 goes last, so a blob that has piece 0 is whole.
 		for i := pieces - 1; i >= 0; i-- {
 			m := b.envelope(ctx, wire.BlobSubject(digest, i), wire.TypeBlob, "application/octet-stream")
 			m.Set("pieces", strconv.Itoa(pieces))
@@ -56,7 +57,8 @@ func (b *Bus) Blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 		piece, err := stream.GetLastMsgForSubject(ctx, wire.BlobSubject(digest, i))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return b.borrow(ctx, digest)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("fetch content: %w", err)
 		}
 		pieces, _ = strconv.Atoi(piece.Header.Get("ce-pieces"))

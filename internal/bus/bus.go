@@ -3,6 +3,7 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,7 +17,7 @@ import (
 
 // Bus is one service's use of a NATS connection.
 type Bus struct {
-	// Log is told when a reader gets no further. A service sets it before it uses the bus.
+	// Log gets a warning when a reader is stuck. A service sets it before it uses the bus.
 	Log *slog.Logger
 
 	conn   *nats.Conn
@@ -27,7 +28,7 @@ type Bus struct {
 	clustered atomic.Bool
 	// proven says that JetStream itself has shown whether it is clustered.
 	proven atomic.Bool
-	// batches holds a place for each batch that is under way.
+	// batches limits how many batches are under way.
 	batches *semaphore.Weighted
 }
 
@@ -47,6 +48,21 @@ func (b *Bus) Conn() *nats.Conn { return b.conn }
 
 // JetStream is the JetStream client underneath.
 func (b *Bus) JetStream() jetstream.JetStream { return b.js }
+
+// WhileConnected returns a context that also ends when the connection breaks. An answer that was due then never comes.
+func (b *Bus) WhileConnected(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	broken := b.conn.StatusChanged(nats.RECONNECTING, nats.CLOSED)
+	go func() {
+		defer b.conn.RemoveStatusListener(broken)
+		select {
+		case <-broken:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
 
 // CheckConnected is the part of readiness that all services share.
 func (b *Bus) CheckConnected() error {

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Replacing makes storing the message, and the rest of its batch, conditional on the last message of its subject
-// having this sequence number. Zero means that there is none. If not, Publish returns ErrOvertaken.
+// Replacing is a compare-and-set: the message and the rest of its batch are stored only if the last message on its
+// subject has this sequence number, or with zero, if the subject is empty. Otherwise Publish returns ErrOvertaken.
 func (m Message) Replacing(sequence uint64) Message {
 	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(sequence, 10))
 	return m
@@ -23,7 +23,8 @@ func (b *Bus) Swap(ctx context.Context, messages ...Message) (uint64, error) {
 
 func (m Message) replaces() string { return m.Header.Get(jetstream.ExpectedLastSubjSeqHeader) }
 
-// swapEach stores those messages of the Outcomes stream that nothing has overtaken, with one sync if that is all of them.
+// swapEach is Swap for independent messages of the Outcomes stream: it drops each one that is overtaken, and stores the
+// rest. If none is overtaken, that takes one sync.
 func (b *Bus) swapEach(ctx context.Context, messages []Message) error {
 	_, err := b.Swap(ctx, messages...)
 	if !errors.Is(err, ErrOvertaken) {
@@ -51,7 +52,8 @@ func (b *Bus) Last(ctx context.Context, name Stream, subject string) (Message, e
 	raw, err := stream.GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Message{Subject: subject}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return Message{}, fmt.Errorf("read %s: %w", subject, err)
 	}
 	m, err := b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
@@ -65,6 +67,9 @@ func LastOf[T any](ctx context.Context, b *Bus, name Stream, subject string) (bo
 	if err != nil || m.Sequence == 0 {
 		return body, 0, err
 	}
-	err = Handle(m, func(decoded *T) error { body = *decoded; return nil })
-	return body, m.Sequence, err
+	decoded, err := Decode[T](m)
+	if err != nil {
+		return body, m.Sequence, err
+	}
+	return *decoded, m.Sequence, nil
 }

@@ -26,14 +26,21 @@ type Reader struct {
 	Subjects []string
 	// After, if set, skips the messages up to this sequence number.
 	After uint64
-	// Sentinel, if set, is a subject among them that was written after all else that must be loaded.
+	// Sentinel, if set, is one of Subjects that was written after everything that must be loaded. Loading ends at its
+	// last message, even if others keep writing.
 	Sentinel string
+	// HeadersOnly leaves the bodies out.
+	HeadersOnly bool
+	// SkipUnreadable ends loading once NATS has nothing more to give, although it counts more messages. Without it, a
+	// reader waits for ever for a damaged message at the end of the stream.
+	SkipUnreadable bool
 	// Handle gets each message in order. An error ends the reading.
 	Handle func(Message) error
 	// Loaded, if set, is called once, when all that was stored has been handled. It gets the stream's last sequence
 	// number from before the reading began.
 	Loaded func(last uint64)
-	// BodyLost, if set, gets a message whose large body is lost, which otherwise ends the reading.
+	// BodyLost, if set, gets each message whose large body is missing from the store. Without it, such a message ends
+	// the reading.
 	BodyLost func(Message, error) error
 
 	// position is the sequence of the last message handled, and failure what Handle ended the reading with.
@@ -47,7 +54,8 @@ func (b *Bus) Load(ctx context.Context, r Reader) (last uint64, err error) {
 	defer stop()
 	loaded := false
 	r.Loaded = func(sequence uint64) {
-		last, loaded = sequence, true
+		last = sequence
+		loaded = true
 		stop()
 	}
 	if err := b.Follow(reading, r); !loaded {
@@ -61,14 +69,17 @@ func (b *Bus) Load(ctx context.Context, r Reader) (last uint64, err error) {
 func (b *Bus) Follow(ctx context.Context, r Reader) error {
 	r.position = r.After
 	for failures := 0; ; {
-		from, began := r.position, time.Now()
+		from := r.position
+		began := time.Now()
 		err := b.read(ctx, &r)
+		// On a NATS cluster, a stream is also not found while it has no leader.
+		streamGone := errors.Is(err, jetstream.ErrStreamNotFound) && !b.Clustered()
 		switch {
 		case r.failure != nil:
 			return r.failure
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case b.conn.IsClosed(), errors.Is(err, errRewound), errors.Is(err, jetstream.ErrStreamNotFound) && !b.Clustered():
+		case b.conn.IsClosed(), errors.Is(err, errRewound), streamGone:
 			return fmt.Errorf("read stream %s: %w", r.Stream, err)
 		}
 		failures++
@@ -86,18 +97,8 @@ var errRewound = errors.New("the stream has lost messages that were already read
 
 // read follows the stream through one consumer.
 func (b *Bus) read(ctx context.Context, r *Reader) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := b.WhileConnected(ctx)
 	defer cancel()
-	broken := b.conn.StatusChanged(nats.RECONNECTING, nats.CLOSED)
-	defer b.conn.RemoveStatusListener(broken)
-	go func() {
-		select {
-		case <-broken:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-
 	stream, consumer, err := b.consume(ctx, r)
 	if err != nil {
 		return err
@@ -114,20 +115,25 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 
 	// A consumer may sit on a replica that lags, so only the stream's leader can say when all has been read.
 	var through, delivered uint64
-	if r.Loaded != nil {
+	if r.Loaded != nil && !r.SkipUnreadable {
 		if through, err = r.lastStored(ctx, stream); err != nil {
 			return err
 		}
 	}
-	for pending := consumer.CachedInfo().NumPending; ; {
-		// Behind a witness, others may go on writing for ever.
-		if r.Loaded != nil && (pending == 0 || r.Sentinel != "" && through > 0) && r.position >= through {
+	hasSentinel := r.Sentinel != "" && through > 0
+	pending := consumer.CachedInfo().NumPending
+	for {
+		if r.Loaded != nil && r.position >= through && (pending == 0 || hasSentinel) {
 			loaded := r.Loaded
 			r.Loaded = nil
 			loaded(stream.CachedInfo().State.LastSeq)
 		}
-		// What was pending may expire before it is loaded. Beginning again finds that out.
+		// A pending message may expire before it is loaded. So a loading reader does not wait, but starts again.
 		raw, err := messages.next(ctx, r.Loaded == nil)
+		if errors.Is(err, errIdle) && r.SkipUnreadable {
+			pending = 0
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -136,21 +142,32 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 		if err != nil || meta.Sequence.Consumer != delivered {
 			return errors.New("a message was lost on the way")
 		}
-		m, err := b.delivered(ctx, raw)
+		m := Message{Subject: raw.Subject, Header: raw.Header}
+		if !r.HeadersOnly {
+			m, err = b.awaitBody(ctx, raw)
+		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		m.Sequence, m.Time, m.Pending = meta.Sequence.Stream, meta.Timestamp, meta.NumPending
-		if err == nil {
-			err = r.Handle(m)
-		} else if r.BodyLost != nil && errors.Is(err, ErrNoBlob) {
-			err = r.BodyLost(m, err)
-		}
-		r.position, pending, r.failure = m.Sequence, meta.NumPending, err
-		if err != nil {
-			return err
+		r.position = m.Sequence
+		pending = m.Pending
+		r.failure = r.pass(m, err)
+		if r.failure != nil {
+			return r.failure
 		}
 	}
+}
+
+// pass hands a message to the reader's functions. bodyErr is the error of fetching its body.
+func (r *Reader) pass(m Message, bodyErr error) error {
+	switch {
+	case bodyErr == nil:
+		return r.Handle(m)
+	case r.BodyLost != nil && errors.Is(bodyErr, ErrNoBlob):
+		return r.BodyLost(m, bodyErr)
+	}
+	return bodyErr
 }
 
 func (b *Bus) consume(ctx context.Context, r *Reader) (jetstream.Stream, jetstream.Consumer, error) {
@@ -165,7 +182,7 @@ func (b *Bus) consume(ctx context.Context, r *Reader) (jetstream.Stream, jetstre
 	}
 	config := jetstream.ConsumerConfig{
 		Name: nuid.Next(), AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
-		InactiveThreshold: 30 * time.Second, FilterSubjects: r.Subjects,
+		InactiveThreshold: 30 * time.Second, FilterSubjects: r.Subjects, HeadersOnly: r.HeadersOnly,
 	}
 	if r.position > 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, r.position+1
@@ -195,8 +212,8 @@ func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (throu
 	return through, nil
 }
 
-// delivered is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.
-func (b *Bus) delivered(ctx context.Context, raw *nats.Msg) (m Message, err error) {
+// awaitBody is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.
+func (b *Bus) awaitBody(ctx context.Context, raw *nats.Msg) (m Message, err error) {
 	_ = Retry(ctx, b.Log, "fetch a body", func() error {
 		m, err = b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
 		if errors.Is(err, ErrNoBlob) || b.conn.IsClosed() {

@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// loanTimeout is waited out only if others lend, and none has the content.
+// loanTimeout passes only if some process lends content, but none has the blob that is asked for.
 const loanTimeout = 5 * time.Second
 
 // Lend lets Blob find content that is not stored, until end is called. The map must not change meanwhile.

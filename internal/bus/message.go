@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,20 +18,20 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// LargestBody leaves room for headers within NATS's default limit of 1 MiB.
+// LargestBody is the most data in one NATS message. It leaves room for headers within NATS's default limit of 1 MiB.
 const LargestBody = 900 << 10
 
-// TTL is how long a message that tells of a deletion is kept, for readers that were away.
+// TTL is how long a message that reports a deletion is kept, for readers that were away.
 const TTL = 7 * 24 * time.Hour
 
 // Message is a CloudEvent in the binary mode of the NATS binding: attributes are headers that start with ce-.
 type Message struct {
 	Subject string
 	Data    []byte
-	// Sequence is the place of a message that was read from a stream, and Time when a followed one was stored.
+	// Sequence is the message's number in its stream, and Time is when it was stored. Only a Reader sets Time.
 	Sequence uint64
 	Time     time.Time
-	// Pending counts the messages that its reader was yet to get.
+	// Pending counts the messages that the reader has yet to get after this one.
 	Pending uint64
 	// BodyBlob is the blob from which Data was fetched, if the body was too large for one message.
 	BodyBlob api.Digest
@@ -96,18 +97,16 @@ func (m Message) Trace() trace.SpanContext {
 // VerdictSubject is where the planner answers this event.
 func (m Message) VerdictSubject() string { return wire.VerdictSubject(m.Get("source"), m.Get("id")) }
 
-// WithTTL marks a message that tells of a deletion, so that its stream drops it in time.
+// WithTTL has the stream drop the message after TTL. It is for a message that reports a deletion.
 func (m Message) WithTTL() Message {
 	m.Header.Set(jetstream.MsgTTLHeader, TTL.String())
 	return m
 }
 
-// outbound puts a body that is too large into a blob, and names that in the dataref attribute.
+// outbound puts a body that is too large into a blob, and names the blob in the dataref attribute.
 func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {
 	out := &nats.Msg{Subject: m.Subject, Header: make(nats.Header, len(m.Header)+4), Data: m.Data}
-	for name, values := range m.Header {
-		out.Header[name] = values
-	}
+	maps.Copy(out.Header, m.Header)
 	if len(m.Data) > LargestBody {
 		if err := b.putBody(ctx, m); err != nil {
 			return nil, err

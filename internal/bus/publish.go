@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,6 +17,7 @@ const (
 	// A batch shares one sync to disk. The server takes 1,000 messages in one unless told otherwise.
 	batchMessages = 1000
 	batchBytes    = 8 << 20
+	// On a lone server, fewer messages than this go one by one.
 	fewestBatched = 8
 	// The server refuses more than 50 unfinished batches on one stream, from all its writers together.
 	openBatches = 4
@@ -37,15 +39,17 @@ func (b *Bus) Publish(ctx context.Context, messages ...Message) error {
 
 // storeInOrder is storeIf for messages that need not be stored together. A lone server stages each batch in a store of
 // its own, which costs more than the syncs of a few single messages.
-func (b *Bus) storeInOrder(ctx context.Context, messages []Message, condition func(first *nats.Msg, stored uint64)) (err error) {
-	step := len(messages)
-	if step < fewestBatched && !b.Clustered() {
-		step = 1
+func (b *Bus) storeInOrder(ctx context.Context, messages []Message, condition func(first *nats.Msg, stored uint64)) error {
+	together := max(len(messages), 1)
+	if together < fewestBatched && !b.Clustered() {
+		together = 1
 	}
-	for ; len(messages) > 0 && err == nil; messages = messages[step:] {
-		_, err = b.storeIf(ctx, messages[:step], condition)
+	for some := range slices.Chunk(messages, together) {
+		if _, err := b.storeIf(ctx, some, condition); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Append is Publish for a stream's only writer: it stores nothing unless the stream's last message is number last.
@@ -65,28 +69,44 @@ func overtaken(err error) bool {
 		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeWrongLastSequenceReplicated)
 }
 
-// storeIf lets condition, if there is one, put its headers on the first message of each batch. It also gets the
-// sequence number of the batch before.
+// storeIf stores messages in as few batches as it can. condition, if set, may add headers to the first message of each
+// batch. It also gets the last sequence number of the batch before, or zero.
 func (b *Bus) storeIf(ctx context.Context, messages []Message, condition func(first *nats.Msg, stored uint64)) (last uint64, err error) {
 	for len(messages) > 0 {
-		var batch []*nats.Msg
-		for size := 0; len(messages) > 0 && len(batch) < batchMessages && size < batchBytes; messages = messages[1:] {
-			out, err := b.outbound(ctx, messages[0])
-			if err != nil {
-				return 0, err
-			}
-			batch, size = append(batch, out), size+len(out.Data)
+		batch, err := b.nextBatch(ctx, messages)
+		if err != nil {
+			return 0, err
 		}
+		messages = messages[len(batch):]
 		if condition != nil {
 			condition(batch[0], last)
 		}
-		if last, err = b.storeBatch(ctx, batch); overtaken(err) {
+		last, err = b.storeBatch(ctx, batch)
+		if overtaken(err) {
 			return 0, ErrOvertaken
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, fmt.Errorf("store %s: %w", batch[0].Subject, err)
 		}
 	}
 	return last, nil
+}
+
+// nextBatch prepares as many of the first messages as fit into one batch.
+func (b *Bus) nextBatch(ctx context.Context, messages []Message) (batch []*nats.Msg, err error) {
+	size := 0
+	for _, m := range messages {
+		if len(batch) == batchMessages || size >= batchBytes {
+			break
+		}
+		out, err := b.outbound(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		batch = append(batch, out)
+		size += len(out.Data)
+	}
+	return batch, nil
 }
 
 func (b *Bus) storeBatch(ctx context.Context, batch []*nats.Msg) (uint64, error) {

@@ -33,7 +33,7 @@ type pullRequest struct {
 // puller takes a consumer's messages, of any size, with a bounded number of bytes on their way.
 //
 // The client's own iterator cannot: it repeats for ever a pull that the next message does not fit, and reports nothing.
-// Nor can its limit be taken from max_payload, which may have been another when the message was stored.
+// Nor can the size of a pull be taken from max_payload, which may have been larger when the message was stored.
 type puller struct {
 	conn    *nats.Conn
 	subject string
@@ -59,8 +59,8 @@ var (
 	errSilent = errors.New("NATS does not answer a pull")
 )
 
-// next waits for a message. Unless it is patient, it gives up when the server says that there is none.
-func (p *puller) next(ctx context.Context, patient bool) (*nats.Msg, error) {
+// next waits for a message. Unless wait is set, it returns errIdle when the server says that it has none.
+func (p *puller) next(ctx context.Context, wait bool) (*nats.Msg, error) {
 	for {
 		if p.left == 0 {
 			if err := p.pull(pullMessages, PullBytes, 2*pullHeartbeat); err != nil {
@@ -71,12 +71,12 @@ func (p *puller) next(ctx context.Context, patient bool) (*nats.Msg, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A stored message may have any header, Status too. Only the server's own words come without a reply subject.
+		// A stored message may have any header, Status too. Only the server's own status messages come without a reply subject.
 		if m.Reply != "" {
 			p.left--
 			return m, nil
 		}
-		if err := p.heed(m.Header, patient); err != nil {
+		if err := p.handleStatus(m.Header, wait); err != nil {
 			return nil, err
 		}
 	}
@@ -96,18 +96,18 @@ func (p *puller) receive(ctx context.Context) (*nats.Msg, error) {
 	}
 }
 
-// heed acts on what the server says of the open pull.
-func (p *puller) heed(header nats.Header, patient bool) error {
+// handleStatus acts on what the server says of the open pull.
+func (p *puller) handleStatus(header nats.Header, wait bool) error {
 	switch description := header.Get("Description"); description {
 	case "Batch Completed":
 	case "Idle Heartbeat":
-		if !patient {
+		if !wait {
 			return errIdle
 		}
 	case "Request Timeout":
 		p.left = 0
 	case "Message Size Exceeds MaxBytes":
-		// That message comes alone. It may be large enough to hold the heartbeats up.
+		// Ask for the large message alone. Sending it may delay the heartbeats.
 		return p.pull(1, 0, pullExpiry)
 	default:
 		return fmt.Errorf("NATS answers a pull with %s %s", header.Get("Status"), description)

@@ -25,14 +25,14 @@ func (r Refusal) Error() string { return string(r) }
 
 const failureNotFound = "notfound"
 
-// absence is a refusal that wrapped wire.ErrNotFound.
-type absence struct{ Refusal }
+// notFound is a refusal that wrapped contract.ErrNotFound.
+type notFound struct{ Refusal }
 
-func (a absence) Unwrap() []error { return []error{a.Refusal, contract.ErrNotFound} }
+func (n notFound) Unwrap() []error { return []error{n.Refusal, contract.ErrNotFound} }
 
 type subjectKey struct{}
 
-// AskedOn is the subject of the query that a function of Serve's is answering.
+// AskedOn gives a function that was passed to Serve the subject of its query.
 func AskedOn(ctx context.Context) string { return ctx.Value(subjectKey{}).(string) }
 
 // ErrBehind is the refusal of a replica that could not catch up with the store in time. Another try may work.
@@ -66,18 +66,20 @@ func Await[T any](ctx context.Context, b *Bus, subject string, trigger func() er
 	if err := errors.Join(sub.SetPendingLimits(-1, -1), trigger()); err != nil {
 		return nil, err
 	}
-	for whole := (Message{Subject: subject}); ; {
+	whole := Message{Subject: subject}
+	for {
 		piece, err := sub.NextMsgWithContext(ctx)
 		if err != nil {
 			return nil, err
 		}
-		whole.Header, whole.Data = piece.Header, append(whole.Data, piece.Data...)
-		if failure := whole.Get(attributeFailure); failure == failureNotFound {
-			return nil, absence{Refusal(whole.Data)}
-		} else if failure != "" {
+		whole.Header = piece.Header
+		whole.Data = append(whole.Data, piece.Data...)
+		switch failure := whole.Get(attributeFailure); {
+		case failure == failureNotFound:
+			return nil, notFound{Refusal(whole.Data)}
+		case failure != "":
 			return nil, Refusal(whole.Data)
-		}
-		if whole.Get(attributeMore) == "" {
+		case whole.Get(attributeMore) == "":
 			if whole, err = b.inbound(ctx, subject, whole.Header, whole.Data); err != nil {
 				return nil, err
 			}

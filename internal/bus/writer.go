@@ -46,8 +46,8 @@ func NewWriter(b *Bus, log *slog.Logger, fence string) *Writer {
 	return &Writer{bus: b, log: log, fence: fence, wake: make(chan struct{}, 1), stored: make(Receipt)}
 }
 
-// Queue never blocks. Its receipt also covers all that was queued before. A message that is Replacing another waits
-// until the others of its write are on disk, and is dropped if it is overtaken.
+// Queue never blocks. The receipt also covers all that was queued before. A message made by Replacing is stored
+// after the plain messages of the same write, and is dropped if it is overtaken.
 func (w *Writer) Queue(messages ...Message) Receipt {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -17,15 +17,17 @@ import (
 // failoverTimeout is how long a question is asked again on a NATS cluster.
 const failoverTimeout = 30 * time.Second
 
-// Ask rides out the loss of a NATS node or of a status replica, which takes the questions that it has along.
+// Ask sends a question and waits for the answer. On a NATS cluster it asks again for a while, since a NATS node or a status
+// replica that dies takes its open questions with it.
 func Ask[Query, Answer any](ctx context.Context, c *Client, question contract.Question[Query, Answer], query Query) (none Answer, err error) {
-	role, described := c.login.confined, question.Describe()
+	role := c.login.confined
+	described := question.Describe()
 	switch {
 	case c.remote != nil:
 		return askRemote[Answer](ctx, c.remote, described, query)
 	case role != "" && !described.Allows(role):
 		// NATS would refuse it too, but not in an answer.
-		return none, lasting(described.Forbids(role))
+		return none, deniedError(described.Forbids(role))
 	}
 	return ask[Answer](ctx, c, question.Subject(), query)
 }
@@ -36,10 +38,12 @@ func Relay(ctx context.Context, c *Client, question contract.Description, sender
 }
 
 func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (Answer, error) {
-	for limit := time.Now().Add(failoverTimeout); ; {
+	limit := time.Now().Add(failoverTimeout)
+	for {
 		answer, err := askOnce[Answer](ctx, c, subject, query)
-		mayPass := errors.Is(err, ErrUnavailable) || errors.Is(err, bus.ErrBehind)
-		if !mayPass || errors.Is(err, errNoStatus) || !c.bus.Clustered() || time.Now().After(limit) {
+		unanswered := errors.Is(err, ErrUnavailable) && !errors.Is(err, errNoStatus)
+		mayPass := unanswered || errors.Is(err, bus.ErrBehind)
+		if !mayPass || !c.bus.Clustered() || time.Now().After(limit) {
 			return answer, err
 		}
 		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
@@ -51,17 +55,9 @@ func ask[Answer, Query any](ctx context.Context, c *Client, subject string, quer
 func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (none Answer, err error) {
 	asking, cancel := context.WithTimeout(ctx, contract.TimeoutOf(query))
 	defer cancel()
-	// The answer to a question that was open when the connection broke never comes.
+	asking, stop := c.bus.WhileConnected(asking)
+	defer stop()
 	conn := c.bus.Conn()
-	broken := conn.StatusChanged(nats.RECONNECTING)
-	defer conn.RemoveStatusListener(broken)
-	go func() {
-		select {
-		case <-broken:
-			cancel()
-		case <-asking.Done():
-		}
-	}()
 	answer, err := bus.Ask[Answer](asking, c.bus, subject, query)
 	var refusal bus.Refusal
 	switch {
@@ -72,7 +68,7 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 	case ctx.Err() != nil:
 		return none, ctx.Err()
 	case conn.IsClosed() && errors.Is(conn.LastError(), nats.ErrAuthorization):
-		return none, lasting("NATS takes the token no more")
+		return none, deniedError("NATS takes the token no more")
 	case !conn.IsConnected():
 		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
 	case contract.IsPlanners(subject):

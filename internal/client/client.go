@@ -33,9 +33,9 @@ func (c *Client) Apply(ctx context.Context, objects []api.Object, prune string) 
 	return c.Do(ctx, Applying(objects, prune), NoConsent)
 }
 
-// Sync passes on a bridge's news.
-func (c *Client) Sync(ctx context.Context, news wire.Sync) (contract.Verdict, error) {
-	return Send(ctx, c, contract.TypeSync, news, nil)
+// Sync sends what a bridge has seen change.
+func (c *Client) Sync(ctx context.Context, changes wire.Sync) (contract.Verdict, error) {
+	return Send(ctx, c, contract.TypeSync, changes, nil)
 }
 
 // Label edits the labels of one object.
@@ -76,7 +76,7 @@ func (c *Client) Rollout(ctx context.Context, verdict contract.Verdict, after co
 	query := contract.ReceiptQuery{Source: verdict.Source, ID: verdict.ID, After: after, Probe: after == contract.Position{}, Patience: contract.Patience{SkipUnreachable: skipUnreachable}}
 	receipt, err := Ask(ctx, c, contract.AskReceipt, query)
 	if err == nil && receipt.State == contract.EventPending {
-		// A verdict is heard a moment before it is stored.
+		// A verdict reaches its sender a moment before it is stored.
 		query.Wait = 1
 		receipt, err = Ask(ctx, c, contract.AskReceipt, query)
 	}
@@ -84,7 +84,7 @@ func (c *Client) Rollout(ctx context.Context, verdict contract.Verdict, after co
 	case err != nil:
 		return contract.Progress{}, err
 	case receipt.Rollout == nil:
-		return contract.Progress{}, passing("the store does not have the change's verdict")
+		return contract.Progress{}, unavailableError("the store does not have the change's verdict")
 	}
 	return *receipt.Rollout, nil
 }

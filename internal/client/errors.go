@@ -21,21 +21,21 @@ var (
 	errQueued   = fmt.Errorf("%w from the planner: the change is queued, and is checked and carried out when a planner runs", ErrUnavailable)
 )
 
-// These are errors that come as whole sentences.
+// Each of these is a whole message, and matches one of the errors above or contract.ErrNotFound.
 type (
-	passing string
-	lasting string
-	absent  string
+	unavailableError string
+	deniedError      string
+	notFoundError    string
 )
 
-func (e passing) Error() string { return string(e) }
-func (passing) Unwrap() error   { return ErrUnavailable }
+func (e unavailableError) Error() string { return string(e) }
+func (unavailableError) Unwrap() error   { return ErrUnavailable }
 
-func (e lasting) Error() string { return string(e) }
-func (lasting) Unwrap() error   { return ErrDenied }
+func (e deniedError) Error() string { return string(e) }
+func (deniedError) Unwrap() error   { return ErrDenied }
 
-func (e absent) Error() string   { return string(e) }
-func (e absent) Unwrap() []error { return []error{bus.Refusal(e), contract.ErrNotFound} }
+func (e notFoundError) Error() string   { return string(e) }
+func (e notFoundError) Unwrap() []error { return []error{bus.Refusal(e), contract.ErrNotFound} }
 
 func refusedForRoom(cause string) error { return errors.New("the change is refused: " + cause) }
 

@@ -55,7 +55,8 @@ func dialNATS(o connect.Options) (*Client, error) {
 		return nil, err
 	}
 	c, err := New(conn)
-	if isRoot := conn.Opts.Token != "" && connect.NameIn(conn.Opts.Token) == "" && o.Bearer == ""; err == nil && !isRoot {
+	isRoot := conn.Opts.Token != "" && connect.NameIn(conn.Opts.Token) == "" && o.Bearer == ""
+	if err == nil && !isRoot {
 		c.login, err = askLogin(conn)
 	}
 	if err != nil {
@@ -77,7 +78,7 @@ func (c *Client) Close() {
 func askLogin(conn *nats.Conn) (login, error) {
 	reply, err := conn.Request(auth.UserInfoSubject, nil, 5*time.Second)
 	if err != nil && !strings.HasPrefix(conn.Opts.User, connect.TokenPrefix) {
-		return login{}, nil // A server need not tell its own users.
+		return login{}, nil // An operator's own user may have no right to ask, and is taken for an admin.
 	}
 	var info struct {
 		Data struct{ User, Account string }
@@ -101,11 +102,11 @@ func askLogin(conn *nats.Conn) (login, error) {
 	return l, nil
 }
 
-// submitConfined asks the status service for the verdict, which a publisher cannot hear.
+// submitConfined asks the status service for the verdict, since a publisher's account cannot subscribe to verdicts.
 func (c *Client) submitConfined(ctx context.Context, e *event.Event) (contract.Verdict, error) {
 	switch {
 	case c.login.confined != api.RolePublisher:
-		return contract.Verdict{}, lasting(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
+		return contract.Verdict{}, deniedError(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
 	case len(e.Data()) > limits.ConfinedChangeBytes:
 		return contract.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), limits.ConfinedChangeBytes)
 	}

@@ -83,14 +83,14 @@ func (r *remote) post(ctx context.Context, path, query, contentType string, body
 	case err == nil:
 		return response{raw.StatusCode, body}, nil
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return response{}, lasting(fmt.Sprintf("cannot trust %s: %v; name its CA with --ca", r.base, err))
+		return response{}, deniedError(fmt.Sprintf("cannot trust %s: %v; name its CA with --ca", r.base, err))
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return response{}, lasting(fmt.Sprintf("%s has no TLS; write http://", r.base))
+		return response{}, deniedError(fmt.Sprintf("%s has no TLS; write http://", r.base))
 	}
 	return response{}, fmt.Errorf("%w from %s: %w", ErrUnavailable, r.base, err)
 }
 
-// failure explains a response that is not the one hoped for.
+// failure explains a response that is no answer or verdict.
 func (r *remote) failure(got response) error {
 	var failure contract.Failure
 	if json.Unmarshal(got.body, &failure) != nil || failure.Reason == "" {
@@ -98,17 +98,17 @@ func (r *remote) failure(got response) error {
 		if got.status >= http.StatusInternalServerError {
 			return fmt.Errorf("%w: %s", ErrUnavailable, what)
 		}
-		return lasting(fmt.Sprintf("%s, and not as a gateway of Tender's does: %.100q", what, bytes.TrimSpace(got.body)))
+		return deniedError(fmt.Sprintf("%s, and not as a gateway of Tender's does: %.100q", what, bytes.TrimSpace(got.body)))
 	}
 	switch failure.Reason {
 	case contract.Unknown:
-		return absent(failure.Message)
+		return notFoundError(failure.Message)
 	case contract.Unavailable, contract.TooFrequent:
-		return passing(failure.Message)
+		return unavailableError(failure.Message)
 	case contract.StoreFull:
 		return refusedForRoom(failure.Message)
 	case contract.Unauthorized, contract.Forbidden:
-		return lasting(failure.Message)
+		return deniedError(failure.Message)
 	default:
 		return bus.Refusal(failure.Message)
 	}
@@ -133,17 +133,20 @@ func askRemote[Answer, Query any](ctx context.Context, r *remote, question contr
 // resendPause spaces the tries of an event that the gateway could not take.
 const resendPause = 500 * time.Millisecond
 
-// submit sends the event again while the gateway cannot take it or its answer is lost, which has no second effect.
+// submit sends the event again while the gateway cannot take it or the gateway's answer is lost. The planner recognises
+// a repeat, so it has no second effect.
 func (r *remote) submit(ctx context.Context, e *event.Event) (contract.Verdict, error) {
 	body, err := e.MarshalJSON()
 	if err != nil {
 		return contract.Verdict{}, err
 	}
-	for limit, first := time.Now().Add(verdictTimeout), true; ; first = false {
+	limit := time.Now().Add(verdictTimeout)
+	for try := 1; ; try++ {
 		verdict, err := r.submitOnce(ctx, body)
 		network, _ := errors.AsType[*net.OpError](err)
+		neverReached := try == 1 && network != nil && network.Op == "dial"
 		switch {
-		case !errors.Is(err, ErrUnavailable), errors.Is(err, errQueued), first && network != nil && network.Op == "dial":
+		case !errors.Is(err, ErrUnavailable), errors.Is(err, errQueued), neverReached:
 			return verdict, err
 		case time.Now().After(limit):
 			return verdict, fmt.Errorf("the change may or may not be queued: %w", err)

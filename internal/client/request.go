@@ -11,7 +11,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// Request is an event that may be foreseen before it is sent.
+// Request is an event that may be previewed before it is sent.
 type Request struct {
 	kind  contract.Type
 	data  json.RawMessage
@@ -59,7 +59,7 @@ const (
 	ConsentToAll
 )
 
-// Depth says how much a forecast asks of the clusters.
+// Depth says how much a preview asks of the clusters.
 type Depth int
 
 // The depths.
@@ -85,8 +85,8 @@ func (c *Client) Do(ctx context.Context, request Request, consent Consent) (cont
 	return Send(ctx, c, request.kind, request.data, extensions)
 }
 
-// Foresee says what a request would do.
-func (c *Client) Foresee(ctx context.Context, request Request, depth Depth) (contract.Preview, error) {
+// Preview says what a request would do.
+func (c *Client) Preview(ctx context.Context, request Request, depth Depth) (contract.Preview, error) {
 	return Ask(ctx, c, contract.AskPreview, contract.PreviewQuery{
 		Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: depth == WithDiffs, Deletions: depth == DeletionsOnly,
 	})

@@ -51,7 +51,7 @@ func Send[Body any](ctx context.Context, c *Client, t contract.Type, body Body, 
 	return c.awaitVerdict(ctx, wire.VerdictSubject(e.Source(), e.ID()), func() error { return store.InboxOf(c.bus).Forward(ctx, c.login.name, e) })
 }
 
-// structured makes an event for a stored token to send, whose large data the planner takes in no other mode.
+// structured makes an event in structured mode. From a stored token, the planner takes large data in no other mode.
 func structured(ctx context.Context, t contract.Type, data []byte, attributes propagation.MapCarrier) *event.Event {
 	e := event.New()
 	e.SetSource("/tender/client")
@@ -66,10 +66,10 @@ func structured(ctx context.Context, t contract.Type, data []byte, attributes pr
 	return &e
 }
 
-func (c *Client) awaitVerdict(ctx context.Context, subject string, store func() error) (contract.Verdict, error) {
+func (c *Client) awaitVerdict(ctx context.Context, subject string, submit func() error) (contract.Verdict, error) {
 	stored := false
 	verdict, err := bus.Await[contract.Verdict](ctx, c.bus, subject, func() error {
-		err := store()
+		err := submit()
 		stored = err == nil
 		return err
 	})

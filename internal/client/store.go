@@ -20,7 +20,7 @@ func DialStore(o connect.Options) (*nats.Conn, error) {
 	}
 	if role := c.login.confined; role != "" {
 		c.Close()
-		return nil, lasting(fmt.Sprintf("the token is a %s's, and only an admin may back up or restore", role))
+		return nil, deniedError(fmt.Sprintf("the token is a %s's, and only an admin may back up or restore", role))
 	}
 	return c.bus.Conn(), nil
 }

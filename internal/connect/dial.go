@@ -42,7 +42,7 @@ func Dial(o Options) (*nats.Conn, error) {
 	return conn, nil
 }
 
-// RootToken is the token that Dial would show, or "" if it would show other credentials.
+// RootToken is the token that Dial would send, or "" if it would send other credentials.
 func RootToken(o Options) (string, error) {
 	if o.URL != "" || o.Token != "" || o.Credentials != "" {
 		return o.Token, nil
@@ -90,7 +90,7 @@ func dialHome(o Options) (*nats.Conn, error) {
 	}
 	options := append(o.natsOptions(), nats.SetCustomDialer(homeDialer{home}))
 	if strings.HasPrefix(o.URL, "tls://") {
-		// The home says which certificate the server has, which is more than a CA could.
+		// The home says which certificate the server has, which is a stronger check than a CA gives.
 		options = append(options, nats.Secure(&tls.Config{InsecureSkipVerify: true, VerifyConnection: home.checkPin}))
 	}
 	conn, err := nats.Connect(o.URL, options...)

@@ -42,10 +42,11 @@ func (h Home) Create() error {
 	return nil
 }
 
-// EnsureToken returns the admin token: the given one, which it then keeps, or the one that it made on the first start.
+// EnsureToken returns the admin token. A given token replaces the home's. With neither, it makes one.
 func (h Home) EnsureToken(given string) (string, error) {
 	token, err := h.read("token")
-	if err != nil || token != "" && (given == "" || given == token) {
+	unchanged := token != "" && (given == "" || given == token)
+	if err != nil || unchanged {
 		return token, err
 	}
 	token = cmp.Or(given, rand.Text())
@@ -91,7 +92,7 @@ func fingerprint(certificate []byte) string { return fmt.Sprintf("%x", sha256.Su
 // SetURL records where the embedded server listens.
 func (h Home) SetURL(url string) error { return h.write("url", url) }
 
-// ForgetURL records that it listens no more.
+// ForgetURL records that the server has stopped.
 func (h Home) ForgetURL() { _ = os.Remove(h.Path("url")) }
 
 // read returns "" for a file that does not exist.

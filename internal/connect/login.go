@@ -21,7 +21,7 @@ var secretForm = regexp.MustCompile(`^tender_[a-z2-7]{26}_([a-z0-9-]+)$`)
 // NewSecret makes the text of a token. Its prefix lets scanners find one that has leaked.
 func NewSecret(name string) string { return "tender_" + strings.ToLower(rand.Text()[:26]) + "_" + name }
 
-// NameIn is the name that a secret was made for, or "". It proves nothing.
+// NameIn is the name that a secret was made for, or "". Anybody can make up such a secret, so the name proves nothing.
 func NameIn(secret string) string {
 	if parts := secretForm.FindStringSubmatch(secret); parts != nil {
 		return parts[1]
@@ -29,7 +29,7 @@ func NameIn(secret string) string {
 	return ""
 }
 
-// login shows a secret both as a token and as a password, since a server with accounts takes no tokens.
+// login sends a secret both as a token and as a password, since a server with accounts takes no tokens.
 func login(secret string) []nats.Option {
 	user := RootUser
 	if name := NameIn(secret); name != "" {

@@ -8,18 +8,20 @@ import (
 
 const changed = Hidden + " (changed)"
 
-// Conceal prepares two states of one document for a diff. Of the new state it keeps what the decoy has too, and it
-// leaves out the other keys unless they change. With hideOld it keeps of the old state only what the new one repeats.
-// The results differ if and only if the states do.
+// Conceal prepares two states of one document for a diff. decoy is the new state as rendered with decoys for the Secrets.
+//
+// A value of the new state is shown only if decoy has the same value. A key that decoy lacks may itself be secret, so it
+// is left out, and one Hidden key says that such a key has changed. With hideOld, a value of the old state is shown only
+// if the new state repeats it. The two results differ if and only if the two states do.
 func Conceal(before, after, decoy map[string]any, hideOld bool) (old, next map[string]any) {
 	old, next = map[string]any{}, map[string]any{}
 	var oldUnnamed, nextUnnamed bool
 	for key := range before {
 		_, stays := after[key]
-		_, open := decoy[key]
+		_, public := decoy[key]
 		switch {
 		case stays:
-		case open || !hideOld:
+		case public || !hideOld:
 			old[key] = Hidden
 		default:
 			oldUnnamed = true
@@ -27,11 +29,11 @@ func Conceal(before, after, decoy map[string]any, hideOld bool) (old, next map[s
 	}
 	for key, value := range after {
 		was, had := before[key]
-		standIn, open := decoy[key]
+		standIn, public := decoy[key]
 		switch {
-		case open && had:
+		case public && had:
 			old[key], next[key] = conceal(was, value, standIn, hideOld)
-		case open:
+		case public:
 			_, next[key] = conceal(value, value, standIn, hideOld)
 		case !had:
 			nextUnnamed = true
@@ -73,10 +75,10 @@ func conceal(before, after, decoy any, hideOld bool) (old, next any) {
 			return old, next
 		}
 	}
-	switch open := reflect.DeepEqual(after, decoy); {
-	case open && (same || !hideOld):
+	switch public := reflect.DeepEqual(after, decoy); {
+	case public && (same || !hideOld):
 		return before, after
-	case open && after != Hidden:
+	case public && after != Hidden:
 		return Hidden, after
 	case same:
 		return Hidden, Hidden

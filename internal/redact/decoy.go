@@ -8,8 +8,8 @@ import (
 )
 
 // Decoy returns a copy of decoded JSON with another text or number in place of each. Booleans and the keys of maps
-// stay, so that what is rendered from it keeps its shape. A key with no value does not: that is how YAML reads the
-// password {abc}.
+// stay, so that what is rendered from it keeps its shape. A key with no value is replaced too, since YAML reads
+// the password {abc} as such a key.
 func Decoy(value any) any {
 	switch value := value.(type) {
 	case string:
@@ -37,8 +37,8 @@ func Decoy(value any) any {
 	return value
 }
 
-// DecoyText differs from a text in its length and, in any case of letters, at each place from either end. So no part
-// that a template cuts out of the two is the same.
+// DecoyText is one byte longer than the text, and differs from it at each position, counted from either end and ignoring
+// case. So whatever part a template cuts out, the text and the decoy give different results.
 func DecoyText(text string) string {
 	if text == "" {
 		return ""
@@ -59,7 +59,7 @@ func decoyNumber(digits string) int64 {
 	return int64(otherThan("123", digits[0], digits[len(digits)-1]) - '0')
 }
 
-// otherThan picks one of three characters.
+// otherThan picks one of three choices that is neither a nor b.
 func otherThan(choices string, a, b byte) byte {
 	return choices[strings.IndexFunc(choices, func(c rune) bool { return c != unicode.ToLower(rune(a)) && c != unicode.ToLower(rune(b)) })]
 }

@@ -24,16 +24,16 @@ type Safe string
 // among the arguments, and those arguments that are Safe, an int, a duration or the name of an object. The others are
 // Hidden in it.
 func Errorf(format string, args ...any) error {
-	return &worded{fmt.Errorf(format, args...), format, args}
+	return &ownError{fmt.Errorf(format, args...), format, args}
 }
 
-type worded struct {
+type ownError struct {
 	error
 	format string
 	args   []any
 }
 
-func (w *worded) Unwrap() error { return w.error }
+func (e *ownError) Unwrap() error { return e.error }
 
 // WithPublic gives an error its public text, as when both have come from another process.
 func WithPublic(err error, public string) error { return &described{err, public} }
@@ -59,7 +59,7 @@ func Public(err error) string { return Known{}.Public(err) }
 type Known struct {
 	// Keys are the keys of maps that do not come from a Secret.
 	Keys map[string]bool
-	// Objects and Hooks are those whose names do not either. With no map, all objects are named.
+	// Objects and Hooks are those whose names do not come from a Secret. If Objects is nil, every name may be shown.
 	Objects map[api.ObjectID]bool
 	Hooks   []contract.Hook
 }
@@ -82,8 +82,8 @@ func (k Known) AddKeys(value any) {
 // Public is the text of an error as far as it is known to be free of secrets.
 func (k Known) Public(err error) string {
 	whole := err.Error()
-	switch err := err.(type) { //nolint:errorlint // Each link of the chain has its own say.
-	case *worded:
+	switch err := err.(type) { //nolint:errorlint // Each error of the chain is judged by itself.
+	case *ownError:
 		args := make([]any, len(err.args))
 		for i, arg := range err.args {
 			args[i] = k.argument(arg)
@@ -106,7 +106,7 @@ func (k Known) Public(err error) string {
 	if cause == nil {
 		return k.foreign(whole)
 	}
-	// Of a wrapper that somebody else has worded, only what is recognised stays.
+	// Of a third party's wrapper, only the known phrases stay.
 	around := strings.Replace(whole, cause.Error(), "", 1)
 	if around != "" && k.place(whole) != "" {
 		return k.foreign(whole)

@@ -48,7 +48,7 @@ func phrasesIn(text string) string {
 	return strings.Join(found, ", ")
 }
 
-// These match from the start of a text, which its author has written before quoting anything.
+// These match only at the start of a text, where the third party cannot yet be quoting the user's data.
 var (
 	templateFault = regexp.MustCompile(`^(?:(?:execution|parse) error at \([\w./-]+/templates/[\w./-]+(?::\d+)*\)|` +
 		`template: [\w./-]+/templates/[\w./-]+(?::\d+)*|` +
@@ -59,7 +59,7 @@ var (
 	schemaFault = regexp.MustCompile(`^values don't meet the specifications of the schema`)
 )
 
-// These find the path of a field, which path then vets.
+// These find the path of a field, which Known.path then checks.
 var (
 	schemaField = regexp.MustCompile(`- at '([^']+)'`)
 	typedField  = regexp.MustCompile(`^failed to create typed patch object \(.*?\): (?:errors:\s+)?\.(\S+): `)
@@ -97,13 +97,14 @@ var causeWords = map[metav1.CauseType]string{
 	metav1.CauseTypeFieldValueNotFound: "Not found", metav1.CauseTypeForbidden: "Forbidden", metav1.CauseTypeTooLong: "Too long", metav1.CauseTypeTooMany: "Too many",
 }
 
-// refusal is the public text of an API server's error. A webhook words all of its own, the causes and the reason too.
+// refusal is the public text of an API server's error. A webhook chooses all the text of its refusal, even the causes and
+// the reason, so only its name is kept.
 func (k Known) refusal(status metav1.Status) string {
 	if who := admissionFault.FindString(status.Message); who != "" {
 		return joined(who, phrasesIn(status.Message))
 	}
 	details := cmp.Or(status.Details, &metav1.StatusDetails{})
-	// The kinds of Kubernetes itself put the keys of maps in brackets, so all else in a path is of their schema.
+	// The kinds of Kubernetes itself put the keys of maps in brackets, so the rest of a path comes from their schema.
 	builtIn := !strings.Contains(details.Group, ".") || strings.HasSuffix(details.Group, ".authorization.k8s.io")
 	var causes []string
 	for _, cause := range details.Causes[:min(len(details.Causes), mostFields)] {

@@ -16,11 +16,11 @@ import (
 
 const (
 	renewInterval = time.Second
-	// leaseLife counts from when a renewal was sent. Others wait for margin more, from when they saw it.
+	// leaseLife counts from when a renewal was sent. Others count from when they saw the renewal, and add margin.
 	leaseLife = 4 * time.Second
 	margin    = 500 * time.Millisecond
-	// lookInterval paces the looks at a lease that may have run out.
-	lookInterval = 250 * time.Millisecond
+	// checkInterval paces the checks of a lease that may have run out.
+	checkInterval = 250 * time.Millisecond
 )
 
 // ErrLost says that a lease was revoked, or lost with the store's memory.
@@ -59,18 +59,20 @@ func (l *Lease) renew(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	close(l.renewed)
-	l.sequence, l.sent, l.renewed = sequence, sent, make(chan struct{})
+	l.renewed = make(chan struct{})
+	l.sequence, l.sent = sequence, sent
 	return nil
 }
 
 func leaseMessage(ctx context.Context, b *bus.Bus, name, holder string) bus.Message {
-	// A lease that nobody ends, as of a worker that died while it joined, is dropped in time like any farewell.
+	// The TTL drops a lease that nobody ends, such as that of a worker which died while it joined.
 	return bus.Compose(ctx, b, wire.LeaseSubject(name), wire.TypeLease, wire.Lease{Holder: holder}).WithTTL()
 }
 
 // Keep renews the lease until ctx ends or it returns ErrLost. While the store does not answer, it goes on trying.
 func (l *Lease) Keep(ctx context.Context) error {
-	for pause := renewInterval; ; {
+	pause := renewInterval
+	for {
 		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
@@ -78,8 +80,9 @@ func (l *Lease) Keep(ctx context.Context) error {
 		if l.renew(ctx) == nil {
 			continue
 		}
-		pause = lookInterval
-		switch stored, sequence, err := bus.LastOf[wire.Lease](ctx, l.bus, bus.Leases, wire.LeaseSubject(l.name)); {
+		pause = checkInterval
+		stored, sequence, err := bus.LastOf[wire.Lease](ctx, l.bus, bus.Leases, wire.LeaseSubject(l.name))
+		switch {
 		case errors.Is(err, jetstream.ErrStreamNotFound) && !l.bus.Clustered():
 			count(ctx, leaseLost)
 			return ErrLost
@@ -118,23 +121,23 @@ func (l *Lease) Permit(ctx context.Context) error {
 	}
 }
 
-// vigil watches somebody else's lease. It needs no common clock: a renewal is sent before it is seen.
-type vigil struct {
+// leaseWatch watches somebody else's lease. It needs no common clock: a renewal is sent before it is seen.
+type leaseWatch struct {
 	sequence uint64
 	since    time.Time
 }
 
-// look reads a lease, and reports whether it has not been renewed for longer than it lasts. A store that does not
+// check reads a lease, and reports whether it has not been renewed for longer than it lasts. A store that does not
 // answer starts the count again, so that an outage does not cost every worker its lease.
-func (v *vigil) look(ctx context.Context, b *bus.Bus, name string) (lease wire.Lease, lapsed bool, err error) {
+func (w *leaseWatch) check(ctx context.Context, b *bus.Bus, name string) (lease wire.Lease, lapsed bool, err error) {
 	asked := time.Now()
 	lease, sequence, err := bus.LastOf[wire.Lease](ctx, b, bus.Leases, wire.LeaseSubject(name))
 	if err != nil {
-		*v = vigil{}
+		*w = leaseWatch{}
 		return lease, false, err
 	}
-	if v.since.IsZero() || v.sequence != sequence {
-		*v = vigil{sequence, time.Now()}
+	if w.since.IsZero() || w.sequence != sequence {
+		*w = leaseWatch{sequence, time.Now()}
 	}
-	return lease, asked.Sub(v.since) > leaseLife+margin, nil
+	return lease, asked.Sub(w.since) > leaseLife+margin, nil
 }

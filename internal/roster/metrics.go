@@ -11,7 +11,7 @@ type leaseEvent string
 
 const (
 	leaseTaken leaseEvent = "taken"
-	// leaseLost is counted by the holder, if it lives, and leaseRevoked by the one who saw the lease run out.
+	// leaseLost is counted by the holder, if it lives, and leaseRevoked by the process that saw the lease run out.
 	leaseLost    leaseEvent = "lost"
 	leaseRevoked leaseEvent = "revoked"
 )

@@ -18,8 +18,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// suspicion is the silence after which a worker's lease is looked at.
-const suspicion = 3 * renewInterval / 2
+// checkAfter is how long a worker must send no renewal before its lease is read from the store.
+const checkAfter = 3 * renewInterval / 2
 
 // Join starts a worker's lease and then puts it on the roster. The caller keeps the lease.
 func Join(ctx context.Context, b *bus.Bus, worker wire.Worker) (*Lease, error) {
@@ -54,79 +54,84 @@ type reaper struct {
 
 	mu      sync.Mutex
 	workers map[api.WorkerID]wire.Worker
-	// heard gives when a renewal was last overheard, by the lease's subject. It only spares the store some reads.
-	heard map[string]time.Time
+	// renewed gives when a renewal last went by on NATS, by the lease's subject. It only spares the store some reads.
+	renewed map[string]time.Time
 }
 
 // Reap retires dead workers until ctx ends. Any number of processes may do so at once.
 func Reap(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
-	r := &reaper{bus: b, log: log, workers: map[api.WorkerID]wire.Worker{}, heard: map[string]time.Time{}}
-	overhearing, err := b.Conn().Subscribe(wire.AllLeases, func(m *nats.Msg) {
+	r := &reaper{bus: b, log: log, workers: map[api.WorkerID]wire.Worker{}, renewed: map[string]time.Time{}}
+	renewals, err := b.Conn().Subscribe(wire.AllLeases, func(m *nats.Msg) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if _, known := r.heard[m.Subject]; known {
-			r.heard[m.Subject] = time.Now()
+		if _, known := r.renewed[m.Subject]; known {
+			r.renewed[m.Subject] = time.Now()
 		}
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = overhearing.Unsubscribe() }()
+	defer func() { _ = renewals.Unsubscribe() }()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return b.Follow(ctx, bus.Reader{Stream: bus.Outcomes, Subjects: []string{wire.AllWorkers}, Handle: func(m bus.Message) error {
-			return bus.Handle(m, r.note)
+			return bus.Handle(m, r.track)
 		}})
 	})
 	group.Go(func() error {
-		ticker := time.NewTicker(lookInterval)
+		ticker := time.NewTicker(checkInterval)
 		defer ticker.Stop()
-		for vigils := map[api.WorkerID]*vigil{}; ; {
+		watches := map[api.WorkerID]*leaseWatch{}
+		for {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
 			case <-ticker.C:
-				r.look(ctx, vigils)
+				r.check(ctx, watches)
 			}
 		}
 	})
 	return group.Wait()
 }
 
-func (r *reaper) note(worker *wire.Worker) error {
+func (r *reaper) track(worker *wire.Worker) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	subject := wire.LeaseSubject(string(worker.ID))
 	if worker.Gone {
 		delete(r.workers, worker.ID)
-		delete(r.heard, subject)
+		delete(r.renewed, subject)
 	} else {
-		r.workers[worker.ID], r.heard[subject] = *worker, time.Time{}
+		r.workers[worker.ID] = *worker
+		r.renewed[subject] = time.Time{}
 	}
 	return nil
 }
 
-func (r *reaper) look(ctx context.Context, vigils map[api.WorkerID]*vigil) {
+func (r *reaper) check(ctx context.Context, watches map[api.WorkerID]*leaseWatch) {
 	r.mu.Lock()
 	silent := maps.Clone(r.workers)
 	maps.DeleteFunc(silent, func(id api.WorkerID, _ wire.Worker) bool {
-		return time.Since(r.heard[wire.LeaseSubject(string(id))]) < suspicion
+		return time.Since(r.renewed[wire.LeaseSubject(string(id))]) < checkAfter
 	})
 	r.mu.Unlock()
-	maps.DeleteFunc(vigils, func(id api.WorkerID, _ *vigil) bool { _, still := silent[id]; return !still })
+	maps.DeleteFunc(watches, func(id api.WorkerID, _ *leaseWatch) bool {
+		_, stillSilent := silent[id]
+		return !stillSilent
+	})
 	for id, worker := range silent {
-		if vigils[id] == nil {
-			vigils[id] = &vigil{}
+		if watches[id] == nil {
+			watches[id] = &leaseWatch{}
 		}
-		lease, lapsed, err := vigils[id].look(ctx, r.bus, string(id))
+		lease, lapsed, err := watches[id].check(ctx, r.bus, string(id))
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			_ = store.EnsureStreams(ctx, r.bus) // The next look tells.
+			_ = store.EnsureStreams(ctx, r.bus) // The next check shows whether it worked.
 		}
-		revoked := err == nil && vigils[id].sequence != 0 && lease.Holder == ""
+		revoked := err == nil && watches[id].sequence != 0 && lease.Holder == ""
 		if lapsed && !revoked {
 			// This fails if a renewal came in after all, and makes every later renewal fail.
 			swapping, cancel := context.WithTimeout(ctx, leaveTimeout)
-			_, err := r.bus.Swap(swapping, leaseMessage(ctx, r.bus, string(id), "").Replacing(vigils[id].sequence))
+			_, err := r.bus.Swap(swapping, leaseMessage(ctx, r.bus, string(id), "").Replacing(watches[id].sequence))
 			cancel()
 			revoked = err == nil
 			if revoked {
@@ -135,7 +140,7 @@ func (r *reaper) look(ctx context.Context, vigils map[api.WorkerID]*vigil) {
 			}
 		}
 		if revoked {
-			_ = Retire(ctx, r.bus, worker) // While it is on the roster, the next look tries again.
+			_ = Retire(ctx, r.bus, worker) // While it is on the roster, the next check tries again.
 		}
 	}
 }

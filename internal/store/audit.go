@@ -20,7 +20,11 @@ import (
 // only as it reads the message, and silently skips a bad one.
 func FindUnreadable(ctx context.Context, b *bus.Bus, name bus.Stream) (string, error) {
 	var read uint64
-	if err := scan(ctx, b, name, jetstream.ConsumerConfig{HeadersOnly: true}, func(jetstream.Msg) { read++ }); err != nil {
+	count := func(bus.Message) error {
+		read++
+		return nil
+	}
+	if _, err := b.Load(ctx, bus.Reader{Stream: name, HeadersOnly: true, SkipUnreadable: true, Handle: count}); err != nil {
 		return "", err
 	}
 	// The count comes after the scan, during which messages may expire.
@@ -42,6 +46,12 @@ type registration struct {
 	Incarnation types.UID `json:"incarnation"`
 }
 
+// planHead is what FindLostPlan reads of a wire.Plan.
+type planHead struct {
+	registration
+	Version wire.PlanVersion `json:"version"`
+}
+
 // FindLostPlan names a cluster whose worker has taken up a later plan than the store holds, or returns "". That happens
 // when NATS has dropped a plan, so that the plan before it shows again. The worker would then remove what the lost plan
 // had added.
@@ -52,10 +62,7 @@ func FindLostPlan(ctx context.Context, b *bus.Bus) (finding string, err error) {
 	}
 	// A cluster that has moved has a plan under each shard, and the later one counts.
 	plans := map[registration]storedPlan{}
-	err = scanBodies(ctx, b, bus.Desired, wire.AllPlans, func(plan *struct {
-		registration
-		Version wire.PlanVersion `json:"version"`
-	}, stored time.Time) {
+	err = scanBodies(ctx, b, bus.Desired, wire.AllPlans, func(plan *planHead, stored time.Time) {
 		plans[plan.registration] = storedPlan{plan.Version, stored}
 	})
 	if err != nil || len(plans) == 0 {
@@ -68,48 +75,23 @@ func FindLostPlan(ctx context.Context, b *bus.Bus) (finding string, err error) {
 			finding = fmt.Sprintf("it lacks plan %d of cluster %s", report.Plan, report.Cluster.Path())
 		}
 	})
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return "", nil
-	}
 	return finding, err
 }
 
-// scanBodies is scan for the decoded bodies on some subjects.
+// scanBodies visits the messages on some subjects. It skips those that it cannot read, which the services report.
 func scanBodies[T any](ctx context.Context, b *bus.Bus, name bus.Stream, filter string, visit func(body *T, stored time.Time)) error {
-	return scan(ctx, b, name, jetstream.ConsumerConfig{FilterSubject: filter}, func(m jetstream.Msg) {
-		data := m.Data()
-		if len(data) == 0 {
-			data, _ = b.Blob(ctx, api.Digest(m.Headers().Get("ce-dataref"))) // The services report a lost body.
-		}
-		body, bodyErr := wire.Decode[T](data)
-		meta, metaErr := m.Metadata()
-		if bodyErr == nil && metaErr == nil {
-			visit(body, meta.Timestamp)
-		}
+	_, err := b.Load(ctx, bus.Reader{
+		Stream: name, Subjects: []string{filter}, SkipUnreadable: true,
+		BodyLost: func(bus.Message, error) error { return nil },
+		Handle: func(m bus.Message) error {
+			if body, err := bus.Decode[T](m); err == nil {
+				visit(body, m.Time)
+			}
+			return nil
+		},
 	})
-}
-
-// scan visits each message that NATS can read. bus.Load would wait for ever for one that NATS counts and cannot read.
-func scan(ctx context.Context, b *bus.Bus, name bus.Stream, config jetstream.ConsumerConfig, visit func(jetstream.Msg)) error {
-	const batchSize = 500
-	config.AckPolicy, config.MemoryStorage = jetstream.AckNonePolicy, true
-	consumer, err := b.JetStream().CreateConsumer(ctx, string(name), config)
-	if err != nil {
-		return err
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil // The store is new.
 	}
-	for more := true; more; {
-		batch, err := consumer.FetchNoWait(batchSize)
-		if err != nil {
-			return err
-		}
-		more = false
-		for m := range batch.Messages() {
-			visit(m)
-			more = true
-		}
-		if err := batch.Error(); err != nil {
-			return err
-		}
-	}
-	return b.JetStream().DeleteConsumer(ctx, string(name), consumer.CachedInfo().Name)
+	return err
 }

@@ -35,19 +35,19 @@ func (s Blobs) Stored(ctx context.Context) (map[api.Digest]bool, error) {
 
 // Inventory is what the Blobs stream held at one moment.
 type Inventory struct {
-	// Through is the stream's last sequence number then. What is stored again later has a higher one.
+	// Through is the stream's last sequence number at that moment. A blob that is stored again later gets a higher number.
 	Through uint64
 	// Loose has the blobs, whole or not, that are no stored message's body.
 	Loose map[api.Digest]bool
 }
 
-// Inventory lists the blobs that only the planner can have a use for.
+// Inventory lists the blobs that may be dropped unless the planner itself needs them.
 func (s Blobs) Inventory(ctx context.Context) (inventory Inventory, err error) {
 	subjects, err := s.bus.Subjects(ctx, bus.Blobs, wire.AllBlobs)
-	if err == nil {
-		inventory.Through, err = s.bus.LastSequence(ctx, bus.Blobs)
-	}
 	if err != nil {
+		return inventory, err
+	}
+	if inventory.Through, err = s.bus.LastSequence(ctx, bus.Blobs); err != nil {
 		return inventory, err
 	}
 	inventory.Loose = map[api.Digest]bool{}
@@ -58,9 +58,11 @@ func (s Blobs) Inventory(ctx context.Context) (inventory Inventory, err error) {
 		if !isHolder {
 			continue
 		}
-		if held, err := s.isHeld(ctx, digest, subject); err != nil {
+		inUse, err := s.isInUse(ctx, digest, subject)
+		if err != nil {
 			return inventory, fmt.Errorf("look for the message whose body is %s: %w", digest, err)
-		} else if held {
+		}
+		if inUse {
 			bodies = append(bodies, digest)
 		}
 	}
@@ -70,8 +72,8 @@ func (s Blobs) Inventory(ctx context.Context) (inventory Inventory, err error) {
 	return inventory, nil
 }
 
-// isHeld reports whether the message that a body was stored for may still be in its stream.
-func (s Blobs) isHeld(ctx context.Context, body api.Digest, holderSubject string) (bool, error) {
+// isInUse reports whether the message that a body was stored for may still be in its stream.
+func (s Blobs) isInUse(ctx context.Context, body api.Digest, holderSubject string) (bool, error) {
 	holder, sequence, err := bus.LastOf[string](ctx, s.bus, bus.Blobs, holderSubject)
 	if err != nil || sequence == 0 {
 		return false, err
@@ -90,7 +92,7 @@ func (s Blobs) isHeld(ctx context.Context, body api.Digest, holderSubject string
 	case err != nil:
 		return false, err
 	default:
-		// Where a subject has many messages, any of them may be the one.
+		// Where a subject has many messages, any of them may have this body.
 		return stream.CachedInfo().Config.MaxMsgsPerSubject != 1 || last.Header.Get("ce-dataref") == string(body), nil
 	}
 }

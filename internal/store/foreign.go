@@ -16,7 +16,7 @@ import (
 )
 
 // ForeignEvent makes the message that stores an event from a user's own NATS server. It is stored with an admin's rights,
-// so an event of one of Tender's own types is refused. The verdict is nil unless it refuses.
+// so an event of one of Tender's own types is refused. The verdict is nil unless the event is refused.
 func ForeignEvent(raw *nats.Msg, subscription string) (bus.Message, *contract.Verdict) {
 	var e *event.Event
 	refuse := func(refusal contract.Refusal, format string, args ...any) (bus.Message, *contract.Verdict) {

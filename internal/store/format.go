@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// formatKey has the store's format in the metadata of Desired, where it can be read whatever becomes of the messages.
+// formatKey has the store's format in the metadata of Desired, where any release can read it, however the messages change.
 const formatKey = "tender.dev/format"
 
 var (
@@ -22,16 +22,18 @@ var (
 	ErrRestoring = errors.New("a restore is under way or was cut short, and nothing is planned or deployed until `tender restore` has finished")
 )
 
-// checkFormat takes a stream that an operator has made, and so has no format, for one of the first.
+// checkFormat accepts a stream with no recorded format, such as one that an operator has made.
 func checkFormat(stream jetstream.Stream) error {
 	text, recorded := stream.CachedInfo().Config.Metadata[formatKey]
-	if format, err := strconv.Atoi(text); recorded && (err != nil || format > wire.Format) {
+	format, err := strconv.Atoi(text)
+	if recorded && (err != nil || format > wire.Format) {
 		return fmt.Errorf("%w, %.20s, and this release of Tender reads format %d: run the release that wrote it, or a later one. Nothing was changed", ErrFormat, text, wire.Format)
 	}
 	return nil
 }
 
-// Usable returns ErrFormat or ErrRestoring if either holds. A store that does not answer is left to the next request.
+// Usable returns ErrFormat or ErrRestoring if either holds. If the store does not answer it returns nil, and
+// the caller's next request reports that.
 func Usable(ctx context.Context, b *bus.Bus) error {
 	ctx, cancel := context.WithTimeout(ctx, bus.AskTimeout)
 	defer cancel()

@@ -31,7 +31,7 @@ type Delivery struct {
 	bus.Message
 	// lost is set if its body could not be had.
 	lost error
-	// taken, if set, lets the reader go on behind a large event.
+	// taken, if set, lets Follow go on to the next event.
 	taken func()
 }
 
@@ -73,7 +73,7 @@ func (in Inbox) submitOnce(ctx context.Context, event bus.Message) error {
 		}
 	}
 	err := in.bus.Publish(ctx, event)
-	// NATS does not answer a write that fails, and may have stored it all the same.
+	// NATS does not answer a write that fails. It may have stored the event all the same, so the error is not NoRoom.
 	if errors.Is(err, context.DeadlineExceeded) {
 		if cause := in.checkRoom(context.WithoutCancel(ctx)); cause != nil {
 			return errors.New(cause.Error())
@@ -82,7 +82,7 @@ func (in Inbox) submitOnce(ctx context.Context, event bus.Message) error {
 	return asNoRoom(err)
 }
 
-// Forward stores an event for its sender, who is taken to have sent it to wire.EventSubject of its type.
+// Forward stores an event on behalf of a sender, as if the sender had published it on wire.EventSubject of its type.
 func (in Inbox) Forward(ctx context.Context, sender contract.Sender, e *event.Event) error {
 	// The SDK writes data of a JSON type as it is, so what is not JSON could add attributes.
 	if len(e.Data()) > 0 && !json.Valid(e.Data()) {
@@ -99,7 +99,7 @@ func (in Inbox) Forward(ctx context.Context, sender contract.Sender, e *event.Ev
 
 // Backlog describes the Events stream.
 type Backlog struct {
-	// Created tells the stream from an earlier one, whose sequence numbers say nothing of this one.
+	// Created tells this stream from an earlier one of the same name, whose sequence numbers do not apply.
 	Created time.Time
 	Last    uint64
 }
@@ -116,7 +116,7 @@ func (in Inbox) Backlog(ctx context.Context) (Backlog, error) {
 }
 
 // Follow sends the events after a sequence number, in order, until ctx ends. They stay stored until purged.
-// Behind a large one it waits for the call of Delivery.Event, so that a buffered channel cannot fill with such.
+// After a large event it waits until Delivery.Event is called, so that a buffered channel cannot fill with large events.
 func (in Inbox) Follow(ctx context.Context, after uint64, to chan<- Delivery) error {
 	send := func(m bus.Message, lost error) error {
 		delivery := Delivery{Message: m, lost: lost}

@@ -13,7 +13,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// Notice is a message of the Notices stream in structured mode.
+// Notice converts a message of the Notices stream to a CloudEvent in structured mode.
 func Notice(m bus.Message) contract.NoticeEvent {
 	at, err := time.Parse(time.RFC3339Nano, m.Get("time"))
 	if err != nil {

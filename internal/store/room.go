@@ -40,18 +40,19 @@ func asNoRoom(err error) error {
 	return err
 }
 
-// checkRoom returns NoRoom if the embedded server turns all events away. Any other server does not answer.
+// checkRoom returns NoRoom if the embedded server refuses all events. Any other server does not answer.
 func (in Inbox) checkRoom(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, bus.AskTimeout)
 	defer cancel()
 	var answer struct{ Error *jetstream.APIError }
-	if m, err := in.bus.Conn().RequestWithContext(ctx, wire.RoomSubject, nil); err == nil && json.Unmarshal(m.Data, &answer) == nil && answer.Error != nil {
+	m, err := in.bus.Conn().RequestWithContext(ctx, wire.RoomSubject, nil)
+	if err == nil && json.Unmarshal(m.Data, &answer) == nil && answer.Error != nil {
 		return asNoRoom(answer.Error)
 	}
 	return nil
 }
 
-// QueuedBySender counts the events that wait. If there are fewer than atLeast in all, it spares itself the work.
+// QueuedBySender counts the events that wait. If there are fewer than atLeast in all, it returns nothing.
 func (in Inbox) QueuedBySender(ctx context.Context, atLeast uint64) (map[contract.Sender]uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, bus.AskTimeout)
 	defer cancel()

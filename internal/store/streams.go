@@ -44,13 +44,15 @@ func Open(ctx context.Context, conn *nats.Conn, service string) (*bus.Bus, error
 	return b, nil
 }
 
-// AwaitStreams is EnsureStreams with patience for a NATS cluster that is still forming. It logs what it waits for.
+// AwaitStreams is EnsureStreams, tried again while a NATS cluster is still forming. It logs what it waits for.
 func AwaitStreams(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
 	limit := time.Now().Add(clusterPatience)
-	for nextReminder := time.Now(); ; {
+	nextReminder := time.Now()
+	for {
 		err := EnsureStreams(ctx, b)
-		mayPass := !b.Conn().IsClosed() && (!b.Conn().IsConnected() || b.MayBeClustered()) && !errors.Is(err, ErrFormat)
-		if err == nil || ctx.Err() != nil || !mayPass {
+		permanent := b.Conn().IsClosed() || errors.Is(err, ErrFormat)
+		loneServerAnswered := b.Conn().IsConnected() && !b.MayBeClustered()
+		if err == nil || ctx.Err() != nil || permanent || loneServerAnswered {
 			return err
 		}
 		if time.Now().After(limit) {
@@ -64,7 +66,7 @@ func AwaitStreams(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
 	}
 }
 
-// EnsureStreams leaves a stream that exists as it is: an operator may have tuned it.
+// EnsureStreams makes the streams that are missing. It leaves the others as they are, since an operator may have tuned them.
 func EnsureStreams(ctx context.Context, b *bus.Bus) error {
 	err := ensureStreams(ctx, b, b.MayBeClustered())
 	if refusal, is := errors.AsType[*jetstream.APIError](err); is && refusal.ErrorCode == errCodeReplicasNotSupported {
@@ -84,7 +86,7 @@ func ensureStreams(ctx context.Context, b *bus.Bus, clustered bool) error {
 		case stored.Replicas > 1:
 			b.SetClustered(true)
 		case config.Name == string(bus.Leases) && stored.Storage == jetstream.MemoryStorage:
-			b.SetClustered(false) // They are made so only on a lone server.
+			b.SetClustered(false) // Only a lone server keeps leases in memory.
 		}
 		if err := checkFormat(stream); err != nil {
 			return err
@@ -112,7 +114,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	}
 	leases := latest(bus.Leases, wire.AllLeases)
 	if !clustered {
-		// An idle fleet then writes nothing to disk. Replicas that restart must remember a revocation, so they use it.
+		// An idle fleet then writes nothing to disk. A NATS cluster uses the disk, since a node that restarts must remember a revocation.
 		leases.Storage = jetstream.MemoryStorage
 	}
 	verdicts := latest(bus.Verdicts, wire.AllVerdicts)

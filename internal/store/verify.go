@@ -21,19 +21,21 @@ var ErrDamaged = errors.New("the store is damaged")
 const Remedy = "restore a backup, or apply your files again, which adopts what is deployed"
 
 // Verify returns ErrDamaged if the store lacks a change that it once had. NATS drops what it cannot read, and earlier
-// plans may then show again, by which a worker would remove what was added since. It is safe while a planner writes.
+// plans may then show again. A worker would follow them, and remove what was added since. Verify is safe while a planner writes.
 func Verify(ctx context.Context, b *bus.Bus) error {
-	lack, err := findLack(ctx, b)
+	loss, err := findLoss(ctx, b)
 	if err != nil {
 		return fmt.Errorf("check the store: %w", err)
-	} else if lack != "" {
-		return fmt.Errorf("%w: %s, so nothing is planned, deployed or removed. Start with an empty store, and then %s", ErrDamaged, lack, Remedy)
+	}
+	if loss != "" {
+		return fmt.Errorf("%w: %s, so nothing is planned, deployed or removed. Start with an empty store, and then %s", ErrDamaged, loss, Remedy)
 	}
 	return nil
 }
 
-// findLack reads each witness before that which it is a witness of.
-func findLack(ctx context.Context, b *bus.Bus) (string, error) {
+// findLoss says what is missing, or returns "". It reads the verdict and the mark before the changes, and the queue before
+// the intake, so that what a planner stores in between is not reported as lost.
+func findLoss(ctx context.Context, b *bus.Bus) (string, error) {
 	asking, cancel := context.WithTimeout(ctx, 2*bus.AskTimeout)
 	defer cancel()
 	events, eventsErr := b.Stream(asking, bus.Events)
@@ -54,17 +56,21 @@ func findLack(ctx context.Context, b *bus.Bus) (string, error) {
 	missing, err := missingChange(ctx, b, mark.Change, verdict.Change)
 	if err != nil {
 		return "", err
-	} else if missing != 0 {
+	}
+	if missing != 0 {
 		return fmt.Sprintf("it lacks change %d", missing), nil
 	}
-	// Verdicts expire. The queue remembers for good how far it was purged, which it is only of answered events.
-	if queue := events.CachedInfo(); intake.Stream.Equal(queue.Created) && queue.State.FirstSeq > intake.Event+1 {
+	// Verdicts expire, but the queue always knows how far it was purged. Only answered events are purged, so the intake
+	// must reach that far.
+	queue := events.CachedInfo()
+	if intake.Stream.Equal(queue.Created) && queue.State.FirstSeq > intake.Event+1 {
 		return fmt.Sprintf("it lacks what became of events %d to %d", intake.Event+1, queue.State.FirstSeq-1), nil
 	}
 	return "", nil
 }
 
-// missingChange is zero if the stored changes run without a gap, from the first or a snapshot up to those planned and answered.
+// missingChange returns a change that the store lacks, or zero. The stored changes must run without a gap from change 1
+// or from a snapshot, and must reach the last one that was planned and the last one that was answered.
 func missingChange(ctx context.Context, b *bus.Bus, planned, answered api.ChangeNumber) (api.ChangeNumber, error) {
 	for {
 		subjects, err := b.Subjects(ctx, bus.Desired, wire.AllChanges)
@@ -88,7 +94,8 @@ func missingChange(ctx context.Context, b *bus.Bus, planned, answered api.Change
 		if start == 0 {
 			return 0, nil
 		}
-		// A kill amid a purge leaves some of the changes before a snapshot.
+		// The changes from start on have no gap, so a snapshot must be among them. It need not be the first, since a kill
+		// can cut the purge of the earlier ones short. If one is purged as it is read, a planner is folding: look again.
 		folded := false
 		for _, number := range numbers[start:] {
 			change, sequence, err := bus.LastOf[struct{ Snapshot bool }](ctx, b, bus.Desired, wire.ChangeSubject(number))

@@ -30,7 +30,7 @@ type spent struct {
 	clusters        []string
 }
 
-// spend lets take decide, and note what it has taken.
+// spend calls take with a trace's account, under the lock.
 func (b *budget) spend(id trace.TraceID, take func(*spent) bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -42,9 +42,15 @@ func (b *budget) spend(id trace.TraceID, take func(*spent) bool) bool {
 	return take(s.(*spent))
 }
 
-func takeSpan(s *spent) bool { s.spans++; return s.spans <= spansPerTrace }
+func takeSpan(s *spent) bool {
+	s.spans++
+	return s.spans <= spansPerTrace
+}
 
-func takeFailure(s *spent) bool { s.failures++; return s.failures <= failuresPerTrace }
+func takeFailure(s *spent) bool {
+	s.failures++
+	return s.failures <= failuresPerTrace
+}
 
 // ForCluster returns ctx for the first clusters that a trace reaches, and Muted(ctx) for all others.
 func ForCluster(ctx context.Context, cluster string) context.Context {

@@ -6,12 +6,16 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = 2 * time.Minute
 	gracePeriod   = 2 * time.Second
+	// scrapesAtOnce bounds what /metrics can cost, since it needs no token.
+	scrapesAtOnce = 4
 )
 
 // ProbeRoutes has /healthz, which passes while the process runs, and /readyz, which fails with the error of ready.
@@ -31,7 +35,7 @@ func ProbeRoutes(ready func(context.Context) error) *http.ServeMux {
 // Serve answers requests until ctx ends, and closes the listener. It adds /metrics, and gives each request the values of ctx.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", Handler(ctx))
+	routes.Handle("GET /metrics", metricsHandler(ctx))
 	routes.Handle("/", handler)
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
@@ -51,4 +55,8 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	}
 	<-failed
 	return nil
+}
+
+func metricsHandler(ctx context.Context) http.Handler {
+	return promhttp.HandlerFor(metricsOf(ctx).registry, promhttp.HandlerOpts{MaxRequestsInFlight: scrapesAtOnce, ErrorHandling: promhttp.ContinueOnError})
 }

@@ -74,14 +74,14 @@ func StartWith(ctx context.Context, name string, options ...trace.SpanStartOptio
 	case parent.IsSampled() && !r.spend(parent.TraceID(), takeSpan):
 		return Muted(ctx), None()
 	case IsStandIn(parent):
-		// Its sender records nothing. The ID stays, but this span is the root, and so is sampled as one.
+		// The sender records no spans. The trace keeps its ID, but this span becomes its root, so the sampler decides anew.
 		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: parent.TraceID()}))
 	}
 	ctx, span := r.tracer.Start(ctx, name, options...)
 	return ctx, Span{span}
 }
 
-// Step begins a span only within a trace that is being recorded. It is for code that also runs when no change asks.
+// Step begins a span only within a trace that is being recorded. It is for code that also runs with no change behind it, such as a probe.
 // Work that outlives the span that it began in has no more steps recorded.
 func Step(ctx context.Context, name string, attributes ...attribute.KeyValue) (context.Context, Span) {
 	if !Open(ctx) {

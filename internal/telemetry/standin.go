@@ -18,7 +18,7 @@ func WithTrace(ctx context.Context) context.Context {
 	return trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: standIn(id)}))
 }
 
-// IsStandIn reports whether WithTrace made the span up. Unlike a span that was not sampled, it tells of no decision.
+// IsStandIn reports whether WithTrace made the span up. Such a span is not sampled, but no sampler has decided that.
 func IsStandIn(span trace.SpanContext) bool {
 	return span.IsValid() && !span.IsSampled() && span.SpanID() == standIn(span.TraceID())
 }

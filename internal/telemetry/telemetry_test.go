@@ -108,7 +108,7 @@ func TestAScrapeHasWhatWasMadeUnderItsContext(t *testing.T) {
 	ctx := WithMetrics(t.Context(), false)
 	scrape := func() string {
 		page := httptest.NewRecorder()
-		Handler(ctx).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		metricsHandler(ctx).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		return page.Body.String()
 	}
 	for _, under := range []context.Context{ctx, ctx, t.Context()} {

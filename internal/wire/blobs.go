@@ -31,12 +31,13 @@ const (
 	TypeGarbage    contract.Type = "dev.tender.blob.condemn.v1"
 )
 
-// Garbage lists blobs that a planner may drop at any moment, even once it is deposed. Whoever needs one stores it again.
+// Garbage lists blobs that a planner may drop at any moment, even after it has lost the lead. Whoever needs one of
+// them stores it again.
 type Garbage struct {
 	Blobs []api.Digest `json:"blobs"`
 }
 
-// Blobs lists those that the plan names, apart from its revisions.
+// Blobs lists the blobs that the plan names, apart from its revisions.
 func (p *Plan) Blobs() []api.Digest {
 	blobs := []api.Digest{p.Access.Kubeconfig, p.Management}
 	for i := range p.Jobs {
@@ -45,7 +46,7 @@ func (p *Plan) Blobs() []api.Digest {
 	return blobs
 }
 
-// Revisions lists those that the plan names.
+// Revisions lists the revisions that the plan names.
 func (p *Plan) Revisions() (revisions []api.Digest) {
 	for i := range p.Jobs {
 		revisions = append(append(revisions, p.Jobs[i].Revision, p.Jobs[i].Next), p.Jobs[i].Kept...)
@@ -53,7 +54,7 @@ func (p *Plan) Revisions() (revisions []api.Digest) {
 	return revisions
 }
 
-// Blobs lists those that the revision names.
+// Blobs lists the blobs that the revision names.
 func (r *Revision) Blobs() (blobs []api.Digest) {
 	contents := slices.Clone(r.PatchesFrom)
 	for _, digest := range r.Resources {

@@ -18,7 +18,8 @@ type Change struct {
 	Delete   []api.Key `json:"delete,omitempty"`
 	// Notes replace the objects of their keys. A later Put or Delete of the key ends a note.
 	Notes []Note `json:"notes,omitempty"`
-	// Author names the token of the event that made the change, and Source is that event's. Tender's own have neither.
+	// Author names the token of the event that made the change, and Source is that event's source. A change that
+	// Tender made by itself has neither.
 	Author   string   `json:"author,omitempty"`
 	Source   string   `json:"source,omitempty"`
 	Steering Steering `json:"steering,omitzero"`
@@ -29,7 +30,7 @@ type Intake struct {
 	// Stream is when the Events stream was made, and Event the last sequence number answered in it.
 	Stream time.Time `json:"stream"`
 	Event  uint64    `json:"event"`
-	// Answers are those of the last batch, in case the planner dies before it has given them.
+	// Answers are the verdicts of the last batch, in case the planner dies before it has published them.
 	Answers []Answer `json:"answers,omitempty"`
 }
 
@@ -60,7 +61,7 @@ type Memory struct {
 	Frozen *api.ProfileSpec `json:"frozen,omitempty"`
 	// Generated is set on an object that a trigger made, and on its EventRecord.
 	Generated *Generated `json:"generated,omitempty"`
-	// Links are the objects, stored or not, whose change bears on this one. The catalog finds it by each.
+	// Links are the objects, stored or not, whose change bears on this one. The catalog indexes this object by each of them.
 	Links []api.Key `json:"links,omitempty"`
 }
 

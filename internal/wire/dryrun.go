@@ -5,7 +5,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// DryRunSubject is where a worker answers a Trial.
+// DryRunSubject is where a worker answers a DryRunRequest.
 func DryRunSubject(id api.WorkerID) string { return "tender.trial." + token(string(id)) }
 
 // DryRunRequest asks a cluster's worker for a dry run of steps, under a plan that is not published. The answer is the steps

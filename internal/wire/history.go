@@ -42,14 +42,15 @@ type Version struct {
 	Former api.Digest `json:"former,omitempty"`
 }
 
-// Former is what a version referred to, as far as the next may differ. So an edit of one ConfigMap records that one.
+// Former is the content that a version referred to and the next version replaced. So an edit of one ConfigMap records
+// only that ConfigMap.
 type Former struct {
 	// Objects has each object's blob, or "" for one that did not exist.
 	Objects map[api.Key]api.Digest `json:"objects,omitempty"`
 	Sources map[api.Digest]Source  `json:"sources,omitempty"`
 }
 
-// Blobs lists those that it names.
+// Blobs lists the blobs that it names.
 func (f *Former) Blobs() (blobs []api.Digest) {
 	for _, digest := range f.Objects {
 		blobs = append(blobs, digest)
@@ -67,14 +68,15 @@ type Rollback struct {
 	Sources map[api.Digest]KeptSource `json:"sources,omitempty"`
 }
 
-// KeptObject stands in for an object while that has the resourceVersion Over. A later edit is taken for the fix.
+// KeptObject stands in for a stored object for as long as the stored object has the resourceVersion Over. A later edit of
+// it is taken for the fix, and counts again.
 type KeptObject struct {
 	// Object is empty for one that did not exist.
 	Object json.RawMessage `json:"object,omitempty"`
 	Over   string          `json:"over,omitempty"`
 }
 
-// KeptSource stands in for a source while that has the content Over. With none, it does so for good.
+// KeptSource stands in for a source for as long as the source has the content Over, or for good if Over is empty.
 type KeptSource struct {
 	Source
 	Over api.Digest `json:"over,omitempty"`

@@ -17,7 +17,7 @@ const (
 	TypeListeners    contract.Type = "dev.tender.listeners.set.v1"
 )
 
-// Listeners is how the listeners fare, by name.
+// Listeners is the state of the listeners, by name.
 type Listeners struct {
 	// Version is the resourceVersion of the Secret that they were started from.
 	Version string                        `json:"version"`

@@ -6,7 +6,7 @@ import (
 )
 
 // Format is the version of all that is stored and backed up. It rises only when an older release would misread
-// something, which it would not an added field.
+// something. An added field does not raise it, since older releases skip it.
 const Format = 1
 
 // RestoreSubject holds the last Restore, which has the type TypeRestore.

@@ -22,7 +22,7 @@ type Sink struct {
 	UID  types.UID `json:"uid"`
 	// Through is the sequence of the last notice that is done with.
 	Through uint64 `json:"through"`
-	// Version names the sink's spec and Secret at the last attempt. With another, no back-off is waited out.
+	// Version names the sink's spec and Secret at the last attempt. If either has changed since, delivery is tried again at once.
 	Version string                `json:"version,omitempty"`
 	Status  api.WebhookSinkStatus `json:"status"`
 	Gone    bool                  `json:"gone,omitempty"`

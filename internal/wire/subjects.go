@@ -1,4 +1,4 @@
-// Package wire holds the subjects and messages through which Tender's services talk.
+// Package wire is the stored format: the subjects and messages through which Tender's services talk.
 package wire
 
 import (
@@ -63,7 +63,7 @@ func EventSubject(t contract.Type) string {
 
 const fromSender = "tender.event.from."
 
-// SentBy is the subject on which an event of a token's is stored, if it was sent to tender.event.<rest>. Only the
+// SentBy is the subject on which a token's event is stored, if it was sent to tender.event.<rest>. Only the
 // gateway and NATS itself can put an event there, so the subject proves the sender.
 func SentBy(sender contract.Sender, rest string) string {
 	if sender == "" {

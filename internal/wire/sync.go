@@ -6,7 +6,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Sync is a bridge's news of its management cluster. Unlike an apply it is not refused whole: its Verdict has Problems
+// Sync is what a bridge has seen change in its management cluster. Unlike an apply it is not refused whole: its Verdict has Problems
 // for the objects that keep their stored version, beside the Change and Results of the rest.
 type Sync struct {
 	Put []Mirrored `json:"put,omitempty"`
@@ -54,7 +54,7 @@ type Note struct {
 	Sources []string `json:"sources,omitempty"`
 }
 
-// Needs lists the objects that the bridge's profiles refer to, on any cluster. A unit is Pending until each of its own
+// Needs lists the objects that the bridge's profiles refer to, on any cluster. A unit is Pending until each object that it needs
 // is stored or noted as absent. Kubeconfig Secrets are not listed.
 type Needs struct {
 	Keys []api.Key `json:"keys,omitempty"`

@@ -16,8 +16,8 @@ const (
 	MessageUnscreened = "the message is from before the upgrade, and is withheld since it may quote a Secret"
 )
 
-// VisibleID is the identity of a unit's object as the status has it. A name that was made from a Secret may be the very
-// reason why the cluster has not taken the object.
+// VisibleID is the identity of a unit's object as the status shows it. It hides the name of a confidential unit's object
+// that the cluster has not accepted, since the name may have been made from a Secret.
 func (o *Outcome) VisibleID(h OwnedObject) api.ObjectID {
 	if o.Confidential && o.State != api.StateProvisioned && h.Fields == "" && !h.IsRelease() {
 		return h.Unnamed()

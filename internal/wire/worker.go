@@ -10,7 +10,8 @@ import (
 type Worker struct {
 	ID    api.WorkerID `json:"id"`
 	Shard api.Shard    `json:"shard"`
-	// Seat is shared only by workers that cannot run at the same time, so a newcomer need not wait the others out.
+	// Seat is shared only by workers that cannot run at the same time, so a new worker need not wait for the lease
+	// of an earlier one with its seat to run out.
 	Seat   string    `json:"seat"`
 	Joined time.Time `json:"joined"`
 	// Draining says that the worker takes no clusters and is handing its own over.

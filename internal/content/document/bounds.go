@@ -19,7 +19,7 @@ func boundedText(data []byte) (string, error) {
 
 var tooDeep = fmt.Sprintf("nested more than %d levels deep", limits.FileDepth)
 
-// tally counts the values of a file. Each takes a hundred times the memory of the two bytes that can stand for it.
+// tally counts the values of a file. Two bytes of text can make a value that takes a hundred times as much memory.
 type tally int
 
 func (t tally) exceeded() bool { return t > limits.FileValues }
@@ -41,7 +41,7 @@ func countNodes(node *yaml.Node) int {
 }
 
 // feed gives the YAML parser its text. The parser cannot be stopped within a document in any other way, so until one
-// ends its values are reckoned from its punctuation.
+// ends its values are estimated from its punctuation.
 type feed struct {
 	text    string
 	given   int

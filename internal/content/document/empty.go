@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Empty reports whether Read finds no document and no fault in a text, and would not once it is rendered as a template:
-// it has only comments, separators or a List with no items, as when the command that was to write it has found nothing.
+// Empty reports whether a text has only comments, separators or a List with no items, as when the command that was to
+// write it has found nothing. A text with a fault or a template action is not empty.
 func Empty(data []byte) bool {
 	// Every object has a name, so a text that holds one is seldom parsed.
 	for line := range bytes.Lines(data) {

@@ -38,7 +38,8 @@ func parseJSON(text string, values *tally) ([]*yaml.Node, error) {
 		}
 		if err := values.add(1, line); err != nil {
 			return nil, err
-		} else if len(open) > limits.FileDepth {
+		}
+		if len(open) > limits.FileDepth {
 			return nil, &lineError{line, tooDeep}
 		}
 		node := jsonNode(token)

@@ -11,7 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-// parserBytes is as much text as takes the time that setting a parser up does.
+// parserBytes is the cost of setting a parser up, counted in bytes of text.
 const parserBytes = 256
 
 // collector gathers the objects of one file and unpacks the lists that hold them.
@@ -20,7 +20,7 @@ type collector struct {
 
 	file      string
 	documents []Document
-	// embedded weighs the strings that were read as manifests.
+	// embedded adds up the size of the strings that were read as manifests.
 	embedded int
 }
 

@@ -27,7 +27,8 @@ func parse(text string, values *tally) ([]*yaml.Node, error) {
 	if start := strings.TrimLeft(text, " \t\n"); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
 		var roots []*yaml.Node
 		counted := *values
-		if roots, jsonErr = parseJSON(text, &counted); jsonErr == nil || counted.exceeded() {
+		roots, jsonErr = parseJSON(text, &counted)
+		if jsonErr == nil || counted.exceeded() {
 			*values = counted
 			return roots, jsonErr
 		}
@@ -54,12 +55,14 @@ func parseYAML(text string, values *tally) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
 			return roots, nil
-		} else if feed.refusal != nil {
+		case feed.refusal != nil:
 			*values = feed.values
 			return nil, feed.refusal
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		if err := values.add(countNodes(&document)-1, document.Line); err != nil {
@@ -87,7 +90,8 @@ func explainYAML(text string, err error) error {
 		number++
 		if number > max(line, 1) {
 			break
-		} else if number >= line-1 {
+		}
+		if number >= line-1 {
 			near += each
 		}
 	}

@@ -27,7 +27,7 @@ const (
 	asGenerator
 )
 
-// follow checks what a reference means. Without a namespace it means an object in each cluster's own.
+// follow checks what a reference means. Without a namespace it means an object in each cluster's own namespace.
 func (o owner) follow(kind api.Kind, namespace, name string, as use) {
 	namespace = cmp.Or(o.Object.GetNamespace(), namespace)
 	for _, each := range o.sources[sourceName{kind, name}] {
@@ -35,7 +35,9 @@ func (o owner) follow(kind api.Kind, namespace, name string, as use) {
 			continue
 		}
 		s := source{Admitted: each, use: as}
-		s.templated = as == asGenerator || s.has(api.AnnotationTemplate) && as != asTree || s.has(api.AnnotationInstantiate) && o.isTrigger
+		renderedByWorker := s.has(api.AnnotationTemplate) && as != asTree
+		renderedByTrigger := as == asGenerator || s.has(api.AnnotationInstantiate) && o.isTrigger
+		s.templated = renderedByWorker || renderedByTrigger
 		if used := (usage{api.KeyOf(each.Object), as, s.templated}); !o.seen[used] {
 			o.seen[used] = true
 			o.checkSource(s)

@@ -33,8 +33,8 @@ func Excluded(o *unstructured.Unstructured, exclusions []api.DriftExclusion) ([]
 	return pointers, nil
 }
 
-// Keep gives wanted, in place, live's value at each pointer, and drops the field where live has none. It creates the
-// maps on the way, but no list and no item that only holds the field.
+// Keep edits wanted so that it has live's value at each pointer, and no value where live has none. It creates missing
+// maps on the way to a field, but does not create a list or a list's item just to hold the field.
 func Keep(wanted, live *unstructured.Unstructured, pointers []string) {
 	var absent [][]string
 	for _, steps := range inOrder(pointers) {
@@ -102,9 +102,11 @@ func without(node any, steps []string) any {
 			n[steps[0]] = without(child, steps[1:])
 		}
 	case []any:
-		if i, found := indexBelow(len(n), steps[0]); found && last {
+		i, found := indexBelow(len(n), steps[0])
+		if found && last {
 			return slices.Delete(n, i, i+1)
-		} else if found {
+		}
+		if found {
 			n[i] = without(n[i], steps[1:])
 		}
 	}

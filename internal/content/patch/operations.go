@@ -76,8 +76,8 @@ func checkOperation(fields map[string]any) error {
 
 func (ops operations) apply(o *unstructured.Unstructured) (map[string]any, error) {
 	// Under Kustomize every object has annotations while it is patched, and patches that add one rely on it.
-	lent := o.Object["metadata"] != nil && !hasAnnotations(o)
-	if lent {
+	addedAnnotations := o.Object["metadata"] != nil && !hasAnnotations(o)
+	if addedAnnotations {
 		o = o.DeepCopy()
 		o.SetAnnotations(map[string]string{})
 	}
@@ -98,7 +98,7 @@ func (ops operations) apply(o *unstructured.Unstructured) (map[string]any, error
 	if json.Unmarshal(data, &patched.Object) != nil || patched.GetKind() == "" || patched.GetName() == "" && o.GetName() != "" {
 		return nil, errors.New("the result has no kind or no name")
 	}
-	if lent && !hasAnnotations(patched) {
+	if addedAnnotations && !hasAnnotations(patched) {
 		patched.SetAnnotations(nil)
 	}
 	return patched.Object, nil

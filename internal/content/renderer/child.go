@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Call is a running program's line to the parent.
+// Call is how a running program reaches the parent.
 type Call struct {
 	child  *child
 	digest string
@@ -137,9 +137,9 @@ func (c *child) serve(job []byte) frame {
 const longestText = 64 << 10
 
 func failure(err error) frame {
-	told := &Error{Text: err.Error()}
-	errors.As(err, &told)
-	told.Text = told.Text[:min(len(told.Text), longestText)]
-	body, _ := encoding.Marshal(told) // It has only text and numbers.
+	described := &Error{Text: err.Error()}
+	errors.As(err, &described)
+	described.Text = described.Text[:min(len(described.Text), longestText)]
+	body, _ := encoding.Marshal(described) // It has only text and numbers.
 	return frame{kindFailure, body}
 }

@@ -147,7 +147,7 @@ func (r Renderer) Judge(ctx context.Context, name, code string, object map[strin
 	return judge.Run(ctx, r, request.job(), request)
 }
 
-// pure makes a program of a function that asks the parent nothing, so that its errors last.
+// pure makes a program of a function that asks the parent nothing. The same input would fail again, so its errors are lasting.
 func pure[In, Out any](name string, stage Stage, run func(In) (Out, error)) Program[In, Out] {
 	return Program[In, Out]{Name: name, Main: func(_ *Call, in In) (Out, error) {
 		out, err := run(in)

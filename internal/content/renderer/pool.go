@@ -67,16 +67,16 @@ func (p *Pool) await(ctx context.Context, t *ticket, delayed func()) error {
 	p.mu.Lock()
 	p.queue.join(t)
 	for {
-		seated, suspect := t.lane != noLane, p.queue.weightOf(t.code).suspect()
+		hasSlot, suspect := t.lane != noLane, p.queue.weightOf(t.code).suspect()
 		p.mu.Unlock()
 		if suspect {
 			delayed()
 		}
-		if seated {
+		if hasSlot {
 			return nil
 		}
 		select {
-		case <-t.news:
+		case <-t.wake:
 		case <-ctx.Done():
 			p.leave(t)
 			return ctx.Err()
@@ -131,7 +131,7 @@ func (p *Pool) takeIdle() *process {
 	}
 	child := p.idle[len(p.idle)-1]
 	p.idle = p.idle[:len(p.idle)-1]
-	child.retirement.Stop()
+	child.idleTimer.Stop()
 	return child
 }
 
@@ -140,7 +140,7 @@ func (p *Pool) keep(child *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, child)
-	child.retirement = time.AfterFunc(p.limits.Idle, func() {
+	child.idleTimer = time.AfterFunc(p.limits.Idle, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if slices.Contains(p.idle, child) {

@@ -17,8 +17,8 @@ type process struct {
 	// frames is closed once the child has ended, and then stderr and cmd.ProcessState may be read.
 	frames chan frame
 	stderr fatalError
-	// retirement runs while the child is idle.
-	retirement *time.Timer
+	// idleTimer runs while the child is idle.
+	idleTimer *time.Timer
 }
 
 // executable is the running binary. Linux can start that even after an upgrade has replaced its file.

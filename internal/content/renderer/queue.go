@@ -9,7 +9,7 @@ import (
 // code is what takes turns: one chart, template or script of one owner, on all clusters.
 type code struct{ owner, program, name string }
 
-// weight is what the last job of some code has shown.
+// weight is how costly the last job of some code was.
 type weight int
 
 const (
@@ -41,13 +41,13 @@ type ticket struct {
 	// needsHeavy says that this job has outgrown the light lane, whatever other jobs of its code do.
 	needsHeavy bool
 	lane       lane
-	// news tells a waiting job that it has a slot, or that its code has become suspect.
-	news chan struct{}
+	// wake tells a waiting job that it has a slot, or that its code has become suspect.
+	wake chan struct{}
 }
 
 func (t *ticket) notify() {
 	select {
-	case t.news <- struct{}{}:
+	case t.wake <- struct{}{}:
 	default:
 	}
 }
@@ -141,7 +141,7 @@ func (q *queue) outgrow(t *ticket) bool {
 	}
 	if t.lane == lightLane && q.admitsHeavy(t.code) {
 		q.freeLight++
-		q.seat(t, heavyLane)
+		q.assign(t, heavyLane)
 		q.dispatch()
 	}
 	return t.lane == heavyLane
@@ -155,7 +155,7 @@ func (q *queue) admitsHeavy(c code) bool {
 	return q.freeHeavy > 0 && (w == heavy || !slices.ContainsFunc(q.inHeavy, rival))
 }
 
-func (q *queue) seat(t *ticket, in lane) {
+func (q *queue) assign(t *ticket, in lane) {
 	t.lane = in
 	if in == lightLane {
 		q.freeLight--
@@ -176,7 +176,7 @@ func (q *queue) dispatch() {
 		}
 		q.lines = append(slices.Delete(q.lines, at, at+1), l)
 		q.dequeue(t)
-		q.seat(t, in)
+		q.assign(t, in)
 		t.notify()
 	}
 }

@@ -25,7 +25,7 @@ type Renderer struct {
 
 // Job describes one run of a program.
 type Job struct {
-	// Stage and File go into the errors that do not say better.
+	// Stage and File go into an error that has no place of its own.
 	Stage Stage
 	File  string
 	// Content is sent only to a child that asks for it. Digest names it.

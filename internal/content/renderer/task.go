@@ -27,7 +27,7 @@ type task struct {
 	ticket  *ticket
 	// spent is the time of the attempts so far.
 	spent time.Duration
-	// answers last from one attempt to the next, and pending gets the one that is on its way.
+	// answers are kept from one attempt to the next. pending gets the result of a lookup that is still under way.
 	answers     map[string][]byte
 	answerBytes int
 	pending     chan error
@@ -44,7 +44,7 @@ func (t *task) run(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.ticket = &ticket{code: code{t.Owner, t.request.Program, cmp.Or(t.Digest, t.File)}, news: make(chan struct{}, 1)}
+	t.ticket = &ticket{code: code{t.Owner, t.request.Program, cmp.Or(t.Digest, t.File)}, wake: make(chan struct{}, 1)}
 	for {
 		if err := t.failedBefore(body); err != nil {
 			return nil, err
@@ -112,11 +112,11 @@ func (t *task) attempt(ctx context.Context, body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	spare := context.AfterFunc(ctx, child.kill)
+	stopKill := context.AfterFunc(ctx, child.kill)
 	child.send(frame{kindJob, body})
-	last, shown, err := t.converse(ctx, child)
+	last, measured, err := t.serveChild(ctx, child)
 	finished := last.kind == kindResult || last.kind == kindFailure
-	if spare() && finished && shown == light {
+	if stopKill() && finished && measured == light {
 		t.Pool.keep(child)
 	} else {
 		child.end()
@@ -125,7 +125,7 @@ func (t *task) attempt(ctx context.Context, body []byte) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case finished:
-		t.Pool.weigh(t.ticket, shown)
+		t.Pool.weigh(t.ticket, measured)
 		return t.outcome(last)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -141,34 +141,34 @@ func (t *task) attempt(ctx context.Context, body []byte) ([]byte, error) {
 	return nil, passed
 }
 
-// converse serves a child until the job is over. The last frame is empty if the child has died without a word.
-func (t *task) converse(ctx context.Context, child *process) (last frame, shown weight, err error) {
+// serveChild serves a child until the job is over. The last frame is empty if the child has died without sending one.
+func (t *task) serveChild(ctx context.Context, child *process) (last frame, measured weight, err error) {
 	for f := range child.frames {
 		switch f.kind {
 		case kindWantsContent:
 			child.send(frame{kindAnswer, t.Content})
 		case kindQuestion:
 			if err := t.awaitAnswer(ctx, string(f.body)); err != nil {
-				return frame{}, shown, err
+				return frame{}, measured, err
 			}
 			child.send(frame{kindAnswer, t.answers[string(f.body)]})
 		case kindOutgrown:
-			shown = heavy
+			measured = heavy
 			goesOn, suspect := t.Pool.outgrow(t.ticket)
 			if suspect {
 				t.delayed()
 			}
 			if !goesOn {
-				return frame{}, shown, errAgain
+				return frame{}, measured, errAgain
 			}
 		default:
-			return f, shown, nil
+			return f, measured, nil
 		}
 	}
-	return frame{}, shown, nil
+	return frame{}, measured, nil
 }
 
-// awaitAnswer keeps slow clusters from filling the pool: the job gives way, and starts again once it has the answer.
+// awaitAnswer keeps slow clusters from filling the pool: a job that waits gives its slot up, and starts again once it has the answer.
 func (t *task) awaitAnswer(ctx context.Context, question string) error {
 	if _, known := t.answers[question]; known {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 )
 
-// watchInterval is short enough that a job can fill only some tens of MiB between two looks.
+// watchInterval is short enough that a job can fill only some tens of MiB between two checks.
 const watchInterval = 10 * time.Millisecond
 
 // watch holds the running job to its limits, until stop is called. The child does this itself because macOS enforces no
@@ -21,13 +21,15 @@ func (c *child) watch(limits Limits) (stop func()) {
 	watching.Go(func() {
 		ticker := time.NewTicker(watchInterval)
 		defer ticker.Stop()
-		for light := true; ; {
+		light := true
+		for {
 			select {
 			case <-done:
 				return
 			case <-ticker.C:
 			}
-			memory, spent := heldMemory(), clock.ProcessorTime()-began
+			memory := heldMemory()
+			spent := clock.ProcessorTime() - began
 			switch {
 			case memory > limits.Heavy.Memory:
 				c.send(frame{kind: kindOverMemory})

@@ -62,7 +62,10 @@ func (r *run) objectFunction(name string) any {
 	cleaned := func(object map[string]any) map[string]any { return withoutServerFields(deepCopy(object)) }
 	switch name {
 	case "getResource":
-		return func(object map[string]any) map[string]any { r.mustFit(object); return cleaned(object) }
+		return func(object map[string]any) map[string]any {
+			r.mustFit(object)
+			return cleaned(object)
+		}
 	case "copy":
 		return func(object map[string]any) string { return r.resourceYAML(cleaned(object)) }
 	case "getField":

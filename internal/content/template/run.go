@@ -38,7 +38,7 @@ func (r *run) render(name, text string) (string, error) {
 	return out, nil
 }
 
-// functions returns those that a program calls.
+// functions returns the functions that a program calls, each within the budget.
 func (r *run) functions(p *program, text string) (template.FuncMap, error) {
 	funcs := template.FuncMap{funcStep: r.step, funcEnter: r.enter, funcLeave: r.leave, funcMeasure: r.measure, funcOpen: r.opened}
 	if r.event {
@@ -59,7 +59,8 @@ func (r *run) functions(p *program, text string) (template.FuncMap, error) {
 		}
 		funcs[name] = fn
 		if edits(name) && !r.owned {
-			r.root, r.owned = deepCopy(r.root), true
+			r.root = deepCopy(r.root)
+			r.owned = true
 		}
 	}
 	return funcs, nil

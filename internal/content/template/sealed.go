@@ -79,7 +79,8 @@ func (r *run) openArguments(args []reflect.Value) (change func(string) string) {
 		if !seal.Within(arg.Interface()) {
 			continue
 		}
-		args[i], change = changed(arg, seal.Open), seal.Text
+		args[i] = changed(arg, seal.Open)
+		change = seal.Text
 		// What comes back as it went in keeps its YAML, as in toYaml | trimSuffix "\n".
 		if given, isText := arg.Interface().(string); isText {
 			opened := seal.Open(given)
@@ -129,7 +130,7 @@ func withFlatMaps(value reflect.Value) reflect.Value {
 	return reflect.ValueOf(flat)
 }
 
-// carriers replaces those of the functions that carry text which must know a little of seals.
+// carriers replaces the few carrying functions that must know of seals: those that indent, trim, format or look a key up.
 func carriers(funcs map[string]any) {
 	for _, name := range []string{"indent", "nindent"} {
 		indent := funcs[name].(func(int, string) string)

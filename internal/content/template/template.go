@@ -16,7 +16,7 @@ type Scope struct {
 	Cluster map[string]any
 	// Resources are the objects of templateResourceRefs, by identifier.
 	Resources map[string]map[string]any
-	// Unsealed says that no event's text is about, so that a character which looks like a seal is the user's own.
+	// Unsealed says that the scope holds no event's text. A character that looks like a seal is then the user's own.
 	Unsealed bool
 }
 

@@ -70,7 +70,7 @@ func Start(ctx context.Context, version string, log *slog.Logger) (*Exporter, er
 
 var handlerMu sync.Mutex
 
-// checkSampler listens in on the SDK's global handler, which alone hears of a sampler that is misspelt.
+// checkSampler briefly replaces the SDK's global error handler, since the SDK reports a misspelt sampler nowhere else.
 func checkSampler(log *slog.Logger) (problems error) {
 	handlerMu.Lock()
 	defer handlerMu.Unlock()
@@ -80,8 +80,8 @@ func checkSampler(log *slog.Logger) (problems error) {
 	return problems
 }
 
-// For has the spans under ctx recorded as those of tender-<service>. A name from the environment takes the place of
-// that whole name if the service is alone in its process, and else of "tender".
+// For has the spans under ctx recorded as those of tender-<service>. With OTEL_SERVICE_NAME=x, the name is x if the
+// service is alone in its process, and else x-<service>.
 func (e *Exporter) For(ctx context.Context, service string, alone bool) context.Context {
 	if e.queue == nil {
 		return ctx

@@ -17,7 +17,8 @@ type sender struct {
 }
 
 func (s *sender) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	err, result := s.SpanExporter.ExportSpans(ctx, spans), "sent"
+	err := s.SpanExporter.ExportSpans(ctx, spans)
+	result := "sent"
 	if err != nil {
 		result = "dropped"
 		if !s.failing {

@@ -9,15 +9,15 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// content copies each blob as soon as something names it. The planner drops one only a whole round after the last use,
-// so however long the backup takes, a blob is gone only if what named it has been replaced.
+// content copies each blob as soon as something names it. The planner drops a blob no sooner than one collection interval
+// after its last use. So however long the backup takes, a blob is missing only if the message that named it has been replaced.
 type content struct {
 	bus    *bus.Bus
 	to     *writer
 	copied map[api.Digest]bool
-	// followed has the blobs of which all that they name is copied too.
+	// followed has the blobs that are copied together with all the blobs that they name.
 	followed map[api.Digest]bool
-	// lacking is the blobs that the store did not have, since it was last emptied.
+	// lacking collects the blobs that the store did not have. The caller resets it.
 	lacking []api.Digest
 }
 
@@ -27,7 +27,8 @@ func (c *content) fetch(ctx context.Context, digest api.Digest) ([]byte, error) 
 	if errors.Is(err, bus.ErrNoBlob) {
 		c.lacking = append(c.lacking, digest)
 		return nil, nil
-	} else if err != nil || c.copied[digest] {
+	}
+	if err != nil || c.copied[digest] {
 		return data, err
 	}
 	c.copied[digest] = true
@@ -56,7 +57,8 @@ func follow[T any](ctx context.Context, c *content, named func(*T) []api.Digest,
 		data, err := c.fetch(ctx, digest)
 		if err != nil {
 			return err
-		} else if data == nil {
+		}
+		if data == nil {
 			continue
 		}
 		value, err := wire.Decode[T](data)

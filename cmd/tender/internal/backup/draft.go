@@ -12,13 +12,13 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// draftName is that of the file which becomes a backup once it is whole. Its group is the backup's name.
+// draftName matches the name of a file that becomes a backup once it is whole. The group is the backup's name.
 var draftName = regexp.MustCompile(`^\.(.+)\.\d+\.partial$`)
 
 // lockDelay is longer than a new draft can be without its lock.
 const lockDelay = time.Minute
 
-// draft is locked while it is written. The lock ends with its process, which tells the draft of a killed backup.
+// draft is locked while it is written. The lock ends with its process, so an unlocked draft is from a killed backup.
 type draft struct {
 	*os.File
 	lock *flock.Flock
@@ -61,7 +61,8 @@ func removeAbandonedDrafts(backup string) {
 	}
 }
 
-// isDraft needs more than the name of a file that was meant for another backup, since another program may have made it.
+// isDraft reports whether an unlocked file with a draft's name may be removed. If the name is that of another backup,
+// the file must also begin like a backup, since another program may have made it.
 func isDraft(path string, sameBackup bool) bool {
 	file, err := os.Open(path)
 	if err != nil {

@@ -23,7 +23,8 @@ type Lock []age.Recipient
 func NewLock(passphrase string, recipients []string) (lock Lock, err error) {
 	if passphrase != "" && len(recipients) > 0 {
 		return nil, errors.New("give a passphrase or --recipient, not both")
-	} else if passphrase != "" {
+	}
+	if passphrase != "" {
 		recipient, err := age.NewScryptRecipient(passphrase)
 		return Lock{recipient}, err
 	}
@@ -55,7 +56,7 @@ func NewKeys(passphrase, identities string) (keys Keys, err error) {
 	return append(keys, identity), err
 }
 
-// decrypt also opens what the age command has encrypted, as text too.
+// decrypt passes a plain backup through. It also opens one that the age command has encrypted, in binary or ASCII armor.
 func decrypt(from io.Reader, keys Keys) (io.Reader, error) {
 	buffered := bufio.NewReader(from)
 	start, _ := buffered.Peek(len(armor.Header)) // Whoever reads on meets the error.
@@ -72,7 +73,8 @@ func decrypt(from io.Reader, keys Keys) (io.Reader, error) {
 	plain, err := age.Decrypt(from, keys...)
 	if errors.As(err, new(*age.NoIdentityMatchError)) {
 		return nil, errors.New("it is encrypted with another passphrase or key")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, damaged(err)
 	}
 	return plain, nil

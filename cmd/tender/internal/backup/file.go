@@ -123,7 +123,8 @@ func read(from io.Reader, each func(entry) error) (h head, e end, err error) {
 			return h, e, damaged(fmt.Errorf("it has %d entries, and its end says %d", entries, e.Entries))
 		}
 		// Only at the very end does gzip check its sum.
-		switch _, err := lines.Token(); {
+		_, err := lines.Token()
+		switch {
 		case err == nil:
 			return h, e, damaged(errors.New("something follows its end"))
 		case !errors.Is(err, io.EOF):

@@ -25,7 +25,7 @@ const (
 	kindHistory  kind = "history"
 	kindTokens   kind = "tokens"
 	kindNeeds    kind = "needs"
-	// These are no messages: content in base64, a wire.Record, a wire.Note and an end.
+	// These are not messages. They hold content in base64, a wire.Record, a wire.Note and an end.
 	kindBlob   kind = "blob"
 	kindObject kind = "object"
 	kindNote   kind = "note"
@@ -36,19 +36,19 @@ const (
 type place struct {
 	// subject is empty for a message that is of no more use.
 	subject string
-	// farewell says that it tells of a deletion.
-	farewell bool
+	// expires says that the message reports a deletion, and so gets a TTL.
+	expires bool
 }
 
-// shelf is how the entries of one kind are stored. A later entry replaces an earlier one that has its place.
-type shelf struct {
+// messageKind is how the entries of one kind are stored. A later entry replaces an earlier one with the same subject.
+type messageKind struct {
 	stream bus.Stream
 	as     contract.Type
 	place  func(body []byte) (place, error)
 }
 
-func shelfOf[T any](stream bus.Stream, as contract.Type, where func(*T) place) shelf {
-	return shelf{stream, as, func(body []byte) (place, error) {
+func messageKindOf[T any](stream bus.Stream, as contract.Type, where func(*T) place) messageKind {
+	return messageKind{stream, as, func(body []byte) (place, error) {
 		decoded, err := wire.Decode[T](body)
 		if err != nil {
 			return place{}, err
@@ -57,37 +57,37 @@ func shelfOf[T any](stream bus.Stream, as contract.Type, where func(*T) place) s
 	}}
 }
 
-var shelves = map[kind]shelf{
-	kindVerdict: shelfOf(bus.Verdicts, wire.TypeVerdict, func(v *contract.Verdict) place {
+var messageKinds = map[kind]messageKind{
+	kindVerdict: messageKindOf(bus.Verdicts, wire.TypeVerdict, func(v *contract.Verdict) place {
 		if time.Since(v.Time) > contract.VerdictLife {
 			return place{}
 		}
 		return place{subject: wire.VerdictSubject(v.Source, v.ID)}
 	}),
-	kindNotified: shelfOf(bus.Notified, wire.TypeNotified, func(t *wire.Notified) place {
+	kindNotified: messageKindOf(bus.Notified, wire.TypeNotified, func(t *wire.Notified) place {
 		for cluster := range t.Clusters {
 			return place{subject: wire.NotifiedSubject(wire.Partition(cluster))}
 		}
 		return place{}
 	}),
-	kindOutbox: shelfOf(bus.Notified, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
-	kindOutcome: shelfOf(bus.Outcomes, wire.TypeOutcome, func(o *wire.Outcome) place {
+	kindOutbox: messageKindOf(bus.Notified, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
+	kindOutcome: messageKindOf(bus.Outcomes, wire.TypeOutcome, func(o *wire.Outcome) place {
 		return place{wire.OutcomeSubject(o.Cluster, o.Profile, o.Unit), o.State == api.StateRemoved}
 	}),
-	kindReport: shelfOf(bus.Outcomes, wire.TypeReport, func(r *wire.Report) place { return place{wire.ReportSubject(r.Cluster), r.Gone} }),
-	kindPlan:   shelfOf(bus.Desired, wire.TypePlan, func(p *wire.Plan) place { return place{wire.PlanSubject(p.Shard, p.Cluster), p.Gone} }),
-	kindSource: shelfOf(bus.Desired, wire.TypeSource, func(s *wire.Source) place { return place{wire.SourceSubject(s.ID), s.Gone} }),
-	kindHistory: shelfOf(bus.Desired, contract.TypeHistory, func(h *wire.History) place {
+	kindReport: messageKindOf(bus.Outcomes, wire.TypeReport, func(r *wire.Report) place { return place{wire.ReportSubject(r.Cluster), r.Gone} }),
+	kindPlan:   messageKindOf(bus.Desired, wire.TypePlan, func(p *wire.Plan) place { return place{wire.PlanSubject(p.Shard, p.Cluster), p.Gone} }),
+	kindSource: messageKindOf(bus.Desired, wire.TypeSource, func(s *wire.Source) place { return place{wire.SourceSubject(s.ID), s.Gone} }),
+	kindHistory: messageKindOf(bus.Desired, contract.TypeHistory, func(h *wire.History) place {
 		if len(h.Versions) == 0 {
 			return place{}
 		}
 		return place{wire.HistorySubject(h.Profile), h.Versions[len(h.Versions)-1].Object == ""}
 	}),
-	kindTokens: shelfOf(bus.Desired, wire.TypeTokens, func(*wire.Tokens) place { return place{subject: wire.TokensSubject} }),
-	kindNeeds:  shelfOf(bus.Desired, wire.TypeNeeds, func(*wire.Needs) place { return place{subject: wire.NeedsSubject} }),
+	kindTokens: messageKindOf(bus.Desired, wire.TypeTokens, func(*wire.Tokens) place { return place{subject: wire.TokensSubject} }),
+	kindNeeds:  messageKindOf(bus.Desired, wire.TypeNeeds, func(*wire.Needs) place { return place{subject: wire.NeedsSubject} }),
 }
 
-// errUnknown is for what this release could only leave out, which would make a backup or a restore that lacks something.
+// errUnknown is for an entry or message of a later release. Leaving it out would make the backup or restore incomplete.
 var errUnknown = errors.New("this release of Tender does not know; use a later one")
 
 // snapshot is a wire.Change whose records and notes stay as they were written.

@@ -70,7 +70,7 @@ func (o *objects) fold(change *snapshot) error {
 	return nil
 }
 
-// write adds them in order, and counts them.
+// write adds the objects in the order of their keys, and counts them.
 func (o *objects) write(to *writer) (e end, err error) {
 	if o.gap {
 		return e, fmt.Errorf("the store lacks change %d", o.number+1)
@@ -85,7 +85,7 @@ func (o *objects) write(to *writer) (e end, err error) {
 			continue
 		}
 		e.Objects++
-		if key.Kind == api.KindCluster || key.Kind == api.KindCAPICluster {
+		if key.Kind.IsCluster() {
 			e.Clusters++
 		}
 	}

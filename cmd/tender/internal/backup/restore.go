@@ -15,22 +15,22 @@ import (
 
 // A restore holds this much before it stores it.
 const (
-	heldMessages = 1000
-	heldBytes    = 8 << 20
+	bufferedMessages = 1000
+	bufferedBytes    = 8 << 20
 )
 
 var errOtherRestore = errors.New("another restore has taken the store over")
 
-// restoring is one restore on its way.
-type restoring struct {
+// restorer is the state of one restore.
+type restorer struct {
 	bus *bus.Bus
-	// begun is the sequence number of the message that said so, and last that of the planner's stream.
+	// begun is the sequence number of the message that began the restore, and last is that of the Desired stream's last.
 	begun, last uint64
 	epoch       wire.Epoch
-	// plans counts those of each cluster that are yet to come.
+	// plans counts each cluster's plans that are yet to be read. Only the last is stored.
 	plans map[api.Key]int
 
-	held         map[bus.Stream][]bus.Message
+	buffered     map[bus.Stream][]bus.Message
 	blobs        [][]byte
 	count, bytes int
 
@@ -42,15 +42,17 @@ type restoring struct {
 // Restore fills a store that has had no change, on which the services may run. The restore is one change, whose number
 // it returns. If it is cut short nothing acts on the store, and the same file can be restored again.
 func (f *File) Restore(ctx context.Context, b *bus.Bus) (api.ChangeNumber, error) {
-	r := &restoring{
-		bus: b, plans: maps.Clone(f.plans), held: map[bus.Stream][]bus.Message{}, closing: map[kind]bus.Message{},
+	r := &restorer{
+		bus: b, plans: maps.Clone(f.plans), buffered: map[bus.Stream][]bus.Message{}, closing: map[kind]bus.Message{},
 		change: snapshot{Number: f.Change + 1, Time: time.Now().UTC(), Snapshot: true},
 	}
-	// A planner that is just starting writes its epoch.
-	for err := bus.ErrOvertaken; err != nil; {
-		if err = r.begin(ctx, f.id); err != nil && !errors.Is(err, bus.ErrOvertaken) {
-			return 0, err
-		}
+	err := r.begin(ctx, f.id)
+	// A planner that is just starting writes its epoch, and so may overtake the first try.
+	for errors.Is(err, bus.ErrOvertaken) {
+		err = r.begin(ctx, f.id)
+	}
+	if err != nil {
+		return 0, err
 	}
 	h, e, err := f.read(func(next entry) error { return r.add(ctx, next) })
 	if err == nil && h.ID != f.id {
@@ -61,14 +63,15 @@ func (f *File) Restore(ctx context.Context, b *bus.Bus) (api.ChangeNumber, error
 	}
 	if errors.Is(err, bus.ErrOvertaken) {
 		return 0, errOtherRestore
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, fmt.Errorf("the restore was cut short, and nothing is deployed until it is run again with the same backup: %w", err)
 	}
 	return r.change.Number, nil
 }
 
-// begin checks that the store is empty, and with the same compare-and-set takes it from its planner.
-func (r *restoring) begin(ctx context.Context, id string) (err error) {
+// begin checks that the store is empty, and fences its planner. One compare-and-set covers both.
+func (r *restorer) begin(ctx context.Context, id string) (err error) {
 	if r.last, err = r.bus.LastSequence(ctx, bus.Desired); err != nil {
 		return err
 	}
@@ -96,7 +99,7 @@ func (r *restoring) begin(ctx context.Context, id string) (err error) {
 	return err
 }
 
-func (r *restoring) add(ctx context.Context, next entry) (err error) {
+func (r *restorer) add(ctx context.Context, next entry) (err error) {
 	switch next.Kind {
 	case kindObject:
 		r.change.Put = append(r.change.Put, next.Body)
@@ -113,15 +116,16 @@ func (r *restoring) add(ctx context.Context, next entry) (err error) {
 	default:
 		err = r.addMessage(ctx, next)
 	}
-	r.count, r.bytes = r.count+1, r.bytes+len(next.Body)
-	if err != nil || r.count < heldMessages && r.bytes < heldBytes {
+	r.count++
+	r.bytes += len(next.Body)
+	if err != nil || r.count < bufferedMessages && r.bytes < bufferedBytes {
 		return err
 	}
 	return r.flush(ctx)
 }
 
-// addPlan has the cluster compared with its plan before anything is written to it.
-func (r *restoring) addPlan(ctx context.Context, body []byte) error {
+// addPlan marks a plan as restored, so that its worker compares the cluster with it before writing anything.
+func (r *restorer) addPlan(ctx context.Context, body []byte) error {
 	var plan struct {
 		Cluster api.Key `json:"cluster"`
 	}
@@ -135,54 +139,56 @@ func (r *restoring) addPlan(ctx context.Context, body []byte) error {
 	}
 	// A worker reads the record only of a cluster that has been claimed before.
 	released := bus.Compose(ctx, r.bus, wire.ClaimSubject(plan.Cluster), wire.TypeClaim, wire.Claim{Cluster: plan.Cluster})
-	r.held[bus.Outcomes] = append(r.held[bus.Outcomes], released)
+	r.buffered[bus.Outcomes] = append(r.buffered[bus.Outcomes], released)
 	fields["restored"] = wire.Canonical(r.change.Number)
 	return r.addMessage(ctx, entry{kindPlan, wire.Canonical(fields)})
 }
 
-func (r *restoring) addMessage(ctx context.Context, next entry) error {
-	shelf, known := shelves[next.Kind]
+func (r *restorer) addMessage(ctx context.Context, next entry) error {
+	message, known := messageKinds[next.Kind]
 	if !known {
 		return errors.New("the file has changed meanwhile")
 	}
-	place, err := shelf.place(next.Body)
+	place, err := message.place(next.Body)
 	if err != nil || place.subject == "" {
 		return err
 	}
-	m := bus.Compose(ctx, r.bus, place.subject, shelf.as, next.Body)
-	if place.farewell {
+	m := bus.Compose(ctx, r.bus, place.subject, message.as, next.Body)
+	if place.expires {
 		m = m.WithTTL()
 	}
 	if next.Kind == kindTokens || next.Kind == kindNeeds {
 		r.closing[next.Kind] = m
 	} else {
-		r.held[shelf.stream] = append(r.held[shelf.stream], m)
+		r.buffered[message.stream] = append(r.buffered[message.stream], m)
 	}
 	return nil
 }
 
-func (r *restoring) flush(ctx context.Context) (err error) {
-	// Only the planner's stream refuses the writes of a restore that another has replaced.
-	if current, err := r.bus.Last(ctx, bus.Desired, wire.RestoreSubject); err != nil {
+func (r *restorer) flush(ctx context.Context) (err error) {
+	// If another restore has taken over, only the Desired stream would refuse these writes. So check first.
+	current, err := r.bus.Last(ctx, bus.Desired, wire.RestoreSubject)
+	if err != nil {
 		return err
-	} else if current.Sequence != r.begun {
+	}
+	if current.Sequence != r.begun {
 		return bus.ErrOvertaken
 	}
 	if err := r.bus.PutBlobs(ctx, r.blobs...); err != nil {
 		return err
 	}
 	for _, stream := range []bus.Stream{bus.Verdicts, bus.Notified, bus.Outcomes} {
-		if err := r.bus.Publish(ctx, r.held[stream]...); err != nil {
+		if err := r.bus.Publish(ctx, r.buffered[stream]...); err != nil {
 			return err
 		}
 	}
-	r.last, err = r.bus.Append(ctx, r.last, r.held[bus.Desired]...)
+	r.last, err = r.bus.Append(ctx, r.last, r.buffered[bus.Desired]...)
 	r.blobs, r.count, r.bytes = nil, 0, 0
-	clear(r.held)
+	clear(r.buffered)
 	return err
 }
 
-func (r *restoring) finish(ctx context.Context, id string, e end) error {
+func (r *restorer) finish(ctx context.Context, id string, e end) error {
 	if err := r.flush(ctx); err != nil {
 		return err
 	}

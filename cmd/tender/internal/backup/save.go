@@ -87,7 +87,7 @@ func isReplaceable(path string, lock Lock) (bool, error) {
 	switch {
 	case errors.Is(err, errNoBackup):
 		return false, fmt.Errorf("%s exists and is no backup, so it is left as it is", path)
-	// A nightly job that has lost its passphrase must not lay the Secrets open.
+	// A nightly job that has lost its passphrase must not write the Secrets in the clear.
 	case errors.Is(err, ErrEncrypted) && len(lock) == 0:
 		return false, fmt.Errorf("%s is encrypted, and this backup would not be, so it is left as it is; give a passphrase or --recipient, or name another file", path)
 	}

@@ -13,13 +13,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// planningPatience is how long a backup waits for the plans of its last change. Without them a restore makes them.
+// planningPatience is how long a backup waits for the plans of its last change. If they are missing, the planner makes them after a restore.
 const planningPatience = 5 * time.Second
 
 // Taken describes a backup that was just made.
@@ -29,21 +30,21 @@ type Taken struct {
 	Lacking []api.Digest
 }
 
-// taking is one backup on its way.
-type taking struct {
+// exporter is the state of one backup.
+type exporter struct {
 	content
 	objects objects
 	mark    wire.Mark
 	// position is the last sequence number read of the planner's stream.
 	position uint64
-	// wanting has, by the subject of the message that names them, the blobs that the store lacks.
-	wanting map[string][]api.Digest
+	// missingBySubject has, by the subject of the message that names them, the blobs that the store lacks.
+	missingBySubject map[string][]api.Digest
 }
 
 // take holds only the objects in memory.
 //
-// It reads what follows from changes before the changes themselves. So no record, verdict or notice in a backup
-// speaks of a change that the backup lacks.
+// It reads the verdicts, notices and records first, and the changes last. So nothing in a backup refers to a change that
+// the backup lacks.
 func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error) {
 	if _, err := b.Last(ctx, bus.Desired, wire.MarkSubject); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return taken, errors.New("this NATS server holds no Tender")
@@ -56,9 +57,9 @@ func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error
 	if err != nil {
 		return taken, err
 	}
-	t := &taking{
+	t := &exporter{
 		content: content{bus: b, to: w, copied: map[api.Digest]bool{}, followed: map[api.Digest]bool{}},
-		objects: objects{stored: map[api.Key]object{}}, wanting: map[string][]api.Digest{},
+		objects: objects{stored: map[api.Key]object{}}, missingBySubject: map[string][]api.Digest{},
 	}
 	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Notified}, {Stream: bus.Outcomes, Subjects: []string{wire.AllOutcomes, wire.AllReports}}} {
 		reader.Handle = t.copyRecord
@@ -73,7 +74,8 @@ func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error
 	if err != nil {
 		return taken, err
 	}
-	e.Mark, taken.Summary = t.mark, summaryOf(h, e)
+	e.Mark = t.mark
+	taken.Summary = summaryOf(h, e)
 	return taken, w.finish(e)
 }
 
@@ -81,7 +83,7 @@ func unknown(m bus.Message) error {
 	return fmt.Errorf("the store has a message of the type %.100q, which %w", m.Type(), errUnknown)
 }
 
-func (t *taking) copyRecord(m bus.Message) error {
+func (t *exporter) copyRecord(m bus.Message) error {
 	switch m.Type() {
 	case wire.TypeOutcome:
 		return t.to.add(kindOutcome, m.Data)
@@ -107,22 +109,23 @@ func (t *taking) copyRecord(m bus.Message) error {
 	}
 }
 
-// copyDesired reads on until the last change has its plans, and whatever names a blob that is gone has been replaced.
-// Wherever it stops, what it has read is what a planner would have found after a crash there.
-func (t *taking) copyDesired(ctx context.Context) (lacking []api.Digest, err error) {
+// copyDesired reads the Desired stream, and reads on for a while if the last change has no plans yet, or if a message
+// names a missing blob and may be about to be replaced. Wherever it stops, it has read a state that a crash could have left.
+func (t *exporter) copyDesired(ctx context.Context) (lacking []api.Digest, err error) {
 	var limit time.Time
 	for {
 		before := t.position
 		_, err := t.bus.Load(ctx, bus.Reader{Stream: bus.Desired, After: t.position, Handle: func(m bus.Message) error {
-			t.position, t.lacking = m.Sequence, nil
+			t.position = m.Sequence
+			t.lacking = nil
 			err := t.copyPlanned(ctx, m)
-			delete(t.wanting, m.Subject)
+			delete(t.missingBySubject, m.Subject)
 			if len(t.lacking) > 0 {
-				t.wanting[m.Subject] = t.lacking
+				t.missingBySubject[m.Subject] = t.lacking
 			}
 			return err
 		}})
-		t.lacking = slices.Concat(slices.Collect(maps.Values(t.wanting))...)
+		t.lacking = slices.Concat(slices.Collect(maps.Values(t.missingBySubject))...)
 		for _, stored := range t.objects.stored {
 			if err == nil {
 				err = t.copy(ctx, stored.blobs...)
@@ -132,17 +135,16 @@ func (t *taking) copyDesired(ctx context.Context) (lacking []api.Digest, err err
 			limit = time.Now().Add(planningPatience)
 		}
 		unplanned := t.mark.Change < t.objects.number && t.bus.Presence(ctx, "planner") == bus.Present
-		if unsure := len(t.lacking) > 0 && t.position > before; err != nil || !unplanned && !unsure || time.Now().After(limit) {
+		mayBeReplaced := len(t.lacking) > 0 && t.position > before
+		complete := !unplanned && !mayBeReplaced
+		if err != nil || complete || time.Now().After(limit) {
 			return slices.Compact(slices.Sorted(slices.Values(t.lacking))), err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(20 * time.Millisecond):
-		}
+		_ = clock.Sleep(ctx, 20*time.Millisecond) // If ctx has ended, the next Load fails.
 	}
 }
 
-func (t *taking) copyPlanned(ctx context.Context, m bus.Message) error {
+func (t *exporter) copyPlanned(ctx context.Context, m bus.Message) error {
 	switch m.Type() {
 	case wire.TypeChange:
 		return bus.Handle(m, t.objects.fold)

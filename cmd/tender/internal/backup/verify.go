@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 
@@ -15,14 +14,14 @@ type File struct {
 	id     string
 	source io.ReadSeeker
 	keys   Keys
-	// plans counts each cluster's. One that has changed during the backup has several, maybe in different shards.
+	// plans counts each cluster's plans. A cluster whose plan changed during the backup has several, maybe in different shards.
 	plans map[api.Key]int
 }
 
 // Verify reads all of a backup, which keys open if it is encrypted. Its errors begin with "it".
 func Verify(source io.ReadSeeker, keys Keys) (*File, error) {
 	f := &File{source: source, keys: keys, plans: map[api.Key]int{}}
-	// Damage garbles entries before gzip's sum tells of it, and that is the better reason.
+	// Damage garbles entries before gzip's checksum reveals it. So read to the end, and report the checksum's error first.
 	var unusable error
 	h, e, err := f.read(func(next entry) error {
 		if unusable == nil {
@@ -49,13 +48,14 @@ func (f *File) read(each func(entry) error) (head, end, error) {
 }
 
 func (f *File) check(next entry) (err error) {
-	switch shelf, isMessage := shelves[next.Kind]; {
+	switch message, isMessage := messageKinds[next.Kind]; {
 	case next.Kind == kindPlan:
-		var plan wire.Plan
-		err = json.Unmarshal(next.Body, &plan)
-		f.plans[plan.Cluster]++
+		var plan *wire.Plan
+		if plan, err = wire.Decode[wire.Plan](next.Body); err == nil {
+			f.plans[plan.Cluster]++
+		}
 	case isMessage:
-		_, err = shelf.place(next.Body)
+		_, err = message.place(next.Body)
 	case next.Kind == kindBlob:
 		_, err = wire.Decode[[]byte](next.Body)
 	case next.Kind == kindNote:

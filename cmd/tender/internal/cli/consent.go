@@ -24,7 +24,7 @@ func (a *app) send(ctx context.Context, c *client.Client, request client.Request
 		consent = client.ConsentToAll
 	} else if a.canAsk() {
 		// A preview that fails is no danger: without consent, the planner holds what needs it.
-		preview, err := c.Foresee(ctx, request, client.DeletionsOnly)
+		preview, err := c.Preview(ctx, request, client.DeletionsOnly)
 		if err == nil {
 			if err := a.confirmLosses(ctx, preview); err != nil {
 				return contract.Verdict{}, err
@@ -51,7 +51,7 @@ func (a *app) send(ctx context.Context, c *client.Client, request client.Request
 
 // previewOnly prints what `tender plan` would. It returns a verdict only for a request that would be refused.
 func (a *app) previewOnly(ctx context.Context, c *client.Client, request client.Request) (contract.Verdict, error) {
-	preview, err := c.Foresee(ctx, request, client.WithDiffs)
+	preview, err := c.Preview(ctx, request, client.WithDiffs)
 	if err != nil || len(preview.Problems) > 0 {
 		return contract.Verdict{Problems: preview.Problems}, err
 	}

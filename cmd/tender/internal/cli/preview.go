@@ -47,7 +47,7 @@ func (a *app) previewCommand() *cobra.Command {
 				if flags.diffs {
 					depth = client.WithDiffs
 				}
-				preview, err := c.Foresee(cmd.Context(), request, depth)
+				preview, err := c.Preview(cmd.Context(), request, depth)
 				if err = errors.Join(err, refusal(contract.Verdict{Problems: preview.Problems}, admitted)); err != nil {
 					return err
 				}

@@ -79,6 +79,7 @@ func beginInspection(home connect.Home, log *slog.Logger) (*inspection, error) {
 // finish asks NATS what it has opened, and fails if that is less than was written.
 func (in *inspection) finish(ctx context.Context, b *bus.Bus) error {
 	var damage, unopened error
+	// Every stream is examined, since its damage may show only at this start.
 	for _, stream := range slices.Sorted(maps.Keys(in.written)) {
 		finding, err := in.examine(ctx, b, stream)
 		switch {
@@ -87,15 +88,28 @@ func (in *inspection) finish(ctx context.Context, b *bus.Bus) error {
 		case err != nil:
 			return fmt.Errorf("check stream %s: %w", stream, err)
 		case finding != "":
-			// Every stream is examined, since the damage may show only at this start.
-			err := writeSynced(filepath.Join(streamFolder(in.home, stream), damageFile), []byte(finding))
-			damage = cmp.Or(damage, errors.Join(in.damaged(stream, errors.New(finding)), err))
+			damage = cmp.Or(damage, in.record(stream, finding))
 		}
 	}
-	if err := cmp.Or(damage, unopened); err != nil || !in.cleanStop {
+	if err := cmp.Or(damage, unopened); err != nil {
 		return err
 	}
-	return os.Remove(in.home.Path(cleanStopFile))
+	finding, err := store.FindLostPlan(ctx, b)
+	switch {
+	case err != nil:
+		return fmt.Errorf("check the plans: %w", err)
+	case finding != "":
+		return in.record(bus.Desired, finding)
+	case in.cleanStop:
+		return os.Remove(in.home.Path(cleanStopFile))
+	}
+	return nil
+}
+
+// record keeps a finding for later starts, and returns it as an error.
+func (in *inspection) record(stream bus.Stream, finding string) error {
+	err := writeSynced(filepath.Join(streamFolder(in.home, stream), damageFile), []byte(finding))
+	return errors.Join(in.damaged(stream, errors.New(finding)), err)
 }
 
 // examine returns what is wrong with a stream, or "".
@@ -112,7 +126,8 @@ func (in *inspection) examine(ctx context.Context, b *bus.Bus, name bus.Stream) 
 	// message of these two streams, so it must be there unless it has expired.
 	mayHaveExpired := time.Since(state.LastTime) > bus.TTL-time.Hour
 	if in.cleanStop && !mayHaveExpired && (name == bus.Desired || name == bus.Outcomes) {
-		if _, err := stream.GetMsg(ctx, state.LastSeq); errors.As(err, new(*jetstream.APIError)) || errors.Is(err, jetstream.ErrMsgNotFound) {
+		_, err := stream.GetMsg(ctx, state.LastSeq)
+		if errors.As(err, new(*jetstream.APIError)) || errors.Is(err, jetstream.ErrMsgNotFound) {
 			return fmt.Sprintf("its last message, number %d, is unreadable", state.LastSeq), nil
 		}
 	}
@@ -120,11 +135,7 @@ func (in *inspection) examine(ctx context.Context, b *bus.Bus, name bus.Stream) 
 	if !in.cleanStop && (name == bus.Outcomes || name == bus.Verdicts) {
 		return "", nil
 	}
-	finding, err = store.FindUnreadable(ctx, b, name)
-	if finding == "" && err == nil && name == bus.Desired {
-		return store.FindLostPlan(ctx, b)
-	}
-	return finding, err
+	return store.FindUnreadable(ctx, b, name)
 }
 
 func (in *inspection) damaged(stream bus.Stream, cause error) error {

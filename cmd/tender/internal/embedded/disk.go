@@ -23,7 +23,7 @@ func freeSpace(dir string) uint64 {
 	return disk.Bavail * uint64(disk.Bsize)
 }
 
-// storeSpace heeds a store that is a disk of its own.
+// storeSpace is the free space of the store, which may be a disk of its own.
 func storeSpace(home connect.Home, free func(dir string) uint64) uint64 {
 	if _, err := os.Stat(home.Path("store")); err != nil {
 		return free(string(home))
@@ -31,7 +31,8 @@ func storeSpace(home connect.Home, free func(dir string) uint64) uint64 {
 	return free(home.Path("store"))
 }
 
-// checkRoomToStart guards the batch that NATS finishes at its start, and gives up half done if that fails.
+// checkRoomToStart keeps NATS from starting on a full disk. At its start it finishes an interrupted batch, and leaves
+// that batch half stored if a write fails.
 func checkRoomToStart(home connect.Home, free uint64) error {
 	if free < limits.DiskToStart {
 		return fmt.Errorf("the disk of %s is full: it has %d MiB free, and Tender needs %d to start and %d to take changes. Nothing is lost; make room and start it again",
@@ -40,7 +41,7 @@ func checkRoomToStart(home connect.Home, free uint64) error {
 	return nil
 }
 
-// takesWrites tries one, since a quota or a failing disk does not show in the free space.
+// takesWrites tries a write, since a quota or a failing disk does not show in the free space.
 func takesWrites(home connect.Home) bool {
 	probe := home.Path("store/probe")
 	defer os.Remove(probe)

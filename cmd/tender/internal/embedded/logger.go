@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// logger passes the NATS server's log on, and keeps the faults that it tells of in no other way.
+// logger passes the NATS server's log on, and keeps the faults that the server reports in no other way.
 type logger struct {
 	log *slog.Logger
 	// fault is what ended the start.

@@ -7,7 +7,7 @@ import (
 	"github.com/tenderfleet/tender/internal/connect"
 )
 
-// pinning records each certificate in the home before it is shown. Clients of the home then trust the server with no
+// pinning records each certificate in the home before the server presents it. Clients of the home then trust the server with no
 // settings, whoever signed the certificate and whatever names it has.
 func pinning(config *tls.Config, home connect.Home) *tls.Config {
 	if config == nil {
@@ -22,7 +22,7 @@ func pinning(config *tls.Config, home connect.Home) *tls.Config {
 		mu.Lock()
 		defer mu.Unlock()
 		certificate, err := config.GetCertificate(hello)
-		// On a full disk, the home's clients alone are refused.
+		// On a full disk, only the home's clients are refused.
 		if err == nil && certificate != pinned && home.Pin(certificate.Certificate[0]) == nil {
 			pinned = certificate
 		}

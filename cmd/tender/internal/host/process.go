@@ -48,9 +48,9 @@ type Process struct {
 
 // New checks the names and the settings, and starts nothing.
 func New(names []string, config Config) (*Process, error) {
-	services, unknown := findServices(names)
-	secure, unusable := config.Listening.TLS()
-	return &Process{Config: config, services: services, tls: secure}, errors.Join(unknown, unusable)
+	services, namesErr := findServices(names)
+	secure, tlsErr := config.Listening.TLS()
+	return &Process{Config: config, services: services, tls: secure}, errors.Join(namesErr, tlsErr)
 }
 
 // Run serves on a NATS server that runs elsewhere, until ctx ends.
@@ -74,7 +74,8 @@ func (p *Process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 		defer listener.Close()
 		scheme := "http://"
 		if p.tls != nil {
-			scheme, listener = "https://", tls.NewListener(listener, p.tls)
+			scheme = "https://"
+			listener = tls.NewListener(listener, p.tls)
 		}
 		urls = append(urls, scheme+connect.Reachable(listener.Addr()))
 	}
@@ -111,7 +112,8 @@ func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 	if err := store.AwaitStreams(ctx, b, p.Log); err != nil {
 		return err
 	}
-	// On a NATS cluster a replica that lags may answer, so there the services go on checking and say what they find.
+	// On a NATS cluster a replica that lags may answer, so a failed check must not end the process. The services
+	// repeat the check there, and log what they find.
 	if !b.Clustered() {
 		if err := store.Verify(ctx, b); err != nil {
 			return err

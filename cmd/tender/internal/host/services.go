@@ -47,7 +47,7 @@ type wiring struct {
 	log      *slog.Logger
 	ready    func()
 	listener net.Listener
-	// rootToken is the one that the process shows NATS.
+	// rootToken is the token with which the process logs in to NATS.
 	rootToken string
 }
 

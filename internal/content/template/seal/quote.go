@@ -7,10 +7,10 @@ import (
 	"unicode/utf8"
 )
 
-// escapedSeal begins a seal as Go and YAML escape it, but for the case of its letters.
+// escapedSeal begins a seal as Go and YAML escape it, ignoring the case of its letters.
 const escapedSeal = `\U0010f`
 
-// Requote mends what an encoder made of sealed text, which it put in double quotes. A character that needs an escape
+// Requote corrects sealed text that an encoder has put in double quotes. A character that needs an escape
 // there gets it, so the result is right even as a file within a block scalar. The others stay sealed.
 func Requote(encoded string) string {
 	if !Holds(encoded) && !strings.Contains(encoded, escapedSeal[:len(escapedSeal)-1]) {

@@ -60,7 +60,7 @@ func isActive(r rune) bool {
 
 func isWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-// onlyMarks tells the text that could begin a list item or a document, or end one.
+// onlyMarks reports whether a text could begin a list item or a document, or end one.
 func onlyMarks(text string) bool { return text != "" && strings.Trim(text, "-.") == "" }
 
 // Marks seals text that is nothing but - and ., as a part cut from a name may be.
@@ -96,8 +96,8 @@ func Open(text string) string {
 	return out.String()
 }
 
-// Indent makes the sealed line breaks keep the indentation of their line. That is known only once YAML has taken a
-// block's own away.
+// Indent marks the sealed line breaks, so that Open repeats the line's indentation after each. The indentation cannot be
+// added now, since YAML later strips a block scalar's share of it.
 func Indent(text string) string {
 	return strings.ReplaceAll(text, string(first+'\n'), string(indented))
 }
