@@ -62,12 +62,12 @@ func (w *worker) review() (wanted []claim) {
 		}
 		delete(w.toReview, cluster)
 		c, s := w.claims[cluster], w.serving[cluster]
-		_, held := w.roster[c.Worker]
+		_, claimed := w.roster[c.Worker]
 		switch mine := w.isMine(cluster); {
 		case s != nil && !mine:
 			s.drain(w.Grace)
-		// A claim of its own that it does not serve was stored with its answer lost. Serving it leads to its release.
-		case s == nil && (mine && !held || c.Worker == w.id):
+		// If the worker has a claim that it does not serve, the answer to its write was lost. Serving it leads to its release.
+		case s == nil && (mine && !claimed || c.Worker == w.id):
 			c.Cluster = cluster
 			wanted = append(wanted, c)
 		}
@@ -75,7 +75,7 @@ func (w *worker) review() (wanted []claim) {
 	return wanted
 }
 
-// acquire replaces the claims, and starts an engine on each cluster's record. With an error, it returns those that it has not.
+// acquire replaces the claims, and starts an engine on each cluster's record. With an error, it returns the claims that it has not got.
 func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, failure error) {
 	var sequences []uint64
 	for batch := range slices.Chunk(wanted, claimsAtOnce) {

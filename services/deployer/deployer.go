@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -55,16 +56,15 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	b.Log = config.Log
-	for lastFailure := ""; ; {
-		self := wire.Worker{ID: newID(), Shard: cmp.Or(api.Shard(config.ShardKey), api.DefaultShard), Seat: config.Seat, Joined: time.Now().UTC()}
-		if err := work(ctx, config, b, self); ctx.Err() == nil && err.Error() != lastFailure {
+	shard, lastFailure := cmp.Or(api.Shard(config.ShardKey), api.DefaultShard), ""
+	for {
+		err := work(ctx, config, b, wire.Worker{ID: newID(), Shard: shard, Seat: config.Seat, Joined: time.Now().UTC()})
+		if ctx.Err() == nil && err.Error() != lastFailure {
 			lastFailure = err.Error()
 			config.Log.Warn("the worker joins again", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(250 * time.Millisecond):
+		if clock.Sleep(ctx, 250*time.Millisecond) != nil {
+			return nil //nolint:nilerr // The end of ctx is how a worker is told to stop.
 		}
 	}
 }

@@ -1,4 +1,3 @@
-// roster, so none has to lead.
 package deployer
 
 import (
@@ -12,7 +11,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// placement gives each partition's worker, or "" if there is none.
+// placement gives each partition's worker, or "" if there is none. Every worker computes the same from the roster, so
+// none has to lead.
 type placement [wire.Partitions]api.WorkerID
 
 // place is rendezvous hashing with a bound: a partition goes to the worker that scores highest for it and is not full.

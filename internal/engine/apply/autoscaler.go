@@ -27,8 +27,8 @@ func Replicas(o *kube.Object) string {
 	return ""
 }
 
-// RecordedReplicas is what a holding keeps of a written item. It tells a workload that names no number from one of which
-// nothing is known.
+// RecordedReplicas is what the record keeps of a written item. It is "none" for a workload that names no number, since
+// "" would say that nothing is known.
 func RecordedReplicas(item *Item) string {
 	if Replicas(item.Wanted) == "" && item.Live != nil && Replicas(item.Live) != "" {
 		return "none"
@@ -36,9 +36,9 @@ func RecordedReplicas(item *Item) string {
 	return Replicas(item.Wanted)
 }
 
-// yieldsReplicas reports whether the number that an autoscaler has set stays. It does while the autoscaler exists, and
-// not once that leaves with this change. Not every autoscaler can be found, so with none in sight the number stays until
-// the wanted one changes.
+// yieldsReplicas reports whether the write keeps the number of replicas that an autoscaler has set. It does while the
+// autoscaler exists, unless this change removes it. Not every kind of autoscaler can be found. So if none is, the live
+// number is kept until the wanted number changes.
 func (w *Writer) yieldsReplicas(ctx context.Context, item *Item) (bool, error) {
 	wanted := Replicas(item.Wanted)
 	if wanted == "" || !autoscaled(item.Live) {
@@ -80,7 +80,7 @@ func autoscaled(live *kube.Object) bool {
 }
 
 func (w *Writer) recorded(id api.ObjectID) wire.OwnedObject {
-	i := slices.IndexFunc(w.Record, func(h wire.OwnedObject) bool { return h.ObjectID == id })
+	i := slices.IndexFunc(w.Record, func(object wire.OwnedObject) bool { return object.ObjectID == id })
 	if i < 0 {
 		return wire.OwnedObject{}
 	}
@@ -89,8 +89,8 @@ func (w *Writer) recorded(id api.ObjectID) wire.OwnedObject {
 
 // dropsAutoscaler counts KEDA's ScaledObject too, which owns a HorizontalPodAutoscaler.
 func (w *Writer) dropsAutoscaler() bool {
-	return slices.ContainsFunc(w.Record, func(h wire.OwnedObject) bool {
-		return h.Stale && (h.Kind == autoscalerKind.Kind || h.Kind == "ScaledObject")
+	return slices.ContainsFunc(w.Record, func(object wire.OwnedObject) bool {
+		return object.Stale && (object.Kind == autoscalerKind.Kind || object.Kind == "ScaledObject")
 	})
 }
 

@@ -58,24 +58,24 @@ func (l *memberList) addInstances(ctx context.Context, crd *kube.Object) error {
 	return l.cluster.OfKind(ctx, kind, l.add)
 }
 
-func (l *memberList) add(h wire.OwnedObject, o metav1.Object) {
+func (l *memberList) add(object wire.OwnedObject, o metav1.Object) {
 	if l.known[o.GetUID()] {
 		return
 	}
 	l.known[o.GetUID()] = true
 	member := ledger.Member{
-		ID: h.ObjectID, UID: o.GetUID(), Standard: isStandard(h.ObjectID, o), Kept: keepMark(o) != "", Terminating: o.GetDeletionTimestamp() != nil,
+		ID: object.ObjectID, UID: o.GetUID(), Standard: isStandard(object.ObjectID, o), Kept: keepMark(o) != "", Terminating: o.GetDeletionTimestamp() != nil,
 	}
 	// The CRD's own deletion would hang on it, for ever if its operator has gone.
 	if l.ofCRD && member.Terminating && len(o.GetFinalizers()) > 0 {
 		member.Terminating, member.Kept = false, true
 	}
-	if labels := o.GetLabels(); h.Kind == "Secret" && labels["owner"] == "helm" && strings.HasPrefix(h.Name, "sh.helm.release.") {
-		member.Release = api.ReleaseID(h.Namespace, labels["name"])
+	if labels := o.GetLabels(); object.Kind == "Secret" && labels["owner"] == "helm" && strings.HasPrefix(object.Name, "sh.helm.release.") {
+		member.Release = api.ReleaseID(object.Namespace, labels["name"])
 	}
 	for _, reference := range o.GetOwnerReferences() {
 		member.Owners = append(member.Owners, reference.UID)
-		l.owners = append(l.owners, ownerReference{reference, h.Namespace})
+		l.owners = append(l.owners, ownerReference{reference, object.Namespace})
 	}
 	l.members = append(l.members, member)
 }
@@ -88,13 +88,13 @@ func (l *memberList) addOwner(ctx context.Context, reference ownerReference) err
 	kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind)
 	// Only the cluster knows whether the kind has namespaces, and Live finds nothing for the wrong guess.
 	for _, namespace := range []string{reference.namespace, ""} {
-		h := wire.OwnedObject{ObjectID: api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: reference.Name}, Version: kind.Version}
-		live, err := l.cluster.Live(ctx, h)
+		object := wire.OwnedObject{ObjectID: api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: reference.Name}, Version: kind.Version}
+		live, err := l.cluster.Live(ctx, object)
 		if err != nil {
-			return redact.Errorf("read %s: %w", h.ObjectID, err)
+			return redact.Errorf("read %s: %w", object.ObjectID, err)
 		}
 		if live != nil && live.GetUID() == reference.UID {
-			l.add(h, live)
+			l.add(object, live)
 			l.members[len(l.members)-1].Outside = true
 			return nil
 		}

@@ -22,20 +22,20 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// ErrAwaitsConsent says that all is written but for the items whose replacement is held.
+// ErrAwaitsConsent says that all is written but for the items whose replacement awaits consent.
 var ErrAwaitsConsent = redact.Errorf("replacing a volume needs consent")
 
-// replace answers the refusal of a change to an object that exists. It returns nil if the replacement is held.
+// replace answers the refusal of a change to an object that exists. It returns nil if the replacement awaits consent.
 func (w *Writer) replace(ctx context.Context, item *Item, refusal error) (*kube.Object, error) {
-	verdict, err := w.JudgeReplacement(ctx, item, refusal)
+	step, err := w.JudgeReplacement(ctx, item, refusal)
 	if err != nil {
 		return nil, err
 	}
-	if verdict.Action == ledger.Hold {
+	if step.Action == ledger.Hold {
 		item.AwaitsConsent = true
 		return nil, nil
 	}
-	if err := Delete(ctx, w.Cluster, verdict, item.Live, metav1.DeletePropagationBackground); err != nil {
+	if err := Delete(ctx, w.Cluster, step, item.Live, metav1.DeletePropagationBackground); err != nil {
 		return nil, err
 	}
 	item.Replaced = true
@@ -48,35 +48,35 @@ func (w *Writer) replace(ctx context.Context, item *Item, refusal error) (*kube.
 
 // JudgeReplacement says whether force deletes an object whose change the server has refused, or holds that for consent.
 // If it does neither, the error says why. It writes nothing.
-func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error) (verdict ledger.Step, err error) {
+func (w *Writer) JudgeReplacement(ctx context.Context, item *Item, refusal error) (step ledger.Step, err error) {
 	_, annotated := item.Wanted.GetAnnotations()[api.AnnotationForceRecreate]
 	forced, refused := w.Force || annotated, causeFields(refusal)
 	switch {
 	case item.Live == nil, !isInvalidField(refusal), IsContainer(item.Wanted):
-		return verdict, refusal
+		return step, refusal
 	case !forced && isImmutable(refusal):
-		return verdict, fault.Lasting(redact.Errorf("%w; to have the object deleted and made again, use force: the field of a policyRefs or kustomizationRefs entry, or the annotation %s on the object",
+		return step, fault.Lasting(redact.Errorf("%w; to have the object deleted and made again, use force: the field of a policyRefs or kustomizationRefs entry, or the annotation %s on the object",
 			refusal, redact.Safe(api.AnnotationForceRecreate)))
 	case !forced:
-		return verdict, refusal
+		return step, refusal
 	}
 	objects, err := w.Cluster.For(ctx, item.Wanted)
 	if err != nil {
-		return verdict, err
+		return step, err
 	}
 	candidate := ledger.Candidate{OwnedObject: Owned(item.Wanted), Live: StateOf(item.Live)}
 	candidate.Live.Ours = true
 	if candidate.Edited, err = w.isOwnEdit(ctx, objects, item, refused); err != nil {
-		return verdict, redact.Errorf("%w; it stays, since it is not known who has changed it: %w", refusal, err)
+		return step, redact.Errorf("%w; it stays, since it is not known who has changed it: %w", refusal, err)
 	}
-	verdict = ledger.Decide(ledger.Removal{Permissions: w.Permissions, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Steps[0]
-	if !verdict.Goes() {
-		return verdict, redact.Errorf("%w; force does not replace it, because %s", refusal, redact.Safe(verdict.Reason))
+	step = ledger.Decide(ledger.Removal{Permissions: w.Permissions, Purpose: ledger.Replace, Candidates: []ledger.Candidate{candidate}}).Steps[0]
+	if !step.Goes() {
+		return step, redact.Errorf("%w; force does not replace it, because %s", refusal, redact.Safe(step.Reason))
 	}
 	if err := (sender{Writer: w, objects: objects}).wouldCreate(ctx, item.Wanted, item.Live); err != nil {
-		return verdict, redact.Errorf("it stays, since its replacement is not accepted: %w", err)
+		return step, redact.Errorf("it stays, since its replacement is not accepted: %w", err)
 	}
-	return verdict, nil
+	return step, nil
 }
 
 // causeFields lists the fields that an error of the API server is about.

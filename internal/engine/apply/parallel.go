@@ -25,7 +25,7 @@ func each[T any](all []T, work func(T) error) error {
 	return join(errs)
 }
 
-// join keeps a message short, and lasts only if a retry could cure none of the errors.
+// join names only the first few errors. The result is lasting only if all of them are.
 func join(errs []error) error {
 	const most = 3
 	var failures []any

@@ -137,23 +137,23 @@ func definedBy(crd *kube.Object) (kind schema.GroupKind) {
 
 // Owned is the entry of a placed object in its unit's record.
 func Owned(o *kube.Object) wire.OwnedObject {
-	h := wire.OwnedObject{ObjectID: kube.IDOf(o), Version: o.GroupVersionKind().Version}
+	object := wire.OwnedObject{ObjectID: kube.IDOf(o), Version: o.GroupVersionKind().Version}
 	if isCRD(o) {
-		h.Defines = definedBy(o).String()
+		object.Defines = definedBy(o).String()
 	}
-	if h.Group == "apps" && (h.Kind == "Deployment" || h.Kind == "StatefulSet" || h.Kind == "DaemonSet") {
-		h.Mounts = mountsOf(o)
+	if object.Group == "apps" && (object.Kind == "Deployment" || object.Kind == "StatefulSet" || object.Kind == "DaemonSet") {
+		object.Mounts = mountsOf(o)
 	}
-	return h
+	return object
 }
 
 // AllOwned is HoldingOf for each object.
 func AllOwned(objects []*kube.Object) []wire.OwnedObject {
-	holdings := make([]wire.OwnedObject, len(objects))
+	owned := make([]wire.OwnedObject, len(objects))
 	for i, o := range objects {
-		holdings[i] = Owned(o)
+		owned[i] = Owned(o)
 	}
-	return holdings
+	return owned
 }
 
 func mountsOf(workload *kube.Object) (mounts []api.ObjectID) {

@@ -16,7 +16,7 @@ import (
 // Server-side apply removes a dropped field only if the writer alone has applied it. So whoever deployed an object
 // before must give way, or the field would stay for ever.
 
-// role is what the writer makes of another entry of managedFields.
+// role is how the writer treats an entry of managedFields.
 type role int
 
 const (
@@ -39,9 +39,9 @@ type management struct {
 	kept []metav1.ManagedFieldsEntry
 	// gains says that the writer is to have more fields than the live object shows.
 	gains bool
-	// due is how the fields should be treated, and actual is how server-side apply would treat them after the handover.
+	// due is who should own each field, by the roles. actual is who would for server-side apply, after the handover.
 	due, actual claims
-	// shared says that the two differ.
+	// shared says that due and actual differ.
 	shared bool
 }
 
@@ -61,8 +61,9 @@ func (m *management) claim(wanted *kube.Object) {
 
 // appliedByKubectl tells the entries of kubectl apply, client-side and server-side.
 func appliedByKubectl(entry metav1.ManagedFieldsEntry, set fieldSet) bool {
-	return entry.Manager == "kubectl-client-side-apply" || set.hasAnnotation(corev1.LastAppliedConfigAnnotation) && strings.HasPrefix(entry.Manager, "kubectl") ||
-		entry.Manager == "kubectl" && entry.Operation == metav1.ManagedFieldsOperationApply
+	savedConfig := set.hasAnnotation(corev1.LastAppliedConfigAnnotation) && strings.HasPrefix(entry.Manager, "kubectl")
+	serverSide := entry.Manager == "kubectl" && entry.Operation == metav1.ManagedFieldsOperationApply
+	return entry.Manager == "kubectl-client-side-apply" || savedConfig || serverSide
 }
 
 // roleOf tells a predecessor by the mark that it wrote, since Sveltos and the helm command go by the names of their binaries.

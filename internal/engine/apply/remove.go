@@ -23,13 +23,13 @@ import (
 // removalTimeout is how long one attempt waits for an object to go, before it fails with the object's finalizers.
 const removalTimeout = 30 * time.Second
 
-// Delete sends every deletion of a deployed object, on the ledger's verdict. It deletes the object as it was judged, and
+// Delete sends every deletion of a deployed object, on the ledger's decision. It deletes the object as it was judged, and
 // fails with a conflict if that has changed since.
-func Delete(ctx context.Context, cluster *kube.Client, verdict ledger.Step, live *kube.Object, propagation metav1.DeletionPropagation) error {
-	if verdict.Action != ledger.Delete {
-		return redact.Errorf("the ledger has not let %s go", verdict.ObjectID)
+func Delete(ctx context.Context, cluster *kube.Client, step ledger.Step, live *kube.Object, propagation metav1.DeletionPropagation) error {
+	if step.Action != ledger.Delete {
+		return redact.Errorf("the ledger has not let %s go", step.ObjectID)
 	}
-	if verdict.Live.Terminating {
+	if step.Live.Terminating {
 		return nil
 	}
 	objects, err := cluster.For(ctx, live)
@@ -59,12 +59,12 @@ type Remover struct {
 	Waiting func(message string)
 }
 
-// StateOf is the function of that name, with whose the object is.
-func (r *Remover) StateOf(h wire.OwnedObject, live *kube.Object) ledger.LiveState {
+// StateOf is the package's StateOf, and also says whose the object is.
+func (r *Remover) StateOf(object wire.OwnedObject, live *kube.Object) ledger.LiveState {
 	seen := StateOf(live)
 	if live != nil {
 		shares, others := r.Share.holders(live)
-		seen.Ours = shares || Marked(live, r.Owner) || Marked(live, h.Former)
+		seen.Ours = shares || Marked(live, r.Owner) || Marked(live, object.Former)
 		seen.Shared = others
 	}
 	return seen
@@ -73,28 +73,28 @@ func (r *Remover) StateOf(h wire.OwnedObject, live *kube.Object) ledger.LiveStat
 // LiveObjects has objects as the cluster gave them, and nil for those that it lacks.
 type LiveObjects map[api.ObjectID]*kube.Object
 
-// Read adds the objects that the reading does not have yet.
-func (r *Remover) Read(ctx context.Context, reading LiveObjects, holdings []wire.OwnedObject) error {
+// Read adds the objects that live does not have yet.
+func (r *Remover) Read(ctx context.Context, live LiveObjects, owned []wire.OwnedObject) error {
 	var unread []wire.OwnedObject
-	for _, h := range holdings {
-		if _, read := reading[h.ObjectID]; !read && !h.IsRelease() {
-			unread = append(unread, h)
+	for _, object := range owned {
+		if _, read := live[object.ObjectID]; !read && !object.IsRelease() {
+			unread = append(unread, object)
 		}
 	}
 	var mu sync.Mutex
-	return each(unread, func(h wire.OwnedObject) error {
-		live, err := r.Cluster.Live(ctx, h)
+	return each(unread, func(object wire.OwnedObject) error {
+		o, err := r.Cluster.Live(ctx, object)
 		if err != nil {
-			return redact.Errorf("read %s: %w", h.ObjectID, err)
+			return redact.Errorf("read %s: %w", object.ObjectID, err)
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		reading[h.ObjectID] = live
+		live[object.ObjectID] = o
 		return nil
 	})
 }
 
-// Result is what has come of one verdict.
+// Result is what has come of one step.
 type Result struct {
 	ledger.Step
 	// Deleted says that the deletion was sent, and Settled that the unit need no longer answer for the object.
@@ -103,14 +103,14 @@ type Result struct {
 	Changed bool
 }
 
-// Execute acts on verdicts to forget, leave or delete. It returns their results, also with an error.
-func (r *Remover) Execute(ctx context.Context, verdicts []ledger.Step, reading LiveObjects) ([]*Result, error) {
-	results := make([]*Result, len(verdicts))
-	for i, verdict := range verdicts {
-		results[i] = &Result{Step: verdict}
+// Execute acts on steps to forget, leave or delete. It returns their results, also with an error.
+func (r *Remover) Execute(ctx context.Context, steps []ledger.Step, live LiveObjects) ([]*Result, error) {
+	results := make([]*Result, len(steps))
+	for i, step := range steps {
+		results[i] = &Result{Step: step}
 	}
 	err := each(results, func(result *Result) error {
-		err := r.execute(ctx, result, reading[result.ObjectID])
+		err := r.execute(ctx, result, live[result.ObjectID])
 		if apierrors.IsConflict(err) {
 			result.Changed = true
 		} else if err != nil {
@@ -120,7 +120,7 @@ func (r *Remover) Execute(ctx context.Context, verdicts []ledger.Step, reading L
 	})
 	for _, result := range results {
 		if err == nil && !result.Settled && !result.Changed {
-			err = r.awaitGone(ctx, reading[result.ObjectID])
+			err = r.awaitGone(ctx, live[result.ObjectID])
 			result.Settled = err == nil
 		}
 	}
@@ -138,8 +138,9 @@ func (r *Remover) execute(ctx context.Context, result *Result, live *kube.Object
 		return err
 	}
 	result.Deleted = !result.Live.Terminating
-	lingers := len(result.Live.Finalizers) > 0 || result.Defines != "" || result.Deleted && propagation != metav1.DeletePropagationBackground
-	// The ledger says what waits for a custom resource's finalizers.
+	awaitsDependents := result.Deleted && propagation != metav1.DeletePropagationBackground
+	lingers := len(result.Live.Finalizers) > 0 || result.Defines != "" || awaitsDependents
+	// A custom resource that lingers goes back to the ledger, which says what must wait for its finalizers.
 	result.Changed = lingers && ledger.IsCustom(result.ObjectID)
 	result.Settled = !result.Changed && (!lingers || r.Waiting == nil || result.IsNamespace())
 	return nil
@@ -168,16 +169,16 @@ func (r *Remover) awaitGone(ctx context.Context, o *kube.Object) error {
 }
 
 // Disown strips the marks of ownership from objects, and leaves them.
-func (r *Remover) Disown(ctx context.Context, holdings []wire.OwnedObject) error {
-	return each(holdings, func(h wire.OwnedObject) error {
-		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.disown(ctx, h) })
+func (r *Remover) Disown(ctx context.Context, owned []wire.OwnedObject) error {
+	return each(owned, func(object wire.OwnedObject) error {
+		return retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.disown(ctx, object) })
 	})
 }
 
 // disown fails if the object has changed since it was read: the marks may be an heir's by then.
-func (r *Remover) disown(ctx context.Context, h wire.OwnedObject) error {
-	live, err := r.Cluster.Live(ctx, h)
-	if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, h.Former) {
+func (r *Remover) disown(ctx context.Context, object wire.OwnedObject) error {
+	live, err := r.Cluster.Live(ctx, object)
+	if err != nil || live == nil || !Marked(live, r.Owner) && !Marked(live, object.Former) {
 		return err
 	}
 	var stripped metadataPatch
@@ -189,10 +190,10 @@ func (r *Remover) disown(ctx context.Context, h wire.OwnedObject) error {
 	}
 	objects, err := r.Cluster.For(ctx, live)
 	if err == nil && len(stripped.Metadata.Annotations) > 0 {
-		_, err = objects.Patch(ctx, h.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
+		_, err = objects.Patch(ctx, object.Name, types.MergePatchType, wire.Canonical(stripped), metav1.PatchOptions{})
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return redact.Errorf("take Tender's marks off %s: %w", h.ObjectID, err)
+		return redact.Errorf("take Tender's marks off %s: %w", object.ObjectID, err)
 	}
 	return nil
 }

@@ -51,8 +51,8 @@ func (s sender) send(ctx context.Context, wanted, live *kube.Object) (*kube.Obje
 	return s.applyOrMerge(ctx, wanted, live)
 }
 
-// succeeded lists the managers whose next apply this write stands in for, so that it drops what they had and it lacks.
-// They are kubectl apply, and a plain unit that has passed the object on to a release.
+// succeeded lists the field managers that this write takes over from, so that it drops the fields which they had and it
+// lacks. They are kubectl apply, and a plain unit that has passed the object on to a release.
 func (s sender) succeeded(ctx context.Context, wanted, live *kube.Object) []string {
 	id, managers := kube.IDOf(wanted), kubectlAppliers(live, s.Manager)
 	former := s.recorded(id).Former
@@ -68,13 +68,14 @@ func (s sender) succeeded(ctx context.Context, wanted, live *kube.Object) []stri
 	return managers
 }
 
-// isWhole tells a manifest that makes an object from one that only adds to somebody else's, and takes nothing from them.
-// In doubt it is not whole.
+// isWhole reports whether a manifest could make its object by itself. A manifest that could not only adds to somebody else's
+// object, and must take no fields from them. If the server does not tell, it counts as not whole.
 func (s sender) isWhole(ctx context.Context, wanted, live *kube.Object) bool {
 	return s.wouldCreate(ctx, wanted, live) == nil
 }
 
-// keepsDropped reports whether server-side apply would keep a dropped field, because somebody who must give way has it too.
+// keepsDropped reports whether server-side apply would keep a field that is no longer wanted, because an editor or the
+// creator owns it too.
 func keepsDropped(wanted, live *kube.Object, m management) bool {
 	fields := withoutNullKeys(wanted).Object
 	return !reflect.DeepEqual(merge(fields, live.Object, m.due), merge(fields, live.Object, m.actual))
@@ -108,7 +109,7 @@ func (s sender) applyOrMerge(ctx context.Context, wanted, live *kube.Object) (*k
 	switch {
 	case s.cannotApply(err) && live == nil:
 		return s.objects.Create(ctx, bare, metav1.CreateOptions{FieldManager: s.Manager, FieldValidation: s.validation(), DryRun: s.dryRun})
-	case live == nil, !s.cannotApply(err) && (!isInvalidField(err) || isImmutable(err)):
+	case live == nil, !s.cannotApply(err) && !mayHaveObstacle(err):
 		return applied, err
 	}
 	whole, m := s.isWhole(ctx, wanted, live), managementOf(live, s.Manager)
@@ -187,7 +188,8 @@ func (s sender) merge(ctx context.Context, wanted, live *kube.Object, m manageme
 	return nil, refusal
 }
 
-// wouldCreate fails unless a dry run gets as far as finding the name taken, which is after validation and admission.
+// wouldCreate sends a dry run of the object's creation. The server finds the name taken only after validation and
+// admission, so that answer counts as a success.
 func (s sender) wouldCreate(ctx context.Context, wanted, live *kube.Object) error {
 	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: s.validation()}
 	_, err := s.objects.Create(ctx, withoutAllocations(withoutNullKeys(wanted), live), options)
@@ -208,6 +210,8 @@ func (w *Writer) validation() string {
 func (w *Writer) cannotApply(err error) bool {
 	return err != nil && (strings.Contains(err.Error(), "duplicate entries for key") || w.Lenient && strings.Contains(err.Error(), "field not declared in schema"))
 }
+
+func mayHaveObstacle(err error) bool { return isInvalidField(err) && !isImmutable(err) }
 
 // isInvalidField leaves out an admission policy's refusal, which is Invalid too but names no field.
 func isInvalidField(err error) bool { return apierrors.IsInvalid(err) && len(causesOf(err)) > 0 }

@@ -16,7 +16,7 @@ import (
 const sharePrefix = "local.tender.dev/"
 
 // Share is one cluster's part in an object of the management cluster. Many clusters may want the same one, and their
-// actors know nothing of each other, so each keeps an annotation on it and the last one out deletes it.
+// engines know nothing of each other, so each keeps an annotation on it and the last one out deletes it.
 // The zero value is for an object that is not shared.
 type Share api.Key
 
@@ -32,7 +32,7 @@ func (s Share) holders(live *kube.Object) (own, others bool) {
 	return own, others
 }
 
-// take is a patch of its own, since the next cluster's apply would drop an annotation that was applied.
+// take adds the cluster's annotation. That is a patch of its own, since the next cluster's apply would drop an annotation that was applied.
 func (s Share) take(ctx context.Context, objects dynamic.ResourceInterface, live *kube.Object) error {
 	if own, _ := s.holders(live); own || s == (Share{}) {
 		return nil

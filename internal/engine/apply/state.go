@@ -19,7 +19,7 @@ const (
 	argoSyncOptions    = "argocd.argoproj.io/sync-options"
 )
 
-// StateOf says what bears on the deletion of a live object, which may be nil. Whose it is, the caller must add.
+// StateOf says what bears on the deletion of a live object, which may be nil. The caller must add whose it is.
 func StateOf(live *kube.Object) ledger.LiveState {
 	if live == nil {
 		return ledger.LiveState{}

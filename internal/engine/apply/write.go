@@ -91,10 +91,10 @@ func Refresh(ctx context.Context, cluster *kube.Client, items []*Item) error {
 	})
 }
 
-// Write applies the items in order, neighbours of one kind side by side, and updates their Live. A refusal stops no
+// Write applies the items in order, and updates their Live. Neighbours of one kind go side by side. A refusal stops no
 // other item. The refused ones are tried again after the others, which may have brought what they lacked.
 func (w *Writer) Write(ctx context.Context, all []*Item) error {
-	troubles := w.Cluster.Unanswered()
+	unanswered := w.Cluster.Unanswered()
 	var errs []error
 	for due, again := inWritingOrder(all), true; again; {
 		again = false
@@ -107,15 +107,15 @@ func (w *Writer) Write(ctx context.Context, all []*Item) error {
 			refused = refused || slices.ContainsFunc(neighbours, func(item *Item) bool { return item.failure != nil })
 			again = again || refused && slices.ContainsFunc(neighbours, func(item *Item) bool { return item.Written && item.failure == nil })
 			// A cluster that does not answer would have each object wait for its timeout.
-			if refused && (ctx.Err() != nil || w.Cluster.Unanswered() != troubles) {
-				return outcome(all, errs)
+			if refused && (ctx.Err() != nil || w.Cluster.Unanswered() != unanswered) {
+				return writeError(all, errs)
 			}
 		}
 		due = slices.DeleteFunc(due, func(item *Item) bool {
 			return item.Written && item.failure == nil || item.AwaitsConsent || fault.IsLasting(item.failure)
 		})
 	}
-	return outcome(all, errs)
+	return writeError(all, errs)
 }
 
 func nextNeighbours(items []*Item) (neighbours, rest []*Item) {
@@ -133,8 +133,8 @@ func lacksOwnNamespace(item *Item, all []*Item) bool {
 	})
 }
 
-// outcome is the error of a whole Write.
-func outcome(items []*Item, others []error) error {
+// writeError is the error of a whole Write.
+func writeError(items []*Item, others []error) error {
 	var errs []error
 	for _, item := range items {
 		errs = append(errs, named(item, item.failure))

@@ -33,8 +33,8 @@ func compileRules(specs []api.CELRule) ([]rule, error) {
 	return rules, nil
 }
 
-// runRules passes if any rule is true. Otherwise it fails with a rule's fault, or with the verdict and each rule's reason.
-func (c *Check) runRules(ctx context.Context, verdict redact.Safe, object map[string]any) error {
+// runRules passes if any rule is true. Otherwise it fails with a rule's fault, or with the headline and each rule's reason.
+func (c *Check) runRules(ctx context.Context, headline redact.Safe, object map[string]any) error {
 	if len(c.rules) == 0 {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (c *Check) runRules(ctx context.Context, verdict redact.Safe, object map[st
 		faults  []error
 	)
 	for _, r := range c.rules {
-		holds, stumbled, fault := r.run(ctx, object)
+		holds, evalErr, fault := r.run(ctx, object)
 		switch {
 		case holds:
 			return nil
@@ -51,23 +51,23 @@ func (c *Check) runRules(ctx context.Context, verdict redact.Safe, object map[st
 			return ctx.Err()
 		case fault != nil:
 			faults = append(faults, fault)
-		case stumbled == nil:
+		case evalErr == nil:
 			reasons = append(reasons, redact.Errorf("CEL rule %s is false", redact.Safe(r.name)))
 		case c.spec.Kind == "Secret":
 			// CEL's errors can quote a value.
 			reasons = append(reasons, redact.Errorf("CEL rule %s cannot be evaluated", redact.Safe(r.name)))
 		default:
-			reasons = append(reasons, redact.Errorf("CEL rule %s: %.200s", redact.Safe(r.name), stumbled))
+			reasons = append(reasons, redact.Errorf("CEL rule %s: %.200s", redact.Safe(r.name), evalErr))
 		}
 	}
 	if len(faults) > 0 {
 		return &FaultError{Err: faults[0]}
 	}
-	return redact.Errorf("%s: %v"+strings.Repeat("; %v", len(reasons)-1), append([]any{verdict}, reasons...)...)
+	return redact.Errorf("%s: %v"+strings.Repeat("; %v", len(reasons)-1), append([]any{headline}, reasons...)...)
 }
 
-// run tells an object on which the rule stumbled, as over a missing field, from a fault of the rule.
-func (r rule) run(ctx context.Context, object map[string]any) (holds bool, stumbled, fault error) {
+// run returns evalErr if the object is the cause, as with a missing field, and fault if the rule is.
+func (r rule) run(ctx context.Context, object map[string]any) (holds bool, evalErr, fault error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.RuleTime)
 	defer cancel()
 	result, _, err := r.program.ContextEval(ctx, map[string]any{script.CELVariable: object})

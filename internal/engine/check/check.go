@@ -54,7 +54,7 @@ func Compile(ctx context.Context, r renderer.Renderer, c api.Check) (*Check, err
 	}
 	if compiled.hasScript() {
 		if err := r.CompileCheck(ctx, c.Name, c.Script); err != nil {
-			return nil, failed(c, blame(err))
+			return nil, failed(c, classify(err))
 		}
 	}
 	return compiled, nil
@@ -62,11 +62,11 @@ func Compile(ctx context.Context, r renderer.Renderer, c api.Check) (*Check, err
 
 func (c *Check) hasScript() bool { return strings.TrimSpace(c.spec.Script) != "" }
 
-// ErrNotRun says that a script has given no verdict through no fault of its own, as when its process was killed.
+// ErrNotRun says that a script has given no result through no fault of its own, as when its process was killed.
 var ErrNotRun = redact.Errorf("the script could not be run")
 
-// blame sorts an error of the renderer.
-func blame(err error) error {
+// classify sorts an error of the renderer.
+func classify(err error) error {
 	if fault.IsLasting(err) {
 		return &FaultError{Err: err}
 	}
@@ -108,10 +108,10 @@ func (c *Check) Judge(ctx context.Context, objects []*unstructured.Unstructured,
 			continue
 		}
 		found = true
-		verdict := redact.Safe(fmt.Sprintf("resource %s %s is not healthy", c.spec.Kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")))
-		err := c.runScript(ctx, verdict, object.Object, metrics)
+		headline := redact.Safe(fmt.Sprintf("resource %s %s is not healthy", c.spec.Kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")))
+		err := c.runScript(ctx, headline, object.Object, metrics)
 		if err == nil {
-			err = c.runRules(ctx, verdict, object.Object)
+			err = c.runRules(ctx, headline, object.Object)
 		}
 		if err != nil {
 			return failed(c.spec, err)
@@ -123,26 +123,26 @@ func (c *Check) Judge(ctx context.Context, objects []*unstructured.Unstructured,
 	return nil
 }
 
-// runScript fails with the verdict and the script's reason.
-func (c *Check) runScript(ctx context.Context, verdict redact.Safe, object map[string]any, metrics map[string]float64) error {
+// runScript fails with the headline and the script's reason.
+func (c *Check) runScript(ctx context.Context, headline redact.Safe, object map[string]any, metrics map[string]float64) error {
 	if !c.hasScript() {
 		return nil
 	}
 	health, err := c.renderer.Judge(ctx, c.spec.Name, c.spec.Script, object, metrics)
 	switch {
 	case err != nil:
-		return blame(err)
+		return classify(err)
 	case health.Raised != nil:
-		// Scripts commonly stumble over a status that a new object does not have yet.
-		return redact.Errorf("%s: %w", verdict, health.Raised)
+		// Scripts commonly fail on a status that a new object does not have yet.
+		return redact.Errorf("%s: %w", headline, health.Raised)
 	case health.Healthy:
 		return nil
 	case health.Message == "":
-		return redact.Errorf("%s", verdict)
+		return redact.Errorf("%s", headline)
 	case strings.Contains(c.spec.Script, health.Message):
-		return redact.Errorf("%s: %s", verdict, redact.Safe(health.Message))
+		return redact.Errorf("%s: %s", headline, redact.Safe(health.Message))
 	}
-	return redact.Errorf("%s: %s", verdict, health.Message)
+	return redact.Errorf("%s: %s", headline, health.Message)
 }
 
 // failed names the check in front of an error, and passes nil on.

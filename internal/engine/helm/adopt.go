@@ -37,9 +37,10 @@ func (s *session) decide(loaded *outline) (step, error) {
 	return next, err
 }
 
-// decideByInputs is nextStep, with a look at whether somebody else's release already has the profile's patches.
+// decideByInputs is nextStep, but it also adopts somebody else's release that already has the profile's patches.
 func (s *session) decideByInputs(loaded *outline) (step, error) {
-	next, unaltered := s.nextStep(s.records.history, loaded.Chart.Metadata), *s.Release
+	next := s.nextStep(s.records.history, loaded.Chart.Metadata)
+	unaltered := *s.Release
 	unaltered.Alters = false
 	if next != stepUpgrade || unaltered.nextStep(s.records.history, loaded.Chart.Metadata) != stepAdopt {
 		return next, nil
@@ -50,6 +51,7 @@ func (s *session) decideByInputs(loaded *outline) (step, error) {
 	return stepAdopt, nil
 }
 
+// alreadyAltered reports whether a revision's objects have the profile's patches, labels and annotations.
 func (s *session) alreadyAltered(rel *release.Release) (bool, error) {
 	placed := func(alter func([]*kube.Object) ([]*kube.Object, error)) ([]*kube.Object, error) {
 		objects, err := read("the deployed manifest", rel.Manifest)

@@ -120,7 +120,7 @@ func (c cluster) Update(_, target helmkube.ResourceList, replace bool) (*helmkub
 	return result, c.fail(err)
 }
 
-// items uses what the gate saw. A rollback passes no gate, and begins afresh.
+// items uses the live objects that the gate has read. After a hook, and in a rollback, it claims and reads them again.
 func (c cluster) items(objects []*kube.Object) ([]*apply.Item, error) {
 	if observed := c.observed; observed != nil && c.cause == nil {
 		c.observed = nil

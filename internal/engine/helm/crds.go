@@ -66,8 +66,8 @@ func (c crdFolders) due(policy crdPolicy) ([]*apply.Item, error) {
 	return slices.DeleteFunc(items, stays), err
 }
 
-// wereSkipped reports whether CRDs are missing that skipCRDs may have left out. Where it is not known that an option was
-// edited, all must be missing: an upgrade of the chart leaves its new CRDs out too.
+// wereSkipped reports whether CRDs are missing that skipCRDs may have left out. If the record does not tell that skipCRDs
+// was set, all of them must be missing, since an upgrade of the chart leaves its new CRDs out too.
 func (c crdFolders) wereSkipped() (bool, error) {
 	items, err := c.observe()
 	if err != nil {

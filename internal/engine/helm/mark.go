@@ -22,11 +22,12 @@ func Mark(state *wire.ReleaseState) string {
 	return fmt.Sprint(state.Revision, " ", state.Version, " ", values)
 }
 
-// Mark equals that of a recorded state only if the release is still in it, and was last made from what was applied,
-// if the record knows that. It is never "".
+// Mark is the live counterpart of the package's Mark, and is never "". It equals the mark of the recorded state only if
+// that revision is still deployed and, where the record has the applied digest, no revision has been tried since.
 func (i *Installed) Mark(applied api.Digest, recorded *wire.ReleaseState) string {
 	last, mark := i.session.records.last(), Mark(i.session.records.state())
-	if mark == "" || applied != "" && recorded != nil && (last.Labels[labelDigest] != labelOf(applied) || last.Version != recorded.Revision) {
+	triedSince := applied != "" && recorded != nil && (last.Labels[labelDigest] != labelOf(applied) || last.Version != recorded.Revision)
+	if mark == "" || triedSince {
 		return mark + " then " + revisionOf(last)
 	}
 	return mark

@@ -104,8 +104,11 @@ func (r *records) Create(key string, rel *release.Release) error {
 	secret, err := r.encoder.secret(key, rel, "createdAt")
 	if err != nil || !fits(secret) {
 		err = r.Driver.Create(key, rel)
-	} else if _, err = r.secrets.Create(r.secrets.session.ctx, secret, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
-		err = driver.ErrReleaseExists
+	} else {
+		_, err = r.secrets.Create(r.secrets.session.ctx, secret, metav1.CreateOptions{})
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return driver.ErrReleaseExists
 	}
 	if err != nil {
 		return err

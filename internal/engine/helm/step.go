@@ -55,8 +55,10 @@ func (r *Release) nextStep(history []*release.Release, wanted *chart.Metadata) s
 		return stepUpgrade
 	}
 	// The helm command keeps labels, so the label alone does not show that nobody has upgraded the release since.
-	switch label, ours := last.Labels[labelDigest]; {
-	case label == r.label() && (sameValues(last.Config, r.Values) || (r.reusesValues() || last.Labels[labelAdopted] == revisionOf(last)) && holds(last, r.Values)):
+	label, ours := last.Labels[labelDigest]
+	mayHaveMore := r.reusesValues() || last.Labels[labelAdopted] == revisionOf(last)
+	switch {
+	case label == r.label() && (sameValues(last.Config, r.Values) || mayHaveMore && holds(last, r.Values)):
 		return stepNone
 	case !ours && !r.Alters && holds(last, r.Values):
 		return stepAdopt

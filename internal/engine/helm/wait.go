@@ -15,7 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 )
 
-// readyFunc is how far an object is. An error ends the wait.
+// readyFunc says whether an object is ready, and why not. An error ends the wait.
 type readyFunc func(ctx context.Context, live *kube.Object) (ready bool, why string, err error)
 
 func (c cluster) Wait(resources helmkube.ResourceList, _ time.Duration) error {

@@ -64,9 +64,9 @@ type target struct {
 }
 
 // New returns a client with no kubeconfig yet. Every request waits for permit, as the last thing before it is sent.
-// The client calls troubled when a request gets no answer, or is not let in.
-func New(permit func(context.Context) error, troubled func()) (*Client, error) {
-	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: troubled}
+// The client calls onUnanswered when a request gets no answer, or is not let in.
+func New(permit func(context.Context) error, onUnanswered func()) (*Client, error) {
+	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: onUnanswered}
 	config, client := c.restConfig(), &http.Client{Transport: c}
 	var errs [3]error
 	c.plain = client

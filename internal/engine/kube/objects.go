@@ -20,9 +20,9 @@ func IDOf(o *Object) api.ObjectID {
 	return api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()}
 }
 
-// KindOf is the kind of a holding, in the version in which it was written.
-func KindOf(h wire.OwnedObject) schema.GroupVersionKind {
-	return schema.GroupVersionKind{Group: h.Group, Version: h.Version, Kind: h.Kind}
+// KindOf is the kind of a recorded object, in the version in which it was written.
+func KindOf(object wire.OwnedObject) schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: object.Group, Version: object.Version, Kind: object.Kind}
 }
 
 // In gives access to the objects of a resource in one namespace, or in all with "".
@@ -46,19 +46,19 @@ func (c *Client) For(ctx context.Context, o *Object) (dynamic.ResourceInterface,
 }
 
 // Live reads an object, in whichever version is served. It returns nil if the cluster says that there is none.
-func (c *Client) Live(ctx context.Context, h wire.OwnedObject) (*Object, error) {
+func (c *Client) Live(ctx context.Context, object wire.OwnedObject) (*Object, error) {
 	for retried := false; ; retried = true {
-		resource, err := c.AnyResource(ctx, KindOf(h))
+		resource, err := c.AnyResource(ctx, KindOf(object))
 		if errors.Is(err, ErrUnserved) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
 		}
 		// While its kind was unknown, a cluster-scoped object went on record with a namespace. That entry is no object.
-		if resource.Namespaced != (h.Namespace != "") {
+		if resource.Namespaced != (object.Namespace != "") {
 			return nil, nil
 		}
-		live, err := c.In(resource, h.Namespace).Get(ctx, h.Name, metav1.GetOptions{})
+		live, err := c.In(resource, object.Namespace).Get(ctx, object.Name, metav1.GetOptions{})
 		if !apierrors.IsNotFound(err) {
 			return live, err
 		}

@@ -5,7 +5,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// ClaimResult answers a claim. It stands only if Render is empty.
+// ClaimResult answers a claim. It counts only if Render is empty.
 type ClaimResult struct {
 	// Render lists the parties whose wants must be known first.
 	Render    []*Party
@@ -18,39 +18,39 @@ type ClaimResult struct {
 // tier is strictly lower. As in Sveltos, a chart's objects are in conflict with no other unit's; Helm's own check
 // keeps two releases apart.
 func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked map[api.ObjectID]api.Key) ClaimResult {
-	ruling := ClaimResult{Conflicts: map[api.ObjectID]*Party{}}
+	result := ClaimResult{Conflicts: map[api.ObjectID]*Party{}}
 	asked := WantsOf(wanted).Objects
-	ruling.deferToMarks(claimant, others, marked)
+	result.deferToMarks(claimant, others, marked)
 	for _, owner := range others {
-		for _, h := range owner.Objects {
-			if !asked[h.ObjectID] {
+		for _, object := range owner.Objects {
+			if !asked[object.ObjectID] {
 				continue
 			}
-			stillWanted, known := owner.wants(h.ObjectID)
+			stillWanted, known := owner.wants(object.ObjectID)
 			if !known {
-				ruling.Render = append(ruling.Render, owner)
+				result.Render = append(result.Render, owner)
 				break
 			}
-			contested := stillWanted && (h.IsRelease() || !owner.isHelm() && !claimant.isHelm())
+			contested := stillWanted && (object.IsRelease() || !owner.isHelm() && !claimant.isHelm())
 			switch {
 			case stillWanted && !contested:
 			case contested && compareRank(claimant, owner) >= 0:
-				ruling.Conflicts[h.ObjectID] = owner
-			case h.IsRelease():
-				ruling.Transfers = append(ruling.Transfers, everything(owner, claimant, contested)...)
+				result.Conflicts[object.ObjectID] = owner
+			case object.IsRelease():
+				result.Transfers = append(result.Transfers, allObjects(owner, claimant, contested)...)
 			default:
-				ruling.Transfers = append(ruling.Transfers, Transfer{From: owner.Key, To: claimant.Key, Object: h, Contested: contested})
+				result.Transfers = append(result.Transfers, Transfer{From: owner.Key, To: claimant.Key, Object: object, Contested: contested})
 			}
 		}
 	}
-	return ruling
+	return result
 }
 
-// everything passes a release on with all its objects.
-func everything(from, to *Party, ousts bool) []Transfer {
+// allObjects passes a release on with all its objects.
+func allObjects(from, to *Party, contested bool) []Transfer {
 	transfers := make([]Transfer, len(from.Objects))
-	for i, h := range from.Objects {
-		transfers[i] = Transfer{From: from.Key, To: to.Key, Object: h, Contested: ousts}
+	for i, object := range from.Objects {
+		transfers[i] = Transfer{From: from.Key, To: to.Key, Object: object, Contested: contested}
 	}
 	return transfers
 }
@@ -62,13 +62,14 @@ func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[
 	}
 	recorded := map[api.ObjectID]bool{}
 	for _, party := range append([]*Party{claimant}, others...) {
-		for _, h := range party.Objects {
-			recorded[h.ObjectID] = true
+		for _, object := range party.Objects {
+			recorded[object.ObjectID] = true
 		}
 	}
 	for _, other := range others {
 		for id, profile := range marked {
-			if recorded[id] || profile != other.Profile || profile == claimant.Profile || other.Leaving || compareRank(claimant, other) < 0 {
+			markedForOther := !recorded[id] && profile == other.Profile && profile != claimant.Profile
+			if !markedForOther || other.Leaving || compareRank(claimant, other) < 0 {
 				continue
 			}
 			wanted, known := other.wants(id)
@@ -76,7 +77,10 @@ func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[
 				r.Render = append(r.Render, other)
 				break
 			}
-			if other.Passive || id.IsRelease() && wanted || !id.IsRelease() && !other.isHelm() && (wanted || other.Wants.Unknown != 0) {
+			if !id.IsRelease() {
+				wanted = !other.isHelm() && (wanted || other.Wants.Unknown != 0)
+			}
+			if wanted || other.Passive {
 				r.Conflicts[id] = other
 			}
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Marks is what a cluster has of one of a unit's objects, beside what a restored record and plan say of it. The
-// three are marks of content, which are empty where there is none.
+// Marks has three hashes of one object's content: as the cluster has it, as the restored record has it, and as the
+// restored plan wants it. Each is empty where there is none.
 type Marks struct {
 	ID api.ObjectID
 	// Live is empty too for an object that is not marked as the unit's.
@@ -19,7 +19,7 @@ type Marks struct {
 	Unreadable string
 }
 
-// Finding is what a survey makes of a unit. The zero value says that the cluster is as the record has it.
+// Finding is the result of comparing a unit. The zero value says that the cluster is as the record has it.
 type Finding struct {
 	// Reason, if set, says why the unit must wait for approval.
 	Reason string
@@ -27,15 +27,15 @@ type Finding struct {
 	Ahead bool
 }
 
-// Compare holds a unit that has moved on to what the backup does not know, or that is to remove something which may be
-// wanted again. If a user has asked for its work since the restore, its removals are meant.
-func Compare(traces []Marks, asked bool) (f Finding) {
-	var moved, doomed []string
-	for _, t := range traces {
+// Compare has a unit wait if the cluster has changed in a way that the backup does not know, or if the unit is to remove
+// something that may have become wanted again since. asked says that a user has asked for those removals after the restore.
+func Compare(marks []Marks, asked bool) (f Finding) {
+	var moved, atRisk []string
+	for _, t := range marks {
 		switch {
 		case t.Live == t.Recorded:
 			if reason := t.removalRisk(); reason != "" && !asked {
-				doomed = append(doomed, reason)
+				atRisk = append(atRisk, reason)
 			}
 		case t.Live == "" && t.Unwanted, t.Live != "" && t.Live == t.Wanted:
 			f.Ahead = true
@@ -47,7 +47,7 @@ func Compare(traces []Marks, asked bool) (f Finding) {
 			moved = append(moved, t.ID.String()+" has changed since the backup")
 		}
 	}
-	switch reasons := slices.Concat(moved, doomed); len(reasons) {
+	switch reasons := slices.Concat(moved, atRisk); len(reasons) {
 	case 0:
 	case 1:
 		f.Reason = reasons[0]

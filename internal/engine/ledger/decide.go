@@ -51,7 +51,7 @@ type Candidate struct {
 	Contents *Contents
 }
 
-// Permissions are what a unit has been allowed.
+// Permissions say what a unit has been allowed to delete.
 type Permissions struct {
 	Unit Key
 	// Consent may be nil.
@@ -85,7 +85,7 @@ type Removal struct {
 // Action is what becomes of a candidate.
 type Action int
 
-// The fates.
+// The actions.
 const (
 	// Forget is for what is gone already, or is not the unit's.
 	Forget Action = iota + 1
@@ -97,11 +97,11 @@ const (
 	Later
 	// Inspect needs the contents of a Namespace or CRD first.
 	Inspect
-	// Delete is the only fate on which a deletion may be sent.
+	// Delete is the only action on which a deletion may be sent.
 	Delete
 )
 
-// Step is the fate of one candidate.
+// Step is what is to be done with one candidate.
 type Step struct {
 	Candidate
 	Action Action
@@ -112,10 +112,10 @@ type Step struct {
 }
 
 // Goes reports whether the object is on its way out, now or when its hold ends.
-func (v Step) Goes() bool { return v.Action != Forget && v.Action != Leave }
+func (s Step) Goes() bool { return s.Action != Forget && s.Action != Leave }
 
 // IsDue reports whether the step is to be taken now.
-func (v Step) IsDue() bool { return v.Action != Hold && v.Action != Later }
+func (s Step) IsDue() bool { return s.Action != Hold && s.Action != Later }
 
 // NewlyPermitted lists the objects that go and need no permit, and that the record does not have as permitted yet.
 func (d Decision) NewlyPermitted() map[api.ObjectID]bool {
@@ -128,7 +128,7 @@ func (d Decision) NewlyPermitted() map[api.ObjectID]bool {
 	return permitted
 }
 
-// Decision has a verdict for each candidate, in their order, and what must be answered before the held ones go.
+// Decision has a step for each candidate, in their order, and what must be answered before the held ones go.
 type Decision struct {
 	Steps    []Step
 	Requests []contract.DeletionRequest
@@ -153,7 +153,7 @@ func Decide(r Removal) Decision {
 	return d
 }
 
-// judge gives the fate that an object has by itself.
+// judge decides on an object by itself, before the other candidates count.
 func (r Removal) judge(c Candidate) Step {
 	leave := func(format string, args ...any) Step {
 		return Step{Candidate: c, Action: Leave, Reason: fmt.Sprintf(format, args...)}
@@ -193,13 +193,13 @@ func (r Removal) judge(c Candidate) Step {
 }
 
 // twinOf finds a twin that wants the object, or something in it.
-func (r Removal) twinOf(h wire.OwnedObject) (twin api.Key, wanted bool) {
-	twin, wanted = r.Twins[h.ObjectID]
-	if wanted || !IsContainer(h) {
+func (r Removal) twinOf(object wire.OwnedObject) (twin api.Key, wanted bool) {
+	twin, wanted = r.Twins[object.ObjectID]
+	if wanted || !IsContainer(object) {
 		return twin, wanted
 	}
 	for id, other := range r.Twins {
-		if Contains(h, id) && (!wanted || other.Compare(twin) < 0) {
+		if Contains(object, id) && (!wanted || other.Compare(twin) < 0) {
 			twin, wanted = other, true
 		}
 	}
@@ -208,7 +208,7 @@ func (r Removal) twinOf(h wire.OwnedObject) (twin api.Key, wanted bool) {
 
 // followRelease keeps the objects of a release that stays.
 func (d *Decision) followRelease() {
-	at := slices.IndexFunc(d.Steps, func(v Step) bool { return v.IsRelease() && v.Live.Exists && !v.Goes() })
+	at := slices.IndexFunc(d.Steps, func(step Step) bool { return step.IsRelease() && step.Live.Exists && !step.Goes() })
 	if at < 0 {
 		return
 	}
@@ -219,26 +219,26 @@ func (d *Decision) followRelease() {
 	}
 }
 
-// order puts off all but the first of these that is due: custom resources, while their operator is still there; the
-// other objects; Namespaces and CRDs.
+// order deletes in three waves, and puts off all but the first that has anything to delete. Custom resources go first,
+// while their operator is still there. The other objects follow, and Namespaces and CRDs come last.
 func (d *Decision) order(r Removal) {
 	first := containerWave
-	for _, v := range d.Steps {
-		if v.Action == Delete && !v.IsRelease() {
-			first = min(first, waveOf(v.OwnedObject))
+	for _, step := range d.Steps {
+		if step.Action == Delete && !step.IsRelease() {
+			first = min(first, waveOf(step.OwnedObject))
 		}
 	}
 	for i := range d.Steps {
-		v := &d.Steps[i]
+		step := &d.Steps[i]
 		switch {
-		case v.Action != Delete || v.IsRelease():
-		case waveOf(v.OwnedObject) > first:
-			v.Action = Later
-		case !IsContainer(v.OwnedObject) || v.Live.Terminating:
-		case slices.ContainsFunc(r.Recorded, func(id api.ObjectID) bool { return Contains(v.OwnedObject, id) }):
-			v.Action = Later
-		case v.Contents == nil:
-			v.Action = Inspect
+		case step.Action != Delete || step.IsRelease():
+		case waveOf(step.OwnedObject) > first:
+			step.Action = Later
+		case !IsContainer(step.OwnedObject) || step.Live.Terminating:
+		case slices.ContainsFunc(r.Recorded, func(id api.ObjectID) bool { return Contains(step.OwnedObject, id) }):
+			step.Action = Later
+		case step.Contents == nil:
+			step.Action = Inspect
 		}
 	}
 }

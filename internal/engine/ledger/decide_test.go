@@ -101,8 +101,8 @@ func TestDecide(t *testing.T) {
 			c.Unit, c.Purpose = webUnit, max(c.Purpose, ledger.Prune)
 			decision := ledger.Decide(c.Removal)
 			var words []string
-			for _, verdict := range decision.Steps {
-				words = append(words, fates[verdict.Action])
+			for _, step := range decision.Steps {
+				words = append(words, fates[step.Action])
 			}
 			for _, request := range decision.Requests {
 				words = append(words, string(request.Reason))

@@ -10,7 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Disposal says what becomes of objects that a unit no longer wants. It stands only if Render is empty.
+// Disposal says what becomes of objects that a unit no longer wants. It counts only if Render is empty.
 type Disposal struct {
 	// Render lists the parties whose wants must be known first.
 	Render []*Party
@@ -25,12 +25,12 @@ type Disposal struct {
 
 // Dispose passes on, or keeps for now, all that a live unit wants or may turn out to want.
 func Dispose(giver *Party, others []*Party, unwanted []wire.OwnedObject) (d Disposal) {
-	if at := slices.IndexFunc(unwanted, func(h wire.OwnedObject) bool { return h.IsRelease() }); at >= 0 {
-		// A release's objects share its fate, so they are looked at only if it is to go.
+	if at := slices.IndexFunc(unwanted, func(object wire.OwnedObject) bool { return object.IsRelease() }); at >= 0 {
+		// A release's objects go or stay with it, so they are looked at only if it is to go.
 		d.settle(giver, others, unwanted[at])
 		if len(d.Transfers) > 0 {
 			heir := &Party{Key: d.Transfers[0].To}
-			return Disposal{Transfers: everything(giver, heir, false)}
+			return Disposal{Transfers: allObjects(giver, heir, false)}
 		}
 		unwanted = slices.Delete(slices.Clone(unwanted), at, at+1)
 		if d.Postponed != "" {
@@ -43,78 +43,82 @@ func Dispose(giver *Party, others []*Party, unwanted []wire.OwnedObject) (d Disp
 		}
 	}
 	if len(d.Render) == 0 {
-		for _, h := range unwanted {
-			d.settle(giver, others, h)
+		for _, object := range unwanted {
+			d.settle(giver, others, object)
 		}
 	}
 	return d
 }
 
-func (d *Disposal) settle(giver *Party, others []*Party, h wire.OwnedObject) {
-	var heir, doubtful *Party
+func (d *Disposal) settle(giver *Party, others []*Party, object wire.OwnedObject) {
+	var heir, unknown *Party
 	for _, other := range others {
-		switch wanted, _ := other.wants(h.ObjectID); {
+		switch wanted, _ := other.wants(object.ObjectID); {
 		case wanted && (heir == nil || heir.Upcoming || !other.Upcoming && compareRank(other, heir) < 0):
 			heir = other
-		case !wanted && mayInherit(other, giver, h):
-			doubtful = other
+		case !wanted && mayInherit(other, giver, object):
+			unknown = other
 		}
 	}
 	switch {
 	case heir != nil && heir.Upcoming:
-		d.Postponed = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", h.ObjectID, heir.Key)
+		d.Postponed = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", object.ObjectID, heir.Key)
 	case heir != nil:
-		d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: heir.Key, Object: h})
-	case doubtful != nil:
-		d.Postponed = fmt.Sprintf("%s is kept while %s cannot be rendered, since that may want it", h.ObjectID, doubtful.Key)
+		d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: heir.Key, Object: object})
+	case unknown != nil:
+		d.Postponed = fmt.Sprintf("%s is kept while %s cannot be rendered, since that may want it", object.ObjectID, unknown.Key)
 	default:
-		d.settleContainer(giver, others, h)
+		d.settleContainer(giver, others, object)
 	}
 }
 
-// mayInherit judges a unit that cannot be rendered. Objects move freely among plain units. Into or out of a chart they
-// move rarely, and then with the change that removes them or after it; an older failure holds no such removal up.
-func mayInherit(other, giver *Party, h wire.OwnedObject) bool {
+// mayInherit reports whether a unit that cannot be rendered may turn out to want an object. Among plain units objects move
+// freely, so any may. Into or out of a chart they move rarely. There it counts only if it was edited with the change that
+// removes the object, or later: a chart that has been broken for weeks holds no removal up.
+func mayInherit(other, giver *Party, object wire.OwnedObject) bool {
 	switch {
 	case other.Leaving:
 		return false
-	case h.IsRelease():
+	case object.IsRelease():
 		return other.isHelm() && other.Release == api.ObjectID{} && other.Wants != nil && other.Wants.Unknown != 0
 	case other.Wants.Unknown == Broken:
-		return !other.isHelm() && !giver.isHelm() || other.Change >= cmp.Or(h.StaleSince, giver.Change)
+		bothPlain := !other.isHelm() && !giver.isHelm()
+		return bothPlain || other.Change >= cmp.Or(object.StaleSince, giver.Change)
 	}
 	return other.Wants.Unknown == Fetching
 }
 
 // settleContainer keeps a Namespace or CRD from taking other units' objects along.
-func (d *Disposal) settleContainer(giver *Party, others []*Party, h wire.OwnedObject) {
-	if !IsContainer(h) {
-		d.Unwanted = append(d.Unwanted, h)
+func (d *Disposal) settleContainer(giver *Party, others []*Party, object wire.OwnedObject) {
+	if !IsContainer(object) {
+		d.Unwanted = append(d.Unwanted, object)
 		return
 	}
 	var last *Party
 	for _, party := range append(slices.Clone(others), giver) {
-		if staying := party.keepsIn(h); len(staying) > 0 {
-			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: h.ObjectID, Reason: party.describe(staying), Container: true})
+		if staying := party.keepsIn(object); len(staying) > 0 {
+			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: object.ObjectID, Reason: party.describe(staying), Container: true})
 			return
 		}
-		if slices.ContainsFunc(party.Objects, func(held wire.OwnedObject) bool { return Contains(h, held.ObjectID) }) {
+		if slices.ContainsFunc(party.Objects, func(held wire.OwnedObject) bool { return Contains(object, held.ObjectID) }) {
 			last = party
 		}
 	}
 	// The giver keeps it while it has objects in it, or two units that both wait for consent would pass it to and fro.
 	if last == nil || last == giver {
-		d.Unwanted = append(d.Unwanted, h)
+		d.Unwanted = append(d.Unwanted, object)
 		return
 	}
-	// What is still in it is on its way out too, and the unit that takes that off takes the container after it.
-	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Object: h, ToDelete: true})
+	// All that is still in it is on its way out. The unit that removes the last of that removes the container too.
+	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Object: object, ToDelete: true})
 }
 
 // describe names only objects that have been written. The name of another may be made from a Secret.
 func (p *Party) describe(staying []api.ObjectID) string {
 	written := slices.DeleteFunc(slices.Clone(staying), func(id api.ObjectID) bool {
-		return !slices.ContainsFunc(p.Objects, func(h wire.OwnedObject) bool { return h.ObjectID == id && (h.Fields != "" || h.IsRelease()) })
+		return !slices.ContainsFunc(p.Objects, func(object wire.OwnedObject) bool {
+			return object.ObjectID == id && (object.Fields != "" || object.IsRelease())
+		})
 	})
 	if len(written) == 0 {
 		return fmt.Sprintf("it holds objects of %s", p.Profile)
@@ -126,8 +130,8 @@ func (p *Party) describe(staying []api.ObjectID) string {
 func (p *Party) keepsIn(container wire.OwnedObject) (kept []api.ObjectID) {
 	switch {
 	case p.InPlace:
-		for _, h := range p.Objects {
-			kept = append(kept, h.ObjectID)
+		for _, object := range p.Objects {
+			kept = append(kept, object.ObjectID)
 		}
 	case !p.Leaving && p.Wants != nil:
 		kept = append(slices.Collect(maps.Keys(p.Wants.Objects)), p.Release)
@@ -137,17 +141,17 @@ func (p *Party) keepsIn(container wire.OwnedObject) (kept []api.ObjectID) {
 	return slices.Compact(kept)
 }
 
-// Leaving lists what the parties have on record and want no more. Neighbours are the custom resources among that which
-// other units are removing for the same change as the giver.
+// Leaving lists the objects that the parties have on record and want no more. neighbours are those of them that are custom
+// resources, and that other units are removing for the same change as the giver.
 func Leaving(giver *Party, others []*Party) (leaving []api.ObjectID, neighbours []wire.OwnedObject) {
 	for _, party := range append(slices.Clone(others), giver) {
-		for _, h := range party.Objects {
-			if wanted, known := party.wants(h.ObjectID); wanted || !known || party.InPlace {
+		for _, object := range party.Objects {
+			if wanted, known := party.wants(object.ObjectID); wanted || !known || party.InPlace {
 				continue
 			}
-			leaving = append(leaving, h.ObjectID)
-			if party != giver && party.Active && party.Change == giver.Change && IsCustom(h.ObjectID) {
-				neighbours = append(neighbours, h)
+			leaving = append(leaving, object.ObjectID)
+			if party != giver && party.Active && party.Change == giver.Change && IsCustom(object.ObjectID) {
+				neighbours = append(neighbours, object)
 			}
 		}
 	}

@@ -20,44 +20,46 @@ type loss struct {
 func (d *Decision) holdMajorLoss(r Removal) {
 	losses := map[loss][]*Step{}
 	for i := range d.Steps {
-		v := &d.Steps[i]
-		if v.Goes() && !v.Permitted && !v.Fresh && !v.Live.Terminating && !v.IsRelease() {
-			at := loss{v.StaleSince, cmp.Or(v.UnitSize, r.Size)}
-			losses[at] = append(losses[at], v)
+		step := &d.Steps[i]
+		if step.Goes() && !step.Permitted && !step.Fresh && !step.Live.Terminating && !step.IsRelease() {
+			at := loss{step.StaleSince, cmp.Or(step.UnitSize, r.Size)}
+			losses[at] = append(losses[at], step)
 		}
 	}
 	var asked []*Step
-	for at, verdicts := range losses {
-		if 2*len(verdicts) <= at.unitSize || len(verdicts) == 1 && !r.Emptied {
+	for at, steps := range losses {
+		isMajor := 2*len(steps) > at.unitSize && (len(steps) > 1 || r.Emptied)
+		if !isMajor {
 			continue
 		}
 		counted := r.Consent != nil && slices.Contains(r.Consent.Units, r.Unit.Unit)
 		if !counted && !r.approvedWithChange(at.since) {
-			asked = append(asked, verdicts...)
+			asked = append(asked, steps...)
 		}
 	}
 	request := r.Request(contract.HoldMajor, idsOf(asked))
 	if len(asked) == 0 || r.Consent.Grants(request) {
 		return
 	}
-	for _, v := range asked {
-		v.Action, v.NeedsPermit = Hold, true
+	for _, step := range asked {
+		step.Action, step.NeedsPermit = Hold, true
 	}
 	for i := range d.Steps {
-		if v := &d.Steps[i]; v.IsRelease() && v.Goes() {
-			v.Action, v.NeedsPermit = Hold, true
+		if step := &d.Steps[i]; step.IsRelease() && step.Goes() {
+			step.Action, step.NeedsPermit = Hold, true
 		}
 	}
 	request.Objects = slices.Clone(request.Objects[:min(request.Count, contract.MostNamed)])
 	d.Requests = append(d.Requests, request)
 }
 
-// approvedWithChange reports whether --yes covers what turned stale with a change. It does not cover what was waiting
-// before, unless the whole profile leaves.
+// approvedWithChange reports whether an `apply --yes` or `delete --yes` covers objects that turned stale with a change.
+// It does not cover those that were waiting before it, unless the whole profile leaves.
 func (t Permissions) approvedWithChange(staleSince api.ChangeNumber) bool {
 	return t.Consent != nil && t.Consent.Change != 0 && (t.Withdrawal || staleSince >= t.Consent.Change)
 }
 
+// names reports whether the consent names an object.
 func (t Permissions) names(id api.ObjectID) bool {
 	return t.Consent != nil && slices.Contains(t.Consent.Objects, id)
 }
@@ -65,14 +67,14 @@ func (t Permissions) names(id api.ObjectID) bool {
 func (d *Decision) holdVolumes(r Removal) {
 	var held []*Step
 	for i := range d.Steps {
-		v := &d.Steps[i]
-		if !v.Goes() || r.Reinstall || !v.Live.Volume || v.Live.Terminating {
+		step := &d.Steps[i]
+		if !step.Goes() || r.Reinstall || !step.Live.Volume || step.Live.Terminating {
 			continue
 		}
-		deleted := r.approvedWithChange(v.StaleSince) && r.Consent.Volumes
-		if !r.DeleteVolumes && !deleted && !r.names(v.ObjectID) {
-			v.Action, v.NeedsConsent = Hold, true
-			held = append(held, v)
+		deleted := r.approvedWithChange(step.StaleSince) && r.Consent.Volumes
+		if !r.DeleteVolumes && !deleted && !r.names(step.ObjectID) {
+			step.Action, step.NeedsConsent = Hold, true
+			held = append(held, step)
 		}
 	}
 	if len(held) > 0 {
@@ -81,22 +83,22 @@ func (d *Decision) holdVolumes(r Removal) {
 }
 
 // awaitFinalizers keeps workloads, and what they need, while a custom resource that leaves with them has a finalizer.
-// Any of them may be the operator that is to remove it.
+// Any of those workloads may be the operator that is to lift the finalizer.
 func (d *Decision) awaitFinalizers(r Removal) {
 	var awaited, supports []*Step
 	needed := neededByWorkloads(d.Steps)
 	for i := range d.Steps {
-		v := &d.Steps[i]
-		finalizing := IsCustom(v.ObjectID) && v.Live.Terminating && len(v.Live.Finalizers) > 0
+		step := &d.Steps[i]
+		finalizing := IsCustom(step.ObjectID) && step.Live.Terminating && len(step.Live.Finalizers) > 0
 		switch {
-		case v.Action != Delete:
-		case finalizing && r.names(v.ObjectID):
-			v.Action = Forget
+		case step.Action != Delete:
+		case finalizing && r.names(step.ObjectID):
+			step.Action = Forget
 		case finalizing:
-			v.Action = Hold
-			awaited = append(awaited, v)
-		case (needed(v.ObjectID) || IsContainer(v.OwnedObject)) && !v.Live.Terminating:
-			supports = append(supports, v)
+			step.Action = Hold
+			awaited = append(awaited, step)
+		case (needed(step.ObjectID) || IsContainer(step.OwnedObject)) && !step.Live.Terminating:
+			supports = append(supports, step)
 		}
 	}
 	for _, neighbour := range r.Neighbours {
@@ -105,31 +107,31 @@ func (d *Decision) awaitFinalizers(r Removal) {
 			awaited = append(awaited, &Step{Candidate: neighbour})
 		}
 	}
-	// One that is held for a permit has not been deleted yet, and will need its operator then.
-	unpermitted := slices.ContainsFunc(d.Steps, func(v Step) bool {
-		return v.NeedsPermit && IsCustom(v.ObjectID) && len(v.Live.Finalizers) > 0
+	// A custom resource that is held for a permit has not been deleted yet, and will need its operator then.
+	unpermitted := slices.ContainsFunc(d.Steps, func(step Step) bool {
+		return step.NeedsPermit && IsCustom(step.ObjectID) && len(step.Live.Finalizers) > 0
 	})
 	if len(awaited) == 0 && !unpermitted {
 		return
 	}
-	for _, v := range supports {
-		v.Action = Later
+	for _, step := range supports {
+		step.Action = Later
 	}
 	if len(awaited) == 0 {
 		return
 	}
 	request := r.Request(contract.HoldFinalizer, idsOf(awaited))
-	for _, v := range awaited {
-		request.Finalizers = append(request.Finalizers, v.Live.Finalizers...)
+	for _, step := range awaited {
+		request.Finalizers = append(request.Finalizers, step.Live.Finalizers...)
 	}
 	slices.Sort(request.Finalizers)
 	request.Finalizers = slices.Compact(request.Finalizers)
 	d.Requests = append(d.Requests, request)
 }
 
-func idsOf(verdicts []*Step) (ids []api.ObjectID) {
-	for _, v := range verdicts {
-		ids = append(ids, v.ObjectID)
+func idsOf(steps []*Step) (ids []api.ObjectID) {
+	for _, step := range steps {
+		ids = append(ids, step.ObjectID)
 	}
 	return ids
 }

@@ -17,22 +17,22 @@ const (
 	containerWave
 )
 
-func waveOf(h wire.OwnedObject) int {
+func waveOf(object wire.OwnedObject) int {
 	switch {
-	case IsContainer(h):
+	case IsContainer(object):
 		return containerWave
-	case IsCustom(h.ObjectID):
+	case IsCustom(object.ObjectID):
 		return customWave
 	}
 	return ordinaryWave
 }
 
 // IsContainer reports whether deleting the object would delete others: it is a Namespace or a CRD.
-func IsContainer(h wire.OwnedObject) bool { return h.IsNamespace() || h.Defines != "" }
+func IsContainer(object wire.OwnedObject) bool { return object.IsNamespace() || object.Defines != "" }
 
-// Contains reports whether deleting a holding would delete another object with it.
-func Contains(h wire.OwnedObject, id api.ObjectID) bool {
-	return h.IsNamespace() && id.Namespace == h.Name || h.Defines != "" && h.Defines == kindOf(id).String()
+// Contains reports whether deleting a recorded object would delete another object with it.
+func Contains(object wire.OwnedObject, id api.ObjectID) bool {
+	return object.IsNamespace() && id.Namespace == object.Name || object.Defines != "" && object.Defines == kindOf(id).String()
 }
 
 func kindOf(id api.ObjectID) schema.GroupKind {
@@ -58,9 +58,9 @@ func RunsOnce(id api.ObjectID) bool {
 }
 
 // neededByWorkloads returns a test for workloads, their rights, the Services of their webhooks, and their volumes.
-func neededByWorkloads(verdicts []Step) func(api.ObjectID) bool {
+func neededByWorkloads(steps []Step) func(api.ObjectID) bool {
 	mounted := map[api.ObjectID]bool{}
-	for _, v := range verdicts {
+	for _, v := range steps {
 		for _, id := range v.Mounts {
 			mounted[id] = true
 		}

@@ -24,8 +24,10 @@ type Party struct {
 	Change              api.ChangeNumber
 	Tier, ReferenceTier int32
 	Objects             []wire.OwnedObject
-	// Leaving says that the unit wants nothing, and Upcoming that it is part of a revision that maxUpdate holds back.
-	Leaving, Upcoming bool
+	// Leaving says that the unit wants nothing.
+	Leaving bool
+	// Upcoming says that it is part of a revision that awaits a slot of maxUpdate.
+	Upcoming bool
 	// InPlace says that it leaves its objects on the cluster, and Active that nothing keeps it from its work.
 	InPlace, Active bool
 	// Passive says that the unit takes nothing, as in DryRun, and that what is marked for its profile is to stay so.
@@ -47,20 +49,20 @@ type Wants struct {
 // WhyUnknown says why what a unit wants is not known.
 type WhyUnknown int
 
-// The doubts.
+// The reasons.
 const (
-	// Fetching passes by itself.
+	// Fetching ends by itself.
 	Fetching WhyUnknown = iota + 1
 	// Broken needs the user.
 	Broken
 )
 
-// WantsOf is the wants of a unit that wants just these holdings, the stale ones apart.
-func WantsOf(holdings []wire.OwnedObject) *Wants {
-	wants := &Wants{Objects: make(map[api.ObjectID]bool, len(holdings))}
-	for _, h := range holdings {
-		if !h.Stale {
-			wants.Objects[h.ObjectID] = true
+// WantsOf is what a unit wants that has these objects on record: all but the stale ones.
+func WantsOf(objects []wire.OwnedObject) *Wants {
+	wants := &Wants{Objects: make(map[api.ObjectID]bool, len(objects))}
+	for _, object := range objects {
+		if !object.Stale {
+			wants.Objects[object.ObjectID] = true
 		}
 	}
 	return wants
@@ -68,7 +70,7 @@ func WantsOf(holdings []wire.OwnedObject) *Wants {
 
 func (p *Party) isHelm() bool { return p.Unit.Feature == api.FeatureHelm }
 
-// wants answers without a render where it can. Otherwise known is false.
+// wants reports whether the party wants an object. known is false if only rendering the party would tell.
 func (p *Party) wants(id api.ObjectID) (wanted, known bool) {
 	switch {
 	case p.Leaving:
@@ -89,7 +91,7 @@ func compareRank(a, b *Party) int {
 	return cmp.Compare(a.Tier, b.Tier)
 }
 
-// Transfer moves a holding from one unit to another, with nothing done on the cluster.
+// Transfer moves an object from one unit to another, with nothing done on the cluster.
 type Transfer struct {
 	From, To Key
 	Object   wire.OwnedObject

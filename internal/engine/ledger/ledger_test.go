@@ -22,7 +22,7 @@ var things = map[string]wire.OwnedObject{
 	"release": {ObjectID: api.ReleaseID("web", "release")},
 }
 
-func holdings(names string) (all []wire.OwnedObject) {
+func objects(names string) (all []wire.OwnedObject) {
 	for name := range strings.FieldsSeq(names) {
 		all = append(all, things[name])
 	}
@@ -34,7 +34,7 @@ type option func(*ledger.Party)
 func party(name, holds, wants string, options ...option) *ledger.Party {
 	p := &ledger.Party{
 		Key:    ledger.Key{Profile: api.Key{Kind: api.KindClusterProfile, Name: name}, Unit: api.UnitID{Feature: api.FeatureResources, Name: "unit"}},
-		Change: 5, Tier: 100, ReferenceTier: 100, Objects: holdings(holds), Wants: ledger.WantsOf(holdings(wants)),
+		Change: 5, Tier: 100, ReferenceTier: 100, Objects: objects(holds), Wants: ledger.WantsOf(objects(wants)),
 	}
 	if strings.Contains(holds+wants, "release") {
 		p.Unit.Feature, p.Release = api.FeatureHelm, things["release"].ObjectID
@@ -89,9 +89,9 @@ func TestClaim(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ruling := ledger.Claim(party("me", "", c.wants), []*ledger.Party{c.owner}, holdings(c.wants), nil)
-			words := describe(ruling.Render, ruling.Transfers)
-			for id := range ruling.Conflicts {
+			result := ledger.Claim(party("me", "", c.wants), []*ledger.Party{c.owner}, objects(c.wants), nil)
+			words := describe(result.Render, result.Transfers)
+			for id := range result.Conflicts {
 				words = append(words, "conflict "+id.Name)
 			}
 			if got := strings.Join(words, ", "); got != c.want {
@@ -114,9 +114,9 @@ func TestWhatIsOnNoRecordStaysWithTheProfileThatItIsMarkedFor(t *testing.T) {
 		"it has the higher tier":  {party("me", "", "map"), party("marked", "", "map", weaker), false},
 		"the record says another": {party("me", "map", "map"), party("marked", "", "map"), false},
 	} {
-		ruling := ledger.Claim(c.me, []*ledger.Party{c.marked}, holdings("map"), map[api.ObjectID]api.Key{things["map"].ObjectID: c.marked.Profile})
-		if conflict := len(ruling.Conflicts) > 0; conflict != c.conflict {
-			t.Errorf("%s: the ruling is %+v", name, ruling)
+		result := ledger.Claim(c.me, []*ledger.Party{c.marked}, objects("map"), map[api.ObjectID]api.Key{things["map"].ObjectID: c.marked.Profile})
+		if conflict := len(result.Conflicts) > 0; conflict != c.conflict {
+			t.Errorf("%s: the result is %+v", name, result)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func TestDispose(t *testing.T) {
 		"a namespace goes after what is in it":   {"space crd", []*ledger.Party{party("b", "map", "", leaving)}, "space to b, delete crd"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := ledger.Dispose(party("me", c.unwanted, "", leaving), c.others, holdings(c.unwanted))
+			d := ledger.Dispose(party("me", c.unwanted, "", leaving), c.others, objects(c.unwanted))
 			words := describe(d.Render, d.Transfers)
 			for _, h := range d.Unwanted {
 				words = append(words, "delete "+h.Name)
@@ -161,7 +161,7 @@ func TestDispose(t *testing.T) {
 }
 
 func TestALaterEditOfTheGiverDoesNotEndAHold(t *testing.T) {
-	unwanted := holdings("map")
+	unwanted := objects("map")
 	unwanted[0].StaleSince = 1
 	if d := ledger.Dispose(party("me", "map", ""), []*ledger.Party{party("b", "", "", otherChart, broken, earlier)}, unwanted); d.Postponed == "" {
 		t.Errorf("the disposal is %+v", d)
@@ -180,7 +180,7 @@ func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 			others = append(others, party(fmt.Sprint(i), some.Draw(t, "holds"), some.Draw(t, "wants"), options...))
 		}
 		unwanted := some.Draw(t, "unwanted")
-		d := ledger.Dispose(party("me", unwanted, "", leaving), others, holdings(unwanted))
+		d := ledger.Dispose(party("me", unwanted, "", leaving), others, objects(unwanted))
 		for _, other := range others {
 			for id := range other.Wants.Objects {
 				if !other.Leaving && slices.ContainsFunc(d.Unwanted, func(h wire.OwnedObject) bool { return h.ObjectID == id || h.Name == container[id.Name] }) {
@@ -188,7 +188,7 @@ func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 				}
 			}
 		}
-		if settled := len(d.Unwanted) + len(d.Transfers) + len(d.Abandon); (settled < len(holdings(unwanted))) != (d.Postponed != "") {
+		if settled := len(d.Unwanted) + len(d.Transfers) + len(d.Abandon); (settled < len(objects(unwanted))) != (d.Postponed != "") {
 			t.Fatalf("of %q, %d are settled, and Held is %q", unwanted, settled, d.Postponed)
 		}
 	})

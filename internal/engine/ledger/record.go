@@ -9,13 +9,13 @@ import (
 )
 
 // Size counts the objects of a record, the release apart.
-func Size(holdings []wire.OwnedObject) (objects int) {
-	for _, h := range holdings {
-		if !h.IsRelease() {
-			objects++
+func Size(objects []wire.OwnedObject) (size int) {
+	for _, object := range objects {
+		if !object.IsRelease() {
+			size++
 		}
 	}
-	return objects
+	return size
 }
 
 // ByID indexes objects.
@@ -53,35 +53,35 @@ func DateStale(objects []wire.OwnedObject, change api.ChangeNumber) {
 	}
 }
 
-// Merge puts what a unit now wants into its record, in the order of writing. Its other holdings turn stale, unless the
+// Merge puts what a unit now wants into its record, in the order of writing. Its other objects turn stale, unless the
 // wanted ones only add to them.
-func Merge(held, wanted []wire.OwnedObject, adds bool) []wire.OwnedObject {
-	at, size := make(map[api.ObjectID]int, len(held)), 0
-	for i, h := range held {
-		at[h.ObjectID] = i
-		if !h.Stale && !h.IsRelease() {
+func Merge(recorded, wanted []wire.OwnedObject, adds bool) []wire.OwnedObject {
+	at, size := make(map[api.ObjectID]int, len(recorded)), 0
+	for i, object := range recorded {
+		at[object.ObjectID] = i
+		if !object.Stale && !object.IsRelease() {
 			size++
 		}
 	}
 	result := make([]wire.OwnedObject, 0, len(wanted))
-	for _, h := range wanted {
-		if i, had := at[h.ObjectID]; had {
-			h.Former, h.Fields, h.Hash, h.Replicas = held[i].Former, held[i].Fields, held[i].Hash, held[i].Replicas
-			if slices.Equal(h.Mounts, held[i].Mounts) {
-				h.Mounted = held[i].Mounted
+	for _, object := range wanted {
+		if i, had := at[object.ObjectID]; had {
+			object.Former, object.Fields, object.Hash, object.Replicas = recorded[i].Former, recorded[i].Fields, recorded[i].Hash, recorded[i].Replicas
+			if slices.Equal(object.Mounts, recorded[i].Mounts) {
+				object.Mounted = recorded[i].Mounted
 			}
-			delete(at, h.ObjectID)
+			delete(at, object.ObjectID)
 		}
-		result = append(result, h)
+		result = append(result, object)
 	}
-	for _, h := range held {
-		if _, unwanted := at[h.ObjectID]; !unwanted {
+	for _, object := range recorded {
+		if _, unwanted := at[object.ObjectID]; !unwanted {
 			continue
 		}
-		if !h.Stale && !adds {
-			h.Stale, h.UnitSize = true, size
+		if !object.Stale && !adds {
+			object.Stale, object.UnitSize = true, size
 		}
-		result = append(result, h)
+		result = append(result, object)
 	}
 	return result
 }

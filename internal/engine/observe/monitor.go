@@ -25,9 +25,9 @@ type Observation struct {
 // Interest says how an object is watched.
 type Interest struct {
 	APIVersion string
-	// Drift asks for a sighting of each write that takes a field from Tender, and AnyChange for one of every write.
+	// Drift asks for an observation of each write that takes a field from Tender, and AnyChange for one of every write.
 	Drift, AnyChange bool
-	// Readiness asks for a verdict, which takes whole objects and not only their metadata.
+	// Readiness asks for a status, which takes whole objects and not only their metadata.
 	Readiness bool
 	// Label, if set, is a selector that the object should match. The watch may then leave out all that do not.
 	Label string
@@ -85,7 +85,7 @@ func kindOf(id api.ObjectID) schema.GroupKind {
 	return schema.GroupKind{Group: id.Group, Kind: id.Kind}
 }
 
-// Watch replaces the observer's set of objects. Each that is new to it and is watched for drift is sighted once, whether
+// Watch replaces the observer's set of objects. Each that is new to it and is watched for drift is reported once, whether
 // it changes or not.
 func (o *Observer) Watch(interests map[api.ObjectID]Interest) {
 	m := o.m
@@ -142,7 +142,7 @@ func (m *Monitor) watchOf(id api.ObjectID, version string) *watch {
 	return m.watches[kind]
 }
 
-// Take returns the last sighting of each object that has changed since the call before.
+// Take returns the last observation of each object that has changed since the call before.
 func (o *Observer) Take() map[api.ObjectID]Observation {
 	o.m.mu.Lock()
 	defer o.m.mu.Unlock()
@@ -161,10 +161,10 @@ func (o *Observer) Refusal(id api.ObjectID) string {
 	return ""
 }
 
-func (o *Observer) add(id api.ObjectID, sighting Observation) {
+func (o *Observer) add(id api.ObjectID, observation Observation) {
 	if o.changes == nil {
 		o.changes = map[api.ObjectID]Observation{}
 	}
-	o.changes[id] = sighting
+	o.changes[id] = observation
 	o.notify()
 }

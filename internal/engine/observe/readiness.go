@@ -102,7 +102,7 @@ func (w *watch) unconfirmAll() {
 	}
 }
 
-// forgetUnlessSeen drops a verdict that no event of the watch would.
+// forgetUnlessSeen drops a status that no event of the watch would.
 func (w *watch) forgetUnlessSeen(id api.ObjectID) {
 	if known := w.objects[nameOf(id)]; !known.confirmed || known.uid == "" {
 		delete(w.objects, nameOf(id))
@@ -111,11 +111,11 @@ func (w *watch) forgetUnlessSeen(id api.ObjectID) {
 
 // readUnconfirmed reads the objects that the watch has not shown for a while.
 func (w *watch) readUnconfirmed() {
-	var doubted []api.ObjectID
+	var unconfirmed []api.ObjectID
 	w.ifCurrent(w.life, func() {
 		for id := range w.observers {
 			if !w.objects[nameOf(id)].confirmed {
-				doubted = append(doubted, id)
+				unconfirmed = append(unconfirmed, id)
 			}
 		}
 	})
@@ -123,7 +123,7 @@ func (w *watch) readUnconfirmed() {
 	case <-w.life.Done():
 	case <-time.After(lag):
 	}
-	for _, id := range doubted {
+	for _, id := range unconfirmed {
 		w.read(id)
 	}
 	w.ifCurrent(w.life, func() {
@@ -134,12 +134,12 @@ func (w *watch) readUnconfirmed() {
 
 func (w *watch) read(id api.ObjectID) {
 	var before objectStatus
-	doubted := false
+	unconfirmed := false
 	w.ifCurrent(w.life, func() {
 		before = w.objects[nameOf(id)]
-		doubted = !before.confirmed && w.listed && len(w.observers[id]) > 0
+		unconfirmed = !before.confirmed && w.listed && len(w.observers[id]) > 0
 	})
-	if !doubted {
+	if !unconfirmed {
 		return
 	}
 	live, err := w.m.client.Live(w.life, wire.OwnedObject{ObjectID: id, Version: w.kind.Version})

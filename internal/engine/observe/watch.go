@@ -34,11 +34,11 @@ type watch struct {
 	// statusless says that the kind has turned out to have no status, and so no readiness.
 	statusless bool
 
-	// objects has a verdict on everything in the scope, so that an object which becomes of interest needs no read.
+	// objects has the status of everything in the scope, so that an object which becomes of interest needs no read.
 	objects map[name]objectStatus
 	// tracked has the value of the scope's label, for each object that has one.
 	tracked map[name]string
-	// listed says that objects is whole, and doubting that those in doubt are about to be read.
+	// listed says that objects is whole, and doubting that the unconfirmed ones are about to be read.
 	listed, confirming bool
 }
 
@@ -83,7 +83,7 @@ func (w *watch) anyWantsChanges() bool {
 	return false
 }
 
-// ifCurrent runs change under the lock, unless the following that ctx stands for has been ended meanwhile.
+// ifCurrent runs change under the lock, unless ctx has ended, which says that the watch was stopped or started again.
 func (w *watch) ifCurrent(ctx context.Context, change func()) {
 	w.m.mu.Lock()
 	defer w.m.mu.Unlock()
@@ -106,8 +106,9 @@ func (w *watch) keepFollowing(ctx context.Context, s scope) {
 		}
 		w.ifCurrent(ctx, func() {
 			w.listed = false
-			if t := (failure{err.Error(), apierrors.IsForbidden(err), errors.Is(err, kube.ErrUnserved)}); t.forbidden || t.unserved || failures == failuresTolerated {
-				w.setFailure(t)
+			why := failure{message: err.Error(), forbidden: apierrors.IsForbidden(err), unserved: errors.Is(err, kube.ErrUnserved)}
+			if why.forbidden || why.unserved || failures == failuresTolerated {
+				w.setFailure(why)
 			}
 		})
 		w.m.log.Debug("a watch ended", "kind", w.kind.GroupKind(), "error", err)

@@ -23,10 +23,10 @@ type Status struct {
 	Reason string
 }
 
-// Ready is the verdict on an object with nothing wrong.
+// Ready is the status of an object with nothing wrong.
 var Ready = Status{State: api.HealthReady}
 
-// Unknown is the verdict on an object that cannot be looked at.
+// Unknown is the status of an object that cannot be looked at.
 func Unknown(why string) Status { return Status{State: api.HealthUnknown, Message: shorten(why)} }
 
 // Applies reports whether an object's kind may have a readiness. kstatus also has rules for Services,
@@ -47,7 +47,7 @@ func isCustom(id api.ObjectID) bool {
 	return !id.IsRelease() && !scheme.Scheme.IsGroupRegistered(id.Group) && id.Group != "apiextensions.k8s.io" && id.Group != "apiregistration.k8s.io"
 }
 
-// Judge is kstatus's verdict, but that a paused Deployment is ready, as for Helm, and a Pod that has failed is not.
+// Judge is kstatus's status, but that a paused Deployment is ready, as for Helm, and a Pod that has failed is not.
 func Judge(live *unstructured.Unstructured) Status {
 	kind := live.GroupVersionKind()
 	if paused, _, _ := unstructured.NestedBool(live.Object, "spec", "paused"); paused && kind.Group == "apps" && kind.Kind == "Deployment" {
@@ -62,15 +62,15 @@ func Judge(live *unstructured.Unstructured) Status {
 	if result.Status == status.CurrentStatus && (kind.Group != "" || phase != "Failed") {
 		return Ready
 	}
-	verdict := Status{State: api.HealthNotReady}
+	unready := Status{State: api.HealthNotReady}
 	if len(result.Conditions) > 0 {
-		verdict.Reason = shorten(result.Conditions[0].Reason)
+		unready.Reason = shorten(result.Conditions[0].Reason)
 	}
-	verdict.Message = shorten(cmp.Or(result.Message, verdict.Reason, "it is not ready"))
-	return verdict
+	unready.Message = shorten(cmp.Or(result.Message, unready.Reason, "it is not ready"))
+	return unready
 }
 
-// Gone is the verdict on an object that does not exist. A Job has run, and has been cleaned up.
+// Gone is the status of an object that does not exist. A Job has run, and has been cleaned up.
 func Gone(id api.ObjectID) Status {
 	if id.Group == "batch" && id.Kind == "Job" {
 		return Ready

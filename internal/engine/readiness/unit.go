@@ -12,30 +12,30 @@ import (
 // severity lists the states from the best to the worst.
 var severity = []api.HealthState{api.HealthReady, api.HealthUnknown, api.HealthNotReady, api.HealthMissing}
 
-// Deployed reports whether a holding of the outcome is an object that the unit has put on the cluster and still wants.
-func Deployed(o *wire.Outcome, h wire.OwnedObject) bool {
-	return !h.Stale && !h.IsRelease() && (h.Fields != "" || o.State == api.StateProvisioned)
+// Deployed reports whether an object of the outcome is one that the unit has put on the cluster and still wants.
+func Deployed(o *wire.Outcome, object wire.OwnedObject) bool {
+	return !object.Stale && !object.IsRelease() && (object.Fields != "" || o.State == api.StateProvisioned)
 }
 
 // Of sums up the health of a unit, or returns nil if it has deployed nothing. An object that look has not seen yet
 // keeps the health that is on record, so that a restart changes nothing.
 func Of(o *wire.Outcome, look func(api.ObjectID) Status) *api.Health {
-	if !slices.ContainsFunc(o.Objects, func(h wire.OwnedObject) bool { return Deployed(o, h) }) {
+	if !slices.ContainsFunc(o.Objects, func(object wire.OwnedObject) bool { return Deployed(o, object) }) {
 		return nil
 	}
 	health := &api.Health{State: api.HealthReady}
-	for _, h := range o.Objects {
-		if h.Stale || h.IsRelease() {
+	for _, object := range o.Objects {
+		if object.Stale || object.IsRelease() {
 			continue
 		}
-		verdict := statusOf(o, h, look)
-		if verdict.State == api.HealthReady {
+		status := statusOf(o, object, look)
+		if status.State == api.HealthReady {
 			health.Ready++
 			continue
 		}
-		health.Unready = append(health.Unready, o.VisibleID(h).Health(verdict.State, verdict.Message))
-		if slices.Index(severity, verdict.State) > slices.Index(severity, health.State) {
-			health.State, health.Message = verdict.State, o.VisibleID(h).String()+": "+verdict.Message
+		health.Unready = append(health.Unready, o.VisibleID(object).Health(status.State, status.Message))
+		if slices.Index(severity, status.State) > slices.Index(severity, health.State) {
+			health.State, health.Message = status.State, o.VisibleID(object).String()+": "+status.Message
 		}
 	}
 	if more := len(health.Unready) - 1; more > 0 {
@@ -44,21 +44,21 @@ func Of(o *wire.Outcome, look func(api.ObjectID) Status) *api.Health {
 	return health
 }
 
-func statusOf(o *wire.Outcome, h wire.OwnedObject, look func(api.ObjectID) Status) Status {
+func statusOf(o *wire.Outcome, object wire.OwnedObject, look func(api.ObjectID) Status) Status {
 	switch {
-	case !Deployed(o, h):
+	case !Deployed(o, object):
 		return Unknown("it has not been applied")
-	case !Applies(h.ObjectID):
+	case !Applies(object.ObjectID):
 		return Ready
 	}
-	verdict := look(h.ObjectID)
+	status := look(object.ObjectID)
 	switch {
-	case verdict.State == "":
-		return recorded(o.Health, h.ObjectID)
-	case (verdict.State == api.HealthNotReady || verdict.Reason != "") && (o.Confidential || o.MakesSecrets) && isCustom(h.ObjectID):
-		verdict.Message = cmp.Or(verdict.Reason, "it is not ready") + " (the message is left out, since it may quote a Secret)"
+	case status.State == "":
+		return recorded(o.Health, object.ObjectID)
+	case (status.State == api.HealthNotReady || status.Reason != "") && (o.Confidential || o.MakesSecrets) && isCustom(object.ObjectID):
+		status.Message = cmp.Or(status.Reason, "it is not ready") + " (the message is left out, since it may quote a Secret)"
 	}
-	return verdict
+	return status
 }
 
 func recorded(health *api.Health, id api.ObjectID) Status {

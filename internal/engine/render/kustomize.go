@@ -93,11 +93,11 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 		for _, file := range files {
 			_, text, err := r.text(ctx, c, file)
 			switch {
-			case err != nil && r.inPlaceOf(c):
+			case err != nil && r.usesDecoysFor(c):
 				return nil, errNoDecoy
 			case err != nil:
 				return nil, err
-			case r.inPlaceOf(c):
+			case r.usesDecoysFor(c):
 				text = redact.DecoyText(text)
 			}
 			variables[file.Path] = text

@@ -32,12 +32,12 @@ func (r *Rendering) Objects(ctx context.Context) ([]*kube.Object, error) {
 		build = r.kustomized
 	}
 	objects, err := build(ctx, files)
-	if err != nil && (r.inPlaceOf(m.Content) || r.secrets.Decoys && hasPath(r.unit) && r.store.offersSecret(ctx, r.revision)) {
+	if err != nil && (r.usesDecoysFor(m.Content) || r.secrets.Decoys && hasPath(r.unit) && r.store.offersSecret(ctx, r.revision)) {
 		return nil, errNoDecoy
 	} else if err != nil {
 		return nil, err
 	}
-	if r.inPlaceOf(m.Content) {
+	if r.usesDecoysFor(m.Content) {
 		for _, o := range objects {
 			redact.PlantDecoys(o.Object)
 		}

@@ -114,7 +114,7 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 		r.Patches = append(r.Patches, named)
 	}
 	// No decoy could stand in for a patch, so a rendering with decoys goes without those of Secrets.
-	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), r.inPlaceOf)
+	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), r.usesDecoysFor)
 	return r.eachText(ctx, sources, func(_ wire.Content, name, text string) error {
 		if document.SOPSInText(text) {
 			return encrypted(name)
@@ -213,7 +213,7 @@ func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit
 			if err == nil {
 				err = visit(c, name, text)
 			}
-			if err != nil && r.inPlaceOf(c) {
+			if err != nil && r.usesDecoysFor(c) {
 				return errNoDecoy
 			}
 			if err != nil {

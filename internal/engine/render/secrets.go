@@ -78,5 +78,5 @@ func (r *Rendering) seen(resource map[string]any) map[string]any {
 	return decoy
 }
 
-// inPlaceOf reports whether decoys take the place of a source's values.
-func (r *Rendering) inPlaceOf(c wire.Content) bool { return r.secrets.Decoys && isSecret(c) }
+// usesDecoysFor reports whether decoys take the place of a source's values.
+func (r *Rendering) usesDecoysFor(c wire.Content) bool { return r.secrets.Decoys && isSecret(c) }

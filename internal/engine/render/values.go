@@ -20,7 +20,7 @@ func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 			if err := refuseEncryptedValues(name, values); err != nil {
 				return fault.Lasting(err)
 			}
-			if r.inPlaceOf(c) {
+			if r.usesDecoysFor(c) {
 				values = redact.Decoy(values).(map[string]any)
 			}
 			merge(merged, values)

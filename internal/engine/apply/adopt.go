@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Hash is short for the content that a plain object was written with, or "" if it has no such mark.
+// Hash is the start of the mark that tells which content a plain object was written with, or "" if it has no such mark.
 func Hash(o metav1.Object) string {
 	hash := strings.TrimPrefix(o.GetAnnotations()[annotationHash], "sha256:")
 	return hash[:min(len(hash), 16)]
@@ -22,8 +22,8 @@ func Hash(o metav1.Object) string {
 // It leaves out Namespaces, CRDs and what is marked to be kept: one that is on no record may have been left on purpose.
 func ListMarked(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.OwnedObject, error) {
 	owned := map[wire.Owner][]wire.OwnedObject{}
-	return owned, client.Labelled(ctx, labelReason, func(h wire.OwnedObject, live metav1.Object) {
-		if h.IsNamespace() || h.Group == "apiextensions.k8s.io" || keepMark(live) != "" {
+	return owned, client.Labelled(ctx, labelReason, func(object wire.OwnedObject, live metav1.Object) {
+		if object.IsNamespace() || object.Group == "apiextensions.k8s.io" || keepMark(live) != "" {
 			return
 		}
 		marks := live.GetAnnotations()
@@ -31,8 +31,8 @@ func ListMarked(ctx context.Context, client *kube.Client, cluster api.Key) (map[
 		written := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ManagerPlain })
 		owner := wire.Owner(marks[annotationOwner])
 		if written && live.GetDeletionTimestamp() == nil && marks[annotationCluster] == clusterMark(cluster) {
-			h.Hash = Hash(live)
-			owned[owner] = append(owned[owner], h)
+			object.Hash = Hash(live)
+			owned[owner] = append(owned[owner], object)
 		}
 	})
 }
@@ -43,7 +43,8 @@ func (s Share) Shared(live *kube.Object) bool {
 	return own && others
 }
 
-// changesNothing reports whether the cluster says of an item that carries all its marks that writing it would change nothing.
+// changesNothing asks the server whether a write of an item would change nothing. It asks only if the live object carries
+// all the wanted marks.
 func (w *Writer) changesNothing(ctx context.Context, item *Item) bool {
 	if len(w.Subresources) > 0 || !markedAsWanted(item) {
 		return false
@@ -58,6 +59,9 @@ func (w *Writer) changesNothing(ctx context.Context, item *Item) bool {
 // Adopt counts as written the items that need no write, and returns the others.
 func (w *Writer) Adopt(ctx context.Context, items []*Item, unrecorded func(*Item) bool) []*Item {
 	candidates := slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Live == nil || !unrecorded(item) })
-	_ = each(candidates, func(item *Item) error { item.Written = w.changesNothing(ctx, item); return nil })
+	_ = each(candidates, func(item *Item) error {
+		item.Written = w.changesNothing(ctx, item)
+		return nil
+	})
 	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Written })
 }
