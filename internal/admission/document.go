@@ -64,11 +64,11 @@ func identify(c *fields.Checker, content map[string]any, defaultNamespace string
 		return key, false
 	}
 	if key.Kind.Namespaced() {
-		namespace, isText := metadata["namespace"].(string)
-		if !isText && metadata["namespace"] != nil {
+		if namespace, isText := metadata["namespace"].(string); isText || metadata["namespace"] == nil {
+			key.Namespace = cmp.Or(namespace, defaultNamespace, metav1.NamespaceDefault)
+		} else {
 			c.Mismatch(field.NewPath("metadata", "namespace"), "a string", metadata["namespace"])
 		}
-		key.Namespace = cmp.Or(namespace, defaultNamespace, metav1.NamespaceDefault)
 	}
 	switch {
 	case apiVersion == "":
