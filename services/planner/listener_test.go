@@ -13,7 +13,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-func TestWhatAListenerHeardApprovesNothing(t *testing.T) {
+func TestAnEventFromAListenerApprovesNothing(t *testing.T) {
 	b := newBench(t)
 	defer b.start(slog.DiscardHandler)()
 	const head = `{"apiVersion":"lib.projectsveltos.io/v1beta1","metadata":{"name":"all"},`
@@ -21,8 +21,8 @@ func TestWhatAListenerHeardApprovesNothing(t *testing.T) {
 	b.ask("", "trigger", contract.TypeApply, head+`"kind":"EventTrigger","spec":{"eventSourceName":"all","destinationClusterSelector":{"matchLabels":{"a":"b"}}}}`)
 	approving := func(id string) string { return structured(id, "com.example.any", `{},"approve":"true"`) }
 	b.verdictOf("own", func() { b.store("", approving("own")) })
-	b.verdictOf("heard", func() {
-		m, refusal := store.ForeignEvent(&nats.Msg{Subject: "orders", Data: []byte(approving("heard"))}, "orders")
+	b.verdictOf("foreign", func() {
+		m, refusal := store.ForeignEvent(&nats.Msg{Subject: "orders", Data: []byte(approving("foreign"))}, "orders")
 		if refusal != nil {
 			t.Fatal(refusal)
 		}

@@ -69,16 +69,16 @@ func (b *bench) send(event bus.Message) *contract.Verdict {
 	return verdict
 }
 
-// awaitVerdict returns once the verdict is stored, which is after it is heard. A planner that starts in between sends it again.
+// awaitVerdict returns once the verdict is stored, which is after it is received. A planner that starts in between sends it again.
 func (b *bench) awaitVerdict(subject string, send func()) *contract.Verdict {
 	b.t.Helper()
-	heard, err := bus.Await[contract.Verdict](b.ctx, b.bus, subject, func() error { send(); return nil })
+	received, err := bus.Await[contract.Verdict](b.ctx, b.bus, subject, func() error { send(); return nil })
 	b.must(err)
 	for ; ; time.Sleep(time.Millisecond) {
 		stored, _, err := bus.LastOf[contract.Verdict](b.ctx, b.bus, bus.Verdicts, subject)
 		b.must(err)
-		if !stored.Time.Before(heard.Time) {
-			return heard
+		if !stored.Time.Before(received.Time) {
+			return received
 		}
 	}
 }

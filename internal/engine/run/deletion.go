@@ -35,13 +35,14 @@ func (p *pruner) newFacts(remover *apply.Remover) *deletionFacts {
 // decide reads what it has not read yet, and asks the ledger.
 func (f *deletionFacts) decide(ctx context.Context, disposal schedule.Disposal) (decision ledger.Decision, err error) {
 	p, release := f.pruner, f.pruner.unit.releaseObject()
+	if err := f.remover.Read(ctx, f.live, slices.Concat(disposal.Unwanted, disposal.Neighbours)); err != nil {
+		return decision, err
+	}
+	// The twins come after the read. If a twin writes an object later, the deletion fails, and both are asked again.
 	if f.twins == nil {
 		if f.twins, err = p.twins.wants(ctx, p.unit, p.attempt.twinned(), p.twinPlans); err != nil {
 			return decision, err
 		}
-	}
-	if err := f.remover.Read(ctx, f.live, slices.Concat(disposal.Unwanted, disposal.Neighbours)); err != nil {
-		return decision, err
 	}
 	removal := ledger.Removal{
 		Permissions: p.permissions(), Purpose: ledger.Prune, Twins: f.twins,
@@ -110,6 +111,7 @@ func (f *deletionFacts) inspect(ctx context.Context, container api.ObjectID, lea
 func (f *deletionFacts) forget(id api.ObjectID) int {
 	delete(f.live, id)
 	delete(f.contents, id)
+	f.twins = nil
 	f.reads[id]++
 	return f.reads[id]
 }

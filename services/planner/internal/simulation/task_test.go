@@ -248,17 +248,10 @@ func (t *task) prune() {
 		return
 	}
 	t.judge.decides(t, decision)
-	permitted := record.Permitted{}
-	var due []ledger.Step
-	for _, step := range decision.Steps {
-		permitted[step.ObjectID] = step.Goes() && !step.NeedsPermit
-		if step.Action != ledger.Hold && step.Action != ledger.Later {
-			due = append(due, step)
-		}
+	if permitted := decision.NewlyPermitted(); len(permitted) > 0 {
+		t.Enter(record.Permitted(permitted))
 	}
-	if len(decision.Steps) > 0 {
-		t.Enter(permitted)
-	}
+	due := slices.DeleteFunc(slices.Clone(decision.Steps), func(step ledger.Step) bool { return !step.IsDue() })
 	if len(due) > 0 {
 		read := t.server().objects
 		t.syncThen(func() { t.execute(due, disposal, read) })
@@ -299,7 +292,7 @@ func (t *task) execute(due []ledger.Step, disposal schedule.Disposal, read [len(
 	if step.Action == ledger.Inspect {
 		decision, err := t.decide(disposal, true, nil)
 		step = decision.Steps[slices.IndexFunc(decision.Steps, func(s ledger.Step) bool { return s.IsNamespace() })]
-		if err != nil || step.Action == ledger.Hold || step.Action == ledger.Later {
+		if err != nil || !step.IsDue() {
 			return
 		}
 	}

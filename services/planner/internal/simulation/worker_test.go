@@ -180,7 +180,7 @@ func (w *worker) compare() {
 	w.round, w.passDue = nil, true
 	for i := range round.Units {
 		u := &round.Units[i]
-		u.Marked = w.markedFor(u, round.Owners)
+		u.Marked = w.markedFor(u, round)
 		if u.Asked && u.Inputs.Leaving {
 			continue
 		}
@@ -193,16 +193,13 @@ func (w *worker) compare() {
 	w.reachIf(len(waiting) > 0, divergedAfterRestore)
 }
 
-func (w *worker) markedFor(u *schedule.Compared, owners map[api.ObjectID]ledger.Key) (marked []wire.OwnedObject) {
+func (w *worker) markedFor(u *schedule.Compared, round *schedule.Round) (marked []wire.OwnedObject) {
 	if isLocal(u.Unit) {
 		return nil
 	}
-	recorded := ledger.ByID(u.Outcome.Objects)
 	for index, live := range w.servers[serverOf(w.index, u.Unit)].objects {
-		_, own := recorded[pool[index]]
-		_, anothers := owners[pool[index]]
 		isMarked := live != nil && live.cluster == w.key && live.isMarked(u.Key, wire.OwnedObject{})
-		if isMarked && index != namespaceObject && (own || !anothers) {
+		if isMarked && index != namespaceObject && !round.IsOthers(pool[index], u) {
 			marked = append(marked, wire.OwnedObject{ObjectID: pool[index], Hash: hashOf(live.value)})
 		}
 	}
@@ -301,11 +298,11 @@ func (w *worker) dryRun(preview plan.ClusterPreview, plans map[api.Key]*wire.Pla
 		return u.Target().Revision.Tier
 	}
 	for _, step := range slices.SortedStableFunc(slices.Values(preview.Steps), func(a, b contract.Step) int { return cmp.Compare(tier(a), tier(b)) }) {
-		u, listed := copied.Unit(ledger.Key{Profile: step.Profile, Unit: step.Unit})
-		if !listed || u.Pair.Revision == nil {
+		attempt := copied.DryRun(ledger.Key{Profile: step.Profile, Unit: step.Unit})
+		if attempt == nil {
 			continue
 		}
-		t := &task{worker: w, Attempt: copied.DryRun(u), owners: copied.Owners, plans: plans}
+		t := &task{worker: w, Attempt: attempt, owners: copied.Owners, plans: plans}
 		for _, at := range t.wouldDelete() {
 			w.log("%s predicts that %s deletes %s", w.key.Name, t.Key, at)
 			predicted[at] = true
