@@ -240,6 +240,8 @@ func (c *Comparison) enter(u *Compared) (reason string) {
 	}
 	c.units.Enter(u.Key, record.Found(made))
 	switch {
+	case u.Asked && u.Inputs.Leaving:
+		// It was not compared. If its withdrawal is undone before it begins, its record must not pass for true.
 	case u.Finding.Reason != "" || !u.Finding.Ahead:
 		return u.Finding.Reason
 	case u.job.AwaitsSlot():

@@ -10,6 +10,8 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
+var unit = api.UnitID{Feature: api.FeatureResources, Name: "one"}
+
 // resumed is a schedule that starts from a store in which one unit is deployed.
 type resumed struct {
 	*schedule.Cluster
@@ -20,7 +22,7 @@ type resumed struct {
 func newResumed() *resumed {
 	return &resumed{
 		report:  wire.Report{Incarnation: "one"},
-		outcome: wire.Outcome{Incarnation: "one", Profile: api.Key{Name: "web"}, Inputs: wire.Inputs{Unit: "same"}, State: api.StateProvisioned},
+		outcome: wire.Outcome{Incarnation: "one", Profile: api.Key{Name: "web"}, Unit: unit, Inputs: wire.Inputs{Unit: "same"}, State: api.StateProvisioned},
 	}
 }
 
@@ -33,14 +35,16 @@ func (r *resumed) due(version wire.PlanVersion, job wire.Job) int {
 		r.Load(nil, outcomes)
 	}
 	job.Profile = r.outcome.Profile
-	revision := &wire.Revision{Units: []wire.Unit{{Digest: "same", Manifests: &wire.Manifests{}}}}
+	revision := &wire.Revision{Units: []wire.Unit{{ID: unit, Digest: "same", Manifests: &wire.Manifests{}}}}
 	r.Adopt(schedule.Plan{
 		Plan:      &wire.Plan{Incarnation: "one", Version: version, Probed: true, Restored: r.report.Compared, Jobs: []wire.Job{job}},
 		Revisions: map[api.Digest]*wire.Revision{"old": revision, "new": revision},
 	})
 	r.Connection.Answered(schedule.Answer{})
 	alarm := r.BeginPass(false)
-	r.BeginComparison(alarm)
+	if round := r.BeginComparison(alarm); round != nil {
+		r.Comparison.Conclude(round)
+	}
 	defer r.EndPass(alarm)
 	return len(r.Due(alarm, nil))
 }
@@ -58,11 +62,22 @@ func TestARequestThatOutlivesItsObjectsIsLookedAtAgain(t *testing.T) {
 func TestAUnitThatIsApprovedBeforeItsSlotIsWrittenInIt(t *testing.T) {
 	r := newResumed()
 	r.report.Compared = 5
-	r.report.Diverged = []wire.Divergence{{Profile: r.outcome.Profile, Reason: "changed", Inputs: r.outcome.Inputs, Paced: true}}
+	r.report.Diverged = []wire.Divergence{{Profile: r.outcome.Profile, Unit: unit, Reason: "changed", Inputs: r.outcome.Inputs, Paced: true}}
 	if r.due(1, wire.Job{Phase: wire.AwaitsSlot, Revision: "old", Next: "new", Approved: 6}) != 0 || r.Pairs()[0].Diverged {
 		t.Error("before its slot the unit is due, or still waits for approval")
 	}
 	if r.due(2, wire.Job{Phase: wire.HasSlot, Revision: "new", Approved: 6}) != 1 {
 		t.Error("the unit is not written in its slot")
+	}
+}
+
+func TestAWaitingUnitThatIsWithdrawnAndWantedAgainIsWritten(t *testing.T) {
+	r := newResumed()
+	r.report.Compared = 5
+	r.outcome.Objects = []wire.OwnedObject{{}}
+	r.report.Diverged = []wire.Divergence{{Profile: r.outcome.Profile, Unit: unit, Reason: "removed", Inputs: r.outcome.Inputs}}
+	r.due(1, wire.Job{Phase: wire.Leaving, Revision: "old", Asked: 6})
+	if r.due(2, wire.Job{Revision: "old", Asked: 7}) != 1 {
+		t.Error("the record of the backup passes for true")
 	}
 }
