@@ -90,6 +90,9 @@ func (c *Comparison) plan() *Round {
 	for _, u := range targets {
 		if compared, due := c.compare(u, first); due {
 			round.Units = append(round.Units, compared)
+		} else if first {
+			// A unit in DryRun is not compared. When it leaves DryRun, its record must not pass for true.
+			c.units.Enter(u.Key(), record.Outdated{})
 		}
 	}
 	if first {

@@ -3,6 +3,7 @@ package schedule_test
 import (
 	"testing"
 
+	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -17,6 +18,8 @@ type resumed struct {
 	*schedule.Cluster
 	report  wire.Report
 	outcome wire.Outcome
+	// restored is a restore that the cluster has yet to be compared with.
+	restored api.ChangeNumber
 }
 
 func newResumed() *resumed {
@@ -37,7 +40,7 @@ func (r *resumed) due(version wire.PlanVersion, job wire.Job) int {
 	job.Profile = r.outcome.Profile
 	revision := &wire.Revision{Units: []wire.Unit{{ID: unit, Digest: "same", Manifests: &wire.Manifests{}}}}
 	r.Adopt(schedule.Plan{
-		Plan:      &wire.Plan{Incarnation: "one", Version: version, Probed: true, Restored: r.report.Compared, Jobs: []wire.Job{job}},
+		Plan:      &wire.Plan{Incarnation: "one", Version: version, Probed: true, Restored: max(r.restored, r.report.Compared), Jobs: []wire.Job{job}},
 		Revisions: map[api.Digest]*wire.Revision{"old": revision, "new": revision},
 	})
 	r.Connection.Answered(schedule.Answer{})
@@ -79,5 +82,15 @@ func TestAWaitingUnitThatIsWithdrawnAndWantedAgainIsWritten(t *testing.T) {
 	r.due(1, wire.Job{Phase: wire.Leaving, Revision: "old", Asked: 6})
 	if r.due(2, wire.Job{Revision: "old", Asked: 7}) != 1 {
 		t.Error("the record of the backup passes for true")
+	}
+}
+
+func TestARestoreForgetsWhatAUnitInDryRunHadApplied(t *testing.T) {
+	r := newResumed()
+	r.restored = 5
+	r.outcome.Applied = "before the backup"
+	r.due(1, wire.Job{Revision: "old", DryRun: true})
+	if got := r.Outcome(ledger.Key{Profile: r.outcome.Profile, Unit: unit}).Applied; got != "" {
+		t.Errorf("the record says that %q is applied", got)
 	}
 }
