@@ -1,0 +1,106 @@
+package schedule
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/record"
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+var objectNames = []string{"a", "b", "c", "d", "e", "f"}
+
+// drawCluster gives a reachable cluster some jobs that share one revision of two units.
+func drawCluster(t *rapid.T) *Cluster {
+	revision := &wire.Revision{}
+	for _, name := range []string{"first", "second"} {
+		revision.Units = append(revision.Units, wire.Unit{ID: api.UnitID{Feature: api.FeatureResources, Name: name}, Digest: "now"})
+	}
+	plan := &wire.Plan{Incarnation: "1", Version: 1, Probed: true}
+	for i := range rapid.IntRange(1, 5).Draw(t, "jobs") {
+		job := wire.Job{Profile: api.Key{Kind: api.KindClusterProfile, Name: fmt.Sprint("p", i)}, Revision: "r", Generation: 1}
+		job.Phase = rapid.SampledFrom([]wire.Phase{wire.Active, wire.Active, wire.Active, wire.Leaving}).Draw(t, "phase")
+		for _, earlier := range plan.Jobs {
+			if rapid.Bool().Draw(t, "depends") {
+				job.DependsOn = append(job.DependsOn, earlier.Profile)
+			}
+		}
+		plan.Jobs = append(plan.Jobs, job)
+	}
+	c := New(api.Key{Name: "edge"}, Settings{}, nil)
+	c.Load(nil, progress.Outcomes{})
+	c.Adopt(Plan{Plan: plan, Revisions: map[api.Digest]*wire.Revision{"r": revision}})
+	c.Connection.Answered(Answer{})
+	return c
+}
+
+func drawEntries(t *rapid.T, c *Cluster) {
+	unit := api.UnitID{Feature: api.FeatureResources, Name: rapid.SampledFrom([]string{"first", "second", "dropped"}).Draw(t, "unit")}
+	key := ledger.Key{Profile: rapid.SampledFrom(c.Plan.Jobs).Draw(t, "job").Profile, Unit: unit}
+	attempt := record.Attempt{Inputs: wire.Inputs{Unit: "now"}}
+	object := wire.OwnedObject{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: rapid.SampledFrom(objectNames).Draw(t, "object")}}
+	c.Enter(key, record.Begun{Attempt: attempt, Wanted: []wire.OwnedObject{object}})
+	state := rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateRemoved, api.StateFailed}).Draw(t, "state")
+	if state == api.StateRemoved {
+		c.drop(c.Outcome(key))
+	} else {
+		c.Enter(key, record.Concluded{Attempt: attempt, Result: record.Result{State: state, Lasting: true}})
+	}
+}
+
+// A pass that overlooked a pair which has changed would leave its units waiting for ever.
+func TestAPassLooksAtEveryPairThatHasChanged(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := drawCluster(t)
+		plan := c.Plan.Plan
+		fromScratch := func() []progress.Pair {
+			return progress.Assess(progress.Facts{Plan: plan, Revision: c.Plan.Revision, Outcomes: c.record.Outcomes(), Report: &c.report})
+		}
+		for range 20 {
+			c.EndPass(c.BeginPass(false))
+			before := fromScratch()
+			for range rapid.IntRange(1, 2).Draw(t, "units") {
+				drawEntries(t, c)
+			}
+			if rapid.IntRange(0, 9).Draw(t, "sleeps") == 9 {
+				c.Load(plan, c.Unload())
+			}
+			changed := c.ChangedPairs()
+			for i, want := range fromScratch() {
+				if !reflect.DeepEqual(c.Pairs()[i], want) {
+					t.Fatalf("the pair is %+v, want %+v", c.Pairs()[i], want)
+				}
+				if !reflect.DeepEqual(before[i], want) && !slices.Contains(changed, &c.Pairs()[i]) {
+					t.Fatalf("%s has changed, and is passed over", want.Job.Profile)
+				}
+			}
+		}
+	})
+}
+
+// A claim that overlooked an owner would leave one object with two.
+func TestAClaimSeesEveryOwnerOfItsNames(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := drawCluster(t)
+		for range 20 {
+			drawEntries(t, c)
+			claimant := rapid.SampledFrom(c.Plan.Jobs).Draw(t, "claimant").Profile
+			name := rapid.SampledFrom(objectNames).Draw(t, "name")
+			seen := c.mayOwn(claimant, map[string]bool{name: true})
+			for u := range c.AllUnits() {
+				owns := u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(o wire.OwnedObject) bool { return o.Name == name })
+				isSeen := slices.ContainsFunc(seen, func(pair progress.Pair) bool { return pair.Job == u.Pair.Job })
+				if (owns || u.Key().Profile == claimant) && !isSeen {
+					t.Fatalf("a claim of %q by %s overlooks %s", name, claimant, u.Key())
+				}
+			}
+		}
+	})
+}
