@@ -21,7 +21,7 @@ type fetched struct {
 
 // adoptOffer puts the newest plan in force, once all of it is at hand. It reports whether the cluster is deleted.
 func (e *Engine) adoptOffer(ctx context.Context) (gone bool, err error) {
-	if err := e.work.State.Open(); err != nil {
+	if err := e.cluster.State.Open(); err != nil {
 		return false, err
 	}
 	var next fetched
@@ -34,18 +34,18 @@ func (e *Engine) adoptOffer(ctx context.Context) (gone bool, err error) {
 	}
 	e.endAttemptsIfReplaced(next.plan.Plan)
 
-	c := e.work.State.Lock()
-	defer e.work.State.Unlock()
+	c := e.cluster.State.Lock()
+	defer e.cluster.State.Unlock()
 	e.offered.CompareAndSwap(next.offer, nil)
 	last := c.Plan.Plan
-	adoption := e.work.State.Adopt(next.offer, next.plan)
+	adoption := e.cluster.State.Adopt(next.offer, next.plan)
 	if next.plan.Gone {
 		e.log.Info("the cluster is forgotten")
 		return true, nil
 	}
 	e.kubeconfigs = next.kubeconfigs
 	e.instruments.Adopt(ctx, last, next.plan.Plan)
-	e.work.Connection.Adopt(c, adoption, e.kubeconfigs)
+	e.cluster.Connection.Adopt(c, adoption, e.kubeconfigs)
 	if adoption.ReconnectManagement {
 		e.watchManagement()
 	}
@@ -61,8 +61,8 @@ func (e *Engine) fetch(ctx context.Context, offer *state.Offer) (next fetched, e
 	if err != nil {
 		return fetched{}, err
 	}
-	inForce := e.work.State.LockAsleep().Plan
-	e.work.State.Unlock()
+	inForce := e.cluster.State.LockAsleep().Plan
+	e.cluster.State.Unlock()
 	next.offer = offer
 	if next.plan, err = e.shared.content.Resolve(ctx, plan, inForce); err != nil {
 		return fetched{}, err
@@ -87,10 +87,10 @@ func (e *Engine) fetchKubeconfig(ctx context.Context, digest api.Digest, atHand 
 // endAttemptsIfReplaced keeps the work on a deleted cluster from writing to the record of its successor.
 func (e *Engine) endAttemptsIfReplaced(plan *wire.Plan) {
 	var ends []<-chan struct{}
-	if c := e.work.State.Lock(); c.Replaces(plan) {
-		ends = e.work.State.Ends(c.CancelAll())
+	if c := e.cluster.State.Lock(); c.Replaces(plan) {
+		ends = e.cluster.State.Ends(c.CancelAll())
 	}
-	e.work.State.Unlock()
+	e.cluster.State.Unlock()
 	for _, ended := range ends {
 		<-ended
 	}
@@ -98,8 +98,8 @@ func (e *Engine) endAttemptsIfReplaced(plan *wire.Plan) {
 
 func (e *Engine) watchManagement() {
 	var monitor *observe.Monitor
-	if e.work.Connection.Management() != nil {
+	if e.cluster.Connection.Management() != nil {
 		monitor = e.shared.managementMonitor(e.kubeconfigs.Management)
 	}
-	e.work.Watches.UseManagement(monitor)
+	e.cluster.Watches.UseManagement(monitor)
 }

@@ -26,8 +26,8 @@ const sleepAfter = time.Second
 type Engine struct {
 	shared *Shared
 	log    *slog.Logger
-	// work has the state, the connection, the slots and the watches.
-	work        run.Cluster
+	// cluster has the state, the connection, the slots and the watches.
+	cluster     run.Cluster
 	deletions   observe.Deletions
 	instruments *instrument.Cluster
 
@@ -43,18 +43,19 @@ type Engine struct {
 
 // New returns an engine that takes up where a stored record leaves off.
 func New(shared *Shared, key api.Key, stored state.Stored) (*Engine, error) {
-	log, cluster := shared.log.With("cluster", key.Path()), state.New(key, shared.schedules, stored, shared.hub)
+	log := shared.log.With("cluster", key.Path())
+	guarded := state.New(key, shared.schedules, stored, shared.hub)
 	instruments := shared.instruments.For(key, log)
-	connected, err := connection.New(&shared.connections, cluster, instruments.Meter(), log)
+	connected, err := connection.New(&shared.connections, guarded, instruments.Meter(), log)
 	if err != nil {
 		return nil, err
 	}
 	return &Engine{
 		shared: shared, log: log, instruments: instruments, draining: make(chan struct{}),
-		deletions: observe.Deletions{Interval: shared.connections.ProbeInterval, Wake: cluster.Wake},
-		work: run.Cluster{
-			Key: key, Content: shared.content, Twins: shared.twins, State: cluster, Connection: connected,
-			Slots: shared.slots.For(connected), Watches: observe.NewUnits(connected.Client, log, cluster.Wake),
+		deletions: observe.Deletions{Interval: shared.connections.ProbeInterval, Wake: guarded.Wake},
+		cluster: run.Cluster{
+			Key: key, Content: shared.content, Twins: shared.twins, State: guarded, Connection: connected,
+			Slots: shared.slots.For(connected), Watches: observe.NewUnits(connected.Client, log, guarded.Wake),
 		},
 	}, nil
 }
@@ -62,33 +63,33 @@ func New(shared *Shared, key api.Key, stored state.Stored) (*Engine, error) {
 // Offer hands over the JSON of the cluster's newest plan, and the span that sent it.
 func (e *Engine) Offer(plan []byte, from trace.SpanContext) {
 	e.offered.Store(state.NewOffer(plan, from))
-	e.work.State.Wake()
+	e.cluster.State.Wake()
 }
 
 // Drain has Run return once the units that are being written are finished. No other starts. Call it once at most.
 func (e *Engine) Drain() {
-	e.work.State.LockAsleep().Drain()
-	e.work.State.Unlock()
+	e.cluster.State.LockAsleep().Drain()
+	e.cluster.State.Unlock()
 	close(e.draining)
-	e.work.State.Wake()
+	e.cluster.State.Wake()
 }
 
 // Probe returns once the cluster has been probed, and any rebuild is on disk. It leaves an unreachable cluster alone.
 func (e *Engine) Probe(ctx context.Context) error {
-	verified := e.work.State.LockAsleep().Connection.Verified
-	e.work.State.Unlock()
+	verified := e.cluster.State.LockAsleep().Connection.Verified
+	e.cluster.State.Unlock()
 	if !verified {
 		return nil
 	}
-	if _, err := e.work.Connection.Probe().Wait(ctx); err != nil {
+	if _, err := e.cluster.Connection.Probe().Wait(ctx); err != nil {
 		return err
 	}
-	return e.work.State.Sync(ctx)
+	return e.cluster.State.Sync(ctx)
 }
 
 // Preview adds to each step what a dry run finds.
 func (e *Engine) Preview(ctx context.Context, request wire.DryRunRequest) ([]contract.Step, error) {
-	return e.work.Preview(ctx, request)
+	return e.cluster.Preview(ctx, request)
 }
 
 // Run works until ctx ends, the engine is drained, or the cluster is deleted and so forgotten. When it returns, no
@@ -102,11 +103,11 @@ func (e *Engine) Run(ctx context.Context) (forgotten bool) {
 		case <-ctx.Done():
 			return false
 		case <-sleepDue:
-			e.work.State.Sleep()
+			e.cluster.State.Sleep()
 			sleepDue = nil
 			continue
 		case <-passDue:
-		case <-e.work.State.Woken():
+		case <-e.cluster.State.Woken():
 		}
 		if !e.awaitTurn(ctx) {
 			return false
@@ -124,7 +125,7 @@ func (e *Engine) Run(ctx context.Context) (forgotten bool) {
 			return false
 		}
 		if !after.busy {
-			e.work.Slots.EndTurn()
+			e.cluster.Slots.EndTurn()
 		}
 		passDue, sleepDue = nil, nil
 		if !after.next.IsZero() {
@@ -137,26 +138,26 @@ func (e *Engine) Run(ctx context.Context) (forgotten bool) {
 }
 
 func (e *Engine) close(cancel context.CancelFunc) {
-	e.work.Slots.EndTurn()
+	e.cluster.Slots.EndTurn()
 	cancel()
 	e.background.Wait()
 	e.deletions.Wait()
-	e.work.Watches.Close()
-	e.work.Connection.Close()
+	e.cluster.Watches.Close()
+	e.cluster.Connection.Close()
 	e.instruments.Close()
 }
 
 // awaitTurn returns false if the engine is to end instead. It sleeps while it waits.
 func (e *Engine) awaitTurn(ctx context.Context) bool {
-	// A sleeping engine has reported all that it has done, so it need not wake up to be handed over.
-	if e.drained() && e.work.State.Asleep() {
+	// A sleeping engine has nothing left to report, so a drain ends it at once.
+	if e.drained() && e.cluster.State.Asleep() {
 		return false
 	}
-	if e.work.Slots.TryTurn() {
+	if e.cluster.Slots.TryTurn() {
 		return true
 	}
-	e.work.State.Sleep()
-	if e.work.Slots.AwaitTurn(ctx, e.draining) {
+	e.cluster.State.Sleep()
+	if e.cluster.Slots.AwaitTurn(ctx, e.draining) {
 		return true
 	}
 	// An engine that drains starts nothing, and needs no turn to stop what it has begun.
@@ -164,13 +165,13 @@ func (e *Engine) awaitTurn(ctx context.Context) bool {
 }
 
 func (e *Engine) drained() bool {
-	defer e.work.State.Unlock()
-	return e.work.State.LockAsleep().Drained()
+	defer e.cluster.State.Unlock()
+	return e.cluster.State.LockAsleep().Drained()
 }
 
 // pauseAfter waits a while, since the cluster is claimed again as soon as its engine has ended.
 func (e *Engine) pauseAfter(ctx context.Context, err error) {
-	e.work.Slots.EndTurn()
+	e.cluster.Slots.EndTurn()
 	if ctx.Err() != nil {
 		return
 	}

@@ -23,27 +23,27 @@ type afterPass struct {
 
 // pass takes in what the watches have seen, starts all that is due, and reports.
 func (e *Engine) pass(ctx context.Context) afterPass {
-	c := e.work.State.Lock()
-	defer e.work.State.Unlock()
+	c := e.cluster.State.Lock()
+	defer e.cluster.State.Unlock()
 	if c.Plan.Plan == nil {
 		return afterPass{drained: c.Drained()}
 	}
 	e.deletions.Update(c)
-	alarm := c.BeginPass(e.work.Watches.TakeNews() || e.instruments.Tracing)
+	alarm := c.BeginPass(e.cluster.Watches.TakeNews() || e.instruments.Tracing)
 	if round := c.BeginComparison(alarm); round != nil {
 		e.background.Go(func() { e.compare(ctx, round) })
 	}
-	upkeep := e.work.Watches.Update(c, alarm)
+	upkeep := e.cluster.Watches.Update(c, alarm)
 	e.instruments.Update(c.ChangedPairs(), c.Connection.AwaitsFirstProbe(), alarm)
 
 	due := c.Due(alarm, upkeep)
 	switch {
 	case len(due) == 0:
 	case e.offered.Load() != nil:
-		// The plan that is on its way may take back what this one asks. Adopting it has every unit looked at again.
-	case !e.work.Slots.MayStart():
+		// A newer plan is waiting, and may cancel this work. Adopting it has every unit looked at again.
+	case !e.cluster.Slots.MayStart():
 		c.Connection.AwaitProbe()
-		e.work.Connection.Probe()
+		e.cluster.Connection.Probe()
 	default:
 		for _, u := range due {
 			e.start(ctx, c, u)
@@ -58,24 +58,25 @@ func (e *Engine) pass(ctx context.Context) afterPass {
 func (e *Engine) start(ctx context.Context, c *schedule.Cluster, u schedule.Unit) {
 	attempt := c.Start(u)
 	e.deletions.Stop(attempt.Key)
-	suspects := e.work.Watches.TakeSuspects(attempt.Key, c.Now)
+	suspects := e.cluster.Watches.TakeSuspects(attempt.Key, c.Now)
 	traced, span := e.instruments.Start(ctx, u, attempt, !suspects.IsEmpty())
-	running := e.work.State.Begin(traced, attempt)
+	running := e.cluster.State.Begin(traced, attempt)
 	e.background.Go(func() {
-		result := e.work.Run(running, attempt, suspects)
+		result := e.cluster.Run(running, attempt, suspects)
 
-		c := e.work.State.Lock()
-		defer e.work.State.Unlock()
-		defer e.work.State.Wake()
-		defer e.work.State.End(attempt)
+		c := e.cluster.State.Lock()
+		defer e.cluster.State.Unlock()
+		defer e.cluster.State.Wake()
+		defer e.cluster.State.End(attempt)
 		attempt.Cancelled = attempt.Cancelled || running.Err() != nil
 		e.finish(c, attempt, result, suspects, span)
-		e.deletions.Await(ctx, attempt.Key, e.work.Connection.ClientOf(attempt.Unit), result.Awaited)
+		e.deletions.Await(ctx, attempt.Key, result.Client, result.Awaited)
 	})
 }
 
-// finish gives an attempt's result to the schedule, the watches and the instruments.
-func (e *Engine) finish(c *schedule.Cluster, attempt *schedule.Attempt, result run.Result, suspects observe.Suspects, span *instrument.Attempt) {
+// finish gives an attempt's result to the schedule, the watches and the instruments. The schedule enters it in the record,
+// and the state hands that to the store.
+func (e *Engine) finish(c *schedule.Cluster, attempt *schedule.Attempt, result run.Result, suspects observe.Suspects, span *instrument.Span) {
 	last := attempt.Outcome()
 	reached := c.Finish(attempt, result.Result)
 
@@ -83,24 +84,24 @@ func (e *Engine) finish(c *schedule.Cluster, attempt *schedule.Attempt, result r
 	if reached != api.StateProvisioned {
 		unchecked = suspects
 	}
-	e.work.Watches.Finished(attempt.Key, result.Repaired, unchecked, c.Now)
+	e.cluster.Watches.Finished(attempt.Key, result.Repaired, unchecked, c.Now)
 	if attempt.Begun() && !attempt.Cancelled && !attempt.Inputs.Leaving {
-		e.work.Watches.Deployed(c, attempt.Key)
+		e.cluster.Watches.Deployed(c, attempt.Key)
 	}
 
-	e.work.State.Flush() // The outcome's message is to be part of the span.
+	e.cluster.State.Flush() // The outcome's message is to be part of the span.
 	span.End(instrument.Ending{State: reached, Err: result.Err, Repaired: result.Repaired, Last: last})
 }
 
 // compare makes one round of the comparison with a restored backup.
 func (e *Engine) compare(ctx context.Context, round *schedule.Round) {
-	err := e.work.Compare(ctx, round)
+	err := e.cluster.Compare(ctx, round)
 	if ctx.Err() != nil {
 		return
 	}
-	c := e.work.State.Lock()
-	defer e.work.State.Unlock()
-	defer e.work.State.Wake()
+	c := e.cluster.State.Lock()
+	defer e.cluster.State.Unlock()
+	defer e.cluster.State.Wake()
 	if err != nil {
 		if c.Comparison.Failures == 0 {
 			e.log.Warn("the cluster cannot be compared with the backup; trying again", "error", err)

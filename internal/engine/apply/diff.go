@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -132,4 +133,27 @@ func unmarked(o *kube.Object) map[string]any {
 	bare.SetLabels(nil)
 	Stamp(bare, labels, annotations)
 	return bare.Object
+}
+
+// changesNothing asks the server whether a write of an item would change nothing. It asks only if the live object carries
+// all the wanted marks.
+func (w *Writer) changesNothing(ctx context.Context, item *Item) bool {
+	if len(w.Subresources) > 0 || !markedAsWanted(item) {
+		return false
+	}
+	if own, _ := w.Share.holders(item.Live); !own && w.Share != (Share{}) {
+		return false
+	}
+	predicted, err := w.DryRun(ctx, item)
+	return err == nil && Same(item.Live, predicted) && Fields(item.Live, w.Manager) == Fields(predicted, w.Manager)
+}
+
+// Adopt counts as written the items that need no write, and returns the others.
+func (w *Writer) Adopt(ctx context.Context, items []*Item, unrecorded func(*Item) bool) []*Item {
+	candidates := slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Live == nil || !unrecorded(item) })
+	_ = each(candidates, func(item *Item) error {
+		item.Written = w.changesNothing(ctx, item)
+		return nil
+	})
+	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.Written })
 }

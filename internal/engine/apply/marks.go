@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -155,4 +157,29 @@ func Fields(live metav1.Object, manager string) string {
 		}
 	}
 	return string(wire.Sum(sets)[:16])
+}
+
+// Hash is the start of the mark that tells which content a plain object was written with, or "" if it has no such mark.
+func Hash(o metav1.Object) string {
+	hash := strings.TrimPrefix(o.GetAnnotations()[annotationHash], "sha256:")
+	return hash[:min(len(hash), 16)]
+}
+
+// ListMarked finds the plain objects that Tender has written for a cluster, on record or not. Each has its Hash.
+// It leaves out Namespaces, CRDs and what is marked to be kept: one that is on no record may have been left on purpose.
+func ListMarked(ctx context.Context, client *kube.Client, cluster api.Key) (map[wire.Owner][]wire.OwnedObject, error) {
+	owned := map[wire.Owner][]wire.OwnedObject{}
+	return owned, client.Labelled(ctx, labelReason, func(object wire.OwnedObject, live metav1.Object) {
+		if object.IsNamespace() || object.Group == "apiextensions.k8s.io" || keepMark(live) != "" {
+			return
+		}
+		marks := live.GetAnnotations()
+		// Controllers copy marks to the objects that they make, but under their own names.
+		written := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == ManagerPlain })
+		owner := wire.Owner(marks[annotationOwner])
+		if written && live.GetDeletionTimestamp() == nil && marks[annotationCluster] == clusterMark(cluster) {
+			object.Hash = Hash(live)
+			owned[owner] = append(owned[owner], object)
+		}
+	})
 }

@@ -25,7 +25,7 @@ func inWritingOrder(items []*Item) []*Item {
 			webhooks = append(webhooks, item)
 		default:
 			ordered = append(ordered, item)
-			if !isCustom(item.Wanted) {
+			if !isOutsideKubernetes(item.Wanted) {
 				afterBuiltIn = len(ordered)
 			}
 		}
@@ -45,8 +45,8 @@ func callsOneOf(configuration *kube.Object, items []*Item) bool {
 	})
 }
 
-// isCustom reports whether an object's API group is not one of Kubernetes's own.
-func isCustom(o *kube.Object) bool {
+// isOutsideKubernetes reports whether an object's API group is not one of Kubernetes's own.
+func isOutsideKubernetes(o *kube.Object) bool {
 	group := o.GroupVersionKind().Group
 	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
 }

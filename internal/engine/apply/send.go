@@ -164,7 +164,7 @@ func (s sender) merge(ctx context.Context, wanted, live *kube.Object, m manageme
 	}
 	updated, refusal := s.update(ctx, merged)
 	// A custom resource's rules may be meant to stop this very change, as with a field that locks it.
-	if !isInvalidField(refusal) || isCustom(wanted) {
+	if !isInvalidField(refusal) || isOutsideKubernetes(wanted) {
 		return updated, refusal
 	}
 	choices := obstacles(merged.Object, wanted.Object, causesOf(refusal))

@@ -51,3 +51,9 @@ func (s Share) set(ctx context.Context, objects dynamic.ResourceInterface, live 
 	_, err := objects.Patch(ctx, live.GetName(), types.MergePatchType, wire.Canonical(patch), metav1.PatchOptions{FieldManager: "tender-local"})
 	return err
 }
+
+// Shared reports whether the cluster has a share in a live object that other clusters have too.
+func (s Share) Shared(live *kube.Object) bool {
+	own, others := s.holders(live)
+	return own && others
+}

@@ -72,7 +72,7 @@ func ObserveForWriting(ctx context.Context, cluster *kube.Client, objects []*kub
 	items, err := Observe(ctx, cluster, objects)
 	unread := slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return item.unread == nil })
 	fatal := func(item *Item) bool {
-		return !isCustom(item.Wanted) || !apierrors.IsInternalError(item.unread) && !apierrors.IsServiceUnavailable(item.unread)
+		return !isOutsideKubernetes(item.Wanted) || !apierrors.IsInternalError(item.unread) && !apierrors.IsServiceUnavailable(item.unread)
 	}
 	if len(unread) == 0 || slices.ContainsFunc(unread, fatal) {
 		return items, err

@@ -75,7 +75,7 @@ func (c *Connection) Adopt(cluster *schedule.Cluster, adoption schedule.Adoption
 		c.useManagement(kubeconfigs.Management)
 	}
 	c.adopt(adoption.Probe)
-	c.credentials.plan(cluster)
+	c.credentials.scheduleRenewal(cluster)
 }
 
 // Kubeconfigs are those that a plan names. Either may be nil.

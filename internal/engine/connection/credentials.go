@@ -40,8 +40,8 @@ func (c *credentials) use(kubeconfig []byte) {
 	c.kubeconfig, c.failures, c.notBefore = kubeconfig, 0, time.Time{}
 }
 
-// plan sets the timer for the next renewal, if one is wanted.
-func (c *credentials) plan(cluster *schedule.Cluster) {
+// scheduleRenewal sets the timer for the next renewal, if one is wanted.
+func (c *credentials) scheduleRenewal(cluster *schedule.Cluster) {
 	access := cluster.Plan.Access
 	switch {
 	case c.underWay:
@@ -91,7 +91,7 @@ func (c *credentials) run(ctx context.Context) {
 	if cluster.Plan.Access.Kubeconfig == access.Kubeconfig {
 		c.conclude(cluster, err)
 	}
-	c.plan(cluster)
+	c.scheduleRenewal(cluster)
 }
 
 // renew hands the new kubeconfig to the planner, which alone writes the Secret.

@@ -80,16 +80,12 @@ func (p *Prober) reset(unusable error) {
 func (p *Prober) adopt(need schedule.ProbeNeed) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if need == schedule.FullProbe {
+	if need.Version {
 		p.nextFull = time.Time{}
 	}
-	switch {
-	case need == schedule.FreshProbe, need == schedule.FullProbe:
+	// With an unusable kubeconfig the probe fails at once, and takes in the plan's failure threshold.
+	if need.Fresh || need.Needed && !p.underWay || p.unusable != nil {
 		p.start()
-	case need == schedule.AnyProbe && !p.underWay:
-		p.start()
-	case p.unusable != nil:
-		p.start() // The plan may have another failure threshold.
 	}
 }
 
@@ -180,7 +176,7 @@ func (p *Prober) answered(cluster *schedule.Cluster, found kube.ServerInfo, full
 	if full {
 		p.nextFull = cluster.Now.Add(p.settings.ProbeInterval)
 	}
-	p.credentials.plan(cluster)
+	p.credentials.scheduleRenewal(cluster)
 }
 
 func (p *Prober) failed(cluster *schedule.Cluster, err error) {

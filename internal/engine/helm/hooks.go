@@ -124,12 +124,12 @@ func (c cluster) deleteHook(hook *kube.Object) error {
 		}
 		candidate.Live = apply.StateOf(live)
 		candidate.Live.Ours = c.ownsHook(live)
-		readyFunc := ledger.Decide(ledger.Removal{Permissions: c.steps.Permissions(), Purpose: ledger.Hook, Candidates: []ledger.Candidate{candidate}}).Steps[0]
-		if readyFunc.Action != ledger.Delete {
+		decided := ledger.Decide(ledger.Removal{Permissions: c.steps.Permissions(), Purpose: ledger.Hook, Candidates: []ledger.Candidate{candidate}}).Steps[0]
+		if decided.Action != ledger.Delete {
 			return nil
 		}
 		c.deletedHooks[candidate.ObjectID] = live
-		return apply.Delete(c.ctx, c.Cluster, readyFunc, live, metav1.DeletePropagationBackground)
+		return apply.Delete(c.ctx, c.Cluster, decided, live, metav1.DeletePropagationBackground)
 	})
 	if err != nil {
 		return redact.Errorf("delete %s: %w", candidate.ObjectID, err)

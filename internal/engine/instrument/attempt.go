@@ -63,8 +63,8 @@ func (c *Cluster) Close() {
 	c.worker.meters.forget(c.key)
 }
 
-// Attempt is the span of one attempt.
-type Attempt struct {
+// Span is the span of one attempt.
+type Span struct {
 	cluster *Cluster
 	attempt *schedule.Attempt
 	// rollout is set if the attempt belongs to the trace of a change.
@@ -76,9 +76,9 @@ type Attempt struct {
 
 // Start puts an attempt into the trace of its change or, if the change did not cause it, into a trace of its own.
 // It notes in the attempt which trace that is. hasSuspects says that the watches have seen the unit's objects change.
-func (c *Cluster) Start(ctx context.Context, u schedule.Unit, attempt *schedule.Attempt, hasSuspects bool) (context.Context, *Attempt) {
+func (c *Cluster) Start(ctx context.Context, u schedule.Unit, attempt *schedule.Attempt, hasSuspects bool) (context.Context, *Span) {
 	cause, going := telemetry.Parse(u.Pair.Job.Trace, ""), c.rollouts[attempt.Profile]
-	a := &Attempt{cluster: c, attempt: attempt, span: telemetry.None(), began: time.Now()}
+	a := &Span{cluster: c, attempt: attempt, span: telemetry.None(), began: time.Now()}
 	attempt.Recorded.TraceID = telemetry.TraceID(telemetry.Continue(ctx, cause))
 	if u.Current() && u.Outcome.State == api.StateFailed {
 		c.meters.retries.WithLabelValues().Inc()
@@ -104,7 +104,7 @@ func (c *Cluster) Start(ctx context.Context, u schedule.Unit, attempt *schedule.
 	return ctx, a
 }
 
-func (a *Attempt) attributes() []attribute.KeyValue {
+func (a *Span) attributes() []attribute.KeyValue {
 	return []attribute.KeyValue{
 		telemetry.Cluster.String(a.cluster.key.Path()), telemetry.Profile.String(a.attempt.Profile.Path()),
 		telemetry.Unit.String(a.attempt.Unit.String()), telemetry.Change.Int64(int64(a.attempt.Recorded.Change)),
@@ -123,7 +123,7 @@ type Ending struct {
 }
 
 // End ends the span, and counts and logs what the attempt has done.
-func (a *Attempt) End(e Ending) {
+func (a *Span) End(e Ending) {
 	if a.rollout != nil {
 		delete(a.rollout.running, a.attempt.Unit)
 	}
@@ -148,7 +148,7 @@ func (a *Attempt) End(e Ending) {
 	a.span.End(e.Err)
 }
 
-func (a *Attempt) log(e Ending) {
+func (a *Span) log(e Ending) {
 	attempt := a.attempt
 	log, now := UnitLog(a.cluster.log, attempt.Key, attempt.Recorded.TraceID), attempt.Outcome()
 	for _, id := range e.Repaired {
@@ -166,7 +166,7 @@ func (a *Attempt) log(e Ending) {
 }
 
 // abandon ends the span of an attempt that has not concluded.
-func (a *Attempt) abandon(why string) {
+func (a *Span) abandon(why string) {
 	a.span.SetAttributes(messageKey.String(why))
 	a.span.End(nil)
 }

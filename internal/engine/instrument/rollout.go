@@ -34,7 +34,7 @@ type rollout struct {
 	since           time.Time
 	// made counts each unit's attempts, and running has those that are under way.
 	made    map[api.UnitID]int
-	running map[api.UnitID]*Attempt
+	running map[api.UnitID]*Span
 	// hadWork says that the job was not done already when it came.
 	hadWork bool
 	// hadSpan says that the job has had a span, and overdue that it gets no other.
@@ -164,9 +164,9 @@ func (r *rollout) includes(u *progress.Unit) bool {
 	return !u.Done && made < tracedAttempts
 }
 
-func (r *rollout) add(a *Attempt) {
+func (r *rollout) add(a *Span) {
 	if r.made == nil {
-		r.made, r.running = map[api.UnitID]int{}, map[api.UnitID]*Attempt{}
+		r.made, r.running = map[api.UnitID]int{}, map[api.UnitID]*Span{}
 	}
 	r.made[a.attempt.Unit]++
 	r.running[a.attempt.Unit] = a

@@ -44,7 +44,7 @@ type Client struct {
 	Activity Activity
 
 	target       atomic.Pointer[target]
-	turns        chan struct{}
+	inFlight     chan struct{}
 	permit       func(context.Context) error
 	onUnanswered func()
 	unanswered   atomic.Int64
@@ -66,7 +66,7 @@ type target struct {
 // New returns a client with no kubeconfig yet. Every request waits for permit, as the last thing before it is sent.
 // The client calls onUnanswered when a request gets no answer, or is not let in.
 func New(permit func(context.Context) error, onUnanswered func()) (*Client, error) {
-	c := &Client{turns: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: onUnanswered}
+	c := &Client{inFlight: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: onUnanswered}
 	config, client := c.restConfig(), &http.Client{Transport: c}
 	var errs [3]error
 	c.plain = client
@@ -118,8 +118,8 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := asked, context.CancelFunc(func() {})
 	if !probe && !isWatch(request) {
 		select {
-		case c.turns <- struct{}{}:
-			defer func() { <-c.turns }()
+		case c.inFlight <- struct{}{}:
+			defer func() { <-c.inFlight }()
 		case <-asked.Done():
 		}
 		ctx, cancel = c.open(asked)

@@ -221,7 +221,7 @@ func (w *Units) watchDrift(c *schedule.Cluster, u schedule.Unit, wanted interest
 			continue
 		}
 		if revision.RepairDrift {
-			// Only a watch for readiness may keep its label: it reads an object that it does not see, and so finds a lost label.
+			// The label selector stays only if a watch for readiness has set it. Such a watch notices an object that loses its label.
 			wanted.add(id, Interest{APIVersion: object.Version, Drift: true, Label: wanted[id].Label})
 			if seen, changed := changes[id]; changed {
 				w.suspicionOf(key).suspect(id, seen)

@@ -92,8 +92,8 @@ func (r *Record) Drop(o *wire.Outcome, now time.Time) *wire.Outcome {
 	return removed
 }
 
-// Flush queues a write for a unit's deferred entries, if it has any.
-func (r *Record) Flush(key ledger.Key) {
+// QueueDeferred queues a write for a unit's deferred entries, if it has any.
+func (r *Record) QueueDeferred(key ledger.Key) {
 	if r.deferred[key] {
 		r.queue(Write{Outcome: r.outcomes[key.Profile][key.Unit]})
 	}

@@ -43,7 +43,7 @@ func TestWritesKeepTheOrderOfEntries(t *testing.T) {
 	}
 }
 
-func TestAnEntryThatMayBeLostWaitsForAFlush(t *testing.T) {
+func TestAnEntryThatMayBeLostIsDeferred(t *testing.T) {
 	r := New(api.Key{}, progress.Outcomes{})
 	enter(r, web, Begun{})
 	begun := r.TakeWrites()[0].Outcome
@@ -51,8 +51,8 @@ func TestAnEntryThatMayBeLostWaitsForAFlush(t *testing.T) {
 	if writes := r.TakeWrites(); len(writes) > 0 || begun.Applied != "" {
 		t.Errorf("wrote %q at once, or edited the outcome before", describe(writes))
 	}
-	r.Flush(web)
-	r.Flush(web)
+	r.QueueDeferred(web)
+	r.QueueDeferred(web)
 	if got, want := describe(r.TakeWrites()), "web:Provisioning:0:digest"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -24,8 +24,8 @@ type Secrets struct {
 	Made bool
 }
 
-// Confidential reports whether a third party's text about the unit may quote a Secret that it has read.
-func (s *Secrets) Confidential() bool { return s.Read || s.Deployed }
+// MayBeQuoted reports whether a third party's text about the unit may quote a Secret that it has read.
+func (s *Secrets) MayBeQuoted() bool { return s.Read || s.Deployed }
 
 // errNoDecoy stands for the error of a rendering with decoys that has failed on what it took from a real Secret.
 var errNoDecoy = errors.New("no decoy can stand in for the Secret")

@@ -83,7 +83,7 @@ func (a *attempt) twinned() bool {
 // sync returns once the unit's record is on disk.
 func (a *attempt) sync(ctx context.Context) error {
 	a.lock()
-	a.scheduled.Flush()
+	a.scheduled.QueueDeferred()
 	a.unlock()
 	return a.cluster.State.Sync(ctx)
 }
@@ -117,11 +117,11 @@ func (a *attempt) watch(objects []*kube.Object) {
 	}
 }
 
-func (a *attempt) withdraw() error {
+func (a *attempt) beginRemoval() error {
 	a.lock()
 	defer a.unlock()
 	a.cluster.State.Wake()
-	return a.scheduled.Withdraw(a.unit.secrets.Read)
+	return a.scheduled.BeginRemoval(a.unit.secrets.Read)
 }
 
 // claim returns once no other attempt may be writing what the unit has gained. Such an attempt is cancelled and can claim

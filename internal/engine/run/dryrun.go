@@ -51,10 +51,10 @@ func (d *dryRunner) run(ctx context.Context) (found dryRun, err error) {
 	case u.Inputs.Leaving:
 	case !u.isHelm():
 		wanted, err = d.manifests(ctx, &found)
-	case u.Spec.Release.Uninstall:
-		err = d.uninstall(ctx, &found)
-	default:
+	case !u.Spec.Release.Uninstall:
 		wanted, err = d.release(ctx, &found)
+	case !d.releaseDetails:
+		err = d.uninstall(ctx, &found)
 	}
 	if err != nil || u.Inputs.LeaveInPlace || found.release != nil && !d.releaseDetails {
 		return found, err
@@ -85,7 +85,7 @@ func (d *dryRunner) manifests(ctx context.Context, found *dryRun) ([]wire.OwnedO
 	return wanted, ctx.Err()
 }
 
-// uninstall is for a unit whose action is Uninstall.
+// uninstall reports on a unit whose action is Uninstall. Its details are all deletions.
 func (d *dryRunner) uninstall(ctx context.Context, found *dryRun) error {
 	if err := d.claimRelease(ctx, schedule.Claim{}); err != nil {
 		return err

@@ -30,8 +30,9 @@ func (c *Cluster) Preview(ctx context.Context, request wire.DryRunRequest) ([]co
 	if err != nil {
 		return nil, fmt.Errorf("the worker cannot read the plan: %w", err)
 	}
+	// The copy uses the cluster's own clients and slots.
 	copied := *c
-	copied.State = c.State.Copy(plan)
+	copied.State, copied.Slots = c.State.Copy(plan), c.Slots.WithoutTurn()
 	for _, step := range byTier(request.Steps, plan) {
 		copied.previewStep(ctx, step, request.Twins)
 	}

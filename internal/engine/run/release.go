@@ -83,7 +83,7 @@ func (d *deployer) keepUninstalled(ctx context.Context) error {
 	if err := d.claimRelease(ctx, schedule.Claim{}); err != nil {
 		return err
 	}
-	if err := (remover{d.task}).uninstall(ctx); err != nil {
+	if err := (removal{d.task}).uninstall(ctx); err != nil {
 		return err
 	}
 	d.attempt.applied(digest)
@@ -134,7 +134,7 @@ func (s *helmSteps) Discard(ctx context.Context, objects []wire.OwnedObject, pro
 	return err
 }
 
-// Undo leaves what the release had before this attempt, or has adopted in it. That is still wanted.
+// Undo deletes only the objects that this attempt has created. What the release had before, or has adopted, is still wanted.
 func (s *helmSteps) Undo(ctx context.Context, objects []wire.OwnedObject) error {
 	created := func(object wire.OwnedObject) bool { return s.pruner.created[object.ObjectID] }
 	objects = slices.DeleteFunc(objects, func(object wire.OwnedObject) bool { return !created(object) })

@@ -13,13 +13,13 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// remover takes a unit off its cluster.
-type remover struct{ *task }
+// removal is the work that takes a unit off its cluster.
+type removal struct{ *task }
 
-func (r remover) remove(ctx context.Context) (err error) {
+func (r removal) remove(ctx context.Context) (err error) {
 	ctx, end := step(ctx, "remove")
 	defer end(&err)
-	if err := r.attempt.withdraw(); err != nil {
+	if err := r.attempt.beginRemoval(); err != nil {
 		return err
 	}
 	if r.unit.Inputs.LeaveInPlace {
@@ -34,7 +34,7 @@ func (r remover) remove(ctx context.Context) (err error) {
 }
 
 // leaveInPlace lets go of the unit's objects, and leaves them on the cluster. Only plain objects carry a profile's marks.
-func (r remover) leaveInPlace(ctx context.Context) error {
+func (r removal) leaveInPlace(ctx context.Context) error {
 	objects := r.attempt.outcome().Objects
 	if !r.unit.isHelm() {
 		if err := r.attempt.sync(ctx); err != nil {
@@ -49,7 +49,7 @@ func (r remover) leaveInPlace(ctx context.Context) error {
 }
 
 // removeRelease uninstalls the release, unless another unit wants it. That unit takes it as it is.
-func (r remover) removeRelease(ctx context.Context) error {
+func (r removal) removeRelease(ctx context.Context) error {
 	disposal, err := r.disposeOfRelease(ctx)
 	if err != nil || !slices.ContainsFunc(disposal.Unwanted, wire.OwnedObject.IsRelease) {
 		return err
@@ -63,7 +63,7 @@ func (r remover) removeRelease(ctx context.Context) error {
 
 // disposeOfRelease fails as Blocked while other units' wishes are not known. The unit's requests are dropped then, since
 // it may ask for something else afterwards.
-func (r remover) disposeOfRelease(ctx context.Context) (schedule.Disposal, error) {
+func (r removal) disposeOfRelease(ctx context.Context) (schedule.Disposal, error) {
 	disposal, err := r.attempt.dispose(ctx)
 	if err == nil && disposal.Postponed != "" {
 		r.attempt.enter(record.Requested(nil))
@@ -73,7 +73,7 @@ func (r remover) disposeOfRelease(ctx context.Context) (schedule.Disposal, error
 }
 
 // pruneAll returns once the stale objects are gone.
-func (r remover) pruneAll(ctx context.Context) error {
+func (r removal) pruneAll(ctx context.Context) error {
 	remover := r.unit.remover()
 	remover.Waiting = r.attempt.wait
 	postponed, err := r.pruner.prune(ctx, remover, everything)
@@ -85,7 +85,7 @@ func (r remover) pruneAll(ctx context.Context) error {
 }
 
 // uninstall expects the unit's objects to be stale. It runs no hook unless the ledger lets the release go.
-func (r remover) uninstall(ctx context.Context) error {
+func (r removal) uninstall(ctx context.Context) error {
 	found, err := r.unit.leavingRelease(ctx).Find(ctx)
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (r remover) uninstall(ctx context.Context) error {
 }
 
 // mayUninstall asks the ledger. If the release is to stay for good, the unit lets go of it.
-func (r remover) mayUninstall(ctx context.Context, found *helm.Installed) (bool, error) {
+func (r removal) mayUninstall(ctx context.Context, found *helm.Installed) (bool, error) {
 	facts := r.pruner.newFacts(r.unit.remover())
 	facts.release = r.unit.releaseState(found)
 	if facts.release.Ours {

@@ -41,8 +41,9 @@ type Result struct {
 	Err error
 	// Repaired lists the objects that had drifted.
 	Repaired []api.ObjectID
-	// Awaited has the objects whose change may let the unit's deletions go on.
+	// Awaited has the objects whose change may let the unit's deletions go on, and Client is the way to them.
 	Awaited []*kube.Object
+	Client  *kube.Client
 }
 
 // Conflict is the error of a unit that wants what another owns.
@@ -78,7 +79,7 @@ func (c *Cluster) newTask(ctx context.Context, scheduled *schedule.Attempt, twin
 	return &task{unit: u, attempt: a, screen: newScreen(u, a), pruner: &pruner{unit: u, attempt: a, twins: c.Twins, twinPlans: twinPlans}}
 }
 
-// Run makes an attempt. ctx must end when the schedule cancels that.
+// Run makes an attempt. ctx must end when the schedule cancels the attempt.
 func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects observe.Suspects) Result {
 	unanswered := c.Connection.Client.Unanswered()
 	t := c.newTask(ctx, scheduled, nil)
@@ -86,7 +87,7 @@ func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects
 	d := &deployer{task: t}
 	repairs := &repairer{deployer: d, suspects: suspects.Objects}
 
-	var result Result
+	result := Result{Client: t.unit.client}
 	err := t.attempt.ticket.TakeUnit(ctx)
 	if err == nil {
 		err = t.screen.guard(ctx, func(ctx context.Context) (err error) {
@@ -116,7 +117,7 @@ func run(ctx context.Context, d *deployer, repairs *repairer, remounted bool) (m
 	case u.Inputs.DryRun:
 		return "", (&dryRunner{task: t}).recordReport(ctx)
 	case u.Inputs.Leaving:
-		return "", remover{t}.remove(ctx)
+		return "", removal{t}.remove(ctx)
 	}
 	if !t.attempt.scheduled.Upkeep {
 		if err := d.deploy(ctx); err != nil {

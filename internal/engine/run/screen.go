@@ -46,7 +46,7 @@ func (s *screen) guard(ctx context.Context, work func(context.Context) error) er
 	secrets := &s.unit.secrets
 	secrets.Deployed = secrets.Deployed || s.unit.before.Confidential
 	secrets.Read = secrets.Read || s.readsSecret(ctx)
-	if secrets.Confidential() {
+	if secrets.MayBeQuoted() {
 		ctx = kube.HidePaths(ctx)
 	}
 	if err := fault.Guard(func() error { return work(ctx) }); err != nil {
@@ -80,7 +80,7 @@ func (s *screen) public(ctx context.Context, err error) string {
 	whole, secrets := err.Error(), &s.unit.secrets
 	// A Secret that the unit makes itself, as of a random password, is quoted only in errors about a Secret.
 	mayQuoteOwn := secrets.Made && strings.Contains(whole, string(api.KindSecret))
-	if !secrets.Confidential() && !mayQuoteOwn {
+	if !secrets.MayBeQuoted() && !mayQuoteOwn {
 		return whole
 	}
 	if errors.As(err, new(Conflict)) || errors.As(err, new(Blocked)) {
@@ -111,7 +111,7 @@ func (s *screen) withheld() string {
 
 // withoutStatus drops what a message goes on to quote of an object's status.
 func (s *screen) withoutStatus(message string) string {
-	if s.unit.secrets.Confidential() {
+	if s.unit.secrets.MayBeQuoted() {
 		message, _, _ = strings.Cut(message, ": ")
 	}
 	return message
@@ -127,13 +127,13 @@ func (s *screen) forDiff(ctx context.Context, wanted *kube.Object) apply.Screen 
 		decoy = &kube.Object{}
 		decoy.SetGroupVersionKind(wanted.GroupVersionKind())
 	}
-	return apply.Screen{Decoy: decoy, HideOld: s.unit.secrets.Confidential()}
+	return apply.Screen{Decoy: decoy, HideOld: s.unit.secrets.MayBeQuoted()}
 }
 
 // id is the identity of an item as it may be shown. The name of a new object may be made from a Secret.
 func (s *screen) id(ctx context.Context, item *apply.Item) api.ObjectID {
 	id := kube.IDOf(item.Wanted)
-	if !s.unit.secrets.Confidential() || item.Live != nil {
+	if !s.unit.secrets.MayBeQuoted() || item.Live != nil {
 		return id
 	}
 	return s.decoyOf(ctx).known.Name(id)
@@ -142,7 +142,7 @@ func (s *screen) id(ctx context.Context, item *apply.Item) api.ObjectID {
 // hooks hides the names that are made from a Secret.
 func (s *screen) hooks(ctx context.Context, hooks []contract.Hook) []contract.Hook {
 	for i, hook := range hooks {
-		if s.unit.secrets.Confidential() && !slices.Contains(s.decoyOf(ctx).hooks, hook) {
+		if s.unit.secrets.MayBeQuoted() && !slices.Contains(s.decoyOf(ctx).hooks, hook) {
 			hooks[i].Name = redact.Hidden
 		}
 	}
@@ -151,7 +151,7 @@ func (s *screen) hooks(ctx context.Context, hooks []contract.Hook) []contract.Ho
 
 // valuesDiff is the diff from a release's deployed values to the wanted ones.
 func (s *screen) valuesDiff(ctx context.Context, deployed, wanted map[string]any) string {
-	if s.unit.secrets.Confidential() {
+	if s.unit.secrets.MayBeQuoted() {
 		deployed, wanted = redact.Conceal(deployed, wanted, s.decoyOf(ctx).values, true)
 	}
 	return apply.DiffYAML(deployed, wanted)

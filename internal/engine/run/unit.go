@@ -124,8 +124,8 @@ func (u *unit) manifests(ctx context.Context) (_ []*kube.Object, err error) {
 	return objects, nil
 }
 
-// mark puts Tender's marks on a plain object. The mark of a confidential object is part of its hash. So an object whose
-// content is as it was last written keeps or lacks that mark as it did then, and needs no write.
+// mark puts Tender's marks on a plain object. If only the confidential mark would differ from the last write, it stays as
+// it was, so that the object needs no write.
 func (u *unit) mark(o *kube.Object, from apply.Provenance, last wire.OwnedObject) {
 	marked := func(o *kube.Object, confidential bool) *kube.Object {
 		if confidential && !apply.IsSecret(o) {
@@ -142,7 +142,7 @@ func (u *unit) mark(o *kube.Object, from apply.Provenance, last wire.OwnedObject
 }
 
 // involvesSecrets reports whether the unit reads a Secret or makes one.
-func (u *unit) involvesSecrets() bool { return u.secrets.Confidential() || u.secrets.Made }
+func (u *unit) involvesSecrets() bool { return u.secrets.MayBeQuoted() || u.secrets.Made }
 
 // writer is how the unit's plain objects are written.
 func (u *unit) writer(recorded []wire.OwnedObject, permissions ledger.Permissions) *apply.Writer {

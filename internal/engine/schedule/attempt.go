@@ -65,7 +65,7 @@ func (c *Cluster) DryRun(key ledger.Key) *Attempt {
 // Finish records how an attempt has ended, and returns the unit's state. A cancelled attempt leaves the record as it
 // is, which is not done, and has no state.
 func (c *Cluster) Finish(a *Attempt, result record.Result) api.State {
-	defer c.record.Flush(a.Key)
+	defer c.record.QueueDeferred(a.Key)
 	c.attempts.remove(a)
 	if a.Cancelled {
 		c.Reconsider(a.Key)
@@ -114,8 +114,8 @@ func (a *Attempt) Outcome() *wire.Outcome { return a.cluster.Outcome(a.Key) }
 // Enter adds an entry to the unit's record.
 func (a *Attempt) Enter(entry record.Entry) { a.cluster.Enter(a.Key, entry) }
 
-// Flush has the unit's deferred entries stored.
-func (a *Attempt) Flush() { a.cluster.record.Flush(a.Key) }
+// QueueDeferred has the unit's deferred entries stored.
+func (a *Attempt) QueueDeferred() { a.cluster.record.QueueDeferred(a.Key) }
 
 // mayGoOn looks at the unit's turn once more, since a pause or a prerequisite's edit may have come while it was rendered.
 func (a *Attempt) mayGoOn() error {
@@ -130,8 +130,8 @@ func (a *Attempt) mayGoOn() error {
 	return nil
 }
 
-// Withdraw puts the unit on record as Removing, and all its objects as stale. It fails if the attempt is cancelled.
-func (a *Attempt) Withdraw(confidential bool) error {
+// BeginRemoval puts the unit on record as Removing, and all its objects as stale. It fails if the attempt is cancelled.
+func (a *Attempt) BeginRemoval(confidential bool) error {
 	if err := a.mayGoOn(); err != nil {
 		return err
 	}
@@ -140,8 +140,8 @@ func (a *Attempt) Withdraw(confidential bool) error {
 	return nil
 }
 
-// Applied records that a rendering is on the cluster. A cancelled attempt may have lost an object to another unit, so
-// its word is not taken.
+// Applied records that a rendering is on the cluster. It ignores a cancelled attempt, which may have lost an object
+// to another unit.
 func (a *Attempt) Applied(digest api.Digest) {
 	if !a.Cancelled {
 		a.Enter(record.Applied(digest))

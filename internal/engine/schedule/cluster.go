@@ -87,7 +87,7 @@ func (c *Cluster) Adopt(plan Plan) (adoption Adoption) {
 	adoption.ReconnectManagement = last == nil || last.Management != plan.Management
 	adoption.Probe = c.Connection.adopt(adoption.Reconnect)
 	if last != nil && last.Retry != plan.Retry {
-		adoption.Probe = FullProbe
+		adoption.Probe = ProbeNeed{Needed: true, Fresh: true, Version: true}
 	}
 	c.report.Plan = plan.Version
 	c.ReconsiderWaiting()

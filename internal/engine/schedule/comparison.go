@@ -61,7 +61,7 @@ type Compared struct {
 
 // BeginComparison returns the round to run now, or nil. It first releases the units that have been approved.
 func (c *Cluster) BeginComparison(alarm *Alarm) *Round {
-	round := c.Comparison.plan()
+	round := c.Comparison.nextRound()
 	if round == nil || !c.Connection.Verified || c.draining || !alarm.Due(c.Comparison.next) {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (c *Cluster) BeginComparison(alarm *Alarm) *Round {
 	return round
 }
 
-func (c *Comparison) plan() *Round {
+func (c *Comparison) nextRound() *Round {
 	plan, report := c.units.Plan, &c.units.report
 	first := plan.AwaitsComparison(report)
 	if c.UnderWay || !first && len(report.Diverged) == 0 {
@@ -176,8 +176,8 @@ func (c *Comparison) releaseApproved(targets []Unit) {
 	})
 }
 
-// discountEdits notes the edits that have left a waiting unit as it was or, with all, every edit so far. If a fetch or a
-// new label changes the unit later, that must not pass for the user's wish.
+// discountEdits marks edits as seen: those that have left a waiting unit's inputs as they were or, with all, every one.
+// If a fetch or a new label changes the inputs later, that is then not taken for a user's request to delete.
 func (c *Comparison) discountEdits(targets []Unit, all bool) {
 	diverged := slices.Clone(c.units.report.Diverged)
 	for i := range diverged {

@@ -32,41 +32,40 @@ type Connection struct {
 }
 
 // ProbeNeed is the probe that a new plan asks for.
-type ProbeNeed int
+type ProbeNeed struct {
+	Needed bool
+	// Fresh says that a probe which is already under way will not do.
+	Fresh bool
+	// Version asks for the cluster's version, and not only for its identity.
+	Version bool
+}
 
-// The needs.
-const (
-	NoProbe ProbeNeed = iota
-	// AnyProbe is met by a probe that is already under way.
-	AnyProbe
-	// FreshProbe is met only by one that starts now.
-	FreshProbe
-	// FullProbe is a fresh one that asks for the cluster's version too, and not only for its identity.
-	FullProbe
-)
-
-// adopt comes before the report names the new plan.
-func (c *Connection) adopt(reconnect bool) ProbeNeed {
+// adopt must come before the report names the new plan, since it compares the jobs with the plan before.
+func (c *Connection) adopt(reconnect bool) (need ProbeNeed) {
 	plan, report := c.units.Plan, &c.units.report
 	if reconnect {
 		c.Verified, c.Failures = false, report.Connection.Failures
 	}
-	c.noteGrants()
-	hasNewWork := slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Generation > report.Plan })
-	switch {
-	case len(c.granted) > 0:
-		// A cluster that has gone down since its last probe would sit on the slot. One that goes down later keeps the slot,
-		// since the change may be the cause.
-		c.awaitsProbe = true
-		return FreshProbe
-	case reconnect:
-		return FreshProbe
-	case c.Verified && hasNewWork:
-		// The cluster may have been rebuilt since its last probe, and so lack the prerequisites that are on record.
-		c.awaitsProbe = true
-		return AnyProbe
+	for i := range plan.Jobs {
+		if job := &plan.Jobs[i]; job.Generation > report.Plan && c.Verified {
+			// The cluster may have been rebuilt since its last probe, and so lack the prerequisites that are on record.
+			// It may have been upgraded too, which a chart must see.
+			need.Needed, c.awaitsProbe = true, true
+			need.Version = need.Version || hasRelease(plan.Revision(job.Revision))
+		}
 	}
-	return NoProbe
+	c.noteGrants()
+	// A cluster that is down already gives its slots of maxUpdate back. One that goes down later keeps them, since the
+	// change may be the cause.
+	c.awaitsProbe = c.awaitsProbe || len(c.granted) > 0
+	if reconnect || len(c.granted) > 0 {
+		need.Needed, need.Fresh = true, true
+	}
+	return need
+}
+
+func hasRelease(revision *wire.Revision) bool {
+	return revision != nil && slices.ContainsFunc(revision.Units, func(u wire.Unit) bool { return u.Release != nil })
 }
 
 func (c *Connection) noteGrants() {

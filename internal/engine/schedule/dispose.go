@@ -68,7 +68,8 @@ func (a *Attempt) WouldDispose(objects []wire.OwnedObject) (Disposal, error) {
 	if len(disposal.Render) > 0 {
 		return Disposal{Render: parties.targetsOf(disposal.Render)}, nil
 	}
-	// A Namespace or CRD that another unit would take over only to delete it shows here, or no step would tell of it.
+	// Another unit may take a Namespace or CRD over only to delete it. List that as this unit's deletion, since the heir may
+	// have no step in the preview.
 	for _, transfer := range disposal.Transfers {
 		if transfer.ToDelete {
 			disposal.Unwanted = append(disposal.Unwanted, transfer.Object)

@@ -144,3 +144,31 @@ func (o *Owners) wantingParty(t Target, change api.ChangeNumber) *ledger.Party {
 	}
 	return party
 }
+
+// Rivals are the others that name a release which is on nobody's record.
+type Rivals struct {
+	Units []Target
+	// Refused is a profile that Tender could not take in, if one names the release.
+	Refused api.Key
+}
+
+// Rivals returns none once the unit's release is on any unit's record.
+func (a *Attempt) Rivals() (rivals Rivals) {
+	for u := range a.cluster.AllUnits() {
+		if u.ID != a.Unit {
+			continue
+		}
+		if u.Outcome != nil && len(u.Outcome.Objects) > 0 {
+			return Rivals{}
+		}
+		if u.Key() != a.Key && !u.Inputs.Leaving && u.Spec.Release != nil && !u.Spec.Release.Uninstall {
+			rivals.Units = append(rivals.Units, u.Target())
+		}
+	}
+	for _, note := range a.cluster.Plan.Refused {
+		if slices.ContainsFunc(note.Releases, func(id api.ObjectID) bool { return id.Namespace+"/"+id.Name == a.Unit.Name }) {
+			rivals.Refused = note.Key
+		}
+	}
+	return rivals
+}

@@ -109,7 +109,7 @@ func updating(pairs []progress.Pair) (profiles []api.Key) {
 	return profiles
 }
 
-// mayYetAsk reports whether a unit has objects that it has yet to decide on, and whose loss the planner has not counted.
+// mayYetAsk reports whether a unit may still ask for a permit to delete. It does not if the planner has counted its removal.
 func mayYetAsk(job *wire.Job, u *progress.Unit) bool {
 	if u.Outcome == nil || len(u.Outcome.Objects) == 0 || u.Inputs.DryRun || len(u.Requests) > 0 {
 		return false

@@ -49,7 +49,7 @@ func (u Unit) Target() Target {
 	return Target{Key: u.Key(), Revision: cmp.Or(u.Pair.Revision, &wire.Revision{}), Spec: u.Spec, View: u.Pair.Job.View, Inputs: u.Inputs}
 }
 
-// severalOwners stands in Units.owners for more than one position.
+// severalOwners stands in Units.positionByName for more than one position.
 const severalOwners = -1
 
 // Units is the plan, the record and the report of one cluster, and the assessment that follows from the three.
@@ -67,8 +67,8 @@ type Units struct {
 	// changed has the positions of the pairs that the next pass is to look at, unless it is to look at all.
 	changed []int
 	all     bool
-	// owners gives, for each name, the position of the pair that owns or has owned an object of that name.
-	owners map[string]int
+	// positionByName gives, for each name, the position of the pair that owns or has owned an object of that name.
+	positionByName map[string]int
 	// tried has when each unit was last started, since the last call of ReconsiderWaiting.
 	tried map[ledger.Key]time.Time
 }
@@ -81,7 +81,7 @@ func (s *Units) Load(plan *wire.Plan, outcomes progress.Outcomes) {
 }
 
 func (s *Units) unload() progress.Outcomes {
-	// A unit that is done and waits for nothing is not started again, whether or not it counts as tried.
+	// Keep only the entries that isDue will read.
 	tried := map[ledger.Key]time.Time{}
 	for key, at := range s.tried {
 		if u, listed := s.Unit(key); listed && u.Outcome != nil && (!u.Done || u.Inputs.DryRun || hasLeftovers(u.Outcome)) {
@@ -99,13 +99,13 @@ func (s *Units) setPlan(plan Plan) {
 	s.assessor.SetPlan(plan.Plan)
 }
 
-// Pairs returns all pairs, in the plan's order and up to date.
+// Pairs assesses what has changed, notes that for the next pass, and returns all pairs in the plan's order.
 func (s *Units) Pairs() []progress.Pair {
 	s.assessor.SetReport(&s.report)
 	changes := s.assessor.Update(time.Time{})
 	s.pairs = changes.Apply(s.pairs)
 	if changes.All {
-		s.all, s.changed, s.owners = true, nil, make(map[string]int, len(s.pairs))
+		s.all, s.changed, s.positionByName = true, nil, make(map[string]int, len(s.pairs))
 	}
 	for i := range changes.Pairs {
 		s.noteChanged(changes.Pairs[i].Position)
@@ -126,10 +126,10 @@ func (s *Units) noteOwner(pair *progress.Pair) {
 			continue
 		}
 		for _, object := range pair.Units[i].Outcome.Objects {
-			if owner, known := s.owners[object.Name]; !known {
-				s.owners[object.Name] = pair.Position
+			if owner, known := s.positionByName[object.Name]; !known {
+				s.positionByName[object.Name] = pair.Position
 			} else if owner != pair.Position {
-				s.owners[object.Name] = severalOwners
+				s.positionByName[object.Name] = severalOwners
 			}
 		}
 	}
@@ -143,7 +143,7 @@ func (s *Units) mayOwn(profile api.Key, names map[string]bool) []progress.Pair {
 		return pairs
 	}
 	for name := range names {
-		if owner, known := s.owners[name]; known && owner != own {
+		if owner, known := s.positionByName[name]; known && owner != own {
 			return pairs
 		}
 	}

@@ -104,3 +104,18 @@ func TestAClaimSeesEveryOwnerOfItsNames(t *testing.T) {
 		}
 	})
 }
+
+// A chart's output depends on the cluster's version, and is not rendered again when that changes.
+func TestOnlyNewWorkWithAChartAsksForTheClustersVersion(t *testing.T) {
+	for _, unit := range []wire.Unit{{Release: &wire.Release{}}, {Manifests: &wire.Manifests{}}} {
+		c := New(api.Key{}, Settings{}, nil)
+		c.Load(nil, progress.Outcomes{})
+		c.Adopt(Plan{Plan: &wire.Plan{Incarnation: "1", Version: 1}})
+		c.Connection.Answered(Answer{})
+		plan := &wire.Plan{Incarnation: "1", Version: 2, Jobs: []wire.Job{{Generation: 2, Revision: "r"}}}
+		got := c.Adopt(Plan{Plan: plan, Revisions: map[api.Digest]*wire.Revision{"r": {Units: []wire.Unit{unit}}}}).Probe
+		if want := (ProbeNeed{Needed: true, Version: unit.Release != nil}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}

@@ -124,7 +124,7 @@ func (p *pool) jammed(now time.Time) map[holder]func() {
 	}
 	stall := p.jams.stall(now)
 	for h := range p.holders {
-		// A cluster may have been silent since before the holder came, so the timeout alone would not end a streak.
+		// Silence counts only up to the timeout. So once the stall has doubled past that, a streak of jams ends.
 		if min(h.silence(now), p.timeout) < stall {
 			return nil
 		}

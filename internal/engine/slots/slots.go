@@ -63,6 +63,11 @@ func (w *Worker) For(c *connection.Connection) *Cluster {
 	return &Cluster{worker: w, connection: c, units: make(slots, unitsPerCluster), helm: make(slots, helmPerCluster)}
 }
 
+// WithoutTurn returns the same shares for work that needs no turn, and must not give the cluster's away.
+func (c *Cluster) WithoutTurn() *Cluster {
+	return &Cluster{worker: c.worker, connection: c.connection, units: c.units, helm: c.helm}
+}
+
 // TryTurn reports whether the cluster has a turn, and takes one if it is free.
 func (c *Cluster) TryTurn() bool {
 	if c.releaseTurn.Load() != nil {
@@ -98,8 +103,8 @@ func (c *Cluster) beginTurn() {
 	}))
 }
 
-// shareTurn lets another cluster have a turn, while this one goes on with what it has to do.
-func (c *Cluster) shareTurn() {
+// yieldTurn lets another cluster have a turn, while this one goes on with what it has to do.
+func (c *Cluster) yieldTurn() {
 	if release := c.releaseTurn.Load(); release != nil {
 		(*release)()
 	}
@@ -107,7 +112,7 @@ func (c *Cluster) shareTurn() {
 
 // EndTurn may be called without a turn too.
 func (c *Cluster) EndTurn() {
-	c.shareTurn()
+	c.yieldTurn()
 	c.releaseTurn.Store(nil)
 }
 

@@ -85,7 +85,7 @@ func (t *Ticket) awaitProbe(ctx context.Context) error {
 	if t.releaseWorker != nil {
 		t.releaseWorker()
 	}
-	t.cluster.shareTurn()
+	t.cluster.yieldTurn()
 	answered, err := t.cluster.connection.Probe().Wait(ctx)
 	if err == nil && !answered {
 		return redact.Errorf("the cluster does not answer")
@@ -125,7 +125,7 @@ func (t *Ticket) silence(now time.Time) time.Duration {
 
 // evicted has a silent cluster probed. If it is frozen, the probe ends the attempt sooner than its request would.
 func (t *Ticket) evicted() {
-	t.cluster.shareTurn()
+	t.cluster.yieldTurn()
 	if !t.cluster.activity().AnsweredSince(t.cluster.worker.jams.last.Load().at) {
 		t.cluster.connection.Probe()
 	}

@@ -22,7 +22,7 @@ func (s *Cluster) Open() error {
 	return s.unpack()
 }
 
-// Awaken turns LockAsleep into Lock.
+// Awaken unpacks the plan and the outcomes. The caller holds the lock.
 func (s *Cluster) Awaken() {
 	if err := s.unpack(); err != nil {
 		panic(err) // Open has read the same bytes, or Sleep has written them.

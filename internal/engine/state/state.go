@@ -105,7 +105,8 @@ func (s *Cluster) Flush() {
 	}
 }
 
-// traceOf is the trace that an outcome's message continues. Its readers add a span only for a new state.
+// traceOf is the trace that an outcome's message continues. It is muted unless the unit's state has changed, so
+// that its readers add no span.
 func (s *Cluster) traceOf(write record.Write) context.Context {
 	r := s.running[record.KeyOf(write.Outcome)]
 	switch {
@@ -139,7 +140,7 @@ func (s *Cluster) Adopt(offer *Offer, plan schedule.Plan) schedule.Adoption {
 	return s.schedule.Adopt(plan)
 }
 
-// Begin returns the context of an attempt, which ends when the schedule cancels that. The caller holds the lock.
+// Begin returns a context that ends when the schedule cancels the attempt. The caller holds the lock.
 func (s *Cluster) Begin(ctx context.Context, attempt *schedule.Attempt) context.Context {
 	if s.running == nil {
 		s.running = map[ledger.Key]*running{}
@@ -149,7 +150,7 @@ func (s *Cluster) Begin(ctx context.Context, attempt *schedule.Attempt) context.
 	return ctx
 }
 
-// End follows the schedule's Finish. The caller holds the lock.
+// End releases those who wait for an attempt. Call it after the schedule's Finish, under the lock.
 func (s *Cluster) End(attempt *schedule.Attempt) {
 	s.Flush()
 	r := s.running[attempt.Key]
@@ -158,7 +159,7 @@ func (s *Cluster) End(attempt *schedule.Attempt) {
 	close(r.done)
 }
 
-// Ends returns a channel for each of the attempts, which is closed when that has ended. The caller holds the lock.
+// Ends returns a channel for each of the attempts, which is closed when the attempt ends. The caller holds the lock.
 func (s *Cluster) Ends(attempts []*schedule.Attempt) (ends []<-chan struct{}) {
 	for _, attempt := range attempts {
 		ends = append(ends, s.running[attempt.Key].done)

@@ -64,7 +64,7 @@ func (t *task) failWith(err error) {
 
 // syncThen waits until all that is recorded is stored.
 func (t *task) syncThen(next func()) {
-	t.Flush()
+	t.QueueDeferred()
 	t.next = func() {
 		t.storeWrites(len(t.unstored))
 		t.next = next
@@ -190,7 +190,7 @@ func (t *task) write(objects []wire.OwnedObject, values content, then func()) {
 }
 
 func (t *task) withdraw() {
-	if err := t.Withdraw(false); err != nil {
+	if err := t.BeginRemoval(false); err != nil {
 		t.failWith(err)
 		return
 	}

@@ -136,7 +136,7 @@ func (w *worker) adopt() {
 	w.log("%s adopts plan %d", w.key.Name, w.adopted.plan.Version)
 	w.call(func() {
 		adoption := w.schedule.Adopt(w.blobs.withRevisions(w.adopted.plan))
-		w.probeDue = w.probeDue || adoption.Probe != schedule.NoProbe
+		w.probeDue = w.probeDue || adoption.Probe.Needed
 		w.passDue = true
 	})
 }
