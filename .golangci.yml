@@ -17,6 +17,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    gocritic:
+      enabled-checks: [initClause]
     exhaustive:
       default-signifies-exhaustive: true
     nolintlint:
@@ -25,10 +27,10 @@ linters:
     depguard:
       rules:
         helm-in-one-package:
-          files: ["**/cmd/**", "**/pkg/**", "**/internal/**", "**/services/**", "!**/services/deployer/internal/helm/**", "!**/test/**"]
+          files: ["**/cmd/**", "**/pkg/**", "**/internal/**", "**/services/**", "!**/internal/engine/helm/**", "!**/test/**"]
           deny:
             - pkg: helm.sh/helm
-              desc: only the deployer's helm package imports Helm, so that a move to its next major version stays small
+              desc: only the engine's helm package imports Helm, so that a move to its next major version stays small
         bridge-imports-no-other-service:
           files: ["**/services/bridge/**"]
           list-mode: lax
@@ -62,10 +64,42 @@ linters:
           allow: [github.com/tenderfleet/tender/services/status]
           deny: *services
         shared-code-imports-no-service:
-          files: ["**/internal/**", "!**/services/**", "!**/internal/cli/**", "!**/internal/host/**", "!**/internal/preflight/**", "!**/test/**"]
+          files: ["**/internal/**", "!**/services/**", "!**/cmd/tender/**", "!**/test/**"]
           deny: *services
+        engine-and-what-it-stands-on-know-no-nats:
+          files: ["**/internal/{engine,content,progress,wire,admission,catalog,redact,clock,limits,wording}/**", "**/internal/telemetry/*.go"]
+          deny:
+            - {pkg: github.com/nats-io, desc: &no-nats an engine must run without NATS}
+            - {pkg: github.com/tenderfleet/tender/internal/auth, desc: *no-nats}
+            - {pkg: github.com/tenderfleet/tender/internal/bus, desc: *no-nats}
+            - {pkg: github.com/tenderfleet/tender/internal/client, desc: *no-nats}
+            - {pkg: github.com/tenderfleet/tender/internal/connect, desc: *no-nats}
+            - {pkg: github.com/tenderfleet/tender/internal/roster, desc: *no-nats}
+            - {pkg: github.com/tenderfleet/tender/internal/store, desc: *no-nats}
+        only-workers-import-the-engine:
+          files: ["**/internal/**", "**/services/**", "!**/internal/engine/**", "!**/services/deployer/**", "!**/planner/internal/simulation/**"]
+          deny:
+            - pkg: github.com/tenderfleet/tender/internal/engine
+              desc: the engine lies above what the services share
+        steps-know-no-schedule:
+          files: ["**/internal/engine/{apply,check,helm,kube,readiness,render}/**"]
+          list-mode: lax
+          allow: [github.com/tenderfleet/tender/internal/engine/apply, github.com/tenderfleet/tender/internal/engine/fault, github.com/tenderfleet/tender/internal/engine/kube, github.com/tenderfleet/tender/internal/engine/ledger, github.com/tenderfleet/tender/internal/engine/render]
+          deny:
+            - pkg: github.com/tenderfleet/tender/internal/engine
+              desc: a step returns a value, and neither calls its caller nor edits the record
+        schedule-is-pure:
+          files: ["**/internal/engine/{schedule,record,ledger}/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/tenderfleet/tender/internal/engine/ledger, github.com/tenderfleet/tender/internal/engine/record]
+          deny:
+            - {pkg: github.com/tenderfleet/tender/internal/engine, desc: &pure "the schedule, the record and the ledger do no I/O"}
+            - {pkg: k8s.io/client-go, desc: *pure}
+            - {pkg: net, desc: *pure}
+            - {pkg: os, desc: *pure}
+            - {pkg: sync, desc: *pure}
         public-packages-stand-alone:
-          files: ["**/pkg/api/**", "**/pkg/client/**", "!$test"]
+          files: ["**/pkg/**", "!$test"]
           list-mode: lax
           allow: [github.com/tenderfleet/tender/internal/limits] # It has only numbers.
           deny:

@@ -214,7 +214,7 @@ func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (throu
 
 // awaitBody is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.
 func (b *Bus) awaitBody(ctx context.Context, raw *nats.Msg) (m Message, err error) {
-	_ = Retry(ctx, b.Log, "fetch a body", func() error {
+	_ = clock.Retry(ctx, b.Log, "fetch a body", func() error {
 		m, err = b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
 		if errors.Is(err, ErrNoBlob) || b.conn.IsClosed() {
 			return nil

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tenderfleet/tender/internal/clock"
 )
 
 // Stream is the name of one of Tender's streams.
@@ -69,7 +71,7 @@ func (b *Bus) LastSequence(ctx context.Context, name Stream) (last uint64, err e
 		err = try(ctx)
 		return last, err
 	}
-	err = Retry(ctx, slog.New(slog.DiscardHandler), "look up a stream", func() error {
+	err = clock.Retry(ctx, slog.New(slog.DiscardHandler), "look up a stream", func() error {
 		ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 		defer cancel()
 		return try(ctx)

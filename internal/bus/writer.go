@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -82,7 +81,7 @@ func (w *Writer) Run(ctx context.Context) error {
 		if err := w.write(ctx, batch); err != nil {
 			return err
 		}
-		if err := Retry(ctx, w.log, "release claims", func() error { return w.bus.swapEach(ctx, swaps) }); err != nil {
+		if err := clock.Retry(ctx, w.log, "release claims", func() error { return w.bus.swapEach(ctx, swaps) }); err != nil {
 			return err
 		}
 		close(receipt)
@@ -91,7 +90,7 @@ func (w *Writer) Run(ctx context.Context) error {
 
 func (w *Writer) write(ctx context.Context, messages []Message) error {
 	fenced := false
-	err := Retry(ctx, w.log, "store outcomes", func() error {
+	err := clock.Retry(ctx, w.log, "store outcomes", func() error {
 		err := w.bus.storeInOrder(ctx, messages, func(first *nats.Msg, _ uint64) {
 			first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 			first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
@@ -109,20 +108,4 @@ func (w *Writer) write(ctx context.Context, messages []Message) error {
 		return ErrOvertaken
 	}
 	return err
-}
-
-// Retry calls try until it succeeds or ctx ends, and logs the first failure.
-func Retry(ctx context.Context, log *slog.Logger, doing string, try func() error) error {
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := try()
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		if pause == 50*time.Millisecond {
-			log.Warn("the store failed; trying again", "doing", doing, "error", err)
-		}
-		if clock.Sleep(ctx, pause) != nil {
-			return err
-		}
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -61,7 +62,7 @@ func (in Inbox) Submit(ctx context.Context, event bus.Message) error {
 		return in.submitOnce(ctx, event)
 	}
 	event.Header.Set(jetstream.MsgIDHeader, nuid.Next())
-	return bus.Retry(ctx, slog.New(slog.DiscardHandler), "store an event", func() error { return in.bus.Publish(ctx, event) })
+	return clock.Retry(ctx, slog.New(slog.DiscardHandler), "store an event", func() error { return in.bus.Publish(ctx, event) })
 }
 
 // submitOnce returns NoRoom for an event that the store has refused.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -97,7 +98,7 @@ func (l leader) lead(ctx context.Context, permit func(context.Context) error) er
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.Run(ctx) })
-	return bus.Retry(ctx, l.log, "read the changes", func() error { return l.count(ctx, c.SetSizes) })
+	return clock.Retry(ctx, l.log, "read the changes", func() error { return l.count(ctx, c.SetSizes) })
 }
 
 // count follows the changes, and reports the sizes of the shards once it has read all that is stored.

@@ -29,7 +29,7 @@ type notifier struct {
 // publishNotices runs a notifier whenever the replica leads.
 func publishNotices(ctx context.Context, r *replica) error {
 	return roster.Lead(ctx, r.bus, r.log, serviceName, func() {}, func(ctx context.Context, permit func(context.Context) error) error {
-		return bus.Retry(ctx, r.log, "publish notices", func() error {
+		return clock.Retry(ctx, r.log, "publish notices", func() error {
 			if err := permit(ctx); err != nil {
 				return err
 			}

@@ -14,7 +14,7 @@ import (
 var samplesTo = flag.String("samples", "", "folder into which TestSamplesOfEveryFormat writes a store and a backup of this release's format")
 
 const (
-	samples   = "../../internal/backup/testdata"
+	samples   = "../../cmd/tender/internal/backup/testdata"
 	sampleKey = "TENDER_STORE_KEY=the key of a sample, and no secret"
 )
 

@@ -93,7 +93,7 @@ type change struct {
 	message string
 }
 
-// play asks as an actor does, at each change and at each alarm, until all is quiet. It returns the times of the writes.
+// play asks as an engine does, at each change and at each alarm, until all is quiet. It returns the times of the writes.
 func play(changes []change) (writes []time.Duration, recorded, live *api.Health) {
 	var d Damper
 	began := time.Unix(1e9, 0)

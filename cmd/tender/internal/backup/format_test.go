@@ -1,6 +1,5 @@
 package backup_test
 
-//nolint:depguard // The tests run the real services on a restored store.
 import (
 	"archive/zip"
 	"bytes"

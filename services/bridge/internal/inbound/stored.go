@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
@@ -69,7 +70,7 @@ func NewFollower(changed func()) *Follower {
 
 // Follow reads until ctx ends.
 func (f *Follower) Follow(ctx context.Context, b *bus.Bus, log *slog.Logger) error {
-	return bus.Retry(ctx, log, "read the changes", func() error {
+	return clock.Retry(ctx, log, "read the changes", func() error {
 		return b.Follow(ctx, bus.Reader{
 			Stream: bus.Desired, Subjects: []string{wire.AllChanges, wire.NeedsSubject, wire.MarkSubject},
 			Handle: func(m bus.Message) (err error) {

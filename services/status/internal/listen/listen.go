@@ -153,7 +153,7 @@ func (l *listener) store(ctx context.Context, raw *nats.Msg, subscription string
 		refusal.Problems[0].Field = fmt.Sprintf("subject %.100s", raw.Subject)
 		return l.drop(ctx, *refusal)
 	}
-	return bus.Retry(ctx, l.log, "store a listener's event", func() error {
+	return clock.Retry(ctx, l.log, "store a listener's event", func() error {
 		if err := l.permit(ctx); err != nil {
 			return err
 		}
@@ -170,7 +170,7 @@ func (l *listener) drop(ctx context.Context, refusal contract.Verdict) error {
 	refusal.Time, refusal.Problems[0].Object = time.Now().UTC(), api.Key{Kind: api.KindListener, Name: l.name}
 	// Use a subject of its own: the event's subject may hold the verdict of an event with that ID which was accepted.
 	subject := wire.VerdictSubject(l.name, rand.Text())
-	return bus.Retry(ctx, l.log, "store a listener's refusal", func() error {
+	return clock.Retry(ctx, l.log, "store a listener's refusal", func() error {
 		return l.bus.Publish(ctx, bus.Compose(ctx, l.bus, subject, wire.TypeVerdict, refusal))
 	})
 }

@@ -90,7 +90,7 @@ func (s *statuses) publish(ctx context.Context, to *bus.Bus) {
 		s.mu.Lock()
 		state := wire.Listeners{Version: s.state.Version, Items: maps.Clone(s.state.Items)}
 		s.mu.Unlock()
-		_ = bus.Retry(ctx, s.log, "store the listeners' state", func() error {
+		_ = clock.Retry(ctx, s.log, "store the listeners' state", func() error {
 			return to.Publish(ctx, bus.Compose(ctx, to, wire.ListenersSubject, wire.TypeListeners, state))
 		})
 		_ = clock.Sleep(ctx, 250*time.Millisecond)

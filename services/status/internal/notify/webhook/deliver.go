@@ -54,7 +54,7 @@ func (s Sender) Deliver(ctx context.Context, target Target) {
 	s.Log = s.Log.With("sink", target.Sink.Name)
 	d := &delivery{Sender: s, endpoint: endpoint}
 	d.types, _ = contract.NoticeTypes(target.Sink.Spec.Types) // Admission has checked them.
-	_ = bus.Retry(ctx, s.Log, "read the notices for a sink", func() error {
+	_ = clock.Retry(ctx, s.Log, "read the notices for a sink", func() error {
 		if err := d.resume(ctx, target); err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
 			return ctx.Err()
 		}
 		d.note(m, err, time.Now())
-		if err := bus.Retry(ctx, d.Log, "store a sink's progress", func() error { return d.save(ctx) }); err != nil {
+		if err := clock.Retry(ctx, d.Log, "store a sink's progress", func() error { return d.save(ctx) }); err != nil {
 			return err
 		}
 	}
