@@ -29,11 +29,12 @@ func plot(sizes []size) []byte {
 	var lines [][]size
 	for _, s := range sizes {
 		at := slices.IndexFunc(lines, func(line []size) bool { return line[0].profiles == s.profiles })
-		if s.chain {
+		switch {
+		case s.chain:
 			continue
-		} else if at < 0 {
+		case at < 0:
 			lines = append(lines, []size{s})
-		} else {
+		default:
 			lines[at] = append(lines[at], s)
 		}
 	}

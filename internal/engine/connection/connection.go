@@ -108,7 +108,7 @@ func (c *Connection) ClientOf(unit api.UnitID) *kube.Client {
 
 // Close returns once no probe or renewal is under way.
 func (c *Connection) Close() {
-	c.Prober.timer.close()
+	c.timer.close()
 	c.credentials.timer.close()
 	c.Client.Close()
 	if c.management != nil {

@@ -43,7 +43,7 @@ func (w *Units) updateHealth(c *schedule.Cluster, alarm *schedule.Alarm) {
 	if !mayWatch(c) {
 		return
 	}
-	for u := range c.ChangedUnits() {
+	for _, u := range c.ChangedUnits() {
 		key := u.Key()
 		// The health of a first deployment is recorded when that ends.
 		if !isWatched(u) || u.Outcome.Health == nil && c.Running(key) != nil {

@@ -73,11 +73,9 @@ func (a *attempt) rivals() schedule.Rivals {
 	return a.scheduled.Rivals()
 }
 
-// twinned reports whether another registered cluster is the same API server.
-func (a *attempt) twinned() bool {
-	c := a.lock()
+func (a *attempt) plan() schedule.Plan {
 	defer a.unlock()
-	return c.Plan.Twinned
+	return a.lock().Plan
 }
 
 // sync returns once the unit's record is on disk.

@@ -40,7 +40,7 @@ func (f *deletionFacts) decide(ctx context.Context, disposal schedule.Disposal) 
 	}
 	// The twins come after the read. If a twin writes an object later, the deletion fails, and both are asked again.
 	if f.twins == nil {
-		if f.twins, err = p.twins.wants(ctx, p.unit, p.attempt.twinned(), p.twinPlans); err != nil {
+		if f.twins, err = p.twins.wants(ctx, p.unit, p.attempt.plan().Twinned, p.twinPlans); err != nil {
 			return decision, err
 		}
 	}

@@ -89,6 +89,7 @@ func (c *Cluster) Adopt(plan Plan) (adoption Adoption) {
 	if last != nil && last.Retry != plan.Retry {
 		adoption.Probe = ProbeNeed{Needed: true, Fresh: true, Version: true}
 	}
+	c.distrustForTwins()
 	c.report.Plan = plan.Version
 	c.ReconsiderWaiting()
 	c.Owners.forgetRenderings()

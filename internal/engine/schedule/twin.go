@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/record"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -51,4 +53,30 @@ func recordedWants(u Unit) (objects []api.ObjectID) {
 		}
 	}
 	return objects
+}
+
+// distrustForTwins has units run again whose objects a twin may delete. A twin goes by this cluster's plan, and not by how
+// far its work has come. Say that both drop an object, and the twin deletes it while this cluster is paused. If the edit
+// is then undone, the record would say that the unit is deployed as wanted.
+//
+// It must come before the report names the new plan.
+func (c *Cluster) distrustForTwins() {
+	plan := c.Plan
+	if !plan.Twinned || plan.AwaitsComparison(&c.report) {
+		return
+	}
+	missedPlans := plan.Version > c.report.Plan+1
+	var distrusted []ledger.Key
+	for u := range c.AllUnits() {
+		// A twin leaves alone what is on the record of a unit that is in DryRun or cannot be rendered.
+		if u.Outcome == nil || len(u.Outcome.Objects) == 0 || u.Inputs.DryRun || u.HasHold() || u.Outcome.Changed != "" {
+			continue
+		}
+		if !u.Current() || missedPlans && u.Pair.Job.Generation > c.report.Plan {
+			distrusted = append(distrusted, u.Key())
+		}
+	}
+	for _, key := range distrusted {
+		c.Enter(key, record.Outdated{})
+	}
 }

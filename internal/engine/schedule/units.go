@@ -186,17 +186,14 @@ func (s *Units) ChangedPairs() (changed []*progress.Pair) {
 	return changed
 }
 
-// ChangedUnits yields the units of ChangedPairs.
-func (s *Units) ChangedUnits() iter.Seq[Unit] {
-	return func(yield func(Unit) bool) {
-		for _, pair := range s.ChangedPairs() {
-			for i := range pair.Units {
-				if !yield(Unit{&pair.Units[i], pair}) {
-					return
-				}
-			}
+// ChangedUnits lists the units of ChangedPairs.
+func (s *Units) ChangedUnits() (units []Unit) {
+	for _, pair := range s.ChangedPairs() {
+		for i := range pair.Units {
+			units = append(units, Unit{&pair.Units[i], pair})
 		}
 	}
+	return units
 }
 
 // AllUnits yields every listed unit.
