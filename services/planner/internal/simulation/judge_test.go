@@ -49,9 +49,6 @@ type judge struct {
 	lastSpec map[api.Key]profile
 	// left has the objects that Tender has let go of for a reason, or that a restore has made it forget.
 	left map[place]bool
-	// takenFromTwin has the objects that were deleted while another registration of the server wanted them no more, and
-	// still had them on record. If the user undoes that before the twin has begun its own removal, the twin does not notice.
-	takenFromTwin map[place]bool
 	// overtaken has the leaving jobs whose prerequisite has begun to leave.
 	overtaken map[leavingJob]api.Key
 	// predicted is nil unless a preview is being checked.
@@ -256,7 +253,7 @@ func (j *judge) lackOf(cluster int, job *wire.Job) string {
 		server := serverOf(cluster, units[i].ID)
 		for index, live := range j.servers[server].objects {
 			switch at := (place{server, index}); {
-			case wanted[index] == 0, j.takenFromTwin[at]:
+			case wanted[index] == 0:
 			case live == nil:
 				return fmt.Sprintf("%s of %s is missing", at, job.Profile)
 			case live.value != wanted[index] && !j.isShared(server):
@@ -277,7 +274,6 @@ func (j *judge) writes(t *task, at place, value int) {
 	}
 	j.reachIf(isLocal(t.Unit), localWrite)
 	delete(j.left, at)
-	delete(j.takenFromTwin, at)
 	if j.always(t, func(w *wish) bool { return slices.Contains(w.dry, t.Profile) }) {
 		j.fail("%s writes %s in DryRun", t.Key, at)
 	}
@@ -350,7 +346,6 @@ func (j *judge) deletes(t *task, at place) {
 	if why != "" {
 		j.fail("%s of %s deletes %s, though %s", t.Key, t.key.Name, at, why)
 	}
-	j.takenFromTwin[at] = j.isOnRecord(at, func(w *worker, _ *wire.Outcome) bool { return w != t.worker })
 	j.reachIf(j.predicted != nil, deletionPredicted)
 	j.reachIf(t.Withdrawal, deletedByWithdrawal)
 	j.reachIf(t.Withdrawal && len(job.DependsOn) > 0, orderedDeletion)
@@ -469,7 +464,7 @@ func (j *judge) converged() {
 			at := place{server, index}
 			wanted := slices.ContainsFunc(j.workers, func(w *worker) bool { return last.wants(w.index, true, at) })
 			switch {
-			case wanted && live == nil && !j.takenFromTwin[at]:
+			case wanted && live == nil:
 				j.fail("the fleet is done, and lacks %s", at)
 			case !wanted && live != nil && live.owner != "" && !j.left[at] && !j.isOnRecord(at, j.isInDryRun):
 				j.fail("the fleet is done, and still has %s of %s", at, live.owner)

@@ -178,7 +178,7 @@ func newHistory(seed uint64) *history {
 		blobs: blobs{data: map[api.Digest][]byte{}, revisions: map[api.Digest]*wire.Revision{}, contents: map[api.Digest]content{}},
 	}
 	h.planner = &planner{history: h}
-	h.judge = &judge{history: h, lastSpec: map[api.Key]profile{}, left: map[place]bool{}, takenFromTwin: map[place]bool{}, overtaken: map[leavingJob]api.Key{}}
+	h.judge = &judge{history: h, lastSpec: map[api.Key]profile{}, left: map[place]bool{}, overtaken: map[leavingJob]api.Key{}}
 	return h
 }
 
