@@ -15,14 +15,12 @@ import (
 const mostEventsPerSecond = 1_000_000
 
 // reservedSenders are the authors that the history shows for changes that no token made.
-func reservedSenders() []string {
-	return []string{"admin", "root", "tender", "bridge", "planner", "deployer", "trigger", "listener"}
-}
+var reservedSenders = []string{"admin", "root", "tender", "bridge", "planner", "deployer", "trigger", "listener"}
 
 func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 	atName, at := field.NewPath("metadata", "name"), field.NewPath("spec")
 	switch {
-	case slices.Contains(reservedSenders(), name):
+	case slices.Contains(reservedSenders, name):
 		c.Refuse(atName, "%q stands for a part of Tender in the history; choose another", name)
 	case len(validation.IsDNS1123Subdomain(name)) == 0 && len(validation.IsDNS1123Label(name)) > 0:
 		c.Refuse(atName, "a token's name has at most 63 characters, and no dot")

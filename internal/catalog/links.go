@@ -15,9 +15,6 @@ func (c *Catalog) Linked(key api.Key) []api.Key {
 // CountLinked is the length of Linked.
 func (c *Catalog) CountLinked(key api.Key) int { return len(c.linked[key]) }
 
-// AnyLinked reports whether Linked would list anything.
-func (c *Catalog) AnyLinked(key api.Key) bool { return len(c.linked[key]) > 0 }
-
 // put stores an entry in the place of any other of its key.
 func (c *Catalog) put(key api.Key, entry *Entry) {
 	c.remove(key)

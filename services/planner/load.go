@@ -15,7 +15,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 )
 
 // loader hands what it reads from the store to the parts of a new leader.
@@ -55,7 +55,7 @@ func (l *leader) load(ctx context.Context) (err error) {
 	}
 	l.revisions = &revisions{cache: blob.NewCache(l.bus, revisionBudget, wire.Decode[wire.Revision])}
 	config := core.Config{Guard: l.revisions.guardConfig(ctx, *l.RemovalLimit), Pins: l.sources, Blobs: l.blobsIn(ctx)}
-	var unplanned plan.Cause
+	var unplanned guard.Cause
 	l.core, unplanned = core.New(config, read.stored, j.mark.Change)
 	l.revisions.resolver = l.core.Resolver
 	l.Log.Info("the planner leads", "epoch", j.mark.Epoch, "change", l.core.Catalog.Number())

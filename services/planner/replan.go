@@ -14,13 +14,12 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
 // replan puts the plans that have changed in the outbox.
-func (l *leader) replan(ctx context.Context, cause plan.Cause) guard.Decision {
+func (l *leader) replan(ctx context.Context, cause guard.Cause) guard.Decision {
 	if cause.Change != 0 {
 		cause.Trace = telemetry.Traceparent(ctx)
 	}
@@ -48,7 +47,7 @@ func (l *leader) replan(ctx context.Context, cause plan.Cause) guard.Decision {
 
 // settle replans for a cause that is no user's change.
 func (l *leader) settle(ctx context.Context) error {
-	l.replan(ctx, plan.Cause{})
+	l.replan(ctx, guard.Cause{})
 	return l.flush(ctx)
 }
 

@@ -32,12 +32,8 @@ func luaFault(code string) error {
 	return err
 }
 
-func readManifests(text string) ([]document.Document, error) {
-	return document.Read("YAML", []byte(text))
-}
-
 func manifestsFault(text string) error {
-	docs, err := readManifests(text)
+	docs, err := document.Read("YAML", []byte(text))
 	for _, doc := range docs {
 		if document.SOPSInObject(doc.Content) != "" {
 			return fmt.Errorf("the object on line %d %w", doc.Origin.Line, document.ErrEncrypted)

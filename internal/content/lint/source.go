@@ -101,7 +101,7 @@ func (s source) fault(text string) error {
 	case s.use == asManifests:
 		return manifestsFault(text)
 	case s.use == asTree:
-		_, err := readManifests(text)
+		_, err := document.Read("YAML", []byte(text))
 		return err
 	case s.use == asValues:
 		return valuesFault(text)

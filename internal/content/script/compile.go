@@ -48,16 +48,14 @@ func Compile(name, code string) (*Program, error) {
 
 // syntaxFault leaves out the token, since the script may come from a Secret.
 func (p *Program) syntaxFault(err error) *Error {
-	var (
-		syntax  *parse.Error
-		compile *lua.CompileError
-	)
+	syntax, isSyntax := errors.AsType[*parse.Error](err)
+	compile, isCompile := errors.AsType[*lua.CompileError](err)
 	switch {
-	case errors.As(err, &syntax) && syntax.Pos.Line == parse.EOF:
+	case isSyntax && syntax.Pos.Line == parse.EOF:
 		return p.fault(syntax.Message + " at the end of the script")
-	case errors.As(err, &syntax):
+	case isSyntax:
 		return p.faultAt(syntax.Pos.Line, syntax.Message)
-	case errors.As(err, &compile):
+	case isCompile:
 		return p.faultAt(compile.Line, compile.Message)
 	}
 	return p.fault("cannot be compiled")

@@ -32,8 +32,6 @@ func (p *Program) start(secret bool) *run {
 	return &run{program: p, state: state, secret: secret}
 }
 
-func (r *run) close() { r.state.Close() }
-
 // evaluate runs the script's top level, and then its function evaluate with input as the argument and as a global.
 func (r *run) evaluate(global string, input lua.LValue) (*lua.LTable, error) {
 	if err := r.call(r.state.NewFunctionFromProto(r.program.compiled)); err != nil {

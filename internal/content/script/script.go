@@ -20,7 +20,7 @@ func Generate(name, code string, resources map[string]map[string]any) (string, e
 		return "", err
 	}
 	r := p.start(slices.ContainsFunc(slices.Collect(maps.Values(resources)), mayBeSecret))
-	defer r.close()
+	defer r.state.Close()
 
 	input := toLua(r.state, resources)
 	r.state.SetGlobal("resources", input)
@@ -47,7 +47,7 @@ type Health struct {
 // Judge calls a check's evaluate with an object, which is nil for a check of metrics alone.
 func (p *Program) Judge(object map[string]any, metrics map[string]float64) (Health, error) {
 	r := p.start(object != nil && mayBeSecret(object))
-	defer r.close()
+	defer r.state.Close()
 
 	input := lua.LNil
 	if object != nil {

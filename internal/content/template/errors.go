@@ -51,8 +51,7 @@ var (
 )
 
 func explain(name string, err error) *Error {
-	var known *Error
-	if errors.As(err, &known) {
+	if known, ok := errors.AsType[*Error](err); ok {
 		return &Error{Name: name, Line: known.Line, Message: known.Message}
 	}
 	limit, _ := errors.AsType[limitError](err)
@@ -80,14 +79,10 @@ func explain(name string, err error) *Error {
 
 // reason returns the words of an error that is known to quote no data, and otherwise the fallback.
 func reason(err error, fallback string) string {
-	var (
-		safe  safeError
-		fault runtime.Error
-	)
-	switch {
-	case errors.As(err, &safe):
+	if safe, ok := errors.AsType[safeError](err); ok {
 		return safe.Error()
-	case errors.As(err, &fault):
+	}
+	if fault, ok := errors.AsType[runtime.Error](err); ok {
 		return strings.TrimPrefix(fault.Error(), "runtime error: ")
 	}
 	return fallback

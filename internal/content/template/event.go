@@ -39,9 +39,6 @@ func (s EventScope) with(variable string, value any) EventScope {
 
 // Render renders content or values. The event's text in the result is sealed, so later stages leave it alone.
 func (s EventScope) Render(name, text string) (string, error) {
-	if !Has(text) {
-		return text, nil
-	}
 	return newRun(environment{root: s.root, event: true}).render(name, text)
 }
 

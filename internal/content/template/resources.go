@@ -15,7 +15,7 @@ func (r *run) resourceFunction(name string) any {
 	case "copy":
 		return func(id string) string { return r.resourceYAML(r.cleaned(id)) }
 	case "getField":
-		return r.getField
+		return func(id, path string) any { return r.fieldOf(r.resource(id), path) }
 	case "setField":
 		return func(id, path string, value any) string { return r.resourceYAML(withField(r.cleaned(id), path, value)) }
 	case "removeField":
@@ -41,8 +41,6 @@ func withoutServerFields(object map[string]any) map[string]any {
 	}
 	return object
 }
-
-func (r *run) getField(id, path string) any { return r.fieldOf(r.resource(id), path) }
 
 func (r *run) resourceYAML(object map[string]any) string {
 	if object == nil {

@@ -27,6 +27,9 @@ func newRun(env environment) *run {
 }
 
 func (r *run) render(name, text string) (string, error) {
+	if !Has(text) {
+		return text, nil
+	}
 	p, err := compileCached(text)
 	if err != nil {
 		return "", explain(name, err)

@@ -25,17 +25,11 @@ func Has(text string) bool { return strings.Contains(text, "{{") }
 
 // Render renders content, values or a patch: the cluster, the resources and every function are there.
 func Render(name, text string, s Scope) (string, error) {
-	if !Has(text) {
-		return text, nil
-	}
 	return newRun(fullContext(s)).render(name, text)
 }
 
 // RenderName renders the name or namespace in a reference. It sees the cluster only, and no random or clock function.
 func RenderName(name, text string, cluster map[string]any) (string, error) {
-	if !Has(text) {
-		return text, nil
-	}
 	root := clusterNames(cluster)
 	root["Cluster"] = cluster
 	return newRun(environment{root: root, identity: true}).render(name, text)
@@ -43,9 +37,6 @@ func RenderName(name, text string, cluster map[string]any) (string, error) {
 
 // Substitute renders an object that Kustomize built, with vars as the root and nothing of the scope in sight.
 func Substitute(name, text string, vars map[string]string, s Scope) (string, error) {
-	if !Has(text) {
-		return text, nil
-	}
 	return newRun(environment{root: vars, unsealed: s.Unsealed}).render(name, text)
 }
 

@@ -58,14 +58,14 @@ type Core struct {
 
 // New takes up what is stored, in which all plans are published up to the change planned. The cause that it returns
 // stands for the later changes, and is that of the first Replan.
-func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, plan.Cause) {
+func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.Cause) {
 	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
 	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
 	if planned == c.Catalog.Number() {
-		return c, plan.Cause{}
+		return c, guard.Cause{}
 	}
-	cause := plan.Cause{Change: c.Catalog.Number()}
+	cause := guard.Cause{Change: c.Catalog.Number()}
 	for _, steered := range stored.Steered {
 		if steered.Number > planned {
 			c.Fleet.Steer(steered.Number, steered.Steering)
@@ -78,8 +78,8 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, plan.Ca
 }
 
 // CauseOf is the cause for the Replan that follows a user's change.
-func CauseOf(c *wire.Change) plan.Cause {
-	return plan.Cause{Change: c.Number, Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
+func CauseOf(c *wire.Change) guard.Cause {
+	return guard.Cause{Change: c.Number, Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
 }
 
 // Commit takes in the change that follows the catalog's last, and returns the keys that it touched.

@@ -60,8 +60,8 @@ func (c *Core) approve(draft *change.Draft, approval contract.Approval) {
 		return
 	}
 	grants := c.Fleet.Guard.Grants(approval)
+	var results []contract.Result
 	if approval.Volumes != nil {
-		var results []contract.Result
 		for _, grant := range grants {
 			results = append(results, contract.Result{Object: grant.Profile, Effect: contract.Approved})
 		}
@@ -74,7 +74,6 @@ func (c *Core) approve(draft *change.Draft, approval contract.Approval) {
 		draft.Refuse(api.Key{}, "", "%d clusters wait by now, and the approval is for %d; look again", removals.Clusters, approval.Clusters)
 		return
 	}
-	var results []contract.Result
 	for _, removal := range removals.Items {
 		results = append(results, contract.Result{Object: removal.Profile, Effect: contract.Approved})
 	}

@@ -182,24 +182,14 @@ func (f *Fleet) NextDeadline() time.Time {
 	return next
 }
 
-// Cause is what led to a Replan. The zero value stands for news that is no user's change.
-type Cause struct {
-	Change api.ChangeNumber
-	// Trace is the change's traceparent.
-	Trace string
-	// Approves says that the removals which the change causes need no further approval, and DeletesVolumes that their
-	// volumes need none either.
-	Approves, DeletesVolumes bool
-}
-
 // Replan runs a round, and returns the plans that differ from the last ones.
-func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause Cause) ([]Update, guard.Decision) {
+func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause guard.Cause) ([]Update, guard.Decision) {
 	for cluster, edge := range f.windowEdges {
 		if !now.Before(edge) {
 			f.markDirty(cluster)
 		}
 	}
-	f.markDirty(f.Guard.Begin(guard.Cause{Change: cause.Change, Approves: cause.Approves, DeletesVolumes: cause.DeletesVolumes, Edited: f.edited}, now)...)
+	f.markDirty(f.Guard.Begin(cause, f.edited, now)...)
 	previous := f.draftDirty(now)
 	decision := f.Guard.Finish(previous, now)
 	clear(f.retries)

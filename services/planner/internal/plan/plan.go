@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/rollout"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 )
@@ -69,7 +70,7 @@ func hasLocal(plan *wire.Plan) bool {
 const followUpTime = 2 * time.Minute
 
 // stamp numbers a plan and its jobs, and reports whether it differs from the last.
-func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cause Cause, now time.Time) bool {
+func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cause guard.Cause, now time.Time) bool {
 	if last == nil {
 		last = &wire.Plan{}
 	}

@@ -77,7 +77,7 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 	f.secrets = maps.Clone(s.secrets)
 	f.dirty = maps.Clone(s.readers)
 	f.Touch(s.touched...)
-	updates, decision := f.Replan(now, 0, Cause{Change: stored.Number()})
+	updates, decision := f.Replan(now, 0, guard.Cause{Change: stored.Number()})
 	preview := Preview{guard: f.Guard, before: s.plans, planned: decision, now: now}
 	for _, update := range updates {
 		cluster := ClusterPreview{Plan: update.Plan, New: update.Previous == nil, Steps: stepsOf(update, f.Guard.Revisions)}

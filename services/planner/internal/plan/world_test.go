@@ -71,7 +71,7 @@ func (w *world) revision(digest api.Digest) *wire.Revision {
 }
 
 func (w *world) replan(cause api.ChangeNumber) {
-	w.updates, w.decision = w.fleet.Replan(w.now, 1, plan.Cause{Change: cause, Approves: w.approves})
+	w.updates, w.decision = w.fleet.Replan(w.now, 1, guard.Cause{Change: cause, Approves: w.approves})
 	maps.Copy(w.blobs, w.resolver.TakeBlobs())
 	if needs, fresh := w.resolver.Needs(); fresh {
 		w.needs = needs

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/content/template"
@@ -125,7 +126,7 @@ func (r *resolution) manifests(ref api.Reference) (unit wire.Unit, object api.Ob
 	}
 	m := &wire.Manifests{
 		Content: wire.Content{Source: key}, Path: strings.TrimPrefix(path.Clean(folder), "/"),
-		Tier: tier(ref.Tier), Force: ref.Force, SkipNamespaceCreation: ref.SkipNamespaceCreation,
+		Tier: ptr.Deref(ref.Tier, defaultTier), Force: ref.Force, SkipNamespaceCreation: ref.SkipNamespaceCreation,
 	}
 	unit.Manifests = m
 	unit.ID.Name = string(key.Kind) + "/" + key.Path()

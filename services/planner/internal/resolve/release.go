@@ -126,10 +126,7 @@ func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmCh
 	}
 	pack := &Pack{Tree: tree, Path: path, UpdateDependencies: entry.Options.DependencyUpdate}
 	pin, err := r.fetched(fmt.Sprintf("the chart at %q in %s", path, key), Want{Pack: pack})
-	if err != nil {
-		return "", origin, err
-	}
-	return pin.Blob, origin, nil
+	return pin.Blob, origin, err
 }
 
 func (r *resolution) registryAccess(config *api.RegistryCredentials) (access source.Access, err error) {

@@ -61,19 +61,19 @@ func (u *unfetched) Public() string {
 	return "cannot fetch the source: " + redact.Public(errors.New(u.message))
 }
 
-func (r *resolution) fetched(what string, want Want) (*wire.Source, error) {
+func (r *resolution) fetched(what string, want Want) (wire.Source, error) {
 	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
 	want.Confidential = r.secrets.shaped
 	pin := KeptSource(r.rollback, want.ID(), r.pins.Want(want))
 	switch {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
-		return nil, redact.Errorf("%s is suspended and has not been fetched as it is now", what)
+		return wire.Source{}, redact.Errorf("%s is suspended and has not been fetched as it is now", what)
 	case pin == nil:
-		return nil, &unfetched{api.StatePending, "fetching " + what}
+		return wire.Source{}, &unfetched{api.StatePending, "fetching " + what}
 	case pin.Failure != "" && !want.Suspended:
-		return nil, &unfetched{api.StateFailed, fmt.Sprintf("cannot fetch %s: %s", what, pin.Failure)}
+		return wire.Source{}, &unfetched{api.StateFailed, fmt.Sprintf("cannot fetch %s: %s", what, pin.Failure)}
 	default:
-		return pin, nil
+		return *pin, nil
 	}
 }
 
@@ -93,10 +93,7 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (api.Digest, error) {
 	access.Insecure, access.PlainHTTP = remote.InsecureSkipTLSVerify && len(access.CA) == 0, remote.PlainHTTP
 	request := &source.Request{URL: &source.URLRequest{URL: remote.URL}, Access: access}
 	pin, err := r.fetched(withoutSecrets(remote.URL), Want{Request: request, Interval: duration(remote.Interval)})
-	if err != nil {
-		return "", err
-	}
-	return pin.Blob, nil
+	return pin.Blob, err
 }
 
 // repository returns the tree of a GitRepository, an OCIRepository or a Bucket.
@@ -147,10 +144,7 @@ func (r *resolution) repository(object api.Object) (api.Digest, error) {
 
 func (r *resolution) tree(want Want) (api.Digest, error) {
 	pin, err := r.fetched(want.Owner.String(), want)
-	if err != nil {
-		return "", err
-	}
-	return pin.Blob, nil
+	return pin.Blob, err
 }
 
 // accessIn reads the keys that Sveltos and Flux give meaning to.

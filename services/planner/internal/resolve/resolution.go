@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -13,6 +15,9 @@ import (
 )
 
 const defaultTier = 100
+
+// listNames gives the list of a profile that has each feature's entries.
+var listNames = map[api.Feature]string{api.FeatureHelm: "helmCharts", api.FeatureResources: "policyRefs", api.FeatureKustomize: "kustomizationRefs"}
 
 // resolution is the making of one result.
 type resolution struct {
@@ -47,7 +52,7 @@ func (r *resolution) run() *memo {
 	spec := r.spec
 	r.revision = wire.Revision{
 		Settings: wire.Settings{
-			Tier: tier(spec.Tier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
+			Tier: ptr.Deref(spec.Tier, defaultTier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
 			ExtraLabels: spec.ExtraLabels, ExtraAnnotations: spec.ExtraAnnotations,
 		},
 		ContinueOnError: spec.ContinueOnError, ContinueOnConflict: spec.ContinueOnConflict, MaxFailures: int(spec.MaxConsecutiveFailures),
@@ -112,7 +117,7 @@ func (r *resolution) targetOf(feature api.Feature, index int) api.DeploymentType
 func (r *resolution) finishUnit(unit wire.Unit, index int, err error) wire.Unit {
 	unnamed := unit.ID.Name == ""
 	if unnamed {
-		unit.ID.Name = fmt.Sprintf("%s[%d]", listName(unit.ID.Feature), index)
+		unit.ID.Name = fmt.Sprintf("%s[%d]", listNames[unit.ID.Feature], index)
 	}
 	r.taken[unit.ID]++
 	if n := r.taken[unit.ID]; n > 1 {
@@ -166,24 +171,6 @@ func (r *resolution) addChecks(id api.UnitID, all []api.Check, guarded []wire.Un
 	}
 	unit.Digest = wire.DigestOf(digests)
 	r.revision.Units = append(r.revision.Units, unit)
-}
-
-func listName(feature api.Feature) string {
-	switch feature {
-	case api.FeatureHelm:
-		return "helmCharts"
-	case api.FeatureKustomize:
-		return "kustomizationRefs"
-	default:
-		return "policyRefs"
-	}
-}
-
-func tier(given *int32) int32 {
-	if given == nil {
-		return defaultTier
-	}
-	return *given
 }
 
 func anyTemplate(contents []wire.Content) bool {

@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -88,17 +89,10 @@ func renderTwice[T any](r *resolution, render func(template.Scope) (T, error)) (
 	scope.Resources = maps.Clone(scope.Resources)
 	maps.Copy(scope.Resources, r.secrets.decoys)
 	withDecoys, errDecoys := render(scope)
-	if !reflect.DeepEqual(rendered, withDecoys) || textOfError(err) != textOfError(errDecoys) {
+	if !reflect.DeepEqual(rendered, withDecoys) || fmt.Sprint(err) != fmt.Sprint(errDecoys) {
 		r.secrets.shaped = true
 	}
 	return rendered, withDecoys, err
-}
-
-func textOfError(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
 }
 
 // hold words an entry's error for the status.

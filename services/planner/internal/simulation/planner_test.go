@@ -16,7 +16,6 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -133,7 +132,7 @@ func (p *planner) start() {
 	p.log("the planner starts")
 	stored := p.store.Stored
 	stored.Histories = map[api.Key]*wire.History{}
-	var cause plan.Cause
+	var cause guard.Cause
 	p.core, cause = core.New(core.Config{Guard: p.guardConfig(func() *resolve.Resolver { return p.core.Resolver }), Pins: noPins{}}, stored, p.store.planned)
 	p.unread = nil
 	for _, cluster := range state.Sorted(p.store.reports) {
@@ -143,7 +142,7 @@ func (p *planner) start() {
 }
 
 // replan stores the new plans. With dies, the planner is killed when it has stored only some.
-func (p *planner) replan(cause plan.Cause, dies bool) {
+func (p *planner) replan(cause guard.Cause, dies bool) {
 	updates, decision := p.core.Fleet.Replan(p.now, 1, cause)
 	maps.Copy(p.blobs.data, p.core.Resolver.TakeBlobs())
 	p.reachIf(decision.AwaitsApproval, massRemovalSeenByPlanner)
@@ -183,7 +182,7 @@ func (p *planner) readReports() {
 	if observed := p.core.Record(latest, p.now); observed != nil {
 		p.commit(observed)
 	}
-	p.replan(plan.Cause{}, false)
+	p.replan(guard.Cause{}, false)
 }
 
 // decide returns nil if the request changes nothing.

@@ -22,7 +22,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
-	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 )
 
 var histories = flag.Int("histories", 640, "how many histories the simulation draws")
@@ -482,7 +482,7 @@ func (h *history) wait(d time.Duration) {
 		w.passDue = w.passDue || !w.alarm.IsZero() && !w.alarm.After(h.now)
 	}
 	if p := h.planner; p.core != nil && !p.core.Fleet.NextDeadline().IsZero() {
-		p.replan(plan.Cause{}, false)
+		p.replan(guard.Cause{}, false)
 	}
 }
 

@@ -13,13 +13,12 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 )
 
 const (
-	// defaultTimeout ends a fetch whose caller and spec set no earlier end.
-	defaultTimeout = 5 * time.Minute
+	// longestFetch ends a fetch whose caller sets no earlier end.
+	longestFetch = 5 * time.Minute
 
 	cachedIndexes = 128
 	cachedETags   = 4096
@@ -59,7 +58,7 @@ func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) 
 	if err := req.validate(); err != nil {
 		return Artifact{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, req.timeout())
+	ctx, cancel := context.WithTimeout(ctx, longestFetch)
 	defer cancel()
 
 	var (
@@ -84,20 +83,6 @@ func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) 
 		err = fmt.Errorf("the server did not finish answering: %w", ctx.Err())
 	}
 	return Artifact{}, redact(fmt.Errorf("%s: %w", req.describe(), err), req.Access)
-}
-
-func (r Request) timeout() time.Duration {
-	var asked *metav1.Duration
-	switch {
-	case r.Git != nil:
-		asked = r.Git.Timeout
-	case r.OCI != nil:
-		asked = r.OCI.Timeout
-	}
-	if asked != nil && asked.Duration > 0 {
-		return asked.Duration
-	}
-	return defaultTimeout
 }
 
 func (r Request) describe() string {

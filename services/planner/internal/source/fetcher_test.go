@@ -8,10 +8,9 @@ import (
 	"net"
 	"net/http"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -86,14 +85,11 @@ func TestADeadlineEndsASilentServer(t *testing.T) {
 		with(gitAt("ssh://"+host+"/r", api.GitRef{}), Access{Identity: key.pem, KnownHosts: key.knownAs(host)}),
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		if _, err := NewFetcher().Fetch(ctx, req, ""); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := NewFetcher().Fetch(ctx, req, ""); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "did not finish answering") {
 			t.Errorf("%s: got %v, want the deadline", req.describe(), err)
 		}
 		cancel()
 	}
-	req := gitAt("http://"+host, api.GitRef{})
-	req.Git.Timeout = &metav1.Duration{Duration: 50 * time.Millisecond}
-	wantFailure(t, req, "did not finish answering")
 }
 
 func TestHTTPSProxy(t *testing.T) {

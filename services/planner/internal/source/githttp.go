@@ -26,12 +26,7 @@ type httpRemote struct {
 func (r *httpRemote) advertise(ctx context.Context) (*packp.AdvRefs, error) {
 	address := r.home.JoinPath("info", "refs")
 	address.RawQuery = "service=" + uploadPack
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("User-Agent", gitUserAgent)
-	res, err := r.do(req)
+	res, err := r.do(ctx, http.MethodGet, address, http.Header{"User-Agent": {gitUserAgent}}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -41,14 +36,12 @@ func (r *httpRemote) advertise(ctx context.Context) (*packp.AdvRefs, error) {
 }
 
 func (r *httpRemote) upload(ctx context.Context, request []byte) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, r.service.String(), bytes.NewReader(request))
-	if err != nil {
-		return nil, err
+	header := http.Header{
+		"User-Agent":   {gitUserAgent},
+		"Content-Type": {"application/x-" + uploadPack + "-request"},
+		"Accept":       {"application/x-" + uploadPack + "-result"},
 	}
-	req.Header.Set("User-Agent", gitUserAgent)
-	req.Header.Set("Content-Type", "application/x-"+uploadPack+"-request")
-	req.Header.Set("Accept", "application/x-"+uploadPack+"-result")
-	res, err := r.do(req)
+	res, err := r.do(ctx, http.MethodPost, r.service, header, bytes.NewReader(request))
 	if err != nil {
 		return nil, err
 	}

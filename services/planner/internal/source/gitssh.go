@@ -54,8 +54,7 @@ func sshConfig(u *url.URL, address string, access Access) (*ssh.ClientConfig, er
 		return nil, errors.New("SSH needs a Secret with the keys identity and known_hosts")
 	}
 	signer, err := ssh.ParsePrivateKey(asText(access.Identity))
-	var locked *ssh.PassphraseMissingError
-	if errors.As(err, &locked) && access.Password != "" {
+	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked && access.Password != "" {
 		signer, err = ssh.ParsePrivateKeyWithPassphrase(asText(access.Identity), []byte(withoutLineEnd(access.Password)))
 	}
 	if err != nil {

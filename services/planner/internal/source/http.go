@@ -143,15 +143,16 @@ func (s *site) authorize(req *http.Request) {
 }
 
 // do returns a response with the status 200, or 304 if the request asked for that.
-func (s *site) do(req *http.Request) (*http.Response, error) {
-	s.authorize(req)
-	if req.UserAgent() == "" {
-		req.Header.Set("User-Agent", userAgent)
+func (s *site) do(ctx context.Context, method string, address *url.URL, header http.Header, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address.String(), body)
+	if err != nil {
+		return nil, err
 	}
+	req.Header = header
+	s.authorize(req)
 	res, err := s.client.Do(req)
 	if err != nil {
-		var failed *url.Error
-		if errors.As(err, &failed) {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = failed.Err
 		}
 		return nil, err
@@ -183,17 +184,14 @@ type download struct {
 type getOptions struct{ accept, etag string }
 
 func (s *site) get(ctx context.Context, address *url.URL, ask getOptions, limit int) (download, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return download{}, err
-	}
+	header := http.Header{"User-Agent": {userAgent}}
 	if ask.accept != "" {
-		req.Header.Set("Accept", ask.accept)
+		header.Set("Accept", ask.accept)
 	}
 	if ask.etag != "" {
-		req.Header.Set("If-None-Match", ask.etag)
+		header.Set("If-None-Match", ask.etag)
 	}
-	res, err := s.do(req)
+	res, err := s.do(ctx, http.MethodGet, address, header, nil)
 	if err != nil {
 		return download{}, err
 	}

@@ -53,7 +53,7 @@ func Derive(draft *change.Draft) {
 		if entry == nil && key.Kind == api.KindEventRecord {
 			g.due[key] = true
 		}
-		if stored.AnyLinked(key) && bearsOnRendering(entry, stored.Get(key)) {
+		if stored.CountLinked(key) > 0 && bearsOnRendering(entry, stored.Get(key)) {
 			g.markLinked(key)
 		}
 	}

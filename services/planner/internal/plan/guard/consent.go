@@ -14,7 +14,7 @@ import (
 func (g *Guard) consent(cluster api.Key, job, old *wire.Job) *wire.Consent {
 	cause, same := g.round.Cause, sameTarget(job, old)
 	// Deleting a profile that is leaving already gives its job no other target, and is a new intent all the same.
-	deleted := job.IsLeaving() && cause.Edited[job.Profile] && g.stored.Get(job.Profile) == nil
+	deleted := job.IsLeaving() && g.round.edited[job.Profile] && g.stored.Get(job.Profile) == nil
 	switch {
 	case cause.Approves && old.Generation != 0 && (deleted || !same):
 		return &wire.Consent{Change: cause.Change, Volumes: cause.DeletesVolumes}

@@ -60,6 +60,8 @@ type Guard struct {
 // round is what lasts until Finish.
 type round struct {
 	Cause
+	// edited has the profiles that were stored or deleted.
+	edited    map[api.Key]bool
 	approvals []contract.Approval
 	grants    map[api.Scope][]contract.Grant
 	// massRemovals has the units whose requests have turned out to be part of a mass removal.
@@ -73,10 +75,10 @@ func newRound() round {
 // Cause is what led to a round. The zero value stands for news that is no user's change.
 type Cause struct {
 	Change api.ChangeNumber
+	// Trace is the change's traceparent.
+	Trace string
 	// Approves says that the change's removals need no further approval, and DeletesVolumes the same of their volumes.
 	Approves, DeletesVolumes bool
-	// Edited has the profiles that were stored or deleted.
-	Edited map[api.Key]bool
 }
 
 // Decision is what the guard made of one round.
@@ -119,8 +121,9 @@ func (g *Guard) NoteReport(report *wire.Report) bool {
 }
 
 // Begin starts a round by answering the workers' requests. It returns the clusters that the answers are for.
-func (g *Guard) Begin(cause Cause, now time.Time) []api.Key {
+func (g *Guard) Begin(cause Cause, edited map[api.Key]bool, now time.Time) []api.Key {
 	g.round.Cause = cause
+	g.round.edited = edited
 	return g.answerRequests(now)
 }
 
@@ -264,7 +267,7 @@ func (g *Guard) editedLosses(drafts []*wire.Plan) map[api.Key]int {
 	for _, plan := range drafts {
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
-			if isUndecided(*job) && (!job.IsLeaving() || g.round.Edited[job.Profile] || isDropped(job.Profile, plan)) {
+			if isUndecided(*job) && (!job.IsLeaving() || g.round.edited[job.Profile] || isDropped(job.Profile, plan)) {
 				losing[job.Profile]++
 			}
 		}
