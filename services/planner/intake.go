@@ -1,15 +1,25 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"golang.org/x/time/rate"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/store"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -120,4 +130,65 @@ func (in *intake) storeVerdicts(ctx context.Context, answers []wire.Answer) erro
 		return err
 	}
 	return in.loadAnswered(ctx)
+}
+
+// rates holds each token to its rate, by the times at which its events were stored. So a backlog is no flood.
+type rates map[contract.Sender]*allowance
+
+type allowance struct{ events, refusals *rate.Limiter }
+
+// allow reports whether an event is within its token's rate, and whether it gets a verdict at all. A verdict for each
+// event of a flood would push out the verdicts by which other senders' repeats are known.
+func (r rates) allow(sender contract.Sender, token *api.TokenSpec, stored time.Time) (withinRate, answered bool) {
+	if token == nil || token.Rate() == 0 {
+		delete(r, sender)
+		return true, true
+	}
+	limit, burst := rate.Limit(token.Rate()), token.Rate()*limits.BurstSeconds
+	a := r[sender]
+	if a == nil || a.events.Limit() != limit {
+		a = &allowance{rate.NewLimiter(limit, burst), rate.NewLimiter(limit, burst)}
+		r[sender] = a
+	}
+	withinRate = a.events.AllowN(stored, 1)
+	return withinRate, withinRate || a.refusals.AllowN(stored, 1)
+}
+
+// measures are the metrics of the intake.
+type measures struct {
+	events *prometheus.CounterVec
+	// answered is the sequence number of the last event that has its verdict.
+	answered atomic.Uint64
+}
+
+// newMeasures reports the queue until ctx ends.
+func newMeasures(ctx context.Context, b *bus.Bus, answered uint64) *measures {
+	m := &measures{events: telemetry.Counter(ctx, "events_total", "Events judged, by their verdict.", "verdict")}
+	m.answered.Store(answered)
+	context.AfterFunc(ctx, telemetry.Observe(ctx, "events_queued", "Events that wait for their verdict.", nil, func(report telemetry.Report) {
+		answered := m.answered.Load()
+		if backlog, err := store.InboxOf(b).Backlog(ctx); err == nil {
+			report(float64(max(backlog.Last, answered) - answered))
+		}
+	}))
+	return m
+}
+
+// judged leaves the problems out of the span, since they may quote the event's data.
+func (m *measures) judged(span telemetry.Span, verdict contract.Verdict) {
+	word := cmp.Or(string(verdict.Refusal), "Accepted")
+	if verdict.Repeated {
+		word = "Repeated"
+	}
+	m.events.WithLabelValues(word).Inc()
+	if !span.IsRecording() {
+		return
+	}
+	span.SetAttributes(
+		attribute.String("cloudevents.event_type", string(verdict.Type)), attribute.String("cloudevents.event_source", verdict.Source),
+		attribute.String("cloudevents.event_id", verdict.ID), attribute.String("tender.verdict", word), telemetry.Change.Int64(int64(verdict.Change)),
+	)
+	if verdict.Refusal != "" {
+		span.SetStatus(codes.Error, word)
+	}
 }

@@ -2,8 +2,13 @@
 package archive
 
 import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/limits"
@@ -44,4 +49,67 @@ func Clean(name string) (string, error) {
 		return "", fmt.Errorf("path %q leads out of the tree", name)
 	}
 	return cleaned, nil
+}
+
+// Pack writes a tar.gz sorted by path, so that equal files give equal bytes in whatever order they come.
+func Pack(files []File) ([]byte, error) {
+	files, err := cleanAll(files)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	return write(files)
+}
+
+// PackInOrder is Pack for files whose order has a meaning, and keeps it.
+func PackInOrder(files []File) ([]byte, error) {
+	files, err := cleanAll(files)
+	if err != nil {
+		return nil, err
+	}
+	return write(files)
+}
+
+// cleanAll returns a copy with clean paths, and refuses what Unpack would not give back.
+func cleanAll(files []File) ([]File, error) {
+	var quota Quota
+	cleaned := make([]File, 0, len(files))
+	seen := make(map[string]bool, len(files))
+	for _, f := range files {
+		name, err := Clean(f.Path)
+		if err != nil {
+			return nil, err
+		}
+		if name == "." {
+			return nil, errors.New("a file has no name")
+		}
+		if seen[name] {
+			return nil, fmt.Errorf("two files have the path %q", name)
+		}
+		if err := quota.Add(int64(len(f.Data))); err != nil {
+			return nil, err
+		}
+		seen[name] = true
+		cleaned = append(cleaned, File{Path: name, Data: f.Data})
+	}
+	return cleaned, nil
+}
+
+func write(files []File) ([]byte, error) {
+	var out bytes.Buffer
+	zw := gzip.NewWriter(&out)
+	tw := tar.NewWriter(zw)
+	for _, f := range files {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Mode: 0o644, Size: int64(len(f.Data))}
+		if err := tw.WriteHeader(header); err != nil {
+			return nil, fmt.Errorf("packing %q: %w", f.Path, err)
+		}
+		if _, err := tw.Write(f.Data); err != nil {
+			return nil, fmt.Errorf("packing %q: %w", f.Path, err)
+		}
+	}
+	if err := errors.Join(tw.Close(), zw.Close()); err != nil {
+		return nil, fmt.Errorf("ending the archive: %w", err)
+	}
+	return out.Bytes(), nil
 }

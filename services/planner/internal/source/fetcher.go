@@ -6,9 +6,13 @@ package source
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -105,4 +109,48 @@ type cacheKey [sha256.Size]byte
 func keyOf(address string, access Access) cacheKey {
 	encoded, _ := json.Marshal(Request{URL: &URLRequest{URL: address}, Access: access}) // Strings and bytes always encode.
 	return sha256.Sum256(encoded)
+}
+
+// minSecretLength keeps a password such as "a" from being cut out of every word of a message.
+const minSecretLength = 4
+
+var urlInText = regexp.MustCompile(`\b[a-z]+://[^\s"]*[^\s":,]`)
+
+// showURL returns an address without its user, password and query.
+func showURL(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return "the address"
+	}
+	return u.Scheme + "://" + u.Host + u.EscapedPath()
+}
+
+// redacted is an error with cleaned text. It answers errors.Is, but does not give up the original.
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (e *redacted) Error() string        { return e.text }
+func (e *redacted) Is(target error) bool { return errors.Is(e.cause, target) }
+
+// redact removes what libraries and servers repeat in their messages: signed addresses and credentials.
+func redact(err error, access Access) error {
+	text := urlInText.ReplaceAllStringFunc(err.Error(), func(address string) string {
+		if strings.ContainsAny(address, "?@") {
+			return showURL(address)
+		}
+		return address
+	})
+	secrets := []string{access.Token, access.Password}
+	if access.Password != "" {
+		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(access.Username+":"+access.Password)))
+	}
+	for _, secret := range secrets {
+		secret = strings.TrimSpace(secret)
+		if len(secret) >= minSecretLength {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	return &redacted{text: text, cause: err}
 }
