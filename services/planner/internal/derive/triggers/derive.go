@@ -49,11 +49,10 @@ func Derive(draft *change.Draft) {
 		g.receive(e)
 	}
 	for _, key := range draft.Touched() {
-		entry := draft.Current(key)
-		if entry == nil && key.Kind == api.KindEventRecord {
+		if key.Kind == api.KindEventRecord && draft.Current(key) == nil {
 			g.due[key] = true
 		}
-		if stored.CountLinked(key) > 0 && bearsOnRendering(entry, stored.Get(key)) {
+		if stored.CountLinked(key) > 0 && bearsOnRendering(draft.Current(key), stored.Get(key)) {
 			g.markLinked(key)
 		}
 	}
