@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -217,4 +219,57 @@ func (w *world) referencedStep(key api.Key, needed bool) (step, bool) {
 		s.action = absent
 	}
 	return s, origin.Home == found.Home.ID && !found.Home.Deleting
+}
+
+// sendable leaves only the awaited steps while part of the management cluster cannot be read. An edit may be half of a
+// commit: if a new selector were sent without the new labels of its clusters, it would remove add-ons that are wanted.
+func (w *world) sendable(steps []step) []step {
+	if w.incomplete() {
+		return withUrgency(steps, awaited)
+	}
+	return steps
+}
+
+func (w *world) incomplete() bool {
+	// An unread profile may take over the add-ons of a deleted one, and an unread summary may be paused.
+	for _, lists := range []management.Lists{w.lists, w.reports} {
+		for kind, list := range lists {
+			if !list.Known && (kind.IsProfile() || kind == api.KindClusterSummary) {
+				return true
+			}
+		}
+	}
+	for key, entry := range w.stored.Entries {
+		if list, listed := w.lists[key.Kind]; listed && !list.Known && isFromCluster(entry) {
+			return true
+		}
+	}
+	// One object that may not be read is no outage, and must not stop all the others for good.
+	return slices.ContainsFunc(w.stored.Needs, func(key api.Key) bool {
+		found := w.found[management.RefTo(key)]
+		return w.stored.Origin(key) != nil && !found.Known && !apierrors.IsForbidden(found.Err)
+	})
+}
+
+// newPauses lists the paused summaries that the store does not know of. They go with every change, or the work
+// that they hold back would begin first.
+func (w *world) newPauses(steps []step) (paused []api.Key) {
+	arriving := map[api.Key]bool{}
+	for _, s := range steps {
+		arriving[s.key] = s.action == put
+	}
+	ours := func(key api.Key) bool { return arriving[key] || w.stored.Origin(key) != nil }
+	for key, summary := range w.reports[api.KindClusterSummary].Objects {
+		profile := management.ProfileOf(summary)
+		isNew := management.Annotated(summary, api.AnnotationPaused) && !w.stored.Paused(key)
+		if !isNew || !ours(profile) || !ours(management.ClusterOf(summary)) {
+			continue
+		}
+		// Sveltos copies a profile's own pause onto its summaries.
+		if owner := w.lists.Get(profile); owner != nil && !management.Annotated(owner, api.AnnotationPaused) && !w.stored.Paused(profile) {
+			paused = append(paused, key)
+		}
+	}
+	slices.SortFunc(paused, api.Key.Compare)
+	return paused
 }

@@ -4,9 +4,11 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Totals adds the clusters' shares up: for the whole fleet, for each profile and for each group.
@@ -129,4 +131,139 @@ func (t *Totals) regroup(c *Cluster) {
 		}
 	}
 	c.Groups = groups
+}
+
+// Profile is the total of one profile, over all the clusters that have a job for it.
+type Profile struct {
+	Key api.Key
+	Sum
+	// Positions has the index of the profile among each cluster's cells.
+	Positions map[*Cluster]int
+	// Changes and Revisions are those of the profile's jobs.
+	Changes   Multiset[api.ChangeNumber]
+	Revisions Multiset[api.Digest]
+
+	// unfinished has the clusters on which the profile is neither Provisioned nor Removed.
+	unfinished setsBy[cellState]
+	since      latest
+}
+
+type cellState struct {
+	state      api.State
+	dryRunDone bool
+}
+
+func newProfile(key api.Key) *Profile {
+	return &Profile{
+		Key: key, Positions: map[*Cluster]int{}, unfinished: setsBy[cellState]{},
+		Changes: Multiset[api.ChangeNumber]{}, Revisions: Multiset[api.Digest]{},
+	}
+}
+
+// Cell returns the profile's cell on a cluster. It is nil if there is none, or if the withdrawal is over.
+func (p *Profile) Cell(c *Cluster) *Cell {
+	if at, has := p.Positions[c]; has && c.Cells[at].State != api.StateRemoved {
+		return &c.Cells[at]
+	}
+	return nil
+}
+
+func (p *Profile) countCell(c *Cluster, at, sign int) {
+	cell := &c.Cells[at]
+	p.Count(c, cell.Share, sign)
+	p.Changes.count(cell.Job.Change, sign)
+	p.Revisions.count(cell.Job.Revision, sign)
+	p.since.count(cell.since, sign)
+	if sign > 0 {
+		p.Positions[c] = at
+	} else {
+		delete(p.Positions, c)
+	}
+	if cell.State != api.StateProvisioned && cell.State != api.StateRemoved {
+		p.unfinished.add(cellState{cell.State, cell.dryRunDone}, c, sign)
+	}
+}
+
+// Headline speaks of the first of the clusters on which the profile is worst off.
+func (p *Profile) Headline(all *Clusters) Headline {
+	state := p.Tally.Worst()
+	if state == "" {
+		return Headline{State: api.StateProvisioned, Reason: reasonNoClusters, Message: "no cluster matches"}
+	}
+	h := Headline{State: state, Reason: string(state)}
+	h.Since = latestOf(&p.since, p.Positions, func(c *Cluster, at int) second { return c.Cells[at].since })
+	worst, dryRuns := p.unfinished[cellState{state: state}], p.unfinished[cellState{state: state, dryRunDone: true}]
+	if worst == nil && dryRuns != nil {
+		worst, h.Reason = dryRuns, reasonDryRun
+	}
+	for _, c := range First(all, 1, worst) {
+		if message := p.Cell(c).Message; message != "" {
+			h.Message = c.Key.Path() + ": " + message
+		}
+	}
+	return h
+}
+
+// Group is the total of a ClusterGroup.
+type Group struct {
+	Key api.Key
+	// Problem says what is wrong with the selector.
+	Problem error
+	Sum
+	Members, NonReady Set
+	Profiles          map[*Profile]*GroupProfile
+
+	spec     api.ClusterGroupSpec
+	selector labels.Selector
+	since    latest
+}
+
+// GroupProfile is a profile on the clusters of a group.
+type GroupProfile struct {
+	Tally Tally
+	cells int
+}
+
+func newGroup(key api.Key, spec api.ClusterGroupSpec) *Group {
+	g := &Group{Key: key, spec: spec, Members: Set{}, NonReady: Set{}, Profiles: map[*Profile]*GroupProfile{}}
+	g.selector, g.Problem = metav1.LabelSelectorAsSelector(spec.Selector)
+	if g.Problem != nil {
+		g.selector = labels.Nothing()
+	}
+	return g
+}
+
+// Since is the last time that a unit of one of the group's bundles changed its state.
+func (g *Group) Since() metav1.Time {
+	return latestOf(&g.since, g.Members, func(c *Cluster, _ struct{}) second { return c.Own.since })
+}
+
+func (g *Group) countCluster(c *Cluster, sign int) {
+	g.Members.count(c, sign)
+	g.countOwn(c, sign)
+	for i := range c.Cells {
+		g.countCell(c, &c.Cells[i], sign)
+	}
+}
+
+func (g *Group) countCell(c *Cluster, cell *Cell, sign int) {
+	g.Count(c, cell.Share, sign)
+	p := g.Profiles[cell.Profile]
+	if p == nil {
+		p = &GroupProfile{}
+		g.Profiles[cell.Profile] = p
+	}
+	p.Tally.Add(cell.Tally, sign)
+	p.cells += sign
+	if p.cells == 0 {
+		delete(g.Profiles, cell.Profile)
+	}
+}
+
+func (g *Group) countOwn(c *Cluster, sign int) {
+	g.Count(c, c.Own, sign)
+	g.since.count(c.Own.since, sign)
+	if c.Own.Tally != nil && c.Own.Tally[ClustersIn(contract.PhaseReady)] == 0 {
+		g.NonReady.count(c, sign)
+	}
 }
