@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -144,7 +145,7 @@ func (a *Assessor) Update(now time.Time) Changes {
 		changes.Pairs = a.updateStale(now)
 	}
 	for _, retry := range a.retries {
-		changes.Next = earlier(changes.Next, retry)
+		changes.Next = clock.Sooner(changes.Next, retry)
 	}
 	return changes
 }
@@ -306,16 +307,8 @@ func (p *Pair) nextRetry(now time.Time) (next time.Time) {
 		u := &p.Units[i]
 		waits := u.Turn && !u.Lasting && u.Status.State == api.StateFailed
 		if waits && u.Outcome.NextRetry.After(now) {
-			next = earlier(next, u.Outcome.NextRetry)
+			next = clock.Sooner(next, u.Outcome.NextRetry)
 		}
 	}
 	return next
-}
-
-// earlier takes a zero a for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,29 +29,20 @@ func (f *failure) withStatus(status int) *failure {
 	return f
 }
 
+var statuses = map[contract.Refusal]int{
+	contract.Malformed:    http.StatusBadRequest,
+	contract.Unauthorized: http.StatusUnauthorized,
+	contract.Forbidden:    http.StatusForbidden,
+	contract.Unknown:      http.StatusNotFound,
+	contract.Taken:        http.StatusConflict,
+	contract.TooLarge:     http.StatusRequestEntityTooLarge,
+	contract.TooFrequent:  http.StatusTooManyRequests,
+	contract.Unavailable:  http.StatusServiceUnavailable,
+	contract.StoreFull:    http.StatusInsufficientStorage,
+}
+
 func statusOf(reason contract.Refusal) int {
-	switch reason {
-	case contract.Malformed:
-		return http.StatusBadRequest
-	case contract.Unauthorized:
-		return http.StatusUnauthorized
-	case contract.Forbidden:
-		return http.StatusForbidden
-	case contract.Unknown:
-		return http.StatusNotFound
-	case contract.Taken:
-		return http.StatusConflict
-	case contract.TooLarge:
-		return http.StatusRequestEntityTooLarge
-	case contract.TooFrequent:
-		return http.StatusTooManyRequests
-	case contract.Unavailable:
-		return http.StatusServiceUnavailable
-	case contract.StoreFull:
-		return http.StatusInsufficientStorage
-	default:
-		return http.StatusUnprocessableEntity
-	}
+	return cmp.Or(statuses[reason], http.StatusUnprocessableEntity)
 }
 
 // fail responds with a failure. Any other error means that some part of Tender did not answer.

@@ -51,12 +51,12 @@ func (w *world) hasControlPlane(key api.Key, cluster *management.Object) bool {
 }
 
 // clusterStep is the step that stores a cluster. It is taken once the cluster's Secret and Cluster API parts have been read.
-func (w *world) clusterStep(key api.Key, clusterStep *management.Object, home management.Home) (step, bool) {
-	s := putStep(key, clusterStep, home.ID)
-	secret := w.found[management.RefTo(kubeconfigSecret(key, clusterStep.Text("spec", "kubeconfigName")))]
-	complete := w.hasControlPlane(key, clusterStep) && (secret.Known || w.stored.Origin(key) != nil)
+func (w *world) clusterStep(key api.Key, cluster *management.Object, home management.Home) (step, bool) {
+	s := putStep(key, cluster, home.ID)
+	secret := w.found[management.RefTo(kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName")))]
+	complete := w.hasControlPlane(key, cluster) && (secret.Known || w.stored.Origin(key) != nil)
 	part := func(field string) *management.Object {
-		ref, has := partOf(clusterStep, field)
+		ref, has := partOf(cluster, field)
 		found := w.found[ref]
 		complete = complete && (!has || found.Known)
 		if found.Object != nil {

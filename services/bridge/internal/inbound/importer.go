@@ -199,7 +199,7 @@ func (i *Importer) send(ctx context.Context, steps []step, w *world) error {
 }
 
 // confirmRemovals leaves out the removals whose CRD or cluster has changed or cannot be read, and says why.
-func (i *Importer) confirmRemovals(ctx context.Context, steps []step) (confirmRemovals []step, unconfirmed error) {
+func (i *Importer) confirmRemovals(ctx context.Context, steps []step) (confirmed []step, unconfirmed error) {
 	unchanged := map[management.Home]bool{{}: true} // Steps that are no removals have no home.
 	for _, s := range steps {
 		if _, asked := unchanged[s.home]; !asked {
@@ -212,27 +212,27 @@ func (i *Importer) confirmRemovals(ctx context.Context, steps []step) (confirmRe
 			}
 		}
 		if unchanged[s.home] {
-			confirmRemovals = append(confirmRemovals, s)
+			confirmed = append(confirmed, s)
 		}
 	}
-	return confirmRemovals, unconfirmed
+	return confirmed, unconfirmed
 }
 
-func (i *Importer) syncRequest(steps []step) (syncRequest wire.Sync) {
+func (i *Importer) syncRequest(steps []step) (request wire.Sync) {
 	for _, s := range steps {
 		switch s.action {
 		case put:
-			syncRequest.Put = append(syncRequest.Put, wire.Mirrored{
+			request.Put = append(request.Put, wire.Mirrored{
 				Key: s.key, Origin: s.origin,
 				Object: i.encode(s.object), Infrastructure: i.encode(s.infrastructure), ControlPlane: i.encode(s.controlPlane),
 			})
 		case absent:
-			syncRequest.Absent = append(syncRequest.Absent, s.key)
+			request.Absent = append(request.Absent, s.key)
 		case drop:
-			syncRequest.Delete = append(syncRequest.Delete, s.key)
+			request.Delete = append(request.Delete, s.key)
 		}
 	}
-	return syncRequest
+	return request
 }
 
 func (i *Importer) encode(object *management.Object) json.RawMessage {

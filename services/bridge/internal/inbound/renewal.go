@@ -42,7 +42,7 @@ func (i *Importer) writeRenewals(ctx context.Context, w *world) (failure error) 
 	ctx, cancel := context.WithTimeout(ctx, management.RequestTimeout)
 	defer cancel()
 	for _, secret := range w.renewals() {
-		_, err := i.Cluster.Objects.Resource(management.Secrets()).Namespace(secret.GetNamespace()).Update(ctx, secret, metav1.UpdateOptions{})
+		_, err := i.Cluster.Objects.Resource(management.Secrets).Namespace(secret.GetNamespace()).Update(ctx, secret, metav1.UpdateOptions{})
 		if err != nil && !apierrors.IsConflict(err) {
 			failure = errors.Join(failure, fmt.Errorf("write a renewed token into Secret %s/%s: %w", secret.GetNamespace(), secret.GetName(), err))
 		}

@@ -25,6 +25,14 @@ import (
 // RequestTimeout bounds a request for one object.
 const RequestTimeout = 15 * time.Second
 
+// Resources that the bridge uses whatever the table of kinds says.
+var (
+	Secrets     = api.KindSecret.Info().GroupVersionResource()
+	Namespaces  = api.KindNamespace.Info().GroupVersionResource()
+	configMaps  = api.KindConfigMap.Info().GroupVersionResource()
+	definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+)
+
 // ErrReplaced says that the address now leads to another cluster.
 var ErrReplaced = errors.New("the management cluster has been replaced")
 
@@ -97,7 +105,7 @@ func (c *Cluster) metadataOf(ctx context.Context, resource schema.GroupVersionRe
 }
 
 func (c *Cluster) identify(ctx context.Context) (types.UID, error) {
-	namespace, err := c.metadataOf(ctx, Namespaces(), metav1.NamespaceSystem)
+	namespace, err := c.metadataOf(ctx, Namespaces, metav1.NamespaceSystem)
 	if err != nil {
 		return "", err
 	}
@@ -133,7 +141,7 @@ func (c *Cluster) home(resource schema.GroupResource, crd definition) Home {
 func (c *Cluster) HomeUnchanged(ctx context.Context, home Home) (bool, error) {
 	var crd definition
 	if home.Resource.Group != "" {
-		head, err := c.metadataOf(ctx, definitions(), home.Resource.String())
+		head, err := c.metadataOf(ctx, definitions, home.Resource.String())
 		switch {
 		case err == nil:
 			crd = definitionOf(head)
@@ -155,22 +163,4 @@ type definition struct {
 
 func definitionOf(crd metav1.Object) definition {
 	return definition{uid: crd.GetUID(), deleting: crd.GetDeletionTimestamp() != nil, own: crd.GetLabels()[api.LabelOwnCRD] == "true"}
-}
-
-// Secrets is the resource of that name.
-func Secrets() schema.GroupVersionResource {
-	return schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
-}
-
-func configMaps() schema.GroupVersionResource {
-	return Secrets().GroupVersion().WithResource("configmaps")
-}
-
-// Namespaces is the resource of that name.
-func Namespaces() schema.GroupVersionResource {
-	return Secrets().GroupVersion().WithResource("namespaces")
-}
-
-func definitions() schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 }

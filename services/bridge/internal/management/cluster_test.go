@@ -39,7 +39,7 @@ func connect(t *testing.T, handler http.HandlerFunc) (*Cluster, *atomic.Int32) {
 
 func TestAWriteNeedsLeave(t *testing.T) {
 	cluster, _ := connect(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got a %s", r.Method) })
-	if err := cluster.Objects.Resource(Secrets()).Delete(t.Context(), "a", metav1.DeleteOptions{}); !errors.Is(err, errNoWrites) {
+	if err := cluster.Objects.Resource(Secrets).Delete(t.Context(), "a", metav1.DeleteOptions{}); !errors.Is(err, errNoWrites) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -55,16 +55,16 @@ func TestOnlyAWholeListOfTheSameClusterCounts(t *testing.T) {
 		}
 		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "List", "metadata": {"continue": %q}, "items": []}`, next)
 	})
-	f := listWatch{resource: Secrets(), listed: func([]metav1.Object) { t.Error("it was taken for a list") }}
+	f := listWatch{resource: Secrets, listed: func([]metav1.Object) { t.Error("it was taken for a list") }}
 	if err := cluster.listAndWatch(t.Context(), f); err == nil {
 		t.Error("half a list is no error")
 	}
 	life.Add(1)
-	f.resource = configMaps()
+	f.resource = configMaps
 	if err := cluster.follow(t.Context(), f); !errors.Is(err, ErrReplaced) {
 		t.Errorf("got %v", err)
 	}
-	if stands, err := cluster.HomeUnchanged(t.Context(), cluster.home(Secrets().GroupResource(), definition{})); stands || !errors.Is(err, ErrReplaced) {
+	if stands, err := cluster.HomeUnchanged(t.Context(), cluster.home(Secrets.GroupResource(), definition{})); stands || !errors.Is(err, ErrReplaced) {
 		t.Errorf("got %t, %v", stands, err)
 	}
 }
@@ -76,7 +76,7 @@ func TestOnlyTheServersWordOnAnObjectMakesItAbsent(t *testing.T) {
 			w.WriteHeader(http.StatusNotFound)
 			fmt.Fprint(w, body)
 		})
-		if _, err := cluster.Objects.Resource(Secrets()).Namespace("ns").Get(t.Context(), "a", metav1.GetOptions{}); isObjectNotFound(err, "a") != want {
+		if _, err := cluster.Objects.Resource(Secrets).Namespace("ns").Get(t.Context(), "a", metav1.GetOptions{}); isObjectNotFound(err, "a") != want {
 			t.Errorf("%s: got %v", body, err)
 		}
 	}

@@ -157,7 +157,7 @@ func (c *Cluster) servedVersion(ctx context.Context, lw listWatch) (string, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	crd, err := c.Objects.Resource(definitions()).Get(ctx, lw.resource.GroupResource().String(), metav1.GetOptions{})
+	crd, err := c.Objects.Resource(definitions).Get(ctx, lw.resource.GroupResource().String(), metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}

@@ -175,7 +175,7 @@ func isObjectNotFound(err error, name string) bool {
 
 // watch keeps a watch on each resource in use, and on the two that nearly every profile will use.
 func (r *References) watch(ctx context.Context, places map[Ref]location) {
-	used := map[schema.GroupVersionResource]bool{Secrets(): true, configMaps(): true}
+	used := map[schema.GroupVersionResource]bool{Secrets: true, configMaps: true}
 	for _, at := range places {
 		used[at.resource] = true
 	}

@@ -96,7 +96,7 @@ func (v *View) Run(ctx context.Context) error {
 		})
 	}
 	v.start(ctx, &v.watches, listWatch{
-		resource: definitions(), detail: metadataOnly,
+		resource: definitions, detail: metadataOnly,
 		listed: func(crds []metav1.Object) {
 			update(func() {
 				v.definitions, v.unread = map[string]definition{}, nil

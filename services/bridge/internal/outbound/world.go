@@ -3,9 +3,11 @@ package outbound
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -77,10 +79,7 @@ func statusOf(object *management.Object) fields {
 func readyOf(status fields) metav1.Condition {
 	var conditions []metav1.Condition
 	_ = kjson.Unmarshal(wire.Canonical(status["conditions"]), &conditions) // Anything else is no condition.
-	if i := slices.IndexFunc(conditions, func(c metav1.Condition) bool { return c.Type == api.ConditionReady }); i >= 0 {
-		return conditions[i]
-	}
-	return metav1.Condition{}
+	return *cmp.Or(meta.FindStatusCondition(conditions, api.ConditionReady), &metav1.Condition{})
 }
 
 // setObservedGeneration replaces Tender's generation in a status by the management cluster's, which is counted apart.

@@ -122,7 +122,7 @@ func (a *attempt) advance(object *unstructured.Unstructured) {
 // createNamespace makes room for the reports on a cluster that the bridge has registered itself.
 func (r *Reporter) createNamespace(ctx context.Context, name string) error {
 	namespace := &unstructured.Unstructured{Object: fields{"apiVersion": "v1", "kind": "Namespace", "metadata": fields{"name": name}}}
-	if _, err := r.Cluster.Objects.Resource(management.Namespaces()).Create(ctx, namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+	if _, err := r.Cluster.Objects.Resource(management.Namespaces).Create(ctx, namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	return nil

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 
@@ -57,13 +58,11 @@ func mark(d *unstructured.Unstructured, key api.Shard) error {
 		maps.Copy(all, entries)
 		return unstructured.SetNestedStringMap(d.Object, all, path...)
 	}
-	if err := add(map[string]string{api.AnnotationShardKey: string(key)}, "metadata", "annotations"); err != nil {
-		return err
-	}
-	if err := add(selector(key), "metadata", "labels"); err != nil {
-		return err
-	}
-	return add(selector(key), "spec", "template", "metadata", "labels")
+	return cmp.Or(
+		add(map[string]string{api.AnnotationShardKey: string(key)}, "metadata", "annotations"),
+		add(selector(key), "metadata", "labels"),
+		add(selector(key), "spec", "template", "metadata", "labels"),
+	)
 }
 
 // deployment is a shard's Deployment before any patch.

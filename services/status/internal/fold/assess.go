@@ -74,9 +74,9 @@ func (f *Fleet) adopt(c *Cluster, fetch Fetch) {
 	if plan != c.Plan {
 		f.revisions.count(plan, +1)
 		f.revisions.count(c.Plan, -1)
-		f.Clusters.twins.count(c, -1)
+		f.Clusters.countTwin(c, -1)
 		c.Plan = plan
-		f.Clusters.twins.count(c, +1)
+		f.Clusters.countTwin(c, +1)
 	}
 	c.Report = report
 	c.Unserved = plan != nil && !f.Roster.serves(plan.Shard)

@@ -18,7 +18,8 @@ type Clusters struct {
 	byKey map[api.Key]*Cluster
 	// sorted has the stored clusters. It is nil from when a cluster comes or goes until the next call of Sorted.
 	sorted []*Cluster
-	twins  twins
+	// twins has the clusters of each API server that is registered more than once.
+	twins setsBy[types.UID]
 }
 
 // Get returns a stored cluster, or nil.
@@ -45,6 +46,12 @@ func (all *Clusters) Sorted() []*Cluster {
 
 // OnServer returns the clusters that are one API server, if that is registered more than once.
 func (all *Clusters) OnServer(server types.UID) Set { return all.twins[server] }
+
+func (all *Clusters) countTwin(c *Cluster, sign int) {
+	if c.Plan != nil && c.Plan.Twinned {
+		all.twins.add(c.Plan.Server, c, sign)
+	}
+}
 
 // assessed updates Unprobed for a cluster, and drops the cluster if nothing is left of it.
 func (all *Clusters) assessed(c *Cluster) {
@@ -97,14 +104,5 @@ func (s setsBy[Key]) add(key Key, c *Cluster, sign int) {
 	s[key].count(c, sign)
 	if len(s[key]) == 0 {
 		delete(s, key)
-	}
-}
-
-// twins has the clusters of each API server that is registered more than once.
-type twins setsBy[types.UID]
-
-func (t twins) count(c *Cluster, sign int) {
-	if c.Plan != nil && c.Plan.Twinned {
-		setsBy[types.UID](t).add(c.Plan.Server, c, sign)
 	}
 }

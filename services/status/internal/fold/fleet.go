@@ -7,6 +7,8 @@
 package fold
 
 import (
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -39,7 +41,7 @@ func New() *Fleet {
 	return &Fleet{
 		Desired:  Desired{Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{}},
 		Roster:   Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
-		Clusters: Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: twins{}},
+		Clusters: Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
 		Totals:   Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},
 		Sinks:    map[string]*wire.Sink{}, lacking: Set{}, revisions: revisions{},
 	}

@@ -32,7 +32,10 @@ func (t *Totals) Profile(key api.Key) *Profile {
 func (t *Totals) ensureProfile(key api.Key) *Profile {
 	p := t.Profiles[key]
 	if p == nil {
-		p = newProfile(key)
+		p = &Profile{
+			Key: key, Positions: map[*Cluster]int{}, unfinished: setsBy[cellState]{},
+			Changes: Multiset[api.ChangeNumber]{}, Revisions: Multiset[api.Digest]{},
+		}
 		t.Profiles[key] = p
 	}
 	return p
@@ -151,13 +154,6 @@ type Profile struct {
 type cellState struct {
 	state      api.State
 	dryRunDone bool
-}
-
-func newProfile(key api.Key) *Profile {
-	return &Profile{
-		Key: key, Positions: map[*Cluster]int{}, unfinished: setsBy[cellState]{},
-		Changes: Multiset[api.ChangeNumber]{}, Revisions: Multiset[api.Digest]{},
-	}
 }
 
 // Cell returns the profile's cell on a cluster. It is nil if there is none, or if the withdrawal is over.

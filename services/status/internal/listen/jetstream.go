@@ -1,10 +1,12 @@
 package listen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -18,31 +20,40 @@ import (
 // consumerName is Tender's own, so that a Sveltos beside it loses no message.
 const consumerName = "tender"
 
+var errStarting = errors.New("starting")
+
 // consume reads each stream by itself, so that a missing stream holds up no other.
 func (l *listener) consume(ctx context.Context, conn *nats.Conn) error {
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return err
 	}
-	faults := newFaults(len(l.config.Streams), func(err error) {
-		if err == nil {
+	// The listener's status is the first fault among its streams, and is Listening once all are being read.
+	var mu sync.Mutex
+	faults := slices.Repeat([]error{errStarting}, len(l.config.Streams))
+	setFault := func(stream int, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		faults[stream] = err
+		switch first := cmp.Or(faults...); {
+		case first == nil:
 			l.statuses.set(l.name, reasonListening, nil)
-		} else {
-			l.statuses.set(l.name, reasonFailing, err)
+		case !errors.Is(first, errStarting):
+			l.statuses.set(l.name, reasonFailing, first)
 		}
-	})
+	}
 	var group errgroup.Group
 	for i, s := range l.config.Streams {
 		group.Go(func() error {
 			for failures := 1; ; failures++ {
 				err := l.read(ctx, js, s, func() {
 					failures = 1
-					faults.set(i, nil)
+					setFault(i, nil)
 				})
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				faults.set(i, fmt.Errorf("stream %s: %w", s.Name, err))
+				setFault(i, fmt.Errorf("stream %s: %w", s.Name, err))
 				_ = clock.Sleep(ctx, retryWait(failures))
 			}
 		})

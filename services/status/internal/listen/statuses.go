@@ -1,9 +1,7 @@
 package listen
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -94,32 +92,5 @@ func (s *statuses) publish(ctx context.Context, to *bus.Bus) {
 			return to.Publish(ctx, bus.Compose(ctx, to, wire.ListenersSubject, wire.TypeListeners, state))
 		})
 		_ = clock.Sleep(ctx, 250*time.Millisecond)
-	}
-}
-
-// faults reports the first error of several streams, or nil once all the streams are being read.
-type faults struct {
-	report func(error)
-
-	mu   sync.Mutex
-	each []error
-}
-
-var errStarting = errors.New("starting")
-
-func newFaults(streams int, report func(error)) *faults {
-	f := &faults{report: report}
-	for range streams {
-		f.each = append(f.each, errStarting)
-	}
-	return f
-}
-
-func (f *faults) set(stream int, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.each[stream] = err
-	if first := cmp.Or(f.each...); !errors.Is(first, errStarting) {
-		f.report(first)
 	}
 }

@@ -87,13 +87,12 @@ func (c *content) notice(t topic, now time.Time) wire.PendingNotice {
 	message := fold.CommonMessage(c.messages, t.pattern)
 	profiles := firstFew(c.profiles, api.Key.Compare)
 	switch t.kind {
-	case contract.TypeProfileReady:
+	case contract.TypeProfileReady, contract.TypeProfileCompleted:
+		if t.kind == contract.TypeProfileCompleted {
+			clusters = fmt.Sprintf("all its clusters (%d)", c.affected.ClusterCount)
+		}
 		notice.Body = wire.Canonical(contract.ProfileNotice{
 			Notice: head("", "%s is ready on %s", t.profile, clusters), Affected: c.affected, Profile: t.profile, Change: job.Change,
-		})
-	case contract.TypeProfileCompleted:
-		notice.Body = wire.Canonical(contract.ProfileNotice{
-			Notice: head("", "%s is ready on all its clusters (%d)", t.profile, c.affected.ClusterCount), Affected: c.affected, Profile: t.profile, Change: job.Change,
 		})
 	case contract.TypeDriftRepaired:
 		objects := firstFew(c.messages, strings.Compare)
