@@ -68,11 +68,7 @@ func (n *notifier) takeVerdict(m bus.Message) error {
 		n.replica.log.Warn("skipped a message that cannot be read", "error", err)
 		return nil
 	}
-	trace := ""
-	if verdict.Refusal != "" {
-		trace = m.Get("traceparent")
-	}
-	n.replica.update(func() { n.refusals.Add(m.Sequence, *verdict, trace, time.Now()) })
+	n.replica.update(func() { n.refusals.Add(m.Sequence, *verdict, m.Get("traceparent"), time.Now()) })
 	return nil
 }
 
