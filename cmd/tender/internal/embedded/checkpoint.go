@@ -15,7 +15,7 @@ import (
 // These files are inside the store, so that they go wherever it is moved.
 const (
 	checkpointFile = "store/written.json"
-	// cleanStopFile exists from a clean stop until the next start has checked the store.
+	// cleanStopFile exists from a clean stop until the next start has checked the store. It holds the store's fingerprint.
 	cleanStopFile = "store/stopped"
 )
 

@@ -51,29 +51,51 @@ type inspection struct {
 	written checkpoint
 	// cleanStop says that the last run cannot have left a write half done.
 	cleanStop bool
+	// unchanged says that every file is as that clean stop left it.
+	unchanged bool
+	blocks    map[bus.Stream][]block
 }
 
-// beginInspection fails for the damage that shows before NATS opens the store.
-func beginInspection(home connect.Home, log *slog.Logger) (*inspection, error) {
-	_, err := os.Stat(home.Path(cleanStopFile))
-	in := &inspection{home: home, written: loadCheckpoint(home, log), cleanStop: err == nil}
+func newInspection(home connect.Home, log *slog.Logger) *inspection {
+	in := &inspection{home: home, written: loadCheckpoint(home, log), blocks: map[bus.Stream][]block{}}
+	if atStop, err := os.ReadFile(home.Path(cleanStopFile)); err == nil {
+		now, err := fingerprint(home)
+		in.cleanStop = true
+		in.unchanged = err == nil && now == string(atStop)
+	}
+	return in
+}
+
+func (in *inspection) close() {
+	for _, blocks := range in.blocks {
+		for _, b := range blocks {
+			_ = b.file.Close() // It was not written to.
+		}
+	}
+}
+
+// begin fails for the damage that shows before NATS opens the store.
+func (in *inspection) begin(log *slog.Logger) error {
 	for _, stream := range slices.Sorted(maps.Keys(in.written)) {
-		folder := streamFolder(home, stream)
+		folder := streamFolder(in.home, stream)
 		_, err := os.ReadDir(folder)
+		if err == nil {
+			in.blocks[stream], err = openBlocks(folder)
+		}
 		switch missing := errors.Is(err, fs.ErrNotExist); {
 		case missing && dispensable[stream] != "":
 			log.Warn("a stream is gone, and is made anew", "stream", stream, "lost", dispensable[stream])
 			delete(in.written, stream)
 		case missing:
-			return nil, in.damaged(stream, errors.New("its folder is missing"))
+			return in.damaged(stream, errors.New("its folder is missing"))
 		case err != nil:
-			return nil, fmt.Errorf("the store in %s is not this user's to read: %w", home, err)
+			return fmt.Errorf("the store in %s is not this user's to read: %w", in.home, err)
 		}
 		if found, err := os.ReadFile(filepath.Join(folder, damageFile)); err == nil {
-			return nil, in.damaged(stream, errors.New(string(found)))
+			return in.damaged(stream, errors.New(string(found)))
 		}
 	}
-	return in, nil
+	return nil
 }
 
 // finish asks NATS what it has opened, and fails if that is less than was written.
@@ -82,28 +104,44 @@ func (in *inspection) finish(ctx context.Context, b *bus.Bus) error {
 	// Every stream is examined, since its damage may show only at this start.
 	for _, stream := range slices.Sorted(maps.Keys(in.written)) {
 		finding, err := in.examine(ctx, b, stream)
+		finding = cmp.Or(finding, in.findCut(stream))
 		switch {
+		case finding != "":
+			damage = cmp.Or(damage, in.record(stream, finding))
 		case errors.Is(err, jetstream.ErrStreamNotFound):
 			unopened = in.damaged(stream, errNotOpened)
 		case err != nil:
 			return fmt.Errorf("check stream %s: %w", stream, err)
-		case finding != "":
-			damage = cmp.Or(damage, in.record(stream, finding))
 		}
 	}
 	if err := cmp.Or(damage, unopened); err != nil {
 		return err
 	}
-	finding, err := store.FindLostPlan(ctx, b)
-	switch {
-	case err != nil:
-		return fmt.Errorf("check the plans: %w", err)
-	case finding != "":
-		return in.record(bus.Desired, finding)
-	case in.cleanStop:
+	if !in.unchanged {
+		finding, err := store.FindLostPlan(ctx, b)
+		if err != nil {
+			return fmt.Errorf("check the plans: %w", err)
+		}
+		if finding != "" {
+			return in.record(bus.Desired, finding)
+		}
+	}
+	if in.cleanStop {
 		return os.Remove(in.home.Path(cleanStopFile))
 	}
 	return nil
+}
+
+// findCut names a block that NATS has cut off, or returns "". After a crash the newest block may end in a write that
+// was never acknowledged, so examine judges that block by the checkpoint.
+func (in *inspection) findCut(stream bus.Stream) string {
+	blocks := in.blocks[stream]
+	for i, b := range blocks {
+		if b.wasCut() && (in.cleanStop || i < len(blocks)-1) {
+			return fmt.Sprintf("a part of msgs/%s is unreadable", filepath.Base(b.file.Name()))
+		}
+	}
+	return ""
 }
 
 // record keeps a finding for later starts, and returns it as an error.
@@ -122,10 +160,11 @@ func (in *inspection) examine(ctx context.Context, b *bus.Bus, name bus.Stream) 
 	if state.LastSeq < in.written[name] {
 		return fmt.Sprintf("it ends at message %d, and %d were written", state.LastSeq, in.written[name]), nil
 	}
-	// After a clean stop, NATS remembers the last number even if it has lost the message. Nothing purges the last
-	// message of these two streams, so it must be there unless it has expired.
-	mayHaveExpired := time.Since(state.LastTime) > bus.TTL-time.Hour
-	if in.cleanStop && !mayHaveExpired && (name == bus.Desired || name == bus.Outcomes) {
+	// NATS's index remembers the last number even if the message is lost. Nothing purges the last message of these two
+	// streams, so it must be there if it was synced and has not expired. After a cut, its age is no excuse.
+	synced := in.cleanStop || state.LastSeq == in.written[name]
+	mayHaveExpired := time.Since(state.LastTime) > bus.TTL-time.Hour && !slices.ContainsFunc(in.blocks[name], block.wasCut)
+	if synced && !mayHaveExpired && (name == bus.Desired || name == bus.Outcomes) {
 		_, err := stream.GetMsg(ctx, state.LastSeq)
 		if errors.As(err, new(*jetstream.APIError)) || errors.Is(err, jetstream.ErrMsgNotFound) {
 			return fmt.Sprintf("its last message, number %d, is unreadable", state.LastSeq), nil
@@ -133,6 +172,10 @@ func (in *inspection) examine(ctx context.Context, b *bus.Bus, name bus.Stream) 
 	}
 	// These two have a message for each unit and each event, and a restart after a crash should not wait for them.
 	if !in.cleanStop && (name == bus.Outcomes || name == bus.Verdicts) {
+		return "", nil
+	}
+	// The desired state decides what is removed, so it is also read for damage that came about before the stop.
+	if in.unchanged && name != bus.Desired {
 		return "", nil
 	}
 	return store.FindUnreadable(ctx, b, name)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/embedded"
 	"github.com/tenderfleet/tender/cmd/tender/internal/embedded/embeddedtest"
@@ -88,8 +89,8 @@ func TestADamagedStoreIsRefusedAtEveryStart(t *testing.T) {
 		harm                  func(string) error
 		afterStop, afterCrash string
 	}{
-		{"msgs/1.blk", flip, "messages are unreadable", lacksChange},
-		{"msgs/2.blk", halve, "unreadable", lacksChange},
+		{"msgs/1.blk", flip, "messages are unreadable", "a part of msgs/1.blk is unreadable"},
+		{"msgs/2.blk", halve, "unreadable", "a part of msgs/2.blk is unreadable"},
 		{"msgs/2.blk", empty, "unreadable", lacksChange},
 		{"msgs/2.blk", os.Remove, lacksChange, lacksChange},
 		{"msgs/3.blk", flip, shortened, shortened},
@@ -98,7 +99,7 @@ func TestADamagedStoreIsRefusedAtEveryStart(t *testing.T) {
 		{"msgs/3.blk", os.Remove, "unreadable", shortened},
 		{"msgs/2.key", flip, "unreadable", lacksChange},
 		{"msgs/2.key", empty, "unreadable", lacksChange},
-		{"msgs/2.key", os.Remove, "unreadable", lacksChange},
+		{"msgs/2.key", os.Remove, "unreadable", "a part of msgs/2.blk is unreadable"},
 		{"meta.inf", flip, "NATS cannot open it", "NATS cannot open it"},
 		{"meta.key", flip, "NATS cannot open it", "NATS cannot open it"},
 		{"meta.sum", os.Remove, "NATS cannot open it", "NATS cannot open it"},
@@ -128,13 +129,15 @@ func TestAnEarlierPlanThatShowsAgainIsFound(t *testing.T) {
 	t.Parallel()
 	s, ctx, cluster := open(t, newHome(t)), t.Context(), api.Key{Kind: api.KindCluster, Namespace: "prod", Name: "eu"}
 	padding := strings.Repeat("x", 100<<10)
+	block := streams + "TENDER_DESIRED/msgs/1.blk"
+	var withFirstPlan int64
 	for version := range wire.PlanVersion(2) {
+		if info, err := os.Stat(s.Home().Path(block)); err == nil {
+			withFirstPlan = info.Size()
+		}
 		plan := wire.Plan{Cluster: cluster, Incarnation: "a", Version: version + 1, Paused: padding[:version*100<<10]}
 		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.PlanSubject("", cluster), wire.TypePlan, plan)))
 	}
-	block := streams + "TENDER_DESIRED/msgs/1.blk"
-	withPlans, err := os.Stat(s.Home().Path(block))
-	check(t, err)
 	for i := range 100 {
 		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.SourceSubject(api.Digest(fmt.Sprint(i))), wire.TypeSource, padding)))
 	}
@@ -147,10 +150,71 @@ func TestAnEarlierPlanThatShowsAgainIsFound(t *testing.T) {
 
 	config = copyOf(t, s.Home())
 	crash(t, config.Home)
-	check(t, os.Truncate(config.Home.Path(block), withPlans.Size()-1))
+	// The file ends between two messages, so NATS finds nothing to cut off.
+	check(t, os.Truncate(config.Home.Path(block), withFirstPlan))
 	for range 2 {
 		wantError(t, startAndVerify(t, config), "the store is damaged: stream TENDER_DESIRED: it lacks plan 2 of cluster prod/eu")
 	}
+}
+
+// homeWithSources has a stopped store with no change and no plan, so that only the checks of the streams can find a loss.
+// Its desired state and its outcomes each span several blocks.
+func homeWithSources(t *testing.T) connect.Home {
+	t.Helper()
+	s, ctx, padding := open(t, newHome(t)), t.Context(), strings.Repeat("x", 600<<10)
+	for i := range 16 {
+		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.SourceSubject(api.Digest(fmt.Sprint(i))), wire.TypeSource, padding)))
+		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, fmt.Sprint("tender.outcome.", i), wire.TypeOutcome, padding)))
+	}
+	s.Close()
+	return s.Home()
+}
+
+// An earlier fetch of a source, or an earlier outcome, would show in place of a lost one.
+func TestALossOfNeitherChangeNorPlanIsFound(t *testing.T) {
+	t.Parallel()
+	sound := homeWithSources(t)
+	for _, stream := range []string{"TENDER_DESIRED", "TENDER_OUTCOMES"} {
+		for name, c := range map[string]struct {
+			removed []string
+			block   string
+			harm    func(string) error
+		}{
+			"the middle, after a stop":  {nil, "2.blk", flip},
+			"the middle, after a crash": {[]string{"store/stopped", streams + stream + "/msgs/index.db"}, "2.blk", flip},
+			// NATS writes its index every few minutes, so that of an idle stream is current.
+			"the end, after a crash while idle": {[]string{"store/stopped"}, "3.blk", halve},
+		} {
+			t.Run(stream+" "+name, func(t *testing.T) {
+				config := copyOf(t, sound)
+				for _, file := range c.removed {
+					check(t, os.Remove(config.Home.Path(file)))
+				}
+				check(t, c.harm(config.Home.Path(streams+stream+"/msgs/"+c.block)))
+				for range 2 {
+					wantError(t, startAndVerify(t, config), "the store is damaged: stream "+stream, "unreadable")
+				}
+			})
+		}
+	}
+}
+
+// NATS deletes the blocks of messages that have expired while it was down, and that is no cut.
+func TestMessagesThatExpireWhileTenderIsDownAreNoDamage(t *testing.T) {
+	t.Parallel()
+	s, ctx, padding := open(t, newHome(t)), t.Context(), strings.Repeat("x", 600<<10)
+	for i := range 16 {
+		m := bus.Compose(ctx, s.bus, wire.SourceSubject(api.Digest(fmt.Sprint(i))), wire.TypeSource, padding)
+		m.Header.Set("Nats-TTL", "2s")
+		check(t, s.bus.Publish(ctx, m))
+	}
+	check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.MarkSubject, wire.TypeMark, wire.Mark{})))
+	s.Close()
+	crashed := copyOf(t, s.Home())
+	crash(t, crashed.Home)
+	time.Sleep(2 * time.Second)
+	check(t, startAndVerify(t, crashed))
+	check(t, startAndVerify(t, copyOf(t, s.Home())))
 }
 
 func TestAnotherKeyChangesNothing(t *testing.T) {

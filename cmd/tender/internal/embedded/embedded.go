@@ -142,7 +142,9 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 
 // open starts NATS on the store, and checks the store. The bus has the admin token's rights.
 func (s *Server) open(options server.Options, logger *logger) (*bus.Bus, error) {
-	inspection, err := beginInspection(s.home, logger.log)
+	inspection := newInspection(s.home, logger.log)
+	defer inspection.close()
+	err := inspection.begin(logger.log)
 	if err != nil {
 		return nil, err
 	}
@@ -220,8 +222,11 @@ func (s *Server) stopCleanly() {
 	s.monitoring.Wait()
 	written, err := currentCheckpoint(s.nats)
 	s.shutDown()
-	if err == nil && s.monitor.save(written) {
-		_ = writeSynced(s.home.Path(cleanStopFile), nil) // Without it, the next start is checked as after a crash.
+	if err != nil || !s.monitor.save(written) {
+		return
+	}
+	if sum, err := fingerprint(s.home); err == nil {
+		_ = writeSynced(s.home.Path(cleanStopFile), []byte(sum)) // Without it, the next start is checked as after a crash.
 	}
 }
 
