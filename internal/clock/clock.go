@@ -3,6 +3,7 @@ package clock
 
 import (
 	"context"
+	"syscall"
 	"time"
 )
 
@@ -22,4 +23,11 @@ func Sooner(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// ProcessorTime is what this process has used so far. It does not count waiting, so a busy machine adds nothing to it.
+func ProcessorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

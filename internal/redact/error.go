@@ -35,17 +35,6 @@ type ownError struct {
 
 func (e *ownError) Unwrap() error { return e.error }
 
-// WithPublic gives an error its public text, as when both have come from another process.
-func WithPublic(err error, public string) error { return &described{err, public} }
-
-type described struct {
-	error
-	public string
-}
-
-func (d *described) Unwrap() error  { return d.error }
-func (d *described) Public() string { return d.public }
-
 // describer is an error that knows which of its words are free of secrets.
 type describer interface{ Public() string }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
@@ -140,4 +141,22 @@ func (w *leaseWatch) check(ctx context.Context, b *bus.Bus, name string) (lease 
 		*w = leaseWatch{sequence, time.Now()}
 	}
 	return lease, asked.Sub(w.since) > leaseLife+margin, nil
+}
+
+// leaseEvent is a change of who holds a lease.
+type leaseEvent string
+
+const (
+	leaseTaken leaseEvent = "taken"
+	// leaseLost is counted by the holder, if it lives, and leaseRevoked by the process that saw the lease run out.
+	leaseLost    leaseEvent = "lost"
+	leaseRevoked leaseEvent = "revoked"
+)
+
+func count(ctx context.Context, event leaseEvent) {
+	changes := telemetry.Counter(ctx, "lease_changes_total", "Leases that this process has taken, lost, or revoked from a dead worker.", "event")
+	// A series that began with its first event would show no increase.
+	changes.WithLabelValues(string(leaseLost))
+	changes.WithLabelValues(string(leaseRevoked))
+	changes.WithLabelValues(string(event)).Inc()
 }

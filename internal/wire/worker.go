@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Worker is a deployer's entry in the roster.
@@ -34,3 +35,32 @@ type Lease struct {
 	// Holder is empty once the lease is given up or revoked.
 	Holder string `json:"holder,omitempty"`
 }
+
+// ProbeTime is how long a ProbeRequest is waited for. A cluster that takes longer is judged by its last probe.
+const ProbeTime = 2 * time.Second
+
+// ProbeSubject is where a worker answers a ProbeRequest, once what it has found is stored.
+func ProbeSubject(id api.WorkerID) string { return "tender.probe." + token(string(id)) }
+
+// ProbeRequest asks a worker to probe some of its clusters now.
+type ProbeRequest struct {
+	Clusters []api.Key `json:"clusters"`
+}
+
+// DryRunSubject is where a worker answers a DryRunRequest.
+func DryRunSubject(id api.WorkerID) string { return "tender.trial." + token(string(id)) }
+
+// DryRunRequest asks a cluster's worker for a dry run of steps, under a plan that is not published. The answer is the steps
+// with their objects, each with its diff as its Message.
+type DryRunRequest struct {
+	Plan  Plan            `json:"plan"`
+	Steps []contract.Step `json:"steps"`
+	// Twins has the blob of the plan that each of the cluster's twins would get, if that differs from its last.
+	Twins map[api.Key]api.Digest `json:"twins,omitempty"`
+}
+
+// AllLoans filters the subjects of LoanSubject.
+const AllLoans = "tender.loan.*"
+
+// LoanSubject is where content that is not stored may be had from whoever has it.
+func LoanSubject(d api.Digest) string { return "tender.loan." + string(d) }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -105,4 +106,26 @@ func (e *Exporter) Close() {
 		defer cancel()
 		_ = e.queue.Shutdown(ctx) // What is lost is only telemetry.
 	}
+}
+
+// sender makes one log line of an outage, however long. The queue calls it from one goroutine at a time.
+type sender struct {
+	sdk.SpanExporter
+	log     *slog.Logger
+	count   *prometheus.CounterVec
+	failing bool
+}
+
+func (s *sender) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	err := s.SpanExporter.ExportSpans(ctx, spans)
+	result := "sent"
+	if err != nil {
+		result = "dropped"
+		if !s.failing {
+			s.log.Warn("spans are dropped until the collector takes them", "error", err)
+		}
+	}
+	s.failing = err != nil
+	s.count.WithLabelValues(result).Add(float64(len(spans)))
+	return nil
 }
