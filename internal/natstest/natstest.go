@@ -3,6 +3,7 @@ package natstest
 
 import (
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 type Server struct {
 	dir     string
 	running atomic.Pointer[server.Server]
+	closing sync.Mutex
 }
 
 // Start runs a server with an empty store until the test ends.
@@ -42,8 +44,10 @@ func (s *Server) Restart(t testing.TB) {
 	}
 }
 
-// Close stops the server. A second call does nothing.
+// Close stops the server. A second call waits for the first.
 func (s *Server) Close() {
+	s.closing.Lock()
+	defer s.closing.Unlock()
 	if running := s.running.Swap(nil); running != nil {
 		running.Shutdown()
 		running.WaitForShutdown()

@@ -79,3 +79,20 @@ func TestLocalIsConfinedForAProfile(t *testing.T) {
 	mgmt.want(values{"inside": "1"})
 	c.want(values{})
 }
+
+func TestRestoreNoticesAShareThatWasGivenUp(t *testing.T) {
+	f := newFleet(t)
+	a, b, mgmt := f.addOwnCluster(bare), f.addCluster(f.ns+"-b", spare), f.addManagementCluster(workloads)
+	f.deploy(source("records", configMap("shared", "1")), profile("web", everywhere, "policyRefs: ["+localRef("records")+"]"))
+	file := f.backUp()
+	f.run("label", "cluster", a.name, "env-", "--wait", timeoutFlag())
+
+	f.loseStore()
+	f.run("restore", file)
+	f.start()
+	a.awaitUnit("web", localUnit("records"), api.StateBlocked, "shared has been removed or handed over")
+	f.run("approve")
+	f.wait()
+	f.run("label", "cluster", b.name, "env-", "--wait", timeoutFlag())
+	mgmt.want(values{"shared": "1"})
+}

@@ -90,13 +90,15 @@ func TestBadTemplateOrScriptFailsItsUnitAlone(t *testing.T) {
 		{api.AnnotationLua, "function evaluate( end", "syntax error"},
 		{api.AnnotationLua, `function evaluate() return {resources = os.getenv("HOME")} end`, "non-function"},
 		{api.AnnotationLua, `function evaluate() return {resources = io.open("/etc/hostname"):read()} end`, "open"},
-		{api.AnnotationLua, `function evaluate() return {resources = string.rep("text", 1e9)} end`, "MiB"},
 	} {
 		f.apply(annotated(bad.annotation, source("bad", "\n\n"+bad.text)))
 		s := c.awaitUnit("web", sourceUnit("bad"), api.StateFailed)
 		f.mentions(s.unit(sourceUnit("bad")).Message, "ConfigMap default/bad", "content.yaml", "line 3", bad.cause)
 		equal(f, "the next unit", s.unit(sourceUnit("good")).State, api.StateProvisioned)
 	}
+	// The renderer's memory limit ends a script from outside, so no line is known.
+	f.apply(annotated(api.AnnotationLua, source("bad", `function evaluate() return {resources = string.rep("text", 1e9)} end`)))
+	c.awaitUnit("web", sourceUnit("bad"), api.StateFailed, "ConfigMap default/bad", "content.yaml", "MiB")
 
 	f.apply(source("good", configMap("good", "2")), profile("web", everywhere, "continueOnError: true", policyRefs("bad", "good"),
 		helmCharts(release{name: "{{ .Cluster.nameless }}"}, release{name: "second", values: "value: {{ .Nothing }}"})))

@@ -141,7 +141,7 @@ func (w *Writer) changesNothing(ctx context.Context, item *Item) bool {
 	if len(w.Subresources) > 0 || !markedAsWanted(item) {
 		return false
 	}
-	if own, _ := w.Share.holders(item.Live); !own && w.Share != (Share{}) {
+	if own, _ := w.Share.Holders(item.Live); !own && w.Share != (Share{}) {
 		return false
 	}
 	predicted, err := w.DryRun(ctx, item)

@@ -63,7 +63,7 @@ type Remover struct {
 func (r *Remover) StateOf(object wire.OwnedObject, live *kube.Object) ledger.LiveState {
 	seen := StateOf(live)
 	if live != nil {
-		shares, others := r.Share.holders(live)
+		shares, others := r.Share.Holders(live)
 		seen.Ours = shares || Marked(live, r.Owner) || Marked(live, object.Former)
 		seen.Shared = others
 	}
@@ -150,7 +150,7 @@ func (r *Remover) giveUpShare(ctx context.Context, live *kube.Object) error {
 	if live == nil {
 		return nil
 	}
-	if shares, _ := r.Share.holders(live); !shares {
+	if shares, _ := r.Share.Holders(live); !shares {
 		return nil
 	}
 	objects, err := r.Cluster.For(ctx, live)

@@ -22,8 +22,8 @@ type Share api.Key
 
 func (s Share) annotation() string { return sharePrefix + string(wire.DigestOf(api.Key(s))[:16]) }
 
-// holders reports whether the cluster has a share in a live object, and whether another has.
-func (s Share) holders(live *kube.Object) (own, others bool) {
+// Holders reports whether the cluster has a share in a live object, and whether another has.
+func (s Share) Holders(live *kube.Object) (own, others bool) {
 	for key := range live.GetAnnotations() {
 		if strings.HasPrefix(key, sharePrefix) {
 			own, others = own || key == s.annotation(), others || key != s.annotation()
@@ -34,7 +34,7 @@ func (s Share) holders(live *kube.Object) (own, others bool) {
 
 // take adds the cluster's annotation. That is a patch of its own, since the next cluster's apply would drop an annotation that was applied.
 func (s Share) take(ctx context.Context, objects dynamic.ResourceInterface, live *kube.Object) error {
-	if own, _ := s.holders(live); own || s == (Share{}) {
+	if own, _ := s.Holders(live); own || s == (Share{}) {
 		return nil
 	}
 	return s.set(ctx, objects, live, new(api.Key(s).Path()), "")
@@ -50,10 +50,4 @@ func (s Share) set(ctx context.Context, objects dynamic.ResourceInterface, live 
 	patch.Metadata.Annotations, patch.Metadata.ResourceVersion = map[string]*string{s.annotation(): value}, version
 	_, err := objects.Patch(ctx, live.GetName(), types.MergePatchType, wire.Canonical(patch), metav1.PatchOptions{FieldManager: "tender-local"})
 	return err
-}
-
-// Shared reports whether the cluster has a share in a live object that other clusters have too.
-func (s Share) Shared(live *kube.Object) bool {
-	own, others := s.holders(live)
-	return own && others
 }

@@ -134,8 +134,12 @@ func (c comparer) liveMark(live *kube.Object, object wire.OwnedObject, marks led
 		return marks.Recorded
 	case live == nil, live.GetDeletionTimestamp() != nil:
 		return ""
-	case c.unit.share().Shared(live):
+	}
+	switch own, others := c.unit.share().Holders(live); {
+	case own && others:
 		return marks.Recorded
+	case others: // The owner's mark does not name the cluster, so only a share says that the object is this unit's.
+		return ""
 	case apply.Marked(live, ledger.OwnerOf(c.unit.Profile, c.unit.Unit)), apply.Marked(live, object.Former) && marks.Recorded != "":
 		return apply.Hash(live)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
@@ -232,15 +233,7 @@ func (w *world) addUnits(units map[api.UnitID]bool, digest api.Digest) {
 // A twin whose removal awaits approval still wants its objects, so the other twin's dry run would show them as left.
 func TestAPreviewPlansAsIfItsRemovalsWereApproved(t *testing.T) {
 	w := guarded(t)
-	draft := change.New(&w.stored, w.now)
-	draft.Delete([]byte(profile("web")))
-	accepted, _ := draft.Finish()
-	after := w.stored.Clone()
-	touched, err := after.Fold(accepted)
-	if err != nil {
-		t.Fatal(err)
-	}
-	preview := w.fleet.Snapshot(touched).Preview(after, resolve.New(after, noPins{}), guard.Config{Limit: w.limit, Revision: w.revision}, w.now)
+	preview := w.preview(func(d *change.Draft) { d.Delete([]byte(profile("web"))) })
 	if got := preview.Decision(); got != (guard.Decision{Clusters: 3, AwaitsApproval: true}) {
 		t.Errorf("the decision is %+v", got)
 	}
@@ -249,4 +242,32 @@ func TestAPreviewPlansAsIfItsRemovalsWereApproved(t *testing.T) {
 			t.Errorf("the dry run gets %+v, and the step says %q", job, note)
 		}
 	}
+}
+
+func TestAPreviewShowsAPrerequisiteThatMayLeaveWithADryRun(t *testing.T) {
+	w := newWorld(t)
+	w.addClusters("a")
+	w.apply(configMap("one", "1"), profile("try", onProd, "syncMode: DryRun", "dependsOn: [base]"), profile("base", onProd, uses("one")))
+	w.apply(profile("base", uses("one")))
+	w.expect("a", "base[dry] try[dry]")
+	preview := w.preview(func(d *change.Draft) { d.Apply([]byte(cluster("a", "", "")), "") })
+	if len(preview.Clusters) != 1 || len(preview.Clusters[0].Steps) != 1 {
+		t.Fatalf("the preview has %+v, want one step on one cluster", preview.Clusters)
+	}
+	if step := preview.Clusters[0].Steps[0]; step.Profile.Name != "base" || step.Move != contract.Lose || !strings.Contains(step.Note, "DryRun") {
+		t.Errorf("the step is %+v", step)
+	}
+}
+
+func (w *world) preview(edit func(*change.Draft)) plan.Preview {
+	w.t.Helper()
+	draft := change.New(&w.stored, w.now)
+	edit(draft)
+	accepted, _ := draft.Finish()
+	after := w.stored.Clone()
+	touched, err := after.Fold(accepted)
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+	return w.fleet.Snapshot(touched).Preview(after, resolve.New(after, noPins{}), guard.Config{Limit: w.limit, Revision: w.revision}, w.now)
 }

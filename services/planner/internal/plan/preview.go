@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/match"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
@@ -80,11 +81,17 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 	updates, decision := f.Replan(now, 0, guard.Cause{Change: stored.Number()})
 	preview := Preview{guard: f.Guard, before: s.plans, planned: decision, now: now}
 	for _, update := range updates {
+		update.Plan.Jobs = slices.Clone(update.Plan.Jobs) // Clusters with the same jobs share the list.
+		uncertain := withdrawPrerequisites(update.Plan.Jobs, f.profiles)
 		cluster := ClusterPreview{Plan: update.Plan, New: update.Previous == nil, Steps: stepsOf(update, f.Guard.Revisions)}
 		if len(cluster.Steps) == 0 && !update.Plan.Gone {
 			continue
 		}
-		cluster.Plan.Jobs = slices.Clone(cluster.Plan.Jobs) // Clusters with the same jobs share the list.
+		for i, step := range cluster.Steps {
+			if uncertain[step.Profile] && step.Move == contract.Lose {
+				cluster.Steps[i].Note = "unless a profile in DryRun that depends on it has deployed something here"
+			}
+		}
 		for i := range cluster.Plan.Jobs {
 			job := &cluster.Plan.Jobs[i]
 			job.AwaitsApprovalSince = 0
@@ -96,6 +103,19 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 		preview.Clusters = append(preview.Clusters, cluster)
 	}
 	return preview
+}
+
+// withdrawPrerequisites takes DryRun off the jobs that leave so only for a dependent's sake, and returns their profiles.
+// They really go if the worker finds that the dependent has deployed nothing, so the preview has to show them.
+func withdrawPrerequisites(jobs []wire.Job, profiles *match.Profiles) map[api.Key]bool {
+	withdrawn := map[api.Key]bool{}
+	for i := range jobs {
+		job := &jobs[i]
+		if p := profiles.Get(job.Profile); job.IsLeaving() && job.DryRun && p != nil && p.Spec.SyncMode != api.SyncDryRun {
+			job.DryRun, withdrawn[job.Profile] = false, true
+		}
+	}
+	return withdrawn
 }
 
 // stepsOf lists what is deployed with prerequisites first, and then the withdrawals with dependents first.

@@ -173,11 +173,6 @@ func (j *judge) checkUpdate(fleet *state.Fleet, update plan.Update) {
 		j.reachIf(job.AwaitsSlot(), awaitedSlot)
 		j.reachIf(job.Phase == wire.Parked, parked)
 		p := j.lastSpec[job.Profile]
-		// A profile that leaves as a DryRun for a dependent's sake is in no preview. Yet it really goes if that dependent
-		// turns out to have deployed nothing.
-		if job.IsLeaving() && job.DryRun && !old.DryRun && p.mode != api.SyncDryRun {
-			j.predicted = nil
-		}
 		if job.IsLeaving() || job.DryRun {
 			continue
 		}

@@ -232,7 +232,9 @@ func (w *worker) marksOf(u *schedule.Compared) (marks []ledger.Marks) {
 		switch live := server.objects[index]; {
 		case live == nil:
 		case isLocal(u.Unit) && server.stateOf(owned, u.Key, w.index).Shared:
-			m.Live = m.Recorded
+			if live.shares[w.index] {
+				m.Live = m.Recorded
+			}
 		case live.isMarked(u.Key, owned):
 			m.Live = hashOf(live.value)
 		}
