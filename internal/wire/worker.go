@@ -57,6 +57,8 @@ type DryRunRequest struct {
 	Steps []contract.Step `json:"steps"`
 	// Twins has the blob of the plan that each of the cluster's twins would get, if that differs from its last.
 	Twins map[api.Key]api.Digest `json:"twins,omitempty"`
+	// Management is the same for the registrations of the management cluster, which are the twins of Local units.
+	Management map[api.Key]api.Digest `json:"management,omitempty"`
 }
 
 // AllLoans filters the subjects of LoanSubject.

@@ -21,6 +21,10 @@ const dryRunsAtOnce = 32
 // runDry has each cluster's worker add the objects to its steps. Without all, it passes over the clusters that only gain units.
 func (r *previewer) runDry(ctx context.Context, clusters []plan.ClusterPreview, groups []contract.PreviewGroup, all bool) error {
 	twins := r.lendTwins(clusters)
+	var management map[api.Key]api.Digest
+	if at := slices.IndexFunc(clusters, func(c plan.ClusterPreview) bool { return c.Plan.Cluster == api.ManagementCluster() }); at >= 0 {
+		management = twins[clusters[at].Plan.Server]
+	}
 	end, err := r.bus.Lend(r.content)
 	if err != nil {
 		return err
@@ -34,7 +38,8 @@ func (r *previewer) runDry(ctx context.Context, clusters []plan.ClusterPreview, 
 			continue
 		}
 		group.Go(func() error {
-			if steps, why := r.askWorker(ctx, cluster, twins[cluster.Plan.Server]); why == "" {
+			request := wire.DryRunRequest{Plan: *cluster.Plan, Steps: cluster.Steps, Twins: twins[cluster.Plan.Server], Management: management}
+			if steps, why := r.askWorker(ctx, cluster, request); why == "" {
 				groups[i].Steps, clusters[i].Steps = steps, steps
 			} else {
 				groups[i].Note, groups[i].Untried = "no dry run: "+why, true
@@ -45,12 +50,12 @@ func (r *previewer) runDry(ctx context.Context, clusters []plan.ClusterPreview, 
 	return group.Wait()
 }
 
-// lendTwins adds the plans of twins to the content, and returns their blobs by API server.
+// lendTwins adds the plans of twins and of the management cluster to the content, and returns their blobs by API server.
 func (r *previewer) lendTwins(clusters []plan.ClusterPreview) map[types.UID]map[api.Key]api.Digest {
 	twins := map[types.UID]map[api.Key]api.Digest{}
 	for _, cluster := range clusters {
 		p := cluster.Plan
-		if !p.Twinned {
+		if !p.Twinned && p.Cluster != api.ManagementCluster() {
 			continue
 		}
 		if twins[p.Server] == nil {
@@ -63,7 +68,7 @@ func (r *previewer) lendTwins(clusters []plan.ClusterPreview) map[types.UID]map[
 	return twins
 }
 
-func (r *previewer) askWorker(ctx context.Context, cluster plan.ClusterPreview, twins map[api.Key]api.Digest) (steps []contract.Step, whyNot string) {
+func (r *previewer) askWorker(ctx context.Context, cluster plan.ClusterPreview, request wire.DryRunRequest) (steps []contract.Step, whyNot string) {
 	if cluster.New {
 		return nil, "the cluster is new"
 	}
@@ -75,7 +80,7 @@ func (r *previewer) askWorker(ctx context.Context, cluster plan.ClusterPreview, 
 	}
 	var tried *[]contract.Step
 	if err == nil {
-		tried, err = bus.Ask[[]contract.Step](ctx, r.bus, wire.DryRunSubject(claim.Worker), wire.DryRunRequest{Plan: *cluster.Plan, Steps: cluster.Steps, Twins: twins})
+		tried, err = bus.Ask[[]contract.Step](ctx, r.bus, wire.DryRunSubject(claim.Worker), request)
 	}
 	refusal, refused := errors.AsType[bus.Refusal](err)
 	switch {

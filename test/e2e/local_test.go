@@ -96,3 +96,16 @@ func TestRestoreNoticesAShareThatWasGivenUp(t *testing.T) {
 	f.run("label", "cluster", b.name, "env-", "--wait", timeoutFlag())
 	mgmt.want(values{"shared": "1"})
 }
+
+func TestPlanShowsALocalObjectThatTheManagementClusterDropsToo(t *testing.T) {
+	f := newFleet(t)
+	a, mgmt := f.addCluster("a", bare), f.addManagementCluster(workloads)
+	both := source("records", configMap("both", "1"), configMap("first", "1"), configMap("second", "1"))
+	f.deploy(both, profile("own", mgmt.ref(), policyRefs("records")))
+	f.deploy(source("local", configMap("both", "1")), profile("local", a.ref(), "policyRefs: ["+localRef("local")+"]"))
+
+	dropped := join(source("records", configMap("first", "1"), configMap("second", "1")), source("local", configMap("other", "1")))
+	f.mentions(f.plan(1, dropped), f.expand("delete ConfigMap $NS/both"))
+	f.deploy(dropped)
+	mgmt.want(values{"first": "1", "second": "1", "other": "1"})
+}

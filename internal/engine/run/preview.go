@@ -34,7 +34,11 @@ func (c *Cluster) Preview(ctx context.Context, request wire.DryRunRequest) ([]co
 	copied := *c
 	copied.State, copied.Slots = c.State.Copy(plan), c.Slots.WithoutTurn()
 	for _, step := range byTier(request.Steps, plan) {
-		copied.previewStep(ctx, step, request.Twins)
+		twinPlans := request.Twins
+		if step.Unit.DeploymentType() == api.DeploymentLocal {
+			twinPlans = request.Management
+		}
+		copied.previewStep(ctx, step, twinPlans)
 	}
 	return request.Steps, ctx.Err()
 }

@@ -138,5 +138,6 @@ func groupBy(transfers []ledger.Transfer, unitOf func(ledger.Transfer) ledger.Ke
 
 func (a *Attempt) mayBeWriting(t ledger.Transfer) bool {
 	deleting := slices.ContainsFunc(a.deleting, func(object wire.OwnedObject) bool { return object.ObjectID == t.Object.ObjectID })
-	return t.Contested || t.Object.IsRelease() || deleting
+	// A cancelled attempt acts on an earlier plan, which may have wanted the object.
+	return a.Cancelled || t.Contested || t.Object.IsRelease() || deleting
 }

@@ -119,3 +119,38 @@ func TestOnlyNewWorkWithAChartAsksForTheClustersVersion(t *testing.T) {
 		}
 	}
 }
+
+// The cancelled attempt's last request may land after the heir's, and would leave the old content on the cluster.
+func TestAnHeirWaitsForTheAttemptOfAnEarlierPlan(t *testing.T) {
+	giver, heir := api.Key{Name: "giver"}, api.Key{Name: "heir"}
+	moved := Claim{Wanted: []wire.OwnedObject{{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: "moved"}}}}
+	cluster := New(api.Key{}, Settings{}, &wire.Report{Incarnation: "1", Plan: 1})
+	cluster.Load(nil, progress.Outcomes{})
+	startOne := func(version wire.PlanVersion, jobs ...wire.Job) *Attempt {
+		revisions := map[api.Digest]*wire.Revision{}
+		for _, job := range jobs {
+			revisions[job.Revision] = &wire.Revision{Units: []wire.Unit{{Digest: job.Revision, Manifests: &wire.Manifests{}}}}
+		}
+		cluster.Adopt(Plan{Plan: &wire.Plan{Incarnation: "1", Version: version, Probed: true, Jobs: jobs}, Revisions: revisions})
+		cluster.Connection.Answered(Answer{})
+		due := cluster.Due(cluster.BeginPass(false), nil)
+		if len(due) != 1 {
+			t.Fatalf("plan %d: %d units are due, want 1", version, len(due))
+		}
+		return cluster.Start(due[0])
+	}
+
+	outdated := startOne(2, wire.Job{Profile: giver, Revision: "with", Generation: 2})
+	if _, err := outdated.Claim(moved); err != nil {
+		t.Fatal(err)
+	}
+	taking := startOne(3, wire.Job{Profile: giver, Revision: "without", Generation: 3}, wire.Job{Profile: heir, Revision: "heir", Generation: 3})
+	claimed, err := taking.Claim(moved)
+	if len(claimed.Render) > 0 {
+		cluster.Owners.Rendered(claimed.Render[0], nil, nil)
+		claimed, err = taking.Claim(moved)
+	}
+	if err != nil || !slices.Equal(claimed.Ousted, []*Attempt{outdated}) {
+		t.Errorf("the claim gives %+v and %v, want it to wait for the giver's attempt", claimed, err)
+	}
+}

@@ -230,7 +230,9 @@ func (j *judge) begins(t *task) {
 		if job.Revision == "" || job.IsLeaving() || job.DryRun || job.AwaitsSlot() {
 			j.fail("%s begins on %s without its prerequisite %s", t.Key, t.key.Name, key)
 		}
-		if lack := j.lackOf(t.index, job); lack != "" {
+		// A twin that already acts on a later wish may have taken the prerequisite away.
+		overtaken := j.isShared(serverOf(t.index, t.Unit)) && t.wish < len(j.wishes)-1
+		if lack := j.lackOf(t.index, job); lack != "" && !overtaken {
 			j.fail("%s begins on %s before its prerequisite: %s", t.Key, t.key.Name, lack)
 		}
 	}
@@ -291,7 +293,9 @@ func (j *judge) decides(t *task, decision ledger.Decision) {
 	had := ledger.WantsOf(t.Before.Objects).Objects
 	var going []api.ObjectID
 	for _, step := range decision.Steps {
-		if step.Goes() && !step.NeedsPermit && had[step.ObjectID] {
+		// Local objects become a unit's own to delete one by one, as other clusters give up their shares.
+		judgedEarlier := isLocal(t.Unit) && step.Permitted
+		if step.Goes() && !step.NeedsPermit && !judgedEarlier && had[step.ObjectID] {
 			going = append(going, step.ObjectID)
 		}
 	}

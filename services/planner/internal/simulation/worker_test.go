@@ -261,7 +261,11 @@ func (w *worker) twinsWant(unit api.UnitID, plans map[api.Key]*wire.Plan) (map[a
 		twins[twin.Cluster] = w.store.Plans[twin.Cluster]
 	}
 	for cluster, p := range plans {
-		if p.Twinned && p.Server == w.adopted.plan.Server && !isLocal(unit) {
+		twin := p.Twinned && p.Server == w.adopted.plan.Server
+		if isLocal(unit) {
+			twin = cluster == asked
+		}
+		if twin {
 			twins[cluster] = p
 		}
 	}
