@@ -340,7 +340,10 @@ func (t *task) wouldDelete() (deleted []place) {
 	}
 	for _, step := range must(t.decide(disposal, true, leaving)).Steps {
 		// A preview shows a Local object that several clusters share as left. The last of them to leave deletes it.
-		if step.Goes() || step.Action == ledger.Leave && step.Live.Shared {
+		// It shows as left, too, what a twin is about to leave in place. Once that twin is done, nobody wants the object.
+		twin := t.plans[twins[step.ObjectID]]
+		twinLetsGo := twin != nil && slices.ContainsFunc(twin.Jobs, func(job wire.Job) bool { return job.IsLeaving() && job.LeaveInPlace })
+		if step.Goes() || step.Action == ledger.Leave && (step.Live.Shared || twinLetsGo) {
 			deleted = append(deleted, t.place(step.ObjectID))
 		}
 	}
