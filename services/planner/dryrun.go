@@ -62,8 +62,9 @@ func (r *previewer) lendTwins(clusters []plan.ClusterPreview) map[types.UID]map[
 			twins[p.Server] = map[api.Key]api.Digest{}
 		}
 		data := wire.Canonical(p)
-		r.content[wire.Sum(data)] = data
-		twins[p.Server][p.Cluster] = wire.Sum(data)
+		digest := wire.Sum(data)
+		r.content[digest] = data
+		twins[p.Server][p.Cluster] = digest
 	}
 	return twins
 }

@@ -27,12 +27,9 @@ var (
 // SOPSInText reports whether a text holds an encrypted value.
 func SOPSInText(text string) bool { return anySOPSValue.MatchString(text) }
 
-// SOPSInObject returns a field of a manifest that is encrypted or holds an encrypted file, or "". It passes over a
-// SopsSecret, which an operator decrypts in the cluster.
+// SOPSInObject returns a field of a manifest, or of a chart's values, that is encrypted or holds an encrypted file, or "".
+// It passes over a SopsSecret, which an operator decrypts in the cluster.
 func SOPSInObject(object map[string]any) (field string) { return encryptedField(object, anySOPSValue) }
-
-// SOPSInValues is SOPSInObject for a chart's values.
-func SOPSInValues(values map[string]any) (field string) { return encryptedField(values, anySOPSValue) }
 
 // SOPSInOwnFields is SOPSInObject for a document that Tender stores. It passes over the files inside, since only their use
 // tells what they are: a ConfigMap may hold the manifest of a SopsSecret.

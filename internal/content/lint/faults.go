@@ -45,7 +45,7 @@ func manifestsFault(text string) error {
 func valuesFault(text string) error {
 	documents, err := document.ReadMaps("YAML", []byte(text))
 	for _, values := range documents {
-		if document.SOPSInValues(values) != "" {
+		if document.SOPSInObject(values) != "" {
 			return document.ErrEncrypted
 		}
 	}

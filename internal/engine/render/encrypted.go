@@ -19,7 +19,7 @@ func RefuseEncrypted(objects ...*kube.Object) error {
 
 // refuseEncryptedValues comes before the chart runs, which may turn the text into something that cannot be recognised.
 func refuseEncryptedValues(name string, values map[string]any) error {
-	if document.SOPSInValues(values) != "" {
+	if document.SOPSInObject(values) != "" {
 		return encrypted(name)
 	}
 	return nil
