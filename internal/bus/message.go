@@ -22,7 +22,7 @@ import (
 const LargestBody = 900 << 10
 
 // TTL is how long a message that reports a deletion is kept, for readers that were away.
-const TTL = 7 * 24 * time.Hour
+const TTL = wire.DeletionLife
 
 // Message is a CloudEvent in the binary mode of the NATS binding: attributes are headers that start with ce-.
 type Message struct {
@@ -40,8 +40,23 @@ type Message struct {
 
 // Compose makes a message that continues the trace in ctx.
 func Compose[T any](ctx context.Context, b *Bus, subject string, t contract.Type, body T) Message {
+	return ComposeJSON(ctx, b, subject, t, wire.Canonical(body))
+}
+
+// ComposeJSON is Compose for a body that is already encoded.
+func ComposeJSON(ctx context.Context, b *Bus, subject string, t contract.Type, body []byte) Message {
 	m := b.envelope(ctx, subject, t, "application/json")
-	m.Data = wire.Canonical(body)
+	m.Data = body
+	return m
+}
+
+// ComposeSegment makes the message of a segment of a cluster's record.
+func ComposeSegment(ctx context.Context, b *Bus, cluster api.Key, segment wire.StoredSegment) Message {
+	m := b.envelope(ctx, wire.SegmentSubject(cluster, segment.Slot), wire.TypeSegment, "application/octet-stream")
+	m.Data = segment.Body
+	if segment.Expires {
+		return m.WithTTL()
+	}
 	return m
 }
 
@@ -102,6 +117,9 @@ func (m Message) WithTTL() Message {
 	m.Header.Set(jetstream.MsgTTLHeader, TTL.String())
 	return m
 }
+
+// HasTTL reports whether a stored message was made WithTTL.
+func (m Message) HasTTL() bool { return m.Header.Get(jetstream.MsgTTLHeader) != "" }
 
 // outbound puts a body that is too large into a blob, and names the blob in the dataref attribute.
 func (b *Bus) outbound(ctx context.Context, m Message) (*nats.Msg, error) {

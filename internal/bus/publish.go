@@ -37,6 +37,14 @@ func (b *Bus) Publish(ctx context.Context, messages ...Message) error {
 	return b.storeInOrder(ctx, messages, nil)
 }
 
+// PublishUnlessFenced is Publish, but returns ErrOvertaken once the fence, a subject of the same stream, has a message.
+func (b *Bus) PublishUnlessFenced(ctx context.Context, fence string, messages ...Message) error {
+	return b.storeInOrder(ctx, messages, func(first *nats.Msg, _ uint64) {
+		first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+		first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, fence)
+	})
+}
+
 // storeInOrder is storeIf for messages that need not be stored together. A lone server stages each batch in a store of
 // its own, which costs more than the syncs of a few single messages.
 func (b *Bus) storeInOrder(ctx context.Context, messages []Message, condition func(first *nats.Msg, stored uint64)) error {

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/tenderfleet/tender/internal/clock"
 )
 
@@ -23,7 +20,7 @@ type Writer struct {
 	fence string
 
 	mu     sync.Mutex
-	queue  []Message
+	queue  []func() []Message
 	stored Receipt
 }
 
@@ -48,9 +45,14 @@ func NewWriter(b *Bus, log *slog.Logger, fence string) *Writer {
 // Queue never blocks. The receipt also covers all that was queued before. A message made by Replacing is stored
 // after the plain messages of the same write, and is dropped if it is overtaken.
 func (w *Writer) Queue(messages ...Message) Receipt {
+	return w.QueueLater(func() []Message { return messages })
+}
+
+// QueueLater is Queue for messages that are made only as their write begins, so that they can sum up all that has happened by then.
+func (w *Writer) QueueLater(compose func() []Message) Receipt {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.queue = append(w.queue, messages...)
+	w.queue = append(w.queue, compose)
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -68,10 +70,13 @@ func (w *Writer) Run(ctx context.Context) error {
 		case <-w.wake:
 		}
 		w.mu.Lock()
-		batch, receipt := w.queue, w.stored
+		queue, receipt := w.queue, w.stored
 		w.queue, w.stored = nil, make(Receipt)
 		w.mu.Unlock()
-		var swaps []Message
+		var batch, swaps []Message
+		for _, compose := range queue {
+			batch = append(batch, compose()...)
+		}
 		batch = slices.DeleteFunc(batch, func(m Message) bool {
 			if m.replaces() != "" {
 				swaps = append(swaps, m)
@@ -91,10 +96,7 @@ func (w *Writer) Run(ctx context.Context) error {
 func (w *Writer) write(ctx context.Context, messages []Message) error {
 	fenced := false
 	err := clock.Retry(ctx, w.log, "store outcomes", func() error {
-		err := w.bus.storeInOrder(ctx, messages, func(first *nats.Msg, _ uint64) {
-			first.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
-			first.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.fence)
-		})
+		err := w.bus.PublishUnlessFenced(ctx, w.fence, messages...)
 		if errors.Is(err, ErrOvertaken) {
 			// A replicated stream also gives this answer while an earlier try is still under way.
 			if fence, _ := w.bus.Last(ctx, Outcomes, w.fence); fence.Sequence != 0 {

@@ -57,7 +57,7 @@ func (e *Engine) fetch(ctx context.Context, offer *state.Offer) (next fetched, e
 	if offer == nil {
 		return fetched{}, nil
 	}
-	plan, err := offer.Plan()
+	plan, err := offer.Plan(func(list api.Digest) (*wire.JobList, error) { return e.shared.jobLists.Get(ctx, list) })
 	if err != nil {
 		return fetched{}, err
 	}

@@ -89,7 +89,7 @@ func (e *Engine) finish(c *schedule.Cluster, attempt *schedule.Attempt, result r
 		e.cluster.Watches.Deployed(c, attempt.Key)
 	}
 
-	e.cluster.State.Flush() // The outcome's message is to be part of the span.
+	e.cluster.State.Flush() // The outcome is to be part of the span.
 	span.End(instrument.Ending{State: reached, Err: result.Err, Repaired: result.Repaired, Last: last})
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/engine/slots"
 	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // Hub is all that an engine needs from the rest of Tender.
@@ -48,6 +49,9 @@ type Settings struct {
 	Transport http.RoundTripper
 }
 
+// jobListBudget bounds the JSON of the shared lists of jobs that are kept for plans to come.
+const jobListBudget = 16 << 20
+
 // Shared is what all the engines of one process have in common.
 type Shared struct {
 	hub         Hub
@@ -55,6 +59,7 @@ type Shared struct {
 	schedules   schedule.Settings
 	connections connection.Settings
 	content     *run.Content
+	jobLists    *blob.Cache[*wire.JobList]
 	twins       *run.Twins
 	slots       *slots.Worker
 	instruments *instrument.Worker
@@ -66,7 +71,7 @@ func NewShared(ctx context.Context, settings Settings, hub Hub, lease connection
 	backoff := func(failures int) time.Duration { return clock.Backoff(failures, settings.RetryBase) }
 	content := run.NewContent(hub)
 	return &Shared{
-		hub: hub, log: log, content: content, twins: run.NewTwins(hub, content),
+		hub: hub, log: log, content: content, jobLists: blob.NewCache(hub, jobListBudget, wire.Decode[wire.JobList]), twins: run.NewTwins(hub, content),
 		schedules: schedule.Settings{DryRunInterval: settings.ProbeInterval, Backoff: backoff},
 		connections: connection.Settings{
 			ProbeInterval: settings.ProbeInterval, Backoff: backoff, AllowExec: settings.AllowExec,

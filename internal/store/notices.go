@@ -20,7 +20,7 @@ func Notice(m bus.Message) contract.NoticeEvent {
 		at = m.Time.UTC()
 	}
 	data := m.Data
-	if !Screened(m) {
+	if m.Get(wire.AttributeScreened) == "" {
 		data = wire.ScreenNotice(m.Type(), data)
 	}
 	return contract.NoticeEvent{
@@ -28,9 +28,6 @@ func Notice(m bus.Message) contract.NoticeEvent {
 		DataContentType: m.Get("datacontenttype"), Traceparent: m.Get("traceparent"), Data: data,
 	}
 }
-
-// Screened reports whether a notice, or a record of notices, is known to quote no Secret.
-func Screened(m bus.Message) bool { return m.Get(wire.AttributeScreened) != "" }
 
 // LastNoticeBefore is the sequence after which every notice was stored at or after a time.
 func LastNoticeBefore(ctx context.Context, b *bus.Bus, at time.Time) (uint64, error) {

@@ -32,8 +32,17 @@ const (
 	errCodeReplicasNotSupported jetstream.ErrorCode = 10074
 )
 
-// Open is bus.New for a service: it also makes the streams that are missing.
+// Open is bus.New for a service: it also makes the streams that are missing, and waits until the store has this release's format.
 func Open(ctx context.Context, conn *nats.Conn, service string) (*bus.Bus, error) {
+	b, err := OpenUnmigrated(ctx, conn, service)
+	if err != nil {
+		return nil, err
+	}
+	return b, awaitMigration(ctx, b, slog.Default().With("service", service))
+}
+
+// OpenUnmigrated is Open for a caller that migrates the store itself.
+func OpenUnmigrated(ctx context.Context, conn *nats.Conn, service string) (*bus.Bus, error) {
 	b, err := bus.New(conn, service)
 	if err != nil {
 		return nil, err
@@ -88,7 +97,7 @@ func ensureStreams(ctx context.Context, b *bus.Bus, clustered bool) error {
 		case config.Name == string(bus.Leases) && stored.Storage == jetstream.MemoryStorage:
 			b.SetClustered(false) // Only a lone server keeps leases in memory.
 		}
-		if err := checkFormat(stream); err != nil {
+		if _, err := FormatOf(stream); err != nil {
 			return err
 		}
 	}
@@ -120,8 +129,8 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 	verdicts := latest(bus.Verdicts, wire.AllVerdicts)
 	verdicts.MaxAge, verdicts.MaxMsgs, verdicts.AllowMsgTTL = contract.VerdictLife, contract.MostVerdicts, false
 	desired := latest(bus.Desired, wire.AllChanges, wire.AllPlans, wire.AllSources, wire.AllHistories,
-		wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.GarbageSubject, wire.RestoreSubject)
-	desired.Metadata = map[string]string{formatKey: strconv.Itoa(wire.Format)}
+		wire.MarkSubject, wire.NeedsSubject, wire.TokensSubject, wire.IntakeSubject, wire.GarbageSubject, wire.RestoreSubject, wire.MigrationSubject)
+	desired.Metadata = map[string]string{FormatKey: strconv.Itoa(wire.Format)}
 	// The stream with the format comes first, so that nothing is made in a newer store.
 	configs := []jetstream.StreamConfig{
 		desired,
@@ -131,7 +140,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 			Name: string(bus.Notices), Subjects: []string{wire.AllNotices}, Storage: jetstream.FileStorage,
 			MaxAge: noticeLife, MaxMsgs: mostNotices, AllowAtomicPublish: true,
 		},
-		latest(bus.Outcomes, wire.AllOutcomes, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences, wire.AllSinks, wire.ListenersSubject),
+		latest(bus.Outcomes, wire.AllSegments, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences, wire.AllSinks, wire.ListenersSubject),
 		latest(bus.Notified, wire.AllNotified),
 		latest(bus.Blobs, wire.AllBlobs),
 		leases,

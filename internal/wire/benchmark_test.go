@@ -46,14 +46,6 @@ func BenchmarkWritePlan(b *testing.B) {
 	measure(b, "Canonical", func() ([]byte, error) { return Canonical(plan), nil })
 }
 
-func BenchmarkReadPlan(b *testing.B) {
-	var reader PlanReader
-	data := Canonical(largePlan())
-	measure(b, "baseline", func() (*Plan, error) { return standard[Plan](data) })
-	measure(b, "Decode", func() (*Plan, error) { return Decode[Plan](data) })
-	measure(b, "PlanReader", func() (*Plan, error) { return reader.Read(data) })
-}
-
 func BenchmarkReadOutcome(b *testing.B) {
 	plan := largePlan()
 	data := Canonical(Outcome{

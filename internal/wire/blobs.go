@@ -39,7 +39,7 @@ type Garbage struct {
 
 // Blobs lists the blobs that the plan names, apart from its revisions.
 func (p *Plan) Blobs() []api.Digest {
-	blobs := []api.Digest{p.Access.Kubeconfig, p.Management}
+	blobs := []api.Digest{p.Access.Kubeconfig, p.Management, p.List}
 	for i := range p.Jobs {
 		blobs = append(blobs, p.Jobs[i].View, p.Jobs[i].NextView)
 	}

@@ -11,8 +11,8 @@ import (
 
 // Outcome is what last happened to one unit on one cluster, and the record of what it has there.
 type Outcome struct {
-	Cluster     api.Key    `json:"cluster"`
-	Incarnation types.UID  `json:"incarnation"`
+	Cluster     api.Key    `json:"cluster,omitzero"`
+	Incarnation types.UID  `json:"incarnation,omitempty"`
 	Profile     api.Key    `json:"profile"`
 	Unit        api.UnitID `json:"unit"`
 
@@ -20,7 +20,7 @@ type Outcome struct {
 	Inputs  Inputs    `json:"inputs"`
 	State   api.State `json:"state"`
 	Message string    `json:"message,omitempty"`
-	Time    time.Time `json:"time"`
+	Time    time.Time `json:"time,omitzero"`
 	// Attempts counts the failures in a row. A failure with no NextRetry lasts until the inputs change.
 	Attempts  int       `json:"attempts,omitempty"`
 	NextRetry time.Time `json:"nextRetry,omitzero"`
@@ -60,8 +60,6 @@ type Outcome struct {
 	MakesSecrets bool `json:"makesSecrets,omitempty"`
 	// Withheld is the whole of what Message and Preview give only in part. It may quote a Secret.
 	Withheld string `json:"withheld,omitempty"`
-	// Screened is set on every outcome but those of the first release. See Screen.
-	Screened bool `json:"screened,omitempty"`
 }
 
 // Inputs identifies what is asked of a unit.

@@ -39,9 +39,12 @@ type Plan struct {
 	Restored api.ChangeNumber `json:"restored,omitempty"`
 	// Jobs are in dependency order: prerequisites first.
 	Jobs []Job `json:"jobs,omitempty"`
+	// List is the blob through which the plan's message shares its jobs, if it does: see StoredPlan.
+	List api.Digest `json:"list,omitempty"`
 }
 
-// PlanVersion counts the plans of one cluster.
+// PlanVersion rises with each plan of a cluster. It skips ahead to the number of the change, so that the clusters which
+// one change reaches mostly get the same, and can share their jobs.
 type PlanVersion uint64
 
 // Access says how to reach a cluster.

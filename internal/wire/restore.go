@@ -5,10 +5,6 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// Format is the version of all that is stored and backed up. It rises only when an older release would misread
-// something. An added field does not raise it, since older releases skip it.
-const Format = 1
-
 // RestoreSubject holds the last Restore, which has the type TypeRestore.
 const (
 	RestoreSubject               = "tender.restore"

@@ -22,7 +22,7 @@ const (
 	AllChanges  = "tender.change.*"
 	AllPlans    = "tender.plan.>"
 	AllSources  = "tender.source.*"
-	AllOutcomes = "tender.outcome.>"
+	AllSegments = "tender.record.>"
 	AllReports  = "tender.report.>"
 	AllWorkers  = "tender.worker.*"
 	AllClaims   = "tender.claim.>"
@@ -103,9 +103,6 @@ func PlanSubject(shard api.Shard, cluster api.Key) string {
 	return fmt.Sprintf("tender.plan.%s.%d.%s", token(string(shard)), Partition(cluster), clusterToken(cluster))
 }
 
-// ShardPlans filters the plans of one shard.
-func ShardPlans(shard api.Shard) string { return "tender.plan." + token(string(shard)) + ".>" }
-
 // WorkerSubject holds a worker's entry in the roster.
 func WorkerSubject(id api.WorkerID) string { return "tender.worker." + token(string(id)) }
 
@@ -120,24 +117,29 @@ func ClaimSubject(cluster api.Key) string {
 	return fmt.Sprintf("tender.claim.%d.%s", Partition(cluster), clusterToken(cluster))
 }
 
-// RecordSubjects filter a cluster's outcomes and report.
-func RecordSubjects(cluster api.Key) []string {
-	return []string{fmt.Sprintf("tender.outcome.%d.%s.>", Partition(cluster), clusterToken(cluster)), ReportSubject(cluster)}
-}
-
-// RecordOf is the part of an outcome's or a report's subject that tells its cluster from the others.
-func RecordOf(subject string) string { return strings.SplitN(subject, ".", 5)[3] }
-
 // ReportSubject holds a cluster's report.
 func ReportSubject(cluster api.Key) string {
 	return fmt.Sprintf("tender.report.%d.%s", Partition(cluster), clusterToken(cluster))
 }
 
-// OutcomeSubject holds a unit's last outcome.
-func OutcomeSubject(cluster, profile api.Key, unit api.UnitID) string {
-	return fmt.Sprintf("tender.outcome.%d.%s.%s.%s",
-		Partition(cluster), clusterToken(cluster), token(profile.Path()), token(unit.String()+string(unit.Target)))
+// SegmentSubject holds one segment of a cluster's record.
+func SegmentSubject(cluster api.Key, slot Slot) string {
+	return fmt.Sprintf("tender.record.%d.%s.%d", Partition(cluster), clusterToken(cluster), slot)
 }
+
+// SegmentsOf filters the segments of a cluster's record.
+func SegmentsOf(cluster api.Key) string {
+	return fmt.Sprintf("tender.record.%d.%s.*", Partition(cluster), clusterToken(cluster))
+}
+
+// SlotOf undoes SegmentSubject.
+func SlotOf(subject string) (Slot, error) {
+	slot, err := strconv.Atoi(subject[strings.LastIndexByte(subject, '.')+1:])
+	return Slot(slot), err
+}
+
+// RecordOf is the part of a segment's or a report's subject that tells its cluster from the others.
+func RecordOf(subject string) string { return strings.SplitN(subject, ".", 5)[3] }
 
 // clusterToken keeps a Cluster API Cluster apart from a SveltosCluster of the same name.
 func clusterToken(cluster api.Key) string {

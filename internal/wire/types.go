@@ -11,7 +11,7 @@ const (
 	TypeMark     contract.Type = "dev.tender.mark.set.v1"
 	TypeSource   contract.Type = "dev.tender.source.pin.v1"
 	TypePlan     contract.Type = "dev.tender.plan.set.v1"
-	TypeOutcome  contract.Type = "dev.tender.outcome.record.v1"
+	TypeSegment  contract.Type = "dev.tender.segment.record.v1"
 	TypeReport   contract.Type = "dev.tender.report.record.v1"
 	TypeWorker   contract.Type = "dev.tender.worker.enrol.v1"
 	TypeFence    contract.Type = "dev.tender.worker.fence.v1"

@@ -8,26 +8,34 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
-	"github.com/tenderfleet/tender/internal/engine/state"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const (
 	// claimsAtOnce share one write, and claimsInWave one reading of their records.
-	claimsAtOnce = 128
+	claimsAtOnce = 500
 	claimsInWave = 20_000
-	// mostFiltered is how many clusters' records are picked out by the server. For more, reading all costs it less.
-	mostFiltered = 128
 )
 
 // keepClaims claims and gives up clusters, as the roster, the claims and the plans change.
 func (w *worker) keepClaims(ctx context.Context) error {
+	// The engines outlast this function, and end with the ctx that it was given.
+	reading, fail := context.WithCancelCause(ctx)
+	var read *share
+	defer func() {
+		fail(nil)
+		read.end()
+	}()
 	for {
 		select {
-		case <-ctx.Done():
-			return ctx.Err()
+		case <-reading.Done():
+			return context.Cause(reading)
 		case <-w.wake:
+		}
+		if partitions, changed := w.wantedPartitions(); changed {
+			read.end()
+			read = w.readShare(reading, partitions, fail)
 		}
 		wanted := w.review()
 		if len(wanted) == 0 {
@@ -52,7 +60,7 @@ func (w *worker) isMine(cluster api.Key) bool {
 func (w *worker) review() (wanted []claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.loading > 0 || w.awaitsRestore() {
+	if w.reading == nil || w.loading > 0 || w.awaitsRestore() {
 		return nil
 	}
 	for cluster := range w.toReview {
@@ -93,8 +101,12 @@ func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, f
 	if err != nil {
 		return wanted, err
 	}
+	plans, err := w.loadPlans(ctx, claimed)
+	if err != nil {
+		return wanted, err
+	}
 	for i, c := range claimed {
-		if err := w.serve(ctx, c.Cluster, sequences[i], records[c.Cluster]); err != nil {
+		if err := w.serve(ctx, c.Cluster, sequences[i], records[c.Cluster], plans[wire.PlanSubject(w.shard, c.Cluster)]); err != nil {
 			return wanted[i:], err
 		}
 		delete(records, c.Cluster)
@@ -153,47 +165,8 @@ func (w *worker) refresh(ctx context.Context, failed []claim) {
 		if err == nil && w.claims[old.Cluster].sequence == old.sequence {
 			w.claims[old.Cluster] = current
 		}
+		w.doubtful[wire.Partition(old.Cluster)] = true
 		w.markForReview(old.Cluster)
 		w.mu.Unlock()
 	}
-}
-
-// loadRecords reads up to the worker's own claims, which come after all that the clusters' last workers stored.
-func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key]state.Stored, error) {
-	reader := bus.Reader{Stream: bus.Outcomes}
-	clusters := map[string]api.Key{}
-	for _, c := range replaced {
-		if c.sequence != 0 && !c.Gone {
-			clusters[wire.RecordOf(wire.ReportSubject(c.Cluster))] = c.Cluster
-			reader.Subjects = append(reader.Subjects, wire.RecordSubjects(c.Cluster)...)
-		}
-	}
-	if len(clusters) == 0 {
-		return nil, nil
-	}
-	reader.Sentinel = wire.ClaimSubject(replaced[len(replaced)-1].Cluster)
-	reader.Subjects = append(reader.Subjects, reader.Sentinel)
-	if len(clusters) > mostFiltered {
-		reader.Subjects = nil
-	}
-	records := map[api.Key]state.Stored{}
-	reader.Handle = func(m bus.Message) (err error) {
-		if t := m.Type(); t != wire.TypeReport && t != wire.TypeOutcome {
-			return nil
-		}
-		cluster, wanted := clusters[wire.RecordOf(m.Subject)]
-		if !wanted {
-			return nil
-		}
-		record := records[cluster]
-		if m.Type() == wire.TypeReport {
-			record.Report, err = bus.Decode[wire.Report](m)
-		} else {
-			record.Add(m.Data)
-		}
-		records[cluster] = record
-		return err
-	}
-	_, err := w.bus.Load(ctx, reader)
-	return records, err
 }

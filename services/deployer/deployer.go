@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"os"
 	"strings"
@@ -59,6 +60,9 @@ func Run(ctx context.Context, config Config) error {
 	shard, lastFailure := cmp.Or(api.Shard(config.ShardKey), api.DefaultShard), ""
 	for {
 		err := work(ctx, config, b, wire.Worker{ID: newID(), Shard: shard, Seat: config.Seat, Joined: time.Now().UTC()})
+		if errors.Is(err, store.ErrFormat) {
+			return err
+		}
 		if ctx.Err() == nil && err.Error() != lastFailure {
 			lastFailure = err.Error()
 			config.Log.Warn("the worker joins again", "error", err)

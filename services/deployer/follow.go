@@ -26,21 +26,28 @@ type planHead struct {
 
 func (w *worker) followRoster(ctx context.Context) error {
 	return w.bus.Follow(ctx, bus.Reader{
-		Stream: bus.Outcomes, Subjects: []string{wire.AllWorkers, wire.AllClaims}, Loaded: w.loaded,
+		Stream: bus.Outcomes, Subjects: []string{wire.AllWorkers},
 		Handle: func(m bus.Message) error {
-			if m.Type() == wire.TypeWorker {
-				return bus.Handle(m, func(entry *wire.Worker) error { return w.noteWorker(ctx, *entry) })
-			}
-			return bus.Handle(m, func(c *wire.Claim) error {
-				w.mu.Lock()
-				defer w.mu.Unlock()
-				if m.Sequence > w.claims[c.Cluster].sequence {
-					w.claims[c.Cluster] = claim{*c, m.Sequence}
-					w.markForReview(c.Cluster)
-				}
-				return nil
-			})
+			return bus.Handle(m, func(entry *wire.Worker) error { return w.noteWorker(ctx, *entry) })
 		},
+		Loaded: func(uint64) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.hasRoster = true
+			w.spread()
+		},
+	})
+}
+
+func (w *worker) noteClaim(m bus.Message) error {
+	return bus.Handle(m, func(c *wire.Claim) error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if m.Sequence > w.claims[c.Cluster].sequence {
+			w.claims[c.Cluster] = claim{*c, m.Sequence}
+			w.markForReview(c.Cluster)
+		}
+		return nil
 	})
 }
 
@@ -63,7 +70,7 @@ func (w *worker) noteWorker(ctx context.Context, entry wire.Worker) error {
 
 // spread places the shard's partitions anew, and has every cluster looked at.
 func (w *worker) spread() {
-	if w.loading > 0 {
+	if !w.hasRoster {
 		return
 	}
 	var workers []api.WorkerID
@@ -73,18 +80,9 @@ func (w *worker) spread() {
 		}
 	}
 	w.owners = place(workers)
+	w.wakeUp()
 	for cluster := range w.plans {
 		w.markForReview(cluster)
-	}
-}
-
-func (w *worker) loaded(uint64) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.loading--
-	if w.loading == 0 {
-		w.spread()
-		w.Ready()
 	}
 }
 
@@ -93,16 +91,11 @@ func (w *worker) markForReview(cluster api.Key) {
 	w.wakeUp()
 }
 
-func (w *worker) followPlans(ctx context.Context) error {
-	return w.bus.Follow(ctx, bus.Reader{
-		Stream: bus.Desired, Subjects: []string{wire.ShardPlans(w.shard), wire.MarkSubject}, Loaded: w.loaded,
-		Handle: func(m bus.Message) error {
-			if m.Subject == wire.MarkSubject {
-				return bus.Handle(m, w.noteMark)
-			}
-			return w.notePlan(m)
-		},
-	})
+func (w *worker) noteDesired(m bus.Message) error {
+	if m.Subject == wire.MarkSubject {
+		return bus.Handle(m, w.noteMark)
+	}
+	return w.notePlan(m)
 }
 
 func (w *worker) noteMark(mark *wire.Mark) error {

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/engine/state"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/store"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -21,26 +23,30 @@ const twinsTimeout = 10 * time.Second
 type hub struct {
 	bus    *bus.Bus
 	writer *bus.Writer
+	plans  store.Plans
 }
 
 func (h hub) Blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 	return h.bus.Blob(ctx, digest)
 }
 
-func (h hub) PutOutcome(ctx context.Context, o *wire.Outcome) <-chan struct{} {
-	m := bus.Compose(ctx, h.bus, wire.OutcomeSubject(o.Cluster, o.Profile, o.Unit), wire.TypeOutcome, o)
-	if o.State == api.StateRemoved {
-		m = m.WithTTL()
-	}
-	return h.writer.Queue(m)
-}
-
-func (h hub) PutReport(ctx context.Context, report *wire.Report) <-chan struct{} {
-	m := bus.Compose(ctx, h.bus, wire.ReportSubject(report.Cluster), wire.TypeReport, report)
-	if report.Gone {
-		m = m.WithTTL()
-	}
-	return h.writer.Queue(m)
+func (h hub) Save(take func() state.Update) <-chan struct{} {
+	return h.writer.QueueLater(func() (messages []bus.Message) {
+		update := take()
+		// Readers add no span for these messages. An outcome that is to have one says so itself.
+		ctx := telemetry.Muted(telemetry.Continue(context.Background(), update.Trace))
+		for _, segment := range update.Segments {
+			messages = append(messages, bus.ComposeSegment(ctx, h.bus, update.Cluster, segment))
+		}
+		if update.Report == nil {
+			return messages
+		}
+		report := bus.Compose(ctx, h.bus, wire.ReportSubject(update.Cluster), wire.TypeReport, update.Report)
+		if update.Report.Gone {
+			report = report.WithTTL()
+		}
+		return append(messages, report)
+	})
 }
 
 func (h hub) Renew(ctx context.Context, renewal wire.Renewal) error {
@@ -66,23 +72,24 @@ func (h hub) TwinsOf(ctx context.Context, cluster api.Key) ([]wire.Twin, error) 
 }
 
 func (h hub) PlanOf(ctx context.Context, twin wire.Twin) (*wire.Plan, error) {
-	plan, _, err := bus.LastOf[wire.Plan](ctx, h.bus, bus.Desired, wire.PlanSubject(twin.Shard, twin.Cluster))
-	if err == nil && plan.Version < twin.Version {
-		err = redact.Errorf("the store has not given its latest plan")
+	stored, _, err := bus.LastOf[wire.StoredPlan](ctx, h.bus, bus.Desired, wire.PlanSubject(twin.Shard, twin.Cluster))
+	if err != nil {
+		return nil, err
 	}
-	return &plan, err
+	if stored.Version < twin.Version {
+		return nil, redact.Errorf("the store has not given its latest plan")
+	}
+	return h.plans.Whole(ctx, &stored)
 }
 
 func (h hub) OutcomesOf(ctx context.Context, cluster api.Key) (progress.Outcomes, error) {
-	outcomes := progress.Outcomes{}
+	log := wire.RecordLog{Cluster: cluster}
 	_, err := h.bus.Load(ctx, bus.Reader{
-		Stream: bus.Outcomes, Subjects: wire.RecordSubjects(cluster)[:1],
-		Handle: func(m bus.Message) error {
-			return bus.Handle(m, func(outcome *wire.Outcome) error {
-				outcomes.Record(outcome)
-				return nil
-			})
-		},
+		Stream: bus.Outcomes, Subjects: []string{wire.SegmentsOf(cluster)}, Handle: func(m bus.Message) error { return loadSegment(&log, m) },
 	})
-	return outcomes, err
+	if err != nil {
+		return nil, err
+	}
+	outcomes := progress.Outcomes{}
+	return outcomes, log.Outcomes(outcomes.Record)
 }

@@ -34,8 +34,8 @@ func (s *served) drain(grace time.Duration) {
 	}
 }
 
-// serve starts the engine of a cluster whose claim has the given sequence number.
-func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record state.Stored) error {
+// serve starts the engine of a cluster whose claim has the given sequence number. The plan may be zero.
+func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record state.Stored, plan bus.Message) error {
 	e, err := engine.New(w.shared, cluster, record)
 	if err != nil {
 		return err
@@ -45,13 +45,16 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.serving[cluster], w.claims[cluster] = s, claim{wire.Claim{Cluster: cluster, Worker: w.id}, claimed}
+	w.servedIn[wire.Partition(cluster)]++
 	w.markForReview(cluster)
 	claims := telemetry.Counter(ctx, "claim_changes_total", "Clusters that this worker has claimed or released.", "event")
 	claims.WithLabelValues("claimed").Inc()
 	w.engines.Go(func() {
 		defer close(s.released)
 		defer claims.WithLabelValues("released").Inc()
-		forgotten := w.confirmPlan(serving, cluster, s) == nil && e.Run(serving)
+		err := w.confirmPlan(serving, cluster, s, plan)
+		plan = bus.Message{} // The goroutine lasts as long as the claim.
+		forgotten := err == nil && e.Run(serving)
 		stop()
 		// The release follows the last outcome through the same writer, so the next worker finds them all. It is
 		// conditional, since a write whose answer was lost is tried again when that worker may have the cluster.
@@ -63,33 +66,35 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 			w.claims[cluster] = claim{release, claimed}
 		}
 		delete(w.serving, cluster)
+		w.servedIn[wire.Partition(cluster)]--
 		w.markForReview(cluster)
 	})
 	return nil
 }
 
-// confirmPlan gives the engine its first plan.
-func (w *worker) confirmPlan(ctx context.Context, cluster api.Key, s *served) error {
+// confirmPlan gives the engine its first plan. It asks the stream's leader for that, unless the plan that it is given will do.
+func (w *worker) confirmPlan(ctx context.Context, cluster api.Key, s *served, plan bus.Message) error {
 	for ctx.Err() == nil {
-		var m bus.Message
+		w.mu.Lock()
+		// A plan that came meanwhile was not offered, so it must be read too.
+		s.confirmed = plan.Sequence != 0 && plan.Sequence >= w.plans[cluster].sequence
+		confirmed := s.confirmed
+		w.mu.Unlock()
+		if confirmed {
+			return w.notePlan(plan)
+		}
 		err := clock.Retry(ctx, w.Log, "read a plan", func() (err error) {
-			m, err = w.bus.Last(ctx, bus.Desired, wire.PlanSubject(w.shard, cluster))
+			plan, err = w.bus.Last(ctx, bus.Desired, wire.PlanSubject(w.shard, cluster))
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		w.mu.Lock()
-		if m.Sequence == 0 {
+		if plan.Sequence == 0 {
+			w.mu.Lock()
 			delete(w.plans, cluster) // It told of a deletion or a move, and has expired.
+			w.mu.Unlock()
 			s.stop()
-		}
-		// A plan that came meanwhile was not offered, so it must be read too.
-		s.confirmed = m.Sequence != 0 && m.Sequence >= w.plans[cluster].sequence
-		confirmed := s.confirmed
-		w.mu.Unlock()
-		if confirmed {
-			return w.notePlan(m)
 		}
 	}
 	return ctx.Err()

@@ -36,13 +36,21 @@ type worker struct {
 	draining bool
 	// restored is the change of the restore that plans came by, and planned the last change whose plans have all been read.
 	restored, planned api.ChangeNumber
-	// loading counts the readers that have yet to catch up. Nothing is claimed before they have.
+	roster            map[api.WorkerID]wire.Worker
+	hasRoster         bool
+	owners            placement
+	// reading has the partitions whose plans and claims are read, and is nil at first. loading counts their readers
+	// that have yet to catch up. Nothing is claimed before they have.
+	reading *wire.PartitionSet
 	loading int
-	roster  map[api.WorkerID]wire.Worker
-	owners  placement
-	claims  map[api.Key]claim
-	plans   map[api.Key]planHead
-	serving map[api.Key]*served
+	// doubtful has the partitions in which a claim was written with no answer. It may be stored at any later time, and
+	// must then be seen and released.
+	doubtful wire.PartitionSet
+	// servedIn counts the served clusters of each partition.
+	servedIn [wire.Partitions]int
+	claims   map[api.Key]claim
+	plans    map[api.Key]planHead
+	serving  map[api.Key]*served
 	// toReview holds the clusters that may have to be claimed or given up.
 	toReview map[api.Key]bool
 }
@@ -57,7 +65,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 		return err
 	}
 	w := &worker{
-		Config: config, id: self.ID, shard: self.Shard, bus: b, writer: bus.NewWriter(b, config.Log, wire.FenceSubject(self.ID)), wake: make(chan struct{}, 1), loading: 2,
+		Config: config, id: self.ID, shard: self.Shard, bus: b, writer: bus.NewWriter(b, config.Log, wire.FenceSubject(self.ID)), wake: make(chan struct{}, 1),
 		roster: map[api.WorkerID]wire.Worker{}, claims: map[api.Key]claim{}, plans: map[api.Key]planHead{},
 		serving: map[api.Key]*served{}, toReview: map[api.Key]bool{},
 	}
@@ -66,7 +74,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency,
 		ReadOnly: stage.ReadOnly, Transport: stage.Clusters,
 	}
-	w.shared = engine.NewShared(stop, settings, hub{b, w.writer}, lease, config.Log)
+	w.shared = engine.NewShared(stop, settings, hub{b, w.writer, store.NewPlans(b)}, lease, config.Log)
 	defer w.shared.Close()
 	defer telemetry.Observe(stop, "clusters_served", "Clusters that this worker holds the claim of.", nil, func(report telemetry.Report) {
 		w.mu.Lock()
@@ -81,7 +89,6 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	group.Go(func() error { return w.writer.Run(ctx) })
 	group.Go(func() error { return roster.Reap(ctx, b, config.Log) })
 	group.Go(func() error { return w.followRoster(ctx) })
-	group.Go(func() error { return w.followPlans(ctx) })
 	group.Go(func() error { return w.keepClaims(ctx) })
 	group.Go(func() error { return w.serveDryRuns(ctx) })
 	group.Go(func() error { return w.serveProbes(ctx) })

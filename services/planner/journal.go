@@ -26,6 +26,7 @@ type journal struct {
 	// mark and needs are as they were last written.
 	mark  wire.Mark
 	needs wire.Needs
+	plans wire.PlanWriter
 	// logBytes is the size of the changes since the last snapshot, and snapshotBytes the size of that snapshot.
 	logBytes, snapshotBytes int
 }
@@ -40,17 +41,19 @@ func (j *journal) markMessage(ctx context.Context) bus.Message {
 	return bus.Compose(ctx, j.bus, wire.MarkSubject, wire.TypeMark, j.mark)
 }
 
-// planMessages also tells its former shard when a cluster moves.
-func (j *journal) planMessages(ctx context.Context, update plan.Update) (messages []bus.Message) {
+// planMessages also tells its former shard when a cluster moves. The list is the blob that the plan shares, or nil.
+func (j *journal) planMessages(ctx context.Context, update plan.Update) (messages []bus.Message, list []byte) {
 	p := update.Plan
 	if last := update.Previous; last != nil && last.Shard != p.Shard {
+		// This copy shares nothing, since it may outlast the list.
 		messages = append(messages, bus.Compose(ctx, j.bus, wire.PlanSubject(last.Shard, p.Cluster), wire.TypePlan, p).WithTTL())
 	}
-	m := bus.Compose(ctx, j.bus, wire.PlanSubject(p.Shard, p.Cluster), wire.TypePlan, p)
+	body, list := j.plans.Write(p)
+	m := bus.ComposeJSON(ctx, j.bus, wire.PlanSubject(p.Shard, p.Cluster), wire.TypePlan, body)
 	if p.Gone {
 		m = m.WithTTL()
 	}
-	return append(messages, m)
+	return append(messages, m), list
 }
 
 func (j *journal) historyMessages(ctx context.Context, histories []*wire.History) (messages []bus.Message) {

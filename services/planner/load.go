@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,7 +23,7 @@ import (
 type loader struct {
 	leader *leader
 	stored core.Stored
-	reader wire.PlanReader
+	plans  store.Plans
 	// touched has the objects of the changes since the last mark.
 	touched []api.Key
 	// gap says that a change is missing, and that no snapshot has made up for it yet.
@@ -31,12 +32,16 @@ type loader struct {
 
 // load reads the whole state before it plans anything, and claims the stream with a new epoch.
 func (l *leader) load(ctx context.Context) (err error) {
+	// A later release may have migrated the store since this planner last led.
+	if _, err := store.Migrated(ctx, l.bus); err != nil {
+		return err
+	}
 	if err := store.Verify(ctx, l.bus); err != nil {
 		return err
 	}
 	j := l.journal
-	read := &loader{leader: l, stored: core.Stored{Catalog: &catalog.Catalog{}, Plans: map[api.Key]*wire.Plan{}, Histories: map[api.Key]*wire.History{}}}
-	if j.last, err = l.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: read.handle}); err != nil {
+	read := &loader{leader: l, plans: store.NewPlans(l.bus), stored: core.Stored{Catalog: &catalog.Catalog{}, Plans: map[api.Key]*wire.Plan{}, Histories: map[api.Key]*wire.History{}}}
+	if j.last, err = l.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Handle: func(m bus.Message) error { return read.handle(ctx, m) }}); err != nil {
 		return err
 	}
 	// Planning from part of the changes would take what the missing ones stored for deleted.
@@ -79,13 +84,19 @@ func yieldToRestore(ctx context.Context, b *bus.Bus, after uint64) error {
 	}})
 }
 
-func (l *loader) handle(m bus.Message) error {
+func (l *loader) handle(ctx context.Context, m bus.Message) error {
+	if m.Subject == wire.MigrationSubject {
+		return nil
+	}
 	to := l.leader
 	switch m.Type() {
 	case wire.TypeChange:
 		return bus.Handle(m, func(c *wire.Change) error { return l.handleChange(c, len(m.Data)) })
 	case wire.TypePlan:
-		p, err := bus.DecodeWith(m, l.reader.Read)
+		p, err := l.plans.Read(ctx, m)
+		if errors.Is(err, bus.ErrNoBlob) {
+			return fmt.Errorf("%w: %w, so nothing is planned. Start with an empty store, and then %s", store.ErrDamaged, err, store.Remedy)
+		}
 		if err == nil {
 			l.stored.Plans[p.Cluster] = p
 		}

@@ -20,6 +20,8 @@ type outbox struct {
 	changeBytes int
 	// derived is what follows from the changes, plans above all.
 	derived []bus.Message
+	// lists has the blobs of the jobs that those plans share.
+	lists   map[api.Digest][]byte
 	answers []wire.Answer
 	// lastEvent is the sequence number of the last event judged, or zero.
 	lastEvent uint64
@@ -30,6 +32,17 @@ type outbox struct {
 func (o *outbox) record(m bus.Message) {
 	o.changes = append(o.changes, m)
 	o.changeBytes += len(m.Data)
+}
+
+func (o *outbox) addPlan(messages []bus.Message, digest api.Digest, list []byte) {
+	o.derived = append(o.derived, messages...)
+	if list == nil {
+		return
+	}
+	if o.lists == nil {
+		o.lists = map[api.Digest][]byte{}
+	}
+	o.lists[digest] = list
 }
 
 func (o *outbox) answer(subject string, verdict contract.Verdict) {
@@ -66,6 +79,7 @@ func (l *leader) flush(ctx context.Context) error {
 	}
 	histories, blobs := l.core.Histories.Take()
 	maps.Copy(blobs, l.core.Resolver.TakeBlobs())
+	maps.Copy(blobs, o.lists)
 	if err := l.collector.store(ctx, blobs); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/migration"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
@@ -53,11 +54,14 @@ func Run(ctx context.Context, config Config) error {
 		config.Ready = func() {}
 	}
 	config.Ready = sync.OnceFunc(config.Ready)
-	b, err := store.Open(ctx, config.Conn, service)
+	b, err := store.OpenUnmigrated(ctx, config.Conn, service)
 	if err != nil {
 		return err
 	}
 	b.Log = config.Log
+	if err := migration.Run(ctx, b, config.Log); err != nil {
+		return err
+	}
 	fetcher := source.NewFetcher()
 	lastFailure := ""
 	for {
@@ -66,6 +70,9 @@ func Run(ctx context.Context, config Config) error {
 			config.Ready()
 		} else {
 			err := lead(ctx, config, b, fetcher)
+			if errors.Is(err, store.ErrFormat) {
+				return err
+			}
 			if ctx.Err() == nil && err.Error() != lastFailure {
 				lastFailure = err.Error()
 				logEnd(config, err)

@@ -32,7 +32,8 @@ func (l *leader) replan(ctx context.Context, cause guard.Cause) guard.Decision {
 		l.Log.WarnContext(ctx, "removals are held until `tender approve`", "change", l.core.Catalog.Number(), "clusters", decision.Clusters)
 	}
 	for _, update := range updates {
-		l.outbox.derived = append(l.outbox.derived, l.journal.planMessages(ctx, update)...)
+		messages, list := l.journal.planMessages(ctx, update)
+		l.outbox.addPlan(messages, update.Plan.List, list)
 		if update.Previous == nil || l.core.Catalog.Count(api.KindClusterSummary) == 0 {
 			continue
 		}

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/store"
+	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
@@ -24,7 +28,7 @@ type replica struct {
 	bus       *bus.Bus
 	log       *slog.Logger
 	revisions *blob.Cache[*wire.Revision]
-	plans     wire.PlanReader
+	plans     store.Plans
 
 	mu    sync.Mutex
 	fleet *fold.Fleet
@@ -37,7 +41,7 @@ type replica struct {
 }
 
 func newReplica(b *bus.Bus, log *slog.Logger) *replica {
-	return &replica{bus: b, log: log, revisions: blob.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fold.New()}
+	return &replica{bus: b, log: log, plans: store.NewPlans(b), revisions: blob.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fold.New()}
 }
 
 // isLoaded reports whether both streams have been read to their end once.
@@ -49,8 +53,7 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 	return r.bus.Follow(ctx, bus.Reader{
 		Stream: stream,
 		Handle: func(m bus.Message) error {
-			defer foldSpan(ctx, m, replaying).End(nil)
-			apply, err := r.decode(ctx, m)
+			apply, err := r.decode(ctx, m, replaying)
 			r.update(func() {
 				*next = max(*next, m.Sequence+1)
 				if apply != nil {
@@ -76,7 +79,10 @@ func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) e
 }
 
 // decode does all the work on a message that needs no lock. It returns the rest, or nil for a message that is not folded.
-func (r *replica) decode(ctx context.Context, m bus.Message) (apply func() error, err error) {
+func (r *replica) decode(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
+	if m.Subject == wire.MigrationSubject {
+		return nil, nil
+	}
 	switch m.Type() {
 	case wire.TypeChange:
 		change, err := bus.Decode[wire.Change](m)
@@ -85,7 +91,7 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (apply func() error
 		}
 		return func() error { return r.fleet.Change(change) }, nil
 	case wire.TypePlan:
-		plan, err := bus.DecodeWith(m, r.plans.Read)
+		plan, err := r.readPlan(ctx, m)
 		if err != nil {
 			return nil, err
 		}
@@ -95,16 +101,10 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (apply func() error
 		return pass(m, r.fleet.Desired.Mark)
 	case wire.TypeSource:
 		return pass(m, r.fleet.Desired.Source)
-	case wire.TypeOutcome:
-		return pass(m, func(o *wire.Outcome) {
-			o.Screen()
-			r.fleet.Outcome(o)
-		})
+	case wire.TypeSegment:
+		return r.decodeSegment(ctx, m, replayed)
 	case wire.TypeReport:
-		return pass(m, func(report *wire.Report) {
-			report.Connection.Screen()
-			r.fleet.Report(report)
-		})
+		return pass(m, r.fleet.Report)
 	case wire.TypeWorker:
 		return pass(m, r.fleet.Worker)
 	case wire.TypeSink:
@@ -116,6 +116,54 @@ func (r *replica) decode(ctx context.Context, m bus.Message) (apply func() error
 	default:
 		return nil, nil // A newer service may write more than this one reads.
 	}
+}
+
+// readPlan waits for the store, since a plan that is skipped would not come again.
+func (r *replica) readPlan(ctx context.Context, m bus.Message) (plan *wire.Plan, err error) {
+	stored, err := bus.Decode[wire.StoredPlan](m)
+	if err != nil {
+		return nil, err
+	}
+	_ = clock.Retry(ctx, r.log, "fetch a plan's jobs", func() error {
+		plan, err = r.plans.Whole(ctx, stored)
+		if errors.Is(err, bus.ErrNoBlob) {
+			return nil
+		}
+		return err
+	})
+	return plan, err
+}
+
+func (r *replica) decodeSegment(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
+	segment, err := bus.DecodeWith(m, wire.DecodeSegment)
+	if err != nil {
+		return nil, err
+	}
+	var spans []telemetry.Span
+	if !replayed {
+		spans = foldSpans(ctx, segment)
+	}
+	outcomes, err := segment.Outcomes()
+	if err != nil {
+		return nil, err
+	}
+	// A snapshot may have a removal from long ago, since it stays until the cluster's record next changes.
+	outcomes = slices.DeleteFunc(outcomes, func(o *wire.Outcome) bool {
+		return segment.Slot == wire.SnapshotSlot && o.State == api.StateRemoved && time.Since(o.Time) > wire.DeletionLife
+	})
+	return func() error {
+		if segment.Slot == wire.SnapshotSlot {
+			r.fleet.Snapshot(segment.Cluster, outcomes)
+		} else {
+			for _, o := range outcomes {
+				r.fleet.Outcome(o)
+			}
+		}
+		for _, span := range spans {
+			span.End(nil)
+		}
+		return nil
+	}, nil
 }
 
 // pass decodes a message, and returns the call that hands it on.

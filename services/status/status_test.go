@@ -144,8 +144,8 @@ func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
 	s.mark(1)
 	write(s, wire.ReportSubject(key), wire.TypeReport, wire.Report{Cluster: key, Connection: wire.Connection{Reachable: true}})
 	// Neither a message that cannot be read nor a last one that is gone may stall a replica.
-	subject := wire.OutcomeSubject(key, profile, unit)
-	write(s, subject, wire.TypeOutcome, "unreadable")
+	subject := wire.SegmentSubject(key, wire.SnapshotSlot)
+	write(s, subject, wire.TypeSegment, "unreadable")
 	write(s, "tender.report.0.gone", wire.TypeReport, wire.Report{})
 	s.ok(s.bus.Purge(t.Context(), bus.Outcomes, "tender.report.0.gone", 0))
 	s.startReplica()
@@ -155,7 +155,10 @@ func TestAWaitFollowsAUnitToItsEnd(t *testing.T) {
 		t.Fatalf("before the outcome: %+v", before)
 	}
 	outcome := wire.Outcome{Cluster: key, Profile: profile, Unit: unit, Inputs: wire.Inputs{Unit: "wanted"}, State: api.StateProvisioned}
-	s.wantHeldFor(contract.Freshness{After: before.Position}, func() { write(s, subject, wire.TypeOutcome, outcome) })
+	s.wantHeldFor(contract.Freshness{After: before.Position}, func() {
+		segment := wire.Segment{Cluster: key, Entries: []wire.Entry{wire.NewEntry(&outcome)}}
+		s.ok(s.bus.Publish(t.Context(), bus.ComposeSegment(t.Context(), s.bus, key, wire.StoredSegment{Body: segment.Encode()})))
+	})
 }
 
 func TestAChangeThatCannotBeReadEndsTheService(t *testing.T) {

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 
-	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -11,13 +10,15 @@ import (
 	"github.com/tenderfleet/tender/services/status/internal/queries"
 )
 
-// foldSpan is recorded for an outcome that has just been written, and whose worker has asked for that.
-func foldSpan(ctx context.Context, m bus.Message, replayed bool) telemetry.Span {
-	if replayed || m.Type() != wire.TypeOutcome {
-		return telemetry.None()
+// foldSpans starts a span for each outcome whose worker has asked for that.
+func foldSpans(ctx context.Context, segment *wire.Segment) (spans []telemetry.Span) {
+	for i := range segment.Entries {
+		if traceparent := segment.Entries[i].Trace; traceparent != "" {
+			_, span := telemetry.Step(telemetry.Continue(ctx, telemetry.Parse(traceparent, "")), "fold")
+			spans = append(spans, span)
+		}
 	}
-	_, span := telemetry.Step(telemetry.Continue(ctx, m.Trace()), "fold")
-	return span
+	return spans
 }
 
 // observe reports the fleet's totals at each scrape, until ctx ends.

@@ -51,7 +51,7 @@ func (s *site) verdictOn(conn *nats.Conn, id string) string {
 var (
 	// Jobs travel in plans.
 	forgeries = []string{
-		"tender.plan.default.1.forged", "tender.outcome.1.forged.web.unit", "tender.report.1.forged", "tender.change.forged",
+		"tender.plan.default.1.forged", "tender.record.1.forged.0", "tender.report.1.forged", "tender.change.forged",
 		"tender.verdict.forged", "tender.notice.forged", "tender.blob.forged.0", "tender.lease.forged",
 	}
 	storeRequests = []string{

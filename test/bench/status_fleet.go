@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 
 // simulation writes to the streams what a planner and its deployers would have.
 type simulation struct {
+	plans    wire.PlanWriter
 	bus      *bus.Bus
 	clusters int
 	jobs     []wire.Job
@@ -113,6 +115,7 @@ func (s *simulation) addClusters(ctx context.Context, numbers []int) error {
 	const version = "v1.34.1"
 	var records []wire.Record
 	var plans, outcomes []bus.Message
+	lists := map[api.Digest][]byte{}
 	for _, n := range numbers {
 		key := simulatedCluster(n)
 		records = append(records, record(key, func(o api.Object) {
@@ -120,16 +123,23 @@ func (s *simulation) addClusters(ctx context.Context, numbers []int) error {
 			o.(*api.Cluster).Status = api.ClusterStatus{Ready: true, Version: version}
 		}))
 		plan := wire.Plan{Cluster: key, Incarnation: uidOf(key), Shard: api.DefaultShard, Version: 1, Probed: true, Jobs: s.jobs}
-		plans = append(plans, bus.Compose(ctx, s.bus, wire.PlanSubject(plan.Shard, key), wire.TypePlan, plan))
+		body, list := s.plans.Write(&plan)
+		lists[plan.List] = list
+		plans = append(plans, bus.ComposeJSON(ctx, s.bus, wire.PlanSubject(plan.Shard, key), wire.TypePlan, body))
 		report := wire.Report{Cluster: key, Incarnation: plan.Incarnation, Plan: 1, Connection: wire.Connection{Reachable: true, Version: version}}
 		if n%199 == 1 {
 			report.Connection = wire.Connection{Version: version, Failures: 3, Message: fmt.Sprintf("dial tcp 10.0.%d.%d:6443: i/o timeout", n/256, n%256)}
 		}
 		outcomes = append(outcomes, bus.Compose(ctx, s.bus, wire.ReportSubject(key), wire.TypeReport, report),
 			bus.Compose(ctx, s.bus, wire.ClaimSubject(key), wire.TypeClaim, wire.Claim{Cluster: key, Worker: "simulated"}))
+		snapshot := wire.Segment{Cluster: key}
 		for p := range simulatedProfiles {
-			outcomes = append(outcomes, s.outcome(ctx, n, p, api.StateProvisioned))
+			snapshot.Entries = append(snapshot.Entries, simulatedOutcome(n, p, api.StateProvisioned))
 		}
+		outcomes = append(outcomes, bus.ComposeSegment(ctx, s.bus, key, wire.StoredSegment{Body: snapshot.Encode()}))
+	}
+	if err := s.bus.PutBlobs(ctx, slices.Collect(maps.Values(lists))...); err != nil {
+		return err
 	}
 	if err := s.bus.Publish(ctx, append([]bus.Message{s.commit(ctx, records)}, plans...)...); err != nil {
 		return err
@@ -137,11 +147,17 @@ func (s *simulation) addClusters(ctx context.Context, numbers []int) error {
 	return s.bus.Publish(ctx, outcomes...)
 }
 
+// outcome is a delta with one outcome.
 func (s *simulation) outcome(ctx context.Context, cluster, profile int, state api.State) bus.Message {
+	delta := wire.Segment{Cluster: simulatedCluster(cluster), Slot: wire.Slot(1 + profile), Entries: []wire.Entry{simulatedOutcome(cluster, profile, state)}}
+	return bus.ComposeSegment(ctx, s.bus, delta.Cluster, wire.StoredSegment{Slot: delta.Slot, Body: delta.Encode()})
+}
+
+func simulatedOutcome(cluster, profile int, state api.State) wire.Entry {
 	key, unit := simulatedCluster(cluster), simulatedUnit(profile)
 	o := wire.Outcome{
 		Cluster: key, Incarnation: uidOf(key), Profile: simulatedProfile(profile), Unit: unit.ID, Inputs: wire.Inputs{Unit: unit.Digest},
-		Screened: true, State: state, Time: time.Now(), Change: 1, TraceID: simulatedTrace, Applied: unit.Digest, Health: &api.Health{State: api.HealthReady, Ready: 3},
+		State: state, Time: time.Now(), Change: 1, TraceID: simulatedTrace, Applied: unit.Digest, Health: &api.Health{State: api.HealthReady, Ready: 3},
 		Release: &wire.ReleaseState{Revision: 1, Chart: unit.Digest, Values: unit.Digest, Version: "1.0.0"},
 		Objects: []wire.OwnedObject{{ObjectID: api.ReleaseID("addons", unit.Release.Name)}},
 	}
@@ -157,5 +173,5 @@ func (s *simulation) outcome(ctx context.Context, cluster, profile int, state ap
 		unready := o.Objects[1].Health(api.HealthNotReady, "Available: 0/1")
 		o.Health = &api.Health{State: unready.State, Message: o.Objects[1].String() + ": " + unready.Message, Ready: 2, Unready: []api.ObjectHealth{unready}}
 	}
-	return bus.Compose(ctx, s.bus, wire.OutcomeSubject(key, o.Profile, o.Unit), wire.TypeOutcome, o)
+	return wire.NewEntry(&o)
 }

@@ -36,7 +36,7 @@ func (f *fleet) lastOutcome() uint64 {
 	defer conn.Close()
 	js, err := conn.JetStream()
 	f.must(err)
-	last, err := js.GetLastMsg("TENDER_OUTCOMES", "tender.outcome.>")
+	last, err := js.GetLastMsg("TENDER_OUTCOMES", "tender.record.>")
 	f.must(err)
 	return last.Sequence
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/tenderfleet/tender/internal/recent"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -24,27 +25,19 @@ const fetchTimeout = 10 * time.Second
 type Cache[T any] struct {
 	source Source
 	decode func([]byte) (T, error)
-	budget int
 	flight singleflight.Group
 
-	// Two generations make a least-recently-used cache with no list: when the young one is full or aged, the old one goes.
-	mu         sync.Mutex
-	young, old map[api.Digest]cached[T]
-	youngBytes int
-	youngSince time.Time
+	mu     sync.Mutex
+	values recent.Map[api.Digest, T]
+	aged   time.Time
 }
 
 // generationLife keeps content that edits have replaced from filling the budget.
 const generationLife = 2 * time.Minute
 
-type cached[T any] struct {
-	value T
-	size  int
-}
-
 // NewCache returns a cache for about budget bytes of blobs.
 func NewCache[T any](source Source, budget int, decode func([]byte) (T, error)) *Cache[T] {
-	return &Cache[T]{source: source, decode: decode, budget: budget, young: map[api.Digest]cached[T]{}}
+	return &Cache[T]{source: source, decode: decode, values: recent.Map[api.Digest, T]{Budget: budget}}
 }
 
 // Get returns the value of a blob.
@@ -66,7 +59,11 @@ func (c *Cache[T]) Get(ctx context.Context, digest api.Digest) (T, error) {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.keep(digest, cached[T]{value, len(data)})
+		if time.Since(c.aged) > generationLife {
+			c.values.Age()
+			c.aged = time.Now()
+		}
+		c.values.Put(digest, value, len(data))
 		return value, nil
 	})
 	typed, _ := value.(T)
@@ -76,20 +73,5 @@ func (c *Cache[T]) Get(ctx context.Context, digest api.Digest) (T, error) {
 func (c *Cache[T]) lookUp(digest api.Digest) (T, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entry, ok := c.young[digest]
-	if !ok {
-		entry, ok = c.old[digest]
-		if ok {
-			c.keep(digest, entry)
-		}
-	}
-	return entry.value, ok
-}
-
-func (c *Cache[T]) keep(digest api.Digest, entry cached[T]) {
-	if c.youngBytes+entry.size > c.budget/2 || time.Since(c.youngSince) > generationLife {
-		c.old, c.young, c.youngBytes, c.youngSince = c.young, map[api.Digest]cached[T]{}, 0, time.Now()
-	}
-	c.young[digest] = entry
-	c.youngBytes += entry.size
+	return c.values.Get(digest)
 }

@@ -71,7 +71,6 @@ func (r *Record) Enter(before *wire.Outcome, entry Entry, now time.Time) *wire.O
 		after.Time = now.UTC()
 		after.History = history(before, &after)
 	}
-	after.Screened = true
 	r.outcomes.Record(&after)
 	if _, mayWait := entry.(deferrable); mayWait {
 		r.deferred[KeyOf(&after)] = true
@@ -85,7 +84,7 @@ func (r *Record) Enter(before *wire.Outcome, entry Entry, now time.Time) *wire.O
 func (r *Record) Drop(o *wire.Outcome, now time.Time) *wire.Outcome {
 	removed := &wire.Outcome{
 		Cluster: r.cluster, Incarnation: o.Incarnation, Profile: o.Profile, Unit: o.Unit,
-		State: api.StateRemoved, Time: now.UTC(), Cleanup: ended(o.Cleanup, now.UTC()), Screened: true,
+		State: api.StateRemoved, Time: now.UTC(), Cleanup: ended(o.Cleanup, now.UTC()),
 	}
 	r.outcomes.Record(removed)
 	r.queue(Write{Outcome: removed, NewState: true})
@@ -96,6 +95,13 @@ func (r *Record) Drop(o *wire.Outcome, now time.Time) *wire.Outcome {
 func (r *Record) QueueDeferred(key ledger.Key) {
 	if r.deferred[key] {
 		r.queue(Write{Outcome: r.outcomes[key.Profile][key.Unit]})
+	}
+}
+
+// QueueAllDeferred is QueueDeferred for every unit.
+func (r *Record) QueueAllDeferred() {
+	for key := range r.deferred {
+		r.QueueDeferred(key)
 	}
 }
 

@@ -151,6 +151,9 @@ func (c *Cluster) TakeEffects() Effects {
 	return effects
 }
 
+// QueueDeferred has the next effects store every entry that waits for a later write.
+func (c *Cluster) QueueDeferred() { c.record.QueueAllDeferred() }
+
 // Unload returns the outcomes, and forgets them and the plan's jobs until Load. The cluster must be Idle.
 func (c *Cluster) Unload() progress.Outcomes {
 	c.Owners.keepOnlyUnknown()

@@ -3,16 +3,14 @@ package state
 import (
 	"fmt"
 
-	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// sleep has a cluster's plan and outcomes packed, which takes a tenth of the memory.
+// sleep keeps only the packed forms of a cluster's plan and record, which take a tenth of the memory. The journal has the record's.
 type sleep struct {
 	asleep bool
-	// plan is the plan in force. outcomes is nil once the record has changed.
-	plan     packed
-	outcomes []packed
+	// plan is the plan in force, or nil.
+	plan *Offer
 }
 
 // Open unpacks the record that the store gave. It fails if that cannot be read.
@@ -25,7 +23,7 @@ func (s *Cluster) Open() error {
 // Awaken unpacks the plan and the outcomes. The caller holds the lock.
 func (s *Cluster) Awaken() {
 	if err := s.unpack(); err != nil {
-		panic(err) // Open has read the same bytes, or Sleep has written them.
+		panic(err) // Open has read the same bytes, or the journal has written them.
 	}
 }
 
@@ -33,16 +31,13 @@ func (s *Cluster) unpack() error {
 	if !s.sleep.asleep {
 		return nil
 	}
-	outcomes := progress.Outcomes{}
-	for _, some := range s.sleep.outcomes {
-		if err := unpack(some, wire.DecodeOutcome, outcomes.Record); err != nil {
-			return fmt.Errorf("read the cluster's record: %w", err)
-		}
+	outcomes, err := s.journal.outcomes()
+	if err != nil {
+		return fmt.Errorf("read the cluster's record: %w", err)
 	}
 	var plan *wire.Plan
 	if s.sleep.plan != nil {
-		var err error
-		if plan, err = unpackPlan(s.sleep.plan); err != nil {
+		if plan, err = s.sleep.plan.Plan(nil); err != nil {
 			return err
 		}
 	}
@@ -58,16 +53,9 @@ func (s *Cluster) Sleep() {
 	if s.sleep.asleep || s.sleep.plan == nil || !c.Idle() {
 		return
 	}
-	outcomes := c.Unload()
-	if s.sleep.outcomes == nil {
-		var encoded [][]byte
-		for _, units := range outcomes {
-			for _, o := range units {
-				encoded = append(encoded, wire.Canonical(o))
-			}
-		}
-		s.sleep.outcomes = []packed{pack(encoded...)}
-	}
+	c.QueueDeferred()
+	s.Flush()
+	c.Unload()
 	s.sleep.asleep, s.running = true, nil
 }
 

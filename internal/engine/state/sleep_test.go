@@ -1,7 +1,6 @@
 package state
 
 import (
-	"context"
 	"testing"
 
 	"go.opentelemetry.io/otel/trace"
@@ -13,16 +12,21 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-type discard struct{}
+// stalled never begins a write, so that a cluster must also wake with what is not stored yet.
+type stalled struct{}
 
-func (discard) PutOutcome(context.Context, *wire.Outcome) <-chan struct{} { return nil }
-func (discard) PutReport(context.Context, *wire.Report) <-chan struct{}   { return nil }
+func (stalled) Save(func() Update) <-chan struct{} { return nil }
+
+func storedWith(entry wire.Entry) (stored Stored) {
+	segment := wire.Segment{Entries: []wire.Entry{entry}}
+	stored.Log.Load(wire.SnapshotSlot, segment.Encode())
+	return stored
+}
 
 func TestAClusterWakesWithItsPlanAndItsLatestRecord(t *testing.T) {
 	key := ledger.Key{Profile: api.Key{Kind: api.KindClusterProfile, Name: "web"}}
-	var stored Stored
-	stored.Add(wire.Canonical(wire.Outcome{Incarnation: "one", Profile: key.Profile, State: api.StateProvisioned, Applied: "stored"}))
-	s := New(api.Key{}, schedule.Settings{}, stored, discard{})
+	stored := storedWith(wire.NewEntry(&wire.Outcome{Incarnation: "one", Profile: key.Profile, State: api.StateProvisioned, Applied: "stored"}))
+	s := New(api.Key{}, schedule.Settings{}, stored, stalled{})
 	plan := &wire.Plan{Incarnation: "one", Jobs: []wire.Job{{Profile: key.Profile}}}
 	s.Lock()
 	s.Adopt(NewOffer(wire.Canonical(plan), trace.SpanContext{}), schedule.Plan{Plan: plan})
@@ -43,9 +47,8 @@ func TestAClusterWakesWithItsPlanAndItsLatestRecord(t *testing.T) {
 }
 
 func TestARecordThatCannotBeReadIsNotTakenForAnEmptyOne(t *testing.T) {
-	var stored Stored
-	stored.Add([]byte(`{"objects": 7}`))
-	if New(api.Key{}, schedule.Settings{}, stored, discard{}).Open() == nil {
+	stored := storedWith(wire.Entry{Common: []byte(`{"objects": 7}`)})
+	if New(api.Key{}, schedule.Settings{}, stored, stalled{}).Open() == nil {
 		t.Error("it opens")
 	}
 }

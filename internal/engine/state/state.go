@@ -12,29 +12,18 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/record"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
-	"github.com/tenderfleet/tender/internal/telemetry"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Store keeps the records of clusters. Its methods do not block, and store in the order of their calls. The channel that
-// they return is closed once the message, and all before it, are on disk. ctx carries only the trace.
-type Store interface {
-	PutOutcome(ctx context.Context, outcome *wire.Outcome) <-chan struct{}
-	PutReport(ctx context.Context, report *wire.Report) <-chan struct{}
-}
-
 // Cluster guards one cluster's schedule.
 type Cluster struct {
-	// store is nil for a copy, which stores nothing.
-	store Store
-	woken chan struct{}
+	// journal is nil for a copy, which stores nothing.
+	journal *journal
+	woken   chan struct{}
 
 	mu       sync.Mutex
 	schedule *schedule.Cluster
 	running  map[ledger.Key]*running
-	// stored is closed once all that has been queued is on disk.
-	stored <-chan struct{}
 	// planTrace is that of the plan in force.
 	planTrace trace.SpanContext
 	sleep     sleep
@@ -50,8 +39,8 @@ type running struct {
 // New takes up where a stored record leaves off. Call Open before Lock.
 func New(key api.Key, settings schedule.Settings, record Stored, store Store) *Cluster {
 	return &Cluster{
-		store: store, woken: make(chan struct{}, 1), schedule: schedule.New(key, settings, record.Report),
-		sleep: sleep{asleep: true, outcomes: record.packAll()},
+		journal: newJournal(key, record.Log, store), woken: make(chan struct{}, 1), schedule: schedule.New(key, settings, record.Report),
+		sleep: sleep{asleep: true},
 	}
 }
 
@@ -88,7 +77,7 @@ func (s *Cluster) Unlock() {
 // in which it did.
 func (s *Cluster) Flush() {
 	effects := s.schedule.TakeEffects()
-	if s.store == nil {
+	if s.journal == nil {
 		return
 	}
 	for _, attempt := range effects.Cancelled {
@@ -97,46 +86,32 @@ func (s *Cluster) Flush() {
 		}
 	}
 	for _, write := range effects.Writes {
-		s.sleep.outcomes = nil
-		s.stored = s.store.PutOutcome(s.traceOf(write), write.Outcome)
+		s.journal.putOutcome(write.Outcome, s.traceOf(write))
 	}
 	if effects.Report != nil {
-		s.stored = s.store.PutReport(telemetry.Muted(telemetry.Continue(context.Background(), s.planTrace)), effects.Report)
+		s.journal.putReport(effects.Report, s.planTrace)
 	}
 }
 
-// traceOf is the trace that an outcome's message continues. It is muted unless the unit's state has changed, so
-// that its readers add no span.
-func (s *Cluster) traceOf(write record.Write) context.Context {
-	r := s.running[record.KeyOf(write.Outcome)]
-	switch {
-	case r == nil:
-		return context.Background()
-	case write.NewState && trace.SpanFromContext(r.ctx).IsRecording():
-		return r.ctx
+// traceOf is the span that an outcome's readers continue. There is none unless the unit's state has changed.
+func (s *Cluster) traceOf(write record.Write) trace.SpanContext {
+	if r := s.running[record.KeyOf(write.Outcome)]; r != nil && write.NewState && trace.SpanFromContext(r.ctx).IsRecording() {
+		return trace.SpanContextFromContext(r.ctx)
 	}
-	return telemetry.Muted(r.ctx)
+	return trace.SpanContext{}
 }
 
 // Sync returns once all that has been queued for the store is on disk.
 func (s *Cluster) Sync(ctx context.Context) error {
-	s.mu.Lock()
-	stored := s.stored
-	s.mu.Unlock()
-	if stored == nil || ctx.Err() != nil {
+	if s.journal == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	select {
-	case <-stored:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return s.journal.sync(ctx)
 }
 
-// Adopt puts a plan in force. The caller holds the lock.
+// Adopt puts an offered plan in force. The caller holds the lock.
 func (s *Cluster) Adopt(offer *Offer, plan schedule.Plan) schedule.Adoption {
-	s.sleep.plan, s.planTrace = offer.plan, offer.trace
+	s.sleep.plan, s.planTrace = offer, offer.trace
 	return s.schedule.Adopt(plan)
 }
 

@@ -14,6 +14,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/migration"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -95,7 +96,7 @@ func damaged(err error) error {
 	return fmt.Errorf("it is damaged: %w", err)
 }
 
-// read calls each with the entries, and returns nil only if the backup is whole.
+// read calls each with the entries, as this release's format has them. It returns nil only if the backup is whole.
 func read(from io.Reader, each func(entry) error) (h head, e end, err error) {
 	text, err := unzip(from)
 	if err != nil {
@@ -107,6 +108,11 @@ func read(from io.Reader, each func(entry) error) (h head, e end, err error) {
 	}
 	if h.Format > wire.Format {
 		return h, e, fmt.Errorf("it has format %d, and this release of Tender reads format %d: use the release that made it, or a later one", h.Format, wire.Format)
+	}
+	var earlier *converter
+	if h.Format < wire.Format {
+		earlier = &converter{from: migration.NewBackup(), each: each}
+		each = earlier.add
 	}
 	for entries := 0; ; entries++ {
 		var next entry
@@ -129,6 +135,9 @@ func read(from io.Reader, each func(entry) error) (h head, e end, err error) {
 			return h, e, damaged(errors.New("something follows its end"))
 		case !errors.Is(err, io.EOF):
 			return h, e, damaged(err)
+		}
+		if earlier != nil {
+			return h, e, earlier.finish()
 		}
 		return h, e, nil
 	}

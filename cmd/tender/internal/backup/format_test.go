@@ -78,7 +78,7 @@ func TestFormat1IsReadWhole(t *testing.T) {
 	readers := map[contract.Type]func([]byte) error{
 		wire.TypeChange: wholeChange, wire.TypePlan: whole[wire.Plan], wire.TypeSource: whole[wire.Source], contract.TypeHistory: whole[wire.History],
 		wire.TypeMark: whole[wire.Mark], wire.TypeTokens: whole[wire.Tokens], wire.TypeIntake: whole[wire.Intake], wire.TypeNeeds: whole[wire.Needs],
-		wire.TypeOutcome: whole[wire.Outcome], wire.TypeReport: whole[wire.Report], wire.TypeClaim: whole[wire.Claim], wire.TypeWorker: whole[wire.Worker],
+		wire.TypeReport: whole[wire.Report], wire.TypeClaim: whole[wire.Claim], wire.TypeWorker: whole[wire.Worker],
 		wire.TypeSink: whole[wire.Sink], wire.TypeNotified: whole[wire.Notified], wire.TypeOutbox: whole[wire.Outbox], wire.TypeRestore: whole[wire.Restore],
 		wire.TypeFence: whole[json.RawMessage],
 	}
@@ -96,7 +96,7 @@ func TestFormat1IsReadWhole(t *testing.T) {
 				}
 			}
 		}
-		for _, needed := range []contract.Type{wire.TypeChange, wire.TypePlan, wire.TypeSource, contract.TypeHistory, wire.TypeTokens, wire.TypeOutcome, wire.TypeReport, wire.TypeNotified} {
+		for _, needed := range []contract.Type{wire.TypeChange, wire.TypePlan, wire.TypeSource, contract.TypeHistory, wire.TypeTokens, wire.TypeSegment, wire.TypeReport, wire.TypeNotified} {
 			if !seen[needed] {
 				t.Errorf("%s: there is no %s", name, needed)
 			}

@@ -18,19 +18,27 @@ const (
 	kindVerdict  kind = "verdict"
 	kindNotified kind = "told"
 	kindOutbox   kind = "outbox"
-	kindOutcome  kind = "outcome"
 	kindReport   kind = "report"
 	kindPlan     kind = "plan"
 	kindSource   kind = "source"
 	kindHistory  kind = "history"
 	kindTokens   kind = "tokens"
 	kindNeeds    kind = "needs"
-	// These are not messages. They hold content in base64, a wire.Record, a wire.Note and an end.
-	kindBlob   kind = "blob"
-	kindObject kind = "object"
-	kindNote   kind = "note"
-	kindEnd    kind = "end"
+	// These are not messages in JSON. They hold a segment, content in base64, a wire.Record, a wire.Note and an end.
+	kindSegment kind = "segment"
+	kindBlob    kind = "blob"
+	kindObject  kind = "object"
+	kindNote    kind = "note"
+	kindEnd     kind = "end"
 )
+
+// segment is one of a cluster's record. A restore keeps their order, and so their meaning.
+type segment struct {
+	Cluster api.Key   `json:"cluster"`
+	Slot    wire.Slot `json:"slot"`
+	Expires bool      `json:"expires,omitempty"`
+	Body    []byte    `json:"body"`
+}
 
 // place is where a message belongs.
 type place struct {
@@ -71,9 +79,6 @@ var messageKinds = map[kind]messageKind{
 		return place{}
 	}),
 	kindOutbox: messageKindOf(bus.Notified, wire.TypeOutbox, func(*wire.Outbox) place { return place{subject: wire.OutboxSubject} }),
-	kindOutcome: messageKindOf(bus.Outcomes, wire.TypeOutcome, func(o *wire.Outcome) place {
-		return place{wire.OutcomeSubject(o.Cluster, o.Profile, o.Unit), o.State == api.StateRemoved}
-	}),
 	kindReport: messageKindOf(bus.Outcomes, wire.TypeReport, func(r *wire.Report) place { return place{wire.ReportSubject(r.Cluster), r.Gone} }),
 	kindPlan:   messageKindOf(bus.Desired, wire.TypePlan, func(p *wire.Plan) place { return place{wire.PlanSubject(p.Shard, p.Cluster), p.Gone} }),
 	kindSource: messageKindOf(bus.Desired, wire.TypeSource, func(s *wire.Source) place { return place{wire.SourceSubject(s.ID), s.Gone} }),

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/migration"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -90,6 +91,10 @@ func (r *restorer) begin(ctx context.Context, id string) (err error) {
 	case earlier.Backup != "" && earlier.Backup != id:
 		return errors.New("the store is not empty: it has part of another backup. Finish that restore, or begin with a new store. Nothing was changed")
 	}
+	// An earlier release may have made the empty streams. The write below then fails, and the next try finds them migrated.
+	if err := migration.Run(ctx, r.bus, r.bus.Log); err != nil {
+		return err
+	}
 	mark, _, err := bus.LastOf[wire.Mark](ctx, r.bus, bus.Desired, wire.MarkSubject)
 	if err != nil {
 		return err
@@ -111,6 +116,8 @@ func (r *restorer) add(ctx context.Context, next entry) (err error) {
 		var data []byte
 		err = json.Unmarshal(next.Body, &data)
 		r.blobs = append(r.blobs, data)
+	case kindSegment:
+		err = r.addSegment(ctx, next.Body)
 	case kindPlan:
 		err = r.addPlan(ctx, next.Body)
 	default:
@@ -122,6 +129,15 @@ func (r *restorer) add(ctx context.Context, next entry) (err error) {
 		return err
 	}
 	return r.flush(ctx)
+}
+
+func (r *restorer) addSegment(ctx context.Context, body []byte) error {
+	s, err := wire.Decode[segment](body)
+	if err == nil {
+		m := bus.ComposeSegment(ctx, r.bus, s.Cluster, wire.StoredSegment{Slot: s.Slot, Body: s.Body, Expires: s.Expires})
+		r.buffered[bus.Outcomes] = append(r.buffered[bus.Outcomes], m)
+	}
+	return err
 }
 
 // addPlan marks a plan as restored, so that its worker compares the cluster with it before writing anything.

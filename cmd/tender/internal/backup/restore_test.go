@@ -132,7 +132,7 @@ func TestABackupIsWholeWhileContentIsCollected(t *testing.T) {
 
 	s := newStore(t)
 	must(s.restore(file.Bytes()))
-	if plans := s.messages(bus.Desired, wire.AllPlans); len(plans) != 3 || len(s.messages(bus.Desired, wire.ShardPlans("west"))) != 3 {
+	if plans := s.messages(bus.Desired, wire.AllPlans); len(plans) != 3 || len(s.messages(bus.Desired, new(wire.AllPartitions()).Plans("west")[0])) != 3 {
 		t.Errorf("there are %d plans, want each cluster's in its new shard alone", len(plans))
 	}
 	s.take()

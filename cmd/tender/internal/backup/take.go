@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/migration"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -33,6 +34,8 @@ type Taken struct {
 // exporter is the state of one backup.
 type exporter struct {
 	content
+	format  int
+	plans   store.Plans
 	objects objects
 	mark    wire.Mark
 	// position is the last sequence number read of the planner's stream.
@@ -52,16 +55,29 @@ func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error
 	if err := store.Usable(ctx, b); err != nil {
 		return taken, err
 	}
-	h := head{Tender: "backup", Format: wire.Format, ID: rand.Text(), Time: time.Now().UTC().Truncate(time.Second)}
+	// A backup changes nothing, so that of a store which no planner has migrated yet keeps the store's format.
+	stream, err := b.Stream(ctx, bus.Desired)
+	if err != nil {
+		return taken, err
+	}
+	format, err := store.FormatOf(stream)
+	if err != nil {
+		return taken, err
+	}
+	records := wire.AllSegments
+	if format != wire.Format {
+		records = migration.RecordSubjects
+	}
+	h := head{Tender: "backup", Format: format, ID: rand.Text(), Time: time.Now().UTC().Truncate(time.Second)}
 	w, err := newWriter(to, h)
 	if err != nil {
 		return taken, err
 	}
 	t := &exporter{
 		content: content{bus: b, to: w, copied: map[api.Digest]bool{}, followed: map[api.Digest]bool{}},
-		objects: objects{stored: map[api.Key]object{}}, missingBySubject: map[string][]api.Digest{},
+		format:  format, plans: store.NewPlans(b), objects: objects{stored: map[api.Key]object{}}, missingBySubject: map[string][]api.Digest{},
 	}
-	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Notified}, {Stream: bus.Outcomes, Subjects: []string{wire.AllOutcomes, wire.AllReports}}} {
+	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Notified}, {Stream: bus.Outcomes, Subjects: []string{records, wire.AllReports}}} {
 		reader.Handle = t.copyRecord
 		if _, err := b.Load(ctx, reader); err != nil {
 			return taken, err
@@ -84,9 +100,16 @@ func unknown(m bus.Message) error {
 }
 
 func (t *exporter) copyRecord(m bus.Message) error {
+	if earlier := migration.EntryKind(m); earlier != "" {
+		return t.to.add(kind(earlier), m.Data)
+	}
 	switch m.Type() {
-	case wire.TypeOutcome:
-		return t.to.add(kindOutcome, m.Data)
+	case wire.TypeSegment:
+		read, err := bus.DecodeWith(m, wire.DecodeSegment)
+		if err != nil {
+			return err
+		}
+		return t.to.add(kindSegment, wire.Canonical(segment{Cluster: read.Cluster, Slot: read.Slot, Expires: m.HasTTL(), Body: m.Data}))
 	case wire.TypeReport:
 		return t.to.add(kindReport, m.Data)
 	case wire.TypeVerdict:
@@ -145,6 +168,14 @@ func (t *exporter) copyDesired(ctx context.Context) (lacking []api.Digest, err e
 }
 
 func (t *exporter) copyPlanned(ctx context.Context, m bus.Message) error {
+	if m.Subject == wire.MigrationSubject {
+		return bus.Handle(m, func(migrated *wire.Migration) error {
+			if !migrated.Done || migrated.To != t.format {
+				return errors.New("the store was migrated to a new format during the backup; take it again")
+			}
+			return nil
+		})
+	}
 	switch m.Type() {
 	case wire.TypeChange:
 		return bus.Handle(m, t.objects.fold)
@@ -157,8 +188,8 @@ func (t *exporter) copyPlanned(ctx context.Context, m bus.Message) error {
 			return nil
 		})
 	case wire.TypePlan:
-		return bus.Handle(m, func(plan *wire.Plan) error {
-			return errors.Join(t.copy(ctx, plan.Blobs()...), follow(ctx, &t.content, (*wire.Revision).Blobs, plan.Revisions()...), t.to.add(kindPlan, m.Data))
+		return bus.Handle(m, func(stored *wire.StoredPlan) error {
+			return errors.Join(t.copyPlanContent(ctx, stored), t.to.add(kindPlan, m.Data))
 		})
 	case wire.TypeSource:
 		return bus.Handle(m, func(source *wire.Source) error {
@@ -189,4 +220,16 @@ func (t *exporter) copyPlanned(ctx context.Context, m bus.Message) error {
 	default:
 		return unknown(m)
 	}
+}
+
+func (t *exporter) copyPlanContent(ctx context.Context, stored *wire.StoredPlan) error {
+	plan, err := t.plans.Whole(ctx, stored)
+	if errors.Is(err, bus.ErrNoBlob) {
+		t.lacking = append(t.lacking, stored.List)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(t.copy(ctx, plan.Blobs()...), follow(ctx, &t.content, (*wire.Revision).Blobs, plan.Revisions()...))
 }

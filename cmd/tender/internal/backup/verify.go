@@ -56,6 +56,8 @@ func (f *File) check(next entry) (err error) {
 		}
 	case isMessage:
 		_, err = message.place(next.Body)
+	case next.Kind == kindSegment:
+		err = checkSegment(next.Body)
 	case next.Kind == kindBlob:
 		_, err = wire.Decode[[]byte](next.Body)
 	case next.Kind == kindNote:
@@ -69,7 +71,19 @@ func (f *File) check(next entry) (err error) {
 		return fmt.Errorf("it has an entry of the kind %.100q, which %w", next.Kind, errUnknown)
 	}
 	if err != nil {
-		return fmt.Errorf("it has a %s entry that this release of Tender cannot read: %w", next.Kind, err)
+		return unreadable(next.Kind, err)
 	}
 	return nil
+}
+
+func checkSegment(body []byte) error {
+	stored, err := wire.Decode[segment](body)
+	if err != nil {
+		return err
+	}
+	read, err := wire.DecodeSegment(stored.Body)
+	if err == nil {
+		_, err = read.Outcomes()
+	}
+	return err
 }

@@ -222,7 +222,7 @@ func (a *app) openSeekable(path string) (*os.File, error) {
 }
 
 func (a *app) restore(ctx context.Context, conn *nats.Conn, file *backup.File, described string, live bool) error {
-	b, err := store.Open(ctx, conn, "restore")
+	b, err := store.OpenUnmigrated(ctx, conn, "restore")
 	if err != nil {
 		return err
 	}

@@ -164,7 +164,7 @@ func homeWithSources(t *testing.T) connect.Home {
 	s, ctx, padding := open(t, newHome(t)), t.Context(), strings.Repeat("x", 600<<10)
 	for i := range 16 {
 		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, wire.SourceSubject(api.Digest(fmt.Sprint(i))), wire.TypeSource, padding)))
-		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, fmt.Sprint("tender.outcome.", i), wire.TypeOutcome, padding)))
+		check(t, s.bus.Publish(ctx, bus.Compose(ctx, s.bus, fmt.Sprint("tender.record.", i), wire.TypeSegment, padding)))
 	}
 	s.Close()
 	return s.Home()

@@ -74,6 +74,7 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 	if last == nil {
 		last = &wire.Plan{}
 	}
+	version := max(last.Version+1, wire.PlanVersion(change))
 	before := make(map[api.Key]wire.Job, len(last.Jobs))
 	if last.Incarnation == next.Incarnation {
 		for _, job := range last.Jobs {
@@ -84,7 +85,7 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 		job, old := &next.Jobs[i], before[next.Jobs[i].Profile]
 		job.Generation, job.Change, job.Trace, job.Since = old.Generation, old.Change, old.Trace, old.Since
 		if job.Phase == wire.HasSlot && job.Granted == 0 {
-			job.Granted = last.Version + 1
+			job.Granted = version
 		}
 		job.Asked = old.Asked
 		if next.Restored != 0 && (state.Target(job) != state.Target(&old) || job.IsLeaving() != old.IsLeaving()) {
@@ -92,7 +93,7 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 		}
 		newWork := old.Generation == 0 || !sameWork(job, &old)
 		if newWork {
-			job.Generation, job.Change = last.Version+1, cmp.Or(old.Change, change)
+			job.Generation, job.Change = version, cmp.Or(old.Change, change)
 		}
 		switch {
 		case !newWork && sameSteering(job, &old):
@@ -102,12 +103,12 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 			job.Trace, job.Since = "", now.UTC().Truncate(time.Millisecond)
 		}
 	}
-	next.Version, next.Epoch, next.Change = last.Version, last.Epoch, last.Change
+	next.Version, next.Epoch, next.Change, next.List = last.Version, last.Epoch, last.Change, last.List
 	// Plans that differ only in an empty list against a nil one are equal, which the JSON shows. It is costly, so it comes last.
 	if reflect.DeepEqual(next, last) || len(next.Jobs) == len(last.Jobs) && bytes.Equal(wire.Canonical(next), wire.Canonical(last)) {
 		return false
 	}
-	next.Version, next.Epoch, next.Change = last.Version+1, epoch, change
+	next.Version, next.Epoch, next.Change, next.List = version, epoch, change, ""
 	return true
 }
 

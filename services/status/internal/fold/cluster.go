@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -156,9 +155,6 @@ func (c *Cluster) forgetIfGone() {
 	}
 }
 
-// cleanupLife is how long the store keeps the last outcome of a unit that is removed.
-const cleanupLife = 7 * 24 * time.Hour
-
 // Cleanup is what one piece of a unit's work has deleted and left. It outlasts the unit.
 type Cleanup struct {
 	*wire.Cleanup
@@ -177,7 +173,7 @@ func (c *Cluster) noteCleanup(o *wire.Outcome) (isNew bool) {
 	earlier := 0
 	for i, known := range slices.Backward(c.Cleanups) {
 		switch {
-		case o.Time.Sub(known.Time) > cleanupLife:
+		case o.Time.Sub(known.Time) > wire.DeletionLife:
 			c.Cleanups = slices.Delete(c.Cleanups, i, i+1)
 		case known.Profile != o.Profile || known.Unit != o.Unit:
 		case o.Cleanup != nil && o.Cleanup.Time.Equal(known.Time):

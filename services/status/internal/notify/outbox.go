@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -38,17 +37,11 @@ func OpenOutbox(ctx context.Context, b *bus.Bus, log *slog.Logger) (*Outbox, Rec
 	read := func(m bus.Message) error {
 		if m.Type() == wire.TypeOutbox {
 			return bus.Handle(m, func(outbox *wire.Outbox) error {
-				if !store.Screened(m) {
-					outbox.Screen()
-				}
 				stored = *outbox
 				return nil
 			})
 		}
 		return bus.Handle(m, func(partition *wire.Notified) error {
-			if !store.Screened(m) {
-				partition.Screen()
-			}
 			maps.Copy(record.Clusters, partition.Clusters)
 			return nil
 		})
@@ -91,9 +84,6 @@ func (o *Outbox) Send(ctx context.Context, round Round, verdicts uint64) error {
 	messages := []bus.Message{bus.Compose(ctx, o.bus, wire.OutboxSubject, wire.TypeOutbox, outbox)}
 	for partition, clusters := range round.Notified {
 		messages = append(messages, bus.Compose(ctx, o.bus, wire.NotifiedSubject(partition), wire.TypeNotified, clusters))
-	}
-	for _, m := range messages {
-		m.Set(wire.AttributeScreened, "true")
 	}
 	if o.last, err = o.bus.Append(ctx, o.last, messages...); err != nil {
 		return err
