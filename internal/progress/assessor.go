@@ -22,6 +22,8 @@ type Assessor struct {
 	// allStale says that every pair is to be worked out again. Otherwise stale has the positions of those that are.
 	allStale bool
 	stale    []int
+	// replanned says that the plan has been replaced since the last Update.
+	replanned bool
 	// noRevision has the positions of the pairs whose revisions were not at hand.
 	noRevision []int
 	// retries has the next retry of each pair that waits for one, by position.
@@ -40,6 +42,9 @@ type Changes struct {
 	// Pairs are those that may have changed. All says that they are the whole plan, in its order.
 	Pairs []Pair
 	All   bool
+	// Jobs are the plan's, if that is another than at the last Update. The pairs that are not listed have equal jobs in it,
+	// at the same positions.
+	Jobs []wire.Job
 	// Next is when the next failed unit may be tried again, or zero. An Update at that time lists the unit's pair.
 	Next time.Time
 }
@@ -48,6 +53,9 @@ type Changes struct {
 func (c Changes) Apply(pairs []Pair) []Pair {
 	if c.All {
 		return c.Pairs
+	}
+	for at := range c.Jobs {
+		pairs[at].Job = &c.Jobs[at]
 	}
 	for _, pair := range c.Pairs {
 		pairs[pair.Position] = pair
@@ -78,13 +86,38 @@ func (a *Assessor) SetPlan(plan *wire.Plan) {
 	if plan != nil {
 		jobs = plan.Jobs
 	}
-	a.facts.Plan, a.graph = plan, newGraph(jobs)
-	a.standings, a.allStale = make([]standing, len(jobs)), true
+	last := a.facts.Plan
+	a.facts.Plan, a.replanned = plan, true
+	if !a.graph.fits(jobs) {
+		a.graph, a.standings, a.allStale = newGraph(jobs), make([]standing, len(jobs)), true
+		return
+	}
+	before := a.graph.jobs
+	a.graph.jobs = jobs
+	a.allStale = a.allStale || !sameHeadForPairs(last, plan)
+	for at := 0; at < len(jobs) && !a.allStale; at++ {
+		if !jobs[at].Equal(&before[at]) {
+			a.markStale(at)
+			a.markReadersStale(at)
+		}
+	}
+}
+
+// sameHeadForPairs compares the fields of two plans, other than their jobs, that pairs depend on.
+func sameHeadForPairs(a, b *wire.Plan) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	sameCluster := a.Incarnation == b.Incarnation && a.Shard == b.Shard && a.Restored == b.Restored
+	return sameCluster && a.Paused == b.Paused && a.Probed == b.Probed && a.Access.Problem == b.Access.Problem
 }
 
 // SetReport takes in a report, or nil for none. It copies what it needs, and costs little if none of that has changed.
 func (a *Assessor) SetReport(report *wire.Report) {
 	if sameForPairs(a.facts.Report, report) {
+		if report != nil && report.Plan != a.facts.Report.Plan {
+			a.setTakenUp(report.Plan)
+		}
 		return
 	}
 	a.facts.Report, a.allStale = nil, true
@@ -97,12 +130,24 @@ func (a *Assessor) SetReport(report *wire.Report) {
 	}
 }
 
-// sameForPairs compares the fields that SetReport copies.
+// setTakenUp takes in the version of the last plan that the worker has taken up.
+func (a *Assessor) setTakenUp(version wire.PlanVersion) {
+	report := *a.facts.Report
+	for at := 0; at < len(a.graph.jobs) && !a.allStale; at++ {
+		if generation := a.graph.jobs[at].Generation; (generation <= version) != (generation <= report.Plan) {
+			a.markStale(at)
+		}
+	}
+	report.Plan = version
+	a.facts.Report = &report
+}
+
+// sameForPairs compares the fields that SetReport copies, but for Plan.
 func sameForPairs(a, b *wire.Report) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	sameWork := a.Incarnation == b.Incarnation && a.Plan == b.Plan && maps.Equal(a.Returned, b.Returned)
+	sameWork := a.Incarnation == b.Incarnation && maps.Equal(a.Returned, b.Returned)
 	sameConnection := a.Connection.Reachable == b.Connection.Reachable && a.Connection.Message == b.Connection.Message
 	sameComparison := a.Compared == b.Compared && a.ComparisonFailure == b.ComparisonFailure && slices.Equal(a.Diverged, b.Diverged)
 	return sameWork && sameConnection && sameComparison
@@ -139,6 +184,9 @@ func (a *Assessor) markStale(at int) {
 // hand. A caller that does not run retries passes the zero time, and gets no Next.
 func (a *Assessor) Update(now time.Time) Changes {
 	changes := Changes{All: a.allStale}
+	if a.replanned {
+		changes.Jobs, a.replanned = a.graph.jobs, false
+	}
 	if a.allStale {
 		changes.Pairs = a.updateAll(now)
 	} else {

@@ -46,6 +46,28 @@ func drawPlan(t *rapid.T) *wire.Plan {
 	return plan
 }
 
+// editPlan returns a plan that differs in one field, of its own or of a job's.
+func editPlan(t *rapid.T, last *wire.Plan) *wire.Plan {
+	plan := *last
+	plan.Jobs = slices.Clone(last.Jobs)
+	job := &plan.Jobs[rapid.IntRange(0, len(plan.Jobs)-1).Draw(t, "job")]
+	rapid.SampledFrom([]func(){
+		func() { plan.Version++ },
+		func() { plan.Probed = !plan.Probed },
+		func() { plan.Paused = rapid.SampledFrom([]string{"", "paused"}).Draw(t, "paused") },
+		func() { plan.Access.Problem = rapid.SampledFrom([]string{"", "no kubeconfig"}).Draw(t, "problem") },
+		func() { plan.Shard += "x" },
+		func() { plan.Restored = 8 - plan.Restored },
+		func() { job.DryRun = !job.DryRun },
+		func() { job.Generation = 5 - job.Generation },
+		func() { job.Redeploy = 1 - job.Redeploy },
+		func() { job.Revision = rapid.SampledFrom([]api.Digest{"early", "late"}).Draw(t, "revision") },
+		func() { job.Phase = wire.Phase(rapid.IntRange(0, int(wire.LeavingUntried)).Draw(t, "phase")) },
+		func() { job.DependsOn = nil },
+	}).Draw(t, "edit")()
+	return &plan
+}
+
 // editReport changes the report in place, as a worker does.
 func editReport(t *rapid.T, r *wire.Report) {
 	profile := key(rapid.SampledFrom(profiles).Draw(t, "profile"))
@@ -54,7 +76,7 @@ func editReport(t *rapid.T, r *wire.Report) {
 			*r = wire.Report{Incarnation: "this", Plan: 2, Compared: 7, Connection: wire.Connection{Reachable: true}}
 		},
 		func() { r.Incarnation = "earlier" },
-		func() { r.Plan = 1 },
+		func() { r.Plan = wire.PlanVersion(rapid.IntRange(1, 3).Draw(t, "plan")) },
 		func() { r.Connection.Reachable = false },
 		func() { r.Connection.Message += "refused" },
 		func() { r.Compared = 0 },
@@ -91,6 +113,9 @@ func TestUpdatesEqualAnAssessmentFromScratch(t *testing.T) {
 			case 16:
 				s.Unserved = rarely(t, "unserved")
 				a.SetUnserved(s.Unserved)
+			case 14, 13, 12, 11:
+				s.Plan = editPlan(t, s.Plan)
+				a.SetPlan(s.Plan)
 			case 15:
 				s.revisions["late"] = revision
 			default:
@@ -142,6 +167,15 @@ func TestAnUpdateListsOnlyWhatCanHaveChanged(t *testing.T) {
 	a.SetReport(s.Report)
 	a.SetPlan(s.Plan)
 	expect("the same plan, and a report that says nothing new of pairs", start, "[]", never)
+
+	edited := *s.Plan
+	edited.Jobs = slices.Clone(edited.Jobs)
+	edited.Jobs[2].Generation = s.Report.Plan + 1
+	a.SetPlan(&edited)
+	expect("a plan with one new job", start, "[other]", never)
+	s.Report.Plan++
+	a.SetReport(s.Report)
+	expect("the report that takes it up", start, "[other]", never)
 
 	a.Record(s.outcome("base", "a", "new", api.StateProvisioned))
 	expect("an outcome", start, "[base]", never)

@@ -45,6 +45,21 @@ func newGraph(jobs []wire.Job) graph {
 	return g
 }
 
+// fits reports whether other jobs have the same graph.
+func (g *graph) fits(jobs []wire.Job) bool {
+	if len(jobs) != len(g.jobs) {
+		return false
+	}
+	for at := range jobs {
+		a, b := &jobs[at], &g.jobs[at]
+		sameEdges := slices.Equal(a.DependsOn, b.DependsOn) && slices.Equal(a.Formerly, b.Formerly)
+		if a.Profile != b.Profile || a.IsLeaving() != b.IsLeaving() || !sameEdges {
+			return false
+		}
+	}
+	return true
+}
+
 func (g *graph) position(profile api.Key) (at int, planned bool) {
 	i, planned := slices.BinarySearchFunc(g.byProfile, profile, func(at int32, profile api.Key) int { return g.jobs[at].Profile.Compare(profile) })
 	if !planned {

@@ -17,6 +17,8 @@ type Plan struct {
 	Version     PlanVersion      `json:"version"`
 	Epoch       Epoch            `json:"epoch"`
 	Change      api.ChangeNumber `json:"change"`
+	// Skipped counts the versions just before Version that no plan of this cluster has had.
+	Skipped PlanVersion `json:"skipped,omitempty"`
 	// Gone says that the cluster was deleted: its work ends and nothing is uninstalled.
 	Gone bool `json:"gone,omitempty"`
 	// Paused is the reason why the cluster takes no work, if there is one.

@@ -65,7 +65,7 @@ func (c *Cluster) distrustForTwins() {
 	if !plan.Twinned || plan.AwaitsComparison(&c.report) {
 		return
 	}
-	missedPlans := plan.Version > c.report.Plan+1
+	missedPlans := plan.Version-plan.Skipped > c.report.Plan+1
 	var distrusted []ledger.Key
 	for u := range c.AllUnits() {
 		// A twin leaves alone what is on the record of a unit that is in DryRun or cannot be rendered.

@@ -104,11 +104,13 @@ func stamp(next, last *wire.Plan, epoch wire.Epoch, change api.ChangeNumber, cau
 		}
 	}
 	next.Version, next.Epoch, next.Change, next.List = last.Version, last.Epoch, last.Change, last.List
+	next.Skipped = last.Skipped
 	// Plans that differ only in an empty list against a nil one are equal, which the JSON shows. It is costly, so it comes last.
 	if reflect.DeepEqual(next, last) || len(next.Jobs) == len(last.Jobs) && bytes.Equal(wire.Canonical(next), wire.Canonical(last)) {
 		return false
 	}
 	next.Version, next.Epoch, next.Change, next.List = version, epoch, change, ""
+	next.Skipped = version - last.Version - 1
 	return true
 }
 
