@@ -1,0 +1,122 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// decode does all the work on a message that needs no lock. It returns the rest, or nil for a message that is not folded.
+func (r *replica) decode(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
+	if m.Subject == wire.MigrationSubject {
+		return nil, nil
+	}
+	switch m.Type() {
+	case wire.TypeChange:
+		change, err := bus.Decode[wire.Change](m)
+		if err != nil {
+			return nil, err
+		}
+		return func() error { return r.fleet.Change(change) }, nil
+	case wire.TypePlan:
+		plan, err := r.readPlan(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		r.prefetch(ctx, plan)
+		return func() error { r.fleet.Plan(plan); return nil }, nil
+	case wire.TypeMark:
+		return pass(m, r.fleet.Desired.Mark)
+	case wire.TypeSource:
+		return pass(m, r.fleet.Desired.Source)
+	case wire.TypeSegment:
+		return r.decodeSegment(ctx, m, replayed)
+	case wire.TypeReport:
+		return pass(m, r.fleet.Report)
+	case wire.TypeWorker:
+		return pass(m, r.fleet.Worker)
+	case wire.TypeSink:
+		return pass(m, r.fleet.Sink)
+	case wire.TypeListeners:
+		return pass(m, func(listeners *wire.Listeners) { r.fleet.Listeners = *listeners })
+	case wire.TypeClaim:
+		return pass(m, r.fleet.Roster.Claim)
+	default:
+		return nil, nil // A newer service may write more than this one reads.
+	}
+}
+
+// readPlan waits for the store, since a plan that is skipped would not come again.
+func (r *replica) readPlan(ctx context.Context, m bus.Message) (plan *wire.Plan, err error) {
+	stored, err := bus.Decode[wire.StoredPlan](m)
+	if err != nil {
+		return nil, err
+	}
+	_ = clock.Retry(ctx, r.log, "fetch a plan's jobs", func() error {
+		plan, err = r.plans.Whole(ctx, stored)
+		if errors.Is(err, bus.ErrNoBlob) {
+			return nil
+		}
+		return err
+	})
+	return plan, err
+}
+
+func (r *replica) decodeSegment(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
+	segment, err := bus.DecodeWith(m, wire.DecodeSegment)
+	if err != nil {
+		return nil, err
+	}
+	var spans []telemetry.Span
+	if !replayed {
+		spans = foldSpans(ctx, segment)
+	}
+	outcomes, err := segment.Outcomes()
+	if err != nil {
+		return nil, err
+	}
+	// A snapshot may have a removal from long ago, since it stays until the cluster's record next changes.
+	outcomes = slices.DeleteFunc(outcomes, func(o *wire.Outcome) bool {
+		return segment.Slot == wire.SnapshotSlot && o.State == api.StateRemoved && time.Since(o.Time) > wire.DeletionLife
+	})
+	return func() error {
+		if segment.Slot == wire.SnapshotSlot {
+			r.fleet.Snapshot(segment.Cluster, outcomes)
+		} else {
+			for _, o := range outcomes {
+				r.fleet.Outcome(o)
+			}
+		}
+		for _, span := range spans {
+			span.End(nil)
+		}
+		return nil
+	}, nil
+}
+
+// pass decodes a message, and returns the call that hands it on.
+func pass[T any](m bus.Message, to func(*T)) (func() error, error) {
+	body, err := bus.Decode[T](m)
+	if err != nil {
+		return nil, err
+	}
+	return func() error { to(body); return nil }, nil
+}
+
+// prefetch fills the cache with a plan's revisions, so that the lock is not held while the store is asked for them.
+func (r *replica) prefetch(ctx context.Context, plan *wire.Plan) {
+	for i := range plan.Jobs {
+		if digest := plan.Jobs[i].Revision; digest != "" {
+			if _, err := r.revisions.Get(ctx, digest); err != nil {
+				return // The assessment tries again, and logs a failure.
+			}
+		}
+	}
+}
