@@ -3,14 +3,13 @@ package status
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
 // decode does all the work on a message that needs no lock. It returns the rest, or nil for a message that is not folded.
@@ -78,21 +77,15 @@ func (r *replica) decodeSegment(ctx context.Context, m bus.Message, replayed boo
 	if !replayed {
 		spans = foldSpans(ctx, segment)
 	}
-	outcomes, err := segment.Outcomes()
+	entries, err := fold.Entries(segment, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	// A snapshot may have a removal from long ago, since it stays until the cluster's record next changes.
-	outcomes = slices.DeleteFunc(outcomes, func(o *wire.Outcome) bool {
-		return segment.Slot == wire.SnapshotSlot && o.State == api.StateRemoved && time.Since(o.Time) > wire.DeletionLife
-	})
 	return func() error {
 		if segment.Slot == wire.SnapshotSlot {
-			r.fleet.Snapshot(segment.Cluster, outcomes)
+			r.fleet.Snapshot(segment.Cluster, entries)
 		} else {
-			for _, o := range outcomes {
-				r.fleet.Outcome(o)
-			}
+			r.fleet.Delta(segment.Cluster, entries)
 		}
 		for _, span := range spans {
 			span.End(nil)

@@ -3,6 +3,7 @@ package fold
 import (
 	"time"
 
+	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -28,37 +29,52 @@ func (f *Fleet) Assess(pairs int, fetch Fetch) (updates []Update) {
 		if c.due.groups {
 			f.Totals.regroup(c)
 		}
-		c.due = due{}
 		if whole {
 			f.adopt(c, fetch)
 		}
 
-		changes := c.assessor.Update(time.Time{})
-		if changes.All {
-			cells := make([]Cell, len(changes.Pairs))
-			for at := range cells {
-				cells[at] = f.newCell(c, &changes.Pairs[at])
-			}
-			f.Totals.replaceCells(c, cells)
+		changes := f.updateCells(c)
+		if changes.All || c.due.orphans {
+			c.findOrphans(&f.pools)
+		}
+		c.due = due{}
+		if whole {
+			updates = append(updates, Update{c, WholeCluster})
+			pairs -= 1 + len(c.Cells)
 		} else {
 			for i := range changes.Pairs {
-				pair := &changes.Pairs[i]
-				f.Totals.replaceCell(c, pair.Position, f.newCell(c, pair))
-				if !whole {
-					updates = append(updates, Update{c, pair.Position})
-				}
+				updates = append(updates, Update{c, changes.Pairs[i].Position})
 			}
-		}
-		pairs -= 1 + len(changes.Pairs)
-		if whole {
-			c.findOrphans(&f.pools)
-			updates = append(updates, Update{c, WholeCluster})
-			pairs -= len(c.Cells) - len(changes.Pairs)
+			pairs -= 1 + len(changes.Pairs)
 		}
 		f.Totals.replaceOwn(c, c.ownShare(&f.pools))
 		f.Clusters.assessed(c)
 	}
 	return updates
+}
+
+// updateCells makes the cells whose pairs may have changed. The outcomes of the pairs that it returns must not be read.
+func (f *Fleet) updateCells(c *Cluster) progress.Changes {
+	f.pools.scratch.open = true
+	defer f.pools.scratch.close()
+	changes := c.assessor.Update(time.Time{})
+	if changes.All {
+		cells := make([]Cell, len(changes.Pairs))
+		for at := range cells {
+			cells[at] = f.newCell(c, &changes.Pairs[at])
+		}
+		f.Totals.replaceCells(c, cells)
+		return changes
+	}
+	for i := range changes.Pairs {
+		pair := &changes.Pairs[i]
+		f.Totals.replaceCell(c, pair.Position, f.newCell(c, pair))
+	}
+	// The other jobs are equal in the new plan, but their cells would keep the old list alive.
+	for at := range changes.Jobs {
+		c.Cells[at].Job = &changes.Jobs[at]
+	}
+	return changes
 }
 
 // adopt gives a cluster's assessor the last plan and report, if they are of the stored incarnation, and their revisions.
@@ -71,9 +87,11 @@ func (f *Fleet) adopt(c *Cluster, fetch Fetch) {
 	if report != nil && (report.Gone || !c.Is(report.Incarnation)) {
 		report = nil
 	}
+	_, mayLack := f.lacking[c]
 	if plan != c.Plan {
-		f.revisions.count(plan, +1)
-		f.revisions.count(c.Plan, -1)
+		mayLack = true
+		f.revisions.count(plan, c.Plan, +1)
+		f.revisions.count(c.Plan, plan, -1)
 		f.Clusters.countTwin(c, -1)
 		c.Plan = plan
 		f.Clusters.countTwin(c, +1)
@@ -81,7 +99,7 @@ func (f *Fleet) adopt(c *Cluster, fetch Fetch) {
 	c.Report = report
 	c.Unserved = plan != nil && !f.Roster.serves(plan.Shard)
 	delete(f.lacking, c)
-	if plan != nil && !f.revisions.load(plan, fetch) {
+	if plan != nil && mayLack && !f.revisions.load(plan, fetch) {
 		f.lacking.count(c, +1)
 	}
 	c.assessor.SetPlan(plan)
@@ -105,13 +123,17 @@ func (r revisions) get(digest api.Digest) *wire.Revision {
 	return nil
 }
 
-// count adds a plan's jobs or, with a negative sign, takes them away. The plan may be nil.
-func (r revisions) count(plan *wire.Plan, sign int) {
+// count adds a plan's jobs or, with a negative sign, takes them away. It skips those whose revision the other plan has
+// at the same position. Both plans may be nil.
+func (r revisions) count(plan, other *wire.Plan, sign int) {
 	if plan == nil {
 		return
 	}
 	for i := range plan.Jobs {
 		digest := plan.Jobs[i].Revision
+		if other != nil && i < len(other.Jobs) && other.Jobs[i].Revision == digest {
+			continue
+		}
 		used := r[digest]
 		if used == nil {
 			used = &usedRevision{}

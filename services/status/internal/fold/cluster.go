@@ -3,7 +3,7 @@ package fold
 import (
 	"cmp"
 	"iter"
-	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,8 +30,9 @@ type Cluster struct {
 	// Own is what the cluster counts for besides its cells.
 	Own    Share
 	Groups []*Group
-	// Cleanups may be of any incarnation.
-	Cleanups []Cleanup
+	// Cleanups may be of any incarnation. They are sorted by profile and unit, and none is older than oldestCleanup.
+	Cleanups      []Cleanup
+	oldestCleanup time.Time
 
 	// received and outcomes may be of any incarnation too.
 	received struct {
@@ -51,6 +52,8 @@ type due struct {
 	queued bool
 	// whole says that something has changed which is no single cell's, and groups that the cluster may be in other groups.
 	whole, groups bool
+	// orphans says that an outcome has changed whose profile has no job.
+	orphans bool
 }
 
 func newCluster(key api.Key, pools *pools, revisions revisions) *Cluster {
@@ -153,52 +156,4 @@ func (c *Cluster) forgetIfGone() {
 		c.outcomes.dropIncarnation(report.Incarnation)
 		c.received.plan, c.received.report, c.Cleanups = nil, nil, nil
 	}
-}
-
-// Cleanup is what one piece of a unit's work has deleted and left. It outlasts the unit.
-type Cleanup struct {
-	*wire.Cleanup
-	Profile     api.Key
-	Unit        api.UnitID
-	Incarnation types.UID
-	// outdated says that the unit has done other work since.
-	outdated bool
-}
-
-// noteCleanup keeps the last few cleanups of each unit, since their notices may not be sent yet. It reports whether
-// the outcome has a new cleanup.
-func (c *Cluster) noteCleanup(o *wire.Outcome) (isNew bool) {
-	const kept = 3
-	isNew = o.Cleanup != nil && !o.Cleanup.Time.IsZero()
-	earlier := 0
-	for i, known := range slices.Backward(c.Cleanups) {
-		switch {
-		case o.Time.Sub(known.Time) > wire.DeletionLife:
-			c.Cleanups = slices.Delete(c.Cleanups, i, i+1)
-		case known.Profile != o.Profile || known.Unit != o.Unit:
-		case o.Cleanup != nil && o.Cleanup.Time.Equal(known.Time):
-			isNew = false
-		case earlier == kept:
-			c.Cleanups = slices.Delete(c.Cleanups, i, i+1)
-		default:
-			c.Cleanups[i].outdated = true
-			earlier++
-		}
-	}
-	if isNew {
-		c.Cleanups = append(c.Cleanups, Cleanup{Cleanup: o.Cleanup, Profile: o.Profile, Unit: o.Unit, Incarnation: o.Incarnation})
-	}
-	return isNew
-}
-
-// leftContainers has a trouble for each Namespace and CRD that was left in place for what it holds.
-func (c *Cluster) leftContainers(p *pools) (troubles []Trouble) {
-	for _, cleanup := range c.Cleanups {
-		for _, left := range cleanup.Left {
-			if left.Container && !cleanup.outdated && c.Is(cleanup.Incarnation) {
-				troubles = append(troubles, c.newTrouble(p, contract.FindingOrphaned, cleanup.Profile, cleanup.Unit, left.String()))
-			}
-		}
-	}
-	return troubles
 }

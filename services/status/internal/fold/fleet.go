@@ -7,8 +7,6 @@
 package fold
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -88,36 +86,6 @@ func (f *Fleet) Plan(plan *wire.Plan) {
 	c := f.enqueue(plan.Cluster)
 	if last := c.received.plan; last == nil || last.Incarnation != plan.Incarnation || last.Version <= plan.Version {
 		c.received.plan, c.due.whole = f.pools.plan(plan), true
-	}
-}
-
-// Outcome takes in a unit's outcome.
-func (f *Fleet) Outcome(outcome *wire.Outcome) {
-	c := f.enqueue(outcome.Cluster)
-	c.assessor.Record(outcome)
-	_, planned := c.Position(outcome.Profile)
-	if newCleanup := c.noteCleanup(outcome); newCleanup || !planned {
-		c.due.whole = true
-	}
-}
-
-// Snapshot takes in all the outcomes of a cluster. A unit that it lacks has been removed.
-func (f *Fleet) Snapshot(cluster api.Key, outcomes []*wire.Outcome) {
-	c := f.enqueue(cluster)
-	listed := make(map[contract.ProfileUnit]bool, len(outcomes))
-	for _, o := range outcomes {
-		listed[contract.ProfileUnit{Profile: o.Profile, UnitID: o.Unit}] = true
-		f.Outcome(o)
-	}
-	for _, o := range slices.Clone(c.outcomes.packed) {
-		if !listed[contract.ProfileUnit{Profile: o.common.Profile, UnitID: o.common.Unit}] {
-			f.Outcome(&wire.Outcome{Cluster: cluster, Profile: o.common.Profile, Unit: o.common.Unit, State: api.StateRemoved})
-		}
-	}
-	for i := range c.Cleanups {
-		if cleanup := &c.Cleanups[i]; !cleanup.outdated && !listed[contract.ProfileUnit{Profile: cleanup.Profile, UnitID: cleanup.Unit}] {
-			cleanup.outdated, c.due.whole = true, true
-		}
 	}
 }
 

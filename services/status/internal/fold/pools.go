@@ -3,7 +3,11 @@ package fold
 import (
 	"reflect"
 	"slices"
+	"unique"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/internal/recent"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -16,7 +20,28 @@ type pools struct {
 	tallies  pool[Tally, *Tally]
 	// outcomes has the last few that each unit had, the latest first.
 	outcomes pool[contract.ProfileUnit, []*wire.Outcome]
+	// commons gives what is kept of each common part of an entry.
+	commons  recent.Map[*wire.Outcome, *wire.Outcome]
 	jobLists wire.JobPool
+
+	incarnations handles[types.UID]
+	views        handles[api.Digest]
+	causes       handles[wire.Stamp]
+	scratch      scratch
+}
+
+// handles saves the lookup of a value that is the same as the last, as it mostly is within a segment.
+type handles[T comparable] struct{ last unique.Handle[T] }
+
+func (h *handles[T]) make(value T) unique.Handle[T] {
+	if h.last == (unique.Handle[T]{}) || h.last.Value() != value {
+		h.last = unique.Make(value)
+	}
+	return h.last
+}
+
+func (p *pools) stamp(s wire.Stamp) stamp {
+	return stamp{s.Nanos, p.causes.make(wire.Stamp{Change: s.Change, TraceID: s.TraceID})}
 }
 
 type pool[Key comparable, Value any] map[Key]Value
@@ -58,28 +83,45 @@ func (p *pools) tally(t Tally) *Tally {
 	return p.tallies.put(t, new(t))
 }
 
+// commonBudget bounds the JSON of the entries whose common parts are remembered.
+const commonBudget = 1 << 20
+
+func (p *pools) common(e Entry) *wire.Outcome {
+	known, found := p.commons.Get(e.common)
+	if !found {
+		known = p.outcome(trimmed(e.common))
+		p.commons.Budget = commonBudget
+		p.commons.Put(e.common, known, len(e.Common))
+	}
+	return known
+}
+
 func (p *pools) outcome(o *wire.Outcome) *wire.Outcome {
-	const recent = 8
+	const kept = 8
 	unit := contract.ProfileUnit{Profile: o.Profile, UnitID: o.Unit}
 	known := p.outcomes[unit]
 	for _, other := range known {
-		if other.State == o.State && other.Message == o.Message && reflect.DeepEqual(other, o) {
+		if other.State == o.State && other.Message == o.Message && other.Inputs == o.Inputs && reflect.DeepEqual(other, o) {
 			return other
 		}
 	}
 	// An outcome that differs, as by its values, still has most of its strings in common with the others.
 	o.Profile, o.Unit.Name = p.key(o.Profile), p.text(o.Unit.Name)
-	o.Inputs.Unit, o.TraceID = pooled(p, o.Inputs.Unit), p.text(o.TraceID)
+	o.Inputs.Unit = pooled(p, o.Inputs.Unit)
 	if at := slices.IndexFunc(known, func(other *wire.Outcome) bool { return reflect.DeepEqual(other.Objects, o.Objects) }); at >= 0 {
 		o.Objects = known[at].Objects
 	}
-	p.outcomes.put(unit, slices.Insert(known[:min(len(known), recent-1)], 0, o))
+	p.outcomes.put(unit, slices.Insert(known[:min(len(known), kept-1)], 0, o))
 	return o
 }
 
 func (p *pools) plan(plan *wire.Plan) *wire.Plan {
 	shared := *plan
-	shared.Jobs = p.jobLists.Share(plan.Jobs, p.jobs)
+	own := p.jobs
+	if plan.List != "" {
+		own = func(jobs []wire.Job) []wire.Job { return jobs } // They have their strings from the shared list.
+	}
+	shared.Jobs = p.jobLists.Share(plan.Jobs, own)
 	return &shared
 }
 

@@ -51,10 +51,12 @@ func (t *Totals) replaceCells(c *Cluster, cells []Cell) {
 	former := c.Cells
 	for at := range former {
 		t.countCell(c, at, -1)
+		delete(former[at].Profile.Positions, c)
 	}
 	c.Cells = cells
 	for at := range cells {
 		t.countCell(c, at, +1)
+		cells[at].Profile.Positions[c] = at
 	}
 	for i := range former {
 		if p := former[i].Profile; len(p.Positions) == 0 {
@@ -170,11 +172,6 @@ func (p *Profile) countCell(c *Cluster, at, sign int) {
 	p.Changes.count(cell.Job.Change, sign)
 	p.Revisions.count(cell.Job.Revision, sign)
 	p.since.count(cell.since, sign)
-	if sign > 0 {
-		p.Positions[c] = at
-	} else {
-		delete(p.Positions, c)
-	}
 	if cell.State != api.StateProvisioned && cell.State != api.StateRemoved {
 		p.unfinished.add(cellState{cell.State, cell.dryRunDone}, c, sign)
 	}

@@ -62,11 +62,7 @@ func (n *news) findAll() {
 	case connection.Reachable && n.notified.Down:
 		n.add(item{topic: topic{kind: contract.TypeClusterUp}})
 	}
-	for _, cleanup := range c.Cleanups {
-		if c.Is(cleanup.Incarnation) && cleanup.Time.After(n.notified.Cleaned) {
-			n.add(item{topic: topic{kind: contract.TypeRemovalDone}, profile: cleanup.Profile, unit: cleanup.Unit, cleanup: cleanup.Cleanup})
-		}
-	}
+	n.findCleanups(c.Cleanups)
 	for profile, pair := range n.notified.Pairs {
 		if _, has := c.Position(profile); !has {
 			for _, failure := range pair.Failures {
@@ -75,11 +71,24 @@ func (n *news) findAll() {
 		}
 	}
 	for at := range c.Cells {
-		n.findInCell(at)
+		n.findInPair(at)
 	}
 }
 
 func (n *news) findInCell(at int) {
+	n.findCleanups(n.cluster.CleanupsOf(n.cluster.Cells[at].Job.Profile))
+	n.findInPair(at)
+}
+
+func (n *news) findCleanups(cleanups []fold.Cleanup) {
+	for _, cleanup := range cleanups {
+		if n.cluster.Is(cleanup.Incarnation) && cleanup.Time.After(n.notified.Cleaned) {
+			n.add(item{topic: topic{kind: contract.TypeRemovalDone}, profile: cleanup.Profile, unit: cleanup.Unit, cleanup: cleanup.Cleanup})
+		}
+	}
+}
+
+func (n *news) findInPair(at int) {
 	cell := &n.cluster.Cells[at]
 	job, profile := cell.Job, cell.Job.Profile
 	notified := n.notified.Pairs[profile]
