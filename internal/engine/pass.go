@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/engine/instrument"
@@ -111,6 +112,6 @@ func (e *Engine) compare(ctx context.Context, round *schedule.Round) {
 	}
 	for _, waiting := range c.Comparison.Conclude(round) {
 		key := ledger.Key{Profile: waiting.Profile, Unit: waiting.Unit}
-		instrument.UnitLog(e.log, key, "").Warn("the unit waits for `tender approve`", "reason", waiting.Reason)
+		e.log.LogAttrs(ctx, slog.LevelWarn, "the unit waits for `tender approve`", append(instrument.UnitAttrs(key, ""), slog.String("reason", waiting.Reason))...)
 	}
 }

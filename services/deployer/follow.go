@@ -79,7 +79,7 @@ func (w *worker) spread() {
 			workers = append(workers, id)
 		}
 	}
-	w.owners = place(workers)
+	w.owners = roster.Place(workers)
 	w.wakeUp()
 	for cluster := range w.plans {
 		w.markForReview(cluster)

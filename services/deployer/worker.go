@@ -38,7 +38,7 @@ type worker struct {
 	restored, planned api.ChangeNumber
 	roster            map[api.WorkerID]wire.Worker
 	hasRoster         bool
-	owners            placement
+	owners            roster.Placement
 	// reading has the partitions whose plans and claims are read, and is nil at first. loading counts their readers
 	// that have yet to catch up. Nothing is claimed before they have.
 	reading *wire.PartitionSet

@@ -16,7 +16,7 @@ import (
 const growthName = "growth"
 
 var (
-	fleets   = flag.String("fleets", "100x50,1000x50,1000x2,10000x2,100000x2,4x100c,4x1000c", "the clusters and profiles of each fleet of the workload growth; c makes a chain")
+	fleets   = flag.String("fleets", "100x50,1000x50,1000x10,10000x10,4x100c,4x1000c", "the clusters and profiles of each fleet of the workload growth; c makes a chain")
 	plotFile = flag.String("plot", "", "where the workload growth draws time and memory against the fleet's size, as SVG")
 )
 
@@ -47,6 +47,18 @@ func sizeOf(s shape, runs []scaleRun) size {
 	}
 }
 
+func (b *bench) measureSize(ctx context.Context, s shape, runs int) (size, error) {
+	fmt.Fprintln(os.Stderr, "Measuring:", s)
+	all := make([]scaleRun, min(runs, mostFleetRuns))
+	for i := range all {
+		if err := b.withSimulatedFleet(ctx, s, func(f *simulatedFleet) (err error) { all[i], err = f.rollOut(ctx); return err }); err != nil {
+			return size{}, fmt.Errorf("%s: %w", s, err)
+		}
+		fmt.Fprintf(os.Stderr, "  %+v\n", all[i])
+	}
+	return sizeOf(s, all), nil
+}
+
 // reportGrowth shows whether time and memory grow faster than the work.
 func (b *bench) reportGrowth(ctx context.Context, out io.Writer, runs int) error {
 	var sizes []size
@@ -55,15 +67,11 @@ func (b *bench) reportGrowth(ctx context.Context, out io.Writer, runs int) error
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(os.Stderr, "Measuring:", growthName, s)
-		all := make([]scaleRun, runs)
-		for i := range all {
-			if err := b.withSimulatedFleet(ctx, s, func(f *simulatedFleet) (err error) { all[i], err = f.rollOut(ctx); return err }); err != nil {
-				return fmt.Errorf("%s: %w", s, err)
-			}
-			fmt.Fprintf(os.Stderr, "  %+v\n", all[i])
+		measured, err := b.measureSize(ctx, s, runs)
+		if err != nil {
+			return err
 		}
-		sizes = append(sizes, sizeOf(s, all))
+		sizes = append(sizes, measured)
 	}
 	if b.scaled.clusters > 0 {
 		sizes = append(sizes, b.scaled)

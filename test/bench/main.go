@@ -47,6 +47,8 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{intakeName, false, b.reportIntake},
 		{statusName, false, b.reportStatus},
 		{scaleName, false, b.reportScale},
+		{widestName, false, b.reportWidest},
+		{removalName, false, b.reportRemoval},
 		{growthName, false, b.reportGrowth},
 		{soakName, false, b.reportSoak},
 		comparing(graphWorkload(), b.compare),

@@ -16,21 +16,20 @@ import (
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
-// streamTraffic is what went through one stream. The size is the mean of what it holds, headers included.
+// streamTraffic is what goes through one stream. The size is the mean, headers included.
 type streamTraffic struct{ messages, subjects, size int }
 
-func (f *simulatedFleet) traffic(ctx context.Context) (traffic []streamTraffic, err error) {
-	states, err := f.streams(ctx)
-	for _, state := range states {
-		if state.Msgs > 0 {
-			traffic = append(traffic, streamTraffic{int(state.LastSeq), int(state.NumSubjects), int(state.Bytes / state.Msgs)})
-		}
-	}
-	return traffic, err
+// yardstick is what 10,000 clusters with 50 profiles sent through the streams in format 1, with two messages for each unit.
+// It stays fixed, however few messages Tender needs.
+var yardstick = []streamTraffic{
+	{messages: 10_000, subjects: 10_000, size: 400},
+	{messages: 30_000, subjects: 10_000, size: 14_000},
+	{messages: 1_050_000, subjects: 520_000, size: 1066},
 }
 
-// moveBare has a `tender up` with no services store as many messages, in atomic batches, and deliver them to one reader.
-func (b *bench) moveBare(ctx context.Context, traffic []streamTraffic) (elapsed time.Duration, messages int, err error) {
+// moveBare has a `tender up` with no services store the yardstick's messages, in atomic batches, and deliver them to one
+// reader. For a smaller fleet it moves fewer in proportion.
+func (b *bench) moveBare(ctx context.Context, clusters int) (elapsed time.Duration, messages int, err error) {
 	dir, err := os.MkdirTemp(b.dir, "bare-")
 	if err != nil {
 		return 0, 0, err
@@ -49,7 +48,8 @@ func (b *bench) moveBare(ctx context.Context, traffic []streamTraffic) (elapsed 
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	began := time.Now()
-	for i, each := range traffic {
+	for i, each := range yardstick {
+		each.messages, each.subjects = each.messages*clusters/fullFleet, each.subjects*clusters/fullFleet
 		messages += each.messages
 		if err == nil {
 			err = moveStream(ctx, js, fmt.Sprint("BARE", i), each)

@@ -135,9 +135,13 @@ func (f *simulatedFleet) wantUnits(ctx context.Context, units int) error {
 	return err
 }
 
+func simulatedKey(cluster int) api.Key {
+	return api.Key{Kind: api.KindCluster, Namespace: "default", Name: fmt.Sprint("c", cluster)}
+}
+
 // relabel has one cluster gain or lose the canary profile, and returns once that is done.
 func (f *simulatedFleet) relabel(ctx context.Context, cluster int, value string) error {
-	key := api.Key{Kind: api.KindCluster, Namespace: "default", Name: fmt.Sprint("c", cluster)}
+	key := simulatedKey(cluster)
 	verdict, err := f.client.Label(ctx, contract.MetadataEdit{Object: key, Set: map[string]string{"canary": value}, Overwrite: true})
 	if err != nil || verdict.Refusal != "" {
 		return errors.Join(err, fmt.Errorf("label %s: %v", key, verdict.Problems))

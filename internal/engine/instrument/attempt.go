@@ -149,19 +149,21 @@ func (a *Span) End(e Ending) {
 }
 
 func (a *Span) log(e Ending) {
-	attempt := a.attempt
-	log, now := UnitLog(a.cluster.log, attempt.Key, attempt.Recorded.TraceID), attempt.Outcome()
+	attempt, now := a.attempt, a.attempt.Outcome()
+	info := func(message string, attributes ...slog.Attr) {
+		a.cluster.log.LogAttrs(context.Background(), slog.LevelInfo, message, append(UnitAttrs(attempt.Key, attempt.Recorded.TraceID), attributes...)...)
+	}
 	for _, id := range e.Repaired {
-		log.Info("drift repaired", "object", id.String())
+		info("drift repaired", slog.String("object", id.String()))
 	}
 	switch {
 	case e.State == api.StateRemoved:
 		if len(e.Last.Objects) == 0 {
-			log.Info("unit removed")
+			info("unit removed")
 		}
 	case attempt.Inputs.DryRun:
 	case now.Message != attempt.Before.Message, now.State != e.Last.State && e.Err == nil:
-		log.Info("unit changed state", "state", now.State, "message", now.Message)
+		info("unit changed state", slog.String("state", string(now.State)), slog.String("message", now.Message))
 	}
 }
 
@@ -171,11 +173,11 @@ func (a *Span) abandon(why string) {
 	a.span.End(nil)
 }
 
-// UnitLog adds a unit, and its trace if it has one, to a cluster's logger.
-func UnitLog(log *slog.Logger, key ledger.Key, traceID string) *slog.Logger {
-	log = log.With("profile", key.Profile.Path(), "unit", key.Unit.String())
+// UnitAttrs name a unit, and its trace if it has one, in a line of a cluster's log.
+func UnitAttrs(key ledger.Key, traceID string) []slog.Attr {
+	attributes := append(make([]slog.Attr, 0, 5), slog.String("profile", key.Profile.Path()), slog.String("unit", key.Unit.String()))
 	if traceID != "" {
-		return log.With(telemetry.LogKey, traceID)
+		return append(attributes, slog.String(telemetry.LogKey, traceID))
 	}
-	return log
+	return attributes
 }

@@ -1,6 +1,9 @@
 package observe
 
 import (
+	"context"
+	"log/slog"
+
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/instrument"
 	"github.com/tenderfleet/tender/internal/engine/kube"
@@ -43,7 +46,7 @@ func (w *Units) updateHealth(c *schedule.Cluster, alarm *schedule.Alarm) {
 	if !mayWatch(c) {
 		return
 	}
-	for _, u := range c.ChangedUnits() {
+	for u := range c.ChangedUnits() {
 		key := u.Key()
 		// The health of a first deployment is recorded when that ends.
 		if !isWatched(u) || u.Outcome.Health == nil && c.Running(key) != nil {
@@ -59,7 +62,8 @@ func (w *Units) updateHealth(c *schedule.Cluster, alarm *schedule.Alarm) {
 			continue
 		}
 		if before != nil && now != nil && before.State != now.State {
-			instrument.UnitLog(w.log, key, u.Outcome.TraceID).Info("unit changed health", "health", now.State, "message", now.Message)
+			attributes := append(instrument.UnitAttrs(key, u.Outcome.TraceID), slog.String("health", string(now.State)), slog.String("message", now.Message))
+			w.log.LogAttrs(context.Background(), slog.LevelInfo, "unit changed health", attributes...)
 		}
 		c.Enter(key, record.Health{Health: now})
 	}

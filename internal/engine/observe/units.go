@@ -157,6 +157,15 @@ func needsWatches(u schedule.Unit) bool {
 	return hasReadiness || hasRelease(u) || u.Pair.Revision.RepairDrift || u.Pair.Revision.Reloader
 }
 
+func anyNeedsWatches(c *schedule.Cluster) bool {
+	for u := range c.ChangedUnits() {
+		if needsWatches(u) {
+			return true
+		}
+	}
+	return false
+}
+
 // interests is what is to be watched on one cluster.
 type interests map[api.ObjectID]Interest
 
@@ -166,7 +175,7 @@ func (wanted interests) add(id api.ObjectID, interest Interest) {
 
 // updateWatches has the monitors watch what the jobs ask, and passes their news on to the units.
 func (w *Units) updateWatches(c *schedule.Cluster) {
-	if !w.watching && !c.LooksAtAll() && !slices.ContainsFunc(c.ChangedUnits(), needsWatches) {
+	if !w.watching && !c.LooksAtAll() && !anyNeedsWatches(c) {
 		return
 	}
 	own, local := interests{}, interests{}

@@ -37,7 +37,7 @@ func (a *Attempt) Dispose() (Disposal, error) {
 	if err := a.mayGoOn(); err != nil {
 		return Disposal{}, err
 	}
-	parties := a.cluster.Owners.allParties(a)
+	parties := a.cluster.Owners.partiesToDispose(a)
 	own := parties.own
 	a.Enter(record.StaleSince(own.Change))
 	own.Objects = a.Outcome().Objects

@@ -43,8 +43,28 @@ func (p *parties) targetsOf(unrendered []*ledger.Party) (targets []Target) {
 
 // allParties has every unit, those of the revisions that wait for a slot of maxUpdate, and the refused profiles.
 func (o *Owners) allParties(a *Attempt) *parties {
+	return o.partiesOf(a, func(int) bool { return true })
+}
+
+// partiesToDispose spares most removals a look at all units. A unit that is done wants only what it has on record, and
+// one that leaves wants nothing. A release, Namespace or CRD can concern any unit.
+func (o *Owners) partiesToDispose(a *Attempt) *parties {
+	objects := a.Outcome().Objects
+	own, sole := o.units.soleOwner(a.Profile, objects)
+	if !sole || slices.ContainsFunc(objects, ledger.IsContainer) || slices.ContainsFunc(objects, wire.OwnedObject.IsRelease) {
+		return o.allParties(a)
+	}
+	traits := o.units.index.traits
+	return o.partiesOf(a, func(position int) bool { return position == own || traits[position].bearsOnRemovals })
+}
+
+// partiesOf is allParties for some of the pairs.
+func (o *Owners) partiesOf(a *Attempt, includes func(position int) bool) *parties {
 	p, pairs := newParties(a), o.units.Pairs()
 	for i := range pairs {
+		if !includes(i) {
+			continue
+		}
 		for u := range unitsOf(pairs[i : i+1]) {
 			if !u.IsCheck() {
 				p.add(o.partyOf(u), u.Target())
@@ -87,8 +107,11 @@ func (o *Owners) partiesToClaim(a *Attempt, claim Claim) *parties {
 		names[object.Name] = true
 	}
 	named := func(object wire.OwnedObject) bool { return names[object.Name] }
-	p := newParties(a)
-	for u := range unitsOf(o.units.mayOwn(a.Profile, names)) {
+	p, pairs := newParties(a), o.units.Pairs()
+	if own, sole := o.units.soleOwner(a.Profile, claim.Wanted); sole {
+		pairs = pairs[own : own+1]
+	}
+	for u := range unitsOf(pairs) {
 		concerned := u.Key() == a.Key || u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, named)
 		if concerned && !u.IsCheck() {
 			p.add(o.partyOf(u), u.Target())

@@ -110,7 +110,7 @@ func (c *Cluster) Due(alarm *Alarm, upkeep map[ledger.Key]bool) (due []Unit) {
 	if !c.mayStart() || !c.TakesWork() {
 		return nil
 	}
-	for _, u := range c.ChangedUnits() {
+	for u := range c.ChangedUnits() {
 		if u.Pair.Job.Paused == "" && c.Running(u.Key()) == nil && c.isDue(u, alarm, upkeep[u.Key()]) {
 			due = append(due, u)
 		}

@@ -49,6 +49,28 @@ func sameConnection(a, b wire.Connection) bool {
 // updateReport tells the planner which tombstones and slots of maxUpdate it can let go, what fails, and which deletions wait.
 func (c *Cluster) updateReport() {
 	report, pairs := &c.report, c.Pairs()
+	// While a cluster with many pairs is busy, some changes share one look at them all.
+	unreported := c.index.unreported
+	if c.all || unreported > len(pairs)/reportsForAll || unreported > 0 && !c.Busy() {
+		c.reportPairs(pairs)
+	}
+	// The list shrinks only when the work pauses, or each unit would cost a report.
+	if len(report.Updating) > 0 && !c.Busy() {
+		still := updating(pairs)
+		slices.SortFunc(still, api.Key.Compare)
+		report.Updating = slices.DeleteFunc(slices.Clone(report.Updating), func(profile api.Key) bool {
+			_, found := slices.BinarySearchFunc(still, profile, api.Key.Compare)
+			return !found
+		})
+	}
+}
+
+// reportsForAll is how many reports it takes, at most, when all of a cluster's pairs change one after another.
+const reportsForAll = 32
+
+func (c *Cluster) reportPairs(pairs []progress.Pair) {
+	report := &c.report
+	c.index.unreported = 0
 	report.Finished, report.Failing, report.Changed, report.Requests = nil, nil, nil, nil
 	for i := range pairs {
 		pair, job := &pairs[i], pairs[i].Job
@@ -64,14 +86,6 @@ func (c *Cluster) updateReport() {
 		for j := range pair.Units {
 			c.reportUnit(job.Profile, &pair.Units[j])
 		}
-	}
-	// The list shrinks only when the work pauses, or each unit would cost a report.
-	if len(report.Updating) > 0 && !c.Busy() {
-		before := map[api.Key]bool{}
-		for _, profile := range report.Updating {
-			before[profile] = true
-		}
-		report.Updating = slices.DeleteFunc(updating(pairs), func(profile api.Key) bool { return !before[profile] })
 	}
 }
 

@@ -49,9 +49,6 @@ func (u Unit) Target() Target {
 	return Target{Key: u.Key(), Revision: cmp.Or(u.Pair.Revision, &wire.Revision{}), Spec: u.Spec, View: u.Pair.Job.View, Inputs: u.Inputs}
 }
 
-// severalOwners stands in Units.positionByName for more than one position.
-const severalOwners = -1
-
 // Units is the plan, the record and the report of one cluster, and the assessment that follows from the three.
 type Units struct {
 	Key api.Key
@@ -67,8 +64,7 @@ type Units struct {
 	// changed has the positions of the pairs that the next pass is to look at, unless it is to look at all.
 	changed []int
 	all     bool
-	// positionByName gives, for each name, the position of the pair that owns or has owned an object of that name.
-	positionByName map[string]int
+	index   pairIndex
 	// tried has when each unit was last started, since the last call of ReconsiderWaiting.
 	tried map[ledger.Key]time.Time
 }
@@ -105,11 +101,12 @@ func (s *Units) Pairs() []progress.Pair {
 	changes := s.assessor.Update(time.Time{})
 	s.pairs = changes.Apply(s.pairs)
 	if changes.All {
-		s.all, s.changed, s.positionByName = true, nil, make(map[string]int, len(s.pairs))
+		s.all, s.changed = true, nil
+		s.index = pairIndex{traits: make([]pairTraits, len(s.pairs))}
 	}
 	for i := range changes.Pairs {
 		s.noteChanged(changes.Pairs[i].Position)
-		s.noteOwner(&changes.Pairs[i])
+		s.index.note(&changes.Pairs[i])
 	}
 	return s.pairs
 }
@@ -120,34 +117,11 @@ func (s *Units) noteChanged(position int) {
 	}
 }
 
-func (s *Units) noteOwner(pair *progress.Pair) {
-	for i := range pair.Units {
-		if pair.Units[i].Outcome == nil {
-			continue
-		}
-		for _, object := range pair.Units[i].Outcome.Objects {
-			if owner, known := s.positionByName[object.Name]; !known {
-				s.positionByName[object.Name] = pair.Position
-			} else if owner != pair.Position {
-				s.positionByName[object.Name] = severalOwners
-			}
-		}
-	}
-}
-
-// mayOwn lists the pairs that may own an object with one of the names, and a profile's own pair.
-func (s *Units) mayOwn(profile api.Key, names map[string]bool) []progress.Pair {
+// soleOwner returns a profile's position, if no other pair may own an object that has the name of one of these.
+func (s *Units) soleOwner(profile api.Key, objects []wire.OwnedObject) (position int, sole bool) {
 	pairs := s.Pairs()
-	own, planned := s.assessor.Position(profile)
-	if !planned {
-		return pairs
-	}
-	for name := range names {
-		if owner, known := s.positionByName[name]; known && owner != own {
-			return pairs
-		}
-	}
-	return pairs[own : own+1]
+	position, planned := s.assessor.Position(profile)
+	return position, planned && !s.index.othersMayOwn(pairs, position, objects)
 }
 
 // Unit looks a unit up. A unit is listed if its job wants it, or has yet to remove it.
@@ -175,6 +149,7 @@ func (s *Units) LooksAtAll() bool {
 // ChangedPairs lists the pairs that the pass looks at. So the end of one unit costs the same however many there are.
 func (s *Units) ChangedPairs() (changed []*progress.Pair) {
 	if s.LooksAtAll() {
+		changed = make([]*progress.Pair, 0, len(s.pairs))
 		for i := range s.pairs {
 			changed = append(changed, &s.pairs[i])
 		}
@@ -186,14 +161,19 @@ func (s *Units) ChangedPairs() (changed []*progress.Pair) {
 	return changed
 }
 
-// ChangedUnits lists the units of ChangedPairs.
-func (s *Units) ChangedUnits() (units []Unit) {
-	for _, pair := range s.ChangedPairs() {
-		for i := range pair.Units {
-			units = append(units, Unit{&pair.Units[i], pair})
+// ChangedUnits yields the units of ChangedPairs.
+func (s *Units) ChangedUnits() iter.Seq[Unit] {
+	return func(yield func(Unit) bool) {
+		for _, pair := range s.ChangedPairs() {
+			// The caller may enter something, which replaces the pair's list.
+			units := pair.Units
+			for i := range units {
+				if !yield(Unit{&units[i], pair}) {
+					return
+				}
+			}
 		}
 	}
-	return units
 }
 
 // AllUnits yields every listed unit.
@@ -244,7 +224,9 @@ func (s *Units) Reconsider(key ledger.Key) {
 // lookAt has the next pass look at a profile's pair.
 func (s *Units) lookAt(profile api.Key) {
 	if position, planned := s.assessor.Position(profile); planned {
+		pairs := s.Pairs()
 		s.noteChanged(position)
+		s.index.note(&pairs[position])
 	}
 }
 

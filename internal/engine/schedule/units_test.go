@@ -45,7 +45,9 @@ func drawEntries(t *rapid.T, c *Cluster) {
 	unit := api.UnitID{Feature: api.FeatureResources, Name: rapid.SampledFrom([]string{"first", "second", "dropped"}).Draw(t, "unit")}
 	key := ledger.Key{Profile: rapid.SampledFrom(c.Plan.Jobs).Draw(t, "job").Profile, Unit: unit}
 	attempt := record.Attempt{Inputs: wire.Inputs{Unit: "now"}}
-	object := wire.OwnedObject{ObjectID: api.ObjectID{Kind: "ConfigMap", Name: rapid.SampledFrom(objectNames).Draw(t, "object")}}
+	kinds := []api.ObjectID{{Kind: "ConfigMap", Namespace: "a"}, {Kind: "ConfigMap", Namespace: "b"}, {Kind: "Namespace"}, {Group: "example.com", Kind: "Widget"}}
+	object := wire.OwnedObject{ObjectID: rapid.SampledFrom(kinds).Draw(t, "kind")}
+	object.Name = rapid.SampledFrom(objectNames).Draw(t, "object")
 	c.Enter(key, record.Begun{Attempt: attempt, Wanted: []wire.OwnedObject{object}})
 	state := rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateRemoved, api.StateFailed}).Draw(t, "state")
 	if state == api.StateRemoved {
@@ -93,13 +95,59 @@ func TestAClaimSeesEveryOwnerOfItsNames(t *testing.T) {
 			drawEntries(t, c)
 			claimant := rapid.SampledFrom(c.Plan.Jobs).Draw(t, "claimant").Profile
 			name := rapid.SampledFrom(objectNames).Draw(t, "name")
-			seen := c.mayOwn(claimant, map[string]bool{name: true})
+			own, sole := c.soleOwner(claimant, []wire.OwnedObject{{ObjectID: api.ObjectID{Name: name}}})
 			for u := range c.AllUnits() {
 				owns := u.Outcome != nil && slices.ContainsFunc(u.Outcome.Objects, func(o wire.OwnedObject) bool { return o.Name == name })
-				isSeen := slices.ContainsFunc(seen, func(pair progress.Pair) bool { return pair.Job == u.Pair.Job })
+				isSeen := !sole || u.Pair.Position == own
 				if (owns || u.Key().Profile == claimant) && !isSeen {
 					t.Fatalf("a claim of %q by %s overlooks %s", name, claimant, u.Key())
 				}
+			}
+		}
+	})
+}
+
+// A removal that overlooked a unit could delete what that unit wants.
+func TestARemovalIsDecidedAsWithAllUnits(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := drawCluster(t)
+		for range 20 {
+			drawEntries(t, c)
+			u := rapid.SampledFrom(append(slices.Collect(c.AllUnits()), Unit{})).Draw(t, "remover")
+			if u.Unit == nil || u.Outcome == nil {
+				continue
+			}
+			decide := func(p *parties) string {
+				p.own.Wants = &ledger.Wants{}
+				d := ledger.Dispose(p.own, p.others, p.own.Objects)
+				if len(d.Render) > 0 {
+					return string(wire.Canonical(p.targetsOf(d.Render)))
+				}
+				disposal := p.describe(d)
+				if !slices.ContainsFunc(p.own.Objects, ledger.IsContainer) {
+					disposal.Leaving = nil // It says only what a Namespace or CRD waits for.
+				}
+				return fmt.Sprint(disposal, d.Transfers)
+			}
+			a := &Attempt{cluster: c, Target: u.Target()}
+			if got, want := decide(c.Owners.partiesToDispose(a)), decide(c.Owners.allParties(a)); got != want {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	})
+}
+
+// A report that overlooked a pair would keep a tombstone or a slot of maxUpdate for ever.
+func TestAnIdleClustersReportCoversEveryPair(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := drawCluster(t)
+		for range 20 {
+			drawEntries(t, c)
+			c.EndPass(c.BeginPass(false))
+			got := cloneReport(c.report)
+			c.reportPairs(c.Pairs())
+			if !sameReport(&got, &c.report) {
+				t.Fatalf("got %+v, want %+v", got, c.report)
 			}
 		}
 	})

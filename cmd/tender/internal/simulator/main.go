@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"os"
 	"os/signal"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -37,37 +39,58 @@ func main() {
 	}
 }
 
-// run serves until SIGTERM. Each SIGUSR1 writes profiles of the time since the last into the home's parent.
+// service runs until ctx ends, and calls ready once.
+type service func(ctx context.Context, conn *nats.Conn, log *slog.Logger, ready func()) error
+
+func services(seat string) map[string]service {
+	return map[string]service{
+		"planner": func(ctx context.Context, conn *nats.Conn, log *slog.Logger, ready func()) error {
+			return planner.Run(ctx, planner.Config{Conn: conn, Log: log, Ready: ready, RemovalLimit: new(-1)})
+		},
+		"deployer": func(ctx context.Context, conn *nats.Conn, log *slog.Logger, ready func()) error {
+			return deployer.Run(rehearsal.On(ctx, rehearsal.Stage{Clusters: simulatedClusters{}}), deployer.Config{Conn: conn, Log: log, Ready: ready, Seat: seat})
+		},
+		"status": func(ctx context.Context, conn *nats.Conn, log *slog.Logger, ready func()) error {
+			return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: ready})
+		},
+	}
+}
+
+// run serves until SIGTERM. With the arguments `run SERVICE` it runs that one service, on the NATS of TENDER_NATS or of the home.
+// Each SIGUSR1 writes profiles of the time since the last into the home's parent.
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	home, log := connect.Home(os.Getenv("TENDER_HOME")), slog.New(slog.NewTextHandler(os.Stderr, nil))
 	go serveProfiles(filepath.Dir(string(home)))
+	if len(os.Args) > 2 && os.Args[1] == "run" {
+		one, known := services("")[os.Args[2]]
+		if !known {
+			return fmt.Errorf("there is no service %q", os.Args[2])
+		}
+		return serve(ctx, []service{one}, log, func() (*nats.Conn, error) {
+			return connect.Dial(connect.Options{Home: string(home), URL: os.Getenv("TENDER_NATS"), Token: os.Getenv("TENDER_NATS_TOKEN")})
+		})
+	}
 	server, err := embedded.Start(embedded.Config{Home: home, Log: log})
 	if err != nil {
 		return err
 	}
 	defer server.Close()
+	return serve(ctx, slices.Collect(maps.Values(services("up"))), log, server.Connect)
+}
+
+func serve(ctx context.Context, services []service, log *slog.Logger, dial func() (*nats.Conn, error)) error {
 	var starting sync.WaitGroup
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(*nats.Conn) error{
-		func(conn *nats.Conn) error {
-			return planner.Run(ctx, planner.Config{Conn: conn, Log: log, Ready: starting.Done, RemovalLimit: new(-1)})
-		},
-		func(conn *nats.Conn) error {
-			return deployer.Run(rehearsal.On(ctx, rehearsal.Stage{Clusters: simulatedClusters{}}), deployer.Config{Conn: conn, Log: log, Ready: starting.Done, Seat: "up"})
-		},
-		func(conn *nats.Conn) error {
-			return status.Run(ctx, status.Config{Conn: conn, Log: log, Ready: starting.Done})
-		},
-	} {
-		conn, err := server.Connect()
+	for _, run := range services {
+		conn, err := dial()
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
 		starting.Add(1)
-		group.Go(func() error { return run(conn) })
+		group.Go(func() error { return run(ctx, conn, log, starting.Done) })
 	}
 	go func() {
 		starting.Wait()

@@ -1,4 +1,4 @@
-package deployer
+package roster
 
 import (
 	"cmp"
@@ -11,13 +11,13 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// placement gives each partition's worker, or "" if there is none. Every worker computes the same from the roster, so
+// Placement gives each partition's worker, or "" if there is none. Every worker computes the same from the roster, so
 // none has to lead.
-type placement [wire.Partitions]api.WorkerID
+type Placement [wire.Partitions]api.WorkerID
 
-// place is rendezvous hashing with a bound: a partition goes to the worker that scores highest for it and is not full.
+// Place is rendezvous hashing with a bound: a partition goes to the worker that scores highest for it and is not full.
 // Shares differ by one partition at most, and a worker that comes or goes moves little more than its own.
-func place(workers []api.WorkerID) (owners placement) {
+func Place(workers []api.WorkerID) (owners Placement) {
 	if len(workers) == 0 {
 		return owners
 	}

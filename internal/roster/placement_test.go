@@ -1,4 +1,4 @@
-package deployer
+package roster
 
 import (
 	"fmt"
@@ -13,9 +13,9 @@ func TestSharesAreEvenAndAJoinMovesLittle(t *testing.T) {
 	for seed := range 20 {
 		workers := []api.WorkerID{api.WorkerID(fmt.Sprint("first", seed))}
 		for n := 1; n < 10; n++ {
-			before := place(workers)
+			before := Place(workers)
 			workers = append(workers, api.WorkerID(fmt.Sprint("worker", seed, n)))
-			after := place(workers)
+			after := Place(workers)
 			shares, moved := map[api.WorkerID]int{}, 0
 			for partition, owner := range after {
 				shares[owner]++
@@ -33,7 +33,7 @@ func TestSharesAreEvenAndAJoinMovesLittle(t *testing.T) {
 				t.Errorf("a worker joining %d moved %d partitions, for a share of %d", n, moved, fair)
 			}
 			slices.Reverse(workers)
-			if place(workers) != after {
+			if Place(workers) != after {
 				t.Fatal("the order of the roster matters")
 			}
 		}
