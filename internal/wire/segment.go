@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"hash/maphash"
 	"math"
 	"slices"
 	"sync"
@@ -90,20 +91,30 @@ const commonBudget = 8 << 20
 
 var commonParts = struct {
 	sync.Mutex
-	byJSON recent.Map[string, *Outcome]
-}{byJSON: recent.Map[string, *Outcome]{Budget: commonBudget}}
+	// byHash is not keyed by the JSON itself, since each lookup would then copy that.
+	byHash recent.Map[uint64, commonPart]
+}{byHash: recent.Map[uint64, commonPart]{Budget: commonBudget}}
+
+var commonSeed = maphash.MakeSeed()
+
+type commonPart struct {
+	json    string
+	outcome *Outcome
+}
 
 // CommonPart decodes Common. Equal entries mostly get the same value, which nobody may edit.
 func (e *Entry) CommonPart() (common *Outcome, err error) {
+	hash := maphash.Bytes(commonSeed, e.Common)
 	commonParts.Lock()
-	common, found := commonParts.byJSON.Get(string(e.Common))
+	known, found := commonParts.byHash.Get(hash)
 	commonParts.Unlock()
-	if !found {
+	common = known.outcome
+	if !found || known.json != string(e.Common) {
 		if common, err = Decode[Outcome](e.Common); err != nil {
 			return nil, err
 		}
 		commonParts.Lock()
-		commonParts.byJSON.Put(string(e.Common), common, len(e.Common))
+		commonParts.byHash.Put(hash, commonPart{string(e.Common), common}, len(e.Common))
 		commonParts.Unlock()
 	}
 	if len(e.Stamps) != 1+len(common.History) {
@@ -157,12 +168,18 @@ func (s *Segment) Encode() []byte {
 	return slices.Clone(s2.Encode(nil, data))
 }
 
+// segmentBuffers are for decompressing. The CBOR decoder copies all that it keeps.
+var segmentBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // DecodeSegment undoes Encode.
 func DecodeSegment(body []byte) (*Segment, error) {
-	data, err := s2.Decode(nil, body)
+	buffer := segmentBuffers.Get().(*[]byte)
+	defer segmentBuffers.Put(buffer)
+	data, err := s2.Decode(*buffer, body)
 	if err != nil {
 		return nil, err
 	}
+	*buffer = data
 	var s Segment
 	if err := segmentDecoding.Unmarshal(data, &s); err != nil {
 		return nil, err

@@ -82,7 +82,13 @@ func (k Key) String() string { return string(k.Kind) + " " + k.Path() }
 
 // Compare orders keys by kind, namespace and name.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+	switch {
+	case k.Kind != other.Kind:
+		return cmp.Compare(k.Kind, other.Kind)
+	case k.Namespace != other.Namespace:
+		return strings.Compare(k.Namespace, other.Namespace)
+	}
+	return strings.Compare(k.Name, other.Name)
 }
 
 // MarshalText implements encoding.TextMarshaler.
