@@ -99,7 +99,7 @@ func (s *script) segment(cluster string, state api.State, jobs ...wire.Job) {
 	s.add(func(w *fleettest.World) { readSegment(w, segments[0].Body) })
 }
 
-// deployed takes the steps so far, after it has added those of a fleet that is all Provisioned.
+// deployed returns the steps to a fleet that is all Provisioned, and begins a new script from there.
 func (s *script) deployed() []func(*fleettest.World) {
 	for _, name := range s.names {
 		s.plan(name, 1)

@@ -26,6 +26,14 @@ func (c *Cell) countsAs(other *Cell) bool {
 	return sameJob && c.equal(other.Share) && c.State == other.State && c.dryRunDone == other.dryRunDone
 }
 
+// bundleSince is zero for a cell that is no bundle.
+func (c *Cell) bundleSince() second {
+	if c.Tally[Bundles] == 0 {
+		return 0
+	}
+	return c.since
+}
+
 // Reason says why the pair is not ready, which may be for its health alone.
 func (c *Cell) Reason() string {
 	at := slices.IndexFunc(c.Troubles, func(t Trouble) bool { return t.Kind == contract.FindingNotReady })

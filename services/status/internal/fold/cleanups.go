@@ -57,6 +57,7 @@ func (c *Cluster) noteCleanup(e Entry) (isNew bool) {
 	}
 	c.Cleanups = slices.Insert(c.Cleanups, to, Cleanup{Cleanup: o.Cleanup, Profile: o.Profile, Unit: o.Unit, Incarnation: e.Incarnation})
 	c.oldestCleanup = clock.Sooner(c.oldestCleanup, o.Cleanup.Time)
+	c.leftSome = c.leftSome || len(o.Cleanup.Left) > 0
 	if to-from == kept {
 		c.Cleanups = slices.Delete(c.Cleanups, from, from+1)
 	}
@@ -76,6 +77,9 @@ func (c *Cluster) dropCleanupsBefore(limit time.Time) {
 
 // leftContainers has a trouble for each Namespace and CRD that was left in place for what it holds.
 func (c *Cluster) leftContainers(p *pools) (troubles []Trouble) {
+	if !c.leftSome {
+		return nil
+	}
 	for i := range c.Cleanups {
 		cleanup := &c.Cleanups[i]
 		for _, left := range cleanup.Left {

@@ -45,6 +45,10 @@ type Cluster struct {
 	// orphans are the units that have objects and no job, and orphanedObjects counts those objects.
 	orphans         []Trouble
 	orphanedObjects int32
+	// leftSome says that some cleanup has left objects in place at some time.
+	leftSome bool
+	// since is the latest time of the cells that are bundles.
+	since latest
 }
 
 // due is what the next assessment of a cluster has to look at, besides the pairs that its assessor lists.

@@ -81,11 +81,13 @@ func (c *Cluster) ownShare(p *pools) (own Share) {
 	if c.Unserved {
 		add(contract.FindingStuck, progress.NoWorker(c.Plan.Shard))
 	}
-	for i := range c.Cells {
-		if cell := &c.Cells[i]; cell.since > own.since && cell.Tally[Bundles] > 0 {
-			own.since = cell.since
+	if c.since.holders == 0 {
+		c.since = latest{}
+		for i := range c.Cells {
+			c.since.count(c.Cells[i].bundleSince(), +1)
 		}
 	}
+	own.since = c.since.at
 	own.Tally = p.tally(t)
 	return own
 }
@@ -192,17 +194,17 @@ func (s Multiset[T]) count(value T, sign int) {
 	}
 }
 
-// latest is the greatest of some clusters' times, and how many clusters have it. Times mostly grow, so it is rare that
+// latest is the greatest time of some clusters or cells, and how many have it. Times mostly grow, so it is rare that
 // none is left with the greatest, and that all must be looked at again.
 type latest struct {
-	at       second
-	clusters int
+	at      second
+	holders int
 }
 
 func (l *latest) count(t second, sign int) {
 	switch {
 	case t == l.at:
-		l.clusters += sign
+		l.holders += sign
 	case t > l.at:
 		*l = latest{t, 1}
 	}
@@ -210,7 +212,7 @@ func (l *latest) count(t second, sign int) {
 
 // latestOf returns the time, given all the clusters that were counted and the time of each.
 func latestOf[Value any](l *latest, clusters map[*Cluster]Value, timeOf func(*Cluster, Value) second) metav1.Time {
-	if l.clusters == 0 {
+	if l.holders == 0 {
 		*l = latest{}
 		for c, value := range clusters {
 			l.count(timeOf(c, value), +1)

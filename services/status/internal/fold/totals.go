@@ -79,6 +79,7 @@ func (t *Totals) replaceCell(c *Cluster, at int, next Cell) {
 func (t *Totals) countCell(c *Cluster, at, sign int) {
 	cell := &c.Cells[at]
 	c.Work.Add(cell.Tally, sign)
+	c.since.count(cell.bundleSince(), sign)
 	t.Count(c, cell.Share, sign)
 	cell.Profile.countCell(c, at, sign)
 	for _, g := range c.Groups {
