@@ -24,10 +24,7 @@ func (s *Shared) managementMonitor(kubeconfig []byte) *observe.Monitor {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.client == nil {
-		client, err := kube.New(s.connections.Lease.Permit, func() {})
-		if err != nil {
-			return nil
-		}
+		client := kube.New(s.connections.Lease.Permit, func() {})
 		client.Meter = s.instruments.For(api.ManagementCluster(), s.log).Meter()
 		w.client, w.monitor = client, observe.New(client, s.log)
 	}

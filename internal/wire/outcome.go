@@ -86,6 +86,8 @@ type OwnedObject struct {
 	UnitSize int `json:"unitSize,omitempty"`
 	// Permitted says that the object is no part of a major loss that has yet to be permitted.
 	Permitted bool `json:"permitted,omitempty"`
+	// Unread says that the object went on record for a try at creating it, with no read before. It may be somebody else's.
+	Unread bool `json:"unread,omitempty"`
 	// Former is the mark of the unit that the object came from, which it carries until it is written again.
 	Former Owner `json:"former,omitempty"`
 	// Defines is the kind of a CustomResourceDefinition, as Kind.group.

@@ -40,12 +40,13 @@ func graphWorkload() workload {
 			}
 			return documents
 		},
-		baselines: []baseline{{"client-go", 3, func(_ context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
+		baselines: []baseline{{"client-go", 2, func(_ context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
 			client, err := connectedClient(cluster, namespace)
 			return func(ctx context.Context) error { return applyGraph(ctx, client, namespace, graph) }, err
 		}}},
 		figures: func(c comparison) []figure {
-			return []figure{{"Requests for each object", float64(median(c.tender).requests) / float64(clusterCount*len(graph)), 3}}
+			// Each cluster is probed once before the change's work.
+			return []figure{{"Requests for each object, beside the probes", float64(median(c.tender).requests-clusterCount) / float64(clusterCount*len(graph)), 1}}
 		},
 	}
 }

@@ -39,7 +39,7 @@ func registration(name, env string, kubeconfig []byte) []string {
 // registeredSection deals the clusters out over the API servers. Each has its own certificate and its own connection,
 // which is open when the clock starts, in both contenders.
 func (b *bench) registeredSection() section {
-	w := workload{name: "1000 registered clusters", configMaps: registeredCount / clusterCount, after: checkSites, baselines: []baseline{{name: "client-go", limit: 2}}}
+	w := workload{name: "1000 registered clusters", configMaps: registeredCount / clusterCount, after: checkSites, baselines: []baseline{{name: "client-go", limit: 1.5}}}
 	return comparing(w, func(ctx context.Context, w workload, runs int) (comparison, error) {
 		result := comparison{workload: w, bare: make([][]sample, 1)}
 		var idleMiB []float64

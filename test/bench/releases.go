@@ -49,6 +49,10 @@ func helmProfile(name string, entries ...string) string {
 // releasesWorkload splits the releases into lists. Lists run side by side, and each one in order, in all contenders.
 func (b *bench) releasesWorkload(name string, chart sandbox.Chart, repository string, listCount int) workload {
 	lists := slices.Collect(slices.Chunk(releaseNames(), releaseCount/listCount))
+	limit := 1.15
+	if listCount == 1 {
+		limit = 1.25
+	}
 	w := workload{
 		name: name, configMaps: releaseCount,
 		documents: func(namespace string) (documents []string) {
@@ -61,13 +65,13 @@ func (b *bench) releasesWorkload(name string, chart sandbox.Chart, repository st
 			}
 			return documents
 		},
-		baselines: []baseline{{"Helm's SDK", 1.25, func(_ context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
+		baselines: []baseline{{"Helm's SDK", limit, func(_ context.Context, cluster *sandbox.Cluster, namespace string) (job, error) {
 			helm, err := newBareHelm(cluster, namespace, chart)
 			return func(context.Context) error { return helm.installAll(lists) }, err
 		}}},
 		figures: func(c comparison) []figure {
 			return []figure{
-				{"Requests", float64(median(c.tender).requests), float64(median(c.bare[0]).requests)},
+				{"Requests, which must be fewer than the SDK's", float64(median(c.tender).requests), float64(median(c.bare[0]).requests - 1)},
 				{"Peak memory in MiB, with children", float64(c.peakMiB()), 250},
 			}
 		},

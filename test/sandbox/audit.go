@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -113,10 +114,13 @@ func (rs Requests) Verbs(verbs ...string) Requests {
 	return rs.Where(func(r Request) bool { return slices.Contains(verbs, r.Verb) })
 }
 
-// Writes keeps the attempts to change something, successful or not. A dry run is none.
+// Writes keeps the attempts to change something, successful or not. A dry run is none. Nor is a forced apply that
+// got a conflict, which is how Tender finds out that an object it would create exists.
 func (rs Requests) Writes() Requests {
-	return rs.Verbs("create", "update", "patch", "delete", "deletecollection").
-		Where(func(r Request) bool { return !strings.Contains(r.URI, "dryRun=") })
+	return rs.Verbs("create", "update", "patch", "delete", "deletecollection").Where(func(r Request) bool {
+		foundExisting := r.Code == http.StatusConflict && strings.Contains(r.URI, "force=true")
+		return !foundExisting && !strings.Contains(r.URI, "dryRun=")
+	})
 }
 
 // Reads keeps gets, lists and watches.

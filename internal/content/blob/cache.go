@@ -4,12 +4,10 @@ package blob
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/tenderfleet/tender/internal/recent"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -26,23 +24,17 @@ type Cache[T any] struct {
 	source Source
 	decode func([]byte) (T, error)
 	flight singleflight.Group
-
-	mu     sync.Mutex
-	values recent.Map[api.Digest, T]
-	aged   time.Time
+	values *Memo[api.Digest, T]
 }
-
-// generationLife keeps content that edits have replaced from filling the budget.
-const generationLife = 2 * time.Minute
 
 // NewCache returns a cache for about budget bytes of blobs.
 func NewCache[T any](source Source, budget int, decode func([]byte) (T, error)) *Cache[T] {
-	return &Cache[T]{source: source, decode: decode, values: recent.Map[api.Digest, T]{Budget: budget}}
+	return &Cache[T]{source: source, decode: decode, values: NewMemo[api.Digest, T](budget)}
 }
 
 // Get returns the value of a blob.
 func (c *Cache[T]) Get(ctx context.Context, digest api.Digest) (T, error) {
-	if value, ok := c.lookUp(digest); ok {
+	if value, ok := c.values.Get(digest); ok {
 		return value, nil
 	}
 	value, err, _ := c.flight.Do(string(digest), func() (any, error) {
@@ -57,21 +49,9 @@ func (c *Cache[T]) Get(ctx context.Context, digest api.Digest) (T, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read content: %w", err)
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if time.Since(c.aged) > generationLife {
-			c.values.Age()
-			c.aged = time.Now()
-		}
 		c.values.Put(digest, value, len(data))
 		return value, nil
 	})
 	typed, _ := value.(T)
 	return typed, err
-}
-
-func (c *Cache[T]) lookUp(digest api.Digest) (T, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.values.Get(digest)
 }

@@ -41,7 +41,7 @@ func (r *run) function(name string, p *program) any {
 	switch {
 	case name == "env", name == "expandenv", name == "getHostByName":
 		return refuse("templates cannot read the host's environment or network")
-	case r.identity && varies(name):
+	case r.identity && Varies(name):
 		return refuse("random and clock functions cannot be used here: this text names something, and must give the same result each time")
 	case name == "fail":
 		return func(message string) (string, error) {
@@ -83,8 +83,8 @@ func isBuiltIn(name string) bool {
 	return false
 }
 
-// varies reports whether a function reads the clock or draws random numbers.
-func varies(name string) bool {
+// Varies reports whether a function reads the clock or draws random numbers.
+func Varies(name string) bool {
 	switch name {
 	case "now", "ago", "date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone", "durationRound",
 		"randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes", "randInt", "uuidv4", "shuffle",

@@ -77,7 +77,7 @@ func ReleaseOf(o metav1.Object) string {
 
 // Mark puts Sveltos's marks and Tender's own on a plain object.
 func Mark(o *kube.Object, p Provenance) {
-	hash := wire.Sum(wire.Canonical(o.Object))
+	hash := wire.Sum(kube.Encode(o.Object))
 	Stamp(o, map[string]string{labelReason: string(p.Unit.Feature)}, map[string]string{
 		annotationOwner: string(ledger.OwnerOf(p.Profile, p.Unit)), annotationHash: "sha256:" + string(hash),
 		sveltos + "owner-kind": string(p.Profile.Kind), sveltos + "owner-name": p.Profile.Name,
@@ -87,6 +87,23 @@ func Mark(o *kube.Object, p Provenance) {
 		annotationCluster:          clusterMark(p.Cluster),
 		sveltos + "deploymenttype": string(p.Unit.DeploymentType()),
 	})
+}
+
+// CopyFor copies objects that Mark has marked for any cluster, as it would have marked them for this one.
+func CopyFor(cluster api.Key, marked []*kube.Object) []*kube.Object {
+	copies, mark := make([]*kube.Object, len(marked)), clusterMark(cluster)
+	for i, o := range marked {
+		copies[i] = o.DeepCopy()
+		annotationsOf(copies[i])[annotationCluster] = mark
+	}
+	return copies
+}
+
+// annotationsOf gives an object's own map, which the accessor would copy.
+func annotationsOf(o *kube.Object) map[string]any {
+	metadata, _ := o.Object["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	return annotations
 }
 
 func clusterMark(cluster api.Key) string {
@@ -145,10 +162,10 @@ func Fields(live metav1.Object, manager string) string {
 		for _, entry := range list {
 			fields, _ := entry.(map[string]any)
 			if subresource, _ := fields["subresource"].(string); fields["manager"] == manager && subresource == "" && fields["fieldsV1"] != nil {
-				sets = append(sets, wire.Canonical(fields["fieldsV1"])...)
+				sets = append(sets, kube.Encode(fields["fieldsV1"])...)
 			}
 		}
-		return string(wire.Sum(sets)[:16])
+		return strings.Clone(string(wire.Sum(sets)[:16]))
 	}
 	for _, entry := range live.GetManagedFields() {
 		if entry.Manager == manager && entry.Subresource == "" && entry.FieldsV1 != nil {
@@ -156,13 +173,19 @@ func Fields(live metav1.Object, manager string) string {
 			sets = append(sets, wire.Canonical(setOf(entry))...)
 		}
 	}
-	return string(wire.Sum(sets)[:16])
+	return strings.Clone(string(wire.Sum(sets)[:16]))
 }
 
 // Hash is the start of the mark that tells which content a plain object was written with, or "" if it has no such mark.
 func Hash(o metav1.Object) string {
-	hash := strings.TrimPrefix(o.GetAnnotations()[annotationHash], "sha256:")
-	return hash[:min(len(hash), 16)]
+	var hash string
+	if whole, is := o.(*kube.Object); is {
+		hash, _ = annotationsOf(whole)[annotationHash].(string)
+	} else {
+		hash = o.GetAnnotations()[annotationHash]
+	}
+	hash = strings.TrimPrefix(hash, "sha256:")
+	return strings.Clone(hash[:min(len(hash), 16)]) // The record must not keep the whole mark in memory.
 }
 
 // ListMarked finds the plain objects that Tender has written for a cluster, on record or not. Each has its Hash.

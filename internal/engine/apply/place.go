@@ -21,28 +21,17 @@ import (
 // the rest as written. Of an object that is written twice the last stays. A kind that is not served counts as
 // namespaced, and fails when it is written.
 func Place(ctx context.Context, cluster *kube.Client, objects []*kube.Object, defaultNamespace string) ([]*kube.Object, error) {
-	namespaced := map[schema.GroupKind]bool{}
-	for _, o := range objects {
-		if isCRD(o) {
-			scope, _, _ := unstructured.NestedString(o.Object, "spec", "scope")
-			namespaced[definedBy(o)] = scope != "Cluster"
-		}
-	}
 	for _, o := range objects {
 		if err := Identifiable(o); err != nil {
 			return nil, fault.Lasting(err)
 		}
-		kind := o.GroupVersionKind()
-		inNamespace, known := namespaced[kind.GroupKind()]
-		if !known {
-			resource, err := cluster.AnyResource(ctx, kind)
-			if err != nil && !errors.Is(err, kube.ErrUnserved) {
-				return nil, err
-			}
-			inNamespace = resource.Namespaced || err != nil
-			namespaced[kind.GroupKind()] = inNamespace
-		}
-		if !inNamespace {
+	}
+	namespaced, err := scopesOf(ctx, cluster, objects)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range objects {
+		if !namespaced[o.GroupVersionKind().GroupKind()] {
 			o.SetNamespace("")
 		} else if o.GetNamespace() == "" {
 			o.SetNamespace(defaultNamespace)
@@ -56,6 +45,39 @@ func Place(ctx context.Context, cluster *kube.Client, objects []*kube.Object, de
 	objects = slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return o.GetName() != "" && last[kube.IDOf(o)] != o })
 	slices.SortStableFunc(objects, func(a, b *kube.Object) int { return rank(a) - rank(b) })
 	return objects, nil
+}
+
+// IsPlaced reports whether objects that were placed for one cluster are right for another too.
+func IsPlaced(ctx context.Context, cluster *kube.Client, objects []*kube.Object) (bool, error) {
+	namespaced, err := scopesOf(ctx, cluster, objects)
+	misplaced := func(o *kube.Object) bool {
+		id := kube.IDOf(o)
+		return namespaced[schema.GroupKind{Group: id.Group, Kind: id.Kind}] != (id.Namespace != "")
+	}
+	return err == nil && !slices.ContainsFunc(objects, misplaced), err
+}
+
+// scopesOf says which of the objects' kinds have namespaces.
+func scopesOf(ctx context.Context, cluster *kube.Client, objects []*kube.Object) (map[schema.GroupKind]bool, error) {
+	namespaced := map[schema.GroupKind]bool{}
+	for _, o := range objects {
+		if isCRD(o) {
+			scope, _, _ := unstructured.NestedString(o.Object, "spec", "scope")
+			namespaced[definedBy(o)] = scope != "Cluster"
+		}
+	}
+	for _, o := range objects {
+		kind := o.GroupVersionKind()
+		if _, known := namespaced[kind.GroupKind()]; known {
+			continue
+		}
+		resource, err := cluster.AnyResource(ctx, kind)
+		if err != nil && !errors.Is(err, kube.ErrUnserved) {
+			return nil, err
+		}
+		namespaced[kind.GroupKind()] = resource.Namespaced || err != nil
+	}
+	return namespaced, nil
 }
 
 // Identifiable checks that an object can be named and marked.

@@ -128,10 +128,9 @@ func (s sender) applyOrMerge(ctx context.Context, wanted, live *kube.Object) (*k
 }
 
 func (s sender) apply(ctx context.Context, wanted *kube.Object) (*kube.Object, error) {
-	// Server-side apply refuses an unknown field whatever it is told. Strict would only have the server parse the body a
-	// second time, for duplicate keys, which an encoded map cannot have.
-	options := metav1.PatchOptions{FieldManager: s.Manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: s.dryRun}
-	return s.objects.Patch(ctx, wanted.GetName(), types.ApplyPatchType, wire.Canonical(wanted.Object), options)
+	options := kube.ApplyOptions(s.Manager)
+	options.DryRun = s.dryRun
+	return s.objects.Patch(ctx, wanted.GetName(), types.ApplyPatchType, kube.Encode(wanted.Object), options)
 }
 
 func (s sender) update(ctx context.Context, o *kube.Object) (*kube.Object, error) {

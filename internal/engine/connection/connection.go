@@ -51,10 +51,7 @@ type Connection struct {
 // New returns a connection that has no kubeconfig yet. What its probes find goes into the cluster's state.
 func New(settings *Settings, cluster *state.Cluster, meter kube.Meter, log *slog.Logger) (*Connection, error) {
 	prober := &Prober{settings: settings, state: cluster, log: log}
-	client, err := kube.New(settings.Lease.Permit, prober.probeSoon)
-	if err != nil {
-		return nil, err
-	}
+	client := kube.New(settings.Lease.Permit, prober.probeSoon)
 	client.ReadOnly, client.Transport, client.Meter = settings.ReadOnly, settings.Transport, meter
 	renewing := &credentials{settings: settings, state: cluster, client: client, log: log}
 	prober.client, prober.credentials = client, renewing
@@ -83,10 +80,8 @@ type Kubeconfigs struct{ Own, Management []byte }
 
 func (c *Connection) useManagement(kubeconfig []byte) {
 	if c.management == nil && kubeconfig != nil {
-		if client, err := kube.New(c.settings.Lease.Permit, func() {}); err == nil {
-			client.ReadOnly, client.Meter = c.settings.ReadOnly, c.Client.Meter
-			c.management = client
-		}
+		c.management = kube.New(c.settings.Lease.Permit, func() {})
+		c.management.ReadOnly, c.management.Meter = c.settings.ReadOnly, c.Client.Meter
 	}
 	if c.management != nil && c.management.Use(kubeconfig, c.settings.AllowExec) == nil {
 		c.usableManagement.Store(c.management)

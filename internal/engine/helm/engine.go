@@ -49,6 +49,8 @@ type rendered struct {
 	// Helm rewrites the chart's Metadata and Defaults for its dependencies, and Config for reused values.
 	Metadata         *chart.Metadata
 	Defaults, Config map[string]any
+	// Varies says that the chart has drawn a random value or read the clock.
+	Varies bool
 }
 
 func renderInChild(call *renderer.Call, r renderRequest) (*rendered, error) {
@@ -56,10 +58,13 @@ func renderInChild(call *renderer.Call, r renderRequest) (*rendered, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := r.render(loaded, engine.New(&rest.Config{Host: lookupHost, Transport: lookups{call}, QPS: -1}))
+	templates, varies := engine.New(&rest.Config{Host: lookupHost, Transport: lookups{call}, QPS: -1}), false
+	templates.CustomTemplateFuncs = noteVarying(&varies)
+	made, err := r.render(loaded, templates)
 	if err != nil {
 		return nil, locate(strings.TrimSpace(err.Error()), loaded)
 	}
+	made.Varies = varies
 	size := len(made.Manifest) + len(made.Notes)
 	for _, hook := range made.Hooks {
 		size += len(hook.Manifest)

@@ -51,11 +51,8 @@ func (s *session) learnCapabilities() error {
 	return err
 }
 
-// runChart has a child run the chart's code.
 func (s *session) runChart(request renderRequest) (*rendered, error) {
-	job := s.Chart.job()
-	job.Answer = s.lookUp
-	made, err := renderChart.Run(s.ctx, s.Renderer, job, request)
+	made, err := s.renderOrReuse(s.ctx, request)
 	return made, s.fail(err)
 }
 

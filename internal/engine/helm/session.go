@@ -46,6 +46,7 @@ type Release struct {
 	Chart    *Archive
 	Values   map[string]any
 	Renderer renderer.Renderer
+	Renders  *Renders
 	// Digest covers the chart, the values and all that Finish does.
 	Digest api.Digest
 	// Finish applies the profile's patches, labels and annotations. Alters says whether that may change anything.

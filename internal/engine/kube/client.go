@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,10 +50,10 @@ type Client struct {
 	onUnanswered func()
 	unanswered   atomic.Int64
 
-	plain    *http.Client
-	dynamic  *dynamic.DynamicClient
-	metadata metadata.Interface
-	core     *corev1.CoreV1Client
+	// client-go's clients are made when they are first needed, since they take more memory than all the rest.
+	dynamic  func() *dynamic.DynamicClient
+	metadata func() metadata.Interface
+	core     func() *corev1.CoreV1Client
 	catalog  catalog
 }
 
@@ -60,20 +61,25 @@ type Client struct {
 type target struct {
 	base      *url.URL
 	transport http.RoundTripper
-	config    *rest.Config
+	lifetime  Lifetime
 }
 
 // New returns a client with no kubeconfig yet. Every request waits for permit, as the last thing before it is sent.
 // The client calls onUnanswered when a request gets no answer, or is not let in.
-func New(permit func(context.Context) error, onUnanswered func()) (*Client, error) {
+func New(permit func(context.Context) error, onUnanswered func()) *Client {
 	c := &Client{inFlight: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: onUnanswered}
-	config, client := c.restConfig(), &http.Client{Transport: c}
-	var errs [3]error
-	c.plain = client
-	c.dynamic, errs[0] = dynamic.NewForConfigAndClient(config, client)
-	c.metadata, errs[1] = metadata.NewForConfigAndClient(config, client)
-	c.core, errs[2] = corev1.NewForConfigAndClient(config, client)
-	return c, errors.Join(errs[:]...)
+	c.dynamic, c.metadata, c.core = lazily(c, dynamic.NewForConfigAndClient), lazily(c, metadata.NewForConfigAndClient), lazily(c, corev1.NewForConfigAndClient)
+	return c
+}
+
+func lazily[T any](c *Client, construct func(*rest.Config, *http.Client) (T, error)) func() T {
+	return sync.OnceValue(func() T {
+		client, err := construct(c.restConfig(), &http.Client{Transport: c})
+		if err != nil {
+			panic(err) // The config is a constant.
+		}
+		return client
+	})
 }
 
 func (c *Client) restConfig() *rest.Config {
@@ -88,7 +94,7 @@ func (c *Client) Bound(ctx context.Context) *rest.Config {
 }
 
 // Core is the typed client of the core API group.
-func (c *Client) Core() corev1.CoreV1Interface { return c.core }
+func (c *Client) Core() corev1.CoreV1Interface { return c.core() }
 
 // Unanswered counts the requests that got no answer, or were not let in.
 func (c *Client) Unanswered() int64 { return c.unanswered.Load() }
@@ -108,13 +114,15 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 type probing struct{}
 
+func isProbe(ctx context.Context) bool { return ctx.Value(probing{}) != nil }
+
 // RoundTrip implements http.RoundTripper.
 func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if c.ReadOnly && request.Method != http.MethodGet && request.URL.Query().Get("dryRun") != metav1.DryRunAll {
 		return nil, unsent(request, errors.New("the deployer is read-only"))
 	}
 	asked := request.Context()
-	probe := asked.Value(probing{}) != nil
+	probe := isProbe(asked)
 	ctx, cancel := asked, context.CancelFunc(func() {})
 	if !probe && !isWatch(request) {
 		select {

@@ -14,6 +14,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -32,16 +33,20 @@ type claims struct {
 	Expiry  int64  `json:"exp"`
 }
 
-// Lifetime reads the token or client certificate in use.
+// Lifetime is that of the token or client certificate in use.
 func (c *Client) Lifetime() Lifetime {
 	to := c.target.Load()
 	if to == nil {
 		return Lifetime{}
 	}
-	if token := claimsOf(to.config.BearerToken); token.Expiry != 0 {
+	return to.lifetime
+}
+
+func lifetimeOf(config *rest.Config) Lifetime {
+	if token := claimsOf(config.BearerToken); token.Expiry != 0 {
 		return Lifetime{time.Unix(token.Issued, 0).UTC(), time.Unix(token.Expiry, 0).UTC()}
 	}
-	if block, _ := pem.Decode(to.config.CertData); block != nil {
+	if block, _ := pem.Decode(config.CertData); block != nil {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
 			return Lifetime{certificate.NotBefore.UTC(), certificate.NotAfter.UTC()}
 		}
@@ -77,7 +82,7 @@ func (c *Client) Renew(ctx context.Context, kubeconfig []byte, option api.TokenR
 	}
 	life := max(cmp.Or(option.TokenDuration.Duration, option.RenewTokenRequestInterval.Duration+30*time.Minute), shortestToken)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(life.Seconds()))}}
-	issued, err := c.core.ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+	issued, err := c.core().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("ask for a token of ServiceAccount %s/%s: %w", namespace, name, err)
 	}

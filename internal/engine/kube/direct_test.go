@@ -27,10 +27,8 @@ var configMaps = universal[coreV1.WithKind("ConfigMap")]
 
 // answering is a client whose requests go to answer, and no further.
 func answering(t testing.TB, answer func(*http.Request) (code int, body string)) *Client {
-	c, err := New(func(context.Context) error { return nil }, func() {})
-	if err != nil {
-		t.Fatal(err)
-	}
+	t.Helper()
+	c := New(func(context.Context) error { return nil }, func() {})
 	c.target.Store(&target{base: &url.URL{}, transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		code, body := answer(r)
 		header := http.Header{"Content-Type": {"text/plain"}}

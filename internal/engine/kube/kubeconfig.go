@@ -48,7 +48,7 @@ func newTarget(kubeconfig []byte, allowExec []string) (*target, error) {
 		config.ExecProvider.InteractiveMode = clientcmdapi.NeverExecInteractiveMode
 	}
 	config.DisableCompression = true
-	t := &target{config: config}
+	t := &target{lifetime: lifetimeOf(config)}
 	if t.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, errors.New("has a server that is neither a URL nor a host and a port")
 	}

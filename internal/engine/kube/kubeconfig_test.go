@@ -21,10 +21,7 @@ func kubeconfig(cluster, user string) []byte {
 
 func newClient(t *testing.T, permit *error) *kube.Client {
 	t.Helper()
-	client, err := kube.New(func(context.Context) error { return *permit }, func() {})
-	if err != nil {
-		t.Fatal(err)
-	}
+	client := kube.New(func(context.Context) error { return *permit }, func() {})
 	t.Cleanup(client.Close)
 	return client
 }

@@ -46,7 +46,7 @@ func (c *Client) storedKinds(ctx context.Context) (kinds []storedKind, err error
 }
 
 func (c *Client) visit(ctx context.Context, of storedKind, namespace, selector string, found Visitor) error {
-	_, err := list(ctx, c.metadata.Resource(of.GroupVersionResource).Namespace(namespace), metav1.ListOptions{LabelSelector: selector}, Follower{
+	_, err := list(ctx, c.metadata().Resource(of.GroupVersionResource).Namespace(namespace), metav1.ListOptions{LabelSelector: selector}, Follower{
 		Listing: func() {},
 		Seen: func(o metav1.Object, _ bool) bool {
 			found(wire.OwnedObject{ObjectID: api.ObjectID{Group: of.Group, Kind: of.kind, Namespace: o.GetNamespace(), Name: o.GetName()}, Version: of.Version}, o)

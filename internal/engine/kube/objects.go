@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -17,7 +18,10 @@ import (
 // IDOf is the identity of an object whose namespace is settled.
 func IDOf(o *Object) api.ObjectID {
 	kind := o.GroupVersionKind()
-	return api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()}
+	metadata, _ := o.Object["metadata"].(map[string]any)
+	namespace, _ := metadata["namespace"].(string)
+	name, _ := metadata["name"].(string)
+	return api.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: name}
 }
 
 // KindOf is the kind of a recorded object, in the version in which it was written.
@@ -30,19 +34,44 @@ func (c *Client) In(resource Resource, namespace string) dynamic.ResourceInterfa
 	if !resource.Namespaced {
 		namespace = ""
 	}
-	return direct{c.dynamic.Resource(resource.GroupVersionResource).Namespace(namespace), c.plain, resource, namespace}
+	return direct{c.dynamic().Resource(resource.GroupVersionResource).Namespace(namespace), c, resource, namespace}
 }
 
 // For gives access to an object and its like.
 func (c *Client) For(ctx context.Context, o *Object) (dynamic.ResourceInterface, error) {
-	resource, err := c.Resource(ctx, o.GroupVersionKind())
+	resource, err := c.resourceOf(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if resource.Namespaced != (o.GetNamespace() != "") {
-		return nil, fmt.Errorf("the kind %s has been defined meanwhile", o.GetKind())
-	}
 	return c.In(resource, o.GetNamespace()), nil
+}
+
+func (c *Client) resourceOf(ctx context.Context, o *Object) (Resource, error) {
+	resource, err := c.Resource(ctx, o.GroupVersionKind())
+	if err == nil && resource.Namespaced != (o.GetNamespace() != "") {
+		err = fmt.Errorf("the kind %s has been defined meanwhile", o.GetKind())
+	}
+	return resource, err
+}
+
+// ApplyOptions are those of Tender's server-side apply. That refuses an unknown field whatever it is told. Strict would only
+// have the server parse the body a second time, for duplicate keys, which an encoded map cannot have.
+func ApplyOptions(manager string) metav1.PatchOptions {
+	return metav1.PatchOptions{FieldManager: manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore}
+}
+
+// Apply sends a server-side apply. Unlike For, it mostly needs no client of client-go.
+func (c *Client) Apply(ctx context.Context, o *Object, manager string) (*Object, error) {
+	resource, err := c.resourceOf(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	id, body, options := IDOf(o), Encode(o.Object), ApplyOptions(manager)
+	applied, err := direct{client: c, resource: resource, namespace: id.Namespace}.send(ctx, id.Name, nil, patchCall(types.ApplyPatchType, body, options))
+	if errors.Is(err, errFallBack) {
+		return c.dynamic().Resource(resource.GroupVersionResource).Namespace(id.Namespace).Patch(ctx, id.Name, types.ApplyPatchType, body, options)
+	}
+	return applied, err
 }
 
 // Live reads an object, in whichever version is served. It returns nil if the cluster says that there is none.

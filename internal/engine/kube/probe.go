@@ -2,12 +2,13 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,17 +48,33 @@ func (c *Client) Identify(ctx context.Context) (types.UID, error) {
 }
 
 func (c *Client) identity(ctx context.Context) (types.UID, error) {
-	var system metav1.PartialObjectMetadata
+	var system struct {
+		Metadata struct {
+			UID types.UID `json:"uid"`
+		} `json:"metadata"`
+	}
 	err := c.getJSON(ctx, "/api/v1/namespaces/"+metav1.NamespaceSystem, &system)
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return "", plain(ctx, err)
 	}
-	return system.UID, nil
+	return system.Metadata.UID, nil
 }
 
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {
-	request := c.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json")
-	if ctx.Value(probing{}) != nil {
+	read := func(answer []byte) error {
+		if json.Unmarshal(answer, into) != nil {
+			return fmt.Errorf("the answer to %s is not that of a Kubernetes API server", path)
+		}
+		return nil
+	}
+	// Probes are most of what an idle fleet costs, so they go without client-go.
+	if isProbe(ctx) {
+		if err := c.do(ctx, call{method: http.MethodGet, path: path}, read); !errors.Is(err, errFallBack) {
+			return err
+		}
+	}
+	request := c.core().RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json")
+	if isProbe(ctx) {
 		request.MaxRetries(0) // client-go would sit out a reset connection for ten seconds.
 	}
 	result := request.Do(ctx)
@@ -65,10 +82,7 @@ func (c *Client) getJSON(ctx context.Context, path string, into any) error {
 	if err != nil {
 		return result.Error()
 	}
-	if json.Unmarshal(data, into) != nil {
-		return fmt.Errorf("the answer to %s is not that of a Kubernetes API server", path)
-	}
-	return nil
+	return read(data)
 }
 
 // plain drops the stand-in address from an error.

@@ -46,7 +46,7 @@ type listWatcher[L runtime.Object] interface {
 
 // FollowMetadata follows the metadata of the selected objects. It returns nil only if the follower stops it.
 func (c *Client) FollowMetadata(ctx context.Context, resource Resource, selector metav1.ListOptions, f Follower) error {
-	return follow(ctx, c.metadata.Resource(resource.GroupVersionResource), selector, f)
+	return follow(ctx, c.metadata().Resource(resource.GroupVersionResource), selector, f)
 }
 
 // Follow is FollowMetadata for whole objects, in one namespace or in all with "".

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"strings"
+
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -32,9 +34,10 @@ func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked m
 				break
 			}
 			contested := stillWanted && (object.IsRelease() || !owner.isHelm() && !claimant.isHelm())
+			mistaken := IsMistaken(object, owner.Profile, marked)
 			switch {
-			case stillWanted && !contested:
-			case contested && compareRank(claimant, owner) >= 0:
+			case stillWanted && !contested, mistaken && result.Conflicts[object.ObjectID] != nil:
+			case contested && !mistaken && compareRank(claimant, owner) >= 0:
 				result.Conflicts[object.ObjectID] = owner
 			case object.IsRelease():
 				result.Transfers = append(result.Transfers, allObjects(owner, claimant, contested)...)
@@ -44,6 +47,14 @@ func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked m
 		}
 	}
 	return result
+}
+
+// IsMistaken reports whether an object is on a profile's record only for a try at creating it, and has turned out to be
+// marked for another profile. Such an entry gives no right to the object.
+func IsMistaken(object wire.OwnedObject, holder api.Key, marked map[api.ObjectID]api.Key) bool {
+	profile, isMarked := marked[object.ObjectID]
+	// The unit that has passed the entry on may have made the object.
+	return object.Unread && isMarked && profile != holder && !strings.HasPrefix(string(object.Former), ownerPrefix(profile))
 }
 
 // allObjects passes a release on with all its objects.
@@ -63,7 +74,7 @@ func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[
 	recorded := map[api.ObjectID]bool{}
 	for _, party := range append([]*Party{claimant}, others...) {
 		for _, object := range party.Objects {
-			recorded[object.ObjectID] = true
+			recorded[object.ObjectID] = recorded[object.ObjectID] || !IsMistaken(object, party.Profile, marked)
 		}
 	}
 	for _, other := range others {

@@ -116,5 +116,7 @@ func OwnerOf(profile api.Key, unit api.UnitID) wire.Owner {
 	if unit.Feature == api.FeatureHelm {
 		return wire.Owner(unit.String())
 	}
-	return wire.Owner(profile.String() + ", " + unit.String())
+	return wire.Owner(ownerPrefix(profile) + unit.String())
 }
+
+func ownerPrefix(profile api.Key) string { return profile.String() + ", " }

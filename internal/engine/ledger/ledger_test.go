@@ -193,3 +193,35 @@ func TestNothingWantedIsDeletedAndNothingIsForgotten(t *testing.T) {
 		}
 	})
 }
+
+func TestATryAtCreatingGivesNoRightToAnotherProfilesObject(t *testing.T) {
+	unread := func(p *ledger.Party) { p.Objects[0].Unread = true }
+	fromMe := func(p *ledger.Party) { p.Objects[0].Former = ledger.OwnerOf(party("me", "", "").Profile, p.Unit) }
+	for name, c := range map[string]struct {
+		trier     *ledger.Party
+		markedFor string
+		want      string
+	}{
+		"the marked profile takes it back":     {party("trier", "map", "map", unread), "me", "map to me by force"},
+		"a third profile's stays with that":    {party("trier", "map", "map", unread), "third", "conflict with third"},
+		"the try may have made it":             {party("trier", "map", "map", unread), "trier", "conflict with trier"},
+		"or may be about to":                   {party("trier", "map", "map", unread), "", "conflict with trier"},
+		"so may the try of its former holder":  {party("trier", "map", "map", unread, fromMe), "me", "conflict with trier"},
+		"a claim after a read outweighs marks": {party("trier", "map", "map"), "me", "conflict with trier"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			marked := map[api.ObjectID]api.Key{}
+			if c.markedFor != "" {
+				marked[things["map"].ObjectID] = party(c.markedFor, "", "").Profile
+			}
+			result := ledger.Claim(party("me", "", "map"), []*ledger.Party{c.trier, party("third", "", "map")}, objects("map"), marked)
+			words := describe(result.Render, result.Transfers)
+			for _, owner := range result.Conflicts {
+				words = append(words, "conflict with "+owner.Profile.Name)
+			}
+			if got := strings.Join(words, ", "); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}

@@ -67,6 +67,7 @@ func Merge(recorded, wanted []wire.OwnedObject, adds bool) []wire.OwnedObject {
 	for _, object := range wanted {
 		if i, had := at[object.ObjectID]; had {
 			object.Former, object.Fields, object.Hash, object.Replicas = recorded[i].Former, recorded[i].Fields, recorded[i].Hash, recorded[i].Replicas
+			object.Unread = object.Unread && recorded[i].Unread
 			if slices.Equal(object.Mounts, recorded[i].Mounts) {
 				object.Mounted = recorded[i].Mounted
 			}

@@ -21,7 +21,7 @@ func (e Written) apply(o *wire.Outcome, _ time.Time) {
 		owned := &o.Objects[i]
 		if written, is := e[owned.ObjectID]; is {
 			owned.Fields, owned.Hash, owned.Replicas = written.Fields, written.Hash, written.Replicas
-			owned.Former = "" // It carries this unit's mark now.
+			owned.Former, owned.Unread = "", false // It carries this unit's mark now.
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -29,6 +30,7 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 		encoded, err := yaml.Marshal(o.Object)
 		text := string(encoded)
 		if err == nil && len(variables) > 0 {
+			r.RanCode = r.RanCode || template.Has(text)
 			text, err = r.renderer.Substitute(ctx, name, text, variables, r.scope)
 		}
 		if err != nil {

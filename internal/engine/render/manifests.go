@@ -60,6 +60,7 @@ func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []
 			return nil, err
 		}
 		if m.Content.Lua && strings.TrimSpace(text) != "" {
+			r.RanCode = true
 			if text, err = r.renderer.Generate(ctx, name, text, r.scope.Resources); err != nil {
 				return nil, err
 			}

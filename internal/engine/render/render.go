@@ -79,6 +79,8 @@ type Rendering struct {
 	encoded  seal.Encoded
 	// Patches are rendered, and in the order in which they apply.
 	Patches []patch.Named
+	// RanCode says that a template or a script has run. Without one, every cluster gets the same result.
+	RanCode bool
 }
 
 // Begin loads what templates see and renders the patches.
@@ -175,6 +177,7 @@ func (r *Rendering) Alters() bool {
 }
 
 func (r *Rendering) template(ctx context.Context, name, text string) (string, error) {
+	r.RanCode = r.RanCode || template.Has(text)
 	return r.renderer.Template(ctx, name, text, r.scope)
 }
 

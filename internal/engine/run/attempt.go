@@ -150,6 +150,15 @@ func (a *attempt) claimOnce(claim schedule.Claim) (schedule.Claimed, []<-chan st
 	return claimed, a.cluster.State.Ends(claimed.Ousted), err
 }
 
+// withdraw takes back a claim of objects that the unit has not written. Another unit may have been refused for it.
+func (a *attempt) withdraw(objects []wire.OwnedObject) {
+	c := a.lock()
+	defer a.unlock()
+	a.scheduled.Enter(record.Disowned(objects))
+	c.ReconsiderWaiting()
+	a.cluster.State.Wake()
+}
+
 // dispose passes the unit's stale objects on to the units that want them, and says what is left.
 func (a *attempt) dispose(ctx context.Context) (schedule.Disposal, error) {
 	return a.askToDispose(ctx, a.scheduled.Dispose)

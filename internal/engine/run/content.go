@@ -19,6 +19,9 @@ type Content struct {
 	charts    *blob.Cache[*helm.Archive]
 	revisions *blob.Cache[*wire.Revision]
 	pool      *renderer.Pool
+	// These have the renders that depend on nothing of their cluster.
+	manifests *blob.Memo[manifestsKey, sharedManifests]
+	renders   *helm.Renders
 }
 
 // NewContent returns caches over a source of blobs.
@@ -26,6 +29,7 @@ func NewContent(blobs blob.Source) *Content {
 	return &Content{
 		blobs: blobs, store: render.NewStore(blobs), pool: renderer.NewPool(renderer.DefaultLimits()),
 		charts: blob.NewCache(blobs, 16<<20, helm.NewArchive), revisions: blob.NewCache(blobs, 16<<20, wire.Decode[wire.Revision]),
+		manifests: blob.NewMemo[manifestsKey, sharedManifests](8 << 20), renders: helm.NewRenders(),
 	}
 }
 

@@ -59,12 +59,30 @@ func (d *deployer) deployManifests(ctx context.Context) (err error) {
 
 	ctx, end := step(ctx, "apply")
 	defer end(&err)
+	created := false
+	if d.mayCreateUnread(objects) {
+		created, err = d.create(ctx, objects[0], light)
+	}
+	if err == nil && !created {
+		err = d.readAndWrite(ctx, objects, light)
+	}
+	if err == nil {
+		d.attempt.applied(digest)
+	}
+	return err
+}
+
+// readAndWrite claims the objects, knowing whose marks they have, and writes those that differ.
+func (d *deployer) readAndWrite(ctx context.Context, objects []*kube.Object, light bool) error {
+	u := d.unit
 	items, err := apply.ObserveForWriting(ctx, u.client, objects)
 	if err != nil {
 		return err
 	}
+	marked := markedFor(items, u.cluster)
+	d.withdrawMistaken(marked)
 	wanted, partial := apply.AllOwned(objects), u.Revision.ContinueOnConflict
-	claimed, err := d.attempt.claim(ctx, schedule.Claim{Wanted: wanted, Marked: markedFor(items, u.cluster), Partial: partial})
+	claimed, err := d.attempt.claim(ctx, schedule.Claim{Wanted: wanted, Marked: marked, Partial: partial})
 	if err != nil {
 		return err
 	}
@@ -75,9 +93,6 @@ func (d *deployer) deployManifests(ctx context.Context) (err error) {
 	free := slices.DeleteFunc(items, func(item *apply.Item) bool { return claimed.Conflicts[kube.IDOf(item.Wanted)] != "" })
 	if err := d.write(ctx, free, light); err != nil {
 		return err
-	}
-	if conflict == nil {
-		d.attempt.applied(digest)
 	}
 	return conflict
 }
@@ -92,7 +107,7 @@ func canonical(objects []*kube.Object, subresources []string) []byte {
 	if len(subresources) > 0 {
 		whole["subresources"] = subresources
 	}
-	return wire.Canonical(whole)
+	return kube.Encode(whole)
 }
 
 // firstConflict returns nil if there is none.
@@ -126,14 +141,7 @@ func (d *deployer) write(ctx context.Context, items []*apply.Item, light bool) e
 		})
 	}
 
-	var err error
-	if light {
-		// More units can then share the next write to disk.
-		err = d.attempt.ticket.Without(ctx, d.attempt.sync)
-	} else {
-		err = d.attempt.sync(ctx)
-	}
-	if err != nil {
+	if err := d.syncClaim(ctx, light); err != nil {
 		return err
 	}
 
@@ -141,6 +149,15 @@ func (d *deployer) write(ctx context.Context, items []*apply.Item, light bool) e
 	// What the record does not know as written may be just as wanted even so, after a restore or the loss of the store.
 	unrecorded := func(item *apply.Item) bool { return last[kube.IDOf(item.Wanted)].Hash != apply.Hash(item.Live) }
 	return writer.Write(ctx, writer.Adopt(ctx, items, unrecorded))
+}
+
+// syncClaim returns once the unit's record is on disk.
+func (d *deployer) syncClaim(ctx context.Context, light bool) error {
+	if light {
+		// More units can then share the next write to disk.
+		return d.attempt.ticket.Without(ctx, d.attempt.sync)
+	}
+	return d.attempt.sync(ctx)
 }
 
 // noteWritten takes in what a write has done to its items, also if it has failed.

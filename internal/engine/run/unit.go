@@ -3,16 +3,12 @@ package run
 import (
 	"context"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/tenderfleet/tender/internal/content/renderer"
 	"github.com/tenderfleet/tender/internal/engine/apply"
-	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/render"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
-	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -93,52 +89,6 @@ func (u *unit) objects(ctx context.Context) ([]*kube.Object, error) {
 		return nil, err
 	}
 	return release.Render(ctx)
-}
-
-// manifests renders an entry of policyRefs or kustomizationRefs, with Tender's marks.
-func (u *unit) manifests(ctx context.Context) (_ []*kube.Object, err error) {
-	ctx, end := step(ctx, "render")
-	defer end(&err)
-	rendering, err := u.beginRendering(ctx, u.Spec)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := rendering.Objects(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if objects, err = apply.Place(ctx, u.client, objects, metav1.NamespaceDefault); err != nil {
-		return nil, err
-	}
-	from := apply.Provenance{
-		Cluster: u.cluster, Profile: u.Profile, Source: u.Spec.Manifests.Content.Source, Unit: u.Unit,
-		Tier: u.Revision.Tier, ReferenceTier: u.Spec.Manifests.Tier,
-	}
-	confined, last := u.isLocal() && u.Profile.Namespace != "", ledger.ByID(u.before.Objects)
-	for _, o := range objects {
-		if confined && o.GetNamespace() != u.Profile.Namespace {
-			return nil, fault.Lasting(redact.Errorf("%s: profile can only deploy resource in same namespace in the management cluster", kube.IDOf(o)))
-		}
-		u.mark(o, from, last[kube.IDOf(o)])
-	}
-	return objects, nil
-}
-
-// mark puts Tender's marks on a plain object. If only the confidential mark would differ from the last write, it stays as
-// it was, so that the object needs no write.
-func (u *unit) mark(o *kube.Object, from apply.Provenance, last wire.OwnedObject) {
-	marked := func(o *kube.Object, confidential bool) *kube.Object {
-		if confidential && !apply.IsSecret(o) {
-			apply.Stamp(o, nil, map[string]string{apply.MarkConfidential: "true"})
-		}
-		apply.Mark(o, from)
-		return o
-	}
-	confidential := u.secrets.Read
-	if last.Hash != "" && u.involvesSecrets() && apply.Hash(marked(o.DeepCopy(), !confidential)) == last.Hash {
-		confidential = !confidential
-	}
-	marked(o, confidential)
 }
 
 // involvesSecrets reports whether the unit reads a Secret or makes one.

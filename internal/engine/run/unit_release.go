@@ -77,7 +77,7 @@ func (u *unit) wantedRelease(ctx context.Context, recorded *wire.ReleaseState) (
 		return nil, err
 	}
 	r.Finish = func(objects []*kube.Object) ([]*kube.Object, error) { return rendering.Finish(ctx, objects) }
-	r.Renderer, r.Stamp, r.Alters = u.renderer(), rendering.Stamp, rendering.Alters()
+	r.Renderer, r.Renders, r.Stamp, r.Alters = u.renderer(), u.content.renders, rendering.Stamp, rendering.Alters()
 
 	inputs := releaseInputs{Chart: u.Spec.Release.Chart, Values: r.Values, Labels: u.Revision.ExtraLabels, Annotations: u.Revision.ExtraAnnotations}
 	for _, named := range rendering.Patches {
