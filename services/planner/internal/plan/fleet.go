@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -29,9 +30,9 @@ type Fleet struct {
 	stored   *catalog.Catalog
 	resolver *resolve.Resolver
 	profiles *match.Profiles
-	// secrets gives each cluster's kubeconfig Secret, and windowEdges when its active window next opens or closes.
-	secrets     map[api.Key]api.Key
-	windowEdges map[api.Key]time.Time
+	// secrets groups the clusters by their kubeconfig Secret, and windowEdges by when their active window next opens or closes.
+	secrets     groups[api.Key]
+	windowEdges groups[time.Time]
 	jobLists    wire.JobPool
 
 	// These collect what the next Replan is to do.
@@ -50,17 +51,18 @@ type Update struct {
 func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, config guard.Config, last map[api.Key]*wire.Plan) *Fleet {
 	f := &Fleet{
 		State: state.New(), stored: stored, resolver: resolver, profiles: match.New(stored),
-		secrets: map[api.Key]api.Key{}, windowEdges: map[api.Key]time.Time{}, dirty: map[api.Key]bool{}, edited: map[api.Key]bool{},
+		secrets: newGroups[api.Key](), windowEdges: newGroups[time.Time](), dirty: map[api.Key]bool{}, edited: map[api.Key]bool{},
 		retries: map[api.Scope]api.ChangeNumber{}, redeploys: map[api.Scope]api.ChangeNumber{},
 	}
 	f.Guard = guard.New(config, stored, f.State, last)
-	for cluster, plan := range last {
-		if !plan.Gone {
+	for _, cluster := range state.Sorted(last) {
+		if plan := last[cluster]; !plan.Gone {
 			f.put(cluster, plan)
 			f.markDirty(cluster)
 		}
 	}
-	for cluster := range stored.Clusters() {
+	for cluster, entry := range stored.Clusters() {
+		f.secrets.put(cluster, entry.Object.(*api.Cluster).KubeconfigSecret())
 		f.markDirty(cluster)
 	}
 	return f
@@ -94,7 +96,7 @@ func (f *Fleet) markScope(scope api.Scope) {
 	case scope.Profile == api.Key{}:
 		f.markPlans(func(*wire.Plan) bool { return true })
 	case spread != nil:
-		for cluster := range spread.Clusters {
+		for cluster := range spread.Clusters() {
 			f.dirty[cluster] = true
 		}
 	}
@@ -102,7 +104,7 @@ func (f *Fleet) markScope(scope api.Scope) {
 
 // Touch notes that stored objects, or the sources behind resolve.SourceKeys, have changed.
 func (f *Fleet) Touch(keys ...api.Key) {
-	secrets := map[api.Key]bool{}
+	var profiles []api.Key
 	for _, key := range keys {
 		f.resolver.Invalidate(key, f.dirty)
 		switch key.Kind {
@@ -110,31 +112,25 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			f.markDirty(key)
 		case api.KindClusterProfile, api.KindProfile:
 			f.markScope(api.Scope{Profile: key})
-			f.markDirty(f.profiles.Update(key)...)
+			profiles = append(profiles, key)
 			f.edited[key] = true
 		case api.KindPause:
 			for _, scope := range f.profiles.UpdatePauses() {
 				f.markScope(scope)
 			}
 		case api.KindSecret:
-			secrets[key] = true
+			maps.Copy(f.dirty, f.secrets.members[key])
 		case api.KindClusterSummary:
 			f.markDirty(f.State.ClustersOfSummary(key)...)
 		default:
 		}
 	}
+	f.markDirty(f.profiles.Update(profiles...)...)
 	if len(f.edited) > 0 && f.profiles.UpdateRefused() {
 		f.markScope(api.Scope{})
 	}
-	if management := api.ManagementCluster(); slices.Contains(keys, management) || secrets[f.secrets[management]] {
+	if management := api.ManagementCluster(); slices.Contains(keys, management) || slices.Contains(keys, f.secrets.of[management]) {
 		f.markPlans(hasLocal)
-	}
-	if len(secrets) > 0 {
-		for cluster, secret := range f.secrets {
-			if secrets[secret] {
-				f.markDirty(cluster)
-			}
-		}
 	}
 }
 
@@ -176,7 +172,7 @@ func (f *Fleet) Serve(shards map[api.Shard]bool) {
 // It may be zero.
 func (f *Fleet) NextDeadline() time.Time {
 	next := f.Guard.NextDeadline()
-	for _, edge := range f.windowEdges {
+	for edge := range f.windowEdges.members {
 		next = clock.Sooner(next, edge)
 	}
 	return next
@@ -184,53 +180,57 @@ func (f *Fleet) NextDeadline() time.Time {
 
 // Replan runs a round, and returns the plans that differ from the last ones.
 func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause guard.Cause) ([]Update, guard.Decision) {
-	for cluster, edge := range f.windowEdges {
+	for edge, clusters := range f.windowEdges.members {
 		if !now.Before(edge) {
-			f.markDirty(cluster)
+			maps.Copy(f.dirty, clusters)
 		}
 	}
 	f.markDirty(f.Guard.Begin(cause, f.edited, now)...)
-	previous := f.draftDirty(now)
-	decision := f.Guard.Finish(previous, now)
+	r := &round{
+		now: now, cause: cause, change: f.stored.Number(), slots: rollout.New(f.State, f.profiles), bench: newWorkbench(),
+		previous: make(map[api.Key]*wire.Plan, len(f.dirty)),
+	}
+	drafted := f.draftDirty(r)
+	decision := f.Guard.Finish(r.previous, now, func(plan *wire.Plan) { f.completeJobs(plan, r) })
 	clear(f.retries)
 	clear(f.redeploys)
 	clear(f.edited)
 	f.resolver.Sweep()
 
 	var updates []Update
-	for _, cluster := range state.Sorted(previous) {
-		last, next := previous[cluster], f.State.Plans[cluster]
+	for _, cluster := range drafted {
+		last, next := r.previous[cluster], f.State.Plans[cluster]
 		if last == nil && next == nil {
 			continue
 		}
 		if next == nil {
 			next = &wire.Plan{Cluster: cluster, Incarnation: last.Incarnation, Shard: last.Shard, Gone: true}
 		}
-		if stamp(next, last, epoch, f.stored.Number(), cause, now) {
+		if r.stamp(next, last, epoch) {
 			updates = append(updates, Update{Plan: next, Previous: last})
 		}
-		next.Jobs = f.jobLists.Share(next.Jobs, slices.Clip)
 	}
 	return updates, decision
 }
 
 // draftDirty drafts until no cluster is dirty: a new plan may free a slot, or give another cluster a twin. It returns
-// the plan that each drafted cluster had before.
-func (f *Fleet) draftDirty(now time.Time) map[api.Key]*wire.Plan {
-	previous := map[api.Key]*wire.Plan{}
-	slots := rollout.New(f.State, f.profiles)
+// the drafted clusters, in order.
+func (f *Fleet) draftDirty(r *round) (drafted []api.Key) {
 	for {
-		dirty := f.dirty
+		// In this order, clusters join the queues for slots at their ends.
+		dirty := state.Sorted(f.dirty)
 		f.dirty = map[api.Key]bool{}
-		for cluster := range dirty {
-			if _, seen := previous[cluster]; !seen {
-				previous[cluster] = f.State.Plans[cluster]
+		for _, cluster := range dirty {
+			if _, seen := r.previous[cluster]; !seen {
+				r.previous[cluster] = f.State.Plans[cluster]
+				drafted = append(drafted, cluster)
 			}
-			f.put(cluster, f.draft(cluster, previous[cluster], slots, now))
+			f.put(cluster, f.draft(cluster, r))
 		}
-		f.markDirty(slots.Grant()...)
+		f.markDirty(r.slots.Grant()...)
 		if len(f.dirty) == 0 {
-			return previous
+			slices.SortFunc(drafted, api.Key.Compare)
+			return drafted
 		}
 	}
 }

@@ -9,14 +9,15 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/match"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/rollout"
-	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
 // jobDraft makes one cluster's jobs.
 type jobDraft struct {
+	*workbench
 	profiles *match.Profiles
 	resolver *resolve.Resolver
+	usage    *resolve.Usage
 	slots    *rollout.Slots
 	key      api.Key
 	cluster  *api.Cluster
@@ -25,23 +26,17 @@ type jobDraft struct {
 	// unserved says that the cluster's shard has no worker.
 	unserved bool
 
-	last map[api.Key]wire.Job
-	jobs map[api.Key]*wire.Job
 	view api.Digest
 }
 
-// run returns the jobs that follow the last ones, prerequisites first.
-func (d *jobDraft) run(last []wire.Job) []wire.Job {
-	d.last, d.jobs = map[api.Key]wire.Job{}, map[api.Key]*wire.Job{}
-	for _, job := range last {
-		if job.HandsOver() && d.report.Finished[job.Profile] == job.Generation {
-			job.Kept = nil
-		}
-		d.last[job.Profile] = job
-	}
+// run returns the jobs that follow the last ones, prerequisites first. They are the workbench's, and last until it is
+// used again. It also returns the last jobs without the revisions that they have finished handing over.
+func (d *jobDraft) run(last []wire.Job) (jobs, handedOver []wire.Job) {
+	handedOver = d.withoutHandedOver(last)
+	d.reset(handedOver)
 	// The DryRuns come last, so that a profile which is really needed is never drafted as a DryRun first.
 	var dryRuns []*catalog.Profile
-	for p, dryRun := range d.profiles.For(d.cluster, d.last) {
+	for p, dryRun := range d.profiles.For(d.cluster, last) {
 		if dryRun {
 			dryRuns = append(dryRuns, p)
 		} else {
@@ -53,19 +48,36 @@ func (d *jobDraft) run(last []wire.Job) []wire.Job {
 	}
 	d.withdraw(last)
 	d.noteFormerPrerequisites()
-	return d.ordered()
+	return d.ordered(), handedOver
+}
+
+func (d *jobDraft) withoutHandedOver(last []wire.Job) []wire.Job {
+	copied := false
+	for i := range last {
+		if job := &last[i]; job.HandsOver() && d.report.Finished[job.Profile] == job.Generation {
+			if !copied {
+				last, copied = slices.Clone(last), true
+			}
+			last[i].Kept = nil
+		}
+	}
+	return last
 }
 
 // want gives a profile and its prerequisites a job each. Any that is in DryRun it adds to dryRuns instead.
 func (d *jobDraft) want(p *catalog.Profile, dryRuns []*catalog.Profile) []*catalog.Profile {
+	if p == nil {
+		return dryRuns
+	}
+	e := d.entryOf(p.Key)
 	switch {
-	case p == nil || d.jobs[p.Key] != nil:
+	case e.drafted:
 		return dryRuns
 	case p.Spec.SyncMode == api.SyncDryRun:
 		return append(dryRuns, p)
 	}
-	d.jobs[p.Key] = d.stayingJob(p, false)
-	for _, key := range d.jobs[p.Key].DependsOn {
+	d.stay(e, p, false)
+	for _, key := range e.job.DependsOn {
 		dryRuns = d.want(d.profiles.Get(key), dryRuns)
 	}
 	return dryRuns
@@ -73,22 +85,28 @@ func (d *jobDraft) want(p *catalog.Profile, dryRuns []*catalog.Profile) []*catal
 
 // wantDryRun gives a DryRun job to a profile and to its prerequisites, unless they have a job.
 func (d *jobDraft) wantDryRun(p *catalog.Profile) {
-	if p == nil || d.jobs[p.Key] != nil {
+	if p == nil || d.job(p.Key) != nil {
 		return
 	}
-	d.jobs[p.Key] = d.stayingJob(p, true)
-	for _, key := range d.jobs[p.Key].DependsOn {
+	e := d.entryOf(p.Key)
+	d.stay(e, p, true)
+	for _, key := range e.job.DependsOn {
 		d.wantDryRun(d.profiles.Get(key))
 	}
 }
 
-func (d *jobDraft) stayingJob(p *catalog.Profile, dryRun bool) *wire.Job {
-	last := d.last[p.Key]
-	last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
+// stay drafts the job of a profile that the cluster is to have.
+func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
+	last := *e.last
+	if len(last.Unordered) > 0 {
+		last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
+	}
 	if last.IsLeaving() {
 		last = wire.Job{Phase: last.Phase, Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Pinned: last.Pinned}
 	}
-	job := &wire.Job{
+	e.drafted = true
+	job := &e.job
+	*job = wire.Job{
 		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.profiles.JobPause(p.Key, d.key),
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
@@ -103,10 +121,10 @@ func (d *jobDraft) stayingJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	}
 	if oneTime && last.Pinned && !parked {
 		job.Revision, job.View, job.DependsOn, job.Pinned = last.Revision, last.View, last.DependsOn, true
-		return job
+		return
 	}
 
-	resolved := d.resolver.Resolve(p.Key, p.Spec, d.cluster)
+	resolved := d.usage.Resolve(p.Key, p.Spec, d.cluster)
 	job.Revision, job.Local = resolved.Revision, job.Local || resolved.Local
 	if resolved.Templated {
 		job.View = d.clusterView()
@@ -139,7 +157,6 @@ func (d *jobDraft) stayingJob(p *catalog.Profile, dryRun bool) *wire.Job {
 	}
 	// A revision that lacks something, or was rendered before the first probe, is not the one to keep for good.
 	job.Pinned = oneTime && !job.AwaitsSlot() && !dryRun && resolved.Complete && d.cluster.Status.Ready
-	return job
 }
 
 // withdraw turns each job that is no longer wanted into a leaving one, and drops the leaving jobs that the worker has finished.
@@ -148,11 +165,14 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 	staysDry, staysInPlace := map[api.Key]bool{}, map[api.Key]bool{}
 	// A deployed prerequisite does so only if the dependent has something deployed too, which may still need it.
 	needed := map[api.Key]bool{}
-	for _, old := range slices.Backward(last) {
-		if d.jobs[old.Profile] != nil || old.IsLeaving() && d.report.Finished[old.Profile] == old.Generation {
+	for i := len(last) - 1; i >= 0; i-- {
+		old, e := &last[i], d.entries[i]
+		if e.drafted || old.IsLeaving() && d.report.Finished[old.Profile] == old.Generation {
 			continue
 		}
-		job := &wire.Job{
+		e.drafted = true
+		job := &e.job
+		*job = wire.Job{
 			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
 			Phase: wire.Leaving, Local: old.Local, Paused: d.profiles.JobPause(old.Profile, d.key),
 		}
@@ -169,7 +189,6 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 			job.LeaveInPlace = p.Spec.StopMatchingBehavior == api.LeavePolicies ||
 				old.DryRun && staysInPlace[old.Profile] || old.IsLeaving() && old.LeaveInPlace
 		}
-		d.jobs[old.Profile] = job
 		for _, key := range job.DependsOn {
 			staysDry[key] = staysDry[key] || job.DryRun
 			needed[key] = needed[key] || job.DryRun && (needed[old.Profile] || !old.DryRun || len(old.Kept) > 0)
@@ -180,13 +199,13 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 
 // noteFormerPrerequisites lets a job hold back the removal of what its deployed revision may still need.
 func (d *jobDraft) noteFormerPrerequisites() {
-	for key, job := range d.jobs {
-		if job.IsLeaving() || job.DryRun {
+	for _, e := range d.entries {
+		job, last := &e.job, e.last
+		if !e.drafted || job.IsLeaving() || job.DryRun {
 			continue
 		}
-		last := d.last[key]
 		for _, former := range slices.Concat(last.DependsOn, last.Unordered, last.Formerly) {
-			if other := d.jobs[former]; other != nil && other.IsLeaving() && !slices.Contains(job.DependsOn, former) {
+			if other := d.job(former); other != nil && other.IsLeaving() && !slices.Contains(job.DependsOn, former) {
 				job.Formerly = append(job.Formerly, former)
 			}
 		}
@@ -203,38 +222,35 @@ func (d *jobDraft) clusterView() api.Digest {
 
 // ordered puts prerequisites first.
 func (d *jobDraft) ordered() []wire.Job {
-	keys := state.Sorted(d.jobs)
-	for _, job := range d.jobs {
-		job.DependsOn = slices.SortedFunc(slices.Values(job.DependsOn), api.Key.Compare)
-	}
-	d.breakCycles(keys)
-	result, seen := make([]wire.Job, 0, len(keys)), make(map[api.Key]bool, len(keys))
-	var visit func([]api.Key)
-	visit = func(keys []api.Key) {
-		for _, key := range keys {
-			if job := d.jobs[key]; job != nil && !seen[key] {
-				seen[key] = true
-				visit(job.DependsOn)
-				result = append(result, *job)
+	slices.SortFunc(d.entries, func(a, b *entry) int { return a.profile.Compare(b.profile) })
+	var dependents []api.Key
+	for _, e := range d.entries {
+		if e.drafted && len(e.job.DependsOn) > 0 {
+			dependents = append(dependents, e.profile)
+			if !slices.IsSortedFunc(e.job.DependsOn, api.Key.Compare) {
+				e.job.DependsOn = slices.SortedFunc(slices.Values(e.job.DependsOn), api.Key.Compare)
 			}
 		}
 	}
-	visit(keys)
-	return result
+	d.breakCycles(dependents)
+	for _, e := range d.entries {
+		d.list(e)
+	}
+	return d.listed
 }
 
 // breakCycles is needed though admission refuses cycles: a job that keeps an old dependsOn can still close one. The
 // oldest dependency gives way: a leaving job's, or else one that its profile no longer lists.
 func (d *jobDraft) breakCycles(keys []api.Key) {
 	dependsOn := func(key api.Key) []api.Key {
-		if job := d.jobs[key]; job != nil {
+		if job := d.job(key); job != nil {
 			return job.DependsOn
 		}
 		return nil
 	}
 	weight := func(from, to api.Key) int {
 		switch {
-		case d.jobs[from].IsLeaving():
+		case d.job(from).IsLeaving():
 			return 0
 		case !slices.Contains(d.profiles.Get(from).Prerequisites, to):
 			return 1
@@ -248,8 +264,8 @@ func (d *jobDraft) breakCycles(keys []api.Key) {
 				at = i
 			}
 		}
-		job, prerequisite := d.jobs[cycle[at]], cycle[at+1]
-		job.DependsOn = slices.DeleteFunc(job.DependsOn, func(key api.Key) bool { return key == prerequisite })
+		job, prerequisite := d.job(cycle[at]), cycle[at+1]
+		job.DependsOn = slices.DeleteFunc(slices.Clone(job.DependsOn), func(key api.Key) bool { return key == prerequisite })
 		if !job.IsLeaving() {
 			job.Unordered = append(job.Unordered, prerequisite)
 		}

@@ -20,7 +20,6 @@ import (
 type Snapshot struct {
 	plans   map[api.Key]*wire.Plan
 	reports map[api.Key]*wire.Report
-	secrets map[api.Key]api.Key
 	served  map[api.Shard]bool
 	// touched has the objects of the change, and readers the clusters whose revisions were made from them.
 	touched []api.Key
@@ -30,7 +29,7 @@ type Snapshot struct {
 // Snapshot leaves the fleet as it is.
 func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
 	s := Snapshot{
-		plans: maps.Clone(f.State.Plans), reports: maps.Clone(f.State.Reports), secrets: maps.Clone(f.secrets), served: f.State.Served,
+		plans: maps.Clone(f.State.Plans), reports: maps.Clone(f.State.Reports), served: f.State.Served,
 		touched: touched, readers: map[api.Key]bool{},
 	}
 	for _, key := range touched {
@@ -74,8 +73,10 @@ func (p Preview) Decision() guard.Decision {
 // Preview plans the change, which the given catalog has taken in. It looks only at the clusters that the change touches.
 func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, config guard.Config, now time.Time) Preview {
 	f := NewFleet(stored, resolver, config, s.plans)
-	f.State.Reports, f.State.Served = s.reports, s.served
-	f.secrets = maps.Clone(s.secrets)
+	f.State.Served = s.served
+	for _, report := range s.reports {
+		f.State.Record(report)
+	}
 	f.dirty = maps.Clone(s.readers)
 	f.Touch(s.touched...)
 	updates, decision := f.Replan(now, 0, guard.Cause{Change: stored.Number()})
@@ -120,26 +121,18 @@ func withdrawPrerequisites(jobs []wire.Job, profiles *match.Profiles) map[api.Ke
 
 // stepsOf lists what is deployed with prerequisites first, and then the withdrawals with dependents first.
 func stepsOf(update Update, revisions *guard.Revisions) (steps []contract.Step) {
-	var lastJobs []wire.Job
-	if update.Previous != nil && update.Previous.Incarnation == update.Plan.Incarnation {
-		lastJobs = update.Previous.Jobs
-	}
-	last := map[api.Key]wire.Job{}
-	for _, job := range lastJobs {
-		last[job.Profile] = job
-	}
+	lastJobs := jobsBefore(update.Plan, update.Previous)
 	jobs := update.Plan.Jobs
 	wanted := revisions.WantedBy(jobs)
 	var withdrawals []contract.Step
-	for i := range jobs {
-		job, old := &jobs[i], last[jobs[i].Profile]
+	for job, old := range state.Pairs(jobs, lastJobs) {
 		missing := missingPrerequisite(job, jobs)
-		stranded := missing != api.Key{} && missing != missingPrerequisite(&old, lastJobs)
+		stranded := missing != api.Key{} && missing != missingPrerequisite(old, lastJobs)
 		unchanged := job.Generation == old.Generation && job.Next == old.Next && job.NextView == old.NextView
 		if job.DryRun || unchanged && !stranded {
 			continue
 		}
-		own := jobSteps(revisions, job, &old, stranded, wanted)
+		own := jobSteps(revisions, job, old, stranded, wanted)
 		for j := range own {
 			own[j].Profile = job.Profile
 			own[j].Note = cmp.Or(own[j].Note, noteOn(job, own[j].Move, jobs))

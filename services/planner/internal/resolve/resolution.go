@@ -44,7 +44,7 @@ func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster 
 	return &resolution{
 		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: isBridged(r.stored.Get(profile)), taken: map[api.UnitID]int{},
 		rollback: r.stored.Get(profile).Rollback,
-		memo:     &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, clusters: map[api.Key]bool{}},
+		memo:     &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, users: map[*Usage]int{}},
 	}
 }
 

@@ -56,7 +56,7 @@ func resolved(t *testing.T, kind api.Kind, spec string) *wire.Revision {
 	}
 	resolver := resolve.New(&stored, pins{})
 	cluster := catalog.Lookup[*api.Cluster](&stored, api.Key{Kind: api.KindCluster, Namespace: "fleet", Name: "a"})
-	result := resolver.Resolve(key, &catalog.Lookup[*api.Profile](&stored, key).Spec, cluster)
+	result := resolver.Use(api.KeyOf(cluster)).Resolve(key, &catalog.Lookup[*api.Profile](&stored, key).Spec, cluster)
 	revision := new(wire.Revision)
 	if err := json.Unmarshal(resolver.TakeBlobs()[result.Revision], revision); err != nil {
 		t.Fatal(err)

@@ -35,9 +35,10 @@ type Resolver struct {
 
 	results map[scope]*memo
 	readers map[api.Key]map[*memo]bool
-	// inUse has the results of each cluster, and idle those that may have lost their last cluster.
-	inUse   map[api.Key][]*memo
-	idle    map[*memo]bool
+	usages  map[api.Key]*Usage
+	// unswept has the usages that were begun since the last Sweep, and idle the results that may have lost their last cluster.
+	unswept []*Usage
+	idle    []*memo
 	content map[api.Key]api.Digest
 	blobs   map[api.Digest][]byte
 	// needs counts the results that read each object of the management cluster.
@@ -56,17 +57,19 @@ type scope struct {
 
 type memo struct {
 	Result
-	scope    scope
-	reads    []api.Key
-	needs    []api.Key
-	clusters map[api.Key]bool
+	scope scope
+	reads []api.Key
+	needs []api.Key
+	// users counts how often each usage lists the memo.
+	users     map[*Usage]int
+	forgotten bool
 }
 
 // New returns a resolver over a catalog. The caller tells it of each change with Invalidate.
 func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	r := &Resolver{
 		stored: stored, pins: pins, templates: map[api.Key]*memo{},
-		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, inUse: map[api.Key][]*memo{}, idle: map[*memo]bool{},
+		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, usages: map[api.Key]*Usage{},
 		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsChanged: true,
 	}
 	for key := range stored.All(api.KindEventTrigger, api.KindEventRecord) {
@@ -75,8 +78,7 @@ func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	return r
 }
 
-// Resolve returns the result for a cluster, which uses it until Release.
-func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) Result {
+func (r *Resolver) memoOf(profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *memo {
 	m := r.lookUp(profile, cluster)
 	if m == nil {
 		m = newResolution(r, profile, spec, cluster).run()
@@ -89,15 +91,11 @@ func (r *Resolver) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.
 			r.readers[key][m] = true
 		}
 	}
-	if key := api.KeyOf(cluster); !m.clusters[key] {
-		m.clusters[key] = true
-		r.inUse[key] = append(r.inUse[key], m)
-	}
-	return m.Result
+	return m
 }
 
 func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
-	for _, s := range []scope{{profile: profile}, {profile: profile, namespace: cluster.Namespace}, {profile, cluster.Namespace, api.KeyOf(cluster)}} {
+	for _, s := range [...]scope{{profile: profile}, {profile: profile, namespace: cluster.Namespace}, {profile, cluster.Namespace, api.KeyOf(cluster)}} {
 		if m := r.results[s]; m != nil {
 			return m
 		}
@@ -105,33 +103,12 @@ func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
 	return nil
 }
 
-// Release lets go of a cluster's results, before it is planned again or forgotten.
-func (r *Resolver) Release(cluster api.Key) {
-	for _, m := range r.inUse[cluster] {
-		delete(m.clusters, cluster)
-		if len(m.clusters) == 0 {
-			r.idle[m] = true
-		}
-	}
-	delete(r.inUse, cluster)
-}
-
-// Sweep forgets the results that no cluster uses.
-func (r *Resolver) Sweep() {
-	for m := range r.idle {
-		if len(m.clusters) == 0 {
-			r.forget(m)
-		}
-	}
-	clear(r.idle)
-}
-
 // Invalidate forgets what was made from an object or a SourceKey, and adds the clusters that used it to dirty.
 func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
 	delete(r.content, key)
 	r.followTemplates(key)
 	for m := range r.readers[key] {
-		maps.Copy(dirty, m.clusters)
+		m.addClusters(dirty)
 		r.forget(m)
 	}
 }
@@ -140,6 +117,7 @@ func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
 func (r *Resolver) InUse(key api.Key) bool { return len(r.readers[key]) > 0 }
 
 func (r *Resolver) forget(m *memo) {
+	m.forgotten, m.users = true, nil
 	if r.results[m.scope] == m {
 		delete(r.results, m.scope)
 		r.countNeeds(m, -1)

@@ -78,7 +78,7 @@ func IsContent(key api.Key) bool {
 // AddClustersReading adds the clusters whose results were made from an object to a set, as Invalidate would.
 func (r *Resolver) AddClustersReading(key api.Key, clusters map[api.Key]bool) {
 	for m := range r.readers[key] {
-		maps.Copy(clusters, m.clusters)
+		m.addClusters(clusters)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -106,8 +107,11 @@ func New(config Config, stored *catalog.Catalog, fleet *state.Fleet, last map[ap
 // NotePlan must follow each change of a cluster's plan. The plan is nil for a deleted cluster.
 func (g *Guard) NotePlan(cluster api.Key, plan *wire.Plan) {
 	delete(g.awaiting, cluster)
-	if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.AwaitsApprovalSince != 0 || len(job.MassRemovals) > 0 }) {
-		g.awaiting[cluster] = true
+	for i := 0; plan != nil && i < len(plan.Jobs); i++ {
+		if job := &plan.Jobs[i]; job.AwaitsApprovalSince != 0 || len(job.MassRemovals) > 0 {
+			g.awaiting[cluster] = true
+			return
+		}
 	}
 }
 
@@ -127,21 +131,30 @@ func (g *Guard) Begin(cause Cause, edited map[api.Key]bool, now time.Time) []api
 	return g.answerRequests(now)
 }
 
+// review is one drafted plan beside the cluster's last jobs. What holds for the whole plan is worked out once, if at all.
+type review struct {
+	cluster              api.Key
+	wanted, wantedBefore Wanted
+	hasNewContent        func() bool
+}
+
 // Review fills in what each job of a drafted plan may delete, and marks the jobs that take an add-on off the cluster.
 // Last has the jobs of the cluster's last plan.
-func (g *Guard) Review(plan *wire.Plan, last map[api.Key]wire.Job) {
+func (g *Guard) Review(plan *wire.Plan, last []wire.Job) {
 	if permitted := g.withdrew[plan.Cluster]; permitted.After(plan.Withdrew) {
 		plan.Withdrew = permitted
 	}
 	report := cmp.Or(g.fleet.Report(plan.Cluster), &wire.Report{})
-	wanted := g.Revisions.WantedBy(plan.Jobs)
-	for i := range plan.Jobs {
-		job, old := &plan.Jobs[i], last[plan.Jobs[i].Profile]
-		job.Approved = g.approved(plan.Cluster, &old)
-		job.Consent = g.consent(plan.Cluster, job, &old)
-		job.MassRemovals = g.massRemovals(plan.Cluster, report, job, &old)
-		if g.keep(job, &old, wanted) {
-			g.markRemoval(plan, job, last, wanted)
+	r := review{
+		cluster: plan.Cluster, wanted: g.Revisions.WantedBy(plan.Jobs), wantedBefore: g.Revisions.WantedBy(last),
+		hasNewContent: sync.OnceValue(func() bool { return g.Revisions.hasNewContent(plan.Jobs, last) }),
+	}
+	for job, old := range state.Pairs(plan.Jobs, last) {
+		job.Approved = g.approved(plan.Cluster, old)
+		job.Consent = g.consent(plan.Cluster, job, old)
+		job.MassRemovals = g.massRemovals(plan.Cluster, report, job, old)
+		if g.keep(job, old, r.wanted) {
+			g.markRemoval(r, job, old)
 		}
 	}
 }
@@ -150,6 +163,9 @@ func (g *Guard) Review(plan *wire.Plan, last map[api.Key]wire.Job) {
 func (g *Guard) keep(job, old *wire.Job, wanted Wanted) (losing bool) {
 	if job.DryRun || job.IsLeaving() && job.LeaveInPlace {
 		job.Kept = deployed(old)
+		return false
+	}
+	if len(old.Kept) == 0 && !job.IsLeaving() && state.Target(old) == state.Target(job) {
 		return false
 	}
 	for _, from := range deployed(old) {
@@ -170,20 +186,21 @@ func (g *Guard) keep(job, old *wire.Job, wanted Wanted) (losing bool) {
 }
 
 // markRemoval releases a job's removal if it is approved, and otherwise lets it wait or leaves it to Finish.
-func (g *Guard) markRemoval(plan *wire.Plan, job *wire.Job, last map[api.Key]wire.Job, wanted Wanted) {
-	old := last[job.Profile]
+func (g *Guard) markRemoval(r review, job, old *wire.Job) {
+	wanted := r.wanted
 	waited := old.AwaitsApprovalSince != 0
 	consentedSince := job.Consent != nil && job.Consent.Change > old.AwaitsApprovalSince
 	switch {
-	case !waited && g.Revisions.mayPassOver(g.Revisions.allLosses(job, wanted), plan.Jobs, last):
+	case !waited && !slices.ContainsFunc(g.Revisions.allLosses(job, wanted), isRelease) && r.hasNewContent():
+		// The new content may take over the lost objects. Only the worker can tell, so it is left to ask.
 		job.Kept = nil
 		return
 	case waited && old.IsLeaving() && job.IsLeaving() && consentedSince:
 		g.release(job, wanted)
 		return
-	case waited && g.Revisions.losesMore(job, wanted, last):
+	case waited && !isSubset(g.Revisions.allLosses(job, wanted), g.Revisions.allLosses(old, r.wantedBefore)):
 		job.AwaitsApprovalSince = widened
-	case slices.ContainsFunc(g.round.approvals, func(a contract.Approval) bool { return approves(a, plan.Cluster, &old) }):
+	case slices.ContainsFunc(g.round.approvals, func(a contract.Approval) bool { return approves(a, r.cluster, old) }):
 		g.release(job, wanted)
 		return
 	default:
@@ -191,6 +208,13 @@ func (g *Guard) markRemoval(plan *wire.Plan, job *wire.Job, last map[api.Key]wir
 	}
 	// Undoing the change must leave a OneTime job as it was.
 	job.Pinned = job.Pinned || job.IsLeaving() && old.Pinned
+}
+
+// isRelease tells the units that no other can take over: a release is uninstalled whoever gets its objects.
+func isRelease(id api.UnitID) bool { return id.Feature == api.FeatureHelm }
+
+func isSubset(some, all []api.UnitID) bool {
+	return !slices.ContainsFunc(some, func(id api.UnitID) bool { return !slices.Contains(all, id) })
 }
 
 func approves(a contract.Approval, cluster api.Key, job *wire.Job) bool {
@@ -219,8 +243,9 @@ func (g *Guard) exceeds(clusters int) bool { return g.limit >= 0 && clusters > g
 func isUndecided(job wire.Job) bool { return job.AwaitsApprovalSince >= widened }
 
 // Finish ends a round: the removals that are new in it all go ahead, or all await approval. Previous has the plan that
-// each redrafted cluster had before the round.
-func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time) (decision Decision) {
+// each redrafted cluster had before the round. A plan with such removals gets a copy of its jobs to edit, and is then
+// passed to decided.
+func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time, decided func(*wire.Plan)) (decision Decision) {
 	defer clear(g.Revisions.loaded)
 	defer func() { g.round = newRound() }()
 	var drafts []*wire.Plan
@@ -236,6 +261,7 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time) (decision
 	approved := g.round.Approves
 	mass := g.isMassRemoval(g.editedLosses(drafts), nil, previous, now)
 	for _, plan := range drafts {
+		plan.Jobs = slices.Clone(plan.Jobs)
 		released, wanted := false, g.Revisions.WantedBy(plan.Jobs)
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
@@ -257,6 +283,7 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time) (decision
 			plan.Withdrew = now.UTC().Truncate(time.Second)
 			g.withdrew[plan.Cluster] = plan.Withdrew
 		}
+		decided(plan)
 	}
 	return decision
 }
@@ -265,9 +292,10 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time) (decision
 func (g *Guard) editedLosses(drafts []*wire.Plan) map[api.Key]int {
 	losing := map[api.Key]int{}
 	for _, plan := range drafts {
+		dropped := droppedPrerequisites(plan)
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
-			if isUndecided(*job) && (!job.IsLeaving() || g.round.edited[job.Profile] || isDropped(job.Profile, plan)) {
+			if isUndecided(*job) && (!job.IsLeaving() || g.round.edited[job.Profile] || dropped[job.Profile]) {
 				losing[job.Profile]++
 			}
 		}
@@ -304,14 +332,20 @@ func (g *Guard) PreviewDecision(planned Decision, majors map[api.Key][]api.Key, 
 	return Decision{Clusters: max(planned.Clusters, len(all)), AwaitsApproval: planned.AwaitsApproval || g.isMassRemoval(losing, all, previous, now)}
 }
 
-// isDropped reports whether a profile leaves because another profile no longer depends on it.
-func isDropped(profile api.Key, plan *wire.Plan) bool {
-	return slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return slices.Contains(job.Formerly, profile) })
+// droppedPrerequisites has the profiles that leave because another profile no longer depends on them.
+func droppedPrerequisites(plan *wire.Plan) map[api.Key]bool {
+	dropped := map[api.Key]bool{}
+	for i := range plan.Jobs {
+		for _, profile := range plan.Jobs[i].Formerly {
+			dropped[profile] = true
+		}
+	}
+	return dropped
 }
 
 // clustersOf counts the clusters on which a profile was deployed before the round.
 func (g *Guard) clustersOf(profile api.Key, previous map[api.Key]*wire.Plan) (count int) {
-	for cluster := range g.fleet.Spreads[profile].Clusters {
+	for cluster := range g.fleet.Spreads[profile].Clusters() {
 		plan, redrafted := previous[cluster]
 		if !redrafted {
 			plan = g.fleet.Plans[cluster]

@@ -120,7 +120,7 @@ func (g *Guard) losesEverywhere(profile api.Key) (everywhere, unsure bool) {
 		return false, false
 	}
 	clusters := 0
-	for cluster := range g.fleet.Spreads[profile].Clusters {
+	for cluster := range g.fleet.Spreads[profile].Clusters() {
 		job, report := g.fleet.Job(profile, cluster), g.fleet.Report(cluster)
 		if job == nil || job.DryRun && !job.AwaitsSlot() {
 			continue
@@ -151,6 +151,9 @@ func asksForMajorLoss(report *wire.Report, profile api.Key) bool {
 // edits, until the loss is approved or the worker has settled without asking again.
 func (g *Guard) massRemovals(cluster api.Key, report *wire.Report, job, old *wire.Job) []api.UnitID {
 	units := union(old.MassRemovals, g.round.massRemovals[api.Scope{Profile: job.Profile, Cluster: cluster}])
+	if len(units) == 0 {
+		return nil
+	}
 	settled := report.Plan >= old.Generation && !slices.Contains(report.Updating, job.Profile) && !slices.Contains(report.Failing, job.Profile)
 	units = slices.DeleteFunc(slices.Clone(units), func(unit api.UnitID) bool {
 		at := slices.IndexFunc(report.Requests, func(request wire.UnitRequest) bool {

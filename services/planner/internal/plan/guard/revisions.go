@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -104,31 +103,19 @@ func (r *Revisions) allLosses(job *wire.Job, wanted Wanted) (lost []api.UnitID) 
 	return lost
 }
 
-// losesMore reports whether a job loses an add-on that it did not lose in the last plan.
-func (r *Revisions) losesMore(job *wire.Job, wanted Wanted, last map[api.Key]wire.Job) bool {
-	old := last[job.Profile]
-	before := r.allLosses(&old, r.WantedBy(slices.Collect(maps.Values(last))))
-	return slices.ContainsFunc(r.allLosses(job, wanted), func(id api.UnitID) bool { return !slices.Contains(before, id) })
-}
-
-// mayPassOver reports whether new content on the cluster may take over the objects of all the lost units. Only the
-// worker can tell, so it is left to ask. A release never passes over: it is uninstalled whoever gets its objects.
-func (r *Revisions) mayPassOver(lost []api.UnitID, jobs []wire.Job, last map[api.Key]wire.Job) bool {
-	if slices.ContainsFunc(lost, func(id api.UnitID) bool { return id.Feature == api.FeatureHelm }) {
-		return false
-	}
+// hasNewContent reports whether some job is on its way to a unit that the cluster's last jobs did not have.
+func (r *Revisions) hasNewContent(jobs, last []wire.Job) bool {
 	before := map[api.Digest]bool{}
-	for _, old := range last {
-		for _, unit := range r.DeployedUnits(&old) {
+	for i := range last {
+		for _, unit := range r.DeployedUnits(&last[i]) {
 			before[unit.Digest] = true
 		}
 	}
 	isNew := func(unit wire.Unit) bool {
 		return isFetching(unit) || unit.Hold == nil && unit.Deploys() && !before[unit.Digest]
 	}
-	for i := range jobs {
-		job, old := &jobs[i], last[jobs[i].Profile]
-		if !job.DryRun && !sameTarget(job, &old) && slices.ContainsFunc(r.WantedUnits(job), isNew) {
+	for job, old := range state.Pairs(jobs, last) {
+		if !job.DryRun && !sameTarget(job, old) && slices.ContainsFunc(r.WantedUnits(job), isNew) {
 			return true
 		}
 	}

@@ -17,6 +17,9 @@ import (
 type Profiles struct {
 	stored *catalog.Catalog
 	byKey  map[api.Key]*catalog.Profile
+	// thawed has the profiles that go by their selectors and references, and frozen the others.
+	thawed index
+	frozen map[api.Key]*catalog.Profile
 	// pauses gives each paused scope the reason that status shows.
 	pauses map[api.Scope]string
 	// refused has the notes of the bridge's profiles that could not be stored.
@@ -25,9 +28,9 @@ type Profiles struct {
 
 // New reads the catalog. The caller passes each later change on to the Update methods.
 func New(stored *catalog.Catalog) *Profiles {
-	m := &Profiles{stored: stored, byKey: map[api.Key]*catalog.Profile{}}
-	for key, entry := range stored.All(api.KindClusterProfile, api.KindProfile) {
-		m.byKey[key] = catalog.NewProfile(entry)
+	m := &Profiles{stored: stored, byKey: map[api.Key]*catalog.Profile{}, thawed: newIndex(), frozen: map[api.Key]*catalog.Profile{}}
+	for key := range stored.All(api.KindClusterProfile, api.KindProfile) {
+		m.read(key)
 	}
 	m.UpdatePauses()
 	m.UpdateRefused()
@@ -37,41 +40,68 @@ func New(stored *catalog.Catalog) *Profiles {
 // Get returns nil for a profile that is not stored.
 func (m *Profiles) Get(key api.Key) *catalog.Profile { return m.byKey[key] }
 
-// Update reads a profile again, and returns the clusters that it matches now.
-func (m *Profiles) Update(key api.Key) (clusters []api.Key) {
+// read returns nil for a profile that is deleted.
+func (m *Profiles) read(key api.Key) *catalog.Profile {
+	delete(m.byKey, key)
+	delete(m.frozen, key)
+	m.thawed.remove(key)
 	entry := m.stored.Get(key)
 	if entry == nil {
-		delete(m.byKey, key)
 		return nil
 	}
 	p := catalog.NewProfile(entry)
 	m.byKey[key] = p
-	for cluster, entry := range m.stored.Clusters() {
-		if p.Matches(cluster, entry.Object) {
+	if p.Frozen {
+		m.frozen[key] = p
+	} else {
+		m.thawed.add(p)
+	}
+	return p
+}
+
+// Update reads some profiles again, each named once, and returns the clusters that any of them matches now.
+func (m *Profiles) Update(keys ...api.Key) (clusters []api.Key) {
+	edited, selects := newIndex(), false
+	for _, key := range keys {
+		if p := m.read(key); p != nil {
+			edited.add(p)
+			_, hasSelector := p.Selector.Requirements()
+			selects = selects || hasSelector
+		}
+	}
+	test := func(cluster api.Key, entry *catalog.Entry) {
+		edited.matching(cluster, entry.Object, func(*catalog.Profile) bool {
 			clusters = append(clusters, cluster)
+			return false
+		})
+	}
+	if selects {
+		for cluster, entry := range m.stored.Clusters() {
+			test(cluster, entry)
+		}
+		return clusters
+	}
+	for named := range edited.byHook {
+		if catalog.Lookup[*api.Cluster](m.stored, named.cluster) != nil {
+			test(named.cluster, m.stored.Get(named.cluster))
 		}
 	}
 	return clusters
 }
 
-// For yields the profiles that a cluster gets in their own right, each with whether that is only as a DryRun. A frozen
-// profile keeps the clusters that it had, whatever their labels, and gains none.
-func (m *Profiles) For(cluster *api.Cluster, last map[api.Key]wire.Job) iter.Seq2[*catalog.Profile, bool] {
+// For yields the profiles that a cluster gets in their own right, each with whether that is only as a DryRun, and some
+// of them twice. A frozen profile keeps the clusters that it had, whatever their labels, and gains none.
+func (m *Profiles) For(cluster *api.Cluster, last []wire.Job) iter.Seq2[*catalog.Profile, bool] {
 	return func(yield func(*catalog.Profile, bool) bool) {
 		key := api.KeyOf(cluster)
-		for _, p := range m.byKey {
-			var gets, dryRun bool
-			if p.Frozen {
-				job, had := last[p.Key]
-				gets = had && !job.IsLeaving()
-				dryRun = job.DryRun && !p.Matches(key, cluster) // Only another profile's DryRun had pulled it in.
-			} else {
-				gets = p.Matches(key, cluster)
-			}
-			if gets && !yield(p, dryRun) {
+		for i := range last {
+			job := &last[i]
+			// A DryRun that does not match was only pulled in by another profile's DryRun.
+			if p := m.frozen[job.Profile]; p != nil && !job.IsLeaving() && !yield(p, job.DryRun && !p.Matches(key, cluster)) {
 				return
 			}
 		}
+		m.thawed.matching(key, cluster, func(p *catalog.Profile) bool { return yield(p, false) })
 	}
 }
 

@@ -45,16 +45,16 @@ func (s *Slots) Granted(profile, cluster api.Key) bool {
 
 // Grant gives the free slots to jobs that await one. It returns their clusters, which must be planned again.
 func (s *Slots) Grant() (clusters []api.Key) {
-	for profile, spread := range s.fleet.Spreads {
-		if len(spread.AwaitsSlot) == 0 || s.profiles.Get(profile) == nil {
+	for profile, spread := range s.fleet.Queued {
+		if s.profiles.Get(profile) == nil {
 			continue
 		}
 		free := Limit(s.profiles.Get(profile).Spec, spread.Staying) - spread.Slots
-		if free <= 0 {
-			continue
-		}
-		for _, cluster := range s.queue(profile, spread) {
-			if free > 0 && !s.Granted(profile, cluster) && s.canStart(profile, cluster) {
+		for cluster := range spread.Queue() {
+			if free <= 0 {
+				break
+			}
+			if !s.Granted(profile, cluster) && s.canStart(profile, cluster) {
 				s.granted[api.Scope{Profile: profile, Cluster: cluster}] = true
 				clusters = append(clusters, cluster)
 				free--
@@ -64,19 +64,6 @@ func (s *Slots) Grant() (clusters []api.Key) {
 	return clusters
 }
 
-// queue puts first the clusters on which the profile has failed, since they have the most to gain.
-func (s *Slots) queue(profile api.Key, spread *state.Spread) []api.Key {
-	var failed, others []api.Key
-	for _, cluster := range state.Sorted(spread.AwaitsSlot) {
-		if report := s.fleet.Report(cluster); report != nil && slices.Contains(report.Failing, profile) {
-			failed = append(failed, cluster)
-		} else {
-			others = append(others, cluster)
-		}
-	}
-	return append(failed, others...)
-}
-
 // canStart is false for a job that could not use a slot, and would only keep it from other clusters.
 func (s *Slots) canStart(profile, cluster api.Key) bool {
 	plan := s.fleet.Plans[cluster]
@@ -84,12 +71,15 @@ func (s *Slots) canStart(profile, cluster api.Key) bool {
 		return false
 	}
 	waits := map[api.Key]bool{}
-	for _, job := range plan.Jobs {
+	for i := range plan.Jobs {
+		job := &plan.Jobs[i]
 		prerequisiteWaits := slices.ContainsFunc(job.DependsOn, func(key api.Key) bool { return waits[key] })
 		if job.Profile == profile {
 			return !prerequisiteWaits && job.Paused == ""
 		}
-		waits[job.Profile] = prerequisiteWaits || job.AwaitsSlot()
+		if prerequisiteWaits || job.AwaitsSlot() {
+			waits[job.Profile] = true
+		}
 	}
 	return false
 }

@@ -61,10 +61,14 @@ func (f *Fleet) Failing(scope api.Scope) (failing []api.Scope) {
 
 // ClustersOfSummary lists the clusters on which a job has a ClusterSummary of this key.
 func (f *Fleet) ClustersOfSummary(key api.Key) (clusters []api.Key) {
-	for cluster, plan := range f.Plans {
-		if cluster.Namespace == key.Namespace && strings.HasSuffix(key.Name, cluster.Name) &&
-			slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return catalog.SummaryKey(job.Profile, cluster) == key }) {
-			clusters = append(clusters, cluster)
+	// The summary's name ends in a dash and the cluster's name.
+	for _, name, found := strings.Cut(key.Name, "-"); found; _, name, found = strings.Cut(name, "-") {
+		for _, kind := range [...]api.Kind{api.KindCluster, api.KindCAPICluster} {
+			cluster := api.Key{Kind: kind, Namespace: key.Namespace, Name: name}
+			plan := f.Plans[cluster]
+			if plan != nil && slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return catalog.SummaryKey(job.Profile, cluster) == key }) {
+				clusters = append(clusters, cluster)
+			}
 		}
 	}
 	return clusters

@@ -3,6 +3,7 @@ package state
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -18,8 +19,8 @@ type Fleet struct {
 	Reports map[api.Key]*wire.Report
 	// Served has the shards with a worker. While it is nil, all count as served.
 	Served map[api.Shard]bool
-	// Spreads has each profile that some plan names.
-	Spreads map[api.Key]*Spread
+	// Spreads has each profile that some plan names, and Queued those of them for which a cluster awaits a slot.
+	Spreads, Queued map[api.Key]*Spread
 
 	// servers has the clusters of each API server, as their plans say.
 	servers map[types.UID]map[api.Key]bool
@@ -27,20 +28,16 @@ type Fleet struct {
 	unprobed map[api.Key]types.UID
 }
 
-// Spread is where one profile stands across the fleet.
-type Spread struct {
-	// Clusters counts, for each cluster, the jobs that are the profile's or depend on it.
-	Clusters map[api.Key]int
-	// AwaitsSlot has the clusters on which the profile's job waits for a slot.
-	AwaitsSlot map[api.Key]bool
-	// Staying counts the profile's jobs that are not leaving, and Slots the jobs that have a slot.
-	Staying, Slots int
-}
+// NoJob stands for a job that a plan lacks, and noPlan for a plan that a cluster lacks. Nobody may edit them.
+var (
+	NoJob  = &wire.Job{}
+	noPlan = &wire.Plan{}
+)
 
 // New returns a fleet with no cluster.
 func New() *Fleet {
 	return &Fleet{
-		Plans: map[api.Key]*wire.Plan{}, Reports: map[api.Key]*wire.Report{}, Spreads: map[api.Key]*Spread{},
+		Plans: map[api.Key]*wire.Plan{}, Reports: map[api.Key]*wire.Report{}, Spreads: map[api.Key]*Spread{}, Queued: map[api.Key]*Spread{},
 		servers: map[types.UID]map[api.Key]bool{}, unprobed: map[api.Key]types.UID{},
 	}
 }
@@ -48,62 +45,29 @@ func New() *Fleet {
 // Put replaces a cluster's plan, or with nil drops it. It returns the other clusters that have gained their first twin
 // or lost their last.
 func (f *Fleet) Put(cluster api.Key, plan *wire.Plan) (twins []api.Key) {
-	var from, to types.UID
-	if old := f.Plans[cluster]; old != nil {
-		from = old.Server
-		f.count(old, -1)
+	old, next := cmp.Or(f.Plans[cluster], noPlan), cmp.Or(plan, noPlan)
+	f.Plans[cluster] = plan
+	if plan == nil {
 		delete(f.Plans, cluster)
 	}
-	if plan != nil {
-		to = plan.Server
-		f.Plans[cluster] = plan
-		f.count(plan, 1)
+	f.recount(cluster, old.Jobs, next.Jobs)
+	if report := f.Reports[cluster]; report != nil && old.Incarnation != next.Incarnation {
+		f.requeue(cluster, report.Failing)
 	}
-	return f.move(cluster, from, to)
-}
-
-// count adds a plan to the spreads, or with a sign of -1 takes it out.
-func (f *Fleet) count(plan *wire.Plan, sign int) {
-	countFor := func(profile api.Key) *Spread {
-		s := f.Spreads[profile]
-		if s == nil {
-			s = &Spread{Clusters: map[api.Key]int{}, AwaitsSlot: map[api.Key]bool{}}
-			f.Spreads[profile] = s
-		}
-		s.Clusters[plan.Cluster] += sign
-		if s.Clusters[plan.Cluster] == 0 {
-			delete(s.Clusters, plan.Cluster)
-		}
-		if len(s.Clusters) == 0 {
-			delete(f.Spreads, profile)
-		}
-		return s
-	}
-	for i := range plan.Jobs {
-		job := &plan.Jobs[i]
-		s := countFor(job.Profile)
-		if !job.IsLeaving() {
-			s.Staying += sign
-		}
-		if job.Phase == wire.HasSlot {
-			s.Slots += sign
-		}
-		delete(s.AwaitsSlot, plan.Cluster)
-		if job.AwaitsSlot() && sign > 0 {
-			s.AwaitsSlot[plan.Cluster] = true
-		}
-		for _, prerequisite := range job.DependsOn {
-			countFor(prerequisite)
-		}
-	}
+	return f.move(cluster, old.Server, next.Server)
 }
 
 // Record keeps a worker's report in place of the cluster's last.
 func (f *Fleet) Record(report *wire.Report) {
+	old := f.Reports[report.Cluster]
 	f.Reports[report.Cluster] = report
 	if report.Gone {
 		delete(f.Reports, report.Cluster)
 	}
+	if old != nil {
+		f.requeue(report.Cluster, old.Failing)
+	}
+	f.requeue(report.Cluster, report.Failing)
 }
 
 // Report returns nil if the cluster has no plan, no report, or only that of an earlier cluster of its name.
@@ -150,6 +114,31 @@ func (f *Fleet) CanWork(cluster api.Key) bool {
 // Sorted returns the keys of a map in order.
 func Sorted[V any](byKey map[api.Key]V) []api.Key {
 	return slices.SortedFunc(maps.Keys(byKey), api.Key.Compare)
+}
+
+// Pairs yields each job with the last job of the same profile, or with NoJob.
+func Pairs(jobs, last []wire.Job) iter.Seq2[*wire.Job, *wire.Job] {
+	return func(yield func(job, old *wire.Job) bool) {
+		// Most jobs are where they were, so the map is seldom needed.
+		var byProfile map[api.Key]*wire.Job
+		find := func(at int, profile api.Key) *wire.Job {
+			if at < len(last) && last[at].Profile == profile {
+				return &last[at]
+			}
+			if byProfile == nil {
+				byProfile = make(map[api.Key]*wire.Job, len(last))
+				for i := range last {
+					byProfile[last[i].Profile] = &last[i]
+				}
+			}
+			return cmp.Or(byProfile[profile], NoJob)
+		}
+		for i := range jobs {
+			if !yield(&jobs[i], find(i, jobs[i].Profile)) {
+				return
+			}
+		}
+	}
 }
 
 // Target is the revision that a job is on its way to.

@@ -33,10 +33,10 @@ func TestASpreadFollowsThePlans(t *testing.T) {
 	for name, phase := range map[string]wire.Phase{"a": wire.HasSlot, "b": wire.AwaitsSlot, "c": wire.Leaving} {
 		fleet.Put(key(name), &wire.Plan{Cluster: key(name), Jobs: []wire.Job{{Profile: web, Phase: phase, DependsOn: []api.Key{base}}}})
 	}
-	if s := fleet.Spreads[web]; s.Staying != 2 || s.Slots != 1 || !slices.Equal(state.Sorted(s.AwaitsSlot), []api.Key{key("b")}) {
+	if s := fleet.Spreads[web]; s.Staying != 2 || s.Slots != 1 || !slices.Equal(slices.Collect(s.Queue()), []api.Key{key("b")}) {
 		t.Errorf("the spread is %+v", s)
 	}
-	if s := fleet.Spreads[base]; len(s.Clusters) != 3 || s.Staying != 0 {
+	if s := fleet.Spreads[base]; len(slices.Collect(s.Clusters())) != 3 || s.Staying != 0 {
 		t.Errorf("the spread of a prerequisite with no job is %+v", s)
 	}
 	for _, cluster := range state.Sorted(fleet.Plans) {
