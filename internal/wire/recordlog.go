@@ -85,7 +85,11 @@ func (l *RecordLog) entries() (entries []Entry, err error) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, segment.Entries...)
+		if entries == nil {
+			entries = segment.Entries
+		} else {
+			entries = append(entries, segment.Entries...)
+		}
 	}
 	return entries, nil
 }

@@ -3,13 +3,10 @@ package wire
 import (
 	"fmt"
 	"hash/maphash"
-	"math"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-	"github.com/klauspost/compress/s2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -27,28 +24,32 @@ type Slot int
 const SnapshotSlot Slot = 0
 
 // Segment is one message of a cluster's record. Read in the order of their stream, a snapshot replaces all that came
-// before, and a delta replaces the outcomes of the units that it lists. It is stored as CBOR, compressed with S2.
+// before, and a delta replaces the outcomes of the units that it lists.
 type Segment struct {
-	Cluster api.Key `cbor:"1,keyasint"`
-	Slot    Slot    `cbor:"2,keyasint,omitempty"`
+	Cluster api.Key
+	Slot    Slot
 	// Entries may list a unit twice. The later entry counts.
-	Entries []Entry `cbor:"3,keyasint,omitempty"`
+	Entries []Entry
 }
 
 // Entry is an outcome, split so that the part which like clusters have in common is decoded only once.
 type Entry struct {
-	Incarnation types.UID `cbor:"1,keyasint,omitempty"`
+	Incarnation types.UID
 	// Stamps has the outcome's own, and then one for each conclusion in its history.
-	Stamps []Stamp `cbor:"2,keyasint"`
+	Stamps []Stamp
+	// View and Applied are the outcome's. Hashes has the Hash of each of its objects, or is empty if none has one. Each of
+	// these covers the cluster's name.
+	View    api.Digest
+	Applied []byte
+	Hashes  [][]byte
 	// Common is the JSON of the rest.
-	Common []byte `cbor:"3,keyasint"`
+	Common []byte
 	// Trace is a traceparent, if the reader is to add a span for the outcome.
-	Trace string `cbor:"4,keyasint,omitempty"`
+	Trace string
 }
 
 // Stamp says when something happened, and for which change.
 type Stamp struct {
-	_ struct{} `cbor:",toarray"`
 	// Nanos counts from the Unix epoch. Zero stands for no time.
 	Nanos   int64
 	Change  api.ChangeNumber
@@ -83,7 +84,16 @@ func NewEntry(o *Outcome) Entry {
 		stamps = append(stamps, newStamp(past.Time.Truncate(time.Second), api.ChangeNumber(past.Change), past.TraceID))
 		past.Time, past.Change, past.TraceID = metav1.Time{}, 0, ""
 	}
-	return Entry{Incarnation: o.Incarnation, Stamps: stamps, Common: Canonical(&common)}
+	entry := Entry{Incarnation: o.Incarnation, Stamps: stamps, View: o.Inputs.View, Applied: []byte(o.Applied)}
+	common.Inputs.View, common.Applied = "", ""
+	if slices.ContainsFunc(o.Objects, func(object OwnedObject) bool { return object.Hash != "" }) {
+		common.Objects, entry.Hashes = slices.Clone(o.Objects), make([][]byte, len(o.Objects))
+		for i := range common.Objects {
+			entry.Hashes[i], common.Objects[i].Hash = []byte(o.Objects[i].Hash), ""
+		}
+	}
+	entry.Common = Canonical(&common)
+	return entry
 }
 
 // commonBudget is how much JSON of common parts is kept decoded.
@@ -120,10 +130,13 @@ func (e *Entry) CommonPart() (common *Outcome, err error) {
 	if len(e.Stamps) != 1+len(common.History) {
 		return nil, fmt.Errorf("an outcome with %d conclusions has %d stamps", len(common.History), len(e.Stamps))
 	}
+	if len(e.Hashes) != 0 && len(e.Hashes) != len(common.Objects) {
+		return nil, fmt.Errorf("an outcome with %d objects has %d hashes", len(common.Objects), len(e.Hashes))
+	}
 	return common, nil
 }
 
-// Outcome undoes NewEntry. The outcome shares its objects and other parts with others, so they must not be edited.
+// Outcome undoes NewEntry. The outcome shares some parts with others, so they must not be edited.
 func (e *Entry) Outcome(cluster api.Key) (*Outcome, error) {
 	common, err := e.CommonPart()
 	if err != nil {
@@ -132,6 +145,13 @@ func (e *Entry) Outcome(cluster api.Key) (*Outcome, error) {
 	o := *common
 	o.Cluster, o.Incarnation = cluster, e.Incarnation
 	o.Time, o.Change, o.TraceID = e.Stamps[0].Time(), e.Stamps[0].Change, e.Stamps[0].TraceID
+	o.Inputs.View, o.Applied = e.View, api.Digest(e.Applied)
+	if len(e.Hashes) > 0 {
+		o.Objects = slices.Clone(common.Objects)
+		for i, hash := range e.Hashes {
+			o.Objects[i].Hash = string(hash)
+		}
+	}
 	o.History = slices.Clone(common.History)
 	for i, stamp := range e.Stamps[1:] {
 		past := &o.History[i]
@@ -150,39 +170,4 @@ func (s *Segment) Outcomes() ([]*Outcome, error) {
 		}
 	}
 	return outcomes, nil
-}
-
-// Keys are stored as their text, as in JSON. These options are valid.
-var (
-	segmentEncoding, _ = cbor.EncOptions{TextMarshaler: cbor.TextMarshalerTextString}.EncMode()
-	segmentDecoding, _ = cbor.DecOptions{TextUnmarshaler: cbor.TextUnmarshalerTextString, MaxArrayElements: math.MaxInt32}.DecMode()
-)
-
-// Encode gives the body of the segment's message.
-func (s *Segment) Encode() []byte {
-	data, err := segmentEncoding.Marshal(s)
-	if err != nil {
-		panic(fmt.Sprintf("a segment holds something that is not CBOR: %v", err))
-	}
-	// The clone has no spare room, and workers keep it.
-	return slices.Clone(s2.Encode(nil, data))
-}
-
-// segmentBuffers are for decompressing. The CBOR decoder copies all that it keeps.
-var segmentBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// DecodeSegment undoes Encode.
-func DecodeSegment(body []byte) (*Segment, error) {
-	buffer := segmentBuffers.Get().(*[]byte)
-	defer segmentBuffers.Put(buffer)
-	data, err := s2.Decode(*buffer, body)
-	if err != nil {
-		return nil, err
-	}
-	*buffer = data
-	var s Segment
-	if err := segmentDecoding.Unmarshal(data, &s); err != nil {
-		return nil, err
-	}
-	return &s, nil
 }

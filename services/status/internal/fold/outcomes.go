@@ -87,7 +87,7 @@ func (all *outcomes) put(e Entry) (changed bool) {
 
 func pack(e Entry, p *pools) packedOutcome {
 	o := e.common
-	packed := packedOutcome{common: p.common(e), incarnation: p.incarnations.make(e.Incarnation), view: p.views.make(o.Inputs.View), stamp: p.stamp(e.Stamps[0])}
+	packed := packedOutcome{common: p.common(e), incarnation: p.incarnations.make(e.Incarnation), view: p.views.make(e.View), stamp: p.stamp(e.Stamps[0])}
 	if !o.NextRetry.IsZero() || len(o.History) > 0 || o.Drift.Repairs > 0 {
 		packed.rest = &outcomeRest{o.NextRetry, make([]stamp, len(o.History)), o.Drift}
 		for i, past := range e.Stamps[1:] {
@@ -100,8 +100,8 @@ func pack(e Entry, p *pools) packedOutcome {
 // trimmed is an entry's common part without what a packedOutcome has of its own, and without what only workers read.
 func trimmed(o *wire.Outcome) *wire.Outcome {
 	common := *o
-	common.Inputs.View, common.NextRetry, common.Drift = "", time.Time{}, api.Drift{}
-	common.Applied, common.Cleanup = "", nil
+	common.NextRetry, common.Drift = time.Time{}, api.Drift{}
+	common.Cleanup = nil
 	// A unit's status shows only what was left, which similar clusters can share.
 	if o.Cleanup != nil && len(o.Cleanup.Left) > 0 {
 		common.Cleanup = &wire.Cleanup{Left: o.Cleanup.Left}
