@@ -64,7 +64,7 @@ func (e *Engine) fetch(ctx context.Context, offer *state.Offer) (next fetched, e
 	inForce := e.cluster.State.LockAsleep().Plan
 	e.cluster.State.Unlock()
 	next.offer = offer
-	if next.plan, err = e.shared.content.Resolve(ctx, plan, inForce); err != nil {
+	if next.plan, err = e.shared.resolve(ctx, plan, inForce); err != nil {
 		return fetched{}, err
 	}
 	if next.kubeconfigs.Own, err = e.fetchKubeconfig(ctx, plan.Access.Kubeconfig, e.kubeconfigs.Own); err != nil {

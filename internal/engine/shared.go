@@ -17,6 +17,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/clock"
@@ -27,7 +28,9 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/engine/slots"
 	"github.com/tenderfleet/tender/internal/engine/state"
+	"github.com/tenderfleet/tender/internal/recent"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // Hub is all that an engine needs from the rest of Tender.
@@ -52,6 +55,9 @@ type Settings struct {
 // jobListBudget bounds the JSON of the shared lists of jobs that are kept for plans to come.
 const jobListBudget = 16 << 20
 
+// recentRevisions is how many revisions those lists may name together.
+const recentRevisions = 1 << 12
+
 // Shared is what all the engines of one process have in common.
 type Shared struct {
 	hub         Hub
@@ -64,6 +70,10 @@ type Shared struct {
 	slots       *slots.Worker
 	instruments *instrument.Worker
 	management  managementWatch
+
+	mu sync.Mutex
+	// revisions has those of the lists of jobs that plans have shared lately.
+	revisions recent.Map[api.Digest, map[api.Digest]*wire.Revision]
 }
 
 // NewShared returns the common parts. Call Close once the engines have ended.
@@ -77,8 +87,26 @@ func NewShared(ctx context.Context, settings Settings, hub Hub, lease connection
 			ProbeInterval: settings.ProbeInterval, Backoff: backoff, AllowExec: settings.AllowExec,
 			ReadOnly: settings.ReadOnly, Transport: settings.Transport, Lease: lease, Renewer: hub,
 		},
-		slots: slots.NewWorker(settings.Concurrency, log), instruments: instrument.NewWorker(ctx),
+		revisions: recent.Map[api.Digest, map[api.Digest]*wire.Revision]{Budget: recentRevisions},
+		slots:     slots.NewWorker(settings.Concurrency, log), instruments: instrument.NewWorker(ctx),
 	}
+}
+
+// resolve fetches a plan's revisions. Plans that share their jobs share these too.
+func (s *Shared) resolve(ctx context.Context, plan *wire.Plan, earlier schedule.Plan) (schedule.Plan, error) {
+	s.mu.Lock()
+	revisions, known := s.revisions.Get(plan.List)
+	s.mu.Unlock()
+	if known {
+		return schedule.Plan{Plan: plan, Revisions: revisions}, nil
+	}
+	resolved, err := s.content.Resolve(ctx, plan, earlier)
+	if err == nil && plan.List != "" {
+		s.mu.Lock()
+		s.revisions.Put(plan.List, resolved.Revisions, len(resolved.Revisions))
+		s.mu.Unlock()
+	}
+	return resolved, err
 }
 
 // Close ends what the engines have shared.

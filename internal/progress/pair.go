@@ -68,7 +68,7 @@ func NoWorker(shard api.Shard) string {
 func (f Facts) jobGate(pair *Pair) gate {
 	switch reason := cmp.Or(pair.Job.Paused, f.Obstacle()); {
 	case reason != "":
-		return pending("%s", reason)
+		return gate{api.StatePending, reason}
 	case pair.Job.Phase == wire.Parked || f.Report.Returns(pair.Job):
 		return awaitingSlot
 	case pair.LacksRevision():
@@ -85,6 +85,7 @@ func (f *jobFacts) assessStaying(pair *Pair, order gate) {
 		closed = order
 	}
 	if pair.Revision != nil {
+		pair.Units = slices.Grow(pair.Units, len(pair.Revision.Units))
 		for i := range pair.Revision.Units {
 			spec := &pair.Revision.Units[i]
 			inputs := wire.Inputs{Unit: spec.Digest, Redeploy: job.Redeploy, DryRun: job.DryRun}

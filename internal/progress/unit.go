@@ -3,7 +3,6 @@ package progress
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -24,7 +23,7 @@ const atomicAttempts = 3
 // unit makes a unit with the state of its own outcome. What it waits for is added later.
 func (f *jobFacts) unit(pair *Pair, id api.UnitID, spec *wire.Unit, inputs wire.Inputs) Unit {
 	u := Unit{ID: id, Spec: spec, Inputs: inputs, Status: api.UnitStatus{Feature: id.Feature, Name: id.Name, State: api.StatePending}}
-	u.Status.TraceID = traceID(pair.Job)
+	u.Status.TraceID = pair.Job.TraceID() // It stands until the unit has an outcome of this work.
 	if outcome := f.recorded[id]; outcome != nil && outcome.Incarnation == f.Plan.Incarnation {
 		u.Outcome, u.Status.Drift = outcome, outcome.Drift
 		u.Status.Health = f.health(outcome, inputs)
@@ -110,13 +109,6 @@ func (f Facts) divergence(job *wire.Job, id api.UnitID) string {
 	return ""
 }
 
-// traceID is the second field of the job's traceparent. It is shown for a unit that has no outcome of this work yet.
-func traceID(job *wire.Job) string {
-	_, rest, _ := strings.Cut(job.Trace, "-")
-	id, _, _ := strings.Cut(rest, "-")
-	return id
-}
-
 // exhausted reports whether a unit has used up its attempts. That is derived and not recorded, so that raising the limit resumes the work.
 func exhausted(revision *wire.Revision, u *Unit) bool {
 	if u.Inputs.Leaving || u.Inputs.DryRun || u.Spec.Checks != nil {
@@ -156,7 +148,7 @@ func takeTurns(units []Unit, revision *wire.Revision, closed gate) {
 			next[feature] = anyOpen[feature]
 		}
 		u.admit(cmp.Or(closed, next[feature]))
-		if u.Done {
+		if u.Done || i == len(units)-1 {
 			continue
 		}
 		behind, passable := pending("waits for %s", u.ID.Name), u.Inputs.DryRun

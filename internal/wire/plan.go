@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -111,6 +112,13 @@ type Job struct {
 	// Next is the revision that the job needs a slot for, and NextView its view. What that wants is not removed meanwhile.
 	Next     api.Digest `json:"next,omitempty"`
 	NextView api.Digest `json:"nextView,omitempty"`
+}
+
+// TraceID is the second field of Trace.
+func (j *Job) TraceID() string {
+	_, rest, _ := strings.Cut(j.Trace, "-")
+	id, _, _ := strings.Cut(rest, "-")
+	return id
 }
 
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.

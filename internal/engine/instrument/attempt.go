@@ -77,9 +77,9 @@ type Span struct {
 // Start puts an attempt into the trace of its change or, if the change did not cause it, into a trace of its own.
 // It notes in the attempt which trace that is. hasSuspects says that the watches have seen the unit's objects change.
 func (c *Cluster) Start(ctx context.Context, u schedule.Unit, attempt *schedule.Attempt, hasSuspects bool) (context.Context, *Span) {
-	cause, going := telemetry.Parse(u.Pair.Job.Trace, ""), c.rollouts[attempt.Profile]
+	going := c.rollouts[attempt.Profile]
 	a := &Span{cluster: c, attempt: attempt, span: telemetry.None(), began: time.Now()}
-	attempt.Recorded.TraceID = telemetry.TraceID(telemetry.Continue(ctx, cause))
+	attempt.Recorded.TraceID = u.Pair.Job.TraceID()
 	if u.Current() && u.Outcome.State == api.StateFailed {
 		c.meters.retries.WithLabelValues().Inc()
 	}
@@ -87,11 +87,14 @@ func (c *Cluster) Start(ctx context.Context, u schedule.Unit, attempt *schedule.
 	case going != nil && going.ctx != nil && going.includes(u.Unit):
 		a.rollout, attempt.Recorded.InRollout = going, true
 		going.add(a)
-		ctx, a.span = telemetry.Step(going.ctx, "unit", a.attributes()...)
+		ctx = going.ctx
+		if telemetry.Open(ctx) {
+			ctx, a.span = telemetry.Start(ctx, "unit", a.attributes()...)
+		}
 	case u.Done && !hasSuspects, isBlocked(u.Unit), !c.worker.ownTraces.Allow():
 		// It is not worth a trace, or there are too many.
 	default:
-		name := "unit"
+		name, cause := "unit", telemetry.Parse(u.Pair.Job.Trace, "")
 		if u.Done {
 			name = "upkeep"
 		}
@@ -125,7 +128,7 @@ type Ending struct {
 // End ends the span, and counts and logs what the attempt has done.
 func (a *Span) End(e Ending) {
 	if a.rollout != nil {
-		delete(a.rollout.running, a.attempt.Unit)
+		a.rollout.attemptsOf(a.attempt.Unit).running = nil
 	}
 	if a.attempt.Cancelled {
 		a.abandon("the work was cut short")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/progress"
@@ -32,9 +33,8 @@ type rollout struct {
 	// cause is the span of the change. detailed is the same, unless the trace has had enough clusters.
 	cause, detailed context.Context
 	since           time.Time
-	// made counts each unit's attempts, and running has those that are under way.
-	made    map[api.UnitID]int
-	running map[api.UnitID]*Span
+	// units has those that have had an attempt.
+	units []unitAttempts
 	// hadWork says that the job was not done already when it came.
 	hadWork bool
 	// hadSpan says that the job has had a span, and overdue that it gets no other.
@@ -49,19 +49,37 @@ type rollout struct {
 	awaitedSince time.Time
 }
 
-// Adopt begins a rollout for each job that has other work than in the last plan, which may be nil.
-func (c *Cluster) Adopt(ctx context.Context, last, plan *wire.Plan) {
-	before := map[api.Key]*wire.Job{}
-	if last != nil && last.Incarnation == plan.Incarnation {
-		for i := range last.Jobs {
-			before[last.Jobs[i].Profile] = &last.Jobs[i]
+// unitAttempts counts one unit's attempts, and has the one that is under way, if any.
+type unitAttempts struct {
+	id      api.UnitID
+	made    int
+	running *Span
+}
+
+// attemptsOf returns nil for a unit that has had none.
+func (r *rollout) attemptsOf(id api.UnitID) *unitAttempts {
+	for i := range r.units {
+		if r.units[i].id == id {
+			return &r.units[i]
 		}
 	}
+	return nil
+}
+
+// Adopt begins a rollout for each job that has other work than in the last plan, which may be nil.
+func (c *Cluster) Adopt(ctx context.Context, last, plan *wire.Plan) {
+	var before []wire.Job
+	if last != nil && last.Incarnation == plan.Incarnation {
+		before = last.Jobs
+	}
+	jobBefore := jobFinder(before)
+	// Most jobs have the cause of the one before them.
+	cause, traceparent := telemetry.Continue(ctx, trace.SpanContext{}), ""
 	replaced := c.rollouts
 	c.rollouts = map[api.Key]*rollout{}
 	for i := range plan.Jobs {
 		job := &plan.Jobs[i]
-		old, going := before[job.Profile], replaced[job.Profile]
+		old, going := jobBefore(i, job.Profile), replaced[job.Profile]
 		sameCause := old != nil && old.Trace == job.Trace && old.Since.Equal(job.Since)
 		switch {
 		case sameCause && going != nil:
@@ -69,11 +87,31 @@ func (c *Cluster) Adopt(ctx context.Context, last, plan *wire.Plan) {
 			c.rollouts[job.Profile] = going
 			delete(replaced, job.Profile)
 		case !sameCause || old.Generation != job.Generation:
-			c.rollouts[job.Profile] = &rollout{cause: telemetry.Continue(ctx, telemetry.Parse(job.Trace, "")), since: job.Since}
+			if job.Trace != traceparent {
+				cause, traceparent = telemetry.Continue(ctx, telemetry.Parse(job.Trace, "")), job.Trace
+			}
+			c.rollouts[job.Profile] = &rollout{cause: cause, since: job.Since}
 		}
 	}
 	for _, r := range replaced {
 		r.close(time.Now(), nil, messageKey.String("a later plan has replaced the job"))
+	}
+}
+
+// jobFinder returns a function that finds a profile's job, or nil. It first looks at the position that it is given.
+func jobFinder(jobs []wire.Job) func(at int, profile api.Key) *wire.Job {
+	var byProfile map[api.Key]*wire.Job
+	return func(at int, profile api.Key) *wire.Job {
+		if at < len(jobs) && jobs[at].Profile == profile {
+			return &jobs[at]
+		}
+		if byProfile == nil {
+			byProfile = make(map[api.Key]*wire.Job, len(jobs))
+			for i := range jobs {
+				byProfile[jobs[i].Profile] = &jobs[i]
+			}
+		}
+		return byProfile[profile]
 	}
 }
 
@@ -125,8 +163,10 @@ func (c *Cluster) update(pair *progress.Pair, awaitsFirstProbe bool, alarm *sche
 	recorded := telemetry.Sampled(r.ctx)
 	if advances && recorded && alarm.Due(r.opened.Add(longestSpan)) {
 		advances, r.overdue = false, true
-		for _, attempt := range r.running {
-			attempt.abandon("the work goes on, unrecorded")
+		for _, unit := range r.units {
+			if unit.running != nil {
+				unit.running.abandon("the work goes on, unrecorded")
+			}
 		}
 	}
 	if advances {
@@ -143,7 +183,7 @@ func (r *rollout) advances(pair *progress.Pair) bool {
 		u := &pair.Units[i]
 		fetching := u.Spec != nil && u.Spec.Hold != nil && u.Spec.Hold.State == api.StatePending
 		starting := u.Turn && !u.Lasting && !isBlocked(u) && r.includes(u)
-		if fetching || starting || r.running[u.ID] != nil {
+		if attempts := r.attemptsOf(u.ID); fetching || starting || attempts != nil && attempts.running != nil {
 			return true
 		}
 	}
@@ -157,19 +197,22 @@ func isBlocked(u *progress.Unit) bool {
 
 // includes reports whether the unit's next attempt belongs to the change.
 func (r *rollout) includes(u *progress.Unit) bool {
-	made, counted := r.made[u.ID]
-	if !counted && u.Current() && u.Outcome.Time.After(r.since) {
+	made := 0
+	if attempts := r.attemptsOf(u.ID); attempts != nil {
+		made = attempts.made
+	} else if u.Current() && u.Outcome.Time.After(r.since) {
 		made = u.Outcome.Attempts // They were another worker's.
 	}
 	return !u.Done && made < tracedAttempts
 }
 
 func (r *rollout) add(a *Span) {
-	if r.made == nil {
-		r.made, r.running = map[api.UnitID]int{}, map[api.UnitID]*Span{}
+	if r.attemptsOf(a.attempt.Unit) == nil {
+		r.units = append(r.units, unitAttempts{id: a.attempt.Unit})
 	}
-	r.made[a.attempt.Unit]++
-	r.running[a.attempt.Unit] = a
+	attempts := r.attemptsOf(a.attempt.Unit)
+	attempts.made++
+	attempts.running = a
 }
 
 // whyStopped says why a job gets no further.

@@ -64,7 +64,9 @@ func (r *Record) Enter(before *wire.Outcome, entry Entry, now time.Time) *wire.O
 	after := *before
 	after.Objects = slices.Clone(before.Objects)
 	entry.apply(&after, now.UTC())
-	if after.State == before.State && after.Applied == before.Applied && reflect.DeepEqual(before, &after) {
+	// The comparison of everything is slow, and most entries change one of these.
+	mayBeSame := after.State == before.State && after.Applied == before.Applied && slices.EqualFunc(after.Objects, before.Objects, sameHash)
+	if mayBeSame && reflect.DeepEqual(before, &after) {
 		return nil
 	}
 	if after.State != before.State || after.Inputs != before.Inputs || !after.NextRetry.Equal(before.NextRetry) || after.Time.IsZero() {
@@ -79,6 +81,8 @@ func (r *Record) Enter(before *wire.Outcome, entry Entry, now time.Time) *wire.O
 	}
 	return &after
 }
+
+func sameHash(a, b wire.OwnedObject) bool { return a.Hash == b.Hash }
 
 // Drop ends a unit's record, and returns the outcome that says so.
 func (r *Record) Drop(o *wire.Outcome, now time.Time) *wire.Outcome {
