@@ -39,6 +39,10 @@ type Reader struct {
 	// Loaded, if set, is called once, when all that was stored has been handled. It gets the stream's last sequence
 	// number from before the reading began.
 	Loaded func(last uint64)
+	// Passed, if set, is told about once a second, while no message comes, of a sequence number up to which the reader has
+	// had all its messages. That includes those that the filter leaves out. A signal on Hurry makes it come in a few milliseconds.
+	Passed func(sequence uint64)
+	Hurry  <-chan struct{}
 	// BodyLost, if set, gets each message whose large body is missing from the store. Without it, such a message ends
 	// the reading.
 	BodyLost func(Message, error) error
@@ -115,6 +119,16 @@ func (b *Bus) read(ctx context.Context, r *Reader) error {
 
 	// A consumer may sit on a replica that lags, so only the stream's leader can say when all has been read.
 	var through, delivered uint64
+	if r.Passed != nil {
+		err := messages.reportIdle(r.Hurry, func(sent, passed uint64) {
+			if sent == delivered {
+				r.Passed(passed)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
 	if r.Loaded != nil && !r.SkipUnreadable {
 		if through, err = r.lastStored(ctx, stream); err != nil {
 			return err

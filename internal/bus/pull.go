@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,6 +21,9 @@ const (
 const (
 	pullExpiry    = 30 * time.Second
 	pullHeartbeat = time.Second
+	// A probe is a short pull beside the open one, made only for its heartbeats.
+	probeExpiry    = 18 * time.Millisecond
+	probeHeartbeat = 3 * time.Millisecond
 )
 
 // pullRequest is the body of JetStream's CONSUMER.MSG.NEXT.
@@ -43,6 +47,11 @@ type puller struct {
 	left int
 	// silence is how long the open pull may bring nothing at all.
 	silence time.Duration
+
+	// These are nil until reportIdle is called.
+	probes *nats.Subscription
+	hurry  <-chan struct{}
+	idle   func(sent, passed uint64)
 }
 
 func newPuller(conn *nats.Conn, stream Stream, consumer string) (*puller, error) {
@@ -52,7 +61,28 @@ func newPuller(conn *nats.Conn, stream Stream, consumer string) (*puller, error)
 	return &puller{conn: conn, subject: fmt.Sprintf("$JS.API.CONSUMER.MSG.NEXT.%s.%s", stream, consumer), inbox: inbox, arrived: arrived}, err
 }
 
-func (p *puller) stop() { _ = p.inbox.Unsubscribe() }
+func (p *puller) stop() {
+	_ = p.inbox.Unsubscribe()
+	if p.probes != nil {
+		_ = p.probes.Unsubscribe()
+	}
+}
+
+// reportIdle has next call idle with what each heartbeat says: how many messages the consumer has sent, and how far it
+// has looked through the stream. A signal on hurry sends a probe, since a consumer sleeps through the messages that it filters out.
+func (p *puller) reportIdle(hurry <-chan struct{}, idle func(sent, passed uint64)) (err error) {
+	p.hurry, p.idle = hurry, idle
+	p.probes, err = p.conn.ChanSubscribe(p.conn.NewInbox(), p.arrived)
+	return err
+}
+
+func (p *puller) noteHeartbeat(header nats.Header) {
+	sent, errSent := strconv.ParseUint(header.Get("Nats-Last-Consumer"), 10, 64)
+	passed, errPassed := strconv.ParseUint(header.Get("Nats-Last-Stream"), 10, 64)
+	if p.idle != nil && errSent == nil && errPassed == nil {
+		p.idle(sent, passed)
+	}
+}
 
 var (
 	errIdle   = errors.New("the consumer has no message to give")
@@ -73,8 +103,14 @@ func (p *puller) next(ctx context.Context, wait bool) (*nats.Msg, error) {
 		}
 		// A stored message may have any header, Status too. Only the server's own status messages come without a reply subject.
 		if m.Reply != "" {
-			p.left--
+			if m.Sub == p.inbox {
+				p.left--
+			}
 			return m, nil
+		}
+		p.noteHeartbeat(m.Header)
+		if m.Sub != p.inbox {
+			continue
 		}
 		if err := p.handleStatus(m.Header, wait); err != nil {
 			return nil, err
@@ -86,13 +122,20 @@ func (p *puller) receive(ctx context.Context) (*nats.Msg, error) {
 	if len(p.arrived) > 0 {
 		return <-p.arrived, nil
 	}
-	select {
-	case m := <-p.arrived:
-		return m, nil
-	case <-time.After(p.silence):
-		return nil, errSilent
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	for silent := time.After(p.silence); ; {
+		select {
+		case m := <-p.arrived:
+			return m, nil
+		case <-p.hurry:
+			probe := pullRequest{Batch: 1, Expires: probeExpiry, Heartbeat: probeHeartbeat}
+			if err := p.conn.PublishRequest(p.subject, p.probes.Subject, wire.Canonical(probe)); err != nil {
+				return nil, err
+			}
+		case <-silent:
+			return nil, errSilent
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 }
 

@@ -17,6 +17,9 @@ import (
 // failoverTimeout is how long a question is asked again on a NATS cluster.
 const failoverTimeout = 30 * time.Second
 
+// askAgainAfter is longer than a long poll, and shorter than a lease.
+const askAgainAfter = 3500 * time.Millisecond
+
 // Ask sends a question and waits for the answer. On a NATS cluster it asks again for a while, since a NATS node or a status
 // replica that dies takes its open questions with it.
 func Ask[Query, Answer any](ctx context.Context, c *Client, question contract.Question[Query, Answer], query Query) (none Answer, err error) {
@@ -58,7 +61,11 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 	asking, stop := c.bus.WhileConnected(asking)
 	defer stop()
 	conn := c.bus.Conn()
-	answer, err := bus.Ask[Answer](asking, c.bus, subject, query)
+	var again <-chan time.Time
+	if c.bus.Clustered() && !contract.IsPlanners(subject) {
+		again = time.After(askAgainAfter)
+	}
+	answer, err := firstAnswer(again, func() (*Answer, error) { return bus.Ask[Answer](asking, c.bus, subject, query) })
 	var refusal bus.Refusal
 	switch {
 	case err == nil:
@@ -77,4 +84,26 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 		return none, errNoStatus
 	}
 	return none, fmt.Errorf("%w from the status service in time", ErrUnavailable)
+}
+
+// firstAnswer asks a second time, beside the first, if again comes before the answer. So a question that a status replica
+// has taken with it does not wait for its whole timeout.
+func firstAnswer[Answer any](again <-chan time.Time, ask func() (*Answer, error)) (*Answer, error) {
+	type result struct {
+		answer *Answer
+		err    error
+	}
+	results := make(chan result, 2)
+	for {
+		go func() {
+			answer, err := ask()
+			results <- result{answer, err}
+		}()
+		select {
+		case first := <-results:
+			return first.answer, first.err
+		case <-again:
+			again = nil
+		}
+	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // decode does all the work on a message that needs no lock. It returns the rest, or nil for a message that is not folded.
-func (r *replica) decode(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
+func (h *holding) decode(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
 	if m.Subject == wire.MigrationSubject {
 		return nil, nil
 	}
@@ -23,43 +23,43 @@ func (r *replica) decode(ctx context.Context, m bus.Message, replayed bool) (app
 		if err != nil {
 			return nil, err
 		}
-		return func() error { return r.fleet.Change(change) }, nil
+		return func() error { return h.fleet.Change(change) }, nil
 	case wire.TypePlan:
-		plan, err := r.readPlan(ctx, m)
+		plan, err := h.readPlan(ctx, m)
 		if err != nil {
 			return nil, err
 		}
-		r.prefetch(ctx, plan)
-		return func() error { r.fleet.Plan(plan); return nil }, nil
+		h.prefetch(ctx, plan)
+		return func() error { h.fleet.Plan(plan); return nil }, nil
 	case wire.TypeMark:
-		return pass(m, r.fleet.Desired.Mark)
+		return pass(m, h.fleet.Desired.Mark)
 	case wire.TypeSource:
-		return pass(m, r.fleet.Desired.Source)
+		return pass(m, h.fleet.Desired.Source)
 	case wire.TypeSegment:
-		return r.decodeSegment(ctx, m, replayed)
+		return h.decodeSegment(ctx, m, replayed)
 	case wire.TypeReport:
-		return pass(m, r.fleet.Report)
+		return pass(m, h.fleet.Report)
 	case wire.TypeWorker:
-		return pass(m, r.fleet.Worker)
+		return pass(m, h.fleet.Worker)
 	case wire.TypeSink:
-		return pass(m, r.fleet.Sink)
+		return pass(m, h.fleet.Sink)
 	case wire.TypeListeners:
-		return pass(m, func(listeners *wire.Listeners) { r.fleet.Listeners = *listeners })
+		return pass(m, func(listeners *wire.Listeners) { h.fleet.Listeners = *listeners })
 	case wire.TypeClaim:
-		return pass(m, r.fleet.Roster.Claim)
+		return pass(m, h.fleet.Roster.Claim)
 	default:
 		return nil, nil // A newer service may write more than this one reads.
 	}
 }
 
 // readPlan waits for the store, since a plan that is skipped would not come again.
-func (r *replica) readPlan(ctx context.Context, m bus.Message) (plan *wire.Plan, err error) {
+func (h *holding) readPlan(ctx context.Context, m bus.Message) (plan *wire.Plan, err error) {
 	stored, err := bus.Decode[wire.StoredPlan](m)
 	if err != nil {
 		return nil, err
 	}
-	_ = clock.Retry(ctx, r.log, "fetch a plan's jobs", func() error {
-		plan, err = r.plans.Whole(ctx, stored)
+	_ = clock.Retry(ctx, h.log, "fetch a plan's jobs", func() error {
+		plan, err = h.plans.Whole(ctx, stored)
 		if errors.Is(err, bus.ErrNoBlob) {
 			return nil
 		}
@@ -68,7 +68,7 @@ func (r *replica) readPlan(ctx context.Context, m bus.Message) (plan *wire.Plan,
 	return plan, err
 }
 
-func (r *replica) decodeSegment(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
+func (h *holding) decodeSegment(ctx context.Context, m bus.Message, replayed bool) (apply func() error, err error) {
 	segment, err := bus.DecodeWith(m, wire.DecodeSegment)
 	if err != nil {
 		return nil, err
@@ -83,9 +83,9 @@ func (r *replica) decodeSegment(ctx context.Context, m bus.Message, replayed boo
 	}
 	return func() error {
 		if segment.Slot == wire.SnapshotSlot {
-			r.fleet.Snapshot(segment.Cluster, entries)
+			h.fleet.Snapshot(segment.Cluster, entries)
 		} else {
-			r.fleet.Delta(segment.Cluster, entries)
+			h.fleet.Delta(segment.Cluster, entries)
 		}
 		for _, span := range spans {
 			span.End(nil)
@@ -104,10 +104,10 @@ func pass[T any](m bus.Message, to func(*T)) (func() error, error) {
 }
 
 // prefetch fills the cache with a plan's revisions, so that the lock is not held while the store is asked for them.
-func (r *replica) prefetch(ctx context.Context, plan *wire.Plan) {
+func (h *holding) prefetch(ctx context.Context, plan *wire.Plan) {
 	for i := range plan.Jobs {
 		if digest := plan.Jobs[i].Revision; digest != "" {
-			if _, err := r.revisions.Get(ctx, digest); err != nil {
+			if _, err := h.revisions.Get(ctx, digest); err != nil {
 				return // The assessment tries again, and logs a failure.
 			}
 		}

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -20,62 +21,105 @@ const (
 // plannerGrace is how long a query waits for plans before it asks whether a planner runs at all.
 const plannerGrace = 200 * time.Millisecond
 
-// ask calls answerOf, under the lock, once the fold is as fresh as the query asks.
-func ask[Query contract.Query, Answer any](ctx context.Context, r *replica, query Query, answerOf func(*fold.Fleet, Query) (Answer, error)) (answer Answer, err error) {
-	asked, freshness := time.Now(), query.Fresh()
-	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
-	defer cancel()
-	r.awaitUntil(ctx, asked.Add(longPoll), func() bool {
-		return r.fleet.Position.Desired > freshness.After.Desired || r.fleet.Position.Outcomes > freshness.After.Outcomes
-	})
-	if err := r.catchUp(ctx); err != nil {
-		return answer, err
-	}
-	r.awaitPlans(ctx, freshness.Change, asked.Add(plannerLimit))
+// hurryInterval is how often a reader is asked where it stands, while somebody waits for it.
+const hurryInterval = 20 * time.Millisecond
 
-	r.mu.Lock()
-	r.fleet.RetryRevisions()
-	r.mu.Unlock()
-	r.assessed(ctx, func() { answer, err = answerOf(r.fleet, query) })
-	return answer, err
+// awaitMove waits until some share has read beyond a position, until the limit, or until a replica fails to answer.
+func awaitMove(ctx context.Context, r *replica, t *team, after contract.Position, limit time.Time) {
+	if after == (contract.Position{}) {
+		return
+	}
+	ctx, cancel := context.WithDeadline(ctx, limit)
+	defer cancel()
+	var waiting sync.WaitGroup
+	for _, id := range t.own.division.Replicas() {
+		waiting.Go(func() {
+			defer cancel()
+			_, _ = move.on(ctx, r, t, id, after) // The next call meets the same failure.
+		})
+	}
+	waiting.Wait()
 }
 
+var move = call[contract.Position, bool]{"move", func(ctx context.Context, h *holding, after contract.Position) (bool, error) {
+	return h.await(ctx, func() bool {
+		return h.fleet.Position.Desired > after.Desired || h.fleet.Position.Outcomes > after.Outcomes
+	}), nil
+}}
+
+type refreshRequest struct {
+	Change api.ChangeNumber
+	// Patience is how long the change's plans are waited for.
+	Patience time.Duration
+}
+
+// refresh makes a share as fresh as a query asks, and returns what the other shares must know of it.
+var refresh = call[refreshRequest, fold.Common]{"refresh", func(ctx context.Context, h *holding, asked refreshRequest) (common fold.Common, err error) {
+	limit := time.Now().Add(asked.Patience)
+	if err := h.catchUp(ctx); err != nil {
+		return common, err
+	}
+	h.awaitPlans(ctx, asked.Change, limit)
+	if ctx.Err() != nil {
+		return common, bus.ErrBehind
+	}
+	h.locked(h.fleet.RetryRevisions)
+	h.assessed(ctx, func() { common = h.fleet.Common() })
+	return common, nil
+}}
+
 // catchUp waits until the replica has read all that the streams hold now.
-func (r *replica) catchUp(ctx context.Context) error {
-	desired, err := r.bus.LastSequence(ctx, bus.Desired)
+func (h *holding) catchUp(ctx context.Context) error {
+	desired, err := h.bus.LastSequence(ctx, bus.Desired)
 	var outcomes uint64
 	if err == nil {
-		outcomes, err = r.bus.LastSequence(ctx, bus.Outcomes)
+		outcomes, err = h.bus.LastSequence(ctx, bus.Outcomes)
 	}
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	if err != nil || !r.await(ctx, func() bool { return r.fleet.Position.Desired > desired && r.fleet.Position.Outcomes > outcomes }) {
+	if err != nil || !h.awaitReaders(ctx, func() bool { return h.fleet.Position.Desired > desired && h.fleet.Position.Outcomes > outcomes }) {
 		return bus.ErrBehind
 	}
 	return nil
 }
 
+// awaitReaders is await for a condition on how far the streams are read. A reader does not see the messages of other
+// shares go by, so it is made to ask NATS.
+func (h *holding) awaitReaders(ctx context.Context, condition func() bool) (holds bool) {
+	h.locked(func() { holds = condition() })
+	for !holds && ctx.Err() == nil {
+		for _, reader := range h.hurry {
+			select {
+			case reader <- struct{}{}:
+			default:
+			}
+		}
+		holds = h.awaitUntil(ctx, time.Now().Add(hurryInterval), condition)
+	}
+	return holds
+}
+
 // awaitPlans waits until a change is planned, or until the limit. Zero means the last change, for which it waits only
 // while a planner runs. An answer says by itself if the change is not planned.
-func (r *replica) awaitPlans(ctx context.Context, change api.ChangeNumber, limit time.Time) {
+func (h *holding) awaitPlans(ctx context.Context, change api.ChangeNumber, limit time.Time) {
 	named := change != 0
 	if !named {
-		r.mu.Lock()
-		change = r.fleet.Desired.Stored()
-		r.mu.Unlock()
+		h.mu.Lock()
+		change = h.fleet.Desired.Stored()
+		h.mu.Unlock()
 	}
-	planned := func() bool { return r.fleet.Desired.Planned >= change }
-	if r.awaitUntil(ctx, time.Now().Add(plannerGrace), planned) {
+	planned := func() bool { return h.fleet.Desired.Planned >= change }
+	if h.awaitUntil(ctx, time.Now().Add(plannerGrace), planned) {
 		return
 	}
-	if named || r.bus.Presence(ctx, "planner") == bus.Present {
-		r.awaitUntil(ctx, limit, planned)
+	if named || h.bus.Presence(ctx, "planner") == bus.Present {
+		h.awaitUntil(ctx, limit, planned)
 	}
 }
 
-func (r *replica) awaitUntil(ctx context.Context, limit time.Time, condition func() bool) bool {
+func (h *holding) awaitUntil(ctx context.Context, limit time.Time, condition func() bool) bool {
 	ctx, cancel := context.WithDeadline(ctx, limit)
 	defer cancel()
-	return r.await(ctx, condition)
+	return h.await(ctx, condition)
 }

@@ -24,12 +24,25 @@ type relays struct {
 	listener *corev1.Secret
 }
 
-func (r relays) none() bool { return len(r.sinks) == 0 && r.listener == nil }
+func (h relays) none() bool { return len(h.sinks) == 0 && h.listener == nil }
 
-// nextRelays waits for a change after the given one.
+// nextRelays waits for a change after the given one. Every share has all the stored objects.
 func nextRelays(ctx context.Context, r *replica, after api.ChangeNumber) (next relays, err error) {
-	r.await(ctx, func() bool {
-		stored := &r.fleet.Desired.Catalog
+	for found := false; !found && ctx.Err() == nil; {
+		r.mu.Lock()
+		h := r.current
+		r.mu.Unlock()
+		next, found = h.nextRelays(ctx, after)
+	}
+	return next, ctx.Err()
+}
+
+// nextRelays finds nothing if the share is dropped first.
+func (h *holding) nextRelays(ctx context.Context, after api.ChangeNumber) (next relays, found bool) {
+	ctx, cancel := within(ctx, h.held)
+	defer cancel()
+	found = h.await(ctx, func() bool {
+		stored := &h.fleet.Desired.Catalog
 		if stored.Number() <= after {
 			return false
 		}
@@ -39,7 +52,7 @@ func nextRelays(ctx context.Context, r *replica, after api.ChangeNumber) (next r
 		}
 		return true
 	})
-	return next, ctx.Err()
+	return next, found
 }
 
 var errNoRelays = errors.New("there is no sink and no listener")

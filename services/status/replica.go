@@ -2,87 +2,177 @@ package status
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/content/blob"
-	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/status/internal/fold"
-	"github.com/tenderfleet/tender/services/status/internal/notify"
+	"github.com/tenderfleet/tender/services/status/internal/division"
 )
 
-// revisionBudget bounds only the cache. The fold itself keeps the revisions that are in use.
-const revisionBudget = 16 << 20
+// handoverLimit is how long a replica that stops goes on giving its parts, while the others load them.
+const handoverLimit = 10 * time.Second
 
-// replica is one fold of the streams, shared by the goroutines that read those streams, the queries and the notifier.
+// replica is this run of the service among the others. It holds its share of the division that is in use and, while the
+// replicas change to another division, its share of that too.
 type replica struct {
-	bus       *bus.Bus
-	log       *slog.Logger
-	revisions *blob.Cache[*wire.Revision]
-	plans     store.Plans
+	bus *bus.Bus
+	log *slog.Logger
+	id  division.Replica
+	// ctx is the life of the shares and the teams, and tasks has their goroutines.
+	ctx   context.Context
+	tasks *errgroup.Group
 
-	mu    sync.Mutex
-	fleet *fold.Fleet
-	// batcher is nil unless this replica publishes the notices.
-	batcher *notify.Batcher
-	// loaded counts the streams that were read to their end once.
-	loaded int
-	// moved is closed at the next update. It is nil while nobody waits.
-	moved chan struct{}
+	mu            sync.Mutex
+	peers         division.Peers
+	current, next *holding
+	leaving       bool
+	// team is nil while some replica of the current division is missing.
+	team *team
+	// changed is closed at the next step.
+	changed chan struct{}
 }
 
-func newReplica(b *bus.Bus, log *slog.Logger) *replica {
-	return &replica{bus: b, log: log, plans: store.NewPlans(b), revisions: blob.NewCache(b, revisionBudget, wire.Decode[wire.Revision]), fleet: fold.New()}
+// team is a division whose replicas all answer. Its context ends once that may be so no more.
+type team struct {
+	ctx         context.Context
+	end         context.CancelFunc
+	own         *holding
+	connections string
 }
 
-// isLoaded reports whether both streams have been read to their end once.
-func (r *replica) isLoaded() bool { return r.loaded == 2 }
+func newReplica(ctx context.Context, tasks *errgroup.Group, b *bus.Bus, log *slog.Logger) *replica {
+	return &replica{ctx: ctx, tasks: tasks, bus: b, log: log, id: division.Replica(rand.Text()[:12]), peers: division.Peers{}, changed: make(chan struct{})}
+}
 
-// follow folds one stream, and keeps next at the sequence that it is to read next.
-func (r *replica) follow(ctx context.Context, stream bus.Stream, next *uint64) error {
-	replaying := true
-	return r.bus.Follow(ctx, bus.Reader{
-		Stream: stream,
-		Handle: func(m bus.Message) error {
-			apply, err := r.decode(ctx, m, replaying)
-			r.update(func() {
-				*next = max(*next, m.Sequence+1)
-				if apply != nil {
-					err = apply()
-				}
-			})
-			// Without a change, every later answer would be wrong. Any other message is replaced by the next of its kind.
-			if err != nil && m.Type() != wire.TypeChange {
-				r.log.Warn("skipped a message that cannot be read", "error", err)
-				return nil
-			}
-			return err
-		},
-		// The stream's last message may have expired, so its sequence comes only this way.
-		Loaded: func(last uint64) {
-			replaying = false
-			r.update(func() {
-				*next = max(*next, last+1)
-				r.loaded++
-			})
-		},
+// run keeps in touch with the other replicas for the replica's life.
+func (r *replica) run() error {
+	ctx, conn := r.ctx, r.bus.Conn()
+	hellos, err := conn.Subscribe(wire.HelloSubject, func(raw *nats.Msg) {
+		if hello, err := wire.Decode[division.Hello](raw.Data); err == nil && hello.Replica != r.id {
+			r.step(func() bool { return r.peers.Hear(*hello, time.Now()) })
+		}
 	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = hellos.Unsubscribe()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.say(division.Hello{Replica: r.id, Gone: true})
+	}()
+	// While this replica is cut off or frozen, the silence of the others says nothing of them.
+	var listeningSince, lastTick time.Time
+	for ticks := time.Tick(division.HelloInterval); ; {
+		now := time.Now()
+		if !conn.IsConnected() || now.Sub(lastTick) > 3*division.HelloInterval {
+			listeningSince = now
+		}
+		lastTick = now
+		r.step(func() bool {
+			r.peers.Expire(listeningSince, now)
+			return true
+		})
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
-// update makes a change under the lock and wakes those who wait.
-func (r *replica) update(change func()) {
+// step makes a change under the lock, and acts on it. If the change returns true, the others get a hello at once.
+func (r *replica) step(change func() (tell bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	change()
-	if r.moved != nil {
-		close(r.moved)
-		r.moved = nil
+	if r.ctx.Err() != nil {
+		return
+	}
+	tell := change()
+	r.peers.Hear(r.hello(), time.Now())
+	r.followWanted()
+	r.updateTeam()
+	if tell {
+		r.say(r.hello())
+	}
+	close(r.changed)
+	r.changed = make(chan struct{})
+}
+
+func (r *replica) hello() division.Hello {
+	hello := division.Hello{Replica: r.id, Leaving: r.leaving, Reconnects: r.bus.Conn().Stats().Reconnects}
+	for _, h := range []*holding{r.current, r.next} {
+		if h != nil && h.ready {
+			hello.Holds = append(hello.Holds, h.division)
+		}
+	}
+	return hello
+}
+
+func (r *replica) say(hello division.Hello) {
+	if conn := r.bus.Conn(); conn.IsConnected() {
+		_ = conn.Publish(wire.HelloSubject, wire.Canonical(hello)) // The next one follows soon.
+	}
+}
+
+// followWanted loads the share of the wanted division. The current share stays until every replica has loaded, so that
+// a join delays no answer, and a replica that was only slow finds the old division whole.
+func (r *replica) followWanted() {
+	wanted := r.peers.Wanted()
+	if r.next != nil && r.next.division != wanted {
+		r.next.drop()
+		r.next = nil
+	}
+	switch {
+	case r.leaving, r.current != nil && r.current.division == wanted:
+	case r.next == nil:
+		r.next = r.load(wanted)
+	case r.peers.Ready(wanted):
+		if r.current != nil {
+			r.current.drop()
+			r.log.Info("the status replicas have divided the fleet anew", "replicas", len(wanted.Replicas()))
+		}
+		r.current, r.next = r.next, nil
+	}
+}
+
+// load starts to fold a share, and tells the others once it is assessed, so that a new division delays no answer.
+func (r *replica) load(d division.Division) *holding {
+	h := newHolding(r.ctx, r.bus, r.log, d, d.Share(r.id))
+	r.tasks.Go(func() error {
+		return h.run(func() {
+			r.step(func() bool {
+				h.ready = true
+				return true
+			})
+		})
+	})
+	return h
+}
+
+// forget takes a replica for dead until its next hello.
+func (r *replica) forget(id division.Replica) {
+	r.step(func() bool { return r.peers.Hear(division.Hello{Replica: id, Gone: true}, time.Now()) })
+}
+
+func (r *replica) updateTeam() {
+	if r.current == nil {
+		return
+	}
+	ready, connections := r.peers.Ready(r.current.division), r.peers.Connections(r.current.division)
+	if r.team != nil && (!ready || r.team.own != r.current || r.team.connections != connections) {
+		r.team.end()
+		r.team = nil
+	}
+	if r.team == nil && ready {
+		r.team = &team{own: r.current, connections: connections}
+		r.team.ctx, r.team.end = context.WithCancel(r.ctx)
 	}
 }
 
@@ -90,79 +180,60 @@ func (r *replica) update(change func()) {
 func (r *replica) await(ctx context.Context, condition func() bool) bool {
 	for {
 		r.mu.Lock()
-		if condition() {
-			r.mu.Unlock()
+		holds, changed := condition(), r.changed
+		r.mu.Unlock()
+		if holds {
 			return true
 		}
-		if r.moved == nil {
-			r.moved = make(chan struct{})
-		}
-		moved := r.moved
-		r.mu.Unlock()
 		select {
-		case <-moved:
+		case <-changed:
 		case <-ctx.Done():
 			return false
 		}
 	}
 }
 
-const (
-	// pairsAtOnce is how many pairs are looked at in one hold of the lock: a few milliseconds' worth.
-	pairsAtOnce = 1000
-	// assessDelay lets the messages of one cluster, which mostly come together, share an assessment.
-	assessDelay = 20 * time.Millisecond
-)
-
-// keepAssessed works ahead of the queries, so that they find little left to do.
-func (r *replica) keepAssessed(ctx context.Context) error {
-	for r.await(ctx, func() bool { return r.isLoaded() && r.fleet.Behind() }) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(assessDelay):
-			r.assessed(ctx, func() {})
-		}
-	}
-	return ctx.Err()
+// awaitTeam returns nil if ctx ends first.
+func (r *replica) awaitTeam(ctx context.Context) (found *team) {
+	r.await(ctx, func() bool {
+		found = r.team
+		return found != nil
+	})
+	return found
 }
 
-// assessed calls look, under the lock, at a moment when the totals cover every message that was folded.
-func (r *replica) assessed(ctx context.Context, look func()) {
-	fetch := r.fetcher(ctx)
-	step := func() bool {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		updates := r.fleet.Assess(pairsAtOnce, fetch)
-		if r.batcher != nil {
-			r.batcher.Observe(updates)
+// shareOf returns nil unless this replica has loaded its share of the division.
+func (r *replica) shareOf(d division.Division) *holding {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, h := range []*holding{r.current, r.next} {
+		if h != nil && h.ready && h.division == d {
+			return h
 		}
-		if r.fleet.Behind() {
-			return false
-		}
-		look()
+	}
+	return nil
+}
+
+// leave returns once the other replicas, if there are any, can answer without this one.
+func (r *replica) leave() {
+	r.step(func() bool {
+		r.leaving = true
 		return true
-	}
-	for !step() {
-		runtime.Gosched()
-	}
+	})
+	ctx, cancel := context.WithTimeout(r.ctx, handoverLimit)
+	defer cancel()
+	r.await(ctx, func() bool {
+		wanted := r.peers.Wanted()
+		return wanted == "" || r.peers.Ready(wanted) || r.team == nil || !r.bus.Conn().IsConnected()
+	})
 }
 
-// fetcher asks for each revision once, and for none after the store has failed: the lock is held meanwhile.
-func (r *replica) fetcher(ctx context.Context) fold.Fetch {
-	lacking := map[api.Digest]bool{}
-	storeFailed := false
-	return func(digest api.Digest) *wire.Revision {
-		if lacking[digest] || storeFailed {
-			return nil
-		}
-		revision, err := r.revisions.Get(ctx, digest)
-		if err != nil {
-			lacking[digest] = true
-			storeFailed = !errors.Is(err, bus.ErrNoBlob)
-			r.log.Debug("cannot fetch a revision", "error", err)
-			return nil
-		}
-		return revision
+// within returns a context that also ends with another.
+func within(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(other, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
 	}
 }

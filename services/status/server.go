@@ -14,12 +14,11 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
-	"github.com/tenderfleet/tender/services/status/internal/fold"
 	"github.com/tenderfleet/tender/services/status/internal/notify"
 	"github.com/tenderfleet/tender/services/status/internal/queries"
 )
 
-// server answers questions on NATS from a replica.
+// server answers questions on NATS.
 type server struct {
 	replica *replica
 	// progressCost is how long the last answer to a ProgressQuery took.
@@ -48,9 +47,27 @@ func (s *server) subscribe(ctx context.Context) error {
 	)
 }
 
-// serveFold answers a question that needs nothing but a function of package queries.
-func serveFold[Query contract.Query, Answer any](ctx context.Context, r *replica, q contract.Question[Query, Answer], answer func(*fold.Fleet, Query) (Answer, error)) error {
-	return bus.Serve(ctx, r.bus, q.Subject(), func(ctx context.Context, query Query) (Answer, error) { return ask(ctx, r, query, answer) })
+// serveParts gives the other replicas this one's parts until ctx ends.
+func serveParts(ctx context.Context, r *replica) error {
+	return errors.Join(
+		move.serve(ctx, r), refresh.serve(ctx, r), survey.serve(ctx, r), draft.serve(ctx, r),
+		partOf(queries.List).serve(ctx, r),
+		partOf(queries.Progress).serve(ctx, r),
+		partOf(queries.Idle).serve(ctx, r),
+		partOf(queries.Workers).serve(ctx, r),
+		partOf(queries.Names).serve(ctx, r),
+		partOf(queries.Overview).serve(ctx, r),
+		partOf(queries.Matrix).serve(ctx, r),
+		partOf(queries.Graph).serve(ctx, r),
+		partOf(queries.Explain).serve(ctx, r),
+		partOf(queries.Reveal).serve(ctx, r),
+		partOf(queries.Tally).serve(ctx, r),
+	)
+}
+
+// serveFold answers a public question that needs nothing but one of package queries.
+func serveFold[Query contract.Query, Part, Answer any](ctx context.Context, r *replica, public contract.Question[Query, Answer], q queries.Question[Query, Part, Answer]) error {
+	return bus.Serve(ctx, r.bus, public.Subject(), func(ctx context.Context, query Query) (Answer, error) { return ask(ctx, r, q, query) })
 }
 
 func (s *server) listForViewer(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
@@ -71,9 +88,7 @@ func (s *server) listForViewer(ctx context.Context, query contract.ListQuery) (c
 
 func (s *server) listForAdmin(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
 	query.Kind = cmp.Or(query.Kind, api.KindSecret)
-	return ask(ctx, s.replica, query, func(f *fold.Fleet, query contract.ListQuery) (contract.Listing, error) {
-		return queries.List(f, query, time.Now())
-	})
+	return ask(ctx, s.replica, queries.List, query)
 }
 
 // progress delays a caller that follows a rollout, so that slow answers take only a twentieth of the time. The rollout
@@ -87,17 +102,16 @@ func (s *server) progress(ctx context.Context, query contract.ProgressQuery) (co
 			return contract.Progress{}, err
 		}
 	}
-	return ask(ctx, s.replica, query, func(f *fold.Fleet, query contract.ProgressQuery) (contract.Progress, error) {
-		began := time.Now()
-		answer, err := queries.Progress(f, query)
-		s.progressCost.Store(int64(time.Since(began)))
+	return queries.AskProgress(query, func(query queries.ProgressQuery) (queries.ProgressAnswer, error) {
+		answer, cost, err := askTimed(ctx, s.replica, queries.Progress, query)
+		s.progressCost.Store(int64(cost))
 		return answer, err
 	})
 }
 
 // probeIdle has the workers probe the clusters that a wait would otherwise call done because of an old probe.
 func (s *server) probeIdle(ctx context.Context, query contract.ProgressQuery) error {
-	byWorker, err := ask(ctx, s.replica, query, queries.Idle)
+	byWorker, err := ask(ctx, s.replica, queries.Idle, query)
 	ctx, cancel := context.WithTimeout(ctx, wire.ProbeTime)
 	defer cancel()
 	var asking sync.WaitGroup

@@ -1,7 +1,8 @@
-// Package status answers questions about the fleet. Each replica folds the streams for itself. One replica at a time
-// publishes the notices, and one relays them to webhooks and listens on users' NATS servers.
+// Package status answers questions about the fleet. Each replica folds its share of the partitions, and answers for the
+// whole fleet by adding up the parts of all. One replica at a time publishes the notices, and one relays them to webhooks
+// and listens on users' NATS servers.
 //
-// This package has the goroutines and the lock. What they run is in the packages under internal.
+// This package has the goroutines and the locks. What they run is in the packages under internal.
 package status
 
 import (
@@ -12,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
@@ -31,27 +31,28 @@ type Config struct {
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config Config) error {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	group, running := errgroup.WithContext(ctx)
+	// The share outlives ctx, while the other replicas take it over.
+	alive, die := context.WithCancel(context.WithoutCancel(ctx))
+	defer die()
+	group, alive := errgroup.WithContext(alive)
 	group.Go(func() error {
+		running, stop := within(ctx, alive)
+		defer stop()
 		b, err := store.Open(running, config.Conn, serviceName)
 		if err != nil {
 			return err
 		}
 		b.Log = config.Log
-		r := newReplica(b, config.Log)
-		group.Go(func() error { return r.follow(running, bus.Desired, &r.fleet.Position.Desired) })
-		group.Go(func() error { return r.follow(running, bus.Outcomes, &r.fleet.Position.Outcomes) })
-		group.Go(func() error { return r.keepAssessed(running) })
-		if !r.await(running, r.isLoaded) {
-			return running.Err()
+		r := newReplica(alive, group, b, config.Log)
+		if err := serveParts(alive, r); err != nil {
+			return err
 		}
-		group.Go(func() error { return publishNotices(running, r) })
-		if !rehearsal.StageOf(ctx).ReadOnly {
-			group.Go(func() error { return relay(running, r) })
-			// The last worker to die leaves no other to notice.
-			group.Go(func() error { return roster.Reap(running, b, config.Log) })
+		group.Go(r.run)
+		err = serve(running, r, config.Ready)
+		if ctx.Err() != nil {
+			r.leave()
 		}
-		return serve(running, r, config.Ready)
+		return err
 	})
 	err := group.Wait()
 	if ctx.Err() == nil {
@@ -60,9 +61,23 @@ func Run(ctx context.Context, config Config) error {
 	return nil
 }
 
-// serve joins the queue group only once all that was read is assessed, so that a new replica delays no answer.
+// serve joins the queue group only once the replica can answer for the whole fleet.
 func serve(ctx context.Context, r *replica, ready func()) error {
-	r.assessed(ctx, func() {})
+	if r.awaitTeam(ctx) == nil {
+		return ctx.Err()
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return publishNotices(ctx, r) })
+	if !rehearsal.StageOf(ctx).ReadOnly {
+		group.Go(func() error { return relay(ctx, r) })
+		// The last worker to die leaves no other to notice.
+		group.Go(func() error { return roster.Reap(ctx, r.bus, r.log) })
+	}
+	group.Go(func() error { return answer(ctx, r, ready) })
+	return group.Wait()
+}
+
+func answer(ctx context.Context, r *replica, ready func()) error {
 	observe(ctx, r)
 	s := &server{replica: r}
 	if err := s.subscribe(ctx); err != nil {

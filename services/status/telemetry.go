@@ -2,11 +2,13 @@ package status
 
 import (
 	"context"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
 	"github.com/tenderfleet/tender/services/status/internal/queries"
 )
 
@@ -21,41 +23,54 @@ func foldSpans(ctx context.Context, segment *wire.Segment) (spans []telemetry.Sp
 	return spans
 }
 
-// observe reports the fleet's totals at each scrape, until ctx ends.
+// scrapeLimit is how long each gauge waits for the other replicas. All five fit into Prometheus's usual timeout.
+const scrapeLimit = 1500 * time.Millisecond
+
+// observeAnswer reports a gauge of the whole fleet at each scrape, until ctx ends. It reports nothing while a part is missing.
+func observeAnswer[Query, Part, Answer any](ctx context.Context, r *replica, q queries.Question[Query, Part, Answer], name, help string, labels []string, read func(telemetry.Report, Answer)) {
+	context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
+		ctx, cancel := context.WithTimeout(ctx, scrapeLimit)
+		defer cancel()
+		_ = withTeam(ctx, r, func(t *team) error {
+			// A scrape must not wait for a busy fleet to stand still.
+			answer, _, err := gather(ctx, r, t, q, partRequest[Query]{Unassessed: true})
+			if err == nil {
+				read(report, answer)
+			}
+			return err
+		})
+	}))
+}
+
+// observe reports the fleet's totals.
 func observe(ctx context.Context, r *replica) {
-	gauge := func(name, help string, labels []string, read func(telemetry.Report)) {
-		context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
-			// The totals lag by one assessment at most, and a scrape must not wait for a busy fleet to stand still.
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			read(report)
-		}))
+	gauge := func(name, help string, labels []string, read func(telemetry.Report, fold.Tally)) {
+		observeAnswer(ctx, r, queries.Tally, name, help, labels, read)
 	}
-	gauge("units", "Units, by state.", []string{"state"}, func(report telemetry.Report) {
-		work := r.fleet.Totals.Tally.Work()
+	gauge("units", "Units, by state.", []string{"state"}, func(report telemetry.Report, total fold.Tally) {
+		work := total.Work()
 		reportEach(report, map[api.State]int{
 			api.StatePending: work.Units.Pending, api.StateBlocked: work.Units.Blocked, api.StateProvisioning: work.Units.Provisioning,
 			api.StateProvisioned: work.Units.Provisioned, api.StateFailed: work.Units.Failed, api.StateConflict: work.Units.Conflict,
 			api.StateRemoving: work.Units.Removing,
 		})
 	})
-	gauge("units_by_health", "Provisioned units, by whether their objects are ready. NotReady includes Missing.", []string{"health"}, func(report telemetry.Report) {
-		work := r.fleet.Totals.Tally.Work()
+	gauge("units_by_health", "Provisioned units, by whether their objects are ready. NotReady includes Missing.", []string{"health"}, func(report telemetry.Report, total fold.Tally) {
+		work := total.Work()
 		reportEach(report, map[api.HealthState]int{api.HealthReady: work.Health.Ready, api.HealthNotReady: work.Health.NotReady, api.HealthUnknown: work.Health.Unknown})
 	})
-	gauge("clusters", "Clusters, by phase.", []string{"phase"}, func(report telemetry.Report) {
-		clusters := r.fleet.Totals.Tally.Clusters()
+	gauge("clusters", "Clusters, by phase.", []string{"phase"}, func(report telemetry.Report, total fold.Tally) {
+		clusters := total.Clusters()
 		reportEach(report, map[contract.Phase]int{
 			contract.PhaseReady: clusters.Ready, contract.PhaseNotReady: clusters.NotReady, contract.PhaseProgressing: clusters.Progressing, contract.PhaseFailed: clusters.Failed,
 		})
 	})
-	gauge("clusters_unreachable", "Clusters that do not answer.", nil, func(report telemetry.Report) {
-		clusters := r.fleet.Totals.Tally.Clusters()
+	gauge("clusters_unreachable", "Clusters that do not answer.", nil, func(report telemetry.Report, total fold.Tally) {
+		clusters := total.Clusters()
 		report(float64(clusters.Unreachable))
 	})
-	gauge("backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report) {
+	observeAnswer(ctx, r, queries.Workers, "backlog_units", "Units that are not done, by shard.", []string{"shard"}, func(report telemetry.Report, workers contract.Workers) {
 		backlog := map[api.Shard]int{api.DefaultShard: 0}
-		workers, _ := queries.Workers(r.fleet, contract.WorkersQuery{}) // It has no way to fail.
 		for _, shard := range workers.Shards {
 			backlog[shard.Name] = shard.Backlog
 		}

@@ -23,20 +23,13 @@ func kindsWithStatus() []api.Kind {
 
 // ownerWrites lists the writes to the objects that users own: their status and finalizers.
 func (w *world) ownerWrites(now time.Time) (writes []write) {
-	deployed := map[api.Key]bool{}
-	maps.Copy(deployed, w.shadowed)
-	for key, summary := range w.status {
-		if key.Kind == api.KindClusterSummary {
-			deployed[management.ProfileOf(summary)] = true
-		}
-	}
 	for _, kind := range kindsWithStatus() {
 		list := w.lists[kind]
 		for key, live := range list.Objects {
 			next := write{key: key, live: live}
 			switch {
 			case kind.IsProfile():
-				w.fillProfileWrite(&next, list.Home, deployed[key], now)
+				w.fillProfileWrite(&next, list.Home, w.deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
 			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
 			// A live Sveltos keeps a trigger's status as its working memory.

@@ -103,30 +103,60 @@ func (r *Reporter) Run(ctx context.Context, woken <-chan struct{}) error {
 // read returns nil until the store is loaded. It reads the store, then the profiles, then the summaries. So no profile is
 // Ready ahead of its summaries, and none loses its finalizer before its summaries show the withdrawal.
 func (r *Reporter) read(ctx context.Context) (*world, error) {
-	w := &world{stored: r.Store.Stored(), status: map[api.Key]*management.Object{}, scope: r.Scope, known: r.known, shadowed: map[api.Key]bool{}}
+	w := &world{stored: r.Store.Stored(), status: map[api.Key]*management.Object{}, scope: r.Scope, known: r.known, deployed: map[api.Key]bool{}}
 	if w.stored == nil {
 		return nil, nil
 	}
 	owners := r.View.Lists(api.Imported)
 	for _, kind := range r.kindsToList(owners) {
-		listing, err := r.Tender.List(ctx, contract.ListQuery{Kind: kind, Freshness: contract.Freshness{Change: w.stored.Number}})
-		if err != nil {
+		if err := r.readKind(ctx, w, kind); err != nil {
 			return nil, err
 		}
-		for _, item := range listing.Items {
-			object := &management.Object{Unstructured: &unstructured.Unstructured{}}
-			if err := object.UnmarshalJSON(item); err != nil {
-				return nil, fmt.Errorf("read a %s: %w", kind, err)
-			}
-			if namesake := w.status[api.KeyOf(object)]; namesake != nil && kind == api.KindClusterSummary {
-				w.shadowed[management.ProfileOf(namesake)] = true
-			}
-			w.status[api.KeyOf(object)] = object
+	}
+	if anyDeleting(owners) && !r.Summaries {
+		if err := r.readDeployed(ctx, w); err != nil {
+			return nil, err
 		}
 	}
 	w.lists, w.refusals = r.View.Lists(api.Exported), r.Refusals()
 	maps.Copy(w.lists, owners)
 	return w, nil
+}
+
+// pageSize bounds how long one list keeps the status service from its other work.
+const pageSize = 5000
+
+func (r *Reporter) readKind(ctx context.Context, w *world, kind api.Kind) error {
+	query := contract.ListQuery{Kind: kind, Limit: pageSize, Freshness: contract.Freshness{Change: w.stored.Number}}
+	for {
+		listing, err := r.Tender.List(ctx, query)
+		if err != nil {
+			return err
+		}
+		for _, item := range listing.Items {
+			object := &management.Object{Unstructured: &unstructured.Unstructured{}}
+			if err := object.UnmarshalJSON(item); err != nil {
+				return fmt.Errorf("read a %s: %w", kind, err)
+			}
+			if kind == api.KindClusterSummary {
+				w.deployed[management.ProfileOf(object)] = true
+			}
+			w.status[api.KeyOf(object)] = object
+		}
+		if listing.Continue == "" {
+			return nil
+		}
+		query.Continue = listing.Continue
+	}
+}
+
+// readDeployed learns from the profiles' totals what the summaries would say, at a cost that does not grow with the clusters.
+func (r *Reporter) readDeployed(ctx context.Context, w *world) error {
+	graph, err := client.Ask(ctx, r.Tender, contract.AskGraph, contract.GraphQuery{Freshness: contract.Freshness{Change: w.stored.Number}})
+	for _, node := range graph.Nodes {
+		w.deployed[node.Profile] = node.Clusters.Total > 0
+	}
+	return err
 }
 
 // kindsToList has the kinds whose status may be written, then the reports, and the summaries last.
@@ -141,8 +171,7 @@ func (r *Reporter) kindsToList(owners management.Lists) (kinds []api.Kind) {
 			kinds = append(kinds, kind)
 		}
 	}
-	// Even if no summaries are written, they tell when a deleted profile has been withdrawn.
-	if r.Summaries || anyDeleting(owners) {
+	if r.Summaries {
 		kinds = append(kinds, api.KindClusterSummary)
 	}
 	return kinds

@@ -27,8 +27,8 @@ type world struct {
 	lists  management.Lists
 	// status has what the status service lists, which is at least as new as stored.
 	status map[api.Key]*management.Object
-	// shadowed has the profiles whose summary is missing from status, since the summary of another pair has the same name.
-	shadowed map[api.Key]bool
+	// deployed has the profiles that some cluster has. It is read at least while a profile is being deleted.
+	deployed map[api.Key]bool
 	refusals inbound.Refusals
 	scope    management.Scope
 	// known has the reports that the status service has listed at some time, and that still exist.

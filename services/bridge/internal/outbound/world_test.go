@@ -118,6 +118,7 @@ func TestWrites(t *testing.T) {
 			w.set(web, beingDeleted)
 			delete(w.stored.Entries, web)
 			w.status[summary] = object(summary, ofTender+", "+stillUnderWay)
+			w.deployed = map[api.Key]bool{web: true}
 		}, "summary:Blocked web:Removing"},
 		"a withdrawal is over": {func(w *world) { w.set(web, beingDeleted); delete(w.stored.Entries, web) }, "summary:delete web:update"},
 	} {

@@ -18,7 +18,7 @@ import (
 // expiryWarning is how long before its credential expires a cluster has a warning.
 const expiryWarning = 24 * time.Hour
 
-func clusterStatus(f *fold.Fleet, c *fold.Cluster, now time.Time) api.ClusterStatus {
+func clusterStatus(f fold.View, c *fold.Cluster, now time.Time) api.ClusterStatus {
 	stored, connection := c.Object.Status, c.Connection()
 	window := catalog.WindowAt(c.Object.Spec.ActiveWindow, now)
 	status := api.ClusterStatus{
@@ -32,7 +32,7 @@ func clusterStatus(f *fold.Fleet, c *fold.Cluster, now time.Time) api.ClusterSta
 		CredentialExpiryTime: metav1.NewTime(connection.Expiry),
 		Warning:              credentialWarning(connection, c.Object.Spec.TokenRequestRenewalOption != nil, now),
 	}
-	if twins := twinWarning(&f.Clusters, c); twins != "" {
+	if twins := twinWarning(f, c); twins != "" {
 		status.Warning = strings.TrimPrefix(status.Warning+"; "+twins, "; ")
 	}
 	status.Ready = stored.Ready || connection.Reachable || status.Version != ""
@@ -69,18 +69,18 @@ func clusterCondition(c *fold.Cluster, status *api.ClusterStatus) []metav1.Condi
 }
 
 // twinWarning names another registration of a cluster's API server, or is empty.
-func twinWarning(all *fold.Clusters, c *fold.Cluster) string {
+func twinWarning(f fold.View, c *fold.Cluster) string {
 	if c.Plan == nil {
 		return ""
 	}
-	twins := all.OnServer(c.Plan.Server)
-	for _, other := range fold.First(all, 2, twins) {
+	twins := f.Common.Twins[c.Plan.Server]
+	for _, other := range twins.First {
 		switch {
-		case other == c:
-		case len(twins) > 2:
-			return fmt.Sprintf("it is the same API server as the cluster %s and %d more", other.Key.Path(), len(twins)-2)
+		case other == c.Key:
+		case twins.Count > 2:
+			return fmt.Sprintf("it is the same API server as the cluster %s and %d more", other.Path(), twins.Count-2)
 		default:
-			return "it is the same API server as the cluster " + other.Key.Path()
+			return "it is the same API server as the cluster " + other.Path()
 		}
 	}
 	return ""

@@ -12,26 +12,30 @@ import (
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
-func configurations(f *fold.Fleet, q Filter) (objects []api.Object) {
+func findConfigurations(f fold.View, q Filter, found *selection) {
 	for _, c := range f.Clusters.Sorted() {
 		if !q.mayName(c) {
 			continue
 		}
 		key := catalog.ConfigurationKey(c.Key)
-		head := clusterHead(c, key)
-		if !q.names(key) || !q.selects(&head) {
-			continue
-		}
-		// A cluster that has nothing deployed has no ClusterConfiguration.
-		if status := configurationStatus(f, c); status.ProfileResources != nil || status.ClusterProfileResources != nil {
-			objects = append(objects, &api.ClusterConfiguration{TypeMeta: api.KindClusterConfiguration.TypeMeta(), ObjectMeta: head, Status: status})
+		if q.names(key) && (q.Labels.Empty() || q.selects(new(clusterHead(c, key)))) && hasInventory(f, c) {
+			found.add(entry{Place: Place{Namespace: key.Namespace, Name: key.Name}, cluster: c})
 		}
 	}
-	return objects
+}
+
+// hasInventory is false for a cluster that has nothing deployed, and so no ClusterConfiguration.
+func hasInventory(f fold.View, c *fold.Cluster) bool {
+	for _, outcomes := range c.Outcomes() {
+		if inventory(f, c, outcomes) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // configurationStatus goes by the outcomes and not by the plan, so it also has what no job accounts for.
-func configurationStatus(f *fold.Fleet, c *fold.Cluster) (status api.ClusterConfigurationStatus) {
+func configurationStatus(f fold.View, c *fold.Cluster) (status api.ClusterConfigurationStatus) {
 	for profile, outcomes := range c.Outcomes() {
 		switch deployed := inventory(f, c, outcomes); {
 		case deployed == nil:
@@ -44,7 +48,7 @@ func configurationStatus(f *fold.Fleet, c *fold.Cluster) (status api.ClusterConf
 	return status
 }
 
-func inventory(f *fold.Fleet, c *fold.Cluster, outcomes map[api.UnitID]*wire.Outcome) (deployed []api.FeatureInventory) {
+func inventory(f fold.View, c *fold.Cluster, outcomes map[api.UnitID]*wire.Outcome) (deployed []api.FeatureInventory) {
 	units := slices.SortedFunc(maps.Keys(outcomes), api.UnitID.Compare)
 	for _, feature := range features {
 		inventory := api.FeatureInventory{FeatureID: feature}
@@ -82,7 +86,7 @@ func resources(o *wire.Outcome) (objects []api.Resource) {
 	return objects
 }
 
-func chart(f *fold.Fleet, c *fold.Cluster, o *wire.Outcome) api.Chart {
+func chart(f fold.View, c *fold.Cluster, o *wire.Outcome) api.Chart {
 	namespace, name, _ := releaseName(o.Unit)
 	chart := api.Chart{
 		ReleaseName: name, Namespace: namespace, LastAppliedTime: appliedAt(o),

@@ -3,23 +3,23 @@
 package documents
 
 import (
-	"cmp"
-	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
-// Filter is a ListQuery, with its selector parsed.
+// Filter is a ListQuery, with its selector and its Continue parsed.
 type Filter struct {
 	contract.ListQuery
 	Labels labels.Selector
+	// Last is where the page before ended, if there was one.
+	Last *Place
 }
 
 func (q Filter) names(key api.Key) bool {
@@ -34,76 +34,82 @@ func (q Filter) mayName(c *fold.Cluster) bool {
 	return (q.Namespace == "" || q.Namespace == c.Key.Namespace) && (q.Name == "" || strings.HasSuffix(q.Name, c.Key.Name))
 }
 
-// Entry is an object that was found. That of a pair is made only when asked for, since most are not on the page that is sent.
-type Entry struct {
-	Namespace, Name string
-	// object is nil for a pair, which has the other fields.
-	object  api.Object
-	kind    api.Kind
-	cluster *fold.Cluster
-	at      int
-}
-
-// Object returns the object with its status. It shares memory with the fleet, which must not have changed since Find.
-func (e *Entry) Object(f *fold.Fleet) api.Object {
-	if e.object != nil {
-		return e.object
+// Find returns a fold's part of a page of the objects of one kind, ordered by namespace and name.
+func Find(f fold.View, q Filter) Page {
+	found := &selection{after: q.Last, limit: q.Limit}
+	add := func(o api.Object) {
+		if q.names(api.Key{Namespace: o.GetNamespace(), Name: o.GetName()}) && q.selects(o) {
+			found.add(entry{Place: Place{Namespace: o.GetNamespace(), Name: o.GetName()}, object: o})
+		}
 	}
-	pair := e.cluster.Pair(e.at)
-	head := pairHead(&f.Desired.Catalog, pairKey(e.kind, pair.Job.Profile, e.cluster.Key), e.cluster, pair.Job.Profile)
-	if e.kind == api.KindClusterReport {
-		return report(head, e.cluster, pair)
-	}
-	return summary(&f.Desired, head, e.cluster, pair)
-}
-
-// Find returns the objects of one kind that pass the filter, ordered by namespace and name.
-func Find(f *fold.Fleet, q Filter, now time.Time) (entries []*Entry) {
-	var objects []api.Object
-	switch q.Kind {
-	case api.KindClusterSummary, api.KindClusterReport:
-		entries = pairEntries(f, q)
-	case api.KindClusterConfiguration:
-		objects = configurations(f, q)
-	case api.KindListener:
-		objects = listeners(f, q)
-	default:
-		for key, entry := range f.Desired.Catalog.All(q.Kind) {
-			if q.names(key) && q.selects(entry.Object) {
-				objects = append(objects, withStatus(f, entry.Object, q.Brief, now))
+	switch {
+	case q.Kind == api.KindClusterSummary, q.Kind == api.KindClusterReport:
+		findPairs(f, q, found)
+	case q.Kind == api.KindClusterConfiguration:
+		findConfigurations(f, q, found)
+	case q.Kind.IsCluster():
+		for _, c := range f.Clusters.Sorted() {
+			if c.Key.Kind == q.Kind {
+				add(c.Object)
 			}
 		}
-	}
-	for _, o := range objects {
-		entries = append(entries, &Entry{Namespace: o.GetNamespace(), Name: o.GetName(), object: o})
-	}
-	slices.SortFunc(entries, func(a, b *Entry) int {
-		order := cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-		// Two pairs can have one name.
-		if order == 0 && a.cluster != nil {
-			order = cmp.Or(a.cluster.Compare(b.cluster), a.at-b.at)
+	case !addsUp(q.Kind) && !f.First():
+	case q.Kind == api.KindListener:
+		for _, listener := range listeners(f) {
+			add(listener)
 		}
-		return order
-	})
-	return entries
+	default:
+		for _, stored := range f.Desired.Catalog.All(q.Kind) {
+			add(stored.Object)
+		}
+	}
+	found.trim()
+	page := Page{Items: make([]item, len(found.kept)), Total: found.total, More: found.more}
+	for i, e := range found.kept {
+		page.Items[i] = itemOf(f, q, e)
+	}
+	return page
 }
 
-// withStatus returns a copy of a stored object with its status. It is the one place to add a kind that has a status.
-// An object of any other kind is returned as it is.
-func withStatus(f *fold.Fleet, stored api.Object, brief bool, now time.Time) api.Object {
-	switch stored := stored.(type) {
+// addsUp is true of the kinds whose status is a sum over clusters. Every fold lists each such object, with its part.
+func addsUp(kind api.Kind) bool { return kind.IsProfile() || kind == api.KindClusterGroup }
+
+func itemOf(f fold.View, q Filter, e *entry) item {
+	it := item{Place: e.Place}
+	switch stored := e.object.(type) {
 	case *api.Profile:
-		profile := *stored
-		profile.Status = profileStatus(f, stored, brief)
-		return &profile
+		it.Profile = partOfProfile(f, stored, q.Brief)
+	case *api.ClusterGroup:
+		it.Group = partOfGroup(f, stored)
+	case nil:
+		it.Object = wire.Canonical(reported(f, q.Kind, e))
+	default:
+		it.Object = wire.Canonical(withStatus(f, stored))
+	}
+	return it
+}
+
+// reported makes an object that is only reported of a cluster.
+func reported(f fold.View, kind api.Kind, e *entry) api.Object {
+	c, key := e.cluster, api.Key{Kind: kind, Namespace: e.Namespace, Name: e.Name}
+	if kind == api.KindClusterConfiguration {
+		return &api.ClusterConfiguration{TypeMeta: kind.TypeMeta(), ObjectMeta: clusterHead(c, key), Status: configurationStatus(f, c)}
+	}
+	head := pairHead(&f.Desired.Catalog, key, c, e.Profile)
+	if kind == api.KindClusterReport {
+		return report(head, c, c.Pair(e.at))
+	}
+	return summary(&f.Desired, head, c, c.Pair(e.at))
+}
+
+// withStatus returns a copy of a stored object with a status that one fold knows. An object of a kind that has no
+// status is returned as it is.
+func withStatus(f fold.View, stored api.Object) api.Object {
+	switch stored := stored.(type) {
 	case *api.Cluster:
 		cluster := *stored
-		cluster.Status = clusterStatus(f, f.Clusters.Get(api.KeyOf(stored)), now)
+		cluster.Status = clusterStatus(f, f.Clusters.Get(api.KeyOf(stored)), f.Now)
 		return &cluster
-	case *api.ClusterGroup:
-		group := *stored
-		group.Status = groupStatus(f, stored)
-		return &group
 	case *api.GitRepository:
 		repository := *stored
 		repository.Status = sourceStatus(&f.Desired, stored)
@@ -126,7 +132,7 @@ func withStatus(f *fold.Fleet, stored api.Object, brief bool, now time.Time) api
 	return stored
 }
 
-func pairEntries(f *fold.Fleet, q Filter) (entries []*Entry) {
+func findPairs(f fold.View, q Filter, found *selection) {
 	dryRunsOnly := q.Kind == api.KindClusterReport
 	for _, c := range f.Clusters.Sorted() {
 		if !q.mayName(c) || dryRunsOnly && c.Work[fold.DryRunPairs] == 0 {
@@ -138,9 +144,8 @@ func pairEntries(f *fold.Fleet, q Filter) (entries []*Entry) {
 				continue
 			}
 			if q.Labels.Empty() || q.selects(new(pairHead(&f.Desired.Catalog, key, c, cell.Job.Profile))) {
-				entries = append(entries, &Entry{Namespace: key.Namespace, Name: key.Name, kind: q.Kind, cluster: c, at: at})
+				found.add(entry{Place: Place{key.Namespace, key.Name, c.Key, cell.Job.Profile}, cluster: c, at: at})
 			}
 		}
 	}
-	return entries
 }

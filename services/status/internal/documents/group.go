@@ -20,21 +20,62 @@ const (
 	mostInCondition = 4
 )
 
-func groupStatus(f *fold.Fleet, object *api.ClusterGroup) api.ClusterGroupStatus {
+// groupPart is one fold's part of a group's status.
+type groupPart struct {
+	Object            *api.ClusterGroup
+	Problem           string
+	Tally             fold.Tally
+	Members, NonReady int
+	Since             metav1.Time
+	// Named has the first few of the clusters that are not ready.
+	Named []nonReadyCluster
+}
+
+type nonReadyCluster struct {
+	Key     api.Key
+	Bundles []api.NonReadyBundle
+}
+
+func partOfGroup(f fold.View, object *api.ClusterGroup) *groupPart {
 	g := f.Totals.Groups[api.KeyOf(object)]
+	part := &groupPart{Object: object, Tally: g.Tally, Members: len(g.Members), NonReady: len(g.NonReady), Since: g.Since()}
+	if g.Problem != nil {
+		part.Problem = g.Problem.Error()
+	}
+	for _, c := range fold.First(&f.Clusters, mostNamed, g.NonReady) {
+		part.Named = append(part.Named, nonReadyCluster{c.Key, nonReadyBundles(c)})
+	}
+	return part
+}
+
+func mergeGroup(parts []*item) *api.ClusterGroup {
+	sum := parts[0].Group
+	for _, it := range parts[1:] {
+		sum.Tally.Add(&it.Group.Tally, +1)
+		sum.Members += it.Group.Members
+		sum.NonReady += it.Group.NonReady
+		sum.Since, sum.Named = later(sum.Since, it.Group.Since), append(sum.Named, it.Group.Named...)
+	}
+	slices.SortFunc(sum.Named, func(a, b nonReadyCluster) int { return a.Key.Compare(b.Key) })
+	group := *sum.Object
+	group.Status = groupStatus(sum, &group)
+	return &group
+}
+
+func groupStatus(g *groupPart, object *api.ClusterGroup) api.ClusterGroupStatus {
 	t := &g.Tally
 	in := func(state api.BundleState) int { return t.Get(fold.BundlesIn(state)) }
 	status := api.ClusterGroupStatus{
-		ObservedGeneration: object.Generation, ClusterCount: len(g.Members), NonReadyClusterCount: len(g.NonReady), ResourceCounts: t.Work().Objects,
+		ObservedGeneration: object.Generation, ClusterCount: g.Members, NonReadyClusterCount: g.NonReady, ResourceCounts: t.Work().Objects,
 		Summary: api.BundleSummary{
 			DesiredReady: t.Get(fold.Bundles), Ready: t.Get(fold.Bundles) - t.NonReadyBundles(), ErrApplied: in(api.BundleErrApplied),
 			WaitApplied: in(api.BundleWaitApplied), OutOfSync: in(api.BundleOutOfSync), Pending: in(api.BundlePending), NotReady: in(api.BundleNotReady),
 		},
 	}
-	for _, c := range fold.First(&f.Clusters, mostNamed, g.NonReady) {
+	for _, c := range g.Named[:min(len(g.Named), mostNamed)] {
 		status.NonReadyClusters = append(status.NonReadyClusters, c.Key.Name)
 		if listed := &status.Summary.NonReadyResources; len(*listed) < mostNamed {
-			*listed = append(*listed, nonReadyBundles(c)...)
+			*listed = append(*listed, c.Bundles...)
 		}
 	}
 	status.Display = displayOf(&status)
@@ -46,17 +87,17 @@ func groupStatus(f *fold.Fleet, object *api.ClusterGroup) api.ClusterGroupStatus
 			parts = append(parts, describeState(state, in(state), status.Summary.NonReadyResources)...)
 		}
 	}
-	if ready == metav1.ConditionTrue && len(g.NonReady) > 0 {
+	if ready == metav1.ConditionTrue && g.NonReady > 0 {
 		ready, reason, parts = metav1.ConditionUnknown, "NoWorker", []string{"some of its clusters have no worker"}
 	}
 	slices.Sort(parts)
-	since := later(object.CreationTimestamp, g.Since())
+	since := later(object.CreationTimestamp, g.Since)
 	processed := metav1.Condition{
 		Type: api.ConditionProcessed, Status: metav1.ConditionTrue, Reason: api.ConditionProcessed,
 		ObservedGeneration: object.Generation, LastTransitionTime: object.CreationTimestamp,
 	}
-	if g.Problem != nil {
-		processed.Status, processed.Reason, processed.Message = metav1.ConditionFalse, "BadSelector", g.Problem.Error()
+	if g.Problem != "" {
+		processed.Status, processed.Reason, processed.Message = metav1.ConditionFalse, "BadSelector", g.Problem
 	}
 	status.Conditions = append(readyCondition(ready, reason, strings.Join(parts, "; "), object.Generation, since), processed)
 	return status

@@ -10,34 +10,62 @@ import (
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
-func profileStatus(f *fold.Fleet, profile *api.Profile, brief bool) api.ProfileStatus {
+// profilePart is one fold's part of a profile's status.
+type profilePart struct {
+	Object    *api.Profile
+	Unplanned bool
+	Tally     fold.Tally
+	Headline  fold.Headline
+	Matching  []api.Key
+}
+
+func partOfProfile(f fold.View, profile *api.Profile, brief bool) *profilePart {
 	key := api.KeyOf(profile)
 	total := f.Totals.Profile(key)
-	status := api.ProfileStatus{ObservedGeneration: observedGeneration(&f.Desired, key, profile.Generation), Clusters: total.Tally.Pairs()}
+	part := &profilePart{Object: profile, Unplanned: f.Desired.Unplanned[key] != 0, Tally: total.Tally, Headline: total.Headline(&f.Clusters)}
 	if !brief {
 		for _, c := range fold.First(&f.Clusters, len(total.Positions), total.Positions) {
 			if !c.Cells[total.Positions[c]].Job.IsLeaving() {
-				status.MatchingClusters = append(status.MatchingClusters, referenceTo(c.Key))
+				part.Matching = append(part.Matching, c.Key)
 			}
 		}
 	}
-	if _, paused := profile.Annotations[api.AnnotationProfilePaused]; paused {
-		status.ReconciliationSuspended, status.SuspensionReason = true, string(key.Kind)+" is paused"
+	return part
+}
+
+func mergeProfile(parts []*item) *api.Profile {
+	profile := *parts[0].Profile.Object
+	var sum profilePart
+	var headlines []fold.Headline
+	for _, it := range parts {
+		part := it.Profile
+		// If the profile was edited between two parts, one of them knows nothing of the edit's plans.
+		sum.Unplanned = sum.Unplanned || part.Unplanned || part.Object.ResourceVersion != profile.ResourceVersion
+		sum.Tally.Add(&part.Tally, +1)
+		sum.Matching, headlines = append(sum.Matching, part.Matching...), append(headlines, part.Headline)
 	}
-	status.Conditions = profileCondition(&f.Desired, key, total.Headline(&f.Clusters), &profile.ObjectMeta)
-	return status
+	conditions := profileCondition(sum.Unplanned, fold.MergeHeadlines(sum.Tally.Worst(), headlines), &profile.ObjectMeta)
+	status := api.ProfileStatus{ObservedGeneration: conditions[0].ObservedGeneration, Clusters: sum.Tally.Pairs(), Conditions: conditions}
+	for _, cluster := range fold.SortedKeys(sum.Matching) {
+		status.MatchingClusters = append(status.MatchingClusters, referenceTo(cluster))
+	}
+	if _, paused := profile.Annotations[api.AnnotationProfilePaused]; paused {
+		status.ReconciliationSuspended, status.SuspensionReason = true, profile.Kind+" is paused"
+	}
+	profile.Status = status
+	return &profile
 }
 
 // profileCondition is the Ready condition of a profile, or of one of its summaries. Head is that object's metadata.
-func profileCondition(d *fold.Desired, profile api.Key, h fold.Headline, head *metav1.ObjectMeta) []metav1.Condition {
-	ready := metav1.ConditionFalse
+func profileCondition(unplanned bool, h fold.Headline, head *metav1.ObjectMeta) []metav1.Condition {
+	ready, observed := metav1.ConditionFalse, head.Generation
 	switch {
-	case d.Unplanned[profile] != 0: // The headline is of the time before the profile changed.
-		ready, h.Reason, h.Message = metav1.ConditionUnknown, "Unplanned", "no planner has taken the last change up yet"
+	case unplanned: // The headline is of the time before the profile changed.
+		ready, observed, h.Reason, h.Message = metav1.ConditionUnknown, 0, "Unplanned", "no planner has taken the last change up yet"
 	case h.State == api.StateProvisioned:
 		ready = metav1.ConditionTrue
 	}
-	return readyCondition(ready, h.Reason, h.Message, observedGeneration(d, profile, head.Generation), later(h.Since, head.CreationTimestamp))
+	return readyCondition(ready, h.Reason, h.Message, observed, later(h.Since, head.CreationTimestamp))
 }
 
 // sourceStatus goes by the last fetch, since an edited repository has one source for each of its specs for a while.

@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/services/status/internal/notify/webhook"
 )
 
-func sinkStatus(f *fold.Fleet, sink *api.WebhookSink) (status api.WebhookSinkStatus) {
+func sinkStatus(f fold.View, sink *api.WebhookSink) (status api.WebhookSinkStatus) {
 	if state := f.Sinks[sink.Name]; state != nil && state.UID == sink.UID {
 		status = state.Status
 	}
@@ -29,7 +29,7 @@ func sinkStatus(f *fold.Fleet, sink *api.WebhookSink) (status api.WebhookSinkSta
 }
 
 // listeners shows no status that was stored for an earlier version of the Secret.
-func listeners(f *fold.Fleet, q Filter) (objects []api.Object) {
+func listeners(f fold.View) (objects []api.Object) {
 	secret := catalog.Lookup[*corev1.Secret](&f.Desired.Catalog, api.ListenerSecret())
 	if secret == nil {
 		return nil
@@ -42,9 +42,7 @@ func listeners(f *fold.Fleet, q Filter) (objects []api.Object) {
 			status.Conditions = readyCondition(metav1.ConditionUnknown, "Starting", "", 0, secret.CreationTimestamp)
 		}
 		head := metav1.ObjectMeta{Name: name, CreationTimestamp: secret.CreationTimestamp}
-		if q.names(api.Key{Name: name}) && q.selects(&head) {
-			objects = append(objects, &api.Listener{TypeMeta: api.KindListener.TypeMeta(), ObjectMeta: head, Status: status})
-		}
+		objects = append(objects, &api.Listener{TypeMeta: api.KindListener.TypeMeta(), ObjectMeta: head, Status: status})
 	}
 	return objects
 }

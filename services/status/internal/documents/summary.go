@@ -32,7 +32,7 @@ func summary(d *fold.Desired, head metav1.ObjectMeta, c *fold.Cluster, pair *pro
 		s.Spec.ClusterProfileSpec = entry.Object.(*api.Profile).Spec
 	}
 	status := &s.Status
-	status.Conditions = profileCondition(d, profile, fold.HeadlineOf(pair), &head)
+	status.Conditions = profileCondition(d.Unplanned[profile] != 0, fold.HeadlineOf(pair), &head)
 	if c.Plan.Paused != "" || pair.Job.Paused != "" {
 		status.ReconciliationSuspended, status.SuspensionReason = true, "Cluster is paused"
 	}

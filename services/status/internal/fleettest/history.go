@@ -32,9 +32,11 @@ type History struct {
 }
 
 // NewHistory has three clusters, with three profiles that each depend on the one before.
-func NewHistory(t *testing.T) *History {
+func NewHistory(t *testing.T) *History { return newHistory(New(t)) }
+
+func newHistory(w *World) *History {
 	h := &History{
-		World: New(t), Clusters: map[string]*api.Cluster{}, Groups: map[string]*api.ClusterGroup{}, Staffed: true,
+		World: w, Clusters: map[string]*api.Cluster{}, Groups: map[string]*api.ClusterGroup{}, Staffed: true,
 		Plans: map[string]*wire.Plan{}, Reports: map[string]*wire.Report{}, Outcomes: map[[3]string]*wire.Outcome{},
 	}
 	for _, name := range someClusters {

@@ -31,6 +31,8 @@ type World struct {
 	Revisions map[api.Digest]*wire.Revision
 	// Observe gets the result of each assessment.
 	Observe func([]fold.Update)
+	// parts divide the same fleet, and get the same messages.
+	parts []*World
 }
 
 // New has one worker, and nothing else.
@@ -77,7 +79,7 @@ func ChangeOf(number api.ChangeNumber, objects ...api.Object) *wire.Change {
 
 // Store commits a change that is not planned yet.
 func (w *World) Store(objects ...api.Object) {
-	w.OK(w.Change(ChangeOf(w.Desired.Stored()+1, objects...)))
+	w.change(ChangeOf(w.Desired.Stored()+1, objects...))
 }
 
 // OK ends the test on an error.
@@ -91,7 +93,7 @@ func (w *World) OK(err error) {
 // Put commits a change, and marks it as planned.
 func (w *World) Put(objects ...api.Object) {
 	w.Store(objects...)
-	w.Desired.Mark(&wire.Mark{Change: w.Desired.Stored()})
+	w.markPlanned()
 }
 
 // UnitID takes a name with a slash for a release, and any other for manifests.
@@ -185,7 +187,7 @@ func (w *World) assessSome(pairs int) {
 func (w *World) List(query contract.ListQuery) (objects []api.Object) {
 	w.T.Helper()
 	w.Settle()
-	listing, err := queries.List(w.Fleet, query, Now)
+	listing, err := Ask(queries.List, query, w.Fleet)
 	w.OK(err)
 	for _, item := range listing.Items {
 		object := api.New(query.Kind)
@@ -215,7 +217,7 @@ func (w *World) Summary(name string) api.ClusterSummaryStatus {
 func (w *World) Progress(query contract.ProgressQuery) contract.Progress {
 	w.T.Helper()
 	w.Settle()
-	progress, err := queries.Progress(w.Fleet, query)
+	progress, err := AskProgress(query, w.Fleet)
 	w.OK(err)
 	return progress
 }
@@ -240,15 +242,15 @@ func GroupKey(name string) api.Key {
 
 // Remove deletes an object, and marks the change as planned.
 func (w *World) Remove(key api.Key) {
-	w.OK(w.Change(&wire.Change{Number: w.Desired.Stored() + 1, Delete: []api.Key{key}}))
-	w.Desired.Mark(&wire.Mark{Change: w.Desired.Stored()})
+	w.change(&wire.Change{Number: w.Desired.Stored() + 1, Delete: []api.Key{key}})
+	w.markPlanned()
 }
 
 // Overview asks that question.
 func (w *World) Overview(of api.Key) contract.Overview {
 	w.T.Helper()
 	w.Settle()
-	overview, err := queries.Overview(w.Fleet, contract.OverviewQuery{Of: of})
+	overview, err := Ask(queries.Overview, contract.OverviewQuery{Of: of}, w.Fleet)
 	w.OK(err)
 	return overview
 }

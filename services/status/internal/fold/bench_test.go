@@ -132,7 +132,7 @@ func (s *script) run(b *testing.B, before []func(*fleettest.World), things int, 
 			w.Put(cluster)
 			notified[fleettest.ClusterKey(name)] = &wire.NotifiedCluster{Incarnation: cluster.UID, Through: 1}
 		}
-		w.Observe = notify.NewBatcher(w.Fleet, notified, nil).Observe
+		w.Observe = notify.NewCollector(w.Fleet, notified).Observe
 		for _, step := range before {
 			step(w)
 		}

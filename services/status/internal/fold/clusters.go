@@ -44,9 +44,6 @@ func (all *Clusters) Sorted() []*Cluster {
 	return all.sorted
 }
 
-// OnServer returns the clusters that are one API server, if that is registered more than once.
-func (all *Clusters) OnServer(server types.UID) Set { return all.twins[server] }
-
 func (all *Clusters) countTwin(c *Cluster, sign int) {
 	if c.Plan != nil && c.Plan.Twinned {
 		all.twins.add(c.Plan.Server, c, sign)

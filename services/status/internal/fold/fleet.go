@@ -21,10 +21,12 @@ type Fleet struct {
 	// Position has the next sequence of each stream, and is set by whoever reads them. So it is never zero, which would
 	// mean "do not wait" as a query's After.
 	Position contract.Position
-	Desired  Desired
-	Roster   Roster
-	Clusters Clusters
-	Totals   Totals
+	// Partitions are those whose clusters the fold has. They never change.
+	Partitions wire.PartitionSet
+	Desired    Desired
+	Roster     Roster
+	Clusters   Clusters
+	Totals     Totals
 	// Sinks and Listeners are as last stored by the replica that talks to them. Sinks is by name.
 	Sinks     map[string]*wire.Sink
 	Listeners wire.Listeners
@@ -39,11 +41,12 @@ type Fleet struct {
 // New returns an empty fleet.
 func New() *Fleet {
 	return &Fleet{
-		Desired:  Desired{Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{}},
-		Roster:   Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
-		Clusters: Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
-		Totals:   Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},
-		Sinks:    map[string]*wire.Sink{}, lacking: Set{}, revisions: revisions{},
+		Partitions: wire.AllPartitions(),
+		Desired:    Desired{Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{}},
+		Roster:     Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
+		Clusters:   Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
+		Totals:     Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},
+		Sinks:      map[string]*wire.Sink{}, lacking: Set{}, revisions: revisions{},
 	}
 }
 
@@ -53,7 +56,9 @@ func (f *Fleet) Change(change *wire.Change) error {
 	for _, key := range touched {
 		switch key.Kind {
 		case api.KindCluster, api.KindCAPICluster:
-			f.storeCluster(key)
+			if f.Partitions.Has(key) {
+				f.storeCluster(key)
+			}
 		case api.KindClusterGroup:
 			f.storeGroup(key)
 		default:

@@ -21,6 +21,8 @@ type Headline struct {
 	Reason, Message string
 	// Since is the last time that a unit changed its state.
 	Since metav1.Time
+	// Cluster is the one that a profile's headline speaks of, if any.
+	Cluster api.Key
 }
 
 // HeadlineOf speaks of the pair's worst unit.

@@ -47,12 +47,12 @@ func totals(w *fleettest.World) string {
 	var text strings.Builder
 	add := func(answer any, err error) { fmt.Fprintf(&text, "%s %v\n", wire.Canonical(answer), err) }
 	for _, of := range []api.Key{{}, fleettest.GroupKey("east"), fleettest.GroupKey("west"), fleettest.ClusterKey("riga"), fleettest.ProfileKey("app"), fleettest.ProfileKey("cni")} {
-		add(queries.Overview(w.Fleet, contract.OverviewQuery{Of: of}))
+		add(fleettest.Ask(queries.Overview, contract.OverviewQuery{Of: of}, w.Fleet))
 	}
-	add(queries.Matrix(w.Fleet, contract.MatrixQuery{}))
-	add(queries.Graph(w.Fleet, contract.GraphQuery{}))
-	add(queries.Progress(w.Fleet, contract.ProgressQuery{Objects: []api.Key{fleettest.ProfileKey("dns")}}))
-	add(queries.Workers(w.Fleet, contract.WorkersQuery{}))
+	add(fleettest.Ask(queries.Matrix, contract.MatrixQuery{}, w.Fleet))
+	add(fleettest.Ask(queries.Graph, contract.GraphQuery{}, w.Fleet))
+	add(fleettest.AskProgress(contract.ProgressQuery{Objects: []api.Key{fleettest.ProfileKey("dns")}}, w.Fleet))
+	add(fleettest.Ask(queries.Workers, contract.WorkersQuery{}, w.Fleet))
 	add(w.List(contract.ListQuery{Kind: api.KindClusterGroup}), nil)
 	return text.String() + everything(w)
 }

@@ -191,6 +191,7 @@ func (p *Profile) Headline(all *Clusters) Headline {
 		worst, h.Reason = dryRuns, reasonDryRun
 	}
 	for _, c := range First(all, 1, worst) {
+		h.Cluster = c.Key
 		if message := p.Cell(c).Message; message != "" {
 			h.Message = c.Key.Path() + ": " + message
 		}

@@ -1,8 +1,9 @@
 // Package notify makes notices and publishes them.
 //
-// News is any way in which a cluster differs from the stored record of what notices have said of it. A Batcher gathers
-// the same news of many clusters into one notice, and Refusals does that for refused events. The Outbox stores the
-// notices together with the new record, and only then publishes them.
+// News is any way in which a cluster differs from the stored record of what notices have said of it. Each fold has a
+// Collector, which finds its clusters' news. The one Batcher makes one notice of the same news in all folds, and
+// Refusals does that for refused events. The Outbox stores the notices together with the new record, and only then
+// publishes them.
 package notify
 
 import (
@@ -27,29 +28,22 @@ const (
 )
 
 // Batcher makes one notice of the same news on many clusters. Only the replica that publishes notices has one.
-// It does no I/O and reads no clock. It reads the fleet, which must be assessed before each call.
+// It does no I/O and reads no clock. A round calls Profiles, Due and Round, with a call of every Collector in between.
 type Batcher struct {
-	fleet    *fold.Fleet
-	notified map[api.Key]*wire.NotifiedCluster
 	// rolling has the profiles that a notice has called ready on some clusters, and none has since on all.
 	rolling map[api.Key]bool
-	batches map[topic]*batch
-	// draft is the round that is being made, if any.
-	draft *draft
+	waiting map[topic]*waitingBatch
 }
 
-// batch has the clusters that had news of a topic. Whether they still have is checked when the batch is due.
-type batch struct {
-	clusters fold.Set
-	profiles map[api.Key]bool
-	// grown says that a cluster or profile has joined since dueTopics last looked. It then sets first and last.
-	grown       bool
+// waitingBatch is the batches of one topic in all folds. It was first seen at first, and last grew at last.
+type waitingBatch struct {
+	batchSize
 	first, last time.Time
 }
 
-// NewBatcher starts from the stored record of earlier notices. Observe must then get an update for each cluster.
-func NewBatcher(fleet *fold.Fleet, notified map[api.Key]*wire.NotifiedCluster, rolling []api.Key) *Batcher {
-	b := &Batcher{fleet: fleet, notified: notified, rolling: map[api.Key]bool{}, batches: map[topic]*batch{}}
+// NewBatcher starts from the stored list of rolling profiles.
+func NewBatcher(rolling []api.Key) *Batcher {
+	b := &Batcher{rolling: map[api.Key]bool{}}
 	for _, key := range rolling {
 		b.rolling[key] = true
 	}
@@ -57,56 +51,36 @@ func NewBatcher(fleet *fold.Fleet, notified map[api.Key]*wire.NotifiedCluster, r
 }
 
 // Waiting reports whether any news waits for its notice.
-func (b *Batcher) Waiting() bool { return len(b.batches) > 0 }
+func (b *Batcher) Waiting() bool { return len(b.waiting) > 0 }
 
-// Observe takes in what the fleet's Assess has just returned.
-func (b *Batcher) Observe(updates []fold.Update) {
-	for _, update := range updates {
-		if update.Cluster.Plan == nil {
-			continue
-		}
-		n := b.newsOf(update.Cluster)
-		if update.At == fold.WholeCluster {
-			n.findAll()
-		} else {
-			n.findInCell(update.At)
-		}
-		for _, it := range n.items {
-			b.add(update.Cluster, it)
-		}
+// Profiles are those that have news waiting. One that joins a batch later makes that grow, so it is not due before the
+// next survey.
+func (b *Batcher) Profiles() (profiles []api.Key) {
+	for _, batch := range b.waiting {
+		profiles = append(profiles, batch.Profiles...)
 	}
+	return fold.SortedKeys(profiles)
 }
 
-// newsOf has no items yet. The cluster must have a plan.
-func (b *Batcher) newsOf(c *fold.Cluster) news {
-	n := news{fleet: b.fleet, cluster: c, notified: b.notified[c.Key]}
-	if n.notified == nil || !c.Is(n.notified.Incarnation) {
-		n.notified = &wire.NotifiedCluster{}
-	}
-	return n
+// Due is what each Collector is to draft.
+type Due struct {
+	// Topics are in the order of contract.Notices, so that a recovery comes before the readiness that follows from it.
+	Topics []topic
+	// Rolling has the profiles that may be completed.
+	Rolling []api.Key
 }
 
-func (b *Batcher) add(c *fold.Cluster, it item) {
-	to := b.batches[it.topic]
-	if to == nil {
-		to = &batch{clusters: fold.Set{}, profiles: map[api.Key]bool{}}
-		b.batches[it.topic] = to
-	}
-	before := len(to.clusters) + len(to.profiles)
-	to.clusters[c], to.profiles[it.profile] = struct{}{}, true
-	to.grown = to.grown || len(to.clusters)+len(to.profiles) > before
-}
+// None reports whether the round can have no notice.
+func (d Due) None() bool { return len(d.Topics)+len(d.Rolling) == 0 }
 
-// dueTopics are in the order of contract.Notices, so that a recovery comes before the readiness that follows from it.
-func (b *Batcher) dueTopics(now time.Time) (topics []topic) {
-	for t, batch := range b.batches {
-		if batch.grown {
-			batch.grown = false
-			batch.first, batch.last = cmp.Or(batch.first, now), now
-		}
+// Due takes in a survey of each fold.
+func (b *Batcher) Due(surveys []Survey, now time.Time) Due {
+	b.takeSizes(surveys, now)
+	var topics []topic
+	for t, batch := range b.waiting {
 		still := now.Sub(batch.last)
 		overdue := still >= longQuiet || now.Sub(batch.first) >= longestWait
-		if overdue || still >= quiet && !b.expectsMore(t, batch) {
+		if overdue || still >= quiet && !expectsMore(t, batch.batchSize, surveys) {
 			topics = append(topics, t)
 		}
 	}
@@ -117,19 +91,57 @@ func (b *Batcher) dueTopics(now time.Time) (topics []topic) {
 	slices.SortFunc(topics, func(a, b topic) int {
 		return cmp.Or(rank[a.kind]-rank[b.kind], a.profile.Compare(b.profile), cmp.Compare(a.pattern, b.pattern))
 	})
-	return topics[:min(len(topics), mostAtOnce)]
+	due := Due{Topics: topics[:min(len(topics), mostAtOnce)], Rolling: b.sortedRolling()}
+	for _, t := range due.Topics {
+		delete(b.waiting, t)
+		if t.kind == contract.TypeProfileReady && !b.rolling[t.profile] {
+			due.Rolling = append(due.Rolling, t.profile)
+		}
+	}
+	return due
+}
+
+func (b *Batcher) takeSizes(surveys []Survey, now time.Time) {
+	waiting := map[topic]*waitingBatch{}
+	for _, survey := range surveys {
+		for t, size := range survey.Batches {
+			if sum := waiting[t]; sum != nil {
+				sum.batchSize = batchSize{sum.Clusters + size.Clusters, fold.SortedKeys(sum.Profiles, size.Profiles)}
+			} else {
+				waiting[t] = &waitingBatch{size, now, now}
+			}
+		}
+	}
+	for t, batch := range waiting {
+		if before := b.waiting[t]; before != nil {
+			batch.first = before.first
+			if batch.Clusters == before.Clusters && len(batch.Profiles) == len(before.Profiles) {
+				batch.last = before.last
+			}
+		}
+	}
+	b.waiting = waiting
 }
 
 // expectsMore reports whether other clusters are on their way to the same news.
-func (b *Batcher) expectsMore(t topic, batch *batch) bool {
-	total, unplanned := &b.fleet.Totals.Tally, !b.fleet.Desired.AllPlanned()
+func expectsMore(t topic, batch batchSize, surveys []Survey) bool {
+	for i := range surveys {
+		if surveys[i].expectsMore(t, batch) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Survey) expectsMore(t topic, batch batchSize) bool {
+	total, unplanned := &s.Tally, s.Unplanned
 	switch t.kind {
 	case contract.TypeClusterDown:
 		return total[fold.NearlyDownClusters] > 0
 	case contract.TypeClusterUp:
 		return total[fold.UnreachableClusters] > 0
 	case contract.TypeDriftRepaired:
-		return len(batch.clusters) > 1
+		return batch.Clusters > 1
 	case contract.TypeRemovalHeld:
 		// Most finalizers go before anybody needs to know of them.
 		return unplanned || t.reason == contract.HoldFinalizer
@@ -137,8 +149,8 @@ func (b *Batcher) expectsMore(t topic, batch *batch) bool {
 		return total[fold.PairsIn(api.StateRemoving)]+total[fold.PairsIn(api.StateProvisioning)] > 0
 	default:
 	}
-	for profile := range batch.profiles {
-		pairs := b.fleet.Totals.Profile(profile).Tally.Pairs()
+	for _, profile := range batch.Profiles {
+		pairs := s.Pairs[profile]
 		failed := pairs.Failed + pairs.Conflict
 		if pairs.Total > pairs.Provisioned+failed || failed > 0 && t.kind == contract.TypeUnitRecovered {
 			return true
@@ -157,132 +169,34 @@ type Round struct {
 	Rolling []api.Key
 }
 
-// draft is a round in the making. A round that covers the fleet takes too long to make while queries wait for the lock.
-type draft struct {
-	topics   []topic
-	contents map[topic]*content
-	// clusters are those that are yet to be looked at, in order.
-	clusters []*fold.Cluster
-	notified map[int]wire.Notified
-}
-
-// Flush works on the batches that are due, until it has looked at about so many pairs. Once it is done it returns
-// their notices, and counts those as sent.
-func (b *Batcher) Flush(pairs int, now time.Time) (round Round, done bool) {
-	if b.draft == nil {
-		b.draft = b.newDraft(now)
-	}
-	d := b.draft
-	for len(d.clusters) > 0 {
-		if pairs <= 0 {
-			return round, false
-		}
-		b.addToDraft(d.clusters[0])
-		pairs -= len(d.clusters[0].Cells) + 1
-		d.clusters = d.clusters[1:]
-	}
-	b.draft = nil
-	for _, t := range d.topics {
-		if content := d.contents[t]; content.affected.ClusterCount > 0 {
-			round.Notices = append(round.Notices, content.notice(t, now))
+// Round makes the notices of each fold's draft, and counts them as sent.
+func (b *Batcher) Round(due Due, drafts []Draft, now time.Time) Round {
+	round := Round{Notified: map[int]wire.Notified{}}
+	for _, t := range due.Topics {
+		if sum := sumContents(drafts, func(d *Draft) *content { return d.Contents[t] }); sum.Affected.ClusterCount > 0 {
+			round.Notices = append(round.Notices, sum.notice(t, now))
 			if t.kind == contract.TypeProfileReady {
 				b.rolling[t.profile] = true
 			}
 		}
 	}
-	round.Notices = append(round.Notices, b.completions(now)...)
-	round.Notified, round.Rolling = b.fill(d.notified), b.sortedRolling()
-	return round, true
+	for _, key := range b.sortedRolling() {
+		// A fold that has not seen the last change may look ready without its plans.
+		if slices.ContainsFunc(drafts, func(d Draft) bool { return d.Completed[key] == nil || d.Planned != drafts[0].Planned }) {
+			continue
+		}
+		delete(b.rolling, key)
+		if sum := sumContents(drafts, func(d *Draft) *content { return d.Completed[key] }); sum.Affected.ClusterCount > 0 {
+			round.Notices = append(round.Notices, sum.notice(topic{kind: contract.TypeProfileCompleted, profile: key}, now))
+		}
+	}
+	for _, d := range drafts {
+		maps.Copy(round.Notified, d.Notified)
+	}
+	round.Rolling = b.sortedRolling()
+	return round
 }
 
 func (b *Batcher) sortedRolling() []api.Key {
 	return slices.SortedFunc(maps.Keys(b.rolling), api.Key.Compare)
-}
-
-func (b *Batcher) newDraft(now time.Time) *draft {
-	d := &draft{topics: b.dueTopics(now), contents: map[topic]*content{}, notified: map[int]wire.Notified{}}
-	clusters := fold.Set{}
-	for _, t := range d.topics {
-		maps.Copy(clusters, b.batches[t].clusters)
-		delete(b.batches, t)
-		d.contents[t] = newContent()
-	}
-	d.clusters = slices.SortedFunc(maps.Keys(clusters), (*fold.Cluster).Compare)
-	return d
-}
-
-// addToDraft takes the news that a cluster has now of the draft's topics, and updates the cluster's record.
-func (b *Batcher) addToDraft(c *fold.Cluster) {
-	if c.Plan == nil {
-		return
-	}
-	n := b.newsOf(c)
-	n.findAll()
-	n.items = slices.DeleteFunc(n.items, func(it item) bool { return b.draft.contents[it.topic] == nil })
-	if len(n.items) == 0 {
-		return
-	}
-	for _, it := range n.items {
-		b.draft.contents[it.topic].add(c.Key, it)
-	}
-	b.notified[c.Key] = n.nextRecord()
-	b.draft.notified[wire.Partition(c.Key)] = wire.Notified{Clusters: map[api.Key]*wire.NotifiedCluster{}}
-}
-
-// fill puts each cluster's record into its partition, if that has changed. It drops the records of deleted clusters.
-func (b *Batcher) fill(changed map[int]wire.Notified) map[int]wire.Notified {
-	if len(changed) == 0 {
-		return nil
-	}
-	for key, record := range b.notified {
-		if b.fleet.Clusters.Get(key) == nil {
-			delete(b.notified, key)
-			continue
-		}
-		if partition, has := changed[wire.Partition(key)]; has {
-			partition.Clusters[key] = record
-		}
-	}
-	return changed
-}
-
-// completions makes a notice for each rolling profile that is now ready on all its clusters.
-func (b *Batcher) completions(now time.Time) (notices []wire.PendingNotice) {
-	// Until a change is planned, some clusters may have its plan while the others still look ready without.
-	if !b.fleet.Desired.AllPlanned() {
-		return nil
-	}
-	for _, key := range b.sortedRolling() {
-		profile := b.fleet.Totals.Profile(key)
-		ready := profile.Tally.Pairs().Provisioned
-		if b.batches[topic{kind: contract.TypeProfileReady, profile: key}] != nil || ready < profile.Tally.Get(fold.WantedPairs) {
-			continue
-		}
-		delete(b.rolling, key)
-		if ready > 0 {
-			notices = append(notices, completion(&b.fleet.Clusters, profile, ready).notice(topic{kind: contract.TypeProfileCompleted, profile: key}, now))
-		}
-	}
-	return notices
-}
-
-// completion looks at no more clusters than it takes to name the first few, and to find a job of the newest change.
-func completion(all *fold.Clusters, profile *fold.Profile, ready int) *content {
-	content := newContent()
-	for _, c := range fold.First(all, contract.MostNamed+len(profile.Positions)-ready, profile.Positions) {
-		if cell := &c.Cells[profile.Positions[c]]; cell.State == api.StateProvisioned {
-			content.add(c.Key, item{job: cell.Job})
-		}
-	}
-	content.affected.ClusterCount = ready
-	newest := slices.Max(slices.Collect(maps.Keys(profile.Changes)))
-	for c, at := range profile.Positions {
-		if content.newest.Change == newest {
-			break
-		}
-		if job := c.Cells[at].Job; job.Change == newest {
-			content.newest = job
-		}
-	}
-	return content
 }

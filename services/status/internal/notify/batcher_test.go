@@ -1,9 +1,11 @@
 package notify_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -21,40 +23,72 @@ import (
 type leader struct {
 	*fleettest.World
 	batcher *notify.Batcher
-	clock   time.Time
-	stored  map[int][]byte
-	rolling []api.Key
-	notices []wire.PendingNotice
+	// folds divide the world, and each has a collector.
+	folds      []*fleettest.World
+	collectors []*notify.Collector
+	clock      time.Time
+	stored     map[int][]byte
+	rolling    []api.Key
+	notices    []wire.PendingNotice
 }
 
-func newLeader(w *fleettest.World) *leader {
-	t := &leader{World: w, clock: fleettest.Now, stored: map[int][]byte{}}
+func newLeader(w *fleettest.World) *leader { return newLeaderOf(w, w) }
+
+func newLeaderOf(w *fleettest.World, folds ...*fleettest.World) *leader {
+	t := &leader{World: w, folds: folds, clock: fleettest.Now, stored: map[int][]byte{}}
 	t.restart()
 	return t
 }
 
 // restart forgets the news that waits, as a change of leader does.
 func (t *leader) restart() {
-	notified := map[api.Key]*wire.NotifiedCluster{}
-	for _, data := range t.stored {
-		var partition wire.Notified
-		t.OK(json.Unmarshal(data, &partition))
-		maps.Copy(notified, partition.Clusters)
+	t.batcher, t.collectors = notify.NewBatcher(t.rolling), nil
+	for _, w := range t.folds {
+		notified := map[api.Key]*wire.NotifiedCluster{}
+		for number, data := range t.stored {
+			var partition wire.Notified
+			t.OK(json.Unmarshal(data, &partition))
+			if w.Partitions[number] {
+				maps.Copy(notified, partition.Clusters)
+			}
+		}
+		collector := notify.NewCollector(w.Fleet, notified)
+		t.collectors, w.Observe = append(t.collectors, collector), collector.Observe
+		w.QueueAll()
+		w.Settle()
 	}
-	t.batcher = notify.NewBatcher(t.Fleet, notified, t.rolling)
-	t.Observe = t.batcher.Observe
-	t.QueueAll()
-	t.Settle()
+}
+
+// waiting reports whether any fold has news.
+func (t *leader) waiting() bool {
+	return slices.ContainsFunc(t.collectors, func(c *notify.Collector) bool { return len(c.Survey(nil).Batches) > 0 })
+}
+
+// round passes all but the first fold's calls through JSON.
+func (t *leader) round() notify.Round {
+	var surveys []notify.Survey
+	for i, c := range t.collectors {
+		surveys = append(surveys, fleettest.Sent(i, c.Survey(t.batcher.Profiles())))
+	}
+	due := t.batcher.Due(surveys, t.clock)
+	var drafts []notify.Draft
+	for i, c := range t.collectors {
+		draft, done := c.Draft(fleettest.Sent(i, due), 1)
+		for !done {
+			draft, done = c.Draft(fleettest.Sent(i, due), 1)
+		}
+		drafts = append(drafts, fleettest.Sent(i, draft))
+	}
+	return t.batcher.Round(due, drafts, t.clock)
 }
 
 // after lets some time pass, and returns the summaries of the notices.
 func (t *leader) after(duration time.Duration) (summaries []string) {
-	t.Settle()
+	for _, w := range t.folds {
+		w.Settle()
+	}
 	for end := t.clock.Add(duration); t.clock.Before(end); t.clock = t.clock.Add(250 * time.Millisecond) {
-		round, done := t.batcher.Flush(1, t.clock)
-		for !done {
-			round, done = t.batcher.Flush(1, t.clock)
-		}
+		round := t.round()
 		for partition, notified := range round.Notified {
 			t.stored[partition] = wire.Canonical(notified)
 		}
@@ -71,7 +105,7 @@ func (t *leader) after(duration time.Duration) (summaries []string) {
 func (t *leader) want(summaries ...string) {
 	t.T.Helper()
 	fleettest.Same(t.T, t.after(15*time.Second), summaries)
-	fleettest.Same(t.T, t.batcher.Waiting(), false)
+	fleettest.Same(t.T, t.waiting(), false)
 	t.restart()
 	fleettest.Same(t.T, t.after(15*time.Second), nil)
 }
@@ -198,7 +232,7 @@ func TestNoNewsIsOverlookedOrSentTwice(t *testing.T) {
 		actions["restart"] = func(r *rapid.T) {
 			w.after(11 * time.Second)
 			w.restart()
-			if w.batcher.Waiting() {
+			if w.waiting() {
 				r.Fatalf("a restart sends %q", w.after(11*time.Second))
 			}
 		}
@@ -225,4 +259,25 @@ func TestEachRequestAndCleanupHasOneNotice(t *testing.T) {
 	o.Requests = nil
 	w.Outcome(o)
 	w.want("deleted 2 objects of ClusterProfile app on fleet/oslo")
+}
+
+func TestAnyDivisionSendsTheNoticesOfOneFold(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		h, folds := fleettest.NewDividedHistory(t, r)
+		whole, divided := newLeader(h.World), newLeaderOf(h.World, folds...)
+		actions := h.Actions()
+		delete(actions, "a slice of work") // It would show the whole fold a moment that the others never see.
+		actions["a moment"] = func(r *rapid.T) {
+			whole.after(4 * time.Second)
+			divided.after(4 * time.Second)
+			if got, want := wire.Canonical(divided.notices), wire.Canonical(whole.notices); !bytes.Equal(got, want) {
+				r.Fatalf("got  %s\nwant %s", got, want)
+			}
+		}
+		actions["restart"] = func(*rapid.T) {
+			whole.restart()
+			divided.restart()
+		}
+		r.Repeat(actions)
+	})
 }

@@ -23,35 +23,39 @@ type Outbox struct {
 	last uint64
 }
 
-// Record is what earlier notices have said. Rolling and Verdicts are as in wire.Outbox.
+// Record is where earlier notices have left off. Rolling and Verdicts are as in wire.Outbox.
 type Record struct {
-	Clusters map[api.Key]*wire.NotifiedCluster
 	Rolling  []api.Key
 	Verdicts uint64
 }
 
-// OpenOutbox reads the stored record, and publishes the notices that the last leader left in the outbox.
-func OpenOutbox(ctx context.Context, b *bus.Bus, log *slog.Logger) (*Outbox, Record, error) {
-	record := Record{Clusters: map[api.Key]*wire.NotifiedCluster{}}
-	var stored wire.Outbox
-	read := func(m bus.Message) error {
-		if m.Type() == wire.TypeOutbox {
-			return bus.Handle(m, func(outbox *wire.Outbox) error {
-				stored = *outbox
-				return nil
-			})
-		}
-		return bus.Handle(m, func(partition *wire.Notified) error {
-			maps.Copy(record.Clusters, partition.Clusters)
+// LoadNotified reads what earlier notices have said of the clusters of some partitions.
+func LoadNotified(ctx context.Context, b *bus.Bus, log *slog.Logger, partitions wire.PartitionSet) (map[api.Key]*wire.NotifiedCluster, error) {
+	clusters := map[api.Key]*wire.NotifiedCluster{}
+	_, err := load(ctx, b, log, partitions.Notified(), wire.TypeNotified, func(partition *wire.Notified) { maps.Copy(clusters, partition.Clusters) })
+	return clusters, err
+}
+
+// load reads the messages of one type from bus.Notified, and returns that stream's last sequence number.
+func load[T any](ctx context.Context, b *bus.Bus, log *slog.Logger, subjects []string, t contract.Type, take func(*T)) (uint64, error) {
+	return b.Load(ctx, bus.Reader{Stream: bus.Notified, Subjects: subjects, Handle: func(m bus.Message) error {
+		if m.Type() != t {
 			return nil
-		})
-	}
-	last, err := b.Load(ctx, bus.Reader{Stream: bus.Notified, Handle: func(m bus.Message) error {
-		if err := read(m); err != nil {
+		}
+		if body, err := bus.Decode[T](m); err != nil {
 			log.Warn("skipped a message that cannot be read; some notices may come again", "error", err)
+		} else {
+			take(body)
 		}
 		return nil
 	}})
+}
+
+// OpenOutbox reads the outbox, and publishes the notices that the last leader left in it.
+func OpenOutbox(ctx context.Context, b *bus.Bus, log *slog.Logger) (*Outbox, Record, error) {
+	var record Record
+	var stored wire.Outbox
+	last, err := load(ctx, b, log, []string{wire.OutboxSubject}, wire.TypeOutbox, func(outbox *wire.Outbox) { stored = *outbox })
 	if err != nil {
 		return nil, record, err
 	}

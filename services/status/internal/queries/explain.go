@@ -18,7 +18,16 @@ import (
 const mostObjects = 1000
 
 // Explain says why a cluster has a profile or not, and what the profile waits for there.
-func Explain(f *fold.Fleet, query contract.ExplanationQuery) (contract.Explanation, error) {
+var Explain = ofOneFold("explain", holdsCluster, explain)
+
+// Reveal is Explain with the withheld texts, which only an admin may see. Nothing else reads those.
+var Reveal = ofOneFold("reveal", holdsCluster, reveal)
+
+func holdsCluster(f fold.View, query contract.ExplanationQuery) bool {
+	return f.Partitions.Has(query.Cluster)
+}
+
+func explain(f fold.View, query contract.ExplanationQuery) (contract.Explanation, error) {
 	e := contract.Explanation{Position: f.Position, Profile: query.Profile, Cluster: query.Cluster}
 	c, err := storedCluster(f, query.Cluster)
 	if err := errors.Join(knownProfile(f, query.Profile), err); err != nil {
@@ -40,9 +49,8 @@ func Explain(f *fold.Fleet, query contract.ExplanationQuery) (contract.Explanati
 	return e, nil
 }
 
-// Reveal is Explain with the withheld texts, which only an admin may see. Nothing else reads those.
-func Reveal(f *fold.Fleet, query contract.ExplanationQuery) (contract.Revelation, error) {
-	explanation, err := Explain(f, query)
+func reveal(f fold.View, query contract.ExplanationQuery) (contract.Revelation, error) {
+	explanation, err := explain(f, query)
 	revelation := contract.Revelation{Explanation: explanation}
 	if err != nil || len(explanation.Units) == 0 {
 		return revelation, err
@@ -86,7 +94,7 @@ func unitDetail(u *progress.Unit) contract.UnitDetail {
 }
 
 // traceBlockers follows what a pair waits for, from profile to profile, up to the first cause.
-func traceBlockers(f *fold.Fleet, e *contract.Explanation, c *fold.Cluster, pairs []progress.Pair, at int) {
+func traceBlockers(f fold.View, e *contract.Explanation, c *fold.Cluster, pairs []progress.Pair, at int) {
 	if pairs[at].Done {
 		return
 	}
@@ -132,11 +140,11 @@ func traceBlockers(f *fold.Fleet, e *contract.Explanation, c *fold.Cluster, pair
 	}
 }
 
-func whyMissing(f *fold.Fleet, profile api.Key) string {
+func whyMissing(f fold.View, profile api.Key) string {
 	if note, noted := f.Desired.Catalog.Note(profile); noted && note.Refused {
 		return "was refused: " + note.Reason
 	}
-	names, _ := Names(f, contract.NamesQuery{Kinds: []api.Kind{profile.Kind}, Name: profile.Name})
+	names, _ := lookUp(f, contract.NamesQuery{Kinds: []api.Kind{profile.Kind}, Name: profile.Name})
 	if at := slices.IndexFunc(names.Similar, func(key api.Key) bool { return key.Namespace == profile.Namespace }); at >= 0 {
 		return "does not exist; was " + names.Similar[at].Name + " meant?"
 	}

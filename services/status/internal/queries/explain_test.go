@@ -20,7 +20,7 @@ import (
 func explain(w *fleettest.World, profile api.Key) contract.Explanation {
 	w.T.Helper()
 	w.Settle()
-	e, err := queries.Explain(w.Fleet, contract.ExplanationQuery{Profile: profile, Cluster: fleettest.ClusterKey("prod")})
+	e, err := fleettest.Ask(queries.Explain, contract.ExplanationQuery{Profile: profile, Cluster: fleettest.ClusterKey("prod")}, w.Fleet)
 	w.OK(err)
 	return e
 }
@@ -146,7 +146,7 @@ func TestTheGraphHasPrerequisitesFirst(t *testing.T) {
 	w.Done("prod", "old", "o")
 	w.Settle()
 	nodes := func(cluster api.Key) (lines []string) {
-		graph, err := queries.Graph(w.Fleet, contract.GraphQuery{Cluster: cluster})
+		graph, err := fleettest.Ask(queries.Graph, contract.GraphQuery{Cluster: cluster}, w.Fleet)
 		w.OK(err)
 		for _, n := range graph.Nodes {
 			lines = append(lines, fmt.Sprintln(n.Profile.Name, len(n.DependsOn), n.Clusters.Total, n.Missing, n.Deleted))

@@ -11,12 +11,70 @@ import (
 )
 
 // Graph gives the profiles' dependencies and states, in the fleet or on one cluster.
-func Graph(f *fold.Fleet, query contract.GraphQuery) (contract.Graph, error) {
-	graph := contract.Graph{Position: f.Position, Cluster: query.Cluster, Nodes: []contract.GraphNode{}}
-	nodes, err := graphNodes(f, query.Cluster)
-	if err != nil {
-		return graph, err
+var Graph = Question[contract.GraphQuery, graphPart, contract.Graph]{"graph", partOfGraph, mergeGraph}
+
+type graphPart struct {
+	// Profiles are those of the cluster or, with no cluster, of the fleet. Needed are their prerequisites, with no counts.
+	Profiles, Needed profileTotals
+	Edges            map[api.Key]edges
+}
+
+type edges struct {
+	DependsOn []api.Key
+	// Cluster is set if the prerequisites are those of a job on it.
+	Cluster api.Key `json:",omitzero"`
+}
+
+func partOfGraph(f fold.View, query contract.GraphQuery) (graphPart, error) {
+	part := graphPart{Needed: profileTotals{}, Edges: map[api.Key]edges{}}
+	switch {
+	case query.Cluster == api.Key{}:
+		part.Profiles = totalsOfFleet(f)
+		for key, total := range part.Profiles {
+			part.Edges[key] = edgesInFleet(f, key, total.Deleted)
+		}
+	case f.Partitions.Has(query.Cluster):
+		c, err := storedCluster(f, query.Cluster)
+		if err != nil {
+			return part, err
+		}
+		part.Profiles = totalsOfCluster(f, c)
+		for _, cell := range c.Present() {
+			part.Edges[cell.Job.Profile] = edges{cell.Job.DependsOn, c.Key}
+		}
 	}
+	for _, e := range part.Edges {
+		for _, key := range e.DependsOn {
+			part.Needed[key] = totalOf(f, key, new(fold.Tally))
+		}
+	}
+	return part, nil
+}
+
+func edgesInFleet(f fold.View, profile api.Key, deleted bool) edges {
+	if !deleted {
+		return edges{DependsOn: catalog.NewProfile(f.Desired.Catalog.Get(profile)).Prerequisites}
+	}
+	// Only its tombstones remember what a deleted profile needed.
+	positions := f.Totals.Profile(profile).Positions
+	c := fold.First(&f.Clusters, 1, positions)[0]
+	return edges{c.Cells[positions[c]].Job.DependsOn, c.Key}
+}
+
+func mergeGraph(query contract.GraphQuery, b basis, parts []graphPart) contract.Graph {
+	all := graphPart{Profiles: profileTotals{}, Needed: profileTotals{}, Edges: map[api.Key]edges{}}
+	for _, part := range parts {
+		all.Profiles.add(part.Profiles)
+		all.Needed.add(part.Needed)
+		for key, e := range part.Edges {
+			if known, has := all.Edges[key]; !has || e.Cluster.Compare(known.Cluster) < 0 {
+				all.Edges[key] = e
+			}
+		}
+	}
+	maps.DeleteFunc(all.Profiles, func(_ api.Key, total *profileTotal) bool { return total.gone() })
+
+	graph := contract.Graph{Position: b.position, Cluster: query.Cluster, Nodes: []contract.GraphNode{}}
 	seen := map[api.Key]bool{}
 	var visit func([]api.Key)
 	visit = func(keys []api.Key) {
@@ -25,44 +83,20 @@ func Graph(f *fold.Fleet, query contract.GraphQuery) (contract.Graph, error) {
 				continue
 			}
 			seen[key] = true
-			node, known := nodes[key]
-			if !known {
-				node = contract.GraphNode{ProfileOverview: profileOverview(f, key, new(fold.Tally))}
-				node.Missing, node.Deleted = node.Deleted, false
-			}
-			node.DependsOn = slices.Compact(slices.SortedFunc(slices.Values(node.DependsOn), api.Key.Compare))
+			node := all.node(key)
 			visit(node.DependsOn)
 			graph.Nodes = append(graph.Nodes, node)
 		}
 	}
-	visit(slices.SortedFunc(maps.Keys(nodes), api.Key.Compare))
-	return graph, nil
+	visit(slices.SortedFunc(maps.Keys(all.Profiles), api.Key.Compare))
+	return graph
 }
 
-// graphNodes returns the profiles of a cluster or, with no cluster, of the fleet.
-func graphNodes(f *fold.Fleet, cluster api.Key) (map[api.Key]contract.GraphNode, error) {
-	nodes := map[api.Key]contract.GraphNode{}
-	if cluster != (api.Key{}) {
-		c, err := storedCluster(f, cluster)
-		if err != nil {
-			return nil, err
-		}
-		for _, cell := range c.Present() {
-			nodes[cell.Job.Profile] = contract.GraphNode{ProfileOverview: cellOverview(f, cell), DependsOn: cell.Job.DependsOn}
-		}
-		return nodes, nil
+func (p *graphPart) node(key api.Key) contract.GraphNode {
+	if total := p.Profiles[key]; total != nil {
+		return contract.GraphNode{ProfileOverview: total.overview(key), DependsOn: fold.SortedKeys(p.Edges[key].DependsOn)}
 	}
-	for _, overview := range profileOverviews(f) {
-		node := contract.GraphNode{ProfileOverview: overview}
-		if overview.Deleted {
-			// Only its tombstones remember what a deleted profile needed.
-			positions := f.Totals.Profile(overview.Profile).Positions
-			c := fold.First(&f.Clusters, 1, positions)[0]
-			node.DependsOn = c.Cells[positions[c]].Job.DependsOn
-		} else {
-			node.DependsOn = catalog.NewProfile(f.Desired.Catalog.Get(overview.Profile)).Prerequisites
-		}
-		nodes[overview.Profile] = node
-	}
-	return nodes, nil
+	node := contract.GraphNode{ProfileOverview: p.Needed[key].overview(key)}
+	node.Missing, node.Deleted = node.Deleted, false
+	return node
 }

@@ -20,32 +20,71 @@ import (
 const longestInMatrix = 120
 
 // Matrix gives a page of clusters, with the state of each profile on each.
-func Matrix(f *fold.Fleet, query contract.MatrixQuery) (contract.Matrix, error) {
-	matrix := contract.Matrix{Position: f.Position, Profiles: []api.Key{}, Rows: []contract.MatrixRow{}}
+var Matrix = Question[contract.MatrixQuery, matrixPart, contract.Matrix]{"matrix", partOfMatrix, mergeMatrix}
+
+type matrixPart struct {
+	Rows []matrixRow
+	// Total counts the rows of all pages, and More says that there is a next page.
+	Total int
+	More  bool
+}
+
+// matrixRow has a cell for each of the cluster's own profiles. The columns depend on the other rows of the page.
+type matrixRow struct {
+	contract.MatrixRow
+	Profiles []api.Key
+}
+
+func partOfMatrix(f fold.View, query contract.MatrixQuery) (part matrixPart, err error) {
 	passes, errFilter := matrixFilter(f, query)
 	limit, errLimit := limitOf(query.Limit)
 	after, errContinue := readContinue(query.Continue)
 	if err := errors.Join(errFilter, errLimit, errContinue); err != nil {
-		return matrix, err
+		return part, err
 	}
-	var page []*fold.Cluster
-	columns := map[api.Key]int{}
 	for _, c := range f.Clusters.Sorted() {
 		if !passes(c) {
 			continue
 		}
-		matrix.Total++
-		switch {
-		case len(page) == limit && matrix.Continue == "":
-			last, _ := page[limit-1].Key.MarshalText()
-			matrix.Continue = base64.RawURLEncoding.EncodeToString(last)
-		case len(page) < limit && c.Key.Compare(after) > 0:
-			page = append(page, c)
-			for _, cell := range c.Present() {
-				if query.Profile == (api.Key{}) || query.Profile == cell.Job.Profile {
-					columns[cell.Job.Profile] = 0
-				}
-			}
+		part.Total++
+		if len(part.Rows) == limit {
+			part.More = true
+		} else if c.Key.Compare(after) > 0 {
+			part.Rows = append(part.Rows, rowOf(f, c, query.Profile))
+		}
+	}
+	return part, nil
+}
+
+func rowOf(f fold.View, c *fold.Cluster, only api.Key) (row matrixRow) {
+	row.ClusterOverview = clusterOverview(&f.Roster, c)
+	for _, cell := range c.Present() {
+		if only == (api.Key{}) || only == cell.Job.Profile {
+			shown := matrixCell(cell)
+			shown.Message = wording.Shorten(shown.Message, longestInMatrix)
+			row.Profiles, row.Cells = append(row.Profiles, cell.Job.Profile), append(row.Cells, shown)
+		}
+	}
+	return row
+}
+
+func mergeMatrix(query contract.MatrixQuery, b basis, parts []matrixPart) contract.Matrix {
+	var all matrixPart
+	for _, part := range parts {
+		all = matrixPart{append(all.Rows, part.Rows...), all.Total + part.Total, all.More || part.More}
+	}
+	slices.SortFunc(all.Rows, func(a, b matrixRow) int { return a.Cluster.Compare(b.Cluster) })
+	limit, _ := limitOf(query.Limit) // The parts have checked it.
+	rows, rest := cut(all.Rows, limit)
+	matrix := contract.Matrix{Position: b.position, Total: all.Total, Profiles: []api.Key{}, Rows: []contract.MatrixRow{}}
+	if all.More || rest > 0 {
+		last, _ := rows[limit-1].Cluster.MarshalText()
+		matrix.Continue = base64.RawURLEncoding.EncodeToString(last)
+	}
+	columns := map[api.Key]int{}
+	for _, row := range rows {
+		for _, key := range row.Profiles {
+			columns[key] = 0
 		}
 	}
 	matrix.Profiles = slices.AppendSeq(matrix.Profiles, maps.Keys(columns))
@@ -53,17 +92,14 @@ func Matrix(f *fold.Fleet, query contract.MatrixQuery) (contract.Matrix, error) 
 	for i, key := range matrix.Profiles {
 		columns[key] = i
 	}
-	for _, c := range page {
-		row := contract.MatrixRow{ClusterOverview: clusterOverview(&f.Roster, c), Cells: make([]contract.MatrixCell, len(columns))}
-		for _, cell := range c.Present() {
-			if column, shown := columns[cell.Job.Profile]; shown {
-				row.Cells[column] = matrixCell(cell)
-				row.Cells[column].Message = wording.Shorten(row.Cells[column].Message, longestInMatrix)
-			}
+	for _, row := range rows {
+		cells := make([]contract.MatrixCell, len(columns))
+		for i, key := range row.Profiles {
+			cells[columns[key]] = row.Cells[i]
 		}
-		matrix.Rows = append(matrix.Rows, row)
+		matrix.Rows = append(matrix.Rows, contract.MatrixRow{ClusterOverview: row.ClusterOverview, Cells: cells})
 	}
-	return matrix, nil
+	return matrix
 }
 
 func readContinue(text string) (after api.Key, err error) {
@@ -85,7 +121,7 @@ func matrixCell(cell *fold.Cell) contract.MatrixCell {
 	}
 }
 
-func matrixFilter(f *fold.Fleet, query contract.MatrixQuery) (func(*fold.Cluster) bool, error) {
+func matrixFilter(f fold.View, query contract.MatrixQuery) (func(*fold.Cluster) bool, error) {
 	selector, err := parseSelector(query.Selector)
 	if err != nil {
 		return nil, err

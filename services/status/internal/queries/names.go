@@ -22,7 +22,9 @@ const (
 )
 
 // Names looks a name up.
-func Names(f *fold.Fleet, query contract.NamesQuery) (contract.Names, error) {
+var Names = ofOneFold("names", func(f fold.View, _ contract.NamesQuery) bool { return f.First() }, lookUp)
+
+func lookUp(f fold.View, query contract.NamesQuery) (contract.Names, error) {
 	names := contract.Names{Exact: []api.Key{}, Similar: []api.Key{}}
 	if len(query.Kinds) == 0 {
 		return names, errors.New("name at least one kind to look among")
@@ -59,14 +61,14 @@ func Names(f *fold.Fleet, query contract.NamesQuery) (contract.Names, error) {
 }
 
 // keys yields the stored objects of some kinds that any role may read, and the deleted profiles that clusters still have.
-func keys(f *fold.Fleet, kinds ...api.Kind) iter.Seq[api.Key] {
+func keys(f fold.View, kinds ...api.Kind) iter.Seq[api.Key] {
 	return func(yield func(api.Key) bool) {
 		for key := range f.Desired.Catalog.All(kinds...) {
 			if !key.Kind.Confidential() && !yield(key) {
 				return
 			}
 		}
-		for key := range f.Totals.Profiles {
+		for _, key := range f.Common.Deleted {
 			if slices.Contains(kinds, key.Kind) && f.Desired.Catalog.Get(key) == nil && !yield(key) {
 				return
 			}
@@ -74,8 +76,8 @@ func keys(f *fold.Fleet, kinds ...api.Kind) iter.Seq[api.Key] {
 	}
 }
 
-// storedCluster checks a key that comes from a query.
-func storedCluster(f *fold.Fleet, key api.Key) (*fold.Cluster, error) {
+// storedCluster checks a key that comes from a query. The key must be in one of the fold's partitions.
+func storedCluster(f fold.View, key api.Key) (*fold.Cluster, error) {
 	if c := f.Clusters.Get(key); c != nil {
 		return c, nil
 	}
@@ -86,19 +88,19 @@ func storedCluster(f *fold.Fleet, key api.Key) (*fold.Cluster, error) {
 }
 
 // knownProfile checks a key that comes from a query. A deleted profile is known until it has left its clusters.
-func knownProfile(f *fold.Fleet, key api.Key) error {
+func knownProfile(f fold.View, key api.Key) error {
 	switch {
 	case !key.Kind.IsProfile():
 		return fmt.Errorf("%q is no profile; write ClusterProfile/NAME or Profile/NAMESPACE/NAME", strings.TrimSpace(key.String()))
-	case f.Desired.Catalog.Get(key) == nil && f.Totals.Profiles[key] == nil:
+	case f.Desired.Catalog.Get(key) == nil && f.Totals.Profiles[key] == nil && !slices.Contains(f.Common.Deleted, key):
 		return unknown(f, key)
 	}
 	return nil
 }
 
 // unknown is the error for an object that a query names and the fleet does not have.
-func unknown(f *fold.Fleet, key api.Key) error {
-	names, _ := Names(f, contract.NamesQuery{Kinds: []api.Kind{key.Kind}, Name: key.Name})
+func unknown(f fold.View, key api.Key) error {
+	names, _ := lookUp(f, contract.NamesQuery{Kinds: []api.Kind{key.Kind}, Name: key.Name})
 	if near := slices.Concat(names.Exact, names.Similar); len(near) > 0 {
 		return fmt.Errorf("%s %w; did you mean %q?", key, contract.ErrNotFound, near[0].Path())
 	}

@@ -40,7 +40,7 @@ func TestLikeFailuresAreGrouped(t *testing.T) {
 	fleettest.Same(t, findings(w.Overview(fleettest.ProfileKey("dns"))), findings(all)[1:])
 	fleettest.Same(t, findings(w.Overview(fleettest.ClusterKey("c081"))), []string{"Failed 1 c081: c081 cannot reach 10.0.0.81:53"})
 
-	one, err := queries.Overview(w.Fleet, contract.OverviewQuery{Limit: 1})
+	one, err := fleettest.Ask(queries.Overview, contract.OverviewQuery{Limit: 1}, w.Fleet)
 	w.OK(err)
 	fleettest.Same(t, one.More, contract.OverviewRest{Findings: map[contract.FindingKind]int{contract.FindingFailed: 1}, Profiles: 1})
 }
@@ -84,7 +84,7 @@ func TestEachKindOfTrouble(t *testing.T) {
 	fleettest.Same(t, findings(w.Overview(fleettest.GroupKey("sick"))), all[3:4])
 	fleettest.Same(t, w.Overview(fleettest.ProfileKey("old")).Profiles[0].Deleted, true)
 
-	_, err := queries.Overview(w.Fleet, contract.OverviewQuery{Of: fleettest.ClusterKey("sikc")})
+	_, err := fleettest.Ask(queries.Overview, contract.OverviewQuery{Of: fleettest.ClusterKey("sikc")}, w.Fleet)
 	if !errors.Is(err, contract.ErrNotFound) || !strings.HasSuffix(err.Error(), `did you mean "fleet/sick"?`) {
 		t.Errorf("got %v", err)
 	}
@@ -107,7 +107,7 @@ func TestTheMatrixFilters(t *testing.T) {
 		var names []string
 		// Pages of two must add up to the whole.
 		for query.Limit = 2; ; {
-			page, err := queries.Matrix(w.Fleet, query)
+			page, err := fleettest.Ask(queries.Matrix, query, w.Fleet)
 			w.OK(err)
 			for _, row := range page.Rows {
 				fleettest.Same(t, len(row.Cells), len(page.Profiles))
@@ -125,7 +125,7 @@ func TestTheMatrixFilters(t *testing.T) {
 		`did you mean "Failed"?`: {State: "faild"}, "is not a label selector": {Selector: "a in"}, "continue is not": {Continue: "?"},
 		"negative": {Limit: -1}, "not found": {Group: fleettest.GroupKey("none")}, "is no profile": {Profile: fleettest.ClusterKey("sick")},
 	} {
-		if _, err := queries.Matrix(w.Fleet, query); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := fleettest.Ask(queries.Matrix, query, w.Fleet); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -133,7 +133,7 @@ func TestTheMatrixFilters(t *testing.T) {
 
 func TestABadQueryIsAnError(t *testing.T) {
 	for _, query := range []contract.ListQuery{{Kind: "Pod"}, {Kind: api.KindSecret, Selector: "a in b"}} {
-		if _, err := queries.List(fleettest.New(t).Fleet, query, fleettest.Now); err == nil {
+		if _, err := fleettest.Ask(queries.List, query, fleettest.New(t).Fleet); err == nil {
 			t.Errorf("%+v was answered", query)
 		}
 	}

@@ -164,7 +164,7 @@ func TestOnlyClustersWhoseWorkHasStoppedAreIdle(t *testing.T) {
 		w.Outcome(fleettest.OutcomeOf(name, "app", "a", state))
 	}
 	w.Settle()
-	idle, err := queries.Idle(w.Fleet, contract.ProgressQuery{})
+	idle, err := fleettest.Ask(queries.Idle, contract.ProgressQuery{}, w.Fleet)
 	w.OK(err)
 	fleettest.Same(t, idle, map[api.WorkerID][]api.Key{"only": {fleettest.ClusterKey("done"), fleettest.ClusterKey("failed")}})
 }

@@ -1,5 +1,5 @@
-// Package queries answers the status service's questions from the fold, with one function for each. It does no I/O and
-// reads no clock. The fleet must be assessed first.
+// Package queries answers the status service's questions from the folds that divide the fleet. It does no I/O and
+// reads no clock. A fold must be assessed first.
 package queries
 
 import (

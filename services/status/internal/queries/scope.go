@@ -13,7 +13,7 @@ import (
 
 // scope is the work that a ProgressQuery asks about.
 type scope struct {
-	fleet *fold.Fleet
+	fleet fold.View
 	// named is empty for the whole fleet.
 	named  map[api.Key]bool
 	change api.ChangeNumber
@@ -25,7 +25,7 @@ type scope struct {
 	everyProfile, summaries bool
 }
 
-func newScope(f *fold.Fleet, query contract.ProgressQuery) *scope {
+func newScope(f fold.View, query contract.ProgressQuery) *scope {
 	s := &scope{fleet: f, named: make(map[api.Key]bool, len(query.Objects)), change: query.Change, uses: map[api.Digest]bool{}, everyProfile: true}
 	for _, key := range query.Objects {
 		s.named[key] = true
@@ -87,6 +87,9 @@ func (s *scope) clusters() []*fold.Cluster {
 	}
 	found := maps.Clone(all.Unprobed)
 	for key := range s.named {
+		if key.Kind.IsCluster() && !s.fleet.Partitions.Has(key) {
+			continue
+		}
 		c := all.Get(key)
 		if c == nil {
 			return all.Sorted()
