@@ -133,3 +133,27 @@ func BenchmarkMissAndApply(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkProbe(b *testing.B) {
+	c := answering(b, func(r *http.Request) (int, string) {
+		if r.URL.Path == "/version" {
+			return http.StatusOK, `{"major":"1","minor":"34","gitVersion":"v1.34.0"}`
+		}
+		return http.StatusOK, `{"kind":"Namespace","apiVersion":"v1","metadata":{"name":"kube-system","uid":"one"}}`
+	})
+	for b.Loop() {
+		if _, err := c.Probe(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkNewAndUse(b *testing.B) {
+	kubeconfig := []byte(`{apiVersion: v1, kind: Config, current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
+  clusters: [{name: a, cluster: {server: "https://127.0.0.1:1"}}], users: [{name: a, user: {token: a}}]}`)
+	for b.Loop() {
+		if err := New(nil, nil).Use(kubeconfig, nil); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -14,7 +14,14 @@ import (
 )
 
 // Encode is wire.Canonical for an object's content, byte for byte, at a fraction of the cost: it needs no reflection.
-func Encode(value any) []byte { return appendJSON(make([]byte, 0, 1<<10), value) }
+func Encode(value any) []byte {
+	scratch := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	*scratch = appendJSON((*scratch)[:0], value)
+	return bytes.Clone(*scratch)
+}
+
+var scratches = sync.Pool{New: func() any { return new([]byte) }}
 
 func appendJSON(text []byte, value any) []byte {
 	switch value := value.(type) {

@@ -81,6 +81,7 @@ func (c *Cluster) newTask(ctx context.Context, scheduled *schedule.Attempt, twin
 
 // Run makes an attempt. ctx must end when the schedule cancels the attempt.
 func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects observe.Suspects) Result {
+	growStack(0)
 	unanswered := c.Connection.Client.Unanswered()
 	t := c.newTask(ctx, scheduled, nil)
 	defer t.attempt.ticket.Release()
@@ -104,6 +105,15 @@ func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects
 		result.Undone, result.Unanswered = d.undone, c.Connection.Client.Unanswered() != unanswered
 	}
 	return result
+}
+
+// growStack gives a new goroutine the stack that an attempt needs, while there is next to nothing to copy. Growing it
+// step by step takes a tenth of a small unit's time.
+//
+//go:noinline
+func growStack(at int) byte {
+	var frame [10 << 10]byte
+	return frame[at]
 }
 
 // run returns the message of a success, which says why some stale objects stay for now.
