@@ -78,7 +78,7 @@ func TestApplyIsOneTraceAcrossProcesses(t *testing.T) {
 
 			spans, job := collector.Spans().In(trace), "tender apply > admit > job"
 			f.wantPaths(spans, "tender apply > admit > plan", "tender apply > admit > fetch", job+" > wait", job+" > unit > render",
-				job+" > unit > helm > POST", job+" > unit > apply > GET", job+" > unit > apply > PATCH", job+" > unit > fold")
+				job+" > unit > helm > POST", job+" > unit > helm > GET", job+" > unit > apply > PATCH", job+" > unit > fold")
 			equal(f, "services", distinct(spans, serviceOf), []string{"tender-cli", "tender-deployer", "tender-planner", "tender-status"})
 			equal(f, "processes", len(distinct(spans, func(s sandbox.Span) string { return s.Resource["service.instance.id"] })), 4)
 			equal(f, "resource", spans[0].Resource["deployment.environment.name"], "test")

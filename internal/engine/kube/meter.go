@@ -36,8 +36,8 @@ func (m Meter) send(to http.RoundTripper, request *http.Request) (*http.Response
 	case err == nil:
 		code, failure = strconv.Itoa(response.StatusCode), nil
 		span.SetAttributes(attribute.Int("http.response.status_code", response.StatusCode))
-		// A read that finds nothing is how most work begins.
-		if response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
+		// Most work begins with a read that finds nothing, or with a try at creating that may find the object there.
+		if response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound && response.StatusCode != http.StatusConflict {
 			failure = errors.New(http.StatusText(response.StatusCode))
 		}
 	case errors.Is(request.Context().Err(), context.Canceled):
