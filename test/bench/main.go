@@ -49,6 +49,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{scaleName, false, b.reportScale},
 		{widestName, false, b.reportWidest},
 		{removalName, false, b.reportRemoval},
+		{machinesName, false, b.reportMachines},
 		{growthName, false, b.reportGrowth},
 		{soakName, false, b.reportSoak},
 		comparing(graphWorkload(), b.compare),

@@ -50,10 +50,18 @@ type simulatedFleet struct {
 	client         *client.Client
 }
 
-func (b *bench) withSimulatedFleet(ctx context.Context, s shape, use func(*simulatedFleet) error) error {
+func (b *bench) buildSimulator(ctx context.Context) (string, error) {
 	simulator := filepath.Join(b.dir, "simulator")
 	if out, err := exec.CommandContext(ctx, "go", "build", "-o", simulator, simulatorPackage).CombinedOutput(); err != nil {
-		return fmt.Errorf("build the simulator: %w\n%s", err, out)
+		return "", fmt.Errorf("build the simulator: %w\n%s", err, out)
+	}
+	return simulator, nil
+}
+
+func (b *bench) withSimulatedFleet(ctx context.Context, s shape, use func(*simulatedFleet) error) error {
+	simulator, err := b.buildSimulator(ctx)
+	if err != nil {
+		return err
 	}
 	dir, err := os.MkdirTemp(b.dir, "fleet-")
 	if err != nil {

@@ -108,3 +108,28 @@ func TestKillingAStatusReplicaLosesNothing(t *testing.T) {
 	f.must(<-waited)
 	f.want(want)
 }
+
+func TestLosingOneOfThreeStatusReplicasLeavesAnswersWhole(t *testing.T) {
+	f := newFleet(t, "planner", "status", "status", "status", "deployer")
+	f.addClusters(6)
+	f.deploy(addon("web", "1"))
+	wantWhole := func(when string, profiles int) {
+		t.Helper()
+		listed := strings.Count(f.run("", "get", "clustersummary", "-o", "json"), `"kind": "ClusterSummary"`)
+		f.equal("summaries "+when, listed, profiles*len(f.clusters))
+	}
+	wantWhole("with three replicas", 1)
+	f.running("status")[0].Kill()
+	wantWhole("after a kill", 1)
+	f.deploy(addon("db", "1"))
+	wantWhole("after a change", 2)
+
+	frozen := f.start("status")
+	wantWhole("after a join", 2)
+	f.must(frozen.Freeze())
+	wantWhole("with a frozen replica", 2)
+	f.must(frozen.Thaw())
+	f.deploy(addon("cache", "1"))
+	wantWhole("after it has woken", 3)
+	f.want(values{"web": "1", "db": "1", "cache": "1"})
+}
