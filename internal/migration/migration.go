@@ -9,6 +9,7 @@ package migration
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -70,7 +71,7 @@ func (m *migration) try(ctx context.Context) error {
 		}
 		m.log.Info("migrating the store", "format", wire.Format, "step", strconv.Itoa(i+1)+" of "+strconv.Itoa(len(steps)), "doing", next.name)
 		if err := next.run(ctx); err != nil {
-			return err
+			return fmt.Errorf("%s: %w", next.name, err)
 		}
 	}
 	m.log.Info("the store is migrated", "format", wire.Format, "took", time.Since(began).Round(time.Millisecond))
@@ -122,6 +123,25 @@ func (m *migration) setFormat(ctx context.Context) error {
 	})
 }
 
+// finish writes only once, since a second message would end the term of the planner that has begun to lead.
 func (m *migration) finish(ctx context.Context) error {
-	return m.bus.Publish(ctx, m.readersBarrier(ctx, true))
+	barrier, sequence, err := bus.LastOf[wire.Migration](ctx, m.bus, bus.Desired, wire.MigrationSubject)
+	if err != nil || barrier.Done {
+		return err
+	}
+	_, err = m.bus.Swap(ctx, m.readersBarrier(ctx, true).Replacing(sequence))
+	return err
+}
+
+// loadEarlier is Load for a step that appends what it has converted. If another planner has finished meanwhile, the
+// messages may be this release's, and it returns bus.ErrOvertaken.
+func (m *migration) loadEarlier(ctx context.Context, reader bus.Reader) (last uint64, err error) {
+	if last, err = m.bus.Load(ctx, reader); err != nil {
+		return 0, err
+	}
+	migrated, err := store.Migrated(ctx, m.bus)
+	if migrated {
+		return 0, bus.ErrOvertaken
+	}
+	return last, err
 }

@@ -15,12 +15,12 @@ func (m *migration) convertPlans(ctx context.Context) error {
 	// A cluster that has moved has a plan under each shard. Only the later is written again, so that it stays the later.
 	plans := map[api.Key]*wire.Plan{}
 	var pool wire.JobPool
-	last, err := m.bus.Load(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.AllPlans}, Handle: func(message bus.Message) error {
+	last, err := m.loadEarlier(ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.AllPlans}, Handle: func(message bus.Message) error {
 		return bus.Handle(message, func(plan *wire.Plan) error {
 			plan.Jobs = pool.Share(plan.Jobs, slices.Clip)
 			plans[plan.Cluster] = plan
 			// A plan under a shard that it does not name is all that is left of a move which was cut short.
-			if plan.List != "" || message.Subject != wire.PlanSubject(plan.Shard, plan.Cluster) {
+			if plan.List != "" || plan.Gone || message.Subject != wire.PlanSubject(plan.Shard, plan.Cluster) {
 				delete(plans, plan.Cluster)
 			}
 			return nil

@@ -136,7 +136,11 @@ func (m *migration) readRecords(ctx context.Context) (all *records, reports []bu
 		}
 		report, err := all.addReport(message.Data)
 		if err == nil && report.Connection.Message == wire.MessageUnscreened {
-			reports = append(reports, bus.Compose(ctx, m.bus, message.Subject, wire.TypeReport, report))
+			screened := bus.Compose(ctx, m.bus, message.Subject, wire.TypeReport, report)
+			if report.Gone {
+				screened = screened.WithTTL()
+			}
+			reports = append(reports, screened)
 		}
 		return named(message, err)
 	}})

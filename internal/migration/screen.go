@@ -91,7 +91,7 @@ func screenOutbox(body []byte) ([]byte, error) {
 // convertNotified passes over a message that cannot be read, as the status service does.
 func (m *migration) convertNotified(ctx context.Context) error {
 	var messages []bus.Message
-	last, err := m.bus.Load(ctx, bus.Reader{Stream: bus.Notified, Handle: func(stored bus.Message) error {
+	last, err := m.loadEarlier(ctx, bus.Reader{Stream: bus.Notified, Handle: func(stored bus.Message) error {
 		screen := screenNotified
 		if stored.Type() == wire.TypeOutbox {
 			screen = screenOutbox

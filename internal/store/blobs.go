@@ -79,6 +79,9 @@ func (s Blobs) isInUse(ctx context.Context, body api.Digest, holderSubject strin
 		return false, err
 	}
 	name, err := s.bus.JetStream().StreamNameBySubject(ctx, holder)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil // A migration has closed the subject, and dropped its messages.
+	}
 	if err != nil {
 		return false, err
 	}

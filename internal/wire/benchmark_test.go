@@ -46,14 +46,67 @@ func BenchmarkWritePlan(b *testing.B) {
 	measure(b, "Canonical", func() ([]byte, error) { return Canonical(plan), nil })
 }
 
-func BenchmarkReadOutcome(b *testing.B) {
+func BenchmarkStorePlan(b *testing.B) {
 	plan := largePlan()
-	data := Canonical(Outcome{
-		Cluster: plan.Cluster, Profile: plan.Jobs[0].Profile, Inputs: Inputs{Unit: Sum(nil)}, State: api.StateProvisioned, Time: time.Now(), Applied: Sum(nil),
-		Objects: []OwnedObject{{ObjectID: api.ObjectID{Kind: "ConfigMap", Namespace: "shop", Name: "web"}, Version: "v1"}},
+	var writer PlanWriter
+	writer.Write(&Plan{Jobs: plan.Jobs})
+	measure(b, "baseline", func() ([]byte, error) { return Canonical(plan), nil })
+	measure(b, "PlanWriter", func() ([]byte, error) {
+		body, _ := writer.Write(plan)
+		return body, nil
 	})
-	measure(b, "baseline", func() (*Outcome, error) { return standard[Outcome](data) })
-	measure(b, "Decode", func() (*Outcome, error) { return Decode[Outcome](data) })
+}
+
+func BenchmarkReadPlan(b *testing.B) {
+	plan := largePlan()
+	whole, head, list := Canonical(plan), Canonical(Plan{Cluster: plan.Cluster, List: Sum(nil)}), &JobList{plan.Jobs}
+	measure(b, "baseline", func() (*Plan, error) { return Decode[Plan](whole) })
+	measure(b, "StoredPlan", func() (*Plan, error) {
+		stored, err := Decode[StoredPlan](head)
+		if err != nil {
+			return nil, err
+		}
+		return stored.Whole(list)
+	})
+}
+
+// largeRecord has an outcome for each job of largePlan.
+func largeRecord() (outcomes []*Outcome, segment Segment) {
+	plan := largePlan()
+	segment.Cluster = plan.Cluster
+	for _, job := range plan.Jobs {
+		o := &Outcome{
+			Cluster: plan.Cluster, Profile: job.Profile, Inputs: Inputs{Unit: job.Revision}, State: api.StateProvisioned, Time: time.Now(), Applied: job.Revision,
+			Objects: []OwnedObject{{ObjectID: api.ObjectID{Kind: "ConfigMap", Namespace: "shop", Name: job.Profile.Name}, Version: "v1"}},
+		}
+		outcomes, segment.Entries = append(outcomes, o), append(segment.Entries, NewEntry(o))
+	}
+	return outcomes, segment
+}
+
+func BenchmarkReadRecord(b *testing.B) {
+	outcomes, segment := largeRecord()
+	plain, packed := Canonical(outcomes), segment.Encode()
+	measure(b, "baseline", func() (*[]Outcome, error) { return standard[[]Outcome](plain) })
+	measure(b, "Decode", func() (*[]Outcome, error) { return Decode[[]Outcome](plain) })
+	measure(b, "DecodeSegment", func() ([]*Outcome, error) {
+		read, err := DecodeSegment(packed)
+		if err != nil {
+			return nil, err
+		}
+		return read.Outcomes()
+	})
+}
+
+func BenchmarkWriteOneOutcome(b *testing.B) {
+	outcomes, segment := largeRecord()
+	log := RecordLog{Cluster: segment.Cluster}
+	log.Load(SnapshotSlot, segment.Encode())
+	measure(b, "baseline", func() ([]byte, error) { return Canonical(outcomes), nil })
+	measure(b, "RecordLog", func() ([]StoredSegment, error) {
+		log.Put(outcomes[0], "")
+		return log.Take(time.Now())
+	})
 }
 
 func standard[T any](data []byte) (*T, error) {

@@ -8,6 +8,19 @@ import (
 	"pgregory.net/rapid"
 )
 
+func TestJobsThatDifferInAnyFieldAreNotEqual(t *testing.T) {
+	for field := range reflect.TypeFor[Job]().Fields() {
+		rapid.Check(t, func(t *rapid.T) {
+			a := arbitrary[Job](t)
+			b := a
+			fill(t, reflect.ValueOf(&b).Elem().FieldByIndex(field.Index))
+			if same := reflect.DeepEqual(a, b); a.Equal(&b) != same || SameJobs([]Job{a}, []Job{b}) != same {
+				t.Fatalf("%s: Equal is not %t for %+v and %+v", field.Name, same, a, b)
+			}
+		})
+	}
+}
+
 func TestJobPoolSharesOnlyEqualLists(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		job := rapid.Custom(func(t *rapid.T) Job {

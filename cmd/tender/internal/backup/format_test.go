@@ -19,6 +19,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
+	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -28,8 +29,9 @@ import (
 	"github.com/tenderfleet/tender/services/status"
 )
 
-func sampleStore(t *testing.T) *testStore {
-	home, files := connect.Home(t.TempDir()), must(zip.OpenReader("testdata/format1/store.zip"))
+// sampleStore opens a format's sample, and does not migrate it.
+func sampleStore(t *testing.T, format string) *testStore {
+	home, files := connect.Home(t.TempDir()), must(zip.OpenReader("testdata/"+format+"/store.zip"))
 	must(0, errors.Join(os.CopyFS(home.Path("store"), files), files.Close()))
 	server := must(embedded.Start(embedded.Config{Home: home, StoreKey: "the key of a sample, and no secret"}))
 	t.Cleanup(server.Close)
@@ -56,9 +58,9 @@ func wholeChange(data []byte) error {
 func (s *testStore) plans() map[api.Key]string {
 	plans := map[api.Key]string{}
 	for _, m := range s.messages(bus.Desired, wire.AllPlans) {
-		plan := must(bus.Decode[wire.Plan](m))
+		plan := must(store.NewPlans(s.Bus).Read(s.t.Context(), m))
 		// The planner adds the API server's identity whenever it has heard the report. That is a new plan, and no new work.
-		plan.Server, plan.Version, plan.Epoch, plan.Change = "", 0, 0, 0
+		plan.Server, plan.List, plan.Version, plan.Skipped, plan.Epoch, plan.Change = "", "", 0, 0, 0, 0
 		plans[plan.Cluster] = string(wire.Canonical(plan))
 	}
 	return plans
@@ -74,20 +76,35 @@ func (s *testStore) wantNoNewWork() {
 	}
 }
 
-func TestFormat1IsReadWhole(t *testing.T) {
+func wholeSegment(data []byte) (err error) {
+	for _, entry := range must(wire.DecodeSegment(data)).Entries {
+		err = errors.Join(err, whole[wire.Outcome](entry.Common))
+	}
+	return err
+}
+
+func TestTheSamplesAreReadWhole(t *testing.T) {
 	readers := map[contract.Type]func([]byte) error{
-		wire.TypeChange: wholeChange, wire.TypePlan: whole[wire.Plan], wire.TypeSource: whole[wire.Source], contract.TypeHistory: whole[wire.History],
+		wire.TypeChange: wholeChange, wire.TypePlan: whole[wire.StoredPlan], wire.TypeSource: whole[wire.Source], contract.TypeHistory: whole[wire.History],
 		wire.TypeMark: whole[wire.Mark], wire.TypeTokens: whole[wire.Tokens], wire.TypeIntake: whole[wire.Intake], wire.TypeNeeds: whole[wire.Needs],
 		wire.TypeReport: whole[wire.Report], wire.TypeClaim: whole[wire.Claim], wire.TypeWorker: whole[wire.Worker],
 		wire.TypeSink: whole[wire.Sink], wire.TypeNotified: whole[wire.Notified], wire.TypeOutbox: whole[wire.Outbox], wire.TypeRestore: whole[wire.Restore],
-		wire.TypeFence: whole[json.RawMessage],
+		wire.TypeFence: whole[json.RawMessage], wire.TypeSegment: wholeSegment,
 	}
-	restored := newStore(t)
-	must(restored.restore(sample()))
-	for name, s := range map[string]*testStore{"store": sampleStore(t), "backup": restored} {
+	stores := map[string]*testStore{}
+	for _, format := range must(os.ReadDir("testdata")) {
+		stored, restored := sampleStore(t, format.Name()), newStore(t)
+		stored.migrate()
+		must(restored.restore(must(os.ReadFile("testdata/" + format.Name() + "/fleet.backup"))))
+		stores[format.Name()+" store"], stores[format.Name()+" backup"] = stored, restored
+	}
+	for name, s := range stores {
 		seen := map[contract.Type]bool{}
 		for _, stream := range []bus.Stream{bus.Desired, bus.Outcomes, bus.Notified} {
 			for _, m := range s.messages(stream) {
+				if m.Subject == wire.MigrationSubject || m.Subject == "tender.claim.format-2" {
+					continue // They are there to be unreadable.
+				}
 				seen[m.Type()] = true
 				if readers[m.Type()] == nil {
 					t.Errorf("%s: nothing reads a %s", name, m.Type())
@@ -102,7 +119,7 @@ func TestFormat1IsReadWhole(t *testing.T) {
 			}
 		}
 		for _, m := range s.messages(bus.Desired, wire.AllPlans) {
-			for _, job := range must(bus.Decode[wire.Plan](m)).Jobs {
+			for _, job := range must(store.NewPlans(s.Bus).Read(t.Context(), m)).Jobs {
 				if err := whole[wire.Revision](must(s.Blob(t.Context(), job.Revision))); err != nil {
 					t.Errorf("%s: the revision of %s: %v", name, job.Profile, err)
 				}
@@ -119,7 +136,7 @@ func TestUnknownFieldsAreToleratedAndKeptInBackups(t *testing.T) {
 	structs := regexp.MustCompile(`"(body|object|spec|access|connection|inputs|unit|mark)":\{|"(jobs|objects|versions)":\[\{`)
 	s := newStore(t)
 	must(s.restore(zipped(strings.ReplaceAll(structs.ReplaceAllString(unzipped(sample()), "${0}"+future), ",}", "}"))))
-	for _, kind := range []string{"object", "plan", "outcome", "report", "source", "history"} {
+	for _, kind := range []string{"object", "plan", "report", "source", "history"} {
 		if !regexp.MustCompile(`(?m)^\{"kind":"` + kind + `".*fromALaterRelease`).MatchString(unzipped(s.take())) {
 			t.Errorf("a backup drops what it does not know of a %s", kind)
 		}
@@ -142,10 +159,10 @@ func TestANewerStoreIsRefused(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
 	js := must(jetstream.New(s.Conn()))
 	config := must(js.Stream(ctx, string(bus.Desired))).CachedInfo().Config
-	if format := config.Metadata["tender.dev/format"]; format != "1" {
+	if format := config.Metadata["tender.dev/format"]; format != "2" {
 		t.Errorf("the store records the format %q", format)
 	}
-	config.Metadata["tender.dev/format"] = "2"
+	config.Metadata["tender.dev/format"] = "3"
 	must(js.UpdateStream(ctx, config))
 	must(0, js.DeleteStream(ctx, string(bus.Notified)))
 
@@ -155,7 +172,7 @@ func TestANewerStoreIsRefused(t *testing.T) {
 		"a command": dialled, "backup": taken, "planner": planner.Run(ctx, planner.Config{Conn: s.Conn()}), "deployer": deployer.Run(ctx, deployer.Config{Conn: s.Conn()}),
 		"status": status.Run(ctx, status.Config{Conn: s.Conn()}), "sharder": sharder.Run(ctx, sharder.Config{Conn: s.Conn()}),
 	} {
-		wantError(t, name, err, "a newer format, 2, and this release of Tender reads format 1")
+		wantError(t, name, err, "a newer format, 3, and this release of Tender reads format 2")
 	}
 	if _, err := js.Stream(ctx, string(bus.Notified)); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("a stream was made in the newer store: %v", err)

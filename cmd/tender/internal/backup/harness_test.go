@@ -50,7 +50,7 @@ func newStore(t *testing.T) *testStore { return openStore(t, embeddedtest.Start(
 
 func openStore(t *testing.T, server *embedded.Server) *testStore {
 	conn := embeddedtest.Connect(t, server)
-	return &testStore{Bus: must(store.Open(t.Context(), conn, "test")), t: t, server: server, client: must(client.New(conn))}
+	return &testStore{Bus: must(store.OpenUnmigrated(t.Context(), conn, "test")), t: t, server: server, client: must(client.New(conn))}
 }
 
 // run returns once the services are ready. No cluster of these tests has a kubeconfig that a deployer may use.

@@ -141,7 +141,7 @@ func TestABackupIsWholeWhileContentIsCollected(t *testing.T) {
 func TestABackupSaysWhatTheStoreHasLost(t *testing.T) {
 	s := newStore(t)
 	must(s.restore(sample()))
-	lost := must(bus.Decode[wire.Plan](s.messages(bus.Desired, wire.AllPlans)[0])).Jobs[0].Revision
+	lost := must(store.NewPlans(s.Bus).Read(t.Context(), s.messages(bus.Desired, wire.AllPlans)[0])).Jobs[0].Revision
 	must(0, store.BlobsOf(s.Bus).Drop(t.Context(), lost, must(s.LastSequence(t.Context(), bus.Blobs))))
 	if taken := must(backup.Take(t.Context(), s.Bus, io.Discard, nil)); !slices.Equal(taken.Lacking, []api.Digest{lost}) {
 		t.Errorf("lacking: got %v, want %s", taken.Lacking, lost)
