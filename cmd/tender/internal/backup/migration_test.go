@@ -118,7 +118,7 @@ func TestASharedListIsKeptJustWhileAPlanNamesIt(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
 	s.run("planner")
-	objects := append(clusters(4, "default"), secret("web", "# 1"))
+	objects := append(clusters(4, "default"), secret("web", ""))
 	for i := range 4 {
 		objects = append(objects, strings.Replace(profile, `"name": "web"`, fmt.Sprintf(`"name": "web-%d"`, i), 1))
 	}
@@ -136,7 +136,7 @@ func TestASharedListIsKeptJustWhileAPlanNamesIt(t *testing.T) {
 	s.apply(objects...)
 	s.await("the first plans", func() bool { return s.mark().Change == 1 })
 	first := lists()[0]
-	s.apply(secret("web", "# 2"))
+	s.apply(profile)
 	s.await("the collection", func() bool { return !must(store.BlobsOf(s.Bus).Stored(t.Context()))[first] })
 	second := lists()[0]
 
