@@ -132,8 +132,8 @@ func TestTheEarlierReleaseCanNeitherReadNorWrite(t *testing.T) {
 	if _, err := bus.Decode[wire.Change](change); err == nil || change.Type() != wire.TypeChange {
 		t.Errorf("a planner or status service can read past %s", change.Data)
 	}
-	if _, err := bus.Decode[wire.Claim](claim); err == nil || claim.Type() != wire.TypeClaim {
-		t.Errorf("a worker can read past %s", claim.Data)
+	if _, err := bus.Decode[wire.Claim](claim); err == nil || claim.Type() == wire.TypeClaim {
+		t.Errorf("an old worker can read past %s, or a new status service takes it for a claim", claim.Data)
 	}
 	s.wantMigrated()
 }

@@ -15,7 +15,8 @@ import (
 // The first release looks at the format only as a service starts, or as a worker joins. What is already running is stopped
 // by barriers: messages that it must read and cannot. They stay for good, for a process that wakes late.
 
-// workersBarrier is among the subjects on which the first release's workers read claims. This release's filters leave it out.
+// workersBarrier is among the subjects on which the first release's workers read claims, whatever their type.
+// This release's workers filter it out, and its status service passes over a fence.
 const workersBarrier = "tender.claim.format-2"
 
 const barrierText = "the store has format 2, and this release of Tender must be upgraded"
@@ -52,7 +53,7 @@ func (m *migration) stopWorkers(ctx context.Context) error {
 	if converted, err := m.recordsConverted(ctx); err != nil || converted {
 		return err
 	}
-	if err := m.bus.Publish(ctx, bus.Compose(ctx, m.bus, workersBarrier, wire.TypeClaim, barrierText)); err != nil {
+	if err := m.bus.Publish(ctx, bus.Compose(ctx, m.bus, workersBarrier, wire.TypeFence, barrierText)); err != nil {
 		return err
 	}
 	reaping, stop := context.WithCancel(ctx)

@@ -69,6 +69,13 @@ func (f *fleet) fillSample() {
 	f.awaitNotice("profile.completed", "web")
 	f.run("pause", "calm", "--reason", "a freeze")
 	f.run("token", "create", "wall", "--role", "viewer")
+	// These clusters have no kubeconfig. They are here so that plans share a list of jobs.
+	var alike []string
+	for _, name := range []string{"idle-1", "idle-2", "idle-3", "idle-4"} {
+		alike = append(alike, document("lib.projectsveltos.io/v1beta1", "SveltosCluster", "name: "+name+", labels: {env: idle}", nil),
+			addon(name, "1", "clusterSelector: {matchLabels: {env: idle}}"))
+	}
+	f.apply(alike...)
 	f.pipe(profile("held"), "delete", "-f", "-")
 }
 

@@ -1,7 +1,9 @@
 package backup_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/backup"
 	"github.com/tenderfleet/tender/internal/bus"
@@ -17,6 +20,7 @@ import (
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner"
 )
 
 func (s *testStore) migrate() {
@@ -114,6 +118,15 @@ func TestARestoreMigratesEmptyStreamsOfFormat1(t *testing.T) {
 	}
 }
 
+func TestTheSampleOfFormat2HasASharedListAndADelta(t *testing.T) {
+	s := sampleStore(t, "format2")
+	shared := slices.ContainsFunc(s.messages(bus.Desired, wire.AllPlans), func(m bus.Message) bool { return must(bus.Decode[wire.StoredPlan](m)).List != "" })
+	segments := s.messages(bus.Outcomes, wire.AllSegments)
+	if last := must(wire.SlotOf(segments[len(segments)-1].Subject)); !shared || last == wire.SnapshotSlot {
+		t.Errorf("a list is shared: %t; the last segment has slot %d", shared, last)
+	}
+}
+
 func TestASharedListIsKeptJustWhileAPlanNamesIt(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
@@ -149,4 +162,16 @@ func TestASharedListIsKeptJustWhileAPlanNamesIt(t *testing.T) {
 	if taken := must(backup.Take(t.Context(), restored.Bus, io.Discard, nil)); !slices.Equal(taken.Lacking, []api.Digest{second}) {
 		t.Errorf("lacking: got %v, want %s", taken.Lacking, second)
 	}
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	var warning error
+	log := slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attribute slog.Attr) slog.Attr {
+		if err, is := attribute.Value.Any().(error); is && errors.Is(err, store.ErrDamaged) {
+			warning = err
+			stop()
+		}
+		return attribute
+	}}))
+	must(0, planner.Run(ctx, planner.Config{Conn: restored.Conn(), Log: log}))
+	wantError(t, "a planner", warning, "the store is damaged: read the jobs of SveltosCluster")
 }
