@@ -36,11 +36,11 @@ func TestASegmentGivesBackAnyOutcomes(t *testing.T) {
 	})
 }
 
-// The input is compressed first, since hardly any change of a compressed body would reach the decoder of CBOR.
+// The input is compressed first, since hardly any change of a compressed body would get past S2.
 func FuzzDecodeSegment(f *testing.F) {
 	_, large := largeRecord()
 	for _, entries := range [][]Entry{nil, large.Entries[:2], {{Common: []byte("null")}}, {{Stamps: make([]Stamp, 1), Common: []byte(`{"history":[{}]}`)}}} {
-		data, err := segmentEncoding.Marshal(Segment{Cluster: large.Cluster, Entries: entries})
+		data, err := s2.Decode(nil, (&Segment{Cluster: large.Cluster, Entries: entries}).Encode())
 		if err != nil {
 			f.Fatal(err)
 		}
