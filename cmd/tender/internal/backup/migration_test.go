@@ -118,6 +118,15 @@ func TestARestoreMigratesEmptyStreamsOfFormat1(t *testing.T) {
 	}
 }
 
+func TestTheSampleOfFormat2HasASharedListAndADelta(t *testing.T) {
+	s := sampleStore(t, "format2")
+	shared := slices.ContainsFunc(s.messages(bus.Desired, wire.AllPlans), func(m bus.Message) bool { return must(bus.Decode[wire.StoredPlan](m)).List != "" })
+	segments := s.messages(bus.Outcomes, wire.AllSegments)
+	if last := must(wire.SlotOf(segments[len(segments)-1].Subject)); !shared || last == wire.SnapshotSlot {
+		t.Errorf("a list is shared: %t; the last segment has slot %d", shared, last)
+	}
+}
+
 func TestASharedListIsKeptJustWhileAPlanNamesIt(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
