@@ -42,14 +42,11 @@ type Engine struct {
 }
 
 // New returns an engine that takes up where a stored record leaves off.
-func New(shared *Shared, key api.Key, stored state.Stored) (*Engine, error) {
+func New(shared *Shared, key api.Key, stored state.Stored) *Engine {
 	log := shared.log.With("cluster", key.Path())
 	guarded := state.New(key, shared.schedules, stored, shared.hub)
 	instruments := shared.instruments.For(key, log)
-	connected, err := connection.New(&shared.connections, guarded, instruments.Meter(), log)
-	if err != nil {
-		return nil, err
-	}
+	connected := connection.New(&shared.connections, guarded, instruments.Meter(), log)
 	return &Engine{
 		shared: shared, log: log, instruments: instruments, draining: make(chan struct{}),
 		deletions: observe.Deletions{Interval: shared.connections.ProbeInterval, Wake: guarded.Wake},
@@ -57,7 +54,7 @@ func New(shared *Shared, key api.Key, stored state.Stored) (*Engine, error) {
 			Key: key, Content: shared.content, Twins: shared.twins, State: guarded, Connection: connected,
 			Slots: shared.slots.For(connected), Watches: observe.NewUnits(connected.Client, log, guarded.Wake),
 		},
-	}, nil
+	}
 }
 
 // Offer hands over the JSON of the cluster's newest plan, and the span that sent it.

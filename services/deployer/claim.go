@@ -106,9 +106,7 @@ func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, f
 		return wanted, err
 	}
 	for i, c := range claimed {
-		if err := w.serve(ctx, c.Cluster, sequences[i], records[c.Cluster], plans[wire.PlanSubject(w.shard, c.Cluster)]); err != nil {
-			return wanted[i:], err
-		}
+		w.serve(ctx, c.Cluster, sequences[i], records[c.Cluster], plans[wire.PlanSubject(w.shard, c.Cluster)])
 		delete(records, c.Cluster)
 	}
 	return wanted[len(claimed):], failure

@@ -35,11 +35,8 @@ func (s *served) drain(grace time.Duration) {
 }
 
 // serve starts the engine of a cluster whose claim has the given sequence number. The plan may be zero.
-func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record state.Stored, plan bus.Message) error {
-	e, err := engine.New(w.shared, cluster, record)
-	if err != nil {
-		return err
-	}
+func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record state.Stored, plan bus.Message) {
+	e := engine.New(w.shared, cluster, record)
 	serving, stop := context.WithCancel(ctx)
 	s := &served{engine: e, stop: stop, released: make(chan struct{})}
 	w.mu.Lock()
@@ -69,7 +66,6 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 		w.servedIn[wire.Partition(cluster)]--
 		w.markForReview(cluster)
 	})
-	return nil
 }
 
 // confirmPlan gives the engine its first plan. It asks the stream's leader for that, unless the plan that it is given will do.

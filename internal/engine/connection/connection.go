@@ -49,13 +49,13 @@ type Connection struct {
 }
 
 // New returns a connection that has no kubeconfig yet. What its probes find goes into the cluster's state.
-func New(settings *Settings, cluster *state.Cluster, meter kube.Meter, log *slog.Logger) (*Connection, error) {
+func New(settings *Settings, cluster *state.Cluster, meter kube.Meter, log *slog.Logger) *Connection {
 	prober := &Prober{settings: settings, state: cluster, log: log}
 	client := kube.New(settings.Lease.Permit, prober.probeSoon)
 	client.ReadOnly, client.Transport, client.Meter = settings.ReadOnly, settings.Transport, meter
 	renewing := &credentials{settings: settings, state: cluster, client: client, log: log}
 	prober.client, prober.credentials = client, renewing
-	return &Connection{Client: client, Prober: prober, settings: settings, credentials: renewing}, nil
+	return &Connection{Client: client, Prober: prober, settings: settings, credentials: renewing}
 }
 
 // Adopt does what a new plan asks of the connection. The caller holds the state's lock.
