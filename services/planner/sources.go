@@ -102,8 +102,12 @@ func isFinal(want resolve.Want, pin *wire.Source) bool {
 
 // refresh fetches a repository at once when its document is touched, as annotating it does in Flux.
 func (s *sources) refresh(touched []api.Key) {
+	touched = slices.SortedFunc(slices.Values(touched), api.Key.Compare)
 	for _, t := range s.tracked {
-		if t.want != nil && t.want.Owner != (api.Key{}) && slices.Contains(touched, t.want.Owner) {
+		if t.want == nil || t.want.Owner == (api.Key{}) {
+			continue
+		}
+		if _, found := slices.BinarySearchFunc(touched, t.want.Owner, api.Key.Compare); found {
 			t.due, t.refreshed = time.Now(), true
 		}
 	}

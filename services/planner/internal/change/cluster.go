@@ -22,11 +22,12 @@ func (d *Draft) Observe(report *wire.Report) {
 	if stored == nil || stored.UID != report.Incarnation || seen == "" || seen == stored.Status.Version {
 		return
 	}
-	entry := clone(d.stored.Get(report.Cluster))
-	cluster := entry.Object.(*api.Cluster)
+	// Each cluster of a fleet comes here once, so only what is edited is copied.
+	cluster := *stored
+	cluster.Labels = maps.Clone(stored.Labels)
 	cluster.Status.Ready, cluster.Status.Version = true, seen
-	keepClusterLabels(cluster)
-	d.Put(entry)
+	keepClusterLabels(&cluster)
+	d.Put(&catalog.Entry{Object: &cluster, Memory: d.stored.Get(report.Cluster).Memory})
 }
 
 func keepClusterLabels(cluster *api.Cluster) {

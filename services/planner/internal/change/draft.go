@@ -119,7 +119,7 @@ func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
 		object.SetCreationTimestamp(old.Object.GetCreationTimestamp())
 		object.SetGeneration(old.Object.GetGeneration())
 		object.SetResourceVersion(old.Object.GetResourceVersion())
-		if bytes.Equal(wire.Canonical(entry.Record()), wire.Canonical(old.Record())) {
+		if bytes.Equal(wire.Canonical(object), wire.Canonical(old.Object)) && bytes.Equal(wire.Canonical(entry.Memory), wire.Canonical(old.Memory)) {
 			return contract.Unchanged
 		}
 		effect = contract.Configured
@@ -159,12 +159,14 @@ func freeze(entry, old *catalog.Entry) {
 
 // withoutMetadata is an object without its labels, annotations and status: what its generation counts.
 func withoutMetadata(object api.Object) []byte {
+	if cluster, ok := object.(*api.Cluster); ok {
+		bare := *cluster
+		bare.Labels, bare.Annotations, bare.Status = nil, nil, api.ClusterStatus{}
+		return wire.Canonical(&bare)
+	}
 	bare := clone(&catalog.Entry{Object: object}).Object
 	bare.SetLabels(nil)
 	bare.SetAnnotations(nil)
-	if cluster, ok := bare.(*api.Cluster); ok {
-		cluster.Status = api.ClusterStatus{}
-	}
 	return wire.Canonical(bare)
 }
 

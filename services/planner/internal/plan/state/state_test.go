@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -45,4 +46,60 @@ func TestASpreadFollowsThePlans(t *testing.T) {
 	if len(fleet.Spreads) > 0 {
 		t.Errorf("with no plan the spreads are %v", fleet.Spreads)
 	}
+}
+
+// countedAfresh works out from the plans and reports what a profile's spread should say.
+func countedAfresh(fleet *state.Fleet, profile api.Key) (clusters, queue []api.Key, slots int) {
+	var others []api.Key
+	for _, cluster := range state.Sorted(fleet.Plans) {
+		if slices.ContainsFunc(fleet.Plans[cluster].Jobs, func(j wire.Job) bool { return j.Profile == profile || slices.Contains(j.DependsOn, profile) }) {
+			clusters = append(clusters, cluster)
+		}
+		switch job, report := fleet.Job(profile, cluster), fleet.Report(cluster); {
+		case job == nil:
+		case job.Phase == wire.HasSlot:
+			slots++
+		case job.AwaitsSlot() && report != nil && slices.Contains(report.Failing, profile):
+			queue = append(queue, cluster)
+		case job.AwaitsSlot():
+			others = append(others, cluster)
+		}
+	}
+	return clusters, append(queue, others...), slots
+}
+
+func TestSpreadsAreWhatCountingAfreshGives(t *testing.T) {
+	profiles := []api.Key{{Name: "p"}, {Name: "q"}, {Name: "r"}}
+	some := rapid.SliceOfDistinct(rapid.SampledFrom(profiles), rapid.ID)
+	clusters := rapid.Map(rapid.StringMatching("[a-f]"), key)
+	incarnations := rapid.SampledFrom([]types.UID{"first", "second"})
+	phases := rapid.SampledFrom([]wire.Phase{wire.AwaitsSlot, wire.Parked, wire.HasSlot, wire.Leaving})
+	rapid.Check(t, func(t *rapid.T) {
+		fleet := state.New()
+		t.Repeat(map[string]func(*rapid.T){
+			"plan": func(t *rapid.T) {
+				plan := &wire.Plan{Cluster: clusters.Draw(t, "cluster"), Incarnation: incarnations.Draw(t, "incarnation")}
+				for _, profile := range some.Draw(t, "jobs") {
+					plan.Jobs = append(plan.Jobs, wire.Job{Profile: profile, Phase: phases.Draw(t, "phase"), DependsOn: some.Draw(t, "prerequisites")})
+				}
+				fleet.Put(plan.Cluster, plan)
+			},
+			"delete": func(t *rapid.T) { fleet.Put(clusters.Draw(t, "cluster"), nil) },
+			"report": func(t *rapid.T) {
+				fleet.Record(&wire.Report{Cluster: clusters.Draw(t, "cluster"), Incarnation: incarnations.Draw(t, "incarnation"), Failing: some.Draw(t, "failing")})
+			},
+			"": func(t *rapid.T) {
+				for _, profile := range profiles {
+					clusters, queue, slots := countedAfresh(fleet, profile)
+					s := fleet.Spreads[profile]
+					if (s != nil) != (clusters != nil) || (fleet.Queued[profile] != nil) != (queue != nil) {
+						t.Fatalf("%s has the spread %+v, and should be on %v with the queue %v", profile, s, clusters, queue)
+					}
+					if s != nil && (s.Slots != slots || !slices.Equal(slices.Collect(s.Queue()), queue) || !slices.Equal(slices.SortedFunc(s.Clusters(), api.Key.Compare), clusters)) {
+						t.Fatalf("%s has the spread %+v, want %v with the queue %v and %d slots", profile, s, clusters, queue, slots)
+					}
+				}
+			},
+		})
+	})
 }
