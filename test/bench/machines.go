@@ -101,7 +101,7 @@ func (b *bench) measureMachines(ctx context.Context, out io.Writer, s shape, ser
 	replicas[0].Kill()
 	gap, err := f.longestGap(ctx)
 	if err == nil {
-		fmt.Fprintf(out, "Longest gap in answers after a status replica is killed: %.2f s (%s)\n", gap.Seconds(), verdict(gap.Seconds(), lease.Seconds()))
+		fmt.Fprintf(out, "Longest gap in answers after a status replica is killed: %.2f s %s\n", gap.Seconds(), verdict(gap.Seconds(), lease.Seconds()))
 	}
 	return err
 }
