@@ -44,6 +44,7 @@ func (e *Engine) adoptOffer(ctx context.Context) (gone bool, err error) {
 		return true, nil
 	}
 	e.kubeconfigs = next.kubeconfigs
+	e.newJobs += adoption.NewJobs
 	e.instruments.Adopt(ctx, last, next.plan.Plan)
 	e.cluster.Connection.Adopt(c, adoption, e.kubeconfigs)
 	if adoption.ReconnectManagement {

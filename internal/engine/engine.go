@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/instrument"
 	"github.com/tenderfleet/tender/internal/engine/observe"
 	"github.com/tenderfleet/tender/internal/engine/run"
+	"github.com/tenderfleet/tender/internal/engine/slots"
 	"github.com/tenderfleet/tender/internal/engine/state"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -35,6 +36,8 @@ type Engine struct {
 	offered atomic.Pointer[state.Offer]
 	// kubeconfigs are those of the plan in force. Only the goroutine of Run uses them.
 	kubeconfigs connection.Kubeconfigs
+	// newJobs counts the jobs that plans have given work while the cluster awaits its probe. Only the goroutine of Run uses it.
+	newJobs int
 	// draining is closed by Drain.
 	draining chan struct{}
 	// background has the goroutines of attempts and comparisons.
@@ -128,7 +131,12 @@ func (e *Engine) Run(ctx context.Context) (forgotten bool) {
 		if !after.next.IsZero() {
 			passDue = time.After(time.Until(after.next))
 		}
-		if after.idle {
+		switch {
+		case !after.idle:
+		case !after.awaitsProbe && e.cluster.Slots.OthersWait():
+			// In a change to a whole fleet, a second's worth of clusters would take much memory.
+			e.cluster.State.Sleep()
+		default:
 			sleepDue = time.After(sleepAfter)
 		}
 	}
@@ -144,17 +152,14 @@ func (e *Engine) close(cancel context.CancelFunc) {
 	e.instruments.Close()
 }
 
-// awaitTurn returns false if the engine is to end instead. It sleeps while it waits.
+// awaitTurn returns false if the engine is to end instead.
 func (e *Engine) awaitTurn(ctx context.Context) bool {
 	// A sleeping engine has nothing left to report, so a drain ends it at once.
 	if e.drained() && e.cluster.State.Asleep() {
 		return false
 	}
-	if e.cluster.Slots.TryTurn() {
-		return true
-	}
-	e.cluster.State.Sleep()
-	if e.cluster.Slots.AwaitTurn(ctx, e.draining) {
+	demand := slots.Demand{Units: e.newJobs, Begun: !e.cluster.State.Asleep()}
+	if e.cluster.Slots.TryTurn(demand) || e.cluster.Slots.AwaitTurn(ctx, e.draining, demand) {
 		return true
 	}
 	// An engine that drains starts nothing, and needs no turn to stop what it has begun.

@@ -20,6 +20,8 @@ type afterPass struct {
 	// busy says that the cluster still needs its turn, and idle that no attempt is under way.
 	busy, idle bool
 	drained    bool
+	// awaitsProbe says that the next pass is due as soon as the cluster answers.
+	awaitsProbe bool
 }
 
 // pass takes in what the watches have seen, starts all that is due, and reports.
@@ -52,7 +54,11 @@ func (e *Engine) pass(ctx context.Context) afterPass {
 	}
 
 	c.EndPass(alarm)
-	return afterPass{next: alarm.Next, busy: c.Busy() || c.Comparison.UnderWay, idle: c.Idle(), drained: c.Drained()}
+	after := afterPass{next: alarm.Next, busy: c.Busy() || c.Comparison.UnderWay, idle: c.Idle(), drained: c.Drained(), awaitsProbe: c.Connection.AwaitsProbe()}
+	if !after.awaitsProbe {
+		e.newJobs = 0
+	}
+	return after
 }
 
 // start makes an attempt in a goroutine of its own.

@@ -94,5 +94,8 @@ func (w *Units) Wrote(c *schedule.Cluster, unit api.UnitID, objects []*kube.Obje
 // Deployed records the health of a unit whose deployment has just ended. Both then go to the store in one write.
 func (w *Units) Deployed(c *schedule.Cluster, key ledger.Key) {
 	delete(w.dampers, key)
-	c.Enter(key, record.Health{Health: w.healthOf(c.Outcome(key))})
+	outcome := c.Outcome(key)
+	if health := w.healthOf(outcome); health != nil || outcome.Health != nil {
+		c.Enter(key, record.Health{Health: health})
+	}
 }

@@ -64,6 +64,8 @@ type Adoption struct {
 	// Reconnect says that the kubeconfig has changed, and ReconnectManagement that the management cluster's has.
 	Reconnect, ReconnectManagement bool
 	Probe                          ProbeNeed
+	// NewJobs counts the jobs that have other work than under the last plan that was taken up.
+	NewJobs int
 }
 
 // Replaces reports whether a plan is that of a deleted cluster, or of another with the same name. All attempts must
@@ -88,6 +90,11 @@ func (c *Cluster) Adopt(plan Plan) (adoption Adoption) {
 	adoption.Probe = c.Connection.adopt(adoption.Reconnect)
 	if last != nil && last.Retry != plan.Retry {
 		adoption.Probe = ProbeNeed{Needed: true, Fresh: true, Version: true}
+	}
+	for i := range plan.Jobs {
+		if plan.Jobs[i].Generation > c.report.Plan {
+			adoption.NewJobs++
+		}
 	}
 	c.distrustForTwins()
 	c.report.Plan = plan.Version

@@ -87,6 +87,9 @@ func (c *Connection) noteGrants() {
 // AwaitProbe starts no attempt before the next probe has ended.
 func (c *Connection) AwaitProbe() { c.awaitsProbe = true }
 
+// AwaitsProbe reports whether no attempt starts before a probe that has not failed yet.
+func (c *Connection) AwaitsProbe() bool { return c.awaitsProbe || c.AwaitsFirstProbe() }
+
 // AwaitsFirstProbe reports whether the cluster has not been probed with the kubeconfig in force yet.
 func (c *Connection) AwaitsFirstProbe() bool { return !c.Verified && c.Failures == 0 }
 

@@ -54,6 +54,13 @@ func (x *pairIndex) note(pair *progress.Pair) {
 	}
 }
 
+// touch notes a change that shows in no pair, such as the end of an attempt.
+func (x *pairIndex) touch(position int) {
+	if position < len(x.traits) && x.traits[position].reported {
+		x.unreported++
+	}
+}
+
 func (x *pairIndex) noteNames(pair *progress.Pair) {
 	for i := range pair.Units {
 		if pair.Units[i].Outcome == nil {

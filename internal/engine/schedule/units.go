@@ -224,9 +224,8 @@ func (s *Units) Reconsider(key ledger.Key) {
 // lookAt has the next pass look at a profile's pair.
 func (s *Units) lookAt(profile api.Key) {
 	if position, planned := s.assessor.Position(profile); planned {
-		pairs := s.Pairs()
 		s.noteChanged(position)
-		s.index.note(&pairs[position])
+		s.index.touch(position)
 	}
 }
 

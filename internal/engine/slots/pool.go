@@ -17,6 +17,12 @@ var errJammed = errors.New("the worker's slots are held by clusters that do not 
 
 // take waits for a slot until the next jam. The function that it returns gives the slot back, and may be called again.
 func (s slots) take(ctx context.Context, last *jam) (release func(), err error) {
+	// A free slot needs no look at the channels that all of the worker's attempts share.
+	select {
+	case s <- struct{}{}:
+		return s.releaser(), nil
+	default:
+	}
 	select {
 	case s <- struct{}{}:
 		return s.releaser(), nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +27,10 @@ const (
 )
 
 const (
-	// fewestTurns is how many clusters of a worker may have work queued, however low its concurrency.
+	// fewestTurns is how many clusters of a worker may have a few units queued, however low its concurrency.
 	fewestTurns = 128
+	// With these weights, even the heaviest turns together can run twice as many units as the worker has slots.
+	lightestTurn, heaviestTurn = 4, 4 * unitsPerCluster
 	// longestTurn keeps clusters with much to do from holding up the others.
 	longestTurn = 30 * time.Second
 )
@@ -36,7 +39,7 @@ const (
 type Worker struct {
 	units, helm *pool
 	jams        *jams
-	turns       slots
+	turns       *turns
 }
 
 // NewWorker returns the slots of a worker that works on so many units at once.
@@ -44,7 +47,7 @@ func NewWorker(concurrency int, log *slog.Logger) *Worker {
 	jams := newJams(log)
 	return &Worker{
 		units: newPool(concurrency, unitTimeout, jams), helm: newPool(helmPerProcessor*runtime.GOMAXPROCS(0), helmTimeout, jams),
-		jams: jams, turns: make(slots, max(fewestTurns, 2*concurrency)),
+		jams: jams, turns: &turns{free: lightestTurn * max(fewestTurns, 2*concurrency)},
 	}
 }
 
@@ -68,34 +71,42 @@ func (c *Cluster) WithoutTurn() *Cluster {
 	return &Cluster{worker: c.worker, connection: c.connection, units: c.units, helm: c.helm}
 }
 
+// Demand is what a cluster needs a turn for.
+type Demand struct {
+	// Units is about how many it is to start.
+	Units int
+	// Begun says that its record is unpacked already.
+	Begun bool
+}
+
+func (d Demand) weight() int { return min(max(d.Units, lightestTurn), heaviestTurn) }
+
 // TryTurn reports whether the cluster has a turn, and takes one if it is free.
-func (c *Cluster) TryTurn() bool {
+func (c *Cluster) TryTurn(demand Demand) bool {
 	if c.releaseTurn.Load() != nil {
 		return true
 	}
-	select {
-	case c.worker.turns <- struct{}{}:
-		c.beginTurn()
-		return true
-	default:
-		return false
+	free := c.worker.turns.try(demand.weight(), demand.Begun)
+	if free {
+		c.beginTurn(demand.weight())
 	}
+	return free
 }
 
 // AwaitTurn waits for a turn, until ctx ends or stop is closed. It reports whether it has got one.
-func (c *Cluster) AwaitTurn(ctx context.Context, stop <-chan struct{}) bool {
-	select {
-	case c.worker.turns <- struct{}{}:
-		c.beginTurn()
-		return true
-	case <-ctx.Done():
-	case <-stop:
+func (c *Cluster) AwaitTurn(ctx context.Context, stop <-chan struct{}, demand Demand) bool {
+	granted := c.worker.turns.await(ctx, stop, demand.weight(), demand.Begun)
+	if granted {
+		c.beginTurn(demand.weight())
 	}
-	return false
+	return granted
 }
 
-func (c *Cluster) beginTurn() {
-	release := c.worker.turns.releaser()
+// OthersWait reports whether some cluster waits for a turn.
+func (c *Cluster) OthersWait() bool { return c.worker.turns.contended() }
+
+func (c *Cluster) beginTurn(weight int) {
+	release := sync.OnceFunc(func() { c.worker.turns.release(weight) })
 	limit := time.AfterFunc(longestTurn, release)
 	c.releaseTurn.Store(new(func() {
 		limit.Stop()

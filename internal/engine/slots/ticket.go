@@ -19,8 +19,8 @@ type Ticket struct {
 
 	mu       sync.Mutex
 	releases []func()
-	// releaseWorker gives back the last of the worker's slots that was taken.
-	releaseWorker func()
+	// releaseCluster and releaseWorker give back the last slot of each that was taken.
+	releaseCluster, releaseWorker func()
 }
 
 // Ticket returns one that holds no slot yet.
@@ -42,9 +42,11 @@ func (t *Ticket) TakeHelm(ctx context.Context) error {
 
 // take takes a slot of the cluster, and then one of the worker.
 func (t *Ticket) take(ctx context.Context, ofCluster slots, ofWorker *pool) error {
-	if _, err := t.queue(ctx, func(last *jam) (func(), error) { return ofCluster.take(ctx, last) }); err != nil {
+	release, err := t.queue(ctx, func(last *jam) (func(), error) { return ofCluster.take(ctx, last) })
+	if err != nil {
 		return err
 	}
+	t.releaseCluster = release
 	return t.takeOfWorker(ctx, ofWorker)
 }
 
@@ -93,14 +95,15 @@ func (t *Ticket) awaitProbe(ctx context.Context) error {
 	return err
 }
 
-// Without gives the worker's slot back for the time of a wait. It follows TakeUnit.
+// Without gives the slots back for the time of a wait. It follows TakeUnit.
 func (t *Ticket) Without(ctx context.Context, wait func(context.Context) error) error {
 	t.cluster.worker.jams.noteWork(t.cluster.activity().Latency())
 	t.releaseWorker()
+	t.releaseCluster()
 	if err := wait(ctx); err != nil {
 		return err
 	}
-	return t.takeOfWorker(ctx, t.cluster.worker.units)
+	return t.TakeUnit(ctx)
 }
 
 // Release gives all slots back. The attempt may go on without.
