@@ -109,7 +109,12 @@ func (a *Attempt) Removes() bool {
 func (a *Attempt) Begun() bool { return a.begun }
 
 // Outcome returns the unit's outcome now. The caller must not edit it.
-func (a *Attempt) Outcome() *wire.Outcome { return a.cluster.Outcome(a.Key) }
+func (a *Attempt) Outcome() *wire.Outcome {
+	if a.Before != nil && a.Before.Time.IsZero() && a.cluster.record.Outcomes()[a.Profile][a.Unit] == nil {
+		return a.Before // It is still blank, and needs no new copy.
+	}
+	return a.cluster.Outcome(a.Key)
+}
 
 // Enter adds an entry to the unit's record.
 func (a *Attempt) Enter(entry record.Entry) { a.cluster.Enter(a.Key, entry) }

@@ -49,9 +49,9 @@ func sameConnection(a, b wire.Connection) bool {
 // updateReport tells the planner which tombstones and slots of maxUpdate it can let go, what fails, and which deletions wait.
 func (c *Cluster) updateReport() {
 	report, pairs := &c.report, c.Pairs()
-	// While a cluster with many pairs is busy, some changes share one look at them all.
 	unreported := c.index.unreported
-	if c.all || unreported > len(pairs)/reportsForAll || unreported > 0 && !c.Busy() {
+	mayWait := len(pairs) >= manyPairs && unreported < len(pairs)/2 && c.Busy()
+	if c.all || unreported > 0 && !mayWait {
 		c.reportPairs(pairs)
 	}
 	// The list shrinks only when the work pauses, or each unit would cost a report.
@@ -65,8 +65,9 @@ func (c *Cluster) updateReport() {
 	}
 }
 
-// reportsForAll is how many reports it takes, at most, when all of a cluster's pairs change one after another.
-const reportsForAll = 32
+// manyPairs is the size from which a busy cluster's changes share a report. Each report may cost a new plan, which every
+// service reads whole.
+const manyPairs = 128
 
 func (c *Cluster) reportPairs(pairs []progress.Pair) {
 	report := &c.report
