@@ -11,7 +11,7 @@ import (
 // Equal takes an empty list for none, as JSON does.
 func (j *Job) Equal(other *Job) bool {
 	sameWork := j.Profile == other.Profile && j.Revision == other.Revision && j.Phase == other.Phase && j.Next == other.Next
-	sameModes := j.LeaveInPlace == other.LeaveInPlace && j.DryRun == other.DryRun && j.Local == other.Local && j.Pinned == other.Pinned
+	sameModes := j.LeaveInPlace == other.LeaveInPlace && j.DryRun == other.DryRun && j.Local == other.Local && j.Pinned == other.Pinned && j.Staged == other.Staged
 	sameWaits := j.Paused == other.Paused && j.AwaitsApprovalSince == other.AwaitsApprovalSince && j.DeleteVolumes == other.DeleteVolumes
 	sameSteering := j.Asked == other.Asked && j.Approved == other.Approved && j.Retry == other.Retry && j.Redeploy == other.Redeploy
 	sameOrder := slices.Equal(j.DependsOn, other.DependsOn) && slices.Equal(j.Unordered, other.Unordered) && slices.Equal(j.Formerly, other.Formerly)

@@ -87,6 +87,8 @@ type Job struct {
 	Local bool `json:"local,omitempty"`
 	// Pinned says that later edits do not reach the job, as OneTime asks.
 	Pinned bool `json:"pinned,omitempty"`
+	// Staged says that a promotion judges the job, so that the worker reports its Standing.
+	Staged bool `json:"staged,omitempty"`
 	// Paused is the reason why the job does nothing, if there is one.
 	Paused string `json:"paused,omitempty"`
 	// Granted is the version of the plan that gave the job its slot.

@@ -22,6 +22,8 @@ type Report struct {
 	Returned map[api.Key]PlanVersion `json:"returned,omitempty"`
 	// Failing lists the profiles that have a failed unit.
 	Failing []api.Key `json:"failing,omitempty"`
+	// Standings has each job that is Staged.
+	Standings map[api.Key]Standing `json:"standings,omitempty"`
 	// Changed lists the releases that others have changed.
 	Changed []contract.ChangedRelease `json:"changed,omitempty"`
 	// Requests are the deletions that the worker holds back. Updating lists the profiles that may yet add to them: they

@@ -164,6 +164,18 @@ var kinds = []KindInfo{{
 	Author: ByTriggers, Viewable: true,
 	Names: []string{"eventrecords", "eventrecord", "records", "record"},
 }, {
+	Kind: KindClusterPromotion, Type: &ClusterPromotion{}, APIVersion: sveltosConfig, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names: []string{"clusterpromotions", "clusterpromotion", "promotions", "promotion"},
+	Columns: []Column{
+		countColumn("Revision", ".status.revision"), textColumn("Phase", ".status.phase"), textColumn("Stage", ".status.currentStageName"),
+		ageColumn, wide(textColumn("Message", ".status.message")),
+	},
+}, {
+	Kind: KindPromotionRun, Type: &PromotionRun{}, APIVersion: tenderV1, ClusterScoped: true,
+	Author: ByTender, Viewable: true,
+	Names: []string{"promotionruns", "promotionrun"},
+}, {
 	// It is hidden from viewers, since a webhook's URL is often its credential.
 	Kind: KindWebhookSink, Type: &WebhookSink{}, APIVersion: tenderV1, ClusterScoped: true,
 	Author: ByUsers,
