@@ -7,6 +7,8 @@ type Standing struct {
 	State      StandingState `json:"state"`
 	// Lapses counts how often the job has stopped being Ready in this generation. A reader that was away still learns of each.
 	Lapses int `json:"lapses,omitempty"`
+	// WasReady says that the job has been Ready since the last lapse.
+	WasReady bool `json:"wasReady,omitempty"`
 	// Message says why the job is NotReady or Failed, or why it last was. Viewers may see it.
 	Message string `json:"message,omitempty"`
 }

@@ -30,7 +30,7 @@ type pairTraits struct {
 }
 
 func (x *pairIndex) note(pair *progress.Pair) {
-	traits := pairTraits{reported: pair.Failing || pair.Job.Awaited(), bearsOnRemovals: pair.Job.Next != ""}
+	traits := pairTraits{reported: pair.Failing || pair.Job.Awaited() || pair.Job.Staged, bearsOnRemovals: pair.Job.Next != ""}
 	for i := range pair.Units {
 		u := &pair.Units[i]
 		// It may turn out to want the object.

@@ -34,7 +34,8 @@ func cloneReport(report wire.Report) wire.Report {
 func sameReport(a, b *wire.Report) bool {
 	sameRequest := func(x, y wire.UnitRequest) bool { return x.ID == y.ID && slices.Equal(x.Finalizers, y.Finalizers) }
 	sameHead := a.Cluster == b.Cluster && a.Incarnation == b.Incarnation && a.Plan == b.Plan && a.Gone == b.Gone
-	sameJobs := maps.Equal(a.Finished, b.Finished) && maps.Equal(a.Returned, b.Returned) && slices.Equal(a.Failing, b.Failing)
+	sameJobs := maps.Equal(a.Finished, b.Finished) && maps.Equal(a.Returned, b.Returned) && slices.Equal(a.Failing, b.Failing) &&
+		maps.Equal(a.Standings, b.Standings)
 	sameUnits := slices.EqualFunc(a.Requests, b.Requests, sameRequest) && slices.Equal(a.Updating, b.Updating) && slices.Equal(a.Changed, b.Changed)
 	sameComparison := a.Compared == b.Compared && a.ComparisonFailure == b.ComparisonFailure && slices.Equal(a.Diverged, b.Diverged)
 	return sameHead && sameJobs && sameUnits && sameComparison && sameConnection(a.Connection, b.Connection)
@@ -73,6 +74,7 @@ func (c *Cluster) reportPairs(pairs []progress.Pair) {
 	report := &c.report
 	c.index.unreported = 0
 	report.Finished, report.Failing, report.Changed, report.Requests = nil, nil, nil, nil
+	report.Standings = standings(pairs, report.Standings)
 	for i := range pairs {
 		pair, job := &pairs[i], pairs[i].Job
 		if pair.Failing {
@@ -88,6 +90,19 @@ func (c *Cluster) reportPairs(pairs []progress.Pair) {
 			c.reportUnit(job.Profile, &pair.Units[j])
 		}
 	}
+}
+
+// standings returns nil if no job is staged.
+func standings(pairs []progress.Pair, last map[api.Key]wire.Standing) (next map[api.Key]wire.Standing) {
+	for i := range pairs {
+		if job := pairs[i].Job; job.Staged && !job.IsLeaving() {
+			if next == nil {
+				next = map[api.Key]wire.Standing{}
+			}
+			next[job.Profile] = pairs[i].Standing(last[job.Profile])
+		}
+	}
+	return next
 }
 
 // isFinished does not wait for the held deletions of a job that stays. Other clusters must get their turn under
