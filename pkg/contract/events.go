@@ -32,6 +32,8 @@ func Events() []EventDescription {
 		{TypeRedeploy, "Write what is wanted again, whatever others have done to it. For admins.", reflect.TypeFor[api.Scope]()},
 		{TypeRetry, "Try failed units again now. For admins.", reflect.TypeFor[api.Scope]()},
 		{TypeRollback, "Give a profile an earlier revision. For admins.", reflect.TypeFor[RollbackRequest]()},
+		{TypePromote, "Open a promotion's manual gate for one revision. For admins.", reflect.TypeFor[PromoteRequest]()},
+		{TypeAbort, "Roll a promotion's latest run back. For admins.", reflect.TypeFor[AbortRequest]()},
 		{TypeApprove, "Release held removals. For admins.", reflect.TypeFor[Approval]()},
 	}
 }

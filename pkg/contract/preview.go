@@ -46,6 +46,8 @@ type Preview struct {
 	Groups []PreviewGroup `json:"groups,omitempty"`
 	// Changed lists the releases that others have changed and that no step would write, of the profiles that the event is about.
 	Changed []ChangedRelease `json:"changed,omitempty"`
+	// Promotions lists those that the event bears on. The steps are those of the first stage.
+	Promotions []PromotionPreview `json:"promotions,omitempty"`
 	// Diffs has each unified diff once.
 	Diffs []string `json:"diffs,omitempty"`
 }

@@ -10,6 +10,15 @@ const (
 	TypeAbort Type = "dev.tender.promotion.abort.v1"
 )
 
+// Effects of steering a promotion. The result's object is the promotion.
+const (
+	Promoted Effect = "promoted"
+	Aborted  Effect = "aborted"
+)
+
+// AskPromotionDiff is the question of how two revisions of a promotion differ.
+var AskPromotionDiff = Question[PromotionDiffQuery, PromotionDiff]{"promotiondiff", api.RoleViewer, "How two revisions of a promotion differ"}
+
 // PromoteRequest opens a manual gate for one revision. It is refused unless that revision is at that stage.
 type PromoteRequest struct {
 	Promotion string             `json:"promotion"`

@@ -5,6 +5,7 @@ package contract
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/pkg/api"
@@ -84,6 +85,7 @@ func Questions() []Description {
 		AskPreview.Describe(),
 		AskRemovals.Describe(),
 		AskHistory.Describe(),
+		AskPromotionDiff.Describe(),
 		AskWorkers.Describe(),
 		AskOverview.Describe(),
 		AskMatrix.Describe(),
@@ -97,5 +99,5 @@ func Questions() []Description {
 
 // IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
 func IsPlanners(subject string) bool {
-	return subject == AskPreview.Subject() || subject == AskRemovals.Subject() || subject == AskHistory.Subject()
+	return slices.Contains([]string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskPromotionDiff.Subject()}, subject)
 }
