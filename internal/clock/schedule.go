@@ -25,10 +25,9 @@ func ParseSchedule(expression string) (Schedule, error) {
 	s, fields := Schedule{zone: time.UTC}, strings.Fields(expression)
 	if len(fields) > 0 && (strings.HasPrefix(fields[0], "CRON_TZ=") || strings.HasPrefix(fields[0], "TZ=")) {
 		_, name, _ := strings.Cut(fields[0], "=")
-		zone, err := time.LoadLocation(name)
-		// Local would differ from one service's machine to the next.
-		if err != nil || name == "" || name == "Local" {
-			return s, fmt.Errorf("has the unknown time zone %q; use a name such as Europe/Berlin", name)
+		zone, err := LoadZone(name)
+		if err != nil {
+			return s, err
 		}
 		s.zone, fields = zone, fields[1:]
 	}
