@@ -21,6 +21,8 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 		rules.checkProfile(c, &object.Spec)
 	case *api.EventTrigger:
 		rules.checkTrigger(c, &object.Spec)
+	case *api.ClusterPromotion:
+		rules.checkPromotion(c, object)
 	case *api.EventSource:
 		checkEventSource(c, &object.Spec)
 	case *api.Cluster:
@@ -54,7 +56,7 @@ func appliedKinds() []api.Kind {
 // unsupportedKinds are real kinds of Sveltos and Flux, which must not be taken for misspellings.
 func unsupportedKinds() []api.Kind {
 	return []api.Kind{
-		"ClusterSet", "Set", "ClusterPromotion", "EventReport",
+		"ClusterSet", "Set", "EventReport",
 		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
 		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}

@@ -18,14 +18,17 @@ var (
 
 // profileRules checks a profile's spec, whose rules depend on where the spec comes from.
 type profileRules struct {
-	// kind is ClusterProfile, Profile or EventTrigger.
+	// kind is ClusterProfile, Profile, EventTrigger or ClusterPromotion.
 	kind api.Kind
 	// bridged lets the spec refer to what only the bridge can read: Buckets, and any kind in templates.
 	bridged bool
 }
 
 func (p profileRules) checkProfile(c *fields.Checker, spec *api.ProfileSpec) {
-	at := field.NewPath("spec")
+	p.checkProfileAt(c, field.NewPath("spec"), spec)
+}
+
+func (p profileRules) checkProfileAt(c *fields.Checker, at *field.Path, spec *api.ProfileSpec) {
 	c.Selector(at.Child("clusterSelector"), spec.ClusterSelector)
 	for i := range spec.ClusterRefs {
 		p.checkClusterRef(c, at.Child("clusterRefs").Index(i), &spec.ClusterRefs[i])

@@ -98,7 +98,6 @@ func TestValuesOfTheWrongType(t *testing.T) {
 func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	cases := [][2]string{
 		{profile("setRefs: [a]"), "spec.setRefs"},
-		{"{kind: ClusterPromotion}", "kind"},
 		{"{kind: ClusterSet}", "kind"},
 		{"{kind: Bucket}", "kind"},
 		{cluster("pullMode: true"), "spec.pullMode"},

@@ -3,9 +3,13 @@ package clock
 import (
 	"cmp"
 	"fmt"
+	"sort"
 	"strings"
 	"time"
 )
+
+// lookBackMinutes is how long ago an open window can have opened. It is Sveltos's limit.
+const lookBackMinutes = 366 * 24 * 60
 
 // cronWords are what a promotion's window may have in place of five fields.
 var cronWords = map[string]string{
@@ -37,7 +41,7 @@ func ParseWindowEdge(expression, zone string) (Schedule, error) {
 	return ParseSchedule(strings.Join(fields, " "))
 }
 
-// WindowAt says whether a window that lasts from each from until the next to is open, and when that next changes.
+// WindowAt says whether a window that lasts from each from until the next to is open, and when that may next change.
 // A window that cannot be read, which admission refuses, is closed for good, and has a zero edge.
 func WindowAt(from, to, zone string, now time.Time) (open bool, edge time.Time) {
 	opening, errFrom := ParseWindowEdge(from, zone)
@@ -45,10 +49,11 @@ func WindowAt(from, to, zone string, now time.Time) (open bool, edge time.Time) 
 	if errFrom != nil || errTo != nil {
 		return false, time.Time{}
 	}
-	opens, closes := opening.Next(now), closing.Next(now)
-	// A tie, as between @daily and @hourly at 23:30, is closed.
-	if closes.Before(opens) && !closes.IsZero() {
+	// The library only looks ahead, so search for the latest from. Either expression may fire more often than the other.
+	ago := func(minutes int) time.Time { return opening.Next(now.Add(-time.Duration(minutes) * time.Minute)) }
+	minutes := sort.Search(lookBackMinutes, func(minutes int) bool { return !ago(minutes).After(now) })
+	if closes := closing.Next(ago(minutes)); minutes < lookBackMinutes && closes.After(now) {
 		return true, closes
 	}
-	return false, opens
+	return false, opening.Next(now)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Check looks at the profiles and triggers of one change, and at those of its ConfigMaps and Secrets that they refer to.
+// Check looks at the profiles, promotions and triggers of one change, and at those of its ConfigMaps and Secrets that they refer to.
 func Check(change []admission.Admitted) admission.Problems {
 	l := &linter{sources: map[sourceName][]admission.Admitted{}, seen: map[usage]bool{}}
 	for _, each := range change {
@@ -25,7 +25,9 @@ func Check(change []admission.Admitted) admission.Problems {
 	for _, each := range change {
 		switch object := each.Object.(type) {
 		case *api.Profile:
-			owner{linter: l, Admitted: each}.checkProfile(&object.Spec)
+			owner{linter: l, Admitted: each}.checkProfile("spec", &object.Spec)
+		case *api.ClusterPromotion:
+			owner{linter: l, Admitted: each}.checkPromotion(&object.Spec)
 		case *api.EventTrigger:
 			owner{linter: l, Admitted: each, isTrigger: true}.checkTrigger(&object.Spec)
 		}

@@ -21,6 +21,10 @@ func check(fields string) string {
 	return profile("validateHealths: [{name: c, featureID: Helm, kind: Pod, version: v1, " + fields + "}]")
 }
 
+func promotion(spec string) string {
+	return strings.Replace(profile(spec), "ClusterProfile", "ClusterPromotion", 1)
+}
+
 func configMap(annotation, key, text string) string {
 	annotations := ""
 	if annotation != "" {
@@ -47,6 +51,10 @@ func TestOnlyWhatCannotDeployIsAProblem(t *testing.T) {
 		{"values that are a template", chart(fmt.Sprintf("values: %q", block+`{{ getResource "a" | toYaml }}`)), ""},
 		{"values of two documents", chart(`values: "a: 1\n---\nb: 2"`), ""},
 		{"values that nothing reads", chart("helmChartAction: Uninstall, values: 'a: ['"), ""},
+		{"a promotion's content", promotion("profileSpec: {policyRefs: "+refs+"}, stages: [{name: a}]") + configMap("", "a", "a: ["), "ConfigMap"},
+		{"a promotion's spec", promotion("profileSpec: {patches: [{patch: '{{'}]}, stages: [{name: a}]"), "spec.profileSpec.patches[0].patch: template"},
+		{"a stage's check", promotion("profileSpec: {policyRefs: " + refs + "}, stages: [{name: a, trigger: {manual: {postDelayHealthChecks: " +
+			"[{name: c, featureID: Resources, kind: Pod, script: 'function ('}]}}}]"), "spec.stages[0].trigger.manual.postDelayHealthChecks[0].script: "},
 		{"Lua", check("script: 'function ('"), "spec.validateHealths[0].script: "},
 		{"Lua with nested tables", check("script: 'a = {{1}}'"), ""},
 		{"CEL", check("evaluateCEL: [{name: r, rule: 'resource.a =='}]"), "spec.validateHealths[0].evaluateCEL[0].rule: CEL rule r"},

@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// owner is a profile or a trigger under review.
+// owner is a profile, a promotion or a trigger under review.
 type owner struct {
 	*linter
 	admission.Admitted
@@ -30,7 +30,7 @@ func (o owner) checkTrigger(spec *api.EventTriggerSpec) {
 	}
 	o.checkGenerators("spec.configMapGenerator", api.KindConfigMap, spec.ConfigMapGenerator)
 	o.checkGenerators("spec.secretGenerator", api.KindSecret, spec.SecretGenerator)
-	o.checkProfile(&spec.ProfileSpec)
+	o.checkProfile("spec", &spec.ProfileSpec)
 }
 
 func (o owner) checkGenerators(list string, kind api.Kind, generators []api.Generator) {
@@ -41,32 +41,47 @@ func (o owner) checkGenerators(list string, kind api.Kind, generators []api.Gene
 	}
 }
 
-func (o owner) checkProfile(spec *api.ProfileSpec) {
+func (o owner) checkPromotion(spec *api.ClusterPromotionSpec) {
+	o.checkProfile("spec.profileSpec", &spec.ProfileSpec)
+	for i, stage := range spec.Stages {
+		at := item("spec.stages", i) + ".trigger.auto"
+		if stage.Trigger != nil && stage.Trigger.Manual != nil {
+			at = item("spec.stages", i) + ".trigger.manual"
+		}
+		soak := stage.Soak()
+		for j, ref := range soak.PreHealthCheckDeployment {
+			o.checkReference(item(at+".preHealthCheckDeployment", j), ref.Reference, asManifests)
+		}
+		o.checkChecks(at+".postDelayHealthChecks", soak.PostDelayHealthChecks)
+	}
+}
+
+func (o owner) checkProfile(at string, spec *api.ProfileSpec) {
 	for i, chart := range spec.HelmCharts {
-		o.checkChart(item("spec.helmCharts", i), chart)
+		o.checkChart(item(at+".helmCharts", i), chart)
 	}
 	for i, ref := range spec.PolicyRefs {
-		o.checkReference(item("spec.policyRefs", i), ref.Reference, asManifests)
+		o.checkReference(item(at+".policyRefs", i), ref.Reference, asManifests)
 	}
 	for i, ref := range spec.KustomizationRefs {
-		o.checkKustomization(item("spec.kustomizationRefs", i), ref)
+		o.checkKustomization(item(at+".kustomizationRefs", i), ref)
 	}
 	for i, ref := range spec.TemplateResourceRefs {
-		o.checkNames(item("spec.templateResourceRefs", i)+".resource", ref.Resource.Namespace, ref.Resource.Name)
+		o.checkNames(item(at+".templateResourceRefs", i)+".resource", ref.Resource.Namespace, ref.Resource.Name)
 	}
 	for i, inline := range spec.Patches {
-		at := item("spec.patches", i) + ".patch"
+		at := item(at+".patches", i) + ".patch"
 		if template.Has(inline.Patch) {
 			o.checkTemplate(at, inline.Patch)
 		} else {
 			o.report(o.Admitted, at, patchFault(patch.Named{Source: "patch", Patch: inline}))
 		}
 	}
-	o.checkValuesFrom("spec.patchesFrom", spec.PatchesFrom, asPatch)
-	o.checkChecks("spec.preDeployChecks", spec.PreDeployChecks)
-	o.checkChecks("spec.validateHealths", spec.ValidateHealths)
-	o.checkChecks("spec.preDeleteChecks", spec.PreDeleteChecks)
-	o.checkChecks("spec.postDeleteChecks", spec.PostDeleteChecks)
+	o.checkValuesFrom(at+".patchesFrom", spec.PatchesFrom, asPatch)
+	o.checkChecks(at+".preDeployChecks", spec.PreDeployChecks)
+	o.checkChecks(at+".validateHealths", spec.ValidateHealths)
+	o.checkChecks(at+".preDeleteChecks", spec.PreDeleteChecks)
+	o.checkChecks(at+".postDeleteChecks", spec.PostDeleteChecks)
 }
 
 func (o owner) checkChart(at string, chart api.HelmChart) {
