@@ -67,12 +67,16 @@ func (a *app) argumentSuggester(cmd *cobra.Command) suggester {
 	case "status":
 		return a.suggestSubject
 	case "explain", "history":
-		return a.suggestNouns(aProfile, aCluster)
+		return a.orPromotion(a.suggestNouns(aProfile, aCluster))
+	case "promote", "abort":
+		return a.suggestNouns(aPromotion)
+	case "retry":
+		return a.orPromotion(a.suggestScope)
 	case "rollback":
 		return a.suggestNouns(aProfile)
 	case "graph":
 		return a.suggestNouns(aCluster)
-	case "approve", "retry", "redeploy", "pause", "resume":
+	case "approve", "redeploy", "pause", "resume":
 		return a.suggestScope
 	case "revoke":
 		return func(cmd *cobra.Command, _ []string, typed string) []string {
@@ -161,9 +165,26 @@ func (a *app) suggestNouns(nouns ...noun) suggester {
 	}
 }
 
+// orPromotion adds the form `promotion NAME`. It offers the word only to a fleet that has a promotion.
+func (a *app) orPromotion(others suggester) suggester {
+	return func(cmd *cobra.Command, args []string, typed string) []string {
+		switch {
+		case len(args) > 0 && args[0] == aPromotion.word:
+			return a.suggestNouns(aPromotion)(cmd, args[1:], typed)
+		case len(args) > 0:
+			return others(cmd, args, typed)
+		}
+		words := others(cmd, args, typed)
+		if len(words) > 0 && len(a.storedKeys(cmd, "", api.KindClusterPromotion)) > 0 {
+			words = append(words, aPromotion.word)
+		}
+		return words
+	}
+}
+
 func (a *app) suggestSubject(cmd *cobra.Command, args []string, typed string) []string {
 	if len(args) == 0 {
-		return []string{aProfile.word, aCluster.word, aGroup.word}
+		return []string{aProfile.word, aCluster.word, aGroup.word, aPromotion.word}
 	}
 	for _, n := range subjects() {
 		if _, known := n.kindOf(args[0]); known {

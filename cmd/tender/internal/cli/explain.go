@@ -22,9 +22,10 @@ func (a *app) explainCommand() *cobra.Command {
 	var output format
 	var reveal bool
 	cmd := &cobra.Command{
-		Use:   "explain PROFILE CLUSTER",
+		Use:   "explain (PROFILE CLUSTER | PROMOTION CLUSTER | promotion NAME)",
 		Short: "Say why a cluster has a profile or not, and what that waits for",
-		Long: "Say why a profile matches a cluster or does not, which profiles pull it in, and what it waits for, down to the first cause.\n\n" +
+		Long: "Say why a profile matches a cluster or does not, which profiles pull it in, and what it waits for, down to the first cause.\n" +
+			"For a promotion, say what its run waits for, or which stage a cluster is in and how that stage's profile fares there.\n\n" +
 			"Each argument is NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME.",
 		Example: "  tender explain ingress eu-1\n  tender explain team-a/app team-a/eu-1 -o wide",
 		Args:    arguments(2, 2),
@@ -33,11 +34,19 @@ func (a *app) explainCommand() *cobra.Command {
 				return err
 			}
 			return a.withClient(func(c *client.Client) error {
+				if name := promotionArgument(cmd.Context(), c, args, namespace); name != "" {
+					return a.promotionStatus(cmd.Context(), c, name, output)
+				}
 				profile, errProfile := aProfile.find(cmd.Context(), c, args[0], namespace)
 				if errors.Is(errProfile, client.ErrUnavailable) || errors.Is(errProfile, client.ErrDenied) {
 					return errProfile
 				}
 				cluster, errCluster := aCluster.find(cmd.Context(), c, args[1], namespace)
+				if errProfile != nil && errCluster == nil {
+					if name := promotionArgument(cmd.Context(), c, args[:1], namespace); name != "" {
+						profile, errProfile = a.explainStage(cmd.Context(), c, name, cluster, output)
+					}
+				}
 				if err := errors.Join(errProfile, errCluster); err != nil {
 					return err
 				}

@@ -40,6 +40,9 @@ func (f *fileFlags) admit(cmd *cobra.Command) ([]admission.Admitted, error) {
 		return nil, err
 	}
 	admitted, err := admission.Admit(docs, f.namespace.name())
+	for _, warning := range admission.Warnings(admitted) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", oneLine(warning.String()))
+	}
 	return admitted, listProblems(err)
 }
 

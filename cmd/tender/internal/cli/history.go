@@ -24,17 +24,20 @@ type historyFlags struct {
 func (a *app) historyCommand() *cobra.Command {
 	var flags historyFlags
 	cmd := &cobra.Command{
-		Use:   "history PROFILE [CLUSTER]",
+		Use:   "history (PROFILE [CLUSTER] | promotion NAME)",
 		Short: "Show who changed a profile and when, or its units' recent outcomes on a cluster",
 		Long: "Show a profile's last versions. A change of its spec, or of content that it refers to, makes a new one.\n" +
-			"With a cluster, show how each of its units' last attempts there ended.",
-		Example: "  tender history ingress\n  tender history ingress --show 3\n  tender history ingress prod-eu",
+			"With a cluster, show how each of its units' last attempts there ended. For a promotion, show its last runs.",
+		Example: "  tender history ingress\n  tender history ingress --show 3\n  tender history ingress prod-eu\n  tender history promotion dns",
 		Args:    arguments(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if flags.output == formatName || len(args) == 2 && flags.version != 0 {
 				return errors.New("-o takes json, yaml or wide here, and --show goes with no cluster")
 			}
 			return a.withClient(func(c *client.Client) error {
+				if name := promotionArgument(cmd.Context(), c, args, flags.namespace); name != "" {
+					return a.promotionHistory(cmd.Context(), c, name, flags)
+				}
 				if len(args) == 2 {
 					return a.unitHistory(cmd.Context(), c, args[0], args[1], flags)
 				}

@@ -21,6 +21,7 @@ func (a *app) printPreview(preview contract.Preview, wide bool) {
 			fmt.Fprintln(a.stdout, shortName(result.Object), "would be", result.Effect)
 		}
 	}
+	a.printPromotions(preview.Promotions)
 	shown := 0
 	for _, group := range preview.Groups {
 		most := maxListed

@@ -20,10 +20,10 @@ func (a *app) statusCommand() *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "status [KIND NAME]",
-		Short: "Show the fleet, or one profile, cluster or group, on one screen",
-		Long: "Show the fleet on one screen, with like failures grouped. KIND is profile, cluster or group.\n\n" +
+		Short: "Show the fleet, or one profile, promotion, cluster or group, on one screen",
+		Long: "Show the fleet on one screen, with like failures grouped. KIND is profile, promotion, cluster or group.\n\n" +
 			"It exits with 0 whatever the fleet's state. `tender wait` is the one for scripts.",
-		Example: "  tender status\n  tender status profile ingress\n  tender status cluster prod/eu-1\n  tender status group europe -o json",
+		Example: "  tender status\n  tender status profile ingress\n  tender status promotion dns\n  tender status cluster prod/eu-1\n  tender status group europe -o json",
 		Args:    arguments(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what, name, err := parseSubject(args)
@@ -31,6 +31,9 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			return a.withClient(func(c *client.Client) (err error) {
+				if what.word == aPromotion.word {
+					return a.promotionStatus(cmd.Context(), c, name, output)
+				}
 				var query contract.OverviewQuery
 				if output != "" {
 					query.Limit = maxOverviewLimit
@@ -67,7 +70,7 @@ func show[Query, Answer any](ctx context.Context, a *app, c *client.Client, outp
 	return err
 }
 
-func subjects() []noun { return []noun{aProfile, aCluster, aGroup} }
+func subjects() []noun { return []noun{aProfile, aCluster, aGroup, aPromotion} }
 
 // parseSubject reads KIND NAME or KIND/NAME into a noun and an argument for its find.
 func parseSubject(args []string) (what noun, name string, err error) {
@@ -93,5 +96,5 @@ func parseSubject(args []string) (what noun, name string, err error) {
 	if near := wording.Nearest(word, words); near != "" {
 		return what, "", fmt.Errorf("unknown kind %q; did you mean %q?", word, near)
 	}
-	return what, "", fmt.Errorf("%q is none of profile, cluster and group; write, for one, `tender status profile NAME`", word)
+	return what, "", fmt.Errorf("%q is none of profile, promotion, cluster and group; write, for one, `tender status profile NAME`", word)
 }

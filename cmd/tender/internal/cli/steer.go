@@ -164,21 +164,19 @@ func (a *app) resume(ctx context.Context, c *client.Client, args []string, flags
 	return err
 }
 
-const optionalScopeUsage = "[PROFILE [CLUSTER] | profile NAME | cluster NAME]"
-
 func (a *app) retryCommand() *cobra.Command {
 	return a.redoCommand(contract.TypeRetry, describeRetries, &cobra.Command{
-		Use:   "retry " + optionalScopeUsage,
+		Use:   "retry [PROFILE [CLUSTER] | profile NAME | cluster NAME | promotion NAME]",
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
 			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.\n" +
-			"Units that wait since a restore are compared with the backup again.",
+			"Units that wait since a restore are compared with the backup again. A promotion that is halted or rolled back starts its run anew.",
 	})
 }
 
 func (a *app) redeployCommand() *cobra.Command {
 	return a.redoCommand(contract.TypeRedeploy, describeRedeployments, &cobra.Command{
-		Use:   "redeploy " + optionalScopeUsage,
+		Use:   "redeploy [PROFILE [CLUSTER] | profile NAME | cluster NAME]",
 		Short: "Write what is wanted again",
 		Long: "Undo what others have done to releases and objects, such as a `helm rollback`, an edit or a deletion.\n" +
 			"What is as wanted is not written. With no argument it covers the fleet.",
@@ -191,6 +189,11 @@ func (a *app) redoCommand(event contract.Type, describe func([]contract.Result) 
 	var waiting waitFlags
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withClient(func(c *client.Client) error {
+			if event == contract.TypeRetry && !flags.all {
+				if name := promotionArgument(cmd.Context(), c, args, flags.namespace, aCluster); name != "" {
+					return a.retryPromotion(cmd.Context(), c, name, waiting)
+				}
+			}
 			scope, err := flags.read(args, flags.finder(cmd.Context(), c))
 			if err != nil {
 				return err
@@ -216,17 +219,29 @@ func describeRedeployments(results []contract.Result) string {
 }
 
 func describeRetries(results []contract.Result) string {
-	pairs := 0
+	var pairs, clusters, runs int
 	for _, result := range results {
-		if result.Object.Kind == api.KindClusterSummary {
+		switch {
+		case result.Object.Kind == api.KindClusterSummary:
 			pairs++
+		case result.Object.Kind == api.KindClusterPromotion:
+			runs++
+		case result.Object.Kind.IsCluster():
+			clusters++
 		}
 	}
-	switch {
-	case len(results) == 0:
+	if len(results) == 0 {
 		return "Nothing has failed."
-	case pairs == len(results):
-		return fmt.Sprintf("retrying %s", count(pairs, "failed deployment"))
 	}
-	return fmt.Sprintf("retrying %s and %s", count(pairs, "failed deployment"), count(len(results)-pairs, "unreachable cluster"))
+	var parts []string
+	if pairs > 0 || runs == 0 {
+		parts = append(parts, count(pairs, "failed deployment"))
+	}
+	if clusters > 0 {
+		parts = append(parts, count(clusters, "unreachable cluster"))
+	}
+	if runs > 0 {
+		parts = append(parts, count(runs, "promotion"))
+	}
+	return "retrying " + joinSome(" and ", parts...)
 }

@@ -21,7 +21,7 @@ func (a *app) traceChanges(cmd *cobra.Command) {
 	for _, each := range cmd.Commands() {
 		a.traceChanges(each)
 	}
-	changing := []string{"apply", "delete", "label", "annotate", "add", "approve", "rollback", "retry", "redeploy", "pause", "resume"}
+	changing := []string{"apply", "delete", "label", "annotate", "add", "approve", "rollback", "retry", "redeploy", "pause", "resume", "promote", "abort"}
 	run := cmd.RunE
 	if run == nil || !slices.Contains(changing, cmd.Name()) {
 		return
