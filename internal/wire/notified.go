@@ -72,6 +72,8 @@ type Outbox struct {
 	Verdicts uint64 `json:"verdicts,omitempty"`
 	// Rolling are the profiles that a notice has called ready on some clusters, and none has since on all.
 	Rolling []api.Key `json:"rolling,omitempty"`
+	// Promotions has the time of the last milestone that has had its notice, by the promotion's name.
+	Promotions map[string]time.Time `json:"promotions,omitempty"`
 }
 
 // PendingNotice is a notice that is yet to be published.

@@ -36,6 +36,18 @@ type PromotionRunSpec struct {
 	Warnings []string   `json:"warnings,omitempty"`
 	// History has the last runs, from the oldest.
 	History []PastRun `json:"history,omitempty"`
+	// Milestones has the last steps that make notices, from the oldest.
+	Milestones []Milestone `json:"milestones,omitempty"`
+}
+
+// StageNamed returns a stage that no run has reached if there is none of the name.
+func (r *PromotionRunSpec) StageNamed(name string) StageRun {
+	for _, stage := range r.Stages {
+		if stage.Name == name {
+			return stage
+		}
+	}
+	return StageRun{Name: name, Step: StageWaiting}
 }
 
 // RunPhase is where a run stands as a whole.

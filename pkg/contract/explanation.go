@@ -31,6 +31,8 @@ type Explanation struct {
 	// Unplanned says that the last change of the profile or the cluster is not planned yet.
 	Unplanned bool  `json:"unplanned,omitempty"`
 	Match     Match `json:"match"`
+	// Stage is set for a profile that a promotion has generated.
+	Stage *StageExplanation `json:"stage,omitempty"`
 	// PulledInBy has a chain for each profile on the cluster that depends on this one. If app matches the cluster and
 	// depends on dns, which depends on cni, then the chain for cni is [dns, app].
 	PulledInBy [][]api.Key `json:"pulledInBy,omitempty"`

@@ -20,6 +20,13 @@ const (
 	TypeChangeRefused    Type = "dev.tender.change.refused.v1"
 	TypeRemovalHeld      Type = "dev.tender.removal.held.v1"
 	TypeRemovalDone      Type = "dev.tender.removal.done.v1"
+
+	TypePromotionStarted    Type = "dev.tender.promotion.started.v1"
+	TypeStagePassed         Type = "dev.tender.promotion.stage.passed.v1"
+	TypePromotionAwaiting   Type = "dev.tender.promotion.awaiting.v1"
+	TypePromotionFailed     Type = "dev.tender.promotion.failed.v1"
+	TypePromotionRolledBack Type = "dev.tender.promotion.rolledback.v1"
+	TypePromotionCompleted  Type = "dev.tender.promotion.completed.v1"
 )
 
 // NoticeSubject is where notices of a type are stored, such as tender.notice.unit.failed.
@@ -52,6 +59,12 @@ func Notices() []NoticeDescription {
 		describeNotice[RefusalNotice](TypeChangeRefused, "Events of one sender were refused, for one kind of reason"),
 		describeNotice[RemovalNotice](TypeRemovalHeld, "Removals wait for approval"),
 		describeNotice[CleanupNotice](TypeRemovalDone, "Objects that were no longer wanted have been deleted, or left in place"),
+		describeNotice[PromotionNotice](TypePromotionStarted, "A revision of a promotion has started its run"),
+		describeNotice[PromotionNotice](TypeStagePassed, "A revision has passed a stage"),
+		describeNotice[PromotionNotice](TypePromotionAwaiting, "A revision waits for approval to leave a stage"),
+		describeNotice[PromotionNotice](TypePromotionFailed, "A revision has failed in a stage"),
+		describeNotice[PromotionNotice](TypePromotionRolledBack, "Every stage that a revision had reached has gone back"),
+		describeNotice[PromotionNotice](TypePromotionCompleted, "A revision has passed every stage"),
 	}
 }
 

@@ -92,6 +92,8 @@ type ProgressQuery struct {
 	// Probe first probes those of the clusters that seem done, in case one has been rebuilt. Set it only in the first
 	// question of a wait.
 	Probe bool `json:"probe,omitempty"`
+	// Aborted counts a promotion that is rolled back as done. Otherwise it counts as failed.
+	Aborted bool `json:"aborted,omitempty"`
 }
 
 // Progress answers a ProgressQuery.
@@ -112,6 +114,9 @@ type Progress struct {
 	More        int           `json:"more,omitempty"`
 	// Unmatched lists the profiles among ProgressQuery.Objects that no cluster gets.
 	Unmatched []api.Key `json:"unmatched,omitempty"`
+	// Promotions are those that were asked about. A run is done once it has completed, or awaits an approval or a
+	// window. One that is halted or rolled back makes the whole answer Stuck.
+	Promotions []PromotionProgress `json:"promotions,omitempty"`
 }
 
 // Outstanding is a unit that is not done. With no unit name it stands for a whole profile, and with no profile

@@ -97,8 +97,12 @@ type FindingKind string
 const (
 	// FindingAwaitsApproval is for removals that wait for `tender approve`.
 	FindingAwaitsApproval FindingKind = "Held"
-	FindingFailed         FindingKind = "Failed"
-	FindingUnreachable    FindingKind = "Unreachable"
+	// FindingPromotionFailed is for a run that is halted or goes back, and FindingPromotionAwaits for one that waits
+	// for `tender promote`. Their clusters are those of the run's stage, which may have none.
+	FindingPromotionFailed FindingKind = "PromotionFailed"
+	FindingPromotionAwaits FindingKind = "AwaitsPromotion"
+	FindingFailed          FindingKind = "Failed"
+	FindingUnreachable     FindingKind = "Unreachable"
 	// FindingStuck is for a prerequisite that does not exist, and a shard with no worker.
 	FindingStuck    FindingKind = "Stuck"
 	FindingNotReady FindingKind = "NotReady"

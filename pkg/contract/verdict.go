@@ -63,6 +63,7 @@ func (v Verdict) Work() (query ProgressQuery) {
 		if result.Effect != Unchanged && result.Effect != NotFound {
 			query.Change = v.Change
 		}
+		query.Aborted = query.Aborted || result.Effect == Aborted
 	}
 	return query
 }

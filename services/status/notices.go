@@ -29,6 +29,7 @@ type notifier struct {
 	id      string
 	outbox  *notify.Outbox
 	batcher *notify.Batcher
+	told    notify.Told
 
 	mu       sync.Mutex
 	refusals *notify.Refusals
@@ -57,7 +58,7 @@ func runNotifier(ctx context.Context, r *replica, t *team) error {
 	}
 	n := &notifier{
 		replica: r, team: t, id: rand.Text(), outbox: outbox, wake: func() {},
-		batcher: notify.NewBatcher(record.Rolling), refusals: notify.NewRefusals(record.Verdicts),
+		batcher: notify.NewBatcher(record.Rolling), refusals: notify.NewRefusals(record.Verdicts), told: record.Promotions,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -118,7 +119,7 @@ func (n *notifier) awaitNews(ctx context.Context, seen contract.Position) {
 
 // nextRound also returns the position up to which all news is in the round, or waits.
 func (n *notifier) nextRound(ctx context.Context) (round notify.Round, seen contract.Position, err error) {
-	surveys, err := survey.onAll(ctx, n.replica, n.team, newsRequest{Notifier: n.id, Profiles: n.batcher.Profiles()})
+	surveys, err := survey.onAll(ctx, n.replica, n.team, newsRequest{Notifier: n.id, Profiles: n.batcher.Profiles(), Told: n.told})
 	if err != nil {
 		return round, seen, err
 	}
@@ -133,18 +134,23 @@ func (n *notifier) nextRound(ctx context.Context) (round notify.Round, seen cont
 			return round, seen, err
 		}
 	}
-	return n.batcher.Round(due, drafts, time.Now()), seen, nil
+	round = n.batcher.Round(due, drafts, time.Now())
+	milestones, told := n.told.Tell(surveys, time.Now())
+	round.Notices, round.Promotions, n.told = append(round.Notices, milestones...), told, told
+	return round, seen, nil
 }
 
 type newsRequest struct {
 	Notifier string
 	Profiles []api.Key
+	Told     notify.Told
 	Due      notify.Due
 }
 
 var survey = call[newsRequest, notify.Survey]{"survey", func(ctx context.Context, h *holding, asked newsRequest) (found notify.Survey, err error) {
 	err = h.collect(ctx, asked.Notifier, func() bool {
 		found = h.collector.Survey(asked.Profiles)
+		found.Untold = asked.Told.Untold(h.fleet)
 		return true
 	})
 	return found, err

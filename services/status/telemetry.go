@@ -23,7 +23,7 @@ func foldSpans(ctx context.Context, segment *wire.Segment) (spans []telemetry.Sp
 	return spans
 }
 
-// scrapeLimit is how long each gauge waits for the other replicas. All five fit into Prometheus's usual timeout.
+// scrapeLimit is how long each gauge waits for the other replicas. The five that do so fit into Prometheus's usual timeout.
 const scrapeLimit = 1500 * time.Millisecond
 
 // observeAnswer reports a gauge of the whole fleet at each scrape, until ctx ends. It reports nothing while a part is missing.
@@ -75,6 +75,36 @@ func observe(ctx context.Context, r *replica) {
 			backlog[shard.Name] = shard.Backlog
 		}
 		reportEach(report, backlog)
+	})
+	observePromotions(ctx, r)
+}
+
+// observePromotions asks no other replica, since every share has all the stored objects.
+func observePromotions(ctx context.Context, r *replica) {
+	gauge := func(name, help string, labels []string, read func(telemetry.Report, []*fold.Promotion)) {
+		context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
+			r.mu.Lock()
+			h := r.current
+			r.mu.Unlock()
+			var all []*fold.Promotion
+			h.locked(func() { all = h.fleet.Desired.Promotions() })
+			read(report, all)
+		}))
+	}
+	gauge("promotions", "Promotions, by the phase of their latest run.", []string{"phase"}, func(report telemetry.Report, all []*fold.Promotion) {
+		counts := map[api.RunPhase]int{api.RunProgressing: 0, api.RunCompleted: 0, api.RunHalted: 0, api.RunRollingBack: 0, api.RunRolledBack: 0}
+		for _, p := range all {
+			counts[p.Run.Phase]++
+		}
+		reportEach(report, counts)
+	})
+	labels := []string{"promotion", "stage", "step"}
+	gauge("promotion_stage_revision", "The revision that each stage of a promotion has, with its step.", labels, func(report telemetry.Report, all []*fold.Promotion) {
+		for _, p := range all {
+			for _, stage := range p.Run.Stages {
+				report(float64(stage.Revision), p.Object.Name, stage.Name, string(stage.Step))
+			}
+		}
 	})
 }
 

@@ -72,7 +72,9 @@ func Find(f fold.View, q Filter) Page {
 }
 
 // addsUp is true of the kinds whose status is a sum over clusters. Every fold lists each such object, with its part.
-func addsUp(kind api.Kind) bool { return kind.IsProfile() || kind == api.KindClusterGroup }
+func addsUp(kind api.Kind) bool {
+	return kind.IsProfile() || kind == api.KindClusterGroup || kind == api.KindClusterPromotion
+}
 
 func itemOf(f fold.View, q Filter, e *entry) item {
 	it := item{Place: e.Place}
@@ -81,6 +83,8 @@ func itemOf(f fold.View, q Filter, e *entry) item {
 		it.Profile = partOfProfile(f, stored, q.Brief)
 	case *api.ClusterGroup:
 		it.Group = partOfGroup(f, stored)
+	case *api.ClusterPromotion:
+		it.Promotion = partOfPromotion(f, stored)
 	case nil:
 		it.Object = wire.Canonical(reported(f, q.Kind, e))
 	default:

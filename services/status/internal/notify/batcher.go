@@ -2,8 +2,8 @@
 //
 // News is any way in which a cluster differs from the stored record of what notices have said of it. Each fold has a
 // Collector, which finds its clusters' news. The one Batcher makes one notice of the same news in all folds, and
-// Refusals does that for refused events. The Outbox stores the notices together with the new record, and only then
-// publishes them.
+// Refusals does that for refused events. Told makes one of each milestone of a promotion. The Outbox stores the notices
+// together with the new record, and only then publishes them.
 package notify
 
 import (
@@ -165,8 +165,9 @@ type Round struct {
 	Notices []wire.PendingNotice
 	// Notified has the partitions of the record that have changed. They must not be edited.
 	Notified map[int]wire.Notified
-	// Rolling is as in wire.Outbox.
-	Rolling []api.Key
+	// Rolling and Promotions are as in wire.Outbox.
+	Rolling    []api.Key
+	Promotions Told
 }
 
 // Round makes the notices of each fold's draft, and counts them as sent.

@@ -23,10 +23,11 @@ type Outbox struct {
 	last uint64
 }
 
-// Record is where earlier notices have left off. Rolling and Verdicts are as in wire.Outbox.
+// Record is where earlier notices have left off. Its fields are as in wire.Outbox.
 type Record struct {
-	Rolling  []api.Key
-	Verdicts uint64
+	Rolling    []api.Key
+	Verdicts   uint64
+	Promotions Told
 }
 
 // LoadNotified reads what earlier notices have said of the clusters of some partitions.
@@ -55,11 +56,14 @@ func load[T any](ctx context.Context, b *bus.Bus, log *slog.Logger, subjects []s
 func OpenOutbox(ctx context.Context, b *bus.Bus, log *slog.Logger) (*Outbox, Record, error) {
 	var record Record
 	var stored wire.Outbox
-	last, err := load(ctx, b, log, []string{wire.OutboxSubject}, wire.TypeOutbox, func(outbox *wire.Outbox) { stored = *outbox })
+	last, err := load(ctx, b, log, []string{wire.OutboxSubject}, wire.TypeOutbox, func(outbox *wire.Outbox) {
+		stored, record.Promotions = *outbox, Told{}
+	})
 	if err != nil {
 		return nil, record, err
 	}
 	record.Rolling = stored.Rolling
+	maps.Copy(record.Promotions, stored.Promotions)
 	o := &Outbox{bus: b, last: last}
 	if err := o.publish(ctx, stored); err != nil {
 		return nil, record, err
@@ -80,7 +84,7 @@ func (o *Outbox) Send(ctx context.Context, round Round, verdicts uint64) error {
 	if err != nil {
 		return err
 	}
-	outbox := wire.Outbox{Notices: round.Notices, After: after, Verdicts: verdicts, Rolling: round.Rolling}
+	outbox := wire.Outbox{Notices: round.Notices, After: after, Verdicts: verdicts, Rolling: round.Rolling, Promotions: round.Promotions}
 	for i := range outbox.Notices {
 		outbox.Notices[i].ID = rand.Text()
 	}

@@ -34,6 +34,7 @@ func explain(f fold.View, query contract.ExplanationQuery) (contract.Explanation
 		return e, err
 	}
 	e.Match = match(&f.Desired.Catalog, query.Profile, c)
+	explainStage(f, &e, c)
 	e.Unplanned = f.Desired.Unplanned[query.Profile] != 0 || f.Desired.Unplanned[c.Key] != 0
 	at, has := c.Position(query.Profile)
 	if !has || c.Cells[at].State == api.StateRemoved {

@@ -16,7 +16,8 @@ const (
 )
 
 var findingOrder = []contract.FindingKind{
-	contract.FindingAwaitsApproval, contract.FindingFailed, contract.FindingUnreachable, contract.FindingStuck,
+	contract.FindingAwaitsApproval, contract.FindingPromotionFailed, contract.FindingPromotionAwaits,
+	contract.FindingFailed, contract.FindingUnreachable, contract.FindingStuck,
 	contract.FindingNotReady, contract.FindingPaused, contract.FindingOrphaned, contract.FindingTwin,
 }
 

@@ -45,7 +45,7 @@ func partOfOverview(f fold.View, query contract.OverviewQuery) (*overviewPart, e
 	if err != nil {
 		return nil, err
 	}
-	part.Tally, part.Findings = sum.Tally, findingsOf(f, sum, query.Of, limit)
+	part.Tally, part.Findings = sum.Tally, append(findingsOf(f, sum, query.Of, limit), promotionFindings(f, query.Of)...)
 	return part, nil
 }
 

@@ -53,6 +53,7 @@ type progressPart struct {
 	Stuck      bool
 	AwaitSlots []api.Key
 	StuckSlots map[api.Key]int
+	Runs       []runProgress
 }
 
 type line struct {
@@ -96,6 +97,7 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 		p.Unplanned = change
 	}
 	p.Fetching = slices.DeleteFunc(slices.Clone(f.Desired.Fetching), func(source api.Key) bool { return !s.reads(source) })
+	p.Runs = s.runs(query)
 	p.addLines(backlogs)
 	if f.Desired.AllPlanned() && len(p.Fetching) == 0 {
 		p.findStuck(f, backlogs, asked.Slots)
@@ -135,7 +137,9 @@ func mergeProgress(_ ProgressQuery, b basis, parts []progressPart) (answer Progr
 	p := &answer.Progress
 	p.Position, p.Unmatched = b.position, parts[0].Unmatched
 	notes := plannerNotes(parts)
-	lines, count := notes, len(notes)
+	runs, ofRuns, runMoves, runFailed := mergeRuns(parts)
+	p.Promotions = runs
+	lines, count := slices.Concat(notes, ofRuns), len(notes)+len(ofRuns)
 	for _, part := range parts {
 		p.Clusters += part.Clusters
 		p.Skipped += part.Skipped
@@ -151,8 +155,12 @@ func mergeProgress(_ ProgressQuery, b basis, parts []progressPart) (answer Progr
 		p.Outstanding = append(p.Outstanding, shown.Line)
 	}
 	p.More, p.Done = count-len(p.Outstanding), count == 0
-	// A slot that is on its way from one fold to another would be seen in neither.
-	if !p.Done && len(notes) == 0 && b.samePlans {
+	switch {
+	case p.Done || len(notes) > 0:
+	case runFailed:
+		p.Stuck = true
+	// A run that is under way judges its own failures. A slot that is on its way from one fold to another would be seen in neither.
+	case !runMoves && b.samePlans:
 		p.Stuck, answer.Slots = mergeStuck(parts)
 	}
 	return answer

@@ -23,6 +23,9 @@ type scope struct {
 	profiles []*fold.Profile
 	// everyProfile says that all profiles are named, and summaries that some ClusterSummary is.
 	everyProfile, summaries bool
+	// promotions are those that are asked about. The failures of their tolerant profiles are not.
+	promotions []*fold.Promotion
+	tolerant   []api.Key
 }
 
 func newScope(f fold.View, query contract.ProgressQuery) *scope {
@@ -31,9 +34,11 @@ func newScope(f fold.View, query contract.ProgressQuery) *scope {
 		s.named[key] = true
 		s.summaries = s.summaries || key.Kind == api.KindClusterSummary
 	}
+	s.addPromotions(query)
 	if len(s.named) == 0 {
 		return s
 	}
+	s.everyProfile = len(s.tolerant) == 0
 	for key, profile := range f.Totals.Profiles {
 		asked := s.named[key] || s.summaries || s.change != 0 && profile.Changes[s.change] > 0
 		for digest := range profile.Revisions {
@@ -134,7 +139,7 @@ func (s *scope) cells(c *fold.Cluster) (positions []int, all bool) {
 	}
 	var needs []need
 	for _, profile := range s.profiles {
-		if at, has := profile.Positions[c]; has && s.includes(c.Key, c.Cells[at].Job) {
+		if at, has := profile.Positions[c]; has && s.includes(c.Key, c.Cells[at].Job) && !s.tolerates(c, &c.Cells[at]) {
 			if needs == nil {
 				needs = make([]need, len(c.Cells))
 			}
