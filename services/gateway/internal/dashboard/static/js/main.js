@@ -13,6 +13,7 @@ import {group} from './pages/group.js';
 import {matrix} from './pages/matrix.js';
 import {overview} from './pages/overview.js';
 import {profile} from './pages/profile.js';
+import {promotions} from './pages/promotions.js';
 import {noSuchPage, refused} from './pages/refused.js';
 import {signInPage} from './pages/sign-in.js';
 import {units} from './pages/units.js';
@@ -20,7 +21,7 @@ import {workers} from './pages/workers.js';
 import {currentRoute} from './route.js';
 import {openSession, session, signOut} from './session.js';
 
-const pages = new Map(Object.entries({overview, matrix, graph, workers, cluster, group, profile, units}));
+const pages = new Map(Object.entries({overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions}));
 const app = document.getElementById('app');
 
 let route, page, feed, token;
