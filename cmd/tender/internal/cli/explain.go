@@ -44,7 +44,7 @@ func (a *app) explainCommand() *cobra.Command {
 				cluster, errCluster := aCluster.find(cmd.Context(), c, args[1], namespace)
 				if errProfile != nil && errCluster == nil {
 					if name := promotionArgument(cmd.Context(), c, args[:1], namespace); name != "" {
-						profile, errProfile = a.explainStage(cmd.Context(), c, name, cluster, output)
+						profile, errProfile = stageProfileOf(cmd.Context(), c, name, cluster)
 					}
 				}
 				if err := errors.Join(errProfile, errCluster); err != nil {
@@ -71,6 +71,9 @@ func (p *page) explanation(e contract.Explanation) {
 	}
 	p.gap()
 	p.match(e.Match)
+	if e.Stage != nil {
+		p.sentence(0, "Promotion: %s", e.Stage.Summary)
+	}
 	for _, chain := range e.PulledInBy {
 		names := make([]string, len(chain))
 		for i, key := range chain {

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -145,51 +143,10 @@ func (a *app) abort(ctx context.Context, c *client.Client, v promotionView, flag
 	if err := a.goAhead(ctx, flags, fmt.Sprintf("Roll revision %d back", request.Revision)); err != nil {
 		return err
 	}
-	if _, err := submit(ctx, c, client.NewRequest(contract.TypeAbort, request)); err != nil {
+	verdict, err := submit(ctx, c, client.NewRequest(contract.TypeAbort, request))
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(a.stdout, "%s: revision %d is aborted\n", shortName(api.KeyOf(&v.Promotion)), request.Revision)
-	if !flags.waiting.wait {
-		return nil
-	}
-	return a.awaitRollback(ctx, c, request, flags.waiting.timeout)
-}
-
-// awaitRollback is not awaitChange, to which a run that is rolled back has failed.
-func (a *app) awaitRollback(ctx context.Context, c *client.Client, aborted contract.AbortRequest, timeout time.Duration) error {
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	pace := pacer{stderr: a.stderr}
-	for {
-		run, err := readOne[api.PromotionRun](ctx, c, api.KindPromotionRun, aborted.Promotion)
-		state := oneLine(joinSome(": ", runWords(run.Spec), run.Spec.Message))
-		switch {
-		case errors.Is(err, client.ErrDenied):
-			return err
-		case err != nil:
-			state = err.Error()
-		case run.Spec.Revision == aborted.Revision && run.Spec.Phase == api.RunRolledBack:
-			fmt.Fprintln(a.stdout, "Done:", state)
-			return nil
-		case run.Spec.Revision != aborted.Revision || run.Spec.Phase != api.RunRollingBack:
-			return fmt.Errorf("not rolled back: %s", state)
-		}
-		if !pace.next(limited, err) {
-			return errors.Join(ctx.Err(), fmt.Errorf("not done after %s: %s", timeout, state))
-		}
-	}
-}
-
-// retryPromotion retries the profile of the stage that the run is at, which also starts a failed run anew.
-func (a *app) retryPromotion(ctx context.Context, c *client.Client, argument string, waiting waitFlags) error {
-	v, err := readPromotion(ctx, c, argument)
-	if err != nil {
-		return err
-	}
-	verdict, err := submit(ctx, c, client.NewRequest(contract.TypeRetry, api.Scope{Profile: api.StageProfile(v.Promotion.Name, v.Run.Stage)}))
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(a.stdout, describeRetries(verdict.Results))
-	return a.awaitChange(ctx, c, verdict, waiting)
+	return a.awaitChange(ctx, c, verdict, flags.waiting)
 }

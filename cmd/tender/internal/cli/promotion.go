@@ -138,8 +138,8 @@ func (a *app) promotionStatus(ctx context.Context, c *client.Client, argument st
 	return err
 }
 
-// explainStage says which stage a cluster is in, and returns the profile that there is to explain.
-func (a *app) explainStage(ctx context.Context, c *client.Client, promotion string, cluster api.Key, output format) (api.Key, error) {
+// stageProfileOf returns the profile of the stage that a cluster is in.
+func stageProfileOf(ctx context.Context, c *client.Client, promotion string, cluster api.Key) (api.Key, error) {
 	v, err := readPromotion(ctx, c, promotion)
 	if err != nil {
 		return api.Key{}, err
@@ -152,13 +152,8 @@ func (a *app) explainStage(ctx context.Context, c *client.Client, promotion stri
 	if stage == "" {
 		return api.Key{}, fmt.Errorf("no stage of %s selects %s, whose labels are {%s}", promotion, cluster, labels.Set(overview.Cluster.Labels))
 	}
-	run := oneLine(joinSome(": ", runWords(v.Run), v.Run.Message))
-	has := v.stageRun(stage).Revision
-	if has == 0 {
-		return api.Key{}, fmt.Errorf("%s is in the stage %s, which no run has reached; %s", cluster, stage, run)
-	}
-	if output.tabular() {
-		fmt.Fprintf(a.stdout, "%s is in the stage %s, which has revision %d.\n%s: %s\n\n", cluster, stage, has, api.KeyOf(&v.Promotion), run)
+	if v.stageRun(stage).Revision == 0 {
+		return api.Key{}, fmt.Errorf("%s is in the stage %s, which no run has reached; %s", cluster, stage, runWords(v.Run))
 	}
 	return api.StageProfile(promotion, stage), nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -19,6 +20,10 @@ func runWords(run api.PromotionRunSpec) string {
 		return fmt.Sprintf("revision %d is %s", run.Revision, run.Phase)
 	}
 	return fmt.Sprintf("revision %d is %s at the stage %s", run.Revision, run.Phase, run.Stage)
+}
+
+func isOfPromotion(f contract.Finding) bool {
+	return f.Kind == contract.FindingPromotionFailed || f.Kind == contract.FindingPromotionAwaits
 }
 
 func (p *page) promotion(v promotionView) {
@@ -49,6 +54,8 @@ func (p *page) promotion(v promotionView) {
 		p.sentence(0, "Warning: %s", warning)
 	}
 	for _, overview := range v.Profiles {
+		// The lines above say what these would.
+		overview.Findings = slices.DeleteFunc(slices.Clone(overview.Findings), isOfPromotion)
 		p.findings(overview)
 	}
 	p.gap()

@@ -20,6 +20,11 @@ const (
 	screenNames    = 3
 )
 
+// findingHeadings has the kinds whose names do not read well as they are.
+var findingHeadings = map[contract.FindingKind]string{
+	contract.FindingNotReady: "Not ready", contract.FindingPromotionFailed: "Failed promotions", contract.FindingPromotionAwaits: "Promotions at a gate",
+}
+
 func (p *page) overview(o contract.Overview) {
 	if o.Of == (api.Key{}) && o.Clusters.Total == 0 && len(o.Profiles)+len(o.Groups) == 0 {
 		p.sentence(0, "The fleet is empty. Begin with `tender cluster add`.")
@@ -124,7 +129,7 @@ func (p *page) findings(o contract.Overview) {
 			continue
 		}
 		p.gap()
-		p.line(0, "%s", cmp.Or(map[contract.FindingKind]string{contract.FindingNotReady: "Not ready"}[kind], string(kind)))
+		p.line(0, "%s", cmp.Or(findingHeadings[kind], string(kind)))
 		shown := p.rowsToShow(len(these), screenFindings)
 		for _, f := range these[:shown] {
 			p.finding(f, o.Cluster != nil)
@@ -136,6 +141,11 @@ func (p *page) findings(o contract.Overview) {
 }
 
 func (p *page) finding(f contract.Finding, ofOneCluster bool) {
+	if isOfPromotion(f) {
+		// Its message names the stage, which may have no cluster to give as an example.
+		p.wrapped(2, f.Message)
+		return
+	}
 	what := displayNames(f.Profiles, f.ProfileCount, screenNames)
 	unit := f.Examples[0].Unit
 	var clusters []api.Key

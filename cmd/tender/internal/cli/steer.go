@@ -189,12 +189,14 @@ func (a *app) redoCommand(event contract.Type, describe func([]contract.Result) 
 	var waiting waitFlags
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withClient(func(c *client.Client) error {
-			if event == contract.TypeRetry && !flags.all {
-				if name := promotionArgument(cmd.Context(), c, args, flags.namespace, aCluster); name != "" {
-					return a.retryPromotion(cmd.Context(), c, name, waiting)
-				}
+			var scope api.Scope
+			var err error
+			find := flags.finder(cmd.Context(), c)
+			if name := promotionArgument(cmd.Context(), c, args, flags.namespace, aCluster); name != "" && event == contract.TypeRetry && !flags.all {
+				scope.Profile, err = find(aPromotion, name)
+			} else {
+				scope, err = flags.read(args, find)
 			}
-			scope, err := flags.read(args, flags.finder(cmd.Context(), c))
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -101,6 +102,12 @@ func notDone(progress contract.Progress, after time.Duration, remark string) err
 func (a *app) printDone(progress contract.Progress, took time.Duration) {
 	for _, profile := range progress.Unmatched {
 		fmt.Fprintf(a.stderr, "warning: %s matches no cluster\n", profile)
+	}
+	for _, promotion := range progress.Promotions {
+		fmt.Fprintln(a.stdout, oneLine(promotion.Summary))
+		if promotion.Step == api.StageAwaitingApproval && !strings.Contains(promotion.Summary, "tender promote") {
+			fmt.Fprintf(a.stdout, "To let it go on: tender promote %s\n", promotion.Promotion)
+		}
 	}
 	fmt.Fprintf(a.stdout, "Done in %s: %s\n", took.Round(10*time.Millisecond), progressSummary(progress))
 }

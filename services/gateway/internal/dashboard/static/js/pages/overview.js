@@ -13,6 +13,8 @@ const mostNotices = 6;
 const noticeStates = {
   'unit.failed': 'Failed', 'unit.recovered': 'Ready', 'profile.completed': 'Ready', 'drift.repaired': 'Progressing',
   'cluster.down': 'Unreachable', 'cluster.up': 'Ready', 'change.refused': 'NotReady', 'removal.held': 'Held',
+  'promotion.started': 'Progressing', 'promotion.stage.passed': 'Ready', 'promotion.awaiting': 'AwaitsPromotion',
+  'promotion.failed': 'Failed', 'promotion.rolledback': 'PromotionFailed', 'promotion.completed': 'Ready',
 };
 
 function headline({total, ready, unreachable}) {
@@ -23,7 +25,7 @@ function headline({total, ready, unreachable}) {
 }
 
 function notice({id, type, time, data}) {
-  const about = data.profile ?? data.units?.[0]?.profile ?? (data.clusterCount === 1 && data.clusters[0]);
+  const about = data.promotion ?? data.profile ?? data.units?.[0]?.profile ?? (data.clusterCount === 1 && data.clusters[0]);
   return h('li', {key: id}, mark(noticeStates[type.replace(/^dev\.tender\.|\.v\d+$/g, '')] ?? 'Unknown'),
     h('div', h(about ? 'a.summary' : 'p.summary', {href: about && linkTo(about), title: data.summary}, data.summary), h('small', when(time))));
 }

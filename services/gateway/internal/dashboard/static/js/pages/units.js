@@ -7,7 +7,7 @@ import {card, columns, empty, heading, link, message, unplanned} from '../parts/
 import {commands} from '../parts/copy.js';
 import {profileTags} from '../parts/lists.js';
 import {unitCard} from '../parts/unit.js';
-import {linkToUnits} from '../route.js';
+import {linkTo, linkToUnits} from '../route.js';
 import {badge, mark, stateOf} from '../states.js';
 
 function blockersCard({blockers, cluster, nextRetry}) {
@@ -22,11 +22,12 @@ function blockersCard({blockers, cluster, nextRetry}) {
   return card('What it waits for', '', h('ol.timeline.chain', blockers.map(step)));
 }
 
-function matchCard({match, pulledInBy, cluster, state}) {
+function matchCard({match, stage, pulledInBy, cluster, state}) {
   const requirement = ({term, met, label, value}) => h('li', h('span.named', badge(met ? 'Ready' : 'Failed', met ? 'Met' : 'Not met'), h('code', term)),
     h('small', value === undefined ? `The cluster has no label ${label}.` : `The cluster has ${label}=${value}.`));
   const chain = keys => h('li', 'Needed by ', joined(keys.map(key => link(key, linkToUnits(key, cluster))), ', for '));
-  return card(state ? 'Why it is here' : 'Why it is not here', '', h('ul.rows.reasons', h('li.said', match.reason), match.requirements?.map(requirement), pulledInBy?.map(chain)));
+  return card(state ? 'Why it is here' : 'Why it is not here', '', h('ul.rows.reasons', h('li.said', match.reason), match.requirements?.map(requirement), pulledInBy?.map(chain),
+    stage && h('li.said', h('a', {href: linkTo(`ClusterPromotion/${stage.run.promotion}`)}, stage.summary))));
 }
 
 function view({query}, answer) {

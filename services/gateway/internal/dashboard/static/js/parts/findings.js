@@ -27,8 +27,9 @@ export const bannerExtras = overview => ({
 
 function reach(finding) {
   return h('p.reach',
-    finding.profiles && [some(finding.profiles.map(key => link(key)), finding.profileCount), ' on '],
-    some(finding.examples.map(exampleLink), finding.clusterCount));
+    finding.profiles && [some(finding.profiles.map(key => link(key)), finding.profileCount), finding.clusterCount > 0 && ' on '],
+    some(finding.examples?.map(exampleLink) ?? [], finding.clusterCount),
+    finding.kind.includes('Promotion') && [' · ', h('a', {href: linkTo('promotions')}, 'Promotions')]);
 }
 
 function banner(state, title, ...body) {
