@@ -132,6 +132,7 @@ func checkMetadata(c *fields.Checker, o api.Object) {
 	labels := field.NewPath("metadata", "labels")
 	c.Labels(labels, o.GetLabels())
 	c.Annotations(field.NewPath("metadata", "annotations"), o.GetAnnotations())
+	checkRolloutOrder(c, o)
 	if kind := api.KeyOf(o).Kind; !kind.IsProfile() && kind != api.KindEventTrigger {
 		return
 	}

@@ -27,6 +27,8 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 		checkEventSource(c, &object.Spec)
 	case *api.Cluster:
 		checkCluster(c, &object.Spec)
+	case *api.Set:
+		rules.checkSet(c, &object.Spec)
 	case *api.ClusterGroup:
 		c.Selector(field.NewPath("spec", "selector"), object.Spec.Selector)
 	case *api.Token:
@@ -56,7 +58,7 @@ func appliedKinds() []api.Kind {
 // unsupportedKinds are real kinds of Sveltos and Flux, which must not be taken for misspellings.
 func unsupportedKinds() []api.Kind {
 	return []api.Kind{
-		"ClusterSet", "Set", "EventReport",
+		"EventReport",
 		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
 		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}
@@ -98,15 +100,11 @@ func refuseKind(c *fields.Checker, kind api.Kind, content map[string]any) {
 // unsupportedFields lists the fields that Sveltos or Flux has in a struct and Tender lacks, with what each one asks for.
 func unsupportedFields(structure reflect.Type) map[string]string {
 	switch structure {
-	case reflect.TypeFor[api.ProfileSpec]():
-		return map[string]string{"setRefs": "choosing clusters through a ClusterSet or Set"}
 	case reflect.TypeFor[api.EventSourceSpec]():
 		return map[string]string{
 			"resourceSelectors":   "resourceSelectors, which make events of Kubernetes resources; use messagingMatchCriteria",
 			"aggregatedSelection": "aggregatedSelection, which narrows resourceSelectors",
 		}
-	case reflect.TypeFor[api.EventTriggerSpec]():
-		return map[string]string{"clusterSetRefs": "choosing source clusters through a ClusterSet"}
 	case reflect.TypeFor[api.HelmChart]():
 		return map[string]string{
 			"signatureVerification":  "checking a chart's signature",

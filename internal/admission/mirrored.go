@@ -29,7 +29,7 @@ func AdmitMirrored(m wire.Mirrored) (api.Object, error) {
 		cluster.Spec.KubeconfigName, cluster.Spec.KubeconfigKeyName = m.Key.Name+"-kubeconfig", "value"
 		cluster.Spec.Paused, _, _ = unstructured.NestedBool(live.Object, "spec", "paused")
 		cluster.Status.ClusterAPI = &api.ClusterAPI{Cluster: withoutWriteMarks(m.Object), Infrastructure: withoutWriteMarks(m.Infrastructure), ControlPlane: withoutWriteMarks(m.ControlPlane)}
-		return cluster, nil
+		return admitCAPICluster(cluster)
 	case api.KindGitRepository, api.KindOCIRepository, api.KindBucket:
 		if source := publishedByFlux(m, head); source != nil {
 			return source, nil

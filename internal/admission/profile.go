@@ -33,6 +33,7 @@ func (p profileRules) checkProfileAt(c *fields.Checker, at *field.Path, spec *ap
 	for i := range spec.ClusterRefs {
 		p.checkClusterRef(c, at.Child("clusterRefs").Index(i), &spec.ClusterRefs[i])
 	}
+	checkSetRefs(c, at.Child("setRefs"), spec.SetRefs)
 	fields.OneOf(c, at.Child("syncMode"), spec.SyncMode, api.SyncContinuous, api.SyncDriftDetection, api.SyncOneTime, api.SyncDryRun)
 	fields.OneOf(c, at.Child("stopMatchingBehavior"), spec.StopMatchingBehavior, api.WithdrawPolicies, api.LeavePolicies)
 	checkTier(c, at.Child("tier"), spec.Tier)
@@ -87,7 +88,7 @@ func (p profileRules) checkClusterRef(c *fields.Checker, at *field.Path, ref *co
 	ref.Kind, ref.APIVersion = string(kind), kind.APIVersion()
 	c.Required(at.Child("name"), ref.Name)
 	c.Name(at.Child("name"), ref.Name)
-	if p.kind == api.KindClusterProfile {
+	if p.kind == api.KindClusterProfile || p.kind == api.KindClusterSet {
 		c.Required(at.Child("namespace"), ref.Namespace)
 	}
 	c.Namespace(at.Child("namespace"), ref.Namespace)

@@ -40,7 +40,10 @@ func (p profileRules) checkPromoted(c *fields.Checker, at *field.Path, promotion
 	if len(profile.ClusterRefs) > 0 {
 		c.Refuse(at.Child("clusterRefs"), stagesChoose)
 	}
-	profile.ClusterSelector, profile.ClusterRefs = nil, nil
+	if len(profile.SetRefs) > 0 {
+		c.Refuse(at.Child("setRefs"), stagesChoose)
+	}
+	profile.ClusterSelector, profile.ClusterRefs, profile.SetRefs = nil, nil, nil
 	// The rehearsal of `tender preflight` is a bridged promotion in DryRun.
 	if profile.SyncMode == api.SyncDryRun && !p.bridged {
 		c.Refuse(at.Child("syncMode"), "DryRun deploys nothing, so no stage could pass; `tender plan` shows what a promotion would do")

@@ -97,8 +97,7 @@ func TestValuesOfTheWrongType(t *testing.T) {
 
 func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	cases := [][2]string{
-		{profile("setRefs: [a]"), "spec.setRefs"},
-		{"{kind: ClusterSet}", "kind"},
+		{"{kind: Classifier}", "kind"},
 		{"{kind: Bucket}", "kind"},
 		{cluster("pullMode: true"), "spec.pullMode"},
 		{cluster("workloadIdentity: {provider: AWS}"), "spec.workloadIdentity"},

@@ -23,6 +23,7 @@ func checkEventSource(c *fields.Checker, spec *api.EventSourceSpec) {
 func (p profileRules) checkTrigger(c *fields.Checker, spec *api.EventTriggerSpec) {
 	at := field.NewPath("spec")
 	c.Selector(at.Child("sourceClusterSelector"), spec.SourceClusterSelector)
+	checkSetRefs(c, at.Child("clusterSetRefs"), spec.ClusterSetRefs)
 	c.Required(at.Child("eventSourceName"), spec.EventSourceName)
 	c.Name(at.Child("eventSourceName"), fields.Literal(spec.EventSourceName))
 	fields.OneOf(c, at.Child("cloudEventAction"), fields.Literal(spec.CloudEventAction), "Create", "Delete")
@@ -38,7 +39,10 @@ func (p profileRules) checkTrigger(c *fields.Checker, spec *api.EventTriggerSpec
 	if len(profile.ClusterRefs) > 0 {
 		c.Refuse(at.Child("clusterRefs"), "is a profile's field; a trigger has destinationCluster")
 	}
-	profile.ClusterSelector, profile.ClusterRefs = nil, nil
+	if len(profile.SetRefs) > 0 {
+		c.Refuse(at.Child("setRefs"), "is a profile's field; a trigger has clusterSetRefs, for its source clusters")
+	}
+	profile.ClusterSelector, profile.ClusterRefs, profile.SetRefs = nil, nil, nil
 	// Unlike a profile's, a trigger's targetNamespace is rendered. The result is checked with the generated profile.
 	profile.KustomizationRefs = slices.Clone(profile.KustomizationRefs)
 	for i, ref := range profile.KustomizationRefs {
@@ -56,7 +60,7 @@ func checkDestination(c *fields.Checker, spec *field.Path, trigger *api.EventTri
 		fields.OneOf(c, at.Child("kind"), api.Kind(fields.Literal(ref.Kind)), api.KindCluster, api.KindCAPICluster)
 		c.ObjectName(at, ref.Namespace, ref.Name)
 	}
-	if trigger.SourceClusterSelector != nil {
+	if trigger.SourceClusterSelector != nil || len(trigger.ClusterSetRefs) > 0 {
 		return
 	}
 	const why = "is required, since without a sourceClusterSelector there is no source cluster to stand in"

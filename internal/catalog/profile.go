@@ -18,6 +18,8 @@ type Profile struct {
 	// Selector matches nothing if the spec has none, and Named holds the clusters of its clusterRefs.
 	Selector labels.Selector
 	Named    map[api.Key]bool
+	// Sets is empty until WithSets.
+	Sets Choice
 	// Frozen keeps the profile on the clusters that it has, and Paused stops its work there.
 	Frozen, Paused bool
 	// DeleteVolumes consents to the deletion of the profile's volumes.

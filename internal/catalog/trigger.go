@@ -10,16 +10,18 @@ import (
 )
 
 // SourceClusters returns the test of whether a trigger's events count for a cluster, or for nil, which stands for none.
-func SourceClusters(t *api.EventTrigger) func(*api.Cluster) bool {
+// Sets is the choice of the trigger's sets.
+func SourceClusters(t *api.EventTrigger, sets Choice) func(*api.Cluster) bool {
 	selector, err := metav1.LabelSelectorAsSelector(t.Spec.SourceClusterSelector)
 	if err != nil || selector.Empty() {
 		selector = labels.Nothing()
 	}
 	return func(cluster *api.Cluster) bool {
 		if cluster == nil {
-			return t.Spec.SourceClusterSelector == nil
+			return t.Spec.SourceClusterSelector == nil && len(t.Spec.ClusterSetRefs) == 0
 		}
-		return selector.Matches(labels.Set(cluster.Labels))
+		_, chosen := sets.Clusters[api.KeyOf(cluster)]
+		return chosen || selector.Matches(labels.Set(cluster.Labels))
 	}
 }
 

@@ -55,6 +55,8 @@ type Connection struct {
 	Identity types.UID `json:"identity,omitempty"`
 	Failures int       `json:"failures,omitempty"`
 	Message  string    `json:"message,omitempty"`
+	// FailingSince is when the first of the Failures was.
+	FailingSince time.Time `json:"failingSince,omitzero"`
 	// LastSeen is the last answer before the report was written. Answers alone cause no new report.
 	LastSeen time.Time `json:"lastSeen,omitzero"`
 	// Expiry is when the credential ends, if it says so, and RenewalFailure why it could not be renewed.

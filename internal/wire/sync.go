@@ -38,6 +38,8 @@ type Origin struct {
 	// Generation is the object's in the management cluster, and Content a digest of what the bridge sent.
 	Generation int64      `json:"generation,omitempty"`
 	Content    api.Digest `json:"content,omitempty"`
+	// Shared is set on a set whose choice a live Sveltos makes.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // Note stands in the place of an object of the management cluster that is not stored.

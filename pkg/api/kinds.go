@@ -113,6 +113,14 @@ var kinds = []KindInfo{{
 		readyColumn("Status", "message"),
 	},
 }, {
+	Kind: KindClusterSet, Type: &Set{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"}, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names: []string{"clustersets", "clusterset"}, Columns: setColumns,
+}, {
+	Kind: KindSet, Type: &Set{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"},
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names: []string{"sets", "set"}, Columns: setColumns,
+}, {
 	Kind: KindConfigMap, Type: &corev1.ConfigMap{}, APIVersion: "v1",
 	Author: ByUsers, Viewable: true, InTemplates: true, Bridge: ImportedOnDemand,
 	Names: []string{"configmaps", "configmap", "cm"},
@@ -210,6 +218,9 @@ var (
 	profileColumns = []Column{
 		readyColumn("Ready", "status"), readyColumn("Reason", "reason"), countColumn("Clusters", ".status.clusters.total"),
 		countColumn("Provisioned", ".status.clusters.provisioned"), ageColumn, messageColumn,
+	}
+	setColumns = []Column{
+		countColumn("Wanted", ".spec.maxReplicas"), readyColumn("Ready", "status"), readyColumn("Reason", "reason"), ageColumn, messageColumn,
 	}
 )
 

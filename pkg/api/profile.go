@@ -19,6 +19,7 @@ type Profile struct {
 type ProfileSpec struct {
 	ClusterSelector        *metav1.LabelSelector    `json:"clusterSelector,omitempty"`
 	ClusterRefs            []corev1.ObjectReference `json:"clusterRefs,omitempty"`
+	SetRefs                []string                 `json:"setRefs,omitempty"`
 	SyncMode               SyncMode                 `json:"syncMode,omitempty"`
 	Tier                   *int32                   `json:"tier,omitempty"`
 	ContinueOnConflict     bool                     `json:"continueOnConflict,omitempty"`

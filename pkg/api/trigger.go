@@ -63,9 +63,11 @@ type EventTrigger struct {
 // EventTriggerSpec is a profile whose clusters, names and values may come from an event.
 type EventTriggerSpec struct {
 	// SourceClusterSelector picks the clusters for each of which an event counts. An empty one picks none. Without it
-	// an event counts once, for no cluster.
+	// or ClusterSetRefs, an event counts once, for no cluster.
 	SourceClusterSelector *metav1.LabelSelector `json:"sourceClusterSelector,omitempty"`
-	EventSourceName       string                `json:"eventSourceName"`
+	// ClusterSetRefs names ClusterSets, whose chosen clusters are source clusters too.
+	ClusterSetRefs  []string `json:"clusterSetRefs,omitempty"`
+	EventSourceName string   `json:"eventSourceName"`
 	// OneForEvent makes a profile for each source and subject, and not one for all. It cannot be changed.
 	OneForEvent bool `json:"oneForEvent,omitempty"`
 	// CloudEventAction is a template that gives Create, the default, or Delete.
@@ -77,7 +79,7 @@ type EventTriggerSpec struct {
 	ConfigMapGenerator         []Generator             `json:"configMapGenerator,omitempty"`
 	SecretGenerator            []Generator             `json:"secretGenerator,omitempty"`
 
-	// ProfileSpec has neither ClusterSelector nor ClusterRefs here.
+	// ProfileSpec has no ClusterSelector, ClusterRefs or SetRefs here.
 	ProfileSpec `json:",inline"`
 }
 

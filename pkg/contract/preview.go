@@ -39,17 +39,29 @@ type Preview struct {
 	// Results and Problems are those of the verdict that the event would get.
 	Results  []Result  `json:"results,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
+	// Warnings are those of that verdict too.
+	Warnings []Problem `json:"warnings,omitempty"`
 	// Losing counts the clusters that would lose an add-on, and AwaitsApproval says that this would wait for approval.
 	Losing         int  `json:"losing,omitempty"`
 	AwaitsApproval bool `json:"held,omitempty"`
 	// Groups are the clusters with the same steps, the largest first.
 	Groups []PreviewGroup `json:"groups,omitempty"`
+	// Turns has the order of the clusters, for each profile that maxUpdate paces.
+	Turns []Turns `json:"turns,omitempty"`
 	// Changed lists the releases that others have changed and that no step would write, of the profiles that the event is about.
 	Changed []ChangedRelease `json:"changed,omitempty"`
 	// Promotions lists those that the event bears on. The steps are those of the first stage.
 	Promotions []PromotionPreview `json:"promotions,omitempty"`
 	// Diffs has each unified diff once.
 	Diffs []string `json:"diffs,omitempty"`
+}
+
+// Turns is the order in which a profile's clusters would update.
+type Turns struct {
+	Profile api.Key `json:"profile"`
+	// AtOnce is how many clusters maxUpdate allows at one time.
+	AtOnce   int       `json:"atOnce"`
+	Clusters []api.Key `json:"clusters"`
 }
 
 // PreviewGroup is some clusters on which the same would happen.

@@ -32,6 +32,7 @@ type Verdict struct {
 	Refusal  Refusal   `json:"refusal,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
 	// Warnings name the triggers that cannot render their events after this change, and so keep their earlier profiles.
+	// They also tell of a set that is named and does not exist.
 	Warnings []Problem `json:"warnings,omitempty"`
 }
 

@@ -92,6 +92,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	group.Go(func() error { return w.keepClaims(ctx) })
 	group.Go(func() error { return w.serveDryRuns(ctx) })
 	group.Go(func() error { return w.serveProbes(ctx) })
+	group.Go(func() error { return w.serveRollCalls(ctx) })
 	group.Go(func() error {
 		select {
 		case <-ctx.Done():

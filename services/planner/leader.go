@@ -31,6 +31,7 @@ type leader struct {
 	sources   *sources
 	revisions *revisions
 	collector *collector
+	rollCalls *rollCaller
 	outbox    outbox
 
 	// calls are run between events.
@@ -48,6 +49,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	l := &leader{
 		Config: config, bus: b, journal: &journal{bus: b}, intake: &intake{bus: b, rates: rates{}},
 		sources: newSources(config, b, fetcher, group), collector: newCollector(b), calls: make(chan func()),
+		rollCalls: newRollCaller(b, group),
 	}
 	group.Go(func() error {
 		if err := l.load(ctx); err != nil {
@@ -71,9 +73,11 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 
 func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <-chan workerNews) (err error) {
 	for err == nil {
-		nextFetch := l.sources.start(ctx, time.Now())
+		rollCalls, nextRollCall := l.core.Sets.RollCalls(time.Now())
+		l.rollCalls.start(ctx, rollCalls)
+		nextStart := clock.Sooner(l.sources.start(ctx, time.Now()), nextRollCall)
 		var due <-chan time.Time
-		if next := clock.Sooner(clock.Sooner(nextFetch, l.core.Fleet.NextDeadline()), l.intake.purgeAt); !next.IsZero() {
+		if next := clock.Sooner(clock.Sooner(nextStart, l.core.Fleet.NextDeadline()), l.intake.purgeAt); !next.IsZero() {
 			due = time.After(time.Until(next))
 		}
 		select {
@@ -85,6 +89,8 @@ func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <
 			err = l.takeNews(ctx, first, news)
 		case result := <-l.sources.results:
 			err = l.takeFetch(ctx, result)
+		case result := <-l.rollCalls.results:
+			err = l.takeRollCall(ctx, result)
 		case call := <-l.calls:
 			call()
 			err = l.journal.failure

@@ -51,7 +51,7 @@ func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (cont
 	if err != nil {
 		return contract.Preview{}, err
 	}
-	answer := contract.Preview{Results: r.verdict.Results, Problems: r.verdict.Problems}
+	answer := contract.Preview{Results: r.verdict.Results, Problems: r.verdict.Problems, Warnings: r.verdict.Warnings}
 	if r.after == nil {
 		answer.Changed = leftChanged(r.changed, answer)
 		return answer, nil
@@ -74,6 +74,7 @@ func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (cont
 	decision := planned.Decision()
 	answer.Losing, answer.AwaitsApproval = decision.Clusters, decision.AwaitsApproval
 	answer.Groups, answer.Diffs = gather(groups)
+	answer.Turns = planned.Turns
 	answer.Changed = leftChanged(r.changed, answer)
 	return answer, err
 }

@@ -184,6 +184,9 @@ func (c *Connection) Failed(failure Failure) (passDue bool) {
 	}
 	next := &report.Connection
 	next.Kubeconfig, next.Reachable, next.Expiry = access.Kubeconfig, false, failure.Expiry
+	if last.Failures == 0 {
+		next.FailingSince = c.units.Now.UTC()
+	}
 	next.Failures, next.Message = c.Failures, record.Shorten(failure.Message)
 	if c.WasSeen() {
 		next.LastSeen = c.lastSeen.UTC()

@@ -81,13 +81,17 @@ func (a *app) printResults(results []contract.Result) {
 	}
 }
 
-// awaitChange waits, if the flags ask for it, for the work that an accepted change bears on.
-func (a *app) awaitChange(ctx context.Context, c *client.Client, verdict contract.Verdict, flags waitFlags) error {
-	for _, warning := range verdict.Warnings {
+func (a *app) printWarnings(warnings []contract.Problem) {
+	for _, warning := range warnings {
 		fmt.Fprintf(a.stderr, "warning: %s: %s\n", warning.Object, oneLine(warning.Message))
 	}
+}
+
+// awaitChange waits, if the flags ask for it, for the work that an accepted change bears on.
+func (a *app) awaitChange(ctx context.Context, c *client.Client, verdict contract.Verdict, flags waitFlags) error {
+	a.printWarnings(verdict.Warnings)
 	if flags.wait && len(verdict.Warnings) > 0 {
-		return errors.New("the change is stored, but some generated profiles stay as they were; see `tender get eventrecords`")
+		return errors.New("the change is stored, but some profiles stay as they were; see the warnings, and for a trigger `tender get eventrecords`")
 	}
 	if !flags.wait || len(verdict.Results) == 0 {
 		return nil

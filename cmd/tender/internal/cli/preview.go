@@ -51,6 +51,7 @@ func (a *app) previewCommand() *cobra.Command {
 				if err = errors.Join(err, refusal(contract.Verdict{Problems: preview.Problems}, admitted)); err != nil {
 					return err
 				}
+				a.printWarnings(preview.Warnings)
 				if !flags.output.tabular() {
 					return cmp.Or(flags.output.printValue(a.stdout, preview), previewError(preview))
 				}

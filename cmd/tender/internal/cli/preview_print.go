@@ -45,7 +45,19 @@ func (a *app) printPreview(preview contract.Preview, wide bool) {
 			}
 		}
 	}
+	a.printTurns(preview.Turns, wide)
 	fmt.Fprintf(a.stdout, "\n%s\n", summarizePreview(preview))
+}
+
+func (a *app) printTurns(all []contract.Turns, wide bool) {
+	for _, turns := range all {
+		most := maxListed
+		if wide {
+			most = len(turns.Clusters)
+		}
+		fmt.Fprintf(a.stdout, "\n%s would update %d at a time, in this order: %s\n",
+			displayName(turns.Profile), turns.AtOnce, displayNames(turns.Clusters, len(turns.Clusters), most))
+	}
 }
 
 func describeStep(step contract.Step) string {

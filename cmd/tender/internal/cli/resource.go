@@ -40,6 +40,7 @@ func computedTables() map[api.Kind]table {
 	return map[api.Kind]table{
 		api.KindClusterProfile: profileTable(), api.KindProfile: profileTable(),
 		api.KindCluster: clusterTable(), api.KindCAPICluster: clusterTable(), api.KindClusterGroup: groupTable(),
+		api.KindClusterSet: setTable(), api.KindSet: setTable(),
 		api.KindConfigMap: configMapTable(), api.KindSecret: secretTable(),
 		api.KindGitRepository: gitTable(), api.KindOCIRepository: ociTable(),
 		api.KindPause: pauseTable(), api.KindToken: tokenTable(),

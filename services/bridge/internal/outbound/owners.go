@@ -32,8 +32,8 @@ func (w *world) ownerWrites(now time.Time) (writes []write) {
 				w.fillProfileWrite(&next, list.Home, w.deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
 			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
-			// A live Sveltos keeps a trigger's status as its working memory.
-			case kind == api.KindEventTrigger && w.scope.Shared():
+			// A live Sveltos keeps the status of a trigger or a set as its working memory.
+			case kind.IsSet() && w.scope.Shared(), kind == api.KindEventTrigger && w.scope.Shared():
 			case live.Deleting():
 				next.object = withoutFinalizers(live, isSveltos)
 			default:

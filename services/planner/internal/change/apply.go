@@ -134,6 +134,10 @@ func merge(object api.Object, old *catalog.Entry) *catalog.Entry {
 			object.Status.Ready, object.Status.Version = probed.Ready, probed.Version
 		}
 		keepClusterLabels(object)
+	case *api.Set:
+		if old != nil {
+			object.Status = old.Object.(*api.Set).Status
+		}
 	case *corev1.Secret:
 		if old != nil {
 			keepRenewal(entry, old)

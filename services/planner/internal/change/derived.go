@@ -3,6 +3,7 @@ package change
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
@@ -31,6 +32,9 @@ func (d *Draft) Receive(e ForeignEvent) {
 
 // Foreign returns the event that was received, or nil.
 func (d *Draft) Foreign() *ForeignEvent { return d.foreign }
+
+// Time is that of the change.
+func (d *Draft) Time() time.Time { return d.change.Time }
 
 // Stored is the catalog before the change.
 func (d *Draft) Stored() *catalog.Catalog { return d.stored }

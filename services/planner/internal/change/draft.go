@@ -167,6 +167,9 @@ func withoutMetadata(object api.Object) []byte {
 	bare := clone(&catalog.Entry{Object: object}).Object
 	bare.SetLabels(nil)
 	bare.SetAnnotations(nil)
+	if set, ok := bare.(*api.Set); ok {
+		set.Status = api.SetStatus{}
+	}
 	return wire.Canonical(bare)
 }
 

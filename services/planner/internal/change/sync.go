@@ -97,6 +97,7 @@ func (s *bridgeSync) admit(m wire.Mirrored) *catalog.Entry {
 	}
 	entry := merge(object, old)
 	entry.Origin = &m.Origin
+	inheritChoice(entry, old, m)
 	return entry
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
@@ -52,6 +53,7 @@ type Core struct {
 	Catalog   *catalog.Catalog
 	Resolver  *resolve.Resolver
 	Fleet     *plan.Fleet
+	Sets      *sets.Sets
 	Histories *history.Histories
 	blobs     history.Blobs
 }
@@ -61,6 +63,7 @@ type Core struct {
 func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.Cause) {
 	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
+	c.Sets = sets.New(c.Catalog, c.Fleet.State)
 	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
 	if planned == c.Catalog.Number() {
 		return c, guard.Cause{}
@@ -91,19 +94,21 @@ func (c *Core) Commit(next *wire.Change) ([]api.Key, error) {
 	c.Histories.Change(next, put)
 	touched := c.Catalog.FoldEntries(next, put)
 	c.Fleet.Touch(touched...)
+	c.Sets.Touch(touched...)
 	c.Fleet.Steer(next.Number, next.Steering)
 	return touched, nil
 }
 
 // Record takes in the workers' reports, one for each cluster. It returns the change that stores the versions which
-// their probes found, or nil.
+// their probes found and what sets make of them, or nil.
 func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Change {
 	draft := change.New(c.Catalog, now)
 	for _, report := range reports {
 		c.Fleet.Record(report)
 		draft.Observe(report)
 	}
-	observed, _ := draft.Finish(derive.All...)
+	c.Sets.Review(draft, reports)
+	observed, _ := draft.Finish(derive.All(c.Sets)...)
 	return observed
 }
 
@@ -115,7 +120,7 @@ func (c *Core) ForgetSummaries(summaries []api.Key, now time.Time) *wire.Change 
 			draft.Forget(key)
 		}
 	}
-	forgotten, _ := draft.Finish(derive.All...)
+	forgotten, _ := draft.Finish(derive.All(c.Sets)...)
 	return forgotten
 }
 

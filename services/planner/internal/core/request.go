@@ -100,7 +100,7 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 	if problems := draft.Grant.Forbidden(draft); problems != nil {
 		return nil, contract.Verdict{Refusal: contract.Forbidden, Problems: problems}
 	}
-	accepted, verdict = draft.Finish(derive.All...)
+	accepted, verdict = draft.Finish(derive.All(c.Sets)...)
 	if accepted != nil {
 		accepted.Author, accepted.Source = r.author(), r.Source()
 		accepted.Steering.Approves = r.asks(contract.ExtensionApprove)

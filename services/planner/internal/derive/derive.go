@@ -4,10 +4,14 @@ package derive
 
 import (
 	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
 )
 
 // All has the derivations in the order in which they run. Each sees what those before it have made.
-var All = []change.Derivation{
-	triggers.Derive,
+func All(s *sets.Sets) []change.Derivation {
+	return []change.Derivation{
+		s.Derive,
+		triggers.Derive,
+	}
 }

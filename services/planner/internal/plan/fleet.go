@@ -63,6 +63,7 @@ func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, config guard.
 	}
 	for cluster, entry := range stored.Clusters() {
 		f.secrets.put(cluster, entry.Object.(*api.Cluster).KubeconfigSecret())
+		f.readOrder(cluster)
 		f.markDirty(cluster)
 	}
 	return f
@@ -109,11 +110,12 @@ func (f *Fleet) Touch(keys ...api.Key) {
 		f.resolver.Invalidate(key, f.dirty)
 		switch key.Kind {
 		case api.KindCluster, api.KindCAPICluster:
+			f.readOrder(key)
 			f.markDirty(key)
 		case api.KindClusterProfile, api.KindProfile:
-			f.markScope(api.Scope{Profile: key})
 			profiles = append(profiles, key)
-			f.edited[key] = true
+		case api.KindClusterSet, api.KindSet:
+			profiles = append(profiles, f.profiles.NamingSet(key)...)
 		case api.KindPause:
 			for _, scope := range f.profiles.UpdatePauses() {
 				f.markScope(scope)
@@ -124,6 +126,12 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			f.markDirty(f.State.ClustersOfSummary(key)...)
 		default:
 		}
+	}
+	slices.SortFunc(profiles, api.Key.Compare)
+	profiles = slices.Compact(profiles)
+	for _, profile := range profiles {
+		f.markScope(api.Scope{Profile: profile})
+		f.edited[profile] = true
 	}
 	f.markDirty(f.profiles.Update(profiles...)...)
 	if len(f.edited) > 0 && f.profiles.UpdateRefused() {

@@ -50,6 +50,7 @@ type ClusterPreview struct {
 // Preview is what a change would do to the fleet.
 type Preview struct {
 	Clusters []ClusterPreview
+	Turns    []contract.Turns
 
 	guard   *guard.Guard
 	before  map[api.Key]*wire.Plan
@@ -103,6 +104,7 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 		}
 		preview.Clusters = append(preview.Clusters, cluster)
 	}
+	preview.Turns = f.turnsIn(preview.Clusters)
 	return preview
 }
 
@@ -206,7 +208,7 @@ func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
 	return api.Key{}
 }
 
-// noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else.
+// noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else. Turns has those.
 func noteOn(job *wire.Job, move contract.Move, jobs []wire.Job) string {
 	if missing := missingPrerequisite(job, jobs); missing != (api.Key{}) {
 		return "waits for " + missing.String() + ", which does not exist"

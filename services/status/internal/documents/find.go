@@ -126,6 +126,8 @@ func withStatus(f fold.View, stored api.Object) api.Object {
 		trigger := *stored
 		trigger.Status = triggerStatus(&f.Desired, stored)
 		return &trigger
+	case *api.Set:
+		return withCandidates(&f.Desired, *stored)
 	case *api.WebhookSink:
 		sink := *stored
 		sink.Status = sinkStatus(f, stored)

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
@@ -17,12 +18,15 @@ type profilePart struct {
 	Tally     fold.Tally
 	Headline  fold.Headline
 	Matching  []api.Key
+	// MissingSet tells of a set that the profile names and that does not exist.
+	MissingSet string
 }
 
 func partOfProfile(f fold.View, profile *api.Profile, brief bool) *profilePart {
 	key := api.KeyOf(profile)
 	total := f.Totals.Profile(key)
 	part := &profilePart{Object: profile, Unplanned: f.Desired.Unplanned[key] != 0, Tally: total.Tally, Headline: total.Headline(&f.Clusters)}
+	part.MissingSet = catalog.ChoiceFor(profile, f.Desired.Catalog.Get).Warning()
 	if !brief {
 		for _, c := range fold.First(&f.Clusters, len(total.Positions), total.Positions) {
 			if !c.Cells[total.Positions[c]].Job.IsLeaving() {
@@ -45,6 +49,9 @@ func mergeProfile(parts []*item) *api.Profile {
 		sum.Matching, headlines = append(sum.Matching, part.Matching...), append(headlines, part.Headline)
 	}
 	conditions := profileCondition(sum.Unplanned, fold.MergeHeadlines(sum.Tally.Worst(), headlines), &profile.ObjectMeta)
+	if ready, missing := &conditions[0], parts[0].Profile.MissingSet; missing != "" && ready.Status == metav1.ConditionTrue {
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, api.ReasonSetMissing, missing
+	}
 	status := api.ProfileStatus{ObservedGeneration: conditions[0].ObservedGeneration, Clusters: sum.Tally.Pairs(), Conditions: conditions}
 	for _, cluster := range fold.SortedKeys(sum.Matching) {
 		status.MatchingClusters = append(status.MatchingClusters, referenceTo(cluster))

@@ -30,7 +30,8 @@ func withoutEventData(record api.EventRecord) *api.EventRecord {
 func triggerStatus(d *fold.Desired, t *api.EventTrigger) api.EventTriggerStatus {
 	key := api.KeyOf(t)
 	status := api.EventTriggerStatus{ObservedGeneration: observedGeneration(d, key, t.Generation)}
-	noSource := addTriggerClusters(&d.Catalog, t, &status)
+	sets := catalog.ChoiceFor(t, d.Catalog.Get)
+	noSource := addTriggerClusters(&d.Catalog, t, sets, &status)
 	var firstFailed *api.EventRecord
 	for _, each := range d.Catalog.Linked(key) {
 		record := catalog.Lookup[*api.EventRecord](&d.Catalog, each)
@@ -53,6 +54,10 @@ func triggerStatus(d *fold.Desired, t *api.EventTrigger) api.EventTriggerStatus 
 		message = fmt.Sprintf("%d of %d cannot be rendered; EventRecord %s: %s", status.Failed, status.Records, firstFailed.Name, firstFailed.Status.FailureMessage)
 	case noSource != nil:
 		reason, message = "NoEventSource", noSource.Error()
+	case len(sets.Missing) > 0:
+		reason, message = api.ReasonSetMissing, sets.Warning()
+	case len(t.Spec.ClusterSetRefs) > 0 && len(status.MatchingClusters) == 0:
+		reason, message = "NoSourceCluster", "its ClusterSets have chosen no cluster"
 	case t.Spec.SourceClusterSelector != nil && len(status.MatchingClusters) == 0:
 		reason, message = "NoSourceCluster", "no cluster matches sourceClusterSelector; leave it out if the events concern no particular cluster"
 	default:
@@ -63,8 +68,8 @@ func triggerStatus(d *fold.Desired, t *api.EventTrigger) api.EventTriggerStatus 
 }
 
 // addTriggerClusters returns the first error in finding the trigger's EventSource.
-func addTriggerClusters(stored *catalog.Catalog, t *api.EventTrigger, status *api.EventTriggerStatus) (noSource error) {
-	isSource := catalog.SourceClusters(t)
+func addTriggerClusters(stored *catalog.Catalog, t *api.EventTrigger, sets catalog.Choice, status *api.EventTriggerStatus) (noSource error) {
+	isSource := catalog.SourceClusters(t, sets)
 	if isSource(nil) {
 		_, noSource = eventSourceOf(stored, t, nil)
 	}

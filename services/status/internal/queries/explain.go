@@ -158,7 +158,8 @@ func match(stored *catalog.Catalog, key api.Key, c *fold.Cluster) contract.Match
 	if entry == nil {
 		return contract.Match{Reason: "the profile is deleted"}
 	}
-	p := catalog.NewProfile(entry)
+	p := catalog.NewProfile(entry).WithSets(stored)
+	set, chosen := p.Sets.Clusters[c.Key]
 	match, unmet := contract.Match{Matches: p.Matches(c.Key, c.Object)}, 0
 	requirements, _ := p.Selector.Requirements()
 	for _, r := range requirements {
@@ -174,6 +175,8 @@ func match(stored *catalog.Catalog, key api.Key, c *fold.Cluster) contract.Match
 	switch {
 	case key.Namespace != "" && key.Namespace != c.Key.Namespace:
 		match.Reason = fmt.Sprintf("a Profile reaches only its own namespace, %s, and the cluster is in %s", key.Namespace, c.Key.Namespace)
+	case chosen:
+		match.Reason = set.String() + " has chosen the cluster"
 	case p.Named[c.Key]:
 		match.Reason = "its clusterRefs name the cluster"
 	case match.Matches:
@@ -185,8 +188,14 @@ func match(stored *catalog.Catalog, key api.Key, c *fold.Cluster) contract.Match
 	default:
 		match.Reason = "it has no clusterSelector"
 	}
-	if !match.Matches && len(p.Named) > 0 && !p.Named[c.Key] {
+	if !match.Matches && len(p.Spec.ClusterRefs) > 0 && !p.Named[c.Key] {
 		match.Reason += ", and its clusterRefs name other clusters"
+	}
+	if !match.Matches && len(p.Spec.SetRefs) > 0 {
+		match.Reason += ", and no set in its setRefs has chosen the cluster"
+	}
+	if missing := p.Sets.Warning(); missing != "" {
+		match.Reason += "; " + missing
 	}
 	if p.Frozen {
 		match.Reason += "; it is paused, so it stays on the clusters that it had and gains none"

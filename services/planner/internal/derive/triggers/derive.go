@@ -52,6 +52,9 @@ func Derive(draft *change.Draft) {
 		if key.Kind == api.KindEventRecord && draft.Current(key) == nil {
 			g.due[key] = true
 		}
+		if key.Kind == api.KindClusterSet {
+			g.followSet(key)
+		}
 		if stored.CountLinked(key) > 0 && bearsOnRendering(draft.Current(key), stored.Get(key)) {
 			g.markLinked(key)
 		}

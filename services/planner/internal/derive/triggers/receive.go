@@ -40,7 +40,7 @@ func (g *derivation) receive(e *change.ForeignEvent) {
 
 // sourceClusters lists the clusters for which an event counts. The zero key stands for none.
 func (g *derivation) sourceClusters(t *api.EventTrigger, sources map[string]bool, e api.RecordedEvent) (clusters []api.Key) {
-	if isSource := catalog.SourceClusters(t); isSource(nil) {
+	if isSource := catalog.SourceClusters(t, catalog.ChoiceFor(t, g.stored.Get)); isSource(nil) {
 		clusters = append(clusters, api.Key{})
 	} else {
 		for key, entry := range g.stored.Clusters() {

@@ -31,17 +31,21 @@ func (g *derivation) render(key api.Key) {
 	t, record := owner.Object.(*api.EventTrigger), *last
 	entry := &catalog.Entry{Object: &record}
 	entry.Generated = &wire.Generated{Trigger: t.Name, Record: key.Name, Bridged: owner.Origin != nil}
-	entry.Links = []api.Key{api.KeyOf(t)}
+	entry.Links = append(api.SetsOf(t), api.KeyOf(t))
 	if cluster != nil {
 		entry.Links = append(entry.Links, source)
 	}
 	g.staged[key] = entry
-	record.Status = api.EventRecordStatus{Dormant: !catalog.SourceClusters(t)(cluster)}
+	sets := catalog.ChoiceFor(t, g.current)
+	isSource := catalog.SourceClusters(t, sets)(cluster)
+	// A set that does not exist may yet choose the cluster, so the record stays as it was.
+	record.Status = api.EventRecordStatus{Dormant: !isSource && (len(sets.Missing) == 0 || last.Status.Dormant || cluster == nil)}
 	var objects []api.Object
 	var err error
-	if record.Status.Dormant {
+	if !isSource {
 		entry.Links = append(entry.Links, dormant(t, record.Spec.Events[0]))
-	} else {
+	}
+	if !record.Status.Dormant {
 		objects, err = renderObjects(t, cluster, &record, func(key api.Key) (*catalog.Entry, error) { return g.read(entry, key) })
 	}
 	if err == nil {

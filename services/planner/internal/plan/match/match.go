@@ -17,9 +17,10 @@ import (
 type Profiles struct {
 	stored *catalog.Catalog
 	byKey  map[api.Key]*catalog.Profile
-	// thawed has the profiles that go by their selectors and references, and frozen the others.
-	thawed index
-	frozen map[api.Key]*catalog.Profile
+	// thawed has the profiles that go by their selectors and references. Keeping has those that lose no cluster: the
+	// frozen ones, and those that name a set which does not exist.
+	thawed  index
+	keeping map[api.Key]*catalog.Profile
 	// pauses gives each paused scope the reason that status shows.
 	pauses map[api.Scope]string
 	// refused has the notes of the bridge's profiles that could not be stored.
@@ -28,7 +29,7 @@ type Profiles struct {
 
 // New reads the catalog. The caller passes each later change on to the Update methods.
 func New(stored *catalog.Catalog) *Profiles {
-	m := &Profiles{stored: stored, byKey: map[api.Key]*catalog.Profile{}, thawed: newIndex(), frozen: map[api.Key]*catalog.Profile{}}
+	m := &Profiles{stored: stored, byKey: map[api.Key]*catalog.Profile{}, thawed: newIndex(), keeping: map[api.Key]*catalog.Profile{}}
 	for key := range stored.All(api.KindClusterProfile, api.KindProfile) {
 		m.read(key)
 	}
@@ -43,17 +44,18 @@ func (m *Profiles) Get(key api.Key) *catalog.Profile { return m.byKey[key] }
 // read returns nil for a profile that is deleted.
 func (m *Profiles) read(key api.Key) *catalog.Profile {
 	delete(m.byKey, key)
-	delete(m.frozen, key)
+	delete(m.keeping, key)
 	m.thawed.remove(key)
 	entry := m.stored.Get(key)
 	if entry == nil {
 		return nil
 	}
-	p := catalog.NewProfile(entry)
+	p := catalog.NewProfile(entry).WithSets(m.stored)
 	m.byKey[key] = p
-	if p.Frozen {
-		m.frozen[key] = p
-	} else {
+	if p.Frozen || len(p.Sets.Missing) > 0 {
+		m.keeping[key] = p
+	}
+	if !p.Frozen {
 		m.thawed.add(p)
 	}
 	return p
@@ -90,14 +92,15 @@ func (m *Profiles) Update(keys ...api.Key) (clusters []api.Key) {
 }
 
 // For yields the profiles that a cluster gets in their own right, each with whether that is only as a DryRun, and some
-// of them twice. A frozen profile keeps the clusters that it had, whatever their labels, and gains none.
+// of them twice. A frozen profile keeps the clusters that it had, whatever their labels, and gains none. A profile
+// with a missing set keeps them too, and may gain more.
 func (m *Profiles) For(cluster *api.Cluster, last []wire.Job) iter.Seq2[*catalog.Profile, bool] {
 	return func(yield func(*catalog.Profile, bool) bool) {
 		key := api.KeyOf(cluster)
 		for i := range last {
 			job := &last[i]
 			// A DryRun that does not match was only pulled in by another profile's DryRun.
-			if p := m.frozen[job.Profile]; p != nil && !job.IsLeaving() && !yield(p, job.DryRun && !p.Matches(key, cluster)) {
+			if p := m.keeping[job.Profile]; p != nil && !job.IsLeaving() && !yield(p, job.DryRun && !p.Matches(key, cluster)) {
 				return
 			}
 		}

@@ -51,7 +51,9 @@ func (s *Slots) Grant() (clusters []api.Key) {
 		}
 		free := Limit(s.profiles.Get(profile).Spec, spread.Staying) - spread.Slots
 		for cluster := range spread.Queue() {
-			if free <= 0 {
+			// A new planner reads the reports in no order, and must not pass over a cluster whose report is yet to come.
+			unread := s.fleet.Report(cluster) == nil && s.fleet.CanWork(cluster)
+			if free <= 0 || unread {
 				break
 			}
 			if !s.Granted(profile, cluster) && s.canStart(profile, cluster) {

@@ -17,8 +17,8 @@ type Spread struct {
 	// clusters counts, for each cluster, the jobs that are the profile's or depend on it. There is an entry for each
 	// job of the fleet, and a handle is a sixth of a key.
 	clusters map[unique.Handle[api.Key]]int
-	// failed and others have the clusters on which the profile's job waits for a slot, by whether it has failed there.
-	failed, others queue
+	// waiting has the clusters on which the profile's job waits for a slot.
+	waiting queues
 }
 
 // Clusters yields those on which the profile has a job or a dependent, in no order.
@@ -32,12 +32,11 @@ func (s *Spread) Clusters() iter.Seq[api.Key] {
 	}
 }
 
-// Queue yields the clusters that wait for a slot. Those on which the profile has failed come first, since they have
-// the most to gain.
+// Queue yields the clusters that wait for a slot, in the order of their turns.
 func (s *Spread) Queue() iter.Seq[api.Key] {
 	return func(yield func(api.Key) bool) {
-		for _, q := range [...]queue{s.failed, s.others} {
-			for _, cluster := range q {
+		for _, q := range s.waiting {
+			for _, cluster := range q.clusters {
 				if !yield(cluster) {
 					return
 				}
@@ -122,11 +121,7 @@ func (f *Fleet) countCluster(profile api.Key, cluster unique.Handle[api.Key], si
 
 func (f *Fleet) enqueue(profile api.Key, s *Spread, cluster api.Key) {
 	f.Queued[profile] = s
-	if report := f.Report(cluster); report != nil && slices.Contains(report.Failing, profile) {
-		s.failed.add(cluster)
-	} else {
-		s.others.add(cluster)
-	}
+	s.waiting.add(f.rankOf(profile, cluster), cluster)
 }
 
 // dequeue reports whether the cluster was waiting.
@@ -135,8 +130,9 @@ func (f *Fleet) dequeue(profile, cluster api.Key) bool {
 	if s == nil {
 		return false
 	}
-	waited := s.failed.remove(cluster) || s.others.remove(cluster)
-	if len(s.failed)+len(s.others) == 0 {
+	order := f.orders[cluster]
+	waited := s.waiting.remove(rank{order: order, failed: true}, cluster) || s.waiting.remove(rank{order: order}, cluster)
+	if len(s.waiting) == 0 {
 		delete(f.Queued, profile)
 	}
 	return waited

@@ -26,6 +26,8 @@ type Fleet struct {
 	servers map[types.UID]map[api.Key]bool
 	// unprobed has the server that a registration named for each cluster which no probe has reached yet.
 	unprobed map[api.Key]types.UID
+	// orders has the rollout order of each cluster for which that is not 0.
+	orders map[api.Key]int32
 }
 
 // NoJob stands for a job that a plan lacks, and noPlan for a plan that a cluster lacks. Nobody may edit them.
@@ -38,7 +40,7 @@ var (
 func New() *Fleet {
 	return &Fleet{
 		Plans: map[api.Key]*wire.Plan{}, Reports: map[api.Key]*wire.Report{}, Spreads: map[api.Key]*Spread{}, Queued: map[api.Key]*Spread{},
-		servers: map[types.UID]map[api.Key]bool{}, unprobed: map[api.Key]types.UID{},
+		servers: map[types.UID]map[api.Key]bool{}, unprobed: map[api.Key]types.UID{}, orders: map[api.Key]int32{},
 	}
 }
 
