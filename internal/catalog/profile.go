@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -24,6 +25,9 @@ type Profile struct {
 	Frozen, Paused bool
 	// DeleteVolumes consents to the deletion of the profile's volumes.
 	DeleteVolumes bool
+	// Staged is nil unless a promotion has generated the profile.
+	Staged *wire.Staged
+	ahead  []stageAhead
 }
 
 // NewProfile reads the entry of a ClusterProfile or Profile.
@@ -36,6 +40,7 @@ func NewProfile(entry *Entry) *Profile {
 		Key: api.KeyOf(&object), Spec: &object.Spec, Prerequisites: admission.Prerequisites(&object),
 		Selector: labels.Nothing(), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
 	}
+	p.Staged, p.ahead = entry.Staged, stagesAhead(entry.Staged)
 	_, p.Paused = object.Annotations[api.AnnotationPaused]
 	p.DeleteVolumes = object.Annotations[api.AnnotationDeleteVolumes] == "true"
 	// An empty selector matches no cluster, unlike elsewhere in Kubernetes.
@@ -51,7 +56,7 @@ func NewProfile(entry *Entry) *Profile {
 
 // Matches reports whether the profile itself asks for a cluster.
 func (p *Profile) Matches(key api.Key, cluster api.Object) bool {
-	if p.Key.Namespace != "" && p.Key.Namespace != key.Namespace {
+	if p.Key.Namespace != "" && p.Key.Namespace != key.Namespace || p.yields(cluster.GetLabels()) {
 		return false
 	}
 	return p.Named[key] || p.Selector.Matches(labels.Set(cluster.GetLabels()))

@@ -61,6 +61,11 @@ type Memory struct {
 	Frozen *api.ProfileSpec `json:"frozen,omitempty"`
 	// Generated is set on an object that a trigger made, and on its EventRecord.
 	Generated *Generated `json:"generated,omitempty"`
+	// Staged is set on a profile that a promotion made, and Pins on a PromotionRevision.
+	Staged *Staged `json:"staged,omitempty"`
+	Pins   *Pins   `json:"pins,omitempty"`
+	// FoundAt is the stage that a ClusterPromotion's status named when the bridge first brought it.
+	FoundAt string `json:"foundAt,omitempty"`
 	// Links are the objects, stored or not, whose change bears on this one. The catalog indexes this object by each of them.
 	Links []api.Key `json:"links,omitempty"`
 }

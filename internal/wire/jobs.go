@@ -11,13 +11,14 @@ import (
 // Equal takes an empty list for none, as JSON does.
 func (j *Job) Equal(other *Job) bool {
 	sameWork := j.Profile == other.Profile && j.Revision == other.Revision && j.Phase == other.Phase && j.Next == other.Next
-	sameModes := j.LeaveInPlace == other.LeaveInPlace && j.DryRun == other.DryRun && j.Local == other.Local && j.Pinned == other.Pinned && j.Staged == other.Staged
+	sameModes := j.LeaveInPlace == other.LeaveInPlace && j.DryRun == other.DryRun && j.Local == other.Local && j.Pinned == other.Pinned
+	sameStaging := j.Staged == other.Staged && j.Verifies == other.Verifies
 	sameWaits := j.Paused == other.Paused && j.AwaitsApprovalSince == other.AwaitsApprovalSince && j.DeleteVolumes == other.DeleteVolumes
 	sameSteering := j.Asked == other.Asked && j.Approved == other.Approved && j.Retry == other.Retry && j.Redeploy == other.Redeploy
 	sameOrder := slices.Equal(j.DependsOn, other.DependsOn) && slices.Equal(j.Unordered, other.Unordered) && slices.Equal(j.Formerly, other.Formerly)
 	sameRemovals := slices.Equal(j.MassRemovals, other.MassRemovals) && slices.Equal(j.Kept, other.Kept)
 	sameConsent := j.Consent == other.Consent || reflect.DeepEqual(j.Consent, other.Consent)
-	return sameWork && sameModes && sameWaits && sameSteering && sameOrder && sameRemovals && sameConsent && j.own() == other.own()
+	return sameWork && sameModes && sameStaging && sameWaits && sameSteering && sameOrder && sameRemovals && sameConsent && j.own() == other.own()
 }
 
 // SameJobs reports whether two lists are equal. It costs nothing if they are shared.

@@ -89,6 +89,8 @@ type Job struct {
 	Pinned bool `json:"pinned,omitempty"`
 	// Staged says that a promotion judges the job, so that the worker reports its Standing.
 	Staged bool `json:"staged,omitempty"`
+	// Verifies says that the job only tests a stage, so that its removal needs no approval.
+	Verifies bool `json:"verifies,omitempty"`
 	// Paused is the reason why the job does nothing, if there is one.
 	Paused string `json:"paused,omitempty"`
 	// Granted is the version of the plan that gave the job its slot.

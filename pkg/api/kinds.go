@@ -184,6 +184,10 @@ var kinds = []KindInfo{{
 	Author: ByTender, Viewable: true,
 	Names: []string{"promotionruns", "promotionrun"},
 }, {
+	// It is hidden from viewers, since its fingerprint is made from Secrets too.
+	Kind: KindPromotionRevision, Type: &PromotionRevision{}, APIVersion: tenderV1, ClusterScoped: true,
+	Author: ByTender,
+}, {
 	// It is hidden from viewers, since a webhook's URL is often its credential.
 	Kind: KindWebhookSink, Type: &WebhookSink{}, APIVersion: tenderV1, ClusterScoped: true,
 	Author: ByUsers,

@@ -15,6 +15,9 @@ const (
 	AnnotationStage            = "config.projectsveltos.io/stagename"
 )
 
+// AnnotationPromotionRevision says on a generated profile which revision it deploys or verifies.
+const AnnotationPromotionRevision = "tender.dev/promotion-revision"
+
 // ClusterPromotion hands one profile to groups of clusters, one group after another.
 type ClusterPromotion struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -1,6 +1,10 @@
 package api
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // KindPromotionRun is the kind of a PromotionRun.
 const KindPromotionRun Kind = "PromotionRun"
@@ -34,6 +38,10 @@ type PromotionRunSpec struct {
 	Trace    string     `json:"trace,omitempty"`
 	Stages   []StageRun `json:"stages,omitempty"`
 	Warnings []string   `json:"warnings,omitempty"`
+	// GoodRevision is that of the last run which has completed and was not rolled back.
+	GoodRevision RevisionNumber `json:"goodRevision,omitempty"`
+	// Retired has the stages that were renamed or removed. Their profiles stay until a run has completed.
+	Retired []StageRun `json:"retired,omitempty"`
 	// History has the last runs, from the oldest.
 	History []PastRun `json:"history,omitempty"`
 	// Milestones has the last steps that make notices, from the oldest.
@@ -103,6 +111,24 @@ type StageRun struct {
 	// ApprovedRevision is the last that its gate was opened for, by ApprovedBy.
 	ApprovedRevision RevisionNumber `json:"approvedRevision,omitempty"`
 	ApprovedBy       string         `json:"approvedBy,omitempty"`
+	// SaysApproved is the last value seen of its trigger's field approved, which counts only when it turns true.
+	SaysApproved bool `json:"saysApproved,omitempty"`
+	// Fallback is the revision that a rollback of this run gives it, or zero if there is none.
+	Fallback RevisionNumber `json:"fallback,omitempty"`
+	// Verifies says that it has its verification profile.
+	Verifies bool `json:"verifies,omitempty"`
+	// ExactReady and ExactSince are Ready and Since with their fractions of a second, for its deadlines.
+	ExactReady time.Time `json:"exactReady,omitzero"`
+	ExactSince time.Time `json:"exactSince,omitzero"`
+	// Lapses has the clusters that had stopped being ready before the stage was Ready. Only later lapses count as failures.
+	Lapses []EarlierLapses `json:"lapses,omitempty"`
+}
+
+// EarlierLapses says how often a cluster has stopped being ready in one generation of its job.
+type EarlierLapses struct {
+	Cluster    Key    `json:"cluster"`
+	Generation uint64 `json:"generation"`
+	Count      int    `json:"count"`
 }
 
 // PastRun is one run in a promotion's history.

@@ -120,6 +120,9 @@ func (l *leader) roots() *roots {
 			}
 		}
 	}
+	for _, entry := range l.core.Catalog.All(api.KindPromotionRevision) {
+		r.blobs = append(r.blobs, entry.Pins.Blobs()...)
+	}
 	l.core.Histories.Forget(time.Now().Add(-bus.TTL))
 	for version := range l.core.Histories.All() {
 		r.blobs = append(r.blobs, version.Object)

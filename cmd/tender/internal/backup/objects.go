@@ -21,7 +21,7 @@ type objects struct {
 
 type object struct {
 	entry
-	// blobs are those that a rollback keeps.
+	// blobs are those that a rollback or a promotion's revision keeps.
 	blobs []api.Digest
 }
 
@@ -35,6 +35,7 @@ type recordHead struct {
 		} `json:"metadata"`
 	} `json:"object"`
 	Rollback wire.Rollback `json:"rollback"`
+	Pins     *wire.Pins    `json:"pins"`
 }
 
 func (o *objects) fold(change *snapshot) error {
@@ -61,7 +62,7 @@ func (o *objects) fold(change *snapshot) error {
 		if err != nil {
 			return fmt.Errorf("read change %d: %w", change.Number, err)
 		}
-		put := object{entry: entry{kindObject, body}}
+		put := object{entry: entry{kindObject, body}, blobs: record.Pins.Blobs()}
 		for _, source := range record.Rollback.Sources {
 			put.blobs = append(put.blobs, source.Blob)
 		}

@@ -80,7 +80,7 @@ func (s *bridgeSync) refuseEachCycle() {
 func (s *bridgeSync) admit(m wire.Mirrored) *catalog.Entry {
 	d := s.draft
 	old := d.stored.Get(m.Key)
-	if d.refuseGenerated(m.Key) {
+	if d.isTakenOver(m) || d.refuseGenerated(m.Key) {
 		return nil
 	}
 	if old != nil && old.Origin == nil {
@@ -96,7 +96,7 @@ func (s *bridgeSync) admit(m wire.Mirrored) *catalog.Entry {
 		return nil
 	}
 	entry := merge(object, old)
-	entry.Origin = &m.Origin
+	entry.Origin, entry.FoundAt = &m.Origin, foundAt(m, old)
 	inheritChoice(entry, old, m)
 	return entry
 }

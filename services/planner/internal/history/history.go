@@ -3,6 +3,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -96,6 +97,10 @@ func causeOf(old, next *catalog.Entry) string {
 	switch {
 	case old == nil && next == nil:
 		return ""
+	case cmp.Or(next, old).Staged != nil:
+		return "" // The promotion has the history.
+	case old != nil && old.Staged != nil:
+		return "left by ClusterPromotion " + old.Staged.Promotion
 	case next == nil:
 		return "deleted"
 	case next.Rollback != nil && (old == nil || !bytes.Equal(wire.Canonical(old.Rollback), wire.Canonical(next.Rollback))):

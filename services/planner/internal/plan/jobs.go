@@ -73,6 +73,8 @@ func (d *jobDraft) want(p *catalog.Profile, dryRuns []*catalog.Profile) []*catal
 	switch {
 	case e.drafted:
 		return dryRuns
+	case e.last.Verifies && e.last.IsLeaving() && d.report.Finished[p.Key] != e.last.Generation:
+		return dryRuns // The last verification must be gone first, or its results would pass for the next one's.
 	case p.Spec.SyncMode == api.SyncDryRun:
 		return append(dryRuns, p)
 	}
@@ -110,6 +112,7 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.profiles.JobPause(p.Key, d.key),
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
+	job.Staged, job.Verifies = p.Staged != nil, p.Staged != nil && p.Staged.Verifies
 	oneTime := p.Spec.SyncMode == api.SyncOneTime
 	paced := !dryRun && rollout.Limit(p.Spec, 1) > 0
 	// A parked job has a revision that it never began, and may not begin without a slot.
@@ -174,7 +177,7 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 		job := &e.job
 		*job = wire.Job{
 			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
-			Phase: wire.Leaving, Local: old.Local, Paused: d.profiles.JobPause(old.Profile, d.key),
+			Phase: wire.Leaving, Local: old.Local, Verifies: old.Verifies, Paused: d.profiles.JobPause(old.Profile, d.key),
 		}
 		if old.Phase == wire.LeavingUntried || old.Phase == wire.Parked || old.DryRun && !old.IsLeaving() {
 			job.Phase = wire.LeavingUntried

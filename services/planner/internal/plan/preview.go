@@ -38,6 +38,12 @@ func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
 	return s
 }
 
+// Touching returns the snapshot for a change that touches some more profiles.
+func (s Snapshot) Touching(more []api.Key) Snapshot {
+	s.touched = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(s.touched, more)), api.Key.Compare))
+	return s
+}
+
 // ClusterPreview is what a change would do to one cluster.
 type ClusterPreview struct {
 	// Plan has each job as it will be once it has had its slot and its approval.

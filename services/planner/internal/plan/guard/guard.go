@@ -191,6 +191,9 @@ func (g *Guard) markRemoval(r review, job, old *wire.Job) {
 	waited := old.AwaitsApprovalSince != 0
 	consentedSince := job.Consent != nil && job.Consent.Change > old.AwaitsApprovalSince
 	switch {
+	case job.Verifies:
+		g.release(job, wanted)
+		return
 	case !waited && !slices.ContainsFunc(g.Revisions.allLosses(job, wanted), isRelease) && r.hasNewContent():
 		// The new content may take over the lost objects. Only the worker can tell, so it is left to ask.
 		job.Kept = nil

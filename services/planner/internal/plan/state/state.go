@@ -21,6 +21,8 @@ type Fleet struct {
 	Served map[api.Shard]bool
 	// Spreads has each profile that some plan names, and Queued those of them for which a cluster awaits a slot.
 	Spreads, Queued map[api.Key]*Spread
+	// Moved, if set, is called with each cluster that gets a new plan or report.
+	Moved func(cluster api.Key)
 
 	// servers has the clusters of each API server, as their plans say.
 	servers map[types.UID]map[api.Key]bool
@@ -49,6 +51,7 @@ func New() *Fleet {
 func (f *Fleet) Put(cluster api.Key, plan *wire.Plan) (twins []api.Key) {
 	old, next := cmp.Or(f.Plans[cluster], noPlan), cmp.Or(plan, noPlan)
 	f.Plans[cluster] = plan
+	f.noteMove(cluster)
 	if plan == nil {
 		delete(f.Plans, cluster)
 	}
@@ -63,6 +66,7 @@ func (f *Fleet) Put(cluster api.Key, plan *wire.Plan) (twins []api.Key) {
 func (f *Fleet) Record(report *wire.Report) {
 	old := f.Reports[report.Cluster]
 	f.Reports[report.Cluster] = report
+	f.noteMove(report.Cluster)
 	if report.Gone {
 		delete(f.Reports, report.Cluster)
 	}
@@ -70,6 +74,12 @@ func (f *Fleet) Record(report *wire.Report) {
 		f.requeue(report.Cluster, old.Failing)
 	}
 	f.requeue(report.Cluster, report.Failing)
+}
+
+func (f *Fleet) noteMove(cluster api.Key) {
+	if f.Moved != nil {
+		f.Moved(cluster)
+	}
 }
 
 // Report returns nil if the cluster has no plan, no report, or only that of an earlier cluster of its name.
