@@ -74,6 +74,9 @@ func bridgeRules() []byte {
 		switch {
 		case row.Bridge == api.Exported:
 			rule(resource.Resource, "get, list, watch, create, update, delete")
+		case row.Kind == api.KindClusterProfile:
+			// The bridge deletes those that Sveltos had generated for a promotion, when their stage goes.
+			rule(resource.Resource, "get, list, watch, update, delete")
 		case row.BridgeWritesStatus && !isRanchers(row):
 			// The update is for finalizers: the bridge adds its own, and removes those that Sveltos has left.
 			rule(resource.Resource, "get, list, watch, update")

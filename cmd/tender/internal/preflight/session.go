@@ -98,8 +98,7 @@ func (s *session) poll(ctx context.Context, tender *client.Client, last bool) (s
 	if err != nil {
 		return seen, false, err
 	}
-	working := slices.ContainsFunc(progress.Outstanding, func(o contract.Outstanding) bool { return !isFinal(o.Unit) })
-	complete = complete && !working
+	complete = complete && !working(progress)
 	if !complete && !last {
 		return seen, false, nil
 	}
@@ -111,6 +110,15 @@ func (s *session) poll(ctx context.Context, tender *client.Client, last bool) (s
 	defer s.mu.Unlock()
 	seen.adjustments = maps.Clone(s.adjustments)
 	return seen, complete && seen.isFinal(), err
+}
+
+// working leaves out the runs that have their revision, since no stage passes in a rehearsal.
+func working(progress contract.Progress) bool {
+	return slices.ContainsFunc(progress.Outstanding, func(o contract.Outstanding) bool {
+		return !isFinal(o.Unit) && !slices.ContainsFunc(progress.Promotions, func(run contract.PromotionProgress) bool {
+			return !run.Preparing && run.Summary == o.Unit.Message
+		})
+	})
 }
 
 func list[T any](ctx context.Context, tender *client.Client, kinds ...api.Kind) (all []T, err error) {

@@ -114,8 +114,9 @@ func (w *world) presentStep(key api.Key, object *management.Object, home managem
 	ours := w.stored.Origin(key) != nil
 	_, noted := w.stored.Notes[key]
 	putFirst := ours && key.Kind.IsProfile() && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
+	putFirst = putFirst || ours && w.nowPreserves(key, object)
 	switch {
-	case home.Deleting:
+	case home.Deleting, w.isLeftover(key, object) && !object.Deleting():
 		return step{}, false
 	case object.Deleting() && !putFirst, key.Kind.IsCluster() && !w.scope.Has(object):
 		return step{key: key, action: drop, urgency: removal, object: object, home: home}, ours || noted

@@ -36,9 +36,16 @@ func (s *Stored) Origin(key api.Key) *wire.Origin {
 // Foreign reports whether the object belongs to the command line.
 func (s *Stored) Foreign(key api.Key) bool { return s.Entries[key] != nil && s.Origin(key) == nil }
 
-// Owner is the trigger that generated an object, or else the object itself.
+// Owner is the trigger or promotion that generated an object, or else the object itself.
 func (s *Stored) Owner(key api.Key) api.Key {
-	if entry := s.Entries[key]; entry != nil && entry.Generated != nil {
+	entry := s.Entries[key]
+	if entry == nil || entry.Origin != nil {
+		return key
+	}
+	if promotion, _ := management.PromotionOf(entry.Object); key.Kind == api.KindClusterProfile && s.Entries[promotion] != nil {
+		return promotion
+	}
+	if entry.Generated != nil {
 		return api.Key{Kind: api.KindEventTrigger, Name: entry.Generated.Trigger}
 	}
 	return key

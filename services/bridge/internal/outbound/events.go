@@ -49,7 +49,7 @@ func (w *world) warnings() (warnings []warning) {
 // failure is the warning that goes with a status, and whether that status reports a failure.
 func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
 	ready := readyOf(status)
-	failures := []string{string(api.StateFailed), string(api.StateConflict), api.ReasonRenderFailed}
+	failures := []string{string(api.StateFailed), string(api.StateConflict), api.ReasonRenderFailed, string(api.RunHalted), string(api.RunRolledBack)}
 	failed := slices.Contains(failures, ready.Reason) || status["failureMessage"] != nil
 	return warn(about, ready.Reason, ready.Message), failed && ready.Reason != reasonRefused
 }

@@ -27,7 +27,12 @@ func (w *world) ownerWrites(now time.Time) (writes []write) {
 		list := w.lists[kind]
 		for key, live := range list.Objects {
 			next := write{key: key, live: live}
+			promotion := w.promotionOfLeftover(key, live)
 			switch {
+			case promotion != nil && !live.Deleting():
+				w.fillLeftoverWrite(&next, promotion)
+			case kind == api.KindClusterPromotion:
+				w.fillProfileWrite(&next, list.Home, live.Deleting() && w.withdraws(live), now)
 			case kind.IsProfile():
 				w.fillProfileWrite(&next, list.Home, w.deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
@@ -47,6 +52,7 @@ func (w *world) ownerWrites(now time.Time) (writes []write) {
 	return writes
 }
 
+// fillProfileWrite is for a promotion too.
 func (w *world) fillProfileWrite(next *write, home management.Home, deployed bool, now time.Time) {
 	key, live := next.key, next.live
 	stored := w.stored.Origin(key) != nil

@@ -178,7 +178,7 @@ func (r *Reporter) kindsToList(owners management.Lists) (kinds []api.Kind) {
 }
 
 func anyDeleting(lists management.Lists) bool {
-	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile} {
+	for _, kind := range []api.Kind{api.KindClusterProfile, api.KindProfile, api.KindClusterPromotion} {
 		for _, profile := range lists[kind].Objects {
 			if profile.Deleting() {
 				return true

@@ -65,8 +65,7 @@ func (w *world) serves(listed *management.Object) bool {
 func (w *world) reportWrite(key api.Key, listed *management.Object) (write, bool) {
 	list, profileKey := w.lists[key.Kind], management.ProfileOf(listed)
 	next := write{key: key, live: list.Objects[key], status: statusOf(listed)}
-	// A generated profile is not in the management cluster, so its trigger owns its reports.
-	profile := w.lists.Get(w.stored.Owner(profileKey))
+	profile := w.ownerOfReports(profileKey)
 	if !list.Known || list.Home.ID == "" || !w.serves(listed) || readyOf(next.status).Status == metav1.ConditionUnknown {
 		return next, false
 	}
@@ -137,6 +136,9 @@ func (w *world) obsolete(key api.Key, live *management.Object) bool {
 	probed := entry.Object.(*api.Cluster).Status.Version != ""
 	if key.Kind == api.KindClusterConfiguration {
 		return probed
+	}
+	if owner := w.stored.Owner(profileKey); owner.Kind == api.KindClusterPromotion {
+		return probed && readyOf(statusOf(w.status[owner])).Status != metav1.ConditionUnknown
 	}
 	profile, origin := w.lists.Get(profileKey), w.stored.Origin(profileKey)
 	if profile == nil || profile.Deleting() {

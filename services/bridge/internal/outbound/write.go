@@ -207,5 +207,6 @@ func (w write) onlyProgress() bool {
 }
 
 func underWay(ready metav1.Condition) bool {
-	return slices.Contains([]api.State{api.StatePending, api.StateBlocked, api.StateProvisioning, api.StateRemoving}, api.State(ready.Reason))
+	states := []api.State{api.StatePending, api.StateBlocked, api.StateProvisioning, api.StateRemoving}
+	return slices.Contains(states, api.State(ready.Reason)) || ready.Reason == string(api.StageDeploying)
 }
