@@ -52,6 +52,13 @@ groups:
     annotations:
       summary: More than a tenth of rollouts take over 15 minutes to reach a cluster.
       description: The trace of a slow unit shows where the time went.
+  - alert: TenderPromotionFailed
+    expr: sum(max by (phase) (tender_promotions{phase=~"Halted|RollingBack|RolledBack"})) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} promotions have a run that has failed or was aborted."
+      description: Run `tender get promotions`.
   - alert: TenderUnitsNotReady
     expr: max(tender_units_by_health{health="NotReady"}) > 0
     for: 15m

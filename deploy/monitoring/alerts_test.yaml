@@ -113,6 +113,22 @@ tests:
       exp_annotations:
         summary: 1 Provisioned units have objects that are missing or not ready.
         description: Run `tender get units -A`.
+- name: a failed promotion counts once, until a new run starts
+  interval: 1m
+  input_series:
+  - {series: 'tender_promotions{instance="a",phase="Progressing"}', values: 1x9 0x9 1x9}
+  - {series: 'tender_promotions{instance="a",phase="RolledBack"}', values: 0x9 1x9 0x9}
+  - {series: 'tender_promotions{instance="b",phase="RolledBack"}', values: 0x9 1x9 0x9}
+  alert_rule_test:
+  - {alertname: TenderPromotionFailed, eval_time: 5m}
+  - alertname: TenderPromotionFailed
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: 1 promotions have a run that has failed or was aborted.
+        description: Run `tender get promotions`.
+  - {alertname: TenderPromotionFailed, eval_time: 25m}
 - name: clusters that stay away
   interval: 1m
   input_series:

@@ -64,3 +64,19 @@ func TestTwoProfilesThatWantOneReleaseConflictOnlyOnOneCluster(t *testing.T) {
 		t.Errorf("got %+v, want two adopted releases and no obstacle", found.Findings)
 	}
 }
+
+func TestAPromotionIsRehearsedWithItsGatesClosed(t *testing.T) {
+	object := func(spec string) *unstructured.Unstructured {
+		var o unstructured.Unstructured
+		if err := yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: ClusterPromotion, metadata: {name: a}, spec: {%s}}", api.KindClusterPromotion.APIVersion(), spec), &o); err != nil {
+			t.Fatal(err)
+		}
+		return &o
+	}
+	got := object("onFailure: Rollback, profileSpec: {maxUpdate: 1}, stages: [{name: a, trigger: {auto: {preHealthCheckDeployment: [{kind: ConfigMap, namespace: a, name: job}]}}}, {name: b}]")
+	notes := makeDryRun(got).notes
+	want := object("profileSpec: {syncMode: DryRun}, stages: [{name: a, trigger: {manual: {}}}, {name: b, trigger: {manual: {}}}]")
+	if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(notes, []string{notePromotion}) {
+		t.Errorf("got %v and the notes %q; want %v", got.Object["spec"], notes, want.Object["spec"])
+	}
+}

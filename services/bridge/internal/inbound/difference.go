@@ -122,6 +122,8 @@ func (w *world) presentStep(key api.Key, object *management.Object, home managem
 		return step{key: key, action: drop, urgency: removal, object: object, home: home}, ours || noted
 	case key.Kind.IsCluster():
 		return w.clusterStep(key, object, home)
+	case key.Kind == api.KindClusterPromotion && !ours && w.stillReading():
+		return step{}, false
 	case key.Kind.IsSet() && w.scope.Shared():
 		return sharedSetStep(key, object, home), true
 	}

@@ -3,6 +3,7 @@ package inbound
 import (
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/pkg/api"
@@ -29,6 +30,13 @@ func (w *world) isLeftover(key api.Key, profile *management.Object) bool {
 	}
 	// The promotion has gone. Kubernetes is about to collect the profile, unless that was orphaned.
 	return slices.ContainsFunc(profile.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == string(promotion.Kind) })
+}
+
+// stillReading holds a new promotion back. Ahead of its clusters it would find its stages empty, and pass them.
+// What may not be read is no outage, and does not hold it back for good.
+func (w *world) stillReading() bool {
+	failures, complete := w.unread()
+	return !complete && (len(failures) == 0 || slices.ContainsFunc(failures, func(err error) bool { return !apierrors.IsForbidden(err) }))
 }
 
 // nowPreserves reports whether a promotion's last edit asks to keep its profiles. That edit must be stored before its deletion is.

@@ -39,13 +39,11 @@ func (s *Stored) Foreign(key api.Key) bool { return s.Entries[key] != nil && s.O
 // Owner is the trigger or promotion that generated an object, or else the object itself.
 func (s *Stored) Owner(key api.Key) api.Key {
 	entry := s.Entries[key]
-	if entry == nil || entry.Origin != nil {
-		return key
-	}
-	if promotion, _ := management.PromotionOf(entry.Object); key.Kind == api.KindClusterProfile && s.Entries[promotion] != nil {
-		return promotion
-	}
-	if entry.Generated != nil {
+	switch {
+	case entry == nil:
+	case entry.Staged != nil:
+		return api.Key{Kind: api.KindClusterPromotion, Name: entry.Staged.Promotion}
+	case entry.Generated != nil:
 		return api.Key{Kind: api.KindEventTrigger, Name: entry.Generated.Trigger}
 	}
 	return key

@@ -38,7 +38,7 @@ func (w *world) fillLeftoverWrite(next *write, promotion *management.Object) {
 		_, noted := w.stored.Notes[key]
 		isOfStage := slices.ContainsFunc(management.StagesOf(promotion), func(stage string) bool { return api.StageProfile(promotion.GetName(), stage) == key })
 		next.remove = !noted && !isOfStage && w.stored.Origin(api.KeyOf(promotion)) != nil
-	case w.stored.Owner(key) != key:
+	case entry.Staged != nil:
 		wanted := wire.Canonical(entry.Object.(*api.Profile).Spec)
 		var has api.ProfileSpec
 		var spec fields
@@ -64,7 +64,9 @@ func (w *world) deletesLeftovers(promotion *management.Object) bool {
 func (w *world) withdraws(promotion *management.Object) bool {
 	for _, stage := range management.StagesOf(promotion) {
 		for _, key := range []api.Key{api.StageProfile(promotion.GetName(), stage), api.VerificationProfile(promotion.GetName(), stage)} {
-			if w.deployed[key] && w.stored.Entries[key] == nil {
+			entry := w.stored.Entries[key]
+			leaves := entry == nil || entry.Staged != nil && !management.Preserves(promotion)
+			if leaves && w.deployed[key] {
 				return true
 			}
 		}

@@ -2,8 +2,8 @@ package queries
 
 import (
 	"fmt"
+	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -14,32 +14,24 @@ import (
 
 // explainStage adds nothing for a profile that no promotion has generated.
 func explainStage(f fold.View, e *contract.Explanation, c *fold.Cluster) {
-	profile := catalog.Lookup[*api.Profile](&f.Desired.Catalog, e.Profile)
-	if profile == nil || e.Profile.Kind != api.KindClusterProfile {
+	entry := f.Desired.Catalog.Get(e.Profile)
+	if entry == nil || entry.Staged == nil {
 		return
 	}
-	p := f.Desired.Promotion(profile.Labels[api.LabelPromotion])
+	p := f.Desired.Promotion(entry.Staged.Promotion)
 	if p == nil {
 		return
 	}
-	stage := p.Run.StageNamed(profile.Annotations[api.AnnotationStage])
+	stage := p.Run.StageNamed(entry.Staged.Stage)
 	summary := fmt.Sprintf("the stage %s of %s has revision %d; %s", stage.Name, api.KeyOf(p.Object), stage.Revision, p.Describe())
 	if stage.Revision == 0 {
 		summary = fmt.Sprintf("the stage %s of %s keeps what it has; %s", stage.Name, api.KeyOf(p.Object), p.Describe())
 	}
 	e.Stage = &contract.StageExplanation{Name: stage.Name, Step: stage.Step, Revision: stage.Revision, Run: p.Progress(), Summary: summary}
-	if first := firstStageOf(p.Object, c); e.Match.Matches && first != "" && first != stage.Name {
-		e.Match.Matches = false
-		e.Match.Reason += fmt.Sprintf(", but the cluster belongs to the stage %s, which is the first that selects it", first)
+	first := slices.IndexFunc(p.Object.Spec.Stages, func(s api.Stage) bool {
+		return catalog.StageSelector(s.ClusterSelector).Matches(labels.Set(c.Object.Labels))
+	})
+	if !e.Match.Matches && first >= 0 && p.Object.Spec.Stages[first].Name != stage.Name {
+		e.Match.Reason = fmt.Sprintf("the cluster belongs to the stage %s, which is the first that selects it", p.Object.Spec.Stages[first].Name)
 	}
-}
-
-func firstStageOf(promotion *api.ClusterPromotion, c *fold.Cluster) string {
-	for _, stage := range promotion.Spec.Stages {
-		selector, err := metav1.LabelSelectorAsSelector(stage.ClusterSelector)
-		if err == nil && !selector.Empty() && selector.Matches(labels.Set(c.Object.Labels)) {
-			return stage.Name
-		}
-	}
-	return ""
 }
