@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fleettest"
 )
@@ -19,7 +20,7 @@ func TestEachStepOfARunIsToldOnce(t *testing.T) {
 			run.Spec.Milestones = append(run.Spec.Milestones, api.Milestone{Kind: kind, Revision: revision, Stage: "lab", Time: at, Trace: traceparent})
 		}
 		change++
-		s.commit(change, fleettest.Promotion(), run)
+		write(s, wire.ChangeSubject(change), wire.TypeChange, fleettest.ChangeOf(change, fleettest.Promotion(), run))
 		s.mark(change)
 	}
 	// With no record of notices, as after a restore, earlier runs are not told.
