@@ -15,17 +15,12 @@ func checkChecks(c *fields.Checker, list *field.Path, checks []api.Check) {
 		c.Required(at.Child("featureID"), string(check.FeatureID))
 		fields.OneOf(c, at.Child("featureID"), check.FeatureID, api.FeatureHelm, api.FeatureResources, api.FeatureKustomize)
 		c.Namespace(at.Child("namespace"), check.Namespace)
-		for j, filter := range check.LabelFilters {
-			at := at.Child("labelFilters").Index(j)
-			c.LabelKey(at.Child("key"), filter.Key)
-			c.LabelValue(at.Child("value"), filter.Value)
-			c.Required(at.Child("operation"), string(filter.Operation))
-			fields.OneOf(c, at.Child("operation"), filter.Operation, api.LabelEqual, api.LabelDifferent, api.LabelHas, api.LabelDoesNotHave)
+		checkLabelFilters(c, at.Child("labelFilters"), check.LabelFilters)
+		if check.JobCheck != nil {
+			checkJobCheck(c, at, check)
+			continue
 		}
-		for j, rule := range check.EvaluateCEL {
-			c.Required(at.Child("evaluateCEL").Index(j).Child("name"), rule.Name)
-			c.Required(at.Child("evaluateCEL").Index(j).Child("rule"), rule.Rule)
-		}
+		checkRules(c, at.Child("evaluateCEL"), check.EvaluateCEL)
 		checkMetrics(c, at, check)
 	}
 }
@@ -48,7 +43,7 @@ func checkMetrics(c *fields.Checker, at *field.Path, check api.Check) {
 	switch {
 	case check.Kind != "", c.Unreadable(at.Child("jobCheck")):
 	case len(check.MetricQueries) == 0:
-		c.Refuse(at.Child("kind"), "is required, unless there are metricQueries")
+		c.Refuse(at.Child("kind"), "is required, unless there are metricQueries or a jobCheck")
 	case check.Script == "":
 		c.Refuse(at.Child("script"), "is required in a check that has only metricQueries")
 	}

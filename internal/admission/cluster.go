@@ -28,6 +28,22 @@ func checkCluster(c *fields.Checker, spec *api.ClusterSpec) {
 		c.Name(at.Child("saName"), renewal.SAName)
 		c.DataKey(at.Child("kubeconfigKeyName"), renewal.KubeconfigKeyName)
 	}
+	checkClusterChecks(c, at.Child("readinessChecks"), spec.ReadinessChecks)
+	checkClusterChecks(c, at.Child("livenessChecks"), spec.LivenessChecks)
+}
+
+// checkClusterChecks compiles their code, unlike checkChecks: a fault here would hold up the whole cluster.
+func checkClusterChecks(c *fields.Checker, list *field.Path, checks []api.ClusterCheck) {
+	for i, check := range checks {
+		at := list.Index(i)
+		c.Required(at.Child("name"), check.Name)
+		if len(check.ResourceSelectors) == 0 && check.Condition == "" {
+			c.Refuse(at.Child("resourceSelectors"), "is required, unless there is a condition")
+		}
+		checkResourceSelectors(c, at.Child("resourceSelectors"), check.ResourceSelectors)
+		checkLua(c, at.Child("condition"), check.Condition)
+	}
+	fields.Distinct(c, list, checks, "name", func(check api.ClusterCheck) string { return check.Name })
 }
 
 func checkCron(c *fields.Checker, at *field.Path, expression string) {

@@ -110,14 +110,10 @@ func unsupportedFields(structure reflect.Type) map[string]string {
 			"signatureVerification":  "checking a chart's signature",
 			"provenanceVerification": "checking a chart's provenance",
 		}
-	case reflect.TypeFor[api.Check]():
-		return map[string]string{"jobCheck": "running a Job as a check"}
 	case reflect.TypeFor[api.ClusterSpec]():
 		return map[string]string{
 			"pullMode":         "pull mode",
 			"workloadIdentity": "workload identity",
-			"readinessChecks":  "readiness checks of a cluster",
-			"livenessChecks":   "liveness checks of a cluster",
 		}
 	case reflect.TypeFor[api.GitRepositorySpec]():
 		fields := unsupportedSourceFields()

@@ -52,6 +52,8 @@ func (p profileRules) checkProfileAt(c *fields.Checker, at *field.Path, spec *ap
 	checkChecks(c, at.Child("validateHealths"), spec.ValidateHealths)
 	checkChecks(c, at.Child("preDeleteChecks"), spec.PreDeleteChecks)
 	checkChecks(c, at.Child("postDeleteChecks"), spec.PostDeleteChecks)
+	checkJobFeatures(c, at.Child("preDeployChecks"), spec.PreDeployChecks, spec)
+	checkJobFeatures(c, at.Child("validateHealths"), spec.ValidateHealths, spec)
 	for i, patch := range spec.Patches {
 		c.Required(at.Child("patches").Index(i).Child("patch"), patch.Patch)
 		checkTarget(c, at.Child("patches").Index(i).Child("target"), patch.Target)

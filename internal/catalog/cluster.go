@@ -17,7 +17,7 @@ func FailureThreshold(cluster *api.Cluster) int {
 	return cmp.Or(cluster.Spec.ConsecutiveFailureThreshold, defaultFailureThreshold)
 }
 
-// View is a cluster as templates see it. It leaves out what changes with a pause, so that pausing renders nothing again.
+// View is a cluster as templates see it. It leaves out its pause and its checks, so that editing those renders nothing again.
 func View(cluster *api.Cluster) []byte {
 	if capi := cluster.Status.ClusterAPI; capi != nil {
 		view := AsMap(capi.Cluster)
@@ -28,6 +28,7 @@ func View(cluster *api.Cluster) []byte {
 	view.ResourceVersion = ""
 	view.Generation = 0
 	view.Spec.Paused = false
+	view.Spec.ReadinessChecks, view.Spec.LivenessChecks = nil, nil
 	return wire.Canonical(view)
 }
 

@@ -17,6 +17,8 @@ type fetched struct {
 	offer       *state.Offer
 	plan        schedule.Plan
 	kubeconfigs connection.Kubeconfigs
+	// checks is nil for a cluster that has none.
+	checks *connection.Checks
 }
 
 // adoptOffer puts the newest plan in force, once all of it is at hand. It reports whether the cluster is deleted.
@@ -46,7 +48,7 @@ func (e *Engine) adoptOffer(ctx context.Context) (gone bool, err error) {
 	e.kubeconfigs = next.kubeconfigs
 	e.newJobs += adoption.NewJobs
 	e.instruments.Adopt(ctx, last, next.plan.Plan)
-	e.cluster.Connection.Adopt(c, adoption, e.kubeconfigs)
+	e.cluster.Connection.Adopt(c, adoption, e.kubeconfigs, next.checks)
 	if adoption.ReconnectManagement {
 		e.watchManagement()
 	}
@@ -70,6 +72,11 @@ func (e *Engine) fetch(ctx context.Context, offer *state.Offer) (next fetched, e
 	}
 	if next.kubeconfigs.Own, err = e.fetchKubeconfig(ctx, plan.Access.Kubeconfig, e.kubeconfigs.Own); err != nil {
 		return fetched{}, err
+	}
+	if plan.Access.Checks != "" {
+		if next.checks, err = e.shared.checks.Get(ctx, plan.Access.Checks); err != nil {
+			return fetched{}, err
+		}
 	}
 	next.kubeconfigs.Management, err = e.fetchKubeconfig(ctx, plan.Management, e.kubeconfigs.Management)
 	return next, err

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/content/blob"
+	"github.com/tenderfleet/tender/internal/engine/check"
 	"github.com/tenderfleet/tender/internal/engine/connection"
 	"github.com/tenderfleet/tender/internal/engine/instrument"
 	"github.com/tenderfleet/tender/internal/engine/run"
@@ -66,6 +67,7 @@ type Shared struct {
 	connections connection.Settings
 	content     *run.Content
 	jobLists    *blob.Cache[*wire.JobList]
+	checks      *blob.Cache[*connection.Checks]
 	twins       *run.Twins
 	slots       *slots.Worker
 	instruments *instrument.Worker
@@ -82,6 +84,7 @@ func NewShared(ctx context.Context, settings Settings, hub Hub, lease connection
 	content := run.NewContent(hub)
 	return &Shared{
 		hub: hub, log: log, content: content, jobLists: blob.NewCache(hub, jobListBudget, wire.Decode[wire.JobList]), twins: run.NewTwins(hub, content),
+		checks:    newChecksCache(hub, content),
 		schedules: schedule.Settings{DryRunInterval: settings.ProbeInterval, Backoff: backoff},
 		connections: connection.Settings{
 			ProbeInterval: settings.ProbeInterval, Backoff: backoff, AllowExec: settings.AllowExec,
@@ -90,6 +93,21 @@ func NewShared(ctx context.Context, settings Settings, hub Hub, lease connection
 		revisions: recent.Map[api.Digest, map[api.Digest]*wire.Revision]{Budget: recentRevisions},
 		slots:     slots.NewWorker(settings.Concurrency, log), instruments: instrument.NewWorker(ctx),
 	}
+}
+
+// clusterChecksBudget bounds the JSON of the clusters' checks that are kept compiled for plans to come.
+const clusterChecksBudget = 4 << 20
+
+func newChecksCache(blobs blob.Source, content *run.Content) *blob.Cache[*connection.Checks] {
+	// Owners take turns, so all the clusters' checks together get as much as one profile.
+	scripts := content.Renderer("cluster checks")
+	return blob.NewCache(blobs, clusterChecksBudget, func(data []byte) (*connection.Checks, error) {
+		checks, err := wire.Decode[wire.ClusterChecks](data)
+		if err != nil {
+			return nil, err
+		}
+		return &connection.Checks{Readiness: check.CompileClusterChecks(scripts, checks.Readiness), Liveness: check.CompileClusterChecks(scripts, checks.Liveness)}, nil
+	})
 }
 
 // resolve fetches a plan's revisions. Plans that share their jobs share these too.

@@ -166,6 +166,8 @@ const (
 	RuleCost = 1_000_000
 	// RuleTime is the time of that rule
 	RuleTime = 10 * time.Second
+	// SelectedObjects is the objects that one of its `resourceSelectors` lists
+	SelectedObjects = 10_000
 	// MetricBytes is the answer to one metric query
 	MetricBytes = 4 * miB
 	// MetricTime is the time of that query

@@ -124,10 +124,18 @@ func (a *Assessor) SetReport(report *wire.Report) {
 	if report != nil {
 		a.facts.Report = &wire.Report{
 			Incarnation: report.Incarnation, Plan: report.Plan, Returned: maps.Clone(report.Returned),
-			Connection: wire.Connection{Reachable: report.Connection.Reachable, Message: report.Connection.Message},
+			Connection: connectionForPairs(&report.Connection),
 			Compared:   report.Compared, ComparisonFailure: report.ComparisonFailure, Diverged: slices.Clone(report.Diverged),
 		}
 	}
+}
+
+// connectionForPairs leaves out a failing liveness check, which stops no work.
+func connectionForPairs(c *wire.Connection) wire.Connection {
+	if c.Reachable {
+		return wire.Connection{Reachable: true}
+	}
+	return wire.Connection{Message: c.Message, CheckFailed: c.CheckFailed}
 }
 
 // setTakenUp takes in the version of the last plan that the worker has taken up.
@@ -148,7 +156,7 @@ func sameForPairs(a, b *wire.Report) bool {
 		return a == b
 	}
 	sameWork := a.Incarnation == b.Incarnation && maps.Equal(a.Returned, b.Returned)
-	sameConnection := a.Connection.Reachable == b.Connection.Reachable && a.Connection.Message == b.Connection.Message
+	sameConnection := connectionForPairs(&a.Connection) == connectionForPairs(&b.Connection)
 	sameComparison := a.Compared == b.Compared && a.ComparisonFailure == b.ComparisonFailure && slices.Equal(a.Diverged, b.Diverged)
 	return sameWork && sameConnection && sameComparison
 }

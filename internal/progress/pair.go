@@ -44,6 +44,8 @@ func (f Facts) Obstacle() string {
 		return NoWorker(f.Plan.Shard)
 	case f.Report == nil || f.Report.Incarnation != f.Plan.Incarnation:
 		return "no deployer has reported on the cluster yet"
+	case !f.Report.Connection.Reachable && f.Report.Connection.CheckFailed:
+		return "the cluster is not ready: " + f.Report.Connection.Message
 	case !f.Report.Connection.Reachable && f.Report.Connection.Message != "":
 		return "the cluster is unreachable: " + f.Report.Connection.Message
 	case !f.Report.Connection.Reachable || !f.Plan.Probed:

@@ -39,7 +39,7 @@ type Garbage struct {
 
 // Blobs lists the blobs that the plan names, apart from its revisions.
 func (p *Plan) Blobs() []api.Digest {
-	blobs := []api.Digest{p.Access.Kubeconfig, p.Management, p.List}
+	blobs := []api.Digest{p.Access.Kubeconfig, p.Access.Checks, p.Management, p.List}
 	for i := range p.Jobs {
 		blobs = append(blobs, p.Jobs[i].View, p.Jobs[i].NextView)
 	}
@@ -59,6 +59,9 @@ func (r *Revision) Blobs() (blobs []api.Digest) {
 	contents := slices.Clone(r.PatchesFrom)
 	for _, digest := range r.Resources {
 		blobs = append(blobs, digest)
+	}
+	for _, job := range r.CheckJobs {
+		blobs = append(blobs, job.Blob)
 	}
 	for _, unit := range r.Units {
 		if release := unit.Release; release != nil {

@@ -33,6 +33,8 @@ type Outcome struct {
 	Redeployed api.ChangeNumber `json:"redeployed,omitempty"`
 	// Changed says what others have done to the release since it was deployed. Release is then what they have left.
 	Changed string `json:"changed,omitempty"`
+	// PassedJobs are the runs of checks' Jobs that have succeeded in the attempt under way. It is replaced and never edited.
+	PassedJobs []api.Digest `json:"passedJobs,omitempty"`
 	// Contested is the plan under which the unit was last found in Conflict.
 	Contested PlanVersion `json:"contested,omitempty"`
 

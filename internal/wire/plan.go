@@ -58,6 +58,8 @@ type Access struct {
 	FailureThreshold int               `json:"failureThreshold"`
 	Renewal          *api.TokenRenewal `json:"renewal,omitempty"`
 	RenewedAt        time.Time         `json:"renewedAt,omitzero"`
+	// Checks is the blob of the cluster's ClusterChecks, if it has any.
+	Checks api.Digest `json:"checks,omitempty"`
 }
 
 // Job is what one profile wants on one cluster.

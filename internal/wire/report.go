@@ -53,8 +53,12 @@ type Connection struct {
 	Version   string `json:"version,omitempty"`
 	// Identity is the UID of kube-system, which tells a rebuilt cluster from the one before.
 	Identity types.UID `json:"identity,omitempty"`
-	Failures int       `json:"failures,omitempty"`
-	Message  string    `json:"message,omitempty"`
+	// Failures counts the probes, and the rounds of livenessChecks, that have failed in a row.
+	Failures int    `json:"failures,omitempty"`
+	Message  string `json:"message,omitempty"`
+	// CheckFailed says that the cluster answers, and that Message is of one of its checks. If the cluster is Reachable that is
+	// a liveness check. A readiness check fails the probe itself, so that the cluster takes no work.
+	CheckFailed bool `json:"checkFailed,omitempty"`
 	// FailingSince is when the first of the Failures was.
 	FailingSince time.Time `json:"failingSince,omitzero"`
 	// LastSeen is the last answer before the report was written. Answers alone cause no new report.

@@ -19,6 +19,8 @@ type Revision struct {
 	Reloader           bool        `json:"reloader,omitempty"`
 	PreDeleteChecks    []api.Check `json:"preDeleteChecks,omitempty"`
 	PostDeleteChecks   []api.Check `json:"postDeleteChecks,omitempty"`
+	// CheckJobs are the Jobs of all four lists of checks.
+	CheckJobs []CheckJob `json:"checkJobs,omitempty"`
 	// Resources are the blobs of the objects that templates and Lua see, by identifier.
 	Resources map[string]api.Digest `json:"resources,omitempty"`
 	// Sealed says that a trigger made the profile or something that it reads, which may then hold an event's sealed text.
@@ -58,6 +60,8 @@ var noKeys = Sum([]byte("{}"))
 // Deploys reports whether the unit is an add-on, and neither a list of checks nor a wish to have nothing.
 func (u Unit) Deploys() bool {
 	switch {
+	case u.Checks != nil:
+		return false
 	case u.Hold != nil:
 		return true
 	case u.Release != nil:

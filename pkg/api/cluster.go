@@ -20,6 +20,10 @@ type ClusterSpec struct {
 	Data                        map[string]string `json:"data,omitempty"`
 	ConsecutiveFailureThreshold int               `json:"consecutiveFailureThreshold,omitempty"`
 	TokenRequestRenewalOption   *TokenRenewal     `json:"tokenRequestRenewalOption,omitempty"`
+	// ReadinessChecks must pass once before the cluster gets anything.
+	ReadinessChecks []ClusterCheck `json:"readinessChecks,omitempty"`
+	// LivenessChecks run from then on. A failure counts towards Down, and stops no deployment.
+	LivenessChecks []ClusterCheck `json:"livenessChecks,omitempty"`
 }
 
 // ActiveWindow is the time in which a cluster takes work, as two five-field cron expressions. Each is in UTC
@@ -56,9 +60,12 @@ const (
 	ConnectionDown    ConnectionStatus = "Down"
 )
 
+// ReasonCheckFailed is the reason of a cluster's Ready condition while it answers, and fails one of its checks.
+const ReasonCheckFailed = "CheckFailed"
+
 // ClusterStatus is what Tender knows of a cluster.
 type ClusterStatus struct {
-	// Ready is true from the first time that the cluster answered.
+	// Ready is true from the first time that the cluster answered and passed its readinessChecks.
 	Ready              bool             `json:"ready,omitempty"`
 	Version            string           `json:"version,omitempty"`
 	ConnectionStatus   ConnectionStatus `json:"connectionStatus,omitempty"`

@@ -42,6 +42,14 @@ func manifestsFault(text string) error {
 	return err
 }
 
+func jobFault(keys map[string][]byte, isSecret bool) error {
+	_, err := document.ReadJob(keys)
+	if err != nil && isSecret {
+		return errors.New(redact.Public(err))
+	}
+	return err
+}
+
 func valuesFault(text string) error {
 	documents, err := document.ReadMaps("YAML", []byte(text))
 	for _, values := range documents {

@@ -131,6 +131,10 @@ func (o owner) checkValuesFrom(list string, refs []api.ValueFrom, as use) {
 func (o owner) checkChecks(list string, checks []api.Check) {
 	for i, check := range checks {
 		o.report(o.Admitted, item(list, i)+".script", luaFault(check.Script))
+		if job := check.JobCheck; job != nil {
+			o.checkNames(item(list, i)+".jobCheck.jobRef", job.JobRef.Namespace, job.JobRef.Name)
+			o.follow(job.JobRef.Kind, job.JobRef.Namespace, job.JobRef.Name, asJob)
+		}
 		for j, rule := range check.EvaluateCEL {
 			_, err := script.CompileCEL(rule)
 			o.report(o.Admitted, item(item(list, i)+".evaluateCEL", j)+".rule", err)

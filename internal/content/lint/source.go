@@ -25,6 +25,7 @@ const (
 	asTree
 	asVariables
 	asGenerator
+	asJob
 )
 
 // follow checks what a reference means. Without a namespace it means an object in each cluster's own namespace.
@@ -35,7 +36,7 @@ func (o owner) follow(kind api.Kind, namespace, name string, as use) {
 			continue
 		}
 		s := source{Admitted: each, use: as}
-		renderedByWorker := s.has(api.AnnotationTemplate) && as != asTree
+		renderedByWorker := s.has(api.AnnotationTemplate) && as != asTree && as != asJob
 		renderedByTrigger := as == asGenerator || s.has(api.AnnotationInstantiate) && o.isTrigger
 		s.templated = renderedByWorker || renderedByTrigger
 		if used := (usage{api.KeyOf(each.Object), as, s.templated}); !o.seen[used] {
@@ -70,6 +71,10 @@ func (s source) files() map[string][]byte {
 
 func (l *linter) checkSource(s source) {
 	files := s.files()
+	if s.use == asJob && !s.templated {
+		l.report(s.Admitted, "data", jobFault(files, api.KeyOf(s.Object).Kind == api.KindSecret))
+		return
+	}
 	keys := slices.Sorted(maps.Keys(files))
 	if s.use == asTree {
 		keys = builtFiles(s, files)

@@ -60,11 +60,7 @@ func (p *Program) Judge(object map[string]any, metrics map[string]float64) (Heal
 	if err != nil {
 		return Health{}, err
 	}
-	healthy := result.RawGetString("healthy")
-	if healthy != lua.LNil && healthy.Type() != lua.LTBool {
-		return Health{}, p.fault("the field healthy must be true or false, not a " + healthy.Type().String())
-	}
-	return Health{Healthy: healthy == lua.LTrue, Message: r.publicPart(lua.LVAsString(result.RawGetString("message")))}, nil
+	return r.health(result, "healthy")
 }
 
 // mayBeSecret is true of an object without a kind too, since watchFields can have removed it.

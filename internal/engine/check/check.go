@@ -1,4 +1,5 @@
-// Package check judges objects and metrics by a profile's checks. The caller lists the objects.
+// Package check judges a cluster: its objects, metrics and Jobs by a profile's checks, and what resourceSelectors pick by
+// the cluster's own checks. It writes nothing.
 package check
 
 import (

@@ -58,8 +58,8 @@ func New(settings *Settings, cluster *state.Cluster, meter kube.Meter, log *slog
 	return &Connection{Client: client, Prober: prober, settings: settings, credentials: renewing}
 }
 
-// Adopt does what a new plan asks of the connection. The caller holds the state's lock.
-func (c *Connection) Adopt(cluster *schedule.Cluster, adoption schedule.Adoption, kubeconfigs Kubeconfigs) {
+// Adopt does what a new plan asks of the connection. The caller holds the state's lock. checks may be nil.
+func (c *Connection) Adopt(cluster *schedule.Cluster, adoption schedule.Adoption, kubeconfigs Kubeconfigs, checks *Checks) {
 	if adoption.Reconnect {
 		unusable := c.Client.Use(kubeconfigs.Own, c.settings.AllowExec)
 		if problem := cluster.Plan.Access.Problem; problem != "" {
@@ -70,6 +70,9 @@ func (c *Connection) Adopt(cluster *schedule.Cluster, adoption schedule.Adoption
 	}
 	if adoption.ReconnectManagement {
 		c.useManagement(kubeconfigs.Management)
+	}
+	if adoption.Recheck {
+		c.useChecks(checks, cluster.Connection.WasReady())
 	}
 	c.adopt(adoption.Probe)
 	c.credentials.scheduleRenewal(cluster)
@@ -104,6 +107,9 @@ func (c *Connection) ClientOf(unit api.UnitID) *kube.Client {
 // Close returns once no probe or renewal is under way.
 func (c *Connection) Close() {
 	c.timer.close()
+	if c.liveness != nil {
+		c.liveness.timer.close()
+	}
 	c.credentials.timer.close()
 	c.Client.Close()
 	if c.management != nil {

@@ -45,7 +45,7 @@ func (c *credentials) scheduleRenewal(cluster *schedule.Cluster) {
 	access := cluster.Plan.Access
 	switch {
 	case c.underWay:
-	case access.Renewal == nil || !cluster.Connection.Verified:
+	case access.Renewal == nil || !cluster.Connection.Answers():
 		c.timer.stop()
 	default:
 		at := renewalTime(access, c.client.Lifetime())

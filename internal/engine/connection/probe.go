@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/engine/check"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/engine/state"
@@ -32,6 +33,10 @@ type Prober struct {
 	// last is when a probe last ended, and nextFull when the next that asks for the version too is due.
 	last, nextFull time.Time
 	underWay       bool
+	// readiness is nil once the cluster has been ready.
+	readiness check.ClusterChecks
+	// liveness is made when the cluster first has such checks.
+	liveness *liveness
 	// awaited is the next probe to end, if somebody waits for it.
 	awaited *Probe
 }
@@ -104,7 +109,7 @@ func (p *Prober) probeSoon() {
 func (p *Prober) run(ctx context.Context) {
 	p.mu.Lock()
 	p.underWay = p.underWay || ctx.Err() == nil
-	known, err := p.known, p.unusable
+	known, err, readiness := p.known, p.unusable, p.readiness
 	if !time.Now().Before(p.nextFull) {
 		known = kube.ServerInfo{}
 	}
@@ -113,6 +118,11 @@ func (p *Prober) run(ctx context.Context) {
 	var found kube.ServerInfo
 	if err == nil {
 		found, err = p.ask(ctx, known)
+	}
+	unready := false
+	if err == nil && readiness != nil {
+		err = runChecks(ctx, readiness, p.client)
+		unready = err != nil
 	}
 
 	cluster := p.state.LockAsleep()
@@ -123,7 +133,7 @@ func (p *Prober) run(ctx context.Context) {
 		return
 	}
 	if err != nil {
-		p.failed(cluster, err)
+		p.failed(cluster, err, unready)
 	} else {
 		p.answered(cluster, found, found != known)
 	}
@@ -169,22 +179,30 @@ func (p *Prober) answered(cluster *schedule.Cluster, found kube.ServerInfo, full
 	if !cluster.Connection.Reachable() {
 		p.log.Info("the cluster answers", "version", found.Version)
 	}
+	answer.HasLiveness = p.liveness.resume(!cluster.Connection.Verified)
 	if cluster.Connection.Answered(answer) {
 		p.state.Wake()
 	}
-	p.known = found
+	p.known, p.readiness = found, nil
 	if full {
 		p.nextFull = cluster.Now.Add(p.settings.ProbeInterval)
 	}
 	p.credentials.scheduleRenewal(cluster)
 }
 
-func (p *Prober) failed(cluster *schedule.Cluster, err error) {
-	if cluster.Connection.Reachable() || cluster.Connection.Failures == 0 {
+func (p *Prober) failed(cluster *schedule.Cluster, err error, unready bool) {
+	switch {
+	case !cluster.Connection.Reachable() && cluster.Connection.Failures > 0:
+	case unready:
+		p.log.Warn("the cluster is not ready", "error", err)
+	default:
 		p.log.Warn("the cluster cannot be reached", "error", err)
 	}
-	if cluster.Connection.Failed(schedule.Failure{Message: err.Error(), Unusable: p.unusable != nil, Expiry: p.client.Lifetime().Expiry}) {
+	if cluster.Connection.Failed(schedule.Failure{Message: err.Error(), Unusable: p.unusable != nil, Unready: unready, Expiry: p.client.Lifetime().Expiry}) {
 		p.state.Wake()
+	}
+	if unready {
+		p.credentials.scheduleRenewal(cluster) // The token may expire before the cluster is ready.
 	}
 	p.known = kube.ServerInfo{}
 	p.nextFull = cluster.Now.Add(min(p.settings.ProbeInterval, p.settings.Backoff(cluster.Connection.Failures)))

@@ -18,7 +18,7 @@ const (
 	Prune Purpose = iota + 1
 	// Replace is for force, which makes the object again at once.
 	Replace
-	// Hook is for a chart's hook, by its delete policy or to run it again.
+	// Hook is for a chart's hook, by its delete policy or to run it again, and for the Job of a check.
 	Hook
 )
 

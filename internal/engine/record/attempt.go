@@ -34,7 +34,7 @@ func (a Attempt) adopt(o *wire.Outcome) {
 	case o.Inputs != a.Inputs:
 		o.Inputs, o.Change, o.TraceID = a.Inputs, a.Change, a.TraceID
 		o.Message, o.Withheld = "", ""
-		o.Attempts, o.Undone, o.NextRetry = 0, 0, time.Time{}
+		o.Attempts, o.Undone, o.NextRetry, o.PassedJobs = 0, 0, time.Time{}, nil
 		if !a.Requested {
 			o.Requests = nil
 		}
@@ -157,6 +157,9 @@ func (e Concluded) apply(o *wire.Outcome, now time.Time) {
 		o.Contested = e.Plan
 	}
 	e.countFailure(o, now)
+	if e.State != api.StateFailed || !e.Unanswered {
+		o.PassedJobs = nil // The next attempt is a new run of the list.
+	}
 
 	// What waits for a finalizer mostly follows in a moment, so one notice can tell of it all.
 	if !slices.ContainsFunc(o.Requests, func(r contract.DeletionRequest) bool { return r.Reason == contract.HoldFinalizer }) {

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/check"
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
@@ -37,21 +36,27 @@ func (c checker) run(ctx context.Context) error {
 	case u.Inputs.DryRun:
 		return nil // Nothing is deployed for the checks to look at.
 	case u.Inputs.Leaving:
-		return c.await(ctx, u.Spec.Checks, check.Delete)
+		return c.await(ctx, u.Unit.Name, u.Spec.Checks, check.Delete)
 	default:
-		return c.await(ctx, u.Spec.Checks, check.Deploy)
+		return c.await(ctx, u.Unit.Name, u.Spec.Checks, check.Deploy)
 	}
 }
 
-// await returns once each check has passed, in order, however long that takes.
-func (c checker) await(ctx context.Context, checks []api.Check, phase check.Phase) (err error) {
+// await returns once each check of the named list has passed, in order, however long that takes. Only a Job fails by itself.
+func (c checker) await(ctx context.Context, list string, checks []api.Check, phase check.Phase) (err error) {
 	if len(checks) == 0 {
 		return nil
 	}
 	ctx, end := step(ctx, "check")
 	defer end(&err)
 	ctx = telemetry.Muted(ctx) // A check may ask again and again.
-	for _, spec := range checks {
+	for position, spec := range checks {
+		if spec.JobCheck != nil {
+			if err := c.runJob(ctx, spec, list, position); err != nil {
+				return err
+			}
+			continue
+		}
 		compiled, err := check.Compile(ctx, c.unit.renderer(), spec)
 		if errors.Is(err, check.ErrNotRun) {
 			return err
@@ -81,7 +86,7 @@ func (c checker) watch(ctx context.Context, spec api.Check, compiled *check.Chec
 	}
 	var failure error
 	judge := func(objects []*kube.Object) bool {
-		c.unit.secrets.Deployed = c.unit.secrets.Deployed || slices.ContainsFunc(objects, holdsSecret)
+		c.unit.secrets.Deployed = c.unit.secrets.Deployed || slices.ContainsFunc(objects, check.HoldsSecret)
 		failure = cmp.Or(unobserved(spec, objects, phase), compiled.Judge(ctx, objects, metrics, phase))
 		if errors.Is(failure, check.ErrNotRun) {
 			return true // The unit is tried again, since the objects may never change.
@@ -149,10 +154,6 @@ func suggestKind(asked schema.GroupVersionKind, served []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %s in %s?", nearest, homes[nearest])
-}
-
-func holdsSecret(o *kube.Object) bool {
-	return apply.IsSecret(o) || o.GetAnnotations()[apply.MarkConfidential] != ""
 }
 
 // unobserved keeps a check from passing on the status of the generation before the one just written.

@@ -33,6 +33,11 @@ func NewContent(blobs blob.Source) *Content {
 	}
 }
 
+// Renderer runs an owner's code in the processes that render.
+func (c *Content) Renderer(owner string) renderer.Renderer {
+	return renderer.Renderer{Pool: c.pool, Owner: owner}
+}
+
 // Resolve fetches the revisions that a plan names, but for those that an earlier plan has.
 func (c *Content) Resolve(ctx context.Context, plan *wire.Plan, earlier schedule.Plan) (schedule.Plan, error) {
 	resolved := schedule.Plan{Plan: plan, Revisions: map[api.Digest]*wire.Revision{}}

@@ -101,7 +101,7 @@ func (r removal) uninstall(ctx context.Context) error {
 		if err != nil || !goes {
 			return err
 		}
-		if err := checks.await(ctx, before, check.Delete); err != nil {
+		if err := checks.await(ctx, wire.PreDeleteChecks, before, check.Delete); err != nil {
 			return err
 		}
 		if err := r.attempt.ticket.TakeHelm(ctx); err != nil {
@@ -116,7 +116,7 @@ func (r removal) uninstall(ctx context.Context) error {
 	if err := r.pruneAll(ctx); err != nil {
 		return err
 	}
-	return checks.await(ctx, after, check.Delete)
+	return checks.await(ctx, wire.PostDeleteChecks, after, check.Delete)
 }
 
 // mayUninstall asks the ledger. If the release is to stay for good, the unit lets go of it.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tenderfleet/tender/internal/engine/check"
 	"github.com/tenderfleet/tender/internal/engine/connection"
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
@@ -102,7 +103,8 @@ func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects
 	result.Repaired, result.Awaited = repairs.repaired, t.pruner.awaited
 	if err != nil {
 		result.Err, result.Message, result.Lasting = err, err.Error(), fault.IsLasting(err)
-		result.Undone, result.Unanswered = d.undone, c.Connection.Client.Unanswered() != unanswered
+		// A Job runs for minutes, and its failure counts whatever became of other requests meanwhile.
+		result.Undone, result.Unanswered = d.undone, c.Connection.Client.Unanswered() != unanswered && !errors.Is(err, check.ErrJobFailed)
 	}
 	return result
 }

@@ -63,7 +63,9 @@ func New(key api.Key, settings Settings, report *wire.Report) *Cluster {
 type Adoption struct {
 	// Reconnect says that the kubeconfig has changed, and ReconnectManagement that the management cluster's has.
 	Reconnect, ReconnectManagement bool
-	Probe                          ProbeNeed
+	// Recheck says that the cluster's checks have changed, or are to run at once.
+	Recheck bool
+	Probe   ProbeNeed
 	// NewJobs counts the jobs that have other work than under the last plan that was taken up.
 	NewJobs int
 }
@@ -88,7 +90,8 @@ func (c *Cluster) Adopt(plan Plan) (adoption Adoption) {
 	adoption.Reconnect = first || last.Access.Kubeconfig != plan.Access.Kubeconfig || last.Access.Problem != plan.Access.Problem
 	adoption.ReconnectManagement = last == nil || last.Management != plan.Management
 	adoption.Probe = c.Connection.adopt(adoption.Reconnect)
-	if last != nil && last.Retry != plan.Retry {
+	adoption.Recheck = first || last.Access.Checks != plan.Access.Checks || last.Retry != plan.Retry
+	if last != nil && (last.Retry != plan.Retry || last.Access.Checks != plan.Access.Checks) {
 		adoption.Probe = ProbeNeed{Needed: true, Fresh: true, Version: true}
 	}
 	for i := range plan.Jobs {

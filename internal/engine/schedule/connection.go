@@ -17,7 +17,7 @@ import (
 type Connection struct {
 	// Verified says that this process has reached the cluster with the kubeconfig in force, and knows which cluster it is.
 	Verified bool
-	// Failures counts the probes that have failed in a row.
+	// Failures counts the probes, and the rounds of livenessChecks, that have failed in a row.
 	Failures int
 
 	units    *Units
@@ -103,6 +103,8 @@ type Answer struct {
 	Identity types.UID
 	// Expiry is when the credential ends, if it says so.
 	Expiry time.Time
+	// HasLiveness says that the cluster has livenessChecks. Then only their success ends a row of failures.
+	HasLiveness bool
 }
 
 // IsRebuilt reports whether an answer comes from another cluster than the answer before.
@@ -113,6 +115,14 @@ func (c *Connection) IsRebuilt(answer Answer) bool {
 
 // Reachable reports whether the last probe, of this process or an earlier one, has succeeded.
 func (c *Connection) Reachable() bool { return c.units.report.Connection.Reachable }
+
+// Answers reports whether requests reach the cluster, even if it is not ready.
+func (c *Connection) Answers() bool { return c.Verified || c.units.report.Connection.CheckFailed }
+
+// WasReady reports whether a probe has ever succeeded. From then on the cluster's readinessChecks do not run.
+func (c *Connection) WasReady() bool {
+	return c.units.Plan.Probed || c.units.report.Connection.Version != ""
+}
 
 // Answered takes in a probe that has succeeded, and reports whether a pass is due. The schedule must be loaded only if the
 // cluster IsRebuilt.
@@ -126,12 +136,18 @@ func (c *Connection) Answered(answer Answer) (passDue bool) {
 	if !last.Reachable {
 		c.reconnected = now
 	}
-	c.Verified, c.Failures, c.lastSeen = true, 0, now
+	c.Verified, c.lastSeen = true, now
+	if !answer.HasLiveness || last.Version == "" {
+		c.Failures = 0
+	}
 	c.awaitsProbe, c.granted = false, nil
 
 	next := wire.Connection{
 		Kubeconfig: access.Kubeconfig, Reachable: true, Version: answer.Version, Identity: cmp.Or(answer.Identity, last.Identity),
 		LastSeen: last.LastSeen, Expiry: answer.Expiry,
+	}
+	if c.Failures > 0 {
+		next.Failures, next.FailingSince, next.Message, next.CheckFailed = last.Failures, last.FailingSince, last.Message, last.CheckFailed
 	}
 	if next.Kubeconfig == last.Kubeconfig && access.Renewal != nil {
 		next.RenewalFailure = last.RenewalFailure
@@ -143,6 +159,22 @@ func (c *Connection) Answered(answer Answer) (passDue bool) {
 	next.LastSeen = now.UTC()
 	report.Connection = next
 	return true
+}
+
+// Checked takes in a round of livenessChecks, whose failure is nil for a success. It stops no work, and reports whether
+// a pass is due.
+func (c *Connection) Checked(failure error) (passDue bool) {
+	next := &c.units.report.Connection
+	last := *next
+	if failure == nil {
+		c.Failures, next.Message, next.FailingSince = 0, "", time.Time{}
+	} else {
+		next.FailingSince = cmp.Or(last.FailingSince, c.units.Now.UTC())
+		// The count stops at the threshold, so that a lasting failure causes no more reports.
+		c.Failures, next.Message = min(c.Failures+1, c.units.Plan.Access.FailureThreshold), record.Shorten(failure.Error())
+	}
+	next.Failures, next.CheckFailed = c.Failures, failure != nil
+	return *next != last
 }
 
 // startOver has a rebuilt cluster get everything again.
@@ -159,6 +191,8 @@ type Failure struct {
 	Message string
 	// Unusable says that the kubeconfig is at fault. No probe can help, so the cluster counts as down at once.
 	Unusable bool
+	// Unready says that the cluster has answered, and has failed one of its readinessChecks.
+	Unready bool
 	// Expiry is as in an Answer.
 	Expiry time.Time
 }
@@ -179,7 +213,8 @@ func (c *Connection) Failed(failure Failure) (passDue bool) {
 
 	// Once the cluster counts as down, further failures cause no more reports.
 	isDown := !last.Reachable && last.Failures >= access.FailureThreshold && last.Kubeconfig == access.Kubeconfig
-	if isDown && !failure.Unusable {
+	// What a check says may be news even so.
+	if isDown && !failure.Unusable && !failure.Unready && !last.CheckFailed {
 		return passDue
 	}
 	next := &report.Connection
@@ -187,7 +222,10 @@ func (c *Connection) Failed(failure Failure) (passDue bool) {
 	if last.Failures == 0 {
 		next.FailingSince = c.units.Now.UTC()
 	}
-	next.Failures, next.Message = c.Failures, record.Shorten(failure.Message)
+	next.Failures, next.Message, next.CheckFailed = c.Failures, record.Shorten(failure.Message), failure.Unready
+	if isDown {
+		next.Failures = last.Failures
+	}
 	if c.WasSeen() {
 		next.LastSeen = c.lastSeen.UTC()
 	}

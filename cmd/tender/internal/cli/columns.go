@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -56,6 +57,9 @@ func clusterTable() table {
 			notes = append(notes, status.FailureMessage)
 			if status.ConnectionStatus != api.ConnectionDown && status.ConnectionFailures > 0 {
 				connection = "Unreachable"
+				if slices.ContainsFunc(status.Conditions, func(c metav1.Condition) bool { return c.Reason == api.ReasonCheckFailed }) {
+					connection = api.ReasonCheckFailed
+				}
 			}
 		}
 		if connection == "" {

@@ -1,6 +1,8 @@
 package preflight
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/admission"
@@ -76,6 +78,8 @@ func (a *adjustment) profile(fields map[string]any, spec api.ProfileSpec, paused
 	a.note(a.dryRun, "is in DryRun, so it writes nothing and is left out")
 	a.note(paused, notePaused)
 	a.note(spec.SyncMode == api.SyncOneTime, "is OneTime: each cluster gets it once more, as it is now")
+	checks := slices.Concat(spec.PreDeployChecks, spec.ValidateHealths, spec.PreDeleteChecks, spec.PostDeleteChecks)
+	a.note(slices.ContainsFunc(checks, func(c api.Check) bool { return c.JobCheck != nil }), "has a jobCheck, whose Job is read but not run")
 	// DryRun honours driftExclusions. Of the real modes only drift detection does, so the others must lose them.
 	if spec.SyncMode != api.SyncDriftDetection {
 		delete(fields, "driftExclusions")
@@ -101,11 +105,12 @@ func (a *adjustment) cluster(object *unstructured.Unstructured, spec api.Cluster
 	a.note(window, "has an activeWindow, so its writes wait until that is open")
 	a.note(paused || spec.Paused && !window, notePaused)
 	a.note(spec.TokenRequestRenewalOption != nil, "has its token renewed, which is a write to it and to its Secret, and is not rehearsed")
+	a.note(len(spec.LivenessChecks) > 0, "has livenessChecks, which hold up no write and are not rehearsed")
 	a.note(shard != "", "needs a deployer with --shard-key "+shard)
 	if spec.Paused {
 		_ = unstructured.SetNestedField(object.Object, false, "spec", "paused") // It was admitted, so its spec is a map.
 	}
-	for _, field := range []string{"activeWindow", "tokenRequestRenewalOption"} {
+	for _, field := range []string{"activeWindow", "tokenRequestRenewalOption", "livenessChecks"} {
 		unstructured.RemoveNestedField(object.Object, "spec", field)
 	}
 }

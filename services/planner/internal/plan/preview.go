@@ -168,7 +168,10 @@ func jobSteps(revisions *guard.Revisions, job, old *wire.Job, stranded bool, wan
 		unchanged := at >= 0 && before[at].Digest == unit.Digest && sameHold(before[at].Hold, unit.Hold)
 		switch {
 		case unit.Checks != nil:
-			continue
+			// Checks write nothing that stays, so a list shows only if one of its Jobs cannot be read.
+			if unit.Hold == nil || unchanged {
+				continue
+			}
 		case unchanged && (!unit.Templated || sameView):
 			if !stranded || !unit.Deploys() {
 				continue

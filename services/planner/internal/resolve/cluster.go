@@ -25,6 +25,9 @@ func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
 		FailureThreshold: catalog.FailureThreshold(cluster),
 		Renewal:          cluster.Spec.TokenRequestRenewalOption,
 	}
+	if spec := &cluster.Spec; len(spec.ReadinessChecks)+len(spec.LivenessChecks) > 0 {
+		access.Checks = r.blob(wire.Canonical(wire.ClusterChecks{Readiness: spec.ReadinessChecks, Liveness: spec.LivenessChecks}))
+	}
 	kubeconfig, err := Kubeconfig(r.stored, cluster)
 	if err != nil {
 		access.Problem = err.Error()

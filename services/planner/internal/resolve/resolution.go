@@ -69,6 +69,8 @@ func (r *resolution) run() *memo {
 	r.addFeature(api.FeatureHelm, len(spec.HelmCharts), r.release)
 	r.addFeature(api.FeatureResources, len(spec.PolicyRefs), r.policy)
 	r.addFeature(api.FeatureKustomize, len(spec.KustomizationRefs), r.kustomization)
+	r.pinDeleteChecks(wire.PreDeleteChecks, spec.PreDeleteChecks)
+	r.pinDeleteChecks(wire.PostDeleteChecks, spec.PostDeleteChecks)
 
 	slices.SortFunc(r.revision.Uses, api.Key.Compare)
 	r.revision.Uses = slices.Compact(r.revision.Uses)
@@ -156,21 +158,6 @@ func digestOf(unit wire.Unit, revision *wire.Revision) api.Digest {
 		release.Origin, inputs.Unit.Release = contract.ChartOrigin{}, &release
 	}
 	return wire.DigestOf(inputs)
-}
-
-// addChecks makes a unit of a feature's checks, which is due again whenever one of the guarded units is.
-func (r *resolution) addChecks(id api.UnitID, all []api.Check, guarded []wire.Unit) {
-	unit := wire.Unit{ID: id, Checks: wire.ChecksOf(all, id.Feature)}
-	if len(unit.Checks) == 0 {
-		return
-	}
-	digests := []api.Digest{wire.DigestOf(unit)}
-	for _, each := range guarded {
-		digests = append(digests, each.Digest)
-		unit.Templated = unit.Templated || each.Templated
-	}
-	unit.Digest = wire.DigestOf(digests)
-	r.revision.Units = append(r.revision.Units, unit)
 }
 
 func anyTemplate(contents []wire.Content) bool {

@@ -36,6 +36,8 @@ const objects = `
 {apiVersion: v1, kind: ConfigMap, metadata: {name: shared, namespace: addons, annotations: {projectsveltos.io/template: ok}}, data: {k: v}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: opaque, namespace: fleet}, stringData: {k: v}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: smoke-north, namespace: fleet}, data: {k: "spec: {template: {spec: {containers: [{}]}}}"}}
 `
 
 func resolved(t *testing.T, kind api.Kind, spec string) *wire.Revision {

@@ -71,6 +71,11 @@ func templatesOf(t *api.EventTrigger) (keys []api.Key) {
 	for _, ref := range t.Spec.PolicyRefs {
 		add(ref.Kind, ref.Namespace, ref.Name)
 	}
+	for _, check := range slices.Concat(t.Spec.PreDeployChecks, t.Spec.ValidateHealths, t.Spec.PreDeleteChecks, t.Spec.PostDeleteChecks) {
+		if job := check.JobCheck; job != nil {
+			add(job.JobRef.Kind, job.JobRef.Namespace, job.JobRef.Name)
+		}
+	}
 	values := slices.Clone(t.Spec.PatchesFrom)
 	for _, chart := range t.Spec.HelmCharts {
 		values = append(values, chart.ValuesFrom...)

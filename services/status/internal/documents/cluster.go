@@ -36,7 +36,9 @@ func clusterStatus(f fold.View, c *fold.Cluster, now time.Time) api.ClusterStatu
 		status.Warning = strings.TrimPrefix(status.Warning+"; "+twins, "; ")
 	}
 	status.Ready = stored.Ready || connection.Reachable || status.Version != ""
-	if !connection.Reachable {
+	if connection.CheckFailed {
+		status.FailureMessage = connection.Message
+	} else if !connection.Reachable {
 		status.FailureMessage, status.LastSeenTime = connection.Message, metav1.NewTime(connection.LastSeen)
 	}
 	if c.Unserved {
@@ -56,10 +58,12 @@ func clusterStatus(f fold.View, c *fold.Cluster, now time.Time) api.ClusterStatu
 	return status
 }
 
-// clusterCondition calls a cluster Ready while it is served and answers, whatever its add-ons do.
+// clusterCondition calls a cluster Ready while it is served, answers and passes its checks, whatever its add-ons do.
 func clusterCondition(c *fold.Cluster, status *api.ClusterStatus) []metav1.Condition {
 	ready, reason, since := metav1.ConditionTrue, "Reachable", c.Object.CreationTimestamp
 	switch {
+	case c.Connection().CheckFailed && status.FailureMessage == c.Connection().Message:
+		ready, reason = metav1.ConditionFalse, api.ReasonCheckFailed
 	case status.FailureMessage != "":
 		ready, reason, since = metav1.ConditionFalse, "Unreachable", later(since, status.LastSeenTime)
 	case status.ConnectionStatus == "", c.KubeconfigUntried():

@@ -70,6 +70,8 @@ func (c *Cluster) ownShare(p *pools) (own Share) {
 		t[UnreachableClusters]++
 		t.countIf(NearlyDownClusters, c.Connection().Failures > 0 && !c.Down())
 		add(contract.FindingUnreachable, reason)
+	} else if connection := c.Connection(); connection.CheckFailed {
+		add(contract.FindingNotReady, connection.Message)
 	}
 	if c.Plan != nil && c.Plan.Paused != "" {
 		t[PausedClusters]++

@@ -59,7 +59,7 @@ func (n *news) findAll() {
 	case c.Down() && !n.notified.Down:
 		message := wording.Shorten(connection.Message, longestMessage)
 		n.add(item{topic: topic{kind: contract.TypeClusterDown, pattern: n.pattern(message)}, message: message})
-	case connection.Reachable && n.notified.Down:
+	case connection.Reachable && connection.Failures == 0 && n.notified.Down:
 		n.add(item{topic: topic{kind: contract.TypeClusterUp}})
 	}
 	n.findCleanups(c.Cleanups)

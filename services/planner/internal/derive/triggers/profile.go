@@ -112,6 +112,10 @@ func (r *rendering) profile(spec *api.EventTriggerSpec) *api.Profile {
 		r.name(at+".name", &resource.Name)
 	}
 	r.valuesFrom("patchesFrom", spec.PatchesFrom, parsed)
+	r.jobs("preDeployChecks", spec.PreDeployChecks)
+	r.jobs("validateHealths", spec.ValidateHealths)
+	r.jobs("preDeleteChecks", spec.PreDeleteChecks)
+	r.jobs("postDeleteChecks", spec.PostDeleteChecks)
 	return &api.Profile{
 		TypeMeta: api.KindClusterProfile.TypeMeta(), ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(r.record.Labels)},
 		Spec: spec.ProfileSpec,
@@ -165,6 +169,15 @@ func (r *rendering) valuesFrom(at string, refs []api.ValueFrom, how use) {
 	for i := range refs {
 		ref := &refs[i]
 		r.refer(fmt.Sprintf("%s[%d]", at, i), ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, how)
+	}
+}
+
+func (r *rendering) jobs(list string, checks []api.Check) {
+	for i, check := range checks {
+		if check.JobCheck != nil {
+			ref := &check.JobCheck.JobRef
+			r.refer(fmt.Sprintf("%s[%d].jobCheck.jobRef", list, i), ref.Kind, &ref.Namespace, &ref.Name, false, parsed)
+		}
 	}
 }
 

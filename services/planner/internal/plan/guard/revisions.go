@@ -129,9 +129,9 @@ func (r *Revisions) onlyFetched(last, next api.Digest) bool {
 	fetched := false
 	for _, unit := range r.Units(last) {
 		switch {
-		case unit.Checks != nil:
 		case isFetching(unit):
 			fetched = true
+		case unit.Checks != nil:
 		case !slices.ContainsFunc(r.Units(next), func(u wire.Unit) bool { return u.ID == unit.ID && u.Digest == unit.Digest }):
 			return false
 		}
