@@ -26,7 +26,7 @@ func TestChangeWithAnInvalidDocumentIsRefusedWhole(t *testing.T) {
 		"twice":     {profile("good", everywhere), []string{"document 2", "good"}},
 		"duplicate": {profile("bad", "tier: 1", "tier: 2"), []string{"document 2", "spec.tier"}},
 		"syntax":    {brokenYAML, []string{"line"}},
-		"setrefs":   {profile("bad", "setRefs: [x]"), []string{"document 2", "spec.setRefs", "not supported"}},
+		"setrefs":   {profile("bad", "setRefs: [Not_A_Name]"), []string{"document 2", "spec.setRefs[0]"}},
 		"pullmode":  {sveltosCluster("default", "bad", "pullMode: true"), []string{"document 2", "spec.pullMode", "not supported"}},
 	} {
 		good, bad := f.file("good.yaml", source("good")), f.file(name+".yaml", join(profile("good"), each.document))

@@ -122,8 +122,8 @@ func refusalsBlockNothingElse(f *fleet, h *hub) {
 	h.deploy("web", addon("web", "one", everywhere))
 	f.mentions(f.fail(profile("web"), "apply", "-f", "-"), "belongs to the bridge")
 
-	h.apply(profile("web", everywhere, "setRefs: [some]"), profile("typo", everywhere, "policyRef: []"), profile("mine", everywhere), addon("db", "one", everywhere))
-	h.awaitReady("web", "Refused", "spec.setRefs", "not supported yet")
+	h.apply(profile("web", everywhere, "setRefs: [Not_A_Name]"), profile("typo", everywhere, "policyRef: []"), profile("mine", everywhere), addon("db", "one", everywhere))
+	h.awaitReady("web", "Refused", "spec.setRefs", "Not_A_Name")
 	h.awaitReady("typo", "Refused", `did you mean "policyRefs"`)
 	h.awaitReady("mine", "Refused", "tender command")
 	h.awaitEvent("web", "Refused", "spec.setRefs")

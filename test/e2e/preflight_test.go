@@ -154,7 +154,7 @@ func preflightNamesEachObstacle(f *fleet, h *hub, a *cluster) {
 	h.do("annotate", "sveltoscluster", "b", api.AnnotationShardKey+"=north")
 	h.apply(
 		sveltosCluster("default", "lost"), classifier("large", "{key: size, value: large}"),
-		profile("refused", a.ref(), "setRefs: [some]", policyRefs("refused"), helmCharts(release{name: "theirs", values: "value: refused"})),
+		profile("refused", a.ref(), "setRefs: [Not_A_Name]", policyRefs("refused"), helmCharts(release{name: "theirs", values: "value: refused"})),
 		source("greedy", configMap("held", "greedy")), profile("greedy", a.ref(), policyRefs("greedy"), helmCharts(release{name: "theirs", values: "value: greedy"})),
 		secretSource("once", configMap("password", newSecret)), secretSource("values", "value: "+newSecret),
 		profile("once", a.ref(), "syncMode: OneTime", "policyRefs: [{kind: Secret, name: once}, "+localRef("greedy")+"]",

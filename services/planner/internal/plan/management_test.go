@@ -64,9 +64,9 @@ func TestAnInvalidObjectOfTheBridgeBlocksNoOther(t *testing.T) {
 
 	refusals := w.sync(wire.Sync{Put: mirrored(t,
 		profile("good", "tier: 0"), profile("new", onProd, "dependsOn: [base]"), profile("mine"),
-		profile("base", "dependsOn: [base]"), profile("sets", "setRefs: [x]", "helmCharts: [{releaseNamespace: web, releaseName: app}]"),
+		profile("base", "dependsOn: [base]"), profile("sets", "setRefs: [Not_A_Name]", "helmCharts: [{releaseNamespace: web, releaseName: app}]"),
 	)})
-	for _, want := range []string{"good: must be 1 or more", "mine: was applied with the tender command", "base: forms a cycle: base -> base", "sets: not supported yet"} {
+	for _, want := range []string{"good: must be 1 or more", "mine: was applied with the tender command", "base: forms a cycle: base -> base", `sets: "Not_A_Name"`} {
 		if !strings.Contains(refusals, want) {
 			t.Errorf("the refusals lack %q:\n%s", want, refusals)
 		}

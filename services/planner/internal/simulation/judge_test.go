@@ -78,7 +78,7 @@ func (j *judge) planned(fleet *state.Fleet, updates []plan.Update) {
 	for _, w := range j.workers {
 		var wanted [profileCount]bool
 		for slot := range j.world.profiles {
-			if j.world.selects(slot, w.index) {
+			if j.world.selects(slot, w.index) || j.set.gives(fleet, slot, w.key) {
 				j.want(&now, fleet, w, j.world.profileKey(slot), &wanted)
 			}
 		}
@@ -90,6 +90,7 @@ func (j *judge) planned(fleet *state.Fleet, updates []plan.Update) {
 		}
 	}
 	j.wishes = append(j.wishes, now)
+	j.set.judgeChoice(updates)
 	for _, update := range updates {
 		j.checkUpdate(fleet, update)
 	}

@@ -150,6 +150,7 @@ type history struct {
 	planner       *planner
 	workers       []*worker
 	judge         *judge
+	set           *setModel
 
 	// progress counts the new plans and the writes to servers.
 	progress int
@@ -249,6 +250,7 @@ func (h *history) begin() {
 	h.send("register the clusters", world{clusters: first.clusters, sources: h.world.sources}, sending{})
 	h.run(math.MaxInt)
 	h.send("add the first profiles", first, sending{})
+	h.set.begin()
 	h.before = h.world
 	h.run(pick(h.dice, 30, math.MaxInt, math.MaxInt))
 }
@@ -300,6 +302,9 @@ func (h *history) edit() (about string, next world) {
 }
 
 func (h *history) act() {
+	if h.set.act() {
+		return
+	}
 	w := pick(h.dice, h.workers...)
 	server := registrations[w.index].server
 	switch h.dice.IntN(34) {
@@ -430,6 +435,7 @@ func (h *history) backUpOrRestore() {
 			}
 		}
 	}
+	h.set.restored()
 	restore := &wire.Change{Number: h.store.Catalog.Number() + 1}
 	must(h.store.Fold(restore))
 	for _, w := range h.workers {
@@ -463,6 +469,7 @@ func (h *history) run(count int) {
 		for _, w := range h.workers {
 			moves = w.moves(moves)
 		}
+		moves = h.set.moves(moves)
 		if len(moves) == 0 {
 			return
 		}

@@ -80,7 +80,7 @@ type profile struct {
 	mode    api.SyncMode
 	tier    int
 
-	leaves, paced, continuesOnConflict bool
+	leaves, paced, continuesOnConflict, namesSet bool
 }
 
 type source struct {
@@ -141,6 +141,9 @@ func (w *world) profileDocument(slot int) string {
 	}
 	if p.paced {
 		spec += `,"maxUpdate":1`
+	}
+	if p.namesSet {
+		spec += `,"setRefs":["home"]`
 	}
 	if p.continuesOnConflict {
 		spec += `,"continueOnConflict":true`

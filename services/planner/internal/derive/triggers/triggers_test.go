@@ -340,7 +340,7 @@ func TestWhatATriggerCannotDoIsRefusedByName(t *testing.T) {
 	for document, cause := range map[string]string{
 		strings.Replace(billing, "spec: {", "spec: {resourceSelectors: [{kind: Pod}], ", 1): "not supported yet: resourceSelectors",
 		strings.Replace(billing, "tenants", "'('", 1):                                       "missing closing )",
-		eventTrigger(onHubs + "clusterSetRefs: [a]"):                                        "not supported yet: choosing source clusters through a ClusterSet",
+		eventTrigger(onHubs + "setRefs: [a]"):                                               "a trigger has clusterSetRefs",
 		eventTrigger(onHubs + "clusterSelector: {}"):                                        "a trigger has sourceClusterSelector",
 		eventTrigger(onHubs + "cloudEventAction: delete"):                                   `did you mean "Delete"?`,
 		eventTrigger(withKit):                                                               "there is no source cluster to stand in",
