@@ -47,8 +47,9 @@ type PinnedObject struct {
 // PinnedSource is a fetch, which has either content or a failure.
 type PinnedSource struct {
 	Source
-	// Name is what viewers are shown of it.
-	Name string `json:"name"`
+	// Name is what viewers are shown of it. Confidential says that a Secret has shaped what was asked for.
+	Name         string `json:"name"`
+	Confidential bool   `json:"confidential,omitempty"`
 }
 
 // NewPins returns pins that have nothing yet.

@@ -40,6 +40,8 @@ type PromotionRunSpec struct {
 	Warnings []string   `json:"warnings,omitempty"`
 	// GoodRevision is that of the last run which has completed and was not rolled back.
 	GoodRevision RevisionNumber `json:"goodRevision,omitempty"`
+	// Preserves is the promotion's preserveClusterProfilesOnDelete, for when the promotion is gone.
+	Preserves bool `json:"preserves,omitempty"`
 	// Retired has the stages that were renamed or removed. Their profiles stay until a run has completed.
 	Retired []StageRun `json:"retired,omitempty"`
 	// History has the last runs, from the oldest.

@@ -105,10 +105,11 @@ func (l *leader) admit(ctx context.Context, r core.Request) (contract.Verdict, e
 	if err != nil {
 		return verdict, err
 	}
-	if decision := l.replan(ctx, core.CauseOf(accepted)); decision.AwaitsApproval {
+	decision, err := l.replan(ctx, core.CauseOf(accepted))
+	if decision.AwaitsApproval {
 		verdict.AwaitsApproval = decision.Clusters
 	}
-	return verdict, nil
+	return verdict, err
 }
 
 // decide refuses an event that causes a panic. Otherwise the event would stop the next planner too, and each after that.

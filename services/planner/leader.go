@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
@@ -76,8 +77,9 @@ func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <
 		rollCalls, nextRollCall := l.core.Sets.RollCalls(time.Now())
 		l.rollCalls.start(ctx, rollCalls)
 		nextStart := clock.Sooner(l.sources.start(ctx, time.Now()), nextRollCall)
+		deadline := clock.Sooner(l.core.Fleet.NextDeadline(), l.core.Promotions.NextDeadline())
 		var due <-chan time.Time
-		if next := clock.Sooner(clock.Sooner(nextStart, l.core.Fleet.NextDeadline()), l.intake.purgeAt); !next.IsZero() {
+		if next := clock.Sooner(clock.Sooner(nextStart, deadline), l.intake.purgeAt); !next.IsZero() {
 			due = time.After(time.Until(next))
 		}
 		select {
@@ -151,6 +153,9 @@ func (l *leader) answerQuestions(ctx context.Context) error {
 			return between(ctx, l, func() (contract.Removals, error) {
 				return l.core.Fleet.Guard.Removals(contract.Approval{Scope: query.Scope}), nil
 			})
+		}),
+		bus.Serve(ctx, l.bus, contract.AskPromotionDiff.Subject(), func(ctx context.Context, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
+			return between(ctx, l, func() (contract.PromotionDiff, error) { return promoter.Diff(l.core.Catalog, query) })
 		}),
 		bus.Serve(ctx, l.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
 			return between(ctx, l, func() ([]wire.Twin, error) { return l.core.Fleet.State.Twins(query.Cluster), nil })

@@ -64,7 +64,9 @@ func (l *leader) load(ctx context.Context) (err error) {
 	l.core, unplanned = core.New(config, read.stored, j.mark.Change)
 	l.revisions.resolver = l.core.Resolver
 	l.Log.Info("the planner leads", "epoch", j.mark.Epoch, "change", l.core.Catalog.Number())
-	l.replan(ctx, unplanned)
+	if _, err := l.replan(ctx, unplanned); err != nil {
+		return err
+	}
 	l.sources.refresh(slices.Concat(j.mark.Fetching, read.touched))
 	return l.flush(ctx)
 }

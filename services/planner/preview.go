@@ -19,6 +19,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -36,6 +37,9 @@ type previewer struct {
 	after    *catalog.Catalog
 	snapshot plan.Snapshot
 	changed  []contract.ChangedRelease
+	// concerned names the promotions that the change may revise, and promotions is what the last planning made of them.
+	concerned  []string
+	promotions []contract.PromotionPreview
 
 	pins map[api.Digest]*wire.Source
 	// missing has the sources that the last planning asked for and that have no pin.
@@ -74,7 +78,7 @@ func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (cont
 	decision := planned.Decision()
 	answer.Losing, answer.AwaitsApproval = decision.Clusters, decision.AwaitsApproval
 	answer.Groups, answer.Diffs = gather(groups)
-	answer.Turns = planned.Turns
+	answer.Turns, answer.Promotions = planned.Turns, r.promotions
 	answer.Changed = leftChanged(r.changed, answer)
 	return answer, err
 }
@@ -109,7 +113,7 @@ func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery) 
 	}
 	r.after = l.core.Catalog.Clone()
 	touched, err := r.after.Fold(accepted)
-	r.snapshot = l.core.Fleet.Snapshot(touched)
+	r.snapshot, r.concerned = l.core.Fleet.Snapshot(touched), promoter.Concerned(l.core.Resolver, touched)
 	for id, tracked := range l.sources.tracked {
 		r.pins[id] = tracked.pin
 	}
@@ -129,9 +133,18 @@ func (r *previewer) Want(want resolve.Want) *wire.Source {
 func (r *previewer) plan(ctx context.Context, fetch bool) (plan.Preview, error) {
 	for {
 		r.missing = map[api.Digest]resolve.Want{}
-		resolver := resolve.New(r.after, r)
+		after := r.after
+		if r.concerned != nil {
+			after = after.Clone() // A fetch may give the promotions other revisions.
+		}
+		resolver := resolve.New(after, r)
+		promotions, touched, err := promoter.Preview(after, resolver, func(id api.Digest) *wire.Source { return r.pins[id] }, r.concerned, time.Now())
+		if err != nil {
+			return plan.Preview{}, err
+		}
+		r.promotions = promotions
 		known := &revisions{resolver: resolver, cache: r.cache}
-		planned := r.snapshot.Preview(r.after, resolver, known.guardConfig(ctx, r.limit), time.Now())
+		planned := r.snapshot.Touching(touched).Preview(after, resolver, known.guardConfig(ctx, r.limit), time.Now())
 		if known.failure != nil || len(r.missing) == 0 || !fetch {
 			maps.Copy(r.content, resolver.TakeBlobs())
 			return planned, known.failure

@@ -14,15 +14,34 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/core"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
-// replan puts the plans that have changed in the outbox.
-func (l *leader) replan(ctx context.Context, cause guard.Cause) guard.Decision {
+// replan puts the plans that have changed in the outbox, and the steps of promotions that follow.
+func (l *leader) replan(ctx context.Context, cause guard.Cause) (guard.Decision, error) {
 	if cause.Change != 0 {
 		cause.Trace = telemetry.Traceparent(ctx)
 	}
+	l.sources.asking = trace.SpanContextFromContext(ctx)
+	// A step, and the plans that follow from it, continue the trace of its run.
+	within := func(traceparent string) context.Context {
+		if traceparent == "" || traceparent == cause.Trace {
+			return ctx
+		}
+		return telemetry.Continue(ctx, telemetry.Parse(traceparent, ""))
+	}
+	return l.core.Settle(cause, core.Rounds{
+		Now:    time.Now,
+		Trace:  func() string { return telemetry.Traceparent(telemetry.WithTrace(ctx)) },
+		Commit: func(step *promoter.Step) error { return l.commit(within(step.Trace), step.Change) },
+		Replan: func(round guard.Cause) guard.Decision { return l.planRound(within(round.Trace), round) },
+	})
+}
+
+func (l *leader) planRound(ctx context.Context, cause guard.Cause) guard.Decision {
 	l.sources.asking = trace.SpanContextFromContext(ctx)
 	_, span := telemetry.Step(ctx, "plan")
 	updates, decision := l.core.Fleet.Replan(time.Now(), l.journal.mark.Epoch, cause)
@@ -48,7 +67,9 @@ func (l *leader) replan(ctx context.Context, cause guard.Cause) guard.Decision {
 
 // settle replans for a cause that is no user's change.
 func (l *leader) settle(ctx context.Context) error {
-	l.replan(ctx, guard.Cause{})
+	if _, err := l.replan(ctx, guard.Cause{}); err != nil {
+		return err
+	}
 	return l.flush(ctx)
 }
 

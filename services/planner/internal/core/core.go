@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -50,20 +51,22 @@ func (s *Stored) Fold(c *wire.Change) ([]api.Key, error) {
 
 // Core is one planner's memory. It is not safe for concurrent use.
 type Core struct {
-	Catalog   *catalog.Catalog
-	Resolver  *resolve.Resolver
-	Fleet     *plan.Fleet
-	Sets      *sets.Sets
-	Histories *history.Histories
-	blobs     history.Blobs
+	Catalog    *catalog.Catalog
+	Resolver   *resolve.Resolver
+	Fleet      *plan.Fleet
+	Sets       *sets.Sets
+	Promotions *promoter.Promoter
+	Histories  *history.Histories
+	blobs      history.Blobs
 }
 
 // New takes up what is stored, in which all plans are published up to the change planned. The cause that it returns
-// stands for the later changes, and is that of the first Replan.
+// stands for the later changes, and is that of the first Settle.
 func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.Cause) {
 	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
 	c.Sets = sets.New(c.Catalog, c.Fleet.State)
+	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State)
 	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
 	if planned == c.Catalog.Number() {
 		return c, guard.Cause{}
@@ -95,6 +98,7 @@ func (c *Core) Commit(next *wire.Change) ([]api.Key, error) {
 	touched := c.Catalog.FoldEntries(next, put)
 	c.Fleet.Touch(touched...)
 	c.Sets.Touch(touched...)
+	c.Promotions.Touch(next, touched)
 	c.Fleet.Steer(next.Number, next.Steering)
 	return touched, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 )
 
 // Request is an event, and who sent it where.
@@ -134,7 +135,14 @@ func (c *Core) carryOut(r Request, draft *change.Draft) error {
 	case contract.TypeResume:
 		return fromUser(r, draft.Resume)
 	case contract.TypeRetry:
-		return fromUser(r, func(scope api.Scope) { c.retry(draft, scope) })
+		return fromUser(r, func(scope api.Scope) {
+			c.retry(draft, scope)
+			promoter.Retry(draft, scope, r.author())
+		})
+	case contract.TypePromote:
+		return fromUser(r, func(request contract.PromoteRequest) { promoter.Promote(draft, request, r.author()) })
+	case contract.TypeAbort:
+		return fromUser(r, func(request contract.AbortRequest) { promoter.Abort(draft, request, r.author()) })
 	case contract.TypeRedeploy:
 		return fromUser(r, func(scope api.Scope) { c.redeploy(draft, scope) })
 	case contract.TypeApprove:

@@ -9,16 +9,20 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// get returns nil for an object that does not exist. Either way the result now depends on it.
+// use lists an object, which is nil if it does not exist, in the revision.
+func (r *resolution) use(key api.Key, object api.Object) {
+	r.revision.Uses = append(r.revision.Uses, key)
+	// The label shows a trigger's copy even when only a rollback or a pin still keeps that copy.
+	r.revision.Sealed = r.revision.Sealed || object != nil && object.GetLabels()[api.LabelEventTrigger] != ""
+}
+
+// getLive returns nil for an object that does not exist. Either way the result now depends on it.
 //
 // What a profile of the bridge refers to may exist and not be carried over yet. Taking that for absent would prune what
 // an optional reference supplies, so the unit waits until the bridge has brought the object or found it absent.
-func (r *resolution) get(key api.Key) (object api.Object, err error) {
-	// The label shows a trigger's copy even when only a rollback still keeps that copy.
-	defer func() {
-		r.revision.Sealed = r.revision.Sealed || object != nil && object.GetLabels()[api.LabelEventTrigger] != ""
-	}()
-	r.revision.Uses = append(r.revision.Uses, key)
+func (r *resolution) getLive(key api.Key) (object api.Object, err error) {
+	defer func() { r.use(key, object) }()
+	r.memo.reads = append(r.memo.reads, key)
 	entry := r.stored.Get(key)
 	carried := r.bridged && key.Kind.ImportedOnDemand()
 	// An object that the bridge has brought is needed by any profile that reads it, or the bridge would drop it.
@@ -36,11 +40,18 @@ func (r *resolution) get(key api.Key) (object api.Object, err error) {
 	case entry != nil:
 		return entry.Object, nil
 	case note.Refused:
-		return nil, fmt.Errorf("%s of the management cluster is refused: %s", describe(key), note.Reason)
+		return nil, refusedByBridge(key, note.Reason)
 	case carried && !noted:
+		if r.pinning != nil {
+			r.pinning.live.pending = true
+		}
 		return nil, &unfetched{api.StatePending, fmt.Sprintf("waits for the bridge to read %s from the management cluster", describe(key))}
 	}
 	return nil, nil
+}
+
+func refusedByBridge(key api.Key, reason string) error {
+	return fmt.Errorf("%s of the management cluster is refused: %s", describe(key), reason)
 }
 
 // describe names a wrapped object as its user does.

@@ -77,7 +77,11 @@ func missing(key api.Key) error {
 
 // offered returns an object whose content profiles may deploy, or nil if it is optional and missing.
 func (r *resolution) offered(key api.Key, optional bool) (api.Object, error) {
-	object, err := r.get(key)
+	return offeredBy(r.get, key, optional)
+}
+
+func offeredBy(get func(api.Key) (api.Object, error), key api.Key, optional bool) (api.Object, error) {
+	object, err := get(key)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +113,8 @@ func (r *resolution) valuesFrom(refs []api.ValueFrom) (contents []wire.Content, 
 // dataContent pins the keys of a ConfigMap or Secret.
 func (r *resolution) dataContent(object api.Object) wire.Content {
 	content := annotated(object)
-	if _, kept := KeptObject(r.stored, r.rollback, content.Source); kept {
+	// What a rollback or a pin keeps is not the stored object, whose digest is remembered.
+	if stored := r.stored.Get(content.Source); stored == nil || stored.Object != object {
 		content.Blob = r.blob(wire.Canonical(textOf(object)))
 		return content
 	}
@@ -153,7 +158,7 @@ func (r *resolution) secret(namespace, name string) (*corev1.Secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	object, err := r.get(key)
+	object, err := r.getCredential(key)
 	secret, ok := object.(*corev1.Secret)
 	if !ok {
 		return nil, cmp.Or(err, missing(key))

@@ -62,9 +62,8 @@ func (u *unfetched) Public() string {
 }
 
 func (r *resolution) fetched(what string, want Want) (wire.Source, error) {
-	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
 	want.Confidential = r.secrets.shaped
-	pin := KeptSource(r.rollback, want.ID(), r.pins.Want(want))
+	pin := r.pinOf(what, want)
 	switch {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
 		return wire.Source{}, redact.Errorf("%s is suspended and has not been fetched as it is now", what)
@@ -84,7 +83,7 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (api.Digest, error) {
 		if err != nil {
 			return "", err
 		}
-		secret, err := r.offered(key, false)
+		secret, err := offeredBy(r.getCredential, key, false)
 		if err != nil {
 			return "", err
 		}

@@ -28,6 +28,9 @@ type resolution struct {
 	// bridged says that the profile comes from a management cluster.
 	bridged  bool
 	rollback *wire.Rollback
+	// staged and pinning are nil for a profile that has nothing to do with a promotion.
+	staged  *wire.Staged
+	pinning *pinning
 
 	memo      *memo
 	revision  wire.Revision
@@ -41,11 +44,14 @@ type resolution struct {
 }
 
 func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster *api.Cluster) *resolution {
-	return &resolution{
-		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: isBridged(r.stored.Get(profile)), taken: map[api.UnitID]int{},
-		rollback: r.stored.Get(profile).Rollback,
-		memo:     &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, users: map[*Usage]int{}},
+	entry := r.stored.Get(profile)
+	made := &resolution{
+		Resolver: r, profile: profile, spec: spec, cluster: cluster, bridged: isBridged(entry), taken: map[api.UnitID]int{},
+		rollback: entry.Rollback, staged: entry.Staged, pinning: pinningOf(r.stored, entry),
+		memo: &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, users: map[*Usage]int{}},
 	}
+	made.memo.promoted = entry.Staged != nil || profile.Kind == api.KindClusterPromotion
+	return made
 }
 
 func (r *resolution) run() *memo {
@@ -69,12 +75,16 @@ func (r *resolution) run() *memo {
 	r.addFeature(api.FeatureHelm, len(spec.HelmCharts), r.release)
 	r.addFeature(api.FeatureResources, len(spec.PolicyRefs), r.policy)
 	r.addFeature(api.FeatureKustomize, len(spec.KustomizationRefs), r.kustomization)
+	if r.staged != nil && r.staged.Verifies && len(spec.PolicyRefs) == 0 {
+		// These checks are of what the stage's own profile has deployed.
+		r.addChecks(api.UnitID{Feature: api.FeatureResources, Name: wire.ValidateHealths}, spec.ValidateHealths, nil)
+	}
 	r.pinDeleteChecks(wire.PreDeleteChecks, spec.PreDeleteChecks)
 	r.pinDeleteChecks(wire.PostDeleteChecks, spec.PostDeleteChecks)
 
 	slices.SortFunc(r.revision.Uses, api.Key.Compare)
 	r.revision.Uses = slices.Compact(r.revision.Uses)
-	r.memo.reads = append(r.memo.reads, r.revision.Uses...)
+	r.pinFirstReads()
 	r.memo.Revision = r.blob(wire.Canonical(r.revision))
 	return r.memo
 }
@@ -86,7 +96,7 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 	}
 	units := make([]wire.Unit, entries)
 	for i := range units {
-		r.secrets.shaped = false
+		r.beginEntry()
 		unit, err := entry(i)
 		unit.ID.Feature = feature
 		if unit.ID.Name != "" {

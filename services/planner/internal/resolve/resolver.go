@@ -46,6 +46,8 @@ type Resolver struct {
 	needsChanged bool
 	// templates has the needs of each EventTrigger and EventRecord.
 	templates map[api.Key]*memo
+	// firstReads has the content that each revision of a promotion is to gain.
+	firstReads map[api.Key]*wire.Pins
 }
 
 // scope is the clusters that a result holds for: all, those of a namespace, or one.
@@ -63,12 +65,15 @@ type memo struct {
 	// users counts how often each usage lists the memo.
 	users     map[*Usage]int
 	forgotten bool
+	// promoted says that the result is a promotion's. One that no cluster gets has a survey in place of users.
+	promoted bool
+	survey   *Survey
 }
 
 // New returns a resolver over a catalog. The caller tells it of each change with Invalidate.
 func New(stored *catalog.Catalog, pins Pins) *Resolver {
 	r := &Resolver{
-		stored: stored, pins: pins, templates: map[api.Key]*memo{},
+		stored: stored, pins: pins, templates: map[api.Key]*memo{}, firstReads: map[api.Key]*wire.Pins{},
 		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, usages: map[api.Key]*Usage{},
 		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsChanged: true,
 	}
@@ -82,16 +87,20 @@ func (r *Resolver) memoOf(profile api.Key, spec *api.ProfileSpec, cluster *api.C
 	m := r.lookUp(profile, cluster)
 	if m == nil {
 		m = newResolution(r, profile, spec, cluster).run()
-		r.results[m.scope] = m
-		r.countNeeds(m, 1)
-		for _, key := range m.reads {
-			if r.readers[key] == nil {
-				r.readers[key] = map[*memo]bool{}
-			}
-			r.readers[key][m] = true
-		}
+		r.remember(m)
 	}
 	return m
+}
+
+func (r *Resolver) remember(m *memo) {
+	r.results[m.scope] = m
+	r.countNeeds(m, 1)
+	for _, key := range m.reads {
+		if r.readers[key] == nil {
+			r.readers[key] = map[*memo]bool{}
+		}
+		r.readers[key][m] = true
+	}
 }
 
 func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
@@ -118,6 +127,9 @@ func (r *Resolver) InUse(key api.Key) bool { return len(r.readers[key]) > 0 }
 
 func (r *Resolver) forget(m *memo) {
 	m.forgotten, m.users = true, nil
+	if m.survey != nil {
+		m.survey.forget(m)
+	}
 	if r.results[m.scope] == m {
 		delete(r.results, m.scope)
 		r.countNeeds(m, -1)

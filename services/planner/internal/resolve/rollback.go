@@ -45,9 +45,13 @@ type Reading struct {
 }
 
 // Readers gives, for each profile with a result that was made from an object or a SourceKey, all that those results read.
+// It leaves out the profiles of promotions, which have no history of their own.
 func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
 	reads := map[api.Key]map[api.Key]bool{}
 	for m := range r.readers[key] {
+		if m.promoted {
+			continue
+		}
 		if reads[m.scope.profile] == nil {
 			reads[m.scope.profile] = map[api.Key]bool{}
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// isBridged reports whether an object comes from a management cluster, itself or through its trigger.
+// isBridged reports whether an object comes from a management cluster, itself or through its trigger or promotion.
 func isBridged(entry *catalog.Entry) bool {
-	return entry.Origin != nil || entry.Generated != nil && entry.Generated.Bridged
+	return entry.Origin != nil || entry.Generated != nil && entry.Generated.Bridged || entry.Staged != nil && entry.Staged.Bridged
 }
 
 // credential unseals an event's text in a generated Secret. Other content is unsealed after it is parsed, and a credential is never parsed.

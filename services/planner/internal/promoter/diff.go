@@ -1,0 +1,147 @@
+package promoter
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// A diff is for people to read, so it has at most so many items of so many bytes.
+const (
+	mostDifferences = 100
+	longestDiff     = 32 << 10
+)
+
+// Diff says how two stored revisions differ, in words that a viewer may see.
+func Diff(stored *catalog.Catalog, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
+	answer := contract.PromotionDiff{Items: []contract.RevisionDifference{}}
+	var specs [2][]byte
+	pins := [2]*wire.Pins{{}, {}}
+	for i, number := range [...]api.RevisionNumber{query.From, query.To} {
+		entry := stored.Get(api.RevisionKey(query.Promotion, number))
+		switch {
+		case entry != nil:
+			specs[i], pins[i] = wire.Canonical(entry.Object.(*api.PromotionRevision).Spec.ProfileSpec), entry.Pins
+		case number != 0 || i == 1:
+			return answer, fmt.Errorf("revision %d of ClusterPromotion %s is %w; only those are kept that a stage has or may go back to",
+				number, query.Promotion, contract.ErrNotFound)
+		}
+	}
+	if !bytes.Equal(specs[0], specs[1]) {
+		answer.Items = append(answer.Items, difference("profileSpec", api.KindClusterProfile, specs[0], specs[1]))
+	}
+	answer.Items = slices.Concat(answer.Items, objectDifferences(pins[0], pins[1]), sourceDifferences(pins[0], pins[1]))
+	if more := len(answer.Items) - mostDifferences; more > 0 {
+		answer.Items = append(answer.Items[:mostDifferences], contract.RevisionDifference{Name: "others", Summary: fmt.Sprintf("%d more differ", more)})
+	}
+	return answer, nil
+}
+
+func objectDifferences(from, to *wire.Pins) (items []contract.RevisionDifference) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(from.Objects)), maps.Keys(to.Objects))
+	slices.SortFunc(keys, api.Key.Compare)
+	for _, key := range slices.Compact(keys) {
+		if old, next := from.Objects[key], to.Objects[key]; !sameObject(old, next) {
+			items = append(items, difference(key.String(), key.Kind, written(old), written(next)))
+		}
+	}
+	return items
+}
+
+func sameObject(a, b wire.PinnedObject) bool {
+	return a.Version == b.Version || bytes.Equal(written(a), written(b))
+}
+
+// written is a pinned object without the fields that Tender keeps, or nil if it did not exist.
+func written(pinned wire.PinnedObject) []byte {
+	if pinned.Object == nil {
+		return nil
+	}
+	object := catalog.AsMap(pinned.Object)
+	metadata, _ := object["metadata"].(map[string]any)
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
+		delete(metadata, field)
+	}
+	return wire.Canonical(object)
+}
+
+// difference compares the JSON of two documents, of which one may be nil.
+func difference(name string, kind api.Kind, old, next []byte) contract.RevisionDifference {
+	item := contract.RevisionDifference{Name: name, Summary: "changed"}
+	switch {
+	case old == nil:
+		item.Summary = "added"
+	case next == nil:
+		item.Summary = "removed"
+	}
+	if kind.Confidential() {
+		return item
+	}
+	text := func(document []byte) []byte {
+		if document == nil {
+			return nil
+		}
+		shown, _ := redact.Addresses(kind, document)
+		converted, _ := yaml.JSONToYAML(shown) // It is the JSON of a stored object.
+		return converted
+	}
+	_, unified, _ := bytes.Cut(diff.Diff("before", text(old), "after", text(next)), []byte("\n"))
+	item.Diff = string(unified)
+	if len(unified) > longestDiff {
+		item.Diff = string(unified[:bytes.LastIndexByte(unified[:longestDiff], '\n')+1]) + "(the diff is cut short)\n"
+	}
+	return item
+}
+
+// sourceDifferences pairs the sources by name, since a repository keeps its name when it is given another ref.
+func sourceDifferences(from, to *wire.Pins) (items []contract.RevisionDifference) {
+	byName := func(pins *wire.Pins) map[string]wire.PinnedSource {
+		named := map[string]wire.PinnedSource{}
+		for _, id := range slices.Sorted(maps.Keys(pins.Sources)) {
+			named[pins.Sources[id].Name] = pins.Sources[id]
+		}
+		return named
+	}
+	old, next := byName(from), byName(to)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		was, had := old[name]
+		is, has := next[name]
+		item := contract.RevisionDifference{Name: name}
+		switch {
+		case !had:
+			item.Summary = "added, at " + fetchOf(is)
+		case !has:
+			item.Summary = "removed"
+		case was.Blob == is.Blob:
+			continue
+		default:
+			item.Summary = "from " + fetchOf(was) + " to " + fetchOf(is)
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+// fetchOf names a source's content. It quotes no failure, which may have a confidential address.
+func fetchOf(source wire.PinnedSource) string {
+	if source.Blob == "" {
+		return "nothing, since it cannot be fetched"
+	}
+	if source.Confidential {
+		return redact.Hidden
+	}
+	return cmp.Or(source.Revision, string(source.Blob[:12]))
+}
