@@ -3,6 +3,7 @@ package queries_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -32,7 +33,7 @@ func endOf(p contract.Progress) string {
 
 func failForGood(w *fleettest.World, cluster, profile string) {
 	o := fleettest.OutcomeOf(cluster, profile, "w", api.StateFailed)
-	o.Lasting = true
+	o.NextRetry = time.Time{}
 	w.Outcome(o)
 }
 
