@@ -68,7 +68,8 @@ func between(before, after *api.PromotionRunSpec) (found []api.Milestone) {
 // starts is also true of a revision that is tried again.
 func starts(before, after *api.PromotionRunSpec) bool {
 	resumed := before.Phase != api.RunProgressing && after.Phase == api.RunProgressing
-	return resumed || before.Revision != after.Revision || !latest(before).Started.Time.Equal(latest(after).Started.Time)
+	last, next := latest(before), latest(after)
+	return resumed || before.Revision != after.Revision || last.Change != next.Change || !last.Started.Equal(&next.Started)
 }
 
 func latest(run *api.PromotionRunSpec) api.PastRun {

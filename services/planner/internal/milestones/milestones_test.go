@@ -36,7 +36,7 @@ func TestAfter(t *testing.T) {
 		"a failure that goes back":    {inB, goingBack, "Failed b no room"},
 		"it is told once":             {goingBack, failedInB(run(1, api.RunRolledBack, api.StageRolledBack, api.StageRolledBack)), "RolledBack"},
 		"an abort after a halt":       {halted, goingBack, ""},
-		"an abort is no failure":      {inB, run(1, api.RunRollingBack, passed, api.StageRollingBack), ""},
+		"an abort after the end":      {completed, goingBack, ""},
 		"a retry passes nothing anew": {halted, inB, "Started"},
 	} {
 		t.Run(name, func(t *testing.T) {

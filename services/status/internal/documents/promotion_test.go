@@ -20,13 +20,13 @@ func TestAPromotionSpeaksAsSveltosDoes(t *testing.T) {
 		step               api.StageStep
 		ready, description string
 	}{
-		{api.RunProgressing, api.StageDeploying, "False Deploying revision 2 is Deploying in the stage lab", "Clusters are being provisioned"},
-		{api.RunProgressing, api.StageSoaking, "False Soaking revision 2 is Soaking in the stage lab", "Delayed: Waiting for Time Window: 2026-03-04T13:00:00Z"},
-		{api.RunProgressing, api.StageVerifying, "False Verifying revision 2 is Verifying in the stage lab", "Awaiting Health Checks to Pass"},
-		{api.RunProgressing, api.StageAwaitingWindow, "False AwaitingWindow revision 2 is AwaitingWindow in the stage lab", "Window Closed: Waiting for Next Schedule (2026-03-04T13:00:00Z)."},
-		{api.RunProgressing, api.StageAwaitingApproval, "False AwaitingApproval revision 2 is AwaitingApproval in the stage lab", "Paused: Awaiting Manual Approval"},
-		{api.RunCompleted, api.StagePassed, "True Completed revision 2 has passed every stage", "Successfully provisioned"},
-		{api.RunHalted, api.StageFailed, "False Halted revision 2 is Halted", "Failed"},
+		{api.RunProgressing, api.StageDeploying, "False Deploying revision 2 is Deploying", "Clusters are being provisioned"},
+		{api.RunProgressing, api.StageSoaking, "False Soaking revision 2 is Soaking", "Delayed: Waiting for Time Window: 2026-03-04T13:00:00Z"},
+		{api.RunProgressing, api.StageVerifying, "False Verifying revision 2 is Verifying", "Awaiting Health Checks to Pass"},
+		{api.RunProgressing, api.StageAwaitingWindow, "False AwaitingWindow revision 2 is AwaitingWindow", "Window Closed: Waiting for Next Schedule (2026-03-04T13:00:00Z)."},
+		{api.RunProgressing, api.StageAwaitingApproval, "False AwaitingApproval revision 2 is AwaitingApproval", "Paused: Awaiting Manual Approval"},
+		{api.RunCompleted, api.StagePassed, "True Completed revision 2 is Passed", "Successfully provisioned"},
+		{api.RunHalted, api.StageFailed, "False Halted revision 2 is Failed", "Failed"},
 		{api.RunRolledBack, api.StageRolledBack, "False RolledBack revision 2 is RolledBack", "Rolled back"},
 	} {
 		t.Run(string(c.step), func(t *testing.T) {

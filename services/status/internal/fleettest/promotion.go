@@ -50,5 +50,6 @@ func RunOf(phase api.RunPhase, step api.StageStep) *api.PromotionRun {
 		{Name: "lab", Step: step, Revision: 2, GoodRevision: 1, Entered: now, Since: now},
 		{Name: "prod", Step: api.StageWaiting, Revision: 1, GoodRevision: 1},
 	}}
+	run.Spec.Message = "revision 2 is " + string(step)
 	return run
 }

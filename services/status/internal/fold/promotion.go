@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/catalog"
-	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -70,20 +69,15 @@ func (p *Promotion) Progress() contract.PromotionProgress {
 	}
 }
 
-// Describe says in one line what the run waits for, or how it has ended.
+// Describe says what the run waits for, or how it has ended.
 func (p *Promotion) Describe() string {
-	run := &p.Run
 	switch {
 	case p.Unplanned:
 		return "no planner has taken the last change up yet"
 	case p.Preparing():
 		return "the content of the next revision is being fetched"
-	case run.Phase == api.RunCompleted:
-		return fmt.Sprintf("revision %d has passed every stage", run.Revision)
-	case run.Phase == api.RunProgressing:
-		return wording.Summary(fmt.Sprintf("revision %d is %s in the stage %s", run.Revision, run.StageNamed(run.Stage).Step, run.Stage), run.Message)
 	}
-	return wording.Summary(fmt.Sprintf("revision %d is %s", run.Revision, run.Phase), run.Message)
+	return p.Run.Message
 }
 
 // Profiles lists those that the promotion has or may get.

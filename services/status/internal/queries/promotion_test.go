@@ -112,9 +112,9 @@ func TestARunThatNeedsSomebodyIsAFinding(t *testing.T) {
 		return lines
 	}
 	fleettest.Same(t, findings(promoting(t, api.RunProgressing, api.StageSoaking), api.Key{}), nil)
-	fleettest.Same(t, findings(promoting(t, api.RunHalted, api.StageFailed), api.Key{}), []string{"PromotionFailed 2 ClusterPromotion web: revision 2 is Halted"})
+	fleettest.Same(t, findings(promoting(t, api.RunHalted, api.StageFailed), api.Key{}), []string{"PromotionFailed 2 ClusterPromotion web: revision 2 is Failed"})
 	w := promoting(t, api.RunProgressing, api.StageAwaitingApproval)
-	const message = " ClusterPromotion web: revision 2 is AwaitingApproval in the stage lab"
+	const message = " ClusterPromotion web: revision 2 is AwaitingApproval"
 	fleettest.Same(t, findings(w, fleettest.ProfileKey("web-lab")), []string{"AwaitsPromotion 2" + message})
 	fleettest.Same(t, findings(w, fleettest.ClusterKey("riga")), []string{"AwaitsPromotion 1" + message})
 	fleettest.Same(t, findings(w, fleettest.ClusterKey("rome")), nil)
@@ -127,7 +127,7 @@ func TestAStageIsExplainedAndItsPromotionFoundByName(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fleettest.Same(t, e.Stage.Summary, "the stage prod of ClusterPromotion web has revision 1; revision 2 is AwaitingApproval in the stage lab")
+	fleettest.Same(t, e.Stage.Summary, "the stage prod of ClusterPromotion web has revision 1; revision 2 is AwaitingApproval")
 	fleettest.Same(t, e.Match.Reason, "the cluster belongs to the stage lab, which is the first that selects it")
 	names, _ := fleettest.Ask(queries.Names, contract.NamesQuery{Kinds: []api.Kind{api.KindClusterPromotion}, Name: "we"}, folds...)
 	fleettest.Same(t, names.Similar, []api.Key{fleettest.PromotionKey})
