@@ -33,6 +33,7 @@ type leader struct {
 	revisions *revisions
 	collector *collector
 	rollCalls *rollCaller
+	roster    roster
 	outbox    outbox
 
 	// calls are run between events.
@@ -113,7 +114,8 @@ func (l *leader) takeNews(ctx context.Context, first workerNews, more <-chan wor
 		if news.report != nil {
 			latest[news.report.Cluster] = news.report
 		} else {
-			l.core.Fleet.Serve(news.served)
+			l.roster = news.roster
+			l.core.Serve(l.roster.served())
 		}
 	}
 	take(first)

@@ -24,6 +24,8 @@ type Config struct {
 	Pins  Pins
 	// Blobs reads the content that a rollback brings back.
 	Blobs history.Blobs
+	// Attends is asked before a promotion's stage passes or runs out of time.
+	Attends promoter.Attendance
 }
 
 // Pins gives the last fetch of each source.
@@ -66,7 +68,7 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.C
 	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
 	c.Sets = sets.New(c.Catalog, c.Fleet.State)
-	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State)
+	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State, config.Attends)
 	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
 	if planned == c.Catalog.Number() {
 		return c, guard.Cause{}
@@ -114,6 +116,12 @@ func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Cha
 	c.Sets.Review(draft, reports)
 	observed, _ := draft.Finish(derive.All(c.Sets)...)
 	return observed
+}
+
+// Serve takes in which shards have a worker. It follows each coming or going of one.
+func (c *Core) Serve(shards map[api.Shard]bool) {
+	c.Fleet.Serve(shards)
+	c.Promotions.WatchAnew()
 }
 
 // ForgetSummaries returns the change that drops the annotations of those summaries whose jobs have ended, or nil.

@@ -23,17 +23,20 @@ type Promoter struct {
 	stored   *catalog.Catalog
 	resolver *resolve.Resolver
 	pins     LastFetch
-	// fleet is nil in a preview.
-	fleet *state.Fleet
+	// fleet and attends are nil in a preview.
+	fleet   *state.Fleet
+	attends Attendance
 	// watches are in the order of their names.
 	watches []*watch
-	// moved has the clusters whose plan or report has changed since the last Advance, and served the shards with a worker then.
-	moved  map[api.Key]bool
-	served map[api.Shard]bool
+	// moved has the clusters whose plan or report has changed since the last Advance.
+	moved map[api.Key]bool
 }
 
 // LastFetch gives the last fetch of a source, or nil.
 type LastFetch func(api.Digest) *wire.Source
+
+// Attendance reports whether all the workers of some shards are there now. A dead worker's reports stay as they were.
+type Attendance func(shards map[api.Shard]bool) bool
 
 // Step is a change that the planner makes by itself.
 type Step struct {
@@ -43,8 +46,8 @@ type Step struct {
 }
 
 // New takes up the stored promotions, and has the fleet tell it of each new plan and report.
-func New(stored *catalog.Catalog, resolver *resolve.Resolver, pins LastFetch, fleet *state.Fleet) *Promoter {
-	p := &Promoter{stored: stored, resolver: resolver, pins: pins, fleet: fleet, moved: map[api.Key]bool{}}
+func New(stored *catalog.Catalog, resolver *resolve.Resolver, pins LastFetch, fleet *state.Fleet, attends Attendance) *Promoter {
+	p := &Promoter{stored: stored, resolver: resolver, pins: pins, fleet: fleet, attends: attends, moved: map[api.Key]bool{}}
 	for key := range stored.All(api.KindClusterPromotion, api.KindPromotionRun) {
 		p.watchOf(key.Name)
 	}
@@ -128,14 +131,15 @@ func (p *Promoter) Advance(now time.Time) *Step {
 	return nil
 }
 
-func (p *Promoter) recount() {
-	served := p.fleet.Served
-	sameWorkers := (served == nil) == (p.served == nil) && maps.Equal(served, p.served)
-	p.served = served
+// WatchAnew follows each coming or going of a worker, after which some clusters may have gone unseen for a while.
+func (p *Promoter) WatchAnew() {
 	for _, w := range p.watches {
-		if !sameWorkers {
-			w.tally, w.unjudged = nil, true
-		}
+		w.tally, w.unjudged, w.watchedSince = nil, true, time.Time{}
+	}
+}
+
+func (p *Promoter) recount() {
+	for _, w := range p.watches {
 		if w.tally == nil {
 			continue
 		}

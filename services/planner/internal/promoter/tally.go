@@ -138,7 +138,7 @@ func (t *tally) hasLapsed(cluster api.Key, job *wire.Job, standing wire.Standing
 	return standing.Lapses > forgiven || standing.State == wire.StandingNotReady && !job.Since.After(t.readyAt)
 }
 
-// facts leaves WatchedSince and Obstacle to the caller.
+// facts leaves WatchedSince, Attended and Obstacle to the caller.
 func (t *tally) facts() promotions.Facts {
 	return promotions.Facts{
 		Clusters: len(t.verdicts), Ready: t.counts[ready], Failed: t.counts[failed], Lapses: t.lapses,
@@ -155,6 +155,16 @@ func (t *tally) example(wanted verdict) string {
 		}
 	}
 	return "no cluster has reported yet"
+}
+
+func (t *tally) shards() map[api.Shard]bool {
+	shards := map[api.Shard]bool{}
+	for cluster := range t.clusters {
+		if plan := t.fleet.Plans[cluster]; plan != nil {
+			shards[plan.Shard] = true
+		}
+	}
+	return shards
 }
 
 func (t *tally) lapses() (all []api.EarlierLapses) {

@@ -126,6 +126,13 @@ func (w *watch) facts(s *api.StageRun, index int, now time.Time) promotions.Fact
 	}
 	facts := w.tally.facts()
 	facts.WatchedSince = w.watchedSince
+	facts.Attended = func() bool {
+		attended := w.promoter.attends(w.tally.shards())
+		if !attended {
+			w.watchedSince = now
+		}
+		return attended
+	}
 	facts.Obstacle = cmp.Or(change.InTheWay(w.stored, w.name, q.profile), change.InTheWay(w.stored, w.name, q.verification))
 	return facts
 }

@@ -11,14 +11,21 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// longestGrace is how long a stage gets after an outage of Tender's own before its time can run out.
-const longestGrace = 2 * time.Minute
+// What a stage gets after an outage of Tender's own.
+const (
+	// longestGrace comes before its time can run out.
+	longestGrace = 2 * time.Minute
+	// secondLook comes before it can pass, so that a new worker can report what has become of its clusters.
+	secondLook = 5 * time.Second
+)
 
 // Facts is what is known of the clusters of the Current stage. Those that are neither Ready nor Failed are not known yet.
 type Facts struct {
 	Clusters, Ready, Failed int
 	// WatchedSince is since when the planner has heard of all the clusters. It is zero while some have no worker.
 	WatchedSince time.Time
+	// Attended reports whether the clusters' workers are there now. It is called only before the stage passes or times out.
+	Attended func() bool
 	// Obstacle says why the stage cannot have its profiles.
 	Obstacle string
 	// Failure names a failed cluster and its fault, and Laggard a cluster that is not known yet. They are called only
@@ -67,7 +74,7 @@ func (j *judgement) judgeProgress() {
 		j.fail(j.facts.Failure())
 	case j.facts.Failed > allowed:
 		j.fail(fmt.Sprintf("%d clusters have failed, and maxFailures allows %d; %s", j.facts.Failed, allowed, j.facts.Failure()))
-	case j.isReady() && j.hasSoaked() && j.isVerified() && j.gateIsOpen():
+	case j.isReady() && j.hasSoaked() && j.isVerified() && j.gateIsOpen() && j.isStillHealthy():
 		j.pass()
 	}
 }
@@ -103,7 +110,11 @@ func (j *judgement) outwait(step api.StageStep, from time.Time, message string) 
 	if earliest := j.facts.WatchedSince.Add(min(timeout, longestGrace)); earliest.After(j.due) {
 		j.due = earliest
 	}
-	return !j.now.Before(j.due)
+	if j.now.Before(j.due) {
+		return false
+	}
+	j.due = j.now.Add(secondLook)
+	return j.facts.Attended()
 }
 
 // await is outwait for a step whose timeout fails the stage.
@@ -176,15 +187,31 @@ func (j *judgement) gateIsOpen() bool {
 			return false
 		}
 	}
-	if j.facts.settled() {
+	return true
+}
+
+// isStillHealthy is the last look before a stage passes.
+func (j *judgement) isStillHealthy() bool {
+	s, watchedSince := j.state, j.facts.WatchedSince
+	message, due := "waits until workers have looked at the clusters of stage "+s.Name, watchedSince.Add(secondLook)
+	switch {
+	case j.facts.Clusters == 0:
 		return true
+	case !j.facts.settled():
+		message, due = waitsForClusters(s), time.Time{}
+	case watchedSince.After(s.ExactReady) && j.now.Before(due):
+	case j.facts.Attended():
+		return true
+	default:
+		due = j.now.Add(secondLook)
 	}
 	// The gate is no longer what holds the run, and whoever waits for it must not be told so.
 	step := api.StageSoaking
 	if s.Verifies {
 		step = api.StageVerifying
 	}
-	j.wait(step, time.Time{}, waitsForClusters(s))
+	j.wait(step, time.Time{}, message)
+	j.due = due
 	return false
 }
 
