@@ -37,8 +37,8 @@ func (d *Draft) hasFreeNames(promotion *api.ClusterPromotion) bool {
 	return true
 }
 
-// refuseStaged refuses an edit of a promotion's profile, which would go round its stages.
-func (d *Draft) refuseStaged(key api.Key) bool {
+// RefuseStaged refuses an edit of a promotion's profile, which would go round its stages, and reports whether the key is one's.
+func (d *Draft) RefuseStaged(key api.Key) bool {
 	entry := d.stored.Get(key)
 	if entry == nil || entry.Staged == nil {
 		return false

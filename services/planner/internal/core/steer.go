@@ -82,6 +82,9 @@ func (c *Core) approve(draft *change.Draft, approval contract.Approval) {
 }
 
 func (c *Core) rollback(draft *change.Draft, request contract.RollbackRequest) {
+	if draft.RefuseStaged(request.Profile) {
+		return
+	}
 	earlier, content, err := c.Histories.Back(request, c.blobs)
 	if err != nil && !errors.As(err, new(history.Refused)) {
 		err = fmt.Errorf("cannot be rolled back: %w", err)
