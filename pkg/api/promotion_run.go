@@ -119,6 +119,8 @@ type StageRun struct {
 	Fallback RevisionNumber `json:"fallback,omitempty"`
 	// Verifies says that it has its verification profile.
 	Verifies bool `json:"verifies,omitempty"`
+	// SpareSlots is how many of maxUpdate's slots are held by clusters whose failure is tolerated. So many more are given out.
+	SpareSlots int `json:"spareSlots,omitempty"`
 	// ExactReady and ExactSince are Ready and Since with their fractions of a second, for its deadlines.
 	ExactReady time.Time `json:"exactReady,omitzero"`
 	ExactSince time.Time `json:"exactSince,omitzero"`

@@ -116,6 +116,10 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			profiles = append(profiles, key)
 		case api.KindClusterSet, api.KindSet:
 			profiles = append(profiles, f.profiles.NamingSet(key)...)
+		case api.KindClusterPromotion:
+			for _, profile := range f.profiles.StandIns(key.Name) {
+				f.markScope(api.Scope{Profile: profile})
+			}
 		case api.KindPause:
 			for _, scope := range f.profiles.UpdatePauses() {
 				f.markScope(scope)

@@ -43,6 +43,11 @@ func (d *jobDraft) run(last []wire.Job) (jobs, handedOver []wire.Job) {
 			dryRuns = d.want(p, dryRuns)
 		}
 	}
+	for i := range last {
+		if job := &last[i]; job.Staged && d.job(job.Profile) == nil && d.profiles.StandsIn(job.Profile, d.cluster) {
+			dryRuns = d.want(d.profiles.Get(job.Profile), dryRuns)
+		}
+	}
 	for _, p := range dryRuns {
 		d.wantDryRun(p)
 	}
@@ -80,7 +85,7 @@ func (d *jobDraft) want(p *catalog.Profile, dryRuns []*catalog.Profile) []*catal
 	}
 	d.stay(e, p, false)
 	for _, key := range e.job.DependsOn {
-		dryRuns = d.want(d.profiles.Get(key), dryRuns)
+		dryRuns = d.want(d.profiles.Prerequisite(key), dryRuns)
 	}
 	return dryRuns
 }
@@ -93,7 +98,7 @@ func (d *jobDraft) wantDryRun(p *catalog.Profile) {
 	e := d.entryOf(p.Key)
 	d.stay(e, p, true)
 	for _, key := range e.job.DependsOn {
-		d.wantDryRun(d.profiles.Get(key))
+		d.wantDryRun(d.profiles.Prerequisite(key))
 	}
 }
 

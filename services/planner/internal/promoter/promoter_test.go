@@ -178,15 +178,38 @@ func TestAnOutageOfTendersOwnPassesNothingAndFailsNothing(t *testing.T) {
 	}
 }
 
-func TestAClusterThatAwaitsItsSlotIsNotReady(t *testing.T) {
-	w := newWorld(t, "dev", "prod")
-	w.apply(cluster("dev2", "dev"))
-	w.ready("dev", "dev2", "prod")
-	w.apply(promotion(refs("kit")+", maxUpdate: 1", "", stage("dev"), stage("prod")))
-	w.ready("dev2")
-	if run := w.run(); run.Stage != "dev" {
-		t.Fatalf("the run is at %s", run.Stage)
+func TestAToleratedFailureDoesNotKeepTheOthersFromTheirSlots(t *testing.T) {
+	for limit, want := range map[string][2]string{
+		"maxFailures: 0": {"2 Halted dev Failed", "dev=v2 dev2=v1 prod=v1"},
+		"maxFailures: 1": {"2 Progressing dev Deploying", "dev=v2 dev2=v2 prod=v1"},
+	} {
+		w := newWorld(t, "dev", "prod")
+		w.apply(cluster("dev2", "dev"), promotion(refs("kit"), "", stage("dev"), stage("prod")))
+		w.ready("dev", "dev2", "prod")
+		for _, name := range []string{"dev", "dev2", "prod"} {
+			w.report(name, func(r *wire.Report, _ *wire.Standing) { r.Connection.Version = "v1.34.0" })
+		}
+		w.apply(promotion(refs("kit")+", maxUpdate: 1", "", stage("dev", limit), stage("prod")), configMap("kit", "v2"))
+		w.ready("dev2")
+		w.report("dev", broken, func(r *wire.Report, _ *wire.Standing) { clear(r.Finished) })
+		w.expect(want[0], want[1])
 	}
+}
+
+func TestAClusterKeepsWhatItHasUntilItsNewStageIsReached(t *testing.T) {
+	w := seasoned(t, "")
+	w.apply(cluster("prod", "canary"), promotion(refs("kit"), "", stage("dev", manual), stage("canary"), stage("prod")))
+	w.restart()
+	w.expect("1 Progressing dev AwaitingApproval", "dev=v1 prod=v1")
+	w.apply(promotion(refs("kit"), "", stage("dev", manual), stage("prod")))
+	w.expectClusters("dev=v1 prod=held")
+}
+
+func TestDependsOnTakesNoRevisionPastAGate(t *testing.T) {
+	w := seasoned(t, "", manual)
+	w.apply(configMap("kit", "v2"), configMap("app", "app"), "{apiVersion: config.projectsveltos.io/v1beta1, kind: ClusterProfile, metadata: {name: app},"+
+		" spec: {clusterSelector: {matchLabels: {ring: prod}}, dependsOn: [web-dev], "+refs("app")+"}}")
+	w.expectClusters("dev=v2 prod=app+v1")
 }
 
 func TestAVerificationRunsAnewForEachRevisionAndLeavesWithNoApproval(t *testing.T) {

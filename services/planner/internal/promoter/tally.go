@@ -21,6 +21,8 @@ const (
 	unwatched
 	ready
 	failed
+	// failedInSlot is for a failed cluster that holds a slot of maxUpdate.
+	failedInSlot
 	verdictCount
 )
 
@@ -73,6 +75,9 @@ func (t *tally) recount(cluster api.Key) bool {
 	}
 	if t.clusters[cluster] {
 		v, _ := t.judge(cluster)
+		if job := t.fleet.Job(t.profile, cluster); v == failed && job != nil && job.Phase == wire.HasSlot {
+			v = failedInSlot
+		}
 		t.verdicts[cluster] = v
 		t.counts[v]++
 	}
@@ -141,7 +146,8 @@ func (t *tally) hasLapsed(cluster api.Key, job *wire.Job, standing wire.Standing
 // facts leaves WatchedSince, Attended and Obstacle to the caller.
 func (t *tally) facts() promotions.Facts {
 	return promotions.Facts{
-		Clusters: len(t.verdicts), Ready: t.counts[ready], Failed: t.counts[failed], Lapses: t.lapses,
+		Clusters: len(t.verdicts), Ready: t.counts[ready], Failed: t.counts[failed] + t.counts[failedInSlot],
+		FailedInSlots: t.counts[failedInSlot], Lapses: t.lapses,
 		Failure: func() string { return t.example(failed) }, Laggard: func() string { return t.example(unknown) },
 	}
 }
@@ -149,8 +155,7 @@ func (t *tally) facts() promotions.Facts {
 // example names the first cluster with a verdict, and says why it has that.
 func (t *tally) example(wanted verdict) string {
 	for _, cluster := range state.Sorted(t.verdicts) {
-		if t.verdicts[cluster] == wanted {
-			_, why := t.judge(cluster)
+		if v, why := t.judge(cluster); v == wanted {
 			return "cluster " + cluster.Path() + ": " + why
 		}
 	}

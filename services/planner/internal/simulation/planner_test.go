@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
@@ -16,8 +18,10 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
@@ -133,20 +137,40 @@ func (p *planner) start() {
 	stored := p.store.Stored
 	stored.Histories = map[api.Key]*wire.History{}
 	var cause guard.Cause
-	p.core, cause = core.New(core.Config{Guard: p.guardConfig(func() *resolve.Resolver { return p.core.Resolver }), Pins: noPins{}}, stored, p.store.planned)
+	p.core, cause = core.New(core.Config{Guard: p.guardConfig(func() *resolve.Resolver { return p.core.Resolver }), Pins: noPins{}, Attends: p.attends}, stored, p.store.planned)
 	p.unread = nil
 	for _, cluster := range state.Sorted(p.store.reports) {
 		p.unread = append(p.unread, p.store.reports[cluster])
 	}
 	p.replan(cause, false)
+	p.core.Serve(map[api.Shard]bool{api.DefaultShard: true})
+	if p.promotion != nil {
+		p.replan(guard.Cause{}, false)
+	}
+}
+
+func (p *planner) attends(map[api.Shard]bool) bool {
+	return !slices.ContainsFunc(p.workers, func(w *worker) bool { return w.schedule == nil })
 }
 
 // replan stores the new plans. With dies, the planner is killed when it has stored only some.
 func (p *planner) replan(cause guard.Cause, dies bool) {
-	updates, decision := p.core.Fleet.Replan(p.now, 1, cause)
-	maps.Copy(p.blobs.data, p.core.Resolver.TakeBlobs())
+	var updates []plan.Update
+	before := p.store.Catalog.Number()
+	decision := must(p.core.Settle(cause, core.Rounds{
+		Now: func() time.Time { return p.now }, Trace: func() string { return "trace" },
+		Commit: func(step *promoter.Step) error { p.commit(step.Change); return nil },
+		Replan: func(cause guard.Cause) guard.Decision {
+			round, decision := p.core.Fleet.Replan(p.now, 1, cause)
+			maps.Copy(p.blobs.data, p.core.Resolver.TakeBlobs())
+			p.judge.planned(p.core.Fleet.State, round)
+			p.promotion.judgeStages(round)
+			updates = append(updates, round...)
+			return decision
+		},
+	}))
 	p.reachIf(decision.AwaitsApproval, massRemovalSeenByPlanner)
-	p.judge.planned(p.core.Fleet.State, updates)
+	p.reachIf(dies && len(updates) > 0 && p.store.Catalog.Number() > before, killedAmidTheStep)
 	if dies {
 		p.reachIf(len(updates) > 0, plannerKilledAmidPlans)
 		updates = updates[:p.dice.IntN(len(updates)+1)]
@@ -182,7 +206,7 @@ func (p *planner) readReports() {
 	if observed := p.core.Record(latest, p.now); observed != nil {
 		p.commit(observed)
 	}
-	p.replan(guard.Cause{}, false)
+	p.replan(guard.Cause{}, p.promotion.killsPlanner())
 }
 
 // decide returns nil if the request changes nothing.

@@ -17,6 +17,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -151,6 +152,7 @@ type history struct {
 	workers       []*worker
 	judge         *judge
 	set           *setModel
+	promotion     *promotionModel
 
 	// progress counts the new plans and the writes to servers.
 	progress int
@@ -192,18 +194,24 @@ type failure string
 func (h *history) fail(format string, args ...any) { panic(failure(fmt.Sprintf(format, args...))) }
 
 // play returns the promise that the history breaks, or "".
-func (h *history) play(rounds [][]uint64) (broken failure) {
+func (h *history) play(rounds [][]uint64) failure {
+	return h.guarded(func() {
+		h.begin()
+		for _, actions := range rounds {
+			h.round(actions)
+		}
+		h.end()
+	})
+}
+
+func (*history) guarded(play func()) (broken failure) {
 	defer func() {
 		cause := recover()
 		if broken, _ = cause.(failure); cause != nil && broken == "" {
 			broken = failure(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 		}
 	}()
-	h.begin()
-	for _, actions := range rounds {
-		h.round(actions)
-	}
-	h.end()
+	play()
 	return ""
 }
 
@@ -488,7 +496,7 @@ func (h *history) wait(d time.Duration) {
 		w.probeDue = w.schedule != nil
 		w.passDue = w.passDue || !w.alarm.IsZero() && !w.alarm.After(h.now)
 	}
-	if p := h.planner; p.core != nil && !p.core.Fleet.NextDeadline().IsZero() {
+	if p := h.planner; p.core != nil && !clock.Sooner(p.core.Fleet.NextDeadline(), p.core.Promotions.NextDeadline()).IsZero() {
 		p.replan(guard.Cause{}, false)
 	}
 }

@@ -22,6 +22,8 @@ const (
 // Facts is what is known of the clusters of the Current stage. Those that are neither Ready nor Failed are not known yet.
 type Facts struct {
 	Clusters, Ready, Failed int
+	// FailedInSlots counts the failed clusters that hold a slot of maxUpdate.
+	FailedInSlots int
 	// WatchedSince is since when the planner has heard of all the clusters. It is zero while some have no worker.
 	WatchedSince time.Time
 	// Attended reports whether the clusters' workers are there now. It is called only before the stage passes or times out.
@@ -57,6 +59,7 @@ func Judge(run Run, spec *api.ClusterPromotionSpec, facts Facts, now time.Time) 
 	}
 	j := &judgement{machine: edit(run, now), facts: facts, spec: spec, index: index, stage: &spec.Stages[index]}
 	j.state = &j.Stages[index]
+	j.state.SpareSlots = facts.FailedInSlots
 	if run.Phase == api.RunRollingBack {
 		j.judgeRollback()
 	} else {
@@ -72,6 +75,8 @@ func (j *judgement) judgeProgress() {
 		j.fail(j.facts.Obstacle)
 	case j.facts.Failed > allowed && allowed == 0:
 		j.fail(j.facts.Failure())
+	case j.facts.Failed > allowed && j.facts.Failed == j.facts.Clusters:
+		j.fail("all its clusters have failed; " + j.facts.Failure())
 	case j.facts.Failed > allowed:
 		j.fail(fmt.Sprintf("%d clusters have failed, and maxFailures allows %d; %s", j.facts.Failed, allowed, j.facts.Failure()))
 	case j.isReady() && j.hasSoaked() && j.isVerified() && j.gateIsOpen() && j.isStillHealthy():
@@ -79,10 +84,10 @@ func (j *judgement) judgeProgress() {
 	}
 }
 
-// tolerance rounds a percentage down.
+// tolerance rounds a percentage down. A stage never passes with all its clusters failed.
 func tolerance(maxFailures *intstr.IntOrString, clusters int) int {
 	allowed, _ := intstr.GetScaledValueFromIntOrPercent(maxFailures, clusters, false) // None, like one that admission refuses, allows 0.
-	return allowed
+	return max(0, min(allowed, clusters-1))
 }
 
 // wait leaves the stage at a step. Until may be zero.
@@ -242,6 +247,6 @@ func (j *judgement) fail(why string) {
 // halt keeps the stage's verification profile, whose objects show what has gone wrong.
 func (m *machine) halt(s *api.StageRun, why string) {
 	m.moveTo(s, api.StageFailed)
-	s.Failure, s.Lapses = why, nil
+	s.Failure, s.Lapses, s.SpareSlots = why, nil, 0
 	m.Phase, m.Message = api.RunHalted, fmt.Sprintf("revision %d has failed in stage %s: %s", m.Revision, s.Name, why)
 }

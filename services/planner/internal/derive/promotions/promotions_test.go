@@ -141,6 +141,7 @@ func TestTheStepsOfARun(t *testing.T) {
 		{"a halted run does not heal", seasoned("", "", "").sees(3, 1).sees(10, 0), halted, "", 0},
 		{"failures are tolerated", seasoned("", "maxFailures: 2", "").sees(8, 2), atB, "", 0},
 		{"but not in the place of the rest", seasoned("", "maxFailures: 2", "").sees(8, 1), at("Deploying"), "", 0},
+		{"nor on all clusters", seasoned("", "maxFailures: 100%", "").sees(0, 10), halted, "all its clusters", 0},
 		{"a percentage is rounded down", seasoned("", "maxFailures: 19%", "").sees(8, 2), halted, "maxFailures allows 1", 0},
 
 		{"the soak counts from readiness", seasoned("", soak, "").after(time.Minute).sees(10, 0), at("Soaking"), "", time.Hour},

@@ -49,7 +49,7 @@ func (s *Slots) Grant() (clusters []api.Key) {
 		if s.profiles.Get(profile) == nil {
 			continue
 		}
-		free := Limit(s.profiles.Get(profile).Spec, spread.Staying) - spread.Slots
+		free := Limit(s.profiles.Get(profile).Spec, spread.Staying) + s.profiles.SpareSlots(profile) - spread.Slots
 		for cluster := range spread.Queue() {
 			// A new planner reads the reports in no order, and must not pass over a cluster whose report is yet to come.
 			unread := s.fleet.Report(cluster) == nil && s.fleet.CanWork(cluster)
