@@ -51,6 +51,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{removalName, false, b.reportRemoval},
 		{machinesName, false, b.reportMachines},
 		{growthName, false, b.reportGrowth},
+		{stagedName, false, b.reportStaged},
 		{soakName, false, b.reportSoak},
 		comparing(graphWorkload(), b.compare),
 		comparing(b.releasesWorkload("25 releases in one profile", chart, repository.URL(), 1), b.compare),
@@ -65,6 +66,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		}},
 		{bridgeName, true, b.reportBridge},
 		{workersName, true, b.reportWorkers},
+		{gatesName, true, b.reportGates},
 	}
 }
 
