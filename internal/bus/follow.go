@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/clock"
 )
@@ -205,25 +207,36 @@ func (b *Bus) consume(ctx context.Context, r *Reader) (jetstream.Stream, jetstre
 	return stream, consumer, err
 }
 
+// askedAtOnce bounds the requests of lastStored. A reader of some partitions has a hundred subjects or more.
+const askedAtOnce = 32
+
 // lastStored is the sequence of the last message that the reader is to get, or zero.
-func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (through uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
-	defer cancel()
+func (r *Reader) lastStored(ctx context.Context, stream jetstream.Stream) (uint64, error) {
 	subjects := r.Subjects
 	if r.Sentinel != "" {
 		subjects = []string{r.Sentinel}
 	} else if len(subjects) == 0 {
 		subjects = []string{">"}
 	}
-	for _, subject := range subjects {
-		switch last, err := stream.GetLastMsgForSubject(ctx, subject); {
-		case err == nil:
-			through = max(through, last.Sequence)
-		case !errors.Is(err, jetstream.ErrMsgNotFound):
-			return 0, err
-		}
+	sequences := make([]uint64, len(subjects))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(askedAtOnce)
+	for i, subject := range subjects {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, AskTimeout)
+			defer cancel()
+			last, err := stream.GetLastMsgForSubject(ctx, subject)
+			if errors.Is(err, jetstream.ErrMsgNotFound) {
+				return nil
+			}
+			if err == nil {
+				sequences[i] = last.Sequence
+			}
+			return err
+		})
 	}
-	return through, nil
+	err := group.Wait()
+	return slices.Max(sequences), err
 }
 
 // awaitBody is inbound for a reader, which outlives a reconnect: it waits for a large body until the store answers.

@@ -45,8 +45,10 @@ type puller struct {
 	arrived chan *nats.Msg
 	// left counts the messages that the open pull may still bring.
 	left int
-	// silence is how long the open pull may bring nothing at all.
+	// silence is how long the open pull may bring nothing at all, and heard when it last brought something. The answers
+	// to probes do not count, since NATS also answers for a consumer that is gone.
 	silence time.Duration
+	heard   time.Time
 
 	// These are nil until reportIdle is called.
 	probes *nats.Subscription
@@ -101,6 +103,9 @@ func (p *puller) next(ctx context.Context, wait bool) (*nats.Msg, error) {
 		if err != nil {
 			return nil, err
 		}
+		if m.Sub == p.inbox {
+			p.heard = time.Now()
+		}
 		// A stored message may have any header, Status too. Only the server's own status messages come without a reply subject.
 		if m.Reply != "" {
 			if m.Sub == p.inbox {
@@ -122,7 +127,7 @@ func (p *puller) receive(ctx context.Context) (*nats.Msg, error) {
 	if len(p.arrived) > 0 {
 		return <-p.arrived, nil
 	}
-	for silent := time.After(p.silence); ; {
+	for silent := time.After(p.silence - time.Since(p.heard)); ; {
 		select {
 		case m := <-p.arrived:
 			return m, nil
@@ -159,7 +164,7 @@ func (p *puller) handleStatus(header nats.Header, wait bool) error {
 }
 
 func (p *puller) pull(messages, bytes int, silence time.Duration) error {
-	p.left, p.silence = messages, silence
+	p.left, p.silence, p.heard = messages, silence, time.Now()
 	request := pullRequest{Batch: messages, MaxBytes: bytes, Expires: pullExpiry, Heartbeat: pullHeartbeat}
 	return p.conn.PublishRequest(p.subject, p.inbox.Subject, wire.Canonical(request))
 }

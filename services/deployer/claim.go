@@ -98,12 +98,13 @@ func (w *worker) acquire(ctx context.Context, wanted []claim) (failed []claim, f
 	}
 	claimed := wanted[:len(sequences)]
 	records, err := w.loadRecords(ctx, claimed)
-	if err != nil {
-		return wanted, err
+	var plans map[string]bus.Message
+	if err == nil {
+		plans, err = w.loadPlans(ctx, claimed)
 	}
-	plans, err := w.loadPlans(ctx, claimed)
 	if err != nil {
-		return wanted, err
+		w.doubt(claimed)
+		return wanted, errors.Join(failure, err)
 	}
 	for i, c := range claimed {
 		w.serve(ctx, c.Cluster, sequences[i], records[c.Cluster], plans[wire.PlanSubject(w.shard, c.Cluster)])
@@ -121,7 +122,20 @@ func (w *worker) replace(ctx context.Context, wanted []claim) (uint64, error) {
 	for i, c := range wanted {
 		messages[i] = w.claimMessage(ctx, wire.Claim{Cluster: c.Cluster, Worker: w.id}).Replacing(c.sequence)
 	}
-	return w.bus.Swap(ctx, messages...)
+	last, err := w.bus.Swap(ctx, messages...)
+	if err != nil && !errors.Is(err, bus.ErrOvertaken) {
+		w.doubt(wanted)
+	}
+	return last, err
+}
+
+// doubt notes claims that may name the worker, although it does not serve them.
+func (w *worker) doubt(claims []claim) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, c := range claims {
+		w.doubtful[wire.Partition(c.Cluster)] = true
+	}
 }
 
 func (w *worker) claimMessage(ctx context.Context, c wire.Claim) bus.Message {
@@ -163,7 +177,6 @@ func (w *worker) refresh(ctx context.Context, failed []claim) {
 		if err == nil && w.claims[old.Cluster].sequence == old.sequence {
 			w.claims[old.Cluster] = current
 		}
-		w.doubtful[wire.Partition(old.Cluster)] = true
 		w.markForReview(old.Cluster)
 		w.mu.Unlock()
 	}

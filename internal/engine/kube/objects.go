@@ -69,7 +69,8 @@ func (c *Client) Apply(ctx context.Context, o *Object, manager string) (*Object,
 	id, body, options := IDOf(o), Encode(o.Object), ApplyOptions(manager)
 	applied, err := direct{client: c, resource: resource, namespace: id.Namespace}.send(ctx, id.Name, nil, patchCall(types.ApplyPatchType, body, options))
 	if errors.Is(err, errFallBack) {
-		return c.dynamic().Resource(resource.GroupVersionResource).Namespace(id.Namespace).Patch(ctx, id.Name, types.ApplyPatchType, body, options)
+		// The server may have made the object even so, and would then refuse a second try as if it were another's.
+		return nil, apierrors.NewServiceUnavailable("the server has asked for another try")
 	}
 	return applied, err
 }
