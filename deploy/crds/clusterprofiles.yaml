@@ -511,6 +511,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:
@@ -602,6 +623,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:
@@ -693,6 +735,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:
@@ -762,6 +825,10 @@ spec:
                 type: array
               reloader:
                 type: boolean
+              setRefs:
+                items:
+                  type: string
+                type: array
               stopMatchingBehavior:
                 default: WithdrawPolicies
                 enum:
@@ -841,6 +908,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:

@@ -92,6 +92,10 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              clusterSetRefs:
+                items:
+                  type: string
+                type: array
               configMapGenerator:
                 items:
                   properties:
@@ -578,6 +582,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:
@@ -669,6 +694,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:
@@ -760,6 +806,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:
@@ -847,6 +914,10 @@ spec:
                   - nameFormat
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                type: array
+              setRefs:
+                items:
+                  type: string
                 type: array
               sourceClusterSelector:
                 properties:
@@ -952,6 +1023,27 @@ spec:
                       type: string
                     group:
                       type: string
+                    jobCheck:
+                      properties:
+                        jobRef:
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          type: string
+                      required:
+                      - jobRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kind:
                       type: string
                     labelFilters:

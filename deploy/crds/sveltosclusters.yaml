@@ -66,8 +66,190 @@ spec:
                 type: string
               kubeconfigName:
                 type: string
+              livenessChecks:
+                items:
+                  properties:
+                    condition:
+                      type: string
+                    name:
+                      type: string
+                    resourceSelectors:
+                      items:
+                        properties:
+                          evaluate:
+                            type: string
+                          evaluateCEL:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                rule:
+                                  type: string
+                              required:
+                              - name
+                              - rule
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          group:
+                            type: string
+                          kind:
+                            type: string
+                          labelFilters:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operation:
+                                  enum:
+                                  - Equal
+                                  - Different
+                                  - Has
+                                  - DoesNotHave
+                                  type: string
+                                value:
+                                  type: string
+                              required:
+                              - key
+                              - operation
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          selector:
+                            properties:
+                              matchExpressions:
+                                items:
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          version:
+                            type: string
+                        required:
+                        - kind
+                        - version
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               paused:
                 type: boolean
+              readinessChecks:
+                items:
+                  properties:
+                    condition:
+                      type: string
+                    name:
+                      type: string
+                    resourceSelectors:
+                      items:
+                        properties:
+                          evaluate:
+                            type: string
+                          evaluateCEL:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                rule:
+                                  type: string
+                              required:
+                              - name
+                              - rule
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          group:
+                            type: string
+                          kind:
+                            type: string
+                          labelFilters:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operation:
+                                  enum:
+                                  - Equal
+                                  - Different
+                                  - Has
+                                  - DoesNotHave
+                                  type: string
+                                value:
+                                  type: string
+                              required:
+                              - key
+                              - operation
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          selector:
+                            properties:
+                              matchExpressions:
+                                items:
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      type: string
+                                    values:
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          version:
+                            type: string
+                        required:
+                        - kind
+                        - version
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               tokenRequestRenewalOption:
                 properties:
                   kubeconfigKeyName:
