@@ -36,7 +36,7 @@ type candidate struct {
 	paused bool
 	// failingSince is when the first of its failed probes was, if that is known.
 	failingSince time.Time
-	// settled says that a profile which names the set is on the cluster already. Only a new set looks for that.
+	// settled says that a profile or trigger which names the set has the cluster already. Only a new set looks for that.
 	settled bool
 }
 
@@ -118,9 +118,11 @@ func (f field) mostSilent() bool {
 	return isOutage(len(where(witnesses, candidate.isSilent)), len(witnesses))
 }
 
-// isKnown is false while a new planner has yet to read a candidate's report.
-func (f field) isKnown() bool {
-	return len(withHealth(f.chosen, unread))+len(withHealth(f.others, unread)) == 0
+// mayYetConfirm reports whether reports that a new planner has yet to read may bear out the stored reason. Without this,
+// each restart would change the condition and change it back.
+func (f field) mayYetConfirm(reason string) bool {
+	restsOnOthers := reason != api.ReasonChosen
+	return reason != "" && (len(withHealth(f.chosen, unread)) > 0 || restsOnOthers && len(withHealth(f.others, unread)) > 0)
 }
 
 // condition is the set's Ready condition, with no time. Its message counts no silent clusters, or each report of an

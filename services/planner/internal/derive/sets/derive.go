@@ -29,8 +29,7 @@ func (s *Sets) Derive(d *change.Draft) {
 	for _, cluster := range clusters {
 		for _, t := range s.reaching(cluster) {
 			_, was := t.members[cluster]
-			awaited := s.stored.Get(cluster) == nil && slices.Contains(t.set.Chosen(), cluster)
-			if was || awaited || t.candidates.Has(cluster, d.Current(cluster)) {
+			if t.heeds(cluster) && (was || t.chosen[cluster] || t.candidates.Has(cluster, d.Current(cluster))) {
 				due[api.KeyOf(t.set)] = true
 			}
 		}
@@ -57,7 +56,7 @@ func (s *Sets) derive(d *change.Draft, key api.Key, touched []api.Key) {
 	}
 	f := s.fieldOf(d, key, touched).resized()
 	set, condition := entry.Object.(*api.Set), f.condition()
-	if last := readiness(set); last.Reason != "" && !f.isKnown() && slices.Equal(keysOf(f.chosen), set.Chosen()) {
+	if last := readiness(set); f.mayYetConfirm(last.Reason) && slices.Equal(keysOf(f.chosen), set.Chosen()) {
 		condition = last
 	}
 	store(d, key, keysOf(f.chosen), condition)
@@ -85,24 +84,18 @@ func (s *Sets) fieldOf(d *change.Draft, key api.Key, touched []api.Key) field {
 			f.chosen, isChosen[cluster] = append(f.chosen, s.look(cluster, entry)), true
 		}
 	}
-	var profiles []*catalog.Profile
+	var settled map[api.Key]bool
 	if t == nil {
-		profiles = profilesNaming(d, key)
+		settled = s.settledOn(d, key)
 	}
 	for _, cluster := range slices.Compact(members) {
 		if entry := d.Current(cluster); !isChosen[cluster] && candidates.Has(cluster, entry) {
 			c := s.look(cluster, entry)
-			c.settled = slices.ContainsFunc(profiles, func(p *catalog.Profile) bool { return s.wouldLeave(p, cluster, entry) })
+			c.settled = settled[cluster]
 			f.others = append(f.others, c)
 		}
 	}
 	return f
-}
-
-// wouldLeave reports whether a profile is on a cluster that it keeps only if a set chooses it.
-func (s *Sets) wouldLeave(p *catalog.Profile, cluster api.Key, entry *catalog.Entry) bool {
-	job := s.fleet.Job(p.Key, cluster)
-	return job != nil && !job.IsLeaving() && !p.Matches(cluster, entry.Object)
 }
 
 func readiness(set *api.Set) metav1.Condition {

@@ -34,7 +34,13 @@ type tracked struct {
 	candidates catalog.Candidates
 	// members has each candidate, with its health at the last Review of its report.
 	members map[api.Key]health
+	chosen  map[api.Key]bool
 	pace    pace
+}
+
+// heeds reports whether a change of a cluster may bear on the set. A set that is full and well looks only at those that it has chosen.
+func (t *tracked) heeds(cluster api.Key) bool {
+	return t.chosen[cluster] || readiness(t.set).Reason != api.ReasonChosen
 }
 
 // New reads the stored sets. The caller passes each later change on to Touch.
@@ -87,7 +93,10 @@ func (s *Sets) track(key api.Key) {
 		}
 	}
 	t.pace.follow(readiness(t.set), readiness(set))
-	t.set = set
+	t.set, t.chosen = set, map[api.Key]bool{}
+	for _, cluster := range set.Chosen() {
+		t.chosen[cluster] = true
+	}
 	if readiness(set).Reason == api.ReasonFailingOver && !isFollowed(entry) {
 		s.failingOver[key] = t
 	}
@@ -122,9 +131,14 @@ func (s *Sets) Review(d *change.Draft, reports map[api.Key]*wire.Report) {
 		for _, t := range s.reaching(cluster) {
 			if last, isMember := t.members[cluster]; isMember && last != now {
 				t.members[cluster] = now
-				due[api.KeyOf(t.set)] = true
+				if t.heeds(cluster) {
+					due[api.KeyOf(t.set)] = true
+				}
 			}
 		}
+	}
+	if len(due) == 0 {
+		return
 	}
 	clusters := touchedClusters(d)
 	for _, key := range state.Sorted(due) {

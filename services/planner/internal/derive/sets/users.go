@@ -29,13 +29,39 @@ func usersOf(d *change.Draft, set api.Key) []api.Key {
 	return state.Sorted(users)
 }
 
-func profilesNaming(d *change.Draft, set api.Key) (profiles []*catalog.Profile) {
-	for _, key := range usersOf(d, set) {
-		if key.Kind.IsProfile() {
-			profiles = append(profiles, catalog.NewProfile(d.Current(key)))
+// settledOn has the clusters that a set's users have now, and keep only if the set chooses them.
+func (s *Sets) settledOn(d *change.Draft, set api.Key) map[api.Key]bool {
+	settled := map[api.Key]bool{}
+	for _, user := range usersOf(d, set) {
+		if trigger, isTrigger := d.Current(user).Object.(*api.EventTrigger); isTrigger {
+			s.addRecorded(d, trigger, settled)
+		} else {
+			s.addDeployed(d, catalog.NewProfile(d.Current(user)), settled)
 		}
 	}
-	return profiles
+	return settled
+}
+
+func (s *Sets) addDeployed(d *change.Draft, p *catalog.Profile, to map[api.Key]bool) {
+	spread := s.fleet.Spreads[p.Key]
+	if spread == nil {
+		return
+	}
+	for key := range spread.Clusters() {
+		if job, cluster := s.fleet.Job(p.Key, key), d.Current(key); job != nil && !job.IsLeaving() && cluster != nil && !p.Matches(key, cluster.Object) {
+			to[key] = true
+		}
+	}
+}
+
+func (s *Sets) addRecorded(d *change.Draft, trigger *api.EventTrigger, to map[api.Key]bool) {
+	isSource := catalog.SourceClusters(trigger, catalog.Choice{})
+	for _, key := range s.stored.Linked(api.KeyOf(trigger)) {
+		record := catalog.Lookup[*api.EventRecord](s.stored, key)
+		if cluster := d.Current(record.Spec.Cluster); !record.Status.Dormant && cluster != nil && !isSource(cluster.Object.(*api.Cluster)) {
+			to[record.Spec.Cluster] = true
+		}
+	}
 }
 
 // warnOfMissingSets tells the sender when its event names a set that does not exist, or deletes one that is named.
