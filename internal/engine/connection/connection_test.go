@@ -74,7 +74,7 @@ func connect(t *testing.T, to *server) (*Connection, *state.Cluster) {
 	t.Cleanup(c.Close)
 	locked := cluster.Lock()
 	defer cluster.Unlock()
-	c.Adopt(locked, locked.Adopt(schedule.Plan{Plan: &wire.Plan{Incarnation: "one"}}), Kubeconfigs{Own: []byte(kubeconfig)})
+	c.Adopt(locked, locked.Adopt(schedule.Plan{Plan: &wire.Plan{Incarnation: "one"}}), Kubeconfigs{Own: []byte(kubeconfig)}, nil)
 	return c, cluster
 }
 
