@@ -289,7 +289,7 @@ func TestASourceIsPinned(t *testing.T) {
 	w.restart()
 	w.expect("2 Progressing dev Deploying", "dev=c2 prod=c1")
 
-	w.apply(remote("typo"))
+	w.apply(remote("a?version=typo"))
 	w.fetch("", "not found")
 	w.fetch("", "still not found")
 	w.expect("3 Progressing dev Deploying", "dev=Failed prod=c1")
