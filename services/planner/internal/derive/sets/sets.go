@@ -117,7 +117,8 @@ func (s *Sets) Review(d *change.Draft, reports map[api.Key]*wire.Report) {
 	}
 	due := map[api.Key]bool{}
 	// A shard that gains or loses its last worker changes the health of its clusters with no report.
-	if !maps.Equal(s.served, s.fleet.Served) {
+	// Nil stands for all shards, and an empty map for none.
+	if (s.served == nil) != (s.fleet.Served == nil) || !maps.Equal(s.served, s.fleet.Served) {
 		s.served = s.fleet.Served
 		for key := range s.stored.All(api.KindClusterSet, api.KindSet) {
 			due[key] = true
