@@ -70,10 +70,7 @@ const kubeconfig = `{"clusters": [{"name": "c", "cluster": {"server": "https://1
 func connect(t *testing.T, to *server) (*Connection, *state.Cluster) {
 	settings := &Settings{ProbeInterval: time.Minute, Backoff: func(int) time.Duration { return time.Second }, Transport: to, Lease: freshLease{}}
 	cluster := state.New(api.Key{}, schedule.Settings{}, state.Stored{}, nil)
-	c, err := New(settings, cluster, kube.Meter{}, slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
+	c := New(settings, cluster, kube.Meter{}, slog.New(slog.DiscardHandler))
 	t.Cleanup(c.Close)
 	locked := cluster.Lock()
 	defer cluster.Unlock()
