@@ -187,6 +187,7 @@ var kinds = []KindInfo{{
 	// It is hidden from viewers, since its fingerprint is made from Secrets too.
 	Kind: KindPromotionRevision, Type: &PromotionRevision{}, APIVersion: tenderV1, ClusterScoped: true,
 	Author: ByTender,
+	Names:  []string{"promotionrevisions", "promotionrevision"},
 }, {
 	// It is hidden from viewers, since a webhook's URL is often its credential.
 	Kind: KindWebhookSink, Type: &WebhookSink{}, APIVersion: tenderV1, ClusterScoped: true,
