@@ -70,12 +70,12 @@ func (a *app) promote(ctx context.Context, c *client.Client, v promotionView, fl
 		return err
 	}
 	request := contract.PromoteRequest{Promotion: v.Promotion.Name, Stage: v.Run.Stage, Revision: v.Run.Revision}
-	has := v.stageRun(next).Revision
+	has := v.Run.StageNamed(next).Revision
 	diff, err := client.Ask(ctx, c, contract.AskPromotionDiff, contract.PromotionDiffQuery{Promotion: request.Promotion, From: has, To: request.Revision})
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(a.stdout, "Revision %d of %s is at the stage %s: %s\n", request.Revision, request.Promotion, request.Stage, v.stageRun(request.Stage).Step)
+	fmt.Fprintf(a.stdout, "Revision %d of %s is at the stage %s: %s\n", request.Revision, request.Promotion, request.Stage, v.Run.StageNamed(request.Stage).Step)
 	for _, run := range slices.Backward(v.Run.History) {
 		if run.Revision == request.Revision {
 			fmt.Fprintln(a.stdout, " ", oneLine(joinSome(", by ", run.Cause, run.Author)))
@@ -128,19 +128,19 @@ func (a *app) abortCommand() *cobra.Command {
 func (a *app) abort(ctx context.Context, c *client.Client, v promotionView, flags runFlags) error {
 	request := contract.AbortRequest{Promotion: v.Promotion.Name, Revision: v.Run.Revision}
 	if request.Revision == 0 {
-		return fmt.Errorf("no run of %s has begun; see `tender status promotion %[1]s`", request.Promotion)
-	}
-	var reached []string
-	for _, stage := range slices.Backward(v.Run.Stages) {
-		if stage.Revision == request.Revision {
-			reached = append(reached, stage.Name)
-		}
+		return v.errNoRun()
 	}
 	fmt.Fprintf(a.stdout, "%s: %s\n", api.KeyOf(&v.Promotion), runWords(v.Run))
-	if len(reached) > 0 {
-		fmt.Fprintln(a.stdout, "It would leave", strings.Join(reached, ", then "))
+	for _, stage := range slices.Backward(v.Run.Stages) {
+		switch {
+		case stage.Revision != request.Revision:
+		case stage.Fallback == 0 || stage.Fallback == stage.Revision:
+			fmt.Fprintf(a.stdout, "  %s has no good revision to go back to, and would keep this one\n", stage.Name)
+		default:
+			fmt.Fprintf(a.stdout, "  %s would go back to revision %d\n", stage.Name, stage.Fallback)
+		}
 	}
-	if err := a.goAhead(ctx, flags, fmt.Sprintf("Roll revision %d back", request.Revision)); err != nil {
+	if err := a.goAhead(ctx, flags, fmt.Sprintf("Abort revision %d", request.Revision)); err != nil {
 		return err
 	}
 	verdict, err := submit(ctx, c, client.NewRequest(contract.TypeAbort, request))

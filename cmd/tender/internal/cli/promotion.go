@@ -77,21 +77,13 @@ func promotionArgument(ctx context.Context, c *client.Client, args []string, nam
 	return name
 }
 
-// stageRun is the zero value for a stage that the run does not have yet.
-func (v *promotionView) stageRun(name string) api.StageRun {
-	if at := slices.IndexFunc(v.Run.Stages, func(stage api.StageRun) bool { return stage.Name == name }); at >= 0 {
-		return v.Run.Stages[at]
-	}
-	return api.StageRun{}
-}
-
 // gate returns the stage after the one that the run is at, or says why there is no manual gate between the two.
 func (v *promotionView) gate() (next string, err error) {
 	stages, name := v.Promotion.Spec.Stages, v.Promotion.Name
 	at := slices.IndexFunc(stages, func(stage api.Stage) bool { return stage.Name == v.Run.Stage })
 	switch {
 	case v.Run.Revision == 0 || at < 0:
-		return "", fmt.Errorf("no run of %s has begun; see `tender status promotion %[1]s`", name)
+		return "", v.errNoRun()
 	case v.Run.Phase != api.RunProgressing:
 		return "", fmt.Errorf("revision %d of %s is %s, so it waits at no gate; see `tender status promotion %[2]s`", v.Run.Revision, name, v.Run.Phase)
 	case at == len(stages)-1:
@@ -152,10 +144,29 @@ func stageProfileOf(ctx context.Context, c *client.Client, promotion string, clu
 	if stage == "" {
 		return api.Key{}, fmt.Errorf("no stage of %s selects %s, whose labels are {%s}", promotion, cluster, labels.Set(overview.Cluster.Labels))
 	}
-	if v.stageRun(stage).Revision == 0 {
+	if v.Run.StageNamed(stage).Revision == 0 {
 		return api.Key{}, fmt.Errorf("%s is in the stage %s, which no run has reached; %s", cluster, stage, runWords(v.Run))
 	}
 	return api.StageProfile(promotion, stage), nil
+}
+
+// currentProfileOf returns the profile of the stage that a promotion's run is at. A retry of it is a retry of the run.
+func currentProfileOf(ctx context.Context, c *client.Client, promotion string) (api.Key, error) {
+	v, err := readPromotion(ctx, c, promotion)
+	if err != nil {
+		return api.Key{}, err
+	}
+	// The run's own stage may have been renamed since it failed.
+	for _, stage := range slices.Concat([]api.StageRun{v.Run.StageNamed(v.Run.Stage)}, v.Run.Stages, v.Run.Retired) {
+		if stage.Revision != 0 {
+			return api.StageProfile(v.Promotion.Name, stage.Name), nil
+		}
+	}
+	return api.Key{}, v.errNoRun()
+}
+
+func (v *promotionView) errNoRun() error {
+	return fmt.Errorf("no run of %s has begun; see `tender status promotion %[1]s`", v.Promotion.Name)
 }
 
 func (a *app) promotionHistory(ctx context.Context, c *client.Client, argument string, flags historyFlags) error {

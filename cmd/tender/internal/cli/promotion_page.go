@@ -41,7 +41,7 @@ func (p *page) promotion(v promotionView) {
 	}
 	rows := [][]string{{"STAGE", "REVISION", "STEP", "PROVISIONED", "AGE", "NOTES"}}
 	for _, stage := range v.Promotion.Spec.Stages {
-		run := v.stageRun(stage.Name)
+		run := v.Run.StageNamed(stage.Name)
 		row := []string{stage.Name, "-", string(cmp.Or(run.Step, api.StageWaiting)), "-", age(run.Since, p.now), joinSome("; ", unfinishedCounts(counts[stage.Name]), p.stageNotes(run, v.Run.Revision))}
 		if run.Revision != 0 {
 			row[1], row[3] = fmt.Sprint(run.Revision), share(counts[stage.Name])
@@ -80,7 +80,7 @@ func (p *page) stageNotes(stage api.StageRun, revision api.RevisionNumber) strin
 
 func (p *page) promotionAdvice(v promotionView) {
 	name := v.Promotion.Name
-	if next, err := v.gate(); err == nil && v.stageRun(v.Run.Stage).ApprovedRevision != v.Run.Revision {
+	if next, err := v.gate(); err == nil && v.Run.StageNamed(v.Run.Stage).ApprovedRevision != v.Run.Revision {
 		p.sentence(0, "To let it go on to %s: tender promote %s --revision %d", next, name, v.Run.Revision)
 	}
 	if v.Run.Phase == api.RunHalted || v.Run.Phase == api.RunRolledBack {

@@ -170,7 +170,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
 			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.\n" +
-			"Units that wait since a restore are compared with the backup again. A promotion that is halted or rolled back starts its run anew.",
+			"Units that wait since a restore are compared with the backup again. A halted promotion goes on at its stage, and one that was rolled back starts again.",
 	})
 }
 
@@ -191,11 +191,10 @@ func (a *app) redoCommand(event contract.Type, describe func([]contract.Result) 
 		return a.withClient(func(c *client.Client) error {
 			var scope api.Scope
 			var err error
-			find := flags.finder(cmd.Context(), c)
 			if name := promotionArgument(cmd.Context(), c, args, flags.namespace, aCluster); name != "" && event == contract.TypeRetry && !flags.all {
-				scope.Profile, err = find(aPromotion, name)
+				scope.Profile, err = currentProfileOf(cmd.Context(), c, name)
 			} else {
-				scope, err = flags.read(args, find)
+				scope, err = flags.read(args, flags.finder(cmd.Context(), c))
 			}
 			if err != nil {
 				return err

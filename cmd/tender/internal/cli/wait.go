@@ -105,7 +105,7 @@ func (a *app) printDone(progress contract.Progress, took time.Duration) {
 	}
 	for _, promotion := range progress.Promotions {
 		fmt.Fprintln(a.stdout, oneLine(promotion.Summary))
-		if promotion.Step == api.StageAwaitingApproval && !strings.Contains(promotion.Summary, "tender promote") {
+		if promotion.Step == api.StageAwaitingApproval {
 			fmt.Fprintf(a.stdout, "To let it go on: tender promote %s\n", promotion.Promotion)
 		}
 	}

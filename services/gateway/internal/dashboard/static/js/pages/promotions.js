@@ -49,7 +49,7 @@ function stageRow({metadata, status}, run, {name}) {
 function advice({metadata: {name}, spec: {stages}}, run) {
   const at = stages.findIndex(stage => stage.name === run.stage), next = stages[at + 1];
   const gated = run.phase === 'Progressing' && next && stages[at]?.trigger?.manual && stageOf(run.stages, run.stage).approvedRevision !== run.revision;
-  const hasEarlier = run.stages?.some(stage => stage.goodRevision && stage.goodRevision !== run.revision);
+  const hasEarlier = run.stages?.some(stage => stage.fallback && stage.fallback !== run.revision);
   return commands(
     gated && [`See what would change in ${next.name}, and let it go on`, 'promote', name, '--revision', run.revision],
     (run.phase === 'Halted' || run.phase === 'RolledBack') && ['Try this revision again', 'retry', 'promotion', name],
