@@ -40,6 +40,7 @@ func TestBridge(t *testing.T) {
 		{"releases", releasesFailApart},
 		{"refusals", refusalsBlockNothingElse},
 		{"references", onlyReferencesAreCarried},
+		{"checks", checksComeThroughTheBridge},
 		{"capi", clusterAPIIsFoundLate},
 		{"triggers", triggersListenThroughTheBridge},
 		{"cutover", selectorLeavesTheRestAlone},

@@ -218,3 +218,17 @@ func TestJobGatesTheUninstallOfADroppedRelease(t *testing.T) {
 	equal(f, "a dropped release", c.history("second"), history{})
 	c.wantNoJobs()
 }
+
+func checksComeThroughTheBridge(f *fleet, h *hub) {
+	c := h.register("a", bare, clusterCheck("readinessChecks", "network"))
+	c.create()
+	h.apply(addon("web", "1", everywhere, jobChecks("validateHealths", api.FeatureResources, "smoke")))
+	h.startBridge()
+	h.awaitText("get sveltoscluster a -o yaml", "cluster check network failed", api.ReasonCheckFailed)
+	c.create(signal("network", "green"))
+	h.awaitUnit("web-sveltos-a", "validateHealths", api.StateFailed, "ConfigMap default/smoke does not exist")
+	h.apply(jobSource("smoke"))
+	c.endJob("smoke", "")
+	h.awaitUnit("web-sveltos-a", "validateHealths", api.StateProvisioned)
+	equal(f, "Jobs", c.jobsMade(), 1)
+}
