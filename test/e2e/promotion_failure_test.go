@@ -130,8 +130,13 @@ func TestPromotionToleratesNoRevisionThatIsReadyNowhere(t *testing.T) {
 	production.wantUntouched(began)
 }
 
-// survive takes a promotion through every step and back, and has Tender die at each.
-func survive(f *fleet, die func()) {
+// survive takes a promotion through every step and back, and has Tender die at each. With restores, it approves the
+// removal that was pending at the last.
+func survive(f *fleet, restores bool) {
+	die := func() { f.restart() }
+	if restores {
+		die = f.restoreFromBackup
+	}
 	staging, production := f.addToStage("staging", workloads), f.addToStage("production", spare)
 	staging.create(signal("verdict", "red"))
 	f.deploy(webContent("1"), promotion(policyRefs("web"), twoStages()))
@@ -164,24 +169,26 @@ func survive(f *fleet, die func()) {
 	staging.settle()
 	equal(f, "staging while production has yet to go back", staging.values()["web"], "2")
 	f.run("resume", "cluster", production.name)
+	if restores {
+		production.awaitUnit("web-production", sourceUnit("web"), api.StateBlocked, "was yet to be removed")
+		f.eventually(func() error { return missing(f.run("approve", "--list"), "web-production") })
+		f.run("approve")
+	}
 	f.awaitPhase(2, api.RunRolledBack)
 	staging.want(values{"web": "1", "verdict": "green"})
 	production.want(values{"web": "1"})
 	f.wantRuns(api.RunCompleted, api.RunRolledBack)
 }
 
-func TestPromotionSurvivesAKillAtEachStep(t *testing.T) {
-	f := newFleet(t)
-	survive(f, func() { f.restart() })
+func (f *fleet) restoreFromBackup() {
+	f.t.Helper()
+	file := f.backUp()
+	f.loseStore()
+	f.run("restore", file)
+	f.must(os.Remove(file))
+	f.start()
 }
 
-func TestPromotionSurvivesARestoreAtEachStep(t *testing.T) {
-	f := newFleet(t)
-	survive(f, func() {
-		file := f.backUp()
-		f.loseStore()
-		f.run("restore", file)
-		f.must(os.Remove(file))
-		f.start()
-	})
-}
+func TestPromotionSurvivesAKillAtEachStep(t *testing.T) { survive(newFleet(t), false) }
+
+func TestPromotionSurvivesARestoreAtEachStep(t *testing.T) { survive(newFleet(t), true) }

@@ -48,7 +48,7 @@ func TestPromotionPassesItsGatesInOrder(t *testing.T) {
 }
 
 func TestPromotionPinsAllItsContent(t *testing.T) {
-	f := newFleet(t, "--collect-interval=200ms")
+	f := newFleet(t, "--collect-interval=1s")
 	staging, production := f.addToStage("staging", bare), f.addToStage("production", spare)
 	repo, registry := f.newGit(), sandbox.NewRegistry()
 	commit := func(value string) { repo.commit(tree{"a.yaml": configMap("git", value)}) }
@@ -181,7 +181,7 @@ func TestPromotionWarnsOfSharedClustersAndEmptyStages(t *testing.T) {
 	both, production := f.addCluster("both", bare, "--label", "staging=member", "--label", "production=member"), f.addToStage("production", spare)
 	f.deploy(webContent("1"), promotion(policyRefs("web"), stages(stage("vacant"), stage("staging", manualGate), stage("production"))))
 	f.promote()
-	f.mentions(strings.Join(get[api.ClusterPromotion](f, "clusterpromotion", "web").Status.Warnings, "\n"), "vacant", "both")
+	f.mentions(strings.Join(get[api.ClusterPromotion](f, "clusterpromotion", "web").Status.Warnings, "\n"), "vacant has no clusters", "belong to staging")
 	equal(f, "state of production's profile on the shared cluster", both.summary("web-production").State, "")
 	f.deploy(webContent("2"))
 	both.want(values{"web": "2"})
