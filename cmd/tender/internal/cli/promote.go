@@ -30,7 +30,7 @@ func (a *app) runSteeringCommand(steer func(context.Context, *client.Client, pro
 			if err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("revision") && api.RevisionNumber(flags.revision) != v.Run.Revision {
+			if given(cmd, "revision") && api.RevisionNumber(flags.revision) != v.Run.Revision {
 				return fmt.Errorf("the latest run of %s is not of revision %d: %s", v.Promotion.Name, flags.revision, runWords(v.Run))
 			}
 			return steer(cmd.Context(), c, v, flags)

@@ -19,9 +19,9 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 		"TENDER_RECURSIVE": "apply, delete, plan, validate",
 		"TENDER_ROLE":      "token create, token nats-account",
 
-		"TENDER_WAIT":             "annotate, apply, approve, cluster add, delete, label, redeploy, retry, rollback",
-		"TENDER_SKIP_UNREACHABLE": "annotate, apply, approve, cluster add, delete, label, redeploy, retry, rollback, wait",
-		"TENDER_TIMEOUT":          "annotate, apply, approve, cluster add, delete, label, preflight, redeploy, retry, rollback, wait",
+		"TENDER_WAIT":             "abort, annotate, apply, approve, cluster add, delete, label, promote, redeploy, retry, rollback",
+		"TENDER_SKIP_UNREACHABLE": "abort, annotate, apply, approve, cluster add, delete, label, promote, redeploy, retry, rollback, wait",
+		"TENDER_TIMEOUT":          "abort, annotate, apply, approve, cluster add, delete, label, preflight, promote, redeploy, retry, rollback, wait",
 		"TENDER_IGNORE_NOT_FOUND": "delete, get",
 
 		"TENDER_PASSPHRASE_FILE": "backup, restore",
