@@ -32,6 +32,7 @@ func TestBridgeTakesOverInMidPromotion(t *testing.T) {
 		h.apply(document("config.projectsveltos.io/v1beta1", "ClusterProfile", fmt.Sprintf(
 			"name: dns-%s, labels: {%s: dns}, annotations: {%s: %[1]s}, finalizers: [clusterprofilefinalizer.projectsveltos.io]", stage, api.LabelPromotion, api.AnnotationStage,
 		), []string{selector(stage), policyRefs("dns-" + version)}))
+		c.kubectl("", "create", "namespace", f.ns)
 		c.sveltosWrites(c.sveltosMarked("dns-"+stage, configMap("dns", version)))
 		return c
 	}
