@@ -56,13 +56,17 @@ func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
 	hear("change.refused")
 	f.pipe(join(source("web", "not: an object"), vault(password+"-2"), profile("rehearsal", everywhere, "syncMode: DryRun", "policyRefs: [{kind: Secret, namespace: default, name: vault}]")), apply...)
 	hear("unit.failed")
+	// The revision pins the Secret, and the gate keeps it from the cluster.
+	f.pipe(promotion("policyRefs: [{kind: Secret, namespace: default, name: vault}]", stages(stage("none", "trigger: {manual: {}}"), "{name: all, "+everywhere+"}")),
+		"apply", "-f", "-")
+	hear("promotion.awaiting")
 
 	const pair = "?profile=ClusterProfile/vault&cluster=SveltosCluster/default/a"
 	queries := map[string][]string{
 		"explanation": {pair}, "history": {"?profile=ClusterProfile/vault&version=1"}, "names": {"?kinds=ClusterProfile&name=wbe"},
-		"overview": {"", "?of=SveltosCluster/default/a"},
+		"overview": {"", "?of=SveltosCluster/default/a"}, "promotiondiff": {"?promotion=web&to=1"},
 	}
-	for kind := range strings.FieldsSeq("ClusterProfile SveltosCluster ConfigMap ClusterSummary ClusterConfiguration ClusterReport") {
+	for kind := range strings.FieldsSeq("ClusterProfile SveltosCluster ConfigMap ClusterSummary ClusterConfiguration ClusterReport ClusterPromotion PromotionRun") {
 		queries["objects"] = append(queries["objects"], "?kind="+kind)
 	}
 	ask := func(token, path string) string {
