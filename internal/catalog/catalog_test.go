@@ -41,6 +41,19 @@ func TestFold(t *testing.T) {
 	}
 }
 
+func TestAWindowWhoseEdgesComeAtDifferentRates(t *testing.T) {
+	wednesdayMorning := time.Date(2026, time.March, 4, 10, 0, 0, 0, time.UTC)
+	for window, open := range map[api.ActiveWindow]bool{
+		{From: "0 8 * * 1", To: "0 15 * * *"}: false,
+		{From: "0 8 * * 3", To: "0 15 * * *"}: true,
+		{From: "0 8 * * *", To: "0 15 * * 5"}: true,
+	} {
+		if got := catalog.WindowAt(&window, wednesdayMorning); got.Open != open {
+			t.Errorf("%+v is %+v", window, got)
+		}
+	}
+}
+
 func TestAWindowOverTheWeekend(t *testing.T) {
 	window := &api.ActiveWindow{From: "0 20 * * 5", To: "0 7 * * 1"}
 	for at, open := range map[string]bool{

@@ -39,7 +39,7 @@ type Window struct {
 	NextPause, NextUnpause time.Time
 }
 
-// WindowAt needs no state: a window is open exactly when it next closes before it next opens.
+// WindowAt needs no state: a window is open from each from until the next to.
 func WindowAt(window *api.ActiveWindow, now time.Time) Window {
 	if window == nil {
 		return Window{Open: true}
@@ -49,9 +49,8 @@ func WindowAt(window *api.ActiveWindow, now time.Time) Window {
 	if errFrom != nil || errTo != nil {
 		return Window{} // Admission refuses these. Closed is the safe answer.
 	}
-	w := Window{NextPause: to.Next(now), NextUnpause: from.Next(now)}
-	w.Open = w.NextPause.Before(w.NextUnpause)
-	return w
+	open, _ := clock.WindowAt(window.From, window.To, "", now)
+	return Window{Open: open, NextPause: to.Next(now), NextUnpause: from.Next(now)}
 }
 
 // NextEdge is when the window next opens or closes.

@@ -243,7 +243,7 @@ func TestARecordOfWhatHasGoneEndsWithTheRestore(t *testing.T) {
 	f.flags = []string{"--services=planner,status"}
 	f.start()
 	f.run("restore", f.backupOf(lines))
-	f.mentions(f.run("status"), "Orphaned")
+	f.shows("status", "Orphaned")
 	f.serve("deployer")
 	c.settle()
 	f.omits(f.run("status"), "Orphaned")
