@@ -107,6 +107,7 @@ func TestTakeoverKeepsTheChoiceOfASet(t *testing.T) {
 	h.installCRDs()
 	a, b := h.register("a", bare), h.register("b", spare)
 	h.do("label", "sveltoscluster", "a", "b", "host=ledger")
+	b.kubectl(namespace("$NS"), "apply", "-f", "-")
 	b.sveltosWrites(b.sveltosMarked("ledger", configMap("ledger", "1")))
 	h.apply(homeSet("clusterSelector: {matchLabels: {host: ledger}}", "maxReplicas: 1"), addon("ledger", "1", atHome))
 	choose := func(name string) {
