@@ -68,7 +68,7 @@ func TestPromotionPinsAllItsContent(t *testing.T) {
 		promotion("policyRefs: [{kind: ConfigMap, namespace: default, name: web}, {kind: Secret, namespace: default, name: hidden}, "+
 			"{kind: ConfigMap, namespace: default, name: rendered}, {kind: GitRepository, namespace: default, name: git}, {kind: OCIRepository, namespace: default, name: range}], "+
 			"templateResourceRefs: [{identifier: setting, resource: {apiVersion: v1, kind: ConfigMap, namespace: default, name: setting}}], "+
-			helmCharts(release{name: "chart", more: "valuesFrom: [{kind: ConfigMap, namespace: default, name: values}]"}), twoStages(manualGate)))
+			helmCharts(release{name: "chart", version: "1.x", more: "valuesFrom: [{kind: ConfigMap, namespace: default, name: values}]"}), twoStages(manualGate)))
 	f.promote()
 	first := values{"web": "1", "hidden": "old-horse", "rendered": "1", "chart": "one", "git": "1", "range": "1.0.0"}
 	production.want(first)
@@ -91,15 +91,19 @@ func TestPromotionPinsAllItsContent(t *testing.T) {
 		staging.want(latest)
 	}
 
-	// No source has the first revision's content any more, and after a restart no cache has.
+	// A restart resolves the chart's range anew. After it no cache has the first revision's content, and no source offers it.
+	f.must(f.repo.Publish(suite.app.At("1.1.0")))
 	f.restart()
+	f.awaitStep(8, "staging", api.StageAwaitingApproval)
 	joined := f.addToStage("production", workloads)
 	joined.await(first)
+	equal(f, "chart on the cluster that has joined", joined.configMap("chart").Data["version"], "1.0.0")
 	production.wantUntouched(promoted)
 	f.omits(f.promote()+f.run("get", "promotionrun", "web", "-o", "yaml"), "horse")
 	production.want(latest)
 	joined.want(latest)
-	equal(f, "revision", f.promotionRun().Revision, 7)
+	equal(f, "chart in production", production.configMap("chart").Data["version"], "1.1.0")
+	equal(f, "revision", f.promotionRun().Revision, 8)
 }
 
 func TestPromotionCountsAnApprovalOnce(t *testing.T) {
