@@ -181,7 +181,8 @@ func TestTraceOfAFailingFanOutIsBounded(t *testing.T) {
 		return s.Failed && strings.Contains(s.Error, "spec.externalName: Invalid value")
 	})
 	equal(f, "jobs", len(spans.Named("job")), detailed)
-	equal(f, "writes", len(spans.Named("PATCH")), detailed*attempts)
+	// A new unit first tries to create its object with no read, which is one more.
+	equal(f, "writes", len(spans.Named("PATCH")), detailed*(attempts+1))
 	equal(f, "failed attempts", len(failed), clusters*attempts)
 	equal(f, "clusters with a failure", len(distinct(failed, func(s sandbox.Span) string { return s.Attributes["tender.cluster"] })), clusters)
 	late := collector.Spans().Named("unit").Where(func(s sandbox.Span) bool { return s.Parent == "" && slices.Contains(s.Links, trace) })
