@@ -121,7 +121,7 @@ func TestFailedJobShowsItsLogAndIsTriedAgain(t *testing.T) {
 	c := f.addCluster("a", bare)
 	c.create()
 	f.apply(jobSource("smoke"), addon("web", "1", everywhere, jobChecks("validateHealths", api.FeatureResources, "smoke")))
-	c.awaitUnit("web", "validateHealths", api.StateProvisioning, "waits for Job $NS/smoke")
+	c.awaitUnit("web", "validateHealths", api.StateProvisioning, "waits for Job "+f.ns+"/smoke")
 	c.crashPod("smoke", "GET /healthz: 503")
 	c.endJob("smoke", "BackoffLimitExceeded")
 	awaitAttempts := func(want int, message ...string) {
@@ -188,7 +188,7 @@ func TestJobCheckLeavesOthersJobsAlone(t *testing.T) {
 	c.create(job("smoke"))
 	began, checks := time.Now(), jobChecks("validateHealths", api.FeatureResources, "smoke")
 	f.apply(jobSource("smoke"), addon("web", "1", everywhere, checks))
-	c.awaitUnit("web", "validateHealths", api.StateFailed, "Job $NS/smoke exists already")
+	c.awaitUnit("web", "validateHealths", api.StateFailed, "Job "+f.ns+"/smoke exists already")
 	f.withdraw("web")
 	equal(f, "writes to Jobs", len(c.writes().On("jobs").Since(began)), 0)
 
