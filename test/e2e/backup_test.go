@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -231,13 +232,12 @@ func TestARecordOfWhatHasGoneEndsWithTheRestore(t *testing.T) {
 		lines = f.backupLines()
 		return unless(!slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, `"jobs":`) }), "the tombstone stays")
 	})
-	isOutcome := func(line string) bool { return strings.HasPrefix(line, `{"kind":"outcome"`) }
-	before = slices.DeleteFunc(before, func(line string) bool { return !isOutcome(line) })
-	for i, line := range lines {
-		if isOutcome(line) {
-			lines[i], before = before[0], before[1:]
-		}
-	}
+	isSegment := func(line string) bool { return strings.HasPrefix(line, `{"kind":"segment"`) }
+	record := slices.DeleteFunc(before, func(line string) bool { return !isSegment(line) })
+	lines = slices.DeleteFunc(lines, isSegment)
+	lines = slices.Insert(lines, slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, `{"kind":"report"`) }), record...)
+	end := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, `{"kind":"end"`) })
+	lines[end] = regexp.MustCompile(`"entries":\d+`).ReplaceAllString(lines[end], fmt.Sprint(`"entries":`, end-1))
 
 	f.loseStore()
 	f.flags = []string{"--services=planner,status"}

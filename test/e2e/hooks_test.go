@@ -54,6 +54,18 @@ func TestAListCanBeAHook(t *testing.T) {
 // addFlakyCluster is addCluster behind a gateway that answers 502 to the requests that fails picks.
 func (f *fleet) addFlakyCluster(name string, on plane, fails func(*http.Request) bool) *cluster {
 	f.t.Helper()
+	return f.addClusterBehind(name, on, func(w http.ResponseWriter, r *http.Request) bool {
+		if !fails(r) {
+			return false
+		}
+		w.WriteHeader(http.StatusBadGateway)
+		return true
+	})
+}
+
+// addClusterBehind is addCluster behind a gateway, which passes on the requests that answer has not answered.
+func (f *fleet) addClusterBehind(name string, on plane, answer func(http.ResponseWriter, *http.Request) (answered bool)) *cluster {
+	f.t.Helper()
 	c := f.newCluster(name, on)
 	config, err := c.access.REST()
 	f.must(err)
@@ -63,11 +75,9 @@ func (f *fleet) addFlakyCluster(name string, on plane, fails func(*http.Request)
 	upstream.FlushInterval = -1
 	upstream.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	gateway := f.serveHTTPS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if fails(r) {
-			w.WriteHeader(http.StatusBadGateway)
-			return
+		if !answer(w, r) {
+			upstream.ServeHTTP(w, r)
 		}
-		upstream.ServeHTTP(w, r)
 	}))
 	// The gateway cannot close while Tender's watches are open.
 	f.t.Cleanup(gateway.CloseClientConnections)

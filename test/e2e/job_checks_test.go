@@ -2,9 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -55,25 +54,26 @@ func (c *cluster) endJob(name, reason string) {
 	c.f.must(err)
 }
 
-// crashPod gives a Job a pod that has exited with 3, on a node whose kubelet is a stand-in that serves its log.
-func (c *cluster) crashPod(name, log string) {
+// podLogs answers requests for the logs of pods, by their names. The sandbox's API servers can reach no kubelet.
+type podLogs map[string]string
+
+func (logs podLogs) answer(w http.ResponseWriter, r *http.Request) bool {
+	pod, isLog := strings.CutSuffix(r.URL.Path, "/log")
+	if isLog {
+		fmt.Fprintln(w, logs[path.Base(pod)])
+	}
+	return isLog
+}
+
+// crashPod gives a Job a pod of the same name that has exited with 3.
+func (c *cluster) crashPod(name string) {
 	c.f.t.Helper()
 	ctx, core, owner := c.f.t.Context(), c.Client.CoreV1(), c.awaitJob(name)
-	kubelet := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, log) }))
-	c.f.t.Cleanup(kubelet.Close)
-	node, err := core.Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: c.f.ns + "-" + name}, Spec: corev1.NodeSpec{Unschedulable: true},
-		Status: corev1.NodeStatus{
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(kubelet.Listener.Addr().(*net.TCPAddr).Port)}},
-		},
-	}, metav1.CreateOptions{})
-	c.f.must(err)
 	c.create("{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: $NS, name: default}}")
 	pod := &corev1.Pod{ObjectMeta: owner.Spec.Template.ObjectMeta, Spec: owner.Spec.Template.Spec}
-	pod.Name, pod.Spec.NodeName = name, node.Name
+	pod.Name = name
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, batchv1.SchemeGroupVersion.WithKind("Job"))}
-	pod, err = core.Pods(c.f.ns).Create(ctx, pod, metav1.CreateOptions{})
+	pod, err := core.Pods(c.f.ns).Create(ctx, pod, metav1.CreateOptions{})
 	c.f.must(err)
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "job", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 3, Reason: "Error"}}}}
 	_, err = core.Pods(c.f.ns).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
@@ -118,11 +118,11 @@ func TestJobChecksRunInAllFourLists(t *testing.T) {
 
 func TestFailedJobShowsItsLogAndIsTriedAgain(t *testing.T) {
 	f := newFleet(t)
-	c := f.addCluster("a", bare)
+	c := f.addClusterBehind("a", bare, podLogs{"smoke": "GET /healthz: 503", "hidden": "the password is hunter2"}.answer)
 	c.create()
 	f.apply(jobSource("smoke"), addon("web", "1", everywhere, jobChecks("validateHealths", api.FeatureResources, "smoke")))
 	c.awaitUnit("web", "validateHealths", api.StateProvisioning, "waits for Job "+f.ns+"/smoke")
-	c.crashPod("smoke", "GET /healthz: 503")
+	c.crashPod("smoke")
 	c.endJob("smoke", "BackoffLimitExceeded")
 	awaitAttempts := func(want int, message ...string) {
 		t.Helper()
@@ -143,7 +143,7 @@ func TestFailedJobShowsItsLogAndIsTriedAgain(t *testing.T) {
 
 	const check = "validateHealths: [{name: smoke, featureID: Resources, jobCheck: {%s}}]"
 	f.apply(secretSource("hidden", job("hidden")), addon("web", "1", everywhere, fmt.Sprintf(check, "jobRef: {kind: Secret, name: hidden}")))
-	c.crashPod("hidden", "the password is hunter2")
+	c.crashPod("hidden")
 	c.endJob("hidden", "BackoffLimitExceeded")
 	awaitAttempts(1, "BackoffLimitExceeded", "exited with code 3", "***")
 	f.omits(f.run("explain", "web", "a")+f.run("get", "clustersummaries", "-o", "yaml"), "hunter2")
@@ -153,6 +153,7 @@ func TestFailedJobShowsItsLogAndIsTriedAgain(t *testing.T) {
 	c.awaitSummary("web", func(s summary) error { return missing(s.unit("validateHealths").Message, "has not ended within 200ms") })
 	f.withdraw("web")
 	c.wantNoJobs()
+	f.server.Kill()
 }
 
 func TestJobsRunOnceThroughKillsAndGoWithTheirCheck(t *testing.T) {

@@ -23,7 +23,7 @@ func (c *converter) add(next entry) error {
 		c.failure = cmp.Or(c.failure, unreadable(next.Kind, err))
 	}
 	if c.failure != nil || body == nil {
-		return nil
+		return nil //nolint:nilerr // finish reports it.
 	}
 	return c.each(entry{next.Kind, body})
 }

@@ -48,7 +48,7 @@ func (w *World) each(cluster api.Key, feed func(*fold.Fleet)) {
 	}
 }
 
-// Plan, like the methods after it, gives each fold a copy of its own.
+// Plan gives each fold a copy of its own, as do the methods after it.
 func (w *World) Plan(plan *wire.Plan) {
 	w.each(plan.Cluster, func(f *fold.Fleet) { f.Plan(new(*plan)) })
 }
