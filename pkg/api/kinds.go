@@ -141,6 +141,14 @@ var kinds = []KindInfo{{
 	Author: ByUsers, Viewable: true, InTemplates: true, Bridge: ImportedOnDemand,
 	Names: []string{"ocirepositories", "ocirepository", "ocirepo"},
 }, {
+	Kind: KindFleetSync, Type: &FleetSync{}, APIVersion: tenderV1,
+	Author: ByUsers, Viewable: true,
+	Names: []string{"fleetsyncs", "fleetsync", "syncs", "sync"},
+	Columns: []Column{
+		readyColumn("Ready", "status"), readyColumn("Reason", "reason"), textColumn("Revision", ".status.applied.revision"),
+		countColumn("Objects", ".status.objects"), ageColumn, messageColumn,
+	},
+}, {
 	Kind: KindBucket, Type: &Bucket{}, APIVersion: fluxSource,
 	Author: ByBridge, Viewable: true, Bridge: ImportedOnDemand,
 }, {
