@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/admission/internal/fields"
+	"github.com/tenderfleet/tender/internal/content/agekey"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 func checkConfigMap(c *fields.Checker, configMap *corev1.ConfigMap) {
@@ -36,6 +38,21 @@ func checkSecret(c *fields.Checker, secret *corev1.Secret) {
 	}
 	secret.StringData = nil
 	secret.Type = cmp.Or(secret.Type, corev1.SecretTypeOpaque)
+	if api.HoldsSOPSKeys(secret) && !api.IsMasked(secret) {
+		checkSOPSKeys(c, secret)
+	}
+}
+
+func checkSOPSKeys(c *fields.Checker, secret *corev1.Secret) {
+	at, entries := field.NewPath("data"), agekey.Entries(secret)
+	if len(entries) == 0 {
+		c.Refuse(at, "needs an entry whose name ends in %s, since the Secret has the label %s", api.SOPSKeySuffix, api.LabelSOPSKey)
+	}
+	for _, name := range entries {
+		if _, err := agekey.Parse(secret.Data[name]); err != nil {
+			c.Refuse(at.Key(name), "%v", err)
+		}
+	}
 }
 
 // checkData checks the keys and returns the size of the values.

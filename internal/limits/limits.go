@@ -22,6 +22,14 @@ const (
 	AliasBytes = 32 * miB
 )
 
+// A file that SOPS has encrypted
+const (
+	// EncryptedBytes is its size
+	EncryptedBytes = 4 * miB
+	// EncryptedValues is its values, maps, lists and recipients
+	EncryptedValues = 10_000
+)
+
 // A change
 const (
 	// ChangeBytes is its size, as files and as the data of its event

@@ -41,11 +41,12 @@ type Tender struct {
 // Home is the value of TENDER_HOME.
 func (t Tender) Home() string { return filepath.Join(t.Dir, "home") }
 
-// Command prepares a run of the binary that no TENDER_ or OTEL_ variable of the caller's reaches.
+// Command prepares a run of the binary that no TENDER_, OTEL_ or SOPS_ variable of the caller's reaches.
 func (t Tender) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "TENDER_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "TRACEPARENT=")
+		return strings.HasPrefix(variable, "TENDER_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "TRACEPARENT=") ||
+			strings.HasPrefix(variable, "SOPS_")
 	})
 	cmd.Env = append(append(cmd.Env, "TENDER_HOME="+t.Home()), t.Env...)
 	return cmd

@@ -9,9 +9,14 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 )
 
-// ErrEncrypted follows the name of what is refused. Tender cannot decrypt what SOPS has encrypted, and must not
-// deploy it as it is.
-var ErrEncrypted = redact.Errorf("is encrypted with SOPS, which Tender cannot decrypt; decrypt it first, as with `sops decrypt`")
+// ErrEncrypted follows the name of what is refused. What SOPS has encrypted and Tender has not decrypted must not be
+// stored or deployed as it is.
+var ErrEncrypted = redact.Errorf("is encrypted with SOPS and cannot be decrypted here; " +
+	"Tender decrypts whole files, with their sops block, in manifests, values, patches and `tender apply`")
+
+// ErrUnmaskable follows the name of an encrypted file for which no mask can stand in.
+var ErrUnmaskable = redact.Errorf("has more encrypted than the data of Secrets, so it cannot be read at all without its key; " +
+	"encrypted_regex: ^(data|stringData)$ leaves the kinds and names readable")
 
 // SOPS writes each value in this form, whatever the format of the file and the kind of key.
 const (
