@@ -12,31 +12,40 @@ import (
 	"github.com/tenderfleet/tender/internal/content/document"
 )
 
-// checkInputs inspects the files that a kustomization loads besides its resources.
-func (s *inspection) checkInputs(k *types.Kustomization, folder string) error {
-	yamlFiles := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
+// yamlInputs lists the YAML files that a kustomization loads besides its resources, and the patches that it holds itself.
+func yamlInputs(k *types.Kustomization) (files, inline []string) {
+	files = slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
 	for _, replacement := range k.Replacements {
-		yamlFiles = append(yamlFiles, replacement.Path)
+		files = append(files, replacement.Path)
 	}
-	var inline []string
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Users' files still have it.
-		yamlFiles, inline = append(yamlFiles, patch.Path), append(inline, patch.Patch)
+		files, inline = append(files, patch.Path), append(inline, patch.Patch)
 	}
 	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // Users' files still have it.
 		if isInline(string(patch)) {
 			inline = append(inline, string(patch))
-			// Kustomize reports one that is no object as a missing file of that name.
-			s.secrets = append(s.secrets, "patch="+path.Clean(string(patch)))
 		} else {
-			yamlFiles = append(yamlFiles, string(patch))
+			files = append(files, string(patch))
 		}
 	}
+	return slices.DeleteFunc(files, func(name string) bool { return name == "" }), inline
+}
+
+// checkInputs inspects the files that a kustomization loads besides its resources.
+func (s *inspection) checkInputs(k *types.Kustomization, folder string) error {
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // Users' files still have it.
+		if isInline(string(patch)) {
+			// Kustomize reports one that is no object as a missing file of that name.
+			s.secrets = append(s.secrets, "patch="+path.Clean(string(patch)))
+		}
+	}
+	yamlFiles, inline := yamlInputs(k)
 	for _, patch := range inline {
 		if _, err := readInline("inline patch", patch); err != nil {
 			return err
 		}
 	}
-	for _, reference := range slices.DeleteFunc(yamlFiles, func(name string) bool { return name == "" }) {
+	for _, reference := range yamlFiles {
 		name, err := s.locate(folder, reference)
 		if err == nil {
 			_, err = s.documents(name)
@@ -95,32 +104,32 @@ func checkPlugins(configs []document.Document, err error) error {
 		if config.Content["apiVersion"] != konfig.BuiltinPluginApiVersion || kind == "HelmChartInflationGenerator" {
 			return fmt.Errorf("%s: %s is not supported: only Kustomize's built-in generators and transformers run, and not the one for Helm", config.Origin, kind)
 		}
-		if err := refuseRemoteFields("", config.Content); err != nil {
+		if err := eachNamedFile("", config.Content, refuseRemote); err != nil {
 			return fmt.Errorf("%s: %w", config.Origin, err)
 		}
 	}
 	return err
 }
 
-// refuseRemoteFields looks at the fields in which built-in plugins name files. They are read without regard to case.
-func refuseRemoteFields(field string, value any) error {
+// eachNamedFile visits the fields in which built-in plugins name files. They are read without regard to case.
+func eachNamedFile(field string, value any, visit func(reference string) error) error {
 	switch v := value.(type) {
 	case map[string]any:
 		for key, item := range v {
-			if err := refuseRemoteFields(key, item); err != nil {
+			if err := eachNamedFile(key, item, visit); err != nil {
 				return err
 			}
 		}
 	case []any:
 		for _, item := range v {
-			if err := refuseRemoteFields(field, item); err != nil {
+			if err := eachNamedFile(field, item, visit); err != nil {
 				return err
 			}
 		}
 	case string:
 		namesFile := func(name string) bool { return strings.EqualFold(name, field) }
 		if slices.ContainsFunc([]string{"path", "paths", "targetFilePath", "files", "envs", "env"}, namesFile) {
-			return refuseRemote(withoutKey(v))
+			return visit(withoutKey(v))
 		}
 	}
 	return nil
