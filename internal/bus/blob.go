@@ -59,7 +59,7 @@ func (b *Bus) Blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 	for i, pieces := 0, 1; i < pieces; i++ {
 		piece, err := stream.GetLastMsgForSubject(ctx, wire.BlobSubject(digest, i))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return b.borrow(ctx, digest)
+			return b.borrow(ctx, string(digest), digest)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("fetch content: %w", err)
@@ -78,8 +78,13 @@ const loanTimeout = 5 * time.Second
 
 // Lend lets Blob find content that is not stored, until end is called. The map must not change meanwhile.
 func (b *Bus) Lend(content map[api.Digest][]byte) (end func(), err error) {
+	return b.lend(func(name string) []byte { return content[api.Digest(name)] })
+}
+
+// lend answers with what find has under a name, unless that is nil.
+func (b *Bus) lend(find func(name string) []byte) (end func(), err error) {
 	sub, err := b.conn.Subscribe(wire.AllLoans, func(request *nats.Msg) {
-		if data, has := content[api.Digest(strings.TrimPrefix(request.Subject, wire.LoanSubject("")))]; has {
+		if data := find(strings.TrimPrefix(request.Subject, wire.LoanSubject(""))); data != nil {
 			_ = b.Send(Compose(context.Background(), b, request.Reply, wire.TypeResponse, data)) // The borrower times out.
 		}
 	})
@@ -92,11 +97,11 @@ func (b *Bus) Lend(content map[api.Digest][]byte) (end func(), err error) {
 	return func() { _ = sub.Unsubscribe() }, nil
 }
 
-func (b *Bus) borrow(ctx context.Context, digest api.Digest) ([]byte, error) {
+func (b *Bus) borrow(ctx context.Context, name string, digest api.Digest) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, loanTimeout)
 	defer cancel()
 	inbox := b.conn.NewInbox()
-	data, err := Await[[]byte](ctx, b, inbox, func() error { return b.conn.PublishRequest(wire.LoanSubject(digest), inbox, nil) })
+	data, err := Await[[]byte](ctx, b, inbox, func() error { return b.conn.PublishRequest(wire.LoanSubject(name), inbox, nil) })
 	if err != nil || wire.Sum(*data) != digest {
 		return nil, ErrNoBlob
 	}

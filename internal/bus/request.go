@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -93,8 +94,14 @@ func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Q
 	m := Compose(ctx, b, subject, wire.TypeQuery, query)
 	if len(m.Data) > LargestBody {
 		// A question stores nothing, however large.
-		digest := wire.Sum(m.Data)
-		end, err := b.Lend(map[api.Digest][]byte{digest: m.Data})
+		body := m.Data
+		digest := wire.Sum(body)
+		end, err := b.lend(func(name string) []byte {
+			if name == questionLoan(digest) {
+				return body
+			}
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -108,10 +115,23 @@ func Ask[Answer, Query any](ctx context.Context, b *Bus, subject string, query Q
 	})
 }
 
+// questionLoan names the body of a large question apart from all other content.
+func questionLoan(digest api.Digest) string { return "question-" + string(digest) }
+
+// question gets a large body only from its asker. If the store could supply it, any token could try the digests of its
+// guesses at a Secret.
+func (b *Bus) question(ctx context.Context, raw *nats.Msg) (m Message, err error) {
+	m = Message{Subject: raw.Subject, Header: raw.Header, Data: raw.Data}
+	if digest := api.Digest(m.Get("dataref")); len(m.Data) == 0 && len(digest.Bytes()) == sha256.Size {
+		m.Data, err = b.borrow(ctx, questionLoan(digest), digest)
+	}
+	return m, err
+}
+
 // Serve answers queries, sharing them with the other replicas, until ctx ends. Each runs in a goroutine of its own.
 func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answer func(context.Context, Query) (Answer, error)) error {
 	respond := func(raw *nats.Msg) (Message, error) {
-		m, err := b.inbound(ctx, raw.Subject, raw.Header, raw.Data)
+		m, err := b.question(ctx, raw)
 		if err != nil {
 			return m, err
 		}

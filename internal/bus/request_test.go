@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -28,6 +30,25 @@ func TestQueriesAndAnswersOfAnySize(t *testing.T) {
 	}
 	if _, err := bus.Ask[[]byte](t.Context(), b, contract.AskList.Subject(), []byte{}); !errors.Is(err, bus.Refusal("nothing was asked")) {
 		t.Errorf("got %v, want the refusal", err)
+	}
+}
+
+func TestAQuestionCannotNameStoredOrLentContentAsItsBody(t *testing.T) {
+	b := open(t)
+	check(t, bus.Serve(t.Context(), b, contract.AskList.Subject(), func(_ context.Context, query string) (string, error) { return query, nil }))
+	stored, lent := []byte(`"stored"`), []byte(`"lent"`)
+	check(t, b.PutBlobs(t.Context(), stored))
+	answer := func(guess []byte) string {
+		header := nats.Header{"ce-dataref": {string(wire.Sum(guess))}}
+		return string(must(b.Conn().RequestMsgWithContext(t.Context(), &nats.Msg{Subject: contract.AskList.Subject(), Header: header}))(t).Data)
+	}
+	wrong := answer([]byte(`"wrong"`))
+	if right := answer(stored); right != wrong {
+		t.Errorf("a right guess gets %q, and a wrong one %q", right, wrong)
+	}
+	defer must(b.Lend(map[api.Digest][]byte{wire.Sum(lent): lent}))(t)()
+	if right := answer(lent); right != wrong {
+		t.Errorf("a right guess at lent content gets %q, and a wrong one %q", right, wrong)
 	}
 }
 
