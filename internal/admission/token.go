@@ -26,7 +26,7 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 		c.Refuse(atName, "a token's name has at most 63 characters, and no dot")
 	}
 	c.Required(at.Child("role"), string(spec.Role))
-	fields.OneOf(c, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RolePublisher)
+	fields.OneOf(c, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RoleReviewer, api.RolePublisher)
 	// The value is never quoted: it may be the secret itself, pasted by mistake.
 	if sum, err := hex.DecodeString(spec.SHA256); err != nil || len(sum) != 32 {
 		c.Refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
@@ -35,8 +35,8 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 	switch {
 	case spec.EventsPerSecond < 0 || spec.EventsPerSecond > mostEventsPerSecond:
 		c.Refuse(at.Child("eventsPerSecond"), "must be from 1 to %d", mostEventsPerSecond)
-	case spec.EventsPerSecond != 0 && spec.Role == api.RoleViewer:
-		c.Refuse(at.Child("eventsPerSecond"), "means nothing for a viewer, which sends no events")
+	case spec.EventsPerSecond != 0 && spec.Role.OnlyReads():
+		c.Refuse(at.Child("eventsPerSecond"), "means nothing for a %s, which sends no events", spec.Role)
 	}
 	if spec.Objects != nil && spec.Role != api.RolePublisher {
 		c.Refuse(at.Child("objects"), "is only for a publisher")

@@ -16,7 +16,7 @@ const (
 // UserInfoSubject is where NATS tells a client its own user, account and permissions.
 const UserInfoSubject = "$SYS.REQ.USER.INFO"
 
-// Account is the NATS account of a viewer or a publisher. It has no JetStream, and only its Services lead out of it.
+// Account is the NATS account of a viewer, a reviewer or a publisher. It has no JetStream, and only its Services lead out of it.
 // So its clients cannot listen to another account's inbox, and a reply subject cannot make the server write to one of
 // Tender's streams.
 type Account struct {
@@ -35,7 +35,7 @@ func AccountOf(name contract.Sender, role api.Role) Account {
 	switch role {
 	case api.RolePublisher:
 		account.Services = append(account.Services, Service{wire.AllEvents, wire.SentBy(name, ">")})
-	case api.RoleViewer:
+	case api.RoleViewer, api.RoleReviewer:
 		account.Streams = append(account.Streams, wire.AllNotices)
 	default:
 		return account

@@ -22,8 +22,8 @@ func AccountConfig(secret string, role api.Role, home string) (string, error) {
 	switch {
 	case name == "":
 		return "", errors.New("this is no secret that `tender token create` has printed")
-	case role != api.RoleViewer && role != api.RolePublisher:
-		return "", errors.New("the role must be viewer or publisher; an admin logs in as a user of Tender's own account")
+	case !role.OnlyReads() && role != api.RolePublisher:
+		return "", errors.New("the role must be viewer, reviewer or publisher; an admin logs in as a user of Tender's own account")
 	}
 	// A secret is too random to guess, so a costly hash would only slow each login.
 	password, err := bcrypt.GenerateFromPassword([]byte(secret[:min(len(secret), bcryptReads)]), bcrypt.MinCost)

@@ -11,6 +11,9 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -31,6 +34,8 @@ func Ask[Query, Answer any](ctx context.Context, c *Client, question contract.Qu
 	case role != "" && !described.Allows(role):
 		// NATS would refuse it too, but not in an answer.
 		return none, deniedError(described.Forbids(role))
+	case role == api.RoleReviewer && len(wire.Canonical(query)) > limits.ConfinedChangeBytes:
+		return none, fmt.Errorf("a reviewer may send %d bytes over NATS, and this is more; send it to the gateway, with --server", limits.ConfinedChangeBytes)
 	}
 	return ask[Answer](ctx, c, question.Subject(), query)
 }

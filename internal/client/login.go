@@ -94,7 +94,7 @@ func askLogin(conn *nats.Conn) (login, error) {
 		return login{}, nil
 	}
 	l := login{name: contract.Sender(name)}
-	for _, role := range []api.Role{api.RoleViewer, api.RolePublisher} {
+	for _, role := range []api.Role{api.RoleViewer, api.RoleReviewer, api.RolePublisher} {
 		if info.Data.Account == auth.AccountOf(l.name, role).Name {
 			l.confined = role
 		}

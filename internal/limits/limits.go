@@ -38,7 +38,7 @@ const (
 	ChangeObjects = 50_000
 	// DataBytes is the data of one ConfigMap or Secret, as in Kubernetes
 	DataBytes = 1 * miB
-	// ConfinedChangeBytes is its size from a publisher over NATS
+	// ConfinedChangeBytes is its size over NATS, from a publisher or in a reviewer's plan
 	ConfinedChangeBytes = 850 * kiB
 	// Problems is the problems that a refusal lists
 	Problems = 1_000
@@ -68,6 +68,26 @@ const (
 const (
 	// QueryBytes is its body, unless it is an admin's
 	QueryBytes = 512 * kiB
+)
+
+// A reviewer's plan
+const (
+	// ReviewBytes is its question, through the gateway
+	ReviewBytes = 16 * miB
+	// ReviewsPerMinute is those of one token in a minute
+	ReviewsPerMinute = 60
+	// OpenReviews is those of one token that are being made or wait
+	OpenReviews = 8
+	// ReviewsAtOnce is those of all tokens that are made at one time
+	ReviewsAtOnce = 2
+	// ReviewPairs is what it adds to the entries of all profiles, times the clusters
+	ReviewPairs = 2_000_000
+	// ReviewFetches is the sources that it fetches
+	ReviewFetches = 200
+	// ReviewFetchedBytes is what it has fetched, beyond which it starts no fetch
+	ReviewFetchedBytes = 128 * miB
+	// ReviewDiffBytes is its different diffs, beyond which it asks no further cluster
+	ReviewDiffBytes = 32 * miB
 )
 
 // A trigger

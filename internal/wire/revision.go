@@ -25,6 +25,8 @@ type Revision struct {
 	Resources map[string]api.Digest `json:"resources,omitempty"`
 	// Sealed says that a trigger made the profile or something that it reads, which may then hold an event's sealed text.
 	Sealed bool `json:"sealed,omitempty"`
+	// StandIns says, in a reviewer's plan, that some of the Resources have stand-ins for their values.
+	StandIns bool `json:"standIns,omitempty"`
 	// Uses lists the stored objects that the revision was made from, or would be if they existed.
 	Uses []api.Key `json:"uses,omitempty"`
 }
@@ -84,6 +86,8 @@ type Hold struct {
 	Retried bool `json:"retried,omitempty"`
 	// Unnamed says that even the unit's name could not be rendered, so it may be any of the profile's earlier units.
 	Unnamed bool `json:"unnamed,omitempty"`
+	// Unchecked says that only a reviewer's plan cannot resolve the unit.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 // Release is a Helm unit.

@@ -59,10 +59,24 @@ type DryRunRequest struct {
 	Twins map[api.Key]api.Digest `json:"twins,omitempty"`
 	// Management is the same for the registrations of the management cluster, which are the twins of Local units.
 	Management map[api.Key]api.Digest `json:"management,omitempty"`
+	// Review is set for a reviewer's plan.
+	Review *Review `json:"review,omitempty"`
+}
+
+// Review asks for a dry run that shows nothing of the cluster's objects. The revisions of its steps have stand-ins for Secrets.
+type Review struct {
+	// Baselines has one for each step.
+	Baselines []Baseline `json:"baselines"`
+}
+
+// Baseline is what the stored objects make of a step's unit, with the same stand-ins. It is zero if they have no such unit.
+type Baseline struct {
+	Revision api.Digest `json:"revision,omitempty"`
+	View     api.Digest `json:"view,omitempty"`
 }
 
 // AllLoans filters the subjects of LoanSubject.
 const AllLoans = "tender.loan.*"
 
 // LoanSubject is where content that is not stored may be had from whoever has it.
-func LoanSubject(d api.Digest) string { return "tender.loan." + string(d) }
+func LoanSubject(name string) string { return "tender.loan." + name }

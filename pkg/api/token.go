@@ -26,9 +26,14 @@ const (
 	RoleAdmin Role = "admin"
 	// RoleViewer reads everything but Secrets and tokens.
 	RoleViewer Role = "viewer"
+	// RoleReviewer is a viewer that may also ask for a plan, which is made without the values of Secrets.
+	RoleReviewer Role = "reviewer"
 	// RolePublisher sends events, and learns what became of its own.
 	RolePublisher Role = "publisher"
 )
+
+// OnlyReads reports whether the role is a viewer's or a reviewer's, which send no events.
+func (r Role) OnlyReads() bool { return r == RoleViewer || r == RoleReviewer }
 
 // TokenSpec says who may do what.
 type TokenSpec struct {

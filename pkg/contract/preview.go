@@ -7,8 +7,9 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AskPreview is the question of what an event would do. Only an admin may ask it, since a template can read any Secret.
-var AskPreview = Question[PreviewQuery, Preview]{"plan", api.RoleAdmin, "What an event would do, with nothing stored or written"}
+// AskPreview is the question of what an event would do. A template can read any Secret, so a reviewer's answer is made with
+// stand-ins for their values.
+var AskPreview = Question[PreviewQuery, Preview]{"plan", api.RoleReviewer, "What an event would do, with nothing stored or written"}
 
 // PreviewQuery describes the event to preview.
 type PreviewQuery struct {
@@ -54,6 +55,13 @@ type Preview struct {
 	Promotions []PromotionPreview `json:"promotions,omitempty"`
 	// Diffs has each unified diff once.
 	Diffs []string `json:"diffs,omitempty"`
+	// Files lists those of a followed repository that a commit would add, edit or remove.
+	Files []string `json:"files,omitempty"`
+	// Review says that the plan is a reviewer's. Its diffs are from what the stored objects render to, and not from what
+	// the clusters have.
+	Review bool `json:"review,omitempty"`
+	// Unchecked lists the objects of which a reviewer's plan cannot tell whether they, or what is made of them, would change.
+	Unchecked []Problem `json:"unchecked,omitempty"`
 }
 
 // Turns is the order in which a profile's clusters would update.
@@ -105,6 +113,16 @@ type Step struct {
 	Major bool `json:"major,omitempty"`
 	// Hooks are those that Helm would run. No dry run tries them.
 	Hooks []Hook `json:"hooks,omitempty"`
+	// Chart is set for a release.
+	Chart *ChartChange `json:"chart,omitempty"`
+	// Unchecked says what a reviewer's plan could not find out about the step.
+	Unchecked []string `json:"unchecked,omitempty"`
+}
+
+// ChartChange has a release's chart versions before and after a step. One that there is not, or that is not known, is empty.
+type ChartChange struct {
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
 }
 
 // Hook is one run of a chart's hook.

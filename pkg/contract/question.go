@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenderfleet/tender/pkg/api"
@@ -15,7 +16,7 @@ import (
 type Question[Query, Answer any] struct {
 	// Name is the last token of the subject, and the last element of the route under /api/v1.
 	Name string
-	// Role is the role that may ask, besides an admin.
+	// Role is the role that may ask, besides an admin. A reviewer may ask what a viewer may.
 	Role    api.Role
 	Summary string
 }
@@ -39,7 +40,9 @@ func (q Question[Query, Answer]) Describe() Description {
 }
 
 // Allows reports whether a role may ask the question.
-func (d Description) Allows(role api.Role) bool { return role == api.RoleAdmin || role == d.Role }
+func (d Description) Allows(role api.Role) bool {
+	return role == api.RoleAdmin || role == d.Role || role == api.RoleReviewer && d.Role == api.RoleViewer
+}
 
 // Forbids says why a role may not ask the question.
 func (d Description) Forbids(role api.Role) string {
@@ -50,10 +53,10 @@ func (d Description) Forbids(role api.Role) string {
 	return "the token is a " + string(role) + "'s, and only " + needed + " may ask for " + d.Name
 }
 
-// SubjectFor is where a sender asks the question. The answer to a publisher depends on who asks, so the subject ends in the
-// sender's name, which only the gateway and NATS itself can put there.
+// SubjectFor is where a sender asks the question. The answer to a publisher or a reviewer depends on who asks, so the
+// subject ends in the sender's name, which only the gateway and NATS itself can put there.
 func (d Description) SubjectFor(sender Sender) string {
-	if d.Role != api.RolePublisher || sender == "" {
+	if d.Role != api.RolePublisher && d.Role != api.RoleReviewer || sender == "" {
 		return d.Subject
 	}
 	return d.Subject + "." + string(sender)
@@ -99,5 +102,8 @@ func Questions() []Description {
 
 // IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
 func IsPlanners(subject string) bool {
+	if strings.HasPrefix(subject, AskPreview.Subject()+".") {
+		return true
+	}
 	return slices.Contains([]string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskPromotionDiff.Subject()}, subject)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
@@ -22,8 +23,21 @@ func (g *gateway) ask(question contract.Description) handler {
 		if !question.Allows(holder.Role) {
 			return refuse(contract.Forbidden, "%s", question.Forbids(holder.Role))
 		}
+		largest := int64(limits.QueryBytes)
+		switch {
+		case holder.Role == api.RoleAdmin:
+			largest = largestRequest
+		case question.Role == api.RoleReviewer:
+			// The planner counts them too, but only after this gateway has taken their bodies into its memory.
+			end, allowed := g.reviews.Begin(holder.Name, time.Now())
+			if !allowed {
+				return tooManyReviews(w)
+			}
+			defer end()
+			largest = limits.ReviewBytes
+		}
 		query := reflect.New(question.Query).Interface()
-		if err := readQuery(w, r, holder.Role, query); err != nil {
+		if err := readQuery(w, r, largest, query); err != nil {
 			return err
 		}
 		// An admin sees objects with nothing hidden.
@@ -45,6 +59,8 @@ func (g *gateway) ask(question contract.Description) handler {
 		switch {
 		case errors.Is(err, contract.ErrNotFound):
 			return refuse(contract.Unknown, "%s", refusal)
+		case errors.Is(err, auth.ErrTooManyReviews):
+			return tooManyReviews(w)
 		case refused && refusal != bus.ErrBehind:
 			return refuse(contract.Invalid, "%s", refusal)
 		case err != nil:
@@ -55,7 +71,12 @@ func (g *gateway) ask(question contract.Description) handler {
 	}
 }
 
-func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any) error {
+func tooManyReviews(w http.ResponseWriter) error {
+	w.Header().Set("Retry-After", "5")
+	return refuse(contract.TooFrequent, "%v", auth.ErrTooManyReviews)
+}
+
+func readQuery(w http.ResponseWriter, r *http.Request, largest int64, query any) error {
 	if r.Method == http.MethodGet {
 		if err := spec.DecodeParams(r.URL.RawQuery, query); err != nil {
 			return refuse(contract.Malformed, "%v", err)
@@ -64,10 +85,6 @@ func readQuery(w http.ResponseWriter, r *http.Request, role api.Role, query any)
 	}
 	if r.URL.RawQuery != "" {
 		return refuse(contract.Malformed, "a POST has its whole query in the body")
-	}
-	largest := int64(limits.QueryBytes)
-	if role == api.RoleAdmin {
-		largest = largestRequest
 	}
 	body, err := readBody(w, r, largest)
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/auth"
-	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -57,7 +56,7 @@ func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder,
 
 func whoami(w http.ResponseWriter, _ *http.Request, holder auth.Holder) error {
 	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
-	if holder.Role != api.RoleViewer {
+	if !holder.Role.OnlyReads() {
 		identity.EventsPerSecond = holder.Rate()
 	}
 	respond(w, http.StatusOK, identity)

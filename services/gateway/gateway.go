@@ -41,6 +41,7 @@ type gateway struct {
 	client  *client.Client
 	keyring *auth.Keyring
 	rates   rates
+	reviews auth.Reviews
 	// large is a semaphore: only one large request at a time is read and stored.
 	large chan struct{}
 	// running ends when the gateway stops, and with it every wait.

@@ -15,8 +15,11 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 )
 
-// dryRunsAtOnce bounds the clusters that are asked for a dry run at one time.
-const dryRunsAtOnce = 32
+// These bound the clusters that are asked for a dry run at one time.
+const (
+	dryRunsAtOnce       = 32
+	reviewDryRunsAtOnce = 8
+)
 
 // runDry has each cluster's worker add the objects to its steps. Without all, it passes over the clusters that only gain units.
 func (r *previewer) runDry(ctx context.Context, clusters []plan.ClusterPreview, groups []contract.PreviewGroup, all bool) error {
@@ -32,13 +35,16 @@ func (r *previewer) runDry(ctx context.Context, clusters []plan.ClusterPreview, 
 	defer end()
 	var group errgroup.Group
 	group.SetLimit(dryRunsAtOnce)
+	if r.review != nil {
+		group.SetLimit(reviewDryRunsAtOnce)
+	}
 	for i, cluster := range clusters {
 		mayDelete := slices.ContainsFunc(cluster.Steps, func(step contract.Step) bool { return step.Move != contract.Gain })
 		if cluster.Plan.Gone || !all && !mayDelete {
 			continue
 		}
 		group.Go(func() error {
-			request := wire.DryRunRequest{Plan: *cluster.Plan, Steps: cluster.Steps, Twins: twins[cluster.Plan.Server], Management: management}
+			request := wire.DryRunRequest{Plan: *cluster.Plan, Steps: cluster.Steps, Twins: twins[cluster.Plan.Server], Management: management, Review: cluster.Review}
 			if steps, why := r.askWorker(ctx, cluster, request); why == "" {
 				groups[i].Steps, clusters[i].Steps = steps, steps
 			} else {
@@ -73,6 +79,9 @@ func (r *previewer) askWorker(ctx context.Context, cluster plan.ClusterPreview, 
 	if cluster.New {
 		return nil, "the cluster is new"
 	}
+	if r.review.isFull() {
+		return nil, "the plan has reached its limit of diffs"
+	}
 	ctx, cancel := context.WithTimeout(ctx, contract.DryRunTime)
 	defer cancel()
 	claim, _, err := bus.LastOf[wire.Claim](ctx, r.bus, bus.Outcomes, wire.ClaimSubject(cluster.Plan.Cluster))
@@ -86,6 +95,7 @@ func (r *previewer) askWorker(ctx context.Context, cluster plan.ClusterPreview, 
 	refusal, refused := errors.AsType[bus.Refusal](err)
 	switch {
 	case err == nil:
+		r.review.keepDiffs(*tried)
 		return *tried, ""
 	case refused:
 		return nil, string(refusal)

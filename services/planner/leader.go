@@ -151,6 +151,7 @@ func (l *leader) takeFetch(ctx context.Context, result fetchResult) error {
 func (l *leader) answerQuestions(ctx context.Context) error {
 	return errors.Join(
 		bus.Serve(ctx, l.bus, contract.AskPreview.Subject(), l.preview),
+		bus.Serve(ctx, l.bus, contract.AskPreview.Describe().SubjectFor("*"), newReviews(l).answer),
 		bus.Serve(ctx, l.bus, contract.AskRemovals.Subject(), func(ctx context.Context, query contract.RemovalsQuery) (contract.Removals, error) {
 			return between(ctx, l, func() (contract.Removals, error) {
 				return l.core.Fleet.Guard.Removals(contract.Approval{Scope: query.Scope}), nil

@@ -32,6 +32,8 @@ type previewer struct {
 	sources *sources
 	cache   *blob.Cache[*wire.Revision]
 	limit   int
+	// review is nil for an admin's plan.
+	review *review
 
 	verdict  contract.Verdict
 	after    *catalog.Catalog
@@ -55,6 +57,11 @@ func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (cont
 	if err != nil {
 		return contract.Preview{}, err
 	}
+	return r.answer(ctx, query)
+}
+
+// answer plans the change that the previewer has decided on.
+func (r *previewer) answer(ctx context.Context, query contract.PreviewQuery) (contract.Preview, error) {
 	answer := contract.Preview{Results: r.verdict.Results, Problems: r.verdict.Problems, Warnings: r.verdict.Warnings}
 	if r.after == nil {
 		answer.Changed = leftChanged(r.changed, answer)
@@ -67,6 +74,9 @@ func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (cont
 	}
 	groups := make([]contract.PreviewGroup, len(planned.Clusters))
 	for i, p := range planned.Clusters {
+		if r.review != nil {
+			r.review.plans.Prepare(&planned.Clusters[i])
+		}
 		groups[i] = contract.PreviewGroup{Clusters: []api.Key{p.Plan.Cluster}, Steps: p.Steps, Note: p.Plan.Paused}
 		if p.Plan.Gone {
 			groups[i].Note = "forgotten; nothing is uninstalled"
@@ -94,20 +104,30 @@ func leftChanged(changed []contract.ChangedRelease, answer contract.Preview) []c
 	})
 }
 
-// newPreviewer runs on the leader's goroutine.
-func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery) (*previewer, error) {
+// requestOf makes an admin's event of a query.
+func requestOf(query contract.PreviewQuery) core.Request {
 	e := event.New()
 	e.SetType(string(cmp.Or(query.Type, contract.TypeApply)))
 	e.SetSource("/tender/plan")
 	e.SetExtension(contract.ExtensionPrune, query.Prune)
 	e.SetExtension(contract.ExtensionForce, query.Force)
 	e.DataEncoded = []byte(query.Data)
-	r := &previewer{
+	return core.Request{Event: &e, Token: &api.TokenSpec{Role: api.RoleAdmin}}
+}
+
+// emptyPreviewer runs on the leader's goroutine.
+func (l *leader) emptyPreviewer() *previewer {
+	return &previewer{
 		bus: l.bus, sources: l.sources, cache: l.revisions.cache, limit: *l.RemovalLimit,
 		changed: l.core.Fleet.State.Changed(), pins: map[api.Digest]*wire.Source{}, content: map[api.Digest][]byte{},
 	}
+}
+
+// newPreviewer runs on the leader's goroutine.
+func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery) (*previewer, error) {
+	r := l.emptyPreviewer()
 	var accepted *wire.Change
-	accepted, r.verdict = l.decide(ctx, core.Request{Event: &e, Token: l.core.TokenOf("")})
+	accepted, r.verdict = l.decide(ctx, requestOf(query))
 	if accepted == nil {
 		return r, nil
 	}
@@ -137,20 +157,34 @@ func (r *previewer) plan(ctx context.Context, fetch bool) (plan.Preview, error) 
 		if r.concerned != nil {
 			after = after.Clone() // A fetch may give the promotions other revisions.
 		}
-		resolver := resolve.New(after, r)
+		resolver := r.newResolver(after)
 		promotions, touched, err := promoter.Preview(after, resolver, func(id api.Digest) *wire.Source { return r.pins[id] }, r.concerned, time.Now())
 		if err != nil {
 			return plan.Preview{}, err
 		}
 		r.promotions = promotions
-		known := &revisions{resolver: resolver, cache: r.cache}
-		planned := r.snapshot.Touching(touched).Preview(after, resolver, known.guardConfig(ctx, r.limit), time.Now())
+		known := &revisions{resolver: resolver, cache: r.cache, unstored: r.content}
+		config := known.guardConfig(ctx, r.limit)
+		if r.review != nil {
+			config = r.review.guard(config, resolver)
+		}
+		planned := r.snapshot.Touching(touched).Preview(after, resolver, config, time.Now())
+		if r.review != nil && ctx.Err() != nil {
+			return plan.Preview{}, errReviewTooLong
+		}
 		if known.failure != nil || len(r.missing) == 0 || !fetch {
 			maps.Copy(r.content, resolver.TakeBlobs())
 			return planned, known.failure
 		}
 		r.fetchMissing(ctx)
 	}
+}
+
+func (r *previewer) newResolver(stored *catalog.Catalog) *resolve.Resolver {
+	if r.review != nil {
+		return r.review.resolvers.Resolver(stored, r)
+	}
+	return resolve.New(stored, r)
 }
 
 func (r *previewer) fetchMissing(ctx context.Context) {
@@ -160,6 +194,7 @@ func (r *previewer) fetchMissing(ctx context.Context) {
 			mu.Lock()
 			defer mu.Unlock()
 			r.content[wire.Sum(data)] = data
+			r.review.noteFetched(len(data))
 			return nil
 		},
 		get: func(ctx context.Context, digest api.Digest) ([]byte, error) {
@@ -176,7 +211,12 @@ func (r *previewer) fetchMissing(ctx context.Context) {
 	group.SetLimit(fetchesAtOnce)
 	for id, want := range r.missing {
 		group.Go(func() error {
-			pin := r.sources.fetch(ctx, blobs, want, wire.Source{ID: id, Owner: want.Owner})
+			pin := wire.Source{ID: id, Owner: want.Owner}
+			if r.review.mayFetch() {
+				pin = r.sources.fetch(ctx, blobs, want, pin)
+			} else {
+				pin.Failure = resolve.NotFetched
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			r.pins[id] = &pin

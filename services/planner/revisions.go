@@ -19,6 +19,8 @@ const revisionBudget = 8 << 20
 type revisions struct {
 	resolver *resolve.Resolver
 	cache    *blob.Cache[*wire.Revision]
+	// unstored, which may be nil, has a preview's own content.
+	unstored map[api.Digest][]byte
 	failure  error
 }
 
@@ -28,7 +30,11 @@ func (r *revisions) guardConfig(ctx context.Context, limit int) guard.Config {
 
 func (r *revisions) get(ctx context.Context, digest api.Digest) (revision *wire.Revision) {
 	var err error
-	if data := r.resolver.Untaken(digest); data != nil {
+	data := r.resolver.Untaken(digest)
+	if data == nil {
+		data = r.unstored[digest]
+	}
+	if data != nil {
 		revision, err = wire.Decode[wire.Revision](data)
 	} else if r.failure == nil {
 		revision, err = r.cache.Get(ctx, digest)

@@ -22,7 +22,7 @@ func TestSignIn(t *testing.T) {
 	}
 	p.want(storedValues, "0")
 
-	p.signIn("  " + f.viewer + " ")
+	p.signIn("  " + f.run("token", "create", "reviewer", "--role", "reviewer") + " ")
 	p.see("h1", "1 worker in 1 shard")
 	p.want(`localStorage.length`, "0")
 	p.do(chromedp.Reload())

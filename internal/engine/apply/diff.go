@@ -75,9 +75,7 @@ type Screen struct {
 // Diff is a unified diff from a live object to its predicted state, or "" if only Tender's marks would change.
 // Of a Secret it tells which keys change, and no value.
 func Diff(item *Item, predicted *kube.Object, screen Screen) string {
-	// Sveltos does not say what it has made with a Secret's values.
-	marks := item.Live.GetAnnotations()
-	screen.HideOld = screen.HideOld || marks[MarkConfidential] != "" || marks[annotationHash] != "" && marks[annotationOwner] == ""
+	screen.HideOld = screen.HideOld || MayHoldSecrets(item.Live)
 	return screen.diff(unmarked(item.Live), unmarked(predicted), item.Wanted)
 }
 

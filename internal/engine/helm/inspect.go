@@ -15,6 +15,10 @@ import (
 
 // Render returns the objects that Deploy would write, and writes nothing.
 func (r *Release) Render(ctx context.Context) ([]*kube.Object, error) {
+	if r.Secrets.Review {
+		made, err := r.Review(ctx, true)
+		return made.Objects, err
+	}
 	s, err := r.open(ctx)
 	if err != nil {
 		return nil, err

@@ -30,6 +30,10 @@ func (l lookups) RoundTrip(request *http.Request) (*http.Response, error) {
 // lookUp is the parent's side of lookups. It can only read.
 func (r *Release) lookUp(ctx context.Context, path string) (_ []byte, err error) {
 	defer fault.Recover(&err)
+	if r.Secrets.Review && !discoveryPath.MatchString(path) {
+		r.Secrets.Missed = true
+		return append(binary.BigEndian.AppendUint16(nil, http.StatusNotFound), nothingFound...), nil
+	}
 	status, body, err := r.get(ctx, path)
 	if err == nil && status == http.StatusOK {
 		body, err = showSecrets(body, func(secret map[string]any) {

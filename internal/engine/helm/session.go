@@ -115,7 +115,8 @@ type session struct {
 // silenceHelm stops Helm's warnings on the standard logger, which quote values.
 var silenceHelm = sync.OnceFunc(func() { log.SetOutput(io.Discard) })
 
-func (r *Release) open(ctx context.Context) (*session, error) {
+// newSession knows none of the release's revisions.
+func (r *Release) newSession(ctx context.Context) *session {
 	silenceHelm()
 	s := &session{Release: r, ctx: ctx, opened: time.Now(), parsed: map[string][]*kube.Object{}, deletedHooks: map[api.ObjectID]*kube.Object{}}
 	s.records = newRecords(s)
@@ -124,6 +125,11 @@ func (r *Release) open(ctx context.Context) (*session, error) {
 		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },
 	}
 	s.config.Releases.MaxHistory = s.maxHistory()
+	return s
+}
+
+func (r *Release) open(ctx context.Context) (*session, error) {
+	s := r.newSession(ctx)
 	err := s.records.load()
 	if slices.ContainsFunc(s.records.history, func(rel *release.Release) bool { return rel.Labels[apply.MarkConfidential] != "" }) {
 		r.Secrets.Deployed = true

@@ -18,6 +18,9 @@ import (
 type Secrets struct {
 	// Decoys asks for a rendering whose result and error do not depend on the Secrets' values.
 	Decoys bool
+	// Review asks for a rendering that reads nothing from the cluster but what it serves. Missed is set once a chart has
+	// wanted more, by a lookup or by reusing values.
+	Review, Missed bool
 	// Read says that a Secret is among the unit's inputs, and Deployed that one was among those of what the cluster has.
 	Read, Deployed bool
 	// Made is set once a Secret is among the rendered objects.

@@ -31,6 +31,8 @@ type dryRun struct {
 	writes  []write
 	// deletions is the ledger's decision on what the unit owns and would no longer want.
 	deletions []ledger.Step
+	// postponed says why some more would stay for now.
+	postponed string
 	// hooks are those of the install, upgrade or uninstall.
 	hooks []contract.Hook
 	// gained is what the unit would own afterwards.
@@ -233,7 +235,7 @@ func (d *dryRunner) deletions(ctx context.Context, wanted []wire.OwnedObject, fo
 		facts.release = nil
 	}
 	decision, err := facts.decideAhead(ctx, disposal)
-	found.deletions = decision.Steps
+	found.deletions, found.postponed = decision.Steps, disposal.Postponed
 	for _, left := range disposal.Abandon {
 		container := ledger.Candidate{OwnedObject: wire.OwnedObject{ObjectID: left.ObjectID}}
 		found.deletions = append(found.deletions, ledger.Step{Candidate: container, Action: ledger.Leave, Reason: left.Reason})

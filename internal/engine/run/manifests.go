@@ -33,6 +33,10 @@ type sharedManifests struct {
 func (u *unit) manifests(ctx context.Context) (_ []*kube.Object, err error) {
 	ctx, end := step(ctx, "render")
 	defer end(&err)
+	if u.secrets.Review {
+		objects, _, err := u.renderManifests(ctx)
+		return objects, err
+	}
 	key := manifestsKey{u.Key, u.Revision, u.Spec, u.secrets.Read}
 	if shared, found := u.content.manifests.Get(key); found && !u.secrets.Decoys {
 		u.secrets.Made = u.secrets.Made || shared.makesSecret

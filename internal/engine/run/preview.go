@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
@@ -33,29 +34,35 @@ func (c *Cluster) Preview(ctx context.Context, request wire.DryRunRequest) ([]co
 	// The copy uses the cluster's own clients and slots.
 	copied := *c
 	copied.State, copied.Slots = c.State.Copy(plan), c.Slots.WithoutTurn()
-	for _, step := range byTier(request.Steps, plan) {
+	copied.review = request.Review != nil
+	for _, i := range byTier(request.Steps, plan) {
+		step := &request.Steps[i]
 		twinPlans := request.Twins
 		if step.Unit.DeploymentType() == api.DeploymentLocal {
 			twinPlans = request.Management
 		}
-		copied.previewStep(ctx, step, twinPlans)
+		if copied.review {
+			copied.reviewStep(ctx, step, request.Review.Baselines[i], twinPlans)
+		} else {
+			copied.previewStep(ctx, step, twinPlans)
+		}
 	}
 	return request.Steps, ctx.Err()
 }
 
-// byTier puts first the steps that would win a conflict.
-func byTier(steps []contract.Step, plan schedule.Plan) []*contract.Step {
+// byTier orders the steps' indexes, with first those that would win a conflict.
+func byTier(steps []contract.Step, plan schedule.Plan) []int {
 	tiers := map[api.Key]int32{}
 	for i := range plan.Jobs {
 		if revision := plan.Revision(plan.Jobs[i].Revision); revision != nil {
 			tiers[plan.Jobs[i].Profile] = revision.Tier
 		}
 	}
-	ordered := make([]*contract.Step, len(steps))
+	ordered := make([]int, len(steps))
 	for i := range steps {
-		ordered[i] = &steps[i]
+		ordered[i] = i
 	}
-	slices.SortStableFunc(ordered, func(a, b *contract.Step) int { return cmp.Compare(tiers[a.Profile], tiers[b.Profile]) })
+	slices.SortStableFunc(ordered, func(a, b int) int { return cmp.Compare(tiers[steps[a].Profile], tiers[steps[b].Profile]) })
 	return ordered
 }
 
@@ -84,6 +91,9 @@ func (d *dryRunner) fill(ctx context.Context, step *contract.Step) error {
 	found, err := d.run(ctx)
 	d.attempt.enter(record.Gained(found.gained))
 	step.Hooks = found.hooks
+	if found.release != nil {
+		noteVersions(step, d.attempt.outcome(), found.release.ChartVersion)
+	}
 	for _, w := range found.writes {
 		if w.Action == api.ActionCreate {
 			// This leaves out what the server would add, which differs from cluster to cluster and is not the change's doing.
@@ -93,7 +103,24 @@ func (d *dryRunner) fill(ctx context.Context, step *contract.Step) error {
 			step.Objects = append(step.Objects, w.ObjectStep)
 		}
 	}
-	for _, deletion := range found.deletions {
+	addDeletions(step, found.deletions)
+	return err
+}
+
+// noteVersions adds what the planner does not know: the version that runs, and that of a chart in a repository's tree.
+func noteVersions(step *contract.Step, outcome *wire.Outcome, wanted string) {
+	if step.Chart == nil {
+		return
+	}
+	step.Chart.To = cmp.Or(step.Chart.To, wanted)
+	// A chart may spell its version otherwise than its index.
+	if running := outcome.Release; running != nil && strings.TrimPrefix(running.Version, "v") != strings.TrimPrefix(step.Chart.From, "v") {
+		step.Chart.From = running.Version
+	}
+}
+
+func addDeletions(step *contract.Step, deletions []ledger.Step) {
+	for _, deletion := range deletions {
 		step.Major = step.Major || deletion.NeedsPermit
 		switch {
 		case deletion.Action == ledger.Leave:
@@ -102,7 +129,6 @@ func (d *dryRunner) fill(ctx context.Context, step *contract.Step) error {
 			step.Objects = append(step.Objects, deletionStep(deletion, api.ActionDelete))
 		}
 	}
-	return err
 }
 
 // staysChanged reports whether an attempt would leave a release as others have changed it, since nothing new is asked of it.

@@ -33,6 +33,8 @@ type Cluster struct {
 	Connection *connection.Connection
 	Slots      *slots.Cluster
 	Watches    *observe.Units
+	// review is set on the copy that makes a reviewer's plan.
+	review bool
 }
 
 // Result is how an attempt has ended.

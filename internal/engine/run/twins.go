@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/utils/lru"
 
-	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/render"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/redact"
@@ -64,7 +64,7 @@ func (t *Twins) wants(ctx context.Context, u *unit, twinned bool, previewed map[
 		return nil, redact.Errorf("no planner says which other clusters are this API server, so nothing is deleted yet")
 	}
 	for _, twin := range twins {
-		wants, err := t.wantsOf(ctx, twinPlan{twin, previewed[twin.Cluster]}, u.client)
+		wants, err := t.wantsOf(ctx, twinPlan{twin, previewed[twin.Cluster]}, u)
 		if err == nil {
 			err = wants.checkKnown(u.Unit)
 		}
@@ -103,7 +103,7 @@ func (w twinWants) checkKnown(unit api.UnitID) error {
 }
 
 // wantsOf renders those of a twin's units that are not deployed as its plan says.
-func (t *Twins) wantsOf(ctx context.Context, twin twinPlan, client *kube.Client) (wants twinWants, err error) {
+func (t *Twins) wantsOf(ctx context.Context, twin twinPlan, asking *unit) (wants twinWants, err error) {
 	if known, settled := t.settled.Get(twin); settled {
 		return known.(twinWants), nil
 	}
@@ -120,7 +120,10 @@ func (t *Twins) wantsOf(ctx context.Context, twin twinPlan, client *kube.Client)
 		whole := true
 		if each.Render != nil {
 			settled = false
-			whole = wants.render(ctx, &unit{Target: *each.Render, cluster: twin.Cluster, client: client, content: t.content, before: &wire.Outcome{}})
+			whole = wants.render(ctx, &unit{
+				Target: *each.Render, cluster: twin.Cluster, client: asking.client, content: t.content, before: &wire.Outcome{},
+				secrets: render.Secrets{Review: asking.secrets.Review},
+			})
 		}
 		if each.KeepsRecorded || !whole {
 			wants.objects = append(wants.objects, each.Recorded...)

@@ -28,7 +28,10 @@ type unit struct {
 }
 
 func (c *Cluster) unitOf(t schedule.Target, before *wire.Outcome) *unit {
-	return &unit{Target: t, cluster: c.Key, client: c.Connection.ClientOf(t.Unit), content: c.Content, before: before}
+	return &unit{
+		Target: t, cluster: c.Key, client: c.Connection.ClientOf(t.Unit), content: c.Content, before: before,
+		secrets: render.Secrets{Review: c.review},
+	}
 }
 
 func (u *unit) isLocal() bool { return u.Unit.DeploymentType() == api.DeploymentLocal }
@@ -58,7 +61,11 @@ func (u *unit) remover() *apply.Remover {
 }
 
 func (u *unit) renderer() renderer.Renderer {
-	return renderer.Renderer{Pool: u.content.pool, Owner: u.Profile.String(), Delayed: u.onSlowRender}
+	owner := u.Profile.String()
+	if u.secrets.Review {
+		owner = "reviews" // They share one turn, and mark no profile's chart as heavy.
+	}
+	return renderer.Renderer{Pool: u.content.pool, Owner: owner, Delayed: u.onSlowRender}
 }
 
 func (u *unit) beginRendering(ctx context.Context, spec *wire.Unit) (*render.Rendering, error) {

@@ -131,7 +131,7 @@ func tokenTable() table {
 			namespaces = grant.Namespaces
 		}
 		rate := ""
-		if t.Spec.Role != api.RoleViewer && t.Spec.Rate() > 0 {
+		if !t.Spec.Role.OnlyReads() && t.Spec.Rate() > 0 {
 			rate = strconv.Itoa(t.Spec.Rate())
 		}
 		labels := strings.Join(t.Spec.ClusterLabels, ",")

@@ -95,11 +95,11 @@ func (a *app) flagSuggester(flag *pflag.Flag) suggester {
 	switch flag.Name {
 	case "output":
 		// Each command's own formats are those that its help names.
-		return oneOf(slices.DeleteFunc(append([]string{"tree", "mermaid", "dot"}, formatNames...), func(name string) bool {
+		return oneOf(slices.DeleteFunc(append([]string{"tree", "mermaid", "dot", "markdown"}, formatNames...), func(name string) bool {
 			return !slices.Contains(strings.Fields(strings.ReplaceAll(flag.Usage, ",", "")), name)
 		})...)
 	case "role":
-		return oneOf(string(api.RoleAdmin), string(api.RoleViewer), string(api.RolePublisher))
+		return oneOf(string(api.RoleAdmin), string(api.RoleViewer), string(api.RoleReviewer), string(api.RolePublisher))
 	case "log-level":
 		return oneOf("debug", "info", "warn", "error")
 	case "log-format":

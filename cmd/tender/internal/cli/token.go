@@ -33,16 +33,17 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		replace           bool
 	)
 	cmd := &cobra.Command{
-		Use:   "create NAME --role admin|viewer|publisher",
+		Use:   "create NAME --role admin|viewer|reviewer|publisher",
 		Short: "Make a token, and print its secret once",
 		Long:  "Make a token, and print its secret. Tender keeps only the secret's SHA-256 sum, so it cannot show it again.",
 		Example: "  tender token create wallboard --role viewer\n" +
+			"  tender token create pull-requests --role reviewer\n" +
 			"  tender token create ci --role publisher --grant-kinds Profile,ConfigMap --grant-namespaces shop\n" +
 			"  tender token create billing --role publisher --grant-labels tier,trial",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if token.Spec.Role == "" {
-				return errors.New("say what the token may do: --role admin, viewer or publisher")
+				return errors.New("say what the token may do: --role admin, viewer, reviewer or publisher")
 			}
 			secret := connect.NewSecret(args[0])
 			token.Name = args[0]
@@ -69,7 +70,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar((*string)(&token.Spec.Role), "role", "", "admin, viewer (reads all but Secrets) or publisher (sends events)")
+	cmd.Flags().StringVar((*string)(&token.Spec.Role), "role", "", "admin, viewer (reads all but Secrets), reviewer (a viewer that may plan) or publisher (sends events)")
 	cmd.Flags().StringSliceVar(&kinds, "grant-kinds", nil, "kinds of objects that a publisher may change")
 	cmd.Flags().StringSliceVar(&token.Spec.ClusterLabels, "grant-labels", nil, "label keys that a publisher may set on clusters, and remove")
 	cmd.Flags().StringSliceVar(&namespaces, "grant-namespaces", nil, "namespaces of those objects and clusters")
@@ -130,7 +131,7 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 func (a *app) tokenAccountCommand() *cobra.Command {
 	var role, home string
 	cmd := &cobra.Command{
-		Use:   "nats-account --role viewer|publisher",
+		Use:   "nats-account --role viewer|reviewer|publisher",
 		Short: "Print the account that gives a token its role on a NATS server of your own",
 		Long: "Read a token's secret from standard input, and print its account for the accounts block of a NATS configuration.\n" +
 			"The embedded server and the gateway need none.",

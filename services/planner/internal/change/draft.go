@@ -24,6 +24,8 @@ type Draft struct {
 	Force bool
 	// Grant bounds what a prune may delete. Nil allows all.
 	Grant *Grant
+	// Review is set for a reviewer's plan.
+	Review *Review
 	// Verdict is the answer so far.
 	Verdict contract.Verdict
 
@@ -107,6 +109,7 @@ func (d *Draft) findCycle(from []api.Key) []api.Key {
 
 // Put gives a new entry the fields that Tender keeps, and puts it in the change unless it equals the stored one.
 func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
+	entry = d.reviewed(entry)
 	object, key := entry.Object, api.KeyOf(entry.Object)
 	old, effect := d.stored.Get(key), contract.Created
 	freeze(entry, old)

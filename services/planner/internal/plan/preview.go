@@ -28,12 +28,15 @@ type Snapshot struct {
 
 // Snapshot leaves the fleet as it is.
 func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
-	s := Snapshot{
-		plans: maps.Clone(f.State.Plans), reports: maps.Clone(f.State.Reports), served: f.State.Served,
-		touched: touched, readers: map[api.Key]bool{},
-	}
+	s := Snapshot{plans: maps.Clone(f.State.Plans), reports: maps.Clone(f.State.Reports), served: f.State.Served}
+	return s.Before(touched, f.resolver)
+}
+
+// Before returns the snapshot for a change of some objects. The resolver is the one that has made its plans.
+func (s Snapshot) Before(touched []api.Key, resolver *resolve.Resolver) Snapshot {
+	s.touched, s.readers = touched, map[api.Key]bool{}
 	for _, key := range touched {
-		f.resolver.AddClustersReading(key, s.readers)
+		resolver.AddClustersReading(key, s.readers)
 	}
 	return s
 }
@@ -51,6 +54,8 @@ type ClusterPreview struct {
 	// New says that the cluster has no plan yet.
 	New   bool
 	Steps []contract.Step
+	// Review is set in a reviewer's plan.
+	Review *wire.Review
 }
 
 // Preview is what a change would do to the fleet.
@@ -183,10 +188,20 @@ func jobSteps(revisions *guard.Revisions, job, old *wire.Job, stranded bool, wan
 		case at < 0 || !before[at].Deploys():
 			step.Move = contract.Gain
 		}
-		if unit.Hold != nil && unit.Hold.State == api.StateFailed {
-			step.Failure = unit.Hold.Message
-		} else if unit.Hold != nil {
-			step.Note = unit.Hold.Message
+		switch hold := unit.Hold; {
+		case hold == nil:
+		case hold.Unchecked:
+			step.Unchecked = []string{hold.Message}
+		case hold.State == api.StateFailed:
+			step.Failure = hold.Message
+		default:
+			step.Note = hold.Message
+		}
+		if unit.Release != nil {
+			step.Chart = &contract.ChartChange{To: unit.Release.Origin.Version}
+			if at >= 0 && before[at].Release != nil {
+				step.Chart.From = before[at].Release.Origin.Version
+			}
 		}
 		steps = append(steps, step)
 	}
@@ -195,14 +210,30 @@ func jobSteps(revisions *guard.Revisions, job, old *wire.Job, stranded bool, wan
 		switch {
 		case !unit.Deploys() || unit.Unnamed() || slices.ContainsFunc(now, listed):
 		case wanted(unit.ID):
-			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.HandOver})
+			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.HandOver, Chart: chartBefore(unit)})
 		case job.IsLeaving() && job.LeaveInPlace:
 			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Leave})
 		default:
-			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Lose})
+			steps = append(steps, lossOf(unit))
 		}
 	}
 	return steps
+}
+
+// chartBefore is nil for a unit that is no release.
+func chartBefore(unit wire.Unit) *contract.ChartChange {
+	if unit.Release == nil {
+		return nil
+	}
+	return &contract.ChartChange{From: unit.Release.Origin.Version}
+}
+
+func lossOf(unit wire.Unit) contract.Step {
+	step := contract.Step{Unit: unit.ID, Move: contract.Lose, Chart: chartBefore(unit)}
+	if unit.Hold != nil && unit.Hold.Unchecked {
+		step.Unchecked = []string{unit.Hold.Message}
+	}
+	return step
 }
 
 func sameHold(a, b *wire.Hold) bool { return a == b || a != nil && b != nil && *a == *b }

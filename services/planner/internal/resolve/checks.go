@@ -76,6 +76,9 @@ func (r *resolution) pinJob(ref api.JobRef) (api.Digest, error) {
 	if object == nil || err != nil {
 		return "", cmp.Or(err, missing(key))
 	}
+	if r.review != nil && key.Kind == api.KindSecret {
+		return "", unchecked(fmt.Sprintf("the Job of a check is in %s", key))
+	}
 	job, err := document.ReadJob(textOf(object))
 	switch {
 	case err != nil && key.Kind == api.KindSecret:

@@ -80,7 +80,8 @@ func (r *resolution) getCredential(key api.Key) (api.Object, error) {
 	if r.pinning != nil {
 		r.pinning.credentials = append(r.pinning.credentials, key)
 	}
-	return r.getLive(key)
+	object, err := r.getLive(key)
+	return r.review.credential(object), err
 }
 
 // beginEntry forgets the credentials of an entry that has failed before it came to its source.

@@ -49,6 +49,9 @@ func (r *resolution) renderName(field, text string) (string, error) {
 	if !template.Has(text) {
 		return text, nil
 	}
+	if err := r.review.checkTime(); err != nil {
+		return "", err
+	}
 	return template.RenderName(field, text, r.clusterView())
 }
 

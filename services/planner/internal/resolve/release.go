@@ -33,6 +33,7 @@ func (r *resolution) release(index int) (unit wire.Unit, err error) {
 	release.Values = entry.Values
 	var errValues, errChart error
 	release.ValuesFrom, errValues = r.valuesFrom(entry.ValuesFrom)
+	r.standInForValues(release.ValuesFrom)
 	release.Chart, release.Origin, errChart = r.chart(entry)
 	release.Origin = shownOrigin(release.Origin, entry, decoy)
 	unit.Templated = template.Has(release.Values) || anyTemplate(release.ValuesFrom)

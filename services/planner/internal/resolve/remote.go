@@ -63,6 +63,13 @@ func (u *unfetched) Public() string {
 
 func (r *resolution) fetched(what string, want Want) (wire.Source, error) {
 	want.Confidential = r.secrets.shaped
+	if r.review != nil {
+		return r.fetchedForReview(what, want)
+	}
+	return r.pinned(what, want)
+}
+
+func (r *resolution) pinned(what string, want Want) (wire.Source, error) {
 	pin := r.pinOf(what, want)
 	switch {
 	case want.Suspended && (pin == nil || pin.Blob == ""):

@@ -69,6 +69,7 @@ func (r *resolution) run() *memo {
 	errResources := r.templateResources()
 	var errPatches error
 	r.revision.PatchesFrom, errPatches = r.valuesFrom(spec.PatchesFrom)
+	r.standInForPatches(r.revision.PatchesFrom)
 	r.shared = cmp.Or(errResources, errPatches)
 	r.sharedTemplates = anyTemplate(r.revision.PatchesFrom) || slices.ContainsFunc(spec.Patches, func(p api.Patch) bool { return template.Has(p.Patch) })
 
@@ -138,6 +139,9 @@ func (r *resolution) finishUnit(unit wire.Unit, index int, err error) wire.Unit 
 			err = fmt.Errorf("the release %s is listed twice", unit.ID.Name)
 		}
 		unit.ID.Name = fmt.Sprintf("%s#%d", unit.ID.Name, n)
+	}
+	if why := r.whyUnchecked(err); why != "" {
+		return r.uncheckedUnit(unit, why, unnamed)
 	}
 	if err != nil {
 		unit.Hold = &wire.Hold{State: api.StateFailed, Unnamed: unnamed}

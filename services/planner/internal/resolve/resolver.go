@@ -32,6 +32,8 @@ type Pins interface {
 type Resolver struct {
 	stored *catalog.Catalog
 	pins   Pins
+	// review is nil unless the results are for a reviewer's plan.
+	review *Review
 
 	results map[scope]*memo
 	readers map[api.Key]map[*memo]bool

@@ -57,7 +57,7 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 	case stored == nil:
 		return nil, missing(key)
 	}
-	object := catalog.AsMap(wire.Canonical(stored))
+	object := catalog.AsMap(r.seenByTemplates(key.Kind, wire.Canonical(stored)))
 	if wrapped, ok := stored.(*api.WrappedResource); ok {
 		object = catalog.AsMap(wrapped.Object)
 	}

@@ -81,6 +81,9 @@ func (s *secrets) inPath(path string) bool {
 // renderTwice renders fields of an entry, and then again with decoys if its templates see a Secret. It notes whether
 // the two differ.
 func renderTwice[T any](r *resolution, render func(template.Scope) (T, error)) (rendered, withDecoys T, err error) {
+	if err := r.review.checkTime(); err != nil {
+		return rendered, withDecoys, err
+	}
 	scope := r.templateScope()
 	rendered, err = render(scope)
 	if r.secrets.decoys == nil {

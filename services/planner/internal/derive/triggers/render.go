@@ -28,6 +28,10 @@ func (g *derivation) render(key api.Key) {
 		g.withdraw(key, last.Status.Generated)
 		return
 	}
+	if review := g.draft.Review; review != nil {
+		review.Skip(api.KeyOf(owner.Object), "its events are not rendered again, since a reviewer may not read their data")
+		return
+	}
 	t, record := owner.Object.(*api.EventTrigger), *last
 	entry := &catalog.Entry{Object: &record}
 	entry.Generated = &wire.Generated{Trigger: t.Name, Record: key.Name, Bridged: owner.Origin != nil}
