@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -126,10 +127,54 @@ func (s *site) checkRoles(ciToken, plainToken, viewerToken string) {
 	equal(s, "the witness has seen the publisher's requests", replies >= len(forgeries), true)
 }
 
+// checkReviewer wants the reviewer pr, and the Secret that checkRoles has stored.
+func (s *site) checkReviewer(token, viewerToken string) {
+	conn := s.connect(token)
+	for _, subject := range slices.Concat(forgeries, storeRequests, []string{"tender.event.x", "tender.query.plan.ops", "tender.query.withheld"}) {
+		s.must(conn.PublishRequest(subject, "_INBOX.mine", []byte("{}")))
+		s.wantDenied(conn, subject)
+	}
+	s.want(s.ask(token, "whoami"), http.StatusOK, `"role":"reviewer"`)
+	for _, u := range []user{s.overNATS(token), s.overHTTP(token)} {
+		s.mentions(u.run("get configmaps -A"), "shop")
+		u.fail("", "get secrets", "only an admin")
+		u.fail(configMap("shop", "a", "reviewed"), "apply -f -", "a reviewer's token cannot send events")
+		u.fail("", "pause --all", "a reviewer's token cannot send events")
+		planned, _, _ := u.try(configMap("shop", "a", "reviewed")+"\n---\n"+secret, "plan -f -")
+		s.mentions(planned, "This is a reviewer's plan", "configmap/a would be configured", "its values are not compared")
+	}
+	equal(s, "the value after a plan", s.value("a"), "1")
+	s.overNATS(viewerToken).fail(secret, "plan -f -", "only a reviewer or an admin")
+	s.overHTTP(viewerToken).fail(secret, "plan -f -", "only a reviewer or an admin")
+	s.mentions(s.request(conn, "tender.query.plan", `{"type":"dev.tender.profile.rollback.v1","data":"{}"}`), "only the applying and the deleting")
+}
+
+func TestAReviewersPlansAreLimited(t *testing.T) {
+	s := newSite(t)
+	token, other := s.token("pr", "reviewer"), s.token("other", "reviewer")
+	large := configMap("shop", "a", strings.Repeat("x", 900<<10))
+	s.overNATS(token).fail(large, "plan -f -", "send it to the gateway")
+	planned, _, _ := s.overHTTP(token).try(large+"\n---\n"+strings.Replace(large, "name: a", "name: b", 1), "plan -f -")
+	s.mentions(planned, "configmap/b would be created")
+	s.want(s.call(token, http.MethodPost, "/api/v1/plan", strings.Repeat(" ", 17<<20)), http.StatusRequestEntityTooLarge)
+
+	// The planner counts those on NATS and those of the gateway together.
+	conn := s.connect(token)
+	s.eventually("too many plans", func() bool {
+		for range 30 {
+			s.request(conn, "tender.query.plan", `{"data":"{}"}`)
+		}
+		return s.ask(token, "plan?data={}").StatusCode == http.StatusTooManyRequests
+	})
+	s.want(s.ask(other, "plan?data={}"), http.StatusOK)
+	s.want(s.ask(token, "overview"), http.StatusOK)
+}
+
 func TestRolesOnTheEmbeddedServer(t *testing.T) {
 	s := newSite(t)
 	ci, plain, viewer, admin := s.token("ci", granted), s.token("plain", "publisher"), s.token("wall", "viewer"), s.token("ops", "admin")
 	s.checkRoles(ci, plain, viewer)
+	s.checkReviewer(s.token("pr", "reviewer"), viewer)
 
 	kept, revoked, replaced, demoted := s.connect(viewer), s.connect(ci), s.connect(plain), s.connect(admin)
 	s.mentions(s.request(demoted, "$JS.API.STREAM.NAMES", ""), "TENDER_DESIRED")
@@ -171,8 +216,13 @@ func TestRolesOnANATSCluster(t *testing.T) {
 	ci, plain, viewer := s.token("ci", granted), s.token("plain", "publisher"), s.token(strings.Repeat("w", 63), "viewer")
 	s.want(s.ask(viewer, "whoami"), http.StatusOK)
 	accounts := s.admin().pipe(plain, "token nats-account --role publisher") + s.admin().pipe(viewer, "token nats-account --role viewer")
+	reviewer := s.token("pr", "reviewer")
+	accounts += s.admin().pipe(reviewer, "token nats-account --role reviewer")
 	s.must(cluster.SetTokenAccounts(t.Context(), accounts+s.admin().pipe(ci+"\r\n", "token nats-account --role publisher")))
 	s.checkRoles(ci, plain, viewer)
+	s.checkReviewer(reviewer, viewer)
+	s.admin().run("token revoke pr")
+	s.overNATS(reviewer).fail(secret, "plan -f -", "there is no reviewer's token pr")
 	s.mentions(s.overNATS(ci).pipe(configMap("shop", "b", ""), "apply -f - --wait"), "configmap/b created", "Done")
 	s.overNATS(viewer).fail("", "get secrets", "only an admin")
 

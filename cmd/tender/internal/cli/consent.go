@@ -55,7 +55,7 @@ func (a *app) previewOnly(ctx context.Context, c *client.Client, request client.
 	if err != nil || len(preview.Problems) > 0 {
 		return contract.Verdict{Problems: preview.Problems}, err
 	}
-	a.printPreview(preview, false)
+	a.printPreview(preview, false, false)
 	if err := previewError(preview); err != nil && !errors.Is(err, errDiffers) {
 		return contract.Verdict{}, err
 	}

@@ -20,11 +20,26 @@ var errDiffers = errors.New("there are differences")
 
 const exitPreviewFailed = 2
 
+// previewFormat is the value of plan's -o, which has one more format than that of other commands.
+type previewFormat struct{ format }
+
+const formatMarkdown format = "markdown"
+
+var previewFormatNames = []string{string(formatJSON), string(formatYAML), string(formatWide), string(formatMarkdown)}
+
+func (f *previewFormat) Set(text string) error {
+	if !slices.Contains(previewFormatNames, text) {
+		return errors.New("use json, yaml, wide or markdown")
+	}
+	f.format = format(text)
+	return nil
+}
+
 type previewFlags struct {
 	fileFlags
-	pruning                pruneFlags
-	output                 format
-	deleting, diffs, force bool
+	pruning                      pruneFlags
+	output                       previewFormat
+	deleting, diffs, force, full bool
 }
 
 func (a *app) previewCommand() *cobra.Command {
@@ -32,47 +47,62 @@ func (a *app) previewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   previewCommandName + " -f FILE|DIR|-",
 		Short: "Show what applying files would do to each cluster",
-		Long: "Show which clusters would gain, change or lose which units, in what order, with diffs from dry runs on the clusters.\n" +
+		Long: "Sum up the failures, deletions and releases of a change. Then show which clusters would gain, change or lose which units,\n" +
+			"in what order, with diffs from dry runs on the clusters.\n" +
 			"Nothing is stored or written. Exit with 0 if nothing would change, with 1 if something would, and with 2 on an error.",
 		Example: "  tender plan -f profiles/\n  tender plan -f profiles/ingress.yaml --delete",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request, admitted, err := flags.request(cmd)
+			preview, err := a.askForPreview(cmd, &flags)
 			if err != nil {
+				if flags.output.format == formatMarkdown {
+					fmt.Fprint(a.stdout, markdownOfError(err))
+				}
 				return err
 			}
-			return a.withClient(func(c *client.Client) error {
-				c.Force = flags.force
-				depth := client.StepsOnly
-				if flags.diffs {
-					depth = client.WithDiffs
-				}
-				preview, err := c.Preview(cmd.Context(), request, depth)
-				if err = errors.Join(err, refusal(contract.Verdict{Problems: preview.Problems}, admitted)); err != nil {
-					return err
-				}
-				a.printWarnings(preview.Warnings)
-				if !flags.output.tabular() {
-					return cmp.Or(flags.output.printValue(a.stdout, preview), previewError(preview))
-				}
-				a.printPreview(preview, flags.output == formatWide)
+			a.printWarnings(preview.Warnings)
+			switch output := flags.output.format; {
+			case output == formatMarkdown:
+				fmt.Fprint(a.stdout, markdownOf(preview, flags.full))
+			case output.tabular():
+				a.printPreview(preview, output == formatWide, flags.full)
 				a.printChanged(preview.Changed)
-				return previewError(preview)
-			})
+			default:
+				err = output.printValue(a.stdout, preview)
+			}
+			return cmp.Or(err, previewError(preview))
 		},
 	}
 	flags.register(cmd)
 	flags.pruning.register(cmd)
-	flags.output.register(cmd, "json, yaml, or wide to name every cluster")
+	cmd.Flags().VarP(&flags.output, "output", "o", "json, yaml, markdown for a comment on a pull request, or wide to name every cluster")
 	cmd.Flags().BoolVar(&flags.deleting, "delete", false, "show what deleting the files' objects would do")
 	cmd.Flags().BoolVar(&flags.diffs, "diff", true, "fetch new sources, and ask each cluster for a dry run")
+	cmd.Flags().BoolVar(&flags.full, "full", false, "show long diffs too, and every line of the summary")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "as if taking over objects that belong to the bridge")
 	return cmd
 }
 
+// askForPreview takes a refusal of the change for an error.
+func (a *app) askForPreview(cmd *cobra.Command, flags *previewFlags) (preview contract.Preview, err error) {
+	request, admitted, err := flags.request(cmd)
+	if err != nil {
+		return preview, err
+	}
+	depth := client.StepsOnly
+	if flags.diffs {
+		depth = client.WithDiffs
+	}
+	err = a.withClient(func(c *client.Client) (err error) {
+		c.Force = flags.force
+		preview, err = c.Preview(cmd.Context(), request, depth)
+		return errors.Join(err, refusal(contract.Verdict{Problems: preview.Problems}, admitted))
+	})
+	return preview, err
+}
+
 func (f *previewFlags) request(cmd *cobra.Command) (request client.Request, admitted []admission.Admitted, err error) {
 	selector, err := f.pruning.read(cmd)
-	err = cmp.Or(err, f.output.refuseName())
 	switch {
 	case err != nil:
 		return request, nil, err
@@ -94,26 +124,31 @@ func (a *app) printChanged(releases []contract.ChangedRelease) {
 	if len(releases) > 0 {
 		fmt.Fprintln(a.stdout, "\nThese releases were changed by others. The files would leave them so, and `tender redeploy` writes what is wanted again:")
 	}
-	for _, release := range releases {
-		fmt.Fprintln(a.stdout, " ", oneLine(fmt.Sprintf("cluster %s, %s, %s: %s", release.Cluster.Path(), release.Profile, release.Unit.Name, release.Message)))
+	for _, line := range changedLines(releases) {
+		fmt.Fprintln(a.stdout, " ", line)
 	}
+}
+
+func changedLines(releases []contract.ChangedRelease) (lines []string) {
+	for _, release := range releases {
+		lines = append(lines, oneLine(fmt.Sprintf("cluster %s, %s, %s: %s", release.Cluster.Path(), release.Profile, release.Unit.Name, release.Message)))
+	}
+	return lines
 }
 
 // previewError gives the exit code of `tender plan`. A dry run that fails is an error, as it is for kubectl diff.
 func previewError(preview contract.Preview) error {
-	failing := 0
-	for _, group := range preview.Groups {
-		if slices.ContainsFunc(group.Steps, contract.Step.Fails) {
-			failing += len(group.Clusters)
-		}
-	}
-	switch {
+	switch failing := failingClusters(preview); {
 	case failing > 0:
 		return fmt.Errorf("the change would fail on %s", count(failing, "cluster"))
-	case slices.ContainsFunc(preview.Results, changes), len(preview.Changed) > 0:
+	case hasChanges(preview), len(preview.Changed)+len(preview.Unchecked) > 0:
 		return errDiffers
 	}
 	return nil
+}
+
+func hasChanges(preview contract.Preview) bool {
+	return slices.ContainsFunc(preview.Results, changes) || len(preview.Files) > 0
 }
 
 func changes(result contract.Result) bool {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -99,19 +100,19 @@ func (p *page) promotionAdvice(v promotionView) {
 }
 
 // printPromotions is the part of `tender plan` that says where a change goes after the first stage.
-func (a *app) printPromotions(promotions []contract.PromotionPreview) {
+func printPromotions(to io.Writer, promotions []contract.PromotionPreview) {
 	for _, promotion := range promotions {
 		if promotion.Revision == 0 {
-			fmt.Fprintf(a.stdout, "\nThe promotion %s would start no run.\n", oneLine(promotion.Promotion))
+			fmt.Fprintf(to, "\nThe promotion %s would start no run.\n", oneLine(promotion.Promotion))
 		} else {
-			fmt.Fprintf(a.stdout, "\nThe promotion %s would start a run of revision %d. The later stages keep what they have until their turn.\n", oneLine(promotion.Promotion), promotion.Revision)
+			fmt.Fprintf(to, "\nThe promotion %s would start a run of revision %d. The later stages keep what they have until their turn.\n", oneLine(promotion.Promotion), promotion.Revision)
 		}
 		for i, stage := range promotion.Stages {
 			has := "no revision yet"
 			if stage.Revision != 0 {
 				has = fmt.Sprint("now at revision ", stage.Revision)
 			}
-			fmt.Fprintf(a.stdout, "  %d. %s: %s, %s\n", i+1, oneLine(stage.Name), count(stage.Clusters, "cluster"), has)
+			fmt.Fprintf(to, "  %d. %s: %s, %s\n", i+1, oneLine(stage.Name), count(stage.Clusters, "cluster"), has)
 		}
 	}
 }
