@@ -13,6 +13,9 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 
+# How often each chart repository is asked for newer versions, which `tender get releases` shows. 0 asks none.
+chartCheckInterval: 1h
+
 # The volume of the all-in-one pod, or of each NATS node.
 storage:
   size: 10Gi

@@ -134,6 +134,13 @@ spec:
                       type: string
                     failureMessage:
                       type: string
+                    lastCheckedTime:
+                      format: date-time
+                      type: string
+                    latestPatchVersion:
+                      type: string
+                    latestVersion:
+                      type: string
                     releaseName:
                       type: string
                     releaseNamespace:

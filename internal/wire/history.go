@@ -48,6 +48,16 @@ type Former struct {
 	// Objects has each object's blob, or "" for one that did not exist.
 	Objects map[api.Key]api.Digest `json:"objects,omitempty"`
 	Sources map[api.Digest]Source  `json:"sources,omitempty"`
+	// Labels also has the sources that had no content. Older records lack it.
+	Labels map[api.Digest]SourceLabel `json:"labels,omitempty"`
+}
+
+// SourceLabel is what viewers are shown of a source.
+type SourceLabel struct {
+	// Name is empty for a chart that is packed from a folder of another source.
+	Name string `json:"name,omitempty"`
+	// Confidential says that a Secret has shaped what was asked for, so that the revision is not shown.
+	Confidential bool `json:"confidential,omitempty"`
 }
 
 // Blobs lists the blobs that it names.

@@ -116,6 +116,10 @@ type ReleaseState struct {
 	Version    string     `json:"version"`
 	AppVersion string     `json:"appVersion,omitempty"`
 	Icon       string     `json:"icon,omitempty"`
+	// Name is the chart's own. Origin is where Tender had the chart from, and nil if somebody else deployed it. Older
+	// records lack both.
+	Name   string                `json:"name,omitempty"`
+	Origin *contract.ChartOrigin `json:"origin,omitempty"`
 	// Options covers those of the options that can ask for more of a deployed release. Older records lack it.
 	Options api.Digest `json:"options,omitempty"`
 	// Skipped is what those options have left out.

@@ -124,4 +124,9 @@ type HelmReleaseSummary struct {
 	RepositoryName  string `json:"repositoryName,omitempty"`
 	RepoURL         string `json:"repoURL,omitempty"`
 	ChartVersion    string `json:"chartVersion,omitempty"`
+	// LatestVersion and LatestPatchVersion are set if the repository has a newer version than the one that runs. The patch
+	// has the same major and minor number. LastCheckedTime is absent if nobody knows whether there is one.
+	LatestVersion      string      `json:"latestVersion,omitempty"`
+	LatestPatchVersion string      `json:"latestPatchVersion,omitempty"`
+	LastCheckedTime    metav1.Time `json:"lastCheckedTime,omitzero"`
 }

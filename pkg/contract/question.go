@@ -88,11 +88,14 @@ func Questions() []Description {
 		AskPreview.Describe(),
 		AskRemovals.Describe(),
 		AskHistory.Describe(),
+		AskHistoryDiff.Describe(),
 		AskPromotionDiff.Describe(),
 		AskWorkers.Describe(),
 		AskOverview.Describe(),
 		AskMatrix.Describe(),
 		AskGraph.Describe(),
+		AskReleases.Describe(),
+		AskClusterReleases.Describe(),
 		AskExplanation.Describe(),
 		AskWithheld.Describe(),
 		AskNames.Describe(),
@@ -105,5 +108,5 @@ func IsPlanners(subject string) bool {
 	if strings.HasPrefix(subject, AskPreview.Subject()+".") {
 		return true
 	}
-	return slices.Contains([]string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskPromotionDiff.Subject()}, subject)
+	return slices.Contains([]string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskHistoryDiff.Subject(), AskPromotionDiff.Subject()}, subject)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
@@ -30,6 +31,7 @@ type leader struct {
 	journal   *journal
 	intake    *intake
 	sources   *sources
+	charts    *chartChecker
 	revisions *revisions
 	collector *collector
 	rollCalls *rollCaller
@@ -53,6 +55,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 		sources: newSources(config, b, fetcher, group), collector: newCollector(b), calls: make(chan func()),
 		rollCalls: newRollCaller(b, group),
 	}
+	l.charts = newChartChecker(l)
 	group.Go(func() error {
 		if err := l.load(ctx); err != nil {
 			return err
@@ -63,6 +66,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 		group.Go(func() error { return store.InboxOf(b).Follow(ctx, answered, events) })
 		group.Go(func() error { return followWorkers(ctx, b, news) })
 		group.Go(func() error { return l.collect(ctx) })
+		group.Go(func() error { return l.charts.run(ctx) })
 		group.Go(func() error { return yieldToRestore(ctx, b, loaded) })
 		if err := l.answerQuestions(ctx); err != nil {
 			return err
@@ -162,6 +166,13 @@ func (l *leader) answerQuestions(ctx context.Context) error {
 		}),
 		bus.Serve(ctx, l.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
 			return between(ctx, l, func() ([]wire.Twin, error) { return l.core.Fleet.State.Twins(query.Cluster), nil })
+		}),
+		bus.Serve(ctx, l.bus, contract.AskHistoryDiff.Subject(), func(ctx context.Context, query contract.HistoryDiffQuery) (contract.HistoryDiff, error) {
+			past, err := between(ctx, l, func() (*history.Past, error) { return l.core.Histories.PastOf(query.Profile), nil })
+			if err != nil {
+				return contract.HistoryDiff{}, err
+			}
+			return past.Diff(query, l.blobsIn(ctx))
 		}),
 		bus.Serve(ctx, l.bus, contract.AskHistory.Subject(), func(ctx context.Context, query contract.HistoryQuery) (contract.Versions, error) {
 			return between(ctx, l, func() (contract.Versions, error) { return l.core.Histories.Versions(query, l.blobsIn(ctx)) })

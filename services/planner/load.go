@@ -108,6 +108,8 @@ func (l *loader) handle(ctx context.Context, m bus.Message) error {
 		return bus.Handle(m, func(h *wire.History) error { l.stored.Histories[h.Profile] = h; return nil })
 	case wire.TypeSource:
 		return bus.Handle(m, func(s *wire.Source) error { to.sources.restore(s); return nil })
+	case wire.TypeChartListing:
+		return bus.Handle(m, func(listing *wire.ChartListing) error { to.charts.restore(listing); return nil })
 	case wire.TypeIntake:
 		return bus.Handle(m, func(intake *wire.Intake) error { to.intake.stored = *intake; return nil })
 	case wire.TypeGarbage:

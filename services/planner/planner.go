@@ -38,6 +38,8 @@ type Config struct {
 	RetryBase time.Duration
 	// CollectInterval is the time between two looks for unused content, which goes at the second. The default is two minutes.
 	CollectInterval time.Duration
+	// ChartCheckInterval is how often a repository is asked which versions it has of the charts in use. With zero, none is.
+	ChartCheckInterval time.Duration
 	// RemovalLimit is how many clusters may lose add-ons within ten minutes with no approval. The default is 20, and
 	// a negative one holds nothing.
 	RemovalLimit *int

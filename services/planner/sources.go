@@ -34,6 +34,8 @@ type sources struct {
 	results chan fetchResult
 	// asking is the trace of the change that is being planned.
 	asking trace.SpanContext
+	// chartsChanged says that a chart has been fetched, or has come into use or fallen out of it.
+	chartsChanged chan struct{}
 }
 
 type tracked struct {
@@ -59,7 +61,10 @@ type fetchResult struct {
 }
 
 func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgroup.Group) *sources {
-	return &sources{config: config, bus: b, fetcher: fetcher, group: group, tracked: map[api.Digest]*tracked{}, results: make(chan fetchResult)}
+	return &sources{
+		config: config, bus: b, fetcher: fetcher, group: group, tracked: map[api.Digest]*tracked{}, results: make(chan fetchResult),
+		chartsChanged: make(chan struct{}, 1),
+	}
 }
 
 func (s *sources) restore(pin *wire.Source) {
@@ -85,6 +90,9 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 		want.Interval = old.Interval // Profiles share an address, and the shortest interval serves them all.
 	case old != nil && want.Interval < old.Interval && floating(want):
 		t.due = time.Now()
+	}
+	if want.Chart != cmp.Or(t.want, &resolve.Want{}).Chart {
+		s.noteCharts()
 	}
 	t.want = &want
 	return t.pin
@@ -148,6 +156,7 @@ func (s *sources) sweep(inUse func(api.Digest) bool) (unpinned []api.Digest) {
 			continue
 		}
 		delete(s.tracked, id)
+		s.noteCharts()
 		if t.pin != nil {
 			unpinned = append(unpinned, id)
 		}
@@ -220,6 +229,7 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 		return nil
 	}
 	pin.Time = now.UTC()
+	s.noteCharts()
 	if pin.Failure != "" && !t.want.Confidential {
 		s.config.Log.Warn("a source cannot be fetched", "error", pin.Failure)
 	}

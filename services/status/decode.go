@@ -35,6 +35,8 @@ func (h *holding) decode(ctx context.Context, m bus.Message, replayed bool) (app
 		return pass(m, h.fleet.Desired.Mark)
 	case wire.TypeSource:
 		return pass(m, h.fleet.Desired.Source)
+	case wire.TypeChartListing:
+		return pass(m, h.fleet.Desired.ChartListing)
 	case wire.TypeSegment:
 		return h.decodeSegment(ctx, m, replayed)
 	case wire.TypeReport:

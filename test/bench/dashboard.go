@@ -39,6 +39,7 @@ func (r *statusRig) pages(tab context.Context) (questions []timedQuestion, err e
 		{"matrix", "matrix", ".grid", "edge-00024"},
 		{"matrix, filtered", "matrix?selector=env=bench&state=Failed", ".grid", "edge-00047"},
 		{"graph", "graph", "main", "addon-49"},
+		{"releases", "releases", ".releases", "addon-49"},
 		{"group", "ClusterGroup/fleet/all", "[aria-label=Clusters]", "edge-00019"},
 		{"profile", profile, "[aria-label=Clusters]", "edge-00019"},
 		{"cluster", cluster, ".findings", "the quota of edge-00047"},

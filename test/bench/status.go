@@ -172,6 +172,8 @@ func (r *statusRig) questions(ctx context.Context) (questions []timedQuestion) {
 		{"status profile addon-07", fmt.Sprint(failing, " failed")},
 		{"explain addon-07 edge-00047", "the quota of edge-00047"},
 		{"get clusterprofiles", "addon-49"},
+		{"get releases", "addon-49"},
+		{"get releases --cluster edge-00047", "addons/addon-49"},
 		{"get clustergroups -A", "region-9"},
 	} {
 		add("tender "+c[0], c[1], func() ([]byte, error) { return r.tender.Command(ctx, strings.Fields(c[0])...).CombinedOutput() })

@@ -65,6 +65,7 @@ func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
 	queries := map[string][]string{
 		"explanation": {pair}, "history": {"?profile=ClusterProfile/vault&version=1"}, "names": {"?kinds=ClusterProfile&name=wbe"},
 		"overview": {"", "?of=SveltosCluster/default/a"}, "promotiondiff": {"?promotion=web&to=1"},
+		"historydiff": {"?profile=ClusterProfile/vault"},
 	}
 	for kind := range strings.FieldsSeq("ClusterProfile SveltosCluster ConfigMap ClusterSummary ClusterConfiguration ClusterReport ClusterPromotion PromotionRun") {
 		queries["objects"] = append(queries["objects"], "?kind="+kind)

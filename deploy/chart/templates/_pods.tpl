@@ -38,6 +38,11 @@ terminationGracePeriodSeconds: {{ add .Values.deployer.shutdownGraceSeconds 15 }
 --shutdown-grace={{ int .Values.deployer.shutdownGraceSeconds }}s
 {{- end }}
 
+{{/* An upgrade with --reuse-values has no value for it. */}}
+{{- define "tender.chartCheckFlag" -}}
+--chart-check-interval={{ dig "chartCheckInterval" "1h" .Values.AsMap }}
+{{- end }}
+
 {{/* The fields of every container that runs the services. It takes a list of the root and a component. */}}
 {{- define "tender.container" -}}
 {{- $root := first . }}

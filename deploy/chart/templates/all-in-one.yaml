@@ -40,6 +40,7 @@ spec:
         - --nats-listen=0.0.0.0:4222
         {{- include "tender.listenFlags" . | nindent 8 }}
         - {{ include "tender.graceFlag" . }}
+        - {{ include "tender.chartCheckFlag" . }}
         {{- if .Values.shards.enabled }}
         {{- include "tender.sharderFlags" . | nindent 8 }}
         {{- end }}

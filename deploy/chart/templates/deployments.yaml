@@ -36,6 +36,8 @@ spec:
         - --http=0.0.0.0:8080
         {{- if eq $service "deployer" }}
         - {{ include "tender.graceFlag" $ }}
+        {{- else if eq $service "planner" }}
+        - {{ include "tender.chartCheckFlag" $ }}
         {{- else if eq $service "gateway" }}
         {{- include "tender.listenFlags" $ | nindent 8 }}
         {{- else if eq $service "bridge" }}

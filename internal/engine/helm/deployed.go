@@ -48,7 +48,7 @@ func (r *records) state() *wire.ReleaseState {
 	}
 	about := rel.Chart.Metadata
 	return &wire.ReleaseState{
-		Revision: rel.Version, Values: wire.DigestOf(rel.Config), Version: about.Version, AppVersion: about.AppVersion, Icon: about.Icon,
+		Revision: rel.Version, Values: wire.DigestOf(rel.Config), Name: about.Name, Version: about.Version, AppVersion: about.AppVersion, Icon: about.Icon,
 		Confidential: r.mayHoldSecrets() || rel.Labels[labelAdopted] != "",
 	}
 }

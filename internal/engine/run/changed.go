@@ -23,7 +23,7 @@ func (r *repairer) recordChangedRelease(ctx context.Context) error {
 		return nil
 	}
 	if running != nil {
-		running.Options, running.Skipped = recorded.Options, recorded.Skipped
+		running.Options, running.Skipped, running.Origin = recorded.Options, recorded.Skipped, originOf(running, recorded)
 	}
 	entry := record.Release{Running: running}
 	switch {
@@ -39,7 +39,7 @@ func (r *repairer) recordChangedRelease(ctx context.Context) error {
 			return err
 		}
 		if asWanted {
-			running.Chart = u.Spec.Release.Chart
+			running.Chart, running.Origin = u.Spec.Release.Chart, new(u.Spec.Release.Origin)
 		} else {
 			entry.Changed = fmt.Sprintf("revision %d is deployed, with version %s of the chart", running.Revision, running.Version)
 		}

@@ -51,6 +51,7 @@ func (d *deployer) deployRelease(ctx context.Context) error {
 		return err
 	}
 	running.Chart, running.Options, running.Skipped = u.Spec.Release.Chart, release.OptionsDigest(), release.Skips()
+	running.Origin = new(u.Spec.Release.Origin)
 	d.attempt.enter(record.Release{Running: running})
 	d.attempt.applied(release.Digest)
 	return nil
@@ -60,8 +61,17 @@ func (d *deployer) deployRelease(ctx context.Context) error {
 func withInputsOf(running, recorded *wire.ReleaseState) *wire.ReleaseState {
 	if recorded != nil {
 		running.Chart, running.Options, running.Skipped = recorded.Chart, recorded.Options, recorded.Skipped
+		running.Origin = originOf(running, recorded)
 	}
 	return running
+}
+
+// originOf is the recorded origin for as long as the same chart runs, and otherwise nil.
+func originOf(running, recorded *wire.ReleaseState) *contract.ChartOrigin {
+	if running.Name != recorded.Name || running.Version != recorded.Version {
+		return nil
+	}
+	return recorded.Origin
 }
 
 // claimRelease comes before even a look at the release: only its one owner may take a pending revision for dead.

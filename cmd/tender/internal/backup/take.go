@@ -215,6 +215,8 @@ func (t *exporter) copyPlanned(ctx context.Context, m bus.Message) error {
 			}
 			return nil
 		})
+	case wire.TypeChartListing:
+		return nil // After a restore the repositories are asked again.
 	case wire.TypeIntake, wire.TypeGarbage:
 		return nil // They are about this store's streams.
 	default:

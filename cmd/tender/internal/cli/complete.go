@@ -82,7 +82,7 @@ func (a *app) argumentSuggester(cmd *cobra.Command) suggester {
 		return func(cmd *cobra.Command, _ []string, typed string) []string {
 			return a.suggestTargets(cmd, []string{"tokens"}, typed)
 		}
-	case "add", "create":
+	case "add", "create", "releases":
 		return oneOf()
 	}
 	if cmd.ValidArgs == nil && cmd.ValidateArgs([]string{"one"}) != nil {

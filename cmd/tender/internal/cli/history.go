@@ -19,6 +19,8 @@ type historyFlags struct {
 	namespace namespaceFlag
 	output    format
 	version   uint32
+	diff      bool
+	from, to  uint32
 }
 
 func (a *app) historyCommand() *cobra.Command {
@@ -28,13 +30,20 @@ func (a *app) historyCommand() *cobra.Command {
 		Short: "Show who changed a profile and when, or its units' recent outcomes on a cluster",
 		Long: "Show a profile's last versions. A change of its spec, or of content that it refers to, makes a new one.\n" +
 			"With a cluster, show how each of its units' last attempts there ended. For a promotion, show its last runs.",
-		Example: "  tender history ingress\n  tender history ingress --show 3\n  tender history ingress prod-eu\n  tender history promotion dns",
+		Example: "  tender history ingress\n  tender history ingress --show 3\n  tender history ingress --diff --from 2\n  tender history ingress prod-eu\n  tender history promotion dns",
 		Args:    arguments(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if flags.output == formatName || len(args) == 2 && flags.version != 0 {
 				return errors.New("-o takes json, yaml or wide here, and --show goes with no cluster")
 			}
+			flags.diff = flags.diff || flags.from != 0 || flags.to != 0
+			if flags.diff && (len(args) == 2 || flags.version != 0) {
+				return errors.New("--diff takes only a profile, and does not go with --show")
+			}
 			return a.withClient(func(c *client.Client) error {
+				if flags.diff {
+					return a.historyDiff(cmd.Context(), c, args[0], flags)
+				}
 				if name := promotionArgument(cmd.Context(), c, args, flags.namespace); name != "" {
 					return a.promotionHistory(cmd.Context(), c, name, flags)
 				}
@@ -48,6 +57,9 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.namespace.registerOptional(cmd)
 	flags.output.register(cmd, "json, yaml or wide")
 	cmd.Flags().Uint32Var(&flags.version, "show", 0, "print this version of the profile, with the content in which it differs from now")
+	cmd.Flags().BoolVar(&flags.diff, "diff", false, "show how each version differs from the one before")
+	cmd.Flags().Uint32Var(&flags.from, "from", 0, "show one diff, from this version (default: the one before --to)")
+	cmd.Flags().Uint32Var(&flags.to, "to", 0, "show one diff, to this version (default: the last)")
 	return cmd
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -106,12 +105,7 @@ func (a *app) printRevisionDiff(stage string, has api.RevisionNumber, diff contr
 	default:
 		fmt.Fprintf(a.stdout, "\nThe stage %s has revision %d, and would change in:\n", stage, has)
 	}
-	for _, difference := range diff.Items {
-		fmt.Fprintln(a.stdout, " ", oneLine(joinSome(": ", difference.Name, difference.Summary)))
-		for line := range strings.Lines(difference.Diff) {
-			fmt.Fprintln(a.stdout, "   ", strings.TrimSuffix(line, "\n"))
-		}
-	}
+	a.printDifferences(diff.Items)
 	fmt.Fprintln(a.stdout)
 }
 

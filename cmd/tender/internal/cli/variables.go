@@ -24,6 +24,10 @@ var renamedVariables = map[string]string{
 	"up --namespace":         "worker-namespace",
 	"run --namespace":        "worker-namespace",
 	"backup --timeout":       "backup-timeout",
+	"history --diff":         "history-diff",
+	"history --from":         "history-from",
+	"history --to":           "history-to",
+	"get releases --cluster": "get-releases-cluster",
 	"restore --timeout":      "restore-timeout",
 }
 

@@ -23,6 +23,7 @@ import (
 type Settings struct {
 	FetchTimeout, RetryBase, ProbeInterval time.Duration
 	CollectInterval, ShutdownGrace         time.Duration
+	ChartCheckInterval                     time.Duration
 	Concurrency                            uint16
 	RemovalLimit                           int
 	ShardKey                               string
@@ -62,7 +63,7 @@ func services() []service {
 		{"planner", func(ctx context.Context, w wiring) error {
 			return planner.Run(ctx, planner.Config{
 				Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.FetchTimeout, RetryBase: w.RetryBase, RemovalLimit: &w.RemovalLimit,
-				CollectInterval: w.CollectInterval,
+				CollectInterval: w.CollectInterval, ChartCheckInterval: w.ChartCheckInterval,
 			})
 		}},
 		{"deployer", func(ctx context.Context, w wiring) error {

@@ -83,6 +83,7 @@ func (w *world) reportWrite(key api.Key, listed *management.Object) (write, bool
 		return next, !list.Home.Deleting && (key.Kind == api.KindClusterConfiguration || profile != nil && !profile.Deleting())
 	}
 	setObservedGeneration(next.status, next.live.GetGeneration())
+	keepCheckedTimes(next.status, next.live.Object)
 	// A live Sveltos keeps all but the status up to date, in its own way.
 	if !w.scope.Shared() {
 		next.object = next.live.DeepCopy()

@@ -174,6 +174,8 @@ func (all *Histories) Versions(query contract.HistoryQuery, blobs Blobs) (contra
 	}
 	for _, id := range slices.Sorted(maps.Keys(content.Sources)) {
 		switch source := content.Sources[id]; {
+		case all.resolver.Label(id).Confidential:
+			answer.Notes = append(answer.Notes, "a source that a Secret names had other content")
 		case source.Owner != api.Key{}:
 			answer.Notes = append(answer.Notes, fmt.Sprintf("%s was at %s", source.Owner, source.Revision))
 		case source.Over != "" && source.Revision != "":

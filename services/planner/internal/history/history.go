@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -33,6 +34,13 @@ func New(stored *catalog.Catalog, resolver *resolve.Resolver, pin func(api.Diges
 	return &Histories{stored: stored, resolver: resolver, pin: pin, byProfile: histories, changed: map[api.Key]*wire.History{}, blobs: map[api.Digest][]byte{}}
 }
 
+// Parts of a version's cause. They also tell how much the version before has recorded.
+const (
+	causeSpec    = "spec changed"
+	causeEdited  = " changed"
+	causeFetched = "fetched "
+)
+
 // step is the end of one version and the beginning of the next.
 type step struct {
 	next   wire.Version
@@ -45,7 +53,7 @@ type steps map[api.Key]*step
 
 func (s steps) of(profile api.Key) *step {
 	if s[profile] == nil {
-		s[profile] = &step{former: wire.Former{Objects: map[api.Key]api.Digest{}, Sources: map[api.Digest]wire.Source{}}}
+		s[profile] = &step{former: wire.Former{Objects: map[api.Key]api.Digest{}, Sources: map[api.Digest]wire.Source{}, Labels: map[api.Digest]wire.SourceLabel{}}}
 	}
 	return s[profile]
 }
@@ -108,7 +116,7 @@ func causeOf(old, next *catalog.Entry) string {
 	case old == nil:
 		return "created"
 	case !bytes.Equal(wire.Canonical(old.Object.(*api.Profile).Spec), wire.Canonical(next.Object.(*api.Profile).Spec)):
-		return "spec changed"
+		return causeSpec
 	case old.Rollback != nil && next.Rollback == nil:
 		return "applied again"
 	}
@@ -133,8 +141,10 @@ func (all *Histories) Fetch(pin *wire.Source) {
 			continue
 		}
 		s := steps{}.of(profile)
-		s.next.Time, s.next.Cause = pin.Time, "fetched "+pin.Revision
-		if pin.Owner != (api.Key{}) {
+		s.next.Time, s.next.Cause = pin.Time, causeFetched+pin.Revision
+		if all.resolver.Label(pin.ID).Confidential {
+			s.next.Cause = causeFetched + redact.Hidden
+		} else if pin.Owner != (api.Key{}) {
 			s.next.Cause += " of " + pin.Owner.String()
 		}
 		s.next.Object = all.blob(wire.Canonical(all.stored.Get(profile).Object))
@@ -160,6 +170,7 @@ func (all *Histories) keep(profile api.Key, s *step, objects []api.Key, sources 
 		}
 	}
 	for _, id := range sources {
+		s.former.Labels[id] = all.resolver.Label(id)
 		if pin := resolve.KeptSource(rollback, id, all.pin(id)); pin != nil && pin.Blob != "" {
 			s.former.Sources[id] = wire.Source{ID: id, Owner: pin.Owner, Revision: pin.Revision, Blob: pin.Blob}
 		}
@@ -184,7 +195,7 @@ func (all *Histories) append(profile api.Key, s *step) {
 		if len(s.edited) > 1 {
 			s.next.Cause += fmt.Sprintf(" and %d more", len(s.edited)-1)
 		}
-		s.next.Cause += " changed"
+		s.next.Cause += causeEdited
 	}
 	var versions []wire.Version
 	s.next.Number = 1
@@ -193,7 +204,7 @@ func (all *Histories) append(profile api.Key, s *step) {
 		versions = slices.Clone(versions[max(0, len(versions)-wire.MostVersions+1):])
 		last := &versions[len(versions)-1]
 		s.next.Number = last.Number + 1
-		if len(s.former.Objects)+len(s.former.Sources) > 0 {
+		if len(s.former.Objects)+len(s.former.Labels) > 0 {
 			last.Former = all.blob(wire.Canonical(s.former))
 		}
 	}

@@ -7,20 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rogpeppe/go-internal/diff"
-	"sigs.k8s.io/yaml"
-
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
-)
-
-// A diff is for people to read, so it has at most so many items of so many bytes.
-const (
-	mostDifferences = 100
-	longestDiff     = 32 << 10
+	"github.com/tenderfleet/tender/services/planner/internal/difference"
 )
 
 // Diff says how two stored revisions differ, in words that a viewer may see.
@@ -39,12 +31,9 @@ func Diff(stored *catalog.Catalog, query contract.PromotionDiffQuery) (contract.
 		}
 	}
 	if !bytes.Equal(specs[0], specs[1]) {
-		answer.Items = append(answer.Items, difference("profileSpec", api.KindClusterProfile, specs[0], specs[1]))
+		answer.Items = append(answer.Items, difference.Of("profileSpec", api.KindClusterProfile, specs[0], specs[1]))
 	}
-	answer.Items = slices.Concat(answer.Items, objectDifferences(pins[0], pins[1]), sourceDifferences(pins[0], pins[1]))
-	if more := len(answer.Items) - mostDifferences; more > 0 {
-		answer.Items = append(answer.Items[:mostDifferences], contract.RevisionDifference{Name: "others", Summary: fmt.Sprintf("%d more differ", more)})
-	}
+	answer.Items = difference.Cut(slices.Concat(answer.Items, objectDifferences(pins[0], pins[1]), sourceDifferences(pins[0], pins[1])))
 	return answer, nil
 }
 
@@ -53,7 +42,7 @@ func objectDifferences(from, to *wire.Pins) (items []contract.RevisionDifference
 	slices.SortFunc(keys, api.Key.Compare)
 	for _, key := range slices.Compact(keys) {
 		if old, next := from.Objects[key], to.Objects[key]; !sameObject(old, next) {
-			items = append(items, difference(key.String(), key.Kind, written(old), written(next)))
+			items = append(items, difference.Of(key.String(), key.Kind, written(old), written(next)))
 		}
 	}
 	return items
@@ -74,34 +63,6 @@ func written(pinned wire.PinnedObject) []byte {
 		delete(metadata, field)
 	}
 	return wire.Canonical(object)
-}
-
-// difference compares the JSON of two documents, of which one may be nil.
-func difference(name string, kind api.Kind, old, next []byte) contract.RevisionDifference {
-	item := contract.RevisionDifference{Name: name, Summary: "changed"}
-	switch {
-	case old == nil:
-		item.Summary = "added"
-	case next == nil:
-		item.Summary = "removed"
-	}
-	if kind.Confidential() {
-		return item
-	}
-	text := func(document []byte) []byte {
-		if document == nil {
-			return nil
-		}
-		shown, _ := redact.Addresses(kind, document)
-		converted, _ := yaml.JSONToYAML(shown) // It is the JSON of a stored object.
-		return converted
-	}
-	_, unified, _ := bytes.Cut(diff.Diff("before", text(old), "after", text(next)), []byte("\n"))
-	item.Diff = string(unified)
-	if len(unified) > longestDiff {
-		item.Diff = string(unified[:bytes.LastIndexByte(unified[:longestDiff], '\n')+1]) + "(the diff is cut short)\n"
-	}
-	return item
 }
 
 // sourceDifferences pairs the sources by name, since a repository keeps its name when it is given another ref.

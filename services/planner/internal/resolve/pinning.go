@@ -130,8 +130,13 @@ func (r *resolution) pinOf(what string, want Want) *wire.Source {
 }
 
 func (r *resolution) livePin(want Want) *wire.Source {
-	r.memo.reads = append(r.memo.reads, SourceKey(want.ID()))
-	return KeptSource(r.rollback, want.ID(), r.pins.Want(want))
+	id := want.ID()
+	r.memo.reads = append(r.memo.reads, SourceKey(id))
+	// Of the profiles that share a source, one may have had it from a Secret.
+	if !r.Label(id).Confidential {
+		r.labels[SourceKey(id)] = want.label()
+	}
+	return KeptSource(r.rollback, id, r.pins.Want(want))
 }
 
 // pinID has the names of a source's credentials in place of their text. Two clusters may get different content with theirs.

@@ -34,7 +34,7 @@ func (r *resolution) release(index int) (unit wire.Unit, err error) {
 	var errValues, errChart error
 	release.ValuesFrom, errValues = r.valuesFrom(entry.ValuesFrom)
 	r.standInForValues(release.ValuesFrom)
-	release.Chart, release.Origin, errChart = r.chart(entry)
+	release.Chart, release.Origin, errChart = r.chart(entry, decoy)
 	release.Origin = shownOrigin(release.Origin, entry, decoy)
 	unit.Templated = template.Has(release.Values) || anyTemplate(release.ValuesFrom)
 	return unit, cmp.Or(errValues, errChart)
@@ -81,7 +81,7 @@ func renderEntry(entry api.HelmChart, scope template.Scope) (api.HelmChart, erro
 	return rendered, nil
 }
 
-func (r *resolution) chart(entry api.HelmChart) (api.Digest, contract.ChartOrigin, error) {
+func (r *resolution) chart(entry, decoy api.HelmChart) (api.Digest, contract.ChartOrigin, error) {
 	scheme, rest, _ := strings.Cut(entry.RepositoryURL, "://")
 	switch strings.ToLower(scheme) {
 	case "gitrepository":
@@ -101,7 +101,8 @@ func (r *resolution) chart(entry api.HelmChart) (api.Digest, contract.ChartOrigi
 		return "", origin, err
 	}
 	what := fmt.Sprintf("chart %s %s from %s", request.Name, request.Version, origin.URL)
-	pin, err := r.fetched(what, Want{Request: &source.Request{Chart: request, Access: access}})
+	shown := wire.ChartIDOf(shownOrigin(origin, entry, decoy))
+	pin, err := r.fetched(what, Want{Request: &source.Request{Chart: request, Access: access}, Chart: shown})
 	if err != nil {
 		return "", origin, err
 	}

@@ -30,6 +30,8 @@ type Want struct {
 	Suspended bool          `json:"-"`
 	// Confidential says that a template has put a Secret's value into the address, which a failure would quote.
 	Confidential bool `json:"-"`
+	// Chart is set for a chart in a repository.
+	Chart wire.ChartID `json:"-"`
 }
 
 // Pack asks for the chart in a folder of a tree.

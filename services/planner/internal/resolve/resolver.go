@@ -43,6 +43,8 @@ type Resolver struct {
 	idle    []*memo
 	content map[api.Key]api.Digest
 	blobs   map[api.Digest][]byte
+	// labels has one for each SourceKey in readers.
+	labels map[api.Key]wire.SourceLabel
 	// needs counts the results that read each object of the management cluster.
 	needs        map[api.Key]int
 	needsChanged bool
@@ -78,6 +80,7 @@ func New(stored *catalog.Catalog, pins Pins) *Resolver {
 		stored: stored, pins: pins, templates: map[api.Key]*memo{}, firstReads: map[api.Key]*wire.Pins{},
 		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, usages: map[api.Key]*Usage{},
 		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsChanged: true,
+		labels: map[api.Key]wire.SourceLabel{},
 	}
 	for key := range stored.All(api.KindEventTrigger, api.KindEventRecord) {
 		r.followTemplates(key)
@@ -140,6 +143,7 @@ func (r *Resolver) forget(m *memo) {
 		delete(r.readers[key], m)
 		if len(r.readers[key]) == 0 {
 			delete(r.readers, key)
+			delete(r.labels, key)
 		}
 	}
 }

@@ -82,11 +82,16 @@ func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) 
 	if err == nil {
 		return artifact, nil
 	}
+	return Artifact{}, explain(ctx, req, err)
+}
+
+// explain says what has failed, and without credentials.
+func explain(ctx context.Context, req Request, err error) error {
 	// A connection that the context closed fails in many ways, none of which names the cause.
 	if ctx.Err() != nil {
 		err = fmt.Errorf("the server did not finish answering: %w", ctx.Err())
 	}
-	return Artifact{}, redact(fmt.Errorf("%s: %w", req.describe(), err), req.Access)
+	return redact(fmt.Errorf("%s: %w", req.describe(), err), req.Access)
 }
 
 func (r Request) describe() string {

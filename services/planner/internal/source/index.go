@@ -25,20 +25,28 @@ type indexEntry struct {
 	URLs    []string `json:"urls" yaml:"urls"`
 }
 
-func (x index) find(name, wanted string) (indexEntry, error) {
+func (x index) versions(name string) ([]string, error) {
 	entries := x[name]
 	if len(entries) == 0 {
-		return indexEntry{}, fmt.Errorf("%w: the index lists no chart of this name", ErrNotFound)
+		return nil, fmt.Errorf("%w: the index lists no chart of this name", ErrNotFound)
 	}
 	versions := make([]string, len(entries))
 	for i, entry := range entries {
 		versions[i] = entry.Version
 	}
+	return versions, nil
+}
+
+func (x index) find(name, wanted string) (indexEntry, error) {
+	versions, err := x.versions(name)
+	if err != nil {
+		return indexEntry{}, err
+	}
 	version, err := pickVersion(wanted, versions)
 	if err != nil {
 		return indexEntry{}, err
 	}
-	return entries[slices.Index(versions, version)], nil
+	return x[name][slices.Index(versions, version)], nil
 }
 
 func parseIndex(data []byte) (index, error) {

@@ -68,6 +68,16 @@ func (r *registry) resolve(ctx context.Context, reference string) (ocispec.Descr
 
 // pickTag returns the highest version in a range, among the tags that filter matches.
 func (r *registry) pickTag(ctx context.Context, wanted string, filter *regexp.Regexp) (string, error) {
+	versions, err := r.versions(ctx, filter)
+	if err != nil {
+		return "", err
+	}
+	version, err := pickVersion(wanted, versions)
+	return tagOf(version), err
+}
+
+// versions lists the tags that filter matches, or all if it is nil, as versions are written.
+func (r *registry) versions(ctx context.Context, filter *regexp.Regexp) ([]string, error) {
 	var (
 		versions []string
 		seen     int
@@ -85,10 +95,9 @@ func (r *registry) pickTag(ctx context.Context, wanted string, filter *regexp.Re
 		return nil
 	})
 	if err != nil {
-		return "", fmt.Errorf("listing tags: %w", registryError(err))
+		return nil, fmt.Errorf("listing tags: %w", registryError(err))
 	}
-	version, err := pickVersion(wanted, versions)
-	return tagOf(version), err
+	return versions, nil
 }
 
 func (r *registry) layers(ctx context.Context, descriptor ocispec.Descriptor) ([]ocispec.Descriptor, error) {

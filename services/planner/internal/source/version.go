@@ -4,20 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/tenderfleet/tender/internal/chartversion"
 )
 
 // exactVersion returns nil for a range. As in Helm, 1.2 is one: it stands for 1.2.x.
-func exactVersion(text string) *semver.Version {
-	core, _, _ := strings.Cut(strings.ReplaceAll(text, "+", "-"), "-")
-	version, err := semver.NewVersion(text)
-	if err != nil || strings.Count(core, ".") != 2 {
-		return nil
-	}
-	return version
-}
+func exactVersion(text string) *semver.Version { return chartversion.Parse(text) }
 
 // pickVersion returns the text that equals wanted, or else the highest version that wanted allows.
 func pickVersion(wanted string, available []string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
@@ -57,7 +58,7 @@ func inventory(f fold.View, c *fold.Cluster, outcomes map[api.UnitID]*wire.Outco
 			case id.Feature != feature || !c.Is(o.Incarnation):
 			case feature != api.FeatureHelm:
 				inventory.Resources = append(inventory.Resources, resources(o)...)
-			case o.Release != nil && slices.ContainsFunc(o.Objects, wire.OwnedObject.IsRelease):
+			case fold.Runs(o):
 				inventory.Charts = append(inventory.Charts, chart(f, c, o))
 			}
 		}
@@ -88,18 +89,14 @@ func resources(o *wire.Outcome) (objects []api.Resource) {
 
 func chart(f fold.View, c *fold.Cluster, o *wire.Outcome) api.Chart {
 	namespace, name, _ := releaseName(o.Unit)
+	release := f.ReleaseOf(c, o)
+	running := release.Chart()
 	chart := api.Chart{
 		ReleaseName: name, Namespace: namespace, LastAppliedTime: appliedAt(o),
-		ChartVersion: o.Release.Version, AppVersion: o.Release.AppVersion, Icon: o.Release.Icon,
+		RepoURL: release.Origin().URL, ChartVersion: running.Version, AppVersion: running.AppVersion,
 	}
-	if at, planned := c.Position(o.Profile); planned {
-		if revision := f.Revision(c.Cells[at].Job.Revision); revision != nil {
-			for _, u := range revision.Units {
-				if u.ID == o.Unit && u.Release != nil {
-					chart.RepoURL = u.Release.Origin.URL
-				}
-			}
-		}
+	if running.Name != redact.Hidden {
+		chart.Icon = o.Release.Icon
 	}
 	return chart
 }

@@ -1,7 +1,6 @@
 package documents
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
@@ -42,7 +42,7 @@ func summary(d *fold.Desired, head metav1.ObjectMeta, c *fold.Cluster, pair *pro
 		if retry := u.Status.NextRetryTime; !retry.IsZero() && (status.NextReconcileTime.IsZero() || retry.Before(&status.NextReconcileTime)) {
 			status.NextReconcileTime = retry
 		}
-		if release, ok := releaseSummary(u); ok {
+		if release, ok := releaseSummary(d, u); ok {
 			status.HelmReleaseSummaries = append(status.HelmReleaseSummaries, release)
 		}
 	}
@@ -161,16 +161,23 @@ func releaseName(id api.UnitID) (namespace, name string, isRelease bool) {
 	return namespace, name, isRelease && id.Feature == api.FeatureHelm
 }
 
-func releaseSummary(u *progress.Unit) (api.HelmReleaseSummary, bool) {
+func releaseSummary(d *fold.Desired, u *progress.Unit) (api.HelmReleaseSummary, bool) {
 	namespace, name, isRelease := releaseName(u.ID)
 	origin := u.Chart()
 	summary := api.HelmReleaseSummary{
 		ReleaseName: name, ReleaseNamespace: namespace, Status: "Managing", State: u.Status.State,
 		ChartName: origin.Name, RepositoryName: origin.Repository, RepoURL: origin.URL, ChartVersion: origin.Version,
 	}
+	running := runningChart(d, u)
+	summary.LastCheckedTime = metav1.NewTime(running.CheckedTime)
+	if running.NewestVersion != running.Version {
+		summary.LatestVersion = running.NewestVersion
+	}
+	if running.NewestPatch != running.Version {
+		summary.LatestPatchVersion = running.NewestPatch
+	}
 	if o := u.Outcome; o != nil && o.Changed != "" {
-		summary.ChartVersion = cmp.Or(o.Release, &wire.ReleaseState{}).Version
-		summary.FailureMessage = progress.DescribeChanged(o.Changed)
+		summary.ChartVersion, summary.FailureMessage = running.Version, progress.DescribeChanged(o.Changed)
 	}
 	if u.Status.State == api.StateConflict {
 		summary.Status, summary.ConflictMessage = "Conflict", u.Status.Message
@@ -181,4 +188,16 @@ func releaseSummary(u *progress.Unit) (api.HelmReleaseSummary, bool) {
 		summary.ValuesHash = valuesHash(u.Outcome).Bytes()
 	}
 	return summary, isRelease
+}
+
+// runningChart is zero for a unit that has no deployed revision.
+func runningChart(d *fold.Desired, u *progress.Unit) contract.RunningChart {
+	if !fold.Runs(u.Outcome) {
+		return contract.RunningChart{}
+	}
+	release := fold.Release{Outcome: u.Outcome}
+	if u.Spec != nil {
+		release.Wanted = u.Spec.Release
+	}
+	return d.Newest(release.Chart())
 }

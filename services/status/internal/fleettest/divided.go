@@ -68,6 +68,11 @@ func (w *World) Worker(worker *wire.Worker) {
 	w.each(api.Key{}, func(f *fold.Fleet) { f.Worker(new(*worker)) })
 }
 
+// ChartListing takes in a listing.
+func (w *World) ChartListing(listing *wire.ChartListing) {
+	w.each(api.Key{}, func(f *fold.Fleet) { f.Desired.ChartListing(listing) })
+}
+
 func (w *World) change(change *wire.Change) {
 	w.each(api.Key{}, func(f *fold.Fleet) { w.OK(f.Change(change)) })
 }

@@ -19,6 +19,8 @@ type Desired struct {
 	Fetching []api.Key
 	// Sources are those that a GitRepository or OCIRepository owns.
 	Sources map[api.Digest]*wire.Source
+
+	listings map[wire.ChartID]listing
 }
 
 // Stored is the number of the last change.

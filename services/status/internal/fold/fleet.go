@@ -42,7 +42,7 @@ type Fleet struct {
 func New() *Fleet {
 	return &Fleet{
 		Partitions: wire.AllPartitions(),
-		Desired:    Desired{Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{}},
+		Desired:    Desired{Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{}, listings: map[wire.ChartID]listing{}},
 		Roster:     Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
 		Clusters:   Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
 		Totals:     Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},

@@ -18,6 +18,7 @@ type pools struct {
 	texts    pool[string, string]
 	patterns pool[string, string]
 	tallies  pool[Tally, *Tally]
+	origins  pool[contract.ChartOrigin, *contract.ChartOrigin]
 	// outcomes has the last few that each unit had, the latest first.
 	outcomes pool[contract.ProfileUnit, []*wire.Outcome]
 	// commons gives what is kept of each common part of an entry.
@@ -89,7 +90,11 @@ const commonBudget = 1 << 20
 func (p *pools) common(e Entry) *wire.Outcome {
 	known, found := p.commons.Get(e.common)
 	if !found {
-		known = p.outcome(trimmed(e.common))
+		known = trimmed(e.common)
+		if known.Release != nil {
+			known.Release = p.release(known.Release)
+		}
+		known = p.outcome(known)
 		p.commons.Budget = commonBudget
 		p.commons.Put(e.common, known, len(e.Common))
 	}

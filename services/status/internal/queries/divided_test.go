@@ -39,6 +39,9 @@ func allAnswers(limit int, worlds ...*fleettest.World) (answers []string) {
 	}
 	for _, cluster := range []api.Key{{}, oslo, riga} {
 		add(fleettest.Ask(queries.Graph, contract.GraphQuery{Cluster: cluster}, folds...))
+		filter := contract.ReleaseFilter{Cluster: cluster}
+		add(fleettest.Ask(queries.Releases, contract.ReleasesQuery{ReleaseFilter: filter, Limit: limit}, folds...))
+		add(fleettest.Ask(queries.ClusterReleases, contract.ClusterReleasesQuery{ReleaseFilter: filter, Limit: limit}, folds...))
 		add(fleettest.Ask(queries.Reveal, contract.ExplanationQuery{Cluster: cluster, Profile: dns}, folds...))
 	}
 	for _, query := range []contract.ProgressQuery{

@@ -78,8 +78,7 @@ func mergeMatrix(query contract.MatrixQuery, b basis, parts []matrixPart) contra
 	rows, rest := cut(all.Rows, limit)
 	matrix := contract.Matrix{Position: b.position, Total: all.Total, Profiles: []api.Key{}, Rows: []contract.MatrixRow{}}
 	if all.More || rest > 0 {
-		last, _ := rows[limit-1].Cluster.MarshalText()
-		matrix.Continue = base64.RawURLEncoding.EncodeToString(last)
+		matrix.Continue = continueAfter(rows[limit-1].Cluster)
 	}
 	columns := map[api.Key]int{}
 	for _, row := range rows {
@@ -100,6 +99,11 @@ func mergeMatrix(query contract.MatrixQuery, b basis, parts []matrixPart) contra
 		matrix.Rows = append(matrix.Rows, contract.MatrixRow{ClusterOverview: row.ClusterOverview, Cells: cells})
 	}
 	return matrix
+}
+
+func continueAfter(cluster api.Key) string {
+	text, _ := cluster.MarshalText() // It never fails.
+	return base64.RawURLEncoding.EncodeToString(text)
 }
 
 func readContinue(text string) (after api.Key, err error) {

@@ -2,7 +2,9 @@ import {h} from './dom.js';
 import {linkTo} from './route.js';
 import {switchTheme} from './theme.js';
 
-export const sections = [['o', '', 'Overview'], ['m', 'matrix', 'Matrix'], ['g', 'graph', 'Graph'], ['p', 'promotions', 'Promotions'], ['w', 'workers', 'Workers']];
+export const sections = [
+  ['o', '', 'Overview'], ['m', 'matrix', 'Matrix'], ['g', 'graph', 'Graph'], ['r', 'releases', 'Releases'], ['p', 'promotions', 'Promotions'], ['w', 'workers', 'Workers'],
+];
 
 export const showShortcuts = () => document.getElementById('shortcuts')?.showModal();
 

@@ -15,13 +15,16 @@ import {overview} from './pages/overview.js';
 import {profile} from './pages/profile.js';
 import {promotions} from './pages/promotions.js';
 import {noSuchPage, refused} from './pages/refused.js';
+import {clusterReleases, releases} from './pages/releases.js';
 import {signInPage} from './pages/sign-in.js';
 import {units} from './pages/units.js';
 import {workers} from './pages/workers.js';
 import {currentRoute} from './route.js';
 import {openSession, session, signOut} from './session.js';
 
-const pages = new Map(Object.entries({overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions}));
+const pages = new Map(Object.entries({
+  overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions, releases, 'releases/clusters': clusterReleases,
+}));
 const app = document.getElementById('app');
 
 let route, page, feed, token;

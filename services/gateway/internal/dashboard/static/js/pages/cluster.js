@@ -13,6 +13,7 @@ function view({path}, answer, extras) {
   const {cluster, pairs, units, objects} = answer;
   return [
     heading(kindOf(path), spell(path), [badge(stateOfCluster(cluster)), cluster.paused && badge('Paused')],
+      h('a.button', {href: linkTo('releases/clusters', {cluster: path})}, 'Its releases'),
       h('a.button', {href: linkTo('graph', {cluster: path})}, 'Its graph')),
     unplanned(answer),
     banners(answer, extras),
