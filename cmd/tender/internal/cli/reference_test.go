@@ -67,10 +67,13 @@ func reference(root *cobra.Command) string {
 // documented leaves out the commands that only group others, and cobra's one for each shell.
 func documented(parent *cobra.Command) (commands []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		if cmd.HasSubCommands() && cmd.Name() != "completion" {
-			commands = append(commands, documented(cmd)...)
-		} else if cmd.IsAvailableCommand() {
+		isGroup := cmd.HasSubCommands() && cmd.Name() != "completion"
+		// A group with flags of its own, such as get, is a command too.
+		if cmd.IsAvailableCommand() && (!isGroup || cmd.HasAvailableLocalFlags()) {
 			commands = append(commands, cmd)
+		}
+		if isGroup {
+			commands = append(commands, documented(cmd)...)
 		}
 	}
 	return commands

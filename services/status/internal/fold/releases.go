@@ -5,12 +5,14 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"unique"
 
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/tenderfleet/tender/internal/chartversion"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -48,30 +50,71 @@ func Runs(o *wire.Outcome) bool {
 	return o != nil && o.Release != nil && slices.ContainsFunc(o.Objects, wire.OwnedObject.IsRelease)
 }
 
-// Releases yields those of a stored cluster, in the order of profile and unit.
-func (f *Fleet) Releases(c *Cluster) iter.Seq[Release] {
+// ReleaseWalker yields the releases of one cluster after another. It remembers where the last cluster had each, which
+// spares like clusters nearly all look-ups. It is good for one question.
+type ReleaseWalker struct {
+	fleet *Fleet
+	last  []walked
+}
+
+// walked is a release, with the position and the revision of its job.
+type walked struct {
+	Release
+	at       int
+	revision api.Digest
+}
+
+// WalkReleases begins a walk.
+func (f *Fleet) WalkReleases() *ReleaseWalker { return &ReleaseWalker{fleet: f} }
+
+// On yields the releases of a stored cluster, in the order of profile and unit.
+func (w *ReleaseWalker) On(c *Cluster) iter.Seq[Release] {
 	return func(yield func(Release) bool) {
+		incarnation := unique.Make(c.Object.UID)
 		for i := range c.outcomes.packed {
-			o := &c.outcomes.packed[i]
-			if Runs(o.common) && c.Is(o.incarnation.Value()) && !yield(f.ReleaseOf(c, o.common)) {
+			if i == len(w.last) {
+				w.last = append(w.last, walked{})
+			}
+			o, last := c.outcomes.packed[i].common, &w.last[i]
+			if c.outcomes.packed[i].incarnation != incarnation || o != last.Outcome && !Runs(o) {
+				continue
+			}
+			if last.fits(c, o) {
+				last.Outcome = o
+			} else {
+				*last = w.fleet.walk(c, o)
+			}
+			if !yield(last.Release) {
 				return
 			}
 		}
 	}
 }
 
+// fits reports whether a cluster's plan wants the same of an outcome's release.
+func (w *walked) fits(c *Cluster, o *wire.Outcome) bool {
+	if w.Wanted == nil || w.at >= len(c.Cells) || o != w.Outcome && o.Unit != w.Outcome.Unit {
+		return false
+	}
+	job := &c.Plan.Jobs[w.at]
+	return job.Revision == w.revision && job.Profile == o.Profile
+}
+
 // ReleaseOf finds what the cluster's plan wants of an outcome's release.
-func (f *Fleet) ReleaseOf(c *Cluster, o *wire.Outcome) Release {
+func (f *Fleet) ReleaseOf(c *Cluster, o *wire.Outcome) Release { return f.walk(c, o).Release }
+
+func (f *Fleet) walk(c *Cluster, o *wire.Outcome) walked {
 	if at, planned := c.Position(o.Profile); planned {
-		if revision := f.Revision(c.Cells[at].Job.Revision); revision != nil {
+		digest := c.Cells[at].Job.Revision
+		if revision := f.Revision(digest); revision != nil {
 			for i := range revision.Units {
 				if revision.Units[i].ID == o.Unit {
-					return Release{o, revision.Units[i].Release}
+					return walked{Release{o, revision.Units[i].Release}, at, digest}
 				}
 			}
 		}
 	}
-	return Release{Outcome: o}
+	return walked{Release: Release{Outcome: o}}
 }
 
 // Origin says where the chart that runs came from, and is zero if that is not known. Its version may be another.
@@ -95,9 +138,12 @@ func (r Release) Origin() contract.ChartOrigin {
 
 // RunsAs reports whether two releases surely have the same Chart. It is far quicker than that.
 func (r Release) RunsAs(other Release) bool {
+	if r == other {
+		return true
+	}
 	a, b := r.Outcome.Release, other.Outcome.Release
 	sameRecord := a.Chart == b.Chart && a.Origin == b.Origin && a.Name == b.Name && a.Version == b.Version && a.AppVersion == b.AppVersion
-	if r.Wanted == nil || other.Wanted == nil {
+	if r.Wanted == other.Wanted || r.Wanted == nil || other.Wanted == nil {
 		return sameRecord && r.Wanted == other.Wanted
 	}
 	return sameRecord && r.Wanted.Chart == other.Wanted.Chart && r.Wanted.Origin == other.Wanted.Origin

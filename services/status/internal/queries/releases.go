@@ -25,6 +25,7 @@ type releaseFinder struct {
 	filter   contract.ReleaseFilter
 	selector labels.Selector
 	clusters []*fold.Cluster
+	walker   *fold.ReleaseWalker
 	groups   map[fold.Chart]*releaseGroup
 	// last has the releases of the cluster before, which like clusters share.
 	last []foundRelease
@@ -39,12 +40,13 @@ type releaseGroup struct {
 	contract.ReleaseGroup
 	passes      bool
 	lastCluster *fold.Cluster
+	lastProfile api.Key
 	profiles    map[api.Key]bool
 }
 
 func newReleaseFinder(f fold.View, filter contract.ReleaseFilter) (*releaseFinder, error) {
 	selector, err := parseSelector(filter.Selector)
-	finder := &releaseFinder{fleet: f, filter: filter, selector: selector, groups: map[fold.Chart]*releaseGroup{}}
+	finder := &releaseFinder{fleet: f, filter: filter, selector: selector, walker: f.WalkReleases(), groups: map[fold.Chart]*releaseGroup{}}
 	switch {
 	case err != nil:
 	case filter.Cluster == api.Key{}:
@@ -63,7 +65,7 @@ func (r *releaseFinder) on(c *fold.Cluster) iter.Seq[foundRelease] {
 			return
 		}
 		at := 0
-		for release := range r.fleet.Releases(c) {
+		for release := range r.walker.On(c) {
 			if at == len(r.last) {
 				r.last = append(r.last, foundRelease{})
 			}
@@ -117,7 +119,9 @@ func partOfReleases(f fold.View, query contract.ReleasesQuery) (part []*contract
 // count must get the clusters in order.
 func (g *releaseGroup) count(c *fold.Cluster, profile api.Key) {
 	g.ReleaseCount++
-	g.profiles[profile] = true
+	if profile != g.lastProfile {
+		g.lastProfile, g.profiles[profile] = profile, true
+	}
 	if c == g.lastCluster {
 		return
 	}
