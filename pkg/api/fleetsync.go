@@ -1,7 +1,11 @@
 package api
 
 import (
+	"fmt"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -25,6 +29,22 @@ func (s *FleetSync) Source() Key {
 // Secret is the key of a Secret that the FleetSync names.
 func (s *FleetSync) Secret(ref corev1.LocalObjectReference) Key {
 	return Key{Kind: KindSecret, Namespace: s.Namespace, Name: ref.Name}
+}
+
+// Ready is the FleetSync's one condition. It says Fetching until the planner has judged the present spec.
+func (s *FleetSync) Ready() metav1.Condition {
+	stored := meta.FindStatusCondition(s.Status.Conditions, ConditionReady)
+	if stored != nil && stored.ObservedGeneration == s.Generation {
+		return *stored
+	}
+	fetching := metav1.Condition{
+		Type: ConditionReady, Status: metav1.ConditionUnknown, Reason: ReasonFetching, Message: "fetching " + s.Source().String(),
+		ObservedGeneration: s.Generation, LastTransitionTime: s.CreationTimestamp,
+	}
+	if stored != nil {
+		fetching.LastTransitionTime = stored.LastTransitionTime
+	}
+	return fetching
 }
 
 // FleetSyncSpec says what is followed, and what it may change.
@@ -91,7 +111,7 @@ type FleetSyncStatus struct {
 	Refused *RefusedCommit `json:"refused,omitempty"`
 	// Objects counts the objects that belong to the FleetSync.
 	Objects int `json:"objects"`
-	// Skipped names files in the folder that hold no documents.
+	// Skipped names the first files in the folder that hold no documents. A name that ends in a slash is a whole folder.
 	Skipped    []string           `json:"skipped,omitempty"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
@@ -103,6 +123,9 @@ type Commit struct {
 	Author   string `json:"author,omitempty"`
 	Subject  string `json:"subject,omitempty"`
 }
+
+// Hash is a revision without the name of its branch or tag, such as sha1:HASH.
+func (c Commit) Hash() string { return c.Revision[strings.LastIndex(c.Revision, "@")+1:] }
 
 // AppliedCommit is a commit whose documents are stored.
 type AppliedCommit struct {
@@ -129,6 +152,17 @@ type FileProblem struct {
 	Message string `json:"message"`
 }
 
+// String is the form for messages, such as "fleet/dns.yaml:12: what is wrong".
+func (p FileProblem) String() string {
+	switch {
+	case p.File == "":
+		return p.Message
+	case p.Line == 0:
+		return p.File + ": " + p.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
+}
+
 // The reasons of a FleetSync's Ready condition.
 const (
 	// ReasonSynced means that the repository's present commit is applied.
@@ -137,6 +171,8 @@ const (
 	ReasonFetching = "Fetching"
 	// ReasonFetchFailed means that the repository cannot be fetched, or is not stored.
 	ReasonFetchFailed = "FetchFailed"
+	// ReasonSuspended means that the repository is not polled, since its spec.suspend is set.
+	ReasonSuspended = "Suspended"
 	// ReasonCommitRefused means that the repository's present commit was refused.
 	ReasonCommitRefused = "CommitRefused"
 )

@@ -56,6 +56,9 @@ type ObjectGrant struct {
 	Namespaces []string `json:"namespaces,omitempty"`
 }
 
+// Grantable is false for the kinds through which a grant could be widened.
+func (k Kind) Grantable() bool { return k != KindToken && k != KindFleetSync }
+
 // Rate is how many events a second the token may send, or 0 for any number.
 func (s *TokenSpec) Rate() int {
 	if s.EventsPerSecond == 0 && s.Role != RoleAdmin {

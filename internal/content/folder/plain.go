@@ -1,0 +1,125 @@
+package folder
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+const chartFile = "Chart.yaml"
+
+// readPlain reads the files in a folder and in its folders.
+func (r *Reader) readPlain(reading *Reading, all []archive.File, dir string) {
+	files := make([]archive.File, 0, len(all))
+	parsed := make(map[string]*parsedFile, len(r.parsed))
+	// content has the files and folders that are for clusters.
+	content := map[string]bool{}
+	for _, file := range all {
+		if !within(file.Path, dir) || isHidden(file.Path, dir) {
+			continue
+		}
+		one := r.parse(file)
+		files, parsed[file.Path] = append(files, file), one
+		if path.Base(file.Path) == chartFile {
+			content[path.Dir(file.Path)] = true
+		}
+		for _, deployed := range one.deploys {
+			if deployed.isIn(r.Source) && !within(file.Path, deployed.path) {
+				content[deployed.path] = true
+			}
+		}
+	}
+	r.parsed = parsed
+
+	for _, file := range files {
+		one, skipped := parsed[file.Path], contentAround(file.Path, dir, content)
+		if skipped == "" && len(one.documents)+len(one.problems) > 0 {
+			reading.add(one.documents)
+			reading.refuse(one.problems...)
+			continue
+		}
+		if skipped == "" {
+			skipped = file.Path
+		}
+		reading.Skipped, reading.unread[file.Path] = append(reading.Skipped, skipped), true
+		for _, key := range one.defines {
+			reading.stranded[key] = file.Path
+		}
+	}
+	slices.Sort(reading.Skipped)
+	reading.Skipped = slices.Compact(reading.Skipped)
+}
+
+// isHidden is true of what editors, Git and macOS leave within a folder. `tender apply` passes over that too.
+func isHidden(file, dir string) bool {
+	below := strings.TrimPrefix(file, dir+"/")
+	return below[0] == '.' || strings.Contains(below, "/.")
+}
+
+// contentAround returns the outermost folder of content below dir that holds a file, or the file if it is content itself.
+func contentAround(file, dir string, content map[string]bool) string {
+	for end := 0; end < len(file) && len(content) > 0; end++ {
+		if file[end] == '/' && within(file[:end], dir) && content[file[:end]] {
+			return file[:end+1]
+		}
+	}
+	if content[file] {
+		return file
+	}
+	return ""
+}
+
+// contentPath is a file or folder that a profile takes from a repository. The namespace is empty if it depends on the cluster.
+type contentPath struct {
+	repository api.Key
+	path       string
+}
+
+func (c contentPath) isIn(source api.Key) bool {
+	from := c.repository
+	return source == api.Key{} || from.Kind == source.Kind && from.Name == source.Name && (from.Namespace == "" || from.Namespace == source.Namespace)
+}
+
+func contentPaths(docs []*Document) (paths []contentPath) {
+	add := func(kind api.Kind, namespace, name, written string) {
+		if kind != api.KindGitRepository && kind != api.KindOCIRepository {
+			return
+		}
+		if strings.Contains(namespace, "{{") {
+			namespace = ""
+		}
+		// Of a template, only the folders before its first action are known.
+		if fixed, _, templated := strings.Cut(written, "{{"); templated {
+			written, _ = path.Split(fixed)
+		}
+		paths = append(paths, contentPath{api.Key{Kind: kind, Namespace: namespace, Name: name}, path.Clean(strings.TrimLeft(written, "/"))})
+	}
+	for _, doc := range docs {
+		spec := profileSpecOf(doc.Object)
+		if spec == nil {
+			continue
+		}
+		for _, ref := range spec.PolicyRefs {
+			add(ref.Kind, ref.Namespace, ref.Name, ref.Path)
+		}
+		for _, ref := range spec.KustomizationRefs {
+			add(ref.Kind, ref.Namespace, ref.Name, ref.Path)
+		}
+	}
+	return paths
+}
+
+func profileSpecOf(object api.Object) *api.ProfileSpec {
+	switch object := object.(type) {
+	case *api.Profile:
+		return &object.Spec
+	case *api.ClusterPromotion:
+		return &object.Spec.ProfileSpec
+	case *api.EventTrigger:
+		return &object.Spec.ProfileSpec
+	}
+	return nil
+}
