@@ -44,6 +44,18 @@ const (
 	Problems = 1_000
 )
 
+// A commit of a followed repository
+const (
+	// CommitTextBytes is what is kept of each of its author and its subject
+	CommitTextBytes = 200
+	// CommitProblems is the problems that a FleetSync's status lists
+	CommitProblems = 20
+	// CommitProblemBytes is the message of one
+	CommitProblemBytes = 1 * kiB
+	// SkippedFiles is the skipped files that the status names
+	SkippedFiles = 100
+)
+
 // Events
 const (
 	// ForeignEventBytes is the data of another system's type, or from a publisher with no grant

@@ -57,9 +57,11 @@ func Pack(files []File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	return write(files)
+	slices.SortFunc(files, byPath)
+	return compress(files, true)
 }
+
+func byPath(a, b File) int { return strings.Compare(a.Path, b.Path) }
 
 // PackInOrder is Pack for files whose order has a meaning, and keeps it.
 func PackInOrder(files []File) ([]byte, error) {
@@ -67,7 +69,7 @@ func PackInOrder(files []File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return write(files)
+	return compress(files, true)
 }
 
 // cleanAll returns a copy with clean paths, and refuses what Unpack would not give back.
@@ -95,7 +97,8 @@ func cleanAll(files []File) ([]File, error) {
 	return cleaned, nil
 }
 
-func write(files []File) ([]byte, error) {
+// compress writes one gzip member. Only the last one of an archive ends it.
+func compress(files []File, last bool) ([]byte, error) {
 	var out bytes.Buffer
 	zw := gzip.NewWriter(&out)
 	tw := tar.NewWriter(zw)
@@ -108,7 +111,11 @@ func write(files []File) ([]byte, error) {
 			return nil, fmt.Errorf("packing %q: %w", f.Path, err)
 		}
 	}
-	if err := errors.Join(tw.Close(), zw.Close()); err != nil {
+	finish := tw.Flush
+	if last {
+		finish = tw.Close
+	}
+	if err := errors.Join(finish(), zw.Close()); err != nil {
 		return nil, fmt.Errorf("ending the archive: %w", err)
 	}
 	return out.Bytes(), nil

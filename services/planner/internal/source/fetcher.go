@@ -18,6 +18,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/utils/lru"
+
+	"github.com/tenderfleet/tender/internal/content/archive"
 )
 
 const (
@@ -40,6 +42,10 @@ type Artifact struct {
 	Data []byte
 	// Unchanged says that the known revision is current. Data is then empty.
 	Unchanged bool
+	// Author and Subject are those of a Git commit. Anybody who can push may have written them.
+	Author, Subject string
+	// Files are those in Data. Only Follow gives them, and nobody may change them.
+	Files []archive.File
 }
 
 // Fetcher fetches sources. It is safe for concurrent use.
@@ -59,6 +65,10 @@ func NewFetcher() *Fetcher {
 
 // Fetch returns a source's current content. knownRevision is empty, or what an equal request gave before.
 func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) (Artifact, error) {
+	return f.fetch(ctx, req, knownRevision, nil)
+}
+
+func (f *Fetcher) fetch(ctx context.Context, req Request, knownRevision string, mirror *Mirror) (Artifact, error) {
 	if err := req.validate(); err != nil {
 		return Artifact{}, err
 	}
@@ -75,7 +85,7 @@ func (f *Fetcher) Fetch(ctx context.Context, req Request, knownRevision string) 
 	case req.URL != nil:
 		artifact, err = f.fetchURL(ctx, *req.URL, req.Access, knownRevision)
 	case req.Git != nil:
-		artifact, err = fetchGit(ctx, req.Git, req.Access, knownRevision)
+		artifact, err = fetchGit(ctx, req.Git, req.Access, knownRevision, mirror)
 	default:
 		artifact, err = fetchOCI(ctx, req.OCI, req.Access, knownRevision)
 	}

@@ -20,6 +20,7 @@ import (
 
 const (
 	defaultBranch = "master"
+	headName      = "HEAD"
 	branchPrefix  = "refs/heads/"
 	tagPrefix     = "refs/tags/"
 
@@ -36,7 +37,20 @@ type gitRemote interface {
 	close()
 }
 
-func fetchGit(ctx context.Context, spec *api.GitRepositorySpec, access Access, known string) (Artifact, error) {
+// errDifference says that what a server sent as the difference from the last commit did not make up the next one.
+var errDifference = errors.New("the difference is of no use")
+
+// fetchGit takes a nil mirror for a repository that nothing follows.
+func fetchGit(ctx context.Context, spec *api.GitRepositorySpec, access Access, known string, mirror *Mirror) (Artifact, error) {
+	artifact, err := fetchCommit(ctx, spec, access, known, mirror)
+	if errors.Is(err, errDifference) {
+		mirror.objects = nil
+		return fetchCommit(ctx, spec, access, known, mirror)
+	}
+	return artifact, err
+}
+
+func fetchCommit(ctx context.Context, spec *api.GitRepositorySpec, access Access, known string, mirror *Mirror) (Artifact, error) {
 	remote, err := openGit(ctx, spec.URL, access)
 	if err != nil {
 		return Artifact{}, err
@@ -55,20 +69,22 @@ func fetchGit(ctx context.Context, spec *api.GitRepositorySpec, access Access, k
 	if strings.HasPrefix(known, want.revision(want.commit)) {
 		return unchanged(known), nil
 	}
-	store, err := downloadPack(ctx, remote, refs.Capabilities, want)
-	if err != nil {
-		return Artifact{}, err
+	if mirror == nil {
+		artifact, err := new(Mirror).advance(ctx, remote, refs.Capabilities, want, spec.Ignore)
+		if err == nil {
+			artifact.Data, err = archive.Pack(artifact.Files)
+		}
+		artifact.Files = nil
+		return artifact, err
 	}
-	commit, err := findCommit(store, want.commit)
-	if err != nil {
-		return Artifact{}, err
+	artifact, err := mirror.advance(ctx, remote, refs.Capabilities, want, spec.Ignore)
+	switch {
+	case err == nil:
+		artifact.Data, err = mirror.packer.Pack(artifact.Files)
+	case mirror.objects != nil && ctx.Err() == nil:
+		err = errDifference
 	}
-	files, err := commitFiles(store, commit, spec.Ignore)
-	if err != nil {
-		return Artifact{}, fmt.Errorf("commit %s: %w", commit.Hash, err)
-	}
-	data, err := archive.Pack(files)
-	return Artifact{Revision: want.revision(commit.Hash.String()), Data: data}, err
+	return artifact, err
 }
 
 func openGit(ctx context.Context, address string, access Access) (gitRemote, error) {
@@ -122,6 +138,8 @@ func pickCommit(ref api.GitRef, refs *packp.AdvRefs) (gitWant, error) {
 	switch {
 	case ref.Commit != "":
 		return wantCommit(strings.ToLower(ref.Commit), ref.Branch, refs)
+	case ref.Name == headName:
+		return wantHead(refs)
 	case ref.Name != "":
 		return wantReference("reference", "", strings.TrimSuffix(ref.Name, "^{}"), refs)
 	case ref.SemVer != "":
@@ -145,6 +163,19 @@ func pickCommit(ref api.GitRef, refs *packp.AdvRefs) (gitWant, error) {
 		err = fmt.Errorf("%w (it is the default: set ref.branch for another)", err)
 	}
 	return want, err
+}
+
+// wantHead asks for the default branch. A server that does not say which that is gives the revision the name HEAD.
+func wantHead(refs *packp.AdvRefs) (gitWant, error) {
+	for _, link := range refs.Capabilities.Get(capability.SymRef) {
+		if branch, isHead := strings.CutPrefix(link, headName+":"+branchPrefix); isHead {
+			return wantReference("the default branch", branchPrefix, branch, refs)
+		}
+	}
+	if refs.Head == nil {
+		return gitWant{}, fmt.Errorf("the default branch: %w; name a branch that exists", ErrNotFound)
+	}
+	return gitWant{name: headName, commit: refs.Head.String(), tips: []plumbing.Hash{*refs.Head}}, nil
 }
 
 func wantReference(kind, prefix, name string, refs *packp.AdvRefs) (gitWant, error) {

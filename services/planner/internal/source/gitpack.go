@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
@@ -19,23 +20,33 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
-func downloadPack(ctx context.Context, remote gitRemote, offered *capability.List, want gitWant) (*memory.Storage, error) {
+// downloadPack adds what is wanted to a store, which has the commit base and all of its tree unless base is zero.
+func downloadPack(ctx context.Context, remote gitRemote, offered *capability.List, want gitWant, store *memory.Storage, base plumbing.Hash) error {
 	request := packp.NewUploadPackRequestFromCapabilities(offered)
 	request.Wants = want.tips
-	request.Capabilities.Delete(capability.ThinPack)
-	if !want.history && offered.Supports(capability.Shallow) {
+	shallow := !want.history && offered.Supports(capability.Shallow)
+	if shallow {
 		request.Depth = packp.DepthCommits(1)
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	lines := []string{"done\n"}
+	if shallow && !base.IsZero() {
+		// Git leaves out the files of base only from a thin pack.
+		request.Shallows, lines = []plumbing.Hash{base}, []string{"have " + base.String() + "\n", "done\n"}
+		request.Capabilities.Delete(capability.MultiACKDetailed)
+		request.Capabilities.Delete(capability.MultiACK)
+	} else {
+		request.Capabilities.Delete(capability.ThinPack)
+	}
 	var encoded bytes.Buffer
-	if err := errors.Join(request.UploadRequest.Encode(&encoded), pktline.NewEncoder(&encoded).EncodeString("done\n")); err != nil {
-		return nil, err
+	if err := errors.Join(request.UploadRequest.Encode(&encoded), pktline.NewEncoder(&encoded).EncodeString(lines...)); err != nil {
+		return err
 	}
 	answer, err := remote.upload(ctx, encoded.Bytes())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer answer.Close()
 
@@ -43,18 +54,17 @@ func downloadPack(ctx context.Context, remote gitRemote, offered *capability.Lis
 	if err != nil {
 		// Git has only these words for a commit that it lacks.
 		if strings.Contains(err.Error(), "not our ref") {
-			return nil, fmt.Errorf("commit %s: %w", want.commit, ErrNotFound)
+			return fmt.Errorf("commit %s: %w", want.commit, ErrNotFound)
 		}
-		return nil, err
+		return err
 	}
 	if err := checkPackSize(pack, limits.GitUnpackedBytes); err != nil {
-		return nil, err
+		return err
 	}
-	store := memory.NewStorage()
 	if err := packfile.UpdateObjectStorage(store, bytes.NewReader(pack)); err != nil {
-		return nil, damagedPack(err)
+		return damagedPack(err)
 	}
-	return store, nil
+	return nil
 }
 
 func readPack(request *packp.UploadPackRequest, answer io.Reader) ([]byte, error) {

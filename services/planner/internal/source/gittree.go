@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"reflect"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -31,19 +32,38 @@ func findCommit(store *memory.Storage, prefix string) (*object.Commit, error) {
 	return nil, fmt.Errorf("%d commits begin with %s: give the whole hash", len(found), prefix)
 }
 
-// commitFiles returns the files of a commit that are not ignored. Submodules, and links to nothing among those files,
-// are left out.
-func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string) ([]archive.File, error) {
-	walk := treeWalk{store: store}
-	if err := walk.list(".", commit.TreeHash); err != nil {
-		return nil, err
+// treeCache has what was worked out for the last commit of a repository, and mostly holds for the next.
+type treeCache struct {
+	// ignored says of each path whether the rules leave it out. It holds for as long as the ruleFiles do.
+	ignored   map[string]bool
+	ruleFiles []archive.File
+	contents  map[plumbing.Hash][]byte
+}
+
+// commitFiles returns the files of a commit that are not ignored, and all the objects of its tree. Submodules, and links
+// to nothing among those files, are left out.
+func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string, cache *treeCache) ([]archive.File, map[plumbing.Hash]bool, error) {
+	size := len(cache.ignored)
+	next := treeCache{ignored: make(map[string]bool, size), contents: make(map[plumbing.Hash][]byte, size)}
+	walk := treeWalk{store: store, reached: make(map[plumbing.Hash]bool, size), known: cache.contents, contents: next.contents}
+	err := walk.list(".", commit.TreeHash)
+	if err == nil {
+		next.ruleFiles, err = walk.read(func(name string) bool { return path.Base(name) == sourceIgnoreFile })
 	}
-	ruleFiles, err := walk.read(func(name string) bool { return path.Base(name) == sourceIgnoreFile })
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	rules := sourceRules(ruleFiles, ignore)
-	return walk.read(func(name string) bool { return !rules.ignores(name) })
+	rules, sameRules := sourceRules(next.ruleFiles, ignore), reflect.DeepEqual(next.ruleFiles, cache.ruleFiles)
+	files, err := walk.read(func(name string) bool {
+		ignored, known := cache.ignored[name]
+		if !known || !sameRules {
+			ignored = rules.ignores(name)
+		}
+		next.ignored[name] = ignored
+		return !ignored
+	})
+	*cache = next
+	return files, walk.reached, err
 }
 
 type treeWalk struct {
@@ -51,6 +71,9 @@ type treeWalk struct {
 	// blobs have their whole path for a name.
 	blobs   []object.TreeEntry
 	visited int
+	reached map[plumbing.Hash]bool
+	// known has the blobs that an earlier walk has read, and contents those of this one.
+	known, contents map[plumbing.Hash][]byte
 }
 
 func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
@@ -58,6 +81,7 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 	if err != nil {
 		return fmt.Errorf("folder %s: %w", folder, err)
 	}
+	w.reached[hash] = true
 	for _, entry := range tree.Entries {
 		// A few trees that hold each other many times make a vast one.
 		w.visited++
@@ -75,6 +99,7 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 			}
 		default:
 			w.blobs = append(w.blobs, entry)
+			w.reached[entry.Hash] = true
 		}
 	}
 	return nil
@@ -93,6 +118,7 @@ func (w *treeWalk) read(wanted func(name string) bool) ([]archive.File, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", blob.Name, err)
 		}
+		w.contents[blob.Hash] = data
 		entry := archive.Entry{File: archive.File{Path: blob.Name, Data: data}}
 		if blob.Mode == filemode.Symlink {
 			entry.Link, entry.Data = string(data), nil
@@ -110,6 +136,9 @@ func (w *treeWalk) readBlob(hash plumbing.Hash, quota *archive.Quota) ([]byte, e
 	}
 	if err := quota.Add(blob.Size()); err != nil {
 		return nil, fmt.Errorf("%w: leave out what is not needed with spec.ignore", err)
+	}
+	if data, known := w.known[hash]; known {
+		return data, nil
 	}
 	content, err := blob.Reader()
 	if err != nil {
