@@ -35,6 +35,8 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 		checkToken(c, object.Name, &object.Spec)
 	case *api.WebhookSink:
 		checkSink(c, &object.Spec)
+	case *api.FleetSync:
+		checkFleetSync(c, &object.Spec)
 	case *api.GitRepository:
 		checkGit(c, &object.Spec)
 	case *api.OCIRepository:

@@ -41,7 +41,10 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 	if spec.Objects != nil && spec.Role != api.RolePublisher {
 		c.Refuse(at.Child("objects"), "is only for a publisher")
 	} else if spec.Objects != nil {
-		checkGrant(c, at.Child("objects"), spec.Objects, len(spec.ClusterLabels) > 0)
+		if len(spec.Objects.Kinds)+len(spec.ClusterLabels) == 0 {
+			c.Refuse(at.Child("objects", "kinds"), "is required, unless the token is granted labels")
+		}
+		checkGrant(c, at.Child("objects"), spec.Objects)
 	}
 	if len(spec.ClusterLabels) > 0 && spec.Role != api.RolePublisher {
 		c.Refuse(at.Child("clusterLabels"), "is only for a publisher")
@@ -51,19 +54,18 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 	}
 }
 
-func checkGrant(c *fields.Checker, at *field.Path, grant *api.ObjectGrant, hasLabels bool) {
+func checkGrant(c *fields.Checker, at *field.Path, grant *api.ObjectGrant) {
 	if len(grant.Kinds) == 0 {
 		grant.Kinds = []api.Kind{} // The contract has a list here, and no null.
-		if !hasLabels {
-			c.Refuse(at.Child("kinds"), "is required, unless the token is granted labels")
-		}
 	}
-	grantable := slices.DeleteFunc(appliedKinds(), func(kind api.Kind) bool { return kind == api.KindToken })
+	grantable := slices.DeleteFunc(appliedKinds(), func(kind api.Kind) bool { return !kind.Grantable() })
 	for i, kind := range grant.Kinds {
 		at := at.Child("kinds").Index(i)
 		switch {
 		case kind == api.KindToken:
 			c.Refuse(at, "Token cannot be granted: whoever stores a token can make an admin")
+		case kind == api.KindFleetSync:
+			c.Refuse(at, "FleetSync cannot be granted: whoever stores one can have a repository store anything")
 		case slices.Contains(grantable, kind) && kind.Namespaced() && len(grant.Namespaces) == 0:
 			c.Refuse(at, "a %s lives in a namespace, and the grant names none", kind)
 		default:

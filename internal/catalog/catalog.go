@@ -30,7 +30,24 @@ type Catalog struct {
 	number  api.ChangeNumber
 	entries map[api.Kind]map[api.Key]*Entry
 	notes   map[api.Key]wire.Note
-	linked  map[api.Key]map[api.Key]struct{}
+	// linked has the objects by each of their Links, and synced by the FleetSync that they belong to.
+	linked, synced index
+}
+
+type index map[api.Key]map[api.Key]struct{}
+
+func (x index) add(by, key api.Key) {
+	if x[by] == nil {
+		x[by] = map[api.Key]struct{}{}
+	}
+	x[by][key] = struct{}{}
+}
+
+func (x index) remove(by, key api.Key) {
+	delete(x[by], key)
+	if len(x[by]) == 0 {
+		delete(x, by)
+	}
 }
 
 // Number is that of the last change folded in.
@@ -76,7 +93,7 @@ func (c *Catalog) FoldEntries(change *wire.Change, put []*Entry) []api.Key {
 	}
 	if c.entries == nil {
 		c.entries, c.notes = map[api.Kind]map[api.Key]*Entry{}, map[api.Key]wire.Note{}
-		c.linked = map[api.Key]map[api.Key]struct{}{}
+		c.linked, c.synced = index{}, index{}
 	}
 	for _, note := range change.Notes {
 		c.remove(note.Key)
@@ -152,7 +169,7 @@ func (c *Catalog) Clone() *Catalog {
 	if c.entries == nil {
 		return &Catalog{number: c.number}
 	}
-	return &Catalog{number: c.number, entries: cloneEach[api.Kind](c.entries), notes: maps.Clone(c.notes), linked: cloneEach[api.Key](c.linked)}
+	return &Catalog{number: c.number, entries: cloneEach[api.Kind](c.entries), notes: maps.Clone(c.notes), linked: cloneEach[api.Key](c.linked), synced: cloneEach[api.Key](c.synced)}
 }
 
 func cloneEach[K comparable, V any](outer map[K]map[api.Key]V) map[K]map[api.Key]V {
@@ -171,6 +188,12 @@ func (c *Catalog) Linked(key api.Key) []api.Key {
 // CountLinked is the length of Linked.
 func (c *Catalog) CountLinked(key api.Key) int { return len(c.linked[key]) }
 
+// Synced yields the objects that belong to a FleetSync, in no order.
+func (c *Catalog) Synced(sync api.Key) iter.Seq[api.Key] { return maps.Keys(c.synced[sync]) }
+
+// CountSynced is the length of Synced.
+func (c *Catalog) CountSynced(sync api.Key) int { return len(c.synced[sync]) }
+
 // put stores an entry in the place of any other of its key.
 func (c *Catalog) put(key api.Key, entry *Entry) {
 	c.remove(key)
@@ -179,10 +202,10 @@ func (c *Catalog) put(key api.Key, entry *Entry) {
 	}
 	c.entries[key.Kind][key] = entry
 	for _, link := range entry.Links {
-		if c.linked[link] == nil {
-			c.linked[link] = map[api.Key]struct{}{}
-		}
-		c.linked[link][key] = struct{}{}
+		c.linked.add(link, key)
+	}
+	if entry.Synced != nil {
+		c.synced.add(entry.Synced.By, key)
 	}
 }
 
@@ -193,9 +216,9 @@ func (c *Catalog) remove(key api.Key) {
 	}
 	delete(c.entries[key.Kind], key)
 	for _, link := range entry.Links {
-		delete(c.linked[link], key)
-		if len(c.linked[link]) == 0 {
-			delete(c.linked, link)
-		}
+		c.linked.remove(link, key)
+	}
+	if entry.Synced != nil {
+		c.synced.remove(entry.Synced.By, key)
 	}
 }

@@ -13,9 +13,10 @@ import (
 
 // Request is an event that may be previewed before it is sent.
 type Request struct {
-	kind  contract.Type
-	data  json.RawMessage
-	prune string
+	kind        contract.Type
+	data        json.RawMessage
+	prune       string
+	withObjects bool
 }
 
 // NewRequest is for any of Tender's types.
@@ -48,6 +49,12 @@ func Deleting(keys []api.Key) Request {
 	return NewRequest(contract.TypeDelete, listOf(heads))
 }
 
+// WithObjects has a deletion cover the objects of the FleetSyncs that it deletes.
+func (r Request) WithObjects() Request {
+	r.withObjects = true
+	return r
+}
+
 // Consent says which removals that a request causes need no further approval.
 type Consent int
 
@@ -76,6 +83,9 @@ func (c *Client) Do(ctx context.Context, request Request, consent Consent) (cont
 	if request.prune != "" {
 		extensions[contract.ExtensionPrune] = request.prune
 	}
+	if request.withObjects {
+		extensions[contract.ExtensionWithObjects] = "true"
+	}
 	if consent != NoConsent {
 		extensions[contract.ExtensionApprove] = "true"
 	}
@@ -89,5 +99,6 @@ func (c *Client) Do(ctx context.Context, request Request, consent Consent) (cont
 func (c *Client) Preview(ctx context.Context, request Request, depth Depth) (contract.Preview, error) {
 	return Ask(ctx, c, contract.AskPreview, contract.PreviewQuery{
 		Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: depth == WithDiffs, Deletions: depth == DeletionsOnly,
+		WithObjects: request.withObjects,
 	})
 }

@@ -20,9 +20,11 @@ type Change struct {
 	Notes []Note `json:"notes,omitempty"`
 	// Author names the token of the event that made the change, and Source is that event's source. A change that
 	// Tender made by itself has neither.
-	Author   string   `json:"author,omitempty"`
-	Source   string   `json:"source,omitempty"`
-	Steering Steering `json:"steering,omitzero"`
+	Author string `json:"author,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Commit is set on a change that a FleetSync made, which is then the Author.
+	Commit   *api.Commit `json:"commit,omitempty"`
+	Steering Steering    `json:"steering,omitzero"`
 }
 
 // Intake says how far the events are answered. It is stored together with their changes.
@@ -53,6 +55,11 @@ type Memory struct {
 	AppliedAnnotations []string `json:"appliedAnnotations,omitempty"`
 	// Origin is set on an object that belongs to the bridge.
 	Origin *Origin `json:"origin,omitempty"`
+	// Synced is set on an object that belongs to a FleetSync.
+	Synced *Synced `json:"synced,omitempty"`
+	// Claims are the objects, in order, that a FleetSync is refused because they belong to another. They pass to it
+	// when the other drops them.
+	Claims []api.Key `json:"claims,omitempty"`
 	// Renewed is set on a Secret into which Tender wrote a new kubeconfig.
 	Renewed *Renewed `json:"renewed,omitempty"`
 	// Rollback is set on a profile from a rollback until it is next applied.
@@ -68,6 +75,16 @@ type Memory struct {
 	FoundAt string `json:"foundAt,omitempty"`
 	// Links are the objects, stored or not, whose change bears on this one. The catalog indexes this object by each of them.
 	Links []api.Key `json:"links,omitempty"`
+}
+
+// Synced says which FleetSync an object belongs to, and where in the repository it is written.
+type Synced struct {
+	By   api.Key `json:"by"`
+	File string  `json:"file"`
+	// Digest is that of the document, so that the next commit can pass over it.
+	Digest api.Digest `json:"digest,omitempty"`
+	// Credentials says that a cluster's document, and not `tender cluster add`, says how the cluster is reached.
+	Credentials bool `json:"credentials,omitempty"`
 }
 
 // Generated says where an object comes from.
@@ -134,13 +151,15 @@ type Steering struct {
 	Grants         []contract.Grant   `json:"grants,omitempty"`
 	// Retry lists the pairs to try again now. One with no profile is a cluster to probe.
 	Retry []api.Scope `json:"retry,omitempty"`
+	// RetrySyncs lists the FleetSyncs to fetch and judge again now.
+	RetrySyncs []api.Key `json:"retrySyncs,omitempty"`
 	// Redeploy lists the pairs to write again.
 	Redeploy []api.Scope `json:"redeploy,omitempty"`
 }
 
 // Acts reports whether the steering does anything without a change to objects.
 func (s Steering) Acts() bool {
-	return s.Approval != nil || len(s.Grants)+len(s.Retry)+len(s.Redeploy) > 0
+	return s.Approval != nil || len(s.Grants)+len(s.Retry)+len(s.RetrySyncs)+len(s.Redeploy) > 0
 }
 
 // Tokens lists the stored tokens, for those who check credentials and have no other use for the changes.

@@ -21,18 +21,20 @@ const MostVersions = 20
 type History struct {
 	Profile  api.Key   `json:"profile"`
 	Versions []Version `json:"versions"`
-	// Bridged and Trigger say whose the profile was, once it is deleted.
-	Bridged bool   `json:"bridged,omitempty"`
-	Trigger string `json:"trigger,omitempty"`
+	// Bridged, Trigger and FleetSync say whose the profile was, once it is deleted.
+	Bridged   bool    `json:"bridged,omitempty"`
+	Trigger   string  `json:"trigger,omitempty"`
+	FleetSync api.Key `json:"fleetSync,omitzero"`
 }
 
 // Version is a profile with the content that it referred to. A change of either makes a new one.
 type Version struct {
 	Number contract.VersionNumber `json:"number"`
-	// Change, Author and Source are those of the change. A version that a fetch brought has none.
+	// Change, Author, Source and Commit are those of the change. A version that a fetch brought has none.
 	Change api.ChangeNumber `json:"change,omitempty"`
 	Author string           `json:"author,omitempty"`
 	Source string           `json:"source,omitempty"`
+	Commit *api.Commit      `json:"commit,omitempty"`
 	Time   time.Time        `json:"time"`
 	// Cause says in a few words what made the version.
 	Cause string `json:"cause"`

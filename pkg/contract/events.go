@@ -115,5 +115,8 @@ const (
 // ExtensionPrune is a label selector on an apply event: objects that match it and are not in the event are deleted.
 const ExtensionPrune = "prune"
 
-// ExtensionForce lets an apply or delete event take objects from the bridge.
+// ExtensionForce lets an apply or delete event take objects from the bridge, and an apply event from a FleetSync.
 const ExtensionForce = "force"
+
+// ExtensionWithObjects has a delete event delete the objects of its FleetSyncs too, whatever their deletionPolicy.
+const ExtensionWithObjects = "withobjects"

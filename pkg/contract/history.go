@@ -43,6 +43,8 @@ type Versions struct {
 	Items []VersionHead `json:"items"`
 	// Bridged says that the profile belongs to the bridge, and so is rolled back in the management cluster.
 	Bridged bool `json:"bridged,omitempty"`
+	// FleetSync is set if the profile belongs to one, and so is rolled back by a commit.
+	FleetSync api.Key `json:"fleetSync,omitzero"`
 	// Documents are the profile as it was, and the objects that it referred to and that differ now.
 	Documents []json.RawMessage `json:"documents,omitempty"`
 	// Notes say what else differs: Secrets, which are not shown, objects that did not exist, and fetched content.
@@ -54,9 +56,11 @@ type VersionHead struct {
 	Number VersionNumber    `json:"number"`
 	Change api.ChangeNumber `json:"change,omitempty"`
 	Time   time.Time        `json:"time"`
-	// Author is the name of a token, or admin for the root token, or bridge. Source is that of the event.
-	Author  string `json:"author,omitempty"`
-	Source  string `json:"source,omitempty"`
-	Cause   string `json:"cause"`
-	Deleted bool   `json:"deleted,omitempty"`
+	// Author is the name of a token, or admin for the root token, or bridge, or a FleetSync. Source is that of the event.
+	Author string `json:"author,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Commit is the one that a FleetSync has taken in.
+	Commit  *api.Commit `json:"commit,omitempty"`
+	Cause   string      `json:"cause"`
+	Deleted bool        `json:"deleted,omitempty"`
 }

@@ -20,6 +20,8 @@ type PreviewQuery struct {
 	// Prune and Force are the extensions of those names.
 	Prune string `json:"prune,omitempty"`
 	Force bool   `json:"force,omitempty"`
+	// WithObjects is the extension withobjects.
+	WithObjects bool `json:"withObjects,omitempty"`
 	// Diffs asks each cluster for a dry run.
 	Diffs bool `json:"diffs,omitempty"`
 	// Deletions asks for a dry run of only those steps that may delete something.

@@ -30,13 +30,22 @@ func (s *sources) storeFor(t *tracked) blobStore {
 	}}
 }
 
+// following is what a fetch for a FleetSync knows. The zero value is for any other.
+type following struct {
+	mirror *source.Mirror
+	// hasFiles is false if the files are needed even of a commit that is known, as they are by a new leader.
+	hasFiles bool
+}
+
 // fetch returns the last pin brought up to date. A failure keeps the last content beside it.
-func (s *sources) fetch(ctx context.Context, blobs blobStore, want resolve.Want, pin wire.Source) wire.Source {
+func (s *sources) fetch(ctx context.Context, blobs blobStore, want resolve.Want, pin wire.Source, followed following) (wire.Source, source.Artifact) {
 	ctx, span := telemetry.Step(ctx, "fetch")
 	timeout := cmp.Or(want.Timeout, s.config.FetchTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	artifact, err := s.download(limited, blobs, want, pin.Revision)
+	artifact, err := s.download(limited, blobs, want, pin.Revision, followed)
+	// Content that is pinned stays as it was packed, so that no unit is rendered again for nothing.
+	artifact.Unchanged = artifact.Unchanged || followed.mirror != nil && artifact.Revision == pin.Revision
 	if err == nil && !artifact.Unchanged && wire.Sum(artifact.Data) != pin.Blob {
 		err = blobs.put(ctx, artifact.Data)
 	}
@@ -52,13 +61,20 @@ func (s *sources) fetch(ctx context.Context, blobs blobStore, want resolve.Want,
 	}
 	span.SetAttributes(attribute.String("tender.revision", pin.Revision), attribute.Int("tender.bytes", len(artifact.Data)))
 	if err != nil {
-		err = errors.New("the source cannot be fetched") // The cause may quote a confidential address.
+		span.End(errors.New("the source cannot be fetched")) // The cause may quote a confidential address.
+		return pin, source.Artifact{}
 	}
-	span.End(err)
-	return pin
+	span.End(nil)
+	return pin, artifact
 }
 
-func (s *sources) download(ctx context.Context, blobs blobStore, want resolve.Want, known string) (artifact source.Artifact, err error) {
+func (s *sources) download(ctx context.Context, blobs blobStore, want resolve.Want, known string, followed following) (artifact source.Artifact, err error) {
+	if followed.mirror != nil {
+		if !followed.hasFiles {
+			known = ""
+		}
+		return s.fetcher.Follow(ctx, *want.Request, known, followed.mirror)
+	}
 	if isBehindService(want) {
 		return s.downloadThroughBridge(ctx, want)
 	}

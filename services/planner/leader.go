@@ -32,6 +32,7 @@ type leader struct {
 	intake    *intake
 	sources   *sources
 	charts    *chartChecker
+	syncs     *syncs
 	revisions *revisions
 	collector *collector
 	rollCalls *rollCaller
@@ -53,7 +54,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	l := &leader{
 		Config: config, bus: b, journal: &journal{bus: b}, intake: &intake{bus: b, rates: rates{}},
 		sources: newSources(config, b, fetcher, group), collector: newCollector(b), calls: make(chan func()),
-		rollCalls: newRollCaller(b, group),
+		rollCalls: newRollCaller(b, group), syncs: newSyncs(group),
 	}
 	l.charts = newChartChecker(l)
 	group.Go(func() error {
@@ -79,6 +80,10 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 
 func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <-chan workerNews) (err error) {
 	for err == nil {
+		if l.syncs.due {
+			err = l.follow(ctx)
+			continue
+		}
 		rollCalls, nextRollCall := l.core.Sets.RollCalls(time.Now())
 		l.rollCalls.start(ctx, rollCalls)
 		nextStart := clock.Sooner(l.sources.start(ctx, time.Now()), nextRollCall)
@@ -96,6 +101,8 @@ func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <
 			err = l.takeNews(ctx, first, news)
 		case result := <-l.sources.results:
 			err = l.takeFetch(ctx, result)
+		case finished := <-l.syncs.readings:
+			l.syncs.takeReading(finished)
 		case result := <-l.rollCalls.results:
 			err = l.takeRollCall(ctx, result)
 		case call := <-l.calls:
@@ -135,7 +142,17 @@ func (l *leader) takeNews(ctx context.Context, first workerNews, more <-chan wor
 }
 
 func (l *leader) takeFetch(ctx context.Context, result fetchResult) error {
-	pin := l.sources.finish(result, time.Now())
+	t := result.of
+	var pin *wire.Source
+	switch {
+	case !l.sources.finish(result, time.Now()):
+	case t.isRepository() && len(l.syncs.followers) > 0:
+		// Its commit may need a FleetSync's verdict first.
+		l.syncs.takeFetch(t)
+		return nil
+	default:
+		pin = t.news(*t.latest, time.Now())
+	}
 	if pin == nil && len(l.journal.mark.Fetching) == 0 {
 		return nil
 	}
@@ -143,12 +160,23 @@ func (l *leader) takeFetch(ctx context.Context, result fetchResult) error {
 		return l.settle(ctx) // The mark is to say that the fetch is over.
 	}
 	ctx = telemetry.Continue(ctx, result.asked)
-	l.core.Histories.Fetch(pin)
-	result.of.pin = pin
-	l.collector.named[pin.Blob] = true
-	l.outbox.derived = append(l.outbox.derived, bus.Compose(ctx, l.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin))
-	l.core.Fleet.Touch(resolve.SourceKey(pin.ID))
+	l.takePin(ctx, t, pin)
 	return l.settle(ctx)
+}
+
+// takePin puts a fetch in force that comes with no change.
+func (l *leader) takePin(ctx context.Context, t *tracked, pin *wire.Source) {
+	l.core.Histories.Fetch(pin)
+	l.outbox.derived = append(l.outbox.derived, l.setPin(ctx, t, pin))
+}
+
+// setPin has the profiles see a pin, and returns the message that stores it.
+func (l *leader) setPin(ctx context.Context, t *tracked, pin *wire.Source) bus.Message {
+	t.pin = pin
+	l.sources.noteCharts()
+	l.collector.named[pin.Blob] = true
+	l.core.Fleet.Touch(resolve.SourceKey(pin.ID))
+	return bus.Compose(ctx, l.bus, wire.SourceSubject(pin.ID), wire.TypeSource, pin)
 }
 
 // answerQuestions serves the questions that only the leader can answer, until ctx ends.

@@ -52,17 +52,29 @@ func (o *outbox) answer(subject string, verdict contract.Verdict) {
 
 // commit takes a change in, and puts it in the outbox.
 func (l *leader) commit(ctx context.Context, c *wire.Change) error {
-	touched, err := l.core.Commit(c)
+	return l.commitWithPins(ctx, c, nil)
+}
+
+// commitWithPins stores the content that comes with a change in the same atomic batch.
+func (l *leader) commitWithPins(ctx context.Context, c *wire.Change, pins map[*tracked]*wire.Source) error {
+	touched, err := l.core.Commit(c, slices.Collect(maps.Values(pins))...)
 	if err != nil {
 		return err
 	}
 	m := bus.Compose(ctx, l.bus, wire.ChangeSubject(c.Number), wire.TypeChange, c)
 	l.outbox.record(m)
 	l.journal.logBytes += len(m.Data)
+	for t, pin := range pins {
+		l.outbox.record(l.setPin(ctx, t, pin))
+	}
 	l.sources.refresh(touched)
-	if c.Steering.Retry != nil {
+	if c.Steering.Retry != nil || c.Steering.RetrySyncs != nil {
 		l.sources.retry()
 	}
+	for _, key := range c.Steering.RetrySyncs {
+		l.sources.refresh([]api.Key{l.core.Catalog.Get(key).Object.(*api.FleetSync).Source()})
+	}
+	l.syncs.touch(l.core.Catalog, c, touched)
 	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindToken }) {
 		l.listTokens(ctx)
 	}

@@ -111,6 +111,7 @@ func requestOf(query contract.PreviewQuery) core.Request {
 	e.SetSource("/tender/plan")
 	e.SetExtension(contract.ExtensionPrune, query.Prune)
 	e.SetExtension(contract.ExtensionForce, query.Force)
+	e.SetExtension(contract.ExtensionWithObjects, query.WithObjects)
 	e.DataEncoded = []byte(query.Data)
 	return core.Request{Event: &e, Token: &api.TokenSpec{Role: api.RoleAdmin}}
 }
@@ -213,7 +214,7 @@ func (r *previewer) fetchMissing(ctx context.Context) {
 		group.Go(func() error {
 			pin := wire.Source{ID: id, Owner: want.Owner}
 			if r.review.mayFetch() {
-				pin = r.sources.fetch(ctx, blobs, want, pin)
+				pin, _ = r.sources.fetch(ctx, blobs, want, pin, following{})
 			} else {
 				pin.Failure = resolve.NotFetched
 			}

@@ -75,6 +75,7 @@ func (l *leader) settle(ctx context.Context) error {
 
 // closingMessages follow the plans.
 func (l *leader) closingMessages(ctx context.Context) (messages []bus.Message) {
+	l.syncs.track(l.core, l.sources)
 	for _, id := range l.sources.sweep(func(id api.Digest) bool { return l.core.Resolver.InUse(resolve.SourceKey(id)) }) {
 		messages = append(messages, bus.Compose(ctx, l.bus, wire.SourceSubject(id), wire.TypeSource, wire.Source{ID: id, Gone: true}).WithTTL())
 	}
@@ -82,7 +83,7 @@ func (l *leader) closingMessages(ctx context.Context) (messages []bus.Message) {
 		l.journal.needs.Keys = needs
 		messages = append(messages, bus.Compose(ctx, l.bus, wire.NeedsSubject, wire.TypeNeeds, l.journal.needs))
 	}
-	if fetching := l.sources.awaited(); l.journal.mark.Change < l.core.Catalog.Number() || !slices.Equal(fetching, l.journal.mark.Fetching) {
+	if fetching := l.sources.awaited(l.syncs.unjudged()); l.journal.mark.Change < l.core.Catalog.Number() || !slices.Equal(fetching, l.journal.mark.Fetching) {
 		l.journal.mark.Change, l.journal.mark.Fetching = l.core.Catalog.Number(), fetching
 		messages = append(messages, l.journal.markMessage(ctx))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -41,7 +42,14 @@ type sources struct {
 type tracked struct {
 	// want is nil for a pin from the store that nothing has asked for yet.
 	want *resolve.Want
-	pin  *wire.Source
+	// pin is what profiles see. It is the latest fetch, unless a FleetSync has not accepted that.
+	pin, latest *wire.Source
+	// commit is that of the latest fetch. That fetch began at began, and the first to bring the commit ended at arrived.
+	commit         api.Commit
+	began, arrived time.Time
+	// mirror is set if a FleetSync follows the source, and files once a fetch has brought them.
+	mirror *source.Mirror
+	files  []archive.File
 	// due is zero if no fetch is to come.
 	due      time.Time
 	fetching bool
@@ -55,9 +63,30 @@ type tracked struct {
 }
 
 type fetchResult struct {
-	of    *tracked
-	pin   wire.Source
-	asked trace.SpanContext
+	of       *tracked
+	pin      wire.Source
+	artifact source.Artifact
+	began    time.Time
+	asked    trace.SpanContext
+}
+
+func (t *tracked) isRepository() bool {
+	return t.want != nil && t.want.Request != nil && (t.want.Request.Git != nil || t.want.Request.OCI != nil)
+}
+
+// revision is the last that is known, or empty.
+func (t *tracked) revision() string { return cmp.Or(t.latest, t.pin, &wire.Source{}).Revision }
+
+// news returns a pin with its time, or nil if the source has that pin already.
+func (t *tracked) news(pin wire.Source, now time.Time) *wire.Source {
+	if t.pin != nil {
+		pin.Time = t.pin.Time
+		if *t.pin == pin {
+			return nil
+		}
+	}
+	pin.Time = now.UTC()
+	return &pin
 }
 
 func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgroup.Group) *sources {
@@ -98,6 +127,16 @@ func (s *sources) Want(want resolve.Want) *wire.Source {
 	return t.pin
 }
 
+// follow is Want for a FleetSync, which needs the files and keeps the source in use.
+func (s *sources) follow(want resolve.Want) *tracked {
+	s.Want(want)
+	t := s.tracked[want.ID()]
+	if t.mirror == nil {
+		t.mirror, t.due = new(source.Mirror), time.Now()
+	}
+	return t
+}
+
 func floating(want resolve.Want) bool { return want.Request != nil && want.Request.Floating() }
 
 // isFinal reports whether a stored pin, which may be nil, is all that a fetch could bring.
@@ -121,8 +160,8 @@ func (s *sources) refresh(touched []api.Key) {
 	}
 }
 
-// awaited lists the repositories whose refresh has no result yet.
-func (s *sources) awaited() (owners []api.Key) {
+// awaited adds to some repositories those whose refresh has no result yet.
+func (s *sources) awaited(owners []api.Key) []api.Key {
 	for _, t := range s.tracked {
 		if (t.refreshed || t.refreshing) && !t.want.Suspended {
 			owners = append(owners, t.want.Owner)
@@ -152,7 +191,7 @@ func (s *sources) retry() {
 // sweep forgets the sources that nothing uses, and returns those that had a pin.
 func (s *sources) sweep(inUse func(api.Digest) bool) (unpinned []api.Digest) {
 	for id, t := range s.tracked {
-		if inUse(id) {
+		if t.mirror != nil || inUse(id) {
 			continue
 		}
 		delete(s.tracked, id)
@@ -177,12 +216,13 @@ func (s *sources) start(ctx context.Context, now time.Time) (next time.Time) {
 			t.refreshing, t.refreshed = t.refreshed, false
 			asked := t.asked
 			t.asked = trace.SpanContext{}
-			want, last := *t.want, *cmp.Or(t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
+			want, last := *t.want, *cmp.Or(t.latest, t.pin, &wire.Source{ID: id, Owner: t.want.Owner})
+			followed := following{mirror: t.mirror, hasFiles: t.files != nil}
 			s.group.Go(func() error {
-				pin := s.fetch(telemetry.Continue(ctx, asked), s.storeFor(t), want, last)
+				pin, artifact := s.fetch(telemetry.Continue(ctx, asked), s.storeFor(t), want, last, followed)
 				if ctx.Err() == nil {
 					select {
-					case s.results <- fetchResult{t, pin, asked}:
+					case s.results <- fetchResult{t, pin, artifact, now, asked}:
 					case <-ctx.Done():
 					}
 				}
@@ -199,6 +239,9 @@ func (s *sources) blobs() (blobs []api.Digest) {
 		if t.pin != nil {
 			blobs = append(blobs, t.pin.Blob)
 		}
+		if t.latest != nil {
+			blobs = append(blobs, t.latest.Blob)
+		}
 		if storing := t.storing.Load(); storing != nil {
 			blobs = append(blobs, *storing)
 		}
@@ -209,12 +252,12 @@ func (s *sources) blobs() (blobs []api.Digest) {
 	return blobs
 }
 
-// finish schedules the next fetch, and returns the pin if it is news. The caller puts that in force.
-func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
+// finish takes in a fetch and schedules the next, unless the source is no longer in use. The caller puts it in force.
+func (s *sources) finish(result fetchResult, now time.Time) (inUse bool) {
 	t, pin := result.of, result.pin
 	t.fetching, t.refreshing = false, false
 	if s.tracked[pin.ID] != t {
-		return nil
+		return false
 	}
 	if pin.Failure != "" {
 		t.failures++
@@ -225,13 +268,15 @@ func (s *sources) finish(result fetchResult, now time.Time) *wire.Source {
 			t.due = clock.Sooner(t.due, now.Add(t.want.Interval))
 		}
 	}
-	if t.pin != nil && *t.pin == pin {
-		return nil
-	}
-	pin.Time = now.UTC()
-	s.noteCharts()
-	if pin.Failure != "" && !t.want.Confidential {
+	if pin.Failure != "" && pin.Failure != cmp.Or(t.latest, t.pin, &wire.Source{}).Failure && !t.want.Confidential {
 		s.config.Log.Warn("a source cannot be fetched", "error", pin.Failure)
 	}
-	return &pin
+	t.latest, t.began = &pin, result.began
+	if pin.Revision != t.commit.Revision {
+		t.commit, t.arrived, t.files = api.Commit{Revision: pin.Revision}, now, nil
+	}
+	if fetched := result.artifact; fetched.Files != nil && t.mirror != nil {
+		t.commit.Author, t.commit.Subject, t.files = fetched.Author, fetched.Subject, fetched.Files
+	}
+	return true
 }

@@ -45,6 +45,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 	separate := b.releasesWorkload("25 releases in 25 profiles", chart, repository.URL(), releaseCount)
 	return []section{
 		{intakeName, false, b.reportIntake},
+		{commitName, false, b.reportCommit},
 		{statusName, false, b.reportStatus},
 		{scaleName, false, b.reportScale},
 		{widestName, false, b.reportWidest},

@@ -55,7 +55,7 @@ func (a *app) applyCommand() *cobra.Command {
 	files.register(cmd)
 	changing.registerWithDryRun(cmd)
 	pruning.register(cmd)
-	cmd.Flags().BoolVar(&force, "force", false, "take over objects that belong to the bridge")
+	cmd.Flags().BoolVar(&force, "force", false, "take over objects that belong to the bridge or to a FleetSync")
 	return cmd
 }
 

@@ -19,6 +19,7 @@ type deleteFlags struct {
 	changing                   changeFlags
 	selector                   string
 	all, force, ignoreNotFound bool
+	withObjects                bool
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -44,6 +45,7 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.all, "all", false, "delete all objects of the kind in the namespace")
 	cmd.Flags().BoolVar(&flags.ignoreNotFound, "ignore-not-found", false, "succeed even if an object does not exist; the others are deleted either way")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "delete objects that belong to the bridge too")
+	cmd.Flags().BoolVar(&flags.withObjects, "with-objects", false, "delete the objects of a FleetSync too, which otherwise stay")
 	return cmd
 }
 
@@ -101,7 +103,11 @@ func (a *app) delete(ctx context.Context, c *client.Client, keys []api.Key, sele
 		}
 	}
 	c.Force = flags.force
-	verdict, err := a.send(ctx, c, client.Deleting(keys), flags.changing)
+	request := client.Deleting(keys)
+	if flags.withObjects {
+		request = request.WithObjects()
+	}
+	verdict, err := a.send(ctx, c, request, flags.changing)
 	if err = errors.Join(err, refusal(verdict, nil)); err != nil {
 		return err
 	}

@@ -108,9 +108,18 @@ func (a *app) profileHistory(ctx context.Context, c *client.Client, argument str
 		if v.Source != "" && !strings.HasPrefix(v.Source, "/tender/") {
 			by += " (" + v.Source + ")"
 		}
+		if v.Commit != nil {
+			by, v.Cause = cmp.Or(v.Commit.Author, by), v.Cause+" in "+describeCommit(*v.Commit)
+		}
 		rows = append(rows, []string{fmt.Sprint(v.Number), localTime(v.Time), oneLine(by), cmp.Or(nonZero(int(v.Change)), "-"), oneLine(v.Cause)})
 	}
 	return new(aligner).print(a.stdout, rows)
+}
+
+// describeCommit is a commit's short hash and its subject.
+func describeCommit(commit api.Commit) string {
+	_, hash, _ := strings.Cut(commit.Hash(), ":")
+	return strings.TrimSuffix(fmt.Sprintf("%.7s: %s", hash, commit.Subject), ": ")
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenderfleet/tender/internal/client"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -23,7 +24,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Use:   "rollback PROFILE [--to N]",
 		Short: "Take one profile back to an earlier version",
 		Long: "Take one profile back to an earlier version, with the content that it then referred to. No other profile changes,\n" +
-			"even one that shares that content. For a profile that belongs to the bridge, print the YAML to commit instead.",
+			"even one that shares that content. For a profile that belongs to the bridge or to a FleetSync, print the YAML to commit instead.",
 		Example: "  tender rollback ingress --wait\n  tender rollback ingress --to 3",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,12 +49,16 @@ func (a *app) rollback(ctx context.Context, c *client.Client, argument string, f
 		}
 		request.To = versions.Items[len(versions.Items)-2].Number
 	}
-	if versions.Bridged {
+	if versions.Bridged || versions.FleetSync != (api.Key{}) {
+		owner := "the bridge"
+		if !versions.Bridged {
+			owner = versions.FleetSync.String()
+		}
 		if versions, err = client.Ask(ctx, c, contract.AskHistory, contract.HistoryQuery{Profile: request.Profile, Version: request.To}); err != nil {
 			return err
 		}
-		fmt.Fprintf(a.stderr, "%s belongs to the bridge, so nothing was changed. To go back to version %d, commit this.\n"+
-			"Other profiles that use the same content get it too.\n", request.Profile, request.To)
+		fmt.Fprintf(a.stderr, "%s belongs to %s, so nothing was changed. To go back to version %d, commit this.\n"+
+			"Other profiles that use the same content get it too.\n", request.Profile, owner, request.To)
 		return a.printVersion(versions)
 	}
 	verdict, err := a.send(ctx, c, client.NewRequest(contract.TypeRollback, request), flags.changeFlags)

@@ -169,7 +169,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Use:   "retry [PROFILE [CLUSTER] | profile NAME | cluster NAME | promotion NAME]",
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
-			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet.\n" +
+			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet, and refused commits.\n" +
 			"Units that wait since a restore are compared with the backup again. A halted promotion goes on at its stage, and one that was rolled back starts again.",
 	})
 }
@@ -220,13 +220,15 @@ func describeRedeployments(results []contract.Result) string {
 }
 
 func describeRetries(results []contract.Result) string {
-	var pairs, clusters, runs int
+	var pairs, clusters, runs, syncs int
 	for _, result := range results {
 		switch {
 		case result.Object.Kind == api.KindClusterSummary:
 			pairs++
 		case result.Object.Kind == api.KindClusterPromotion:
 			runs++
+		case result.Object.Kind == api.KindFleetSync:
+			syncs++
 		case result.Object.Kind.IsCluster():
 			clusters++
 		}
@@ -235,7 +237,7 @@ func describeRetries(results []contract.Result) string {
 		return "Nothing has failed."
 	}
 	var parts []string
-	if pairs > 0 || runs == 0 {
+	if pairs > 0 || runs+syncs == 0 {
 		parts = append(parts, count(pairs, "failed deployment"))
 	}
 	if clusters > 0 {
@@ -243,6 +245,9 @@ func describeRetries(results []contract.Result) string {
 	}
 	if runs > 0 {
 		parts = append(parts, count(runs, "promotion"))
+	}
+	if syncs > 0 {
+		parts = append(parts, count(syncs, "FleetSync"))
 	}
 	return "retrying " + joinSome(" and ", parts...)
 }

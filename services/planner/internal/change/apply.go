@@ -32,7 +32,7 @@ func (d *Draft) Apply(data []byte, prune string) {
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
 		d.Grant.noteLabels(key, each.Object.GetLabels(), nil)
-		if d.mayEdit(key) && d.mayReplace(each.Object) {
+		if d.mayApply(key) && d.mayReplace(each.Object) {
 			d.Report(key, d.Put(merge(each.Object, d.stored.Get(key))))
 		}
 	}
@@ -54,10 +54,16 @@ func (d *Draft) Delete(data []byte) {
 	for _, key := range keys {
 		if d.stored.Get(key) == nil {
 			d.Report(key, contract.NotFound)
-		} else if (key.Kind == api.KindEventRecord || d.mayEdit(key)) && d.Forget(key) {
+		} else if d.mayDelete(key) && d.Forget(key) {
 			d.Report(key, contract.Deleted)
 		}
 	}
+}
+
+// mayDelete lets a FleetSync go although it is in its own folder, since no commit can delete it.
+func (d *Draft) mayDelete(key api.Key) bool {
+	owner := d.stored.Get(key).Synced
+	return key.Kind == api.KindEventRecord || owner != nil && owner.By == key || d.mayEdit(key)
 }
 
 // Forget deletes one stored object, and reports whether it did.
@@ -118,9 +124,9 @@ func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 	}
 }
 
-// isOwned reports whether the bridge, a trigger or a promotion keeps an object.
+// isOwned reports whether the bridge, a FleetSync, a trigger or a promotion keeps an object.
 func isOwned(entry *catalog.Entry) bool {
-	return entry.Origin != nil || entry.Generated != nil || entry.Staged != nil
+	return entry.Origin != nil || entry.Synced != nil || entry.Generated != nil || entry.Staged != nil
 }
 
 // merge makes the entry of an applied object: what the user wrote, and what was set in other ways.
@@ -142,6 +148,10 @@ func merge(object api.Object, old *catalog.Entry) *catalog.Entry {
 	case *api.Set:
 		if old != nil {
 			object.Status = old.Object.(*api.Set).Status
+		}
+	case *api.FleetSync:
+		if old != nil {
+			object.Status, entry.Claims = old.Object.(*api.FleetSync).Status, old.Claims
 		}
 	case *corev1.Secret:
 		if old != nil {
@@ -191,8 +201,14 @@ func (d *Draft) isBridged(key api.Key) bool {
 	return entry != nil && entry.Origin != nil
 }
 
-// mayEdit refuses an edit of a generated object, or of the bridge's, which the management cluster would only set back.
-func (d *Draft) mayEdit(key api.Key) bool {
+// mayEdit refuses an edit of an object that has another writer, which would only set it back.
+func (d *Draft) mayEdit(key api.Key) bool { return !d.refuseSynced(key) && d.mayApply(key) }
+
+// mayApply is mayEdit for a whole new document, which with Force also takes an object from its FleetSync.
+func (d *Draft) mayApply(key api.Key) bool {
+	if !d.Force && d.refuseSynced(key) {
+		return false
+	}
 	if d.isBridged(key) && !d.Force {
 		d.Refuse(key, "", "belongs to the bridge, so change it in the management cluster; if it is gone from there for good, apply or delete it with --force")
 		return false
@@ -207,6 +223,10 @@ func (d *Draft) Rollback(earlier *api.Profile, content *wire.Rollback) {
 	if old := d.stored.Get(key); old != nil {
 		if d.isBridged(key) {
 			d.Refuse(key, "", "belongs to the bridge, so roll it back in the management cluster; `tender rollback` prints what to commit")
+			return
+		}
+		if old.Synced != nil {
+			d.Refuse(key, "", "belongs to %s, so roll it back with a commit; `tender rollback` prints what to commit", old.Synced.By)
 			return
 		}
 		if !d.mayEdit(key) {

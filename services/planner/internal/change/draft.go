@@ -4,6 +4,7 @@ package change
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,8 +21,10 @@ import (
 
 // Draft is a change in the making. It leaves its catalog as it is.
 type Draft struct {
-	// Force lets an apply or delete take objects from the bridge.
+	// Force lets an apply or delete take objects from the bridge, and an apply from a FleetSync.
 	Force bool
+	// WithObjects has a FleetSync that is deleted take its objects along.
+	WithObjects bool
 	// Grant bounds what a prune may delete. Nil allows all.
 	Grant *Grant
 	// Review is set for a reviewer's plan.
@@ -50,6 +53,7 @@ func New(stored *catalog.Catalog, now time.Time) *Draft {
 // would change nothing.
 func (d *Draft) Finish(derivations ...Derivation) (*wire.Change, contract.Verdict) {
 	if !d.partial {
+		d.releaseSynced()
 		d.refuseCycle()
 	}
 	if d.partial || len(d.Verdict.Problems) == 0 {
@@ -118,10 +122,7 @@ func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
 		object.SetCreationTimestamp(metav1.NewTime(d.change.Time))
 		object.SetGeneration(1)
 	} else {
-		object.SetUID(old.Object.GetUID())
-		object.SetCreationTimestamp(old.Object.GetCreationTimestamp())
-		object.SetGeneration(old.Object.GetGeneration())
-		object.SetResourceVersion(old.Object.GetResourceVersion())
+		inherit(object, old.Object)
 		if bytes.Equal(wire.Canonical(object), wire.Canonical(old.Object)) && bytes.Equal(wire.Canonical(entry.Memory), wire.Canonical(old.Memory)) {
 			return contract.Unchanged
 		}
@@ -134,6 +135,24 @@ func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
 	d.put[key] = entry
 	d.change.Put = append(d.change.Put, entry.Record())
 	return effect
+}
+
+func inherit(object, old api.Object) {
+	object.SetUID(old.GetUID())
+	object.SetCreationTimestamp(old.GetCreationTimestamp())
+	object.SetGeneration(old.GetGeneration())
+	object.SetResourceVersion(old.GetResourceVersion())
+}
+
+// withdraw returns an object as the change would leave it, and takes it out of the change, so that it can be put again.
+func (d *Draft) withdraw(key api.Key) *catalog.Entry {
+	current := d.Current(key)
+	if d.put[key] != nil {
+		earlier := wire.Canonical(current.Object)
+		d.change.Put = slices.DeleteFunc(d.change.Put, func(record wire.Record) bool { return bytes.Equal(record.Object, earlier) })
+		delete(d.put, key)
+	}
+	return current
 }
 
 // Report adds an object's result to the verdict.
@@ -170,8 +189,11 @@ func withoutMetadata(object api.Object) []byte {
 	bare := clone(&catalog.Entry{Object: object}).Object
 	bare.SetLabels(nil)
 	bare.SetAnnotations(nil)
-	if set, ok := bare.(*api.Set); ok {
-		set.Status = api.SetStatus{}
+	switch bare := bare.(type) {
+	case *api.Set:
+		bare.Status = api.SetStatus{}
+	case *api.FleetSync:
+		bare.Status = api.FleetSyncStatus{}
 	}
 	return wire.Canonical(bare)
 }

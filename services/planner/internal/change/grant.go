@@ -10,13 +10,15 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// Grant is what a publisher may change with one event. Nil allows all.
+// Grant is what a publisher may change with one event, or a FleetSync with one commit. Nil allows all.
 type Grant struct {
 	objects api.ObjectGrant
 	// clusterLabels are the label keys that it may set on a cluster, and remove.
 	clusterLabels []string
 	// labelsOnly says that the event can change nothing but labels, so that a cluster need not be among the kinds.
 	labelsOnly bool
+	// sync is the FleetSync whose grant it is, if it is no token's.
+	sync *api.FleetSync
 	// namedLabels has the label keys that the event names, for each cluster.
 	namedLabels map[api.Key][]string
 }
@@ -48,6 +50,13 @@ func GrantOf(token *api.TokenSpec, t contract.Type) (grant *Grant, problem strin
 	return grant, ""
 }
 
+func grantOfSync(sync *api.FleetSync) *Grant {
+	if sync.Spec.Objects == nil {
+		return nil
+	}
+	return &Grant{objects: *sync.Spec.Objects, clusterLabels: sync.Spec.ClusterLabels, sync: sync, namedLabels: map[api.Key][]string{}}
+}
+
 func (g *Grant) allows(key api.Key) bool {
 	if g == nil {
 		return true
@@ -56,7 +65,7 @@ func (g *Grant) allows(key api.Key) bool {
 	if g.labelsOnly && key.Kind == api.KindCluster && len(g.clusterLabels) > 0 {
 		return inNamespace || len(g.objects.Namespaces) == 0
 	}
-	return key.Kind != api.KindToken && slices.Contains(g.objects.Kinds, key.Kind) && (inNamespace || !key.Kind.Namespaced())
+	return key.Kind.Grantable() && slices.Contains(g.objects.Kinds, key.Kind) && (inNamespace || !key.Kind.Namespaced())
 }
 
 // noteLabels notes the labels that the event sets on a cluster or removes from it. Each needs the grant even if the
@@ -94,17 +103,31 @@ func (g *Grant) forbiddenOn(key api.Key, old, next *catalog.Entry) (problems []c
 	if g.allows(key) {
 		labels = slices.Concat(labels, droppedLabels(key, old, next))
 	} else {
-		problems = append(problems, contract.Problem{Object: key, Message: "is outside the kinds and namespaces that the token is granted"})
+		problems = append(problems, contract.Problem{Object: key, Message: "is outside the kinds and namespaces that " + g.holder() + " is granted"})
 	}
 	slices.Sort(labels)
 	for _, label := range slices.Compact(labels) {
 		if !slices.Contains(g.clusterLabels, label) {
-			message := fmt.Sprintf("the token has no grant to set or remove the label %.320q; an admin gives one with --grant-labels", label)
+			message := fmt.Sprintf("%s has no grant to set or remove the label %.320q; an admin gives one with %s", g.holder(), label, g.labelSetting())
 			// One is enough to refuse, and an event may name thousands.
 			return slices.Insert(problems, 0, contract.Problem{Object: key, Field: "metadata.labels", Message: message})
 		}
 	}
 	return problems
+}
+
+func (g *Grant) holder() string {
+	if g.sync != nil {
+		return api.KeyOf(g.sync).String()
+	}
+	return "the token"
+}
+
+func (g *Grant) labelSetting() string {
+	if g.sync != nil {
+		return "spec.clusterLabels"
+	}
+	return "--grant-labels"
 }
 
 // droppedLabels lists those that a stored cluster would lose, as it does when an apply leaves one out.

@@ -34,7 +34,7 @@ func (d *Draft) Register(r contract.Registration) {
 		return
 	}
 	d.Grant.noteLabels(key, r.Labels, nil)
-	if !d.mayEdit(key) {
+	if !d.leavesSyncedAlone(key, r) && !d.mayEdit(key) {
 		return
 	}
 	entry := d.storedOrNew(key)
@@ -53,6 +53,20 @@ func (d *Draft) Register(r contract.Registration) {
 	secret := d.storedOrNew(cluster.KubeconfigSecret())
 	replaceKubeconfig(secret, cluster, r.Kubeconfig)
 	d.storeRegistered(secret)
+}
+
+// leavesSyncedAlone reports whether a cluster is a FleetSync's, and a registration gives it no more than credentials.
+func (d *Draft) leavesSyncedAlone(key api.Key, r contract.Registration) bool {
+	entry := d.stored.Get(key)
+	if entry == nil || entry.Synced == nil {
+		return false
+	}
+	for label, value := range r.Labels {
+		if stored, has := entry.Object.GetLabels()[label]; !has || stored != value {
+			return false
+		}
+	}
+	return !entry.Synced.Credentials || r.Renewal == nil && !borrowsSecret(d.stored, entry.Object.(*api.Cluster))
 }
 
 // storedOrNew returns an entry that the caller may edit.

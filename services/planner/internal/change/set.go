@@ -1,9 +1,6 @@
 package change
 
 import (
-	"bytes"
-	"slices"
-
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -12,12 +9,7 @@ import (
 
 // PutSetStatus gives a set another status. The set may be one that the draft stores already.
 func (d *Draft) PutSetStatus(key api.Key, status api.SetStatus) {
-	current := d.Current(key)
-	if d.put[key] != nil {
-		earlier := wire.Canonical(current.Object)
-		d.change.Put = slices.DeleteFunc(d.change.Put, func(record wire.Record) bool { return bytes.Equal(record.Object, earlier) })
-		delete(d.put, key)
-	}
+	current := d.withdraw(key)
 	set := *current.Object.(*api.Set)
 	set.Status = status
 	d.Put(&catalog.Entry{Object: &set, Memory: current.Memory})

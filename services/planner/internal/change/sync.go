@@ -83,6 +83,10 @@ func (s *bridgeSync) admit(m wire.Mirrored) *catalog.Entry {
 	if d.isTakenOver(m) || d.refuseGenerated(m.Key) {
 		return nil
 	}
+	if old != nil && old.Synced != nil {
+		d.Refuse(m.Key, "", "belongs to %s, so the bridge leaves it alone; rename one of the two, or remove that one from %s", old.Synced.By, old.Synced.File)
+		return nil
+	}
 	if old != nil && old.Origin == nil {
 		d.Refuse(m.Key, "", "was applied with the tender command or an event, so the bridge leaves it alone; rename one of the two, or delete that one")
 		return nil

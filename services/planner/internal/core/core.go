@@ -90,13 +90,14 @@ func CauseOf(c *wire.Change) guard.Cause {
 	return guard.Cause{Change: c.Number, Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
 }
 
-// Commit takes in the change that follows the catalog's last, and returns the keys that it touched.
-func (c *Core) Commit(next *wire.Change) ([]api.Key, error) {
+// Commit takes in the change that follows the catalog's last, and returns the keys that it touched. The pins
+// are the content that comes with it, which the caller then puts in force.
+func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error) {
 	put, err := catalog.Entries(next)
 	if err != nil {
 		return nil, err
 	}
-	c.Histories.Change(next, put)
+	c.Histories.Change(next, put, pins...)
 	touched := c.Catalog.FoldEntries(next, put)
 	c.Fleet.Touch(touched...)
 	c.Sets.Touch(touched...)

@@ -98,6 +98,7 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 		return nil, Refuse(contract.TooLarge, "the event has %d bytes of data, and one of its type may have %d", len(r.Data()), largest)
 	}
 	draft.Force = r.asks(contract.ExtensionForce)
+	draft.WithObjects = r.kind() == contract.TypeDelete && r.asks(contract.ExtensionWithObjects)
 	if err := c.carryOut(r, draft); err != nil {
 		draft.Refuse(api.Key{}, "data", "%v", err)
 	}

@@ -40,7 +40,14 @@ func (c *Core) retry(draft *change.Draft, scope api.Scope) {
 		}
 		results = append(results, contract.Result{Object: key, Effect: contract.Retried})
 	}
-	draft.Steer(wire.Steering{Retry: failing}, results)
+	steering := wire.Steering{Retry: failing}
+	if scope == (api.Scope{}) {
+		steering.RetrySyncs = c.stalledSyncs()
+	}
+	for _, key := range steering.RetrySyncs {
+		results = append(results, contract.Result{Object: key, Effect: contract.Retried})
+	}
+	draft.Steer(steering, results)
 }
 
 func (c *Core) redeploy(draft *change.Draft, scope api.Scope) {

@@ -58,8 +58,9 @@ func (s steps) of(profile api.Key) *step {
 	return s[profile]
 }
 
-// Change records the versions that a change makes. It must come before the catalog and the resolver take the change in.
-func (all *Histories) Change(c *wire.Change, put []*catalog.Entry) {
+// Change records the versions that a change makes. It must come before the catalog and the resolver take the change in,
+// and before the pins that come with it are in force.
+func (all *Histories) Change(c *wire.Change, put []*catalog.Entry, pins ...*wire.Source) {
 	due := steps{}
 	for _, key := range c.Delete {
 		all.object(due, key, nil)
@@ -67,7 +68,17 @@ func (all *Histories) Change(c *wire.Change, put []*catalog.Entry) {
 	for _, entry := range put {
 		all.object(due, api.KeyOf(entry.Object), entry)
 	}
+	for _, pin := range pins {
+		for profile, reading := range all.readersOfNew(pin) {
+			s := due.of(profile)
+			if !slices.Contains(s.edited, pin.Owner) {
+				s.edited = append(s.edited, pin.Owner)
+			}
+			all.keep(profile, s, nil, reading.Sources)
+		}
+	}
 	for profile, s := range due {
+		s.next.Commit = c.Commit
 		s.next.Change, s.next.Author, s.next.Source, s.next.Time = c.Number, c.Author, c.Source, c.Time
 		all.append(profile, s)
 	}
@@ -134,12 +145,7 @@ func sameContent(a, b api.Object) bool {
 
 // Fetch records the versions that new content of a source makes. It must come before the pin is replaced.
 func (all *Histories) Fetch(pin *wire.Source) {
-	for profile, reading := range all.resolver.Readers(resolve.SourceKey(pin.ID)) {
-		rollback := all.rollbackOf(profile)
-		seen, next := resolve.KeptSource(rollback, pin.ID, all.pin(pin.ID)), resolve.KeptSource(rollback, pin.ID, pin)
-		if seen == nil || seen.Blob == "" || seen.Blob == next.Blob || next.Revision == "" {
-			continue
-		}
+	for profile, reading := range all.readersOfNew(pin) {
 		s := steps{}.of(profile)
 		s.next.Time, s.next.Cause = pin.Time, causeFetched+pin.Revision
 		if all.resolver.Label(pin.ID).Confidential {
@@ -151,6 +157,17 @@ func (all *Histories) Fetch(pin *wire.Source) {
 		all.keep(profile, s, nil, reading.Sources)
 		all.append(profile, s)
 	}
+}
+
+// readersOfNew gives the profiles that see other content with a pin than they have had from its source.
+func (all *Histories) readersOfNew(pin *wire.Source) map[api.Key]resolve.Reading {
+	readers := all.resolver.Readers(resolve.SourceKey(pin.ID))
+	maps.DeleteFunc(readers, func(profile api.Key, _ resolve.Reading) bool {
+		rollback := all.rollbackOf(profile)
+		seen, next := resolve.KeptSource(rollback, pin.ID, all.pin(pin.ID)), resolve.KeptSource(rollback, pin.ID, pin)
+		return seen == nil || seen.Blob == "" || seen.Blob == next.Blob || next.Revision == ""
+	})
+	return readers
 }
 
 func (all *Histories) rollbackOf(profile api.Key) *wire.Rollback {
@@ -213,6 +230,9 @@ func (all *Histories) append(profile api.Key, s *step) {
 	h, last := all.byProfile[profile], all.stored.Get(profile)
 	if Deleted(h) {
 		h.Bridged = last.Origin != nil
+		if last.Synced != nil {
+			h.FleetSync = last.Synced.By
+		}
 		if last.Generated != nil {
 			h.Trigger = last.Generated.Trigger
 		}

@@ -106,6 +106,28 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (api.Digest, error) {
 
 // repository returns the tree of a GitRepository, an OCIRepository or a Bucket.
 func (r *resolution) repository(object api.Object) (api.Digest, error) {
+	want, err := r.repositoryWant(object)
+	if err != nil {
+		return "", err
+	}
+	pin, err := r.fetched(want.Owner.String(), want)
+	return pin.Blob, err
+}
+
+// Followed returns what a FleetSync wants fetched. That is the very source which profiles read through the same document.
+func (r *Resolver) Followed(sync *api.FleetSync) (Want, error) {
+	switch entry := r.stored.Get(sync.Source()); {
+	case entry == nil:
+		return Want{}, fmt.Errorf("%s does not exist", sync.Source())
+	case entry.Origin != nil:
+		return Want{}, fmt.Errorf("%s belongs to the bridge; a FleetSync needs a repository that Tender stores and fetches itself", sync.Source())
+	default:
+		return (&resolution{Resolver: r, profile: api.KeyOf(sync), memo: &memo{}}).repositoryWant(entry.Object)
+	}
+}
+
+// repositoryWant has the request even if a credential is missing.
+func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 	want := Want{Owner: api.KeyOf(object), Request: &source.Request{}}
 	var common *api.SourceSpec
 	var certificates *corev1.LocalObjectReference
@@ -122,10 +144,10 @@ func (r *resolution) repository(object api.Object) (api.Digest, error) {
 	}
 	if artifact != nil {
 		want.Request = &source.Request{URL: &source.URLRequest{URL: artifact.URL, Digest: artifact.Digest}}
-		return r.tree(want)
+		return want, nil
 	}
 	if common == nil {
-		return "", fmt.Errorf("%s has no artifact yet, and Tender cannot fetch it without Flux's source controller", want.Owner)
+		return want, fmt.Errorf("%s has no artifact yet, and Tender cannot fetch it without Flux's source controller", want.Owner)
 	}
 	want.Interval, want.Timeout, want.Suspended = duration(common.Interval), duration(common.Timeout), common.Suspend
 	common.Interval, common.Timeout, common.Suspend = nil, nil, false
@@ -134,25 +156,20 @@ func (r *resolution) repository(object api.Object) (api.Digest, error) {
 	if ref := common.SecretRef; ref != nil {
 		secret, err := r.secret(want.Owner.Namespace, ref.Name)
 		if err != nil {
-			return "", err
+			return want, err
 		}
 		*access = accessIn(secret)
 	}
 	if certificates != nil {
 		secret, err := r.secret(want.Owner.Namespace, certificates.Name)
 		if err != nil {
-			return "", err
+			return want, err
 		}
 		tls := accessIn(secret)
 		access.CA, access.ClientCert, access.ClientKey = tls.CA, tls.ClientCert, tls.ClientKey
 	}
 	access.PlainHTTP = want.Request.OCI != nil && want.Request.OCI.Insecure
-	return r.tree(want)
-}
-
-func (r *resolution) tree(want Want) (api.Digest, error) {
-	pin, err := r.fetched(want.Owner.String(), want)
-	return pin.Blob, err
+	return want, nil
 }
 
 // accessIn reads the keys that Sveltos and Flux give meaning to.

@@ -122,6 +122,10 @@ func withStatus(f fold.View, stored api.Object) api.Object {
 		repository := *stored
 		repository.Status = sourceStatus(&f.Desired, stored)
 		return &repository
+	case *api.FleetSync:
+		sync := *stored
+		sync.Status.Conditions = []metav1.Condition{stored.Ready()}
+		return &sync
 	case *api.EventTrigger:
 		trigger := *stored
 		trigger.Status = triggerStatus(&f.Desired, stored)

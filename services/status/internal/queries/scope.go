@@ -64,6 +64,11 @@ func (s *scope) reads(source api.Key) bool {
 	if len(s.named) == 0 || s.named[source] {
 		return true
 	}
+	for key, entry := range s.fleet.Desired.Catalog.All(api.KindFleetSync) {
+		if s.named[key] && entry.Object.(*api.FleetSync).Source() == source {
+			return true
+		}
+	}
 	for _, profile := range s.profiles {
 		for digest := range profile.Revisions {
 			if revision := s.fleet.Revision(digest); revision != nil && slices.Contains(revision.Uses, source) {

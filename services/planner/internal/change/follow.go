@@ -1,0 +1,177 @@
+package change
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/folder"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// Offer is what one FleetSync finds in a commit.
+type Offer struct {
+	// Sync is as the commit would leave it, since the folder of another FleetSync may hold it.
+	Sync   *api.FleetSync
+	Commit api.Commit
+	// Folder has no problems.
+	Folder *folder.Reading
+}
+
+// Followed is what a commit comes to, beside its draft.
+type Followed struct {
+	// Changed has the FleetSyncs whose objects it changes.
+	Changed map[api.Key]bool
+	// Claims has, for each FleetSync, the objects that it is refused because they are another's.
+	Claims map[api.Key][]api.Key
+}
+
+// following takes one FleetSync's part of a commit into a draft.
+type following struct {
+	*Draft
+	Sync   *api.FleetSync
+	Folder *folder.Reading
+	key    api.Key
+	grant  *Grant
+	// fellows are all the offers of the commit, this one included.
+	fellows []Offer
+	result  *Followed
+}
+
+// Follow makes the objects of some FleetSyncs equal to their folders in one commit.
+func (d *Draft) Follow(offers []Offer) Followed {
+	result := Followed{Changed: map[api.Key]bool{}, Claims: map[api.Key][]api.Key{}}
+	parts := make([]following, len(offers))
+	// The prunes come first: a FleetSync that one deletes no longer keeps its objects from the others.
+	for i, offer := range offers {
+		parts[i] = following{Draft: d, Sync: offer.Sync, Folder: offer.Folder, key: api.KeyOf(offer.Sync), grant: grantOfSync(offer.Sync), fellows: offers, result: &result}
+		parts[i].prune()
+	}
+	for _, f := range parts {
+		for _, doc := range f.Folder.Documents {
+			f.take(doc)
+		}
+	}
+	for _, f := range parts {
+		f.refuseCuttingOff()
+	}
+	return result
+}
+
+func (f following) prune() {
+	var dropped []api.Key
+	for key := range f.stored.Synced(f.key) {
+		if f.Folder.Find(key) == nil && f.fellowWith(key) == nil {
+			dropped = append(dropped, key)
+		}
+	}
+	slices.SortFunc(dropped, api.Key.Compare)
+	for _, key := range dropped {
+		f.result.Changed[f.key] = true
+		file := f.Folder.StrandedIn(key, f.stored.Get(key).Synced.File)
+		switch {
+		case !f.grant.allows(key), f.isFollowedBy(key):
+			f.passTo(key, nil)
+		case file != "":
+			f.Refuse(key, "", "would be deleted, since %s is not read as a file of Tender's documents; mend the file, or delete it to delete its objects", file)
+		default:
+			f.drop(key, contract.Pruned)
+		}
+	}
+}
+
+// fellowWith returns the other FleetSync of the commit whose folder holds an object, or nil.
+func (f following) fellowWith(key api.Key) *Offer {
+	for i, fellow := range f.fellows {
+		if fellow.Sync != f.Sync && fellow.Folder.Find(key) != nil {
+			return &f.fellows[i]
+		}
+	}
+	return nil
+}
+
+func (f following) take(doc *folder.Document) {
+	key, old := doc.Key, f.stored.Get(doc.Key)
+	if !f.isGranted(doc, old, nil) {
+		return
+	}
+	mark := wire.Synced{By: f.key, File: doc.Origin.File, Digest: doc.Digest}
+	if old != nil && old.Synced != nil && old.Synced.By == mark.By && old.Synced.File == mark.File && old.Synced.Digest == mark.Digest {
+		return
+	}
+	if fellow := f.fellowWith(key); fellow != nil {
+		f.Refuse(key, "", "is in the folders of both %s and %s", f.key, api.KeyOf(fellow.Sync))
+		return
+	}
+	entry := merge(clone(&catalog.Entry{Object: doc.Object}).Object, old)
+	entry.Synced = new(mark)
+	keepRegistration(entry, old)
+	if f.isGranted(doc, old, entry) && f.mayTake(entry, old) && f.mayReplace(entry.Object) {
+		f.result.Changed[f.key] = true
+		f.Report(key, f.Put(entry))
+	}
+}
+
+// isGranted looks at the labels that a cluster would lose only if it is given the next entry.
+func (f following) isGranted(doc *folder.Document, old, next *catalog.Entry) bool {
+	if f.grant == nil {
+		return true
+	}
+	f.grant.noteLabels(doc.Key, doc.Object.GetLabels(), nil)
+	problems := f.grant.forbiddenOn(doc.Key, old, next)
+	f.Verdict.Problems = append(f.Verdict.Problems, problems...)
+	return problems == nil
+}
+
+// mayTake refuses an object that has another writer. One that was applied by hand passes over if that changes no more
+// than its labels and annotations.
+func (f following) mayTake(entry, old *catalog.Entry) bool {
+	key := api.KeyOf(entry.Object)
+	switch {
+	case old == nil:
+	case old.Origin != nil:
+		f.Refuse(key, "", "belongs to the bridge; to move it here, take it over with `tender apply --force` on this file")
+		return false
+	case old.Synced != nil:
+		owner := old.Synced.By
+		if f.deleted[owner] || slices.ContainsFunc(f.fellows, func(fellow Offer) bool { return api.KeyOf(fellow.Sync) == owner }) {
+			return true
+		}
+		f.Refuse(key, "", "belongs to %s; remove it from %s there, and it passes over in place", owner, old.Synced.File)
+		f.result.Claims[f.key] = append(f.result.Claims[f.key], key)
+		return false
+	case f.refuseGenerated(key):
+		return false
+	case !sameContent(entry.Object, old.Object):
+		f.Refuse(key, "", "was applied by hand, and differs from this document; commit it as it is stored, or hand it over with `tender apply` on this file")
+		return false
+	}
+	return true
+}
+
+// sameContent compares all but the metadata and the status. It gives next the fields that Put would.
+func sameContent(next, stored api.Object) bool {
+	inherit(next, stored)
+	return bytes.Equal(withoutMetadata(next), withoutMetadata(stored))
+}
+
+// keepRegistration leaves to `tender cluster add` the fields of a cluster's credentials that its document has never set.
+func keepRegistration(entry, old *catalog.Entry) {
+	cluster, isCluster := entry.Object.(*api.Cluster)
+	if !isCluster {
+		return
+	}
+	spec := &cluster.Spec
+	entry.Synced.Credentials = spec.KubeconfigName != "" || spec.KubeconfigKeyName != "" || spec.TokenRequestRenewalOption != nil
+	if old == nil || old.Synced != nil && old.Synced.Credentials {
+		return
+	}
+	stored := old.Object.(*api.Cluster).Spec
+	if spec.KubeconfigName == "" && spec.KubeconfigKeyName == "" {
+		spec.KubeconfigName, spec.KubeconfigKeyName = stored.KubeconfigName, stored.KubeconfigKeyName
+	}
+	spec.TokenRequestRenewalOption = cmp.Or(spec.TokenRequestRenewalOption, stored.TokenRequestRenewalOption)
+}

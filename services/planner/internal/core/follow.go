@@ -1,0 +1,197 @@
+package core
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/derive"
+)
+
+// Family is the offer of a FleetSync, and then those of the FleetSyncs in its folder that follow the same repository.
+type Family []change.Offer
+
+// Refusal says why a commit has changed nothing.
+type Refusal struct {
+	Problems []api.FileProblem
+	// Objects are those that the problems are about, whose change may end them.
+	Objects []api.Key
+	// Claims has, for each FleetSync, the objects that are another's. It is nil if the folders could not be read.
+	Claims map[api.Key][]api.Key
+}
+
+// Follow judges one commit for all the FleetSyncs that follow its repository, and changes nothing itself. They take it
+// together or not at all, since their profiles share its content. A family that has never taken a commit holds up no other.
+//
+// The change is nil if nothing is to be stored. The refusals are by the place of the family, and nil for one that takes the commit.
+func (c *Core) Follow(families []Family, now time.Time) (accepted *wire.Change, refusals []*Refusal) {
+	refusals = make([]*Refusal, len(families))
+	accepted, ofAll := c.takeCommit(slices.Concat(families...), now)
+	if ofAll == nil {
+		return accepted, refusals
+	}
+	isNew := func(family Family) bool { return family[0].Sync.Status.Applied == nil }
+	established := slices.DeleteFunc(slices.Clone(families), isNew)
+	taking := slices.Concat(established...)
+	ofEstablished := ofAll
+	if len(established) < len(families) {
+		accepted, ofEstablished = c.takeCommit(taking, now)
+	}
+	for i, family := range families {
+		refusals[i] = ofEstablished
+		if ofEstablished != nil || !isNew(family) {
+			continue
+		}
+		more := slices.Concat(taking, family)
+		var withMore *wire.Change
+		if withMore, refusals[i] = c.takeCommit(more, now); refusals[i] == nil {
+			accepted, taking = withMore, more
+		}
+	}
+	return accepted, refusals
+}
+
+func (c *Core) takeCommit(offers Family, now time.Time) (*wire.Change, *Refusal) {
+	var unread []api.FileProblem
+	for _, offer := range offers {
+		unread = append(unread, offer.Folder.Problems...)
+	}
+	if unread != nil {
+		return nil, &Refusal{Problems: unread}
+	}
+	draft := change.New(c.Catalog, now)
+	followed := draft.Follow(offers)
+	for _, offer := range offers {
+		key := api.KeyOf(offer.Sync)
+		if entry := draft.Current(key); entry != nil {
+			draft.PutSyncStatus(key, appliedStatus(entry.Object.(*api.FleetSync), offer, followed.Changed[key], c.Catalog.Number()+1, now), nil)
+		}
+	}
+	accepted, verdict := draft.Finish(derive.All(c.Sets)...)
+	if verdict.Problems != nil {
+		refusal := &Refusal{Claims: followed.Claims}
+		for _, problem := range verdict.Problems {
+			refusal.Objects = append(refusal.Objects, problem.Object)
+			if len(refusal.Problems) <= limits.CommitProblems {
+				refusal.Problems = append(refusal.Problems, c.place(offers, problem))
+			}
+		}
+		return nil, refusal
+	}
+	if accepted != nil {
+		first := offers[max(0, slices.IndexFunc(offers, func(offer change.Offer) bool { return followed.Changed[api.KeyOf(offer.Sync)] }))]
+		accepted.Author, accepted.Commit = api.KeyOf(first.Sync).String(), &first.Commit
+	}
+	return accepted, nil
+}
+
+// place finds the file and the line of a problem. For an object that the commit drops, it is the file that has had it.
+func (c *Core) place(offers Family, problem contract.Problem) api.FileProblem {
+	for _, offer := range offers {
+		if doc := offer.Folder.Find(problem.Object); doc != nil {
+			return doc.Problem(problem.Field, problem.Message)
+		}
+	}
+	placed := api.FileProblem{Message: contract.Verdict{Refusal: contract.Invalid, Problems: []contract.Problem{problem}}.Receipt().Message}
+	if entry := c.Catalog.Get(problem.Object); entry != nil && entry.Synced != nil {
+		placed.File = entry.Synced.File
+	}
+	return placed
+}
+
+// appliedStatus equals the stored status if the commit has been taken before and changes nothing now.
+func appliedStatus(sync *api.FleetSync, offer change.Offer, changed bool, number api.ChangeNumber, now time.Time) api.FleetSyncStatus {
+	skipped := offer.Folder.Skipped
+	status := api.FleetSyncStatus{
+		Applied: sync.Status.Applied, Objects: len(offer.Folder.Documents), Skipped: skipped[:min(len(skipped), limits.SkippedFiles)],
+		Conditions: readyAs(sync, api.ReasonSynced, "applied "+offer.Commit.Revision, now),
+	}
+	if changed || status.Applied == nil || status.Applied.Commit != offer.Commit {
+		status.Applied = &api.AppliedCommit{Commit: offer.Commit, Change: number, Time: metav1.NewTime(now)}
+	}
+	return status
+}
+
+// Standstill says why a FleetSync does not take its repository's present commit.
+type Standstill struct {
+	Reason, Message string
+	// Commit and Refusal go with api.ReasonCommitRefused, which needs no message.
+	Commit  api.Commit
+	Refusal *Refusal
+}
+
+// NoteStandstills returns the change that puts them in the status of their FleetSyncs, or nil if they are there.
+func (c *Core) NoteStandstills(standstills map[api.Key]Standstill, now time.Time) *wire.Change {
+	draft := change.New(c.Catalog, now)
+	for key, standstill := range standstills {
+		sync := catalog.Lookup[*api.FleetSync](c.Catalog, key)
+		if sync == nil {
+			continue
+		}
+		status, claims := sync.Status, c.Catalog.Get(key).Claims
+		status.Objects = c.Catalog.CountSynced(key)
+		if refusal := standstill.Refusal; refusal != nil {
+			status.Refused = refusedCommit(status.Refused, standstill.Commit, refusal.Problems, now)
+			standstill.Message = "refused " + standstill.Commit.Revision + ": " + status.Refused.Problems[0].String()
+			if refusal.Claims != nil {
+				claims = refusal.Claims[key]
+			}
+		}
+		status.Conditions = readyAs(sync, standstill.Reason, standstill.Message, now)
+		draft.PutSyncStatus(key, status, claims)
+	}
+	noted, _ := draft.Finish()
+	return noted
+}
+
+// refusedCommit keeps the status small, since each commit stores it again. Last may be nil.
+func refusedCommit(last *api.RefusedCommit, commit api.Commit, problems []api.FileProblem, now time.Time) *api.RefusedCommit {
+	next := &api.RefusedCommit{Commit: commit, Time: metav1.NewTime(now)}
+	for _, problem := range problems[:min(len(problems), limits.CommitProblems)] {
+		problem.Message = wording.Shorten(problem.Message, limits.CommitProblemBytes)
+		next.Problems = append(next.Problems, problem)
+	}
+	if len(problems) > limits.CommitProblems {
+		next.Problems[limits.CommitProblems-1] = api.FileProblem{Message: "there are more problems, which are not listed"}
+	}
+	if last != nil && last.Commit == commit && reflect.DeepEqual(last.Problems, next.Problems) {
+		return last
+	}
+	return next
+}
+
+var readiness = map[string]metav1.ConditionStatus{
+	api.ReasonSynced: metav1.ConditionTrue, api.ReasonFetchFailed: metav1.ConditionFalse, api.ReasonCommitRefused: metav1.ConditionFalse,
+}
+
+func readyAs(sync *api.FleetSync, reason, message string, now time.Time) []metav1.Condition {
+	next := metav1.Condition{
+		Type: api.ConditionReady, Status: cmp.Or(readiness[reason], metav1.ConditionUnknown), Reason: reason, Message: message,
+		ObservedGeneration: sync.Generation, LastTransitionTime: metav1.NewTime(now),
+	}
+	if last := sync.Ready(); last.Reason == reason {
+		next.LastTransitionTime = last.LastTransitionTime
+	}
+	return []metav1.Condition{next}
+}
+
+// stalledSyncs lists the FleetSyncs whose last fetch has failed or whose last commit was refused.
+func (c *Core) stalledSyncs() (stalled []api.Key) {
+	for key, entry := range c.Catalog.All(api.KindFleetSync) {
+		if entry.Object.(*api.FleetSync).Ready().Status == metav1.ConditionFalse {
+			stalled = append(stalled, key)
+		}
+	}
+	slices.SortFunc(stalled, api.Key.Compare)
+	return stalled
+}

@@ -1,0 +1,131 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+// syncGroup is all that follows one branch of one repository, if a FleetSync is among that. Its members move from one
+// commit to the next together, in the change that stores the commit's documents.
+type syncGroup struct {
+	followers []*follower
+	// members are the sources of the followers, and those of other documents with the same address.
+	members []*tracked
+}
+
+// groups also returns the repositories that are in none, and have been fetched.
+func (s *syncs) groups(sources *sources) (groups []*syncGroup, free []*tracked) {
+	byAddress := map[source.Address]*syncGroup{}
+	for _, key := range slices.SortedFunc(maps.Keys(s.followers), api.Key.Compare) {
+		f := s.followers[key]
+		address := f.address()
+		if byAddress[address] == nil {
+			byAddress[address] = &syncGroup{}
+			groups = append(groups, byAddress[address])
+		}
+		byAddress[address].followers = append(byAddress[address].followers, f)
+		if g := byAddress[address]; f.source != nil && !slices.Contains(g.members, f.source) {
+			g.members = append(g.members, f.source)
+		}
+	}
+	for _, t := range sources.tracked {
+		if !t.isRepository() || s.follows(t) {
+			continue
+		}
+		if g := byAddress[source.AddressOf(*t.want.Request, t.revision())]; g != nil {
+			g.members = append(g.members, t)
+		} else if t.latest != nil {
+			free = append(free, t)
+		}
+	}
+	return groups, free
+}
+
+func (f *follower) address() source.Address {
+	var revision string
+	if f.source != nil {
+		revision = f.source.revision()
+	}
+	if applied := f.sync.Status.Applied; revision == "" && applied != nil {
+		revision = applied.Revision
+	}
+	return source.AddressOf(f.request, revision)
+}
+
+// standstill is nil for a follower whose repository has answered, or is about to be fetched again by a new leader.
+func (f *follower) standstill() *core.Standstill {
+	switch t := f.source; {
+	case t == nil:
+		return &core.Standstill{Reason: api.ReasonFetchFailed, Message: f.failure.Error()}
+	case t.want.Suspended:
+		return &core.Standstill{Reason: api.ReasonSuspended, Message: t.want.Owner.String() + " is suspended"}
+	case t.latest != nil && t.latest.Failure != "":
+		return &core.Standstill{Reason: api.ReasonFetchFailed, Message: fmt.Sprintf("cannot fetch %s: %s", t.want.Owner, t.latest.Failure)}
+	case t.latest == nil && t.pin == nil && f.sync.Ready().Reason != api.ReasonFetching:
+		return &core.Standstill{Reason: api.ReasonFetching, Message: "fetching " + t.want.Owner.String()}
+	}
+	return nil
+}
+
+// catchUp has each member fetched that may not have seen the newest commit which another has. It returns true once all
+// have. A member that is failing or suspended holds up no other.
+func (g *syncGroup) catchUp(now time.Time) bool {
+	live := slices.DeleteFunc(slices.Clone(g.members), func(t *tracked) bool {
+		return t.want.Suspended || t.latest != nil && t.latest.Failure != ""
+	})
+	if len(live) == 0 {
+		return true
+	}
+	newest, agreed := slices.MaxFunc(live, func(a, b *tracked) int { return a.arrived.Compare(b.arrived) }), true
+	for _, t := range live {
+		unfetched := t.latest == nil || t.mirror != nil && t.files == nil
+		if unfetched || t.commit.Hash() != newest.commit.Hash() && t.began.Before(newest.arrived) {
+			agreed = false
+			if !t.fetching {
+				t.due = now
+			}
+		}
+	}
+	return agreed
+}
+
+// head returns the followers that have the newest commit. They are all that answer, unless a server shows each another.
+func (g *syncGroup) head() []*follower {
+	answering := slices.DeleteFunc(slices.Clone(g.followers), func(f *follower) bool { return f.standstill() != nil })
+	if len(answering) == 0 {
+		return nil
+	}
+	newest := slices.MaxFunc(answering, func(a, b *follower) int { return a.source.arrived.Compare(b.source.arrived) })
+	return slices.DeleteFunc(answering, func(f *follower) bool { return f.source.commit.Hash() != newest.source.commit.Hash() })
+}
+
+// pinOf returns what profiles are to see of a member: its last fetch if that commit is in force, and otherwise what
+// they have seen so far. Applied has the commit of each follower that has taken one.
+func (g *syncGroup) pinOf(t *tracked, applied map[*follower]api.Commit) wire.Source {
+	// A repository goes by the FleetSyncs that name it, and only if none has taken a commit by the others.
+	deciding := slices.DeleteFunc(slices.Clone(g.followers), func(f *follower) bool { _, has := applied[f]; return !has })
+	if own := slices.DeleteFunc(slices.Clone(deciding), func(f *follower) bool { return f.source != t }); len(own) > 0 {
+		deciding = own
+	}
+	inForce := func(revision string) bool {
+		return slices.ContainsFunc(deciding, func(f *follower) bool { return applied[f].Hash() == api.Commit{Revision: revision}.Hash() })
+	}
+	pin := *t.latest
+	if inForce(pin.Revision) {
+		return pin
+	}
+	last := cmp.Or(t.pin, &wire.Source{})
+	pin.Revision, pin.Blob = last.Revision, last.Blob
+	if pin.Failure == "" && (last.Blob == "" || len(deciding) > 0 && !inForce(last.Revision)) {
+		pin.Failure = fmt.Sprintf("%s has not accepted %s", api.KeyOf(append(deciding, g.followers...)[0].sync), t.latest.Revision)
+	}
+	return pin
+}
