@@ -228,7 +228,7 @@ func TestFleetSyncsOfOneRepositoryTakeACommitTogether(t *testing.T) {
 	p.wantMaps("a=1@x")
 	p.want(p.push(tree{"x/a.yaml": "{", "z/b.yaml": configMap("b", "1")}, "x", "z"), "z refuses [x/a.yaml:1")
 	p.want(p.push(tree{"x/a.yaml": configMap("a", "1"), "z/b.yaml": configMap("b", "1")}, "x", "z"), "")
-	p.want(p.push(tree{"x/a.yaml": configMap("a", "2"), "z/b.yaml": "{"}, "x", "z"), "x refuses [y/b.yaml:1")
+	p.want(p.push(tree{"x/a.yaml": configMap("a", "2"), "z/b.yaml": "{"}, "x", "z"), "x refuses [z/b.yaml:1")
 	p.wantMaps("a=1@x b=1@z")
 }
 
