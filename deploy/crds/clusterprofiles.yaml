@@ -289,6 +289,8 @@ spec:
                             type: string
                           optional:
                             type: boolean
+                          path:
+                            type: string
                         required:
                         - kind
                         - name
@@ -374,6 +376,8 @@ spec:
                             type: string
                           optional:
                             type: boolean
+                          path:
+                            type: string
                         required:
                         - kind
                         - name
@@ -427,6 +431,8 @@ spec:
                       type: string
                     optional:
                       type: boolean
+                    path:
+                      type: string
                   required:
                   - kind
                   - name

@@ -292,6 +292,8 @@ spec:
                                 type: string
                               optional:
                                 type: boolean
+                              path:
+                                type: string
                             required:
                             - kind
                             - name
@@ -377,6 +379,8 @@ spec:
                                 type: string
                               optional:
                                 type: boolean
+                              path:
+                                type: string
                             required:
                             - kind
                             - name
@@ -430,6 +434,8 @@ spec:
                           type: string
                         optional:
                           type: boolean
+                        path:
+                          type: string
                       required:
                       - kind
                       - name

@@ -358,6 +358,8 @@ spec:
                             type: string
                           optional:
                             type: boolean
+                          path:
+                            type: string
                         required:
                         - kind
                         - name
@@ -443,6 +445,8 @@ spec:
                             type: string
                           optional:
                             type: boolean
+                          path:
+                            type: string
                         required:
                         - kind
                         - name
@@ -498,6 +502,8 @@ spec:
                       type: string
                     optional:
                       type: boolean
+                    path:
+                      type: string
                   required:
                   - kind
                   - name

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/admission/internal/fields"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -72,7 +73,16 @@ func checkValuesFrom(c *fields.Checker, list *field.Path, refs []api.ValueFrom) 
 	for i, ref := range refs {
 		at := list.Index(i)
 		c.Required(at.Child("kind"), string(ref.Kind))
-		fields.OneOf(c, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret)
+		fields.OneOf(c, at.Child("kind"), ref.Kind, api.KindConfigMap, api.KindSecret, api.KindGitRepository, api.KindOCIRepository)
 		c.ObjectName(at, ref.Namespace, ref.Name)
+		switch {
+		case ref.IsFile():
+			c.Required(at.Child("path"), ref.Path)
+			if _, err := archive.FilePath(ref.Path); err != nil && strings.TrimSpace(fields.Literal(ref.Path)) != "" {
+				c.Refuse(at.Child("path"), "%v", err)
+			}
+		case ref.Path != "" && (ref.Kind == api.KindConfigMap || ref.Kind == api.KindSecret):
+			c.Refuse(at.Child("path"), "is for a GitRepository or OCIRepository; all keys of a %s are read", ref.Kind)
+		}
 	}
 }

@@ -146,7 +146,11 @@ func TestProfiles(t *testing.T) {
 		{profile("patches: [{target: {kind: A}}]"), "spec.patches[0].patch: is required"},
 		{profile("patches: [{patch: a, target: {name: '*'}}]"), "spec.patches[0].target.name: error parsing regexp"},
 		{profile("patches: [{patch: a, target: {labelSelector: 'a in'}}]"), "spec.patches[0].target.labelSelector: is not a selector"},
-		{profile("patchesFrom: [{kind: GitRepository, name: a}]"), "spec.patchesFrom[0].kind: unknown value"},
+		{profile("patchesFrom: [{kind: Bucket, name: a}]"), "spec.patchesFrom[0].kind: unknown value"},
+		{profile("patchesFrom: [{kind: GitRepository, name: a}]"), "spec.patchesFrom[0].path: is required"},
+		{profile("patchesFrom: [{kind: OCIRepository, name: a, path: a/../../b}]"), `spec.patchesFrom[0].path: path "a/../../b" leads out of the tree`},
+		{profile("patchesFrom: [{kind: GitRepository, name: a, path: values/}]"), `spec.patchesFrom[0].path: path "values/" names no file`},
+		{profile("patchesFrom: [{kind: ConfigMap, name: a, path: b}]"), "spec.patchesFrom[0].path: is for a GitRepository or OCIRepository"},
 		{profile("driftExclusions: [{}]"), "spec.driftExclusions[0].paths: is required"},
 		{profile("driftExclusions: [{paths: [spec.replicas]}]"), `spec.driftExclusions[0].paths[0]: "spec.replicas" is not a JSON pointer`},
 	})

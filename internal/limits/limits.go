@@ -36,7 +36,7 @@ const (
 	ChangeBytes = 64 * miB
 	// ChangeObjects is its objects
 	ChangeObjects = 50_000
-	// DataBytes is the data of one ConfigMap or Secret, as in Kubernetes
+	// DataBytes is the data of one ConfigMap or Secret, as in Kubernetes, and a file of `valuesFrom`
 	DataBytes = 1 * miB
 	// ConfinedChangeBytes is its size over NATS, from a publisher or in a reviewer's plan
 	ConfinedChangeBytes = 850 * kiB

@@ -74,13 +74,19 @@ const (
 	FeatureKustomize Feature = "Kustomize"
 )
 
-// ValueFrom names a ConfigMap or Secret that holds values or patches.
+// ValueFrom names a ConfigMap, a Secret or a file of a repository that holds values or patches.
 type ValueFrom struct {
 	Kind      Kind   `json:"kind"`
 	Name      string `json:"name"`
 	Namespace string `json:"namespace,omitempty"`
-	Optional  bool   `json:"optional,omitempty"`
+	// Path is the file in a GitRepository or OCIRepository. It may be a template over the cluster.
+	Path string `json:"path,omitempty"`
+	// Optional lets the ConfigMap, the Secret or the file be absent. A repository must exist and be fetched all the same.
+	Optional bool `json:"optional,omitempty"`
 }
+
+// IsFile reports whether the entry names a file of a repository.
+func (v ValueFrom) IsFile() bool { return v.Kind == KindGitRepository || v.Kind == KindOCIRepository }
 
 // TemplateResourceRef offers a stored object to templates and Lua.
 type TemplateResourceRef struct {

@@ -116,7 +116,7 @@ func (l *leader) roots() *roots {
 	for _, entry := range l.core.Catalog.All(api.KindClusterProfile, api.KindProfile) {
 		if entry.Rollback != nil {
 			for _, kept := range entry.Rollback.Sources {
-				r.blobs = append(r.blobs, kept.Blob)
+				r.blobs = append(r.blobs, kept.Blob, kept.Over)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -86,8 +87,8 @@ func (l *leader) commitWithPins(ctx context.Context, c *wire.Change, pins map[*t
 func (l *leader) flush(ctx context.Context) error {
 	o := l.outbox
 	l.outbox = outbox{}
-	if l.revisions.failure != nil {
-		return l.revisions.failure
+	if err := cmp.Or(l.revisions.failure, l.sources.trees.failure); err != nil {
+		return err
 	}
 	histories, blobs := l.core.Histories.Take()
 	maps.Copy(blobs, l.core.Resolver.TakeBlobs())

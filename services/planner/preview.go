@@ -28,6 +28,7 @@ const fetchesAtOnce = 8
 
 // previewer plans one change on copies, away from the leader's goroutine. It stores nothing.
 type previewer struct {
+	*trees
 	bus     *bus.Bus
 	sources *sources
 	cache   *blob.Cache[*wire.Revision]
@@ -118,10 +119,12 @@ func requestOf(query contract.PreviewQuery) core.Request {
 
 // emptyPreviewer runs on the leader's goroutine.
 func (l *leader) emptyPreviewer() *previewer {
-	return &previewer{
+	r := &previewer{
 		bus: l.bus, sources: l.sources, cache: l.revisions.cache, limit: *l.RemovalLimit,
 		changed: l.core.Fleet.State.Changed(), pins: map[api.Digest]*wire.Source{}, content: map[api.Digest][]byte{},
 	}
+	r.trees = &trees{get: r.blob, unpacked: l.sources.trees.unpacked}
+	return r
 }
 
 // newPreviewer runs on the leader's goroutine.
@@ -173,9 +176,9 @@ func (r *previewer) plan(ctx context.Context, fetch bool) (plan.Preview, error) 
 		if r.review != nil && ctx.Err() != nil {
 			return plan.Preview{}, errReviewTooLong
 		}
-		if known.failure != nil || len(r.missing) == 0 || !fetch {
+		if failure := cmp.Or(known.failure, r.trees.failure); failure != nil || len(r.missing) == 0 || !fetch {
 			maps.Copy(r.content, resolver.TakeBlobs())
-			return planned, known.failure
+			return planned, failure
 		}
 		r.fetchMissing(ctx)
 	}
@@ -186,6 +189,14 @@ func (r *previewer) newResolver(stored *catalog.Catalog) *resolve.Resolver {
 		return r.review.resolvers.Resolver(stored, r)
 	}
 	return resolve.New(stored, r)
+}
+
+// blob must not run beside fetchMissing.
+func (r *previewer) blob(ctx context.Context, digest api.Digest) ([]byte, error) {
+	if data := r.content[digest]; data != nil {
+		return data, nil
+	}
+	return r.bus.Blob(ctx, digest)
 }
 
 func (r *previewer) fetchMissing(ctx context.Context) {

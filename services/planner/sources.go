@@ -27,6 +27,7 @@ const (
 
 // sources fetches each remote source once for the fleet, in the background, and pins it by digest.
 type sources struct {
+	*trees
 	config  Config
 	bus     *bus.Bus
 	fetcher *source.Fetcher
@@ -92,7 +93,7 @@ func (t *tracked) news(pin wire.Source, now time.Time) *wire.Source {
 func newSources(config Config, b *bus.Bus, fetcher *source.Fetcher, group *errgroup.Group) *sources {
 	return &sources{
 		config: config, bus: b, fetcher: fetcher, group: group, tracked: map[api.Digest]*tracked{}, results: make(chan fetchResult),
-		chartsChanged: make(chan struct{}, 1),
+		trees: newTrees(b.Blob), chartsChanged: make(chan struct{}, 1),
 	}
 }
 

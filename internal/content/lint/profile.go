@@ -97,7 +97,8 @@ func (o owner) checkChart(at string, chart api.HelmChart) {
 	} else {
 		o.report(o.Admitted, at+".values", valuesFault(chart.Values))
 	}
-	for _, from := range chart.ValuesFrom {
+	for i, from := range chart.ValuesFrom {
+		o.checkTemplate(item(at+".valuesFrom", i)+".path", from.Path)
 		o.follow(from.Kind, from.Namespace, from.Name, asValues)
 	}
 }
@@ -124,6 +125,7 @@ func (o owner) checkReference(at string, ref api.Reference, as use) {
 func (o owner) checkValuesFrom(list string, refs []api.ValueFrom, as use) {
 	for i, from := range refs {
 		o.checkNames(item(list, i), from.Namespace, from.Name)
+		o.checkTemplate(item(list, i)+".path", from.Path)
 		o.follow(from.Kind, from.Namespace, from.Name, as)
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -93,17 +95,46 @@ func (r *Rendering) variables(ctx context.Context) (variables map[string]string,
 			return nil, err
 		}
 		for _, file := range files {
-			_, text, err := r.text(ctx, c, file)
-			switch {
-			case err != nil && r.usesDecoysFor(c):
+			found, err := r.variablesIn(ctx, c, file)
+			if err != nil && r.usesDecoysFor(c) {
 				return nil, errNoDecoy
-			case err != nil:
-				return nil, err
-			case r.usesDecoysFor(c):
-				text = redact.DecoyText(text)
 			}
-			variables[file.Path] = text
+			if err != nil {
+				return nil, err
+			}
+			for name, text := range found {
+				if r.usesDecoysFor(c) {
+					text = redact.DecoyText(text)
+				}
+				variables[name] = text
+			}
 		}
+	}
+	return variables, nil
+}
+
+// variablesIn takes a key of a ConfigMap or Secret for one variable, and a file for a map of them.
+func (r *Rendering) variablesIn(ctx context.Context, c wire.Content, file archive.File) (map[string]string, error) {
+	name, text, err := r.text(ctx, c, file)
+	if err != nil || !isFile(c) {
+		return map[string]string{file.Path: text}, err
+	}
+	values, err := document.ReadMap(name, []byte(text))
+	if err == nil {
+		err = refuseEncryptedValues(name, values)
+	}
+	if err != nil {
+		return nil, fault.Lasting(err)
+	}
+	variables := make(map[string]string, len(values))
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		// YAML has read 1.10 as 1.1 and no as false by now, so only text is what the user wrote.
+		value, isText := values[key].(string)
+		if !isText {
+			return nil, fault.Lasting(redact.Errorf("%s: %s is %s, and a variable must be text; put it in quotes",
+				redact.Safe(name), key, redact.Safe(document.Describe(values[key]))))
+		}
+		variables[key] = value
 	}
 	return variables, nil
 }

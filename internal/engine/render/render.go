@@ -204,7 +204,10 @@ func (r *Rendering) files(ctx context.Context, c wire.Content) ([]archive.File, 
 	return t.files, err
 }
 
-// eachText visits every key of some ConfigMaps and Secrets, rendered if its object says so.
+// isFile reports whether content is one file of a repository, from valuesFrom or patchesFrom.
+func isFile(c wire.Content) bool { return !c.Tree && api.ValueFrom{Kind: c.Source.Kind}.IsFile() }
+
+// eachText visits every key of some ConfigMaps and Secrets, and every file, rendered if its object says so.
 func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit func(c wire.Content, name, text string) error) error {
 	for _, c := range contents {
 		files, err := r.files(ctx, c)
@@ -230,7 +233,7 @@ func (r *Rendering) eachText(ctx context.Context, contents []wire.Content, visit
 // text returns a file's name for messages, and its text, rendered if its source says so.
 func (r *Rendering) text(ctx context.Context, c wire.Content, file archive.File) (name, text string, err error) {
 	name = fmt.Sprintf("%s, key %s", c.Source, file.Path)
-	if c.Tree {
+	if c.Tree || isFile(c) {
 		name = fmt.Sprintf("%s, file %s", c.Source, file.Path)
 	}
 	if text, err = document.Text(file.Data); err != nil {

@@ -24,8 +24,9 @@ import (
 
 type noPins struct{}
 
-func (noPins) Want(resolve.Want) *wire.Source { return nil }
-func (noPins) Last(api.Digest) *wire.Source   { return nil }
+func (noPins) Want(resolve.Want) *wire.Source        { return nil }
+func (noPins) Tree(api.Digest) (archive.Tree, error) { return nil, nil }
+func (noPins) Last(api.Digest) *wire.Source          { return nil }
 
 // planner takes events and commits, and plans nothing.
 type planner struct {

@@ -74,7 +74,7 @@ func (all *Histories) Change(c *wire.Change, put []*catalog.Entry, pins ...*wire
 			if !slices.Contains(s.edited, pin.Owner) {
 				s.edited = append(s.edited, pin.Owner)
 			}
-			all.keep(profile, s, nil, reading.Sources)
+			all.keep(profile, s, nil, reading)
 		}
 	}
 	for profile, s := range due {
@@ -94,7 +94,7 @@ func (all *Histories) object(due steps, key api.Key, next *catalog.Entry) {
 				s.next.Object = all.blob(wire.Canonical(next.Object))
 			}
 			reading := all.resolver.Readers(key)[key]
-			all.keep(key, s, reading.Objects, reading.Sources)
+			all.keep(key, s, reading.Objects, reading)
 		}
 		return
 	}
@@ -106,7 +106,7 @@ func (all *Histories) object(due steps, key api.Key, next *catalog.Entry) {
 		if kept || old == nil || next == nil || !sameContent(old.Object, next.Object) {
 			s := due.of(profile)
 			s.edited = append(s.edited, key)
-			all.keep(profile, s, []api.Key{key}, reading.Sources)
+			all.keep(profile, s, []api.Key{key}, reading)
 		}
 	}
 }
@@ -154,7 +154,7 @@ func (all *Histories) Fetch(pin *wire.Source) {
 			s.next.Cause += " of " + pin.Owner.String()
 		}
 		s.next.Object = all.blob(wire.Canonical(all.stored.Get(profile).Object))
-		all.keep(profile, s, nil, reading.Sources)
+		all.keep(profile, s, nil, reading)
 		all.append(profile, s)
 	}
 }
@@ -162,10 +162,14 @@ func (all *Histories) Fetch(pin *wire.Source) {
 // readersOfNew gives the profiles that see other content with a pin than they have had from its source.
 func (all *Histories) readersOfNew(pin *wire.Source) map[api.Key]resolve.Reading {
 	readers := all.resolver.Readers(resolve.SourceKey(pin.ID))
-	maps.DeleteFunc(readers, func(profile api.Key, _ resolve.Reading) bool {
+	maps.DeleteFunc(readers, func(profile api.Key, reading resolve.Reading) bool {
 		rollback := all.rollbackOf(profile)
 		seen, next := resolve.KeptSource(rollback, pin.ID, all.pin(pin.ID)), resolve.KeptSource(rollback, pin.ID, pin)
-		return seen == nil || seen.Blob == "" || seen.Blob == next.Blob || next.Revision == ""
+		if seen == nil || seen.Blob == "" || seen.Blob == next.Blob || next.Revision == "" {
+			return true
+		}
+		paths := reading.Files[pin.ID]
+		return paths != nil && all.resolver.SameFiles(rollback, pin.ID, seen.Blob, next.Blob, paths)
 	})
 	return readers
 }
@@ -177,8 +181,8 @@ func (all *Histories) rollbackOf(profile api.Key) *wire.Rollback {
 	return nil
 }
 
-// keep records content as a profile sees it now.
-func (all *Histories) keep(profile api.Key, s *step, objects []api.Key, sources []api.Digest) {
+// keep records some objects, and all the sources that a profile reads, as it sees them now.
+func (all *Histories) keep(profile api.Key, s *step, objects []api.Key, reading resolve.Reading) {
 	rollback := all.rollbackOf(profile)
 	for _, key := range objects {
 		s.former.Objects[key] = ""
@@ -186,11 +190,19 @@ func (all *Histories) keep(profile api.Key, s *step, objects []api.Key, sources 
 			s.former.Objects[key] = all.blob(seen)
 		}
 	}
-	for _, id := range sources {
+	for _, id := range reading.Sources {
 		s.former.Labels[id] = all.resolver.Label(id)
-		if pin := resolve.KeptSource(rollback, id, all.pin(id)); pin != nil && pin.Blob != "" {
-			s.former.Sources[id] = wire.Source{ID: id, Owner: pin.Owner, Revision: pin.Revision, Blob: pin.Blob}
+		pin := resolve.KeptSource(rollback, id, all.pin(id))
+		if pin == nil || pin.Blob == "" {
+			continue
 		}
+		seen := wire.Source{ID: id, Owner: pin.Owner, Revision: pin.Revision, Blob: pin.Blob}
+		if reading.Files[id] != nil {
+			if mixed := all.resolver.MixedTree(rollback, id, pin.Blob); mixed != nil {
+				seen.Revision, seen.Blob = pin.Revision+", with files that were rolled back", all.blob(mixed)
+			}
+		}
+		s.former.Sources[id] = seen
 	}
 }
 

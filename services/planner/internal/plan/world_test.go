@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -42,7 +43,8 @@ type world struct {
 
 type noPins struct{}
 
-func (noPins) Want(resolve.Want) *wire.Source { return nil }
+func (noPins) Want(resolve.Want) *wire.Source        { return nil }
+func (noPins) Tree(api.Digest) (archive.Tree, error) { return nil, nil }
 
 func newWorld(t failer) *world {
 	w := &world{t: t, now: time.Date(2026, time.March, 4, 12, 0, 0, 0, time.UTC), plans: map[api.Key]*wire.Plan{}, reports: map[api.Key]*wire.Report{}}

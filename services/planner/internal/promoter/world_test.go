@@ -11,6 +11,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -80,6 +81,10 @@ func (w *world) Want(want resolve.Want) *wire.Source {
 	return w.fetched[want.ID()]
 }
 
+func (w *world) Tree(digest api.Digest) (archive.Tree, error) {
+	return archive.UnpackTree(w.blobs[digest])
+}
+
 func (w *world) Last(id api.Digest) *wire.Source { return w.fetched[id] }
 
 // fetch gives all the sources in use some content, or a failure.
@@ -112,6 +117,11 @@ func decode[T any](w *world, digest api.Digest) *T {
 // restart begins a new planner, which plans before it has read any report.
 func (w *world) restart() {
 	config := core.Config{
+		Blobs: func(digest api.Digest) ([]byte, error) {
+			_, taken := w.core.Histories.Take()
+			maps.Copy(w.blobs, taken)
+			return w.blobs[digest], nil
+		},
 		Pins: w, Attends: func(map[api.Shard]bool) bool { return !w.deserted },
 		Guard: guard.Config{Limit: 0, Revision: func(digest api.Digest) *wire.Revision { return decode[wire.Revision](w, digest) }},
 	}

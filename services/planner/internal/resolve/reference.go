@@ -100,17 +100,29 @@ func offeredBy(get func(api.Key) (api.Object, error), key api.Key, optional bool
 
 func (r *resolution) valuesFrom(refs []api.ValueFrom) (contents []wire.Content, failure error) {
 	for _, ref := range refs {
-		key, err := r.locate(ref.Kind, ref.Namespace, ref.Name)
-		var object api.Object
-		if err == nil {
-			object, err = r.offered(key, ref.Optional)
-		}
+		content, err := r.valueFrom(ref)
 		failure = cmp.Or(failure, err)
-		if object != nil {
-			contents = append(contents, r.dataContent(object))
+		if content != nil {
+			contents = append(contents, *content)
 		}
 	}
 	return contents, failure
+}
+
+// valueFrom returns nil for what is optional and absent.
+func (r *resolution) valueFrom(ref api.ValueFrom) (*wire.Content, error) {
+	key, err := r.locate(ref.Kind, ref.Namespace, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	if ref.IsFile() {
+		return r.valueFile(key, ref)
+	}
+	object, err := r.offered(key, ref.Optional)
+	if object == nil {
+		return nil, err
+	}
+	return new(r.dataContent(object)), nil
 }
 
 // dataContent pins the keys of a ConfigMap or Secret.

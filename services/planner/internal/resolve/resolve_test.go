@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
@@ -28,7 +30,19 @@ func (pins) Want(want resolve.Want) *wire.Source {
 	return &wire.Source{Revision: "1.0.0", Blob: "pinned"}
 }
 
+func (pins) Tree(api.Digest) (archive.Tree, error) {
+	return archive.NewTree([]archive.File{
+		{Path: "values/common.yaml", Data: []byte("a: 1")}, {Path: "values/a.yaml", Data: []byte("a: 2")}, {Path: "large.yaml", Data: make([]byte, limits.DataBytes+1)},
+	}), nil
+}
+
 const objects = `
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: repo, namespace: addons}, spec: {url: "https://git.invalid/repo"}}
+---
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: down, namespace: addons}, spec: {url: "https://git.invalid/broken"}}
+---
+{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: late, namespace: addons}, spec: {url: "oci://oci.invalid/slow"}}
+---
 {apiVersion: lib.projectsveltos.io/v1beta1, kind: SveltosCluster, metadata: {name: a, namespace: fleet, labels: {zone: north}}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: own, namespace: fleet}, data: {k: "a: 1"}}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -22,9 +23,12 @@ type Result struct {
 	Local bool
 }
 
-// Pins gives the last fetch of a source, or nil if there has been none, and so learns which sources are wanted.
+// Pins gives what has been fetched.
 type Pins interface {
+	// Want gives the last fetch of a source, or nil if there has been none, and so learns which sources are wanted.
 	Want(Want) *wire.Source
+	// Tree gives the files of a fetch.
+	Tree(api.Digest) (archive.Tree, error)
 }
 
 // Resolver remembers each result with what it was made from, so that a change costs only what it touches. A result
@@ -66,6 +70,7 @@ type memo struct {
 	scope scope
 	reads []api.Key
 	needs []api.Key
+	files []fileRead
 	// users counts how often each usage lists the memo.
 	users     map[*Usage]int
 	forgotten bool

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
@@ -46,6 +47,9 @@ func (n namedSources) Want(want Want) *wire.Source {
 	n.add(want)
 	return nil
 }
+
+// Tree implements Pins. Nothing is fetched, so it is never asked.
+func (namedSources) Tree(api.Digest) (archive.Tree, error) { return nil, nil }
 
 func (n namedSources) add(want Want) {
 	if want.Confidential || want.Request == nil {

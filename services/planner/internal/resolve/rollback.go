@@ -42,16 +42,19 @@ func KeptSource(rollback *wire.Rollback, id api.Digest, last *wire.Source) *wire
 type Reading struct {
 	Objects []api.Key
 	Sources []api.Digest
+	// Files has the paths that were read, for each source of which only single files were.
+	Files map[api.Digest][]string
 }
 
 // Readers gives, for each profile with a result that was made from an object or a SourceKey, all that those results read.
 // It leaves out the profiles of promotions, which have no history of their own.
 func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
-	reads := map[api.Key]map[api.Key]bool{}
+	reads, results := map[api.Key]map[api.Key]bool{}, map[api.Key][]*memo{}
 	for m := range r.readers[key] {
 		if m.promoted {
 			continue
 		}
+		results[m.scope.profile] = append(results[m.scope.profile], m)
 		if reads[m.scope.profile] == nil {
 			reads[m.scope.profile] = map[api.Key]bool{}
 		}
@@ -61,7 +64,7 @@ func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
 	}
 	readings := make(map[api.Key]Reading, len(reads))
 	for profile, keys := range reads {
-		var reading Reading
+		reading := Reading{Files: filesOnly(results[profile])}
 		for _, key := range slices.SortedFunc(maps.Keys(keys), api.Key.Compare) {
 			if id := api.Digest(key.Name); key == SourceKey(id) {
 				reading.Sources = append(reading.Sources, id)

@@ -12,6 +12,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -109,8 +110,9 @@ func must[T any](value T, err error) T {
 // noPins serves a world with no remote source.
 type noPins struct{}
 
-func (noPins) Want(resolve.Want) *wire.Source { return nil }
-func (noPins) Last(api.Digest) *wire.Source   { return nil }
+func (noPins) Want(resolve.Want) *wire.Source        { return nil }
+func (noPins) Tree(api.Digest) (archive.Tree, error) { return nil, nil }
+func (noPins) Last(api.Digest) *wire.Source          { return nil }
 
 // planner drives the real core as the planner's leader does.
 type planner struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/cloudevents/sdk-go/v2/event"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -41,8 +42,9 @@ type world struct {
 
 type noPins struct{}
 
-func (noPins) Want(resolve.Want) *wire.Source { return nil }
-func (noPins) Last(api.Digest) *wire.Source   { return nil }
+func (noPins) Want(resolve.Want) *wire.Source        { return nil }
+func (noPins) Tree(api.Digest) (archive.Tree, error) { return nil, nil }
+func (noPins) Last(api.Digest) *wire.Source          { return nil }
 
 // newWorld registers clusters that are candidates of home, and that answer.
 func newWorld(t failer, clusters ...string) *world {

@@ -168,6 +168,7 @@ func (r *rendering) kustomization(at string, ref *api.KustomizationRef) {
 func (r *rendering) valuesFrom(at string, refs []api.ValueFrom, how use) {
 	for i := range refs {
 		ref := &refs[i]
+		r.name(fmt.Sprintf("%s[%d].path", at, i), &ref.Path)
 		r.refer(fmt.Sprintf("%s[%d]", at, i), ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, how)
 	}
 }
