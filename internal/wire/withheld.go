@@ -10,6 +10,8 @@ import (
 const (
 	// MessageWithheld ends a message that leaves something out.
 	MessageWithheld = "(the rest may quote a Secret; an admin sees it with `tender explain --reveal`)"
+	// MessageMasked takes its place where nothing is stored.
+	MessageMasked = "(the rest may quote a Secret)"
 	// MessageUnscreened stands for a message of the first release, which may quote a Secret whatever its unit.
 	MessageUnscreened = "the message is from before the upgrade, and is withheld since it may quote a Secret"
 )

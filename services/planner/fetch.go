@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/attribute"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/telemetry"
@@ -28,6 +30,54 @@ func (s *sources) storeFor(t *tracked) blobStore {
 		t.storing.Store(new(wire.Sum(data)))
 		return s.bus.PutBlobs(ctx, data)
 	}}
+}
+
+// fetchesAtOnce bounds the fetches of fetchAll.
+const fetchesAtOnce = 8
+
+// fetchAll fetches sources that are not tracked, and adds their content to a map. What that lacks, stored may have.
+// A review, unless it is nil, bounds the fetches.
+func (s *sources) fetchAll(ctx context.Context, wants map[api.Digest]resolve.Want, content map[api.Digest][]byte,
+	stored func(context.Context, api.Digest) ([]byte, error), review *review,
+) map[api.Digest]*wire.Source {
+	var mu sync.Mutex
+	blobs := blobStore{
+		put: func(_ context.Context, data []byte) error {
+			mu.Lock()
+			defer mu.Unlock()
+			content[wire.Sum(data)] = data
+			review.noteFetched(len(data))
+			return nil
+		},
+		get: func(ctx context.Context, digest api.Digest) ([]byte, error) {
+			mu.Lock()
+			data := content[digest]
+			mu.Unlock()
+			if data != nil {
+				return data, nil
+			}
+			return stored(ctx, digest)
+		},
+	}
+	pins := map[api.Digest]*wire.Source{}
+	var group errgroup.Group
+	group.SetLimit(fetchesAtOnce)
+	for id, want := range wants {
+		group.Go(func() error {
+			pin := wire.Source{ID: id, Owner: want.Owner}
+			if review.mayFetch() {
+				pin, _ = s.fetch(ctx, blobs, want, pin, following{})
+			} else {
+				pin.Failure = resolve.NotFetched
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			pins[id] = &pin
+			return nil
+		})
+	}
+	_ = group.Wait() // A failure is in its pin.
+	return pins
 }
 
 // following is what a fetch for a FleetSync knows. The zero value is for any other.

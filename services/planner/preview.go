@@ -5,11 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -22,9 +20,6 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
-
-// fetchesAtOnce bounds a preview's own fetches.
-const fetchesAtOnce = 8
 
 // previewer plans one change on copies, away from the leader's goroutine. It stores nothing.
 type previewer struct {
@@ -180,7 +175,7 @@ func (r *previewer) plan(ctx context.Context, fetch bool) (plan.Preview, error) 
 			maps.Copy(r.content, resolver.TakeBlobs())
 			return planned, failure
 		}
-		r.fetchMissing(ctx)
+		maps.Copy(r.pins, r.sources.fetchAll(ctx, r.missing, r.content, r.bus.Blob, r.review))
 	}
 }
 
@@ -191,49 +186,9 @@ func (r *previewer) newResolver(stored *catalog.Catalog) *resolve.Resolver {
 	return resolve.New(stored, r)
 }
 
-// blob must not run beside fetchMissing.
 func (r *previewer) blob(ctx context.Context, digest api.Digest) ([]byte, error) {
 	if data := r.content[digest]; data != nil {
 		return data, nil
 	}
 	return r.bus.Blob(ctx, digest)
-}
-
-func (r *previewer) fetchMissing(ctx context.Context) {
-	var mu sync.Mutex
-	blobs := blobStore{
-		put: func(_ context.Context, data []byte) error {
-			mu.Lock()
-			defer mu.Unlock()
-			r.content[wire.Sum(data)] = data
-			r.review.noteFetched(len(data))
-			return nil
-		},
-		get: func(ctx context.Context, digest api.Digest) ([]byte, error) {
-			mu.Lock()
-			data := r.content[digest]
-			mu.Unlock()
-			if data != nil {
-				return data, nil
-			}
-			return r.bus.Blob(ctx, digest)
-		},
-	}
-	var group errgroup.Group
-	group.SetLimit(fetchesAtOnce)
-	for id, want := range r.missing {
-		group.Go(func() error {
-			pin := wire.Source{ID: id, Owner: want.Owner}
-			if r.review.mayFetch() {
-				pin, _ = r.sources.fetch(ctx, blobs, want, pin, following{})
-			} else {
-				pin.Failure = resolve.NotFetched
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			r.pins[id] = &pin
-			return nil
-		})
-	}
-	_ = group.Wait() // A failure is in its pin.
 }

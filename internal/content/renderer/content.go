@@ -55,6 +55,7 @@ func (r Renderer) template(ctx context.Context, p Program[templateRequest, strin
 	if !template.Has(request.Text) {
 		return request.Text, nil
 	}
+	request.Scope.Draw = r.Draw
 	return p.Run(ctx, r, Job{Stage: StageTemplate, File: request.Name}, request)
 }
 

@@ -11,6 +11,8 @@ import (
 	"os"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/tenderfleet/tender/internal/content/template"
 )
 
 // Renderer runs the code of one owner in a pool that all owners share.
@@ -21,6 +23,8 @@ type Renderer struct {
 	// Delayed, if set, is called when the code turns out to be slow or large, so that the wait may be long. The caller
 	// can then give up what others need.
 	Delayed func()
+	// Draw is that of templates and charts.
+	Draw template.Draw
 }
 
 // Job describes one run of a program.

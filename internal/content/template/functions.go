@@ -51,6 +51,9 @@ func (r *run) function(name string, p *program) any {
 			return "", safeError("the template gave up (a computed message is not shown, since it may hold secret data)")
 		}
 	}
+	if standIn := r.draw.StandIn(name); standIn != nil {
+		return standIn
+	}
 	funcs := sealedLibrary
 	if r.unsealed {
 		funcs = library

@@ -20,6 +20,7 @@ type Scope struct {
 	Resources map[string]map[string]any
 	// Unsealed says that the scope holds no event's text. A character that looks like a seal is then the user's own.
 	Unsealed bool
+	Draw     Draw
 }
 
 // Has reports whether text holds an action.
@@ -39,7 +40,7 @@ func RenderName(name, text string, cluster map[string]any) (string, error) {
 
 // Substitute renders an object that Kustomize built, with vars as the root and nothing of the scope in sight.
 func Substitute(name, text string, vars map[string]string, s Scope) (string, error) {
-	return newRun(environment{root: vars, unsealed: s.Unsealed}).render(name, text)
+	return newRun(environment{root: vars, unsealed: s.Unsealed, draw: s.Draw}).render(name, text)
 }
 
 // environment is what one kind of text is rendered with.
@@ -51,8 +52,9 @@ type environment struct {
 	identity bool
 	// event says that root holds an event.
 	event bool
-	// unsealed is as in Scope.
+	// unsealed and draw are as in Scope.
 	unsealed bool
+	draw     Draw
 }
 
 const resourcesVariable = "MgmtResources"
@@ -69,7 +71,7 @@ func fullContext(s Scope) environment {
 	cluster := maps.Clone(s.Cluster)
 	delete(cluster, InfrastructureKey)
 	delete(cluster, ControlPlaneKey)
-	return environment{full: true, unsealed: s.Unsealed, root: map[string]any{
+	return environment{full: true, unsealed: s.Unsealed, draw: s.Draw, root: map[string]any{
 		"Cluster": cluster, resourcesVariable: s.Resources, "InfrastructureProvider": infrastructure, "KubeadmControlPlane": controlPlane,
 	}}
 }

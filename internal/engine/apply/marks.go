@@ -140,6 +140,24 @@ func Stamp(o *kube.Object, labels, annotations map[string]string) {
 	}
 }
 
+// WithoutMarks returns a copy of an object without the marks that Mark and MarkConfidential stand for. One of them is
+// a digest of the whole object, against which a secret value could be guessed.
+func WithoutMarks(o *kube.Object) *kube.Object {
+	bare := o.DeepCopy()
+	annotations, labels := bare.GetAnnotations(), bare.GetLabels()
+	if annotations[annotationOwner] == "" {
+		return bare
+	}
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return isOwnership(key) || slices.Contains([]string{annotationHash, annotationCluster, sveltos + "deploymenttype", MarkConfidential}, key)
+	})
+	delete(labels, labelReason)
+	bare.SetAnnotations(nil)
+	bare.SetLabels(nil)
+	Stamp(bare, labels, annotations)
+	return bare
+}
+
 // isOwnership tells the annotations that LeavePolicies strips.
 func isOwnership(annotation string) bool {
 	return annotation == annotationOwner || strings.HasPrefix(annotation, sveltos+"owner-") || strings.HasPrefix(annotation, sveltos+"reference-")

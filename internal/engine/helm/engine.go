@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tenderfleet/tender/internal/content/renderer"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/limits"
 )
 
@@ -32,6 +33,7 @@ type renderRequest struct {
 	SkipSchemaValidation, SubNotes bool
 	// Reused is nil unless an upgrade builds on the values of the revision that it replaces.
 	Reused *reusedValues
+	Draw   template.Draw
 }
 
 type reusedValues struct {
@@ -59,7 +61,7 @@ func renderInChild(call *renderer.Call, r renderRequest) (*rendered, error) {
 		return nil, err
 	}
 	templates, varies := engine.New(&rest.Config{Host: lookupHost, Transport: lookups{call}, QPS: -1}), false
-	templates.CustomTemplateFuncs = noteVarying(&varies)
+	templates.CustomTemplateFuncs = noteVarying(&varies, r.Draw)
 	made, err := r.render(loaded, templates)
 	if err != nil {
 		return nil, locate(strings.TrimSpace(err.Error()), loaded)

@@ -19,7 +19,7 @@ func (s *session) renderRequest() renderRequest {
 		Release: common.ReleaseOptions{Name: s.Name, Namespace: s.Namespace, Revision: 1, IsInstall: true}, Values: s.Values,
 		KubeVersion:          common.KubeVersion{Version: served.KubeVersion.Version, Major: served.KubeVersion.Major, Minor: served.KubeVersion.Minor},
 		APIVersions:          common.VersionSet(served.APIVersions),
-		SkipSchemaValidation: s.Options.SkipSchemaValidation, SubNotes: s.Options.UpgradeOptions.SubNotes,
+		SkipSchemaValidation: s.Options.SkipSchemaValidation, SubNotes: s.Options.UpgradeOptions.SubNotes, Draw: s.Renderer.Draw,
 	}
 }
 

@@ -60,6 +60,8 @@ type Release struct {
 	Skipped wire.Skips
 	// Failures counts the attempts that failed in a row.
 	Failures int
+	// OnLookup, if set, is told each path that the chart asks the cluster for.
+	OnLookup func(path string)
 }
 
 // Steps are the parts of an action that Tender does itself. Helm decides when each is due, between its hooks and its

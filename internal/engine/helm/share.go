@@ -38,6 +38,9 @@ func (r *Release) renderOrReuse(ctx context.Context, request renderRequest) (*re
 	job, lookedUp := r.Chart.job(), false
 	job.Answer = func(ctx context.Context, path string) ([]byte, error) {
 		lookedUp = true
+		if r.OnLookup != nil {
+			r.OnLookup(path)
+		}
 		return r.lookUp(ctx, path)
 	}
 	made, err := renderChart.Run(ctx, r.Renderer, job, request)
@@ -58,11 +61,14 @@ func (r *rendered) withOwnHooks() *rendered {
 }
 
 // noteVarying returns the functions whose result changes from call to call. Each sets called.
-func noteVarying(called *bool) template.FuncMap {
+func noteVarying(called *bool, draw tendertemplate.Draw) template.FuncMap {
 	noting := template.FuncMap{}
 	for name, function := range sprig.TxtFuncMap() {
 		if !tendertemplate.Varies(name) {
 			continue
+		}
+		if standIn := draw.StandIn(name); standIn != nil {
+			function = standIn
 		}
 		original := reflect.ValueOf(function)
 		noting[name] = reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {

@@ -91,6 +91,9 @@ func compareRank(a, b *Party) int {
 	return cmp.Compare(a.Tier, b.Tier)
 }
 
+// Outranks reports whether a has the better claim, whichever of the two comes first.
+func Outranks(a, b *Party) bool { return compareRank(a, b) < 0 }
+
 // Transfer moves an object from one unit to another, with nothing done on the cluster.
 type Transfer struct {
 	From, To Key

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tenderfleet/tender/internal/content/renderer"
+	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
@@ -25,6 +26,7 @@ type unit struct {
 	secrets render.Secrets
 	// onSlowRender may be nil. It lets an attempt give its slots back, so that one bad chart cannot fill them.
 	onSlowRender func()
+	draw         template.Draw
 }
 
 func (c *Cluster) unitOf(t schedule.Target, before *wire.Outcome) *unit {
@@ -65,7 +67,7 @@ func (u *unit) renderer() renderer.Renderer {
 	if u.secrets.Review {
 		owner = "reviews" // They share one turn, and mark no profile's chart as heavy.
 	}
-	return renderer.Renderer{Pool: u.content.pool, Owner: owner, Delayed: u.onSlowRender}
+	return renderer.Renderer{Pool: u.content.pool, Owner: owner, Delayed: u.onSlowRender, Draw: u.draw}
 }
 
 func (u *unit) beginRendering(ctx context.Context, spec *wire.Unit) (*render.Rendering, error) {

@@ -87,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
-		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.preflightCommand(), a.versionCommand(),
+		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.renderCommand(), a.preflightCommand(), a.versionCommand(),
 		a.previewCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.promoteCommand(), a.abortCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),

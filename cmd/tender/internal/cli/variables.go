@@ -23,6 +23,8 @@ var renamedVariables = map[string]string{
 	"preflight --kubeconfig": "management-kubeconfig",
 	"up --namespace":         "worker-namespace",
 	"run --namespace":        "worker-namespace",
+	"render --source":        "render-source",
+	"render --timeout":       "render-timeout",
 	"backup --timeout":       "backup-timeout",
 	"history --diff":         "history-diff",
 	"history --from":         "history-from",

@@ -105,14 +105,7 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 				cluster.Steps[i].Note = "unless a profile in DryRun that depends on it has deployed something here"
 			}
 		}
-		for i := range cluster.Plan.Jobs {
-			job := &cluster.Plan.Jobs[i]
-			job.AwaitsApprovalSince = 0
-			if job.AwaitsSlot() {
-				job.Revision, job.View = job.Next, job.NextView
-				job.Next, job.NextView = "", ""
-			}
-		}
+		stopWaiting(cluster.Plan.Jobs)
 		preview.Clusters = append(preview.Clusters, cluster)
 	}
 	preview.Turns = f.turnsIn(preview.Clusters)

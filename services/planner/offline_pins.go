@@ -1,0 +1,97 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
+)
+
+// Folder is a working tree that stands in for a repository.
+type Folder = source.Folder
+
+// OfflineContent is blobs by their digests.
+type OfflineContent map[api.Digest][]byte
+
+// Blob implements blob.Source.
+func (c OfflineContent) Blob(_ context.Context, digest api.Digest) ([]byte, error) {
+	data, found := c[digest]
+	if !found {
+		return nil, fmt.Errorf("%w: %s", bus.ErrNoBlob, digest)
+	}
+	return data, nil
+}
+
+// offlinePins fetches each source once, and keeps it in memory.
+type offlinePins struct {
+	*trees
+	sources *sources
+	folders map[api.Key]Folder
+	content OfflineContent
+	pins    map[api.Digest]*wire.Source
+	missing map[api.Digest]resolve.Want
+}
+
+func newOfflinePins(fleet OfflineFleet) *offlinePins {
+	content := OfflineContent{}
+	return &offlinePins{
+		trees: newTrees(content.Blob), sources: &sources{config: Config{FetchTimeout: fleet.FetchTimeout}, fetcher: source.NewFetcher()},
+		folders: fleet.Folders, content: content, pins: map[api.Digest]*wire.Source{}, missing: map[api.Digest]resolve.Want{},
+	}
+}
+
+// Want implements resolve.Pins. It wants a suspended source too, whose last content only a store would have.
+func (p *offlinePins) Want(want resolve.Want) *wire.Source {
+	id := want.ID()
+	if p.pins[id] == nil {
+		p.missing[id] = want
+	}
+	return p.pins[id]
+}
+
+// Last implements core.Pins.
+func (p *offlinePins) Last(id api.Digest) *wire.Source { return p.pins[id] }
+
+func (p *offlinePins) fetchMissing(ctx context.Context) {
+	for id, want := range p.missing {
+		if folder, local := p.folders[want.Owner]; local {
+			p.pins[id] = p.readFolder(folder, want)
+			delete(p.missing, id)
+		}
+	}
+	maps.Copy(p.pins, p.sources.fetchAll(ctx, p.missing, p.content, OfflineContent{}.Blob, nil))
+	clear(p.missing)
+}
+
+func (p *offlinePins) readFolder(folder Folder, want resolve.Want) *wire.Source {
+	var ignore *string
+	if git := want.Request.Git; git != nil {
+		ignore = git.Ignore
+	} else if oci := want.Request.OCI; oci != nil {
+		ignore = oci.Ignore
+	}
+	pin := &wire.Source{ID: want.ID(), Owner: want.Owner}
+	data, err := folder.Pack(ignore)
+	if err != nil {
+		pin.Failure = err.Error()
+		return pin
+	}
+	pin.Blob = wire.Sum(data)
+	p.content[pin.Blob] = data
+	return pin
+}
+
+// needNoAccess takes from a repository the Secrets that only its fetch needs, which are seldom among the documents.
+func needNoAccess(repository api.Object) {
+	switch repository := repository.(type) {
+	case *api.GitRepository:
+		repository.Spec.SecretRef = nil
+	case *api.OCIRepository:
+		repository.Spec.SecretRef, repository.Spec.CertSecretRef = nil, nil
+	}
+}
