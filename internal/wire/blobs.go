@@ -64,18 +64,16 @@ func (r *Revision) Blobs() (blobs []api.Digest) {
 		blobs = append(blobs, job.Blob)
 	}
 	for _, unit := range r.Units {
-		if release := unit.Release; release != nil {
-			blobs, contents = append(blobs, release.Chart), append(contents, release.ValuesFrom...)
-		}
-		if manifests := unit.Manifests; manifests != nil {
-			contents = append(contents, manifests.Content)
-			if manifests.Kustomization != nil {
-				contents = append(contents, manifests.Kustomization.ValuesFrom...)
-			}
+		contents = append(contents, unit.Contents()...)
+		if unit.Release != nil {
+			blobs = append(blobs, unit.Release.Chart)
 		}
 	}
 	for _, content := range contents {
 		blobs = append(blobs, content.Blob)
+		if content.Decrypted() {
+			blobs = append(blobs, content.Decoy)
+		}
 	}
 	return blobs
 }

@@ -39,6 +39,8 @@ type Settings struct {
 	DriftExclusions  []api.DriftExclusion `json:"driftExclusions,omitempty"`
 	ExtraLabels      map[string]string    `json:"extraLabels,omitempty"`
 	ExtraAnnotations map[string]string    `json:"extraAnnotations,omitempty"`
+	// DecryptedPatches are the indexes of those Patches that the planner has decrypted.
+	DecryptedPatches []int `json:"decryptedPatches,omitempty"`
 }
 
 // Unit is the smallest thing with a status of its own. One of Release, Manifests and Checks is set.
@@ -101,6 +103,8 @@ type Release struct {
 	Values     string               `json:"values,omitempty"`
 	ValuesFrom []Content            `json:"valuesFrom,omitempty"`
 	Options    api.HelmOptions      `json:"options,omitzero"`
+	// DecoyValues is set if the planner has decrypted Values. It has decoys in place of what was encrypted.
+	DecoyValues string `json:"decoyValues,omitempty"`
 }
 
 // Manifests is an entry of policyRefs or kustomizationRefs.
@@ -132,6 +136,9 @@ type Content struct {
 	Tree     bool       `json:"tree,omitempty"`
 	Template bool       `json:"template,omitempty"`
 	Lua      bool       `json:"lua,omitempty"`
+	// Decoy is set if the planner has decrypted some of the files. Blob then has only those that the unit reads, and
+	// Decoy has the same with decoys in place of what was encrypted.
+	Decoy api.Digest `json:"decoy,omitempty"`
 }
 
 // KindURL stands for the kind of a remoteURL.

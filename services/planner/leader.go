@@ -15,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/decrypt"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -38,6 +39,8 @@ type leader struct {
 	rollCalls *rollCaller
 	roster    roster
 	outbox    outbox
+	// decrypter has the stored keys, and masker, for reviewers' plans, none.
+	decrypter, masker *decrypt.Decrypter
 
 	// calls are run between events.
 	calls chan func()
@@ -54,6 +57,7 @@ func lead(ctx context.Context, config Config, b *bus.Bus, fetcher *source.Fetche
 	l := &leader{
 		Config: config, bus: b, journal: &journal{bus: b}, intake: &intake{bus: b, rates: rates{}},
 		sources: newSources(config, b, fetcher, group), collector: newCollector(b), calls: make(chan func()),
+		decrypter: decrypt.New(), masker: decrypt.ForReviewers(),
 		rollCalls: newRollCaller(b, group), syncs: newSyncs(group),
 	}
 	l.charts = newChartChecker(l)

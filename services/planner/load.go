@@ -60,6 +60,7 @@ func (l *leader) load(ctx context.Context) (err error) {
 	}
 	l.revisions = &revisions{cache: blob.NewCache(l.bus, revisionBudget, wire.Decode[wire.Revision])}
 	config := core.Config{Guard: l.revisions.guardConfig(ctx, *l.RemovalLimit), Pins: l.sources, Blobs: l.blobsIn(ctx)}
+	config.Decryption = l.sources.decryption(l.decrypter)
 	config.Attends = func(shards map[api.Shard]bool) bool { return l.roster.attends(ctx, l.bus, shards) }
 	var unplanned guard.Cause
 	l.core, unplanned = core.New(config, read.stored, j.mark.Change)

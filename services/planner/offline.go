@@ -13,11 +13,13 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/agekey"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/decrypt"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/promotions"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
@@ -39,6 +41,9 @@ type OfflineFleet struct {
 	Folders map[api.Key]Folder
 	// FetchTimeout ends the fetch of one source.
 	FetchTimeout time.Duration
+	// Keys are the user's own. OnMasked hears of each encrypted file that no key opens, and that is rendered with stand-ins.
+	Keys     agekey.Ring
+	OnMasked func(file string, reason error)
 }
 
 // OfflinePlans is what some clusters of an OfflineFleet are to have.
@@ -65,8 +70,11 @@ func PlanOffline(ctx context.Context, fleet OfflineFleet, clusters []api.Key) (*
 		return nil, err
 	}
 	pins := newOfflinePins(fleet)
+	decryption := pins.decryption(decrypt.ForUser(fleet.Keys, fleet.OnMasked))
+	decryption.ReadsMasks = true
 	for {
 		resolver := resolve.New(stored, pins)
+		resolver.Decryption = decryption
 		plans := plan.FirstPlans(stored, resolver, offlineGuard(func() *resolve.Resolver { return resolver }), clusters, offlineTime)
 		// A fetch may show more to fetch, since a chart may lie in a tree.
 		if len(pins.missing) > 0 {
@@ -112,7 +120,7 @@ func storeOffline(fleet OfflineFleet) (*catalog.Catalog, []contract.Problem, err
 		return err
 	}
 
-	applied, verdict := c.Decide(core.Request{Event: offlineApply(fleet), Token: c.TokenOf("")}, offlineTime)
+	applied, verdict := c.Decide(core.Request{Event: offlineApply(fleet), Token: c.TokenOf(""), Preview: true}, offlineTime)
 	if len(verdict.Problems) > 0 {
 		return nil, nil, refusalOf(verdict)
 	}

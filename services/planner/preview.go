@@ -24,10 +24,11 @@ import (
 // previewer plans one change on copies, away from the leader's goroutine. It stores nothing.
 type previewer struct {
 	*trees
-	bus     *bus.Bus
-	sources *sources
-	cache   *blob.Cache[*wire.Revision]
-	limit   int
+	bus       *bus.Bus
+	sources   *sources
+	cache     *blob.Cache[*wire.Revision]
+	limit     int
+	decrypter resolve.Decrypter
 	// review is nil for an admin's plan.
 	review *review
 
@@ -109,13 +110,13 @@ func requestOf(query contract.PreviewQuery) core.Request {
 	e.SetExtension(contract.ExtensionForce, query.Force)
 	e.SetExtension(contract.ExtensionWithObjects, query.WithObjects)
 	e.DataEncoded = []byte(query.Data)
-	return core.Request{Event: &e, Token: &api.TokenSpec{Role: api.RoleAdmin}}
+	return core.Request{Event: &e, Token: &api.TokenSpec{Role: api.RoleAdmin}, Preview: true}
 }
 
 // emptyPreviewer runs on the leader's goroutine.
 func (l *leader) emptyPreviewer() *previewer {
 	r := &previewer{
-		bus: l.bus, sources: l.sources, cache: l.revisions.cache, limit: *l.RemovalLimit,
+		bus: l.bus, sources: l.sources, cache: l.revisions.cache, limit: *l.RemovalLimit, decrypter: l.decrypter,
 		changed: l.core.Fleet.State.Changed(), pins: map[api.Digest]*wire.Source{}, content: map[api.Digest][]byte{},
 	}
 	r.trees = &trees{get: r.blob, unpacked: l.sources.trees.unpacked}
@@ -183,7 +184,9 @@ func (r *previewer) newResolver(stored *catalog.Catalog) *resolve.Resolver {
 	if r.review != nil {
 		return r.review.resolvers.Resolver(stored, r)
 	}
-	return resolve.New(stored, r)
+	resolver := resolve.New(stored, r)
+	resolver.Decryption = r.decryption(r.decrypter)
+	return resolver
 }
 
 func (r *previewer) blob(ctx context.Context, digest api.Digest) ([]byte, error) {

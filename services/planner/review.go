@@ -90,6 +90,7 @@ func (l *leader) newReviewer(sender contract.Sender) (*previewer, error) {
 		return nil, fmt.Errorf("there is no reviewer's token %s", sender)
 	}
 	r := l.emptyPreviewer()
+	r.decrypter = l.masker
 	r.review = &review{stored: l.core.Catalog.Clone(), draft: change.Review{StandIn: standin.Entry}, diffs: map[string]string{}}
 	r.review.plans = plan.Review{Real: l.core.Fleet.Snapshot(nil), Content: r.content}
 	for id, tracked := range l.sources.tracked {
@@ -121,6 +122,7 @@ func (v *reviews) decide(ctx context.Context, r *previewer, query contract.Previ
 		return fmt.Errorf("the change could add %d units to the fleet, and a reviewer's may add %d", added, limits.ReviewPairs)
 	}
 	review.resolvers = resolve.NewReview(review.stored, review.wanted, ctx.Err)
+	review.resolvers.Masks = r.decryption(r.decrypter)
 	r.missing = map[api.Digest]resolve.Want{}
 	baseline := review.resolvers.Baseline(standIns, r)
 	review.plans.Baseline = review.plans.Real.WithStandIns(standIns, baseline)

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/folder"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -65,7 +66,7 @@ func (l *leader) gatherOffers(ctx context.Context, g *syncGroup) *offering {
 			return nil
 		}
 		t := o.head[at].source
-		r, done := l.syncs.read(ctx, l.Log, sync, t)
+		r, done := l.syncs.read(ctx, l.Log, sync, t, func() folder.Keys { return l.decrypter.ForFolder(l.core.Resolver.SOPSKeys(sync.Namespace)) })
 		o.readers[api.KeyOf(sync)], o.unread = r, o.unread || !done
 		if !done {
 			return nil

@@ -48,7 +48,7 @@ func (r *folderReader) hasProblems() bool {
 }
 
 // read returns a FleetSync's reader, and whether that has read the folder in the source's last fetch. If not, it will.
-func (s *syncs) read(ctx context.Context, log *slog.Logger, sync *api.FleetSync, t *tracked) (r *folderReader, done bool) {
+func (s *syncs) read(ctx context.Context, log *slog.Logger, sync *api.FleetSync, t *tracked, keys func() folder.Keys) (r *folderReader, done bool) {
 	key, id := api.KeyOf(sync), folderID{t, t.latest.Revision, sync.Spec.Path}
 	if s.readers[key] == nil {
 		s.readers[key] = &folderReader{}
@@ -61,7 +61,7 @@ func (s *syncs) read(ctx context.Context, log *slog.Logger, sync *api.FleetSync,
 	r.reading, r.asked, r.last, r.judged = true, id, nil, false
 	files, children := t.files, renderer.Renderer{Pool: s.pool, Owner: key.String()}
 	digest := string(t.latest.Blob)
-	r.reader.Source = sync.Source()
+	r.reader.Source, r.reader.Keys = sync.Source(), keys()
 	r.reader.Build = func(ctx context.Context, files []archive.File, dir string) ([]*unstructured.Unstructured, error) {
 		return children.Kustomize(ctx, digest, files, dir, nil)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/blob"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
 )
 
 const (
@@ -32,6 +33,21 @@ func (t *trees) Tree(digest api.Digest) (archive.Tree, error) {
 	if tree, known := t.unpacked.Get(digest); known {
 		return tree, nil
 	}
+	files, err := t.files(digest)
+	tree := archive.NewTree(files)
+	if err == nil {
+		t.unpacked.Put(digest, tree, tree.Size())
+	}
+	return tree, err
+}
+
+// decryption has a resolver decrypt the files of these sources.
+func (t *trees) decryption(with resolve.Decrypter) *resolve.Decryption {
+	return &resolve.Decryption{Decrypter: with, Files: t.files}
+}
+
+// files reads a source's files in their own order, and does not keep them.
+func (t *trees) files(digest api.Digest) ([]archive.File, error) {
 	if t.failure != nil {
 		return nil, t.failure
 	}
@@ -45,9 +61,5 @@ func (t *trees) Tree(digest api.Digest) (archive.Tree, error) {
 		}
 		return nil, err
 	}
-	tree, err := archive.UnpackTree(data)
-	if err == nil {
-		t.unpacked.Put(digest, tree, tree.Size())
-	}
-	return tree, err
+	return archive.Unpack(data)
 }

@@ -15,12 +15,6 @@ func NewTree(files []File) Tree {
 	return files
 }
 
-// UnpackTree is Unpack for a caller that looks files up.
-func UnpackTree(data []byte) (Tree, error) {
-	files, err := Unpack(data)
-	return NewTree(files), err
-}
-
 func (t Tree) search(path string) (at int, found bool) {
 	return slices.BinarySearchFunc(t, path, func(file File, path string) int { return strings.Compare(file.Path, path) })
 }

@@ -17,7 +17,9 @@ import (
 
 // parsedFile is what one file comes to, whatever else the folder holds. A stray file has neither documents nor problems.
 type parsedFile struct {
-	data      []byte
+	data []byte
+	// keys has the ID of those that an encrypted file was read with.
+	keys      api.Digest
 	documents []*Document
 	problems  []api.FileProblem
 	// defines has the objects that the file names, even if it is a stray one.
@@ -26,14 +28,10 @@ type parsedFile struct {
 	deploys []contentPath
 }
 
-// decode is the one place where the bytes of a file in a plain folder become documents.
-func (r *Reader) decode(file archive.File) ([]document.Document, error) {
-	return document.Read(file.Path, file.Data)
-}
-
 // parse tries a faulty file again each time, since the cause may lie outside it.
 func (r *Reader) parse(file archive.File) *parsedFile {
-	if last := r.parsed[file.Path]; last != nil && last.problems == nil && bytes.Equal(last.data, file.Data) {
+	last := r.parsed[file.Path]
+	if last != nil && last.problems == nil && (last.keys == "" || last.keys == r.Keys.ID) && bytes.Equal(last.data, file.Data) {
 		return last
 	}
 	parsed := &parsedFile{data: file.Data}
@@ -44,7 +42,11 @@ func (r *Reader) parse(file archive.File) *parsedFile {
 		}
 		return parsed
 	}
-	docs, err := r.decode(file)
+	if r.Keys.areFor(file) {
+		r.parseEncrypted(file, parsed)
+		return parsed
+	}
+	docs, err := document.Read(file.Path, file.Data)
 	parsed.defines = keysOf(docs)
 	switch {
 	case err != nil && !isForeignTemplate(file.Data):

@@ -24,6 +24,7 @@ type Builder func(ctx context.Context, files []archive.File, folder string) ([]*
 // for concurrent use.
 type Reader struct {
 	Build Builder
+	Keys  Keys
 	// Source is the repository that the files come from. What profiles deploy from it is no document. The zero value
 	// stands for any repository.
 	Source api.Key

@@ -35,26 +35,31 @@ func kustomizationIn(files []archive.File, dir string) int {
 }
 
 // readTree builds the kustomization at a position among the files.
-func (r *Reader) readTree(ctx context.Context, reading *Reading, files []archive.File, at int) {
+func (r *Reader) readTree(ctx context.Context, reading *Reading, written []archive.File, at int) {
 	r.parsed = nil
-	root := files[at].Path
-	built, err := r.buildWithOrigins(ctx, files, at)
+	root := written[at].Path
+	files, decoys, problems := r.decryptTree(written, path.Dir(root))
+	if problems != nil {
+		reading.refuse(problems...)
+		return
+	}
+	built, withDecoys, err := r.buildBoth(ctx, files, decoys, at)
 	if err != nil {
 		failure, ran := errors.AsType[*renderer.Error](err)
 		reading.Interrupted = ran && !failure.Lasting || errors.As(err, new(renderer.DeathError))
 		reading.refuse(buildProblem(root, err))
 		return
 	}
-	texts := make(map[string][]byte, len(files))
-	for _, file := range files {
-		texts[file.Path] = file.Data
+	places := origins{root: root, texts: make(map[string][]byte, len(files)), written: map[string][]document.Document{}}
+	for _, file := range written {
+		places.texts[file.Path] = file.Data
 	}
-	places := origins{root: root, texts: texts, written: map[string][]document.Document{}}
-	docs := make([]document.Document, len(built))
-	for i, object := range built {
-		docs[i] = document.Document{Origin: places.take(object), Content: object.Object}
+	var documents []*Document
+	if decoys == nil {
+		documents, problems = admit(places.documents(built), places.text)
+	} else {
+		documents, problems = admitBuilt(places.documents(built), withDecoys, places)
 	}
-	documents, problems := admit(docs, func(file string) []byte { return texts[file] })
 	reading.add(documents)
 	reading.refuse(problems...)
 
@@ -99,6 +104,16 @@ type origins struct {
 	texts map[string][]byte
 	// written has the documents of each file that an object has come from.
 	written map[string][]document.Document
+}
+
+func (o origins) text(file string) []byte { return o.texts[file] }
+
+func (o origins) documents(built []*unstructured.Unstructured) []document.Document {
+	docs := make([]document.Document, len(built))
+	for i, object := range built {
+		docs[i] = document.Document{Origin: o.take(object), Content: object.Object}
+	}
+	return docs
 }
 
 // take removes Kustomize's annotation from an object. One that was generated has the kustomization for its origin.

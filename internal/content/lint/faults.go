@@ -24,6 +24,9 @@ func describe(fault *template.Error) error {
 	return fmt.Errorf("template, line %d: %s", fault.Line, fault.Message)
 }
 
+// isEncryptedFile reports whether the planner decrypts a text. What that gives is not checked.
+func isEncryptedFile(data []byte) bool { return document.SOPSFormatOf("", data) != document.NotSOPS }
+
 func luaFault(code string) error {
 	if strings.TrimSpace(code) == "" {
 		return nil

@@ -73,7 +73,7 @@ func (o owner) checkProfile(at string, spec *api.ProfileSpec) {
 		at := item(at+".patches", i) + ".patch"
 		if template.Has(inline.Patch) {
 			o.checkTemplate(at, inline.Patch)
-		} else {
+		} else if !isEncryptedFile([]byte(inline.Patch)) {
 			o.report(o.Admitted, at, patchFault(patch.Named{Source: "patch", Patch: inline}))
 		}
 	}
@@ -94,7 +94,7 @@ func (o owner) checkChart(at string, chart api.HelmChart) {
 	}
 	if template.Has(chart.Values) {
 		o.checkTemplate(at+".values", chart.Values)
-	} else {
+	} else if !isEncryptedFile([]byte(chart.Values)) {
 		o.report(o.Admitted, at+".values", valuesFault(chart.Values))
 	}
 	for i, from := range chart.ValuesFrom {

@@ -70,6 +70,9 @@ func (s source) files() map[string][]byte {
 }
 
 func (l *linter) checkSource(s source) {
+	if api.IsMasked(s.Object) {
+		return
+	}
 	files := s.files()
 	if s.use == asJob && !s.templated {
 		l.report(s.Admitted, "data", jobFault(files, api.KeyOf(s.Object).Kind == api.KindSecret))
@@ -80,6 +83,9 @@ func (l *linter) checkSource(s source) {
 		keys = builtFiles(s, files)
 	}
 	for _, key := range keys {
+		if isEncryptedFile(files[key]) {
+			continue
+		}
 		text, err := document.Text(files[key])
 		if err == nil {
 			err = s.fault(text)

@@ -9,10 +9,11 @@ import (
 
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
 )
 
-// Mask stands in for Decrypt where there is no key, and so checks no MAC. Each encrypted text becomes redact.Hidden, a number
-// zero, and a boolean false.
+// Mask stands in for Decrypt where there is no key, and so checks no MAC. Each encrypted value gets a stand-in of its type,
+// and the decoy another. A file whose kinds or names are encrypted gives document.ErrUnmaskable.
 func Mask(name string, data []byte) (plain Plain, err error) {
 	defer recovered(&err)
 	f, err := read(name, data)
@@ -20,18 +21,18 @@ func Mask(name string, data []byte) (plain Plain, err error) {
 		return plain, err
 	}
 	var hidesIdentity bool
-	with := func(text string, number int) ([]byte, error) {
+	masked := func(decoy bool) ([]byte, error) {
 		return f.rewrite(nil, func(_ int, encrypted library.TreeBranch) library.Cipher {
-			return masks{object: objectOf(encrypted), text: text, number: number, hidesIdentity: &hidesIdentity}
+			return masks{object: objectOf(encrypted), decoy: decoy, hidesIdentity: &hidesIdentity}
 		})
 	}
-	if plain.Data, err = with(redact.Hidden, 0); err != nil {
+	if plain.Data, err = masked(false); err != nil {
 		return plain, err
 	}
 	if hidesIdentity {
 		return Plain{}, document.ErrUnmaskable
 	}
-	plain.Decoy, err = with(redact.DecoyText(redact.Hidden), 1)
+	plain.Decoy, err = masked(true)
 	return plain, err
 }
 
@@ -39,8 +40,7 @@ func Mask(name string, data []byte) (plain Plain, err error) {
 type masks struct {
 	library.Cipher
 	object
-	text          string
-	number        int
+	decoy         bool
 	hidesIdentity *bool
 }
 
@@ -48,19 +48,24 @@ func (m masks) Decrypt(ciphertext string, _ []byte, path string) (any, error) {
 	if ciphertext == "" {
 		return "", nil
 	}
+	// The text is fit for a name, and changes with the value.
+	text, number := "stand-in-"+string(wire.Sum([]byte(ciphertext))[:6]), 1
+	if m.decoy {
+		text, number = redact.DecoyText(text), 2
+	}
 	_, kind, encrypted := strings.Cut(strings.TrimSuffix(ciphertext, "]"), ",type:")
 	switch {
 	case !encrypted:
 		return nil, errors.New("not encrypted")
 	case kind == "comment":
-		return library.Comment{Value: m.text}, nil
+		return library.Comment{Value: text}, nil
 	case kind == "bool":
-		return false, nil
+		return m.decoy, nil
 	case kind == "int", kind == "float":
-		return m.number, nil
+		return number, nil
 	case m.isBase64(path):
-		return base64.StdEncoding.EncodeToString([]byte(m.text)), nil
+		return base64.StdEncoding.EncodeToString([]byte(text)), nil
 	}
 	*m.hidesIdentity = *m.hidesIdentity || m.isIdentity(path) && path != "type:"
-	return m.text, nil
+	return text, nil
 }

@@ -201,7 +201,8 @@ func TestOnlyWholeFilesAreRecognised(t *testing.T) {
 func TestMaskNeedsNoKey(t *testing.T) {
 	key := sopstest.NewKey(t)
 	plain, err := sops.Mask("a.yaml", []byte(key.Encrypt(t, "a.yaml", "user: app\npassword: abc\nport: 5432\n", "^p")))
-	if err != nil || string(plain.Data) != "user: app\npassword: '***'\nport: 0\n" || string(plain.Decoy) != "user: app\npassword: xxxx\nport: 1\n" {
+	masked := regexp.MustCompile(`^user: app\npassword: stand-in-\w{6}\nport: 1\n$`)
+	if err != nil || !masked.Match(plain.Data) || string(plain.Decoy) != "user: app\npassword: xxxxxxxxxxxxxxxx\nport: 2\n" {
 		t.Errorf("got %q and %q, %v", plain.Data, plain.Decoy, err)
 	}
 	if _, err := sops.Mask("a.yaml", []byte(key.Encrypt(t, "a.yaml", secret, ""))); !errors.Is(err, document.ErrUnmaskable) {

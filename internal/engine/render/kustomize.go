@@ -55,7 +55,7 @@ func (r *Rendering) kustomized(ctx context.Context, files []archive.File) (objec
 // build returns objects that all clusters share. One cluster builds them while the others wait, and if its work ends
 // first, the next takes over.
 func (r *Rendering) build(ctx context.Context, m *wire.Manifests, files []archive.File) ([]*kube.Object, error) {
-	s, key := r.store, string(wire.DigestOf(append([]string{string(m.Content.Blob), m.Path}, m.Kustomization.Components...)))
+	s, key := r.store, string(wire.DigestOf(append([]string{string(r.blobOf(m.Content)), m.Path}, m.Kustomization.Components...)))
 	done := make(chan struct{})
 	for {
 		if known, ok := s.builds.Get(key); ok {

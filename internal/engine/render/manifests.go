@@ -2,7 +2,6 @@ package render
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/redact"
-	"github.com/tenderfleet/tender/internal/wire"
 )
 
 // Objects renders an entry of policyRefs or kustomizationRefs.
@@ -48,7 +46,7 @@ func (r *Rendering) Objects(ctx context.Context) ([]*kube.Object, error) {
 func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []*kube.Object, err error) {
 	m := r.unit.Manifests
 	if m.Content.Tree {
-		files = slices.DeleteFunc(slices.Clone(files), func(file archive.File) bool { return !isManifest(m, file.Path) })
+		files = slices.DeleteFunc(slices.Clone(files), func(file archive.File) bool { return !m.IsManifest(file.Path) })
 		if len(files) == 0 {
 			// More likely a slip than a wish to remove all that the source deployed.
 			return nil, fault.Lasting(redact.Errorf("%s has no manifests under the path %q", m.Content.Source, "/"+m.Path))
@@ -73,18 +71,6 @@ func (r *Rendering) plain(ctx context.Context, files []archive.File) (objects []
 		objects = append(objects, read...)
 	}
 	return objects, nil
-}
-
-func isManifest(m *wire.Manifests, file string) bool {
-	if m.Path != "" && file != m.Path && !strings.HasPrefix(file, m.Path+"/") {
-		return false
-	}
-	name, extension := path.Base(file), strings.ToLower(path.Ext(file))
-	if m.Content.Source.Kind == wire.KindURL {
-		return !strings.HasPrefix(name, "._") && (extension == ".yaml" || extension == ".yml" || extension == ".json")
-	}
-	hidden := strings.HasPrefix(name, ".") && extension != ".yaml" && extension != ".yml"
-	return !hidden && extension != ".md" && name != "LICENSE" && name != "README"
 }
 
 // parse is document.Read. The caller owns the result.

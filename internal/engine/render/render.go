@@ -107,7 +107,11 @@ func (s *Store) Begin(ctx context.Context, in renderer.Renderer, revision *wire.
 }
 
 func (r *Rendering) renderPatches(ctx context.Context) error {
+	// No decoy could stand in for a patch, so a rendering with decoys goes without those that are secret.
 	for i, inline := range r.revision.Patches {
+		if r.secrets.Decoys && slices.Contains(r.revision.DecryptedPatches, i) {
+			continue
+		}
 		named := patch.Named{Source: fmt.Sprintf("patches[%d]", i), Patch: inline}
 		var err error
 		if named.Patch.Patch, err = r.template(ctx, named.Source, inline.Patch); err != nil {
@@ -115,8 +119,9 @@ func (r *Rendering) renderPatches(ctx context.Context) error {
 		}
 		r.Patches = append(r.Patches, named)
 	}
-	// No decoy could stand in for a patch, so a rendering with decoys goes without those of Secrets.
-	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), r.usesDecoysFor)
+	sources := slices.DeleteFunc(templatesFirst(r.revision.PatchesFrom, true), func(c wire.Content) bool {
+		return r.secrets.Decoys && (isSecret(c) || c.Decrypted())
+	})
 	return r.eachText(ctx, sources, func(_ wire.Content, name, text string) error {
 		if document.SOPSInText(text) {
 			return encrypted(name)
@@ -195,9 +200,9 @@ func templatesFirst(contents []wire.Content, first bool) (ordered []wire.Content
 
 func (r *Rendering) files(ctx context.Context, c wire.Content) ([]archive.File, error) {
 	if !c.Tree {
-		return r.store.keys.Get(ctx, c.Blob)
+		return r.store.keys.Get(ctx, r.blobOf(c))
 	}
-	t, err := r.store.trees.Get(ctx, c.Blob)
+	t, err := r.store.trees.Get(ctx, r.blobOf(c))
 	if t.err != nil {
 		return nil, fault.Lasting(redact.Errorf("%s: %w", c.Source, t.err))
 	}

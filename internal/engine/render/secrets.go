@@ -33,19 +33,12 @@ func (s *Secrets) MayBeQuoted() bool { return s.Read || s.Deployed }
 // errNoDecoy stands for the error of a rendering with decoys that has failed on what it took from a real Secret.
 var errNoDecoy = errors.New("no decoy can stand in for the Secret")
 
-// ReadsSecret reports whether a Secret is among a unit's inputs. It says yes if it cannot find out.
+// ReadsSecret reports whether a Secret, or something decrypted, is among a unit's inputs. It says yes if it cannot find out.
 func (s *Store) ReadsSecret(ctx context.Context, revision *wire.Revision, unit *wire.Unit) bool {
-	contents := slices.Clone(revision.PatchesFrom)
-	if unit.Release != nil {
-		contents = append(contents, unit.Release.ValuesFrom...)
+	if revision.Decrypted(unit) || slices.ContainsFunc(slices.Concat(revision.PatchesFrom, unit.Contents()), isSecret) {
+		return true
 	}
-	if m := unit.Manifests; m != nil {
-		contents = append(contents, m.Content)
-		if m.Kustomization != nil {
-			contents = append(contents, m.Kustomization.ValuesFrom...)
-		}
-	}
-	return slices.ContainsFunc(contents, isSecret) || (unit.Templated || hasPath(unit) || hasLabels(unit)) && s.offersSecret(ctx, revision)
+	return (unit.Templated || hasPath(unit) || hasLabels(unit)) && s.offersSecret(ctx, revision)
 }
 
 // offersSecret reports whether the profile's templates see a Secret.
@@ -83,3 +76,11 @@ func (r *Rendering) seen(resource map[string]any) map[string]any {
 
 // usesDecoysFor reports whether decoys take the place of a source's values.
 func (r *Rendering) usesDecoysFor(c wire.Content) bool { return r.secrets.Decoys && isSecret(c) }
+
+// blobOf is the blob that this rendering reads of some content.
+func (r *Rendering) blobOf(c wire.Content) api.Digest {
+	if r.secrets.Decoys && c.Decrypted() {
+		return c.Decoy
+	}
+	return c.Blob
+}

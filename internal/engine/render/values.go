@@ -27,7 +27,11 @@ func (r *Rendering) Values(ctx context.Context) (map[string]any, error) {
 		}
 		return fault.Lasting(err)
 	}
-	inline, err := r.renderer.Values(ctx, "values", release.Values, r.scope)
+	written := release.Values
+	if r.secrets.Decoys && release.DecoyValues != "" {
+		written = release.DecoyValues
+	}
+	inline, err := r.renderer.Values(ctx, "values", written, r.scope)
 	if err != nil {
 		return nil, err
 	}

@@ -171,9 +171,12 @@ func (u *unit) secretInputs() (blobs []api.Digest) {
 		contents = slices.Concat(contents, k.ValuesFrom)
 	}
 	for _, content := range contents {
-		if content.Source.Kind == api.KindSecret {
+		if content.Source.Kind == api.KindSecret || content.Decrypted() {
 			blobs = append(blobs, content.Blob)
 		}
+	}
+	if u.isHelm() && u.Spec.Release.DecoyValues != "" {
+		blobs = append(blobs, wire.DigestOf(u.Spec.Release.Values))
 	}
 	if u.Revision.StandIns {
 		blobs = append(blobs, wire.DigestOf(slices.Sorted(maps.Keys(u.Revision.Resources))))

@@ -25,6 +25,8 @@ type Draft struct {
 	Force bool
 	// WithObjects has a FleetSync that is deleted take its objects along.
 	WithObjects bool
+	// Preview says that the change will not be stored.
+	Preview bool
 	// Grant bounds what a prune may delete. Nil allows all.
 	Grant *Grant
 	// Review is set for a reviewer's plan.
@@ -116,6 +118,9 @@ func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
 	entry = d.reviewed(entry)
 	object, key := entry.Object, api.KeyOf(entry.Object)
 	old, effect := d.stored.Get(key), contract.Created
+	if api.IsMasked(object) && d.passesOverMask(key) {
+		return contract.Unchanged
+	}
 	freeze(entry, old)
 	if old == nil {
 		object.SetUID(uuid.NewUUID())

@@ -22,6 +22,8 @@ import (
 type Config struct {
 	Guard guard.Config
 	Pins  Pins
+	// Decryption may be nil.
+	Decryption *resolve.Decryption
 	// Blobs reads the content that a rollback brings back.
 	Blobs history.Blobs
 	// Attends is asked before a promotion's stage passes or runs out of time.
@@ -66,6 +68,7 @@ type Core struct {
 // stands for the later changes, and is that of the first Settle.
 func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.Cause) {
 	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
+	c.Resolver.Decryption = config.Decryption
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
 	c.Sets = sets.New(c.Catalog, c.Fleet.State)
 	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State, config.Attends)

@@ -29,6 +29,8 @@ type Request struct {
 	NATSSubject string
 	// Token is nil if the sender's is revoked.
 	Token *api.TokenSpec
+	// Preview says that the change will not be stored.
+	Preview bool
 	// Overdue, if set, reports that the triggers have had their time for a foreign event.
 	Overdue func() bool
 	// Review is set for a reviewer's plan.
@@ -99,6 +101,7 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 	}
 	draft.Force = r.asks(contract.ExtensionForce)
 	draft.WithObjects = r.kind() == contract.TypeDelete && r.asks(contract.ExtensionWithObjects)
+	draft.Preview = r.Preview
 	if err := c.carryOut(r, draft); err != nil {
 		draft.Refuse(api.Key{}, "data", "%v", err)
 	}

@@ -82,7 +82,8 @@ func (w *world) Want(want resolve.Want) *wire.Source {
 }
 
 func (w *world) Tree(digest api.Digest) (archive.Tree, error) {
-	return archive.UnpackTree(w.blobs[digest])
+	files, err := archive.Unpack(w.blobs[digest])
+	return archive.NewTree(files), err
 }
 
 func (w *world) Last(id api.Digest) *wire.Source { return w.fetched[id] }

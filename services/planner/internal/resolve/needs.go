@@ -37,6 +37,8 @@ func (r *resolution) getLive(key api.Key) (object api.Object, err error) {
 		return nil, nil
 	case inForce:
 		return api.Decode(kept.Object)
+	case entry != nil && api.IsMasked(entry.Object) && !r.Decryption.readsMasks():
+		return nil, masked(key)
 	case entry != nil:
 		return entry.Object, nil
 	case note.Refused:

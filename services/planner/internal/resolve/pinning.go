@@ -81,6 +81,9 @@ func (r *resolution) getCredential(key api.Key) (api.Object, error) {
 		r.pinning.credentials = append(r.pinning.credentials, key)
 	}
 	object, err := r.getLive(key)
+	if object != nil && api.IsMasked(object) {
+		return nil, masked(key)
+	}
 	return r.review.credential(object), err
 }
 

@@ -128,6 +128,10 @@ func (r *resolution) valueFrom(ref api.ValueFrom) (*wire.Content, error) {
 // dataContent pins the keys of a ConfigMap or Secret.
 func (r *resolution) dataContent(object api.Object) wire.Content {
 	content := annotated(object)
+	if api.IsMasked(object) {
+		content.Blob = r.emptyContent()
+		return content
+	}
 	// What a rollback or a pin keeps is not the stored object, whose digest is remembered.
 	if stored := r.stored.Get(content.Source); stored == nil || stored.Object != object {
 		content.Blob = r.blob(wire.Canonical(textOf(object)))

@@ -70,8 +70,8 @@ func (r *resolution) run() *memo {
 	var errPatches error
 	r.revision.PatchesFrom, errPatches = r.valuesFrom(spec.PatchesFrom)
 	r.standInForPatches(r.revision.PatchesFrom)
-	r.shared = cmp.Or(errResources, errPatches)
-	r.sharedTemplates = anyTemplate(r.revision.PatchesFrom) || slices.ContainsFunc(spec.Patches, func(p api.Patch) bool { return template.Has(p.Patch) })
+	r.shared = cmp.Or(errResources, errPatches, r.decryptPatches())
+	r.sharedTemplates = anyTemplate(r.revision.PatchesFrom) || slices.ContainsFunc(r.revision.Patches, func(p api.Patch) bool { return template.Has(p.Patch) })
 
 	r.addFeature(api.FeatureHelm, len(spec.HelmCharts), r.release)
 	r.addFeature(api.FeatureResources, len(spec.PolicyRefs), r.policy)
@@ -99,6 +99,9 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 	for i := range units {
 		r.beginEntry()
 		unit, err := entry(i)
+		if err == nil {
+			err = r.decryptUnit(&unit)
+		}
 		unit.ID.Feature = feature
 		if unit.ID.Name != "" {
 			unit.ID = unit.ID.For(r.targetOf(feature, i))

@@ -34,6 +34,9 @@ type Pins interface {
 // Resolver remembers each result with what it was made from, so that a change costs only what it touches. A result
 // that did not look at its cluster serves the whole fleet.
 type Resolver struct {
+	// Decryption must be set before the first result. Without it, what is encrypted stays so, and the workers refuse it.
+	Decryption *Decryption
+
 	stored *catalog.Catalog
 	pins   Pins
 	// review is nil unless the results are for a reviewer's plan.
@@ -56,6 +59,7 @@ type Resolver struct {
 	templates map[api.Key]*memo
 	// firstReads has the content that each revision of a promotion is to gain.
 	firstReads map[api.Key]*wire.Pins
+	sopsKeys   sopsKeys
 }
 
 // scope is the clusters that a result holds for: all, those of a namespace, or one.
@@ -129,6 +133,9 @@ func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
 	for m := range r.readers[key] {
 		m.addClusters(dirty)
 		r.forget(m)
+	}
+	if r.sopsKeys.changeWith(r.stored, key) {
+		r.Invalidate(anySOPSKey, dirty)
 	}
 }
 

@@ -16,6 +16,9 @@ import (
 // Review makes the resolvers of a reviewer's plan. Their catalogs have stand-ins for the values of Secrets. Two things are
 // taken from the real ones: the credentials for the addresses that they are stored for, and the shape of Helm values.
 type Review struct {
+	// Masks gives stand-ins for what SOPS has encrypted.
+	Masks *Decryption
+
 	stored *catalog.Catalog
 	named  namedSources
 	// expired returns an error once no more templates are to run.
@@ -39,7 +42,7 @@ func (v *Review) Baseline(standIns *catalog.Catalog, pins Pins) *Resolver {
 // Resolver returns one for objects that the reviewer may have changed.
 func (v *Review) Resolver(standIns *catalog.Catalog, pins Pins) *Resolver {
 	r := New(standIns, pins)
-	r.review = v
+	r.review, r.Decryption = v, v.Masks
 	return r
 }
 
@@ -72,6 +75,9 @@ const shapedBySecret unchecked = "a Secret decides its name, its source or its o
 func (r *resolution) whyUnchecked(err error) unchecked {
 	if r.review != nil && r.secrets.shaped {
 		return shapedBySecret
+	}
+	if r.review != nil && errors.Is(err, document.ErrUnmaskable) {
+		return unchecked(err.Error())
 	}
 	why, _ := errors.AsType[unchecked](err)
 	return why

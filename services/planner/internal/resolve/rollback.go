@@ -77,15 +77,19 @@ func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
 	return readings
 }
 
-// IsContent reports whether a rollback brings such an object back: anything but a profile or a cluster.
+// IsContent reports whether a rollback brings such an object back: anything but a profile, a cluster or the keys of SOPS.
 func IsContent(key api.Key) bool {
-	return !key.Kind.IsProfile() && !key.Kind.IsCluster()
+	return !key.Kind.IsProfile() && !key.Kind.IsCluster() && key != anySOPSKey
 }
 
 // AddClustersReading adds the clusters whose results were made from an object to a set, as Invalidate would.
 func (r *Resolver) AddClustersReading(key api.Key, clusters map[api.Key]bool) {
 	for m := range r.readers[key] {
 		m.addClusters(clusters)
+	}
+	// The change is not in the catalog yet, so any Secret may be about to hold keys.
+	if key.Kind == api.KindSecret {
+		r.AddClustersReading(anySOPSKey, clusters)
 	}
 }
 

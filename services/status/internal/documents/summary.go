@@ -110,7 +110,7 @@ func featureSummary(feature api.Feature, pair *progress.Pair, units []*progress.
 // featureHash changes with the inputs. A digest of a Secret would let a viewer try passwords against it, so for a
 // profile that reads one the job's generation stands in.
 func featureHash(pair *progress.Pair, inputs []wire.Inputs) api.Digest {
-	if pair.Revision != nil && !slices.ContainsFunc(pair.Revision.Uses, func(key api.Key) bool { return key.Kind.Confidential() }) {
+	if r := pair.Revision; r != nil && !r.AnyDecrypted() && !slices.ContainsFunc(r.Uses, func(key api.Key) bool { return key.Kind.Confidential() }) {
 		return wire.DigestOf(inputs)
 	}
 	return wire.DigestOf(fmt.Sprint(pair.Job.Profile, pair.Job.Generation))

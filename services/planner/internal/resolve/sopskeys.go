@@ -1,0 +1,49 @@
+package resolve
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/agekey"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// anySOPSKey stands for all the stored keys among the things that results are made from.
+var anySOPSKey = api.Key{Kind: "SOPSKeys"}
+
+// sopsKeys has the identities in each Secret that holds some. It is nil until they are first asked for.
+type sopsKeys map[api.Key]agekey.Ring
+
+// SOPSKeys returns the identities in the Secrets of a namespace, or with "" in those of all.
+func (r *Resolver) SOPSKeys(namespace string) Keys {
+	if r.sopsKeys == nil {
+		r.sopsKeys = sopsKeys{}
+		for key := range r.stored.All(api.KindSecret) {
+			r.sopsKeys.changeWith(r.stored, key)
+		}
+	}
+	keys := Keys{Ring: agekey.Ring{}, Namespace: namespace}
+	for secret, ring := range r.sopsKeys {
+		if namespace == "" || secret.Namespace == namespace {
+			maps.Copy(keys.Ring, ring)
+		}
+	}
+	return keys
+}
+
+// changeWith takes in the change of an object, and reports whether that object has held keys or holds them now.
+func (k sopsKeys) changeWith(stored *catalog.Catalog, key api.Key) bool {
+	if k == nil || key.Kind != api.KindSecret {
+		return false
+	}
+	_, held := k[key]
+	delete(k, key)
+	secret := catalog.Lookup[*corev1.Secret](stored, key)
+	if secret == nil || !api.HoldsSOPSKeys(secret) {
+		return held
+	}
+	k[key] = agekey.InSecret(secret)
+	return true
+}
