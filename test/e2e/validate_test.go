@@ -9,8 +9,9 @@ import (
 
 const ciphertext = "ENC[AES256_GCM,data:c2VjcmV0,iv:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=,tag:AAAAAAAAAAAAAAAAAAAAAA==,type:str]"
 
+// encryptedSecret lacks the sops block, without which it cannot be decrypted.
 func encryptedSecret(name string) string {
-	return "apiVersion: v1\nkind: Secret\nmetadata: {namespace: $NS, name: " + name + "}\nstringData:\n  password: " + ciphertext + "\nsops:\n  mac: " + ciphertext + "\n"
+	return "apiVersion: v1\nkind: Secret\nmetadata: {namespace: $NS, name: " + name + "}\nstringData:\n  password: " + ciphertext + "\n"
 }
 
 func TestValidateRefusesWhatApplyWarnsOf(t *testing.T) {

@@ -34,6 +34,7 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			files.decryption.needsKey = true
 			admitted, err := files.admit(cmd)
 			if err != nil {
 				return err

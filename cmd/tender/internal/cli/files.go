@@ -24,6 +24,8 @@ type fileFlags struct {
 	paths     []string
 	recursive bool
 	namespace namespaceFlag
+
+	decryption decryption
 }
 
 func (f *fileFlags) register(cmd *cobra.Command) {
@@ -71,7 +73,7 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 				faults = append(faults, cannotRead(name, err))
 				continue
 			}
-			more, err := document.Read(name, data)
+			more, err := f.decryption.read(name, data, cmd.ErrOrStderr())
 			docs = append(docs, more...)
 			faults = append(faults, err)
 			if err := admission.CheckCount(docs); err != nil {

@@ -50,6 +50,8 @@ func (a *app) renderCommand() *cobra.Command {
 }
 
 func (a *app) render(cmd *cobra.Command, flags *renderFlags) error {
+	decryption := &flags.files.decryption
+	decryption.withoutKey = "templates get stand-ins for its Secrets' values, and the values, patches and manifests in those Secrets are left out"
 	admitted, err := flags.files.admit(cmd)
 	if err != nil {
 		return err
@@ -58,6 +60,10 @@ func (a *app) render(cmd *cobra.Command, flags *renderFlags) error {
 	input, err := newRenderInput(flags, admitted, report)
 	if err != nil {
 		return err
+	}
+	input.fleet.Keys = decryption.ring()
+	input.fleet.OnMasked = func(file string, reason error) {
+		report.warn(remark{message: decryption.warning(fmt.Errorf("%s %w", file, reason), "stand-ins take the place of its encrypted values")})
 	}
 	planned, err := planner.PlanOffline(cmd.Context(), input.fleet, input.clusters)
 	if err != nil {

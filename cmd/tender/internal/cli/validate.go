@@ -20,6 +20,7 @@ func (a *app) validateCommand() *cobra.Command {
 			"in profiles and in the ConfigMaps and Secrets that they refer to. It renders nothing and cannot see stored objects, so it misses a fault in one, or a cycle that runs through one.",
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			files.decryption.withoutKey = "its values and its MAC are not checked"
 			admitted, err := files.admit(cmd)
 			if err != nil {
 				return err
@@ -34,8 +35,12 @@ func (a *app) validateCommand() *cobra.Command {
 			if !output.tabular() {
 				return output.printList(a.stdout, items)
 			}
-			for _, each := range items {
-				fmt.Fprintln(a.stdout, shortName(each.key), "is valid")
+			for _, each := range admitted {
+				verdict := "is valid"
+				if api.IsMasked(each.Object) {
+					verdict = "is valid, as far as it can be read without its key"
+				}
+				fmt.Fprintln(a.stdout, shortName(api.KeyOf(each.Object)), verdict)
 			}
 			return nil
 		},
