@@ -59,6 +59,13 @@ groups:
     annotations:
       summary: "{{ $value }} promotions have a run that has failed or was aborted."
       description: Run `tender get promotions`.
+  - alert: TenderFleetSyncStalled
+    expr: sum(max by (reason) (tender_fleetsyncs{reason=~"CommitRefused|FetchFailed"})) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} FleetSyncs have refused a commit, or cannot fetch their repository."
+      description: Run `tender status`.
   - alert: TenderUnitsNotReady
     expr: max(tender_units_by_health{health="NotReady"}) > 0
     for: 15m

@@ -129,6 +129,23 @@ tests:
         summary: 1 promotions have a run that has failed or was aborted.
         description: Run `tender get promotions`.
   - {alertname: TenderPromotionFailed, eval_time: 25m}
+- name: a stalled FleetSync counts once, whichever its reason
+  interval: 1m
+  input_series:
+  - {series: 'tender_fleetsyncs{instance="a",reason="Synced"}', values: 2x19 3x9}
+  - {series: 'tender_fleetsyncs{instance="a",reason="FetchFailed"}', values: 1x4 0x24}
+  - {series: 'tender_fleetsyncs{instance="a",reason="CommitRefused"}', values: 0x4 1x14 0x9}
+  - {series: 'tender_fleetsyncs{instance="b",reason="CommitRefused"}', values: 0x4 1x14 0x9}
+  alert_rule_test:
+  - {alertname: TenderFleetSyncStalled, eval_time: 5m}
+  - alertname: TenderFleetSyncStalled
+    eval_time: 11m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: 1 FleetSyncs have refused a commit, or cannot fetch their repository.
+        description: Run `tender status`.
+  - {alertname: TenderFleetSyncStalled, eval_time: 25m}
 - name: clusters that stay away
   interval: 1m
   input_series:

@@ -73,7 +73,17 @@ type Outbox struct {
 	// Rolling are the profiles that a notice has called ready on some clusters, and none has since on all.
 	Rolling []api.Key `json:"rolling,omitempty"`
 	// Promotions has the time of the last milestone that has had its notice, by the promotion's name.
-	Promotions map[string]time.Time `json:"promotions,omitempty"`
+	Promotions map[string]time.Time     `json:"promotions,omitempty"`
+	FleetSyncs map[api.Key]NotifiedSync `json:"fleetSyncs,omitempty"`
+}
+
+// NotifiedSync is what notices have said of a FleetSync.
+type NotifiedSync struct {
+	UID types.UID `json:"uid"`
+	// Through is the change of the last verdict that has had its notice. Refused is that commit's hash, if it was refused.
+	Through api.ChangeNumber `json:"through,omitempty"`
+	Refused string           `json:"refused,omitempty"`
+	Down    bool             `json:"down,omitempty"`
 }
 
 // PendingNotice is a notice that is yet to be published.

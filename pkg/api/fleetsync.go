@@ -127,6 +127,11 @@ type Commit struct {
 // Hash is a revision without the name of its branch or tag, such as sha1:HASH.
 func (c Commit) Hash() string { return c.Revision[strings.LastIndex(c.Revision, "@")+1:] }
 
+// Short is the first seven digits of the hash.
+func (c Commit) Short() string {
+	return fmt.Sprintf("%.7s", c.Revision[strings.LastIndex(c.Revision, ":")+1:])
+}
+
 // AppliedCommit is a commit whose documents are stored.
 type AppliedCommit struct {
 	Commit `json:",inline"`

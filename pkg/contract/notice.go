@@ -65,6 +65,10 @@ func Notices() []NoticeDescription {
 		describeNotice[PromotionNotice](TypePromotionFailed, "A revision has failed in a stage"),
 		describeNotice[PromotionNotice](TypePromotionRolledBack, "Every stage that a revision had reached has gone back"),
 		describeNotice[PromotionNotice](TypePromotionCompleted, "A revision has passed every stage"),
+		describeNotice[FleetSyncNotice](TypeCommitRefused, "A FleetSync has refused a commit"),
+		describeNotice[FleetSyncNotice](TypeFleetSyncRecovered, "A FleetSync that had refused a commit has accepted one"),
+		describeNotice[FleetSyncNotice](TypeRepositoryDown, "A FleetSync has been unable to fetch its repository for a minute"),
+		describeNotice[FleetSyncNotice](TypeRepositoryUp, "A FleetSync that could not fetch its repository can again"),
 	}
 }
 

@@ -31,6 +31,8 @@ type Overview struct {
 	// Groups are all those of the fleet, or those that the cluster is in.
 	Groups   []GroupOverview   `json:"groups"`
 	Profiles []ProfileOverview `json:"profiles"`
+	// FleetSyncs are all those of the fleet, or the one that the profile, cluster or group belongs to.
+	FleetSyncs []FleetSyncOverview `json:"fleetSyncs,omitempty"`
 	// More counts what the limit has left out.
 	More OverviewRest `json:"more,omitzero"`
 	// Cluster is set in the overview of a cluster.
@@ -39,9 +41,10 @@ type Overview struct {
 
 // OverviewRest counts the entries that the limit has left out of an Overview.
 type OverviewRest struct {
-	Findings map[FindingKind]int `json:"findings,omitempty"`
-	Groups   int                 `json:"groups,omitempty"`
-	Profiles int                 `json:"profiles,omitempty"`
+	Findings   map[FindingKind]int `json:"findings,omitempty"`
+	Groups     int                 `json:"groups,omitempty"`
+	Profiles   int                 `json:"profiles,omitempty"`
+	FleetSyncs int                 `json:"fleetSyncs,omitempty"`
 }
 
 // Phase sums up a cluster, or a profile on all its clusters, in one word. Profiles in DryRun do not count.
@@ -97,6 +100,9 @@ type FindingKind string
 const (
 	// FindingAwaitsApproval is for removals that wait for `tender approve`.
 	FindingAwaitsApproval FindingKind = "Held"
+	// FindingCommitRefused and FindingFetchFailed are for a FleetSync that is behind its repository. They have no clusters.
+	FindingCommitRefused FindingKind = "CommitRefused"
+	FindingFetchFailed   FindingKind = "FetchFailed"
 	// FindingPromotionFailed is for a run that is halted or goes back, and FindingPromotionAwaits for one that waits
 	// for `tender promote`. Their clusters are those of the run's stage, which may have none.
 	FindingPromotionFailed FindingKind = "PromotionFailed"
@@ -124,6 +130,8 @@ type Finding struct {
 	// clusters has no profile.
 	ProfileCount int       `json:"profileCount,omitempty"`
 	Profiles     []api.Key `json:"profiles,omitempty"`
+	// FleetSync is set if the trouble is one's.
+	FleetSync api.Key `json:"fleetSync,omitzero"`
 	// Examples are of the first few clusters.
 	Examples []Example `json:"examples"`
 }

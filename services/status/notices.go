@@ -30,6 +30,7 @@ type notifier struct {
 	outbox  *notify.Outbox
 	batcher *notify.Batcher
 	told    notify.Told
+	syncs   notify.ToldSyncs
 
 	mu       sync.Mutex
 	refusals *notify.Refusals
@@ -58,7 +59,7 @@ func runNotifier(ctx context.Context, r *replica, t *team) error {
 	}
 	n := &notifier{
 		replica: r, team: t, id: rand.Text(), outbox: outbox, wake: func() {},
-		batcher: notify.NewBatcher(record.Rolling), refusals: notify.NewRefusals(record.Verdicts), told: record.Promotions,
+		batcher: notify.NewBatcher(record.Rolling), refusals: notify.NewRefusals(record.Verdicts), told: record.Promotions, syncs: record.FleetSyncs,
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -119,7 +120,7 @@ func (n *notifier) awaitNews(ctx context.Context, seen contract.Position) {
 
 // nextRound also returns the position up to which all news is in the round, or waits.
 func (n *notifier) nextRound(ctx context.Context) (round notify.Round, seen contract.Position, err error) {
-	surveys, err := survey.onAll(ctx, n.replica, n.team, newsRequest{Notifier: n.id, Profiles: n.batcher.Profiles(), Told: n.told})
+	surveys, err := survey.onAll(ctx, n.replica, n.team, newsRequest{Notifier: n.id, Profiles: n.batcher.Profiles(), Told: n.told, Syncs: n.syncs})
 	if err != nil {
 		return round, seen, err
 	}
@@ -137,6 +138,12 @@ func (n *notifier) nextRound(ctx context.Context) (round notify.Round, seen cont
 	round = n.batcher.Round(due, drafts, time.Now())
 	milestones, told := n.told.Tell(surveys, time.Now())
 	round.Notices, round.Promotions, n.told = append(round.Notices, milestones...), told, told
+	for i := range surveys {
+		if news := surveys[i].Syncs; news != nil {
+			round.Notices, n.syncs = append(round.Notices, news.Notices...), news.Told
+		}
+	}
+	round.FleetSyncs = n.syncs
 	return round, seen, nil
 }
 
@@ -144,13 +151,14 @@ type newsRequest struct {
 	Notifier string
 	Profiles []api.Key
 	Told     notify.Told
+	Syncs    notify.ToldSyncs
 	Due      notify.Due
 }
 
 var survey = call[newsRequest, notify.Survey]{"survey", func(ctx context.Context, h *holding, asked newsRequest) (found notify.Survey, err error) {
 	err = h.collect(ctx, asked.Notifier, func() bool {
 		found = h.collector.Survey(asked.Profiles)
-		found.Untold = asked.Told.Untold(h.fleet)
+		found.Untold, found.Syncs = asked.Told.Untold(h.fleet), asked.Syncs.News(h.fleet, time.Now())
 		return true
 	})
 	return found, err

@@ -77,19 +77,35 @@ func observe(ctx context.Context, r *replica) {
 		reportEach(report, backlog)
 	})
 	observePromotions(ctx, r)
+	observeFleetSyncs(ctx, r)
 }
 
-// observePromotions asks no other replica, since every share has all the stored objects.
+// observeStored reports a gauge of what look finds. It asks no other replica, since every share has all the stored objects.
+func observeStored[Found any](ctx context.Context, r *replica, look func(*fold.Desired) Found, name, help string, labels []string, read func(telemetry.Report, Found)) {
+	context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
+		r.mu.Lock()
+		h := r.current
+		r.mu.Unlock()
+		var found Found
+		h.locked(func() { found = look(&h.fleet.Desired) })
+		read(report, found)
+	}))
+}
+
+func observeFleetSyncs(ctx context.Context, r *replica) {
+	const help = "FleetSyncs, by the reason of their Ready condition."
+	observeStored(ctx, r, (*fold.Desired).FleetSyncs, "fleetsyncs", help, []string{"reason"}, func(report telemetry.Report, all []*api.FleetSync) {
+		counts := map[string]int{api.ReasonSynced: 0, api.ReasonFetching: 0, api.ReasonSuspended: 0, api.ReasonFetchFailed: 0, api.ReasonCommitRefused: 0}
+		for _, sync := range all {
+			counts[sync.Ready().Reason]++
+		}
+		reportEach(report, counts)
+	})
+}
+
 func observePromotions(ctx context.Context, r *replica) {
 	gauge := func(name, help string, labels []string, read func(telemetry.Report, []*fold.Promotion)) {
-		context.AfterFunc(ctx, telemetry.Observe(ctx, name, help, labels, func(report telemetry.Report) {
-			r.mu.Lock()
-			h := r.current
-			r.mu.Unlock()
-			var all []*fold.Promotion
-			h.locked(func() { all = h.fleet.Desired.Promotions() })
-			read(report, all)
-		}))
+		observeStored(ctx, r, (*fold.Desired).Promotions, name, help, labels, read)
 	}
 	gauge("promotions", "Promotions, by the phase of their latest run.", []string{"phase"}, func(report telemetry.Report, all []*fold.Promotion) {
 		counts := map[api.RunPhase]int{api.RunProgressing: 0, api.RunCompleted: 0, api.RunHalted: 0, api.RunRollingBack: 0, api.RunRolledBack: 0}

@@ -184,7 +184,7 @@ func (a *app) orPromotion(others suggester) suggester {
 
 func (a *app) suggestSubject(cmd *cobra.Command, args []string, typed string) []string {
 	if len(args) == 0 {
-		return []string{aProfile.word, aCluster.word, aGroup.word, aPromotion.word}
+		return []string{aProfile.word, aCluster.word, aGroup.word, aPromotion.word, aFleetSync.word}
 	}
 	for _, n := range subjects() {
 		if _, known := n.kindOf(args[0]); known {

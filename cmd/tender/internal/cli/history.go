@@ -118,8 +118,7 @@ func (a *app) profileHistory(ctx context.Context, c *client.Client, argument str
 
 // describeCommit is a commit's short hash and its subject.
 func describeCommit(commit api.Commit) string {
-	_, hash, _ := strings.Cut(commit.Hash(), ":")
-	return strings.TrimSuffix(fmt.Sprintf("%.7s: %s", hash, commit.Subject), ": ")
+	return joinSome(": ", commit.Short(), commit.Subject)
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

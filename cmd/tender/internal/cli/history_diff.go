@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,6 +47,9 @@ func diffHeading(step contract.VersionDiff, heads []contract.VersionHead) string
 		return heading
 	}
 	v := heads[at]
+	if v.Commit != nil {
+		v.Author, v.Cause = cmp.Or(v.Commit.Author, v.Author), v.Cause+" in "+describeCommit(*v.Commit)
+	}
 	return fmt.Sprintf("%s, %s: %s", heading, joinSome(" by ", localTime(v.Time), v.Author), v.Cause)
 }
 

@@ -20,8 +20,8 @@ func (a *app) statusCommand() *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "status [KIND NAME]",
-		Short: "Show the fleet, or one profile, promotion, cluster or group, on one screen",
-		Long: "Show the fleet on one screen, with like failures grouped. KIND is profile, promotion, cluster or group.\n\n" +
+		Short: "Show the fleet, or one profile, promotion, cluster, group or FleetSync, on one screen",
+		Long: "Show the fleet on one screen, with like failures grouped. KIND is profile, promotion, cluster, group or fleetsync.\n\n" +
 			"It exits with 0 whatever the fleet's state. `tender wait` is the one for scripts.",
 		Example: "  tender status\n  tender status profile ingress\n  tender status promotion dns\n  tender status cluster prod/eu-1\n  tender status group europe -o json",
 		Args:    arguments(0, 2),
@@ -33,6 +33,9 @@ func (a *app) statusCommand() *cobra.Command {
 			return a.withClient(func(c *client.Client) (err error) {
 				if what.word == aPromotion.word {
 					return a.promotionStatus(cmd.Context(), c, name, output)
+				}
+				if what.word == aFleetSync.word {
+					return a.fleetSyncStatus(cmd.Context(), c, name, namespace, output)
 				}
 				var query contract.OverviewQuery
 				if output != "" {
@@ -70,7 +73,7 @@ func show[Query, Answer any](ctx context.Context, a *app, c *client.Client, outp
 	return err
 }
 
-func subjects() []noun { return []noun{aProfile, aCluster, aGroup, aPromotion} }
+func subjects() []noun { return []noun{aProfile, aCluster, aGroup, aPromotion, aFleetSync} }
 
 // parseSubject reads KIND NAME or KIND/NAME into a noun and an argument for its find.
 func parseSubject(args []string) (what noun, name string, err error) {
@@ -96,5 +99,5 @@ func parseSubject(args []string) (what noun, name string, err error) {
 	if near := wording.Nearest(word, words); near != "" {
 		return what, "", fmt.Errorf("unknown kind %q; did you mean %q?", word, near)
 	}
-	return what, "", fmt.Errorf("%q is none of profile, promotion, cluster and group; write, for one, `tender status profile NAME`", word)
+	return what, "", fmt.Errorf("%q is none of profile, promotion, cluster, group and fleetsync; write, for one, `tender status profile NAME`", word)
 }

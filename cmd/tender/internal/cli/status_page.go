@@ -23,10 +23,11 @@ const (
 // findingHeadings has the kinds whose names do not read well as they are.
 var findingHeadings = map[contract.FindingKind]string{
 	contract.FindingNotReady: "Not ready", contract.FindingPromotionFailed: "Failed promotions", contract.FindingPromotionAwaits: "Promotions at a gate",
+	contract.FindingCommitRefused: "Refused commits", contract.FindingFetchFailed: "Repositories that cannot be fetched",
 }
 
 func (p *page) overview(o contract.Overview) {
-	if o.Of == (api.Key{}) && o.Clusters.Total == 0 && len(o.Profiles)+len(o.Groups) == 0 {
+	if o.Of == (api.Key{}) && o.Clusters.Total == 0 && len(o.Profiles)+len(o.Groups)+len(o.FleetSyncs) == 0 {
 		p.sentence(0, "The fleet is empty. Begin with `tender cluster add`.")
 		return
 	}
@@ -49,11 +50,18 @@ func (p *page) overview(o contract.Overview) {
 		p.sentence(0, "The last change is not planned yet, so these figures are from before it.")
 	}
 	p.findings(o)
+	if o.Of == (api.Key{}) {
+		p.fleetSyncs(o)
+	}
 	if o.Of.Kind != api.KindClusterGroup && o.Cluster == nil {
 		p.groups(o)
 	}
 	if !o.Of.Kind.IsProfile() {
 		p.profiles(o)
+	}
+	if stalled := slices.IndexFunc(o.Findings, func(f contract.Finding) bool { return f.FleetSync != api.Key{} }); stalled >= 0 {
+		p.gap()
+		p.sentence(0, "To look closer: tender status fleetsync %s", displayName(o.Findings[stalled].FleetSync))
 	}
 	firstFailure := slices.IndexFunc(o.Findings, func(f contract.Finding) bool {
 		return f.Kind == contract.FindingFailed || f.Kind == contract.FindingStuck
@@ -106,6 +114,10 @@ func (p *page) totals(o contract.Overview) {
 			figure{r.Missing, "missing"}, figure{r.NotReady, "not ready"}, figure{r.WaitApplied, "to be applied"}, figure{r.Unknown, "unknown"},
 		)))
 	}
+	if o.Of == (api.Key{}) {
+		add("FleetSyncs", stalledShare(o))
+	}
+	add("Belongs to", ownerOf(o))
 	p.table(0, rows)
 }
 
@@ -141,8 +153,8 @@ func (p *page) findings(o contract.Overview) {
 }
 
 func (p *page) finding(f contract.Finding, ofOneCluster bool) {
-	if isOfPromotion(f) {
-		// Its message names the stage, which may have no cluster to give as an example.
+	if isOfPromotion(f) || f.FleetSync != (api.Key{}) {
+		// Its message names the stage or the FleetSync, which may have no cluster to give as an example.
 		p.wrapped(2, f.Message)
 		return
 	}

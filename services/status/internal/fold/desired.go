@@ -21,6 +21,7 @@ type Desired struct {
 	Sources map[api.Digest]*wire.Source
 
 	listings map[wire.ChartID]listing
+	verdicts map[api.Key]syncVerdicts
 }
 
 // Stored is the number of the last change.

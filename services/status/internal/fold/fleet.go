@@ -42,11 +42,14 @@ type Fleet struct {
 func New() *Fleet {
 	return &Fleet{
 		Partitions: wire.AllPartitions(),
-		Desired:    Desired{Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{}, listings: map[wire.ChartID]listing{}},
-		Roster:     Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
-		Clusters:   Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
-		Totals:     Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},
-		Sinks:      map[string]*wire.Sink{}, lacking: Set{}, revisions: revisions{},
+		Desired: Desired{
+			Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{},
+			listings: map[wire.ChartID]listing{}, verdicts: map[api.Key]syncVerdicts{},
+		},
+		Roster:   Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
+		Clusters: Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
+		Totals:   Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},
+		Sinks:    map[string]*wire.Sink{}, lacking: Set{}, revisions: revisions{},
 	}
 }
 
@@ -61,6 +64,8 @@ func (f *Fleet) Change(change *wire.Change) error {
 			}
 		case api.KindClusterGroup:
 			f.storeGroup(key)
+		case api.KindFleetSync:
+			f.Desired.noteVerdict(key)
 		default:
 		}
 	}

@@ -2,8 +2,8 @@
 //
 // News is any way in which a cluster differs from the stored record of what notices have said of it. Each fold has a
 // Collector, which finds its clusters' news. The one Batcher makes one notice of the same news in all folds, and
-// Refusals does that for refused events. Told makes one of each milestone of a promotion. The Outbox stores the notices
-// together with the new record, and only then publishes them.
+// Refusals does that for refused events. Told makes one of each milestone of a promotion, and ToldSyncs of each
+// verdict of a FleetSync. The Outbox stores the notices together with the new record, and only then publishes them.
 package notify
 
 import (
@@ -165,9 +165,10 @@ type Round struct {
 	Notices []wire.PendingNotice
 	// Notified has the partitions of the record that have changed. They must not be edited.
 	Notified map[int]wire.Notified
-	// Rolling and Promotions are as in wire.Outbox.
+	// Rolling, Promotions and FleetSyncs are as in wire.Outbox.
 	Rolling    []api.Key
 	Promotions Told
+	FleetSyncs ToldSyncs
 }
 
 // Round makes the notices of each fold's draft, and counts them as sent.

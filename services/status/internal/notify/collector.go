@@ -75,8 +75,9 @@ type Survey struct {
 	Batches   map[topic]batchSize
 	// Pairs has the counts of those profiles asked about that are not Provisioned on all their clusters.
 	Pairs map[api.Key]api.Counts
-	// Untold is not the Collector's to set: a promotion's news needs no look at any cluster.
+	// Untold and Syncs are not the Collector's to set: the news of a promotion or a FleetSync needs no look at any cluster.
 	Untold Untold
+	Syncs  *SyncNews
 }
 
 type batchSize struct {

@@ -28,6 +28,7 @@ type Record struct {
 	Rolling    []api.Key
 	Verdicts   uint64
 	Promotions Told
+	FleetSyncs ToldSyncs
 }
 
 // LoadNotified reads what earlier notices have said of the clusters of some partitions.
@@ -62,7 +63,7 @@ func OpenOutbox(ctx context.Context, b *bus.Bus, log *slog.Logger) (*Outbox, Rec
 	if err != nil {
 		return nil, record, err
 	}
-	record.Rolling = stored.Rolling
+	record.Rolling, record.FleetSyncs = stored.Rolling, stored.FleetSyncs
 	maps.Copy(record.Promotions, stored.Promotions)
 	o := &Outbox{bus: b, last: last}
 	if err := o.publish(ctx, stored); err != nil {
@@ -84,7 +85,7 @@ func (o *Outbox) Send(ctx context.Context, round Round, verdicts uint64) error {
 	if err != nil {
 		return err
 	}
-	outbox := wire.Outbox{Notices: round.Notices, After: after, Verdicts: verdicts, Rolling: round.Rolling, Promotions: round.Promotions}
+	outbox := wire.Outbox{Notices: round.Notices, After: after, Verdicts: verdicts, Rolling: round.Rolling, Promotions: round.Promotions, FleetSyncs: round.FleetSyncs}
 	for i := range outbox.Notices {
 		outbox.Notices[i].ID = rand.Text()
 	}

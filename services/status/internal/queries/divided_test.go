@@ -114,6 +114,11 @@ func TestADividedFleetCutsItsListsWhereOneFoldDoes(t *testing.T) {
 	w, parts := fleettest.NewDivided(t, 3, func(partition int) int { return partition % 3 })
 	w.Put(fleettest.Object[*api.Profile](fleettest.ProfileKey("app")))
 	w.Group("east", &metav1.LabelSelector{})
+	for i := range 8 {
+		sync := fleettest.Object[*api.FleetSync](api.Key{Kind: api.KindFleetSync, Namespace: "fleet", Name: fmt.Sprint("s", i)})
+		sync.Status.Conditions = []metav1.Condition{{Type: api.ConditionReady, Reason: api.ReasonFetchFailed, ObservedGeneration: 1}}
+		w.Put(sync)
+	}
 	for i := range 200 {
 		name := fmt.Sprint("c", i)
 		w.Add(name, w.Job("app", "a"), fleettest.After(w.Job("dns", "d"), "app"))

@@ -16,7 +16,7 @@ const (
 )
 
 var findingOrder = []contract.FindingKind{
-	contract.FindingAwaitsApproval, contract.FindingPromotionFailed, contract.FindingPromotionAwaits,
+	contract.FindingAwaitsApproval, contract.FindingCommitRefused, contract.FindingFetchFailed, contract.FindingPromotionFailed, contract.FindingPromotionAwaits,
 	contract.FindingFailed, contract.FindingUnreachable, contract.FindingStuck,
 	contract.FindingNotReady, contract.FindingPaused, contract.FindingOrphaned, contract.FindingTwin,
 }
@@ -26,9 +26,10 @@ type finding struct {
 	fold.Cause
 	Clusters int
 	// Message is the one that all the troubles have, or else the pattern.
-	Message  string
-	Profiles []api.Key
-	Examples []contract.Example
+	Message   string
+	Profiles  []api.Key
+	FleetSync api.Key
+	Examples  []contract.Example
 }
 
 // widestFirst orders findings as an overview lists them.
@@ -98,7 +99,7 @@ func addFindings(o *contract.Overview, parts []*finding, limit int) {
 		listed[sum.Kind]++
 		profiles := fold.SortedKeys(sum.Profiles)
 		slices.SortFunc(sum.Examples, func(a, b contract.Example) int { return a.Cluster.Compare(b.Cluster) })
-		shown := contract.Finding{Kind: sum.Kind, Message: sum.Message, ClusterCount: sum.Clusters, ProfileCount: len(profiles)}
+		shown := contract.Finding{Kind: sum.Kind, Message: sum.Message, ClusterCount: sum.Clusters, ProfileCount: len(profiles), FleetSync: sum.FleetSync}
 		shown.Profiles, _ = cut(profiles, mostProfiles)
 		shown.Examples, _ = cut(sum.Examples, mostExamples)
 		o.Findings = append(o.Findings, shown)

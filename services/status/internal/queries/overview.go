@@ -14,10 +14,11 @@ import (
 var Overview = Question[contract.OverviewQuery, *overviewPart, contract.Overview]{"overview", partOfOverview, mergeOverview}
 
 type overviewPart struct {
-	Tally    fold.Tally
-	Findings []*finding
-	Groups   map[api.Key]fold.Tally
-	Profiles profileTotals
+	Tally      fold.Tally
+	Findings   []*finding
+	Groups     map[api.Key]fold.Tally
+	Profiles   profileTotals
+	FleetSyncs []contract.FleetSyncOverview
 	// Cluster and MemberOf come from the fold that has the cluster asked about. Only its groups are then shown.
 	Cluster  *contract.ClusterOverview
 	MemberOf []api.Key
@@ -46,6 +47,7 @@ func partOfOverview(f fold.View, query contract.OverviewQuery) (*overviewPart, e
 		return nil, err
 	}
 	part.Tally, part.Findings = sum.Tally, append(findingsOf(f, sum, query.Of, limit), promotionFindings(f, query.Of)...)
+	part.addFleetSyncs(f, query.Of)
 	return part, nil
 }
 
@@ -54,6 +56,7 @@ func mergeOverview(query contract.OverviewQuery, b basis, parts []*overviewPart)
 	for _, part := range parts {
 		all.Tally.Add(&part.Tally, +1)
 		all.Profiles.add(part.Profiles)
+		all.FleetSyncs = append(all.FleetSyncs, part.FleetSyncs...)
 		all.Findings, all.MemberOf, all.Cluster = append(all.Findings, part.Findings...), append(all.MemberOf, part.MemberOf...), cmp.Or(all.Cluster, part.Cluster)
 		for key, tally := range part.Groups {
 			tally.Add(new(all.Groups[key]), +1)
@@ -83,6 +86,7 @@ func mergeOverview(query contract.OverviewQuery, b basis, parts []*overviewPart)
 	limit, _ := limitOf(query.Limit) // The parts have checked it.
 	o.Groups, o.More.Groups = cut(o.Groups, limit)
 	o.Profiles, o.More.Profiles = cut(o.Profiles, limit)
+	o.FleetSyncs, o.More.FleetSyncs = cut(all.FleetSyncs, limit)
 	addFindings(&o, all.Findings, limit)
 	return o
 }

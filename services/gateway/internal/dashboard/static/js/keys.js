@@ -2,7 +2,7 @@
 
 export const nouns = new Map([
   ['SveltosCluster', 'cluster'], ['Cluster', 'cluster'], ['ClusterProfile', 'profile'], ['Profile', 'profile'], ['ClusterGroup', 'group'],
-  ['ClusterPromotion', 'promotion'],
+  ['ClusterPromotion', 'promotion'], ['FleetSync', 'fleetsync'],
 ]);
 
 export const kindOf = key => key.split('/')[0];

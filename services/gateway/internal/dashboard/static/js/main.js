@@ -8,6 +8,7 @@ import {Feed} from './feed.js';
 import {frame} from './frame.js';
 import {listenForShortcuts} from './keyboard.js';
 import {cluster} from './pages/cluster.js';
+import {fleetsync} from './pages/fleetsync.js';
 import {graph} from './pages/graph.js';
 import {group} from './pages/group.js';
 import {matrix} from './pages/matrix.js';
@@ -23,7 +24,7 @@ import {currentRoute} from './route.js';
 import {openSession, session, signOut} from './session.js';
 
 const pages = new Map(Object.entries({
-  overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions, releases, 'releases/clusters': clusterReleases,
+  overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions, fleetsync, releases, 'releases/clusters': clusterReleases,
 }));
 const app = document.getElementById('app');
 

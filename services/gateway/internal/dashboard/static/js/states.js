@@ -23,6 +23,8 @@ const looks = new Map(Object.entries({
   Held: ['held', 'M3.5 7.5h9v6h-9zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5'],
   AwaitsPromotion: ['held', 'M2 8h8M7 5l3 3-3 3M13.5 3v3M13.5 10v3', 'At a gate'],
   PromotionFailed: ['bad', 'M5.5 3l-3 3 3 3M2.5 6H10a3.5 3.5 0 0 1 0 7H6', 'Stage failed'],
+  CommitRefused: ['bad', 'M1.5 8h3M11.5 8h3M5.5 5.5l5 5M10.5 5.5l-5 5', 'Commit refused'],
+  FetchFailed: ['bad', 'M8 2v7M5 6l3 3 3-3M3 13h3M10 13h3', 'Cannot fetch'],
   Paused: ['held', 'M5.5 3.5v9M10.5 3.5v9'],
   DryRun: ['idle', 'M1.5 8C4.5 2.5 11.5 2.5 14.5 8C11.5 13.5 4.5 13.5 1.5 8M8 7.5v1', 'Dry run'],
   Twin: ['idle', 'M2 5h8v8H2zM6 3h8v8'],

@@ -5,6 +5,7 @@ import {card, columns, facts, heading, unplanned} from '../parts/basics.js';
 import {commands} from '../parts/copy.js';
 import {bannerExtras, banners, troubles} from '../parts/findings.js';
 import {groupsCard, labelLinks, profilesCard} from '../parts/lists.js';
+import {syncsCard} from '../parts/syncs.js';
 import {ratio} from '../parts/totals.js';
 import {linkTo} from '../route.js';
 import {badge, stateOfCluster} from '../states.js';
@@ -27,6 +28,7 @@ function view({path}, answer, extras) {
         ['Profiles', [ratio(pairs.provisioned, pairs.total), ' provisioned']],
         ['Units', [ratio(units.provisioned, units.total), ' provisioned']],
         ['Objects', objects.desiredReady && [ratio(objects.ready, objects.desiredReady), ' ready']])),
+      syncsCard(answer),
       groupsCard(answer),
       card('Commands', '', commands(
         (cluster.unreachable || cluster.phase === 'Failed') && ['Try again now', 'retry', 'cluster', path],

@@ -3,6 +3,7 @@ import {kindOf, spell} from '../keys.js';
 import {empty, heading, unplanned} from '../parts/basics.js';
 import {bannerExtras, banners, troubles} from '../parts/findings.js';
 import {clustersCard, profilesCard} from '../parts/lists.js';
+import {syncsCard} from '../parts/syncs.js';
 import {totals} from '../parts/totals.js';
 import {badge} from '../states.js';
 
@@ -16,6 +17,7 @@ function view({path}, answer, extras) {
     banners(answer, extras),
     total > 0 && [totals(answer, {group: path}), troubles(answer)],
     h('div.columns.even', clustersCard(extras.matrix, {group: path}, none), total > 0 && profilesCard(answer)),
+    syncsCard(answer),
   ];
 }
 

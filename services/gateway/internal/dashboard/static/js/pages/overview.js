@@ -2,8 +2,9 @@ import {h} from '../dom.js';
 import {count, number, when} from '../format.js';
 import {card, columns, empty, heading, unplanned} from '../parts/basics.js';
 import {command} from '../parts/copy.js';
-import {bannerExtras, banners, troubles} from '../parts/findings.js';
+import {bannerExtras, banners, hasTroublesCard, troubles} from '../parts/findings.js';
 import {groupsCard, profilesCard} from '../parts/lists.js';
+import {syncsCard} from '../parts/syncs.js';
 import {totals} from '../parts/totals.js';
 import {linkTo} from '../route.js';
 import {mark} from '../states.js';
@@ -15,6 +16,7 @@ const noticeStates = {
   'cluster.down': 'Unreachable', 'cluster.up': 'Ready', 'change.refused': 'NotReady', 'removal.held': 'Held',
   'promotion.started': 'Progressing', 'promotion.stage.passed': 'Ready', 'promotion.awaiting': 'AwaitsPromotion',
   'promotion.failed': 'Failed', 'promotion.rolledback': 'PromotionFailed', 'promotion.completed': 'Ready',
+  'fleetsync.refused': 'CommitRefused', 'fleetsync.recovered': 'Ready', 'fleetsync.down': 'FetchFailed', 'fleetsync.up': 'Ready',
 };
 
 function headline({total, ready, unreachable}) {
@@ -25,7 +27,7 @@ function headline({total, ready, unreachable}) {
 }
 
 function notice({id, type, time, data}) {
-  const about = data.promotion ?? data.profile ?? data.units?.[0]?.profile ?? (data.clusterCount === 1 && data.clusters[0]);
+  const about = data.fleetSync ?? data.promotion ?? data.profile ?? data.units?.[0]?.profile ?? (data.clusterCount === 1 && data.clusters[0]);
   return h('li', {key: id}, mark(noticeStates[type.replace(/^dev\.tender\.|\.v\d+$/g, '')] ?? 'Unknown'),
     h('div', h(about ? 'a.summary' : 'p.summary', {href: about && linkTo(about), title: data.summary}, data.summary), h('small', when(time))));
 }
@@ -51,6 +53,6 @@ export const overview = {
     unplanned(answer),
     banners(answer, extras),
     answer.clusters.total ? totals(answer) : firstCluster(),
-    columns([answer.clusters.total > 0 && troubles(answer), profilesCard(answer)], [groupsCard(answer), noticesCard(extras.notices)]),
+    columns([hasTroublesCard(answer) && troubles(answer), profilesCard(answer)], [syncsCard(answer), groupsCard(answer), noticesCard(extras.notices)]),
   ],
 };

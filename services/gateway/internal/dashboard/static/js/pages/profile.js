@@ -3,15 +3,17 @@ import {joined, when} from '../format.js';
 import {kindOf, spell} from '../keys.js';
 import {card, columns, empty, facts, heading, link, unplanned} from '../parts/basics.js';
 import {commands} from '../parts/copy.js';
-import {bannerExtras, banners, troubles} from '../parts/findings.js';
+import {bannerExtras, banners, hasTroublesCard, troubles} from '../parts/findings.js';
 import {clustersCard, profileTags} from '../parts/lists.js';
+import {shortHash, syncsCard} from '../parts/syncs.js';
 import {totals} from '../parts/totals.js';
 import {linkTo} from '../route.js';
 import {badge, mark, stateOf} from '../states.js';
 
 function versionsCard(history) {
-  const version = ({number, cause, author, change, time}) => h('li', {key: number}, h('span.tag', `v${number}`),
-    h('div', h('p.said', cause), h('small', joined([author && `by ${author}`, change && `change ${change}`, when(time)], ' · '))));
+  const version = ({number, cause, commit, author, change, time}) => h('li', {key: number}, h('span.tag', `v${number}`),
+    h('div', h('p.said', cause), commit && h('p.summary', shortHash(commit), ' ', commit.subject),
+      h('small', joined([author && ['by ', h('bdi', commit?.author ?? author)], change && `change ${change}`, when(time)], ' · '))));
   return history !== undefined && card('Versions', history?.bridged && 'From the management cluster', history?.items?.length
     ? h('ol.timeline', history.items.toReversed().map(version))
     : history ? empty('No version is recorded') : empty('The versions cannot be read now', 'The planner keeps them, and does not answer.'));
@@ -33,12 +35,13 @@ function view({path}, answer, extras) {
     unplanned(answer),
     banners(answer, extras),
     answer.clusters.total > 0 && totals(answer, {profile: path}),
-    columns([answer.clusters.total > 0 && troubles(answer), clustersCard(extras.matrix, {profile: path}, none)], [
+    columns([hasTroublesCard(answer) && troubles(answer), clustersCard(extras.matrix, {profile: path}, none)], [
+      syncsCard(answer),
       extras.graph && dependenciesCard(path, extras.graph),
       versionsCard(extras.history),
       card('Commands', '', commands(
         profile.phase === 'Failed' && ['Try the failed units again now', 'retry', 'profile', path],
-        earlier && [`Go back to version ${earlier.number}`, 'rollback', path, '--to', earlier.number],
+        earlier && [answer.fleetSyncs ? `Print version ${earlier.number}, to commit it` : `Go back to version ${earlier.number}`, 'rollback', path, '--to', earlier.number],
         ['Start no more of its work', 'pause', 'profile', path])),
     ]),
   ];

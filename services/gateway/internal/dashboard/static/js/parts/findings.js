@@ -26,6 +26,7 @@ export const bannerExtras = overview => ({
 });
 
 function reach(finding) {
+  if (finding.fleetSync) return h('p.reach', 'FleetSync ', link(finding.fleetSync));
   return h('p.reach',
     finding.profiles && [some(finding.profiles.map(key => link(key)), finding.profileCount), finding.clusterCount > 0 && ' on '],
     some(finding.examples?.map(exampleLink) ?? [], finding.clusterCount),
@@ -67,16 +68,19 @@ function pausedBanner(overview, listing) {
 export const banners = (overview, extras) => h('div.banners', heldBanner(overview, extras.removals), pausedBanner(overview, extras.objects));
 
 // pattern sets off the placeholders that stand for what differs between clusters.
-const pattern = finding => finding.clusterCount === 1 ? finding.message
+const pattern = finding => finding.clusterCount <= 1 ? finding.message
   : finding.message.split(/(<(?:cluster|address|n)>)/).map((part, i) => i % 2 ? h('var', part) : part);
 
 const hasBanner = kind => kind === 'Held' || kind === 'Paused';
+
+// hasTroublesCard is false where there is nothing that could be in trouble.
+export const hasTroublesCard = ({clusters, findings}) => clusters.total > 0 || findings.some(({fleetSync}) => fleetSync);
 
 export function troubles(overview) {
   const found = overview.findings.filter(({kind}) => !hasBanner(kind));
   const more = Object.entries(overview.more?.findings ?? {}).reduce((sum, [kind, n]) => hasBanner(kind) ? sum : sum + n, 0);
   const item = finding => h('li', {key: finding.kind + finding.message},
-    h('div.lead', badge(finding.kind), !overview.cluster && h('b', count(finding.clusterCount, 'cluster'))),
+    h('div.lead', badge(finding.kind), !overview.cluster && !finding.fleetSync && h('b', count(finding.clusterCount, 'cluster'))),
     h('div', message(pattern(finding)), reach(finding)));
   return card('Needs attention', found.length > 0 && !overview.cluster && 'Like failures are grouped',
     found.length ? h('ul.rows.findings', found.map(item)) : empty([mark('Ready'), 'Nothing is failing']),
