@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/status/internal/outbound"
 )
 
 const (
@@ -133,7 +134,7 @@ func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
 // note takes in the result of an attempt.
 func (d *delivery) note(m bus.Message, err error, now time.Time) {
 	status := &d.state.Status
-	refused, answered := errors.AsType[*refusal](err)
+	refused, answered := errors.AsType[*outbound.Refusal](err)
 	d.unsaved = true
 	if err != nil {
 		status.LastError, status.LastErrorTime = fmt.Sprintf("%.500s", err), metav1.NewTime(now)
@@ -145,7 +146,7 @@ func (d *delivery) note(m bus.Message, err error, now time.Time) {
 		}
 		status.Delivered++
 		status.LastDeliveryTime, status.LastDeliveredID = metav1.NewTime(now), m.Get("id")
-	case answered && refused.final(), now.Sub(m.Time) > longestRetrying:
+	case answered && isFinal(refused), now.Sub(m.Time) > longestRetrying:
 		status.Dropped++
 		d.Log.Warn("gave up on a notice for a sink", "id", m.Get("id"), "error", err)
 	default:
@@ -155,7 +156,7 @@ func (d *delivery) note(m bus.Message, err error, now time.Time) {
 		}
 		wait := clock.Backoff(status.Failures, firstRetry)
 		if answered {
-			wait = max(wait, refused.retryAfter)
+			wait = max(wait, refused.RetryAfter)
 		}
 		status.NextRetryTime = metav1.NewTime(now.Add(wait))
 		return
