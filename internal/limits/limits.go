@@ -102,6 +102,12 @@ const (
 	ReviewDiffBytes = 32 * miB
 )
 
+// A push webhook
+const (
+	// PushBytes is its body
+	PushBytes = 25 * miB
+)
+
 // A trigger
 const (
 	// TriggerRecords is its records

@@ -31,7 +31,7 @@ func (s *FleetSync) Secret(ref corev1.LocalObjectReference) Key {
 	return Key{Kind: KindSecret, Namespace: s.Namespace, Name: ref.Name}
 }
 
-// Ready is the FleetSync's one condition. It says Fetching until the planner has judged the present spec.
+// Ready is the FleetSync's main condition. It says Fetching until the planner has judged the present spec.
 func (s *FleetSync) Ready() metav1.Condition {
 	stored := meta.FindStatusCondition(s.Status.Conditions, ConditionReady)
 	if stored != nil && stored.ObservedGeneration == s.Generation {
@@ -78,6 +78,9 @@ const (
 	// SyncDelete deletes the objects in the same change.
 	SyncDelete SyncDeletionPolicy = "Delete"
 )
+
+// TokenKey is the entry of a Secret that holds a webhook's secret, or the token for a commit's status.
+const TokenKey = "token"
 
 // PushWebhook lets GitHub or GitLab tell of a push, so that the repository is fetched at once.
 type PushWebhook struct {
@@ -167,6 +170,9 @@ func (p FileProblem) String() string {
 	}
 	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
 }
+
+// ConditionCommitReported says whether the Git host takes the reports of spec.commitStatus.
+const ConditionCommitReported = "CommitReported"
 
 // The reasons of a FleetSync's Ready condition.
 const (

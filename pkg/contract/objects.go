@@ -85,7 +85,8 @@ type Listing struct {
 type ProgressQuery struct {
 	Freshness
 
-	// Objects narrows the question to the work that these objects, or Freshness.Change, affect.
+	// Objects narrows the question to the work that these objects, or Freshness.Change, affect. A FleetSync stands for its
+	// repository and its objects too, and is not done while it refuses its commit.
 	Objects         []api.Key `json:"objects,omitempty"`
 	ClusterSelector string    `json:"clusterSelector,omitempty"`
 	SkipUnreachable bool      `json:"skipUnreachable,omitempty"`
@@ -103,6 +104,8 @@ type Progress struct {
 	Done bool `json:"done"`
 	// Stuck is true if something is not done, and none of that can get further without an edit or a command.
 	Stuck bool `json:"stuck,omitempty"`
+	// Fetching is true while a repository that the work depends on is being fetched, or its commit judged.
+	Fetching bool `json:"fetching,omitempty"`
 	// Clusters counts the clusters that were asked about, and Skipped those left out as unreachable.
 	Clusters int `json:"clusters"`
 	Skipped  int `json:"skipped,omitempty"`

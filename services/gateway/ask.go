@@ -103,7 +103,7 @@ func readQuery(w http.ResponseWriter, r *http.Request, largest int64, query any)
 
 var byteOrderMark = []byte("\uFEFF")
 
-func document(content json.RawMessage) handler {
+func serveDocument(content json.RawMessage) handler {
 	return func(w http.ResponseWriter, _ *http.Request, _ auth.Holder) error {
 		respond(w, http.StatusOK, content)
 		return nil

@@ -1,4 +1,4 @@
-// Package gateway serves Tender over HTTP: it takes events, passes questions on, and serves the dashboard.
+// Package gateway serves Tender over HTTP: it takes events and push webhooks, passes questions on, and serves the dashboard.
 package gateway
 
 import (
@@ -44,6 +44,8 @@ type gateway struct {
 	reviews auth.Reviews
 	// large is a semaphore: only one large request at a time is read and stored.
 	large chan struct{}
+	// hookLookups is a semaphore too.
+	hookLookups chan struct{}
 	// running ends when the gateway stops, and with it every wait.
 	running context.Context
 }
@@ -59,7 +61,10 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	g := &gateway{bus: b, keyring: auth.NewKeyring(b, config.RootToken), large: make(chan struct{}, 1), running: ctx}
+	g := &gateway{
+		bus: b, keyring: auth.NewKeyring(b, config.RootToken), running: ctx,
+		large: make(chan struct{}, 1), hookLookups: make(chan struct{}, hookLookups),
+	}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
 	}
@@ -73,9 +78,10 @@ func Run(ctx context.Context, config Config) error {
 func (g *gateway) routes() *http.ServeMux {
 	routes := telemetry.ProbeRoutes(g.ready)
 	routes.Handle("/events", g.authenticated(g.postEvents, http.MethodPost))
+	routes.HandleFunc("/hooks/{namespace}/{name}", g.postHook)
 	routes.Handle("/api/v1/whoami", g.authenticated(whoami, http.MethodGet))
-	routes.Handle("/api/v1/openapi.json", g.authenticated(document(spec.OpenAPI), http.MethodGet))
-	routes.Handle("/api/v1/asyncapi.json", g.authenticated(document(spec.AsyncAPI), http.MethodGet))
+	routes.Handle("/api/v1/openapi.json", g.authenticated(serveDocument(spec.OpenAPI), http.MethodGet))
+	routes.Handle("/api/v1/asyncapi.json", g.authenticated(serveDocument(spec.AsyncAPI), http.MethodGet))
 	for _, question := range contract.Questions() {
 		routes.Handle("/api/v1/"+question.Name, g.authenticated(g.ask(question), http.MethodGet, http.MethodPost))
 	}

@@ -196,6 +196,7 @@ func (l *leader) answerQuestions(ctx context.Context) error {
 		bus.Serve(ctx, l.bus, contract.AskPromotionDiff.Subject(), func(ctx context.Context, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
 			return between(ctx, l, func() (contract.PromotionDiff, error) { return promoter.Diff(l.core.Catalog, query) })
 		}),
+		bus.Serve(ctx, l.bus, wire.PushSubject, l.takePush),
 		bus.Serve(ctx, l.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
 			return between(ctx, l, func() ([]wire.Twin, error) { return l.core.Fleet.State.Twins(query.Cluster), nil })
 		}),

@@ -119,7 +119,9 @@ func (s *syncs) touch(stored *catalog.Catalog, c *wire.Change, touched []api.Key
 func (s *syncs) unjudged() []api.Key {
 	repositories := slices.Clone(s.awaited)
 	for _, f := range s.followers {
-		if f.sync.Ready().Reason == api.ReasonFetching {
+		// New credentials make a new source, and leave the FleetSync's status as it was.
+		isNew := f.source != nil && f.source.latest == nil && f.source.pin == nil && !f.source.want.Suspended
+		if isNew || f.sync.Ready().Reason == api.ReasonFetching {
 			repositories = append(repositories, f.sync.Source())
 		}
 	}

@@ -45,6 +45,8 @@ func (h *holding) decode(ctx context.Context, m bus.Message, replayed bool) (app
 		return pass(m, h.fleet.Worker)
 	case wire.TypeSink:
 		return pass(m, h.fleet.Sink)
+	case wire.TypeCommitMarks:
+		return pass(m, h.fleet.CommitMarks)
 	case wire.TypeListeners:
 		return pass(m, func(listeners *wire.Listeners) { h.fleet.Listeners = *listeners })
 	case wire.TypeClaim:

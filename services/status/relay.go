@@ -10,21 +10,23 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/status/internal/commitstatus"
 	"github.com/tenderfleet/tender/services/status/internal/listen"
 	"github.com/tenderfleet/tender/services/status/internal/notify/webhook"
 )
 
-// relayLease is held by the one replica that talks to sinks and to users' NATS servers.
+// relayLease is held by the one replica that talks to sinks, to Git hosts and to users' NATS servers.
 const relayLease = "relay"
 
-// relays are the sinks and the listeners' Secret, as of one change.
+// relays are the sinks, the FleetSyncs that report their commits, and the listeners' Secret, as of one change.
 type relays struct {
 	change   api.ChangeNumber
 	sinks    []webhook.Target
+	commits  []commitstatus.Target
 	listener *corev1.Secret
 }
 
-func (h relays) none() bool { return len(h.sinks) == 0 && h.listener == nil }
+func (h relays) none() bool { return len(h.sinks)+len(h.commits) == 0 && h.listener == nil }
 
 // nextRelays waits for a change after the given one. Every share has all the stored objects.
 func nextRelays(ctx context.Context, r *replica, after api.ChangeNumber) (next relays, err error) {
@@ -50,14 +52,19 @@ func (h *holding) nextRelays(ctx context.Context, after api.ChangeNumber) (next 
 		for _, entry := range stored.All(api.KindWebhookSink) {
 			next.sinks = append(next.sinks, webhook.TargetOf(stored, entry.Object.(*api.WebhookSink)))
 		}
+		for _, entry := range stored.All(api.KindFleetSync) {
+			if sync := entry.Object.(*api.FleetSync); sync.Spec.CommitStatus != nil {
+				next.commits = append(next.commits, commitstatus.TargetOf(stored, sync))
+			}
+		}
 		return true
 	})
 	return next, found
 }
 
-var errNoRelays = errors.New("there is no sink and no listener")
+var errNoRelays = errors.New("there is nothing to relay")
 
-// relay competes for the lease only while there is a sink or a listener, so that a fleet without any renews no lease.
+// relay competes for the lease only while there is something to relay, so that any other fleet renews no lease.
 func relay(ctx context.Context, r *replica) error {
 	lead := func(ctx context.Context, permit func(context.Context) error) error { return leadRelays(ctx, r, permit) }
 	var seen api.ChangeNumber
@@ -76,9 +83,10 @@ func relay(ctx context.Context, r *replica) error {
 	}
 }
 
-// leadRelays keeps one task for each sink and one for the listeners, and starts a task anew when its objects change.
+// leadRelays keeps one task for each sink and FleetSync, and one for the listeners, and starts a task anew when its objects change.
 func leadRelays(ctx context.Context, r *replica, permit func(context.Context) error) error {
 	sender := webhook.Sender{Bus: r.bus, Log: r.log, Permit: permit}
+	reporter := commitstatus.Reporter{Bus: r.bus, Log: r.log, Permit: permit, Progress: (&server{replica: r}).progress}
 	running := tasks{}
 	defer running.stopAll()
 	var seen api.ChangeNumber
@@ -93,6 +101,10 @@ func leadRelays(ctx context.Context, r *replica, permit func(context.Context) er
 			kept[api.KeyOf(target.Sink)] = true
 			running.ensure(ctx, api.KeyOf(target.Sink), target.Version(), func(ctx context.Context) { sender.Deliver(ctx, target) })
 		}
+		for _, target := range wanted.commits {
+			kept[api.KeyOf(target.Sync)] = true
+			running.ensure(ctx, api.KeyOf(target.Sync), target.Version(), func(ctx context.Context) { reporter.Report(ctx, target) })
+		}
 		if secret := wanted.listener; secret != nil {
 			kept[api.KeyOf(secret)] = true
 			running.ensure(ctx, api.KeyOf(secret), secret.ResourceVersion, func(ctx context.Context) { listen.Run(ctx, r.bus, r.log, secret, permit) })
@@ -104,6 +116,9 @@ func leadRelays(ctx context.Context, r *replica, permit func(context.Context) er
 			running.stop(key)
 			if key.Kind == api.KindWebhookSink {
 				sender.Forget(ctx, key.Name)
+			}
+			if key.Kind == api.KindFleetSync {
+				reporter.Forget(ctx, key)
 			}
 		}
 		if wanted.none() {

@@ -68,6 +68,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{bridgeName, true, b.reportBridge},
 		{workersName, true, b.reportWorkers},
 		{gatesName, true, b.reportGates},
+		{pushName, true, b.reportPush},
 	}
 }
 

@@ -40,3 +40,9 @@ func Text(data []byte) (string, error) {
 	}
 	return text, nil
 }
+
+// Word returns a token that was saved as a text file, without the blanks and line ends around it. Data that is no text holds none.
+func Word(data []byte) string {
+	text, _ := Text(data)
+	return strings.TrimSpace(text)
+}

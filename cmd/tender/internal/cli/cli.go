@@ -89,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.renderCommand(), a.preflightCommand(), a.versionCommand(),
 		a.previewCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.promoteCommand(), a.abortCommand(),
+		a.promoteCommand(), a.abortCommand(), a.followCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),
 		a.tokenCommand(), a.eventsCommand(), a.backupCommand(), a.restoreCommand(),
 	)

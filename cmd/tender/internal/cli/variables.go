@@ -14,7 +14,9 @@ import (
 
 // perCommand are the flags that choose what a command acts on, or lift or add a safeguard. Each command has a variable of its
 // own for them, so that one which was exported for `get` or `apply` cannot widen a `delete`.
-var perCommand = []string{"all", "delete", "dry-run", "filename", "force", "overwrite", "prune", "replace", "revision", "selector", "yes"}
+var perCommand = []string{
+	"all", "branch", "delete", "dry-run", "filename", "force", "overwrite", "path", "prune", "replace", "revision", "selector", "semver", "tag", "yes",
+}
 
 // renamedVariables are for flags that mean something else on one command than on the others. Each gets its own variable.
 var renamedVariables = map[string]string{

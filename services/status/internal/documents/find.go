@@ -124,7 +124,7 @@ func withStatus(f fold.View, stored api.Object) api.Object {
 		return &repository
 	case *api.FleetSync:
 		sync := *stored
-		sync.Status.Conditions = []metav1.Condition{stored.Ready()}
+		sync.Status.Conditions = syncConditions(f, stored)
 		return &sync
 	case *api.EventTrigger:
 		trigger := *stored

@@ -30,6 +30,8 @@ type Fleet struct {
 	// Sinks and Listeners are as last stored by the replica that talks to them. Sinks is by name.
 	Sinks     map[string]*wire.Sink
 	Listeners wire.Listeners
+	// Marks is by FleetSync.
+	Marks map[api.Key]*wire.CommitMarks
 
 	// queue has the clusters to assess, and lacking those that were assessed without one of their revisions.
 	queue     []*Cluster
@@ -49,7 +51,7 @@ func New() *Fleet {
 		Roster:   Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
 		Clusters: Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},
 		Totals:   Totals{Profiles: map[api.Key]*Profile{}, Groups: map[api.Key]*Group{}, Troubled: Set{}},
-		Sinks:    map[string]*wire.Sink{}, lacking: Set{}, revisions: revisions{},
+		Sinks:    map[string]*wire.Sink{}, Marks: map[api.Key]*wire.CommitMarks{}, lacking: Set{}, revisions: revisions{},
 	}
 }
 
@@ -124,6 +126,14 @@ func (f *Fleet) Sink(sink *wire.Sink) {
 	f.Sinks[sink.Name] = sink
 	if sink.Gone {
 		delete(f.Sinks, sink.Name)
+	}
+}
+
+// CommitMarks takes in what a Git host was told.
+func (f *Fleet) CommitMarks(marks *wire.CommitMarks) {
+	f.Marks[marks.Sync] = marks
+	if marks.Gone {
+		delete(f.Marks, marks.Sync)
 	}
 }
 

@@ -48,6 +48,8 @@ type progressPart struct {
 	// Unplanned is the change that is waited for, if any, and Fetching has the sources that are.
 	Unplanned api.ChangeNumber
 	Fetching  []api.Key
+	// Stalled says why the named FleetSyncs do not take their commits. Only the first fold has it.
+	Stalled []string
 	// Stuck says that nothing gets further unless a profile in AwaitSlots frees a slot. StuckSlots counts the slots
 	// of each profile that was looked at.
 	Stuck      bool
@@ -97,6 +99,9 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 		p.Unplanned = change
 	}
 	p.Fetching = slices.DeleteFunc(slices.Clone(f.Desired.Fetching), func(source api.Key) bool { return !s.reads(source) })
+	if f.First() {
+		p.Stalled = stalledSyncs(f, query.Objects)
+	}
 	p.Runs = s.runs(query)
 	p.addLines(backlogs)
 	if f.Desired.AllPlanned() && len(p.Fetching) == 0 {
@@ -139,8 +144,11 @@ func mergeProgress(_ ProgressQuery, b basis, parts []progressPart) (answer Progr
 	notes := plannerNotes(parts)
 	runs, ofRuns, runMoves, runFailed := mergeRuns(parts)
 	p.Promotions = runs
-	lines, count := slices.Concat(notes, ofRuns), len(notes)+len(ofRuns)
+	stalled := stalledLines(parts)
+	lines := slices.Concat(notes, stalled, ofRuns)
+	count := len(lines)
 	for _, part := range parts {
+		p.Fetching = p.Fetching || len(part.Fetching) > 0
 		p.Clusters += part.Clusters
 		p.Skipped += part.Skipped
 		p.Units += part.Units
@@ -157,7 +165,7 @@ func mergeProgress(_ ProgressQuery, b basis, parts []progressPart) (answer Progr
 	p.More, p.Done = count-len(p.Outstanding), count == 0
 	switch {
 	case p.Done || len(notes) > 0:
-	case runFailed:
+	case runFailed, len(stalled) > 0:
 		p.Stuck = true
 	// A run that is under way judges its own failures. A slot that is on its way from one fold to another would be seen in neither.
 	case !runMoves && b.samePlans:
@@ -180,6 +188,15 @@ func plannerNotes(parts []progressPart) (notes []line) {
 		notes = append(notes, line{fold.UrgencyNote, note(api.Key{}, "fetching "+source.String())})
 	}
 	return notes
+}
+
+func stalledLines(parts []progressPart) (lines []line) {
+	for _, part := range parts {
+		for _, reason := range part.Stalled {
+			lines = append(lines, line{fold.UrgencyNote, contract.Outstanding{Unit: api.UnitStatus{State: api.StateFailed, Message: reason}}})
+		}
+	}
+	return lines
 }
 
 // mergeStuck returns the profiles whose slots are waited for, if it cannot tell until every fold has looked at those.

@@ -34,6 +34,7 @@ func newScope(f fold.View, query contract.ProgressQuery) *scope {
 		s.named[key] = true
 		s.summaries = s.summaries || key.Kind == api.KindClusterSummary
 	}
+	s.addSynced(query.Objects)
 	s.addPromotions(query)
 	if len(s.named) == 0 {
 		return s
@@ -63,11 +64,6 @@ func (s *scope) mayUseNamed(revision *wire.Revision) bool {
 func (s *scope) reads(source api.Key) bool {
 	if len(s.named) == 0 || s.named[source] {
 		return true
-	}
-	for key, entry := range s.fleet.Desired.Catalog.All(api.KindFleetSync) {
-		if s.named[key] && entry.Object.(*api.FleetSync).Source() == source {
-			return true
-		}
 	}
 	for _, profile := range s.profiles {
 		for digest := range profile.Revisions {
