@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
 // DefaultChartCheckInterval is the usual Config.ChartCheckInterval.
@@ -160,14 +160,7 @@ func (c *chartChecker) checkAll(ctx context.Context, byRepository map[string][]c
 		asking.Go(func() {
 			slots <- struct{}{}
 			defer func() { <-slots }()
-			var changed []*wire.ChartListing
-			for _, use := range charts {
-				last := cmp.Or(before[use.want.Chart], &wire.ChartListing{Chart: use.want.Chart})
-				if next := c.check(ctx, use.want, *last); !next.Asked.Equal(last.Asked) {
-					changed = append(changed, &next)
-				}
-			}
-			results <- changed
+			results <- c.checkRepository(ctx, charts, before)
 		})
 	}
 	for range byRepository {
@@ -178,25 +171,42 @@ func (c *chartChecker) checkAll(ctx context.Context, byRepository map[string][]c
 	return nil
 }
 
-// check returns a listing brought up to date.
-func (c *chartChecker) check(ctx context.Context, want resolve.Want, listing wire.ChartListing) wire.ChartListing {
+// checkRepository returns the listings that have changed. A repository that has missed one deadline is asked no further.
+func (c *chartChecker) checkRepository(ctx context.Context, charts []chartInUse, before map[wire.ChartID]*wire.ChartListing) (changed []*wire.ChartListing) {
+	var found source.Listing
+	var err error
+	for _, use := range charts {
+		if !errors.Is(err, context.DeadlineExceeded) {
+			found, err = c.list(ctx, use.want.Request)
+		}
+		last := cmp.Or(before[use.want.Chart], &wire.ChartListing{})
+		next := &wire.ChartListing{Chart: use.want.Chart, Versions: chartversion.Highest(found.Versions), Listed: found.Time.UTC(), Asked: found.Time.UTC()}
+		if err != nil {
+			next.Versions, next.Listed, next.Asked, next.Failure = last.Versions, last.Listed, time.Now().UTC(), c.describe(err, use.want)
+		}
+		if !next.Asked.Equal(last.Asked) {
+			changed = append(changed, next)
+		}
+	}
+	return changed
+}
+
+func (c *chartChecker) list(ctx context.Context, request *source.Request) (source.Listing, error) {
 	l := c.leader
-	limited, cancel := context.WithTimeout(ctx, l.FetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, l.FetchTimeout)
 	defer cancel()
-	found, err := l.sources.fetcher.List(limited, *want.Request.Chart, want.Request.Access, time.Now().UTC().Add(-l.ChartCheckInterval))
-	if err == nil {
-		return wire.ChartListing{Chart: listing.Chart, Versions: chartversion.Highest(found.Versions), Listed: found.Time.UTC(), Asked: found.Time.UTC()}
-	}
-	listing.Asked = time.Now().UTC()
+	return l.sources.fetcher.List(ctx, *request.Chart, request.Access, time.Now().UTC().Add(-l.ChartCheckInterval))
+}
+
+// describe words a failure for viewers.
+func (c *chartChecker) describe(err error, want resolve.Want) string {
 	switch {
-	case errors.Is(limited.Err(), context.DeadlineExceeded):
-		listing.Failure = fmt.Sprintf("no answer within the deadline of %s", l.FetchTimeout)
+	case errors.Is(err, context.DeadlineExceeded):
+		return "the repository has not answered in time"
 	case want.Confidential:
-		listing.Failure = redact.Public(err)
-	default:
-		listing.Failure = wording.Shorten(err.Error(), longestFailure)
+		return redact.Public(err)
 	}
-	return listing
+	return wording.Shorten(err.Error(), longestFailure)
 }
 
 // unused returns the end of each listing whose chart is not in use.

@@ -199,7 +199,8 @@ func TestChartValues(t *testing.T) {
 		f.mentions(r.stderr, cause)
 	}
 	f.mentions(render("{tls: {existingSecret: a}, storage: {keySecret: b}}").stdout, "--tls-key=", "scheme: HTTPS", "TENDER_STORE_KEY")
-	f.mentions(render("").stdout, "--allow-plaintext")
+	f.mentions(render("").stdout, "--allow-plaintext", "--chart-check-interval=1h")
+	f.mentions(render("{mode: services, chartCheckInterval: 0}").stdout, "--chart-check-interval=0\n")
 	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", `tokens.conf: "token-viewer-a`)
 	f.omits(render("{bridge: {enabled: true}}").stdout, "portforward", "services/proxy")
 	f.mentions(render("{bridge: {enabled: true, fluxNamespace: flux}}").stdout, "kind: Role\nmetadata: {name: \"tender-bridge:default\", namespace: \"flux\"}", "portforward")

@@ -107,7 +107,12 @@ func TestReleasesSayWhatRunsAndWhatIsNewer(t *testing.T) {
 	equal(f, "the time of a check that tells nothing", a.summary("later").HelmReleaseSummaries[0].LastCheckedTime.Time, time.Time{})
 	a.wantNoWrites(before)
 
-	f.flags = append(f.flags, "--chart-check-interval=0")
+	f.repo.SetHanging(true)
+	f.flags = append(f.flags, "--fetch-timeout=300ms")
+	f.restart()
+	f.eventually(func() error { return missing(f.run("get", "releases"), "has not answered in time") })
+
+	f.flags = append(f.flags, "--fetch-timeout=1m", "--chart-check-interval=0")
 	f.restart()
 	f.awaitReleases("app 1.0.0 2 Unknown", "app 3.0.0+up4 2 Unknown", folder, hidden, "app 3.0.0+up10 2 Unknown")
 }

@@ -60,15 +60,17 @@ func clusterRelease(c *fold.Cluster, found foundRelease) contract.ClusterRelease
 	if i := slices.IndexFunc(units, func(u progress.Unit) bool { return u.ID == o.Unit }); i >= 0 {
 		release.State = units[i].Status.State
 		if inputs := units[i].Inputs; !inputs.Leaving && !inputs.DryRun {
-			release.Wanted = otherwiseWanted(found.Wanted, release.RunningChart)
+			release.Wanted = otherwiseWanted(found.Release, release.RunningChart)
 		}
 	}
 	return release
 }
 
 // otherwiseWanted is empty if the release runs what is wanted, and for a folder, whose version only workers read.
-func otherwiseWanted(wanted *wire.Release, running contract.RunningChart) string {
-	if wanted == nil || wanted.Origin.Version == "" {
+func otherwiseWanted(release fold.Release, running contract.RunningChart) string {
+	wanted := release.Wanted
+	// The digests decide first, since a tag may differ from the version that the chart gives itself.
+	if wanted == nil || wanted.Origin.Version == "" || wanted.Chart != "" && wanted.Chart == release.Outcome.Release.Chart {
 		return ""
 	}
 	name := wire.ChartIDOf(wanted.Origin).Name
