@@ -279,4 +279,12 @@ func TestDigestsOfSecretsCannotBeRecomputed(t *testing.T) {
 	f.deploy(secretSource("values", "value: first"))
 	laterValues, laterFeature := digests(a, "secret")
 	equal(f, "the same Secret gives a digest again", laterValues == values || laterFeature == feature, false)
+
+	sealed := chartProfile(release{name: "sealed", values: sandbox.SOPSValues.Text()})
+	f.deploy(sopsKey("default", "key", sandbox.SOPSKey), sealed)
+	values, feature = digests(a, "sealed")
+	f.deploy(chartProfile(release{name: "sealed"}))
+	f.deploy(sealed)
+	laterValues, laterFeature = digests(a, "sealed")
+	equal(f, "the same decrypted values give a digest again", laterValues == values || laterFeature == feature, false)
 }

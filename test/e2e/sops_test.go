@@ -53,8 +53,7 @@ func TestEncryptedSourcesDeployAndKeysRotate(t *testing.T) {
 	c.awaitUnit("plain", plainUnit, api.StateFailed, "file plain/secret.yaml is encrypted with SOPS for age1", api.LabelSOPSKey)
 	c.await(values{"open": "1"})
 
-	f.mentions(f.pipe(sopsKey("keys", "first", sandbox.SOPSKey), "apply", "-f", "-"), "created")
-	f.wait()
+	f.deploy(sopsKey("keys", "first", sandbox.SOPSKey))
 	deployed := values{"open": "1", "beside": "1", "patched": "sealed-setting", "inline": "sealed-value", "file": "sealed-value"}
 	c.want(deployed)
 	equal(f, "from policyRefs", c.secretData("plain")["password"], sandbox.SOPSPassword)
@@ -120,6 +119,12 @@ func TestCommandLineDecryptsWithTheUsersKeys(t *testing.T) {
 	wantExit(run("XDG_CONFIG_HOME="+f.tender.Dir+"/files/config", "apply"), 0, "secret/values unchanged")
 	wantExit(run(noKey, "plan"), 0, "is taken to stay as it is")
 
+	whole := f.file("whole.yaml", sandbox.SOPSWholeSecret.Text())
+	wantExit(run(noKey, "plan", "-f", whole), 0, "the file is left out")
+	wantExit(run(noKey, "validate", "-f", whole), 0, "the file is left out")
+	wantExit(run(noKey, "plan", "-f", whole, "--prune", "-l", "a=b"), 2, "cannot be read at all without its key")
+	wantExit(run(keyFile, "apply", "-f", whole), 0, "secret/whole created")
+
 	// With no key, a Secret's values are unknown, and those of a source's file have stand-ins.
 	sealed := f.file("fleet/sealed.yaml", join(source("sealed", sandbox.SOPSConfigMap.Named("$NS", "sealed")), profile("sealed", everywhere, policyRefs("sealed"))))
 	rendered := func(key string, parts ...string) {
@@ -159,6 +164,13 @@ func TestAFollowedRepositoryIsDecryptedOnceItsKeyArrives(t *testing.T) {
 
 	f.apply(sopsKey("default", "key", sandbox.SOPSKey))
 	c.await(values{"web": "sealed-stored"})
+
+	// A pull request is checked with no key.
+	request := f.try("", append(f.reviewer(), "plan", "-f", f.file("secret.yaml", sandbox.SOPSValuesSecret.Named("default", "values")),
+		"-f", f.file("web.yaml", chartProfile(release{name: "web", values: "extra: [added]", more: "valuesFrom: [{kind: Secret, name: values}]"})))...)
+	equal(f, "exit code of:\n"+request.String(), request.code, 1)
+	f.mentions(request.stdout, "added")
+	f.omits(request.String(), sandbox.SOPSPrefix)
 
 	repo.git("rm", "web.yaml")
 	repo.commit(tree{"secret.yaml": tampered(sandbox.SOPSValuesSecret.Named("default", "values"))})

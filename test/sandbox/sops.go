@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// The sops command has made these files, so that tests need not link its library. The manifests have mac_only_encrypted,
+// The sops command has made these files, so that tests need not link its library. Most manifests have mac_only_encrypted,
 // which lets a test name them.
 //
 //go:embed testdata/sops
@@ -27,6 +27,8 @@ const (
 	// SOPSSecret has SOPSPassword under "password". SOPSRotatedSecret is the same, for SOPSSecondKey.
 	SOPSSecret        SOPSFile = "secret.yaml"
 	SOPSRotatedSecret SOPSFile = "rotated.yaml"
+	// SOPSWholeSecret is the same Secret as default/whole, with its kind and name encrypted too.
+	SOPSWholeSecret SOPSFile = "whole.yaml"
 	// SOPSConfigMap has "value: sealed-setting".
 	SOPSConfigMap SOPSFile = "configmap.yaml"
 	// SOPSValuesSecret is a Secret for valuesFrom, with "value: sealed-stored".

@@ -15,7 +15,7 @@ var ErrEncrypted = redact.Errorf("is encrypted with SOPS and cannot be decrypted
 	"Tender decrypts whole files, with their sops block, in manifests, values, patches and `tender apply`")
 
 // ErrUnmaskable follows the name of an encrypted file for which no mask can stand in.
-var ErrUnmaskable = redact.Errorf("has more encrypted than the data of Secrets, so it cannot be read at all without its key; " +
+var ErrUnmaskable = redact.Errorf("has more encrypted than the data of Secrets and cannot be read at all without its key; " +
 	"encrypted_regex: ^(data|stringData)$ leaves the kinds and names readable")
 
 // SOPS writes each value in this form, whatever the format of the file and the kind of key.

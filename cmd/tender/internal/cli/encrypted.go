@@ -86,7 +86,10 @@ type decryption struct {
 	needsKey bool
 	// withoutKey warns of what the command does with a masked Secret, unless it needs only the name.
 	withoutKey string
-	keys       *userKeys
+	// maySkip passes over a file whose kinds or names are encrypted too. It is for a command in which nothing follows from an
+	// object's absence. skipped says that there was such a file.
+	maySkip, skipped bool
+	keys             *userKeys
 }
 
 func (d *decryption) ring() agekey.Ring {
@@ -125,10 +128,14 @@ func (d *decryption) read(name string, data []byte, warnings io.Writer) ([]docum
 
 func (d *decryption) readMasked(name string, data []byte, missing error, warnings io.Writer) ([]document.Document, error) {
 	docs, err := admission.ReadMasked(name, data)
-	if errors.Is(err, document.ErrUnmaskable) {
+	switch unmaskable := errors.Is(err, document.ErrUnmaskable); {
+	case unmaskable && d.maySkip:
+		d.skipped = true
+		fmt.Fprintln(warnings, "warning:", d.warning(missing, "the file is left out, since it "+document.ErrUnmaskable.Error()))
+		return nil, nil
+	case unmaskable:
 		return nil, errors.Join(d.keys.explain(missing), err)
-	}
-	if err == nil && d.withoutKey != "" {
+	case err == nil && d.withoutKey != "":
 		fmt.Fprintln(warnings, "warning:", d.warning(missing, d.withoutKey))
 	}
 	return docs, err

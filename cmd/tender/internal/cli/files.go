@@ -84,7 +84,7 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
-	if len(docs) == 0 {
+	if len(docs) == 0 && !f.decryption.skipped {
 		return nil, fmt.Errorf("no objects in %s; in a folder the .yaml, .yml and .json files count, and those of its folders with -R", strings.Join(f.paths, ", "))
 	}
 	if cmd.Flags().Changed("namespace") {

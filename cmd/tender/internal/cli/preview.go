@@ -108,6 +108,7 @@ func (f *previewFlags) request(cmd *cobra.Command) (request client.Request, admi
 		return request, nil, err
 	case !f.deleting:
 		f.decryption.withoutKey = "its values and its MAC are not checked, and a stored Secret is taken to stay as it is"
+		f.decryption.maySkip = selector == ""
 		admitted, err = f.admit(cmd)
 		return client.Applying(objectsOf(admitted), selector), admitted, err
 	case selector != "":

@@ -51,6 +51,7 @@ func (a *app) renderCommand() *cobra.Command {
 
 func (a *app) render(cmd *cobra.Command, flags *renderFlags) error {
 	decryption := &flags.files.decryption
+	decryption.maySkip = true
 	decryption.withoutKey = "templates get stand-ins for its Secrets' values, and the values, patches and manifests in those Secrets are left out"
 	admitted, err := flags.files.admit(cmd)
 	if err != nil {

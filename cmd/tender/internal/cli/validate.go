@@ -21,6 +21,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			files.decryption.withoutKey = "its values and its MAC are not checked"
+			files.decryption.maySkip = output.tabular()
 			admitted, err := files.admit(cmd)
 			if err != nil {
 				return err
