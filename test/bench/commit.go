@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -53,14 +54,27 @@ type commitCosts struct {
 type followedRepository struct {
 	*sandbox.Git
 	bus *bus.Bus
-	// polls gets the time at which each fetch begins.
-	polls chan time.Time
+	// polls gets a signal as each fetch begins, if somebody waits for one.
+	polls chan struct{}
+
+	mu sync.Mutex
+	// lastPoll is when the last fetch began, and finding when the first did that has downloaded the last commit.
+	lastPoll, finding time.Time
 }
 
 func (r *followedRepository) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	if request.Method == http.MethodGet {
-		r.polls <- time.Now()
+	r.mu.Lock()
+	switch {
+	case request.Method == http.MethodGet:
+		r.lastPoll = time.Now()
+		select {
+		case r.polls <- struct{}{}:
+		default:
+		}
+	case r.finding.IsZero():
+		r.finding = r.lastPoll
 	}
+	r.mu.Unlock()
 	r.Git.ServeHTTP(w, request)
 }
 
@@ -74,7 +88,7 @@ func addonFile(i int, value string) (name, text string) {
 func (b *bench) measureCommits(ctx context.Context, documents, runs int) (costs commitCosts, err error) {
 	fmt.Fprintln(os.Stderr, "Measuring:", commitName, documents)
 	tender := sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.dir, fmt.Sprint(commitName, documents))}
-	r := &followedRepository{polls: make(chan time.Time, 1024)}
+	r := &followedRepository{polls: make(chan struct{})}
 	if r.Git, err = sandbox.NewGit(tender.Dir); err != nil {
 		return costs, err
 	}
@@ -156,13 +170,11 @@ func (r *followedRepository) timeCommit(ctx context.Context, push func() (hash s
 	if !errors.Is(err, errStored) {
 		return 0, fmt.Errorf("commit %s was not stored: %w", hash, errors.Join(err, ctx.Err()))
 	}
-	var began time.Time
-	for range len(r.polls) {
-		if poll := <-r.polls; poll.Before(stored) {
-			began = poll
-		}
-	}
-	return stored.Sub(began), nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	elapsed := stored.Sub(r.finding)
+	r.finding = time.Time{}
+	return elapsed, nil
 }
 
 // countIdleWrites looks at the start of a poll, when the one before has had its effect.
