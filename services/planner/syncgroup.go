@@ -24,15 +24,20 @@ type syncGroup struct {
 // groups also returns the repositories that are in none, and have been fetched.
 func (s *syncs) groups(sources *sources) (groups []*syncGroup, free []*tracked) {
 	byAddress := map[source.Address]*syncGroup{}
+	// Documents that follow HEAD stay together while only some have seen that it stands for another branch.
+	find := func(request source.Request, revision string) *syncGroup {
+		return cmp.Or(byAddress[source.AddressOf(request, "")], byAddress[source.AddressOf(request, revision)])
+	}
 	for _, key := range slices.SortedFunc(maps.Keys(s.followers), api.Key.Compare) {
 		f := s.followers[key]
-		address := f.address()
-		if byAddress[address] == nil {
-			byAddress[address] = &syncGroup{}
-			groups = append(groups, byAddress[address])
+		g := find(f.request, f.revision())
+		if g == nil {
+			g = &syncGroup{}
+			groups = append(groups, g)
 		}
-		byAddress[address].followers = append(byAddress[address].followers, f)
-		if g := byAddress[address]; f.source != nil && !slices.Contains(g.members, f.source) {
+		byAddress[source.AddressOf(f.request, "")], byAddress[source.AddressOf(f.request, f.revision())] = g, g
+		g.followers = append(g.followers, f)
+		if f.source != nil && !slices.Contains(g.members, f.source) {
 			g.members = append(g.members, f.source)
 		}
 	}
@@ -40,7 +45,7 @@ func (s *syncs) groups(sources *sources) (groups []*syncGroup, free []*tracked) 
 		if !t.isRepository() || s.follows(t) {
 			continue
 		}
-		if g := byAddress[source.AddressOf(*t.want.Request, t.revision())]; g != nil {
+		if g := find(*t.want.Request, t.revision()); g != nil {
 			g.members = append(g.members, t)
 		} else if t.latest != nil {
 			free = append(free, t)
@@ -49,15 +54,12 @@ func (s *syncs) groups(sources *sources) (groups []*syncGroup, free []*tracked) 
 	return groups, free
 }
 
-func (f *follower) address() source.Address {
-	var revision string
-	if f.source != nil {
-		revision = f.source.revision()
+// revision is the last that is known of the follower's repository, or empty.
+func (f *follower) revision() string {
+	if f.source != nil && f.source.revision() != "" {
+		return f.source.revision()
 	}
-	if applied := f.sync.Status.Applied; revision == "" && applied != nil {
-		revision = applied.Revision
-	}
-	return source.AddressOf(f.request, revision)
+	return cmp.Or(f.sync.Status.Applied, &api.AppliedCommit{}).Revision
 }
 
 // standstill is nil for a follower whose repository has answered, or is about to be fetched again by a new leader.

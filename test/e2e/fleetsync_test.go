@@ -154,3 +154,39 @@ func TestFleetSyncsHoldEachOtherAndFollowTreesAndArtifacts(t *testing.T) {
 	f.run("delete", "fleetsync", "fleet", "--with-objects")
 	equal(f, "ConfigMaps and FleetSyncs", f.run("get", "configmaps,fleetsyncs", "-o", "name"), "")
 }
+
+func TestFleetSyncGivesAPromotionOneRunAndConsentsToNothing(t *testing.T) {
+	f := newFleet(t, "--removal-limit=0")
+	staging, production := f.addToStage("staging", bare), f.addToStage("production", spare)
+	repo := f.newGit()
+	version := func(v string) tree {
+		return tree{"fleet/web.yaml": webContent(v), "manifests/own.yaml": configMap("own", v)}
+	}
+	files := version("v1")
+	files["fleet/promotion.yaml"] = promotion("policyRefs: [{kind: ConfigMap, name: web}, {kind: GitRepository, name: fleet, path: manifests}]", twoStages(manualGate))
+	repo.commit(files)
+	f.apply(fluxSource("GitRepository", "fleet", f.serveHTTP(repo).URL+sandbox.GitPath, "interval: 1s"), syncOf("fleet", "GitRepository", "fleet", "path: fleet"))
+	staging.await(values{"web": "v1", "own": "v1"})
+	f.awaitStep(1, "staging", api.StageAwaitingApproval)
+	f.promote()
+	production.want(values{"web": "v1", "own": "v1"})
+
+	// A restored store knows who owns what, and takes the commit that has come since.
+	file := f.backUp()
+	f.loseStore()
+	repo.commit(version("v2"))
+	f.start()
+	f.run("restore", file)
+	f.awaitStep(2, "staging", api.StageAwaitingApproval)
+	staging.want(values{"web": "v2", "own": "v2"})
+	production.want(values{"web": "v1", "own": "v1"})
+	f.promote()
+	f.wantRuns(api.RunCompleted, api.RunCompleted)
+
+	repo.git("rm", "fleet/promotion.yaml")
+	repo.commit(nil)
+	f.awaitNotice("removal.held", "2 clusters")
+	production.want(values{"web": "v2", "own": "v2"})
+	f.run("approve")
+	production.await(values{})
+}

@@ -42,7 +42,9 @@ func (p *Packer) Pack(files []File) ([]byte, error) {
 		} else if next.packed, err = compress(next.files, false); err != nil {
 			return nil, err
 		}
-		runs[files[start].Path], parts, start = next, append(parts, next.packed), i+1
+		runs[files[start].Path] = next
+		parts = append(parts, next.packed)
+		start = i + 1
 	}
 	p.runs = runs
 	end, err := compress(nil, true)

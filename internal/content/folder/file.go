@@ -67,7 +67,8 @@ func admit(docs []document.Document, textOf func(file string) []byte) (documents
 		problems = append(problems, placed(problem, textOf(problem.Origin.File)))
 	}
 	for _, each := range admitted {
-		documents = append(documents, &Document{Admitted: each, Key: api.KeyOf(each.Object), Digest: wire.DigestOf(each.Object), text: textOf(each.Origin.File)})
+		encoded := wire.Canonical(each.Object)
+		documents = append(documents, &Document{Admitted: each, Key: api.KeyOf(each.Object), Digest: wire.Sum(encoded), size: len(encoded), text: textOf(each.Origin.File)})
 	}
 	return documents, problems
 }

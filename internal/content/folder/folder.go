@@ -40,6 +40,8 @@ type Document struct {
 	// Digest is that of the object.
 	Digest api.Digest
 
+	// size is that of the object, which aliases may have made larger than its file.
+	size int
 	// text is that of the file.
 	text []byte
 }
@@ -89,7 +91,7 @@ func (r *Reader) Read(ctx context.Context, files []archive.File, dir string) *Re
 		if at := kustomizationIn(files, dir); at >= 0 {
 			r.readTree(ctx, reading, files, at)
 		} else {
-			r.readPlain(reading, files, dir)
+			r.readPlain(ctx, reading, files, dir)
 		}
 	}
 	switch {

@@ -194,3 +194,17 @@ func TestProblemsQuoteNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAliasesCannotMakeAFolderOfAnySize(t *testing.T) {
+	data := "data:\n  k: &text " + strings.Repeat("<", 10<<10) + "\n"
+	for i := range 99 {
+		data += fmt.Sprintf("  k%d: *text\n", i)
+	}
+	files := tree{}
+	for i := range 70 {
+		files[fmt.Sprint(i, ".yaml")] = configMap(fmt.Sprint("c", i)) + data
+	}
+	if got := describe(files.read(newReader(), "")); !strings.Contains(got, "beyond the limit of 64 MiB") {
+		t.Errorf("%.200s", got)
+	}
+}

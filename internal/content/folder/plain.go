@@ -1,28 +1,45 @@
 package folder
 
 import (
+	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
 const chartFile = "Chart.yaml"
 
 // readPlain reads the files in a folder and in its folders.
-func (r *Reader) readPlain(reading *Reading, all []archive.File, dir string) {
+func (r *Reader) readPlain(ctx context.Context, reading *Reading, all []archive.File, dir string) {
 	files := make([]archive.File, 0, len(all))
 	parsed := make(map[string]*parsedFile, len(r.parsed))
 	// content has the files and folders that are for clusters.
 	content := map[string]bool{}
+	room := limits.ChangeBytes
 	for _, file := range all {
 		if !within(file.Path, dir) || isHidden(file.Path, dir) {
 			continue
 		}
 		one := r.parse(file)
-		files, parsed[file.Path] = append(files, file), one
+		for _, doc := range one.documents {
+			room -= doc.size
+		}
+		switch {
+		case room < 0:
+			reading.refuse(api.FileProblem{File: file.Path, Message: fmt.Sprintf("takes the folder beyond the limit of %d MiB; split it among several FleetSyncs", limits.ChangeBytes>>20)})
+			return
+		case ctx.Err() != nil:
+			reading.Interrupted = true
+			reading.refuse(api.FileProblem{Message: "the folder was not read to its end"})
+			return
+		}
+		files = append(files, file)
+		parsed[file.Path] = one
 		if path.Base(file.Path) == chartFile {
 			content[path.Dir(file.Path)] = true
 		}
@@ -44,7 +61,8 @@ func (r *Reader) readPlain(reading *Reading, all []archive.File, dir string) {
 		if skipped == "" {
 			skipped = file.Path
 		}
-		reading.Skipped, reading.unread[file.Path] = append(reading.Skipped, skipped), true
+		reading.Skipped = append(reading.Skipped, skipped)
+		reading.unread[file.Path] = true
 		for _, key := range one.defines {
 			reading.stranded[key] = file.Path
 		}

@@ -53,8 +53,9 @@ func (c *Core) Follow(families []Family, now time.Time) (accepted *wire.Change, 
 			continue
 		}
 		more := slices.Concat(taking, family)
-		var withMore *wire.Change
-		if withMore, refusals[i] = c.takeCommit(more, now); refusals[i] == nil {
+		withMore, refusal := c.takeCommit(more, now)
+		refusals[i] = refusal
+		if refusal == nil {
 			accepted, taking = withMore, more
 		}
 	}
