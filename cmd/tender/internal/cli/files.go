@@ -30,7 +30,7 @@ type fileFlags struct {
 
 func (f *fileFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "file, folder, or - for standard input; may be repeated")
-	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "read the folders within a folder too")
+	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", f.recursive, "read the folders within a folder too, and skip the files that a FleetSync would")
 	_ = cmd.MarkFlagFilename("filename", manifestExtensions...) // It fails only for a flag that does not exist.
 	f.namespace.register(cmd)
 }
@@ -57,7 +57,15 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 	room := limits.ChangeBytes
 	seen := map[string]bool{}
 	for _, path := range f.paths {
+		if path != "-" && isKustomizeTree(path) {
+			built, err := f.readTree(cmd, path)
+			docs, faults = append(docs, built...), append(faults, err)
+			continue
+		}
 		files, err := f.expand(path)
+		if isFolder := len(files) > 0 && files[0] != path; isFolder && f.recursive {
+			files, err = f.withoutStrays(cmd, path, files)
+		}
 		faults = append(faults, err)
 		for _, file := range files {
 			if seen[filepath.Clean(file)] {

@@ -1,6 +1,6 @@
 // Package source fetches charts, URLs, Git repositories and OCI artifacts, in memory and within bounds.
 //
-// It reads no file and no credential of the host. Errors hold no password, token or query string.
+// It reads no credential of the host, and no file but those of a Folder that it is given. Errors hold no password, token or query string.
 package source
 
 import (

@@ -37,6 +37,19 @@ func (f Folder) Pack(ignore *string) ([]byte, error) {
 	return archive.Pack(files)
 }
 
+// Ignores reports whether a fetch would leave a file out, by the .sourceignore files in the folders around it.
+func (f Folder) Ignores(name string) bool {
+	var ruleFiles []archive.File
+	for folder := name; folder != "."; {
+		folder = path.Dir(folder)
+		file := path.Join(folder, sourceIgnoreFile)
+		if data, err := fs.ReadFile(f.Files, file); err == nil {
+			ruleFiles = append(ruleFiles, archive.File{Path: file, Data: data})
+		}
+	}
+	return sourceRules(ruleFiles, nil).ignores(name)
+}
+
 // list returns the files and links that `git add` would take. It passes over submodules, as a fetch does.
 func (f Folder) list(folder string, rules ignoreRules) (names []string, err error) {
 	if _, err := fs.Lstat(f.Files, path.Join(folder, ".git")); err == nil && folder != "." {
