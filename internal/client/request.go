@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,8 @@ type Request struct {
 	data        json.RawMessage
 	prune       string
 	withObjects bool
+	// sync is set for a commit, which can only be previewed.
+	sync api.Key
 }
 
 // NewRequest is for any of Tender's types.
@@ -47,6 +50,11 @@ func Deleting(keys []api.Key) Request {
 		heads[i].TypeMeta, heads[i].Namespace, heads[i].Name = key.Kind.TypeMeta(), key.Namespace, key.Name
 	}
 	return NewRequest(contract.TypeDelete, listOf(heads))
+}
+
+// Committing stands for the next commit of the repository that a FleetSync follows, with all its files in a tar.gz.
+func Committing(sync api.Key, packed []byte) Request {
+	return Request{sync: sync, data: base64.StdEncoding.AppendEncode(nil, packed)}
 }
 
 // WithObjects has a deletion cover the objects of the FleetSyncs that it deletes.
@@ -99,6 +107,6 @@ func (c *Client) Do(ctx context.Context, request Request, consent Consent) (cont
 func (c *Client) Preview(ctx context.Context, request Request, depth Depth) (contract.Preview, error) {
 	return Ask(ctx, c, contract.AskPreview, contract.PreviewQuery{
 		Type: request.kind, Data: string(request.data), Prune: request.prune, Force: c.Force, Diffs: depth == WithDiffs, Deletions: depth == DeletionsOnly,
-		WithObjects: request.withObjects,
+		WithObjects: request.withObjects, Sync: request.sync,
 	})
 }

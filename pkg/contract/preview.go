@@ -17,6 +17,9 @@ type PreviewQuery struct {
 	Type Type `json:"type,omitempty"`
 	// Data is the event's data, as text.
 	Data string `json:"data"`
+	// Sync asks about a commit in place of an event: the next of the repository that this FleetSync follows. Data is then a
+	// tar.gz of the repository's files, in base64.
+	Sync api.Key `json:"sync,omitzero"`
 	// Prune and Force are the extensions of those names.
 	Prune string `json:"prune,omitempty"`
 	Force bool   `json:"force,omitempty"`
@@ -62,7 +65,7 @@ type Preview struct {
 	// Review says that the plan is a reviewer's. Its diffs are from what the stored objects render to, and not from what
 	// the clusters have.
 	Review bool `json:"review,omitempty"`
-	// Unchecked lists the objects of which a reviewer's plan cannot tell whether they, or what is made of them, would change.
+	// Unchecked lists the objects of which the plan cannot tell whether they, or what is made of them, would change.
 	Unchecked []Problem `json:"unchecked,omitempty"`
 }
 

@@ -69,14 +69,8 @@ func (p *offlinePins) fetchMissing(ctx context.Context) {
 }
 
 func (p *offlinePins) readFolder(folder Folder, want resolve.Want) *wire.Source {
-	var ignore *string
-	if git := want.Request.Git; git != nil {
-		ignore = git.Ignore
-	} else if oci := want.Request.OCI; oci != nil {
-		ignore = oci.Ignore
-	}
 	pin := &wire.Source{ID: want.ID(), Owner: want.Owner}
-	data, err := folder.Pack(ignore)
+	data, err := folder.Pack(want.Request.Ignore())
 	if err != nil {
 		pin.Failure = err.Error()
 		return pin

@@ -31,6 +31,10 @@ type previewer struct {
 	decrypter resolve.Decrypter
 	// review is nil for an admin's plan.
 	review *review
+	// commit is nil for an event's plan. commitPin is then what its sources give, and files lists those that it changes.
+	commit    *nextCommit
+	commitPin wire.Source
+	files     []string
 
 	verdict  contract.Verdict
 	after    *catalog.Catalog
@@ -50,7 +54,11 @@ type previewer struct {
 func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (contract.Preview, error) {
 	ctx, cancel := context.WithTimeout(ctx, contract.PreviewTime)
 	defer cancel()
-	r, err := between(ctx, l, func() (*previewer, error) { return l.newPreviewer(ctx, query) })
+	commit, err := l.readCommit(ctx, query, api.RoleAdmin)
+	if err != nil {
+		return contract.Preview{}, err
+	}
+	r, err := between(ctx, l, func() (*previewer, error) { return l.newPreviewer(ctx, query, commit) })
 	if err != nil {
 		return contract.Preview{}, err
 	}
@@ -81,6 +89,12 @@ func (r *previewer) answer(ctx context.Context, query contract.PreviewQuery) (co
 	}
 	if dryRuns {
 		err = r.runDry(ctx, planned.Clusters, groups, query.Diffs)
+	}
+	if r.commit != nil {
+		answer.Files, answer.Unchecked = r.files, r.commit.unchecked
+	}
+	if r.commit != nil && query.Diffs {
+		groups = withoutIdleSteps(groups)
 	}
 	decision := planned.Decision()
 	answer.Losing, answer.AwaitsApproval = decision.Clusters, decision.AwaitsApproval
@@ -123,26 +137,36 @@ func (l *leader) emptyPreviewer() *previewer {
 	return r
 }
 
-// newPreviewer runs on the leader's goroutine.
-func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery) (*previewer, error) {
+// newPreviewer runs on the leader's goroutine. The commit is nil for an event.
+func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery, commit *nextCommit) (*previewer, error) {
 	r := l.emptyPreviewer()
 	var accepted *wire.Change
-	accepted, r.verdict = l.decide(ctx, requestOf(query))
+	if commit == nil {
+		accepted, r.verdict = l.decide(ctx, requestOf(query))
+	} else {
+		accepted, r.verdict = commit.verdict(l.decideCommit(ctx, commit.families))
+	}
 	if accepted == nil {
 		return r, nil
 	}
 	r.after = l.core.Catalog.Clone()
 	touched, err := r.after.Fold(accepted)
-	r.snapshot, r.concerned = l.core.Fleet.Snapshot(touched), promoter.Concerned(l.core.Resolver, touched)
 	for id, tracked := range l.sources.tracked {
 		r.pins[id] = tracked.pin
 	}
+	if commit != nil {
+		touched = append(touched, r.takeCommit(commit, l.core.Catalog, touched)...)
+	}
+	r.snapshot, r.concerned = l.core.Fleet.Snapshot(touched), promoter.Concerned(l.core.Resolver, touched)
 	return r, err
 }
 
 // Want implements resolve.Pins.
 func (r *previewer) Want(want resolve.Want) *wire.Source {
 	id := want.ID()
+	if r.pins[id] == nil && r.commit.follows(want) {
+		r.pinCommit(want)
+	}
 	if r.pins[id] == nil && !want.Suspended {
 		r.missing[id] = want
 	}

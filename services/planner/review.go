@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/folder"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -67,15 +68,19 @@ func (v *reviews) answer(ctx context.Context, query contract.PreviewQuery) (answ
 			answer, err = contract.Preview{}, errors.New("the plan has met a fault in Tender, which the planner's log describes")
 		}
 	}()
+	commit, err := v.leader.readCommit(ctx, query, api.RoleReviewer)
+	if err != nil {
+		return answer, err
+	}
 	r, err := between(ctx, v.leader, func() (*previewer, error) { return v.leader.newReviewer(sender) })
 	if err != nil {
 		return answer, err
 	}
-	if err := v.decide(ctx, r, query); err != nil {
+	if err := v.decide(ctx, r, query, commit); err != nil {
 		return answer, err
 	}
 	answer, err = r.answer(ctx, query)
-	answer.Review, answer.Unchecked = true, r.review.draft.Unchecked
+	answer.Review, answer.Unchecked = true, append(answer.Unchecked, r.review.draft.Unchecked...)
 	// An object that was not compared is not known to stay as it is.
 	answer.Results = slices.DeleteFunc(answer.Results, func(result contract.Result) bool {
 		return result.Effect == contract.Unchanged && result.Object.Kind.Confidential()
@@ -102,14 +107,17 @@ func (l *leader) newReviewer(sender contract.Sender) (*previewer, error) {
 }
 
 // decide judges the change against the stored objects with stand-ins, and plans those objects as its baseline.
-func (v *reviews) decide(ctx context.Context, r *previewer, query contract.PreviewQuery) error {
+func (v *reviews) decide(ctx context.Context, r *previewer, query contract.PreviewQuery, commit *nextCommit) error {
 	review := r.review
 	standIns := standin.Catalog(review.stored)
-	judge := &core.Core{Catalog: standIns, Sets: sets.New(standIns, review.plans.Real.State())}
-	request := requestOf(query)
-	request.Review = &review.draft
+	judge := &core.Core{Catalog: standIns, Sets: sets.New(standIns, review.plans.Real.State()), Review: &review.draft}
 	var accepted *wire.Change
-	accepted, r.verdict = judge.Decide(request, time.Now())
+	if commit == nil {
+		accepted, r.verdict = judge.Decide(requestOf(query), time.Now())
+	} else {
+		commit.recognise(ctx, standIns)
+		accepted, r.verdict = commit.verdict(judge.Follow(commit.families, time.Now()))
+	}
 	if accepted == nil {
 		return nil
 	}
@@ -127,9 +135,36 @@ func (v *reviews) decide(ctx context.Context, r *previewer, query contract.Previ
 	baseline := review.resolvers.Baseline(standIns, r)
 	review.plans.Baseline = review.plans.Real.WithStandIns(standIns, baseline)
 	maps.Copy(r.content, baseline.TakeBlobs())
+	if commit != nil {
+		touched = append(touched, r.takeCommit(commit, standIns, touched)...)
+	}
 	r.snapshot = review.plans.Baseline.Before(touched, baseline)
 	r.concerned, err = between(ctx, v.leader, func() ([]string, error) { return promoter.Concerned(v.leader.core.Resolver, touched), nil })
 	return err
+}
+
+// recognise lets a commit pass over the Secrets that it leaves as they are. A stored one has the digest of its document
+// with the real values, so its stand-in gets that of the present commit's document as a reviewer reads it.
+func (c *nextCommit) recognise(ctx context.Context, standIns *catalog.Catalog) {
+	var recognised []*catalog.Entry
+	for _, sync := range c.syncs {
+		var last *folder.Reading
+		for key := range standIns.Synced(api.KeyOf(sync)) {
+			if !key.Kind.Confidential() {
+				continue
+			}
+			if last == nil {
+				last = c.readFolder(ctx, sync, c.last, c.lastPin.Blob)
+			}
+			if doc := last.Find(key); doc != nil {
+				entry := *standIns.Get(key)
+				entry.Synced = new(*entry.Synced)
+				entry.Synced.Digest = doc.Digest
+				recognised = append(recognised, &entry)
+			}
+		}
+	}
+	standIns.FoldEntries(&wire.Change{Number: standIns.Number()}, recognised)
 }
 
 // pairsOf is the most units that a catalog can ask for.

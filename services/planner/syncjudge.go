@@ -55,46 +55,62 @@ type offering struct {
 	unread bool
 }
 
-// gatherOffers takes a FleetSync that another's folder holds as it is written there. So one commit can move a folder
-// and change the path that leads to it.
 func (l *leader) gatherOffers(ctx context.Context, g *syncGroup) *offering {
 	o := &offering{head: g.head(), readers: map[api.Key]*folderReader{}}
-	var visit func(sync *api.FleetSync) core.Family
-	visit = func(sync *api.FleetSync) (family core.Family) {
-		at := slices.IndexFunc(o.head, func(f *follower) bool { return f.sync.Source() == sync.Source() })
-		if at < 0 || o.readers[api.KeyOf(sync)] != nil {
-			return nil
-		}
-		t := o.head[at].source
+	syncs := make([]*api.FleetSync, len(o.head))
+	for i, f := range o.head {
+		syncs[i] = f.sync
+	}
+	o.families = gatherFamilies(l.core.Catalog, syncs, func(sync *api.FleetSync) *change.Offer {
+		t := o.head[slices.IndexFunc(o.head, func(f *follower) bool { return f.sync.Source() == sync.Source() })].source
 		r, done := l.syncs.read(ctx, l.Log, sync, t, func() folder.Keys { return l.decrypter.ForFolder(l.core.Resolver.SOPSKeys(sync.Namespace)) })
 		o.readers[api.KeyOf(sync)], o.unread = r, o.unread || !done
 		if !done {
 			return nil
 		}
-		family = core.Family{change.Offer{Sync: sync, Commit: t.commit, Folder: r.last}}
-		for _, doc := range r.last.Documents {
+		return &change.Offer{Sync: sync, Commit: t.commit, Folder: r.last}
+	})
+	return o
+}
+
+// gatherFamilies takes a FleetSync that another's folder holds as it is written there. So one commit can move a folder
+// and change the path that leads to it. offerOf gives nil for a folder that is not read yet.
+func gatherFamilies(stored *catalog.Catalog, syncs []*api.FleetSync, offerOf func(*api.FleetSync) *change.Offer) (families []core.Family) {
+	visited := map[api.Key]bool{}
+	var visit func(sync *api.FleetSync) core.Family
+	visit = func(sync *api.FleetSync) core.Family {
+		if visited[api.KeyOf(sync)] || !slices.ContainsFunc(syncs, func(other *api.FleetSync) bool { return other.Source() == sync.Source() }) {
+			return nil
+		}
+		visited[api.KeyOf(sync)] = true
+		offer := offerOf(sync)
+		if offer == nil {
+			return nil
+		}
+		family := core.Family{*offer}
+		for _, doc := range offer.Folder.Documents {
 			if child, isSync := doc.Object.(*api.FleetSync); isSync && sync.Spec.Objects == nil {
 				family = append(family, visit(child)...)
 			}
 		}
 		return family
 	}
-	roots := slices.DeleteFunc(slices.Clone(o.head), func(f *follower) bool { return o.isChild(l.core.Catalog, f) })
+	roots := slices.DeleteFunc(slices.Clone(syncs), func(sync *api.FleetSync) bool { return isChild(stored, sync, syncs) })
 	if len(roots) == 0 {
-		roots = o.head // They hold each other.
+		roots = syncs // They hold each other.
 	}
-	for _, f := range roots {
-		if family := visit(f.sync); family != nil {
-			o.families = append(o.families, family)
+	for _, sync := range roots {
+		if family := visit(sync); family != nil {
+			families = append(families, family)
 		}
 	}
-	return o
+	return families
 }
 
-// isChild reports whether a FleetSync belongs to another of the offering.
-func (o *offering) isChild(stored *catalog.Catalog, f *follower) bool {
-	owner := stored.Get(api.KeyOf(f.sync)).Synced
-	return owner != nil && slices.ContainsFunc(o.head, func(other *follower) bool { return other != f && api.KeyOf(other.sync) == owner.By })
+// isChild reports whether a FleetSync belongs to another of some.
+func isChild(stored *catalog.Catalog, sync *api.FleetSync, syncs []*api.FleetSync) bool {
+	owner := stored.Get(api.KeyOf(sync)).Synced
+	return owner != nil && slices.ContainsFunc(syncs, func(other *api.FleetSync) bool { return other != sync && api.KeyOf(other) == owner.By })
 }
 
 // isNews reports whether the stored verdicts may differ from those that the commit would get now.

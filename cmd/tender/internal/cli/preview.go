@@ -40,6 +40,7 @@ type previewFlags struct {
 	pruning                      pruneFlags
 	output                       previewFormat
 	deleting, diffs, force, full bool
+	sync                         string
 }
 
 func (a *app) previewCommand() *cobra.Command {
@@ -50,7 +51,7 @@ func (a *app) previewCommand() *cobra.Command {
 		Long: "Sum up the failures, deletions and releases of a change. Then show which clusters would gain, change or lose which units,\n" +
 			"in what order, with diffs from dry runs on the clusters.\n" +
 			"Nothing is stored or written. Exit with 0 if nothing would change, with 1 if something would, and with 2 on an error.",
-		Example: "  tender plan -f profiles/\n  tender plan -f profiles/ingress.yaml --delete",
+		Example: "  tender plan -f profiles/\n  tender plan -f profiles/ingress.yaml --delete\n  tender plan -f fleet --sync fleet -o markdown",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			preview, err := a.askForPreview(cmd, &flags)
@@ -78,6 +79,7 @@ func (a *app) previewCommand() *cobra.Command {
 	cmd.Flags().VarP(&flags.output, "output", "o", "json, yaml, markdown for a comment on a pull request, or wide to name every cluster")
 	cmd.Flags().BoolVar(&flags.deleting, "delete", false, "show what deleting the files' objects would do")
 	cmd.Flags().BoolVar(&flags.diffs, "diff", true, "fetch new sources, and ask each cluster for a dry run")
+	cmd.Flags().StringVar(&flags.sync, "sync", "", "plan the folder's checkout as the next commit of this FleetSync")
 	cmd.Flags().BoolVar(&flags.full, "full", false, "show long diffs too, and every line of the summary")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "as if taking over objects that belong to the bridge")
 	return cmd
@@ -85,15 +87,28 @@ func (a *app) previewCommand() *cobra.Command {
 
 // askForPreview takes a refusal of the change for an error.
 func (a *app) askForPreview(cmd *cobra.Command, flags *previewFlags) (preview contract.Preview, err error) {
-	request, admitted, err := flags.request(cmd)
-	if err != nil {
-		return preview, err
+	var request client.Request
+	var admitted []admission.Admitted
+	mayBeCommit := flags.mayBeCommit()
+	if !mayBeCommit {
+		if request, admitted, err = flags.request(cmd); err != nil {
+			return preview, err
+		}
 	}
 	depth := client.StepsOnly
 	if flags.diffs {
 		depth = client.WithDiffs
 	}
 	err = a.withClient(func(c *client.Client) (err error) {
+		if mayBeCommit {
+			var isCommit bool
+			if request, isCommit, err = flags.commit(cmd.Context(), c); err == nil && !isCommit {
+				request, admitted, err = flags.request(cmd)
+			}
+			if err != nil {
+				return err
+			}
+		}
 		c.Force = flags.force
 		preview, err = c.Preview(cmd.Context(), request, depth)
 		return errors.Join(err, refusal(contract.Verdict{Problems: preview.Problems}, admitted))

@@ -109,6 +109,7 @@ func (f following) take(doc *folder.Document) {
 	entry := merge(clone(&catalog.Entry{Object: doc.Object}).Object, old)
 	entry.Synced = new(mark)
 	keepRegistration(entry, old)
+	entry = f.reviewed(entry) // Before mayTake compares it.
 	if f.isGranted(doc, old, entry) && f.mayTake(entry, old) && f.mayReplace(entry.Object) {
 		f.result.Changed[f.key] = true
 		f.Report(key, f.Put(entry))

@@ -61,7 +61,9 @@ type Core struct {
 	Sets       *sets.Sets
 	Promotions *promoter.Promoter
 	Histories  *history.Histories
-	blobs      history.Blobs
+	// Review is set on the core that judges a reviewer's change. That has only a Catalog and Sets.
+	Review *change.Review
+	blobs  history.Blobs
 }
 
 // New takes up what is stored, in which all plans are published up to the change planned. The cause that it returns

@@ -71,6 +71,7 @@ func (c *Core) takeCommit(offers Family, now time.Time) (*wire.Change, *Refusal)
 		return nil, &Refusal{Problems: unread}
 	}
 	draft := change.New(c.Catalog, now)
+	draft.Review = c.Review
 	followed := draft.Follow(offers)
 	for _, offer := range offers {
 		key := api.KeyOf(offer.Sync)

@@ -33,8 +33,6 @@ type Request struct {
 	Preview bool
 	// Overdue, if set, reports that the triggers have had their time for a foreign event.
 	Overdue func() bool
-	// Review is set for a reviewer's plan.
-	Review *change.Review
 }
 
 // TokenOf returns a sender's token, or nil. No sender stands for an admin.
@@ -87,7 +85,7 @@ func Refuse(refusal contract.Refusal, format string, args ...any) contract.Verdi
 // Decide returns the change that a request makes, if any, and changes nothing itself.
 func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict contract.Verdict) {
 	draft := change.New(c.Catalog, now)
-	draft.Review = r.Review
+	draft.Review = c.Review
 	if r.Token == nil {
 		return nil, Refuse(contract.Forbidden, "the token %s does not exist", r.Sender)
 	}

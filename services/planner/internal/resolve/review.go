@@ -125,7 +125,7 @@ func (r *resolution) standInForValues(contents []wire.Content) {
 			continue
 		}
 		if r.Resolver == r.review.baseline && r.review.shapes[key] == nil {
-			r.review.shapes[key] = shapeOf(catalog.Lookup[*corev1.Secret](r.review.stored, key))
+			r.review.shapes[key] = r.review.shapeOf(catalog.Lookup[*corev1.Secret](r.review.stored, key))
 		}
 		contents[i].Blob = r.emptyContent()
 		if shape := r.review.shapes[key]; shape != nil {
@@ -135,12 +135,16 @@ func (r *resolution) standInForValues(contents []wire.Content) {
 }
 
 // shapeOf is the content of a Secret of values with a stand-in for each. It lacks the keys that are templates or no YAML.
-func shapeOf(secret *corev1.Secret) []byte {
+func (v *Review) shapeOf(secret *corev1.Secret) []byte {
 	files := map[string][]byte{}
 	if secret == nil {
 		return wire.Canonical(files) // Only a rollback or a promotion still has it.
 	}
 	for name, data := range secret.Data {
+		if v.Masks != nil && document.SOPSFormatOf(name, data) != document.NotSOPS {
+			masked, _ := v.Masks.File(name, data, Keys{}) // What cannot be masked has no keys to give.
+			data = masked.Data
+		}
 		text, err := document.Text(data)
 		if err != nil || annotated(secret).Template && template.Has(text) {
 			continue

@@ -64,6 +64,17 @@ type Access struct {
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
 }
 
+// Ignore is the spec.ignore of a repository, or nil.
+func (r Request) Ignore() *string {
+	switch {
+	case r.Git != nil:
+		return r.Git.Ignore
+	case r.OCI != nil:
+		return r.OCI.Ignore
+	}
+	return nil
+}
+
 // Floating reports whether the same request can give other content later.
 func (r Request) Floating() bool {
 	switch {

@@ -41,6 +41,9 @@ func Entry(entry *catalog.Entry) *catalog.Entry {
 			delete(data, renewed.Key)
 		}
 	}
+	if synced := entry.Synced; synced != nil && api.KeyOf(entry.Object).Kind.Confidential() {
+		made.Synced = &wire.Synced{By: synced.By, File: synced.File} // Its digest covers the values.
+	}
 	if entry.Rollback != nil {
 		made.Rollback = rollback(*entry.Rollback)
 	}

@@ -23,7 +23,7 @@ func catalogWith(t *testing.T, value string) *catalog.Catalog {
 	}
 	stored := new(catalog.Catalog)
 	_, err := stored.Fold(&wire.Change{Number: 1, Put: []wire.Record{
-		{Object: secret, Memory: wire.Memory{Renewed: &wire.Renewed{Key: "k", Applied: digest}}},
+		{Object: secret, Memory: wire.Memory{Renewed: &wire.Renewed{Key: "k", Applied: digest}, Synced: &wire.Synced{Digest: digest}}},
 		{Object: named(api.KindWebhookSink, `,"spec":{"url":"https://hooks.invalid/VALUE"}`)},
 		{Object: named(api.KindToken, `,"spec":{"sha256":"VALUE"}`)},
 		{Object: named(api.KindResource, `,"object":{"kind":"Widget","metadata":{"name":"w"},"spec":{"a":["VALUE"],"b":{"VALUE":null}}}`)},
