@@ -83,7 +83,7 @@ func (l *leader) nextCommitOf(key api.Key) (*nextCommit, error) {
 	case own.source == nil:
 		return nil, fmt.Errorf("%s cannot be planned: %w", key, own.failure)
 	}
-	c := &nextCommit{named: key, stored: l.core.Catalog.Clone(), pool: l.syncs.pool, address: own.address(), ignore: own.request.Ignore()}
+	c := &nextCommit{named: key, stored: l.core.Catalog.Clone(), pool: l.syncs.pool, address: source.AddressOf(own.request, own.revision()), ignore: own.request.Ignore()}
 	if own.source.pin != nil {
 		c.lastPin = *own.source.pin
 	}
@@ -116,9 +116,11 @@ func (c *nextCommit) read(ctx context.Context, data string, blobs *trees) (err e
 	if c.packed, err = base64.StdEncoding.DecodeString(data); err != nil {
 		return fmt.Errorf("with sync, data must be a tar.gz of the repository's files, in base64: %w", err)
 	}
-	if c.files, err = archive.UnpackTree(c.packed); err != nil {
+	files, err := archive.Unpack(c.packed)
+	if err != nil {
 		return fmt.Errorf("the repository's files: %w", err)
 	}
+	c.files = archive.NewTree(files)
 	if c.lastPin.Blob != "" {
 		if c.last, err = blobs.Tree(c.lastPin.Blob); err != nil {
 			return fmt.Errorf("read the present commit: %w", err)
