@@ -35,8 +35,8 @@ type nextCommit struct {
 	// stored is a copy of the catalog.
 	stored *catalog.Catalog
 	pool   *renderer.Pool
-	// keysOf gives what opens the encrypted files of the FleetSyncs in a namespace.
-	keysOf func(namespace string) folder.Keys
+	// keysOf gives what opens the encrypted files of a FleetSync.
+	keysOf func(*api.FleetSync) folder.Keys
 
 	// The named FleetSync's repository has this address and this spec.ignore, and is at lastPin.
 	address source.Address
@@ -60,10 +60,10 @@ func (l *leader) readCommit(ctx context.Context, query contract.PreviewQuery, ro
 	if err != nil {
 		return nil, err
 	}
-	c.keysOf = func(string) folder.Keys { return folder.Keys{Decrypt: mask} }
+	c.keysOf = func(*api.FleetSync) folder.Keys { return folder.Keys{Decrypt: mask} }
 	if role == api.RoleAdmin {
 		resolver := resolve.New(c.stored, nil)
-		c.keysOf = func(namespace string) folder.Keys { return l.decrypter.ForFolder(resolver.SOPSKeys(namespace)) }
+		c.keysOf = func(sync *api.FleetSync) folder.Keys { return l.decrypter.ForFolder(resolver.SOPSKeysOf(sync)) }
 	}
 	return c, c.read(ctx, query.Data, &trees{get: l.bus.Blob, unpacked: l.sources.trees.unpacked})
 }
@@ -134,7 +134,7 @@ func (c *nextCommit) read(ctx context.Context, data string, blobs *trees) (err e
 
 func (c *nextCommit) readFolder(ctx context.Context, sync *api.FleetSync, files archive.Tree, digest api.Digest) *folder.Reading {
 	children := renderer.Renderer{Pool: c.pool, Owner: "plans"}
-	reader := folder.Reader{Source: sync.Source(), Keys: c.keysOf(sync.Namespace)}
+	reader := folder.Reader{Source: sync.Source(), Keys: c.keysOf(sync)}
 	reader.Build = func(ctx context.Context, files []archive.File, dir string) ([]*unstructured.Unstructured, error) {
 		return children.Kustomize(ctx, string(digest), files, dir, nil)
 	}

@@ -48,9 +48,10 @@ type tracked struct {
 	// commit is that of the latest fetch. That fetch began at began, and the first to bring the commit ended at arrived.
 	commit         api.Commit
 	began, arrived time.Time
-	// mirror is set if a FleetSync follows the source, and files once a fetch has brought them.
+	// mirror is set if a FleetSync follows the source, and files and their gaps once a fetch has brought them.
 	mirror *source.Mirror
 	files  []archive.File
+	gaps   []string
 	// due is zero if no fetch is to come.
 	due      time.Time
 	fetching bool
@@ -277,7 +278,7 @@ func (s *sources) finish(result fetchResult, now time.Time) (inUse bool) {
 		t.commit, t.arrived, t.files = api.Commit{Revision: pin.Revision}, now, nil
 	}
 	if fetched := result.artifact; fetched.Files != nil && t.mirror != nil {
-		t.commit.Author, t.commit.Subject, t.files = fetched.Author, fetched.Subject, fetched.Files
+		t.commit.Author, t.commit.Subject, t.files, t.gaps = fetched.Author, fetched.Subject, fetched.Files, fetched.Gaps
 	}
 	return true
 }

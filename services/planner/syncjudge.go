@@ -51,6 +51,8 @@ type offering struct {
 	head     []*follower
 	families []core.Family
 	readers  map[api.Key]*folderReader
+	// absent has the folders of the FleetSyncs that cannot take the commit, since their own repository stands still.
+	absent []change.Offer
 	// unread says that some folder is still being read.
 	unread bool
 }
@@ -61,15 +63,31 @@ func (l *leader) gatherOffers(ctx context.Context, g *syncGroup) *offering {
 	for i, f := range o.head {
 		syncs[i] = f.sync
 	}
+	offerIn := func(t *tracked, sync *api.FleetSync) (*folderReader, *change.Offer) {
+		r, done := l.syncs.read(ctx, l.Log, sync, t, func() folder.Keys { return l.decrypter.ForFolder(l.core.Resolver.SOPSKeysOf(sync)) })
+		if !done {
+			o.unread = true
+			return r, nil
+		}
+		return r, &change.Offer{Sync: sync, Commit: t.commit, Folder: r.last}
+	}
 	o.families = gatherFamilies(l.core.Catalog, syncs, func(sync *api.FleetSync) *change.Offer {
 		t := o.head[slices.IndexFunc(o.head, func(f *follower) bool { return f.sync.Source() == sync.Source() })].source
-		r, done := l.syncs.read(ctx, l.Log, sync, t, func() folder.Keys { return l.decrypter.ForFolder(l.core.Resolver.SOPSKeys(sync.Namespace)) })
-		o.readers[api.KeyOf(sync)], o.unread = r, o.unread || !done
-		if !done {
-			return nil
-		}
-		return &change.Offer{Sync: sync, Commit: t.commit, Folder: r.last}
+		r, offer := offerIn(t, sync)
+		o.readers[api.KeyOf(sync)] = r
+		return offer
 	})
+	if len(o.head) == 0 || o.unread {
+		return o
+	}
+	for _, f := range g.followers {
+		if slices.Contains(o.head, f) || o.readers[api.KeyOf(f.sync)] != nil {
+			continue
+		}
+		if _, offer := offerIn(o.head[0].source, f.sync); offer != nil {
+			o.absent = append(o.absent, *offer)
+		}
+	}
 	return o
 }
 
@@ -132,7 +150,7 @@ func (l *leader) judgeCommit(ctx context.Context, g *syncGroup, o *offering, sta
 	ctx, span := telemetry.Start(ctx, "admit", attribute.String("tender.revision", commit.Revision))
 	defer span.End(nil)
 	ctx = telemetry.WithTrace(ctx)
-	accepted, refusals := l.decideCommit(ctx, o.families)
+	accepted, refusals := l.decideCommit(ctx, o.families, o.absent...)
 
 	taken, verdicts := map[api.Key]api.Commit{}, map[api.Key]*core.Refusal{}
 	for i, family := range o.families {
@@ -173,13 +191,13 @@ func (l *leader) judgeCommit(ctx context.Context, g *syncGroup, o *offering, sta
 	return err
 }
 
-func (l *leader) decideCommit(ctx context.Context, families []core.Family) (accepted *wire.Change, refusals []*core.Refusal) {
+func (l *leader) decideCommit(ctx context.Context, families []core.Family, absent ...change.Offer) (accepted *wire.Change, refusals []*core.Refusal) {
 	defer func() {
 		if recover() != nil {
 			accepted, refusals = nil, slices.Repeat([]*core.Refusal{{Problems: metFault(ctx, l.Log)}}, len(families))
 		}
 	}()
-	return l.core.Follow(families, time.Now())
+	return l.core.Follow(families, time.Now(), absent...)
 }
 
 // pins returns the members' pins that are news, once some FleetSyncs have taken the given commits.

@@ -61,7 +61,7 @@ func (s *syncs) read(ctx context.Context, log *slog.Logger, sync *api.FleetSync,
 	r.reading, r.asked, r.last, r.judged = true, id, nil, false
 	files, children := t.files, renderer.Renderer{Pool: s.pool, Owner: key.String()}
 	digest := string(t.latest.Blob)
-	r.reader.Source, r.reader.Keys = sync.Source(), keys()
+	r.reader.Source, r.reader.Keys, r.reader.Gaps = sync.Source(), keys(), t.gaps
 	r.reader.Build = func(ctx context.Context, files []archive.File, dir string) ([]*unstructured.Unstructured, error) {
 		return children.Kustomize(ctx, digest, files, dir, nil)
 	}

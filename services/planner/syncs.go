@@ -87,9 +87,10 @@ func (s *syncs) touch(stored *catalog.Catalog, c *wire.Change, touched []api.Key
 	if len(s.followers)+stored.Count(api.KindFleetSync) == 0 {
 		return
 	}
-	kinds, bringsKey := map[api.Kind]bool{}, false
+	kinds, bringsKey, regroups := map[api.Kind]bool{}, false, false
 	for _, key := range touched {
 		kinds[key.Kind] = true
+		regroups = regroups || mayRegroup(stored, key)
 		bringsKey = bringsKey || key.Kind == api.KindSecret && stored.Get(key) != nil && api.HoldsSOPSKeys(stored.Get(key).Object)
 	}
 	if kinds[api.KindFleetSync] || kinds[api.KindGitRepository] || kinds[api.KindOCIRepository] || kinds[api.KindSecret] {
@@ -107,12 +108,21 @@ func (s *syncs) touch(stored *catalog.Catalog, c *wire.Change, touched []api.Key
 		case slices.Contains(c.Steering.RetrySyncs, key), bringsKey && r.hasProblems():
 			r.forget()
 		case sync != nil && sync.Status.Objects != stored.CountSynced(key):
-		case r.refusal != nil && (entangles || slices.ContainsFunc(r.refusal.Objects, isTouched)):
+		case r.refusal != nil && (entangles || regroups || slices.ContainsFunc(r.refusal.Objects, isTouched)):
 		default:
 			continue
 		}
 		r.judged, s.due = false, true
 	}
+}
+
+// mayRegroup reports whether an object's change may alter which folders share a commit, and so end another's refusal.
+func mayRegroup(stored *catalog.Catalog, key api.Key) bool {
+	if key.Kind == api.KindFleetSync {
+		sync := catalog.Lookup[*api.FleetSync](stored, key)
+		return sync == nil || sync.Ready().Reason == api.ReasonFetching
+	}
+	return key.Kind == api.KindGitRepository || key.Kind == api.KindOCIRepository
 }
 
 // unjudged lists the repositories that a FleetSync's next verdict is still to come for.

@@ -190,3 +190,43 @@ func TestFleetSyncGivesAPromotionOneRunAndConsentsToNothing(t *testing.T) {
 	f.run("approve")
 	production.await(values{})
 }
+
+func TestFleetSyncDeletesNothingThatHasOnlyMoved(t *testing.T) {
+	f := newFleet(t)
+	repo := f.newGit()
+	url := f.serveHTTP(repo).URL + sandbox.GitPath
+	other := func(spec ...string) string {
+		return fluxSource("GitRepository", "other", url, append(spec, "interval: 1h")...)
+	}
+	wantStored := func(names ...string) {
+		t.Helper()
+		f.mentions(f.run("get", "configmaps", "-o", "name"), names...)
+	}
+	first := repo.commit(tree{"x/a.yaml": source("a"), "x/moved.yaml": source("moved"), "x/sub/b.yaml": source("inside"), "z/c.yaml": source("c")})
+	f.apply(fluxSource("GitRepository", "fleet", url, "interval: 1h"), syncOf("fleet", "GitRepository", "fleet", "path: x"), other(), syncOf("other", "GitRepository", "other", "path: z"))
+	f.wait()
+
+	repo.git("rm", "-r", "x/sub")
+	repo.git("update-index", "--add", "--cacheinfo", "160000,"+first+",x/sub")
+	repo.git("commit", "--message=Make a submodule")
+	f.syncNow(api.ReasonCommitRefused, "ConfigMap default/inside: would be deleted, since x/sub is not read")
+	repo.git("reset", "--hard", first)
+
+	// The FleetSync that an object moves to cannot fetch the commit.
+	f.apply(other("secretRef: {name: none}"))
+	repo.git("mv", "x/moved.yaml", "z/")
+	repo.commit(nil)
+	f.syncNow(api.ReasonCommitRefused, "it has moved to z/moved.yaml, and FleetSync default/other cannot take this commit")
+	wantStored("moved", "inside")
+	f.apply(other())
+	f.wait()
+	equal(f, "objects of the other", f.wantSync("other", api.ReasonSynced).Status.Objects, 2)
+
+	// A refusal ends with the FleetSync that has caused it.
+	repo.git("rm", "-r", "z")
+	repo.commit(tree{"x/new.yaml": source("new")})
+	f.syncNow(api.ReasonCommitRefused, `no folder "z"`)
+	f.run("delete", "fleetsync", "other")
+	f.eventually(func() error { return missing(f.run("get", "fleetsyncs"), api.ReasonSynced) })
+	wantStored("moved", "inside", "new")
+}

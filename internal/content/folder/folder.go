@@ -28,6 +28,8 @@ type Reader struct {
 	// Source is the repository that the files come from. What profiles deploy from it is no document. The zero value
 	// stands for any repository.
 	Source api.Key
+	// Gaps are the paths of the commit that give no files: submodules, and links to nothing.
+	Gaps []string
 
 	parsed map[string]*parsedFile
 }
@@ -64,6 +66,7 @@ type Reading struct {
 	// unread has the files that exist and have given no document, and stranded the objects that such files define.
 	unread   map[string]bool
 	stranded map[api.Key]string
+	gaps     []string
 }
 
 // Find returns nil for an object that the folder does not hold.
@@ -74,6 +77,11 @@ func (r *Reading) Find(key api.Key) *Document { return r.byKey[key] }
 func (r *Reading) StrandedIn(key api.Key, formerFile string) string {
 	if r.unread[formerFile] {
 		return formerFile
+	}
+	for _, gap := range r.gaps {
+		if formerFile == gap || within(formerFile, gap) {
+			return gap
+		}
 	}
 	return r.stranded[key]
 }

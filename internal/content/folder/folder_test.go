@@ -108,6 +108,11 @@ func TestWhatAFolderHolds(t *testing.T) {
 				"base/kustomization.yaml": "resources: [all.yaml]", "base/all.yaml": configMap("b") + "---\n" + configMap("bb")},
 			"x-b base/all.yaml:1; x-bb base/all.yaml:6; x-g f/kustomization.yaml:0",
 		},
+		"a misnamed kustomization":  {tree{"f/Kustomization.yaml": "resources: [a.yaml, ../base]", "f/a.yaml": a}, "f/Kustomization.yaml: is not a name that Kustomize knows…"},
+		"a tree within plain files": {tree{"f/t/kustomization.yaml": "resources: [a.yaml]\nnamePrefix: x-", "f/t/a.yaml": a}, "f/t/kustomization.yaml: lists Tender's documents, and would not be built…"},
+		"a profile beside the tree that it deploys": {
+			tree{"f/t/kustomization.yaml": "resources: [d.yaml]", "f/t/d.yaml": deployment, "f/t/a.yaml": a}, "a f/t/a.yaml:1; skipped f/t/d.yaml; skipped f/t/kustomization.yaml",
+		},
 		"a fault in a tree's document": {tree{"f/kustomization.yaml": "resources: [a.yaml]", "f/a.yaml": a + "  syncMod: x\n"}, "f/a.yaml:7: ClusterProfile a: spec.syncMod: unknown field…"},
 		"broken YAML in a tree":        {tree{"f/kustomization.yaml": "resources: [a.yaml]", "f/a.yaml": a + "\tx: y\n"}, "f/a.yaml:7: invalid YAML…"},
 		"a tree that lacks a file":     {tree{"f/kustomization.yaml": "resources: [a.yaml]"}, "f/kustomization.yaml: f/a.yaml does not exist"},

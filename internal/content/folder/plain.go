@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/content/kustomize"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -67,8 +69,44 @@ func (r *Reader) readPlain(ctx context.Context, reading *Reading, all []archive.
 			reading.stranded[key] = file.Path
 		}
 	}
+	for _, gap := range r.Gaps {
+		if within(gap, dir) && !isHidden(gap, dir) {
+			reading.gaps = append(reading.gaps, gap)
+			reading.Skipped = append(reading.Skipped, cmp.Or(contentAround(gap, dir, content), gap))
+		}
+	}
+	reading.refuseUnbuiltTrees(all, dir)
 	slices.Sort(reading.Skipped)
 	reading.Skipped = slices.Compact(reading.Skipped)
+}
+
+// refuseUnbuiltTrees refuses a kustomization that was meant for the documents of a plain folder. They would be stored without
+// its names, namespaces and patches, and what it takes from elsewhere would be deleted.
+func (r *Reading) refuseUnbuiltTrees(files []archive.File, dir string) {
+	for _, file := range r.Skipped {
+		name := strings.ToLower(path.Base(file))
+		switch {
+		case strings.TrimSuffix(name, path.Ext(name)) != "kustomization" || !r.unread[file] || path.Ext(name) == ".md":
+		case path.Dir(file) == dir:
+			r.refuse(api.FileProblem{File: file, Message: "is not a name that Kustomize knows, so the folder would be read as plain files; name it kustomization.yaml, or delete it"})
+		case r.listsOwnKinds(files, path.Dir(file)):
+			r.refuse(api.FileProblem{File: file, Message: fmt.Sprintf("lists Tender's documents, and would not be built, since the folder %q has no kustomization.yaml; add one there, or follow %q", dir, path.Dir(file))})
+		}
+	}
+}
+
+// listsOwnKinds reports whether the tree in a folder has one of the documents, of a kind that no cluster would be given.
+func (r *Reading) listsOwnKinds(files []archive.File, dir string) bool {
+	listed := map[string]bool{}
+	kustomize.Reads(dir, nil, func(in kustomize.Input) ([]byte, bool) {
+		at := slices.IndexFunc(files, func(file archive.File) bool { return file.Path == in.Path })
+		if at < 0 {
+			return nil, false
+		}
+		listed[in.Path] = true
+		return files[at].Data, true
+	})
+	return slices.ContainsFunc(r.Documents, func(doc *Document) bool { return doc.Key.Kind.Group() != "" && listed[doc.Origin.File] })
 }
 
 // isHidden is true of what editors, Git and macOS leave within a folder. `tender apply` passes over that too.

@@ -17,7 +17,7 @@ type Offer struct {
 	// Sync is as the commit would leave it, since the folder of another FleetSync may hold it.
 	Sync   *api.FleetSync
 	Commit api.Commit
-	// Folder has no problems.
+	// Folder has no problems, if the offer is to be taken.
 	Folder *folder.Reading
 }
 
@@ -36,18 +36,19 @@ type following struct {
 	Folder *folder.Reading
 	key    api.Key
 	grant  *Grant
-	// fellows are all the offers of the commit, this one included.
-	fellows []Offer
-	result  *Followed
+	// fellows are the offers that the draft takes, this one included, and all has those too that it cannot take.
+	fellows, all []Offer
+	result       *Followed
 }
 
-// Follow makes the objects of some FleetSyncs equal to their folders in one commit.
-func (d *Draft) Follow(offers []Offer) Followed {
+// Follow makes the objects of some FleetSyncs equal to their folders in one commit. All also has the offers of
+// the FleetSyncs that follow the same branch and do not take it.
+func (d *Draft) Follow(offers, all []Offer) Followed {
 	result := Followed{Changed: map[api.Key]bool{}, Claims: map[api.Key][]api.Key{}}
 	parts := make([]following, len(offers))
 	// The prunes come first: a FleetSync that one deletes no longer keeps its objects from the others.
 	for i, offer := range offers {
-		parts[i] = following{Draft: d, Sync: offer.Sync, Folder: offer.Folder, key: api.KeyOf(offer.Sync), grant: grantOfSync(offer.Sync), fellows: offers, result: &result}
+		parts[i] = following{Draft: d, Sync: offer.Sync, Folder: offer.Folder, key: api.KeyOf(offer.Sync), grant: grantOfSync(offer.Sync), fellows: offers, all: all, result: &result}
 		parts[i].prune()
 	}
 	for _, f := range parts {
@@ -72,15 +73,25 @@ func (f following) prune() {
 	for _, key := range dropped {
 		f.result.Changed[f.key] = true
 		file := f.Folder.StrandedIn(key, f.stored.Get(key).Synced.File)
+		heir := slices.IndexFunc(f.all, func(other Offer) bool { return other.Folder.Find(key) != nil && grantOfSync(other.Sync).allows(key) })
 		switch {
 		case !f.grant.allows(key), f.isFollowedBy(key):
 			f.passTo(key, nil)
 		case file != "":
 			f.Refuse(key, "", "would be deleted, since %s is not read as a file of Tender's documents; mend the file, or delete it to delete its objects", file)
+		case heir >= 0 && !f.isClaimed(key, f.all[heir].Sync):
+			f.Refuse(key, "", "would be deleted, since it has moved to %s, and %s cannot take this commit; mend that first",
+				f.all[heir].Folder.Find(key).Origin.File, api.KeyOf(f.all[heir].Sync))
 		default:
 			f.drop(key, contract.Pruned)
 		}
 	}
+}
+
+// isClaimed reports whether a FleetSync waits for an object, which then passes to it.
+func (f following) isClaimed(key api.Key, by *api.FleetSync) bool {
+	entry := f.stored.Get(api.KeyOf(by))
+	return entry != nil && slices.Contains(entry.Claims, key)
 }
 
 // fellowWith returns the other FleetSync of the commit whose folder holds an object, or nil.

@@ -33,36 +33,43 @@ type Refusal struct {
 // Follow judges one commit for all the FleetSyncs that follow its repository, and changes nothing itself. They take it
 // together or not at all, since their profiles share its content. A family that has never taken a commit holds up no other.
 //
+// Absent has the folders of those that cannot take the commit. What has moved there is not deleted.
+//
 // The change is nil if nothing is to be stored. The refusals are by the place of the family, and nil for one that takes the commit.
-func (c *Core) Follow(families []Family, now time.Time) (accepted *wire.Change, refusals []*Refusal) {
+func (c *Core) Follow(families []Family, now time.Time, absent ...change.Offer) (accepted *wire.Change, refusals []*Refusal) {
 	refusals = make([]*Refusal, len(families))
-	accepted, ofAll := c.takeCommit(slices.Concat(families...), now)
-	if ofAll == nil {
+	offered := slices.Concat(families...)
+	all := slices.Concat(offered, absent)
+	accepted, ofEstablished := c.takeCommit(offered, all, now)
+	if ofEstablished == nil {
 		return accepted, refusals
 	}
 	isNew := func(family Family) bool { return family[0].Sync.Status.Applied == nil }
-	established := slices.DeleteFunc(slices.Clone(families), isNew)
-	taking := slices.Concat(established...)
-	ofEstablished := ofAll
-	if len(established) < len(families) {
-		accepted, ofEstablished = c.takeCommit(taking, now)
+	taking := slices.Concat(slices.DeleteFunc(slices.Clone(families), isNew)...)
+	if len(taking) < len(offered) {
+		accepted, ofEstablished = c.takeCommit(taking, all, now)
 	}
 	for i, family := range families {
-		refusals[i] = ofEstablished
-		if ofEstablished != nil || !isNew(family) {
+		if !isNew(family) {
 			continue
 		}
 		more := slices.Concat(taking, family)
-		withMore, refusal := c.takeCommit(more, now)
+		withMore, refusal := c.takeCommit(more, all, now)
 		refusals[i] = refusal
 		if refusal == nil {
-			accepted, taking = withMore, more
+			accepted, taking, ofEstablished = withMore, more, nil
+		}
+	}
+	for i, family := range families {
+		if !isNew(family) {
+			refusals[i] = ofEstablished
 		}
 	}
 	return accepted, refusals
 }
 
-func (c *Core) takeCommit(offers Family, now time.Time) (*wire.Change, *Refusal) {
+// takeCommit judges some of all the offers of a commit.
+func (c *Core) takeCommit(offers, all Family, now time.Time) (*wire.Change, *Refusal) {
 	var unread []api.FileProblem
 	for _, offer := range offers {
 		unread = append(unread, offer.Folder.Problems...)
@@ -72,7 +79,7 @@ func (c *Core) takeCommit(offers Family, now time.Time) (*wire.Change, *Refusal)
 	}
 	draft := change.New(c.Catalog, now)
 	draft.Review = c.Review
-	followed := draft.Follow(offers)
+	followed := draft.Follow(offers, all)
 	for _, offer := range offers {
 		key := api.KeyOf(offer.Sync)
 		if entry := draft.Current(key); entry != nil {

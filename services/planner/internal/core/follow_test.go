@@ -233,6 +233,19 @@ func TestFleetSyncsOfOneRepositoryTakeACommitTogether(t *testing.T) {
 	p.wantMaps("a=1@x b=1@z")
 }
 
+func TestAnObjectThatMovesToARefusedFolderIsNotDeleted(t *testing.T) {
+	p := newPlanner(t, fleetSync("x", "path: x"), fleetSync("z", "path: z"))
+	p.want(p.push(tree{"x/x.yaml": profile("x", ""), "x/a.yaml": configMap("a", "1")}, "x"), "")
+	moved := tree{"x/x.yaml": profile("x", ""), "z/a.yaml": configMap("a", "2"), "z/b.yaml": "{"}
+	refusals := p.push(moved, "x", "z")
+	p.want(refusals, "x refuses [x/a.yaml: ConfigMap default/a: would be deleted, since it has moved to z/a.yaml")
+	p.want(refusals, "z refuses [z/b.yaml:1")
+	p.wantMaps("a=1@x")
+	delete(moved, "z/b.yaml")
+	p.want(p.push(moved, "x", "z"), "")
+	p.wantMaps("a=2@z")
+}
+
 func TestARepositoryCannotCutItselfOff(t *testing.T) {
 	const secret, ref = "{apiVersion: v1, kind: Secret, metadata: {name: key}}", "secretRef: {name: key}"
 	self := join(fleetSync("s", ""), repository(ref), secret)

@@ -82,11 +82,14 @@ func withStoredKeys(name string, data []byte, keys resolve.Keys) (sops.Plain, er
 	if !errors.As(err, new(*sops.NoKeyError)) {
 		return plain, err
 	}
-	where := "any namespace"
+	where, secret := "any namespace", "a Secret"
 	if keys.Namespace != "" {
 		where = "the namespace " + keys.Namespace
 	}
-	return plain, redact.Errorf("%w; store one in %s, in a Secret with the label %s", err, redact.Safe(where), redact.Safe(api.LabelSOPSKey+"=true"))
+	if keys.Secret != "" {
+		secret = "the Secret " + keys.Secret
+	}
+	return plain, redact.Errorf("%w; store one in %s, in %s with the label %s", err, redact.Safe(where), redact.Safe(secret), redact.Safe(api.LabelSOPSKey+"=true"))
 }
 
 // File implements resolve.Decrypter.
@@ -169,7 +172,7 @@ func readingOf(e resolve.Encrypted) api.Digest {
 }
 
 func digestOf(keys resolve.Keys) api.Digest {
-	return wire.DigestOf(append(keys.Ring.Recipients(), agekey.Recipient(keys.Namespace)))
+	return wire.DigestOf(append(keys.Ring.Recipients(), agekey.Recipient(keys.Namespace+"/"+keys.Secret)))
 }
 
 func encode(c wire.Content, files []archive.File) ([]byte, error) {

@@ -51,6 +51,8 @@ type Keys struct {
 	Ring agekey.Ring
 	// Namespace is where they are stored, or "" for anywhere.
 	Namespace string
+	// Secret is the name of the only one that counts, if there is such a limit.
+	Secret string
 }
 
 // keys makes the result depend on the stored keys. They are not pinned or rolled back, and are no part of a revision.

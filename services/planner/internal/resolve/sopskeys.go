@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +30,17 @@ func (r *Resolver) SOPSKeys(namespace string) Keys {
 		if namespace == "" || secret.Namespace == namespace {
 			maps.Copy(keys.Ring, ring)
 		}
+	}
+	return keys
+}
+
+// SOPSKeysOf returns the identities that open a FleetSync's folder. A team's has those of its namespace only if its Profiles
+// would have them too. Otherwise it could copy another repository's encrypted file, and have it stored where the team reads it.
+func (r *Resolver) SOPSKeysOf(sync *api.FleetSync) Keys {
+	keys, grant := r.SOPSKeys(sync.Namespace), sync.Spec.Objects
+	if grant != nil && !(slices.Contains(grant.Kinds, api.KindProfile) && slices.Contains(grant.Namespaces, sync.Namespace)) {
+		keys.Secret = sync.Name + "-sops"
+		keys.Ring = r.sopsKeys[sync.Secret(corev1.LocalObjectReference{Name: keys.Secret})]
 	}
 	return keys
 }

@@ -46,6 +46,8 @@ type Artifact struct {
 	Author, Subject string
 	// Files are those in Data. Only Follow gives them, and nobody may change them.
 	Files []archive.File
+	// Gaps are the paths in a Git commit that give no files: submodules, and links to nothing.
+	Gaps []string
 }
 
 // Fetcher fetches sources. It is safe for concurrent use.

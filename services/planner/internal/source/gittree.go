@@ -5,6 +5,7 @@ import (
 	"io"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -40,21 +41,20 @@ type treeCache struct {
 	contents  map[plumbing.Hash][]byte
 }
 
-// commitFiles returns the files of a commit that are not ignored, and all the objects of its tree. Submodules, and links
-// to nothing among those files, are left out.
-func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string, cache *treeCache) ([]archive.File, map[plumbing.Hash]bool, error) {
+// commitFiles returns the Files and Gaps of a commit that are not ignored, and all the objects of its tree.
+func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string, cache *treeCache) (Artifact, map[plumbing.Hash]bool, error) {
 	size := len(cache.ignored)
 	next := treeCache{ignored: make(map[string]bool, size), contents: make(map[plumbing.Hash][]byte, size)}
 	walk := treeWalk{store: store, reached: make(map[plumbing.Hash]bool, size), known: cache.contents, contents: next.contents}
 	err := walk.list(".", commit.TreeHash)
 	if err == nil {
-		next.ruleFiles, err = walk.read(func(name string) bool { return path.Base(name) == sourceIgnoreFile })
+		next.ruleFiles, _, err = walk.read(func(name string) bool { return path.Base(name) == sourceIgnoreFile })
 	}
 	if err != nil {
-		return nil, nil, err
+		return Artifact{}, nil, err
 	}
 	rules, sameRules := sourceRules(next.ruleFiles, ignore), reflect.DeepEqual(next.ruleFiles, cache.ruleFiles)
-	files, err := walk.read(func(name string) bool {
+	files, broken, err := walk.read(func(name string) bool {
 		ignored, known := cache.ignored[name]
 		if !known || !sameRules {
 			ignored = rules.ignores(name)
@@ -63,15 +63,16 @@ func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string, c
 		return !ignored
 	})
 	*cache = next
-	return files, walk.reached, err
+	return Artifact{Files: files, Gaps: append(broken, slices.DeleteFunc(walk.submodules, rules.ignores)...)}, walk.reached, err
 }
 
 type treeWalk struct {
 	store *memory.Storage
 	// blobs have their whole path for a name.
-	blobs   []object.TreeEntry
-	visited int
-	reached map[plumbing.Hash]bool
+	blobs      []object.TreeEntry
+	submodules []string
+	visited    int
+	reached    map[plumbing.Hash]bool
 	// known has the blobs that an earlier walk has read, and contents those of this one.
 	known, contents map[plumbing.Hash][]byte
 }
@@ -93,6 +94,7 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 		}
 		switch entry.Mode {
 		case filemode.Submodule:
+			w.submodules = append(w.submodules, entry.Name)
 		case filemode.Dir:
 			if err := w.list(entry.Name, entry.Hash); err != nil {
 				return err
@@ -105,7 +107,7 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 	return nil
 }
 
-func (w *treeWalk) read(wanted func(name string) bool) ([]archive.File, error) {
+func (w *treeWalk) read(wanted func(name string) bool) (files []archive.File, brokenLinks []string, err error) {
 	var (
 		entries []archive.Entry
 		quota   archive.Quota
@@ -116,7 +118,7 @@ func (w *treeWalk) read(wanted func(name string) bool) ([]archive.File, error) {
 		}
 		data, err := w.readBlob(blob.Hash, &quota)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", blob.Name, err)
+			return nil, nil, fmt.Errorf("%s: %w", blob.Name, err)
 		}
 		w.contents[blob.Hash] = data
 		entry := archive.Entry{File: archive.File{Path: blob.Name, Data: data}}
@@ -125,8 +127,7 @@ func (w *treeWalk) read(wanted func(name string) bool) ([]archive.File, error) {
 		}
 		entries = append(entries, entry)
 	}
-	files, _, err := archive.Resolve(entries)
-	return files, err
+	return archive.Resolve(entries)
 }
 
 func (w *treeWalk) readBlob(hash plumbing.Hash, quota *archive.Quota) ([]byte, error) {

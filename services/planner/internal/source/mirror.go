@@ -54,13 +54,14 @@ func (m *Mirror) advance(ctx context.Context, remote gitRemote, offered *capabil
 	if err != nil {
 		return Artifact{}, err
 	}
-	files, reached, err := commitFiles(objects, commit, ignore, &m.tree)
+	artifact, reached, err := commitFiles(objects, commit, ignore, &m.tree)
 	if err != nil {
 		return Artifact{}, fmt.Errorf("commit %s: %w", commit.Hash, err)
 	}
 	m.keep(objects, commit.Hash, reached)
 	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
-	return Artifact{Revision: want.revision(commit.Hash.String()), Files: files, Author: plainText(commit.Author.Name), Subject: plainText(subject)}, nil
+	artifact.Revision, artifact.Author, artifact.Subject = want.revision(commit.Hash.String()), plainText(commit.Author.Name), plainText(subject)
+	return artifact, nil
 }
 
 // plainText makes one short line of printable characters, which cannot steer a terminal.
