@@ -20,19 +20,23 @@ var perCommand = []string{
 
 // renamedVariables are for flags that mean something else on one command than on the others. Each gets its own variable.
 var renamedVariables = map[string]string{
-	"up --kubeconfig":        "management-kubeconfig",
-	"run --kubeconfig":       "management-kubeconfig",
-	"preflight --kubeconfig": "management-kubeconfig",
-	"up --namespace":         "worker-namespace",
-	"run --namespace":        "worker-namespace",
-	"render --source":        "render-source",
-	"render --timeout":       "render-timeout",
-	"backup --timeout":       "backup-timeout",
-	"history --diff":         "history-diff",
-	"history --from":         "history-from",
-	"history --to":           "history-to",
-	"get releases --cluster": "get-releases-cluster",
-	"restore --timeout":      "restore-timeout",
+	"up --kubeconfig":           "management-kubeconfig",
+	"run --kubeconfig":          "management-kubeconfig",
+	"preflight --kubeconfig":    "management-kubeconfig",
+	"up --namespace":            "worker-namespace",
+	"run --namespace":           "worker-namespace",
+	"follow --grant-kinds":      "follow-grant-kinds",
+	"follow --grant-labels":     "follow-grant-labels",
+	"follow --grant-namespaces": "follow-grant-namespaces",
+	"render --label":            "render-label",
+	"render --source":           "render-source",
+	"render --timeout":          "render-timeout",
+	"backup --timeout":          "backup-timeout",
+	"history --diff":            "history-diff",
+	"history --from":            "history-from",
+	"history --to":              "history-to",
+	"get releases --cluster":    "get-releases-cluster",
+	"restore --timeout":         "restore-timeout",
 }
 
 func variableNamed(stem string) string {

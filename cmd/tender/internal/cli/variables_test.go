@@ -14,14 +14,14 @@ import (
 func TestAVariableHasOneMeaning(t *testing.T) {
 	const forServices = "run up"
 	want := map[string]string{
-		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, get, get releases, graph, history, label, pause, plan, redeploy, resume, retry, rollback, status, validate",
+		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, follow, get, get releases, graph, history, label, pause, plan, redeploy, render, resume, retry, rollback, status, validate",
 		"TENDER_OUTPUT":    "events, explain, get, get releases, graph, history, plan, preflight, status, token list, validate, workers",
-		"TENDER_RECURSIVE": "apply, delete, plan, validate",
+		"TENDER_RECURSIVE": "apply, delete, plan, render, validate",
 		"TENDER_ROLE":      "token create, token nats-account",
 
-		"TENDER_WAIT":             "abort, annotate, apply, approve, cluster add, delete, label, promote, redeploy, retry, rollback",
-		"TENDER_SKIP_UNREACHABLE": "abort, annotate, apply, approve, cluster add, delete, label, promote, redeploy, retry, rollback, wait",
-		"TENDER_TIMEOUT":          "abort, annotate, apply, approve, cluster add, delete, label, preflight, promote, redeploy, retry, rollback, wait",
+		"TENDER_WAIT":             "abort, annotate, apply, approve, cluster add, delete, follow, label, promote, redeploy, retry, rollback",
+		"TENDER_SKIP_UNREACHABLE": "abort, annotate, apply, approve, cluster add, delete, follow, label, promote, redeploy, retry, rollback, wait",
+		"TENDER_TIMEOUT":          "abort, annotate, apply, approve, cluster add, delete, follow, label, preflight, promote, redeploy, retry, rollback, wait",
 		"TENDER_IGNORE_NOT_FOUND": "delete, get",
 		"TENDER_ALL_NAMESPACES":   "get, get releases",
 		"TENDER_NO_HEADERS":       "get, get releases",
