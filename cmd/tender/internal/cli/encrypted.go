@@ -108,6 +108,17 @@ func (d *decryption) warning(missing error, consequence string) string {
 	return oneLine(joinSome("; ", parts...))
 }
 
+func (d *decryption) skip(missing error, warnings io.Writer) {
+	d.skipped = true
+	fmt.Fprintln(warnings, "warning:", d.warning(missing, "the file is left out, since it "+document.ErrUnmaskable.Error()))
+}
+
+// open is the Decrypt of folder.Keys for the user's keys.
+func (d *decryption) open(name string, data []byte) (plain, decoy []byte, err error) {
+	opened, err := sops.Decrypt(name, data, d.ring())
+	return opened.Data, opened.Decoy, err
+}
+
 func (d *decryption) read(name string, data []byte, warnings io.Writer) ([]document.Document, error) {
 	if document.SOPSFormatOf(name, data) == document.NotSOPS {
 		return document.Read(name, data)
@@ -130,8 +141,7 @@ func (d *decryption) readMasked(name string, data []byte, missing error, warning
 	docs, err := admission.ReadMasked(name, data)
 	switch unmaskable := errors.Is(err, document.ErrUnmaskable); {
 	case unmaskable && d.maySkip:
-		d.skipped = true
-		fmt.Fprintln(warnings, "warning:", d.warning(missing, "the file is left out, since it "+document.ErrUnmaskable.Error()))
+		d.skip(missing, warnings)
 		return nil, nil
 	case unmaskable:
 		return nil, errors.Join(d.keys.explain(missing), err)

@@ -24,13 +24,20 @@ type fileFlags struct {
 	paths     []string
 	recursive bool
 	namespace namespaceFlag
+	// skipsStrays has -R pass over what a FleetSync would. It is only for a command in which nothing follows from an
+	// object's absence.
+	skipsStrays bool
 
 	decryption decryption
 }
 
 func (f *fileFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "file, folder, or - for standard input; may be repeated")
-	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", f.recursive, "read the folders within a folder too, and skip the files that a FleetSync would")
+	usage := "read the folders within a folder too"
+	if f.skipsStrays {
+		usage += ", and skip the files that a FleetSync would"
+	}
+	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", f.recursive, usage)
 	_ = cmd.MarkFlagFilename("filename", manifestExtensions...) // It fails only for a flag that does not exist.
 	f.namespace.register(cmd)
 }
@@ -63,7 +70,7 @@ func (f *fileFlags) read(cmd *cobra.Command) (docs []document.Document, err erro
 			continue
 		}
 		files, err := f.expand(path)
-		if isFolder := len(files) > 0 && files[0] != path; isFolder && f.recursive {
+		if isFolder := len(files) > 0 && files[0] != path; isFolder && f.recursive && f.skipsStrays {
 			files, err = f.withoutStrays(cmd, path, files)
 		}
 		faults = append(faults, err)

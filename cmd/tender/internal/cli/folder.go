@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,20 +9,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/tenderfleet/tender/cmd/tender/internal/checkout"
-	"github.com/tenderfleet/tender/internal/admission"
-	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/archive"
-	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/content/folder"
-	"github.com/tenderfleet/tender/internal/content/kustomize"
-	"github.com/tenderfleet/tender/internal/content/renderer"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/planner"
 )
 
@@ -78,89 +65,14 @@ func (l localFolder) ignores(name string) bool {
 	return planner.Folder{Files: os.DirFS(l.root)}.Ignores(name)
 }
 
-func isKustomizeTree(dir string) bool {
-	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
-		info, err := os.Stat(filepath.Join(dir, name))
-		return err == nil && !info.IsDir()
-	})
-}
-
-// newFolderReader returns the reader that a FleetSync has.
-func (f *fileFlags) newFolderReader() *folder.Reader {
-	return &folder.Reader{Build: func(ctx context.Context, files []archive.File, dir string) ([]*unstructured.Unstructured, error) {
-		children := renderer.Renderer{Pool: renderer.NewPool(renderer.DefaultLimits())}
-		return children.Kustomize(ctx, dir, files, dir, nil)
-	}}
-}
-
-// readTree builds a folder that has a kustomization. It opens only the files that the build names.
-func (f *fileFlags) readTree(cmd *cobra.Command, dir string) (docs []document.Document, err error) {
-	local, err := locateFolder(dir, string(filepath.Separator))
-	if err != nil {
-		return nil, err
-	}
-	files, err := local.treeFiles()
-	if err != nil {
-		return nil, err
-	}
-	reading := f.newFolderReader().Read(cmd.Context(), files, local.path)
-	var problems admission.Problems
-	for _, problem := range reading.Problems {
-		place := local.onDisk(cmp.Or(problem.File, local.path))
-		if problem.Line > 0 {
-			place += fmt.Sprint(", line ", problem.Line)
-		}
-		problems = append(problems, admission.Problem{Origin: document.Origin{File: place}, Message: problem.Message})
-	}
-	if problems != nil {
-		return nil, listProblems(problems)
-	}
-	for _, doc := range reading.Documents {
-		origin := doc.Origin
-		origin.File = local.onDisk(origin.File)
-		docs = append(docs, document.Document{Origin: origin, Content: catalog.AsMap(wire.Canonical(doc.Object))})
-	}
-	return docs, nil
-}
-
-func (l localFolder) treeFiles() (files []archive.File, failure error) {
-	root, err := os.OpenRoot(l.root)
-	if err != nil {
-		return nil, cannotRead(l.root, err)
-	}
-	defer root.Close()
-	var quota archive.Quota
-	known := map[string][]byte{}
-	kustomize.Reads(l.path, nil, func(in kustomize.Input) ([]byte, bool) {
-		if data, found := known[in.Path]; found {
-			return data, true
-		}
-		// The build says what it lacks.
-		info, err := fs.Stat(root.FS(), in.Path)
-		if failure != nil || err != nil || !info.Mode().IsRegular() || l.ignores(in.Path) {
-			return nil, false
-		}
-		var data []byte
-		if err = quota.Add(info.Size()); err == nil {
-			data, err = root.ReadFile(in.Path)
-		}
-		if err != nil {
-			failure = cannotRead(l.onDisk(in.Path), err)
-			return nil, false
-		}
-		known[in.Path], files = data, append(files, archive.File{Path: in.Path, Data: data})
-		return data, true
-	})
-	return files, failure
-}
-
 // withoutStrays drops from the files of a folder those that a FleetSync would pass over, and names them.
 func (f *fileFlags) withoutStrays(cmd *cobra.Command, dir string, names []string) ([]string, error) {
 	local, err := locateFolder(dir, ".")
 	if err != nil {
 		return nil, err
 	}
-	var files, ignored []archive.File
+	var files []archive.File
+	var ignored []string
 	room := limits.TreeBytes
 	for _, name := range names {
 		_, data, err := readFile(name, nil, room+1)
@@ -170,15 +82,14 @@ func (f *fileFlags) withoutStrays(cmd *cobra.Command, dir string, names []string
 		switch file := (archive.File{Path: local.inRepository(name), Data: data}); {
 		case err != nil: // The caller reports it, with the faults of the other files.
 		case local.ignores(file.Path):
-			ignored = append(ignored, file)
+			ignored = append(ignored, file.Path)
 		default:
 			files = append(files, file)
 		}
 	}
-	skipped := f.newFolderReader().Read(cmd.Context(), files, local.path).Skipped
-	for _, file := range ignored {
-		skipped = append(skipped, file.Path)
-	}
+	// A file that no key opens is no stray one, so the caller reports it.
+	reader := folder.Reader{Build: buildTree, Keys: folder.Keys{Decrypt: f.decryption.open}}
+	skipped := append(reader.Read(cmd.Context(), files, local.path).Skipped, ignored...)
 	if len(skipped) == 0 {
 		return names, nil
 	}
@@ -186,15 +97,6 @@ func (f *fileFlags) withoutStrays(cmd *cobra.Command, dir string, names []string
 		return slices.ContainsFunc(skipped, func(each string) bool {
 			return name == each || strings.HasSuffix(each, "/") && strings.HasPrefix(name, each)
 		})
-	}
-	for _, file := range slices.Concat(files, ignored) {
-		name := local.onDisk(file.Path)
-		if !isSkipped(file.Path) || slices.ContainsFunc(f.paths, func(given string) bool { return filepath.Clean(given) == name }) {
-			continue
-		}
-		if err := checkNotPruned(cmd, name, file.Data); err != nil {
-			return nil, err
-		}
 	}
 	const mostNamed = 10
 	var named []string
@@ -206,25 +108,4 @@ func (f *fileFlags) withoutStrays(cmd *cobra.Command, dir string, names []string
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "warning: skipped, as a FleetSync would:", oneLine(strings.Join(named, ", ")))
 	return slices.DeleteFunc(names, func(name string) bool { return isSkipped(local.inRepository(name)) }), nil
-}
-
-// checkNotPruned keeps --prune from deleting an object only because its file is skipped.
-func checkNotPruned(cmd *cobra.Command, name string, data []byte) error {
-	prunes, _ := cmd.Flags().GetBool("prune") // Not every command has these two.
-	text, _ := cmd.Flags().GetString("selector")
-	if !prunes {
-		return nil
-	}
-	selector, err := labels.Parse(text)
-	if err != nil {
-		return err
-	}
-	docs, _ := document.Read(name, data) // A skipped file need not be YAML.
-	for i, doc := range docs {
-		keys, err := admission.Identify(docs[i:i+1], "")
-		if err == nil && selector.Matches(labels.Set((&unstructured.Unstructured{Object: doc.Content}).GetLabels())) {
-			return errors.New(oneLine(fmt.Sprintf("%s is skipped, so --prune would delete its %s; name the file with -f, or take the label off", name, keys[0])))
-		}
-	}
-	return nil
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"encoding/base64"
 	"maps"
+	"os"
 	"strings"
 	"testing"
 )
@@ -26,9 +28,17 @@ func TestCommandsReadAFolderAsAFleetSyncDoes(t *testing.T) {
 			},
 			command: "validate -R", want: "clusterprofile/a clusterprofile/b", says: "fleet/values/a.yaml",
 		},
-		"a slip is no stray file": {files: files{"fleet/b.yaml": strings.Replace(profileDoc("b"), "ClusterProfile", "ClusterProfil", 1)}, command: "validate -R", says: "b.yaml"},
-		"nothing is pruned for being skipped": {
-			files: files{".sourceignore": "kept.yaml", "fleet/kept.yaml": labelledMap}, command: "apply -R --prune -l team=a", says: "--prune would delete its ConfigMap default/kept",
+		"a slip is no stray file":    {files: files{"fleet/b.yaml": strings.Replace(profileDoc("b"), "ClusterProfile", "ClusterProfil", 1)}, command: "validate -R", says: "b.yaml"},
+		"apply refuses a stray file": {files: files{"fleet/more/web.yaml": deployment}, command: "apply -R", says: "web.yaml, document 1"},
+		"a file that has lost its kind is not pruned": {
+			files: files{"fleet/kept.yaml": "{metadata: {name: kept, labels: {team: a}}}"}, command: "apply -R --prune -l team=a", says: "kept.yaml, document 1",
+		},
+		"what may be applied leaves nothing out": {
+			files: files{".sourceignore": "kept.yaml", "fleet/kept.yaml": labelledMap}, command: "validate -R -o name", want: "clusterprofile/a configmap/kept",
+		},
+		"a tree takes -n, which refuses any other namespace": {
+			files:   files{"fleet/kustomization.yaml": "resources: [all.yaml, kept.yaml]", "fleet/kept.yaml": labelledMap},
+			command: "validate -n team", want: "clusterprofile/a configmap/kept",
 		},
 		"a tree may use the whole repository": {
 			files: files{
@@ -54,4 +64,42 @@ func TestCommandsReadAFolderAsAFleetSyncDoes(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEncryptedFilesInAFolderGoByTheUsersKey(t *testing.T) {
+	sealed := func(name string) string {
+		data, err := os.ReadFile("../../../../test/sandbox/testdata/sops/" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.NewReplacer("$NS", "default", "$NAME", "login").Replace(string(data))
+	}
+	encoded := func(text string) string { return "password: " + base64.StdEncoding.EncodeToString([]byte(text)) }
+	plain := newWorkTree(t, map[string]string{"fleet/more/whole.yaml": sealed("whole.yaml")}, profileDoc("a"))
+	tree := newWorkTree(t, map[string]string{
+		"fleet/kustomization.yaml": "resources: [all.yaml, secret.yaml, whole.yaml]\n" +
+			"secretGenerator: [{name: made, envs: [secret.env], options: {disableNameSuffixHash: true}}]",
+		"fleet/secret.yaml": sealed("secret.yaml"), "fleet/whole.yaml": sealed("whole.yaml"), "fleet/secret.env": sealed("secret.env"),
+	}, secretDoc("open", "text"))
+	says := func(w workTree, command string, code int, parts ...string) {
+		t.Helper()
+		words := strings.Fields(command)
+		r := w.command(words[0], append(words[1:], "--home", t.TempDir())...)
+		for _, part := range parts {
+			if r.code != code || !strings.Contains(r.stdout+r.stderr, part) {
+				t.Errorf("%s: got %+v\nwant the code %d and %q", command, r, code, part)
+			}
+		}
+	}
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv(ageKeyFileVariable, "")
+
+	t.Setenv(ageKeyVariable, sealed("first.agekey"))
+	says(plain, "validate -R", 0, "secret/whole is valid\n")
+	says(tree, "validate -o yaml", 0, encoded("sealed-password"), encoded("sealed-variable"), "name: whole")
+
+	t.Setenv(ageKeyVariable, "")
+	says(tree, "validate", 0, "secret/open is valid\n", "secret/login is valid, as far as", "secret/made is valid, as far as", "the file is left out")
+	says(tree, "apply", 1, "secret.env", "secret.yaml", "keys are read from")
+	says(tree, "plan --prune -l team=a", exitPreviewFailed, "whole.yaml", "keys are read from")
 }

@@ -25,7 +25,7 @@ type renderFlags struct {
 }
 
 func (a *app) renderCommand() *cobra.Command {
-	flags := renderFlags{files: fileFlags{recursive: true}}
+	flags := renderFlags{files: fileFlags{recursive: true, skipsStrays: true}}
 	cmd := &cobra.Command{
 		Use:   "render -f FILE|DIR|-",
 		Short: "Print what clusters would get, with no server and no cluster",

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	var files fileFlags
+	files := fileFlags{skipsStrays: true}
 	var output format
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE|DIR|-",
@@ -21,7 +21,8 @@ func (a *app) validateCommand() *cobra.Command {
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			files.decryption.withoutKey = "its values and its MAC are not checked"
-			files.decryption.maySkip = output.tabular()
+			// What -o prints may go on to an apply that prunes.
+			files.decryption.maySkip, files.skipsStrays = output.tabular(), output.tabular()
 			admitted, err := files.admit(cmd)
 			if err != nil {
 				return err

@@ -28,7 +28,7 @@ jobs:
       run: go install github.com/tenderfleet/tender/cmd/tender@latest
 
     - name: Validate
-      run: tender validate -f fleet
+      run: tender validate -R -f fleet
     - name: Render
       run: tender render -f fleet --source fleet=. --kube-version 1.34 --output-dir "$RUNNER_TEMP/rendered"
 
