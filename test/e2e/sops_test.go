@@ -166,8 +166,10 @@ func TestAFollowedRepositoryIsDecryptedOnceItsKeyArrives(t *testing.T) {
 	c.await(values{"web": "sealed-stored"})
 
 	// A pull request is checked with no key.
-	request := f.try("", append(f.reviewer(), "plan", "-f", f.file("secret.yaml", sandbox.SOPSValuesSecret.Named("default", "values")),
-		"-f", f.file("web.yaml", chartProfile(release{name: "web", values: "extra: [added]", more: "valuesFrom: [{kind: Secret, name: values}]"})))...)
+	checkout := f.tender.Dir + "/files/checkout"
+	repo.git("clone", ".", checkout)
+	f.file("checkout/web.yaml", chartProfile(release{name: "web", values: "extra: [added]", more: "valuesFrom: [{kind: Secret, name: values}]"}))
+	request := f.try("", append(f.reviewer(), "plan", "-f", checkout, "--sync", "fleet")...)
 	equal(f, "exit code of:\n"+request.String(), request.code, 1)
 	f.mentions(request.stdout, "added")
 	f.omits(request.String(), sandbox.SOPSPrefix)

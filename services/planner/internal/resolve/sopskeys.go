@@ -34,15 +34,21 @@ func (r *Resolver) SOPSKeys(namespace string) Keys {
 	return keys
 }
 
-// SOPSKeysOf returns the identities that open a FleetSync's folder. A team's has those of its namespace only if its Profiles
+// SOPSKeysOf returns the identities that open a FleetSync's folder. A team's has those of its namespace only if its profiles
 // would have them too. Otherwise it could copy another repository's encrypted file, and have it stored where the team reads it.
 func (r *Resolver) SOPSKeysOf(sync *api.FleetSync) Keys {
-	keys, grant := r.SOPSKeys(sync.Namespace), sync.Spec.Objects
-	if grant != nil && !(slices.Contains(grant.Kinds, api.KindProfile) && slices.Contains(grant.Namespaces, sync.Namespace)) {
+	keys := r.SOPSKeys(sync.Namespace)
+	if !readsSecretsOf(sync.Spec.Objects, sync.Namespace) {
 		keys.Secret = sync.Name + "-sops"
 		keys.Ring = r.sopsKeys[sync.Secret(corev1.LocalObjectReference{Name: keys.Secret})]
 	}
 	return keys
+}
+
+// readsSecretsOf reports whether a grant, which may be nil, allows a profile that can read a namespace's Secrets.
+func readsSecretsOf(grant *api.ObjectGrant, namespace string) bool {
+	return grant == nil || slices.Contains(grant.Kinds, api.KindClusterProfile) ||
+		slices.Contains(grant.Kinds, api.KindProfile) && slices.Contains(grant.Namespaces, namespace)
 }
 
 // changeWith takes in the change of an object, and reports whether that object has held keys or holds them now.

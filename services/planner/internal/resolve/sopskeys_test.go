@@ -33,6 +33,7 @@ func TestATeamsFleetSyncHasNoKeyThatTheTeamLacks(t *testing.T) {
 		keys  int
 	}{
 		{"shop", nil, 2},
+		{"shop", grant(api.KindClusterProfile, "shop"), 2},
 		{"shop", grant(api.KindProfile, "default"), 2},
 		{"shop", grant(api.KindConfigMap, "default"), 1},
 		{"shop", grant(api.KindProfile, "shop"), 1},
