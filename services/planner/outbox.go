@@ -87,7 +87,7 @@ func (l *leader) commitWithPins(ctx context.Context, c *wire.Change, pins map[*t
 func (l *leader) flush(ctx context.Context) error {
 	o := l.outbox
 	l.outbox = outbox{}
-	if err := cmp.Or(l.revisions.failure, l.sources.trees.failure); err != nil {
+	if err := cmp.Or(l.revisions.failure, l.sources.failure); err != nil {
 		return err
 	}
 	histories, blobs := l.core.Histories.Take()

@@ -133,7 +133,7 @@ func (l *leader) emptyPreviewer() *previewer {
 		bus: l.bus, sources: l.sources, cache: l.revisions.cache, limit: *l.RemovalLimit, decrypter: l.decrypter,
 		changed: l.core.Fleet.State.Changed(), pins: map[api.Digest]*wire.Source{}, content: map[api.Digest][]byte{},
 	}
-	r.trees = &trees{get: r.blob, unpacked: l.sources.trees.unpacked}
+	r.trees = &trees{get: r.blob, unpacked: l.sources.unpacked}
 	return r
 }
 
@@ -196,7 +196,7 @@ func (r *previewer) plan(ctx context.Context, fetch bool) (plan.Preview, error) 
 		if r.review != nil && ctx.Err() != nil {
 			return plan.Preview{}, errReviewTooLong
 		}
-		if failure := cmp.Or(known.failure, r.trees.failure); failure != nil || len(r.missing) == 0 || !fetch {
+		if failure := cmp.Or(known.failure, r.failure); failure != nil || len(r.missing) == 0 || !fetch {
 			maps.Copy(r.content, resolver.TakeBlobs())
 			return planned, failure
 		}
