@@ -23,7 +23,7 @@ metadata: {name: gateway}
 data:
   value: "{{ .Values.size }} {{ .Values.zone }}"
   version: {{ .Capabilities.KubeVersion.Version }}
-  apis: "{{ range .Capabilities.APIVersions }}{{ if regexMatch "^(([a-z]+|[a-z.]+k8s.io)/)?v[0-9a-z]+(/[A-Za-z]+)?$" . }}{{ . }} {{ end }}{{ end }}"
+  apis: "{{ range .Capabilities.APIVersions | uniq }}{{ if regexMatch "^(([a-z]+|[a-z.]+k8s.io)/)?v[0-9a-z]+(/[A-Za-z]+)?$" . }}{{ . }} {{ end }}{{ end }}"
   widgets: "{{ .Capabilities.APIVersions.Has "$NS.example.com/v1/Widget" }}"
   login: "user:{{ .Values.password }}"
 ---
@@ -96,9 +96,11 @@ func TestRenderEqualsWhatValueFilesThenDeploy(t *testing.T) {
 func (c *cluster) wantAsRendered(rendered string) (names []string) {
 	c.f.t.Helper()
 	for _, text := range strings.Split("\n"+rendered, "\n---\n")[1:] {
-		var want, live unstructured.Unstructured
+		var want unstructured.Unstructured
+		var listed unstructured.UnstructuredList
 		c.f.must(yaml.Unmarshal([]byte(text), &want))
-		c.f.must(yaml.Unmarshal([]byte(c.kubectl(text, "get", "-f", "-", "-o", "yaml")), &live))
+		c.f.must(yaml.Unmarshal([]byte(c.kubectl(text, "get", "-f", "-", "-o", "yaml")), &listed))
+		live := listed.Items[0]
 		names = append(names, want.GetKind()+" "+want.GetName())
 		if at := differenceOf(want.Object, live.Object); at != "" {
 			c.f.t.Errorf("%s differs at %s", names[len(names)-1], at)

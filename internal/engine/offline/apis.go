@@ -29,6 +29,12 @@ var clusterScoped = strings.Fields(`APIService CSIDriver CSINode CertificateSign
 // noResources are the kinds in client-go's scheme that are subresources, or that the API server keeps to itself.
 var noResources = []string{"Eviction", "PodStatusResult", "RangeAllocation", "Scale", "TokenRequest"}
 
+// subresourceKinds are in a chart's .Capabilities.APIVersions too, under the group of their resource.
+var subresourceKinds = map[string][]string{
+	"":     strings.Fields("Eviction NodeProxyOptions PodAttachOptions PodExecOptions PodPortForwardOptions PodProxyOptions Scale ServiceProxyOptions TokenRequest"),
+	"apps": {"Scale"},
+}
+
 const (
 	// firstOptInBeta is the minor version from which a new beta API is off unless it is asked for.
 	firstOptInBeta = 24
@@ -41,6 +47,11 @@ func builtInAPIs(v *version.Version) apis {
 	served, minor := apis{}, int(v.Minor())
 	served.add(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
 	served.add(schema.GroupVersionKind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"})
+	for group, kinds := range subresourceKinds {
+		for _, kind := range kinds {
+			served.add(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind})
+		}
+	}
 	if minor < podSecurityRemoved {
 		served.add(schema.GroupVersionKind{Group: "policy", Version: "v1beta1", Kind: "PodSecurityPolicy"})
 	}
