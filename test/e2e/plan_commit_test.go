@@ -32,7 +32,7 @@ func TestACheckoutIsPlannedAsTheNextCommit(t *testing.T) {
 	c.want(values{"web": "one", "edited": "1", "untouched": "1", "old": "1", "db": "sealed-stored"})
 	deployed := time.Now()
 
-	checkout := filepath.Join(f.tender.Dir, "files")
+	checkout := filepath.Join(f.tender.Dir, "files", "checkout")
 	repo.git("clone", ".", checkout)
 	plan := func(code int, flags ...string) string {
 		t.Helper()
@@ -56,27 +56,27 @@ func TestACheckoutIsPlannedAsTheNextCommit(t *testing.T) {
 	f.mentions(plan(2, "--sync", "flete"), "not found")
 	repo.git("-C", checkout, "remote", "set-url", "origin", url)
 
-	f.file("README.md", "# Our fleet")
+	f.file("checkout/README.md", "# Our fleet")
 	bothSay(1, "1 file would change, which reaches 0 clusters")
 
-	f.file("values/web.yaml", "\uFEFFvalue: two\r\n")
-	f.file("edited/a.yaml", configMap("edited", "2"))
+	f.file("checkout/values/web.yaml", "\uFEFFvalue: two\r\n")
+	f.file("checkout/edited/a.yaml", configMap("edited", "2"))
 	f.must(os.Remove(filepath.Join(checkout, "fleet/old.yaml")))
 	f.omits(bothSay(1, "Resources/ConfigMap/default/old of old is removed from 1 cluster", "clusterprofile/old is pruned", "web 1.0.0 is reconfigured",
 		"the file values/web.yaml would change", "+  value: two", `+  value: "2"`, "delete ConfigMap $NS/old"), "Not checked")
 
 	// The stored key opens these files, and a reviewer's chart gets nothing of them.
 	f.publish("curious", tree{"templates/a.yaml": rendering(`{{ .Values.value | upper }}`)})
-	f.file("fleet/new.yaml", join(chartProfile(release{name: "file", chart: "curious", more: "valuesFrom: [" + inGit + "values/secret.yaml}]"}),
+	f.file("checkout/fleet/new.yaml", join(chartProfile(release{name: "file", chart: "curious", more: "valuesFrom: [" + inGit + "values/secret.yaml}]"}),
 		chartProfile(release{name: "inline", chart: "curious", values: sandbox.SOPSValues.Text()}),
 		chartProfile(release{name: "stored", chart: "curious", more: "valuesFrom: [{kind: Secret, namespace: default, name: sealed}]"})))
 	shown := bothSay(1, "file 1.0.0 is new", "inline 1.0.0 is new", "stored 1.0.0 is new")
 	f.inOrder(shown, "$NS/file [diff", "value: STAND-IN-", "$NS/inline [diff", "value: STAND-IN-", "$NS/stored [diff", "value: STAND-IN-")
 	f.omits(shown, "SEALED")
-	f.file("fleet/secret.yaml", sandbox.SOPSSecret.Named("default", "sealed"))
-	f.mentions(plan(1, reviewer...), "secret/sealed: its values are not compared")
+	f.file("checkout/fleet/secret.yaml", sandbox.SOPSSecret.Named("default", "sealed"))
+	f.mentions(plan(2, reviewer...), "secret/sealed: its values are not compared", "has type Opaque")
 
-	f.file("fleet/new.yaml", "\n"+sveltosCluster("default", "mine"))
-	bothSay(2, "fleet/new.yaml", "line 2", "outside the kinds")
+	f.file("checkout/fleet/new.yaml", "\n"+sveltosCluster("default", "mine"))
+	bothSay(2, "fleet/new.yaml:2: SveltosCluster default/mine: is outside the kinds")
 	c.wantNoWrites(deployed)
 }
