@@ -36,6 +36,7 @@ func TestCommandsReadAFolderAsAFleetSyncDoes(t *testing.T) {
 		"what may be applied leaves nothing out": {
 			files: files{".sourceignore": "kept.yaml", "fleet/kept.yaml": labelledMap}, command: "validate -R -o name", want: "clusterprofile/a configmap/kept",
 		},
+		"a name alone makes no tree": {files: files{"fleet/kustomization.yaml": profileDoc("b")}, command: "validate", want: "clusterprofile/a clusterprofile/b"},
 		"a tree takes -n, which refuses any other namespace": {
 			files:   files{"fleet/kustomization.yaml": "resources: [all.yaml, kept.yaml]", "fleet/kept.yaml": labelledMap},
 			command: "validate -n team", want: "clusterprofile/a configmap/kept",

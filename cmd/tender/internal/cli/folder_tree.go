@@ -25,15 +25,22 @@ import (
 	"github.com/tenderfleet/tender/internal/content/kustomize"
 	"github.com/tenderfleet/tender/internal/content/renderer"
 	"github.com/tenderfleet/tender/internal/content/sops"
+	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
+// isKustomizeTree is false for a file of Tender's documents that only has a kustomization's name.
 func isKustomizeTree(dir string) bool {
 	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
 		info, err := os.Stat(filepath.Join(dir, name))
-		return err == nil && !info.IsDir()
+		if err != nil || info.IsDir() {
+			return false
+		}
+		_, data, _ := readFile(filepath.Join(dir, name), nil, limits.ChangeBytes) // The build reports a fault.
+		docs, _ := document.Read(name, data)
+		return len(docs) == 0 || !slices.Contains([]admission.Purpose{admission.ForTender, admission.ForEither}, admission.PurposeOf(docs[0].Content))
 	})
 }
 
