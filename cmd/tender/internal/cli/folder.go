@@ -89,7 +89,7 @@ func (f *fileFlags) withoutStrays(cmd *cobra.Command, dir string, names []string
 	}
 	// A file that no key opens is no stray one, so the caller reports it.
 	reader := folder.Reader{Build: buildTree, Keys: folder.Keys{Decrypt: f.decryption.open}}
-	skipped := append(reader.Read(cmd.Context(), files, local.path).Skipped, ignored...)
+	skipped := slices.Concat(reader.Read(cmd.Context(), files, local.path).Skipped, ignored)
 	if len(skipped) == 0 {
 		return names, nil
 	}
