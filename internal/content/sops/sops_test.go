@@ -187,7 +187,7 @@ func TestOnlyWholeFilesAreRecognised(t *testing.T) {
 		"plain":                "sops: {enabled: true}",
 		"a file in a block":    "kind: ConfigMap\ndata:\n  a: |\n    " + strings.ReplaceAll(file, "\n", "\n    "),
 		"a dotenv in a block":  "data:\n  a: |\n    " + strings.ReplaceAll(key.Encrypt(t, "a.env", "A=b", ""), "\n", "\n    "),
-		"without its block":    file[:strings.Index(file, "sops:")],
+		"without its block":    strings.Split(file, "sops:")[0],
 		"a SopsSecret":         strings.Replace(file, "kind: Secret", "kind: SopsSecret", 1),
 		"a merge's conflict":   "<<<<<<< ours\n" + file,
 		"a SopsSecret and one": secret + "---\n" + strings.Replace(file, "kind: Secret", "kind: SopsSecret", 1),
