@@ -163,7 +163,11 @@ func (u user) run(line string) string { u.site.Helper(); return u.pipe("", line)
 func (u user) fail(stdin, line, cause string) {
 	u.site.Helper()
 	stdout, stderr, err := u.try(stdin, line)
-	if exit, ended := errors.AsType[*exec.ExitError](err); !ended || exit.ExitCode() != 1 || !strings.Contains(stderr, cause) {
+	code := 1
+	if strings.HasPrefix(line, "plan ") {
+		code = 2 // A plan's 1 says that something would change.
+	}
+	if exit, ended := errors.AsType[*exec.ExitError](err); !ended || exit.ExitCode() != code || !strings.Contains(stderr, cause) {
 		u.site.Errorf("tender %s: %v, want %q\n%.1000s%.1000s", line, err, cause, stdout, stderr)
 	}
 }

@@ -154,8 +154,8 @@ func TestAReviewersPlansAreLimited(t *testing.T) {
 	token, other := s.token("pr", "reviewer"), s.token("other", "reviewer")
 	large := configMap("shop", "a", strings.Repeat("x", 900<<10))
 	s.overNATS(token).fail(large, "plan -f -", "send it to the gateway")
-	planned, _, _ := s.overHTTP(token).try(large+"\n---\n"+strings.Replace(large, "name: a", "name: b", 1), "plan -f -")
-	s.mentions(planned, "configmap/b would be created")
+	planned, failure, _ := s.overHTTP(token).try(large+"\n---\n"+configMap("shop", "b", strings.Repeat("y", 900<<10)), "plan -f -")
+	s.mentions(planned+failure, "configmap/b would be created")
 	s.want(s.call(token, http.MethodPost, "/api/v1/plan", strings.Repeat(" ", 17<<20)), http.StatusRequestEntityTooLarge)
 
 	// The planner counts those on NATS and those of the gateway together.

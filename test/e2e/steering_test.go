@@ -60,8 +60,9 @@ func TestRetryTriesWhatWasGivenUpOn(t *testing.T) {
 	// Until the planner has heard the worker's report, it finds nothing to retry.
 	f.shows("retry web a --wait "+timeoutFlag(), "retrying 1 failed deployment")
 	f.inOrder(f.run("history", "web", "a"), "Provisioned", "Failed", "not found")
+	// The first retry has had the chart fetched again, so this one may find that nothing has failed, and not wait.
 	f.run("retry", "--wait", timeoutFlag())
-	c.want(values{"fine": "1", "chart": "default"})
+	c.await(values{"fine": "1", "chart": "default"})
 	equal(f, "writes to what had not failed", c.writes().Since(asked).Where(func(r sandbox.Request) bool { return r.Name == "fine" }).String(), "")
 
 	c.proxy.Set(sandbox.Refuse)
