@@ -65,7 +65,7 @@ func (l *leader) readCommit(ctx context.Context, query contract.PreviewQuery, ro
 		resolver := resolve.New(c.stored, nil)
 		c.keysOf = func(sync *api.FleetSync) folder.Keys { return l.decrypter.ForFolder(resolver.SOPSKeysOf(sync)) }
 	}
-	return c, c.read(ctx, query.Data, &trees{get: l.bus.Blob, unpacked: l.sources.trees.unpacked})
+	return c, c.read(ctx, query.Data, &trees{get: l.bus.Blob, unpacked: l.sources.unpacked})
 }
 
 // mask reads an encrypted file for a reviewer, with no key.
