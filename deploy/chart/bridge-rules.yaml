@@ -15,6 +15,21 @@
 - {apiGroups: [lib.projectsveltos.io], resources: [eventsources], verbs: [get, list, watch]}
 - {apiGroups: [lib.projectsveltos.io], resources: [eventtriggers], verbs: [get, list, watch, update]}
 - {apiGroups: [lib.projectsveltos.io], resources: [eventtriggers/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [eventreports], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [lib.projectsveltos.io], resources: [eventreports/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [classifiers], verbs: [get, list, watch, update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [classifiers/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [managementclusterclassifiers], verbs: [get, list, watch, update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [managementclusterclassifiers/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [classifierreports], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [lib.projectsveltos.io], resources: [classifierreports/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [managementclusterclassifierreports], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [lib.projectsveltos.io], resources: [managementclusterclassifierreports/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [healthchecks], verbs: [get, list, watch]}
+- {apiGroups: [lib.projectsveltos.io], resources: [clusterhealthchecks], verbs: [get, list, watch, update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [clusterhealthchecks/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [healthcheckreports], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [lib.projectsveltos.io], resources: [healthcheckreports/status], verbs: [update]}
 - {apiGroups: [config.projectsveltos.io], resources: [clusterpromotions], verbs: [get, list, watch, update]}
 - {apiGroups: [config.projectsveltos.io], resources: [clusterpromotions/status], verbs: [update]}
 - {apiGroups: [config.projectsveltos.io], resources: [clustersummaries], verbs: [get, list, watch, create, update, delete]}

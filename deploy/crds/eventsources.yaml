@@ -28,6 +28,8 @@ spec:
             type: object
           spec:
             properties:
+              aggregatedSelection:
+                type: string
               collectResources:
                 type: boolean
               messagingMatchCriteria:
@@ -41,6 +43,85 @@ spec:
                       type: string
                     subject:
                       type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              resourceSelectors:
+                items:
+                  properties:
+                    evaluate:
+                      type: string
+                    evaluateCEL:
+                      items:
+                        properties:
+                          name:
+                            type: string
+                          rule:
+                            type: string
+                        required:
+                        - name
+                        - rule
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                    labelFilters:
+                      items:
+                        properties:
+                          key:
+                            type: string
+                          operation:
+                            enum:
+                            - Equal
+                            - Different
+                            - Has
+                            - DoesNotHave
+                            type: string
+                          value:
+                            type: string
+                        required:
+                        - key
+                        - operation
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    selector:
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    version:
+                      type: string
+                  required:
+                  - kind
+                  - version
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array

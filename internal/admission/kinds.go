@@ -25,6 +25,14 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 		rules.checkPromotion(c, object)
 	case *api.EventSource:
 		checkEventSource(c, &object.Spec)
+	case *api.Classifier:
+		checkClassifier(c, &object.Spec)
+	case *api.ManagementClassifier:
+		checkManagementClassifier(c, &object.Spec)
+	case *api.HealthCheck:
+		checkHealthCheck(c, &object.Spec)
+	case *api.ClusterHealthCheck:
+		checkClusterHealthCheck(c, &object.Spec)
 	case *api.Cluster:
 		checkCluster(c, &object.Spec)
 	case *api.Set:
@@ -60,8 +68,7 @@ func appliedKinds() []api.Kind {
 // unsupportedKinds are real kinds of Sveltos and Flux, which must not be taken for misspellings.
 func unsupportedKinds() []api.Kind {
 	return []api.Kind{
-		"EventReport",
-		"ClusterHealthCheck", "HealthCheck", "Classifier", "RoleRequest", "AccessRequest", "DebuggingConfiguration",
+		"RoleRequest", "AccessRequest", "DebuggingConfiguration",
 		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}
 }
@@ -102,11 +109,6 @@ func refuseKind(c *fields.Checker, kind api.Kind, content map[string]any) {
 // unsupportedFields lists the fields that Sveltos or Flux has in a struct and Tender lacks, with what each one asks for.
 func unsupportedFields(structure reflect.Type) map[string]string {
 	switch structure {
-	case reflect.TypeFor[api.EventSourceSpec]():
-		return map[string]string{
-			"resourceSelectors":   "resourceSelectors, which make events of Kubernetes resources; use messagingMatchCriteria",
-			"aggregatedSelection": "aggregatedSelection, which narrows resourceSelectors",
-		}
 	case reflect.TypeFor[api.HelmChart]():
 		return map[string]string{
 			"signatureVerification":  "checking a chart's signature",

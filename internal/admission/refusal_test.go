@@ -97,7 +97,7 @@ func TestValuesOfTheWrongType(t *testing.T) {
 
 func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	cases := [][2]string{
-		{"{kind: Classifier}", "kind"},
+		{"{kind: RoleRequest}", "kind"},
 		{"{kind: Bucket}", "kind"},
 		{cluster("pullMode: true"), "spec.pullMode"},
 		{cluster("workloadIdentity: {provider: AWS}"), "spec.workloadIdentity"},

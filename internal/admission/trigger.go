@@ -11,6 +11,8 @@ import (
 )
 
 func checkEventSource(c *fields.Checker, spec *api.EventSourceSpec) {
+	checkResourceSelectors(c, field.NewPath("spec", "resourceSelectors"), spec.ResourceSelectors)
+	checkLua(c, field.NewPath("spec", "aggregatedSelection"), spec.AggregatedSelection)
 	for i, criteria := range spec.MessagingMatchCriteria {
 		at := field.NewPath("spec", "messagingMatchCriteria").Index(i)
 		c.Regexp(at.Child("subject"), criteria.Subject)

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,6 +41,7 @@ type Garbage struct {
 // Blobs lists the blobs that the plan names, apart from its revisions.
 func (p *Plan) Blobs() []api.Digest {
 	blobs := []api.Digest{p.Access.Kubeconfig, p.Access.Checks, p.Management, p.List}
+	blobs = slices.AppendSeq(blobs, maps.Values(p.Queries))
 	for i := range p.Jobs {
 		blobs = append(blobs, p.Jobs[i].View, p.Jobs[i].NextView)
 	}

@@ -40,6 +40,8 @@ type Plan struct {
 	Refused []Note `json:"refused,omitempty"`
 	// Restored is the change of the last restore that brought the plan back. The cluster may have moved on since.
 	Restored api.ChangeNumber `json:"restored,omitempty"`
+	// Queries has the blob of each Query that the engine is to answer, by its observer.
+	Queries map[api.Key]api.Digest `json:"queries,omitempty"`
 	// Jobs are in dependency order: prerequisites first.
 	Jobs []Job `json:"jobs,omitempty"`
 	// List is the blob through which the plan's message shares its jobs, if it does: see StoredPlan.

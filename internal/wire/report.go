@@ -24,6 +24,8 @@ type Report struct {
 	Failing []api.Key `json:"failing,omitempty"`
 	// Standings has each job that is Staged.
 	Standings map[api.Key]Standing `json:"standings,omitempty"`
+	// Facts has one for each of the plan's Queries that the engine has looked into, by its observer.
+	Facts map[api.Key]Fact `json:"facts,omitempty"`
 	// Changed lists the releases that others have changed.
 	Changed []contract.ChangedRelease `json:"changed,omitempty"`
 	// Requests are the deletions that the worker holds back. Updating lists the profiles that may yet add to them: they

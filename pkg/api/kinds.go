@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -180,6 +181,42 @@ var kinds = []KindInfo{{
 	Author: ByTriggers, Viewable: true,
 	Names: []string{"eventrecords", "eventrecord", "records", "record"},
 }, {
+	Kind: KindEventReport, Type: &EventReport{}, APIVersion: sveltosLib,
+	Author: ByTender, Viewable: true, Bridge: Exported,
+	Names: []string{"eventreports", "eventreport"}, Columns: reportColumns(textColumn("Source", ".spec.eventSourceName")),
+}, {
+	Kind: KindClassifier, Type: &Classifier{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"}, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names: []string{"classifiers", "classifier"}, Columns: classifierColumns,
+}, {
+	Kind: KindManagementClassifier, Type: &ManagementClassifier{}, APIVersion: sveltosLib, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names: []string{"managementclusterclassifiers", "managementclusterclassifier"}, Columns: classifierColumns,
+}, {
+	Kind: KindClassifierReport, Type: &ClassifierReport{}, APIVersion: sveltosLib,
+	Author: ByTender, Viewable: true, Bridge: Exported,
+	Names: []string{"classifierreports", "classifierreport"}, Columns: classifierReportColumns,
+}, {
+	Kind: KindManagementClassifierReport, Type: &ClassifierReport{}, APIVersion: sveltosLib,
+	Author: ByTender, Viewable: true, Bridge: Exported,
+	Names: []string{"managementclusterclassifierreports", "managementclusterclassifierreport"}, Columns: classifierReportColumns,
+}, {
+	Kind: KindHealthCheck, Type: &HealthCheck{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"}, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported,
+	Names: []string{"healthchecks", "healthcheck"}, Columns: []Column{ageColumn},
+}, {
+	Kind: KindClusterHealthCheck, Type: &ClusterHealthCheck{}, APIVersion: sveltosLib, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names: []string{"clusterhealthchecks", "clusterhealthcheck", "chc"},
+	Columns: []Column{
+		readyColumn("Ready", "status"), countColumn("Passing", ".status.passing"), countColumn("Failing", ".status.failing"),
+		countColumn("Unknown", ".status.unknown"), ageColumn, messageColumn,
+	},
+}, {
+	Kind: KindHealthCheckReport, Type: &HealthCheckReport{}, APIVersion: sveltosLib,
+	Author: ByTender, Viewable: true, Bridge: Exported,
+	Names: []string{"healthcheckreports", "healthcheckreport"}, Columns: reportColumns(textColumn("Check", ".spec.healthCheckName")),
+}, {
 	Kind: KindClusterPromotion, Type: &ClusterPromotion{}, APIVersion: sveltosConfig, ClusterScoped: true,
 	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
 	Names: []string{"clusterpromotions", "clusterpromotion", "promotions", "promotion"},
@@ -235,7 +272,18 @@ var (
 	setColumns = []Column{
 		countColumn("Wanted", ".spec.maxReplicas"), readyColumn("Ready", "status"), readyColumn("Reason", "reason"), ageColumn, messageColumn,
 	}
+	classifierColumns = []Column{
+		readyColumn("Ready", "status"), readyColumn("Reason", "reason"), countColumn("Matching", ".status.matching"),
+		countColumn("Conflicts", ".status.conflicts"), countColumn("Unknown", ".status.unknown"), ageColumn, messageColumn,
+	}
+	classifierReportColumns = reportColumns(textColumn("Classifier", ".spec.classifierName"), Column{Name: "Match", Type: "boolean", JSONPath: ".spec.match"})
 )
+
+// reportColumns are those of an observer's report, around its own.
+func reportColumns(own ...Column) []Column {
+	return slices.Concat([]Column{textColumn("Cluster", ".spec.clusterName")}, own,
+		[]Column{textColumn("Phase", ".status.phase"), ageColumn, wide(textColumn("Message", ".status.failureMessage"))})
+}
 
 func textColumn(name, path string) Column { return Column{Name: name, Type: "string", JSONPath: path} }
 func countColumn(name, path string) Column {

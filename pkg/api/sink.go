@@ -24,12 +24,29 @@ func (s *WebhookSink) Secret() Key {
 
 // WebhookSinkSpec says which notices go where.
 type WebhookSinkSpec struct {
-	URL string `json:"url"`
+	URL string `json:"url,omitempty"`
+	// Format is that of the receiver. The default is signed CloudEvents.
+	Format SinkFormat `json:"format,omitempty"`
 	// Types are such as dev.tender.unit.failed.v1, unit.failed or unit.*. Without any, the sink gets every notice.
 	Types []string `json:"types,omitempty"`
 	// SecretRef names a Secret with the signing key under "secret" and, if the server needs one, a CA under "ca.crt".
-	SecretRef corev1.SecretReference `json:"secretRef"`
+	SecretRef corev1.SecretReference `json:"secretRef,omitzero"`
 }
+
+// SinkFormat says what kind of service a WebhookSink is.
+type SinkFormat string
+
+// The formats.
+const (
+	FormatCloudEvents  SinkFormat = "CloudEvents"
+	FormatSlack        SinkFormat = "Slack"
+	FormatTeams        SinkFormat = "Teams"
+	FormatDiscord      SinkFormat = "Discord"
+	FormatWebex        SinkFormat = "Webex"
+	FormatTelegram     SinkFormat = "Telegram"
+	FormatSMTP         SinkFormat = "SMTP"
+	FormatAlertmanager SinkFormat = "Alertmanager"
+)
 
 // WebhookSinkStatus says how far delivery has come.
 type WebhookSinkStatus struct {

@@ -35,10 +35,14 @@ type EventSource struct {
 	Spec EventSourceSpec `json:"spec"`
 }
 
-// EventSourceSpec matches an event if any of its criteria does.
+// EventSourceSpec selects resources on the source clusters, or CloudEvents, or both.
 type EventSourceSpec struct {
+	ResourceSelectors []ResourceSelector `json:"resourceSelectors,omitempty"`
+	// AggregatedSelection is Lua that gets all the selected objects, and returns those that count.
+	AggregatedSelection string `json:"aggregatedSelection,omitempty"`
+	// MessagingMatchCriteria match an event if any of them does.
 	MessagingMatchCriteria []MessagingMatchCriteria `json:"messagingMatchCriteria,omitempty"`
-	// CollectResources has no bearing on CloudEvents, as in Sveltos.
+	// CollectResources gives templates the selected objects whole. It has no bearing on CloudEvents.
 	CollectResources bool `json:"collectResources,omitempty"`
 }
 

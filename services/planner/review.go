@@ -110,7 +110,7 @@ func (l *leader) newReviewer(sender contract.Sender) (*previewer, error) {
 func (v *reviews) decide(ctx context.Context, r *previewer, query contract.PreviewQuery, commit *nextCommit) error {
 	review := r.review
 	standIns := standin.Catalog(review.stored)
-	judge := &core.Core{Catalog: standIns, Sets: sets.New(standIns, review.plans.Real.State()), Review: &review.draft}
+	judge := &core.Core{Catalog: standIns, Facts: review.plans.Real.State(), Sets: sets.New(standIns, review.plans.Real.State()), Review: &review.draft}
 	var accepted *wire.Change
 	if commit == nil {
 		accepted, r.verdict = judge.Decide(requestOf(query), time.Now())

@@ -39,6 +39,7 @@ type Draft struct {
 	put     map[api.Key]*catalog.Entry
 	deleted map[api.Key]bool
 	foreign *ForeignEvent
+	learned []Observed
 	// partial says that a refusal concerns only its own object.
 	partial bool
 }

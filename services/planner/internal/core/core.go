@@ -58,10 +58,11 @@ type Core struct {
 	Catalog    *catalog.Catalog
 	Resolver   *resolve.Resolver
 	Fleet      *plan.Fleet
+	Facts      change.Facts
 	Sets       *sets.Sets
 	Promotions *promoter.Promoter
 	Histories  *history.Histories
-	// Review is set on the core that judges a reviewer's change. That has only a Catalog and Sets.
+	// Review is set on the core that judges a reviewer's change. That has only a Catalog, Facts and Sets.
 	Review *change.Review
 	blobs  history.Blobs
 }
@@ -72,6 +73,7 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.C
 	c := &Core{Catalog: stored.Catalog, Resolver: resolve.New(stored.Catalog, config.Pins), blobs: config.Blobs}
 	c.Resolver.Decryption = config.Decryption
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
+	c.Facts = c.Fleet.State
 	c.Sets = sets.New(c.Catalog, c.Fleet.State)
 	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State, config.Attends)
 	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
@@ -116,13 +118,30 @@ func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error
 func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Change {
 	draft := change.New(c.Catalog, now)
 	for _, report := range reports {
+		before := c.Fleet.State.ComparedReport(report.Cluster)
 		c.Fleet.Record(report)
 		draft.Observe(report)
+		c.learn(draft, before, report)
 	}
 	c.Sets.Review(draft, reports)
-	observed, _ := draft.Finish(derive.All(c.Sets)...)
+	observed, _ := draft.Finish(c.derivations()...)
 	return observed
 }
+
+// learn tells the draft of each fact that is known now, and was not known like this before.
+func (c *Core) learn(draft *change.Draft, before, report *wire.Report) {
+	for observer, fact := range report.Facts {
+		if c.Fleet.State.Known(report.Cluster, observer, fact.Query) == nil {
+			continue
+		}
+		if last := before.Known(observer, fact.Query); last == nil || last.Digest != fact.Digest {
+			draft.Learn(change.Observed{Cluster: report.Cluster, Observer: observer})
+		}
+	}
+}
+
+// derivations are those that every change passes through.
+func (c *Core) derivations() []change.Derivation { return derive.All(c.Sets, c.Facts) }
 
 // Serve takes in which shards have a worker. It follows each coming or going of one.
 func (c *Core) Serve(shards map[api.Shard]bool) {
@@ -138,7 +157,7 @@ func (c *Core) ForgetSummaries(summaries []api.Key, now time.Time) *wire.Change 
 			draft.Forget(key)
 		}
 	}
-	forgotten, _ := draft.Finish(derive.All(c.Sets)...)
+	forgotten, _ := draft.Finish(c.derivations()...)
 	return forgotten
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
-	"github.com/tenderfleet/tender/services/planner/internal/derive"
 )
 
 // Family is the offer of a FleetSync, and then those of the FleetSyncs in its folder that follow the same repository.
@@ -86,7 +85,7 @@ func (c *Core) takeCommit(offers, all Family, now time.Time) (*wire.Change, *Ref
 			draft.PutSyncStatus(key, appliedStatus(entry.Object.(*api.FleetSync), offer, followed.Changed[key], c.Catalog.Number()+1, now), nil)
 		}
 	}
-	accepted, verdict := draft.Finish(derive.All(c.Sets)...)
+	accepted, verdict := draft.Finish(c.derivations()...)
 	if verdict.Problems != nil {
 		refusal := &Refusal{Claims: followed.Claims}
 		for _, problem := range verdict.Problems {

@@ -18,7 +18,6 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
-	"github.com/tenderfleet/tender/services/planner/internal/derive"
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 )
 
@@ -106,7 +105,7 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 	if problems := draft.Grant.Forbidden(draft); problems != nil {
 		return nil, contract.Verdict{Refusal: contract.Forbidden, Problems: problems}
 	}
-	accepted, verdict = draft.Finish(derive.All(c.Sets)...)
+	accepted, verdict = draft.Finish(c.derivations()...)
 	if accepted != nil {
 		accepted.Author, accepted.Source = r.author(), r.Source()
 		accepted.Steering.Approves = r.asks(contract.ExtensionApprove)

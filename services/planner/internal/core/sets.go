@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
-	"github.com/tenderfleet/tender/services/planner/internal/derive"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 )
 
@@ -15,6 +14,6 @@ func (c *Core) FailOver(call sets.RollCall, presence wire.Presence, now time.Tim
 	if !c.Sets.FailOver(draft, call, presence) {
 		return nil
 	}
-	moved, _ := draft.Finish(derive.All(c.Sets)...)
+	moved, _ := draft.Finish(c.derivations()...)
 	return moved
 }

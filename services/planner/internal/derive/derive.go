@@ -9,7 +9,7 @@ import (
 )
 
 // All has the derivations in the order in which they run. Each sees what those before it have made.
-func All(s *sets.Sets) []change.Derivation {
+func All(s *sets.Sets, facts change.Facts) []change.Derivation {
 	return []change.Derivation{
 		s.Derive,
 		triggers.Derive,

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/plan/ask"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/match"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/rollout"
@@ -27,9 +28,10 @@ type Fleet struct {
 	State *state.Fleet
 	Guard *guard.Guard
 
-	stored   *catalog.Catalog
-	resolver *resolve.Resolver
-	profiles *match.Profiles
+	stored    *catalog.Catalog
+	resolver  *resolve.Resolver
+	profiles  *match.Profiles
+	observers *ask.Observers
 	// secrets groups the clusters by their kubeconfig Secret, and windowEdges by when their active window next opens or closes.
 	secrets     groups[api.Key]
 	windowEdges groups[time.Time]
@@ -50,7 +52,7 @@ type Update struct {
 // NewFleet takes up where the last plans left off. Its first Replan looks at every cluster.
 func NewFleet(stored *catalog.Catalog, resolver *resolve.Resolver, config guard.Config, last map[api.Key]*wire.Plan) *Fleet {
 	f := &Fleet{
-		State: state.New(), stored: stored, resolver: resolver, profiles: match.New(stored),
+		State: state.New(), stored: stored, resolver: resolver, profiles: match.New(stored), observers: ask.Read(stored),
 		secrets: newGroups[api.Key](), windowEdges: newGroups[time.Time](), dirty: map[api.Key]bool{}, edited: map[api.Key]bool{},
 		retries: map[api.Scope]api.ChangeNumber{}, redeploys: map[api.Scope]api.ChangeNumber{},
 	}
@@ -131,6 +133,9 @@ func (f *Fleet) Touch(keys ...api.Key) {
 		default:
 		}
 	}
+	if slices.ContainsFunc(keys, func(key api.Key) bool { return ask.Reads(key.Kind) }) {
+		f.readObservers()
+	}
 	slices.SortFunc(profiles, api.Key.Compare)
 	profiles = slices.Compact(profiles)
 	for _, profile := range profiles {
@@ -208,6 +213,7 @@ func (f *Fleet) Replan(now time.Time, epoch wire.Epoch, cause guard.Cause) ([]Up
 	clear(f.redeploys)
 	clear(f.edited)
 	f.resolver.Sweep()
+	f.observers.Unpin()
 
 	var updates []Update
 	for _, cluster := range drafted {

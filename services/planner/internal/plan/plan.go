@@ -43,6 +43,7 @@ func (f *Fleet) draft(key api.Key, r *round) *wire.Plan {
 		Cluster: key, Incarnation: cluster.UID, Probed: cluster.Status.Ready, Access: f.resolver.Access(cluster),
 		Shard:  cmp.Or(api.Shard(cluster.Annotations[api.AnnotationShardKey]), api.DefaultShard),
 		Paused: f.profiles.ClusterPause(cluster, window.Open), Refused: f.profiles.Refused(key),
+		Queries: f.observers.Of(cluster, f.resolver.Query),
 	}
 	if last != nil && last.Incarnation == plan.Incarnation {
 		plan.Withdrew, plan.Retry, plan.Restored = last.Withdrew, last.Retry, last.Restored

@@ -19,6 +19,9 @@ const RenewedKey = "re-kubeconfig"
 // View pins the cluster as templates see it.
 func (r *Resolver) View(cluster *api.Cluster) api.Digest { return r.blob(catalog.View(cluster)) }
 
+// Query pins what an observer asks of clusters.
+func (r *Resolver) Query(query *wire.Query) api.Digest { return r.blob(wire.Canonical(query)) }
+
 // Access says how a worker reaches the cluster.
 func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
 	access := wire.Access{

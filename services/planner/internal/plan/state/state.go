@@ -99,6 +99,11 @@ func (f *Fleet) ComparedReport(cluster api.Key) *wire.Report {
 	return nil
 }
 
+// Known is nil unless the cluster's present answer to a query is known.
+func (f *Fleet) Known(cluster, observer api.Key, query api.Digest) *wire.Fact {
+	return f.ComparedReport(cluster).Known(observer, query)
+}
+
 // Job returns nil if the cluster has no job of the profile.
 func (f *Fleet) Job(profile, cluster api.Key) *wire.Job {
 	plan := f.Plans[cluster]
