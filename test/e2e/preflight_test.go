@@ -104,14 +104,14 @@ func TestManagementClusterOfSveltos(t *testing.T) {
 func preflightOfASoundFleet(f *fleet, h *hub, a *cluster) {
 	a.sveltosInstalls("chart", suite.app, "--set", "value=web")
 	a.sveltosWrites(a.sveltosMarked("web", configMap("kept", "web")), withLegacyLabels(a.sveltosMarked("web", configMap("legacy", "web"))))
-	h.define("lib.projectsveltos.io/v1beta1", "Classifier", "classifiers")
-	h.define("lib.projectsveltos.io/v1beta1", "ClassifierReport", "classifierreports")
+	h.define("lib.projectsveltos.io/v1beta1", "Techsupport", "techsupports")
+	h.define("lib.projectsveltos.io/v1beta1", "ReloaderReport", "reloaderreports")
 	h.apply(
 		source("web", configMap("kept", "web"), configMap("legacy", "web")),
 		profile("web", everywhere, "maxUpdate: 1", policyRefs("web"), helmCharts(release{name: "chart", values: "value: web"})),
 		source("loser", configMap("kept", "loser")), profile("loser", a.ref(), policyRefs("loser"), helmCharts(release{name: "chart", values: "value: loser"})),
 		classifier("default-classifier", "{key: sveltos-agent, value: present}"),
-		document("lib.projectsveltos.io/v1beta1", "ClassifierReport", "namespace: default, name: report", nil),
+		document("lib.projectsveltos.io/v1beta1", "ReloaderReport", "namespace: default, name: report", nil),
 	)
 	h.sveltosServes("web", "loser")
 
@@ -138,7 +138,7 @@ func preflightIsCutShort(f *fleet, h *hub) {
 }
 
 func classifier(name, label string) string {
-	return document("lib.projectsveltos.io/v1beta1", "Classifier", "namespace: default, name: "+name, []string{"classifierLabels: [" + label + "]"})
+	return document("lib.projectsveltos.io/v1beta1", "Classifier", "name: "+name, []string{"classifierLabels: [" + label + "]"})
 }
 
 func preflightNamesEachObstacle(f *fleet, h *hub, a *cluster) {
@@ -153,7 +153,7 @@ func preflightNamesEachObstacle(f *fleet, h *hub, a *cluster) {
 	h.apply(silent.secret(), sveltosCluster("default", "silent"))
 	h.do("annotate", "sveltoscluster", "b", api.AnnotationShardKey+"=north")
 	h.apply(
-		sveltosCluster("default", "lost"), classifier("large", "{key: size, value: large}"),
+		sveltosCluster("default", "lost"), document("lib.projectsveltos.io/v1beta1", "Techsupport", "namespace: default, name: logs", nil),
 		profile("refused", a.ref(), "setRefs: [Not_A_Name]", policyRefs("refused"), helmCharts(release{name: "theirs", values: "value: refused"})),
 		source("greedy", configMap("held", "greedy")), profile("greedy", a.ref(), policyRefs("greedy"), helmCharts(release{name: "theirs", values: "value: greedy"})),
 		secretSource("once", configMap("password", newSecret)), secretSource("values", "value: "+newSecret),
@@ -172,7 +172,7 @@ func preflightNamesEachObstacle(f *fleet, h *hub, a *cluster) {
 	equal(f, "exit code", r.code, 1)
 	f.mentions(r.stderr, "1 refusal, 1 unserved kind, 2 unreachable clusters, 2 failures")
 	f.wantFindings("refusals", found.Refusals, "ClusterProfile refused")
-	equal(f, "unserved kinds", found.Unserved, []unservedKind{{"Classifier.lib.projectsveltos.io", []string{"default/large"}}})
+	equal(f, "unserved kinds", found.Unserved, []unservedKind{{"Techsupport.lib.projectsveltos.io", []string{"default/logs"}}})
 	f.wantFindings("unreachable", found.Unreachable, "lost", "silent")
 	f.wantFindings("failures", found.Failures, "a broken ConfigMap/default/missing", "a orphan ConfigMap/default/orphan")
 	f.wantFindings("conflicts", found.Conflicts,

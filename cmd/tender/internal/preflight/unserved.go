@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -49,7 +47,7 @@ func unservedKinds(ctx context.Context, kubeconfig string) (unserved []UnservedK
 			return nil, err
 		}
 		found := UnservedKind{Kind: string(kind) + "." + resource.Group}
-		for _, object := range slices.DeleteFunc(all.Items, isAgentClassifier) {
+		for _, object := range all.Items {
 			found.Objects = append(found.Objects, api.KeyOf(&object).Path())
 		}
 		if found.Objects != nil {
@@ -93,10 +91,4 @@ func isBookkeeping(kind api.Kind) bool {
 	return strings.HasSuffix(string(kind), "Report") || slices.Contains([]api.Kind{
 		"ConfigurationBundle", "ConfigurationGroup", "DebuggingConfiguration", "Reloader", "ResourceSummary", "SveltosLicense",
 	}, kind)
-}
-
-// isAgentClassifier is true for the Classifier that comes with Sveltos, whose one label Tender sets itself.
-func isAgentClassifier(object unstructured.Unstructured) bool {
-	labels, _, _ := unstructured.NestedSlice(object.Object, "spec", "classifierLabels")
-	return object.GetKind() == "Classifier" && reflect.DeepEqual(labels, []any{map[string]any{"key": api.LabelAgent, "value": "present"}})
 }

@@ -75,7 +75,8 @@ type watched struct {
 func NewView(cluster *Cluster, summaries bool, changed func(api.BridgeRole)) *View {
 	var kinds []api.KindInfo
 	for _, kind := range api.Kinds() {
-		optional := kind.Kind == api.KindClusterSummary || kind.Kind == api.KindClusterConfiguration
+		// A report of a DryRun is asked for. The others grow with the fleet.
+		optional := kind.Bridge == api.Exported && kind.Kind != api.KindClusterReport
 		if isWatched(kind) && (summaries || !optional) {
 			kinds = append(kinds, kind)
 		}

@@ -21,6 +21,11 @@ func kindsWithStatus() []api.Kind {
 	return api.KindsWhere(func(row api.KindInfo) bool { return row.BridgeWritesStatus })
 }
 
+// isSveltosMemory is true of the kinds whose whole status a live Sveltos keeps as its working memory.
+func isSveltosMemory(kind api.Kind) bool {
+	return kind.IsSet() || slices.Contains([]api.Kind{api.KindEventTrigger, api.KindClassifier, api.KindManagementClassifier, api.KindClusterHealthCheck}, kind)
+}
+
 // ownerWrites lists the writes to the objects that users own: their status and finalizers.
 func (w *world) ownerWrites(now time.Time) (writes []write) {
 	for _, kind := range kindsWithStatus() {
@@ -37,8 +42,7 @@ func (w *world) ownerWrites(now time.Time) (writes []write) {
 				w.fillProfileWrite(&next, list.Home, w.deployed[key], now)
 			// Under another CRD, a group's status is Rancher's.
 			case kind == api.KindClusterGroup && !list.Home.Own, kind == api.KindCluster && !w.scope.Has(live):
-			// A live Sveltos keeps the status of a trigger or a set as its working memory.
-			case kind.IsSet() && w.scope.Shared(), kind == api.KindEventTrigger && w.scope.Shared():
+			case w.scope.Shared() && isSveltosMemory(kind):
 			case live.Deleting():
 				next.object = withoutFinalizers(live, isSveltos)
 			default:

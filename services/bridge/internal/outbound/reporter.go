@@ -171,6 +171,11 @@ func (r *Reporter) kindsToList(owners management.Lists) (kinds []api.Kind) {
 			kinds = append(kinds, kind)
 		}
 	}
+	for kind, observer := range observerFields {
+		if r.Summaries && !r.Scope.Shared() && len(owners[observer.kind].Objects) > 0 {
+			kinds = append(kinds, kind)
+		}
+	}
 	if r.Summaries {
 		kinds = append(kinds, api.KindClusterSummary)
 	}
@@ -196,7 +201,7 @@ func (r *Reporter) pass(ctx context.Context, w *world) (again time.Time, failure
 	if r.ReadOnly {
 		return again, failure
 	}
-	for _, writes := range [][]write{w.reportWrites(), w.ownerWrites(time.Now())} {
+	for _, writes := range [][]write{w.reportWrites(), w.observerReportWrites(), w.ownerWrites(time.Now())} {
 		next, err := r.writeAll(ctx, writes)
 		again = clock.Sooner(again, next)
 		failure = errors.Join(failure, err)

@@ -2,7 +2,6 @@ package outbound
 
 import (
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,11 +11,12 @@ import (
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
+// reportKinds are those that tell what is deployed, such as ClusterSummary.
 func reportKinds() []api.Kind {
-	return api.KindsWhere(func(row api.KindInfo) bool { return row.Bridge == api.Exported })
+	return api.KindsWhere(func(row api.KindInfo) bool { return row.Bridge == api.Exported && !isObserverReport(row.Kind) })
 }
 
-// reportWrites lists the writes to the kinds that the bridge exports, such as ClusterSummaries.
+// reportWrites lists the writes to the reportKinds.
 func (w *world) reportWrites() (writes []write) {
 	add := func(next write, wanted bool) {
 		if next, needed := next.trimmed(); wanted && needed {
@@ -25,7 +25,7 @@ func (w *world) reportWrites() (writes []write) {
 	}
 	inUse := map[api.Key]bool{}
 	for key, listed := range w.status {
-		if key.Kind.Info().Bridge == api.Exported {
+		if key.Kind.Info().Bridge == api.Exported && !isObserverReport(key.Kind) {
 			add(w.reportWrite(key, listed))
 			inUse[management.ClusterOf(listed)] = true
 		}
@@ -102,8 +102,8 @@ func (w *world) fillReport(object *unstructured.Unstructured, listed, profile *m
 		return
 	}
 	object.Object["spec"] = listed.Object["spec"]
-	if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == profile.GetUID() }) {
-		object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: profile.GetAPIVersion(), Kind: profile.GetKind(), Name: profile.GetName(), UID: profile.GetUID()}})
+	if !isOwnedBy(object, profile) {
+		object.SetOwnerReferences([]metav1.OwnerReference{referenceTo(profile)})
 	}
 	// The profile's pause annotation is not copied, so that a summary has one only if the user put it there.
 	annotations := map[string]string{}
