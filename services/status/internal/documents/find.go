@@ -42,7 +42,9 @@ func Find(f fold.View, q Filter) Page {
 			found.add(entry{Place: Place{Namespace: o.GetNamespace(), Name: o.GetName()}, object: o})
 		}
 	}
-	switch {
+	switch reports, isObserved := reportKinds[q.Kind]; {
+	case isObserved:
+		reports.find(f, q, found)
 	case q.Kind == api.KindClusterSummary, q.Kind == api.KindClusterReport:
 		findPairs(f, q, found)
 	case q.Kind == api.KindClusterConfiguration:
@@ -95,6 +97,9 @@ func itemOf(f fold.View, q Filter, e *entry) item {
 
 // reported makes an object that is only reported of a cluster.
 func reported(f fold.View, kind api.Kind, e *entry) api.Object {
+	if reports, isObserved := reportKinds[kind]; isObserved {
+		return reports.object(f, kind, e)
+	}
 	c, key := e.cluster, api.Key{Kind: kind, Namespace: e.Namespace, Name: e.Name}
 	if kind == api.KindClusterConfiguration {
 		return &api.ClusterConfiguration{TypeMeta: kind.TypeMeta(), ObjectMeta: clusterHead(c, key), Status: configurationStatus(f, c)}

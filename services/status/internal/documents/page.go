@@ -15,7 +15,7 @@ import (
 type Place struct {
 	Namespace string `json:"s,omitempty"`
 	Name      string `json:"n"`
-	// Cluster and Profile are set for a pair, since two pairs can have one name.
+	// Cluster and Profile are set for a pair, since two pairs can have one name. In an observer's report, Profile is the observer.
 	Cluster api.Key `json:"cluster,omitzero"`
 	Profile api.Key `json:"profile,omitzero"`
 }

@@ -22,6 +22,8 @@ type Desired struct {
 
 	listings map[wire.ChartID]listing
 	verdicts map[api.Key]syncVerdicts
+	// queries has the digest of each observer's query.
+	queries map[api.Key]api.Digest
 }
 
 // Stored is the number of the last change.
@@ -32,6 +34,14 @@ func (d *Desired) AllPlanned() bool { return d.Planned >= d.Stored() }
 
 func (d *Desired) change(change *wire.Change) (touched []api.Key, err error) {
 	touched, err = d.Catalog.Fold(change)
+	for _, key := range touched {
+		delete(d.queries, key)
+		if entry := d.Catalog.Get(key); entry != nil {
+			if query := catalog.QueryDigest(entry.Object); query != "" {
+				d.queries[key] = query
+			}
+		}
+	}
 	if change.Number > d.Planned {
 		for _, key := range touched {
 			d.Unplanned[key] = change.Number
