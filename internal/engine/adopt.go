@@ -6,6 +6,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/engine/connection"
 	"github.com/tenderfleet/tender/internal/engine/observe"
+	"github.com/tenderfleet/tender/internal/engine/query"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/engine/state"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -18,7 +19,8 @@ type fetched struct {
 	plan        schedule.Plan
 	kubeconfigs connection.Kubeconfigs
 	// checks is nil for a cluster that has none.
-	checks *connection.Checks
+	checks  *connection.Checks
+	queries map[api.Digest]*query.Query
 }
 
 // adoptOffer puts the newest plan in force, once all of it is at hand. It reports whether the cluster is deleted.
@@ -45,7 +47,7 @@ func (e *Engine) adoptOffer(ctx context.Context) (gone bool, err error) {
 		e.log.Info("the cluster is forgotten")
 		return true, nil
 	}
-	e.kubeconfigs = next.kubeconfigs
+	e.kubeconfigs, e.answerers.Queries = next.kubeconfigs, next.queries
 	e.newJobs += adoption.NewJobs
 	e.instruments.Adopt(ctx, last, next.plan.Plan)
 	e.cluster.Connection.Adopt(c, adoption, e.kubeconfigs, next.checks)
@@ -78,8 +80,28 @@ func (e *Engine) fetch(ctx context.Context, offer *state.Offer) (next fetched, e
 			return fetched{}, err
 		}
 	}
+	if next.queries, err = e.fetchQueries(ctx, plan); err != nil {
+		return fetched{}, err
+	}
 	next.kubeconfigs.Management, err = e.fetchKubeconfig(ctx, plan.Management, e.kubeconfigs.Management)
 	return next, err
+}
+
+// fetchQueries returns nil for a plan that has none.
+func (e *Engine) fetchQueries(ctx context.Context, plan *wire.Plan) (queries map[api.Digest]*query.Query, err error) {
+	if len(plan.Queries) == 0 {
+		return nil, nil
+	}
+	queries = make(map[api.Digest]*query.Query, len(plan.Queries))
+	for _, digest := range plan.Queries {
+		if queries[digest] = e.answerers.Queries[digest]; queries[digest] != nil {
+			continue
+		}
+		if queries[digest], err = e.shared.queries.Get(ctx, digest); err != nil {
+			return nil, err
+		}
+	}
+	return queries, nil
 }
 
 func (e *Engine) fetchKubeconfig(ctx context.Context, digest api.Digest, atHand []byte) ([]byte, error) {

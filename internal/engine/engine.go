@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/connection"
 	"github.com/tenderfleet/tender/internal/engine/instrument"
 	"github.com/tenderfleet/tender/internal/engine/observe"
+	"github.com/tenderfleet/tender/internal/engine/query"
 	"github.com/tenderfleet/tender/internal/engine/run"
 	"github.com/tenderfleet/tender/internal/engine/slots"
 	"github.com/tenderfleet/tender/internal/engine/state"
@@ -30,6 +31,7 @@ type Engine struct {
 	// cluster has the state, the connection, the slots and the watches.
 	cluster     run.Cluster
 	deletions   observe.Deletions
+	answerers   query.Answerers
 	instruments *instrument.Cluster
 
 	// offered is the newest plan, until it is adopted.
@@ -50,12 +52,14 @@ func New(shared *Shared, key api.Key, stored state.Stored) *Engine {
 	guarded := state.New(key, shared.schedules, stored, shared.hub)
 	instruments := shared.instruments.For(key, log)
 	connected := connection.New(&shared.connections, guarded, instruments.Meter(), log)
+	watches := observe.NewUnits(connected.Client, log, guarded.Wake)
 	return &Engine{
 		shared: shared, log: log, instruments: instruments, draining: make(chan struct{}),
 		deletions: observe.Deletions{Interval: shared.connections.ProbeInterval, Wake: guarded.Wake},
+		answerers: query.Answerers{Monitor: watches.Monitor(), State: guarded},
 		cluster: run.Cluster{
 			Key: key, Content: shared.content, Twins: shared.twins, State: guarded, Connection: connected,
-			Slots: shared.slots.For(connected), Watches: observe.NewUnits(connected.Client, log, guarded.Wake),
+			Slots: shared.slots.For(connected), Watches: watches,
 		},
 	}
 }
@@ -147,6 +151,7 @@ func (e *Engine) close(cancel context.CancelFunc) {
 	cancel()
 	e.background.Wait()
 	e.deletions.Wait()
+	e.answerers.Close()
 	e.cluster.Watches.Close()
 	e.cluster.Connection.Close()
 	e.instruments.Close()

@@ -37,6 +37,7 @@ func (e *Engine) pass(ctx context.Context) afterPass {
 		e.background.Go(func() { e.compare(ctx, round) })
 	}
 	upkeep := e.cluster.Watches.Update(c, alarm)
+	e.answerers.Update(ctx, c.Facts)
 	e.instruments.Update(c.ChangedPairs(), c.Connection.AwaitsFirstProbe(), alarm)
 
 	due := c.Due(alarm, upkeep)

@@ -5,6 +5,7 @@
 //
 //	engine                        the loop: adopt a plan, make a pass, start and finish attempts
 //	run                           one attempt: render, claim, write, prune, repair
+//	query                         the answers to a plan's queries
 //	observe, instrument, slots    watches; spans and metrics; limits on the work
 //	connection                    clients, probes and credentials
 //	state                         the lock around the schedule, and the storing of its record
@@ -25,6 +26,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/check"
 	"github.com/tenderfleet/tender/internal/engine/connection"
 	"github.com/tenderfleet/tender/internal/engine/instrument"
+	"github.com/tenderfleet/tender/internal/engine/query"
 	"github.com/tenderfleet/tender/internal/engine/run"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/engine/slots"
@@ -68,6 +70,7 @@ type Shared struct {
 	content     *run.Content
 	jobLists    *blob.Cache[*wire.JobList]
 	checks      *blob.Cache[*connection.Checks]
+	queries     *blob.Cache[*query.Query]
 	twins       *run.Twins
 	slots       *slots.Worker
 	instruments *instrument.Worker
@@ -84,7 +87,7 @@ func NewShared(ctx context.Context, settings Settings, hub Hub, lease connection
 	content := run.NewContent(hub)
 	return &Shared{
 		hub: hub, log: log, content: content, jobLists: blob.NewCache(hub, jobListBudget, wire.Decode[wire.JobList]), twins: run.NewTwins(hub, content),
-		checks:    newChecksCache(hub, content),
+		checks: newChecksCache(hub, content), queries: newQueryCache(hub, content),
 		schedules: schedule.Settings{DryRunInterval: settings.ProbeInterval, Backoff: backoff},
 		connections: connection.Settings{
 			ProbeInterval: settings.ProbeInterval, Backoff: backoff, AllowExec: settings.AllowExec,
@@ -107,6 +110,19 @@ func newChecksCache(blobs blob.Source, content *run.Content) *blob.Cache[*connec
 			return nil, err
 		}
 		return &connection.Checks{Readiness: check.CompileClusterChecks(scripts, checks.Readiness), Liveness: check.CompileClusterChecks(scripts, checks.Liveness)}, nil
+	})
+}
+
+// queryBudget bounds the JSON of the queries that are kept compiled for plans to come.
+const queryBudget = 4 << 20
+
+func newQueryCache(blobs blob.Source, content *run.Content) *blob.Cache[*query.Query] {
+	return blob.NewCache(blobs, queryBudget, func(data []byte) (*query.Query, error) {
+		spec, err := wire.Decode[wire.Query](data)
+		if err != nil {
+			return nil, err
+		}
+		return query.Compile(*spec, content.Renderer(spec.Observer.String())), nil
 	})
 }
 

@@ -220,6 +220,20 @@ const (
 	MetricTime = 30 * time.Second
 )
 
+// An observer of resources, on one cluster
+const (
+	// ObservedObjects is the objects that one selector matches by kind, namespace, name and labels
+	ObservedObjects = 100_000
+	// ObservedBytes is their JSON, if the observer has a rule or a script, or collects them
+	ObservedBytes = 128 * miB
+	// BatchObjects is the objects beyond which `evaluateHealth` gets each alone, with `evaluateIndependently`
+	BatchObjects = 500
+	// FindingBytes is its answer, with the collected objects
+	FindingBytes = 4 * miB
+	// CollectedDepth is the levels of nesting of a collected object
+	CollectedDepth = 500
+)
+
 // The disk of `tender up`
 const (
 	// DiskReserve is the free space below which changes are refused

@@ -15,7 +15,7 @@ import (
 
 // Charts are missing here, since only the package that imports Helm can define their programs.
 func init() {
-	Register(renderTemplate, renderValues, substitute, buildTree, applyPatches, generate, compileCheck, judge, matchObjects, passObjects)
+	Register(renderTemplate, renderValues, substitute, buildTree, applyPatches, generate, compileCheck, judge, matchObjects, passObjects, observe)
 }
 
 type templateRequest struct {

@@ -70,6 +70,10 @@ func (r *run) publicPart(message string) string {
 		}
 		return withheld
 	}
+	return shorten(message)
+}
+
+func shorten(message string) string {
 	if len(message) > maxMessage {
 		message = message[:maxMessage] + "..."
 	}

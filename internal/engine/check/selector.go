@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/internal/content/renderer"
@@ -24,6 +25,8 @@ type Selector struct {
 	Kind      schema.GroupVersionKind
 	Namespace string
 	Options   metav1.ListOptions
+	// Labels is the label selector of Options.
+	Labels labels.Selector
 
 	name, script string
 	rules        []rule
@@ -42,35 +45,32 @@ func CompileSelectors(r renderer.Renderer, owner string, specs []api.ResourceSel
 			name: fmt.Sprintf("%s, resourceSelectors[%d]", owner, i), script: spec.Evaluate, renderer: r,
 		}
 		var err error
-		if s.Options, err = listOptions(spec); err == nil {
+		if s.Labels, err = labelsOf(spec); err == nil {
 			s.rules, err = compileRules(spec.EvaluateCEL)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("resourceSelectors[%d]: %w", i, err)
+		}
+		s.Options.LabelSelector = s.Labels.String()
+		if spec.Name != "" {
+			s.Options.FieldSelector = fields.OneTermEqualSelector("metadata.name", spec.Name).String()
 		}
 		selectors[i] = s
 	}
 	return selectors, nil
 }
 
-func listOptions(spec api.ResourceSelector) (options metav1.ListOptions, err error) {
-	byLabels, err := compileFilters(spec.LabelFilters)
+func labelsOf(spec api.ResourceSelector) (labels.Selector, error) {
+	byFilters, err := compileFilters(spec.LabelFilters)
+	if err != nil || spec.Selector == nil {
+		return byFilters, err
+	}
+	more, err := metav1.LabelSelectorAsSelector(spec.Selector)
 	if err != nil {
-		return options, err
+		return nil, err
 	}
-	if spec.Selector != nil {
-		more, err := metav1.LabelSelectorAsSelector(spec.Selector)
-		if err != nil {
-			return options, err
-		}
-		requirements, _ := more.Requirements()
-		byLabels = byLabels.Add(requirements...)
-	}
-	options.LabelSelector = byLabels.String()
-	if spec.Name != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", spec.Name).String()
-	}
-	return options, nil
+	requirements, _ := more.Requirements()
+	return byFilters.Add(requirements...), nil
 }
 
 // Lister is the part of a kube.Client that selectors need.
@@ -97,13 +97,13 @@ func (all Selectors) Pool(ctx context.Context, cluster Lister) (pool []*kube.Obj
 func (s *Selector) Narrow(ctx context.Context, objects []*kube.Object) ([]*kube.Object, error) {
 	objects = slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return o.GetDeletionTimestamp() != nil })
 	hasScript := strings.TrimSpace(s.script) != ""
-	if !hasScript && len(s.rules) == 0 {
+	if !hasScript && !s.HasRules() {
 		return objects, nil
 	}
 	picked := map[*kube.Object]bool{}
 	var rest []*kube.Object
 	for _, o := range objects {
-		holds, err := s.anyRuleHolds(ctx, o)
+		holds, err := s.AnyRuleHolds(ctx, o.Object)
 		if err != nil {
 			return nil, err
 		}
@@ -124,10 +124,13 @@ func (s *Selector) Narrow(ctx context.Context, objects []*kube.Object) ([]*kube.
 	return slices.DeleteFunc(objects, func(o *kube.Object) bool { return !picked[o] }), nil
 }
 
-// anyRuleHolds takes a rule for false if the object lacks one of its fields.
-func (s *Selector) anyRuleHolds(ctx context.Context, o *kube.Object) (bool, error) {
+// HasRules reports whether the selector has any CEL.
+func (s *Selector) HasRules() bool { return len(s.rules) > 0 }
+
+// AnyRuleHolds takes a rule for false if the object lacks one of its fields. Its error holds nothing of the object.
+func (s *Selector) AnyRuleHolds(ctx context.Context, object map[string]any) (bool, error) {
 	for _, r := range s.rules {
-		if holds, _, fault := r.run(ctx, o.Object); holds || fault != nil {
+		if holds, _, fault := r.run(ctx, object); holds || fault != nil {
 			return holds, fault
 		}
 	}
@@ -143,6 +146,9 @@ func scriptOn(name, code string, objects []*kube.Object) renderer.ObjectScript {
 }
 
 // HoldsSecret reports whether an object is a Secret, or is marked as made with one's values.
-func HoldsSecret(o *kube.Object) bool {
-	return apply.IsSecret(o) || o.GetAnnotations()[apply.MarkConfidential] != ""
+func HoldsSecret(o *kube.Object) bool { return KindHoldsSecret(o.GroupVersionKind(), o) }
+
+// KindHoldsSecret is HoldsSecret for an object of which only the metadata is at hand.
+func KindHoldsSecret(kind schema.GroupVersionKind, o metav1.Object) bool {
+	return kind.GroupKind() == schema.GroupKind{Kind: "Secret"} || o.GetAnnotations()[apply.MarkConfidential] != ""
 }

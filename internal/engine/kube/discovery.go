@@ -91,11 +91,14 @@ func (k *catalog) learn(list *metav1.APIResourceList) {
 		}
 	}
 	for _, r := range list.APIResources {
-		if !strings.Contains(r.Name, "/") {
+		if isResource(r) {
 			k.resources[gv.WithKind(r.Kind)] = Resource{gv.WithResource(r.Name), r.Namespaced, hasStatus[r.Name]}
 		}
 	}
 }
+
+// isResource is false of a subresource.
+func isResource(r metav1.APIResource) bool { return !strings.Contains(r.Name, "/") }
 
 // ForgetKinds drops what is known of the cluster's kinds, as after a change to a CRD.
 func (c *Client) ForgetKinds() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/internal/redact"
 )
 
 const (
@@ -28,6 +30,8 @@ const (
 	slowestRewatch = 2 * time.Second
 )
 
+var errWatchUnanswered = redact.Errorf("the request for a watch gets no answer")
+
 // Follower hears what becomes of a set of objects. A function that returns true ends the following.
 type Follower struct {
 	// Listing is called before the objects are listed, which may be more than once, and Listed after.
@@ -35,7 +39,7 @@ type Follower struct {
 	Listed  func() (stop bool)
 	// Seen gets each object of a listing, and then each change.
 	Seen func(object metav1.Object, gone bool) (stop bool)
-	// Watching, if set, is called whenever the cluster has granted a watch.
+	// Watching, if set, is called whenever the cluster has granted a watch. A watch that gets no answer is then an error.
 	Watching func()
 }
 
@@ -44,12 +48,16 @@ type listWatcher[L runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// FollowMetadata follows the metadata of the selected objects. It returns nil only if the follower stops it.
-func (c *Client) FollowMetadata(ctx context.Context, resource Resource, selector metav1.ListOptions, f Follower) error {
-	return follow(ctx, c.metadata().Resource(resource.GroupVersionResource), selector, f)
+// FollowMetadata follows the metadata of the selected objects, in one namespace or in all with "". It returns nil only if
+// the follower stops it.
+func (c *Client) FollowMetadata(ctx context.Context, resource Resource, namespace string, selector metav1.ListOptions, f Follower) error {
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	return follow(ctx, c.metadata().Resource(resource.GroupVersionResource).Namespace(namespace), selector, f)
 }
 
-// Follow is FollowMetadata for whole objects, in one namespace or in all with "".
+// Follow is FollowMetadata for whole objects.
 func (c *Client) Follow(ctx context.Context, resource Resource, namespace string, selector metav1.ListOptions, f Follower) error {
 	selector.Limit = wholePageSize
 	return follow(ctx, c.In(resource, namespace), selector, f)
@@ -148,6 +156,10 @@ func watchFrom[L runtime.Object](ctx context.Context, source listWatcher[L], opt
 	}
 	defer watcher.Stop()
 	if f.Watching != nil {
+		// client-go gives an empty watch in place of the error of a connection that is cut, or times out.
+		if reflect.TypeOf(watcher) == reflect.TypeOf(watch.NewEmptyWatch()) {
+			return version, false, errWatchUnanswered
+		}
 		f.Watching()
 	}
 	for event := range watcher.ResultChan() {

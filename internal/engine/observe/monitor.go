@@ -1,4 +1,5 @@
-// Package observe watches deployed objects for drift and for readiness, with one watch for each kind.
+// Package observe watches deployed objects for drift and for readiness, and the objects that queries select, with one
+// watch for each kind.
 package observe
 
 import (
@@ -58,6 +59,7 @@ type Monitor struct {
 
 	mu      sync.Mutex
 	watches map[schema.GroupKind]*watch
+	apart   map[apartKey]*watch
 }
 
 // New returns a monitor that watches nothing yet.
@@ -100,7 +102,7 @@ func (o *Observer) Watch(interests map[api.ObjectID]Interest) {
 		if had && before == interest {
 			continue
 		}
-		w := m.watchOf(id, interest.APIVersion)
+		w := m.watchOf(kindOf(id).WithVersion(interest.APIVersion))
 		changed[w] = true
 		if !had {
 			w.observers[id] = append(w.observers[id], o)
@@ -129,17 +131,21 @@ func (o *Observer) Watch(interests map[api.ObjectID]Interest) {
 	}
 }
 
-func (m *Monitor) watchOf(id api.ObjectID, version string) *watch {
+// watchOf returns a kind's watch. That keeps the version with which it was first asked for.
+func (m *Monitor) watchOf(kind schema.GroupVersionKind) *watch {
 	if m.watches == nil {
 		m.watches = map[schema.GroupKind]*watch{}
 	}
-	kind := kindOf(id)
-	if m.watches[kind] == nil {
-		w := &watch{m: m, kind: kind.WithVersion(version), observers: map[api.ObjectID][]*Observer{}, objects: map[name]objectStatus{}}
-		w.life, w.end = context.WithCancel(context.Background())
-		m.watches[kind] = w
+	if m.watches[kind.GroupKind()] == nil {
+		m.watches[kind.GroupKind()] = m.newWatch(kind)
 	}
-	return m.watches[kind]
+	return m.watches[kind.GroupKind()]
+}
+
+func (m *Monitor) newWatch(kind schema.GroupVersionKind) *watch {
+	w := &watch{m: m, kind: kind, observers: map[api.ObjectID][]*Observer{}, objects: map[name]objectStatus{}}
+	w.life, w.end = context.WithCancel(context.Background())
+	return w
 }
 
 // Take returns the last observation of each object that has changed since the call before.

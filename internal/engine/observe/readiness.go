@@ -65,7 +65,8 @@ func (o *Observer) Wrote(live *kube.Object) {
 	}
 	if w.failure.unserved {
 		// The kind is back, and need not wait for the next try.
-		w.failure, w.inUse = failure{}, scope{}
+		w.failure = failure{}
+		w.listAgain()
 		w.adjust()
 	}
 	if known := w.objects[nameOf(id)]; known.uid != live.GetUID() || known.generation < live.GetGeneration() {

@@ -49,6 +49,9 @@ func NewUnits(client *kube.Client, log *slog.Logger, wake func()) *Units {
 	return w
 }
 
+// Monitor has the watches on the cluster itself.
+func (w *Units) Monitor() *Monitor { return w.monitor }
+
 func (w *Units) noteNews() {
 	w.hasNews.Store(true)
 	w.wake()

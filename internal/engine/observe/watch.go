@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/engine/apply"
@@ -15,8 +16,11 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// failuresTolerated is how many failures in a row, but for a refusal, make a kind count as one that cannot be watched.
-const failuresTolerated = 5
+const (
+	// failuresTolerated is how many failures in a row, but for a refusal, make a kind count as one that cannot be watched.
+	failuresTolerated = 5
+	firstRetry        = 250 * time.Millisecond
+)
 
 // watch follows one kind. The monitor's lock guards it.
 type watch struct {
@@ -26,7 +30,12 @@ type watch struct {
 	life context.Context
 	end  context.CancelFunc
 
-	observers     map[api.ObjectID][]*Observer
+	// apart is nil for the kind's one watch. Any other has only selections.
+	apart *apartKey
+
+	observers  map[api.ObjectID][]*Observer
+	selections []*selection
+	// wanted is the scope that the observers need. inUse has that of the selections too.
 	wanted, inUse scope
 	// stop ends the following of inUse.
 	stop    context.CancelFunc
@@ -50,14 +59,20 @@ type failure struct {
 
 // adjust ends the watch, starts it, or starts it again, as the interests now ask.
 func (w *watch) adjust() {
-	if len(w.observers) == 0 {
-		w.end()
-		delete(w.m.watches, w.kind.GroupKind())
+	if len(w.observers)+len(w.selections) == 0 {
+		w.close()
 		return
+	}
+	if len(w.observers) == 0 {
+		w.wanted = scope{}
+		clear(w.objects)
 	}
 	s := w.wanted
 	if w.statusless {
 		s = scope{set: w.anyWantsChanges()}
+	}
+	for _, each := range w.selections {
+		s = s.with(each.scope())
 	}
 	if w.stop != nil && s == w.inUse {
 		return
@@ -71,6 +86,19 @@ func (w *watch) adjust() {
 		w.m.group.Go(func() { w.keepFollowing(ctx, s) })
 	}
 }
+
+func (w *watch) close() {
+	w.end()
+	switch {
+	case w.apart == nil && w.m.watches[w.kind.GroupKind()] == w:
+		delete(w.m.watches, w.kind.GroupKind())
+	case w.apart != nil && w.m.apart[*w.apart] == w:
+		delete(w.m.apart, *w.apart)
+	}
+}
+
+// listAgain has the next call of adjust start the watch again, even with the same scope.
+func (w *watch) listAgain() { w.inUse = scope{} }
 
 func (w *watch) anyWantsChanges() bool {
 	for id, observers := range w.observers {
@@ -93,10 +121,15 @@ func (w *watch) ifCurrent(ctx context.Context, change func()) {
 }
 
 func (w *watch) keepFollowing(ctx context.Context, s scope) {
-	for failures := 1; ; failures++ {
+	definitions := definitions{w: w}
+	defer definitions.close()
+	// tries counts those since the last watch, and failures those since the cluster last said that it lacks the kind.
+	var tries, failures int
+	for {
 		err := w.follow(ctx, s, func() {
-			failures = 1
-			w.ifCurrent(ctx, func() { w.setFailure(failure{}) })
+			tries, failures = 0, 0
+			definitions.close()
+			w.ifCurrent(ctx, w.granted)
 		})
 		if ctx.Err() != nil {
 			return
@@ -104,31 +137,56 @@ func (w *watch) keepFollowing(ctx context.Context, s scope) {
 		if apierrors.IsNotFound(err) {
 			w.m.client.ForgetKind(w.kind.GroupKind())
 		}
-		w.ifCurrent(ctx, func() {
-			w.listed = false
-			why := failure{message: err.Error(), forbidden: apierrors.IsForbidden(err), unserved: errors.Is(err, kube.ErrUnserved)}
-			if why.forbidden || why.unserved || failures == failuresTolerated {
-				w.setFailure(why)
-			}
-		})
+		tries++
+		failures++
+		if errors.Is(err, kube.ErrUnserved) {
+			failures = 0
+		}
+		w.ifCurrent(ctx, func() { w.ended(err, failures) })
 		w.m.log.Debug("a watch ended", "kind", w.kind.GroupKind(), "error", err)
-		if clock.Sleep(ctx, clock.Backoff(failures, 250*time.Millisecond)) != nil {
-			return
+
+		wait := clock.Backoff(tries, firstRetry)
+		missing := errors.Is(err, kube.ErrUnserved) || errors.Is(err, errOtherVersion)
+		if !missing || !mayBeDefined(w.kind) || !w.hasSelections(ctx) {
+			_ = clock.Sleep(ctx, wait)
+		} else if definitions.sleep(ctx, wait) {
+			tries = 0 // The kind is served a moment after its CRD has changed.
 		}
 	}
 }
 
+func (w *watch) granted() {
+	w.setFailure(failure{})
+	for _, s := range w.selections {
+		s.setFailure(nil)
+	}
+}
+
+// ended takes in why the watch has ended, after some failures in a row.
+func (w *watch) ended(err error, failures int) {
+	w.listed = false
+	why := failure{message: err.Error(), forbidden: apierrors.IsForbidden(err), unserved: errors.Is(err, kube.ErrUnserved)}
+	if why.forbidden && w.splitByNamespace() {
+		w.listAgain()
+		w.adjust()
+		return
+	}
+	if why.forbidden || why.unserved || failures == failuresTolerated {
+		w.setFailure(why)
+	}
+	w.failSelections(err, why.forbidden || failures >= failuresTolerated)
+}
+
 // follow returns an error, or nil once ctx has ended.
 func (w *watch) follow(ctx context.Context, s scope, watching func()) error {
-	resource, err := w.m.client.AnyResource(ctx, w.kind)
-	selector := metav1.ListOptions{LabelSelector: s.label}
+	resource, err := w.lookUp(ctx)
 	switch {
 	case err != nil:
 		return err
 	case !s.whole:
-		return w.m.client.FollowMetadata(ctx, resource, selector, w.follower(ctx, watching))
-	case resource.HasStatus:
-		return w.m.client.Follow(ctx, resource, s.namespace, selector, w.follower(ctx, watching))
+		return w.m.client.FollowMetadata(ctx, resource, s.namespace, s.options(), w.follower(ctx, watching))
+	case resource.HasStatus, !s.readiness:
+		return w.m.client.Follow(ctx, resource, s.namespace, s.options(), w.follower(ctx, watching))
 	}
 	w.ifCurrent(ctx, func() {
 		w.statusless, w.failure = true, failure{}
@@ -171,6 +229,9 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 				}
 				w.unconfirmAll()
 				w.listed, w.tracked = false, nil
+				for _, s := range w.selections {
+					s.beginListing()
+				}
 			})
 		},
 		Seen: func(object metav1.Object, gone bool) bool {
@@ -189,6 +250,9 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 				}
 				w.listed = true
 				w.notifyAll()
+				for _, s := range w.selections {
+					s.endListing()
+				}
 			})
 			return false
 		},
@@ -199,7 +263,10 @@ func (w *watch) follower(ctx context.Context, watching func()) kube.Follower {
 func (w *watch) see(id api.ObjectID, object metav1.Object) {
 	w.track(id, object)
 	w.reportChange(id, object)
-	if w.inUse.whole {
+	for _, s := range w.selections {
+		s.see(types.NamespacedName{Namespace: id.Namespace, Name: id.Name}, object)
+	}
+	if w.inUse.readiness {
 		live, _ := object.(*kube.Object)
 		w.judge(id, live)
 	}

@@ -37,6 +37,7 @@ type Cluster struct {
 	Connection *Connection
 	Owners     *Owners
 	Comparison *Comparison
+	Facts      *Facts
 
 	settings Settings
 	attempts *attempts
@@ -55,6 +56,8 @@ func New(key api.Key, settings Settings, report *wire.Report) *Cluster {
 	c := &Cluster{Units: units, settings: settings, attempts: running, reporter: reporter{last: cloneReport(units.report)}}
 	c.Owners = &Owners{units: units, attempts: running}
 	c.Connection = &Connection{units: units, attempts: running, owners: c.Owners}
+	c.Facts = &Facts{units: units, connection: c.Connection, reporter: &c.reporter}
+	c.Connection.facts = c.Facts
 	c.Comparison = &Comparison{units: units, backoff: settings.Backoff}
 	return c
 }
@@ -98,6 +101,10 @@ func (c *Cluster) Adopt(plan Plan) (adoption Adoption) {
 		if plan.Jobs[i].Generation > c.report.Plan {
 			adoption.NewJobs++
 		}
+	}
+	if plan.AwaitsComparison(&c.report) && (last == nil || last.Restored != plan.Restored) {
+		// A backup's facts may be older than what the planner has derived from them.
+		c.Facts.doubt("the cluster has not been read since the restore")
 	}
 	c.distrustForTwins()
 	c.report.Plan = plan.Version

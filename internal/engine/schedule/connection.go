@@ -23,6 +23,7 @@ type Connection struct {
 	units    *Units
 	attempts *attempts
 	owners   *Owners
+	facts    *Facts
 	// lastSeen is the last answer, and reconnected the first after the cluster was unreachable.
 	lastSeen, reconnected time.Time
 	// awaitsProbe says that no attempt starts before the next probe has ended.
@@ -136,6 +137,9 @@ func (c *Connection) Answered(answer Answer) (passDue bool) {
 	if !last.Reachable {
 		c.reconnected = now
 	}
+	if !c.Verified {
+		c.facts.askAgain() // The watches may have missed something, or still use the last kubeconfig.
+	}
 	c.Verified, c.lastSeen = true, now
 	if !answer.HasLiveness || last.Version == "" {
 		c.Failures = 0
@@ -180,6 +184,7 @@ func (c *Connection) Checked(failure error) (passDue bool) {
 // startOver has a rebuilt cluster get everything again.
 func (c *Connection) startOver() {
 	c.units.report.Diverged = nil
+	c.facts.doubt("the cluster has been rebuilt, and not been read since")
 	c.attempts.cancelAll()
 	for _, o := range c.units.record.Select(func(*wire.Outcome) bool { return true }) {
 		c.units.Enter(record.KeyOf(o), record.Rebuilt{})

@@ -40,6 +40,7 @@ func (c *Cluster) BeginPass(all bool) *Alarm {
 	}
 	c.dropUnused()
 	c.cancelOutdated()
+	c.Facts.review()
 	return alarm
 }
 

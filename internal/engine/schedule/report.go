@@ -38,7 +38,8 @@ func sameReport(a, b *wire.Report) bool {
 		maps.Equal(a.Standings, b.Standings)
 	sameUnits := slices.EqualFunc(a.Requests, b.Requests, sameRequest) && slices.Equal(a.Updating, b.Updating) && slices.Equal(a.Changed, b.Changed)
 	sameComparison := a.Compared == b.Compared && a.ComparisonFailure == b.ComparisonFailure && slices.Equal(a.Diverged, b.Diverged)
-	return sameHead && sameJobs && sameUnits && sameComparison && sameConnection(a.Connection, b.Connection)
+	sameFacts := maps.EqualFunc(a.Facts, b.Facts, sameFact)
+	return sameHead && sameJobs && sameUnits && sameComparison && sameFacts && sameConnection(a.Connection, b.Connection)
 }
 
 func sameConnection(a, b wire.Connection) bool {
