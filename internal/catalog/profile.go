@@ -25,6 +25,8 @@ type Profile struct {
 	Frozen, Paused bool
 	// DeleteVolumes consents to the deletion of the profile's volumes.
 	DeleteVolumes bool
+	// Inherited says that a trigger has taken the profile over from Sveltos, and has not rendered it yet.
+	Inherited bool
 	// Staged is nil unless a promotion has generated the profile.
 	Staged *wire.Staged
 	ahead  []stageAhead
@@ -41,6 +43,7 @@ func NewProfile(entry *Entry) *Profile {
 		Selector: labels.Nothing(), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
 	}
 	p.Staged, p.ahead = entry.Staged, stagesAhead(entry.Staged)
+	p.Inherited = entry.Generated != nil && entry.Generated.Inherited
 	_, p.Paused = object.Annotations[api.AnnotationPaused]
 	p.DeleteVolumes = object.Annotations[api.AnnotationDeleteVolumes] == "true"
 	// An empty selector matches no cluster, unlike elsewhere in Kubernetes.

@@ -94,6 +94,8 @@ type Generated struct {
 	Record  string `json:"record"`
 	// Bridged says that the trigger belongs to the bridge.
 	Bridged bool `json:"bridged,omitempty"`
+	// Inherited says that the object is still as Sveltos generated it.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Renewed tells Tender's own kubeconfig in a Secret from the user's.

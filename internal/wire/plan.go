@@ -95,6 +95,8 @@ type Job struct {
 	Staged bool `json:"staged,omitempty"`
 	// Verifies says that the job only tests a stage, so that its removal needs no approval.
 	Verifies bool `json:"verifies,omitempty"`
+	// Inherited says that a trigger has the profile from Sveltos, and withdraws it only once the job has adopted its add-ons.
+	Inherited bool `json:"inherited,omitempty"`
 	// Paused is the reason why the job does nothing, if there is one.
 	Paused string `json:"paused,omitempty"`
 	// Granted is the version of the plan that gave the job its slot.
@@ -130,7 +132,9 @@ func (j *Job) TraceID() string {
 }
 
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.
-func (j *Job) Awaited() bool { return j.IsLeaving() || j.Phase == HasSlot || j.HandsOver() }
+func (j *Job) Awaited() bool {
+	return j.IsLeaving() || j.Phase == HasSlot || j.HandsOver() || j.Inherited
+}
 
 // HandsOver reports whether a job that stays has dropped add-ons for another to take, and may still hold them.
 func (j *Job) HandsOver() bool {

@@ -48,6 +48,8 @@ type Note struct {
 	// Refused says that the object exists and was never accepted, for Reason. Otherwise it is absent.
 	Refused bool   `json:"refused,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	// Withdrawn says that the object is a profile of Sveltos's which a trigger has taken over and no longer wants.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Since is the change in which it was first refused.
 	Since api.ChangeNumber `json:"since,omitempty"`
 	// Releases are those that the refused profile names. What it has deployed is left alone.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,8 +22,15 @@ const AnnotationInstantiate = "projectsveltos.io/instantiate"
 // LabelEventTrigger names the trigger of a generated object or an EventRecord.
 const LabelEventTrigger = "eventtrigger.lib.projectsveltos.io/eventtriggername"
 
-// ReasonRenderFailed is why a trigger is not Ready while one of its records cannot be rendered.
-const ReasonRenderFailed = "RenderFailed"
+// Reasons why a trigger is not Ready.
+const (
+	// ReasonRenderFailed holds while one of its records cannot be rendered.
+	ReasonRenderFailed = "RenderFailed"
+	// ReasonMatchesUnknown holds while a source cluster cannot say which objects match, or is not followed.
+	ReasonMatchesUnknown = "MatchesUnknown"
+	// ReasonCatchingUp holds while a source cluster's answer is on its way into the records.
+	ReasonCatchingUp = "CatchingUp"
+)
 
 // SveltosNamespace holds the ConfigMaps and Secrets that triggers generate, and the Secret that configures listeners.
 const SveltosNamespace = "projectsveltos"
@@ -72,7 +80,8 @@ type EventTriggerSpec struct {
 	// ClusterSetRefs names ClusterSets, whose chosen clusters are source clusters too.
 	ClusterSetRefs  []string `json:"clusterSetRefs,omitempty"`
 	EventSourceName string   `json:"eventSourceName"`
-	// OneForEvent makes a profile for each source and subject, and not one for all. It cannot be changed.
+	// OneForEvent makes a profile for each matching object, and for each source and subject, and not one for all.
+	// It cannot be changed.
 	OneForEvent bool `json:"oneForEvent,omitempty"`
 	// CloudEventAction is a template that gives Create, the default, or Delete.
 	CloudEventAction string `json:"cloudEventAction,omitempty"`
@@ -126,12 +135,37 @@ type EventRecord struct {
 	Status EventRecordStatus `json:"status,omitzero"`
 }
 
-// EventRecordSpec holds events for one trigger and source cluster.
+// EventRecordSpec holds events and matching objects for one trigger and source cluster.
 type EventRecordSpec struct {
 	Trigger string `json:"trigger"`
 	Cluster Key    `json:"cluster,omitzero"`
-	// Events has the last of each source and subject, in their order. With oneForEvent there is one.
-	Events []RecordedEvent `json:"events"`
+	// Events has the last of each source and subject, in their order. With oneForEvent there is one event or one resource.
+	Events []RecordedEvent `json:"events,omitempty"`
+	// Resources are the objects that matched when the cluster last answered.
+	Resources []RecordedResource `json:"resources,omitempty"`
+	// LeftOut counts the cluster's matches for which the trigger has no room.
+	LeftOut int `json:"leftOut,omitempty"`
+	// SveltosProfile names the ClusterProfile that Sveltos had generated, and that the record has taken over.
+	SveltosProfile string `json:"sveltosProfile,omitempty"`
+	// Unconfirmed says that this profile is still as Sveltos left it, since the cluster has not reported its object.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+}
+
+// RecordedResource is an object of a source cluster, or one that aggregatedSelection has made up.
+type RecordedResource struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name,omitempty"`
+	// Object is set with collectResources. Listings leave it out.
+	Object json.RawMessage `json:"object,omitempty"`
+	// Confidential says that Object may hold a Secret's values.
+	Confidential bool `json:"confidential,omitempty"`
+}
+
+// String is such as "Service shop/web".
+func (r RecordedResource) String() string {
+	return strings.TrimSpace(r.Kind + " " + Key{Namespace: r.Namespace, Name: r.Name}.Path())
 }
 
 // RecordedEvent is a CloudEvent and its identity.

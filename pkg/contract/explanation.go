@@ -33,6 +33,8 @@ type Explanation struct {
 	Match     Match `json:"match"`
 	// Stage is set for a profile that a promotion has generated.
 	Stage *StageExplanation `json:"stage,omitempty"`
+	// Trigger is set for a profile that an EventTrigger has generated.
+	Trigger *TriggerExplanation `json:"trigger,omitempty"`
 	// PulledInBy has a chain for each profile on the cluster that depends on this one. If app matches the cluster and
 	// depends on dns, which depends on cni, then the chain for cni is [dns, app].
 	PulledInBy [][]api.Key `json:"pulledInBy,omitempty"`
@@ -41,6 +43,22 @@ type Explanation struct {
 	// NextRetry is when the first cause is tried again, if it has failed and a time is set.
 	NextRetry time.Time    `json:"nextRetry,omitzero"`
 	Units     []UnitDetail `json:"units,omitempty"`
+}
+
+// TriggerExplanation says what has caused a generated profile.
+type TriggerExplanation struct {
+	// Trigger and Record name an EventTrigger and an EventRecord.
+	Trigger string `json:"trigger"`
+	Record  string `json:"record"`
+	// Cluster is the source cluster, if there is one.
+	Cluster api.Key `json:"cluster,omitzero"`
+	// Causes has the first few objects and events, such as "Service shop/web", and CauseCount counts them all.
+	Causes     []string `json:"causes,omitempty"`
+	CauseCount int      `json:"causeCount"`
+	// Unconfirmed says that the profile is as Sveltos left it, since the source cluster has not reported its object.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Failure says why the profile is not rendered from the latest of these.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Match says whether a profile itself selects a cluster.

@@ -118,6 +118,7 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
 	job.Staged, job.Verifies = p.Staged != nil, p.Staged != nil && p.Staged.Verifies
+	job.Inherited = p.Inherited
 	oneTime := p.Spec.SyncMode == api.SyncOneTime
 	paced := !dryRun && rollout.Limit(p.Spec, 1) > 0
 	// A parked job has a revision that it never began, and may not begin without a slot.
