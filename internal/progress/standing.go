@@ -7,7 +7,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// failedAttempts in a row make a unit count as failed for its stage. Fewer may be a passing fault, such as a webhook that
+// failedAttempts in a row make a unit count as failed, for its stage and for alerts. Fewer may be a passing fault, such as a webhook that
 // is still starting.
 const failedAttempts = 3
 
@@ -48,11 +48,16 @@ func (p *Pair) standingState() (state wire.StandingState, message string) {
 	return state, message
 }
 
+// HasFailed is false for a failure that may be a passing one.
+func (u *Unit) HasFailed() bool {
+	unresolved := u.HasHold() && u.Status.State == api.StateFailed
+	return u.Lasting || unresolved || u.Status.State == api.StateConflict || u.Status.Attempts >= failedAttempts
+}
+
 func (u *Unit) standingState() (wire.StandingState, string) {
 	status, health := &u.Status, u.Status.Health
-	unresolved := u.HasHold() && status.State == api.StateFailed
 	switch {
-	case u.Lasting || unresolved || status.State == api.StateConflict || status.Attempts >= failedAttempts:
+	case u.HasFailed():
 		return wire.StandingFailed, status.Message
 	case status.State == api.StateFailed && status.Attempts == 0:
 		return wire.StandingNotReady, status.Message // A check does not pass yet.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
@@ -42,6 +43,25 @@ type NotifiedCluster struct {
 	Cleaned time.Time `json:"cleaned,omitzero"`
 	// Pairs has the profiles of which there is more to say.
 	Pairs map[api.Key]NotifiedPair `json:"pairs,omitempty"`
+	// AddonsDown has the profiles that a notice has called down, and none since up.
+	AddonsDown []api.Key       `json:"addonsDown,omitempty"`
+	Checks     []NotifiedCheck `json:"checks,omitempty"`
+}
+
+// NotifiedCheck is the last verdict that a notice has given of one liveness check of a ClusterHealthCheck.
+type NotifiedCheck struct {
+	// Name and UID are the ClusterHealthCheck's, and Check is such as HealthCheck:pods.
+	Name   string                 `json:"name"`
+	UID    types.UID              `json:"uid"`
+	Check  string                 `json:"check"`
+	Status metav1.ConditionStatus `json:"status"`
+	// Culprits stand for the things that have been told to fail, since the check last did anything else.
+	Culprits []api.Digest `json:"culprits,omitempty"`
+}
+
+// SameCheck reports whether two verdicts are of one check.
+func (c NotifiedCheck) SameCheck(other NotifiedCheck) bool {
+	return c.Name == other.Name && c.UID == other.UID && c.Check == other.Check
 }
 
 // NotifiedPair is what notices have said of a profile on a cluster.

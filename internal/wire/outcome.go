@@ -56,12 +56,21 @@ type Outcome struct {
 	// Health and History are as in api.UnitStatus. They are replaced and never edited, so copies may share them.
 	Health  *api.Health      `json:"health,omitempty"`
 	History []api.Conclusion `json:"history,omitempty"`
+	// Lapse is set while the objects are not ready, if they have been before. It is replaced and never edited.
+	Lapse *Lapse `json:"lapse,omitempty"`
 	// Confidential says that the unit was made with a Secret's values, which the status of its objects may quote.
 	Confidential bool `json:"confidential,omitempty"`
 	// MakesSecrets says that Secrets are among its objects, whose values such a status may quote too.
 	MakesSecrets bool `json:"makesSecrets,omitempty"`
 	// Withheld is the whole of what Message and Preview give only in part. It may quote a Secret.
 	Withheld string `json:"withheld,omitempty"`
+}
+
+// Lapse tells a unit that has stopped being ready from one that is starting for the first time.
+type Lapse struct {
+	Since time.Time `json:"since"`
+	// InRollout says that it began with a deployment of the unit.
+	InRollout bool `json:"inRollout,omitempty"`
 }
 
 // Inputs identifies what is asked of a unit.

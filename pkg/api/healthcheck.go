@@ -123,7 +123,10 @@ const (
 	NotifySMTP            NotificationType = "SMTP"
 )
 
-// ClusterHealthCheckStatus has the verdicts of each cluster.
+// ReasonNotKnown is that of a ClusterHealthCheck that fails on no cluster, and is not known to pass on all.
+const ReasonNotKnown = "NotKnown"
+
+// ClusterHealthCheckStatus counts all its clusters. In a large fleet it lists only some, with the worst first.
 type ClusterHealthCheckStatus struct {
 	ObservedGeneration int64                    `json:"observedGeneration,omitempty"`
 	MatchingClusters   []corev1.ObjectReference `json:"matchingClusters,omitempty"`

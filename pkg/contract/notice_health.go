@@ -24,6 +24,10 @@ type HealthCheckNotice struct {
 	Check string `json:"check"`
 	// Failing has the first few entries that are not healthy, each with its message.
 	Failing []string `json:"failing,omitempty"`
+	// Unknown says that the check has not failed, but cannot be judged. Failing then says why.
+	Unknown bool `json:"unknown,omitempty"`
+	// Gone says that a check which did not pass has not recovered, but applies to these clusters no more.
+	Gone bool `json:"gone,omitempty"`
 }
 
 // AddonNotice is about an add-on whose objects have stopped being ready, or are ready again.
@@ -34,4 +38,6 @@ type AddonNotice struct {
 	Profile api.Key `json:"profile"`
 	// Message names an object that is not ready, and says why.
 	Message string `json:"message,omitempty"`
+	// Gone says that an add-on which was down has not recovered, but is wanted no more.
+	Gone bool `json:"gone,omitempty"`
 }

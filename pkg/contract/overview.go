@@ -112,7 +112,10 @@ const (
 	// FindingStuck is for a prerequisite that does not exist, and a shard with no worker.
 	FindingStuck    FindingKind = "Stuck"
 	FindingNotReady FindingKind = "NotReady"
-	FindingPaused   FindingKind = "Paused"
+	// FindingCheckFailed and FindingCheckUnknown are for a HealthCheck of a ClusterHealthCheck that fails, or cannot be judged.
+	FindingCheckFailed  FindingKind = "CheckFailed"
+	FindingCheckUnknown FindingKind = "CheckUnknown"
+	FindingPaused       FindingKind = "Paused"
 	// FindingOrphaned is for deployed work that no profile or tombstone accounts for, and for a Namespace or CRD that
 	// was left because it holds other objects. Tender does not delete either.
 	FindingOrphaned FindingKind = "Orphaned"

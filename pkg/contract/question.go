@@ -96,6 +96,8 @@ func Questions() []Description {
 		AskGraph.Describe(),
 		AskReleases.Describe(),
 		AskClusterReleases.Describe(),
+		AskResources.Describe(),
+		AskWithheldResources.Describe(),
 		AskExplanation.Describe(),
 		AskWithheld.Describe(),
 		AskNames.Describe(),

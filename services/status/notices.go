@@ -114,7 +114,7 @@ func (n *notifier) awaitNews(ctx context.Context, seen contract.Position) {
 	waiting := n.batcher.Waiting() || n.refusals.Waiting()
 	n.mu.Unlock()
 	if !waiting {
-		awaitMove(ctx, n.replica, n.team, seen, time.Now().Add(callLimit/4))
+		awaitMove(ctx, n.replica, n.team, seen, n.batcher.Next(time.Now().Add(callLimit/4)))
 	}
 }
 
@@ -157,6 +157,7 @@ type newsRequest struct {
 
 var survey = call[newsRequest, notify.Survey]{"survey", func(ctx context.Context, h *holding, asked newsRequest) (found notify.Survey, err error) {
 	err = h.collect(ctx, asked.Notifier, func() bool {
+		h.collector.Tick(time.Now())
 		found = h.collector.Survey(asked.Profiles)
 		found.Untold, found.Syncs = asked.Told.Untold(h.fleet), asked.Syncs.News(h.fleet, time.Now())
 		return true

@@ -21,9 +21,10 @@ const handoverLimit = 10 * time.Second
 // replica is this run of the service among the others. It holds its share of the division that is in use and, while the
 // replicas change to another division, its share of that too.
 type replica struct {
-	bus *bus.Bus
-	log *slog.Logger
-	id  division.Replica
+	bus        *bus.Bus
+	log        *slog.Logger
+	id         division.Replica
+	alertDelay time.Duration
 	// ctx is the life of the shares and the teams, and tasks has their goroutines.
 	ctx   context.Context
 	tasks *errgroup.Group
@@ -145,6 +146,7 @@ func (r *replica) followWanted() {
 // load starts to fold a share, and tells the others once it is assessed, so that a new division delays no answer.
 func (r *replica) load(d division.Division) *holding {
 	h := newHolding(r.ctx, r.bus, r.log, d, d.Share(r.id))
+	h.fleet.AlertDelay = r.alertDelay
 	r.tasks.Go(func() error {
 		return h.run(func() {
 			r.step(func() bool {

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -16,14 +17,20 @@ import (
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
 const serviceName = "status"
+
+// DefaultAlertDelay is that of a Config with none.
+const DefaultAlertDelay = fold.DefaultAlertDelay
 
 // Config is what the status service needs. Only Conn is required.
 type Config struct {
 	Conn *nats.Conn
 	Log  *slog.Logger
+	// AlertDelay is how long an add-on must be down or up again, or a check unknown, before that is told.
+	AlertDelay time.Duration
 	// Ready, if set, is called once when the streams are read and queries are answered.
 	Ready func()
 }
@@ -44,6 +51,7 @@ func Run(ctx context.Context, config Config) error {
 		}
 		b.Log = config.Log
 		r := newReplica(alive, group, b, config.Log)
+		r.alertDelay = cmp.Or(config.AlertDelay, DefaultAlertDelay)
 		if err := serveParts(alive, r); err != nil {
 			return err
 		}

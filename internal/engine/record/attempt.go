@@ -166,7 +166,7 @@ func (e Concluded) apply(o *wire.Outcome, now time.Time) {
 		o.Cleanup = ended(o.Cleanup, now)
 	}
 	if o.Inputs.DryRun || o.Inputs.Leaving {
-		o.Health = nil
+		o.Health, o.Lapse = nil, nil
 	} else if e.Begun {
 		e.noteSecrets(o)
 	}

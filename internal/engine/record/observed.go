@@ -22,7 +22,25 @@ func (e Release) apply(o *wire.Outcome, _ time.Time) { o.Release, o.Changed = e.
 // Health is the unit's health now.
 type Health struct{ *api.Health }
 
-func (e Health) apply(o *wire.Outcome, _ time.Time) { o.Health = e.Health }
+func (e Health) apply(o *wire.Outcome, now time.Time) {
+	o.Lapse = lapse(o, e.Health, now)
+	o.Health = e.Health
+}
+
+// rolloutStart is how soon after a deployment a change of health is put down to it. An operator may take a while to act.
+const rolloutStart = time.Minute
+
+// lapse is the outcome's once it has the next health. The time for which the health was unknown does not count.
+func lapse(o *wire.Outcome, next *api.Health, now time.Time) *wire.Lapse {
+	switch {
+	case o.Health == nil, next == nil, next.State == api.HealthReady:
+		return nil
+	case o.Health.State == api.HealthReady, o.Lapse != nil && o.Health.State == api.HealthUnknown && next.State != api.HealthUnknown:
+		// Whole seconds let like clusters share their outcomes.
+		return &wire.Lapse{Since: now.Truncate(time.Second), InRollout: o.State == api.StateProvisioning || now.Sub(o.Time) < rolloutStart}
+	}
+	return o.Lapse
+}
 
 // Unwatched is the message of a unit whose drift cannot be watched. It is empty once it can.
 type Unwatched string
@@ -55,7 +73,7 @@ type Rebuilt struct{}
 
 func (Rebuilt) apply(o *wire.Outcome, _ time.Time) {
 	o.Inputs, o.State, o.Message = wire.Inputs{}, api.StatePending, ""
-	o.Applied, o.Release, o.Changed, o.Health = "", nil, "", nil
+	o.Applied, o.Release, o.Changed, o.Health, o.Lapse = "", nil, "", nil, nil
 	for i := range o.Objects {
 		o.Objects[i].Fields, o.Objects[i].Hash, o.Objects[i].Mounted = "", "", ""
 	}

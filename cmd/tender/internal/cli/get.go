@@ -59,7 +59,7 @@ func (a *app) getCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.noHeaders, "no-headers", false, "leave out a table's first line")
 	cmd.Flags().BoolVar(&flags.showLabels, "show-labels", false, "add the labels as a table's last column")
 	cmd.Flags().BoolVar(&flags.optional, "ignore-not-found", false, "succeed even if a named object does not exist")
-	cmd.AddCommand(a.releasesCommand())
+	cmd.AddCommand(a.releasesCommand(), a.checkedCommand())
 	return cmd
 }
 

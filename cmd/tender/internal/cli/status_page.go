@@ -24,6 +24,7 @@ const (
 var findingHeadings = map[contract.FindingKind]string{
 	contract.FindingNotReady: "Not ready", contract.FindingPromotionFailed: "Failed promotions", contract.FindingPromotionAwaits: "Promotions at a gate",
 	contract.FindingCommitRefused: "Refused commits", contract.FindingFetchFailed: "Repositories that cannot be fetched",
+	contract.FindingCheckFailed: "Failing checks", contract.FindingCheckUnknown: "Checks that cannot be judged",
 }
 
 func (p *page) overview(o contract.Overview) {
@@ -62,6 +63,10 @@ func (p *page) overview(o contract.Overview) {
 	if stalled := slices.IndexFunc(o.Findings, func(f contract.Finding) bool { return f.FleetSync != api.Key{} }); stalled >= 0 {
 		p.gap()
 		p.sentence(0, "To look closer: tender status fleetsync %s", displayName(o.Findings[stalled].FleetSync))
+	}
+	if slices.ContainsFunc(o.Findings, func(f contract.Finding) bool { return f.Kind == contract.FindingCheckFailed }) {
+		p.gap()
+		p.sentence(0, "To look closer: tender get resources --failing")
 	}
 	firstFailure := slices.IndexFunc(o.Findings, func(f contract.Finding) bool {
 		return f.Kind == contract.FindingFailed || f.Kind == contract.FindingStuck

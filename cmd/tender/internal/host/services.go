@@ -23,7 +23,7 @@ import (
 type Settings struct {
 	FetchTimeout, RetryBase, ProbeInterval time.Duration
 	CollectInterval, ShutdownGrace         time.Duration
-	ChartCheckInterval                     time.Duration
+	ChartCheckInterval, AlertDelay         time.Duration
 	Concurrency                            uint16
 	RemovalLimit                           int
 	ShardKey                               string
@@ -73,7 +73,7 @@ func services() []service {
 			})
 		}},
 		{"status", func(ctx context.Context, w wiring) error {
-			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready})
+			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready, AlertDelay: w.AlertDelay})
 		}},
 		{"sharder", func(ctx context.Context, w wiring) error {
 			// In `up`, a --kubeconfig without an --image is meant for the bridge alone.

@@ -104,7 +104,8 @@ func (w *world) ownStatus(key api.Key, live *management.Object, now time.Time) f
 		return nil
 	}
 	// The object is not planned or probed yet. Until then its last status stays, which may be Sveltos's.
-	if readyOf(status).Status == metav1.ConditionUnknown {
+	// A verdict that is not known is written, or a check would go on passing on a cluster that is out of reach.
+	if ready := readyOf(status); ready.Status == metav1.ConditionUnknown && ready.Reason != api.ReasonNotKnown {
 		return nil
 	}
 	if key.Kind.IsProfile() && readyOf(status).Reason == "NoClusters" && w.clustersAwaited() {

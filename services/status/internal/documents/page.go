@@ -40,6 +40,7 @@ type item struct {
 	Place     Place
 	Object    json.RawMessage `json:",omitempty"`
 	Profile   *profilePart    `json:",omitempty"`
+	Check     *checkPart      `json:",omitempty"`
 	Group     *groupPart      `json:",omitempty"`
 	Promotion *promotionPart  `json:",omitempty"`
 }
@@ -82,6 +83,8 @@ func finish(parts []*item) json.RawMessage {
 	switch {
 	case parts[0].Profile != nil:
 		return wire.Canonical(mergeProfile(parts))
+	case parts[0].Check != nil:
+		return wire.Canonical(mergeCheck(parts))
 	case parts[0].Group != nil:
 		return wire.Canonical(mergeGroup(parts))
 	case parts[0].Promotion != nil:

@@ -31,6 +31,7 @@ func (f *Fleet) Assess(pairs int, fetch Fetch) (updates []Update) {
 		}
 		if whole {
 			f.adopt(c, fetch)
+			f.judgeHealthChecks(c)
 		}
 
 		changes := f.updateCells(c)

@@ -17,6 +17,7 @@ type Cell struct {
 	State   api.State
 	// Message is that of the pair's Headline.
 	Message    string
+	Addon      Addon
 	dryRunDone bool
 }
 
@@ -47,7 +48,7 @@ func (f *Fleet) newCell(c *Cluster, pair *progress.Pair) Cell {
 	headline := HeadlineOf(pair)
 	cell := Cell{
 		Profile: f.Totals.ensureProfile(pair.Job.Profile), Job: pair.Job, State: pair.State,
-		Message: f.pools.text(headline.Message), dryRunDone: headline.Reason == reasonDryRun,
+		Message: f.pools.text(headline.Message), dryRunDone: headline.Reason == reasonDryRun, Addon: addonOf(pair, f.AlertDelay),
 	}
 	var t Tally
 	t.countProgress(pair, c)

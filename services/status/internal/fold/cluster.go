@@ -30,6 +30,8 @@ type Cluster struct {
 	// Own is what the cluster counts for besides its cells.
 	Own    Share
 	Groups []*Group
+	// Checks are the ClusterHealthChecks that select the cluster, by name.
+	Checks []*Check
 	// Cleanups may be of any incarnation. They are sorted by profile and unit, and none is older than oldestCleanup.
 	Cleanups      []Cleanup
 	oldestCleanup time.Time
@@ -45,6 +47,9 @@ type Cluster struct {
 	// orphans are the units that have objects and no job, and orphanedObjects counts those objects.
 	orphans         []Trouble
 	orphanedObjects int32
+	// verdicts has those of the HealthChecks that Checks name, and checkTroubles the findings that come of them.
+	verdicts      map[api.Key]*Verdict
+	checkTroubles []Trouble
 	// leftSome says that some cleanup has left objects in place at some time.
 	leftSome bool
 	// since is the latest time of the cells that are bundles.

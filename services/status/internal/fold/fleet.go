@@ -7,6 +7,9 @@
 package fold
 
 import (
+	"slices"
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -32,7 +35,10 @@ type Fleet struct {
 	Listeners wire.Listeners
 	// Marks is by FleetSync.
 	Marks map[api.Key]*wire.CommitMarks
+	// AlertDelay is how long a trouble that may pass by itself must last to count. It is set before the first message.
+	AlertDelay time.Duration
 
+	checks []*Check
 	// queue has the clusters to assess, and lacking those that were assessed without one of their revisions.
 	queue     []*Cluster
 	lacking   Set
@@ -43,7 +49,7 @@ type Fleet struct {
 // New returns an empty fleet.
 func New() *Fleet {
 	return &Fleet{
-		Partitions: wire.AllPartitions(),
+		Partitions: wire.AllPartitions(), AlertDelay: DefaultAlertDelay,
 		Desired: Desired{
 			Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{},
 			listings: map[wire.ChartID]listing{}, verdicts: map[api.Key]syncVerdicts{}, queries: map[api.Key]api.Digest{},
@@ -70,6 +76,11 @@ func (f *Fleet) Change(change *wire.Change) error {
 			f.Desired.noteVerdict(key)
 		default:
 		}
+	}
+	if slices.ContainsFunc(touched, func(key api.Key) bool {
+		return key.Kind == api.KindClusterHealthCheck || key.Kind == api.KindHealthCheck
+	}) {
+		f.storeChecks()
 	}
 	return err
 }

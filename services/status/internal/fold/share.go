@@ -62,7 +62,7 @@ func (c *Cluster) ownShare(p *pools) (own Share) {
 	var t Tally
 	t[ClustersIn(c.Phase(&c.Work))] = 1
 	t[orphanedObjects] = c.orphanedObjects
-	own.Troubles = slices.Concat(c.orphans, c.leftContainers(p))
+	own.Troubles = slices.Concat(c.orphans, c.leftContainers(p), c.checkTroubles)
 	add := func(kind contract.FindingKind, message string) {
 		own.Troubles = append(own.Troubles, c.newTrouble(p, kind, api.Key{}, api.UnitID{}, message))
 	}

@@ -33,6 +33,7 @@ type Batcher struct {
 	// rolling has the profiles that a notice has called ready on some clusters, and none has since on all.
 	rolling map[api.Key]bool
 	waiting map[topic]*waitingBatch
+	next    time.Time
 }
 
 // waitingBatch is the batches of one topic in all folds. It was first seen at first, and last grew at last.
@@ -52,6 +53,9 @@ func NewBatcher(rolling []api.Key) *Batcher {
 
 // Waiting reports whether any news waits for its notice.
 func (b *Batcher) Waiting() bool { return len(b.waiting) > 0 }
+
+// Next is when a round may find news though no message has come, or limit if that is sooner.
+func (b *Batcher) Next(limit time.Time) time.Time { return sooner(b.next, limit) }
 
 // Profiles are those that have news waiting. One that joins a batch later makes that grow, so it is not due before the
 // next survey.
@@ -89,11 +93,12 @@ func (b *Batcher) Due(surveys []Survey, now time.Time) Due {
 		rank[notice.Type] = i
 	}
 	slices.SortFunc(topics, func(a, b topic) int {
-		return cmp.Or(rank[a.kind]-rank[b.kind], a.profile.Compare(b.profile), cmp.Compare(a.pattern, b.pattern))
+		return cmp.Or(rank[a.kind]-rank[b.kind], a.profile.Compare(b.profile), cmp.Compare(a.pattern, b.pattern), a.rank()-b.rank())
 	})
 	due := Due{Topics: topics[:min(len(topics), mostAtOnce)], Rolling: b.sortedRolling()}
 	for _, t := range due.Topics {
 		delete(b.waiting, t)
+		b.next = now // One notice may let another go ahead.
 		if t.kind == contract.TypeProfileReady && !b.rolling[t.profile] {
 			due.Rolling = append(due.Rolling, t.profile)
 		}
@@ -101,9 +106,22 @@ func (b *Batcher) Due(surveys []Survey, now time.Time) Due {
 	return due
 }
 
+// rank puts the end of an old trouble before news of the same type, so that the last word on a check is the present one.
+func (t topic) rank() int {
+	switch {
+	case t.gone:
+		return 0
+	case t.unknown:
+		return 1
+	}
+	return 2
+}
+
 func (b *Batcher) takeSizes(surveys []Survey, now time.Time) {
 	waiting := map[topic]*waitingBatch{}
+	b.next = time.Time{}
 	for _, survey := range surveys {
+		b.next = sooner(b.next, survey.Next)
 		for t, size := range survey.Batches {
 			if sum := waiting[t]; sum != nil {
 				sum.batchSize = batchSize{sum.Clusters + size.Clusters, fold.SortedKeys(sum.Profiles, size.Profiles)}
@@ -125,6 +143,16 @@ func (b *Batcher) takeSizes(surveys []Survey, now time.Time) {
 
 // expectsMore reports whether other clusters are on their way to the same news.
 func expectsMore(t topic, batch batchSize, surveys []Survey) bool {
+	switch t.kind {
+	case contract.TypeAddonDown, contract.TypeAddonUp, contract.TypeHealthCheckFailed, contract.TypeHealthCheckPassed:
+		// Nothing tells beforehand which clusters one cause will reach.
+		clusters := 0
+		for i := range surveys {
+			clusters += surveys[i].Tally.Clusters().Total
+		}
+		return batch.Clusters < clusters || slices.ContainsFunc(surveys, func(s Survey) bool { return s.Unplanned })
+	default:
+	}
 	for i := range surveys {
 		if surveys[i].expectsMore(t, batch) {
 			return true

@@ -3,6 +3,7 @@ package notify
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -16,6 +17,7 @@ type Collector struct {
 	fleet    *fold.Fleet
 	notified map[api.Key]*wire.NotifiedCluster
 	batches  map[topic]*batch
+	health   healthWatch
 	// draft is the one that is being made, if any.
 	draft *draft
 }
@@ -28,12 +30,14 @@ type batch struct {
 
 // NewCollector starts from the stored record of earlier notices. Observe must then get an update for each cluster.
 func NewCollector(fleet *fold.Fleet, notified map[api.Key]*wire.NotifiedCluster) *Collector {
-	return &Collector{fleet: fleet, notified: notified, batches: map[topic]*batch{}}
+	health := healthWatch{changed: fold.Set{}, dampers: map[*fold.Cluster]*damper{}}
+	return &Collector{fleet: fleet, notified: notified, batches: map[topic]*batch{}, health: health}
 }
 
 // Observe takes in what the fleet's Assess has just returned.
 func (col *Collector) Observe(updates []fold.Update) {
 	for _, update := range updates {
+		col.health.changed[update.Cluster] = struct{}{}
 		if update.Cluster.Plan == nil {
 			continue
 		}
@@ -73,6 +77,8 @@ type Survey struct {
 	Unplanned bool
 	Tally     fold.Tally
 	Batches   map[topic]batchSize
+	// Next is when time alone may bring news. It is zero for never.
+	Next time.Time
 	// Pairs has the counts of those profiles asked about that are not Provisioned on all their clusters.
 	Pairs map[api.Key]api.Counts
 	// Untold and Syncs are not the Collector's to set: the news of a promotion or a FleetSync needs no look at any cluster.
@@ -89,6 +95,7 @@ type batchSize struct {
 func (col *Collector) Survey(profiles []api.Key) Survey {
 	f := col.fleet
 	s := Survey{Position: f.Position, Unplanned: !f.Desired.AllPlanned(), Tally: f.Totals.Tally, Batches: map[topic]batchSize{}, Pairs: map[api.Key]api.Counts{}}
+	s.Next = col.health.next
 	for t, batch := range col.batches {
 		s.Batches[t] = batchSize{len(batch.clusters), slices.Collect(maps.Keys(batch.profiles))}
 	}
@@ -157,6 +164,7 @@ func (col *Collector) addToDraft(c *fold.Cluster) {
 	}
 	n := col.newsOf(c)
 	n.findAll()
+	col.health.find(&n)
 	n.items = slices.DeleteFunc(n.items, func(it item) bool { return col.draft.contents[it.topic] == nil })
 	if len(n.items) == 0 {
 		return
@@ -165,6 +173,7 @@ func (col *Collector) addToDraft(c *fold.Cluster) {
 		col.draft.contents[it.topic].add(c.Key, it)
 	}
 	col.notified[c.Key] = n.nextRecord()
+	col.health.changed[c] = struct{}{} // The verdict on add-ons may have waited for this notice.
 	col.draft.notified[wire.Partition(c.Key)] = wire.Notified{Clusters: map[api.Key]*wire.NotifiedCluster{}}
 }
 

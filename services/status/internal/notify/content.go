@@ -29,6 +29,8 @@ type content struct {
 	// The lists have the first few objects that were deleted, left in place, or wait for approval.
 	Deleted, Left, Awaiting mentions
 	DeletedCount, LeftCount int
+	// Reasons has the first few of a check. Messages counts the clusters that have each.
+	Reasons mentions
 }
 
 func newContent() *content {
@@ -43,6 +45,15 @@ func (c *content) add(cluster api.Key, it item) {
 		if len(c.Affected.Clusters) < contract.MostNamed {
 			c.Affected.Clusters = append(c.Affected.Clusters, cluster)
 		}
+	}
+	if it.check != nil {
+		for i, reason := range it.check.reasons {
+			if slices.Index(it.check.reasons, reason) == i {
+				c.Reasons.add(cluster, reason)
+				c.Messages[reason]++
+			}
+		}
+		return
 	}
 	if it.job != nil {
 		c.noteChange(it.job.Change, it.job.Trace)
@@ -88,6 +99,7 @@ func sumContents(drafts []Draft, of func(*Draft) *content) *content {
 		}
 		sum.noteChange(c.Change, c.Trace)
 		sum.Deleted, sum.Left, sum.Awaiting = sum.Deleted.with(c.Deleted), sum.Left.with(c.Left), sum.Awaiting.with(c.Awaiting)
+		sum.Reasons = sum.Reasons.with(c.Reasons)
 		sum.DeletedCount += c.DeletedCount
 		sum.LeftCount += c.LeftCount
 	}
@@ -152,6 +164,10 @@ func (c *content) notice(t topic, now time.Time) wire.PendingNotice {
 			Notice:   head("", "repaired %s of %s on %s", wording.OneOrMany(len(c.Messages), objects[0], "objects"), t.profile, clusters),
 			Affected: c.Affected, Profile: t.profile, Objects: objects,
 		})
+	case contract.TypeAddonDown, contract.TypeAddonUp:
+		notice.Body = c.addonNotice(t, clusters, now)
+	case contract.TypeHealthCheckFailed, contract.TypeHealthCheckPassed:
+		notice.Body = c.checkNotice(t, clusters, now)
 	case contract.TypeClusterDown:
 		notice.Body = wire.Canonical(contract.ClusterNotice{Notice: head(message, "%s went down", clusters), Affected: c.Affected, Message: message})
 	case contract.TypeClusterUp:

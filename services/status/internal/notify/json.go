@@ -11,23 +11,23 @@ import (
 
 // sentTopic is a topic on its way between replicas.
 type sentTopic struct {
-	Kind           contract.Type
-	Profile        api.Key
-	Pattern        []byte // A pattern must come back byte for byte, even if it is not UTF-8.
-	Gone, Restored bool
-	Reason         contract.HoldReason
+	Kind                    contract.Type
+	Profile                 api.Key
+	Pattern                 []byte // A pattern must come back byte for byte, even if it is not UTF-8.
+	Gone, Restored, Unknown bool
+	Reason                  contract.HoldReason
 }
 
 // MarshalText lets a topic be the key of a map in JSON.
 func (t topic) MarshalText() ([]byte, error) {
-	return json.Marshal(sentTopic{t.kind, t.profile, []byte(t.pattern), t.gone, t.restored, t.reason})
+	return json.Marshal(sentTopic{t.kind, t.profile, []byte(t.pattern), t.gone, t.restored, t.unknown, t.reason})
 }
 
 // UnmarshalText undoes MarshalText.
 func (t *topic) UnmarshalText(text []byte) error {
 	var sent sentTopic
 	err := json.Unmarshal(text, &sent)
-	*t = topic{sent.Kind, sent.Profile, string(sent.Pattern), sent.Gone, sent.Restored, sent.Reason}
+	*t = topic{kind: sent.Kind, profile: sent.Profile, pattern: string(sent.Pattern), gone: sent.Gone, restored: sent.Restored, unknown: sent.Unknown, reason: sent.Reason}
 	return err
 }
 

@@ -17,11 +17,14 @@ const longestMessage = 1000
 
 // topic is what one notice is about.
 type topic struct {
-	kind    contract.Type
+	kind contract.Type
+	// In news of a check, profile is the ClusterHealthCheck and pattern the check.
 	profile api.Key
 	pattern string
 	// gone sets units that are wanted no more apart from those that have recovered.
 	gone bool
+	// unknown sets checks that cannot be judged apart from those that fail.
+	unknown bool
 	// restored sets what waits since a restore apart from what the removal limit holds.
 	restored bool
 	// reason is set for deletions that workers hold back.
@@ -39,6 +42,7 @@ type item struct {
 	// One of cleanup and request may be set, for news of deletions.
 	cleanup *wire.Cleanup
 	request *contract.DeletionRequest
+	check   *checkNews
 }
 
 // news compares a cluster with what notices have said of it, and collects the differences as items.
@@ -184,11 +188,16 @@ func (n *news) nextRecord() *wire.NotifiedCluster {
 	c := n.cluster
 	next := &wire.NotifiedCluster{Incarnation: c.Object.UID, Through: c.Plan.Version, Down: n.notified.Down, Cleaned: n.notified.Cleaned, Pairs: map[api.Key]wire.NotifiedPair{}}
 	maps.Copy(next.Pairs, n.notified.Pairs)
+	next.AddonsDown, next.Checks = n.notified.AddonsDown, n.notified.Checks
 	ready := map[*wire.Job]bool{}
 	for _, it := range n.items {
 		switch it.topic.kind {
 		case contract.TypeClusterDown, contract.TypeClusterUp:
 			next.Down = it.topic.kind == contract.TypeClusterDown
+		case contract.TypeAddonDown, contract.TypeAddonUp:
+			next.AddonsDown = nextAddonsDown(next.AddonsDown, it)
+		case contract.TypeHealthCheckFailed, contract.TypeHealthCheckPassed:
+			next.Checks = n.nextChecks(next.Checks, it)
 		case contract.TypeProfileReady:
 			ready[it.job] = true
 		case contract.TypeRemovalDone:

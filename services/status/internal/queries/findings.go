@@ -18,7 +18,7 @@ const (
 var findingOrder = []contract.FindingKind{
 	contract.FindingAwaitsApproval, contract.FindingCommitRefused, contract.FindingFetchFailed, contract.FindingPromotionFailed, contract.FindingPromotionAwaits,
 	contract.FindingFailed, contract.FindingUnreachable, contract.FindingStuck,
-	contract.FindingNotReady, contract.FindingPaused, contract.FindingOrphaned, contract.FindingTwin,
+	contract.FindingNotReady, contract.FindingCheckFailed, contract.FindingCheckUnknown, contract.FindingPaused, contract.FindingOrphaned, contract.FindingTwin,
 }
 
 // finding is a contract.Finding in a form that adds up.

@@ -152,11 +152,13 @@ func (p *overviewPart) ofProfile(f fold.View, key api.Key) (*fold.Sum, error) {
 			p.Groups[g.Key] = *asClusters(inGroup.Tally)
 		}
 	}
-	// What troubles a whole cluster troubles its profiles too, but for orphans, which are other profiles'.
+	// What troubles a whole cluster troubles its profiles too, but for orphans, which are other profiles', and for checks.
 	sum := &fold.Sum{Tally: *asClusters(profile.Tally)}
 	for c := range f.Totals.Troubled {
 		if profile.Cell(c) != nil {
-			troubles := slices.DeleteFunc(slices.Clone(c.Own.Troubles), func(t fold.Trouble) bool { return t.Kind == contract.FindingOrphaned })
+			troubles := slices.DeleteFunc(slices.Clone(c.Own.Troubles), func(t fold.Trouble) bool {
+				return t.Kind == contract.FindingOrphaned || t.Kind == contract.FindingCheckFailed || t.Kind == contract.FindingCheckUnknown
+			})
 			sum.Count(c, fold.Share{Troubles: troubles}, +1)
 			sum.Tally[fold.UnreachableClusters] += c.Own.Tally[fold.UnreachableClusters]
 		}

@@ -84,7 +84,6 @@ func (r *releaseFinder) on(c *fold.Cluster) iter.Seq[foundRelease] {
 func (r *releaseFinder) groupOf(chart fold.Chart) *releaseGroup {
 	group := r.groups[chart]
 	if group == nil {
-		fits := func(asked, has string) bool { return asked == "" || asked == has }
 		group = &releaseGroup{profiles: map[api.Key]bool{}}
 		group.passes = fits(r.filter.Chart, chart.Name) && fits(r.filter.Repository, chart.Repository) && fits(r.filter.Version, chart.Version)
 		group.RunningChart = r.fleet.Desired.Newest(chart)

@@ -18,6 +18,8 @@ const looks = new Map(Object.entries({
   Unreachable: ['bad', `${ring}M3.7 12.3l8.6-8.6`],
   Stuck: ['warn', 'M2 8h8M7 5l3 3-3 3M13.5 3v10'],
   NotReady: ['warn', 'M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1', 'Not ready'],
+  CheckFailed: ['bad', 'M1.5 8h3l2-4.5 3 9 2-4.5h3', 'Check fails'],
+  CheckUnknown: ['warn', 'M1.5 8h3l2-4.5 1.5 4.5M11 8h.1M14 8h.1', 'Not judged'],
   Outdated: ['warn', 'M8 13.5v-11M3.5 7L8 2.5 12.5 7'],
   Missing: ['bad', 'M2.5 5.5v-3h3M10.5 2.5h3v3M13.5 10.5v3h-3M5.5 13.5h-3v-3'],
   Held: ['held', 'M3.5 7.5h9v6h-9zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5'],
