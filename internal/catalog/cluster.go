@@ -2,7 +2,10 @@ package catalog
 
 import (
 	"cmp"
+	"maps"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/content/template"
@@ -21,6 +24,7 @@ func FailureThreshold(cluster *api.Cluster) int {
 func View(cluster *api.Cluster) []byte {
 	if capi := cluster.Status.ClusterAPI; capi != nil {
 		view := AsMap(capi.Cluster)
+		showLabels(view, cluster)
 		view[template.InfrastructureKey], view[template.ControlPlaneKey] = AsMap(capi.Infrastructure), AsMap(capi.ControlPlane)
 		return wire.Canonical(view)
 	}
@@ -30,6 +34,27 @@ func View(cluster *api.Cluster) []byte {
 	view.Spec.Paused = false
 	view.Spec.ReadinessChecks, view.Spec.LivenessChecks = nil, nil
 	return wire.Canonical(view)
+}
+
+// showLabels gives the view of a Cluster API Cluster the labels that classifiers set and remove, which are in Tender
+// alone. The two that Tender keeps stay as the management cluster has them.
+func showLabels(view map[string]any, cluster *api.Cluster) {
+	imported := unstructured.Unstructured{Object: view}
+	before := imported.GetLabels()
+	shown := map[string]string{}
+	for key, value := range before {
+		if api.IsKeptLabel(key) {
+			shown[key] = value
+		}
+	}
+	for key, value := range cluster.Labels {
+		if !api.IsKeptLabel(key) {
+			shown[key] = value
+		}
+	}
+	if !maps.Equal(shown, before) {
+		imported.SetLabels(shown)
+	}
 }
 
 // Window is where a moment lies in a cluster's active window.

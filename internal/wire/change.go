@@ -53,6 +53,10 @@ type Memory struct {
 	// AppliedLabels and AppliedAnnotations are the keys that the last apply set. The next may remove only these.
 	AppliedLabels      []string `json:"appliedLabels,omitempty"`
 	AppliedAnnotations []string `json:"appliedAnnotations,omitempty"`
+	// Classified is a cluster's. InheritedLabels are those that Sveltos's classifiers have left on its object in the
+	// management cluster, and that the bridge therefore does not set.
+	Classified      Classified        `json:"classified,omitzero"`
+	InheritedLabels map[string]string `json:"inheritedLabels,omitempty"`
 	// Origin is set on an object that belongs to the bridge.
 	Origin *Origin `json:"origin,omitempty"`
 	// Synced is set on an object that belongs to a FleetSync.

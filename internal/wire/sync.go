@@ -14,6 +14,8 @@ type Sync struct {
 	Absent []api.Key `json:"absent,omitempty"`
 	// Paused lists ClusterSummaries to pause with the same change. Their jobs need not exist yet.
 	Paused []api.Key `json:"paused,omitempty"`
+	// Managed goes with the first import of a cluster or of a classifier.
+	Managed []ManagedLabels `json:"managed,omitempty"`
 	// Delete drops the bridge's objects and notes. A needed object is then awaited again, and not taken for absent.
 	Delete []api.Key `json:"delete,omitempty"`
 }
@@ -54,7 +56,7 @@ type Note struct {
 	Since api.ChangeNumber `json:"since,omitempty"`
 	// Releases are those that the refused profile names. What it has deployed is left alone.
 	Releases []api.ObjectID `json:"releases,omitempty"`
-	// Sources are its policyRefs and kustomizationRefs, as written.
+	// Sources are its policyRefs and kustomizationRefs, as written, or the keys of a refused classifier's labels.
 	Sources []string `json:"sources,omitempty"`
 }
 

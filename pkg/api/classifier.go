@@ -10,6 +10,20 @@ const (
 	KindManagementClassifierReport Kind = "ManagementClusterClassifierReport"
 )
 
+// IsClassifier reports whether the kind is Classifier or ManagementClusterClassifier.
+func (k Kind) IsClassifier() bool { return k == KindClassifier || k == KindManagementClassifier }
+
+// ClassifierLabelsOf returns the labels of a classifier of either kind, and nil for any other object.
+func ClassifierLabelsOf(object Object) []ClassifierLabel {
+	switch object := object.(type) {
+	case *Classifier:
+		return object.Spec.ClassifierLabels
+	case *ManagementClassifier:
+		return object.Spec.ClassifierLabels
+	}
+	return nil
+}
+
 // Classifier labels clusters by their version, and by what is inside them.
 type Classifier struct {
 	metav1.TypeMeta   `json:",inline"`

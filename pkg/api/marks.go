@@ -6,6 +6,9 @@ const (
 	LabelAgent             = "sveltos-agent"
 )
 
+// IsKeptLabel reports whether Tender keeps a label of clusters itself.
+func IsKeptLabel(key string) bool { return key == LabelKubernetesVersion || key == LabelAgent }
+
 // Labels of a ClusterSummary, ClusterReport or ClusterConfiguration.
 const (
 	LabelClusterName        = "projectsveltos.io/cluster-name"

@@ -12,18 +12,18 @@ var (
 	AskGraph       = Question[GraphQuery, Graph]{"graph", api.RoleViewer, "The profiles' dependencies and states, in the fleet or on one cluster"}
 )
 
-// ExplanationQuery asks about one profile and one cluster.
+// ExplanationQuery asks about one profile and one cluster, or with no profile about the cluster's labels.
 type ExplanationQuery struct {
 	Freshness
 
-	Profile api.Key `json:"profile"`
+	Profile api.Key `json:"profile,omitzero"`
 	Cluster api.Key `json:"cluster"`
 }
 
 // Explanation answers an ExplanationQuery.
 type Explanation struct {
 	Position Position `json:"position"`
-	Profile  api.Key  `json:"profile"`
+	Profile  api.Key  `json:"profile,omitzero"`
 	Cluster  api.Key  `json:"cluster"`
 	// MatrixCell has no state if the cluster does not have the profile. Its message is whole here.
 	MatrixCell
@@ -31,6 +31,8 @@ type Explanation struct {
 	// Unplanned says that the last change of the profile or the cluster is not planned yet.
 	Unplanned bool  `json:"unplanned,omitempty"`
 	Match     Match `json:"match"`
+	// Labels has what classifiers make of the labels that the profile's selector reads, or with no profile of all labels.
+	Labels []LabelCause `json:"labels,omitempty"`
 	// Stage is set for a profile that a promotion has generated.
 	Stage *StageExplanation `json:"stage,omitempty"`
 	// Trigger is set for a profile that an EventTrigger has generated.
@@ -77,6 +79,19 @@ type Requirement struct {
 	// Label is the key that the term reads. Value is the cluster's value for it, if the cluster has that label.
 	Label string  `json:"label"`
 	Value *string `json:"value,omitempty"`
+}
+
+// LabelCause says why a classifier sets a label on a cluster, or does not.
+type LabelCause struct {
+	// Label is such as "hardware=gpu".
+	Label      string  `json:"label"`
+	Classifier api.Key `json:"classifier"`
+	// Owns says that the cluster has the label from this classifier.
+	Owns    bool   `json:"owns"`
+	Summary string `json:"summary"`
+	// Objects are a few of those that the classifier has found, and FoundIn is their cluster.
+	Objects []api.ObjectID `json:"objects,omitempty"`
+	FoundIn api.Key        `json:"foundIn,omitzero"`
 }
 
 // Blocker is a step on the way to a first cause: a profile on the cluster, or a unit of that profile. With no profile it

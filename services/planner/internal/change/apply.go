@@ -31,7 +31,7 @@ func (d *Draft) Apply(data []byte, prune string) {
 	}
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
-		d.Grant.noteLabels(key, each.Object.GetLabels(), nil)
+		d.Grant.noteObject(each.Object)
 		if d.mayApply(key) && d.mayReplace(each.Object) {
 			d.Report(key, d.Put(merge(each.Object, d.stored.Get(key))))
 		}
@@ -117,7 +117,7 @@ func (d *Draft) prune(text string, prunable func(api.Key) bool) {
 	}
 	for _, key := range d.stored.Keys() {
 		entry := d.stored.Get(key)
-		if prunable(key) && d.Grant.allows(key) && !isOwned(entry) && selector.Matches(labels.Set(entry.Object.GetLabels())) {
+		if prunable(key) && d.Grant.allowsDeleting(entry) && !isOwned(entry) && selector.Matches(labels.Set(entry.Object.GetLabels())) {
 			d.Forget(key)
 			d.Report(key, contract.Pruned)
 		}
@@ -143,6 +143,7 @@ func merge(object api.Object, old *catalog.Entry) *catalog.Entry {
 		if old != nil {
 			probed := old.Object.(*api.Cluster).Status
 			object.Status.Ready, object.Status.Version = probed.Ready, probed.Version
+			keepClassified(entry, old)
 		}
 		keepClusterLabels(object)
 	case *api.Set:

@@ -40,6 +40,7 @@ type Draft struct {
 	deleted map[api.Key]bool
 	foreign *ForeignEvent
 	learned []Observed
+	managed []wire.ManagedLabels
 	// partial says that a refusal concerns only its own object.
 	partial bool
 }

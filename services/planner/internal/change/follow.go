@@ -75,7 +75,7 @@ func (f following) prune() {
 		file := f.Folder.StrandedIn(key, f.stored.Get(key).Synced.File)
 		heir := slices.IndexFunc(f.all, func(other Offer) bool { return other.Folder.Find(key) != nil && grantOfSync(other.Sync).allows(key) })
 		switch {
-		case !f.grant.allows(key), f.isFollowedBy(key):
+		case !f.grant.allowsDeleting(f.stored.Get(key)), f.isFollowedBy(key):
 			f.passTo(key, nil)
 		case file != "":
 			f.Refuse(key, "", "would be deleted, since %s is not read as a file of Tender's documents; mend the file, or delete it to delete its objects", file)
@@ -132,7 +132,7 @@ func (f following) isGranted(doc *folder.Document, old, next *catalog.Entry) boo
 	if f.grant == nil {
 		return true
 	}
-	f.grant.noteLabels(doc.Key, doc.Object.GetLabels(), nil)
+	f.grant.noteObject(doc.Object)
 	problems := f.grant.forbiddenOn(doc.Key, old, next)
 	f.Verdict.Problems = append(f.Verdict.Problems, problems...)
 	return problems == nil

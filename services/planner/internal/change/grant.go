@@ -19,7 +19,7 @@ type Grant struct {
 	labelsOnly bool
 	// sync is the FleetSync whose grant it is, if it is no token's.
 	sync *api.FleetSync
-	// namedLabels has the label keys that the event names, for each cluster.
+	// namedLabels has the label keys that the event names, for each cluster and classifier.
 	namedLabels map[api.Key][]string
 }
 
@@ -68,6 +68,31 @@ func (g *Grant) allows(key api.Key) bool {
 	return key.Kind.Grantable() && slices.Contains(g.objects.Kinds, key.Kind) && (inNamespace || !key.Kind.Namespaced())
 }
 
+// allowsDeleting is allows for a stored object. A classifier that goes takes its labels off the clusters.
+func (g *Grant) allowsDeleting(entry *catalog.Entry) bool {
+	key := api.KeyOf(entry.Object)
+	if g == nil || !key.Kind.IsClassifier() {
+		return g.allows(key)
+	}
+	return g.forbiddenOn(key, entry, nil) == nil
+}
+
+// noteObject notes the labels that a document sets on clusters: a cluster's own, or a classifier's.
+func (g *Grant) noteObject(object api.Object) {
+	key := api.KeyOf(object)
+	g.noteLabels(key, object.GetLabels(), nil)
+	if g != nil && key.Kind.IsClassifier() {
+		g.namedLabels[key] = classifierLabels(object)
+	}
+}
+
+func classifierLabels(object api.Object) (keys []string) {
+	for _, label := range api.ClassifierLabelsOf(object) {
+		keys = append(keys, label.Key)
+	}
+	return keys
+}
+
 // noteLabels notes the labels that the event sets on a cluster or removes from it. Each needs the grant even if the
 // cluster is that way already, or the verdict would tell what is stored.
 func (g *Grant) noteLabels(object api.Key, set map[string]string, remove []string) {
@@ -99,18 +124,27 @@ func (g *Grant) Forbidden(d *Draft) (problems []contract.Problem) {
 }
 
 func (g *Grant) forbiddenOn(key api.Key, old, next *catalog.Entry) (problems []contract.Problem) {
-	labels := g.namedLabels[key]
-	if g.allows(key) {
-		labels = slices.Concat(labels, droppedLabels(key, old, next))
-	} else {
+	labels, field := g.namedLabels[key], "metadata.labels"
+	if key.Kind.IsClassifier() {
+		field = "spec.classifierLabels"
+	}
+	switch {
+	case !g.allows(key):
 		problems = append(problems, contract.Problem{Object: key, Message: "is outside the kinds and namespaces that " + g.holder() + " is granted"})
+	case key.Kind.IsClassifier() && len(g.objects.Namespaces) > 0:
+		problems = append(problems, contract.Problem{Object: key, Message: "labels the clusters of every namespace, and " + g.holder() + " is granted only some namespaces"})
+	case key.Kind.IsClassifier() && old != nil:
+		// Any edit may take the stored classifier's labels off a cluster.
+		labels = slices.Concat(labels, classifierLabels(old.Object))
+	default:
+		labels = slices.Concat(labels, droppedLabels(key, old, next))
 	}
 	slices.Sort(labels)
 	for _, label := range slices.Compact(labels) {
 		if !slices.Contains(g.clusterLabels, label) {
 			message := fmt.Sprintf("%s has no grant to set or remove the label %.320q; an admin gives one with %s", g.holder(), label, g.labelSetting())
 			// One is enough to refuse, and an event may name thousands.
-			return slices.Insert(problems, 0, contract.Problem{Object: key, Field: "metadata.labels", Message: message})
+			return slices.Insert(problems, 0, contract.Problem{Object: key, Field: field, Message: message})
 		}
 	}
 	return problems

@@ -23,6 +23,7 @@ func (d *Draft) Label(edit contract.MetadataEdit) {
 	entry := d.storedOrNew(edit.Object)
 	entry.Object.SetLabels(d.edited(edit, "metadata.labels", entry.Object.GetLabels()))
 	if cluster, ok := entry.Object.(*api.Cluster); ok {
+		disown(entry, slices.AppendSeq(slices.Clone(edit.Remove), maps.Keys(edit.Set)))
 		asked := maps.Clone(cluster.Labels)
 		keepClusterLabels(cluster)
 		for _, kept := range []string{api.LabelAgent, api.LabelKubernetesVersion} {

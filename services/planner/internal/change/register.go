@@ -45,6 +45,7 @@ func (d *Draft) Register(r contract.Registration) {
 	for label, value := range r.Labels {
 		metav1.SetMetaDataLabel(&cluster.ObjectMeta, label, value)
 	}
+	disown(entry, slices.Collect(maps.Keys(r.Labels)))
 	keepClusterLabels(cluster)
 	cluster.Spec.TokenRequestRenewalOption = renewalAfter(r, cluster.Spec.TokenRequestRenewalOption)
 	if !d.storeRegistered(entry) || !d.mayEdit(cluster.KubeconfigSecret()) {
@@ -62,7 +63,8 @@ func (d *Draft) leavesSyncedAlone(key api.Key, r contract.Registration) bool {
 		return false
 	}
 	for label, value := range r.Labels {
-		if stored, has := entry.Object.GetLabels()[label]; !has || stored != value {
+		_, classified := entry.Classified.Owners[label]
+		if stored, has := entry.Object.GetLabels()[label]; !has || stored != value || classified {
 			return false
 		}
 	}

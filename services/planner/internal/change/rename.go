@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// noteOf lists the add-ons that a profile names. The profile may be invalid, so it is read as far as it goes.
+// noteOf lists the add-ons that a profile names, or the labels of a classifier. The object may be invalid, so it is read as far as it goes.
 func (s *bridgeSync) noteOf(key api.Key, profile json.RawMessage) wire.Note {
 	type reference struct {
 		Kind, Namespace, Name, Path string
@@ -22,6 +21,7 @@ func (s *bridgeSync) noteOf(key api.Key, profile json.RawMessage) wire.Note {
 		Spec struct {
 			HelmCharts                    []struct{ ReleaseNamespace, ReleaseName string }
 			PolicyRefs, KustomizationRefs []reference
+			ClassifierLabels              []struct{ Key string }
 		}
 	}
 	_ = json.Unmarshal(profile, &read)
@@ -32,6 +32,9 @@ func (s *bridgeSync) noteOf(key api.Key, profile json.RawMessage) wire.Note {
 	}
 	for _, ref := range slices.Concat(read.Spec.PolicyRefs, read.Spec.KustomizationRefs) {
 		note.Sources = append(note.Sources, fmt.Sprint(ref))
+	}
+	for _, label := range read.Spec.ClassifierLabels {
+		note.Sources = append(note.Sources, label.Key)
 	}
 	return note
 }
@@ -53,12 +56,12 @@ func (s *bridgeSync) keepRenamed() bool {
 	return len(s.gone) < before
 }
 
-// refusedProfiles lists the profiles that will stand refused after the news.
+// refusedProfiles lists the profiles and classifiers that will stand refused after the news.
 func (s *bridgeSync) refusedProfiles() (refused []wire.Note) {
 	d, news := s.draft, s.news
 	superseded := slices.Clone(news.Delete)
 	for _, m := range news.Put {
-		if !m.Key.Kind.IsProfile() {
+		if !m.Key.Kind.IsProfile() && !m.Key.Kind.IsClassifier() {
 			continue
 		}
 		superseded = append(superseded, m.Key)
@@ -75,17 +78,21 @@ func (s *bridgeSync) refusedProfiles() (refused []wire.Note) {
 }
 
 // awaitsSuccessor refuses to delete a profile whose add-ons a refused profile names: that is a rename with a slip in it.
+// The same goes for a classifier and its labels.
 func (s *bridgeSync) awaitsSuccessor(key api.Key, refused []wire.Note) bool {
-	profile := catalog.Lookup[*api.Profile](s.draft.stored, key)
-	if profile == nil {
+	shared := "add-ons"
+	if key.Kind.IsClassifier() {
+		shared = "labels"
+	} else if !key.Kind.IsProfile() {
 		return false
 	}
-	own := s.noteOf(key, wire.Canonical(profile))
-	storedAt, _ := strconv.ParseUint(profile.ResourceVersion, 10, 64)
+	stored := s.draft.stored.Get(key).Object
+	own := s.noteOf(key, wire.Canonical(stored))
+	storedAt, _ := strconv.ParseUint(stored.GetResourceVersion(), 10, 64)
 	for _, successor := range refused {
 		// A profile that was refused already when this one came is its rival, and not its successor.
 		if successor.Since > api.ChangeNumber(storedAt) && (overlap(own.Releases, successor.Releases) || overlap(own.Sources, successor.Sources)) {
-			s.draft.Refuse(key, "", "%s names the same add-ons and is refused; mend or delete it", successor.Key)
+			s.draft.Refuse(key, "", "%s names the same %s and is refused; mend or delete it", successor.Key, shared)
 			return true
 		}
 	}

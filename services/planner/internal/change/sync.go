@@ -23,6 +23,7 @@ type bridgeSync struct {
 // Sync takes in a bridge's news. An object that is refused keeps its stored version, and holds up no other.
 func (d *Draft) Sync(news wire.Sync) {
 	d.partial = true
+	d.managed = news.Managed
 	s := bridgeSync{draft: d, news: news}
 	for _, key := range news.Delete {
 		if _, noted := d.stored.Note(key); noted {
@@ -99,7 +100,9 @@ func (s *bridgeSync) admit(m wire.Mirrored) *catalog.Entry {
 	if !d.mayReplace(object) {
 		return nil
 	}
+	inherited := takeOffInherited(object, old)
 	entry := merge(object, old)
+	entry.InheritedLabels = inherited
 	entry.Origin, entry.FoundAt = &m.Origin, foundAt(m, old)
 	inheritChoice(entry, old, m)
 	return entry

@@ -64,7 +64,7 @@ func (d *Draft) releaseSynced() {
 				entry.Synced = nil
 				d.Put(entry)
 			case d.put[key] != nil, d.deleted[key]:
-			case deletes && grant.allows(key):
+			case deletes && grant.allowsDeleting(d.stored.Get(key)):
 				d.drop(key, contract.Deleted)
 			case !d.passToClaimant(key):
 				d.passTo(key, nil)

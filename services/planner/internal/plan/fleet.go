@@ -108,6 +108,7 @@ func (f *Fleet) markScope(scope api.Scope) {
 // Touch notes that stored objects, or the sources behind resolve.SourceKeys, have changed.
 func (f *Fleet) Touch(keys ...api.Key) {
 	var profiles []api.Key
+	classified := false
 	for _, key := range keys {
 		f.resolver.Invalidate(key, f.dirty)
 		switch key.Kind {
@@ -118,6 +119,8 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			profiles = append(profiles, key)
 		case api.KindClusterSet, api.KindSet:
 			profiles = append(profiles, f.profiles.NamingSet(key)...)
+		case api.KindClassifier, api.KindManagementClassifier:
+			classified = true
 		case api.KindClusterPromotion:
 			for _, profile := range f.profiles.StandIns(key.Name) {
 				f.markScope(api.Scope{Profile: profile})
@@ -135,6 +138,11 @@ func (f *Fleet) Touch(keys ...api.Key) {
 	}
 	if slices.ContainsFunc(keys, func(key api.Key) bool { return ask.Reads(key.Kind) }) {
 		f.readObservers()
+	}
+	if classified {
+		// Any cluster may keep a profile until a classifier's verdict.
+		f.profiles.UpdateClassifiers()
+		f.markScope(api.Scope{})
 	}
 	slices.SortFunc(profiles, api.Key.Compare)
 	profiles = slices.Compact(profiles)

@@ -24,7 +24,8 @@ type Profiles struct {
 	// pauses gives each paused scope the reason that status shows.
 	pauses map[api.Scope]string
 	// refused has the notes of the bridge's profiles that could not be stored.
-	refused []wire.Note
+	refused     []wire.Note
+	classifiers []*catalog.Classifier
 }
 
 // New reads the catalog. The caller passes each later change on to the Update methods.
@@ -35,8 +36,12 @@ func New(stored *catalog.Catalog) *Profiles {
 	}
 	m.UpdatePauses()
 	m.UpdateRefused()
+	m.UpdateClassifiers()
 	return m
 }
+
+// UpdateClassifiers reads the classifiers again.
+func (m *Profiles) UpdateClassifiers() { m.classifiers = catalog.Classifiers(m.stored) }
 
 // Get returns nil for a profile that is not stored.
 func (m *Profiles) Get(key api.Key) *catalog.Profile { return m.byKey[key] }
@@ -93,19 +98,31 @@ func (m *Profiles) Update(keys ...api.Key) (clusters []api.Key) {
 
 // For yields the profiles that a cluster gets in their own right, each with whether that is only as a DryRun, and some
 // of them twice. A frozen profile keeps the clusters that it had, whatever their labels, and gains none. A profile
-// with a missing set keeps them too, and may gain more.
+// with a missing set keeps them too, and may gain more. So does a profile whose selector reads a label on which a
+// classifier has yet to decide.
 func (m *Profiles) For(cluster *api.Cluster, last []wire.Job) iter.Seq2[*catalog.Profile, bool] {
 	return func(yield func(*catalog.Profile, bool) bool) {
 		key := api.KeyOf(cluster)
+		entry := m.stored.Get(key)
+		unjudged := catalog.Unjudged(m.classifiers, entry)
 		for i := range last {
 			job := &last[i]
+			p := m.keeping[job.Profile]
+			if unjudged != nil && m.awaitsVerdict(job.Profile, entry, unjudged) {
+				p = m.byKey[job.Profile]
+			}
 			// A DryRun that does not match was only pulled in by another profile's DryRun.
-			if p := m.keeping[job.Profile]; p != nil && !job.IsLeaving() && !yield(p, job.DryRun && !p.Matches(key, cluster)) {
+			if p != nil && !job.IsLeaving() && !yield(p, job.DryRun && !p.Matches(key, cluster)) {
 				return
 			}
 		}
 		m.thawed.matching(key, cluster, func(p *catalog.Profile) bool { return yield(p, false) })
 	}
+}
+
+func (m *Profiles) awaitsVerdict(profile api.Key, cluster *catalog.Entry, unjudged []*catalog.Classifier) bool {
+	p := m.byKey[profile]
+	return p != nil && p.AwaitsVerdict(cluster, unjudged)
 }
 
 // UpdateRefused reads the bridge's refused profiles again, and reports whether they have changed.
