@@ -1,7 +1,10 @@
 package wire
 
 import (
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -19,7 +22,9 @@ type Classification struct {
 	// Basis identifies the constraints that were judged. It is empty for a verdict of Sveltos's.
 	Basis api.Digest `json:"basis,omitempty"`
 	Match bool       `json:"match,omitempty"`
-	Flap  Flap       `json:"flap,omitzero"`
+	// Cause is an object of the management cluster that mentions a cluster which a ManagementClusterClassifier names.
+	Cause api.ObjectID `json:"cause,omitzero"`
+	Flap  Flap         `json:"flap,omitzero"`
 }
 
 // Flap follows the quick turns of a verdict, so that a classifier which its own add-on turns can be stopped.
@@ -44,11 +49,16 @@ type ManagedLabels struct {
 	Keys       []string `json:"keys"`
 }
 
-// Named has the clusters that a ManagementClusterClassifier's finding names.
-func (f *Finding) Named() map[api.Key]bool {
-	named := make(map[api.Key]bool, len(f.Clusters))
-	for _, cluster := range f.Clusters {
-		named[cluster] = true
+// Names reports whether a ManagementClusterClassifier's finding names a cluster. The cause may be zero.
+func (f *Finding) Names(cluster api.Key) (named bool, cause api.ObjectID) {
+	at, named := slices.BinarySearchFunc(f.Clusters, cluster, api.Key.Compare)
+	if named && at < len(f.Objects) {
+		cause = f.Objects[at].ID()
 	}
-	return named
+	return named, cause
+}
+
+// ID leaves out the object's version.
+func (f Found) ID() api.ObjectID {
+	return api.ObjectID{Group: schema.FromAPIVersionAndKind(f.APIVersion, f.Kind).Group, Kind: f.Kind, Namespace: f.Namespace, Name: f.Name}
 }

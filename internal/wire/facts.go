@@ -43,7 +43,8 @@ type Finding struct {
 	Objects []Found `json:"objects,omitempty"`
 	// Matching is a Classifier's verdict.
 	Matching bool `json:"matching,omitempty"`
-	// Clusters are those that a ManagementClusterClassifier names, and Skipped says what else its script has returned.
+	// Clusters are those that a ManagementClusterClassifier names, in order, and Skipped says what else its script has returned.
+	// Objects is then empty, or has for each cluster an object that mentions it, which may be zero.
 	Clusters []api.Key `json:"clusters,omitempty"`
 	Skipped  string    `json:"skipped,omitempty"`
 	// Confidential says that a Secret was among the selected objects. Collected objects, and all that a script has

@@ -101,6 +101,16 @@ type ClassifierStatus struct {
 	Conditions     []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// Reasons of a classifier's Ready condition.
+const (
+	ReasonClassified     = "Classified"
+	ReasonClassifying    = "Classifying"
+	ReasonVerdictUnknown = "NotKnown"
+	ReasonLabelConflict  = "LabelConflict"
+	ReasonFlapping       = "Flapping"
+	ReasonEntriesSkipped = "EntriesSkipped"
+)
+
 // ClassifierReport says what a classifier of either kind makes of one cluster.
 type ClassifierReport struct {
 	metav1.TypeMeta   `json:",inline"`

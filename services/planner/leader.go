@@ -92,6 +92,7 @@ func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <
 		l.rollCalls.start(ctx, rollCalls)
 		nextStart := clock.Sooner(l.sources.start(ctx, time.Now()), nextRollCall)
 		deadline := clock.Sooner(l.core.Fleet.NextDeadline(), l.core.Promotions.NextDeadline())
+		deadline = clock.Sooner(deadline, l.core.Classifiers.NextDeadline())
 		var due <-chan time.Time
 		if next := clock.Sooner(clock.Sooner(nextStart, deadline), l.intake.purgeAt); !next.IsZero() {
 			due = time.After(time.Until(next))
@@ -113,7 +114,7 @@ func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <
 			call()
 			err = l.journal.failure
 		case <-due:
-			err = l.settle(ctx)
+			err = l.record(ctx, nil)
 		}
 		if err == nil {
 			err = l.intake.purge(ctx, time.Now())
@@ -137,7 +138,12 @@ func (l *leader) takeNews(ctx context.Context, first workerNews, more <-chan wor
 	for range len(more) {
 		take(<-more)
 	}
-	if observed := l.core.Record(latest, time.Now()); observed != nil {
+	return l.record(ctx, latest)
+}
+
+// record stores and plans what follows from some reports, and from the time.
+func (l *leader) record(ctx context.Context, reports map[api.Key]*wire.Report) error {
+	if observed := l.core.Record(reports, time.Now()); observed != nil {
 		if err := l.commit(ctx, observed); err != nil {
 			return err
 		}

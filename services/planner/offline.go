@@ -20,6 +20,7 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
 	"github.com/tenderfleet/tender/services/planner/internal/decrypt"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/promotions"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
@@ -137,6 +138,11 @@ func storeOffline(fleet OfflineFleet) (*catalog.Catalog, []contract.Problem, err
 	}
 	if err := commit(c.Record(reports, offlineTime)); err != nil {
 		return nil, nil, err
+	}
+
+	for _, open := range classifiers.Unforeseen(c.Catalog, c.Catalog.Keys(), c.Facts) {
+		open.Message = "needs the objects of a real cluster, so it sets no label here; to render with its labels, give them to the cluster"
+		verdict.Warnings = append(verdict.Warnings, open)
 	}
 
 	draft := change.New(c.Catalog, offlineTime)

@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -40,6 +41,8 @@ type previewer struct {
 	after    *catalog.Catalog
 	snapshot plan.Snapshot
 	changed  []contract.ChangedRelease
+	// unforeseen has the classifiers whose answers only the clusters can give, once the change is stored.
+	unforeseen []contract.Problem
 	// concerned names the promotions that the change may revise, and promotions is what the last planning made of them.
 	concerned  []string
 	promotions []contract.PromotionPreview
@@ -93,6 +96,7 @@ func (r *previewer) answer(ctx context.Context, query contract.PreviewQuery) (co
 	if r.commit != nil {
 		answer.Files, answer.Unchecked = r.files, r.commit.unchecked
 	}
+	answer.Unchecked = slices.Concat(answer.Unchecked, r.unforeseen)
 	if r.commit != nil && query.Diffs {
 		groups = withoutIdleSteps(groups)
 	}
@@ -151,6 +155,7 @@ func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery, 
 	}
 	r.after = l.core.Catalog.Clone()
 	touched, err := r.after.Fold(accepted)
+	r.unforeseen = classifiers.Unforeseen(r.after, touched, l.core.Facts)
 	for id, tracked := range l.sources.tracked {
 		r.pins[id] = tracked.pin
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
@@ -110,7 +111,8 @@ func (l *leader) newReviewer(sender contract.Sender) (*previewer, error) {
 func (v *reviews) decide(ctx context.Context, r *previewer, query contract.PreviewQuery, commit *nextCommit) error {
 	review := r.review
 	standIns := standin.Catalog(review.stored)
-	judge := &core.Core{Catalog: standIns, Facts: review.plans.Real.State(), Sets: sets.New(standIns, review.plans.Real.State()), Review: &review.draft}
+	fleet := review.plans.Real.State()
+	judge := &core.Core{Catalog: standIns, Facts: fleet, Classifiers: classifiers.New(standIns, fleet), Sets: sets.New(standIns, fleet), Review: &review.draft}
 	var accepted *wire.Change
 	if commit == nil {
 		accepted, r.verdict = judge.Decide(requestOf(query), time.Now())
@@ -129,6 +131,7 @@ func (v *reviews) decide(ctx context.Context, r *previewer, query contract.Previ
 	if added := pairsOf(r.after) - pairsOf(standIns); added > limits.ReviewPairs {
 		return fmt.Errorf("the change could add %d units to the fleet, and a reviewer's may add %d", added, limits.ReviewPairs)
 	}
+	r.unforeseen = classifiers.Unforeseen(r.after, touched, fleet)
 	review.resolvers = resolve.NewReview(review.stored, review.wanted, ctx.Err)
 	review.resolvers.Masks = r.decryption(r.decrypter)
 	r.missing = map[api.Digest]resolve.Want{}

@@ -22,10 +22,11 @@ func (a *app) explainCommand() *cobra.Command {
 	var output format
 	var reveal bool
 	cmd := &cobra.Command{
-		Use:   "explain (PROFILE CLUSTER | PROMOTION CLUSTER | promotion NAME)",
+		Use:   "explain (PROFILE CLUSTER | PROMOTION CLUSTER | promotion NAME | labels CLUSTER)",
 		Short: "Say why a cluster has a profile or not, and what that waits for",
 		Long: "Say why a profile matches a cluster or does not, which profiles pull it in, and what it waits for, down to the first cause.\n" +
-			"For a promotion, say what its run waits for, or which stage a cluster is in and how that stage's profile fares there.\n\n" +
+			"For a promotion, say what its run waits for, or which stage a cluster is in and how that stage's profile fares there.\n" +
+			"For labels, say which classifiers set them on the cluster, and for which objects.\n\n" +
 			"Each argument is NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME.",
 		Example: "  tender explain ingress eu-1\n  tender explain team-a/app team-a/eu-1 -o wide",
 		Args:    arguments(2, 2),
@@ -42,6 +43,12 @@ func (a *app) explainCommand() *cobra.Command {
 					return errProfile
 				}
 				cluster, errCluster := aCluster.find(cmd.Context(), c, args[1], namespace)
+				if errProfile != nil && args[0] == "labels" {
+					if errCluster != nil {
+						return errCluster
+					}
+					return show(cmd.Context(), a, c, output, contract.AskExplanation, contract.ExplanationQuery{Cluster: cluster}, (*page).classifiedLabels)
+				}
 				if errProfile != nil && errCluster == nil {
 					if name := promotionArgument(cmd.Context(), c, args[:1], namespace); name != "" {
 						profile, errProfile = stageProfileOf(cmd.Context(), c, name, cluster)
@@ -71,6 +78,7 @@ func (p *page) explanation(e contract.Explanation) {
 	}
 	p.gap()
 	p.match(e.Match)
+	p.labelCauses(e.Labels)
 	if e.Stage != nil {
 		p.sentence(0, "Promotion: %s", e.Stage.Summary)
 	}
@@ -101,6 +109,23 @@ func (p *page) explanation(e contract.Explanation) {
 		for _, u := range e.Units {
 			p.unit(u)
 		}
+	}
+}
+
+func (p *page) classifiedLabels(e contract.Explanation) {
+	if len(e.Labels) == 0 {
+		p.sentence(0, "There is no classifier, so no label of %s comes from one.", e.Cluster)
+	}
+	p.labelCauses(e.Labels)
+}
+
+func (p *page) labelCauses(causes []contract.LabelCause) {
+	for _, cause := range causes {
+		verb := "does not set"
+		if cause.Owns {
+			verb = "sets"
+		}
+		p.sentence(0, "%s %s %s: %s.", cause.Classifier, verb, cause.Label, cause.Summary)
 	}
 }
 

@@ -210,6 +210,9 @@ func headline(preview contract.Preview) string {
 		what += " and " + count(len(preview.Files), "file")
 	}
 	text := fmt.Sprintf("%s would change, which reaches %s.", what, count(reached, "cluster"))
+	if slices.ContainsFunc(preview.Unchecked, func(open contract.Problem) bool { return open.Object.Kind.IsClassifier() }) {
+		text = fmt.Sprintf("%s would change, which reaches %s at once, and perhaps more when the classifiers have their answers.", what, count(reached, "cluster"))
+	}
 	if failing := failingClusters(preview); failing > 0 {
 		text += fmt.Sprintf(" It would fail on %d.", failing)
 	}

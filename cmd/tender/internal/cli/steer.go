@@ -170,7 +170,8 @@ func (a *app) retryCommand() *cobra.Command {
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
 			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet, and refused commits.\n" +
-			"Units that wait since a restore are compared with the backup again. A halted promotion goes on at its stage, and one that was rolled back starts again.",
+			"Units that wait since a restore are compared with the backup again. A halted promotion goes on at its stage, and one that was rolled back starts again.\n" +
+			"A classifier that was stopped for flapping follows its clusters again.",
 	})
 }
 
@@ -220,7 +221,7 @@ func describeRedeployments(results []contract.Result) string {
 }
 
 func describeRetries(results []contract.Result) string {
-	var pairs, clusters, runs, syncs int
+	var pairs, clusters, runs, syncs, classifiers int
 	for _, result := range results {
 		switch {
 		case result.Object.Kind == api.KindClusterSummary:
@@ -229,6 +230,8 @@ func describeRetries(results []contract.Result) string {
 			runs++
 		case result.Object.Kind == api.KindFleetSync:
 			syncs++
+		case result.Object.Kind.IsClassifier():
+			classifiers++
 		case result.Object.Kind.IsCluster():
 			clusters++
 		}
@@ -237,7 +240,7 @@ func describeRetries(results []contract.Result) string {
 		return "Nothing has failed."
 	}
 	var parts []string
-	if pairs > 0 || runs+syncs == 0 {
+	if pairs > 0 || runs+syncs+classifiers == 0 {
 		parts = append(parts, count(pairs, "failed deployment"))
 	}
 	if clusters > 0 {
@@ -248,6 +251,9 @@ func describeRetries(results []contract.Result) string {
 	}
 	if syncs > 0 {
 		parts = append(parts, count(syncs, "FleetSync"))
+	}
+	if classifiers > 0 {
+		parts = append(parts, count(classifiers, "stopped classifier"))
 	}
 	return "retrying " + joinSome(" and ", parts...)
 }

@@ -120,6 +120,8 @@ func (w *world) presentStep(key api.Key, object *management.Object, home managem
 		return step{}, false
 	case object.Deleting() && !putFirst, key.Kind.IsCluster() && !w.scope.Has(object):
 		return step{key: key, action: drop, urgency: removal, object: object, home: home}, ours || noted
+	case w.awaitsReports(key):
+		return step{}, false
 	case key.Kind.IsCluster():
 		return w.clusterStep(key, object, home)
 	case key.Kind == api.KindClusterPromotion && !ours && w.stillReading():

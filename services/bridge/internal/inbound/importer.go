@@ -137,6 +137,11 @@ func (w *world) unread() (failures []error, complete bool) {
 	for _, list := range w.lists {
 		note(list.Known, list.Err)
 	}
+	for reportKind, kind := range classifierOfReport {
+		if reports := w.reports[reportKind]; reports.Err != nil && len(w.lists[kind].Objects) > 0 {
+			note(false, reports.Err)
+		}
+	}
 	for _, ref := range w.refs() {
 		note(w.found[ref].Known, w.found[ref].Err)
 	}
@@ -175,6 +180,7 @@ func (i *Importer) send(ctx context.Context, steps []step, w *world) error {
 		return errors.New("no planner answers")
 	}
 	request := i.syncRequest(steps)
+	request.Managed = w.managedLabels(steps)
 	if !i.ReadOnly { // A rehearsal wants to see what the pause holds back.
 		request.Paused = w.newPauses(steps)
 	}

@@ -75,8 +75,9 @@ type watched struct {
 func NewView(cluster *Cluster, summaries bool, changed func(api.BridgeRole)) *View {
 	var kinds []api.KindInfo
 	for _, kind := range api.Kinds() {
-		// A report of a DryRun is asked for. The others grow with the fleet.
-		optional := kind.Bridge == api.Exported && kind.Kind != api.KindClusterReport
+		// A report of a DryRun is asked for, and a takeover reads those of classifiers. The others grow with the fleet.
+		needed := []api.Kind{api.KindClusterReport, api.KindClassifierReport, api.KindManagementClassifierReport}
+		optional := kind.Bridge == api.Exported && !slices.Contains(needed, kind.Kind)
 		if isWatched(kind) && (summaries || !optional) {
 			kinds = append(kinds, kind)
 		}

@@ -201,7 +201,11 @@ func (r *Reporter) pass(ctx context.Context, w *world) (again time.Time, failure
 	if r.ReadOnly {
 		return again, failure
 	}
-	for _, writes := range [][]write{w.reportWrites(), w.observerReportWrites(), w.ownerWrites(time.Now())} {
+	var ofObservers []write
+	if r.Summaries {
+		ofObservers = w.observerReportWrites()
+	}
+	for _, writes := range [][]write{w.reportWrites(), ofObservers, w.ownerWrites(time.Now())} {
 		next, err := r.writeAll(ctx, writes)
 		again = clock.Sooner(again, next)
 		failure = errors.Join(failure, err)

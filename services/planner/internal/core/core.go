@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
@@ -55,14 +56,15 @@ func (s *Stored) Fold(c *wire.Change) ([]api.Key, error) {
 
 // Core is one planner's memory. It is not safe for concurrent use.
 type Core struct {
-	Catalog    *catalog.Catalog
-	Resolver   *resolve.Resolver
-	Fleet      *plan.Fleet
-	Facts      change.Facts
-	Sets       *sets.Sets
-	Promotions *promoter.Promoter
-	Histories  *history.Histories
-	// Review is set on the core that judges a reviewer's change. That has only a Catalog, Facts and Sets.
+	Catalog     *catalog.Catalog
+	Resolver    *resolve.Resolver
+	Fleet       *plan.Fleet
+	Facts       change.Facts
+	Classifiers *classifiers.Classifiers
+	Sets        *sets.Sets
+	Promotions  *promoter.Promoter
+	Histories   *history.Histories
+	// Review is set on the core that judges a reviewer's change. That has only a Catalog, Facts, Classifiers and Sets.
 	Review *change.Review
 	blobs  history.Blobs
 }
@@ -74,6 +76,7 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.C
 	c.Resolver.Decryption = config.Decryption
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
 	c.Facts = c.Fleet.State
+	c.Classifiers = classifiers.New(c.Catalog, c.Fleet.State)
 	c.Sets = sets.New(c.Catalog, c.Fleet.State)
 	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State, config.Attends)
 	c.Histories = history.New(c.Catalog, c.Resolver, config.Pins.Last, stored.Histories)
@@ -107,6 +110,7 @@ func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error
 	c.Histories.Change(next, put, pins...)
 	touched := c.Catalog.FoldEntries(next, put)
 	c.Fleet.Touch(touched...)
+	c.Classifiers.Touch(touched...)
 	c.Sets.Touch(touched...)
 	c.Promotions.Touch(next, touched)
 	c.Fleet.Steer(next.Number, next.Steering)
@@ -114,7 +118,7 @@ func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error
 }
 
 // Record takes in the workers' reports, one for each cluster. It returns the change that stores the versions which
-// their probes found and what sets make of them, or nil.
+// their probes found and what the derivations make of the reports and the time, or nil.
 func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Change {
 	draft := change.New(c.Catalog, now)
 	for _, report := range reports {
@@ -123,6 +127,7 @@ func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Cha
 		draft.Observe(report)
 		c.learn(draft, before, report)
 	}
+	c.Classifiers.Review(draft)
 	c.Sets.Review(draft, reports)
 	observed, _ := draft.Finish(c.derivations()...)
 	return observed
@@ -141,7 +146,7 @@ func (c *Core) learn(draft *change.Draft, before, report *wire.Report) {
 }
 
 // derivations are those that every change passes through.
-func (c *Core) derivations() []change.Derivation { return derive.All(c.Sets, c.Facts) }
+func (c *Core) derivations() []change.Derivation { return derive.All(c.Classifiers, c.Sets, c.Facts) }
 
 // Serve takes in which shards have a worker. It follows each coming or going of one.
 func (c *Core) Serve(shards map[api.Shard]bool) {

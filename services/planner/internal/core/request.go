@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 )
 
@@ -141,6 +142,7 @@ func (c *Core) carryOut(r Request, draft *change.Draft) error {
 	case contract.TypeRetry:
 		return fromUser(r, func(scope api.Scope) {
 			c.retry(draft, scope)
+			classifiers.Retry(draft, scope)
 			promoter.Retry(draft, scope, r.author())
 		})
 	case contract.TypePromote:

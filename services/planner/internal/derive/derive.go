@@ -4,13 +4,15 @@ package derive
 
 import (
 	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
 )
 
 // All has the derivations in the order in which they run. Each sees what those before it have made.
-func All(s *sets.Sets, facts change.Facts) []change.Derivation {
+func All(c *classifiers.Classifiers, s *sets.Sets, facts change.Facts) []change.Derivation {
 	return []change.Derivation{
+		c.Derive,
 		s.Derive,
 		triggers.Derive,
 	}

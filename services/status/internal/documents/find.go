@@ -75,7 +75,7 @@ func Find(f fold.View, q Filter) Page {
 
 // addsUp is true of the kinds whose status is a sum over clusters. Every fold lists each such object, with its part.
 func addsUp(kind api.Kind) bool {
-	return kind.IsProfile() || kind == api.KindClusterGroup || kind == api.KindClusterHealthCheck || kind == api.KindClusterPromotion
+	return kind.IsProfile() || kind.IsClassifier() || kind == api.KindClusterGroup || kind == api.KindClusterHealthCheck || kind == api.KindClusterPromotion
 }
 
 func itemOf(f fold.View, q Filter, e *entry) item {
@@ -85,6 +85,8 @@ func itemOf(f fold.View, q Filter, e *entry) item {
 		it.Profile = partOfProfile(f, stored, q.Brief)
 	case *api.ClusterHealthCheck:
 		it.Check = partOfCheck(f, stored, q.Brief)
+	case *api.Classifier, *api.ManagementClassifier:
+		it.Classifier = partOfClassifier(f, stored)
 	case *api.ClusterGroup:
 		it.Group = partOfGroup(f, stored)
 	case *api.ClusterPromotion:

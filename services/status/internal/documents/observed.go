@@ -25,6 +25,14 @@ type reportKind struct {
 }
 
 var reportKinds = map[api.Kind]reportKind{
+	api.KindClassifierReport: {
+		observerLabel: "projectsveltos.io/classifier-name", clusterPrefix: "classifier.projectsveltos.io",
+		observers: classifiersOf, name: reportName, report: classifierReport,
+	},
+	api.KindManagementClassifierReport: {
+		observerLabel: "projectsveltos.io/managementclusterclassifier-name", clusterPrefix: "classifier.projectsveltos.io",
+		observers: managementClassifiersOf, name: managementReportName, report: classifierReport,
+	},
 	api.KindHealthCheckReport: {
 		observerLabel: "projectsveltos.io/healthcheck-name", clusterPrefix: "healthcheckreport.projectsveltos.io",
 		observers: askedOf(api.KindHealthCheck), name: reportName, report: healthCheckReport,

@@ -37,12 +37,13 @@ type Page struct {
 
 // item has a finished object or, if the object's status adds up over the fleet, one fold's part of that.
 type item struct {
-	Place     Place
-	Object    json.RawMessage `json:",omitempty"`
-	Profile   *profilePart    `json:",omitempty"`
-	Check     *checkPart      `json:",omitempty"`
-	Group     *groupPart      `json:",omitempty"`
-	Promotion *promotionPart  `json:",omitempty"`
+	Place      Place
+	Object     json.RawMessage `json:",omitempty"`
+	Profile    *profilePart    `json:",omitempty"`
+	Check      *checkPart      `json:",omitempty"`
+	Group      *groupPart      `json:",omitempty"`
+	Promotion  *promotionPart  `json:",omitempty"`
+	Classifier *classifierPart `json:",omitempty"`
 }
 
 // MergePages makes the fleet's page of each fold's. Last is nil unless there is a next page.
@@ -85,6 +86,8 @@ func finish(parts []*item) json.RawMessage {
 		return wire.Canonical(mergeProfile(parts))
 	case parts[0].Check != nil:
 		return wire.Canonical(mergeCheck(parts))
+	case parts[0].Classifier != nil:
+		return wire.Canonical(mergeClassifier(parts))
 	case parts[0].Group != nil:
 		return wire.Canonical(mergeGroup(parts))
 	case parts[0].Promotion != nil:

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -19,6 +20,8 @@ type Desired struct {
 	Fetching []api.Key
 	// Sources are those that a GitRepository or OCIRepository owns.
 	Sources map[api.Digest]*wire.Source
+	// Classifiers are the stored ones, of both kinds.
+	Classifiers []*catalog.Classifier
 
 	listings map[wire.ChartID]listing
 	verdicts map[api.Key]syncVerdicts
@@ -41,6 +44,9 @@ func (d *Desired) change(change *wire.Change) (touched []api.Key, err error) {
 				d.queries[key] = query
 			}
 		}
+	}
+	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind.IsClassifier() }) {
+		d.Classifiers = catalog.Classifiers(&d.Catalog)
 	}
 	if change.Number > d.Planned {
 		for _, key := range touched {

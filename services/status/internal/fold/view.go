@@ -37,6 +37,8 @@ type Common struct {
 	// Deleted has the deleted profiles for which some cluster still has a job, in order.
 	Deleted []api.Key           `json:"deleted,omitempty"`
 	Twins   map[types.UID]Twins `json:"twins,omitempty"`
+	// Management has the answer of each ManagementClusterClassifier.
+	Management map[api.Key]ManagementAnswer `json:"management,omitempty"`
 }
 
 // Twins are the clusters that are one API server.
@@ -48,7 +50,7 @@ type Twins struct {
 
 // Common returns what this fold adds to the fleet's Common.
 func (f *Fleet) Common() Common {
-	common := Common{Twins: map[types.UID]Twins{}}
+	common := Common{Twins: map[types.UID]Twins{}, Management: f.managementAnswers()}
 	for key := range f.Totals.Profiles {
 		if f.Desired.Catalog.Get(key) == nil {
 			common.Deleted = append(common.Deleted, key)
@@ -69,6 +71,9 @@ func MergeCommon(parts []Common) Common {
 	all := Common{Twins: map[types.UID]Twins{}}
 	for _, part := range parts {
 		all.Deleted = append(all.Deleted, part.Deleted...)
+		if part.Management != nil {
+			all.Management = part.Management
+		}
 		for server, twins := range part.Twins {
 			first := SortedKeys(all.Twins[server].First, twins.First)
 			all.Twins[server] = Twins{Count: all.Twins[server].Count + twins.Count, First: first[:min(len(first), 2)]}

@@ -1,6 +1,7 @@
 package queries
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -22,6 +23,8 @@ type backlog struct {
 	// note is a line about the cluster as a whole. It is counted in lines.
 	note  string
 	lines lineCounts
+	// failure says why a classifier that is asked about has no verdict on the cluster.
+	failure string
 }
 
 type lineCounts [fold.Urgencies]int32
@@ -35,6 +38,8 @@ func (s *scope) backlogOf(c *fold.Cluster) backlog {
 	b.asked = len(b.positions) > 0 || b.all && (len(c.Cells) > 0 || s.covers(c))
 	// Selectors may match a cluster once its version is known. A cluster that is known not to answer holds up only its own work.
 	b.unsettled = !s.settled(c) && (b.asked || c.Unreachable() == "")
+	verdict, failure := s.unclassified(c)
+	b.unsettled, b.failure = b.unsettled || verdict != "", failure
 	if !b.asked && !b.unsettled {
 		return b
 	}
@@ -52,7 +57,7 @@ func (s *scope) backlogOf(c *fold.Cluster) backlog {
 		b.note = c.Obstacle()
 	}
 	if b.note == "" && b.unsettled {
-		b.note = "the last probe of the cluster has not been planned for yet"
+		b.note = cmp.Or(verdict, "the last probe of the cluster has not been planned for yet")
 	}
 	if b.note != "" {
 		b.lines[fold.UrgencyNote]++

@@ -30,10 +30,19 @@ func holdsCluster(f fold.View, query contract.ExplanationQuery) bool {
 func explain(f fold.View, query contract.ExplanationQuery) (contract.Explanation, error) {
 	e := contract.Explanation{Position: f.Position, Profile: query.Profile, Cluster: query.Cluster}
 	c, err := storedCluster(f, query.Cluster)
+	if query.Profile == (api.Key{}) && err == nil {
+		e.Labels = labelCauses(f, c, func(string) bool { return true })
+	}
+	if query.Profile == (api.Key{}) {
+		return e, err
+	}
 	if err := errors.Join(knownProfile(f, query.Profile), err); err != nil {
 		return e, err
 	}
 	e.Match = match(&f.Desired.Catalog, query.Profile, c)
+	e.Labels = labelCauses(f, c, func(label string) bool {
+		return slices.ContainsFunc(e.Match.Requirements, func(term contract.Requirement) bool { return term.Label == label })
+	})
 	explainStage(f, &e, c)
 	e.Unplanned = f.Desired.Unplanned[query.Profile] != 0 || f.Desired.Unplanned[c.Key] != 0
 	at, has := c.Position(query.Profile)
@@ -196,6 +205,9 @@ func match(stored *catalog.Catalog, key api.Key, c *fold.Cluster) contract.Match
 	}
 	if missing := p.Sets.Warning(); missing != "" {
 		match.Reason += "; " + missing
+	}
+	if cluster := stored.Get(c.Key); !match.Matches && p.AwaitsVerdict(cluster, catalog.Unjudged(catalog.Classifiers(stored), cluster)) {
+		match.Reason += "; a classifier may yet change that, so until its verdict the profile is not withdrawn"
 	}
 	if p.Frozen {
 		match.Reason += "; it is paused, so it stays on the clusters that it had and gains none"

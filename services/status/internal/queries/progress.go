@@ -50,6 +50,8 @@ type progressPart struct {
 	Fetching  []api.Key
 	// Stalled says why the named FleetSyncs do not take their commits. Only the first fold has it.
 	Stalled []string
+	// Unclassified is the first failure of a named classifier.
+	Unclassified *line
 	// Stuck says that nothing gets further unless a profile in AwaitSlots frees a slot. StuckSlots counts the slots
 	// of each profile that was looked at.
 	Stuck      bool
@@ -80,6 +82,9 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 		if (b.asked || b.unsettled) && query.SkipUnreachable && c.Unreachable() != "" {
 			p.Skipped++
 			continue
+		}
+		if b.failure != "" && p.Unclassified == nil {
+			p.Unclassified = &line{fold.UrgencyNote, contract.Outstanding{Cluster: c.Key, Unit: api.UnitStatus{State: api.StateFailed, Message: b.failure}}}
 		}
 		if b.asked {
 			p.Clusters++
@@ -195,6 +200,15 @@ func stalledLines(parts []progressPart) (lines []line) {
 		for _, reason := range part.Stalled {
 			lines = append(lines, line{fold.UrgencyNote, contract.Outstanding{Unit: api.UnitStatus{State: api.StateFailed, Message: reason}}})
 		}
+	}
+	var first *line
+	for _, part := range parts {
+		if part.Unclassified != nil && (first == nil || part.Unclassified.Line.Cluster.Compare(first.Line.Cluster) < 0) {
+			first = part.Unclassified
+		}
+	}
+	if first != nil {
+		lines = append(lines, *first)
 	}
 	return lines
 }

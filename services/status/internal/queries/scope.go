@@ -23,6 +23,8 @@ type scope struct {
 	profiles []*fold.Profile
 	// everyProfile says that all profiles are named, and summaries that some ClusterSummary is.
 	everyProfile, summaries bool
+	// classifiers says that some classifier is named.
+	classifiers bool
 	// promotions are those that are asked about. The failures of their tolerant profiles are not.
 	promotions []*fold.Promotion
 	tolerant   []api.Key
@@ -36,6 +38,7 @@ func newScope(f fold.View, query contract.ProgressQuery) *scope {
 	}
 	s.addSynced(query.Objects)
 	s.addPromotions(query)
+	s.addClassified()
 	if len(s.named) == 0 {
 		return s
 	}
@@ -84,7 +87,7 @@ func (s *scope) settled(c *fold.Cluster) bool {
 // query names only clusters, and the change reaches no others. Such a change then costs the same in a fleet of any size.
 func (s *scope) clusters() []*fold.Cluster {
 	all := &s.fleet.Clusters
-	if len(s.named) == 0 || len(s.uses) > 0 || s.everyProfile {
+	if len(s.named) == 0 || len(s.uses) > 0 || s.everyProfile || s.classifiers {
 		return all.Sorted()
 	}
 	jobsElsewhere := 0

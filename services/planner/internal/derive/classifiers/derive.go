@@ -98,8 +98,8 @@ func (j *judge) addLearned(due map[api.Key]bool) {
 // isSettled reports whether a cluster's verdict and labels follow from the classifier's answer already.
 func (j *judge) isSettled(classifier *catalog.Classifier, cluster *catalog.Entry) bool {
 	verdict := cluster.Classified.Verdicts[classifier.Key]
-	match, _ := j.answer(classifier, cluster)
-	if !classifier.HasJudged(cluster) || verdict.Match != match || verdict.Flap.IsStopped() {
+	answer, _ := answerOf(j.facts, classifier, cluster)
+	if !classifier.HasJudged(cluster) || verdict.Match != answer.Match || verdict.Cause != answer.Cause || verdict.Flap.IsStopped() {
 		return false
 	}
 	return !keepsInTrust(classifier, cluster)

@@ -13,8 +13,8 @@ import (
 
 // judge classifies the clusters of one draft.
 type judge struct {
-	*answers
 	draft *change.Draft
+	facts change.Facts
 	// classifiers are as the draft would leave them, the oldest first.
 	classifiers []*catalog.Classifier
 	edited      map[api.Key]bool
@@ -22,7 +22,7 @@ type judge struct {
 }
 
 func newJudge(d *change.Draft, fleet *state.Fleet, edited map[api.Key]bool) *judge {
-	j := &judge{answers: newAnswers(fleet), draft: d, edited: edited}
+	j := &judge{draft: d, facts: fleet, edited: edited}
 	j.classifiers = slices.DeleteFunc(catalog.Classifiers(d.Stored()), func(c *catalog.Classifier) bool { return edited[c.Key] })
 	for key := range edited {
 		if entry := d.Current(key); entry != nil {
@@ -48,18 +48,18 @@ func (j *judge) classify(entry *catalog.Entry) {
 	maps.DeleteFunc(verdicts, func(key api.Key, _ wire.Classification) bool { return j.edited[key] && j.find(key) == nil })
 
 	// First the claims as they stand, so that the effect of each turn can be told.
-	claims, answered := make([]claim, len(j.classifiers)), make([]*bool, len(j.classifiers))
+	claims, answered := make([]claim, len(j.classifiers)), make([]*wire.Classification, len(j.classifiers))
 	for i, classifier := range j.classifiers {
 		verdict, has := verdicts[classifier.Key]
 		if j.edited[classifier.Key] {
 			verdict.Flap = wire.Flap{}
 		}
-		match, known := j.answer(classifier, entry)
+		answer, known := answerOf(j.facts, classifier, entry)
 		switch {
 		case known && (verdict.Basis != classifier.Basis || j.edited[classifier.Key]):
-			verdict = wire.Classification{Basis: classifier.Basis, Match: match}
+			verdict = answer
 		case known:
-			answered[i] = &match
+			answered[i] = &answer
 		}
 		if has || known {
 			verdicts[classifier.Key] = verdict
@@ -68,20 +68,23 @@ func (j *judge) classify(entry *catalog.Entry) {
 	}
 
 	before := labelling{labels: cluster.Labels, owners: entry.Classified.Owners, released: released(j.draft.Stored().Get(api.KeyOf(cluster)), entry)}
-	for i, match := range answered {
-		if match == nil {
+	for i, answer := range answered {
+		if answer == nil {
 			continue
 		}
 		classifier := j.classifiers[i]
-		t := turn{match: *match, now: j.draft.Time(), mayEndStop: len(j.draft.Learned()) > 0}
+		t := turn{match: answer.Match, now: j.draft.Time(), mayEndStop: len(j.draft.Learned()) > 0}
 		verdict := verdicts[classifier.Key]
 		if t.match != verdict.Match {
 			turned := slices.Clone(claims)
-			turned[i] = claimOf(classifier, wire.Classification{Basis: verdict.Basis, Match: t.match}, true)
+			turned[i] = claimOf(classifier, *answer, true)
 			t.removes = j.effects.removes(cluster, before.settle(claims).labels, before.settle(turned).labels, t.match)
 		}
-		verdicts[classifier.Key] = t.follow(verdict)
-		claims[i] = claimOf(classifier, verdicts[classifier.Key], true)
+		verdict = t.follow(verdict)
+		if !verdict.Flap.IsStopped() {
+			verdict.Cause = answer.Cause
+		}
+		verdicts[classifier.Key], claims[i] = verdict, claimOf(classifier, verdict, true)
 	}
 
 	after := before.settle(claims)
@@ -106,32 +109,21 @@ func released(stored, next *catalog.Entry) (labels map[string]string) {
 	return labels
 }
 
-// answers reads the facts of classifiers.
-type answers struct {
-	facts change.Facts
-	// named has the clusters of each management classifier's finding.
-	named map[*wire.Finding]map[api.Key]bool
-}
-
-func newAnswers(facts change.Facts) *answers {
-	return &answers{facts: facts, named: map[*wire.Finding]map[api.Key]bool{}}
-}
-
-// answer says whether a cluster matches now.
-func (a *answers) answer(classifier *catalog.Classifier, cluster *catalog.Entry) (match, known bool) {
-	match, known = classifier.AllowsVersion(cluster.Object.(*api.Cluster))
-	if !match || classifier.Query == "" {
-		return match, known
+// answerOf returns the verdict that follows from what is known of a cluster now, with no regard to flapping.
+func answerOf(facts change.Facts, classifier *catalog.Classifier, cluster *catalog.Entry) (answer wire.Classification, known bool) {
+	answer.Basis = classifier.Basis
+	answer.Match, known = classifier.AllowsVersion(cluster.Object.(*api.Cluster))
+	if !answer.Match || classifier.Query == "" {
+		return answer, known
 	}
 	key := api.KeyOf(cluster.Object)
-	fact := a.facts.Known(classifier.Source(key), classifier.Key, classifier.Query)
-	switch {
+	switch fact := facts.Known(classifier.Source(key), classifier.Key, classifier.Query); {
 	case fact == nil:
-		return false, false
+		return wire.Classification{}, false
 	case classifier.Key.Kind == api.KindClassifier:
-		return fact.Finding.Matching, true
-	case a.named[fact.Finding] == nil:
-		a.named[fact.Finding] = fact.Finding.Named()
+		answer.Match = fact.Finding.Matching
+	default:
+		answer.Match, answer.Cause = fact.Finding.Names(key)
 	}
-	return a.named[fact.Finding][key], true
+	return answer, true
 }

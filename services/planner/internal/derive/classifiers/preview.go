@@ -12,7 +12,7 @@ import (
 
 // Unforeseen names the classifiers whose answers a change would wait for. A plan of the change cannot show what follows from those.
 func Unforeseen(after *catalog.Catalog, touched []api.Key, facts change.Facts) (open []contract.Problem) {
-	isTouched, answers := map[api.Key]bool{}, newAnswers(facts)
+	isTouched := map[api.Key]bool{}
 	for _, key := range touched {
 		isTouched[key] = true
 	}
@@ -22,7 +22,7 @@ func Unforeseen(after *catalog.Catalog, touched []api.Key, facts change.Facts) (
 			if !isTouched[classifier.Key] && !isTouched[key] {
 				continue
 			}
-			_, known := answers.answer(classifier, cluster)
+			_, known := answerOf(facts, classifier, cluster)
 			if !known && (!classifier.HasJudged(cluster) || keepsInTrust(classifier, cluster)) {
 				count, example = count+1, key
 			}
