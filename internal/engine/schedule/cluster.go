@@ -97,6 +97,9 @@ func (c *Cluster) Adopt(plan Plan) (adoption Adoption) {
 	if last != nil && (last.Retry != plan.Retry || last.Access.Checks != plan.Access.Checks) {
 		adoption.Probe = ProbeNeed{Needed: true, Fresh: true, Version: true}
 	}
+	if last != nil && last.Retry != plan.Retry {
+		c.Facts.askAgain()
+	}
 	for i := range plan.Jobs {
 		if plan.Jobs[i].Generation > c.report.Plan {
 			adoption.NewJobs++
