@@ -69,6 +69,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{workersName, true, b.reportWorkers},
 		{gatesName, true, b.reportGates},
 		{pushName, true, b.reportPush},
+		{factsName, true, b.reportFacts}, // It leaves many objects behind.
 	}
 }
 
