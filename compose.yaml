@@ -76,7 +76,7 @@ services:
     stop_grace_period: 45s
   status:
     <<: *tender
-    command: [run, status, --http, "0.0.0.0:8080"]
+    command: [run, status, --http, "0.0.0.0:8080", --dashboard-url, "${TENDER_DASHBOARD_URL:-http://127.0.0.1:8080}"]
     scale: 2
   # With no Kubernetes to run workers on, a sharder only retires dead ones.
   sharder:

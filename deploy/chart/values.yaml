@@ -16,6 +16,10 @@ tolerations: []
 # How often each chart repository is asked for newer versions, which `tender get releases` shows. 0 asks none.
 chartCheckInterval: 1h
 
+# The address at which people reach the dashboard, such as https://tender.example.com. Alerts link to it.
+# Without it they link to port 8080 of the reader's machine, which works with `kubectl port-forward`.
+dashboardURL: ""
+
 # The volume of the all-in-one pod, or of each NATS node.
 storage:
   size: 10Gi

@@ -51,7 +51,7 @@ func ask[Answer, Query any](ctx context.Context, c *Client, subject string, quer
 		answer, err := askOnce[Answer](ctx, c, subject, query)
 		unanswered := errors.Is(err, ErrUnavailable) && !errors.Is(err, errNoStatus)
 		mayPass := unanswered || errors.Is(err, bus.ErrBehind)
-		if !mayPass || !c.bus.Clustered() || time.Now().After(limit) {
+		if !mayPass || !c.bus.Clustered() || contract.HasEffect(subject) || time.Now().After(limit) {
 			return answer, err
 		}
 		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
@@ -67,7 +67,7 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 	defer stop()
 	conn := c.bus.Conn()
 	var again <-chan time.Time
-	if c.bus.Clustered() && !contract.IsPlanners(subject) {
+	if c.bus.Clustered() && !contract.IsPlanners(subject) && !contract.HasEffect(subject) {
 		again = time.After(askAgainAfter)
 	}
 	answer, err := firstAnswer(again, func() (*Answer, error) { return bus.Ask[Answer](asking, c.bus, subject, query) })

@@ -39,6 +39,8 @@ type NotifiedCluster struct {
 	Through PlanVersion `json:"through,omitempty"`
 	Open    []api.Key   `json:"open,omitempty"`
 	Down    bool        `json:"down,omitempty"`
+	// Faults are those that have had a notice and are not over. An alert lasts while some cluster has its notice here.
+	Faults []NotifiedFault `json:"faults,omitempty"`
 	// Cleaned is the time of the last Cleanup that has had its notice.
 	Cleaned time.Time `json:"cleaned,omitzero"`
 	// Pairs has the profiles of which there is more to say.
@@ -74,6 +76,20 @@ type NotifiedPair struct {
 	AwaitsApprovalSince api.ChangeNumber `json:"withheld,omitempty"`
 	// Requests are the workers' requests of which a notice has said that they wait.
 	Requests []api.Digest `json:"requests,omitempty"`
+}
+
+// NotifiedFault names the last notice that has told of a fault.
+type NotifiedFault struct {
+	Type contract.Type `json:"type"`
+	// Object is the profile or the ClusterHealthCheck, if the fault has one. Part is its unit or its check.
+	Object api.Key `json:"object,omitzero"`
+	Part   string  `json:"part,omitempty"`
+	Notice string  `json:"notice"`
+}
+
+// Same reports whether two notices tell of one fault.
+func (f NotifiedFault) Same(other NotifiedFault) bool {
+	return f.Type == other.Type && f.Object == other.Object && f.Part == other.Part
 }
 
 // NotifiedFailure is a unit that has had a notice of its failure, and none yet of its recovery.

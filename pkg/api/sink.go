@@ -24,14 +24,20 @@ func (s *WebhookSink) Secret() Key {
 
 // WebhookSinkSpec says which notices go where.
 type WebhookSinkSpec struct {
+	// URL is the receiver's address, or a chat's incoming webhook. With a Format, it may be in the Secret instead.
 	URL string `json:"url,omitempty"`
 	// Format is that of the receiver. The default is signed CloudEvents.
 	Format SinkFormat `json:"format,omitempty"`
-	// Types are such as dev.tender.unit.failed.v1, unit.failed or unit.*. Without any, the sink gets every notice.
+	// Types are such as dev.tender.unit.failed.v1, unit.failed or unit.*. Without any, a sink of CloudEvents gets every
+	// notice, and any other gets faults, recoveries and what waits for a person.
 	Types []string `json:"types,omitempty"`
 	// SecretRef names a Secret with the signing key under "secret" and, if the server needs one, a CA under "ca.crt".
+	// With a Format it has that service's settings in place of the signing key.
 	SecretRef corev1.SecretReference `json:"secretRef,omitzero"`
 }
+
+// Signed reports whether the sink gets signed CloudEvents.
+func (s WebhookSinkSpec) Signed() bool { return s.Format == "" || s.Format == FormatCloudEvents }
 
 // SinkFormat says what kind of service a WebhookSink is.
 type SinkFormat string

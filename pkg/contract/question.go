@@ -102,6 +102,7 @@ func Questions() []Description {
 		AskWithheld.Describe(),
 		AskNames.Describe(),
 		AskNotices.Describe(),
+		AskSinkTest.Describe(),
 	}
 }
 

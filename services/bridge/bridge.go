@@ -132,6 +132,9 @@ func (l leader) serve(ctx context.Context, cluster *management.Cluster, permit f
 	if err := bus.Serve(serving, l.bus, wire.ArtifactSubject, artifacts{store, cluster}.download); err != nil {
 		return err
 	}
+	if err := bus.Serve(serving, l.bus, wire.KubernetesEventSubject, outbound.Notifier{Cluster: cluster, View: view}.Notify); err != nil {
+		return err
+	}
 	references := management.NewReferences(view, imports.signal)
 	importer := &inbound.Importer{
 		Log: l.Log, Tender: l.tender, Permit: permit, Store: store, Cluster: cluster, View: view, References: references,

@@ -83,7 +83,11 @@ func (g *gateway) routes() *http.ServeMux {
 	routes.Handle("/api/v1/openapi.json", g.authenticated(serveDocument(spec.OpenAPI), http.MethodGet))
 	routes.Handle("/api/v1/asyncapi.json", g.authenticated(serveDocument(spec.AsyncAPI), http.MethodGet))
 	for _, question := range contract.Questions() {
-		routes.Handle("/api/v1/"+question.Name, g.authenticated(g.ask(question), http.MethodGet, http.MethodPost))
+		methods := []string{http.MethodGet, http.MethodPost}
+		if question.HasEffect() {
+			methods = []string{http.MethodPost}
+		}
+		routes.Handle("/api/v1/"+question.Name, g.authenticated(g.ask(question), methods...))
 	}
 	routes.Handle("/api/", g.authenticated(noSuchQuestion))
 	routes.Handle("/", dashboard.Handler())

@@ -131,6 +131,7 @@ func (n *notifier) nextRound(ctx context.Context) (round notify.Round, seen cont
 	due := n.batcher.Due(surveys, time.Now())
 	var drafts []notify.Draft
 	if !due.None() {
+		due.ID = rand.Text()
 		if drafts, err = draft.onAll(ctx, n.replica, n.team, newsRequest{Notifier: n.id, Due: due}); err != nil {
 			return round, seen, err
 		}

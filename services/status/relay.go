@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,16 +13,20 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/commitstatus"
 	"github.com/tenderfleet/tender/services/status/internal/listen"
-	"github.com/tenderfleet/tender/services/status/internal/notify/webhook"
+	"github.com/tenderfleet/tender/services/status/internal/notify/alerts"
+	"github.com/tenderfleet/tender/services/status/internal/notify/delivery"
 )
 
 // relayLease is held by the one replica that talks to sinks, to Git hosts and to users' NATS servers.
 const relayLease = "relay"
 
-// relays are the sinks, the FleetSyncs that report their commits, and the listeners' Secret, as of one change.
+// upkeepInterval is how often an Alertmanager is told its alerts again. Prometheus does that as often.
+const upkeepInterval = time.Minute
+
+// relays are the sinks and notifications, the FleetSyncs that report their commits, and the listeners' Secret, as of one change.
 type relays struct {
 	change   api.ChangeNumber
-	sinks    []webhook.Target
+	sinks    []delivery.Target
 	commits  []commitstatus.Target
 	listener *corev1.Secret
 }
@@ -49,9 +54,7 @@ func (h *holding) nextRelays(ctx context.Context, after api.ChangeNumber) (next 
 			return false
 		}
 		next = relays{change: stored.Number(), listener: catalog.Lookup[*corev1.Secret](stored, api.ListenerSecret())}
-		for _, entry := range stored.All(api.KindWebhookSink) {
-			next.sinks = append(next.sinks, webhook.TargetOf(stored, entry.Object.(*api.WebhookSink)))
-		}
+		next.sinks = delivery.Targets(stored)
 		for _, entry := range stored.All(api.KindFleetSync) {
 			if sync := entry.Object.(*api.FleetSync); sync.Spec.CommitStatus != nil {
 				next.commits = append(next.commits, commitstatus.TargetOf(stored, sync))
@@ -83,9 +86,12 @@ func relay(ctx context.Context, r *replica) error {
 	}
 }
 
-// leadRelays keeps one task for each sink and FleetSync, and one for the listeners, and starts a task anew when its objects change.
+// leadRelays keeps one task for each sink, notification and FleetSync, and one for the listeners, and starts a task anew when its objects change.
 func leadRelays(ctx context.Context, r *replica, permit func(context.Context) error) error {
-	sender := webhook.Sender{Bus: r.bus, Log: r.log, Permit: permit}
+	deliverer := delivery.Deliverer{
+		Bus: r.bus, Log: r.log, Permit: permit, Dashboard: r.dashboard, Upkeep: upkeepInterval,
+		Ongoing: func(ctx context.Context) (alerts.Ongoing, error) { return askOngoing(ctx, r) },
+	}
 	reporter := commitstatus.Reporter{Bus: r.bus, Log: r.log, Permit: permit, Progress: (&server{replica: r}).progress}
 	running := tasks{}
 	defer running.stopAll()
@@ -98,8 +104,9 @@ func leadRelays(ctx context.Context, r *replica, permit func(context.Context) er
 		seen = wanted.change
 		kept := map[api.Key]bool{}
 		for _, target := range wanted.sinks {
-			kept[api.KeyOf(target.Sink)] = true
-			running.ensure(ctx, api.KeyOf(target.Sink), target.Version(), func(ctx context.Context) { sender.Deliver(ctx, target) })
+			key := api.Key{Kind: api.KindWebhookSink, Name: target.Name}
+			kept[key] = true
+			running.ensure(ctx, key, target.Version(), func(ctx context.Context) { deliverer.Deliver(ctx, target) })
 		}
 		for _, target := range wanted.commits {
 			kept[api.KeyOf(target.Sync)] = true
@@ -115,7 +122,7 @@ func leadRelays(ctx context.Context, r *replica, permit func(context.Context) er
 			}
 			running.stop(key)
 			if key.Kind == api.KindWebhookSink {
-				sender.Forget(ctx, key.Name)
+				deliverer.Forget(ctx, key.Name)
 			}
 			if key.Kind == api.KindFleetSync {
 				reporter.Forget(ctx, key)

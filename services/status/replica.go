@@ -25,6 +25,8 @@ type replica struct {
 	log        *slog.Logger
 	id         division.Replica
 	alertDelay time.Duration
+	// dashboard is the address that messages link to.
+	dashboard string
 	// ctx is the life of the shares and the teams, and tasks has their goroutines.
 	ctx   context.Context
 	tasks *errgroup.Group

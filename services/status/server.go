@@ -45,6 +45,7 @@ func (s *server) subscribe(ctx context.Context) error {
 		serveFold(ctx, r, contract.AskExplanation, queries.Explain),
 		serveFold(ctx, r, contract.AskWithheld, queries.Reveal),
 		bus.Serve(ctx, b, contract.AskNotices.Subject(), s.notices),
+		bus.Serve(ctx, b, contract.AskSinkTest.Subject(), s.testSink),
 		// An admin asks for a receipt on the question's subject, and each publisher on its own.
 		bus.Serve(ctx, b, receipt.Subject, s.receipt),
 		bus.Serve(ctx, b, receipt.SubjectFor("*"), s.receipt),
@@ -54,7 +55,7 @@ func (s *server) subscribe(ctx context.Context) error {
 // serveParts gives the other replicas this one's parts until ctx ends.
 func serveParts(ctx context.Context, r *replica) error {
 	return errors.Join(
-		move.serve(ctx, r), refresh.serve(ctx, r), survey.serve(ctx, r), draft.serve(ctx, r),
+		move.serve(ctx, r), refresh.serve(ctx, r), survey.serve(ctx, r), draft.serve(ctx, r), ongoing.serve(ctx, r),
 		partOf(queries.List).serve(ctx, r),
 		partOf(queries.Progress).serve(ctx, r),
 		partOf(queries.Idle).serve(ctx, r),

@@ -1,5 +1,5 @@
 // Package status answers questions about the fleet. Each replica folds its share of the partitions, and answers for the
-// whole fleet by adding up the parts of all. One replica at a time publishes the notices, and one relays them to webhooks
+// whole fleet by adding up the parts of all. One replica at a time publishes the notices, and one relays them to sinks
 // and listens on users' NATS servers.
 //
 // This package has the goroutines and the locks. What they run is in the packages under internal.
@@ -25,6 +25,9 @@ const serviceName = "status"
 // DefaultAlertDelay is that of a Config with none.
 const DefaultAlertDelay = fold.DefaultAlertDelay
 
+// DefaultDashboard is where `tender up`, Compose and a forwarded port have the dashboard.
+const DefaultDashboard = "http://127.0.0.1:8080"
+
 // Config is what the status service needs. Only Conn is required.
 type Config struct {
 	Conn *nats.Conn
@@ -33,6 +36,8 @@ type Config struct {
 	AlertDelay time.Duration
 	// Ready, if set, is called once when the streams are read and queries are answered.
 	Ready func()
+	// Dashboard is the address that messages link to. The default is DefaultDashboard.
+	Dashboard string
 }
 
 // Run serves until ctx ends, and then returns nil.
@@ -52,6 +57,7 @@ func Run(ctx context.Context, config Config) error {
 		b.Log = config.Log
 		r := newReplica(alive, group, b, config.Log)
 		r.alertDelay = cmp.Or(config.AlertDelay, DefaultAlertDelay)
+		r.dashboard = cmp.Or(config.Dashboard, DefaultDashboard)
 		if err := serveParts(alive, r); err != nil {
 			return err
 		}

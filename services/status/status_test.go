@@ -45,8 +45,10 @@ func (s *testStore) ok(err error) {
 	}
 }
 
-func (s *testStore) startReplica() (end func()) {
-	ctx, stop := context.WithCancel(s.Context())
+func (s *testStore) startReplica() (end func()) { return s.startReplicaIn(s.Context()) }
+
+func (s *testStore) startReplicaIn(ctx context.Context) (end func()) {
+	ctx, stop := context.WithCancel(ctx)
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	config := status.Config{Conn: natstest.Connect(s, s.server), Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) }}
 	go func() { ended <- status.Run(ctx, config) }()

@@ -41,6 +41,7 @@ func TestBridge(t *testing.T) {
 		{"refusals", refusalsBlockNothingElse},
 		{"references", onlyReferencesAreCarried},
 		{"checks", checksComeThroughTheBridge},
+		{"alerts", alertsReachPeopleThroughTheBridge},
 		{"capi", clusterAPIIsFoundLate},
 		{"triggers", triggersListenThroughTheBridge},
 		{"cutover", selectorLeavesTheRestAlone},

@@ -41,14 +41,15 @@ type Tender struct {
 // Home is the value of TENDER_HOME.
 func (t Tender) Home() string { return filepath.Join(t.Dir, "home") }
 
-// Command prepares a run of the binary that no TENDER_, OTEL_ or SOPS_ variable of the caller's reaches.
+// Command prepares a run of the binary that no TENDER_, OTEL_ or SOPS_ variable of the caller's reaches. Its HTTPS requests
+// get no further than loopback.
 func (t Tender) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "TENDER_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "TRACEPARENT=") ||
 			strings.HasPrefix(variable, "SOPS_")
 	})
-	cmd.Env = append(append(cmd.Env, "TENDER_HOME="+t.Home()), t.Env...)
+	cmd.Env = slices.Concat(cmd.Env, deadEnd(), []string{"TENDER_HOME=" + t.Home()}, t.Env)
 	return cmd
 }
 

@@ -43,6 +43,12 @@ terminationGracePeriodSeconds: {{ add .Values.deployer.shutdownGraceSeconds 15 }
 --chart-check-interval={{ dig "chartCheckInterval" "1h" .Values.AsMap }}
 {{- end }}
 
+{{/* Without a public address, alerts link to the gateway as `kubectl port-forward` gives it. */}}
+{{- define "tender.dashboardFlag" -}}
+{{- $forwarded := printf "%s://127.0.0.1:8080" (empty .Values.tls.existingSecret | ternary "http" "https") -}}
+{{ printf "--dashboard-url=%s" (dig "dashboardURL" "" .Values.AsMap | default $forwarded) | quote }}
+{{- end }}
+
 {{/* The fields of every container that runs the services. It takes a list of the root and a component. */}}
 {{- define "tender.container" -}}
 {{- $root := first . }}

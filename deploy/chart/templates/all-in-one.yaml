@@ -41,6 +41,7 @@ spec:
         {{- include "tender.listenFlags" . | nindent 8 }}
         - {{ include "tender.graceFlag" . }}
         - {{ include "tender.chartCheckFlag" . }}
+        - {{ include "tender.dashboardFlag" . }}
         {{- if .Values.shards.enabled }}
         {{- include "tender.sharderFlags" . | nindent 8 }}
         {{- end }}

@@ -38,6 +38,8 @@ spec:
         - {{ include "tender.graceFlag" $ }}
         {{- else if eq $service "planner" }}
         - {{ include "tender.chartCheckFlag" $ }}
+        {{- else if eq $service "status" }}
+        - {{ include "tender.dashboardFlag" $ }}
         {{- else if eq $service "gateway" }}
         {{- include "tender.listenFlags" $ | nindent 8 }}
         {{- else if eq $service "bridge" }}

@@ -174,7 +174,7 @@ func eventRecordTable() table {
 }
 
 func sinkTable() table {
-	return tableOf("NAME HOST STATE DELIVERED LAST AGE TYPES+ MESSAGE", func(s *api.WebhookSink, now time.Time) []string {
+	return tableOf("NAME HOST STATE DELIVERED LAST AGE FORMAT+ TYPES+ MESSAGE", func(s *api.WebhookSink, now time.Time) []string {
 		// The rest of a webhook's address is often a secret.
 		var host string
 		if address, err := url.Parse(s.Spec.URL); err == nil {
@@ -183,7 +183,7 @@ func sinkTable() table {
 		ready := readiness(s.Status.Conditions)
 		return []string{
 			s.Name, host, ready.Reason, strconv.Itoa(s.Status.Delivered), age(s.Status.LastDeliveryTime, now), age(s.CreationTimestamp, now),
-			strings.Join(s.Spec.Types, ","), ready.Message,
+			string(cmp.Or(s.Spec.Format, api.FormatCloudEvents)), strings.Join(s.Spec.Types, ","), ready.Message,
 		}
 	})
 }

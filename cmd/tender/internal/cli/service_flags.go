@@ -32,6 +32,7 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.ShardKey, "shard-key", "", "deployer: serve the clusters annotated with this key (default: those that have none)")
 	cmd.Flags().StringSliceVar(&f.AllowExec, "allow-exec", nil, "deployer: a credential plugin that kubeconfigs may run; may be repeated")
 	addDuration(cmd, &f.AlertDelay, "alert-delay", status.DefaultAlertDelay, time.Second, "status: how long an add-on must be down or up again, or a check unknown, before that is told; a rollout gets five times as long")
+	cmd.Flags().StringVar(&f.DashboardURL, "dashboard-url", "", "status: the address at which people reach the dashboard, for the links in alerts (default: that of the gateway in this process, or else http://127.0.0.1:8080)")
 	cmd.Flags().StringVar(&f.Shards.Image, "image", "", "sharder: keep a Deployment of workers with this image for each shard key in use (default: only retire dead workers)")
 	cmd.Flags().StringVar(&f.Shards.Namespace, "namespace", "", "sharder: the namespace of the shards' Deployments (default: that of the kubeconfig, or its own)")
 	cmd.Flags().StringVar(&f.Shards.Patches, "shard-components-config", "", "sharder: a ConfigMap in --namespace with patches for the shards' Deployments")

@@ -51,7 +51,7 @@ type Process struct {
 func New(names []string, config Config) (*Process, error) {
 	services, namesErr := findServices(names)
 	secure, tlsErr := config.Listening.TLS()
-	return &Process{Config: config, services: services, tls: secure}, errors.Join(namesErr, tlsErr)
+	return &Process{Config: config, services: services, tls: secure}, errors.Join(namesErr, tlsErr, checkDashboardURL(config.DashboardURL))
 }
 
 // Run serves on a NATS server that runs elsewhere, until ctx ends.
@@ -73,12 +73,10 @@ func (p *Process) run(ctx context.Context, dial func() (*nats.Conn, error), http
 			return err
 		}
 		defer listener.Close()
-		scheme := "http://"
 		if p.tls != nil {
-			scheme = "https://"
 			listener = tls.NewListener(listener, p.tls)
 		}
-		urls = append(urls, scheme+connect.Reachable(listener.Addr()))
+		urls = append(urls, p.urlOf(listener))
 	}
 	if len(urls) > 0 {
 		announcement += ": " + strings.Join(urls, " ")
@@ -133,6 +131,7 @@ func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 	group, running := errgroup.WithContext(ctx)
 	for i, s := range p.services {
 		w := wiring{Settings: p.Settings, seat: p.seat, conn: conns[i], log: p.Log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
+		w.dashboard = p.dashboardURL(listener)
 		group.Go(func() error { return runService(p.exporter.For(running, s.name, len(p.services) == 1), s, w) })
 	}
 	if listener != nil && !p.hasGateway() {

@@ -26,7 +26,7 @@ type Settings struct {
 	ChartCheckInterval, AlertDelay         time.Duration
 	Concurrency                            uint16
 	RemovalLimit                           int
-	ShardKey                               string
+	ShardKey, DashboardURL                 string
 	Shards                                 sharder.Deployments
 	Bridge                                 bridge.Settings
 	AllowExec                              []string
@@ -50,6 +50,8 @@ type wiring struct {
 	listener net.Listener
 	// rootToken is the token with which the process logs in to NATS.
 	rootToken string
+	// dashboard is the address that alerts link to, if it is known.
+	dashboard string
 }
 
 // The services that `up` treats apart.
@@ -73,7 +75,7 @@ func services() []service {
 			})
 		}},
 		{"status", func(ctx context.Context, w wiring) error {
-			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready, AlertDelay: w.AlertDelay})
+			return status.Run(ctx, status.Config{Conn: w.conn, Log: w.log, Ready: w.ready, AlertDelay: w.AlertDelay, Dashboard: w.dashboard})
 		}},
 		{"sharder", func(ctx context.Context, w wiring) error {
 			// In `up`, a --kubeconfig without an --image is meant for the bridge alone.

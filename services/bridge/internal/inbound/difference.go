@@ -179,6 +179,13 @@ func (w *world) referenced() map[api.Key]bool {
 		if key.Kind == api.KindEventSource && entry.Origin != nil {
 			used[api.ListenerSecret()] = false
 		}
+		if check, ok := entry.Object.(*api.ClusterHealthCheck); ok && entry.Origin != nil {
+			for _, notification := range check.Spec.Notifications {
+				if secret, has := notification.Secret(); has {
+					used[secret] = false
+				}
+			}
+		}
 	}
 	for key, cluster := range w.clusters() {
 		used[kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName"))] = false

@@ -227,3 +227,13 @@ func (v *View) crdChangeCount() int {
 	defer v.mu.Unlock()
 	return v.crdChanges
 }
+
+// Get returns nil for an object that is not listed.
+func (v *View) Get(key api.Key) *Object {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if w := v.watched[key.Kind]; w != nil {
+		return w.Objects[key]
+	}
+	return nil
+}

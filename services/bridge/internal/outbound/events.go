@@ -18,8 +18,6 @@ import (
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
 )
 
-const longestEventMessage = 1024
-
 // warning is a Kubernetes Event that has yet to be created.
 type warning struct {
 	about           corev1.ObjectReference
@@ -56,20 +54,24 @@ func failure(about *unstructured.Unstructured, status fields) (warning, bool) {
 
 // announce names the Event after its content, so that the next leader does not repeat it.
 func (r *Reporter) announce(ctx context.Context, w warning) error {
+	identity := fmt.Append(nil, w.about.UID, w.generation, w.reason, w.message)
+	return createEvent(ctx, r.Cluster, identity, corev1.Event{InvolvedObject: w.about, Type: corev1.EventTypeWarning, Reason: w.reason, Message: w.message})
+}
+
+// createEvent completes an Event, and creates it unless one with the same identity exists.
+func createEvent(ctx context.Context, cluster *management.Cluster, identity []byte, event corev1.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, management.RequestTimeout)
 	defer cancel()
-	sum := wire.Sum(fmt.Append(nil, w.about.UID, w.generation, w.reason, w.message))
 	now := metav1.Now()
-	event, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
-		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta:     metav1.ObjectMeta{Name: management.Manager + "." + string(sum[:20])},
-		InvolvedObject: w.about, Type: corev1.EventTypeWarning, Reason: w.reason,
-		Message: strings.ToValidUTF8(w.message[:min(len(w.message), longestEventMessage)], ""),
-		Source:  corev1.EventSource{Component: management.Manager}, Count: 1, FirstTimestamp: now, LastTimestamp: now,
-	})
+	event.APIVersion, event.Kind = "v1", "Event"
+	event.Name = management.Manager + "." + string(wire.Sum(identity)[:20])
+	event.Message = strings.ToValidUTF8(event.Message[:min(len(event.Message), wire.LongestEventMessage)], "")
+	event.Source.Component = management.Manager
+	event.Count, event.FirstTimestamp, event.LastTimestamp = 1, now, now
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&event)
 	if err == nil {
-		events := r.Cluster.Objects.Resource(corev1.SchemeGroupVersion.WithResource("events")).Namespace(cmp.Or(w.about.Namespace, metav1.NamespaceDefault))
-		_, err = events.Create(ctx, &unstructured.Unstructured{Object: event}, metav1.CreateOptions{})
+		events := cluster.Objects.Resource(corev1.SchemeGroupVersion.WithResource("events")).Namespace(cmp.Or(event.InvolvedObject.Namespace, metav1.NamespaceDefault))
+		_, err = events.Create(ctx, &unstructured.Unstructured{Object: object}, metav1.CreateOptions{})
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return fmt.Errorf("create an Event: %w", err)

@@ -40,6 +40,8 @@ type checkPart struct {
 	Matching []api.Key
 	Worst    []checkedCluster
 	Brief    bool
+	// Notifications are the same in every fold.
+	Notifications []api.NotificationSummary
 }
 
 type checkedCluster struct {
@@ -50,6 +52,7 @@ type checkedCluster struct {
 
 func partOfCheck(f fold.View, object *api.ClusterHealthCheck, brief bool) *checkPart {
 	part := &checkPart{Object: object, Unplanned: f.Desired.Unplanned[api.KeyOf(object)] != 0, Brief: brief}
+	part.Notifications = notificationSummaries(f, object)
 	listed := mostChecked
 	if brief {
 		listed = 1 // The Ready condition speaks of it.
@@ -143,6 +146,7 @@ func (p *checkPart) list(status *api.ClusterHealthCheckStatus) {
 	status.MatchingClusters = api.ClusterReferences(matching[:min(len(matching), mostChecked)])
 	size := 0
 	for _, c := range p.Worst[:min(len(p.Worst), mostChecked)] {
+		c.Condition.NotificationSummaries = p.Notifications
 		size += len(wire.Canonical(c.Condition))
 		if size > mostConditionsBytes {
 			return
@@ -173,7 +177,7 @@ func (p *checkPart) conditions(generation int64) []metav1.Condition {
 			ObservedGeneration: generation, LastTransitionTime: p.Object.CreationTimestamp,
 		})
 	}
-	return conditions
+	return append(conditions, undelivered(p.Object, p.Notifications, generation)...)
 }
 
 // describe speaks of the cluster's first check that is as bad as any.

@@ -9,7 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
-	"github.com/tenderfleet/tender/services/status/internal/notify/webhook"
+	"github.com/tenderfleet/tender/services/status/internal/notify/delivery"
 )
 
 func sinkStatus(f fold.View, sink *api.WebhookSink) (status api.WebhookSinkStatus) {
@@ -18,7 +18,7 @@ func sinkStatus(f fold.View, sink *api.WebhookSink) (status api.WebhookSinkStatu
 	}
 	ready, reason, message := metav1.ConditionTrue, "Ready", ""
 	since := later(sink.CreationTimestamp, status.LastErrorTime)
-	if err := webhook.TargetOf(&f.Desired.Catalog, sink).Check(); err != nil {
+	if err := delivery.OfSink(&f.Desired.Catalog, sink).Check(); err != nil {
 		ready, reason, message = metav1.ConditionFalse, "NoKey", err.Error()
 	} else if status.Failures > 0 {
 		ready, reason, message = metav1.ConditionFalse, "Retrying", fmt.Sprintf("attempt %d: %s", status.Failures, status.LastError)

@@ -68,6 +68,8 @@ func (b *Batcher) Profiles() (profiles []api.Key) {
 
 // Due is what each Collector is to draft.
 type Due struct {
+	// ID begins the IDs of the topics' notices. The caller of Batcher.Due draws it.
+	ID string
 	// Topics are in the order of contract.Notices, so that a recovery comes before the readiness that follows from it.
 	Topics []topic
 	// Rolling has the profiles that may be completed.
@@ -189,7 +191,7 @@ func (s *Survey) expectsMore(t topic, batch batchSize) bool {
 
 // Round is some notices, and the record of having sent them.
 type Round struct {
-	// Notices have no ID yet.
+	// Notices that are of no topic have no ID yet.
 	Notices []wire.PendingNotice
 	// Notified has the partitions of the record that have changed. They must not be edited.
 	Notified map[int]wire.Notified
@@ -204,7 +206,9 @@ func (b *Batcher) Round(due Due, drafts []Draft, now time.Time) Round {
 	round := Round{Notified: map[int]wire.Notified{}}
 	for _, t := range due.Topics {
 		if sum := sumContents(drafts, func(d *Draft) *content { return d.Contents[t] }); sum.Affected.ClusterCount > 0 {
-			round.Notices = append(round.Notices, sum.notice(t, now))
+			notice := sum.notice(t, now)
+			notice.ID = due.noticeID(t)
+			round.Notices = append(round.Notices, notice)
 			if t.kind == contract.TypeProfileReady {
 				b.rolling[t.profile] = true
 			}

@@ -71,6 +71,7 @@ func (t *leader) round() notify.Round {
 		surveys = append(surveys, fleettest.Sent(i, c.Survey(t.batcher.Profiles())))
 	}
 	due := t.batcher.Due(surveys, t.clock)
+	due.ID = t.clock.Format("0405.00-")
 	var drafts []notify.Draft
 	for i, c := range t.collectors {
 		draft, done := c.Draft(fleettest.Sent(i, due), 1)

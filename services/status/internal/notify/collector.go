@@ -135,7 +135,7 @@ func (col *Collector) Draft(due Due, pairs int) (finished Draft, done bool) {
 		if pairs <= 0 {
 			return finished, false
 		}
-		col.addToDraft(d.clusters[0])
+		col.addToDraft(d.clusters[0], due)
 		pairs -= len(d.clusters[0].Cells) + 1
 		d.clusters = d.clusters[1:]
 	}
@@ -158,7 +158,7 @@ func (col *Collector) newDraft(topics []topic) *draft {
 }
 
 // addToDraft takes the news that a cluster has now of the draft's topics, and updates the cluster's record.
-func (col *Collector) addToDraft(c *fold.Cluster) {
+func (col *Collector) addToDraft(c *fold.Cluster, due Due) {
 	if c.Plan == nil {
 		return
 	}
@@ -172,7 +172,9 @@ func (col *Collector) addToDraft(c *fold.Cluster) {
 	for _, it := range n.items {
 		col.draft.contents[it.topic].add(c.Key, it)
 	}
-	col.notified[c.Key] = n.nextRecord()
+	record := n.nextRecord()
+	record.Faults = n.nextFaults(due)
+	col.notified[c.Key] = record
 	col.health.changed[c] = struct{}{} // The verdict on add-ons may have waited for this notice.
 	col.draft.notified[wire.Partition(c.Key)] = wire.Notified{Clusters: map[api.Key]*wire.NotifiedCluster{}}
 }

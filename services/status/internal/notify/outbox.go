@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -87,7 +88,7 @@ func (o *Outbox) Send(ctx context.Context, round Round, verdicts uint64) error {
 	}
 	outbox := wire.Outbox{Notices: round.Notices, After: after, Verdicts: verdicts, Rolling: round.Rolling, Promotions: round.Promotions, FleetSyncs: round.FleetSyncs}
 	for i := range outbox.Notices {
-		outbox.Notices[i].ID = rand.Text()
+		outbox.Notices[i].ID = cmp.Or(outbox.Notices[i].ID, rand.Text())
 	}
 	// The outbox goes first: should the record be too large for one batch, a crash repeats news and loses none.
 	messages := []bus.Message{bus.Compose(ctx, o.bus, wire.OutboxSubject, wire.TypeOutbox, outbox)}

@@ -20,63 +20,91 @@ import (
 )
 
 const (
-	requestTimeout    = 15 * time.Second
-	longestRetryAfter = time.Hour
+	// RequestTimeout is how long a receiver may take.
+	RequestTimeout = 15 * time.Second
+	// LongestRetryAfter is the longest wait that a receiver can ask for.
+	LongestRetryAfter = time.Hour
 	longestAnswer     = 64 << 10
 )
 
-// NewClient trusts the CA under the Secret's ca.crt, or without one the system's. It follows no redirect.
-func NewClient(secret *corev1.Secret) (*http.Client, error) {
-	var roots *x509.CertPool
+// TLSConfig trusts the CA under the Secret's ca.crt, or without one the system's.
+func TLSConfig(secret *corev1.Secret) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca, given := secret.Data["ca.crt"]; given {
 		text, _ := document.Text(ca) // Data that is no text holds no certificate.
-		roots = x509.NewCertPool()
-		if !roots.AppendCertsFromPEM([]byte(text)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(text)) {
 			return nil, fmt.Errorf("the key ca.crt of %s holds no certificate in PEM", api.Key{Kind: api.KindSecret, Namespace: secret.Namespace, Name: secret.Name})
 		}
 	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
+	return config, nil
+}
+
+// NewClient trusts what TLSConfig does. It follows no redirect.
+func NewClient(secret *corev1.Secret) (*http.Client, error) {
+	trust, err := TLSConfig(secret)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute, TLSClientConfig: trust}
 	return &http.Client{
-		Transport: transport, Timeout: requestTimeout,
+		Transport: transport, Timeout: RequestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
 }
 
-// Refusal is an answer other than 2xx. Its message quotes nothing of the receiver's.
-type Refusal struct {
+// Answer is what a receiver has said. Its Body may quote the request, so it must not go into a status or a log.
+type Answer struct {
 	Code       int
 	RetryAfter time.Duration
-	body       string
+	Body       string
 }
 
-func (r *Refusal) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("answered %d %s", r.Code, http.StatusText(r.Code)))
-	if r.Code/100 == 3 {
+// OK is true for 2xx.
+func (a Answer) OK() bool { return a.Code/100 == 2 }
+
+// Status is such as "404 Not Found". It quotes nothing of the receiver's.
+func (a Answer) Status() string {
+	text := strings.TrimSpace(fmt.Sprintf("%d %s", a.Code, http.StatusText(a.Code)))
+	if a.Code/100 == 3 {
 		text += "; redirects are not followed"
 	}
 	return text
 }
 
-// Says reports whether the answer has a phrase, for a receiver that gives its reason in no other way.
-func (r *Refusal) Says(phrase string) bool { return strings.Contains(r.body, phrase) }
+// Refusal is an answer other than 2xx.
+type Refusal struct{ Answer }
 
-// Send returns a *Refusal for an answer other than 2xx. No error has the URL, whose path is often a secret.
+func (r *Refusal) Error() string { return "answered " + r.Status() }
+
+// Says reports whether the answer has a phrase, for a receiver that gives its reason in no other way.
+func (r *Refusal) Says(phrase string) bool { return strings.Contains(r.Body, phrase) }
+
+// Send is Exchange, but returns a *Refusal for an answer other than 2xx.
 func Send(client *http.Client, request *http.Request) error {
-	request.Header.Set("User-Agent", "tender")
+	answer, err := Exchange(client, request)
+	if err == nil && !answer.OK() {
+		return &Refusal{answer}
+	}
+	return err
+}
+
+// Exchange fails only if there is no answer. No error has the URL, whose path is often a secret.
+func Exchange(client *http.Client, request *http.Request) (Answer, error) {
+	if request.UserAgent() == "" {
+		request.Header.Set("User-Agent", "tender")
+	}
 	response, err := client.Do(request)
 	if located, ok := errors.AsType[*url.Error](err); ok {
-		return located.Err
+		return Answer{}, located.Err
 	}
 	if err != nil {
-		return err
+		return Answer{}, err
 	}
 	defer response.Body.Close()
 	// Reading also lets the connection serve again. The status code stands even if the rest is cut off.
 	body, _ := io.ReadAll(io.LimitReader(response.Body, longestAnswer))
-	if response.StatusCode/100 == 2 {
-		return nil
-	}
-	return &Refusal{Code: response.StatusCode, RetryAfter: retryAfter(response.Header.Get("Retry-After")), body: string(body)}
+	return Answer{Code: response.StatusCode, RetryAfter: retryAfter(response.Header.Get("Retry-After")), Body: string(body)}, nil
 }
 
 func retryAfter(header string) (wait time.Duration) {
@@ -85,5 +113,5 @@ func retryAfter(header string) (wait time.Duration) {
 	} else if at, err := http.ParseTime(header); err == nil {
 		wait = time.Until(at)
 	}
-	return min(wait, longestRetryAfter)
+	return min(wait, LongestRetryAfter)
 }
