@@ -85,3 +85,18 @@ func (w Window) NextEdge() time.Time {
 	}
 	return w.NextUnpause
 }
+
+// PauseKey is the key of the Pause of a scope.
+func PauseKey(scope api.Scope) api.Key {
+	name := "fleet"
+	if scope != (api.Scope{}) {
+		name = "pause-" + string(wire.DigestOf(scope)[:12])
+	}
+	return api.Key{Kind: api.KindPause, Name: name}
+}
+
+// IsPaused reports whether a user has paused a cluster, or the fleet. A closed active window is no such pause.
+func IsPaused(cluster *api.Cluster, get func(api.Key) *Entry) bool {
+	_, annotated := cluster.Annotations[api.AnnotationPaused]
+	return cluster.Spec.Paused || annotated || get(PauseKey(api.Scope{})) != nil || get(PauseKey(api.Scope{Cluster: api.KeyOf(cluster)})) != nil
+}

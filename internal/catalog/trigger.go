@@ -41,6 +41,15 @@ func EventSourceName(t *api.EventTrigger, cluster *api.Cluster) (string, error) 
 	return EventScope(cluster).RenderName("eventSourceName", t.Spec.EventSourceName)
 }
 
+// WaitsForBridge is in the failure of a record until the bridge has brought a template, or found it absent.
+const WaitsForBridge = "waits for the bridge to read"
+
+// NoClusterToWatch is what to tell of a trigger that has no source cluster, though its EventSource selects resources.
+func NoClusterToWatch(t *api.EventTrigger) string {
+	return "EventSource " + t.Spec.EventSourceName + " selects resources, and there is no cluster to watch them on; " +
+		"give the trigger a sourceClusterSelector or clusterSetRefs"
+}
+
 // AsMap decodes the JSON of an object as templates see it, with whole numbers as int64.
 func AsMap(encoded []byte) (object map[string]any) {
 	_ = kjson.Unmarshal(encoded, &object) // It is the JSON of a struct.

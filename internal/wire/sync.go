@@ -50,7 +50,7 @@ type Note struct {
 	// Refused says that the object exists and was never accepted, for Reason. Otherwise it is absent.
 	Refused bool   `json:"refused,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	// Withdrawn says that the object is a profile of Sveltos's which a trigger has taken over and no longer wants.
+	// Withdrawn says that Sveltos has generated the object, and that a trigger has taken it over and no longer wants it.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Since is the change in which it was first refused.
 	Since api.ChangeNumber `json:"since,omitempty"`

@@ -48,6 +48,6 @@ type EventReportSpec struct {
 
 	EventSourceName   string                   `json:"eventSourceName"`
 	MatchingResources []corev1.ObjectReference `json:"matchingResources,omitempty"`
-	// Resources has the collected objects, as JSON joined by "---". It is empty if any of them comes from a Secret.
+	// Resources has the collected objects, as JSON joined by "---". It is empty if any comes from a Secret, or if they are too large.
 	Resources []byte `json:"resources,omitempty"`
 }

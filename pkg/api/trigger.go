@@ -19,6 +19,9 @@ const (
 // AnnotationInstantiate has the content of a ConfigMap or Secret rendered with the event, when a trigger refers to it.
 const AnnotationInstantiate = "projectsveltos.io/instantiate"
 
+// AnnotationConfidential marks a deployed object that was made with a Secret's values.
+const AnnotationConfidential = "tender.dev/confidential"
+
 // LabelEventTrigger names the trigger of a generated object or an EventRecord.
 const LabelEventTrigger = "eventtrigger.lib.projectsveltos.io/eventtriggername"
 
@@ -143,6 +146,8 @@ type EventRecordSpec struct {
 	Events []RecordedEvent `json:"events,omitempty"`
 	// Resources are the objects that matched when the cluster last answered.
 	Resources []RecordedResource `json:"resources,omitempty"`
+	// Query is the digest of what the cluster was asked then.
+	Query Digest `json:"query,omitempty"`
 	// LeftOut counts the cluster's matches for which the trigger has no room.
 	LeftOut int `json:"leftOut,omitempty"`
 	// SveltosProfile names the ClusterProfile that Sveltos had generated, and that the record has taken over.

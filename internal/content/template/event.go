@@ -31,6 +31,16 @@ func (s EventScope) WithEvents(events []map[string]any) EventScope {
 	return s.with("CloudEvents", events)
 }
 
+// WithResource adds .MatchingResource and .Resource.
+func (s EventScope) WithResource(reference, object map[string]any) EventScope {
+	return s.with("MatchingResource", reference).with("Resource", object)
+}
+
+// WithResources adds .MatchingResources and .Resources.
+func (s EventScope) WithResources(references, objects []map[string]any) EventScope {
+	return s.with("MatchingResources", references).with("Resources", objects)
+}
+
 func (s EventScope) with(variable string, value any) EventScope {
 	root := maps.Clone(s.root)
 	root[variable] = seal.Each(value, seal.Text)

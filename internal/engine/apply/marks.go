@@ -41,7 +41,7 @@ const (
 
 // MarkConfidential is an annotation of a plain object, and a label of a release, that was made with a Secret's values.
 // A later diff cannot tell which those were, and so shows none of the old values.
-const MarkConfidential = "tender.dev/confidential"
+const MarkConfidential = api.AnnotationConfidential
 
 // Provenance is what the marks of a plain object tell.
 type Provenance struct {

@@ -157,11 +157,11 @@ func eventTriggerTable() table {
 
 func eventRecordTable() table {
 	return tableOf("NAME TRIGGER SOURCE SUBJECT PROFILE AGE CLUSTER+ MESSAGE", func(r *api.EventRecord, now time.Time) []string {
-		var source, profile string
-		subject := strconv.Itoa(len(r.Spec.Events)) + " events"
+		var profile string
+		source, subject := causeOf(&r.Spec)
 		message := r.Status.FailureMessage
-		if len(r.Spec.Events) == 1 {
-			source, subject = r.Spec.Events[0].Source, r.Spec.Events[0].Subject
+		if r.Spec.Unconfirmed {
+			message = "as Sveltos left it: its cluster has reported no such match"
 		}
 		if len(r.Status.Generated) > 0 {
 			profile = r.Status.Generated[0].Name
@@ -171,6 +171,22 @@ func eventRecordTable() table {
 		}
 		return []string{r.Name, r.Spec.Trigger, source, subject, profile, age(r.CreationTimestamp, now), r.Spec.Cluster.Path(), message}
 	})
+}
+
+// causeOf gives an event's source and subject, or an object's kind and name. Of several it gives only the count.
+func causeOf(record *api.EventRecordSpec) (source, subject string) {
+	events, objects := record.Events, record.Resources
+	switch {
+	case len(events) == 1 && len(objects) == 0:
+		return events[0].Source, events[0].Subject
+	case len(objects) == 1 && len(events) == 0:
+		return objects[0].Kind, api.Key{Namespace: objects[0].Namespace, Name: objects[0].Name}.Path()
+	case len(objects) == 0:
+		return "", count(len(events), "event")
+	case len(events) == 0:
+		return "", count(len(objects), "object")
+	}
+	return "", count(len(objects), "object") + ", " + count(len(events), "event")
 }
 
 func sinkTable() table {

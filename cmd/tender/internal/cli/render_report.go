@@ -70,7 +70,7 @@ func (r *renderReport) addFleet(input *renderInput) {
 		case *api.Set:
 			r.warn(remark{subject: subject, message: "chooses as if all clusters here answered at once; a running fleet may have chosen others"})
 		case *api.EventTrigger:
-			r.warn(remark{subject: subject, message: "makes its profiles from events, so they are left out"})
+			r.warn(remark{subject: subject, message: "makes its profiles from events and from the clusters' objects, so they are left out"})
 		}
 	}
 }

@@ -14,7 +14,9 @@ import (
 type adjustment struct {
 	// dryRun says that the profile was in DryRun already, so nothing in its report would happen.
 	dryRun bool
-	notes  []string
+	// generated says that Sveltos has made the profile for a trigger, and leaves that its add-ons outlast it.
+	generated, leaves bool
+	notes             []string
 }
 
 const (
@@ -23,13 +25,14 @@ const (
 	notePromotion = "is rehearsed in the stage that it is at; its checks are not, nor the writes that follow when its run goes on"
 )
 
-// makeDryRun turns a profile or a promotion to DryRun. From a profile or a cluster it removes the settings that would cause a write,
+// makeDryRun turns a profile, a promotion or a trigger to DryRun. From a profile or a cluster it removes the settings that would cause a write,
 // such as token renewal, or delay a report, such as a pause.
 func makeDryRun(object *unstructured.Unstructured) (made adjustment) {
 	key := api.KeyOf(object)
 	isProfile := key.Kind.IsProfile()
 	isCAPI := key.Kind == api.KindCAPICluster && object.GroupVersionKind().Group == key.Kind.Group()
-	isSveltos := (isProfile || key.Kind == api.KindCluster || key.Kind == api.KindClusterPromotion) && object.GetAPIVersion() == key.Kind.APIVersion()
+	isSveltos := (isProfile || key.Kind == api.KindCluster || key.Kind == api.KindClusterPromotion || key.Kind == api.KindEventTrigger) &&
+		object.GetAPIVersion() == key.Kind.APIVersion()
 	if !isCAPI && !isSveltos {
 		return made
 	}
@@ -48,7 +51,10 @@ func makeDryRun(object *unstructured.Unstructured) (made adjustment) {
 	switch admitted := admitted.(type) {
 	case *api.Profile:
 		made.profile(mapAt(object.Object, "spec"), admitted.Spec, paused || frozen)
-		made.note(admitted.Labels[api.LabelEventTrigger] != "", noteGenerated)
+		made.generated = admitted.Labels[api.LabelEventTrigger] != ""
+		made.leaves = admitted.Spec.StopMatchingBehavior == api.LeavePolicies
+	case *api.EventTrigger:
+		made.profile(mapAt(object.Object, "spec"), admitted.Spec.ProfileSpec, false)
 	case *api.ClusterPromotion:
 		made.promotion(mapAt(object.Object, "spec"), admitted.Spec)
 	case *api.Cluster:

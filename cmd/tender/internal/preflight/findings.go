@@ -57,6 +57,7 @@ type snapshot struct {
 	intake      rehearsal.Intake
 	adjustments map[api.Key]adjustment
 	clusters    []api.Cluster
+	triggers    triggers
 	summaries   []api.ClusterSummary
 	reports     []api.ClusterReport
 }
@@ -96,8 +97,16 @@ func (s *snapshot) rehearsed() []api.ClusterSummary {
 	}
 	return slices.DeleteFunc(slices.Clone(s.summaries), func(summary api.ClusterSummary) bool {
 		spec := summary.Spec
-		return unreachable[clusterKey(spec.ClusterType, spec.ClusterNamespace, spec.ClusterName)] || s.adjustments[spec.Profile].dryRun
+		return unreachable[clusterKey(spec.ClusterType, spec.ClusterNamespace, spec.ClusterName)] || s.isDryRun(spec.Profile)
 	})
+}
+
+// isDryRun reports whether a profile, or the trigger that has generated it, was in DryRun before the rehearsal.
+func (s *snapshot) isDryRun(profile api.Key) bool {
+	if record := s.triggers.byProfile[profile]; record != nil && !record.Spec.Unconfirmed {
+		return s.adjustments[api.Key{Kind: api.KindEventTrigger, Name: record.Spec.Trigger}].dryRun
+	}
+	return s.adjustments[profile].dryRun
 }
 
 func (s *snapshot) findings() *Findings {
@@ -125,7 +134,11 @@ func (s *snapshot) findings() *Findings {
 		c.addSummary(at, summary.Status)
 		c.addReport(at, reports[[2]api.Key{at.Cluster, at.Profile}])
 	}
+	c.addTriggers(s.triggers)
 	for _, key := range slices.SortedFunc(maps.Keys(s.adjustments), api.Key.Compare) {
+		if made := s.adjustments[key]; made.generated {
+			c.addGenerated(key, made, s)
+		}
 		for _, note := range s.adjustments[key].notes {
 			c.Notes = append(c.Notes, Finding{Subject: key.String(), Message: note})
 		}

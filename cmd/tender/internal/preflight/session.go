@@ -41,7 +41,7 @@ func (s *session) edit(object *unstructured.Unstructured) {
 		s.adjustments = map[api.Key]adjustment{}
 	}
 	key := api.KeyOf(object)
-	if made.dryRun || made.notes != nil {
+	if made.dryRun || made.generated || made.notes != nil {
 		s.adjustments[key] = made
 	} else {
 		delete(s.adjustments, key)
@@ -78,7 +78,7 @@ func (s *session) await(ctx context.Context, conn *nats.Conn) (*Findings, error)
 	}
 }
 
-// poll reads the clusters, the progress and the reports, in the order in which they become final. Unless it is the
+// poll reads the clusters, the triggers, the progress and the reports, in the order in which they become final. Unless it is the
 // last poll, it stops at the first that is not.
 func (s *session) poll(ctx context.Context, tender *client.Client, last bool) (seen snapshot, complete bool, err error) {
 	if intake := s.intake.Load(); intake != nil {
@@ -94,11 +94,14 @@ func (s *session) poll(ctx context.Context, tender *client.Client, last bool) (s
 	if seen.clusters, err = list[api.Cluster](ctx, tender, api.KindCluster, api.KindCAPICluster); err != nil {
 		return seen, false, err
 	}
+	if err := seen.triggers.read(ctx, tender); err != nil {
+		return seen, false, err
+	}
 	progress, err := tender.Progress(ctx, contract.ProgressQuery{SkipUnreachable: true})
 	if err != nil {
 		return seen, false, err
 	}
-	complete = complete && !working(progress)
+	complete = complete && seen.triggers.isFinal() && !working(progress)
 	if !complete && !last {
 		return seen, false, nil
 	}

@@ -116,7 +116,7 @@ func (w *world) presentStep(key api.Key, object *management.Object, home managem
 	putFirst := ours && key.Kind.IsProfile() && precedesDeletion(object, w.stored.Entries[key].Object.(*api.Profile))
 	putFirst = putFirst || ours && w.nowPreserves(key, object)
 	switch {
-	case home.Deleting, w.isLeftover(key, object) && !object.Deleting():
+	case home.Deleting, (w.isLeftover(key, object) || w.staysOut(key, object)) && !object.Deleting():
 		return step{}, false
 	case object.Deleting() && !putFirst, key.Kind.IsCluster() && !w.scope.Has(object):
 		return step{key: key, action: drop, urgency: removal, object: object, home: home}, ours || noted
@@ -190,6 +190,12 @@ func (w *world) referenced() map[api.Key]bool {
 	for key, cluster := range w.clusters() {
 		used[kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName"))] = false
 	}
+	// Such a note lasts as long as Sveltos's copy does.
+	for key, note := range w.stored.Notes {
+		if note.Withdrawn && key.Kind.ImportedOnDemand() {
+			used[key] = false
+		}
+	}
 	for _, key := range w.stored.Needs {
 		used[key] = true
 	}
@@ -217,8 +223,10 @@ func (w *world) referencedStep(key api.Key, needed bool) (step, bool) {
 	note, noted := w.stored.Notes[key]
 	isAwaited := needed && (!noted || note.Refused) && w.stored.Entries[key] == nil
 	switch {
-	case !found.Known:
+	case !found.Known, found.Object != nil && w.staysOut(key, found.Object):
 		return step{}, false
+	case found.Object == nil && note.Withdrawn:
+		return step{key: key, action: drop, urgency: cleanup}, true
 	case found.Object != nil:
 		s := putStep(key, found.Object, found.Home.ID)
 		if isAwaited {

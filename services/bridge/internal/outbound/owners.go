@@ -36,6 +36,8 @@ func (w *world) ownerWrites(now time.Time) (writes []write) {
 			switch {
 			case promotion != nil && !live.Deleting():
 				w.fillLeftoverWrite(&next, promotion)
+			case w.stored.IsSuperseded(key, live) && !live.Deleting():
+				w.fillSupersededWrite(&next)
 			case kind == api.KindClusterPromotion:
 				w.fillProfileWrite(&next, list.Home, live.Deleting() && w.withdraws(live), now)
 			case kind.IsProfile():

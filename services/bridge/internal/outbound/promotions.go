@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -47,10 +46,7 @@ func (w *world) fillLeftoverWrite(next *write, promotion *management.Object) {
 			next.object = next.live.DeepCopy()
 			next.object.Object["spec"] = spec
 		}
-		if status := statusOf(w.status[key]); len(status) > 0 && readyOf(status).Status != metav1.ConditionUnknown {
-			setObservedGeneration(status, next.live.GetGeneration())
-			next.status = status
-		}
+		w.showStatus(next)
 	}
 }
 
@@ -87,7 +83,8 @@ func (w *world) withdraws(promotion *management.Object) bool {
 // is not there, unless Sveltos has left it, so its trigger or promotion owns them.
 func (w *world) ownerOfReports(profile api.Key) *management.Object {
 	owner := w.stored.Owner(profile)
-	if leftover := w.lists.Get(profile); owner.Kind == api.KindClusterPromotion && leftover != nil && !leftover.Deleting() {
+	leftover := w.lists.Get(profile)
+	if leftover != nil && !leftover.Deleting() && (owner.Kind == api.KindClusterPromotion || w.stored.IsSuperseded(profile, leftover)) {
 		return leftover
 	}
 	return w.lists.Get(owner)

@@ -208,5 +208,5 @@ func (w write) onlyProgress() bool {
 
 func underWay(ready metav1.Condition) bool {
 	states := []api.State{api.StatePending, api.StateBlocked, api.StateProvisioning, api.StateRemoving}
-	return slices.Contains(states, api.State(ready.Reason)) || ready.Reason == string(api.StageDeploying)
+	return slices.Contains(states, api.State(ready.Reason)) || ready.Reason == string(api.StageDeploying) || ready.Reason == api.ReasonCatchingUp
 }

@@ -17,6 +17,7 @@ import (
 
 // Observe stores the version that a probe found, so that selectors and templates see it.
 func (d *Draft) Observe(report *wire.Report) {
+	d.fromReports = true
 	stored := catalog.Lookup[*api.Cluster](d.stored, report.Cluster)
 	seen := report.Connection.Version
 	if stored == nil || stored.UID != report.Incarnation || seen == "" || seen == stored.Status.Version {

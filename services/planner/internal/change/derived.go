@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // Derivation brings the objects that it makes in line with a draft, by editing the draft.
@@ -76,4 +77,20 @@ func (d *Draft) Remove(key api.Key) bool {
 	d.deleted[key] = true
 	d.change.Delete = append(d.change.Delete, key)
 	return true
+}
+
+// FromReports reports whether the draft is the one that takes in the workers' reports.
+func (d *Draft) FromReports() bool { return d.fromReports }
+
+// Replace is Put for an entry whose key the draft may have put already.
+func (d *Draft) Replace(entry *catalog.Entry) contract.Effect {
+	d.withdraw(api.KeyOf(entry.Object))
+	return d.Put(entry)
+}
+
+// WithdrawLeftover deletes an object that a trigger has taken over from Sveltos. A note tells the bridge not to bring it again.
+func (d *Draft) WithdrawLeftover(key api.Key) {
+	d.withdraw(key)
+	d.Remove(key)
+	d.change.Notes = append(d.change.Notes, wire.Note{Key: key, Withdrawn: true})
 }

@@ -41,6 +41,8 @@ type Draft struct {
 	foreign *ForeignEvent
 	learned []Observed
 	managed []wire.ManagedLabels
+	// fromReports says that the draft is no user's, and takes in the workers' reports.
+	fromReports bool
 	// partial says that a refusal concerns only its own object.
 	partial bool
 }

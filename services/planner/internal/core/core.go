@@ -59,7 +59,7 @@ type Core struct {
 	Catalog     *catalog.Catalog
 	Resolver    *resolve.Resolver
 	Fleet       *plan.Fleet
-	Facts       change.Facts
+	Facts       derive.Facts
 	Classifiers *classifiers.Classifiers
 	Sets        *sets.Sets
 	Promotions  *promoter.Promoter

@@ -9,11 +9,14 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
 )
 
+// Facts is what the derivations know of the clusters.
+type Facts = triggers.Fleet
+
 // All has the derivations in the order in which they run. Each sees what those before it have made.
-func All(c *classifiers.Classifiers, s *sets.Sets, facts change.Facts) []change.Derivation {
+func All(c *classifiers.Classifiers, s *sets.Sets, facts Facts) []change.Derivation {
 	return []change.Derivation{
 		c.Derive,
 		s.Derive,
-		triggers.Derive,
+		triggers.Derivation(facts),
 	}
 }

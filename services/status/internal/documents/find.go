@@ -75,7 +75,8 @@ func Find(f fold.View, q Filter) Page {
 
 // addsUp is true of the kinds whose status is a sum over clusters. Every fold lists each such object, with its part.
 func addsUp(kind api.Kind) bool {
-	return kind.IsProfile() || kind.IsClassifier() || kind == api.KindClusterGroup || kind == api.KindClusterHealthCheck || kind == api.KindClusterPromotion
+	return kind.IsProfile() || kind.IsClassifier() || kind == api.KindEventTrigger ||
+		kind == api.KindClusterGroup || kind == api.KindClusterHealthCheck || kind == api.KindClusterPromotion
 }
 
 func itemOf(f fold.View, q Filter, e *entry) item {
@@ -87,6 +88,8 @@ func itemOf(f fold.View, q Filter, e *entry) item {
 		it.Check = partOfCheck(f, stored, q.Brief)
 	case *api.Classifier, *api.ManagementClassifier:
 		it.Classifier = partOfClassifier(f, stored)
+	case *api.EventTrigger:
+		it.Trigger = partOfTrigger(f, stored)
 	case *api.ClusterGroup:
 		it.Group = partOfGroup(f, stored)
 	case *api.ClusterPromotion:
@@ -135,10 +138,6 @@ func withStatus(f fold.View, stored api.Object) api.Object {
 		sync := *stored
 		sync.Status.Conditions = syncConditions(f, stored)
 		return &sync
-	case *api.EventTrigger:
-		trigger := *stored
-		trigger.Status = triggerStatus(&f.Desired, stored)
-		return &trigger
 	case *api.Set:
 		return withCandidates(&f.Desired, *stored)
 	case *api.WebhookSink:
@@ -146,7 +145,7 @@ func withStatus(f fold.View, stored api.Object) api.Object {
 		sink.Status = sinkStatus(f, stored)
 		return &sink
 	case *api.EventRecord:
-		return withoutEventData(*stored)
+		return withoutData(*stored)
 	}
 	return stored
 }

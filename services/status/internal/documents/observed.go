@@ -33,6 +33,10 @@ var reportKinds = map[api.Kind]reportKind{
 		observerLabel: "projectsveltos.io/managementclusterclassifier-name", clusterPrefix: "classifier.projectsveltos.io",
 		observers: managementClassifiersOf, name: managementReportName, report: classifierReport,
 	},
+	api.KindEventReport: {
+		observerLabel: "projectsveltos.io/eventsource-name", clusterPrefix: "eventreport.projectsveltos.io",
+		observers: askedOf(api.KindEventSource), name: reportName, report: eventReport,
+	},
 	api.KindHealthCheckReport: {
 		observerLabel: "projectsveltos.io/healthcheck-name", clusterPrefix: "healthcheckreport.projectsveltos.io",
 		observers: askedOf(api.KindHealthCheck), name: reportName, report: healthCheckReport,

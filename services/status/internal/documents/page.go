@@ -44,6 +44,7 @@ type item struct {
 	Group      *groupPart      `json:",omitempty"`
 	Promotion  *promotionPart  `json:",omitempty"`
 	Classifier *classifierPart `json:",omitempty"`
+	Trigger    *triggerPart    `json:",omitempty"`
 }
 
 // MergePages makes the fleet's page of each fold's. Last is nil unless there is a next page.
@@ -88,6 +89,8 @@ func finish(parts []*item) json.RawMessage {
 		return wire.Canonical(mergeCheck(parts))
 	case parts[0].Classifier != nil:
 		return wire.Canonical(mergeClassifier(parts))
+	case parts[0].Trigger != nil:
+		return wire.Canonical(mergeTrigger(parts))
 	case parts[0].Group != nil:
 		return wire.Canonical(mergeGroup(parts))
 	case parts[0].Promotion != nil:

@@ -44,6 +44,7 @@ func explain(f fold.View, query contract.ExplanationQuery) (contract.Explanation
 		return slices.ContainsFunc(e.Match.Requirements, func(term contract.Requirement) bool { return term.Label == label })
 	})
 	explainStage(f, &e, c)
+	e.Trigger = explainTrigger(&f.Desired.Catalog, query.Profile)
 	e.Unplanned = f.Desired.Unplanned[query.Profile] != 0 || f.Desired.Unplanned[c.Key] != 0
 	at, has := c.Position(query.Profile)
 	if !has || c.Cells[at].State == api.StateRemoved {

@@ -58,6 +58,8 @@ type progressPart struct {
 	AwaitSlots []api.Key
 	StuckSlots map[api.Key]int
 	Runs       []runProgress
+	// TriggerWaits says that a trigger may yet get the matches of a source cluster.
+	TriggerWaits bool
 }
 
 type line struct {
@@ -73,10 +75,14 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 	}
 	s := newScope(f, query)
 	var backlogs []backlog
+	var sources []*fold.Cluster
 	for _, c := range s.clusters() {
 		selected := selector.Matches(labels.Set(c.Object.Labels)) || !s.settled(c) && mayMatchLater(selector, c)
 		if !selected {
 			continue
+		}
+		if len(s.triggers) > 0 {
+			sources = append(sources, c)
 		}
 		b := s.backlogOf(c)
 		if (b.asked || b.unsettled) && query.SkipUnreachable && c.Unreachable() != "" {
@@ -100,7 +106,7 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 			p.Unmatched = append(p.Unmatched, key)
 		}
 	}
-	if change := cmp.Or(query.Change, f.Desired.Stored()); f.Desired.Planned < change {
+	if change := max(cmp.Or(query.Change, f.Desired.Stored()), s.triggeredIn); f.Desired.Planned < change {
 		p.Unplanned = change
 	}
 	p.Fetching = slices.DeleteFunc(slices.Clone(f.Desired.Fetching), func(source api.Key) bool { return !s.reads(source) })
@@ -108,8 +114,9 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 		p.Stalled = stalledSyncs(f, query.Objects)
 	}
 	p.Runs = s.runs(query)
+	p.addTriggers(s, sources, query.SkipUnreachable)
 	p.addLines(backlogs)
-	if f.Desired.AllPlanned() && len(p.Fetching) == 0 {
+	if f.Desired.AllPlanned() && len(p.Fetching) == 0 && !p.TriggerWaits {
 		p.findStuck(f, backlogs, asked.Slots)
 	}
 	return p, nil

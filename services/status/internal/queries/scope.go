@@ -28,6 +28,10 @@ type scope struct {
 	// promotions are those that are asked about. The failures of their tolerant profiles are not.
 	promotions []*fold.Promotion
 	tolerant   []api.Key
+	// triggers are all that may watch resources. triggeredIn is the last change to a record of one that is asked about,
+	// if that change is not planned yet.
+	triggers    []*api.EventTrigger
+	triggeredIn api.ChangeNumber
 }
 
 func newScope(f fold.View, query contract.ProgressQuery) *scope {
@@ -39,6 +43,7 @@ func newScope(f fold.View, query contract.ProgressQuery) *scope {
 	s.addSynced(query.Objects)
 	s.addPromotions(query)
 	s.addClassified()
+	s.addTriggered()
 	if len(s.named) == 0 {
 		return s
 	}

@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,6 +18,8 @@ import (
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
+
+const labelFromGenerator = labelPrefix + "fromgenerator"
 
 // use says what next reads the text of a copy.
 type use int
@@ -50,18 +53,18 @@ func (r *rendering) generate(list string, kind api.Kind, generators []api.Genera
 		case r.instance(copyKey(kind, g.NameFormat)) != nil:
 			r.fail("%s: an earlier generator has the name %s too", at, g.NameFormat)
 		default:
-			r.instantiate(entry.Object, g.NameFormat, templated).head.Labels[labelPrefix+"fromgenerator"] = "ok"
+			r.instantiate(entry.Object, copyKey(kind, g.NameFormat), templated).head.Labels[labelFromGenerator] = "ok"
 		}
 	}
 }
 
 // refer renders a reference, and points it at a rendered copy if its object asks for that.
-func (r *rendering) refer(at string, kind api.Kind, namespace, name *string, optional bool, how use) {
+func (r *rendering) refer(at string, kind *api.Kind, namespace, name *string, optional bool, how use) {
 	r.namespace(at, namespace)
 	r.name(at+".name", name)
-	from := api.Key{Kind: kind, Namespace: *namespace, Name: *name}
+	from := api.Key{Kind: *kind, Namespace: *namespace, Name: *name}
 	// A name that the second stage completes is not known yet.
-	if kind != api.KindConfigMap && kind != api.KindSecret || template.Has(from.Path()) || r.instance(from) != nil {
+	if from.Kind != api.KindConfigMap && from.Kind != api.KindSecret || template.Has(from.Path()) || r.instance(from) != nil {
 		return
 	}
 	entry := r.lookUp(at, from, optional)
@@ -72,11 +75,16 @@ func (r *rendering) refer(at string, kind api.Kind, namespace, name *string, opt
 	if _, asked := entry.Object.GetAnnotations()[api.AnnotationInstantiate]; !asked {
 		return
 	}
-	*namespace, *name = api.SveltosNamespace, r.record.Name+"-"+string(wire.Sum([]byte(from.Path()))[:8])
-	if made := r.instance(copyKey(kind, *name)); made != nil {
+	origin := from.Path()
+	if r.decoys != nil && from.Kind == api.KindConfigMap {
+		// The copy becomes a Secret, and needs another name than that of a Secret's copy.
+		*kind, origin = api.KindSecret, from.String()
+	}
+	*namespace, *name = api.SveltosNamespace, r.record.Name+"-"+string(wire.Sum([]byte(origin))[:8])
+	if made := r.instance(copyKey(*kind, *name)); made != nil {
 		made.use = max(made.use, how)
 	} else {
-		r.instantiate(entry.Object, *name, how)
+		r.instantiate(entry.Object, copyKey(*kind, *name), how)
 	}
 }
 
@@ -104,10 +112,10 @@ func (r *rendering) lookUp(at string, key api.Key, optional bool) *catalog.Entry
 	return entry
 }
 
-func (r *rendering) instantiate(original api.Object, name string, how use) *instance {
+func (r *rendering) instantiate(original api.Object, to api.Key, how use) *instance {
 	from := api.KeyOf(original)
-	made := &instance{key: copyKey(from.Kind, name), use: how, text: map[string][]byte{}}
-	made.head = metav1.ObjectMeta{Namespace: api.SveltosNamespace, Name: name, Labels: maps.Clone(r.record.Labels), Annotations: original.GetAnnotations()}
+	made := &instance{key: to, use: how, text: map[string][]byte{}}
+	made.head = metav1.ObjectMeta{Namespace: to.Namespace, Name: to.Name, Labels: maps.Clone(r.record.Labels), Annotations: original.GetAnnotations()}
 	made.head.Labels[labelPrefix+"refnamespace"], made.head.Labels[labelPrefix+"refname"] = from.Namespace, catalog.LabelValue(from.Name)
 	if metav1.HasAnnotation(made.head, api.AnnotationTemplate) || metav1.HasAnnotation(made.head, api.AnnotationLua) {
 		made.use = templated
@@ -123,9 +131,10 @@ func (r *rendering) instantiate(original api.Object, name string, how use) *inst
 		for key, value := range original.Data {
 			made.text[key] = []byte(value)
 		}
-		// kubectl files text in UTF-16 under binaryData.
+		// kubectl files text in UTF-16 under binaryData. A Secret has no such field.
 		for key, value := range original.BinaryData {
-			if text, err := document.Text(value); err == nil && template.Has(text) {
+			isUTF16 := bytes.HasPrefix(value, []byte{0xFF, 0xFE}) || bytes.HasPrefix(value, []byte{0xFE, 0xFF})
+			if text, err := document.Text(value); err == nil && template.Has(text) || isUTF16 && to.Kind == api.KindSecret {
 				made.text[key] = value
 				delete(made.binary, key)
 			}
@@ -133,8 +142,15 @@ func (r *rendering) instantiate(original api.Object, name string, how use) *inst
 	}
 	noErrorBefore := r.err == nil
 	for _, key := range slices.Sorted(maps.Keys(made.text)) {
-		if text, err := document.Text(made.text[key]); err == nil && template.Has(text) {
-			made.text[key] = []byte(r.content(fmt.Sprintf("%s, key %s", from, key), text))
+		text, err := document.Text(made.text[key])
+		if err != nil || !template.Has(text) {
+			continue
+		}
+		at := fmt.Sprintf("%s, key %s", from, key)
+		rendered := r.content(at, text)
+		made.text[key] = []byte(rendered)
+		if to.Kind == api.KindConfigMap && r.showsSecret(template.EventScope.Render, at, text, rendered) {
+			r.fail("%s would put what comes from a Secret into a ConfigMap, which viewers read; use secretGenerator", at)
 		}
 	}
 	if noErrorBefore && r.err != nil && from.Kind == api.KindSecret {

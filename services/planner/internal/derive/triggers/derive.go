@@ -1,5 +1,5 @@
-// Package triggers derives profiles from other systems' events: it matches an event against the EventSources, keeps it
-// in an EventRecord for each EventTrigger, and renders the records. It does no I/O.
+// Package triggers derives profiles from other systems' events, and from the objects that match on source clusters. It
+// keeps both in EventRecords, for each EventTrigger, and renders the records. It does no I/O.
 package triggers
 
 import (
@@ -21,6 +21,7 @@ const maxRounds = 4
 type derivation struct {
 	draft  *change.Draft
 	stored *catalog.Catalog
+	fleet  Fleet
 	// staged lies over the draft until commit. A nil entry is a deletion.
 	staged map[api.Key]*catalog.Entry
 	// due has the records to render, received the records of the draft's own event, and failed the records that failed to render.
@@ -28,27 +29,41 @@ type derivation struct {
 	// moved has the generated objects that came or went in this round.
 	moved map[api.Key]bool
 
+	// queries has the digest of each EventSource's query, by name.
+	queries map[string]api.Digest
+	// leftovers has Sveltos's profiles, once they are needed, and inherited the records made for them. Both go by MatchesLink.
+	leftovers map[api.Key][]*api.Profile
+	inherited map[api.Key][]api.Key
+	// withdrawn has the objects that records have let go, and of which Sveltos has left an original.
+	withdrawn map[api.Key]bool
+
 	// overdue is nil unless the draft's cost is bounded. Bytes is then the size of what has been rendered.
 	overdue func() bool
 	bytes   int
 	refused bool
 }
 
-// Derive keeps the draft's foreign event, if it has one, and renders the records that the draft bears on.
-func Derive(draft *change.Draft) {
-	stored := draft.Stored()
-	if draft.Foreign() == nil && stored.Count(api.KindEventRecord) == 0 {
+// Derivation keeps a draft's foreign event and the clusters' answers, and renders the records that the draft bears on.
+func Derivation(fleet Fleet) change.Derivation {
+	return func(draft *change.Draft) { derive(draft, fleet) }
+}
+
+func derive(draft *change.Draft, fleet Fleet) {
+	stored, touched := draft.Stored(), draft.Touched()
+	isTrigger := func(key api.Key) bool { return key.Kind == api.KindEventTrigger }
+	if draft.Foreign() == nil && stored.Count(api.KindEventTrigger) == 0 && !slices.ContainsFunc(touched, isTrigger) {
 		return
 	}
 	g := &derivation{
-		draft: draft, stored: stored, staged: map[api.Key]*catalog.Entry{},
+		draft: draft, stored: stored, fleet: fleet, staged: map[api.Key]*catalog.Entry{},
+		queries: map[string]api.Digest{}, inherited: map[api.Key][]api.Key{}, withdrawn: map[api.Key]bool{},
 		due: map[api.Key]bool{}, received: map[api.Key]bool{}, failed: map[api.Key]bool{}, moved: map[api.Key]bool{},
 	}
 	if e := draft.Foreign(); e != nil {
 		g.overdue = e.Overdue
 		g.receive(e)
 	}
-	for _, key := range draft.Touched() {
+	for _, key := range touched {
 		if key.Kind == api.KindEventRecord && draft.Current(key) == nil {
 			g.due[key] = true
 		}
@@ -59,6 +74,7 @@ func Derive(draft *change.Draft) {
 			g.markLinked(key)
 		}
 	}
+	g.followResources(touched)
 	for round := 0; round < maxRounds && len(g.due) > 0; round++ {
 		for _, key := range slices.SortedFunc(maps.Keys(g.due), api.Key.Compare) {
 			if g.overBudget() {
@@ -135,10 +151,13 @@ func (g *derivation) commit() {
 		entry := g.staged[key]
 		switch {
 		case entry != nil:
-			effects[key] = g.draft.Put(entry)
+			effects[key] = g.draft.Replace(entry)
 			if effects[key] != contract.Unchanged && key.Kind != api.KindEventRecord {
 				touched[entry.Generated.Record] = true
 			}
+		case g.withdrawn[key]:
+			g.draft.WithdrawLeftover(key)
+			effects[key] = contract.Deleted
 		case g.stored.Get(key) != nil && g.draft.Remove(key):
 			effects[key] = contract.Deleted
 		}

@@ -3,6 +3,7 @@ package triggers
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,13 +42,15 @@ type reader func(api.Key) (*catalog.Entry, error)
 type rendering struct {
 	record *api.EventRecord
 	scope  template.EventScope
+	// decoys is nil unless the record holds a Secret's values.
+	decoys *template.EventScope
 	read   reader
 	copies []*instance
 	err    error
 }
 
-// renderObjects returns a record's profile and then its ConfigMaps and Secrets, or nothing if all its events say Delete.
-// The objects are yet to be admitted.
+// renderObjects returns a record's profile and then its ConfigMaps and Secrets, or nothing if it has no match and all its
+// events say Delete. The objects are yet to be admitted.
 func renderObjects(t *api.EventTrigger, cluster *api.Cluster, record *api.EventRecord, read reader) ([]api.Object, error) {
 	var events []map[string]any
 	for _, e := range record.Spec.Events {
@@ -59,14 +62,14 @@ func renderObjects(t *api.EventTrigger, cluster *api.Cluster, record *api.EventR
 			events = append(events, decode(e))
 		}
 	}
-	if len(events) == 0 {
+	matches := record.Spec.Resources
+	if len(events)+len(matches) == 0 {
 		return nil, nil
 	}
-	r := &rendering{record: record, read: read, scope: catalog.EventScope(cluster)}
-	if t.Spec.OneForEvent {
-		r.scope = r.scope.WithEvent(events[0])
-	} else {
-		r.scope = r.scope.WithEvents(events)
+	r := &rendering{record: record, read: read}
+	r.scope = scopeOf(t, cluster, events, matches, func(match api.RecordedResource) map[string]any { return catalog.AsMap(match.Object) })
+	if slices.ContainsFunc(matches, isConfidential) {
+		r.decoys = new(scopeOf(t, cluster, events, matches, decoyOf))
 	}
 	var spec api.EventTriggerSpec
 	if err := json.Unmarshal(wire.Canonical(t.Spec), &spec); err != nil {
@@ -77,7 +80,7 @@ func renderObjects(t *api.EventTrigger, cluster *api.Cluster, record *api.EventR
 	profile := r.profile(&spec)
 	source, err := catalog.EventSourceName(t, cluster)
 	if r.err != nil || err != nil {
-		return nil, cmp.Or(r.err, err)
+		return nil, withHint(cmp.Or(r.err, err), matches)
 	}
 	profile.Labels[labelPrefix+"eventreportname"] = catalog.LabelValue(source)
 	profile.Labels[labelPrefix+"eventsourcename"] = catalog.LabelValue(source)
@@ -88,9 +91,49 @@ func renderObjects(t *api.EventTrigger, cluster *api.Cluster, record *api.EventR
 	return objects, nil
 }
 
+// scopeOf offers the variables of events and of resources alike, so that one template can serve an EventSource with both.
+func scopeOf(t *api.EventTrigger, cluster *api.Cluster, events []map[string]any, matches []api.RecordedResource,
+	objectOf func(api.RecordedResource) map[string]any,
+) template.EventScope {
+	var references, objects []map[string]any
+	for _, match := range matches {
+		references = append(references, referenceTo(match))
+		if match.Object != nil {
+			objects = append(objects, objectOf(match))
+		}
+	}
+	scope := catalog.EventScope(cluster)
+	if !t.Spec.OneForEvent {
+		return scope.WithEvents(events).WithResources(references, objects)
+	}
+	none := map[string]any{}
+	return scope.WithEvent(firstOr(events, none)).WithResource(firstOr(references, referenceTo(api.RecordedResource{})), firstOr(objects, none))
+}
+
+// referenceTo has the names of the fields of Kubernetes's ObjectReference, which is what Sveltos gives its templates.
+func referenceTo(match api.RecordedResource) map[string]any {
+	return map[string]any{"APIVersion": match.APIVersion, "Kind": match.Kind, "Namespace": match.Namespace, "Name": match.Name, "UID": ""}
+}
+
+func firstOr(list []map[string]any, otherwise map[string]any) map[string]any {
+	if len(list) == 0 {
+		return otherwise
+	}
+	return list[0]
+}
+
+// withHint names the likely cause when a template finds nothing in .Resource.
+func withHint(err error, matches []api.RecordedResource) error {
+	failure, ofTemplate := errors.AsType[*template.Error](err)
+	if ofTemplate && len(matches) > 0 && matches[0].Object == nil && strings.HasPrefix(failure.Message, ".Resource.") {
+		return fmt.Errorf("%w; .Resource is empty unless the EventSource has collectResources", err)
+	}
+	return err
+}
+
 // profile renders the spec in place.
 func (r *rendering) profile(spec *api.EventTriggerSpec) *api.Profile {
-	name := cmp.Or(spec.ProfileNameFormat, r.record.Name)
+	name := cmp.Or(spec.ProfileNameFormat, r.record.Spec.SveltosProfile, r.record.Name)
 	r.name("profileNameFormat", &name)
 	r.destination(spec)
 	for i := range spec.HelmCharts {
@@ -100,7 +143,7 @@ func (r *rendering) profile(spec *api.EventTriggerSpec) *api.Profile {
 		at, ref := fmt.Sprintf("policyRefs[%d]", i), &spec.PolicyRefs[i].Reference
 		r.name(at+".path", &ref.Path)
 		if ref.RemoteURL == nil {
-			r.refer(at, ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, parsed)
+			r.refer(at, &ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, parsed)
 		}
 	}
 	for i := range spec.KustomizationRefs {
@@ -144,11 +187,15 @@ func (r *rendering) chart(at string, chart *api.HelmChart) {
 	r.name(at+".chartVersion", &chart.ChartVersion)
 	r.name(at+".releaseName", &chart.ReleaseName)
 	r.name(at+".releaseNamespace", &chart.ReleaseNamespace)
-	chart.Values = r.content(at+".values", chart.Values)
-	if !template.Has(chart.Values) {
+	written := chart.Values
+	chart.Values = r.content(at+".values", written)
+	r.valuesFrom(at+".valuesFrom", chart.ValuesFrom, parsed)
+	switch {
+	case r.showsSecret(template.EventScope.Render, at+".values", written, chart.Values):
+		r.hideValues(at+".values", chart)
+	case !template.Has(chart.Values):
 		chart.Values = seal.Relax(chart.Values)
 	}
-	r.valuesFrom(at+".valuesFrom", chart.ValuesFrom, parsed)
 }
 
 func (r *rendering) kustomization(at string, ref *api.KustomizationRef) {
@@ -159,17 +206,27 @@ func (r *rendering) kustomization(at string, ref *api.KustomizationRef) {
 	for i := range ref.Components {
 		r.name(fmt.Sprintf("%s.components[%d]", at, i), &ref.Components[i])
 	}
+	hidden := map[string][]byte{}
 	for _, key := range slices.Sorted(maps.Keys(ref.Values)) {
-		ref.Values[key] = r.content(at+".values."+key, ref.Values[key])
+		written := ref.Values[key]
+		ref.Values[key] = r.content(at+".values."+key, written)
+		if r.showsSecret(template.EventScope.Render, at+".values."+key, written, ref.Values[key]) {
+			hidden[key] = []byte(ref.Values[key])
+			delete(ref.Values, key)
+		}
 	}
 	r.valuesFrom(at+".valuesFrom", ref.ValuesFrom, templated)
+	if len(hidden) > 0 {
+		// As the first template it is read right after the inline values, and is rendered as they are.
+		ref.ValuesFrom = slices.Insert(ref.ValuesFrom, 0, r.hide(at+".values", hidden, true))
+	}
 }
 
 func (r *rendering) valuesFrom(at string, refs []api.ValueFrom, how use) {
 	for i := range refs {
 		ref := &refs[i]
 		r.name(fmt.Sprintf("%s[%d].path", at, i), &ref.Path)
-		r.refer(fmt.Sprintf("%s[%d]", at, i), ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, how)
+		r.refer(fmt.Sprintf("%s[%d]", at, i), &ref.Kind, &ref.Namespace, &ref.Name, ref.Optional, how)
 	}
 }
 
@@ -177,14 +234,19 @@ func (r *rendering) jobs(list string, checks []api.Check) {
 	for i, check := range checks {
 		if check.JobCheck != nil {
 			ref := &check.JobCheck.JobRef
-			r.refer(fmt.Sprintf("%s[%d].jobCheck.jobRef", list, i), ref.Kind, &ref.Namespace, &ref.Name, false, parsed)
+			r.refer(fmt.Sprintf("%s[%d].jobCheck.jobRef", list, i), &ref.Kind, &ref.Namespace, &ref.Name, false, parsed)
 		}
 	}
 }
 
 func (r *rendering) name(at string, text *string) {
-	if r.err == nil {
-		*text, r.err = r.scope.RenderName(at, *text)
+	if r.err != nil {
+		return
+	}
+	written := *text
+	*text, r.err = r.scope.RenderName(at, written)
+	if r.showsSecret(template.EventScope.RenderName, at, written, *text) {
+		r.fail("%s would show viewers what comes from a Secret; make it from the object's name or namespace, or from a Secret's labels", at)
 	}
 }
 

@@ -91,7 +91,7 @@ func (g *derivation) record(t *api.EventTrigger, clusters []api.Key, e api.Recor
 		if old == nil {
 			added++
 		}
-		if sizeOf(record) > triggerLimits.recordBytes {
+		if record != nil && sizeOfEvents(record.Spec.Events) > triggerLimits.recordBytes {
 			return fmt.Errorf("the events of its one profile would exceed %d KiB; forget some with a Delete action, or use oneForEvent", triggerLimits.recordBytes>>10)
 		}
 		next[key] = record
@@ -120,11 +120,16 @@ func (g *derivation) checkRoom(t *api.EventTrigger, added, grown, eventSize int)
 	if grown <= 0 || t.Spec.OneForEvent && eventSize <= triggerLimits.bytes/triggerLimits.records {
 		return nil
 	}
-	for _, record := range g.stored.Linked(key) {
-		grown += sizeOf(catalog.Lookup[*api.EventRecord](g.stored, record))
-	}
-	if grown > triggerLimits.bytes {
+	if g.storedBytes(key)+grown > triggerLimits.bytes {
 		return fmt.Errorf("would keep more than %d MiB of events, which is the limit; %s", triggerLimits.bytes>>20, remedy)
 	}
 	return nil
+}
+
+// storedBytes is the size of a trigger's records before the draft.
+func (g *derivation) storedBytes(trigger api.Key) (size int) {
+	for _, record := range g.stored.Linked(trigger) {
+		size += sizeOf(catalog.Lookup[*api.EventRecord](g.stored, record))
+	}
+	return size
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-const labelPrefix = "eventtrigger.lib.projectsveltos.io/"
+const labelPrefix = catalog.TriggerLabelPrefix
 
 // keep returns an event as a record holds it, and as templates see it.
 func keep(e *event.Event) (api.RecordedEvent, error) {
@@ -86,25 +86,58 @@ func slug(text string) string {
 	return strings.TrimPrefix(strings.TrimRight(text[:min(len(text), longest)], "-")+"-", "-")
 }
 
-// recordKey names the record that an event belongs in. The cluster is the zero key if there is none.
-func recordKey(t *api.EventTrigger, cluster api.Key, e api.RecordedEvent) api.Key {
-	identity, readable := []string{t.Name, string(cluster.Kind), cluster.Namespace, cluster.Name}, cluster.Name
-	if t.Spec.OneForEvent {
-		identity, readable = append(identity, e.Source, e.Subject), e.Subject
+// newRecord returns an empty record. Its name begins with the trigger's and with readable, and ends in a digest of the
+// trigger, the cluster and the rest of its identity. The cluster is the zero key if there is none.
+func newRecord(t *api.EventTrigger, cluster api.Key, readable string, identity ...string) *api.EventRecord {
+	identity = append([]string{t.Name, string(cluster.Kind), cluster.Namespace, cluster.Name}, identity...)
+	labels := map[string]string{api.LabelEventTrigger: catalog.LabelValue(t.Name)}
+	if cluster != (api.Key{}) {
+		labels[catalog.LabelSourceNamespace], labels[catalog.LabelSourceName] = cluster.Namespace, catalog.LabelValue(cluster.Name)
+		labels[catalog.LabelSourceType] = catalog.ClusterType(cluster)
 	}
-	return api.Key{Kind: api.KindEventRecord, Name: slug(t.Name) + slug(readable) + string(wire.Sum(wire.Canonical(identity))[:16])}
+	return &api.EventRecord{
+		TypeMeta:   api.KindEventRecord.TypeMeta(),
+		ObjectMeta: metav1.ObjectMeta{Name: slug(t.Name) + slug(readable) + string(wire.Sum(wire.Canonical(identity))[:16]), Labels: labels},
+		Spec:       api.EventRecordSpec{Trigger: t.Name, Cluster: cluster},
+	}
+}
+
+// eventRecord returns the record that an event belongs in, still empty.
+func eventRecord(t *api.EventTrigger, cluster api.Key, e api.RecordedEvent) *api.EventRecord {
+	if !t.Spec.OneForEvent {
+		return newRecord(t, cluster, cluster.Name)
+	}
+	record := newRecord(t, cluster, e.Subject, e.Source, e.Subject)
+	record.Labels[catalog.LabelEventOrigin], record.Labels[catalog.LabelEventSubject] = catalog.LabelValue(e.Source), catalog.LabelValue(e.Subject)
+	return record
+}
+
+// resourceRecord returns the record of one match, still empty.
+func resourceRecord(t *api.EventTrigger, cluster api.Key, match api.RecordedResource) *api.EventRecord {
+	id := catalog.IdentityOf(match)
+	record := newRecord(t, cluster, id.Name, id.Group, id.Kind, id.Namespace, id.Name)
+	labelResource(record, match)
+	return record
+}
+
+func labelResource(record *api.EventRecord, match api.RecordedResource) {
+	record.Labels[catalog.LabelResourceName] = catalog.LabelValue(match.Name)
+	if match.Namespace != "" {
+		record.Labels[catalog.LabelResourceNamespace] = catalog.LabelValue(match.Namespace)
+	}
+}
+
+func recordKey(t *api.EventTrigger, cluster api.Key, e api.RecordedEvent) api.Key {
+	return api.KeyOf(eventRecord(t, cluster, e))
 }
 
 // nextRecord returns the record that follows old, which may be nil, once an event has come. With forget the event only
-// ends its identity, and the result is nil if no other is left.
+// ends its identity, and the result is nil if nothing else is left.
 func nextRecord(t *api.EventTrigger, cluster api.Key, old *api.EventRecord, e api.RecordedEvent, forget bool) *api.EventRecord {
-	record := &api.EventRecord{
-		TypeMeta:   api.KindEventRecord.TypeMeta(),
-		ObjectMeta: metav1.ObjectMeta{Name: recordKey(t, cluster, e).Name, Labels: identityLabels(t, cluster, e)},
-		Spec:       api.EventRecordSpec{Trigger: t.Name, Cluster: cluster},
-	}
+	record := eventRecord(t, cluster, e)
 	if old != nil {
-		record.Spec.Events, record.Status = slices.Clone(old.Spec.Events), old.Status
+		record.Spec, record.Status = old.Spec, old.Status
+		record.Spec.Events = slices.Clone(old.Spec.Events)
 	}
 	events := &record.Spec.Events
 	at, known := slices.BinarySearchFunc(*events, e, func(a, b api.RecordedEvent) int {
@@ -116,30 +149,37 @@ func nextRecord(t *api.EventTrigger, cluster api.Key, old *api.EventRecord, e ap
 	if !forget {
 		*events = slices.Insert(*events, at, e)
 	}
-	if len(*events) == 0 {
+	if isEmpty(&record.Spec) {
 		return nil
 	}
 	return record
 }
 
-// sizeOf is the bytes of a record's events. It may be nil.
-func sizeOf(record *api.EventRecord) (size int) {
-	if record != nil {
-		for _, e := range record.Spec.Events {
-			size += len(e.CloudEvent)
-		}
+// hasMatches reports whether a record holds anything that follows from a cluster's objects.
+func hasMatches(spec *api.EventRecordSpec) bool {
+	return len(spec.Resources) > 0 || spec.LeftOut > 0 || spec.Unconfirmed
+}
+
+func isEmpty(spec *api.EventRecordSpec) bool { return len(spec.Events) == 0 && !hasMatches(spec) }
+
+// sizeOf is the bytes of a record's events and objects. It may be nil.
+func sizeOf(record *api.EventRecord) int {
+	if record == nil {
+		return 0
+	}
+	return sizeOfEvents(record.Spec.Events) + sizeOfMatches(record.Spec.Resources)
+}
+
+func sizeOfEvents(events []api.RecordedEvent) (size int) {
+	for _, e := range events {
+		size += len(e.CloudEvent)
 	}
 	return size
 }
 
-func identityLabels(t *api.EventTrigger, cluster api.Key, e api.RecordedEvent) map[string]string {
-	labels := map[string]string{api.LabelEventTrigger: catalog.LabelValue(t.Name)}
-	if cluster != (api.Key{}) {
-		labels[labelPrefix+"clusterNamespace"], labels[labelPrefix+"clustername"] = cluster.Namespace, catalog.LabelValue(cluster.Name)
-		labels[labelPrefix+"clustertype"] = catalog.ClusterType(cluster)
+func sizeOfMatches(matches []api.RecordedResource) (size int) {
+	for _, match := range matches {
+		size += len(match.Kind) + len(match.Namespace) + len(match.Name) + len(match.Object)
 	}
-	if t.Spec.OneForEvent {
-		labels[labelPrefix+"cesource"], labels[labelPrefix+"cesubject"] = catalog.LabelValue(e.Source), catalog.LabelValue(e.Subject)
-	}
-	return labels
+	return size
 }

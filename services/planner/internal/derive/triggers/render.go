@@ -17,15 +17,14 @@ func (g *derivation) render(key api.Key) {
 	last := currentAs[*api.EventRecord](g, key)
 	if last == nil {
 		if old := catalog.Lookup[*api.EventRecord](g.stored, key); old != nil {
-			g.withdraw(key, old.Status.Generated)
+			g.withdraw(old, old.Status.Generated)
 		}
 		return
 	}
 	source, owner := last.Spec.Cluster, g.current(triggerKey(last.Spec.Trigger))
 	cluster := currentAs[*api.Cluster](g, source)
 	if owner == nil || cluster == nil && source != (api.Key{}) {
-		g.staged[key] = nil
-		g.withdraw(key, last.Status.Generated)
+		g.forget(last)
 		return
 	}
 	if review := g.draft.Review; review != nil {
@@ -35,56 +34,111 @@ func (g *derivation) render(key api.Key) {
 	t, record := owner.Object.(*api.EventTrigger), *last
 	entry := &catalog.Entry{Object: &record}
 	entry.Generated = &wire.Generated{Trigger: t.Name, Record: key.Name, Bridged: owner.Origin != nil}
-	entry.Links = append(api.SetsOf(t), api.KeyOf(t))
-	if cluster != nil {
-		entry.Links = append(entry.Links, source)
+	entry.Links = g.place(t, cluster, &record)
+	if isEmpty(&record.Spec) {
+		g.forget(last)
+		return
 	}
 	g.staged[key] = entry
-	sets := catalog.ChoiceFor(t, g.current)
+	var err error
+	switch asked, _ := catalog.EventSourceName(t, cluster); {
+	case record.Spec.Unconfirmed:
+	case len(record.Spec.Resources) > 0 && record.Spec.Query != g.queryOf(asked):
+		// The templates may have been edited for the new query, and would make nonsense of the old one's matches.
+		entry.Links = append(entry.Links, sourceKey(asked))
+	default:
+		err = g.generate(t, cluster, entry)
+	}
+	entry.Links = sortedOnce(entry.Links)
+	if err == nil && record.Spec.LeftOut > 0 {
+		err = fmt.Errorf("a trigger keeps at most %d records and %d MiB, which leaves out %d of the matches on %s; select fewer objects, or do without collectResources",
+			triggerLimits.records, triggerLimits.bytes>>20, record.Spec.LeftOut, source)
+	}
+	if err != nil {
+		record.Status.FailureMessage = fmt.Sprintf("%.1000s", err)
+		g.failed[key] = true
+	}
+}
+
+// place settles whether a record's cluster is still a source, and returns the record's links. On a cluster that is not,
+// the record's events are dormant and its matches are dropped, since nobody watches those any more.
+func (g *derivation) place(t *api.EventTrigger, cluster *api.Cluster, record *api.EventRecord) (links []api.Key) {
+	spec, sets := &record.Spec, catalog.ChoiceFor(t, g.current)
 	isSource := catalog.SourceClusters(t, sets)(cluster)
 	// A set that does not exist may yet choose the cluster, so the record stays as it was.
-	record.Status = api.EventRecordStatus{Dormant: !isSource && (len(sets.Missing) == 0 || last.Status.Dormant || cluster == nil)}
-	var objects []api.Object
-	var err error
-	if !isSource {
-		entry.Links = append(entry.Links, dormant(t, record.Spec.Events[0]))
+	isDormant := !isSource && (len(sets.Missing) == 0 || record.Status.Dormant || cluster == nil)
+	lingers := isDormant && hasMatches(spec) && g.awaitsSuccessor(t)
+	record.Status = api.EventRecordStatus{Generated: record.Status.Generated, Dormant: isDormant && !lingers}
+	if record.Status.Dormant {
+		spec.Resources, spec.Query, spec.LeftOut, spec.Unconfirmed = nil, "", 0, false
 	}
+	links = append(api.SetsOf(t), api.KeyOf(t))
+	if cluster != nil {
+		links = append(links, spec.Cluster)
+	}
+	if !isSource && len(spec.Events) > 0 {
+		links = append(links, dormant(t, spec.Events[0]))
+	}
+	if hasMatches(spec) {
+		links = append(links, catalog.MatchesLink(t.Name, spec.Cluster))
+	}
+	if spec.Unconfirmed {
+		links = append(links, unconfirmedLink())
+	}
+	if lingers || spec.LeftOut > 0 {
+		links = append(links, waitingLink(t))
+	}
+	return links
+}
+
+// generate stages a record's objects in the place of those that it had, unless it returns an error.
+func (g *derivation) generate(t *api.EventTrigger, cluster *api.Cluster, entry *catalog.Entry) (err error) {
+	record := entry.Object.(*api.EventRecord)
+	var objects []api.Object
 	if !record.Status.Dormant {
-		objects, err = renderObjects(t, cluster, &record, func(key api.Key) (*catalog.Entry, error) { return g.read(entry, key) })
+		objects, err = renderObjects(t, cluster, record, func(key api.Key) (*catalog.Entry, error) { return g.read(entry, key) })
 	}
 	if err == nil {
 		err = g.admit(entry, objects)
 	}
-	slices.SortFunc(entry.Links, api.Key.Compare)
-	entry.Links = slices.Compact(entry.Links)
 	if err != nil {
-		record.Status.Generated = last.Status.Generated
-		record.Status.FailureMessage = fmt.Sprintf("%.1000s", err)
-		g.failed[key] = true
-		return
+		return err
 	}
+	var keys []api.Key
 	for _, object := range objects {
 		made := api.KeyOf(object)
 		if g.overdue != nil {
 			g.bytes += len(wire.Canonical(object))
 		}
-		if g.current(made) == nil {
+		if other := g.current(made); other == nil || other.Generated == nil {
 			g.moved[made] = true
 		}
 		g.staged[made] = &catalog.Entry{Object: object, Memory: wire.Memory{Generated: entry.Generated}}
-		record.Status.Generated = append(record.Status.Generated, made)
+		keys = append(keys, made)
 	}
-	g.withdraw(key, slices.DeleteFunc(slices.Clone(last.Status.Generated), func(made api.Key) bool {
-		return slices.Contains(record.Status.Generated, made)
-	}))
+	g.withdraw(record, slices.DeleteFunc(slices.Clone(record.Status.Generated), func(made api.Key) bool { return slices.Contains(keys, made) }))
+	record.Status.Generated = keys
+	if record.Spec.SveltosProfile == "" && slices.ContainsFunc(keys, g.isWithdrawn) {
+		record.Spec.SveltosProfile = keys[0].Name
+	}
+	return nil
+}
+
+// forget deletes a record with all that it has generated.
+func (g *derivation) forget(record *api.EventRecord) {
+	g.staged[api.KeyOf(record)] = nil
+	g.withdraw(record, record.Status.Generated)
 }
 
 // withdraw deletes each of the objects that the record has generated.
-func (g *derivation) withdraw(record api.Key, objects []api.Key) {
+func (g *derivation) withdraw(record *api.EventRecord, objects []api.Key) {
 	for _, key := range objects {
 		if entry := g.current(key); entry != nil && entry.Generated != nil && entry.Generated.Record == record.Name {
 			g.staged[key] = nil
 			g.moved[key] = true
+			if hasOriginal(record, entry.Object) {
+				g.withdrawn[key] = true
+			}
 		}
 	}
 }
@@ -104,7 +158,7 @@ func (g *derivation) read(record *catalog.Entry, key api.Key) (*catalog.Entry, e
 		return nil, fmt.Errorf("%s of the management cluster is refused: %s", key, note.Reason)
 	case record.Generated.Bridged && !noted:
 		// To take it for absent would remove what an optional one has supplied.
-		return nil, fmt.Errorf("waits for the bridge to read %s from the management cluster", key)
+		return nil, fmt.Errorf("%s %s from the management cluster", catalog.WaitsForBridge, key)
 	}
 	return nil, nil
 }
@@ -124,12 +178,16 @@ func (g *derivation) admit(record *catalog.Entry, objects []api.Object) error {
 		if key == api.ListenerSecret() {
 			return fmt.Errorf("%s says where Tender listens, so no event may make it", key)
 		}
-		if other := g.current(key); other != nil && (other.Generated == nil || other.Generated.Record != record.Generated.Record) {
+		other := g.current(key)
+		if record.Generated.Bridged && replacesLeftover(record.Object.(*api.EventRecord), other) {
+			continue
+		}
+		if other != nil && (other.Generated == nil || other.Generated.Record != record.Generated.Record) {
 			record.Links = append(record.Links, key)
 			if other.Generated == nil {
 				return fmt.Errorf("%s exists and is not generated, so it is left alone", key)
 			}
-			return fmt.Errorf("%s is generated for EventRecord %s already; give each source, subject and source cluster a name of its own", key, other.Generated.Record)
+			return fmt.Errorf("%s is generated for EventRecord %s already; give each object, subject and source cluster a name of its own", key, other.Generated.Record)
 		}
 	}
 	if len(objects) == 0 {

@@ -31,12 +31,12 @@ func (g *derivation) followSet(key api.Key) {
 	}
 }
 
-// passOn copies a trigger's records from some clusters to others. A record that exists already is up to date.
+// passOn copies a trigger's events from some clusters to others. A record that exists already is up to date.
 func (g *derivation) passOn(t *api.EventTrigger, from map[api.Key]bool, to []api.Key) {
 	copies, size := map[api.Key]*catalog.Entry{}, 0
 	for _, key := range g.stored.Linked(api.KeyOf(t)) {
 		old := currentAs[*api.EventRecord](g, key)
-		if old == nil || !from[old.Spec.Cluster] {
+		if old == nil || !from[old.Spec.Cluster] || len(old.Spec.Events) == 0 {
 			continue
 		}
 		for _, cluster := range to {
@@ -63,4 +63,22 @@ func (g *derivation) haveOneSource(t *api.EventTrigger, before, after api.Key) b
 	first, errFirst := catalog.EventSourceName(t, catalog.Lookup[*api.Cluster](g.stored, before))
 	second, errSecond := catalog.EventSourceName(t, currentAs[*api.Cluster](g, after))
 	return errFirst == nil && errSecond == nil && first == second
+}
+
+// awaitsSuccessor reports whether the matches of a cluster that a set has dropped must stay for now. They must while a
+// chosen cluster has not answered, or a failover would take the add-ons off their destinations for that long.
+func (g *derivation) awaitsSuccessor(t *api.EventTrigger) bool {
+	if t.Spec.DestinationCluster == nil && t.Spec.DestinationClusterSelector == nil {
+		return false
+	}
+	for key := range catalog.ChoiceFor(t, g.current).Clusters {
+		cluster := currentAs[*api.Cluster](g, key)
+		if cluster == nil {
+			continue
+		}
+		if source := g.sourceOn(t, cluster); source != nil && g.answer(source, cluster) == nil {
+			return true
+		}
+	}
+	return false
 }

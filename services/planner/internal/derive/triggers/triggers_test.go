@@ -201,7 +201,7 @@ func TestGeneratedObjectsAndUsersKeepApart(t *testing.T) {
 
 	s.apply(hub("second", "role: hub"))
 	same(t, s.send("changed", "acme", `{"plan": "gold"}`), "t-acme unchanged; problem: ClusterProfile t-acme is generated for EventRecord space-acme "+
-		"already; give each source, subject and source cluster a name of its own")
+		"already; give each object, subject and source cluster a name of its own")
 	s.remove(hub("h", ""))
 	same(t, s.profile("t-acme").Spec.ClusterRefs[0].Name, "second")
 }
@@ -338,7 +338,7 @@ func TestRenderingByIncrementsEqualsAFreshStart(t *testing.T) {
 func TestWhatATriggerCannotDoIsRefusedByName(t *testing.T) {
 	s := &store{t: t}
 	for document, cause := range map[string]string{
-		strings.Replace(billing, "spec: {", "spec: {resourceSelectors: [{kind: Pod}], ", 1): "not supported yet: resourceSelectors",
+		strings.Replace(billing, "spec: {", "spec: {resourceSelectors: [{kind: Pod}], ", 1): "is required",
 		strings.Replace(billing, "tenants", "'('", 1):                                       "missing closing )",
 		eventTrigger(onHubs + "setRefs: [a]"):                                               "a trigger has clusterSetRefs",
 		eventTrigger(onHubs + "clusterSelector: {}"):                                        "a trigger has sourceClusterSelector",
@@ -428,7 +428,8 @@ func TestAnEventThatCostsTooMuchIsRefusedWhole(t *testing.T) {
 
 type store struct {
 	catalog.Catalog
-	t testing.TB
+	t     testing.TB
+	fleet fleet
 }
 
 // carryOut returns the verdict, and its results as text.
@@ -436,7 +437,7 @@ func (s *store) carryOut(edit func(*change.Draft)) (contract.Verdict, []string) 
 	s.t.Helper()
 	draft := change.New(&s.Catalog, time.Now())
 	edit(draft)
-	accepted, verdict := draft.Finish(triggers.Derive)
+	accepted, verdict := draft.Finish(triggers.Derivation(&s.fleet))
 	if accepted != nil {
 		if _, err := s.Fold(accepted); err != nil {
 			s.t.Fatal(err)

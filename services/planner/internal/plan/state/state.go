@@ -104,6 +104,21 @@ func (f *Fleet) Known(cluster, observer api.Key, query api.Digest) *wire.Fact {
 	return f.ComparedReport(cluster).Known(observer, query)
 }
 
+// HasAdopted reports whether each cluster that is to have an inherited profile has deployed it.
+func (f *Fleet) HasAdopted(profile api.Key) bool {
+	spread := f.Spreads[profile]
+	if spread == nil {
+		return true
+	}
+	for cluster := range spread.Clusters() {
+		job, report := f.Job(profile, cluster), f.ComparedReport(cluster)
+		if job != nil && !job.IsLeaving() && (report == nil || report.Finished[profile] != job.Generation) {
+			return false
+		}
+	}
+	return true
+}
+
 // Job returns nil if the cluster has no job of the profile.
 func (f *Fleet) Job(profile, cluster api.Key) *wire.Job {
 	plan := f.Plans[cluster]
