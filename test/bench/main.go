@@ -48,6 +48,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{commitName, false, b.reportCommit},
 		{statusName, false, b.reportStatus},
 		{scaleName, false, b.reportScale},
+		{classifyName, false, b.reportClassify},
 		{widestName, false, b.reportWidest},
 		{removalName, false, b.reportRemoval},
 		{machinesName, false, b.reportMachines},

@@ -144,7 +144,9 @@ func (e *evaluation) find(ctx context.Context) (finding *wire.Finding, fault str
 	case api.KindClassifier:
 		return e.classification(said.Matching), "", nil
 	case api.KindManagementClassifier:
-		return namedClusters(said.Entries), "", nil
+		finding = namedClusters(said.Entries)
+		finding.Objects = e.pool.mentions(places, finding.Clusters)
+		return finding, "", nil
 	default:
 	}
 	objects := foundOf(said.Entries)

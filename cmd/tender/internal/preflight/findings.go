@@ -60,6 +60,14 @@ type snapshot struct {
 	triggers    triggers
 	summaries   []api.ClusterSummary
 	reports     []api.ClusterReport
+	classifiers []classifier
+}
+
+// classifier is what both kinds have.
+type classifier struct {
+	Kind     api.Kind
+	Metadata struct{ Name string }
+	Status   api.ClassifierStatus
 }
 
 func isReported(unit api.UnitStatus) bool {
@@ -123,6 +131,18 @@ func (s *snapshot) findings() *Findings {
 		}
 	}
 	c.Clusters = len(s.clusters) - len(c.Unreachable)
+	for _, each := range s.classifiers {
+		found := Finding{Subject: api.Key{Kind: each.Kind, Name: each.Metadata.Name}.String(), Message: each.Status.FailureMessage}
+		switch {
+		case found.Message == "":
+		case each.Status.Unknown > 0:
+			c.Failures = append(c.Failures, found)
+		case each.Status.Conflicts > 0:
+			c.Conflicts = append(c.Conflicts, found)
+		default:
+			c.Notes = append(c.Notes, found)
+		}
+	}
 	reports := map[[2]api.Key]api.ClusterReportStatus{}
 	for _, report := range s.reports {
 		cluster := clusterKey(report.Labels[api.LabelClusterType], report.Spec.ClusterNamespace, report.Spec.ClusterName)

@@ -108,6 +108,9 @@ func (s *session) poll(ctx context.Context, tender *client.Client, last bool) (s
 	if seen.summaries, err = list[api.ClusterSummary](ctx, tender, api.KindClusterSummary); err != nil {
 		return seen, false, err
 	}
+	if seen.classifiers, err = list[classifier](ctx, tender, api.KindClassifier, api.KindManagementClassifier); err != nil {
+		return seen, false, err
+	}
 	seen.reports, err = list[api.ClusterReport](ctx, tender, api.KindClusterReport)
 	s.mu.Lock()
 	defer s.mu.Unlock()
