@@ -30,8 +30,9 @@ func checkFleetSync(c *fields.Checker, spec *api.FleetSyncSpec) {
 			c.Refuse(at.Child("objects", "kinds"), "is required")
 		}
 	}
-	if len(spec.ClusterLabels) > 0 && (spec.Objects == nil || !slices.Contains(spec.Objects.Kinds, api.KindCluster)) {
-		c.Refuse(at.Child("clusterLabels"), "limits nothing unless spec.objects has the kind %s", api.KindCluster)
+	setsLabels := func(kind api.Kind) bool { return kind == api.KindCluster || kind.IsClassifier() }
+	if len(spec.ClusterLabels) > 0 && (spec.Objects == nil || !slices.ContainsFunc(spec.Objects.Kinds, setsLabels)) {
+		c.Refuse(at.Child("clusterLabels"), "limits nothing unless spec.objects has the kind %s, or a classifier", api.KindCluster)
 	}
 	for i, key := range spec.ClusterLabels {
 		c.LabelKey(at.Child("clusterLabels").Index(i), key)

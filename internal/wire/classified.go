@@ -24,7 +24,9 @@ type Classification struct {
 	Match bool       `json:"match,omitempty"`
 	// Cause is an object of the management cluster that mentions a cluster which a ManagementClusterClassifier names.
 	Cause api.ObjectID `json:"cause,omitzero"`
-	Flap  Flap         `json:"flap,omitzero"`
+	// HandsOver is set while a match outlasts its answer, until that time, so that another classifier can take its labels.
+	HandsOver time.Time `json:"handsOver,omitzero"`
+	Flap      Flap      `json:"flap,omitzero"`
 }
 
 // Flap follows the quick turns of a verdict, so that a classifier which its own add-on turns can be stopped.

@@ -65,7 +65,7 @@ func labelsOutlastNotKnowing(f *fleet, a *cluster) {
 	a.proxy.Set(sandbox.Pass)
 	f.shows("explain driver a", "Classifier renamed sets hardware=gpu", "it has found")
 	a.settle()
-	equal(f, "deletions so far", a.deleted(time.Time{}), []string(nil))
+	equal(f, "deletions so far", len(a.deleted(time.Time{})), 0)
 
 	a.deleteMap("card")
 	a.await(values{})

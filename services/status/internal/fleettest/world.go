@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -93,6 +94,16 @@ func (w *World) OK(err error) {
 // Put commits a change, and marks it as planned.
 func (w *World) Put(objects ...api.Object) {
 	w.Store(objects...)
+	w.markPlanned()
+}
+
+// PutEntries is Put for objects with what the planner remembers of them.
+func (w *World) PutEntries(entries ...*catalog.Entry) {
+	change := &wire.Change{Number: w.Desired.Stored() + 1}
+	for _, entry := range entries {
+		change.Put = append(change.Put, entry.Record())
+	}
+	w.change(change)
 	w.markPlanned()
 }
 

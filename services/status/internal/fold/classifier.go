@@ -11,7 +11,11 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-const notTakenIn = "no planner has taken in the answer yet"
+// Reasons for which a verdict is on its way, beside NotAnsweredYet.
+const (
+	notTakenIn  = "no planner has taken in the answer yet"
+	handingOver = "it matches no more, and keeps its labels for a few seconds in case another classifier takes them"
+)
 
 // Classification is how one classifier stands to one cluster.
 type Classification struct {
@@ -52,6 +56,9 @@ func (f View) Classification(classifier *catalog.Classifier, c *Cluster) Classif
 			k.Unknown = notTakenIn
 		}
 	}
+	if (k.Unknown == "" || k.Unknown == notTakenIn) && !k.HandsOver.IsZero() {
+		k.Unknown = handingOver
+	}
 	if k.Unknown == "" && !classifier.HasJudged(entry) {
 		k.Unknown = notTakenIn
 	}
@@ -59,7 +66,9 @@ func (f View) Classification(classifier *catalog.Classifier, c *Cluster) Classif
 }
 
 // Awaited reports whether the verdict is on its way, with nothing wrong.
-func (k Classification) Awaited() bool { return k.Unknown == NotAnsweredYet || k.Unknown == notTakenIn }
+func (k Classification) Awaited() bool {
+	return k.Unknown == NotAnsweredYet || k.Unknown == notTakenIn || k.Unknown == handingOver
+}
 
 // Judged reports whether there has been a verdict on the classifier's present constraints.
 func (k Classification) Judged() bool { return k.Classifier.HasJudged(k.cluster) }

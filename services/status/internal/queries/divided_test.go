@@ -45,7 +45,7 @@ func allAnswers(limit int, worlds ...*fleettest.World) (answers []string) {
 		add(fleettest.Ask(queries.Reveal, contract.ExplanationQuery{Cluster: cluster, Profile: dns}, folds...))
 	}
 	for _, query := range []contract.ProgressQuery{
-		{}, {SkipUnreachable: true}, {ClusterSelector: "zone=b"}, about(riga), about(oslo, riga), about(app, dns), about(fleettest.PromotionKey), about(api.Key{Kind: api.KindConfigMap, Name: "d"}),
+		{}, {SkipUnreachable: true}, {ClusterSelector: "zone=b"}, about(riga), about(oslo, riga), about(app, dns), about(fleettest.PromotionKey), about(gpuKey), about(api.Key{Kind: api.KindConfigMap, Name: "d"}),
 		{Objects: []api.Key{oslo}, Freshness: contract.Freshness{Change: 1}},
 	} {
 		add(fleettest.AskProgress(query, folds...))
@@ -62,7 +62,7 @@ func allAnswers(limit int, worlds ...*fleettest.World) (answers []string) {
 			add(page, err)
 		}
 	}
-	for _, kind := range []api.Kind{api.KindCluster, api.KindClusterProfile, api.KindClusterGroup, api.KindClusterPromotion, api.KindConfigMap, api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration} {
+	for _, kind := range []api.Kind{api.KindCluster, api.KindClusterProfile, api.KindClusterGroup, api.KindClusterPromotion, api.KindConfigMap, api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration, api.KindClassifier, api.KindManagementClassifier, api.KindClassifierReport} {
 		query := contract.ListQuery{Kind: kind, Limit: limit}
 		for more := true; more; more = query.Continue != "" {
 			page, err := fleettest.Ask(queries.List, query, folds...)

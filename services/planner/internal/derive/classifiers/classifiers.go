@@ -20,11 +20,11 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
 )
 
-// Classifiers knows which stops end by themselves, and when.
+// Classifiers knows which verdicts wait for a time: the end of a stop, or of a hand-over.
 type Classifiers struct {
 	stored *catalog.Catalog
 	fleet  *state.Fleet
-	// ends has when the first stop of each cluster ends, and next is no later than any of them.
+	// ends has when the first wait of each cluster ends, and next is no later than any of them.
 	ends map[api.Key]time.Time
 	next time.Time
 }
@@ -47,7 +47,7 @@ func (c *Classifiers) Touch(keys ...api.Key) {
 	}
 }
 
-// track notes the first stop of a cluster that ends after a time.
+// track notes the first wait of a cluster that ends after a time.
 func (c *Classifiers) track(cluster api.Key, after time.Time) {
 	delete(c.ends, cluster)
 	entry := c.stored.Get(cluster)
@@ -55,16 +55,20 @@ func (c *Classifiers) track(cluster api.Key, after time.Time) {
 		return
 	}
 	for _, verdict := range entry.Classified.Verdicts {
-		if until := verdict.Flap.Until; until.After(after) {
+		if until := endOf(verdict); until.After(after) {
 			c.ends[cluster], c.next = clock.Sooner(c.ends[cluster], until), clock.Sooner(c.next, until)
 		}
 	}
 }
 
+func endOf(verdict wire.Classification) time.Time {
+	return clock.Sooner(verdict.Flap.Until, verdict.HandsOver)
+}
+
 // NextDeadline is when Review is due. It may be zero.
 func (c *Classifiers) NextDeadline() time.Time { return c.next }
 
-// Review has the draft look again at each stop whose time is over. If the answer is not known now, that stop ends when it is.
+// Review has the draft look again at each wait whose time is over. If the answer is not known now, that wait ends when it is.
 func (c *Classifiers) Review(d *change.Draft) {
 	now := d.Time()
 	if c.next.IsZero() || now.Before(c.next) {
@@ -73,7 +77,7 @@ func (c *Classifiers) Review(d *change.Draft) {
 	c.next = time.Time{}
 	for _, cluster := range state.Sorted(c.ends) {
 		for classifier, verdict := range c.stored.Get(cluster).Classified.Verdicts {
-			if isOver(verdict.Flap, now) {
+			if isOver(endOf(verdict), now) {
 				d.Learn(change.Observed{Cluster: cluster, Observer: classifier})
 			}
 		}

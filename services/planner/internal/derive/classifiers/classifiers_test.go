@@ -141,6 +141,33 @@ func TestALabelPassesToTheNextClaimWithNoGap(t *testing.T) {
 	w.want("a", "hardware=tpu@tpu tpu=yes@tpu")
 }
 
+func TestALabelWaitsForTheOtherAnswerToTheSameEdit(t *testing.T) {
+	w := gpuWorld(t)
+	w.apply(classifier("rival", "hardware=gpu", onPods))
+	w.answer("a", "rival", false)
+	w.answer("a", "gpu", false)
+	w.restart()
+	w.wait(4 * time.Second)
+	w.want("a", "hardware=gpu@gpu")
+	w.answer("a", "rival", true)
+	w.want("a", "hardware=gpu@rival")
+
+	w.answer("a", "rival", false)
+	w.answer("a", "rival", true)
+	w.wantNoChange(func() { w.wait(time.Minute) })
+	w.answer("a", "rival", false)
+	w.want("a", "hardware=gpu@rival")
+	w.wait(5 * time.Second)
+	w.want("a", "")
+}
+
+func TestAnUpgradeHandsALabelOverAtOnce(t *testing.T) {
+	w := newWorld(t, "a")
+	w.apply(classifier("before", "age=old", version(api.VersionLess, "1.32")), classifier("since", "age=new", version(api.VersionNotLess, "1.32")))
+	w.probe("a", "v1.32.0")
+	w.want("a", "age=new@since")
+}
+
 func TestARenameKeepsTheLabelUntilTheNewAnswer(t *testing.T) {
 	for matching, want := range map[bool]string{true: "hardware=gpu@renamed", false: "hardware=tpu@rival"} {
 		w := gpuWorld(t)

@@ -99,10 +99,9 @@ func (j *judge) addLearned(due map[api.Key]bool) {
 func (j *judge) isSettled(classifier *catalog.Classifier, cluster *catalog.Entry) bool {
 	verdict := cluster.Classified.Verdicts[classifier.Key]
 	answer, _ := answerOf(j.facts, classifier, cluster)
-	if !classifier.HasJudged(cluster) || verdict.Match != answer.Match || verdict.Cause != answer.Cause || verdict.Flap.IsStopped() {
-		return false
-	}
-	return !keepsInTrust(classifier, cluster)
+	follows := classifier.HasJudged(cluster) && verdict.Match == answer.Match && verdict.Cause == answer.Cause
+	waits := verdict.Flap.IsStopped() || !verdict.HandsOver.IsZero()
+	return follows && !waits && !keepsInTrust(classifier, cluster)
 }
 
 // adopt gives classifiers the labels that their namesakes in Sveltos have put on an imported cluster.

@@ -30,9 +30,12 @@ type turn struct {
 	// removes says that following the answer would take an add-on off the cluster.
 	removes bool
 	now     time.Time
-	// mayEndStop is false in a user's change, whose consent must not cover a removal that is only due.
-	mayEndStop bool
+	// mayEndWait is false in a user's change, whose consent must not cover a removal that is only due.
+	mayEndWait bool
 }
+
+// ends reports whether a wait is over. A zero time is no wait.
+func (t turn) ends(until time.Time) bool { return t.mayEndWait && isOver(until, t.now) }
 
 // follow returns the next verdict. Only a turn that removes is ever refused, so a stop leaves the add-on in place.
 func (t turn) follow(last wire.Classification) wire.Classification {
@@ -43,7 +46,7 @@ func (t turn) follow(last wire.Classification) wire.Classification {
 	case t.match == last.Match:
 	case !flap.IsStopped():
 		next.Flap = t.count(flap)
-	case t.mayEndStop && isOver(flap, t.now):
+	case t.ends(flap.Until):
 		next.Flap = wire.Flap{Removals: flap.Removals + 1, Turned: t.now, Removed: true}
 	}
 	if !next.Flap.IsStopped() {
@@ -83,9 +86,7 @@ func (t turn) cameBack(last wire.Flap) wire.Flap {
 	return wire.Flap{Removals: last.Removals, Turned: t.now}
 }
 
-func isOver(flap wire.Flap, now time.Time) bool {
-	return !flap.Until.IsZero() && !now.Before(flap.Until)
-}
+func isOver(until, now time.Time) bool { return !until.IsZero() && !now.Before(until) }
 
 // effects tells what other labels would do to a cluster's add-ons.
 type effects struct {

@@ -1,8 +1,10 @@
 package classifiers
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -46,52 +48,73 @@ func (j *judge) find(key api.Key) *catalog.Classifier {
 func (j *judge) classify(entry *catalog.Entry) {
 	cluster, verdicts := entry.Object.(*api.Cluster), entry.Classified.Verdicts
 	maps.DeleteFunc(verdicts, func(key api.Key, _ wire.Classification) bool { return j.edited[key] && j.find(key) == nil })
+	before := labelling{labels: cluster.Labels, owners: entry.Classified.Owners, released: released(j.draft.Stored().Get(api.KeyOf(cluster)), entry)}
+	claims, answers := j.readClaims(entry)
+	// Those that match go first, since one of them may take the labels of one that matches no more.
+	for _, match := range []bool{true, false} {
+		for i, answer := range answers {
+			if answer != nil && answer.Match == match {
+				classifier := j.classifiers[i]
+				verdicts[classifier.Key] = j.follow(cluster, before, claims, i, verdicts[classifier.Key], *answer)
+				claims[i] = claimOf(classifier, verdicts[classifier.Key], true)
+			}
+		}
+	}
+	after := before.settle(claims)
+	cluster.Labels, entry.Classified.Owners = after.labels, after.owners
+	if len(verdicts) == 0 {
+		entry.Classified.Verdicts = nil
+	}
+}
 
-	// First the claims as they stand, so that the effect of each turn can be told.
-	claims, answered := make([]claim, len(j.classifiers)), make([]*wire.Classification, len(j.classifiers))
+// readClaims gives the claim of each classifier by its last verdict, and its answer if that is known. The first answer
+// after an edit is no turn, so it becomes the verdict at once.
+func (j *judge) readClaims(entry *catalog.Entry) (claims []claim, answers []*wire.Classification) {
+	verdicts := entry.Classified.Verdicts
+	claims, answers = make([]claim, len(j.classifiers)), make([]*wire.Classification, len(j.classifiers))
 	for i, classifier := range j.classifiers {
 		verdict, has := verdicts[classifier.Key]
 		if j.edited[classifier.Key] {
-			verdict.Flap = wire.Flap{}
+			verdict.Flap, verdict.HandsOver = wire.Flap{}, time.Time{}
 		}
 		answer, known := answerOf(j.facts, classifier, entry)
 		switch {
 		case known && (verdict.Basis != classifier.Basis || j.edited[classifier.Key]):
 			verdict = answer
 		case known:
-			answered[i] = &answer
+			answers[i] = &answer
 		}
 		if has || known {
 			verdicts[classifier.Key] = verdict
 		}
 		claims[i] = claimOf(classifier, verdict, known)
 	}
+	return claims, answers
+}
 
-	before := labelling{labels: cluster.Labels, owners: entry.Classified.Owners, released: released(j.draft.Stored().Get(api.KeyOf(cluster)), entry)}
-	for i, answer := range answered {
-		if answer == nil {
-			continue
-		}
-		classifier := j.classifiers[i]
-		t := turn{match: answer.Match, now: j.draft.Time(), mayEndStop: len(j.draft.Learned()) > 0}
-		verdict := verdicts[classifier.Key]
-		if t.match != verdict.Match {
-			turned := slices.Clone(claims)
-			turned[i] = claimOf(classifier, *answer, true)
-			t.removes = j.effects.removes(cluster, before.settle(claims).labels, before.settle(turned).labels, t.match)
-		}
-		verdict = t.follow(verdict)
-		if !verdict.Flap.IsStopped() {
-			verdict.Cause = answer.Cause
-		}
-		verdicts[classifier.Key], claims[i] = verdict, claimOf(classifier, verdict, true)
-	}
+// handOverTime is how long a label waits for another classifier. One edit of an object may turn two answers, which
+// can come in two reports.
+const handOverTime = 5 * time.Second
 
-	after := before.settle(claims)
-	cluster.Labels, entry.Classified.Owners = after.labels, after.owners
-	if len(verdicts) == 0 {
-		entry.Classified.Verdicts = nil
+// follow returns the verdict that comes after the last, for the classifier of one of the claims.
+func (j *judge) follow(cluster *api.Cluster, before labelling, claims []claim, at int, last, answer wire.Classification) wire.Classification {
+	t := turn{match: answer.Match, now: j.draft.Time(), mayEndWait: len(j.draft.Learned()) > 0}
+	if t.match != last.Match {
+		turned := slices.Clone(claims)
+		turned[at] = claimOf(claims[at].Classifier, answer, true)
+		from, to := before.settle(claims), before.settle(turned)
+		if !t.match && !last.Flap.IsStopped() && !t.ends(last.HandsOver) && from.mayPassOn(to, claims) {
+			last.HandsOver = cmp.Or(last.HandsOver, t.now.Add(handOverTime))
+			return last
+		}
+		t.removes = j.effects.removes(cluster, from.labels, to.labels, t.match)
 	}
+	next := t.follow(last)
+	next.HandsOver = time.Time{}
+	if !next.Flap.IsStopped() {
+		next.Cause = answer.Cause
+	}
+	return next
 }
 
 // released has the labels that the cluster's document has set so far, and sets no more. Stored may be nil.

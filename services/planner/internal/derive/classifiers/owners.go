@@ -81,6 +81,23 @@ func (l labelling) settle(claims []claim) labelling {
 	return next
 }
 
+// mayPassOn reports whether next lacks or changes a label that another classifier would save, if the objects turned its answer.
+func (l labelling) mayPassOn(next labelling, claims []claim) bool {
+	for label := range l.owners {
+		value, stays := next.labels[label]
+		if stays && value == l.labels[label] {
+			continue
+		}
+		for _, c := range claims {
+			wanted, lists := c.Value(label)
+			if lists && c.standing == notMatching && c.Query != "" && (!stays || wanted == l.labels[label]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // rank orders the claims to one label. A claim that keeps the label's value goes before one that changes it, since a
 // new value removes add-ons as a gap does.
 type rank int

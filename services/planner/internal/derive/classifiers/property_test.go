@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -106,6 +107,7 @@ func TestLabelsAreWhatPeopleAndKnownAnswersWant(t *testing.T) {
 				name, c := stored(t)
 				c.last, c.known, m.cut = new(rapid.Bool().Draw(t, "matching")), true, false
 				w.answer("a", name, *c.last)
+				w.wait(time.Minute)
 			},
 			"fail": func(t *rapid.T) {
 				name, c := stored(t)
