@@ -192,6 +192,7 @@ func (p *planner) replan(cause guard.Cause, dies bool) {
 func (p *planner) commit(c *wire.Change) {
 	must(p.core.Commit(c))
 	must(p.store.Fold(c)) // The two share their catalog, so this only notes the steering.
+	p.facts.committed()
 }
 
 // readReports takes some of the unread reports in.

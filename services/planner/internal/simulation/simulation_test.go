@@ -153,6 +153,7 @@ type history struct {
 	judge         *judge
 	set           *setModel
 	promotion     *promotionModel
+	facts         *factsModel
 
 	// progress counts the new plans and the writes to servers.
 	progress int
@@ -255,10 +256,11 @@ func (h *history) begin() {
 			h.store.outcomes[key] = progress.Outcomes{}
 		}
 	}
-	h.send("register the clusters", world{clusters: first.clusters, sources: h.world.sources}, sending{})
+	h.send("register the clusters", world{clusters: first.clusters, sources: h.world.sources, classified: first.classified}, sending{})
 	h.run(math.MaxInt)
 	h.send("add the first profiles", first, sending{})
 	h.set.begin()
+	h.facts.begin()
 	h.before = h.world
 	h.run(pick(h.dice, 30, math.MaxInt, math.MaxInt))
 }
@@ -310,7 +312,7 @@ func (h *history) edit() (about string, next world) {
 }
 
 func (h *history) act() {
-	if h.set.act() {
+	if h.set.act() || h.facts.act() {
 		return
 	}
 	w := pick(h.dice, h.workers...)
@@ -384,6 +386,7 @@ func flags(set map[string]bool) (text string) {
 
 func (h *history) send(about string, next world, how sending) {
 	h.planner.start()
+	h.facts.keepLabels(&next)
 	r := requestFor(&h.world, &next)
 	r.yes = how.yes
 	h.before, h.world = h.world, next
@@ -444,6 +447,7 @@ func (h *history) backUpOrRestore() {
 		}
 	}
 	h.set.restored()
+	h.facts.restored()
 	restore := &wire.Change{Number: h.store.Catalog.Number() + 1}
 	must(h.store.Fold(restore))
 	for _, w := range h.workers {
@@ -477,7 +481,7 @@ func (h *history) run(count int) {
 		for _, w := range h.workers {
 			moves = w.moves(moves)
 		}
-		moves = h.set.moves(moves)
+		moves = h.facts.moves(h.set.moves(moves))
 		if len(moves) == 0 {
 			return
 		}
@@ -507,6 +511,7 @@ func (h *history) settle() (undone string) {
 	for i := range h.servers {
 		h.servers[i].down = false
 	}
+	h.facts.allowWatches()
 	for rounds := 0; ; rounds++ {
 		h.run(math.MaxInt)
 		before := h.progress
@@ -519,6 +524,7 @@ func (h *history) settle() (undone string) {
 			h.fail("the fleet never comes to rest")
 		}
 	}
+	h.facts.atRest()
 	undone = h.judge.undone()
 	if undone == "" {
 		h.judge.converged()

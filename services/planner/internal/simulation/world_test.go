@@ -63,6 +63,8 @@ type world struct {
 	clusters [len(registrations)]cluster
 	profiles [profileCount]profile
 	sources  [sourceCount]source
+	// classified says that a classifier keeps the second group's label, and not the user.
+	classified bool
 }
 
 type cluster struct {
@@ -113,8 +115,12 @@ func (w *world) selects(slot, cluster int) bool {
 
 func (w *world) clusterDocument(index int) string {
 	key, groups := registrations[index].key, w.clusters[index].groups
-	return fmt.Sprintf(`{"apiVersion":"lib.projectsveltos.io/v1beta1","kind":"SveltosCluster","metadata":{"namespace":%q,"name":%q,"labels":{"g0":"%t","g1":"%t"}},`+
-		`"spec":{"kubeconfigName":"access"}}`, key.Namespace, key.Name, groups[0], groups[1])
+	labels := fmt.Sprintf(`"g0":"%t"`, groups[0])
+	if !w.classified {
+		labels += fmt.Sprintf(`,"g1":"%t"`, groups[1])
+	}
+	return fmt.Sprintf(`{"apiVersion":"lib.projectsveltos.io/v1beta1","kind":"SveltosCluster","metadata":{"namespace":%q,"name":%q,"labels":{%s}},`+
+		`"spec":{"kubeconfigName":"access"}}`, key.Namespace, key.Name, labels)
 }
 
 func secretDocument(namespace string) string {
