@@ -44,6 +44,7 @@ func TestBridge(t *testing.T) {
 		{"alerts", alertsReachPeopleThroughTheBridge},
 		{"capi", clusterAPIIsFoundLate},
 		{"triggers", triggersListenThroughTheBridge},
+		{"inherit", triggersTakeOver},
 		{"cutover", selectorLeavesTheRestAlone},
 		{"chart", chartRoleRenewsAndRidesOutFaults},
 		{"steering", steeringOutlastsTheBridge},

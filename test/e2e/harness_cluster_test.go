@@ -50,13 +50,20 @@ func (f *fleet) addCluster(name string, on plane, flags ...string) *cluster {
 // addProxiedCluster is addCluster behind a proxy that the test can break.
 func (f *fleet) addProxiedCluster(name string, on plane) *cluster {
 	f.t.Helper()
+	c := f.newProxiedCluster(name, on)
+	c.add()
+	return c
+}
+
+// newProxiedCluster is newCluster behind a proxy that the test can cut.
+func (f *fleet) newProxiedCluster(name string, on plane) *cluster {
+	f.t.Helper()
 	c := f.newCluster(name, on)
 	var err error
 	c.proxy, err = sandbox.NewProxy(c.Address)
 	f.must(err)
 	f.t.Cleanup(c.proxy.Close)
 	c.access.Address = c.proxy.Address()
-	c.add()
 	return c
 }
 

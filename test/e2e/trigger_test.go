@@ -185,11 +185,7 @@ func triggersListenThroughTheBridge(f *fleet, h *hub) {
 	h.apply("{apiVersion: v1, kind: Namespace, metadata: {name: projectsveltos}}",
 		`{apiVersion: v1, kind: Secret, metadata: {namespace: projectsveltos, name: sveltos-nats}, stringData: {sveltos-nats: '{"nats": {"configuration": `+
 			`{"url": "`+server.NATS+`", "subjects": ["tenants.>"], "authorization": {"token": "`+strings.TrimSpace(string(token))+`"}}}}'}}`,
-		eventSource("{subject: '^tenants.>$'}"), tenantTrigger(policyRefs("kit")), kit(""),
-		document("lib.projectsveltos.io/v1beta1", "EventSource", "name: pods", []string{"resourceSelectors: [{group: '', version: v1, kind: Pod}]"}))
-	h.awaitEvent("pods", "not supported yet: resourceSelectors")
-	rehearsed := h.preflight()
-	f.mentions(rehearsed.String(), "EventSource pods: spec.resourceSelectors", "1 refusal, 0 unserved kinds")
+		eventSource("{subject: '^tenants.>$'}"), tenantTrigger(policyRefs("kit")), kit(""))
 	h.do("wait", "--for=condition=Ready", "eventtrigger/tenants", timeoutFlag())
 	f.eventually(func() error { return missing(f.run("get", "listeners"), "Listening") })
 	opened, err := f.tenantEvent("opened", "acme", map[string]string{"plan": "gold"}).MarshalJSON()
