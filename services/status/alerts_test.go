@@ -66,6 +66,11 @@ func TestAChatGetsFaultsAndRecoveriesByDefault(t *testing.T) {
 	if got := broken.Requests(); got != 1 {
 		t.Errorf("%d requests before retry_after was over", got)
 	}
+
+	// The count of attempts begins anew once an edit has taken out the notice that failed.
+	s.apply(formatSink("telegram", "format: Telegram, types: [removal.held], secretRef: {name: telegram}"))
+	s.notify(contract.TypeRemovalHeld, "#g")
+	s.awaitStatus(api.KindWebhookSink, "telegram", "attempt 1: answered 401")
 }
 
 func TestAnAlertFiresUntilItsLastClusterIsBackOrDeleted(t *testing.T) {

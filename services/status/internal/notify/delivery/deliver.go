@@ -149,7 +149,9 @@ func (d *delivery) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	notices := bus.Reader{Stream: bus.Notices, After: d.state.Through, Handle: func(m bus.Message) error { return d.deliver(ctx, m) }}
 	group.Go(func() error { return d.Bus.Follow(ctx, notices) })
-	group.Go(func() error { return d.keepUp(ctx) })
+	if work := d.upkeep(); work != nil {
+		group.Go(func() error { return d.keepUp(ctx, work) })
+	}
 	return group.Wait()
 }
 
@@ -160,6 +162,10 @@ func (d *delivery) deliver(ctx context.Context, m bus.Message) error {
 	send := d.sendOf(m)
 	if send == nil {
 		d.state.Through, d.unsaved = m.Sequence, true
+		// The failures were this notice's, which an edit of the types has taken out. An upkeep ends its own back-off.
+		if d.upkeep() == nil {
+			d.endBackOff()
+		}
 	}
 	for d.state.Through < m.Sequence {
 		failure, err := d.attempt(ctx, send)

@@ -11,18 +11,19 @@ import (
 	"github.com/tenderfleet/tender/services/status/internal/notify/sender"
 )
 
-// keepUp does what a target needs between notices. An Alertmanager forgets its alerts when it restarts, and lets them
-// lapse. A notification with no management cluster should say so before there is anything to tell.
-func (d *delivery) keepUp(ctx context.Context) error {
-	var work func(context.Context) error
+// upkeep is what a target needs between notices, or nil. An Alertmanager forgets its alerts when it restarts, and lets
+// them lapse. A notification with no management cluster should say so before there is anything to tell.
+func (d *delivery) upkeep() func(context.Context) error {
 	switch to := d.sender.(type) {
 	case *sender.Alertmanager:
-		work = func(ctx context.Context) error { return d.postAlerts(ctx, to) }
+		return func(ctx context.Context) error { return d.postAlerts(ctx, to) }
 	case sender.Events:
-		work = to.Probe
-	default:
-		return nil
+		return to.Probe
 	}
+	return nil
+}
+
+func (d *delivery) keepUp(ctx context.Context, work func(context.Context) error) error {
 	for {
 		pause, err := d.keepUpOnce(ctx, work)
 		if err == nil {

@@ -43,6 +43,10 @@ func newAlertmanager(s *settings) (Sender, error) {
 	case password != "":
 		s.needs("the key ALERTMANAGER_USERNAME beside ALERTMANAGER_PASSWORD")
 	}
+	// Otherwise whoever may apply a sink could have anybody's login sent to an address of their own.
+	if a.header != nil && s.url != "" {
+		s.needs("the key ALERTMANAGER_URL in place of the sink's url, since a login goes only to the address that is stored with it")
+	}
 	return a, a.open(s)
 }
 

@@ -278,3 +278,11 @@ func TestAlertmanagerIsFoundFromEitherAddressWithEitherLogin(t *testing.T) {
 		}
 	}
 }
+
+func TestALoginGoesOnlyToItsOwnSecretsAddress(t *testing.T) {
+	config := configOf(api.FormatAlertmanager, keys{"ALERTMANAGER_TOKEN": "t", "ALERTMANAGER_URL": "http://right.invalid"})
+	config.URL = "http://other.invalid"
+	if _, err := New(config); err == nil || !strings.Contains(err.Error(), "in place of the sink's url") {
+		t.Errorf("got %v", err)
+	}
+}
