@@ -36,20 +36,24 @@ type Tender struct {
 	Dir    string
 	// Env holds more variables for its runs.
 	Env []string
+	// Online is for the demo, in which a person may try any chart. Otherwise HTTPS gets no further than loopback.
+	Online bool
 }
 
 // Home is the value of TENDER_HOME.
 func (t Tender) Home() string { return filepath.Join(t.Dir, "home") }
 
-// Command prepares a run of the binary that no TENDER_, OTEL_ or SOPS_ variable of the caller's reaches. Its HTTPS requests
-// get no further than loopback.
+// Command prepares a run of the binary that no TENDER_, OTEL_ or SOPS_ variable of the caller's reaches.
 func (t Tender) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Binary, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "TENDER_") || strings.HasPrefix(variable, "OTEL_") || strings.HasPrefix(variable, "TRACEPARENT=") ||
 			strings.HasPrefix(variable, "SOPS_")
 	})
-	cmd.Env = slices.Concat(cmd.Env, deadEnd(), []string{"TENDER_HOME=" + t.Home()}, t.Env)
+	if !t.Online {
+		cmd.Env = append(cmd.Env, deadEnd()...)
+	}
+	cmd.Env = append(append(cmd.Env, "TENDER_HOME="+t.Home()), t.Env...)
 	return cmd
 }
 

@@ -55,7 +55,7 @@ func run(ctx context.Context, example string, once bool) (err error) {
 	if err != nil {
 		return err
 	}
-	tender := sandbox.Tender{Binary: binary, Dir: box.Dir}
+	tender := sandbox.Tender{Binary: binary, Dir: box.Dir, Online: true}
 	shell, err := newShell(ctx, box, tender)
 	if err != nil {
 		return err
