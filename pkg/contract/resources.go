@@ -10,7 +10,7 @@ import (
 // The questions behind `tender get resources`.
 var (
 	AskResources         = Question[ResourcesQuery, Resources]{"resources", api.RoleViewer, "What HealthChecks report on a page of clusters"}
-	AskWithheldResources = Question[ResourcesQuery, Resources]{"withheldresources", api.RoleAdmin, "What HealthChecks report, with the entries that may quote a Secret"}
+	AskWithheldResources = Question[ResourcesQuery, Resources]{"withheldresources", api.RoleAdmin, "What HealthChecks report, with the messages and objects that may quote a Secret"}
 )
 
 // CoreGroup stands in a ResourcesQuery for the API group that has no name.
@@ -42,7 +42,7 @@ type ResourcesQuery struct {
 // Resources answers a ResourcesQuery, ordered by cluster and HealthCheck.
 type Resources struct {
 	Position Position `json:"position"`
-	// Items lacks the reports that are up to date, withhold nothing and have no entry that passes.
+	// Items lacks the reports that are up to date and have no entry that passes.
 	Items []CheckedResources `json:"items"`
 	// Continue is set if there is another page.
 	Continue string `json:"continue,omitempty"`
@@ -56,7 +56,7 @@ type CheckedResources struct {
 	Unknown string `json:"unknown,omitempty"`
 	// Time is when the answer came, if there has been one.
 	Time time.Time `json:"time,omitzero"`
-	// Withheld counts the entries that are left out since they may quote a Secret. Of the filters, only Failing applies to it.
+	// Withheld counts the entries whose message or object is left out, since it may quote a Secret.
 	Withheld  int               `json:"withheld,omitempty"`
 	Resources []CheckedResource `json:"resources,omitempty"`
 }

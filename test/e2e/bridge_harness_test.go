@@ -42,6 +42,7 @@ func TestBridge(t *testing.T) {
 		{"references", onlyReferencesAreCarried},
 		{"checks", checksComeThroughTheBridge},
 		{"alerts", alertsReachPeopleThroughTheBridge},
+		{"health", healthChecksReportToTheManagementCluster},
 		{"capi", clusterAPIIsFoundLate},
 		{"triggers", triggersListenThroughTheBridge},
 		{"inherit", triggersTakeOver},

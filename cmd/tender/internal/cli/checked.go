@@ -56,7 +56,7 @@ func (a *app) checkedCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&query.Selector, "selector", "l", "", "only the clusters with these labels")
 	cmd.Flags().BoolVar(&query.Failing, "failing", false, "leave out the entries that are Healthy")
 	cmd.Flags().BoolVar(&query.Full, "full", false, "print the collected objects as YAML, in place of the table")
-	cmd.Flags().BoolVar(&flags.reveal, "reveal", false, "for an admin: add the entries of checks that read Secrets, which may hold their values")
+	cmd.Flags().BoolVar(&flags.reveal, "reveal", false, "for an admin: add the messages and objects of checks that read Secrets, which may hold their values")
 	cmd.Flags().BoolVar(&flags.noHeaders, "no-headers", false, "leave out the table's first line")
 	cmd.Flags().BoolP("all-namespaces", "A", true, "no effect: all namespaces are shown anyway")
 	return cmd
@@ -146,10 +146,13 @@ func (a *app) printCollected(reports []contract.CheckedResources) error {
 			what := joinSome(" ", r.Kind, api.Key{Namespace: r.Namespace, Name: r.Name}.Path())
 			verdict := joinSome(": ", cmp.Or(what, "an entry")+" is "+statusWord(report, r), r.Message)
 			fmt.Fprintf(a.stdout, "---\n# %s\n", oneLine(displayName(report.Cluster)+", "+report.HealthCheck+": "+verdict))
-			if r.Object == nil {
+			switch {
+			case r.Object != nil:
+				if err := asYAML.print(a.stdout, item{json: r.Object}); err != nil {
+					return err
+				}
+			case report.Withheld == 0:
 				fmt.Fprintln(a.stdout, "# No object was collected. That takes collectResources: true in the HealthCheck.")
-			} else if err := asYAML.print(a.stdout, item{json: r.Object}); err != nil {
-				return err
 			}
 		}
 	}
@@ -177,7 +180,7 @@ func gapsIn(reports []contract.CheckedResources) (lines []string) {
 			add(report, "is stale", report.Unknown)
 		}
 		if report.Withheld > 0 {
-			add(report, "is withheld", "the check reads a Secret; --reveal shows it to an admin")
+			add(report, "is partly withheld", "its messages and objects may quote a Secret; --reveal shows them to an admin")
 		}
 	}
 	for _, g := range gaps {

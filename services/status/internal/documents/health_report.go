@@ -25,11 +25,12 @@ func healthCheckReport(f fold.View, o observed) api.Object {
 		return r
 	}
 	for _, found := range answer.Finding.Objects {
-		// A script may have put a Secret's value into any field, even the name.
-		status := api.ResourceStatus{HealthStatus: found.Health, Message: fold.MessageWithheld}
+		status := api.ResourceStatus{
+			ObjectRef:    corev1.ObjectReference{APIVersion: found.APIVersion, Kind: found.Kind, Namespace: found.Namespace, Name: found.Name},
+			HealthStatus: found.Health, Message: fold.PublicMessage(answer.Finding, &found),
+		}
 		if !answer.Finding.Confidential {
-			status.ObjectRef = corev1.ObjectReference{APIVersion: found.APIVersion, Kind: found.Kind, Namespace: found.Namespace, Name: found.Name}
-			status.Message, status.Resource = found.Message, found.Object
+			status.Resource = found.Object
 		}
 		r.Spec.ResourceStatuses = append(r.Spec.ResourceStatuses, status)
 	}

@@ -17,8 +17,13 @@ import (
 // longestReason is the most bytes of one of a verdict's reasons.
 const longestReason = 400
 
-// MessageWithheld stands for what a script has written when it may quote a Secret.
-const MessageWithheld = "withheld, since the check reads a Secret; `tender get resources --reveal` shows it to an admin"
+// PublicMessage is an entry's message, unless that may quote a Secret. The engine has hidden any name that may.
+func PublicMessage(finding *wire.Finding, entry *wire.Found) string {
+	if finding.Confidential && entry.Message != "" {
+		return "the message may quote a Secret; `tender get resources --reveal` shows it to an admin"
+	}
+	return entry.Message
+}
 
 // Verdict is that of one liveness check on one cluster. It is free of Secrets.
 type Verdict struct {
@@ -92,10 +97,7 @@ func verdictOf(answer Answer) Verdict {
 			continue
 		}
 		verdict.fail(func() (string, string) {
-			if answer.Finding.Confidential {
-				return "an entry is " + string(found.Health), MessageWithheld
-			}
-			return describeFound(found) + " is " + string(found.Health), found.Message
+			return describeFound(found) + " is " + string(found.Health), PublicMessage(answer.Finding, found)
 		})
 	}
 	return verdict

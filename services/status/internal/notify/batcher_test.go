@@ -68,6 +68,7 @@ func (t *leader) waiting() bool {
 func (t *leader) round() notify.Round {
 	var surveys []notify.Survey
 	for i, c := range t.collectors {
+		c.Tick(t.clock)
 		surveys = append(surveys, fleettest.Sent(i, c.Survey(t.batcher.Profiles())))
 	}
 	due := t.batcher.Due(surveys, t.clock)

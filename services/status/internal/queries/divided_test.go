@@ -62,7 +62,15 @@ func allAnswers(limit int, worlds ...*fleettest.World) (answers []string) {
 			add(page, err)
 		}
 	}
-	for _, kind := range []api.Kind{api.KindCluster, api.KindClusterProfile, api.KindClusterGroup, api.KindClusterPromotion, api.KindConfigMap, api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration, api.KindClassifier, api.KindManagementClassifier, api.KindClassifierReport} {
+	for query, more := (contract.ResourcesQuery{Limit: limit}), true; more; more = query.Continue != "" {
+		page, err := fleettest.Ask(queries.Resources, query, folds...)
+		query.Continue = page.Continue
+		add(page, err)
+	}
+	for _, kind := range []api.Kind{
+		api.KindCluster, api.KindClusterProfile, api.KindClusterGroup, api.KindClusterPromotion, api.KindConfigMap, api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration,
+		api.KindClassifier, api.KindManagementClassifier, api.KindClassifierReport, api.KindClusterHealthCheck, api.KindHealthCheckReport,
+	} {
 		query := contract.ListQuery{Kind: kind, Limit: limit}
 		for more := true; more; more = query.Continue != "" {
 			page, err := fleettest.Ask(queries.List, query, folds...)
@@ -96,6 +104,7 @@ func TestAnyDivisionAnswersAsOneFold(t *testing.T) {
 				func() { h.Remove(key) },
 			}).Draw(r, "edit")()
 		}
+		h.AddHealthActions(actions)
 		actions["twin or slot"] = func(r *rapid.T) {
 			name := rapid.SampledFrom([]string{"oslo", "riga", "rome"}).Draw(r, "cluster")
 			plan := *h.Plans[name]

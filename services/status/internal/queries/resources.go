@@ -90,7 +90,7 @@ func (q resourceFilter) reports(f fold.View, c *fold.Cluster) (reports []contrac
 			report.Time = answer.Since
 			q.addEntries(&report, answer.Finding)
 		}
-		if report.Unknown != "" || report.Withheld > 0 || report.Resources != nil {
+		if report.Unknown != "" || report.Resources != nil {
 			reports = append(reports, report)
 		}
 	}
@@ -99,24 +99,28 @@ func (q resourceFilter) reports(f fold.View, c *fold.Cluster) (reports []contrac
 
 func (q resourceFilter) addEntries(report *contract.CheckedResources, finding *wire.Finding) {
 	for i := range finding.Objects {
-		switch found := &finding.Objects[i]; {
-		case q.Failing && found.Health == api.StatusHealthy:
-		case finding.Confidential && !q.reveal:
-			// No other filter applies, or a viewer could try names until one is counted.
-			report.Withheld++
-		case q.passes(found):
-			entry := contract.CheckedResource{
-				APIVersion: found.APIVersion, Kind: found.Kind, Namespace: found.Namespace, Name: found.Name, Status: found.Health, Message: found.Message,
-			}
-			if q.Full {
-				entry.Object = found.Object
-			}
-			report.Resources = append(report.Resources, entry)
+		found := &finding.Objects[i]
+		if !q.passes(found) {
+			continue
 		}
+		entry := contract.CheckedResource{
+			APIVersion: found.APIVersion, Kind: found.Kind, Namespace: found.Namespace, Name: found.Name, Status: found.Health, Message: found.Message,
+		}
+		if q.Full {
+			entry.Object = found.Object
+		}
+		if finding.Confidential && !q.reveal && (entry.Message != "" || entry.Object != nil) {
+			entry.Message, entry.Object = "", nil
+			report.Withheld++
+		}
+		report.Resources = append(report.Resources, entry)
 	}
 }
 
 func (q resourceFilter) passes(found *wire.Found) bool {
+	if q.Failing && found.Health == api.StatusHealthy {
+		return false
+	}
 	group, _, hasGroup := strings.Cut(found.APIVersion, "/")
 	if !hasGroup {
 		group = contract.CoreGroup
