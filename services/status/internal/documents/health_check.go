@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -95,7 +96,7 @@ func standingOf(status metav1.ConditionStatus) standing {
 }
 
 func checkedCondition(f fold.View, object *api.ClusterHealthCheck, c *fold.Cluster) api.ClusterCondition {
-	condition := api.ClusterCondition{ClusterInfo: api.SourceClusterInfo{Cluster: referenceTo(c.Key), Hash: []byte{}, Status: api.StateProvisioned}}
+	condition := api.ClusterCondition{ClusterInfo: api.SourceClusterInfo{Cluster: referenceTo(c.Key), Hash: checksInForce(object, c), Status: api.StateProvisioned}}
 	for _, liveness := range object.Spec.LivenessChecks {
 		verdict := c.Judge(liveness, f.Now)
 		judged := api.LivenessCondition{
@@ -114,6 +115,17 @@ func checkedCondition(f fold.View, object *api.ClusterHealthCheck, c *fold.Clust
 		condition.Conditions = append(condition.Conditions, judged)
 	}
 	return condition
+}
+
+// checksInForce is a digest of the HealthChecks in the cluster's plan. An API server would refuse an empty hash.
+func checksInForce(object *api.ClusterHealthCheck, c *fold.Cluster) []byte {
+	var queries []api.Digest
+	if c.Plan != nil {
+		for _, key := range catalog.HealthChecksOf(object) {
+			queries = append(queries, c.Plan.Queries[key])
+		}
+	}
+	return wire.DigestOf(queries).Bytes()
 }
 
 func mergeCheck(parts []*item) *api.ClusterHealthCheck {
