@@ -86,7 +86,7 @@ func TestTheAddonsCheck(t *testing.T) {
 	lapsedFor := func(duration time.Duration) *wire.Outcome {
 		return fleettest.LapseOf("oslo", "app", "a", &wire.Lapse{Since: fleettest.Now.Add(-duration)})
 	}
-	const updated, notYet, failed = "True ClusterProfile app is being updated or restarted", "Unknown ClusterProfile app is not deployed yet", "False Warning ClusterProfile app has failed: a: fault of a"
+	const updated, notYet, failed = "True ClusterProfile app has an update or a restart that is not over yet", "Unknown ClusterProfile app is not deployed yet", "False Warning ClusterProfile app has failed: a: fault of a"
 	for name, c := range map[string]struct {
 		outcome *wire.Outcome
 		want    string

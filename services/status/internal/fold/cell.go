@@ -16,8 +16,9 @@ type Cell struct {
 	Job     *wire.Job
 	State   api.State
 	// Message is that of the pair's Headline.
-	Message    string
-	Addon      Addon
+	Message string
+	// Addon may come from a pool, and is never changed.
+	Addon      *Addon
 	dryRunDone bool
 }
 
@@ -48,7 +49,7 @@ func (f *Fleet) newCell(c *Cluster, pair *progress.Pair) Cell {
 	headline := HeadlineOf(pair)
 	cell := Cell{
 		Profile: f.Totals.ensureProfile(pair.Job.Profile), Job: pair.Job, State: pair.State,
-		Message: f.pools.text(headline.Message), dryRunDone: headline.Reason == reasonDryRun, Addon: addonOf(pair, f.AlertDelay),
+		Message: f.pools.text(headline.Message), dryRunDone: headline.Reason == reasonDryRun, Addon: f.pools.addon(addonOf(pair, f.AlertDelay)),
 	}
 	var t Tally
 	t.countProgress(pair, c)

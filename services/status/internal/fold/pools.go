@@ -18,6 +18,7 @@ type pools struct {
 	texts    pool[string, string]
 	patterns pool[string, string]
 	tallies  pool[Tally, *Tally]
+	addons   pool[Addon, *Addon]
 	origins  pool[contract.ChartOrigin, *contract.ChartOrigin]
 	// outcomes has the last few that each unit had, the latest first.
 	outcomes pool[contract.ProfileUnit, []*wire.Outcome]
@@ -82,6 +83,16 @@ func (p *pools) tally(t Tally) *Tally {
 		return known
 	}
 	return p.tallies.put(t, new(t))
+}
+
+func (p *pools) addon(a Addon) *Addon {
+	if a.Failure != nil || a.Down != nil {
+		return new(a)
+	}
+	if known := p.addons[a]; known != nil {
+		return known
+	}
+	return p.addons.put(a, new(a))
 }
 
 // commonBudget bounds the JSON of the entries whose common parts are remembered.

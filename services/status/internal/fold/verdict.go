@@ -118,7 +118,7 @@ func (c *Cluster) judgeAddons(now time.Time) Verdict {
 	var unproven, unsettled *Cell
 	for i := range c.Cells {
 		cell := &c.Cells[i]
-		switch addon := &cell.Addon; {
+		switch addon := cell.Addon; {
 		case !addon.Wanted:
 		case addon.Failure.IsDue(now):
 			verdict.fail(func() (string, string) { return cell.Job.Profile.String() + " has failed", addon.Failure.Message })
@@ -137,7 +137,7 @@ func (c *Cluster) judgeAddons(now time.Time) Verdict {
 		verdict.Settling = true
 	case unsettled != nil:
 		verdict.Settling, verdict.Count = true, 1
-		verdict.Reasons = []string{unsettled.Job.Profile.String() + " is being updated or restarted"}
+		verdict.Reasons = []string{unsettled.Job.Profile.String() + " has an update or a restart that is not over yet"}
 	}
 	if c.Own.since != 0 {
 		verdict.Since = time.Unix(int64(c.Own.since), 0).UTC()

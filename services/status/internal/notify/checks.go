@@ -80,7 +80,7 @@ func (n *news) findVerdict(d *damper, told wire.NotifiedCheck, liveness api.Live
 // awaitFaults asks for a look at the cluster when its next fault is due.
 func (n *news) awaitFaults(d *damper) {
 	for i := range n.cluster.Cells {
-		addon := &n.cluster.Cells[i].Addon
+		addon := n.cluster.Cells[i].Addon
 		for _, fault := range []*fold.Fault{addon.Failure, addon.Down} {
 			if fault != nil {
 				d.reached(fault.Due)

@@ -55,7 +55,7 @@ func TestWhenAnAddonIsDown(t *testing.T) {
 	for name, story := range map[string]func(w *leader){
 		"a first start-up is never down": func(w *leader) {
 			w.Outcome(fleettest.LapseOf("oslo", "app", "a", nil))
-			w.wantWithin(11*time.Minute)
+			w.wantWithin(11 * time.Minute)
 		},
 		"brief restarts do not add up": func(w *leader) {
 			for range 5 {
@@ -64,13 +64,13 @@ func TestWhenAnAddonIsDown(t *testing.T) {
 				w.Done("oslo", "app", "a")
 				w.wantNothingFor(time.Second)
 			}
-			w.wantWithin(11*time.Minute)
+			w.wantWithin(11 * time.Minute)
 		},
 		"an ordinary rollout": func(w *leader) {
 			w.lapse("oslo", true)
 			w.wantNothingFor(9 * time.Minute)
 			w.Done("oslo", "app", "a")
-			w.wantWithin(11*time.Minute)
+			w.wantWithin(11 * time.Minute)
 		},
 		"a rollout that never ends": func(w *leader) {
 			w.lapse("oslo", true)
@@ -107,7 +107,7 @@ func TestWhenAnAddonIsDown(t *testing.T) {
 			w.Report(fleettest.ReportOf("oslo", fleettest.Reachable))
 			fleettest.Same(w.T, w.after(time.Minute), []string{"fleet/oslo came back"})
 			w.Done("oslo", "app", "a")
-			w.wantWithin(11*time.Minute)
+			w.wantWithin(11 * time.Minute)
 		},
 		"an outage is no recovery": func(w *leader) {
 			w.lapse("oslo", false)
@@ -138,7 +138,7 @@ func TestTheAddonsCheckIsQuietInAnUpdate(t *testing.T) {
 	w.lapse("oslo", true)
 	w.wantNothingFor(5 * time.Minute)
 	w.Done("oslo", "app", "a")
-	w.wantWithin(11*time.Minute)
+	w.wantWithin(11 * time.Minute)
 
 	w.lapse("oslo", false)
 	w.wantWithin(3*time.Minute, appIsDown, addonsOfProd+"fails on fleet/oslo: ClusterProfile app is down: Deployment ns/a: Available: 0/1")
@@ -181,7 +181,7 @@ func TestEachTurnOfACheckIsToldOnce(t *testing.T) {
 	secret := fleettest.FactOf(fleettest.Pod("db", api.StatusDegraded, "hunter2 is wrong"))
 	secret.Finding.Confidential = true
 	w.Tell("oslo", fleettest.Reachable, secret)
-	w.wantWithin(11*time.Minute)
+	w.wantWithin(11 * time.Minute)
 	check.Annotations = nil
 	w.Put(check)
 	w.want(podsOfProd + "fails on fleet/oslo: Pod web/db is Degraded: the message may quote a Secret; `tender get resources --reveal` shows it to an admin")

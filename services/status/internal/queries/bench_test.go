@@ -37,3 +37,39 @@ func BenchmarkSummaries(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkHealthChecks has 10,000 clusters with 20 profiles, and a check of each type. Every tenth cluster fails one.
+func BenchmarkHealthChecks(b *testing.B) {
+	w := fleettest.New(b)
+	w.Put(fleettest.Check(api.LivenessAddons, api.LivenessHealthCheck), fleettest.Pods())
+	var jobs []wire.Job
+	for i := range 20 {
+		jobs = append(jobs, w.Job(fmt.Sprint("p", i), "a"))
+	}
+	passing, failing := fleettest.FactOf(), fleettest.FactOf(fleettest.Pod("api", api.StatusDegraded, "it restarts"))
+	for i := range 10_000 {
+		name, fact := fmt.Sprint("c", i), passing
+		if i%10 == 0 {
+			fact = failing
+		}
+		w.Add(name, jobs...)
+		w.Tell(name, fleettest.Reachable, fact)
+		for _, job := range jobs {
+			w.Done(name, job.Profile.Name, "a")
+		}
+	}
+	w.Settle()
+	b.Run("the status", func(b *testing.B) {
+		for b.Loop() {
+			listing, err := fleettest.Ask(queries.List, contract.ListQuery{Kind: api.KindClusterHealthCheck}, w.Fleet)
+			w.OK(err)
+			b.ReportMetric(float64(len(listing.Items[0]))/1024, "KiB")
+		}
+	})
+	b.Run("a page of resources", func(b *testing.B) {
+		for b.Loop() {
+			_, err := fleettest.Ask(queries.Resources, contract.ResourcesQuery{Limit: 500}, w.Fleet)
+			w.OK(err)
+		}
+	})
+}

@@ -14,6 +14,7 @@ const mostNotices = 6;
 const noticeStates = {
   'unit.failed': 'Failed', 'unit.recovered': 'Ready', 'profile.completed': 'Ready', 'drift.repaired': 'Progressing',
   'cluster.down': 'Unreachable', 'cluster.up': 'Ready', 'change.refused': 'NotReady', 'removal.held': 'Held',
+  'addon.down': 'NotReady', 'addon.up': 'Ready', 'healthcheck.failed': 'CheckFailed', 'healthcheck.passed': 'Ready',
   'promotion.started': 'Progressing', 'promotion.stage.passed': 'Ready', 'promotion.awaiting': 'AwaitsPromotion',
   'promotion.failed': 'Failed', 'promotion.rolledback': 'PromotionFailed', 'promotion.completed': 'Ready',
   'fleetsync.refused': 'CommitRefused', 'fleetsync.recovered': 'Ready', 'fleetsync.down': 'FetchFailed', 'fleetsync.up': 'Ready',
