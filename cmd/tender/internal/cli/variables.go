@@ -36,6 +36,10 @@ var renamedVariables = map[string]string{
 	"history --from":            "history-from",
 	"history --to":              "history-to",
 	"get releases --cluster":    "get-releases-cluster",
+	"get resources --cluster":   "get-resources-cluster",
+	"get resources --full":      "get-resources-full",
+	"get resources --namespace": "get-resources-namespace",
+	"get resources --reveal":    "get-resources-reveal",
 	"restore --timeout":         "restore-timeout",
 }
 

@@ -15,7 +15,7 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 	const forServices = "run up"
 	want := map[string]string{
 		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, follow, get, get releases, graph, history, label, pause, plan, redeploy, render, resume, retry, rollback, status, validate",
-		"TENDER_OUTPUT":    "events, explain, get, get releases, graph, history, plan, preflight, status, token list, validate, workers",
+		"TENDER_OUTPUT":    "events, explain, get, get releases, get resources, graph, history, plan, preflight, status, token list, validate, workers",
 		"TENDER_RECURSIVE": "apply, delete, plan, render, validate",
 		"TENDER_ROLE":      "token create, token nats-account",
 
@@ -23,8 +23,8 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 		"TENDER_SKIP_UNREACHABLE": "abort, annotate, apply, approve, cluster add, delete, follow, label, promote, redeploy, retry, rollback, wait",
 		"TENDER_TIMEOUT":          "abort, annotate, apply, approve, cluster add, delete, follow, label, preflight, promote, redeploy, retry, rollback, wait",
 		"TENDER_IGNORE_NOT_FOUND": "delete, get",
-		"TENDER_ALL_NAMESPACES":   "get, get releases",
-		"TENDER_NO_HEADERS":       "get, get releases",
+		"TENDER_ALL_NAMESPACES":   "get, get releases, get resources",
+		"TENDER_NO_HEADERS":       "get, get releases, get resources",
 
 		"TENDER_PASSPHRASE_FILE": "backup, restore",
 		"TENDER_STORE_KEY":       "backup, restore, up",

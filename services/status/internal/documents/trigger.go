@@ -157,7 +157,8 @@ func addTriggerClusters(stored *catalog.Catalog, t *api.EventTrigger, sets catal
 		if !isSource(cluster) {
 			continue
 		}
-		info := api.SourceClusterInfo{Cluster: ref, Hash: []byte{}, Status: api.StateProvisioned}
+		// An API server refuses an empty hash, so a missing EventSource has that of an empty one.
+		info := api.SourceClusterInfo{Cluster: ref, Hash: wire.DigestOf(api.EventSourceSpec{}).Bytes(), Status: api.StateProvisioned}
 		if source, err := eventSourceOf(stored, t, cluster); err != nil {
 			info.Status, info.FailureMessage = api.StateFailed, err.Error()
 			if noSource == nil {
