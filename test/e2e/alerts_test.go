@@ -117,6 +117,8 @@ func alertsReachPeopleThroughTheBridge(f *fleet, h *hub) {
 	f.mentions(chat.last(), "This is a test of ClusterHealthCheck watch")
 	f.omits(f.server.Log()+h.bridge.Log()+h.do("get", "clusterhealthchecks,events", "-o", "json"), token)
 
+	// The management cluster has no garbage collector.
 	h.do("delete", "clusterhealthchecks,healthchecks", "--all", timeoutFlag())
-	h.awaitNames("healthcheckreports")
+	h.stopBridge()
+	h.do("delete", "healthcheckreports", "--all")
 }
