@@ -129,6 +129,8 @@ func (l *leader) takeNews(ctx context.Context, first workerNews, more <-chan wor
 	take := func(news workerNews) {
 		if news.report != nil {
 			latest[news.report.Cluster] = news.report
+			// Facts can make a report so large that it is a blob, which the next report leaves behind.
+			l.collector.mayHaveGarbage = l.collector.mayHaveGarbage || len(news.report.Facts) > 0
 		} else {
 			l.roster = news.roster
 			l.core.Serve(l.roster.served())

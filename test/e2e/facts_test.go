@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,8 +41,8 @@ func (fact storedFact) String() string {
 	return strings.Join(names, " ")
 }
 
-// storedFacts reads the report of the fleet's one cluster from the store, with the number of its message.
-func (f *fleet) storedFacts() (map[api.Key]storedFact, uint64) {
+// readStore calls read with the fleet's streams.
+func (f *fleet) readStore(read func(nats.JetStreamContext) error) {
 	f.t.Helper()
 	token, err := os.ReadFile(filepath.Join(f.tender.Home(), "token"))
 	f.must(err)
@@ -50,8 +51,17 @@ func (f *fleet) storedFacts() (map[api.Key]storedFact, uint64) {
 	defer conn.Close()
 	js, err := conn.JetStream()
 	f.must(err)
-	last, err := js.GetLastMsg("TENDER_OUTCOMES", "tender.report.>")
-	f.must(err)
+	f.must(read(js))
+}
+
+// storedFacts reads the report of the fleet's one cluster from the store, with the number of its message.
+func (f *fleet) storedFacts() (map[api.Key]storedFact, uint64) {
+	f.t.Helper()
+	var last *nats.RawStreamMsg
+	f.readStore(func(js nats.JetStreamContext) (err error) {
+		last, err = js.GetLastMsg("TENDER_OUTCOMES", "tender.report.>")
+		return err
+	})
 	var report struct{ Facts map[api.Key]storedFact }
 	f.must(json.Unmarshal(last.Data, &report))
 	return report.Facts, last.Sequence
@@ -162,6 +172,49 @@ func TestFactsFollowACluster(t *testing.T) {
 	f.awaitFact(api.KindClassifier, "any", "no finding")
 }
 
+func TestFactsOfManyMegabytes(t *testing.T) {
+	f := newFleet(t, "--collect-interval=1s")
+	c := f.addCluster("a", bare)
+	large := func(name string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {value: Healthy, filler: " + strings.Repeat("x", 950<<10) + "}}"
+	}
+	awaitReport := func(first api.HealthStatus, reason string) {
+		t.Helper()
+		f.eventually(func() error {
+			reports := list[api.HealthCheckReport](f, "healthcheckreports")
+			if len(reports) != 1 || len(reports[0].Spec.ResourceStatuses) != 1 {
+				return errors.New("there is no report with one entry")
+			}
+			entry, status := reports[0].Spec.ResourceStatuses[0], reports[0].Status
+			is := entry.HealthStatus == first && len(entry.Resource) > 950<<10 && status.FailureMessage == reason
+			return unless(is, "the entry is %s with %d bytes, and the status %+v", entry.HealthStatus, len(entry.Resource), status)
+		})
+	}
+	awaitBlobsOfOneReport := func() {
+		t.Helper()
+		f.eventually(func() error {
+			var blobs *nats.StreamInfo
+			f.readStore(func(js nats.JetStreamContext) (err error) {
+				blobs, err = js.StreamInfo("TENDER_BLOBS")
+				return err
+			})
+			return unless(blobs.State.Bytes < 3<<19, "the blobs take %d bytes", blobs.State.Bytes)
+		})
+	}
+	c.create(large("a"))
+	f.apply(stateCheck("{group: '', version: v1, kind: ConfigMap, namespace: $NS, name: a}"))
+	awaitReport(api.StatusHealthy, "")
+	// The planner writes nothing for these, and must collect the earlier reports even so.
+	for _, status := range []api.HealthStatus{api.StatusDegraded, api.StatusSuspended} {
+		c.setValue("a", string(status))
+		awaitReport(status, "")
+		awaitBlobsOfOneReport()
+	}
+	c.create(large("b"), large("c"), large("d"), large("e"))
+	f.apply(stateCheck("{group: '', version: v1, kind: ConfigMap, namespace: $NS}"))
+	awaitReport(api.StatusSuspended, "the answer is larger than the limit of 4 MiB")
+}
+
 func TestFactsNeedRightsOnlyWhereTheyLook(t *testing.T) {
 	f := newFleet(t, fastProbes)
 	c := f.newCluster("a", bare)
@@ -198,6 +251,7 @@ func TestFactsNeedRightsOnlyWhereTheyLook(t *testing.T) {
 	f.awaitFact(api.KindClassifier, "here", "db", "Forbidden")
 	c.kubectl("", "delete", "secret", "db")
 	c.kubectl(role("secrets"), "apply", "-f", "-")
+	f.mentions(f.run("retry", "cluster", c.name), "1 cluster that cannot be reached or observed")
 	f.awaitFact(api.KindClassifier, "here", "")
 	f.awaitFact(api.KindClassifier, "raises", "")
 }

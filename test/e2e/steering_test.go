@@ -69,7 +69,7 @@ func TestRetryTriesWhatWasGivenUpOn(t *testing.T) {
 	f.apply(addon("fine", "2", everywhere))
 	c.awaitStatus("unreachable", func(s api.ClusterStatus) bool { return s.ConnectionFailures > 0 })
 	c.proxy.Set(sandbox.Pass)
-	f.shows("retry cluster a", "1 unreachable cluster")
+	f.shows("retry cluster a", "1 cluster that cannot be reached")
 	c.await(values{"fine": "2", "chart": "default"})
 }
 

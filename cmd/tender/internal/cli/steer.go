@@ -169,7 +169,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Use:   "retry [PROFILE [CLUSTER] | profile NAME | cluster NAME | promotion NAME]",
 		Short: "Try what has failed again now",
 		Long: "Try the failed units again now, with their count of failures at zero, also those that Tender has given up on.\n" +
-			"Sources that could not be fetched, and clusters that did not answer, are tried too. With no argument it covers the fleet, and refused commits.\n" +
+			"Sources that could not be fetched, and clusters that did not answer or whose facts are not known, are tried too. With no argument it covers the fleet, and refused commits.\n" +
 			"Units that wait since a restore are compared with the backup again. A halted promotion goes on at its stage, and one that was rolled back starts again.\n" +
 			"A classifier that was stopped for flapping follows its clusters again.",
 	})
@@ -244,7 +244,7 @@ func describeRetries(results []contract.Result) string {
 		parts = append(parts, count(pairs, "failed deployment"))
 	}
 	if clusters > 0 {
-		parts = append(parts, count(clusters, "unreachable cluster"))
+		parts = append(parts, count(clusters, "cluster")+" that cannot be reached or observed")
 	}
 	if runs > 0 {
 		parts = append(parts, count(runs, "promotion"))

@@ -52,11 +52,21 @@ func (f *Fleet) Failing(scope api.Scope) (failing []api.Scope) {
 				failing = append(failing, api.Scope{Profile: job.Profile, Cluster: cluster})
 			}
 		}
-		if concerned && report.Connection.Failures > 0 {
+		unknown := scope.Profile == api.Key{} && f.Plans[cluster].Paused == "" && hasUnknownFact(report)
+		if concerned && (report.Connection.Failures > 0 || unknown) {
 			failing = append(failing, api.Scope{Cluster: cluster})
 		}
 	}
 	return failing
+}
+
+func hasUnknownFact(report *wire.Report) bool {
+	for _, fact := range report.Facts {
+		if fact.Unknown != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // ClustersOfSummary lists the clusters on which a job has a ClusterSummary of this key.
