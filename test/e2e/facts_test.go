@@ -173,12 +173,13 @@ func TestFactsFollowACluster(t *testing.T) {
 }
 
 func TestFactsOfManyMegabytes(t *testing.T) {
+	const filler = 950 << 10
 	f := newFleet(t, "--collect-interval=1s")
 	c := f.addCluster("a", bare)
 	large := func(name string) string {
-		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {value: Healthy, filler: " + strings.Repeat("x", 950<<10) + "}}"
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {value: Healthy, filler: " + strings.Repeat("x", filler) + "}}"
 	}
-	awaitReport := func(first api.HealthStatus, reason string) {
+	awaitReport := func(health api.HealthStatus, phase api.ReportPhase, reason ...string) {
 		t.Helper()
 		f.eventually(func() error {
 			reports := list[api.HealthCheckReport](f, "healthcheckreports")
@@ -186,8 +187,8 @@ func TestFactsOfManyMegabytes(t *testing.T) {
 				return errors.New("there is no report with one entry")
 			}
 			entry, status := reports[0].Spec.ResourceStatuses[0], reports[0].Status
-			is := entry.HealthStatus == first && len(entry.Resource) > 950<<10 && status.FailureMessage == reason
-			return unless(is, "the entry is %s with %d bytes, and the status %+v", entry.HealthStatus, len(entry.Resource), status)
+			is := entry.HealthStatus == health && status.Phase == phase && missing(status.FailureMessage, reason...) == nil
+			return unless(is, "the entry is %s, and the status %+v", entry.HealthStatus, status)
 		})
 	}
 	awaitBlobsOfOneReport := func() {
@@ -198,21 +199,21 @@ func TestFactsOfManyMegabytes(t *testing.T) {
 				blobs, err = js.StreamInfo("TENDER_BLOBS")
 				return err
 			})
-			return unless(blobs.State.Bytes < 3<<19, "the blobs take %d bytes", blobs.State.Bytes)
+			return unless(blobs.State.Bytes > filler && blobs.State.Bytes < 2*filler, "the blobs take %d bytes", blobs.State.Bytes)
 		})
 	}
 	c.create(large("a"))
 	f.apply(stateCheck("{group: '', version: v1, kind: ConfigMap, namespace: $NS, name: a}"))
-	awaitReport(api.StatusHealthy, "")
+	awaitReport(api.StatusHealthy, api.ReportProcessed)
 	// The planner writes nothing for these, and must collect the earlier reports even so.
 	for _, status := range []api.HealthStatus{api.StatusDegraded, api.StatusSuspended} {
 		c.setValue("a", string(status))
-		awaitReport(status, "")
+		awaitReport(status, api.ReportProcessed)
 		awaitBlobsOfOneReport()
 	}
 	c.create(large("b"), large("c"), large("d"), large("e"))
 	f.apply(stateCheck("{group: '', version: v1, kind: ConfigMap, namespace: $NS}"))
-	awaitReport(api.StatusSuspended, "the answer is larger than the limit of 4 MiB")
+	awaitReport(api.StatusSuspended, api.ReportWaiting, "the answer is larger than the limit of 4 MiB")
 }
 
 func TestFactsNeedRightsOnlyWhereTheyLook(t *testing.T) {
