@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -53,8 +54,8 @@ type News struct {
 	Changes []Changes
 	// Complete says that with these changes the subscriber has every object. It is false while a kind is being listed.
 	Complete bool
-	// Failure says why the objects cannot be known. Its redact.Public text says all of that.
-	Failure error
+	// Failure says why the objects cannot be known. It is free of Secrets.
+	Failure string
 }
 
 // Take returns the news of all the filters at one moment, so an object that passes from one to another is never in neither.
@@ -67,14 +68,14 @@ func (s *Subscription) Take() News {
 			each.watch.listAgain()
 			each.watch.adjust()
 		}
-		if failure := cmp.Or(each.failure, each.excess); failure != nil && news.Failure == nil {
-			news.Failure = redact.Errorf("selector %d (%s): %w", i+1, redact.Safe(each.Kind.Kind), failure)
+		if failure := cmp.Or(each.failure, each.excess); failure != nil && news.Failure == "" {
+			news.Failure = fmt.Sprintf("selector %d (%s): %s", i+1, each.Kind.Kind, redact.Public(failure))
 		}
 		news.Changes = append(news.Changes, each.changes)
 		news.Complete = news.Complete && each.listed
 		each.changes = Changes{}
 	}
-	news.Complete = news.Complete && news.Failure == nil
+	news.Complete = news.Complete && news.Failure == ""
 	return news
 }
 

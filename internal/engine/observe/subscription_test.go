@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tenderfleet/tender/internal/engine/readiness"
-	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -71,10 +70,10 @@ func (s *subscriber) take(news News) {
 		}
 	}
 	answer := strings.Join(slices.Sorted(maps.Keys(s.names)), " ")
-	if news.Failure != nil {
-		answer = strings.TrimPrefix(redact.Public(news.Failure), "selector 1 (Widget): ")
+	if news.Failure != "" {
+		answer = strings.TrimPrefix(news.Failure, "selector 1 (Widget): ")
 	}
-	if (news.Complete || news.Failure != nil) && (s.last == nil || *s.last != answer) {
+	if (news.Complete || news.Failure != "") && (s.last == nil || *s.last != answer) {
 		s.answers, s.last = append(s.answers, answer), &answer
 	}
 }

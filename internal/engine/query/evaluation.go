@@ -7,7 +7,6 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/observe"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/limits"
-	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -61,12 +60,9 @@ func (e *evaluation) timePassed() {
 // evaluate returns the present result, or nil while the objects are being listed. An error says that a script has given
 // no result. Another call then takes up where this one has stopped.
 func (e *evaluation) evaluate(ctx context.Context, news observe.News) (*schedule.Result, error) {
-	if e.query.fault != nil {
-		return new(schedule.NotKnown(e.query.fault.Error())), nil
-	}
 	e.pool.take(news.Changes)
-	if news.Failure != nil {
-		return new(schedule.NotKnown(redact.Public(news.Failure))), nil
+	if why := cmp.Or(e.query.fault, news.Failure); why != "" {
+		return new(schedule.NotKnown(why)), nil
 	}
 	// Sifting does not wait for the end of a listing, so that the objects which are not picked are not all held at once.
 	if err := e.pool.sift(ctx); err != nil || !news.Complete {

@@ -189,8 +189,8 @@ func TestScripts(t *testing.T) {
 		{"a script gets an empty pool", classifier, "return {matching = #resources == 0}", nil, "matching"},
 		{"a verdict that is text", classifier, "return {matching = 'yes'}", nil, "unknown: Lua script aggregatedClassification: the field matching must be true or false, not a string"},
 
-		{"clusters are sorted and named once", management, "local c = {kind = 'SveltosCluster', namespace = 'ns', name = all[1].metadata.name} return {c, {kind = 'Cluster', namespace = 'x', name = 'y'}, c}",
-			[]string{a}, "Cluster x/y, SveltosCluster ns/a"},
+		{"clusters are sorted and named once, each with any object that mentions it", management, "local c = {kind = 'SveltosCluster', namespace = 'ns', name = all[1].metadata.name} return {c, {kind = 'Cluster', namespace = 'x', name = 'y'}, c}",
+			[]string{a}, "/, ConfigMap/a, Cluster x/y, SveltosCluster ns/a"},
 		{"no cluster", management, "return {}", []string{a}, ""},
 		{"another kind is skipped", management, "return {{kind = 'Pod', namespace = 'x', name = 'y'}}", nil,
 			"skipped 1 of the script's entries: each needs a namespace, a name, and the kind SveltosCluster or Cluster"},

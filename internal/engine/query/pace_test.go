@@ -18,7 +18,8 @@ func TestABusyQueryIsReportedAtABoundedRate(t *testing.T) {
 			t.Errorf("%d reports of %d bytes in a minute", reports, c.bytes)
 		}
 		now = now.Add(time.Minute)
-		if p.reported(now, c.bytes); p.rest(now, 0) != shortestRest {
+		p.reported(now, c.bytes)
+		if p.rest(now, 0) != shortestRest {
 			t.Errorf("after a quiet minute, it rests for %s", p.rest(now, 0))
 		}
 	}

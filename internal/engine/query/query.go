@@ -37,13 +37,16 @@ type Query struct {
 	// bookkeeping says that the objects come with their managedFields and resourceVersion.
 	bookkeeping bool
 	// fault says why the query does not compile.
-	fault error
+	fault string
 }
 
 // Compile prepares a query. The answer to one that does not compile is not known.
 func Compile(spec wire.Query, scripts Scripts) *Query {
 	q := &Query{Query: spec, scripts: scripts, bookkeeping: readsBookkeeping(spec)}
-	q.selectors, q.fault = check.CompileSelectors(renderer.Renderer{}, spec.Observer.Name, spec.Selectors)
+	var err error
+	if q.selectors, err = check.CompileSelectors(renderer.Renderer{}, spec.Observer.Name, spec.Selectors); err != nil {
+		q.fault = err.Error()
+	}
 	for i, s := range q.selectors {
 		q.filters = append(q.filters, observe.Filter{
 			Kind: s.Kind, Namespace: s.Namespace, Name: spec.Selectors[i].Name, Labels: s.Labels,
