@@ -55,7 +55,7 @@ const firstPort = ".spec.ingress[0].ports[0].port"
 
 func TestTriggersFollowResources(t *testing.T) {
 	const (
-		note     = "x\"' # {{ .Cluster.metadata.name }}\n  added: field\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: added}}"
+		note     = "x\"' <&>\u2028 # {{ .Cluster.metadata.name }}\n  added: field\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: added}}"
 		password = "s3cr3t: {{ pa55 }}"
 		rotated  = "r0tat3d"
 		ingress  = `apiVersion: networking.k8s.io/v1

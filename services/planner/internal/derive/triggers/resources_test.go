@@ -319,6 +319,16 @@ func TestATriggerOnResourcesNeedsASourceCluster(t *testing.T) {
 	same(t, s.apply(hub("h", "")), "h created")
 }
 
+func TestAPlanSaysWhatItCannotKnow(t *testing.T) {
+	s := shop(t)
+	plan := func(document string) string {
+		return s.step(func(d *change.Draft) { d.Preview = true; d.Apply([]byte(document), "") })
+	}
+	same(t, plan(eventTrigger(onHubs+byName+withKit+", tier: 3")), "space configured; p-db configured; p-web configured")
+	same(t, plan(eventSource(services)),
+		"billing configured; warning: what will match on 1 of its source clusters is not known yet, so the plan lacks the add-ons that will come and go with that")
+}
+
 func TestAFailoverLeavesNoGapAtTheDestination(t *testing.T) {
 	for destination, meanwhile := range map[string]string{everywhere: "p-web; space-web=a", "": ""} {
 		s := &store{t: t}

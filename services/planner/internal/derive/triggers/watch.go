@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -148,7 +149,7 @@ func (w *watcher) follow(n news) {
 	edited := w.isEdited(n)
 	if w.isSource(nil) {
 		if edited {
-			w.draft.Verdict.Warnings = append(w.draft.Verdict.Warnings, contract.Problem{Object: api.KeyOf(t), Message: catalog.NoClusterToWatch(t)})
+			w.warn(catalog.NoClusterToWatch(t))
 		}
 		return
 	}
@@ -161,6 +162,9 @@ func (w *watcher) follow(n news) {
 			review.Skip(api.KeyOf(t), "its matching objects are not rendered, since a reviewer may not read them")
 		}
 		return
+	}
+	if w.draft.Preview {
+		w.warnOfUnknown(clusters)
 	}
 	if w.current(api.KeyOf(t)).Origin != nil {
 		w.inherit(clusters)
@@ -179,6 +183,27 @@ func (w *watcher) follow(n news) {
 	}
 	if len(clusters)+len(n.forgotten[t.Name]) > 0 {
 		w.revisitWaiting(clusters)
+	}
+}
+
+func (w *watcher) warn(message string) {
+	w.draft.Verdict.Warnings = append(w.draft.Verdict.Warnings, contract.Problem{Object: api.KeyOf(w.trigger), Message: message})
+}
+
+// warnOfUnknown keeps a plan from passing for complete. The clusters answer a new query only once it is stored.
+func (w *watcher) warnOfUnknown(clusters []api.Key) {
+	unknown := 0
+	for _, key := range clusters {
+		cluster := currentAs[*api.Cluster](w.derivation, key)
+		if cluster == nil || !w.isSource(cluster) {
+			continue
+		}
+		if source := w.sourceOn(w.trigger, cluster); source != nil && w.answer(source, cluster) == nil {
+			unknown++
+		}
+	}
+	if unknown > 0 {
+		w.warn(fmt.Sprintf("what will match on %d of its source clusters is not known yet, so the plan lacks the add-ons that will come and go with that", unknown))
 	}
 }
 
