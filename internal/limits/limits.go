@@ -112,7 +112,7 @@ const (
 const (
 	// TriggerRecords is its records
 	TriggerRecords = 10_000
-	// TriggerBytes is the events that it keeps, and what all triggers render for one event
+	// TriggerBytes is the events and objects that it keeps, and what all triggers render for one event
 	TriggerBytes = 64 * miB
 	// RecordBytes is the events in one record, without `oneForEvent`
 	RecordBytes = 1 * miB

@@ -163,10 +163,10 @@ func triggersTakeOver(f *fleet, h *hub) {
 		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: projectsveltos, name: %s, %s}, data: {content.yaml: %q}}", name, labels, content)
 	}
 	const port = "{{ (first .Resource.spec.ports).port }}"
+	services, _, _ := strings.Cut(f.watchExample("network-policy.yaml"), "---")
 	staging, production := f.newProxiedCluster("staging", spare), h.register("production", bare)
 	h.apply("{apiVersion: v1, kind: Namespace, metadata: {name: projectsveltos}}", staging.secret(), sveltosCluster("default", "staging"),
-		strings.Split(f.watchExample("network-policy.yaml"), "---")[0],
-		instantiated(source("port", renderedMap("{{ .Resource.metadata.name }}", port))), source("listed", renderedMap("listed", port)),
+		services, instantiated(source("port", renderedMap("{{ .Resource.metadata.name }}", port))), source("listed", renderedMap("listed", port)),
 		stagingTrigger("ports", "exposed-services", "oneForEvent: true", policyRefs("port"),
 			"destinationCluster: {apiVersion: lib.projectsveltos.io/v1beta1, kind: SveltosCluster, namespace: default, name: production}",
 			"configMapGenerator: [{name: listed, nameFormat: 'listed-{{ .Resource.metadata.name }}'}]"),
@@ -198,8 +198,11 @@ func triggersTakeOver(f *fleet, h *hub) {
 
 	staging.proxy.Set(sandbox.Refuse)
 	f.flags = append([]string{fastProbes}, f.flags...)
+	// In the rehearsal all came together. Here the profiles are deployed before their EventSource comes, as after an upgrade.
+	h.do("delete", "eventsource", "exposed-services")
 	h.startBridge()
 	h.do("wait", "--for=condition=Ready", "clusterprofile", "--all", timeoutFlag())
+	h.apply(services)
 	h.awaitText("get eventtrigger ports -o yaml", "reason: "+api.ReasonMatchesUnknown, "profiles: 2")
 	f.mentions(f.run("explain", "sveltos-gone", "production"), "as Sveltos left it")
 	production.want(values{"web": "80", "gone": "80", "listed": "80"})

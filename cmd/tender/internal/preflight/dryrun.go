@@ -16,7 +16,9 @@ type adjustment struct {
 	dryRun bool
 	// generated says that Sveltos has made the profile for a trigger, and leaves that its add-ons outlast it.
 	generated, leaves bool
-	notes             []string
+	// inTheOpen says that viewers can read some of what Sveltos has rendered for the profile.
+	inTheOpen bool
+	notes     []string
 }
 
 const (
@@ -52,6 +54,7 @@ func makeDryRun(object *unstructured.Unstructured) (made adjustment) {
 	case *api.Profile:
 		made.profile(mapAt(object.Object, "spec"), admitted.Spec, paused || frozen)
 		made.generated = admitted.Labels[api.LabelEventTrigger] != ""
+		made.inTheOpen = rendersInTheOpen(&admitted.Spec)
 		made.leaves = admitted.Spec.StopMatchingBehavior == api.LeavePolicies
 	case *api.EventTrigger:
 		made.profile(mapAt(object.Object, "spec"), admitted.Spec.ProfileSpec, false)

@@ -26,6 +26,7 @@ func TestDisarm(t *testing.T) {
 		"a wrong window is still refused":  {api.KindCluster, "activeWindow: {from: never, to: ever}", "activeWindow: {from: never, to: ever}", ""},
 		"no token is asked for":            {api.KindCluster, "tokenRequestRenewalOption: {renewTokenRequestInterval: 1h}", "", "token"},
 		"a Cluster API pause is lifted":    {api.KindCAPICluster, "paused: true", "paused: false", "is paused"},
+		"a trigger's profiles are DryRun":  {api.KindEventTrigger, "eventSourceName: a, sourceClusterSelector: {}", "eventSourceName: a, sourceClusterSelector: {}, syncMode: DryRun", ""},
 		"another kind is left alone":       {api.KindBucket, "paused: true", "paused: true", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

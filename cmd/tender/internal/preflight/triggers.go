@@ -74,11 +74,36 @@ func (c *collector) addTriggers(t triggers) {
 	}
 }
 
+const noteInTheOpen = "comes from a Secret, and Sveltos may have rendered that into its values or a ConfigMap, which Tender's viewers would read; " +
+	"give its trigger a Secret as the template first"
+
+// rendersInTheOpen reports whether a generated profile has inline values, or refers to a ConfigMap that Sveltos has rendered.
+func rendersInTheOpen(spec *api.ProfileSpec) bool {
+	var values []api.ValueFrom
+	inline := false
+	for _, chart := range spec.HelmCharts {
+		values, inline = append(values, chart.ValuesFrom...), inline || chart.Values != ""
+	}
+	for _, ref := range spec.KustomizationRefs {
+		values, inline = append(values, ref.ValuesFrom...), inline || len(ref.Values) > 0
+	}
+	for _, ref := range spec.PolicyRefs {
+		values = append(values, api.ValueFrom{Kind: ref.Kind, Namespace: ref.Namespace})
+	}
+	return inline || slices.ContainsFunc(values, func(ref api.ValueFrom) bool {
+		return ref.Kind == api.KindConfigMap && ref.Namespace == api.SveltosNamespace
+	})
+}
+
 // addGenerated says what becomes of a profile that Sveltos has generated, unless its trigger simply goes on with it.
 func (c *collector) addGenerated(profile api.Key, made adjustment, s *snapshot) {
 	isRefused := slices.ContainsFunc(c.Refusals, func(f Finding) bool { return f.Subject == profile.String() })
-	switch {
-	case isRefused, s.triggers.byProfile[profile] != nil:
+	switch record := s.triggers.byProfile[profile]; {
+	case isRefused:
+	case record != nil:
+		if made.inTheOpen && slices.ContainsFunc(record.Spec.Resources, func(match api.RecordedResource) bool { return match.Confidential }) {
+			c.Notes = append(c.Notes, Finding{Subject: profile.String(), Message: noteInTheOpen})
+		}
 	case s.triggers.stored[profile]:
 		c.Notes = append(c.Notes, Finding{Subject: profile.String(), Message: noteGenerated})
 	case made.leaves || made.dryRun:
