@@ -66,6 +66,16 @@ func fill(t *rapid.T, v reflect.Value) {
 			v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 			fill(t, v.Index(i))
 		}
+	case kind == reflect.Map:
+		for range small(2) {
+			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+			fill(t, key)
+			fill(t, value)
+			if v.IsNil() {
+				v.Set(reflect.MakeMap(v.Type()))
+			}
+			v.SetMapIndex(key, value)
+		}
 	default:
 		t.Fatalf("cannot draw a %s", v.Type())
 	}

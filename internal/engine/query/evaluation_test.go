@@ -191,6 +191,7 @@ func TestScripts(t *testing.T) {
 
 		{"clusters are sorted and named once, each with any object that mentions it", management, "local c = {kind = 'SveltosCluster', namespace = 'ns', name = all[1].metadata.name} return {c, {kind = 'Cluster', namespace = 'x', name = 'y'}, c}",
 			[]string{a}, "/, ConfigMap/a, Cluster x/y, SveltosCluster ns/a"},
+		{"no Secret is said to mention a cluster", management, "return {{kind = 'Cluster', namespace = 'x', name = 'db'}}", []string{secret}, "confidential, Cluster x/db"},
 		{"no cluster", management, "return {}", []string{a}, ""},
 		{"another kind is skipped", management, "return {{kind = 'Pod', namespace = 'x', name = 'y'}}", nil,
 			"skipped 1 of the script's entries: each needs a namespace, a name, and the kind SveltosCluster or Cluster"},

@@ -98,7 +98,8 @@ func (p *classifierPart) status(generation int64) api.ClassifierStatus {
 		ObservedGeneration: generation, Matching: p.Matching, Conflicts: p.Conflicts.Count,
 		Unknown: p.Unknown.Count + p.Awaited.Count, Stopped: p.Stopped.Count,
 	}
-	ready, reason := metav1.ConditionFalse, ""
+	ready := metav1.ConditionFalse
+	var reason string
 	switch {
 	case p.Stopped.Count > 0:
 		reason, status.FailureMessage = api.ReasonFlapping, p.Stopped.describe("stopped")
