@@ -12,5 +12,6 @@ var deadEnd = sync.OnceValue(func() []string {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "tests reach only loopback", http.StatusForbidden)
 	}))
-	return []string{"HTTPS_PROXY=" + proxy.URL, "https_proxy=" + proxy.URL, "NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost"}
+	// The names in lower case would win over these, and over a test's own.
+	return []string{"HTTPS_PROXY=" + proxy.URL, "https_proxy=", "NO_PROXY=127.0.0.1,localhost", "no_proxy="}
 })

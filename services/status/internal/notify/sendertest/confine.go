@@ -17,7 +17,7 @@ func Main(m *testing.M) {
 		http.Error(w, "tests reach only loopback", http.StatusForbidden)
 	}))
 	defer proxy.Close()
-	for name, value := range map[string]string{"HTTPS_PROXY": proxy.URL, "HTTP_PROXY": proxy.URL, "NO_PROXY": "", "no_proxy": ""} {
+	for name, value := range map[string]string{"HTTPS_PROXY": proxy.URL, "HTTP_PROXY": proxy.URL, "NO_PROXY": "", "https_proxy": "", "http_proxy": "", "no_proxy": ""} {
 		_ = os.Setenv(name, value) // The check below shows a failure.
 	}
 	// This dials nothing. Go reads the variables only once, so an earlier request would have fixed others.
