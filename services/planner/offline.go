@@ -22,6 +22,7 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/decrypt"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/promotions"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/guard"
 	"github.com/tenderfleet/tender/services/planner/internal/resolve"
@@ -152,6 +153,8 @@ func storeOffline(fleet OfflineFleet) (*catalog.Catalog, []contract.Problem, err
 		}
 	}
 	promoted, _ := draft.Finish()
+	// The caller says that it leaves all triggers out.
+	verdict.Warnings = slices.DeleteFunc(verdict.Warnings, func(w contract.Problem) bool { return strings.HasSuffix(w.Message, triggers.LeftOutOfPlan) })
 	return c.Catalog, verdict.Warnings, commit(promoted)
 }
 

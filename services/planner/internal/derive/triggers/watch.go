@@ -190,6 +190,9 @@ func (w *watcher) warn(message string) {
 	w.draft.Verdict.Warnings = append(w.draft.Verdict.Warnings, contract.Problem{Object: api.KeyOf(w.trigger), Message: message})
 }
 
+// LeftOutOfPlan ends the warning of a preview that cannot know a trigger's matches.
+const LeftOutOfPlan = "so the plan lacks the add-ons that will come and go with that"
+
 // warnOfUnknown keeps a plan from passing for complete. The clusters answer a new query only once it is stored.
 func (w *watcher) warnOfUnknown(clusters []api.Key) {
 	unknown := 0
@@ -203,7 +206,7 @@ func (w *watcher) warnOfUnknown(clusters []api.Key) {
 		}
 	}
 	if unknown > 0 {
-		w.warn(fmt.Sprintf("what will match on %d of its source clusters is not known yet, so the plan lacks the add-ons that will come and go with that", unknown))
+		w.warn(fmt.Sprintf("what will match on %d of its source clusters is not known yet, %s", unknown, LeftOutOfPlan))
 	}
 }
 
