@@ -20,6 +20,9 @@ chartCheckInterval: 1h
 # Without it they link to port 8080 of the reader's machine, which works with `kubectl port-forward`.
 dashboardURL: ""
 
+# How long an add-on must be down or up again, or a health check unknown, before that is told. A rollout gets five times as long.
+alertDelay: 2m
+
 # The volume of the all-in-one pod, or of each NATS node.
 storage:
   size: 10Gi

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -24,6 +25,10 @@ type Classification struct {
 	Match bool       `json:"match,omitempty"`
 	// Cause is an object of the management cluster that mentions a cluster which a ManagementClusterClassifier names.
 	Cause api.ObjectID `json:"cause,omitzero"`
+	// NamedIn is the Identity of the management cluster whose objects have last named the cluster. Orphaned says that the
+	// match is kept although that has been rebuilt, and the new one has not named the cluster yet.
+	NamedIn  types.UID `json:"namedIn,omitempty"`
+	Orphaned bool      `json:"orphaned,omitempty"`
 	// HandsOver is set while a match outlasts its answer, until that time, so that another classifier can take its labels.
 	HandsOver time.Time `json:"handsOver,omitzero"`
 	Flap      Flap      `json:"flap,omitzero"`

@@ -199,8 +199,8 @@ func TestChartValues(t *testing.T) {
 		f.mentions(r.stderr, cause)
 	}
 	f.mentions(render("{tls: {existingSecret: a}, storage: {keySecret: b}}").stdout, "--tls-key=", "scheme: HTTPS", "TENDER_STORE_KEY")
-	f.mentions(render("").stdout, "--allow-plaintext", "--chart-check-interval=1h", "--dashboard-url=http://127.0.0.1:8080")
-	f.mentions(render("{mode: services, dashboardURL: 'https://tender.example'}").stdout, "--dashboard-url=https://tender.example")
+	f.mentions(render("").stdout, "--allow-plaintext", "--chart-check-interval=1h", "--dashboard-url=http://127.0.0.1:8080", "--alert-delay=2m")
+	f.mentions(render("{mode: services, dashboardURL: 'https://tender.example', alertDelay: 5m}").stdout, "--dashboard-url=https://tender.example", "--alert-delay=5m")
 	f.mentions(render("{mode: services, chartCheckInterval: 0}").stdout, "--chart-check-interval=0\n")
 	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", `tokens.conf: "token-viewer-a`)
 	f.omits(render("{bridge: {enabled: true}}").stdout, "portforward", "services/proxy")

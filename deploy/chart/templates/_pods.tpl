@@ -43,6 +43,10 @@ terminationGracePeriodSeconds: {{ add .Values.deployer.shutdownGraceSeconds 15 }
 --chart-check-interval={{ dig "chartCheckInterval" "1h" .Values.AsMap }}
 {{- end }}
 
+{{- define "tender.alertDelayFlag" -}}
+--alert-delay={{ dig "alertDelay" "2m" .Values.AsMap }}
+{{- end }}
+
 {{/* Without a public address, alerts link to the gateway as `kubectl port-forward` gives it. */}}
 {{- define "tender.dashboardFlag" -}}
 {{- $forwarded := printf "%s://127.0.0.1:8080" (empty .Values.tls.existingSecret | ternary "http" "https") -}}

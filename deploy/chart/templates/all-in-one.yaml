@@ -42,6 +42,7 @@ spec:
         - {{ include "tender.graceFlag" . }}
         - {{ include "tender.chartCheckFlag" . }}
         - {{ include "tender.dashboardFlag" . }}
+        - {{ include "tender.alertDelayFlag" . }}
         {{- if .Values.shards.enabled }}
         {{- include "tender.sharderFlags" . | nindent 8 }}
         {{- end }}

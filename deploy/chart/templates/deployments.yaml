@@ -40,6 +40,7 @@ spec:
         - {{ include "tender.chartCheckFlag" $ }}
         {{- else if eq $service "status" }}
         - {{ include "tender.dashboardFlag" $ }}
+        - {{ include "tender.alertDelayFlag" $ }}
         {{- else if eq $service "gateway" }}
         {{- include "tender.listenFlags" $ | nindent 8 }}
         {{- else if eq $service "bridge" }}

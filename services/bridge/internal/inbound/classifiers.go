@@ -59,3 +59,16 @@ func (w *world) awaitsReports(key api.Key) bool {
 	}
 	return false
 }
+
+// lacksClassifier reports whether a new classifier is held back. It may take over the labels of a deleted one, or be
+// what an edited profile selects by.
+func (w *world) lacksClassifier() bool {
+	for _, kind := range classifierOfReport {
+		for key, object := range w.lists[kind].Objects {
+			if _, noted := w.stored.Notes[key]; !noted && !object.Deleting() && w.awaitsReports(key) {
+				return true
+			}
+		}
+	}
+	return false
+}

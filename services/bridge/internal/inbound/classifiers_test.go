@@ -48,3 +48,21 @@ func TestReportsGoOnlyWithAFirstImport(t *testing.T) {
 		})
 	}
 }
+
+func TestARenameWaitsWholeForItsNewClassifier(t *testing.T) {
+	old, renamed := api.Key{Kind: api.KindClassifier, Name: "old"}, api.Key{Kind: api.KindClassifier, Name: "new"}
+	w := inSync()
+	w.lists[old.Kind] = management.List{Known: true, Home: here, Objects: map[api.Key]*management.Object{}}
+	w.set(old, "")
+	w.store(old, "")
+	delete(w.lists[old.Kind].Objects, old)
+	w.set(renamed, "")
+	w.reports = management.Lists{api.KindClassifierReport: {Err: errors.New("timeout")}}
+	if got := describe(w.sendable(w.difference())); got != "" {
+		t.Errorf("while the reports are unread, the bridge sends %q", got)
+	}
+	w.reports = management.Lists{api.KindClassifierReport: {Known: true}}
+	if got := w.sendable(w.difference()); len(got) != 2 {
+		t.Errorf("then it sends %q, want the new classifier and the old one's deletion", describe(got))
+	}
+}

@@ -261,6 +261,9 @@ func (w *world) incomplete() bool {
 			}
 		}
 	}
+	if w.lacksClassifier() {
+		return true
+	}
 	for key, entry := range w.stored.Entries {
 		if list, listed := w.lists[key.Kind]; listed && !list.Known && isFromCluster(entry) {
 			return true

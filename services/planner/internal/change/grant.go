@@ -21,6 +21,8 @@ type Grant struct {
 	sync *api.FleetSync
 	// namedLabels has the label keys that the event names, for each cluster and classifier.
 	namedLabels map[api.Key][]string
+	// namedSecrets has the Secrets with which each of the event's objects would send alerts.
+	namedSecrets map[api.Key][]api.Key
 }
 
 // GrantOf returns what a token may change with an event of a type. If it may not send the type at all, problem says so.
@@ -77,13 +79,36 @@ func (g *Grant) allowsDeleting(entry *catalog.Entry) bool {
 	return g.forbiddenOn(key, entry, nil) == nil
 }
 
-// noteObject notes the labels that a document sets on clusters: a cluster's own, or a classifier's.
+// noteObject notes what a document needs beyond its own kind: the labels that it sets on clusters, and the Secrets that it sends with.
 func (g *Grant) noteObject(object api.Object) {
 	key := api.KeyOf(object)
 	g.noteLabels(key, object.GetLabels(), nil)
 	if g != nil && key.Kind.IsClassifier() {
 		g.namedLabels[key] = classifierLabels(object)
 	}
+	if secrets := sendsWith(object); g != nil && secrets != nil {
+		if g.namedSecrets == nil {
+			g.namedSecrets = map[api.Key][]api.Key{}
+		}
+		g.namedSecrets[key] = secrets
+	}
+}
+
+// sendsWith lists the Secrets whose chats and mailboxes an object writes to. A signed sink has an address of its own.
+func sendsWith(object api.Object) (secrets []api.Key) {
+	switch object := object.(type) {
+	case *api.WebhookSink:
+		if !object.Spec.Signed() && object.Spec.SecretRef.Name != "" {
+			secrets = append(secrets, object.Secret())
+		}
+	case *api.ClusterHealthCheck:
+		for _, notification := range object.Spec.Notifications {
+			if secret, has := notification.Secret(); has {
+				secrets = append(secrets, secret)
+			}
+		}
+	}
+	return secrets
 }
 
 func classifierLabels(object api.Object) (keys []string) {
@@ -138,6 +163,13 @@ func (g *Grant) forbiddenOn(key api.Key, old, next *catalog.Entry) (problems []c
 		labels = slices.Concat(labels, classifierLabels(old.Object))
 	default:
 		labels = slices.Concat(labels, droppedLabels(key, old, next))
+	}
+	for _, secret := range g.namedSecrets[key] {
+		if !slices.Contains(g.objects.Namespaces, secret.Namespace) {
+			message := fmt.Sprintf("sends with %s, which is outside the namespaces that %s is granted", secret, g.holder())
+			problems = append(problems, contract.Problem{Object: key, Message: message})
+			break
+		}
 	}
 	slices.Sort(labels)
 	for _, label := range slices.Compact(labels) {

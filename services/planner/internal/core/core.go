@@ -139,7 +139,8 @@ func (c *Core) learn(draft *change.Draft, before, report *wire.Report) {
 		if c.Fleet.State.Known(report.Cluster, observer, fact.Query) == nil {
 			continue
 		}
-		if last := before.Known(observer, fact.Query); last == nil || last.Digest != fact.Digest {
+		last := before.Known(observer, fact.Query)
+		if last == nil || last.Digest != fact.Digest || before.Connection.Identity != report.Connection.Identity {
 			draft.Learn(change.Observed{Cluster: report.Cluster, Observer: observer})
 		}
 	}

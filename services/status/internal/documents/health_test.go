@@ -76,7 +76,8 @@ func TestTheAddonsCheck(t *testing.T) {
 		edit(o)
 		return o
 	}
-	afterSuccess := func(o *wire.Outcome) { o.History = []api.Conclusion{{State: api.StateProvisioned}} }
+	ready := &api.Health{State: api.HealthReady}
+	afterSuccess := func(o *wire.Outcome) { o.History, o.Health = []api.Conclusion{{State: api.StateProvisioned}}, ready }
 	checkFailsFor := func(duration time.Duration) *wire.Outcome {
 		return outcome(api.StateFailed, func(o *wire.Outcome) {
 			afterSuccess(o)
@@ -93,8 +94,9 @@ func TestTheAddonsCheck(t *testing.T) {
 	}{
 		"deployed":                     {outcome(api.StateProvisioned, afterSuccess), "True"},
 		"a first deployment":           {outcome(api.StateProvisioning, func(*wire.Outcome) {}), notYet},
-		"an update that waits":         {outcome(api.StateProvisioned, func(o *wire.Outcome) { o.Inputs.Unit = "earlier" }), updated},
+		"an update that waits":         {outcome(api.StateProvisioned, func(o *wire.Outcome) { o.Inputs.Unit, o.Health = "earlier", ready }), updated},
 		"an update":                    {outcome(api.StateProvisioning, afterSuccess), updated},
+		"a rebuilt cluster":            {outcome(api.StateProvisioning, func(o *wire.Outcome) { afterSuccess(o); o.Health = nil }), notYet},
 		"a failure that may pass":      {outcome(api.StateFailed, func(*wire.Outcome) {}), notYet},
 		"a third failure":              {outcome(api.StateFailed, func(o *wire.Outcome) { o.Attempts = 3 }), failed},
 		"a lasting failure":            {outcome(api.StateFailed, func(o *wire.Outcome) { o.NextRetry = time.Time{} }), failed},

@@ -52,7 +52,7 @@ func addonOf(pair *progress.Pair, delay time.Duration) Addon {
 		}
 		addon.Failure = earlier(addon.Failure, failureOf(u, delay))
 		addon.Down = earlier(addon.Down, downOf(u, delay))
-		addon.Ready = addon.Ready && (u.Status.Health == nil || u.Status.Health.State == api.HealthReady)
+		addon.Ready = addon.Ready && isReady(u)
 		addon.Unproven = addon.Unproven || !u.Done && !lastSucceeded(u)
 	}
 	return addon
@@ -90,9 +90,18 @@ func downOf(u *progress.Unit, delay time.Duration) *Fault {
 	return &Fault{Message: health.Message, Due: u.Outcome.Lapse.Since.Add(delay)}
 }
 
+// isReady takes a unit with no health for ready only once it is done. A rebuilt cluster has none on record either.
+func isReady(u *progress.Unit) bool {
+	if u.Status.Health == nil {
+		return u.Done
+	}
+	return u.Status.Health.State == api.HealthReady
+}
+
+// lastSucceeded is false if that success was on a cluster that has been rebuilt since, which leaves objects with no health.
 func lastSucceeded(u *progress.Unit) bool {
 	o := u.Outcome
-	if o == nil || o.Inputs.DryRun {
+	if o == nil || o.Inputs.DryRun || o.Health == nil && len(o.Objects) > 0 {
 		return false
 	}
 	return o.State == api.StateProvisioned || len(o.History) > 0 && o.History[0].State == api.StateProvisioned

@@ -17,6 +17,9 @@ const (
 	handingOver = "it matches no more, and keeps its labels for a few seconds in case another classifier takes them"
 )
 
+const orphaned = "the management cluster has been rebuilt, and has not named this cluster since, so its labels stay; " +
+	"restore the objects there, or run `tender retry` to remove the labels"
+
 // Classification is how one classifier stands to one cluster.
 type Classification struct {
 	// Classification is the last verdict, which the labels follow.
@@ -58,6 +61,9 @@ func (f View) Classification(classifier *catalog.Classifier, c *Cluster) Classif
 	}
 	if (k.Unknown == "" || k.Unknown == notTakenIn) && !k.HandsOver.IsZero() {
 		k.Unknown = handingOver
+	}
+	if k.Unknown == "" && k.Orphaned {
+		k.Unknown = orphaned
 	}
 	if k.Unknown == "" && !classifier.HasJudged(entry) {
 		k.Unknown = notTakenIn

@@ -15,7 +15,7 @@ type damper struct {
 	since, before map[wait]time.Time
 	// next is when time alone may bring news. It is zero for never.
 	next time.Time
-	// lost says that the cluster was out of reach at the last look, and found when it was first seen again.
+	// lost says that the cluster was out of reach or paused at the last look, and found when it was first seen again.
 	lost  bool
 	found time.Time
 }

@@ -52,7 +52,7 @@ func (w *healthWatch) find(n *news) {
 	}
 	// A cluster that has yet to give its first answer has no health on record.
 	unobserved := c.Unobserved()
-	d.look(w.now, n.fleet.AlertDelay, unobserved != "" && unobserved != fold.NotAnsweredYet)
+	d.look(w.now, n.fleet.AlertDelay, unobserved != "" && unobserved != fold.NotAnsweredYet || c.Plan.Paused != "")
 	n.findAddons(d)
 	n.findChecks(d)
 	w.next = sooner(w.next, d.next)

@@ -50,6 +50,13 @@ func withReadyApp(t *testing.T) *leader {
 	return w
 }
 
+// rebuilt is the outcome of app while it is deployed anew on a cluster that has been rebuilt.
+func rebuilt() *wire.Outcome {
+	o := fleettest.OutcomeOf("oslo", "app", "a", api.StateProvisioning)
+	o.History = []api.Conclusion{{State: api.StateProvisioned}}
+	return o
+}
+
 func TestWhenAnAddonIsDown(t *testing.T) {
 	down := wire.Connection{Failures: 3, Message: "refused"}
 	for name, story := range map[string]func(w *leader){
@@ -115,6 +122,24 @@ func TestWhenAnAddonIsDown(t *testing.T) {
 			w.Report(fleettest.ReportOf("oslo", down))
 			w.wantWithin(11*time.Minute, "fleet/oslo went down: refused")
 		},
+		"a rebuilt cluster is no recovery": func(w *leader) {
+			w.lapse("oslo", false)
+			w.wantWithin(3*time.Minute, appIsDown)
+			w.Outcome(rebuilt())
+			w.wantWithin(11 * time.Minute)
+		},
+		"the health from before a pause is not believed at once": func(w *leader) {
+			w.lapse("oslo", false)
+			w.wantNothingFor(time.Minute)
+			plan := fleettest.PlanOf("oslo", w.Job("app", "a"))
+			paused := *plan
+			paused.Paused = "outside its active window"
+			w.Plan(&paused)
+			w.wantNothingFor(time.Hour)
+			w.Plan(plan)
+			w.wantNothingFor(time.Minute)
+			w.wantWithin(2*time.Minute, appIsDown)
+		},
 		"a withdrawal ends it": func(w *leader) {
 			w.lapse("oslo", false)
 			w.wantWithin(3*time.Minute, appIsDown)
@@ -132,7 +157,7 @@ func TestTheAddonsCheckIsQuietInAnUpdate(t *testing.T) {
 	w.want(addonsOfProd + "passes on fleet/oslo")
 
 	updating := fleettest.OutcomeOf("oslo", "app", "a", api.StateProvisioning)
-	updating.History = []api.Conclusion{{State: api.StateProvisioned}}
+	updating.History, updating.Health = []api.Conclusion{{State: api.StateProvisioned}}, &api.Health{State: api.HealthReady}
 	w.Outcome(updating)
 	w.wantNothingFor(5 * time.Minute)
 	w.lapse("oslo", true)

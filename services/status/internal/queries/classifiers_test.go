@@ -74,6 +74,7 @@ func TestWhatIsSaidOfAClassifier(t *testing.T) {
 		"never":   {classified{down: true}, "0 0 1 0 False NotKnown", "false WaitingForDelivery", "the cluster is unreachable: refused", "waits"},
 		"person":  {classified{"gpu", api.Key{}, matched, yes, false}, "1 1 0 0 False LabelConflict", "[] [{hardware the cluster has this label of its own", "false it has found", "done"},
 		"rival":   {classified{"tpu", rival, matched, yes, false}, "1 1 0 0 False LabelConflict", "ManagementClusterClassifier rival has this label", "but Management", "done"},
+		"orphan":  {classified{"gpu", gpuKey, &wire.Classification{Match: true, Orphaned: true}, yes, false}, "1 0 1 0 False NotKnown", "true WaitingForDelivery", "has been rebuilt", "done"},
 		"stopped": {classified{"gpu", gpuKey, stopped, no, false}, "1 0 0 1 False Flapping", "true Processed [hardware]", "tried once more at 2026-03-04T12:01:00Z", "done"},
 	} {
 		c.put(divided, name)

@@ -85,8 +85,8 @@ func (c *Classifiers) Review(d *change.Draft) {
 	}
 }
 
-// Retry starts the classifiers again that are stopped on a cluster of the scope. A scope with a profile covers those
-// whose labels the profile selects on.
+// Retry has the classifiers follow their answers again that are stopped or orphaned on a cluster of the scope. A scope
+// with a profile covers those whose labels the profile selects on.
 func Retry(d *change.Draft, scope api.Scope) {
 	covered := map[api.Key]bool{}
 	profile := d.Stored().Get(scope.Profile)
@@ -98,14 +98,14 @@ func Retry(d *change.Draft, scope api.Scope) {
 	for key, entry := range d.Stored().Clusters() {
 		var next *catalog.Entry
 		for classifier, verdict := range entry.Classified.Verdicts {
-			if !verdict.Flap.IsStopped() || !covered[classifier] || !scope.Covers(scope.Profile, key) {
+			if !verdict.Flap.IsStopped() && !verdict.Orphaned || !covered[classifier] || !scope.Covers(scope.Profile, key) {
 				continue
 			}
 			if next == nil {
 				next = editable(entry)
 				clusters = append(clusters, next)
 			}
-			verdict.Flap = wire.Flap{}
+			verdict.Flap, verdict.NamedIn, verdict.Orphaned = wire.Flap{}, "", false
 			next.Classified.Verdicts[classifier], started[classifier] = verdict, true
 		}
 	}

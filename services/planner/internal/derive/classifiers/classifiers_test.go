@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/content/folder"
@@ -297,6 +299,38 @@ func TestAManagementClassifier(t *testing.T) {
 	w.want("b", "env=prod plan=paid@paid")
 }
 
+func TestARebuiltManagementClusterRemovesNoLabel(t *testing.T) {
+	key := api.Key{Kind: api.KindManagementClassifier, Name: "gpu"}
+	w := newWorld(t, "a", "b", "mgmt")
+	names := func(clusters ...string) {
+		var finding wire.Finding
+		for _, name := range clusters {
+			finding.Clusters = append(finding.Clusters, clusterKey(name))
+		}
+		w.find("mgmt", key, finding)
+	}
+	rebuild := func(identity types.UID) {
+		w.report("mgmt", func(r *wire.Report) { r.Connection.Identity, r.Facts = identity, map[api.Key]wire.Fact{} })
+	}
+	w.apply(managementClassifier("gpu", "hardware=gpu"), driver(withGPU))
+	rebuild("first")
+	names("a", "b")
+
+	rebuild("second")
+	names()
+	w.restart()
+	w.wantDriver("a", true)
+	w.wantDriver("b", true)
+
+	// The objects of a come back, and from then on it follows them.
+	names("a")
+	names()
+	w.wantDriver("a", false)
+	w.want("b", "hardware=gpu@gpu")
+	w.send(contract.TypeRetry, "{}")
+	w.want("b", "")
+}
+
 func TestASetChoosesByTheLabelsOfTheSameChange(t *testing.T) {
 	w := newWorld(t, "a")
 	w.apply("{apiVersion: lib.projectsveltos.io/v1beta1, kind: ClusterSet, metadata: {name: home}, spec: {maxReplicas: 1, clusterSelector: {"+withGPU+"}}}",
@@ -442,4 +476,24 @@ func TestAGrantBoundsAFleetSyncsClassifiers(t *testing.T) {
 	w.apply(fleetSync("objects: {kinds: [Classifier]}, clusterLabels: [team]"))
 	w.wantRefusal(w.push(classifier("mine", "team=b")), "")
 	w.want("a", "team=b@mine zone=1@zones")
+}
+
+func TestAGrantBoundsTheSecretsThatAlertsAreSentWith(t *testing.T) {
+	for _, document := range []string{
+		"{apiVersion: tender.dev/v1, kind: WebhookSink, metadata: {name: mine}, spec: {format: SMTP, secretRef: {namespace: %s, name: mail}}}",
+		"{apiVersion: lib.projectsveltos.io/v1beta1, kind: ClusterHealthCheck, metadata: {name: mine}, spec: {livenessChecks: [{name: a, type: Addons}], " +
+			"notifications: [{name: a, type: SMTP, notificationRef: {namespace: %s, name: mail}}]}}",
+	} {
+		const ungranted = "sends with Secret ops/mail"
+		kinds := []api.Kind{api.KindWebhookSink, api.KindClusterHealthCheck}
+		token := &api.TokenSpec{Role: api.RolePublisher, Objects: &api.ObjectGrant{Kinds: kinds, Namespaces: []string{"shop"}}}
+		w := newWorld(t)
+		w.wantRefusal(w.try(token, contract.TypeApply, fmt.Sprintf(document, "ops")), ungranted)
+		w.wantRefusal(w.try(token, contract.TypeApply, fmt.Sprintf(document, "shop")), "")
+
+		w = newWorld(t)
+		w.apply(fleetSync("objects: {kinds: [WebhookSink, ClusterHealthCheck], namespaces: [shop]}"))
+		w.wantRefusal(w.push(fmt.Sprintf(document, "ops")), ungranted)
+		w.wantRefusal(w.push(fmt.Sprintf(document, "shop")), "")
+	}
 }

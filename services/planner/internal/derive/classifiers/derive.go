@@ -98,9 +98,9 @@ func (j *judge) addLearned(due map[api.Key]bool) {
 // isSettled reports whether a cluster's verdict and labels follow from the classifier's answer already.
 func (j *judge) isSettled(classifier *catalog.Classifier, cluster *catalog.Entry) bool {
 	verdict := cluster.Classified.Verdicts[classifier.Key]
-	answer, _ := answerOf(j.facts, classifier, cluster)
-	follows := classifier.HasJudged(cluster) && verdict.Match == answer.Match && verdict.Cause == answer.Cause
-	waits := verdict.Flap.IsStopped() || !verdict.HandsOver.IsZero()
+	answer, _ := j.answer(classifier, cluster)
+	follows := classifier.HasJudged(cluster) && verdict.Match == answer.Match && verdict.Cause == answer.Cause && verdict.NamedIn == answer.NamedIn
+	waits := verdict.Flap.IsStopped() || !verdict.HandsOver.IsZero() || verdict.Orphaned
 	return follows && !waits && !keepsInTrust(classifier, cluster)
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -16,7 +18,7 @@ import (
 // judge classifies the clusters of one draft.
 type judge struct {
 	draft *change.Draft
-	facts change.Facts
+	fleet *state.Fleet
 	// classifiers are as the draft would leave them, the oldest first.
 	classifiers []*catalog.Classifier
 	edited      map[api.Key]bool
@@ -24,7 +26,7 @@ type judge struct {
 }
 
 func newJudge(d *change.Draft, fleet *state.Fleet, edited map[api.Key]bool) *judge {
-	j := &judge{draft: d, facts: fleet, edited: edited}
+	j := &judge{draft: d, fleet: fleet, edited: edited}
 	j.classifiers = slices.DeleteFunc(catalog.Classifiers(d.Stored()), func(c *catalog.Classifier) bool { return edited[c.Key] })
 	for key := range edited {
 		if entry := d.Current(key); entry != nil {
@@ -77,10 +79,13 @@ func (j *judge) readClaims(entry *catalog.Entry) (claims []claim, answers []*wir
 		if j.edited[classifier.Key] {
 			verdict.Flap, verdict.HandsOver = wire.Flap{}, time.Time{}
 		}
-		answer, known := answerOf(j.facts, classifier, entry)
+		answer, known := j.answer(classifier, entry)
 		switch {
 		case known && (verdict.Basis != classifier.Basis || j.edited[classifier.Key]):
 			verdict = answer
+		case known && !answer.Match && verdict.NamedIn != "" && verdict.NamedIn != j.managementIdentity():
+			// Its objects may be yet to be restored, while the clusters that they named are as they were.
+			verdict.Orphaned, verdict.HandsOver, verdict.Flap = true, time.Time{}, wire.Flap{}
 		case known:
 			answers[i] = &answer
 		}
@@ -110,9 +115,9 @@ func (j *judge) follow(cluster *api.Cluster, before labelling, claims []claim, a
 		t.removes = j.effects.removes(cluster, from.labels, to.labels, t.match)
 	}
 	next := t.follow(last)
-	next.HandsOver = time.Time{}
+	next.HandsOver, next.Orphaned = time.Time{}, false
 	if !next.Flap.IsStopped() {
-		next.Cause = answer.Cause
+		next.Cause, next.NamedIn = answer.Cause, answer.NamedIn
 	}
 	return next
 }
@@ -130,6 +135,22 @@ func released(stored, next *catalog.Entry) (labels map[string]string) {
 		}
 	}
 	return labels
+}
+
+// answer is answerOf, and notes which management cluster has named the cluster.
+func (j *judge) answer(classifier *catalog.Classifier, cluster *catalog.Entry) (answer wire.Classification, known bool) {
+	answer, known = answerOf(j.fleet, classifier, cluster)
+	if answer.Match && classifier.Key.Kind == api.KindManagementClassifier {
+		answer.NamedIn = j.managementIdentity()
+	}
+	return answer, known
+}
+
+func (j *judge) managementIdentity() types.UID {
+	if report := j.fleet.ComparedReport(api.ManagementCluster()); report != nil {
+		return report.Connection.Identity
+	}
+	return ""
 }
 
 // answerOf returns the verdict that follows from what is known of a cluster now, with no regard to flapping.
