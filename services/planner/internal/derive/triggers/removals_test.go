@@ -52,12 +52,14 @@ func (p *planner) commit(c *wire.Change, cause guard.Cause) {
 }
 
 // applyWithConsent gives all the consent that a change can have.
-func (p *planner) applyWithConsent(documents ...string) {
+func (p *planner) applyWithConsent(documents ...string) { p.apply(true, documents...) }
+
+func (p *planner) apply(consents bool, documents ...string) {
 	draft := change.New(p.Catalog, time.Now())
 	draft.Apply([]byte(strings.Join(documents, "\n---\n")), "")
 	c, verdict := draft.Finish(derive.All(p.Classifiers, p.Sets, p.Facts)...)
 	same(p.t, len(verdict.Problems), 0)
-	p.commit(c, guard.Cause{Change: c.Number, Approves: true, DeletesVolumes: true})
+	p.commit(c, guard.Cause{Change: c.Number, Approves: consents, DeletesVolumes: consents})
 }
 
 func (p *planner) answer(cluster api.Key, objects ...string) {
@@ -81,9 +83,8 @@ func TestRemovalsThatFollowFromMatchesHaveNoConsent(t *testing.T) {
 	for i := range clusters {
 		p.answer(hubKey(fmt.Sprint("c", i)), service("web", 80))
 	}
-	// The edit that causes the removals is consented to, but it shows none of them.
+	// An earlier edit is consented to, but it shows none of the removals.
 	p.applyWithConsent(kit("kind: Claim"))
-	p.applyWithConsent(eventSource(strings.Replace(services, "Service", "Servise", 1)))
 	for i := range clusters {
 		key := hubKey(fmt.Sprint("c", i))
 		same(t, p.Fleet.State.Plans[key].Jobs[0].IsLeaving(), false)
@@ -93,6 +94,96 @@ func TestRemovalsThatFollowFromMatchesHaveNoConsent(t *testing.T) {
 		same(t, job.AwaitsApprovalSince != 0, i >= limit)
 		if job.DeleteVolumes || job.Consent != nil && (job.Consent.Volumes || job.Consent.Change != 0) {
 			t.Errorf("on %s the removal has the consent %+v", key, job.Consent)
+		}
+	}
+}
+
+func classifier(kind, label string) string {
+	return fmt.Sprintf(`{apiVersion: lib.projectsveltos.io/v1beta1, kind: Classifier, metadata: {name: web}, spec: {classifierLabels: [{key: %s, value: "yes"}],
+  deployedResourceConstraint: {resourceSelectors: [{group: "", version: v1, kind: %s}]}}}`, label, kind)
+}
+
+const classified = `{apiVersion: config.projectsveltos.io/v1beta1, kind: ClusterProfile, metadata: {name: web},
+  spec: {clusterSelector: {matchLabels: {web: "yes"}}, policyRefs: [{kind: ConfigMap, namespace: default, name: plain}]}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: plain}, data: {a: "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"}}`
+
+// answerAll has a cluster find one Service, or none, for each of its queries.
+func (p *planner) answerAll(cluster api.Key, matches bool) {
+	plan, finding := p.Fleet.State.Plans[cluster], &wire.Finding{Matching: matches}
+	if matches {
+		finding.Objects = []wire.Found{{APIVersion: "v1", Kind: "Service", Namespace: "shop", Name: "web"}}
+	}
+	report := &wire.Report{
+		Cluster: cluster, Incarnation: plan.Incarnation, Plan: plan.Version, Connection: wire.Connection{Reachable: true, Version: "v1.34.0"},
+		Facts: map[api.Key]wire.Fact{},
+	}
+	for observer, query := range plan.Queries {
+		report.Facts[observer] = wire.Fact{Query: query, Finding: finding, Digest: wire.DigestOf(finding)}
+	}
+	p.commit(p.Record(map[api.Key]*wire.Report{cluster: report}, time.Now()), guard.Cause{})
+}
+
+// removals has a letter for each cluster: its add-on is kept, its removal is held, or it is removed.
+func (p *planner) removals(clusters int) (letters string) {
+	for i := range clusters {
+		switch job := p.Fleet.State.Plans[hubKey(fmt.Sprint("c", i))].Jobs[0]; {
+		case !job.IsLeaving():
+			letters += "k"
+		case job.AwaitsApprovalSince != 0:
+			letters += "h"
+		default:
+			letters += "r"
+		}
+	}
+	return letters
+}
+
+func TestEditOfAnObserverThatRemovesEverywhereAwaitsApproval(t *testing.T) {
+	observers := map[string]struct{ sound, typo, others, otherTypo string }{
+		"EventSource": {
+			eventSource(services), eventSource(strings.Replace(services, "Service", "Servise", 1)),
+			eventTrigger(onHubs+withKit) + "\n---\n" + kit("kind: Volume"), eventTrigger(strings.Replace(onHubs, "hub", "hob", 1) + withKit),
+		},
+		"Classifier": {classifier("Service", "web"), classifier("Servise", "web"), classified, classifier("Service", "wbe")},
+	}
+	// A step is an edit, or a cluster's number and whether it matches. After the colon is what must then hold.
+	histories := map[string]string{
+		"a typo":                   "typo:kkk 0-:hkk 1-:hhk 2-:hhh",
+		"a typo that is mended":    "typo:kkk 0-:hkk 1-:hhk mend:hhk 2+:hhk 0+:khk 1+:kkk",
+		"a typo with no new query": "other:hhh",
+		"a later one is spared":    "typo:kkkk 0-:hkkk 1-:hhkk 2+:rrkk 3-:rrkr",
+		"the first is spared":      "typo:kkk 0+:kkk 1-:krk 2-:krr",
+		"two clusters":             "typo:kk 0-:rk 1-:rr",
+		"no edit":                  "0-:rkk 1-:rrk 2-:rrr",
+	}
+	for kind, observer := range observers {
+		for name, history := range histories {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				p, clusters := newPlanner(t, 20), len(history)-strings.LastIndex(history, ":")-1
+				documents := []string{observer.sound, observer.others}
+				for i := range clusters {
+					documents = append(documents, hub(fmt.Sprint("c", i), "role: hub"))
+				}
+				p.applyWithConsent(documents...)
+				for i := range clusters {
+					p.answerAll(hubKey(fmt.Sprint("c", i)), true)
+				}
+				for step := range strings.FieldsSeq(history) {
+					action, _, _ := strings.Cut(step, ":")
+					switch action {
+					case "typo":
+						p.applyWithConsent(observer.typo)
+					case "mend":
+						p.applyWithConsent(observer.sound)
+					case "other":
+						p.apply(false, observer.otherTypo)
+					default:
+						p.answerAll(hubKey("c"+action[:1]), action[1] == '+')
+					}
+					same(t, action+":"+p.removals(clusters), step)
+				}
+			})
 		}
 	}
 }

@@ -1,7 +1,8 @@
 // Package guard holds mass removals until they are approved, and gives each job its consent to delete.
 //
 // The planner itself sees a profile or an entry leave a cluster (guard.go). Only a worker sees what new content drops,
-// and it sends a request (requests.go). Both count against one limit.
+// and it sends a request (requests.go). Both count against one limit. An edit of an observer shows its effect cluster
+// by cluster (observers.go).
 package guard
 
 import (
@@ -54,6 +55,7 @@ type Guard struct {
 	awaiting, asking map[api.Key]bool
 	// askedAt is when each profile's oldest unanswered request came.
 	askedAt map[api.Key]time.Time
+	doubt   doubt
 
 	round round
 }
@@ -67,10 +69,16 @@ type round struct {
 	grants    map[api.Scope][]contract.Grant
 	// massRemovals has the units whose requests have turned out to be part of a mass removal.
 	massRemovals map[api.Scope][]api.UnitID
+	answers      answers
+	// reopened is the doubt on which the round decides again.
+	reopened doubt
 }
 
 func newRound() round {
-	return round{grants: map[api.Scope][]contract.Grant{}, massRemovals: map[api.Scope][]api.UnitID{}}
+	return round{
+		grants: map[api.Scope][]contract.Grant{}, massRemovals: map[api.Scope][]api.UnitID{},
+		answers: answers{judged: map[api.Key][]api.Key{}, triggers: map[api.Key]api.Key{}},
+	}
 }
 
 // Cause is what led to a round. The zero value stands for news that is no user's change.
@@ -124,11 +132,12 @@ func (g *Guard) NoteReport(report *wire.Report) bool {
 	return g.awaiting[report.Cluster]
 }
 
-// Begin starts a round by answering the workers' requests. It returns the clusters that the answers are for.
+// Begin starts a round by answering the workers' requests. It returns the clusters that the answers are for, and those
+// whose removals are to be decided again.
 func (g *Guard) Begin(cause Cause, edited map[api.Key]bool, now time.Time) []api.Key {
 	g.round.Cause = cause
 	g.round.edited = edited
-	return g.answerRequests(now)
+	return append(g.answerRequests(now), g.reopen(now)...)
 }
 
 // review is one drafted plan beside the cluster's last jobs. What holds for the whole plan is worked out once, if at all.
@@ -206,6 +215,8 @@ func (g *Guard) markRemoval(r review, job, old *wire.Job) {
 	case slices.ContainsFunc(g.round.approvals, func(a contract.Approval) bool { return approves(a, r.cluster, old) }):
 		g.release(job, wanted)
 		return
+	case waited && g.round.reopened.since[api.Scope{Profile: job.Profile, Cluster: r.cluster}] == old.AwaitsApprovalSince:
+		job.AwaitsApprovalSince = undecided
 	default:
 		job.AwaitsApprovalSince = cmp.Or(old.AwaitsApprovalSince, undecided)
 	}
@@ -263,6 +274,13 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time, decided f
 	}
 	approved := g.round.Approves
 	mass := g.isMassRemoval(g.editedLosses(drafts), nil, previous, now)
+	inDoubt := doubt{since: map[api.Scope]api.ChangeNumber{}, until: now.Add(patience)}
+	if !mass && !approved {
+		inDoubt.suspects = g.suspects(drafts)
+	}
+	if len(inDoubt.suspects) > 0 {
+		mass, g.doubt = true, inDoubt
+	}
 	for _, plan := range drafts {
 		plan.Jobs = slices.Clone(plan.Jobs)
 		released, wanted := false, g.Revisions.WantedBy(plan.Jobs)
@@ -270,10 +288,15 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time, decided f
 			job := &plan.Jobs[i]
 			// A change's approval covers what waited before it only if the change would have removed that too.
 			coversEarlier := approved && job.IsLeaving()
+			at := api.Scope{Profile: job.Profile, Cluster: plan.Cluster}
 			switch {
 			case !isUndecided(*job):
-			case mass && !approved, job.AwaitsApprovalSince == widened && !coversEarlier:
+			case job.AwaitsApprovalSince == widened && !coversEarlier:
 				job.AwaitsApprovalSince = g.stored.Number()
+				decision.AwaitsApproval = true
+			case mass && !approved:
+				job.AwaitsApprovalSince = cmp.Or(g.round.reopened.since[at], g.stored.Number())
+				inDoubt.since[at] = job.AwaitsApprovalSince
 				decision.AwaitsApproval = true
 			default:
 				g.release(job, wanted)
