@@ -141,7 +141,7 @@ func (v *reviews) decide(ctx context.Context, r *previewer, query contract.Previ
 	if commit != nil {
 		touched = append(touched, r.takeCommit(commit, standIns, touched)...)
 	}
-	r.snapshot = review.plans.Baseline.Before(touched, baseline)
+	r.snapshot = review.plans.Baseline.Before(touched, standIns, baseline)
 	r.concerned, err = between(ctx, v.leader, func() ([]string, error) { return promoter.Concerned(v.leader.core.Resolver, touched), nil })
 	return err
 }

@@ -212,7 +212,8 @@ func bridgeTakesOver(f *fleet, h *hub, a *cluster) {
 	h.awaitUnit("greedy-sveltos-a", releaseUnit("theirs"), api.StateConflict, "ClusterProfile refused")
 	equal(f, "objects after the takeover", a.essences("configmaps"), before)
 	equal(f, "summaries after the takeover", identities(), summaries)
-	equal(f, "what got marks, as preflight said", sorted(a.writes().Since(start).Names()), []string{"kept", "legacy", "sh.helm.release.v1.chart.v1"})
+	// The loser may try to create kept, which cannot succeed. If web's claim cancels that request, it gets no conflict either.
+	equal(f, "what got marks, as preflight said", sorted(a.writes().Since(start).Succeeded().Names()), []string{"kept", "legacy", "sh.helm.release.v1.chart.v1"})
 
 	// Nobody is left to take Sveltos's finalizers off but Tender.
 	h.do("delete", "clusterprofile", "loser", "greedy", timeoutFlag())

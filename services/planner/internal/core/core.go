@@ -108,7 +108,7 @@ func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error
 		return nil, err
 	}
 	c.Histories.Change(next, put, pins...)
-	c.Fleet.Guard.NoteChange(c.Catalog, put, next.Delete)
+	c.Fleet.Guard.NoteChange(c.Catalog.Get, put, next.Delete)
 	touched := c.Catalog.FoldEntries(next, put)
 	c.Fleet.Touch(touched...)
 	c.Classifiers.Touch(touched...)

@@ -24,18 +24,21 @@ type Snapshot struct {
 	// touched has the objects of the change, and readers the clusters whose revisions were made from them.
 	touched []api.Key
 	readers map[api.Key]bool
+	// old has the entry that each of those objects has before the change, or nil.
+	old map[api.Key]*catalog.Entry
 }
 
 // Snapshot leaves the fleet as it is.
 func (f *Fleet) Snapshot(touched []api.Key) Snapshot {
 	s := Snapshot{plans: maps.Clone(f.State.Plans), reports: maps.Clone(f.State.Reports), served: f.State.Served}
-	return s.Before(touched, f.resolver)
+	return s.Before(touched, f.stored, f.resolver)
 }
 
-// Before returns the snapshot for a change of some objects. The resolver is the one that has made its plans.
-func (s Snapshot) Before(touched []api.Key, resolver *resolve.Resolver) Snapshot {
-	s.touched, s.readers = touched, map[api.Key]bool{}
+// Before returns the snapshot for a change of some objects. The catalog and the resolver are those that have made its plans.
+func (s Snapshot) Before(touched []api.Key, stored *catalog.Catalog, resolver *resolve.Resolver) Snapshot {
+	s.touched, s.readers, s.old = touched, map[api.Key]bool{}, map[api.Key]*catalog.Entry{}
 	for _, key := range touched {
+		s.old[key] = stored.Get(key)
 		resolver.AddClustersReading(key, s.readers)
 	}
 	return s
@@ -90,6 +93,16 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 		f.State.Record(report)
 	}
 	f.dirty = maps.Clone(s.readers)
+	var put []*catalog.Entry
+	var deleted []api.Key
+	for _, key := range s.touched {
+		if entry := stored.Get(key); entry != nil {
+			put = append(put, entry)
+		} else {
+			deleted = append(deleted, key)
+		}
+	}
+	f.Guard.NoteChange(func(key api.Key) *catalog.Entry { return s.old[key] }, put, deleted)
 	f.Touch(s.touched...)
 	updates, decision := f.Replan(now, 0, guard.Cause{Change: stored.Number()})
 	preview := Preview{guard: f.Guard, before: s.plans, planned: decision, now: now}

@@ -27,7 +27,8 @@ func (noPins) Last(api.Digest) *wire.Source          { return nil }
 // planner drives the core as the leader does.
 type planner struct {
 	*core.Core
-	t *testing.T
+	t     *testing.T
+	guard guard.Config
 }
 
 func newPlanner(t *testing.T, removalLimit int) *planner {
@@ -38,8 +39,9 @@ func newPlanner(t *testing.T, removalLimit int) *planner {
 		same(t, err, nil)
 		return revision
 	}
+	p.guard = guard.Config{Limit: removalLimit, Revision: revision}
 	stored := core.Stored{Catalog: &catalog.Catalog{}, Histories: map[api.Key]*wire.History{}}
-	p.Core, _ = core.New(core.Config{Pins: noPins{}, Guard: guard.Config{Limit: removalLimit, Revision: revision}}, stored, 0)
+	p.Core, _ = core.New(core.Config{Pins: noPins{}, Guard: p.guard}, stored, 0)
 	return p
 }
 
@@ -52,14 +54,27 @@ func (p *planner) commit(c *wire.Change, cause guard.Cause) {
 }
 
 // applyWithConsent gives all the consent that a change can have.
-func (p *planner) applyWithConsent(documents ...string) { p.apply(true, documents...) }
+func (p *planner) applyWithConsent(documents ...string) {
+	c := p.changeOf(documents...)
+	p.commit(c, guard.Cause{Change: c.Number, Approves: true, DeletesVolumes: true})
+}
 
-func (p *planner) apply(consents bool, documents ...string) {
+// planAndApply gives no consent, and reports whether the plan has said that the change needs approval.
+func (p *planner) planAndApply(document string) bool {
+	c, after := p.changeOf(document), p.Catalog.Clone()
+	touched, err := after.Fold(c)
+	same(p.t, err, nil)
+	preview := p.Fleet.Snapshot(touched).Preview(after, resolve.New(after, noPins{}), p.guard, time.Now())
+	p.commit(c, guard.Cause{Change: c.Number})
+	return preview.Decision().AwaitsApproval
+}
+
+func (p *planner) changeOf(documents ...string) *wire.Change {
 	draft := change.New(p.Catalog, time.Now())
 	draft.Apply([]byte(strings.Join(documents, "\n---\n")), "")
 	c, verdict := draft.Finish(derive.All(p.Classifiers, p.Sets, p.Facts)...)
 	same(p.t, len(verdict.Problems), 0)
-	p.commit(c, guard.Cause{Change: c.Number, Approves: consents, DeletesVolumes: consents})
+	return c
 }
 
 func (p *planner) answer(cluster api.Key, objects ...string) {
@@ -177,7 +192,7 @@ func TestEditOfAnObserverThatRemovesEverywhereAwaitsApproval(t *testing.T) {
 					case "mend":
 						p.applyWithConsent(observer.sound)
 					case "other":
-						p.apply(false, observer.otherTypo)
+						same(t, p.planAndApply(observer.otherTypo), true)
 					default:
 						p.answerAll(hubKey("c"+action[:1]), action[1] == '+')
 					}

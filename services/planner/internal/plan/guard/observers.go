@@ -34,13 +34,13 @@ type doubt struct {
 	until time.Time
 }
 
-// NoteChange takes in the entries that a change puts and the keys that it deletes. Before is the catalog without the change.
-func (g *Guard) NoteChange(before *catalog.Catalog, put []*catalog.Entry, deleted []api.Key) {
+// NoteChange takes in the entries that a change puts and the keys that it deletes. Before gives a key's entry without the change.
+func (g *Guard) NoteChange(before func(api.Key) *catalog.Entry, put []*catalog.Entry, deleted []api.Key) {
 	edited := map[api.Key]bool{}
 	for _, entry := range put {
 		key := api.KeyOf(entry.Object)
 		if key.Kind.IsClassifier() || key.Kind == api.KindEventSource || key.Kind == api.KindEventTrigger {
-			if old := before.Get(key); old != nil && old.Object.GetGeneration() != entry.Object.GetGeneration() {
+			if old := before(key); old != nil && old.Object.GetGeneration() != entry.Object.GetGeneration() {
 				// Answers to this edit, which may mend the last, say nothing of what waits already.
 				edited[key], g.doubt = true, doubt{}
 			}
@@ -49,12 +49,12 @@ func (g *Guard) NoteChange(before *catalog.Catalog, put []*catalog.Entry, delete
 	for _, entry := range put {
 		key := api.KeyOf(entry.Object)
 		if key.Kind.IsCluster() {
-			g.noteVerdicts(before.Get(key), entry, edited)
+			g.noteVerdicts(before(key), entry, edited)
 		}
-		g.noteRecord(before, key, edited)
+		g.noteRecord(before(key), edited)
 	}
 	for _, key := range deleted {
-		g.noteRecord(before, key, edited)
+		g.noteRecord(before(key), edited)
 	}
 }
 
@@ -70,12 +70,12 @@ func (g *Guard) noteVerdicts(old, next *catalog.Entry, edited map[api.Key]bool) 
 	}
 }
 
-func (g *Guard) noteRecord(before *catalog.Catalog, key api.Key, edited map[api.Key]bool) {
-	if key.Kind != api.KindEventRecord {
+func (g *Guard) noteRecord(before *catalog.Entry, edited map[api.Key]bool) {
+	if before == nil {
 		return
 	}
-	old := catalog.Lookup[*api.EventRecord](before, key)
-	if old == nil || len(old.Spec.Resources) == 0 || old.Spec.Unconfirmed {
+	old, isRecord := before.Object.(*api.EventRecord)
+	if !isRecord || len(old.Spec.Resources) == 0 || old.Spec.Unconfirmed {
 		return
 	}
 	if trigger := (api.Key{Kind: api.KindEventTrigger, Name: old.Spec.Trigger}); edited[trigger] || !g.isAsked(old) {
