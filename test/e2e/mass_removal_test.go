@@ -123,4 +123,13 @@ func TestASelectorsTypoInASmallFleetIsHeld(t *testing.T) {
 	f.mentions(f.run("label", "cluster", "c9", "env-", "--dry-run"), f.expand("delete ConfigMap $NS/web0-c9"))
 	f.run("label", "cluster", "c9", "env-", "--wait", timeoutFlag())
 	equal(f, "ConfigMaps after one cluster has left", len(c.values()), 9)
+
+	// The clusters answer a classifier one by one.
+	f.deploy(gpuClassifier("has-gpu", "web0-c0"), templated(source("driver", mapsOfEach("driver", 1))), profile("driver", onGPUs, policyRefs("driver")))
+	classified := time.Now()
+	f.apply(gpuClassifier("has-gpu", "wbe0-c0"))
+	f.awaitHeld("driver", 10)
+	f.apply(gpuClassifier("has-gpu", "web0-c0"))
+	f.awaitHeld("driver", 0)
+	equal(f, "deletes after a classifier's typo", len(c.writes().Since(classified).Verbs("delete")), 0)
 }

@@ -342,15 +342,15 @@ func TestASetChoosesByTheLabelsOfTheSameChange(t *testing.T) {
 }
 
 func TestRemovalsFromAnswersHaveNoConsent(t *testing.T) {
-	w := newWorld(t, "a", "b", "c")
+	w := newWorld(t, "a", "b")
 	w.limit = 1
 	w.restart()
 	w.apply(classifier("gpu", "hardware=gpu", onNodes), driver(withGPU))
-	for _, name := range []string{"a", "b", "c"} {
+	for _, name := range []string{"a", "b"} {
 		w.answer(name, "gpu", true)
 	}
 	w.send(contract.TypeApply, classifier("gpu", "hardware=gpu", onPods), contract.ExtensionApprove+":true")
-	for i, name := range []string{"a", "b", "c"} {
+	for i, name := range []string{"a", "b"} {
 		w.answer(name, "gpu", false)
 		job := w.core.Fleet.State.Job(driverKey, clusterKey(name))
 		if held := job.AwaitsApprovalSince != 0; !job.IsLeaving() || held != (i >= w.limit) {

@@ -123,8 +123,16 @@ const classified = `{apiVersion: config.projectsveltos.io/v1beta1, kind: Cluster
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: plain}, data: {a: "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"}}`
 
-// answerAll has a cluster find one Service, or none, for each of its queries.
+// answerAll has a cluster find one Service, or none, for each of its queries. A label may bring it one more.
 func (p *planner) answerAll(cluster api.Key, matches bool) {
+	asked := len(p.Fleet.State.Plans[cluster].Queries)
+	p.answerOnce(cluster, matches)
+	if len(p.Fleet.State.Plans[cluster].Queries) > asked {
+		p.answerOnce(cluster, matches)
+	}
+}
+
+func (p *planner) answerOnce(cluster api.Key, matches bool) {
 	plan, finding := p.Fleet.State.Plans[cluster], &wire.Finding{Matching: matches}
 	if matches {
 		finding.Objects = []wire.Found{{APIVersion: "v1", Kind: "Service", Namespace: "shop", Name: "web"}}
@@ -135,6 +143,10 @@ func (p *planner) answerAll(cluster api.Key, matches bool) {
 	}
 	for observer, query := range plan.Queries {
 		report.Facts[observer] = wire.Fact{Query: query, Finding: finding, Digest: wire.DigestOf(finding)}
+	}
+	if len(plan.Queries) > 1 && !matches {
+		// Only the classifier's answer turns, so that the trigger's matches go for no other reason.
+		delete(report.Facts, billingKey)
 	}
 	p.commit(p.Record(map[api.Key]*wire.Report{cluster: report}, time.Now()), guard.Cause{})
 }
@@ -161,6 +173,11 @@ func TestEditOfAnObserverThatRemovesEverywhereAwaitsApproval(t *testing.T) {
 			eventTrigger(onHubs+withKit) + "\n---\n" + kit("kind: Volume"), eventTrigger(strings.Replace(onHubs, "hub", "hob", 1) + withKit),
 		},
 		"Classifier": {classifier("Service", "web"), classifier("Servise", "web"), classified, classifier("Service", "wbe")},
+		"Classifier of a trigger's sources": {
+			classifier("Service", "web"), classifier("Servise", "web"),
+			strings.Join([]string{eventSource(services), eventTrigger(strings.Replace(onHubs, "role: hub", `web: "yes"`, 1) + withKit), kit("kind: Volume")}, "\n---\n"),
+			classifier("Service", "wbe"),
+		},
 	}
 	// A step is an edit, or a cluster's number and whether it matches. After the colon is what must then hold.
 	histories := map[string]string{

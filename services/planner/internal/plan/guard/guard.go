@@ -77,7 +77,7 @@ type round struct {
 func newRound() round {
 	return round{
 		grants: map[api.Scope][]contract.Grant{}, massRemovals: map[api.Scope][]api.UnitID{},
-		answers: answers{judged: map[api.Key][]api.Key{}, triggers: map[api.Key]api.Key{}},
+		answers: answers{judged: map[api.Key][]api.Key{}, generated: map[api.Key][]suspect{}},
 	}
 }
 

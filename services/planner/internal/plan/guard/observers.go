@@ -17,13 +17,17 @@ import (
 type answers struct {
 	// judged has the classifiers whose edit has reached each cluster.
 	judged map[api.Key][]api.Key
-	// triggers has the trigger of each profile whose matches an edit has reached.
-	triggers map[api.Key]api.Key
+	// generated has the edits that have reached the matches behind each generated profile.
+	generated map[api.Key][]suspect
 }
 
-// suspect is an edit that may take add-ons off all their clusters: that of a classifier for one profile, or that of a
-// trigger or its EventSource for all the trigger's profiles.
-type suspect struct{ edited, profile api.Key }
+// suspect is an edit that may take add-ons off all their clusters.
+type suspect struct {
+	// owner is a profile, or a trigger with all the profiles of its matches.
+	owner api.Key
+	// classifier is the one that is edited. Without one, it is the trigger or its EventSource.
+	classifier api.Key
+}
 
 // doubt has the removals that await approval only since no cluster is known to be spared. Once it is forgotten, after a
 // while or at a restart, they wait like any other.
@@ -47,11 +51,12 @@ func (g *Guard) NoteChange(before func(api.Key) *catalog.Entry, put []*catalog.E
 		}
 	}
 	for _, entry := range put {
-		key := api.KeyOf(entry.Object)
-		if key.Kind.IsCluster() {
+		if key := api.KeyOf(entry.Object); key.Kind.IsCluster() {
 			g.noteVerdicts(before(key), entry, edited)
 		}
-		g.noteRecord(before(key), edited)
+	}
+	for _, entry := range put {
+		g.noteRecord(before(api.KeyOf(entry.Object)), edited)
 	}
 	for _, key := range deleted {
 		g.noteRecord(before(key), edited)
@@ -78,11 +83,24 @@ func (g *Guard) noteRecord(before *catalog.Entry, edited map[api.Key]bool) {
 	if !isRecord || len(old.Spec.Resources) == 0 || old.Spec.Unconfirmed {
 		return
 	}
-	if trigger := (api.Key{Kind: api.KindEventTrigger, Name: old.Spec.Trigger}); edited[trigger] || !g.isAsked(old) {
-		for _, generated := range old.Status.Generated {
-			g.round.answers.triggers[generated] = trigger
+	trigger := api.Key{Kind: api.KindEventTrigger, Name: old.Spec.Trigger}
+	suspects := g.judgedFor(trigger, old.Spec.Cluster)
+	if edited[trigger] || !g.isAsked(old) {
+		suspects = append(suspects, suspect{owner: trigger})
+	}
+	for _, generated := range old.Status.Generated {
+		if len(suspects) > 0 {
+			g.round.answers.generated[generated] = suspects
 		}
 	}
+}
+
+// judgedFor has a suspect for each classifier whose edit has reached a cluster.
+func (g *Guard) judgedFor(owner, cluster api.Key) (suspects []suspect) {
+	for _, classifier := range g.round.answers.judged[cluster] {
+		suspects = append(suspects, suspect{owner: owner, classifier: classifier})
+	}
+	return suspects
 }
 
 // isAsked reports whether a record's matches answer a query that its cluster is still asked.
@@ -96,7 +114,7 @@ func (g *Guard) reopen(now time.Time) (clusters []api.Key) {
 	if !now.Before(g.doubt.until) || g.exceeds(len(g.awaiting)) {
 		g.doubt = doubt{}
 	}
-	if g.round.Change != 0 || len(g.round.answers.judged)+len(g.round.answers.triggers) == 0 {
+	if g.round.Change != 0 || len(g.round.answers.judged)+len(g.round.answers.generated) == 0 {
 		return nil
 	}
 	g.round.reopened, g.doubt = g.doubt, doubt{}
@@ -115,38 +133,40 @@ func (g *Guard) suspects(drafts []*wire.Plan) map[suspect]bool {
 			if g.limit < 0 || !isUndecided(*job) || !job.IsLeaving() {
 				continue
 			}
-			if trigger, reached := g.round.answers.triggers[job.Profile]; reached {
-				suspects[suspect{edited: trigger}] = true
-			} else if g.stored.Get(job.Profile) != nil {
-				for _, classifier := range g.round.answers.judged[plan.Cluster] {
-					suspects[suspect{edited: classifier, profile: job.Profile}] = true
-				}
+			for _, s := range append(g.judgedFor(job.Profile, plan.Cluster), g.round.answers.generated[job.Profile]...) {
+				suspects[s] = true
 			}
 		}
 	}
 	earlier := g.round.reopened.suspects
 	maps.Copy(suspects, earlier)
 	maps.DeleteFunc(suspects, func(s suspect, _ bool) bool {
-		entry := g.stored.Get(s.edited)
-		if entry == nil {
-			return !earlier[s]
+		if g.stored.Get(s.owner) == nil || s.classifier != (api.Key{}) && g.stored.Get(s.classifier) == nil {
+			return !earlier[s] // A deletion is no edit.
 		}
-		clusters, spared := g.reachOf(s, entry)
+		clusters, spared := g.reachOf(s)
 		return spared || clusters < smallFleet && !earlier[s]
 	})
 	return suspects
 }
 
 // reachOf counts the clusters that lose add-ons to an edit or have yet to answer it, unless one is known to be spared.
-func (g *Guard) reachOf(s suspect, edited *catalog.Entry) (clusters int, spared bool) {
-	if s.edited.Kind == api.KindEventTrigger {
-		return g.reachOfTrigger(s.edited)
+func (g *Guard) reachOf(s suspect) (clusters int, spared bool) {
+	if s.classifier == (api.Key{}) {
+		return g.reachOfTrigger(s.owner, g.isAsked)
 	}
-	classifier := catalog.NewClassifier(edited.Object)
-	for cluster, job := range g.jobsOf(s.profile) {
+	classifier := catalog.NewClassifier(g.stored.Get(s.classifier).Object)
+	isJudged := func(cluster api.Key) bool {
+		entry := g.stored.Get(cluster)
+		return entry != nil && classifier.HasJudged(entry)
+	}
+	if s.owner.Kind == api.KindEventTrigger {
+		return g.reachOfTrigger(s.owner, func(record *api.EventRecord) bool { return isJudged(record.Spec.Cluster) })
+	}
+	for cluster, job := range g.jobsOf(s.owner) {
 		switch {
 		case job.IsLeaving() && job.AwaitsApprovalSince == 0:
-		case !job.IsLeaving() && classifier.HasJudged(g.stored.Get(cluster)):
+		case !job.IsLeaving() && isJudged(cluster):
 			return 0, true
 		default:
 			clusters++
@@ -155,7 +175,7 @@ func (g *Guard) reachOf(s suspect, edited *catalog.Entry) (clusters int, spared 
 	return clusters, false
 }
 
-func (g *Guard) reachOfTrigger(trigger api.Key) (clusters int, spared bool) {
+func (g *Guard) reachOfTrigger(trigger api.Key, hasAnswered func(*api.EventRecord) bool) (clusters int, spared bool) {
 	// The profiles that leave are deleted, so nothing ties them to the trigger any more.
 	reached := maps.Clone(g.awaiting)
 	for _, key := range g.stored.Linked(trigger) {
@@ -165,7 +185,7 @@ func (g *Guard) reachOfTrigger(trigger api.Key) (clusters int, spared bool) {
 		}
 		for _, generated := range record.Status.Generated {
 			for cluster, job := range g.jobsOf(generated) {
-				if !job.IsLeaving() && !g.awaiting[cluster] && g.isAsked(record) {
+				if !job.IsLeaving() && !g.awaiting[cluster] && hasAnswered(record) {
 					return 0, true
 				}
 				reached[cluster] = true
