@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -255,4 +256,27 @@ func TestFactsNeedRightsOnlyWhereTheyLook(t *testing.T) {
 	f.mentions(f.run("retry", "cluster", c.name), "1 cluster that cannot be reached or observed")
 	f.awaitFact(api.KindClassifier, "here", "")
 	f.awaitFact(api.KindClassifier, "raises", "")
+}
+
+func TestAMoveBetweenWorkersKeepsWhatIsDerived(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	c.create(configMap("cause", "1"))
+	f.deploy(
+		classifierOn("caused", "{group: '', version: v1, kind: ConfigMap, namespace: $NS, name: cause}"),
+		addon("web", "1", "clusterSelector: {matchLabels: {caused: seen}}"),
+	)
+	c.await(values{"cause": "1", "web": "1"})
+
+	f.serve("deployer", "--shard-key", "north")
+	moved := time.Now()
+	f.run("annotate", "sveltoscluster", "a", api.AnnotationShardKey+"=north")
+	f.eventually(func() error {
+		return unless(len(c.requests().Since(moved).On("configmaps").Verbs("watch")) > 0, "the second worker has no watch")
+	})
+	f.wait()
+	equal(f, "writes", c.writes().Since(moved).String(), "")
+
+	c.kubectl("", "delete", "configmap", "cause")
+	c.await(values{})
 }
