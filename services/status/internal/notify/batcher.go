@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -55,7 +56,7 @@ func NewBatcher(rolling []api.Key) *Batcher {
 func (b *Batcher) Waiting() bool { return len(b.waiting) > 0 }
 
 // Next is when a round may find news though no message has come, or limit if that is sooner.
-func (b *Batcher) Next(limit time.Time) time.Time { return sooner(b.next, limit) }
+func (b *Batcher) Next(limit time.Time) time.Time { return clock.Sooner(b.next, limit) }
 
 // Profiles are those that have news waiting. One that joins a batch later makes that grow, so it is not due before the
 // next survey.
@@ -123,7 +124,7 @@ func (b *Batcher) takeSizes(surveys []Survey, now time.Time) {
 	waiting := map[topic]*waitingBatch{}
 	b.next = time.Time{}
 	for _, survey := range surveys {
-		b.next = sooner(b.next, survey.Next)
+		b.next = clock.Sooner(b.next, survey.Next)
 		for t, size := range survey.Batches {
 			if sum := waiting[t]; sum != nil {
 				sum.batchSize = batchSize{sum.Clusters + size.Clusters, fold.SortedKeys(sum.Profiles, size.Profiles)}

@@ -3,6 +3,7 @@ package notify
 import (
 	"time"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -40,7 +41,7 @@ func (d *damper) reached(due time.Time) bool {
 	if !d.now.Before(due) {
 		return true
 	}
-	d.next = sooner(d.next, due)
+	d.next = clock.Sooner(d.next, due)
 	return false
 }
 
@@ -63,12 +64,4 @@ func (d *damper) current() bool { return d.reached(d.found.Add(d.delay)) }
 // idle reports whether the damper may be forgotten.
 func (d *damper) idle() bool {
 	return d.since == nil && d.next.IsZero() && !d.lost && !d.now.Before(d.found.Add(d.delay))
-}
-
-// sooner takes the zero time for never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

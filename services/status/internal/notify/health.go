@@ -3,6 +3,7 @@ package notify
 import (
 	"time"
 
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
 
@@ -26,7 +27,7 @@ func (col *Collector) Tick(now time.Time) {
 			if !d.next.IsZero() && !now.Before(d.next) {
 				w.changed[c] = struct{}{}
 			} else {
-				w.next = sooner(w.next, d.next)
+				w.next = clock.Sooner(w.next, d.next)
 			}
 		}
 	}
@@ -55,7 +56,7 @@ func (w *healthWatch) find(n *news) {
 	d.look(w.now, n.fleet.AlertDelay, unobserved != "" && unobserved != fold.NotAnsweredYet || c.Plan.Paused != "")
 	n.findAddons(d)
 	n.findChecks(d)
-	w.next = sooner(w.next, d.next)
+	w.next = clock.Sooner(w.next, d.next)
 	if d.idle() {
 		delete(w.dampers, c)
 	} else {
