@@ -2,7 +2,6 @@ package change
 
 import (
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -11,18 +10,13 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// PutClusters stores clusters, some of which the draft may store already. It takes one pass over the change, however many they are.
+// PutClusters stores clusters, some of which the draft may store already.
 func (d *Draft) PutClusters(entries []*catalog.Entry) {
-	earlier := map[string]bool{}
-	for _, entry := range entries {
-		if key := api.KeyOf(entry.Object); d.put[key] != nil {
-			earlier[string(wire.Canonical(d.put[key].Object))] = true
-			delete(d.put, key)
-		}
+	keys := make([]api.Key, len(entries))
+	for i, entry := range entries {
+		keys[i] = api.KeyOf(entry.Object)
 	}
-	if len(earlier) > 0 {
-		d.change.Put = slices.DeleteFunc(d.change.Put, func(record wire.Record) bool { return earlier[string(record.Object)] })
-	}
+	d.withdrawAll(keys...)
 	for _, entry := range entries {
 		d.Put(entry)
 	}

@@ -156,12 +156,22 @@ func inherit(object, old api.Object) {
 // withdraw returns an object as the change would leave it, and takes it out of the change, so that it can be put again.
 func (d *Draft) withdraw(key api.Key) *catalog.Entry {
 	current := d.Current(key)
-	if d.put[key] != nil {
-		earlier := wire.Canonical(current.Object)
-		d.change.Put = slices.DeleteFunc(d.change.Put, func(record wire.Record) bool { return bytes.Equal(record.Object, earlier) })
-		delete(d.put, key)
-	}
+	d.withdrawAll(key)
 	return current
+}
+
+// withdrawAll takes objects out of the change in one pass over it, however many they are.
+func (d *Draft) withdrawAll(keys ...api.Key) {
+	earlier := map[string]bool{}
+	for _, key := range keys {
+		if entry := d.put[key]; entry != nil {
+			earlier[string(wire.Canonical(entry.Object))] = true
+			delete(d.put, key)
+		}
+	}
+	if len(earlier) > 0 {
+		d.change.Put = slices.DeleteFunc(d.change.Put, func(record wire.Record) bool { return earlier[string(record.Object)] })
+	}
 }
 
 // Report adds an object's result to the verdict.
