@@ -1,11 +1,9 @@
 package outbound
 
 import (
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/bridge/internal/management"
@@ -80,9 +78,7 @@ func (w *world) observerReportWrite(key api.Key, listed *management.Object) writ
 	next := write{key: key, live: list.Objects[key], status: statusOf(listed)}
 	switch {
 	case next.live == nil:
-		next.object = &unstructured.Unstructured{Object: fields{"apiVersion": listed.GetAPIVersion(), "kind": listed.GetKind()}}
-		next.object.SetNamespace(key.Namespace)
-		next.object.SetName(key.Name)
+		next.object = emptyReport(key, listed)
 	case next.live.Deleting():
 		return write{}
 	case !isOwnedBy(next.live, observer) && listed.Text("status", "phase") != string(api.ReportProcessed):
@@ -91,10 +87,7 @@ func (w *world) observerReportWrite(key api.Key, listed *management.Object) writ
 	default:
 		next.object = next.live.DeepCopy()
 	}
-	labels := map[string]string{}
-	maps.Copy(labels, next.object.GetLabels())
-	maps.Copy(labels, listed.GetLabels())
-	next.object.SetLabels(labels)
+	addLabels(next.object, listed)
 	next.object.SetOwnerReferences([]metav1.OwnerReference{referenceTo(observer)})
 	next.object.Object["spec"] = listed.Object["spec"]
 	return next

@@ -70,9 +70,7 @@ func (w *world) reportWrite(key api.Key, listed *management.Object) (write, bool
 		return next, false
 	}
 	if next.live == nil {
-		next.object = &unstructured.Unstructured{Object: fields{"apiVersion": listed.GetAPIVersion(), "kind": listed.GetKind()}}
-		next.object.SetNamespace(key.Namespace)
-		next.object.SetName(key.Name)
+		next.object = emptyReport(key, listed)
 		w.fillReport(next.object, listed, profile, w.stored.Paused(key))
 		if w.stored.Paused(key) && profile != nil && profile.Deleting() {
 			// A deletion in the foreground has removed the summary. The user needs it back, to take the pause annotation off it.
@@ -92,12 +90,25 @@ func (w *world) reportWrite(key api.Key, listed *management.Object) (write, bool
 	return next, !next.live.Deleting()
 }
 
-// fillReport gives a report its spec and metadata.
-func (w *world) fillReport(object *unstructured.Unstructured, listed, profile *management.Object, paused bool) {
+// emptyReport has only the type and the name of a listed report.
+func emptyReport(key api.Key, listed *management.Object) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: fields{"apiVersion": listed.GetAPIVersion(), "kind": listed.GetKind()}}
+	object.SetNamespace(key.Namespace)
+	object.SetName(key.Name)
+	return object
+}
+
+// addLabels gives a report the labels that it is listed with, and keeps any others.
+func addLabels(object *unstructured.Unstructured, listed *management.Object) {
 	labels := map[string]string{}
 	maps.Copy(labels, object.GetLabels())
 	maps.Copy(labels, listed.GetLabels())
 	object.SetLabels(labels)
+}
+
+// fillReport gives a report its spec and metadata.
+func (w *world) fillReport(object *unstructured.Unstructured, listed, profile *management.Object, paused bool) {
+	addLabels(object, listed)
 	if profile == nil || profile.Deleting() {
 		return
 	}
