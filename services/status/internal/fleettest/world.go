@@ -107,14 +107,6 @@ func (w *World) PutEntries(entries ...*catalog.Entry) {
 	w.markPlanned()
 }
 
-// PutWith is Put for an object of which the planner remembers something.
-func (w *World) PutWith(memory wire.Memory, object api.Object) {
-	change := ChangeOf(w.Desired.Stored()+1, object)
-	change.Put[0].Memory = memory
-	w.change(change)
-	w.markPlanned()
-}
-
 // UnitID takes a name with a slash for a release, and any other for manifests.
 func UnitID(name string) api.UnitID {
 	if strings.Contains(name, "/") {

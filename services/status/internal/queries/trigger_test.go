@@ -53,8 +53,8 @@ func (w *watched) store() {
 	generated := &wire.Generated{Trigger: "ports", Record: "r"}
 	links := []api.Key{api.KeyOf(w.trigger), catalog.MatchesLink("ports", w.record.Spec.Cluster)}
 	w.Put(w.source, w.trigger)
-	w.PutWith(wire.Memory{Generated: generated, Links: links}, w.record)
-	w.PutWith(wire.Memory{Generated: generated}, fleettest.Object[*api.Profile](fleettest.ProfileKey("p")))
+	w.PutEntries(&catalog.Entry{Memory: wire.Memory{Generated: generated, Links: links}, Object: w.record})
+	w.PutEntries(&catalog.Entry{Memory: wire.Memory{Generated: generated}, Object: fleettest.Object[*api.Profile](fleettest.ProfileKey("p"))})
 	w.report.Facts = map[api.Key]wire.Fact{api.KeyOf(w.source): w.fact}
 	w.Report(w.report)
 }
