@@ -40,16 +40,12 @@ func NewProfile(entry *Entry) *Profile {
 	}
 	p := &Profile{
 		Key: api.KeyOf(&object), Spec: &object.Spec, Prerequisites: admission.Prerequisites(&object),
-		Selector: labels.Nothing(), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
+		Selector: ClusterSelector(object.Spec.ClusterSelector), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
 	}
 	p.Staged, p.ahead = entry.Staged, stagesAhead(entry.Staged)
 	p.Inherited = entry.Generated != nil && entry.Generated.Inherited
 	_, p.Paused = object.Annotations[api.AnnotationPaused]
 	p.DeleteVolumes = object.Annotations[api.AnnotationDeleteVolumes] == "true"
-	// An empty selector matches no cluster, unlike elsewhere in Kubernetes.
-	if selector, err := metav1.LabelSelectorAsSelector(p.Spec.ClusterSelector); err == nil && !selector.Empty() {
-		p.Selector = selector
-	}
 	for _, ref := range p.Spec.ClusterRefs {
 		namespace := cmp.Or(p.Key.Namespace, ref.Namespace, metav1.NamespaceDefault)
 		p.Named[api.Key{Kind: api.Kind(ref.Kind), Namespace: namespace, Name: ref.Name}] = true

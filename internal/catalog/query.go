@@ -3,9 +3,6 @@ package catalog
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -41,15 +38,6 @@ func QueryDigest(observer api.Object) api.Digest {
 		return query.Digest()
 	}
 	return ""
-}
-
-// CheckedClusters returns the selector of a ClusterHealthCheck's clusters.
-func CheckedClusters(check *api.ClusterHealthCheck) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(check.Spec.ClusterSelector)
-	if err != nil || selector.Empty() {
-		return labels.Nothing()
-	}
-	return selector
 }
 
 // HealthChecksOf lists the HealthChecks that a ClusterHealthCheck names, each once.

@@ -21,10 +21,7 @@ type Candidates struct {
 
 // CandidatesOf reads a set's spec.
 func CandidatesOf(set *api.Set) Candidates {
-	c := Candidates{namespace: set.Namespace, selector: labels.Nothing(), named: map[api.Key]int{}}
-	if selector, err := metav1.LabelSelectorAsSelector(set.Spec.ClusterSelector); err == nil && !selector.Empty() {
-		c.selector = selector
-	}
+	c := Candidates{namespace: set.Namespace, selector: ClusterSelector(set.Spec.ClusterSelector), named: map[api.Key]int{}}
 	for i, ref := range slices.Backward(set.Spec.ClusterRefs) {
 		c.named[api.Key{Kind: api.Kind(ref.Kind), Namespace: cmp.Or(set.Namespace, ref.Namespace), Name: ref.Name}] = i + 1
 	}

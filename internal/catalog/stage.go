@@ -1,20 +1,10 @@
 package catalog
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/wire"
 )
-
-// StageSelector reads a stage's selector. An empty one matches no cluster, as in a profile.
-func StageSelector(written *metav1.LabelSelector) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(written)
-	if err != nil || selector.Empty() {
-		return labels.Nothing()
-	}
-	return selector
-}
 
 // stageAhead is a wire.StageAhead, parsed.
 type stageAhead struct {
@@ -28,7 +18,7 @@ func stagesAhead(staged *wire.Staged) (ahead []stageAhead) {
 		return nil
 	}
 	for _, stage := range staged.Ahead {
-		ahead = append(ahead, stageAhead{StageSelector(stage.Selector), stage.Shares})
+		ahead = append(ahead, stageAhead{ClusterSelector(stage.Selector), stage.Shares})
 	}
 	return ahead
 }

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -12,10 +11,7 @@ import (
 // SourceClusters returns the test of whether a trigger's events count for a cluster, or for nil, which stands for none.
 // Sets is the choice of the trigger's sets.
 func SourceClusters(t *api.EventTrigger, sets Choice) func(*api.Cluster) bool {
-	selector, err := metav1.LabelSelectorAsSelector(t.Spec.SourceClusterSelector)
-	if err != nil || selector.Empty() {
-		selector = labels.Nothing()
-	}
+	selector := ClusterSelector(t.Spec.SourceClusterSelector)
 	return func(cluster *api.Cluster) bool {
 		if cluster == nil {
 			return t.Spec.SourceClusterSelector == nil && len(t.Spec.ClusterSetRefs) == 0

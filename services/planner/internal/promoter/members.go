@@ -24,7 +24,7 @@ type place struct{ stage, alsoIn int }
 func newMembers(stages []api.Stage) *members {
 	m := &members{places: map[api.Key]place{}, counts: map[place]int{}}
 	for _, stage := range stages {
-		m.selectors = append(m.selectors, catalog.StageSelector(stage.ClusterSelector))
+		m.selectors = append(m.selectors, catalog.ClusterSelector(stage.ClusterSelector))
 		m.ofStage = append(m.ofStage, map[api.Key]bool{})
 	}
 	return m

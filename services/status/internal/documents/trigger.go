@@ -137,10 +137,7 @@ func addTriggerClusters(stored *catalog.Catalog, t *api.EventTrigger, sets catal
 	if isSource(nil) {
 		_, noSource = eventSourceOf(stored, t, nil)
 	}
-	destinations, err := metav1.LabelSelectorAsSelector(t.Spec.DestinationClusterSelector)
-	if err != nil || destinations.Empty() {
-		destinations = labels.Nothing()
-	}
+	destinations := catalog.ClusterSelector(t.Spec.DestinationClusterSelector)
 	var keys []api.Key
 	for key, entry := range stored.Clusters() {
 		if cluster := entry.Object.(*api.Cluster); isSource(cluster) || destinations.Matches(labels.Set(cluster.Labels)) {

@@ -33,7 +33,7 @@ func (f *Fleet) storeChecks() {
 	for _, entry := range f.Desired.Catalog.All(api.KindClusterHealthCheck) {
 		object := entry.Object.(*api.ClusterHealthCheck)
 		_, paused := object.Annotations[api.AnnotationPaused]
-		f.checks = append(f.checks, &Check{ClusterHealthCheck: object, Paused: paused, selector: catalog.CheckedClusters(object)})
+		f.checks = append(f.checks, &Check{ClusterHealthCheck: object, Paused: paused, selector: catalog.ClusterSelector(object.Spec.ClusterSelector)})
 	}
 	slices.SortFunc(f.checks, func(a, b *Check) int { return strings.Compare(a.Name, b.Name) })
 	f.QueueAll()

@@ -29,7 +29,7 @@ func explainStage(f fold.View, e *contract.Explanation, c *fold.Cluster) {
 	}
 	e.Stage = &contract.StageExplanation{Name: stage.Name, Step: stage.Step, Revision: stage.Revision, Run: p.Progress(), Summary: summary}
 	first := slices.IndexFunc(p.Object.Spec.Stages, func(s api.Stage) bool {
-		return catalog.StageSelector(s.ClusterSelector).Matches(labels.Set(c.Object.Labels))
+		return catalog.ClusterSelector(s.ClusterSelector).Matches(labels.Set(c.Object.Labels))
 	})
 	if !e.Match.Matches && first >= 0 && p.Object.Spec.Stages[first].Name != stage.Name {
 		e.Match.Reason = fmt.Sprintf("the cluster belongs to the stage %s, which is the first that selects it", p.Object.Spec.Stages[first].Name)

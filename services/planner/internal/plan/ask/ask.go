@@ -66,7 +66,7 @@ func wishOf(stored *catalog.Catalog, object api.Object) wish {
 			}
 		}
 	case *api.ClusterHealthCheck:
-		selector, checks := catalog.CheckedClusters(object), catalog.HealthChecksOf(object)
+		selector, checks := catalog.ClusterSelector(object.Spec.ClusterSelector), catalog.HealthChecksOf(object)
 		return func(cluster *api.Cluster, want func(api.Key)) {
 			if selector.Matches(labels.Set(cluster.Labels)) {
 				for _, check := range checks {

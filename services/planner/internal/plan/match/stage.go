@@ -34,7 +34,7 @@ func (m *Profiles) StandsIn(profile api.Key, cluster *api.Cluster) bool {
 	}
 	promotion := catalog.Lookup[*api.ClusterPromotion](m.stored, api.Key{Kind: api.KindClusterPromotion, Name: p.Staged.Promotion})
 	for i := 0; promotion != nil && i < len(promotion.Spec.Stages); i++ {
-		if stage := &promotion.Spec.Stages[i]; catalog.StageSelector(stage.ClusterSelector).Matches(labels.Set(cluster.Labels)) {
+		if stage := &promotion.Spec.Stages[i]; catalog.ClusterSelector(stage.ClusterSelector).Matches(labels.Set(cluster.Labels)) {
 			return m.runOf(promotion.Name).StageNamed(stage.Name).Revision == 0
 		}
 	}
