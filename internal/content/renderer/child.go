@@ -160,11 +160,11 @@ func (c *child) watch(limits Limits) (stop func()) {
 	watching.Go(func() {
 		ticker := time.NewTicker(watchInterval)
 		defer ticker.Stop()
-		light := true
-		for {
+		for light, ended := true, false; !ended; {
 			select {
 			case <-done:
-				return
+				// A job that fills its memory in one call can keep the watch from running until it has ended.
+				ended = true
 			case <-ticker.C:
 			}
 			memory := heldMemory()
@@ -176,7 +176,7 @@ func (c *child) watch(limits Limits) (stop func()) {
 			case spent > limits.Heavy.Time:
 				c.send(frame{kind: kindOverTime})
 				exit()
-			case light && (memory > limits.Light.Memory || spent > limits.Light.Time):
+			case light && !ended && (memory > limits.Light.Memory || spent > limits.Light.Time):
 				light = false
 				c.send(frame{kind: kindOutgrown})
 				collectBefore(limits.Heavy.Memory)

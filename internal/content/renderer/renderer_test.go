@@ -38,6 +38,9 @@ type deed struct {
 	Tell bool
 }
 
+// grabbed outlives its job, so the child still holds it when the job has ended.
+var grabbed []byte
+
 var deeds = map[string]func(*Call) string{
 	"pid":         func(*Call) string { return strconv.Itoa(os.Getpid()) },
 	"environment": func(*Call) string { return strings.Join(os.Environ(), " ") },
@@ -61,6 +64,10 @@ var deeds = map[string]func(*Call) string{
 		for kept := []string{}; ; {
 			kept = append(kept, strings.Repeat("x", 1<<20))
 		}
+	},
+	"grab": func(*Call) string {
+		grabbed = make([]byte, 200<<20)
+		return strconv.Itoa(len(grabbed))
 	},
 	"spin": func(*Call) string {
 		for {
@@ -145,6 +152,7 @@ func TestPastALimitOnlyTheJobFails(t *testing.T) {
 	}{
 		"recurse": {Allowance{512 << 20, time.Minute}, "limit of 8 MiB of memory for nested calls"},
 		"hoard":   {Allowance{160 << 20, time.Minute}, "limit of 160 MiB of memory"},
+		"grab":    {Allowance{160 << 20, time.Minute}, "limit of 160 MiB of memory"},
 		"spin":    {Allowance{512 << 20, 200 * time.Millisecond}, "limit of 200ms of processor time"},
 		"flood":   {Allowance{512 << 20, time.Minute}, "limit of 1 MiB of output"},
 	} {

@@ -109,7 +109,7 @@ func TestFaults(t *testing.T) {
 		"lua script output is not a lua table": spec("return true"),
 		"healthy must be true or false":        spec(`return {healthy = "true"}`),
 		"defines no function evaluate":         spec("end evaluate = nil do"),
-		"limit of 512 MiB":                     spec(`string.rep("x", 2^30)`),
+		"limit of 512 MiB":                     spec(`local held = string.rep("x", 2^30) while true do end`),
 		"CEL rule r1, line 2: Syntax error":    spec("", "true", "1 ==\n== 2"),
 		"undeclared reference to 'obj'":        spec("", "obj.a"),
 		"not a value of type int":              spec("", "1 + 1"),
