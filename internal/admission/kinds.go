@@ -39,6 +39,9 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 		rules.checkSet(c, &object.Spec)
 	case *api.ClusterGroup:
 		c.Selector(field.NewPath("spec", "selector"), object.Spec.Selector)
+	case *api.RoleRequest:
+		c.Required(field.NewPath("spec", "serviceAccountName"), object.Spec.ServiceAccountName)
+		c.Required(field.NewPath("spec", "serviceAccountNamespace"), object.Spec.ServiceAccountNamespace)
 	case *api.Token:
 		checkToken(c, object.Name, &object.Spec)
 	case *api.WebhookSink:
@@ -68,7 +71,7 @@ func appliedKinds() []api.Kind {
 // unsupportedKinds are real kinds of Sveltos and Flux, which must not be taken for misspellings.
 func unsupportedKinds() []api.Kind {
 	return []api.Kind{
-		"RoleRequest", "AccessRequest", "DebuggingConfiguration",
+		"AccessRequest", "DebuggingConfiguration",
 		"Techsupport", "Snapshot", "SveltosLicense", "HelmRepository", "HelmChart",
 	}
 }

@@ -13,6 +13,8 @@ type Query struct {
 	// Observer's kind says how the script is called, and which fields of the Finding are set.
 	Observer  api.Key                `json:"observer"`
 	Selectors []api.ResourceSelector `json:"selectors"`
+	// Tenant is as whom the objects are read.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Script is the Lua that judges all the selected objects, if there is any.
 	Script string `json:"script,omitempty"`
 	// Collect asks for whole objects.

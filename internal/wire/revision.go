@@ -34,6 +34,7 @@ type Revision struct {
 // Settings are the parts of a revision that are an input of each of its units.
 type Settings struct {
 	Tier             int32                `json:"tier"`
+	Tenant           api.Tenant           `json:"tenant,omitzero"`
 	Patches          []api.Patch          `json:"patches,omitempty"`
 	PatchesFrom      []Content            `json:"patchesFrom,omitempty"`
 	DriftExclusions  []api.DriftExclusion `json:"driftExclusions,omitempty"`

@@ -52,6 +52,8 @@ type FleetSyncSpec struct {
 	SourceRef SyncSource `json:"sourceRef"`
 	// Path is the folder that holds the documents. The default is the repository's root.
 	Path string `json:"path,omitempty"`
+	// Tenant binds the repository to a tenant: it may change what that tenant's token may, and its objects are stamped.
+	Tenant Tenant `json:"tenant,omitzero"`
 	// Objects limits what the repository may change, as a publisher's grant does.
 	Objects *ObjectGrant `json:"objects,omitempty"`
 	// ClusterLabels are the label keys that a repository which Objects limits may set on clusters and remove from them.

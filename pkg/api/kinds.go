@@ -165,6 +165,11 @@ var kinds = []KindInfo{{
 	Author: ByUsers,
 	Names:  []string{"tokens", "token"},
 }, {
+	Kind: KindRoleRequest, Type: &RoleRequest{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"}, ClusterScoped: true,
+	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,
+	Names:   []string{"rolerequests", "rolerequest"},
+	Columns: []Column{readyColumn("Ready", "status"), readyColumn("Reason", "reason"), ageColumn, messageColumn},
+}, {
 	Kind: KindEventSource, Type: &EventSource{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"}, ClusterScoped: true,
 	Author: ByUsers, Viewable: true, Bridge: Imported,
 	Names: []string{"eventsources", "eventsource"}, Columns: []Column{ageColumn},

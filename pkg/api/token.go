@@ -30,6 +30,8 @@ const (
 	RoleReviewer Role = "reviewer"
 	// RolePublisher sends events, and learns what became of its own.
 	RolePublisher Role = "publisher"
+	// RoleTenant changes and reads the objects of one tenant, and no others.
+	RoleTenant Role = "tenant"
 )
 
 // OnlyReads reports whether the role is a viewer's or a reviewer's, which send no events.
@@ -40,6 +42,10 @@ type TokenSpec struct {
 	Role Role `json:"role"`
 	// SHA256 is the sum of the token's text, in hexadecimal.
 	SHA256 string `json:"sha256"`
+	// Tenant is whose objects a token of the role tenant is for.
+	Tenant Tenant `json:"tenant,omitzero"`
+	// Expires is when the token ends. With none it lasts until it is revoked.
+	Expires *metav1.Time `json:"expires,omitempty"`
 	// Objects lets a publisher send the events that change stored objects.
 	Objects *ObjectGrant `json:"objects,omitempty"`
 	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them, with any event.
