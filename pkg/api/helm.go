@@ -18,6 +18,9 @@ type HelmChart struct {
 	HelmChartAction           HelmChartAction      `json:"helmChartAction,omitempty"`
 	Options                   HelmOptions          `json:"options,omitzero"`
 	RegistryCredentialsConfig *RegistryCredentials `json:"registryCredentialsConfig,omitempty"`
+
+	SignatureVerification  *SignatureVerification  `json:"signatureVerification,omitempty"`
+	ProvenanceVerification *ProvenanceVerification `json:"provenanceVerification,omitempty"`
 }
 
 // HelmChartAction says whether a release is to exist.

@@ -25,13 +25,19 @@ type SourceSpec struct {
 	Suspend bool    `json:"suspend,omitempty"`
 	// Provider can only be generic.
 	Provider string `json:"provider,omitempty"`
+	// ProxySecretRef has a proxy under address, and its login under username and password.
+	ProxySecretRef *corev1.LocalObjectReference `json:"proxySecretRef,omitempty"`
 }
 
 // GitRepositorySpec says what to fetch from Git.
 type GitRepositorySpec struct {
 	SourceSpec `json:",inline"`
 
-	Ref GitRef `json:"ref,omitzero"`
+	Ref    GitRef           `json:"ref,omitzero"`
+	Verify *GitVerification `json:"verify,omitempty"`
+	// SparseCheckout lists the only folders to take.
+	SparseCheckout    []string `json:"sparseCheckout,omitempty"`
+	RecurseSubmodules bool     `json:"recurseSubmodules,omitempty"`
 }
 
 // GitRef picks a commit. Of the fields that are set, the last one wins; with none it is the branch master.
@@ -60,7 +66,8 @@ type OCIRepositorySpec struct {
 	LayerSelector OCILayerSelector             `json:"layerSelector,omitzero"`
 	CertSecretRef *corev1.LocalObjectReference `json:"certSecretRef,omitempty"`
 	// Insecure allows plain HTTP.
-	Insecure bool `json:"insecure,omitempty"`
+	Insecure bool             `json:"insecure,omitempty"`
+	Verify   *OCIVerification `json:"verify,omitempty"`
 }
 
 // OCIRef picks an artifact: by digest, else by semver, else by tag, else the tag latest.
