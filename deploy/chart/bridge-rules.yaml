@@ -12,6 +12,8 @@
 - {apiGroups: [lib.projectsveltos.io], resources: [clustersets/status], verbs: [update]}
 - {apiGroups: [lib.projectsveltos.io], resources: [sets], verbs: [get, list, watch, update]}
 - {apiGroups: [lib.projectsveltos.io], resources: [sets/status], verbs: [update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [rolerequests], verbs: [get, list, watch, update]}
+- {apiGroups: [lib.projectsveltos.io], resources: [rolerequests/status], verbs: [update]}
 - {apiGroups: [lib.projectsveltos.io], resources: [eventsources], verbs: [get, list, watch]}
 - {apiGroups: [lib.projectsveltos.io], resources: [eventtriggers], verbs: [get, list, watch, update]}
 - {apiGroups: [lib.projectsveltos.io], resources: [eventtriggers/status], verbs: [update]}
