@@ -16,7 +16,7 @@ const (
 // UserInfoSubject is where NATS tells a client its own user, account and permissions.
 const UserInfoSubject = "$SYS.REQ.USER.INFO"
 
-// Account is the NATS account of a viewer, a reviewer or a publisher. It has no JetStream, and only its Services lead out of it.
+// Account is the NATS account of a token that is no admin's. It has no JetStream, and only its Services lead out of it.
 // So its clients cannot listen to another account's inbox, and a reply subject cannot make the server write to one of
 // Tender's streams.
 type Account struct {
@@ -33,7 +33,7 @@ type Service struct{ Local, Remote string }
 func AccountOf(name contract.Sender, role api.Role) Account {
 	account := Account{Name: connect.TokenPrefix + string(role) + "-" + string(name)}
 	switch role {
-	case api.RolePublisher:
+	case api.RolePublisher, api.RoleTenant:
 		account.Services = append(account.Services, Service{wire.AllEvents, wire.SentBy(name, ">")})
 	case api.RoleViewer, api.RoleReviewer:
 		account.Streams = append(account.Streams, wire.AllNotices)
@@ -42,7 +42,7 @@ func AccountOf(name contract.Sender, role api.Role) Account {
 	}
 	for _, question := range contract.Questions() {
 		if question.Allows(role) {
-			account.Services = append(account.Services, Service{question.Subject, question.SubjectFor(name)})
+			account.Services = append(account.Services, Service{question.Subject, question.SubjectAs(role, name)})
 		}
 	}
 	return account

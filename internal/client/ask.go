@@ -34,15 +34,15 @@ func Ask[Query, Answer any](ctx context.Context, c *Client, question contract.Qu
 	case role != "" && !described.Allows(role):
 		// NATS would refuse it too, but not in an answer.
 		return none, deniedError(described.Forbids(role))
-	case role == api.RoleReviewer && len(wire.Canonical(query)) > limits.ConfinedChangeBytes:
-		return none, fmt.Errorf("a reviewer may send %d bytes over NATS, and this is more; send it to the gateway, with --server", limits.ConfinedChangeBytes)
+	case role != "" && len(wire.Canonical(query)) > limits.ConfinedChangeBytes:
+		return none, fmt.Errorf("a %s may send %d bytes over NATS, and this is more; send it to the gateway, with --server", role, limits.ConfinedChangeBytes)
 	}
 	return ask[Answer](ctx, c, question.Subject(), query)
 }
 
 // Relay asks over NATS on behalf of a sender, and leaves the answer as it came.
-func Relay(ctx context.Context, c *Client, question contract.Description, sender contract.Sender, query any) (json.RawMessage, error) {
-	return ask[json.RawMessage](ctx, c, question.SubjectFor(sender), query)
+func Relay(ctx context.Context, c *Client, question contract.Description, role api.Role, sender contract.Sender, query any) (json.RawMessage, error) {
+	return ask[json.RawMessage](ctx, c, question.SubjectAs(role, sender), query)
 }
 
 func ask[Answer, Query any](ctx context.Context, c *Client, subject string, query Query) (Answer, error) {

@@ -94,7 +94,7 @@ func askLogin(conn *nats.Conn) (login, error) {
 		return login{}, nil
 	}
 	l := login{name: contract.Sender(name)}
-	for _, role := range []api.Role{api.RoleViewer, api.RoleReviewer, api.RolePublisher} {
+	for _, role := range []api.Role{api.RoleViewer, api.RoleReviewer, api.RolePublisher, api.RoleTenant} {
 		if info.Data.Account == auth.AccountOf(l.name, role).Name {
 			l.confined = role
 		}
@@ -105,10 +105,10 @@ func askLogin(conn *nats.Conn) (login, error) {
 // submitConfined asks the status service for the verdict, since a publisher's account cannot subscribe to verdicts.
 func (c *Client) submitConfined(ctx context.Context, e *event.Event) (contract.Verdict, error) {
 	switch {
-	case c.login.confined != api.RolePublisher:
+	case c.login.confined.OnlyReads():
 		return contract.Verdict{}, deniedError(fmt.Sprintf("a %s's token cannot send events", c.login.confined))
 	case len(e.Data()) > limits.ConfinedChangeBytes:
-		return contract.Verdict{}, fmt.Errorf("the change has %d bytes, and a publisher may send %d over NATS; send it to the gateway, with --server", len(e.Data()), limits.ConfinedChangeBytes)
+		return contract.Verdict{}, fmt.Errorf("the change has %d bytes, and a %s may send %d over NATS; send it to the gateway, with --server", len(e.Data()), c.login.confined, limits.ConfinedChangeBytes)
 	}
 	if err := store.InboxOf(c.bus).Forward(ctx, "", e); err != nil {
 		return contract.Verdict{}, notStored(err)

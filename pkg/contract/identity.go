@@ -7,8 +7,10 @@ import (
 // Identity tells the holder of a token what it may do.
 type Identity struct {
 	// Name is empty for the root token.
-	Name    Sender           `json:"name,omitempty"`
-	Role    api.Role         `json:"role"`
+	Name Sender   `json:"name,omitempty"`
+	Role api.Role `json:"role"`
+	// Tenant is set for the role tenant.
+	Tenant  api.Tenant       `json:"tenant,omitzero"`
 	Objects *api.ObjectGrant `json:"objects,omitempty"`
 	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them.
 	ClusterLabels []string `json:"clusterLabels,omitempty"`

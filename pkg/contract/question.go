@@ -16,7 +16,7 @@ import (
 type Question[Query, Answer any] struct {
 	// Name is the last token of the subject, and the last element of the route under /api/v1.
 	Name string
-	// Role is the role that may ask, besides an admin. A reviewer may ask what a viewer may.
+	// Role is the role that may ask, besides an admin. A reviewer may ask what a viewer may, and a tenant what forTenants lists.
 	Role    api.Role
 	Summary string
 }
@@ -39,8 +39,17 @@ func (q Question[Query, Answer]) Describe() Description {
 	}
 }
 
+// forTenants names the questions that a tenant may ask. Each is served on its TenantSubject, from that tenant's share alone.
+var forTenants = []string{
+	AskList.Name, AskNames.Name, AskOverview.Name, AskMatrix.Name, AskGraph.Name, AskExplanation.Name, AskReleases.Name, AskClusterReleases.Name,
+	AskProgress.Name, AskReceipt.Name, AskPreview.Name, AskHistory.Name, AskHistoryDiff.Name,
+}
+
 // Allows reports whether a role may ask the question.
 func (d Description) Allows(role api.Role) bool {
+	if role == api.RoleTenant {
+		return slices.Contains(forTenants, d.Name)
+	}
 	return role == api.RoleAdmin || role == d.Role || role == api.RoleReviewer && d.Role == api.RoleViewer
 }
 
@@ -51,6 +60,29 @@ func (d Description) Forbids(role api.Role) string {
 		needed = "a " + string(d.Role) + " or an admin"
 	}
 	return "the token is a " + string(role) + "'s, and only " + needed + " may ask for " + d.Name
+}
+
+// SubjectAs is where the question of a token with some role arrives.
+func (d Description) SubjectAs(role api.Role, sender Sender) string {
+	switch role {
+	case api.RoleAdmin:
+		return d.Subject
+	case api.RoleTenant:
+		return d.TenantSubject(sender)
+	default:
+		return d.SubjectFor(sender)
+	}
+}
+
+// TenantSubject is where the question of a tenant's token arrives. No other role's question does, so a service that has not
+// thought of tenants never hears theirs. A service subscribes with the sender "*".
+func (d Description) TenantSubject(sender Sender) string {
+	return d.Subject + ".tenant." + string(sender)
+}
+
+// TenantSender is the sender in a TenantSubject.
+func (d Description) TenantSender(subject string) Sender {
+	return Sender(strings.TrimPrefix(subject, d.TenantSubject("")))
 }
 
 // SubjectFor is where a sender asks the question. The answer to a publisher or a reviewer depends on who asks, so the
@@ -108,8 +140,6 @@ func Questions() []Description {
 
 // IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
 func IsPlanners(subject string) bool {
-	if strings.HasPrefix(subject, AskPreview.Subject()+".") {
-		return true
-	}
-	return slices.Contains([]string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskHistoryDiff.Subject(), AskPromotionDiff.Subject()}, subject)
+	planners := []string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskHistoryDiff.Subject(), AskPromotionDiff.Subject()}
+	return slices.ContainsFunc(planners, func(own string) bool { return strings.HasPrefix(subject+".", own+".") })
 }

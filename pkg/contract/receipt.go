@@ -8,7 +8,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AskReceipt is the only question that a publisher may ask, and only about its own events.
+// AskReceipt is the only question that a publisher may ask. It and a tenant learn only of their own events.
 var AskReceipt = Question[ReceiptQuery, Receipt]{"receipt", api.RolePublisher, "What became of an event: its verdict, and how far its rollout is"}
 
 // Stage is how far an event has come.

@@ -50,11 +50,7 @@ func (g *gateway) ask(question contract.Description) handler {
 				return refuse(contract.Forbidden, "only an admin may read a %s", list.Kind)
 			}
 		}
-		asker := holder.Name
-		if holder.Role == api.RoleAdmin {
-			asker = ""
-		}
-		answer, err := client.Relay(r.Context(), g.client, asked, asker, query)
+		answer, err := client.Relay(r.Context(), g.client, asked, holder.Role, holder.Name, query)
 		refusal, refused := errors.AsType[bus.Refusal](err)
 		switch {
 		case errors.Is(err, contract.ErrNotFound):

@@ -55,7 +55,7 @@ func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder,
 }
 
 func whoami(w http.ResponseWriter, _ *http.Request, holder auth.Holder) error {
-	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
+	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Tenant: holder.Tenant, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
 	if !holder.Role.OnlyReads() {
 		identity.EventsPerSecond = holder.Rate()
 	}

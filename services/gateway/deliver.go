@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/clock"
@@ -34,7 +36,8 @@ const (
 
 // deliver stores the events in order, calls allStored, and waits for as much as patience asks. It fails only if an
 // event could not be stored, or may not have been.
-func (g *gateway) deliver(ctx context.Context, sender contract.Sender, events []parsedEvent, patience contract.Patience, allStored func()) ([]contract.Receipt, error) {
+func (g *gateway) deliver(ctx context.Context, holder auth.Holder, events []parsedEvent, patience contract.Patience, allStored func()) ([]contract.Receipt, error) {
+	sender := holder.Name
 	receipts := make([]contract.Receipt, len(events))
 	var waiters sync.WaitGroup
 	waiting, stop := context.WithCancel(ctx)
@@ -81,7 +84,7 @@ func (g *gateway) deliver(ctx context.Context, sender contract.Sender, events []
 	waiters.Wait()
 	for i := range receipts {
 		if patience.Until == contract.StageRollout && receipts[i].State == contract.EventAccepted {
-			g.awaitRollout(waiting, sender, &receipts[i], patience.SkipUnreachable)
+			g.awaitRollout(waiting, holder, &receipts[i], patience.SkipUnreachable)
 		}
 	}
 	return receipts, nil
@@ -126,13 +129,17 @@ func (g *gateway) storeAndAwait(ctx context.Context, sender contract.Sender, e *
 }
 
 // awaitRollout keeps the receipt up to date until the rollout is done or ctx ends. It outlasts a restart of the status service.
-func (g *gateway) awaitRollout(ctx context.Context, sender contract.Sender, receipt *contract.Receipt, skipUnreachable bool) {
+func (g *gateway) awaitRollout(ctx context.Context, holder auth.Holder, receipt *contract.Receipt, skipUnreachable bool) {
 	query := contract.ReceiptQuery{Source: receipt.Source, ID: receipt.ID, Patience: contract.Patience{SkipUnreachable: skipUnreachable}}
 	for ctx.Err() == nil && receipt.State != contract.EventDone {
-		latest, err := client.Ask(ctx, g.client, contract.AskReceipt, query)
+		var latest contract.Receipt
+		answer, err := client.Relay(ctx, g.client, contract.AskReceipt.Describe(), holder.Role, holder.Name, query)
+		if err == nil {
+			err = json.Unmarshal(answer, &latest)
+		}
 		// The first question is answered at once, so that even a short wait says where things stand. Later ones may wait.
 		query.Wait = 1
-		if err == nil && latest.Rollout != nil && latest.Verdict.Sender == sender {
+		if err == nil && latest.Rollout != nil && latest.Verdict.Sender == holder.Name {
 			receipt.State, receipt.Rollout = latest.State, latest.Rollout
 			continue
 		}

@@ -25,7 +25,7 @@ const longestWait = 3600
 
 // postEvents stores events, and answers with what became of them. An event that is refused holds up no other.
 func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth.Holder) error {
-	if holder.Role != api.RoleAdmin && holder.Role != api.RolePublisher {
+	if holder.Role != api.RoleAdmin && holder.Role != api.RolePublisher && holder.Role != api.RoleTenant {
 		return refuse(contract.Forbidden, "a %s's token cannot send events", holder.Role)
 	}
 	var patience contract.Patience
@@ -53,7 +53,7 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth
 			adoptTrace(p.event, r.Header)
 		}
 	}
-	receipts, err := g.deliver(r.Context(), holder.Name, events, patience, body.endTurn)
+	receipts, err := g.deliver(r.Context(), holder, events, patience, body.endTurn)
 	if err != nil {
 		return err
 	}

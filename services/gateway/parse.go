@@ -28,7 +28,7 @@ type parsedEvent struct {
 }
 
 func sendsObjects(holder auth.Holder) bool {
-	return holder.Role == api.RoleAdmin || holder.Objects != nil && len(holder.Objects.Kinds) > 0
+	return holder.Role == api.RoleAdmin || holder.Role == api.RoleTenant || holder.Objects != nil && len(holder.Objects.Kinds) > 0
 }
 
 // readEvents reads any of the three modes of the HTTP binding.
