@@ -67,7 +67,7 @@ linters:
           files: ["**/internal/**", "!**/services/**", "!**/cmd/tender/**", "!**/test/**"]
           deny: *services
         engine-and-what-it-stands-on-know-no-nats:
-          files: ["**/internal/{engine,content,progress,wire,admission,catalog,redact,clock,limits,wording}/**", "**/internal/telemetry/*.go", "!$test"]
+          files: ["**/internal/{engine,content,progress,wire,admission,catalog,tenancy,redact,clock,limits,wording}/**", "**/internal/telemetry/*.go", "!$test"]
           deny:
             - {pkg: github.com/nats-io, desc: &no-nats an engine must run without NATS}
             - {pkg: github.com/tenderfleet/tender/internal/auth, desc: *no-nats}

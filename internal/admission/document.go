@@ -133,13 +133,6 @@ func checkMetadata(c *fields.Checker, o api.Object) {
 	c.Labels(labels, o.GetLabels())
 	c.Annotations(field.NewPath("metadata", "annotations"), o.GetAnnotations())
 	checkRolloutOrder(c, o)
-	if kind := api.KeyOf(o).Kind; !kind.IsProfile() && kind != api.KindEventTrigger {
-		return
-	}
-	// To ignore these labels would deploy a tenant's profile with the administrator's rights.
-	for _, key := range []string{"projectsveltos.io/serviceaccount-name", "projectsveltos.io/serviceaccount-namespace"} {
-		if _, set := o.GetLabels()[key]; set {
-			c.Unsupported(labels.Key(key), "deploying as a tenant's ServiceAccount")
-		}
-	}
+	checkTenantLabels(c, o)
+	checkOpenedNamespaces(c, o)
 }

@@ -24,6 +24,9 @@ func checkFleetSync(c *fields.Checker, spec *api.FleetSyncSpec) {
 	}
 	fields.OneOf(c, at.Child("deletionPolicy"), spec.DeletionPolicy, api.SyncOrphan, api.SyncDelete)
 
+	if !spec.Tenant.IsZero() {
+		checkTenantField(c, at.Child("tenant"), spec.Tenant)
+	}
 	if spec.Objects != nil {
 		checkGrant(c, at.Child("objects"), spec.Objects)
 		if len(spec.Objects.Kinds) == 0 {

@@ -97,7 +97,7 @@ func TestValuesOfTheWrongType(t *testing.T) {
 
 func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	cases := [][2]string{
-		{"{kind: RoleRequest}", "kind"},
+		{"{kind: AccessRequest}", "kind"},
 		{"{kind: Bucket}", "kind"},
 		{cluster("pullMode: true"), "spec.pullMode"},
 		{cluster("workloadIdentity: {provider: AWS}"), "spec.workloadIdentity"},
@@ -109,9 +109,6 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		{git("recurseSubmodules: true"), "spec.recurseSubmodules"},
 		{git("provider: github"), "spec.provider"},
 		{oci("verify: {provider: cosign}"), "spec.verify"},
-	}
-	for _, label := range []string{"projectsveltos.io/serviceaccount-name", "projectsveltos.io/serviceaccount-namespace"} {
-		cases = append(cases, [2]string{renamed(profile(""), "name: x, labels: {"+label+": a}"), "metadata.labels[" + label + "]"})
 	}
 	for i := range cases {
 		cases[i][1] += ": not supported yet: "

@@ -26,7 +26,12 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 		c.Refuse(atName, "a token's name has at most 63 characters, and no dot")
 	}
 	c.Required(at.Child("role"), string(spec.Role))
-	fields.OneOf(c, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RoleReviewer, api.RolePublisher)
+	fields.OneOf(c, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RoleReviewer, api.RolePublisher, api.RoleTenant)
+	if spec.Role == api.RoleTenant {
+		checkTenantField(c, at.Child("tenant"), spec.Tenant)
+	} else if !spec.Tenant.IsZero() {
+		c.Refuse(at.Child("tenant"), "is only for the role tenant")
+	}
 	// The value is never quoted: it may be the secret itself, pasted by mistake.
 	if sum, err := hex.DecodeString(spec.SHA256); err != nil || len(sum) != 32 {
 		c.Refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")

@@ -32,6 +32,8 @@ type Catalog struct {
 	notes   map[api.Key]wire.Note
 	// linked has the objects by each of their Links, and synced by the FleetSync that they belong to.
 	linked, synced index
+	// reached has the clusters by the Secret of their kubeconfig.
+	reached index
 }
 
 type index map[api.Key]map[api.Key]struct{}
@@ -93,7 +95,7 @@ func (c *Catalog) FoldEntries(change *wire.Change, put []*Entry) []api.Key {
 	}
 	if c.entries == nil {
 		c.entries, c.notes = map[api.Kind]map[api.Key]*Entry{}, map[api.Key]wire.Note{}
-		c.linked, c.synced = index{}, index{}
+		c.linked, c.synced, c.reached = index{}, index{}, index{}
 	}
 	for _, note := range change.Notes {
 		c.remove(note.Key)
@@ -169,7 +171,10 @@ func (c *Catalog) Clone() *Catalog {
 	if c.entries == nil {
 		return &Catalog{number: c.number}
 	}
-	return &Catalog{number: c.number, entries: cloneEach[api.Kind](c.entries), notes: maps.Clone(c.notes), linked: cloneEach[api.Key](c.linked), synced: cloneEach[api.Key](c.synced)}
+	return &Catalog{
+		number: c.number, entries: cloneEach[api.Kind](c.entries), notes: maps.Clone(c.notes),
+		linked: cloneEach[api.Key](c.linked), synced: cloneEach[api.Key](c.synced), reached: cloneEach[api.Key](c.reached),
+	}
 }
 
 func cloneEach[K comparable, V any](outer map[K]map[api.Key]V) map[K]map[api.Key]V {
@@ -194,6 +199,9 @@ func (c *Catalog) Synced(sync api.Key) iter.Seq[api.Key] { return maps.Keys(c.sy
 // CountSynced is the length of Synced.
 func (c *Catalog) CountSynced(sync api.Key) int { return len(c.synced[sync]) }
 
+// IsKubeconfig reports whether a cluster names a Secret, stored or not, for its kubeconfig.
+func (c *Catalog) IsKubeconfig(secret api.Key) bool { return len(c.reached[secret]) > 0 }
+
 // put stores an entry in the place of any other of its key.
 func (c *Catalog) put(key api.Key, entry *Entry) {
 	c.remove(key)
@@ -206,6 +214,9 @@ func (c *Catalog) put(key api.Key, entry *Entry) {
 	}
 	if entry.Synced != nil {
 		c.synced.add(entry.Synced.By, key)
+	}
+	if cluster, ok := entry.Object.(*api.Cluster); ok {
+		c.reached.add(cluster.KubeconfigSecret(), key)
 	}
 }
 
@@ -220,5 +231,8 @@ func (c *Catalog) remove(key api.Key) {
 	}
 	if entry.Synced != nil {
 		c.synced.remove(entry.Synced.By, key)
+	}
+	if cluster, ok := entry.Object.(*api.Cluster); ok {
+		c.reached.remove(cluster.KubeconfigSecret(), key)
 	}
 }

@@ -33,17 +33,21 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		replace           bool
 	)
 	cmd := &cobra.Command{
-		Use:   "create NAME --role admin|viewer|reviewer|publisher",
+		Use:   "create NAME (--role admin|viewer|reviewer|publisher | --tenant NAMESPACE/NAME)",
 		Short: "Make a token, and print its secret once",
 		Long:  "Make a token, and print its secret. Tender keeps only the secret's SHA-256 sum, so it cannot show it again.",
 		Example: "  tender token create wallboard --role viewer\n" +
 			"  tender token create pull-requests --role reviewer\n" +
+			"  tender token create shop --tenant teams/shop\n" +
 			"  tender token create ci --role publisher --grant-kinds Profile,ConfigMap --grant-namespaces shop\n" +
 			"  tender token create billing --role publisher --grant-labels tier,trial",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if token.Spec.Role == "" && !token.Spec.Tenant.IsZero() {
+				token.Spec.Role = api.RoleTenant
+			}
 			if token.Spec.Role == "" {
-				return errors.New("say what the token may do: --role admin, viewer, reviewer or publisher")
+				return errors.New("say what the token may do: --role admin, viewer, reviewer or publisher, or --tenant NAMESPACE/NAME")
 			}
 			secret := connect.NewSecret(args[0])
 			token.Name = args[0]
@@ -71,6 +75,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar((*string)(&token.Spec.Role), "role", "", "admin, viewer (reads all but Secrets), reviewer (a viewer that may plan) or publisher (sends events)")
+	cmd.Flags().Var(tenantFlag{&token.Spec.Tenant}, "tenant", "the tenant whose objects the token changes and reads, and no others")
 	cmd.Flags().StringSliceVar(&kinds, "grant-kinds", nil, "kinds of objects that a publisher may change")
 	cmd.Flags().StringSliceVar(&token.Spec.ClusterLabels, "grant-labels", nil, "label keys that a publisher may set on clusters, and remove")
 	cmd.Flags().StringSliceVar(&namespaces, "grant-namespaces", nil, "namespaces of those objects and clusters")

@@ -1,0 +1,63 @@
+// Package tenancy says whose a stored object is, and what a tenant may read and change. It does no I/O.
+package tenancy
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Parse reads NAMESPACE/NAME. Admission checks the two parts.
+func Parse(text string) (api.Tenant, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if namespace == "" || name == "" {
+		return api.Tenant{}, fmt.Errorf("%q is not a tenant; write NAMESPACE/NAME, such as teams/shop", text)
+	}
+	return api.Tenant{Namespace: namespace, Name: name}, nil
+}
+
+// Stamp makes an object a tenant's, whatever its labels said. The zero tenant makes it the platform's.
+func Stamp(object api.Object, tenant api.Tenant) {
+	if tenant.IsZero() && api.TenantOf(object).IsZero() {
+		return
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, object.GetLabels())
+	delete(labels, api.LabelTenantNamespace)
+	delete(labels, api.LabelTenantName)
+	if !tenant.IsZero() {
+		labels[api.LabelTenantNamespace], labels[api.LabelTenantName] = tenant.Namespace, tenant.Name
+	}
+	object.SetLabels(labels)
+}
+
+// Owner returns whose a stored object is. That is the zero tenant for the platform's, and for one that is not stored.
+// What Tender keeps for a trigger or a promotion belongs to the owner of that.
+func Owner(stored *catalog.Catalog, key api.Key) api.Tenant {
+	entry := stored.Get(key)
+	if entry == nil {
+		return api.Tenant{}
+	}
+	switch object := entry.Object.(type) {
+	case *api.EventRecord:
+		return Owner(stored, api.Key{Kind: api.KindEventTrigger, Name: object.Spec.Trigger})
+	case *api.PromotionRun:
+		return Owner(stored, api.Key{Kind: api.KindClusterPromotion, Name: object.Name})
+	case *api.PromotionRevision:
+		return Owner(stored, api.Key{Kind: api.KindClusterPromotion, Name: object.Spec.Promotion})
+	case *api.FleetSync:
+		return object.Spec.Tenant
+	case *api.Pause:
+		if profile := object.Spec.Profile; profile.Kind.IsProfile() {
+			return Owner(stored, profile)
+		}
+	}
+	if !admission.TakesTenant(key.Kind) {
+		return api.Tenant{}
+	}
+	return api.TenantOf(entry.Object)
+}
