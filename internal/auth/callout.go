@@ -76,7 +76,7 @@ func (c *Callout) Check(client server.ClientAuthentication) bool {
 		return true
 	}
 	err := c.admit(client, secret)
-	if err != nil && !errors.Is(err, ErrUnknown) {
+	if err != nil && !IsRefusal(err) {
 		c.log.Warn("cannot check a token", "error", err)
 	}
 	return err == nil
@@ -101,6 +101,9 @@ func (c *Callout) admit(client server.ClientAuthentication, secret string) error
 		user.Permissions = &server.Permissions{
 			Publish: &server.SubjectPermission{Allow: wanted.Publishable()}, Subscribe: &server.SubjectPermission{Allow: wanted.Subscribable()},
 		}
+	}
+	if holder.Expires != nil {
+		user.ConnectionDeadline = holder.Expires.Time
 	}
 	client.RegisterUser(user)
 	for id := range c.clients {
@@ -141,7 +144,7 @@ func (c *Callout) followTokens() {
 		stored, err := c.ring.Stored(c.ctx)
 		c.disconnect(func(holder Holder) bool {
 			now := stored.Items[holder.Name]
-			return err != nil || now.SHA256 != holder.SHA256 || now.Role != holder.Role
+			return err != nil || now.SHA256 != holder.SHA256 || now.Role != holder.Role || !now.Expires.Equal(holder.Expires)
 		})
 		return nil
 	}})

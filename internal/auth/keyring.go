@@ -21,6 +21,11 @@ import (
 // ErrUnknown says that a secret is no token's.
 var ErrUnknown = errors.New("the token is unknown, or was revoked")
 
+// IsRefusal reports whether an error of Identify is the token's fault, and no failure to check it.
+func IsRefusal(err error) bool {
+	return errors.Is(err, ErrUnknown) || errors.As(err, new(api.TokenExpiredError))
+}
+
 // Holder is whoever has shown a secret. The holder of the root token has no name.
 type Holder struct {
 	Name contract.Sender
@@ -54,6 +59,7 @@ func NewKeyring(b *bus.Bus, root string) *Keyring {
 }
 
 // Identify goes by what the store holds now, so a token works as soon as it is made and fails as soon as it is revoked.
+// For a token that has expired it returns the holder beside the error.
 func (k *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 	if secret == "" {
 		return Holder{}, ErrUnknown
@@ -69,7 +75,7 @@ func (k *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 	holder, err := Holder{}, ErrUnknown
 	for _, name := range slices.Sorted(maps.Keys(stored.Items)) {
 		if spec := stored.Items[name]; subtle.ConstantTimeCompare(digest, []byte(spec.SHA256)) == 1 {
-			holder, err = Holder{Name: name, TokenSpec: spec}, nil
+			holder, err = Holder{Name: name, TokenSpec: spec}, spec.CheckExpiry(time.Now())
 		}
 	}
 	return holder, err

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"fmt"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/limits"
@@ -14,7 +17,14 @@ type Token struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
-	Spec TokenSpec `json:"spec"`
+	Spec   TokenSpec   `json:"spec"`
+	Status TokenStatus `json:"status,omitzero"`
+}
+
+// TokenStatus is what Tender has seen of a token.
+type TokenStatus struct {
+	// LastUsed is the time of a request over HTTP or of a login to NATS. Uses in the ten minutes after it are not recorded.
+	LastUsed *metav1.Time `json:"lastUsed,omitempty"`
 }
 
 // Role is what the holder of a token may do.
@@ -71,4 +81,19 @@ func (s *TokenSpec) Rate() int {
 		return limits.EventsPerSecond
 	}
 	return s.EventsPerSecond
+}
+
+// CheckExpiry returns a TokenExpiredError from the moment at which the token ends.
+func (s *TokenSpec) CheckExpiry(now time.Time) error {
+	if s.Expires != nil && !now.Before(s.Expires.Time) {
+		return TokenExpiredError{At: s.Expires.Time}
+	}
+	return nil
+}
+
+// TokenExpiredError says when a token has ended.
+type TokenExpiredError struct{ At time.Time }
+
+func (e TokenExpiredError) Error() string {
+	return fmt.Sprintf("the token has expired, at %s", e.At.UTC().Format(time.RFC3339))
 }

@@ -1,6 +1,8 @@
 package contract
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -12,6 +14,8 @@ type Identity struct {
 	// Tenant is set for the role tenant.
 	Tenant  api.Tenant       `json:"tenant,omitzero"`
 	Objects *api.ObjectGrant `json:"objects,omitempty"`
+	// Expires is when the token ends, if it does.
+	Expires *metav1.Time `json:"expires,omitempty"`
 	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them.
 	ClusterLabels []string `json:"clusterLabels,omitempty"`
 	// EventsPerSecond is left out where there is no limit.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -45,7 +44,7 @@ func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder,
 		if err == nil {
 			return holder, nil
 		}
-		if !errors.Is(err, auth.ErrUnknown) {
+		if !auth.IsRefusal(err) {
 			return holder, fmt.Errorf("the token cannot be checked now: %w", err)
 		}
 		problem = err.Error()
@@ -56,6 +55,7 @@ func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder,
 
 func whoami(w http.ResponseWriter, _ *http.Request, holder auth.Holder) error {
 	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Tenant: holder.Tenant, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
+	identity.Expires = holder.Expires
 	if !holder.Role.OnlyReads() {
 		identity.EventsPerSecond = holder.Rate()
 	}

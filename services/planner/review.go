@@ -91,9 +91,13 @@ func (v *reviews) answer(ctx context.Context, query contract.PreviewQuery) (answ
 
 // newReviewer runs on the leader's goroutine.
 func (l *leader) newReviewer(sender contract.Sender) (*previewer, error) {
-	// A NATS of the user's own lets a revoked token in until its account is removed.
-	if token := l.core.TokenOf(sender); token == nil || token.Role != api.RoleReviewer {
+	// The token may have ended while its plan waited for a turn.
+	token := l.core.TokenOf(sender)
+	if token == nil || token.Role != api.RoleReviewer {
 		return nil, fmt.Errorf("there is no reviewer's token %s", sender)
+	}
+	if err := token.CheckExpiry(time.Now()); err != nil {
+		return nil, err
 	}
 	r := l.emptyPreviewer()
 	r.decrypter = l.masker

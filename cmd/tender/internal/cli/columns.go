@@ -122,7 +122,7 @@ func pauseTable() table {
 }
 
 func tokenTable() table {
-	return tableOf("NAME ROLE KINDS LABELS NAMESPACES EVENTS/S AGE", func(t *api.Token, now time.Time) []string {
+	return tableOf("NAME ROLE KINDS LABELS NAMESPACES EVENTS/S EXPIRES USED AGE", func(t *api.Token, now time.Time) []string {
 		var kinds, namespaces []string
 		if grant := t.Spec.Objects; grant != nil {
 			for _, kind := range grant.Kinds {
@@ -135,7 +135,7 @@ func tokenTable() table {
 			rate = strconv.Itoa(t.Spec.Rate())
 		}
 		labels := strings.Join(t.Spec.ClusterLabels, ",")
-		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), labels, strings.Join(namespaces, ","), rate, age(t.CreationTimestamp, now)}
+		return []string{t.Name, string(t.Spec.Role), strings.Join(kinds, ","), labels, strings.Join(namespaces, ","), rate, expiry(t, now), lastUse(t, now), age(t.CreationTimestamp, now)}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,13 +31,14 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	var (
 		token             = api.Token{TypeMeta: api.KindToken.TypeMeta()}
 		kinds, namespaces []string
+		expires           string
 		replace           bool
 	)
 	cmd := &cobra.Command{
 		Use:   "create NAME (--role admin|viewer|reviewer|publisher | --tenant NAMESPACE/NAME)",
 		Short: "Make a token, and print its secret once",
 		Long:  "Make a token, and print its secret. Tender keeps only the secret's SHA-256 sum, so it cannot show it again.",
-		Example: "  tender token create wallboard --role viewer\n" +
+		Example: "  tender token create wallboard --role viewer --expires 90d\n" +
 			"  tender token create pull-requests --role reviewer\n" +
 			"  tender token create shop --tenant teams/shop\n" +
 			"  tender token create ci --role publisher --grant-kinds Profile,ConfigMap --grant-namespaces shop\n" +
@@ -48,6 +50,10 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			}
 			if token.Spec.Role == "" {
 				return errors.New("say what the token may do: --role admin, viewer, reviewer or publisher, or --tenant NAMESPACE/NAME")
+			}
+			var err error
+			if token.Spec.Expires, err = parseExpiry(expires, time.Now()); err != nil {
+				return err
 			}
 			secret := connect.NewSecret(args[0])
 			token.Name = args[0]
@@ -80,6 +86,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&token.Spec.ClusterLabels, "grant-labels", nil, "label keys that a publisher may set on clusters, and remove")
 	cmd.Flags().StringSliceVar(&namespaces, "grant-namespaces", nil, "namespaces of those objects and clusters")
 	cmd.Flags().IntVar(&token.Spec.EventsPerSecond, "events-per-second", 0, "lasting rate of events (default: 100 for a publisher, any for an admin)")
+	cmd.Flags().StringVar(&expires, "expires", "", "when it ends: after a time such as 90d or 12h, or at a date such as 2030-01-31, in UTC (default: never)")
 	cmd.Flags().BoolVar(&replace, "replace", false, "replace a token of the same name")
 	return cmd
 }

@@ -89,6 +89,9 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 	if r.Token == nil {
 		return nil, Refuse(contract.Forbidden, "the token %s does not exist", r.Sender)
 	}
+	if err := r.Token.CheckExpiry(now); err != nil {
+		return nil, Refuse(contract.Forbidden, "%v", err)
+	}
 	var problem string
 	draft.Grant, problem = change.GrantOf(r.Token, r.kind())
 	if problem != "" {

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+var daysAndRest = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
+
+// parseExpiry reads --expires. The store keeps whole seconds, so a time is rounded up.
+func parseExpiry(text string, now time.Time) (*metav1.Time, error) {
+	if text == "" {
+		return nil, nil
+	}
+	end, understood := readExpiry(strings.TrimSpace(text), now.UTC())
+	switch {
+	case !understood:
+		return nil, fmt.Errorf("--expires %q: write a time such as 90d or 12h, a date such as 2030-01-31, or both as in 2030-01-31T18:00:00Z", text)
+	case !end.After(now):
+		return nil, fmt.Errorf("--expires %s is not in the future", text)
+	}
+	return &metav1.Time{Time: end.Add(time.Second - 1).Truncate(time.Second).UTC()}, nil
+}
+
+func readExpiry(text string, now time.Time) (end time.Time, understood bool) {
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		if end, err := time.Parse(layout, text); err == nil {
+			return end, true
+		}
+	}
+	if parts := daysAndRest.FindStringSubmatch(text); parts != nil {
+		days, _ := strconv.Atoi(parts[1]) // The pattern allows only digits.
+		now, text = now.AddDate(0, 0, days), "0s"+parts[2]
+	}
+	lifetime, err := time.ParseDuration(text)
+	return now.Add(lifetime), err == nil
+}
+
+func expiry(token *api.Token, now time.Time) string {
+	switch {
+	case token.Spec.Expires == nil:
+		return "never"
+	case token.Spec.CheckExpiry(now) != nil:
+		return "expired"
+	}
+	return "in " + duration.HumanDuration(token.Spec.Expires.Sub(now))
+}
+
+func lastUse(token *api.Token, now time.Time) string {
+	if token.Status.LastUsed == nil {
+		return ""
+	}
+	return age(*token.Status.LastUsed, now) + " ago"
+}
