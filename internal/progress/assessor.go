@@ -77,6 +77,19 @@ func Assess(f Facts) []Pair { return NewAssessor(f).Update(time.Time{}).Pairs }
 // Facts returns what the assessor has been given. The report has only the fields that pairs depend on.
 func (a *Assessor) Facts() Facts { return a.facts }
 
+// Reworded returns an assessor whose pairs are the same, but for their texts about the cluster as a whole. It takes those
+// from another plan and report. It is only for reading, and only until this one next changes.
+func (a *Assessor) Reworded(plan *wire.Plan, report *wire.Report) *Assessor {
+	reworded := &Assessor{facts: a.facts, graph: a.graph, standings: a.standings}
+	reworded.facts.Plan = plan
+	if report != nil {
+		own := *a.facts.Report
+		own.Connection, own.ComparisonFailure = connectionForPairs(&report.Connection), report.ComparisonFailure
+		reworded.facts.Report = &own
+	}
+	return reworded
+}
+
 // SetPlan takes in a plan, or nil for none. The plan must not be edited afterwards.
 func (a *Assessor) SetPlan(plan *wire.Plan) {
 	if plan == a.facts.Plan {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 	"github.com/tenderfleet/tender/services/status/internal/queries"
@@ -15,22 +16,22 @@ import (
 // retryPause lets the news of a lost replica, or of a new division, arrive.
 const retryPause = 20 * time.Millisecond
 
-// ask answers a question for the whole fleet, once every share is as fresh as the query asks.
-func ask[Query contract.Query, Part, Answer any](ctx context.Context, r *replica, q queries.Question[Query, Part, Answer], query Query) (Answer, error) {
-	answer, _, err := askTimed(ctx, r, q, query)
+// ask answers a question for the whole fleet, as the asker sees it, once every share is as fresh as the query asks.
+func ask[Query contract.Query, Part, Answer any](ctx context.Context, r *replica, who asker, q queries.Question[Query, Part, Answer], query Query) (Answer, error) {
+	answer, _, err := askTimed(ctx, r, who, q, query)
 	return answer, err
 }
 
 // askTimed also says for how long the slowest part held its lock.
-func askTimed[Query contract.Query, Part, Answer any](ctx context.Context, r *replica, q queries.Question[Query, Part, Answer], query Query) (answer Answer, cost time.Duration, err error) {
+func askTimed[Query contract.Query, Part, Answer any](ctx context.Context, r *replica, who asker, q queries.Question[Query, Part, Answer], query Query) (answer Answer, cost time.Duration, err error) {
 	asked, freshness := time.Now(), query.Fresh()
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
 	defer cancel()
 	err = withTeam(ctx, r, func(t *team) error {
 		awaitMove(ctx, r, t, freshness.After, asked.Add(longPoll))
-		commons, err := refresh.onAll(ctx, r, t, refreshRequest{freshness.Change, time.Until(asked.Add(plannerLimit))})
+		commons, err := refresh.onAll(ctx, r, t, refreshRequest{who.tenant, freshness.Change, time.Until(asked.Add(plannerLimit))})
 		if err == nil {
-			answer, cost, err = gather(ctx, r, t, q, partRequest[Query]{Query: query, Common: fold.MergeCommon(commons)})
+			answer, cost, err = gather(ctx, r, t, q, partRequest[Query]{Tenant: who.tenant, Query: query, Common: fold.MergeCommon(commons)})
 		}
 		return err
 	})
@@ -54,6 +55,7 @@ func withTeam(ctx context.Context, r *replica, try func(*team) error) error {
 }
 
 type partRequest[Query any] struct {
+	Tenant api.Tenant
 	Query  Query
 	Common fold.Common
 	// Unassessed takes the totals as they are. They lag by one assessment at most.
@@ -69,7 +71,7 @@ func partOf[Query, Part, Answer any](q queries.Question[Query, Part, Answer]) ca
 	return call[partRequest[Query], timedReply[Part]]{q.Name, func(ctx context.Context, h *holding, asked partRequest[Query]) (timed timedReply[Part], err error) {
 		look := func() {
 			began := time.Now()
-			timed.Reply, err = q.Part(fold.View{Fleet: h.fleet, Common: asked.Common, Now: began}, asked.Query)
+			timed.Reply, err = q.Part(fold.View{Fleet: h.seenBy(asked.Tenant), Common: asked.Common, Now: began}, asked.Query)
 			timed.Cost = time.Since(began)
 		}
 		if asked.Unassessed {

@@ -48,6 +48,7 @@ var move = call[contract.Position, bool]{"move", func(ctx context.Context, h *ho
 }}
 
 type refreshRequest struct {
+	Tenant api.Tenant
 	Change api.ChangeNumber
 	// Patience is how long the change's plans are waited for.
 	Patience time.Duration
@@ -64,7 +65,7 @@ var refresh = call[refreshRequest, fold.Common]{"refresh", func(ctx context.Cont
 		return common, bus.ErrBehind
 	}
 	h.locked(h.fleet.RetryRevisions)
-	h.assessed(ctx, func() { common = h.fleet.Common() })
+	h.assessed(ctx, func() { common = h.seenBy(asked.Tenant).Common() })
 	return common, nil
 }}
 

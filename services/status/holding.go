@@ -46,6 +46,8 @@ type holding struct {
 
 	mu    sync.Mutex
 	fleet *fold.Fleet
+	// seen has the fleet as each tenant sees it that has asked since the fold last changed.
+	seen map[api.Tenant]*fold.Fleet
 	// collector is nil until a notifier has asked for news.
 	collector *notify.Collector
 	// loaded counts the streams that were read to their end once.
@@ -130,11 +132,26 @@ func (h *holding) locked(look func()) {
 	look()
 }
 
+// seenBy returns the fleet as a tenant sees it, and the whole for the zero tenant. It needs the lock, and an assessed fold.
+func (h *holding) seenBy(tenant api.Tenant) *fold.Fleet {
+	if tenant.IsZero() {
+		return h.fleet
+	}
+	if h.seen == nil {
+		h.seen = map[api.Tenant]*fold.Fleet{}
+	}
+	if h.seen[tenant] == nil {
+		h.seen[tenant] = h.fleet.Of(tenant)
+	}
+	return h.seen[tenant]
+}
+
 // update makes a change under the lock and wakes those who wait.
 func (h *holding) update(change func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	change()
+	h.seen = nil
 	if h.moved != nil {
 		close(h.moved)
 		h.moved = nil
@@ -189,6 +206,9 @@ func (h *holding) assessed(ctx context.Context, look func()) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		updates := h.fleet.Assess(pairsAtOnce, fetch)
+		if len(updates) > 0 {
+			h.seen = nil
+		}
 		if h.collector != nil {
 			h.collector.Observe(updates)
 		}

@@ -14,13 +14,18 @@ import (
 // rolloutPause lets a burst of outcomes share one look at a rollout.
 const rolloutPause = 25 * time.Millisecond
 
-func (s *server) receipt(ctx context.Context, query contract.ReceiptQuery) (contract.Receipt, error) {
+// publishersReceipt takes the sender from the subject.
+func (s *server) publishersReceipt(ctx context.Context, query contract.ReceiptQuery) (contract.Receipt, error) {
+	sender := strings.TrimPrefix(bus.AskedOn(ctx), contract.AskReceipt.Subject()+".")
+	return s.receipt(ctx, asker{sender: contract.Sender(sender)}, query)
+}
+
+func (s *server) receipt(ctx context.Context, who asker, query contract.ReceiptQuery) (contract.Receipt, error) {
 	if err := query.Validate(); err != nil {
 		return contract.Receipt{}, err
 	}
 	limit := time.Now().Add(time.Duration(query.Wait) * time.Second)
-	asker := contract.Sender(strings.TrimPrefix(strings.TrimPrefix(bus.AskedOn(ctx), contract.AskReceipt.Subject()), "."))
-	verdict, err := s.awaitVerdict(ctx, query, asker, limit)
+	verdict, err := s.awaitVerdict(ctx, query, who.sender, limit)
 	if verdict == nil {
 		return contract.Receipt{Source: query.Source, ID: query.ID, State: contract.EventPending}, err
 	}
@@ -30,17 +35,17 @@ func (s *server) receipt(ctx context.Context, query contract.ReceiptQuery) (cont
 	}
 	work := verdict.Work()
 	work.SkipUnreachable, work.After, work.Probe = query.SkipUnreachable, query.After, query.Probe
-	receipt.Rollout, err = s.awaitRollout(ctx, work, limit)
+	receipt.Rollout, err = s.awaitRollout(ctx, who, work, limit)
 	if err == nil && receipt.Rollout.Done {
 		receipt.State = contract.EventDone
 	}
 	return receipt, err
 }
 
-// awaitVerdict returns nil if the asker has no verdict by the limit. Another sender's verdict counts as none.
-func (s *server) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, asker contract.Sender, limit time.Time) (*contract.Verdict, error) {
+// awaitVerdict returns nil if the sender has no verdict by the limit. Another sender's verdict counts as none.
+func (s *server) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, sender contract.Sender, limit time.Time) (*contract.Verdict, error) {
 	subject := wire.VerdictSubject(query.Source, query.ID)
-	own := func(verdict *contract.Verdict) bool { return asker == "" || verdict.Sender == asker }
+	own := func(verdict *contract.Verdict) bool { return sender == "" || verdict.Sender == sender }
 	waiting, cancel := context.WithDeadline(ctx, limit)
 	defer cancel()
 	var found *contract.Verdict
@@ -78,12 +83,12 @@ func (s *server) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, 
 	return found, nil
 }
 
-func (s *server) awaitRollout(ctx context.Context, work contract.ProgressQuery, limit time.Time) (*contract.Progress, error) {
+func (s *server) awaitRollout(ctx context.Context, who asker, work contract.ProgressQuery, limit time.Time) (*contract.Progress, error) {
 	if len(work.Objects) == 0 {
 		return &contract.Progress{Done: true}, nil
 	}
 	for {
-		progress, err := s.progress(ctx, work)
+		progress, err := s.progress(ctx, who, work)
 		if err != nil || progress.Done || !time.Now().Before(limit) {
 			return &progress, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/commitstatus"
 	"github.com/tenderfleet/tender/services/status/internal/listen"
 	"github.com/tenderfleet/tender/services/status/internal/notify/alerts"
@@ -92,7 +93,11 @@ func leadRelays(ctx context.Context, r *replica, permit func(context.Context) er
 		Bus: r.bus, Log: r.log, Permit: permit, Dashboard: r.dashboard, Upkeep: upkeepInterval,
 		Ongoing: func(ctx context.Context) (alerts.Ongoing, error) { return askOngoing(ctx, r) },
 	}
-	reporter := commitstatus.Reporter{Bus: r.bus, Log: r.log, Permit: permit, Progress: (&server{replica: r}).progress}
+	s := &server{replica: r}
+	progress := func(ctx context.Context, tenant api.Tenant, query contract.ProgressQuery) (contract.Progress, error) {
+		return s.progress(ctx, asker{tenant: tenant}, query)
+	}
+	reporter := commitstatus.Reporter{Bus: r.bus, Log: r.log, Permit: permit, Progress: progress}
 	running := tasks{}
 	defer running.stopAll()
 	var seen api.ChangeNumber

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -21,34 +22,33 @@ import (
 // server answers questions on NATS.
 type server struct {
 	replica *replica
-	// progressCost is how long the last answer to a ProgressQuery took.
-	progressCost atomic.Int64
+	keyring *auth.Keyring
+	// progressCost is how long the last answer to a ProgressQuery took. Tenants have their own, so that they delay nobody else.
+	progressCost, tenantsProgressCost atomic.Int64
 }
 
 // subscribe answers each question until ctx ends.
 func (s *server) subscribe(ctx context.Context) error {
-	r, b := s.replica, s.replica.bus
-	receipt := contract.AskReceipt.Describe()
+	b := s.replica.bus
 	return errors.Join(
-		bus.Serve(ctx, b, contract.AskList.Subject(), s.listForViewer),
-		bus.Serve(ctx, b, contract.AskSecrets.Subject(), s.listForAdmin),
-		bus.Serve(ctx, b, contract.AskProgress.Subject(), s.progress),
-		serveFold(ctx, r, contract.AskWorkers, queries.Workers),
-		serveFold(ctx, r, contract.AskNames, queries.Names),
-		serveFold(ctx, r, contract.AskOverview, queries.Overview),
-		serveFold(ctx, r, contract.AskMatrix, queries.Matrix),
-		serveFold(ctx, r, contract.AskGraph, queries.Graph),
-		serveFold(ctx, r, contract.AskReleases, queries.Releases),
-		serveFold(ctx, r, contract.AskClusterReleases, queries.ClusterReleases),
-		serveFold(ctx, r, contract.AskResources, queries.Resources),
-		serveFold(ctx, r, contract.AskWithheldResources, queries.WithheldResources),
-		serveFold(ctx, r, contract.AskExplanation, queries.Explain),
-		serveFold(ctx, r, contract.AskWithheld, queries.Reveal),
+		serveAsked(ctx, s, contract.AskList, s.listForViewer),
+		serveAsked(ctx, s, contract.AskSecrets, s.listForAdmin),
+		serveAsked(ctx, s, contract.AskProgress, s.progress),
+		serveFold(ctx, s, contract.AskWorkers, queries.Workers),
+		serveFold(ctx, s, contract.AskNames, queries.Names),
+		serveFold(ctx, s, contract.AskOverview, queries.Overview),
+		serveFold(ctx, s, contract.AskMatrix, queries.Matrix),
+		serveFold(ctx, s, contract.AskGraph, queries.Graph),
+		serveFold(ctx, s, contract.AskReleases, queries.Releases),
+		serveFold(ctx, s, contract.AskClusterReleases, queries.ClusterReleases),
+		serveFold(ctx, s, contract.AskResources, queries.Resources),
+		serveFold(ctx, s, contract.AskWithheldResources, queries.WithheldResources),
+		serveFold(ctx, s, contract.AskExplanation, queries.Explain),
+		serveFold(ctx, s, contract.AskWithheld, queries.Reveal),
 		bus.Serve(ctx, b, contract.AskNotices.Subject(), s.notices),
 		bus.Serve(ctx, b, contract.AskSinkTest.Subject(), s.testSink),
-		// An admin asks for a receipt on the question's subject, and each publisher on its own.
-		bus.Serve(ctx, b, receipt.Subject, s.receipt),
-		bus.Serve(ctx, b, receipt.SubjectFor("*"), s.receipt),
+		serveAsked(ctx, s, contract.AskReceipt, s.receipt),
+		bus.Serve(ctx, b, contract.AskReceipt.Describe().SubjectFor("*"), s.publishersReceipt),
 	)
 }
 
@@ -75,18 +75,20 @@ func serveParts(ctx context.Context, r *replica) error {
 }
 
 // serveFold answers a public question that needs nothing but one of package queries.
-func serveFold[Query contract.Query, Part, Answer any](ctx context.Context, r *replica, public contract.Question[Query, Answer], q queries.Question[Query, Part, Answer]) error {
-	return bus.Serve(ctx, r.bus, public.Subject(), func(ctx context.Context, query Query) (Answer, error) { return ask(ctx, r, q, query) })
+func serveFold[Query contract.Query, Part, Answer any](ctx context.Context, s *server, public contract.Question[Query, Answer], q queries.Question[Query, Part, Answer]) error {
+	return serveAsked(ctx, s, public, func(ctx context.Context, who asker, query Query) (Answer, error) {
+		return ask(ctx, s.replica, who, q, query)
+	})
 }
 
-func (s *server) listForViewer(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
+func (s *server) listForViewer(ctx context.Context, who asker, query contract.ListQuery) (contract.Listing, error) {
 	if query.Kind == "" {
 		return contract.Listing{}, errors.New("kind is required, such as ClusterProfile")
 	}
 	if query.Kind.APIVersion() != "" && query.Kind.Confidential() {
 		return contract.Listing{}, fmt.Errorf("only an admin may read a %s, by asking for %q", query.Kind, contract.AskSecrets.Name)
 	}
-	listing, err := s.listForAdmin(ctx, query)
+	listing, err := s.listForAdmin(ctx, who, query)
 	for i, item := range listing.Items {
 		shown, hidden := redact.Addresses(query.Kind, item)
 		listing.Items[i] = shown
@@ -95,32 +97,36 @@ func (s *server) listForViewer(ctx context.Context, query contract.ListQuery) (c
 	return listing, err
 }
 
-func (s *server) listForAdmin(ctx context.Context, query contract.ListQuery) (contract.Listing, error) {
+func (s *server) listForAdmin(ctx context.Context, who asker, query contract.ListQuery) (contract.Listing, error) {
 	query.Kind = cmp.Or(query.Kind, api.KindSecret)
-	return ask(ctx, s.replica, queries.List, query)
+	return ask(ctx, s.replica, who, queries.List, query)
 }
 
 // progress delays a caller that follows a rollout, so that slow answers take only a twentieth of the time. The rollout
 // needs the rest.
-func (s *server) progress(ctx context.Context, query contract.ProgressQuery) (contract.Progress, error) {
+func (s *server) progress(ctx context.Context, who asker, query contract.ProgressQuery) (contract.Progress, error) {
+	lastCost := &s.progressCost
+	if !who.tenant.IsZero() {
+		lastCost = &s.tenantsProgressCost
+	}
 	if query.After != (contract.Position{}) {
-		time.Sleep(min(20*(time.Duration(s.progressCost.Load())-time.Millisecond), time.Second))
+		time.Sleep(min(20*(time.Duration(lastCost.Load())-time.Millisecond), time.Second))
 	}
 	if query.Probe {
-		if err := s.probeIdle(ctx, query); err != nil {
+		if err := s.probeIdle(ctx, who, query); err != nil {
 			return contract.Progress{}, err
 		}
 	}
 	return queries.AskProgress(query, func(query queries.ProgressQuery) (queries.ProgressAnswer, error) {
-		answer, cost, err := askTimed(ctx, s.replica, queries.Progress, query)
-		s.progressCost.Store(int64(cost))
+		answer, cost, err := askTimed(ctx, s.replica, who, queries.Progress, query)
+		lastCost.Store(int64(cost))
 		return answer, err
 	})
 }
 
 // probeIdle has the workers probe the clusters that a wait would otherwise call done because of an old probe.
-func (s *server) probeIdle(ctx context.Context, query contract.ProgressQuery) error {
-	byWorker, err := ask(ctx, s.replica, queries.Idle, query)
+func (s *server) probeIdle(ctx context.Context, who asker, query contract.ProgressQuery) error {
+	byWorker, err := ask(ctx, s.replica, who, queries.Idle, query)
 	ctx, cancel := context.WithTimeout(ctx, wire.ProbeTime)
 	defer cancel()
 	var asking sync.WaitGroup

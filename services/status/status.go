@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/roster"
 	"github.com/tenderfleet/tender/internal/store"
@@ -93,7 +94,7 @@ func serve(ctx context.Context, r *replica, ready func()) error {
 
 func answer(ctx context.Context, r *replica, ready func()) error {
 	observe(ctx, r)
-	s := &server{replica: r}
+	s := &server{replica: r, keyring: auth.NewKeyring(r.bus, "")}
 	if err := s.subscribe(ctx); err != nil {
 		return err
 	}

@@ -28,10 +28,11 @@ const (
 
 // Reporter sets the status of commits. It calls Permit before each request and each write.
 type Reporter struct {
-	Bus      *bus.Bus
-	Log      *slog.Logger
-	Permit   func(context.Context) error
-	Progress func(context.Context, contract.ProgressQuery) (contract.Progress, error)
+	Bus    *bus.Bus
+	Log    *slog.Logger
+	Permit func(context.Context) error
+	// Progress answers as a tenant sees the fleet, since a tenant's Git host is told.
+	Progress func(context.Context, api.Tenant, contract.ProgressQuery) (contract.Progress, error)
 }
 
 // report is the work for one version of a target.
@@ -61,7 +62,7 @@ func (r Reporter) Report(ctx context.Context, target Target) {
 		if err := work.tellRefusal(ctx, target.Sync.Status.Refused); err != nil {
 			return err
 		}
-		return work.followRollout(ctx, target.Sync.Status.Applied, target.Objects)
+		return work.followRollout(ctx, target)
 	})
 }
 
@@ -85,16 +86,17 @@ func (w *report) tellRefusal(ctx context.Context, refused *api.RefusedCommit) er
 	return w.send(ctx, mark, &w.marks.Refused)
 }
 
-func (w *report) followRollout(ctx context.Context, applied *api.AppliedCommit, objects []api.Key) error {
+func (w *report) followRollout(ctx context.Context, target Target) error {
+	applied := target.Sync.Status.Applied
 	if applied == nil || hashOf(applied.Commit) == "" {
 		return nil
 	}
-	query := contract.ProgressQuery{Freshness: contract.Freshness{Change: applied.Change}, Objects: objects}
+	query := contract.ProgressQuery{Freshness: contract.Freshness{Change: applied.Change}, Objects: target.Objects}
 	for pause := firstLook; w.marks.Applied.Hash != hashOf(applied.Commit) || w.marks.Applied.State != wire.CommitDeployed; pause = min(2*pause, longestLook) {
 		if err := clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		progress, err := w.Progress(ctx, query)
+		progress, err := w.Progress(ctx, target.Sync.Spec.Tenant, query)
 		if err != nil {
 			return err
 		}

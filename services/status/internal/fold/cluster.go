@@ -42,7 +42,9 @@ type Cluster struct {
 		report *wire.Report
 	}
 	outcomes outcomes
+	// A cluster as a tenant sees it has a part, and no assessor.
 	assessor *progress.Assessor
+	part     *part
 	due      due
 	// orphans are the units that have objects and no job, and orphanedObjects counts those objects.
 	orphans         []Trouble
@@ -80,7 +82,12 @@ func (c *Cluster) Is(incarnation types.UID) bool {
 }
 
 // Position is the index of a profile's cell, if the cluster has one.
-func (c *Cluster) Position(profile api.Key) (at int, has bool) { return c.assessor.Position(profile) }
+func (c *Cluster) Position(profile api.Key) (at int, has bool) {
+	if c.part != nil {
+		return c.part.position(profile)
+	}
+	return c.assessor.Position(profile)
+}
 
 // Present yields the cells with their positions, but not those whose withdrawal is over.
 func (c *Cluster) Present() iter.Seq2[int, *Cell] {
@@ -94,13 +101,26 @@ func (c *Cluster) Present() iter.Seq2[int, *Cell] {
 }
 
 // Pair works a cell out in full. Pairs are not kept, since they take ten times the room of cells.
-func (c *Cluster) Pair(at int) *progress.Pair { return c.assessor.Pair(at) }
+func (c *Cluster) Pair(at int) *progress.Pair {
+	if c.part != nil {
+		return c.part.pair(at)
+	}
+	return c.assessor.Pair(at)
+}
 
 // Pairs is Pair for each cell.
-func (c *Cluster) Pairs() []progress.Pair { return c.assessor.Pairs() }
+func (c *Cluster) Pairs() []progress.Pair {
+	if c.part != nil {
+		return c.part.pairs()
+	}
+	return c.assessor.Pairs()
+}
 
 // Stuck reports whether one of the cluster's Pairs will not get further by itself, as far as this cluster alone can tell.
 func (c *Cluster) Stuck(pairs []progress.Pair, at int) bool {
+	if c.part != nil {
+		return c.part.stuck(at)
+	}
 	return c.assessor.Facts().Stuck(pairs, &pairs[at])
 }
 
@@ -109,7 +129,7 @@ func (c *Cluster) Obstacle() string {
 	if c.Plan == nil {
 		return "the cluster has no plan yet"
 	}
-	return c.assessor.Facts().Obstacle()
+	return progress.Facts{Plan: c.Plan, Report: c.Report, Unserved: c.Unserved}.Obstacle()
 }
 
 // Connection is what the probes have found.

@@ -26,10 +26,12 @@ type Fleet struct {
 	Position contract.Position
 	// Partitions are those whose clusters the fold has. They never change.
 	Partitions wire.PartitionSet
-	Desired    Desired
-	Roster     Roster
-	Clusters   Clusters
-	Totals     Totals
+	// Tenant is zero, unless this is the fleet as one tenant sees it.
+	Tenant   api.Tenant
+	Desired  Desired
+	Roster   Roster
+	Clusters Clusters
+	Totals   Totals
 	// Sinks and Listeners are as last stored by the replica that talks to them. Sinks is by name.
 	Sinks     map[string]*wire.Sink
 	Listeners wire.Listeners

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -70,6 +72,47 @@ func BenchmarkHealthChecks(b *testing.B) {
 		for b.Loop() {
 			_, err := fleettest.Ask(queries.Resources, contract.ResourcesQuery{Limit: 500}, w.Fleet)
 			w.OK(err)
+		}
+	})
+}
+
+// BenchmarkATenantsView has 10,000 clusters with 20 profiles. The tenant has two of them, on each cluster or on 100.
+func BenchmarkATenantsView(b *testing.B) {
+	w := fleettest.New(b)
+	var jobs []wire.Job
+	for i := range 20 {
+		var tenant api.Tenant
+		if i < 2 {
+			tenant = shop
+		}
+		jobs = append(jobs, w.JobOf(tenant, fmt.Sprint("p", i), "a"))
+		w.Put(fleettest.ObjectOf(tenant, jobs[i].Profile))
+	}
+	var clusters []string
+	for i := range 10_000 {
+		clusters = append(clusters, fmt.Sprint("c", i))
+		w.Add(clusters[i], jobs...)
+		for _, job := range jobs {
+			w.Done(clusters[i], job.Profile.Name, "a")
+		}
+	}
+	w.Settle()
+	everywhere := fleettest.Giving(shop)
+	everywhere.Spec.ClusterSelector.MatchExpressions[0].Operator = metav1.LabelSelectorOpExists
+	w.Put(everywhere)
+	b.Run("on 10,000 clusters", func(b *testing.B) {
+		for b.Loop() {
+			w.Of(shop)
+		}
+	})
+	for _, cluster := range clusters[100:] {
+		w.Plan(fleettest.PlanOf(cluster, jobs[2:]...))
+	}
+	w.Put(fleettest.Giving(shop, clusters[:100]...))
+	w.Settle()
+	b.Run("on 100 clusters", func(b *testing.B) {
+		for b.Loop() {
+			w.Of(shop)
 		}
 	})
 }

@@ -28,8 +28,7 @@ func settled(worlds ...*fleettest.World) (folds []*fold.Fleet) {
 }
 
 // allAnswers asks every question in many ways, and follows each list through its pages.
-func allAnswers(limit int, worlds ...*fleettest.World) (answers []string) {
-	folds := settled(worlds...)
+func allAnswers(limit int, folds ...*fold.Fleet) (answers []string) {
 	add := func(answer any, err error) {
 		answers = append(answers, fmt.Sprintf("%T %s %v", answer, wire.Canonical(answer), err))
 	}
@@ -83,7 +82,11 @@ func allAnswers(limit int, worlds ...*fleettest.World) (answers []string) {
 
 func wantSameAnswers(t rapid.TB, limit int, whole *fleettest.World, parts []*fleettest.World) {
 	t.Helper()
-	got, want := allAnswers(limit, parts...), allAnswers(limit, whole)
+	wantSame(t, allAnswers(limit, settled(parts...)...), allAnswers(limit, settled(whole)...))
+}
+
+func wantSame(t rapid.TB, got, want []string) {
+	t.Helper()
 	for i := range want {
 		if got[i] != want[i] {
 			t.Fatalf("got  %s\nwant %s", got[i], want[i])

@@ -136,7 +136,12 @@ func traceBlockers(f fold.View, e *contract.Explanation, c *fold.Cluster, pairs 
 				at = next
 				continue
 			}
-			e.Blockers = append(e.Blockers, contract.Blocker{Profile: pair.WaitsFor, Message: whyMissing(f, pair.WaitsFor)})
+			// Only a tenant's cluster lacks a profile that exists there.
+			message := "is not yours, and an admin can see how it fares"
+			if pair.Missing {
+				message = whyMissing(f, pair.WaitsFor)
+			}
+			e.Blockers = append(e.Blockers, contract.Blocker{Profile: pair.WaitsFor, Message: message})
 			return
 		}
 		if u != nil && (!stopped || u.Diverged || fold.Failing(&u.Status)) {

@@ -1,0 +1,141 @@
+package fold
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Of returns the fleet as one tenant sees it, so that no question needs a filter of its own. It starts from an empty fleet
+// and copies only what is the tenant's, so whatever is added to the fold later stays hidden.
+//
+// The fold must be assessed. The result is only for reading, and only until the fold next changes.
+func (f *Fleet) Of(tenant api.Tenant) *Fleet {
+	share := tenancy.ShareOf(&f.Desired.Catalog, tenant)
+	seen := New()
+	seen.Tenant, seen.Position, seen.Partitions, seen.AlertDelay = tenant, f.Position, f.Partitions, f.AlertDelay
+	seen.Roster, seen.revisions = f.Roster, f.revisions
+
+	entries := visibleObjects(&f.Desired.Catalog, share)
+	positions := f.cellsOf(share)
+	for key, entry := range f.Desired.Catalog.Clusters() {
+		c := f.Clusters.Get(key)
+		// What a tenant has on a cluster that it has lost stays in sight.
+		if share.Reaches(entry.Object) || c != nil && c.holdsObjectsOf(positions[c]) {
+			entries = append(entries, &catalog.Entry{Object: clusterForTenants(entry.Object.(*api.Cluster))})
+		}
+	}
+	seen.Desired.copyFrom(&f.Desired, entries)
+	for sync, marks := range f.Marks {
+		if seen.Desired.has(sync) {
+			seen.Marks[sync] = marks
+		}
+	}
+	for key, entry := range seen.Desired.Catalog.Clusters() {
+		if whole := f.Clusters.Get(key); whole != nil {
+			seen.addTenantCluster(whole, entry.Object.(*api.Cluster), positions[whole])
+		}
+	}
+	return seen
+}
+
+// visibleObjects has the tenant's own objects and the content that its profiles may read, but nothing that is hidden from viewers.
+func visibleObjects(stored *catalog.Catalog, share tenancy.Share) (entries []*catalog.Entry) {
+	kinds := api.KindsWhere(func(row api.KindInfo) bool { return row.Viewable && !row.Kind.IsCluster() })
+	for key, entry := range stored.All(kinds...) {
+		if !share.MayRead(key) {
+			continue
+		}
+		if entry.Synced != nil && !share.Owns(entry.Synced.By) {
+			entry = new(*entry)
+			entry.Synced = nil
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// clusterForTenants keeps what a tenant needs to select a cluster, and to know when it takes work.
+func clusterForTenants(c *api.Cluster) *api.Cluster {
+	return &api.Cluster{
+		TypeMeta: c.TypeMeta,
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: c.Namespace, Name: c.Name, UID: c.UID, Generation: c.Generation, CreationTimestamp: c.CreationTimestamp, Labels: c.Labels,
+		},
+		Spec:   api.ClusterSpec{Paused: c.Spec.Paused, ActiveWindow: c.Spec.ActiveWindow, ConsecutiveFailureThreshold: c.Spec.ConsecutiveFailureThreshold},
+		Status: api.ClusterStatus{Ready: c.Status.Ready, Version: c.Status.Version},
+	}
+}
+
+// cellsOf finds the positions of a tenant's cells on each cluster, in order.
+func (f *Fleet) cellsOf(share tenancy.Share) map[*Cluster][]int {
+	positions := map[*Cluster][]int{}
+	madeForTenant := func(digest api.Digest) bool {
+		revision := f.Revision(digest)
+		return revision != nil && revision.Tenant == share.Tenant
+	}
+	for key, profile := range f.Totals.Profiles {
+		owned := share.Owns(key)
+		if !owned && !slices.ContainsFunc(slices.Collect(maps.Keys(profile.Revisions)), madeForTenant) {
+			continue
+		}
+		for c, at := range profile.Positions {
+			// A withdrawal goes by its revision, since its profile may be deleted, and another's may have the name by now.
+			job, own := c.Cells[at].Job, owned
+			if job.IsLeaving() && job.Revision != "" {
+				own = madeForTenant(job.Revision)
+			}
+			if own {
+				positions[c] = append(positions[c], at)
+			}
+		}
+	}
+	for _, some := range positions {
+		slices.Sort(some)
+	}
+	return positions
+}
+
+// holdsObjectsOf reports whether the profile of one of some cells has put anything on the cluster.
+func (c *Cluster) holdsObjectsOf(positions []int) bool {
+	return slices.ContainsFunc(positions, func(at int) bool {
+		return slices.ContainsFunc(c.outcomes.packedOf(c.Cells[at].Job.Profile), func(o packedOutcome) bool {
+			return c.Is(o.incarnation.Value()) && len(o.common.Objects) > 0
+		})
+	})
+}
+
+// copyFrom fills an empty Desired with some entries of another, and with what that knows of them.
+func (d *Desired) copyFrom(whole *Desired, entries []*catalog.Entry) {
+	d.Catalog.FoldEntries(&wire.Change{Number: whole.Stored()}, entries)
+	d.Planned, d.listings = whole.Planned, whole.listings
+	d.Unplanned, d.queries = only(whole.Unplanned, d.has), only(whole.queries, d.has)
+	d.Fetching = slices.DeleteFunc(slices.Clone(whole.Fetching), func(source api.Key) bool { return !d.has(source) })
+	for id, source := range whole.Sources {
+		if d.has(source.Owner) {
+			d.Sources[id] = source
+		}
+	}
+}
+
+func (d *Desired) has(key api.Key) bool { return d.Catalog.Get(key) != nil }
+
+// only returns nil if it keeps nothing.
+func only[Value any](all map[api.Key]Value, keep func(api.Key) bool) (kept map[api.Key]Value) {
+	for key, value := range all {
+		if !keep(key) {
+			continue
+		}
+		if kept == nil {
+			kept = map[api.Key]Value{}
+		}
+		kept[key] = value
+	}
+	return kept
+}

@@ -1,0 +1,166 @@
+package queries_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/status/internal/fleettest"
+	"github.com/tenderfleet/tender/services/status/internal/fold"
+	"github.com/tenderfleet/tender/services/status/internal/queries"
+)
+
+var shop = fleettest.Shop
+
+func seenByShop(worlds ...*fleettest.World) (folds []*fold.Fleet) {
+	for _, f := range settled(worlds...) {
+		folds = append(folds, f.Of(shop))
+	}
+	return folds
+}
+
+// The shop has the profiles dns and app, and the clusters oslo and rome. The fleet that it is compared with has nothing else.
+func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
+	states := rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateProvisioning, api.StateFailed, api.StateConflict})
+	rapid.Check(t, func(r *rapid.T) {
+		owners := rapid.SliceOfN(rapid.IntRange(0, 2), wire.Partitions, wire.Partitions).Draw(r, "owners")
+		shared, parts := fleettest.NewDivided(t, 3, func(partition int) int { return owners[partition] })
+		alone, rival := fleettest.New(t), api.Tenant{Namespace: "teams", Name: "rival"}
+		tenants := map[string]api.Tenant{"cni": {}, "dns": shop, "dnx": rival, "app": shop}
+		var own, others []api.Object
+		add := func(isOwn bool, object api.Object) {
+			if isOwn {
+				own = append(own, object)
+			} else {
+				others = append(others, object)
+			}
+		}
+		for _, name := range []string{"cni", "dns", "dnx", "app"} {
+			if rapid.IntRange(0, 3).Draw(r, "stored") > 0 {
+				add(tenants[name] == shop, fleettest.ObjectOf(tenants[name], fleettest.ProfileKey(name)))
+			}
+			add(tenants[name] == shop, fleettest.ObjectOf(tenants[name], api.Key{Kind: api.KindConfigMap, Namespace: name, Name: "d"}))
+		}
+		for _, cluster := range []string{"oslo", "riga", "rome"} {
+			add(cluster != "riga", fleettest.ProbedCluster(cluster))
+		}
+		alone.Put(own...)
+		shared.Put(slices.Concat(own, others, []api.Object{
+			fleettest.Giving(shop, "oslo", "rome"), fleettest.Giving(rival, "oslo", "riga"), fleettest.Object[api.Object](fleettest.GroupKey("east")),
+			fleettest.Check(api.LivenessAddons, api.LivenessHealthCheck), fleettest.Pods(), fleettest.Object[api.Object](gpuKey),
+		})...)
+
+		for _, cluster := range []string{"oslo", "riga", "rome"} {
+			var all, ownJobs []wire.Job
+			for _, name := range []string{"cni", "dns", "dnx", "app"} {
+				tenant := tenants[name]
+				job := shared.JobOf(tenant, name, "d", "ns/"+name)
+				alone.JobOf(tenant, name, "d", "ns/"+name)
+				if name == "app" {
+					job = fleettest.After(job, "dns")
+				}
+				if shared.Desired.Catalog.Get(job.Profile) == nil {
+					job = fleettest.Leaving(job)
+				}
+				if rapid.IntRange(0, 3).Draw(r, "planned") == 0 {
+					continue
+				}
+				all = append(all, job)
+				if tenant == shop && cluster == "riga" {
+					continue // It waits there for a RoleRequest.
+				}
+				for _, unit := range []string{"d", "ns/" + name} {
+					outcome := fleettest.OutcomeOf(cluster, name, unit, states.Draw(r, "state"))
+					shared.Outcome(outcome)
+					if tenant == shop {
+						alone.Outcome(outcome)
+					}
+				}
+				if tenant == shop {
+					ownJobs = append(ownJobs, job)
+				}
+			}
+			plan := fleettest.PlanOf(cluster, all...)
+			plan.Twinned, plan.Server = true, "one"
+			connection := rapid.SampledFrom([]wire.Connection{fleettest.Reachable, fleettest.Unreachable}).Draw(r, "connection")
+			shared.Plan(plan)
+			shared.Report(fleettest.ReportOf(cluster, connection))
+			if cluster != "riga" {
+				connection.Message = strings.Replace(connection.Message, "refused", "an admin can see why", 1)
+				alone.Plan(fleettest.PlanOf(cluster, ownJobs...))
+				alone.Report(fleettest.ReportOf(cluster, connection))
+			}
+		}
+
+		limit := rapid.IntRange(0, 3).Draw(r, "limit")
+		got := allAnswers(limit, seenByShop(shared)...)
+		wantSame(r, allAnswers(limit, seenByShop(parts...)...), got)
+		for i := range got {
+			got[i] = strings.ReplaceAll(got[i], ", of those that a RoleRequest gives to tenant teams/shop", "")
+		}
+		wantSame(r, got, allAnswers(limit, settled(alone)...))
+	})
+}
+
+func TestATenantLearnsWhatItWaitsForAndNoMore(t *testing.T) {
+	const hidden = "hidden"
+	for name, c := range map[string]struct {
+		arrange func(w *fleettest.World, app wire.Job)
+		want    string
+	}{
+		"a prerequisite of the platform's has failed": {func(w *fleettest.World, app wire.Job) {
+			w.Add("oslo", w.Job("cni", hidden), fleettest.After(app, "cni"))
+			w.Fail("oslo", "cni", hidden, hidden)
+		}, "is not yours, and an admin can see how it fares"},
+		"another's profile keeps it on the cluster": {func(w *fleettest.World, app wire.Job) {
+			w.Add("oslo", fleettest.Leaving(app), fleettest.After(w.Job(hidden, "a"), "app"))
+			w.Done("oslo", "app", "a")
+		}, "stays while ClusterProfile (not yours) depends on it"},
+		"the kubeconfig is missing": {func(w *fleettest.World, app wire.Job) {
+			cluster := fleettest.ProbedCluster("oslo")
+			cluster.Spec.KubeconfigName, cluster.Spec.Data, cluster.Annotations = hidden, map[string]string{"a": hidden}, map[string]string{"a": hidden}
+			w.Put(cluster)
+			plan := fleettest.PlanOf("oslo", app)
+			plan.Access.Problem = "no Secret " + hidden
+			w.Plan(plan)
+		}, "Tender has no credentials for the cluster"},
+		"a check of the cluster fails": {func(w *fleettest.World, app wire.Job) {
+			w.Add("oslo", app)
+			w.Report(fleettest.ReportOf("oslo", wire.Connection{CheckFailed: true, Message: hidden}))
+		}, "the cluster is not ready: an admin can see why"},
+		"it has objects on a cluster that it has lost": {func(w *fleettest.World, app wire.Job) {
+			w.Put(fleettest.Giving(shop, "rome"))
+			w.Add("oslo", app)
+			w.Add(hidden, app)
+			w.Fail("oslo", "app", "a", "stranded")
+		}, "stranded"},
+		"another's profile of the same name is still leaving": {func(w *fleettest.World, app wire.Job) {
+			w.Put(fleettest.Giving(shop, "oslo", "riga"))
+			w.Add("oslo", app)
+			w.Add("riga", fleettest.Leaving(w.Job("app", hidden)))
+			w.Done("riga", "app", hidden)
+		}, "Pending"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := fleettest.New(t)
+			w.Put(fleettest.Giving(shop, "oslo"), fleettest.ObjectOf(shop, fleettest.ProfileKey("app")))
+			c.arrange(w, w.JobOf(shop, "app", "a"))
+			told := func(folds []*fold.Fleet) string {
+				explanation, err := fleettest.Ask(queries.Explain, contract.ExplanationQuery{Profile: fleettest.ProfileKey("app"), Cluster: fleettest.ClusterKey("oslo")}, folds...)
+				w.OK(err)
+				return strings.Join(append(allAnswers(0, folds...), string(wire.Canonical(explanation))), "\n")
+			}
+			if !strings.Contains(told(settled(w)), hidden) {
+				t.Error("an admin is not told either")
+			}
+			if got := told(seenByShop(w)); strings.Contains(got, hidden) || !strings.Contains(got, c.want) {
+				t.Errorf("want %q and nothing hidden in:\n%s", c.want, got)
+			}
+		})
+	}
+}
