@@ -21,6 +21,8 @@ type OverviewQuery struct {
 type Overview struct {
 	Position Position `json:"position"`
 	Of       api.Key  `json:"of,omitzero"`
+	// Tenant is set if the overview is of that tenant's share alone.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Unplanned says that the last change is not planned yet, so that the figures are of the time before it.
 	Unplanned bool `json:"unplanned,omitempty"`
 

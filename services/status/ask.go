@@ -27,6 +27,10 @@ func askTimed[Query contract.Query, Part, Answer any](ctx context.Context, r *re
 	asked, freshness := time.Now(), query.Fresh()
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
 	defer cancel()
+	if !who.tenant.IsZero() {
+		r.pace.wait(who.tenant, freshness)
+		defer func() { r.pace.note(who.tenant, cost) }()
+	}
 	err = withTeam(ctx, r, func(t *team) error {
 		awaitMove(ctx, r, t, freshness.After, asked.Add(longPoll))
 		commons, err := refresh.onAll(ctx, r, t, refreshRequest{who.tenant, freshness.Change, time.Until(asked.Add(plannerLimit))})

@@ -65,7 +65,13 @@ var refresh = call[refreshRequest, fold.Common]{"refresh", func(ctx context.Cont
 		return common, bus.ErrBehind
 	}
 	h.locked(h.fleet.RetryRevisions)
-	h.assessed(ctx, func() { common = h.seenBy(asked.Tenant).Common() })
+	h.assessed(ctx, func() {
+		if asked.Tenant.IsZero() {
+			common = h.fleet.Common()
+		} else {
+			common = h.fleet.CommonOf(asked.Tenant)
+		}
+	})
 	return common, nil
 }}
 

@@ -27,6 +27,7 @@ type replica struct {
 	alertDelay time.Duration
 	// dashboard is the address that messages link to.
 	dashboard string
+	pace      tenantPace
 	// ctx is the life of the shares and the teams, and tasks has their goroutines.
 	ctx   context.Context
 	tasks *errgroup.Group

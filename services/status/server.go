@@ -23,8 +23,8 @@ import (
 type server struct {
 	replica *replica
 	keyring *auth.Keyring
-	// progressCost is how long the last answer to a ProgressQuery took. Tenants have their own, so that they delay nobody else.
-	progressCost, tenantsProgressCost atomic.Int64
+	// progressCost is how long the last answer to a ProgressQuery took.
+	progressCost atomic.Int64
 }
 
 // subscribe answers each question until ctx ends.
@@ -103,14 +103,10 @@ func (s *server) listForAdmin(ctx context.Context, who asker, query contract.Lis
 }
 
 // progress delays a caller that follows a rollout, so that slow answers take only a twentieth of the time. The rollout
-// needs the rest.
+// needs the rest. Tenants have a pace of their own.
 func (s *server) progress(ctx context.Context, who asker, query contract.ProgressQuery) (contract.Progress, error) {
-	lastCost := &s.progressCost
-	if !who.tenant.IsZero() {
-		lastCost = &s.tenantsProgressCost
-	}
-	if query.After != (contract.Position{}) {
-		time.Sleep(min(20*(time.Duration(lastCost.Load())-time.Millisecond), time.Second))
+	if who.tenant.IsZero() && query.After != (contract.Position{}) {
+		time.Sleep(min(20*(time.Duration(s.progressCost.Load())-time.Millisecond), time.Second))
 	}
 	if query.Probe {
 		if err := s.probeIdle(ctx, who, query); err != nil {
@@ -119,7 +115,9 @@ func (s *server) progress(ctx context.Context, who asker, query contract.Progres
 	}
 	return queries.AskProgress(query, func(query queries.ProgressQuery) (queries.ProgressAnswer, error) {
 		answer, cost, err := askTimed(ctx, s.replica, who, queries.Progress, query)
-		lastCost.Store(int64(cost))
+		if who.tenant.IsZero() {
+			s.progressCost.Store(int64(cost))
+		}
 		return answer, err
 	})
 }

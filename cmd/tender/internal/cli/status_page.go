@@ -28,8 +28,14 @@ var findingHeadings = map[contract.FindingKind]string{
 }
 
 func (p *page) overview(o contract.Overview) {
-	if o.Of == (api.Key{}) && o.Clusters.Total == 0 && len(o.Profiles)+len(o.Groups)+len(o.FleetSyncs) == 0 {
-		p.sentence(0, "The fleet is empty. Begin with `tender cluster add`.")
+	noCluster := o.Of == (api.Key{}) && o.Clusters.Total == 0
+	if noCluster && !o.Tenant.IsZero() {
+		p.sentence(0, "Tenant %s has no cluster. An admin gives it some with a RoleRequest.", o.Tenant)
+	}
+	if noCluster && len(o.Profiles)+len(o.Groups)+len(o.FleetSyncs) == 0 {
+		if o.Tenant.IsZero() {
+			p.sentence(0, "The fleet is empty. Begin with `tender cluster add`.")
+		}
 		return
 	}
 	p.heading(o)

@@ -23,11 +23,9 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 	seen.Roster, seen.revisions = f.Roster, f.revisions
 
 	entries := visibleObjects(&f.Desired.Catalog, share)
-	positions := f.cellsOf(share)
+	positions := f.cellsOf(share, f.Totals.Profiles)
 	for key, entry := range f.Desired.Catalog.Clusters() {
-		c := f.Clusters.Get(key)
-		// What a tenant has on a cluster that it has lost stays in sight.
-		if share.Reaches(entry.Object) || c != nil && c.holdsObjectsOf(positions[c]) {
+		if c := f.Clusters.Get(key); inSight(share, entry.Object, c, positions[c]) {
 			entries = append(entries, &catalog.Entry{Object: clusterForTenants(entry.Object.(*api.Cluster))})
 		}
 	}
@@ -43,6 +41,32 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 		}
 	}
 	return seen
+}
+
+// CommonOf is the Common of the fleet as a tenant sees it, for far less work than Of.
+func (f *Fleet) CommonOf(tenant api.Tenant) (common Common) {
+	share := tenancy.ShareOf(&f.Desired.Catalog, tenant)
+	deleted := only(f.Totals.Profiles, func(key api.Key) bool { return !share.Owns(key) })
+	for c, positions := range f.cellsOf(share, deleted) {
+		if !inSight(share, c.Object, c, positions) {
+			continue
+		}
+		for _, at := range positions {
+			common.Deleted = append(common.Deleted, c.Cells[at].Job.Profile)
+		}
+	}
+	common.Deleted = SortedKeys(common.Deleted)
+	return common
+}
+
+// inSight reports whether a tenant sees a cluster, on which it has the cells at some positions. One that it has lost stays
+// in sight while it has objects there. C is nil for a cluster of another fold.
+func inSight(share tenancy.Share, object api.Object, c *Cluster, positions []int) bool {
+	return share.Reaches(object) || slices.ContainsFunc(positions, func(at int) bool {
+		return slices.ContainsFunc(c.outcomes.packedOf(c.Cells[at].Job.Profile), func(o packedOutcome) bool {
+			return c.Is(o.incarnation.Value()) && len(o.common.Objects) > 0
+		})
+	})
 }
 
 // visibleObjects has the tenant's own objects and the content that its profiles may read, but nothing that is hidden from viewers.
@@ -73,14 +97,14 @@ func clusterForTenants(c *api.Cluster) *api.Cluster {
 	}
 }
 
-// cellsOf finds the positions of a tenant's cells on each cluster, in order.
-func (f *Fleet) cellsOf(share tenancy.Share) map[*Cluster][]int {
+// cellsOf finds the positions of a tenant's cells on each cluster, in order. It looks among those of some profiles.
+func (f *Fleet) cellsOf(share tenancy.Share, profiles map[api.Key]*Profile) map[*Cluster][]int {
 	positions := map[*Cluster][]int{}
 	madeForTenant := func(digest api.Digest) bool {
 		revision := f.Revision(digest)
 		return revision != nil && revision.Tenant == share.Tenant
 	}
-	for key, profile := range f.Totals.Profiles {
+	for key, profile := range profiles {
 		owned := share.Owns(key)
 		if !owned && !slices.ContainsFunc(slices.Collect(maps.Keys(profile.Revisions)), madeForTenant) {
 			continue
@@ -100,15 +124,6 @@ func (f *Fleet) cellsOf(share tenancy.Share) map[*Cluster][]int {
 		slices.Sort(some)
 	}
 	return positions
-}
-
-// holdsObjectsOf reports whether the profile of one of some cells has put anything on the cluster.
-func (c *Cluster) holdsObjectsOf(positions []int) bool {
-	return slices.ContainsFunc(positions, func(at int) bool {
-		return slices.ContainsFunc(c.outcomes.packedOf(c.Cells[at].Job.Profile), func(o packedOutcome) bool {
-			return c.Is(o.incarnation.Value()) && len(o.common.Objects) > 0
-		})
-	})
 }
 
 // copyFrom fills an empty Desired with some entries of another, and with what that knows of them.

@@ -15,8 +15,8 @@ const (
 	causeForTenants    = "an admin can see why"
 )
 
-// Foreign stands for a profile that a tenant may not know of.
-var Foreign = api.Key{Kind: api.KindClusterProfile, Name: "(not yours)"}
+// foreign stands for a profile that a tenant may not know of.
+var foreign = api.Key{Kind: api.KindClusterProfile, Name: "(not yours)"}
 
 // addTenantCluster adds a cluster that has only the cells at some positions of the whole one.
 func (f *Fleet) addTenantCluster(whole *Cluster, object *api.Cluster, positions []int) {
@@ -113,8 +113,8 @@ func (p *part) pair(at int) *progress.Pair {
 	if _, own := p.position(dependent); own || dependent == (api.Key{}) || !pair.Job.IsLeaving() || p.knows(dependent) {
 		return pair
 	}
-	hide := strings.NewReplacer(dependent.String(), Foreign.String()).Replace
-	pair.WaitsFor, pair.Message = Foreign, hide(pair.Message)
+	hide := strings.NewReplacer(dependent.String(), foreign.String()).Replace
+	pair.WaitsFor, pair.Message = foreign, hide(pair.Message)
 	for i := range pair.Units {
 		pair.Units[i].Status.Message = hide(pair.Units[i].Status.Message)
 	}

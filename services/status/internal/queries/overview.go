@@ -14,6 +14,7 @@ import (
 var Overview = Question[contract.OverviewQuery, *overviewPart, contract.Overview]{"overview", partOfOverview, mergeOverview}
 
 type overviewPart struct {
+	Tenant     api.Tenant `json:",omitzero"`
 	Tally      fold.Tally
 	Findings   []*finding
 	Groups     map[api.Key]fold.Tally
@@ -29,7 +30,7 @@ func partOfOverview(f fold.View, query contract.OverviewQuery) (*overviewPart, e
 	if err != nil {
 		return nil, err
 	}
-	part := &overviewPart{Groups: map[api.Key]fold.Tally{}, Profiles: profileTotals{}}
+	part := &overviewPart{Tenant: f.Tenant, Groups: map[api.Key]fold.Tally{}, Profiles: profileTotals{}}
 	var sum *fold.Sum
 	switch of := query.Of; {
 	case of == api.Key{}:
@@ -64,7 +65,7 @@ func mergeOverview(query contract.OverviewQuery, b basis, parts []*overviewPart)
 		}
 	}
 	o := contract.Overview{
-		Position: b.position, Of: query.Of, Unplanned: b.unplanned, Clusters: all.Tally.Clusters(), Work: all.Tally.Work(), Cluster: all.Cluster,
+		Position: b.position, Of: query.Of, Tenant: parts[0].Tenant, Unplanned: b.unplanned, Clusters: all.Tally.Clusters(), Work: all.Tally.Work(), Cluster: all.Cluster,
 		Groups: []contract.GroupOverview{}, Profiles: []contract.ProfileOverview{},
 	}
 	for key, t := range all.Groups {

@@ -97,11 +97,14 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 			}
 		}
 
+		shared.Settle()
+		fleettest.Same(t, shared.CommonOf(shop), fold.MergeCommon([]fold.Common{shared.Of(shop).Common()}))
 		limit := rapid.IntRange(0, 3).Draw(r, "limit")
 		got := allAnswers(limit, seenByShop(shared)...)
 		wantSame(r, allAnswers(limit, seenByShop(parts...)...), got)
+		unnamed := strings.NewReplacer(", of those that a RoleRequest gives to tenant teams/shop", "", `"tenant":{"namespace":"teams","name":"shop"},`, "")
 		for i := range got {
-			got[i] = strings.ReplaceAll(got[i], ", of those that a RoleRequest gives to tenant teams/shop", "")
+			got[i] = unnamed.Replace(got[i])
 		}
 		wantSame(r, got, allAnswers(limit, settled(alone)...))
 	})

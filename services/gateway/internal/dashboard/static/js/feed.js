@@ -37,7 +37,7 @@ export class Feed {
   #source;
   #running = null;
 
-  // source has token, question, query, extras(answer), changed() and unauthorized().
+  // source has token, identified(), question, query, extras(answer), changed() and unauthorized().
   constructor(source) {
     this.#source = source;
   }
@@ -54,12 +54,13 @@ export class Feed {
   }
 
   async #follow(signal) {
-    const {token, question, query, changed, unauthorized} = this.#source;
+    const {token, identified, question, query, changed, unauthorized} = this.#source;
     const asking = new Set();
     let after, gap = 0;
     while (!signal.aborted) {
       const began = performance.now();
       const [answer, failure] = await ask(token, question, {...query, after}, signal).then(answer => [answer], failure => [null, failure]);
+      await identified(); // What a page shows and asks next depends on the role.
       if (signal.aborted) return;
       if (failure?.status === 401) return unauthorized();
       after = answer?.position;

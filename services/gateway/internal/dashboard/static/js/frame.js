@@ -24,19 +24,25 @@ function lostNote({lost, heard}) {
   return h('p.lost.bad', badge('Unreachable', 'Connection lost'), ` Trying again: ${lost.message}.`, heard && ` This page is as of ${heard.toLocaleTimeString()}.`);
 }
 
+function who({name = 'root', role, tenant}) {
+  const rights = tenant ? `tenant ${tenant.namespace}/${tenant.name}` : role;
+  return h('span.who', {title: `Signed in as ${name} (${rights})`}, h('bdi', name), h('small', rights));
+}
+
 export function frame(route, feed, content) {
   const {identity} = session, themeLabel = `Switch to the ${otherTheme()} theme`;
   return [
     h('button.skip', {onclick: () => document.querySelector('main').focus()}, 'Skip to the content'),
     h('header.top',
       h('a.brand', {href: linkTo('')}, brand()),
-      h('nav', {'aria-label': 'Sections'}, sections.map(([, path, name]) => h('a', {href: linkTo(path), 'aria-current': path === route.path && 'page'}, name))),
+      h('nav', {'aria-label': 'Sections'}, sections().map(([, path, name]) => h('a', {href: linkTo(path), 'aria-current': path === route.path && 'page'}, name))),
       searchBox(),
       h('div.tools',
         connection(feed),
         h('button.quiet', {id: 'theme', title: themeLabel, 'aria-label': themeLabel, onclick: switchTheme}, drawing(themeShapes[otherTheme()])),
         h('button.quiet', {title: 'Keyboard shortcuts', 'aria-label': 'Keyboard shortcuts', onclick: showShortcuts}, '?'),
-        h('button.quiet', {id: 'sign-out', title: identity ? `Signed in as ${identity.name ?? 'root'} (${identity.role})` : undefined, onclick: () => signOut()}, 'Sign out'))),
+        identity && who(identity),
+        h('button.quiet', {id: 'sign-out', onclick: () => signOut()}, 'Sign out'))),
     h('div.alerts', {role: 'alert'}, feed?.lost && lostNote(feed)),
     h('main', {key: route.place, tabindex: -1, 'aria-busy': String(Boolean(feed && !feed.heard))}, content),
     shortcutsDialog(),

@@ -21,7 +21,7 @@ import {signInPage} from './pages/sign-in.js';
 import {units} from './pages/units.js';
 import {workers} from './pages/workers.js';
 import {currentRoute} from './route.js';
-import {openSession, session, signOut} from './session.js';
+import {identified, openSession, session, signOut} from './session.js';
 
 const pages = new Map(Object.entries({
   overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions, fleetsync, releases, 'releases/clusters': clusterReleases,
@@ -56,7 +56,7 @@ function open() {
   token = session.token;
   feed?.stop();
   feed = token && page && new Feed({
-    token, question: page.question, query: page.query(route),
+    token, identified, question: page.question, query: page.query(route),
     extras: answer => page.extras?.(route, answer) ?? {},
     changed: repaint,
     unauthorized: () => signOut('Your token is no longer accepted. It may have been revoked.'),

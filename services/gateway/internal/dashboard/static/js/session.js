@@ -4,7 +4,7 @@ import {ask} from './api.js';
 import {forBrowser, forTab} from './storage.js';
 
 const tabs = new BroadcastChannel('tender.session');
-let changed = () => {};
+let changed = () => {}, identifying;
 
 // ended says why the user is signed out, if it was not by choice.
 export const session = {token: forTab.get('token') ?? forBrowser.get('token'), identity: null, ended: ''};
@@ -13,7 +13,7 @@ function adopt(token, ended = '') {
   Object.assign(session, {token, identity: null, ended});
   forTab.set('token', token);
   changed();
-  if (token) identify(token);
+  if (token) identifying = identify(token);
 }
 
 async function identify(token) {
@@ -22,6 +22,9 @@ async function identify(token) {
   changed();
 }
 
+// identified settles once the gateway has said whose the token is, or has failed to.
+export const identified = () => identifying;
+
 export function openSession(onChange) {
   changed = onChange;
   tabs.onmessage = ({data}) => {
@@ -29,7 +32,7 @@ export function openSession(onChange) {
     else if (data.token && !session.token) adopt(data.token);
     else if (data.over && data.over === session.token) adopt(null, data.ended);
   };
-  if (session.token) identify(session.token);
+  if (session.token) identifying = identify(session.token);
   else tabs.postMessage({wanted: true});
 }
 

@@ -7,6 +7,7 @@ import {bannerExtras, banners, troubles} from '../parts/findings.js';
 import {groupsCard, labelLinks, profilesCard} from '../parts/lists.js';
 import {syncsCard} from '../parts/syncs.js';
 import {ratio} from '../parts/totals.js';
+import {isTenant} from '../role.js';
 import {linkTo} from '../route.js';
 import {badge, stateOfCluster} from '../states.js';
 
@@ -24,15 +25,15 @@ function view({path}, answer, extras) {
         ['Kubernetes', cluster.version],
         ['Labels', labelLinks(allLabels(cluster))],
         ['Shard', cluster.shard],
-        ['Worker', cluster.worker && h('a', {href: linkTo('workers')}, cluster.worker)],
+        ['Worker', !isTenant() && cluster.worker && h('a', {href: linkTo('workers')}, cluster.worker)],
         ['Profiles', [ratio(pairs.provisioned, pairs.total), ' provisioned']],
         ['Units', [ratio(units.provisioned, units.total), ' provisioned']],
         ['Objects', objects.desiredReady && [ratio(objects.ready, objects.desiredReady), ' ready']])),
       syncsCard(answer),
       groupsCard(answer),
       card('Commands', '', commands(
-        (cluster.unreachable || cluster.phase === 'Failed') && ['Try again now', 'retry', 'cluster', path],
-        !cluster.paused && ['Start no more work here', 'pause', 'cluster', path],
+        !isTenant() && (cluster.unreachable || cluster.phase === 'Failed') && ['Try again now', 'retry', 'cluster', path],
+        !isTenant() && !cluster.paused && ['Start no more work here', 'pause', 'cluster', path],
         ['This page in a terminal', 'status', 'cluster', path])),
     ]),
   ];

@@ -2,8 +2,9 @@ import {h} from '../dom.js';
 import {count, number} from '../format.js';
 import {spell} from '../keys.js';
 import {empty, heading} from '../parts/basics.js';
-import {command} from '../parts/copy.js';
 import {grid} from '../parts/grid.js';
+import {noClusters} from '../parts/lists.js';
+import {isTenant} from '../role.js';
 import {currentRoute, linkTo, refine} from '../route.js';
 import {badge, stateOf, wordFor} from '../states.js';
 
@@ -44,7 +45,7 @@ function controls({query}, {overview}) {
       text('Name', 'name', 'Any part of it'),
       text('Labels', 'selector', 'env=prod,region in (eu,us)'),
       choice('State', 'state', states, wordFor),
-      choice('Group', 'group', overview?.groups.map(({group}) => group).sort() ?? [], spell),
+      !isTenant() && choice('Group', 'group', overview?.groups.map(({group}) => group).sort() ?? [], spell),
       choice('Profile', 'profile', overview?.profiles.map(({profile}) => profile).sort() ?? [], spell),
       h('button', {hidden: true}, 'Filter'),
       isFiltered(query) && h('a.button', {href: linkTo('matrix')}, 'Clear')),
@@ -63,7 +64,7 @@ function view({query}, answer) {
   if (!answer.rows.length) {
     return h('section.card', isFiltered(query) || query.continue
       ? empty('No cluster matches', h('a.button', {href: linkTo('matrix')}, 'Clear the filters'))
-      : empty('No clusters yet', command('cluster', 'add', 'prod', '--kubeconfig', 'prod.yaml', '--label', 'env=prod')));
+      : noClusters());
   }
   const shown = new Set(answer.rows.flatMap(row => row.cells.filter(cell => cell.state).map(stateOf)));
   return h('section.card.matrix',

@@ -1,11 +1,11 @@
 import {h} from '../dom.js';
 import {count, number, when} from '../format.js';
 import {card, columns, empty, heading, unplanned} from '../parts/basics.js';
-import {command} from '../parts/copy.js';
 import {bannerExtras, banners, hasTroublesCard, troubles} from '../parts/findings.js';
-import {groupsCard, profilesCard} from '../parts/lists.js';
+import {groupsCard, noClusters, profilesCard} from '../parts/lists.js';
 import {syncsCard} from '../parts/syncs.js';
 import {totals} from '../parts/totals.js';
+import {isTenant} from '../role.js';
 import {linkTo} from '../route.js';
 import {mark} from '../states.js';
 
@@ -41,19 +41,16 @@ function noticesCard(notices) {
     : notices ? empty('Nothing has happened lately', 'Failures, recoveries and finished rollouts appear here.') : empty('The notices cannot be read now'));
 }
 
-const firstCluster = () => h('section.card', empty('No clusters yet', 'Register one, and it appears here at once.',
-  command('cluster', 'add', 'prod', '--kubeconfig', 'prod.yaml', '--label', 'env=prod')));
-
 export const overview = {
   title: () => 'Overview',
   question: 'overview',
   query: () => ({limit: 50}),
-  extras: (_, answer) => ({notices: {last: 8 * mostNotices}, ...bannerExtras(answer)}),
+  extras: (_, answer) => ({notices: !isTenant() && {last: 8 * mostNotices}, ...bannerExtras(answer)}),
   view: (_, answer, extras) => [
-    heading('Fleet', headline(answer.clusters)),
+    heading(isTenant() ? 'Your share of the fleet' : 'Fleet', headline(answer.clusters)),
     unplanned(answer),
     banners(answer, extras),
-    answer.clusters.total ? totals(answer) : firstCluster(),
+    answer.clusters.total ? totals(answer) : h('section.card', noClusters()),
     columns([hasTroublesCard(answer) && troubles(answer), profilesCard(answer)], [syncsCard(answer), groupsCard(answer), noticesCard(extras.notices)]),
   ],
 };

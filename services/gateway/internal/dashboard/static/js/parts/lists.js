@@ -3,6 +3,7 @@
 import {h} from '../dom.js';
 import {number} from '../format.js';
 import {ownLabels} from '../labels.js';
+import {isTenant} from '../role.js';
 import {linkTo, linkToUnits} from '../route.js';
 import {badge, mark, stateOf, stateOfCluster, wordFor} from '../states.js';
 import {card, empty, link, message, row, table} from './basics.js';
@@ -26,6 +27,10 @@ export function labelLinks(terms) {
 
 const rest = n => n > 0 && h('footer', `And ${number(n)} more, none worse than these. Search finds any by name.`);
 
+export const noClusters = () => isTenant()
+  ? empty('No clusters yet', 'An admin gives a tenant its clusters, with a RoleRequest.')
+  : empty('No clusters yet', 'Register one, and it appears here at once.', command('cluster', 'add', 'prod', '--kubeconfig', 'prod.yaml', '--label', 'env=prod'));
+
 export function profilesCard({profiles, more, cluster}) {
   const acrossClusters = p => {
     const shares = workShares(p.clusters, p.notReady);
@@ -33,7 +38,7 @@ export function profilesCard({profiles, more, cluster}) {
   };
   const onCluster = p => row(p.profile, [link(p.profile, linkToUnits(p.profile, cluster.cluster)), profileTags(p)], badge(stateOf(p)), message(p.message));
   const none = cluster
-    ? empty('No profile selects this cluster', 'Give it the labels that a profile’s clusterSelector asks for.')
+    ? empty('No profile selects this cluster', isTenant() ? 'Select it by its labels, in a profile’s clusterSelector.' : 'Give it the labels that a profile’s clusterSelector asks for.')
     : empty('No profiles here yet', 'A ClusterProfile says what to deploy, and to which clusters.', command('apply', '-f', 'profiles/'));
   return card('Profiles', profiles.length > 1 && 'The worst first',
     profiles.length ? table(['Profile', 'State', cluster ? 'Reason' : 'Clusters ready'], profiles.map(cluster ? onCluster : acrossClusters)) : none,
@@ -45,7 +50,7 @@ export function groupsCard({groups, more, of}) {
     h('div.spread', h('span.named', mark(clusters.total ? phase : 'Unused'), link(group)), ratio(clusters.ready, clusters.total)),
     bar(clusterShares(clusters)), exceptions([...clusterShares(clusters), ['Unreachable', clusters.unreachable]]));
   const none = of ? empty('In no group') : empty('No groups yet', 'Apply a ClusterGroup to follow the clusters that a selector picks, such as a region or a stage.');
-  return card('Groups', groups.length > 0 && 'Clusters ready', groups.length ? h('ul.rows.groups', groups.map(item)) : none, rest(more?.groups));
+  return !isTenant() && card('Groups', groups.length > 0 && 'Clusters ready', groups.length ? h('ul.rows.groups', groups.map(item)) : none, rest(more?.groups));
 }
 
 // clustersCard shows the first page of a matrix. With a profile in the filter, the states are that profile's.
