@@ -14,6 +14,7 @@ import (
 // Profile is a stored profile as it is in force.
 type Profile struct {
 	Key           api.Key
+	Tenant        api.Tenant
 	Spec          *api.ProfileSpec
 	Prerequisites []api.Key
 	// Selector matches nothing if the spec has none, and Named holds the clusters of its clusterRefs.
@@ -39,7 +40,7 @@ func NewProfile(entry *Entry) *Profile {
 		object.Spec = *entry.Frozen
 	}
 	p := &Profile{
-		Key: api.KeyOf(&object), Spec: &object.Spec, Prerequisites: admission.Prerequisites(&object),
+		Key: api.KeyOf(&object), Tenant: api.TenantOf(&object), Spec: &object.Spec, Prerequisites: admission.Prerequisites(&object),
 		Selector: ClusterSelector(object.Spec.ClusterSelector), Named: map[api.Key]bool{}, Frozen: entry.Frozen != nil,
 	}
 	p.Staged, p.ahead = entry.Staged, stagesAhead(entry.Staged)

@@ -339,8 +339,11 @@ func (a *Assessor) assess(at int) (pair Pair, recorded bool) {
 func (a *Assessor) awaitPrerequisites(pair *Pair) (closed gate) {
 	for _, key := range pair.Job.DependsOn {
 		at, planned := a.Position(key)
-		if !planned || a.graph.jobs[at].IsLeaving() {
+		if !planned || a.graph.jobs[at].IsLeaving() || !pair.Job.MayFollow(&a.graph.jobs[at]) {
 			pair.WaitsFor, pair.Missing = key, true
+			if !pair.Job.Tenant.IsZero() {
+				return blocked("waits for %s, which neither the tenant nor the platform has on this cluster", key)
+			}
 			return blocked("waits for %s, which does not exist", key)
 		}
 		ready := at < pair.Position && a.standings[at].ready
@@ -361,6 +364,7 @@ func (a *Assessor) neededBy(at int) (profile api.Key) {
 	for _, e := range a.graph.edgesTo(at) {
 		dependent, s := &a.graph.jobs[e.dependent], a.standings[e.dependent]
 		switch {
+		case dependent.Tenant != a.graph.jobs[at].Tenant: // A tenant holds up no removal of the platform's.
 		case e.ordered() && !s.absent:
 			return dependent.Profile
 		case e.dropped && (!s.ready || !s.done):

@@ -36,7 +36,7 @@ func newGraph(jobs []wire.Job) graph {
 	slices.SortFunc(g.byProfile, func(a, b int32) int { return jobs[a].Profile.Compare(jobs[b].Profile) })
 	for at := range jobs {
 		for i, key := range slices.Concat(jobs[at].DependsOn, jobs[at].Formerly) {
-			if prerequisite, planned := g.position(key); planned {
+			if prerequisite, planned := g.position(key); planned && jobs[at].MayFollow(&jobs[prerequisite]) {
 				g.edges = append(g.edges, edge{int32(prerequisite), int32(at), i >= len(jobs[at].DependsOn)})
 			}
 		}
@@ -53,7 +53,7 @@ func (g *graph) fits(jobs []wire.Job) bool {
 	for at := range jobs {
 		a, b := &jobs[at], &g.jobs[at]
 		sameEdges := slices.Equal(a.DependsOn, b.DependsOn) && slices.Equal(a.Formerly, b.Formerly)
-		if a.Profile != b.Profile || a.IsLeaving() != b.IsLeaving() || !sameEdges {
+		if a.Profile != b.Profile || a.Tenant != b.Tenant || a.IsLeaving() != b.IsLeaving() || !sameEdges {
 			return false
 		}
 	}

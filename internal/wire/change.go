@@ -151,6 +151,8 @@ type Source struct {
 type Steering struct {
 	// Approves says that the change's own removals are approved.
 	Approves bool `json:"approves,omitempty"`
+	// Tenant limits that to one tenant's, if the change is a tenant's.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// DeletesVolumes says that this goes for their volumes too.
 	DeletesVolumes bool               `json:"deletesVolumes,omitempty"`
 	Approval       *contract.Approval `json:"approval,omitempty"`

@@ -36,6 +36,8 @@ type Version struct {
 	Source string           `json:"source,omitempty"`
 	Commit *api.Commit      `json:"commit,omitempty"`
 	Time   time.Time        `json:"time"`
+	// Tenant is whose the profile was.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Cause says in a few words what made the version.
 	Cause string `json:"cause"`
 	// Object is the blob of the profile. It is empty if the profile was deleted.

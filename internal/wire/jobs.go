@@ -10,7 +10,7 @@ import (
 
 // Equal takes an empty list for none, as JSON does.
 func (j *Job) Equal(other *Job) bool {
-	sameWork := j.Profile == other.Profile && j.Revision == other.Revision && j.Phase == other.Phase && j.Next == other.Next
+	sameWork := j.Profile == other.Profile && j.Tenant == other.Tenant && j.Revision == other.Revision && j.Phase == other.Phase && j.Next == other.Next
 	sameModes := j.LeaveInPlace == other.LeaveInPlace && j.DryRun == other.DryRun && j.Local == other.Local && j.Pinned == other.Pinned
 	sameStaging := j.Staged == other.Staged && j.Verifies == other.Verifies && j.Inherited == other.Inherited
 	sameWaits := j.Paused == other.Paused && j.AwaitsApprovalSince == other.AwaitsApprovalSince && j.DeleteVolumes == other.DeleteVolumes

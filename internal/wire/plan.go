@@ -32,6 +32,8 @@ type Plan struct {
 	Twinned bool      `json:"twinned,omitempty"`
 	// Withdrew is when the cluster last lost an add-on with no approval, which counts against the removal limit.
 	Withdrew time.Time `json:"withdrew,omitzero"`
+	// TenantsWithdrew has the same for each tenant's add-ons, in order. Withdrew is only for the platform's.
+	TenantsWithdrew []Withdrawal `json:"tenantsWithdrew,omitempty"`
 	// Retry is the last change that asked for the cluster to be probed at once.
 	Retry api.ChangeNumber `json:"retry,omitempty"`
 	// Management is the kubeconfig of the management cluster, if a job is Local.
@@ -67,6 +69,8 @@ type Access struct {
 // Job is what one profile wants on one cluster.
 type Job struct {
 	Profile api.Key `json:"profile"`
+	// Tenant is whose profile it is, or was.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Phase is stored as flags: see MarshalJSON.
 	Phase Phase `json:"-"`
 	// Generation is the version of the plan in which the job's work last changed, and Change what caused that.
@@ -134,6 +138,12 @@ func (j *Job) TraceID() string {
 // Awaited reports whether the planner wants to hear, in the cluster's Report, when the job is done.
 func (j *Job) Awaited() bool {
 	return j.IsLeaving() || j.Phase == HasSlot || j.HandsOver() || j.Inherited
+}
+
+// MayFollow reports whether another job counts as the prerequisite that this one names. Only its own tenant's and the
+// platform's do, so no cycle has two owners.
+func (j *Job) MayFollow(prerequisite *Job) bool {
+	return prerequisite.Tenant == j.Tenant || prerequisite.Tenant.IsZero()
 }
 
 // HandsOver reports whether a job that stays has dropped add-ons for another to take, and may still hold them.

@@ -42,7 +42,7 @@ func (q Question[Query, Answer]) Describe() Description {
 // forTenants names the questions that a tenant may ask. Each is served on its TenantSubject, from that tenant's share alone.
 var forTenants = []string{
 	AskList.Name, AskNames.Name, AskOverview.Name, AskMatrix.Name, AskGraph.Name, AskExplanation.Name, AskReleases.Name, AskClusterReleases.Name,
-	AskProgress.Name, AskReceipt.Name, AskPreview.Name, AskHistory.Name, AskHistoryDiff.Name,
+	AskProgress.Name, AskReceipt.Name, AskPreview.Name, AskHistory.Name, AskHistoryDiff.Name, AskRemovals.Name, AskPromotionDiff.Name,
 }
 
 // Allows reports whether a role may ask the question.

@@ -4,7 +4,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Events that steer the work and change none of the user's objects. Only an admin may send them.
+// Events that steer the work and change none of the user's objects. An admin may send them, and a tenant for its own profiles.
 const (
 	// TypePause carries a PauseRequest, and TypeResume the api.Scope of one.
 	TypePause  Type = "dev.tender.work.pause.v1"
@@ -16,7 +16,7 @@ const (
 	TypeApprove Type = "dev.tender.removal.approve.v1"
 )
 
-// ExtensionApprove approves the removals that an admin's event causes, however many.
+// ExtensionApprove approves the removals that an admin's or a tenant's event causes, however many.
 const ExtensionApprove = "approve"
 
 // ExtensionDeleteVolumes consents to the deletion of volumes too. It counts only on a delete event that also has ExtensionApprove.
@@ -48,6 +48,8 @@ type Grant struct {
 // Approval releases the removals within a scope that wait for approval.
 type Approval struct {
 	api.Scope
+	// Tenant, if set, leaves out the removals of all others. A tenant's own approval always has it.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Through, if set, leaves out the removals that a later change caused.
 	Through api.ChangeNumber `json:"through,omitempty"`
 	// Clusters, if set, refuses the approval if it would reach more than so many clusters.

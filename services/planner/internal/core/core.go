@@ -89,6 +89,7 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.C
 			c.Fleet.Steer(steered.Number, steered.Steering)
 			// One change's approval does not cover another's removals.
 			cause.Approves = steered.Steering.Approves && cause.Change == planned+1
+			cause.Tenant = steered.Steering.Tenant
 			cause.DeletesVolumes = cause.Approves && steered.Steering.DeletesVolumes
 		}
 	}
@@ -97,7 +98,7 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.C
 
 // CauseOf is the cause for the Replan that follows a user's change.
 func CauseOf(c *wire.Change) guard.Cause {
-	return guard.Cause{Change: c.Number, Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes}
+	return guard.Cause{Change: c.Number, Approves: c.Steering.Approves, DeletesVolumes: c.Steering.DeletesVolumes, Tenant: c.Steering.Tenant}
 }
 
 // Commit takes in the change that follows the catalog's last, and returns the keys that it touched. The pins

@@ -108,7 +108,7 @@ func (f *Fleet) markScope(scope api.Scope) {
 // Touch notes that stored objects, or the sources behind resolve.SourceKeys, have changed.
 func (f *Fleet) Touch(keys ...api.Key) {
 	var profiles []api.Key
-	classified := false
+	classified, regranted := false, false
 	for _, key := range keys {
 		f.resolver.Invalidate(key, f.dirty)
 		switch key.Kind {
@@ -119,6 +119,8 @@ func (f *Fleet) Touch(keys ...api.Key) {
 			profiles = append(profiles, key)
 		case api.KindClusterSet, api.KindSet:
 			profiles = append(profiles, f.profiles.NamingSet(key)...)
+		case api.KindRoleRequest:
+			regranted = true
 		case api.KindClassifier, api.KindManagementClassifier:
 			classified = true
 		case api.KindClusterPromotion:
@@ -143,6 +145,9 @@ func (f *Fleet) Touch(keys ...api.Key) {
 		// Any cluster may keep a profile until a classifier's verdict.
 		f.profiles.UpdateClassifiers()
 		f.markScope(api.Scope{})
+	}
+	if regranted {
+		f.markDirty(f.profiles.Update(f.profiles.UpdateShares()...)...)
 	}
 	slices.SortFunc(profiles, api.Key.Compare)
 	profiles = slices.Compact(profiles)

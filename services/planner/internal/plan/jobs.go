@@ -85,7 +85,7 @@ func (d *jobDraft) want(p *catalog.Profile, dryRuns []*catalog.Profile) []*catal
 	}
 	d.stay(e, p, false)
 	for _, key := range e.job.DependsOn {
-		dryRuns = d.want(d.profiles.Prerequisite(key), dryRuns)
+		dryRuns = d.want(d.profiles.Prerequisite(key, p.Tenant), dryRuns)
 	}
 	return dryRuns
 }
@@ -98,7 +98,7 @@ func (d *jobDraft) wantDryRun(p *catalog.Profile) {
 	e := d.entryOf(p.Key)
 	d.stay(e, p, true)
 	for _, key := range e.job.DependsOn {
-		d.wantDryRun(d.profiles.Prerequisite(key))
+		d.wantDryRun(d.profiles.Prerequisite(key, p.Tenant))
 	}
 }
 
@@ -114,7 +114,7 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 	e.drafted = true
 	job := &e.job
 	*job = wire.Job{
-		Profile: p.Key, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.profiles.JobPause(p.Key, d.key),
+		Profile: p.Key, Tenant: p.Tenant, DependsOn: p.Prerequisites, DryRun: dryRun, Local: last.Local, Paused: d.profiles.JobPause(p.Key, p.Tenant, d.key),
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
 	job.Staged, job.Verifies = p.Staged != nil, p.Staged != nil && p.Staged.Verifies
@@ -182,8 +182,8 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 		e.drafted = true
 		job := &e.job
 		*job = wire.Job{
-			Profile: old.Profile, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
-			Phase: wire.Leaving, Local: old.Local, Verifies: old.Verifies, Paused: d.profiles.JobPause(old.Profile, d.key),
+			Profile: old.Profile, Tenant: old.Tenant, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
+			Phase: wire.Leaving, Local: old.Local, Verifies: old.Verifies, Paused: d.profiles.JobPause(old.Profile, old.Tenant, d.key),
 		}
 		if old.Phase == wire.LeavingUntried || old.Phase == wire.Parked || old.DryRun && !old.IsLeaving() {
 			job.Phase = wire.LeavingUntried
@@ -199,6 +199,9 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 				old.DryRun && staysInPlace[old.Profile] || old.IsLeaving() && old.LeaveInPlace
 		}
 		for _, key := range job.DependsOn {
+			if other := d.byProfile[key]; other != nil && other.last.Tenant != job.Tenant {
+				continue
+			}
 			staysDry[key] = staysDry[key] || job.DryRun
 			needed[key] = needed[key] || job.DryRun && (needed[old.Profile] || !old.DryRun || len(old.Kept) > 0)
 			staysInPlace[key] = staysInPlace[key] || old.DryRun && !job.DryRun && job.LeaveInPlace
@@ -214,7 +217,7 @@ func (d *jobDraft) noteFormerPrerequisites() {
 			continue
 		}
 		for _, former := range slices.Concat(last.DependsOn, last.Unordered, last.Formerly) {
-			if other := d.job(former); other != nil && other.IsLeaving() && !slices.Contains(job.DependsOn, former) {
+			if other := d.job(former); other != nil && other.IsLeaving() && other.Tenant == job.Tenant && !slices.Contains(job.DependsOn, former) {
 				job.Formerly = append(job.Formerly, former)
 			}
 		}
@@ -252,10 +255,15 @@ func (d *jobDraft) ordered() []wire.Job {
 // oldest dependency gives way: a leaving job's, or else one that its profile no longer lists.
 func (d *jobDraft) breakCycles(keys []api.Key) {
 	dependsOn := func(key api.Key) []api.Key {
-		if job := d.job(key); job != nil {
-			return job.DependsOn
+		job := d.job(key)
+		if job == nil {
+			return nil
 		}
-		return nil
+		ofAnother := func(key api.Key) bool { return d.job(key) != nil && d.job(key).Tenant != job.Tenant }
+		if slices.ContainsFunc(job.DependsOn, ofAnother) {
+			return slices.DeleteFunc(slices.Clone(job.DependsOn), ofAnother)
+		}
+		return job.DependsOn
 	}
 	weight := func(from, to api.Key) int {
 		switch {

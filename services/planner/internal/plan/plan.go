@@ -47,6 +47,7 @@ func (f *Fleet) draft(key api.Key, r *round) *wire.Plan {
 	}
 	if last != nil && last.Incarnation == plan.Incarnation {
 		plan.Withdrew, plan.Retry, plan.Restored = last.Withdrew, last.Retry, last.Restored
+		plan.TenantsWithdrew = last.TenantsWithdrew
 		plan.Server = f.State.ServerOf(last)
 	}
 	plan.Twinned = f.State.HasTwin(key, plan.Server)

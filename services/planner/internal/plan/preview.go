@@ -18,6 +18,9 @@ import (
 
 // Snapshot is a fleet at one moment, just before a change. It shares nothing that the fleet will alter.
 type Snapshot struct {
+	// Tenant is set if the change is a tenant's. The preview then has only the steps of its profiles.
+	Tenant api.Tenant
+
 	plans   map[api.Key]*wire.Plan
 	reports map[api.Key]*wire.Report
 	served  map[api.Shard]bool
@@ -104,12 +107,12 @@ func (s Snapshot) Preview(stored *catalog.Catalog, resolver *resolve.Resolver, c
 	}
 	f.Guard.NoteChange(func(key api.Key) *catalog.Entry { return s.old[key] }, put, deleted)
 	f.Touch(s.touched...)
-	updates, decision := f.Replan(now, 0, guard.Cause{Change: stored.Number()})
+	updates, decision := f.Replan(now, 0, guard.Cause{Change: stored.Number(), Tenant: s.Tenant})
 	preview := Preview{guard: f.Guard, before: s.plans, planned: decision, now: now}
 	for _, update := range updates {
 		update.Plan.Jobs = slices.Clone(update.Plan.Jobs) // Clusters with the same jobs share the list.
 		uncertain := withdrawPrerequisites(update.Plan.Jobs, f.profiles)
-		cluster := ClusterPreview{Plan: update.Plan, New: update.Previous == nil, Steps: stepsOf(update, f.Guard.Revisions)}
+		cluster := ClusterPreview{Plan: update.Plan, New: update.Previous == nil, Steps: stepsOf(update, f.Guard.Revisions, s.Tenant)}
 		if len(cluster.Steps) == 0 && !update.Plan.Gone {
 			continue
 		}
@@ -139,7 +142,7 @@ func withdrawPrerequisites(jobs []wire.Job, profiles *match.Profiles) map[api.Ke
 }
 
 // stepsOf lists what is deployed with prerequisites first, and then the withdrawals with dependents first.
-func stepsOf(update Update, revisions *guard.Revisions) (steps []contract.Step) {
+func stepsOf(update Update, revisions *guard.Revisions, asker api.Tenant) (steps []contract.Step) {
 	lastJobs := jobsBefore(update.Plan, update.Previous)
 	jobs := update.Plan.Jobs
 	wanted := revisions.WantedBy(jobs)
@@ -148,7 +151,7 @@ func stepsOf(update Update, revisions *guard.Revisions) (steps []contract.Step) 
 		missing := missingPrerequisite(job, jobs)
 		stranded := missing != api.Key{} && missing != missingPrerequisite(old, lastJobs)
 		unchanged := job.Generation == old.Generation && job.Next == old.Next && job.NextView == old.NextView
-		if job.DryRun || unchanged && !stranded {
+		if job.DryRun || unchanged && !stranded || !asker.IsZero() && job.Tenant != asker {
 			continue
 		}
 		own := jobSteps(revisions, job, old, stranded, wanted)
@@ -215,7 +218,7 @@ func jobSteps(revisions *guard.Revisions, job, old *wire.Job, stranded bool, wan
 		listed := func(u wire.Unit) bool { return u.ID == unit.ID || u.ID.Feature == unit.ID.Feature && u.Unnamed() }
 		switch {
 		case !unit.Deploys() || unit.Unnamed() || slices.ContainsFunc(now, listed):
-		case wanted(unit.ID):
+		case wanted(job.Tenant, unit.ID):
 			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.HandOver, Chart: chartBefore(unit)})
 		case job.IsLeaving() && job.LeaveInPlace:
 			steps = append(steps, contract.Step{Unit: unit.ID, Move: contract.Leave})
@@ -247,7 +250,9 @@ func sameHold(a, b *wire.Hold) bool { return a == b || a != nil && b != nil && *
 // missingPrerequisite is the first of a job's prerequisites that is absent or leaving, or the zero key.
 func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
 	for _, key := range job.DependsOn {
-		if !job.IsLeaving() && !slices.ContainsFunc(jobs, func(other wire.Job) bool { return other.Profile == key && !other.IsLeaving() }) {
+		if !job.IsLeaving() && !slices.ContainsFunc(jobs, func(other wire.Job) bool {
+			return other.Profile == key && !other.IsLeaving() && job.MayFollow(&other)
+		}) {
 			return key
 		}
 	}
@@ -257,6 +262,9 @@ func missingPrerequisite(job *wire.Job, jobs []wire.Job) api.Key {
 // noteOn leaves out maxUpdate, whose turns would only split the clusters into groups that differ in nothing else. Turns has those.
 func noteOn(job *wire.Job, move contract.Move, jobs []wire.Job) string {
 	if missing := missingPrerequisite(job, jobs); missing != (api.Key{}) {
+		if !job.Tenant.IsZero() {
+			return "waits for " + missing.String() + ", which neither the tenant nor the platform has on this cluster"
+		}
 		return "waits for " + missing.String() + ", which does not exist"
 	}
 	if job.AwaitsApprovalSince != 0 && move == contract.Lose {

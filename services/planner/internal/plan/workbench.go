@@ -65,14 +65,16 @@ func (w *workbench) job(profile api.Key) *wire.Job {
 	return nil
 }
 
-// list adds a drafted job to listed, after its prerequisites. The entry may be nil.
+// list adds a drafted job to listed, after its prerequisites.
 func (w *workbench) list(e *entry) {
-	if e == nil || !e.drafted || e.listed {
+	if !e.drafted || e.listed {
 		return
 	}
 	e.listed = true
 	for _, prerequisite := range e.job.DependsOn {
-		w.list(w.byProfile[prerequisite])
+		if other := w.byProfile[prerequisite]; other != nil && e.job.MayFollow(&other.job) {
+			w.list(other)
+		}
 	}
 	w.listed = append(w.listed, e.job)
 }

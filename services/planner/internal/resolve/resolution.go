@@ -58,7 +58,7 @@ func (r *resolution) run() *memo {
 	spec := r.spec
 	r.revision = wire.Revision{
 		Settings: wire.Settings{
-			Tier: ptr.Deref(spec.Tier, defaultTier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
+			Tenant: api.TenantOf(r.stored.Get(r.profile).Object), Tier: ptr.Deref(spec.Tier, defaultTier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
 			ExtraLabels: spec.ExtraLabels, ExtraAnnotations: spec.ExtraAnnotations,
 		},
 		ContinueOnError: spec.ContinueOnError, ContinueOnConflict: spec.ContinueOnConflict, MaxFailures: int(spec.MaxConsecutiveFailures),

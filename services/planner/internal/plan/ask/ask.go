@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -27,7 +28,7 @@ type wish func(cluster *api.Cluster, want func(observer api.Key))
 func Reads(kind api.Kind) bool {
 	switch kind {
 	case api.KindEventSource, api.KindEventTrigger, api.KindClusterSet, api.KindClassifier, api.KindManagementClassifier,
-		api.KindHealthCheck, api.KindClusterHealthCheck:
+		api.KindHealthCheck, api.KindClusterHealthCheck, api.KindRoleRequest:
 		return true
 	default:
 		return false
@@ -56,13 +57,15 @@ func wishOf(stored *catalog.Catalog, object api.Object) wish {
 	switch object := object.(type) {
 	case *api.EventTrigger:
 		isSource := catalog.SourceClusters(object, catalog.ChoiceFor(object, stored.Get))
+		share := tenancy.ShareOf(stored, api.TenantOf(object))
 		return func(cluster *api.Cluster, want func(api.Key)) {
-			if !isSource(cluster) {
+			if !isSource(cluster) || !share.Reaches(cluster) {
 				return
 			}
 			// The trigger's status tells of a name that cannot be rendered.
-			if name, err := catalog.EventSourceName(object, cluster); err == nil {
-				want(api.Key{Kind: api.KindEventSource, Name: name})
+			name, err := catalog.EventSourceName(object, cluster)
+			if source := (api.Key{Kind: api.KindEventSource, Name: name}); err == nil && share.Owns(source) {
+				want(source)
 			}
 		}
 	case *api.ClusterHealthCheck:

@@ -16,7 +16,7 @@ func (g *Guard) consent(cluster api.Key, job, old *wire.Job) *wire.Consent {
 	// Deleting a profile that is leaving already gives its job no other target, and is a new intent all the same.
 	deleted := job.IsLeaving() && g.round.edited[job.Profile] && g.stored.Get(job.Profile) == nil
 	switch {
-	case cause.Approves && old.Generation != 0 && (deleted || !same):
+	case cause.Approves && cause.speaksFor(job.Tenant) && old.Generation != 0 && (deleted || !same):
 		return &wire.Consent{Change: cause.Change, Volumes: cause.DeletesVolumes}
 	case same:
 		consent := old.Consent
@@ -103,7 +103,7 @@ func (g *Guard) stillAsShown(approval contract.Approval) (grants []contract.Gran
 	for _, shown := range approval.Volumes {
 		clusters := slices.DeleteFunc(slices.Clone(shown.Clusters), func(cluster api.Key) bool {
 			job := g.fleet.Job(shown.Profile, cluster)
-			return job == nil || job.Change > approval.Through || !approval.Covers(shown.Profile, cluster)
+			return job == nil || job.Change > approval.Through || !covers(approval, cluster, job)
 		})
 		if len(clusters) > 0 {
 			grants = append(grants, contract.Grant{Profile: shown.Profile, Clusters: clusters, Objects: shown.Objects})
@@ -117,7 +117,7 @@ func (g *Guard) approvable(approval contract.Approval, cluster api.Key) (request
 	for request, job := range g.requestsOn(cluster) {
 		shown := approval.Requests == nil || slices.Contains(approval.Requests, request.ID)
 		inTime := approval.Through == 0 || job.Change <= approval.Through
-		if shown && inTime && approval.Covers(job.Profile, cluster) && job.NeedsApproval(request.Unit, request.DeletionRequest) {
+		if shown && inTime && covers(approval, cluster, job) && job.NeedsApproval(request.Unit, request.DeletionRequest) {
 			requests = append(requests, request)
 		}
 	}
@@ -131,7 +131,7 @@ func diverged(approval contract.Approval, report *wire.Report, job *wire.Job) (u
 	}
 	writesNothing := job.DryRun && !job.AwaitsSlot()
 	predatesRestore := approval.Through != 0 && approval.Through < report.Compared
-	if writesNothing || predatesRestore || !approval.Covers(job.Profile, report.Cluster) {
+	if writesNothing || predatesRestore || !covers(approval, report.Cluster, job) {
 		return nil
 	}
 	for _, d := range report.Diverged {

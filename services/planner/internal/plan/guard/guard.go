@@ -7,7 +7,6 @@ package guard
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -46,16 +45,15 @@ type Config struct {
 type Guard struct {
 	Revisions *Revisions
 
-	limit  int
-	stored *catalog.Catalog
-	fleet  *state.Fleet
-	// withdrew has the clusters that may have lost something within the window.
-	withdrew map[api.Key]time.Time
+	limit    int
+	stored   *catalog.Catalog
+	fleet    *state.Fleet
+	withdrew withdrawals
 	// awaiting has the clusters on which a removal awaits approval, and asking the clusters whose report has requests.
 	awaiting, asking map[api.Key]bool
 	// askedAt is when each profile's oldest unanswered request came.
 	askedAt map[api.Key]time.Time
-	doubt   doubt
+	doubts  map[api.Tenant]doubt
 
 	round round
 }
@@ -70,8 +68,8 @@ type round struct {
 	// massRemovals has the units whose requests have turned out to be part of a mass removal.
 	massRemovals map[api.Scope][]api.UnitID
 	answers      answers
-	// reopened is the doubt on which the round decides again.
-	reopened doubt
+	// reopened has the doubts on which the round decides again.
+	reopened map[api.Tenant]doubt
 }
 
 func newRound() round {
@@ -88,7 +86,12 @@ type Cause struct {
 	Trace string
 	// Approves says that the change's removals need no further approval, and DeletesVolumes the same of their volumes.
 	Approves, DeletesVolumes bool
+	// Tenant is set if the change is a tenant's.
+	Tenant api.Tenant
 }
+
+// speaksFor reports whether the change's sender may approve an owner's removals, and hear of them.
+func (c Cause) speaksFor(owner api.Tenant) bool { return c.Tenant.IsZero() || c.Tenant == owner }
 
 // Decision is what the guard made of one round.
 type Decision struct {
@@ -102,12 +105,10 @@ func New(config Config, stored *catalog.Catalog, fleet *state.Fleet, last map[ap
 	g := &Guard{
 		Revisions: &Revisions{load: config.Revision, loaded: map[api.Digest]*wire.Revision{}},
 		limit:     config.Limit, stored: stored, fleet: fleet, round: newRound(),
-		withdrew: map[api.Key]time.Time{}, awaiting: map[api.Key]bool{}, asking: map[api.Key]bool{},
+		withdrew: withdrawals{}, doubts: map[api.Tenant]doubt{}, awaiting: map[api.Key]bool{}, asking: map[api.Key]bool{},
 	}
 	for cluster, plan := range last {
-		if !plan.Withdrew.IsZero() {
-			g.withdrew[cluster] = plan.Withdrew
-		}
+		g.withdrew.readPlan(cluster, plan)
 	}
 	return g
 }
@@ -116,7 +117,7 @@ func New(config Config, stored *catalog.Catalog, fleet *state.Fleet, last map[ap
 func (g *Guard) NotePlan(cluster api.Key, plan *wire.Plan) {
 	delete(g.awaiting, cluster)
 	for i := 0; plan != nil && i < len(plan.Jobs); i++ {
-		if job := &plan.Jobs[i]; job.AwaitsApprovalSince != 0 || len(job.MassRemovals) > 0 {
+		if awaitsApproval(&plan.Jobs[i]) {
 			g.awaiting[cluster] = true
 			return
 		}
@@ -144,19 +145,17 @@ func (g *Guard) Begin(cause Cause, edited map[api.Key]bool, now time.Time) []api
 type review struct {
 	cluster              api.Key
 	wanted, wantedBefore Wanted
-	hasNewContent        func() bool
+	withNewContent       func() map[api.Tenant]bool
 }
 
 // Review fills in what each job of a drafted plan may delete, and marks the jobs that take an add-on off the cluster.
 // Last has the jobs of the cluster's last plan.
 func (g *Guard) Review(plan *wire.Plan, last []wire.Job) {
-	if permitted := g.withdrew[plan.Cluster]; permitted.After(plan.Withdrew) {
-		plan.Withdrew = permitted
-	}
+	g.withdrew.writePlan(plan)
 	report := cmp.Or(g.fleet.Report(plan.Cluster), &wire.Report{})
 	r := review{
 		cluster: plan.Cluster, wanted: g.Revisions.WantedBy(plan.Jobs), wantedBefore: g.Revisions.WantedBy(last),
-		hasNewContent: sync.OnceValue(func() bool { return g.Revisions.hasNewContent(plan.Jobs, last) }),
+		withNewContent: sync.OnceValue(func() map[api.Tenant]bool { return g.Revisions.withNewContent(plan.Jobs, last) }),
 	}
 	for job, old := range state.Pairs(plan.Jobs, last) {
 		job.Approved = g.approved(plan.Cluster, old)
@@ -203,7 +202,7 @@ func (g *Guard) markRemoval(r review, job, old *wire.Job) {
 	case job.Verifies:
 		g.release(job, wanted)
 		return
-	case !waited && !slices.ContainsFunc(g.Revisions.allLosses(job, wanted), isRelease) && r.hasNewContent():
+	case !waited && !slices.ContainsFunc(g.Revisions.allLosses(job, wanted), isRelease) && r.withNewContent()[job.Tenant]:
 		// The new content may take over the lost objects. Only the worker can tell, so it is left to ask.
 		job.Kept = nil
 		return
@@ -215,7 +214,7 @@ func (g *Guard) markRemoval(r review, job, old *wire.Job) {
 	case slices.ContainsFunc(g.round.approvals, func(a contract.Approval) bool { return approves(a, r.cluster, old) }):
 		g.release(job, wanted)
 		return
-	case waited && g.round.reopened.since[api.Scope{Profile: job.Profile, Cluster: r.cluster}] == old.AwaitsApprovalSince:
+	case waited && g.round.reopened[job.Tenant].since[api.Scope{Profile: job.Profile, Cluster: r.cluster}] == old.AwaitsApprovalSince:
 		job.AwaitsApprovalSince = undecided
 	default:
 		job.AwaitsApprovalSince = cmp.Or(old.AwaitsApprovalSince, undecided)
@@ -232,7 +231,11 @@ func isSubset(some, all []api.UnitID) bool {
 }
 
 func approves(a contract.Approval, cluster api.Key, job *wire.Job) bool {
-	return job.AwaitsApprovalSince != 0 && a.Covers(job.Profile, cluster) && (a.Through == 0 || job.AwaitsApprovalSince <= a.Through)
+	return job.AwaitsApprovalSince != 0 && covers(a, cluster, job) && (a.Through == 0 || job.AwaitsApprovalSince <= a.Through)
+}
+
+func covers(a contract.Approval, cluster api.Key, job *wire.Job) bool {
+	return a.Covers(job.Profile, cluster) && (a.Tenant.IsZero() || a.Tenant == job.Tenant)
 }
 
 // release lets a job remove the add-ons that it has lost, without its worker asking again.
@@ -241,48 +244,56 @@ func (g *Guard) release(job *wire.Job, wanted Wanted) {
 	job.AwaitsApprovalSince, job.Kept = 0, nil
 }
 
-// counted returns the clusters that count against the limit, together with more.
-func (g *Guard) counted(more map[api.Key]bool, now time.Time) map[api.Key]bool {
-	maps.DeleteFunc(g.withdrew, func(_ api.Key, at time.Time) bool { return now.Sub(at) >= window })
-	clusters := maps.Clone(g.awaiting)
-	maps.Copy(clusters, more)
-	for cluster := range g.withdrew {
-		clusters[cluster] = true
-	}
-	return clusters
-}
-
-func (g *Guard) exceeds(clusters int) bool { return g.limit >= 0 && clusters > g.limit }
-
 func isUndecided(job wire.Job) bool { return job.AwaitsApprovalSince >= widened }
 
-// Finish ends a round: the removals that are new in it all go ahead, or all await approval. Previous has the plan that
+// Finish ends a round: each owner's removals that are new in it all go ahead, or all await approval. Previous has the plan that
 // each redrafted cluster had before the round. A plan with such removals gets a copy of its jobs to edit, and is then
 // passed to decided.
 func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time, decided func(*wire.Plan)) (decision Decision) {
 	defer clear(g.Revisions.loaded)
 	defer func() { g.round = newRound() }()
 	var drafts []*wire.Plan
+	byOwner := map[api.Tenant][]*wire.Plan{}
 	for cluster := range previous {
-		if g.awaiting[cluster] && slices.ContainsFunc(g.fleet.Plans[cluster].Jobs, isUndecided) {
-			drafts = append(drafts, g.fleet.Plans[cluster])
+		plan := g.fleet.Plans[cluster]
+		if !g.awaiting[cluster] || !slices.ContainsFunc(plan.Jobs, isUndecided) {
+			continue
+		}
+		plan.Jobs = slices.Clone(plan.Jobs)
+		drafts = append(drafts, plan)
+		var owners []api.Tenant
+		for _, job := range plan.Jobs {
+			if isUndecided(job) && !slices.Contains(owners, job.Tenant) {
+				owners, byOwner[job.Tenant] = append(owners, job.Tenant), append(byOwner[job.Tenant], plan)
+			}
+		}
+		if slices.ContainsFunc(owners, g.round.speaksFor) {
+			decision.Clusters++
 		}
 	}
-	decision.Clusters = len(drafts)
-	if len(drafts) == 0 {
-		return decision
-	}
-	approved := g.round.Approves
-	mass := g.isMassRemoval(g.editedLosses(drafts), nil, previous, now)
-	inDoubt := doubt{since: map[api.Scope]api.ChangeNumber{}, until: now.Add(patience)}
-	if !mass && !approved {
-		inDoubt.suspects = g.suspects(drafts)
-	}
-	if len(inDoubt.suspects) > 0 {
-		mass, g.doubt = true, inDoubt
+	for owner, plans := range byOwner {
+		if g.decide(owner, plans, previous, now) && g.round.speaksFor(owner) {
+			decision.AwaitsApproval = true
+		}
 	}
 	for _, plan := range drafts {
-		plan.Jobs = slices.Clone(plan.Jobs)
+		decided(plan)
+	}
+	return decision
+}
+
+// decide settles one owner's undecided removals, and reports whether any awaits approval.
+func (g *Guard) decide(owner api.Tenant, drafts []*wire.Plan, previous map[api.Key]*wire.Plan, now time.Time) (awaits bool) {
+	approved := g.round.Approves && g.round.speaksFor(owner)
+	mass := g.isMassRemoval(owner, g.editedLosses(owner, drafts), nil, previous, now)
+	inDoubt := doubt{since: map[api.Scope]api.ChangeNumber{}, until: now.Add(patience)}
+	if !mass && !approved {
+		inDoubt.suspects = g.suspects(owner, drafts)
+	}
+	if len(inDoubt.suspects) > 0 {
+		mass, g.doubts[owner] = true, inDoubt
+	}
+	for _, plan := range drafts {
 		released, wanted := false, g.Revisions.WantedBy(plan.Jobs)
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
@@ -290,14 +301,14 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time, decided f
 			coversEarlier := approved && job.IsLeaving()
 			at := api.Scope{Profile: job.Profile, Cluster: plan.Cluster}
 			switch {
-			case !isUndecided(*job):
+			case !isUndecided(*job) || job.Tenant != owner:
 			case job.AwaitsApprovalSince == widened && !coversEarlier:
 				job.AwaitsApprovalSince = g.stored.Number()
-				decision.AwaitsApproval = true
+				awaits = true
 			case mass && !approved:
-				job.AwaitsApprovalSince = cmp.Or(g.round.reopened.since[at], g.stored.Number())
+				job.AwaitsApprovalSince = cmp.Or(g.round.reopened[owner].since[at], g.stored.Number())
 				inDoubt.since[at] = job.AwaitsApprovalSince
-				decision.AwaitsApproval = true
+				awaits = true
 			default:
 				g.release(job, wanted)
 				job.Pinned = job.Pinned && !job.IsLeaving()
@@ -306,22 +317,21 @@ func (g *Guard) Finish(previous map[api.Key]*wire.Plan, now time.Time, decided f
 		}
 		g.NotePlan(plan.Cluster, plan)
 		if released && !approved {
-			plan.Withdrew = now.UTC().Truncate(time.Second)
-			g.withdrew[plan.Cluster] = plan.Withdrew
+			g.withdrew.note(owner, plan.Cluster, now.UTC().Truncate(time.Second))
+			g.withdrew.writePlan(plan)
 		}
-		decided(plan)
 	}
-	return decision
+	return awaits
 }
 
 // editedLosses counts, for each profile, the clusters on which an edit has it lose an add-on. Labelling a cluster is no such edit.
-func (g *Guard) editedLosses(drafts []*wire.Plan) map[api.Key]int {
+func (g *Guard) editedLosses(owner api.Tenant, drafts []*wire.Plan) map[api.Key]int {
 	losing := map[api.Key]int{}
 	for _, plan := range drafts {
 		dropped := droppedPrerequisites(plan)
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
-			if isUndecided(*job) && (!job.IsLeaving() || g.round.edited[job.Profile] || dropped[job.Profile]) {
+			if job.Tenant == owner && isUndecided(*job) && (!job.IsLeaving() || g.round.edited[job.Profile] || dropped[job.Profile]) {
 				losing[job.Profile]++
 			}
 		}
@@ -331,8 +341,8 @@ func (g *Guard) editedLosses(drafts []*wire.Plan) map[api.Key]int {
 
 // isMassRemoval applies both rules. Either too many clusters count, with those in more. Or, in a small fleet, a profile
 // that still exists loses on all the clusters that it had in previous, and they are three or more.
-func (g *Guard) isMassRemoval(losing map[api.Key]int, more map[api.Key]bool, previous map[api.Key]*wire.Plan, now time.Time) bool {
-	if g.exceeds(len(g.counted(more, now))) {
+func (g *Guard) isMassRemoval(owner api.Tenant, losing map[api.Key]int, more map[api.Key]bool, previous map[api.Key]*wire.Plan, now time.Time) bool {
+	if g.exceeds(len(g.counted(owner, more, now))) {
 		return true
 	}
 	for profile, clusters := range losing {
@@ -345,17 +355,23 @@ func (g *Guard) isMassRemoval(losing map[api.Key]int, more map[api.Key]bool, pre
 
 // PreviewDecision adds to a round's decision the major losses that dry runs have found, given by profile.
 func (g *Guard) PreviewDecision(planned Decision, majors map[api.Key][]api.Key, previous map[api.Key]*wire.Plan, now time.Time) Decision {
-	if len(majors) == 0 {
-		return planned
-	}
-	losing, all := map[api.Key]int{}, map[api.Key]bool{}
+	all := map[api.Key]bool{}
+	losing, clustersOf := map[api.Tenant]map[api.Key]int{}, map[api.Tenant]map[api.Key]bool{}
 	for profile, clusters := range majors {
-		losing[profile] = len(clusters)
+		owner := g.fleet.Job(profile, clusters[0]).Tenant
+		if losing[owner] == nil {
+			losing[owner], clustersOf[owner] = map[api.Key]int{}, map[api.Key]bool{}
+		}
+		losing[owner][profile] = len(clusters)
 		for _, cluster := range clusters {
-			all[cluster] = true
+			all[cluster], clustersOf[owner][cluster] = true, true
 		}
 	}
-	return Decision{Clusters: max(planned.Clusters, len(all)), AwaitsApproval: planned.AwaitsApproval || g.isMassRemoval(losing, all, previous, now)}
+	planned.Clusters = max(planned.Clusters, len(all))
+	for owner := range losing {
+		planned.AwaitsApproval = planned.AwaitsApproval || g.isMassRemoval(owner, losing[owner], clustersOf[owner], previous, now)
+	}
+	return planned
 }
 
 // droppedPrerequisites has the profiles that leave because another profile no longer depends on them.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -46,7 +47,11 @@ func (g *Guard) NoteChange(before func(api.Key) *catalog.Entry, put []*catalog.E
 		if key.Kind.IsClassifier() || key.Kind == api.KindEventSource || key.Kind == api.KindEventTrigger {
 			if old := before(key); old != nil && old.Object.GetGeneration() != entry.Object.GetGeneration() {
 				// Answers to this edit, which may mend the last, say nothing of what waits already.
-				edited[key], g.doubt = true, doubt{}
+				edited[key] = true
+				delete(g.doubts, api.TenantOf(entry.Object))
+				if key.Kind.IsClassifier() {
+					clear(g.doubts)
+				}
 			}
 		}
 	}
@@ -111,26 +116,28 @@ func (g *Guard) isAsked(record *api.EventRecord) bool {
 
 // reopen has a round with more answers decide again on the removals in doubt. It returns their clusters.
 func (g *Guard) reopen(now time.Time) (clusters []api.Key) {
-	if !now.Before(g.doubt.until) || g.exceeds(len(g.awaiting)) {
-		g.doubt = doubt{}
-	}
+	maps.DeleteFunc(g.doubts, func(owner api.Tenant, d doubt) bool {
+		return !now.Before(d.until) || g.exceeds(len(g.awaitingOf(owner)))
+	})
 	if g.round.Change != 0 || len(g.round.answers.judged)+len(g.round.answers.generated) == 0 {
 		return nil
 	}
-	g.round.reopened, g.doubt = g.doubt, doubt{}
-	for at := range g.round.reopened.since {
-		clusters = append(clusters, at.Cluster)
+	g.round.reopened, g.doubts = g.doubts, map[api.Tenant]doubt{}
+	for _, reopened := range g.round.reopened {
+		for at := range reopened.since {
+			clusters = append(clusters, at.Cluster)
+		}
 	}
 	return clusters
 }
 
 // suspects returns the edits behind the round's removals that no cluster is known to be spared by.
-func (g *Guard) suspects(drafts []*wire.Plan) map[suspect]bool {
+func (g *Guard) suspects(owner api.Tenant, drafts []*wire.Plan) map[suspect]bool {
 	suspects := map[suspect]bool{}
 	for _, plan := range drafts {
 		for i := range plan.Jobs {
 			job := &plan.Jobs[i]
-			if g.limit < 0 || !isUndecided(*job) || !job.IsLeaving() {
+			if g.limit < 0 || job.Tenant != owner || !isUndecided(*job) || !job.IsLeaving() {
 				continue
 			}
 			for _, s := range append(g.judgedFor(job.Profile, plan.Cluster), g.round.answers.generated[job.Profile]...) {
@@ -138,7 +145,7 @@ func (g *Guard) suspects(drafts []*wire.Plan) map[suspect]bool {
 			}
 		}
 	}
-	earlier := g.round.reopened.suspects
+	earlier := g.round.reopened[owner].suspects
 	maps.Copy(suspects, earlier)
 	maps.DeleteFunc(suspects, func(s suspect, _ bool) bool {
 		if g.stored.Get(s.owner) == nil || s.classifier != (api.Key{}) && g.stored.Get(s.classifier) == nil {
@@ -177,7 +184,8 @@ func (g *Guard) reachOf(s suspect) (clusters int, spared bool) {
 
 func (g *Guard) reachOfTrigger(trigger api.Key, hasAnswered func(*api.EventRecord) bool) (clusters int, spared bool) {
 	// The profiles that leave are deleted, so nothing ties them to the trigger any more.
-	reached := maps.Clone(g.awaiting)
+	awaiting := g.awaitingOf(tenancy.Owner(g.stored, trigger))
+	reached := maps.Clone(awaiting)
 	for _, key := range g.stored.Linked(trigger) {
 		record := catalog.Lookup[*api.EventRecord](g.stored, key)
 		if record == nil || len(record.Spec.Resources) == 0 {
@@ -185,7 +193,7 @@ func (g *Guard) reachOfTrigger(trigger api.Key, hasAnswered func(*api.EventRecor
 		}
 		for _, generated := range record.Status.Generated {
 			for cluster, job := range g.jobsOf(generated) {
-				if !job.IsLeaving() && !g.awaiting[cluster] && hasAnswered(record) {
+				if !job.IsLeaving() && !awaiting[cluster] && hasAnswered(record) {
 					return 0, true
 				}
 				reached[cluster] = true

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/plan/state"
@@ -25,7 +26,11 @@ func (g *Guard) Removals(approval contract.Approval) contract.Removals {
 	defer clear(g.Revisions.loaded)
 	all := contract.Removals{Items: []contract.Removal{}}
 	for cluster, plan := range g.fleet.Plans {
-		if plan.AwaitsComparison(g.fleet.Report(cluster)) && (approval.Cluster == api.Key{} || approval.Cluster == cluster) {
+		asked := approval.Cluster == api.Key{} || approval.Cluster == cluster
+		if !asked || !plan.AwaitsComparison(g.fleet.Report(cluster)) {
+			continue
+		}
+		if approval.Tenant.IsZero() || slices.ContainsFunc(plan.Jobs, func(job wire.Job) bool { return job.Tenant == approval.Tenant }) {
 			all.Uncompared++
 		}
 	}

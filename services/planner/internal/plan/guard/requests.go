@@ -37,33 +37,41 @@ type openRequest struct {
 	wire.UnitRequest
 }
 
-func (g *Guard) openRequests() map[api.Key][]openRequest {
-	byProfile := map[api.Key][]openRequest{}
+// openRequests has them by owner and profile.
+func (g *Guard) openRequests() map[api.Tenant]map[api.Key][]openRequest {
+	byOwner := map[api.Tenant]map[api.Key][]openRequest{}
 	for cluster := range g.asking {
 		for request, job := range g.requestsOn(cluster) {
 			if request.Reason == contract.HoldMajor && !job.Consent.Grants(request.DeletionRequest) && !slices.Contains(job.MassRemovals, request.Unit) {
-				byProfile[request.Profile] = append(byProfile[request.Profile], openRequest{cluster, request})
+				if byOwner[job.Tenant] == nil {
+					byOwner[job.Tenant] = map[api.Key][]openRequest{}
+				}
+				byOwner[job.Tenant][request.Profile] = append(byOwner[job.Tenant][request.Profile], openRequest{cluster, request})
 			}
 		}
 	}
-	return byProfile
+	return byOwner
 }
 
 // answerRequests permits each open request, has it await approval, or lets it wait for the clusters that may yet ask too.
 // It returns the clusters that have an answer.
 func (g *Guard) answerRequests(now time.Time) (answered []api.Key) {
-	open, askedAt := g.openRequests(), g.askedAt
+	askedAt := g.askedAt
 	g.askedAt = map[api.Key]time.Time{}
-	if len(open) == 0 {
-		return nil
+	for owner, open := range g.openRequests() {
+		answered = append(answered, g.answerOwner(owner, open, askedAt, now)...)
 	}
+	return answered
+}
+
+func (g *Guard) answerOwner(owner api.Tenant, open map[api.Key][]openRequest, askedAt map[api.Key]time.Time, now time.Time) (answered []api.Key) {
 	losing := map[api.Key]bool{}
 	for _, requests := range open {
 		for _, request := range requests {
 			losing[request.cluster] = true
 		}
 	}
-	counted := g.counted(losing, now)
+	counted := g.counted(owner, losing, now)
 	exceeds := g.exceeds(len(counted))
 	mayExceed := !exceeds && g.mayExceed(counted)
 	for profile, requests := range open {
@@ -82,7 +90,7 @@ func (g *Guard) answerRequests(now time.Time) (answered []api.Key) {
 				g.round.massRemovals[at] = append(g.round.massRemovals[at], request.Unit)
 			} else {
 				g.grant(contract.Grant{Profile: profile, Clusters: []api.Key{request.cluster}, Request: request.ID})
-				g.withdrew[request.cluster] = now.UTC().Truncate(time.Second)
+				g.withdrew.note(owner, request.cluster, now.UTC().Truncate(time.Second))
 			}
 		}
 	}

@@ -54,28 +54,35 @@ func (r *Revisions) DeployedUnits(job *wire.Job) (units []wire.Unit) {
 	return units
 }
 
-// Wanted reports whether some job on a cluster wants a unit.
-type Wanted func(api.UnitID) bool
+// Wanted reports whether some job of one owner wants a unit on a cluster. Nobody takes a unit over from another owner.
+type Wanted func(api.Tenant, api.UnitID) bool
 
-func nothingWanted(api.UnitID) bool { return false }
+type ownedUnit struct {
+	owner api.Tenant
+	id    api.UnitID
+}
+
+func nothingWanted(api.Tenant, api.UnitID) bool { return false }
 
 // WantedBy loads the jobs' revisions only when it is first asked, which for most plans is never.
 func (r *Revisions) WantedBy(jobs []wire.Job) Wanted {
-	var wanted map[api.UnitID]bool
-	return func(id api.UnitID) bool {
+	var wanted map[ownedUnit]bool
+	return func(owner api.Tenant, id api.UnitID) bool {
 		if wanted != nil {
-			return wanted[id]
+			return wanted[ownedUnit{owner, id}]
 		}
-		wanted = map[api.UnitID]bool{}
+		wanted = map[ownedUnit]bool{}
 		for i := range jobs {
 			if jobs[i].DryRun {
 				continue
 			}
 			for _, unit := range r.WantedUnits(&jobs[i]) {
-				wanted[unit.ID] = wanted[unit.ID] || unit.Deploys()
+				if unit.Deploys() {
+					wanted[ownedUnit{jobs[i].Tenant, unit.ID}] = true
+				}
 			}
 		}
-		return wanted[id]
+		return wanted[ownedUnit{owner, id}]
 	}
 }
 
@@ -88,7 +95,7 @@ func (r *Revisions) losses(from api.Digest, job *wire.Job, wanted Wanted) (lost 
 		if at := slices.IndexFunc(now, func(u wire.Unit) bool { return u.ID == unit.ID }); at >= 0 {
 			stays = now[at].Deploys()
 		}
-		if unit.Deploys() && !unit.Unnamed() && !stays && !wanted(unit.ID) {
+		if unit.Deploys() && !unit.Unnamed() && !stays && !wanted(job.Tenant, unit.ID) {
 			lost = append(lost, unit.ID)
 		}
 	}
@@ -103,8 +110,8 @@ func (r *Revisions) allLosses(job *wire.Job, wanted Wanted) (lost []api.UnitID) 
 	return lost
 }
 
-// hasNewContent reports whether some job is on its way to a unit that the cluster's last jobs did not have.
-func (r *Revisions) hasNewContent(jobs, last []wire.Job) bool {
+// withNewContent has the owners of the jobs that are on their way to a unit which the cluster's last jobs did not have.
+func (r *Revisions) withNewContent(jobs, last []wire.Job) map[api.Tenant]bool {
 	before := map[api.Digest]bool{}
 	for i := range last {
 		for _, unit := range r.DeployedUnits(&last[i]) {
@@ -114,12 +121,13 @@ func (r *Revisions) hasNewContent(jobs, last []wire.Job) bool {
 	isNew := func(unit wire.Unit) bool {
 		return isFetching(unit) || unit.Hold == nil && unit.Deploys() && !before[unit.Digest]
 	}
+	owners := map[api.Tenant]bool{}
 	for job, old := range state.Pairs(jobs, last) {
-		if !job.DryRun && !sameTarget(job, old) && slices.ContainsFunc(r.WantedUnits(job), isNew) {
-			return true
+		if !owners[job.Tenant] && !job.DryRun && !sameTarget(job, old) && slices.ContainsFunc(r.WantedUnits(job), isNew) {
+			owners[job.Tenant] = true
 		}
 	}
-	return false
+	return owners
 }
 
 func isFetching(unit wire.Unit) bool { return unit.Hold != nil && unit.Hold.State == api.StatePending }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -23,6 +24,10 @@ type Profiles struct {
 	keeping map[api.Key]*catalog.Profile
 	// pauses gives each paused scope the reason that status shows.
 	pauses map[api.Scope]string
+	// pausedBy has the tenant of each pause that is not the platform's.
+	pausedBy map[api.Scope]api.Tenant
+	// shares has those that were asked for since a RoleRequest last changed.
+	shares map[api.Tenant]tenancy.Share
 	// refused has the notes of the bridge's profiles that could not be stored.
 	refused     []wire.Note
 	classifiers []*catalog.Classifier
@@ -31,6 +36,7 @@ type Profiles struct {
 // New reads the catalog. The caller passes each later change on to the Update methods.
 func New(stored *catalog.Catalog) *Profiles {
 	m := &Profiles{stored: stored, byKey: map[api.Key]*catalog.Profile{}, thawed: newIndex(), keeping: map[api.Key]*catalog.Profile{}}
+	m.shares = map[api.Tenant]tenancy.Share{}
 	for key := range stored.All(api.KindClusterProfile, api.KindProfile) {
 		m.read(key)
 	}
@@ -116,7 +122,7 @@ func (m *Profiles) For(cluster *api.Cluster, last []wire.Job) iter.Seq2[*catalog
 				return
 			}
 		}
-		m.thawed.matching(key, cluster, func(p *catalog.Profile) bool { return yield(p, false) })
+		m.thawed.matching(key, cluster, func(p *catalog.Profile) bool { return !m.mayHave(p, cluster, last) || yield(p, false) })
 	}
 }
 
@@ -150,14 +156,14 @@ func (m *Profiles) Refused(cluster api.Key) (refused []wire.Note) {
 // UpdatePauses reads the pauses again, and returns the scopes in which a pause has begun, ended or changed its reason.
 func (m *Profiles) UpdatePauses() (changed []api.Scope) {
 	before := m.pauses
-	m.pauses = map[api.Scope]string{}
+	m.pauses, m.pausedBy = map[api.Scope]string{}, map[api.Scope]api.Tenant{}
 	for _, entry := range m.stored.All(api.KindPause) {
 		spec := entry.Object.(*api.Pause).Spec
 		reason := spec.String() + " is paused by " + spec.By
 		if spec.Reason != "" {
 			reason += ": " + spec.Reason
 		}
-		m.pauses[spec.Scope] = reason
+		m.pauses[spec.Scope], m.pausedBy[spec.Scope] = reason, api.TenantOf(entry.Object)
 		if before[spec.Scope] != reason {
 			changed = append(changed, spec.Scope)
 		}
@@ -179,11 +185,11 @@ func (m *Profiles) ClusterPause(cluster *api.Cluster, windowOpen bool) string {
 }
 
 // JobPause is the reason why a profile does nothing on a cluster, or "".
-func (m *Profiles) JobPause(profile, cluster api.Key) string {
+func (m *Profiles) JobPause(profile api.Key, owner api.Tenant, cluster api.Key) string {
 	if p := m.byKey[profile]; p != nil && p.Paused {
 		return string(profile.Kind) + " is paused"
 	}
-	reason := cmp.Or(m.pauses[api.Scope{Profile: profile}], m.pauses[api.Scope{Profile: profile, Cluster: cluster}])
+	reason := cmp.Or(m.pauseFor(owner, api.Scope{Profile: profile}), m.pauseFor(owner, api.Scope{Profile: profile, Cluster: cluster}))
 	if reason != "" || m.stored.Count(api.KindClusterSummary) == 0 {
 		return reason
 	}
@@ -191,6 +197,15 @@ func (m *Profiles) JobPause(profile, cluster api.Key) string {
 		if _, paused := summary.Object.GetAnnotations()[api.AnnotationPaused]; paused {
 			return "ClusterSummary is paused"
 		}
+	}
+	return ""
+}
+
+// pauseFor passes over a tenant's pause that has outlived its profile, whose name another owner has taken since.
+func (m *Profiles) pauseFor(owner api.Tenant, scope api.Scope) string {
+	reason := m.pauses[scope]
+	if reason == "" || m.pausedBy[scope].IsZero() || m.pausedBy[scope] == owner {
+		return reason
 	}
 	return ""
 }

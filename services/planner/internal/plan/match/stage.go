@@ -18,9 +18,9 @@ func (m *Profiles) runOf(promotion string) *api.PromotionRunSpec {
 }
 
 // Prerequisite returns the profile that a dependsOn brings to a cluster, or nil. A stage's profile goes only to the
-// stage's own clusters, or its revision would pass by the gates.
-func (m *Profiles) Prerequisite(key api.Key) *catalog.Profile {
-	if p := m.byKey[key]; p != nil && p.Staged == nil {
+// stage's own clusters, or its revision would pass by the gates. Nobody brings another owner's.
+func (m *Profiles) Prerequisite(key api.Key, owner api.Tenant) *catalog.Profile {
+	if p := m.byKey[key]; p != nil && p.Staged == nil && p.Tenant == owner {
 		return p
 	}
 	return nil
