@@ -84,7 +84,7 @@ func Identify(docs []document.Document, defaultNamespace string) ([]api.Key, err
 	seen := make(map[api.Key]bool, len(docs))
 	for _, doc := range docs {
 		var c fields.Checker
-		key, deletable := identify(&c, doc.Content, defaultNamespace, api.ByUsers, api.ByTriggers)
+		key, deletable := identify(&c, doc.Content, defaultNamespace, api.ByUsers, api.ByTriggers, api.BySignIn)
 		if deletable {
 			checkKey(&c, key)
 		}
@@ -118,7 +118,7 @@ func Prunable(applied []Admitted) func(api.Key) bool {
 		hasCluster = hasCluster || key.Kind == api.KindCluster
 	}
 	return func(key api.Key) bool {
-		spared := key.Kind == api.KindToken || key.Kind == api.KindCluster && !hasCluster
+		spared := key.Kind == api.KindToken || key.Kind == api.KindIdentityProvider || key.Kind == api.KindCluster && !hasCluster
 		return key.Kind.Info().Author == api.ByUsers && visited[key.Namespace] && !kept[key] && !spared
 	}
 }

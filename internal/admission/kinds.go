@@ -44,6 +44,8 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 		c.Required(field.NewPath("spec", "serviceAccountNamespace"), object.Spec.ServiceAccountNamespace)
 	case *api.Token:
 		checkToken(c, object.Name, &object.Spec)
+	case *api.IdentityProvider:
+		checkIdentityProvider(c, object.Name, &object.Spec)
 	case *api.WebhookSink:
 		checkSink(c, &object.Spec)
 	case *api.FleetSync:
@@ -96,6 +98,8 @@ func refuseKind(c *fields.Checker, kind api.Kind, content map[string]any) {
 		c.Refuse(at, "is required")
 	case author == api.ByTriggers:
 		c.Refuse(at, "Tender makes this kind from events, so it can be deleted but not applied")
+	case author == api.BySignIn:
+		c.Refuse(at, "Tender makes this kind when somebody signs in, so it can be deleted but not applied")
 	case author == api.ByBridge && kind != api.KindResource:
 		c.Unsupported(at, string(kind)+", unless the bridge finds it in a management cluster")
 	case author == api.ByTender:

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/admission/internal/fields"
+	"github.com/tenderfleet/tender/internal/signin"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -22,9 +23,24 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 	switch {
 	case slices.Contains(reservedSenders, name):
 		c.Refuse(atName, "%q stands for a part of Tender in the history; choose another", name)
+	case signin.IsSessionName(name):
+		c.Refuse(atName, "has the form of a session's name; choose another")
 	case len(validation.IsDNS1123Subdomain(name)) == 0 && len(validation.IsDNS1123Label(name)) > 0:
 		c.Refuse(atName, "a token's name has at most 63 characters, and no dot")
 	}
+	// The value is never quoted: it may be the secret itself, pasted by mistake.
+	if sum, err := hex.DecodeString(spec.SHA256); err != nil || len(sum) != 32 {
+		c.Refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
+	}
+	spec.SHA256 = strings.ToLower(spec.SHA256)
+	if spec.SignIn != (api.SignIn{}) {
+		c.Refuse(at.Child("signIn"), "is only for a Session, which Tender makes when somebody signs in")
+	}
+	checkRights(c, at, spec)
+}
+
+// checkRights checks what a token, or a rule of an identity provider, allows.
+func checkRights(c *fields.Checker, at *field.Path, spec *api.TokenSpec) {
 	c.Required(at.Child("role"), string(spec.Role))
 	fields.OneOf(c, at.Child("role"), spec.Role, api.RoleAdmin, api.RoleViewer, api.RoleReviewer, api.RolePublisher, api.RoleTenant)
 	if spec.Role == api.RoleTenant {
@@ -32,11 +48,6 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 	} else if !spec.Tenant.IsZero() {
 		c.Refuse(at.Child("tenant"), "is only for the role tenant")
 	}
-	// The value is never quoted: it may be the secret itself, pasted by mistake.
-	if sum, err := hex.DecodeString(spec.SHA256); err != nil || len(sum) != 32 {
-		c.Refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
-	}
-	spec.SHA256 = strings.ToLower(spec.SHA256)
 	switch {
 	case spec.EventsPerSecond < 0 || spec.EventsPerSecond > mostEventsPerSecond:
 		c.Refuse(at.Child("eventsPerSecond"), "must be from 1 to %d", mostEventsPerSecond)
@@ -69,6 +80,8 @@ func checkGrant(c *fields.Checker, at *field.Path, grant *api.ObjectGrant) {
 		switch {
 		case kind == api.KindToken:
 			c.Refuse(at, "Token cannot be granted: whoever stores a token can make an admin")
+		case kind == api.KindIdentityProvider:
+			c.Refuse(at, "IdentityProvider cannot be granted: whoever stores one can sign in as an admin")
 		case kind == api.KindFleetSync:
 			c.Refuse(at, "FleetSync cannot be granted: whoever stores one can have a repository store anything")
 		case slices.Contains(grantable, kind) && kind.Namespaced() && len(grant.Namespaces) == 0:

@@ -82,6 +82,30 @@ const (
 	QueryBytes = 512 * kiB
 )
 
+// Sign-in
+const (
+	// Sessions is the sessions that are open at one time
+	Sessions = 2_000
+	// SessionsOfPerson is those of one person or CI subject, beyond which the oldest ends
+	SessionsOfPerson = 100
+	// SessionHours is the hours of a provider's `sessionLifetime`
+	SessionHours = 168
+	// PersonBytes is a person's name, and the claim `sub`
+	PersonBytes = 512
+	// IdentityTokenBytes is an identity token
+	IdentityTokenBytes = 64 * kiB
+)
+
+// The audit trail
+const (
+	// AuditDays is the days for which an entry is kept
+	AuditDays = 400
+	// AuditRows is the later rows, one for each object of an entry, after which an entry may go sooner
+	AuditRows = 1_000_000
+	// AuditDetailBytes is what is kept of an entry's detail
+	AuditDetailBytes = 1 * kiB
+)
+
 // A reviewer's plan
 const (
 	// ReviewBytes is its question, through the gateway

@@ -18,13 +18,14 @@ type Change struct {
 	Delete   []api.Key `json:"delete,omitempty"`
 	// Notes replace the objects of their keys. A later Put or Delete of the key ends a note.
 	Notes []Note `json:"notes,omitempty"`
-	// Author names the token of the event that made the change, and Source is that event's source. A change that
+	// Author names the token or the person of the event that made the change, and Source is that event's source. A change that
 	// Tender made by itself has neither.
 	Author string `json:"author,omitempty"`
 	Source string `json:"source,omitempty"`
 	// Commit is set on a change that a FleetSync made, which is then the Author.
 	Commit   *api.Commit `json:"commit,omitempty"`
 	Steering Steering    `json:"steering,omitzero"`
+	Audit    Audit       `json:"audit,omitzero"`
 }
 
 // Intake says how far the events are answered. It is stored together with their changes.
@@ -173,4 +174,6 @@ func (s Steering) Acts() bool {
 // Tokens lists the stored tokens, for those who check credentials and have no other use for the changes.
 type Tokens struct {
 	Items map[contract.Sender]api.TokenSpec `json:"items,omitempty"`
+	// Providers are the identity providers, by name. Their sessions are among the Items.
+	Providers map[string]api.IdentityProviderSpec `json:"providers,omitempty"`
 }

@@ -51,6 +51,8 @@ const (
 	ByBridge
 	// ByTender is for what Tender reports. Users only read it.
 	ByTender
+	// BySignIn is for what a sign-in is traded for. Users may delete it, but not apply it.
+	BySignIn
 )
 
 // BridgeRole says what the bridge does with a kind in the management cluster. The zero value is nothing.
@@ -164,6 +166,19 @@ var kinds = []KindInfo{{
 	Kind: KindToken, Type: &Token{}, APIVersion: tenderV1, ClusterScoped: true,
 	Author: ByUsers,
 	Names:  []string{"tokens", "token"},
+}, {
+	Kind: KindIdentityProvider, Type: &IdentityProvider{}, APIVersion: tenderV1, ClusterScoped: true,
+	Author:  ByUsers,
+	Names:   []string{"identityproviders", "identityprovider", "idp"},
+	Columns: []Column{textColumn("Issuer", ".spec.issuer"), textColumn("Client", ".spec.client.id"), textColumn("Audience", ".spec.audience"), ageColumn},
+}, {
+	Kind: KindSession, Type: &Session{}, APIVersion: tenderV1, ClusterScoped: true,
+	Author: BySignIn,
+	Names:  []string{"sessions", "session"},
+	Columns: []Column{
+		textColumn("Provider", ".spec.signIn.provider"), textColumn("Person", ".spec.signIn.name"), textColumn("Rule", ".spec.signIn.rule"),
+		textColumn("Role", ".spec.role"), textColumn("Expires", ".spec.expires"), ageColumn,
+	},
 }, {
 	Kind: KindRoleRequest, Type: &RoleRequest{}, APIVersion: sveltosLib, OlderVersions: []string{"v1alpha1"}, ClusterScoped: true,
 	Author: ByUsers, Viewable: true, Bridge: Imported, BridgeWritesStatus: true,

@@ -63,6 +63,8 @@ type TokenSpec struct {
 	ClusterLabels []string `json:"clusterLabels,omitempty"`
 	// EventsPerSecond is the lasting rate. Ten seconds' worth may come at once. The default is 100, and none for an admin.
 	EventsPerSecond int `json:"eventsPerSecond,omitempty"`
+	// SignIn is set in a Session, and never in a Token.
+	SignIn SignIn `json:"signIn,omitzero"`
 }
 
 // ObjectGrant names the objects that a publisher may change: those of one of the kinds, in one of the namespaces.
@@ -73,7 +75,9 @@ type ObjectGrant struct {
 }
 
 // Grantable is false for the kinds through which a grant could be widened.
-func (k Kind) Grantable() bool { return k != KindToken && k != KindFleetSync }
+func (k Kind) Grantable() bool {
+	return k != KindToken && k != KindIdentityProvider && k != KindSession && k != KindFleetSync
+}
 
 // Rate is how many events a second the token may send, or 0 for any number.
 func (s *TokenSpec) Rate() int {

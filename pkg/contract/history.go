@@ -56,7 +56,7 @@ type VersionHead struct {
 	Number VersionNumber    `json:"number"`
 	Change api.ChangeNumber `json:"change,omitempty"`
 	Time   time.Time        `json:"time"`
-	// Author is the name of a token, or admin for the root token, or bridge, or a FleetSync. Source is that of the event.
+	// Author is a person as provider:name, or the name of a token, or admin for the root token, or bridge, or a FleetSync. Source is that of the event.
 	Author string `json:"author,omitempty"`
 	Source string `json:"source,omitempty"`
 	// Commit is the one that a FleetSync has taken in.

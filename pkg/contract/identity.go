@@ -18,6 +18,8 @@ type Identity struct {
 	Expires *metav1.Time `json:"expires,omitempty"`
 	// ClusterLabels are the label keys that a publisher may set on clusters and remove from them.
 	ClusterLabels []string `json:"clusterLabels,omitempty"`
+	// Person is set for a session. It is the name in the history.
+	Person string `json:"person,omitempty"`
 	// EventsPerSecond is left out where there is no limit.
 	EventsPerSecond int `json:"eventsPerSecond,omitempty"`
 }

@@ -135,11 +135,12 @@ func Questions() []Description {
 		AskNames.Describe(),
 		AskNotices.Describe(),
 		AskSinkTest.Describe(),
+		AskAudit.Describe(),
 	}
 }
 
 // IsPlanners reports whether the leading planner answers on a subject. The status service answers all other questions.
 func IsPlanners(subject string) bool {
-	planners := []string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskHistoryDiff.Subject(), AskPromotionDiff.Subject()}
+	planners := []string{AskPreview.Subject(), AskRemovals.Subject(), AskHistory.Subject(), AskHistoryDiff.Subject(), AskPromotionDiff.Subject(), AskAudit.Subject()}
 	return slices.ContainsFunc(planners, func(own string) bool { return strings.HasPrefix(subject+".", own+".") })
 }

@@ -112,7 +112,7 @@ func (l *leader) collectOnce(ctx context.Context, last store.Inventory) (store.I
 func (l *leader) roots() *roots {
 	r := &roots{plans: slices.Collect(maps.Values(l.core.Fleet.State.Plans))}
 	r.blobs, r.revisions = l.core.Resolver.Remembered()
-	r.blobs = append(r.blobs, l.sources.blobs()...)
+	r.blobs = slices.Concat(r.blobs, l.sources.blobs(), l.journal.audit.Blobs())
 	for _, entry := range l.core.Catalog.All(api.KindClusterProfile, api.KindProfile) {
 		if entry.Rollback != nil {
 			for _, kept := range entry.Rollback.Sources {

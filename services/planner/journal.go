@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/audit"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
 )
@@ -27,6 +28,8 @@ type journal struct {
 	mark  wire.Mark
 	needs wire.Needs
 	plans wire.PlanWriter
+	// audit is the trail up to the catalog's last change.
+	audit wire.Audit
 	// logBytes is the size of the changes since the last snapshot, and snapshotBytes the size of that snapshot.
 	logBytes, snapshotBytes int
 }
@@ -68,11 +71,16 @@ func (j *journal) historyMessages(ctx context.Context, histories []*wire.History
 }
 
 // compact folds a long log of changes into one.
-func (j *journal) compact(ctx context.Context, stored *catalog.Catalog) error {
+func (j *journal) compact(ctx context.Context, stored *catalog.Catalog, content *collector) error {
 	if j.logBytes <= max(smallestLog, 2*j.snapshotBytes) {
 		return nil
 	}
-	snapshot := &wire.Change{Number: stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: stored.Notes()}
+	trail, pages := audit.Seal(j.audit, time.Now())
+	if err := content.store(ctx, pages); err != nil {
+		return err
+	}
+	j.audit = trail
+	snapshot := &wire.Change{Number: stored.Number() + 1, Time: time.Now().UTC(), Snapshot: true, Notes: stored.Notes(), Audit: trail}
 	for _, key := range stored.Keys() {
 		snapshot.Put = append(snapshot.Put, stored.Get(key).Record())
 	}

@@ -93,6 +93,7 @@ func (l *leader) serve(ctx context.Context, events <-chan store.Delivery, news <
 		nextStart := clock.Sooner(l.sources.start(ctx, time.Now()), nextRollCall)
 		deadline := clock.Sooner(l.core.Fleet.NextDeadline(), l.core.Promotions.NextDeadline())
 		deadline = clock.Sooner(deadline, l.core.Classifiers.NextDeadline())
+		deadline = clock.Sooner(deadline, l.core.NextSessionEnd())
 		var due <-chan time.Time
 		if next := clock.Sooner(clock.Sooner(nextStart, deadline), l.intake.purgeAt); !next.IsZero() {
 			due = time.After(time.Until(next))
@@ -204,6 +205,7 @@ func (l *leader) answerQuestions(ctx context.Context) error {
 		bus.Serve(ctx, l.bus, contract.AskPromotionDiff.Subject(), func(ctx context.Context, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
 			return between(ctx, l, func() (contract.PromotionDiff, error) { return promoter.Diff(l.core.Catalog, query) })
 		}),
+		bus.Serve(ctx, l.bus, contract.AskAudit.Subject(), l.searchAudit),
 		bus.Serve(ctx, l.bus, wire.PushSubject, l.takePush),
 		bus.Serve(ctx, l.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
 			return between(ctx, l, func() ([]wire.Twin, error) { return l.core.Fleet.State.Twins(query.Cluster), nil })

@@ -151,6 +151,7 @@ func (l *loader) handleChange(c *wire.Change, size int) error {
 	if c.Snapshot {
 		j.logBytes, j.snapshotBytes = 0, size
 	}
+	j.audit.Fold(c.Audit, c.Snapshot)
 	touched, err := l.stored.Fold(c)
 	l.touched = append(l.touched, touched...)
 	return err

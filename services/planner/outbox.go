@@ -65,6 +65,7 @@ func (l *leader) commitWithPins(ctx context.Context, c *wire.Change, pins map[*t
 	m := bus.Compose(ctx, l.bus, wire.ChangeSubject(c.Number), wire.TypeChange, c)
 	l.outbox.record(m)
 	l.journal.logBytes += len(m.Data)
+	l.journal.audit.Fold(c.Audit, false)
 	for t, pin := range pins {
 		l.outbox.record(l.setPin(ctx, t, pin))
 	}
@@ -76,7 +77,7 @@ func (l *leader) commitWithPins(ctx context.Context, c *wire.Change, pins map[*t
 		l.sources.refresh([]api.Key{l.core.Catalog.Get(key).Object.(*api.FleetSync).Source()})
 	}
 	l.syncs.touch(l.core.Catalog, c, touched)
-	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindToken }) {
+	if slices.ContainsFunc(touched, isCredential) {
 		l.listTokens(ctx)
 	}
 	return nil

@@ -90,11 +90,18 @@ func (l *leader) closingMessages(ctx context.Context) (messages []bus.Message) {
 	return messages
 }
 
+func isCredential(key api.Key) bool {
+	return key.Kind == api.KindToken || key.Kind == api.KindSession || key.Kind == api.KindIdentityProvider
+}
+
 // listTokens goes with the change itself, so that a revocation is in force before its verdict is out.
 func (l *leader) listTokens(ctx context.Context) {
-	tokens := wire.Tokens{Items: map[contract.Sender]api.TokenSpec{}}
-	for key, entry := range l.core.Catalog.All(api.KindToken) {
-		tokens.Items[contract.Sender(key.Name)] = entry.Object.(*api.Token).Spec
+	tokens := wire.Tokens{Items: map[contract.Sender]api.TokenSpec{}, Providers: map[string]api.IdentityProviderSpec{}}
+	for key := range l.core.Catalog.All(api.KindToken, api.KindSession) {
+		tokens.Items[contract.Sender(key.Name)] = *l.core.Catalog.Token(contract.Sender(key.Name))
+	}
+	for key, entry := range l.core.Catalog.All(api.KindIdentityProvider) {
+		tokens.Providers[key.Name] = entry.Object.(*api.IdentityProvider).Spec
 	}
 	l.outbox.record(bus.Compose(ctx, l.bus, wire.TokensSubject, wire.TypeTokens, tokens))
 }
@@ -103,7 +110,7 @@ func (l *leader) listTokens(ctx context.Context) {
 func (l *leader) tidy(ctx context.Context, summaries []api.Key) error {
 	forgotten := l.core.ForgetSummaries(summaries, time.Now())
 	if forgotten == nil {
-		return l.journal.compact(ctx, l.core.Catalog)
+		return l.journal.compact(ctx, l.core.Catalog, l.collector)
 	}
 	if err := l.commit(ctx, forgotten); err != nil {
 		return err

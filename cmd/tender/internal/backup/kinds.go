@@ -24,11 +24,12 @@ const (
 	kindHistory  kind = "history"
 	kindTokens   kind = "tokens"
 	kindNeeds    kind = "needs"
-	// These are not messages in JSON. They hold a segment, content in base64, a wire.Record, a wire.Note and an end.
+	// These are not messages in JSON. They hold a segment, content in base64, a wire.Record, a wire.Note, a wire.Audit and an end.
 	kindSegment kind = "segment"
 	kindBlob    kind = "blob"
 	kindObject  kind = "object"
 	kindNote    kind = "note"
+	kindAudit   kind = "audit"
 	kindEnd     kind = "end"
 )
 
@@ -103,4 +104,5 @@ type snapshot struct {
 	Put      []json.RawMessage `json:"put,omitempty"`
 	Delete   []api.Key         `json:"delete,omitempty"`
 	Notes    []json.RawMessage `json:"notes,omitempty"`
+	Audit    wire.Audit        `json:"audit,omitzero"`
 }

@@ -15,6 +15,7 @@ import (
 type objects struct {
 	number api.ChangeNumber
 	stored map[api.Key]object
+	audit  wire.Audit
 	// gap says that a change is missing, and that no snapshot has made up for it yet.
 	gap bool
 }
@@ -44,6 +45,7 @@ func (o *objects) fold(change *snapshot) error {
 		return nil
 	}
 	o.number = change.Number
+	o.audit.Fold(change.Audit, change.Snapshot)
 	if change.Snapshot {
 		clear(o.stored)
 	}
@@ -77,6 +79,11 @@ func (o *objects) write(to *writer) (e end, err error) {
 		return e, fmt.Errorf("the store lacks change %d", o.number+1)
 	}
 	e.Change = o.number
+	if len(o.audit.Pages)+len(o.audit.Entries) > 0 {
+		if err := to.add(kindAudit, wire.Canonical(o.audit)); err != nil {
+			return e, err
+		}
+	}
 	for _, key := range slices.SortedFunc(maps.Keys(o.stored), api.Key.Compare) {
 		stored := o.stored[key]
 		if err := to.add(stored.Kind, stored.Body); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/migration"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 // A restore holds this much before it stores it.
@@ -112,6 +113,8 @@ func (r *restorer) add(ctx context.Context, next entry) (err error) {
 	case kindNote:
 		r.change.Notes = append(r.change.Notes, next.Body)
 		return nil
+	case kindAudit:
+		return json.Unmarshal(next.Body, &r.change.Audit)
 	case kindBlob:
 		var data []byte
 		err = json.Unmarshal(next.Body, &data)
@@ -212,6 +215,9 @@ func (r *restorer) finish(ctx context.Context, id string, e end) error {
 	if mark.Change == e.Change {
 		mark.Change = r.change.Number // It changes no object, so it has no plans of its own.
 	}
+	r.change.Audit.Entries = append(r.change.Audit.Entries, contract.AuditEntry{
+		Change: r.change.Number, Time: r.change.Time, By: "tender", Action: contract.ActionRestore, Detail: fmt.Sprintf("a backup of change %d", e.Change),
+	})
 	last := []bus.Message{bus.Compose(ctx, r.bus, wire.ChangeSubject(r.change.Number), wire.TypeChange, r.change)}
 	for _, m := range r.closing {
 		last = append(last, m)

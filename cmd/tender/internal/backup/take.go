@@ -149,6 +149,9 @@ func (t *exporter) copyDesired(ctx context.Context) (lacking []api.Digest, err e
 			return err
 		}})
 		t.lacking = slices.Concat(slices.Collect(maps.Values(t.missingBySubject))...)
+		if err == nil {
+			err = t.copy(ctx, t.objects.audit.Blobs()...)
+		}
 		for _, stored := range t.objects.stored {
 			if err == nil {
 				err = t.copy(ctx, stored.blobs...)

@@ -60,6 +60,8 @@ func (f *File) check(next entry) (err error) {
 		err = checkSegment(next.Body)
 	case next.Kind == kindBlob:
 		_, err = wire.Decode[[]byte](next.Body)
+	case next.Kind == kindAudit:
+		_, err = wire.Decode[wire.Audit](next.Body)
 	case next.Kind == kindNote:
 		_, err = wire.Decode[wire.Note](next.Body)
 	case next.Kind == kindObject:

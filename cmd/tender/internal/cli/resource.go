@@ -53,7 +53,7 @@ func computedTables() map[api.Kind]table {
 // readOnly is true for what users can neither change nor delete.
 func (r resource) readOnly() bool {
 	author := r.kind.Info().Author
-	return author != api.ByUsers && author != api.ByTriggers
+	return author != api.ByUsers && author != api.ByTriggers && author != api.BySignIn
 }
 
 func (r resource) plural() string { return r.names[0] }

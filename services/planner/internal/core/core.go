@@ -3,6 +3,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
@@ -11,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/sessions"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/history"
 	"github.com/tenderfleet/tender/services/planner/internal/plan"
@@ -67,6 +69,8 @@ type Core struct {
 	// Review is set on the core that judges a reviewer's change. That has only a Catalog, Facts, Classifiers and Sets.
 	Review *change.Review
 	blobs  history.Blobs
+
+	nextSessionEnd time.Time
 }
 
 // New takes up what is stored, in which all plans are published up to the change planned. The cause that it returns
@@ -76,6 +80,7 @@ func New(config Config, stored Stored, planned api.ChangeNumber) (*Core, guard.C
 	c.Resolver.Decryption = config.Decryption
 	c.Fleet = plan.NewFleet(c.Catalog, c.Resolver, config.Guard, stored.Plans)
 	c.Facts = c.Fleet.State
+	c.nextSessionEnd = sessions.NextEnd(c.Catalog)
 	c.Classifiers = classifiers.New(c.Catalog, c.Fleet.State)
 	c.Sets = sets.New(c.Catalog, c.Fleet.State)
 	c.Promotions = promoter.New(c.Catalog, c.Resolver, config.Pins.Last, c.Fleet.State, config.Attends)
@@ -116,6 +121,9 @@ func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error
 	c.Sets.Touch(touched...)
 	c.Promotions.Touch(next, touched)
 	c.Fleet.Steer(next.Number, next.Steering)
+	if slices.ContainsFunc(touched, func(key api.Key) bool { return key.Kind == api.KindSession }) {
+		c.nextSessionEnd = sessions.NextEnd(c.Catalog)
+	}
 	return touched, nil
 }
 
@@ -131,6 +139,7 @@ func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Cha
 	}
 	c.Classifiers.Review(draft)
 	c.Sets.Review(draft, reports)
+	c.collectSessions(draft)
 	observed, _ := draft.Finish(c.derivations()...)
 	return observed
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/audit"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 )
 
@@ -99,6 +100,7 @@ func (c *Core) takeCommit(offers, all Family, now time.Time) (*wire.Change, *Ref
 	if accepted != nil {
 		first := offers[max(0, slices.IndexFunc(offers, func(offer change.Offer) bool { return followed.Changed[api.KeyOf(offer.Sync)] }))]
 		accepted.Author, accepted.Commit = api.KeyOf(first.Sync).String(), &first.Commit
+		audit.RecordCommit(accepted, verdict.Results)
 	}
 	return accepted, nil
 }

@@ -12,13 +12,13 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
-	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/sessions"
 	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 )
 
@@ -40,10 +40,7 @@ func (c *Core) TokenOf(sender contract.Sender) *api.TokenSpec {
 	if sender == "" {
 		return &api.TokenSpec{Role: api.RoleAdmin}
 	}
-	if token := catalog.Lookup[*api.Token](c.Catalog, api.Key{Kind: api.KindToken, Name: string(sender)}); token != nil {
-		return &token.Spec
-	}
-	return nil
+	return c.Catalog.Token(sender)
 }
 
 func (r Request) kind() contract.Type { return contract.Type(r.Type()) }
@@ -62,19 +59,6 @@ func (r Request) asks(extension string) bool {
 // they have stored, and after a crash an approval must not seem to cover them.
 func (r Request) StandsAlone() bool {
 	return r.kind() == contract.TypeRollback || r.kind() == contract.TypeApprove || r.asks(contract.ExtensionApprove)
-}
-
-// author is how history names the sender.
-func (r Request) author() string {
-	switch {
-	case r.Sender != "":
-		return string(r.Sender)
-	case r.kind() == contract.TypeSync:
-		return "bridge"
-	case r.viaListener():
-		return "listener"
-	}
-	return "admin"
 }
 
 // Refuse is the verdict that refuses an event for one reason.
@@ -111,9 +95,9 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 	}
 	accepted, verdict = draft.Finish(c.derivations()...)
 	if accepted != nil {
-		accepted.Author, accepted.Source = r.author(), r.Source()
 		accepted.Steering.Approves = r.asks(contract.ExtensionApprove)
 		accepted.Steering.DeletesVolumes = accepted.Steering.Approves && r.kind() == contract.TypeDelete && r.asks(contract.ExtensionDeleteVolumes)
+		c.attribute(accepted, r, verdict.Results)
 	} else if len(verdict.Problems) > 0 && r.kind() != contract.TypeSync && len(verdict.Results) == 0 {
 		verdict.Refusal = cmp.Or(verdict.Refusal, contract.Invalid)
 	}
@@ -160,6 +144,10 @@ func (c *Core) carryOut(r Request, draft *change.Draft) error {
 		return fromUser(r, func(request contract.RollbackRequest) { c.rollback(draft, request) })
 	case contract.TypeSync:
 		return fromService(r, draft.Sync)
+	case wire.TypeSignIn:
+		return fromGateway(r, draft, sessions.Open)
+	case wire.TypeSignOut:
+		return fromGateway(r, draft, sessions.Close)
 	case contract.TypeRenew:
 		return fromService(r, draft.Renew)
 	default:

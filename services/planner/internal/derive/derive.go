@@ -5,6 +5,7 @@ package derive
 import (
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/sessions"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
 )
@@ -15,6 +16,7 @@ type Facts = triggers.Fleet
 // All has the derivations in the order in which they run. Each sees what those before it have made.
 func All(c *classifiers.Classifiers, s *sets.Sets, facts Facts) []change.Derivation {
 	return []change.Derivation{
+		sessions.Derive,
 		c.Derive,
 		s.Derive,
 		triggers.Derivation(facts),
