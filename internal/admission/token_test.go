@@ -22,7 +22,7 @@ func admitToken(t *testing.T, name, spec string) ([]admission.Admitted, error) {
 func TestTokens(t *testing.T) {
 	sum := strings.Repeat("AB", 32)
 	publisher := "role: publisher, sha256: " + sum
-	admitted, err := admitToken(t, "ci", publisher+", objects: {kinds: [ClusterProfile]}")
+	admitted, err := admitToken(t, "ci", publisher+", objects: {kinds: [ClusterProfile]}, expires: 2030-01-31T18:00:00+01:00")
 	if err != nil || admitted[0].Object.(*api.Token).Spec.SHA256 != strings.ToLower(sum) {
 		t.Errorf("got %v, %v; want a token with its sum in lower case", admitted, err)
 	}
@@ -37,6 +37,7 @@ func TestTokens(t *testing.T) {
 		{"ci", "role: admin, clusterLabels: [tier], sha256: " + sum, "only for a publisher"},
 		{"ci", publisher + ", clusterLabels: ['*']", "not a valid key"},
 		{"ci", publisher + ", clusterLabels: [tier=gold]", "not a valid key"},
+		{"ci", publisher + ", expires: 90d", "must be a time such as"},
 		{"ci", publisher + ", eventsPerSecond: -1", "must be from 1"},
 		{"ci", publisher + ", objects: {kinds: [Token]}", "cannot be granted"},
 		{"ci", publisher + ", objects: {kinds: [Profile]}", "names none"},

@@ -42,6 +42,12 @@ func (c conformer) conform(at *field.Path, value any, want reflect.Type) any {
 			return c.reject(at, "must be a duration such as 90s, 5m or 1h30m")
 		}
 		return text
+	case reflect.TypeFor[metav1.Time]():
+		text, _ := value.(string)
+		if _, err := time.Parse(time.RFC3339, text); err != nil {
+			return c.reject(at, "must be a time such as 2030-01-31T18:00:00Z")
+		}
+		return text
 	case reflect.TypeFor[[]byte]():
 		text, isText := value.(string)
 		if _, err := base64.StdEncoding.DecodeString(text); err != nil || !isText {
