@@ -33,7 +33,7 @@ func checkToken(c *fields.Checker, name string, spec *api.TokenSpec) {
 		c.Refuse(at.Child("sha256"), "must be the SHA-256 sum of the token's text, as 64 hexadecimal digits")
 	}
 	spec.SHA256 = strings.ToLower(spec.SHA256)
-	if spec.SignIn != (api.SignIn{}) {
+	if spec.IsSession() {
 		c.Refuse(at.Child("signIn"), "is only for a Session, which Tender makes when somebody signs in")
 	}
 	checkRights(c, at, spec)

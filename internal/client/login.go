@@ -31,8 +31,7 @@ type login struct {
 // Dial connects through the gateway if the options name one, and else to NATS. The caller closes the client.
 func Dial(o connect.Options) (*Client, error) {
 	if o.Server != "" {
-		r, err := newRemote(o)
-		return &Client{remote: r}, err
+		return dialGateway(o)
 	}
 	c, err := dialNATS(o)
 	if err != nil || c.login.confined != "" {
@@ -43,6 +42,23 @@ func Dial(o connect.Options) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// dialGateway falls back on the session that `tender login` has stored.
+func dialGateway(o connect.Options) (*Client, error) {
+	r, err := newRemote(o)
+	if err != nil {
+		return nil, err
+	}
+	if home, homeless := connect.FindHome(o.Home); r.token == "" && homeless == nil {
+		if r.token, err = home.Session(o.Server); err != nil {
+			return nil, fmt.Errorf("read the session: %w", err)
+		}
+	}
+	if r.token == "" {
+		return nil, errors.New("--server needs a token: give --token or TENDER_TOKEN, or sign in with `tender login`")
+	}
+	return &Client{remote: r}, nil
 }
 
 func dialNATS(o connect.Options) (*Client, error) {

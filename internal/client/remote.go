@@ -34,11 +34,8 @@ type remote struct {
 
 func newRemote(o connect.Options) (*remote, error) {
 	base, err := url.Parse(strings.TrimSpace(o.Server))
-	switch {
-	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil:
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil {
 		return nil, errors.New("--server must be the gateway's URL with no credentials in it, such as https://tender.example.com")
-	case strings.TrimSpace(o.Bearer) == "":
-		return nil, errors.New("--server needs a token: give --token or TENDER_TOKEN")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if o.CA != "" {
@@ -63,13 +60,19 @@ type response struct {
 }
 
 func (r *remote) post(ctx context.Context, path, query, contentType string, body []byte) (response, error) {
+	return r.send(ctx, http.MethodPost, path, query, contentType, body)
+}
+
+func (r *remote) send(ctx context.Context, method, path, query, contentType string, body []byte) (response, error) {
 	address := r.base.JoinPath(path)
 	address.RawQuery = query
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return response{}, err
 	}
-	request.Header.Set("Authorization", "Bearer "+r.token)
+	if r.token != "" {
+		request.Header.Set("Authorization", "Bearer "+r.token)
+	}
 	request.Header.Set("Content-Type", contentType)
 	raw, err := r.http.Do(request)
 	if err == nil {

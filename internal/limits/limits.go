@@ -88,6 +88,8 @@ const (
 	Sessions = 2_000
 	// SessionsOfPerson is those of one person or CI subject, beyond which the oldest ends
 	SessionsOfPerson = 100
+	// SignInsPerSecond is the sign-ins of one person or CI subject in a second, at each gateway
+	SignInsPerSecond = 10
 	// SessionHours is the hours of a provider's `sessionLifetime`
 	SessionHours = 168
 	// PersonBytes is a person's name, and the claim `sub`

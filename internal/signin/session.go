@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -21,4 +22,12 @@ func IsSessionName(name string) bool { return sessionName.MatchString(name) }
 // IsIdentityToken tells a JSON Web Token from one of Tender's own by its form.
 func IsIdentityToken(secret string) bool {
 	return strings.HasPrefix(secret, "ey") && strings.Count(secret, ".") == 2
+}
+
+// RateKey is the name under which a token's requests are counted. One person's sessions share it, so a new sign-in gives no new allowance.
+func RateKey(name contract.Sender, token *api.TokenSpec) contract.Sender {
+	if token == nil || !token.IsSession() {
+		return name
+	}
+	return contract.Sender(token.SignIn.Provider + ":" + token.SignIn.Rule + ":" + token.SignIn.Subject)
 }

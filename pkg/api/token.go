@@ -79,6 +79,9 @@ func (k Kind) Grantable() bool {
 	return k != KindToken && k != KindIdentityProvider && k != KindSession && k != KindFleetSync
 }
 
+// IsSession reports whether somebody has signed in for the token.
+func (s *TokenSpec) IsSession() bool { return s.SignIn != SignIn{} }
+
 // Rate is how many events a second the token may send, or 0 for any number.
 func (s *TokenSpec) Rate() int {
 	if s.EventsPerSecond == 0 && s.Role != RoleAdmin {

@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/signin"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/gateway/internal/spec"
@@ -29,7 +30,7 @@ func (g *gateway) ask(question contract.Description) handler {
 			largest = largestRequest
 		case question.Role == api.RoleReviewer:
 			// The planner counts them too, but only after this gateway has taken their bodies into its memory.
-			end, allowed := g.reviews.Begin(holder.Name, time.Now())
+			end, allowed := g.reviews.Begin(signin.RateKey(holder.Name, &holder.TokenSpec), time.Now())
 			if !allowed {
 				return tooManyReviews(w)
 			}

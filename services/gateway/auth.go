@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"fmt"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -23,7 +23,10 @@ func (g *gateway) authenticated(serve handler, methods ...string) http.HandlerFu
 			// The server reads the rest of a body even after a refusal. Every ResponseWriter here supports a deadline.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 		}
-		holder, err := g.identify(w, r)
+		holder, err := g.identify(r)
+		if f, is := errors.AsType[*failure](err); is && f.Reason == contract.Unauthorized {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="tender"`)
+		}
 		if err == nil && methods != nil && !slices.Contains(methods, r.Method) {
 			w.Header().Set("Allow", strings.Join(methods, ", "))
 			err = refuse(contract.Malformed, "use %s here", strings.Join(methods, " or ")).withStatus(http.StatusMethodNotAllowed)
@@ -37,25 +40,20 @@ func (g *gateway) authenticated(serve handler, methods ...string) http.HandlerFu
 	}
 }
 
-func (g *gateway) identify(w http.ResponseWriter, r *http.Request) (auth.Holder, error) {
-	problem := "a token is needed, in the header Authorization: Bearer TOKEN"
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		holder, err := g.keyring.Identify(r.Context(), strings.TrimSpace(secret))
-		if err == nil {
-			return holder, nil
-		}
-		if !auth.IsRefusal(err) {
-			return holder, fmt.Errorf("the token cannot be checked now: %w", err)
-		}
-		problem = err.Error()
+func (g *gateway) identify(r *http.Request) (auth.Holder, error) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return auth.Holder{}, refuse(contract.Unauthorized, "a token is needed, in the header Authorization: Bearer TOKEN")
 	}
-	w.Header().Set("WWW-Authenticate", `Bearer realm="tender"`)
-	return auth.Holder{}, refuse(contract.Unauthorized, "%s", problem)
+	return g.holderOf(r.Context(), strings.TrimSpace(secret))
 }
 
 func whoami(w http.ResponseWriter, _ *http.Request, holder auth.Holder) error {
 	identity := contract.Identity{Name: holder.Name, Role: holder.Role, Tenant: holder.Tenant, Objects: holder.Objects, ClusterLabels: holder.ClusterLabels}
 	identity.Expires = holder.Expires
+	if holder.IsSession() {
+		identity.Person = holder.SignIn.Person()
+	}
 	if !holder.Role.OnlyReads() {
 		identity.EventsPerSecond = holder.Rate()
 	}

@@ -47,6 +47,8 @@ func (g *gateway) postEvents(w http.ResponseWriter, r *http.Request, holder auth
 	for i := range events {
 		switch p := &events[i]; {
 		case p.refusal != nil:
+		case isGatewaysOwn(contract.Type(p.event.Type())):
+			p.refusal = refuse(contract.Forbidden, "only a gateway sends %s", p.event.Type())
 		case i > allowed:
 			p.refusal = tooFrequent(w, holder, retryAfter)
 		default:

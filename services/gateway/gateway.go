@@ -1,4 +1,4 @@
-// Package gateway serves Tender over HTTP: it takes events and push webhooks, passes questions on, and serves the dashboard.
+// Package gateway serves Tender over HTTP: it takes events and push webhooks, passes questions on, signs people in, and serves the dashboard.
 package gateway
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/gateway/internal/dashboard"
+	"github.com/tenderfleet/tender/services/gateway/internal/issuer"
 	"github.com/tenderfleet/tender/services/gateway/internal/spec"
 )
 
@@ -42,10 +43,12 @@ type gateway struct {
 	keyring *auth.Keyring
 	rates   rates
 	reviews auth.Reviews
+	issuers *issuer.Issuers
+	signIns rates
 	// large is a semaphore: only one large request at a time is read and stored.
 	large chan struct{}
-	// hookLookups is a semaphore too.
-	hookLookups chan struct{}
+	// hookLookups and redemptions are semaphores too.
+	hookLookups, redemptions chan struct{}
 	// running ends when the gateway stops, and with it every wait.
 	running context.Context
 }
@@ -64,6 +67,7 @@ func Run(ctx context.Context, config Config) error {
 	g := &gateway{
 		bus: b, keyring: auth.NewKeyring(b, config.RootToken), running: ctx,
 		large: make(chan struct{}, 1), hookLookups: make(chan struct{}, hookLookups),
+		issuers: issuer.New(config.Log), redemptions: make(chan struct{}, redemptions),
 	}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
@@ -79,6 +83,11 @@ func (g *gateway) routes() *http.ServeMux {
 	routes := telemetry.ProbeRoutes(g.ready)
 	routes.Handle("/events", g.authenticated(g.postEvents, http.MethodPost))
 	routes.HandleFunc("/hooks/{namespace}/{name}", g.postHook)
+	routes.Handle("/signin/providers", anonymous(http.MethodGet, g.listProviders))
+	routes.Handle("/signin/start", anonymous(http.MethodPost, g.startSignIn))
+	routes.HandleFunc(issuer.CallbackPath+"{provider}", passCode)
+	routes.Handle("/signin/finish", anonymous(http.MethodPost, g.finishSignIn))
+	routes.Handle("/signin/out", g.authenticated(g.signOut, http.MethodPost))
 	routes.Handle("/api/v1/whoami", g.authenticated(whoami, http.MethodGet))
 	routes.Handle("/api/v1/openapi.json", g.authenticated(serveDocument(spec.OpenAPI), http.MethodGet))
 	routes.Handle("/api/v1/asyncapi.json", g.authenticated(serveDocument(spec.AsyncAPI), http.MethodGet))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/signin"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -25,15 +26,16 @@ func (r *rates) take(holder auth.Holder, events int, now time.Time) (allowed, re
 	if limit == 0 {
 		return events, 0
 	}
+	key := signin.RateKey(holder.Name, &holder.TokenSpec)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	limiter := r.limiters[holder.Name]
+	limiter := r.limiters[key]
 	if limiter == nil || limiter.Limit() != rate.Limit(limit) {
 		limiter = rate.NewLimiter(rate.Limit(limit), limit*limits.BurstSeconds)
 		if r.limiters == nil {
 			r.limiters = map[contract.Sender]*rate.Limiter{}
 		}
-		r.limiters[holder.Name] = limiter
+		r.limiters[key] = limiter
 	}
 	allowed = max(0, min(events, int(limiter.TokensAt(now))))
 	limiter.AllowN(now, allowed)

@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/signin"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -60,7 +61,7 @@ func (l *leader) judge(ctx context.Context, delivery store.Delivery) error {
 	ctx = telemetry.WithTrace(ctx)
 	l.outbox.lastEvent = delivery.Sequence
 
-	withinRate, answered := l.intake.rates.allow(r.Sender, r.Token, delivery.Time)
+	withinRate, answered := l.intake.rates.allow(signin.RateKey(r.Sender, r.Token), r.Token, delivery.Time)
 	if !answered {
 		l.intake.measures.judged(span, contract.Verdict{Refusal: contract.TooFrequent})
 		return nil

@@ -91,6 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.previewCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.promoteCommand(), a.abortCommand(), a.followCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),
+		a.loginCommand(), a.logoutCommand(), a.auditCommand(),
 		a.tokenCommand(), a.eventsCommand(), a.sinkCommand(), a.backupCommand(), a.restoreCommand(),
 	)
 	a.traceChanges(root)

@@ -109,11 +109,19 @@ func (a *app) profileHistory(ctx context.Context, c *client.Client, argument str
 			by += " (" + v.Source + ")"
 		}
 		if v.Commit != nil {
-			by, v.Cause = cmp.Or(v.Commit.Author, by), v.Cause+" in "+describeCommit(*v.Commit)
+			by, v.Cause = commitAuthor(*v.Commit, by), v.Cause+" in "+describeCommit(*v.Commit)
 		}
 		rows = append(rows, []string{fmt.Sprint(v.Number), localTime(v.Time), oneLine(by), cmp.Or(nonZero(int(v.Change)), "-"), oneLine(v.Cause)})
 	}
 	return new(aligner).print(a.stdout, rows)
+}
+
+// commitAuthor marks the name in a commit, which anybody who can push may have written, so that it passes for nobody who signed in.
+func commitAuthor(commit api.Commit, fleetSync string) string {
+	if commit.Author == "" {
+		return fleetSync
+	}
+	return "git/" + commit.Author
 }
 
 // describeCommit is a commit's short hash and its subject.

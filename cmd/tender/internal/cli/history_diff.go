@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,7 +47,7 @@ func diffHeading(step contract.VersionDiff, heads []contract.VersionHead) string
 	}
 	v := heads[at]
 	if v.Commit != nil {
-		v.Author, v.Cause = cmp.Or(v.Commit.Author, v.Author), v.Cause+" in "+describeCommit(*v.Commit)
+		v.Author, v.Cause = commitAuthor(*v.Commit, v.Author), v.Cause+" in "+describeCommit(*v.Commit)
 	}
 	return fmt.Sprintf("%s, %s: %s", heading, joinSome(" by ", localTime(v.Time), v.Author), v.Cause)
 }

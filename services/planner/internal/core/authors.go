@@ -30,7 +30,7 @@ func (r Request) author() string {
 	return "admin"
 }
 
-func (r Request) hasSession() bool { return r.Token != nil && r.Token.SignIn != api.SignIn{} }
+func (r Request) hasSession() bool { return r.Token != nil && r.Token.IsSession() }
 
 // attribute says in a change who has made it, and what they did. The catalog does not have the change yet.
 func (c *Core) attribute(accepted *wire.Change, r Request, results []contract.Result) {

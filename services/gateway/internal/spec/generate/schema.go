@@ -30,7 +30,10 @@ func (s *schemas) all() map[string]*jsonschema.Schema { return s.components }
 
 // named gives the templates the types that are in none of the lists of questions, events and notices.
 func (s *schemas) named(name string) (*jsonschema.Schema, error) {
-	for _, each := range []any{contract.Verdict{}, contract.Receipt{}, contract.Receipts{}, contract.ReceiptQuery{}, contract.Failure{}, contract.Identity{}, contract.Stage("")} {
+	for _, each := range []any{
+		contract.Verdict{}, contract.Receipt{}, contract.Receipts{}, contract.ReceiptQuery{}, contract.Failure{}, contract.Identity{}, contract.Stage(""),
+		contract.SignInProviders{}, contract.SignInStart{}, contract.SignInStarted{}, contract.SignInFinish{}, contract.SignedIn{},
+	} {
 		if t := reflect.TypeOf(each); t.Name() == name {
 			return s.of(t), nil
 		}

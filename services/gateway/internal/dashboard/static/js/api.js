@@ -1,4 +1,4 @@
-// The gateway's /api/v1. The address is relative, so a proxy may serve Tender under a path.
+// The gateway's routes. Their addresses are relative, so a proxy may serve Tender under a path.
 
 const patience = 20_000;
 
@@ -20,11 +20,17 @@ export function queryString(query) {
   return pairs.length ? '?' + new URLSearchParams(pairs).toString().replaceAll('%2F', '/') : '';
 }
 
-export async function ask(token, question, query = {}, signal = undefined) {
+export const ask = (token, question, query = {}, signal = undefined) => request(`api/v1/${question}${queryString(query)}`, {token, signal});
+
+export const post = (path, body, token = undefined) => request(path, {token, method: 'POST', body: JSON.stringify(body)});
+
+export async function request(path, {token, signal, method, body: sent} = {}) {
   let response;
   try {
-    response = await fetch(`api/v1/${question}${queryString(query)}`, {
-      headers: {Authorization: `Bearer ${token}`},
+    response = await fetch(path, {
+      method,
+      body: sent,
+      headers: token ? {Authorization: `Bearer ${token}`} : {},
       cache: 'no-store',
       signal: AbortSignal.any([AbortSignal.timeout(patience), signal].filter(Boolean)),
     });

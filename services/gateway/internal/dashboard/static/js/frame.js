@@ -4,7 +4,7 @@ import {h} from './dom.js';
 import {sections, shortcutsDialog, showShortcuts} from './keyboard.js';
 import {linkTo} from './route.js';
 import {searchBox} from './search.js';
-import {session, signOut} from './session.js';
+import {leave, session} from './session.js';
 import {badge, drawing} from './states.js';
 import {otherTheme, switchTheme} from './theme.js';
 
@@ -24,7 +24,8 @@ function lostNote({lost, heard}) {
   return h('p.lost.bad', badge('Unreachable', 'Connection lost'), ` Trying again: ${lost.message}.`, heard && ` This page is as of ${heard.toLocaleTimeString()}.`);
 }
 
-function who({name = 'root', role, tenant}) {
+function who({person, name: token = 'root', role, tenant}) {
+  const name = person ?? token;
   const rights = tenant ? `tenant ${tenant.namespace}/${tenant.name}` : role;
   return h('span.who', {title: `Signed in as ${name} (${rights})`}, h('bdi', name), h('small', rights));
 }
@@ -42,7 +43,7 @@ export function frame(route, feed, content) {
         h('button.quiet', {id: 'theme', title: themeLabel, 'aria-label': themeLabel, onclick: switchTheme}, drawing(themeShapes[otherTheme()])),
         h('button.quiet', {title: 'Keyboard shortcuts', 'aria-label': 'Keyboard shortcuts', onclick: showShortcuts}, '?'),
         identity && who(identity),
-        h('button.quiet', {id: 'sign-out', onclick: () => signOut()}, 'Sign out'))),
+        h('button.quiet', {id: 'sign-out', onclick: leave}, 'Sign out'))),
     h('div.alerts', {role: 'alert'}, feed?.lost && lostNote(feed)),
     h('main', {key: route.place, tabindex: -1, 'aria-busy': String(Boolean(feed && !feed.heard))}, content),
     shortcutsDialog(),

@@ -21,7 +21,7 @@ import {signInPage} from './pages/sign-in.js';
 import {units} from './pages/units.js';
 import {workers} from './pages/workers.js';
 import {currentRoute} from './route.js';
-import {identified, openSession, session, signOut} from './session.js';
+import {identified, loseSession, openSession, session} from './session.js';
 
 const pages = new Map(Object.entries({
   overview, matrix, graph, workers, cluster, group, profile, units, promotions, promotion: promotions, fleetsync, releases, 'releases/clusters': clusterReleases,
@@ -59,7 +59,7 @@ function open() {
     token, identified, question: page.question, query: page.query(route),
     extras: answer => page.extras?.(route, answer) ?? {},
     changed: repaint,
-    unauthorized: () => signOut('Your token is no longer accepted. It may have been revoked.'),
+    unauthorized: loseSession,
   });
   if (former.route?.place !== route.place) scrollTo(0, 0);
   else if (feed && former.feed && page.controls) Object.assign(feed, {answer: former.feed.answer, extras: former.feed.extras}); // No blink while filtering.
