@@ -40,8 +40,7 @@ func checkContent(c *fields.Checker, object api.Object, bridged bool) {
 	case *api.ClusterGroup:
 		c.Selector(field.NewPath("spec", "selector"), object.Spec.Selector)
 	case *api.RoleRequest:
-		c.Required(field.NewPath("spec", "serviceAccountName"), object.Spec.ServiceAccountName)
-		c.Required(field.NewPath("spec", "serviceAccountNamespace"), object.Spec.ServiceAccountNamespace)
+		checkRoleRequest(c, object)
 	case *api.Token:
 		checkToken(c, object.Name, &object.Spec)
 	case *api.IdentityProvider:

@@ -28,6 +28,8 @@ type Profile struct {
 	DeleteVolumes bool
 	// Inherited says that a trigger has taken the profile over from Sveltos, and has not rendered it yet.
 	Inherited bool
+	// RolesOf is set if a RoleRequest has generated the profile.
+	RolesOf api.Tenant
 	// Staged is nil unless a promotion has generated the profile.
 	Staged *wire.Staged
 	ahead  []stageAhead
@@ -45,6 +47,9 @@ func NewProfile(entry *Entry) *Profile {
 	}
 	p.Staged, p.ahead = entry.Staged, stagesAhead(entry.Staged)
 	p.Inherited = entry.Generated != nil && entry.Generated.Inherited
+	if entry.Roles != nil {
+		p.RolesOf = entry.Roles.Tenant
+	}
 	_, p.Paused = object.Annotations[api.AnnotationPaused]
 	p.DeleteVolumes = object.Annotations[api.AnnotationDeleteVolumes] == "true"
 	for _, ref := range p.Spec.ClusterRefs {

@@ -28,7 +28,7 @@ func QueryOf(observer api.Object) *wire.Query {
 	if len(query.Selectors) == 0 {
 		return nil
 	}
-	query.Observer = api.KeyOf(observer)
+	query.Observer, query.Tenant = api.KeyOf(observer), api.TenantOf(observer)
 	return &query
 }
 

@@ -128,7 +128,7 @@ func (e *Engine) endAttemptsIfReplaced(plan *wire.Plan) {
 
 func (e *Engine) watchManagement() {
 	var monitor *observe.Monitor
-	if e.cluster.Connection.Management() != nil {
+	if e.cluster.Connection.HasManagement() {
 		monitor = e.shared.managementMonitor(e.kubeconfigs.Management)
 	}
 	e.cluster.Watches.UseManagement(monitor)

@@ -52,11 +52,11 @@ func New(shared *Shared, key api.Key, stored state.Stored) *Engine {
 	guarded := state.New(key, shared.schedules, stored, shared.hub)
 	instruments := shared.instruments.For(key, log)
 	connected := connection.New(&shared.connections, guarded, instruments.Meter(), log)
-	watches := observe.NewUnits(connected.Client, log, guarded.Wake)
+	watches := observe.NewUnits(connected, log, guarded.Wake)
 	return &Engine{
 		shared: shared, log: log, instruments: instruments, draining: make(chan struct{}),
 		deletions: observe.Deletions{Interval: shared.connections.ProbeInterval, Wake: guarded.Wake},
-		answerers: query.Answerers{Monitor: watches.Monitor(), State: guarded},
+		answerers: query.Answerers{MonitorFor: watches.MonitorFor, State: guarded},
 		cluster: run.Cluster{
 			Key: key, Content: shared.content, Twins: shared.twins, State: guarded, Connection: connected,
 			Slots: shared.slots.For(connected), Watches: watches,

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/observe"
 	"github.com/tenderfleet/tender/internal/engine/run"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -37,7 +38,7 @@ func (e *Engine) pass(ctx context.Context) afterPass {
 		e.background.Go(func() { e.compare(ctx, round) })
 	}
 	upkeep := e.cluster.Watches.Update(c, alarm)
-	e.answerers.Update(ctx, c.Facts)
+	e.answerers.Update(ctx, c)
 	e.instruments.Update(c.ChangedPairs(), c.Connection.AwaitsFirstProbe(), alarm)
 
 	due := c.Due(alarm, upkeep)
@@ -93,12 +94,23 @@ func (e *Engine) finish(c *schedule.Cluster, attempt *schedule.Attempt, result r
 		unchecked = suspects
 	}
 	e.cluster.Watches.Finished(attempt.Key, result.Repaired, unchecked, c.Now)
+	if of := attempt.Revision.RolesOf; !of.IsZero() && (attempt.Begun() || len(result.Repaired) > 0) {
+		e.rightsChanged(c, of)
+	}
 	if attempt.Begun() && !attempt.Cancelled && !attempt.Inputs.Leaving {
 		e.cluster.Watches.Deployed(c, attempt.Key)
 	}
 
 	e.cluster.State.Flush() // The outcome is to be part of the span.
 	span.End(instrument.Ending{State: reached, Err: result.Err, Repaired: result.Repaired, Last: last})
+}
+
+// rightsChanged has all that a tenant does on the cluster judged again, since its roles have been written.
+func (e *Engine) rightsChanged(c *schedule.Cluster, of api.Tenant) {
+	e.cluster.Connection.ClientFor(tenant.Actor{Tenant: of}).RightsChanged()
+	c.RightsChanged(of)
+	e.cluster.Watches.RightsChanged(of)
+	e.answerers.RightsChanged(of)
 }
 
 // compare makes one round of the comparison with a restored backup.

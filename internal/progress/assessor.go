@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -35,6 +36,8 @@ type standing struct {
 	ready, done bool
 	// absent says that the profile has nothing on the cluster that needs its prerequisites.
 	absent bool
+	// owns says that a tenant's profile has objects on record, which only its roles can remove.
+	owns bool
 }
 
 // Changes is the result of an Update.
@@ -268,6 +271,7 @@ func (a *Assessor) updateStale(now time.Time) (pairs []Pair) {
 // markReadersStale marks the pairs that read one pair's standing: its dependents that stay, and its prerequisites that leave.
 func (a *Assessor) markReadersStale(at int) {
 	job := &a.graph.jobs[at]
+	a.markTenantStale(at)
 	for _, e := range a.graph.edgesTo(at) {
 		if !job.IsLeaving() && !a.graph.jobs[e.dependent].IsLeaving() && e.ordered() {
 			a.markStale(int(e.dependent))
@@ -284,7 +288,10 @@ func (a *Assessor) markReadersStale(at int) {
 // update works one pair out, and notes what later updates need of it.
 func (a *Assessor) update(at int, now time.Time) Pair {
 	pair, recorded := a.assess(at)
-	a.standings[at] = standing{ready: pair.Ready, done: pair.Done, absent: pair.State == api.StateRemoved || pair.Job.DryRun && !recorded}
+	a.standings[at] = standing{
+		ready: pair.Ready, done: pair.Done, absent: pair.State == api.StateRemoved || pair.Job.DryRun && !recorded,
+		owns: !pair.Job.Tenant.IsZero() && pair.ownsObjects(),
+	}
 
 	a.noRevision = slices.DeleteFunc(a.noRevision, func(other int) bool { return other == at })
 	if pair.LacksRevision() {
@@ -328,9 +335,13 @@ func (a *Assessor) assess(at int) (pair Pair, recorded bool) {
 		pair.Revision = f.Revision(job.Revision)
 	}
 	if job.IsLeaving() {
-		f.assessLeaving(&pair, a.neededBy(at))
+		f.assessLeaving(&pair, cmp.Or(a.rolesNeededBy(at), a.neededBy(at)))
 	} else {
-		f.assessStaying(&pair, a.awaitPrerequisites(&pair))
+		order := a.awaitPrerequisites(&pair)
+		if order == (gate{}) {
+			order = a.awaitRoles(&pair)
+		}
+		f.assessStaying(&pair, order)
 	}
 	return pair, len(f.recorded) > 0
 }

@@ -16,6 +16,8 @@ type graph struct {
 	byProfile []int32
 	// edges are sorted by prerequisite, and then by dependent.
 	edges []edge
+	// roles has the positions of the jobs that hold a tenant's roles.
+	roles []int32
 }
 
 // edge joins two jobs, by their positions.
@@ -35,6 +37,9 @@ func newGraph(jobs []wire.Job) graph {
 	}
 	slices.SortFunc(g.byProfile, func(a, b int32) int { return jobs[a].Profile.Compare(jobs[b].Profile) })
 	for at := range jobs {
+		if !jobs[at].RolesOf.IsZero() {
+			g.roles = append(g.roles, int32(at))
+		}
 		for i, key := range slices.Concat(jobs[at].DependsOn, jobs[at].Formerly) {
 			if prerequisite, planned := g.position(key); planned && jobs[at].MayFollow(&jobs[prerequisite]) {
 				g.edges = append(g.edges, edge{int32(prerequisite), int32(at), i >= len(jobs[at].DependsOn)})
@@ -53,7 +58,8 @@ func (g *graph) fits(jobs []wire.Job) bool {
 	for at := range jobs {
 		a, b := &jobs[at], &g.jobs[at]
 		sameEdges := slices.Equal(a.DependsOn, b.DependsOn) && slices.Equal(a.Formerly, b.Formerly)
-		if a.Profile != b.Profile || a.Tenant != b.Tenant || a.IsLeaving() != b.IsLeaving() || !sameEdges {
+		sameTenant := a.Tenant == b.Tenant && a.RolesOf == b.RolesOf
+		if a.Profile != b.Profile || !sameTenant || a.IsLeaving() != b.IsLeaving() || !sameEdges {
 			return false
 		}
 	}

@@ -48,7 +48,7 @@ func (f *jobFacts) assessLeaving(pair *Pair, neededBy api.Key) {
 	closed := cmp.Or(approvalGate(job), f.jobGate(pair))
 	// The pair waits even if it has nothing to remove. Otherwise its own prerequisites would leave ahead of the dependent.
 	if neededBy != (api.Key{}) && !job.DryRun {
-		pair.WaitsFor, closed = neededBy, cmp.Or(closed, blocked("stays while %s depends on it", neededBy))
+		pair.WaitsFor, closed = neededBy, cmp.Or(closed, stayingFor(job, neededBy))
 	}
 	stays := closed
 	var volumes gate
@@ -78,6 +78,13 @@ func (f *jobFacts) assessLeaving(pair *Pair, neededBy api.Key) {
 	case job.DryRun && len(pair.Units) > 0:
 		pair.State = Worse(pair.State, api.StatePending)
 	}
+}
+
+func stayingFor(job *wire.Job, neededBy api.Key) gate {
+	if job.RolesOf.IsZero() {
+		return blocked("stays while %s depends on it", neededBy)
+	}
+	return blocked("the roles of the tenant %s stay until its %s has left the cluster, since only they can remove it", job.RolesOf, neededBy)
 }
 
 // deleteChecks makes a unit of a feature's checks, if it has any. A pass counts for this withdrawal only.

@@ -83,7 +83,7 @@ func (f Facts) jobGate(pair *Pair) gate {
 func (f *jobFacts) assessStaying(pair *Pair, order gate) {
 	job := pair.Job
 	closed := cmp.Or(f.jobGate(pair), order)
-	if pair.Missing {
+	if pair.Missing || pair.LacksRoles {
 		closed = order
 	}
 	if pair.Revision != nil {
@@ -114,7 +114,7 @@ func (f *jobFacts) assessStaying(pair *Pair, order gate) {
 	}
 	f.sumUp(pair, api.StateProvisioned)
 	switch {
-	case pair.Missing:
+	case pair.Missing, pair.LacksRoles:
 		pair.waitWithUnits(order)
 	case job.AwaitsSlot():
 		pair.waitWithUnits(cmp.Or(f.jobGate(pair), awaitingSlot))
@@ -125,7 +125,7 @@ func (f *jobFacts) assessStaying(pair *Pair, order gate) {
 	case job.DryRun:
 		pair.State = Worse(pair.State, api.StatePending)
 	}
-	pair.Ready = pair.Deployed && !job.DryRun && pair.WaitsFor == api.Key{}
+	pair.Ready = pair.Deployed && !job.DryRun && pair.WaitsFor == api.Key{} && !pair.LacksRoles
 }
 
 // awaitSuccessors keeps a unit that was dropped from a feature's list until the units still in that list have been tried.

@@ -84,6 +84,8 @@ type Pair struct {
 	WaitsFor api.Key
 	// Missing says that WaitsFor does not exist.
 	Missing bool
+	// LacksRoles says that the profile is a tenant's, and that no RoleRequest of that tenant selects the cluster.
+	LacksRoles bool
 }
 
 // LacksRevision reports whether the job names a revision that was not at hand.

@@ -76,6 +76,8 @@ type Memory struct {
 	// Staged is set on a profile that a promotion made, and Pins on a PromotionRevision.
 	Staged *Staged `json:"staged,omitempty"`
 	Pins   *Pins   `json:"pins,omitempty"`
+	// Roles is set on a profile that a RoleRequest made.
+	Roles *Roles `json:"roles,omitempty"`
 	// FoundAt is the stage that a ClusterPromotion's status named when the bridge first brought it.
 	FoundAt string `json:"foundAt,omitempty"`
 	// Links are the objects, stored or not, whose change bears on this one. The catalog indexes this object by each of them.
@@ -101,6 +103,14 @@ type Generated struct {
 	Bridged bool `json:"bridged,omitempty"`
 	// Inherited says that the object is still as Sveltos generated it.
 	Inherited bool `json:"inherited,omitempty"`
+}
+
+// Roles says which RoleRequest a profile deploys.
+type Roles struct {
+	Request string     `json:"request"`
+	Tenant  api.Tenant `json:"tenant"`
+	// Bridged says that the request belongs to the bridge.
+	Bridged bool `json:"bridged,omitempty"`
 }
 
 // Renewed tells Tender's own kubeconfig in a Secret from the user's.

@@ -12,7 +12,7 @@ import (
 func (j *Job) Equal(other *Job) bool {
 	sameWork := j.Profile == other.Profile && j.Tenant == other.Tenant && j.Revision == other.Revision && j.Phase == other.Phase && j.Next == other.Next
 	sameModes := j.LeaveInPlace == other.LeaveInPlace && j.DryRun == other.DryRun && j.Local == other.Local && j.Pinned == other.Pinned
-	sameStaging := j.Staged == other.Staged && j.Verifies == other.Verifies && j.Inherited == other.Inherited
+	sameStaging := j.Staged == other.Staged && j.Verifies == other.Verifies && j.Inherited == other.Inherited && j.RolesOf == other.RolesOf
 	sameWaits := j.Paused == other.Paused && j.AwaitsApprovalSince == other.AwaitsApprovalSince && j.DeleteVolumes == other.DeleteVolumes
 	sameSteering := j.Asked == other.Asked && j.Approved == other.Approved && j.Retry == other.Retry && j.Redeploy == other.Redeploy
 	sameOrder := slices.Equal(j.DependsOn, other.DependsOn) && slices.Equal(j.Unordered, other.Unordered) && slices.Equal(j.Formerly, other.Formerly)

@@ -38,6 +38,8 @@ type Outcome struct {
 	// Contested is the plan under which the unit was last found in Conflict.
 	Contested PlanVersion `json:"contested,omitempty"`
 
+	// Tenant is as whom the unit's objects were last written, and so as whom they are removed.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Applied is the digest of what was last rendered and applied whole. It is cleared before the next write.
 	Applied api.Digest `json:"applied,omitempty"`
 	// Objects is all that the unit may have made. It is recorded before the first write.

@@ -95,6 +95,8 @@ type Job struct {
 	Local bool `json:"local,omitempty"`
 	// Pinned says that later edits do not reach the job, as OneTime asks.
 	Pinned bool `json:"pinned,omitempty"`
+	// RolesOf is set on the job of a RoleRequest. That tenant's jobs come after it, and leave before it.
+	RolesOf api.Tenant `json:"rolesOf,omitzero"`
 	// Staged says that a promotion judges the job, so that the worker reports its Standing.
 	Staged bool `json:"staged,omitempty"`
 	// Verifies says that the job only tests a stage, so that its removal needs no approval.

@@ -40,6 +40,8 @@ type Settings struct {
 	DriftExclusions  []api.DriftExclusion `json:"driftExclusions,omitempty"`
 	ExtraLabels      map[string]string    `json:"extraLabels,omitempty"`
 	ExtraAnnotations map[string]string    `json:"extraAnnotations,omitempty"`
+	// RolesOf is set on the profile of a RoleRequest. Its content is roles, which are bound to that tenant.
+	RolesOf api.Tenant `json:"rolesOf,omitzero"`
 	// DecryptedPatches are the indexes of those Patches that the planner has decrypted.
 	DecryptedPatches []int `json:"decryptedPatches,omitempty"`
 }

@@ -66,5 +66,16 @@ type RoleRef struct {
 // RoleRequestStatus says where the roles are in place.
 type RoleRequestStatus struct {
 	MatchingClusters []corev1.ObjectReference `json:"matchingClusters,omitempty"`
+	ClusterInfo      []RoleClusterInfo        `json:"clusterInfo,omitempty"`
+	FailureMessage   string                   `json:"failureMessage,omitempty"`
 	Conditions       []metav1.Condition       `json:"conditions,omitempty"`
+}
+
+// RoleClusterInfo is the state of a RoleRequest's roles on one cluster.
+type RoleClusterInfo struct {
+	Cluster corev1.ObjectReference `json:"cluster"`
+	// Hash is a digest of the roles that the cluster is to have.
+	Hash           []byte `json:"hash"`
+	Status         State  `json:"status,omitempty"`
+	FailureMessage string `json:"failureMessage,omitempty"`
 }

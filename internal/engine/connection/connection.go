@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/engine/state"
-	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 )
 
 // Settings are what all the connections of a worker share.
@@ -38,9 +38,9 @@ type Lease interface {
 
 // Connection is the way to one cluster and, for its Local units, to the management cluster.
 type Connection struct {
-	Client *kube.Client
 	*Prober
 
+	own         *kube.Client
 	settings    *Settings
 	credentials *credentials
 	// management is made when it is first needed, since most clusters have no Local unit.
@@ -55,13 +55,13 @@ func New(settings *Settings, cluster *state.Cluster, meter kube.Meter, log *slog
 	client.ReadOnly, client.Transport, client.Meter = settings.ReadOnly, settings.Transport, meter
 	renewing := &credentials{settings: settings, state: cluster, client: client, log: log}
 	prober.client, prober.credentials = client, renewing
-	return &Connection{Client: client, Prober: prober, settings: settings, credentials: renewing}
+	return &Connection{own: client, Prober: prober, settings: settings, credentials: renewing}
 }
 
 // Adopt does what a new plan asks of the connection. The caller holds the state's lock. checks may be nil.
 func (c *Connection) Adopt(cluster *schedule.Cluster, adoption schedule.Adoption, kubeconfigs Kubeconfigs, checks *Checks) {
 	if adoption.Reconnect {
-		unusable := c.Client.Use(kubeconfigs.Own, c.settings.AllowExec)
+		unusable := c.own.Use(kubeconfigs.Own, c.settings.AllowExec)
 		if problem := cluster.Plan.Access.Problem; problem != "" {
 			unusable = errors.New(problem)
 		}
@@ -84,7 +84,7 @@ type Kubeconfigs struct{ Own, Management []byte }
 func (c *Connection) useManagement(kubeconfig []byte) {
 	if c.management == nil && kubeconfig != nil {
 		c.management = kube.New(c.settings.Lease.Permit, func() {})
-		c.management.ReadOnly, c.management.Meter = c.settings.ReadOnly, c.Client.Meter
+		c.management.ReadOnly, c.management.Meter = c.settings.ReadOnly, c.own.Meter
 	}
 	if c.management != nil && c.management.Use(kubeconfig, c.settings.AllowExec) == nil {
 		c.usableManagement.Store(c.management)
@@ -93,16 +93,22 @@ func (c *Connection) useManagement(kubeconfig []byte) {
 	}
 }
 
-// Management returns the client of the management cluster, or nil if there is no way to that.
-func (c *Connection) Management() *kube.Client { return c.usableManagement.Load() }
+// HasManagement reports whether there is a way to the management cluster.
+func (c *Connection) HasManagement() bool { return c.usableManagement.Load() != nil }
 
-// ClientOf returns the client of the cluster that a unit's objects are on. For a Local unit it may be nil.
-func (c *Connection) ClientOf(unit api.UnitID) *kube.Client {
-	if unit.DeploymentType() == api.DeploymentLocal {
-		return c.Management()
+// ClientFor is the only way to a client, so every caller has to say for whom it works. For the management cluster it may be nil.
+func (c *Connection) ClientFor(actor tenant.Actor) *kube.Client {
+	if actor.Local {
+		return actor.Through(c.usableManagement.Load())
 	}
-	return c.Client
+	return actor.Through(c.own)
 }
+
+// Unanswered counts the requests to the cluster itself that got no answer, whoever they were for.
+func (c *Connection) Unanswered() int64 { return c.own.Unanswered() }
+
+// Activity tells whether the cluster answers.
+func (c *Connection) Activity() *kube.Activity { return &c.own.Activity }
 
 // Close returns once no probe or renewal is under way.
 func (c *Connection) Close() {
@@ -111,7 +117,7 @@ func (c *Connection) Close() {
 		c.liveness.timer.close()
 	}
 	c.credentials.timer.close()
-	c.Client.Close()
+	c.own.Close()
 	if c.management != nil {
 		c.management.Close()
 	}

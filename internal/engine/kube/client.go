@@ -36,6 +36,18 @@ const (
 
 // Client is safe for concurrent use. Its kubeconfig can be replaced at any time, and the next request uses the new one.
 type Client struct {
+	*link
+	// guise is nil for the client that has the kubeconfig's own rights. See As.
+	guise *guise
+
+	// client-go's clients are made when they are first needed, since they take more memory than all the rest.
+	dynamic  func() *dynamic.DynamicClient
+	metadata func() metadata.Interface
+	core     func() *corev1.CoreV1Client
+}
+
+// link is what the clients of one cluster share. It keeps no object of the cluster, only the list of its APIs.
+type link struct {
 	// ReadOnly refuses all but reads and dry runs. It is set before the first request.
 	ReadOnly bool
 	// Meter is set before the first request too, and so is Transport, which if set replaces the kubeconfig's.
@@ -49,12 +61,9 @@ type Client struct {
 	permit       func(context.Context) error
 	onUnanswered func()
 	unanswered   atomic.Int64
-
-	// client-go's clients are made when they are first needed, since they take more memory than all the rest.
-	dynamic  func() *dynamic.DynamicClient
-	metadata func() metadata.Interface
-	core     func() *corev1.CoreV1Client
-	catalog  catalog
+	catalog      catalog
+	// guises has the *Client of each user that As has been asked for.
+	guises sync.Map
 }
 
 // target is where requests go, and with which credentials.
@@ -67,7 +76,11 @@ type target struct {
 // New returns a client with no kubeconfig yet. Every request waits for permit, as the last thing before it is sent.
 // The client calls onUnanswered when a request gets no answer, or is not let in.
 func New(permit func(context.Context) error, onUnanswered func()) *Client {
-	c := &Client{inFlight: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: onUnanswered}
+	return newClient(&link{inFlight: make(chan struct{}, requestsAtOnce), permit: permit, onUnanswered: onUnanswered}, nil)
+}
+
+func newClient(shared *link, as *guise) *Client {
+	c := &Client{link: shared, guise: as}
 	c.dynamic, c.metadata, c.core = lazily(c, dynamic.NewForConfigAndClient), lazily(c, metadata.NewForConfigAndClient), lazily(c, corev1.NewForConfigAndClient)
 	return c
 }
@@ -121,6 +134,14 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if c.ReadOnly && request.Method != http.MethodGet && request.URL.Query().Get("dryRun") != metav1.DryRunAll {
 		return nil, unsent(request, errors.New("the deployer is read-only"))
 	}
+	if c.guise != nil {
+		return c.guise.send(request, c.exchange)
+	}
+	return c.exchange(request)
+}
+
+// exchange sends a request once there is room for it, and notes whether it is answered.
+func (c *Client) exchange(request *http.Request) (*http.Response, error) {
 	asked := request.Context()
 	probe := isProbe(asked)
 	ctx, cancel := asked, context.CancelFunc(func() {})
@@ -137,7 +158,7 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil {
 		c.Activity.answer(sent, time.Now())
 	}
-	if !probe && asked.Err() == nil && (err != nil || response.StatusCode == http.StatusUnauthorized) {
+	if !probe && asked.Err() == nil && isUnanswered(response, err) {
 		c.unanswered.Add(1)
 		c.onUnanswered()
 	}
@@ -147,6 +168,13 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
 	return response, nil
+}
+
+func isUnanswered(response *http.Response, err error) bool {
+	if err != nil {
+		return !errors.As(err, new(unconfirmedGuise))
+	}
+	return response.StatusCode == http.StatusUnauthorized
 }
 
 // open gives a request its deadline, and counts it as open until it is cancelled.
@@ -172,6 +200,19 @@ func (c *Client) send(request *http.Request) (*http.Response, error) {
 	}
 	if err != nil {
 		return nil, unsent(request, err)
+	}
+	if c.guise != nil {
+		if err := c.confirmGuise(request.Context(), to); err != nil {
+			return nil, unsent(request, err)
+		}
+	}
+	return c.sendTo(to, request)
+}
+
+// sendTo is the one way out, so no request of a client goes without its guise.
+func (c *Client) sendTo(to *target, request *http.Request) (*http.Response, error) {
+	if c.guise != nil {
+		request.Header = c.guise.header(request.Header)
 	}
 	address := *request.URL
 	address.Scheme, address.Host, address.RawPath = to.base.Scheme, to.base.Host, ""

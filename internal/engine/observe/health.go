@@ -11,6 +11,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/readiness"
 	"github.com/tenderfleet/tender/internal/engine/record"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -19,24 +20,16 @@ import (
 func (wanted interests) addReadiness(u schedule.Unit) {
 	for _, object := range u.Outcome.Objects {
 		if readiness.Deployed(u.Outcome, object) && readiness.Applies(object.ObjectID) {
-			wanted.add(object.ObjectID, Interest{APIVersion: object.Version, Readiness: true, Label: apply.LabelOf(u.ID.Feature)})
+			wanted.add(actorOf(u), object.ObjectID, Interest{APIVersion: object.Version, Readiness: true, Label: apply.LabelOf(u.ID.Feature)})
 		}
 	}
 }
 
-// observerOf returns nil for a Local unit while there is no way to the management cluster.
-func (w *Units) observerOf(unit api.UnitID) *Observer {
-	if unit.DeploymentType() == api.DeploymentLocal {
-		return w.local
-	}
-	return w.own
-}
-
-func (w *Units) healthOf(o *wire.Outcome) *api.Health {
-	if observer := w.observerOf(o.Unit); observer != nil {
-		return readiness.Of(o, observer.Readiness)
-	}
-	return readiness.Of(o, func(api.ObjectID) readiness.Status {
+func (w *Units) healthOf(actor tenant.Actor, o *wire.Outcome) *api.Health {
+	return readiness.Of(o, func(id api.ObjectID) readiness.Status {
+		if observer := w.places.observerOf(actor, id); observer != nil {
+			return observer.Readiness(id)
+		}
 		return readiness.Unknown("there is no way to the management cluster")
 	})
 }
@@ -52,7 +45,7 @@ func (w *Units) updateHealth(c *schedule.Cluster, alarm *schedule.Alarm) {
 		if !isWatched(u) || u.Outcome.Health == nil && c.Running(key) != nil {
 			continue
 		}
-		before, now, damper := u.Outcome.Health, w.healthOf(u.Outcome), w.dampers[key]
+		before, now, damper := u.Outcome.Health, w.healthOf(actorOf(u), u.Outcome), w.dampers[key]
 		write, again := damper.Decide(before, now, alarm.Now)
 		w.keepDamper(key, damper)
 		if !again.IsZero() {
@@ -80,14 +73,12 @@ func (w *Units) keepDamper(key ledger.Key, damper readiness.Damper) {
 }
 
 // Wrote has some objects of a unit watched from now on, and takes their readiness from the answers to their writes.
-func (w *Units) Wrote(c *schedule.Cluster, unit api.UnitID, objects []*kube.Object) {
-	observer := w.observerOf(unit)
-	if observer == nil {
-		return
-	}
+func (w *Units) Wrote(c *schedule.Cluster, actor tenant.Actor, objects []*kube.Object) {
 	w.updateWatches(c)
 	for _, o := range objects {
-		observer.Wrote(o)
+		if observer := w.places.observerOf(actor, kube.IDOf(o)); observer != nil {
+			observer.Wrote(o)
+		}
 	}
 }
 
@@ -95,7 +86,7 @@ func (w *Units) Wrote(c *schedule.Cluster, unit api.UnitID, objects []*kube.Obje
 func (w *Units) Deployed(c *schedule.Cluster, key ledger.Key) {
 	delete(w.dampers, key)
 	outcome := c.Outcome(key)
-	if health := w.healthOf(outcome); health != nil || outcome.Health != nil {
+	if health := w.healthOf(tenant.ActorOf(outcome.Tenant, key.Unit), outcome); health != nil || outcome.Health != nil {
 		c.Enter(key, record.Health{Health: health})
 	}
 }

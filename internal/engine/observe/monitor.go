@@ -54,8 +54,10 @@ func (i Interest) wantsChanges() bool { return i.Drift || i.AnyChange }
 // Monitor holds the watches on one cluster. It and its observers are safe for concurrent use.
 type Monitor struct {
 	client *kube.Client
-	log    *slog.Logger
-	group  sync.WaitGroup
+	// namespace, unless it is empty, is the only one that the monitor watches.
+	namespace string
+	log       *slog.Logger
+	group     sync.WaitGroup
 
 	mu      sync.Mutex
 	watches map[schema.GroupKind]*watch

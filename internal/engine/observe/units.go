@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/tenderfleet/tender/internal/engine/helm"
-	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/readiness"
 	"github.com/tenderfleet/tender/internal/engine/record"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -30,11 +30,9 @@ const (
 // repair. Only TakeNews is safe for concurrent use; for the rest, the caller holds the lock of the cluster's state.
 type Units struct {
 	log     *slog.Logger
-	monitor *Monitor
 	wake    func()
 	hasNews atomic.Bool
-	// own observes the cluster itself. local observes the management cluster, and is nil while there is no way to that.
-	own, local *Observer
+	places  places
 
 	suspicions map[ledger.Key]*suspicion
 	dampers    map[ledger.Key]readiness.Damper
@@ -43,14 +41,24 @@ type Units struct {
 }
 
 // NewUnits watches nothing yet. It calls wake, which must not block, whenever a watch has news.
-func NewUnits(client *kube.Client, log *slog.Logger, wake func()) *Units {
-	w := &Units{log: log, monitor: New(client, log), wake: wake}
-	w.own = w.monitor.Observer(w.noteNews)
+func NewUnits(clients tenant.Clients, log *slog.Logger, wake func()) *Units {
+	w := &Units{log: log, wake: wake}
+	w.places = places{clients: clients, log: log, notify: w.noteNews, own: New(clients.ClientFor(tenant.Actor{}), log)}
 	return w
 }
 
-// Monitor has the watches on the cluster itself.
-func (w *Units) Monitor() *Monitor { return w.monitor }
+// MonitorFor returns the platform's one monitor on the cluster itself, or a new one with a tenant's rights.
+func (w *Units) MonitorFor(t api.Tenant) *Monitor {
+	return w.places.monitorAt(place{Actor: tenant.Actor{Tenant: t}})
+}
+
+// RightsChanged starts a tenant's watches again. A cluster judges a watch only when it begins.
+func (w *Units) RightsChanged(t api.Tenant) {
+	w.places.drop(func(at place) bool { return at.Actor == tenant.Actor{Tenant: t} })
+	w.noteNews()
+}
+
+func actorOf(u schedule.Unit) tenant.Actor { return tenant.ActorOf(u.Tenant(), u.ID) }
 
 func (w *Units) noteNews() {
 	w.hasNews.Store(true)
@@ -62,21 +70,14 @@ func (w *Units) TakeNews() bool { return w.hasNews.Swap(false) }
 
 // UseManagement has the Local units watched through the management cluster's monitor, or with nil not at all.
 func (w *Units) UseManagement(monitor *Monitor) {
-	switch {
-	case monitor == nil && w.local != nil:
-		w.local.Watch(nil)
-		w.local = nil
-	case monitor != nil && w.local == nil:
-		w.local = monitor.Observer(w.noteNews)
+	w.places.management = monitor
+	if monitor == nil {
+		w.places.drop(func(at place) bool { return at.Local })
 	}
 }
 
 // Close returns once the cluster's own watches have ended.
-func (w *Units) Close() {
-	w.UseManagement(nil)
-	w.own.Watch(nil)
-	w.monitor.Wait()
-}
+func (w *Units) Close() { w.places.close() }
 
 // Update watches what the schedule asks for, and records the health that has changed. It returns the units that are done
 // and need upkeep now.
@@ -169,52 +170,40 @@ func anyNeedsWatches(c *schedule.Cluster) bool {
 	return false
 }
 
-// interests is what is to be watched on one cluster.
-type interests map[api.ObjectID]Interest
-
-func (wanted interests) add(id api.ObjectID, interest Interest) {
-	wanted[id] = interest.With(wanted[id])
-}
-
 // updateWatches has the monitors watch what the jobs ask, and passes their news on to the units.
 func (w *Units) updateWatches(c *schedule.Cluster) {
 	if !w.watching && !c.LooksAtAll() && !anyNeedsWatches(c) {
 		return
 	}
-	own, local := interests{}, interests{}
-	changes, allowed := w.own.Take(), mayWatch(c)
+	wanted, changes, allowed := interests{}, w.places.take(), mayWatch(c)
 	for u := range c.AllUnits() {
 		revision := u.Pair.Revision
 		watched, isLocal := allowed && isWatched(u), u.ID.DeploymentType() == api.DeploymentLocal
-		if watched && isLocal {
-			local.addReadiness(u)
-		} else if watched {
-			own.addReadiness(u)
+		if watched {
+			wanted.addReadiness(u)
 		}
-		if watched && !isLocal && u.Pair.Job.Paused == "" && (revision.RepairDrift || revision.Reloader) {
-			w.watchDrift(c, u, own, changes)
+		mayRepair := u.Pair.Job.Paused == "" && !u.Pair.LacksRoles
+		if watched && !isLocal && mayRepair && (revision.RepairDrift || revision.Reloader) {
+			w.watchDrift(c, u, wanted, changes)
 		} else if s := w.suspicions[u.Key()]; s != nil {
 			s.forgetObjects()
 		}
 		if watched && u.Done && hasRelease(u) && !revision.RepairDrift {
-			w.watchRelease(c, u, own)
+			w.watchRelease(c, u, wanted)
 		}
 	}
-	w.watching = len(own)+len(local) > 0
-	w.own.Watch(own)
-	if w.local != nil {
-		w.local.Watch(local)
-	}
+	w.watching = len(wanted) > 0
+	w.places.watch(wanted)
 }
 
 // watchDrift adds the objects that the unit repairs or reloads for, and suspects those that have changed.
-func (w *Units) watchDrift(c *schedule.Cluster, u schedule.Unit, wanted interests, changes map[api.ObjectID]Observation) {
-	key, revision, refusal := u.Key(), u.Pair.Revision, ""
+func (w *Units) watchDrift(c *schedule.Cluster, u schedule.Unit, wanted interests, changes changes) {
+	key, actor, revision, refusal := u.Key(), actorOf(u), u.Pair.Revision, ""
 	idle := c.Running(key) == nil
 	for _, object := range u.Outcome.Objects {
 		id := object.ObjectID
 		if id.IsRelease() {
-			if revision.RepairDrift && (releaseHasChanged(id, u.Outcome, wanted, changes) || idle && u.Outcome.Changed != "") {
+			if revision.RepairDrift && (releaseHasChanged(id, u, wanted, changes) || idle && u.Outcome.Changed != "") {
 				w.suspicionOf(key).suspect(id, Observation{})
 			}
 			continue
@@ -225,14 +214,14 @@ func (w *Units) watchDrift(c *schedule.Cluster, u schedule.Unit, wanted interest
 		}
 		if revision.RepairDrift {
 			// The label selector stays only if a watch for readiness has set it. Such a watch notices an object that loses its label.
-			wanted.add(id, Interest{APIVersion: object.Version, Drift: true, Label: wanted[id].Label})
-			if seen, changed := changes[id]; changed {
+			wanted.add(actor, id, Interest{APIVersion: object.Version, Drift: true, Label: wanted[placeOf(actor, id)][id].Label})
+			if seen, changed := changes.of(actor, id); changed {
 				w.suspicionOf(key).suspect(id, seen)
 			}
-			refusal = max(refusal, w.own.Refusal(id))
+			refusal = max(refusal, w.places.observerOf(actor, id).Refusal(id))
 		}
 		if revision.Reloader {
-			w.watchMounts(key, object.Mounts, wanted, changes)
+			w.watchMounts(u, object.Mounts, wanted, changes)
 		}
 	}
 	if refusal != "" {
@@ -246,21 +235,21 @@ func (w *Units) watchDrift(c *schedule.Cluster, u schedule.Unit, wanted interest
 
 // releaseHasChanged watches the record of the deployed revision. The helm command writes as Tender's own field manager,
 // so nothing else tells of it.
-func releaseHasChanged(release api.ObjectID, o *wire.Outcome, wanted interests, changes map[api.ObjectID]Observation) bool {
-	if o.Release == nil {
+func releaseHasChanged(release api.ObjectID, u schedule.Unit, wanted interests, changes changes) bool {
+	if u.Outcome.Release == nil {
 		return false
 	}
-	stored := helm.RecordOf(release, o.Release.Revision)
-	wanted.add(stored, Interest{APIVersion: "v1", AnyChange: true, Label: helm.RecordLabel})
-	_, changed := changes[stored]
+	stored := helm.RecordOf(release, u.Outcome.Release.Revision)
+	wanted.add(actorOf(u), stored, Interest{APIVersion: "v1", AnyChange: true, Label: helm.RecordLabel})
+	_, changed := changes.of(actorOf(u), stored)
 	return changed
 }
 
-func (w *Units) watchMounts(key ledger.Key, mounts []api.ObjectID, wanted interests, changes map[api.ObjectID]Observation) {
+func (w *Units) watchMounts(u schedule.Unit, mounts []api.ObjectID, wanted interests, changes changes) {
 	for _, mount := range mounts {
-		wanted.add(mount, Interest{APIVersion: "v1", AnyChange: true})
-		if _, changed := changes[mount]; changed {
-			w.suspicionOf(key).remounted = true
+		wanted.add(actorOf(u), mount, Interest{APIVersion: "v1", AnyChange: true})
+		if _, changed := changes.of(actorOf(u), mount); changed {
+			w.suspicionOf(u.Key()).remounted = true
 		}
 	}
 }
@@ -277,12 +266,13 @@ func (w *Units) watchRelease(c *schedule.Cluster, u schedule.Unit, wanted intere
 	// An upgrade that fails leaves the record before it as it was, so the next is watched too.
 	own, next := helm.RecordOf(release, seen.revision), helm.RecordOf(release, seen.revision+1)
 	interest := Interest{APIVersion: "v1", Label: helm.RecordLabel, Track: helm.StatusLabel}
-	wanted.add(own, interest)
-	wanted.add(next, interest)
+	wanted.add(actorOf(u), own, interest)
+	wanted.add(actorOf(u), next, interest)
 
 	var listed bool
-	seen.status, listed = w.own.Tracked(own)
-	seen.nextStatus, _ = w.own.Tracked(next)
+	observer := w.places.observerOf(actorOf(u), own)
+	seen.status, listed = observer.Tracked(own)
+	seen.nextStatus, _ = observer.Tracked(next)
 	switch {
 	case !listed || c.Running(u.Key()) != nil:
 	case seen.status != helm.StatusDeployed || seen.nextStatus != "":

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -180,6 +181,7 @@ func (w *watch) ended(err error, failures int) {
 // follow returns an error, or nil once ctx has ended.
 func (w *watch) follow(ctx context.Context, s scope, watching func()) error {
 	resource, err := w.lookUp(ctx)
+	s.namespace = cmp.Or(w.m.namespace, s.namespace)
 	switch {
 	case err != nil:
 		return err

@@ -15,6 +15,8 @@ import (
 // Attempt is what an outcome keeps of the attempt that wrote it.
 type Attempt struct {
 	Inputs wire.Inputs
+	// Tenant is as whom the attempt works.
+	Tenant api.Tenant
 	// Change asked for the inputs, and TraceID names its trace.
 	Change  api.ChangeNumber
 	TraceID string
@@ -66,7 +68,7 @@ type Begun struct {
 
 func (e Begun) apply(o *wire.Outcome, _ time.Time) {
 	e.adopt(o)
-	o.State = api.StateProvisioning
+	o.State, o.Tenant = api.StateProvisioning, e.Tenant
 	if e.Inputs.Leaving {
 		o.State = api.StateRemoving
 	}
@@ -152,6 +154,9 @@ type Concluded struct {
 func (e Concluded) apply(o *wire.Outcome, now time.Time) {
 	e.adopt(o)
 	o.State, o.Message, o.Withheld = e.State, Shorten(e.Message), e.Withheld
+	if e.State == api.StateProvisioned && !e.Inputs.DryRun {
+		o.Tenant = e.Tenant // The objects may have needed no write.
+	}
 	o.Contested = 0
 	if e.State == api.StateConflict {
 		o.Contested = e.Plan

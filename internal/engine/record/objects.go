@@ -153,3 +153,11 @@ func runAgain(o *wire.Outcome, atOnce bool) {
 		o.State, o.Message, o.Attempts = api.StatePending, "", 0
 	}
 }
+
+// RightsChanged has a tenant's failed unit run again with no backoff, since its roles have been written.
+type RightsChanged struct{}
+
+func (RightsChanged) apply(o *wire.Outcome, _ time.Time) {
+	o.State, o.Message, o.Withheld = api.StatePending, "", ""
+	o.Attempts, o.Undone, o.NextRetry = 0, 0, time.Time{}
+}

@@ -110,7 +110,7 @@ func (a *attempt) watch(objects []*kube.Object) {
 	c := a.lock()
 	defer a.unlock()
 	if !a.scheduled.Cancelled {
-		a.cluster.Watches.Wrote(c, a.unit.Unit, objects)
+		a.cluster.Watches.Wrote(c, a.unit.actor(), objects)
 		a.cluster.State.Wake()
 	}
 }
@@ -192,11 +192,11 @@ func (a *attempt) askToDispose(ctx context.Context, ask func() (schedule.Disposa
 // renderOthers tells the schedule what other units want. It fails only if the cluster has not answered, since any other
 // failure is the other unit's own.
 func (a *attempt) renderOthers(ctx context.Context, others []schedule.Target) error {
-	client := a.cluster.Connection.Client
+	connection := a.cluster.Connection
 	for _, other := range others {
-		unanswered := client.Unanswered()
+		unanswered := connection.Unanswered()
 		wanted, err := a.cluster.unitOf(other, &wire.Outcome{}).wants(ctx)
-		if err != nil && (ctx.Err() != nil || client.Unanswered() != unanswered) {
+		if err != nil && (ctx.Err() != nil || connection.Unanswered() != unanswered) {
 			return err
 		}
 		a.lock().Owners.Rendered(other, wanted, err)

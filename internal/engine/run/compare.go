@@ -12,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -23,7 +24,8 @@ var errUnanswered = errors.New("a request got no answer")
 // if the cluster has not answered: a unit that cannot be compared for another reason gets that as its reason to wait.
 func (c *Cluster) Compare(ctx context.Context, round *schedule.Round) (err error) {
 	defer fault.Recover(&err)
-	client := c.Connection.Client
+	// Only names and marks come of this listing, and a tenant's unit gets only those with its own mark.
+	client := c.Connection.ClientFor(tenant.Actor{})
 	unanswered := client.Unanswered()
 	var marked map[wire.Owner][]wire.OwnedObject
 	if slices.ContainsFunc(round.Units, func(u schedule.Compared) bool { return u.Unit.Feature != api.FeatureHelm }) {

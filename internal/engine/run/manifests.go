@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 )
@@ -70,6 +71,11 @@ func (u *unit) renderManifests(ctx context.Context) (objects []*kube.Object, ran
 	objects, err = rendering.Objects(ctx)
 	if err != nil {
 		return nil, false, err
+	}
+	if of := u.Revision.RolesOf; !of.IsZero() {
+		if objects, err = tenant.Bind(of, u.Profile, objects); err != nil {
+			return nil, false, err
+		}
 	}
 	if objects, err = apply.Place(ctx, u.client, objects, metav1.NamespaceDefault); err != nil {
 		return nil, false, err

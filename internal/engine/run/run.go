@@ -85,7 +85,7 @@ func (c *Cluster) newTask(ctx context.Context, scheduled *schedule.Attempt, twin
 // Run makes an attempt. ctx must end when the schedule cancels the attempt.
 func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects observe.Suspects) Result {
 	growStack(0)
-	unanswered := c.Connection.Client.Unanswered()
+	unanswered := c.Connection.Unanswered()
 	t := c.newTask(ctx, scheduled, nil)
 	defer t.attempt.ticket.Release()
 	d := &deployer{task: t}
@@ -106,7 +106,7 @@ func (c *Cluster) Run(ctx context.Context, scheduled *schedule.Attempt, suspects
 	if err != nil {
 		result.Err, result.Message, result.Lasting = err, err.Error(), fault.IsLasting(err)
 		// A Job runs for minutes, and its failure counts whatever became of other requests meanwhile.
-		result.Undone, result.Unanswered = d.undone, c.Connection.Client.Unanswered() != unanswered && !errors.Is(err, check.ErrJobFailed)
+		result.Undone, result.Unanswered = d.undone, c.Connection.Unanswered() != unanswered && !errors.Is(err, check.ErrJobFailed)
 	}
 	return result
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/render"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -18,7 +19,7 @@ import (
 type unit struct {
 	schedule.Target
 	cluster api.Key
-	// client is the management cluster's for a Local unit, and nil if there is no way to that.
+	// client has the rights of the unit's tenant. It is the management cluster's for a Local unit, and nil if there is no way to that.
 	client  *kube.Client
 	content *Content
 	// before is the unit's outcome as the work began.
@@ -30,11 +31,12 @@ type unit struct {
 }
 
 func (c *Cluster) unitOf(t schedule.Target, before *wire.Outcome) *unit {
-	return &unit{
-		Target: t, cluster: c.Key, client: c.Connection.ClientOf(t.Unit), content: c.Content, before: before,
-		secrets: render.Secrets{Review: c.review},
-	}
+	u := &unit{Target: t, cluster: c.Key, content: c.Content, before: before, secrets: render.Secrets{Review: c.review}}
+	u.client = c.Connection.ClientFor(u.actor())
+	return u
 }
+
+func (u *unit) actor() tenant.Actor { return tenant.ActorOf(u.Revision.Tenant, u.Unit) }
 
 func (u *unit) isLocal() bool { return u.Unit.DeploymentType() == api.DeploymentLocal }
 func (u *unit) isHelm() bool  { return u.Unit.Feature == api.FeatureHelm }

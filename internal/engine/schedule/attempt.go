@@ -31,6 +31,8 @@ type Attempt struct {
 	begun bool
 	// waiting says that the attempt has come to a wait. checking says that this is for a check, which may take for ever.
 	waiting, checking bool
+	// rightsChanged says that the roles of the unit's tenant have been written since the attempt began.
+	rightsChanged bool
 	// deleting has the objects that the attempt was last allowed to delete.
 	deleting []wire.OwnedObject
 }
@@ -40,7 +42,7 @@ func (c *Cluster) Start(u Unit) *Attempt {
 	job := u.Pair.Job
 	a := &Attempt{
 		cluster: c, Target: u.Target(), Before: c.Outcome(u.Key()), Withdrawal: job.IsLeaving(), Upkeep: u.Done,
-		Recorded: record.Attempt{Inputs: u.Inputs, Change: job.Change, Retry: job.Retry, Plan: c.Plan.Version},
+		Recorded: record.Attempt{Inputs: u.Inputs, Change: job.Change, Retry: job.Retry, Plan: c.Plan.Version, Tenant: u.Tenant()},
 	}
 	if c.tried == nil {
 		c.tried = map[ledger.Key]time.Time{}
@@ -88,6 +90,9 @@ func (c *Cluster) Finish(a *Attempt, result record.Result) api.State {
 		return api.StateRemoved
 	}
 	c.Enter(a.Key, record.Concluded{Attempt: a.Recorded, Result: result, Begun: a.begun, ReleaseBefore: a.Before.Release, Backoff: c.settings.Backoff})
+	if a.rightsChanged && result.State == api.StateFailed {
+		c.Enter(a.Key, record.RightsChanged{})
+	}
 	return result.State
 }
 

@@ -132,7 +132,8 @@ func (c *Comparison) orphans() (orphans []Compared) {
 		return !planned
 	}
 	for _, o := range c.units.record.Select(unplanned) {
-		orphans = append(orphans, Compared{Target: Target{Key: record.KeyOf(o), Revision: &wire.Revision{}, Inputs: wire.Inputs{Leaving: true}}, Outcome: o})
+		revision := &wire.Revision{Settings: wire.Settings{Tenant: o.Tenant}}
+		orphans = append(orphans, Compared{Target: Target{Key: record.KeyOf(o), Revision: revision, Inputs: wire.Inputs{Leaving: true}}, Outcome: o})
 	}
 	return orphans
 }

@@ -122,7 +122,7 @@ func (c *Cluster) Due(alarm *Alarm, upkeep map[ledger.Key]bool) (due []Unit) {
 func (c *Cluster) isDue(u Unit, alarm *Alarm, needsUpkeep bool) bool {
 	started, tried := c.tried[u.Key()]
 	switch {
-	case u.Done && u.Spec != nil && (u.IsCheck() || u.Spec.Hold != nil):
+	case u.Done && u.Spec != nil && (u.IsCheck() || u.Spec.Hold != nil), u.Pair.LacksRoles:
 		return false
 	case u.Done && u.Inputs.DryRun:
 		return !tried || alarm.Due(started.Add(c.settings.DryRunInterval))

@@ -37,6 +37,7 @@ func (u Unit) IsCheck() bool { return u.Spec != nil && u.Spec.Checks != nil }
 // Target is all that it takes to render a unit.
 type Target struct {
 	ledger.Key
+	// Revision's Tenant is as whom the work is done.
 	Revision *wire.Revision
 	// Spec is nil for a unit that its profile no longer lists.
 	Spec   *wire.Unit
@@ -46,7 +47,23 @@ type Target struct {
 
 // Target is the unit as its job asks for it now.
 func (u Unit) Target() Target {
-	return Target{Key: u.Key(), Revision: cmp.Or(u.Pair.Revision, &wire.Revision{}), Spec: u.Spec, View: u.Pair.Job.View, Inputs: u.Inputs}
+	t := Target{Key: u.Key(), Revision: cmp.Or(u.Pair.Revision, &wire.Revision{}), Spec: u.Spec, View: u.Pair.Job.View, Inputs: u.Inputs}
+	if tenant := u.Tenant(); tenant != t.Revision.Tenant {
+		// The patches and checks of the profile's new owner must not run with the rights of the old one.
+		t.Revision, t.Spec = &wire.Revision{Settings: wire.Settings{Tier: t.Revision.Tier, Tenant: tenant}}, nil
+	}
+	return t
+}
+
+// Tenant is as whom the unit is worked on. A tenant's objects are removed as that tenant, whoever has the profile by then.
+func (u Unit) Tenant() api.Tenant {
+	switch {
+	case u.Inputs.Leaving && !u.IsCheck() && u.Outcome != nil && !u.Outcome.Tenant.IsZero():
+		return u.Outcome.Tenant
+	case u.Pair.Revision == nil:
+		return u.Pair.Job.Tenant
+	}
+	return u.Pair.Revision.Tenant
 }
 
 // Units is the plan, the record and the report of one cluster, and the assessment that follows from the three.

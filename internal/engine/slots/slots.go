@@ -133,4 +133,4 @@ func (c *Cluster) MayStart() bool {
 	return c.activity().AnsweredSince(c.worker.jams.last.Load().at)
 }
 
-func (c *Cluster) activity() *kube.Activity { return &c.connection.Client.Activity }
+func (c *Cluster) activity() *kube.Activity { return c.connection.Activity() }

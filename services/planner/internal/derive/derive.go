@@ -5,6 +5,7 @@ package derive
 import (
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/classifiers"
+	"github.com/tenderfleet/tender/services/planner/internal/derive/roles"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sessions"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/sets"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/triggers"
@@ -20,5 +21,6 @@ func All(c *classifiers.Classifiers, s *sets.Sets, facts Facts) []change.Derivat
 		c.Derive,
 		s.Derive,
 		triggers.Derivation(facts),
+		roles.Derive,
 	}
 }

@@ -109,7 +109,10 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 		last.DependsOn = slices.Concat(last.DependsOn, last.Unordered)
 	}
 	if last.IsLeaving() {
-		last = wire.Job{Phase: last.Phase, Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Pinned: last.Pinned}
+		last = wire.Job{
+			Phase: last.Phase, Revision: last.Revision, View: last.View, DependsOn: last.DependsOn, Local: last.Local, Pinned: last.Pinned,
+			Tenant: last.Tenant,
+		}
 	}
 	e.drafted = true
 	job := &e.job
@@ -118,7 +121,7 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 		LeaveInPlace: p.Spec.StopMatchingBehavior == api.LeavePolicies, DeleteVolumes: p.DeleteVolumes,
 	}
 	job.Staged, job.Verifies = p.Staged != nil, p.Staged != nil && p.Staged.Verifies
-	job.Inherited = p.Inherited
+	job.Inherited, job.RolesOf = p.Inherited, p.RolesOf
 	oneTime := p.Spec.SyncMode == api.SyncOneTime
 	paced := !dryRun && rollout.Limit(p.Spec, 1) > 0
 	// A parked job has a revision that it never began, and may not begin without a slot.
@@ -128,7 +131,8 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 	if busy {
 		job.Phase, job.Granted = wire.HasSlot, last.Granted
 	}
-	if oneTime && last.Pinned && !parked {
+	// A pinned revision must not go on acting with rights that the profile has lost.
+	if oneTime && last.Pinned && !parked && last.Tenant == p.Tenant {
 		job.Revision, job.View, job.DependsOn, job.Pinned = last.Revision, last.View, last.DependsOn, true
 		return
 	}
@@ -185,6 +189,7 @@ func (d *jobDraft) withdraw(last []wire.Job) {
 			Profile: old.Profile, Tenant: old.Tenant, Revision: old.Revision, View: old.View, DependsOn: slices.Concat(old.DependsOn, old.Formerly),
 			Phase: wire.Leaving, Local: old.Local, Verifies: old.Verifies, Paused: d.profiles.JobPause(old.Profile, old.Tenant, d.key),
 		}
+		job.RolesOf = old.RolesOf
 		if old.Phase == wire.LeavingUntried || old.Phase == wire.Parked || old.DryRun && !old.IsLeaving() {
 			job.Phase = wire.LeavingUntried
 		}
@@ -232,7 +237,7 @@ func (d *jobDraft) clusterView() api.Digest {
 	return d.view
 }
 
-// ordered puts prerequisites first.
+// ordered puts the tenants' roles first, and prerequisites before their dependents.
 func (d *jobDraft) ordered() []wire.Job {
 	slices.SortFunc(d.entries, func(a, b *entry) int { return a.profile.Compare(b.profile) })
 	var dependents []api.Key
@@ -245,6 +250,11 @@ func (d *jobDraft) ordered() []wire.Job {
 		}
 	}
 	d.breakCycles(dependents)
+	for _, e := range d.entries {
+		if e.drafted && !e.job.RolesOf.IsZero() {
+			d.list(e)
+		}
+	}
 	for _, e := range d.entries {
 		d.list(e)
 	}

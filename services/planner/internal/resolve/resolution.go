@@ -66,6 +66,7 @@ func (r *resolution) run() *memo {
 		PreDeleteChecks: spec.PreDeleteChecks, PostDeleteChecks: spec.PostDeleteChecks,
 		Sealed: r.stored.Get(r.profile).Generated != nil,
 	}
+	r.noteTenant()
 	errResources := r.templateResources()
 	var errPatches error
 	r.revision.PatchesFrom, errPatches = r.valuesFrom(spec.PatchesFrom)

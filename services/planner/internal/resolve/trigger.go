@@ -13,7 +13,8 @@ import (
 
 // isBridged reports whether an object comes from a management cluster, itself or through its trigger or promotion.
 func isBridged(entry *catalog.Entry) bool {
-	return entry.Origin != nil || entry.Generated != nil && entry.Generated.Bridged || entry.Staged != nil && entry.Staged.Bridged
+	return entry.Origin != nil || entry.Generated != nil && entry.Generated.Bridged || entry.Staged != nil && entry.Staged.Bridged ||
+		entry.Roles != nil && entry.Roles.Bridged
 }
 
 // credential unseals an event's text in a generated Secret. Other content is unsealed after it is parsed, and a credential is never parsed.

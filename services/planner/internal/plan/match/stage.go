@@ -18,9 +18,9 @@ func (m *Profiles) runOf(promotion string) *api.PromotionRunSpec {
 }
 
 // Prerequisite returns the profile that a dependsOn brings to a cluster, or nil. A stage's profile goes only to the
-// stage's own clusters, or its revision would pass by the gates. Nobody brings another owner's.
+// stage's own clusters, or its revision would pass by the gates. Nobody brings another owner's, or a tenant's roles.
 func (m *Profiles) Prerequisite(key api.Key, owner api.Tenant) *catalog.Profile {
-	if p := m.byKey[key]; p != nil && p.Staged == nil && p.Tenant == owner {
+	if p := m.byKey[key]; p != nil && p.Staged == nil && p.Tenant == owner && p.RolesOf.IsZero() {
 		return p
 	}
 	return nil

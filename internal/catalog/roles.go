@@ -1,0 +1,17 @@
+package catalog
+
+import (
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// RolesProfile names the profile that deploys a RoleRequest's roles. The name changes with the tenant, so that the former
+// tenant's roles leave as those of a deleted request do.
+func RolesProfile(request *api.RoleRequest) api.Key {
+	const longestStart, hashLength = 40, 8
+	start := strings.TrimRight(request.Name[:min(len(request.Name), longestStart)], "-.")
+	hash := wire.Sum([]byte(request.Name + "/" + request.Tenant().String()))[:hashLength]
+	return api.Key{Kind: api.KindClusterProfile, Name: "roles-" + start + "-" + string(hash)}
+}

@@ -1,0 +1,32 @@
+package schedule
+
+import (
+	"github.com/tenderfleet/tender/internal/engine/record"
+	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// Roles says where a tenant's roles stand.
+func (s *Units) Roles(tenant api.Tenant) progress.Roles {
+	s.Pairs()
+	return s.assessor.Roles(tenant)
+}
+
+// RightsChanged follows a write of a tenant's roles. Its failed units are tried again at once, and so are those that fail
+// in an attempt which is under way.
+func (c *Cluster) RightsChanged(tenant api.Tenant) {
+	var failed []Target
+	for u := range c.AllUnits() {
+		switch running := c.Running(u.Key()); {
+		case u.Tenant() != tenant:
+		case running != nil:
+			running.rightsChanged = true
+		case u.Outcome != nil && u.Outcome.State == api.StateFailed:
+			failed = append(failed, u.Target())
+		}
+	}
+	for _, t := range failed {
+		c.Enter(t.Key, record.RightsChanged{})
+	}
+	c.ReconsiderWaiting()
+}
