@@ -242,6 +242,20 @@ spec:
                           type: boolean
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    provenanceVerification:
+                      properties:
+                        keyringSecretRef:
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - keyringSecretRef
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     registryCredentialsConfig:
                       properties:
                         ca:
@@ -276,6 +290,43 @@ spec:
                       type: string
                     repositoryURL:
                       type: string
+                    signatureVerification:
+                      properties:
+                        matchOIDCIdentity:
+                          items:
+                            properties:
+                              issuer:
+                                type: string
+                              subject:
+                                type: string
+                            required:
+                            - issuer
+                            - subject
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        provider:
+                          type: string
+                        secretRef:
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        trustedRootSecretRef:
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - provider
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     values:
                       type: string
                     valuesFrom:

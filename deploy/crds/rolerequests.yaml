@@ -92,6 +92,37 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
           status:
             properties:
+              clusterInfo:
+                items:
+                  properties:
+                    cluster:
+                      properties:
+                        apiVersion:
+                          type: string
+                        fieldPath:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        resourceVersion:
+                          type: string
+                        uid:
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    failureMessage:
+                      type: string
+                    hash:
+                      format: byte
+                      type: string
+                    status:
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               conditions:
                 items:
                   properties:
@@ -111,6 +142,8 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              failureMessage:
+                type: string
               matchingClusters:
                 items:
                   properties:
