@@ -143,6 +143,8 @@ type GraphNode struct {
 	DependsOn []api.Key `json:"dependsOn,omitempty"`
 	// Missing says that profiles depend on this one, and that it does not exist.
 	Missing bool `json:"missing,omitempty"`
+	// Foreign is in place of Missing for a tenant, who is not told whether a profile that is not its own exists.
+	Foreign bool `json:"foreign,omitempty"`
 }
 
 // ChartOrigin says where a chart came from, for status only. A change of it does not deploy the unit again.

@@ -54,6 +54,8 @@ func nodeState(g contract.Graph, n contract.GraphNode) string {
 	switch {
 	case n.Missing:
 		return "does not exist"
+	case n.Foreign:
+		return "is not yours"
 	case g.Cluster != api.Key{} || n.Clusters.Total == 0:
 		return joinSome(", ", profileWord(n.ProfileOverview), profileNotes(n.ProfileOverview))
 	}
@@ -110,6 +112,8 @@ func styleOf(n contract.GraphNode) nodeStyle {
 	switch {
 	case n.Missing, n.Phase == contract.PhaseFailed:
 		return styleFailed
+	case n.Foreign:
+		return styleIdle
 	case n.Phase == contract.PhaseProgressing:
 		return styleProgressing
 	case n.Phase == contract.PhaseNotReady:

@@ -26,8 +26,8 @@ func partOfProfile(f fold.View, profile *api.Profile, brief bool) *profilePart {
 	key := api.KeyOf(profile)
 	total := f.Totals.Profile(key)
 	part := &profilePart{Object: profile, Unplanned: f.Desired.Unplanned[key] != 0, Tally: total.Tally, Headline: total.Headline(&f.Clusters)}
-	if !f.Tenant.IsZero() && part.Tally.Worst() == "" {
-		part.Headline.Message += ", of those that a RoleRequest gives to tenant " + f.Tenant.String()
+	if tenant := api.TenantOf(profile); !tenant.IsZero() && part.Tally.Worst() == "" {
+		part.Headline.Message += ", of those that a RoleRequest gives to tenant " + tenant.String()
 	}
 	part.MissingSet = catalog.ChoiceFor(profile, f.Desired.Catalog.Get).Warning()
 	if !brief {

@@ -21,10 +21,7 @@ func ObjectOf(tenant api.Tenant, key api.Key) api.Object {
 // JobOf is Job for a tenant's profile.
 func (w *World) JobOf(tenant api.Tenant, profile string, units ...string) wire.Job {
 	job := w.Job(profile, units...)
-	revision := *w.Revisions[job.Revision]
-	revision.Tenant = tenant
-	job.Revision = wire.DigestOf(revision)
-	w.Revisions[job.Revision] = &revision
+	job.Tenant = tenant
 	return job
 }
 

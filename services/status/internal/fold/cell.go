@@ -24,7 +24,7 @@ type Cell struct {
 
 // countsAs reports whether two cells put the same into every total.
 func (c *Cell) countsAs(other *Cell) bool {
-	sameJob := c.Job.Change == other.Job.Change && c.Job.Revision == other.Job.Revision
+	sameJob := c.Job.Change == other.Job.Change && c.Job.Revision == other.Job.Revision && c.Job.Tenant == other.Job.Tenant
 	return sameJob && c.equal(other.Share) && c.State == other.State && c.dryRunDone == other.dryRunDone
 }
 

@@ -1,7 +1,6 @@
 package fold
 
 import (
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,12 +22,14 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 	seen.Roster, seen.revisions = f.Roster, f.revisions
 
 	entries := visibleObjects(&f.Desired.Catalog, share)
-	positions := f.cellsOf(share, f.Totals.Profiles)
+	positions := f.cellsOf(tenant)
 	for key, entry := range f.Desired.Catalog.Clusters() {
-		if c := f.Clusters.Get(key); inSight(share, entry.Object, c, positions[c]) {
+		// A cluster that the tenant has lost stays in sight while its profiles are there.
+		if share.Reaches(entry.Object) || positions[f.Clusters.Get(key)] != nil {
 			entries = append(entries, &catalog.Entry{Object: clusterForTenants(entry.Object.(*api.Cluster))})
 		}
 	}
+	entries = append(entries, namedSets(&f.Desired.Catalog, share, entries)...)
 	seen.Desired.copyFrom(&f.Desired, entries)
 	for sync, marks := range f.Marks {
 		if seen.Desired.has(sync) {
@@ -45,28 +46,12 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 
 // CommonOf is the Common of the fleet as a tenant sees it, for far less work than Of.
 func (f *Fleet) CommonOf(tenant api.Tenant) (common Common) {
-	share := tenancy.ShareOf(&f.Desired.Catalog, tenant)
-	deleted := only(f.Totals.Profiles, func(key api.Key) bool { return !share.Owns(key) })
-	for c, positions := range f.cellsOf(share, deleted) {
-		if !inSight(share, c.Object, c, positions) {
-			continue
-		}
-		for _, at := range positions {
-			common.Deleted = append(common.Deleted, c.Cells[at].Job.Profile)
+	for key, profile := range f.Totals.Profiles {
+		if profile.tenants[tenant] > 0 && tenancy.Owner(&f.Desired.Catalog, key) != tenant {
+			common.Deleted = append(common.Deleted, key)
 		}
 	}
-	common.Deleted = SortedKeys(common.Deleted)
 	return common
-}
-
-// inSight reports whether a tenant sees a cluster, on which it has the cells at some positions. One that it has lost stays
-// in sight while it has objects there. C is nil for a cluster of another fold.
-func inSight(share tenancy.Share, object api.Object, c *Cluster, positions []int) bool {
-	return share.Reaches(object) || slices.ContainsFunc(positions, func(at int) bool {
-		return slices.ContainsFunc(c.outcomes.packedOf(c.Cells[at].Job.Profile), func(o packedOutcome) bool {
-			return c.Is(o.incarnation.Value()) && len(o.common.Objects) > 0
-		})
-	})
 }
 
 // visibleObjects has the tenant's own objects and the content that its profiles may read, but nothing that is hidden from viewers.
@@ -97,25 +82,40 @@ func clusterForTenants(c *api.Cluster) *api.Cluster {
 	}
 }
 
-// cellsOf finds the positions of a tenant's cells on each cluster, in order. It looks among those of some profiles.
-func (f *Fleet) cellsOf(share tenancy.Share, profiles map[api.Key]*Profile) map[*Cluster][]int {
-	positions := map[*Cluster][]int{}
-	madeForTenant := func(digest api.Digest) bool {
-		revision := f.Revision(digest)
-		return revision != nil && revision.Tenant == share.Tenant
+// namedSets has the sets that some of a tenant's objects name, with nothing but their choice among its clusters. Without them
+// its status would call them missing.
+func namedSets(stored *catalog.Catalog, share tenancy.Share, users []*catalog.Entry) (entries []*catalog.Entry) {
+	var keys []api.Key
+	for _, user := range users {
+		keys = append(keys, api.SetsOf(user.Object)...)
 	}
-	for key, profile := range profiles {
-		owned := share.Owns(key)
-		if !owned && !slices.ContainsFunc(slices.Collect(maps.Keys(profile.Revisions)), madeForTenant) {
+	for _, key := range SortedKeys(keys) {
+		set := catalog.Lookup[*api.Set](stored, key)
+		if set == nil {
 			continue
 		}
+		chosen := slices.DeleteFunc(set.Chosen(), func(cluster api.Key) bool {
+			entry := stored.Get(cluster)
+			return entry == nil || !share.Reaches(entry.Object)
+		})
+		entries = append(entries, &catalog.Entry{Object: &api.Set{
+			TypeMeta: set.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name, CreationTimestamp: set.CreationTimestamp},
+			Status: api.SetStatus{SelectedClusterRefs: api.ClusterReferences(chosen)},
+		}})
+	}
+	return entries
+}
+
+// cellsOf finds the positions of a tenant's cells on each cluster, in order.
+func (f *Fleet) cellsOf(tenant api.Tenant) map[*Cluster][]int {
+	positions := map[*Cluster][]int{}
+	for _, profile := range f.Totals.Profiles {
+		if profile.tenants[tenant] == 0 {
+			continue
+		}
+		// The job says whose it is, since its profile may be deleted, and another's may have the name by now.
 		for c, at := range profile.Positions {
-			// A withdrawal goes by its revision, since its profile may be deleted, and another's may have the name by now.
-			job, own := c.Cells[at].Job, owned
-			if job.IsLeaving() && job.Revision != "" {
-				own = madeForTenant(job.Revision)
-			}
-			if own {
+			if c.Cells[at].Job.Tenant == tenant {
 				positions[c] = append(positions[c], at)
 			}
 		}

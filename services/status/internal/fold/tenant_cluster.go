@@ -2,7 +2,6 @@ package fold
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -15,9 +14,6 @@ const (
 	causeForTenants    = "an admin can see why"
 )
 
-// foreign stands for a profile that a tenant may not know of.
-var foreign = api.Key{Kind: api.KindClusterProfile, Name: "(not yours)"}
-
 // addTenantCluster adds a cluster that has only the cells at some positions of the whole one.
 func (f *Fleet) addTenantCluster(whole *Cluster, object *api.Cluster, positions []int) {
 	c := &Cluster{
@@ -25,7 +21,7 @@ func (f *Fleet) addTenantCluster(whole *Cluster, object *api.Cluster, positions 
 		Plan: planForTenants(whole.Plan, f.Desired.has), Report: reportForTenants(whole.Report, f.Desired.has),
 		outcomes: outcomes{pools: &f.pools, drifted: whole.outcomes.drifted},
 	}
-	c.part = &part{assessor: whole.assessor.Reworded(c.Plan, c.Report), positions: positions, knows: f.Desired.has}
+	c.part = &part{assessor: whole.assessor.Reworded(c.Plan, c.Report), positions: positions}
 	for _, at := range positions {
 		job := whole.Cells[at].Job
 		c.Plan.Jobs = append(c.Plan.Jobs, *job)
@@ -93,7 +89,6 @@ type part struct {
 	assessor *progress.Assessor
 	// positions has the place of each in the whole plan.
 	positions []int
-	knows     func(profile api.Key) bool
 	// all is nil until stuck needs it.
 	all []progress.Pair
 }
@@ -105,19 +100,9 @@ func (p *part) position(profile api.Key) (at int, has bool) {
 	return slices.BinarySearch(p.positions, at)
 }
 
-// pair does not name another's profile that keeps a leaving one on the cluster. A prerequisite is named, since the tenant wrote it.
 func (p *part) pair(at int) *progress.Pair {
 	pair := p.assessor.Pair(p.positions[at])
 	pair.Position = at
-	dependent := pair.WaitsFor
-	if _, own := p.position(dependent); own || dependent == (api.Key{}) || !pair.Job.IsLeaving() || p.knows(dependent) {
-		return pair
-	}
-	hide := strings.NewReplacer(dependent.String(), foreign.String()).Replace
-	pair.WaitsFor, pair.Message = foreign, hide(pair.Message)
-	for i := range pair.Units {
-		pair.Units[i].Status.Message = hide(pair.Units[i].Status.Message)
-	}
 	return pair
 }
 

@@ -34,7 +34,7 @@ func (t *Totals) ensureProfile(key api.Key) *Profile {
 	if p == nil {
 		p = &Profile{
 			Key: key, Positions: map[*Cluster]int{}, unfinished: setsBy[cellState]{},
-			Changes: Multiset[api.ChangeNumber]{}, Revisions: Multiset[api.Digest]{},
+			Changes: Multiset[api.ChangeNumber]{}, Revisions: Multiset[api.Digest]{}, tenants: Multiset[api.Tenant]{},
 		}
 		t.Profiles[key] = p
 	}
@@ -152,6 +152,8 @@ type Profile struct {
 	// unfinished has the clusters on which the profile is neither Provisioned nor Removed.
 	unfinished setsBy[cellState]
 	since      latest
+	// tenants counts the jobs that are some tenant's.
+	tenants Multiset[api.Tenant]
 }
 
 type cellState struct {
@@ -173,6 +175,9 @@ func (p *Profile) countCell(c *Cluster, at, sign int) {
 	p.Changes.count(cell.Job.Change, sign)
 	p.Revisions.count(cell.Job.Revision, sign)
 	p.since.count(cell.since, sign)
+	if tenant := cell.Job.Tenant; !tenant.IsZero() {
+		p.tenants.count(tenant, sign)
+	}
 	if cell.State != api.StateProvisioned && cell.State != api.StateRemoved {
 		p.unfinished.add(cellState{cell.State, cell.dryRunDone}, c, sign)
 	}

@@ -68,7 +68,7 @@ func allAnswers(limit int, folds ...*fold.Fleet) (answers []string) {
 	}
 	for _, kind := range []api.Kind{
 		api.KindCluster, api.KindClusterProfile, api.KindClusterGroup, api.KindClusterPromotion, api.KindConfigMap, api.KindClusterSummary, api.KindClusterReport, api.KindClusterConfiguration,
-		api.KindClassifier, api.KindManagementClassifier, api.KindClassifierReport, api.KindClusterHealthCheck, api.KindHealthCheckReport,
+		api.KindClassifier, api.KindManagementClassifier, api.KindClassifierReport, api.KindClusterHealthCheck, api.KindHealthCheckReport, api.KindClusterSet,
 	} {
 		query := contract.ListQuery{Kind: kind, Limit: limit}
 		for more := true; more; more = query.Continue != "" {

@@ -17,6 +17,7 @@ type graphPart struct {
 	// Profiles are those of the cluster or, with no cluster, of the fleet. Needed are their prerequisites, with no counts.
 	Profiles, Needed profileTotals
 	Edges            map[api.Key]edges
+	OfTenant         bool `json:",omitempty"`
 }
 
 type edges struct {
@@ -26,7 +27,7 @@ type edges struct {
 }
 
 func partOfGraph(f fold.View, query contract.GraphQuery) (graphPart, error) {
-	part := graphPart{Needed: profileTotals{}, Edges: map[api.Key]edges{}}
+	part := graphPart{Needed: profileTotals{}, Edges: map[api.Key]edges{}, OfTenant: !f.Tenant.IsZero()}
 	switch {
 	case query.Cluster == api.Key{}:
 		part.Profiles = totalsOfFleet(f)
@@ -62,7 +63,7 @@ func edgesInFleet(f fold.View, profile api.Key, deleted bool) edges {
 }
 
 func mergeGraph(query contract.GraphQuery, b basis, parts []graphPart) contract.Graph {
-	all := graphPart{Profiles: profileTotals{}, Needed: profileTotals{}, Edges: map[api.Key]edges{}}
+	all := graphPart{Profiles: profileTotals{}, Needed: profileTotals{}, Edges: map[api.Key]edges{}, OfTenant: parts[0].OfTenant}
 	for _, part := range parts {
 		all.Profiles.add(part.Profiles)
 		all.Needed.add(part.Needed)
@@ -97,6 +98,6 @@ func (p *graphPart) node(key api.Key) contract.GraphNode {
 		return contract.GraphNode{ProfileOverview: total.overview(key), DependsOn: fold.SortedKeys(p.Edges[key].DependsOn)}
 	}
 	node := contract.GraphNode{ProfileOverview: p.Needed[key].overview(key)}
-	node.Missing, node.Deleted = node.Deleted, false
+	node.Missing, node.Foreign, node.Deleted = node.Deleted && !p.OfTenant, node.Deleted && p.OfTenant, false
 	return node
 }

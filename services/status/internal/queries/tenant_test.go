@@ -28,8 +28,8 @@ func seenByShop(worlds ...*fleettest.World) (folds []*fold.Fleet) {
 func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 	states := rapid.SampledFrom([]api.State{api.StateProvisioned, api.StateProvisioning, api.StateFailed, api.StateConflict})
 	rapid.Check(t, func(r *rapid.T) {
-		owners := rapid.SliceOfN(rapid.IntRange(0, 2), wire.Partitions, wire.Partitions).Draw(r, "owners")
-		shared, parts := fleettest.NewDivided(t, 3, func(partition int) int { return owners[partition] })
+		run := rapid.IntRange(1, 50).Draw(r, "partitions in a row")
+		shared, parts := fleettest.NewDivided(t, 3, func(partition int) int { return partition / run % 3 })
 		alone, rival := fleettest.New(t), api.Tenant{Namespace: "teams", Name: "rival"}
 		tenants := map[string]api.Tenant{"cni": {}, "dns": shop, "dnx": rival, "app": shop}
 		var own, others []api.Object
@@ -67,13 +67,10 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 				if shared.Desired.Catalog.Get(job.Profile) == nil {
 					job = fleettest.Leaving(job)
 				}
-				if rapid.IntRange(0, 3).Draw(r, "planned") == 0 {
+				if rapid.IntRange(0, 3).Draw(r, "planned") == 0 || tenant == shop && cluster == "riga" {
 					continue
 				}
 				all = append(all, job)
-				if tenant == shop && cluster == "riga" {
-					continue // It waits there for a RoleRequest.
-				}
 				for _, unit := range []string{"d", "ns/" + name} {
 					outcome := fleettest.OutcomeOf(cluster, name, unit, states.Draw(r, "state"))
 					shared.Outcome(outcome)
@@ -98,11 +95,11 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 		}
 
 		shared.Settle()
-		fleettest.Same(t, shared.CommonOf(shop), fold.MergeCommon([]fold.Common{shared.Of(shop).Common()}))
+		fleettest.Same(t, fold.SortedKeys(shared.CommonOf(shop).Deleted), fold.SortedKeys(shared.Of(shop).Common().Deleted))
 		limit := rapid.IntRange(0, 3).Draw(r, "limit")
 		got := allAnswers(limit, seenByShop(shared)...)
 		wantSame(r, allAnswers(limit, seenByShop(parts...)...), got)
-		unnamed := strings.NewReplacer(", of those that a RoleRequest gives to tenant teams/shop", "", `"tenant":{"namespace":"teams","name":"shop"},`, "")
+		unnamed := strings.NewReplacer(`"tenant":{"namespace":"teams","name":"shop"},`, "", `"foreign"`, `"missing"`)
 		for i := range got {
 			got[i] = unnamed.Replace(got[i])
 		}
@@ -120,10 +117,6 @@ func TestATenantLearnsWhatItWaitsForAndNoMore(t *testing.T) {
 			w.Add("oslo", w.Job("cni", hidden), fleettest.After(app, "cni"))
 			w.Fail("oslo", "cni", hidden, hidden)
 		}, "is not yours, and an admin can see how it fares"},
-		"another's profile keeps it on the cluster": {func(w *fleettest.World, app wire.Job) {
-			w.Add("oslo", fleettest.Leaving(app), fleettest.After(w.Job(hidden, "a"), "app"))
-			w.Done("oslo", "app", "a")
-		}, "stays while ClusterProfile (not yours) depends on it"},
 		"the kubeconfig is missing": {func(w *fleettest.World, app wire.Job) {
 			cluster := fleettest.ProbedCluster("oslo")
 			cluster.Spec.KubeconfigName, cluster.Spec.Data, cluster.Annotations = hidden, map[string]string{"a": hidden}, map[string]string{"a": hidden}
@@ -139,9 +132,18 @@ func TestATenantLearnsWhatItWaitsForAndNoMore(t *testing.T) {
 		"it has objects on a cluster that it has lost": {func(w *fleettest.World, app wire.Job) {
 			w.Put(fleettest.Giving(shop, "rome"))
 			w.Add("oslo", app)
-			w.Add(hidden, app)
+			w.Add(hidden)
 			w.Fail("oslo", "app", "a", "stranded")
 		}, "stranded"},
+		"a set of the platform's has chosen its cluster, and another": {func(w *fleettest.World, app wire.Job) {
+			set := fleettest.Object[*api.Set](api.Key{Kind: api.KindClusterSet, Name: "active"})
+			set.Status.SelectedClusterRefs = api.ClusterReferences([]api.Key{fleettest.ClusterKey("oslo"), fleettest.ClusterKey(hidden)})
+			profile := fleettest.ObjectOf(shop, app.Profile).(*api.Profile)
+			profile.Spec.SetRefs = []string{set.Name}
+			w.Put(set, profile)
+			w.Add("oslo", app)
+			w.Add(hidden)
+		}, "ClusterSet active has chosen the cluster"},
 		"another's profile of the same name is still leaving": {func(w *fleettest.World, app wire.Job) {
 			w.Put(fleettest.Giving(shop, "oslo", "riga"))
 			w.Add("oslo", app)

@@ -32,6 +32,7 @@ const looks = new Map(Object.entries({
   Twin: ['idle', 'M2 5h8v8H2zM6 3h8v8'],
   Orphaned: ['idle', 'M8 2l6 6-6 6-6-6z'],
   Unused: ['idle', 'M4 8h8', 'No clusters'],
+  Foreign: ['idle', 'M4 8h8', 'Not yours'],
   Unknown: ['idle', 'M5.5 5.5a2.5 2.5 0 1 1 3.8 2.1C8.5 8.1 8 8.6 8 9.5M8 12.5v.1'],
 }));
 
@@ -48,10 +49,11 @@ export const badge = (state, text = wordFor(state)) => h('span.badge', {class: t
 const failing = state => state === 'Failed' || state === 'Conflict';
 
 // stateOf is the one word for a matrix's cell, an explanation, or a profile's overview.
-export function stateOf({state, missing, held, paused, notReady, dryRun, clusters}) {
+export function stateOf({state, missing, foreign, held, paused, notReady, dryRun, clusters}) {
   // A profile's overview counts clusters, where the others say yes or no.
   const everywhere = n => n && (!clusters || n === clusters.total);
   if (missing) return 'Missing';
+  if (foreign) return 'Foreign';
   if (failing(state)) return state;
   if (held) return 'Held';
   if (everywhere(paused) && state !== 'Provisioned') return 'Paused';

@@ -7,6 +7,7 @@ import {bannerExtras, banners, hasTroublesCard, troubles} from '../parts/finding
 import {clustersCard, profileTags} from '../parts/lists.js';
 import {shortHash, syncsCard} from '../parts/syncs.js';
 import {totals} from '../parts/totals.js';
+import {isTenant} from '../role.js';
 import {linkTo} from '../route.js';
 import {badge, mark, stateOf} from '../states.js';
 
@@ -21,7 +22,7 @@ function versionsCard(history) {
 
 function dependenciesCard(key, {nodes}) {
   const needed = nodes.find(node => node.profile === key)?.dependsOn ?? [];
-  const list = found => found.length > 0 && h('ul', found.map(node => h('li.named', {key: node.profile}, mark(stateOf(node)), node.missing ? `${spell(node.profile)} (missing)` : link(node.profile))));
+  const list = found => found.length > 0 && h('ul', found.map(node => h('li.named', {key: node.profile}, mark(stateOf(node)), node.missing ? `${spell(node.profile)} (missing)` : node.foreign ? `${spell(node.profile)} (not yours)` : link(node.profile))));
   const needs = list(nodes.filter(node => needed.includes(node.profile))), neededBy = list(nodes.filter(node => node.dependsOn?.includes(key)));
   return (needs || neededBy) && card('Dependencies', h('a', {href: linkTo('graph')}, 'The graph'), facts(['Needs', needs], ['Needed by', neededBy]));
 }
@@ -29,7 +30,7 @@ function dependenciesCard(key, {nodes}) {
 function view({path}, answer, extras) {
   const profile = answer.profiles.find(({profile}) => profile === path) ?? {};
   const earlier = extras.history?.items?.slice(0, -1).findLast(version => !version.deleted);
-  const none = empty('No cluster has this profile', 'Its clusterSelector matches none, and no profile on a cluster depends on it.');
+  const none = empty('No cluster has this profile', `Its clusterSelector matches none${isTenant() ? ' of yours' : ''}, and no profile on a cluster depends on it.`);
   return [
     heading(kindOf(path), spell(path), [badge(stateOf(profile)), profileTags(profile)]),
     unplanned(answer),

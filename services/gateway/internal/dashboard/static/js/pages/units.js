@@ -7,13 +7,14 @@ import {card, columns, empty, heading, link, message, unplanned} from '../parts/
 import {commands} from '../parts/copy.js';
 import {profileTags} from '../parts/lists.js';
 import {unitCard} from '../parts/unit.js';
+import {isTenant} from '../role.js';
 import {linkTo, linkToUnits} from '../route.js';
 import {badge, mark, stateOf} from '../states.js';
 
 function blockersCard({blockers, cluster, nextRetry}) {
   const step = ({profile, unit, state, message: text, attempts, lasting}, i) => {
     const last = i === blockers.length - 1;
-    return h('li', {key: profile ?? cluster}, mark(state ?? (profile ? 'Missing' : 'Stuck')), h('div',
+    return h('li', {key: profile ?? cluster}, mark(state ?? (!profile ? 'Stuck' : isTenant() ? 'Foreign' : 'Missing')), h('div',
       h('p.badges', h('b', !profile ? link(cluster) : state ? link(profile, linkToUnits(profile, cluster, unit)) : spell(profile)),
         unit && h('span.muted', unitName(unit)), state && h('span.muted', state), last && h('span.tag.cause', 'first cause')),
       message(text),

@@ -39,7 +39,7 @@ function box(node, place, cluster, dimmed) {
   const enter = () => point(node.profile), leave = () => point(null);
   return h('a.node', {
     key: node.profile, class: `${toneOf(state)}${node.missing ? ' missing' : ''}${dimmed ? ' dimmed' : ''}`,
-    href: !node.missing && (cluster ? linkToUnits(node.profile, cluster) : linkTo(node.profile)),
+    href: !node.missing && !node.foreign && (cluster ? linkToUnits(node.profile, cluster) : linkTo(node.profile)),
     onpointerenter: enter, onpointerleave: leave, onfocus: enter, onblur: leave,
   }, h('g', {transform: `translate(${left(place)} ${place.y - height / 2})`},
     h('title', `${spell(node.profile)}: ${detail}${needs}`),

@@ -3,7 +3,6 @@
 import {h} from '../dom.js';
 import {count, number, when} from '../format.js';
 import {nounOf, unitName} from '../keys.js';
-import {isTenant} from '../role.js';
 import {linkTo, linkToUnits} from '../route.js';
 import {badge, mark} from '../states.js';
 import {card, empty, link, message, some} from './basics.js';
@@ -22,7 +21,7 @@ const scopeOf = ({of}) => of && nounOf(of) !== 'group' ? {[nounOf(of)]: of} : {}
 
 // bannerExtras are the questions that add detail to the banners. The planner answers one, and may be down.
 export const bannerExtras = overview => ({
-  removals: !isTenant() && ofKind(overview, 'Held').length > 0 && !isGroup(overview) && scopeOf(overview),
+  removals: ofKind(overview, 'Held').length > 0 && !isGroup(overview) && scopeOf(overview),
   objects: ofKind(overview, 'Paused').length > 0 && {kind: 'Pause', limit: 200},
 });
 
@@ -47,7 +46,7 @@ function heldBanner(overview, removals) {
   return held.length > 0 && banner('Held', removals?.clusters ? `Removals from ${count(removals.clusters, 'cluster')} wait for approval` : 'Removals wait for approval',
     removals?.items?.length ? removals.items.slice(0, 10).map(removal) : held.map(reach),
     h('div.advice', command('approve', ...scope(scopeOf(overview))),
-      h('span.muted', `${isTenant() ? 'from an admin ' : ''}lets them go ahead${isGroup(overview) ? ', with any outside this group' : ''}. Undoing the change cancels them.`)));
+      h('span.muted', `lets them go ahead${isGroup(overview) ? ', with any outside this group' : ''}. Undoing the change cancels them.`)));
 }
 
 function pausedBanner(overview, listing) {
