@@ -48,6 +48,9 @@ func checkClassifierLabels(c *fields.Checker, labels []api.ClassifierLabel) {
 	for i, label := range labels {
 		c.LabelKey(list.Index(i).Child("key"), label.Key)
 		c.LabelValue(list.Index(i).Child("value"), label.Value)
+		if label.Key == api.LabelTenantName || label.Key == api.LabelTenantNamespace {
+			c.Refuse(list.Index(i).Child("key"), "means nothing on a cluster, which cannot belong to a tenant")
+		}
 	}
 	fields.Distinct(c, list, labels, "key", func(label api.ClassifierLabel) string { return label.Key })
 }

@@ -50,6 +50,21 @@ func FindCycle(from []api.Key, dependsOn func(api.Key) []api.Key) []api.Key {
 	return visit(from)
 }
 
+// FindProfileCycle is FindCycle for the profiles that get returns, which is nil for any other key. It follows only
+// dependencies within one owner: a tenant may wait for the platform, and nobody for a tenant, so no others form a cycle.
+func FindProfileCycle(from []api.Key, get func(api.Key) *api.Profile) []api.Key {
+	return FindCycle(from, func(key api.Key) []api.Key {
+		profile := get(key)
+		if profile == nil {
+			return nil
+		}
+		return slices.DeleteFunc(Prerequisites(profile), func(key api.Key) bool {
+			other := get(key)
+			return other == nil || api.TenantOf(other) != api.TenantOf(profile)
+		})
+	})
+}
+
 // CycleProblem describes a result of FindCycle as a fault of its first profile.
 func CycleProblem(cycle []api.Key) Problem {
 	names := make([]string, len(cycle))
@@ -61,17 +76,17 @@ func CycleProblem(cycle []api.Key) Problem {
 
 func cycleProblems(admitted []Admitted) Problems {
 	var keys []api.Key
-	prerequisites := map[api.Key][]api.Key{}
+	profiles := map[api.Key]*api.Profile{}
 	origins := map[api.Key]document.Origin{}
 	for _, each := range admitted {
 		if profile, ok := each.Object.(*api.Profile); ok && profile.Name != "" {
 			key := api.KeyOf(profile)
 			keys = append(keys, key)
-			prerequisites[key] = Prerequisites(profile)
+			profiles[key] = profile
 			origins[key] = each.Origin
 		}
 	}
-	cycle := FindCycle(keys, func(key api.Key) []api.Key { return prerequisites[key] })
+	cycle := FindProfileCycle(keys, func(key api.Key) *api.Profile { return profiles[key] })
 	if cycle == nil {
 		return nil
 	}

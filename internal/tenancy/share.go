@@ -20,14 +20,14 @@ const clusterAPISecret corev1.SecretType = "cluster.x-k8s.io/secret"
 type Share struct {
 	Tenant api.Tenant
 
-	stored *catalog.Catalog
+	stored Objects
 	// opened are the namespaces that the tenant's RoleRequests open to it, and clusters their selectors.
 	opened   []string
 	clusters []labels.Selector
 }
 
 // ShareOf reads a tenant's RoleRequests.
-func ShareOf(stored *catalog.Catalog, tenant api.Tenant) Share {
+func ShareOf(stored Objects, tenant api.Tenant) Share {
 	share := Share{Tenant: tenant, stored: stored}
 	if tenant.IsZero() {
 		return share
@@ -54,10 +54,15 @@ func (s Share) Reaches(cluster api.Object) bool {
 }
 
 // MayRead reports whether the tenant's profiles may read an object: its own, the platform's content in its namespace, and all
-// content in a namespace that is opened to it. Keys and kubeconfigs are only their owner's. Clusters are a matter for Reaches.
+// content in a namespace that is opened to it. Keys are only their owner's, and kubeconfigs the platform's.
+// Clusters are a matter for Reaches.
 func (s Share) MayRead(key api.Key) bool {
 	switch {
-	case s.Tenant.IsZero(), s.Owns(key):
+	case s.Tenant.IsZero():
+		return true
+	case s.stored.IsKubeconfig(key):
+		return false
+	case s.Owns(key):
 		return true
 	case !IsContent(key.Kind), s.isCredential(key):
 		return false
@@ -65,6 +70,31 @@ func (s Share) MayRead(key api.Key) bool {
 		return true
 	}
 	return key.Namespace == s.Tenant.Namespace && Owner(s.stored, key).IsZero()
+}
+
+// Borders reports whether an object is of a kind and in a namespace that the tenant reads, whoever owns it.
+func (s Share) Borders(key api.Key) bool {
+	return s.Tenant.IsZero() || IsContent(key.Kind) && (key.Namespace == s.Tenant.Namespace || slices.Contains(s.opened, key.Namespace))
+}
+
+// Denial says why MayRead is false. Beyond the tenant's namespaces it is the same whether or not the object exists.
+func (s Share) Denial(key api.Key) string {
+	why := "which is not its own"
+	switch {
+	case s.Borders(key):
+		why = "which is another tenant's, or holds keys or a kubeconfig"
+	case IsContent(key.Kind):
+		why = "which is outside its namespace; an admin can open another with the annotation " + admission.AnnotationOpenNamespaces + " on its RoleRequest"
+	}
+	return fmt.Sprintf("tenant %s may not read %s, %s", s.Tenant, key, why)
+}
+
+// Wait says that the tenant has no RoleRequest, or is empty.
+func (s Share) Wait() string {
+	if s.Tenant.IsZero() || len(s.clusters) > 0 {
+		return ""
+	}
+	return "waits for a RoleRequest for tenant " + s.Tenant.String() + ", and reaches no cluster until then"
 }
 
 // CheckChange says why the tenant may not store or delete an object, or returns nil. Of an object outside the tenant's kinds
@@ -79,9 +109,11 @@ func (s Share) CheckChange(key api.Key) error {
 		return fmt.Errorf("is no record of a trigger of tenant %s", s.Tenant)
 	case !admission.TakesTenant(key.Kind):
 		return errors.New("is of a kind that only the platform may change, and no tenant")
+	case s.Owns(key) && !s.stored.IsKubeconfig(key):
+		return nil
 	case key.Kind.Namespaced() && key.Namespace != s.Tenant.Namespace:
 		return fmt.Errorf("is outside the namespace of tenant %s; put it in the namespace %s", s.Tenant, s.Tenant.Namespace)
-	case s.stored.IsKubeconfig(key), s.stored.Get(key) != nil && !s.Owns(key):
+	case s.stored.Get(key) != nil, s.stored.IsKubeconfig(key), key == api.ListenerSecret():
 		return fmt.Errorf("does not belong to tenant %s, and its name is taken", s.Tenant)
 	}
 	return nil
@@ -89,8 +121,12 @@ func (s Share) CheckChange(key api.Key) error {
 
 // isCredential reports whether a Secret opens more than content: a cluster, or what SOPS has encrypted.
 func (s Share) isCredential(key api.Key) bool {
-	secret := catalog.Lookup[*corev1.Secret](s.stored, key)
-	return s.stored.IsKubeconfig(key) || secret != nil && (api.HoldsSOPSKeys(secret) || secret.Type == clusterAPISecret)
+	entry := s.stored.Get(key)
+	if entry == nil {
+		return false
+	}
+	secret, isSecret := entry.Object.(*corev1.Secret)
+	return isSecret && (api.HoldsSOPSKeys(secret) || secret.Type == clusterAPISecret)
 }
 
 // IsContent reports whether a kind is ConfigMap, Secret, or a source.

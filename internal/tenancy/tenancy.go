@@ -3,6 +3,7 @@ package tenancy
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"strings"
 
@@ -10,6 +11,13 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/pkg/api"
 )
+
+// Objects is a catalog, or one as a change would leave it.
+type Objects interface {
+	Get(api.Key) *catalog.Entry
+	All(...api.Kind) iter.Seq2[api.Key, *catalog.Entry]
+	IsKubeconfig(secret api.Key) bool
+}
 
 // Parse reads NAMESPACE/NAME. Admission checks the two parts.
 func Parse(text string) (api.Tenant, error) {
@@ -37,7 +45,7 @@ func Stamp(object api.Object, tenant api.Tenant) {
 
 // Owner returns whose a stored object is. That is the zero tenant for the platform's, and for one that is not stored.
 // What Tender keeps for a trigger or a promotion belongs to the owner of that.
-func Owner(stored *catalog.Catalog, key api.Key) api.Tenant {
+func Owner(stored Objects, key api.Key) api.Tenant {
 	entry := stored.Get(key)
 	if entry == nil {
 		return api.Tenant{}

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +12,7 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -39,6 +41,7 @@ type leader struct {
 	rollCalls *rollCaller
 	roster    roster
 	outbox    outbox
+	planTurns planTurns
 	// decrypter has the stored keys, and masker, for reviewers' plans, none.
 	decrypter, masker *decrypt.Decrypter
 
@@ -195,30 +198,39 @@ func (l *leader) setPin(ctx context.Context, t *tracked, pin *wire.Source) bus.M
 // answerQuestions serves the questions that only the leader can answer, until ctx ends.
 func (l *leader) answerQuestions(ctx context.Context) error {
 	return errors.Join(
-		bus.Serve(ctx, l.bus, contract.AskPreview.Subject(), l.preview),
+		serveShared(ctx, l, contract.AskPreview, l.preview),
 		bus.Serve(ctx, l.bus, contract.AskPreview.Describe().SubjectFor("*"), newReviews(l).answer),
-		bus.Serve(ctx, l.bus, contract.AskRemovals.Subject(), func(ctx context.Context, query contract.RemovalsQuery) (contract.Removals, error) {
+		serveShared(ctx, l, contract.AskRemovals, func(ctx context.Context, asker api.Tenant, query contract.RemovalsQuery) (contract.Removals, error) {
 			return between(ctx, l, func() (contract.Removals, error) {
-				return l.core.Fleet.Guard.Removals(contract.Approval{Scope: query.Scope}), nil
+				return l.core.Fleet.Guard.Removals(contract.Approval{Scope: query.Scope, Tenant: asker}), nil
 			})
 		}),
-		bus.Serve(ctx, l.bus, contract.AskPromotionDiff.Subject(), func(ctx context.Context, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
-			return between(ctx, l, func() (contract.PromotionDiff, error) { return promoter.Diff(l.core.Catalog, query) })
+		serveShared(ctx, l, contract.AskPromotionDiff, func(ctx context.Context, asker api.Tenant, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
+			return between(ctx, l, func() (contract.PromotionDiff, error) {
+				if key := (api.Key{Kind: api.KindClusterPromotion, Name: query.Promotion}); !asker.IsZero() && tenancy.Owner(l.core.Catalog, key) != asker {
+					return contract.PromotionDiff{}, fmt.Errorf("%s %w", key, contract.ErrNotFound)
+				}
+				return promoter.Diff(l.core.Catalog, query)
+			})
 		}),
 		bus.Serve(ctx, l.bus, contract.AskAudit.Subject(), l.searchAudit),
 		bus.Serve(ctx, l.bus, wire.PushSubject, l.takePush),
 		bus.Serve(ctx, l.bus, wire.TwinsSubject, func(ctx context.Context, query wire.TwinsQuery) ([]wire.Twin, error) {
 			return between(ctx, l, func() ([]wire.Twin, error) { return l.core.Fleet.State.Twins(query.Cluster), nil })
 		}),
-		bus.Serve(ctx, l.bus, contract.AskHistoryDiff.Subject(), func(ctx context.Context, query contract.HistoryDiffQuery) (contract.HistoryDiff, error) {
-			past, err := between(ctx, l, func() (*history.Past, error) { return l.core.Histories.PastOf(query.Profile), nil })
+		serveShared(ctx, l, contract.AskHistoryDiff, func(ctx context.Context, asker api.Tenant, query contract.HistoryDiffQuery) (contract.HistoryDiff, error) {
+			past, err := between(ctx, l, func() (*history.Past, error) {
+				return l.core.Histories.For(asker, query.Profile).PastOf(query.Profile), nil
+			})
 			if err != nil {
 				return contract.HistoryDiff{}, err
 			}
 			return past.Diff(query, l.blobsIn(ctx))
 		}),
-		bus.Serve(ctx, l.bus, contract.AskHistory.Subject(), func(ctx context.Context, query contract.HistoryQuery) (contract.Versions, error) {
-			return between(ctx, l, func() (contract.Versions, error) { return l.core.Histories.Versions(query, l.blobsIn(ctx)) })
+		serveShared(ctx, l, contract.AskHistory, func(ctx context.Context, asker api.Tenant, query contract.HistoryQuery) (contract.Versions, error) {
+			return between(ctx, l, func() (contract.Versions, error) {
+				return l.core.Histories.For(asker, query.Profile).Versions(query, l.blobsIn(ctx))
+			})
 		}),
 	)
 }

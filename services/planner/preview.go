@@ -30,7 +30,9 @@ type previewer struct {
 	cache     *blob.Cache[*wire.Revision]
 	limit     int
 	decrypter resolve.Decrypter
-	// review is nil for an admin's plan.
+	// tenant is who asks, or zero.
+	tenant api.Tenant
+	// review is nil unless the plan is a reviewer's.
 	review *review
 	// commit is nil for an event's plan. commitPin is then what its sources give, and files lists those that it changes.
 	commit    *nextCommit
@@ -54,14 +56,23 @@ type previewer struct {
 	content map[api.Digest][]byte
 }
 
-func (l *leader) preview(ctx context.Context, query contract.PreviewQuery) (contract.Preview, error) {
+func (l *leader) preview(ctx context.Context, asker api.Tenant, query contract.PreviewQuery) (contract.Preview, error) {
 	ctx, cancel := context.WithTimeout(ctx, contract.PreviewTime)
 	defer cancel()
-	commit, err := l.readCommit(ctx, query, api.RoleAdmin)
+	release, err := l.planTurns.take(ctx, asker)
 	if err != nil {
 		return contract.Preview{}, err
 	}
-	r, err := between(ctx, l, func() (*previewer, error) { return l.newPreviewer(ctx, query, commit) })
+	defer release()
+	token := &api.TokenSpec{Role: api.RoleAdmin}
+	if !asker.IsZero() {
+		token = &api.TokenSpec{Role: api.RoleTenant, Tenant: asker}
+	}
+	commit, err := l.readCommit(ctx, query, token)
+	if err != nil {
+		return contract.Preview{}, err
+	}
+	r, err := between(ctx, l, func() (*previewer, error) { return l.newPreviewer(ctx, token, query, commit) })
 	if err != nil {
 		return contract.Preview{}, err
 	}
@@ -104,6 +115,7 @@ func (r *previewer) answer(ctx context.Context, query contract.PreviewQuery) (co
 	answer.Losing, answer.AwaitsApproval = decision.Clusters, decision.AwaitsApproval
 	answer.Groups, answer.Diffs = gather(groups)
 	answer.Turns, answer.Promotions = planned.Turns, r.promotions
+	r.hideOthers(&answer)
 	answer.Changed = leftChanged(r.changed, answer)
 	return answer, err
 }
@@ -142,11 +154,14 @@ func (l *leader) emptyPreviewer() *previewer {
 }
 
 // newPreviewer runs on the leader's goroutine. The commit is nil for an event.
-func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery, commit *nextCommit) (*previewer, error) {
+func (l *leader) newPreviewer(ctx context.Context, token *api.TokenSpec, query contract.PreviewQuery, commit *nextCommit) (*previewer, error) {
 	r := l.emptyPreviewer()
+	r.tenant = token.Tenant
 	var accepted *wire.Change
 	if commit == nil {
-		accepted, r.verdict = l.decide(ctx, requestOf(query))
+		request := requestOf(query)
+		request.Token = token
+		accepted, r.verdict = l.decide(ctx, request)
 	} else {
 		accepted, r.verdict = commit.verdict(l.decideCommit(ctx, commit.families))
 	}
@@ -163,6 +178,7 @@ func (l *leader) newPreviewer(ctx context.Context, query contract.PreviewQuery, 
 		touched = append(touched, r.takeCommit(commit, l.core.Catalog, touched)...)
 	}
 	r.snapshot, r.concerned = l.core.Fleet.Snapshot(touched), promoter.Concerned(l.core.Resolver, touched)
+	r.snapshot.Tenant = r.tenant
 	return r, err
 }
 

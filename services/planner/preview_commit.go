@@ -52,16 +52,16 @@ type nextCommit struct {
 }
 
 // readCommit returns nil for a query about an event. It reads the folders away from the leader's goroutine.
-func (l *leader) readCommit(ctx context.Context, query contract.PreviewQuery, role api.Role) (*nextCommit, error) {
+func (l *leader) readCommit(ctx context.Context, query contract.PreviewQuery, asker *api.TokenSpec) (*nextCommit, error) {
 	if query.Sync == (api.Key{}) {
 		return nil, nil
 	}
-	c, err := between(ctx, l, func() (*nextCommit, error) { return l.nextCommitOf(query.Sync) })
+	c, err := between(ctx, l, func() (*nextCommit, error) { return l.nextCommitOf(query.Sync, asker.Tenant) })
 	if err != nil {
 		return nil, err
 	}
 	c.keysOf = func(*api.FleetSync) folder.Keys { return folder.Keys{Decrypt: mask} }
-	if role == api.RoleAdmin {
+	if asker.Role != api.RoleReviewer {
 		resolver := resolve.New(c.stored, nil)
 		c.keysOf = func(sync *api.FleetSync) folder.Keys { return l.decrypter.ForFolder(resolver.SOPSKeysOf(sync)) }
 	}
@@ -74,11 +74,12 @@ func mask(name string, data []byte) (plain, decoy []byte, err error) {
 	return masked.Data, masked.Decoy, err
 }
 
-// nextCommitOf runs on the leader's goroutine.
-func (l *leader) nextCommitOf(key api.Key) (*nextCommit, error) {
+// nextCommitOf runs on the leader's goroutine. A tenant's plan has only its own FleetSyncs take the commit.
+func (l *leader) nextCommitOf(key api.Key, asker api.Tenant) (*nextCommit, error) {
 	own := l.syncs.followers[key]
+	ofAnother := func(f *follower) bool { return !asker.IsZero() && f.sync.Spec.Tenant != asker }
 	switch {
-	case own == nil:
+	case own == nil || ofAnother(own):
 		return nil, fmt.Errorf("%s %w", key, contract.ErrNotFound)
 	case own.source == nil:
 		return nil, fmt.Errorf("%s cannot be planned: %w", key, own.failure)
@@ -87,7 +88,7 @@ func (l *leader) nextCommitOf(key api.Key) (*nextCommit, error) {
 	if own.source.pin != nil {
 		c.lastPin = *own.source.pin
 	}
-	groups, _ := l.syncs.groups(l.sources)
+	groups, _ := l.syncs.groups(l.core.Catalog, l.sources)
 	g := groups[slices.IndexFunc(groups, func(g *syncGroup) bool { return slices.Contains(g.followers, own) })]
 	for _, t := range g.members {
 		switch {
@@ -100,7 +101,7 @@ func (l *leader) nextCommitOf(key api.Key) (*nextCommit, error) {
 	}
 	slices.SortFunc(c.unchecked, func(a, b contract.Problem) int { return a.Object.Compare(b.Object) })
 	for _, f := range g.followers {
-		if f.source != nil && slices.ContainsFunc(c.members, func(want resolve.Want) bool { return want.Owner == f.sync.Source() }) {
+		if f.source != nil && !ofAnother(f) && slices.ContainsFunc(c.members, func(want resolve.Want) bool { return want.Owner == f.sync.Source() }) {
 			c.syncs = append(c.syncs, f.sync)
 		}
 	}
@@ -141,12 +142,13 @@ func (c *nextCommit) readFolder(ctx context.Context, sync *api.FleetSync, files 
 	return reader.Read(ctx, files, sync.Spec.Path)
 }
 
-// verdict takes the result of core.Follow. As with a real commit, a FleetSync that has never taken one holds up no other.
+// verdict takes the result of core.Follow. As with a real commit, a FleetSync that has never taken one holds up no other,
+// and neither does a tenant's.
 func (c *nextCommit) verdict(accepted *wire.Change, refusals []*core.Refusal) (*wire.Change, contract.Verdict) {
 	var verdict contract.Verdict
 	for i, family := range c.families {
 		isNamed := slices.ContainsFunc(family, func(offer change.Offer) bool { return api.KeyOf(offer.Sync) == c.named })
-		if refusals[i] != nil && (isNamed || family[0].Sync.Status.Applied != nil) {
+		if refusals[i] != nil && (isNamed || family[0].Sync.Status.Applied != nil && family[0].Sync.Spec.Tenant.IsZero()) {
 			for _, problem := range refusals[i].Problems {
 				verdict.Problems = append(verdict.Problems, contract.Problem{Message: problem.String()})
 			}

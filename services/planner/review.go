@@ -69,7 +69,7 @@ func (v *reviews) answer(ctx context.Context, query contract.PreviewQuery) (answ
 			answer, err = contract.Preview{}, errors.New("the plan has met a fault in Tender, which the planner's log describes")
 		}
 	}()
-	commit, err := v.leader.readCommit(ctx, query, api.RoleReviewer)
+	commit, err := v.leader.readCommit(ctx, query, &api.TokenSpec{Role: api.RoleReviewer})
 	if err != nil {
 		return answer, err
 	}

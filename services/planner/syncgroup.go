@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/core"
@@ -21,21 +23,30 @@ type syncGroup struct {
 	members []*tracked
 }
 
+// branch is an address, and who owns the documents that name it. A tenant's document may lead through a proxy of its own,
+// so it must neither hold up nor speak for the platform's.
+type branch struct {
+	address source.Address
+	owner   api.Tenant
+}
+
 // groups also returns the repositories that are in none, and have been fetched.
-func (s *syncs) groups(sources *sources) (groups []*syncGroup, free []*tracked) {
-	byAddress := map[source.Address]*syncGroup{}
+func (s *syncs) groups(stored *catalog.Catalog, sources *sources) (groups []*syncGroup, free []*tracked) {
+	byBranch := map[branch]*syncGroup{}
 	// Documents that follow HEAD stay together while only some have seen that it stands for another branch.
-	find := func(request source.Request, revision string) *syncGroup {
-		return cmp.Or(byAddress[source.AddressOf(request, "")], byAddress[source.AddressOf(request, revision)])
+	find := func(owner api.Tenant, request source.Request, revision string) *syncGroup {
+		return cmp.Or(byBranch[branch{source.AddressOf(request, ""), owner}], byBranch[branch{source.AddressOf(request, revision), owner}])
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(s.followers), api.Key.Compare) {
 		f := s.followers[key]
-		g := find(f.request, f.revision())
+		owner := tenancy.Owner(stored, f.sync.Source())
+		g := find(owner, f.request, f.revision())
 		if g == nil {
 			g = &syncGroup{}
 			groups = append(groups, g)
 		}
-		byAddress[source.AddressOf(f.request, "")], byAddress[source.AddressOf(f.request, f.revision())] = g, g
+		byBranch[branch{source.AddressOf(f.request, ""), owner}] = g
+		byBranch[branch{source.AddressOf(f.request, f.revision()), owner}] = g
 		g.followers = append(g.followers, f)
 		if f.source != nil && !slices.Contains(g.members, f.source) {
 			g.members = append(g.members, f.source)
@@ -45,13 +56,23 @@ func (s *syncs) groups(sources *sources) (groups []*syncGroup, free []*tracked) 
 		if !t.isRepository() || s.follows(t) {
 			continue
 		}
-		if g := find(*t.want.Request, t.revision()); g != nil {
+		owner := tenancy.Owner(stored, t.want.Owner)
+		g := find(owner, *t.want.Request, t.revision())
+		if platforms := find(api.Tenant{}, *t.want.Request, t.revision()); g == nil && platforms.isOnlyFor(owner) {
+			g = platforms
+		}
+		if g != nil {
 			g.members = append(g.members, t)
 		} else if t.latest != nil {
 			free = append(free, t)
 		}
 	}
 	return groups, free
+}
+
+// isOnlyFor reports whether all the FleetSyncs of a group, which may be nil, are bound to one tenant.
+func (g *syncGroup) isOnlyFor(tenant api.Tenant) bool {
+	return g != nil && !slices.ContainsFunc(g.followers, func(f *follower) bool { return f.sync.Spec.Tenant != tenant })
 }
 
 // revision is the last that is known of the follower's repository, or empty.

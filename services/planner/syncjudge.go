@@ -92,7 +92,8 @@ func (l *leader) gatherOffers(ctx context.Context, g *syncGroup) *offering {
 }
 
 // gatherFamilies takes a FleetSync that another's folder holds as it is written there. So one commit can move a folder
-// and change the path that leads to it. offerOf gives nil for a folder that is not read yet.
+// and change the path that leads to it. offerOf gives nil for a folder that is not read yet. A tenant's FleetSync is a
+// family by itself.
 func gatherFamilies(stored *catalog.Catalog, syncs []*api.FleetSync, offerOf func(*api.FleetSync) *change.Offer) (families []core.Family) {
 	visited := map[api.Key]bool{}
 	var visit func(sync *api.FleetSync) core.Family
@@ -107,7 +108,7 @@ func gatherFamilies(stored *catalog.Catalog, syncs []*api.FleetSync, offerOf fun
 		}
 		family := core.Family{*offer}
 		for _, doc := range offer.Folder.Documents {
-			if child, isSync := doc.Object.(*api.FleetSync); isSync && sync.Spec.Objects == nil {
+			if child, isSync := doc.Object.(*api.FleetSync); isSync && sync.Spec.Objects == nil && sync.Spec.Tenant.IsZero() {
 				family = append(family, visit(child)...)
 			}
 		}
@@ -117,12 +118,21 @@ func gatherFamilies(stored *catalog.Catalog, syncs []*api.FleetSync, offerOf fun
 	if len(roots) == 0 {
 		roots = syncs // They hold each other.
 	}
+	var tenants []core.Family
 	for _, sync := range roots {
-		if family := visit(sync); family != nil {
-			families = append(families, family)
+		var platforms core.Family
+		for _, offer := range visit(sync) {
+			if offer.Sync.Spec.Tenant.IsZero() {
+				platforms = append(platforms, offer)
+			} else {
+				tenants = append(tenants, core.Family{offer})
+			}
+		}
+		if platforms != nil {
+			families = append(families, platforms)
 		}
 	}
-	return families
+	return append(families, tenants...)
 }
 
 // isChild reports whether a FleetSync belongs to another of some.

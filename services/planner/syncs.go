@@ -157,7 +157,7 @@ func (l *leader) followOnce(ctx context.Context) error {
 	s.track(l.core, l.sources)
 	s.sweepReaders()
 	s.due, s.awaited = false, nil
-	groups, free := s.groups(l.sources)
+	groups, free := s.groups(l.core.Catalog, l.sources)
 	for _, t := range free {
 		if pin := t.news(*t.latest, time.Now()); pin != nil {
 			l.takePin(ctx, t, pin)

@@ -90,6 +90,7 @@ func (f *followFlags) register(cmd *cobra.Command) {
 	}
 	set.StringVar((*string)(&r.Provider), "commit-status", "", "report each commit's status to github or gitlab")
 	set.StringVar(&r.APIURL, "commit-status-url", "", "root of that provider's API (default: made from the repository's host)")
+	set.Var(tenantFlag{&r.Tenant}, "tenant", "bind the repository to a tenant, in whose namespace it is then stored by default")
 	set.StringSliceVar(&f.kinds, "grant-kinds", nil, "limit the repository to these kinds of objects")
 	set.StringSliceVar(&f.namespaces, "grant-namespaces", nil, "limit the repository to these namespaces")
 	set.StringSliceVar(&r.ClusterLabels, "grant-labels", nil, "label keys that a limited repository may set on clusters, and remove")
@@ -98,6 +99,9 @@ func (f *followFlags) register(cmd *cobra.Command) {
 func (f *followFlags) read(cmd *cobra.Command, name, address string) (follow.Request, error) {
 	r := f.request
 	r.Namespace, r.Name, r.Objects = f.namespace.name(), name, grantOf(f.kinds, f.namespaces)
+	if !r.Tenant.IsZero() && !given(cmd, "namespace") {
+		r.Namespace = r.Tenant.Namespace
+	}
 	if r.Branch != "" && r.Tag+r.SemVer != "" || r.Tag != "" && r.SemVer != "" {
 		return r, errors.New("give only one of --branch, --tag and --semver")
 	}

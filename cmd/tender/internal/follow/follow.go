@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -38,6 +39,7 @@ type Request struct {
 	APIURL      string
 	StatusToken []byte
 
+	Tenant        api.Tenant
 	Objects       *api.ObjectGrant
 	ClusterLabels []string
 }
@@ -176,7 +178,7 @@ func (r Request) fleetSync(stored *api.FleetSync, repository api.Key) (sync *api
 	if r.Path != nil {
 		spec.Path = *r.Path
 	}
-	spec.Objects = cmp.Or(r.Objects, spec.Objects)
+	spec.Tenant, spec.Objects = cmp.Or(r.Tenant, spec.Tenant), cmp.Or(r.Objects, spec.Objects)
 	if r.ClusterLabels != nil {
 		spec.ClusterLabels = r.ClusterLabels
 	}
@@ -186,7 +188,9 @@ func (r Request) fleetSync(stored *api.FleetSync, repository api.Key) (sync *api
 		return secret
 	}
 	if r.SOPSKey != nil {
-		add("-sops", "identity"+api.SOPSKeySuffix, r.SOPSKey).Labels = map[string]string{api.LabelSOPSKey: "true"}
+		key := add("-sops", "identity"+api.SOPSKeySuffix, r.SOPSKey)
+		key.Labels = map[string]string{api.LabelSOPSKey: "true"}
+		tenancy.Stamp(key, spec.Tenant)
 	}
 	if r.WebhookSecret != nil {
 		spec.Webhook = &api.PushWebhook{SecretRef: corev1.LocalObjectReference{Name: add("-webhook", api.TokenKey, r.WebhookSecret).Name}}

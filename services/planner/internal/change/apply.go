@@ -13,6 +13,7 @@ import (
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -31,8 +32,9 @@ func (d *Draft) Apply(data []byte, prune string) {
 	}
 	for _, each := range admitted {
 		key := api.KeyOf(each.Object)
+		d.Grant.stamp(each.Object)
 		d.Grant.noteObject(each.Object)
-		if d.mayApply(key) && d.mayReplace(each.Object) {
+		if d.mayApply(key) && d.mayDisown(each.Object) && d.mayReplace(each.Object) {
 			d.Report(key, d.Put(merge(each.Object, d.stored.Get(key))))
 		}
 	}
@@ -135,7 +137,10 @@ func merge(object api.Object, old *catalog.Entry) *catalog.Entry {
 	entry.AppliedLabels = slices.Sorted(maps.Keys(object.GetLabels()))
 	entry.AppliedAnnotations = slices.Sorted(maps.Keys(object.GetAnnotations()))
 	if old != nil {
+		// Whose an object is goes by its document alone, however the stored one got its labels.
+		owner := api.TenantOf(object)
 		object.SetLabels(threeWay(old.Object.GetLabels(), old.AppliedLabels, object.GetLabels()))
+		tenancy.Stamp(object, owner)
 		object.SetAnnotations(threeWay(old.Object.GetAnnotations(), old.AppliedAnnotations, object.GetAnnotations()))
 	}
 	switch object := object.(type) {
@@ -172,12 +177,16 @@ func threeWay(stored map[string]string, lastApplied []string, applied map[string
 	return merged
 }
 
-// mayReplace refuses an edit of a trigger that would orphan its records, and a promotion whose profiles' names are taken.
+// mayReplace refuses an edit of a trigger that would orphan its records, and a profile or a promotion whose names are taken.
 func (d *Draft) mayReplace(object api.Object) bool {
 	if promotion, isPromotion := object.(*api.ClusterPromotion); isPromotion {
 		return d.hasFreeNames(promotion)
 	}
 	key := api.KeyOf(object)
+	if d.IsLeavingForAnother(object) {
+		d.Refuse(key, "", "does not belong to tenant %s, and its name is taken", api.TenantOf(object))
+		return false
+	}
 	old := catalog.Lookup[*api.EventTrigger](d.stored, key)
 	if old != nil && old.Spec.OneForEvent != object.(*api.EventTrigger).Spec.OneForEvent {
 		d.Refuse(key, "spec.oneForEvent", "cannot be changed; make a new trigger")

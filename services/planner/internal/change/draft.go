@@ -31,10 +31,13 @@ type Draft struct {
 	Grant *Grant
 	// Review is set for a reviewer's plan.
 	Review *Review
+	// Deployed, if set, says whose jobs a profile has on the clusters, if it has any.
+	Deployed func(profile api.Key) (owner api.Tenant, deployed bool)
 	// Verdict is the answer so far.
 	Verdict contract.Verdict
 
 	stored  *catalog.Catalog
+	tenant  api.Tenant
 	change  wire.Change
 	put     map[api.Key]*catalog.Entry
 	deleted map[api.Key]bool
@@ -63,9 +66,12 @@ func (d *Draft) Finish(derivations ...Derivation) (*wire.Change, contract.Verdic
 		d.refuseCycle()
 	}
 	if d.partial || len(d.Verdict.Problems) == 0 {
+		d.warnOfNoRoles()
+		ownResults := len(d.Verdict.Results)
 		for _, derive := range derivations {
 			derive(d)
 		}
+		d.hideOthers(ownResults)
 	}
 	switch {
 	case len(d.Verdict.Problems) > 0 && !d.partial:
@@ -103,17 +109,16 @@ func (d *Draft) refuseCycle() {
 }
 
 func (d *Draft) findCycle(from []api.Key) []api.Key {
-	return admission.FindCycle(from, func(key api.Key) []api.Key {
+	return admission.FindProfileCycle(from, func(key api.Key) *api.Profile {
 		entry := d.put[key]
 		if entry == nil && !d.deleted[key] {
 			entry = d.stored.Get(key)
 		}
-		if entry != nil {
-			if profile, ok := entry.Object.(*api.Profile); ok {
-				return admission.Prerequisites(profile)
-			}
+		if entry == nil {
+			return nil
 		}
-		return nil
+		profile, _ := entry.Object.(*api.Profile)
+		return profile
 	})
 }
 

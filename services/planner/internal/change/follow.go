@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/folder"
 	"github.com/tenderfleet/tender/internal/wire"
@@ -48,7 +49,7 @@ func (d *Draft) Follow(offers, all []Offer) Followed {
 	parts := make([]following, len(offers))
 	// The prunes come first: a FleetSync that one deletes no longer keeps its objects from the others.
 	for i, offer := range offers {
-		parts[i] = following{Draft: d, Sync: offer.Sync, Folder: offer.Folder, key: api.KeyOf(offer.Sync), grant: grantOfSync(offer.Sync), fellows: offers, all: all, result: &result}
+		parts[i] = following{Draft: d, Sync: offer.Sync, Folder: offer.Folder, key: api.KeyOf(offer.Sync), grant: d.grantOfSync(offer.Sync), fellows: offers, all: all, result: &result}
 		parts[i].prune()
 	}
 	for _, f := range parts {
@@ -73,7 +74,7 @@ func (f following) prune() {
 	for _, key := range dropped {
 		f.result.Changed[f.key] = true
 		file := f.Folder.StrandedIn(key, f.stored.Get(key).Synced.File)
-		heir := slices.IndexFunc(f.all, func(other Offer) bool { return other.Folder.Find(key) != nil && grantOfSync(other.Sync).allows(key) })
+		heir := slices.IndexFunc(f.all, func(other Offer) bool { return other.Folder.Find(key) != nil && f.grantOfSync(other.Sync).allows(key) })
 		switch {
 		case !f.grant.allowsDeleting(f.stored.Get(key)), f.isFollowedBy(key):
 			f.passTo(key, nil)
@@ -110,14 +111,17 @@ func (f following) take(doc *folder.Document) {
 		return
 	}
 	mark := wire.Synced{By: f.key, File: doc.Origin.File, Digest: doc.Digest}
-	if old != nil && old.Synced != nil && old.Synced.By == mark.By && old.Synced.File == mark.File && old.Synced.Digest == mark.Digest {
+	sameDocument := old != nil && old.Synced != nil && old.Synced.By == mark.By && old.Synced.File == mark.File && old.Synced.Digest == mark.Digest
+	if sameDocument && api.TenantOf(old.Object) == cmp.Or(f.Sync.Spec.Tenant, api.TenantOf(doc.Object)) {
 		return
 	}
 	if fellow := f.fellowWith(key); fellow != nil {
 		f.Refuse(key, "", "is in the folders of both %s and %s", f.key, api.KeyOf(fellow.Sync))
 		return
 	}
-	entry := merge(clone(&catalog.Entry{Object: doc.Object}).Object, old)
+	object := clone(&catalog.Entry{Object: doc.Object}).Object
+	f.grant.stamp(object)
+	entry := merge(object, old)
 	entry.Synced = new(mark)
 	keepRegistration(entry, old)
 	entry = f.reviewed(entry) // Before mayTake compares it.
@@ -132,10 +136,22 @@ func (f following) isGranted(doc *folder.Document, old, next *catalog.Entry) boo
 	if f.grant == nil {
 		return true
 	}
+	if f.isRebound(doc.Key, old) {
+		return true
+	}
 	f.grant.noteObject(doc.Object)
 	problems := f.grant.forbiddenOn(doc.Key, old, next)
 	f.Verdict.Problems = append(f.Verdict.Problems, problems...)
 	return problems == nil
+}
+
+// isRebound reports whether an object is this FleetSync's from before an admin bound it to its tenant, and passes to that.
+func (f following) isRebound(key api.Key, old *catalog.Entry) bool {
+	tenant := f.Sync.Spec.Tenant
+	if tenant.IsZero() || old == nil || old.Synced == nil || old.Synced.By != f.key || api.TenantOf(old.Object) == tenant {
+		return false
+	}
+	return admission.TakesTenant(key.Kind) && (key.Namespace == "" || key.Namespace == tenant.Namespace) && !f.stored.IsKubeconfig(key) && !f.isFollowedBy(key)
 }
 
 // mayTake refuses an object that has another writer. One that was applied by hand passes over if that changes no more

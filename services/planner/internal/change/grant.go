@@ -6,13 +6,18 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
-// Grant is what a publisher may change with one event, or a FleetSync with one commit. Nil allows all.
+// Grant is what a publisher or a tenant may change with one event, or a FleetSync with one commit. Nil allows all.
 type Grant struct {
+	// share is the zero value, which has everything, unless the holder is a tenant.
+	share tenancy.Share
+	// objects limits the kinds and namespaces, unless anyKind is set.
 	objects api.ObjectGrant
+	anyKind bool
 	// clusterLabels are the label keys that it may set on a cluster, and remove.
 	clusterLabels []string
 	// labelsOnly says that the event can change nothing but labels, so that a cluster need not be among the kinds.
@@ -52,15 +57,25 @@ func GrantOf(token *api.TokenSpec, t contract.Type) (grant *Grant, problem strin
 	return grant, ""
 }
 
-func grantOfSync(sync *api.FleetSync) *Grant {
-	if sync.Spec.Objects == nil {
+func (d *Draft) grantOfSync(sync *api.FleetSync) *Grant {
+	if sync.Spec.Objects == nil && sync.Spec.Tenant.IsZero() {
 		return nil
 	}
-	return &Grant{objects: *sync.Spec.Objects, clusterLabels: sync.Spec.ClusterLabels, sync: sync, namedLabels: map[api.Key][]string{}}
+	grant := grantOfTenant(d.stored, sync.Spec.Tenant)
+	grant.clusterLabels, grant.sync = sync.Spec.ClusterLabels, sync
+	if sync.Spec.Objects != nil {
+		grant.objects, grant.anyKind = *sync.Spec.Objects, false
+	}
+	return grant
 }
 
 func (g *Grant) allows(key api.Key) bool {
-	if g == nil {
+	switch {
+	case g == nil:
+		return true
+	case g.share.CheckChange(key) != nil:
+		return false
+	case g.anyKind:
 		return true
 	}
 	inNamespace := slices.Contains(g.objects.Namespaces, key.Namespace)
@@ -149,6 +164,9 @@ func (g *Grant) Forbidden(d *Draft) (problems []contract.Problem) {
 }
 
 func (g *Grant) forbiddenOn(key api.Key, old, next *catalog.Entry) (problems []contract.Problem) {
+	if err := g.share.CheckChange(key); err != nil {
+		return []contract.Problem{{Object: key, Message: err.Error()}}
+	}
 	labels, field := g.namedLabels[key], "metadata.labels"
 	if key.Kind.IsClassifier() {
 		field = "spec.classifierLabels"

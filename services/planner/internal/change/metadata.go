@@ -22,6 +22,10 @@ func (d *Draft) Label(edit contract.MetadataEdit) {
 	}
 	entry := d.storedOrNew(edit.Object)
 	entry.Object.SetLabels(d.edited(edit, "metadata.labels", entry.Object.GetLabels()))
+	if !d.tenant.IsZero() && api.TenantOf(entry.Object) != d.tenant {
+		d.Forbid(edit.Object, "cannot be given another owner by tenant %s", d.tenant)
+		return
+	}
 	if cluster, ok := entry.Object.(*api.Cluster); ok {
 		disown(entry, slices.AppendSeq(slices.Clone(edit.Remove), maps.Keys(edit.Set)))
 		asked := maps.Clone(cluster.Labels)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -143,6 +144,11 @@ func renewalAfter(r contract.Registration, stored *api.TokenRenewal) *api.TokenR
 // replaceKubeconfig drops a renewed kubeconfig even if the given one is unchanged, since its token may have expired.
 func replaceKubeconfig(entry *catalog.Entry, cluster *api.Cluster, kubeconfig string) {
 	secret := entry.Object.(*corev1.Secret)
+	if !api.TenantOf(secret).IsZero() {
+		// A tenant has taken the name ahead of the cluster.
+		tenancy.Stamp(secret, api.Tenant{})
+		secret.Data, entry.Synced = nil, nil
+	}
 	if entry.Renewed != nil && entry.Renewed.From == cluster.Spec.KubeconfigKeyName {
 		delete(secret.Data, entry.Renewed.Key)
 		entry.Renewed = nil

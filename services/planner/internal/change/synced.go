@@ -55,7 +55,7 @@ func (d *Draft) releaseSynced() {
 		if sync == nil {
 			continue
 		}
-		deletes, grant := d.WithObjects || sync.Spec.DeletionPolicy == api.SyncDelete, grantOfSync(sync)
+		deletes, grant := d.WithObjects || sync.Spec.DeletionPolicy == api.SyncDelete, d.grantOfSync(sync)
 		for _, key := range slices.SortedFunc(d.stored.Synced(api.KeyOf(sync)), api.Key.Compare) {
 			switch {
 			case d.put[key] != nil && d.put[key].Synced != nil && d.put[key].Synced.By == api.KeyOf(sync):

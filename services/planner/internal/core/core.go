@@ -131,6 +131,7 @@ func (c *Core) Commit(next *wire.Change, pins ...*wire.Source) ([]api.Key, error
 // their probes found and what the derivations make of the reports and the time, or nil.
 func (c *Core) Record(reports map[api.Key]*wire.Report, now time.Time) *wire.Change {
 	draft := change.New(c.Catalog, now)
+	draft.Deployed = c.deployedFor
 	for _, report := range reports {
 		before := c.Fleet.State.ComparedReport(report.Cluster)
 		c.Fleet.Record(report)

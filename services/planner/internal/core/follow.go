@@ -31,7 +31,8 @@ type Refusal struct {
 }
 
 // Follow judges one commit for all the FleetSyncs that follow its repository, and changes nothing itself. They take it
-// together or not at all, since their profiles share its content. A family that has never taken a commit holds up no other.
+// together or not at all, since their profiles share its content. A family that has never taken a commit holds up no other,
+// and neither does a tenant's. Tenants' families come last.
 //
 // Absent has the folders of those that cannot take the commit. What has moved there is not deleted.
 //
@@ -44,13 +45,20 @@ func (c *Core) Follow(families []Family, now time.Time, absent ...change.Offer) 
 	if ofEstablished == nil {
 		return accepted, refusals
 	}
-	isNew := func(family Family) bool { return family[0].Sync.Status.Applied == nil }
-	taking := slices.Concat(slices.DeleteFunc(slices.Clone(families), isNew)...)
+	standsAlone := func(family Family) bool {
+		return family[0].Sync.Status.Applied == nil || !family[0].Sync.Spec.Tenant.IsZero()
+	}
+	taking := slices.Concat(slices.DeleteFunc(slices.Clone(families), standsAlone)...)
 	if len(taking) < len(offered) {
 		accepted, ofEstablished = c.takeCommit(taking, all, now)
 	}
 	for i, family := range families {
-		if !isNew(family) {
+		if !standsAlone(family) {
+			continue
+		}
+		holds := func(offer change.Offer) bool { return offer.Folder.Find(api.KeyOf(family[0].Sync)) != nil }
+		if at := slices.IndexFunc(families[:i], func(other Family) bool { return slices.ContainsFunc(other, holds) }); at >= 0 && refusals[at] != nil {
+			refusals[i] = refusals[at] // The FleetSync itself is as that family's commit has it.
 			continue
 		}
 		more := slices.Concat(taking, family)
@@ -61,7 +69,7 @@ func (c *Core) Follow(families []Family, now time.Time, absent ...change.Offer) 
 		}
 	}
 	for i, family := range families {
-		if !isNew(family) {
+		if !standsAlone(family) {
 			refusals[i] = ofEstablished
 		}
 	}
@@ -78,7 +86,7 @@ func (c *Core) takeCommit(offers, all Family, now time.Time) (*wire.Change, *Ref
 		return nil, &Refusal{Problems: unread}
 	}
 	draft := change.New(c.Catalog, now)
-	draft.Review = c.Review
+	draft.Review, draft.Deployed = c.Review, c.deployedFor
 	followed := draft.Follow(offers, all)
 	for _, offer := range offers {
 		key := api.KeyOf(offer.Sync)
@@ -195,10 +203,11 @@ func readyAs(sync *api.FleetSync, reason, message string, now time.Time) []metav
 	return []metav1.Condition{next}
 }
 
-// stalledSyncs lists the FleetSyncs whose last fetch has failed or whose last commit was refused.
-func (c *Core) stalledSyncs() (stalled []api.Key) {
+// stalledSyncs lists the FleetSyncs whose last fetch has failed or whose last commit was refused. A tenant gets only its own.
+func (c *Core) stalledSyncs(asker api.Tenant) (stalled []api.Key) {
 	for key, entry := range c.Catalog.All(api.KindFleetSync) {
-		if entry.Object.(*api.FleetSync).Ready().Status == metav1.ConditionFalse {
+		sync := entry.Object.(*api.FleetSync)
+		if sync.Ready().Status == metav1.ConditionFalse && (asker.IsZero() || sync.Spec.Tenant == asker) {
 			stalled = append(stalled, key)
 		}
 	}

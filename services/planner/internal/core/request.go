@@ -50,9 +50,11 @@ func (r Request) viaListener() bool {
 	return r.Sender == "" && strings.HasPrefix(r.NATSSubject, wire.ForeignEventPrefix)
 }
 
-// asks reports whether an admin has set a switch among the extensions. Nobody else can.
+// asks reports whether an admin has set a switch among the extensions. A tenant can only consent, and nobody else can set any.
 func (r Request) asks(extension string) bool {
-	return r.Token != nil && r.Token.Role == api.RoleAdmin && !r.viaListener() && cloudevent.Extension(r.Event, extension) == "true"
+	consents := extension == contract.ExtensionApprove || extension == contract.ExtensionDeleteVolumes
+	may := r.Token != nil && (r.Token.Role == api.RoleAdmin || r.Token.Role == api.RoleTenant && consents)
+	return may && !r.viaListener() && cloudevent.Extension(r.Event, extension) == "true"
 }
 
 // StandsAlone reports whether all earlier changes must be stored before the request is decided. A rollback reads what
@@ -69,7 +71,7 @@ func Refuse(refusal contract.Refusal, format string, args ...any) contract.Verdi
 // Decide returns the change that a request makes, if any, and changes nothing itself.
 func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict contract.Verdict) {
 	draft := change.New(c.Catalog, now)
-	draft.Review = c.Review
+	draft.Review, draft.Deployed = c.Review, c.deployedFor
 	if r.Token == nil {
 		return nil, Refuse(contract.Forbidden, "the token %s does not exist", r.Sender)
 	}
@@ -77,7 +79,11 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 		return nil, Refuse(contract.Forbidden, "%v", err)
 	}
 	var problem string
-	draft.Grant, problem = change.GrantOf(r.Token, r.kind())
+	if r.Token.Role == api.RoleTenant {
+		problem = draft.ActFor(r.Token.Tenant, r.kind())
+	} else {
+		draft.Grant, problem = change.GrantOf(r.Token, r.kind())
+	}
 	if problem != "" {
 		return nil, Refuse(contract.Forbidden, "%s", problem)
 	}
@@ -95,7 +101,7 @@ func (c *Core) Decide(r Request, now time.Time) (accepted *wire.Change, verdict 
 	}
 	accepted, verdict = draft.Finish(c.derivations()...)
 	if accepted != nil {
-		accepted.Steering.Approves = r.asks(contract.ExtensionApprove)
+		accepted.Steering.Approves, accepted.Steering.Tenant = r.asks(contract.ExtensionApprove), draft.Tenant()
 		accepted.Steering.DeletesVolumes = accepted.Steering.Approves && r.kind() == contract.TypeDelete && r.asks(contract.ExtensionDeleteVolumes)
 		c.attribute(accepted, r, verdict.Results)
 	} else if len(verdict.Problems) > 0 && r.kind() != contract.TypeSync && len(verdict.Results) == 0 {
@@ -129,7 +135,9 @@ func (c *Core) carryOut(r Request, draft *change.Draft) error {
 	case contract.TypeRetry:
 		return fromUser(r, func(scope api.Scope) {
 			c.retry(draft, scope)
-			classifiers.Retry(draft, scope)
+			if draft.Tenant().IsZero() {
+				classifiers.Retry(draft, scope)
+			}
 			promoter.Retry(draft, scope, r.author())
 		})
 	case contract.TypePromote:

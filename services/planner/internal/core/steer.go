@@ -15,6 +15,9 @@ import (
 
 // isKnown refuses a scope with a name that Tender does not have, which would otherwise seem to have worked.
 func (c *Core) isKnown(draft *change.Draft, scope api.Scope) bool {
+	if !draft.Tenant().IsZero() {
+		return c.isWithinShare(draft, scope)
+	}
 	stored := scope.Profile.Kind.IsProfile() && c.Catalog.Get(scope.Profile) != nil
 	switch none := (api.Key{}); {
 	case scope.Profile != none && !stored && c.Fleet.State.Spreads[scope.Profile] == nil:
@@ -31,7 +34,7 @@ func (c *Core) retry(draft *change.Draft, scope api.Scope) {
 	if !c.isKnown(draft, scope) {
 		return
 	}
-	failing := c.Fleet.State.Failing(scope)
+	failing := c.ownPairs(draft, c.Fleet.State.Failing(scope))
 	var results []contract.Result
 	for _, each := range failing {
 		key := each.Cluster
@@ -42,7 +45,7 @@ func (c *Core) retry(draft *change.Draft, scope api.Scope) {
 	}
 	steering := wire.Steering{Retry: failing}
 	if scope == (api.Scope{}) {
-		steering.RetrySyncs = c.stalledSyncs()
+		steering.RetrySyncs = c.stalledSyncs(draft.Tenant())
 	}
 	for _, key := range steering.RetrySyncs {
 		results = append(results, contract.Result{Object: key, Effect: contract.Retried})
@@ -54,7 +57,7 @@ func (c *Core) redeploy(draft *change.Draft, scope api.Scope) {
 	if !c.isKnown(draft, scope) {
 		return
 	}
-	pairs := c.Fleet.State.Deploying(scope)
+	pairs := c.ownPairs(draft, c.Fleet.State.Deploying(scope))
 	var results []contract.Result
 	for _, pair := range pairs {
 		results = append(results, contract.Result{Object: catalog.SummaryKey(pair.Profile, pair.Cluster), Effect: contract.Redeployed})
@@ -66,6 +69,7 @@ func (c *Core) approve(draft *change.Draft, approval contract.Approval) {
 	if !c.isKnown(draft, approval.Scope) {
 		return
 	}
+	approval.Tenant = cmp.Or(draft.Tenant(), approval.Tenant)
 	grants := c.Fleet.Guard.Grants(approval)
 	var results []contract.Result
 	if approval.Volumes != nil {
@@ -89,14 +93,15 @@ func (c *Core) approve(draft *change.Draft, approval contract.Approval) {
 }
 
 func (c *Core) rollback(draft *change.Draft, request contract.RollbackRequest) {
-	if draft.RefuseStaged(request.Profile) {
+	if c.Catalog.Get(request.Profile) != nil && draft.RefuseOthers(request.Profile) || draft.RefuseStaged(request.Profile) {
 		return
 	}
-	earlier, content, err := c.Histories.Back(request, c.blobs)
+	histories := c.Histories.For(draft.Tenant(), request.Profile)
+	earlier, content, err := histories.Back(request, c.blobs)
 	if err != nil && !errors.As(err, new(history.Refused)) {
 		err = fmt.Errorf("cannot be rolled back: %w", err)
 	}
-	err = cmp.Or(c.Histories.CheckOwner(request.Profile), err)
+	err = cmp.Or(histories.CheckOwner(request.Profile), err)
 	if err != nil {
 		draft.Refuse(request.Profile, "", "%v", err)
 		return

@@ -86,6 +86,9 @@ func withStoredKeys(name string, data []byte, keys resolve.Keys) (sops.Plain, er
 	if keys.Namespace != "" {
 		where = "the namespace " + keys.Namespace
 	}
+	if !keys.Tenant.IsZero() {
+		where, secret = "the namespace "+keys.Tenant.Namespace, "a Secret of tenant "+keys.Tenant.String()
+	}
 	if keys.Secret != "" {
 		secret = "the Secret " + keys.Secret
 	}
@@ -172,7 +175,7 @@ func readingOf(e resolve.Encrypted) api.Digest {
 }
 
 func digestOf(keys resolve.Keys) api.Digest {
-	return wire.DigestOf(append(keys.Ring.Recipients(), agekey.Recipient(keys.Namespace+"/"+keys.Secret)))
+	return wire.DigestOf(append(keys.Ring.Recipients(), agekey.Recipient(keys.Namespace+"/"+keys.Secret+"/"+keys.Tenant.String())))
 }
 
 func encode(c wire.Content, files []archive.File) ([]byte, error) {

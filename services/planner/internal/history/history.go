@@ -93,6 +93,7 @@ func (all *Histories) object(due steps, key api.Key, next *catalog.Entry) {
 			if next != nil {
 				s.next.Object = all.blob(wire.Canonical(next.Object))
 			}
+			s.next.Tenant = api.TenantOf(cmp.Or(next, old).Object)
 			reading := all.resolver.Readers(key)[key]
 			all.keep(key, s, reading.Objects, reading)
 		}
@@ -126,6 +127,8 @@ func causeOf(old, next *catalog.Entry) string {
 		return fmt.Sprint("rolled back to ", next.Rollback.To)
 	case old == nil:
 		return "created"
+	case api.TenantOf(old.Object) != api.TenantOf(next.Object):
+		return "given another owner"
 	case !bytes.Equal(wire.Canonical(old.Object.(*api.Profile).Spec), wire.Canonical(next.Object.(*api.Profile).Spec)):
 		return causeSpec
 	case old.Rollback != nil && next.Rollback == nil:
@@ -153,7 +156,7 @@ func (all *Histories) Fetch(pin *wire.Source) {
 		} else if pin.Owner != (api.Key{}) {
 			s.next.Cause += " of " + pin.Owner.String()
 		}
-		s.next.Object = all.blob(wire.Canonical(all.stored.Get(profile).Object))
+		all.keepProfile(profile, s)
 		all.keep(profile, s, nil, reading)
 		all.append(profile, s)
 	}
@@ -217,9 +220,15 @@ func (all *Histories) seen(rollback *wire.Rollback, key api.Key) []byte {
 	return nil
 }
 
+// keepProfile gives the next version the profile as it is stored.
+func (all *Histories) keepProfile(profile api.Key, s *step) {
+	stored := all.stored.Get(profile).Object
+	s.next.Object, s.next.Tenant = all.blob(wire.Canonical(stored)), api.TenantOf(stored)
+}
+
 func (all *Histories) append(profile api.Key, s *step) {
 	if s.next.Cause == "" {
-		s.next.Object = all.blob(wire.Canonical(all.stored.Get(profile).Object))
+		all.keepProfile(profile, s)
 		s.next.Cause = slices.MinFunc(s.edited, api.Key.Compare).String()
 		if len(s.edited) > 1 {
 			s.next.Cause += fmt.Sprintf(" and %d more", len(s.edited)-1)

@@ -80,6 +80,10 @@ func (p *Promoter) Touch(c *wire.Change, touched []api.Key) {
 			for _, w := range p.watches {
 				w.unwritten = w.unwritten || slices.Contains(w.obstacles, key)
 			}
+		case key.Kind == api.KindRoleRequest:
+			for _, w := range p.watches {
+				w.edited = w.edited || !w.owner().IsZero()
+			}
 		case key.Kind.IsCluster():
 			for _, w := range p.watches {
 				w.relabelled = append(w.relabelled, key)

@@ -94,7 +94,7 @@ func (w *watch) start(draft *change.Draft, run promotions.Run, origin promotions
 func (w *watch) adopt(draft *change.Draft, run promotions.Run, origin promotions.Origin, now time.Time) promotions.Run {
 	left := func(key api.Key) *api.Profile {
 		// A profile that is held to earlier content stays as it is until the run reaches its stage.
-		if change.InTheWay(w.stored, w.name, key) != "" || keepsContent(w.stored.Get(key)) {
+		if w.inTheWay(key) != "" || keepsContent(w.stored.Get(key)) {
 			return nil
 		}
 		return catalog.Lookup[*api.Profile](w.stored, key)

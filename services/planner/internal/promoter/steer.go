@@ -35,6 +35,8 @@ func steer(draft *change.Draft, name string, effect contract.Effect, next func(p
 	case name == "":
 		draft.Refuse(api.Key{}, "data.promotion", "is required")
 		return
+	case draft.RefuseOthers(key):
+		return
 	case promotion == nil:
 		draft.Refuse(key, "", "not found")
 		return
@@ -51,7 +53,7 @@ func steer(draft *change.Draft, name string, effect contract.Effect, next func(p
 // Retry puts in a draft another try of a promotion's failed run, if a scope is that of one of its profiles.
 func Retry(draft *change.Draft, scope api.Scope, by string) {
 	entry := draft.Stored().Get(scope.Profile)
-	if entry == nil || entry.Staged == nil || scope.Cluster != (api.Key{}) {
+	if entry == nil || entry.Staged == nil || scope.Cluster != (api.Key{}) || len(draft.Verdict.Problems) > 0 {
 		return
 	}
 	name := entry.Staged.Promotion

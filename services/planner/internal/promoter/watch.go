@@ -3,9 +3,11 @@ package promoter
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
 	"github.com/tenderfleet/tender/services/planner/internal/derive/promotions"
@@ -56,6 +58,24 @@ func (w *watch) promotion() *api.ClusterPromotion {
 	return catalog.Lookup[*api.ClusterPromotion](w.stored, w.key())
 }
 
+func (w *watch) owner() api.Tenant { return tenancy.Owner(w.stored, w.key()) }
+
+func (w *watch) inTheWay(profile api.Key) string {
+	return change.InTheWay(w.stored, w.name, w.owner(), profile)
+}
+
+// isOwn reports whether a cluster counts for the promotion: a RoleRequest gives it to the tenant, or a stage has it already.
+// So the loss of a RoleRequest holds a run up, and lets no stage pass untested.
+func (w *watch) isOwn(share tenancy.Share, key api.Key, cluster *catalog.Entry) bool {
+	if share.Reaches(cluster.Object) {
+		return true
+	}
+	return w.promoter.fleet != nil && slices.ContainsFunc(w.promotion().Spec.Stages, func(stage api.Stage) bool {
+		job := w.promoter.fleet.Job(api.StageProfile(w.name, stage.Name), key)
+		return job != nil && !job.IsLeaving()
+	})
+}
+
 // run is zero until the first is stored.
 func (w *watch) run() promotions.Run { return runOf(w.stored, w.name) }
 
@@ -72,7 +92,11 @@ func (w *watch) isDue() bool {
 
 // sortClusters files the clusters that have changed, or after an edit of the promotion all of them.
 func (w *watch) sortClusters(stages []api.Stage) {
+	share := tenancy.ShareOf(w.stored, w.owner())
 	put := func(cluster api.Key, entry *catalog.Entry) {
+		if entry != nil && !w.isOwn(share, cluster, entry) {
+			entry = nil
+		}
 		if w.members.put(cluster, entry) {
 			w.survey.Add(cluster)
 		} else {
@@ -133,6 +157,6 @@ func (w *watch) facts(s *api.StageRun, index int, now time.Time) promotions.Fact
 		}
 		return attended
 	}
-	facts.Obstacle = cmp.Or(change.InTheWay(w.stored, w.name, q.profile), change.InTheWay(w.stored, w.name, q.verification))
+	facts.Obstacle = cmp.Or(w.inTheWay(q.profile), w.inTheWay(q.verification))
 	return facts
 }

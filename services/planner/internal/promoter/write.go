@@ -38,7 +38,7 @@ func (w *watch) write(draft *change.Draft, run promotions.Run, now time.Time) {
 	for _, profile := range promotions.Profiles(w.stored.Get(w.key()), run, draft.Current) {
 		key := api.KeyOf(profile.Object)
 		wanted[key] = true
-		if change.InTheWay(w.stored, w.name, key) == "" {
+		if w.inTheWay(key) == "" {
 			draft.Put(profile)
 		} else {
 			w.obstacles = append(w.obstacles, key)
@@ -57,7 +57,7 @@ func (w *watch) storedProfiles(runs ...promotions.Run) (keys []api.Key) {
 	for _, run := range runs {
 		for _, s := range slices.Concat(run.Stages, run.Retired) {
 			for _, key := range [...]api.Key{api.StageProfile(w.name, s.Name), api.VerificationProfile(w.name, s.Name)} {
-				if w.stored.Get(key) != nil && change.InTheWay(w.stored, w.name, key) == "" {
+				if w.stored.Get(key) != nil && w.inTheWay(key) == "" {
 					keys = append(keys, key)
 				}
 			}

@@ -74,7 +74,7 @@ func (r *resolution) pinJob(ref api.JobRef) (api.Digest, error) {
 	}
 	object, err := r.get(key)
 	if object == nil || err != nil {
-		return "", cmp.Or(err, missing(key))
+		return "", cmp.Or(err, r.missing(key))
 	}
 	if r.review != nil && key.Kind == api.KindSecret {
 		return "", unchecked(fmt.Sprintf("the Job of a check is in %s", key))

@@ -50,6 +50,9 @@ func Kubeconfig(stored *catalog.Catalog, cluster *api.Cluster) ([]byte, error) {
 	if secret == nil {
 		return nil, fmt.Errorf("%s, which is to hold the cluster's kubeconfig, does not exist", key)
 	}
+	if owner := api.TenantOf(secret); !owner.IsZero() {
+		return nil, fmt.Errorf("%s, which is to hold the cluster's kubeconfig, belongs to tenant %s", key, owner)
+	}
 	present := slices.Sorted(maps.Keys(secret.Data))
 	candidates := KubeconfigKeys(cluster, present)
 	if renewed := renewal(stored, cluster); renewed != nil {

@@ -53,12 +53,14 @@ type Keys struct {
 	Namespace string
 	// Secret is the name of the only one that counts, if there is such a limit.
 	Secret string
+	// Tenant is whose Secrets alone count, if the keys are a tenant's.
+	Tenant api.Tenant
 }
 
 // keys makes the result depend on the stored keys. They are not pinned or rolled back, and are no part of a revision.
 func (r *resolution) keys() Keys {
 	r.memo.reads = append(r.memo.reads, anySOPSKey)
-	return r.SOPSKeys(r.profile.Namespace)
+	return r.keysFor(r.share.Tenant, r.profile.Namespace)
 }
 
 func (d *Decryption) readsMasks() bool { return d != nil && d.ReadsMasks }

@@ -33,7 +33,7 @@ func (r *resolution) valueFile(key api.Key, ref api.ValueFrom) (*wire.Content, e
 	}
 	object, err := r.get(key)
 	if object == nil {
-		return nil, cmp.Or(err, missing(key))
+		return nil, cmp.Or(err, r.missing(key))
 	}
 	files, err := r.filesOf(object, path)
 	if err != nil {

@@ -21,7 +21,10 @@ func (r *resolution) use(key api.Key, object api.Object) {
 // What a profile of the bridge refers to may exist and not be carried over yet. Taking that for absent would prune what
 // an optional reference supplies, so the unit waits until the bridge has brought the object or found it absent.
 func (r *resolution) getLive(key api.Key) (object api.Object, err error) {
-	defer func() { r.use(key, object) }()
+	defer func() {
+		object = r.screen(object)
+		r.use(key, object)
+	}()
 	r.memo.reads = append(r.memo.reads, key)
 	entry := r.stored.Get(key)
 	carried := r.bridged && key.Kind.ImportedOnDemand()

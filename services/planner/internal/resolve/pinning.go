@@ -53,6 +53,9 @@ func pinningOf(stored *catalog.Catalog, profile *catalog.Entry) *pinning {
 
 // get returns content as the profile is to see it, or nil if it does not exist.
 func (r *resolution) get(key api.Key) (object api.Object, err error) {
+	if err := r.checkAccess(key); err != nil {
+		return nil, err
+	}
 	p := r.pinning
 	if p == nil || !IsContent(key) {
 		return r.getLive(key)
@@ -71,12 +74,16 @@ func (r *resolution) get(key api.Key) (object api.Object, err error) {
 	default:
 		object, err = api.Decode(pinned.Object)
 	}
+	object = r.screen(object)
 	r.use(key, object)
 	return object, err
 }
 
 // getCredential is never pinned, so that an old password is not what keeps a stage from its content.
 func (r *resolution) getCredential(key api.Key) (api.Object, error) {
+	if err := r.checkAccess(key); err != nil {
+		return nil, err
+	}
 	if r.pinning != nil {
 		r.pinning.credentials = append(r.pinning.credentials, key)
 	}

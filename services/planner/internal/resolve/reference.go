@@ -10,7 +10,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/template"
-	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -74,16 +73,12 @@ func (r *resolution) locate(kind api.Kind, namespace, name string) (key api.Key,
 	return key, err
 }
 
-func missing(key api.Key) error {
-	return redact.Errorf("Referenced resource: %s does not exist", describe(key).String()) // Sveltos's words.
-}
-
 // offered returns an object whose content profiles may deploy, or nil if it is optional and missing.
 func (r *resolution) offered(key api.Key, optional bool) (api.Object, error) {
-	return offeredBy(r.get, key, optional)
+	return r.offeredBy(r.get, key, optional)
 }
 
-func offeredBy(get func(api.Key) (api.Object, error), key api.Key, optional bool) (api.Object, error) {
+func (r *resolution) offeredBy(get func(api.Key) (api.Object, error), key api.Key, optional bool) (api.Object, error) {
 	object, err := get(key)
 	if err != nil {
 		return nil, err
@@ -93,7 +88,7 @@ func offeredBy(get func(api.Key) (api.Object, error), key api.Key, optional bool
 		return nil, fmt.Errorf("%s has type %s, and a profile may read it only with type %s", key, secret.Type, api.SecretTypeProfile)
 	}
 	if object == nil && !optional {
-		return nil, missing(key)
+		return nil, r.missing(key)
 	}
 	return object, nil
 }
@@ -180,7 +175,7 @@ func (r *resolution) secret(namespace, name string) (*corev1.Secret, error) {
 	object, err := r.getCredential(key)
 	secret, ok := object.(*corev1.Secret)
 	if !ok {
-		return nil, cmp.Or(err, missing(key))
+		return nil, cmp.Or(err, r.missing(key))
 	}
 	return r.credential(secret), nil
 }

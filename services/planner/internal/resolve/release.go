@@ -120,7 +120,7 @@ func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmCh
 	}
 	object, err := r.get(key)
 	if object == nil {
-		return "", origin, cmp.Or(err, missing(key))
+		return "", origin, cmp.Or(err, r.missing(key))
 	}
 	tree, err := r.repository(object)
 	if err != nil {

@@ -92,7 +92,7 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (api.Digest, error) {
 		if err != nil {
 			return "", err
 		}
-		secret, err := offeredBy(r.getCredential, key, false)
+		secret, err := r.offeredBy(r.getCredential, key, false)
 		if err != nil {
 			return "", err
 		}
@@ -121,8 +121,10 @@ func (r *Resolver) Followed(sync *api.FleetSync) (Want, error) {
 		return Want{}, fmt.Errorf("%s does not exist", sync.Source())
 	case entry.Origin != nil:
 		return Want{}, fmt.Errorf("%s belongs to the bridge; a FleetSync needs a repository that Tender stores and fetches itself", sync.Source())
+	case !api.TenantOf(entry.Object).IsZero() && api.TenantOf(entry.Object) != sync.Spec.Tenant:
+		return Want{}, fmt.Errorf("%s belongs to tenant %s, so only a FleetSync with that spec.tenant may follow it", sync.Source(), api.TenantOf(entry.Object))
 	default:
-		return (&resolution{Resolver: r, profile: api.KeyOf(sync), memo: &memo{}}).repositoryWant(entry.Object)
+		return (&resolution{Resolver: r, profile: api.KeyOf(sync), share: r.shareOf(api.TenantOf(entry.Object)), memo: &memo{}}).repositoryWant(entry.Object)
 	}
 }
 

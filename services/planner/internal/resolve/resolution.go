@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -25,6 +26,8 @@ type resolution struct {
 	profile api.Key
 	spec    *api.ProfileSpec
 	cluster *api.Cluster
+	// share is that of the profile's owner.
+	share tenancy.Share
 	// bridged says that the profile comes from a management cluster.
 	bridged  bool
 	rollback *wire.Rollback
@@ -50,6 +53,10 @@ func newResolution(r *Resolver, profile api.Key, spec *api.ProfileSpec, cluster 
 		rollback: entry.Rollback, staged: entry.Staged, pinning: pinningOf(r.stored, entry),
 		memo: &memo{Result: Result{Complete: true}, scope: scope{profile: profile}, reads: []api.Key{profile}, users: map[*Usage]int{}},
 	}
+	made.share = r.shareOf(api.TenantOf(entry.Object))
+	if !made.share.Tenant.IsZero() {
+		made.memo.reads = append(made.memo.reads, anyRoleRequest)
+	}
 	made.memo.promoted = entry.Staged != nil || profile.Kind == api.KindClusterPromotion
 	return made
 }
@@ -58,7 +65,7 @@ func (r *resolution) run() *memo {
 	spec := r.spec
 	r.revision = wire.Revision{
 		Settings: wire.Settings{
-			Tenant: api.TenantOf(r.stored.Get(r.profile).Object), Tier: ptr.Deref(spec.Tier, defaultTier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
+			Tenant: r.share.Tenant, Tier: ptr.Deref(spec.Tier, defaultTier), Patches: spec.Patches, DriftExclusions: spec.DriftExclusions,
 			ExtraLabels: spec.ExtraLabels, ExtraAnnotations: spec.ExtraAnnotations,
 		},
 		ContinueOnError: spec.ContinueOnError, ContinueOnConflict: spec.ContinueOnConflict, MaxFailures: int(spec.MaxConsecutiveFailures),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/archive"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -60,6 +61,8 @@ type Resolver struct {
 	// firstReads has the content that each revision of a promotion is to gain.
 	firstReads map[api.Key]*wire.Pins
 	sopsKeys   sopsKeys
+	// shares has those of the tenants that were asked about since a RoleRequest last changed.
+	shares map[api.Tenant]tenancy.Share
 }
 
 // scope is the clusters that a result holds for: all, those of a namespace, or one.
@@ -89,7 +92,7 @@ func New(stored *catalog.Catalog, pins Pins) *Resolver {
 		stored: stored, pins: pins, templates: map[api.Key]*memo{}, firstReads: map[api.Key]*wire.Pins{},
 		results: map[scope]*memo{}, readers: map[api.Key]map[*memo]bool{}, usages: map[api.Key]*Usage{},
 		content: map[api.Key]api.Digest{}, blobs: map[api.Digest][]byte{}, needs: map[api.Key]int{}, needsChanged: true,
-		labels: map[api.Key]wire.SourceLabel{},
+		labels: map[api.Key]wire.SourceLabel{}, shares: map[api.Tenant]tenancy.Share{},
 	}
 	for key := range stored.All(api.KindEventTrigger, api.KindEventRecord) {
 		r.followTemplates(key)
@@ -129,6 +132,7 @@ func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
 // Invalidate forgets what was made from an object or a SourceKey, and adds the clusters that used it to dirty.
 func (r *Resolver) Invalidate(key api.Key, dirty map[api.Key]bool) {
 	delete(r.content, key)
+	r.invalidateAccess(key, dirty)
 	r.followTemplates(key)
 	for m := range r.readers[key] {
 		m.addClusters(dirty)

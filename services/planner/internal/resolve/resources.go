@@ -55,7 +55,7 @@ func (r *resolution) templateResource(ref api.TemplateResourceRef) (map[string]a
 	case err != nil, stored == nil && ref.Optional:
 		return nil, err
 	case stored == nil:
-		return nil, missing(key)
+		return nil, r.missing(key)
 	}
 	object := catalog.AsMap(r.seenByTemplates(key.Kind, wire.Canonical(stored)))
 	if wrapped, ok := stored.(*api.WrappedResource); ok {

@@ -77,14 +77,17 @@ func (r *Resolver) Readers(key api.Key) map[api.Key]Reading {
 	return readings
 }
 
-// IsContent reports whether a rollback brings such an object back: anything but a profile, a cluster or the keys of SOPS.
+// IsContent reports whether a rollback brings such an object back: anything but a profile, a cluster, the keys of SOPS or a right to read.
 func IsContent(key api.Key) bool {
-	return !key.Kind.IsProfile() && !key.Kind.IsCluster() && key != anySOPSKey
+	return !key.Kind.IsProfile() && !key.Kind.IsCluster() && key != anySOPSKey && !isAboutAccess(key)
 }
 
 // AddClustersReading adds the clusters whose results were made from an object to a set, as Invalidate would.
 func (r *Resolver) AddClustersReading(key api.Key, clusters map[api.Key]bool) {
 	for m := range r.readers[key] {
+		m.addClusters(clusters)
+	}
+	for _, m := range r.accessReaders(key) {
 		m.addClusters(clusters)
 	}
 	// The change is not in the catalog yet, so any Secret may be about to hold keys.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/agekey"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -17,17 +18,18 @@ var anySOPSKey = api.Key{Kind: "SOPSKeys"}
 // sopsKeys has the identities in each Secret that holds some. It is nil until they are first asked for.
 type sopsKeys map[api.Key]agekey.Ring
 
-// SOPSKeys returns the identities in the Secrets of a namespace, or with "" in those of all.
-func (r *Resolver) SOPSKeys(namespace string) Keys {
+// keysFor returns the identities in one owner's Secrets of a namespace, or with "" of all. With any other's key, a tenant
+// could decrypt text that it has copied.
+func (r *Resolver) keysFor(owner api.Tenant, namespace string) Keys {
 	if r.sopsKeys == nil {
 		r.sopsKeys = sopsKeys{}
 		for key := range r.stored.All(api.KindSecret) {
 			r.sopsKeys.changeWith(r.stored, key)
 		}
 	}
-	keys := Keys{Ring: agekey.Ring{}, Namespace: namespace}
+	keys := Keys{Ring: agekey.Ring{}, Namespace: namespace, Tenant: owner}
 	for secret, ring := range r.sopsKeys {
-		if namespace == "" || secret.Namespace == namespace {
+		if (namespace == "" || secret.Namespace == namespace) && tenancy.Owner(r.stored, secret) == owner {
 			maps.Copy(keys.Ring, ring)
 		}
 	}
@@ -37,7 +39,10 @@ func (r *Resolver) SOPSKeys(namespace string) Keys {
 // SOPSKeysOf returns the identities that open a FleetSync's folder. A team's has those of its namespace only if its profiles
 // would have them too. Otherwise it could copy another repository's encrypted file, and have it stored where the team reads it.
 func (r *Resolver) SOPSKeysOf(sync *api.FleetSync) Keys {
-	keys := r.SOPSKeys(sync.Namespace)
+	if !sync.Spec.Tenant.IsZero() {
+		return r.keysFor(sync.Spec.Tenant, "")
+	}
+	keys := r.keysFor(api.Tenant{}, sync.Namespace)
 	if !readsSecretsOf(sync.Spec.Objects, sync.Namespace) {
 		keys.Secret = sync.Name + "-sops"
 		keys.Ring = r.sopsKeys[sync.Secret(corev1.LocalObjectReference{Name: keys.Secret})]

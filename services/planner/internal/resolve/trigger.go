@@ -8,6 +8,7 @@ import (
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/content/template/seal"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -46,9 +47,10 @@ func (r *Resolver) followTemplates(key api.Key) {
 	if t, isTrigger := entry.Object.(*api.EventTrigger); isTrigger {
 		reads = templatesOf(t)
 	}
+	share := r.shareOf(tenancy.Owner(r.stored, key))
 	needs := slices.DeleteFunc(slices.Clone(reads), func(read api.Key) bool {
 		stored := r.stored.Get(read)
-		return !read.Kind.ImportedOnDemand() || stored == nil && !isBridged(entry) || stored != nil && stored.Origin == nil
+		return !read.Kind.ImportedOnDemand() || !share.Borders(read) || stored == nil && !isBridged(entry) || stored != nil && stored.Origin == nil
 	})
 	if len(needs) > 0 {
 		r.templates[key] = &memo{needs: needs}

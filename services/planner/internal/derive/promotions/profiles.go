@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -19,7 +20,9 @@ func Profiles(promotion *catalog.Entry, run Run, lookup Lookup) (profiles []*cat
 	name, stages := promotion.Object.GetName(), promotion.Object.(*api.ClusterPromotion).Spec.Stages
 	add := func(s api.StageRun, spec api.ProfileSpec, ahead []wire.StageAhead, verifies bool) {
 		staged := wire.Staged{Promotion: name, Stage: s.Name, Revision: s.Revision, Verifies: verifies, Bridged: promotion.Origin != nil, Ahead: ahead}
-		profiles = append(profiles, profileOf(staged, spec))
+		profile := profileOf(staged, spec)
+		tenancy.Stamp(profile.Object, api.TenantOf(promotion.Object))
+		profiles = append(profiles, profile)
 	}
 	specOf := func(s api.StageRun, selector *metav1.LabelSelector) api.ProfileSpec {
 		spec := lookup(api.RevisionKey(name, s.Revision)).Object.(*api.PromotionRevision).Spec.ProfileSpec

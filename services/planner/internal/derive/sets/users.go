@@ -33,6 +33,9 @@ func usersOf(d *change.Draft, set api.Key) []api.Key {
 func (s *Sets) settledOn(d *change.Draft, set api.Key) map[api.Key]bool {
 	settled := map[api.Key]bool{}
 	for _, user := range usersOf(d, set) {
+		if !api.TenantOf(d.Current(user).Object).IsZero() {
+			continue // A tenant has no say in what the platform's set chooses.
+		}
 		if trigger, isTrigger := d.Current(user).Object.(*api.EventTrigger); isTrigger {
 			s.addRecorded(d, trigger, settled)
 		} else {

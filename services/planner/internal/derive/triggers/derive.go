@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
@@ -29,6 +30,7 @@ type derivation struct {
 	// moved has the generated objects that came or went in this round.
 	moved map[api.Key]bool
 
+	shares map[api.Tenant]tenancy.Share
 	// queries has the digest of each EventSource's query, by name.
 	queries map[string]api.Digest
 	// leftovers has Sveltos's profiles, once they are needed, and inherited the records made for them. Both go by MatchesLink.
@@ -55,7 +57,7 @@ func derive(draft *change.Draft, fleet Fleet) {
 		return
 	}
 	g := &derivation{
-		draft: draft, stored: stored, fleet: fleet, staged: map[api.Key]*catalog.Entry{},
+		draft: draft, stored: stored, fleet: fleet, staged: map[api.Key]*catalog.Entry{}, shares: map[api.Tenant]tenancy.Share{},
 		queries: map[string]api.Digest{}, inherited: map[api.Key][]api.Key{}, withdrawn: map[api.Key]bool{},
 		due: map[api.Key]bool{}, received: map[api.Key]bool{}, failed: map[api.Key]bool{}, moved: map[api.Key]bool{},
 	}
@@ -66,6 +68,9 @@ func derive(draft *change.Draft, fleet Fleet) {
 	for _, key := range touched {
 		if key.Kind == api.KindEventRecord && draft.Current(key) == nil {
 			g.due[key] = true
+		}
+		if key.Kind == api.KindRoleRequest {
+			g.markLinked(roleRequestsLink())
 		}
 		if key.Kind == api.KindClusterSet {
 			g.followSet(key)

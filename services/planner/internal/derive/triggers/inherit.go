@@ -29,7 +29,9 @@ func (w *watcher) inherit(clusters []api.Key) {
 			continue
 		}
 		for _, profile := range w.leftoversOf(key) {
-			w.inheritProfile(profile)
+			if api.TenantOf(profile) == api.TenantOf(w.trigger) {
+				w.inheritProfile(profile)
+			}
 		}
 	}
 }

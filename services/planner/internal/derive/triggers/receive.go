@@ -13,10 +13,11 @@ import (
 )
 
 // receive keeps a foreign event for each trigger that it is for. One trigger's fault holds up no other.
+// A tenant's events are only for its own EventSources and triggers, and the platform's for the platform's.
 func (g *derivation) receive(e *change.ForeignEvent) {
 	sources := map[string]bool{}
 	for key, entry := range g.stored.All(api.KindEventSource) {
-		if Matches(entry.Object.(*api.EventSource), e.NATSSubject, e.Event) {
+		if api.TenantOf(entry.Object) == g.draft.Tenant() && Matches(entry.Object.(*api.EventSource), e.NATSSubject, e.Event) {
 			sources[key.Name] = true
 		}
 	}
@@ -30,7 +31,7 @@ func (g *derivation) receive(e *change.ForeignEvent) {
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(maps.Collect(g.stored.All(api.KindEventTrigger))), api.Key.Compare) {
 		t := catalog.Lookup[*api.EventTrigger](g.stored, key)
-		if sources[t.Spec.EventSourceName] || template.Has(t.Spec.EventSourceName) {
+		if api.TenantOf(t) == g.draft.Tenant() && (sources[t.Spec.EventSourceName] || template.Has(t.Spec.EventSourceName)) {
 			if err := g.record(t, g.sourceClusters(t, sources, kept), kept); err != nil {
 				g.draft.Refuse(key, "", "%v", err)
 			}
@@ -44,7 +45,7 @@ func (g *derivation) sourceClusters(t *api.EventTrigger, sources map[string]bool
 		clusters = append(clusters, api.Key{})
 	} else {
 		for key, entry := range g.stored.Clusters() {
-			if isSource(entry.Object.(*api.Cluster)) {
+			if isSource(entry.Object.(*api.Cluster)) && g.shareOf(t).Reaches(entry.Object) {
 				clusters = append(clusters, key)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -96,7 +97,10 @@ func (g *derivation) generate(t *api.EventTrigger, cluster *api.Cluster, entry *
 	record := entry.Object.(*api.EventRecord)
 	var objects []api.Object
 	if !record.Status.Dormant {
-		objects, err = renderObjects(t, cluster, record, func(key api.Key) (*catalog.Entry, error) { return g.read(entry, key) })
+		objects, err = renderObjects(t, cluster, record, func(key api.Key) (*catalog.Entry, error) { return g.read(g.shareOf(t), entry, key) })
+	}
+	for _, object := range objects {
+		tenancy.Stamp(object, api.TenantOf(t))
 	}
 	if err == nil {
 		err = g.admit(entry, objects)
@@ -144,12 +148,22 @@ func (g *derivation) withdraw(record *api.EventRecord, objects []api.Key) {
 }
 
 // read looks a template up for a record, which is rendered again whenever that template changes.
-func (g *derivation) read(record *catalog.Entry, key api.Key) (*catalog.Entry, error) {
+func (g *derivation) read(share tenancy.Share, record *catalog.Entry, key api.Key) (*catalog.Entry, error) {
 	if !admission.IsName(key) {
 		return nil, fmt.Errorf("%.300q is not the name of a %s", key.Path(), key.Kind)
 	}
 	record.Links = append(record.Links, key)
-	if entry := g.current(key); entry != nil {
+	if !share.Tenant.IsZero() {
+		record.Links = append(record.Links, roleRequestsLink())
+	}
+	entry := g.current(key)
+	generatedForIt := entry != nil && entry.Generated != nil && api.TenantOf(entry.Object) == share.Tenant
+	switch {
+	case !generatedForIt && !share.MayRead(key):
+		return nil, errors.New(share.Denial(key))
+	case entry != nil && share.Tenant.IsZero() && !api.TenantOf(entry.Object).IsZero():
+		return nil, nil // The platform deploys nothing that a tenant can change.
+	case entry != nil:
 		return entry, nil
 	}
 	note, noted := g.draft.CurrentNote(key)
@@ -178,11 +192,16 @@ func (g *derivation) admit(record *catalog.Entry, objects []api.Object) error {
 		if key == api.ListenerSecret() {
 			return fmt.Errorf("%s says where Tender listens, so no event may make it", key)
 		}
-		other := g.current(key)
+		other, owner := g.current(key), api.TenantOf(admitted)
+		reserved := !owner.IsZero() && g.stored.IsKubeconfig(key) || g.draft.IsLeavingForAnother(admitted)
+		if reserved || !owner.IsZero() && other != nil && api.TenantOf(other.Object) != owner && !isGeneratedFor(record, other) {
+			record.Links = append(record.Links, key)
+			return fmt.Errorf("%s does not belong to tenant %s, and its name is taken", key, owner)
+		}
 		if record.Generated.Bridged && replacesLeftover(record.Object.(*api.EventRecord), other) {
 			continue
 		}
-		if other != nil && (other.Generated == nil || other.Generated.Record != record.Generated.Record) {
+		if other != nil && !isGeneratedFor(record, other) {
 			record.Links = append(record.Links, key)
 			if other.Generated == nil {
 				return fmt.Errorf("%s exists and is not generated, so it is left alone", key)
@@ -196,16 +215,17 @@ func (g *derivation) admit(record *catalog.Entry, objects []api.Object) error {
 	return g.checkOrder(record, objects[0].(*api.Profile))
 }
 
+func isGeneratedFor(record, object *catalog.Entry) bool {
+	return object.Generated != nil && object.Generated.Record == record.Generated.Record
+}
+
 func (g *derivation) checkOrder(record *catalog.Entry, profile *api.Profile) error {
 	own := api.KeyOf(profile)
-	cycle := admission.FindCycle([]api.Key{own}, func(key api.Key) []api.Key {
+	cycle := admission.FindProfileCycle([]api.Key{own}, func(key api.Key) *api.Profile {
 		if key == own {
-			return admission.Prerequisites(profile)
+			return profile
 		}
-		if other := currentAs[*api.Profile](g, key); other != nil {
-			return admission.Prerequisites(other)
-		}
-		return nil
+		return currentAs[*api.Profile](g, key)
 	})
 	if cycle == nil {
 		return nil

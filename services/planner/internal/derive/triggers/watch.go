@@ -47,7 +47,7 @@ func (g *derivation) readNews(touched []api.Key) (n news, hasAny bool) {
 	}
 	for _, key := range touched {
 		switch key.Kind {
-		case api.KindEventTrigger, api.KindEventSource, api.KindClusterSet:
+		case api.KindEventTrigger, api.KindEventSource, api.KindClusterSet, api.KindRoleRequest:
 			n.edited[key] = true
 		case api.KindCluster, api.KindCAPICluster:
 			n.clusters[key] = true
@@ -81,6 +81,7 @@ func (g *derivation) followResources(touched []api.Key) {
 	}
 	for _, key := range g.currentKeys(touched, api.KindEventTrigger) {
 		t := currentAs[*api.EventTrigger](g, key)
+		g.warnOfOthersSource(t, n)
 		if !template.Has(t.Spec.EventSourceName) && g.queryOf(t.Spec.EventSourceName) == "" {
 			continue
 		}
@@ -123,7 +124,12 @@ func (g *derivation) sourceOn(t *api.EventTrigger, cluster *api.Cluster) *api.Ev
 	if err != nil || g.queryOf(name) == "" {
 		return nil
 	}
-	return currentAs[*api.EventSource](g, sourceKey(name))
+	// The cluster reads as the EventSource's owner, so only that one's triggers get what it finds.
+	source := currentAs[*api.EventSource](g, sourceKey(name))
+	if api.TenantOf(source) != api.TenantOf(t) || !g.shareOf(t).Reaches(cluster) {
+		return nil
+	}
+	return source
 }
 
 // answer is nil unless it is known what matches on a cluster now. A paused cluster is not listened to.
@@ -217,6 +223,9 @@ func (w *watcher) mayName(source string) bool {
 // isEdited reports whether the draft may change the trigger's source clusters, or what it asks of them.
 func (w *watcher) isEdited(n news) bool {
 	for key := range n.edited {
+		if key.Kind == api.KindRoleRequest && !api.TenantOf(w.trigger).IsZero() {
+			return true
+		}
 		if key == api.KeyOf(w.trigger) || key.Kind == api.KindEventSource && w.mayName(key.Name) || slices.Contains(api.SetsOf(w.trigger), key) {
 			return true
 		}

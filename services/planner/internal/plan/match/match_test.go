@@ -37,7 +37,7 @@ func TestOnlyThePausesThatChangeAreReturned(t *testing.T) {
 		if _, err := stored.Fold(accepted); err != nil {
 			t.Fatal(err)
 		}
-		changed, reason := profiles.UpdatePauses(), profiles.JobPause(web, cluster)
+		changed, reason := profiles.UpdatePauses(), profiles.JobPause(web, api.Tenant{}, cluster)
 		if !slices.Equal(changed, []api.Scope{step.changed}) || !strings.HasSuffix(reason, step.reason) {
 			t.Errorf("%v have changed and the reason is %q, want %v and %q", changed, reason, step.changed, step.reason)
 		}

@@ -1,0 +1,140 @@
+package change
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tenderfleet/tender/internal/admission"
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+)
+
+// ActFor makes the draft that of a tenant's event. If a tenant may not send the type at all, problem says so.
+func (d *Draft) ActFor(tenant api.Tenant, t contract.Type) (problem string) {
+	if tenant.IsZero() {
+		return "the token names no tenant"
+	}
+	d.tenant = tenant
+	switch t {
+	case contract.TypeApply, contract.TypeDelete, contract.TypeLabel, contract.TypeAnnotate, contract.TypeRollback:
+		d.Grant = grantOfTenant(d.stored, tenant)
+	case contract.TypePause, contract.TypeResume, contract.TypeRetry, contract.TypeRedeploy, contract.TypeApprove, contract.TypePromote, contract.TypeAbort:
+		// These name a profile or a promotion, whose owner is checked where they are carried out.
+	default:
+		if t.IsTenders() {
+			return "a tenant's token cannot send " + string(t)
+		}
+	}
+	return ""
+}
+
+// Tenant is whose event the draft is for. It is zero for the platform's.
+func (d *Draft) Tenant() api.Tenant { return d.tenant }
+
+func grantOfTenant(stored *catalog.Catalog, tenant api.Tenant) *Grant {
+	return &Grant{share: tenancy.ShareOf(stored, tenant), anyKind: true, namedLabels: map[api.Key][]string{}}
+}
+
+// stamp makes a document its sender's, if that is a tenant.
+func (g *Grant) stamp(object api.Object) {
+	if g != nil && !g.share.Tenant.IsZero() && admission.TakesTenant(api.KeyOf(object).Kind) {
+		tenancy.Stamp(object, g.share.Tenant)
+	}
+}
+
+// RefuseOthers refuses a tenant's event about an object that is not the tenant's, whether or not that exists, and reports whether it has.
+func (d *Draft) RefuseOthers(key api.Key) bool {
+	if d.tenant.IsZero() || tenancy.Owner(d.stored, key) == d.tenant {
+		return false
+	}
+	d.Forbid(key, "is no %s of tenant %s", key.Kind, d.tenant)
+	return true
+}
+
+// Forbid refuses the event for its sender's lack of rights.
+func (d *Draft) Forbid(object api.Key, format string, args ...any) {
+	d.Verdict.Refusal = contract.Forbidden
+	d.Refuse(object, "", format, args...)
+}
+
+// mayDisown refuses a document that would take an object from its tenant unawares, and have it act with the platform's rights.
+func (d *Draft) mayDisown(object api.Object) bool {
+	key := api.KeyOf(object)
+	owner := tenancy.Owner(d.stored, key)
+	if d.Force || owner.IsZero() || !admission.TakesTenant(key.Kind) || !api.TenantOf(object).IsZero() {
+		return true
+	}
+	d.Refuse(key, "", "belongs to tenant %s; give the document that tenant's labels, or take the object over with --force", owner)
+	return false
+}
+
+// IsLeavingForAnother reports whether a tenant would take the name of another owner's deleted profile, which is still on some cluster.
+// The new profile would take over those add-ons, and could hold up their removal.
+func (d *Draft) IsLeavingForAnother(object api.Object) bool {
+	return d.isDeployedForAnother(api.KeyOf(object), api.TenantOf(object))
+}
+
+func (d *Draft) isDeployedForAnother(key api.Key, tenant api.Tenant) bool {
+	if tenant.IsZero() || !key.Kind.IsProfile() || d.Deployed == nil || d.stored.Get(key) != nil {
+		return false
+	}
+	owner, deployed := d.Deployed(key)
+	return deployed && owner != tenant
+}
+
+// Objects is the catalog as the change would leave it.
+func (d *Draft) Objects() tenancy.Objects { return draftObjects{d} }
+
+type draftObjects struct{ draft *Draft }
+
+func (o draftObjects) Get(key api.Key) *catalog.Entry { return o.draft.Current(key) }
+
+func (o draftObjects) IsKubeconfig(secret api.Key) bool { return o.draft.stored.IsKubeconfig(secret) }
+
+func (o draftObjects) All(kinds ...api.Kind) iter.Seq2[api.Key, *catalog.Entry] {
+	return func(yield func(api.Key, *catalog.Entry) bool) {
+		for key, entry := range o.draft.stored.All(kinds...) {
+			if o.draft.Current(key) == entry && o.draft.put[key] == nil && !yield(key, entry) {
+				return
+			}
+		}
+		for key, entry := range o.draft.put {
+			if slices.Contains(kinds, key.Kind) && !yield(key, entry) {
+				return
+			}
+		}
+	}
+}
+
+// hideOthers takes out of a tenant's verdict what the derivations have said of others' objects. The first results are the event's own.
+func (d *Draft) hideOthers(ownResults int) {
+	if d.tenant.IsZero() {
+		return
+	}
+	ofAnother := func(key api.Key) bool {
+		return tenancy.Owner(d.Objects(), key) != d.tenant && tenancy.Owner(d.stored, key) != d.tenant
+	}
+	v := &d.Verdict
+	derived := slices.DeleteFunc(v.Results[ownResults:], func(result contract.Result) bool { return ofAnother(result.Object) })
+	v.Results = v.Results[:ownResults+len(derived)]
+	v.Warnings = slices.DeleteFunc(v.Warnings, func(warning contract.Problem) bool { return ofAnother(warning.Object) })
+}
+
+// warnOfNoRoles tells the sender of a tenant's profile, promotion or trigger that can reach no cluster yet.
+func (d *Draft) warnOfNoRoles() {
+	seen := map[api.Tenant]bool{{}: true}
+	for _, result := range d.Verdict.Results {
+		kind := result.Object.Kind
+		if !kind.IsProfile() && kind != api.KindClusterPromotion && kind != api.KindEventTrigger {
+			continue
+		}
+		if tenant := tenancy.Owner(d.Objects(), result.Object); !seen[tenant] {
+			seen[tenant] = true
+			if wait := tenancy.ShareOf(d.Objects(), tenant).Wait(); wait != "" {
+				d.Verdict.Warnings = append(d.Verdict.Warnings, contract.Problem{Object: result.Object, Message: wait})
+			}
+		}
+	}
+}
