@@ -33,6 +33,8 @@ type folderReader struct {
 type folderID struct {
 	source         *tracked
 	revision, path string
+	// tenant decides which keys open the folder, and what it may hold.
+	tenant api.Tenant
 }
 
 type finishedReading struct {
@@ -49,7 +51,7 @@ func (r *folderReader) hasProblems() bool {
 
 // read returns a FleetSync's reader, and whether that has read the folder in the source's last fetch. If not, it will.
 func (s *syncs) read(ctx context.Context, log *slog.Logger, sync *api.FleetSync, t *tracked, keys func() folder.Keys) (r *folderReader, done bool) {
-	key, id := api.KeyOf(sync), folderID{t, t.latest.Revision, sync.Spec.Path}
+	key, id := api.KeyOf(sync), folderID{t, t.latest.Revision, sync.Spec.Path, sync.Spec.Tenant}
 	if s.readers[key] == nil {
 		s.readers[key] = &folderReader{}
 	}
