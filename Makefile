@@ -7,7 +7,8 @@ export TENDER_TEST_BINARY := $(CURDIR)/bin/tender
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION = $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --exclude '*' --dirty))
 DIST := dist
-DIST_BUILD := CGO_ENABLED=0 go build -trimpath
+# Tender loads no plug-in of Kustomize's, and Go's support for them keeps the linker from dropping unused code.
+DIST_BUILD := CGO_ENABLED=0 go build -trimpath -tags kustomize_disable_go_plugin_support
 
 .PHONY: alerts build test simulate chaos fuzz lint vet bench demo dist
 
