@@ -29,7 +29,7 @@ x-nats-environment: &nats-environment
 x-nats-configuration:
 - &nats-configuration ./deploy/nats/nats.conf:/etc/nats/nats.conf:ro
 - &nats-tls ./deploy/nats/tls.conf:/etc/nats/tls.conf:ro
-- &nats-tokens ./deploy/nats/tokens.conf:/etc/nats/tokens.conf:ro
+- &nats-guests ./deploy/nats/guests.conf:/etc/nats/guests.conf:ro
 
 x-tender: &tender
   build: {context: ., dockerfile: deploy/Dockerfile}
@@ -51,17 +51,17 @@ services:
   nats-1:
     <<: *nats
     environment: {<<: *nats-environment, NATS_NAME: nats-1}
-    volumes: [*nats-configuration, *nats-tls, *nats-tokens, "nats-1:/data"]
+    volumes: [*nats-configuration, *nats-tls, *nats-guests, "nats-1:/data"]
     ports: ["127.0.0.1:4222:4222"]
   nats-2:
     <<: *nats
     environment: {<<: *nats-environment, NATS_NAME: nats-2}
-    volumes: [*nats-configuration, *nats-tls, *nats-tokens, "nats-2:/data"]
+    volumes: [*nats-configuration, *nats-tls, *nats-guests, "nats-2:/data"]
     ports: ["127.0.0.1:4223:4222"]
   nats-3:
     <<: *nats
     environment: {<<: *nats-environment, NATS_NAME: nats-3}
-    volumes: [*nats-configuration, *nats-tls, *nats-tokens, "nats-3:/data"]
+    volumes: [*nats-configuration, *nats-tls, *nats-guests, "nats-3:/data"]
     ports: ["127.0.0.1:4224:4222"]
 
   planner:

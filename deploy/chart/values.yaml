@@ -108,8 +108,6 @@ nats:
   existingSecret: ""
   # A Secret whose key "password" the chart's nodes show each other. Without it the chart makes one.
   existingRouteSecret: ""
-  # The accounts of viewers and publishers on the chart's nodes, as `tender token nats-account` prints them.
-  tokenAccounts: ""
   image: nats:2.15.3-alpine
   resources:
     requests: {cpu: 100m, memory: 256Mi}

@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"strings"
+
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -13,8 +15,17 @@ const (
 	ExportedQuestions = "tender.query.>"
 )
 
-// UserInfoSubject is where NATS tells a client its own user, account and permissions.
-const UserInfoSubject = "$SYS.REQ.USER.INFO"
+// UserOf is the name that NATS has for a token's connections. It tells a client its role.
+func UserOf(name contract.Sender, role api.Role) string {
+	return connect.TokenPrefix + string(name) + "." + string(role)
+}
+
+// ParseUser undoes UserOf.
+func ParseUser(user string) (contract.Sender, api.Role, bool) {
+	rest, isToken := strings.CutPrefix(user, connect.TokenPrefix)
+	name, role, _ := strings.Cut(rest, ".")
+	return contract.Sender(name), api.Role(role), isToken
+}
 
 // Account is the NATS account of a token that is no admin's. It has no JetStream, and only its Services lead out of it.
 // So its clients cannot listen to another account's inbox, and a reply subject cannot make the server write to one of
@@ -50,7 +61,7 @@ func AccountOf(name contract.Sender, role api.Role) Account {
 
 // Publishable lists the subjects that lead anywhere, so that NATS can answer any other with an error.
 func (a Account) Publishable() []string {
-	subjects := []string{UserInfoSubject}
+	subjects := []string{connect.UserInfoSubject}
 	for _, service := range a.Services {
 		subjects = append(subjects, service.Local)
 	}

@@ -2,175 +2,200 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 
-	"github.com/tenderfleet/tender/internal/bus"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/connect"
-	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// Callout is how the embedded NATS server checks a login. It admits the holder of a token with the token's role, and
-// disconnects the holder when the token is revoked.
-type Callout struct {
-	root string
-	log  *slog.Logger
-	nats *server.Server
-	bus  *bus.Bus
-	ring *Keyring
-	// ctx ends at Close.
-	ctx  context.Context
-	stop context.CancelFunc
+// Names in the configuration of NATS.
+const (
+	// CalloutUser answers the callout. It is in the system account, where it can also list and end connections.
+	CalloutUser = "tender-logins"
+	// RefusedAccount leads nowhere. A client that asks why it is refused is let in there for a moment.
+	RefusedAccount = "REFUSED"
+	// LoginTimeout is how long NATS waits for the callout's answer.
+	LoginTimeout = 10 * time.Second
+)
 
-	// mu is held from the check of a secret until its client is in clients, so that no revocation falls in between.
-	mu       sync.Mutex
-	clients  map[uint64]Holder
-	watching bool
-	watch    sync.WaitGroup
+const (
+	calloutSubject = "$SYS.REQ.USER.AUTH"
+	// loginsAtOnce bounds the logins that are being judged. They share their reads of the store.
+	loginsAtOnce = 256
+)
+
+// Authority judges one kind of login. Its methods may be called concurrently.
+type Authority interface {
+	// Kind tells its connections from those of other authorities. It is one lower-case word.
+	Kind() string
+	// Admit returns ErrUnknown for credentials that it does not know, and the next authority is then asked. With an
+	// error for which IsRefusal is false, it is asked again.
+	Admit(ctx context.Context, request *jwt.AuthorizationRequest) (Login, error)
+	// Ended returns those of its open connections that it would not admit in the same way now.
+	Ended(ctx context.Context, open []Connection) ([]Connection, error)
+	// Watch calls changed whenever a login may have ended, until ctx ends.
+	Watch(ctx context.Context, changed func())
 }
 
-// NewCallout returns a callout for server.Options.CustomClientAuthentication. The root token is an admin's.
-func NewCallout(root string, log *slog.Logger) *Callout {
-	ctx, stop := context.WithCancel(context.Background())
-	return &Callout{root: root, log: log, ctx: ctx, stop: stop, clients: map[uint64]Holder{}}
+// Login is what an admitted client gets. Many logins may share an account, if their subjects keep them apart.
+type Login struct {
+	User, Account string
+	// Unrestricted allows every subject of the account. Otherwise only those of the two lists are allowed.
+	Unrestricted       bool
+	Publish, Subscribe []string
+	// Expires, if set, is when NATS itself ends the connection.
+	Expires time.Time
+	// Version comes back in the Connection. It stands for all that the login was granted on.
+	Version string
 }
 
-// Open must be called once the server has started, and before it opens its port. It returns a bus with the root
-// token's rights, which lasts until Close.
-func (c *Callout) Open(nats *server.Server) (*bus.Bus, error) {
-	home := nats.GlobalAccount()
-	err := errors.Join(
-		home.AddServiceExport(ExportedEvents, nil),
-		home.AddServiceExportWithResponse(ExportedQuestions, server.Streamed, nil),
-		home.AddStreamExport(wire.AllNotices, nil),
-	)
+// callout answers NATS's auth callout, and ends the connections whose logins have ended.
+type callout struct {
+	system      *nats.Conn
+	log         *slog.Logger
+	authorities []Authority
+	issuer      nkeys.KeyPair
+}
+
+// issuerKey signs the callout's answers, as NATS demands. It is the same everywhere, and guards nothing: only CalloutUser
+// can hear a request or reach its reply subject, and whoever has that password would have a secret key too.
+func issuerKey() nkeys.KeyPair {
+	seed := sha256.Sum256([]byte("tender auth callout"))
+	key, _ := nkeys.FromRawSeed(nkeys.PrefixByteAccount, seed[:]) // Only a seed of another length is an error.
+	return key
+}
+
+// Issuer is the public key that the configuration of NATS names.
+func Issuer() string {
+	public, _ := issuerKey().PublicKey() // It fails only for a damaged seed.
+	return public
+}
+
+// AnswerLogins serves the callout on a connection of CalloutUser, beside any other replicas, until stop is called.
+func AnswerLogins(system *nats.Conn, log *slog.Logger, authorities ...Authority) (stop func(), err error) {
+	c := &callout{system: system, log: log, authorities: authorities, issuer: issuerKey()}
+	ctx, cancel := context.WithCancel(context.Background())
+	turns := make(chan struct{}, loginsAtOnce)
+	sub, err := system.QueueSubscribe(calloutSubject, "tender", func(m *nats.Msg) {
+		turns <- struct{}{}
+		go func() {
+			defer func() { <-turns }()
+			if err := c.answer(ctx, m); err != nil && ctx.Err() == nil {
+				log.Warn("cannot judge a login to NATS", "error", err)
+			}
+		}()
+	})
 	if err != nil {
-		return nil, err
+		cancel()
+		return nil, fmt.Errorf("listen for logins: %w", err)
 	}
-	c.nats = nats
-	conn, err := connect.DialInProcess(nats, c.root)
-	if err != nil {
-		return nil, err
+	var running sync.WaitGroup
+	changes := make(chan struct{}, 1)
+	running.Go(func() { c.keepSweeping(ctx, changes) })
+	for _, authority := range authorities {
+		running.Go(func() {
+			authority.Watch(ctx, func() {
+				select {
+				case changes <- struct{}{}:
+				default:
+				}
+			})
+		})
 	}
-	if c.bus, err = bus.New(conn, "nats"); err != nil {
-		conn.Close()
-		return nil, err
+	stop = func() {
+		_ = sub.Unsubscribe() // It fails for a closed connection.
+		cancel()
+		running.Wait()
 	}
-	c.ring = NewKeyring(c.bus, "")
-	return c.bus, nil
+	if err := system.Flush(); err != nil {
+		stop()
+		return nil, fmt.Errorf("listen for logins: %w", err)
+	}
+	return stop, nil
 }
 
-// Check implements server.Authentication.
-func (c *Callout) Check(client server.ClientAuthentication) bool {
-	secret := client.GetOpts().Token
-	if secret == "" {
-		secret = client.GetOpts().Password
-	}
-	if Equal(secret, c.root) {
-		client.RegisterUser(&server.User{Username: connect.RootUser, Account: c.nats.GlobalAccount()})
-		return true
-	}
-	err := c.admit(client, secret)
-	if err != nil && !IsRefusal(err) {
-		c.log.Warn("cannot check a token", "error", err)
-	}
-	return err == nil
-}
-
-func (c *Callout) admit(client server.ClientAuthentication, secret string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
-		return errors.New("the server is stopping")
-	}
-	holder, err := c.ring.Identify(c.ctx, secret)
+// answer says nothing if the store cannot be read, since a client that is refused twice gives up for good.
+func (c *callout) answer(ctx context.Context, m *nats.Msg) error {
+	request, err := jwt.DecodeAuthorizationRequestClaims(string(m.Data))
 	if err != nil {
 		return err
 	}
-	user := &server.User{Username: connect.TokenPrefix + string(holder.Name), Account: c.nats.GlobalAccount()}
-	if holder.Role != api.RoleAdmin {
-		wanted := AccountOf(holder.Name, holder.Role)
-		if user.Account, err = c.account(wanted); err != nil {
-			return fmt.Errorf("make the account %s: %w", wanted.Name, err)
+	ctx, cancel := context.WithTimeout(ctx, LoginTimeout)
+	defer cancel()
+	kind, login, err := c.judge(ctx, &request.AuthorizationRequest)
+	for err != nil && !IsRefusal(err) {
+		if clock.Sleep(ctx, 250*time.Millisecond) != nil {
+			return err
 		}
-		user.Permissions = &server.Permissions{
-			Publish: &server.SubjectPermission{Allow: wanted.Publishable()}, Subscribe: &server.SubjectPermission{Allow: wanted.Subscribable()},
-		}
+		kind, login, err = c.judge(ctx, &request.AuthorizationRequest)
 	}
-	if holder.Expires != nil {
-		user.ConnectionDeadline = holder.Expires.Time
+	// NATS tells a client no reason. Only the holder of real credentials gets one here.
+	if err != nil && !errors.Is(err, ErrUnknown) && request.ConnectOptions.Name == connect.AsksWhy {
+		login, err = tellRefusal(err), nil
 	}
-	client.RegisterUser(user)
-	for id := range c.clients {
-		if c.nats.GetClient(id) == nil {
-			delete(c.clients, id)
-		}
+	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
+	response.Audience = request.Server.ID
+	if err != nil {
+		response.Error = err.Error()
+	} else if response.Jwt, err = userClaims(request.UserNkey, kind, login).Encode(c.issuer); err != nil {
+		return err
 	}
-	c.clients[client.GetID()] = holder
-	// The watch starts only now, since a stored token shows that the stream exists.
-	if !c.watching {
-		c.watching = true
-		c.watch.Go(c.followTokens)
+	signed, err := response.Encode(c.issuer)
+	if err != nil {
+		return err
 	}
-	return nil
+	return m.Respond([]byte(signed))
 }
 
-// account returns the NATS account, and makes it at its first login.
-func (c *Callout) account(wanted Account) (_ *server.Account, err error) {
-	account, isNew := c.nats.LookupOrRegisterAccount(wanted.Name)
-	if !isNew {
-		return account, nil
-	}
-	for _, service := range wanted.Services {
-		err = errors.Join(err, account.AddServiceImport(c.nats.GlobalAccount(), service.Local, service.Remote))
-	}
-	for _, subject := range wanted.Streams {
-		err = errors.Join(err, account.AddStreamImport(c.nats.GlobalAccount(), subject, ""))
-	}
-	return account, err
-}
-
-// followTokens disconnects the clients whose tokens are revoked or changed.
-func (c *Callout) followTokens() {
-	_ = c.bus.Follow(c.ctx, bus.Reader{Stream: bus.Desired, Subjects: []string{wire.TokensSubject}, Handle: func(bus.Message) error {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		// The message may be older than a login. If the store cannot be read, all must log in again.
-		stored, err := c.ring.Stored(c.ctx)
-		c.disconnect(func(holder Holder) bool {
-			now := stored.Items[holder.Name]
-			return err != nil || now.SHA256 != holder.SHA256 || now.Role != holder.Role || !now.Expires.Equal(holder.Expires)
-		})
-		return nil
-	}})
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.watching = false
-	c.disconnect(func(Holder) bool { return true })
-}
-
-func (c *Callout) disconnect(ended func(Holder) bool) {
-	for id, holder := range c.clients {
-		if ended(holder) {
-			_ = c.nats.DisconnectClientByID(id) // It fails only for a client that has left.
-			delete(c.clients, id)
+// judge returns the kind of the authority that has admitted a client.
+func (c *callout) judge(ctx context.Context, request *jwt.AuthorizationRequest) (kind string, login Login, err error) {
+	for _, authority := range c.authorities {
+		switch login, err := authority.Admit(ctx, request); {
+		case err == nil:
+			return authority.Kind(), login, nil
+		case !errors.Is(err, ErrUnknown):
+			return "", Login{}, err
 		}
+	}
+	return "", Login{}, ErrUnknown
+}
+
+// tellRefusal lets a client do nothing but ask for its user's name, which is the reason.
+func tellRefusal(reason error) Login {
+	return Login{
+		User: connect.RefusedPrefix + reason.Error(), Account: RefusedAccount, Expires: time.Now().Add(LoginTimeout),
+		Publish: []string{connect.UserInfoSubject}, Subscribe: []string{"_INBOX.*.*"},
 	}
 }
 
-// Close stops admitting tokens, and disconnects their holders.
-func (c *Callout) Close() {
-	// Under the lock, no login is about to start the watch.
-	c.mu.Lock()
-	c.stop()
-	c.mu.Unlock()
-	c.watch.Wait()
-	if c.bus != nil {
-		c.bus.Conn().Close()
+func userClaims(userKey, kind string, login Login) *jwt.UserClaims {
+	claims := jwt.NewUserClaims(userKey)
+	claims.Name, claims.Audience = login.User, login.Account
+	if kind != "" {
+		claims.Tags = jwt.TagList{tagOf(kind) + login.Version}
 	}
+	if !login.Expires.IsZero() {
+		claims.Expires = login.Expires.Unix()
+	}
+	if !login.Unrestricted {
+		claims.Pub, claims.Sub = allowOnly(login.Publish), allowOnly(login.Subscribe)
+	}
+	return claims
+}
+
+// allowOnly is needed because NATS takes an empty list to allow everything.
+func allowOnly(subjects []string) jwt.Permission {
+	if len(subjects) == 0 {
+		return jwt.Permission{Deny: []string{">"}}
+	}
+	return jwt.Permission{Allow: subjects}
 }

@@ -21,9 +21,9 @@ import (
 // ErrUnknown says that a secret is no token's.
 var ErrUnknown = errors.New("the token is unknown, or was revoked")
 
-// IsRefusal reports whether an error of Identify is the token's fault, and no failure to check it.
+// IsRefusal reports whether an error is the verdict on a token, and no failure to check it.
 func IsRefusal(err error) bool {
-	return errors.Is(err, ErrUnknown) || errors.As(err, new(api.TokenExpiredError))
+	return errors.Is(err, ErrUnknown) || errors.Is(err, errNoGuestAccount) || errors.As(err, new(api.TokenExpiredError))
 }
 
 // Holder is whoever has shown a secret. The holder of the root token has no name.
@@ -51,11 +51,15 @@ type Keyring struct {
 	// read is when the last read of the store began, and failure is its error.
 	read    time.Time
 	failure error
+
+	// uses spares most requests a look at the recorded ones.
+	usesMu sync.Mutex
+	uses   map[contract.Sender]wire.Use
 }
 
 // NewKeyring returns a keyring. With an empty root, only stored tokens count.
 func NewKeyring(b *bus.Bus, root string) *Keyring {
-	return &Keyring{bus: b, root: root}
+	return &Keyring{bus: b, root: root, uses: map[contract.Sender]wire.Use{}}
 }
 
 // Identify goes by what the store holds now, so a token works as soon as it is made and fails as soon as it is revoked.
@@ -78,6 +82,9 @@ func (k *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 			holder, err = Holder{Name: name, TokenSpec: spec}, spec.CheckExpiry(time.Now())
 		}
 	}
+	if err == nil {
+		k.noteUse(ctx, holder, time.Now())
+	}
 	return holder, err
 }
 
@@ -97,7 +104,8 @@ func (k *Keyring) Stored(ctx context.Context) (wire.Tokens, error) {
 func (k *Keyring) refresh(ctx context.Context) error {
 	m, err := k.bus.Last(ctx, bus.Desired, wire.TokensSubject)
 	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound), err == nil && m.Sequence == 0:
+	// On a NATS cluster, a stream is also not found while it has no leader.
+	case errors.Is(err, jetstream.ErrStreamNotFound) && !k.bus.Clustered(), err == nil && m.Sequence == 0:
 		k.stored, k.sequence = wire.Tokens{}, 0
 		return nil
 	case err != nil, m.Sequence == k.sequence:

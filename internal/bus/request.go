@@ -128,6 +128,17 @@ func (b *Bus) question(ctx context.Context, raw *nats.Msg) (m Message, err error
 	return m, err
 }
 
+// Refuse answers a query with an error.
+func (b *Bus) Refuse(ctx context.Context, replySubject string, reason error) error {
+	reply := b.envelope(ctx, replySubject, wire.TypeResponse, "text/plain")
+	reply.Set(attributeFailure, "true")
+	if errors.Is(reason, contract.ErrNotFound) {
+		reply.Set(attributeFailure, failureNotFound)
+	}
+	reply.Data = []byte(reason.Error())
+	return b.Send(reply)
+}
+
 // Serve answers queries, sharing them with the other replicas, until ctx ends. Each runs in a goroutine of its own.
 func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answer func(context.Context, Query) (Answer, error)) error {
 	respond := func(raw *nats.Msg) (Message, error) {
@@ -148,15 +159,12 @@ func Serve[Query, Answer any](ctx context.Context, b *Bus, subject string, answe
 			if ctx.Err() != nil {
 				return
 			}
+			// After an error in sending, the asker times out and asks again.
 			if err != nil {
-				reply = b.envelope(ctx, raw.Reply, wire.TypeResponse, "text/plain")
-				reply.Set(attributeFailure, "true")
-				if errors.Is(err, contract.ErrNotFound) {
-					reply.Set(attributeFailure, failureNotFound)
-				}
-				reply.Data = []byte(err.Error())
+				_ = b.Refuse(ctx, raw.Reply, err)
+			} else {
+				_ = b.Send(reply)
 			}
-			_ = b.Send(reply) // The asker times out and asks again.
 		}()
 	})
 	if err != nil {

@@ -32,6 +32,8 @@ const (
 	Outcomes Stream = "TENDER_OUTCOMES"
 	// Blobs holds content by its digest.
 	Blobs Stream = "TENDER_BLOBS"
+	// Logins holds when each token was last used, and which has each guest account.
+	Logins Stream = "TENDER_LOGINS"
 	// Leases holds signs of life. Losing it costs each worker a fresh start, and nothing else.
 	Leases Stream = "TENDER_LEASES"
 )

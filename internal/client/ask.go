@@ -80,7 +80,7 @@ func askOnce[Answer, Query any](ctx context.Context, c *Client, subject string, 
 	case ctx.Err() != nil:
 		return none, ctx.Err()
 	case conn.IsClosed() && errors.Is(conn.LastError(), nats.ErrAuthorization):
-		return none, deniedError("NATS takes the token no more")
+		return none, deniedError("NATS takes the token no more: it has expired, or was revoked")
 	case !conn.IsConnected():
 		return none, fmt.Errorf("%w: the connection to NATS is lost", ErrUnavailable)
 	case contract.IsPlanners(subject):

@@ -3,11 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/nats-io/nats.go"
@@ -71,7 +69,7 @@ func dialNATS(o connect.Options) (*Client, error) {
 		return nil, err
 	}
 	c, err := New(conn)
-	isRoot := conn.Opts.Token != "" && connect.NameIn(conn.Opts.Token) == "" && o.Bearer == ""
+	isRoot := conn.Opts.User == connect.RootUser && o.Bearer == ""
 	if err == nil && !isRoot {
 		c.login, err = askLogin(conn)
 	}
@@ -92,30 +90,20 @@ func (c *Client) Close() {
 }
 
 func askLogin(conn *nats.Conn) (login, error) {
-	reply, err := conn.Request(auth.UserInfoSubject, nil, 5*time.Second)
-	if err != nil && !strings.HasPrefix(conn.Opts.User, connect.TokenPrefix) {
-		return login{}, nil // An operator's own user may have no right to ask, and is taken for an admin.
-	}
-	var info struct {
-		Data struct{ User, Account string }
-	}
-	if err == nil {
-		err = json.Unmarshal(reply.Data, &info)
-	}
-	if err != nil {
+	who, err := connect.WhoAmI(conn)
+	if err != nil && strings.HasPrefix(conn.Opts.User, connect.TokenPrefix) {
 		return login{}, fmt.Errorf("ask NATS what the token may do: %w", err)
 	}
-	name, isToken := strings.CutPrefix(info.Data.User, connect.TokenPrefix)
-	if !isToken {
-		return login{}, nil
+	name, role, isToken := auth.ParseUser(who.User)
+	switch {
+	case !isToken:
+		return login{}, nil // An operator's own user may have no right to ask, and is taken for an admin.
+	case role == "":
+		return login{}, errors.New("NATS has this token in its configuration, where Tender's auth callout should be; see docs/security.md for the upgrade")
+	case role == api.RoleAdmin:
+		return login{name: name}, nil
 	}
-	l := login{name: contract.Sender(name)}
-	for _, role := range []api.Role{api.RoleViewer, api.RoleReviewer, api.RolePublisher, api.RoleTenant} {
-		if info.Data.Account == auth.AccountOf(l.name, role).Name {
-			l.confined = role
-		}
-	}
-	return l, nil
+	return login{name: name, confined: role}, nil
 }
 
 // submitConfined asks the status service for the verdict, since a publisher's account cannot subscribe to verdicts.

@@ -37,11 +37,16 @@ func Dial(o Options) (*nats.Conn, error) {
 	if o.URL == "" {
 		return dialHome(o)
 	}
-	conn, err := nats.Connect(o.URL, o.natsOptions()...)
+	conn, err := connectWith(o.Token, o.URL, o.natsOptions())
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", withoutCredentials(o.URL), err)
 	}
 	return conn, nil
+}
+
+// DialAs connects to the NATS of o.URL as another user, whose password is o.Token.
+func DialAs(user string, o Options) (*nats.Conn, error) {
+	return nats.Connect(o.URL, append(o.natsOptions(), nats.Token(""), nats.UserInfo(user, o.Token))...)
 }
 
 // RootToken is the token that Dial would send, or "" if it would send other credentials.
@@ -95,7 +100,7 @@ func dialHome(o Options) (*nats.Conn, error) {
 		// The home says which certificate the server has, which is a stronger check than a CA gives.
 		options = append(options, nats.Secure(&tls.Config{InsecureSkipVerify: true, VerifyConnection: home.checkPin}))
 	}
-	conn, err := nats.Connect(o.URL, options...)
+	conn, err := connectWith(o.Token, o.URL, options)
 	var unreachable *net.OpError
 	switch {
 	case errors.Is(err, nats.ErrNoServers), errors.As(err, &unreachable):
@@ -174,7 +179,7 @@ func NameIn(secret string) string {
 	return ""
 }
 
-// login sends a secret both as a token and as a password, since a server with accounts takes no tokens.
+// login sends a secret both as a token and as a password, since a server with users takes no tokens unless it has a callout.
 func login(secret string) []nats.Option {
 	user := RootUser
 	if name := NameIn(secret); name != "" {

@@ -74,6 +74,8 @@ const (
 	QueuedEvents = 1_000_000
 	// QueuedEventsOfToken is those of one token, with `tender up`
 	QueuedEventsOfToken = 100_000
+	// GuestAccounts is the tokens, other than admins', that use a NATS of your own and have not ended
+	GuestAccounts = 256
 )
 
 // A question
@@ -266,4 +268,6 @@ const (
 	DiskReserve = 256 * miB
 	// DiskToStart is the free space below which it does not start
 	DiskToStart = 32 * miB
+	// UrgentEventBytes is the size of a pause, a resumption or a revocation that is still taken on a full disk
+	UrgentEventBytes = 16 * kiB
 )

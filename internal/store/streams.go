@@ -143,6 +143,7 @@ func streamConfigs(clustered bool) []jetstream.StreamConfig {
 		latest(bus.Outcomes, wire.AllSegments, wire.AllReports, wire.AllWorkers, wire.AllClaims, wire.AllFences, wire.AllSinks, wire.ListenersSubject),
 		latest(bus.Notified, wire.AllNotified),
 		latest(bus.Blobs, wire.AllBlobs),
+		latest(bus.Logins, wire.AllLogins),
 		leases,
 	}
 	for i := range configs {

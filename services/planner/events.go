@@ -50,6 +50,9 @@ func (l *leader) judge(ctx context.Context, delivery store.Delivery) error {
 	r.Sender, r.NATSSubject = wire.SenderOf(delivery.Subject)
 	r.Event, unreadable = delivery.Event()
 	r.Token = l.core.TokenOf(r.Sender)
+	if err := l.nameGuest(ctx, &r); err != nil {
+		return err
+	}
 	if unreadable == nil && r.StandsAlone() {
 		if err := l.flush(ctx); err != nil {
 			return err

@@ -120,7 +120,7 @@ func (s *site) checkRoles(ciToken, plainToken, viewerToken string) {
 	for m := get(witness.NextMsg(patience))(s); m.Subject != "tender.notice.test"; m = get(witness.NextMsg(patience))(s) {
 		if strings.Contains(m.Subject, "forged") {
 			s.Errorf("a message has reached %s", m.Subject)
-		} else if m.Subject == "tender.event.from.plain.x" {
+		} else if strings.HasPrefix(m.Subject, "tender.event.from.") && strings.HasSuffix(m.Subject, ".x") {
 			replies++
 		}
 	}
@@ -176,22 +176,11 @@ func TestRolesOnTheEmbeddedServer(t *testing.T) {
 	s.checkRoles(ci, plain, viewer)
 	s.checkReviewer(s.token("pr", "reviewer"), viewer)
 
-	kept, revoked, replaced, demoted := s.connect(viewer), s.connect(ci), s.connect(plain), s.connect(admin)
-	s.mentions(s.request(demoted, "$JS.API.STREAM.NAMES", ""), "TENDER_DESIRED")
-	s.admin().run("token revoke ci")
-	s.token("plain", "publisher --replace")
-	s.admin().pipe(strings.Replace(s.admin().run("get token ops -o yaml"), "role: admin", "role: viewer", 1), "apply -f -")
-	s.eventually("the connections to end", func() bool { return revoked.IsClosed() && replaced.IsClosed() && demoted.IsClosed() })
-	s.must(kept.Flush())
-	for _, ended := range []string{ci, plain} {
-		if _, err := s.dial(ended); !errors.Is(err, nats.ErrAuthorization) {
-			t.Errorf("an ended token logs in: %v", err)
-		}
-	}
+	s.checkEndings(ci, plain, viewer, admin)
 
 	s.server.Kill()
 	s.up()
-	demoted = s.connect(admin)
+	demoted := s.connect(admin)
 	s.must(demoted.Publish("tender.query.secrets", nil))
 	s.wantDenied(demoted, "tender.query.secrets")
 }
@@ -206,30 +195,31 @@ func TestRolesOnANATSCluster(t *testing.T) {
 		}
 	})
 	s.root, s.tender.Env = cluster.Token, []string{"TENDER_NATS=" + cluster.Nodes[0].URL(), "TENDER_NATS_TOKEN=" + cluster.Token}
+	var services []*sandbox.Server
 	for _, service := range []string{"planner", "status", "gateway"} {
 		s.server = s.keep(s.tender.Serve(t.Context(), "run", service, "--http=127.0.0.1:0"))
+		services = append(services, s.server)
 	}
 	s.server.NATS = cluster.Nodes[1].URL()
 	s.fetchContract()
 
-	// The longest name makes a secret that is longer than bcrypt reads.
-	ci, plain, viewer := s.token("ci", granted), s.token("plain", "publisher"), s.token(strings.Repeat("w", 63), "viewer")
-	s.want(s.ask(viewer, "whoami"), http.StatusOK)
-	accounts := s.admin().pipe(plain, "token nats-account --role publisher") + s.admin().pipe(viewer, "token nats-account --role viewer")
-	reviewer := s.token("pr", "reviewer")
-	accounts += s.admin().pipe(reviewer, "token nats-account --role reviewer")
-	s.must(cluster.SetTokenAccounts(t.Context(), accounts+s.admin().pipe(ci+"\r\n", "token nats-account --role publisher")))
+	ci, plain, viewer, admin := s.token("ci", granted), s.token("plain", "publisher"), s.token(strings.Repeat("w", 63), "viewer"), s.token("ops", "admin")
 	s.checkRoles(ci, plain, viewer)
-	s.checkReviewer(reviewer, viewer)
-	s.admin().run("token revoke pr")
-	s.overNATS(reviewer).fail(secret, "plan -f -", "there is no reviewer's token pr")
+	s.checkReviewer(s.token("pr", "reviewer"), viewer)
 	s.mentions(s.overNATS(ci).pipe(configMap("shop", "b", ""), "apply -f - --wait"), "configmap/b created", "Done")
 	s.overNATS(viewer).fail("", "get secrets", "only an admin")
+	s.checkEndings(ci, plain, viewer, admin)
 
-	conn := s.connect(ci)
-	s.admin().run("token revoke ci")
-	s.request(conn, "tender.event.x", event("late", "com.example", "{}"))
-	s.mentions(s.verdictOn(conn, "late"), "Forbidden")
-	s.must(cluster.SetTokenAccounts(t.Context(), accounts))
-	s.eventually("the connection to end", conn.IsClosed)
+	// With nobody to answer the callout, the root token gets in, and an open connection still queues its events.
+	sender := s.connect(s.token("late", granted))
+	for _, service := range services {
+		service.Kill()
+	}
+	s.mentions(s.request(s.connect(s.root), "$JS.API.STREAM.NAMES", ""), "TENDER_DESIRED")
+	s.mentions(s.request(sender, "tender.event.object.apply", event("queued", applyType, configMap("shop", "c", "queued"))), "TENDER_EVENTS")
+	s.keep(s.tender.Serve(t.Context(), "run", "planner"))
+	s.keep(s.tender.Serve(t.Context(), "run", "status"))
+	s.mentions(s.verdictOn(sender, "queued"), `"Accepted"`, `"sender":"late"`)
+	s.admin().run("token revoke late")
+	s.eventually("a connection that an earlier process has admitted to end", sender.IsClosed)
 }

@@ -189,7 +189,6 @@ func TestChartValues(t *testing.T) {
 		"mode: both":                           "mode",
 		"deployer: {replica: 3}":               "replica",
 		"shards: {patches: {a: {target: {}}}}": "patch",
-		"nats: {tokenAccounts: a}":             "three NATS nodes",
 		"nats: {url: 'nats://a'}":              "mode: services",
 		"{mode: services, nats: {url: 'a'}}":   "nats.existingSecret",
 		"{mode: services, nats: {url: 'b@a'}}": "credentials in it",
@@ -202,7 +201,7 @@ func TestChartValues(t *testing.T) {
 	f.mentions(render("").stdout, "--allow-plaintext", "--chart-check-interval=1h", "--dashboard-url=http://127.0.0.1:8080", "--alert-delay=2m")
 	f.mentions(render("{mode: services, dashboardURL: 'https://tender.example', alertDelay: 5m}").stdout, "--dashboard-url=https://tender.example", "--alert-delay=5m")
 	f.mentions(render("{mode: services, chartCheckInterval: 0}").stdout, "--chart-check-interval=0\n")
-	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", `tokens.conf: "token-viewer-a`)
+	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", "auth_callout", "guest-256")
 	f.omits(render("{bridge: {enabled: true}}").stdout, "portforward", "services/proxy")
 	f.mentions(render("{bridge: {enabled: true, fluxNamespace: flux}}").stdout, "kind: Role\nmetadata: {name: \"tender-bridge:default\", namespace: \"flux\"}", "portforward")
 	r := render("{mode: services, nats: {url: 'tls://mine:4222', existingSecret: mine}, shards: {enabled: false}}")

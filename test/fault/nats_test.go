@@ -25,7 +25,7 @@ func TestKillingAnyNATSNodeLosesNothing(t *testing.T) {
 		slices.Sort(held)
 		f.equal("streams on "+node.Name, held, []string{
 			"TENDER_BLOBS 3 file", "TENDER_DESIRED 3 file", "TENDER_EVENTS 3 file", "TENDER_LEASES 3 file",
-			"TENDER_NOTICES 3 file", "TENDER_OUTCOMES 3 file", "TENDER_TOLD 3 file", "TENDER_VERDICTS 3 file",
+			"TENDER_LOGINS 3 file", "TENDER_NOTICES 3 file", "TENDER_OUTCOMES 3 file", "TENDER_TOLD 3 file", "TENDER_VERDICTS 3 file",
 		})
 	}
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/tenderfleet/tender/test/sandbox/tools"
 )
@@ -155,30 +154,6 @@ func (n *NATS) Await(ctx context.Context) error {
 			continue
 		}
 		if err := node.awaitHealth(ctx, ""); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// SetTokenAccounts replaces each node's tokens.conf, and has it reload twice: the imports of an account that a reload has
-// added work only after the next.
-func (n *NATS) SetTokenAccounts(ctx context.Context, accounts string) error {
-	for _, node := range slices.Repeat(n.Nodes, 2) {
-		reloads := func() int { return strings.Count(node.Log(), "Reloaded server configuration") }
-		before := reloads()
-		if err := os.WriteFile(filepath.Join(node.dir, "tokens.conf"), []byte(accounts), 0o600); err != nil {
-			return err
-		}
-		if err := syscall.Kill(node.PID(), syscall.SIGHUP); err != nil {
-			return err
-		}
-		if err := node.await(ctx, func(context.Context) error {
-			if reloads() == before {
-				return fmt.Errorf("%s has not reloaded", node.Name)
-			}
-			return nil
-		}); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@
 
 {{- define "tender.natsConfiguration" -}}
 nats.conf: {{ .Files.Get "nats.conf" | quote }}
-tokens.conf: {{ print .Values.nats.tokenAccounts "\n" | quote }}
+guests.conf: {{ .Files.Get "guests.conf" | quote }}
 {{- $tls := .Files.Get "tls.conf" }}
 {{- if .Values.tls.existingSecret }}
 {{- $tls = regexReplaceAll "(?m)^# (tls \\{|  |\\})" $tls "${1}" }}

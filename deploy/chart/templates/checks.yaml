@@ -16,8 +16,8 @@
 {{- if and (include "tender.ownNATS" .) (not (.Files.Get "tls.conf" | contains "cert_file")) }}
 {{- fail "the chart's tls.conf is a symbolic link that was not kept; copy deploy/nats/tls.conf over it" }}
 {{- end }}
-{{- if and .Values.nats.tokenAccounts (not (include "tender.ownNATS" .)) }}
-{{- fail "nats.tokenAccounts is for the chart's three NATS nodes; the all-in-one pod knows its tokens by itself" }}
+{{- if and (include "tender.ownNATS" .) (not (.Files.Get "guests.conf" | contains "imports")) }}
+{{- fail "the chart's guests.conf is a symbolic link that was not kept; copy deploy/nats/guests.conf over it" }}
 {{- end }}
 {{- if and .Values.storage.keySecret .Values.nats.url }}
 {{- fail "storage.keySecret cannot encrypt a NATS of your own; give that a key in its jetstream block" }}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -18,12 +17,12 @@ import (
 
 func (a *app) tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "token (create | list | revoke | nats-account)",
+		Use:   "token (create | list | revoke)",
 		Short: "Make, list and revoke the tokens for HTTP and NATS",
 		Args:  arguments(0, 0),
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand(), a.tokenAccountCommand())
+	cmd.AddCommand(a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
 	return cmd
 }
 
@@ -138,28 +137,4 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 			return a.withClient(func(c *client.Client) error { return a.delete(cmd.Context(), c, keys, nil, deleteFlags{}) })
 		},
 	}
-}
-
-func (a *app) tokenAccountCommand() *cobra.Command {
-	var role, home string
-	cmd := &cobra.Command{
-		Use:   "nats-account --role viewer|reviewer|publisher",
-		Short: "Print the account that gives a token its role on a NATS server of your own",
-		Long: "Read a token's secret from standard input, and print its account for the accounts block of a NATS configuration.\n" +
-			"The embedded server and the gateway need none.",
-		Example: "  tender token create ci --role publisher > ci.token\n  tender token nats-account --role publisher < ci.token >> tokens.conf",
-		Args:    arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			secret, err := io.ReadAll(io.LimitReader(a.stdin, 1024))
-			if err != nil {
-				return err
-			}
-			text, err := auth.AccountConfig(strings.TrimSpace(string(secret)), api.Role(role), home)
-			fmt.Fprint(a.stdout, text)
-			return err
-		},
-	}
-	cmd.Flags().StringVar(&role, "role", "", "the role that the token was made with")
-	cmd.Flags().StringVar(&home, "tender-account", "TENDER", "the account that holds Tender's streams")
-	return cmd
 }

@@ -17,7 +17,6 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, follow, get, get releases, graph, history, label, pause, plan, redeploy, render, resume, retry, rollback, status, validate",
 		"TENDER_OUTPUT":    "events, explain, get, get releases, get resources, graph, history, plan, preflight, status, token list, validate, workers",
 		"TENDER_RECURSIVE": "apply, delete, plan, render, validate",
-		"TENDER_ROLE":      "token create, token nats-account",
 
 		"TENDER_WAIT":             "abort, annotate, apply, approve, cluster add, delete, follow, label, promote, redeploy, retry, rollback",
 		"TENDER_SKIP_UNREACHABLE": "abort, annotate, apply, approve, cluster add, delete, follow, label, promote, redeploy, retry, rollback, wait",

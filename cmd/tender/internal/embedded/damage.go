@@ -25,6 +25,7 @@ import (
 var dispensable = map[bus.Stream]string{
 	bus.Events:   "the events that wait for the planner",
 	bus.Verdicts: "the memory of which events have come before",
+	bus.Logins:   "the last use of each token",
 	bus.Notices:  "the past notices",
 	bus.Notified: "the memory of which notices were sent",
 }

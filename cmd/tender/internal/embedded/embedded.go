@@ -19,7 +19,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/tenderfleet/tender/internal/auth"
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/limits"
@@ -49,7 +48,8 @@ type Config struct {
 // Server is a running NATS server that owns its home.
 type Server struct {
 	nats        *server.Server
-	callout     *auth.Callout
+	bus         *bus.Bus
+	logins      *logins
 	monitor     *monitor
 	monitoring  sync.WaitGroup
 	stopMonitor context.CancelFunc
@@ -110,8 +110,8 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 		JetStreamMaxStore: math.MaxInt64 / 2,
 		// Each command is a client, and nothing reads the list of those that have left.
 		MaxClosedClients: 1,
-		// A loaded machine must not make a good token look like none.
-		AuthTimeout: 10, TLSTimeout: 10,
+		// The default is too short for a loaded machine.
+		TLSTimeout: 10,
 	}
 	logger := newLogger(config.Log)
 	b, err := s.open(options, logger)
@@ -125,6 +125,9 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	}
 	if err := s.startMonitor(b, config, logger); err != nil {
 		return err
+	}
+	if err := s.logins.answer(s.nats, b, logger.log); err != nil {
+		return fmt.Errorf("open NATS to tokens: %w", err)
 	}
 	s.nats.AcceptLoop(make(chan struct{}))
 	if err := logger.fatal(); err != nil {
@@ -148,8 +151,8 @@ func (s *Server) open(options server.Options, logger *logger) (*bus.Bus, error) 
 	if err != nil {
 		return nil, err
 	}
-	s.callout = auth.NewCallout(s.token, logger.log)
-	options.CustomClientAuthentication = s.callout
+	s.logins = newLogins(s.token)
+	s.logins.configure(&options)
 	if s.nats, err = server.NewServer(&options); err != nil {
 		return nil, fmt.Errorf("set up NATS: %w", err)
 	}
@@ -161,13 +164,17 @@ func (s *Server) open(options server.Options, logger *logger) (*bus.Bus, error) 
 	if err := checkKey(s.home, s.nats); err != nil {
 		return nil, err
 	}
-	b, err := s.callout.Open(s.nats)
+	conn, err := s.Connect()
 	if err != nil {
-		return nil, fmt.Errorf("open NATS to tokens: %w", err)
+		return nil, err
+	}
+	if s.bus, err = bus.New(conn, "nats"); err != nil {
+		conn.Close()
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), inspectionTimeout)
 	defer cancel()
-	return b, inspection.finish(ctx, b)
+	return s.bus, inspection.finish(ctx, s.bus)
 }
 
 func (s *Server) startMonitor(b *bus.Bus, config Config, logger *logger) error {
@@ -231,8 +238,11 @@ func (s *Server) stopCleanly() {
 }
 
 func (s *Server) shutDown() {
-	if s.callout != nil {
-		s.callout.Close()
+	if s.logins != nil {
+		s.logins.close()
+	}
+	if s.bus != nil {
+		s.bus.Conn().Close()
 	}
 	if s.nats != nil {
 		s.nats.Shutdown()

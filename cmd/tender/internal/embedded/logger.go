@@ -63,9 +63,10 @@ func (l *logger) Noticef(format string, args ...any) { l.write(slog.LevelDebug, 
 func (*logger) Debugf(string, ...any)                {}
 func (*logger) Tracef(string, ...any)                {}
 
-// Warnf passes over the store's rebuilding of its indexes, which follows every kill and needs no action.
+// Warnf passes over the store's rebuilding of its indexes, which follows every kill and needs no action. So it does
+// with the warning that passwords are not hashed: they are in no configuration file.
 func (l *logger) Warnf(format string, args ...any) {
-	if strings.Contains(format, "outdated") || strings.Contains(fmt.Sprintf(format, args...), "prior state file") {
+	if strings.Contains(format, "outdated") || strings.HasPrefix(format, "Plaintext passwords") || strings.Contains(fmt.Sprintf(format, args...), "prior state file") {
 		l.write(slog.LevelDebug, format, args)
 	} else {
 		l.write(slog.LevelWarn, format, args)

@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,6 +128,10 @@ func (p *Process) supervise(ctx context.Context, conns []*nats.Conn, listener ne
 		}
 	}
 	group, running := errgroup.WithContext(ctx)
+	if p.answersLogins() {
+		p.starting.Add(1)
+		group.Go(func() error { return p.answerLogins(running, b, sync.OnceFunc(ready)) })
+	}
 	for i, s := range p.services {
 		w := wiring{Settings: p.Settings, seat: p.seat, conn: conns[i], log: p.Log.With("service", s.name), ready: sync.OnceFunc(ready), listener: listener, rootToken: rootToken}
 		w.dashboard = p.dashboardURL(listener)
@@ -173,9 +176,7 @@ func runService(ctx context.Context, s service, w wiring) error {
 	return fmt.Errorf("%s: %s", s.name, strings.Join(strings.Fields(err.Error()), " "))
 }
 
-func (p *Process) hasGateway() bool {
-	return slices.ContainsFunc(p.services, func(s service) bool { return s.name == Gateway })
-}
+func (p *Process) hasGateway() bool { return p.runs(Gateway) }
 
 func (p *Process) listenHTTP(address string) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
