@@ -28,6 +28,8 @@ type tab struct {
 	requests, problems []string
 	// tolerated are parts of the console's messages that the test provokes.
 	tolerated []string
+	// otherOrigins begin the addresses to which a sign-in may take the tab.
+	otherOrigins []string
 }
 
 func (f *fleet) open(origin, fragment string) *tab {
@@ -85,7 +87,8 @@ func (p *tab) audit() {
 		p.Error("no request was seen")
 	}
 	for _, address := range p.requests {
-		if !strings.HasPrefix(address, p.origin+"/") || strings.Contains(address, p.viewer) {
+		known := slices.ContainsFunc(append(p.otherOrigins, p.origin+"/"), func(origin string) bool { return strings.HasPrefix(address, origin) })
+		if !known || strings.Contains(address, p.viewer) || strings.Contains(address, "_session-") {
 			p.Errorf("the page asked for %s", address)
 		}
 	}
