@@ -15,7 +15,7 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 	const forServices = "run up"
 	want := map[string]string{
 		"TENDER_NAMESPACE": "annotate, apply, approve, cluster add, delete, explain, follow, get, get releases, graph, history, label, pause, plan, redeploy, render, resume, retry, rollback, status, validate",
-		"TENDER_OUTPUT":    "events, explain, get, get releases, get resources, graph, history, plan, preflight, status, token list, validate, workers",
+		"TENDER_OUTPUT":    "audit, events, explain, get, get releases, get resources, graph, history, plan, preflight, status, token list, validate, workers",
 		"TENDER_RECURSIVE": "apply, delete, plan, render, validate",
 
 		"TENDER_WAIT":             "abort, annotate, apply, approve, cluster add, delete, follow, label, promote, redeploy, retry, rollback",
