@@ -46,8 +46,10 @@ type Keyring struct {
 	root string
 
 	mu       sync.Mutex
-	stored   wire.Tokens
+	stored   indexedTokens
 	sequence uint64
+	// readWhole is when the message itself was last read.
+	readWhole time.Time
 	// read is when the last read of the store began, and failure is its error.
 	read    time.Time
 	failure error
@@ -55,6 +57,12 @@ type Keyring struct {
 	// uses spares most requests a look at the recorded ones.
 	usesMu sync.Mutex
 	uses   map[contract.Sender]wire.Use
+}
+
+// indexedTokens also has each token's name by its digest.
+type indexedTokens struct {
+	wire.Tokens
+	names map[string]contract.Sender
 }
 
 // NewKeyring returns a keyring. With an empty root, only stored tokens count.
@@ -71,18 +79,18 @@ func (k *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 	if Equal(secret, k.root) {
 		return Holder{TokenSpec: api.TokenSpec{Role: api.RoleAdmin}}, nil
 	}
-	stored, err := k.Stored(ctx)
+	stored, err := k.current(ctx)
 	if err != nil {
 		return Holder{}, err
 	}
-	digest := []byte(Digest(secret))
-	holder, err := Holder{}, ErrUnknown
-	for _, name := range slices.Sorted(maps.Keys(stored.Items)) {
-		if spec := stored.Items[name]; subtle.ConstantTimeCompare(digest, []byte(spec.SHA256)) == 1 {
-			holder, err = Holder{Name: name, TokenSpec: spec}, spec.CheckExpiry(time.Now())
-		}
+	// The time that this takes can tell something of a digest, and so nothing of a secret.
+	name, known := stored.names[Digest(secret)]
+	if !known {
+		return Holder{}, ErrUnknown
 	}
-	if err == nil {
+	holder := Holder{Name: name, TokenSpec: stored.Items[name]}
+	err = holder.CheckExpiry(time.Now())
+	if err == nil && !holder.IsSession() {
 		k.noteUse(ctx, holder, time.Now())
 	}
 	return holder, err
@@ -91,6 +99,11 @@ func (k *Keyring) Identify(ctx context.Context, secret string) (Holder, error) {
 // Stored returns what the store holds now. Callers that wait together share one read, so a flood of wrong secrets
 // causes only one read at a time.
 func (k *Keyring) Stored(ctx context.Context) (wire.Tokens, error) {
+	stored, err := k.current(ctx)
+	return stored.Tokens, err
+}
+
+func (k *Keyring) current(ctx context.Context) (indexedTokens, error) {
 	asked := time.Now()
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -102,17 +115,35 @@ func (k *Keyring) Stored(ctx context.Context) (wire.Tokens, error) {
 }
 
 func (k *Keyring) refresh(ctx context.Context) error {
+	// With many sessions the message is large, so most requests only ask whether there is a later one. It is still read
+	// once a second, since a stream that is made anew has lower numbers.
+	if time.Since(k.readWhole) < time.Second {
+		if later, err := k.bus.HasLater(ctx, bus.Desired, wire.TokensSubject, k.sequence); err == nil && !later {
+			return nil
+		}
+	}
+	err := k.readStored(ctx)
+	if err == nil {
+		k.readWhole = time.Now()
+	}
+	return err
+}
+
+func (k *Keyring) readStored(ctx context.Context) error {
 	m, err := k.bus.Last(ctx, bus.Desired, wire.TokensSubject)
 	switch {
 	// On a NATS cluster, a stream is also not found while it has no leader.
 	case errors.Is(err, jetstream.ErrStreamNotFound) && !k.bus.Clustered(), err == nil && m.Sequence == 0:
-		k.stored, k.sequence = wire.Tokens{}, 0
+		k.stored, k.sequence = indexedTokens{}, 0
 		return nil
 	case err != nil, m.Sequence == k.sequence:
 		return err
 	}
 	return bus.Handle(m, func(stored *wire.Tokens) error {
-		k.stored, k.sequence = *stored, m.Sequence
+		k.stored, k.sequence = indexedTokens{*stored, map[string]contract.Sender{}}, m.Sequence
+		for _, name := range slices.Sorted(maps.Keys(stored.Items)) {
+			k.stored.names[stored.Items[name].SHA256] = name
+		}
 		return nil
 	})
 }

@@ -61,6 +61,20 @@ func (b *Bus) Last(ctx context.Context, name Stream, subject string) (Message, e
 	return m, err
 }
 
+// HasLater reports whether a subject has a message after a sequence number. If it has none, no body is read.
+func (b *Bus) HasLater(ctx context.Context, name Stream, subject string, after uint64) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
+	defer cancel()
+	stream, err := b.CachedStream(ctx, name)
+	if err == nil {
+		_, err = stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(subject))
+	}
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // LastOf is Last with the body decoded. With no message the body is the zero value.
 func LastOf[T any](ctx context.Context, b *Bus, name Stream, subject string) (body T, sequence uint64, err error) {
 	m, err := b.Last(ctx, name, subject)
