@@ -89,6 +89,8 @@ bridge:
   clusterSelector: ""
   # Write ClusterSummaries and ClusterConfigurations.
   summaries: true
+  # Let only admins write profiles without a tenant's labels, and nobody with another's. It needs Kubernetes 1.30.
+  tenantPolicy: false
   replicas: 2
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -14,4 +15,11 @@ func RolesProfile(request *api.RoleRequest) api.Key {
 	start := strings.TrimRight(request.Name[:min(len(request.Name), longestStart)], "-.")
 	hash := wire.Sum([]byte(request.Name + "/" + request.Tenant().String()))[:hashLength]
 	return api.Key{Kind: api.KindClusterProfile, Name: "roles-" + start + "-" + string(hash)}
+}
+
+var rolesName = regexp.MustCompile(`^roles-.*-[0-9a-f]{8}$`)
+
+// MayBeRolesProfile reports whether some RoleRequest could need a key for its profile.
+func MayBeRolesProfile(key api.Key) bool {
+	return key.Kind == api.KindClusterProfile && rolesName.MatchString(key.Name)
 }

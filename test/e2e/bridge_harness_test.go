@@ -48,6 +48,7 @@ func TestBridge(t *testing.T) {
 		{"inherit", triggersTakeOver},
 		{"cutover", selectorLeavesTheRestAlone},
 		{"chart", chartRoleRenewsAndRidesOutFaults},
+		{"labels", tenantsKeepToTheirLabels},
 		{"steering", steeringOutlastsTheBridge},
 		{"loss", lossRemovesNothing},
 	} {

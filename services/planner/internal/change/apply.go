@@ -183,7 +183,7 @@ func (d *Draft) mayReplace(object api.Object) bool {
 		return d.hasFreeNames(promotion)
 	}
 	key := api.KeyOf(object)
-	if d.IsLeavingForAnother(object) {
+	if d.IsReserved(key, api.TenantOf(object)) {
 		d.Refuse(key, "", "does not belong to tenant %s, and its name is taken", api.TenantOf(object))
 		return false
 	}

@@ -33,7 +33,7 @@ func (d *Draft) hasFreeNames(promotion *api.ClusterPromotion) bool {
 	for i, stage := range promotion.Spec.Stages {
 		for _, profile := range [...]api.Key{api.StageProfile(promotion.Name, stage.Name), api.VerificationProfile(promotion.Name, stage.Name)} {
 			problem := InTheWay(d.stored, promotion.Name, api.TenantOf(promotion), profile)
-			if d.isDeployedForAnother(profile, api.TenantOf(promotion)) {
+			if d.IsReserved(profile, api.TenantOf(promotion)) {
 				problem = fmt.Sprintf("%s has another owner; rename the stage", profile)
 			}
 			if problem != "" {

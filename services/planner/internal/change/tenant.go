@@ -70,14 +70,15 @@ func (d *Draft) mayDisown(object api.Object) bool {
 	return false
 }
 
-// IsLeavingForAnother reports whether a tenant would take the name of another owner's deleted profile, which is still on some cluster.
-// The new profile would take over those add-ons, and could hold up their removal.
-func (d *Draft) IsLeavingForAnother(object api.Object) bool {
-	return d.isDeployedForAnother(api.KeyOf(object), api.TenantOf(object))
-}
-
-func (d *Draft) isDeployedForAnother(key api.Key, tenant api.Tenant) bool {
-	if tenant.IsZero() || !key.Kind.IsProfile() || d.Deployed == nil || d.stored.Get(key) != nil {
+// IsReserved reports whether a profile's name is closed to a tenant though nothing is stored under it. A RoleRequest may need it.
+// Or another owner's deleted profile is still on some cluster, and the new one could hold up that removal.
+func (d *Draft) IsReserved(key api.Key, tenant api.Tenant) bool {
+	switch {
+	case tenant.IsZero() || !key.Kind.IsProfile() || d.stored.Get(key) != nil:
+		return false
+	case catalog.MayBeRolesProfile(key):
+		return true
+	case d.Deployed == nil:
 		return false
 	}
 	owner, deployed := d.Deployed(key)

@@ -34,9 +34,6 @@ func (r *resolution) policy(index int) (wire.Unit, error) {
 		}
 		return unit, nil
 	}
-	if err := r.vetRoles(object); err != nil {
-		return unit, err
-	}
 	if !m.Content.Tree {
 		m.Content = r.dataContent(object)
 		if holdsNothing(object, m.Content) {

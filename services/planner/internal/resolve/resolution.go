@@ -73,7 +73,7 @@ func (r *resolution) run() *memo {
 		PreDeleteChecks: spec.PreDeleteChecks, PostDeleteChecks: spec.PostDeleteChecks,
 		Sealed: r.stored.Get(r.profile).Generated != nil,
 	}
-	r.noteTenant()
+	r.noteRoles()
 	errResources := r.templateResources()
 	var errPatches error
 	r.revision.PatchesFrom, errPatches = r.valuesFrom(spec.PatchesFrom)

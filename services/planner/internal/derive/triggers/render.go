@@ -193,7 +193,7 @@ func (g *derivation) admit(record *catalog.Entry, objects []api.Object) error {
 			return fmt.Errorf("%s says where Tender listens, so no event may make it", key)
 		}
 		other, owner := g.current(key), api.TenantOf(admitted)
-		reserved := !owner.IsZero() && g.stored.IsKubeconfig(key) || g.draft.IsLeavingForAnother(admitted)
+		reserved := !owner.IsZero() && g.stored.IsKubeconfig(key) || g.draft.IsReserved(key, owner)
 		if reserved || !owner.IsZero() && other != nil && api.TenantOf(other.Object) != owner && !isGeneratedFor(record, other) {
 			record.Links = append(record.Links, key)
 			return fmt.Errorf("%s does not belong to tenant %s, and its name is taken", key, owner)
