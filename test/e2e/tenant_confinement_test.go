@@ -11,8 +11,8 @@ import (
 	"github.com/tenderfleet/tender/test/sandbox/tools"
 )
 
-// inNamespace moves documents, and what they refer to, from Tender's namespace default.
-func inNamespace(namespace string, documents ...string) string {
+// movedTo moves documents, and what they refer to, from Tender's namespace default.
+func movedTo(namespace string, documents ...string) string {
 	return strings.ReplaceAll(join(documents...), "namespace: default", "namespace: "+namespace)
 }
 
@@ -26,7 +26,7 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 	})
 	f.run("label", "sveltoscluster", "a", "hosts=shop")
 	f.deploy(roles, source("roles", roleIn("$NS", "'*'")), addon("base", "platform", c.ref()), sopsKey("teams", "platforms", sandbox.SOPSKey),
-		inNamespace("shared", source("common", configMap("common", "shared"))))
+		movedTo("shared", source("common", configMap("common", "shared"))))
 	token := strings.TrimSpace(f.run("token", "create", "shop", "--tenant=teams/shop"))
 	asShop := func(args ...string) []string {
 		return slices.Concat(args, []string{"--server", f.server.HTTP, "--token", token})
@@ -35,7 +35,7 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 
 	// Its own work goes as an admin's does. The cluster hidden meets its selector, and is none of its business.
 	web := func(value string) string {
-		return inNamespace("teams", addon("web", value, everywhere, dependsOn("base")))
+		return movedTo("teams", addon("web", value, everywhere, dependsOn("base")))
 	}
 	f.pipe(web("1"), asShop("apply", "-f", "-", "--wait", timeoutFlag())...)
 	equal(f, "the owner", api.TenantOf(new(get[api.Profile](f, "clusterprofile", "web"))).String(), "teams/shop")
@@ -62,7 +62,7 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 
 	// Its profiles and templates.
 	const kubeconfig = `templateResourceRefs: [{identifier: k, resource: {apiVersion: v1, kind: Secret, name: '{{ .Cluster.metadata.name }}-sveltos-kubeconfig'}}]`
-	apply(inNamespace("teams", addon("template", "x", everywhere, kubeconfig), source("sealed", sandbox.SOPSConfigMap.Named("$NS", "sealed")), profile("sealed", everywhere, policyRefs("sealed"))),
+	apply(movedTo("teams", addon("template", "x", everywhere, kubeconfig), source("sealed", sandbox.SOPSConfigMap.Named("$NS", "sealed")), profile("sealed", everywhere, policyRefs("sealed"))),
 		profile("common", everywhere, "policyRefs: [{kind: ConfigMap, namespace: shared, name: common, optional: true}]"))
 	c.awaitUnit("template", "ConfigMap/teams/template", api.StateFailed, "tenant teams/shop may not read Secret default/a-sveltos-kubeconfig")
 	c.awaitUnit("sealed", "ConfigMap/teams/sealed", api.StateFailed, "in a Secret of tenant teams/shop")
@@ -87,7 +87,7 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 
 	// Its repository.
 	repo := f.newGit()
-	repo.commit(tree{"app.yaml": inNamespace("teams", addon("app", "git", everywhere))})
+	repo.commit(tree{"app.yaml": movedTo("teams", addon("app", "git", everywhere))})
 	f.run("follow", "shop", f.serveHTTP(repo).URL+sandbox.GitPath, "--tenant=teams/shop", "--interval=1s", "--wait", timeoutFlag())
 	equal(f, "the owner", api.TenantOf(new(get[api.Profile](f, "clusterprofile", "app"))).String(), "teams/shop")
 	repo.commit(tree{"base.yaml": profile("base", everywhere), "cluster.yaml": sveltosCluster("teams", "mine")})

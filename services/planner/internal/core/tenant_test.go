@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/progress"
-	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -38,8 +37,9 @@ func TestATenantsProfileReadsOnlyItsShare(t *testing.T) {
 	}
 	for way, spec := range ways {
 		t.Run(way, func(t *testing.T) {
-			c := newCompany(t, content(api.KindSecret, "vault", "there", "1"), object(api.KindGitRepository, "namespace: vault, name: there", "spec: {url: 'https://example.org/a'}"))
+			var c company
 			holdOf := func(name string) string {
+				c = newCompany(t, content(api.KindSecret, "vault", "there", "1"), object(api.KindGitRepository, "namespace: vault, name: there", "spec: {url: 'https://example.org/a'}"))
 				c.apply("shop", profile("web", all+strings.NewReplacer("NS", "vault", "X", name).Replace(spec)))
 				return c.holds("web")
 			}
@@ -100,7 +100,7 @@ func TestThePlatformDeploysNothingOfATenants(t *testing.T) {
 
 func TestATenantChangesOnlyItsOwn(t *testing.T) {
 	promotion := func(name string) string {
-		return object(api.KindClusterPromotion, "name: "+name, "spec: {profileSpec: {"+chart(name, "")+"}, stages: [{name: one, "+all+"}]}")
+		return object(api.KindClusterPromotion, "name: "+name, "spec: {profileSpec: {policyRefs: [{kind: ConfigMap, namespace: teams, name: x}]}, stages: [{name: one, "+all+"}]}")
 	}
 	labelled := func(name string) string {
 		return strings.Replace(addon(name, all), "name: "+name, "name: "+name+", labels: {app: x}", 1)
