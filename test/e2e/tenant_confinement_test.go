@@ -130,11 +130,12 @@ func tenantsKeepToTheirLabels(f *fleet, h *hub) {
 	f.mentions(try(shop, profile("ledger"), "delete"), anothers)
 
 	// The bridge is asked for nothing that the tenant may not read.
-	web := profile("web", everywhere, "policyRefs: [{kind: Secret, namespace: $NS, name: vault}, {kind: ConfigMap, namespace: default, name: web}]")
+	web := profile("web", everywhere, "policyRefs: [{kind: Secret, namespace: kube-public, name: vault}, {kind: ConfigMap, namespace: default, name: web}]")
 	f.mentions(try(shop, actingFor("shop", web), "create"), "created")
 	f.mentions(try(shop, web, "label", api.LabelTenantName+"-", api.LabelTenantNamespace+"-"), mustName)
-	h.kubectl("", "create", "secret", "generic", "vault", "--type", api.SecretTypeProfile)
-	h.apply(source("web", configMap("web", "1")), rolesFor("shop", "shop", roleIn("$NS", "'*'")))
+	vault := movedTo("kube-public", secretSource("vault"))
+	defer h.kubectl(vault, "--namespace=", "delete", "-f", "-")
+	h.apply(vault, source("web", configMap("web", "1")), rolesFor("shop", "shop", roleIn("$NS", "'*'")))
 	h.startBridge()
 	c := h.register("a", bare)
 	h.awaitReady("web", "Failed", "tenant default/shop may not read Secret")
