@@ -108,13 +108,13 @@ func (c company) job(profile, cluster string) *wire.Job {
 	return c.Fleet.State.Job(profileKey(profile), api.Key{Kind: api.KindCluster, Namespace: "fleet", Name: cluster})
 }
 
-// wantJobs lists a profile's clusters. One is followed by - if the job leaves, and by ? if it awaits approval.
+// wantJobs lists the clusters on which a profile has a revision. One is followed by - if the job leaves, and by ? if it awaits approval.
 func (c company) wantJobs(profile, want string) {
 	c.t.Helper()
 	var got []string
 	for _, cluster := range []string{"a", "b", "c"} {
 		switch job := c.job(profile, cluster); {
-		case job == nil:
+		case job == nil || job.Revision == "":
 		case job.AwaitsApprovalSince != 0:
 			got = append(got, cluster+"?")
 		case job.IsLeaving():
