@@ -74,6 +74,9 @@ func (l *leader) judge(ctx context.Context, delivery store.Delivery) error {
 		subject = wire.VerdictSubject(r.Source(), r.ID())
 	}
 	verdict, err := l.intake.earlierVerdict(ctx, subject, l.outbox.answers)
+	if verdict.Repeated && l.isAnotherTenants(verdict.Sender, r.Token) {
+		verdict = contract.Verdict{}
+	}
 	switch {
 	case err != nil, verdict.Repeated:
 	case !withinRate:

@@ -230,3 +230,18 @@ func TestAFloodIsRefusedAndHoldsUpNoOtherSender(t *testing.T) {
 		t.Errorf("%d were refused, and the label has been %v", refusals, labels)
 	}
 }
+
+func TestATenantCannotUseUpTheIDsOfOthers(t *testing.T) {
+	b := newBench(t)
+	defer b.start(slog.DiscardHandler)()
+	b.ask("", "edge", contract.TypeApply, edge)
+	b.ask("", "token", contract.TypeApply, token("shop", `"role":"tenant","tenant":{"namespace":"teams","name":"shop"}`))
+	first, again := b.ask("shop", "1", "order", "{}"), b.ask("shop", "1", "order", "{}")
+	if first.Refusal != "" || !again.Repeated {
+		t.Errorf("the tenant's event got %+v, and its repeat %+v", first, again)
+	}
+	b.verdictOf("1", func() { b.store("", labelling("1", "taken")) })
+	if got := b.labels(); len(got) != 1 {
+		t.Errorf("the platform's event of the same id has set the labels %v", got)
+	}
+}

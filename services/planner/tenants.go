@@ -42,6 +42,13 @@ func (l *leader) tenantOf(sender contract.Sender) (api.Tenant, error) {
 	return token.Tenant, token.CheckExpiry(time.Now())
 }
 
+// isAnotherTenants reports whether an earlier event was that of another tenant than a token's, which may be nil. The token's
+// event is then no repeat, or a tenant could use up the ids of others.
+func (l *leader) isAnotherTenants(earlier contract.Sender, token *api.TokenSpec) bool {
+	other := l.core.TokenOf(earlier)
+	return token != nil && other != nil && !other.Tenant.IsZero() && other.Tenant != token.Tenant
+}
+
 // planTurns bounds the plans that each tenant has under way, so that none takes the planner from the others.
 type planTurns struct {
 	mu       sync.Mutex

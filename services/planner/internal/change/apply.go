@@ -39,7 +39,7 @@ func (d *Draft) Apply(data []byte, prune string) {
 		}
 	}
 	if prune != "" {
-		d.prune(prune, admission.Prunable(admitted))
+		d.prune(prune, d.prunableBy(admitted))
 	}
 }
 

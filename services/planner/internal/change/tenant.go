@@ -139,3 +139,13 @@ func (d *Draft) warnOfNoRoles() {
 		}
 	}
 }
+
+// prunableBy is admission.Prunable, but spares the objects of each tenant of whom the change has none. A tenant chooses its
+// own labels, which may well meet the platform's selector.
+func (d *Draft) prunableBy(applied []admission.Admitted) func(api.Key) bool {
+	prunable, owners := admission.Prunable(applied), map[api.Tenant]bool{d.tenant: true}
+	for _, each := range applied {
+		owners[api.TenantOf(each.Object)] = true
+	}
+	return func(key api.Key) bool { return prunable(key) && owners[api.TenantOf(d.stored.Get(key).Object)] }
+}

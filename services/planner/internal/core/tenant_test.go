@@ -164,6 +164,7 @@ func TestATenantChangesOnlyItsOwn(t *testing.T) {
 	c.want(c.job("web", "a").Paused, "")
 	pruning := c.as("shop", contract.TypeApply, labelled("web"), "prune=app=x")
 	c.want(fmt.Sprint(pruning.Results), "[{ClusterProfile web configured} {ClusterProfile old pruned}]")
+	c.want(fmt.Sprint(c.as(admin, contract.TypeApply, labelled("cni"), "prune=app=x").Results), "[{ClusterProfile cni unchanged}]")
 }
 
 func TestATenantReachesOnlyTheClustersThatItIsGiven(t *testing.T) {
