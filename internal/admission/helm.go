@@ -17,6 +17,7 @@ func (p profileRules) checkCharts(c *fields.Checker, list *field.Path, charts []
 	for i, chart := range charts {
 		at := list.Index(i)
 		p.checkChartLocation(c, at, chart)
+		checkChartVerification(c, at, chart)
 		c.Required(at.Child("releaseName"), chart.ReleaseName)
 		if name := fields.Literal(chart.ReleaseName); len(name) > maxReleaseName {
 			c.Refuse(at.Child("releaseName"), "has %d characters, and Helm allows %d", len(name), maxReleaseName)

@@ -115,21 +115,14 @@ func refuseKind(c *fields.Checker, kind api.Kind, content map[string]any) {
 // unsupportedFields lists the fields that Sveltos or Flux has in a struct and Tender lacks, with what each one asks for.
 func unsupportedFields(structure reflect.Type) map[string]string {
 	switch structure {
-	case reflect.TypeFor[api.HelmChart]():
-		return map[string]string{
-			"signatureVerification":  "checking a chart's signature",
-			"provenanceVerification": "checking a chart's provenance",
-		}
 	case reflect.TypeFor[api.ClusterSpec]():
 		return map[string]string{
 			"pullMode":         "pull mode",
-			"workloadIdentity": "workload identity",
+			"workloadIdentity": "workload identity; use a kubeconfig that runs the cloud's credential plugin, and allow that with --allow-exec",
 		}
 	case reflect.TypeFor[api.GitRepositorySpec]():
 		fields := unsupportedSourceFields()
 		fields["include"] = "including other repositories"
-		fields["recurseSubmodules"] = "Git submodules"
-		fields["sparseCheckout"] = "sparse checkout"
 		fields["accessFrom"] = "access lists across namespaces"
 		return fields
 	case reflect.TypeFor[api.OCIRepositorySpec]():
@@ -139,9 +132,5 @@ func unsupportedFields(structure reflect.Type) map[string]string {
 }
 
 func unsupportedSourceFields() map[string]string {
-	return map[string]string{
-		"verify":             "checking a source's signature",
-		"proxySecretRef":     "a proxy for one source (HTTPS_PROXY applies to all)",
-		"serviceAccountName": "credentials from a ServiceAccount",
-	}
+	return map[string]string{"serviceAccountName": "credentials from a ServiceAccount; " + otherCredentials}
 }

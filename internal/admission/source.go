@@ -2,12 +2,14 @@ package admission
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/tenderfleet/tender/internal/admission/internal/fields"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -16,12 +18,22 @@ var (
 	digestPattern = regexp.MustCompile(`^(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})$`)
 )
 
+const otherCredentials = "use secretRef, or for a registry leave this out and give the planner a --credential-helper"
+
 func checkGit(c *fields.Checker, spec *api.GitRepositorySpec) {
 	checkSource(c, &spec.SourceSpec, "https", "http", "ssh")
 	at := field.NewPath("spec", "ref")
 	checkVersionRange(c, at.Child("semver"), spec.Ref.SemVer)
 	if spec.Ref.Commit != "" && !commitPattern.MatchString(spec.Ref.Commit) {
 		c.Refuse(at.Child("commit"), "must be the hexadecimal hash of a commit")
+	}
+	checkGitVerification(c, field.NewPath("spec", "verify"), spec.Verify, spec.Ref)
+	for i, folder := range spec.SparseCheckout {
+		at := field.NewPath("spec", "sparseCheckout").Index(i)
+		c.Required(at, folder)
+		if _, err := archive.Clean(strings.TrimLeft(folder, "/")); err != nil {
+			c.Refuse(at, "%v", err)
+		}
 	}
 }
 
@@ -35,6 +47,7 @@ func checkOCI(c *fields.Checker, spec *api.OCIRepositorySpec) {
 	}
 	fields.OneOf(c, at.Child("layerSelector", "operation"), spec.LayerSelector.Operation, "extract", "copy")
 	checkLocalSecret(c, at.Child("certSecretRef"), spec.CertSecretRef)
+	checkOCIVerification(c, at.Child("verify"), spec.Verify)
 }
 
 func checkSource(c *fields.Checker, spec *api.SourceSpec, schemes ...string) {
@@ -42,9 +55,10 @@ func checkSource(c *fields.Checker, spec *api.SourceSpec, schemes ...string) {
 	c.Required(at.Child("url"), spec.URL)
 	c.URL(at.Child("url"), spec.URL, schemes...)
 	checkLocalSecret(c, at.Child("secretRef"), spec.SecretRef)
+	checkLocalSecret(c, at.Child("proxySecretRef"), spec.ProxySecretRef)
 	switch spec.Provider {
 	case "aws", "azure", "gcp", "github":
-		c.Unsupported(at.Child("provider"), "credentials from the provider "+spec.Provider+"; use secretRef")
+		c.Unsupported(at.Child("provider"), "credentials from the provider "+spec.Provider+"; "+otherCredentials)
 	default:
 		fields.OneOf(c, at.Child("provider"), spec.Provider, "generic")
 	}

@@ -172,6 +172,12 @@ const (
 	GitUnpackedBytes = 500 * miB
 	// GitObjects is the objects in it
 	GitObjects = 500_000
+	// Submodules is a repository's submodules, which count towards its size and its objects
+	Submodules = 50
+	// SubmoduleDepth is their levels of nesting
+	SubmoduleDepth = 5
+	// Signatures is the Cosign signatures of one artifact that are tried
+	Signatures = 100
 	// Tags is the tags in a registry's repository
 	Tags = 100_000
 	// ManifestBytes is an artifact's manifest

@@ -63,6 +63,10 @@ func (s *sources) fetchAll(ctx context.Context, wants map[api.Digest]resolve.Wan
 	var group errgroup.Group
 	group.SetLimit(fetchesAtOnce)
 	for id, want := range wants {
+		if review != nil && want.Request != nil {
+			want.Request = new(*want.Request)
+			want.Request.ForReviewer = true
+		}
 		group.Go(func() error {
 			pin := wire.Source{ID: id, Owner: want.Owner}
 			if review.mayFetch() {
@@ -102,6 +106,8 @@ func (s *sources) fetch(ctx context.Context, blobs blobStore, want resolve.Want,
 	switch {
 	case err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
 		pin.Failure = fmt.Sprintf("no answer within the deadline of %s", timeout)
+	case errors.Is(err, source.ErrNotForReviewers):
+		pin.Failure = resolve.NoHelper
 	case err != nil:
 		pin.Failure = err.Error()
 	case artifact.Unchanged:

@@ -122,6 +122,12 @@ func storeOffline(fleet OfflineFleet) (*catalog.Catalog, []contract.Problem, err
 		return err
 	}
 
+	var unsigned []contract.Problem
+	for _, object := range fleet.Objects {
+		if _, local := fleet.Folders[api.KeyOf(object)]; local && needNoAccess(object) {
+			unsigned = append(unsigned, contract.Problem{Object: api.KeyOf(object), Message: unsignedTree})
+		}
+	}
 	applied, verdict := c.Decide(core.Request{Event: offlineApply(fleet), Token: c.TokenOf(""), Preview: true}, offlineTime)
 	if len(verdict.Problems) > 0 {
 		return nil, nil, refusalOf(verdict)
@@ -155,16 +161,13 @@ func storeOffline(fleet OfflineFleet) (*catalog.Catalog, []contract.Problem, err
 	promoted, _ := draft.Finish()
 	// The caller says that it leaves all triggers out.
 	verdict.Warnings = slices.DeleteFunc(verdict.Warnings, func(w contract.Problem) bool { return strings.HasSuffix(w.Message, triggers.LeftOutOfPlan) })
-	return c.Catalog, verdict.Warnings, commit(promoted)
+	return c.Catalog, append(verdict.Warnings, unsigned...), commit(promoted)
 }
 
 func offlineApply(fleet OfflineFleet) *event.Event {
 	for _, object := range fleet.Objects {
 		// Under this annotation a profile gains no cluster, and here it has none yet.
 		delete(object.GetAnnotations(), api.AnnotationProfilePaused)
-		if _, local := fleet.Folders[api.KeyOf(object)]; local {
-			needNoAccess(object)
-		}
 	}
 	e := event.New()
 	e.SetType(string(contract.TypeApply))

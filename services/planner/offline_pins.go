@@ -15,6 +15,9 @@ import (
 // Folder is a working tree that stands in for a repository.
 type Folder = source.Folder
 
+// Selection says which files of a repository count.
+type Selection = source.Selection
+
 // OfflineContent is blobs by their digests.
 type OfflineContent map[api.Digest][]byte
 
@@ -70,7 +73,7 @@ func (p *offlinePins) fetchMissing(ctx context.Context) {
 
 func (p *offlinePins) readFolder(folder Folder, want resolve.Want) *wire.Source {
 	pin := &wire.Source{ID: want.ID(), Owner: want.Owner}
-	data, err := folder.Pack(want.Request.Ignore())
+	data, err := folder.Pack(want.Request.Selection())
 	if err != nil {
 		pin.Failure = err.Error()
 		return pin
@@ -80,12 +83,21 @@ func (p *offlinePins) readFolder(folder Folder, want resolve.Want) *wire.Source 
 	return pin
 }
 
-// needNoAccess takes from a repository the Secrets that only its fetch needs, which are seldom among the documents.
-func needNoAccess(repository api.Object) {
+// unsignedTree is said of a repository with verify that a working tree stands in for.
+const unsignedTree = "spec.verify is not checked, since a working tree has no signature"
+
+// needNoAccess takes from a repository the Secrets that only its fetch needs, which are seldom among the documents. It
+// reports whether the repository had verify.
+func needNoAccess(repository api.Object) (verified bool) {
 	switch repository := repository.(type) {
 	case *api.GitRepository:
-		repository.Spec.SecretRef = nil
+		spec := &repository.Spec
+		verified = spec.Verify != nil
+		spec.SecretRef, spec.ProxySecretRef, spec.Verify = nil, nil, nil
 	case *api.OCIRepository:
-		repository.Spec.SecretRef, repository.Spec.CertSecretRef = nil, nil
+		spec := &repository.Spec
+		verified = spec.Verify != nil
+		spec.SecretRef, spec.CertSecretRef, spec.ProxySecretRef, spec.Verify = nil, nil, nil, nil
 	}
+	return verified
 }

@@ -43,7 +43,15 @@ type Config struct {
 	// RemovalLimit is how many clusters may lose add-ons within ten minutes with no approval. The default is 20, and
 	// a negative one holds nothing.
 	RemovalLimit *int
+	// Helpers are the Docker credential helpers that may run.
+	Helpers []Helper
 }
+
+// Helper is a Docker credential helper, with the registries and the people that it is for.
+type Helper = source.Helper
+
+// ParseHelper reads a helper as its flag has it.
+func ParseHelper(text string) (Helper, error) { return source.ParseHelper(text) }
 
 // Run leads whenever no other planner does, until ctx ends.
 func Run(ctx context.Context, config Config) error {
@@ -56,6 +64,11 @@ func Run(ctx context.Context, config Config) error {
 		config.Ready = func() {}
 	}
 	config.Ready = sync.OnceFunc(config.Ready)
+	for _, helper := range config.Helpers {
+		if err := helper.Find(); err != nil {
+			return err
+		}
+	}
 	b, err := store.OpenUnmigrated(ctx, config.Conn, service)
 	if err != nil {
 		return err
@@ -64,7 +77,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := migration.Run(ctx, b, config.Log); err != nil {
 		return err
 	}
-	fetcher := source.NewFetcher()
+	fetcher := source.NewFetcher(config.Helpers...)
 	lastFailure := ""
 	for {
 		// Taking over wrongly is safe: the store refuses the writes of whoever led before.

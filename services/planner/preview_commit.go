@@ -38,10 +38,10 @@ type nextCommit struct {
 	// keysOf gives what opens the encrypted files of a FleetSync.
 	keysOf func(*api.FleetSync) folder.Keys
 
-	// The named FleetSync's repository has this address and this spec.ignore, and is at lastPin.
-	address source.Address
-	ignore  *string
-	lastPin wire.Source
+	// The named FleetSync's repository has this address and this selection of files, and is at lastPin.
+	address   source.Address
+	selection source.Selection
+	lastPin   wire.Source
 	// members are the sources that would move to the commit.
 	members   []resolve.Want
 	unchecked []contract.Problem
@@ -84,7 +84,7 @@ func (l *leader) nextCommitOf(key api.Key, asker api.Tenant) (*nextCommit, error
 	case own.source == nil:
 		return nil, fmt.Errorf("%s cannot be planned: %w", key, own.failure)
 	}
-	c := &nextCommit{named: key, stored: l.core.Catalog.Clone(), pool: l.syncs.pool, address: source.AddressOf(own.request, own.revision()), ignore: own.request.Ignore()}
+	c := &nextCommit{named: key, stored: l.core.Catalog.Clone(), pool: l.syncs.pool, address: source.AddressOf(own.request, own.revision()), selection: own.request.Selection()}
 	if own.source.pin != nil {
 		c.lastPin = *own.source.pin
 	}
@@ -95,8 +95,11 @@ func (l *leader) nextCommitOf(key api.Key, asker api.Tenant) (*nextCommit, error
 		case t.want.Suspended && t != own.source:
 		case c.hasSameFiles(*t.want):
 			c.members = append(c.members, *t.want)
+			if t.want.Request.Trust != nil {
+				c.unchecked = append(c.unchecked, contract.Problem{Object: t.want.Owner, Message: unsignedTree})
+			}
 		default:
-			c.unchecked = append(c.unchecked, contract.Problem{Object: t.want.Owner, Message: "it has another spec.ignore, so it is planned at its present commit"})
+			c.unchecked = append(c.unchecked, contract.Problem{Object: t.want.Owner, Message: "it has another spec.ignore, sparseCheckout or recurseSubmodules, so it is planned at its present commit"})
 		}
 	}
 	slices.SortFunc(c.unchecked, func(a, b contract.Problem) int { return a.Object.Compare(b.Object) })
@@ -109,7 +112,7 @@ func (l *leader) nextCommitOf(key api.Key, asker api.Tenant) (*nextCommit, error
 }
 
 func (c *nextCommit) hasSameFiles(want resolve.Want) bool {
-	return wire.DigestOf(want.Request.Ignore()) == wire.DigestOf(c.ignore)
+	return wire.DigestOf(want.Request.Selection()) == wire.DigestOf(c.selection)
 }
 
 // read takes the files in, and reads the folders.

@@ -12,6 +12,8 @@ import (
 	"github.com/Masterminds/sprig/v3"
 	lua "github.com/yuin/gopher-lua"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tenderfleet/tender/internal/content/template"
 )
 
 func jsonModule() map[string]any {
@@ -44,7 +46,11 @@ const sprigNames = `abbrev abbrevboth adler32sum ago all any b32enc b64enc base 
 	sha256sum sha512sum shuffle snakecase sortAlpha squote substr swapcase toDecimal trunc uniq untitle urlJoin urlParse
 	wrap wrapWith`
 
-var sprigFunctions = sync.OnceValue(sprig.GenericFuncMap)
+var sprigFunctions = sync.OnceValue(func() map[string]any {
+	funcs := sprig.GenericFuncMap()
+	maps.Copy(funcs, template.NumberFunctions())
+	return funcs
+})
 
 func sprigModule() map[string]any {
 	all, module := sprigFunctions(), map[string]any{}

@@ -14,6 +14,7 @@ import (
 // library holds the functions that are the same in every run.
 var library = sync.OnceValue(func() map[string]any {
 	funcs := sprig.GenericFuncMap()
+	maps.Copy(funcs, NumberFunctions())
 	maps.Copy(funcs, formatFunctions())
 	maps.Copy(funcs, map[string]any{
 		// These are built in, and listed so that the budget can wrap them.

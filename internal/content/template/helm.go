@@ -56,6 +56,16 @@ func walkChart(entry api.HelmChart, visit func(name, text string, withNames bool
 		entry.RegistryCredentialsConfig = &config
 	}
 
+	if entry.SignatureVerification != nil {
+		signed := *entry.SignatureVerification
+		signed.SecretRef = c.secret("signatureVerification.secretRef", signed.SecretRef)
+		signed.TrustedRootSecretRef = c.secret("signatureVerification.trustedRootSecretRef", signed.TrustedRootSecretRef)
+		entry.SignatureVerification = &signed
+	}
+	if signed := entry.ProvenanceVerification; signed != nil {
+		entry.ProvenanceVerification = &api.ProvenanceVerification{KeyringSecretRef: c.secret("provenanceVerification.keyringSecretRef", signed.KeyringSecretRef)}
+	}
+
 	c.withNames = true
 	entry.ValuesFrom = slices.Clone(entry.ValuesFrom)
 	for i := range entry.ValuesFrom {

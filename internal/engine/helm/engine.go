@@ -62,6 +62,7 @@ func renderInChild(call *renderer.Call, r renderRequest) (*rendered, error) {
 	}
 	templates, varies := engine.New(&rest.Config{Host: lookupHost, Transport: lookups{call}, QPS: -1}), false
 	templates.CustomTemplateFuncs = noteVarying(&varies, r.Draw)
+	maps.Copy(templates.CustomTemplateFuncs, template.NumberFunctions())
 	made, err := r.render(loaded, templates)
 	if err != nil {
 		return nil, locate(strings.TrimSpace(err.Error()), loaded)

@@ -21,7 +21,12 @@ import (
 // followed is a FleetSync with what its Git or OCI repository's document says.
 type followed struct {
 	sync   api.FleetSync
-	source api.SourceSpec
+	source followedSpec
+}
+
+type followedSpec struct {
+	URL string `json:"url"`
+	planner.Selection
 }
 
 // folder is the FleetSync's, from the repository's root.
@@ -71,7 +76,7 @@ func (f *previewFlags) commit(ctx context.Context, c *client.Client) (request cl
 		if err != nil {
 			return request, false, err
 		}
-		packed, err := planner.Folder{Files: os.DirFS(root), Tracked: tracked}.Pack(each.source.Ignore)
+		packed, err := planner.Folder{Files: os.DirFS(root), Tracked: tracked}.Pack(each.source.Selection)
 		if err != nil {
 			return request, false, fmt.Errorf("cannot read the working tree %s: %w", root, err)
 		}
@@ -105,7 +110,7 @@ func listFollowed(ctx context.Context, c *client.Client, query contract.ListQuer
 		repositories, _, err := list(ctx, c, contract.ListQuery{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
 		if err == nil && len(repositories) > 0 {
 			err = json.Unmarshal(repositories[0].json, &struct {
-				Spec *api.SourceSpec `json:"spec"`
+				Spec *followedSpec `json:"spec"`
 			}{&all[i].source})
 		}
 		if err != nil {

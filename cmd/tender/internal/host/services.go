@@ -30,6 +30,7 @@ type Settings struct {
 	Shards                                 sharder.Deployments
 	Bridge                                 bridge.Settings
 	AllowExec                              []string
+	CredentialHelpers                      []planner.Helper
 	MetricsPerCluster                      bool
 	Listening                              Listening
 }
@@ -65,7 +66,7 @@ func services() []service {
 		{"planner", func(ctx context.Context, w wiring) error {
 			return planner.Run(ctx, planner.Config{
 				Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.FetchTimeout, RetryBase: w.RetryBase, RemovalLimit: &w.RemovalLimit,
-				CollectInterval: w.CollectInterval, ChartCheckInterval: w.ChartCheckInterval,
+				CollectInterval: w.CollectInterval, ChartCheckInterval: w.ChartCheckInterval, Helpers: w.CredentialHelpers,
 			})
 		}},
 		{"deployer", func(ctx context.Context, w wiring) error {

@@ -67,7 +67,10 @@ func selectionOf(repository api.Object) []setting {
 	var own []setting
 	switch repository := repository.(type) {
 	case *api.GitRepository:
-		common, own = repository.Spec.SourceSpec, []setting{{"spec.ref", wire.DigestOf(repository.Spec.Ref)}}
+		spec := repository.Spec
+		common, own = spec.SourceSpec, []setting{
+			{"spec.ref", wire.DigestOf(spec.Ref)}, {"spec.sparseCheckout", wire.DigestOf(spec.SparseCheckout)}, {"spec.recurseSubmodules", wire.DigestOf(spec.RecurseSubmodules)},
+		}
 	case *api.OCIRepository:
 		spec := repository.Spec
 		common, own = spec.SourceSpec, []setting{{"spec.ref", wire.DigestOf(spec.Ref)}, {"spec.layerSelector", wire.DigestOf(spec.LayerSelector)}}
@@ -83,9 +86,15 @@ func credentialsOf(repository api.Object) (secrets []api.Key) {
 	var refs []*corev1.LocalObjectReference
 	switch repository := repository.(type) {
 	case *api.GitRepository:
-		refs = append(refs, repository.Spec.SecretRef)
+		refs = append(refs, repository.Spec.SecretRef, repository.Spec.ProxySecretRef)
+		if verify := repository.Spec.Verify; verify != nil {
+			refs = append(refs, &verify.SecretRef)
+		}
 	case *api.OCIRepository:
-		refs = append(refs, repository.Spec.SecretRef, repository.Spec.CertSecretRef)
+		refs = append(refs, repository.Spec.SecretRef, repository.Spec.CertSecretRef, repository.Spec.ProxySecretRef)
+		if verify := repository.Spec.Verify; verify != nil {
+			refs = append(refs, verify.SecretRef, verify.TrustedRootSecretRef)
+		}
 	}
 	for _, ref := range refs {
 		if ref != nil {

@@ -21,7 +21,7 @@ func (w Want) label() wire.SourceLabel {
 	case w.Owner != api.Key{}:
 		label.Name = w.Owner.String()
 	default:
-		label.Name = withoutSecrets(w.Request.URL.URL)
+		label.Name = withoutSecrets(addressOf(w.Request))
 	}
 	return label
 }

@@ -149,11 +149,11 @@ func (r *resolution) livePin(want Want) *wire.Source {
 	return KeptSource(r.rollback, id, r.pins.Want(want))
 }
 
-// pinID has the names of a source's credentials in place of their text. Two clusters may get different content with theirs.
+// pinID has the names of a source's credentials and keys in place of their text. Two clusters may get different content with theirs.
 func pinID(want Want, credentials []api.Key) api.Digest {
 	if want.Request != nil {
 		request := *want.Request
-		request.Access = source.Access{}
+		request.Access, request.Trust = source.Access{}, nil
 		want.Request = &request
 	}
 	return wire.DigestOf(struct {

@@ -8,11 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/content/template"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/signature"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -82,6 +84,9 @@ func renderEntry(entry api.HelmChart, scope template.Scope) (api.HelmChart, erro
 }
 
 func (r *resolution) chart(entry, decoy api.HelmChart) (api.Digest, contract.ChartOrigin, error) {
+	if name, why := admission.UnsuitedVerification(entry); name != "" {
+		return "", contract.ChartOrigin{}, fmt.Errorf("%s %s", name, why)
+	}
 	scheme, rest, _ := strings.Cut(entry.RepositoryURL, "://")
 	switch strings.ToLower(scheme) {
 	case "gitrepository":
@@ -102,12 +107,29 @@ func (r *resolution) chart(entry, decoy api.HelmChart) (api.Digest, contract.Cha
 	}
 	what := fmt.Sprintf("chart %s %s from %s", request.Name, request.Version, origin.URL)
 	shown := wire.ChartIDOf(shownOrigin(origin, entry, decoy))
-	pin, err := r.fetched(what, Want{Request: &source.Request{Chart: request, Access: access}, Chart: shown})
+	want := Want{Request: &source.Request{Chart: request, Access: access}, Chart: shown}
+	r.nameAsker(want.Request, api.Tenant{})
+	pin, err := r.fetchedChart(what, want, entry)
 	if err != nil {
 		return "", origin, err
 	}
 	origin.Version, _, _ = strings.Cut(pin.Revision, "@")
 	return pin.Blob, origin, nil
+}
+
+// fetchedChart adds to a want what its entry trusts.
+func (r *resolution) fetchedChart(what string, want Want, entry api.HelmChart) (pin wire.Source, err error) {
+	trust := func() (*signature.Trust, error) { return r.chartTrust(entry) }
+	if want.Request.Trust, err = trust(); err != nil {
+		return pin, err
+	}
+	if pin, err = r.fetched(what, want); err != nil || !r.keepsContent() {
+		return pin, err
+	}
+	if want, err = r.withStoredTrust(want, trust); err != nil {
+		return pin, err
+	}
+	return pin, r.recheck(what, want, pin)
 }
 
 func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmChart) (api.Digest, contract.ChartOrigin, error) {
@@ -126,7 +148,10 @@ func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmCh
 	if err != nil {
 		return "", origin, err
 	}
-	pack := &Pack{Tree: tree, Path: path, UpdateDependencies: entry.Options.DependencyUpdate}
+	// No signature of the repository's covers a dependency from elsewhere.
+	stored := r.stored.Get(key)
+	verified := isVerified(object) || stored != nil && isVerified(stored.Object)
+	pack := &Pack{Tree: tree, Path: path, UpdateDependencies: entry.Options.DependencyUpdate && !verified}
 	pin, err := r.fetched(fmt.Sprintf("the chart at %q in %s", path, key), Want{Pack: pack})
 	return pin.Blob, origin, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/signature"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -72,7 +73,11 @@ func (r *resolution) fetched(what string, want Want) (wire.Source, error) {
 }
 
 func (r *resolution) pinned(what string, want Want) (wire.Source, error) {
-	pin := r.pinOf(what, want)
+	return usable(what, want, r.pinOf(what, want))
+}
+
+// usable returns a pin, which may be nil, if it has content to deploy.
+func usable(what string, want Want, pin *wire.Source) (wire.Source, error) {
 	switch {
 	case want.Suspended && (pin == nil || pin.Blob == ""):
 		return wire.Source{}, redact.Errorf("%s is suspended and has not been fetched as it is now", what)
@@ -111,7 +116,19 @@ func (r *resolution) repository(object api.Object) (api.Digest, error) {
 		return "", err
 	}
 	pin, err := r.fetched(want.Owner.String(), want)
-	return pin.Blob, err
+	if err != nil || !r.keepsContent() {
+		return pin.Blob, err
+	}
+	if want, err = r.withStoredVerify(want); err == nil {
+		want, err = r.withStoredTrust(want, func() (*signature.Trust, error) { return r.repositoryTrust(want) })
+	}
+	if err == nil {
+		err = r.recheck(want.Owner.String(), want, pin)
+	}
+	if err != nil {
+		return "", err
+	}
+	return pin.Blob, nil
 }
 
 // Followed returns what a FleetSync wants fetched. That is the very source which profiles read through the same document.
@@ -171,7 +188,44 @@ func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 		access.CA, access.ClientCert, access.ClientKey = tls.CA, tls.ClientCert, tls.ClientKey
 	}
 	access.PlainHTTP = want.Request.OCI != nil && want.Request.OCI.Insecure
-	return want, nil
+	var err error
+	if access.Proxy, err = r.proxy(want.Owner.Namespace, common.ProxySecretRef); err != nil {
+		return want, err
+	}
+	r.nameAsker(want.Request, api.TenantOf(object))
+	want.Request.Trust, err = r.repositoryTrust(want)
+	return want, err
+}
+
+func (r *resolution) proxy(namespace string, ref *corev1.LocalObjectReference) (source.Proxy, error) {
+	if ref == nil {
+		return source.Proxy{}, nil
+	}
+	secret, err := r.secret(namespace, ref.Name)
+	if err != nil {
+		return source.Proxy{}, err
+	}
+	proxy := source.Proxy{Address: line(secret.Data["address"]), Username: line(secret.Data["username"]), Password: line(secret.Data["password"])}
+	if proxy.Address == "" {
+		return source.Proxy{}, fmt.Errorf("%s has no key address", api.KeyOf(secret))
+	}
+	return proxy, nil
+}
+
+// nameAsker says which tenant asks, in a request that a credential helper may serve. That is the reader's tenant, or else
+// the one that has written the repository's document.
+func (r *resolution) nameAsker(request *source.Request, author api.Tenant) {
+	if !request.MayUseHelper() {
+		return
+	}
+	var reader api.Tenant
+	if entry := r.stored.Get(r.profile); entry != nil {
+		reader = api.TenantOf(entry.Object)
+		if sync, isSync := entry.Object.(*api.FleetSync); isSync {
+			reader = cmp.Or(sync.Spec.Tenant, reader)
+		}
+	}
+	request.Access.Tenant = cmp.Or(reader, author)
 }
 
 // accessIn reads the keys that Sveltos and Flux give meaning to.

@@ -17,6 +17,8 @@ const (
 	unpassed           unchecked = "its chart cannot be fetched without passCredentialsAll, which a reviewer's plan leaves off"
 	// NotFetched is the failure of a source that a reviewer's plan has had no room for.
 	NotFetched = "its source is not fetched, since the plan has reached its limit of fetches"
+	// NoHelper is the failure of a source that needs a credential helper which is not for reviewers.
+	NoHelper = "its source is not fetched, since the registry's credential helper is not for reviewers"
 )
 
 // namedSources is what the stored objects fetch.
@@ -100,7 +102,7 @@ func serverOf(address string) string {
 // cluster's label supplies.
 func hasCredentials(request *source.Request) bool {
 	access := request.Access
-	anonymous := source.Access{CA: access.CA, KnownHosts: access.KnownHosts, Insecure: access.Insecure, PlainHTTP: access.PlainHTTP}
+	anonymous := source.Access{CA: access.CA, KnownHosts: access.KnownHosts, Insecure: access.Insecure, PlainHTTP: access.PlainHTTP, Tenant: access.Tenant}
 	parsed, err := url.Parse(addressOf(request))
 	return !reflect.DeepEqual(access, anonymous) || err != nil || parsed.User != nil || parsed.RawQuery != ""
 }
@@ -139,8 +141,8 @@ func (r *resolution) fetchedForReview(what string, want Want) (wire.Source, erro
 		return pin, nil
 	}
 	switch last := r.pins.Want(want); {
-	case last != nil && last.Failure == NotFetched:
-		err = unchecked(NotFetched)
+	case last != nil && (last.Failure == NotFetched || last.Failure == NoHelper):
+		err = unchecked(last.Failure)
 	case last != nil && withheld:
 		err = unpassed
 	}

@@ -16,7 +16,8 @@ import (
 // chartAccept is what Helm sends. Without it, some servers answer with a description of the file.
 const chartAccept = "application/gzip,application/octet-stream"
 
-func (f *Fetcher) fetchChart(ctx context.Context, chart ChartRequest, access Access, known string) (Artifact, error) {
+func (f *Fetcher) fetchChart(ctx context.Context, req Request, known string) (Artifact, error) {
+	chart, access := *req.Chart, req.Access
 	u, err := parseURL(chart.RepositoryURL, "https", "http", "oci")
 	if err != nil {
 		return Artifact{}, err
@@ -25,7 +26,7 @@ func (f *Fetcher) fetchChart(ctx context.Context, chart ChartRequest, access Acc
 		return Artifact{}, err
 	}
 	if u.Scheme == "oci" {
-		return fetchOCIChart(ctx, u, chart, access, known)
+		return fetchOCIChart(ctx, u, req, known)
 	}
 	s, err := openSite(u, access, chart.PassCredentialsAll)
 	if err != nil {
@@ -44,7 +45,12 @@ func (f *Fetcher) fetchChart(ctx context.Context, chart ChartRequest, access Acc
 	if err != nil {
 		return Artifact{}, fmt.Errorf("version %s: %w", entry.Version, err)
 	}
-	data, err := downloadChart(ctx, s, address, access, entry.Version)
+	var data []byte
+	if req.Trust != nil {
+		data, err = downloadSignedChart(ctx, s, address, req.Trust, chart.Name, entry.Version)
+	} else {
+		data, err = downloadChart(ctx, s, address, access, entry.Version)
+	}
 	if err != nil {
 		return Artifact{}, fmt.Errorf("version %s at %s: %w", entry.Version, showURL(address.String()), err)
 	}

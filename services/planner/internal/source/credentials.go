@@ -20,6 +20,8 @@ import (
 // the address itself holds.
 func (a Access) credential(address *url.URL) (auth.Credential, error) {
 	switch {
+	case a.identityToken:
+		return auth.Credential{RefreshToken: a.Password}, nil
 	case a.Token != "":
 		return auth.Credential{AccessToken: strings.TrimSpace(a.Token)}, nil
 	case a.Username != "", a.Password != "":

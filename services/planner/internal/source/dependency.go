@@ -64,10 +64,15 @@ func (p *packer) dependency(ctx context.Context, dep dependency, via []string) (
 	case !strings.Contains(dep.Repository, "://"):
 		return nil, errors.New("it is not in charts/, and its repository is not a URL")
 	case !p.remote:
-		return nil, errors.New("it is not in charts/: put it there, or set options.dependencyUpdate")
+		return nil, errors.New("it is not in charts/: put it there, or set options.dependencyUpdate if the repository has no verify")
 	}
-	artifact, err := p.fetcher.Fetch(ctx, Request{Chart: &ChartRequest{RepositoryURL: dep.Repository, Name: dep.Name, Version: dep.Version}}, "")
-	return artifact.Data, err
+	// Whoever can push names the dependency, so it gets no credential helper.
+	req := Request{Chart: &ChartRequest{RepositoryURL: dep.Repository, Name: dep.Name, Version: dep.Version}}
+	artifact, err := p.fetcher.fetchChart(ctx, req, "")
+	if err != nil {
+		return nil, explain(ctx, req, err)
+	}
+	return artifact.Data, nil
 }
 
 // pinned takes the version from a lock file, unless Chart.yaml has moved on.

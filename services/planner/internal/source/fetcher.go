@@ -1,6 +1,6 @@
 // Package source fetches charts, URLs, Git repositories and OCI artifacts, in memory and within bounds.
 //
-// It reads no credential of the host, and no file but those of a Folder that it is given. Errors hold no password, token or query string.
+// It reads no credential of the host but through the helpers that it is given, and no file but those of a Folder that it is given. Errors hold no password, token or query string.
 package source
 
 import (
@@ -58,11 +58,15 @@ type Fetcher struct {
 	// parsing is held while an index is parsed, which bounds the memory that this takes.
 	parsing *semaphore.Weighted
 	etags   *lru.Cache
+	logins  *logins
 }
 
 // NewFetcher returns a fetcher with empty caches.
-func NewFetcher() *Fetcher {
-	return &Fetcher{indexes: lru.New(cachedIndexes), parsing: semaphore.NewWeighted(1), etags: lru.New(cachedETags)}
+func NewFetcher(helpers ...Helper) *Fetcher {
+	return &Fetcher{
+		indexes: lru.New(cachedIndexes), parsing: semaphore.NewWeighted(1), etags: lru.New(cachedETags),
+		logins: &logins{helpers: helpers, now: time.Now},
+	}
 }
 
 // Fetch returns a source's current content. knownRevision is empty, or what an equal request gave before.
@@ -77,24 +81,27 @@ func (f *Fetcher) fetch(ctx context.Context, req Request, knownRevision string, 
 	ctx, cancel := context.WithTimeout(ctx, longestFetch)
 	defer cancel()
 
-	var (
-		artifact Artifact
-		err      error
-	)
+	var artifact Artifact
+	err := f.logins.with(ctx, req, func(req Request) (err error) {
+		artifact, err = f.download(ctx, req, knownRevision, mirror)
+		return err
+	})
+	if err != nil {
+		return Artifact{}, err
+	}
+	return artifact, nil
+}
+
+func (f *Fetcher) download(ctx context.Context, req Request, known string, mirror *Mirror) (Artifact, error) {
 	switch {
 	case req.Chart != nil:
-		artifact, err = f.fetchChart(ctx, *req.Chart, req.Access, knownRevision)
+		return f.fetchChart(ctx, req, known)
 	case req.URL != nil:
-		artifact, err = f.fetchURL(ctx, *req.URL, req.Access, knownRevision)
+		return f.fetchURL(ctx, *req.URL, req.Access, known)
 	case req.Git != nil:
-		artifact, err = fetchGit(ctx, req.Git, req.Access, knownRevision, mirror)
-	default:
-		artifact, err = fetchOCI(ctx, req.OCI, req.Access, knownRevision)
+		return fetchGit(ctx, req, known, mirror)
 	}
-	if err == nil {
-		return artifact, nil
-	}
-	return Artifact{}, explain(ctx, req, err)
+	return fetchOCI(ctx, req, known)
 }
 
 // explain says what has failed, and without credentials.
@@ -159,9 +166,12 @@ func redact(err error, access Access) error {
 		}
 		return address
 	})
-	secrets := []string{access.Token, access.Password}
+	secrets := []string{access.Token, access.Password, access.Proxy.Password}
 	if access.Password != "" {
 		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(access.Username+":"+access.Password)))
+	}
+	if proxy := access.Proxy; proxy.Password != "" {
+		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(proxy.Username+":"+proxy.Password)))
 	}
 	for _, secret := range secrets {
 		secret = strings.TrimSpace(secret)

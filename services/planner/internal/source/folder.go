@@ -19,9 +19,12 @@ type Folder struct {
 	Tracked map[string]bool
 }
 
-// Pack returns what a fetch would give if all of the folder were committed. Ignore is the repository's spec.ignore.
-func (f Folder) Pack(ignore *string) ([]byte, error) {
-	names, err := f.list(".", nil)
+// Pack returns what a fetch would give if all of the folder were committed.
+func (f Folder) Pack(selection Selection) ([]byte, error) {
+	names, err := f.list(".", nil, selection)
+	if err == nil {
+		err = selection.check(names)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -29,8 +32,8 @@ func (f Folder) Pack(ignore *string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules := sourceRules(ruleFiles, ignore)
-	files, err := f.read(names, func(name string) bool { return !rules.ignores(name) })
+	rules := sourceRules(ruleFiles, selection.Ignore)
+	files, err := f.read(names, func(name string) bool { return !rules.ignores(name) && selection.takes(name) })
 	if err != nil {
 		return nil, err
 	}
@@ -50,10 +53,13 @@ func (f Folder) Ignores(name string) bool {
 	return sourceRules(ruleFiles, nil).ignores(name)
 }
 
-// list returns the files and links that `git add` would take. It passes over submodules, as a fetch does.
-func (f Folder) list(folder string, rules ignoreRules) (names []string, err error) {
+// list returns the files and links that `git add` would take. It takes those submodules that a fetch does.
+func (f Folder) list(folder string, rules ignoreRules, selection Selection) (names []string, err error) {
 	if _, err := fs.Lstat(f.Files, path.Join(folder, ".git")); err == nil && folder != "." {
-		return nil, nil
+		if !selection.RecurseSubmodules {
+			return nil, nil
+		}
+		rules = nil // A .gitignore does not reach into a submodule.
 	}
 	text, err := fs.ReadFile(f.Files, path.Join(folder, ".gitignore"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +76,7 @@ func (f Folder) list(folder string, rules ignoreRules) (names []string, err erro
 		case entry.Name() == ".git":
 		case !f.Tracked[name] && gitignore.NewMatcher(rules).Match(strings.Split(name, "/"), entry.IsDir()):
 		case entry.IsDir():
-			below, err := f.list(name, rules)
+			below, err := f.list(name, rules, selection)
 			if err != nil {
 				return nil, err
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/signature"
 )
 
 const (
@@ -41,17 +42,17 @@ type gitRemote interface {
 var errDifference = errors.New("the difference is of no use")
 
 // fetchGit takes a nil mirror for a repository that nothing follows.
-func fetchGit(ctx context.Context, spec *api.GitRepositorySpec, access Access, known string, mirror *Mirror) (Artifact, error) {
-	artifact, err := fetchCommit(ctx, spec, access, known, mirror)
+func fetchGit(ctx context.Context, req Request, known string, mirror *Mirror) (Artifact, error) {
+	artifact, err := fetchCommit(ctx, req, known, mirror)
 	if errors.Is(err, errDifference) {
 		mirror.objects = nil
-		return fetchCommit(ctx, spec, access, known, mirror)
+		return fetchCommit(ctx, req, known, mirror)
 	}
 	return artifact, err
 }
 
-func fetchCommit(ctx context.Context, spec *api.GitRepositorySpec, access Access, known string, mirror *Mirror) (Artifact, error) {
-	remote, err := openGit(ctx, spec.URL, access)
+func fetchCommit(ctx context.Context, req Request, known string, mirror *Mirror) (Artifact, error) {
+	remote, err := openGit(ctx, req.Git.URL, req.Access)
 	if err != nil {
 		return Artifact{}, err
 	}
@@ -61,7 +62,7 @@ func fetchCommit(ctx context.Context, spec *api.GitRepositorySpec, access Access
 	if err != nil {
 		return Artifact{}, err
 	}
-	want, err := pickCommit(spec.Ref, refs)
+	want, err := pickCommit(req.Git.Ref, refs)
 	if err != nil {
 		return Artifact{}, err
 	}
@@ -70,18 +71,18 @@ func fetchCommit(ctx context.Context, spec *api.GitRepositorySpec, access Access
 		return unchanged(known), nil
 	}
 	if mirror == nil {
-		artifact, err := new(Mirror).advance(ctx, remote, refs.Capabilities, want, spec.Ignore)
+		artifact, err := new(Mirror).advance(ctx, remote, refs.Capabilities, want, req)
 		if err == nil {
 			artifact.Data, err = archive.Pack(artifact.Files)
 		}
 		artifact.Files = nil
 		return artifact, err
 	}
-	artifact, err := mirror.advance(ctx, remote, refs.Capabilities, want, spec.Ignore)
+	artifact, err := mirror.advance(ctx, remote, refs.Capabilities, want, req)
 	switch {
 	case err == nil:
 		artifact.Data, err = mirror.packer.Pack(artifact.Files)
-	case mirror.objects != nil && ctx.Err() == nil:
+	case mirror.objects != nil && ctx.Err() == nil && !errors.Is(err, signature.ErrUnverified):
 		err = errDifference
 	}
 	return artifact, err

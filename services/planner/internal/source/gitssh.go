@@ -37,7 +37,11 @@ func dialSSH(ctx context.Context, u *url.URL, access Access) (gitRemote, error) 
 	if err != nil {
 		return nil, err
 	}
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	route, err := newRoute(access)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := route.dialSSH(ctx, address)
 	if err != nil {
 		return nil, err
 	}

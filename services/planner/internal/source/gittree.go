@@ -1,8 +1,9 @@
 package source
 
 import (
+	"context"
 	"fmt"
-	"io"
+	"net/url"
 	"path"
 	"reflect"
 	"slices"
@@ -42,22 +43,33 @@ type treeCache struct {
 }
 
 // commitFiles returns the Files and Gaps of a commit that are not ignored, and all the objects of its tree.
-func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string, cache *treeCache) (Artifact, map[plumbing.Hash]bool, error) {
+func commitFiles(ctx context.Context, store *memory.Storage, commit *object.Commit, req Request, cache *treeCache) (Artifact, map[plumbing.Hash]bool, error) {
 	size := len(cache.ignored)
 	next := treeCache{ignored: make(map[string]bool, size), contents: make(map[plumbing.Hash][]byte, size)}
-	walk := treeWalk{store: store, reached: make(map[plumbing.Hash]bool, size), known: cache.contents, contents: next.contents}
-	err := walk.list(".", commit.TreeHash)
+	selection := req.Selection()
+	home, err := url.Parse(req.Git.URL)
+	if err != nil {
+		return Artifact{}, nil, err
+	}
+	walk := treeWalk{store: store, selection: selection, reached: make(map[plumbing.Hash]bool, size), known: cache.contents, contents: next.contents}
+	if selection.RecurseSubmodules {
+		walk.modules = &submodules{home: home, access: req.Access, store: store}
+	}
+	err = walk.list(ctx, module{address: home, folder: ".", tree: commit.TreeHash}, ".", commit.TreeHash)
+	if err == nil {
+		err = selection.check(walk.folders)
+	}
 	if err == nil {
 		next.ruleFiles, _, err = walk.read(func(name string) bool { return path.Base(name) == sourceIgnoreFile })
 	}
 	if err != nil {
 		return Artifact{}, nil, err
 	}
-	rules, sameRules := sourceRules(next.ruleFiles, ignore), reflect.DeepEqual(next.ruleFiles, cache.ruleFiles)
+	rules, sameRules := sourceRules(next.ruleFiles, selection.Ignore), reflect.DeepEqual(next.ruleFiles, cache.ruleFiles)
 	files, broken, err := walk.read(func(name string) bool {
 		ignored, known := cache.ignored[name]
 		if !known || !sameRules {
-			ignored = rules.ignores(name)
+			ignored = rules.ignores(name) || !selection.takes(name)
 		}
 		next.ignored[name] = ignored
 		return !ignored
@@ -67,9 +79,14 @@ func commitFiles(store *memory.Storage, commit *object.Commit, ignore *string, c
 }
 
 type treeWalk struct {
-	store *memory.Storage
+	store     *memory.Storage
+	selection Selection
+	// modules is nil if submodules are left out.
+	modules *submodules
+	folders []string
 	// blobs have their whole path for a name.
-	blobs      []object.TreeEntry
+	blobs []object.TreeEntry
+	// submodules are those that are left out.
 	submodules []string
 	visited    int
 	reached    map[plumbing.Hash]bool
@@ -77,12 +94,13 @@ type treeWalk struct {
 	known, contents map[plumbing.Hash][]byte
 }
 
-func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
+func (w *treeWalk) list(ctx context.Context, in module, folder string, hash plumbing.Hash) error {
 	tree, err := object.GetTree(w.store, hash)
 	if err != nil {
 		return fmt.Errorf("folder %s: %w", folder, err)
 	}
 	w.reached[hash] = true
+	w.folders = append(w.folders, folder)
 	for _, entry := range tree.Entries {
 		// A few trees that hold each other many times make a vast one.
 		w.visited++
@@ -94,9 +112,11 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 		}
 		switch entry.Mode {
 		case filemode.Submodule:
-			w.submodules = append(w.submodules, entry.Name)
+			if err := w.listSubmodule(ctx, in, entry); err != nil {
+				return err
+			}
 		case filemode.Dir:
-			if err := w.list(entry.Name, entry.Hash); err != nil {
+			if err := w.list(ctx, in, entry.Name, entry.Hash); err != nil {
 				return err
 			}
 		default:
@@ -105,6 +125,24 @@ func (w *treeWalk) list(folder string, hash plumbing.Hash) error {
 		}
 	}
 	return nil
+}
+
+func (w *treeWalk) listSubmodule(ctx context.Context, parent module, entry object.TreeEntry) (err error) {
+	if !w.selection.reaches(entry.Name) {
+		return nil
+	}
+	var entered *module
+	if w.modules != nil {
+		if entered, err = w.modules.enter(ctx, parent, entry.Name, entry.Hash); err != nil {
+			return fmt.Errorf("submodule %s: %w", entry.Name, err)
+		}
+	}
+	if entered == nil {
+		w.submodules = append(w.submodules, entry.Name)
+		return nil
+	}
+	w.reached[entry.Hash] = true
+	return w.list(ctx, *entered, entry.Name, entered.tree)
 }
 
 func (w *treeWalk) read(wanted func(name string) bool) (files []archive.File, brokenLinks []string, err error) {
@@ -141,10 +179,5 @@ func (w *treeWalk) readBlob(hash plumbing.Hash, quota *archive.Quota) ([]byte, e
 	if data, known := w.known[hash]; known {
 		return data, nil
 	}
-	content, err := blob.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
-	return io.ReadAll(content)
+	return rawObject(w.store, plumbing.BlobObject, hash)
 }

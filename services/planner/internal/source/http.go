@@ -8,14 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
 	"oras.land/oras-go/v2/registry/remote/auth"
 )
 
@@ -40,11 +38,14 @@ func newHTTPClient(access Access) (*http.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	proxy := httpproxy.FromEnvironment().ProxyFunc()
+	route, err := newRoute(access)
+	if err != nil {
+		return nil, err
+	}
 	return &http.Client{
 		Transport: &http.Transport{
-			Proxy:               func(req *http.Request) (*url.URL, error) { return proxy(req.URL) },
-			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			Proxy:               route.proxyFor,
+			DialContext:         route.dial,
 			TLSClientConfig:     config,
 			TLSHandshakeTimeout: dialTimeout,
 			ForceAttemptHTTP2:   true,
@@ -164,12 +165,14 @@ func (s *site) do(ctx context.Context, method string, address *url.URL, header h
 	return nil, statusError(res.StatusCode)
 }
 
+var errRefused = errors.New("credentials are missing or were refused")
+
 func statusError(code int) error {
 	switch code {
 	case http.StatusNotFound, http.StatusGone:
 		return fmt.Errorf("%w (HTTP %d)", ErrNotFound, code)
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Errorf("credentials are missing or were refused (HTTP %d)", code)
+		return fmt.Errorf("%w (HTTP %d)", errRefused, code)
 	}
 	return fmt.Errorf("the server answered HTTP %d %s", code, http.StatusText(code))
 }
@@ -178,15 +181,24 @@ type download struct {
 	body        []byte
 	etag        string
 	notModified bool
+	// zipped says that the server calls the body's compression its own. Only asStored keeps that.
+	zipped bool
 }
 
 // getOptions is what a download asks for besides its address. Each field may be empty.
-type getOptions struct{ accept, etag string }
+type getOptions struct {
+	accept, etag string
+	// asStored asks for the very bytes of the file.
+	asStored bool
+}
 
 func (s *site) get(ctx context.Context, address *url.URL, ask getOptions, limit int) (download, error) {
 	header := http.Header{"User-Agent": {userAgent}}
 	if ask.accept != "" {
 		header.Set("Accept", ask.accept)
+	}
+	if ask.asStored {
+		header.Set("Accept-Encoding", "identity")
 	}
 	if ask.etag != "" {
 		header.Set("If-None-Match", ask.etag)
@@ -203,7 +215,7 @@ func (s *site) get(ctx context.Context, address *url.URL, ask getOptions, limit 
 		return download{}, tooLarge(limit)
 	}
 	body, err := readAtMost(res.Body, limit)
-	return download{body: body, etag: res.Header.Get("ETag")}, err
+	return download{body: body, etag: res.Header.Get("ETag"), zipped: strings.EqualFold(res.Header.Get("Content-Encoding"), "gzip")}, err
 }
 
 func readAtMost(r io.Reader, limit int) ([]byte, error) {

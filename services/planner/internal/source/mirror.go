@@ -22,6 +22,7 @@ type Mirror struct {
 	// objects has those of commit, and is nil before the first fetch.
 	objects *memory.Storage
 	commit  plumbing.Hash
+	reached map[plumbing.Hash]bool
 	tree    treeCache
 	packer  archive.Packer
 }
@@ -39,13 +40,14 @@ func (f *Fetcher) Follow(ctx context.Context, req Request, knownRevision string,
 }
 
 // advance downloads what the mirror lacks of a commit, and returns all but the artifact's Data.
-func (m *Mirror) advance(ctx context.Context, remote gitRemote, offered *capability.List, want gitWant, ignore *string) (Artifact, error) {
+func (m *Mirror) advance(ctx context.Context, remote gitRemote, offered *capability.List, want gitWant, req Request) (Artifact, error) {
+	verify := req.Git.Verify
 	objects, base := m.objects, m.commit
 	if objects == nil {
 		objects, base = memory.NewStorage(), plumbing.ZeroHash
 	}
-	// Another name may have come to stand for the same commit.
-	if want.commit != base.String() || base.IsZero() {
+	// Another name may have come to stand for the same commit. The mirror keeps no tag.
+	if want.commit != base.String() || base.IsZero() || verify != nil && verify.Mode.CoversTag() {
 		if err := downloadPack(ctx, remote, offered, want, objects, base); err != nil {
 			return Artifact{}, err
 		}
@@ -54,7 +56,14 @@ func (m *Mirror) advance(ctx context.Context, remote gitRemote, offered *capabil
 	if err != nil {
 		return Artifact{}, err
 	}
-	artifact, reached, err := commitFiles(objects, commit, ignore, &m.tree)
+	// This comes first, so that no address in an unsigned .gitmodules is ever asked.
+	if verify != nil {
+		if err := verifyCommit(objects, want, commit.Hash, verify.Mode, req.Trust); err != nil {
+			m.keep(objects, base, m.reached)
+			return Artifact{}, err
+		}
+	}
+	artifact, reached, err := commitFiles(ctx, objects, commit, req, &m.tree)
 	if err != nil {
 		return Artifact{}, fmt.Errorf("commit %s: %w", commit.Hash, err)
 	}
@@ -81,5 +90,5 @@ func (m *Mirror) keep(objects *memory.Storage, commit plumbing.Hash, reached map
 	for _, index := range []map[plumbing.Hash]plumbing.EncodedObject{objects.Objects, objects.Commits, objects.Trees, objects.Blobs, objects.Tags} {
 		maps.DeleteFunc(index, unreached)
 	}
-	m.objects, m.commit = objects, commit
+	m.objects, m.commit, m.reached = objects, commit, reached
 }

@@ -20,7 +20,8 @@ const defaultTag = "latest"
 
 var pinnedByDigest = regexp.MustCompile(`^oci://.*@sha\d+:[0-9a-f]+$`)
 
-func fetchOCI(ctx context.Context, spec *api.OCIRepositorySpec, access Access, known string) (Artifact, error) {
+func fetchOCI(ctx context.Context, req Request, known string) (Artifact, error) {
+	spec, access := req.OCI, req.Access
 	u, err := parseURL(spec.URL, "oci")
 	if err != nil {
 		return Artifact{}, err
@@ -31,6 +32,7 @@ func fetchOCI(ctx context.Context, spec *api.OCIRepositorySpec, access Access, k
 		return Artifact{}, err
 	}
 	defer r.close()
+	r.trust = req.Trust
 
 	reference, err := r.pickReference(ctx, spec.Ref)
 	if err != nil {
@@ -88,6 +90,9 @@ func (r *registry) artifact(ctx context.Context, reference, known string, pack f
 	revision := ociRevision(reference, manifest)
 	if revision == known {
 		return unchanged(known), nil
+	}
+	if err := r.verify(ctx, manifest); err != nil {
+		return Artifact{}, err
 	}
 	layers, err := r.layers(ctx, manifest)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/services/planner/internal/signature"
 )
 
 const (
@@ -23,12 +24,14 @@ const (
 	mostManifests = 64
 )
 
-func fetchOCIChart(ctx context.Context, u *url.URL, chart ChartRequest, access Access, known string) (Artifact, error) {
-	r, err := openRegistry(u.JoinPath(chart.Name), access)
+func fetchOCIChart(ctx context.Context, u *url.URL, req Request, known string) (Artifact, error) {
+	chart := *req.Chart
+	r, err := openRegistry(u.JoinPath(chart.Name), req.Access)
 	if err != nil {
 		return Artifact{}, err
 	}
 	defer r.close()
+	r.trust = req.Trust
 
 	if digest := chart.digest(); digest != "" {
 		return r.chartByDigest(ctx, digest, known)
@@ -42,7 +45,30 @@ func fetchOCIChart(ctx context.Context, u *url.URL, chart ChartRequest, access A
 		return unchanged(known), nil
 	}
 	data, err := r.chart(ctx, manifest)
+	if err == nil && r.trust != nil {
+		err = checkVersion(data, versionOf(tag))
+	}
 	return Artifact{Revision: revision, Data: data}, err
+}
+
+// checkVersion refuses a signed chart under another version's tag. A signature does not cover the tag, so anybody who
+// can push could bring an old release back as the newest.
+func checkVersion(data []byte, tagged string) error {
+	version, err := versionIn(data)
+	if err == nil && strings.TrimPrefix(version, "v") != strings.TrimPrefix(tagged, "v") {
+		return signature.Unverified("version "+tagged, fmt.Errorf("the signed chart has the version %q", plainText(version)))
+	}
+	return err
+}
+
+func versionIn(data []byte) (string, error) {
+	files, err := archive.Unpack(data)
+	if err != nil {
+		return "", err
+	}
+	text, _ := packedMetadata(files)
+	chart, err := parseMetadata(text)
+	return chart.Version, err
 }
 
 // chartByDigest looks at no tag, so the version in its revision is the chart's own.
@@ -58,13 +84,8 @@ func (r *registry) chartByDigest(ctx context.Context, digest, known string) (Art
 	if err != nil {
 		return Artifact{}, err
 	}
-	files, err := archive.Unpack(data)
-	if err != nil {
-		return Artifact{}, err
-	}
-	text, _ := packedMetadata(files)
-	chart, err := parseMetadata(text)
-	return Artifact{Revision: ociRevision(chart.Version, manifest), Data: data}, err
+	version, err := versionIn(data)
+	return Artifact{Revision: ociRevision(version, manifest), Data: data}, err
 }
 
 // findVersion returns the tag for a version or a range. A tag in the chart's name must fit it, and then decides.
@@ -92,6 +113,9 @@ func (r *registry) findVersion(ctx context.Context, wanted string) (tag string, 
 
 // chart downloads the chart of a manifest, or the only one behind an image index.
 func (r *registry) chart(ctx context.Context, manifest ocispec.Descriptor) ([]byte, error) {
+	if err := r.verify(ctx, manifest); err != nil {
+		return nil, err
+	}
 	layers, err := r.chartLayers(ctx, manifest)
 	switch {
 	case err != nil:

@@ -19,6 +19,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/services/planner/internal/signature"
 )
 
 // registry is one repository of an OCI registry.
@@ -27,6 +28,8 @@ type registry struct {
 	client     *http.Client
 	// reference is the tag or digest that the address named, if any.
 	reference string
+	// trust is set if what is downloaded must be signed.
+	trust *signature.Trust
 }
 
 func openRegistry(address *url.URL, access Access) (*registry, error) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/signature"
 )
 
 // Request names one remote source. Exactly one of Chart, URL, Git and OCI is set.
@@ -14,6 +15,11 @@ type Request struct {
 	Git    *api.GitRepositorySpec `json:"git,omitempty"`
 	OCI    *api.OCIRepositorySpec `json:"oci,omitempty"`
 	Access Access                 `json:"access,omitzero"`
+	// Trust is set if the content must be signed. It is part of the source's ID, so content that was fetched with other
+	// keys, or with none, never passes for this request's.
+	Trust *signature.Trust `json:"trust,omitempty"`
+	// ForReviewer marks a fetch of a reviewer's plan, whose result is never stored.
+	ForReviewer bool `json:"-"`
 }
 
 // ChartRequest names a chart in an http(s) or oci repository.
@@ -61,18 +67,44 @@ type Access struct {
 	// Insecure accepts any TLS certificate. It does not affect SSH.
 	Insecure bool `json:"insecure,omitempty"`
 	// PlainHTTP reaches a registry without TLS.
-	PlainHTTP bool `json:"plainHTTP,omitempty"`
+	PlainHTTP bool  `json:"plainHTTP,omitempty"`
+	Proxy     Proxy `json:"proxy,omitzero"`
+
+	// Tenant is who asks, if the request may use a credential helper. So a tenant shares no fetch with the platform.
+	Tenant api.Tenant `json:"tenant,omitzero"`
+
+	// identityToken says that Password is one, and remoteOnly that no local address may be reached.
+	identityToken, remoteOnly bool
 }
 
-// Ignore is the spec.ignore of a repository, or nil.
-func (r Request) Ignore() *string {
+// At returns the request for a revision that this one has given. A tag that must be signed is still asked for by name, and so is
+// a version in an HTTP repository, so the caller must compare what comes.
+func (r Request) At(revision string) Request {
+	hash := api.Commit{Revision: revision}.Hash()
+	name, named := strings.CutSuffix(revision, "@"+hash)
 	switch {
+	case r.Chart != nil:
+		chart := *r.Chart
+		chart.Version = name
+		if named {
+			chart.Name, _, _ = strings.Cut(chart.Name, "@")
+			chart.Name += "@" + hash
+		}
+		r.Chart = &chart
 	case r.Git != nil:
-		return r.Git.Ignore
+		spec := *r.Git
+		if spec.Verify != nil && spec.Verify.Mode.CoversTag() {
+			spec.Ref = api.GitRef{Tag: strings.TrimPrefix(name, tagPrefix)}
+		} else {
+			spec.Ref = api.GitRef{Commit: strings.TrimPrefix(hash, "sha1:")}
+		}
+		r.Git = &spec
 	case r.OCI != nil:
-		return r.OCI.Ignore
+		spec := *r.OCI
+		spec.Ref = api.OCIRef{Digest: hash}
+		r.OCI = &spec
 	}
-	return nil
+	return r
 }
 
 // Floating reports whether the same request can give other content later.
@@ -107,6 +139,10 @@ func (r Request) validate() error {
 	}
 	if named != 1 {
 		return errors.New("a request must name exactly one of a chart, a URL, a Git repository and an OCI repository")
+	}
+	asks := r.Git != nil && r.Git.Verify != nil || r.OCI != nil && r.OCI.Verify != nil
+	if r.Chart == nil && asks != (r.Trust != nil) {
+		return errors.New("a repository's request must have both verify and its keys, or neither")
 	}
 	return nil
 }

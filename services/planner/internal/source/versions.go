@@ -17,9 +17,13 @@ type Listing struct {
 func (f *Fetcher) List(ctx context.Context, chart ChartRequest, access Access, since time.Time) (Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestFetch)
 	defer cancel()
-	listing, err := f.list(ctx, chart, access, since)
+	var listing Listing
+	err := f.logins.with(ctx, Request{Chart: &chart, Access: access}, func(req Request) (err error) {
+		listing, err = f.list(ctx, chart, req.Access, since)
+		return err
+	})
 	if err != nil {
-		return Listing{}, explain(ctx, Request{Chart: &chart, Access: access}, err)
+		return Listing{}, err
 	}
 	return listing, nil
 }
