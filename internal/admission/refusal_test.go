@@ -101,14 +101,12 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		{"{kind: Bucket}", "kind"},
 		{cluster("pullMode: true"), "spec.pullMode"},
 		{cluster("workloadIdentity: {provider: AWS}"), "spec.workloadIdentity"},
-		{chart("signatureVerification: {a: b}"), "spec.helmCharts[0].signatureVerification"},
-		{chart("provenanceVerification: {a: b}"), "spec.helmCharts[0].provenanceVerification"},
 		{editedChart("https:", "bucket:"), "spec.helmCharts[0].repositoryURL"},
 		{policy("kind: Bucket, name: a"), "spec.policyRefs[0].kind"},
 		{profile("templateResourceRefs: [{identifier: a, resource: {kind: Node, name: a}}]"), "spec.templateResourceRefs[0].resource.kind"},
-		{git("recurseSubmodules: true"), "spec.recurseSubmodules"},
+		{git("serviceAccountName: a"), "spec.serviceAccountName"},
 		{git("provider: github"), "spec.provider"},
-		{oci("verify: {provider: cosign}"), "spec.verify"},
+		{oci("verify: {provider: notation}"), "spec.verify.provider"},
 	}
 	for i := range cases {
 		cases[i][1] += ": not supported yet: "

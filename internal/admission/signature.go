@@ -94,7 +94,7 @@ func checkSigners(c *fields.Checker, at *field.Path, hasKey, hasRoot bool, ident
 	for i, identity := range identities {
 		for _, part := range [][2]string{{"issuer", identity.Issuer}, {"subject", identity.Subject}} {
 			c.Required(list.Index(i).Child(part[0]), part[1])
-			c.Regexp(list.Index(i).Child(part[0]), part[1])
+			c.Regexp(list.Index(i).Child(part[0]), fields.Literal(part[1]))
 		}
 	}
 }

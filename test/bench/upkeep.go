@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
@@ -40,11 +42,13 @@ type upkeep struct {
 	registry *sandbox.Registry
 	git      *sandbox.Git
 	charts   *sandbox.Repository
+	// checks counts the searches for the signatures of the OCI chart.
+	checks *atomic.Int64
 }
 
 // reportUpkeep counts what a deployed fleet downloads and writes, and times its answers to changes on a cluster.
 func (b *bench) reportUpkeep(ctx context.Context, out io.Writer, chart sandbox.Chart, runs int) (err error) {
-	u := upkeep{bench: b, tender: sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, upkeepName)}, registry: sandbox.NewRegistry()}
+	u := upkeep{bench: b, tender: sandbox.Tender{Binary: b.binary, Dir: filepath.Join(b.box.Dir, upkeepName)}, registry: sandbox.NewRegistry(), checks: new(atomic.Int64)}
 	if err := os.Mkdir(u.tender.Dir, 0o700); err != nil {
 		return err
 	}
@@ -55,7 +59,7 @@ func (b *bench) reportUpkeep(ctx context.Context, out io.Writer, chart sandbox.C
 		return err
 	}
 	defer u.charts.Close()
-	registry, git := httptest.NewServer(u.registry), httptest.NewServer(u.git)
+	registry, git := httptest.NewServer(http.HandlerFunc(u.serveRegistry)), httptest.NewServer(u.git)
 	defer registry.Close()
 	defer git.Close()
 	server, err := u.tender.Up(ctx, "--probe-interval=1s")
@@ -76,7 +80,8 @@ func (b *bench) reportUpkeep(ctx context.Context, out io.Writer, chart sandbox.C
 	fmt.Fprintf(table, "\nUPKEEP OF %d CLUSTERS\tFIGURE\n", len(b.box.Clusters))
 	for _, f := range []figure{
 		{"downloads of an HTTP chart", float64(u.charts.Requests(chart.Metadata.Name + "-" + chart.Metadata.Version + ".tgz")), 1},
-		{"downloads of an OCI chart", float64(u.registry.Downloads()), 1},
+		{"downloads of an OCI chart and of its signature", float64(u.registry.Downloads()), 2},
+		{"checks of that signature", float64(u.checks.Load()), 1},
 		{"downloads of a polled Git repository", float64(u.git.Downloads()), 1},
 		{fmt.Sprintf("writes in %s of drift mode with no drift", idleTime), float64(writes), 0},
 		{"seconds from drift to its repair, at worst", repair.Seconds(), 2},
@@ -85,6 +90,13 @@ func (b *bench) reportUpkeep(ctx context.Context, out io.Writer, chart sandbox.C
 		fmt.Fprintf(table, "%s\t%.3g %s\n", f.name, f.value, verdict(f.value, f.limit))
 	}
 	return table.Flush()
+}
+
+func (u upkeep) serveRegistry(w http.ResponseWriter, request *http.Request) {
+	if request.UserAgent() == "tender" && strings.Contains(request.URL.Path, "/referrers/") {
+		u.checks.Add(1)
+	}
+	u.registry.ServeHTTP(w, request)
 }
 
 func (u upkeep) apply(ctx context.Context, documents []string, flags ...string) error {
@@ -96,19 +108,27 @@ func (u upkeep) deploy(ctx context.Context, chart sandbox.Chart, registry, git s
 	if err = errors.Join(err, u.registry.PushChart("charts", chart)); err != nil {
 		return err
 	}
+	cosign, err := sandbox.NewCosign(ctx, u.box.Tools, u.tender.Dir)
+	if err != nil {
+		return err
+	}
+	if err := cosign.Sign(ctx, strings.TrimPrefix(registry, "oci://")+"/charts/"+chart.Metadata.Name+":"+chart.Metadata.Version, sandbox.CosignBundle); err != nil {
+		return err
+	}
 	for _, cluster := range u.box.Clusters {
 		if err := addCluster(ctx, u.tender, cluster, upkeepName); err != nil {
 			return err
 		}
 	}
-	entry := func(name, url string) string {
-		return fmt.Sprintf("{repositoryURL: %q, chartName: %s, chartVersion: %s, releaseNamespace: %s, releaseName: %s, registryCredentialsConfig: {plainHTTP: true}}",
-			url, chart.Metadata.Name, chart.Metadata.Version, upkeepName, name)
+	entry := func(name, url, more string) string {
+		return fmt.Sprintf("{repositoryURL: %q, chartName: %s, chartVersion: %s, releaseNamespace: %s, releaseName: %s, registryCredentialsConfig: {plainHTTP: true}, %s}",
+			url, chart.Metadata.Name, chart.Metadata.Version, upkeepName, name, more)
 	}
 	return u.apply(ctx, []string{
+		fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {cosign.pub: %q}}", cosign.PublicKey),
 		fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: git}, spec: {url: %q, interval: 1s}}", git),
 		profile("watched", everywhere, "syncMode: ContinuousWithDriftDetection", "policyRefs: [{kind: GitRepository, name: git}]",
-			"helmCharts: ["+entry("http", u.charts.URL())+", "+entry("oci", registry+"/charts")+"]"),
+			"helmCharts: ["+entry("http", u.charts.URL(), "")+", "+entry("oci", registry+"/charts", "signatureVerification: {provider: PublicKey, secretRef: {name: key}}")+"]"),
 	}, "--wait")
 }
 

@@ -98,8 +98,10 @@ var renderingCases = []chartCase{
 		upgraded: onlyDemo,
 	},
 	{
-		name:     "functions of Helm 4",
-		files:    templates(showing("mustToYaml .Values", "mustToJson .Values", "mustToToml .Values", "toYamlPretty .Values", ".Values.big")),
+		name: "functions of Helm 4",
+		files: templates(showing("mustToYaml .Values", "mustToJson .Values", "mustToToml .Values", "toYamlPretty .Values", ".Values.big",
+			`list (int "1.5") (int64 "0x10.0") (int "2.0") (int .Values.big) (add 1 "2.5") (max "7.5" 2) (addf "1.5" 1) (slice (list 1 2) "1.5")`,
+			`tpl "{{ int \"1.5\" }}" .`, `float64 ((toDate "05" "01").Sub (toDate "05" "00"))`)),
 		values:   [2]string{"{a: [1, two], big: 12345678}", "{a: {b: '<c>'}, big: 1.5}"},
 		upgraded: onlyDemo,
 	},

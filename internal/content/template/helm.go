@@ -60,6 +60,12 @@ func walkChart(entry api.HelmChart, visit func(name, text string, withNames bool
 		signed := *entry.SignatureVerification
 		signed.SecretRef = c.secret("signatureVerification.secretRef", signed.SecretRef)
 		signed.TrustedRootSecretRef = c.secret("signatureVerification.trustedRootSecretRef", signed.TrustedRootSecretRef)
+		signed.MatchOIDCIdentity = slices.Clone(signed.MatchOIDCIdentity)
+		for i := range signed.MatchOIDCIdentity {
+			identity, at := &signed.MatchOIDCIdentity[i], fmt.Sprintf("signatureVerification.matchOIDCIdentity[%d]", i)
+			c.field(at+".issuer", &identity.Issuer)
+			c.field(at+".subject", &identity.Subject)
+		}
 		entry.SignatureVerification = &signed
 	}
 	if signed := entry.ProvenanceVerification; signed != nil {

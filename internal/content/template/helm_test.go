@@ -112,7 +112,8 @@ func TestRenderChartRendersEveryStringButValues(t *testing.T) {
 	fill(reflect.ValueOf(&entry).Elem(), `{{ getField "Settings" "metadata.name" }}`)
 	fill(reflect.ValueOf(&want).Elem(), "s")
 	want.Values = entry.Values
-	want.ValuesFrom[0].Path = entry.ValuesFrom[0].Path // It is rendered with its source, as every path in a repository is.
+	want.SignatureVerification.Provider = entry.SignatureVerification.Provider // Admission takes no template there.
+	want.ValuesFrom[0].Path = entry.ValuesFrom[0].Path                         // It is rendered with its source, as every path in a repository is.
 	entry.ValuesFrom[0].Name, want.ValuesFrom[0].Name = "{{ .ClusterName }}-{{ .Cluster.metadata.namespace }}", "eu-1-prod"
 	before, _ := json.Marshal(entry)
 

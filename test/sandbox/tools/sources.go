@@ -21,6 +21,7 @@ const (
 	helmVersion     = "v3.22.2"
 	natsCLIVersion  = "v0.5.0"
 	composeVersion  = "5.5.1"
+	cosignVersion   = "3.0.4"
 	setupEnvtest    = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22"
 )
 
@@ -33,6 +34,7 @@ func sourceOf(ctx context.Context, tool Tool, conda string) (source, error) {
 		Scheduler:         "kubernetes-server=" + kubernetesMinor,
 		Kubectl:           "kubernetes-client=" + kubernetesMinor,
 		Helm:              "kubernetes-helm=4",
+		Cosign:            "cosign=" + cosignVersion,
 		Linter:            "golangci-lint=" + linterVersion,
 		Compose:           "docker-compose=" + composeVersion,
 	}
@@ -44,6 +46,8 @@ func sourceOf(ctx context.Context, tool Tool, conda string) (source, error) {
 		return fromGo(tool, "sigs.k8s.io/kwok/cmd/kwok", kwokVersion, unoptimized), nil
 	case Helm:
 		return fromGo(tool, "helm.sh/helm/v3/cmd/helm", helmVersion), nil
+	case Cosign:
+		return fromGo(tool, "github.com/sigstore/cosign/v3/cmd/cosign", "v"+cosignVersion, unoptimized), nil
 	case Linter:
 		return fromGo(tool, "github.com/golangci/golangci-lint/v2/cmd/golangci-lint", "v"+linterVersion), nil
 	case NATSClient:

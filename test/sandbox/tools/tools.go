@@ -22,6 +22,7 @@ const (
 	Scheduler         Tool = "kube-scheduler"
 	Kubectl           Tool = "kubectl"
 	Helm              Tool = "helm"
+	Cosign            Tool = "cosign"
 	Kwok              Tool = "kwok"
 	Linter            Tool = "golangci-lint"
 	Compose           Tool = "docker-compose"

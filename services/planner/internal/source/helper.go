@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,7 +55,7 @@ func ParseHelper(text string) (h Helper, err error) {
 func (h Helper) serves(repository *url.URL) bool {
 	return slices.ContainsFunc(h.Registries, func(registry string) bool {
 		host, folder, _ := strings.Cut(registry, "/")
-		return dockerHost(host) == dockerHost(repository.Host) && within(folder, path.Clean(repository.Path))
+		return dockerHost(host) == dockerHost(repository.Host) && within(folder, repository.Path)
 	})
 }
 
@@ -113,8 +112,9 @@ func (r Request) anonymousRegistry() *url.URL {
 		return nil
 	}
 	// A chart's name may end in a tag or a digest.
-	if end := strings.IndexAny(name, ":@"); end >= 0 {
-		name = name[:end]
+	u = u.JoinPath(name)
+	if end := strings.IndexAny(u.Path, ":@"); end >= 0 {
+		u.Path = u.Path[:end]
 	}
-	return u.JoinPath(name)
+	return u
 }
