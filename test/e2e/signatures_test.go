@@ -234,7 +234,7 @@ func TestFleetSyncTakesOnlySignedCommits(t *testing.T) {
 	f.eventually(func() error { return missing(f.try("", "get", "configmaps").stdout, "lax") })
 	f.run("annotate", "gitrepository", "fleet", "polled=yes")
 	f.eventually(func() error {
-		return missing(get[api.FleetSync](f, "fleetsync", "fleet").Ready().Message, "it is not signed")
+		return missing(f.run("get", "fleetsync", "fleet", "-o", "json"), "it is not signed")
 	})
 	c.settle()
 	c.want(values{"web": "signed"})
