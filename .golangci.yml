@@ -31,6 +31,11 @@ linters:
           deny:
             - pkg: helm.sh/helm
               desc: only the engine's helm package imports Helm, so that a move to its next major version stays small
+        sigstore-in-one-package:
+          files: ["$all", "!**/services/planner/internal/signature/**"]
+          deny:
+            - pkg: github.com/sigstore
+              desc: only the planner's signature package imports Sigstore
         bridge-imports-no-other-service:
           files: ["**/services/bridge/**"]
           list-mode: lax

@@ -16,6 +16,10 @@ tolerations: []
 # How often each chart repository is asked for newer versions, which `tender get releases` shows. 0 asks none.
 chartCheckInterval: 1h
 
+# Docker credential helpers that the planner may run, for a cloud's registry. The image must have docker-credential-NAME.
+# Each is {name: ecr-login, registries: [HOST/FOLDER]}. Add tenants: [NAMESPACE/NAME] or reviewers: true to let those use it too.
+credentialHelpers: []
+
 # The address at which people reach the dashboard, such as https://tender.example.com. Alerts link to it.
 # Without it they link to port 8080 of the reader's machine, which works with `kubectl port-forward`.
 dashboardURL: ""

@@ -72,13 +72,17 @@ func TestChartsAndArtifactsMustBeSignedWithCosign(t *testing.T) {
 
 	// Adding the field checks what is deployed. Neither a pass nor a failure writes anything.
 	since := time.Now()
+	_, logs, _ := strings.Cut(sigstore.TrustedRoot(), `"tlogs"`)
+	withCertificateLog := strings.TrimSuffix(sigstore.TrustedRoot(), "}") + `, "ctlogs"` + logs
 	f.deploy(chart("bundle", "1.0.0", withKey))
 	_, err = registry.PushFiles("files", "latest", f.expandTree(tree{"a.yaml": configMap("files", "forged")}))
 	f.must(err)
 	f.apply(chart("unsigned", "3.0.0", withKey), chart("part", "2.0.0", keyless("root", "ann@example")),
-		chart("foreign", "2.0.0", keyless("other", ".*")), chart("foreign-older", "2.1.0", keyless("other", ".*")), chart("keyed", "1.0.0", keyless("root", ".*")))
+		chart("foreign", "2.0.0", keyless("other", ".*")), chart("foreign-older", "2.1.0", keyless("other", ".*")), chart("keyed", "1.0.0", keyless("root", ".*")),
+		credentials("strict", "trusted_root.json", withCertificateLog), chart("unlogged", "2.0.0", keyless("strict", ".*")))
 	for name, cause := range map[string]string{
 		"unsigned": "it is not signed", "part": `by "ann@example.org"`, "foreign": "trust root", "foreign-older": "trust root", "keyed": "trust root",
+		"unlogged": "signed certificate timestamp",
 	} {
 		c.awaitUnit(name, releaseUnit(name), api.StateFailed, "verification failed", cause)
 	}

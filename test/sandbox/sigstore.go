@@ -75,7 +75,7 @@ func (s *Sigstore) TrustedRoot() string {
 func identityToken(email string) string {
 	encode := base64.RawURLEncoding.EncodeToString
 	claims := fmt.Appendf(nil, `{"iss": %q, "sub": %q, "email": %[2]q, "email_verified": true}`, SigstoreIssuer, email)
-	return encode([]byte(`{"alg": "ES256"}`)) + "." + encode(claims) + "." + encode([]byte("unchecked"))
+	return encode([]byte(`{"alg": "RS256"}`)) + "." + encode(claims) + "." + encode([]byte("unchecked"))
 }
 
 func creating(mediaType string, create func(*http.Request) ([]byte, error)) http.Handler {

@@ -43,6 +43,14 @@ terminationGracePeriodSeconds: {{ add .Values.deployer.shutdownGraceSeconds 15 }
 --chart-check-interval={{ dig "chartCheckInterval" "1h" .Values.AsMap }}
 {{- end }}
 
+{{- define "tender.helperFlag" -}}
+{{- $words := list (print "--credential-helper=name=" .name) }}
+{{- range .registries }}{{ $words = append $words (print "registry=" .) }}{{ end }}
+{{- range .tenants }}{{ $words = append $words (print "tenant=" .) }}{{ end }}
+{{- if .reviewers }}{{ $words = append $words "reviewers=true" }}{{ end }}
+{{- join " " $words | quote }}
+{{- end }}
+
 {{- define "tender.alertDelayFlag" -}}
 --alert-delay={{ dig "alertDelay" "2m" .Values.AsMap }}
 {{- end }}

@@ -18,6 +18,8 @@ spec:
       serviceAccountName: {{ include "tender.name" . }}-sharder
       {{- else if .Values.bridge.enabled }}
       serviceAccountName: {{ include "tender.bridgeAccount" . }}
+      {{- else if .Values.credentialHelpers }}
+      serviceAccountName: {{ include "tender.name" . }}-planner
       {{- end }}
       initContainers:
       # The embedded server takes its token from its home. Workers and users take it from the Secret.
@@ -41,6 +43,9 @@ spec:
         {{- include "tender.listenFlags" . | nindent 8 }}
         - {{ include "tender.graceFlag" . }}
         - {{ include "tender.chartCheckFlag" . }}
+        {{- range $.Values.credentialHelpers }}
+        - {{ include "tender.helperFlag" . }}
+        {{- end }}
         - {{ include "tender.dashboardFlag" . }}
         - {{ include "tender.alertDelayFlag" . }}
         {{- if .Values.shards.enabled }}

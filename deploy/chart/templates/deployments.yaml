@@ -24,7 +24,7 @@ spec:
       {{- include "tender.terminationGrace" $ | nindent 6 }}
       {{- end }}
       automountServiceAccountToken: {{ $hasAccount }}
-      {{- if $hasAccount }}
+      {{- if or $hasAccount (and (eq $service "planner") $.Values.credentialHelpers) }}
       serviceAccountName: {{ include "tender.name" $ }}-{{ $service }}
       {{- end }}
       containers:
@@ -38,6 +38,9 @@ spec:
         - {{ include "tender.graceFlag" $ }}
         {{- else if eq $service "planner" }}
         - {{ include "tender.chartCheckFlag" $ }}
+        {{- range $.Values.credentialHelpers }}
+        - {{ include "tender.helperFlag" . }}
+        {{- end }}
         {{- else if eq $service "status" }}
         - {{ include "tender.dashboardFlag" $ }}
         - {{ include "tender.alertDelayFlag" $ }}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -218,12 +219,9 @@ func (r *resolution) nameAsker(request *source.Request, author api.Tenant) {
 	if !request.MayUseHelper() {
 		return
 	}
-	var reader api.Tenant
-	if entry := r.stored.Get(r.profile); entry != nil {
-		reader = api.TenantOf(entry.Object)
-		if sync, isSync := entry.Object.(*api.FleetSync); isSync {
-			reader = cmp.Or(sync.Spec.Tenant, reader)
-		}
+	reader := r.share.Tenant
+	if sync := catalog.Lookup[*api.FleetSync](r.stored, r.profile); sync != nil {
+		reader = sync.Spec.Tenant
 	}
 	request.Access.Tenant = cmp.Or(reader, author)
 }

@@ -1,0 +1,139 @@
+package resolve_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/planner/internal/change"
+	"github.com/tenderfleet/tender/services/planner/internal/resolve"
+)
+
+// answering is the pins of a function, and keeps what was wanted.
+type answering struct {
+	pins
+	answer func(resolve.Want) wire.Source
+	wants  []resolve.Want
+}
+
+func (a *answering) Want(want resolve.Want) *wire.Source {
+	a.wants = append(a.wants, want)
+	pin := wire.Source{Revision: "1.0.0@sha256:new", Blob: "new"}
+	if a.answer != nil {
+		pin = a.answer(want)
+	}
+	pin.ID = want.ID()
+	return &pin
+}
+
+var profileKey = api.Key{Kind: api.KindClusterProfile, Name: "p"}
+
+func storedWith(t *testing.T, labels, spec string, more ...string) *catalog.Catalog {
+	t.Helper()
+	stored := new(catalog.Catalog)
+	draft := change.New(stored, time.Now())
+	profile := fmt.Sprintf("{apiVersion: %s, kind: ClusterProfile, metadata: {name: p, labels: {%s}}, spec: {%s}}", profileKey.Kind.APIVersion(), labels, spec)
+	draft.Apply([]byte(strings.Join(append(more, objects, profile), "\n---\n")), "")
+	accepted, verdict := draft.Finish()
+	if accepted == nil {
+		t.Fatal(verdict.Problems)
+	}
+	if _, err := stored.Fold(accepted); err != nil {
+		t.Fatal(err)
+	}
+	return stored
+}
+
+func firstUnit(t *testing.T, stored *catalog.Catalog, pins resolve.Pins) wire.Unit {
+	t.Helper()
+	resolver := resolve.New(stored, pins)
+	cluster := catalog.Lookup[*api.Cluster](stored, api.Key{Kind: api.KindCluster, Namespace: "fleet", Name: "a"})
+	result := resolver.Use(api.KeyOf(cluster)).Resolve(profileKey, &catalog.Lookup[*api.Profile](stored, profileKey).Spec, cluster)
+	revision, err := wire.Decode[wire.Revision](resolver.Untaken(result.Revision))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return revision.Units[0]
+}
+
+func chartFrom(address, more string) string {
+	return fmt.Sprintf("helmCharts: [{repositoryURL: %q, chartName: c, chartVersion: 1.x, releaseName: r, releaseNamespace: ns, %s}]", address, more)
+}
+
+func signingKey(key string) string {
+	return "{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: fleet}, stringData: {cosign.pub: " + key + "}}"
+}
+
+const signedWithKey = "signatureVerification: {provider: PublicKey, secretRef: {name: key}}"
+
+func TestSourcesThatUseNoNewFieldKeepTheirIDs(t *testing.T) {
+	for spec, want := range map[string]string{
+		chartFrom("oci://r.invalid", ""):                                     `{"request":{"chart":{"repositoryURL":"oci://r.invalid","name":"c","version":"1.x"}}}`,
+		"policyRefs: [{kind: GitRepository, namespace: addons, name: repo}]": `{"request":{"git":{"url":"https://git.invalid/repo"}},"owner":OWNER}`,
+		"policyRefs: [{kind: OCIRepository, namespace: addons, name: late}]": `{"request":{"oci":{"url":"oci://oci.invalid/slow"}},"owner":OWNER}`,
+	} {
+		pins := &answering{}
+		firstUnit(t, storedWith(t, "", spec), pins)
+		got := pins.wants[0]
+		if want = strings.Replace(want, "OWNER", string(wire.Canonical(got.Owner)), 1); got.ID() != wire.Sum([]byte(want)) {
+			t.Errorf("got %s, want %s", wire.Canonical(got), want)
+		}
+	}
+}
+
+func TestATenantSharesNoFetchThatAHelperMayServe(t *testing.T) {
+	shop := api.Tenant{Namespace: "addons", Name: "shop"}
+	labels := api.LabelTenantNamespace + ": addons, " + api.LabelTenantName + ": shop"
+	own := "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: own, namespace: addons, labels: {" + labels + "}}, spec: {url: 'oci://r.invalid/a'}}"
+	for _, c := range []struct {
+		labels, spec string
+		want         api.Tenant
+	}{
+		{labels, chartFrom("oci://r.invalid", ""), shop},
+		{labels, chartFrom("https://r.invalid", ""), api.Tenant{}},
+		{labels, "policyRefs: [{kind: OCIRepository, namespace: addons, name: own}]", shop},
+		{"", "policyRefs: [{kind: OCIRepository, namespace: addons, name: own}]", shop},
+	} {
+		pins := &answering{}
+		if unit := firstUnit(t, storedWith(t, c.labels, c.spec, own), pins); len(pins.wants) != 1 || pins.wants[0].Request.Access.Tenant != c.want {
+			t.Errorf("%+v: wants %s, with the hold %+v", c, wire.Canonical(pins.wants), unit.Hold)
+		}
+	}
+}
+
+func TestARenderedAddressMustSuitItsVerification(t *testing.T) {
+	unit := firstUnit(t, storedWith(t, "", chartFrom(`{{ "https" }}://r.invalid`, signedWithKey), signingKey("a")), &answering{})
+	if unit.Hold == nil || !strings.Contains(unit.Hold.Message, "signatureVerification is for") {
+		t.Errorf("got the hold %+v", unit.Hold)
+	}
+}
+
+func TestARollbackBringsBackNoTrustInAnOldKey(t *testing.T) {
+	spec, secret := chartFrom("oci://r.invalid", signedWithKey), api.Key{Kind: api.KindSecret, Namespace: "fleet", Name: "key"}
+	then, before := storedWith(t, "", spec, signingKey("old")), &answering{}
+	firstUnit(t, then, before)
+	id := before.wants[0].ID()
+	for again, hold := range map[wire.Source]string{
+		{Revision: "1.0.0@sha256:kept", Blob: "kept"}: "", {Failure: "not signed"}: "not signed", {Revision: "1.0.0@sha256:kept", Blob: "other"}: "other content",
+	} {
+		stored := storedWith(t, "", spec, signingKey("new"))
+		stored.Get(profileKey).Rollback = &wire.Rollback{
+			Objects: map[api.Key]wire.KeptObject{secret: {Object: wire.Canonical(then.Get(secret).Object), Over: resolve.ResourceVersion(stored, secret)}},
+			Sources: map[api.Digest]wire.KeptSource{id: {Source: wire.Source{ID: id, Revision: "1.0.0@sha256:kept", Blob: "kept"}}},
+		}
+		unit := firstUnit(t, stored, &answering{answer: func(want resolve.Want) wire.Source {
+			if request := want.Request; request.Chart.Name == "c@sha256:kept" && string(request.Trust.CosignKeys[0]) == "new" {
+				return again
+			}
+			return wire.Source{Revision: "1.1.0@sha256:new", Blob: "new"}
+		}})
+		passes := unit.Hold == nil && unit.Release.Chart == "kept"
+		if hold == "" && !passes || hold != "" && (unit.Hold == nil || !strings.Contains(unit.Hold.Message, hold) || unit.Release.Chart != "") {
+			t.Errorf("with %+v: got the chart %q and the hold %+v", again, unit.Release.Chart, unit.Hold)
+		}
+	}
+}
