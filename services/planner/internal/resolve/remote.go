@@ -193,7 +193,7 @@ func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 	if access.Proxy, err = r.proxy(want.Owner.Namespace, common.ProxySecretRef); err != nil {
 		return want, err
 	}
-	r.nameAsker(want.Request, api.TenantOf(object))
+	r.nameAsker(want.Request)
 	want.Request.Trust, err = r.repositoryTrust(want)
 	return want, err
 }
@@ -213,17 +213,15 @@ func (r *resolution) proxy(namespace string, ref *corev1.LocalObjectReference) (
 	return proxy, nil
 }
 
-// nameAsker says which tenant asks, in a request that a credential helper may serve. That is the reader's tenant, or else
-// the one that has written the repository's document.
-func (r *resolution) nameAsker(request *source.Request, author api.Tenant) {
+// nameAsker says which tenant asks, in a request that a credential helper may serve.
+func (r *resolution) nameAsker(request *source.Request) {
 	if !request.MayUseHelper() {
 		return
 	}
-	reader := r.share.Tenant
+	request.Access.Tenant = r.share.Tenant
 	if sync := catalog.Lookup[*api.FleetSync](r.stored, r.profile); sync != nil {
-		reader = sync.Spec.Tenant
+		request.Access.Tenant = sync.Spec.Tenant
 	}
-	request.Access.Tenant = cmp.Or(reader, author)
 }
 
 // accessIn reads the keys that Sveltos and Flux give meaning to.

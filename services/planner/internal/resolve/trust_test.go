@@ -1,6 +1,7 @@
 package resolve_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -73,13 +74,13 @@ const signedWithKey = "signatureVerification: {provider: PublicKey, secretRef: {
 func TestSourcesThatUseNoNewFieldKeepTheirIDs(t *testing.T) {
 	for spec, want := range map[string]string{
 		chartFrom("oci://r.invalid", ""):                                     `{"request":{"chart":{"repositoryURL":"oci://r.invalid","name":"c","version":"1.x"}}}`,
-		"policyRefs: [{kind: GitRepository, namespace: addons, name: repo}]": `{"request":{"git":{"url":"https://git.invalid/repo"}},"owner":OWNER}`,
-		"policyRefs: [{kind: OCIRepository, namespace: addons, name: late}]": `{"request":{"oci":{"url":"oci://oci.invalid/slow"}},"owner":OWNER}`,
+		"policyRefs: [{kind: GitRepository, namespace: addons, name: repo}]": `{"request":{"git":{"url":"https://git.invalid/repo"}},"owner":"GitRepository/addons/repo"}`,
+		"policyRefs: [{kind: OCIRepository, namespace: addons, name: late}]": `{"request":{"oci":{"url":"oci://oci.invalid/slow"}},"owner":"OCIRepository/addons/late"}`,
 	} {
 		pins := &answering{}
 		firstUnit(t, storedWith(t, "", spec), pins)
 		got := pins.wants[0]
-		if want = strings.Replace(want, "OWNER", string(wire.Canonical(got.Owner)), 1); got.ID() != wire.Sum([]byte(want)) {
+		if got.ID() != wire.DigestOf(json.RawMessage(want)) {
 			t.Errorf("got %s, want %s", wire.Canonical(got), want)
 		}
 	}
@@ -96,7 +97,7 @@ func TestATenantSharesNoFetchThatAHelperMayServe(t *testing.T) {
 		{labels, chartFrom("oci://r.invalid", ""), shop},
 		{labels, chartFrom("https://r.invalid", ""), api.Tenant{}},
 		{labels, "policyRefs: [{kind: OCIRepository, namespace: addons, name: own}]", shop},
-		{"", "policyRefs: [{kind: OCIRepository, namespace: addons, name: own}]", shop},
+		{"", chartFrom("oci://r.invalid", ""), api.Tenant{}},
 	} {
 		pins := &answering{}
 		if unit := firstUnit(t, storedWith(t, c.labels, c.spec, own), pins); len(pins.wants) != 1 || pins.wants[0].Request.Access.Tenant != c.want {
