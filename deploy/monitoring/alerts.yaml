@@ -30,6 +30,13 @@ groups:
     annotations:
       summary: "{{ $value }} events wait for the planner."
       description: Events come faster than the planner judges them, or it cannot write to NATS.
+  - alert: TenderTokenExpires
+    expr: 0 < max by (token) (tender_token_expiry_timestamp_seconds) - time() < 14 * 86400
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The token {{ $labels.token }} expires within two weeks.
+      description: Renew it with `tender token create --replace`, or revoke it.
   - alert: TenderUnitsFailing
     # A unit is Provisioning during each retry, and one scrape that meets it so must not start the wait again.
     expr: sum(max by (state) (max_over_time(tender_units{state=~"Failed|Conflict"}[5m]))) > 0

@@ -188,3 +188,17 @@ tests:
       exp_annotations:
         summary: Workers keep losing their leases.
         description: They crash, lack CPU, or lose their connection to NATS.
+- name: a token whose end comes near
+  interval: 1m
+  input_series:
+  - {series: 'tender_token_expiry_timestamp_seconds{token="ci"}', values: 1210200x30}
+  - {series: 'tender_token_expiry_timestamp_seconds{token="ended"}', values: 1x30}
+  alert_rule_test:
+  - {alertname: TenderTokenExpires, eval_time: 9m}
+  - alertname: TenderTokenExpires
+    eval_time: 20m
+    exp_alerts:
+    - exp_labels: {severity: warning, token: ci}
+      exp_annotations:
+        summary: The token ci expires within two weeks.
+        description: Renew it with `tender token create --replace`, or revoke it.

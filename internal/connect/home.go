@@ -50,29 +50,30 @@ func (h Home) EnsureToken(given string) (string, error) {
 		return token, err
 	}
 	token = cmp.Or(given, rand.Text())
-	return token, h.write("token", token)
+	return token, h.writeSynced("token", token)
 }
 
 // StoreKey is the key that the home keeps for its store, or "".
 func (h Home) StoreKey() (string, error) { return h.read("store-key") }
 
-// SetStoreKey returns once the key is on disk.
-func (h Home) SetStoreKey(key string) error {
-	if err := h.write("store-key", key); err != nil {
-		return err
-	}
-	// The store is synced with each write, and would be lost without its key.
-	for _, path := range []string{h.Path("store-key"), string(h)} {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(file.Sync(), file.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
+// SetStoreKey returns once the key is on disk. The store is synced with each write, and would be lost without its key.
+func (h Home) SetStoreKey(key string) error { return h.writeSynced("store-key", key) }
+
+// DropStoreKey is for a store whose key is now kept elsewhere.
+func (h Home) DropStoreKey() error { return h.syncChange(os.Remove(h.Path("store-key"))) }
+
+const nextStoreKey = "store-key.next"
+
+// SetNextStoreKey keeps a key beside the store's until a rotation is over.
+func (h Home) SetNextStoreKey(key string) error { return h.writeSynced(nextStoreKey, key) }
+
+// UseNextStoreKey makes that key the store's. A second call does nothing.
+func (h Home) UseNextStoreKey() error {
+	return h.syncChange(os.Rename(h.Path(nextStoreKey), h.Path("store-key")))
 }
+
+// DropNextStoreKey forgets that key, if there is one.
+func (h Home) DropNextStoreKey() error { return h.syncChange(os.Remove(h.Path(nextStoreKey))) }
 
 // Pin records the certificate that the embedded server shows.
 func (h Home) Pin(certificate []byte) error {
@@ -111,4 +112,30 @@ func (h Home) write(name, text string) error {
 		return err
 	}
 	return os.Rename(draft, h.Path(name))
+}
+
+// writeSynced is write, after which a power cut too leaves the old text or the new.
+func (h Home) writeSynced(name, text string) error {
+	draft := h.Path(name + ".new")
+	if err := errors.Join(os.WriteFile(draft, []byte(text+"\n"), 0o600), SyncPath(draft)); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, h.Path(name)), SyncPath(string(h)))
+}
+
+// syncChange takes the result of renaming or removing a file, which may be gone already.
+func (h Home) syncChange(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return errors.Join(err, SyncPath(string(h)))
+}
+
+// SyncPath returns once a file, or a folder's list of names, is on disk.
+func SyncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }

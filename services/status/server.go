@@ -99,7 +99,11 @@ func (s *server) listForViewer(ctx context.Context, who asker, query contract.Li
 
 func (s *server) listForAdmin(ctx context.Context, who asker, query contract.ListQuery) (contract.Listing, error) {
 	query.Kind = cmp.Or(query.Kind, api.KindSecret)
-	return ask(ctx, s.replica, who, queries.List, query)
+	listing, err := ask(ctx, s.replica, who, queries.List, query)
+	if err == nil && query.Kind == api.KindToken {
+		err = addLastUses(ctx, s.replica.bus, listing.Items)
+	}
+	return listing, err
 }
 
 // progress delays a caller that follows a rollout, so that slow answers take only a twentieth of the time. The rollout

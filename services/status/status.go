@@ -94,6 +94,7 @@ func serve(ctx context.Context, r *replica, ready func()) error {
 
 func answer(ctx context.Context, r *replica, ready func()) error {
 	observe(ctx, r)
+	observeExpiries(ctx, r.bus)
 	s := &server{replica: r, keyring: auth.NewKeyring(r.bus, "")}
 	if err := s.subscribe(ctx); err != nil {
 		return err

@@ -61,6 +61,11 @@ func TestAFullDiskRefusesChangesLosesNoneAndRecovers(t *testing.T) {
 	s.up("--services", "planner,deployer,status,gateway")
 	s.fetchContract()
 	publisher := s.token("ci", granted)
+	ops := s.token("ops", "admin")
+	admins := []user{s.admin(), s.overHTTP(s.root), s.overHTTP(ops), s.overNATS(ops)}
+	for i := range admins {
+		s.token(fmt.Sprint("leaked-", i), "viewer")
+	}
 	filler := get(os.Create(filepath.Join(disk, "filler")))(s)
 	defer filler.Close()
 	fill := func(mebibytes int) (err error) {
@@ -88,6 +93,15 @@ func TestAFullDiskRefusesChangesLosesNoneAndRecovers(t *testing.T) {
 	}
 	s.want(s.post(publisher, "", event("1", applyType, configMap("shop", "refused", "1"))), http.StatusInsufficientStorage, "StoreFull")
 	equal(s, "a value that is read meanwhile", s.value("c0"), "c0")
+	for i, admin := range admins {
+		admin.run("pause --all")
+		equal(s, "the pauses", len(strings.Fields(admin.run("get pauses -o name"))), 1)
+		admin.run("resume --all")
+		s.mentions(admin.run(fmt.Sprint("token revoke leaked-", i)), "deleted")
+		admin.fail("", "delete cm -n shop c0", full)
+	}
+	s.overHTTP(publisher).fail("", "pause --all", full)
+	s.overNATS(publisher).fail("", "token revoke ops", full)
 
 	// The reserve goes too, and a service's write fails.
 	if err := fill(300); !errors.Is(err, syscall.ENOSPC) {

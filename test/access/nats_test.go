@@ -208,6 +208,9 @@ func TestRolesOnANATSCluster(t *testing.T) {
 	s.checkReviewer(s.token("pr", "reviewer"), viewer)
 	s.mentions(s.overNATS(ci).pipe(configMap("shop", "b", ""), "apply -f - --wait"), "configmap/b created", "Done")
 	s.overNATS(viewer).fail("", "get secrets", "only an admin")
+	tenant := s.overNATS(strings.TrimSpace(s.admin().run("token create team --tenant team/deployer")))
+	tenant.pipe(configMap("team", "ours", ""), "apply -f -")
+	equal(s, "what a tenant lists", tenant.run("get configmaps -A -o name"), "configmap/ours\n")
 	s.checkEndings(ci, plain, viewer, admin)
 
 	// With nobody to answer the callout, the root token gets in, and an open connection still queues its events.

@@ -98,6 +98,7 @@ func lacking(query string, series map[string]float64) (absent []string) {
 func TestMetricsTellOfTheFleet(t *testing.T) {
 	f := newFleet(t)
 	c := f.addCluster("a", workloads)
+	f.run("token", "create", "wall", "--role", "viewer", "--expires", "90d")
 	f.deploy(addon("web", "1", everywhere, driftMode), chartProfile(release{name: "unready", values: "{gate: never}"}))
 	f.apply(chartProfile(release{name: "broken", values: "{fail: never}"}, "maxConsecutiveFailures: 3"), chartProfile(release{name: "refused", values: "{port: 70000}"}, "maxConsecutiveFailures: 3"),
 		addon("behind", "1", everywhere, dependsOn("refused")))

@@ -92,7 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.promoteCommand(), a.abortCommand(), a.followCommand(),
 		a.statusCommand(), a.explainCommand(), a.graphCommand(),
 		a.loginCommand(), a.logoutCommand(), a.auditCommand(),
-		a.tokenCommand(), a.eventsCommand(), a.sinkCommand(), a.backupCommand(), a.restoreCommand(),
+		a.tokenCommand(), a.eventsCommand(), a.sinkCommand(), a.backupCommand(), a.restoreCommand(), a.rotateCommand(),
 	)
 	a.traceChanges(root)
 	a.addCompletions(root)

@@ -64,23 +64,28 @@ func (a *app) upCommand() *cobra.Command {
 }
 
 // storeKeyFlags name a key that is kept outside the home.
-type storeKeyFlags struct{ text, file string }
+type storeKeyFlags struct {
+	text, file string
+	// prefix begins the flags' names.
+	prefix string
+}
 
-// read drops what an editor adds to a file, so that a key is the same however it is given.
 func (f storeKeyFlags) read() (string, error) {
-	if f.file == "" {
+	flag := "--" + f.prefix + "store-key"
+	switch {
+	case f.file == "":
 		return strings.TrimSpace(f.text), nil
-	}
-	if f.text != "" {
-		return "", errors.New("give --store-key or --store-key-file, not both")
+	case f.text != "":
+		return "", fmt.Errorf("give %s or %s-file, not both", flag, flag)
 	}
 	content, err := os.ReadFile(f.file)
 	if err != nil {
-		return "", fmt.Errorf("read --store-key-file: %w", err)
+		return "", fmt.Errorf("read %s-file: %w", flag, err)
 	}
+	// Without what an editor adds to a file, a key is the same however it is given.
 	key := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
 	if key == "" {
-		return "", fmt.Errorf("--store-key-file: %s is empty", f.file)
+		return "", fmt.Errorf("%s-file: %s is empty", flag, f.file)
 	}
 	return key, nil
 }

@@ -46,7 +46,12 @@ func (a *app) statusCommand() *cobra.Command {
 						return err
 					}
 				}
-				return show(cmd.Context(), a, c, output, contract.AskOverview, query, (*page).overview)
+				return show(cmd.Context(), a, c, output, contract.AskOverview, query, func(p *page, overview contract.Overview) {
+					p.overview(overview)
+					if name == "" {
+						p.expiries(readableTokens(cmd.Context(), c))
+					}
+				})
 			})
 		},
 	}

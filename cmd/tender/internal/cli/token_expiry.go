@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,7 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
 )
 
 var daysAndRest = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
@@ -59,4 +65,42 @@ func lastUse(token *api.Token, now time.Time) string {
 		return ""
 	}
 	return age(*token.Status.LastUsed, now) + " ago"
+}
+
+// expiryNotice is how long before a token's end, and after it, `tender status` tells of that.
+const expiryNotice = 14 * 24 * time.Hour
+
+// readableTokens returns none to anybody but an admin. The fleet's status does not fail for want of them.
+func readableTokens(ctx context.Context, c *client.Client) (tokens []api.Token) {
+	items, _, _ := list(ctx, c, contract.ListQuery{Kind: api.KindToken})
+	for _, each := range items {
+		var token api.Token
+		if json.Unmarshal(each.json, &token) == nil {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens
+}
+
+// expiries begins with the tokens whose end is nearest to now.
+func (p *page) expiries(tokens []api.Token) {
+	distance := func(token api.Token) time.Duration { return token.Spec.Expires.Sub(p.now).Abs() }
+	tokens = slices.DeleteFunc(tokens, func(token api.Token) bool { return token.Spec.Expires == nil || distance(token) > expiryNotice })
+	if len(tokens) == 0 {
+		return
+	}
+	slices.SortStableFunc(tokens, func(a, b api.Token) int { return cmp.Compare(distance(a), distance(b)) })
+	p.gap()
+	shown := p.rowsToShow(len(tokens), screenNames)
+	for _, token := range tokens[:shown] {
+		if token.Spec.CheckExpiry(p.now) != nil {
+			p.sentence(0, "The token %s expired %s ago.", token.Name, age(*token.Spec.Expires, p.now))
+		} else {
+			p.sentence(0, "The token %s expires %s.", token.Name, expiry(&token, p.now))
+		}
+	}
+	if shown < len(tokens) {
+		p.sentence(0, "`tender token list` has %d more like that.", len(tokens)-shown)
+	}
+	p.sentence(0, "`tender token create --replace` renews a token, and `tender token revoke` removes it.")
 }

@@ -26,8 +26,8 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 		"TENDER_NO_HEADERS":       "get, get releases, get resources",
 
 		"TENDER_PASSPHRASE_FILE": "backup, restore",
-		"TENDER_STORE_KEY":       "backup, restore, up",
-		"TENDER_STORE_KEY_FILE":  "backup, restore, up",
+		"TENDER_STORE_KEY":       "backup, restore, rotate store-key, up",
+		"TENDER_STORE_KEY_FILE":  "backup, restore, rotate store-key, up",
 
 		// A preflight is to see what the bridge and the workers would.
 		"TENDER_MANAGEMENT_KUBECONFIG":       "preflight, run, up",

@@ -43,12 +43,24 @@ type Config struct {
 	// Tests set these in place of the disk's free space and limits.QueuedEventsOfToken.
 	free       func(dir string) uint64
 	mostQueued uint64
+	// afterStep is where tests stop a rotation.
+	afterStep func(name string)
+}
+
+func (c Config) withDefaults() Config {
+	if c.free == nil {
+		c.free = freeSpace
+	}
+	if c.afterStep == nil {
+		c.afterStep = func(string) {}
+	}
+	return c
 }
 
 // Server is a running NATS server that owns its home.
 type Server struct {
 	nats        *server.Server
-	bus         *bus.Bus
+	bus         *bus.Bus // It has the root token's rights.
 	logins      *logins
 	monitor     *monitor
 	monitoring  sync.WaitGroup
@@ -69,41 +81,33 @@ func Start(config Config) (*Server, error) {
 	if err := config.Home.Create(); err != nil {
 		return nil, err
 	}
-	s := &Server{home: config.Home, lock: flock.New(config.Home.Path("lock"))}
-	if locked, err := s.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", s.home, err)
-	} else if !locked {
-		return nil, fmt.Errorf("another `tender up` is running in %s: stop it, or name another folder with --home", s.home)
+	s, err := lock(config.Home)
+	if err != nil {
+		return nil, err
 	}
-	if err := s.serve(host, port, config); err != nil {
+	if err := s.serve(host, port, config.withDefaults()); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) serve(host string, port int, config Config) (err error) {
-	if config.free == nil {
-		config.free = freeSpace
+// lock returns a server that owns its home and runs nothing yet.
+func lock(home connect.Home) (*Server, error) {
+	s := &Server{home: home, lock: flock.New(home.Path("lock"))}
+	if locked, err := s.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", home, err)
+	} else if !locked {
+		return nil, fmt.Errorf("another `tender up` is running in %s: stop it, or name another folder with --home", home)
 	}
-	if err := checkRoomToStart(s.home, storeSpace(s.home, config.free)); err != nil {
-		return err
-	}
-	if s.token, err = s.home.EnsureToken(config.Token); err != nil {
-		return fmt.Errorf("make the admin token: %w", err)
-	}
-	// The server reports a port that is taken only after it has read its store, and only as text.
-	if err := checkPort(host, port); err != nil {
-		return err
-	}
-	key, err := storeKey(s.home, config.StoreKey)
-	if err != nil {
-		return err
-	}
-	options := server.Options{
-		ServerName: "tender", Host: host, Port: cmp.Or(port, server.RANDOM_PORT), NoSigs: true,
-		JetStream: true, StoreDir: s.home.Path("store"), SyncAlways: true, DisableJetStreamBanner: true,
-		JetStreamKey: key, JetStreamCipher: server.AES, TLSConfig: pinning(config.TLS, s.home),
+	return s, nil
+}
+
+func storeOptions(dir, key string) server.Options {
+	return server.Options{
+		ServerName: "tender", NoSigs: true,
+		JetStream: true, StoreDir: dir, SyncAlways: true, DisableJetStreamBanner: true,
+		JetStreamKey: key, JetStreamCipher: server.AES,
 		// The port opens only once the store is checked, so that no worker reads a damaged one.
 		DontListen: true,
 		// The default is a share of what is free at the start, and would outlast a full disk.
@@ -113,20 +117,52 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 		// The default is too short for a loaded machine.
 		TLSTimeout: 10,
 	}
-	logger := newLogger(config.Log)
-	b, err := s.open(options, logger)
+}
+
+// openStore starts NATS with no port, and returns the store's key. listen, if set, gives the options for a later port.
+func (s *Server) openStore(config Config, logger *logger, listen func(*server.Options)) (key string, err error) {
+	// This comes first, since it frees the room of a rotation's copy.
+	if err := settleRotation(s.home); err != nil {
+		return "", fmt.Errorf("finish with a rotation of the store's key: %w", err)
+	}
+	if err := checkRoomToStart(s.home, storeSpace(s.home, config.free)); err != nil {
+		return "", err
+	}
+	if s.token, err = s.home.EnsureToken(config.Token); err != nil {
+		return "", fmt.Errorf("make the admin token: %w", err)
+	}
+	if key, err = storeKey(s.home, config.StoreKey); err != nil {
+		return "", err
+	}
+	options := storeOptions(s.home.Path("store"), key)
+	if listen != nil {
+		listen(&options)
+	}
+	err = s.open(options, logger)
 	if errors.Is(err, errNotOpened) {
 		// A kill can leave a new, empty block without its key. NATS then makes the key, but opens the stream only next time.
 		s.shutDown()
-		b, err = s.open(options, logger)
+		err = s.open(options, logger)
 	}
+	return key, err
+}
+
+func (s *Server) serve(host string, port int, config Config) error {
+	// The server reports a port that is taken only after it has read its store, and only as text.
+	if err := checkPort(host, port); err != nil {
+		return err
+	}
+	logger := newLogger(config.Log)
+	_, err := s.openStore(config, logger, func(options *server.Options) {
+		options.Host, options.Port, options.TLSConfig = host, cmp.Or(port, server.RANDOM_PORT), pinning(config.TLS, s.home)
+	})
 	if err != nil {
 		return err
 	}
-	if err := s.startMonitor(b, config, logger); err != nil {
+	if err := s.startMonitor(s.bus, config, logger); err != nil {
 		return err
 	}
-	if err := s.logins.answer(s.nats, b, logger.log); err != nil {
+	if err := s.logins.answer(s.nats, s.bus, logger.log); err != nil {
 		return fmt.Errorf("open NATS to tokens: %w", err)
 	}
 	s.nats.AcceptLoop(make(chan struct{}))
@@ -143,38 +179,38 @@ func (s *Server) serve(host string, port int, config Config) (err error) {
 	return nil
 }
 
-// open starts NATS on the store, and checks the store. The bus has the admin token's rights.
-func (s *Server) open(options server.Options, logger *logger) (*bus.Bus, error) {
+// open starts NATS on the store, and checks the store.
+func (s *Server) open(options server.Options, logger *logger) error {
 	inspection := newInspection(s.home, logger.log)
 	defer inspection.close()
 	err := inspection.begin(logger.log)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.logins = newLogins(s.token)
 	s.logins.configure(&options)
 	if s.nats, err = server.NewServer(&options); err != nil {
-		return nil, fmt.Errorf("set up NATS: %w", err)
+		return fmt.Errorf("set up NATS: %w", err)
 	}
 	s.nats.SetLogger(logger, false, false)
 	s.nats.Start()
 	if err := logger.fatal(); err != nil {
-		return nil, fmt.Errorf("start NATS: %w", err)
+		return fmt.Errorf("start NATS: %w", err)
 	}
 	if err := checkKey(s.home, s.nats); err != nil {
-		return nil, err
+		return err
 	}
 	conn, err := s.Connect()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if s.bus, err = bus.New(conn, "nats"); err != nil {
 		conn.Close()
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), inspectionTimeout)
 	defer cancel()
-	return s.bus, inspection.finish(ctx, s.bus)
+	return inspection.finish(ctx, s.bus)
 }
 
 func (s *Server) startMonitor(b *bus.Bus, config Config, logger *logger) error {
@@ -182,7 +218,7 @@ func (s *Server) startMonitor(b *bus.Bus, config Config, logger *logger) error {
 	if err != nil {
 		return err
 	}
-	gate, err := newGate(s.nats.GlobalAccount(), b.Conn())
+	gate, err := newGate(s.nats.GlobalAccount(), b)
 	if err != nil {
 		return fmt.Errorf("listen for refused events: %w", err)
 	}

@@ -11,3 +11,9 @@ func (c Config) WithQueueLimit(events uint64) Config {
 	c.mostQueued = events
 	return c
 }
+
+// WithAfterStep has a rotation call a function after each of its steps.
+func (c Config) WithAfterStep(after func(step string)) Config {
+	c.afterStep = after
+	return c
+}

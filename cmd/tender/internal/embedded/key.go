@@ -27,7 +27,7 @@ func storeKey(home connect.Home, given string) (key string, err error) {
 	case key == "" && encrypted:
 		return "", fmt.Errorf("the store in %s is encrypted, and its key is missing: put store-key back, or give --store-key-file or TENDER_STORE_KEY. Nothing was changed", home)
 	case key == "":
-		key = rand.Text() + rand.Text()
+		key = newStoreKey()
 		return key, home.SetStoreKey(key)
 	case !encrypted && len(key) < shortestKey:
 		return "", fmt.Errorf("the store's key must have at least %d characters", shortestKey)
@@ -35,13 +35,15 @@ func storeKey(home connect.Home, given string) (key string, err error) {
 	return key, nil
 }
 
+func newStoreKey() string { return rand.Text() + rand.Text() }
+
 // checkKey fails if NATS has opened none of the store's streams. It passes over a stream that it cannot decrypt, and
 // Tender would then make the stream anew.
 func checkKey(home connect.Home, nats *server.Server) error {
 	// NATS writes the sum last, so a stream that a kill has left half made has none.
 	whole := anyStreamHas(home, server.JetStreamMetaFileKey) && anyStreamHas(home, server.JetStreamMetaFileSum)
 	if whole && nats.GlobalAccount().JetStreamUsage().Streams == 0 {
-		return fmt.Errorf("the store in %s is encrypted with another key: give the one that it was made with. Nothing was changed", home)
+		return fmt.Errorf("the store in %s is encrypted with another key: give the one that it was made with, or was last rotated to. Nothing was changed", home)
 	}
 	return nil
 }

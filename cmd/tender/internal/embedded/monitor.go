@@ -57,14 +57,19 @@ func (m *monitor) run(ctx context.Context) {
 
 func (m *monitor) check(ctx context.Context) {
 	reasons := map[contract.Sender]string{}
-	if free := storeSpace(m.home, m.free); free < limits.DiskReserve {
+	free, fault := storeSpace(m.home, m.free), m.logger.writeFault.Load()
+	passesUrgent := free < limits.DiskReserve && free >= leastForUrgent && fault == nil
+	if free < limits.DiskReserve {
 		reasons[everybody] = fmt.Sprintf("the disk of Tender's store is full: it has %d MiB free, and changes need %d. They are taken again once there is room", free>>20, limits.DiskReserve>>20)
-	} else if fault := m.logger.writeFault.Load(); fault != nil {
+		if passesUrgent {
+			reasons[everybody] += ". An admin can still pause, resume and revoke"
+		}
+	} else if fault != nil {
 		reasons[everybody] = fmt.Sprintf("the disk of Tender's store has failed a write (%s). Changes are taken again once it works", *fault)
 	} else {
 		m.findFloods(ctx, reasons)
 	}
-	if err := m.gate.refuse(reasons); err != nil {
+	if err := m.gate.refuse(reasons, passesUrgent); err != nil {
 		m.logger.log.Error("cannot protect the store", "error", err)
 	}
 	for sender, reason := range reasons {

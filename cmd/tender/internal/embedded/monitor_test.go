@@ -2,6 +2,7 @@ package embedded_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
@@ -105,6 +107,51 @@ func TestEventsAreRefusedWhileOnlyTheReserveIsLeft(t *testing.T) {
 	eventually(t, "an event to be taken", func() bool { return s.submit(t.Context(), "", "x") == nil })
 	free.Store(limits.DiskReserve - 1)
 	wantError(t, s.awaitRefusal("ci"), "it has 255 MiB free")
+}
+
+func TestOnlyAnAdminsUrgentEventsGetTheReserve(t *testing.T) {
+	t.Parallel()
+	var free atomic.Uint64
+	free.Store(limits.DiskToStart)
+	s := open(t, newHome(t).WithFreeSpace(free.Load))
+	tokens := wire.Tokens{Items: map[contract.Sender]api.TokenSpec{"ops": {Role: api.RoleAdmin}, "ci": {Role: api.RolePublisher}}}
+	check(t, s.bus.Publish(t.Context(), bus.Compose(t.Context(), s.bus, wire.TokensSubject, wire.TypeTokens, tokens)))
+	send := func(sender contract.Sender, kind contract.Type, data string) error {
+		// The subject says "pause" whatever the type, since a sender chooses it.
+		return store.InboxOf(s.bus).Submit(t.Context(), bus.Compose(t.Context(), s.bus, wire.SentBy(sender, "fleet.pause"), kind, json.RawMessage(data)))
+	}
+	const token, secret = `{"apiVersion":"tender.dev/v1","kind":"Token","metadata":{"name":"a"}}`, `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"a"}}`
+	var stored uint64
+	for _, c := range []struct {
+		sender contract.Sender
+		kind   contract.Type
+		data   string
+		passes bool
+	}{
+		{"", contract.TypePause, "{}", true},
+		{"ops", contract.TypeResume, "{}", true},
+		{"ops", contract.TypeDelete, token, true},
+		{"ci", contract.TypePause, "{}", false},
+		{"ci", contract.TypeDelete, token, false},
+		{"revoked", contract.TypePause, "{}", false},
+		{"", contract.TypeApply, token, false},
+		{"", contract.TypeDelete, `{"apiVersion":"v1","kind":"List","items":[` + token + "," + secret + "]}", false},
+		{"", contract.TypePause, `{"reason":"` + strings.Repeat("x", limits.UrgentEventBytes) + `"}`, false},
+	} {
+		err := send(c.sender, c.kind, c.data)
+		if !c.passes {
+			wantError(t, err, "is full", "can still pause")
+			continue
+		}
+		check(t, err)
+		stored++
+		m, err := s.bus.Last(t.Context(), bus.Events, wire.SentBy(c.sender, "fleet.pause"))
+		if err != nil || m.Sequence != stored {
+			t.Errorf("the %s of %q is not stored as its own: %v", c.kind, c.sender, err)
+		}
+	}
+	free.Store(0)
+	eventually(t, "a refusal when nothing is left", func() bool { return errors.As(send("", contract.TypePause, "{}"), new(store.NoRoom)) })
 }
 
 func TestOneTokenCannotFillTheQueue(t *testing.T) {
