@@ -2,6 +2,7 @@ package auth
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -36,6 +37,10 @@ func (r *Reviews) Begin(token contract.Sender, now time.Time) (end func(), allow
 	}
 	count := r.tokens[token]
 	if count == nil {
+		// Sessions come and go. A count that is at rest is the same as none.
+		maps.DeleteFunc(r.tokens, func(_ contract.Sender, c *reviewCount) bool {
+			return c.open == 0 && c.rate.TokensAt(now) >= limits.ReviewsPerMinute
+		})
 		count = &reviewCount{rate: rate.NewLimiter(rate.Every(time.Minute/limits.ReviewsPerMinute), limits.ReviewsPerMinute)}
 		r.tokens[token] = count
 	}

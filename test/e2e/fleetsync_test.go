@@ -77,7 +77,8 @@ func TestFleetSyncTakesEachCommitWholeOrNotAtAll(t *testing.T) {
 	repo.git("commit", "--amend", "--author=Platform Team <team@example.com>", "--message=Raise all")
 	second := f.syncNow(api.ReasonSynced).Status.Applied
 	c.want(all("v2"))
-	f.mentions(f.run("history", "inline"), "Platform Team", second.Hash()[len("sha1:"):][:7]+": Raise all")
+	f.mentions(f.run("history", "inline"), "git/Platform Team", second.Hash()[len("sha1:"):][:7]+": Raise all")
+	f.mentions(f.run("audit", "--action", "commit", "--limit", "1", "-o", "wide"), "FleetSync default/fleet", "inline configured", second.Hash())
 	var past contract.Versions
 	f.must(json.Unmarshal([]byte(f.run("history", "web", "-o", "json")), &past))
 	equal(f, "the change of the new content", past.Items[len(past.Items)-1].Change, second.Change)

@@ -85,9 +85,11 @@ func (c *Contract) validateJSON(text []byte, path ...string) error {
 	return c.validate(value, path...)
 }
 
-// Routes lists the paths that can be fetched.
+// Routes lists the paths under /api that can be fetched.
 func (c *Contract) Routes() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.at("openapi", "paths"))), func(path string) bool { return c.at("openapi", "paths", path, "get") == nil })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.at("openapi", "paths"))), func(path string) bool {
+		return !strings.HasPrefix(path, "/api/") || c.at("openapi", "paths", path, "get") == nil
+	})
 }
 
 // Response reads and closes the body, and checks that the operation may answer so.

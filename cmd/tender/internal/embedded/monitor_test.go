@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/signin"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -115,6 +116,11 @@ func TestOnlyAnAdminsUrgentEventsGetTheReserve(t *testing.T) {
 	free.Store(limits.DiskToStart)
 	s := open(t, newHome(t).WithFreeSpace(free.Load))
 	tokens := wire.Tokens{Items: map[contract.Sender]api.TokenSpec{"ops": {Role: api.RoleAdmin}, "ci": {Role: api.RolePublisher}}}
+	corp := api.IdentityProviderSpec{Rules: []api.SignInRule{{Name: "ops", Role: api.RoleAdmin}, {Name: "staff", Role: api.RoleViewer}}}
+	tokens.Providers = map[string]api.IdentityProviderSpec{"corp": corp}
+	signIn := func(rule api.SignInRule) string {
+		return string(wire.Canonical(api.SignIn{Provider: "corp", Rule: rule.Name, Basis: signin.Basis(&corp, rule)}))
+	}
 	check(t, s.bus.Publish(t.Context(), bus.Compose(t.Context(), s.bus, wire.TokensSubject, wire.TypeTokens, tokens)))
 	send := func(sender contract.Sender, kind contract.Type, data string) error {
 		// The subject says "pause" whatever the type, since a sender chooses it.
@@ -131,6 +137,10 @@ func TestOnlyAnAdminsUrgentEventsGetTheReserve(t *testing.T) {
 		{"", contract.TypePause, "{}", true},
 		{"ops", contract.TypeResume, "{}", true},
 		{"ops", contract.TypeDelete, token, true},
+		{"", wire.TypeSignIn, signIn(corp.Rules[0]), true},
+		{"", wire.TypeSignOut, "{}", true},
+		{"", wire.TypeSignIn, signIn(corp.Rules[1]), false},
+		{"ci", wire.TypeSignOut, "{}", false},
 		{"ci", contract.TypePause, "{}", false},
 		{"ci", contract.TypeDelete, token, false},
 		{"revoked", contract.TypePause, "{}", false},

@@ -12,7 +12,9 @@ import (
 	"github.com/tenderfleet/tender/internal/cloudevent"
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/signin"
 	"github.com/tenderfleet/tender/internal/store"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -20,8 +22,8 @@ import (
 // leastForUrgent is the free space below which a write would likely fail, and stop its stream.
 const leastForUrgent = 1 << 20
 
-// isUrgent reports whether an event may use the disk's reserve: it is an admin's, it is small, and it pauses, resumes or
-// revokes. Any other sender's would only be refused by the planner, but after it had taken room.
+// isUrgent reports whether an event may use the disk's reserve: it is an admin's, it is small, and it pauses, resumes, revokes
+// or signs in. Anybody may sign out. Any other sender's would only be refused by the planner, but after it had taken room.
 func isUrgent(ctx context.Context, keyring *auth.Keyring, sender contract.Sender, m *nats.Msg) bool {
 	if m.Size() > limits.UrgentEventBytes {
 		return false
@@ -36,6 +38,10 @@ func isUrgent(ctx context.Context, keyring *auth.Keyring, sender contract.Sender
 		return isAdmin(ctx, keyring, sender)
 	case contract.TypeDelete:
 		return isAdmin(ctx, keyring, sender) && onlyCredentials(cloudevent.Text(e))
+	case wire.TypeSignIn:
+		return sender == "" && signsAnAdminIn(ctx, keyring, e.Data())
+	case wire.TypeSignOut:
+		return sender == ""
 	default:
 		return false
 	}
@@ -47,6 +53,16 @@ func isAdmin(ctx context.Context, keyring *auth.Keyring, sender contract.Sender)
 	}
 	tokens, err := keyring.Stored(ctx)
 	return err == nil && tokens.Items[sender].Role == api.RoleAdmin
+}
+
+func signsAnAdminIn(ctx context.Context, keyring *auth.Keyring, data []byte) bool {
+	request, unreadable := wire.Decode[wire.SignIn](data)
+	tokens, err := keyring.Stored(ctx)
+	if unreadable != nil || err != nil {
+		return false
+	}
+	rule, _ := signin.RuleOf(new(tokens.Providers[request.Provider]), request.SignIn)
+	return rule.Role == api.RoleAdmin
 }
 
 func onlyCredentials(deletion []byte) bool {
