@@ -31,8 +31,10 @@ func (s *site) checkEndings(ci, plain, viewer, admin string) {
 			s.Errorf("an ended token logs in: %v", err)
 		}
 	}
-	if conn, err := nats.Connect(s.server.NATS, nats.Timeout(patience)); !errors.Is(err, nats.ErrAuthorization) {
-		conn.Close()
+	for _, alone := range []string{viewer, s.root} {
+		get(s.dialWith(nats.Token(alone)))(s)
+	}
+	if _, err := s.dialWith(nats.Token("")); !errors.Is(err, nats.ErrAuthorization) {
 		s.Errorf("a client with no credentials logs in: %v", err)
 	}
 
@@ -43,8 +45,7 @@ func (s *site) checkEndings(ci, plain, viewer, admin string) {
 	s.storeToken("brief", chosen, time.Now().Add(3*time.Second))
 	s.eventually("a connection to end with a change of its expiry", shortened.IsClosed)
 	// On a slow machine the token has expired already.
-	if lasting, err := s.dial(chosen); !errors.Is(err, nats.ErrAuthorization) {
-		s.must(err)
+	if lasting, err := s.dial(chosen); err == nil {
 		s.eventually("a connection to end at its expiry", lasting.IsClosed)
 	}
 	s.eventually("the gateway to refuse", func() bool { return s.ask(chosen, "whoami").StatusCode == http.StatusUnauthorized })

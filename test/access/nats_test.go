@@ -18,8 +18,15 @@ func (s *site) dial(secret string) (*nats.Conn, error) {
 	if secret != s.root {
 		name = "token-" + secret[strings.LastIndex(secret, "_")+1:]
 	}
-	conn, err := nats.Connect(s.server.NATS, nats.UserInfo(name, secret), nats.Timeout(patience), nats.NoReconnect(),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	return s.dialWith(nats.UserInfo(name, secret))
+}
+
+func (s *site) dialWith(login nats.Option) (conn *nats.Conn, err error) {
+	// An external NATS pings a client whose login takes two seconds, and the client takes that for an error.
+	s.eventually("a login to be judged", func() bool {
+		conn, err = nats.Connect(s.server.NATS, login, nats.Timeout(patience), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		return err == nil || !strings.Contains(err.Error(), "got 'PING'")
+	})
 	if err == nil {
 		s.Cleanup(conn.Close)
 	}

@@ -38,6 +38,8 @@ func (l *logins) configure(options *server.Options) {
 	options.AuthCallout = &server.AuthCallout{Issuer: auth.Issuer(), Account: system.Name, AuthUsers: []string{connect.RootUser, auth.CalloutUser}}
 	// A loaded machine must not make a good token look like none.
 	options.AuthTimeout = auth.LoginTimeout.Seconds()
+	// NATS would ping a client two seconds into its login, and Go clients then give up.
+	options.DisableShortFirstPing = true
 }
 
 // answer must be called before the server opens its port. The bus has the root token's rights.
