@@ -43,6 +43,7 @@ func Find(f fold.View, q Filter) Page {
 		}
 	}
 	switch reports, isObserved := reportKinds[q.Kind]; {
+	case !f.Shows(q.Kind):
 	case isObserved:
 		reports.find(f, q, found)
 	case q.Kind == api.KindClusterSummary, q.Kind == api.KindClusterReport:

@@ -24,12 +24,19 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 	entries := visibleObjects(&f.Desired.Catalog, share)
 	positions := f.cellsOf(tenant)
 	for key, entry := range f.Desired.Catalog.Clusters() {
-		// A cluster that the tenant has lost stays in sight while its profiles are there.
-		if share.Reaches(entry.Object) || positions[f.Clusters.Get(key)] != nil {
+		// A cluster that the tenant has lost stays in sight while its add-ons are there. On one that it was never given, a job
+		// may wait, but has no revision.
+		c := f.Clusters.Get(key)
+		if share.Reaches(entry.Object) || slices.ContainsFunc(positions[c], func(at int) bool { return c.Cells[at].Job.Revision != "" }) {
 			entries = append(entries, &catalog.Entry{Object: clusterForTenants(entry.Object.(*api.Cluster))})
 		}
 	}
 	entries = append(entries, namedSets(&f.Desired.Catalog, share, entries)...)
+	for _, entry := range f.Desired.Catalog.All(api.KindRoleRequest) {
+		if entry.Object.(*api.RoleRequest).Tenant() == tenant {
+			entries = append(entries, entry)
+		}
+	}
 	seen.Desired.copyFrom(&f.Desired, entries)
 	for sync, marks := range f.Marks {
 		if seen.Desired.has(sync) {
@@ -42,6 +49,11 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 		}
 	}
 	return seen
+}
+
+// Shows is false for the platform's kinds that a tenant's view has only to work out the status of its own objects.
+func (f *Fleet) Shows(kind api.Kind) bool {
+	return f.Tenant.IsZero() || kind != api.KindRoleRequest && !kind.IsSet()
 }
 
 // CommonOf is the Common of the fleet as a tenant sees it, for far less work than Of.

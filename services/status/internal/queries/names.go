@@ -64,7 +64,7 @@ func lookUp(f fold.View, query contract.NamesQuery) (contract.Names, error) {
 func keys(f fold.View, kinds ...api.Kind) iter.Seq[api.Key] {
 	return func(yield func(api.Key) bool) {
 		for key := range f.Desired.Catalog.All(kinds...) {
-			if !key.Kind.Confidential() && !yield(key) {
+			if !key.Kind.Confidential() && f.Shows(key.Kind) && !yield(key) {
 				return
 			}
 		}

@@ -32,7 +32,7 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 		shared, parts := fleettest.NewDivided(t, 3, func(partition int) int { return partition / run % 3 })
 		alone, rival := fleettest.New(t), api.Tenant{Namespace: "teams", Name: "rival"}
 		tenants := map[string]api.Tenant{"cni": {}, "dns": shop, "dnx": rival, "app": shop}
-		var own, others []api.Object
+		own, others := []api.Object{fleettest.Giving(shop, "oslo", "rome")}, []api.Object{}
 		add := func(isOwn bool, object api.Object) {
 			if isOwn {
 				own = append(own, object)
@@ -51,16 +51,18 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 		}
 		alone.Put(own...)
 		shared.Put(slices.Concat(own, others, []api.Object{
-			fleettest.Giving(shop, "oslo", "rome"), fleettest.Giving(rival, "oslo", "riga"), fleettest.Object[api.Object](fleettest.GroupKey("east")),
+			fleettest.Giving(rival, "oslo", "riga"), fleettest.Object[api.Object](fleettest.GroupKey("east")),
 			fleettest.Check(api.LivenessAddons, api.LivenessHealthCheck), fleettest.Pods(), fleettest.Object[api.Object](gpuKey),
 		})...)
 
 		for _, cluster := range []string{"oslo", "riga", "rome"} {
-			var all, ownJobs []wire.Job
+			roles := shared.Job("roles")
+			roles.RolesOf = shop
+			all, ownJobs := []wire.Job{roles}, []wire.Job{}
 			for _, name := range []string{"cni", "dns", "dnx", "app"} {
 				tenant := tenants[name]
 				job := shared.JobOf(tenant, name, "d", "ns/"+name)
-				alone.JobOf(tenant, name, "d", "ns/"+name)
+				alone.Job(name, "d", "ns/"+name)
 				if name == "app" {
 					job = fleettest.After(job, "dns")
 				}
@@ -79,6 +81,7 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 					}
 				}
 				if tenant == shop {
+					job.Tenant = api.Tenant{} // Or it would wait for its roles.
 					ownJobs = append(ownJobs, job)
 				}
 			}
@@ -99,7 +102,8 @@ func TestATenantIsAnsweredAsIfItWereAlone(t *testing.T) {
 		limit := rapid.IntRange(0, 3).Draw(r, "limit")
 		got := allAnswers(limit, seenByShop(shared)...)
 		wantSame(r, allAnswers(limit, seenByShop(parts...)...), got)
-		unnamed := strings.NewReplacer(`"tenant":{"namespace":"teams","name":"shop"},`, "", `"foreign"`, `"missing"`)
+		unnamed := strings.NewReplacer(`"tenant":{"namespace":"teams","name":"shop"},`, "", `"foreign"`, `"missing"`,
+			"neither the tenant nor the platform has on this cluster", "does not exist")
 		for i := range got {
 			got[i] = unnamed.Replace(got[i])
 		}
@@ -143,13 +147,18 @@ func TestATenantLearnsWhatItWaitsForAndNoMore(t *testing.T) {
 			w.Put(set, profile)
 			w.Add("oslo", app)
 			w.Add(hidden)
-		}, "ClusterSet active has chosen the cluster"},
+		}, `"ClusterSet active has chosen the cluster"`},
+		"it waits for a RoleRequest on a cluster that it was never given": {func(w *fleettest.World, app wire.Job) {
+			w.Add("oslo", app)
+			app.Revision = ""
+			w.Add(hidden, app)
+		}, "Blocked"},
 		"another's profile of the same name is still leaving": {func(w *fleettest.World, app wire.Job) {
 			w.Put(fleettest.Giving(shop, "oslo", "riga"))
 			w.Add("oslo", app)
 			w.Add("riga", fleettest.Leaving(w.Job("app", hidden)))
 			w.Done("riga", "app", hidden)
-		}, "Pending"},
+		}, "riga"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := fleettest.New(t)
