@@ -59,14 +59,15 @@ func (m *monitor) check(ctx context.Context) {
 	reasons := map[contract.Sender]string{}
 	free, fault := storeSpace(m.home, m.free), m.logger.writeFault.Load()
 	passesUrgent := free < limits.DiskReserve && free >= leastForUrgent && fault == nil
-	if free < limits.DiskReserve {
+	switch {
+	case free < limits.DiskReserve:
 		reasons[everybody] = fmt.Sprintf("the disk of Tender's store is full: it has %d MiB free, and changes need %d. They are taken again once there is room", free>>20, limits.DiskReserve>>20)
 		if passesUrgent {
 			reasons[everybody] += ". An admin can still pause, resume and revoke"
 		}
-	} else if fault != nil {
+	case fault != nil:
 		reasons[everybody] = fmt.Sprintf("the disk of Tender's store has failed a write (%s). Changes are taken again once it works", *fault)
-	} else {
+	default:
 		m.findFloods(ctx, reasons)
 	}
 	if err := m.gate.refuse(reasons, passesUrgent); err != nil {
