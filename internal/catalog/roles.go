@@ -11,9 +11,14 @@ import (
 // RolesProfile names the profile that deploys a RoleRequest's roles. The name changes with the tenant, so that the former
 // tenant's roles leave as those of a deleted request do.
 func RolesProfile(request *api.RoleRequest) api.Key {
+	return RolesProfileOf(request.Name, request.Tenant())
+}
+
+// RolesProfileOf is RolesProfile for a request that may be deleted.
+func RolesProfileOf(request string, tenant api.Tenant) api.Key {
 	const longestStart, hashLength = 40, 8
-	start := strings.TrimRight(request.Name[:min(len(request.Name), longestStart)], "-.")
-	hash := wire.Sum([]byte(request.Name + "/" + request.Tenant().String()))[:hashLength]
+	start := strings.TrimRight(request[:min(len(request), longestStart)], "-.")
+	hash := wire.Sum([]byte(request + "/" + tenant.String()))[:hashLength]
 	return api.Key{Kind: api.KindClusterProfile, Name: "roles-" + start + "-" + string(hash)}
 }
 

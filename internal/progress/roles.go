@@ -26,6 +26,9 @@ func NoRoleRequest(tenant api.Tenant) string {
 	return "no RoleRequest gives the tenant " + tenant.String() + " rights on this cluster"
 }
 
+// HasRoles reports whether any tenant has roles on the cluster.
+func (a *Assessor) HasRoles() bool { return len(a.graph.roles) > 0 }
+
 // Roles is as of the last Update.
 func (a *Assessor) Roles(tenant api.Tenant) (roles Roles) {
 	for _, at := range a.graph.roles {

@@ -14,7 +14,7 @@ func (f Facts) Stuck(pairs []Pair, pair *Pair) bool {
 	if pair.Done || waits || f.Report.Plan < f.Plan.Version {
 		return false
 	}
-	if pair.Missing {
+	if pair.Missing || pair.LacksRoles {
 		return true
 	}
 	if pair.WaitsFor != (api.Key{}) {
@@ -40,6 +40,8 @@ func (f Facts) awaitsStuck(pairs []Pair, pair *Pair) bool {
 		return false
 	}
 	switch awaited := &pairs[at]; {
+	case !pair.Job.RolesOf.IsZero():
+		return f.Stuck(pairs, awaited)
 	case pair.Job.IsLeaving():
 		return awaited.Job.IsLeaving() && f.Stuck(pairs, awaited)
 	case awaited.Job.DryRun:

@@ -65,10 +65,11 @@ type RoleRef struct {
 
 // RoleRequestStatus says where the roles are in place.
 type RoleRequestStatus struct {
-	MatchingClusters []corev1.ObjectReference `json:"matchingClusters,omitempty"`
-	ClusterInfo      []RoleClusterInfo        `json:"clusterInfo,omitempty"`
-	FailureMessage   string                   `json:"failureMessage,omitempty"`
-	Conditions       []metav1.Condition       `json:"conditions,omitempty"`
+	ObservedGeneration int64                    `json:"observedGeneration,omitempty"`
+	MatchingClusters   []corev1.ObjectReference `json:"matchingClusters,omitempty"`
+	ClusterInfo        []RoleClusterInfo        `json:"clusterInfo,omitempty"`
+	FailureMessage     string                   `json:"failureMessage,omitempty"`
+	Conditions         []metav1.Condition       `json:"conditions,omitempty"`
 }
 
 // RoleClusterInfo is the state of a RoleRequest's roles on one cluster.

@@ -57,6 +57,9 @@ type Remover struct {
 	Propagation metav1.DeletionPropagation
 	// Waiting, if set, has the remover wait until each object is gone. It is told of each wait.
 	Waiting func(message string)
+	// Unreadable has the objects that a tenant may not read and that Tender has never written. Read counts them as absent,
+	// or one slip in a chart would keep its unit on record for good.
+	Unreadable []api.ObjectID
 }
 
 // StateOf is the package's StateOf, and also says whose the object is.
@@ -84,11 +87,14 @@ func (r *Remover) Read(ctx context.Context, live LiveObjects, owned []wire.Owned
 	var mu sync.Mutex
 	return each(unread, func(object wire.OwnedObject) error {
 		o, err := r.Cluster.Live(ctx, object)
-		if err != nil {
-			return redact.Errorf("read %s: %w", object.ObjectID, err)
-		}
 		mu.Lock()
 		defer mu.Unlock()
+		if apierrors.IsForbidden(err) && r.Cluster.User() != "" && object.Fields == "" && object.Former == "" {
+			live[object.ObjectID], r.Unreadable = nil, append(r.Unreadable, object.ObjectID)
+			return nil
+		} else if err != nil {
+			return redact.Errorf("read %s: %w", object.ObjectID, err)
+		}
 		live[object.ObjectID] = o
 		return nil
 	})

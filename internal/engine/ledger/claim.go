@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tenderfleet/tender/internal/wire"
@@ -28,6 +29,10 @@ func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked m
 			if !asked[object.ObjectID] {
 				continue
 			}
+			if owner.Tenant != claimant.Tenant {
+				result.crossTenants(claimant, owner, object, marked)
+				continue
+			}
 			stillWanted, known := owner.wants(object.ObjectID)
 			if !known {
 				result.Render = append(result.Render, owner)
@@ -49,6 +54,22 @@ func Claim(claimant *Party, others []*Party, wanted []wire.OwnedObject, marked m
 	return result
 }
 
+// crossTenants settles a claim on what the platform or another tenant has on record. It needs no rendering, so a tenant's
+// slow or broken chart holds nobody else up.
+func (r *ClaimResult) crossTenants(claimant, owner *Party, object wire.OwnedObject, marked map[api.ObjectID]api.Key) {
+	contested := !owner.Leaving && !object.Stale
+	switch {
+	case !claimant.mayTakeFrom(owner):
+		if !IsMistaken(object, owner.Profile, marked) {
+			r.Conflicts[object.ObjectID] = owner
+		}
+	case object.IsRelease():
+		r.Transfers = append(r.Transfers, allObjects(owner, claimant, contested)...)
+	default:
+		r.Transfers = append(r.Transfers, Transfer{From: owner.Key, To: claimant.Key, Object: object, Contested: contested})
+	}
+}
+
 // IsMistaken reports whether an object is on a profile's record only for a try at creating it, and has turned out to be
 // marked for another profile. Such an entry gives no right to the object.
 func IsMistaken(object wire.OwnedObject, holder api.Key, marked map[api.ObjectID]api.Key) bool {
@@ -67,6 +88,7 @@ func allObjects(from, to *Party, contested bool) []Transfer {
 }
 
 // deferToMarks leaves an object that is on nobody's record to the profile that it is marked for, if that still wants it.
+// A tenant leaves it to any profile that is not known to be its own.
 func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[api.ObjectID]api.Key) {
 	if len(marked) == 0 {
 		return
@@ -77,10 +99,16 @@ func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[
 			recorded[object.ObjectID] = recorded[object.ObjectID] || !IsMistaken(object, party.Profile, marked)
 		}
 	}
+	for id, profile := range marked {
+		ofOwnTenant := func(other *Party) bool { return other.Profile == profile && other.Tenant == claimant.Tenant }
+		if !claimant.Tenant.IsZero() && !recorded[id] && profile != claimant.Profile && !slices.ContainsFunc(others, ofOwnTenant) {
+			r.Conflicts[id] = &Party{Key: Key{Profile: profile}}
+		}
+	}
 	for _, other := range others {
 		for id, profile := range marked {
 			markedForOther := !recorded[id] && profile == other.Profile && profile != claimant.Profile
-			if !markedForOther || other.Leaving || compareRank(claimant, other) < 0 {
+			if !markedForOther || other.Tenant != claimant.Tenant || other.Leaving || compareRank(claimant, other) < 0 {
 				continue
 			}
 			wanted, known := other.wants(id)

@@ -38,7 +38,7 @@ func Dispose(giver *Party, others []*Party, unwanted []wire.OwnedObject) (d Disp
 		}
 	}
 	for _, other := range others {
-		if len(unwanted) > 0 && !other.Leaving && other.Wants == nil {
+		if len(unwanted) > 0 && !other.Leaving && other.Wants == nil && other.mayTakeFrom(giver) {
 			d.Render = append(d.Render, other)
 		}
 	}
@@ -54,6 +54,7 @@ func (d *Disposal) settle(giver *Party, others []*Party, object wire.OwnedObject
 	var heir, unknown *Party
 	for _, other := range others {
 		switch wanted, _ := other.wants(object.ObjectID); {
+		case !other.mayTakeFrom(giver):
 		case wanted && (heir == nil || heir.Upcoming || !other.Upcoming && compareRank(other, heir) < 0):
 			heir = other
 		case !wanted && mayInherit(other, giver, object):
@@ -62,7 +63,7 @@ func (d *Disposal) settle(giver *Party, others []*Party, object wire.OwnedObject
 	}
 	switch {
 	case heir != nil && heir.Upcoming:
-		d.Postponed = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", object.ObjectID, heir.Key)
+		d.Postponed = fmt.Sprintf("%s is kept for %s, which waits for its turn under maxUpdate", object.ObjectID, heir.nameFor(giver))
 	case heir != nil:
 		d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: heir.Key, Object: object})
 	case unknown != nil:
@@ -77,7 +78,7 @@ func (d *Disposal) settle(giver *Party, others []*Party, object wire.OwnedObject
 // removes the object, or later: a chart that has been broken for weeks holds no removal up.
 func mayInherit(other, giver *Party, object wire.OwnedObject) bool {
 	switch {
-	case other.Leaving:
+	case other.Leaving, other.Tenant != giver.Tenant:
 		return false
 	case object.IsRelease():
 		return other.isHelm() && other.Release == api.ObjectID{} && other.Wants != nil && other.Wants.Unknown != 0
@@ -96,11 +97,11 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, object wire.Ow
 	}
 	var last *Party
 	for _, party := range append(slices.Clone(others), giver) {
-		if staying := party.keepsIn(object); len(staying) > 0 {
-			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: object.ObjectID, Reason: party.describe(staying), Container: true})
+		if staying := party.keepsIn(object, giver); len(staying) > 0 {
+			d.Abandon = append(d.Abandon, wire.LeftObject{ObjectID: object.ObjectID, Reason: party.describe(staying, giver), Container: true})
 			return
 		}
-		if slices.ContainsFunc(party.Objects, func(held wire.OwnedObject) bool { return Contains(object, held.ObjectID) }) {
+		if party.Tenant == giver.Tenant && slices.ContainsFunc(party.Objects, func(held wire.OwnedObject) bool { return Contains(object, held.ObjectID) }) {
 			last = party
 		}
 	}
@@ -113,8 +114,21 @@ func (d *Disposal) settleContainer(giver *Party, others []*Party, object wire.Ow
 	d.Transfers = append(d.Transfers, Transfer{From: giver.Key, To: last.Key, Object: object, ToDelete: true})
 }
 
+// NotTheTenants stands for a profile in what a tenant is told, since it may not know of others' profiles.
+const NotTheTenants = "a profile that is not the tenant's"
+
+func (p *Party) nameFor(reader *Party) string {
+	if !reader.mayTakeFrom(p) {
+		return NotTheTenants
+	}
+	return p.Key.String()
+}
+
 // describe names only objects that have been written. The name of another may be made from a Secret.
-func (p *Party) describe(staying []api.ObjectID) string {
+func (p *Party) describe(staying []api.ObjectID, to *Party) string {
+	if !to.mayTakeFrom(p) {
+		return "it holds objects of " + NotTheTenants
+	}
 	written := slices.DeleteFunc(slices.Clone(staying), func(id api.ObjectID) bool {
 		return !slices.ContainsFunc(p.Objects, func(object wire.OwnedObject) bool {
 			return object.ObjectID == id && (object.Fields != "" || object.IsRelease())
@@ -127,8 +141,15 @@ func (p *Party) describe(staying []api.ObjectID) string {
 }
 
 // keepsIn lists, in order, what the party wants or leaves in place within a Namespace or CRD.
-func (p *Party) keepsIn(container wire.OwnedObject) (kept []api.ObjectID) {
+func (p *Party) keepsIn(container wire.OwnedObject, giver *Party) (kept []api.ObjectID) {
 	switch {
+	case !p.mayTakeFrom(giver):
+		// A tenant can wish for anything, so only what it has written keeps another's container.
+		for _, object := range p.Objects {
+			if object.Fields != "" && (p.InPlace || !p.Leaving && !object.Stale) {
+				kept = append(kept, object.ObjectID)
+			}
+		}
 	case p.InPlace:
 		for _, object := range p.Objects {
 			kept = append(kept, object.ObjectID)
@@ -150,7 +171,7 @@ func Leaving(giver *Party, others []*Party) (leaving []api.ObjectID, neighbours 
 				continue
 			}
 			leaving = append(leaving, object.ObjectID)
-			if party != giver && party.Active && party.Change == giver.Change && IsCustom(object.ObjectID) {
+			if party != giver && party.Tenant == giver.Tenant && party.Active && party.Change == giver.Change && IsCustom(object.ObjectID) {
 				neighbours = append(neighbours, object)
 			}
 		}

@@ -20,6 +20,8 @@ func (k Key) String() string { return fmt.Sprintf("%s (%s)", k.Profile, k.Unit.N
 // Party is a unit, as far as ownership goes.
 type Party struct {
 	Key
+	// Tenant is whose the unit is. The platform takes what it wants from a tenant, and a tenant nothing from anybody else.
+	Tenant api.Tenant
 	// Change is the change that last gave the unit's job work.
 	Change              api.ChangeNumber
 	Tier, ReferenceTier int32
@@ -83,10 +85,22 @@ func (p *Party) wants(id api.ObjectID) (wanted, known bool) {
 	return p.Wants.Objects[id], true
 }
 
-// compareRank is negative if a has the better claim. Within one profile the references' tiers decide.
+// mayTakeFrom reports whether objects may pass to the party from another, by any way.
+func (p *Party) mayTakeFrom(other *Party) bool { return p.Tenant.IsZero() || p.Tenant == other.Tenant }
+
+// compareRank is negative if a has the better claim. Tiers count only within the platform or one tenant, and within one
+// profile those of the references do.
 func compareRank(a, b *Party) int {
-	if a.Profile == b.Profile {
+	switch {
+	case a.Tenant == b.Tenant && a.Profile == b.Profile:
 		return cmp.Compare(a.ReferenceTier, b.ReferenceTier)
+	case a.Tenant == b.Tenant:
+	case a.Tenant.IsZero():
+		return -1
+	case b.Tenant.IsZero():
+		return 1
+	default:
+		return 0
 	}
 	return cmp.Compare(a.Tier, b.Tier)
 }

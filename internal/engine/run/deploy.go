@@ -24,6 +24,8 @@ type deployer struct {
 	*task
 	// undone says that an atomic upgrade was written, and then rolled back.
 	undone bool
+	// wroteRelease says that a Helm action has got as far as writing.
+	wroteRelease bool
 }
 
 func (d *deployer) deploy(ctx context.Context) error {
@@ -31,7 +33,12 @@ func (d *deployer) deploy(ctx context.Context) error {
 	if d.unit.Spec.Release != nil {
 		deploy = d.deployRelease
 	}
+	unanswered := d.unit.client.Unanswered()
 	err := deploy(ctx)
+	// A write that got no answer may have happened.
+	if err != nil && d.unit.isDenied(err) && ctx.Err() == nil && d.unit.client.Unanswered() == unanswered {
+		d.withdrawDenied()
+	}
 	if !errors.Is(err, apply.ErrAwaitsConsent) {
 		return err
 	}
@@ -77,6 +84,9 @@ func (d *deployer) readAndWrite(ctx context.Context, objects []*kube.Object, lig
 	u := d.unit
 	items, err := apply.ObserveForWriting(ctx, u.client, objects)
 	if err != nil {
+		return err
+	}
+	if err := u.refuseForeignRoles(items); err != nil {
 		return err
 	}
 	marked := markedFor(items, u.cluster)

@@ -2,10 +2,12 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/helm"
 	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -30,7 +32,13 @@ func markedFor(items []*apply.Item, cluster api.Key) map[api.ObjectID]api.Key {
 // releaseMarkedFor is markedFor for a release, which names no profile. If several profiles want it, it counts as marked
 // for the one whose chart and values it has, or for one that cannot be compared with it.
 func (t *task) releaseMarkedFor(ctx context.Context, release *helm.Release) (map[api.ObjectID]api.Key, error) {
-	rivals := t.attempt.rivals()
+	rivals, id, own := t.attempt.rivals(), t.unit.releaseObject().ObjectID, t.unit.Revision.Tenant
+	for _, rival := range rivals.Units {
+		if !own.IsZero() && rival.Revision.Tenant.IsZero() {
+			return map[api.ObjectID]api.Key{id: rival.Profile}, nil // A tenant does not get ahead of the platform.
+		}
+	}
+	rivals.Units = slices.DeleteFunc(rivals.Units, func(rival schedule.Target) bool { return rival.Revision.Tenant != own })
 	if len(rivals.Units) == 0 && rivals.Refused.Name == "" {
 		return nil, nil
 	}
@@ -38,7 +46,6 @@ func (t *task) releaseMarkedFor(ctx context.Context, release *helm.Release) (map
 	if err != nil || !found.Exists {
 		return nil, err
 	}
-	id := t.unit.releaseObject().ObjectID
 	if rivals.Refused.Name != "" && !found.Ours {
 		return map[api.ObjectID]api.Key{id: rivals.Refused}, nil
 	}

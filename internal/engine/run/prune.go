@@ -126,7 +126,7 @@ func (p *pruner) wave(ctx context.Context, decision ledger.Decision, facts *dele
 		return err
 	}
 	results, err := facts.remover.Execute(ctx, due, facts.live)
-	p.attempt.enter(prunedBy(results))
+	p.attempt.enter(prunedBy(results, facts.remover.Unreadable))
 	for _, result := range results {
 		if result.Changed && facts.forget(result.ObjectID) == mostReads {
 			err = cmp.Or(err, redact.Errorf("delete %s: it keeps changing", result.ObjectID))
@@ -135,12 +135,15 @@ func (p *pruner) wave(ctx context.Context, decision ledger.Decision, facts *dele
 	return err
 }
 
-func prunedBy(results []*apply.Result) record.Pruned {
+func prunedBy(results []*apply.Result, unreadable []api.ObjectID) record.Pruned {
 	pruned := record.Pruned{Settled: map[api.ObjectID]bool{}}
 	for _, result := range results {
 		pruned.Settled[result.ObjectID] = result.Settled
 		if result.Deleted {
 			pruned.Deleted = append(pruned.Deleted, result.ObjectID)
+		}
+		if slices.Contains(unreadable, result.ObjectID) {
+			pruned.Left = append(pruned.Left, wire.LeftObject{ObjectID: result.ObjectID, Reason: "the tenant may not read it, and Tender has never written it"})
 		}
 		if result.Settled && result.Action == ledger.Leave {
 			pruned.Left = append(pruned.Left, wire.LeftObject{ObjectID: result.ObjectID, Reason: result.Reason, Container: result.Contents != nil})

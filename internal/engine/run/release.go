@@ -42,6 +42,7 @@ func (d *deployer) deployRelease(ctx context.Context) error {
 	deploying, end := step(ctx, "helm")
 	running, err := release.Deploy(deploying, steps)
 	end(&err)
+	d.wroteRelease = steps.wrote
 	if running == nil {
 		return err
 	}

@@ -77,6 +77,13 @@ func (s screened) Unwrap() error  { return s.cause }
 
 // public is an error's text as anybody may see it.
 func (s *screen) public(ctx context.Context, err error) string {
+	if s.unit.isDenied(err) {
+		return "denied to the tenant " + s.unit.Revision.Tenant.String() + ": " + s.withoutSecrets(ctx, err)
+	}
+	return s.withoutSecrets(ctx, err)
+}
+
+func (s *screen) withoutSecrets(ctx context.Context, err error) string {
 	whole, secrets := err.Error(), &s.unit.secrets
 	// A Secret that the unit makes itself, as of a random password, is quoted only in errors about a Secret.
 	mayQuoteOwn := secrets.Made && strings.Contains(whole, string(api.KindSecret))

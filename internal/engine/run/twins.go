@@ -120,7 +120,9 @@ func (t *Twins) wantsOf(ctx context.Context, twin twinPlan, asking *unit) (wants
 		whole := true
 		if each.Render != nil {
 			settled = false
-			whole = wants.render(ctx, &unit{
+			// Another tenant's unit is not rendered with the asker's rights, so what it has on record stands for it.
+			of := each.Render.Revision.Tenant
+			whole = (of.IsZero() || of == asking.Revision.Tenant) && wants.render(ctx, &unit{
 				Target: *each.Render, cluster: twin.Cluster, client: asking.client, content: t.content, before: &wire.Outcome{},
 				secrets: render.Secrets{Review: asking.secrets.Review},
 			})

@@ -82,6 +82,9 @@ func (c *Cluster) Finish(a *Attempt, result record.Result) api.State {
 		// Another unit may keep its operator for a custom resource that this unit has now let go of.
 		c.ReconsiderWaiting()
 	}
+	if len(outcome.Objects) < len(a.Before.Objects) {
+		c.reconsiderAcrossTenants(a.Revision.Tenant)
+	}
 	if succeeded && a.Removes() {
 		// A unit that has been handed an object meanwhile keeps its record, and so runs again.
 		if len(outcome.Objects) == 0 {

@@ -49,7 +49,7 @@ func (a *Attempt) Claim(claim Claim) (Claimed, error) {
 	}
 	claimed := Claimed{Conflicts: map[api.ObjectID]string{}, Inherited: map[api.ObjectID]bool{}}
 	for id, owner := range result.Conflicts {
-		claimed.Conflicts[id] = conflictMessage(id, owner)
+		claimed.Conflicts[id] = conflictMessage(id, parties.own, owner)
 	}
 	for _, transfer := range result.Transfers {
 		claimed.Inherited[transfer.Object.ObjectID] = true
@@ -82,8 +82,10 @@ func (a *Attempt) begin(claim Claim, free []wire.OwnedObject) {
 	}
 }
 
-func conflictMessage(id api.ObjectID, owner *ledger.Party) string {
+func conflictMessage(id api.ObjectID, claimant, owner *ledger.Party) string {
 	switch {
+	case claimant.Tenant != owner.Tenant && !claimant.Tenant.IsZero():
+		return fmt.Sprintf("the tenant %s cannot take %s, whatever the tiers: it belongs to %s", claimant.Tenant, id, ledger.NotTheTenants)
 	case owner.Unit.Name == "":
 		return fmt.Sprintf("%s is left to %s, which Tender has refused", id, owner.Profile)
 	case id.IsRelease():

@@ -17,7 +17,7 @@ type parties struct {
 }
 
 func newParties(a *Attempt) *parties {
-	return &parties{own: &ledger.Party{Key: a.Key, Leaving: a.Inputs.Leaving}, unrendered: map[*ledger.Party]Target{}}
+	return &parties{own: &ledger.Party{Key: a.Key, Tenant: a.Revision.Tenant, Leaving: a.Inputs.Leaving}, unrendered: map[*ledger.Party]Target{}}
 }
 
 func (p *parties) add(party *ledger.Party, t Target) {
@@ -122,7 +122,7 @@ func (o *Owners) partiesToClaim(a *Attempt, claim Claim) *parties {
 
 func (o *Owners) partyOf(u Unit) *ledger.Party {
 	t := u.Target()
-	party := &ledger.Party{Key: t.Key, Change: u.Pair.Job.Change, Tier: t.Revision.Tier, Leaving: true}
+	party := &ledger.Party{Key: t.Key, Tenant: t.Revision.Tenant, Change: u.Pair.Job.Change, Tier: t.Revision.Tier, Leaving: true}
 	if !u.Inputs.Leaving {
 		party = o.wantingParty(t, u.Pair.Job.Change)
 	}
@@ -148,7 +148,7 @@ func (o *Owners) partyOf(u Unit) *ledger.Party {
 
 // wantingParty is the party of a unit that is not leaving.
 func (o *Owners) wantingParty(t Target, change api.ChangeNumber) *ledger.Party {
-	party, spec := &ledger.Party{Key: t.Key, Change: change, Tier: t.Revision.Tier}, t.Spec
+	party, spec := &ledger.Party{Key: t.Key, Tenant: t.Revision.Tenant, Change: change, Tier: t.Revision.Tier}, t.Spec
 	if spec.Manifests != nil {
 		party.ReferenceTier = spec.Manifests.Tier
 	}

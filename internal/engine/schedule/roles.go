@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/record"
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -15,18 +16,35 @@ func (s *Units) Roles(tenant api.Tenant) progress.Roles {
 // RightsChanged follows a write of a tenant's roles. Its failed units are tried again at once, and so are those that fail
 // in an attempt which is under way.
 func (c *Cluster) RightsChanged(tenant api.Tenant) {
-	var failed []Target
+	var failed []ledger.Key
 	for u := range c.AllUnits() {
 		switch running := c.Running(u.Key()); {
 		case u.Tenant() != tenant:
 		case running != nil:
 			running.rightsChanged = true
 		case u.Outcome != nil && u.Outcome.State == api.StateFailed:
-			failed = append(failed, u.Target())
+			failed = append(failed, u.Key())
 		}
 	}
-	for _, t := range failed {
-		c.Enter(t.Key, record.RightsChanged{})
+	for _, key := range failed {
+		c.Enter(key, record.RightsChanged{})
 	}
 	c.ReconsiderWaiting()
+}
+
+// reconsiderAcrossTenants follows the removal of objects. Nothing is handed over to another tenant, so a unit of that may
+// have waited for them to go.
+func (c *Cluster) reconsiderAcrossTenants(remover api.Tenant) {
+	if !c.assessor.HasRoles() {
+		return
+	}
+	var waiting []ledger.Key
+	for u := range c.AllUnits() {
+		if u.Tenant() != remover && u.Outcome != nil && (u.Outcome.State == api.StateConflict || hasLeftovers(u.Outcome)) {
+			waiting = append(waiting, u.Key())
+		}
+	}
+	for _, key := range waiting {
+		c.Reconsider(key)
+	}
 }

@@ -36,13 +36,15 @@ func (s *Stored) Origin(key api.Key) *wire.Origin {
 // Foreign reports whether the object belongs to the command line.
 func (s *Stored) Foreign(key api.Key) bool { return s.Entries[key] != nil && s.Origin(key) == nil }
 
-// Owner is the trigger or promotion that generated an object, or else the object itself.
+// Owner is the trigger, promotion or RoleRequest that generated an object, or else the object itself.
 func (s *Stored) Owner(key api.Key) api.Key {
 	entry := s.Entries[key]
 	switch {
 	case entry == nil:
 	case entry.Staged != nil:
 		return api.Key{Kind: api.KindClusterPromotion, Name: entry.Staged.Promotion}
+	case entry.Roles != nil:
+		return api.Key{Kind: api.KindRoleRequest, Name: entry.Roles.Request}
 	case entry.Generated != nil:
 		return api.Key{Kind: api.KindEventTrigger, Name: entry.Generated.Trigger}
 	}

@@ -23,7 +23,9 @@ func kindsWithStatus() []api.Kind {
 
 // isSveltosMemory is true of the kinds whose whole status a live Sveltos keeps as its working memory.
 func isSveltosMemory(kind api.Kind) bool {
-	return kind.IsSet() || slices.Contains([]api.Kind{api.KindEventTrigger, api.KindClassifier, api.KindManagementClassifier, api.KindClusterHealthCheck}, kind)
+	return kind.IsSet() || slices.Contains([]api.Kind{
+		api.KindEventTrigger, api.KindClassifier, api.KindManagementClassifier, api.KindClusterHealthCheck, api.KindRoleRequest,
+	}, kind)
 }
 
 // ownerWrites lists the writes to the objects that users own: their status and finalizers.

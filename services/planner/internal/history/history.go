@@ -119,6 +119,8 @@ func causeOf(old, next *catalog.Entry) string {
 		return ""
 	case cmp.Or(next, old).Staged != nil:
 		return "" // The promotion has the history.
+	case cmp.Or(next, old).Roles != nil:
+		return "" // Only its RoleRequest can bring it back.
 	case old != nil && old.Staged != nil:
 		return "left by ClusterPromotion " + old.Staged.Promotion
 	case next == nil:

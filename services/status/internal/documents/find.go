@@ -76,7 +76,7 @@ func Find(f fold.View, q Filter) Page {
 
 // addsUp is true of the kinds whose status is a sum over clusters. Every fold lists each such object, with its part.
 func addsUp(kind api.Kind) bool {
-	return kind.IsProfile() || kind.IsClassifier() || kind == api.KindEventTrigger ||
+	return kind.IsProfile() || kind.IsClassifier() || kind == api.KindEventTrigger || kind == api.KindRoleRequest ||
 		kind == api.KindClusterGroup || kind == api.KindClusterHealthCheck || kind == api.KindClusterPromotion
 }
 
@@ -91,6 +91,8 @@ func itemOf(f fold.View, q Filter, e *entry) item {
 		it.Classifier = partOfClassifier(f, stored)
 	case *api.EventTrigger:
 		it.Trigger = partOfTrigger(f, stored)
+	case *api.RoleRequest:
+		it.Roles = partOfRoles(f, stored, q.Brief)
 	case *api.ClusterGroup:
 		it.Group = partOfGroup(f, stored)
 	case *api.ClusterPromotion:

@@ -44,6 +44,7 @@ type item struct {
 	Group      *groupPart      `json:",omitempty"`
 	Promotion  *promotionPart  `json:",omitempty"`
 	Classifier *classifierPart `json:",omitempty"`
+	Roles      *rolesPart      `json:",omitempty"`
 	Trigger    *triggerPart    `json:",omitempty"`
 }
 
@@ -91,6 +92,8 @@ func finish(parts []*item) json.RawMessage {
 		return wire.Canonical(mergeClassifier(parts))
 	case parts[0].Trigger != nil:
 		return wire.Canonical(mergeTrigger(parts))
+	case parts[0].Roles != nil:
+		return wire.Canonical(mergeRoles(parts))
 	case parts[0].Group != nil:
 		return wire.Canonical(mergeGroup(parts))
 	case parts[0].Promotion != nil:

@@ -174,7 +174,7 @@ func (c *Cluster) troublesOf(p *pools, pair *progress.Pair) (troubles []Trouble)
 	if job.Paused != "" && job.Paused != c.Plan.Paused {
 		add(contract.FindingPaused, api.UnitID{}, job.Paused)
 	}
-	if pair.Missing {
+	if pair.Missing || pair.LacksRoles {
 		add(contract.FindingStuck, api.UnitID{}, pair.Message)
 	}
 	for i := range pair.Units {

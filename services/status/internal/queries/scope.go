@@ -42,6 +42,7 @@ func newScope(f fold.View, query contract.ProgressQuery) *scope {
 	}
 	s.addSynced(query.Objects)
 	s.addPromotions(query)
+	s.addRoles(query.Objects)
 	s.addClassified()
 	s.addTriggered()
 	if len(s.named) == 0 {

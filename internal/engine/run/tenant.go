@@ -1,0 +1,51 @@
+package run
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tenderfleet/tender/internal/engine/apply"
+	"github.com/tenderfleet/tender/internal/engine/kube"
+	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/wire"
+)
+
+// isDenied reports whether an error tells of rights that the unit's tenant lacks. It goes by the API server's text, since
+// nothing else of an error comes back from a chart's lookup.
+func (u *unit) isDenied(err error) bool {
+	if u.client == nil || u.client.User() == "" {
+		return false
+	}
+	text, user := err.Error(), strconv.Quote(u.client.User())
+	return strings.Contains(text, "User "+user+" cannot ") || strings.Contains(text, "user "+user+" (groups=")
+}
+
+// withdrawDenied takes off the record what a denied attempt has claimed and not written. Otherwise a tenant could keep
+// others from objects that it has no rights to, and its own removal would fail on them.
+func (d *deployer) withdrawDenied() {
+	before := ledger.ByID(d.unit.before.Objects)
+	unwritten := slices.DeleteFunc(slices.Clone(d.attempt.outcome().Objects), func(object wire.OwnedObject) bool {
+		_, had := before[object.ObjectID]
+		return had || object.Fields != "" || object.Former != "" || object.IsRelease() && d.wroteRelease
+	})
+	if len(unwritten) > 0 {
+		d.attempt.withdraw(unwritten)
+	}
+}
+
+// refuseForeignRoles keeps a RoleRequest from taking over a role or binding that it has not made.
+func (u *unit) refuseForeignRoles(items []*apply.Item) error {
+	if u.Revision.RolesOf.IsZero() {
+		return nil
+	}
+	recorded := ledger.ByID(u.before.Objects)
+	for _, item := range items {
+		id := kube.IDOf(item.Wanted)
+		if item.Live != nil && recorded[id].Fields == "" && apply.ProfileOf(item.Live, "") != u.Profile {
+			return redact.Errorf("%s exists and is not this RoleRequest's, so it is left alone; delete it, or rename the role", id)
+		}
+	}
+	return nil
+}
