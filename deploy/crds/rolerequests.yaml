@@ -164,6 +164,8 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              observedGeneration:
+                type: integer
             type: object
             x-kubernetes-preserve-unknown-fields: true
         type: object

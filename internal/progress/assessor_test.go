@@ -27,6 +27,7 @@ func drawPlan(t *rapid.T) *wire.Plan {
 	if rarely(t, "restored") {
 		plan.Restored = 7
 	}
+	roles := max(0, rapid.IntRange(-1, 2).Draw(t, "roles"))
 	for _, name := range rapid.Permutation(profiles).Draw(t, "order")[:rapid.IntRange(1, len(profiles)).Draw(t, "jobs")] {
 		job := wire.Job{Profile: key(name), Revision: "early", Generation: 2, Granted: 2, DryRun: rarely(t, "dry run")}
 		job.Phase = rapid.SampledFrom([]wire.Phase{wire.Active, wire.Active, wire.Leaving, wire.Leaving, wire.HasSlot, wire.AwaitsSlot}).Draw(t, "phase")
@@ -40,6 +41,12 @@ func drawPlan(t *rapid.T) *wire.Plan {
 		}
 		if other := key(rapid.SampledFrom(profiles).Draw(t, "other")); other != job.Profile && rapid.Bool().Draw(t, "formerly") {
 			job.Formerly = []api.Key{other}
+		}
+		// Roles come first in a plan, and depend on nothing.
+		if len(plan.Jobs) < roles {
+			job.RolesOf, job.DependsOn, job.Formerly = shop, nil, nil
+		} else if roles > 0 && rapid.Bool().Draw(t, "tenant") {
+			job.Tenant = shop
 		}
 		plan.Jobs = append(plan.Jobs, job)
 	}

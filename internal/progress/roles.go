@@ -37,7 +37,9 @@ func (a *Assessor) Roles(tenant api.Tenant) (roles Roles) {
 			continue
 		}
 		roles.Requested = roles.Requested || !job.IsLeaving()
-		if (job.IsLeaving() || !a.standings[at].ready) && roles.Awaited == (api.Key{}) {
+		// In DryRun, which is for a preflight, the tenant has the roles that Sveltos has given it.
+		awaited := job.IsLeaving() || !a.standings[at].ready && !job.DryRun
+		if awaited && roles.Awaited == (api.Key{}) {
 			roles.Awaited, roles.Leaving = job.Profile, job.IsLeaving()
 		}
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
+// Annotation is what a preflight puts on its copy of a RoleRequest, which has no DryRun of its own.
+const Annotation = "tender.dev/rehearsal"
+
 // Stage is how a run departs from a real one. The zero value is a real one.
 type Stage struct {
 	// ReadOnly lets no request out to any cluster but reads and dry runs, and none to webhooks or users' NATS servers.

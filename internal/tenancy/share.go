@@ -46,6 +46,9 @@ func (s Share) Owns(key api.Key) bool {
 	return s.stored.Get(key) != nil && Owner(s.stored, key) == s.Tenant
 }
 
+// HasRequest reports whether any RoleRequest names the tenant.
+func (s Share) HasRequest() bool { return len(s.clusters) > 0 }
+
 // Reaches reports whether one of the tenant's RoleRequests selects a cluster.
 func (s Share) Reaches(cluster api.Object) bool {
 	return s.Tenant.IsZero() || slices.ContainsFunc(s.clusters, func(selector labels.Selector) bool {

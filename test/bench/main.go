@@ -66,6 +66,9 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{tracingName, true, func(ctx context.Context, out io.Writer, runs int) error {
 			return b.reportTracing(ctx, out, separate, runs)
 		}},
+		{tenantName, true, func(ctx context.Context, out io.Writer, runs int) error {
+			return b.reportTenant(ctx, out, separate, runs)
+		}},
 		{bridgeName, true, b.reportBridge},
 		{workersName, true, b.reportWorkers},
 		{gatesName, true, b.reportGates},

@@ -43,6 +43,7 @@ func TestBridge(t *testing.T) {
 		{"checks", checksComeThroughTheBridge},
 		{"alerts", alertsReachPeopleThroughTheBridge},
 		{"health", healthChecksReportToTheManagementCluster},
+		{"roles", rolesComeThroughTheBridge},
 		{"capi", clusterAPIIsFoundLate},
 		{"triggers", triggersListenThroughTheBridge},
 		{"inherit", triggersTakeOver},

@@ -25,6 +25,8 @@ rules:
 // Request is one request as the API server recorded it. A watch appears when it starts.
 type Request struct {
 	User string
+	// As is whom the user has impersonated, if anybody.
+	As string
 	// Verb is get, list, watch, create, update, patch, delete or deletecollection.
 	Verb string
 	URI  string
@@ -78,7 +80,7 @@ func (l *AuditLog) readOn() error {
 	for line := range bytes.Lines(fresh[:bytes.LastIndexByte(fresh, '\n')+1]) {
 		var event struct {
 			Stage, Verb, RequestURI  string
-			User                     struct{ Username string }
+			User, ImpersonatedUser   struct{ Username string }
 			ObjectRef                struct{ Resource, Namespace, Name string }
 			ResponseStatus           struct{ Code int }
 			RequestReceivedTimestamp time.Time
@@ -93,7 +95,7 @@ func (l *AuditLog) readOn() error {
 		}
 		user := event.User.Username
 		l.byUser[user] = append(l.byUser[user], Request{
-			User: user, Verb: event.Verb, URI: event.RequestURI, Code: event.ResponseStatus.Code,
+			User: user, As: event.ImpersonatedUser.Username, Verb: event.Verb, URI: event.RequestURI, Code: event.ResponseStatus.Code,
 			Resource: event.ObjectRef.Resource, Namespace: event.ObjectRef.Namespace, Name: event.ObjectRef.Name,
 			Received: event.RequestReceivedTimestamp, Answered: event.StageTimestamp,
 		})

@@ -78,6 +78,11 @@ func IsMistaken(object wire.OwnedObject, holder api.Key, marked map[api.ObjectID
 	return object.Unread && isMarked && profile != holder && !strings.HasPrefix(string(object.Former), ownerPrefix(profile))
 }
 
+// hasWritten tells an object that the party has made its own from one that it has merely put on record.
+func (p *Party) hasWritten(id api.ObjectID) bool {
+	return slices.ContainsFunc(p.Objects, func(object wire.OwnedObject) bool { return object.ObjectID == id && object.Fields != "" })
+}
+
 // allObjects passes a release on with all its objects.
 func allObjects(from, to *Party, contested bool) []Transfer {
 	transfers := make([]Transfer, len(from.Objects))
@@ -100,8 +105,8 @@ func (r *ClaimResult) deferToMarks(claimant *Party, others []*Party, marked map[
 		}
 	}
 	for id, profile := range marked {
-		ofOwnTenant := func(other *Party) bool { return other.Profile == profile && other.Tenant == claimant.Tenant }
-		if !claimant.Tenant.IsZero() && !recorded[id] && profile != claimant.Profile && !slices.ContainsFunc(others, ofOwnTenant) {
+		isTenants := func(p *Party) bool { return p.Tenant == claimant.Tenant && (p.Profile == profile || p.hasWritten(id)) }
+		if !claimant.Tenant.IsZero() && !isTenants(claimant) && !slices.ContainsFunc(others, isTenants) {
 			r.Conflicts[id] = &Party{Key: Key{Profile: profile}}
 		}
 	}

@@ -36,8 +36,8 @@ func (d *deployer) deploy(ctx context.Context) error {
 	unanswered := d.unit.client.Unanswered()
 	err := deploy(ctx)
 	// A write that got no answer may have happened.
-	if err != nil && d.unit.isDenied(err) && ctx.Err() == nil && d.unit.client.Unanswered() == unanswered {
-		d.withdrawDenied()
+	if err != nil && d.wasRefused(err) && ctx.Err() == nil && d.unit.client.Unanswered() == unanswered {
+		d.withdrawUnwritten()
 	}
 	if !errors.Is(err, apply.ErrAwaitsConsent) {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // isDenied reports whether an error tells of rights that the unit's tenant lacks. It goes by the API server's text, since
@@ -22,9 +23,15 @@ func (u *unit) isDenied(err error) bool {
 	return strings.Contains(text, "User "+user+" cannot ") || strings.Contains(text, "user "+user+" (groups=")
 }
 
-// withdrawDenied takes off the record what a denied attempt has claimed and not written. Otherwise a tenant could keep
+// wasRefused reports whether a tenant's attempt has been denied, or its release has failed before any write.
+func (d *deployer) wasRefused(err error) bool {
+	u := d.unit
+	return u.isDenied(err) || !u.Revision.Tenant.IsZero() && u.isHelm() && !d.wroteRelease && stateAfter(err) == api.StateFailed
+}
+
+// withdrawUnwritten takes off the record what a refused attempt has claimed and not written. Otherwise a tenant could keep
 // others from objects that it has no rights to, and its own removal would fail on them.
-func (d *deployer) withdrawDenied() {
+func (d *deployer) withdrawUnwritten() {
 	before := ledger.ByID(d.unit.before.Objects)
 	unwritten := slices.DeleteFunc(slices.Clone(d.attempt.outcome().Objects), func(object wire.OwnedObject) bool {
 		_, had := before[object.ObjectID]

@@ -53,10 +53,13 @@ func (c *Cluster) Start(u Unit) *Attempt {
 }
 
 // DryRun returns an attempt that only asks what a unit would do. It is for a Copy, and needs no Finish.
-// It returns nil for a unit that is not listed, is a list of checks, or whose content is not at hand.
+// It returns nil for a unit that is not listed, is a list of checks, or lacks its content or its tenant's roles.
 func (c *Cluster) DryRun(key ledger.Key) *Attempt {
 	u, listed := c.Unit(key)
 	if !listed || u.IsCheck() || u.Pair.Revision == nil || !u.Inputs.Leaving && u.Spec.Hold != nil {
+		return nil
+	}
+	if tenant := u.Tenant(); !tenant.IsZero() && !u.Inputs.Leaving && !c.Roles(tenant).InPlace() {
 		return nil
 	}
 	a := &Attempt{cluster: c, Target: u.Target(), Before: c.Outcome(u.Key()), Withdrawal: u.Pair.Job.IsLeaving()}

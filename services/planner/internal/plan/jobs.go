@@ -122,6 +122,9 @@ func (d *jobDraft) stay(e *entry, p *catalog.Profile, dryRun bool) {
 	}
 	job.Staged, job.Verifies = p.Staged != nil, p.Staged != nil && p.Staged.Verifies
 	job.Inherited, job.RolesOf = p.Inherited, p.RolesOf
+	if last.Revision == "" && !d.profiles.Reaches(p, d.cluster) {
+		return // It waits with no revision, since a tenant's templates may not read a cluster that it has not been given.
+	}
 	oneTime := p.Spec.SyncMode == api.SyncOneTime
 	paced := !dryRun && rollout.Limit(p.Spec, 1) > 0
 	// A parked job has a revision that it never began, and may not begin without a slot.

@@ -73,7 +73,9 @@ func (r *resolution) run() *memo {
 		PreDeleteChecks: spec.PreDeleteChecks, PostDeleteChecks: spec.PostDeleteChecks,
 		Sealed: r.stored.Get(r.profile).Generated != nil,
 	}
-	r.noteRoles()
+	if roles := r.stored.Get(r.profile).Roles; roles != nil {
+		r.revision.RolesOf = roles.Tenant
+	}
 	errResources := r.templateResources()
 	var errPatches error
 	r.revision.PatchesFrom, errPatches = r.valuesFrom(spec.PatchesFrom)

@@ -2,11 +2,15 @@ package documents
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
 )
@@ -20,6 +24,8 @@ type profilePart struct {
 	Matching  []api.Key
 	// MissingSet tells of a set that the profile names and that does not exist.
 	MissingSet string
+	// Ungranted counts the clusters that a tenant's profile matches, and does not get for lack of a RoleRequest.
+	Ungranted int
 }
 
 func partOfProfile(f fold.View, profile *api.Profile, brief bool) *profilePart {
@@ -30,6 +36,7 @@ func partOfProfile(f fold.View, profile *api.Profile, brief bool) *profilePart {
 		part.Headline.Message += ", of those that a RoleRequest gives to tenant " + tenant.String()
 	}
 	part.MissingSet = catalog.ChoiceFor(profile, f.Desired.Catalog.Get).Warning()
+	part.Ungranted = countUngranted(f, profile, total)
 	if !brief {
 		for _, c := range fold.First(&f.Clusters, len(total.Positions), total.Positions) {
 			if !c.Cells[total.Positions[c]].Job.IsLeaving() {
@@ -38,6 +45,21 @@ func partOfProfile(f fold.View, profile *api.Profile, brief bool) *profilePart {
 		}
 	}
 	return part
+}
+
+func countUngranted(f fold.View, profile *api.Profile, total *fold.Profile) (count int) {
+	stored := &f.Desired.Catalog
+	if api.TenantOf(profile).IsZero() {
+		return 0
+	}
+	p := catalog.NewProfile(stored.Get(api.KeyOf(profile))).WithSets(stored)
+	share := tenancy.ShareOf(stored, p.Tenant)
+	for _, c := range f.Clusters.Sorted() {
+		if _, has := total.Positions[c]; !has && p.Matches(c.Key, c.Object) && !share.Reaches(c.Object) {
+			count++
+		}
+	}
+	return count
 }
 
 func mergeProfile(parts []*item) *api.Profile {
@@ -49,6 +71,7 @@ func mergeProfile(parts []*item) *api.Profile {
 		// If the profile was edited between two parts, one of them knows nothing of the edit's plans.
 		sum.Unplanned = sum.Unplanned || part.Unplanned || part.Object.ResourceVersion != profile.ResourceVersion
 		sum.Tally.Add(&part.Tally, +1)
+		sum.Ungranted += part.Ungranted
 		sum.Matching, headlines = append(sum.Matching, part.Matching...), append(headlines, part.Headline)
 	}
 	conditions := profileCondition(sum.Unplanned, fold.MergeHeadlines(sum.Tally.Worst(), headlines), &profile.ObjectMeta)
@@ -56,6 +79,10 @@ func mergeProfile(parts []*item) *api.Profile {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, api.ReasonSetMissing, missing
 	}
 	status := api.ProfileStatus{ObservedGeneration: conditions[0].ObservedGeneration, Clusters: sum.Tally.Pairs(), Conditions: conditions}
+	if ready := &conditions[0]; sum.Ungranted > 0 && ready.Status == metav1.ConditionTrue {
+		note := fmt.Sprintf("waits for a RoleRequest of the tenant %s on %s", api.TenantOf(&profile), wording.OneOrMany(sum.Ungranted, "1 more cluster", "more clusters"))
+		ready.Message = strings.TrimPrefix(ready.Message+"; "+note, "; ")
+	}
 	for _, cluster := range fold.SortedKeys(sum.Matching) {
 		status.MatchingClusters = append(status.MatchingClusters, referenceTo(cluster))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/progress"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/fold"
@@ -214,6 +215,9 @@ func match(stored *catalog.Catalog, key api.Key, c *fold.Cluster) contract.Match
 	}
 	if cluster := stored.Get(c.Key); !match.Matches && p.AwaitsVerdict(cluster, catalog.Unjudged(catalog.Classifiers(stored), cluster)) {
 		match.Reason += "; a classifier may yet change that, so until its verdict the profile is not withdrawn"
+	}
+	if match.Matches && !tenancy.ShareOf(stored, p.Tenant).Reaches(c.Object) {
+		match.Reason += ", but it waits for a RoleRequest: " + progress.NoRoleRequest(p.Tenant)
 	}
 	if p.Frozen {
 		match.Reason += "; it is paused, so it stays on the clusters that it had and gains none"

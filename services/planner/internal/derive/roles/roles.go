@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/rehearsal"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
@@ -62,6 +63,9 @@ func profileOf(entry *catalog.Entry) *catalog.Entry {
 		ClusterSelector: &request.Spec.ClusterSelector, SyncMode: api.SyncDriftDetection,
 		// One broken reference must not keep an edit of another from taking rights away.
 		ContinueOnError: true, ContinueOnConflict: true,
+	}
+	if _, rehearsed := request.Annotations[rehearsal.Annotation]; rehearsed && entry.Origin != nil {
+		profile.Spec.SyncMode = api.SyncDryRun
 	}
 	for _, ref := range request.Spec.RoleRefs {
 		profile.Spec.PolicyRefs = append(profile.Spec.PolicyRefs, api.PolicyRef{Reference: api.Reference{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}})
