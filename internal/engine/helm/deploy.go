@@ -79,7 +79,7 @@ func (s *session) keep(adopt bool) error {
 		return err
 	}
 	if err := s.steps.Claim(s.ctx, apply.AllOwned(objects), nil); err != nil {
-		return err
+		return s.fail(err)
 	}
 	if !adopt {
 		return s.followOptions(objects)
