@@ -98,9 +98,8 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 	c.settle()
 	deployed["app"] = "git"
 	c.want(deployed)
-	f.run(asShop("delete", "clusterprofile", "web", "--wait", timeoutFlag())...)
-	delete(deployed, "web")
-	c.want(deployed)
+	f.run(asShop("delete", "clusterprofile", "web", "template", "common", "--wait", timeoutFlag())...)
+	c.want(values{"base": "platform", "sealed": "sealed-setting", "app": "git"})
 }
 
 // tenantsKeepToTheirLabels is a scenario of TestBridge.
