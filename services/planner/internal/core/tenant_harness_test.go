@@ -34,6 +34,7 @@ const (
 
 func newCompany(t *testing.T, documents ...string) company {
 	c := company{planner: planner{t: t}, blobs: map[api.Digest][]byte{}}
+	//nolint:gocritic // The method value would copy c before it has its Core.
 	config := core.Config{Pins: noPins{}, Guard: guard.Config{Limit: 1, Revision: func(digest api.Digest) *wire.Revision { return c.revision(digest) }}}
 	config.Attends = func(map[api.Shard]bool) bool { return true }
 	config.Blobs = func(digest api.Digest) ([]byte, error) { return c.blobs[digest], nil }
