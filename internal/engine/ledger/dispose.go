@@ -121,7 +121,7 @@ func (p *Party) nameFor(reader *Party) string {
 	if !reader.mayTakeFrom(p) {
 		return NotTheTenants
 	}
-	return p.Key.String()
+	return p.String()
 }
 
 // describe names only objects that have been written. The name of another may be made from a Secret.
