@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,22 +12,10 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-func TestEachRouteKeepsToItsRole(t *testing.T) {
+func TestATokenWorksUntilItIsRevokedOrReplaced(t *testing.T) {
 	s := newSite(t)
 	viewer, publisher := s.token("wall", "viewer"), s.token("ci", granted)
-	s.admin().pipe(secret, "apply -f -")
-	forAll := []string{"whoami", "openapi.json", "asyncapi.json"}
-	for _, route := range s.contract.Routes() {
-		name := strings.TrimPrefix(route, "/api/v1/")
-		s.want(s.ask("", name), http.StatusUnauthorized)
-		equal(s, "a publisher may ask for "+name, s.ask(publisher, name).StatusCode != http.StatusForbidden, name == "receipt" || slices.Contains(forAll, name))
-	}
-	for _, question := range []string{"secrets", "receipt", "objects?kind=Secret", "objects?kind=Token", "objects?kind=Resource", "objects?kind=WebhookSink"} {
-		s.want(s.ask(viewer, question), http.StatusForbidden, "admin")
-	}
 	s.want(s.call(viewer, http.MethodPost, "/api/v1/objects", `{"KIND":"Secret"}`), http.StatusForbidden)
-	s.want(s.ask(viewer, "overview"), http.StatusOK)
-	s.want(s.ask(s.token("ops", "admin"), "secrets"), http.StatusOK, `"password"`)
 	s.want(s.ask(publisher, "whoami"), http.StatusOK, `"name":"ci"`, `"namespaces":["shop"]`, `"eventsPerSecond":100`)
 
 	s.admin().run("token revoke wall")

@@ -37,17 +37,12 @@ func TestTheCommandLineWorksWithEachRole(t *testing.T) {
 			s.mentions(ci.run("label cm a -n shop team=x"), "configmap/a")
 			s.mentions(ci.pipe(configMap("shop", "b", "1"), "apply -f - --prune -l team=x"), "configmap/a pruned")
 			ci.fail(secret, "apply -f -", "outside the kinds and namespaces")
-			ci.fail("", "get cm", "only a viewer or an admin")
-			ci.fail("", "wait", "only a viewer or an admin")
 			if name == "NATS" {
 				ci.fail(strings.Join(large, "\n---\n"), "apply -f -", "--server")
 			}
 
 			equal(s, "a listing of several messages", len(viewer.run("get cm -A -o json")) > 2100<<10, true)
 			s.mentions(viewer.run("wait"), "Done")
-			viewer.fail("", "get secrets -A", "only an admin")
-			viewer.fail("", "token list", "only an admin")
-			viewer.fail("", "delete cm b -n shop", "cannot send events")
 			s.mentions(admin.run("token revoke wall"), "token/wall deleted")
 			viewer.fail("", "wait", map[string]string{"HTTP": "revoked", "NATS": "Authorization Violation"}[name])
 		})

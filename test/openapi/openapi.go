@@ -85,6 +85,9 @@ func (c *Contract) validateJSON(text []byte, path ...string) error {
 	return c.validate(value, path...)
 }
 
+// Has reports whether the document describes a path.
+func (c *Contract) Has(path string) bool { return c.at("openapi", "paths", path) != nil }
+
 // Routes lists the paths under /api that can be fetched.
 func (c *Contract) Routes() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.at("openapi", "paths"))), func(path string) bool {
