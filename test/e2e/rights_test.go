@@ -230,7 +230,7 @@ func (co *company) makeTokens() *holder {
 		return h
 	}
 	secrets, platform := []string{secretMarker}, []string{secretMarker, platformMarker, kubeconfigMarker}
-	all := append(platform, shopMarker, rivalMarker)
+	all := slices.Concat(platform, []string{shopMarker, rivalMarker})
 	expired := add("expired", nobody, all, "--role=admin", "--expires=1s")
 	add("anonymous", nobody, all)
 	co.admin = add("platmark-admin", admin, nil, "--role=admin")
