@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,4 +107,21 @@ func TestAHelpersAnswersExpireAndAreNeverShown(t *testing.T) {
 	install(answer("ann"))
 	fetch(t, f, chart, "")
 	wantRuns(5)
+}
+
+func TestAnIdentityTokenFollowsNoRedirectToAnotherServer(t *testing.T) {
+	other := serve(t, http.NotFoundHandler())
+	s := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/token" {
+			http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
+			return
+		}
+		w.Header().Set("Www-Authenticate", `Bearer realm="http://`+r.Host+`/token"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	access := Access{PlainHTTP: true, Password: testPassword, identityToken: true}
+	wantFailure(t, with(ociAt("oci://"+s.host()+"/app", api.OCIRef{}), access), "redirects the login")
+	if got := other.got(""); len(got) > 0 {
+		t.Errorf("another server got %d requests", len(got))
+	}
 }

@@ -45,6 +45,7 @@ func openRegistry(address *url.URL, access Access) (*registry, error) {
 	if err != nil {
 		return nil, err
 	}
+	client.CheckRedirect = checkRegistryRedirect
 	repository.PlainHTTP = access.PlainHTTP
 	repository.Client = headCompleter{&auth.Client{
 		Client:     client,
@@ -53,6 +54,14 @@ func openRegistry(address *url.URL, access Access) (*registry, error) {
 		Credential: auth.StaticCredential(address.Host, credential),
 	}}
 	return &registry{repository: repository, client: client, reference: repository.Reference.Reference}, nil
+}
+
+// checkRegistryRedirect also guards an identity token, which goes to the token service in the body of a POST.
+func checkRegistryRedirect(req *http.Request, via []*http.Request) error {
+	if req.Method == http.MethodPost && !sameServer(via[0].URL, req.URL) {
+		return errors.New("the token service redirects the login to another server")
+	}
+	return checkRedirect(req, via)
 }
 
 func (r *registry) close() { r.client.CloseIdleConnections() }
