@@ -14,6 +14,7 @@ import (
 const (
 	unnamedCredentials unchecked = "its source is not fetched, since no stored object uses these credentials for this address in this way"
 	unnamedServer      unchecked = "its URL is not fetched, since no stored object has a URL on that server"
+	unnamedSubmodules  unchecked = "its source is not fetched, since its submodules would get its credentials, and no stored object has this ref"
 	unpassed           unchecked = "its chart cannot be fetched without passCredentialsAll, which a reviewer's plan leaves off"
 	// NotFetched is the failure of a source that a reviewer's plan has had no room for.
 	NotFetched = "its source is not fetched, since the plan has reached its limit of fetches"
@@ -117,6 +118,9 @@ func (n namedSources) refusal(want Want) unchecked {
 		return ""
 	case hasCredentials(request) && !n.routes[routeOf(request)]:
 		return unnamedCredentials
+	case hasCredentials(request) && request.Git != nil && request.Git.RecurseSubmodules:
+		// The commit may be the reviewer's own, and name any other repository on the server.
+		return unnamedSubmodules
 	case request.URL != nil && (want.Owner != api.Key{} || !n.servers[serverOf(request.URL.URL)]):
 		// The plan would show any page that the planner can reach. A chart, Git or OCI server must speak its protocol.
 		return unnamedServer
