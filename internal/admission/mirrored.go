@@ -54,6 +54,9 @@ func publishedByFlux(m wire.Mirrored, head metav1.ObjectMeta) api.Object {
 		flux.Status.Artifact = nil
 	}
 	status := api.SourceStatus{Artifact: flux.Status.Artifact}
+	if verdict := FluxVerdict(m.Object); verdict != nil {
+		status.Conditions = []metav1.Condition{*verdict}
+	}
 	spec := api.SourceSpec{URL: flux.Spec.URL}
 	switch kind := m.Key.Kind; {
 	case kind == api.KindBucket:

@@ -251,8 +251,11 @@ func fluxArtifactsAreFollowed(f *fleet, h *hub, a *cluster) {
 			return unless(got["built"] == value && got["packed"] == value, "want %s, got %v", value, got)
 		})
 	}
+	verified := func(status, verdict string) string {
+		return strings.Replace(status, "status: {", "status: {conditions: [{type: SourceVerified, status: '"+verdict+"', reason: Checked}], ", 1)
+	}
 	first, _ := artifact("one")
-	h.deploy("flux", sources(first), profile("flux", a.ref(), "kustomizationRefs: [{kind: GitRepository, name: code, path: base}]",
+	h.deploy("flux", sources(verified(first, "True")), profile("flux", a.ref(), "kustomizationRefs: [{kind: GitRepository, name: code, path: base}]",
 		helmCharts(release{name: "packed", repository: "bucket://default/files/chart"})))
 	awaitBoth("one")
 
@@ -261,6 +264,11 @@ func fluxArtifactsAreFollowed(f *fleet, h *hub, a *cluster) {
 	h.awaitUnit("flux-sveltos-a", releaseUnit("packed"), api.StateFailed, "digest")
 	awaitBoth("one")
 
-	h.apply(sources(second))
+	// Only a change of the condition lets the repository's artifact through.
+	const built = "GitRepository/default/code:base"
+	h.apply(sources(verified(second, "False")))
+	h.awaitUnit("flux-sveltos-a", built, api.StateFailed, "verification failed")
+	equal(f, "what Flux has not verified", a.values()["built"], "one")
+	h.apply(sources(verified(second, "True")))
 	awaitBoth("two")
 }

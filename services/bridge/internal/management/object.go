@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -34,6 +35,9 @@ func NewObject(u *unstructured.Unstructured) *Object {
 	switch {
 	case group == api.KindGitRepository.Group():
 		content["status"] = status["artifact"]
+		if verdict := admission.FluxVerdict(wire.Canonical(u.Object)); verdict != nil {
+			content["verdict"] = verdict
+		}
 	case isWatched(kind.Info()) && kind.Group() == group && kind != api.KindCAPICluster:
 		// Templates may read these kinds. With the whole status, each deployment would make its own templates render again.
 		content["status"] = status["version"]

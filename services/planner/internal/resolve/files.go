@@ -69,7 +69,10 @@ func (r *resolution) filesOf(repository api.Object, path string) (seenFiles, err
 	if err != nil {
 		return seenFiles{}, fmt.Errorf("cannot read %s: %w", want.Owner, err)
 	}
-	return files, nil
+	if files.keeps(path) {
+		pin = r.rollback.Sources[read.source].Source
+	}
+	return files, r.recheckRepository(repository, want, pin)
 }
 
 // seenFiles is a source as one profile's valuesFrom sees it. A rollback keeps each file until a commit edits that very
@@ -99,11 +102,17 @@ func (r *Resolver) seenFiles(rollback *wire.Rollback, id, tree api.Digest) (file
 }
 
 func (f seenFiles) file(path string) (data []byte, found bool) {
-	data, found = f.live.File(path)
-	if was, had := f.over.File(path); f.mixed && had == found && bytes.Equal(was, data) {
-		data, found = f.kept.File(path)
+	if f.keeps(path) {
+		return f.kept.File(path)
 	}
-	return data, found
+	return f.live.File(path)
+}
+
+// keeps reports whether a file comes from the kept tree, though the source has moved on.
+func (f seenFiles) keeps(path string) bool {
+	data, found := f.live.File(path)
+	was, had := f.over.File(path)
+	return f.mixed && had == found && bytes.Equal(was, data)
 }
 
 // SameFiles reports whether a profile sees some files alike in two trees of a source. It says no if it cannot find out.

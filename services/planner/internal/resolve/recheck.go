@@ -27,15 +27,33 @@ func (r *resolution) withStoredTrust(want Want, read func() (*signature.Trust, e
 	return want, err
 }
 
-// withStoredVerify returns a repository's want with the verify of its stored document, if that has one.
-func (r *resolution) withStoredVerify(want Want) (Want, error) {
+// recheckRepository is recheck for a fetch of a repository, whose document may be a kept one.
+func (r *resolution) recheckRepository(repository api.Object, want Want, kept wire.Source) (err error) {
+	if !r.keepsContent() {
+		return nil
+	}
 	r.memo.reads = append(r.memo.reads, want.Owner)
-	entry := r.stored.Get(want.Owner)
-	if entry == nil || !isVerified(entry.Object) {
+	if entry := r.stored.Get(want.Owner); entry != nil {
+		if err := recheckByFlux(repository, entry.Object); err != nil {
+			return err
+		}
+		if want, err = withVerifyOf(entry.Object, want); err != nil {
+			return err
+		}
+	}
+	if want, err = r.withStoredTrust(want, func() (*signature.Trust, error) { return r.repositoryTrust(want) }); err != nil {
+		return err
+	}
+	return r.recheck(want.Owner.String(), want, kept)
+}
+
+// withVerifyOf returns a repository's want with the verify of its stored document, if that has one.
+func withVerifyOf(document api.Object, want Want) (Want, error) {
+	if !isVerified(document) {
 		return want, nil
 	}
 	request := *want.Request
-	switch stored := entry.Object.(type) {
+	switch stored := document.(type) {
 	case *api.GitRepository:
 		if request.Git != nil {
 			request.Git = new(*request.Git)

@@ -15,7 +15,6 @@ import (
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
-	"github.com/tenderfleet/tender/services/planner/internal/signature"
 	"github.com/tenderfleet/tender/services/planner/internal/source"
 )
 
@@ -117,14 +116,8 @@ func (r *resolution) repository(object api.Object) (api.Digest, error) {
 		return "", err
 	}
 	pin, err := r.fetched(want.Owner.String(), want)
-	if err != nil || !r.keepsContent() {
-		return pin.Blob, err
-	}
-	if want, err = r.withStoredVerify(want); err == nil {
-		want, err = r.withStoredTrust(want, func() (*signature.Trust, error) { return r.repositoryTrust(want) })
-	}
 	if err == nil {
-		err = r.recheck(want.Owner.String(), want, pin)
+		err = r.recheckRepository(object, want, pin)
 	}
 	if err != nil {
 		return "", err
@@ -164,7 +157,7 @@ func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 	}
 	if artifact != nil {
 		want.Request = &source.Request{URL: &source.URLRequest{URL: artifact.URL, Digest: artifact.Digest}}
-		return want, nil
+		return want, unverifiedByFlux(object)
 	}
 	if common == nil {
 		return want, fmt.Errorf("%s has no artifact yet, and Tender cannot fetch it without Flux's source controller", want.Owner)

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/content/archive"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/services/planner/internal/change"
@@ -135,6 +137,107 @@ func TestARollbackBringsBackNoTrustInAnOldKey(t *testing.T) {
 		passes := unit.Hold == nil && unit.Release.Chart == "kept"
 		if hold == "" && !passes || hold != "" && (unit.Hold == nil || !strings.Contains(unit.Hold.Message, hold) || unit.Release.Chart != "") {
 			t.Errorf("with %+v: got the chart %q and the hold %+v", again, unit.Release.Chart, unit.Hold)
+		}
+	}
+}
+
+var codeKey = api.Key{Kind: api.KindGitRepository, Namespace: "addons", Name: "code"}
+
+// readersOfCode are the ways in which a profile reads a repository.
+var readersOfCode = []string{
+	"policyRefs: [{kind: GitRepository, namespace: addons, name: code}]",
+	chartFrom("gitrepository://addons/code/chart", ""),
+	chartFrom("oci://r.invalid", "valuesFrom: [{kind: GitRepository, namespace: addons, name: code, path: values/a.yaml}]"),
+}
+
+func code(spec string) string {
+	return "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: code, namespace: addons}, spec: {url: 'https://git.invalid/code', " + spec + "}}"
+}
+
+func rollBackCode(stored *catalog.Catalog, to api.Object) *wire.Rollback {
+	rollback := &wire.Rollback{Objects: map[api.Key]wire.KeptObject{codeKey: {Object: wire.Canonical(to), Over: resolve.ResourceVersion(stored, codeKey)}}}
+	stored.Get(profileKey).Rollback = rollback
+	return rollback
+}
+
+func wantHold(t *testing.T, name string, unit wire.Unit, hold string) {
+	t.Helper()
+	if (unit.Hold == nil) != (hold == "") || hold != "" && !strings.Contains(unit.Hold.Message, hold) {
+		t.Errorf("%s: got the hold %+v, want %q", name, unit.Hold, hold)
+	}
+}
+
+// oneFile has trees in which only the file of values is, with the tree's digest for its text. "moved" has that of "over".
+type oneFile struct{ *answering }
+
+func (oneFile) Tree(digest api.Digest) (archive.Tree, error) {
+	return archive.NewTree([]archive.File{{Path: "values/a.yaml", Data: []byte(strings.Replace(string(digest), "moved", "over", 1))}}), nil
+}
+
+func TestWhatARollbackKeepsOfARepositoryIsVerifiedHoweverItIsRead(t *testing.T) {
+	const signers = "{apiVersion: v1, kind: Secret, metadata: {name: signers, namespace: addons}, stringData: {a.asc: key}}"
+	for i, spec := range readersOfCode {
+		then, before := storedWith(t, "", spec, code("")), &answering{}
+		firstUnit(t, then, before)
+		id := before.wants[0].ID()
+		overs := []api.Digest{""}
+		if isValues := i == len(readersOfCode)-1; isValues {
+			overs = append(overs, "over") // A single file stays kept when the source moves on.
+		}
+		for _, over := range overs {
+			for again, hold := range map[wire.Source]string{{Revision: "sha1:kept", Blob: "kept"}: "", {Failure: "not signed"}: "not signed"} {
+				stored := storedWith(t, "", spec, code("verify: {secretRef: {name: signers}}"), signers)
+				rollBackCode(stored, then.Get(codeKey).Object).Sources = map[api.Digest]wire.KeptSource{
+					id: {Source: wire.Source{ID: id, Revision: "main@sha1:kept", Blob: "kept"}, Over: over},
+				}
+				wantHold(t, spec, firstUnit(t, stored, oneFile{&answering{answer: func(want resolve.Want) wire.Source {
+					if want.Request != nil && want.Request.Trust != nil && want.Request.Git.Ref.Commit == "kept" {
+						return again
+					}
+					return wire.Source{Revision: "main@sha1:moved", Blob: "moved"}
+				}}}), hold)
+			}
+		}
+	}
+}
+
+func TestAnArtifactThatFluxHasNotVerifiedIsNotDeployed(t *testing.T) {
+	// An empty verdict stands for a source without verify.
+	published := func(digest, verdict string) api.Object {
+		spec := `{"verify": {}}`
+		if verdict == "" {
+			spec = "{}"
+		}
+		object, err := admission.AdmitMirrored(wire.Mirrored{Key: codeKey, Object: fmt.Appendf(nil,
+			`{"metadata": {"name": "code"}, "spec": %s, "status": {"artifact": {"url": "http://flux.invalid", "digest": %q}, "conditions": [{"type": "SourceVerified", "status": %q}]}}`,
+			spec, digest, verdict)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return object
+	}
+	for name, c := range map[string]struct {
+		kept, stored api.Object
+		hold         string
+	}{
+		"no verify":                    {nil, published("a", ""), ""},
+		"passed":                       {nil, published("a", "True"), ""},
+		"failed":                       {nil, published("a", "False"), "verification failed"},
+		"not checked yet":              {nil, published("a", "Unknown"), "waits for Flux"},
+		"kept, and passed in its time": {published("a", "True"), published("b", "False"), ""},
+		"kept, and failed in its time": {published("a", "False"), published("b", "True"), "verification failed"},
+		"kept from before verify":      {published("a", ""), published("b", "True"), "from before it had verify"},
+		"kept, and passed since":       {published("a", ""), published("a", "True"), ""},
+		"kept, and failed since":       {published("a", ""), published("a", "False"), "verification failed"},
+	} {
+		for _, spec := range readersOfCode {
+			stored := storedWith(t, "", spec, code(""))
+			c.stored.SetResourceVersion(resolve.ResourceVersion(stored, codeKey))
+			stored.Get(codeKey).Object = c.stored
+			if c.kept != nil {
+				rollBackCode(stored, c.kept)
+			}
+			wantHold(t, name+", "+spec, firstUnit(t, stored, &answering{}), c.hold)
 		}
 	}
 }
