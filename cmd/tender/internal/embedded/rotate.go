@@ -122,7 +122,12 @@ func (r rotation) prepare(ctx context.Context) error {
 		step{"encrypt the copy", func() error { return convert(ctx, store, draft, r.old, next) }},
 		step{"compare the copy", func() error { return compare(ctx, keyedStore{store, r.old}, keyedStore{draft, next}) }},
 		step{"keep the new key", func() error {
-			if r.next != "" {
+			// The home's key is dropped if the new one is elsewhere, but that file may be where the new one was read.
+			kept, err := r.home.StoreKey()
+			if err != nil {
+				return err
+			}
+			if r.next != "" && r.next != kept {
 				return os.WriteFile(r.home.Path(draftFolder+"/"+keyElsewhereFile), nil, 0o600)
 			}
 			return r.home.SetNextStoreKey(next)

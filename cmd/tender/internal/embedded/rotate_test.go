@@ -116,6 +116,19 @@ func TestAKillAtAnyStepOfARotationLosesNothing(t *testing.T) {
 	}
 }
 
+func TestARotationToTheKeyInTheHomeKeepsThatKey(t *testing.T) {
+	t.Parallel()
+	const next = "the new key of the store"
+	config := newHome(t)
+	config.StoreKey = "the old key of the store"
+	want := fillForRotation(t, config)
+	check(t, config.Home.SetStoreKey(next))
+	check(t, embedded.RotateStoreKey(t.Context(), config, next))
+	if got := open(t, embedded.Config{Home: config.Home}).messages(); !maps.Equal(got, want) {
+		t.Errorf("the store has %v, want %v", got, want)
+	}
+}
+
 func TestARefusedRotationChangesNothing(t *testing.T) {
 	t.Parallel()
 	const next = "the new key of the store"
