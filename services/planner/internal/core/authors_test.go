@@ -18,12 +18,16 @@ import (
 )
 
 const corp = `{apiVersion: tender.dev/v1, kind: IdentityProvider, metadata: {name: corp}, spec: {issuer: "https://id.example.com", audience: tender,
-  rules: [{name: ops, claims: {groups: [ops]}, role: admin}]}}`
+  rules: [{name: ops, claims: {groups: [ops]}, role: admin}, {name: jobs, claims: {groups: [jobs]}, role: viewer}]}}`
 
-// signIn is the request for somebody's nth session, by the provider as it is stored now.
+// signIn is the request for somebody's nth session, by the provider as it is stored now. A job is no admin.
 func (p planner) signIn(subject string, n int, expires time.Time) string {
 	provider := &catalog.Lookup[*api.IdentityProvider](p.Catalog, api.Key{Kind: api.KindIdentityProvider, Name: "corp"}).Spec
-	who := api.SignIn{Provider: "corp", Rule: "ops", Basis: signin.Basis(provider, provider.Rules[0]), Name: subject, Subject: subject}
+	rule := provider.Rules[0]
+	if strings.HasPrefix(subject, "job") {
+		rule = provider.Rules[1]
+	}
+	who := api.SignIn{Provider: "corp", Rule: rule.Name, Basis: signin.Basis(provider, rule), Name: subject, Subject: subject}
 	return string(wire.Canonical(wire.SignIn{SignIn: who, Session: signin.SessionName(fmt.Sprint(subject, n)), Expires: expires}))
 }
 
@@ -61,7 +65,9 @@ func TestSessionsAreBoundedAndCollected(t *testing.T) {
 	for n := range limits.Sessions - limits.SessionsOfPerson {
 		p.want(p.send(wire.TypeSignIn, p.signIn(fmt.Sprint("job", n, "/"), 0, soon.Add(time.Hour))), "")
 	}
-	p.want(p.send(wire.TypeSignIn, p.signIn("late", 0, soon)), "may have no more")
+	p.want(p.send(wire.TypeSignIn, p.signIn("job that is late", 0, soon)), "may have no more")
+	// This admin takes the place of a job, so all of ada's sessions are left to expire below.
+	p.want(p.send(wire.TypeSignIn, p.signIn("bob", 0, soon.Add(time.Hour))), "")
 	if next := p.NextSessionEnd(); !next.Equal(soon) {
 		t.Errorf("the next session ends at %s", next)
 	}

@@ -31,7 +31,7 @@ func Open(draft *change.Draft, request wire.SignIn) {
 	case !stands:
 		draft.Refuse(api.Key{}, "", "the identity provider %s has just changed; sign in again", request.Provider)
 		return
-	case draft.Stored().Get(Key(request.Session)) == nil && !makeRoom(draft, request.SignIn):
+	case draft.Stored().Get(Key(request.Session)) == nil && !makeRoom(draft, request.SignIn, rule.Role):
 		draft.Verdict.Refusal = contract.TooFrequent
 		draft.Refuse(api.Key{}, "", "Tender has %d sessions, and may have no more; an admin can delete some, or shorten sessionLifetime", limits.Sessions)
 		return
@@ -42,18 +42,30 @@ func Open(draft *change.Draft, request wire.SignIn) {
 	draft.Report(Key(request.Session), draft.Put(&catalog.Entry{Object: session}))
 }
 
-// makeRoom ends the oldest session of somebody who has too many, so that nobody can crowd the others out.
-func makeRoom(draft *change.Draft, who api.SignIn) bool {
-	var own []*api.Session
+// makeRoom ends the oldest session of somebody who has too many, so that nobody can crowd the others out. Many subjects
+// together still can, such as a repository's branches. An admin then takes another's place, to put that right.
+func makeRoom(draft *change.Draft, who api.SignIn, role api.Role) bool {
+	var own, noAdmins []*api.Session
 	for _, entry := range draft.Stored().All(api.KindSession) {
-		if session := entry.Object.(*api.Session); session.Spec.SignIn.Provider == who.Provider && session.Spec.SignIn.Subject == who.Subject {
+		session := entry.Object.(*api.Session)
+		if session.Spec.SignIn.Provider == who.Provider && session.Spec.SignIn.Subject == who.Subject {
 			own = append(own, session)
 		}
+		if session.Spec.Role != api.RoleAdmin {
+			noAdmins = append(noAdmins, session)
+		}
 	}
-	if len(own) < limits.SessionsOfPerson {
-		return draft.Stored().Count(api.KindSession) < limits.Sessions
+	switch {
+	case len(own) >= limits.SessionsOfPerson:
+		return endOldest(draft, own)
+	case draft.Stored().Count(api.KindSession) < limits.Sessions:
+		return true
 	}
-	oldest := slices.MinFunc(own, func(a, b *api.Session) int {
+	return role == api.RoleAdmin && len(noAdmins) > 0 && endOldest(draft, noAdmins)
+}
+
+func endOldest(draft *change.Draft, sessions []*api.Session) bool {
+	oldest := slices.MinFunc(sessions, func(a, b *api.Session) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return draft.Remove(api.KeyOf(oldest))
