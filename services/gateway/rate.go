@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"maps"
 	"math"
 	"sync"
 	"time"
@@ -35,6 +36,8 @@ func (r *rates) take(holder auth.Holder, events int, now time.Time) (allowed, re
 		if r.limiters == nil {
 			r.limiters = map[contract.Sender]*rate.Limiter{}
 		}
+		// People and jobs come and go. A limiter that is full again is the same as none.
+		maps.DeleteFunc(r.limiters, func(_ contract.Sender, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(l.Burst()) })
 		r.limiters[key] = limiter
 	}
 	allowed = max(0, min(events, int(limiter.TokensAt(now))))

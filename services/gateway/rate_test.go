@@ -29,3 +29,15 @@ func TestARateAllowsABurstAndThenItsPace(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyRatesThatStillCountAreKept(t *testing.T) {
+	var r rates
+	now := time.Now()
+	busy, idle, late := auth.Holder{Name: "busy"}, auth.Holder{Name: "idle"}, auth.Holder{Name: "late"}
+	r.take(busy, 1_000_000, now)
+	r.take(idle, 1, now)
+	r.take(late, 1, now.Add(time.Second))
+	if len(r.limiters) != 2 || r.limiters["busy"] == nil || r.limiters["late"] == nil {
+		t.Errorf("the limiters are %v", r.limiters)
+	}
+}

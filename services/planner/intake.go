@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/maphash"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -148,6 +149,10 @@ func (r rates) allow(sender contract.Sender, token *api.TokenSpec, stored time.T
 	a := r[sender]
 	if a == nil || a.events.Limit() != limit {
 		a = &allowance{rate.NewLimiter(limit, burst), rate.NewLimiter(limit, burst)}
+		// People and jobs come and go. An allowance that is full again is the same as none.
+		maps.DeleteFunc(r, func(_ contract.Sender, other *allowance) bool {
+			return min(other.events.TokensAt(stored), other.refusals.TokensAt(stored)) >= float64(other.events.Burst())
+		})
 		r[sender] = a
 	}
 	withinRate = a.events.AllowN(stored, 1)
