@@ -17,7 +17,7 @@ import (
 // the sweep after it.
 const guestRest = 2 * sweepInterval
 
-var errNoGuestAccount = fmt.Errorf("all %d guest accounts are taken; revoke a token that has used NATS and wait %d minutes, or use the gateway",
+var errNoGuestAccount = fmt.Errorf("all %d guest accounts are taken; use the gateway, or revoke a token that has used NATS, whose account is free %d minutes after your next try",
 	limits.GuestAccounts, int(guestRest.Minutes()))
 
 // Guests is the Accounts of an external NATS. A callout cannot make an account, and only an account can move a client's

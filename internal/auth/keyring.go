@@ -23,7 +23,7 @@ var ErrUnknown = errors.New("the token is unknown, or was revoked")
 
 // IsRefusal reports whether an error is the verdict on a token, and no failure to check it.
 func IsRefusal(err error) bool {
-	return errors.Is(err, ErrUnknown) || errors.Is(err, errNoGuestAccount) || errors.As(err, new(api.TokenExpiredError))
+	return errors.Is(err, ErrUnknown) || errors.Is(err, errNoGuestAccount) || errors.Is(err, errSession) || errors.As(err, new(api.TokenExpiredError))
 }
 
 // Holder is whoever has shown a secret. The holder of the root token has no name.

@@ -17,6 +17,10 @@ import (
 	"github.com/tenderfleet/tender/pkg/contract"
 )
 
+// errSession keeps sessions off NATS. Anybody whom a rule names can open them without end, and each would take an account.
+// An admin's could write to the store under any name.
+var errSession = errors.New("a session works only on the gateway; use --server, or a token")
+
 // Accounts gives each token that is no admin's an account of its own.
 type Accounts interface {
 	// Place returns the account's name, which stays the same for as long as the token does.
@@ -44,6 +48,9 @@ func (t Tokens) Admit(ctx context.Context, request *jwt.AuthorizationRequest) (L
 }
 
 func (t Tokens) loginOf(ctx context.Context, holder Holder) (login Login, err error) {
+	if holder.IsSession() {
+		return Login{}, errSession
+	}
 	if holder.Name == "" {
 		// It needs no version: a new root token comes with a restart of NATS, which ends all connections.
 		return Login{User: connect.RootUser, Account: t.Home, Unrestricted: true}, nil

@@ -106,7 +106,8 @@ func TestPeopleSignInThroughAnIngressWithTwoGateways(t *testing.T) {
 
 	const profile = `{apiVersion: config.projectsveltos.io/v1beta1, kind: ClusterProfile, metadata: {name: web}, spec: {tier: %d}}`
 	ada.pipe(fmt.Sprintf(profile, 1), "apply -f -")
-	s.overNATS(session).pipe(fmt.Sprintf(profile, 2), "apply -f -")
+	s.overHTTP(session).pipe(fmt.Sprintf(profile, 2), "apply -f -")
+	s.overNATS(session).fail(fmt.Sprintf(profile, 3), "apply -f -", "a session works only on the gateway")
 	equal(s, "her versions", strings.Count(ada.run("history web"), "corp:ada@example.com"), 2)
 	equal(s, "the tokens", s.admin().run("token list -o name"), "")
 
