@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags kustomize_disable_go_plugin_support \
     -ldflags="-s -w -X github.com/tenderfleet/tender/cmd/tender/internal/cli.release=$VERSION" -o /tender ./cmd/tender
 
 # Alpine brings the root certificates, and the shell with which the chart hands the all-in-one pod its token.
