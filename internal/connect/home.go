@@ -62,7 +62,7 @@ func (h Home) SetStoreKey(key string) error { return h.writeSynced("store-key", 
 // DropStoreKey is for a store whose key is now kept elsewhere.
 func (h Home) DropStoreKey() error { return h.syncChange(os.Remove(h.Path("store-key"))) }
 
-const nextStoreKey = "store-key.next"
+const nextStoreKey = "store-key.rotation-draft"
 
 // SetNextStoreKey keeps a key beside the store's until a rotation is over.
 func (h Home) SetNextStoreKey(key string) error { return h.writeSynced(nextStoreKey, key) }
