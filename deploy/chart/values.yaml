@@ -20,6 +20,9 @@ chartCheckInterval: 1h
 # Each is {name: ecr-login, registries: [HOST/FOLDER]}. Add tenants: [NAMESPACE/NAME] or reviewers: true to let those use it too.
 credentialHelpers: []
 
+# The hosts and networks where tenants' charts and sources may be besides the public internet, such as git.corp.example or 10.1.0.0/16.
+tenantSources: []
+
 # The address at which people reach the dashboard, such as https://tender.example.com. Alerts link to it.
 # Without it they link to port 8080 of the reader's machine, which works with `kubectl port-forward`.
 dashboardURL: ""

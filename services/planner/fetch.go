@@ -139,7 +139,7 @@ func (s *sources) download(ctx context.Context, blobs blobStore, want resolve.Wa
 	}
 	tree, err := blobs.get(ctx, want.Pack.Tree)
 	if err == nil {
-		artifact.Data, err = s.fetcher.PackChart(ctx, tree, want.Pack.Path, want.Pack.UpdateDependencies)
+		artifact.Data, err = s.fetcher.PackChart(ctx, tree, want.Pack.Path, source.Dependencies{Update: want.Pack.UpdateDependencies, Confined: want.Pack.Confined})
 	}
 	return artifact, err
 }

@@ -3,7 +3,6 @@ package planner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -12,7 +11,6 @@ import (
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/store"
 	"github.com/tenderfleet/tender/internal/telemetry"
-	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -207,10 +205,7 @@ func (l *leader) answerQuestions(ctx context.Context) error {
 		}),
 		serveShared(ctx, l, contract.AskPromotionDiff, func(ctx context.Context, asker api.Tenant, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
 			return between(ctx, l, func() (contract.PromotionDiff, error) {
-				if key := (api.Key{Kind: api.KindClusterPromotion, Name: query.Promotion}); !asker.IsZero() && tenancy.Owner(l.core.Catalog, key) != asker {
-					return contract.PromotionDiff{}, fmt.Errorf("%s %w", key, contract.ErrNotFound)
-				}
-				return promoter.Diff(l.core.Catalog, query)
+				return promoter.Diff(l.core.Catalog, asker, query)
 			})
 		}),
 		bus.Serve(ctx, l.bus, contract.AskAudit.Subject(), l.searchAudit),

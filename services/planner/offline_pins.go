@@ -41,9 +41,10 @@ type offlinePins struct {
 }
 
 func newOfflinePins(fleet OfflineFleet) *offlinePins {
-	content := OfflineContent{}
+	content, fetcher := OfflineContent{}, source.NewFetcher()
+	fetcher.Reach.Everywhere = true // The network is the user's own.
 	return &offlinePins{
-		trees: newTrees(content.Blob), sources: &sources{config: Config{FetchTimeout: fleet.FetchTimeout}, fetcher: source.NewFetcher()},
+		trees: newTrees(content.Blob), sources: &sources{config: Config{FetchTimeout: fleet.FetchTimeout}, fetcher: fetcher},
 		folders: fleet.Folders, content: content, pins: map[api.Digest]*wire.Source{}, missing: map[api.Digest]resolve.Want{},
 	}
 }

@@ -45,7 +45,12 @@ type Config struct {
 	RemovalLimit *int
 	// Helpers are the Docker credential helpers that may run.
 	Helpers []Helper
+	// TenantSources is where the sources that tenants name may be, besides the public internet.
+	TenantSources Reach
 }
+
+// Reach is a set of hosts and networks.
+type Reach = source.Reach
 
 // Helper is a Docker credential helper, with the registries and the people that it is for.
 type Helper = source.Helper
@@ -78,6 +83,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	fetcher := source.NewFetcher(config.Helpers...)
+	fetcher.Reach = config.TenantSources
 	lastFailure := ""
 	for {
 		// Taking over wrongly is safe: the store refuses the writes of whoever led before.

@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -199,6 +201,14 @@ func (c *nextCommit) changedFiles() (paths []string) {
 	}
 	slices.Sort(paths)
 	return paths
+}
+
+// isInAFolder reports whether a file is in that of a FleetSync which takes the commit. Of any other file, a tenant's plan must
+// not tell that it exists, nor that the tenant has guessed its content.
+func (c *nextCommit) isInAFolder(file string) bool {
+	return slices.ContainsFunc(c.syncs, func(sync *api.FleetSync) bool {
+		return strings.HasPrefix("/"+file, strings.TrimSuffix(path.Join("/", sync.Spec.Path), "/")+"/")
+	})
 }
 
 // takeCommit has the previewer's sources give the commit's files, and returns the keys of those that move.

@@ -87,6 +87,7 @@ func (r *previewer) hideOthers(answer *contract.Preview) {
 		return ofAnother(api.Key{Kind: api.KindClusterPromotion, Name: p.Promotion})
 	})
 	if r.commit != nil {
+		answer.Files = slices.DeleteFunc(answer.Files, func(file string) bool { return !r.commit.isInAFolder(file) })
 		answer.Results = slices.DeleteFunc(answer.Results, func(result contract.Result) bool {
 			return ofAnother(result.Object) && tenancy.Owner(r.commit.stored, result.Object) != r.tenant
 		})

@@ -201,8 +201,8 @@ func TestChartValues(t *testing.T) {
 	f.mentions(render("").stdout, "--allow-plaintext", "--chart-check-interval=1h", "--dashboard-url=http://127.0.0.1:8080", "--alert-delay=2m")
 	f.mentions(render("{mode: services, dashboardURL: 'https://tender.example', alertDelay: 5m}").stdout, "--dashboard-url=https://tender.example", "--alert-delay=5m")
 	for _, mode := range []string{"services", "allInOne"} {
-		f.mentions(render("{mode: "+mode+", shards: {enabled: false}, credentialHelpers: [{name: a, registries: [b, c/d], tenants: [e/f], reviewers: true}]}").stdout,
-			"--credential-helper=name=a registry=b registry=c/d tenant=e/f reviewers=true", "serviceAccountName: tender-planner", "kind: ServiceAccount\nmetadata:\n  name: tender-planner")
+		f.mentions(render("{mode: "+mode+", shards: {enabled: false}, credentialHelpers: [{name: a, registries: [b, c/d], tenants: [e/f], reviewers: true}], tenantSources: [g]}").stdout,
+			"--credential-helper=name=a registry=b registry=c/d tenant=e/f reviewers=true", "--tenant-sources=g", "serviceAccountName: tender-planner", "kind: ServiceAccount\nmetadata:\n  name: tender-planner")
 	}
 	f.mentions(render("{mode: services, chartCheckInterval: 0}").stdout, "--chart-check-interval=0\n")
 	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", "auth_callout", "guest-256")

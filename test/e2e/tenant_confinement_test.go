@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +19,9 @@ func movedTo(namespace string, documents ...string) string {
 }
 
 func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
-	f := newFleet(t)
+	f := newStoppedFleet(t)
+	f.tender.Env = append(f.tender.Env, "TENDER_TENANT_SOURCES=")
+	f.start()
 	c := f.addCluster("a", bare)
 	f.pipe(sveltosCluster("private", "hidden"), "apply", "-f", "-")
 	roles := document("lib.projectsveltos.io/v1beta1", "RoleRequest", "name: shop", []string{
@@ -74,6 +78,11 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 	f.run("annotate", "rolerequest", "shop", "tender.dev/open-namespaces-")
 	c.awaitUnit("common", "ConfigMap/shared/common", api.StateFailed, "may not read ConfigMap shared/common")
 
+	apply(profile("page", everywhere, "policyRefs: [{remoteURL: {url: '"+f.server.HTTP+"'}}]"))
+	f.eventually(func() error {
+		return missing(f.run(asShop("get", "clustersummaries", "-A", "-o", "json")...), "no public address is found for 127.0.0.1")
+	})
+
 	// Its trigger.
 	apply(eventSource("{cloudEventSource: billing}"), tenantTrigger("policyRefs: [{kind: ConfigMap, namespace: default, name: base}]"))
 	f.publishEvent(f.tenantEvent("opened", "platforms", nil))
@@ -87,10 +96,17 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 
 	// Its repository.
 	repo := f.newGit()
-	repo.commit(tree{"app.yaml": movedTo("teams", addon("app", "git", everywhere))})
-	f.run("follow", "shop", f.serveHTTP(repo).URL+sandbox.GitPath, "--tenant=teams/shop", "--interval=1s", "--wait", timeoutFlag())
+	repo.commit(tree{"shop/app.yaml": movedTo("teams", addon("app", "git", everywhere)), "merger.txt": "1"})
+	f.run("follow", "shop", f.serveHTTP(repo).URL+sandbox.GitPath, "--tenant=teams/shop", "--path=shop", "--interval=1s", "--wait", timeoutFlag())
 	equal(f, "the owner", api.TenantOf(new(get[api.Profile](f, "clusterprofile", "app"))).String(), "teams/shop")
-	repo.commit(tree{"base.yaml": profile("base", everywhere), "cluster.yaml": sveltosCluster("teams", "mine")})
+	checkout := filepath.Join(f.tender.Dir, "files", "checkout")
+	repo.git("clone", ".", checkout)
+	f.file("checkout/shop/app.yaml", movedTo("teams", addon("app", "next", everywhere)))
+	f.must(os.Remove(filepath.Join(checkout, "merger.txt")))
+	planned = f.try("", asShop("plan", "-f", checkout, "--sync", "shop", "-n", "teams")...).String()
+	f.mentions(planned, "shop/app.yaml", `+  value: "next"`)
+	f.omits(planned, "merger.txt")
+	repo.commit(tree{"shop/base.yaml": profile("base", everywhere), "shop/cluster.yaml": sveltosCluster("teams", "mine")})
 	f.eventually(func() error {
 		return missing(f.run(asShop("get", "fleetsync", "shop", "-n", "teams", "-o", "json")...), "does not belong to tenant teams/shop", "only the platform may change")
 	})
@@ -98,7 +114,7 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 	c.settle()
 	deployed["app"] = "git"
 	c.want(deployed)
-	f.run(asShop("delete", "clusterprofile", "web", "template", "common", "--wait", timeoutFlag())...)
+	f.run(asShop("delete", "clusterprofile", "web", "template", "common", "page", "--wait", timeoutFlag())...)
 	c.want(values{"base": "platform", "sealed": "sealed-setting", "app": "git"})
 }
 

@@ -53,7 +53,8 @@ func (t Tender) Command(ctx context.Context, args ...string) *exec.Cmd {
 	if !t.Online {
 		cmd.Env = append(cmd.Env, deadEnd()...)
 	}
-	cmd.Env = append(append(cmd.Env, "TENDER_HOME="+t.Home()), t.Env...)
+	// The sandbox's repositories are on loopback.
+	cmd.Env = append(append(cmd.Env, "TENDER_HOME="+t.Home(), "TENDER_TENANT_SOURCES=127.0.0.1"), t.Env...)
 	return cmd
 }
 

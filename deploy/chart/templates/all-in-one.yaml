@@ -43,6 +43,9 @@ spec:
         {{- include "tender.listenFlags" . | nindent 8 }}
         - {{ include "tender.graceFlag" . }}
         - {{ include "tender.chartCheckFlag" . }}
+        {{- range $.Values.tenantSources }}
+        - {{ print "--tenant-sources=" . | quote }}
+        {{- end }}
         {{- range $.Values.credentialHelpers }}
         - {{ include "tender.helperFlag" . }}
         {{- end }}

@@ -38,6 +38,9 @@ spec:
         - {{ include "tender.graceFlag" $ }}
         {{- else if eq $service "planner" }}
         - {{ include "tender.chartCheckFlag" $ }}
+        {{- range $.Values.tenantSources }}
+        - {{ print "--tenant-sources=" . | quote }}
+        {{- end }}
         {{- range $.Values.credentialHelpers }}
         - {{ include "tender.helperFlag" . }}
         {{- end }}

@@ -26,6 +26,7 @@ func (f *serviceFlags) register(cmd *cobra.Command) {
 	addDuration(cmd, &f.CollectInterval, "collect-interval", 2*time.Minute, time.Second, "planner: the time between two looks for unused content, which goes at the second")
 	addDuration(cmd, &f.ChartCheckInterval, "chart-check-interval", planner.DefaultChartCheckInterval, 0, "planner: how often each chart repository is asked for newer versions; 0 asks none")
 	addCredentialHelpers(cmd, &f.CredentialHelpers)
+	addTenantSources(cmd, &f.TenantSources)
 	addDuration(cmd, &f.RetryBase, "retry-base", time.Second, time.Millisecond, "planner, deployer: the pause after a first failure; later ones grow")
 	addDuration(cmd, &f.ProbeInterval, "probe-interval", time.Minute, time.Millisecond, "deployer: how often each cluster is probed")
 	addDuration(cmd, &f.ShutdownGrace, "shutdown-grace", 30*time.Second, time.Millisecond, "deployer: how long running work may go on when the worker stops or its cluster moves")

@@ -31,6 +31,7 @@ type Settings struct {
 	Bridge                                 bridge.Settings
 	AllowExec                              []string
 	CredentialHelpers                      []planner.Helper
+	TenantSources                          planner.Reach
 	MetricsPerCluster                      bool
 	Listening                              Listening
 }
@@ -66,7 +67,7 @@ func services() []service {
 		{"planner", func(ctx context.Context, w wiring) error {
 			return planner.Run(ctx, planner.Config{
 				Conn: w.conn, Log: w.log, Ready: w.ready, FetchTimeout: w.FetchTimeout, RetryBase: w.RetryBase, RemovalLimit: &w.RemovalLimit,
-				CollectInterval: w.CollectInterval, ChartCheckInterval: w.ChartCheckInterval, Helpers: w.CredentialHelpers,
+				CollectInterval: w.CollectInterval, ChartCheckInterval: w.ChartCheckInterval, Helpers: w.CredentialHelpers, TenantSources: w.TenantSources,
 			})
 		}},
 		{"deployer", func(ctx context.Context, w wiring) error {

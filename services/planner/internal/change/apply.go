@@ -180,7 +180,7 @@ func threeWay(stored map[string]string, lastApplied []string, applied map[string
 // mayReplace refuses an edit of a trigger that would orphan its records, and a profile or a promotion whose names are taken.
 func (d *Draft) mayReplace(object api.Object) bool {
 	if promotion, isPromotion := object.(*api.ClusterPromotion); isPromotion {
-		return d.hasFreeNames(promotion)
+		return d.mayTakeRevisions(promotion) && d.hasFreeNames(promotion)
 	}
 	key := api.KeyOf(object)
 	if d.IsReserved(key, api.TenantOf(object)) {
@@ -248,6 +248,10 @@ func (d *Draft) Rollback(earlier *api.Profile, content *wire.Rollback) {
 			return
 		}
 		if !d.mayEdit(key) {
+			return
+		}
+		if api.TenantOf(earlier) != api.TenantOf(old.Object) {
+			d.Refuse(key, "", "had another owner in version %d, and would deploy that with other rights; read it with `tender history`, and apply what you want", content.To)
 			return
 		}
 		entry = clone(old)

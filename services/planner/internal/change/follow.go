@@ -28,6 +28,8 @@ type Followed struct {
 	Changed map[api.Key]bool
 	// Claims has, for each FleetSync, the objects that it is refused because they are another's.
 	Claims map[api.Key][]api.Key
+	// Moved has, for each FleetSync, the documents in tenants' folders whose objects it keeps until they pass over.
+	Moved map[api.Key][]*folder.Document
 }
 
 // following takes one FleetSync's part of a commit into a draft.
@@ -45,7 +47,7 @@ type following struct {
 // Follow makes the objects of some FleetSyncs equal to their folders in one commit. All also has the offers of
 // the FleetSyncs that follow the same branch and do not take it.
 func (d *Draft) Follow(offers, all []Offer) Followed {
-	result := Followed{Changed: map[api.Key]bool{}, Claims: map[api.Key][]api.Key{}}
+	result := Followed{Changed: map[api.Key]bool{}, Claims: map[api.Key][]api.Key{}, Moved: map[api.Key][]*folder.Document{}}
 	parts := make([]following, len(offers))
 	// The prunes come first: a FleetSync that one deletes no longer keeps its objects from the others.
 	for i, offer := range offers {
@@ -72,6 +74,10 @@ func (f following) prune() {
 	}
 	slices.SortFunc(dropped, api.Key.Compare)
 	for _, key := range dropped {
+		if doc := f.movedToTenant(key); doc != nil {
+			f.result.Moved[f.key] = append(f.result.Moved[f.key], doc)
+			continue
+		}
 		f.result.Changed[f.key] = true
 		file := f.Folder.StrandedIn(key, f.stored.Get(key).Synced.File)
 		heir := slices.IndexFunc(f.all, func(other Offer) bool { return other.Folder.Find(key) != nil && f.grantOfSync(other.Sync).allows(key) })
@@ -87,6 +93,24 @@ func (f following) prune() {
 			f.drop(key, contract.Pruned)
 		}
 	}
+}
+
+// movedToTenant returns an object's document in the folder of a tenant that does not take the commit, or nil. To delete the
+// object would be a loss, to hand it over would let a tenant inherit by naming it, and to refuse would let one hold others up.
+func (f following) movedToTenant(key api.Key) *folder.Document {
+	for _, other := range f.all {
+		doc := other.Folder.Find(key)
+		if doc != nil && !f.isClaimed(key, other.Sync) && f.mayPassTo(other.Sync.Spec.Tenant, key) {
+			return doc
+		}
+	}
+	return nil
+}
+
+// mayPassTo reports whether an object is one that a tenant's folder can hold, whoever has it now.
+func (f following) mayPassTo(tenant api.Tenant, key api.Key) bool {
+	inNamespace := key.Namespace == "" || key.Namespace == tenant.Namespace
+	return !tenant.IsZero() && admission.TakesTenant(key.Kind) && inNamespace && !f.stored.IsKubeconfig(key) && !f.isFollowedBy(key)
 }
 
 // isClaimed reports whether a FleetSync waits for an object, which then passes to it.
@@ -148,10 +172,7 @@ func (f following) isGranted(doc *folder.Document, old, next *catalog.Entry) boo
 // isRebound reports whether an object is this FleetSync's from before an admin bound it to its tenant, and passes to that.
 func (f following) isRebound(key api.Key, old *catalog.Entry) bool {
 	tenant := f.Sync.Spec.Tenant
-	if tenant.IsZero() || old == nil || old.Synced == nil || old.Synced.By != f.key || api.TenantOf(old.Object) == tenant {
-		return false
-	}
-	return admission.TakesTenant(key.Kind) && (key.Namespace == "" || key.Namespace == tenant.Namespace) && !f.stored.IsKubeconfig(key) && !f.isFollowedBy(key)
+	return old != nil && old.Synced != nil && old.Synced.By == f.key && api.TenantOf(old.Object) != tenant && f.mayPassTo(tenant, key)
 }
 
 // mayTake refuses an object that has another writer. One that was applied by hand passes over if that changes no more

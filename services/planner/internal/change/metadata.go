@@ -26,6 +26,9 @@ func (d *Draft) Label(edit contract.MetadataEdit) {
 		d.Forbid(edit.Object, "cannot be given another owner by tenant %s", d.tenant)
 		return
 	}
+	if promotion, ok := entry.Object.(*api.ClusterPromotion); ok && !d.mayTakeRevisions(promotion) {
+		return
+	}
 	if cluster, ok := entry.Object.(*api.Cluster); ok {
 		disown(entry, slices.AppendSeq(slices.Clone(edit.Remove), maps.Keys(edit.Set)))
 		asked := maps.Clone(cluster.Labels)

@@ -1,12 +1,14 @@
 package change
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/tenancy"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 )
@@ -68,6 +70,28 @@ func (d *Draft) mayDisown(object api.Object) bool {
 	}
 	d.Refuse(key, "", "belongs to tenant %s; give the document that tenant's labels, or take the object over with --force", owner)
 	return false
+}
+
+// mayTakeRevisions refuses to take a promotion from its tenant while a stage has, or may go back to, another spec than the
+// one that the admin sees. That spec is the tenant's, and would be deployed with the new owner's rights.
+func (d *Draft) mayTakeRevisions(promotion *api.ClusterPromotion) bool {
+	key := api.KeyOf(promotion)
+	owner := tenancy.Owner(d.stored, key)
+	if owner.IsZero() || owner == api.TenantOf(promotion) {
+		return true
+	}
+	var unseen []api.RevisionNumber
+	for _, entry := range d.stored.All(api.KindPromotionRevision) {
+		revision := entry.Object.(*api.PromotionRevision).Spec
+		if revision.Promotion == key.Name && !bytes.Equal(wire.Canonical(revision.ProfileSpec), wire.Canonical(promotion.Spec.ProfileSpec)) {
+			unseen = append(unseen, revision.Number)
+		}
+	}
+	if unseen != nil {
+		d.Refuse(key, "spec.profileSpec", "would deploy revision %d of tenant %s with another owner's rights; first let this spec pass all stages as the tenant's, or delete the promotion",
+			slices.Min(unseen), owner)
+	}
+	return unseen == nil
 }
 
 // IsReserved reports whether a profile's name is closed to a tenant though nothing is stored under it. A RoleRequest may need it.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -91,7 +92,7 @@ func (c *Core) takeCommit(offers, all Family, now time.Time) (*wire.Change, *Ref
 	for _, offer := range offers {
 		key := api.KeyOf(offer.Sync)
 		if entry := draft.Current(key); entry != nil {
-			draft.PutSyncStatus(key, appliedStatus(entry.Object.(*api.FleetSync), offer, followed.Changed[key], c.Catalog.Number()+1, now), nil)
+			draft.PutSyncStatus(key, appliedStatus(entry.Object.(*api.FleetSync), offer, followed, c.Catalog.Number()+1, now), nil)
 		}
 	}
 	accepted, verdict := draft.Finish(c.derivations()...)
@@ -128,13 +129,17 @@ func (c *Core) place(offers Family, problem contract.Problem) api.FileProblem {
 }
 
 // appliedStatus equals the stored status if the commit has been taken before and changes nothing now.
-func appliedStatus(sync *api.FleetSync, offer change.Offer, changed bool, number api.ChangeNumber, now time.Time) api.FleetSyncStatus {
-	skipped := offer.Folder.Skipped
-	status := api.FleetSyncStatus{
-		Applied: sync.Status.Applied, Objects: len(offer.Folder.Documents), Skipped: skipped[:min(len(skipped), limits.SkippedFiles)],
-		Conditions: readyAs(sync, api.ReasonSynced, "applied "+offer.Commit.Revision, now),
+func appliedStatus(sync *api.FleetSync, offer change.Offer, followed change.Followed, number api.ChangeNumber, now time.Time) api.FleetSyncStatus {
+	skipped, moved, message := offer.Folder.Skipped, followed.Moved[api.KeyOf(sync)], "applied "+offer.Commit.Revision
+	if len(moved) > 0 {
+		message += fmt.Sprintf("; keeps what has moved to a tenant's folder and has not passed over (%d in all), such as %s in %s; "+
+			"an admin hands it over with `tender apply --force` and the tenant's labels", len(moved), moved[0].Key, moved[0].Origin.File)
 	}
-	if changed || status.Applied == nil || status.Applied.Commit != offer.Commit {
+	status := api.FleetSyncStatus{
+		Applied: sync.Status.Applied, Objects: len(offer.Folder.Documents) + len(moved), Skipped: skipped[:min(len(skipped), limits.SkippedFiles)],
+		Conditions: readyAs(sync, api.ReasonSynced, message, now),
+	}
+	if followed.Changed[api.KeyOf(sync)] || status.Applied == nil || status.Applied.Commit != offer.Commit {
 		status.Applied = &api.AppliedCommit{Commit: offer.Commit, Change: number, Time: metav1.NewTime(now)}
 	}
 	return status

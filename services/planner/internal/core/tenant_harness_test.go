@@ -34,15 +34,33 @@ const (
 
 func newCompany(t *testing.T, documents ...string) company {
 	c := company{planner: planner{t: t}, blobs: map[api.Digest][]byte{}}
-	//nolint:gocritic // The method value would copy c before it has its Core.
-	config := core.Config{Pins: noPins{}, Guard: guard.Config{Limit: 1, Revision: func(digest api.Digest) *wire.Revision { return c.revision(digest) }}}
-	config.Attends = func(map[api.Shard]bool) bool { return true }
-	config.Blobs = func(digest api.Digest) ([]byte, error) { return c.blobs[digest], nil }
-	c.Core, _ = core.New(config, core.Stored{Catalog: &catalog.Catalog{}, Histories: map[api.Key]*wire.History{}}, 0)
+	c.start(&catalog.Catalog{}, nil)
 	for name, shared := range map[string]bool{"a": true, "b": true, "c": false} {
 		documents = append(documents, object(api.KindCluster, fmt.Sprintf("namespace: fleet, name: %s, labels: {env: test, shared: '%t'}", name, shared), "spec: {}"))
 	}
 	c.apply(admin, append(documents, roleRequest("shop", ""), roleRequest("bank", ""))...)
+	return c
+}
+
+func (c *company) start(stored *catalog.Catalog, plans map[api.Key]*wire.Plan) {
+	//nolint:gocritic // The method value would copy c before it has its Core.
+	config := core.Config{Pins: noPins{}, Guard: guard.Config{Limit: 1, Revision: func(digest api.Digest) *wire.Revision { return c.revision(digest) }}}
+	config.Attends = func(map[api.Shard]bool) bool { return true }
+	config.Blobs = func(digest api.Digest) ([]byte, error) { return c.blobs[digest], nil }
+	c.Core, _ = core.New(config, core.Stored{Catalog: stored, Plans: plans, Histories: map[api.Key]*wire.History{}}, stored.Number())
+}
+
+// restarted is a new leader, which has only the objects and the plans as they are stored.
+func (c company) restarted() company {
+	maps.Copy(c.blobs, c.Resolver.TakeBlobs())
+	plans := map[api.Key]*wire.Plan{}
+	for cluster, plan := range c.Fleet.State.Plans {
+		var err error
+		if plans[cluster], err = wire.Decode[wire.Plan](wire.Canonical(plan)); err != nil {
+			c.t.Fatal(err)
+		}
+	}
+	c.start(c.Catalog, plans)
 	return c
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tenderfleet/tender/internal/progress"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/planner/internal/promoter"
 )
 
 var shop = api.Tenant{Namespace: "teams", Name: "shop"}
@@ -214,6 +215,7 @@ func TestEachOwnerHasTheRemovalLimitToItself(t *testing.T) {
 	}
 	remove("shop", "web")
 	remove("bank", "ledger")
+	c = c.restarted()
 	remove(admin, "small")
 	remove("bank", "vault")
 	c.wantJobs("web", "a? b?")
@@ -296,4 +298,77 @@ func TestATenantsCommitHoldsUpNoOther(t *testing.T) {
 		}
 		p.wantMaps("a=" + value + "@platform b=1@shop")
 	}
+}
+
+func TestAnObjectThatMovesToATenantsFolderIsNotLost(t *testing.T) {
+	const labels = "{labels: {" + api.LabelTenantNamespace + ": default, " + api.LabelTenantName + ": shop}, name:"
+	labelled := func(name string) string { return strings.Replace(configMap(name, "1"), "{name:", labels, 1) }
+	p := newPlanner(t, fleetSync("platform", "path: platform"), fleetSync("shop", "path: shop, tenant: {namespace: default, name: shop}"))
+	push := func(platforms, shops string) string {
+		return p.push(tree{"platform/a.yaml": join(profile("x", ""), platforms), "shop/a.yaml": join(profile("z", ""), shops)}, "platform", "shop")
+	}
+	p.want(push(join(configMap("a", "1"), configMap("b", "1"), labelled("c"), cluster("")), ""), "")
+
+	// The tenant gets nothing by naming it, holds up no commit, and keeps nothing that it could not own.
+	refusals := push(configMap("d", "1"), join(configMap("a", "1"), configMap("b", "1"), configMap("c", "1"), cluster("")))
+	if !strings.HasPrefix(refusals, "shop refuses") || p.Catalog.Count(api.KindCluster) > 0 {
+		t.Errorf("%d clusters are left, and the refusals are: %s", p.Catalog.Count(api.KindCluster), refusals)
+	}
+	p.wantMaps("a=1@platform b=1@platform c=1@platform d=1@platform")
+	p.want(p.sync("platform").Ready().Message, "(3 in all), such as ConfigMap default/a in shop/a.yaml")
+	if got, want := p.sync("platform").Status.Objects, p.Catalog.CountSynced(api.KeyOf(p.sync("platform"))); got != want {
+		t.Errorf("the status counts %d objects of %d", got, want)
+	}
+
+	p.want(p.send(contract.TypeApply, labelled("a"), contract.ExtensionForce), "")
+	p.want(push("", join(configMap("a", "1"), configMap("c", "1"))), "")
+	p.wantMaps("a=1@shop c=1@shop")
+}
+
+func TestBindingAFleetSyncHandsItsObjectsOverInPlace(t *testing.T) {
+	p := newPlanner(t, fleetSync("shop", ""))
+	files, key := tree{"a.yaml": profile("web", "")}, profileKey("web")
+	p.want(p.push(files, "shop"), "")
+	uid := p.Catalog.Get(key).Object.GetUID()
+	p.want(p.send(contract.TypeApply, fleetSync("shop", "tenant: {namespace: teams, name: shop}")), "")
+	p.want(p.push(files, "shop"), "")
+	if web := p.Catalog.Get(key).Object; web.GetUID() != uid || api.TenantOf(web) != shop {
+		t.Errorf("the profile was made anew, or belongs to %s", api.TenantOf(web))
+	}
+}
+
+func TestWhatATenantWroteNeverRunsAsThePlatformUnseen(t *testing.T) {
+	c := newCompany(t)
+	c.apply("shop", addon("web", all))
+	c.expect(c.as(admin, contract.TypeApply, profile("web", all), "force=true"), "")
+	c.expect(c.as(admin, contract.TypeRollback, `{"profile": "ClusterProfile/web"}`), "had another owner in version 1")
+
+	promotion := func(name string) string {
+		return object(api.KindClusterPromotion, "name: cart", "spec: {profileSpec: {policyRefs: [{kind: ConfigMap, namespace: teams, name: "+name+"}]}, stages: [{name: one, "+all+"}]}")
+	}
+	const disown = `{"object": "ClusterPromotion/cart", "remove": ["` + api.LabelTenantName + `", "` + api.LabelTenantNamespace + `"]}`
+	c.apply("shop", promotion("x"))
+	c.expect(c.as(admin, contract.TypeApply, promotion("other"), "force=true"), "would deploy revision 1 of tenant teams/shop")
+	c.expect(c.as(admin, contract.TypeLabel, disown), "")
+	c.wantOwner(profileKey("cart-one"), admin)
+}
+
+func TestATenantSeesNoDifferenceOfWhatItMayNotRead(t *testing.T) {
+	c := newCompany(t, content(api.KindConfigMap, "vault", "x", "1"), content(api.KindConfigMap, "teams", "x", "1"), object(api.KindClusterPromotion, "name: cart",
+		"spec: {profileSpec: {policyRefs: [{kind: ConfigMap, namespace: vault, name: x}, {kind: ConfigMap, namespace: teams, name: x}]}, stages: [{name: one, "+all+"}]}"))
+	namesFor := func(asker api.Tenant) string {
+		diff, err := promoter.Diff(c.Catalog, asker, contract.PromotionDiffQuery{Promotion: "cart", To: 1})
+		if err != nil {
+			return err.Error()
+		}
+		var names []string
+		for _, item := range diff.Items {
+			names = append(names, item.Name)
+		}
+		return fmt.Sprint(names)
+	}
+	c.want(namesFor(shop), "ClusterPromotion cart not found")
+	c.expect(c.as(admin, contract.TypeLabel, `{"object": "ClusterPromotion/cart", "set": {"`+api.LabelTenantName+`": "shop", "`+api.LabelTenantNamespace+`": "teams"}}`), "")
+	c.want(namesFor(api.Tenant{}), "[profileSpec ConfigMap teams/x ConfigMap vault/x]")
+	c.want(namesFor(shop), "[profileSpec ConfigMap teams/x]")
 }

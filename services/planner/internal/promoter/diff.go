@@ -9,15 +9,20 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/redact"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/planner/internal/difference"
 )
 
-// Diff says how two stored revisions differ, in words that a viewer may see.
-func Diff(stored *catalog.Catalog, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
+// Diff says how two stored revisions differ, in words that a viewer may see. The asker is zero for the platform.
+func Diff(stored *catalog.Catalog, asker api.Tenant, query contract.PromotionDiffQuery) (contract.PromotionDiff, error) {
 	answer := contract.PromotionDiff{Items: []contract.RevisionDifference{}}
+	share := tenancy.ShareOf(stored, asker)
+	if key := (api.Key{Kind: api.KindClusterPromotion, Name: query.Promotion}); !asker.IsZero() && !share.Owns(key) {
+		return answer, fmt.Errorf("%s %w", key, contract.ErrNotFound)
+	}
 	var specs [2][]byte
 	pins := [2]*wire.Pins{{}, {}}
 	for i, number := range [...]api.RevisionNumber{query.From, query.To} {
@@ -33,15 +38,16 @@ func Diff(stored *catalog.Catalog, query contract.PromotionDiffQuery) (contract.
 	if !bytes.Equal(specs[0], specs[1]) {
 		answer.Items = append(answer.Items, difference.Of("profileSpec", api.KindClusterProfile, specs[0], specs[1]))
 	}
-	answer.Items = difference.Cut(slices.Concat(answer.Items, objectDifferences(pins[0], pins[1]), sourceDifferences(pins[0], pins[1])))
+	answer.Items = difference.Cut(slices.Concat(answer.Items, objectDifferences(share, pins[0], pins[1]), sourceDifferences(pins[0], pins[1])))
 	return answer, nil
 }
 
-func objectDifferences(from, to *wire.Pins) (items []contract.RevisionDifference) {
+// objectDifferences leaves out what the asker may not read, which a revision has if it was made for another owner.
+func objectDifferences(share tenancy.Share, from, to *wire.Pins) (items []contract.RevisionDifference) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(from.Objects)), maps.Keys(to.Objects))
 	slices.SortFunc(keys, api.Key.Compare)
 	for _, key := range slices.Compact(keys) {
-		if old, next := from.Objects[key], to.Objects[key]; !sameObject(old, next) {
+		if old, next := from.Objects[key], to.Objects[key]; share.MayRead(key) && !sameObject(old, next) {
 			items = append(items, difference.Of(key.String(), key.Kind, written(old), written(next)))
 		}
 	}

@@ -367,13 +367,13 @@ func TestADiffShowsNoSecret(t *testing.T) {
 	w.apply(secret("first"), promotion("policyRefs: [{kind: ConfigMap, name: kit}, {kind: Secret, name: keys}]", "", stage("dev"), stage("prod")))
 	w.ready("dev", "prod")
 	w.apply(secret("second"), configMap("kit", "v2"))
-	diff, err := promoter.Diff(&w.stored, contract.PromotionDiffQuery{Promotion: "web", From: 1, To: 2})
+	diff, err := promoter.Diff(&w.stored, api.Tenant{}, contract.PromotionDiffQuery{Promotion: "web", From: 1, To: 2})
 	w.must(err)
 	if len(diff.Items) != 2 || !strings.Contains(diff.Items[0].Diff, "-  key: v1\n+  key: v2\n") ||
 		diff.Items[1] != (contract.RevisionDifference{Name: "Secret default/keys", Summary: "changed"}) {
 		t.Errorf("the diff is %+v", diff.Items)
 	}
-	if _, err := promoter.Diff(&w.stored, contract.PromotionDiffQuery{Promotion: "web", To: 9}); err == nil {
+	if _, err := promoter.Diff(&w.stored, api.Tenant{}, contract.PromotionDiffQuery{Promotion: "web", To: 9}); err == nil {
 		t.Error("a revision that does not exist has a diff")
 	}
 }

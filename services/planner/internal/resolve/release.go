@@ -105,6 +105,7 @@ func (r *resolution) chart(entry, decoy api.HelmChart) (api.Digest, contract.Cha
 	if err != nil {
 		return "", origin, err
 	}
+	access.Confined = !r.share.Tenant.IsZero()
 	what := fmt.Sprintf("chart %s %s from %s", request.Name, request.Version, origin.URL)
 	shown := wire.ChartIDOf(shownOrigin(origin, entry, decoy))
 	want := Want{Request: &source.Request{Chart: request, Access: access}, Chart: shown}
@@ -152,6 +153,7 @@ func (r *resolution) chartInTree(kind api.Kind, address string, entry api.HelmCh
 	stored := r.stored.Get(key)
 	verified := isVerified(object) || stored != nil && isVerified(stored.Object)
 	pack := &Pack{Tree: tree, Path: path, UpdateDependencies: entry.Options.DependencyUpdate && !verified}
+	pack.Confined = pack.UpdateDependencies && !r.share.Tenant.IsZero()
 	pin, err := r.fetched(fmt.Sprintf("the chart at %q in %s", path, key), Want{Pack: pack})
 	return pin.Blob, origin, err
 }

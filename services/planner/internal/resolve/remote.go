@@ -40,6 +40,8 @@ type Pack struct {
 	Tree               api.Digest `json:"tree"`
 	Path               string     `json:"path"`
 	UpdateDependencies bool       `json:"updateDependencies,omitempty"`
+	// Confined is source.Access.Confined for the dependencies.
+	Confined bool `json:"confined,omitempty"`
 }
 
 // ID covers the credentials too, so that no profile gets content through another's.
@@ -104,6 +106,7 @@ func (r *resolution) remoteURL(remote *api.RemoteURL) (api.Digest, error) {
 		access = accessIn(r.credential(secret.(*corev1.Secret)))
 	}
 	access.Insecure, access.PlainHTTP = remote.InsecureSkipTLSVerify && len(access.CA) == 0, remote.PlainHTTP
+	access.Confined = !r.share.Tenant.IsZero()
 	request := &source.Request{URL: &source.URLRequest{URL: remote.URL}, Access: access}
 	pin, err := r.fetched(withoutSecrets(remote.URL), Want{Request: request, Interval: duration(remote.Interval)})
 	return pin.Blob, err
@@ -182,6 +185,7 @@ func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 		access.CA, access.ClientCert, access.ClientKey = tls.CA, tls.ClientCert, tls.ClientKey
 	}
 	access.PlainHTTP = want.Request.OCI != nil && want.Request.OCI.Insecure
+	access.Confined = !api.TenantOf(object).IsZero()
 	var err error
 	if access.Proxy, err = r.proxy(want.Owner.Namespace, common.ProxySecretRef); err != nil {
 		return want, err

@@ -27,13 +27,19 @@ type namedSources struct {
 	wants  map[api.Digest]bool
 	routes map[api.Digest]bool
 	// servers has those of remoteURLs.
-	servers map[string]bool
+	servers map[namedServer]bool
+}
+
+// namedServer keeps tenants' servers apart, or a tenant could name any for a reviewer to read with the platform's reach.
+type namedServer struct {
+	address  string
+	confined bool
 }
 
 // nameSources adds the stored repositories that nothing reads yet. It leaves out the addresses that a Secret has shaped,
 // since finding one would confirm a guess.
 func nameSources(stored *catalog.Catalog, wanted []Want) namedSources {
-	n := namedSources{wants: map[api.Digest]bool{}, routes: map[api.Digest]bool{}, servers: map[string]bool{}}
+	n := namedSources{wants: map[api.Digest]bool{}, routes: map[api.Digest]bool{}, servers: map[namedServer]bool{}}
 	for _, want := range wanted {
 		n.add(want)
 	}
@@ -60,7 +66,7 @@ func (n namedSources) add(want Want) {
 	}
 	n.wants[want.ID()], n.routes[routeOf(want.Request)] = true, true
 	if want.Request.URL != nil && want.Owner == (api.Key{}) {
-		n.servers[serverOf(want.Request.URL.URL)] = true
+		n.servers[serverOf(want.Request)] = true
 	}
 }
 
@@ -91,19 +97,19 @@ func addressOf(request *source.Request) string {
 	return request.URL.URL
 }
 
-func serverOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return address
+func serverOf(request *source.Request) namedServer {
+	address := request.URL.URL
+	if parsed, err := url.Parse(address); err == nil {
+		address = parsed.Scheme + "://" + parsed.Host
 	}
-	return parsed.Scheme + "://" + parsed.Host
+	return namedServer{address, request.Access.Confined}
 }
 
 // hasCredentials counts a login or a query in the address too: a stored template may have it around a host that a
 // cluster's label supplies.
 func hasCredentials(request *source.Request) bool {
 	access := request.Access
-	anonymous := source.Access{CA: access.CA, KnownHosts: access.KnownHosts, Insecure: access.Insecure, PlainHTTP: access.PlainHTTP, Tenant: access.Tenant}
+	anonymous := source.Access{CA: access.CA, KnownHosts: access.KnownHosts, Insecure: access.Insecure, PlainHTTP: access.PlainHTTP, Tenant: access.Tenant, Confined: access.Confined}
 	parsed, err := url.Parse(addressOf(request))
 	return !reflect.DeepEqual(access, anonymous) || err != nil || parsed.User != nil || parsed.RawQuery != ""
 }
@@ -121,7 +127,7 @@ func (n namedSources) refusal(want Want) unchecked {
 	case hasCredentials(request) && request.Git != nil && request.Git.RecurseSubmodules:
 		// The commit may be the reviewer's own, and name any other repository on the server.
 		return unnamedSubmodules
-	case request.URL != nil && (want.Owner != api.Key{} || !n.servers[serverOf(request.URL.URL)]):
+	case request.URL != nil && (want.Owner != api.Key{} || !n.servers[serverOf(request)]):
 		// The plan would show any page that the planner can reach. A chart, Git or OCI server must speak its protocol.
 		return unnamedServer
 	}

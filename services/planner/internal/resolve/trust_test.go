@@ -108,6 +108,33 @@ func TestATenantSharesNoFetchThatAHelperMayServe(t *testing.T) {
 	}
 }
 
+func TestEachAddressThatATenantNamesIsConfined(t *testing.T) {
+	labels := api.LabelTenantNamespace + ": addons, " + api.LabelTenantName + ": shop"
+	repository := func(name, labels string) string {
+		return "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: " + name + ", namespace: addons, labels: {" + labels + "}}, spec: {url: 'https://r.invalid/a'}}"
+	}
+	const page = "policyRefs: [{remoteURL: {url: 'https://r.invalid/a'}}]"
+	for _, c := range []struct {
+		labels, spec string
+		want         bool
+	}{
+		{labels, chartFrom("https://r.invalid", ""), true},
+		{labels, page, true},
+		{labels, "policyRefs: [{kind: GitRepository, namespace: addons, name: own}]", true},
+		{labels, chartFrom("gitrepository://addons/platforms/chart", "options: {dependencyUpdate: true}"), true},
+		{labels, "policyRefs: [{kind: GitRepository, namespace: addons, name: platforms}]", false},
+		{"", chartFrom("https://r.invalid", ""), false},
+		{"", page, false},
+	} {
+		pins := &answering{}
+		firstUnit(t, storedWith(t, c.labels, c.spec, repository("own", labels), repository("platforms", "")), pins)
+		last := pins.wants[len(pins.wants)-1]
+		if confined := last.Pack != nil && last.Pack.Confined || last.Request != nil && last.Request.Access.Confined; confined != c.want {
+			t.Errorf("%+v: wants %s", c, wire.Canonical(last))
+		}
+	}
+}
+
 func TestARenderedAddressMustSuitItsVerification(t *testing.T) {
 	unit := firstUnit(t, storedWith(t, "", chartFrom(`{{ "https" }}://r.invalid`, signedWithKey), signingKey("a")), &answering{})
 	if unit.Hold == nil || !strings.Contains(unit.Hold.Message, "signatureVerification is for") {

@@ -105,7 +105,7 @@ func downloadChart(ctx context.Context, s *site, address *url.URL, access Access
 // downloadLinkedChart serves repositories that have moved their charts to a registry and kept their index.
 func downloadLinkedChart(ctx context.Context, s *site, address *url.URL, access Access, version string) ([]byte, error) {
 	if !s.everywhere && !strings.EqualFold(address.Host, s.home.Host) {
-		access = Access{CA: access.CA, Insecure: access.Insecure, PlainHTTP: access.PlainHTTP}
+		access = Access{CA: access.CA, Insecure: access.Insecure, PlainHTTP: access.PlainHTTP, Confined: access.Confined, reach: access.reach}
 	}
 	r, err := openRegistry(address, access)
 	if err != nil {

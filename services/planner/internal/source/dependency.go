@@ -63,11 +63,12 @@ func (p *packer) dependency(ctx context.Context, dep dependency, via []string) (
 		return p.pack(ctx, path.Join(via[len(via)-1], folder), via)
 	case !strings.Contains(dep.Repository, "://"):
 		return nil, errors.New("it is not in charts/, and its repository is not a URL")
-	case !p.remote:
+	case !p.remote.Update:
 		return nil, errors.New("it is not in charts/: put it there, or set options.dependencyUpdate if the repository has no verify")
 	}
 	// Whoever can push names the dependency, so it gets no credential helper.
 	req := Request{Chart: &ChartRequest{RepositoryURL: dep.Repository, Name: dep.Name, Version: dep.Version}}
+	req.Access = Access{Confined: p.remote.Confined, reach: p.fetcher.Reach}
 	artifact, err := p.fetcher.fetchChart(ctx, req, "")
 	if err != nil {
 		return nil, explain(ctx, req, err)

@@ -52,6 +52,9 @@ type Artifact struct {
 
 // Fetcher fetches sources. It is safe for concurrent use.
 type Fetcher struct {
+	// Reach bounds the requests that are Confined. Set it before the first fetch.
+	Reach Reach
+
 	// mu makes finding or adding an index one step.
 	mu      sync.Mutex
 	indexes *lru.Cache
@@ -81,6 +84,7 @@ func (f *Fetcher) fetch(ctx context.Context, req Request, knownRevision string, 
 	ctx, cancel := context.WithTimeout(ctx, longestFetch)
 	defer cancel()
 
+	req.Access.reach = f.Reach
 	var artifact Artifact
 	err := f.logins.with(ctx, req, func(req Request) (err error) {
 		artifact, err = f.download(ctx, req, knownRevision, mirror)

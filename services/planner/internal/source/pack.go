@@ -15,22 +15,25 @@ import (
 
 const chartFile = "Chart.yaml"
 
+// Dependencies says whether a chart's remote dependencies are fetched, and whether that is as Access.Confined has it.
+type Dependencies struct{ Update, Confined bool }
+
 // PackChart makes a chart's .tgz from a folder of a fetched tree, or returns the .tgz that the path names. Dependencies
-// that charts/ lacks are added: file:// ones from the tree, and remote ones, without credentials, if updateDependencies
-// is set. Equal files give equal bytes.
-func (f *Fetcher) PackChart(ctx context.Context, tree []byte, path string, updateDependencies bool) ([]byte, error) {
+// that charts/ lacks are added: file:// ones from the tree, and remote ones, without credentials, as remote
+// allows. Equal files give equal bytes.
+func (f *Fetcher) PackChart(ctx context.Context, tree []byte, path string, remote Dependencies) ([]byte, error) {
 	files, err := archive.Unpack(tree)
 	if err != nil {
 		return nil, err
 	}
-	p := packer{fetcher: f, tree: files, remote: updateDependencies}
+	p := packer{fetcher: f, tree: files, remote: remote}
 	return p.pack(ctx, strings.TrimLeft(path, "/"), nil)
 }
 
 type packer struct {
 	fetcher *Fetcher
 	tree    []archive.File
-	remote  bool
+	remote  Dependencies
 	packed  int
 }
 

@@ -28,18 +28,18 @@ func TestPackChart(t *testing.T) {
 		"deploy/app/docs/x.md", "", "deploy/app/KEEP.md", "", "deploy/app/ci/values.yaml", "", "deploy/app2/x", "", "web.tgz", string(chartOf("web", "1.0.0")),
 	}
 	f, tree := NewFetcher(), tarOf(pairs...)
-	chart := must(f.PackChart(t.Context(), tree, "deploy/app", false))
+	chart := must(f.PackChart(t.Context(), tree, "deploy/app", Dependencies{}))
 	wantFiles(t, chart, "web/.helmignore", ignore, "web/Chart.yaml", "name: web", "web/KEEP.md", "", "web/templates/a.yaml", "a")
 	for _, path := range []string{"./deploy/app/", "/deploy/app"} {
-		if !bytes.Equal(must(f.PackChart(t.Context(), tarOf(slices.Concat(pairs[4:], pairs[:4])...), path, false)), chart) {
+		if !bytes.Equal(must(f.PackChart(t.Context(), tarOf(slices.Concat(pairs[4:], pairs[:4])...), path, Dependencies{})), chart) {
 			t.Errorf("%s in another order gave other bytes", path)
 		}
 	}
-	if !bytes.Equal(must(f.PackChart(t.Context(), tree, "web.tgz", false)), chartOf("web", "1.0.0")) {
+	if !bytes.Equal(must(f.PackChart(t.Context(), tree, "web.tgz", Dependencies{})), chartOf("web", "1.0.0")) {
 		t.Error("a packed chart was changed")
 	}
-	wantFiles(t, must(f.PackChart(t.Context(), tarOf("Chart.yaml", "\ufeffname: a"), "", false)), "a/Chart.yaml", "\ufeffname: a")
-	if _, err := f.PackChart(t.Context(), tree, "deploy", false); !errors.Is(err, ErrNotFound) {
+	wantFiles(t, must(f.PackChart(t.Context(), tarOf("Chart.yaml", "\ufeffname: a"), "", Dependencies{})), "a/Chart.yaml", "\ufeffname: a")
+	if _, err := f.PackChart(t.Context(), tree, "deploy", Dependencies{}); !errors.Is(err, ErrNotFound) {
 		t.Errorf("got %v for a folder without a chart", err)
 	}
 }
@@ -49,7 +49,7 @@ func TestLocalDependencies(t *testing.T) {
 	chart := must(NewFetcher().PackChart(t.Context(), tarOf(
 		"web/Chart.yaml", "name: web\ndependencies: [{name: common, repository: 'file://../lib/common'}, {name: common, alias: b, repository: 'file://../lib/common'}]",
 		"web/.helmignore", "*.tgz", "lib/common/Chart.yaml", common, "lib/base/Chart.yaml", "name: base",
-	), "web", false))
+	), "web", Dependencies{}))
 	found := subcharts(chart)
 	if len(found) != 1 || len(subcharts(found[0])) != 1 {
 		t.Fatalf("got %d subcharts, want one with one of its own", len(found))
@@ -73,14 +73,14 @@ func TestRemoteDependencies(t *testing.T) {
 		"apiVersion v1": {[]string{"Chart.yaml", "name: a", "requirements.yaml", needs("1.0.0")}, "1.0.0"},
 		"vendored":      {[]string{"Chart.yaml", "name: a" + needs("1.x"), "charts/any.tgz", string(chartOf("web", "1.9.9"))}, "1.9.9"},
 	} {
-		got := subcharts(must(NewFetcher().PackChart(t.Context(), tarOf(c.files...), ".", true)))
+		got := subcharts(must(NewFetcher().PackChart(t.Context(), tarOf(c.files...), ".", Dependencies{Update: true})))
 		if len(got) != 1 || !bytes.Equal(got[0], chartOf("web", c.version)) {
 			t.Errorf("%s: got %d subcharts, want version %s alone", name, len(got), c.version)
 		}
 	}
-	_, err := NewFetcher().PackChart(t.Context(), tarOf("Chart.yaml", "name: a"+needs("1.x")), ".", false)
+	_, err := NewFetcher().PackChart(t.Context(), tarOf("Chart.yaml", "name: a"+needs("1.x")), ".", Dependencies{})
 	wantError(t, err, "Chart.yaml: dependency web: it is not in charts/: put it there, or set options.dependencyUpdate")
-	must(NewFetcher().PackChart(t.Context(), tarOf("Chart.yaml", "name: a"+needs("1.x"), "charts/w/Chart.yaml", "name: web"), ".", false))
+	must(NewFetcher().PackChart(t.Context(), tarOf("Chart.yaml", "name: a"+needs("1.x"), "charts/w/Chart.yaml", "name: web"), ".", Dependencies{}))
 }
 
 func TestChartsThatCannotBePacked(t *testing.T) {
@@ -96,7 +96,7 @@ func TestChartsThatCannotBePacked(t *testing.T) {
 		needs("file://../b"):    "b/Chart.yaml: not found",
 		needs("@stable"):        "not a URL",
 	} {
-		_, err := NewFetcher().PackChart(t.Context(), tarOf("a/Chart.yaml", metadata), "a", true)
+		_, err := NewFetcher().PackChart(t.Context(), tarOf("a/Chart.yaml", metadata), "a", Dependencies{Update: true})
 		wantError(t, err, want)
 	}
 }

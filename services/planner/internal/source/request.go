@@ -72,6 +72,9 @@ type Access struct {
 
 	// Tenant is who asks, if the request may use a credential helper. So a tenant shares no fetch with the platform.
 	Tenant api.Tenant `json:"tenant,omitzero"`
+	// Confined says that a tenant has named the address. It keeps the fetch, with all that this leads to, within reach.
+	Confined bool `json:"confined,omitempty"`
+	reach    Reach
 
 	// identityToken says that Password is one, and remoteOnly that no local address may be reached.
 	identityToken, remoteOnly bool

@@ -29,12 +29,17 @@ type route struct {
 	// own is the source's proxy, or nil.
 	own        *url.URL
 	remoteOnly bool
+	// reach is all, unless a tenant has named the source.
+	reach Reach
 	// proxies has the host of each proxy in use. It may be local even if the source may not.
 	proxies sync.Map
 }
 
 func newRoute(access Access) (*route, error) {
-	r := &route{remoteOnly: access.remoteOnly}
+	r := &route{remoteOnly: access.remoteOnly, reach: access.reach}
+	if !access.Confined {
+		r.reach.Everywhere = true
+	}
 	if access.Proxy == (Proxy{}) {
 		return r, nil
 	}
@@ -53,6 +58,9 @@ func (r *route) proxyFor(req *http.Request) (through *url.URL, err error) {
 	if r.remoteOnly && isLocal(req.URL.Hostname()) {
 		return nil, errLocalAddress
 	}
+	if err := r.reach.check(req.Context(), req.URL.Hostname()); err != nil {
+		return nil, err
+	}
 	if through = r.own; through == nil {
 		through, err = httpproxy.FromEnvironment().ProxyFunc()(req.URL)
 	}
@@ -63,23 +71,34 @@ func (r *route) proxyFor(req *http.Request) (through *url.URL, err error) {
 }
 
 func (r *route) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
 	host, _, _ := net.SplitHostPort(address)
-	if _, isProxy := r.proxies.Load(host); r.remoteOnly && !isProxy {
-		// Only here is it known what a name stands for.
-		dialer.Control = func(_, resolved string, _ syscall.RawConn) error {
-			if host, _, _ := net.SplitHostPort(resolved); isLocal(host) {
-				return errLocalAddress
-			}
-			return nil
+	return r.dialerFor(host).DialContext(ctx, network, address)
+}
+
+// dialerFor checks each address as it connects, since a name may stand for another one at each look-up.
+func (r *route) dialerFor(host string) *net.Dialer {
+	_, isProxy := r.proxies.Load(host)
+	isOperatorsProxy := isProxy && r.own == nil
+	return &net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(resolved)
+		switch {
+		case err != nil:
+			return err
+		case r.remoteOnly && !isProxy && isLocal(to.Addr().String()):
+			return errLocalAddress
+		case !isOperatorsProxy && !r.reach.opensHost(host) && !r.reach.covers(to.Addr()):
+			return outOfReach(host)
 		}
-	}
-	return dialer.DialContext(ctx, network, address)
+		return nil
+	}}
 }
 
 // dialSSH goes through no proxy but the source's own.
 func (r *route) dialSSH(ctx context.Context, address string) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(address)
+	if err := r.reach.check(ctx, host); err != nil {
+		return nil, err
+	}
 	switch {
 	case r.remoteOnly && isLocal(host):
 		return nil, errLocalAddress
@@ -88,7 +107,8 @@ func (r *route) dialSSH(ctx context.Context, address string) (net.Conn, error) {
 	case r.own.Scheme != "socks5":
 		return nil, errors.New("SSH can go only through a socks5:// proxy")
 	}
-	socks, err := proxy.FromURL(r.own, &net.Dialer{Timeout: dialTimeout})
+	r.proxies.Store(r.own.Hostname(), true)
+	socks, err := proxy.FromURL(r.own, r.dialerFor(r.own.Hostname()))
 	if err != nil {
 		return nil, err
 	}

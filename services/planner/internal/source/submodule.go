@@ -140,7 +140,7 @@ func (a Access) forSubmodule(home, address *url.URL) Access {
 	if sameHost && home.Scheme == "ssh" && address.Scheme == "ssh" || home.Scheme != "ssh" && sameServer(home, address) {
 		return a
 	}
-	anonymous := Access{CA: a.CA, Proxy: a.Proxy, remoteOnly: !sameHost}
+	anonymous := Access{CA: a.CA, Proxy: a.Proxy, Confined: a.Confined, reach: a.reach, remoteOnly: !sameHost}
 	if sameHost && address.Scheme == "ssh" {
 		anonymous.Identity, anonymous.KnownHosts = a.Identity, a.KnownHosts
 	}

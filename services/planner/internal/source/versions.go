@@ -17,6 +17,7 @@ type Listing struct {
 func (f *Fetcher) List(ctx context.Context, chart ChartRequest, access Access, since time.Time) (Listing, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestFetch)
 	defer cancel()
+	access.reach = f.Reach
 	var listing Listing
 	err := f.logins.with(ctx, Request{Chart: &chart, Access: access}, func(req Request) (err error) {
 		listing, err = f.list(ctx, chart, req.Access, since)
