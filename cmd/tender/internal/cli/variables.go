@@ -15,7 +15,7 @@ import (
 // perCommand are the flags that choose what a command acts on, or lift or add a safeguard. Each command has a variable of its
 // own for them, so that one which was exported for `get` or `apply` cannot widen a `delete`.
 var perCommand = []string{
-	"all", "branch", "delete", "dry-run", "filename", "force", "overwrite", "path", "prune", "replace", "revision", "selector", "semver", "tag", "yes",
+	"all", "branch", "delete", "dry-run", "filename", "force", "overwrite", "path", "prune", "replace", "revision", "selector", "semver", "tag", "tenant", "yes",
 }
 
 // renamedVariables are for flags that mean something else on one command than on the others. Each gets its own variable.
