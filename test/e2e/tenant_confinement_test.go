@@ -104,7 +104,7 @@ func TestATenantStaysWithinItsShareOfThePlanner(t *testing.T) {
 	f.file("checkout/shop/app.yaml", movedTo("teams", addon("app", "next", everywhere)))
 	f.must(os.Remove(filepath.Join(checkout, "merger.txt")))
 	planned = f.try("", asShop("plan", "-f", checkout, "--sync", "shop", "-n", "teams")...).String()
-	f.mentions(planned, "shop/app.yaml", `+  value: "next"`)
+	f.mentions(planned, "shop/app.yaml", "+  value: next")
 	f.omits(planned, "merger.txt")
 	repo.commit(tree{"shop/base.yaml": profile("base", everywhere), "shop/cluster.yaml": sveltosCluster("teams", "mine")})
 	f.eventually(func() error {
