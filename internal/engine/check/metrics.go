@@ -22,11 +22,12 @@ const (
 )
 
 // QueryMetrics runs a check's instant queries against Prometheus, and returns the results by name. secret holds a
-// token, or a username and a password, or nothing.
-func QueryMetrics(ctx context.Context, c api.Check, secret map[string][]byte) (map[string]float64, error) {
+// token, or a username and a password, or nothing. A tenant's check goes through apiServer, and never reaches the
+// worker's own network. For the platform's that is nil.
+func QueryMetrics(ctx context.Context, c api.Check, secret map[string][]byte, apiServer http.RoundTripper) (map[string]float64, error) {
 	results := make(map[string]float64, len(c.MetricQueries))
 	for _, query := range c.MetricQueries {
-		value, err := queryMetric(ctx, c.MetricSource, query.Query, secret)
+		value, err := queryMetric(ctx, c.MetricSource, query.Query, secret, apiServer)
 		if err != nil {
 			return nil, failed(c, fmt.Errorf("metric query %s: %w", query.Name, err))
 		}
@@ -35,14 +36,21 @@ func QueryMetrics(ctx context.Context, c api.Check, secret map[string][]byte) (m
 	return results, nil
 }
 
-func queryMetric(ctx context.Context, source *api.MetricSource, query string, secret map[string][]byte) (float64, error) {
+func queryMetric(ctx context.Context, source *api.MetricSource, query string, secret map[string][]byte, apiServer http.RoundTripper) (float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.MetricTime)
 	defer cancel()
 	req, err := newQuery(ctx, source, query, secret)
 	if err != nil {
 		return 0, &FaultError{Err: err}
 	}
-	res, err := (&http.Client{CheckRedirect: stayOnServer}).Do(req)
+	host, send := req.URL.Host, (&http.Client{CheckRedirect: stayOnServer}).Do
+	if apiServer != nil {
+		if err := throughAPIServer(req); err != nil {
+			return 0, &FaultError{Err: err}
+		}
+		send = apiServer.RoundTrip
+	}
+	res, err := send(req)
 	if err != nil {
 		// The address may hold credentials.
 		if withAddress := (*url.Error)(nil); errors.As(err, &withAddress) {
@@ -57,8 +65,10 @@ func queryMetric(ctx context.Context, source *api.MetricSource, query string, se
 	switch {
 	case err == nil && got.ErrorType == "bad_data":
 		return 0, fmt.Errorf("the query is not valid: %.200s", got.Error)
+	case res.StatusCode == http.StatusForbidden && apiServer != nil:
+		return 0, fmt.Errorf("%s answered HTTP 403 Forbidden; the tenant's roles must allow get on its services/proxy", host)
 	case res.StatusCode != http.StatusOK:
-		return 0, fmt.Errorf("%s answered HTTP %d %s", req.URL.Host, res.StatusCode, http.StatusText(res.StatusCode))
+		return 0, fmt.Errorf("%s answered HTTP %d %s", host, res.StatusCode, http.StatusText(res.StatusCode))
 	case err != nil, got.Status != "success":
 		return 0, fmt.Errorf("the answer is not a Prometheus result of at most %d MiB", limits.MetricBytes>>20)
 	}

@@ -49,9 +49,38 @@ func TestQueryMetrics(t *testing.T) {
 		{map[string][]byte{"username": []byte("u"), "password": []byte("p")}, "q", "/prom/q", "Basic dTpw"},
 	} {
 		c.MetricSource.Path = want.path
-		got, err := QueryMetrics(t.Context(), c, want.secret)
+		got, err := QueryMetrics(t.Context(), c, want.secret, nil)
 		if err != nil || !maps.Equal(got, map[string]float64{"s": 2, "v": 0.25}) || path != want.asked || authorization != want.authorization {
 			t.Errorf("got %v, %v from %s with %q, want %+v", got, err, path, authorization, want)
+		}
+	}
+}
+
+// apiServer answers each request with a scalar, and notes where it went.
+type apiServer struct{ asked string }
+
+func (a *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	a.asked = r.URL.RequestURI()
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(scalar))}, nil
+}
+
+func TestATenantsQueryGoesOnlyThroughTheAPIServer(t *testing.T) {
+	c := querying(t, func(http.ResponseWriter, *http.Request) { t.Error("the worker has asked the address itself") })
+	c.MetricQueries = []api.MetricQuery{{Name: "q", Query: "up"}}
+	const services = "/api/v1/namespaces/shop/services/"
+	for _, want := range []struct{ url, token, asked, refusal string }{
+		{url: "http://prom.shop.svc:9090", asked: services + "http:prom:9090/proxy/api/v1/query?query=up"},
+		{url: "https://prom.shop.svc.cluster.local:443/sub/", asked: services + "https:prom:443/proxy/sub/api/v1/query?query=up"},
+		{url: c.MetricSource.URL, refusal: "must name a Service"},
+		{url: "http://prom.shop.svc", refusal: "and its port"},
+		{url: "http://prom.shop.svc:9090", token: "t", refusal: "takes no credentials"},
+	} {
+		server := &apiServer{}
+		c.MetricSource.URL = want.url
+		got, err := QueryMetrics(t.Context(), c, map[string][]byte{"token": []byte(want.token)}, server)
+		passed := want.refusal == "" && err == nil && got["q"] == 2 || want.refusal != "" && isFault(err) && strings.Contains(err.Error(), want.refusal)
+		if !passed || server.asked != want.asked {
+			t.Errorf("got %v, %v from %q, want %+v", got, err, server.asked, want)
 		}
 	}
 }
@@ -73,7 +102,7 @@ func TestAnswersThatAreNoValue(t *testing.T) {
 		_, err := QueryMetrics(t.Context(), querying(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(answer.status)
 			_, _ = io.WriteString(w, answer.body)
-		}, "q"), nil)
+		}, "q"), nil, nil)
 		if err == nil || !strings.HasPrefix(err.Error(), prefix+"metric query q: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -87,7 +116,7 @@ func TestCredentialsStayOnTheServer(t *testing.T) {
 		}
 	})
 	c := querying(t, http.RedirectHandler(other.MetricSource.URL, http.StatusFound).ServeHTTP, "q")
-	if _, err := QueryMetrics(t.Context(), c, map[string][]byte{"token": []byte("t")}); err != nil {
+	if _, err := QueryMetrics(t.Context(), c, map[string][]byte{"token": []byte("t")}, nil); err != nil {
 		t.Errorf("the token followed a redirect: %v", err)
 	}
 }
@@ -97,11 +126,11 @@ func TestASilentPrometheus(t *testing.T) {
 	c.MetricSource.URL += "?key=hunter2"
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := QueryMetrics(ctx, c, nil); !errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "hunter2") {
+	if _, err := QueryMetrics(ctx, c, nil, nil); !errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 	c.MetricSource.URL = "prometheus:9090"
-	if _, err := QueryMetrics(t.Context(), c, nil); !isFault(err) {
+	if _, err := QueryMetrics(t.Context(), c, nil, nil); !isFault(err) {
 		t.Errorf("got %v for an address without a scheme", err)
 	}
 }

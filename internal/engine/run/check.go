@@ -181,5 +181,8 @@ func (c checker) metrics(ctx context.Context, spec api.Check) (map[string]float6
 		}
 		credentials = secret.Data
 	}
-	return check.QueryMetrics(ctx, spec, credentials)
+	if c.unit.Revision.Tenant.IsZero() {
+		return check.QueryMetrics(ctx, spec, credentials, nil)
+	}
+	return check.QueryMetrics(ctx, spec, credentials, c.unit.client)
 }
