@@ -30,6 +30,9 @@ func (s *session) decide(loaded *outline) (step, error) {
 	if err != nil || next != stepNone && next != stepAdopt {
 		return next, err
 	}
+	if trusted, err := s.trusts(s.records.last()); !trusted {
+		return stepUpgrade, err
+	}
 	due, err := s.optionsAskForUpgrade(loaded)
 	if due {
 		return stepUpgrade, err

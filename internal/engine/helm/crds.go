@@ -61,7 +61,9 @@ func (c crdFolders) due(policy crdPolicy) ([]*apply.Item, error) {
 	items, err := c.observe()
 	stays := func(item *apply.Item) bool {
 		// A chart's own copy may be older than the one that a profile or a release is there to deploy.
-		return item.Live != nil && (policy == missingCRDs || hasOwner(item.Live) && !c.Options.UpgradeOptions.UpgradeCRDs)
+		// A tenant's install leaves all, since nothing shows whose crds folder has made one.
+		mayBeOthers := item.Live != nil && (hasOwner(item.Live) || c.Cluster.User() != "")
+		return item.Live != nil && policy == missingCRDs || mayBeOthers && !c.Options.UpgradeOptions.UpgradeCRDs
 	}
 	return slices.DeleteFunc(items, stays), err
 }

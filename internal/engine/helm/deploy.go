@@ -29,6 +29,7 @@ func (r *Release) Deploy(ctx context.Context, steps Steps) (*wire.ReleaseState, 
 	if err == nil && r.Options.RunTests {
 		err = s.test()
 	}
+	s.renewSeal()
 	return s.records.state(), s.explain(err)
 }
 
@@ -146,7 +147,14 @@ func (s *session) upgrade(loaded *outline) error {
 	if err != nil {
 		return err
 	}
-	if !u.Force {
+	if err := s.refuseExposedValues(); err != nil {
+		return err
+	}
+	trusted, err := s.trusts(s.records.fallback())
+	if err != nil {
+		return err
+	}
+	if !u.Force && trusted {
 		if err := s.noteReplaced(); err != nil {
 			return err
 		}
@@ -159,7 +167,7 @@ func (s *session) upgrade(loaded *outline) error {
 	}
 	upgrade := action.NewUpgrade(s.config)
 	upgrade.Namespace, upgrade.Labels, upgrade.Description = s.Namespace, s.labels(), o.Description
-	upgrade.Wait, upgrade.WaitForJobs, upgrade.Timeout, upgrade.Atomic = o.Wait, o.WaitForJobs, s.timeout(), o.Atomic
+	upgrade.Wait, upgrade.WaitForJobs, upgrade.Timeout, upgrade.Atomic = s.waits(), o.WaitForJobs, s.timeout(), o.Atomic && trusted
 	upgrade.Force, upgrade.DisableHooks, upgrade.CleanupOnFail = u.Force, o.DisableHooks || u.DisableHooks, u.CleanupOnFail
 	upgrade.MaxHistory, upgrade.ResetValues = s.maxHistory(), true
 	upgrade.PostRenderer = &gate{s, s.admission(former, false)}

@@ -117,6 +117,9 @@ func (i *Installed) Hooks() []contract.Hook {
 	if o := i.session.Options; !i.Exists || o.DisableHooks || o.UninstallOptions.DisableHooks {
 		return nil
 	}
+	if trusted, err := i.session.trusts(i.session.records.last()); !trusted && err == nil {
+		return nil
+	}
 	return hooksOf(i.session.records.last().Hooks, release.HookPreDelete, release.HookPostDelete)
 }
 

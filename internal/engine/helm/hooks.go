@@ -20,6 +20,9 @@ import (
 // hookSource is the Source of the resources that Build makes of a hook's manifest.
 const hookSource = "hook"
 
+// annotationHookOf is on a tenant's hooks, and names its user. Helm marks no hook for its release.
+const annotationHookOf = "tender.dev/hook-of"
+
 // isHookManifest goes by the document's own annotation, as Helm does. The items of a List that is a hook need not have it.
 // Helm passes each hook's manifest by itself, and keeps hooks out of a release's.
 func isHookManifest(manifest []byte) bool {
@@ -44,6 +47,9 @@ func (c cluster) createHook(info *resource.Info) error {
 			return nil
 		}
 		hook = patched[0]
+	}
+	if user := c.Cluster.User(); user != "" {
+		apply.Stamp(hook, nil, map[string]string{annotationHookOf: user})
 	}
 	live, err := c.create(hook)
 	if apierrors.IsAlreadyExists(err) {
@@ -107,8 +113,22 @@ func (c cluster) ownsHook(live *kube.Object) bool {
 	if owner := apply.ReleaseOf(live); owner != "" {
 		return owner == c.Namespace+"/"+c.Name
 	}
+	if c.Cluster.User() != "" && !c.isTenantsHook(live) {
+		return false
+	}
 	_, annotated := live.GetAnnotations()[release.HookAnnotation]
 	return (annotated || writtenBy(live, apply.ManagerHelm)) && apply.ProfileOf(live, "").Name == "" && !writtenBy(live, guestManager)
+}
+
+// isTenantsHook also knows a hook that the release ran before it was the tenant's.
+func (c cluster) isTenantsHook(live *kube.Object) bool {
+	if user, marked := live.GetAnnotations()[annotationHookOf]; marked {
+		return user == c.Cluster.User()
+	}
+	hasRun := func(hook *release.Hook) bool {
+		return hook.Kind == live.GetKind() && hook.Name == live.GetName() && hook.LastRun.Phase == release.HookPhaseSucceeded
+	}
+	return slices.ContainsFunc(c.records.history, func(rel *release.Release) bool { return slices.ContainsFunc(rel.Hooks, hasRun) })
 }
 
 // deleteHook deletes a hook's object if the ledger lets it go. One that stays is applied in place at its next run.

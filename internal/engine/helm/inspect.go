@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -71,6 +72,9 @@ func (r *Release) Stored(ctx context.Context, revision int) ([]*kube.Object, err
 	rel := s.records.deployed()
 	if rel == nil || rel.Version != revision {
 		return nil, ErrNotDeployed
+	}
+	if trusted, err := s.trusts(rel); !trusted {
+		return nil, cmp.Or(err, ErrNotDeployed)
 	}
 	return s.storedObjects(rel)
 }

@@ -113,7 +113,8 @@ func (r *records) Create(key string, rel *release.Release) error {
 	if err != nil {
 		return err
 	}
-	r.history = append(r.history, snapshot(rel))
+	s := r.secrets.session
+	r.history, s.seals = append(r.history, snapshot(rel)), append(s.seals, s.sealOf(rel))
 	return nil
 }
 

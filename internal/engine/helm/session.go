@@ -42,6 +42,11 @@ type Release struct {
 	// Secrets is updated when the chart looks a Secret up, and when a stored revision turns out to be made with one.
 	Secrets *render.Secrets
 
+	// Seal is that of the revision which Tender last made or trusted, or "". Deploy renews it.
+	Seal string
+	// Exposed, if set, reports whether a tenant that does not own the release may write its records.
+	Exposed func(context.Context) (bool, error)
+
 	// The rest is not needed to uninstall.
 	Chart    *Archive
 	Values   map[string]any
@@ -95,6 +100,8 @@ type session struct {
 	steps   Steps
 	config  *action.Configuration
 	records *records
+	// seals are those of the revisions that may be carried out.
+	seals []string
 	// standIn is set for an install or an upgrade.
 	standIn *standIn
 	// observed is the live state of the release's objects, from the check before the first write.
@@ -121,7 +128,7 @@ var silenceHelm = sync.OnceFunc(func() { log.SetOutput(io.Discard) })
 func (r *Release) newSession(ctx context.Context) *session {
 	silenceHelm()
 	s := &session{Release: r, ctx: ctx, opened: time.Now(), parsed: map[string][]*kube.Object{}, deletedHooks: map[api.ObjectID]*kube.Object{}}
-	s.records = newRecords(s)
+	s.records, s.seals = newRecords(s), []string{r.Seal}
 	s.config = &action.Configuration{
 		KubeClient: guardedCluster{cluster{s}, s}, Releases: storage.Init(guardedRecords{s.records, s}),
 		Log: func(string, ...any) {}, HookOutputFunc: func(_, _, _ string) io.Writer { return io.Discard },

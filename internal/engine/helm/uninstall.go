@@ -55,11 +55,15 @@ func (i *Installed) Uninstall(steps Steps) error {
 
 func (s *session) uninstall(keepHistory bool) error {
 	o := s.Options.UninstallOptions
+	trusted, err := s.trusts(s.records.last())
+	if err != nil {
+		return err
+	}
 	s.uninstalling = true
 	defer func() { s.uninstalling = false }()
 	skipHooksThatRan(s.records.last()) // The copy shares its hooks with the record.
 	uninstall := action.NewUninstall(s.config)
-	uninstall.KeepHistory, uninstall.DisableHooks = keepHistory, s.Options.DisableHooks || o.DisableHooks
+	uninstall.KeepHistory, uninstall.DisableHooks = keepHistory, s.Options.DisableHooks || o.DisableHooks || !trusted
 	uninstall.DeletionPropagation, uninstall.Timeout = cmp.Or(o.DeletionPropagation, "background"), s.timeout()
 	if _, err := uninstall.Run(s.Name); err != nil {
 		return err

@@ -43,6 +43,10 @@ func (d *deployer) deployRelease(ctx context.Context) error {
 	running, err := release.Deploy(deploying, steps)
 	end(&err)
 	d.wroteRelease = steps.wrote
+	if release.Seal != u.seal {
+		u.seal = release.Seal
+		d.attempt.enter(record.Written{u.releaseObject().ObjectID: {Hash: u.seal}})
+	}
 	if running == nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -40,6 +42,40 @@ func (d *deployer) withdrawUnwritten() {
 	if len(unwritten) > 0 {
 		d.attempt.withdraw(unwritten)
 	}
+}
+
+// isExposed reports whether a tenant other than the owner may write Secrets in a namespace. One that may in all namespaces
+// does not count, since it can get any ServiceAccount's token.
+func (c *Cluster) isExposed(ctx context.Context, namespace string, owner api.Tenant) (bool, error) {
+	for _, other := range c.tenants() {
+		client := c.Connection.ClientFor(tenant.Actor{Tenant: other})
+		if other == owner || client.ReadOnly {
+			continue
+		}
+		here, err := client.MayWriteSecrets(ctx, namespace)
+		everywhere := false
+		if here {
+			everywhere, err = client.MayWriteSecrets(ctx, "")
+		}
+		if err != nil {
+			return false, redact.Errorf("ask whether a tenant may write the release's records: %w", err)
+		}
+		if here && !everywhere {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// tenants lists those that have roles on the cluster.
+func (c *Cluster) tenants() (tenants []api.Tenant) {
+	defer c.State.Unlock()
+	for _, job := range c.State.Lock().Plan.Jobs {
+		if !job.RolesOf.IsZero() && !slices.Contains(tenants, job.RolesOf) {
+			tenants = append(tenants, job.RolesOf)
+		}
+	}
+	return tenants
 }
 
 // refuseForeignRoles keeps a RoleRequest from taking over a role or binding that it has not made.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tenderfleet/tender/internal/content/renderer"
 	"github.com/tenderfleet/tender/internal/content/template"
@@ -28,11 +29,21 @@ type unit struct {
 	// onSlowRender may be nil. It lets an attempt give its slots back, so that one bad chart cannot fill them.
 	onSlowRender func()
 	draw         template.Draw
+	// seal and exposed are those of helm.Release.
+	seal    string
+	exposed func(context.Context) (bool, error)
 }
 
 func (c *Cluster) unitOf(t schedule.Target, before *wire.Outcome) *unit {
 	u := &unit{Target: t, cluster: c.Key, content: c.Content, before: before, secrets: render.Secrets{Review: c.review}}
 	u.client = c.Connection.ClientFor(u.actor())
+	if u.isHelm() {
+		release := u.releaseObject().ObjectID
+		if at := slices.IndexFunc(before.Objects, wire.OwnedObject.IsRelease); at >= 0 {
+			u.seal = before.Objects[at].Hash
+		}
+		u.exposed = func(ctx context.Context) (bool, error) { return c.isExposed(ctx, release.Namespace, t.Revision.Tenant) }
+	}
 	return u
 }
 

@@ -22,6 +22,7 @@ func (u *unit) releaseObject() wire.OwnedObject {
 func (u *unit) release() *helm.Release {
 	id := u.releaseObject()
 	r := &helm.Release{Cluster: u.client, Namespace: id.Namespace, Name: id.Name, Exclusions: u.Revision.DriftExclusions, Secrets: &u.secrets}
+	r.Seal, r.Exposed = u.seal, u.exposed
 	if u.Spec != nil && u.Spec.Release != nil {
 		r.Options = u.Spec.Release.Options
 	}
