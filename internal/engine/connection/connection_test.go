@@ -107,7 +107,7 @@ func TestAnUnansweredRequestHasTheClusterProbedUntilItAnswers(t *testing.T) {
 		s.want(t, "at first", "version kube-system")
 
 		s.set("first", true)
-		_, _ = c.Client.Live(t.Context(), wire.OwnedObject{ObjectID: api.ObjectID{Kind: "Namespace", Name: "web"}, Version: "v1"})
+		_, _ = c.client.Live(t.Context(), wire.OwnedObject{ObjectID: api.ObjectID{Kind: "Namespace", Name: "web"}, Version: "v1"})
 		time.Sleep(shortestPause)
 		s.want(t, "when it is down", "web version")
 		if verified() {
