@@ -82,9 +82,17 @@ func SenderOf(subject string) (contract.Sender, string) {
 	return contract.Sender(name), SentBy("", rest)
 }
 
-// VerdictSubject is where the planner answers the event with this source and ID.
+// VerdictSubject is where the planner answers the platform's event with this source and ID.
 func VerdictSubject(source, id string) string {
 	return "tender.verdict." + string(Sum([]byte(source+"\x00"+id)))
+}
+
+// VerdictSubjectOf is VerdictSubject for any owner. No tenant can use up another owner's IDs, or replace its verdicts.
+func VerdictSubjectOf(owner api.Tenant, source, id string) string {
+	if owner.IsZero() {
+		return VerdictSubject(source, id)
+	}
+	return VerdictSubject(source, id) + "-" + string(DigestOf(owner))
 }
 
 // AliveSubject is where the one active replica of a service answers.

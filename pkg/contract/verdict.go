@@ -15,6 +15,8 @@ type Verdict struct {
 	Type   Type      `json:"type,omitempty"`
 	Sender Sender    `json:"sender,omitempty"`
 	Time   time.Time `json:"time,omitzero"`
+	// Tenant is the sender's, if it has one. Each tenant has its sources and ids to itself.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 	// TraceID is that of the trace in which the change is carried out.
 	TraceID string `json:"traceID,omitempty"`
 

@@ -53,7 +53,7 @@ func (g *gateway) deliver(ctx context.Context, holder auth.Holder, events []pars
 			err = g.store(ctx, sender, p.event)
 		} else {
 			stored := make(chan error, 2)
-			waiters.Go(func() { g.storeAndAwait(waiting, sender, p.event, stored, &receipts[i]) })
+			waiters.Go(func() { g.storeAndAwait(waiting, holder, p.event, stored, &receipts[i]) })
 			err = <-stored
 		}
 		switch full := errors.As(err, new(store.NoRoom)); {
@@ -112,8 +112,9 @@ func (g *gateway) store(ctx context.Context, sender contract.Sender, e *event.Ev
 }
 
 // storeAndAwait sends the result of storing the event to stored. It then fills the receipt, if a verdict comes in time.
-func (g *gateway) storeAndAwait(ctx context.Context, sender contract.Sender, e *event.Event, stored chan<- error, receipt *contract.Receipt) {
-	verdict, err := bus.Await[contract.Verdict](ctx, g.bus, wire.VerdictSubject(e.Source(), e.ID()), func() error {
+func (g *gateway) storeAndAwait(ctx context.Context, holder auth.Holder, e *event.Event, stored chan<- error, receipt *contract.Receipt) {
+	sender := holder.Name
+	verdict, err := bus.Await[contract.Verdict](ctx, g.bus, wire.VerdictSubjectOf(holder.Tenant, e.Source(), e.ID()), func() error {
 		err := g.store(ctx, sender, e)
 		stored <- err
 		return err

@@ -71,12 +71,9 @@ func (l *leader) judge(ctx context.Context, delivery store.Delivery) error {
 	}
 	subject := wire.VerdictSubject(l.intake.stored.Stream.String(), strconv.FormatUint(delivery.Sequence, 10))
 	if r.Event != nil && r.ID() != "" {
-		subject = wire.VerdictSubject(r.Source(), r.ID())
+		subject = wire.VerdictSubjectOf(ownerOf(r.Token), r.Source(), r.ID())
 	}
 	verdict, err := l.intake.earlierVerdict(ctx, subject, l.outbox.answers)
-	if verdict.Repeated && l.isAnotherTenants(verdict.Sender, r.Token) {
-		verdict = contract.Verdict{}
-	}
 	switch {
 	case err != nil, verdict.Repeated:
 	case !withinRate:
@@ -134,7 +131,7 @@ func (l *leader) decide(ctx context.Context, r core.Request) (accepted *wire.Cha
 
 // sign says in a verdict which event it is for.
 func sign(ctx context.Context, verdict *contract.Verdict, r core.Request) {
-	verdict.Sender = r.Sender
+	verdict.Sender, verdict.Tenant = r.Sender, ownerOf(r.Token)
 	verdict.Time = time.Now().UTC()
 	verdict.TraceID = telemetry.TraceID(ctx)
 	if r.Event != nil {

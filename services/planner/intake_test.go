@@ -235,10 +235,30 @@ func TestATenantCannotUseUpTheIDsOfOthers(t *testing.T) {
 	b := newBench(t)
 	defer b.start(slog.DiscardHandler)()
 	b.ask("", "edge", contract.TypeApply, edge)
-	b.ask("", "token", contract.TypeApply, token("shop", `"role":"tenant","tenant":{"namespace":"teams","name":"shop"}`))
-	first, again := b.ask("shop", "1", "order", "{}"), b.ask("shop", "1", "order", "{}")
-	if first.Refusal != "" || !again.Repeated {
-		t.Errorf("the tenant's event got %+v, and its repeat %+v", first, again)
+	tokenOf := func(name string) string {
+		return token(name, `"role":"tenant","tenant":{"namespace":"teams","name":"`+name+`"}`)
+	}
+	order := func(name, id string) contract.Verdict {
+		subject := wire.VerdictSubjectOf(api.Tenant{Namespace: "teams", Name: name}, "test", id)
+		return *b.awaitVerdict(subject, func() { b.store(contract.Sender(name), structured(id, "order", "{}")) })
+	}
+	b.ask("", "shop", contract.TypeApply, tokenOf("shop"))
+	b.ask("", "bank", contract.TypeApply, tokenOf("bank"))
+	for _, c := range []struct {
+		name, id string
+		repeated bool
+	}{{"shop", "1", false}, {"bank", "1", false}, {"shop", "1", true}, {"bank", "1", true}, {"shop", "edge", false}} {
+		if v := order(c.name, c.id); v.Refusal != "" || v.Repeated != c.repeated || v.Tenant.Name != c.name {
+			t.Errorf("%+v got %+v", c, v)
+		}
+	}
+	if v := b.ask("", "edge", contract.TypeApply, edge); !v.Repeated {
+		t.Errorf("the platform's repeat got %+v", v)
+	}
+	for _, name := range []string{"shop", "bank"} {
+		if v := b.ask("", "revoke "+name, contract.TypeDelete, tokenOf(name)); v.Refusal != "" {
+			t.Fatal(v)
+		}
 	}
 	b.verdictOf("1", func() { b.store("", labelling("1", "taken")) })
 	if got := b.labels(); len(got) != 1 {

@@ -42,11 +42,12 @@ func (l *leader) tenantOf(sender contract.Sender) (api.Tenant, error) {
 	return token.Tenant, token.CheckExpiry(time.Now())
 }
 
-// isAnotherTenants reports whether an earlier event was that of another tenant than a token's, which may be nil. The token's
-// event is then no repeat, or a tenant could use up the ids of others.
-func (l *leader) isAnotherTenants(earlier contract.Sender, token *api.TokenSpec) bool {
-	other := l.core.TokenOf(earlier)
-	return token != nil && other != nil && !other.Tenant.IsZero() && other.Tenant != token.Tenant
+// ownerOf is zero for the platform's token, and for nil.
+func ownerOf(token *api.TokenSpec) api.Tenant {
+	if token == nil {
+		return api.Tenant{}
+	}
+	return token.Tenant
 }
 
 // planTurns bounds the plans that each tenant has under way, so that none takes the planner from the others.

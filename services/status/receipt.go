@@ -25,7 +25,7 @@ func (s *server) receipt(ctx context.Context, who asker, query contract.ReceiptQ
 		return contract.Receipt{}, err
 	}
 	limit := time.Now().Add(time.Duration(query.Wait) * time.Second)
-	verdict, err := s.awaitVerdict(ctx, query, who.sender, limit)
+	verdict, err := s.awaitVerdict(ctx, query, who, limit)
 	if verdict == nil {
 		return contract.Receipt{Source: query.Source, ID: query.ID, State: contract.EventPending}, err
 	}
@@ -43,9 +43,9 @@ func (s *server) receipt(ctx context.Context, who asker, query contract.ReceiptQ
 }
 
 // awaitVerdict returns nil if the sender has no verdict by the limit. Another sender's verdict counts as none.
-func (s *server) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, sender contract.Sender, limit time.Time) (*contract.Verdict, error) {
-	subject := wire.VerdictSubject(query.Source, query.ID)
-	own := func(verdict *contract.Verdict) bool { return sender == "" || verdict.Sender == sender }
+func (s *server) awaitVerdict(ctx context.Context, query contract.ReceiptQuery, who asker, limit time.Time) (*contract.Verdict, error) {
+	subject := wire.VerdictSubjectOf(who.tenant, query.Source, query.ID)
+	own := func(verdict *contract.Verdict) bool { return who.sender == "" || verdict.Sender == who.sender }
 	waiting, cancel := context.WithDeadline(ctx, limit)
 	defer cancel()
 	var found *contract.Verdict

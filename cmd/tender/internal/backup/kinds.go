@@ -71,7 +71,7 @@ var messageKinds = map[kind]messageKind{
 		if time.Since(v.Time) > contract.VerdictLife {
 			return place{}
 		}
-		return place{subject: wire.VerdictSubject(v.Source, v.ID)}
+		return place{subject: wire.VerdictSubjectOf(v.Tenant, v.Source, v.ID)}
 	}),
 	kindNotified: messageKindOf(bus.Notified, wire.TypeNotified, func(t *wire.Notified) place {
 		for cluster := range t.Clusters {
