@@ -27,17 +27,17 @@ func askTimed[Query contract.Query, Part, Answer any](ctx context.Context, r *re
 	asked, freshness := time.Now(), query.Fresh()
 	ctx, cancel := context.WithDeadline(ctx, asked.Add(queryLimit))
 	defer cancel()
-	if !who.tenant.IsZero() {
-		r.pace.wait(who.tenant, freshness)
-		defer func() { r.pace.note(who.tenant, cost) }()
-	}
+	r.pace.delayPoll(who.tenant, freshness)
 	err = withTeam(ctx, r, func(t *team) error {
 		awaitMove(ctx, r, t, freshness.After, asked.Add(longPoll))
 		commons, err := refresh.onAll(ctx, r, t, refreshRequest{who.tenant, freshness.Change, time.Until(asked.Add(plannerLimit))})
-		if err == nil {
-			answer, cost, err = gather(ctx, r, t, q, partRequest[Query]{Tenant: who.tenant, Query: query, Common: fold.MergeCommon(commons)})
+		if err != nil {
+			return err
 		}
-		return err
+		return r.pace.inTurn(ctx, who.tenant, func() (time.Duration, error) {
+			answer, cost, err = gather(ctx, r, t, q, partRequest[Query]{Tenant: who.tenant, Query: query, Common: fold.MergeCommon(commons)})
+			return cost, err
+		})
 	})
 	return answer, cost, err
 }
@@ -88,9 +88,11 @@ func partOf[Query, Part, Answer any](q queries.Question[Query, Part, Answer]) ca
 }
 
 func gather[Query, Part, Answer any](ctx context.Context, r *replica, t *team, q queries.Question[Query, Part, Answer], request partRequest[Query]) (answer Answer, cost time.Duration, err error) {
+	began := time.Now()
 	parts, err := partOf(q).onAll(ctx, r, t, request)
 	if err != nil {
-		return answer, 0, err
+		// A question that is refused may have made a view all the same, and its cost does not come back.
+		return answer, time.Since(began), err
 	}
 	replies := make([]queries.Reply[Part], len(parts))
 	for i, part := range parts {

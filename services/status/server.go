@@ -119,7 +119,7 @@ func (s *server) progress(ctx context.Context, who asker, query contract.Progres
 	}
 	return queries.AskProgress(query, func(query queries.ProgressQuery) (queries.ProgressAnswer, error) {
 		answer, cost, err := askTimed(ctx, s.replica, who, queries.Progress, query)
-		if who.tenant.IsZero() {
+		if who.tenant.IsZero() && err == nil {
 			s.progressCost.Store(int64(cost))
 		}
 		return answer, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tenderfleet/tender/internal/bus"
@@ -47,30 +46,4 @@ func (s *server) tenantAsker(ctx context.Context, sender contract.Sender) (asker
 		return asker{}, fmt.Errorf("there is no tenant's token %s", sender)
 	}
 	return asker{sender, token.Tenant}, token.CheckExpiry(time.Now())
-}
-
-// tenantPace delays a tenant that follows a busy fleet, so that its views hold the fold's lock for only a twentieth of the time.
-type tenantPace struct {
-	mu sync.Mutex
-	// costs has how long each tenant's last answer took.
-	costs map[api.Tenant]time.Duration
-}
-
-func (p *tenantPace) wait(tenant api.Tenant, freshness contract.Freshness) {
-	if freshness.After == (contract.Position{}) {
-		return
-	}
-	p.mu.Lock()
-	cost := p.costs[tenant]
-	p.mu.Unlock()
-	time.Sleep(min(20*(cost-time.Millisecond), longPoll))
-}
-
-func (p *tenantPace) note(tenant api.Tenant, cost time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.costs == nil {
-		p.costs = map[api.Tenant]time.Duration{}
-	}
-	p.costs[tenant] = cost
 }
