@@ -7,6 +7,8 @@ import (
 	"maps"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenderfleet/tender/internal/admission"
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -68,4 +70,13 @@ func Owner(stored Objects, key api.Key) api.Tenant {
 		return api.Tenant{}
 	}
 	return api.TenantOf(entry.Object)
+}
+
+// SecretFor returns a Secret, which may be nil, unless it is that of a tenant other than the owner of the object that names it.
+// A tenant could otherwise supply a missing one, and so choose where that object connects and whom it trusts.
+func SecretFor(owner api.Tenant, secret *corev1.Secret) *corev1.Secret {
+	if secret != nil && !api.TenantOf(secret).IsZero() && api.TenantOf(secret) != owner {
+		return nil
+	}
+	return secret
 }

@@ -34,6 +34,8 @@ type ChartListing struct {
 type ChartID struct {
 	Repository string `json:"repository"`
 	Name       string `json:"name"`
+	// Tenant is set in a listing that was asked for with a tenant's credentials and reach.
+	Tenant api.Tenant `json:"tenant,omitzero"`
 }
 
 // ChartIDOf drops the repository's name from the chart's, and a tag or digest. A chart in a folder has no name.

@@ -14,6 +14,7 @@ import (
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -84,7 +85,7 @@ func (g *gateway) findHook(ctx context.Context, key api.Key) (repository api.Key
 		return api.Key{}, "", err
 	}
 	stored, err := client.Get[corev1.Secret](ctx, g.client, sync.Secret(sync.Spec.Webhook.SecretRef))
-	if err != nil || stored == nil {
+	if err != nil || tenancy.SecretFor(sync.Spec.Tenant, stored) == nil {
 		return api.Key{}, "", err
 	}
 	return sync.Source(), document.Word(stored.Data[api.TokenKey]), nil

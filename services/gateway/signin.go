@@ -19,6 +19,7 @@ import (
 	"github.com/tenderfleet/tender/internal/content/document"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/signin"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/gateway/internal/issuer"
@@ -183,7 +184,7 @@ func (g *gateway) clientSecret(ctx context.Context, p issuer.Provider) (secret s
 		return "", nil
 	}
 	stored, err := client.Get[corev1.Secret](ctx, g.client, api.Key{Kind: api.KindSecret, Namespace: ref.Namespace, Name: ref.Name})
-	if stored != nil {
+	if tenancy.SecretFor(api.Tenant{}, stored) != nil {
 		secret = document.Word(stored.Data[api.ClientSecretKey])
 	}
 	if err == nil && secret == "" {

@@ -182,6 +182,9 @@ func (d *Draft) mayReplace(object api.Object) bool {
 	if promotion, isPromotion := object.(*api.ClusterPromotion); isPromotion {
 		return d.mayTakeRevisions(promotion) && d.hasFreeNames(promotion)
 	}
+	if !d.mayTakeEvents(object) {
+		return false
+	}
 	key := api.KeyOf(object)
 	if d.IsReserved(key, api.TenantOf(object)) {
 		d.Refuse(key, "", "does not belong to tenant %s, and its name is taken", api.TenantOf(object))

@@ -29,6 +29,9 @@ func (d *Draft) Label(edit contract.MetadataEdit) {
 	if promotion, ok := entry.Object.(*api.ClusterPromotion); ok && !d.mayTakeRevisions(promotion) {
 		return
 	}
+	if !d.mayTakeRollback(entry) || !d.mayTakeEvents(entry.Object) {
+		return
+	}
 	if cluster, ok := entry.Object.(*api.Cluster); ok {
 		disown(entry, slices.AppendSeq(slices.Clone(edit.Remove), maps.Keys(edit.Set)))
 		asked := maps.Clone(cluster.Labels)

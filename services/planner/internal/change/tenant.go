@@ -94,6 +94,32 @@ func (d *Draft) mayTakeRevisions(promotion *api.ClusterPromotion) bool {
 	return unseen == nil
 }
 
+// mayTakeRollback refuses another owner to a profile that is rolled back. It keeps content that was read with the old owner's rights.
+func (d *Draft) mayTakeRollback(next *catalog.Entry) bool {
+	key := api.KeyOf(next.Object)
+	if next.Rollback == nil || tenancy.Owner(d.stored, key) == api.TenantOf(next.Object) {
+		return true
+	}
+	d.Refuse(key, "", "is rolled back to version %d, and would take that version's content to another owner; apply it with the new labels, which ends the rollback", next.Rollback.To)
+	return false
+}
+
+// mayTakeEvents refuses another owner to a trigger that keeps events. The new owner could read them, and would deploy them with
+// its own rights. To drop them instead would remove their add-ons.
+func (d *Draft) mayTakeEvents(object api.Object) bool {
+	key := api.KeyOf(object)
+	if key.Kind != api.KindEventTrigger || tenancy.Owner(d.stored, key) == api.TenantOf(object) {
+		return true
+	}
+	for _, linked := range d.stored.Linked(key) {
+		if record := catalog.Lookup[*api.EventRecord](d.stored, linked); record != nil && record.Spec.Trigger == key.Name && len(record.Spec.Events) > 0 {
+			d.Refuse(key, "", "keeps events, which cannot pass to another owner; give that owner a trigger of another name, or first delete the records, such as %s, with their add-ons", linked)
+			return false
+		}
+	}
+	return true
+}
+
 // IsReserved reports whether a profile's name is closed to a tenant though nothing is stored under it. A RoleRequest may need it.
 // Or another owner's deleted profile is still on some cluster, and the new one could hold up that removal.
 func (d *Draft) IsReserved(key api.Key, tenant api.Tenant) bool {

@@ -372,3 +372,61 @@ func TestATenantSeesNoDifferenceOfWhatItMayNotRead(t *testing.T) {
 	c.want(namesFor(api.Tenant{}), "[profileSpec ConfigMap teams/x ConfigMap vault/x]")
 	c.want(namesFor(shop), "[profileSpec ConfigMap teams/x]")
 }
+
+func toShop(object string) string {
+	return `{"object": "` + object + `", "set": {"` + api.LabelTenantName + `": "shop", "` + api.LabelTenantNamespace + `": "teams"}}`
+}
+
+func TestARollbacksContentPassesToNoOtherOwner(t *testing.T) {
+	web := profile("web", all+"policyRefs: [{kind: ConfigMap, namespace: vault, name: x}]")
+	c := newCompany(t, content(api.KindConfigMap, "vault", "x", "1"), web)
+	c.apply(admin, content(api.KindConfigMap, "vault", "x", "2"))
+	c.expect(c.as(admin, contract.TypeRollback, `{"profile": "ClusterProfile/web"}`), "")
+	c.expect(c.as(admin, contract.TypeLabel, toShop("ClusterProfile/web")), "is rolled back to version 1")
+	c.expect(c.as(admin, contract.TypeLabel, `{"object": "ClusterProfile/web", "set": {"a": "b"}}`), "")
+
+	c.apply(admin, strings.Replace(web, "name: web", "name: web, "+banksLabels, 1))
+	c.wantOwner(profileKey("web"), "bank")
+	if kept := c.Catalog.Get(profileKey("web")).Rollback; kept != nil {
+		t.Errorf("the tenant's profile keeps %+v", kept)
+	}
+}
+
+func TestATriggersEventsPassToNoOtherOwner(t *testing.T) {
+	trigger := func(metadata string) string {
+		return object(api.KindEventTrigger, metadata, "spec: {eventSourceName: orders, destinationClusterSelector: {matchLabels: {env: test}}, profileNameFormat: made, "+chart("web", "")+"}")
+	}
+	c := newCompany(t, object(api.KindEventSource, "name: orders", "spec: {messagingMatchCriteria: [{cloudEventType: order}]}"), trigger("name: web"))
+	c.expect(c.as(admin, "order", "{}"), "")
+	c.expect(c.as(admin, contract.TypeLabel, toShop("EventTrigger/web")), "keeps events")
+	c.expect(c.as(admin, contract.TypeApply, trigger("name: web, "+banksLabels), "force=true"), "keeps events")
+	c.wantOwner(profileKey("made"), admin)
+
+	record := c.Catalog.Get(profileKey("made")).Generated.Record
+	c.expect(c.as(admin, contract.TypeDelete, object(api.KindEventRecord, "name: "+record, "spec: {}"), "approve=true"), "")
+	c.expect(c.as(admin, contract.TypeLabel, toShop("EventTrigger/web")), "")
+}
+
+func TestATenantSuppliesNoSecretOfThePlatformsRepository(t *testing.T) {
+	for field, kind := range map[string]api.Kind{
+		"secretRef: {name: x}": api.KindGitRepository, "proxySecretRef: {name: x}": api.KindGitRepository,
+		"verify: {secretRef: {name: x}}": api.KindGitRepository, "certSecretRef: {name: x}": api.KindOCIRepository,
+		"verify: {provider: cosign, secretRef: {name: x}}": api.KindOCIRepository,
+	} {
+		t.Run(field, func(t *testing.T) {
+			url := map[api.Kind]string{api.KindGitRepository: "https://example.org/a", api.KindOCIRepository: "oci://example.org/a"}[kind]
+			repository := func(name string) string {
+				return object(kind, "namespace: teams, name: "+name, "spec: {url: '"+url+"', "+field+"}")
+			}
+			reading := func(name string) string {
+				return profile(name, all+"policyRefs: [{kind: "+string(kind)+", namespace: teams, name: "+name+"}]")
+			}
+			c := newCompany(t, repository("platforms"))
+			c.apply("shop", content(api.KindSecret, "teams", "x", "1"), repository("own"), reading("own"), reading("platforms"))
+			c.want(c.holds("platforms"), "Secret teams/x belongs to tenant teams/shop")
+			if hold := c.holds("own"); strings.Contains(hold, "belongs to") {
+				t.Errorf("its own repository: %s", hold)
+			}
+		})
+	}
+}

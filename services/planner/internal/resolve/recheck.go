@@ -40,8 +40,11 @@ func (r *resolution) recheckRepository(repository api.Object, want Want, kept wi
 		if want, err = withVerifyOf(entry.Object, want); err != nil {
 			return err
 		}
+		if isVerified(entry.Object) {
+			repository = entry.Object
+		}
 	}
-	if want, err = r.withStoredTrust(want, func() (*signature.Trust, error) { return r.repositoryTrust(want) }); err != nil {
+	if want, err = r.withStoredTrust(want, func() (*signature.Trust, error) { return r.repositoryTrust(repository, want) }); err != nil {
 		return err
 	}
 	return r.recheck(want.Owner.String(), want, kept)

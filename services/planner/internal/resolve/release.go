@@ -108,6 +108,7 @@ func (r *resolution) chart(entry, decoy api.HelmChart) (api.Digest, contract.Cha
 	access.Confined = !r.share.Tenant.IsZero()
 	what := fmt.Sprintf("chart %s %s from %s", request.Name, request.Version, origin.URL)
 	shown := wire.ChartIDOf(shownOrigin(origin, entry, decoy))
+	shown.Tenant = r.share.Tenant
 	want := Want{Request: &source.Request{Chart: request, Access: access}, Chart: shown}
 	r.nameAsker(want.Request)
 	pin, err := r.fetchedChart(what, want, entry)

@@ -170,14 +170,14 @@ func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 
 	access := &want.Request.Access
 	if ref := common.SecretRef; ref != nil {
-		secret, err := r.secret(want.Owner.Namespace, ref.Name)
+		secret, err := r.secretOf(object, ref.Name)
 		if err != nil {
 			return want, err
 		}
 		*access = accessIn(secret)
 	}
 	if certificates != nil {
-		secret, err := r.secret(want.Owner.Namespace, certificates.Name)
+		secret, err := r.secretOf(object, certificates.Name)
 		if err != nil {
 			return want, err
 		}
@@ -187,19 +187,19 @@ func (r *resolution) repositoryWant(object api.Object) (Want, error) {
 	access.PlainHTTP = want.Request.OCI != nil && want.Request.OCI.Insecure
 	access.Confined = !api.TenantOf(object).IsZero()
 	var err error
-	if access.Proxy, err = r.proxy(want.Owner.Namespace, common.ProxySecretRef); err != nil {
+	if access.Proxy, err = r.proxy(object, common.ProxySecretRef); err != nil {
 		return want, err
 	}
 	r.nameAsker(want.Request)
-	want.Request.Trust, err = r.repositoryTrust(want)
+	want.Request.Trust, err = r.repositoryTrust(object, want)
 	return want, err
 }
 
-func (r *resolution) proxy(namespace string, ref *corev1.LocalObjectReference) (source.Proxy, error) {
+func (r *resolution) proxy(repository api.Object, ref *corev1.LocalObjectReference) (source.Proxy, error) {
 	if ref == nil {
 		return source.Proxy{}, nil
 	}
-	secret, err := r.secret(namespace, ref.Name)
+	secret, err := r.secretOf(repository, ref.Name)
 	if err != nil {
 		return source.Proxy{}, err
 	}
@@ -210,9 +210,10 @@ func (r *resolution) proxy(namespace string, ref *corev1.LocalObjectReference) (
 	return proxy, nil
 }
 
-// nameAsker says which tenant asks, in a request that a credential helper may serve.
+// nameAsker says which tenant asks, in a request that a credential helper may serve, and in one for a chart, whose
+// list of versions is that tenant's alone.
 func (r *resolution) nameAsker(request *source.Request) {
-	if !request.MayUseHelper() {
+	if request.Chart == nil && !request.MayUseHelper() {
 		return
 	}
 	request.Access.Tenant = r.share.Tenant

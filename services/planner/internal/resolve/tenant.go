@@ -3,6 +3,8 @@ package resolve
 import (
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/tenancy"
@@ -99,6 +101,16 @@ func (r *resolution) screen(object api.Object) api.Object {
 		return nil
 	}
 	return object
+}
+
+// secretOf returns a Secret that a repository names. The profile that reads the repository may have another owner.
+func (r *resolution) secretOf(repository api.Object, name string) (*corev1.Secret, error) {
+	secret, err := r.secret(repository.GetNamespace(), name)
+	if err == nil && tenancy.SecretFor(api.TenantOf(repository), secret) == nil {
+		return nil, redact.Errorf("%s belongs to tenant %s, and %s takes no Secret from a tenant that does not own it",
+			api.KeyOf(secret), redact.Safe(api.TenantOf(secret).String()), api.KeyOf(repository))
+	}
+	return secret, err
 }
 
 func (r *resolution) missing(key api.Key) error {

@@ -38,18 +38,18 @@ func (r *resolution) chartTrust(entry api.HelmChart) (*signature.Trust, error) {
 }
 
 // repositoryTrust is nil for a repository that need not be signed.
-func (r *resolution) repositoryTrust(want Want) (*signature.Trust, error) {
+func (r *resolution) repositoryTrust(repository api.Object, want Want) (*signature.Trust, error) {
 	switch git, oci := want.Request.Git, want.Request.OCI; {
 	case git != nil && git.Verify != nil:
-		return r.gitTrust(want.Owner.Namespace, git.Verify)
+		return r.gitTrust(repository, git.Verify)
 	case oci != nil && oci.Verify != nil:
-		return r.ociTrust(want.Owner.Namespace, oci.Verify)
+		return r.ociTrust(repository, oci.Verify)
 	}
 	return nil, nil
 }
 
-func (r *resolution) gitTrust(namespace string, verify *api.GitVerification) (*signature.Trust, error) {
-	secret, err := r.secret(namespace, verify.SecretRef.Name)
+func (r *resolution) gitTrust(repository api.Object, verify *api.GitVerification) (*signature.Trust, error) {
+	secret, err := r.secretOf(repository, verify.SecretRef.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +60,17 @@ func (r *resolution) gitTrust(namespace string, verify *api.GitVerification) (*s
 	return &signature.Trust{SSHKeys: valuesOf(secret, isSSH), Keyrings: valuesOf(secret, func(name string) bool { return !isSSH(name) })}, nil
 }
 
-func (r *resolution) ociTrust(namespace string, verify *api.OCIVerification) (*signature.Trust, error) {
+func (r *resolution) ociTrust(repository api.Object, verify *api.OCIVerification) (*signature.Trust, error) {
 	if verify.SecretRef == nil {
 		name := cmp.Or(verify.TrustedRootSecretRef, &corev1.LocalObjectReference{}).Name
-		root, err := r.trusted(&corev1.SecretReference{Namespace: namespace, Name: name}, rootKey)
+		secret, err := r.secretOf(repository, name)
+		if err != nil {
+			return nil, err
+		}
+		root, err := valueOf(secret, rootKey)
 		return &signature.Trust{Root: root, Identities: verify.MatchOIDCIdentity}, err
 	}
-	secret, err := r.secret(namespace, verify.SecretRef.Name)
+	secret, err := r.secretOf(repository, verify.SecretRef.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +90,10 @@ func (r *resolution) trusted(ref *corev1.SecretReference, key string) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
+	return valueOf(secret, key)
+}
+
+func valueOf(secret *corev1.Secret, key string) ([]byte, error) {
 	if len(secret.Data[key]) == 0 {
 		return nil, fmt.Errorf("%s has no key %s", api.KeyOf(secret), key)
 	}

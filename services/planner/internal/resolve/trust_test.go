@@ -88,7 +88,7 @@ func TestSourcesThatUseNoNewFieldKeepTheirIDs(t *testing.T) {
 	}
 }
 
-func TestATenantSharesNoFetchThatAHelperMayServe(t *testing.T) {
+func TestATenantSharesNoFetchOfAChartOrThatAHelperMayServe(t *testing.T) {
 	shop := api.Tenant{Namespace: "addons", Name: "shop"}
 	labels := api.LabelTenantNamespace + ": addons, " + api.LabelTenantName + ": shop"
 	own := "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: own, namespace: addons, labels: {" + labels + "}}, spec: {url: 'oci://r.invalid/a'}}"
@@ -97,13 +97,15 @@ func TestATenantSharesNoFetchThatAHelperMayServe(t *testing.T) {
 		want         api.Tenant
 	}{
 		{labels, chartFrom("oci://r.invalid", ""), shop},
-		{labels, chartFrom("https://r.invalid", ""), api.Tenant{}},
+		{labels, chartFrom("https://r.invalid", ""), shop},
 		{labels, "policyRefs: [{kind: OCIRepository, namespace: addons, name: own}]", shop},
 		{"", chartFrom("oci://r.invalid", ""), api.Tenant{}},
 	} {
 		pins := &answering{}
 		if unit := firstUnit(t, storedWith(t, c.labels, c.spec, own), pins); len(pins.wants) != 1 || pins.wants[0].Request.Access.Tenant != c.want {
 			t.Errorf("%+v: wants %s, with the hold %+v", c, wire.Canonical(pins.wants), unit.Hold)
+		} else if want := pins.wants[0]; want.Request.Chart != nil && want.Chart.Tenant != c.want {
+			t.Errorf("%+v: the versions are listed for %s", c, want.Chart.Tenant)
 		}
 	}
 }

@@ -70,7 +70,7 @@ type Access struct {
 	PlainHTTP bool  `json:"plainHTTP,omitempty"`
 	Proxy     Proxy `json:"proxy,omitzero"`
 
-	// Tenant is who asks, if the request may use a credential helper. So a tenant shares no fetch with the platform.
+	// Tenant is who asks, if the request is for a chart or may use a credential helper. So a tenant shares no such fetch.
 	Tenant api.Tenant `json:"tenant,omitzero"`
 	// Confined says that a tenant has named the address. It keeps the fetch, with all that this leads to, within reach.
 	Confined bool `json:"confined,omitempty"`

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/content/document"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/internal/wording"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -38,7 +39,7 @@ type Target struct {
 func TargetOf(stored *catalog.Catalog, sync *api.FleetSync) Target {
 	return Target{
 		Sync: sync, Repository: catalog.Lookup[*api.GitRepository](stored, sync.Source()),
-		Secret:  catalog.Lookup[*corev1.Secret](stored, sync.Secret(sync.Spec.CommitStatus.SecretRef)),
+		Secret:  tenancy.SecretFor(sync.Spec.Tenant, catalog.Lookup[*corev1.Secret](stored, sync.Secret(sync.Spec.CommitStatus.SecretRef))),
 		Objects: slices.AppendSeq([]api.Key{sync.Source()}, stored.Synced(api.KeyOf(sync))),
 	}
 }

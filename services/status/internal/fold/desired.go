@@ -23,7 +23,10 @@ type Desired struct {
 	// Classifiers are the stored ones, of both kinds.
 	Classifiers []*catalog.Classifier
 
-	listings map[wire.ChartID]listing
+	// listings has each owner's listing of a chart. The keys name no tenant.
+	listings map[wire.ChartID]map[api.Tenant]listing
+	// asker is set in a tenant's view.
+	asker    api.Tenant
 	verdicts map[api.Key]syncVerdicts
 	// queries has the digest of each observer's query.
 	queries map[api.Key]api.Digest

@@ -54,7 +54,7 @@ func New() *Fleet {
 		Partitions: wire.AllPartitions(), AlertDelay: DefaultAlertDelay,
 		Desired: Desired{
 			Unplanned: map[api.Key]api.ChangeNumber{}, Sources: map[api.Digest]*wire.Source{},
-			listings: map[wire.ChartID]listing{}, verdicts: map[api.Key]syncVerdicts{}, queries: map[api.Key]api.Digest{},
+			listings: map[wire.ChartID]map[api.Tenant]listing{}, verdicts: map[api.Key]syncVerdicts{}, queries: map[api.Key]api.Digest{},
 		},
 		Roster:   Roster{Workers: map[api.WorkerID]*wire.Worker{}, PerShard: map[api.Shard]int{}, claims: map[api.Key]api.WorkerID{}},
 		Clusters: Clusters{Unprobed: Set{}, byKey: map[api.Key]*Cluster{}, twins: setsBy[types.UID]{}},

@@ -3,6 +3,7 @@ package fold
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"path"
 	"slices"
 	"unique"
@@ -24,8 +25,13 @@ type listing struct {
 
 // ChartListing takes in what a repository has said of a chart.
 func (d *Desired) ChartListing(stored *wire.ChartListing) {
+	chart, owner := stored.Chart, stored.Chart.Tenant
+	chart.Tenant = api.Tenant{}
 	if stored.Gone {
-		delete(d.listings, stored.Chart)
+		delete(d.listings[chart], owner)
+		if len(d.listings[chart]) == 0 {
+			delete(d.listings, chart)
+		}
 		return
 	}
 	l := listing{ChartListing: stored}
@@ -34,7 +40,20 @@ func (d *Desired) ChartListing(stored *wire.ChartListing) {
 			l.versions = append(l.versions, version)
 		}
 	}
-	d.listings[stored.Chart] = l
+	if d.listings[chart] == nil {
+		d.listings[chart] = map[api.Tenant]listing{}
+	}
+	d.listings[chart][owner] = l
+}
+
+// listingOf gives a tenant only its own. The platform gets its own too, or the first tenant's of a chart that only tenants use.
+func (d *Desired) listingOf(chart wire.ChartID) (l listing, listed bool) {
+	byOwner := d.listings[chart]
+	if l, listed = byOwner[d.asker]; listed || len(byOwner) == 0 || !d.asker.IsZero() {
+		return l, listed
+	}
+	first := slices.MinFunc(slices.Collect(maps.Keys(byOwner)), func(a, b api.Tenant) int { return cmp.Compare(a.String(), b.String()) })
+	return byOwner[first], true
 }
 
 // Release is a Helm release that has a deployed revision.
@@ -183,7 +202,7 @@ func (d *Desired) Newest(chart Chart) contract.RunningChart {
 		Chart: chart.Name, Repository: chart.Repository, Version: chart.Version, AppVersion: chart.AppVersion, VersionState: contract.VersionUnknown,
 	}
 	running := chartversion.Parse(chart.Version)
-	l, listed := d.listings[chart.ChartID]
+	l, listed := d.listingOf(chart.ChartID)
 	switch {
 	case chart.Hidden() || chart.Version == redact.Hidden:
 		shown.Message = "the chart's name, version or repository comes from a Secret"

@@ -19,7 +19,7 @@ func (f *Fleet) Of(tenant api.Tenant) *Fleet {
 	share := tenancy.ShareOf(&f.Desired.Catalog, tenant)
 	seen := New()
 	seen.Tenant, seen.Position, seen.Partitions, seen.AlertDelay = tenant, f.Position, f.Partitions, f.AlertDelay
-	seen.Roster, seen.revisions = f.Roster, f.revisions
+	seen.Roster, seen.revisions, seen.Desired.asker = f.Roster, f.revisions, tenant
 
 	entries := visibleObjects(&f.Desired.Catalog, share)
 	positions := f.cellsOf(tenant)

@@ -50,6 +50,8 @@ type progressPart struct {
 	Fetching  []api.Key
 	// Stalled says why the named FleetSyncs do not take their commits. Only the first fold has it.
 	Stalled []string
+	// Roleless has a line for each profile of an asking tenant that has no RoleRequest. Only the first fold has it.
+	Roleless []line
 	// Unclassified is the first failure of a named classifier.
 	Unclassified *line
 	// Stuck says that nothing gets further unless a profile in AwaitSlots frees a slot. StuckSlots counts the slots
@@ -111,7 +113,7 @@ func partOfProgress(f fold.View, asked ProgressQuery) (p progressPart, err error
 	}
 	p.Fetching = slices.DeleteFunc(slices.Clone(f.Desired.Fetching), func(source api.Key) bool { return !s.reads(source) })
 	if f.First() {
-		p.Stalled = stalledSyncs(f, query.Objects)
+		p.Stalled, p.Roleless = stalledSyncs(f, query.Objects), s.roleless()
 	}
 	p.Runs = s.runs(query)
 	p.addTriggers(s, sources, query.SkipUnreachable)
@@ -204,6 +206,7 @@ func plannerNotes(parts []progressPart) (notes []line) {
 
 func stalledLines(parts []progressPart) (lines []line) {
 	for _, part := range parts {
+		lines = append(lines, part.Roleless...)
 		for _, reason := range part.Stalled {
 			lines = append(lines, line{fold.UrgencyNote, contract.Outstanding{Unit: api.UnitStatus{State: api.StateFailed, Message: reason}}})
 		}

@@ -178,3 +178,44 @@ func TestATenantLearnsWhatItWaitsForAndNoMore(t *testing.T) {
 		})
 	}
 }
+
+func TestATenantWithNoRoleRequestIsNotDone(t *testing.T) {
+	w := fleettest.New(t)
+	w.Put(fleettest.ObjectOf(shop, fleettest.ProfileKey("app")), fleettest.Object[api.Object](fleettest.ProfileKey("cni")))
+	app := w.JobOf(shop, "app", "a")
+	app.Revision = ""
+	w.Add("oslo", app)
+	ask := func(query contract.ProgressQuery) contract.Progress {
+		answer, err := fleettest.Ask(queries.Progress, queries.ProgressQuery{ProgressQuery: query}, seenByShop(w)...)
+		w.OK(err)
+		return answer.Progress
+	}
+	for _, query := range []contract.ProgressQuery{{}, about(app.Profile)} {
+		p := ask(query)
+		fleettest.Same(t, outstanding(t, p), ": ClusterProfile app waits for a RoleRequest for tenant teams/shop, and reaches no cluster until then")
+		fleettest.Same(t, p.Stuck, true)
+	}
+	fleettest.Same(t, ask(about(api.Key{Kind: api.KindConfigMap, Namespace: "teams", Name: "unused"})).Done, true)
+	w.Put(fleettest.Giving(shop, "rome"))
+	fleettest.Same(t, ask(contract.ProgressQuery{}).Done, true)
+}
+
+func TestEachOwnerHasItsOwnListOfAChartsVersions(t *testing.T) {
+	w, bank := fleettest.New(t), api.Tenant{Namespace: "teams", Name: "bank"}
+	chart := fold.Chart{ChartID: wire.ChartID{Repository: charts, Name: "nginx"}, Version: "1.0.0"}
+	list := func(owner api.Tenant, version string) {
+		id := chart.ChartID
+		id.Tenant = owner
+		w.ChartListing(&wire.ChartListing{Chart: id, Versions: []string{version}, Gone: version == ""})
+	}
+	newest := func() string {
+		f := settled(w)[0]
+		return f.Desired.Newest(chart).NewestVersion + "," + f.Of(shop).Desired.Newest(chart).NewestVersion + "," + f.Of(bank).Desired.Newest(chart).NewestVersion
+	}
+	list(api.Tenant{}, "2.0.0")
+	fleettest.Same(t, newest(), "2.0.0,,")
+	list(shop, "3.0.0")
+	fleettest.Same(t, newest(), "2.0.0,3.0.0,")
+	list(api.Tenant{}, "")
+	fleettest.Same(t, newest(), "3.0.0,3.0.0,")
+}

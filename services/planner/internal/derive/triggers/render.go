@@ -44,8 +44,9 @@ func (g *derivation) render(key api.Key) {
 	var err error
 	switch asked, _ := catalog.EventSourceName(t, cluster); {
 	case record.Spec.Unconfirmed:
-	case len(record.Spec.Resources) > 0 && record.Spec.Query != g.queryOf(asked):
+	case len(record.Spec.Resources) > 0 && (record.Spec.Query != g.queryOf(asked) || g.isOthersSource(t, asked)):
 		// The templates may have been edited for the new query, and would make nonsense of the old one's matches.
+		// And what was read for a former owner is not for the new one.
 		entry.Links = append(entry.Links, sourceKey(asked))
 	default:
 		err = g.generate(t, cluster, entry)

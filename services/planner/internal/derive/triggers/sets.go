@@ -31,8 +31,12 @@ func (g *derivation) followSet(key api.Key) {
 	}
 }
 
-// passOn copies a trigger's events from some clusters to others. A record that exists already is up to date.
+// passOn copies a trigger's events from some clusters to others that its owner reaches. A record that exists already is up to date.
 func (g *derivation) passOn(t *api.EventTrigger, from map[api.Key]bool, to []api.Key) {
+	to = slices.DeleteFunc(slices.Clone(to), func(key api.Key) bool {
+		cluster := g.current(key)
+		return cluster != nil && !g.shareOf(t).Reaches(cluster.Object)
+	})
 	copies, size := map[api.Key]*catalog.Entry{}, 0
 	for _, key := range g.stored.Linked(api.KeyOf(t)) {
 		old := currentAs[*api.EventRecord](g, key)

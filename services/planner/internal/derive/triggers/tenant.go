@@ -20,10 +20,15 @@ func (g *derivation) shareOf(t *api.EventTrigger) tenancy.Share {
 	return share
 }
 
+// isOthersSource reports whether an EventSource exists, and has another owner than a trigger.
+func (g *derivation) isOthersSource(t *api.EventTrigger, name string) bool {
+	source := g.current(sourceKey(name))
+	return source != nil && api.TenantOf(source.Object) != api.TenantOf(t)
+}
+
 // warnOfOthersSource tells the sender of a trigger that its EventSource will give it nothing.
 func (g *derivation) warnOfOthersSource(t *api.EventTrigger, n news) {
-	source := g.current(sourceKey(t.Spec.EventSourceName))
-	if n.edited[api.KeyOf(t)] && source != nil && api.TenantOf(source.Object) != api.TenantOf(t) {
+	if n.edited[api.KeyOf(t)] && g.isOthersSource(t, t.Spec.EventSourceName) {
 		message := "gets nothing from EventSource " + t.Spec.EventSourceName + ", which has another owner; give it an EventSource of its own"
 		g.draft.Verdict.Warnings = append(g.draft.Verdict.Warnings, contract.Problem{Object: api.KeyOf(t), Message: message})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/catalog"
+	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
 	"github.com/tenderfleet/tender/services/status/internal/notify/message"
@@ -52,9 +53,14 @@ func OfSink(stored *catalog.Catalog, sink *api.WebhookSink) Target {
 		t.types = slices.DeleteFunc(t.types, func(t contract.Type) bool { return message.ToneOf(t) == message.Routine })
 	}
 	if sink.Spec.SecretRef.Name != "" {
-		t.secretKey, t.secret = sink.Secret(), catalog.Lookup[*corev1.Secret](stored, sink.Secret())
+		t.secretKey, t.secret = sink.Secret(), platformsSecret(stored, sink.Secret())
 	}
 	return t
+}
+
+// platformsSecret takes a tenant's Secret for missing, or the tenant could have the fleet's notices sent to itself.
+func platformsSecret(stored *catalog.Catalog, key api.Key) *corev1.Secret {
+	return tenancy.SecretFor(api.Tenant{}, catalog.Lookup[*corev1.Secret](stored, key))
 }
 
 // OfHealthCheck has a target for each notification, in their order.
@@ -67,7 +73,7 @@ func OfHealthCheck(stored *catalog.Catalog, check *api.ClusterHealthCheck) (targ
 			types: []contract.Type{contract.TypeHealthCheckFailed, contract.TypeHealthCheckPassed},
 		}
 		if key, has := n.Secret(); has {
-			t.secretKey, t.secret = key, catalog.Lookup[*corev1.Secret](stored, key)
+			t.secretKey, t.secret = key, platformsSecret(stored, key)
 		}
 		targets = append(targets, t)
 	}
