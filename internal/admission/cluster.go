@@ -28,8 +28,24 @@ func checkCluster(c *fields.Checker, spec *api.ClusterSpec) {
 		c.Name(at.Child("saName"), renewal.SAName)
 		c.DataKey(at.Child("kubeconfigKeyName"), renewal.KubeconfigKeyName)
 	}
+	if spec.PullMode {
+		checkPullMode(c, at, spec)
+	}
 	checkClusterChecks(c, at.Child("readinessChecks"), spec.ReadinessChecks)
 	checkClusterChecks(c, at.Child("livenessChecks"), spec.LivenessChecks)
+}
+
+func checkPullMode(c *fields.Checker, at *field.Path, spec *api.ClusterSpec) {
+	const unsuited = "must not be set with spec.pullMode, since the hub has no kubeconfig of such a cluster"
+	if spec.KubeconfigName != "" {
+		c.Refuse(at.Child("kubeconfigName"), unsuited)
+	}
+	if spec.KubeconfigKeyName != "" {
+		c.Refuse(at.Child("kubeconfigKeyName"), unsuited)
+	}
+	if spec.TokenRequestRenewalOption != nil {
+		c.Refuse(at.Child("tokenRequestRenewalOption"), unsuited)
+	}
 }
 
 // checkClusterChecks compiles their code, unlike checkChecks: a fault here would hold up the whole cluster.

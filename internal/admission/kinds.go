@@ -117,7 +117,6 @@ func unsupportedFields(structure reflect.Type) map[string]string {
 	switch structure {
 	case reflect.TypeFor[api.ClusterSpec]():
 		return map[string]string{
-			"pullMode":         "pull mode",
 			"workloadIdentity": "workload identity; use a kubeconfig that runs the cloud's credential plugin, and allow that with --allow-exec",
 		}
 	case reflect.TypeFor[api.GitRepositorySpec]():

@@ -56,6 +56,8 @@ type PlanVersion uint64
 
 // Access says how to reach a cluster.
 type Access struct {
+	// Pull says that the cluster's agent does the work. The plan then names no kubeconfig.
+	Pull       bool       `json:"pull,omitempty"`
 	Kubeconfig api.Digest `json:"kubeconfig,omitempty"`
 	// Problem says why there is no kubeconfig.
 	Problem          string            `json:"problem,omitempty"`

@@ -16,6 +16,8 @@ type Report struct {
 	// Plan is the last plan taken up. No work for an older one starts after this report.
 	Plan       PlanVersion `json:"plan"`
 	Connection Connection  `json:"connection"`
+	// Agent is set by the relay of a cluster in pull mode.
+	Agent *AgentReport `json:"agent,omitempty"`
 	// Finished gives, for each awaited job that is done, the generation at which it is.
 	Finished map[api.Key]PlanVersion `json:"finished,omitempty"`
 	// Returned gives the Granted of each job whose cluster proved unreachable before it could use its slot.
@@ -44,6 +46,16 @@ type Report struct {
 // Returns reports whether the deployer gives the job's slot back. The report may be nil.
 func (r *Report) Returns(job *Job) bool {
 	return r != nil && job.Phase == HasSlot && r.Returned[job.Profile] == job.Granted && job.Granted != 0
+}
+
+// AgentReport is what a relay knows of its cluster's agent.
+type AgentReport struct {
+	// Version is the agent's release. It is empty until an agent has joined.
+	Version string `json:"version,omitempty"`
+	// Lacks lists the features that the plan needs and the agent does not have.
+	Lacks []string `json:"lacks,omitempty"`
+	// Away says that the relay does not hear from an agent. The rest of the report is then as of Connection.LastSeen.
+	Away bool `json:"away,omitempty"`
 }
 
 // Connection is what the probes found.

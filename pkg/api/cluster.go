@@ -20,6 +20,8 @@ type ClusterSpec struct {
 	Data                        map[string]string `json:"data,omitempty"`
 	ConsecutiveFailureThreshold int               `json:"consecutiveFailureThreshold,omitempty"`
 	TokenRequestRenewalOption   *TokenRenewal     `json:"tokenRequestRenewalOption,omitempty"`
+	// PullMode says that an agent on the cluster's side deploys to it, so that the hub needs no kubeconfig.
+	PullMode bool `json:"pullMode,omitempty"`
 	// ReadinessChecks must pass once before the cluster gets anything.
 	ReadinessChecks []ClusterCheck `json:"readinessChecks,omitempty"`
 	// LivenessChecks run from then on. A failure counts towards Down, and stops no deployment.
@@ -83,6 +85,8 @@ type ClusterStatus struct {
 	Worker             string             `json:"worker,omitempty"`
 	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+	// Agent is set on a cluster in pull mode.
+	Agent *AgentStatus `json:"agent,omitempty"`
 	// ClusterAPI is set on a Cluster API Cluster.
 	ClusterAPI *ClusterAPI `json:"clusterAPI,omitempty"`
 	Profiles   Counts      `json:"profiles,omitzero"`

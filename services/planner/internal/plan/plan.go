@@ -66,7 +66,7 @@ func (f *Fleet) draft(key api.Key, r *round) *wire.Plan {
 		job.Redeploy = max(old.Redeploy, f.redeploys[scope])
 	}
 	f.Guard.Review(plan, lastJobs)
-	if management := catalog.Lookup[*api.Cluster](f.stored, api.ManagementCluster()); management != nil && hasLocal(plan) {
+	if management := catalog.Lookup[*api.Cluster](f.stored, api.ManagementCluster()); management != nil && hasLocal(plan) && !plan.Access.Pull {
 		plan.Management = f.resolver.Access(management).Kubeconfig
 	}
 	f.completeJobs(plan, r)

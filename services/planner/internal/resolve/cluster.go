@@ -31,6 +31,10 @@ func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
 	if spec := &cluster.Spec; len(spec.ReadinessChecks)+len(spec.LivenessChecks) > 0 {
 		access.Checks = r.blob(wire.Canonical(wire.ClusterChecks{Readiness: spec.ReadinessChecks, Liveness: spec.LivenessChecks}))
 	}
+	if cluster.Spec.PullMode {
+		access.Pull = true
+		return access
+	}
 	kubeconfig, err := Kubeconfig(r.stored, cluster)
 	if err != nil {
 		access.Problem = err.Error()
