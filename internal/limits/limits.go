@@ -130,6 +130,24 @@ const (
 	ReviewDiffBytes = 32 * miB
 )
 
+// An agent
+const (
+	// JoinTokenHours is the hours that its join token may last
+	JoinTokenHours = 168
+	// AgentKeyDays is the days after which it renews its key
+	AgentKeyDays = 30
+	// AgentFormerKeys is its former keys, by any of which a restored hub knows it
+	AgentFormerKeys = 12
+	// AgentConnections is its connections to one gateway, beyond which the oldest ends
+	AgentConnections = 4
+	// AgentSubscriptions is the subscriptions that it makes on one connection
+	AgentSubscriptions = 8
+	// AgentBytesPerSecond is what one gateway takes from it in a second
+	AgentBytesPerSecond = 4 * miB
+	// AgentMessagesPerSecond is the messages in that
+	AgentMessagesPerSecond = 1_000
+)
+
 // A push webhook
 const (
 	// PushBytes is its body

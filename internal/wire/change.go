@@ -67,6 +67,8 @@ type Memory struct {
 	Claims []api.Key `json:"claims,omitempty"`
 	// Renewed is set on a Secret into which Tender wrote a new kubeconfig.
 	Renewed *Renewed `json:"renewed,omitempty"`
+	// Join is set on a cluster that has been given a join token.
+	Join *Join `json:"join,omitempty"`
 	// Rollback is set on a profile from a rollback until it is next applied.
 	Rollback *Rollback `json:"rollback,omitempty"`
 	// Frozen is the spec that a paused profile had when it was paused.

@@ -57,7 +57,9 @@ type PlanVersion uint64
 // Access says how to reach a cluster.
 type Access struct {
 	// Pull says that the cluster's agent does the work. The plan then names no kubeconfig.
-	Pull       bool       `json:"pull,omitempty"`
+	Pull bool `json:"pull,omitempty"`
+	// Join is for the judges of logins. It stays after a move to push mode, so that the agent can let go.
+	Join       Join       `json:"join,omitzero"`
 	Kubeconfig api.Digest `json:"kubeconfig,omitempty"`
 	// Problem says why there is no kubeconfig.
 	Problem          string            `json:"problem,omitempty"`

@@ -100,7 +100,7 @@ var kinds = []KindInfo{{
 	Names: []string{"sveltosclusters", "sveltoscluster", "clusters", "cluster", "sc"},
 	Columns: []Column{
 		{Name: "Ready", Type: "boolean", JSONPath: ".status.ready"},
-		textColumn("Version", ".status.version"), textColumn("Connection", ".status.connectionStatus"), ageColumn,
+		textColumn("Version", ".status.version"), textColumn("Connection", ".status.connectionStatus"), textColumn("Agent", ".status.agent.state"), ageColumn,
 		textColumn("Shard", ".metadata.annotations."+strings.ReplaceAll(AnnotationShardKey, ".", `\.`)), messageColumn,
 	},
 }, {

@@ -44,7 +44,12 @@ type Registration struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 	// Kubeconfig replaces the stored kubeconfig, and any token that Tender has renewed from that.
-	Kubeconfig string `json:"kubeconfig"`
+	// It is required unless PullMode or Join is set, and moves a cluster to push mode.
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+	// PullMode puts the cluster into pull mode.
+	PullMode bool `json:"pullMode,omitempty"`
+	// Join replaces the join token of a cluster in pull mode. Only an admin may set it or PullMode.
+	Join *JoinToken `json:"join,omitempty"`
 	// Server is the UID of the namespace kube-system, if the sender has read it. The verdict then names
 	// any other registered cluster that is the same API server.
 	Server types.UID `json:"server,omitempty"`
@@ -56,6 +61,14 @@ type Registration struct {
 	KeepTokenDuration bool `json:"keepTokenDuration,omitempty"`
 	// KeepRenewInterval keeps the cluster's renewal interval, if it has one, in place of that in Renewal.
 	KeepRenewInterval bool `json:"keepRenewInterval,omitempty"`
+}
+
+// JoinToken is what Tender keeps of a token with which one agent may join.
+type JoinToken struct {
+	// SHA256 is the token's sum, in hexadecimal.
+	SHA256 api.Digest `json:"sha256"`
+	// Seconds is how long it lasts.
+	Seconds int `json:"seconds"`
 }
 
 // MetadataEdit sets and removes labels, or annotations, of one object.

@@ -189,4 +189,6 @@ type ClusterOverview struct {
 	// Unreachable and Paused give the reason, if the cluster is unreachable or paused.
 	Unreachable string `json:"unreachable,omitempty"`
 	Paused      string `json:"paused,omitempty"`
+	// Agent is set on a cluster in pull mode.
+	Agent *api.AgentStatus `json:"agent,omitempty"`
 }

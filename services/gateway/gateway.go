@@ -1,4 +1,4 @@
-// Package gateway serves Tender over HTTP: it takes events and push webhooks, passes questions on, signs people in, and serves the dashboard.
+// Package gateway serves Tender over HTTP: it takes events and push webhooks, passes questions on, signs people in, lets agents in, and serves the dashboard.
 package gateway
 
 import (
@@ -15,8 +15,10 @@ import (
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/limits"
+	"github.com/tenderfleet/tender/internal/link"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/gateway/internal/agents"
 	"github.com/tenderfleet/tender/services/gateway/internal/dashboard"
 	"github.com/tenderfleet/tender/services/gateway/internal/issuer"
 	"github.com/tenderfleet/tender/services/gateway/internal/spec"
@@ -45,6 +47,7 @@ type gateway struct {
 	reviews auth.Reviews
 	issuers *issuer.Issuers
 	signIns rates
+	agents  *agents.Door
 	// large is a semaphore: only one large request at a time is read and stored.
 	large chan struct{}
 	// hookLookups and redemptions are semaphores too.
@@ -68,6 +71,7 @@ func Run(ctx context.Context, config Config) error {
 		bus: b, keyring: auth.NewKeyring(b, config.RootToken), running: ctx,
 		large: make(chan struct{}, 1), hookLookups: make(chan struct{}, hookLookups),
 		issuers: issuer.New(config.Log), redemptions: make(chan struct{}, redemptions),
+		agents: agents.New(ctx, b, config.RootToken, config.Log),
 	}
 	if g.client, err = client.New(config.Conn); err != nil {
 		return err
@@ -83,6 +87,7 @@ func (g *gateway) routes() *http.ServeMux {
 	routes := telemetry.ProbeRoutes(g.ready)
 	routes.Handle("/events", g.authenticated(g.postEvents, http.MethodPost))
 	routes.HandleFunc("/hooks/{namespace}/{name}", g.postHook)
+	routes.Handle(link.Path, g.agents)
 	routes.Handle("/signin/providers", anonymous(http.MethodGet, g.listProviders))
 	routes.Handle("/signin/start", anonymous(http.MethodPost, g.startSignIn))
 	routes.HandleFunc(issuer.CallbackPath+"{provider}", passCode)

@@ -27,7 +27,7 @@ func TestChangeWithAnInvalidDocumentIsRefusedWhole(t *testing.T) {
 		"duplicate": {profile("bad", "tier: 1", "tier: 2"), []string{"document 2", "spec.tier"}},
 		"syntax":    {brokenYAML, []string{"line"}},
 		"setrefs":   {profile("bad", "setRefs: [Not_A_Name]"), []string{"document 2", "spec.setRefs[0]"}},
-		"pullmode":  {sveltosCluster("default", "bad", "pullMode: true"), []string{"document 2", "spec.pullMode", "not supported"}},
+		"pullmode":  {sveltosCluster("default", "bad", "pullMode: true", "kubeconfigName: mine"), []string{"document 2", "spec.kubeconfigName", "spec.pullMode"}},
 	} {
 		good, bad := f.file("good.yaml", source("good")), f.file(name+".yaml", join(profile("good"), each.document))
 		for _, command := range []string{"apply", "validate"} {

@@ -65,7 +65,7 @@ func (b Blocked) Error() string { return string(b) }
 // Public implements the interface of package redact.
 func (b Blocked) Public() string { return string(b) }
 
-var errNoManagement = redact.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig", api.ManagementCluster())
+var errNoManagement = redact.Errorf("deploymentType Local needs the management cluster as %s, with a usable kubeconfig, and does not work for a cluster in pull mode", api.ManagementCluster())
 
 // task is the parts that one attempt is made of.
 type task struct {

@@ -24,6 +24,7 @@ const (
 	kindHistory  kind = "history"
 	kindTokens   kind = "tokens"
 	kindNeeds    kind = "needs"
+	kindAgentKey kind = "agent"
 	// These are not messages in JSON. They hold a segment, content in base64, a wire.Record, a wire.Note, a wire.Audit and an end.
 	kindSegment kind = "segment"
 	kindBlob    kind = "blob"
@@ -88,6 +89,9 @@ var messageKinds = map[kind]messageKind{
 			return place{}
 		}
 		return place{wire.HistorySubject(h.Profile), h.Versions[len(h.Versions)-1].Object == ""}
+	}),
+	kindAgentKey: messageKindOf(bus.Logins, wire.TypeAgentKey, func(k *wire.AgentKey) place {
+		return place{subject: wire.AgentKeySubject(k.Cluster)}
 	}),
 	kindTokens: messageKindOf(bus.Desired, wire.TypeTokens, func(*wire.Tokens) place { return place{subject: wire.TokensSubject} }),
 	kindNeeds:  messageKindOf(bus.Desired, wire.TypeNeeds, func(*wire.Needs) place { return place{subject: wire.NeedsSubject} }),

@@ -196,7 +196,7 @@ func (r *restorer) flush(ctx context.Context) (err error) {
 	if err := r.bus.PutBlobs(ctx, r.blobs...); err != nil {
 		return err
 	}
-	for _, stream := range []bus.Stream{bus.Verdicts, bus.Notified, bus.Outcomes} {
+	for _, stream := range []bus.Stream{bus.Verdicts, bus.Notified, bus.Outcomes, bus.Logins} {
 		if err := r.bus.Publish(ctx, r.buffered[stream]...); err != nil {
 			return err
 		}

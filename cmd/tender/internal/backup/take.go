@@ -77,7 +77,12 @@ func take(ctx context.Context, b *bus.Bus, to io.Writer) (taken Taken, err error
 		content: content{bus: b, to: w, copied: map[api.Digest]bool{}, followed: map[api.Digest]bool{}},
 		format:  format, plans: store.NewPlans(b), objects: objects{stored: map[api.Key]object{}}, missingBySubject: map[string][]api.Digest{},
 	}
-	for _, reader := range []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Notified}, {Stream: bus.Outcomes, Subjects: []string{records, wire.AllReports}}} {
+	readers := []bus.Reader{{Stream: bus.Verdicts}, {Stream: bus.Notified}, {Stream: bus.Outcomes, Subjects: []string{records, wire.AllReports}}}
+	// A store that only an earlier release has opened lacks this stream.
+	if _, err := b.Stream(ctx, bus.Logins); !errors.Is(err, jetstream.ErrStreamNotFound) {
+		readers = append(readers, bus.Reader{Stream: bus.Logins, Subjects: []string{wire.AllAgentKeys}})
+	}
+	for _, reader := range readers {
 		reader.Handle = t.copyRecord
 		if _, err := b.Load(ctx, reader); err != nil {
 			return taken, err
@@ -110,6 +115,8 @@ func (t *exporter) copyRecord(m bus.Message) error {
 			return err
 		}
 		return t.to.add(kindSegment, wire.Canonical(segment{Cluster: read.Cluster, Slot: read.Slot, Expires: m.HasTTL(), Body: m.Data}))
+	case wire.TypeAgentKey:
+		return t.to.add(kindAgentKey, m.Data)
 	case wire.TypeReport:
 		return t.to.add(kindReport, m.Data)
 	case wire.TypeVerdict:

@@ -26,6 +26,8 @@ type app struct {
 	stdout, stderr io.Writer
 	rawStdout      io.Writer
 	connection     connect.Options
+	// server is the gateway's URL, even where commands go to NATS.
+	server string
 }
 
 // Main runs the command and returns its exit code.
@@ -85,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.connection.TLSCert, "nats-cert", "", "client certificate file for NATS")
 	flags.StringVar(&a.connection.TLSKey, "nats-key", "", "client key file for NATS")
 	root.AddCommand(
-		a.upCommand(), a.runCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
+		a.upCommand(), a.runCommand(), a.agentCommand(), a.clusterCommand(), a.applyCommand(), a.deleteCommand(),
 		a.metadataCommand(labelling), a.metadataCommand(annotating),
 		a.getCommand(), a.waitCommand(), a.workersCommand(), a.validateCommand(), a.renderCommand(), a.preflightCommand(), a.versionCommand(),
 		a.previewCommand(), a.approveCommand(), a.historyCommand(), a.rollbackCommand(), a.retryCommand(), a.redeployCommand(), a.pauseCommand(), a.resumeCommand(),
@@ -131,6 +133,7 @@ func (a *app) readSettings(cmd *cobra.Command, _ []string) error {
 		return errors.New("give --server or --nats, not both")
 	}
 	err := readVariables(cmd)
+	a.server = a.connection.Server
 	if !flags.Changed("server") && (flags.Changed("nats") || flags.Changed("home")) {
 		a.connection.Server = ""
 	}

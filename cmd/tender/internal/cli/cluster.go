@@ -25,23 +25,27 @@ type clusterFlags struct {
 	tokenDuration        time.Duration
 	renewInterval        time.Duration
 	changing             changeFlags
+	pull                 pullFlags
 }
 
 func (a *app) clusterCommand() *cobra.Command {
 	var flags clusterFlags
 	add := &cobra.Command{
-		Use:   "add NAME [--kubeconfig FILE] [--context CONTEXT]",
+		Use:   "add NAME [--kubeconfig FILE] [--context CONTEXT] [--pull]",
 		Short: "Register a cluster, or give it new credentials",
 		Long: "Check the connection, then store a SveltosCluster and a Secret with its kubeconfig.\n" +
 			"Only the chosen context is stored, with the files that it names inlined.\n" +
-			"A cluster that is stored already keeps its labels, annotations and spec, unless a flag changes them.",
+			"A cluster that is stored already keeps its labels, annotations and spec, unless a flag changes them.\n" +
+			"With --pull, store only the SveltosCluster, and print the manifest to apply on that cluster.",
 		Example: "  tender cluster add prod --kubeconfig prod.yaml --label env=prod\n" +
-			"  tender cluster add eks --context eks-admin --create-service-account",
+			"  tender cluster add eks --context eks-admin --create-service-account\n" +
+			"  tender cluster add shop --pull --hub https://tender.example.com | kubectl --context shop apply -f -",
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.addCluster(cmd, args[0], flags) },
 	}
 	flags.namespace.register(add)
 	flags.changing.register(add)
+	flags.pull.register(add)
 	add.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: the one that kubectl uses)")
 	add.Flags().StringVar(&flags.context, "context", "", "context of the kubeconfig (default: its current one)")
 	add.Flags().StringSliceVar(&flags.labels, "label", nil, "KEY=VALUE for profiles to select by; may be repeated")
@@ -65,8 +69,11 @@ func (a *app) clusterCommand() *cobra.Command {
 func (a *app) addCluster(cmd *cobra.Command, name string, flags clusterFlags) error {
 	// Check the flags before the cluster is touched.
 	registration, err := flags.registration(cmd, name)
-	if err != nil {
+	if err = errors.Join(flags.pull.check(cmd), err); err != nil {
 		return err
+	}
+	if flags.pull.pull {
+		return a.addPullCluster(cmd, registration, flags)
 	}
 	cluster, err := access.Load(flags.kubeconfig, flags.context, flags.connectTimeout)
 	if err != nil {

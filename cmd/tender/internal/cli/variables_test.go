@@ -26,8 +26,17 @@ func TestAVariableHasOneMeaning(t *testing.T) {
 		"TENDER_NO_HEADERS":       "get, get releases, get resources",
 
 		"TENDER_PASSPHRASE_FILE": "backup, restore",
-		"TENDER_STORE_KEY":       "backup, restore, rotate store-key, up",
-		"TENDER_STORE_KEY_FILE":  "backup, restore, rotate store-key, up",
+		"TENDER_STORE_KEY":       "agent, backup, restore, rotate store-key, up",
+		"TENDER_STORE_KEY_FILE":  "agent, backup, restore, rotate store-key, up",
+
+		// An agent is a worker for one cluster.
+		"TENDER_CONCURRENCY":           "agent, run, up",
+		"TENDER_PROBE_INTERVAL":        "agent, run, up",
+		"TENDER_RETRY_BASE":            "agent, run, up",
+		"TENDER_SHUTDOWN_GRACE":        "agent, run, up",
+		"TENDER_LOG_FORMAT":            "agent, run, up",
+		"TENDER_LOG_LEVEL":             "agent, run, up",
+		"TENDER_AGENT_ALLOW_PLAINTEXT": "agent, cluster add",
 
 		// A preflight is to see what the bridge and the workers would.
 		"TENDER_MANAGEMENT_KUBECONFIG":       "preflight, run, up",

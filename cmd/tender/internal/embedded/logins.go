@@ -46,7 +46,7 @@ func (l *logins) configure(options *server.Options) {
 func (l *logins) answer(running *server.Server, b *bus.Bus, log *slog.Logger) error {
 	home := running.GlobalAccount()
 	_, err := running.RegisterAccount(auth.RefusedAccount)
-	err = errors.Join(err,
+	err = errors.Join(err, addAgentsAccount(running),
 		home.AddServiceExport(auth.ExportedEvents, nil),
 		home.AddServiceExportWithResponse(auth.ExportedQuestions, server.Streamed, nil),
 		home.AddStreamExport(wire.AllNotices, nil),
@@ -58,7 +58,7 @@ func (l *logins) answer(running *server.Server, b *bus.Bus, log *slog.Logger) er
 	if err != nil {
 		return err
 	}
-	stop, err := auth.AnswerLogins(system, log, auth.Tokens{Keyring: auth.NewKeyring(b, l.root), Home: home.Name, Accounts: &ownAccounts{nats: running}})
+	stop, err := auth.AnswerLogins(system, log, auth.NewAgents(b, l.root), auth.Tokens{Keyring: auth.NewKeyring(b, l.root), Home: home.Name, Accounts: &ownAccounts{nats: running}})
 	if err != nil {
 		system.Close()
 		return err
@@ -68,6 +68,18 @@ func (l *logins) answer(running *server.Server, b *bus.Bus, log *slog.Logger) er
 		system.Close()
 	}
 	return nil
+}
+
+func addAgentsAccount(running *server.Server) error {
+	home := running.GlobalAccount()
+	agents, err := running.RegisterAccount(auth.AgentsAccount)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		agents.AddStreamExport(wire.AllAgentsUp, []*server.Account{home}), home.AddStreamImport(agents, wire.AllAgentsUp, ""),
+		home.AddStreamExport(wire.AllAgentsDown, []*server.Account{agents}), agents.AddStreamImport(home, wire.AllAgentsDown, ""),
+	)
 }
 
 func (l *logins) close() {

@@ -60,7 +60,7 @@ func (p *Process) serveCallout(ctx context.Context, b *bus.Bus, guests auth.Gues
 	if err != nil {
 		return err
 	}
-	stop, err := auth.AnswerLogins(system, p.Log, auth.Tokens{Keyring: guests.Keyring, Home: home.Account, Accounts: guests})
+	stop, err := auth.AnswerLogins(system, p.Log, auth.NewAgents(b, p.Connection.Token), auth.Tokens{Keyring: guests.Keyring, Home: home.Account, Accounts: guests})
 	if err != nil {
 		return err
 	}

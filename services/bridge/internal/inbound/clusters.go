@@ -54,7 +54,7 @@ func (w *world) hasControlPlane(key api.Key, cluster *management.Object) bool {
 func (w *world) clusterStep(key api.Key, cluster *management.Object, home management.Home) (step, bool) {
 	s := putStep(key, cluster, home.ID)
 	secret := w.found[management.RefTo(kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName")))]
-	complete := w.hasControlPlane(key, cluster) && (secret.Known || w.stored.Origin(key) != nil)
+	complete := w.hasControlPlane(key, cluster) && (secret.Known || isPull(cluster) || w.stored.Origin(key) != nil)
 	part := func(field string) *management.Object {
 		ref, has := partOf(cluster, field)
 		found := w.found[ref]
@@ -66,6 +66,12 @@ func (w *world) clusterStep(key api.Key, cluster *management.Object, home manage
 	}
 	s.infrastructure, s.controlPlane = part(infrastructureRef), part(controlPlaneRef)
 	return s, complete
+}
+
+// isPull reports whether a cluster is in pull mode, so that no kubeconfig of it is imported.
+func isPull(cluster *management.Object) bool {
+	pull, _, _ := unstructured.NestedBool(cluster.Object, "spec", "pullMode")
+	return pull
 }
 
 func partOf(cluster *management.Object, field string) (ref management.Ref, has bool) {

@@ -173,7 +173,7 @@ func isFromCluster(entry *catalog.Entry) bool {
 func (w *world) referenced() map[api.Key]bool {
 	used := map[api.Key]bool{}
 	for key, entry := range w.stored.Entries {
-		if cluster, ok := entry.Object.(*api.Cluster); ok && entry.Origin != nil {
+		if cluster, ok := entry.Object.(*api.Cluster); ok && entry.Origin != nil && !cluster.Spec.PullMode {
 			used[kubeconfigSecret(key, cluster.Spec.KubeconfigName)] = false
 		}
 		if key.Kind == api.KindEventSource && entry.Origin != nil {
@@ -188,7 +188,9 @@ func (w *world) referenced() map[api.Key]bool {
 		}
 	}
 	for key, cluster := range w.clusters() {
-		used[kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName"))] = false
+		if !isPull(cluster) {
+			used[kubeconfigSecret(key, cluster.Text("spec", "kubeconfigName"))] = false
+		}
 	}
 	// Such a note lasts as long as Sveltos's copy does.
 	for key, note := range w.stored.Notes {

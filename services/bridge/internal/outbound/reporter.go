@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/clock"
@@ -40,6 +41,9 @@ type Reporter struct {
 	attempts  map[api.Key]attempt
 	known     map[api.Key]bool
 	announced map[warning]bool
+	// invited is when each cluster's join Secret was last looked at, and invitedThrough the change of the last token.
+	invited        map[types.UID]time.Time
+	invitedThrough api.ChangeNumber
 }
 
 // Listen calls moved whenever the status service has a change, until ctx ends.
@@ -211,7 +215,7 @@ func (r *Reporter) pass(ctx context.Context, w *world) (again time.Time, failure
 		failure = errors.Join(failure, err)
 	}
 	r.remember(w)
-	return again, errors.Join(failure, r.announceAll(ctx, w.warnings()))
+	return again, errors.Join(failure, r.announceAll(ctx, w.warnings()), r.invite(ctx, w))
 }
 
 func (r *Reporter) remember(w *world) {

@@ -131,6 +131,7 @@ func (d *Draft) Put(entry *catalog.Entry) contract.Effect {
 		return contract.Unchanged
 	}
 	freeze(entry, old)
+	keepJoin(entry, old)
 	if old == nil {
 		object.SetUID(uuid.NewUUID())
 		object.SetCreationTimestamp(metav1.NewTime(d.change.Time))

@@ -214,11 +214,12 @@ func keepRegistration(entry, old *catalog.Entry) {
 		return
 	}
 	spec := &cluster.Spec
-	entry.Synced.Credentials = spec.KubeconfigName != "" || spec.KubeconfigKeyName != "" || spec.TokenRequestRenewalOption != nil
-	if old == nil || old.Synced != nil && old.Synced.Credentials {
+	entry.Synced.Credentials = spec.KubeconfigName != "" || spec.KubeconfigKeyName != "" || spec.TokenRequestRenewalOption != nil || spec.PullMode
+	if old == nil || old.Synced != nil && old.Synced.Credentials || spec.PullMode {
 		return
 	}
 	stored := old.Object.(*api.Cluster).Spec
+	spec.PullMode = stored.PullMode && !entry.Synced.Credentials
 	if spec.KubeconfigName == "" && spec.KubeconfigKeyName == "" {
 		spec.KubeconfigName, spec.KubeconfigKeyName = stored.KubeconfigName, stored.KubeconfigKeyName
 	}

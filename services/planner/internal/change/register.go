@@ -30,6 +30,10 @@ func ClusterKey(namespace, name string) api.Key {
 // nothing, and a later apply does not remove the labels that it sets.
 func (d *Draft) Register(r contract.Registration) {
 	key := ClusterKey(r.Namespace, r.Name)
+	if r.PullMode || r.Join != nil {
+		d.registerPull(key, r)
+		return
+	}
 	if r.Kubeconfig == "" {
 		d.Refuse(key, "data.kubeconfig", "is required")
 		return
@@ -40,14 +44,11 @@ func (d *Draft) Register(r contract.Registration) {
 	}
 	entry := d.storedOrNew(key)
 	cluster := entry.Object.(*api.Cluster)
-	if d.stored.Get(key) == nil || borrowsSecret(d.stored, cluster) {
+	if d.stored.Get(key) == nil || cluster.Spec.PullMode || borrowsSecret(d.stored, cluster) {
 		useOwnSecret(cluster)
 	}
-	for label, value := range r.Labels {
-		metav1.SetMetaDataLabel(&cluster.ObjectMeta, label, value)
-	}
-	disown(entry, slices.Collect(maps.Keys(r.Labels)))
-	keepClusterLabels(cluster)
+	cluster.Spec.PullMode = false
+	setRegisteredLabels(entry, r.Labels)
 	cluster.Spec.TokenRequestRenewalOption = renewalAfter(r, cluster.Spec.TokenRequestRenewalOption)
 	if !d.storeRegistered(entry) || !d.mayEdit(cluster.KubeconfigSecret()) {
 		return
@@ -57,19 +58,38 @@ func (d *Draft) Register(r contract.Registration) {
 	d.storeRegistered(secret)
 }
 
+func setRegisteredLabels(entry *catalog.Entry, labels map[string]string) {
+	cluster := entry.Object.(*api.Cluster)
+	for label, value := range labels {
+		metav1.SetMetaDataLabel(&cluster.ObjectMeta, label, value)
+	}
+	disown(entry, slices.Collect(maps.Keys(labels)))
+	keepClusterLabels(cluster)
+}
+
 // leavesSyncedAlone reports whether a cluster is a FleetSync's, and a registration gives it no more than credentials.
 func (d *Draft) leavesSyncedAlone(key api.Key, r contract.Registration) bool {
 	entry := d.stored.Get(key)
-	if entry == nil || entry.Synced == nil {
+	if entry == nil || entry.Synced == nil || d.changesLabels(key, r.Labels) {
 		return false
 	}
-	for label, value := range r.Labels {
+	cluster := entry.Object.(*api.Cluster)
+	if cluster.Spec.PullMode != r.PullMode {
+		return !entry.Synced.Credentials
+	}
+	return !entry.Synced.Credentials || r.Renewal == nil && !borrowsSecret(d.stored, cluster)
+}
+
+// changesLabels reports whether a stored cluster lacks any of some labels, or has it from a classifier.
+func (d *Draft) changesLabels(key api.Key, labels map[string]string) bool {
+	entry := d.stored.Get(key)
+	for label, value := range labels {
 		_, classified := entry.Classified.Owners[label]
 		if stored, has := entry.Object.GetLabels()[label]; !has || stored != value || classified {
-			return false
+			return true
 		}
 	}
-	return !entry.Synced.Credentials || r.Renewal == nil && !borrowsSecret(d.stored, entry.Object.(*api.Cluster))
+	return false
 }
 
 // storedOrNew returns an entry that the caller may edit.

@@ -31,6 +31,9 @@ func (r *Resolver) Access(cluster *api.Cluster) wire.Access {
 	if spec := &cluster.Spec; len(spec.ReadinessChecks)+len(spec.LivenessChecks) > 0 {
 		access.Checks = r.blob(wire.Canonical(wire.ClusterChecks{Readiness: spec.ReadinessChecks, Liveness: spec.LivenessChecks}))
 	}
+	if entry := r.stored.Get(api.KeyOf(cluster)); entry != nil && entry.Join != nil {
+		access.Join = *entry.Join
+	}
 	if cluster.Spec.PullMode {
 		access.Pull = true
 		return access

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/tenderfleet/tender/internal/content/template"
+	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -16,6 +17,8 @@ import (
 )
 
 const defaultTier = 100
+
+var errLocalInPullMode = redact.Errorf("deploymentType Local does not work for a cluster in pull mode, whose agent has no way to the management cluster")
 
 // listNames gives the list of a profile that has each feature's entries.
 var listNames = map[api.Feature]string{api.FeatureHelm: "helmCharts", api.FeatureResources: "policyRefs", api.FeatureKustomize: "kustomizationRefs"}
@@ -115,6 +118,14 @@ func (r *resolution) addFeature(feature api.Feature, entries int, entry func(int
 		unit.ID.Feature = feature
 		if unit.ID.Name != "" {
 			unit.ID = unit.ID.For(r.targetOf(feature, i))
+		}
+		// A promotion's own result goes to no cluster, and must not wait for one.
+		if r.targetOf(feature, i) == api.DeploymentLocal && r.profile.Kind != api.KindClusterPromotion {
+			r.memo.scope.mode = modeOf(r.cluster)
+			if r.cluster.Spec.PullMode {
+				// The agent is not given what is meant for the management cluster.
+				unit, err = wire.Unit{ID: unit.ID}, errLocalInPullMode
+			}
 		}
 		units[i] = r.finishUnit(unit, i, cmp.Or(r.shared, err))
 	}

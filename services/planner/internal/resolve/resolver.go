@@ -65,12 +65,31 @@ type Resolver struct {
 	shares map[api.Tenant]tenancy.Share
 }
 
-// scope is the clusters that a result holds for: all, those of a namespace, or one.
+// scope is the clusters that a result holds for: all, those of a namespace, or one. It may also hold in only one mode.
 type scope struct {
 	profile   api.Key
 	namespace string
 	cluster   api.Key
+	mode      mode
 }
+
+// mode is how a cluster is served.
+type mode uint8
+
+const (
+	anyMode mode = iota
+	pushMode
+	pullMode
+)
+
+func modeOf(cluster *api.Cluster) mode {
+	if cluster.Spec.PullMode {
+		return pullMode
+	}
+	return pushMode
+}
+
+func (m mode) covers(cluster *api.Cluster) bool { return m == anyMode || m == modeOf(cluster) }
 
 type memo struct {
 	Result
@@ -121,9 +140,12 @@ func (r *Resolver) remember(m *memo) {
 }
 
 func (r *Resolver) lookUp(profile api.Key, cluster *api.Cluster) *memo {
-	for _, s := range [...]scope{{profile: profile}, {profile: profile, namespace: cluster.Namespace}, {profile, cluster.Namespace, api.KeyOf(cluster)}} {
-		if m := r.results[s]; m != nil {
-			return m
+	for _, s := range [...]scope{{}, {namespace: cluster.Namespace}, {namespace: cluster.Namespace, cluster: api.KeyOf(cluster)}} {
+		for _, s.mode = range [...]mode{anyMode, modeOf(cluster)} {
+			s.profile = profile
+			if m := r.results[s]; m != nil {
+				return m
+			}
 		}
 	}
 	return nil

@@ -33,7 +33,7 @@ func (u *Usage) Resolve(profile api.Key, spec *api.ProfileSpec, cluster *api.Clu
 		u.memos = append(u.memos, nil)
 	}
 	m := u.memos[u.asked]
-	if m == nil || m.forgotten || m.scope.profile != profile {
+	if m == nil || m.forgotten || m.scope.profile != profile || !m.scope.mode.covers(cluster) {
 		u.release(m)
 		m = u.resolver.memoOf(profile, spec, cluster)
 		m.users[u]++
