@@ -42,6 +42,29 @@ tls:
   # A Secret with tls.crt, tls.key and ca.crt, for the gateway and the chart's NATS. Without it both speak in the clear.
   existingSecret: ""
 
+# The way in for the agents of clusters in pull mode.
+expose:
+  # Ingress or HTTPRoute. Empty makes neither.
+  kind: ""
+  host: ""
+  # / also exposes the dashboard and the API, and /metrics, which asks for no token.
+  paths: [/agent]
+  annotations: {}
+  # For an Ingress: its class, and a Secret with the host's certificate.
+  ingressClassName: ""
+  tlsSecret: ""
+  # For an HTTPRoute: the Gateways to attach to.
+  parentRefs: []
+
+# Limit who may connect to Tender's pods. Each list has peers, as in a NetworkPolicy's "from".
+networkPolicy:
+  enabled: false
+  # Empty allows everybody.
+  gatewayFrom: []
+  # Besides Tender's own pods.
+  natsFrom: []
+  metricsFrom: []
+
 allInOne:
   resources:
     requests: {cpu: 200m, memory: 256Mi}

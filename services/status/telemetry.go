@@ -65,6 +65,13 @@ func observe(ctx context.Context, r *replica) {
 			contract.PhaseReady: clusters.Ready, contract.PhaseNotReady: clusters.NotReady, contract.PhaseProgressing: clusters.Progressing, contract.PhaseFailed: clusters.Failed,
 		})
 	})
+	gauge("agents", "Clusters in pull mode, by the state of their agent.", []string{"state"}, func(report telemetry.Report, total fold.Tally) {
+		byState := map[api.AgentState]int{}
+		for _, state := range fold.AgentStates {
+			byState[state] = total.Get(fold.AgentsIn(state))
+		}
+		reportEach(report, byState)
+	})
 	gauge("clusters_unreachable", "Clusters that do not answer.", nil, func(report telemetry.Report, total fold.Tally) {
 		clusters := total.Clusters()
 		report(float64(clusters.Unreachable))

@@ -213,6 +213,7 @@ func TestRolesOnANATSCluster(t *testing.T) {
 	tenant.pipe(configMap("team", "ours", ""), "apply -f -")
 	equal(s, "what a tenant lists", tenant.run("get configmaps -A -o name"), "configmap/ours\n")
 	s.checkEndings(ci, plain, viewer, admin)
+	s.checkAgent()
 
 	// With nobody to answer the callout, the root token gets in, and an open connection still queues its events.
 	sender := s.connect(s.token("late", granted))

@@ -86,6 +86,8 @@ func TestChartAllInOne(t *testing.T) {
 imagePullSecrets: [{name: pull}]
 env: [{name: TENDER_CONCURRENCY, value: "8"}]
 deployer: {resources: {limits: {memory: 3Gi}}}
+expose: {kind: Ingress, host: hub.example, tlsSecret: certificate, annotations: {a: b}}
+networkPolicy: {enabled: true}
 shards:
   patches:
     replicas: {patch: "spec: {replicas: 2}", target: {name: addon-controller-north}}
@@ -98,6 +100,8 @@ shards:
 	pod.awaitProbes()
 	host.deployThroughAShard(pod.addresses[4222], shards{"north": "2 3Gi pull"})
 	f.mentions(host.kubectl("", "get", "deployment/tender-deployer-north", "-o", "yaml"), "TENDER_CONCURRENCY")
+	host.wantAllowed("stranger>all:8080", "all>all:4222", "all>all:8080", "shard>all:4222", "shard>all:8080")
+	equal(f, "the Ingress", host.kubectl("", "get", "ingress", "-o", "jsonpath={..rules[*].host}{..path} {..service.name}"), "hub.example/agent tender-gateway")
 	host.awaitShardEvent("tender-shard-patches", "UnmatchedPatch", `patch "stray"`)
 	f.run("annotate", "sveltoscluster", "a", api.AnnotationShardKey+"-")
 	host.awaitShards(shards{})
@@ -136,7 +140,7 @@ func (c *cluster) wantRoleFits(name string) {
 
 func TestChartServices(t *testing.T) {
 	f := newStoppedFleet(t)
-	host := f.installTender(3, "{mode: services, tls: {existingSecret: certificate}, storage: {keySecret: store}}")
+	host := f.installTender(3, "{mode: services, tls: {existingSecret: certificate}, storage: {keySecret: store}, networkPolicy: {enabled: true, gatewayFrom: [{podSelector: {matchLabels: {name: stranger}}}]}}")
 	f.tender.Env = []string{"TENDER_NATS_CA=" + f.file("ca.crt", host.secretData("certificate")["ca.crt"])}
 	host.wantEndpoints("tender-nats", 3, "4222")
 	host.wantEndpoints("tender-nats-routes", 3, "6222")
@@ -169,6 +173,9 @@ func TestChartServices(t *testing.T) {
 	}
 	host.deployThroughAShard(nodes[1].addresses[4222], shards{"north": "1 2Gi"})
 
+	host.wantAllowed("stranger>gateway:8080", "nats>nats:6222",
+		"nats>nats:4222", "planner>nats:4222", "deployer>nats:4222", "status>nats:4222", "sharder>nats:4222", "gateway>nats:4222", "shard>nats:4222")
+
 	sealed, err := filepath.Glob(filepath.Join(nodes[0].folder("data"), "jetstream", "TENDER", "streams", "TENDER_DESIRED", "meta.key"))
 	f.must(err)
 	equal(f, "keys of the encrypted stream", len(sealed), 1)
@@ -192,6 +199,8 @@ func TestChartValues(t *testing.T) {
 		"nats: {url: 'nats://a'}":              "mode: services",
 		"{mode: services, nats: {url: 'a'}}":   "nats.existingSecret",
 		"{mode: services, nats: {url: 'b@a'}}": "credentials in it",
+		"expose: {kind: Ingress}":              "expose.host",
+		"expose: {kind: HTTPRoute, host: a}":   "expose.parentRefs",
 	} {
 		r := render(values)
 		equal(f, "exit code for "+values, r.code, 1)
@@ -206,6 +215,9 @@ func TestChartValues(t *testing.T) {
 	}
 	f.mentions(render("{mode: services, chartCheckInterval: 0}").stdout, "--chart-check-interval=0\n")
 	f.mentions(render("{mode: services, nats: {tokenAccounts: token-viewer-a}}").stdout, "--allow-plaintext", "auth_callout", "guest-256")
+	f.omits(render("").stdout, "kind: Ingress", "HTTPRoute", "kind: NetworkPolicy", "TENDER_HUB")
+	f.mentions(render("expose: {kind: HTTPRoute, host: hub.example, parentRefs: [{name: edge}]}").stdout,
+		"kind: HTTPRoute", `parentRefs: [{"name":"edge"}]`, `value: "/agent"`, `{name: TENDER_HUB, value: "https://hub.example"}`)
 	f.omits(render("{bridge: {enabled: true}}").stdout, "portforward", "services/proxy")
 	f.mentions(render("{bridge: {enabled: true, fluxNamespace: flux}}").stdout, "kind: Role\nmetadata: {name: \"tender-bridge:default\", namespace: \"flux\"}", "portforward")
 	r := render("{mode: services, nats: {url: 'tls://mine:4222', existingSecret: mine}, shards: {enabled: false}}")

@@ -124,3 +124,10 @@ spec:
   selector:
     matchLabels: {{- include "tender.selector" . | nindent 6 }}
 {{- end }}
+
+{{/* With this, `tender cluster add --pull` in the pod names the right hub. */}}
+{{- define "tender.hubVariable" -}}
+{{- with dig "expose" "host" "" .Values.AsMap }}
+- {name: TENDER_HUB, value: {{ print "https://" . | quote }}}
+{{- end }}
+{{- end }}

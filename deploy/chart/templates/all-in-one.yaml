@@ -60,6 +60,7 @@ spec:
         {{- end }}
         env:
         - {name: TENDER_HOME, value: /data/home}
+        {{- include "tender.hubVariable" . | nindent 8 }}
         {{- with .Values.storage.keySecret }}
         - {name: TENDER_STORE_KEY, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: key}}}
         {{- end }}

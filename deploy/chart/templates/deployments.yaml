@@ -57,6 +57,9 @@ spec:
         envFrom: [{secretRef: {name: {{ include "tender.natsSecret" $ | quote }}}}]
         env:
         - {name: TENDER_NATS, value: {{ include "tender.natsURL" $ | quote }}}
+        {{- if eq $service "gateway" }}
+        {{- include "tender.hubVariable" $ | nindent 8 }}
+        {{- end }}
         {{- if include "tender.natsTLS" $ }}
         - {{ include "tender.caVariable" $ }}
         {{- end }}

@@ -38,7 +38,7 @@ func profileTable() table {
 }
 
 func clusterTable() table {
-	return tableOf("NAME READY VERSION CONNECTION PROFILES AGE SHARD+ WORKER+ EXPIRES+ MESSAGE", func(c *api.Cluster, now time.Time) []string {
+	return tableOf("NAME READY VERSION CONNECTION PROFILES AGE MODE AGENT SHARD+ WORKER+ EXPIRES+ MESSAGE", func(c *api.Cluster, now time.Time) []string {
 		status := c.Status
 		connection := string(status.ConnectionStatus)
 		var notes []string
@@ -62,12 +62,19 @@ func clusterTable() table {
 				}
 			}
 		}
+		mode, agent := "push", ""
+		if status.Agent != nil {
+			mode, agent = "pull", status.Agent.Version
+			if status.Agent.State != api.AgentConnected {
+				connection = string(status.Agent.State)
+			}
+		}
 		if connection == "" {
 			notes = append(notes, "not probed yet")
 		}
 		return []string{
 			c.Name, strconv.FormatBool(status.Ready), status.Version, connection, share(status.Profiles), age(c.CreationTimestamp, now),
-			c.Annotations[api.AnnotationShardKey], status.Worker, timestamp(status.CredentialExpiryTime), strings.Join(notes, "; "),
+			mode, agent, c.Annotations[api.AnnotationShardKey], status.Worker, timestamp(status.CredentialExpiryTime), strings.Join(notes, "; "),
 		}
 	})
 }

@@ -110,6 +110,7 @@ func (p *page) totals(o contract.Overview) {
 			groups = append(groups, g.Group)
 		}
 		add("Version", c.Version)
+		add("Agent", describeAgent(c.Agent))
 		add("Labels", labels.Set(c.Labels).String())
 		add("Groups", displayNames(groups, len(groups)+o.More.Groups, len(groups)))
 		add("Worker", joinSome(" in the shard ", cmp.Or(string(c.Worker), "none"), string(c.Shard)))
@@ -294,4 +295,19 @@ func profileNotes(p contract.ProfileOverview) (notes string) {
 		notes = joinSome(", ", notes, "rolled back to version "+p.RolledBack)
 	}
 	return notes
+}
+
+// describeAgent is empty for a cluster in push mode.
+func describeAgent(agent *api.AgentStatus) string {
+	switch {
+	case agent == nil:
+		return ""
+	case agent.State == api.AgentNotJoined:
+		return "not joined yet"
+	case !agent.LastSeenTime.IsZero():
+		return agent.Version + ", last seen " + timestamp(agent.LastSeenTime)
+	case len(agent.Lacks) > 0:
+		return agent.Version + ", lacks " + strings.Join(agent.Lacks, ", ")
+	}
+	return agent.Version + ", " + strings.ToLower(string(agent.State))
 }

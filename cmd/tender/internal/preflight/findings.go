@@ -101,7 +101,7 @@ func clusterKey(clusterType, namespace, name string) api.Key {
 func (s *snapshot) rehearsed() []api.ClusterSummary {
 	unreachable := map[api.Key]bool{}
 	for i := range s.clusters {
-		unreachable[api.KeyOf(&s.clusters[i])] = s.clusters[i].Status.FailureMessage != ""
+		unreachable[api.KeyOf(&s.clusters[i])] = s.clusters[i].Status.FailureMessage != "" || s.clusters[i].Spec.PullMode
 	}
 	return slices.DeleteFunc(slices.Clone(s.summaries), func(summary api.ClusterSummary) bool {
 		spec := summary.Spec
@@ -126,7 +126,9 @@ func (s *snapshot) findings() *Findings {
 		c.Failures = append(c.Failures, Finding{Message: err.Error()})
 	}
 	for i := range s.clusters {
-		if cluster := &s.clusters[i]; cluster.Status.FailureMessage != "" {
+		if cluster := &s.clusters[i]; cluster.Spec.PullMode {
+			c.Unreachable = append(c.Unreachable, Finding{Cluster: api.KeyOf(cluster), Message: "it is in pull mode, and a preflight has no agent to look at it"})
+		} else if cluster.Status.FailureMessage != "" {
 			c.Unreachable = append(c.Unreachable, Finding{Cluster: api.KeyOf(cluster), Message: cluster.Status.FailureMessage})
 		}
 	}

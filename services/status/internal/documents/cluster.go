@@ -23,6 +23,7 @@ func clusterStatus(f fold.View, c *fold.Cluster, now time.Time) api.ClusterStatu
 	window := catalog.WindowAt(c.Object.Spec.ActiveWindow, now)
 	status := api.ClusterStatus{
 		ObservedGeneration:   observedGeneration(&f.Desired, c.Key, c.Object.Generation),
+		Agent:                c.Agent(),
 		Profiles:             c.Work.Pairs(),
 		Worker:               string(f.Roster.WorkerOf(c.Key)),
 		Version:              cmp.Or(connection.Version, stored.Version),
@@ -34,6 +35,9 @@ func clusterStatus(f fold.View, c *fold.Cluster, now time.Time) api.ClusterStatu
 	}
 	if twins := twinWarning(f, c); twins != "" {
 		status.Warning = strings.TrimPrefix(status.Warning+"; "+twins, "; ")
+	}
+	if secret := c.Object.KubeconfigSecret(); status.Agent != nil && f.Desired.Catalog.Get(secret) != nil {
+		status.Warning = strings.TrimPrefix(status.Warning+"; the hub still holds "+secret.String()+", which pull mode does not need", "; ")
 	}
 	status.Ready = stored.Ready || connection.Reachable || status.Version != ""
 	if connection.CheckFailed {
@@ -51,6 +55,7 @@ func clusterStatus(f fold.View, c *fold.Cluster, now time.Time) api.ClusterStatu
 	switch {
 	case c.Down(), c.Unserved && c.Report != nil:
 		status.ConnectionStatus = api.ConnectionDown
+	case status.Agent != nil && status.Agent.State != api.AgentConnected:
 	case status.Ready && c.Report != nil:
 		status.ConnectionStatus = api.ConnectionHealthy
 	}
@@ -64,6 +69,10 @@ func clusterCondition(c *fold.Cluster, status *api.ClusterStatus) []metav1.Condi
 	switch {
 	case c.Connection().CheckFailed && status.FailureMessage == c.Connection().Message:
 		ready, reason = metav1.ConditionFalse, api.ReasonCheckFailed
+	case status.Agent != nil && status.Agent.State == api.AgentNotJoined:
+		ready, reason = metav1.ConditionFalse, api.ReasonAgentNotJoined
+	case status.Agent != nil && status.Agent.State == api.AgentAway:
+		ready, reason, since = metav1.ConditionFalse, api.ReasonAgentAway, later(since, status.LastSeenTime)
 	case status.FailureMessage != "":
 		ready, reason, since = metav1.ConditionFalse, "Unreachable", later(since, status.LastSeenTime)
 	case status.ConnectionStatus == "", c.KubeconfigUntried():

@@ -169,10 +169,10 @@ func (c *Cluster) Probed() bool {
 	return version == "" || version == c.Object.Status.Version
 }
 
-// Phase is that of some of the cluster's work. It is never Ready with no worker, since then nobody looks at the cluster.
+// Phase is that of some of the cluster's work. It is never Ready with no worker or with its agent away, since then nobody looks at the cluster.
 func (c *Cluster) Phase(work *Tally) contract.Phase {
 	phase := work.Phase()
-	if phase == contract.PhaseReady && c.Unserved {
+	if phase == contract.PhaseReady && (c.Unserved || c.agentIsAway()) {
 		return contract.PhaseNotReady
 	}
 	return phase

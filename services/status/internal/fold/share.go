@@ -73,6 +73,9 @@ func (c *Cluster) ownShare(p *pools) (own Share) {
 	} else if connection := c.Connection(); connection.CheckFailed {
 		add(contract.FindingNotReady, connection.Message)
 	}
+	if agent := c.Agent(); agent != nil {
+		t[AgentsIn(agent.State)]++
+	}
 	if c.Plan != nil && c.Plan.Paused != "" {
 		t[PausedClusters]++
 		add(contract.FindingPaused, c.Plan.Paused)

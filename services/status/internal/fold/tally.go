@@ -54,7 +54,9 @@ const (
 	// NearlyDownClusters have failed a probe, and are not down yet.
 	NearlyDownClusters
 	PausedClusters
-	counters
+	// agentsIn begins a run, with a counter for each of AgentStates.
+	agentsIn
+	counters = agentsIn + Counter(len(AgentStates))
 )
 
 func (c Counter) state(state api.State) Counter {

@@ -89,7 +89,7 @@ func clusterForTenants(c *api.Cluster) *api.Cluster {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: c.Namespace, Name: c.Name, UID: c.UID, Generation: c.Generation, CreationTimestamp: c.CreationTimestamp, Labels: c.Labels,
 		},
-		Spec:   api.ClusterSpec{Paused: c.Spec.Paused, ActiveWindow: c.Spec.ActiveWindow, ConsecutiveFailureThreshold: c.Spec.ConsecutiveFailureThreshold},
+		Spec:   api.ClusterSpec{PullMode: c.Spec.PullMode, Paused: c.Spec.Paused, ActiveWindow: c.Spec.ActiveWindow, ConsecutiveFailureThreshold: c.Spec.ConsecutiveFailureThreshold},
 		Status: api.ClusterStatus{Ready: c.Status.Ready, Version: c.Status.Version},
 	}
 }

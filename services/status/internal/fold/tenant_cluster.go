@@ -67,7 +67,7 @@ func reportForTenants(r *wire.Report, visible func(api.Key) bool) *wire.Report {
 	connection := r.Connection
 	return &wire.Report{
 		Cluster: r.Cluster, Incarnation: r.Incarnation, Plan: r.Plan, Compared: r.Compared, ComparisonFailure: instead(r.ComparisonFailure, causeForTenants),
-		Standings: only(r.Standings, visible), Facts: only(r.Facts, visible),
+		Agent: r.Agent, Standings: only(r.Standings, visible), Facts: only(r.Facts, visible),
 		Connection: wire.Connection{
 			Kubeconfig: connection.Kubeconfig, Reachable: connection.Reachable, Version: connection.Version, Failures: connection.Failures,
 			Message: instead(connection.Message, causeForTenants), CheckFailed: connection.CheckFailed,

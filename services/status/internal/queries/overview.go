@@ -182,7 +182,7 @@ func asClusters(t fold.Tally) *fold.Tally {
 func clusterOverview(roster *fold.Roster, c *fold.Cluster) contract.ClusterOverview {
 	o := contract.ClusterOverview{
 		Cluster: c.Key, Labels: c.Object.Labels, Phase: c.Phase(&c.Work), Pairs: c.Work.Pairs(), Unreachable: c.Unreachable(),
-		Version: cmp.Or(c.Connection().Version, c.Object.Status.Version), Worker: roster.WorkerOf(c.Key),
+		Version: cmp.Or(c.Connection().Version, c.Object.Status.Version), Worker: roster.WorkerOf(c.Key), Agent: c.Agent(),
 	}
 	if c.Plan != nil {
 		o.Shard, o.Paused = c.Plan.Shard, c.Plan.Paused

@@ -11,6 +11,12 @@ import {isTenant} from '../role.js';
 import {linkTo} from '../route.js';
 import {badge, stateOfCluster} from '../states.js';
 
+function describeAgent({state, version, lacks, lastSeenTime}) {
+  if (state === 'NotJoined') return 'not joined yet';
+  if (lastSeenTime) return `${version}, last seen ${new Date(lastSeenTime).toLocaleString()}`;
+  return `${version}, ${lacks ? `lacks ${lacks.join(', ')}` : state.toLowerCase()}`;
+}
+
 function view({path}, answer, extras) {
   const {cluster, pairs, units, objects} = answer;
   return [
@@ -23,6 +29,7 @@ function view({path}, answer, extras) {
       card('About', '', facts(
         ['Namespace', pathOf(path).split('/')[0]],
         ['Kubernetes', cluster.version],
+        ['Agent', cluster.agent && describeAgent(cluster.agent)],
         ['Labels', labelLinks(allLabels(cluster))],
         ['Shard', cluster.shard],
         ['Worker', !isTenant() && cluster.worker && h('a', {href: linkTo('workers')}, cluster.worker)],
