@@ -43,6 +43,11 @@ linters:
           deny: &services
             - pkg: github.com/tenderfleet/tender/services
               desc: services meet only through NATS, and only the commands that start them import them
+        agent-imports-no-other-service:
+          files: ["**/services/agent/**"]
+          list-mode: lax
+          allow: [github.com/tenderfleet/tender/services/agent]
+          deny: *services
         deployer-imports-no-other-service:
           files: ["**/services/deployer/**"]
           list-mode: lax
@@ -82,7 +87,7 @@ linters:
             - {pkg: github.com/tenderfleet/tender/internal/roster, desc: *no-nats}
             - {pkg: github.com/tenderfleet/tender/internal/store, desc: *no-nats}
         only-workers-import-the-engine:
-          files: ["**/internal/**", "**/services/**", "!**/internal/engine/**", "!**/services/deployer/**", "!**/planner/internal/simulation/**"]
+          files: ["**/internal/**", "**/services/**", "!**/internal/engine/**", "!**/services/deployer/**", "!**/services/agent/**", "!**/planner/internal/simulation/**"]
           deny:
             - pkg: github.com/tenderfleet/tender/internal/engine
               desc: the engine lies above what the services share

@@ -146,6 +146,16 @@ const (
 	AgentBytesPerSecond = 4 * miB
 	// AgentMessagesPerSecond is the messages in that
 	AgentMessagesPerSecond = 1_000
+	// AgentUnpackedPerSecond is what its worker takes from it in a second, unpacked, beyond a first large update
+	AgentUnpackedPerSecond = 2 * miB
+	// AgentMessageBytes is one update, such as its whole record with its report, as JSON
+	AgentMessageBytes = 32 * miB
+	// AgentMessageObjects is the JSON objects in that update
+	AgentMessageObjects = 300_000
+	// AgentRecordBytes is its record, as JSON
+	AgentRecordBytes = 16 * miB
+	// AgentContentPerSecond is the content that it gets in a second, beyond the first 200 MiB
+	AgentContentPerSecond = 16 * miB
 )
 
 // A push webhook

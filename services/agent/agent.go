@@ -3,14 +3,20 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"k8s.io/client-go/rest"
 
+	"github.com/tenderfleet/tender/internal/agentlease"
+	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
@@ -43,7 +49,54 @@ type Config struct {
 // The agent then stops at once, and does no more work, even after a restart, until a relay gives it a plan.
 var ErrRevoked = errors.New("the hub has revoked the agent")
 
-// Run serves until ctx ends.
+// agent is what lasts for as long as Run.
+type agent struct {
+	Config
+	line      *line
+	api       *apiServer
+	candidate agentlease.Candidate
+	spans     *spans
+}
+
+// Run serves until ctx ends. It then lets running work finish, and gives the cluster up for the next agent.
 func Run(ctx context.Context, config Config) error {
-	return errors.New("the agent cannot serve a cluster yet")
+	config.Log, config.Concurrency, config.Grace = cmp.Or(config.Log, slog.Default()), cmp.Or(config.Concurrency, 64), cmp.Or(config.Grace, 20*time.Second)
+	config.ProbeInterval, config.RetryBase = cmp.Or(config.ProbeInterval, time.Minute), cmp.Or(config.RetryBase, time.Second)
+	if files, onDisk := config.Store.(*Files); onDisk && config.Seat == "" {
+		host, _ := os.Hostname()
+		config.Seat = host + "/" + files.Place()
+	}
+	server, err := newAPIServer(config.Kubeconfig)
+	if err != nil {
+		return fmt.Errorf("use the kubeconfig: %w", err)
+	}
+	line, err := openLine(config.Conn, config.Cluster)
+	if err != nil {
+		return err
+	}
+	defer line.close()
+	a := &agent{
+		Config: config, line: line, api: server,
+		candidate: agentlease.Candidate{Leases: server.leases, Name: wire.AgentLease(config.Cluster), Process: rand.Text(), Seat: config.Seat},
+	}
+	ctx, a.spans = recordSpans(ctx)
+	defer a.spans.close()
+	if config.Ready != nil {
+		config.Ready()
+	}
+
+	for ctx.Err() == nil {
+		if lease := a.acquire(ctx); lease != nil {
+			if reason := a.serve(ctx, lease); reason != "" {
+				a.awaitRecall(ctx, reason)
+			}
+		}
+	}
+	if !errors.Is(context.Cause(ctx), ErrRevoked) {
+		return nil
+	}
+	// An agent that did not hold the Lease has forgotten nothing yet.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+	defer cancel()
+	return config.Store.Delete(ctx, planName)
 }

@@ -21,6 +21,9 @@ type planHead struct {
 	Shard    api.Shard        `json:"shard"`
 	Gone     bool             `json:"gone"`
 	Restored api.ChangeNumber `json:"restored"`
+	Access   struct {
+		Pull bool `json:"pull"`
+	} `json:"access"`
 	sequence uint64
 }
 
@@ -131,6 +134,8 @@ func (w *worker) notePlan(m bus.Message) error {
 		w.markForReview(head.Cluster)
 	case head.Shard != w.shard:
 		s.stop()
+	case head.Access.Pull && !s.relayed:
+		s.drain(w.Grace) // The next claim starts a relay.
 	case s.confirmed && head.sequence > s.offered:
 		s.offered = head.sequence
 		s.engine.Offer(m.Data, m.Trace())

@@ -82,6 +82,14 @@ func (h hub) PlanOf(ctx context.Context, twin wire.Twin) (*wire.Plan, error) {
 	return h.plans.Whole(ctx, &stored)
 }
 
+func (h hub) ProofOf(ctx context.Context, cluster api.Key) (lease string, err error) {
+	report, _, err := bus.LastOf[wire.Report](ctx, h.bus, bus.Outcomes, wire.ReportSubject(cluster))
+	if err != nil || report.Agent == nil || report.Agent.Version == "" {
+		return "", err
+	}
+	return wire.AgentLease(cluster), nil
+}
+
 func (h hub) OutcomesOf(ctx context.Context, cluster api.Key) (progress.Outcomes, error) {
 	log := wire.RecordLog{Cluster: cluster}
 	_, err := h.bus.Load(ctx, bus.Reader{

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenderfleet/tender/internal/bus"
-	"github.com/tenderfleet/tender/internal/engine"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/pkg/contract"
@@ -17,7 +16,7 @@ import (
 const probesAtOnce = 64
 
 // engineOf returns nil for a cluster that the worker does not serve.
-func (w *worker) engineOf(cluster api.Key) *engine.Engine {
+func (w *worker) engineOf(cluster api.Key) server {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if s := w.serving[cluster]; s != nil {

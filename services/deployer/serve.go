@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/engine"
@@ -11,12 +13,25 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/pkg/contract"
+	"github.com/tenderfleet/tender/services/deployer/internal/relay"
 )
+
+// server is a cluster's engine, or the relay to the agent that has the engine.
+type server interface {
+	Offer(plan []byte, from trace.SpanContext)
+	Drain()
+	Run(ctx context.Context) (forgotten bool)
+	Probe(ctx context.Context) error
+	Passes(ctx context.Context) (passed, probed bool)
+	Preview(ctx context.Context, request wire.DryRunRequest) ([]contract.Step, error)
+}
 
 // served is a cluster that the worker serves, from its claim to its release.
 type served struct {
-	engine *engine.Engine
-	stop   context.CancelFunc
+	engine  server
+	relayed bool
+	stop    context.CancelFunc
 	// confirmed says that the stream's leader has given the plan. Until then the worker's own reader may be behind
 	// what the cluster's last worker had, and its plans would revive old jobs.
 	confirmed bool
@@ -36,11 +51,16 @@ func (s *served) drain(grace time.Duration) {
 
 // serve starts the engine of a cluster whose claim has the given sequence number. The plan may be zero.
 func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, record state.Stored, plan bus.Message) {
-	e := engine.New(w.shared, cluster, record)
 	serving, stop := context.WithCancel(ctx)
-	s := &served{engine: e, stop: stop, released: make(chan struct{})}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// A cluster that has left pull mode keeps its relay until that has stopped the agent.
+	s := &served{relayed: w.plans[cluster].Access.Pull || record.Report != nil && record.Report.Agent != nil, stop: stop, released: make(chan struct{})}
+	if s.relayed {
+		s.engine = relay.New(w.relays, cluster, record)
+	} else {
+		s.engine = engine.New(w.shared, cluster, record)
+	}
 	w.serving[cluster], w.claims[cluster] = s, claim{wire.Claim{Cluster: cluster, Worker: w.id}, claimed}
 	w.servedIn[wire.Partition(cluster)]++
 	w.markForReview(cluster)
@@ -51,7 +71,7 @@ func (w *worker) serve(ctx context.Context, cluster api.Key, claimed uint64, rec
 		defer claims.WithLabelValues("released").Inc()
 		err := w.confirmPlan(serving, cluster, s, plan)
 		plan = bus.Message{} // The goroutine lasts as long as the claim.
-		forgotten := err == nil && e.Run(serving)
+		forgotten := err == nil && s.engine.Run(serving)
 		stop()
 		// The release follows the last outcome through the same writer, so the next worker finds them all. It is
 		// conditional, since a write whose answer was lost is tried again when that worker may have the cluster.

@@ -16,6 +16,7 @@ import (
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/services/deployer/internal/relay"
 )
 
 // flushTimeout is how long a worker that stops waits for its last messages to be stored.
@@ -29,6 +30,7 @@ type worker struct {
 	bus     *bus.Bus
 	writer  *bus.Writer
 	shared  *engine.Shared
+	relays  *relay.Shared
 	wake    chan struct{}
 	engines sync.WaitGroup
 
@@ -74,7 +76,11 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 		ProbeInterval: config.ProbeInterval, RetryBase: config.RetryBase, AllowExec: config.AllowExec, Concurrency: config.Concurrency,
 		ReadOnly: stage.ReadOnly, Transport: stage.Clusters,
 	}
-	w.shared = engine.NewShared(stop, settings, hub{b, w.writer, store.NewPlans(b)}, lease, config.Log)
+	h := hub{b, w.writer, store.NewPlans(b)}
+	w.shared = engine.NewShared(stop, settings, h, lease, config.Log)
+	w.relays = relay.NewShared(relay.Settings{
+		Conn: config.Conn, Hub: h, Lease: lease, Log: config.Log, Silence: relay.SilenceFor(config.ProbeInterval), AllowExec: config.AllowExec,
+	})
 	defer w.shared.Close()
 	defer telemetry.Observe(stop, "clusters_served", "Clusters that this worker holds the claim of.", nil, func(report telemetry.Report) {
 		w.mu.Lock()

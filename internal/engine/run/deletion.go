@@ -9,6 +9,7 @@ import (
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/ledger"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
+	"github.com/tenderfleet/tender/internal/engine/tenant"
 	"github.com/tenderfleet/tender/internal/redact"
 	"github.com/tenderfleet/tender/pkg/api"
 )
@@ -40,7 +41,8 @@ func (f *deletionFacts) decide(ctx context.Context, disposal schedule.Disposal) 
 	}
 	// The twins come after the read. If a twin writes an object later, the deletion fails, and both are asked again.
 	if f.twins == nil {
-		if f.twins, err = p.twins.wants(ctx, p.unit, p.attempt.plan().Twinned, p.twinPlans); err != nil {
+		own := p.attempt.cluster.Connection.ClientFor(tenant.Actor{Local: p.unit.isLocal()})
+		if f.twins, err = p.twins.wants(ctx, p.unit, own, p.attempt.plan().Twinned, p.twinPlans); err != nil {
 			return decision, err
 		}
 	}

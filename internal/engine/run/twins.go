@@ -2,10 +2,13 @@ package run
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/utils/lru"
 
+	"github.com/tenderfleet/tender/internal/agentlease"
+	"github.com/tenderfleet/tender/internal/engine/kube"
 	"github.com/tenderfleet/tender/internal/engine/render"
 	"github.com/tenderfleet/tender/internal/engine/schedule"
 	"github.com/tenderfleet/tender/internal/progress"
@@ -24,7 +27,18 @@ type TwinSource interface {
 	// PlanOf returns a twin's plan, which is at least as new as the twin says.
 	PlanOf(ctx context.Context, twin wire.Twin) (*wire.Plan, error)
 	OutcomesOf(ctx context.Context, cluster api.Key) (progress.Outcomes, error)
+	// ProofOf is empty for a cluster whose identity a worker has read. If only an agent tells of it, it names the Lease that
+	// the API server must have. Otherwise one agent could stop the deletions of any cluster, by claiming to be its twin.
+	ProofOf(ctx context.Context, cluster api.Key) (lease string, err error)
 }
+
+// TwinsUnknown is an error of TwinsOf that says why in Tender's own words.
+type TwinsUnknown string
+
+func (u TwinsUnknown) Error() string { return string(u) }
+
+// Public implements the interface of package redact.
+func (u TwinsUnknown) Public() string { return string(u) }
 
 // Twins finds out what the twins of a worker's clusters want.
 type Twins struct {
@@ -54,17 +68,28 @@ type twinWants struct {
 
 // wants gives the objects that the twins of a unit's cluster want, each with such a twin. The map is never nil.
 // For a Local unit, the twins are all the registrations of the management cluster. previewed is pruner.twinPlans.
-func (t *Twins) wants(ctx context.Context, u *unit, twinned bool, previewed map[api.Key]api.Digest) (map[api.ObjectID]api.Key, error) {
+// own is Tender's own client for the unit's API server.
+func (t *Twins) wants(ctx context.Context, u *unit, own *kube.Client, twinned bool, previewed map[api.Key]api.Digest) (map[api.ObjectID]api.Key, error) {
 	wanted := map[api.ObjectID]api.Key{}
 	if !twinned && !u.isLocal() {
 		return wanted, nil
 	}
 	twins, err := t.list(ctx, u, previewed)
+	if unknown, told := errors.AsType[TwinsUnknown](err); told {
+		return nil, unknown
+	}
 	if err != nil {
 		return nil, redact.Errorf("no planner says which other clusters are this API server, so nothing is deleted yet")
 	}
 	for _, twin := range twins {
-		wants, err := t.wantsOf(ctx, twinPlan{twin, previewed[twin.Cluster]}, u)
+		forged, err := t.isForged(ctx, own, twin)
+		if forged {
+			continue
+		}
+		var wants twinWants
+		if err == nil {
+			wants, err = t.wantsOf(ctx, twinPlan{twin, previewed[twin.Cluster]}, u)
+		}
 		if err == nil {
 			err = wants.checkKnown(u.Unit)
 		}
@@ -76,6 +101,18 @@ func (t *Twins) wants(ctx context.Context, u *unit, twinned bool, previewed map[
 		}
 	}
 	return wanted, nil
+}
+
+func (t *Twins) isForged(ctx context.Context, own *kube.Client, twin wire.Twin) (bool, error) {
+	lease, err := t.source.ProofOf(ctx, twin.Cluster)
+	if lease == "" || err != nil {
+		return false, err
+	}
+	leases, err := agentlease.In(own.Bound(ctx))
+	if err != nil {
+		return false, err
+	}
+	return leases.Absent(ctx, lease)
 }
 
 func (t *Twins) list(ctx context.Context, u *unit, previewed map[api.Key]api.Digest) ([]wire.Twin, error) {

@@ -31,6 +31,9 @@ const (
 	serviceName attribute.Key = "service.name"
 )
 
+// TracerName is the scope of all of Tender's spans.
+const TracerName = "github.com/tenderfleet/tender"
+
 // Exporter is the one queue of a process. The zero value records nothing.
 type Exporter struct {
 	queue   sdk.SpanProcessor
@@ -96,7 +99,7 @@ func (e *Exporter) For(ctx context.Context, service string, alone bool) context.
 	}
 	own, _ := resource.Merge(e.process, resource.NewSchemaless(serviceName.String(name))) // Only two schemas can clash.
 	provider := sdk.NewTracerProvider(sdk.WithResource(own), sdk.WithSpanProcessor(e.queue))
-	return telemetry.WithTracer(ctx, provider.Tracer("github.com/tenderfleet/tender"))
+	return telemetry.WithTracer(context.WithValue(ctx, queueKey{}, e.queue), provider.Tracer(TracerName))
 }
 
 // Close sends the spans that have ended.

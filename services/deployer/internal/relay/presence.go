@@ -1,0 +1,97 @@
+package relay
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/internal/agentlink"
+	"github.com/tenderfleet/tender/internal/wire"
+	"github.com/tenderfleet/tender/pkg/api"
+)
+
+// What the report of a cluster says while its agent is away, unless something more is known.
+const (
+	messageNotJoined = "no agent has joined yet"
+	messageSilent    = "the agent is not connected"
+)
+
+// presence is what a relay knows of its agent. It does no I/O and reads no clock.
+type presence struct {
+	// away says that the report is not a live agent's. overdue says that the agent has also had its time, so that the
+	// cluster counts as down.
+	away, overdue bool
+	// due is when the agent becomes overdue, and heard when it last sent a frame.
+	due, heard time.Time
+	// problem is why an agent that is connected cannot work.
+	problem string
+	// process and server are those of the last agent. left says that it has stopped, with its whole record sent,
+	// and dismissed that it will not start again by itself.
+	process         string
+	server          types.UID
+	left, dismissed bool
+}
+
+// presenceIn takes over from an earlier relay, or from an engine.
+func presenceIn(report wire.Report) presence {
+	if report.Agent == nil {
+		return presence{away: true, heard: report.Connection.LastSeen}
+	}
+	p := presence{away: report.Agent.Away, server: report.Connection.Identity}
+	if p.away {
+		p.heard, p.overdue, p.problem = report.Connection.LastSeen, report.Connection.Failures > 0, report.Connection.Message
+	}
+	return p
+}
+
+// admits reports whether an agent may replace the last one. On one API server the Lease has settled that. An agent on
+// another has a copy of the key, unless the cluster has been rebuilt, which ends the last agent.
+func (p *presence) admits(hello *agentlink.Hello) bool {
+	return p.away || p.left || hello.Process == p.process || p.server == "" || hello.Server == p.server
+}
+
+// awayReport is the last report with what the relay has to add while it has no agent. sent is the last plan that an agent may have.
+func (p *presence) awayReport(report wire.Report, plan *wire.Plan, sent wire.PlanVersion, now time.Time) wire.Report {
+	agent := *cmp.Or(report.Agent, &wire.AgentReport{})
+	agent.Away = true
+	report.Agent = &agent
+
+	c := &report.Connection
+	c.Kubeconfig, c.Reachable, c.CheckFailed, c.Expiry, c.RenewalFailure = "", false, false, time.Time{}, ""
+	c.Message = cmp.Or(p.problem, messageSilent)
+	if p.problem == "" && !joined(report) {
+		c.Message = messageNotJoined
+	}
+	if !p.heard.IsZero() {
+		c.LastSeen = p.heard.UTC()
+	}
+	if !p.overdue {
+		c.Failures, c.FailingSince = 0, time.Time{}
+		return report
+	}
+	c.Failures, c.FailingSince = max(plan.Access.FailureThreshold, 1), cmp.Or(c.FailingSince, now.UTC())
+
+	// As an engine does, a cluster that was down before it got a slot of maxUpdate gives the slot back.
+	returned := map[api.Key]wire.PlanVersion{}
+	for i := range plan.Jobs {
+		if job := &plan.Jobs[i]; report.Returns(job) || job.Phase == wire.HasSlot && job.Granted > max(sent, report.Plan) {
+			returned[job.Profile] = job.Granted
+		}
+	}
+	if !maps.Equal(returned, report.Returned) {
+		report.Returned = returned
+	}
+	return report
+}
+
+// joined reports whether an agent has had the cluster since an engine last had it.
+func joined(report wire.Report) bool { return report.Agent != nil && report.Agent.Version != "" }
+
+// keepsRecord reports whether the agent's record counts, and not the hub's.
+func keepsRecord(hello *agentlink.Hello, plan *wire.Plan, report wire.Report) bool {
+	// After a restore the agent's record lists what later plans have deployed, which the restored plan would have it delete.
+	restored := plan.AwaitsComparison(&report) || hello.Plan > plan.Version
+	return joined(report) && hello.Incarnation == plan.Incarnation && hello.Plan >= report.Plan && !restored
+}
