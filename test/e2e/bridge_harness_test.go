@@ -47,6 +47,7 @@ func TestBridge(t *testing.T) {
 		{"capi", clusterAPIIsFoundLate},
 		{"triggers", triggersListenThroughTheBridge},
 		{"inherit", triggersTakeOver},
+		{"join", aTokenComesBackInASecret},
 		{"cutover", selectorLeavesTheRestAlone},
 		{"chart", chartRoleRenewsAndRidesOutFaults},
 		{"labels", tenantsKeepToTheirLabels},

@@ -77,7 +77,8 @@ func (p *localPod) prepare(container corev1.Container, hosts []string) (command,
 	p.host.f.must(err)
 	environment = append(environment, "PATH="+filepath.Dir(nats)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	if mounted := p.spec.AutomountServiceAccountToken; mounted == nil || *mounted {
-		environment = append(environment, "TENDER_MANAGEMENT_KUBECONFIG="+p.accountKubeconfig())
+		kubeconfig := p.accountKubeconfig()
+		environment = append(environment, "TENDER_MANAGEMENT_KUBECONFIG="+kubeconfig, "TENDER_AGENT_KUBECONFIG="+kubeconfig)
 	}
 	return command, environment
 }
@@ -119,7 +120,7 @@ func (p *localPod) variables(container corev1.Container) map[string]string {
 		case from == nil:
 		case from.SecretKeyRef != nil:
 			value = p.host.secretData(from.SecretKeyRef.Name)[from.SecretKeyRef.Key]
-		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.name":
+		case from.FieldRef != nil && (from.FieldRef.FieldPath == "metadata.name" || from.FieldRef.FieldPath == "metadata.uid"):
 			value = p.name
 		default:
 			p.host.f.t.Fatalf("cannot resolve the variable %s", variable.Name)

@@ -80,6 +80,7 @@ spec:
         - name: TENDER_SEAT
           valueFrom: {fieldRef: {fieldPath: metadata.uid}}
         ports: [{name: http, containerPort: 8080}]
+        startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150}
         livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
         readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
         resources:
