@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.connectionStatus
       name: Connection
       type: string
+    - jsonPath: .status.agent.state
+      name: Agent
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -159,6 +162,8 @@ spec:
                 type: array
               paused:
                 type: boolean
+              pullMode:
+                type: boolean
               readinessChecks:
                 items:
                   properties:
@@ -270,6 +275,21 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
           status:
             properties:
+              agent:
+                properties:
+                  lacks:
+                    items:
+                      type: string
+                    type: array
+                  lastSeenTime:
+                    format: date-time
+                    type: string
+                  state:
+                    type: string
+                  version:
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               clusterAPI:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -47,7 +47,8 @@ func clusterTable() table {
 		} else if status.NextUnpause.Before(&status.NextPause) {
 			notes = append(notes, "paused until "+timestamp(status.NextUnpause))
 		}
-		if !status.LastSeenTime.IsZero() {
+		// An agent that is away has this in its message.
+		if !status.LastSeenTime.IsZero() && (status.Agent == nil || status.Agent.State == api.AgentConnected) {
 			notes = append(notes, "last seen "+age(status.LastSeenTime, now)+" ago")
 		}
 		if status.Warning != "" {

@@ -14,7 +14,7 @@ import (
 
 // What the report of a cluster says while its agent is away, unless something more is known.
 const (
-	messageNotJoined = "no agent has joined yet"
+	messageNotJoined = "the agent has not joined yet"
 	messageSilent    = "the agent is not connected"
 )
 
@@ -60,13 +60,10 @@ func (p *presence) awayReport(report wire.Report, plan *wire.Plan, sent wire.Pla
 
 	c := &report.Connection
 	c.Kubeconfig, c.Reachable, c.CheckFailed, c.Expiry, c.RenewalFailure = "", false, false, time.Time{}, ""
-	c.Message = cmp.Or(p.problem, messageSilent)
-	if p.problem == "" && !joined(report) {
-		c.Message = messageNotJoined
-	}
 	if !p.heard.IsZero() {
 		c.LastSeen = p.heard.UTC()
 	}
+	c.Message = cmp.Or(p.problem, absence(report))
 	if !p.overdue {
 		c.Failures, c.FailingSince = 0, time.Time{}
 		return report
@@ -84,6 +81,17 @@ func (p *presence) awayReport(report wire.Report, plan *wire.Plan, sent wire.Pla
 		report.Returned = returned
 	}
 	return report
+}
+
+func absence(report wire.Report) string {
+	switch seen := report.Connection.LastSeen; {
+	case !joined(report):
+		return messageNotJoined
+	case seen.IsZero():
+		return messageSilent
+	default:
+		return "the agent was last seen " + seen.Format(time.RFC3339)
+	}
 }
 
 // joined reports whether an agent has had the cluster since an engine last had it.

@@ -66,6 +66,7 @@ func NewShared(settings Settings) *Shared {
 func forAgent(plan wire.Plan) *wire.Plan {
 	plan.Access = wire.Access{Pull: true, FailureThreshold: plan.Access.FailureThreshold, Checks: plan.Access.Checks}
 	plan.Management, plan.List = "", ""
+	plan.Access.Join = wire.Join{}
 	return &plan
 }
 
