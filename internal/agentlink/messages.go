@@ -43,6 +43,8 @@ type Message struct {
 type Hello struct {
 	Protocol int    `json:"protocol"`
 	Version  string `json:"version"`
+	// LeaseScope is as for wire.AgentLease.
+	LeaseScope string `json:"leaseScope,omitempty"`
 	// Process tells one run of an agent from others.
 	Process string `json:"process"`
 	// Server is the identity of the agent's API server, if it may read that.

@@ -26,6 +26,7 @@ const (
 const AgentLeaseNamespace = "kube-system"
 
 // AgentLease names the Lease, in the cluster itself, that an agent must hold to send any other request there.
-func AgentLease(cluster api.Key) string {
-	return "tender-agent-" + string(Sum([]byte(clusterToken(cluster)))[:20])
+// The scope is mostly empty. It keeps apart the agents of two hubs that have one name for the cluster.
+func AgentLease(cluster api.Key, scope string) string {
+	return "tender-agent-" + string(Sum([]byte(clusterToken(cluster)+" "+scope))[:32])
 }

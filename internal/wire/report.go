@@ -52,6 +52,8 @@ func (r *Report) Returns(job *Job) bool {
 type AgentReport struct {
 	// Version is the agent's release. It is empty until an agent has joined.
 	Version string `json:"version,omitempty"`
+	// LeaseScope is as for AgentLease.
+	LeaseScope string `json:"leaseScope,omitempty"`
 	// Lacks lists the features that the plan needs and the agent does not have.
 	Lacks []string `json:"lacks,omitempty"`
 	// Away says that the relay does not hear from an agent. The rest of the report is then as of Connection.LastSeen.

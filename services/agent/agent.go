@@ -37,6 +37,8 @@ type Config struct {
 	// Seat, if set, promises that every earlier agent with the same seat is dead, so that its Lease is not waited out.
 	// A pod's UID will do. With Files the default is made of the host's name and the folder.
 	Seat string
+	// LeaseScope is needed only where two hubs have one name for the cluster, and each has an agent there.
+	LeaseScope string
 	// Concurrency is how many units the agent works on at once, not counting those that wait. The default is 64.
 	Concurrency int
 	// Grace is how long running work may go on when the agent stops. The default is 20 seconds, within a pod's 30.
@@ -77,7 +79,7 @@ func Run(ctx context.Context, config Config) error {
 	defer line.close()
 	a := &agent{
 		Config: config, line: line, api: server,
-		candidate: agentlease.Candidate{Leases: server.leases, Name: wire.AgentLease(config.Cluster), Process: rand.Text(), Seat: config.Seat},
+		candidate: agentlease.Candidate{Leases: server.leases, Name: wire.AgentLease(config.Cluster, config.LeaseScope), Process: rand.Text(), Seat: config.Seat},
 	}
 	ctx, a.spans = recordSpans(ctx)
 	defer a.spans.close()

@@ -68,7 +68,7 @@ func (t *term) endSession(why error) {
 }
 
 func (t *term) hello() *agentlink.Hello {
-	hello := &agentlink.Hello{Protocol: agentlink.Protocol, Version: t.Version, Process: t.candidate.Process, Server: t.server}
+	hello := &agentlink.Hello{Protocol: agentlink.Protocol, Version: t.Version, LeaseScope: t.LeaseScope, Process: t.candidate.Process, Server: t.server}
 	if report := t.record.current().Report; report != nil {
 		hello.Incarnation, hello.Plan = report.Incarnation, report.Plan
 		hello.Server = cmp.Or(hello.Server, report.Connection.Identity)

@@ -87,7 +87,7 @@ func (h hub) ProofOf(ctx context.Context, cluster api.Key) (lease string, err er
 	if err != nil || report.Agent == nil || report.Agent.Version == "" {
 		return "", err
 	}
-	return wire.AgentLease(cluster), nil
+	return wire.AgentLease(cluster, report.Agent.LeaseScope), nil
 }
 
 func (h hub) OutcomesOf(ctx context.Context, cluster api.Key) (progress.Outcomes, error) {

@@ -45,6 +45,7 @@ func (a *app) agentCommand() *cobra.Command {
 	flags.StringVar(&f.key.text, "store-key", "", "key that encrypts those files; use its variable, since others can see a command line (default: agent/store-key in --home)")
 	flags.StringVar(&f.key.file, "store-key-file", "", "file with that key")
 	flags.StringVar(&f.Seat, "seat", "", "a name that only agents share of which one runs at a time, such as a pod's UID; a restart then waits for no Lease")
+	flags.StringVar(&f.LeaseScope, "lease-scope", "", "the hub's name, if another hub has an agent on the cluster and calls the cluster the same")
 	flags.BoolVar(&f.allowPlaintext, "allow-plaintext", false, "use a hub beyond loopback without TLS")
 	flags.StringVar(&f.HTTP, "http", "", "host:port for /healthz, /readyz and /metrics (default: no port is opened)")
 	flags.Uint16Var(&f.concurrency, "concurrency", 64, "how many units it works on at once, not counting those that wait")

@@ -38,7 +38,7 @@ var (
 
 // check refuses an update that no honest agent sends under the plan, or under an earlier one. It edits the rest so that it
 // speaks only of what the plan asks, and has only times that the hub can use.
-func check(u *agentlink.Update, plan *wire.Plan, version string, now time.Time) error {
+func check(u *agentlink.Update, plan *wire.Plan, agent wire.AgentReport, now time.Time) error {
 	u.Retime(func(t time.Time) time.Time {
 		if t.Before(time.Unix(1, 0)) || t.After(now.Add(clockTolerance)) {
 			return now
@@ -63,7 +63,7 @@ func check(u *agentlink.Update, plan *wire.Plan, version string, now time.Time) 
 	if err := checkReport(u.Report, plan); err != nil {
 		return err
 	}
-	u.Report.Agent = &wire.AgentReport{Version: version}
+	u.Report.Agent = &agent
 	for _, name := range u.Lacks[:min(len(u.Lacks), mostLacks)] {
 		u.Report.Agent.Lacks = append(u.Report.Agent.Lacks, wording.Shorten(name, longestName))
 	}

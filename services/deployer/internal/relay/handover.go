@@ -53,9 +53,10 @@ func (r *Relay) beginHandover(ctx context.Context) bool {
 	h := &handover{access: access, result: make(chan error)}
 	ctx, h.stop = context.WithCancel(ctx)
 	r.handover = h
+	lease := wire.AgentLease(r.cluster, r.record.report().Agent.LeaseScope)
 	r.background.Go(func() {
 		for failures := 1; ctx.Err() == nil; failures++ {
-			err := r.evict(ctx, access)
+			err := r.evict(ctx, access, lease)
 			select {
 			case h.result <- err:
 				_ = clock.Sleep(ctx, clock.Backoff(failures, time.Second))
@@ -69,10 +70,10 @@ func (r *Relay) beginHandover(ctx context.Context) bool {
 
 // mayHandOver reports whether an agent that connects during the handover has a record to leave.
 func (r *Relay) mayHandOver(hello *agentlink.Hello) bool {
-	return !r.presence.left && r.presence.admits(hello) && keepsRecord(hello, r.plan, r.record.report())
+	return !r.presence.left && r.presence.admits(hello, time.Now()) && keepsRecord(hello, r.plan, r.record.report())
 }
 
-func (r *Relay) evict(ctx context.Context, access wire.Access) error {
+func (r *Relay) evict(ctx context.Context, access wire.Access, lease string) error {
 	if access.Problem != "" {
 		return errors.New(access.Problem)
 	}
@@ -89,7 +90,7 @@ func (r *Relay) evict(ctx context.Context, access wire.Access) error {
 	if err != nil {
 		return err
 	}
-	return leases.Evict(ctx, wire.AgentLease(r.cluster))
+	return leases.Evict(ctx, lease)
 }
 
 // concludeHandover takes in a try, and reports whether the cluster is ready for an engine.

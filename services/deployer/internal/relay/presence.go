@@ -25,11 +25,13 @@ type presence struct {
 	away, overdue bool
 	// due is when the agent becomes overdue, and heard when it last sent a frame.
 	due, heard time.Time
+	// admitted is until when the last agent keeps its place even though it is away.
+	admitted time.Time
 	// problem is why an agent that is connected cannot work.
 	problem string
-	// process and server are those of the last agent. left says that it has stopped, with its whole record sent,
+	// process, scope and server are those of the last agent. left says that it has stopped, with its whole record sent,
 	// and dismissed that it will not start again by itself.
-	process         string
+	process, scope  string
 	server          types.UID
 	left, dismissed bool
 }
@@ -39,7 +41,7 @@ func presenceIn(report wire.Report) presence {
 	if report.Agent == nil {
 		return presence{away: true, heard: report.Connection.LastSeen}
 	}
-	p := presence{away: report.Agent.Away, server: report.Connection.Identity}
+	p := presence{away: report.Agent.Away, server: report.Connection.Identity, scope: report.Agent.LeaseScope}
 	if p.away {
 		p.heard, p.overdue, p.problem = report.Connection.LastSeen, report.Connection.Failures > 0, report.Connection.Message
 	}
@@ -48,8 +50,15 @@ func presenceIn(report wire.Report) presence {
 
 // admits reports whether an agent may replace the last one. On one API server the Lease has settled that. An agent on
 // another has a copy of the key, unless the cluster has been rebuilt, which ends the last agent.
-func (p *presence) admits(hello *agentlink.Hello) bool {
-	return p.away || p.left || hello.Process == p.process || p.server == "" || hello.Server == p.server
+func (p *presence) admits(hello *agentlink.Hello, now time.Time) bool {
+	sameLease := (p.server == "" || hello.Server == p.server) && hello.LeaseScope == p.scope
+	return p.away && now.After(p.admitted) || p.left || hello.Process == p.process || sameLease
+}
+
+// admit gives an agent until some time to send its record. Meanwhile no agent with another Lease replaces it.
+func (p *presence) admit(hello *agentlink.Hello, due time.Time) {
+	p.process, p.scope, p.server, p.left, p.dismissed = hello.Process, hello.LeaseScope, hello.Server, false, false
+	p.admitted = due
 }
 
 // awayReport is the last report with what the relay has to add while it has no agent. sent is the last plan that an agent may have.

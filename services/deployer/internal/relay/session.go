@@ -37,7 +37,8 @@ type session struct {
 	link      *agentlink.Link
 	questions *agentlink.Questions
 	content   content
-	version   string
+	// agent has what the hello has said.
+	agent wire.AgentReport
 	// synced says that the whole record has come. Only the goroutine of Run uses it.
 	synced bool
 }
@@ -83,7 +84,7 @@ func (r *Relay) open(ctx context.Context, frame agentlink.Frame) {
 			r.noteProblem(m.Knock.Problem)
 		}
 	case m.Hello == nil || m.Hello.Protocol < 1:
-	case !r.presence.admits(m.Hello):
+	case !r.presence.admits(m.Hello, time.Now()):
 		link.Send(agentlink.Message{Dismissal: &agentlink.Dismissal{Reason: agentlink.Taken}})
 	default:
 		if err := r.welcome(ctx, link, m.Hello); err != nil && ctx.Err() == nil {
@@ -108,10 +109,10 @@ func (r *Relay) welcome(ctx context.Context, link *agentlink.Link, hello *agentl
 			return err
 		}
 	}
-	s := &session{link: link, version: cmp.Or(wording.Shorten(hello.Version, longestName), "unknown")}
-	if !joined(report) {
+	s := &session{link: link, agent: wire.AgentReport{Version: cmp.Or(wording.Shorten(hello.Version, longestName), "unknown"), LeaseScope: hello.LeaseScope}}
+	if !joined(report) || report.Agent.LeaseScope != hello.LeaseScope {
 		// A worker that later finds the cluster in push mode must know that there is an agent to stop.
-		report.Agent = &wire.AgentReport{Version: s.version, Away: true}
+		report.Agent = &wire.AgentReport{Version: s.agent.Version, LeaseScope: hello.LeaseScope, Away: r.presence.away}
 		r.record.putReport(report, r.planTrace)
 		if err := r.record.sync(ctx); err != nil {
 			return err
@@ -119,7 +120,7 @@ func (r *Relay) welcome(ctx context.Context, link *agentlink.Link, hello *agentl
 	}
 	s.ctx, s.end = context.WithCancel(ctx)
 	s.questions = agentlink.NewQuestions(link, s.ctx.Done())
-	r.presence.process, r.presence.server, r.presence.left, r.presence.dismissed = hello.Process, hello.Server, false, false
+	r.presence.admit(hello, time.Now().Add(r.shared.Silence))
 	welcome.Now = time.Now()
 	link.Send(agentlink.Message{Welcome: welcome})
 	r.session.Store(s)
@@ -174,7 +175,7 @@ func (r *Relay) take(ctx context.Context, s *session, m *agentlink.Message) erro
 	case m.Answer != nil:
 		s.questions.Take(m.Answer)
 	case m.Spans != nil:
-		forwardSpans(ctx, r.cluster, s.version, m.Spans)
+		forwardSpans(ctx, r.cluster, s.agent.Version, m.Spans)
 	}
 	return nil
 }
@@ -184,7 +185,7 @@ func (r *Relay) takeUpdate(ctx context.Context, s *session, u *agentlink.Update)
 		return errors.New("its first update is not whole")
 	}
 	now := time.Now()
-	if err := check(u, r.plan, s.version, now); err != nil {
+	if err := check(u, r.plan, s.agent, now); err != nil {
 		return err
 	}
 	if r.handover != nil && u.Report != nil {
@@ -193,7 +194,7 @@ func (r *Relay) takeUpdate(ctx context.Context, s *session, u *agentlink.Update)
 	read, err := r.record.update(u, telemetry.Parse(u.Trace, ""), now)
 	if err == nil {
 		if !s.synced && r.presence.away {
-			r.log.Info("the agent is connected", "version", s.version)
+			r.log.Info("the agent is connected", "version", s.agent.Version)
 		}
 		s.synced, r.presence.away, r.presence.overdue, r.presence.problem = true, false, false, ""
 		if u.Report != nil {

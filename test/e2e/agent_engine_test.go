@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tenderfleet/tender/pkg/api"
+	"github.com/tenderfleet/tender/test/sandbox"
+)
+
+// besideAgent starts the agents of one cluster, which reach the hub through a proxy and have a user of their own.
+type besideAgent struct {
+	// as is the cluster as the agent's user.
+	as     *cluster
+	tender sandbox.Tender
+	link   *sandbox.Proxy
+	flags  []string
+}
+
+// inviteAgent puts the cluster into pull mode.
+func (c *cluster) inviteAgent(on plane, flags ...string) *besideAgent {
+	f := c.f
+	f.t.Helper()
+	token := strings.TrimSpace(f.run("cluster", "add", c.name, "--pull", "--print-token", "--label", "env=test"))
+	link, err := sandbox.NewProxy(strings.TrimPrefix(f.server.HTTP, "http://"))
+	f.must(err)
+	f.t.Cleanup(link.Close)
+	a := &besideAgent{as: f.newCluster(c.name+"-agent", on), tender: sandbox.Tender{Binary: suite.binary, Dir: f.t.TempDir()}, link: link}
+	a.flags = slices.Concat([]string{
+		"agent", "--server", "http://" + link.Address(), "--join-token", token, "--kubeconfig", a.as.kubeconfigFile(), "--lease-scope", f.ns, "--retry-base=100ms",
+	}, flags)
+	return a
+}
+
+func (a *besideAgent) start() *sandbox.Server {
+	f := a.as.f
+	f.t.Helper()
+	server, err := a.tender.Serve(f.t.Context(), a.flags...)
+	f.must(err)
+	f.servers = append(f.servers, server)
+	return server
+}
+
+// addonWrites leaves out the agent's Lease, which a worker writes too when it takes the cluster back.
+func (c *cluster) addonWrites() sandbox.Requests {
+	return c.writes().Where(func(r sandbox.Request) bool { return r.Resource != "leases" })
+}
+
+const repairsDrift = "syncMode: ContinuousWithDriftDetection"
+
+func TestAClusterMovesToAnAgentAndBackWithOneWriter(t *testing.T) {
+	f := newFleet(t)
+	c := f.addCluster("a", bare)
+	f.deploy(addon("web", "1", everywhere, repairsDrift), chartProfile(release{name: "db"}))
+
+	moved := time.Now()
+	a := c.inviteAgent(bare)
+	running := a.start()
+	c.settle()
+	equal(f, "writes for the move to pull mode", append(c.addonWrites().Since(moved).Names(), a.as.addonWrites().Names()...), []string{})
+
+	plan := f.pipe(addon("web", "2", everywhere, repairsDrift), "plan", "-f", "-", "--diff")
+	f.mentions(plan, `value: "2"`)
+	f.deploy(addon("web", "2", everywhere, repairsDrift))
+	c.want(values{"web": "2", "db": "default"})
+
+	// With no hub, a new process repairs drift from what the last has stored.
+	a.link.Set(sandbox.Refuse)
+	running.Kill()
+	c.kubectl("", "delete", "configmap", "web")
+	running = a.start()
+	c.await(values{"web": "2", "db": "default"})
+
+	// The worker stops the agent through the cluster, and only then writes.
+	c.add()
+	f.deploy(addon("web", "3", everywhere, repairsDrift))
+	c.want(values{"web": "3", "db": "default"})
+	f.awaitLog(running, "the agent stops, and uninstalls nothing")
+	first := c.addonWrites().Since(moved)
+	equal(f, "the worker's writes", first.Names(), []string{"web"})
+	c.kubectl("", "delete", "configmap", "web")
+	c.await(values{"web": "3", "db": "default"})
+	equal(f, "the agent's writes since the worker's first", a.as.addonWrites().Since(first[0].Received).Names(), []string{})
+
+	// A new agent lifts the bar, and one that is connected hands the cluster over by itself.
+	f.wait()
+	running.Kill()
+	moved = time.Now()
+	a = c.inviteAgent(bare)
+	a.start()
+	c.settle()
+	c.add()
+	c.settle()
+	equal(f, "writes for two more moves", append(c.addonWrites().Since(moved).Names(), a.as.addonWrites().Since(moved).Names()...), []string{})
+	equal(f, "history", c.history("db"), history{1: "deployed"})
+}
+
+func TestAnAgentInSecretsIsReplacedInMidUnit(t *testing.T) {
+	f := newStoppedFleet(t)
+	collector := f.traceTo(sandbox.OTLPOverHTTP)
+	f.start()
+	c := f.newCluster("a", workloads)
+	state := f.ns + "-state"
+	c.kubectl("", "create", "namespace", state)
+	a := c.inviteAgent(workloads, "--state-namespace", state, "--shutdown-grace=100ms", "--probe-interval=500ms")
+	old := a.start()
+	stored := func() string { return c.kubectl("", "get", "secrets", "--namespace", state, "-o", "name") }
+
+	noise := make([]byte, 1<<20)
+	rand.Read(noise)
+	f.publish("large", map[string]string{"templates/a.yaml": configMap("large", "1"), "noise.txt": base64.StdEncoding.EncodeToString(noise)})
+	f.deploy(chartProfile(release{name: "large", chart: "large"}, "syncMode: DryRun"))
+	f.mentions(stored(), ".0\n")
+	f.withdraw("large")
+	f.eventually(func() error {
+		return unless(!strings.Contains(stored(), "blob-"), "content that no plan names stays:\n%s", stored())
+	})
+
+	// As in a rollout of the agent's own Deployment, the next one is ready before the last is told to stop.
+	f.apply(chartProfile(release{name: "db", values: "{gate: db}", more: waiting}))
+	c.await(values{"db": "default"})
+	next := a.start()
+	f.awaitLog(next, "another agent with the same identity")
+	f.must(old.Stop())
+	c.open("db")
+	f.wait()
+	c.awaitUnit("db", releaseUnit("db"), api.StateProvisioned)
+	a.as.wantNoDeletes("configmaps")
+
+	f.deploy(addon("web", "1", everywhere))
+	f.eventually(func() error {
+		return unless(slices.ContainsFunc(collector.Spans().Paths(), func(path string) bool { return strings.Contains(path, "plan") && strings.Contains(path, "unit") }),
+			"no span of the agent's is in a change's trace:\n%s", collector.Spans())
+	})
+
+	f.run("delete", "sveltoscluster", "a", "--yes")
+	f.awaitLog(next, "the agent stops, and uninstalls nothing")
+	f.eventually(func() error { return unless(!strings.Contains(stored(), "blob-"), "the content stays:\n%s", stored()) })
+	f.omits(stored(), "tender-agent-plan", "tender-agent-record")
+	c.want(values{"db": "default", "web": "1"})
+}
+
+func TestAnAgentIsATwinOnlyWhereItHasItsLease(t *testing.T) {
+	f := newFleet(t)
+	pushed, pulled := f.addCluster("a", bare), f.newCluster("b", bare)
+	a := pulled.inviteAgent(bare)
+	running := a.start()
+	f.deploy(addon("shared", "1", everywhere), addon("other", "1", everywhere))
+	pushed.awaitStatus("a twin", func(s api.ClusterStatus) bool { return s.Warning != "" })
+
+	f.apply(addon("shared", "1", pushed.ref()))
+	pulled.awaitUnit("shared", sourceUnit("shared"), api.StateFailed, "also registered as another cluster")
+	f.apply(addon("shared", "1", everywhere), addon("other", "1", pulled.ref()))
+	f.wait()
+	pushed.want(values{"shared": "1", "other": "1"})
+
+	// From here on, b is as an agent that has made its identity up.
+	f.must(running.Stop())
+	lease := a.as.writes().On("leases").Verbs("update")[0].Name
+	pushed.kubectl("", "delete", "lease", "--namespace", "kube-system", lease)
+	f.apply(addon("shared", "1", pulled.ref()))
+	pushed.await(values{"other": "1"})
+}
