@@ -62,8 +62,8 @@ func (s *session) takeBlob(ctx context.Context, id agentlink.ID, body []byte) er
 		s.runIfWhole(ctx, run)
 		return nil
 	}
-	if !d.missing[digest] {
-		return nil // It is for a plan that has been replaced.
+	if !d.missing[digest] || s.term.runner.closing.Err() != nil {
+		return nil // It is for a plan that has been replaced, or that will not be taken up.
 	}
 	delete(d.missing, digest)
 	// A blob that has come is kept even if the link breaks now.

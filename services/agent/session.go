@@ -46,13 +46,13 @@ type sent struct {
 
 // keepSessions has one session after another, until ctx ends or the agent is dismissed.
 func (t *term) keepSessions(ctx context.Context) {
-	for failures := 0; ctx.Err() == nil; failures++ {
+	for failures := 0; ctx.Err() == nil && !t.isDismissed.Load(); failures++ {
 		began := time.Now()
 		if err := t.lease.Permit(ctx); err != nil {
 			// Another agent may have the Lease by now, and must keep the hub too.
 			t.line.open(agentlink.Message{Knock: &agentlink.Knock{Problem: describe(err)}})
-		} else if errors.Is(t.converse(ctx), errDismissed) {
-			return
+		} else if err := t.converse(ctx); err != nil {
+			t.Log.Debug("the agent has no session", "error", err)
 		}
 		if time.Since(began) >= welcomeTime {
 			failures = 0
@@ -112,7 +112,7 @@ func (t *term) converse(termCtx context.Context) error {
 	end(err)
 	s.background.Wait()
 	_ = s.downloads.stores.Wait() // What is not stored is wanted again.
-	if termCtx.Err() == nil && t.runner.closing.Err() == nil {
+	if termCtx.Err() == nil && !t.isDismissed.Load() && t.runner.closing.Err() == nil {
 		t.Log.Warn("the link to the hub is down", "error", err)
 		t.runner.resume(termCtx)
 	}
@@ -120,9 +120,8 @@ func (t *term) converse(termCtx context.Context) error {
 }
 
 func (t *term) dismiss(reason agentlink.Reason) {
-	select {
-	case t.dismissed <- cmp.Or(reason, agentlink.Pushed):
-	default:
+	if !t.isDismissed.Swap(true) {
+		t.dismissed <- cmp.Or(reason, agentlink.Pushed)
 	}
 }
 

@@ -31,8 +31,10 @@ type term struct {
 	content *content
 	runner  *runner
 	// session is nil while the hub is away.
-	session   atomic.Pointer[session]
-	dismissed chan agentlink.Reason
+	session atomic.Pointer[session]
+	// dismissed gets the first reason. No session begins after that.
+	dismissed   chan agentlink.Reason
+	isDismissed atomic.Bool
 }
 
 // serve works until ctx ends, the Lease is lost, or the agent is dismissed. In the last case it returns why.

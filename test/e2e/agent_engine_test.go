@@ -63,8 +63,7 @@ func TestAClusterMovesToAnAgentAndBackWithOneWriter(t *testing.T) {
 	c.settle()
 	equal(f, "writes for the move to pull mode", append(c.addonWrites().Since(moved).Names(), a.as.addonWrites().Names()...), []string{})
 
-	plan := f.pipe(addon("web", "2", everywhere, repairsDrift), "plan", "-f", "-", "--diff")
-	f.mentions(plan, `value: "2"`)
+	f.mentions(f.try(addon("web", "2", everywhere, repairsDrift), "plan", "-f", "-", "--diff").stdout, `-  value: "1"`, `+  value: "2"`)
 	f.deploy(addon("web", "2", everywhere, repairsDrift))
 	c.want(values{"web": "2", "db": "default"})
 
@@ -133,8 +132,7 @@ func TestAnAgentInSecretsIsReplacedInMidUnit(t *testing.T) {
 
 	f.deploy(addon("web", "1", everywhere))
 	f.eventually(func() error {
-		return unless(slices.ContainsFunc(collector.Spans().Paths(), func(path string) bool { return strings.Contains(path, "plan") && strings.Contains(path, "unit") }),
-			"no span of the agent's is in a change's trace:\n%s", collector.Spans())
+		return missing(collector.Spans().String(), "tender-agent: tender apply > admit > job > unit > apply > PATCH")
 	})
 
 	f.run("delete", "sveltoscluster", "a", "--yes")
@@ -142,6 +140,27 @@ func TestAnAgentInSecretsIsReplacedInMidUnit(t *testing.T) {
 	f.eventually(func() error { return unless(!strings.Contains(stored(), "blob-"), "the content stays:\n%s", stored()) })
 	f.omits(stored(), "tender-agent-plan", "tender-agent-record")
 	c.want(values{"db": "default", "web": "1"})
+}
+
+func TestAnAgentDeletesNothingForARestoredHub(t *testing.T) {
+	f := newFleet(t)
+	c := f.newCluster("a", bare)
+	a := c.inviteAgent(bare, "--ping-interval=1s")
+	a.start()
+	f.deploy(addon("web", "1", everywhere), addon("calm", "1", everywhere))
+	file := f.backUp()
+	f.deploy(addon("web", "2", everywhere), addon("later", "1", everywhere))
+
+	lost := f.loseStore()
+	f.start()
+	f.run("restore", file)
+	a.link.PointAt(strings.TrimPrefix(f.server.HTTP, "http://"))
+	f.eventually(func() error { return missing(f.run("approve", "--list"), "web") })
+	c.settle()
+	equal(f, "writes", a.as.addonWrites().Since(lost).Names(), []string{})
+
+	f.run("approve", "--all")
+	c.await(values{"web": "1", "calm": "1", "later": "1"})
 }
 
 func TestAnAgentIsATwinOnlyWhereItHasItsLease(t *testing.T) {

@@ -105,7 +105,7 @@ func (r *Relay) concludeHandover(err error) bool {
 		r.reportHandover()
 		return false
 	}
-	if !r.presence.left {
+	if !r.presence.copyIsFinal() {
 		_ = r.record.distrust(r.plan) // open has read the same bytes.
 	}
 	r.handOver()

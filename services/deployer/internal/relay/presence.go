@@ -55,6 +55,9 @@ func (p *presence) admits(hello *agentlink.Hello, now time.Time) bool {
 	return p.away && now.After(p.admitted) || p.left || hello.Process == p.process || sameLease
 }
 
+// copyIsFinal reports whether the hub has all that an agent has done. One that has only stopped may since have worked offline.
+func (p *presence) copyIsFinal() bool { return p.left && p.dismissed }
+
 // admit gives an agent until some time to send its record. Meanwhile no agent with another Lease replaces it.
 func (p *presence) admit(hello *agentlink.Hello, due time.Time) {
 	p.process, p.scope, p.server, p.left, p.dismissed = hello.Process, hello.LeaseScope, hello.Server, false, false

@@ -105,7 +105,7 @@ func (r *Relay) welcome(ctx context.Context, link *agentlink.Link, hello *agentl
 	report := r.record.report()
 	welcome := &agentlink.Welcome{Silence: r.shared.Silence, Tracing: export.Forwards(ctx)}
 	if !keepsRecord(hello, r.plan, report) {
-		if welcome.Record, err = r.record.forAgent(r.plan, joined(report) && !r.presence.left); err != nil {
+		if welcome.Record, err = r.record.forAgent(r.plan, joined(report) && !r.presence.copyIsFinal()); err != nil {
 			return err
 		}
 	}
