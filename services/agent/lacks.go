@@ -114,7 +114,7 @@ func takeList(object map[string]any, field string) []any {
 	return list
 }
 
-// unknownFields passes over a field that is empty, since that asks for nothing.
+// unknownFields counts even a false or a zero. The hub leaves out a field that asks for nothing.
 func unknownFields(name string, given, understood any) (unknown []string) {
 	switch given := given.(type) {
 	case map[string]any:
@@ -122,7 +122,7 @@ func unknownFields(name string, given, understood any) (unknown []string) {
 		for _, field := range slices.Sorted(maps.Keys(given)) {
 			if _, known := kept[field]; known {
 				unknown = append(unknown, unknownFields(name, given[field], kept[field])...)
-			} else if !isEmpty(given[field]) {
+			} else if given[field] != nil {
 				unknown = append(unknown, name+"."+field)
 			}
 		}
@@ -133,11 +133,4 @@ func unknownFields(name string, given, understood any) (unknown []string) {
 		}
 	}
 	return unknown
-}
-
-func isEmpty(value any) bool {
-	if list, isList := value.([]any); isList {
-		return len(list) == 0
-	}
-	return value == nil || value == false || value == "" || value == 0.0
 }

@@ -18,8 +18,8 @@ func (b blobs) Blob(_ context.Context, digest api.Digest) ([]byte, error) {
 
 func TestAnOlderAgentDoesWhatItUnderstandsAndSaysWhatItLacks(t *testing.T) {
 	content := blobs{
-		"known": `{"tier": 1, "units": [{"id": {"feature": "Helm", "name": "a"}, "release": {"name": "a", "futureEmpty": false}}], "resources": {"anyName": "x"}}`,
-		"newer": `{"tier": 1, "units": [{"release": {"name": "a", "options": {"future": {}}}}]}`,
+		"known": `{"tier": 1, "units": [{"id": {"feature": "Helm", "name": "a"}, "release": {"name": "a"}}], "resources": {"anyName": "x"}}`,
+		"newer": `{"tier": 1, "units": [{"release": {"name": "a", "options": {"wait": true, "future": false}}}]}`,
 		"query": `{"future": 1}`,
 	}
 	for name, c := range map[string]struct {

@@ -59,6 +59,23 @@ func TestWhichAgentReplacesTheLast(t *testing.T) {
 	}
 }
 
+func TestAnAgentIsAwayBeforeItsClusterIsDown(t *testing.T) {
+	plan, heard := newMemoryHub().plan("a", ""), time.Now()
+	report := wire.Report{Agent: &wire.AgentReport{Version: "v1"}, Connection: wire.Connection{Reachable: true}}
+	p := presenceIn(report, heard)
+	for _, step := range []struct {
+		seconds, failures int
+		isNews            bool
+	}{{20, 0, true}, {59, 0, false}, {60, 3, true}, {90, 3, false}} {
+		now := heard.Add(time.Duration(step.seconds) * time.Second)
+		isNews := p.lapse(now, time.Minute)
+		report = p.awayReport(report, plan, 0, now)
+		if c := report.Connection; isNews != step.isNews || c.Failures != step.failures || c.Reachable || !report.Agent.Away || !c.LastSeen.Equal(heard) {
+			t.Errorf("after %d s it is news: %t, and the report is %s", step.seconds, isNews, wire.Canonical(report))
+		}
+	}
+}
+
 func TestAWholeUpdateStoresOnlyWhatDiffers(t *testing.T) {
 	plan := newMemoryHub().plan("a", "")
 	entry := func(unit string, state api.State) agentlink.Entry {

@@ -23,7 +23,7 @@ type presence struct {
 	// away says that the report is not a live agent's. overdue says that the agent has also had its time, so that the
 	// cluster counts as down.
 	away, overdue bool
-	// due is when the agent becomes overdue, and heard when it last sent a frame.
+	// due is when the agent becomes away, and heard when it last sent a frame.
 	due, heard time.Time
 	// admitted is until when the last agent keeps its place even though it is away.
 	admitted time.Time
@@ -37,11 +37,12 @@ type presence struct {
 }
 
 // presenceIn takes over from an earlier relay, or from an engine.
-func presenceIn(report wire.Report) presence {
+func presenceIn(report wire.Report, now time.Time) presence {
 	if report.Agent == nil {
 		return presence{away: true, heard: report.Connection.LastSeen}
 	}
-	p := presence{away: report.Agent.Away, server: report.Connection.Identity, scope: report.Agent.LeaseScope}
+	// Nothing stores when a live agent was last heard, so it counts as there until now.
+	p := presence{away: report.Agent.Away, heard: now, server: report.Connection.Identity, scope: report.Agent.LeaseScope}
 	if p.away {
 		p.heard, p.overdue, p.problem = report.Connection.LastSeen, report.Connection.Failures > 0, report.Connection.Message
 	}
@@ -53,6 +54,14 @@ func presenceIn(report wire.Report) presence {
 func (p *presence) admits(hello *agentlink.Hello, now time.Time) bool {
 	sameLease := (p.server == "" || hello.Server == p.server) && hello.LeaseScope == p.scope
 	return p.away && now.After(p.admitted) || p.left || hello.Process == p.process || sameLease
+}
+
+// lapse takes in that the agent is past due, and reports whether that is news.
+func (p *presence) lapse(now time.Time, absence time.Duration) bool {
+	overdue := p.overdue || now.Sub(p.heard) >= absence
+	isNews := !p.away || overdue != p.overdue
+	p.away, p.overdue = true, overdue
+	return isNews
 }
 
 // copyIsFinal reports whether the hub has all that an agent has done. One that has only stopped may since have worked offline.

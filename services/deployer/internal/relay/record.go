@@ -59,6 +59,7 @@ func (r *record) open(plan *wire.Plan) error {
 	}
 	if r.last.Incarnation != plan.Incarnation || r.last.Gone {
 		r.last = wire.Report{Cluster: plan.Cluster, Incarnation: plan.Incarnation}
+		r.unstored = true
 	}
 	return nil
 }
@@ -98,7 +99,7 @@ func (r *record) putReport(report wire.Report, plan trace.SpanContext) {
 }
 
 func (r *record) setReport(report wire.Report, plan trace.SpanContext) {
-	if !bytes.Equal(wire.Canonical(&report), wire.Canonical(&r.last)) {
+	if r.unstored || !bytes.Equal(wire.Canonical(&report), wire.Canonical(&r.last)) {
 		r.last, r.trace, r.unstored = report, plan, true
 		r.queue()
 	}

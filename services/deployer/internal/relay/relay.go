@@ -180,7 +180,7 @@ func (r *Relay) adoptOffer(ctx context.Context) bool {
 			r.pauseAfter(ctx, err)
 			return false
 		}
-		r.presence = presenceIn(r.record.report())
+		r.presence = presenceIn(r.record.report(), time.Now())
 	case last.Incarnation != plan.Incarnation:
 		r.dismiss(agentlink.Deleted)
 		return false
@@ -213,15 +213,15 @@ func (r *Relay) judgeSilence(framesWait bool) time.Duration {
 	if left := r.presence.due.Sub(now); left > 0 || framesWait {
 		return min(max(left, silence/100), silence)
 	}
-	if !r.presence.overdue && r.handover == nil {
-		if !r.presence.away {
+	wasAway := r.presence.away
+	if r.handover == nil && r.presence.lapse(now, r.shared.Absence) {
+		if !wasAway {
 			r.log.Warn("the agent is away")
 		}
 		r.endSession()
-		r.presence.away, r.presence.overdue = true, true
 		r.reportAway()
 	}
-	return silence
+	return silence / 4
 }
 
 func (r *Relay) reportAway() {

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenderfleet/tender/internal/agentlink"
+	"github.com/tenderfleet/tender/internal/engine/state"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -195,6 +196,17 @@ func TestASilentAgentIsAwayAndGivesItsSlotBack(t *testing.T) {
 	if passed, probed := r.Passes(t.Context()); passed || !probed {
 		t.Errorf("a roll call gives %t, %t", passed, probed)
 	}
+}
+
+// Otherwise the worker would start one relay after another.
+func TestTheReportOfADeletedPullClusterMakesWayForAnEngine(t *testing.T) {
+	w := newWorld(t, time.Hour)
+	plan := w.hub.plan("a", "a's")
+	plan.Access.Pull = false
+	r := New(w.shared, plan.Cluster, state.Stored{Report: &wire.Report{Cluster: plan.Cluster, Incarnation: "old", Agent: &wire.AgentReport{Version: "v1"}}})
+	r.Offer(wire.Canonical(plan), trace.SpanContext{})
+	r.Run(t.Context())
+	w.awaitReport(plan.Cluster, "no agent", func(r *wire.Report) bool { return r.Agent == nil })
 }
 
 // BenchmarkRelays gives the memory of a relay whose agent is idle. The NATS server's subscriptions count too.

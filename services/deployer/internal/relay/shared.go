@@ -32,8 +32,9 @@ type Settings struct {
 	Hub   Hub
 	Lease connection.Lease
 	Log   *slog.Logger
-	// Silence is how long an agent may go unheard before it counts as away.
-	Silence time.Duration
+	// Silence is how long an agent may go unheard before it counts as away. Its cluster counts as down only after Absence
+	// too, so that a restart of the gateway fails no set over.
+	Silence, Absence time.Duration
 	// AllowExec is for the kubeconfig of a cluster that goes back to push mode.
 	AllowExec []string
 }
