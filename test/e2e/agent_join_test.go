@@ -51,7 +51,7 @@ func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
 		profile("local", everywhere, "policyRefs: [{kind: ConfigMap, namespace: default, name: local, deploymentType: Local}]"))
 	f.apply(local)
 	c.awaitUnit("local", sourceUnit("local")+api.LocalSuffix, api.StateFailed, "deploymentType Local", "pull mode")
-	f.mentions(f.try(join(local, sveltosCluster("default", "shop", "pullMode: true")), "render", "-f", "-", "--label", "env=test").String(), "deploymentType Local", "pull mode")
+	f.mentions(f.try(join(local, sveltosCluster("default", "shop", "pullMode: true")), "render", "-f", "-", "--cluster", "shop", "--label", "env=test").String(), "deploymentType Local", "pull mode")
 	f.withdraw("local")
 
 	f.must(pod.process.Stop())
