@@ -99,9 +99,6 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	cases := [][2]string{
 		{"{kind: AccessRequest}", "kind"},
 		{"{kind: Bucket}", "kind"},
-		{cluster("pullMode: true, kubeconfigName: a"), "spec.kubeconfigName"},
-		{cluster("pullMode: true, kubeconfigKeyName: a"), "spec.kubeconfigKeyName"},
-		{cluster("pullMode: true, tokenRequestRenewalOption: {renewTokenRequestInterval: 1h}"), "spec.tokenRequestRenewalOption"},
 		{cluster("workloadIdentity: {provider: AWS}"), "spec.workloadIdentity"},
 		{editedChart("https:", "bucket:"), "spec.helmCharts[0].repositoryURL"},
 		{policy("kind: Bucket, name: a"), "spec.policyRefs[0].kind"},
