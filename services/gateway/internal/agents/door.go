@@ -156,8 +156,9 @@ func (d *Door) openAs(ctx context.Context, password string) (net.Conn, error) {
 	}
 	const login = `CONNECT {"verbose":false,"protocol":0,"user":%q,"pass":%s}` + "\r\nPING\r\n"
 	_, err = fmt.Fprintf(server, login, auth.AgentUser, wire.Canonical(password))
-	answer := make([]byte, len(pong))
-	if err == nil {
+	// NATS may ping during a slow login. The agent's first PONG makes up for that.
+	answer := []byte(ping)
+	for err == nil && string(answer) == ping {
 		_, err = io.ReadFull(server, answer)
 	}
 	if err == nil && string(answer) != pong {

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	ping = "PING\r\n"
 	pong = "PONG\r\n"
 	crlf = "\r\n"
 )
