@@ -99,6 +99,9 @@ func checkOutcome(o *wire.Outcome, plan *wire.Plan) error {
 	}
 	if c := o.Cleanup; c != nil {
 		counts = append(counts, c.LeftBefore, len(c.Left)-c.LeftBefore, c.DeletedCount-len(c.Deleted), c.DeletedCount)
+		if c.DeletedCount > 0 {
+			counts = append(counts, len(c.Deleted)-1) // A notice names the first.
+		}
 	}
 	if !known {
 		return errors.New("an outcome has a state or a feature that the hub does not know")
@@ -160,17 +163,16 @@ func checkFinding(finding *wire.Finding, plan *wire.Plan) error {
 	if len(finding.Clusters) > 0 && plan.Cluster != api.ManagementCluster() {
 		return errors.New("names other clusters")
 	}
+	if len(finding.Clusters) > 0 && len(finding.Objects) > 0 && len(finding.Objects) != len(finding.Clusters) {
+		return errors.New("does not have one object for each cluster")
+	}
 	data, err := json.Marshal(finding)
 	if err != nil || len(data) > 2*limits.FindingBytes { // An engine does not count all of the JSON.
 		return errors.New("is too large")
 	}
-	for _, found := range finding.Objects {
-		if len(found.Object) == 0 {
-			continue
-		}
-		if object, err := wire.DecodeUnstructured(found.Object); err != nil || object == nil || depth(object) > limits.CollectedDepth+1 {
-			return errors.New("has an object that cannot be read")
-		}
+	const around = 3 // The finding, its list, and the entry.
+	if whole, err := wire.DecodeUnstructured(data); err != nil || depth(whole) > limits.CollectedDepth+around {
+		return errors.New("has an object that cannot be read")
 	}
 	return nil
 }

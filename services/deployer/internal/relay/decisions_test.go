@@ -120,6 +120,7 @@ func TestCheckRefusesWhatNoEngineSays(t *testing.T) {
 		"a new state":            {func(_ *agentlink.Update, o *wire.Outcome) { o.State = "Splendid" }, "does not know"},
 		"a new health":           {func(_ *agentlink.Update, o *wire.Outcome) { o.Health = &api.Health{State: "Fine"} }, "does not know"},
 		"an index beyond a list": {func(_ *agentlink.Update, o *wire.Outcome) { o.Cleanup = &wire.Cleanup{LeftBefore: 1} }, "impossible count"},
+		"deletions with no name": {func(_ *agentlink.Update, o *wire.Outcome) { o.Cleanup = &wire.Cleanup{DeletedCount: 1} }, "impossible count"},
 		"a negative count":       {func(_ *agentlink.Update, o *wire.Outcome) { o.Drift.Repairs = -1 }, "impossible count"},
 		"a plan to come":         {func(u *agentlink.Update, _ *wire.Outcome) { u.Report.Plan++ }, "has not had"},
 		"its own deletion":       {func(u *agentlink.Update, _ *wire.Outcome) { u.Report.Gone = true }, "has not had"},
