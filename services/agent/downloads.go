@@ -62,7 +62,7 @@ func (s *session) takeBlob(ctx context.Context, id agentlink.ID, body []byte) er
 		s.runIfWhole(ctx, run)
 		return nil
 	}
-	if !d.missing[digest] || s.term.runner.closing.Err() != nil {
+	if !d.missing[digest] || s.term.runner.isClosing() {
 		return nil // It is for a plan that has been replaced, or that will not be taken up.
 	}
 	delete(d.missing, digest)
@@ -79,7 +79,7 @@ func (s *session) takeUpIfWhole(ctx context.Context) error {
 	offer := d.offer
 	d.offer = nil
 	err := d.stores.Wait()
-	if runner.closing.Err() != nil {
+	if runner.isClosing() {
 		return nil // The session goes on, for the last update.
 	}
 	if err != nil {

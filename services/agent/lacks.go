@@ -40,7 +40,7 @@ func (r *reader) read(ctx context.Context, offer *agentlink.Offer) (result readi
 	}()
 	plan, err := wire.Decode[wire.Plan](offer.Plan)
 	if err != nil {
-		return reading{lacks: []string{"the plan's format"}}, nil //nolint:nilerr // No later try could read it.
+		return reading{lacks: []string{"the plan's format"}}, nil // No later try could read it.
 	}
 	given, understood := generic(offer.Plan), generic(wire.Canonical(plan))
 	givenJobs, understoodJobs := takeList(given, "jobs"), takeList(understood, "jobs")

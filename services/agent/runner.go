@@ -45,11 +45,13 @@ func newRunner(ctx context.Context, t *term) *runner {
 	return r
 }
 
+func (r *runner) isClosing() bool { return r.closing.Err() != nil }
+
 // lock returns a context that also ends when the runner closes, so that a store which fails does not hold that up.
 func (r *runner) lock(ctx context.Context) (_ context.Context, unlock func()) {
 	r.mu.Lock()
 	ctx, cancel := context.WithCancel(ctx)
-	if r.closing.Err() != nil {
+	if r.isClosing() {
 		cancel()
 	}
 	stop := context.AfterFunc(r.closing, cancel)
@@ -90,7 +92,7 @@ func (r *runner) resume(ctx context.Context) {
 func (r *runner) takeUp(ctx context.Context, offer *agentlink.Offer) (understood bool, err error) {
 	ctx, unlock := r.lock(ctx)
 	defer unlock()
-	if r.closing.Err() != nil {
+	if r.isClosing() {
 		return true, nil
 	}
 	t := r.term

@@ -112,7 +112,7 @@ func (t *term) converse(termCtx context.Context) error {
 	end(err)
 	s.background.Wait()
 	_ = s.downloads.stores.Wait() // What is not stored is wanted again.
-	if termCtx.Err() == nil && !t.isDismissed.Load() && t.runner.closing.Err() == nil {
+	if termCtx.Err() == nil && !t.isDismissed.Load() && !t.runner.isClosing() {
 		t.Log.Warn("the link to the hub is down", "error", err)
 		t.runner.resume(termCtx)
 	}

@@ -163,9 +163,6 @@ func checkFinding(finding *wire.Finding, plan *wire.Plan) error {
 	if len(finding.Clusters) > 0 && plan.Cluster != api.ManagementCluster() {
 		return errors.New("names other clusters")
 	}
-	if len(finding.Clusters) > 0 && len(finding.Objects) > 0 && len(finding.Objects) != len(finding.Clusters) {
-		return errors.New("does not have one object for each cluster")
-	}
 	data, err := json.Marshal(finding)
 	if err != nil || len(data) > 2*limits.FindingBytes { // An engine does not count all of the JSON.
 		return errors.New("is too large")
