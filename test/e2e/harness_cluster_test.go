@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tenderfleet/tender/pkg/api"
 	"github.com/tenderfleet/tender/test/sandbox"
 	"github.com/tenderfleet/tender/test/sandbox/tools"
 )
@@ -27,6 +28,8 @@ type cluster struct {
 	access          sandbox.Access
 	// proxy is set by addProxiedCluster.
 	proxy *sandbox.Proxy
+	// agent is set in pull mode.
+	agent *sandbox.Agent
 }
 
 // newCluster makes credentials, and tells Tender nothing.
@@ -69,6 +72,12 @@ func (f *fleet) newProxiedCluster(name string, on plane) *cluster {
 
 func (c *cluster) add(flags ...string) {
 	c.f.t.Helper()
+	if c.f.pulls() {
+		c.invite(flags)
+		c.startAgent()
+		c.awaitStatus("heard from", func(s api.ClusterStatus) bool { return s.Agent != nil && s.Agent.State == api.AgentConnected })
+		return
+	}
 	c.f.run(append([]string{"cluster", "add", c.name, "-n", c.namespace, "--kubeconfig", c.kubeconfigFile(), "--label", "env=test"}, flags...)...)
 }
 
@@ -97,6 +106,9 @@ func (c *cluster) requests() sandbox.Requests {
 	c.f.t.Helper()
 	requests, err := c.Audit.By(c.user)
 	c.f.must(err)
+	if c.agent != nil {
+		return requests.WithoutLeases()
+	}
 	return requests
 }
 

@@ -30,6 +30,8 @@ type fleet struct {
 	server  *sandbox.Server
 	servers []*sandbox.Server
 	flags   []string
+	// pulled are the clusters that have an agent.
+	pulled []*cluster
 }
 
 var fleets atomic.Int64
@@ -46,7 +48,7 @@ func newFleet(t *testing.T, flags ...string) *fleet {
 func newStoppedFleet(t *testing.T, flags ...string) *fleet {
 	t.Helper()
 	t.Parallel()
-	name := regexp.MustCompile(`^test|[^a-z0-9]`).ReplaceAllString(strings.ToLower(t.Name()), "")
+	name := regexp.MustCompile(`^test(inpullmode)?|[^a-z0-9]`).ReplaceAllString(strings.ToLower(t.Name()), "")
 	f := &fleet{
 		t:      t,
 		ns:     fmt.Sprintf("t%d-%.24s", fleets.Add(1), name),
@@ -72,15 +74,24 @@ func (f *fleet) start() {
 	server, err := f.tender.Up(f.t.Context(), f.flags...)
 	f.must(err)
 	f.server, f.servers = server, append(f.servers, server)
+	for _, c := range f.pulled {
+		c.agent.Follow(server.HTTP)
+	}
 }
 
-// restart ends Tender with SIGKILL and starts it again. It returns a moment at which Tender was down, since the new one
-// is at work before it says that it is ready.
+// restart ends Tender and its agents with SIGKILL and starts them again. It returns a moment at which all were down, since
+// the new Tender is at work before it says that it is ready.
 func (f *fleet) restart() time.Time {
 	f.t.Helper()
 	f.server.Kill()
+	for _, c := range f.pulled {
+		c.agent.Kill()
+	}
 	down := time.Now()
 	f.start()
+	for _, c := range f.pulled {
+		c.startAgent()
+	}
 	return down
 }
 

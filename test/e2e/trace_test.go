@@ -145,7 +145,11 @@ func TestTraceContinuesItsCaller(t *testing.T) {
 	equal(f, "traces", []string{traceOf["posted"], traceOf["unsampled"], traceOf["script"]}, []string{callerTrace, unsampled, script})
 	spans := collector.Spans()
 	f.wantPaths(spans.In(callerTrace), callerSpan+" > receive > admit > job > unit > apply > PATCH")
-	equal(f, "services of one process", distinct(spans.In(callerTrace), serviceOf), []string{"tender-deployer", "tender-gateway", "tender-planner", "tender-status"})
+	engine := "tender-deployer"
+	if f.pulls() {
+		engine = "tender-agent"
+	}
+	equal(f, "services of one process", distinct(spans.In(callerTrace), serviceOf), []string{engine, "tender-gateway", "tender-planner", "tender-status"})
 	equal(f, "spans that were not sampled", spans.In(unsampled).String(), "")
 	f.wantPaths(spans.In(traceOf["malformed"]), "receive > admit > job > unit > apply > PATCH")
 	f.wantPaths(spans.In(script), callerSpan+" > admit > job > unit > apply > PATCH")

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Mode is how a Proxy treats connections.
@@ -19,6 +20,8 @@ const (
 	Refuse
 	// Hang accepts connections and never answers, on open connections either.
 	Hang
+	// Stall holds all bytes back, and loses none if Pass follows.
+	Stall
 )
 
 // Proxy is a TCP proxy on loopback that can fail, or lead somewhere else.
@@ -26,11 +29,15 @@ type Proxy struct {
 	listener net.Listener
 	accepted atomic.Int64
 	dropped  atomic.Int64
+	passed   atomic.Int64
 	running  sync.WaitGroup
 
 	mu     sync.Mutex
 	mode   Mode
 	target string
+	delay  time.Duration
+	// switched is closed at the next switch.
+	switched chan struct{}
 	// era ends, and every open connection with it, at a switch.
 	era    context.Context
 	endEra context.CancelFunc
@@ -42,7 +49,7 @@ func NewProxy(target string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: target}
+	p := &Proxy{listener: listener, target: target, switched: make(chan struct{})}
 	p.era, p.endEra = context.WithCancel(context.Background())
 	p.running.Go(func() {
 		for {
@@ -66,14 +73,25 @@ func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
 // Dropped counts the bytes that have arrived under Hang on connections that were open before.
 func (p *Proxy) Dropped() int { return int(p.dropped.Load()) }
 
-// Set switches the mode. Open connections fall silent under Hang, and are otherwise closed.
+// Passed counts the bytes that have been forwarded, both ways.
+func (p *Proxy) Passed() int { return int(p.passed.Load()) }
+
+// SetDelay holds up each read of 32 KiB at most, and so also limits throughput. For latency alone there is SlowLink.
+func (p *Proxy) SetDelay(delay time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delay = delay
+}
+
+// Set switches the mode. Open connections fall silent under Hang, outlast a Stall, and are otherwise closed.
 func (p *Proxy) Set(mode Mode) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.mode = mode
-	if mode != Hang {
+	if resumed := p.mode == Stall && mode == Pass; mode != Hang && mode != Stall && !resumed {
 		p.dropConnections()
 	}
+	close(p.switched)
+	p.mode, p.switched = mode, make(chan struct{})
 }
 
 // PointAt closes open connections and leads new ones to another target.
@@ -124,9 +142,7 @@ func (p *Proxy) forward(era context.Context, to, from net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		p.mu.Lock()
-		hanging := p.mode == Hang
-		p.mu.Unlock()
+		hanging := p.holdUp(era) == Hang
 		if err != nil || era.Err() != nil {
 			return
 		}
@@ -136,6 +152,25 @@ func (p *Proxy) forward(era context.Context, to, from net.Conn) {
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
+		}
+		p.passed.Add(int64(n))
+	}
+}
+
+// holdUp waits out the delay and any Stall, and returns the mode after that.
+func (p *Proxy) holdUp(era context.Context) Mode {
+	for {
+		p.mu.Lock()
+		mode, delay, switched := p.mode, p.delay, p.switched
+		p.mu.Unlock()
+		if mode != Stall {
+			time.Sleep(delay)
+			return mode
+		}
+		select {
+		case <-switched:
+		case <-era.Done():
+			return mode
 		}
 	}
 }

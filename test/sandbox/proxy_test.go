@@ -43,6 +43,10 @@ func TestProxySwitches(t *testing.T) {
 	expect("refused", time.Minute)
 	proxy.Set(Pass)
 	expect("first", time.Minute)
+	proxy.Set(Stall)
+	expect("silence", 100*time.Millisecond)
+	defer time.AfterFunc(100*time.Millisecond, func() { proxy.Set(Pass) }).Stop()
+	expect("first", time.Minute) // It has waited.
 	proxy.PointAt(serve("second"))
 	expect("second", time.Minute)
 }
