@@ -92,6 +92,11 @@ func newRun(t *testing.T) *run {
 		r.clusters = append(r.clusters, &cluster{name: server.Name, groups: map[string]bool{}})
 		r.recorders = append(r.recorders, w)
 		r.wishes = append(r.wishes, []wish{{}})
+		if server.Name == pulled {
+			t.Cleanup(r.finishAgent)
+			r.must(r.join(ctx, sandbox.Tender{Binary: binary, Dir: box.Dir}, server))
+			continue
+		}
 		documents, err := fleet.ClusterDocuments(server.Name, server.Address)
 		r.must(err)
 		if server.Name == management {
@@ -115,6 +120,17 @@ func finish(t *testing.T, fleet *sandbox.Fleet) {
 	for i, member := range members {
 		if log := member.Log(); strings.Contains(log, "\ngoroutine ") || t.Failed() && i >= len(members)-30 {
 			t.Errorf("log of %s:\n%s", member, log[max(0, len(log)-8000):])
+		}
+	}
+}
+
+func (r *run) finishAgent() {
+	if r.agent.Agent != nil {
+		r.agent.Close()
+	}
+	for i, process := range r.agent.processes {
+		if log := process.Log(); strings.Contains(log, "\ngoroutine ") || r.t.Failed() && i >= len(r.agent.processes)-3 {
+			r.t.Errorf("log of agent %d:\n%s", i+1, log[max(0, len(log)-8000):])
 		}
 	}
 }
@@ -232,7 +248,9 @@ func (r *run) checkPlacement() error {
 func (r *run) writesTo(w *recorder) sandbox.Requests {
 	requests, err := r.Requests(w.Cluster)
 	r.must(err)
-	return requests.Since(r.began).Writes()
+	ofAgent, err := w.Audit.By(agentUser)
+	r.must(err)
+	return append(requests, ofAgent.WithoutLeases()...).Since(r.began).Writes()
 }
 
 // checkAudit looks at who has written in the round, and at what the recorder does not watch.
@@ -240,7 +258,7 @@ func (r *run) checkAudit(w *recorder, wishes []wish) (faults []string) {
 	for _, write := range r.writesTo(w) {
 		shard, _ := r.shards.Load(write.User)
 		shared := strings.Contains(write.URI, "/"+sharedPrefix)
-		if !shared && !slices.ContainsFunc(wishes, func(w wish) bool { return w.shard == shard }) {
+		if !shared && write.User != agentUser && !slices.ContainsFunc(wishes, func(w wish) bool { return w.shard == shard }) {
 			faults = append(faults, fmt.Sprintf("a worker of the shard %q sent %s %s", shard, write.Verb, write.URI))
 		}
 		if write.Verb == "deletecollection" || write.Verb == "delete" && write.Resource != "configmaps" && write.Resource != "secrets" {

@@ -21,7 +21,10 @@ type seat struct {
 // crew is the processes of a run.
 type crew struct {
 	*sandbox.Fleet
-	seats []*seat
+	// seats end with the workers, and include the gateway.
+	seats   []*seat
+	gateway *seat
+	agent   agentSeat
 	// store is held by the one fault that NATS has at a time.
 	store sync.Mutex
 	// shards has the shard key of each process that ever was, by its user.
@@ -29,7 +32,9 @@ type crew struct {
 }
 
 func newCrew(ctx context.Context, fleet *sandbox.Fleet) (*crew, error) {
-	c := &crew{Fleet: fleet, seats: []*seat{
+	gateway := &seat{name: "the gateway", service: "gateway"}
+	c := &crew{Fleet: fleet, gateway: gateway, seats: []*seat{
+		gateway,
 		{name: "planner 1", service: "planner"}, {name: "planner 2", service: "planner"},
 		{name: "status 1", service: "status"}, {name: "status 2", service: "status"}, {name: "the sharder", service: "sharder"},
 		{name: "worker 1", service: "deployer"}, {name: "worker 2", service: "deployer"}, {name: "the edge worker", service: "deployer", shard: edgeShard},
@@ -45,10 +50,18 @@ func newCrew(ctx context.Context, fleet *sandbox.Fleet) (*crew, error) {
 // fill tries again as a supervisor would: a service does not start while all of NATS is down.
 func (c *crew) fill(ctx context.Context, s *seat) error {
 	return persist(ctx, func() (err error) {
-		if s.member, err = c.Start(ctx, s.service, "--shard-key="+s.shard, "--retry-base=200ms", "--collect-interval=1s"); err == nil {
-			c.shards.Store(s.member.User, s.shard)
+		flags := []string{"--shard-key=" + s.shard, "--retry-base=200ms", "--collect-interval=1s"}
+		if s == c.gateway {
+			flags = append(flags, "--http=127.0.0.1:0")
 		}
-		return err
+		if s.member, err = c.Start(ctx, s.service, flags...); err != nil {
+			return err
+		}
+		c.shards.Store(s.member.User, s.shard)
+		if s == c.gateway && c.agent.Agent != nil {
+			c.agent.Follow(s.member.HTTP)
+		}
+		return nil
 	})
 }
 
@@ -74,7 +87,7 @@ func (f fault) String() string { return fmt.Sprintf("%s %s for %s", f.kind, f.ta
 // choose picks a fault that is brief, or else outlasts a lease.
 func (c *crew) choose(ctx context.Context, random *rand.Rand) (f fault) {
 	long := 6 * time.Second
-	switch dice := random.IntN(20); {
+	switch dice := random.IntN(26); {
 	case dice == 0:
 		long = 15 * time.Second // It also outlasts every timeout on a request to NATS.
 		f = c.killNodes(ctx, "all of NATS", c.NATS.Nodes...)
@@ -83,6 +96,8 @@ func (c *crew) choose(ctx context.Context, random *rand.Rand) (f fault) {
 		f = c.killNodes(ctx, node.Name, node)
 	case dice < 12:
 		f = c.harm(ctx, random, pick(random, c.seats))
+	case dice >= 20:
+		f = c.agent.harm(ctx, random)
 	default:
 		f = c.harm(ctx, random, pick(random, c.seats[len(c.seats)-3:]))
 	}
@@ -121,12 +136,5 @@ func (c *crew) harm(ctx context.Context, random *rand.Rand, s *seat) fault {
 		{kind: "silence", strike: cut(sandbox.Hang)},
 	})
 	f.target, f.lock = s.name, s
-	strike := f.strike
-	f.strike = func() (func() error, error) {
-		if s.member.Exited() {
-			return nil, fmt.Errorf("%s has ended by itself", s.member)
-		}
-		return strike()
-	}
-	return f
+	return f.unlessEnded(func() *sandbox.Server { return s.member.Server })
 }

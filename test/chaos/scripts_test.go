@@ -103,7 +103,7 @@ func deployOnTwins(r *run, s *scripted) {
 func deployLocal(r *run, s *scripted) {
 	s.only = management
 	s.revise(r)
-	r.send(s.applying("deploy", s.name, "Local", everywhere))
+	r.send(s.applying("deploy", s.name, "Local", clusterRefs("default/a", "default/"+management))) // An agent refuses Local.
 }
 
 // reviseInVain edits the source in a mode that must keep the edit from the clusters.
