@@ -70,8 +70,16 @@ func run(ctx context.Context, example string, once bool) (err error) {
 	defer server.Kill()
 	fmt.Printf("Tender is up, with its dashboard at %s.\n", server.HTTP)
 
-	if err := shell.show(ctx, strings.Split(tour, "\n")...); err != nil {
+	if err := shell.show(ctx, strings.Split(registration, "\n")...); err != nil {
 		return fmt.Errorf("%w\nTender's log:\n%s", err, server.Log())
+	}
+	agent, err := shell.start(ctx, fmt.Sprintf(agentCommand, server.HTTP))
+	if err != nil {
+		return err
+	}
+	defer agent.Kill()
+	if err := shell.show(ctx, strings.Split(tour, "\n")...); err != nil {
+		return fmt.Errorf("%w\nTender's log:\n%s\nThe agent's log:\n%s", err, server.Log(), agent.Log())
 	}
 	if once {
 		fmt.Println("\nRun make demo without ONCE=1 to keep the clusters, and look further with tender, kubectl and helm.")
@@ -86,11 +94,16 @@ func run(ctx context.Context, example string, once bool) (err error) {
 	return nil
 }
 
-const tour = `tender cluster add staging --kubeconfig kubeconfig --context staging --label env=staging --label region=eu
+const registration = `tender cluster add staging --kubeconfig kubeconfig --context staging --label env=staging --label region=eu
 tender cluster add prod-eu --kubeconfig kubeconfig --context prod-eu --label env=production --label region=eu
-tender cluster add prod-us --kubeconfig kubeconfig --context prod-us --label env=production --label region=us
-tender apply -f profiles --wait --timeout 5m
+tender cluster add prod-us --pull --print-token --label env=production --label region=us > join-token
+kubectl config view --context prod-us --minify --raw > prod-us.kubeconfig`
+
+const agentCommand = `tender agent --server %s --join-token "$(cat join-token)" --kubeconfig prod-us.kubeconfig --home agent-home`
+
+const tour = `tender apply -f profiles --wait --timeout 5m
 tender status
+tender get clusters
 tender get units
 helm --kube-context prod-eu list --all-namespaces
 kubectl --context prod-eu get pods --all-namespaces`

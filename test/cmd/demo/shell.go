@@ -37,15 +37,26 @@ func newShell(ctx context.Context, box *sandbox.Sandbox, tender sandbox.Tender) 
 func (s shell) show(ctx context.Context, commands ...string) error {
 	for _, command := range commands {
 		fmt.Println("\n$", command)
-		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", ". "+quote(s.setup)+" && exec "+command)
-		// None of the user's own settings, which might point at a real Tender or a real cluster.
-		cmd.Env = []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "TERM=" + os.Getenv("TERM")}
-		cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, os.Stdout, os.Stderr
+		cmd := s.command(ctx, command)
+		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("%s: %w", command, err)
 		}
 	}
 	return nil
+}
+
+// start runs a command in the background.
+func (s shell) start(ctx context.Context, command string) (*sandbox.Process, error) {
+	fmt.Println("\n$", command, "&")
+	return sandbox.StartProcess(s.command(ctx, command), filepath.Join(s.dir, "background.log"))
+}
+
+func (s shell) command(ctx context.Context, command string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", ". "+quote(s.setup)+" && exec "+command)
+	// None of the user's own settings, which might point at a real Tender or a real cluster.
+	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "PATH=" + os.Getenv("PATH"), "TERM=" + os.Getenv("TERM")}
+	return cmd
 }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
