@@ -55,6 +55,7 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{growthName, false, b.reportGrowth},
 		{stagedName, false, b.reportStaged},
 		{soakName, false, b.reportSoak},
+		{agentsName, false, b.reportAgents},
 		comparing(graphWorkload(), b.compare),
 		comparing(b.releasesWorkload("25 releases in one profile", chart, repository.URL(), 1), b.compare),
 		comparing(separate, b.compare),
@@ -69,6 +70,8 @@ func (b *bench) sections(chart sandbox.Chart, repository *sandbox.Repository) []
 		{tenantName, true, func(ctx context.Context, out io.Writer, runs int) error {
 			return b.reportTenant(ctx, out, separate, runs)
 		}},
+		{pullName, true, b.reportPull},
+		{idleAgentName, true, b.reportIdleAgent},
 		{bridgeName, true, b.reportBridge},
 		{workersName, true, b.reportWorkers},
 		{gatesName, true, b.reportGates},

@@ -166,7 +166,7 @@ func (b *bench) audit(user string, began time.Time, cost *sample) (all sandbox.R
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, requests.Since(began)...)
+		all = append(all, requests.Since(began).WithoutLeases()...)
 	}
 	writes := all.Writes()
 	if len(writes) == 0 {

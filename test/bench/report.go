@@ -63,3 +63,12 @@ func verdict(value, limit float64) string {
 	}
 	return fmt.Sprintf("(within %g)", limit)
 }
+
+func printFigures(out io.Writer, title string, figures ...figure) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintf(table, "\n%s\tFIGURE\n", title)
+	for _, f := range figures {
+		fmt.Fprintf(table, "%s\t%.3g %s\n", f.name, f.value, verdict(f.value, f.limit))
+	}
+	return table.Flush()
+}

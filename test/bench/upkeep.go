@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"text/tabwriter"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,9 +75,7 @@ func (b *bench) reportUpkeep(ctx context.Context, out io.Writer, chart sandbox.C
 	if err := errors.Join(errIdle, errRepair, errStart); err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\nUPKEEP OF %d CLUSTERS\tFIGURE\n", len(b.box.Clusters))
-	for _, f := range []figure{
+	return printFigures(out, fmt.Sprintf("UPKEEP OF %d CLUSTERS", len(b.box.Clusters)), []figure{
 		{"downloads of an HTTP chart", float64(u.charts.Requests(chart.Metadata.Name + "-" + chart.Metadata.Version + ".tgz")), 1},
 		{"downloads of an OCI chart and of its signature", float64(u.registry.Downloads()), 2},
 		{"checks of that signature", float64(u.checks.Load()), 1},
@@ -86,10 +83,7 @@ func (b *bench) reportUpkeep(ctx context.Context, out io.Writer, chart sandbox.C
 		{fmt.Sprintf("writes in %s of drift mode with no drift", idleTime), float64(writes), 0},
 		{"seconds from drift to its repair, at worst", repair.Seconds(), 2},
 		{"seconds from health to a dependent's write, at worst", start.Seconds(), 1},
-	} {
-		fmt.Fprintf(table, "%s\t%.3g %s\n", f.name, f.value, verdict(f.value, f.limit))
-	}
-	return table.Flush()
+	}...)
 }
 
 func (u upkeep) serveRegistry(w http.ResponseWriter, request *http.Request) {
