@@ -106,6 +106,11 @@ func TestAProofHoldsForOneNonceAndOneCluster(t *testing.T) {
 	proof := agentkey.Proof{Claim: must(agent.Claim("")), Nonce: "1", Signature: must(agent.Answer("1"))}
 	replayed, moved := proof, proof
 	replayed.Nonce, moved.Cluster.Name = "2", "other"
+	respelled := proof
+	respelled.Cluster.Namespace, respelled.Cluster.Name = "", shop.Path()
+	if respelled.Holds() {
+		t.Error("it holds for another spelling of the cluster")
+	}
 	if !proof.Holds() || replayed.Holds() || moved.Holds() || (agentkey.Proof{}).Holds() {
 		t.Errorf("it holds: %t, with another nonce: %t, for another cluster: %t", proof.Holds(), replayed.Holds(), moved.Holds())
 	}

@@ -46,7 +46,8 @@ type Proof struct {
 
 // Holds reports whether the sender has the key that it claims.
 func (p Proof) Holds() bool {
-	wellFormed := p.Cluster.Kind == api.KindCluster && len(p.Earlier) <= limits.AgentFormerKeys
+	// With the namespace inside the name, one cluster would have a second key in maps, and twice its limits.
+	wellFormed := p.Cluster.Kind == api.KindCluster && p.Cluster.Namespace != "" && len(p.Earlier) <= limits.AgentFormerKeys
 	return wellFormed && signs(p.Key, loginText(p.Cluster, p.Nonce), p.Signature)
 }
 

@@ -50,20 +50,29 @@ func (a *Agents) mac(proof []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Vouch returns the password of AgentUser for a proof that NATS would admit now, or else the reason. It stores nothing.
-func (a *Agents) Vouch(ctx context.Context, proof agentkey.Proof) (string, error) {
+// Ticket is what a gateway needs to log an agent in, and to pass its messages on.
+type Ticket struct {
+	// Password is that of AgentUser.
+	Password string
+	Line     wire.AgentLine
+}
+
+// Vouch returns a ticket for a proof that NATS would admit now, or else the reason. It stores nothing.
+func (a *Agents) Vouch(ctx context.Context, proof agentkey.Proof) (Ticket, error) {
 	if !proof.Holds() {
-		return "", agentkey.ErrUnknown
+		return Ticket{}, agentkey.ErrUnknown
 	}
 	standing, _, err := a.standing(ctx, proof.Cluster)
 	if err != nil {
-		return "", err
+		return Ticket{}, err
 	}
-	if _, err := standing.Judge(proof.Claim, time.Now()); err != nil {
-		return "", err
+	key, err := standing.Judge(proof.Claim, time.Now())
+	if err != nil {
+		return Ticket{}, err
 	}
 	encoded := wire.Canonical(proof)
-	return string(wire.Canonical(voucher{Proof: encoded, MAC: a.mac(encoded)})), nil
+	password := wire.Canonical(voucher{Proof: encoded, MAC: a.mac(encoded)})
+	return Ticket{Password: string(password), Line: wire.AgentLineOf(key.Cluster, key.Incarnation)}, nil
 }
 
 // Kind implements Authority.
@@ -75,9 +84,9 @@ func (a *Agents) Admit(ctx context.Context, request *jwt.AuthorizationRequest) (
 	if !proven {
 		return Login{}, ErrUnknown
 	}
-	err := a.storeKey(ctx, proof.Claim)
+	key, err := a.storeKey(ctx, proof.Claim)
 	for errors.Is(err, bus.ErrOvertaken) {
-		err = a.storeKey(ctx, proof.Claim)
+		key, err = a.storeKey(ctx, proof.Claim)
 	}
 	if errors.As(err, new(agentkey.Refusal)) {
 		return Login{}, ErrUnknown
@@ -86,9 +95,10 @@ func (a *Agents) Admit(ctx context.Context, request *jwt.AuthorizationRequest) (
 		return Login{}, err
 	}
 	a.open.add(proof.Cluster, proof.Key)
+	line := wire.AgentLineOf(key.Cluster, key.Incarnation)
 	return Login{
 		User: agentUser(proof.Cluster), Account: AgentsAccount, Version: versionOf(proof.Key),
-		Publish: []string{wire.AgentUpSubject(proof.Cluster)}, Subscribe: []string{wire.AgentDownSubject(proof.Cluster)},
+		Publish: []string{line.Up}, Subscribe: []string{line.Down},
 	}, nil
 }
 
@@ -101,17 +111,17 @@ func (a *Agents) proofIn(options jwt.ConnectOptions) (proof agentkey.Proof, prov
 	return proof, err == nil && proof.Holds()
 }
 
-func (a *Agents) storeKey(ctx context.Context, claim agentkey.Claim) error {
+func (a *Agents) storeKey(ctx context.Context, claim agentkey.Claim) (wire.AgentKey, error) {
 	standing, sequence, err := a.standing(ctx, claim.Cluster)
 	if err != nil {
-		return err
+		return wire.AgentKey{}, err
 	}
 	key, err := standing.Judge(claim, time.Now())
 	if err != nil || key == standing.Key {
-		return err
+		return key, err
 	}
 	_, err = a.bus.Swap(ctx, bus.Compose(ctx, a.bus, wire.AgentKeySubject(claim.Cluster), wire.TypeAgentKey, key).Replacing(sequence))
-	return err
+	return key, err
 }
 
 // standing reads only the messages of one cluster. The sequence number is that of its key.

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/tenderfleet/tender/pkg/api"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenderfleet/tender/pkg/api"
+)
 
 // Filters over the subjects of all agents.
 const (
@@ -8,11 +12,20 @@ const (
 	AllAgentsDown = "tender.agent.down.*"
 )
 
-// AgentUpSubject is the only subject on which a cluster's agent may publish, so it proves the sender.
-func AgentUpSubject(cluster api.Key) string { return "tender.agent.up." + clusterToken(cluster) }
+// What every agent calls its two subjects. The gateway puts those of its AgentLine in their place.
+const (
+	AgentUp   = "tender.agent.up"
+	AgentDown = "tender.agent.down"
+)
 
-// AgentDownSubject is the only subject to which a cluster's agent may subscribe.
-func AgentDownSubject(cluster api.Key) string { return "tender.agent.down." + clusterToken(cluster) }
+// AgentLine is the only subject on which a cluster's agent may publish, which proves the sender, and the only one that it may hear.
+type AgentLine struct{ Up, Down string }
+
+// AgentLineOf goes by the incarnation too, so that an old agent's open connection has no way to a new cluster of the same name.
+func AgentLineOf(cluster api.Key, incarnation types.UID) AgentLine {
+	own := "." + token(cluster.Path()+"/"+string(incarnation))
+	return AgentLine{Up: AgentUp + own, Down: AgentDown + own}
+}
 
 // The limits of the link. An agent and a relay keep within them by themselves.
 const (
@@ -28,5 +41,5 @@ const AgentLeaseNamespace = "kube-system"
 // AgentLease names the Lease, in the cluster itself, that an agent must hold to send any other request there.
 // The scope is mostly empty. It keeps apart the agents of two hubs that have one name for the cluster.
 func AgentLease(cluster api.Key, scope string) string {
-	return "tender-agent-" + string(Sum([]byte(clusterToken(cluster)+" "+scope))[:32])
+	return "tender-agent-" + string(Sum([]byte(clusterToken(cluster) + " " + scope))[:32])
 }

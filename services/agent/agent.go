@@ -72,7 +72,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return fmt.Errorf("use the kubeconfig: %w", err)
 	}
-	line, err := openLine(config.Conn, config.Cluster)
+	line, err := openLine(config.Conn)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/tenderfleet/tender/internal/agentlink"
 	"github.com/tenderfleet/tender/internal/limits"
 	"github.com/tenderfleet/tender/internal/wire"
-	"github.com/tenderfleet/tender/pkg/api"
 )
 
 // largestMessage leaves room for the largest blob, even if packing has made it grow.
@@ -21,15 +20,14 @@ var errSilent = errors.New("the hub does not answer")
 // line is the agent's two subjects. One goroutine at a time reads from it.
 type line struct {
 	conn         *nats.Conn
-	up           string
 	subscription *nats.Subscription
 	frames       chan *nats.Msg
 	connected    chan nats.Status
 }
 
-func openLine(conn *nats.Conn, cluster api.Key) (l *line, err error) {
-	l = &line{conn: conn, up: wire.AgentUpSubject(cluster), frames: make(chan *nats.Msg, 4*agentlink.InboxSize)}
-	if l.subscription, err = conn.ChanSubscribe(wire.AgentDownSubject(cluster), l.frames); err != nil {
+func openLine(conn *nats.Conn) (l *line, err error) {
+	l = &line{conn: conn, frames: make(chan *nats.Msg, 4*agentlink.InboxSize)}
+	if l.subscription, err = conn.ChanSubscribe(wire.AgentDown, l.frames); err != nil {
 		return nil, err
 	}
 	l.connected = conn.StatusChanged(nats.CONNECTED)
@@ -49,7 +47,7 @@ func (l *line) open(first agentlink.Message) *agentlink.Link {
 	link := agentlink.New(agentlink.NewSessionID(), largestMessage, func(frame []byte) {
 		// The connection would keep frames while it is down, and send them when they are long out of date.
 		if l.conn.IsConnected() {
-			_ = l.conn.Publish(l.up, frame) // The next ping shows the gap.
+			_ = l.conn.Publish(wire.AgentUp, frame) // The next ping shows the gap.
 		}
 	})
 	link.Send(first)

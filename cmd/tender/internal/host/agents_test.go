@@ -27,6 +27,7 @@ import (
 	"github.com/tenderfleet/tender/cmd/tender/internal/host"
 	"github.com/tenderfleet/tender/internal/agentkey"
 	"github.com/tenderfleet/tender/internal/auth"
+	"github.com/tenderfleet/tender/internal/bus"
 	"github.com/tenderfleet/tender/internal/client"
 	"github.com/tenderfleet/tender/internal/connect"
 	"github.com/tenderfleet/tender/internal/link"
@@ -43,6 +44,7 @@ type hub struct {
 	nats, gateway, root string
 	admin               *nats.Conn
 	client              *client.Client
+	bus                 *bus.Bus
 }
 
 func must[T any](value T, err error) T {
@@ -71,6 +73,7 @@ func newHub(t testing.TB) *hub {
 	must(fmt.Sscanf(must(bufio.NewReader(announced).ReadString('\n')), "Tender is ready: %s %s", &h.nats, &h.gateway))
 	h.admin = must(connect.Dial(connection))
 	h.client = must(client.New(h.admin))
+	h.bus = must(bus.New(h.admin, "test"))
 	t.Cleanup(h.admin.Close)
 	return h
 }
@@ -148,44 +151,75 @@ func (h *hub) wantEnd(l *link.Link, reason error) {
 	}
 }
 
+// join logs an agent in at NATS as a gateway would, so that no gateway stands between them.
+func (h *hub) join(name string) (*nats.Conn, wire.AgentLine) {
+	token := h.invite(name)
+	identity := must(agentkey.Identity{}.WithToken(token, time.Now()))
+	proof := agentkey.Proof{Claim: must(identity.Claim(token)), Nonce: "1", Signature: must(identity.Answer("1"))}
+	ticket := must(auth.NewAgents(h.bus, h.root).Vouch(h.Context(), proof))
+	conn := must(nats.Connect(h.nats, nats.Timeout(patience), nats.UserInfo(auth.AgentUser, ticket.Password), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
+	h.Cleanup(conn.Close)
+	return conn, ticket.Line
+}
+
+// lineOf is the one that the cluster's relay would use.
+func (h *hub) lineOf(name string) wire.AgentLine {
+	plan, _, err := bus.LastOf[wire.Plan](h.Context(), h.bus, bus.Desired, wire.PlansOf(api.Key{Kind: api.KindCluster, Namespace: "default", Name: name}))
+	h.check(err)
+	return wire.AgentLineOf(plan.Cluster, plan.Incarnation)
+}
+
+func (h *hub) delete(name string) {
+	h.Helper()
+	cluster := map[string]any{"apiVersion": api.KindCluster.APIVersion(), "kind": api.KindCluster, "metadata": map[string]string{"namespace": "default", "name": name}}
+	if verdict := must(client.Send(h.Context(), h.client, contract.TypeDelete, cluster, nil)); verdict.Refusal != "" {
+		h.Fatal(verdict.Problems)
+	}
+}
+
 func TestAnAgentHasOnlyItsOwnTwoSubjects(t *testing.T) {
 	t.Parallel()
 	h := newHub(t)
 	h.register(contract.Registration{Name: "pushed", Kubeconfig: "secret"})
-	a, b := h.connect(link.Config{Token: h.invite("a")}), h.connect(link.Config{Token: h.invite("b")})
+	conn, own := h.join("a")
+	b := h.connect(link.Config{Token: h.invite("b")})
+	other := h.lineOf("b")
 	up := must(h.admin.SubscribeSync(wire.AllAgentsUp))
 	h.check(h.admin.Flush())
 
-	for own, other := range map[*link.Link]*link.Link{a: b, b: a} {
-		denied := func(subject string) {
-			t.Helper()
-			h.check(own.Conn.Flush())
-			if err := own.Conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
-				t.Errorf("%s is not refused: %v", subject, err)
-			}
+	denied := func(subject string) {
+		t.Helper()
+		h.check(conn.FlushTimeout(patience))
+		if err := conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), `"`+subject+`"`) {
+			t.Errorf("%s is not refused: %v", subject, err)
 		}
-		for _, subject := range []string{
-			wire.AgentUpSubject(other.Cluster), wire.AgentDownSubject(other.Cluster), wire.AgentDownSubject(own.Cluster), wire.ReportSubject(own.Cluster),
-			"$JS.API.STREAM.MSG.GET.TENDER_BLOBS", "tender.query.objects", "tender.event.object.apply", "tender.loan." + string(wire.Sum([]byte("secret"))),
-		} {
-			h.check(own.Conn.Publish(subject, []byte("forged")))
-			denied(subject)
-		}
-		for _, subject := range []string{wire.AgentDownSubject(other.Cluster), wire.AgentUpSubject(other.Cluster), wire.AllAgentsDown, ">", "_INBOX.>", wire.AllBlobs} {
-			must(own.Conn.SubscribeSync(subject))
-			denied(subject)
-		}
+	}
+	for _, subject := range []string{
+		other.Up, other.Down, own.Down, wire.ReportSubject(b.Cluster),
+		"$JS.API.STREAM.MSG.GET.TENDER_BLOBS", "tender.query.objects", "tender.event.object.apply", "tender.loan." + string(wire.Sum([]byte("secret"))),
+	} {
+		h.check(conn.Publish(subject, []byte("forged")))
+		denied(subject)
+	}
+	for _, subject := range []string{other.Down, other.Up, wire.AllAgentsDown, ">", "_INBOX.>", wire.AllBlobs} {
+		must(conn.SubscribeSync(subject))
+		denied(subject)
+	}
 
-		down := must(own.Conn.SubscribeSync(wire.AgentDownSubject(own.Cluster)))
-		largest := strings.Repeat("x", wire.AgentFrameSize)
-		h.check(own.Conn.Publish(wire.AgentUpSubject(own.Cluster), []byte(largest)))
-		if m := must(up.NextMsg(patience)); m.Subject != wire.AgentUpSubject(own.Cluster) || string(m.Data) != largest {
-			t.Errorf("the hub has heard %.20q on %s", m.Data, m.Subject)
-		}
-		h.check(errors.Join(h.admin.Publish(wire.AgentDownSubject(other.Cluster), []byte("other")), h.admin.Publish(down.Subject, []byte(largest))))
-		if m := must(down.NextMsg(patience)); string(m.Data) != largest {
-			t.Errorf("the agent has heard %.20q", m.Data)
-		}
+	down := must(b.Conn.SubscribeSync(wire.AgentDown))
+	largest := strings.Repeat("x", wire.AgentFrameSize)
+	h.check(b.Conn.Publish(wire.AgentUp, []byte(largest)))
+	if m := must(up.NextMsg(patience)); m.Subject != other.Up || string(m.Data) != largest {
+		t.Errorf("the hub has heard %.20q on %s", m.Data, m.Subject)
+	}
+	h.check(errors.Join(h.admin.Publish(own.Down, []byte("other")), h.admin.Publish(other.Down, []byte(largest))))
+	if m := must(down.NextMsg(patience)); string(m.Data) != largest {
+		t.Errorf("the agent has heard %.20q", m.Data)
+	}
+
+	h.delete("a")
+	if _, again := h.join("a"); again != h.lineOf("a") || again.Up == own.Up || again.Down == own.Down {
+		t.Errorf("a new cluster of the same name has %v, and the old one had %v", again, own)
 	}
 }
 

@@ -164,17 +164,18 @@ func isLive(report *wire.Report) bool { return !report.Agent.Away }
 // testAgent speaks the protocol step by step.
 type testAgent struct {
 	*world
-	cluster api.Key
-	down    *nats.Subscription
-	link    *agentlink.Link
-	inbox   []*agentlink.Message
+	line  wire.AgentLine
+	down  *nats.Subscription
+	link  *agentlink.Link
+	inbox []*agentlink.Message
 }
 
-func (w *world) newAgent(cluster api.Key) *testAgent {
-	down, err := w.agents.SubscribeSync(wire.AgentDownSubject(cluster))
+func (w *world) newAgent(plan *wire.Plan) *testAgent {
+	line := wire.AgentLineOf(plan.Cluster, plan.Incarnation)
+	down, err := w.agents.SubscribeSync(line.Down)
 	w.must(err)
 	w.must(w.agents.Flush())
-	return &testAgent{world: w, cluster: cluster, down: down}
+	return &testAgent{world: w, line: line, down: down}
 }
 
 func (a *testAgent) nextFrame() agentlink.Frame {
@@ -211,7 +212,7 @@ func (a *testAgent) next() *agentlink.Message {
 
 func (a *testAgent) greet(hello agentlink.Hello) *agentlink.Message {
 	hello.Protocol, hello.Version, a.inbox = agentlink.Protocol, "v1", nil
-	a.link = agentlink.New(agentlink.NewSessionID(), 1<<30, func(frame []byte) { a.must(a.agents.Publish(wire.AgentUpSubject(a.cluster), frame)) })
+	a.link = agentlink.New(agentlink.NewSessionID(), 1<<30, func(frame []byte) { a.must(a.agents.Publish(a.line.Up, frame)) })
 	a.link.Send(agentlink.Message{Hello: &hello})
 	return a.next()
 }

@@ -28,6 +28,8 @@ type Relay struct {
 	cluster api.Key
 	log     *slog.Logger
 	record  *record
+	// line is that of the first plan. Another incarnation gets another relay.
+	line wire.AgentLine
 	// up and down limit the bytes of all the agent's sessions together.
 	up, down *rate.Limiter
 
@@ -105,7 +107,7 @@ func (r *Relay) Run(ctx context.Context) (forgotten bool) {
 	}
 
 	frames := make(chan *nats.Msg, agentlink.InboxSize)
-	subscription, err := r.shared.Conn.ChanSubscribe(wire.AgentUpSubject(r.cluster), frames)
+	subscription, err := r.shared.Conn.ChanSubscribe(r.line.Up, frames)
 	if err != nil {
 		r.pauseAfter(ctx, err)
 		return false
@@ -145,7 +147,7 @@ func (r *Relay) serve(ctx context.Context, frames <-chan *nats.Msg) {
 }
 
 func (r *Relay) publish(frame []byte) {
-	_ = r.shared.Conn.Publish(wire.AgentDownSubject(r.cluster), frame) // The agent sees the gap.
+	_ = r.shared.Conn.Publish(r.line.Down, frame) // The agent sees the gap.
 }
 
 // adoptOffer puts the newest plan in force, and reports whether this relay is to go on.
@@ -176,6 +178,7 @@ func (r *Relay) adoptOffer(ctx context.Context) bool {
 		r.record.forget()
 		return false
 	case last == nil:
+		r.line = wire.AgentLineOf(r.cluster, plan.Incarnation)
 		if err := r.record.open(plan); err != nil {
 			r.pauseAfter(ctx, err)
 			return false

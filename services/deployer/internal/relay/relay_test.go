@@ -26,7 +26,7 @@ func TestAnAgentGetsItsContentAndThenOnlyTheLatestPlan(t *testing.T) {
 	large := make([]byte, 3*wire.AgentWindow)
 	rand.Read(large)
 	plan := w.hub.plan("a", string(large))
-	a := w.newAgent(plan.Cluster)
+	a := w.newAgent(plan)
 	r, _ := w.serve(a, plan)
 	w.awaitReport(plan.Cluster, "no agent", func(r *wire.Report) bool { return r.Connection.Message == messageNotJoined })
 
@@ -67,7 +67,7 @@ func TestAnAgentNeitherReadsNorForgesAnothers(t *testing.T) {
 	w := newWorld(t, time.Hour)
 	own, other := w.hub.plan("a", "a's"), w.hub.plan("b", "b's")
 	own.Access.Kubeconfig, own.Management, own.Access.Join.SHA256 = w.hub.put([]byte("kubeconfig")), w.hub.put([]byte("management")), "the token's sum"
-	a, b := w.newAgent(own.Cluster), w.newAgent(other.Cluster)
+	a, b := w.newAgent(own), w.newAgent(other)
 	w.serve(a, own)
 	w.serve(b, other)
 	b.join(other)
@@ -109,7 +109,7 @@ func TestAnAgentNeitherReadsNorForgesAnothers(t *testing.T) {
 	}
 
 	// The other's session is nothing to this agent's relay.
-	a.link = agentlink.New(b.link.ID, 1<<20, func(frame []byte) { w.must(w.agents.Publish(wire.AgentUpSubject(own.Cluster), frame)) })
+	a.link = agentlink.New(b.link.ID, 1<<20, func(frame []byte) { w.must(w.agents.Publish(a.line.Up, frame)) })
 	a.link.Ping()
 	if m := a.next(); m != nil {
 		t.Errorf("another's session gives %s", wire.Canonical(m))
@@ -123,7 +123,7 @@ func TestAnAgentNeitherReadsNorForgesAnothers(t *testing.T) {
 func TestADryRunLendsOnlyWhatItNames(t *testing.T) {
 	w := newWorld(t, time.Hour)
 	plan, previewed, twin := w.hub.plan("a", "now"), w.hub.plan("a", "then"), w.hub.plan("b", "b's")
-	a := w.newAgent(plan.Cluster)
+	a := w.newAgent(plan)
 	r, _ := w.serve(a, plan)
 	a.join(plan)
 	a.settle()
@@ -149,7 +149,7 @@ func TestADryRunLendsOnlyWhatItNames(t *testing.T) {
 func TestNeitherAnIdleAgentNorARestartWritesAnything(t *testing.T) {
 	w := newWorld(t, time.Hour)
 	plan := w.hub.plan("a", "a's")
-	a := w.newAgent(plan.Cluster)
+	a := w.newAgent(plan)
 	_, stop := w.serve(a, plan)
 	a.join(plan)
 	a.settle()
@@ -166,7 +166,7 @@ func TestNeitherAnIdleAgentNorARestartWritesAnything(t *testing.T) {
 	a.link.Ping()
 	a.settle()
 
-	copied := w.newAgent(plan.Cluster)
+	copied := w.newAgent(plan)
 	if m := copied.greet(agentlink.Hello{Process: "copy", Server: "another"}); m.Dismissal == nil || m.Dismissal.Reason != agentlink.Taken {
 		t.Errorf("an agent on another server gets %s", wire.Canonical(m))
 	}
@@ -180,7 +180,7 @@ func TestNeitherAnIdleAgentNorARestartWritesAnything(t *testing.T) {
 func TestASilentAgentIsAwayAndGivesItsSlotBack(t *testing.T) {
 	w := newWorld(t, time.Hour)
 	plan := w.hub.plan("a", "a's")
-	a := w.newAgent(plan.Cluster)
+	a := w.newAgent(plan)
 	_, stop := w.serve(a, plan)
 	a.join(plan)
 	a.settle()
@@ -224,7 +224,7 @@ func BenchmarkRelays(b *testing.B) {
 		for i := range relays {
 			plan := w.hub.plan(fmt.Sprint(i), "content")
 			plan.Jobs = slices.Repeat(plan.Jobs, 20)
-			a := w.newAgent(plan.Cluster)
+			a := w.newAgent(plan)
 			r, _ := w.serve(a, plan)
 			_, offer := a.join(plan)
 			a.link.Send(agentlink.Message{Want: &agentlink.Want{For: offer.ID}})

@@ -70,7 +70,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (d *Door) serve(socket *link.Socket) {
 	defer socket.Close()
 	agent := bufio.NewReaderSize(socket, bufferSize)
-	cluster, server, err := d.logIn(socket, agent)
+	server, err := d.logIn(socket, agent)
 	if err != nil {
 		socket.End(err)
 		return
@@ -81,39 +81,48 @@ func (d *Door) serve(socket *link.Socket) {
 		server.Close()
 		socket.Close()
 	})
-	seat, leave := d.seats.take(cluster, end)
+	seat, leave := d.seats.take(server.cluster, end)
 	defer leave()
 	passing.Go(func() {
 		defer end()
 		_, _ = io.CopyBuffer(struct{ io.Writer }{socket}, struct{ io.Reader }{server}, make([]byte, bufferSize)) // Either side has gone.
 	})
-	err = pass(server, agent, func(size int) error { return seat.wait(ctx, size) })
+	err = pass(server, agent, server.line, func(size int) error { return seat.wait(ctx, size) })
 	if errors.As(err, new(violation)) {
-		d.log.Warn("ending an agent's connection", "cluster", cluster.Path(), "error", err)
+		d.log.Warn("ending an agent's connection", "cluster", server.cluster.Path(), "error", err)
 		socket.End(err)
 	}
 	end()
 	passing.Wait()
 }
 
-// logIn returns a connection to NATS on which the agent is logged in, or an error that the agent may read.
-func (d *Door) logIn(socket *link.Socket, agent *bufio.Reader) (cluster api.Key, server net.Conn, err error) {
+// login is a connection to NATS on which an agent is logged in.
+type login struct {
+	net.Conn
+
+	cluster api.Key
+	line    wire.AgentLine
+}
+
+// logIn returns only errors that the agent may read.
+func (d *Door) logIn(socket *link.Socket, agent *bufio.Reader) (server login, err error) {
 	ctx, cancel := context.WithTimeout(d.running, link.LoginTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { socket.End(errors.New("the login has taken too long")) })()
 	proof, err := challenge(socket, agent)
 	if err != nil {
-		return cluster, nil, err
+		return server, err
 	}
 	select {
 	case d.logins <- struct{}{}:
 		defer func() { <-d.logins }()
 	case <-ctx.Done():
-		return cluster, nil, errUnavailable
+		return server, errUnavailable
 	}
-	password, err := d.agents.Vouch(ctx, proof)
+	ticket, err := d.agents.Vouch(ctx, proof)
 	if err == nil {
-		server, err = d.openAs(ctx, password)
+		server.cluster, server.line = proof.Cluster, ticket.Line
+		server.Conn, err = d.openAs(ctx, ticket.Password)
 	}
 	if err != nil && !errors.As(err, new(agentkey.Refusal)) {
 		if d.running.Err() == nil {
@@ -121,7 +130,7 @@ func (d *Door) logIn(socket *link.Socket, agent *bufio.Reader) (cluster api.Key,
 		}
 		err = errUnavailable
 	}
-	return proof.Cluster, server, err
+	return server, err
 }
 
 // challenge greets as a NATS server does, and reads the CONNECT. Of that it takes only the claim and the signature, so no

@@ -31,9 +31,9 @@ func readLine(agent *bufio.Reader) (string, error) {
 	return string(line), err
 }
 
-// pass hands an agent's operations to NATS, which judges their subjects. It calls wait with the size of each first, and
+// pass hands an agent's operations to NATS, with its own subjects in them. It calls wait with the size of each first, and
 // always returns an error.
-func pass(server io.Writer, agent *bufio.Reader, wait func(size int) error) error {
+func pass(server io.Writer, agent *bufio.Reader, own wire.AgentLine, wait func(size int) error) error {
 	for subscriptions := 0; ; {
 		line, err := readLine(agent)
 		if err != nil {
@@ -42,6 +42,9 @@ func pass(server io.Writer, agent *bufio.Reader, wait func(size int) error) erro
 		words := strings.Fields(line)
 		body, err := bodyAfter(words)
 		if err != nil {
+			return err
+		}
+		if err := putSubject(words, own); err != nil {
 			return err
 		}
 		if words[0] == "SUB" {
@@ -79,6 +82,19 @@ func bodyAfter(words []string) (int, error) {
 	default:
 		return 0, violation(fmt.Sprintf("an agent may not send %+.10q with %d arguments", operation, arguments))
 	}
+}
+
+// putSubject replaces the subject of an operation that has one. NATS would refuse any other too, but would log each attempt.
+func putSubject(words []string, own wire.AgentLine) error {
+	switch operation := words[0]; {
+	case operation == "PUB" && words[1] == wire.AgentUp:
+		words[1] = own.Up
+	case operation == "SUB" && words[1] == wire.AgentDown:
+		words[1] = own.Down
+	case operation == "PUB", operation == "SUB":
+		return violation(fmt.Sprintf("an agent may not use the subject %+.40q", words[1]))
+	}
+	return nil
 }
 
 // passBody needs no buffer but the reader's.
