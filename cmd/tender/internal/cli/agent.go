@@ -28,7 +28,7 @@ func (a *app) agentCommand() *cobra.Command {
 		Use:   "agent --server URL [--join-token TOKEN] [--kubeconfig FILE]",
 		Short: "Serve one cluster in pull mode",
 		Long: "Serve one cluster from inside it or beside it, through one outbound connection to the gateway.\n" +
-			"The agent works on while the hub is away. It ends with an error once the hub has revoked it.",
+			"The agent works on while the hub is away. Once it is revoked it ends with an error, or with --http stays and is not ready.",
 		Example: `  tender agent --server https://tender.example.com --kubeconfig shop.yaml --join-token "$token"`,
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,16 +9,21 @@ import (
 	"net"
 	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tenderfleet/tender/internal/agentkey"
+	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/link"
 	"github.com/tenderfleet/tender/internal/telemetry"
 	"github.com/tenderfleet/tender/internal/telemetry/export"
 	"github.com/tenderfleet/tender/services/agent"
 )
+
+// askAgain is how many ping intervals a revoked agent lets pass between two logins.
+const askAgain = 20
 
 // Agent is the process of `tender agent`. Run fills in the connection, the cluster and the stores.
 type Agent struct {
@@ -34,7 +40,7 @@ type Agent struct {
 	Stdout io.Writer
 }
 
-// Run serves until ctx ends, or the hub refuses the agent for good.
+// Run serves until ctx ends, or the hub refuses the agent for good. With probes, an agent that is revoked stays and is not ready.
 func (a Agent) Run(ctx context.Context) (err error) {
 	if err := a.findCluster(); err != nil {
 		return err
@@ -59,7 +65,7 @@ func (a Agent) Run(ctx context.Context) (err error) {
 	}
 	defer hub.Close()
 	a.Conn, a.Cluster = hub.Conn, hub.Cluster
-	err = a.serve(ctx, hub.Life())
+	err = a.serve(ctx, hub)
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -83,10 +89,11 @@ func (a *Agent) findCluster() (err error) {
 	return err
 }
 
-// serve ends when the link's life does.
-func (a *Agent) serve(ctx, life context.Context) error {
+func (a *Agent) serve(ctx context.Context, hub *link.Link) error {
 	group, running := errgroup.WithContext(ctx)
-	var started atomic.Bool
+	var readiness atomic.Pointer[error]
+	setReadiness := func(err error) { readiness.Store(&err) }
+	setReadiness(errors.New("starting"))
 	announcement := "agent is ready"
 	if a.HTTP != "" {
 		listener, err := net.Listen("tcp", a.HTTP)
@@ -94,19 +101,30 @@ func (a *Agent) serve(ctx, life context.Context) error {
 			return fmt.Errorf("HTTP cannot listen on %s: %w", a.HTTP, err)
 		}
 		announcement += ": http://" + listener.Addr().String()
-		routes := telemetry.ProbeRoutes(func(context.Context) error {
-			if !started.Load() {
-				return errors.New("starting")
-			}
-			return nil
-		})
+		routes := telemetry.ProbeRoutes(func(context.Context) error { return *readiness.Load() })
 		group.Go(func() error { return telemetry.Serve(running, listener, routes) })
 	}
 	a.Ready = func() {
-		started.Store(true)
+		setReadiness(nil)
 		fmt.Fprintln(a.Stdout, announcement)
 	}
-	working, stop := context.WithCancelCause(running)
+	group.Go(func() error {
+		err := a.work(running, hub.Life())
+		if refusal, _ := errors.AsType[agentkey.Refusal](err); !refusal.Revokes() || a.HTTP == "" {
+			return err
+		}
+		hub.Close()
+		// A pod that ended would be started again for ever, and take the cluster's Lease each time.
+		setReadiness(err)
+		a.Log.Error("the agent does no more work, and can be removed", "error", err)
+		return a.awaitReturn(running)
+	})
+	return group.Wait()
+}
+
+// work ends when the link's life does, and always returns an error.
+func (a *Agent) work(ctx, life context.Context) error {
+	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(life, func() {
 		if errors.As(context.Cause(life), new(agentkey.Refusal)) {
@@ -114,15 +132,37 @@ func (a *Agent) serve(ctx, life context.Context) error {
 		}
 		stop(nil)
 	})()
-	group.Go(func() error {
-		err := agent.Run(working, a.Config)
-		switch {
-		case life.Err() != nil:
-			return context.Cause(life)
-		case err == nil:
-			return errors.New("the agent has stopped")
+	err := agent.Run(working, a.Config)
+	return cmp.Or(context.Cause(life), err, errors.New("the agent has stopped"))
+}
+
+// awaitReturn ends a revoked agent once the hub admits it again, as after a restore. Its next start then works.
+func (a *Agent) awaitReturn(ctx context.Context) error {
+	config := a.Link
+	config.Token = "" // A newer pod may have stored a key for a newer token.
+	for clock.Sleep(ctx, askAgain*cmp.Or(config.PingInterval, link.DefaultPingInterval)) == nil {
+		if isAdmitted(ctx, config) {
+			return errors.New("the hub admits the agent again, so it must start anew")
 		}
-		return err
-	})
-	return group.Wait()
+	}
+	return ctx.Err()
+}
+
+func isAdmitted(ctx context.Context, config link.Config) bool {
+	hub, err := link.Open(ctx, config)
+	if err != nil {
+		return false
+	}
+	defer hub.Close()
+	connected := hub.Conn.StatusChanged(nats.CONNECTED)
+	if hub.Conn.IsConnected() {
+		return true
+	}
+	select {
+	case <-connected:
+		return true
+	case <-hub.Life().Done():
+	case <-ctx.Done():
+	}
+	return false
 }

@@ -13,6 +13,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -282,6 +284,41 @@ func TestTheLifeOfAKey(t *testing.T) {
 	h.wantEnd(first, agentkey.ErrReplaced)
 	h.register(contract.Registration{Name: "a", Kubeconfig: "push"})
 	h.wantEnd(second, agentkey.ErrPushed)
+}
+
+func TestARevokedAgentWithProbesStaysAndIsNotReady(t *testing.T) {
+	t.Parallel()
+	h := newHub(t)
+	cluster := httptest.NewServer(http.NotFoundHandler())
+	defer cluster.Close()
+	announced, announce := io.Pipe()
+	a := host.Agent{
+		Link: link.Config{Address: must(link.Address(h.gateway, false)), Token: h.invite("a")},
+		Home: t.TempDir(), Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), HTTP: "127.0.0.1:0", Stdout: announce,
+	}
+	a.Log = slog.New(slog.DiscardHandler)
+	h.check(os.WriteFile(a.Kubeconfig, fmt.Appendf(nil, "{clusters: [{name: a, cluster: {server: %q}}], contexts: [{name: a, context: {cluster: a}}], current-context: a, apiVersion: v1, kind: Config}", cluster.URL), 0o600))
+	up := must(h.admin.SubscribeSync(wire.AllAgentsUp))
+	h.check(h.admin.Flush())
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() {
+		err := a.Run(ctx)
+		announce.CloseWithError(err)
+		ended <- err
+	}()
+	var probes string
+	must(fmt.Sscanf(must(bufio.NewReader(announced).ReadString('\n')), "agent is ready: %s", &probes))
+	must(up.NextMsg(patience))
+
+	h.delete("a")
+	h.eventually("the reason in /readyz", func() bool {
+		response := must(http.Get(probes + "/readyz"))
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusServiceUnavailable && strings.Contains(string(must(io.ReadAll(response.Body))), agentkey.ErrDeleted.Error())
+	})
+	stop()
+	h.check(<-ended)
 }
 
 // proxy is one as HTTPS_PROXY names. It leads to one address, whichever is asked for.
