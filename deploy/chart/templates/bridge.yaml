@@ -14,7 +14,7 @@ rules:
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{ .Files.Get "bridge-rules.yaml" | trim }}
 - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, source.toolkit.fluxcd.io]

@@ -73,49 +73,65 @@ func (r *Reporter) invite(ctx context.Context, w *world) (failure error) {
 	return failure
 }
 
-// inviteOne removes the old Secret first, and makes the new one last. So after a kill, a Secret has a token that the hub knows, or is missing.
+// inviteOne empties the Secret first, and fills it last. So after a kill, a Secret has a token that the hub knows, or none.
 func (r *Reporter) inviteOne(ctx context.Context, i invitation) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*management.RequestTimeout)
 	defer cancel()
 	name := i.cluster.JoinSecret()
 	secrets := r.Cluster.Objects.Resource(management.Secrets).Namespace(name.Namespace)
-	switch old, err := secrets.Get(ctx, name.Name, metav1.GetOptions{}); {
-	case apierrors.IsNotFound(err):
+	secret, err := secrets.Get(ctx, name.Name, metav1.GetOptions{})
+	isNew := apierrors.IsNotFound(err)
+	// Each way tries a write, since a token that cannot be handed over must not replace one from the command line.
+	switch {
+	case isNew:
+		secret = &unstructured.Unstructured{Object: fields{"apiVersion": "v1", "kind": "Secret", "type": joinSecretType}}
+		secret.SetName(name.Name)
+		_, err = secrets.Create(ctx, i.fill(secret, ""), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	case err != nil:
-		return err
-	case old.Object["type"] != joinSecretType:
+	case secret.Object["type"] != joinSecretType:
 		return errors.New("it exists, and is not of the type " + joinSecretType)
-	case !i.due:
+	case !i.due && hasToken(secret):
 		return nil
 	default:
-		if err := secrets.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(old.GetUID()))}); err != nil {
-			return err
-		}
+		secret, err = secrets.Update(ctx, i.fill(secret, ""), metav1.UpdateOptions{FieldManager: management.Manager})
 	}
-	token := agentkey.NewToken(api.KeyOf(i.cluster))
-	// A token that cannot be handed over must not replace one from the command line.
-	if _, err := secrets.Create(ctx, joinSecret(i, ""), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
-		return err
-	}
-	verdict, err := client.Send(ctx, r.Tender, contract.TypeClusterRegister, contract.Registration{
-		Namespace: i.cluster.Namespace, Name: i.cluster.Name, Join: &contract.JoinToken{SHA256: token.Sum(), Seconds: int(joinDuration.Seconds())},
-	}, nil)
 	if err != nil {
 		return err
 	}
-	if len(verdict.Problems) > 0 {
-		return errors.New(verdict.Problems[0].Message)
+	token, err := r.newToken(ctx, i.cluster)
+	switch {
+	case err != nil:
+	case isNew:
+		_, err = secrets.Create(ctx, i.fill(secret, token), metav1.CreateOptions{FieldManager: management.Manager})
+	default:
+		_, err = secrets.Update(ctx, i.fill(secret, token), metav1.UpdateOptions{FieldManager: management.Manager})
 	}
-	r.invitedThrough = verdict.Change
-	_, err = secrets.Create(ctx, joinSecret(i, token), metav1.CreateOptions{FieldManager: management.Manager})
 	return err
 }
 
-func joinSecret(i invitation, token agentkey.Token) *unstructured.Unstructured {
-	secret := &unstructured.Unstructured{Object: fields{
-		"apiVersion": "v1", "kind": "Secret", "type": joinSecretType, "data": fields{"token": base64.StdEncoding.EncodeToString([]byte(token))},
-	}}
-	secret.SetName(i.cluster.JoinSecret().Name)
+func (r *Reporter) newToken(ctx context.Context, cluster *api.Cluster) (agentkey.Token, error) {
+	token := agentkey.NewToken(api.KeyOf(cluster))
+	verdict, err := client.Send(ctx, r.Tender, contract.TypeClusterRegister, contract.Registration{
+		Namespace: cluster.Namespace, Name: cluster.Name, Join: &contract.JoinToken{SHA256: token.Sum(), Seconds: int(joinDuration.Seconds())},
+	}, nil)
+	if err != nil {
+		return "", err
+	}
+	if len(verdict.Problems) > 0 {
+		return "", errors.New(verdict.Problems[0].Message)
+	}
+	r.invitedThrough = verdict.Change
+	return token, nil
+}
+
+func hasToken(secret *unstructured.Unstructured) bool {
+	token, _, _ := unstructured.NestedString(secret.Object, "data", "token")
+	return token != ""
+}
+
+// fill edits the Secret, and returns it.
+func (i invitation) fill(secret *unstructured.Unstructured, token agentkey.Token) *unstructured.Unstructured {
+	secret.Object["data"] = fields{"token": base64.StdEncoding.EncodeToString([]byte(token))}
 	secret.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: api.KindCluster.APIVersion(), Kind: string(api.KindCluster), Name: i.cluster.Name, UID: i.owner}})
 	return secret
 }
