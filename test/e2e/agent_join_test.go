@@ -19,7 +19,7 @@ func (c *cluster) awaitAgent(state api.AgentState) api.Cluster {
 }
 
 func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
-	f := newFleet(t, "--probe-interval=1s")
+	f := newFleet(t, "--probe-interval=1s", "--alert-delay=1s")
 	c := f.addCluster("shop", bare)
 	f.deploy(addon("web", "1", everywhere))
 
@@ -54,16 +54,36 @@ func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
 	f.mentions(f.try(join(local, sveltosCluster("default", "shop", "pullMode: true")), "render", "-f", "-", "--cluster", "shop", "--label", "env=test").String(), "deploymentType Local", "pull mode")
 	f.withdraw("local")
 
+	c.setLight("green")
+	f.deploy(healthCheckOf("lights", "ConfigMap", lightsScript), checkOfAll(everywhere, "lights"), homeSet(everywhere, "maxReplicas: 1"))
+	awaitPassing := func(want int) {
+		t.Helper()
+		f.eventually(func() error {
+			got := get[api.ClusterHealthCheck](f, "chc", "prod").Status.Passing
+			return unless(got == want, "%d clusters pass, want %d", got, want)
+		})
+	}
+	f.awaitHome("shop Chosen")
+	f.addCluster("standby", spare).setLight("green")
+	f.wait()
+	awaitPassing(2)
+
 	f.must(pod.process.Stop())
 	away := c.awaitAgent(api.AgentAway).Status
 	equal(f, "the reason", meta.FindStatusCondition(away.Conditions, api.ConditionReady).Reason, api.ReasonAgentAway)
 	f.mentions(f.run("get", "clusters"), "Away", "last seen")
-	f.mentions(f.try("", "status").String(), "0 of 1 ready", "of unknown health", "the agent was last seen")
+	f.mentions(f.try("", "status").String(), "1 of 2 ready", "of unknown health", "the agent was last seen")
 	f.mentions(f.try("", "explain", "web", "shop").String(), "the agent was last seen")
 	equal(f, "agents that are away", f.scrape(f.server)[`tender_agents{state="Away"}`], 1)
+	f.awaitNotice("cluster.down", "the agent was last seen")
+	f.awaitHome("standby Chosen")
+	awaitPassing(1)
+	f.awaitOutput("get chc prod -o yaml", "Unknown", "the agent was last seen")
 
 	pod.start()
 	c.awaitAgent(api.AgentConnected)
+	f.awaitNotice("cluster.up", "shop")
+	awaitPassing(2)
 	f.run("delete", "cluster", "shop", "--yes")
 	f.eventually(func() error { return missing(pod.process.Log(), "the cluster has been deleted") })
 	c.want(values{"web": "2"})
@@ -86,5 +106,11 @@ func aTokenComesBackInASecret(f *fleet, h *hub) {
 	// The command line makes tokens for the bridge's clusters too, and edits none of them.
 	f.mentions(f.run("cluster", "add", "shop", "--pull", "--print-token"), "tender_join_")
 	f.mentions(f.fail("", "cluster", "add", "shop", "--pull", "--label", "a=b"), "belongs to the bridge")
+
+	// A kill in the midst of a replacement leaves the Secret empty.
+	h.stopBridge()
+	h.do("patch", "secret", "shop-tender-join", "-p", `{"data": {"token": ""}}`)
+	h.startBridge()
+	h.awaitText("get secret shop-tender-join -o jsonpath={.data.token}", base64.StdEncoding.EncodeToString([]byte("tender_join_")))
 	h.do("delete", "secret", "shop-tender-join")
 }

@@ -187,6 +187,11 @@ var rights = []right{
 		{command: "backup $DIR/$ID.backup", only: overNATS},
 		{command: "restore $DIR/root.backup", only: overNATS, fails: "the store is not empty"},
 	}},
+	{what: "Put a cluster into pull mode, and make [join tokens](#agents)", may: admins, changes: true, uses: []use{
+		{command: "cluster add far --pull --print-token", shown: "cluster add --pull"},
+		{event: contract.TypeClusterRegister, input: `{"name": "far", "pullMode": true}`},
+		{event: contract.TypeClusterRegister, input: `{"name": "far", "join": {"seconds": 60, "sha256": "` + strings.Repeat("a", 64) + `"}}`},
+	}},
 	{what: "Ask who one is, sign out, and read the contract", may: []role{admin, viewer, reviewer, granted, publisher, tenant}, whole: true, uses: []use{
 		{route: "GET /api/v1/whoami"},
 		{route: "POST /signin/out", fails: "no session"},
@@ -210,6 +215,7 @@ var withoutRights = map[string]string{
 	"completion": "offline", "render": "offline", "validate": "offline", "version": "offline",
 	"login": "makes a session", "logout": "ends the session in the home",
 	"rotate root-token": "works on the files of a home", "rotate store-key": "works on the files of a home",
+	"agent": "logs in with a join token or its key", "link.Path": "admits only agents",
 	"issuer.CallbackPath":       "sends a browser on",
 	"preflight":                 "reads a management cluster with a kubeconfig",
 	"/hooks/{namespace}/{name}": "takes a Git host's signature",
