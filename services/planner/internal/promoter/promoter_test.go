@@ -154,6 +154,19 @@ func TestAClusterThatIsDownCountsAsFailed(t *testing.T) {
 	}
 }
 
+func TestAStageDoesNotPassOnTheLastWordOfAnAgentThatIsAway(t *testing.T) {
+	w := seasoned(t, "", soak)
+	w.apply(configMap("kit", "v2"))
+	w.ready("dev")
+	w.report("dev", func(r *wire.Report, _ *wire.Standing) {
+		r.Agent, r.Connection.Reachable = &wire.AgentReport{Version: "v1", Away: true}, false
+	})
+	w.pass(2 * time.Hour)
+	w.expect("2 Progressing dev Soaking", "dev=v2 prod=v1")
+	w.ready("dev")
+	w.expect("2 Progressing prod Deploying", "dev=v2 prod=v2")
+}
+
 func TestAnOutageOfTendersOwnPassesNothingAndFailsNothing(t *testing.T) {
 	for name, outage := range map[string]func(w *world, on bool){
 		"no worker in the roster": func(w *world, on bool) { w.core.Serve(map[api.Shard]bool{api.DefaultShard: !on}) },

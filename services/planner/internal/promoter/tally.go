@@ -104,7 +104,8 @@ func (t *tally) judge(cluster api.Key) (verdict, string) {
 	if v == ready && t.verification != (api.Key{}) {
 		v, why = t.judgeJob(t.verification, plan, report)
 	}
-	if v == ready && report.Connection.Failures > 0 {
+	// An agent is away for a while before that counts as a failure.
+	if v == ready && (report.Connection.Failures > 0 || report.Agent != nil && !report.Connection.Reachable) {
 		return unknown, report.Connection.Message
 	}
 	return v, why
