@@ -80,7 +80,7 @@ func work(stop context.Context, config Config, b *bus.Bus, self wire.Worker) err
 	w.shared = engine.NewShared(stop, settings, h, lease, config.Log)
 	w.relays = relay.NewShared(relay.Settings{
 		Conn: config.Conn, Hub: h, Lease: lease, Log: config.Log, AllowExec: config.AllowExec,
-		Silence: relay.SilenceFor(config.ProbeInterval), Absence: min(config.ProbeInterval, time.Minute),
+		Silence: relay.SilenceFor(config.ProbeInterval), Absence: min(config.ProbeInterval, time.Minute), Trust: relay.DefaultTrust,
 	})
 	defer w.shared.Close()
 	defer telemetry.Observe(stop, "clusters_served", "Clusters that this worker holds the claim of.", nil, func(report telemetry.Report) {

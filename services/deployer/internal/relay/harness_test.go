@@ -115,7 +115,7 @@ type world struct {
 
 func newWorld(t testing.TB, silence time.Duration) *world {
 	server, hub := natstest.Start(t), newMemoryHub()
-	settings := Settings{Conn: natstest.Connect(t, server), Hub: hub, Lease: freshLease{}, Log: slog.New(slog.DiscardHandler), Silence: silence}
+	settings := Settings{Conn: natstest.Connect(t, server), Hub: hub, Lease: freshLease{}, Log: slog.New(slog.DiscardHandler), Silence: silence, Trust: silence}
 	return &world{t: t, hub: hub, shared: NewShared(settings), agents: natstest.Connect(t, server)}
 }
 

@@ -126,6 +126,7 @@ func (r *Relay) serve(ctx context.Context, frames <-chan *nats.Msg) {
 	// It fires early rather than being set for each frame.
 	silence := time.NewTimer(r.shared.Silence)
 	defer silence.Stop()
+	trust := time.After(r.shared.Trust)
 	for {
 		select {
 		case <-ctx.Done():
@@ -136,6 +137,8 @@ func (r *Relay) serve(ctx context.Context, frames <-chan *nats.Msg) {
 			if !r.adoptOffer(ctx) {
 				return
 			}
+		case <-trust:
+			r.endTrust()
 		case <-silence.C:
 			silence.Reset(r.judgeSilence(len(frames) > 0))
 		case err := <-r.handover.results():
@@ -225,6 +228,15 @@ func (r *Relay) judgeSilence(framesWait bool) time.Duration {
 		r.reportAway()
 	}
 	return silence / 4
+}
+
+// endTrust shows an agent that has not come back yet as away. It keeps its place, and its time to come back.
+func (r *Relay) endTrust() {
+	if s := r.session.Load(); s != nil && s.synced || r.presence.away || r.handover != nil {
+		return
+	}
+	r.presence.away, r.presence.admitted = true, r.presence.due
+	r.reportAway()
 }
 
 func (r *Relay) reportAway() {

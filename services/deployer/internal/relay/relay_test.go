@@ -198,6 +198,28 @@ func TestASilentAgentIsAwayAndGivesItsSlotBack(t *testing.T) {
 	}
 }
 
+func TestAReportFromBeforeAnOutageDoesNotStayLive(t *testing.T) {
+	w := newWorld(t, time.Hour)
+	plan := w.hub.plan("a", "a's")
+	a := w.newAgent(plan)
+	_, stop := w.serve(a, plan)
+	a.join(plan)
+	a.settle()
+	stop()
+
+	w.shared.Trust = 0
+	w.serve(a, plan)
+	report := w.awaitReport(plan.Cluster, "an agent that is away", func(r *wire.Report) bool { return r.Agent.Away })
+	if c := report.Connection; c.Reachable || c.Failures != 0 {
+		t.Errorf("want a cluster that is neither reachable nor down, and the report is %s", wire.Canonical(report))
+	}
+	if m := w.newAgent(plan).greet(agentlink.Hello{Process: "copy", Server: "another"}); m.Dismissal == nil {
+		t.Errorf("an agent on another server gets %s", wire.Canonical(m))
+	}
+	a.join(plan)
+	w.awaitReport(plan.Cluster, "a live agent", isLive)
+}
+
 // Otherwise the worker would start one relay after another.
 func TestTheReportOfADeletedPullClusterMakesWayForAnEngine(t *testing.T) {
 	w := newWorld(t, time.Hour)

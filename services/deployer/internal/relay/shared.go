@@ -35,9 +35,14 @@ type Settings struct {
 	// Silence is how long an agent may go unheard before it counts as away. Its cluster counts as down only after Absence
 	// too, so that a restart of the gateway fails no set over.
 	Silence, Absence time.Duration
+	// Trust is how long a new relay lets the stored report count as live. It may be from before an outage of the hub.
+	Trust time.Duration
 	// AllowExec is for the kubeconfig of a cluster that goes back to push mode.
 	AllowExec []string
 }
+
+// DefaultTrust is less than a promotion waits, after an outage, before a stage may pass.
+const DefaultTrust = 3 * time.Second
 
 // SilenceFor lets a worker notice a silent agent about as soon as a cluster that fails its probes.
 func SilenceFor(probeInterval time.Duration) time.Duration {
