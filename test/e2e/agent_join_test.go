@@ -86,7 +86,7 @@ func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
 	awaitPassing(2)
 	f.run("delete", "cluster", "shop", "--yes")
 	f.eventually(func() error { return missing(pod.process.Log(), "the cluster has been deleted") })
-	c.want(values{"web": "2"})
+	c.want(values{"light": "green", "web": "2"})
 }
 
 func aTokenComesBackInASecret(f *fleet, h *hub) {
