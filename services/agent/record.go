@@ -140,15 +140,7 @@ func (r *record) sync(ctx context.Context) error {
 	r.mu.Lock()
 	receipt := r.lastReceipt
 	r.mu.Unlock()
-	if receipt == nil {
-		return nil
-	}
-	select {
-	case <-receipt:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return state.Await(ctx, receipt)
 }
 
 // current returns what is on disk, which nobody may edit.

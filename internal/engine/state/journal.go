@@ -108,11 +108,16 @@ func (j *journal) sync(ctx context.Context) error {
 	j.mu.Lock()
 	stored := j.stored
 	j.mu.Unlock()
-	if stored == nil {
+	return Await(ctx, stored)
+}
+
+// Await returns once an update is on disk. The receipt is from Store.Save, or nil if nothing has been saved.
+func Await(ctx context.Context, receipt <-chan struct{}) error {
+	if receipt == nil {
 		return nil
 	}
 	select {
-	case <-stored:
+	case <-receipt:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
