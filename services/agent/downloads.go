@@ -44,6 +44,9 @@ func (s *session) takeOffer(ctx context.Context, offer *agentlink.Offer) error {
 	content.keepOffered(offer.Blobs)
 	missing := content.missing(offer.Blobs)
 	s.link.Send(agentlink.Message{Want: &agentlink.Want{For: offer.ID, Blobs: missing}})
+	if len(missing) > 0 && !s.term.runner.isClosing() {
+		s.term.runner.doubt()
+	}
 	d.offer, d.missing = offer, make(map[api.Digest]bool, len(missing))
 	for _, digest := range missing {
 		d.missing[digest] = true

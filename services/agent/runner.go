@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tenderfleet/tender/internal/agentlink"
 	"github.com/tenderfleet/tender/internal/clock"
 	"github.com/tenderfleet/tender/internal/engine"
@@ -27,8 +29,10 @@ type runner struct {
 
 	mu     sync.Mutex
 	reader reader
-	// taken is the digest of the plan in force.
+	// taken is the digest of the plan in force, unless the engine has that without its consent.
 	taken api.Digest
+	// cautious is the plan in force without its consent. It is set while the engine has some.
+	cautious *wire.Plan
 }
 
 type running struct {
@@ -82,7 +86,7 @@ func (r *runner) resume(ctx context.Context) {
 		}
 		if plan := read.plan; err == nil && plan != nil && plan.Incarnation == report.Incarnation && plan.Version >= report.Plan {
 			t.Log.Info("the agent goes on with the plan that it has stored", "plan", plan.Version)
-			r.adopt(offer, read)
+			r.adopt(offer, read, false)
 		}
 		return err
 	})
@@ -103,6 +107,7 @@ func (r *runner) takeUp(ctx context.Context, offer *agentlink.Offer) (understood
 	if read.plan == nil {
 		t.Log.Error("the plan cannot be taken up", "error", describeLacks(read.lacks))
 		t.status.setLacks(read.lacks, true)
+		r.withholdConsent()
 		return false, nil
 	}
 	// The plan is on disk before the engine has it. After a kill, an older plan would delete what this one has deployed.
@@ -111,11 +116,12 @@ func (r *runner) takeUp(ctx context.Context, offer *agentlink.Offer) (understood
 			return false, err
 		}
 	}
-	r.adopt(offer, read)
+	r.adopt(offer, read, true)
 	return true, nil
 }
 
-func (r *runner) adopt(offer *agentlink.Offer, read reading) {
+// adopt is told whether the plan is known to be the hub's latest.
+func (r *runner) adopt(offer *agentlink.Offer, read reading, latest bool) {
 	t := r.term
 	t.status.setLacks(read.lacks, false)
 	if wire.Sum(offer.Plan) == r.taken {
@@ -135,7 +141,25 @@ func (r *runner) adopt(offer *agentlink.Offer, read reading) {
 		}()
 	}
 	read.plan.Access.Kubeconfig = wire.Sum(t.api.kubeconfig)
+	if r.cautious = withoutConsent(*read.plan); r.cautious != nil && !latest {
+		r.withholdConsent()
+		return
+	}
 	e.Offer(wire.Canonical(read.plan), telemetry.Parse(offer.Trace, ""))
+}
+
+// doubt takes in that the plan in force may no longer be the hub's latest.
+func (r *runner) doubt() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.withholdConsent()
+}
+
+func (r *runner) withholdConsent() {
+	if r.cautious != nil {
+		r.running.Load().Offer(wire.Canonical(r.cautious), trace.SpanContext{})
+		r.taken, r.cautious = "", nil
+	}
 }
 
 // replaceRecord stops the engine, and drops the plan that went with the old record.
@@ -170,7 +194,7 @@ func (r *runner) stopEngine(grace time.Duration) {
 	e.Drain()
 	defer time.AfterFunc(grace, e.stop).Stop()
 	<-e.ended
-	r.taken = ""
+	r.taken, r.cautious = "", nil
 }
 
 func (r *runner) close() {

@@ -113,6 +113,7 @@ func (t *term) converse(termCtx context.Context) error {
 	s.background.Wait()
 	_ = s.downloads.stores.Wait() // What is not stored is wanted again.
 	if termCtx.Err() == nil && !t.isDismissed.Load() && !t.runner.isClosing() {
+		t.runner.doubt()
 		t.Log.Warn("the link to the hub is down", "error", err)
 		t.runner.resume(termCtx)
 	}
