@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tenderfleet/tender/internal/clock"
@@ -45,4 +46,18 @@ func (l Leases) Evict(ctx context.Context, name string) error {
 			return err
 		}
 	}
+}
+
+// EvictIfAny is Evict for a cluster that is not known to have an agent. Mostly it only reads, and it needs no rights.
+func (l Leases) EvictIfAny(ctx context.Context, name string) error {
+	lease, err := l.get(ctx, name)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil
+	case err != nil:
+		return err
+	case !exists(lease), holderOf(lease) == "" && lease.Annotations[barAnnotation] != "":
+		return nil
+	}
+	return l.Evict(ctx, name)
 }

@@ -52,6 +52,8 @@ func (r *Report) Returns(job *Job) bool {
 type AgentReport struct {
 	// Version is the agent's release. It is empty until an agent has joined.
 	Version string `json:"version,omitempty"`
+	// Former says that a deleted cluster of the same name had an agent, which may not have heard of the deletion.
+	Former bool `json:"former,omitempty"`
 	// LeaseScope is as for AgentLease.
 	LeaseScope string `json:"leaseScope,omitempty"`
 	// Lacks lists the features that the plan needs and the agent does not have.

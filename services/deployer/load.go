@@ -17,9 +17,11 @@ const mostFiltered = 128
 func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key]state.Stored, error) {
 	reader := bus.Reader{Stream: bus.Outcomes}
 	clusters := map[string]api.Key{}
+	deleted := map[api.Key]bool{}
 	var partitions wire.PartitionSet
 	for _, c := range replaced {
-		if c.sequence != 0 && !c.Gone {
+		if c.sequence != 0 {
+			deleted[c.Cluster] = c.Gone
 			clusters[wire.RecordOf(wire.ReportSubject(c.Cluster))] = c.Cluster
 			partitions[wire.Partition(c.Cluster)] = true
 		}
@@ -51,7 +53,13 @@ func (w *worker) loadRecords(ctx context.Context, replaced []claim) (map[api.Key
 			err = loadSegment(&record.Log, m)
 		default:
 		}
-		records[cluster] = record
+		switch {
+		case !deleted[cluster]:
+			records[cluster] = record
+		case record.Report != nil && record.Report.Agent != nil:
+			// All that counts of a deleted cluster is that its agent may still be at work.
+			records[cluster] = state.Stored{Report: record.Report}
+		}
 		return err
 	}
 	_, err := w.bus.Load(ctx, reader)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tenderfleet/tender/internal/agentlease"
 	"github.com/tenderfleet/tender/internal/engine/apply"
 	"github.com/tenderfleet/tender/internal/engine/fault"
 	"github.com/tenderfleet/tender/internal/engine/helm"
@@ -20,12 +21,18 @@ import (
 
 var errUnanswered = errors.New("a request got no answer")
 
-// Compare reads what the cluster has of each unit of a round, and fills in the findings. It writes nothing. It fails only
-// if the cluster has not answered: a unit that cannot be compared for another reason gets that as its reason to wait.
+// Compare reads what the cluster has of each unit of a round, and fills in the findings. It writes no add-on. It fails only
+// if the cluster has not answered, or has an agent that cannot be stopped. A unit that cannot be compared for another reason
+// gets that as its reason to wait.
 func (c *Cluster) Compare(ctx context.Context, round *schedule.Round) (err error) {
 	defer fault.Recover(&err)
 	// Only names and marks come of this listing, and a tenant's unit gets only those with its own mark.
 	client := c.Connection.ClientFor(tenant.Actor{})
+	if round.StopsAgent {
+		if err := c.stopAgent(ctx, client); err != nil {
+			return err
+		}
+	}
 	unanswered := client.Unanswered()
 	var marked map[wire.Owner][]wire.OwnedObject
 	if slices.ContainsFunc(round.Units, func(u schedule.Compared) bool { return u.Unit.Feature != api.FeatureHelm }) {
@@ -52,6 +59,14 @@ func (c *Cluster) Compare(ctx context.Context, round *schedule.Round) (err error
 		}
 	}
 	return nil
+}
+
+func (c *Cluster) stopAgent(ctx context.Context, own *kube.Client) error {
+	leases, err := agentlease.In(own.Bound(ctx))
+	if err != nil {
+		return err
+	}
+	return leases.EvictIfAny(ctx, wire.AgentLease(c.Key, ""))
 }
 
 // comparer compares one unit.

@@ -28,6 +28,8 @@ type Comparison struct {
 // Round is one look at some units. Its caller fills in what it finds, and passes it to Conclude.
 type Round struct {
 	Units []Compared
+	// StopsAgent says that the cluster may have got an agent since the backup, which the hub does not know of.
+	StopsAgent bool
 	// owners gives, for each object of the cluster that is on record, the unit that owns it.
 	owners  map[api.ObjectID]ledger.Key
 	restore api.ChangeNumber
@@ -86,7 +88,7 @@ func (c *Comparison) nextRound() *Round {
 		c.releaseApproved(targets)
 		c.discountEdits(targets, false)
 	}
-	round := &Round{restore: plan.Restored}
+	round := &Round{StopsAgent: first && !plan.Access.Pull, restore: plan.Restored}
 	for _, u := range targets {
 		if compared, due := c.compare(u, first); due {
 			round.Units = append(round.Units, compared)

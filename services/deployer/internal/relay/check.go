@@ -155,6 +155,32 @@ func keepPlanned(report *wire.Report, plan *wire.Plan) {
 	report.Changed = changed
 }
 
+func hasLocalObjects(o *wire.Outcome) bool {
+	return len(o.Objects) > 0 && o.Unit.DeploymentType() == api.DeploymentLocal
+}
+
+// keepKnownLocalObjects lets an agent put nothing of the management cluster on record. Back in push mode, a worker would
+// delete it there.
+func keepKnownLocalObjects(entries []agentlink.Entry, stored []*wire.Outcome) {
+	type marked struct {
+		id     api.ObjectID
+		former wire.Owner
+	}
+	known := map[marked]bool{}
+	for _, o := range stored {
+		if hasLocalObjects(o) {
+			for _, object := range o.Objects {
+				known[marked{object.ObjectID, object.Former}] = true
+			}
+		}
+	}
+	for i := range entries {
+		if o := &entries[i].Outcome; hasLocalObjects(o) {
+			o.Objects = slices.DeleteFunc(o.Objects, func(object wire.OwnedObject) bool { return !known[marked{object.ObjectID, object.Former}] })
+		}
+	}
+}
+
 // checkFinding holds an agent to the limits that an engine keeps by itself.
 func checkFinding(finding *wire.Finding, plan *wire.Plan) error {
 	if finding == nil {

@@ -36,7 +36,7 @@ func (h *handover) results() <-chan error {
 
 // beginHandover reports whether there is an agent to wait for.
 func (r *Relay) beginHandover(ctx context.Context) bool {
-	if !joined(r.record.report()) {
+	if !mayHaveAgent(r.record.report()) {
 		r.handOver()
 		return false
 	}

@@ -118,6 +118,19 @@ func absence(report wire.Report) string {
 // joined reports whether an agent has had the cluster since an engine last had it.
 func joined(report wire.Report) bool { return report.Agent != nil && report.Agent.Version != "" }
 
+// mayHaveAgent reports whether an agent may be at work on the cluster, and must be stopped before an engine starts.
+func mayHaveAgent(report wire.Report) bool {
+	return joined(report) || report.Agent != nil && report.Agent.Former
+}
+
+// formerAgent is what a deleted cluster leaves to the next one with its name, or nil.
+func formerAgent(report wire.Report) *wire.AgentReport {
+	if !mayHaveAgent(report) {
+		return nil
+	}
+	return &wire.AgentReport{Former: true, LeaseScope: report.Agent.LeaseScope, Away: true}
+}
+
 // keepsRecord reports whether the agent's record counts, and not the hub's.
 func keepsRecord(hello *agentlink.Hello, plan *wire.Plan, report wire.Report) bool {
 	// After a restore the agent's record lists what later plans have deployed, which the restored plan would have it delete.

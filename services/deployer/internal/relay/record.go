@@ -58,7 +58,7 @@ func (r *record) open(plan *wire.Plan) error {
 		}
 	}
 	if r.last.Incarnation != plan.Incarnation || r.last.Gone {
-		r.last = wire.Report{Cluster: plan.Cluster, Incarnation: plan.Incarnation}
+		r.last = wire.Report{Cluster: plan.Cluster, Incarnation: plan.Incarnation, Agent: formerAgent(r.last)}
 		r.unstored = true
 	}
 	return nil
@@ -108,7 +108,7 @@ func (r *record) setReport(report wire.Report, plan trace.SpanContext) {
 // forget ends the record of a deleted cluster.
 func (r *record) forget() {
 	if last := r.report(); last.Incarnation != "" {
-		r.putReport(wire.Report{Cluster: last.Cluster, Incarnation: last.Incarnation, Gone: true}, trace.SpanContext{})
+		r.putReport(wire.Report{Cluster: last.Cluster, Incarnation: last.Incarnation, Agent: formerAgent(last), Gone: true}, trace.SpanContext{})
 	}
 }
 
@@ -116,6 +116,14 @@ func (r *record) forget() {
 func (r *record) update(u *agentlink.Update, plan trace.SpanContext, now time.Time) (read int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if slices.ContainsFunc(u.Entries, func(e agentlink.Entry) bool { return hasLocalObjects(&e.Outcome) }) {
+		outcomes, err := r.outcomes()
+		if err != nil {
+			return 0, err
+		}
+		read = r.size
+		keepKnownLocalObjects(u.Entries, outcomes)
+	}
 	entries, size := u.Entries, 0
 	for i := range entries {
 		size += len(wire.Canonical(&entries[i].Outcome))
@@ -289,13 +297,5 @@ func (r *record) sync(ctx context.Context) error {
 	r.mu.Lock()
 	stored := r.stored
 	r.mu.Unlock()
-	if stored == nil {
-		return nil
-	}
-	select {
-	case <-stored:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return state.Await(ctx, stored)
 }

@@ -221,14 +221,37 @@ func TestAReportFromBeforeAnOutageDoesNotStayLive(t *testing.T) {
 }
 
 // Otherwise the worker would start one relay after another.
-func TestTheReportOfADeletedPullClusterMakesWayForAnEngine(t *testing.T) {
+func TestADeletedPullClusterThatHadNoAgentMakesWayForAnEngine(t *testing.T) {
 	w := newWorld(t, time.Hour)
 	plan := w.hub.plan("a", "a's")
 	plan.Access.Pull = false
-	r := New(w.shared, plan.Cluster, state.Stored{Report: &wire.Report{Cluster: plan.Cluster, Incarnation: "old", Agent: &wire.AgentReport{Version: "v1"}}})
+	r := New(w.shared, plan.Cluster, state.Stored{Report: &wire.Report{Cluster: plan.Cluster, Incarnation: "old", Agent: &wire.AgentReport{Away: true}}})
 	r.Offer(wire.Canonical(plan), trace.SpanContext{})
 	r.Run(t.Context())
 	w.awaitReport(plan.Cluster, "no agent", func(r *wire.Report) bool { return r.Agent == nil })
+}
+
+func TestAnAgentPutsNothingOfTheManagementClusterOnRecord(t *testing.T) {
+	hub := newMemoryHub()
+	plan := hub.plan("a", "")
+	local := outcomeOf(plan, "pushed", api.StateProvisioned)
+	local.Unit.Target = api.DeploymentLocal
+	r := newRecord(plan.Cluster, state.Stored{}, hub)
+	r.log.Put(&local, "")
+
+	sent, pushed := local, local.Objects[0]
+	sent.State = api.StateFailed
+	sent.Objects = []wire.OwnedObject{pushed, {ObjectID: api.ObjectID{Kind: "Secret", Name: "others"}}, {ObjectID: pushed.ObjectID, Former: "another's mark"}}
+	if _, err := r.update(&agentlink.Update{Entries: []agentlink.Entry{{Outcome: sent}}}, trace.SpanContext{}, time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	whole, err := r.forAgent(plan, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := whole.Entries[0].Outcome; got.State != api.StateFailed || !bytes.Equal(wire.Canonical(got.Objects), wire.Canonical(local.Objects)) {
+		t.Errorf("the record has %s", wire.Canonical(got))
+	}
 }
 
 // BenchmarkRelays gives the memory of a relay whose agent is idle. The NATS server's subscriptions count too.
