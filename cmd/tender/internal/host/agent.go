@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -104,6 +106,7 @@ func (a *Agent) serve(ctx context.Context, hub *link.Link) error {
 		routes := telemetry.ProbeRoutes(func(context.Context) error { return *readiness.Load() })
 		group.Go(func() error { return telemetry.Serve(running, listener, routes) })
 	}
+	group.Go(func() error { returnMemory(running); return nil })
 	a.Ready = func() {
 		setReadiness(nil)
 		fmt.Fprintln(a.Stdout, announcement)
@@ -165,4 +168,12 @@ func isAdmitted(ctx context.Context, config link.Config) bool {
 	case <-ctx.Done():
 	}
 	return false
+}
+
+// returnMemory gives the system back what work has left unused. An agent is mostly idle, and often on a small machine,
+// while Go would keep twice the live heap.
+func returnMemory(ctx context.Context) {
+	for clock.Sleep(ctx, 30*time.Second) == nil {
+		debug.FreeOSMemory()
+	}
 }
