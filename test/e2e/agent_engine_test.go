@@ -3,7 +3,6 @@ package e2e
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,89 +11,61 @@ import (
 	"github.com/tenderfleet/tender/test/sandbox"
 )
 
-// besideAgent starts the agents of one cluster, which reach the hub through a proxy and have a user of their own.
-type besideAgent struct {
-	// as is the cluster as the agent's user.
-	as     *cluster
-	tender sandbox.Tender
-	link   *sandbox.Proxy
-	flags  []string
-}
-
-// inviteAgent puts the cluster into pull mode.
-func (c *cluster) inviteAgent(on plane, flags ...string) *besideAgent {
-	f := c.f
-	f.t.Helper()
-	token := strings.TrimSpace(f.run("cluster", "add", c.name, "--pull", "--print-token", "--label", "env=test"))
-	link, err := sandbox.NewProxy(strings.TrimPrefix(f.server.HTTP, "http://"))
-	f.must(err)
-	f.t.Cleanup(link.Close)
-	a := &besideAgent{as: f.newCluster(c.name+"-agent", on), tender: sandbox.Tender{Binary: suite.binary, Dir: f.t.TempDir()}, link: link}
-	a.flags = slices.Concat([]string{
-		"agent", "--server", "http://" + link.Address(), "--join-token", token, "--kubeconfig", a.as.kubeconfigFile(), "--lease-scope", f.ns, "--retry-base=100ms",
-	}, flags)
+// inviteAgent puts the cluster into pull mode, and returns it as the agent sees it, with a user of its own.
+func (c *cluster) inviteAgent(on plane, flags ...string) *cluster {
+	c.f.t.Helper()
+	a := c.f.newCluster(c.name+"-agent", on)
+	a.name = c.name
+	a.invite(nil, flags...)
 	return a
 }
 
-func (a *besideAgent) start() *sandbox.Server {
-	f := a.as.f
-	f.t.Helper()
-	server, err := a.tender.Serve(f.t.Context(), a.flags...)
-	f.must(err)
-	f.servers = append(f.servers, server)
-	return server
-}
-
 // addonWrites leaves out the agent's Lease, which a worker writes too when it takes the cluster back.
-func (c *cluster) addonWrites() sandbox.Requests {
-	return c.writes().Where(func(r sandbox.Request) bool { return r.Resource != "leases" })
-}
-
-const repairsDrift = "syncMode: ContinuousWithDriftDetection"
+func (c *cluster) addonWrites() sandbox.Requests { return c.writes().WithoutLeases() }
 
 func TestAClusterMovesToAnAgentAndBackWithOneWriter(t *testing.T) {
 	f := newFleet(t)
 	c := f.addCluster("a", bare)
-	f.deploy(addon("web", "1", everywhere, repairsDrift), chartProfile(release{name: "db"}))
+	f.deploy(addon("web", "1", everywhere, driftMode), chartProfile(release{name: "db"}))
 
 	moved := time.Now()
 	a := c.inviteAgent(bare)
-	running := a.start()
+	running := a.startAgent()
 	c.settle()
-	equal(f, "writes for the move to pull mode", append(c.addonWrites().Since(moved).Names(), a.as.addonWrites().Names()...), []string{})
+	equal(f, "writes for the move to pull mode", append(c.addonWrites().Since(moved).Names(), a.addonWrites().Names()...), []string{})
 
-	f.mentions(f.try(addon("web", "2", everywhere, repairsDrift), "plan", "-f", "-", "--diff").stdout, `-  value: "1"`, `+  value: "2"`)
-	f.deploy(addon("web", "2", everywhere, repairsDrift))
+	f.mentions(f.try(addon("web", "2", everywhere, driftMode), "plan", "-f", "-", "--diff").stdout, `-  value: "1"`, `+  value: "2"`)
+	f.deploy(addon("web", "2", everywhere, driftMode))
 	c.want(values{"web": "2", "db": "default"})
 
 	// With no hub, a new process repairs drift from what the last has stored.
-	a.link.Set(sandbox.Refuse)
+	a.agent.Link.Set(sandbox.Refuse)
 	running.Kill()
 	c.kubectl("", "delete", "configmap", "web")
-	running = a.start()
+	running = a.startAgent()
 	c.await(values{"web": "2", "db": "default"})
 
 	// The worker stops the agent through the cluster, and only then writes.
 	c.add()
-	f.deploy(addon("web", "3", everywhere, repairsDrift))
+	f.deploy(addon("web", "3", everywhere, driftMode))
 	c.want(values{"web": "3", "db": "default"})
 	f.awaitLog(running, "the agent stops, and uninstalls nothing")
 	first := c.addonWrites().Since(moved)
 	equal(f, "the worker's writes", first.Names(), []string{"web"})
 	c.kubectl("", "delete", "configmap", "web")
 	c.await(values{"web": "3", "db": "default"})
-	equal(f, "the agent's writes since the worker's first", a.as.addonWrites().Since(first[0].Received).Names(), []string{})
+	equal(f, "the agent's writes since the worker's first", a.addonWrites().Since(first[0].Received).Names(), []string{})
 
 	// A new agent lifts the bar, and one that is connected hands the cluster over by itself.
 	f.wait()
 	running.Kill()
 	moved = time.Now()
 	a = c.inviteAgent(bare)
-	a.start()
+	a.startAgent()
 	c.settle()
 	c.add()
 	c.settle()
-	equal(f, "writes for two more moves", append(c.addonWrites().Since(moved).Names(), a.as.addonWrites().Since(moved).Names()...), []string{})
+	equal(f, "writes for two more moves", append(c.addonWrites().Since(moved).Names(), a.addonWrites().Since(moved).Names()...), []string{})
 	equal(f, "history", c.history("db"), history{1: "deployed"})
 }
 
@@ -106,7 +77,7 @@ func TestAnAgentInSecretsIsReplacedInMidUnit(t *testing.T) {
 	state := f.ns + "-state"
 	c.kubectl("", "create", "namespace", state)
 	a := c.inviteAgent(workloads, "--state-namespace", state, "--shutdown-grace=100ms", "--probe-interval=500ms")
-	old := a.start()
+	old := a.startAgent()
 	stored := func() string { return c.kubectl("", "get", "secrets", "--namespace", state, "-o", "name") }
 
 	noise := make([]byte, 1<<20)
@@ -122,13 +93,13 @@ func TestAnAgentInSecretsIsReplacedInMidUnit(t *testing.T) {
 	// As in a rollout of the agent's own Deployment, the next one is ready before the last is told to stop.
 	f.apply(chartProfile(release{name: "db", values: "{gate: db}", more: waiting}))
 	c.await(values{"db": "default"})
-	next := a.start()
+	next := a.startAgent()
 	f.awaitLog(next, "another agent with the same identity")
 	f.must(old.Stop())
 	c.open("db")
 	f.wait()
 	c.awaitUnit("db", releaseUnit("db"), api.StateProvisioned)
-	a.as.wantNoDeletes("configmaps")
+	a.wantNoDeletes("configmaps")
 
 	f.deploy(addon("web", "1", everywhere))
 	f.eventually(func() error {
@@ -146,7 +117,7 @@ func TestAnAgentDeletesNothingForARestoredHub(t *testing.T) {
 	f := newFleet(t)
 	c := f.newCluster("a", bare)
 	a := c.inviteAgent(bare, "--ping-interval=1s")
-	a.start()
+	a.startAgent()
 	f.deploy(addon("web", "1", everywhere), addon("calm", "1", everywhere))
 	file := f.backUp()
 	f.deploy(addon("web", "2", everywhere), addon("later", "1", everywhere))
@@ -154,10 +125,9 @@ func TestAnAgentDeletesNothingForARestoredHub(t *testing.T) {
 	lost := f.loseStore()
 	f.start()
 	f.run("restore", file)
-	a.link.PointAt(strings.TrimPrefix(f.server.HTTP, "http://"))
 	f.eventually(func() error { return missing(f.run("approve", "--list"), "web") })
 	c.settle()
-	equal(f, "writes", a.as.addonWrites().Since(lost).Names(), []string{})
+	equal(f, "writes", a.addonWrites().Since(lost).Names(), []string{})
 
 	f.run("approve", "--all")
 	c.await(values{"web": "1", "calm": "1", "later": "1"})
@@ -167,7 +137,7 @@ func TestAnAgentIsATwinOnlyWhereItHasItsLease(t *testing.T) {
 	f := newFleet(t)
 	pushed, pulled := f.addCluster("a", bare), f.newCluster("b", bare)
 	a := pulled.inviteAgent(bare)
-	running := a.start()
+	running := a.startAgent()
 	f.deploy(addon("shared", "1", everywhere), addon("other", "1", everywhere))
 	pushed.awaitStatus("a twin", func(s api.ClusterStatus) bool { return s.Warning != "" })
 
@@ -179,7 +149,9 @@ func TestAnAgentIsATwinOnlyWhereItHasItsLease(t *testing.T) {
 
 	// From here on, b is as an agent that has made its identity up.
 	f.must(running.Stop())
-	lease := a.as.writes().On("leases").Verbs("update")[0].Name
+	requests, err := a.Audit.By(a.user)
+	f.must(err)
+	lease := requests.On("leases").Verbs("update")[0].Name
 	pushed.kubectl("", "delete", "lease", "--namespace", "kube-system", lease)
 	f.apply(addon("shared", "1", pulled.ref()))
 	pushed.await(values{"other": "1"})

@@ -108,7 +108,7 @@ func TestAnAgentOnASlowLinkConvergesAfterKillsAtAnyStage(t *testing.T) {
 			strikeWhen(func() bool { return len(c.values()) < len(graph) })
 			f.wait()
 			c.want(values{"large": "1"})
-			equal(f, "deleted", firstOfEach(sorted(c.deleted(time.Time{}))), graph.Names())
+			f.omits(c.writes().Verbs("delete").String(), "/configmaps/large")
 		})
 	}
 }

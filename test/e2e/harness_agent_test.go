@@ -49,10 +49,11 @@ func (f *fleet) engineFlags() []string {
 	})
 }
 
-func (c *cluster) startAgent() {
+func (c *cluster) startAgent() *sandbox.Server {
 	c.f.t.Helper()
 	c.f.must(c.agent.Start(c.f.t.Context()))
 	c.f.servers = append(c.f.servers, c.agent.Server)
+	return c.agent.Server
 }
 
 // restartAgent ends the agent with SIGKILL and starts it again.
