@@ -18,6 +18,6 @@ func checkRoleRequest(c *fields.Checker, request *api.RoleRequest) {
 		c.ObjectName(at, ref.Namespace, ref.Name)
 	}
 	fields.Distinct(c, at.Child("roleRefs"), spec.RoleRefs, "kind, namespace and name", func(ref api.RoleRef) string {
-		return api.Key{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}.String()
+		return api.Key(ref).String()
 	})
 }

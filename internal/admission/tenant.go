@@ -12,7 +12,7 @@ import (
 	"github.com/tenderfleet/tender/pkg/api"
 )
 
-// AnnotationOpenNamespaces, on a RoleRequest, lists the namespaces whose content the tenant's profiles may read beside its own.
+// AnnotationOpenNamespaces on a RoleRequest lists the namespaces whose content the tenant's profiles may read beside its own.
 const AnnotationOpenNamespaces = "tender.dev/open-namespaces"
 
 // tenantKinds can belong to a tenant. Content acts for nobody, but its labels say who may change it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,7 +44,7 @@ func TestTheAuditTrailOutlastsFoldsRestartsAndRestores(t *testing.T) {
 	}
 	s.admin().pipe(strings.Join(many, "\n---\n"), "apply -f -")
 	s.admin().run("delete cm -n shop n0")
-	whole := append(early, "admin apply", "admin delete")
+	whole := slices.Concat(early, []string{"admin apply", "admin delete"})
 	before := s.admin().run("audit -o json")
 	if strings.Contains(before, secretValue) {
 		s.Error("the trail has a Secret's value")
@@ -53,7 +54,8 @@ func TestTheAuditTrailOutlastsFoldsRestartsAndRestores(t *testing.T) {
 	equal(s, "after a kill", s.admin().run("audit -o json"), before)
 	equal(s, "the rows", s.audit(""), whole)
 	_, hint, _ := s.admin().try("", "audit --limit 3")
-	next := strings.TrimSuffix(hint[strings.Index(hint, "--continue"):], ".\n")
+	_, position, _ := strings.Cut(hint, "--continue")
+	next := "--continue" + strings.TrimSuffix(position, ".\n")
 	equal(s, "the second page", s.audit(next), whole[:len(whole)-3])
 
 	backup := filepath.Join(t.TempDir(), "backup")

@@ -44,7 +44,10 @@ func TestAnAdminSeesWhenTokensEndAndWereUsed(t *testing.T) {
 	for _, viewer := range []user{s.overNATS(soon), s.overHTTP(soon)} {
 		equal(s, "a viewer is told of tokens", strings.Contains(viewer.run("status"), "token"), false)
 	}
-	metrics := get(http.Get(s.server.HTTP + "/metrics"))(s)
+	metrics, err := http.Get(s.server.HTTP + "/metrics")
+	if err != nil {
+		s.Fatal(err)
+	}
 	defer metrics.Body.Close()
 	s.mentions(string(get(io.ReadAll(metrics.Body))(s)), `tender_token_expiry_timestamp_seconds{token="later"}`)
 	s.token("soon", "viewer --replace")

@@ -30,7 +30,8 @@ func CopyWithWrongClock(from, to string, ahead time.Duration) error {
 	if count := bytes.Count(code, constant); count != 1 {
 		return fmt.Errorf("time.Now has its epoch %d times, not once: this version of Go needs another edit", count)
 	}
-	binary.LittleEndian.PutUint32(code[bytes.Index(code, constant):], uint32(wallEpoch+int64(ahead/time.Second)))
+	before, _, _ := bytes.Cut(code, constant)
+	binary.LittleEndian.PutUint32(code[len(before):], uint32(wallEpoch+int64(ahead/time.Second)))
 
 	// A child that is forked meanwhile would have the file open for writing, and so keep it from being run.
 	syscall.ForkLock.RLock()

@@ -31,7 +31,7 @@ func (r *Release) admission(former []wire.OwnedObject, installs bool) *Admission
 
 // Check says why an item may not be taken into the release, given the objects on the unit's record.
 func (a *Admission) Check(item *apply.Item, recorded []wire.OwnedObject) error {
-	if item.Live == nil || a.takeOwnership && !(a.ofTenant && hasOwner(item.Live)) {
+	if item.Live == nil || a.takeOwnership && (!a.ofTenant || !hasOwner(item.Live)) {
 		return nil
 	}
 	id, owner := kube.IDOf(item.Wanted), apply.ReleaseOf(item.Live)

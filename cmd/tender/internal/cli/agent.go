@@ -53,7 +53,7 @@ func (a *app) agentCommand() *cobra.Command {
 	addDuration(cmd, &f.ProbeInterval, "probe-interval", time.Minute, time.Millisecond, "how often the cluster is probed")
 	addDuration(cmd, &f.RetryBase, "retry-base", time.Second, time.Millisecond, "the pause after a first failure; later ones grow")
 	addDuration(cmd, &f.Grace, "shutdown-grace", 20*time.Second, time.Millisecond, "how long running work may go on when the agent stops")
-	f.logFlags.register(cmd)
+	f.register(cmd)
 	return cmd
 }
 

@@ -11,7 +11,7 @@ func TestExpiriesAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"90d":                       "2030-04-01T11:00:01Z",
 		"1d12h":                     "2030-01-02T23:00:01Z",
-		" 90m\n":                    "2030-01-01T12:30:01Z",
+		" 90m\n":                    "2030-01-01T12:30:01Z", //nolint:gocritic // The blanks are what is tested.
 		"2030-01-31":                "2030-01-31T00:00:00Z",
 		"2030-01-31T18:00:00+01:00": "2030-01-31T17:00:00Z",
 		"2030-01-01":                "not in the future",

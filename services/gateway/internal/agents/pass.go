@@ -48,7 +48,8 @@ func pass(server io.Writer, agent *bufio.Reader, own wire.AgentLine, wait func(s
 			return err
 		}
 		if words[0] == "SUB" {
-			if subscriptions++; subscriptions > limits.AgentSubscriptions {
+			subscriptions++
+			if subscriptions > limits.AgentSubscriptions {
 				return violation("too many subscriptions")
 			}
 		}

@@ -43,7 +43,7 @@ func newCompany(t *testing.T, documents ...string) company {
 }
 
 func (c *company) start(stored *catalog.Catalog, plans map[api.Key]*wire.Plan) {
-	//nolint:gocritic // The method value would copy c before it has its Core.
+	// A method value would copy c before it has its Core.
 	config := core.Config{Pins: noPins{}, Guard: guard.Config{Limit: 1, Revision: func(digest api.Digest) *wire.Revision { return c.revision(digest) }}}
 	config.Attends = func(map[api.Shard]bool) bool { return true }
 	config.Blobs = func(digest api.Digest) ([]byte, error) { return c.blobs[digest], nil }
