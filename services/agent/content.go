@@ -156,6 +156,7 @@ func (c *content) look() (garbage []api.Digest) {
 // clear deletes all blobs.
 func (c *content) clear(ctx context.Context) {
 	c.sweep(ctx, func() (all []api.Digest) {
+		c.inForce, c.offered, c.planned = nil, nil, false // Or a look meanwhile would keep what the plan names.
 		for digest := range c.stored {
 			c.stored[digest], all = true, append(all, digest)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenderfleet/tender/internal/agentlink"
@@ -46,5 +47,24 @@ func TestContentStaysWhileAPlanNamesIt(t *testing.T) {
 	must(t, store.Put(ctx, blobPrefix+string(all[0]), agentlink.PackBlob([]byte("other bytes"))))
 	if _, err := c.Blob(ctx, all[0]); !errors.Is(err, errContentLost) || losses != 1 || len(c.missing(all[:1])) != 1 {
 		t.Errorf("a damaged blob gives %v, and must be asked for again", err)
+	}
+}
+
+func TestALookKeepsNothingFromBeingCleared(t *testing.T) {
+	ctx, store := t.Context(), openFiles(t, t.TempDir())
+	c, err := loadContent(ctx, store, writeOnce, nil, nil)
+	must(t, err)
+	all := []api.Digest{wire.Sum([]byte("a")), wire.Sum([]byte("b"))}
+	for _, digest := range all {
+		must(t, c.put(ctx, digest, nil))
+	}
+	c.keepInForce(all)
+	c.persist = func(_ context.Context, write func() error) error {
+		c.look()
+		return write()
+	}
+	c.clear(ctx)
+	if left, err := store.List(ctx); err != nil || slices.ContainsFunc(left, func(name string) bool { return strings.HasPrefix(name, blobPrefix) }) {
+		t.Errorf("it still has %v: %v", left, err)
 	}
 }
