@@ -185,7 +185,7 @@ func (b *bench) reportIdleAgent(ctx context.Context, out io.Writer, _ int) error
 			return fmt.Errorf("the agent has not stayed connected:\n%s", agent.Log())
 		}
 		return printFigures(out, "AN IDLE AGENT",
-			figure{"resident MiB", float64(statusMiB(agent.PID(), "VmRSS") + childrenMiB(agent.PID())), 100},
+			figure{fmt.Sprintf("resident MiB, of which %d are pages of the binary", statusMiB(agent.PID(), "RssFile")), float64(statusMiB(agent.PID(), "VmRSS") + childrenMiB(agent.PID())), 100},
 			figure{"KB on its link in a minute, both ways", float64(passed) / 1000, 10})
 	})
 }
