@@ -161,27 +161,27 @@ func TestAnAgentUsesNoConsentForVolumesWhileTheHubIsAway(t *testing.T) {
 	f := newFleet(t, fastProbes)
 	c := f.newCluster("a", workloads)
 	a := c.inviteAgent(workloads)
-	running := a.start()
+	running := a.startAgent()
 	c.offerVolumes("data")
 	c.create(signal("may-go", "red"))
-	f.deploy(addon("web", "1", everywhere, repairsDrift), source("data", claim("data", "1Gi"), configMap("data", "1")),
+	f.deploy(addon("web", "1", everywhere, driftMode), source("data", claim("data", "1Gi"), configMap("data", "1")),
 		profile("data", everywhere, policyRefs("data"), signalCheck("preDeleteChecks", "may-go", api.FeatureResources, greenInCEL)))
 	c.awaitBound("data")
 	f.run("delete", "clusterprofile", "data", "--yes")
 	c.awaitUnit("data", "preDeleteChecks", api.StateFailed, "may-go")
 
-	a.link.Set(sandbox.Refuse)
+	a.agent.Link.Set(sandbox.Refuse)
 	f.awaitLog(running, "the link to the hub is down")
 	c.setValue("may-go", "green")
 	c.await(values{"web": "1", "may-go": "green"})
 	running.Kill()
 	c.deleteMap("web")
-	a.start()
+	a.startAgent()
 	c.await(values{"web": "1", "may-go": "green"})
-	a.as.wantNoDeletes("persistentvolumeclaims")
+	a.wantNoDeletes("persistentvolumeclaims")
 
 	// The hub still wants it, so nobody is asked again.
-	a.link.Set(sandbox.Pass)
+	a.agent.Link.Set(sandbox.Pass)
 	f.eventually(func() error { return unless(c.uid("pvc", "data") == "", "the volume stays") })
 }
 
@@ -190,14 +190,14 @@ func TestAWorkerStopsAnAgentThatTheHubHasForgotten(t *testing.T) {
 	f := newFleet(t)
 	// After a restore only the Lease with no scope is looked for, so the cluster needs a name that no other test has.
 	c := f.addCluster(f.ns, bare)
-	f.deploy(addon("web", "1", everywhere, repairsDrift), chartProfile(release{name: "db", more: "options: {labels: {}}"}))
+	f.deploy(addon("web", "1", everywhere, driftMode), chartProfile(release{name: "db", more: "options: {labels: {}}"}))
 	file := f.backUp()
 	cutOff := func(flags ...string) *sandbox.Server {
 		a := c.inviteAgent(bare, flags...)
-		running := a.start()
+		running := a.startAgent()
 		c.settle()
 		equal(f, "what the agent lacks", len(c.awaitAgent(api.AgentConnected).Status.Agent.Lacks), 0)
-		a.link.Set(sandbox.Refuse)
+		a.agent.Link.Set(sandbox.Refuse)
 		return running
 	}
 
@@ -212,7 +212,7 @@ func TestAWorkerStopsAnAgentThatTheHubHasForgotten(t *testing.T) {
 	f.run("delete", "sveltoscluster", c.name, "--yes")
 	f.awaitLog(f.server, "the cluster is forgotten")
 	c.add()
-	f.deploy(addon("web", "2", everywhere, repairsDrift))
+	f.deploy(addon("web", "2", everywhere, driftMode))
 	f.awaitLog(running, stopped)
 	c.want(values{"web": "2", "db": "default"})
 }
