@@ -16,12 +16,22 @@ import (
 func TestTheCollectorKeepsThePagesOfTheAuditTrail(t *testing.T) {
 	b := newBench(t)
 	b.collectInterval = 100 * time.Millisecond
-	defer b.start(slog.DiscardHandler)()
 	var many []string
 	for i := range 600 {
 		many = append(many, fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"n%d"},"data":{"a":%q}}`, i, strings.Repeat("x", 1800)))
 	}
-	b.send(bus.Compose(b.ctx, b.bus, wire.EventSubject(contract.TypeApply), contract.TypeApply, json.RawMessage(`{"apiVersion":"v1","kind":"List","items":[`+strings.Join(many, ",")+`]}`)))
+	// A large body is stored before its event, and so quick a collector could drop it in between. So the planner starts later.
+	list := json.RawMessage(`{"apiVersion":"v1","kind":"List","items":[` + strings.Join(many, ",") + `]}`)
+	large := bus.Compose(b.ctx, b.bus, wire.EventSubject(contract.TypeApply), contract.TypeApply, list)
+	var stop func()
+	verdict := b.awaitVerdict(large.VerdictSubject(), func() {
+		b.must(b.bus.Publish(b.ctx, large))
+		stop = b.start(slog.DiscardHandler)
+	})
+	defer stop()
+	if len(verdict.Problems) > 0 {
+		t.Fatal(verdict.Problems)
+	}
 	b.send(b.event("after-the-fold", "1"))
 	if snapshot, _, err := bus.LastOf[wire.Change](b.ctx, b.bus, bus.Desired, wire.ChangeSubject(2)); err != nil || len(snapshot.Audit.Pages) != 1 {
 		t.Fatalf("the snapshot has the pages %v: %v", snapshot.Audit.Pages, err)

@@ -67,10 +67,11 @@ func TestAChatGetsFaultsAndRecoveriesByDefault(t *testing.T) {
 		t.Errorf("%d requests before retry_after was over", got)
 	}
 
-	// The count of attempts begins anew once an edit has taken out the notice that failed.
+	// The count of attempts begins anew once an edit has taken out the notice that failed. The wait keeps it at 1.
+	broken.Plan(sendertest.Reply{Code: http.StatusServiceUnavailable, RetryAfter: "600"})
 	s.apply(formatSink("telegram", "format: Telegram, types: [removal.held], secretRef: {name: telegram}"))
 	s.notify(contract.TypeRemovalHeld, "#g")
-	s.awaitStatus(api.KindWebhookSink, "telegram", "attempt 1: answered 401")
+	s.awaitStatus(api.KindWebhookSink, "telegram", "attempt 1: answered 503")
 }
 
 func TestAnAlertFiresUntilItsLastClusterIsBackOrDeleted(t *testing.T) {

@@ -193,6 +193,7 @@ func TestAKindThatIsNotServedHasNoObjects(t *testing.T) {
 func TestPastItsLimitASelectionFailsUntilItIsWithinIt(t *testing.T) {
 	withWidgets(t, func(t *testing.T, s *server, m *Monitor) {
 		sub := subscribe(t, m, widgets(nil))
+		sub.expect(t, "a b")
 		s.set("c", "3")
 		sub.expect(t, "a b c")
 		s.set("d", "4")
