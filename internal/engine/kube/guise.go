@@ -55,7 +55,8 @@ func (c *Client) User() string {
 	return c.guise.user
 }
 
-// RightsChanged says that the roles of the client's user have just been written. For a moment, denied requests are sent again.
+// RightsChanged says that the roles of the client's user have just been written. For a moment, denied requests are sent again,
+// and watches wait.
 func (c *Client) RightsChanged() { c.guise.rightsChanged.Store(new(time.Now())) }
 
 // header names the user and no groups. client-go then adds nothing of a kubeconfig that impersonates by itself.
@@ -71,6 +72,12 @@ func (g *guise) header(asked http.Header) http.Header {
 
 // send repeats a denied request for as long as the authorizer may not know of the user's newest roles.
 func (g *guise) send(request *http.Request, exchange roundTripper) (*http.Response, error) {
+	// A watch outlives the rights that it is granted with, so it waits until the authorizer knows of those that are gone.
+	if changed := g.rightsChanged.Load(); changed != nil && isWatch(request) {
+		if err := clock.Sleep(request.Context(), rightsLag-time.Since(*changed)); err != nil {
+			return nil, err
+		}
+	}
 	for wait := firstRightsWait; ; wait *= 2 {
 		response, err := exchange(request)
 		changed := g.rightsChanged.Load()

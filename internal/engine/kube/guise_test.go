@@ -3,8 +3,10 @@ package kube
 import (
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -72,5 +74,24 @@ func TestADenialIsRepeatedOnlyJustAfterTheRolesHaveChanged(t *testing.T) {
 	client.guise.rightsChanged.Store(new(time.Now().Add(time.Hour))) // However slow the test, the change is recent.
 	if code, err := post(t, client); code != http.StatusOK {
 		t.Errorf("after the change the answer is %d, %v", code, err)
+	}
+}
+
+func TestOnlyAWatchWaitsForTheAuthorizerToLearnOfNewRoles(t *testing.T) {
+	for path, want := range map[string]time.Duration{"/api/v1/configmaps": 0, "/api/v1/configmaps?watch=true": rightsLag} {
+		synctest.Test(t, func(t *testing.T) {
+			g, changed := &guise{user: "shop"}, time.Now()
+			g.rightsChanged.Store(&changed)
+			response, err := g.send(httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil), func(*http.Request) (*http.Response, error) {
+				return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer response.Body.Close()
+			if got := time.Since(changed); got != want {
+				t.Errorf("%s has waited %s, want %s", path, got, want)
+			}
+		})
 	}
 }
