@@ -115,7 +115,8 @@ func TestAnAgentInSecretsIsReplacedInMidUnit(t *testing.T) {
 
 func TestAnAgentDeletesNothingForARestoredHub(t *testing.T) {
 	f := newFleet(t)
-	c := f.newCluster("a", bare)
+	// A restore finds objects by the names in their marks, so the cluster needs a name that no other test has.
+	c := f.newCluster(f.ns, bare)
 	a := c.inviteAgent(bare, "--ping-interval=1s")
 	a.startAgent()
 	f.deploy(addon("web", "1", everywhere), addon("calm", "1", everywhere))

@@ -20,6 +20,7 @@ func (c *cluster) awaitAgent(state api.AgentState) api.Cluster {
 
 func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
 	f := newFleet(t, "--probe-interval=1s", "--alert-delay=1s")
+	// The manifest's agent has no lease scope, so any other test's agent for a cluster of this name needs one.
 	c := f.addCluster("shop", bare)
 	f.deploy(addon("web", "1", everywhere))
 
@@ -43,7 +44,7 @@ func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
 	pod.awaitProbes()
 	version := c.awaitAgent(api.AgentConnected).Status.Agent.Version
 	f.mentions(f.run("version"), " "+version+" ")
-	f.mentions(f.run("get", "clusters"), "Healthy", version)
+	f.awaitOutput("get clusters", "Healthy", version)
 	f.deploy(addon("web", "2", everywhere))
 	c.want(values{"web": "2"})
 
@@ -74,7 +75,7 @@ func TestTheManifestOfAnAgentAndWhatTheHubShows(t *testing.T) {
 	f.mentions(f.run("get", "clusters"), "Away", "last seen")
 	f.mentions(f.try("", "status").String(), "1 of 2 ready", "of unknown health", "the agent was last seen")
 	f.mentions(f.try("", "explain", "web", "shop").String(), "the agent was last seen")
-	equal(f, "agents that are away", f.scrape(f.server)[`tender_agents{state="Away"}`], 1)
+	f.awaitMetrics(f.server, map[string]float64{`tender_agents{state="Away"}`: 1})
 	f.awaitNotice("cluster.down", "the agent was last seen")
 	f.awaitHome("standby Chosen")
 	awaitPassing(1)
@@ -97,7 +98,7 @@ func aTokenComesBackInASecret(f *fleet, h *hub) {
 	h.awaitText("get secrets", "shop-tender-join")
 	token, err := base64.StdEncoding.DecodeString(strings.TrimSpace(h.do("get", "secret", "shop-tender-join", "-o", "jsonpath={.data.token}")))
 	f.must(err)
-	agent, err := f.tender.Serve(f.t.Context(), "agent", "--server", f.server.HTTP, "--kubeconfig", c.kubeconfigFile(), "--join-token", string(token))
+	agent, err := f.tender.Serve(f.t.Context(), "agent", "--server", f.server.HTTP, "--kubeconfig", c.kubeconfigFile(), "--join-token", string(token), "--lease-scope", f.ns)
 	f.must(err)
 	defer agent.Kill()
 	h.awaitText("get sveltoscluster shop", "Connected")

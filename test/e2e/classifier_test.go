@@ -33,6 +33,7 @@ func TestClassifiersLabelClusters(t *testing.T) {
 	a, b := f.addProxiedCluster("a", bare), f.addCluster("b", spare)
 	a.create(configMap("card", "1"))
 	b.create()
+	// A restore finds marks in all namespaces, so no other test may give a cluster a or b a profile of this name.
 	driver := addon("driver", "1", onGPUs)
 	f.mentions(f.plan(1, join(gpuClassifier("has-gpu", "card"), driver)), "perhaps more when the classifiers have their answers", "not known yet for 2 clusters")
 	f.deploy(gpuClassifier("has-gpu", "card"), driver, classifier("default-classifier", "{key: sveltos-agent, value: present}"))
@@ -119,23 +120,23 @@ func TestTakeoverAdoptsTheLabelsOfClassifiers(t *testing.T) {
 	h.installCRDs()
 	a, b := h.register("a", bare), h.register("b", spare)
 	a.create(configMap("card", "1"))
-	a.sveltosWrites(a.sveltosMarked("driver", configMap("driver", "1")))
+	a.sveltosWrites(a.sveltosMarked("firmware", configMap("firmware", "1")))
 	b.create(configMap("card", "1")) // Sveltos has not seen this one yet.
 	h.do("label", "sveltoscluster", "a", "hardware=gpu")
-	h.apply(gpuClassifier("has-gpu", "card"), addon("driver", "1", onGPUs), document("lib.projectsveltos.io/v1beta1", "ClassifierReport",
+	h.apply(gpuClassifier("has-gpu", "card"), addon("firmware", "1", onGPUs), document("lib.projectsveltos.io/v1beta1", "ClassifierReport",
 		"namespace: default, name: sveltos--has-gpu--a", []string{"clusterNamespace: default", "clusterName: a", "clusterType: Sveltos", "classifierName: has-gpu", "match: true"}))
 	h.do("patch", "classifierreport", "sveltos--has-gpu--a", "--subresource=status", "--type=merge", "-p", `{"status": {"managedLabels": ["hardware"]}}`)
 
 	r := h.preflight()
 	equal(f, "exit code of:\n"+r.String(), r.code, 0)
-	f.mentions(r.stdout, "cluster default/b, ClusterProfile driver: Create ConfigMap", "1 write would follow; 1 object")
+	f.mentions(r.stdout, "cluster default/b, ClusterProfile firmware: Create ConfigMap", "1 write would follow; 1 object")
 	f.omits(r.stdout, "Conflicts")
 
 	h.startBridge()
 	h.awaitText("get classifier has-gpu -o jsonpath={.status}", `"matching":2`, `"conflicts":0`, api.ReasonClassified)
 	h.awaitText("get classifierreport sveltos--has-gpu--a -o jsonpath={.status}", `"managedLabels":["hardware"]`, "Processed")
-	b.await(values{"card": "1", "driver": "1"})
-	h.awaitReady("driver", "Provisioned")
+	b.await(values{"card": "1", "firmware": "1"})
+	h.awaitReady("firmware", "Provisioned")
 	a.wantNoDeletes("configmaps")
 
 	a.deleteMap("card")

@@ -142,7 +142,7 @@ func TestFactsFollowACluster(t *testing.T) {
 	c.await(values{"a": "Healthy", "b": "Healthy", "unselected": "1", "web": "1"})
 
 	t.Log("Neither a restart nor an update that changes no answer causes a message.")
-	_, before := f.storedFacts()
+	factsBefore, before := f.storedFacts()
 	down := f.restart()
 	f.eventually(func() error {
 		return unless(len(c.requests().Since(down).On("configmaps").Verbs("watch")) > 0, "there is no watch")
@@ -151,8 +151,12 @@ func TestFactsFollowACluster(t *testing.T) {
 	c.kubectl(configMap("b", "Healthy"), "apply", "--server-side", "--field-manager=another", "-f", "-")
 	c.setValue("web", "edited last") // Its repair shows that the watch has got past the others.
 	c.await(values{"a": "Healthy", "b": "Healthy", "unselected": "2", "web": "1"})
-	_, after := f.storedFacts()
-	equal(f, "the report's message", after, before)
+	factsAfter, after := f.storedFacts()
+	equal(f, "the facts", factsAfter, factsBefore)
+	// An agent that takes more than a few seconds to come back is rightly reported as away.
+	if !f.pulls() {
+		equal(f, "the report's message", after, before)
+	}
 
 	t.Log("A script's error keeps the last finding.")
 	c.setValue("a", "Splendid")

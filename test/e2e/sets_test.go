@@ -36,20 +36,21 @@ func (f *fleet) awaitHome(want string) {
 	})
 }
 
-// addHosts registers the clusters a and b behind proxies, and deploys ledger on the one that a set of one chooses.
-func (f *fleet) addHosts() (a, b *cluster) {
+// addHosts registers the clusters a and b behind proxies, and deploys an addon on the one that a set of one chooses.
+func (f *fleet) addHosts(name string) (a, b *cluster) {
 	f.t.Helper()
 	a, b = f.addProxiedCluster("a", bare), f.addProxiedCluster("b", spare)
 	f.wait()
-	f.deploy(homeSet(everywhere, "maxReplicas: 1"), addon("ledger", "1", atHome))
-	a.want(values{"ledger": "1"})
+	f.deploy(homeSet(everywhere, "maxReplicas: 1"), addon(name, "1", atHome))
+	a.want(values{name: "1"})
 	b.want(values{})
 	return a, b
 }
 
 func TestSetFailsOverAndItsChoiceOutlastsTender(t *testing.T) {
 	f := newFleet(t, fastProbes)
-	a, b := f.addHosts()
+	// A restore finds marks in all namespaces, so no other test may deploy a profile of this name.
+	a, b := f.addHosts("ledger")
 	f.mentions(f.run("get", "clustersets"), "1/1", "Chosen")
 	f.mentions(f.run("explain", "ledger", "a"), "ClusterSet home has chosen the cluster")
 	f.mentions(f.run("explain", "ledger", "b"), "no set in its setRefs has chosen the cluster")
@@ -82,12 +83,12 @@ func TestSetFailsOverAndItsChoiceOutlastsTender(t *testing.T) {
 // The probes are an hour apart, so the report of b says "reachable" long after the way to b is cut.
 func TestSetStaysWhenTheWayToAllIsCut(t *testing.T) {
 	f := newFleet(t, "--probe-interval=1h")
-	a, b := f.addHosts()
+	a, b := f.addHosts("journal")
 	b.settle()
 	since := time.Now()
 	b.proxy.Set(sandbox.Hang)
 	a.proxy.Set(sandbox.Refuse)
-	f.apply(source("ledger", configMap("ledger", "2")))
+	f.apply(source("journal", configMap("journal", "2")))
 	f.awaitHome("a " + api.ReasonFailingOver)
 	b.awaitStatus("a failed probe", func(s api.ClusterStatus) bool { return s.ConnectionFailures > 0 })
 	f.awaitHome("a " + api.ReasonMostSilent)
@@ -96,7 +97,7 @@ func TestSetStaysWhenTheWayToAllIsCut(t *testing.T) {
 	b.awaitConnection(api.ConnectionHealthy)
 	a.proxy.Set(sandbox.Pass)
 	f.run("retry")
-	a.await(values{"ledger": "2"})
+	a.await(values{"journal": "2"})
 	f.awaitHome("a Chosen")
 	b.wantNoWrites(since)
 }
@@ -106,10 +107,10 @@ func TestTakeoverKeepsTheChoiceOfASet(t *testing.T) {
 	h, _ := f.startHub("sets")
 	h.installCRDs()
 	a, b := h.register("a", bare), h.register("b", spare)
-	h.do("label", "sveltoscluster", "a", "b", "host=ledger")
+	h.do("label", "sveltoscluster", "a", "b", "host=books")
 	b.kubectl(namespace("$NS"), "apply", "-f", "-")
-	b.sveltosWrites(b.sveltosMarked("ledger", configMap("ledger", "1")))
-	h.apply(homeSet("clusterSelector: {matchLabels: {host: ledger}}", "maxReplicas: 1"), addon("ledger", "1", atHome))
+	b.sveltosWrites(b.sveltosMarked("books", configMap("books", "1")))
+	h.apply(homeSet("clusterSelector: {matchLabels: {host: books}}", "maxReplicas: 1"), addon("books", "1", atHome))
 	choose := func(name string) {
 		h.do("patch", "clusterset", "home", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(
 			`{"status": {"selectedClusterRefs": [{"apiVersion": "lib.projectsveltos.io/v1beta1", "kind": "SveltosCluster", "namespace": "default", "name": %q}]}}`, name))
@@ -135,13 +136,13 @@ func TestTakeoverKeepsTheChoiceOfASet(t *testing.T) {
 	h.stopBridge()
 
 	h.startBridge()
-	h.awaitReady("ledger", "Provisioned")
+	h.awaitReady("books", "Provisioned")
 	awaitOnHub("b Chosen")
 	a.want(values{})
-	b.want(values{"ledger": "1"})
+	b.want(values{"books": "1"})
 
 	h.do("label", "sveltoscluster", "b", "host-")
-	a.await(values{"ledger": "1"})
+	a.await(values{"books": "1"})
 	b.await(values{})
 	awaitOnHub("a Chosen")
 }
