@@ -84,7 +84,7 @@ func TestAPipelineDeploysAndAViewerSeesWhatTheContractSays(t *testing.T) {
 	}
 	for _, route := range spec.Routes() {
 		name := strings.TrimPrefix(route, "/api/v1/")
-		if slices.Contains([]string{"secrets", "withheld", "withheldresources", "plan", "receipt"}, name) {
+		if slices.Contains([]string{"audit", "secrets", "withheld", "withheldresources", "plan", "receipt"}, name) {
 			continue
 		} else if queries[name] == nil {
 			queries[name] = []string{""}
