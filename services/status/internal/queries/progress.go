@@ -50,7 +50,7 @@ type progressPart struct {
 	Fetching  []api.Key
 	// Stalled says why the named FleetSyncs do not take their commits. Only the first fold has it.
 	Stalled []string
-	// Roleless has a line for each profile of an asking tenant that has no RoleRequest. Only the first fold has it.
+	// Roleless has a line for each profile of an asking tenant that waits for a RoleRequest. Only the first fold has it.
 	Roleless []line
 	// Unclassified is the first failure of a named classifier.
 	Unclassified *line

@@ -1,6 +1,10 @@
 package queries
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/tenderfleet/tender/internal/catalog"
 	"github.com/tenderfleet/tender/internal/tenancy"
 	"github.com/tenderfleet/tender/pkg/api"
@@ -25,14 +29,14 @@ func (s *scope) addRoles(named []api.Key) {
 	}
 }
 
-// roleless stands in for the Blocked units of a tenant that has no RoleRequest, whose view lacks the clusters that they are on.
-// It does not go by those clusters, or the tenant could learn their labels from it.
+// roleless stands in for a tenant's units that wait for a RoleRequest, since its view lacks the clusters that they are on.
+// It does not go by those clusters, or the tenant could learn from it that they exist, and their labels.
 func (s *scope) roleless() (lines []line) {
-	stored := &s.fleet.Desired.Catalog
-	wait := tenancy.ShareOf(stored, s.fleet.Tenant).Wait()
-	if wait == "" {
+	if s.fleet.Tenant.IsZero() {
 		return nil
 	}
+	stored := &s.fleet.Desired.Catalog
+	share := tenancy.ShareOf(stored, s.fleet.Tenant)
 	var profiles []api.Key
 	for key := range stored.All(api.KindClusterProfile, api.KindProfile) {
 		if len(s.named) == 0 || s.named[key] {
@@ -40,8 +44,21 @@ func (s *scope) roleless() (lines []line) {
 		}
 	}
 	for _, key := range fold.SortedKeys(profiles) {
-		blocked := api.UnitStatus{State: api.StateBlocked, Message: key.String() + " " + wait}
-		lines = append(lines, line{fold.UrgencyNote, contract.Outstanding{Unit: blocked}})
+		if wait := cmp.Or(share.Wait(), waitForNamedCluster(stored, key)); wait != "" {
+			blocked := api.UnitStatus{State: api.StateBlocked, Message: key.String() + " " + wait}
+			lines = append(lines, line{fold.UrgencyNote, contract.Outstanding{Unit: blocked}})
+		}
 	}
 	return lines
+}
+
+// waitForNamedCluster tells of the first of a profile's clusterRefs that a tenant's view lacks, or is empty.
+func waitForNamedCluster(seen *catalog.Catalog, profile api.Key) string {
+	named := catalog.NewProfile(seen.Get(profile)).Named
+	for _, cluster := range fold.SortedKeys(slices.Collect(maps.Keys(named))) {
+		if seen.Get(cluster) == nil {
+			return "names " + cluster.String() + ", which no RoleRequest gives the tenant"
+		}
+	}
+	return ""
 }

@@ -198,6 +198,16 @@ func TestATenantWithNoRoleRequestIsNotDone(t *testing.T) {
 	fleettest.Same(t, ask(about(api.Key{Kind: api.KindConfigMap, Namespace: "teams", Name: "unused"})).Done, true)
 	w.Put(fleettest.Giving(shop, "rome"))
 	fleettest.Same(t, ask(contract.ProgressQuery{}).Done, true)
+
+	// A cluster that is not the tenant's answers as one that does not exist.
+	for _, cluster := range []string{"oslo", "nowhere"} {
+		naming := fleettest.ObjectOf(shop, app.Profile).(*api.Profile)
+		naming.Spec.ClusterRefs = api.ClusterReferences([]api.Key{fleettest.ClusterKey(cluster)})
+		w.Put(naming)
+		p := ask(about(app.Profile))
+		fleettest.Same(t, outstanding(t, p), ": ClusterProfile app names SveltosCluster fleet/"+cluster+", which no RoleRequest gives the tenant")
+		fleettest.Same(t, p.Done, false)
+	}
 }
 
 func TestEachOwnerHasItsOwnListOfAChartsVersions(t *testing.T) {
