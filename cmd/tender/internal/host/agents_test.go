@@ -313,7 +313,8 @@ func TestARevokedAgentWithProbesStaysAndIsNotReady(t *testing.T) {
 
 	h.delete("a")
 	h.eventually("the reason in /readyz", func() bool {
-		response := must(http.Get(probes + "/readyz"))
+		response, err := http.Get(probes + "/readyz")
+		h.check(err)
 		defer response.Body.Close()
 		return response.StatusCode == http.StatusServiceUnavailable && strings.Contains(string(must(io.ReadAll(response.Body))), agentkey.ErrDeleted.Error())
 	})
