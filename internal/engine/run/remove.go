@@ -26,11 +26,17 @@ func (r removal) remove(ctx context.Context) (err error) {
 		return r.leaveInPlace(ctx)
 	}
 	if r.unit.isHelm() {
-		if err := r.removeRelease(ctx); err != nil {
-			return err
-		}
+		err = r.removeRelease(ctx)
 	}
-	return r.pruneAll(ctx)
+	if err == nil {
+		err = r.pruneAll(ctx)
+	}
+	// An attempt that is cancelled or killed keeps its claims, also on what its tenant could never have written.
+	if err != nil && r.unit.isDenied(err) && hasOnlyClaims(r.unit.before) {
+		r.attempt.enter(record.Disowned(r.attempt.outcome().Objects))
+		return nil
+	}
+	return err
 }
 
 // leaveInPlace lets go of the unit's objects, and leaves them on the cluster. Only plain objects carry a profile's marks.

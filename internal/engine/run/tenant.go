@@ -44,6 +44,14 @@ func (d *deployer) withdrawUnwritten() {
 	}
 }
 
+// hasOnlyClaims reports whether a unit has objects on record, and no sign that it has written or adopted any.
+func hasOnlyClaims(outcome *wire.Outcome) bool {
+	written := func(object wire.OwnedObject) bool {
+		return object.Fields != "" || object.Former != "" || object.Hash != ""
+	}
+	return len(outcome.Objects) > 0 && outcome.Applied == "" && outcome.Release == nil && !slices.ContainsFunc(outcome.Objects, written)
+}
+
 // isExposed reports whether a tenant other than the owner may write Secrets in a namespace. One that may in all namespaces
 // does not count, since it can get any ServiceAccount's token.
 func (c *Cluster) isExposed(ctx context.Context, namespace string, owner api.Tenant) (bool, error) {
